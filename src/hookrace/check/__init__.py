@@ -1,0 +1,1 @@
+"""Turns install manifests into variants, and their outcomes into findings."""

@@ -1,0 +1,1 @@
+"""A sealed kind cluster and the way to its API server."""

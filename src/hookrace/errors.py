@@ -1,0 +1,22 @@
+"""The failures that users see as a message and an exit status, never as a traceback."""
+
+
+class HookraceError(Exception):
+    exit_status = 3
+
+
+class InputError(HookraceError):
+    """A file, flag or value that the user can correct."""
+
+    exit_status = 2
+
+
+class MachineError(HookraceError):
+    """The machine or the cluster failed. Never a statement about a webhook."""
+
+
+class Interrupted(HookraceError):
+    """The run was told to stop."""
+
+    def __init__(self) -> None:
+        super().__init__("the run was interrupted")

@@ -1,0 +1,39 @@
+"""Kubernetes objects as plain dictionaries."""
+
+from typing import Any
+
+Object = dict[str, Any]
+
+CONFIGURATION_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+def dig(value: Any, *path: str, default: Any = None) -> Any:
+    """The value at a path of keys, or the default where the path ends early or in null."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return default if value is None else value
+
+
+def name_of(obj: Object) -> str:
+    return str(dig(obj, "metadata", "name", default=""))
+
+
+def namespace_of(obj: Object) -> str:
+    return str(dig(obj, "metadata", "namespace", default=""))
+
+
+def labels_of(obj: Object) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "labels", default={}))
+
+
+def annotations_of(obj: Object) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "annotations", default={}))
+
+
+def describe(obj: Object) -> str:
+    return f"{obj.get('kind')}/{name_of(obj)}"
+
+
+def has_condition(obj: Object, kind: str) -> bool:
+    conditions = dig(obj, "status", "conditions", default=[])
+    return any(each.get("type") == kind and each.get("status") == "True" for each in conditions)

@@ -1,0 +1,1 @@
+"""The object that a scenario drives, and the stand-ins behind it."""

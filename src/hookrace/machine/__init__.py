@@ -1,0 +1,1 @@
+"""What hookrace needs from this machine: pinned programs, a container engine and images."""

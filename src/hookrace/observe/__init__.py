@@ -1,0 +1,1 @@
+"""Watches, the audit log and container logs, turned into timelines."""

@@ -1,0 +1,1 @@
+"""Counts, verdict and cause: pure functions of a timeline."""

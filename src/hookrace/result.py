@@ -1,0 +1,191 @@
+"""The model of result.json. Released files must open in every later release: add fields, with defaults."""
+
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field
+
+SCHEMA_VERSION = 1
+
+Verdict = Literal["healthy", "delayed", "degraded", "stuck", "error"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # best to worst
+Severity = Literal["info", "warning", "error"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # mildest first
+Lane = Literal["install", "certificate", "webhook", "configuration", "workload", "cluster"]
+Value = str | int | float
+
+
+class Event(BaseModel):
+    """One thing that was observed."""
+
+    t: float = Field(description="Seconds since the install's first write; negative before it.")
+    lane: Lane
+    kind: str
+    subject: str = Field("", description="The object concerned, as Kind/name.")
+    text: str = Field("", description="What happened, in words. May quote the cluster.")
+    bad: bool = Field(False, description="Whether this is something going wrong.")
+    data: dict[str, Any] = {}
+
+
+class Cause(BaseModel):
+    id: str
+    summary: str = Field(description="The root cause, in one sentence.")
+    chain: list[str] = Field([], description="How the root cause led to the outcome, in order.")
+    fix: str = ""
+    evidence: list[int] = Field([], description="Indexes into the variant's timeline.")
+
+
+class Admission(BaseModel):
+    """The workload's pods."""
+
+    rejected: int = 0
+    mutated: int = 0
+    unmutated: int = 0
+
+
+class Requests(BaseModel):
+    """Every request that met admission, of any kind. The harness's own probes are left out."""
+
+    admitted: int = 0
+    refused: int = 0
+    failed_open: int = 0
+
+
+class Restart(BaseModel):
+    pod: str
+    container: str
+    exit_code: int
+    reason: str
+    t: float = 0
+    component: str = Field("", description="The pod's app label, or else its name.")
+    log: list[str] = Field([], description="The last lines before the exit.")
+    blamed_on_webhook: bool = False
+
+
+class Rollout(BaseModel):
+    complete: bool = Field(description="Whether all that was waited for happened before the deadline.")
+    webhook_seconds: float | None = None
+    workload_seconds: float | None = None
+    deadline_seconds: float | None = None
+
+
+class Window(BaseModel):
+    """A span in which the webhook was registered and could not answer."""
+
+    start: float
+    end: float
+
+
+class Write(BaseModel):
+    """A write that the scenario tried under a label."""
+
+    label: str
+    result: Literal["pass", "warn", "fail"]
+    message: str = ""
+
+
+class PytestResult(BaseModel):
+    """A pytest test that asserted on a variant. A reproduced bug is a passing test."""
+
+    nodeid: str
+    status: Literal["passed", "failed", "skipped"]
+    message: str = ""
+
+
+class Outcome(BaseModel):
+    """What happened to one variant."""
+
+    id: str = Field(description="Unique within a result.")
+    scenario: str
+    params: dict[str, Value] = Field(description="As declared, before any jitter.")
+    verdict: Verdict
+    cause: Cause | None = Field(None, description="Null when healthy. For the verdict error, the harness's failure.")
+    seconds: float
+    admission: Admission = Admission()
+    restarts: list[Restart] = []
+    rollout: Rollout
+    requests: Requests = Requests()
+    writes: list[Write] = []
+    exposed: list[Window] = []
+    timeline: list[Event] = []
+    repeat: int = Field(1, description="Which run of these parameters this is, from 1.")
+    jittered: dict[str, float] = Field({}, description="The delays that were really used, under --jitter.")
+    racy: str | None = Field(None, description="Why the verdict is a matter of chance, if it is.")
+    distortions: list[str] = Field([], description="Ways in which the machine's load bent the timing.")
+    rerun: str = Field("", description="A shell command that runs just this variant again.")
+    tests: list[PytestResult] = []
+    files: dict[str, str] = Field({}, description="Objects, events and logs by file name, unless all went well.")
+
+
+class Finding(BaseModel):
+    id: str
+    severity: Severity
+    webhook: str
+    variant: str = Field(description="The id of the variant whose timeline shows it.")
+    summary: str
+    fix: str
+    file: str = ""
+    line: int | None = None
+    assumption: str | None = Field(None, description="The stand-in's behaviour that the finding depends on, if any.")
+    evidence: list[int] = Field([], description="Indexes into that variant's timeline.")
+    replay: str = ""
+
+
+class WebhookCoverage(BaseModel):
+    name: str
+    configuration: str
+    exercised: bool
+    detail: str = Field(description="The proof that it was called, or why no probe reached it.")
+
+
+class Check(BaseModel):
+    """What `hookrace check` did to the manifests."""
+
+    inputs: list[str] = []
+    substitutions: list[str] = []
+    webhooks: list[WebhookCoverage] = []
+    notes: list[str] = []
+
+
+class Edge(BaseModel):
+    """Two neighbouring probes of a sweep with different verdicts."""
+
+    params: dict[str, Value] = Field(description="The parameters that were not varied.")
+    low: float
+    high: float
+    before: Verdict
+    after: Verdict
+
+
+class Sweep(BaseModel):
+    parameter: str
+    edges: list[Edge] = []
+
+
+class Shard(BaseModel):
+    index: int = Field(description="From 1.")
+    count: int
+    selection: str = Field(description="A digest of all the variant ids, equal in every shard of one run.")
+
+
+class Environment(BaseModel):
+    kubernetes: str = ""
+    engine: str = ""
+    node_image: str = ""
+    aggregator_routing: bool = True
+    hookrace: str = ""
+
+
+class Result(BaseModel):
+    """The whole of result.json."""
+
+    schema_version: int = SCHEMA_VERSION
+    environment: Environment = Environment()
+    wall_seconds: float = 0
+    variants: list[Outcome] = []
+    findings: list[Finding] = []
+    incomplete: list[str] = Field([], description="Why this is not the whole run: an interrupt, a missing shard.")
+    fail_on: str | None = Field(None, description="The verdict or severity at which the run was asked to fail.")
+    seed: int | None = Field(None, description="The seed of --jitter.")
+    shard: Shard | None = None
+    sweep: Sweep | None = None
+    check: Check | None = None

@@ -1,0 +1,1 @@
+"""Runs variants on clusters."""
