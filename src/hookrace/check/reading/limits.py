@@ -1,0 +1,34 @@
+"""Bounds on input, all far above real use, and the wording of a problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hookrace.errors import InputError
+
+MAX_BYTES = 64 * 2**20
+MAX_ENTRIES = 5_000_000
+MAX_DEPTH = 200
+MAX_ALIAS_VALUES = 500_000
+MAX_ALIAS_CHARACTERS = 64 * 2**20
+MAX_FILES = 10_000
+TOOL_SECONDS = 120
+PROBLEMS_SHOWN = 20
+
+
+@dataclass
+class Budget:
+    """What is left of the limits, which hold for all inputs together."""
+
+    size: int = MAX_BYTES
+    entries: int = MAX_ENTRIES
+    alias_values: int = MAX_ALIAS_VALUES
+    alias_characters: int = MAX_ALIAS_CHARACTERS
+
+
+class LimitError(InputError):
+    """Past a limit. Reading stops at once, while other problems are collected."""
+
+
+def refuse(problems: Sequence[str]) -> InputError:
+    hidden = len(problems) - PROBLEMS_SHOWN
+    return InputError("\n".join([*problems[:PROBLEMS_SHOWN], *([f"... and {hidden} more"] if hidden > 0 else [])]))
