@@ -1,0 +1,133 @@
+"""Lay each scenario's variants out as a grid of the parameters that vary."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import NormalDist, median
+
+from hookrace.report.text import seconds, value
+from hookrace.result import VERDICTS, Outcome, Result, Value, Verdict
+
+MAX_COLUMNS = 6
+_ABSENT = "-"
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def rollout_seconds(outcome: Outcome) -> float | None:
+    rollout = outcome.rollout
+    return rollout.webhook_seconds if rollout.workload_seconds is None else rollout.workload_seconds
+
+
+def worst_first(outcomes: list[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: -VERDICTS.index(outcome.verdict))
+
+
+def tally(outcomes: list[Outcome]) -> dict[Verdict, int]:
+    return dict(Counter(outcome.verdict for outcome in worst_first(outcomes)))
+
+
+def wilson(hits: int, runs: int) -> tuple[float, float]:
+    """The 95% score interval, which unlike the normal one still says something at 0 of n."""
+    middle = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (runs - hits) / runs + _Z**2 / 4)
+    return max(0.0, (middle - spread) / (runs + _Z**2)), min(1.0, (middle + spread) / (runs + _Z**2))
+
+
+@dataclass
+class Cell:
+    """The runs of one variant, worst first."""
+
+    outcomes: list[Outcome]
+
+    @property
+    def worst(self) -> Outcome:
+        return self.outcomes[0]
+
+    @property
+    def label(self) -> str:
+        if len(self.outcomes) == 1:
+            return self.worst.verdict
+        return ", ".join(f"{verdict} {hits}/{len(self.outcomes)}" for verdict, hits in tally(self.outcomes).items())
+
+    @property
+    def time(self) -> str:
+        """The median over the runs that finished."""
+        times = [time for run in self.outcomes if run.rollout.complete and (time := rollout_seconds(run)) is not None]
+        return seconds(median(times)) if times else ""
+
+    @property
+    def marks(self) -> list[str]:
+        flags = {
+            "racy": any(run.racy for run in self.outcomes),
+            "distorted": any(run.distortions for run in self.outcomes),
+            "TEST FAILED": any(test.status == "failed" for run in self.outcomes for test in run.tests),
+        }
+        return [mark for mark, raised in flags.items() if raised]
+
+    @property
+    def rates(self) -> str:
+        runs, parts = len(self.outcomes), []
+        for verdict, hits in tally(self.outcomes).items():
+            low, high = wilson(hits, runs)
+            parts.append(f"{verdict} {hits}/{runs} = {hits / runs:.0%} (95% CI {low:.0%}-{high:.0%})")
+        return "; ".join(parts)
+
+
+@dataclass
+class Grid:
+    scenario: str
+    fixed: dict[str, Value]
+    row_names: list[str]
+    headers: list[str]
+    rows: list[tuple[list[str], list[Cell | None]]]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for _, cells in self.rows for cell in cells if cell]
+
+    @property
+    def repeated(self) -> list[Cell]:
+        return [cell for cell in self.cells if len(cell.outcomes) > 1]
+
+    def varying(self, outcome: Outcome) -> dict[str, Value]:
+        return {name: item for name, item in outcome.params.items() if name not in self.fixed}
+
+
+def grids(result: Result) -> list[Grid]:
+    scenarios: dict[str, list[Outcome]] = {}
+    for outcome in result.variants:
+        scenarios.setdefault(outcome.scenario, []).append(outcome)
+    swept = result.sweep.parameter if result.sweep else None
+    return [_grid(scenario, outcomes, swept) for scenario, outcomes in scenarios.items()]
+
+
+def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
+    """Each parameter's values: numbers in order, then words as first met."""
+    found = {}
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.params):
+        items = dict.fromkeys(outcome.params.get(name, _ABSENT) for outcome in outcomes)
+        found[name] = sorted(items, key=lambda item: math.inf if isinstance(item, str) else item)
+    return found
+
+
+def _grid(scenario: str, outcomes: list[Outcome], swept: str | None) -> Grid:
+    values = axes(outcomes)
+    varying = [name for name, items in values.items() if len(items) > 1]
+    narrow = [name for name in reversed(varying) if len(values[name]) <= MAX_COLUMNS and name != swept]
+    column = max(narrow, key=lambda name: len(values[name])) if narrow and len(varying) > 1 else None
+    row_names = sorted((name for name in varying if name != column), key=lambda name: name == swept)
+    table: dict[tuple[int, ...], dict[int, list[Outcome]]] = {}
+    for outcome in worst_first(outcomes):
+        place = {name: values[name].index(outcome.params.get(name, _ABSENT)) for name in varying}
+        row = table.setdefault(tuple(place[name] for name in row_names), {})
+        row.setdefault(0 if column is None else place[column], []).append(outcome)
+    headers = ["verdict"] if column is None else [f"{column}={value(item)}" for item in values[column]]
+    rows = [
+        (
+            [value(values[name][index]) for name, index in zip(row_names, key, strict=True)],
+            [Cell(row[index]) if index in row else None for index in range(len(headers))],
+        )
+        for key, row in sorted(table.items())
+    ]
+    fixed = {name: items[0] for name, items in values.items() if len(items) == 1}
+    return Grid(scenario, fixed, row_names, headers, rows)

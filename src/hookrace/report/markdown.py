@@ -1,0 +1,115 @@
+"""summary.md, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from hookrace.report import sweep
+from hookrace.report.digest import Digest, Trouble, location, writes_table
+from hookrace.report.grid import Cell, Grid
+from hookrace.report.text import assignments, command
+from hookrace.report.text import markdown as escape
+from hookrace.result import Finding, Result
+
+LIMIT = 1024 * 1024  # GitHub drops a step's whole summary above this
+_CUT = "_Cut to fit GitHub's size limit. The rest is in report.html._\n"
+
+
+def render(result: Result, limit: int = LIMIT) -> str:
+    """At most `limit` bytes. Whole blocks are dropped from the end, so that no table or fence is left open."""
+    kept: list[str] = []
+    room = limit - len(_CUT)
+    for block in _blocks(Digest(result)):
+        room -= len(block.encode()) + 2
+        if room < 0:
+            return "".join(kept) + _CUT if limit >= len(_CUT) else ""
+        kept.append(block + "\n\n")
+    return "".join(kept)
+
+
+def _blocks(digest: Digest) -> Iterator[str]:
+    result = digest.result
+    yield f"## hookrace: {digest.headline}"
+    for reason in result.incomplete:
+        yield f"> **Incomplete:** {escape(reason)}"
+    yield from filter(None, (digest.findings_line, digest.tests_line, escape(digest.setting)))
+    yield from map(_finding, digest.findings)
+    for grid in digest.grids:
+        yield f"### {escape(grid.scenario)}\n\n{escape(assignments(grid.fixed))}".strip()
+        rows = [[*map(escape, keys), *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
+        yield _table([*grid.row_names, *grid.headers], rows)
+    yield from map(_trouble, digest.troubles)
+    failed = (test.nodeid for outcome in result.variants for test in outcome.tests if test.status == "failed")
+    yield from _list("Failed tests", list(dict.fromkeys(failed)))
+    for grid in digest.grids:
+        yield from _details(grid)
+    yield from _list("Edges", sweep.edges(result))
+    plots = sweep.series(result)
+    for plot in plots:
+        yield f"Rollout time: {escape(plot.label)}\n\n" + _fence("\n".join(sweep.text_plot(plot, sweep.extent(plots))))
+    if plots:
+        yield ", ".join(f"`{letter}` {verdict}" for verdict, letter in sweep.LETTERS.items()) + ", `---` deadline"
+    if check := result.check:
+        for heading, exercised in (("Webhooks not exercised", False), ("Webhooks exercised", True)):
+            hooks = [hook for hook in check.webhooks if hook.exercised == exercised]
+            yield from _list(heading, [f"{hook.name} ({hook.configuration}): {hook.detail}" for hook in hooks])
+        yield from _list("Substitutions", check.substitutions)
+        yield from _list("Notes", check.notes)
+    yield from _list("Read with care", digest.caveats)
+
+
+def _cell(cell: Cell | None, digest: Digest) -> str:
+    if cell is None:
+        return "-"
+    numbers = sorted({digest.numbers[run.id] for run in cell.outcomes if run.id in digest.numbers})
+    label = cell.label if cell.worst.verdict == "healthy" else f"**{cell.label}**"
+    return " ".join(filter(None, [label, cell.time, *(f"\\[{number}\\]" for number in numbers), *cell.marks]))
+
+
+def _trouble(trouble: Trouble) -> str:
+    example, cause = trouble.example, trouble.cause
+    params = assignments(trouble.grid.varying(example)) if len(trouble.outcomes) > 1 else ""
+    parts = [
+        f"### \\[{trouble.number}\\] {example.verdict}: {escape(cause.id)}",
+        escape(trouble.where + (f". For example {params}:" if params else "")),
+        escape(cause.summary),
+        "\n".join(f"1. {escape(step)}" for step in cause.chain),
+        cause.fix and f"**Fix:** {escape(cause.fix)}",
+        example.rerun and _fence(command(example.rerun)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _finding(finding: Finding) -> str:
+    parts = [
+        f"### {finding.severity}: {escape(finding.id)}",
+        escape(f"{finding.webhook} {location(finding)}"),
+        escape(finding.summary),
+        finding.assumption and f"**Assumes:** {escape(finding.assumption)}",
+        finding.fix and f"**Fix:** {escape(finding.fix)}",
+        finding.replay and _fence(command(finding.replay)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _details(grid: Grid) -> Iterator[str]:
+    labels, rows = writes_table(grid)
+    if rows:
+        table = _table(["variant", *labels], [[escape(name), *results] for name, results in rows])
+        yield f"### Writes in {escape(grid.scenario)}\n\n{table}"
+    if grid.repeated:
+        rates = [[escape(assignments(grid.varying(cell.worst)) or grid.scenario), cell.rates] for cell in grid.repeated]
+        yield f"### Rates in {escape(grid.scenario)}\n\n{_table(['variant', 'verdicts'], rates)}"
+
+
+def _list(heading: str, items: list[str]) -> Iterator[str]:
+    if items:
+        yield f"### {heading}\n\n" + "\n".join(f"- {escape(item)}" for item in items)
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in ([*map(escape, headers)], ["---"] * len(headers), *rows))
+
+
+def _fence(code: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}\n{code}\n{fence}"

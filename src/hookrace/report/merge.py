@@ -1,0 +1,110 @@
+"""Join the results of shards, or of separate runs, into one."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
+from hookrace.result import SEVERITIES, VERDICTS, Check, Environment, Result, Sweep
+
+T = TypeVar("T")
+
+
+def merge(results: list[Result]) -> Result:
+    """The inputs are left unchanged. A shard that is missing or given twice is named in `incomplete`."""
+    kept, problems = _account_for_shards(results)
+    sweep, dropped = _sweep(kept)
+    walls = [result.wall_seconds for result in kept]
+    merged = Result(
+        environment=_environment([result.environment for result in kept]),
+        # Shards run side by side; separate runs may not have.
+        wall_seconds=max(walls, default=0) if all(result.shard for result in kept) else sum(walls),
+        incomplete=_unique([*(reason for result in kept for reason in result.incomplete), *problems, *dropped]),
+        fail_on=_fail_on(kept),
+        seed=seeds[0] if len(seeds := _unique(result.seed for result in kept)) == 1 else None,
+        sweep=sweep,
+        check=_check([result.check for result in kept if result.check]),
+    )
+    taken: set[str] = set()
+    for result in kept:
+        renamed: dict[str, str] = {}
+        for outcome in result.variants:
+            name, copy = outcome.id, 1
+            while name in taken:
+                copy += 1
+                name = f"{outcome.id}~{copy}"
+            taken.add(name)
+            renamed.setdefault(outcome.id, name)
+            merged.variants.append(outcome.model_copy(update={"id": name}))
+        for finding in result.findings:
+            variant = renamed.get(finding.variant, finding.variant)
+            merged.findings.append(finding.model_copy(update={"variant": variant}))
+    return merged
+
+
+def _account_for_shards(results: list[Result]) -> tuple[list[Result], list[str]]:
+    runs: dict[tuple[str, int], dict[int, list[Result]]] = {}
+    for result in results:
+        if shard := result.shard:
+            runs.setdefault((shard.selection, shard.count), {}).setdefault(shard.index, []).append(result)
+    kept, problems = [], []
+    if len(runs) > 1:
+        problems.append(f"the shards come from {len(runs)} runs that selected or split the variants differently")
+    for (selection, total), shards in runs.items():
+        where = f" (selection {selection})" if len(runs) > 1 else ""
+        missing = (index for index in range(1, total + 1) if index not in shards)
+        problems += [f"shard {index}/{total} is missing{where}" for index in islice(missing, 256)]
+        for index, copies in sorted(shards.items()):
+            # Counting both copies would narrow the confidence intervals for nothing.
+            kept.append(max(copies, key=lambda copy: (not copy.incomplete, len(copy.variants))))
+            if len(copies) > 1:
+                problems.append(f"shard {index}/{total} was given {len(copies)} times{where}; one copy was kept")
+    return kept + [result for result in results if not result.shard], problems
+
+
+def _unique(items: Iterable[T]) -> list[T]:
+    kept: list[T] = []
+    for item in items:
+        if item not in kept:
+            kept.append(item)
+    return kept
+
+
+def _environment(environments: list[Environment]) -> Environment:
+    names = {
+        field: ", ".join(_unique(name for item in environments if (name := getattr(item, field))))
+        for field in ("kubernetes", "engine", "node_image", "hookrace")
+    }
+    return Environment(aggregator_routing=all(item.aggregator_routing for item in environments), **names)
+
+
+def _fail_on(results: list[Result]) -> str | None:
+    """The strictest. A merged check is judged by severity, so then only the checks have a say."""
+    checks = [result for result in results if result.check]
+    asked = [result.fail_on for result in checks or results if result.fail_on]
+    return next((level for level in (SEVERITIES if checks else VERDICTS) if level in asked), next(iter(asked), None))
+
+
+def _sweep(results: list[Result]) -> tuple[Sweep | None, list[str]]:
+    sweeps = [result.sweep for result in results if result.sweep]
+    if not sweeps:
+        return None, []
+    first = sweeps[0].parameter
+    edges = _unique(edge for sweep in sweeps if sweep.parameter == first for edge in sweep.edges)
+    return Sweep(parameter=first, edges=edges), [
+        f"the edges of the sweep over {sweep.parameter} were left out: a result holds one swept parameter"
+        for sweep in sweeps
+        if sweep.parameter != first
+    ]
+
+
+def _check(checks: list[Check]) -> Check | None:
+    if not checks:
+        return None
+    hooks = _unique(hook for check in checks for hook in check.webhooks)
+    reached = {(hook.configuration, hook.name) for hook in hooks if hook.exercised}
+    return Check(
+        inputs=_unique(name for check in checks for name in check.inputs),
+        substitutions=_unique(text for check in checks for text in check.substitutions),
+        webhooks=[hook for hook in hooks if hook.exercised or (hook.configuration, hook.name) not in reached],
+        notes=_unique(note for check in checks for note in check.notes),
+    )

@@ -1,0 +1,14 @@
+"""Print the JSON Schema of result.json."""
+
+import json
+
+from hookrace.result import Result
+
+
+def render() -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Result.model_json_schema()}
+    return json.dumps(schema | {"required": ["schema_version"]}, indent=2)
+
+
+if __name__ == "__main__":
+    print(render())

@@ -1,0 +1,138 @@
+"""The report as it is printed at the end of a run."""
+
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from rich.text import Text
+
+from hookrace.report import sweep
+from hookrace.report.digest import Digest, Trouble, location, writes_table
+from hookrace.report.explain import explain
+from hookrace.report.grid import Cell, Grid
+from hookrace.report.screen import Screen
+from hookrace.report.text import assignments
+from hookrace.result import Check, Finding, Result
+
+__all__ = ["explain", "print_result"]
+
+_VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
+_SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
+_MAX_CAVEATS = 10
+
+
+def print_result(result: Result, out: Path | None = None, file: TextIO | None = None) -> None:
+    screen, digest = Screen(file or sys.stdout), Digest(result)
+    for grid in digest.grids:
+        _grid(screen, grid, digest)
+    for trouble in digest.troubles:
+        _trouble(screen, trouble)
+    for grid in digest.grids:
+        _writes(screen, grid)
+        _rates(screen, grid)
+    _sweep(screen, result)
+    if result.check:
+        _check(screen, result.check)
+    for finding in digest.findings:
+        _finding(screen, finding)
+    if caveats := digest.caveats:
+        screen.heading("Read with care")
+        for caveat in caveats[:_MAX_CAVEATS]:
+            screen.line(caveat, indent=2)
+        if len(caveats) > _MAX_CAVEATS:
+            screen.line(f"and {len(caveats) - _MAX_CAVEATS} more in the report", indent=2)
+    screen.heading(digest.headline)
+    for line in filter(None, (digest.findings_line, digest.tests_line, digest.setting)):
+        screen.line(line)
+    for reason in result.incomplete:
+        screen.line(f"INCOMPLETE: {reason}", "bold red")
+    if out is not None:
+        screen.verbatim(f"Report: {out / 'report.html'}")
+
+
+def _grid(screen: Screen, grid: Grid, digest: Digest) -> None:
+    screen.heading(f"{grid.scenario}  {assignments(grid.fixed)}")
+    rows: list[list[str | Text]] = [[*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
+    screen.table([*grid.row_names, *grid.headers], rows)
+
+
+def _cell(cell: Cell | None, digest: Digest) -> Text:
+    if cell is None:
+        return Text("-")
+    numbers = sorted({digest.numbers[run.id] for run in cell.outcomes if run.id in digest.numbers})
+    notes = [cell.time, *(f"[{number}]" for number in numbers), *cell.marks]
+    return Text.assemble((cell.label, _VERDICT_STYLES[cell.worst.verdict]), *(f" {note}" for note in notes if note))
+
+
+def _trouble(screen: Screen, trouble: Trouble) -> None:
+    example, cause = trouble.example, trouble.cause
+    screen.heading(f"[{trouble.number}] {example.verdict}: {cause.id}", _VERDICT_STYLES[example.verdict])
+    screen.line(trouble.where, indent=4)
+    if len(trouble.outcomes) > 1 and (params := trouble.grid.varying(example)):
+        screen.line(f"for example {assignments(params)}:", "dim", indent=4)
+    screen.line(cause.summary, indent=4)
+    for step in cause.chain:
+        screen.line(f"-> {step}", indent=6)
+    if cause.fix:
+        screen.line(f"fix: {cause.fix}", indent=4)
+    if example.rerun:
+        screen.verbatim(f"rerun: {example.rerun}", indent=4)
+
+
+def _writes(screen: Screen, grid: Grid) -> None:
+    labels, rows = writes_table(grid)
+    if not rows:
+        return
+    screen.heading(f"Writes in {grid.scenario}")
+    if len(labels) > len(rows):  # the longer side goes down the page
+        columns = zip(labels, *(results for _, results in rows), strict=True)
+        screen.table(["write", *(name for name, _ in rows)], list(columns))
+    else:
+        screen.table(["variant", *labels], [[name, *results] for name, results in rows])
+
+
+def _rates(screen: Screen, grid: Grid) -> None:
+    if cells := grid.repeated:
+        screen.heading(f"Rates in {grid.scenario}")
+        rows = [[assignments(grid.varying(cell.worst)) or grid.scenario, cell.rates] for cell in cells]
+        screen.table(["variant", "verdicts"], rows)
+
+
+def _sweep(screen: Screen, result: Result) -> None:
+    if not result.sweep:
+        return
+    plots = sweep.series(result)
+    for plot in plots:
+        screen.heading(f"Rollout time against {result.sweep.parameter}: {plot.label}")
+        for line in sweep.text_plot(plot, sweep.extent(plots)):
+            screen.verbatim(line)
+    if plots:
+        key = "  ".join(f"{letter} {verdict}" for verdict, letter in sweep.LETTERS.items())
+        screen.line(f"{key}  --- deadline", indent=9)
+    screen.heading("Edges")
+    for edge in sweep.edges(result):
+        screen.line(edge, indent=2)
+
+
+def _check(screen: Screen, check: Check) -> None:
+    coverage = [
+        f"{'exercised' if hook.exercised else 'NOT EXERCISED'}: {hook.name} ({hook.configuration}): {hook.detail}"
+        for hook in check.webhooks
+    ]
+    for heading, lines in (("Substitutions", check.substitutions), ("Webhooks", coverage), ("Notes", check.notes)):
+        if lines:
+            screen.heading(heading)
+        for line in lines:
+            screen.line(line, indent=2)
+
+
+def _finding(screen: Screen, finding: Finding) -> None:
+    heading = f"{finding.severity} {finding.id}: {finding.webhook}  {location(finding)}"
+    screen.heading(heading, _SEVERITY_STYLES[finding.severity])
+    screen.line(finding.summary, indent=4)
+    if finding.assumption:
+        screen.line(f"assumes: {finding.assumption}", indent=4)
+    if finding.fix:
+        screen.line(f"fix: {finding.fix}", indent=4)
+    if finding.replay:
+        screen.verbatim(f"replay: {finding.replay}", indent=4)
