@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from hookrace.report.grid import Grid, axes, grids, tally, worst_first
+from hookrace.report.grid import Cell, Grid, axes, grids, tally, worst_first
 from hookrace.report.text import assignments, count, seconds, value
 from hookrace.result import SEVERITIES, Cause, Event, Finding, Outcome, Result
 
@@ -39,7 +39,7 @@ class Trouble:
         """The values that these variants keep to, where the scenario had others."""
         everything = axes([outcome for cell in self.grid.cells for outcome in cell.outcomes])
         narrowed = [
-            f"{name}={','.join(map(value, items))}"
+            f"{name}={','.join(map(value, items if len(items) <= 6 else [*items[:2], '...', items[-1]]))}"
             for name, items in axes(self.outcomes).items()
             if len(items) < len(everything[name])
         ]
@@ -54,10 +54,18 @@ class Digest:
         self.tally = tally(result.variants)
         self.findings = sorted(result.findings, key=lambda finding: -SEVERITIES.index(finding.severity))
         self.troubles = _troubles(result, self.grids)
-        self.numbers = {outcome.id: trouble.number for trouble in self.troubles for outcome in trouble.outcomes}
+        self._numbers = {outcome.id: trouble.number for trouble in self.troubles for outcome in trouble.outcomes}
         # One test may assert on several variants.
         self.tests = Counter(dict.fromkeys(("failed", "passed", "skipped"), 0))
         self.tests.update(status for _, status in {(t.nodeid, t.status) for o in result.variants for t in o.tests})
+
+    def cause_numbers(self, cell: Cell) -> list[int]:
+        return sorted({self._numbers[run.id] for run in cell.outcomes if run.id in self._numbers})
+
+    @property
+    def failed_tests(self) -> dict[str, Outcome]:
+        variants = self.result.variants
+        return {test.nodeid: outcome for outcome in variants for test in outcome.tests if test.status == "failed"}
 
     @property
     def headline(self) -> str:

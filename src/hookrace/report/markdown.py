@@ -32,14 +32,13 @@ def _blocks(digest: Digest) -> Iterator[str]:
     for reason in result.incomplete:
         yield f"> **Incomplete:** {escape(reason)}"
     yield from filter(None, (digest.findings_line, digest.tests_line, escape(digest.setting)))
+    yield from _list("Failed tests", list(digest.failed_tests))
     yield from map(_finding, digest.findings)
     for grid in digest.grids:
         yield f"### {escape(grid.scenario)}\n\n{escape(assignments(grid.fixed))}".strip()
         rows = [[*map(escape, keys), *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
         yield _table([*grid.row_names, *grid.headers], rows)
     yield from map(_trouble, digest.troubles)
-    failed = (test.nodeid for outcome in result.variants for test in outcome.tests if test.status == "failed")
-    yield from _list("Failed tests", list(dict.fromkeys(failed)))
     for grid in digest.grids:
         yield from _details(grid)
     yield from _list("Edges", sweep.edges(result))
@@ -60,9 +59,10 @@ def _blocks(digest: Digest) -> Iterator[str]:
 def _cell(cell: Cell | None, digest: Digest) -> str:
     if cell is None:
         return "-"
-    numbers = sorted({digest.numbers[run.id] for run in cell.outcomes if run.id in digest.numbers})
     label = cell.label if cell.worst.verdict == "healthy" else f"**{cell.label}**"
-    return " ".join(filter(None, [label, cell.time, *(f"\\[{number}\\]" for number in numbers), *cell.marks]))
+    return " ".join(
+        filter(None, [label, cell.time, *(f"\\[{number}\\]" for number in digest.cause_numbers(cell)), *cell.marks])
+    )
 
 
 def _trouble(trouble: Trouble) -> str:

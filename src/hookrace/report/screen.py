@@ -41,13 +41,27 @@ class Screen:
         self.line()
         self.line(words, f"bold {style}")
 
-    def table(self, headers: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD if self._terminal else box.ASCII2, show_edge=False)
-        for header in headers:
-            table.add_column(Text(text.one_line(header, 200)), overflow="fold")
-        for row in rows:
-            table.add_row(*(Text(text.one_line(cell, 200)) if isinstance(cell, str) else cell for cell in row))
-        self._show(table)
+    def table(self, headers: Sequence[str], rows: Sequence[Sequence[str | Text]], keys: int = 1) -> None:
+        """A table too wide for the screen is shown in parts, each with the first `keys` columns."""
+        cells = [
+            [Text(text.one_line(cell, 200)) if isinstance(cell, str) else cell for cell in row]
+            for row in (headers, *rows)
+        ]
+        widths = [max(cell.cell_len for cell in column) + 3 for column in zip(*cells, strict=True)]
+        parts: list[list[int]] = []
+        for index in range(keys, len(headers)):
+            if not parts or sum(widths[column] for column in [*parts[-1], index]) > self._console.width + 1:
+                parts.append(list(range(keys)))
+            parts[-1].append(index)
+        for part in parts:
+            if part is not parts[0]:
+                self.line()
+            table = Table(box=box.SIMPLE_HEAD if self._terminal else box.ASCII2, show_edge=False)
+            for column in part:
+                table.add_column(cells[0][column], overflow="fold")
+            for row in cells[1:]:
+                table.add_row(*(row[column] for column in part))
+            self._show(table)
 
     def _show(self, item: Text | Table) -> None:
         with self._console.capture() as capture:

@@ -53,14 +53,13 @@ def print_result(result: Result, out: Path | None = None, file: TextIO | None = 
 def _grid(screen: Screen, grid: Grid, digest: Digest) -> None:
     screen.heading(f"{grid.scenario}  {assignments(grid.fixed)}")
     rows: list[list[str | Text]] = [[*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
-    screen.table([*grid.row_names, *grid.headers], rows)
+    screen.table([*grid.row_names, *grid.headers], rows, keys=len(grid.row_names))
 
 
 def _cell(cell: Cell | None, digest: Digest) -> Text:
     if cell is None:
         return Text("-")
-    numbers = sorted({digest.numbers[run.id] for run in cell.outcomes if run.id in digest.numbers})
-    notes = [cell.time, *(f"[{number}]" for number in numbers), *cell.marks]
+    notes = [cell.time, *(f"[{number}]" for number in digest.cause_numbers(cell)), *cell.marks]
     return Text.assemble((cell.label, _VERDICT_STYLES[cell.worst.verdict]), *(f" {note}" for note in notes if note))
 
 
