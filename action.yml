@@ -1,0 +1,128 @@
+name: hookrace
+description: Put admission webhooks through their races on a kind cluster, and publish the report.
+branding:
+  icon: activity
+  color: orange
+
+inputs:
+  manifests:
+    description: Files or folders for `hookrace check`, one to a line. Give this or `scenarios`.
+  only:
+    description: With `manifests`, the situations to cause, separated by commas.
+  namespace:
+    description: With `manifests`, the namespace for objects that name none.
+  scenarios:
+    description: Scenario names or Python files for `hookrace run`, one to a line.
+  set:
+    description: With `scenarios`, a NAME=VALUE[,VALUE...] to a line.
+  repeat:
+    description: With `scenarios`, how many times to run each variant.
+  jobs:
+    description: With `scenarios`, how many variants to run at once.
+  shard:
+    description: With `scenarios`, the share to run, as I/N.
+  fail-on:
+    description: The severity (`manifests`, default error) or verdict (`scenarios`, default none) that fails the step.
+  kubernetes-version:
+    description: The version of Kubernetes to run.
+  out:
+    description: The folder for the report.
+    default: hookrace-out
+  artifact-name:
+    description: The name of the uploaded report, unique within the workflow run. Empty to upload nothing.
+    default: hookrace-report
+
+outputs:
+  out:
+    description: The folder that holds the report.
+    value: ${{ inputs.out }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+        update-environment: false # the caller's Python stays as it was
+
+    - id: install
+      name: Install hookrace
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        venv=$(mktemp -d "$RUNNER_TEMP/hookrace.XXXXXX")
+        "$PYTHON" -I -m venv "$venv"
+        "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        # hashFiles() sees only the workspace, and the action is checked out elsewhere.
+        pins=$(cat "$GITHUB_ACTION_PATH"/src/hookrace/machine/pins/*.json | sha256sum | cut -c1-32)
+        {
+          echo "hookrace=$venv/bin/hookrace"
+          echo "pins=$pins"
+          echo "tools=${HOOKRACE_CACHE:-$HOME/.cache/hookrace}/tools"
+        } >> "$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.install.outputs.tools }}
+        key: hookrace-tools-${{ runner.os }}-${{ runner.arch }}-${{ steps.install.outputs.pins }}-${{ inputs.kubernetes-version }}
+
+    - id: run
+      name: Run hookrace
+      shell: bash
+      env:
+        HOOKRACE: ${{ steps.install.outputs.hookrace }}
+        INPUT_MANIFESTS: ${{ inputs.manifests }}
+        INPUT_ONLY: ${{ inputs.only }}
+        INPUT_NAMESPACE: ${{ inputs.namespace }}
+        INPUT_SCENARIOS: ${{ inputs.scenarios }}
+        INPUT_SET: ${{ inputs.set }}
+        INPUT_REPEAT: ${{ inputs.repeat }}
+        INPUT_JOBS: ${{ inputs.jobs }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_KUBERNETES_VERSION: ${{ inputs.kubernetes-version }}
+        INPUT_OUT: ${{ inputs.out }}
+      run: |
+        refuse() { echo "::error::$1"; exit 2; }
+        each() { while read -r line; do if [[ -n $line ]]; then args+=("$1$line"); fi; done <<< "$2"; }
+        if [[ -n $INPUT_MANIFESTS && -z $INPUT_SCENARIOS ]]; then
+          [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS$INPUT_SHARD ]] || refuse "set, repeat, jobs and shard go with scenarios"
+          args=(check)
+        elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
+          [[ -z $INPUT_ONLY$INPUT_NAMESPACE ]] || refuse "only and namespace go with manifests"
+          args=(run)
+        else
+          refuse "give either manifests or scenarios"
+        fi
+        [[ -n $INPUT_OUT ]] || refuse "out must name a folder"
+        each --only= "$INPUT_ONLY"
+        each --namespace= "$INPUT_NAMESPACE"
+        each --set= "$INPUT_SET"
+        each --repeat= "$INPUT_REPEAT"
+        each --jobs= "$INPUT_JOBS"
+        each --shard= "$INPUT_SHARD"
+        each --fail-on= "$INPUT_FAIL_ON"
+        each --kubernetes-version= "$INPUT_KUBERNETES_VERSION"
+        args+=("--out=$INPUT_OUT" --)
+        each "" "$INPUT_MANIFESTS$INPUT_SCENARIOS"
+        status=0
+        "$HOOKRACE" "${args[@]}" || status=$?
+        echo "status=$status" >> "$GITHUB_OUTPUT"
+        exit "$status"
+
+    # Saved by hand: actions/cache saves nothing in a job that a finding has failed.
+    - if: always() && steps.cache.outputs.cache-hit != 'true' && (steps.run.outputs.status == '0' || steps.run.outputs.status == '1')
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.install.outputs.tools }}
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+
+    - if: always() && inputs.artifact-name != '' && inputs.out != ''
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ inputs.artifact-name }}
+        path: ${{ inputs.out }}
+        if-no-files-found: warn
