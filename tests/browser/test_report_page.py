@@ -1,0 +1,94 @@
+"""report.html in headless Chromium. Set HOOKRACE_RESULT to look at a saved result instead of the sample."""
+
+import os
+import re
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from browser.chromium import Chromium
+from unit.report import samples
+
+from hookrace.report import store
+
+SCREENSHOTS = Path(__file__).parents[2] / "hookrace-out/screenshots"
+SCHEMES = ["light", "dark"]
+OVERFLOWS = "document.documentElement.scrollWidth > innerWidth"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    assert program, "these tests need chromium on PATH"
+    with closing(Chromium(program, tmp_path_factory.mktemp("profile"))) as chromium:
+        chromium.attach()
+        yield chromium
+
+
+@pytest.fixture
+def page(tmp_path):
+    saved = os.environ.get("HOOKRACE_RESULT")
+    return render(store.load(Path(saved)) if saved else samples.matrix(), tmp_path)
+
+
+def render(result, folder):
+    store.save(result, folder)
+    return folder / "report.html"
+
+
+def luminance(colour):
+    channels = [int(number) / 255 for number in re.findall(r"\d+", colour)[:3]]
+    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+    return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_cell_leads_to_its_swim_lanes(browser, page, scheme):
+    assert browser.open(page, scheme) == [page.as_uri()]
+    assert browser.evaluate("document.scripts.length") == 0
+    browser.screenshot(SCREENSHOTS / f"top-{scheme}.png")
+    browser.evaluate(
+        "['.stuck', '.degraded', '.delayed', ''].map(v => document.querySelector('.cell' + v)).find(Boolean).click()"
+    )
+    browser.screenshot(SCREENSHOTS / f"variant-{scheme}.png")
+    assert 0 <= browser.evaluate("document.querySelector(':target').getBoundingClientRect().top") < 1000
+    lanes = browser.evaluate("[...document.querySelectorAll(':target .lane')].map(e => e.textContent)")
+    assert {"certificate", "webhook", "configuration", "workload"} <= set(lanes)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_text_stands_out_from_the_page(browser, page, scheme):
+    browser.open(page, scheme)
+    ground = luminance(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert (ground > 0.5) == (scheme == "light")
+    inks = "[...new Set([...document.querySelectorAll('p, a, b, .badge')].map(e => getComputedStyle(e).color))]"
+    for ink in map(luminance, browser.evaluate(inks)):
+        assert (max(ink, ground) + 0.05) / (min(ink, ground) + 0.05) >= 4.5
+
+
+def test_links_land_labels_fit_and_a_phone_does_not_scroll_sideways(browser, page):
+    browser.open(page, width=390)
+    assert not browser.evaluate(OVERFLOWS)
+    links = "[...document.querySelectorAll('a[href^=\"#\"]')].map(a => a.getAttribute('href').slice(1))"
+    assert browser.evaluate(f"{links}.filter(id => !document.getElementById(id))") == []
+    clipped = """[...document.querySelectorAll('.lanes text')]
+        .filter(e => e.getBoundingClientRect().right > e.ownerSVGElement.getBoundingClientRect().right)
+        .map(e => e.textContent)"""
+    assert browser.evaluate(clipped) == []
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize(("name", "selector", "number"), [("staircase", ".point", 42), ("checked", ".finding", 2)])
+def test_sweeps_and_checks_lead_with_their_answer(browser, tmp_path, scheme, name, selector, number):
+    browser.open(render(getattr(samples, name)(), tmp_path), scheme)
+    browser.screenshot(SCREENSHOTS / f"sample-{name}-{scheme}.png")
+    tops = browser.evaluate(f"[...document.querySelectorAll('{selector}')].map(e => e.getBoundingClientRect().top)")
+    assert len(tops) == number and max(tops) < 1000
+
+
+def test_markup_is_shown_as_text(browser, tmp_path):
+    page = render(samples.hostile(), tmp_path)
+    assert browser.open(page) == [page.as_uri()]
+    assert browser.evaluate("document.querySelectorAll('script, img').length") == 0
+    assert "<script>x</script>" in browser.evaluate("document.body.innerText")

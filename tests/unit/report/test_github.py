@@ -1,0 +1,51 @@
+import pytest
+from unit.report.samples import checked, finding, hostile, matrix
+
+from hookrace.report import markdown
+from hookrace.report.github import publish
+from hookrace.result import Result
+
+
+@pytest.fixture(autouse=True)
+def off_github(monkeypatch):
+    for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_nothing_is_printed_elsewhere(capsys):
+    publish(checked())
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("room", "ending"), [(100_000, b"```\n\n"), (1500, b"report.html._\n"), (10, b"x"), (0, b"x")])
+def test_the_summary_is_appended_within_the_limit(room, ending, tmp_path, monkeypatch):
+    (path := tmp_path / "summary").write_bytes(held := b"x" * (markdown.LIMIT - room))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(path))
+    publish(matrix())
+    content = path.read_bytes()
+    assert content.startswith(held) and content.endswith(ending)
+    assert len(content) <= markdown.LIMIT
+    assert content.count(b"```") % 2 == 0
+
+
+def test_an_unwritable_summary_is_only_a_warning(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
+    publish(matrix())
+    assert "cannot append" in capsys.readouterr().err
+
+
+def test_findings_become_annotations_worst_first(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    worst = finding("v", file=str(tmp_path / "a,b.yaml"), summary="5% lost", fix="wait", replay="")
+    publish(Result(findings=[finding("v", "info", file="-"), worst]))
+    first, second = capsys.readouterr().out.splitlines()
+    assert first == "::error title=self-deadlock%3A pods.example.com,file=a%2Cb.yaml,line=42::5%25 lost%0AFix: wait"
+    assert second.startswith("::notice title=self-deadlock%3A pods.example.com::")
+
+
+def test_a_finding_makes_one_command_whatever_it_holds(monkeypatch, capsys):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    publish(hostile())
+    (line,) = capsys.readouterr().out.splitlines()
+    assert line.split("::")[1].endswith(",line=42")
