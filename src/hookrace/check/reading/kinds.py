@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hookrace.kube import Object, dig
 
 KUBERNETES_VERSION = "1.34.0"
+INITIAL_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 
 @dataclass(frozen=True)
