@@ -8,6 +8,8 @@ from hookrace.check.manifest import Document, group_of, identity_of
 from hookrace.check.reading.kinds import BUILT_IN, CERT_MANAGER, kind_of_crd
 from hookrace.kube import Object, annotations_of, describe, name_of, namespace_of
 
+_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
 
 def in_install_order(documents: list[Document]) -> list[Document]:
     """`helm template` prints hooks last, and among them those of tests, upgrades and deletion."""
@@ -38,9 +40,6 @@ def fill_namespaces(objects: Sequence[Object], namespace: str) -> None:
             obj["metadata"]["namespace"] = namespace_of(obj) or namespace
         else:
             obj["metadata"].pop("namespace", None)
-
-
-_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 def without_repeats(documents: list[Document], problems: list[str]) -> list[Document]:

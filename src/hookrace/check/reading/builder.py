@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from hookrace.check.reading.limits import MAX_ALIAS_VALUES, MAX_DEPTH, Budget, LimitError
+from hookrace.check.reading.limits import MAX_ALIAS_VALUES, MAX_DEPTH, Budget, LimitError, too_deep
 from hookrace.check.reading.scalars import key_text, resolve
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -117,7 +117,5 @@ class Builder:
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise LimitError(
-                f"{self._name}:{self._line(event)}: nesting is past the limit of {MAX_DEPTH} levels. Flatten it."
-            )
+            raise too_deep(self._name, self._line(event))
         self._deepest = max(self._deepest, depth)

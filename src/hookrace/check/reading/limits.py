@@ -29,6 +29,10 @@ class LimitError(InputError):
     """Past a limit. Reading stops at once, while other problems are collected."""
 
 
+def too_deep(name: str, line: int) -> LimitError:
+    return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Flatten it.")
+
+
 def refuse(problems: Sequence[str]) -> InputError:
     hidden = len(problems) - PROBLEMS_SHOWN
     return InputError("\n".join([*problems[:PROBLEMS_SHOWN], *([f"... and {hidden} more"] if hidden > 0 else [])]))

@@ -7,11 +7,19 @@ from collections.abc import Iterator
 import yaml
 
 from hookrace.check.reading.builder import Builder, Malformed, Parsed
-from hookrace.check.reading.limits import Budget
+from hookrace.check.reading.limits import Budget, too_deep
 from hookrace.errors import InputError
 
 RENDER_ADVICE = "Render it first (helm template, envsubst or the like), or pass the chart's folder."
 _TEMPLATE = re.compile(r"\{\{|\{%|<%|^\s*\$\{")
+_ADVICE = (
+    (r"^ *\t", "Indent with spaces, not tabs."),
+    (r"^```", "Remove the Markdown fence."),
+    (r"\xa0", "Replace the no-break space on this line or the one before with a plain one."),
+    (r"^\s*(//|/\*)", "Remove the comment: JSON has none, and YAML's start with #."),
+    (r"^(<{7}|={7}|>{7})", "Resolve the merge conflict."),
+)
+_USUAL_ADVICE = "Check the indentation, quotes and brackets there."
 _SPACE = re.compile(r"\s*")
 # An escaped backslash is matched too, so that what follows it is not taken for an escape.
 _SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
@@ -25,6 +33,8 @@ def parse(text: str, name: str, budget: Budget) -> Iterator[Parsed]:
             raise _explain(text, name, error.line, error.line, error.cause) from None
         except yaml.MarkedYAMLError as error:
             line = first + (error.problem_mark.line if error.problem_mark else 0)
+            if "nesting depth" in (error.problem or ""):  # newer libyaml looks ahead into a limit of its own
+                raise too_deep(name, line) from None
             start = first + error.context_mark.line if error.context_mark else line
             context = f" ({error.context}, from line {start})" if error.context and start != line else ""
             if "simple key" in (error.context or ""):
@@ -57,12 +67,12 @@ def _joined(match: re.Match[str]) -> str:
 
 
 def _explain(text: str, name: str, line: int, start: int, cause: str) -> InputError:
-    lines = text.split("\n", line)[:line]
+    lines = [each[:1000] for each in text.split("\n", line)[:line]]
     line = min(line, len(lines))
     for number in (start, line - 1, line):
         shown = lines[number - 1].strip() if 0 < number <= len(lines) else ""
         if _TEMPLATE.search(shown) and not shown.startswith(("#", '{"')):
             return InputError(f"{name}:{number}: this is an unrendered template: {shown[:80]}. {RENDER_ADVICE}")
-    indent = lines[-1][: len(lines[-1]) - len(lines[-1].lstrip())]
-    advice = "Indent with spaces, not tabs." if "\t" in indent else "Check the indentation, quotes and brackets there."
+    nearby = "\n".join(lines[-2:])
+    advice = next((text for sign, text in _ADVICE if re.search(sign, nearby, re.MULTILINE)), _USUAL_ADVICE)
     return InputError(f"{name}:{line}: broken YAML or JSON: {cause}. {advice}")

@@ -1,6 +1,5 @@
 """The steps from paths to a manifest."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -11,7 +10,7 @@ from hookrace.check.reading.cleaning import made_by_cluster, strip_server_fields
 from hookrace.check.reading.limits import Budget, LimitError, refuse
 from hookrace.check.reading.parsing import RENDER_ADVICE, parse
 from hookrace.check.reading.sources import Source, decode, gather
-from hookrace.check.reading.validation import object_problems, webhook_problems
+from hookrace.check.reading.validation import NAME_ADVICE, NAMESPACE_NAME, object_problems, webhook_problems
 from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig
 
@@ -33,8 +32,8 @@ def read_objects(paths: Sequence[str], namespace: str = "default", stdin: Binary
 
 class _Reader:
     def __init__(self, namespace: str) -> None:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
-            raise InputError(f"{namespace!r} is not a namespace's name. Use lower-case letters, digits and hyphens.")
+        if not NAMESPACE_NAME.fullmatch(namespace):
+            raise InputError(f"{namespace!r} is not a namespace's name. {NAME_ADVICE}")
         self.namespace = namespace
         self.budget = Budget()
         self.problems: list[str] = []

@@ -75,6 +75,9 @@ class Condition(Shape):
 
 
 class WebhookEntry(Shape):
+    # A misspelt selector or policy would otherwise be checked as its default.
+    model_config = ConfigDict(extra="forbid")
+
     name: Text
     client_config: ClientConfig
     side_effects: Literal["None", "NoneOnDryRun"]
@@ -85,6 +88,7 @@ class WebhookEntry(Shape):
     timeout_seconds: Annotated[int, Field(ge=1, le=30)] = 10
     namespace_selector: Selector | None = None
     object_selector: Selector | None = None
+    reinvocation_policy: Literal["Never", "IfNeeded"] = "Never"
     match_conditions: list[Condition] = []
 
 

@@ -54,11 +54,11 @@ def _sources(given: str, namespace: str, stdin: BinaryIO | None) -> Iterator[Sou
     if not given:
         raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
     path = Path(given)
-    if path.stat() and path.name in (*tools.KUSTOMIZATIONS, tools.CHART):
+    if path.name in (*tools.KUSTOMIZATIONS, tools.CHART) and path.is_file():
         path = path.parent
     members = _walk(path) if path.is_dir() else [path]
     for member in members:
-        if tools.needs_rendering(member):
+        if member.exists() and tools.needs_rendering(member):
             yield Source(f"{member} (rendered)", tools.render(member, namespace))
         else:
             with member.open("rb") as file:

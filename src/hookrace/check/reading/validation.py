@@ -10,8 +10,10 @@ from hookrace.check.manifest import group_of
 from hookrace.check.reading.kinds import version_problem
 from hookrace.check.reading.parsing import RENDER_ADVICE
 from hookrace.check.reading.shapes import SHAPES, Resource, Shape, WebhookEntry
-from hookrace.kube import Object, dig, name_of
+from hookrace.kube import Object, dig, name_of, namespace_of
 
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+NAME_ADVICE = "Use lower-case letters, digits and hyphens."
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$[{(A-Za-z]")
 
 
@@ -31,7 +33,7 @@ def object_problems(obj: Object) -> list[str]:
     if not metadata.get("name") and not metadata.get("generateName"):
         return [f"this {kind} has no metadata.name. Give it one."]
     images = [each.get("image", "") for each in _containers(obj)]
-    return _templates(
+    problems = _templates(
         api_version,
         metadata.get("name"),
         metadata.get("namespace"),
@@ -39,6 +41,16 @@ def object_problems(obj: Object) -> list[str]:
         # Other placeholders for an image are common in released files, and the image is replaced anyway.
         *(image for image in images if "{{" in image),
     )
+    return problems or _name_problems(obj)
+
+
+def _name_problems(obj: Object) -> list[str]:
+    if namespace_of(obj) and not NAMESPACE_NAME.fullmatch(namespace_of(obj)):
+        return [f"{namespace_of(obj)!r:.80} is not a namespace's name. {NAME_ADVICE}"]
+    # RBAC alone allows almost any name.
+    if group_of(obj) != "rbac.authorization.k8s.io" and re.search(r"[^!-~]|[/%]", name_of(obj)):
+        return [f"{name_of(obj)!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}"]
+    return []
 
 
 def webhook_problems(entry: Any) -> list[str]:
@@ -70,6 +82,8 @@ def _worded(error: ValidationError) -> Iterator[str]:
         found = each["input"]
         if each["type"] == "missing":
             yield f"{path} is missing. Add it."
+        elif each["type"] == "extra_forbidden":
+            yield f"{path} is not a field of a webhook. Check its spelling and indentation."
         elif isinstance(found, str) and _PLACEHOLDER.search(found):
             yield f"{path} is an unrendered template: {found[:80]}. {RENDER_ADVICE}"
         elif each["type"] == "string_type" and isinstance(found, int | float):
