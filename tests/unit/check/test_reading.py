@@ -184,6 +184,9 @@ REFUSALS = {
     r"not a valid name": text_of(obj("v1", "Secret", "a b")),
     r"labels.a must be a string.*quotes": text_of(obj("v1", "Secret", "a", metadata={"labels": {"a": True}})),
     r":6: .*failurepolicy is not a field": text_of(configuration(webhook(failurepolicy="Ignore"))),
+    r"secret.secretName must be a string": text_of(
+        workload(pod={"volumes": [{"name": "a", "secret": {"secretName": 1}}]})
+    ),
     r"two webhooks named": text_of(configuration(webhook(), webhook())),
     r":2: .*not UTF-8": b"a: 1\nb: \xe9\n",
     r":2: a control character": "a: é\nb: \x07\n",

@@ -128,6 +128,11 @@ class Named(Shape):
     name: Text
 
 
+class Mount(Named):
+    mount_path: Text
+    sub_path: str = ""
+
+
 class Resources(Shape):
     requests: Fields = {}
     limits: Fields = {}
@@ -140,7 +145,7 @@ class Container(Named):
     ports: list[ContainerPort] = []
     env: list[Fields] = []
     env_from: list[Fields] = []
-    volume_mounts: list[Named] = []
+    volume_mounts: list[Mount] = []
     resources: Resources | None = None
     security_context: Fields = {}
     lifecycle: Lifecycle | None = None
@@ -149,10 +154,23 @@ class Container(Named):
     startup_probe: Handler | None = None
 
 
-class Volume(Named):
-    secret: Fields = {}
-    config_map: Fields = {}
-    projected: dict[str, list[Fields] | int] = {}
+class Source(Shape):
+    name: str = ""
+    secret_name: str = ""
+    items: list[Fields] = []
+
+
+class Sources(Shape):
+    secret: Source | None = None
+    config_map: Source | None = None
+
+
+class Projected(Shape):
+    sources: list[Sources] = []
+
+
+class Volume(Named, Sources):
+    projected: Projected | None = None
 
 
 class PodSpec(Shape):
