@@ -1,0 +1,1 @@
+"""What runs inside pods: the toy webhook and the toy workloads. Standard library only."""

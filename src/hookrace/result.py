@@ -20,18 +20,18 @@ class Event(BaseModel):
     t: float = Field(description="Seconds since the install's first write; negative before it.")
     lane: Lane
     kind: str
-    subject: str = Field("", description="The object concerned, as Kind/name.")
-    text: str = Field("", description="What happened, in words. May quote the cluster.")
-    bad: bool = Field(False, description="Whether this is something going wrong.")
+    subject: str = Field(default="", description="The object concerned, as Kind/name.")
+    text: str = Field(default="", description="What happened, in words. May quote the cluster.")
+    bad: bool = Field(default=False, description="Whether this is something going wrong.")
     data: dict[str, Any] = {}
 
 
 class Cause(BaseModel):
     id: str
     summary: str = Field(description="The root cause, in one sentence.")
-    chain: list[str] = Field([], description="How the root cause led to the outcome, in order.")
+    chain: list[str] = Field(default=[], description="How the root cause led to the outcome, in order.")
     fix: str = ""
-    evidence: list[int] = Field([], description="Indexes into the variant's timeline.")
+    evidence: list[int] = Field(default=[], description="Indexes into the variant's timeline.")
 
 
 class Admission(BaseModel):
@@ -56,8 +56,8 @@ class Restart(BaseModel):
     exit_code: int
     reason: str
     t: float = 0
-    component: str = Field("", description="The pod's app label, or else its name.")
-    log: list[str] = Field([], description="The last lines before the exit.")
+    component: str = Field(default="", description="The pod's app label, or else its name.")
+    log: list[str] = Field(default=[], description="The last lines before the exit.")
     blamed_on_webhook: bool = False
 
 
@@ -98,7 +98,9 @@ class Outcome(BaseModel):
     scenario: str
     params: dict[str, Value] = Field(description="As declared, before any jitter.")
     verdict: Verdict
-    cause: Cause | None = Field(None, description="Null when healthy. For the verdict error, the harness's failure.")
+    cause: Cause | None = Field(
+        default=None, description="Null when healthy. For the verdict error, the harness's failure."
+    )
     seconds: float
     admission: Admission = Admission()
     restarts: list[Restart] = []
@@ -107,13 +109,15 @@ class Outcome(BaseModel):
     writes: list[Write] = []
     exposed: list[Window] = []
     timeline: list[Event] = []
-    repeat: int = Field(1, description="Which run of these parameters this is, from 1.")
-    jittered: dict[str, float] = Field({}, description="The delays that were really used, under --jitter.")
-    racy: str | None = Field(None, description="Why the verdict is a matter of chance, if it is.")
-    distortions: list[str] = Field([], description="Ways in which the machine's load bent the timing.")
-    rerun: str = Field("", description="A shell command that runs just this variant again.")
+    repeat: int = Field(default=1, description="Which run of these parameters this is, from 1.")
+    jittered: dict[str, float] = Field(default={}, description="The delays that were really used, under --jitter.")
+    racy: str | None = Field(default=None, description="Why the verdict is a matter of chance, if it is.")
+    distortions: list[str] = Field(default=[], description="Ways in which the machine's load bent the timing.")
+    rerun: str = Field(default="", description="A shell command that runs just this variant again.")
     tests: list[PytestResult] = []
-    files: dict[str, str] = Field({}, description="Objects, events and logs by file name, unless all went well.")
+    files: dict[str, str] = Field(
+        default={}, description="Objects, events and logs by file name, unless all went well."
+    )
 
 
 class Finding(BaseModel):
@@ -125,8 +129,10 @@ class Finding(BaseModel):
     fix: str
     file: str = ""
     line: int | None = None
-    assumption: str | None = Field(None, description="The stand-in's behaviour that the finding depends on, if any.")
-    evidence: list[int] = Field([], description="Indexes into that variant's timeline.")
+    assumption: str | None = Field(
+        default=None, description="The stand-in's behaviour that the finding depends on, if any."
+    )
+    evidence: list[int] = Field(default=[], description="Indexes into that variant's timeline.")
     replay: str = ""
 
 
@@ -183,9 +189,11 @@ class Result(BaseModel):
     wall_seconds: float = 0
     variants: list[Outcome] = []
     findings: list[Finding] = []
-    incomplete: list[str] = Field([], description="Why this is not the whole run: an interrupt, a missing shard.")
-    fail_on: str | None = Field(None, description="The verdict or severity at which the run was asked to fail.")
-    seed: int | None = Field(None, description="The seed of --jitter.")
+    incomplete: list[str] = Field(
+        default=[], description="Why this is not the whole run: an interrupt, a missing shard."
+    )
+    fail_on: str | None = Field(default=None, description="The verdict or severity at which the run was asked to fail.")
+    seed: int | None = Field(default=None, description="The seed of --jitter.")
     shard: Shard | None = None
     sweep: Sweep | None = None
     check: Check | None = None

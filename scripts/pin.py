@@ -1,0 +1,106 @@
+"""Resolves the packages that hookrace fetches and rewrites src/hookrace/machine/pins/*.json."""
+
+import asyncio
+import json
+import lzma
+import urllib.request
+from functools import cache
+from pathlib import Path
+
+import rattler
+from debian.deb822 import Packages
+
+from hookrace.machine import debian, pins
+from hookrace.machine.pins import Pin
+
+CHANNEL = "conda-forge"
+# For each set: what to solve for, and which packages of the solution to keep (all, if none are named).
+CONDA = {
+    "kind": ("kubernetes-kind=0.31.0", "kubernetes-kind"),
+    "actionlint": ("actionlint=1.7.12", "actionlint"),
+    "podman": ("podman=5.8.2 aardvark-dns libsqlite", ""),
+    "python": ("python=3.12 sysroot_linux-64=2.28", "python openssl libzlib libgcc sysroot_linux-64"),
+}
+for minor, patch in pins.KUBERNETES.items():
+    CONDA[f"kubectl-{minor}"] = (f"kubernetes-client={patch}", "kubernetes-client")
+    CONDA[f"node-{minor}"] = (
+        f"kubernetes-server={patch} kubernetes-client={patch} cni-plugins",
+        "kubernetes-server kubernetes-node kubernetes-client cni-plugins",
+    )
+
+BASE = "base-files bash coreutils dash findutils grep hostname mount sed tar util-linux"
+# For each set: the suite, the packages, and whether to follow their dependencies.
+DEBIAN = {
+    "node": ("bookworm", f"{BASE} systemd containerd runc iptables iproute2 conntrack ethtool procps", True),
+    "control-plane": ("bookworm", "busybox-static iptables conntrack", True),
+    "etcd": ("trixie", "etcd-server", False),
+    "docker": ("trixie", "docker.io docker-cli containerd", False),
+}
+# Only maintainer scripts need these, and none is run.
+SKIPPED = {"adduser", "debconf", "dpkg", "init-system-helpers", "passwd", "awk", "debianutils", "perl"}
+
+
+async def solve(specs: str, keep: str) -> list[Pin]:
+    oldest_host = [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        for name, version in (("__glibc", "2.28"), ("__linux", "4.18"), ("__unix", "0"))
+    ]
+    records = await rattler.solve(
+        [CHANNEL], specs.split(), platforms=["linux-64", "noarch"], virtual_packages=oldest_host
+    )
+    return [
+        {
+            "channel": CHANNEL,
+            "subdir": record.subdir,
+            "package": record.name.normalized,
+            "version": str(record.version),
+            "build": str(record.build),
+            "format": "conda" if record.file_name.endswith(".conda") else "tar.bz2",
+            "sha256": (record.sha256 or b"").hex(),
+        }
+        for record in sorted(records, key=lambda record: record.name.normalized)
+        if not keep or record.name.normalized in keep.split()
+    ]
+
+
+@cache
+def index(suite: str) -> dict[str, Packages]:
+    with urllib.request.urlopen(f"{debian.mirror()}/dists/{suite}/main/binary-amd64/Packages.xz") as response:
+        text = lzma.decompress(response.read()).decode()
+    return {each["Package"]: each for each in Packages.iter_paragraphs(text, use_apt_pkg=False)}
+
+
+def closure(suite: str, roots: str, follow: bool) -> list[Pin]:
+    found: dict[str, Packages] = {}
+    queue = roots.split()
+    while queue:
+        name = queue.pop()
+        if name not in found and name not in SKIPPED:
+            package = found[name] = index(suite)[name]
+            if follow:
+                queue += [
+                    either[0]["name"] for kind in ("depends", "pre-depends") for either in package.relations[kind]
+                ]
+    return [
+        {
+            "suite": suite,
+            "package": name,
+            "version": each["Version"],
+            "file": each["Filename"],
+            "sha256": each["SHA256"],
+        }
+        for name, each in sorted(found.items())
+    ]
+
+
+def write(source: str, sets: dict[str, list[Pin]]) -> None:
+    blocks = [
+        f' "{name}": [\n' + ",\n".join(f"  {json.dumps(pin)}" for pin in members) + "\n ]"
+        for name, members in sets.items()
+    ]
+    Path(pins.__file__).with_name(f"{source}.json").write_text("{\n" + ",\n".join(blocks) + "\n}\n")
+
+
+if __name__ == "__main__":
+    write("conda", {name: asyncio.run(solve(*wanted)) for name, wanted in CONDA.items()})
+    write("debian", {name: closure(*wanted) for name, wanted in DEBIAN.items()})

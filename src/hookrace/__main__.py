@@ -1,0 +1,3 @@
+from hookrace.cli.main import main
+
+main()

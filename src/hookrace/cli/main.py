@@ -1,0 +1,56 @@
+"""The entry point: it lists the commands, and turns errors into messages and exit statuses."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from hookrace import progress
+from hookrace.cli import checking, machine, running
+from hookrace.errors import HookraceError
+from hookrace.report.text import printable
+from hookrace.run.session import stopped_by_signals
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("list")(running.list_scenarios)
+for command in (running.run, checking.check, running.sweep, running.report, machine.doctor, machine.up, machine.down):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("hookrace"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Make Kubernetes admission webhook races happen on a real kind cluster, and say why they broke.
+
+    Exit status: 0 fine; 1 a verdict or finding reached --fail-on; 2 bad input; 3 the machine or cluster failed.
+    """
+
+
+def _say(text: str) -> None:
+    sys.stderr.write("".join(f"{printable(line)}\n" for line in text.splitlines()))
+
+
+def main() -> None:
+    status: object = 0
+    with progress.shown_by(_say), stopped_by_signals() as signals:
+        try:
+            app()
+        except SystemExit as ending:
+            status = ending.code
+        except HookraceError as error:
+            _say(f"hookrace: {error}")
+            status = error.exit_status
+    sys.stdout.flush()
+    # Threads may be stuck in a download or a call to a dead cluster. All that needed cleaning up has been.
+    os._exit(128 + signals[0] if signals else status if isinstance(status, int) else 0)

@@ -1,0 +1,68 @@
+"""The options that several commands share, and the ending that they share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from hookrace.errors import InputError
+from hookrace.report import github, store, terminal
+from hookrace.result import SEVERITIES, VERDICTS, Result
+from hookrace.run.session import drop_needless_files
+
+T = TypeVar("T", bound=str)
+
+DEFAULT_OUT = Path("hookrace-out")
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where result.json and the reports go.")]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=V[,V...]", help="Replace a parameter's values.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", min=1, metavar="N", help="Variants at a time. Default: 16 a core.")]
+Kubernetes = Annotated[str, typer.Option("--kubernetes-version", metavar="MINOR", help="1.29 to 1.34.")]
+KindImage = Annotated[
+    str | None, typer.Option("--kind-image", metavar="IMAGE", help="A node image, or 'local' to build one.")
+]
+KindBin = Annotated[
+    str | None, typer.Option("--kind-bin", metavar="PATH", help="A kind to use instead of the pinned one.")
+]
+KubectlBin = Annotated[str | None, typer.Option("--kind-kubectl-bin", metavar="PATH", help="Likewise for kubectl.")]
+Routing = Annotated[
+    bool,
+    typer.Option(
+        "--aggregator-routing/--no-aggregator-routing",
+        help="Whether the API server calls a webhook's pods directly, or through kube-proxy.",
+    ),
+]
+Keep = Annotated[bool, typer.Option("--keep-cluster", help="Keep the cluster for later runs, as `hookrace up` does.")]
+
+
+def one_of(flag: str, given: str, accepted: Sequence[T]) -> T:
+    for each in accepted:
+        if each == given.strip().lower():
+            return each
+    raise InputError(f"{flag} cannot be {given!r}. Accepted: {', '.join(accepted)}.")
+
+
+def finish(result: Result, out: Path) -> None:
+    """Save and show a result, and exit as it deserves."""
+    drop_needless_files(result)
+    try:
+        store.save(result, out)
+    except BaseException:
+        terminal.print_result(result)  # so that a long run is not lost with the disk
+        raise
+    github.publish(result)
+    terminal.print_result(result, out)
+    raise typer.Exit(exit_status(result))
+
+
+def exit_status(result: Result) -> int:
+    if result.incomplete or any(each.verdict == "error" for each in result.variants):
+        return 3
+    scale: Sequence[str] = SEVERITIES if result.check else VERDICTS
+    reached = (
+        [each.severity for each in result.findings] if result.check else [each.verdict for each in result.variants]
+    )
+    return int(
+        result.fail_on in scale and any(scale.index(each) >= scale.index(str(result.fail_on)) for each in reached)
+    )

@@ -1,0 +1,76 @@
+"""kind's configuration file."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from hookrace.kube import Object
+from hookrace.machine import local_image
+
+_POLICY_FOLDER = "/etc/hookrace-audit"
+_LOG_FOLDER = "/var/log/hookrace"
+AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
+POD_RANGE = "10.244.0.0/16"
+SERVICE_RANGE = "10.96.0.0/16"
+
+# Metadata level holds refusals and fail-open marks, and never an object's content.
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]}],
+}
+
+
+def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str | None) -> Path:
+    policy = folder / "audit" / "policy.yaml"
+    policy.parent.mkdir(exist_ok=True)
+    policy.write_text(yaml.safe_dump(_AUDIT_POLICY))
+    mount = {"hostPath": str(policy.parent), "containerPath": _POLICY_FOLDER, "readOnly": True}
+    untainted: Object = {"nodeRegistration": {"taints": []}} if workers else {}  # kind sees to a lone node itself
+    patches = [
+        _cluster_configuration(aggregator_routing, etcd_tag),
+        {"kind": "InitConfiguration", "skipPhases": ["preflight", "addon/coredns"], **untainted},
+        {"kind": "KubeletConfiguration", "maxPods": 250},
+    ]
+    config = {
+        "apiVersion": "kind.x-k8s.io/v1alpha4",
+        "kind": "Cluster",
+        # With no network plugin, no workload can start until the node has been sealed.
+        "networking": {"disableDefaultCNI": True, "podSubnet": POD_RANGE, "serviceSubnet": SERVICE_RANGE},
+        "nodes": [{"role": "control-plane", "extraMounts": [mount]}] + [{"role": "worker"} for _ in range(workers)],
+        "kubeadmConfigPatches": [json.dumps(patch) for patch in patches],
+    }
+    (folder / "kind.yaml").write_text(yaml.safe_dump(config))
+    return folder / "kind.yaml"
+
+
+def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None) -> Object:
+    programs = [_volume("programs", local_image.MOUNTED_FOLDER)] if local_etcd_tag else []
+    etcd_image = {"imageTag": local_etcd_tag} if local_etcd_tag else {}
+    return {
+        "kind": "ClusterConfiguration",
+        "etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}, **etcd_image}},
+        "apiServer": {
+            "extraArgs": {
+                "enable-aggregator-routing": str(aggregator_routing).lower(),
+                "audit-policy-file": f"{_POLICY_FOLDER}/policy.yaml",
+                "audit-log-path": AUDIT_LOG,
+                "audit-log-maxsize": "500",
+                "audit-log-maxbackup": "1",
+                "shutdown-watch-termination-grace-period": "1s",
+            },
+            "extraVolumes": [_volume("audit-policy", _POLICY_FOLDER), _volume("audit-log", _LOG_FOLDER), *programs],
+        },
+        "controllerManager": {
+            # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
+            "extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800"},
+            "extraVolumes": programs,
+        },
+        "scheduler": {"extraVolumes": programs},
+    }
+
+
+def _volume(name: str, path: str) -> Object:
+    return {"name": name, "hostPath": path, "mountPath": path, "pathType": "DirectoryOrCreate"}

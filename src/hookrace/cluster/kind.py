@@ -1,0 +1,63 @@
+"""Creates a cluster through pytest-kind's KindCluster.
+
+KindCluster uses the process's environment and working directory and has no time limit, so it runs in a child.
+"""
+
+import os
+import shlex
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+from hookrace.machine import shell
+from hookrace.machine.engine import Engine
+
+_CREATE_SECONDS = 300
+
+
+def create(engine: Engine, folder: Path, image: str, config: Path, kind: Path, kubectl: Path) -> None:
+    env = engine.kind_env(network=folder.name)
+    env["PATH"] = f"{_engine_shim(engine, folder)}{os.pathsep}{env.get('PATH', os.defpath)}"
+    command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, kind, kubectl]
+    shell.run(command, env=env, cwd=folder, timeout=_CREATE_SECONDS)
+
+
+def _engine_shim(engine: Engine, folder: Path) -> Path:
+    """kind always mounts /lib/modules. Where that is missing Podman fails, and Docker would create it on the host."""
+    shim = folder / "bin" / engine.name
+    shim.parent.mkdir(exist_ok=True)
+    stand_in = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else str(shim.parent)
+    shim.write_text(
+        "#!/bin/sh\nfor word; do\n  shift\n"
+        f'  [ "$word" = /lib/modules:/lib/modules:ro ] && word={shlex.quote(stand_in)}:/lib/modules:ro\n'
+        f'  set -- "$@" "$word"\ndone\nexec {shlex.quote(str(engine.program))} "$@"\n'
+    )
+    shim.chmod(0o755)
+    return shim.parent
+
+
+def _die_with(parent: int) -> None:
+    # Otherwise kind would go on creating containers for a run that was killed.
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _create_here(parent: str, image: str, config: str, kind: str, kubectl: str) -> None:
+    from subprocess import CalledProcessError
+
+    from pytest_kind import KindCluster
+
+    threading.Thread(target=_die_with, args=(int(parent),), daemon=True).start()
+    folder = Path.cwd()
+    cluster = KindCluster(folder.name, folder / "kubeconfig", image, kind_path=Path(kind), kubectl_path=Path(kubectl))
+    try:
+        cluster.create(config)
+    except CalledProcessError as failure:
+        sys.exit(failure.returncode)  # kind has said why
+
+
+if __name__ == "__main__":
+    _create_here(*sys.argv[1:])

@@ -1,0 +1,53 @@
+"""Makes a variant's namespaces, and removes what variants leave on a cluster that lives on."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from hookrace import labels
+from hookrace.cluster.api import Api, Refused, reference
+from hookrace.kube import CONFIGURATION_KINDS, Object, dig, labels_of, name_of
+from hookrace.lab.rig import Rig
+
+_CONFIGURATIONS = [reference("admissionregistration.k8s.io/v1", kind) for kind in CONFIGURATION_KINDS]
+# Configurations first: until they are gone, they can block the rest.
+_SWEPT = [
+    *_CONFIGURATIONS,
+    reference("v1", "Namespace"),
+    reference("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    reference("rbac.authorization.k8s.io/v1", "ClusterRole"),
+    reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),
+    reference("cert-manager.io/v1", "ClusterIssuer"),
+]
+
+
+def create_namespace(api: Api, namespace: Object) -> None:
+    api.apply(namespace)
+    # Until the controller has made this account, pods are refused for a reason that is not under test.
+    with suppress(Refused):
+        api.create(reference("v1", "ServiceAccount", "default", name_of(namespace)))
+
+
+def move_in(rig: Rig) -> None:
+    for name in list(rig.recorder.namespaces):
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": rig.ownership}}
+        create_namespace(rig.cluster.api.as_agent(labels.MARKER_AGENT), namespace)
+
+
+def move_out(rig: Rig) -> None:
+    api = rig.cluster.api.as_agent(labels.MARKER_AGENT)
+    written = sorted(rig.cluster_objects.values(), key=lambda obj: obj["kind"] not in CONFIGURATION_KINDS)
+    for obj in [*written, *(reference("v1", "Namespace", name) for name in rig.recorder.namespaces)]:
+        with suppress(Refused):
+            api.delete(obj)
+
+
+def sweep(api: Api, is_over: Callable[[str], bool]) -> int:
+    """Delete what belongs to runs that are over, and return how many objects that was."""
+    count = 0
+    for like in _SWEPT:
+        for obj in api.items(like, labels.RUN):
+            if not dig(obj, "metadata", "deletionTimestamp") and is_over(labels_of(obj)[labels.RUN]):
+                with suppress(Refused):
+                    api.delete(obj)
+                    count += 1
+    return count

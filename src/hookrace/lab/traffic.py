@@ -1,0 +1,34 @@
+"""Steady requests, to measure what a disruption loses."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from hookrace.cluster.api import Refused
+from hookrace.lab.rig import Rig
+
+# Several clients, so that one hanging call does not hide the rest of a gap.
+_CLIENTS = 4
+
+
+@contextmanager
+def steady(rig: Rig, send: Callable[[], object], per_second: float) -> Iterator[None]:
+    done = threading.Event()
+
+    def client(number: int) -> None:
+        pause = number / per_second
+        while not done.wait(pause) and not rig.closed.is_set():
+            with suppress(Refused):  # the audit log has it
+                send()
+            pause = _CLIENTS / per_second
+
+    rig.record("action", f"steady requests begin, up to {per_second:g} a second")
+    clients = [rig.in_background(partial(client, number)) for number in range(_CLIENTS)]
+    try:
+        yield
+    finally:
+        done.set()
+    for thread in clients:
+        thread.join()
+    rig.record("action", "steady requests end")

@@ -1,0 +1,56 @@
+"""Pinned packages from conda-forge."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from hookrace import stop
+from hookrace.errors import MachineError
+from hookrace.machine import cache
+from hookrace.machine.download import download, in_parallel
+from hookrace.machine.pins import Pin, pinned
+
+_ADVICE = "Check the network, or set HOOKRACE_CONDA_MIRROR to the address of a mirror of conda-forge."
+
+
+def entry_name(pin_set: str) -> str:
+    return f"{pin_set}-{cache.digest(pinned('conda', pin_set))}"
+
+
+def cached(pin_set: str, keep: Sequence[str]) -> Path:
+    """A folder in the cache with the files of a set of packages that match `keep`."""
+    return cache.entry(entry_name(pin_set), f"Fetching {pin_set}", lambda folder: unpack(pin_set, keep, folder))
+
+
+def unpack(pin_set: str, keep: Sequence[str], folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        for package in in_parallel(lambda pin: _extract(pin, Path(scratch)), pinned("conda", pin_set)):
+            for path in [path for pattern in keep for path in package.glob(pattern)]:
+                target = folder / path.relative_to(package)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                path.rename(target)
+
+
+def _extract(pin: Pin, scratch: Path) -> Path:
+    # Imported here because a warm cache never needs it.
+    from rattler import Channel
+    from rattler.package_streaming import extract, extract_tar_bz2
+
+    stem = f"{pin['package']}-{pin['version']}-{pin['build']}"
+    base = os.environ.get("HOOKRACE_CONDA_MIRROR") or Channel(pin["channel"]).base_url
+    file = f"{stem}.{pin['format']}"
+    archive = download(f"{base.rstrip('/')}/{pin['subdir']}/{file}", pin["sha256"], scratch / file, _ADVICE)
+    stop.check()
+    try:
+        if pin["format"] == "conda":
+            extract(archive, scratch / stem)
+        else:
+            with archive.open("rb") as stream:
+                extract_tar_bz2(stream, str(scratch / stem))  # type: ignore[arg-type]  # its annotations are wrong
+    except Exception as error:  # rattler's errors share no base class
+        free = shutil.disk_usage(scratch).free >> 20
+        raise MachineError(f"cannot unpack {file} in {cache.root()} ({free} MB free): {error}") from error
+    archive.unlink()
+    return scratch / stem

@@ -1,0 +1,142 @@
+"""The container engine: Docker, the user's Podman, or a private Podman from the cache."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hookrace.errors import InputError, MachineError
+from hookrace.machine import pins, private_podman, shell
+
+ENGINES = ("docker", "podman", "private")
+_KIND_LABEL = "io.x-k8s.kind.cluster"
+
+
+@dataclass(frozen=True)
+class Engine:
+    choice: str
+    program: Path
+    env: Mapping[str, str] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return "docker" if self.choice == "docker" else "podman"
+
+    def run(self, *args: str | Path, stdin: bytes | None = None, timeout: float = 120, stoppable: bool = True) -> str:
+        return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, stoppable=stoppable)
+
+    def execute(self, container: str, script: str, stdin: bytes | None = None, timeout: float = 120) -> str:
+        return self.run("exec", "-i", container, "sh", "-ec", script, stdin=stdin, timeout=timeout)
+
+    def feed(self, container: str, script: str, file: Path) -> None:
+        """Run a script with a file of any size as its input."""
+        command: shell.Command = [self.program, "exec", "-i", container, "sh", "-ec", script]
+        shell.run(["sh", "-c", 'exec "$@" <"$0"', file, *command], env=self.env, timeout=600)
+
+    def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
+        return shell.start([self.program, "exec", "-i", container, "sh", "-c", script], self.env)
+
+    def inspect_image(self, image: str) -> dict[str, Any] | None:
+        try:
+            found: dict[str, Any] = json.loads(self.run("image", "inspect", image))[0]
+        except MachineError:
+            return None
+        return found
+
+    def pull(self, image: str) -> None:
+        # The transport makes Podman complete a short name as Docker does.
+        self.run("pull", image if self.name == "docker" else f"docker://{image}", timeout=900)
+
+    def address_of(self, container: str) -> str:
+        return self.run("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container).strip()
+
+    def create_network(self, name: str) -> None:
+        if self.name == "docker":
+            # Docker publishes no port of an --internal network, and Docker Desktop has no other way in.
+            options = ["--opt", "com.docker.network.bridge.enable_ip_masquerade=false"]
+        else:
+            options = ["--internal"]
+        if self.choice == "private":
+            # Private Podmans with different caches cannot see each other's networks.
+            subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}.0/24"
+            options += ["--subnet", subnet, "--interface-name", f"hr-{name[-8:]}"]
+        self.run("network", "create", *options, name, stoppable=False)
+
+    def kind_env(self, network: str) -> dict[str, str]:
+        # A sealed node has no use for a proxy, and kind would copy these into it.
+        env = {key: value for key, value in self.env.items() if not key.lower().endswith("_proxy")}
+        env.pop("KUBECONFIG", None)
+        return env | {
+            "KIND_EXPERIMENTAL_PROVIDER": self.name,
+            f"KIND_EXPERIMENTAL_{self.name.upper()}_NETWORK": network,
+        }
+
+    def containers_of(self, cluster: str) -> list[str]:
+        label = f"label={_KIND_LABEL}={cluster}"
+        return self.run("ps", "-a", "--filter", label, "--format", "{{.Names}}", stoppable=False).split()
+
+    def remove_cluster(self, cluster: str, nodes: list[str]) -> None:
+        """Kill the nodes outright. `kind delete` waits ten seconds for a shutdown that saves nothing."""
+        at_once = ["-t", "0"] if self.name == "podman" else []
+        if containers := self.containers_of(cluster):
+            self.run("rm", "-f", "-v", *at_once, *containers, stoppable=False)
+        if self.name == "podman":
+            for node in nodes:  # kind labels each node's /var volume with the node's name
+                if volumes := self.run("volume", "ls", "-q", "--filter", f"label={node}", stoppable=False).split():
+                    self.run("volume", "rm", "-f", *volumes, stoppable=False)
+        with suppress(MachineError):  # it may never have been made
+            self.run("network", "rm", cluster, stoppable=False)
+
+
+def choose() -> tuple[str | None, list[str]]:
+    """The engine to use, if any, and why each one before it was passed over. Fetches nothing."""
+    wanted = os.environ.get("HOOKRACE_ENGINE")
+    if wanted and wanted not in ENGINES:
+        raise InputError(f"HOOKRACE_ENGINE={wanted} is not an engine. Accepted: {', '.join(ENGINES)}.")
+    passed_over = []
+    for choice in [wanted] if wanted else ENGINES:
+        if (obstacle := _obstacle(choice)) is None:
+            return choice, passed_over
+        passed_over.append(obstacle)
+    return None, passed_over
+
+
+def is_allowed(choice: str) -> bool:
+    return os.environ.get("HOOKRACE_ENGINE", "") in ("", choice)
+
+
+def find() -> Engine:
+    choice, passed_over = choose()
+    if choice is None:
+        raise MachineError(
+            f"no container engine works here: {'; '.join(passed_over)}. "
+            "Install Docker or Podman, start it, and check that `docker info` or `podman info` works for your user."
+        )
+    return named(choice)
+
+
+def named(choice: str) -> Engine:
+    if choice == "private":
+        return Engine(choice, *private_podman.prepare())
+    return Engine(choice, Path(shutil.which(choice) or choice), dict(os.environ))
+
+
+def _obstacle(choice: str) -> str | None:
+    if choice == "private":
+        return None if pins.run_here() and os.geteuid() == 0 else "the private Podman needs root on x86-64 Linux"
+    if shutil.which(choice) is None:
+        return f"{choice} is not installed"
+    try:
+        # The podman-docker package installs a `docker` that kind cannot use as Docker.
+        if choice == "docker" and "podman" in shell.run([choice, "--version"]).lower():
+            return "docker is Podman under another name"
+        shell.run([choice, "ps", "-q"], timeout=20)
+    except MachineError:
+        return f"{choice} is installed, but `{choice} ps` fails"
+    return None

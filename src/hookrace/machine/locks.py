@@ -1,0 +1,37 @@
+"""Advisory file locks. The kernel drops them when a process dies, so they also tell who is alive."""
+
+import fcntl
+from pathlib import Path
+from typing import BinaryIO
+
+from hookrace import progress, stop
+
+
+def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
+    """The lock, held until the returned file is closed; None if someone else has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def lock(path: Path, *, shared: bool = False, waiting_for: str = "") -> BinaryIO:
+    while (held := try_lock(path, shared=shared)) is None:
+        if waiting_for:
+            progress.say(f"Waiting for another run to finish with {waiting_for}")
+            waiting_for = ""
+        stop.sleep(0.05)
+    return held
+
+
+def is_held(path: Path) -> bool:
+    if not path.exists():
+        return False
+    probe = try_lock(path)
+    if probe:
+        probe.close()
+    return probe is None

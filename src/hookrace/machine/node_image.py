@@ -1,0 +1,52 @@
+"""Chooses the node image: the one asked for, the official one, or one built here."""
+
+from dataclasses import dataclass
+
+from hookrace import progress
+from hookrace.errors import InputError, MachineError
+from hookrace.kube import dig
+from hookrace.machine import local_image, pins
+from hookrace.machine.engine import Engine
+
+LOCAL = "local"
+
+# From kind 0.31's release, or the last release that had that minor version.
+OFFICIAL = {
+    "1.29": "kindest/node:v1.29.14@sha256:8703bd94ee24e51b778d5556ae310c6c0fa67d761fae6379c8e0bb480e6fea29",
+    "1.30": "kindest/node:v1.30.13@sha256:397209b3d947d154f6641f2d0ce8d473732bd91c87d9575ade99049aa33cd648",
+    "1.31": "kindest/node:v1.31.14@sha256:6f86cf509dbb42767b6e79debc3f2c32e4ee01386f0489b3b2be24b0a55aac2b",
+    "1.32": "kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8",
+    "1.33": "kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040",
+    "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
+}
+
+
+@dataclass(frozen=True)
+class NodeImage:
+    name: str
+    architecture: str
+    etcd_tag: str | None  # set by the local image, whose etcd is not the one that kubeadm expects
+
+
+def preferred(engine_choice: str, kubernetes: str, asked: str | None) -> str:
+    return asked or (LOCAL if engine_choice == "private" else OFFICIAL[kubernetes])
+
+
+def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
+    name = preferred(engine.choice, kubernetes, asked)
+    if name != LOCAL and engine.inspect_image(name) is None:
+        try:
+            with progress.step(f"Pulling {name}"):
+                engine.pull(name)
+        except MachineError as error:
+            if asked:
+                advice = f"Check the name, or pass --kind-image {LOCAL} to build one here."
+                raise InputError(f"--kind-image {asked} cannot be pulled. {advice}\n{error}") from error
+            if not pins.run_here():
+                raise
+            progress.say(f"The pull failed, so the node image is built here: {str(error).splitlines()[-1]}")
+            name = LOCAL
+    if name == LOCAL:
+        name = local_image.ensure(engine, kubernetes)
+    facts = engine.inspect_image(name)
+    return NodeImage(name, dig(facts, "Architecture"), dig(facts, "Config", "Labels", local_image.ETCD_LABEL))

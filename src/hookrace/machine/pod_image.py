@@ -1,0 +1,90 @@
+"""The one image that every toy pod runs: Python and webhook_server/, on nothing else."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from hookrace import progress
+from hookrace.bundled import bundled
+from hookrace.machine import cache, conda, pins
+from hookrace.machine.archive import Image, Layer, write_archive
+from hookrace.machine.engine import Engine
+
+_SYSROOT = "x86_64-conda-linux-gnu/sysroot/lib64"
+_GLIBC = ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
+_GLIBC_EXTRAS = ("libutil.so.1", "libnss_files.so.2")
+_LIBRARIES = ("libssl.so.3", "libcrypto.so.3", "libz.so.1", "libgcc_s.so.1")
+_UNUSED = {
+    "test",
+    "idlelib",
+    "tkinter",
+    "turtledemo",
+    "ensurepip",
+    "lib2to3",
+    "pydoc_data",
+    "site-packages",
+    "unittest",
+}
+_PYTHON_ELSEWHERE = "python:3.12-slim"
+
+
+def _sources() -> list[Path]:
+    return sorted(bundled("webhook_server").glob("*.py"))
+
+
+@functools.cache
+def _tag() -> str:
+    code = [path.read_bytes() for path in (Path(__file__), *_sources())]
+    return cache.digest(code, pins.pinned("conda", "python"))
+
+
+def name() -> str:
+    return f"localhost/hookrace-toy:{_tag()}"
+
+
+def archive(engine: Engine, architecture: str) -> Path:
+    def build(folder: Path) -> None:
+        if architecture == "amd64":
+            _build_from_pins(folder / "image.tar")
+        else:
+            _build_with_engine(engine, folder / "image.tar")
+
+    return cache.entry(f"toy-{architecture}-{_tag()}", "Building the toy's image", build) / "image.tar"
+
+
+def _build_from_pins(target: Path) -> None:
+    runtime = conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        with Layer(Path(scratch) / "layer.tar") as layer:
+            layer.add_folder("tmp", 0o1777)
+            for library in _GLIBC + _GLIBC_EXTRAS:
+                layer.add_file(f"lib64/{library}", runtime / _SYSROOT / library)
+            for library in _LIBRARIES:
+                layer.add_file(f"usr/lib/{library}", runtime / "lib" / library)
+            layer.add_file("usr/bin/python3", runtime / "bin/python3.12")
+            _add_standard_library(layer, runtime)
+            for source in _sources():
+                layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
+        config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": "65532"}
+        write_archive(target, [Image(name(), [layer], config)])
+
+
+def _add_standard_library(layer: Layer, runtime: Path) -> None:
+    for path in sorted((runtime / "lib/python3.12").rglob("*")):
+        relative = path.relative_to(runtime)
+        if not path.is_file() or relative.parts[2] in _UNUSED or relative.parts[2].startswith("config-"):
+            continue
+        content = path.read_bytes()
+        if path.suffix == ".pyc":
+            # Mark the bytecode as valid whatever the source's date (PEP 552), or every pod would compile it again.
+            content = content[:4] + (1).to_bytes(4, "little") + content[8:]
+        layer.add_bytes(f"usr/{relative}", content)
+
+
+def _build_with_engine(engine: Engine, target: Path) -> None:
+    """Nothing is pinned for other processors, so start from Python's own image."""
+    progress.say(f"No Python is pinned for this processor; building on {_PYTHON_ELSEWHERE}")
+    engine.pull(_PYTHON_ELSEWHERE)
+    recipe = f"FROM {_PYTHON_ELSEWHERE}\nCOPY *.py /app/webhook_server/\nENV PYTHONPATH=/app\nUSER 65532\n"
+    engine.run("build", "-t", name(), "-f", "-", bundled("webhook_server"), stdin=recipe.encode(), timeout=600)
+    engine.run("save", "-o", target, name())

@@ -1,0 +1,83 @@
+"""A Podman that lives in the cache and shares no settings, images or containers with the user's."""
+
+import json
+import os
+import resource
+from pathlib import Path
+
+from hookrace.errors import MachineError
+from hookrace.machine import cache, conda
+
+_PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/podman/netavark", "lib/*.so*"]
+
+
+def prepare() -> tuple[Path, dict[str, str]]:
+    """The program and the environment to run it in."""
+    prefix = conda.cached("podman", _PROGRAMS)
+    home = cache.root() / "podman"
+    # Sockets live here, so the path must be short.
+    runtime = Path("/run") / f"hookrace-{cache.digest(str(home))}"
+    with cache.explained_disk_errors():
+        _write(home / "containers.conf", _containers_conf(prefix, home, runtime))
+        _write(home / "storage.conf", _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime))
+        _write(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
+        _write(home / "runc", _relocated(prefix / "bin/runc", prefix), mode=0o755)
+        (home / "tmp").mkdir(exist_ok=True)
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CONTAINER"))}
+    return prefix / "bin/podman", env | {
+        "PODMAN_IGNORE_CGROUPSV1_WARNING": "1",
+        "HOME": str(home),
+        "TMPDIR": str(home / "tmp"),
+        "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "CONTAINERS_CONF": str(home / "containers.conf"),
+        "CONTAINERS_STORAGE_CONF": str(home / "storage.conf"),
+    }
+
+
+def _relocated(program: Path, prefix: Path) -> bytes:
+    """runc finds its libraries by an absolute path, for which conda leaves a placeholder in the binary."""
+    content = program.read_bytes()
+    middle = content.index(b"_placehold")
+    start, end = content.rindex(b"\0", 0, middle) + 1, content.index(b"\0", middle)
+    search_path = os.fsencode(prefix / "lib")
+    if len(search_path) > end - start:
+        raise MachineError(f"the path of the cache, {cache.root()}, is too long. Set HOOKRACE_CACHE to a shorter one.")
+    return content[:start] + search_path.ljust(end - start, b"\0") + content[end:]
+
+
+def _containers_conf(prefix: Path, home: Path, runtime: Path) -> str:
+    open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1 << 20)
+    limits = [f"nofile={open_files}:{open_files}"]
+    return "".join(
+        [
+            _toml("containers", log_driver="k8s-file", pids_limit=-1, default_ulimits=limits),
+            _toml("network", firewall_driver="none", network_config_dir=home / "networks"),
+            _toml(
+                "engine",
+                cgroup_manager="cgroupfs",
+                events_logger="none",
+                lock_type="file",
+                runtime="runc",
+                tmp_dir=runtime / "tmp",
+                image_copy_tmp_dir=home / "tmp",
+                conmon_path=[prefix / "bin/conmon"],
+                helper_binaries_dir=[prefix / "lib/podman", prefix / "bin"],
+            ),
+            _toml("engine.runtimes", runc=[home / "runc"]),
+        ]
+    )
+
+
+def _toml(table: str, **values: object) -> str:
+    lines = [f"{key} = {json.dumps(value, default=str, ensure_ascii=False)}\n" for key, value in values.items()]
+    return f"[{table}]\n{''.join(lines)}"
+
+
+def _write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
+    content = content.encode() if isinstance(content, str) else content
+    if not path.is_file() or path.read_bytes() != content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
+        draft.write_bytes(content)
+        draft.chmod(mode)
+        draft.rename(path)  # another run may be reading it

@@ -1,0 +1,67 @@
+"""Runs other programs: with a time limit, in a process group, and stopped when the run is."""
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from hookrace import stop
+from hookrace.errors import MachineError
+
+Command = Sequence[str | Path]
+
+
+def start(command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(command, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+    except OSError as error:
+        raise MachineError(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    for signum in (signal.SIGTERM, signal.SIGKILL):
+        if process.poll() is not None:
+            return
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signum)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+
+
+def run(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: bytes | None = None,
+    timeout: float = 120,
+    stoppable: bool = True,
+) -> str:
+    """Return the command's output. Clean-up passes stoppable=False, as it runs after an interrupt."""
+    if stoppable:
+        stop.check()
+    process = start(command, env, cwd)
+    give_up = time.monotonic() + timeout
+    pasteable = shlex.join(map(str, command))
+    try:
+        while True:
+            try:
+                output, errors = process.communicate(stdin, timeout=0.2)
+                break
+            except subprocess.TimeoutExpired:
+                stdin = None  # communicate() remembers it
+            if stoppable:
+                stop.check()
+            if time.monotonic() > give_up:
+                raise MachineError(f"this command did not finish in {timeout:.0f} s:\n  {pasteable}")
+    finally:
+        end(process)
+    if process.returncode:
+        said = (output + errors).decode(errors="replace").strip()[-3000:]
+        raise MachineError(f"this command exited with {process.returncode}:\n  {pasteable}\n{said}")
+    return output.decode(errors="replace")

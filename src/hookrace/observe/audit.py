@@ -1,0 +1,112 @@
+"""Follows the audit log, which has every refusal, and the API server's log, which alone says why a call failed open."""
+
+import json
+import re
+import shlex
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from hookrace import labels
+from hookrace.cluster.api import Refused
+from hookrace.cluster.cluster import Cluster
+from hookrace.cluster.config import AUDIT_LOG
+from hookrace.errors import MachineError
+from hookrace.kube import Object
+from hookrace.machine import shell
+from hookrace.waiting import poll
+
+# Each restart of the API server starts a new log file. The script ends when its input does, so also if we are killed.
+_FOLLOW = f"""
+exec 3<&0
+{{
+  tail -F -n 0 {AUDIT_LOG} &
+  (seen=
+   while :; do
+     log=$(ls -t /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/*.log | head -n 1)
+     [ "$log" = "$seen" ] || tail -F -n +1 "$log" | grep --line-buffered 'failing open' >&2 &
+     seen=$log
+     sleep 2
+   done) 2>&4 &
+}} 4>&2 2>/dev/null
+read _ <&3
+kill 0
+"""
+_FAILING_OPEN = re.compile(r"^(\S+) .*Failed calling webhook, failing open (\S+): (.*)")
+
+
+def parse_time(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+class AuditLog:
+    def __init__(self, cluster: Cluster, deliver: Callable[[Object], None]) -> None:
+        self._api, self._deliver = cluster.api.as_agent(labels.MARKER_AGENT), deliver
+        self._markers: dict[str, float | None] = {}
+        self._failures: deque[tuple[float, str, str]] = deque(maxlen=20_000)
+        self.clock_offset = 0.0
+        self._process = cluster.engine.stream(cluster.control_plane, f"exec setsid -w sh -c {shlex.quote(_FOLLOW)}")
+        for reader in (self._read_entries, self._read_failures):
+            threading.Thread(target=reader, daemon=True).start()
+
+    def start(self) -> None:
+        """Wait until the log flows, and learn how far the node's clock is from ours (Docker Desktop has its own)."""
+        before, there, after = poll(lambda: self._round_trip(0.3), "the audit log", 60, interval=0)
+        if not before <= there <= after:
+            self.clock_offset = there - (before + after) / 2
+
+    def catch_up(self) -> None:
+        """Return once every request answered so far has been delivered."""
+        if not self._round_trip(30):
+            raise MachineError("the audit log has stopped arriving from the node")
+
+    def local_time(self, stamp: str) -> float:
+        return parse_time(stamp) - self.clock_offset
+
+    def reason_for_failing_open(self, webhook: str, answered: float) -> str:
+        near = [(abs(at - answered), error) for at, name, error in list(self._failures) if name == webhook]
+        distance, error = min(near, default=(0, ""))
+        return error if distance < 35 else ""  # a write may take 34 s
+
+    def close(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        shell.end(self._process)
+
+    def _round_trip(self, seconds: float) -> tuple[float, float, float] | None:
+        marker, before = str(uuid.uuid4()), time.time()
+        self._markers[marker] = None
+        with suppress(Refused):  # it does not exist, so no webhook is asked
+            path = "/apis/node.k8s.io/v1/runtimeclasses/hookrace-marker"
+            self._api.request("DELETE", path, headers={"Audit-ID": marker}, timeout=15)
+        after = time.time()
+        try:
+            return before, poll(lambda: self._markers[marker], "the audit log", seconds, interval=0.02), after
+        except MachineError:
+            return None
+        finally:
+            del self._markers[marker]
+
+    def _read_entries(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                try:
+                    entry = json.loads(line)
+                except ValueError:
+                    continue  # tail began in the middle of a line
+                if entry["auditID"] in self._markers:
+                    self._markers[entry["auditID"]] = parse_time(entry["requestReceivedTimestamp"])
+                elif entry.get("userAgent") != labels.MARKER_AGENT:
+                    self._deliver(entry)
+
+    def _read_failures(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as lines:
+            for line in lines:
+                if found := _FAILING_OPEN.match(line.decode(errors="replace")):
+                    self._failures.append((self.local_time(found[1]), found[2], found[3]))

@@ -1,0 +1,67 @@
+"""A variant's objects, events and logs as files, with nothing secret in them or in its timeline."""
+
+import base64
+import json
+import re
+from typing import Any
+
+from hookrace.kube import Object, dig
+from hookrace.observe.recorder import Recorder
+from hookrace.result import Event
+
+HIDDEN = "[redacted]"
+_SECRET_SHAPES = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # a JSON Web Token
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+)
+_SECRET_NAMES = re.compile("password|passwd|secret|token|credential|key", re.IGNORECASE)
+_SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary text
+
+
+class Redactor:
+    def __init__(self, secrets: list[Object]) -> None:
+        encoded = [value for secret in secrets for value in dig(secret, "data", default={}).values()]
+        lines = [line for value in encoded for line in base64.b64decode(value).decode(errors="replace").splitlines()]
+        values = {each.strip() for each in encoded + lines if not each.startswith("-----")}
+        self._values = sorted((each for each in values if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        text = _SECRET_SHAPES.sub(HIDDEN, text)
+        for value in self._values:
+            text = text.replace(value, HIDDEN)
+        return text
+
+    def event(self, event: Event) -> Event:
+        data = {key: self.value(event.data[key]) for key in event.data.keys() & {"log", "error", "message"}}
+        return event.model_copy(update={"text": self.text(event.text), "data": event.data | data})
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.value(each) for each in value]
+        if not isinstance(value, dict):
+            return self.text(value) if isinstance(value, str) else value
+        if "value" in value and _SECRET_NAMES.search(str(value.get("name"))):  # an environment variable
+            return value | {"value": HIDDEN}
+        omitted = ("managedFields", "kubectl.kubernetes.io/last-applied-configuration")
+        return {key: self.value(each) for key, each in value.items() if key not in omitted}
+
+
+def files(recorder: Recorder, redactor: Redactor) -> dict[str, str]:
+    objects = [_without_data(obj) for obj in recorder.every() if obj["kind"] != "Event"]
+    events = sorted(map(_event_line, recorder.every("Event")))
+    return {
+        "objects.json": json.dumps(redactor.value(objects), indent=1),
+        "events.txt": redactor.text("\n".join(events)),
+        **{f"logs/{name}.log": redactor.text(log) for name, log in list(recorder.logs.items())},
+    }
+
+
+def _without_data(obj: Object) -> Object:
+    return obj | {"data": dict.fromkeys(obj.get("data", {}), HIDDEN)} if obj["kind"] == "Secret" else obj
+
+
+def _event_line(event: Object) -> str:
+    about = f"{event['involvedObject'].get('kind')}/{event['involvedObject'].get('name')}"
+    when = event.get("lastTimestamp") or event.get("eventTime")
+    return f"{when} {event.get('type')} {event.get('reason')} {about} x{event.get('count', 1)}: {event.get('message')}"

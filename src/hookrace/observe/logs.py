@@ -1,0 +1,37 @@
+"""Container logs, in bounded amounts."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from hookrace.cluster.api import Api, Refused, Unreachable
+from hookrace.observe.note import Note
+
+_LIMIT = 64 * 1024
+_TOY_LINES = {
+    "started": "server-started",
+    "listening on": "listening",
+    "reloaded the certificate": "certificate-reloaded",
+}
+
+
+def fetch(api: Api, namespace: str, pod: str, container: str, **options: object) -> str:
+    path = f"/api/v1/namespaces/{namespace}/pods/{pod}/log"
+    try:
+        answer = api.request("GET", path, query={"container": container, "limitBytes": _LIMIT, **options}, timeout=10)
+    except (Refused, Unreachable):
+        return ""  # it has not started, or is already gone
+    return answer.body.decode(errors="replace")
+
+
+def start_and_end(api: Api, namespace: str, pod: str, container: str) -> str:
+    log = fetch(api, namespace, pod, container, timestamps="true")
+    if len(log.encode()) >= _LIMIT:
+        log += "\n[...]\n" + fetch(api, namespace, pod, container, timestamps="true", tailLines=200)
+    return log
+
+
+def server_notes(pod: str, log: str, local_time: Callable[[str], float]) -> Iterator[Note]:
+    """What only the toy webhook's own log can tell: a pod may be ready long before it listens."""
+    for stamp, words in dict.fromkeys(re.findall(rf"^(\d\S+Z) ({'|'.join(_TOY_LINES)})(?: [\d, ]+)?$", log, re.M)):
+        text = f"{pod}: {words.removesuffix(' on')}"
+        yield Note("webhook", _TOY_LINES[words], f"Pod/{pod}", text, at=local_time(stamp))

@@ -1,0 +1,122 @@
+"""Names the root cause. The rules are tried in order, and the first with evidence wins."""
+
+from collections.abc import Callable
+
+from hookrace.outcome import chain, deadlocks, failed_calls, fights
+from hookrace.outcome.restarts import crashes
+from hookrace.outcome.timeline import Timeline, ends, times
+from hookrace.result import Cause
+
+
+def diagnose(timeline: Timeline) -> Cause:
+    for rule in _RULES:
+        if cause := rule(timeline):
+            links = [event for crash in crashes(timeline)[:2] for event in (crash.exit, crash.link)]
+            harm = [*links, *timeline.unmutated_pods[:2], timeline.first("deadline-missed")]
+            return timeline.cause(
+                cause.id,
+                cause.summary,
+                cause.fix,
+                [*(timeline.events[each] for each in cause.evidence), *harm],
+                cause.chain,
+            )
+    evidence = [each for each in timeline.events if each.bad][-5:]
+    summary = "The timeline does not show what went wrong."
+    return timeline.cause("unknown", summary, "Read the objects, events and logs.", evidence, chain.harm(timeline))
+
+
+def _own_crash(timeline: Timeline) -> Cause | None:
+    """A workload that would have crashed anyway outranks a webhook whose refusals merely delayed it."""
+    all_crashes = crashes(timeline)
+    if (
+        not all_crashes
+        or timeline.unmutated_pods
+        or any(each.link or each.exit.lane != "workload" for each in all_crashes)
+    ):
+        return None
+    restart = all_crashes[-1].as_restart()
+    return timeline.cause(
+        "unknown",
+        f"{restart.component} exits with {restart.exit_code}, and nothing ties that to the webhook.",
+        f"Look at the workload. Its last words: {restart.log[-1]}" if restart.log else "Look at the workload.",
+        [],
+        chain.harm(timeline),
+    )
+
+
+def _not_registered(timeline: Timeline) -> Cause | None:
+    written, in_force = timeline.first("configuration-written"), timeline.first("configuration-in-force")
+    # With no probe to say when it came into force, allow for the API server's informer.
+    since = in_force.t if in_force else written.t + 1 if written else float("inf")
+    unasked = [each for each in timeline.pod_creates("admitted") if not each.data["webhook"] and each.t <= since]
+    if not unasked or not any(pod.t <= since + 1 for pod in timeline.unmutated_pods):
+        return None
+    return timeline.cause(
+        "not-registered",
+        "A pod was created before the configuration was in force, so no failure policy applied to it.",
+        "Start workloads only after a dry-run pod comes back mutated, and restart those that came earlier.",
+        [unasked[0], written, in_force],
+        chain.harm(timeline),
+    )
+
+
+def _denied(timeline: Timeline) -> Cause | None:
+    if not (denials := timeline.requests("denied")):
+        return None
+    reason = denials[-1].data["error"].partition("denied the request: ")[2]
+    return timeline.cause(
+        "denied",
+        f"{denials[-1].data['webhook']} answered, and said no: {reason}",
+        "Change the object or the webhook's rule. No failure policy waives a denial.",
+        ends(denials),
+        chain.harm(timeline),
+    )
+
+
+def _passed_over(timeline: Timeline) -> Cause | None:
+    unchanged = [each for each in timeline.pod_creates("admitted") if each.data["webhook"] and not each.data["mutated"]]
+    if not unchanged or not timeline.unmutated_pods:
+        return None
+    return timeline.cause(
+        "not-mutated",
+        f"{unchanged[0].data['webhook']} answered, and let a pod through unchanged.",
+        "Make the webhook mutate in this state too. A pod meets admission once, so it stays as it was admitted.",
+        [unchanged[0]],
+        chain.harm(timeline),
+    )
+
+
+def _schema(timeline: Timeline) -> Cause | None:
+    if not (invalid := timeline.requests("invalid")):
+        return None
+    return timeline.cause(
+        "schema-rejected",
+        f"The API server's own validation, not a webhook, refused a write: {invalid[0].data['error']}",
+        "Repair stored objects before tightening a rule, and attach the rule to the narrowest node.",
+        [*invalid[:4], *[each for each in timeline.of("write") if each.data["result"] == "warn"][:1]],
+        [f"a write was refused {times(len(invalid))}"],
+    )
+
+
+def _webhook_late(timeline: Timeline) -> Cause | None:
+    missed = timeline.first("deadline-missed")
+    if not missed or not (timeline.of("certificate-requested") or timeline.of("rollout-started", lane="webhook")):
+        return None
+    up = timeline.first("rollout-complete", lane="webhook")
+    return failed_calls.not_up(timeline, [missed]) if up is None or up.t > missed.t else None
+
+
+_RULES: tuple[Callable[[Timeline], Cause | None], ...] = (
+    deadlocks.startup_deadlock,
+    deadlocks.self_deadlock,
+    deadlocks.bootstrap_deadlock,
+    fights.reconcile_fight,
+    fights.field_conflict,
+    _own_crash,
+    _not_registered,
+    failed_calls.explain,
+    _denied,
+    _passed_over,
+    _schema,
+    _webhook_late,
+)

@@ -1,0 +1,26 @@
+"""Says when the machine's load, and not the race, shaped a variant's timing."""
+
+from hookrace.outcome.timeline import Timeline
+from hookrace.result import Rollout, Window
+
+_IDLE_START_SECONDS = 2
+_NOTICEABLE_SECONDS = 3
+
+
+def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> list[str]:
+    found = []
+    finished = max(rollout.webhook_seconds or 0, rollout.workload_seconds or 0)
+    for pod in timeline.of("pod-created"):
+        started = timeline.first("container-started", subject=pod.subject)
+        waits = timeline.of("mount-failed", subject=pod.subject) + timeline.of("warning", subject=pod.subject)
+        if not started or any(each.data.get("secret") or each.kind == "warning" for each in waits):
+            continue
+        excess = started.t - pod.t - _IDLE_START_SECONDS
+        widened = pod.lane == "webhook" and any(each.start < started.t and pod.t < each.end for each in exposed)
+        near_deadline = rollout.deadline_seconds is not None and abs(rollout.deadline_seconds - finished) < excess
+        if excess >= _NOTICEABLE_SECONDS and (widened or near_deadline):
+            effect = "is more than the margin to the deadline" if near_deadline else "widened the exposed window"
+            found.append(
+                f"{pod.subject} took about {excess:.0f} s longer to start than on an idle node, which {effect}"
+            )
+    return found + [each.text for each in timeline.of("ran-late")]
