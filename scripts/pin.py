@@ -31,13 +31,13 @@ for minor, patch in pins.KUBERNETES.items():
 BASE = "base-files bash coreutils dash findutils grep hostname mount sed tar util-linux"
 # For each set: the suite, the packages, and whether to follow their dependencies.
 DEBIAN = {
-    "node": ("bookworm", f"{BASE} systemd containerd runc iptables iproute2 conntrack ethtool procps", True),
+    "node": ("bookworm", f"{BASE} systemd containerd crun iptables iproute2 conntrack ethtool procps", True),
     "control-plane": ("bookworm", "busybox-static iptables conntrack", True),
     "etcd": ("trixie", "etcd-server", False),
     "docker": ("trixie", "docker.io docker-cli containerd", False),
 }
 # Only maintainer scripts need these, and none is run.
-SKIPPED = {"adduser", "debconf", "dpkg", "init-system-helpers", "passwd", "awk", "debianutils", "perl"}
+SKIPPED = {"adduser", "debconf", "dpkg", "init-system-helpers", "passwd", "awk", "runc", "debianutils", "perl"}
 
 
 async def solve(specs: str, keep: str) -> list[Pin]:

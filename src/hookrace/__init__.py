@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hookrace.assertions import assert_no_crashing_pods
+    from hookrace.definition.ordering import Orderings, Phase
+    from hookrace.definition.parameters import Choice, Seconds
+    from hookrace.definition.scenario import scenario
     from hookrace.errors import HookraceError
     from hookrace.lab.lab import Lab
     from hookrace.result import Outcome, Result
-    from hookrace.definition.scenario import scenario
-    from hookrace.definition.ordering import Orderings, Phase
-    from hookrace.definition.parameters import Choice, Seconds
 
 __all__ = [
     "Choice",

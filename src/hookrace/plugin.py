@@ -1,0 +1,131 @@
+"""The pytest plugin. Every pytest run loads it, so it imports nothing heavy until a test asks."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from hookrace.result import Outcome, Result
+    from hookrace.testing.cluster import SharedCluster
+    from hookrace.testing.worker import Worker
+
+_STATE = pytest.StashKey["_State"]()
+
+
+class _State:
+    """What one pytest process knows. Under xdist the controller reports, and the workers run."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        from_controller = getattr(config, "workerinput", {}).get("hookrace_spool")
+        self.reports_here = from_controller is None
+        self.spool = Path(from_controller or Path(tempfile.gettempdir()) / f"hookrace-{os.urandom(8).hex()}")
+        self.terminal = os.dup(2)  # pytest captures the real one while tests run
+        self.tests: list[pytest.TestReport] = []
+        self.started: Worker | None = None
+        self.summary: Callable[[Any], None] | None = None
+
+    @property
+    def worker(self) -> Worker:
+        if self.started is None:
+            from hookrace.testing.worker import Worker
+
+            self.started = Worker(self.config, self.spool, self.terminal)
+        return self.started
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed or getattr(report, "hookrace_variants", None):
+            self.tests.append(report)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["hookrace_spool"] = str(self.spool)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.started:
+            self.started.finish(abandon=session.exitstatus == pytest.ExitCode.INTERRUPTED or self.reports_here)
+        if self.reports_here and self.spool.exists():
+            from hookrace.testing.reporting import conclude
+
+            self.summary = conclude(session, self.spool, self.tests)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.summary:
+            self.summary(terminalreporter)
+
+    def pytest_unconfigure(self) -> None:
+        if self.started:
+            self.started.close()
+        os.close(self.terminal)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("hookrace").addoption
+    add("--hookrace-out", default="hookrace-out", metavar="DIR", help="where result.json and the reports go")
+    add("--hookrace-jobs", type=int, metavar="N", help="variants at a time (default: 16 a core)")
+    add("--shard", dest="hookrace_shard", metavar="I/N", help="run only the I-th of N equal parts of the tests")
+    add("--kubernetes-version", dest="hookrace_kubernetes", metavar="MINOR", help="1.29 to 1.34 (default)")
+    add(
+        "--no-aggregator-routing",
+        dest="hookrace_no_routing",
+        action="store_true",
+        help="call webhooks through kube-proxy",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "hookrace(scenario, **values): run the test once for each variant, with its `outcome`"
+    )
+    config.stash[_STATE] = state = _State(config)
+    config.pluginmanager.register(state, "hookrace-state")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("hookrace"):
+        from hookrace.testing.collecting import parametrize
+
+        parametrize(metafunc)
+
+
+@pytest.hookimpl(trylast=True)  # after -k and -m have had their say
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getoption("hookrace_shard") or any(item.get_closest_marker("hookrace") for item in items):
+        config.stash[_STATE].worker.select(items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if worker := item.config.stash[_STATE].started:
+        worker.annotate(item, report)
+    return report
+
+
+@pytest.fixture
+def outcome(request: pytest.FixtureRequest) -> Outcome:
+    """What happened to this test's variant. All the selected variants start together when the first is asked for."""
+    if not hasattr(request, "param"):
+        pytest.fail(
+            'the outcome fixture needs a marker, such as @pytest.mark.hookrace("startup-matrix")', pytrace=False
+        )
+    return request.config.stash[_STATE].worker.outcome(request.node, request.param)
+
+
+@pytest.fixture
+def hookrace_check(request: pytest.FixtureRequest) -> Callable[..., Result]:
+    """`hookrace check` as a function: hookrace_check(*paths, only=(), namespace="default", probes=(), images=())."""
+    return request.config.stash[_STATE].worker.checker(request.node)
+
+
+@pytest.fixture(scope="session")
+def hookrace_cluster(request: pytest.FixtureRequest) -> SharedCluster:
+    """The cluster that variants share: its `name`, its `kubeconfig`, and `kubectl(*args)`."""
+    return request.config.stash[_STATE].worker.cluster()

@@ -21,7 +21,8 @@ def script(node: str, addresses: dict[str, str]) -> str:
         f"-A {CHAIN} -d 127.0.0.11 -j REJECT",
         f"-A {CHAIN} ! -o eth0 -j RETURN",
         f"-A {CHAIN} -m conntrack --ctdir REPLY -j RETURN",
-        *(f"-A {CHAIN} -d {each} -j RETURN" for name in peers for each in (peers[name], ranges[name])),
+        # A call that kube-proxy has just redirected to a pod still shows eth0 as its way out.
+        *(f"-A {CHAIN} -d {each} -j RETURN" for each in (POD_RANGE, *addresses.values())),
         f"-A {CHAIN} -j REJECT",
         "COMMIT",
     ]

@@ -5,9 +5,9 @@ import sys
 import traceback
 from pathlib import Path
 
+from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
 from hookrace.machine.cache import digest
-from hookrace.definition.scenario import Scenario
 
 
 def built_in() -> dict[str, Scenario]:

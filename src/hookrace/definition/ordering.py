@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hookrace.definition.parameters import Parameter
 from hookrace.kube import CONFIGURATION_KINDS, Object
 from hookrace.result import Value
-from hookrace.definition.parameters import Parameter
 
 GATES = ("none", "ready", "in-force", "mutating")
 EVERYTHING_ELSE = "*"

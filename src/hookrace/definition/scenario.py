@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hookrace.errors import InputError
 from hookrace.definition.parameters import Parameter
+from hookrace.errors import InputError
 
 Estimate = Callable[[Mapping[str, Any]], float]
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from hookrace.definition.ordering import Phase
+from hookrace.definition.parameters import Seconds
+from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
 from hookrace.machine.cache import digest
 from hookrace.result import Shard, Value
-from hookrace.definition.scenario import Scenario
-from hookrace.definition.ordering import Phase
-from hookrace.definition.parameters import Seconds
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,13 @@ class Issuer:
         self._rig = rig
         self.certificate_lag = self.injection_lag = 0.0
         self.may_issue: Callable[[], bool] = lambda: True
-        self.authority = Authority()
-        self._bundle = self.authority.pem
+        self._authority = Authority()
+        self._bundle = self._authority.pem
         self._due: dict[tuple[str, ...], float | None] = {}  # None once done
         self._lock = threading.Lock()
 
-    def reconcile(self) -> None:
+    def reconcile(self) -> float | None:
+        """Returns the seconds until something next falls due."""
         recorder = self._rig.recorder
         with self._lock:
             for obj in recorder.every("Issuer", "ClusterIssuer", "Certificate"):
@@ -55,12 +56,14 @@ class Issuer:
             for obj in list(self._rig.cluster_objects.values()):
                 if dig(obj, "spec", "conversion", "webhook") and (bundle := self.bundle_for(obj)):
                     self._after(self.injection_lag, obj, bundle, self._inject_conversion)
+            return min((left for due in self._due.values() if due and (left := due - time.time()) > 0), default=None)
 
     def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None) -> None:
         with self._lock:
             if new_ca:
-                self.authority, old = Authority(), self._bundle
-                self._bundle = self.authority.pem + (old if keep_old_ca else b"")
+                self._authority = Authority()
+            earlier = [base64.b64decode(dig(each, "data", "ca.crt", default="")) for each in self._rig.recorder.secrets]
+            self._bundle = b"".join(dict.fromkeys([self._authority.pem, *(earlier if keep_old_ca else [])]))
             for certificate in self._rig.recorder.every("Certificate"):
                 self._write_secret(certificate, seconds)
 
@@ -96,7 +99,7 @@ class Issuer:
     def _write_secret(self, certificate: Object, seconds: float | None) -> None:
         spec = certificate["spec"]
         lifetime = seconds or _go_duration(spec.get("duration", "2160h"))
-        cert, key = self.authority.issue(spec.get("dnsNames", []), spec.get("ipAddresses", []), lifetime)
+        cert, key = self._authority.issue(spec.get("dnsNames", []), spec.get("ipAddresses", []), lifetime)
         files = {"tls.crt": cert, "tls.key": key, "ca.crt": self._bundle}
         files |= {
             alias: files[name] for alias, name in json.loads(annotations_of(certificate).get(_EXTRA_KEYS, "{}")).items()

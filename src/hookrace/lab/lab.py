@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from hookrace import labels
+from hookrace.definition import ordering as orderings
+from hookrace.definition.ordering import Ordering, Orderings
 from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, name_of
 from hookrace.lab import enforcer, toys, traffic
@@ -12,8 +14,6 @@ from hookrace.lab.toys import ToyWebhook
 from hookrace.lab.watching import Watching
 from hookrace.machine import pod_image
 from hookrace.observe.pods import Injection
-from hookrace.definition import ordering as orderings
-from hookrace.definition.ordering import Ordering, Orderings
 
 
 class Lab(Watching):
@@ -41,7 +41,7 @@ class Lab(Watching):
         """The objects of a toy webhook for pods in `namespace` that carry the identity label. Nothing is applied."""
         if readiness not in ("tls", "early"):
             raise InputError(f"readiness cannot be {readiness!r}. Accepted: tls, early.")
-        flags: dict[str, object] = {
+        flags = {
             "startup-delay": startup_delay,
             "latency": latency,
             "readiness": readiness,
@@ -82,6 +82,11 @@ class Lab(Watching):
             if phase.gate != "none":
                 self._rig.record("gate-passed", f"phase {name} passes its gate ({phase.gate})")
 
+    def settle(self, webhook: ToyWebhook, *, with_bundle: bool = True) -> None:
+        """Wait out the milliseconds after an install, until the API server knows the endpoints and the configuration."""
+        self.wait_for_endpoints(webhook.service)
+        self.wait_in_force(webhook.configuration, with_bundle=with_bundle)
+
     def expect_injection(self, name: str, selector: Mapping[str, str] | None = None) -> None:
         """For a webhook of your own: pods with these labels should get a variable, container, volume or label so named."""
         self._rig.recorder.injection = Injection(name, dict(selector or {labels.IDENTITY: "true"}))
@@ -97,7 +102,7 @@ class Lab(Watching):
     def renew_certificates(
         self, *, new_ca: bool = False, keep_old_ca: bool = False, valid_for: float | None = None
     ) -> None:
-        """Issue every Certificate again. After `new_ca`, bundles hold the new CA alone unless `keep_old_ca`."""
+        """Issue every Certificate again. Bundles hold the signing CA alone, unless `keep_old_ca`."""
         self._rig.record(
             "action", f"certificates are renewed under {'a new' if new_ca else 'the same'} CA", "certificate"
         )

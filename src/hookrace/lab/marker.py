@@ -8,12 +8,13 @@ import secrets
 
 from hookrace import labels
 from hookrace.cluster.api import Refused
-from hookrace.kube import Object, describe, name_of
+from hookrace.kube import Object, name_of
 from hookrace.lab.rig import Rig
 from hookrace.waiting import poll
 
 
-def wait_in_force(rig: Rig, configuration: Object) -> None:
+def catch_up(rig: Rig, configuration: Object) -> None:
+    """Return once the API server acts on every earlier write to configurations of this kind."""
     api = rig.cluster.api.as_agent(labels.MARKER_AGENT)
     token = secrets.token_hex(4)
     mark = {labels.MARKER: token}
@@ -54,8 +55,5 @@ def wait_in_force(rig: Rig, configuration: Object) -> None:
     api.create(marker)
     try:
         poll(refused, f"{name_of(configuration)} to come into force", 60, interval=0.02)
-        rig.record(
-            "configuration-in-force", f"{name_of(configuration)} is in force", "configuration", describe(configuration)
-        )
     finally:
         api.delete(marker)

@@ -35,6 +35,7 @@ class Rig:
         self.probe_api = self.cluster.api.as_agent(f"{labels.PROBE_AGENT}/{self.id}")
         self.ownership = {labels.RUN: run_id, labels.LAB: self.id}
         self.cluster_objects: dict[str, Object] = {}  # written outside the namespaces, by path
+        self.with_finalizers: list[Object] = []
         self.closed = threading.Event()
         self.deadline, self.overtime = float(DEFAULT_DEADLINE), 0.0
         self._missed_deadline: float | None = None
@@ -107,14 +108,13 @@ class Rig:
         thread.start()
         return thread
 
-    def control(self, reconcile: Callable[[], None], pause: float = 0) -> None:
-        """Run a stand-in controller: after each observed change, and ten times a second for its timers."""
+    def control(self, reconcile: Callable[[], float | None], pause: float = 0) -> None:
+        """Run a stand-in controller: after each observed change, and when the timer that it returns runs out."""
 
         def loop() -> None:
             while not self.closed.wait(pause) and not stop.requested.is_set():
                 revision = self.recorder.revision
-                reconcile()
-                self.recorder.wait_for_change(revision, 0.1)
+                self.recorder.wait_for_change(revision, min(reconcile() or 1, 1))
 
         self.in_background(loop)
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from hookrace import labels
 from hookrace.cluster.api import Api, Refused, reference
 from hookrace.kube import CONFIGURATION_KINDS, Object, dig, labels_of, name_of
 from hookrace.lab.rig import Rig
+from hookrace.observe.objects import ROLLOUT_KINDS
+from hookrace.waiting import poll
 
 _CONFIGURATIONS = [reference("admissionregistration.k8s.io/v1", kind) for kind in CONFIGURATION_KINDS]
 # Configurations first: until they are gone, they can block the rest.
@@ -34,11 +37,24 @@ def move_in(rig: Rig) -> None:
 
 
 def move_out(rig: Rig) -> None:
+    """Remove all that acts or costs. Namespaces are slow to delete, so they wait for `sweep` or the cluster's end."""
     api = rig.cluster.api.as_agent(labels.MARKER_AGENT)
     written = sorted(rig.cluster_objects.values(), key=lambda obj: obj["kind"] not in CONFIGURATION_KINDS)
-    for obj in [*written, *(reference("v1", "Namespace", name) for name in rig.recorder.namespaces)]:
+    running = rig.recorder.every(*ROLLOUT_KINDS, "Service")
+    running += [pod for pod in rig.recorder.every("Pod") if not dig(pod, "metadata", "ownerReferences")]
+    for obj in [*written, *running]:
         with suppress(Refused):
             api.delete(obj)
+    for obj in rig.with_finalizers:  # nobody else will, and they would hold their namespace for ever
+        poll(partial(_released, api, obj), f"the finalizers of {name_of(obj)} to be removed", 5)
+
+
+def _released(api: Api, obj: Object) -> bool:
+    try:
+        api.patch(obj, {"metadata": {"finalizers": None}})
+    except Refused as refusal:  # a deleted configuration stays in force for a moment
+        return refusal.code == 404
+    return True
 
 
 def sweep(api: Api, is_over: Callable[[str], bool]) -> int:

@@ -68,11 +68,13 @@ def pod_spec(deployment: Object) -> Object:
     return spec
 
 
-def webhook(rig: Rig, *, validating: bool, replicas: int, entry: Object, flags: dict[str, object]) -> ToyWebhook:
+def webhook(rig: Rig, *, validating: bool, replicas: int, entry: Object, flags: Object) -> ToyWebhook:
     toy = ToyWebhook(*fixture(rig, "toy-webhook/server.yaml"), *fixture(rig, "toy-webhook/configuration.yaml"))
     toy.deployment["spec"]["replicas"] = replicas
     arguments = [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in flags.items() if value]
     pod_spec(toy.deployment)["containers"][0]["args"] += arguments
+    if flags["readiness"] == "tls":  # probing any sooner would only make the node write events
+        pod_spec(toy.deployment)["containers"][0]["readinessProbe"]["initialDelaySeconds"] = int(flags["startup-delay"])
     toy.entry.update(entry)
     if validating:
         toy.configuration["kind"] = "ValidatingWebhookConfiguration"
@@ -84,7 +86,7 @@ def webhook(rig: Rig, *, validating: bool, replicas: int, entry: Object, flags: 
 def workload(rig: Rig, behaviour: str, name: str, labelled: bool) -> list[Object]:
     (deployment,) = fixture(rig, "workloads/deployment.yaml", name=name, behaviour=behaviour)
     spec = pod_spec(deployment)
-    if behaviour != "tolerant":  # without a probe, a pod that is about to crash would count as ready
+    if behaviour in WORKLOADS[1:]:  # without a probe, a pod that is about to crash would count as ready
         spec["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": _READY_PORT}, "periodSeconds": 1}
     if behaviour == "creates-pods":  # the controller itself needs no identity; the pod that it creates does
         spec.update(serviceAccountName=name, automountServiceAccountToken=True)

@@ -14,13 +14,14 @@ _CLIENTS = 4
 
 @contextmanager
 def steady(rig: Rig, send: Callable[[], object], per_second: float) -> Iterator[None]:
-    done = threading.Event()
+    done, sent = threading.Event(), [0] * _CLIENTS
 
     def client(number: int) -> None:
         pause = number / per_second
         while not done.wait(pause) and not rig.closed.is_set():
             with suppress(Refused):  # the audit log has it
                 send()
+            sent[number] += 1
             pause = _CLIENTS / per_second
 
     rig.record("action", f"steady requests begin, up to {per_second:g} a second")
@@ -31,4 +32,4 @@ def steady(rig: Rig, send: Callable[[], object], per_second: float) -> Iterator[
         done.set()
     for thread in clients:
         thread.join()
-    rig.record("action", "steady requests end")
+    rig.record("steady-ended", f"steady requests end, after {sum(sent)}", sent=sum(sent))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from hookrace import labels
 from hookrace.cluster.api import Refused
-from hookrace.kube import Object, describe, dig, has_condition, labels_of, name_of, namespace_of
+from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, has_condition, labels_of, name_of, namespace_of
 from hookrace.lab import marker, toys
 from hookrace.lab.issuer import INJECT_FROM, Issuer, has_bundle
 from hookrace.lab.rig import Rig
@@ -72,7 +72,9 @@ class Watching(Writing):
                 return bool(live and bundle and has_bundle(live, bundle))
 
             self.wait_until(injected, f"the CA bundle of {name_of(configuration)}")
-        marker.wait_in_force(self._rig, configuration)
+        marker.catch_up(self._rig, configuration)
+        text = f"{name_of(configuration)} is in force"
+        self._rig.record("configuration-in-force", text, "configuration", describe(configuration))
 
     def wait_for_endpoints(self, service: Object, count: int = 1) -> None:
         """Wait until a Service has at least this many ready endpoints; or none, if `count` is 0."""
@@ -104,6 +106,8 @@ class Watching(Writing):
     def wait_until_gone(self, *objects: Object) -> None:
         for obj in objects:
             self.wait_until(partial(self._is_gone, obj), f"{describe(obj)} to go away", poll=0.25)
+            if obj["kind"] in CONFIGURATION_KINDS:
+                marker.catch_up(self._rig, obj)
 
     def wait_for_rollouts(self) -> None:
         """Wait for every rollout that was applied. The runner does this when the scenario returns."""

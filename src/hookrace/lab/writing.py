@@ -13,7 +13,6 @@ from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, n
 from hookrace.lab import toys
 from hookrace.lab.rig import Rig
 
-
 _DISCOVERY_SECONDS = 10
 
 
@@ -83,6 +82,8 @@ class Writing:
             _check_scope(mine, rig)
         if not namespace_of(mine):
             rig.cluster_objects[rig.api.path(mine)] = mine
+        if dig(mine, "metadata", "finalizers"):
+            rig.with_finalizers.append(mine)
         if mine["kind"] == "Namespace" and name_of(mine) not in rig.recorder.namespaces:
             rig.recorder.namespaces[name_of(mine)] = "workload"
         return mine

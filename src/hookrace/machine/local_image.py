@@ -14,6 +14,7 @@ MOUNTED_FOLDER = "/opt/control-plane"
 
 _FILES = Path(__file__).with_name("node")
 _PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
+_LAZY_GC = "GOGC=300"  # memory is plentiful where cores are not
 _MOUNTED_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
 _CNI_PLUGINS = ("ptp", "host-local", "loopback", "portmap")
@@ -123,9 +124,9 @@ def _control_plane_archive(names: dict[str, str], programs: Path, scratch: Path)
         proxy.add_file("usr/local/bin/kube-proxy", programs / "bin/kube-proxy")
     images = [
         Image(names["pause"], [base], {"Entrypoint": ["/usr/bin/busybox", "sleep", "2147483647"]}),
-        Image(f"{names['etcd'].rsplit(':', 1)[0]}:{_etcd_tag()}", [base, etcd], {"Env": [_PATH]}),
+        Image(f"{names['etcd'].rsplit(':', 1)[0]}:{_etcd_tag()}", [base, etcd], {"Env": [_PATH, _LAZY_GC]}),
         Image(names["kube-proxy"], [base, proxy], {"Env": [_PATH]}),
-        *(Image(names[each], [base], {"Env": [f"{_PATH}:{MOUNTED_FOLDER}"]}) for each in _MOUNTED_PROGRAMS),
+        *(Image(names[each], [base], {"Env": [f"{_PATH}:{MOUNTED_FOLDER}", _LAZY_GC]}) for each in _MOUNTED_PROGRAMS),
     ]
     write_archive(scratch / "images.tar", images)
     return scratch / "images.tar"

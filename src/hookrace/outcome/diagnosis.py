@@ -49,7 +49,8 @@ def _not_registered(timeline: Timeline) -> Cause | None:
     # With no probe to say when it came into force, allow for the API server's informer.
     since = in_force.t if in_force else written.t + 1 if written else float("inf")
     unasked = [each for each in timeline.pod_creates("admitted") if not each.data["webhook"] and each.t <= since]
-    if not unasked or not any(pod.t <= since + 1 for pod in timeline.unmutated_pods):
+    unexplained = len(timeline.unmutated_pods) > len(timeline.pod_creates("failed-open"))
+    if not (unasked and unexplained and timeline.unmutated_pods[0].t <= since + 1):
         return None
     return timeline.cause(
         "not-registered",

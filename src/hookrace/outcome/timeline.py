@@ -54,8 +54,10 @@ class Timeline:
     def cause(
         self, name: str, summary: str, fix: str, evidence: Iterable[Event | None], chain: Iterable[str] = ()
     ) -> Cause:
-        indexes = sorted({self._index[id(event)] for event in evidence if event})
-        return Cause(id=name, summary=summary, fix=fix, chain=list(chain), evidence=indexes)
+        return Cause(id=name, summary=summary, fix=fix, chain=list(chain), evidence=self.indexes(evidence))
+
+    def indexes(self, events: Iterable[Event | None]) -> list[int]:
+        return sorted({self._index[id(event)] for event in events if event})
 
 
 def ends(events: Sequence[Event]) -> list[Event]:

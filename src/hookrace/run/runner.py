@@ -9,18 +9,19 @@ from dataclasses import replace
 
 from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
+from hookrace.definition.variants import Variant
 from hookrace.errors import Interrupted
 from hookrace.observe.observer import Observer
 from hookrace.result import Outcome
 from hookrace.run.sites import Sites
 from hookrace.run.trial import Trial
-from hookrace.definition.variants import Variant
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Variants mostly wait. What costs is starting pods, and a node takes 250 of them.
 DEFAULT_JOBS = min(16 * _CORES, 64)
 _PODS_STARTING = 3 * _CORES
-_LAUNCH_SPACING = 0.1
+# A variant costs a node about two seconds of one core. Started any faster, they would queue for it and bend each other.
+_LAUNCH_SPACING = 1.5 / _CORES
 _EXCLUSIVE_CLUSTERS = min(_CORES + 1, 4)
 # A cluster may boot beside this many variants on the shared one, which by then are in their long waits.
 _STRAGGLERS = 4
@@ -93,7 +94,7 @@ class Runner:
         if self._waiting_to_share:
             trial.clean_up()
         else:
-            self._unswept.append(trial)  # deleting namespaces is heavy work, and would slow the last variants
+            self._unswept.append(trial)  # stopping its pods now would slow the last variants
 
     def _exclusive_trials(self, series: list[Variant]) -> None:
         with self._sites.exclusive(self._settings_for(series[0]), series[0].scenario.workers) as observer:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from hookrace import stop
 from hookrace.cluster.settings import Settings
+from hookrace.definition.variants import Variant
 from hookrace.errors import Interrupted, MachineError
 from hookrace.result import Outcome, Result
 from hookrace.run.runner import Runner
 from hookrace.run.sites import Sites
-from hookrace.definition.variants import Variant
 
 RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
 

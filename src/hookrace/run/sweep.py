@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from hookrace.definition.parameters import Seconds, parse_seconds
+from hookrace.definition.scenario import Scenario
+from hookrace.definition.variants import Variant, expand
 from hookrace.errors import InputError
 from hookrace.result import Edge, Outcome, Value
 from hookrace.run.session import RunBatch
-from hookrace.definition.scenario import Scenario
-from hookrace.definition.parameters import Seconds, parse_seconds
-from hookrace.definition.variants import Variant, expand
 
 _FIRST_PROBES = 17
 _SPLITS = 4  # how many parts each round cuts an interval into

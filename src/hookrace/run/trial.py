@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 
 from hookrace.cluster.settings import Settings
+from hookrace.definition import loading
+from hookrace.definition.variants import Variant
 from hookrace.errors import HookraceError, Interrupted, MachineError
 from hookrace.lab import tenancy
 from hookrace.lab.lab import Lab
@@ -14,8 +16,6 @@ from hookrace.observe import dump
 from hookrace.observe.observer import Observer
 from hookrace.outcome.judge import judge
 from hookrace.result import Outcome
-from hookrace.definition import loading
-from hookrace.definition.variants import Variant
 
 
 class Trial:

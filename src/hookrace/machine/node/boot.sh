@@ -7,14 +7,10 @@ mount -o remount,ro /sys
 mount --make-rshared /
 tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
 
-# kind runs the kubelet under /kubelet.slice. On cgroup v1 systemd makes that for some controllers only.
+# crun refuses a mix of cgroup versions, so on a v1 host systemd must not add a v2 tree.
 if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
-    for controller in /sys/fs/cgroup/*/; do
-        mkdir -p "${controller}kubelet.slice"
-    done
-    for setting in cpuset.cpus cpuset.mems; do
-        cat "/sys/fs/cgroup/cpuset/$setting" >"/sys/fs/cgroup/cpuset/kubelet.slice/$setting"
-    done
+    umount /sys/fs/cgroup/unified 2>/dev/null || true
+    set -- systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1
 fi
 
-exec /usr/lib/systemd/systemd
+exec /usr/lib/systemd/systemd "$@"

@@ -1,0 +1,67 @@
+PYTHON ?= python3
+BIN := .venv/bin
+OUT ?= hookrace-out
+PYTEST := $(BIN)/pytest --hookrace-out=$(OUT) $(if $(SHARD),--shard=$(SHARD)) $(ARGS)
+MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
+
+.DEFAULT_GOAL := help
+.PHONY: help venv e2e test unit lint repro up down clean browser e2e-docker e2e-versions corpus bench pins
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-13s %s\n", $$1, $$2}'
+
+e2e: venv ## Run the failure-policy and ordering matrix on a kind cluster [ARGS='-k verified'] [SHARD=I/N]
+	$(PYTEST) -q $(MATRIX)
+
+test: lint unit ## Run lint, the unit tests and every end-to-end test
+	$(PYTEST) -q --durations=8 tests/e2e
+
+unit: venv ## Run the unit and property-based tests, which need no cluster
+	$(BIN)/pytest -q tests/unit $(ARGS)
+
+lint: venv ## Run ruff, mypy and actionlint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python scripts/lint_workflows.py
+
+repro: venv ## Show a bug beside its fixes: SCENARIO=name [SET='k=v ...']
+	@test -n "$(SCENARIO)" || { $(BIN)/hookrace list; echo 'Choose one: make repro SCENARIO=name' >&2; exit 2; }
+	$(BIN)/hookrace run '$(SCENARIO)' $(foreach each,$(SET),--set '$(each)') --out $(OUT) $(ARGS)
+
+up: venv ## Keep a cluster that later runs reuse
+	@$(BIN)/hookrace up $(ARGS)
+
+down: venv ## Remove it, and whatever a killed run left
+	@$(BIN)/hookrace down
+
+clean: ## Remove the clusters, the virtual environment and the reports, but not the user cache
+	test ! -x $(BIN)/hookrace || $(BIN)/hookrace down
+	rm -rf .venv hookrace-out dist .mypy_cache .ruff_cache .pytest_cache .hypothesis
+
+browser: venv ## Test report.html in headless Chromium, which must be on PATH
+	$(BIN)/pytest -q tests/browser $(ARGS)
+
+e2e-docker: venv ## Run the matrix under a private Docker daemon (Linux, as root)
+	$(BIN)/python scripts/under_docker.py $(PYTEST) -q --kind-image=local $(MATRIX) tests/e2e/test_cluster.py
+
+e2e-versions: venv ## Run the matrix and schema-tightening on the oldest Kubernetes [KUBERNETES=1.29]
+	$(PYTEST) -q --kubernetes-version=$(or $(KUBERNETES),1.29) $(MATRIX) tests/e2e/test_schema_tightening.py
+
+corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder
+	$(BIN)/python scripts/corpus.py '$(DIR)' $(OUT)/corpus
+
+bench: venv ## Measure the speed and repeatability targets [ARGS='matrix create']
+	$(BIN)/python scripts/bench.py $(ARGS)
+
+pins: venv ## Resolve the pinned packages again
+	$(BIN)/python scripts/pin.py
+
+venv: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "hookrace needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	@echo 'Installing hookrace and its tools into .venv ...'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@

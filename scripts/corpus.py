@@ -1,0 +1,38 @@
+"""Runs `hookrace check` on each manifest in a folder, and prints a line for each."""
+
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from hookrace.report import store
+
+
+def main(folder: str, out: str) -> int:
+    files = sorted(path for path in Path(folder).glob("*") if folder and path.suffix in (".yaml", ".yml", ".json"))
+    if not files:
+        sys.exit("Give a folder with manifests in it: make corpus DIR=folder")
+    reached = total = failures = 0
+    for file in files:
+        began, reports = time.monotonic(), Path(out) / file.stem
+        command = [sys.executable, "-m", "hookrace", "check", str(file), "--out", str(reports)]
+        ran = subprocess.run(command, capture_output=True, text=True)
+        print(f"{file.name}: exit {ran.returncode} after {time.monotonic() - began:.0f} s")
+        if ran.returncode > 1:
+            failures += ran.returncode != 2
+            print(f"  {ran.stderr.strip().splitlines()[-1]}", flush=True)
+            continue
+        result = store.load(reports)
+        assert result.check
+        exercised = sum(each.exercised for each in result.check.webhooks)
+        reached, total = reached + exercised, total + len(result.check.webhooks)
+        counts = Counter(each.id for each in result.findings)
+        print(f"  {exercised} of {len(result.check.webhooks)} webhooks exercised")
+        print("  " + ", ".join(f"{name} x{count}" for name, count in counts.items()), flush=True)
+    print(f"{reached} of {total} webhooks exercised. The reports are in {out}.")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

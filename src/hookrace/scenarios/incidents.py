@@ -1,0 +1,116 @@
+"""Common incidents, each beside its fix. They use only the public API, so they are also its examples."""
+
+from hookrace import Choice, Lab, Seconds, scenario
+
+
+@scenario("ready-too-early", readiness=Choice("early", "tls"), startup_delay=Seconds(15))
+def ready_too_early(lab: Lab, readiness: str, startup_delay: float) -> None:
+    """The readiness probe watches a port that opens before the TLS port does."""
+    webhook = lab.webhook(readiness=readiness, startup_delay=startup_delay)
+    lab.install(webhook.objects, "cert-first")
+    lab.settle(webhook)
+    lab.apply(*lab.workload())
+
+
+@scenario("ca-injected-late", ordering=Choice("cert-first", "verified"), ca_lag=Seconds(10))
+def ca_injected_late(lab: Lab, ordering: str, ca_lag: float) -> None:
+    """Every pod is Ready, but the CA bundle has not been injected yet."""
+    lab.delay_ca_injection(ca_lag)
+    webhook = lab.webhook()
+    lab.install(webhook.objects, ordering)
+    lab.settle(webhook, with_bundle=False)
+    lab.apply(*lab.workload())
+
+
+@scenario("ca-rotation", bundle=Choice("new-ca-only", "both-cas"), expected_seconds=100)
+def ca_rotation(lab: Lab, bundle: str) -> None:
+    """The bundle changes at once, and the pod's mounted Secret a minute or more later."""
+    lab.install(lab.webhook().objects)
+    lab.install(lab.workload(), "cert-first")
+    lab.set_deadline(150, from_now=True)
+    with lab.steady_requests(per_second=1):
+        lab.renew_certificates(new_ca=True, keep_old_ca=bundle == "both-cas")
+        lab.wait_until(lambda: "reloaded" in "".join(lab.webhook_logs()), "the new certificate to be served", poll=2)
+        lab.wait_until_mutating()
+
+
+@scenario(
+    "certificate-read-once",
+    server=Choice("reads-once", "reloads", "reads-once-pooled"),
+    lifetime=Seconds(45, jitter=False),
+    expected_seconds=80,
+)
+def certificate_read_once(lab: Lab, server: str, lifetime: float) -> None:
+    """The certificate is renewed in time, but the server keeps the one that it read at start."""
+    webhook = lab.webhook(reloads_certificate=server == "reloads", keep_alive=server == "reads-once-pooled")
+    webhook.certificate["spec"]["duration"] = f"{lifetime}s"
+    lab.install(webhook.objects)
+    lab.renew_certificates(valid_for=3600)
+    lab.refresh_mounts()
+    lab.observe(lab.events("certificate-issued")[0].t + lifetime + 2 - lab.now)
+    lab.set_deadline(30, from_now=True)
+    lab.apply(*lab.workload())
+
+
+@scenario("self-deadlock", selector=Choice("matches-itself", "excludes-itself"), expected_seconds=50)
+def self_deadlock(lab: Lab, selector: str) -> None:
+    """A pod webhook that matches its own pod installs well, and never comes back from zero replicas."""
+    webhook = lab.webhook()
+    if selector == "matches-itself":
+        del webhook.entry["namespaceSelector"], webhook.entry["objectSelector"]
+    lab.install(webhook.objects)
+    lab.install(lab.workload(), "cert-first")
+    lab.scale(webhook.deployment, 0)
+    lab.wait_for("pod-deleted", "webhook")
+    lab.set_deadline(35, from_now=True)
+    lab.scale(webhook.deployment, 1)
+
+
+@scenario("rolling-restart", shutdown_delay=Seconds(0, 10), aggregator_routing=False)
+def rolling_restart(lab: Lab, shutdown_delay: float) -> None:
+    """Pods that exit on SIGTERM still get calls until kube-proxy has caught up."""
+    webhook = lab.webhook(replicas=2, latency=0.2, shutdown_delay=shutdown_delay)
+    lab.install(webhook.objects)
+    lab.install(lab.workload(), "cert-first")
+    with lab.steady_requests(per_second=40):
+        lab.restart(webhook.deployment)
+        lab.wait_for("pod-deleted", "webhook", count=2)
+
+
+@scenario(
+    "orphaned-configuration", uninstall=Choice("leaves-configuration", "configuration-first"), expected_seconds=50
+)
+def orphaned_configuration(lab: Lab, uninstall: str) -> None:
+    """The configuration outlives its server, so a finalizer cannot be removed and the namespace never goes."""
+    webhook = lab.webhook(validating=True)
+    del webhook.entry["objectSelector"]
+    webhook.entry["rules"][0].update(resources=["configmaps"], operations=["UPDATE", "DELETE"])
+    lab.install(webhook.objects, "cert-first")
+    lab.settle(webhook)
+    volume = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "volume", "finalizers": ["example.com/data"]},
+    }
+    lab.apply(volume)
+
+    if uninstall == "configuration-first":
+        lab.delete(webhook.configuration)
+        lab.wait_until_gone(webhook.configuration)
+    lab.delete(*webhook.server)
+    lab.wait_for("pod-deleted", "webhook")
+    lab.set_deadline(40, from_now=True)
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": lab.namespace}}
+    lab.delete(namespace)
+    lab.patch(volume, {"metadata": {"finalizers": None}})
+    lab.wait_until_gone(namespace)
+
+
+@scenario("hanging-webhook", design=Choice("hangs", "short-timeout", "answers"))
+def hanging_webhook(lab: Lab, design: str) -> None:
+    """Ignore admits in the end, but only after the whole timeout."""
+    latency, timeout = {"hangs": (60, 10), "short-timeout": (60, 3), "answers": (0, 10)}[design]
+    webhook = lab.webhook(failure_policy="Ignore", latency=latency, timeout=timeout)
+    lab.install(webhook.objects, "cert-first")
+    lab.settle(webhook)
+    lab.apply(*lab.workload())

@@ -1,0 +1,71 @@
+"""KubeVirt's CDI operator and AKS's admissions enforcer kept undoing each other's namespaceSelector."""
+
+import copy
+import time
+from contextlib import suppress
+
+from hookrace import Choice, Lab, Seconds, scenario
+from hookrace.cluster.api import Refused
+from hookrace.kube import Object
+from hookrace.lab import enforcer
+from hookrace.lab.lab import rig_of
+from hookrace.lab.rig import Rig
+
+_MANAGER = "toy-operator"
+
+
+class ToyOperator:
+    """Keeps a configuration's namespaceSelector as it wants it."""
+
+    def __init__(self, rig: Rig, desired: Object, design: str) -> None:
+        self._rig, self._desired, self._design = rig, rig.owned(desired), design
+        self._applied_to: Object | None = None
+        self._next_apply = 0.0
+
+    def is_satisfied(self, live: Object) -> bool:
+        if self._design == "server-side-apply":
+            return self._applied_to == live["webhooks"]
+        return bool(live["webhooks"][0]["namespaceSelector"] == self._wanted_selector(live))
+
+    def reconcile(self) -> None:
+        live = self._rig.recorder.latest(self._desired)
+        if live is None or self.is_satisfied(live):
+            return
+        with suppress(Refused):  # a stale write is tried again after the next change; a conflict is in the audit log
+            if self._design != "server-side-apply":
+                changed = copy.deepcopy(live)
+                changed["webhooks"][0]["namespaceSelector"] = self._wanted_selector(live)
+                self._rig.api.update(changed, manager=_MANAGER)
+            elif time.monotonic() >= self._next_apply:
+                self._next_apply = time.monotonic() + 1
+                self._applied_to = self._rig.api.apply(self._desired, manager=_MANAGER, force=False).obj["webhooks"]
+
+    def _wanted_selector(self, live: Object) -> Object:
+        source = live if self._design == "keep-live-selector" else self._desired
+        selector: Object = source["webhooks"][0]["namespaceSelector"]
+        return selector
+
+
+@scenario(
+    "selector-fight",
+    design=Choice("overwrite", "opt-out", "keep-live-selector", "server-side-apply"),
+    opt_out_by=Choice("label", "annotation", default="label"),
+    settle_deadline=Seconds(15, jitter=False),
+)
+def selector_fight(lab: Lab, design: str, opt_out_by: str, settle_deadline: float) -> None:
+    """An operator and a stand-in for AKS's enforcer both want to own a webhook's namespaceSelector."""
+    rig, webhook = rig_of(lab), lab.webhook()
+    if design == "opt-out":
+        webhook.configuration["metadata"].setdefault(f"{opt_out_by}s", {})[enforcer.OPT_OUT] = "true"
+    lab.install(webhook.objects)
+    lab.install(lab.workload(), "cert-first")
+    operator = ToyOperator(rig, webhook.configuration, design)
+    rig.control(operator.reconcile, pause=enforcer.REACTION_SECONDS)
+    lab.start_enforcer()
+
+    def both_satisfied() -> bool:
+        live = rig.recorder.latest(webhook.configuration)
+        return bool(live and operator.is_satisfied(live) and enforcer.is_satisfied(live))
+
+    lab.set_deadline(settle_deadline, from_now=True)
+    lab.wait_until(both_satisfied, "the operator and the enforcer to agree")

@@ -1,0 +1,20 @@
+"""What the hookrace_cluster fixture gives a test."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hookrace.machine import shell
+
+
+@dataclass(frozen=True)
+class SharedCluster:
+    name: str
+    kubeconfig: Path
+    kubectl_path: Path
+
+    def kubectl(self, *args: str, stdin: str = "") -> str:
+        """Its output. A failure raises HookraceError with the command and what it said."""
+        env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+        options = ["--kubeconfig", str(self.kubeconfig), "--cache-dir", str(self.kubeconfig.with_name("kubectl"))]
+        return shell.run([self.kubectl_path, *options, *args], env=env, stdin=stdin.encode())

@@ -1,0 +1,190 @@
+"""Runs variants behind pytest's back, so that each test only waits for its own.
+
+Under xdist no worker knows which tests it will get. So the first to need an outcome runs all the selected variants,
+and every worker reads them from the spool.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import pytest
+
+from hookrace import progress, stop
+from hookrace.cluster.settings import Settings
+from hookrace.definition.variants import Variant
+from hookrace.errors import HookraceError, InputError, Interrupted
+from hookrace.machine import locks, pins, tools
+from hookrace.report import store
+from hookrace.report.explain import explain
+from hookrace.report.text import printable
+from hookrace.result import Outcome, Result
+from hookrace.run.runner import Runner
+from hookrace.run.sites import Sites
+from hookrace.testing import collecting
+from hookrace.testing.cluster import SharedCluster
+from hookrace.testing.spool import Spool
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, spool: Path, terminal: int) -> None:
+        self._config, self._spool, self._terminal = config, Spool(spool), terminal
+        self._selected: list[Variant] = []
+        self._seen: dict[str, list[Outcome]] = defaultdict(list)  # by test
+        self._batch: threading.Thread | None = None
+        self._begun = False
+        self._cleanup = ExitStack()
+        option = config.getoption
+        with _as_usage_error():
+            self._jobs: int | None = option("hookrace_jobs")
+            if self._jobs is not None and self._jobs < 1:
+                raise InputError(f"--hookrace-jobs cannot be {self._jobs}. Accepted: a whole number from 1.")
+            self._settings = Settings(
+                kubernetes=option("hookrace_kubernetes") or pins.DEFAULT_KUBERNETES,
+                image=option("kind_image", None),
+                kind_bin=option("kind_bin", None),
+                kubectl_bin=option("kind_kubectl_bin", None),
+                aggregator_routing=not option("hookrace_no_routing"),
+                keep=bool(option("keep_cluster", False)),
+            )
+
+    def select(self, items: list[pytest.Item]) -> None:
+        with _as_usage_error():
+            text = self._config.getoption("hookrace_shard")
+            shard = collecting.keep_shard(self._config, items, text) if text else None
+            self._selected = collecting.variants_to_run(items)
+            if (shard or self._selected) and not self._config.getoption("collectonly"):
+                store.ensure_writable(self._config.invocation_params.dir / self._config.getoption("hookrace_out"))
+                if shard:  # even an empty shard must report, or merging would miss it
+                    self._spool.put_result("shard", Result(shard=shard))
+
+    def outcome(self, item: pytest.Item, variant: Variant) -> Outcome:
+        self._lead_unless_led()
+        while (found := self._spool.outcome(variant.id)) is None:
+            if not locks.is_held(self._spool.leader) and self._spool.outcome(variant.id) is None:
+                ended = self._spool.result("run")
+                pytest.fail(
+                    "\n".join(ended.incomplete) if ended else "the process that ran the variants died", pytrace=False
+                )
+            time.sleep(0.05)
+        self._seen[item.nodeid].append(found)
+        if found.verdict == "error":
+            pytest.fail("the harness failed, which says nothing about the webhook", pytrace=False)
+        return found
+
+    def checker(self, item: pytest.Item) -> Callable[..., Result]:
+        from hookrace.check.command import run_check
+
+        def check(
+            *paths: str | Path,
+            only: Sequence[str] = (),
+            namespace: str = "default",
+            probes: Sequence[str | Path] = (),
+            images: Sequence[str | Path] = (),
+        ) -> Result:
+            self._begin()
+            with _as_failure():
+                files, extra, given = (list(map(str, each)) for each in (paths, probes, images))
+                result = run_check(files, self._settings, only=only, namespace=namespace, probes=extra, images=given)
+            self._spool.put_result(f"check-{time.time_ns()}", result)
+            if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:
+                pytest.fail(f"the harness failed: {printable(failed[0])}", pytrace=False)
+            return result
+
+        return check
+
+    def cluster(self) -> SharedCluster:
+        self._begin()
+        with _as_failure():
+            record = self._sites.shared(self._settings).cluster.record
+            kubectl = tools.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)
+        return SharedCluster(record.name, record.kubeconfig, kubectl)
+
+    def annotate(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        outcomes = self._seen.pop(item.nodeid, []) if report.when == "teardown" else self._seen.get(item.nodeid, [])
+        # An attribute of a report survives the trip from an xdist worker.
+        vars(report)["hookrace_variants"] = [each.id for each in outcomes]
+        if report.failed:
+            for each in outcomes:
+                if hasattr(report.longrepr, "addsection"):
+                    report.longrepr.addsection("hookrace", explain(each))
+                else:
+                    report.sections.append(("hookrace", explain(each)))
+
+    def finish(self, *, abandon: bool) -> None:
+        """Unless told to abandon them, let the variants end: other workers may be waiting."""
+        try:
+            while self._batch and self._batch.is_alive() and not abandon:
+                self._batch.join(0.2)
+        finally:
+            if self._batch and self._batch.is_alive():
+                self._batch.join(1 if len(list(self._spool.folder.glob("outcome-*"))) == len(self._selected) else 0)
+                stop.requested.set()
+                self._batch.join()
+            if "_sites" in vars(self):
+                self._sites.close()
+            stop.requested.clear()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def _sites(self) -> Sites:
+        self._spool.folder.mkdir(mode=0o700, exist_ok=True)
+        return Sites(self._settings, rendezvous=self._spool.folder)
+
+    def _begin(self) -> None:
+        if not self._begun:
+            self._begun = True
+            self._cleanup.enter_context(progress.shown_by(self._say))
+            if threading.current_thread() is threading.main_thread():
+                previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                self._cleanup.callback(signal.signal, signal.SIGTERM, previous)
+
+    def _say(self, text: str) -> None:
+        os.write(self._terminal, "".join(f"\rhookrace: {printable(line)}\n" for line in text.splitlines()).encode())
+
+    def _lead_unless_led(self) -> None:
+        self._begin()
+        self._spool.folder.mkdir(mode=0o700, exist_ok=True)
+        with locks.lock(self._spool.folder / "election"):
+            if not self._spool.leader.exists():
+                self._batch = threading.Thread(target=self._lead, args=(locks.lock(self._spool.leader),), daemon=True)
+                self._batch.start()
+
+    def _lead(self, leadership: BinaryIO) -> None:
+        began, result = time.monotonic(), Result()
+        with leadership:
+            try:
+                Runner(self._sites, self._jobs, self._spool.put_outcome).run(self._selected)
+            except HookraceError as error:
+                finished = len(list(self._spool.folder.glob("outcome-*"))) == len(self._selected)
+                if not (finished and isinstance(error, Interrupted)):
+                    result.incomplete.append(str(error))
+            if "_sites" in vars(self):
+                result.environment = self._sites.environment
+            result.wall_seconds = round(time.monotonic() - began, 1)
+            self._spool.put_result("run", result)
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@contextmanager
+def _as_failure() -> Iterator[None]:
+    try:
+        yield
+    except HookraceError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
