@@ -79,7 +79,7 @@ def closure(suite: str, roots: str, follow: bool) -> list[Pin]:
             package = found[name] = index(suite)[name]
             if follow:
                 queue += [
-                    either[0]["name"] for kind in ("depends", "pre-depends") for either in package.relations[kind]
+                    either[0]["name"] for kind in ("depends", "pre-depends") for either in package.relations[kind] or []
                 ]
     return [
         {

@@ -73,7 +73,10 @@ class _Reader:
         if refusals:
             last = refusals[-1]
             webhook = self._webhook(last.data["webhook"])
-            summary = f"It must admit the {last.data['resource']} that its own server needs, so once that is down it never comes back."
+            summary = (
+                f"It must admit the {last.data['resource']} that its own server needs, "
+                "so once that is down it never comes back."
+            )
             fix = f"Add {_EXCLUDE.format(last.data['namespace'])} to this webhook."
             yield self._finding("self-deadlock", "error", webhook, summary, fix, [*ends(refusals), missed])
         else:
@@ -117,8 +120,14 @@ class _Reader:
         for (how, webhook), events in harmed.items():
             what = _listed([each.data["label"] for each in events])
             if how == "skipped":
-                summary = f"While it is down, requests pass {'unmutated' if webhook.mutating else 'unchecked'}, and nobody is told: {what}."
-                fix = "If that is not acceptable, set failurePolicy: Fail with selectors that leave out kube-system and its own namespace."
+                summary = (
+                    f"While it is down, requests pass {'unmutated' if webhook.mutating else 'unchecked'}, "
+                    f"and nobody is told: {what}."
+                )
+                fix = (
+                    "If that is not acceptable, set failurePolicy: "
+                    "Fail with selectors that leave out kube-system and its own namespace."
+                )
                 yield self._finding("silent-skip", "warning", webhook, summary, fix, events[:6])
             else:
                 name, severity, whom, fix = _WHILE_DOWN[how]
@@ -145,7 +154,10 @@ class _Reader:
 
     def _rollout_gap(self) -> Iterator[Finding]:
         for webhook, share, lost in self._lost_calls():
-            fix = "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), and roll with maxUnavailable: 0."
+            fix = (
+                "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), "
+                "and roll with maxUnavailable: 0."
+            )
             assumption = (
                 None
                 if self._is_real(webhook)
@@ -165,7 +177,10 @@ class _Reader:
 
     def _rotation_gap(self) -> Iterator[Finding]:
         for webhook, share, lost in self._lost_calls():
-            summary = f"In the {ROTATION_SECONDS} s after its CA was replaced it lost {share}: the bundle changes at once, and the mounted Secret up to 90 s later."
+            summary = (
+                f"In the {ROTATION_SECONDS} s after its CA was replaced it lost {share}: "
+                "the bundle changes at once, and the mounted Secret up to 90 s later."
+            )
             fix = (
                 "Sign with a long-lived CA, and keep the old CA in caBundle until every pod serves the new certificate."
             )
@@ -186,7 +201,10 @@ class _Reader:
         for event in self._timeline.of("reapply-refused"):
             members = [each for each in self._manifest.webhooks if describe(each.configuration.obj) == event.subject]
             webhook = next((each for each in members if f'"{each.name}"' in event.data["error"]), members[0])
-            summary = "After AKS's enforcer adds to its namespaceSelector, a server-side apply of the file fails with a conflict."
+            summary = (
+                "After AKS's enforcer adds to its namespaceSelector, "
+                "a server-side apply of the file fails with a conflict."
+            )
             fix = f'Annotate {event.subject} with admissions.enforcer/disabled: "true", or leave namespaceSelector out.'
             evidence = [*self._timeline.of("configuration-changed", subject=event.subject)[:1], event]
             yield self._finding(
@@ -200,7 +218,10 @@ class _Reader:
         ]
         if left and refusals:
             webhook = self._webhook(refusals[0].data["webhook"])
-            summary = f"Deleting the file in order leaves {_listed([each.subject for each in left])} behind: the server went first, and its webhook then refused the rest."
+            summary = (
+                f"Deleting the file in order leaves {_listed([each.subject for each in left])} behind: "
+                "the server went first, and its webhook then refused the rest."
+            )
             fix = f"Delete {describe(webhook.configuration.obj)} before anything else."
             yield self._finding("stuck-uninstall", "error", webhook, summary, fix, [*ends(refusals), *left[:4]])
 

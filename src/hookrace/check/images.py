@@ -37,7 +37,8 @@ def _name_in(archive: Path, given: str) -> str:
             return str(_read(tar, "index.json")["manifests"][0]["annotations"]["io.containerd.image.name"])
     except (tarfile.TarError, OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(
-            f"--image {given} is not an uncompressed archive of a named image. Make one with `docker save -o FILE NAME:TAG`."
+            f"--image {given} is not an uncompressed archive of a named image. "
+            "Make one with `docker save -o FILE NAME:TAG`."
         ) from error
 
 

@@ -80,7 +80,7 @@ class Installation:
         except Refused as refusal:
             where = f"{document.file}:{document.line}"
             if is_by_webhook(refusal):
-                data = {"file": document.file, "line": document.line, "error": refusal.message}
+                data: Object = {"file": document.file, "line": document.line, "error": refusal.message}
                 self.rig.record(
                     "document-refused", f"{describe(obj)} ({where}) is refused", subject=describe(obj), bad=True, **data
                 )

@@ -116,7 +116,7 @@ def send_and_record(rig: Rig, probe: Probe) -> None:
 
 
 def _observe(rig: Rig, api: Api, probe: Probe) -> tuple[str, str, list[str]]:
-    """The refusal, the webhook whose failed call caused it, and those that failed open, which only the audit log knows."""
+    """The refusal, the webhook whose failed call caused it, and those that failed open, from the audit log."""
     rig.check()
     seen, message = len(rig.recorder.notes), ""
     try:

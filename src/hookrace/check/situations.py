@@ -199,7 +199,7 @@ class Situations:
             )
         finally:
             for document in site.remaining(documents):
-                where = {"file": document.file, "line": document.line}
+                where: Object = {"file": document.file, "line": document.line}
                 site.rig.record(
                     "left-behind",
                     f"{describe(document.obj)} is still there",

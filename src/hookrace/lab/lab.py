@@ -83,12 +83,12 @@ class Lab(Watching):
                 self._rig.record("gate-passed", f"phase {name} passes its gate ({phase.gate})")
 
     def settle(self, webhook: ToyWebhook, *, with_bundle: bool = True) -> None:
-        """Wait out the milliseconds after an install, until the API server knows the endpoints and the configuration."""
+        """Wait out the moment after an install, until the API server knows the endpoints and the configuration."""
         self.wait_for_endpoints(webhook.service)
         self.wait_in_force(webhook.configuration, with_bundle=with_bundle)
 
     def expect_injection(self, name: str, selector: Mapping[str, str] | None = None) -> None:
-        """For a webhook of your own: pods with these labels should get a variable, container, volume or label so named."""
+        """For your own webhook: pods with these labels should get a variable, container, volume or label so named."""
         self._rig.recorder.injection = Injection(name, dict(selector or {labels.IDENTITY: "true"}))
 
     def delay_certificates(self, seconds: float, *, and_until: Callable[[], bool] = lambda: True) -> None:

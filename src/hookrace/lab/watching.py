@@ -37,7 +37,7 @@ class Watching(Writing):
         return self._rig.now
 
     def set_deadline(self, seconds: float, *, from_now: bool = False, overtime: float = 0) -> None:
-        """Allow this long from the install's first write. Past it the variant is stuck, but is watched for `overtime`."""
+        """Allow this long from the install's first write. Past it the variant is stuck, but gets `overtime`."""
         self._rig.deadline = at = round(seconds + (self.now if from_now else 0), 1)
         self._rig.overtime = overtime
         self._rig.record("deadline-set", f"the deadline is {at:g} s", at=at)

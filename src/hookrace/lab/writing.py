@@ -25,7 +25,7 @@ class Writing:
         return toys.load(self._rig, Path(path), **values)
 
     def apply(self, *objects: Object) -> None:
-        """Apply each in turn. If a webhook refuses one, try again every second as a GitOps tool would, on the record."""
+        """Apply each in turn. If a webhook refuses one, try again every second as GitOps tools do, on the record."""
         for obj in objects:
             mine = self._prepare(obj)
             self._until_admitted(partial(self._rig.api.apply, mine), mine)
@@ -45,7 +45,7 @@ class Writing:
             self._until_admitted(partial(self._rig.api.delete, self._rig.owned(obj)), obj)
 
     def try_write(self, label: str, obj: Object, changes: Object | None = None, *, subresource: str = "") -> bool:
-        """Create the object, or merge `changes` into it, once. The outcome's `writes` has the result under the label."""
+        """Create the object, or merge `changes` into it, once. The outcome's `writes` has it under the label."""
         mine, api = self._prepare(obj), self._rig.api
         try:
             answer = api.create(mine) if changes is None else api.patch(mine, changes, subresource=subresource)
@@ -123,10 +123,12 @@ def _check_scope(obj: Object, rig: Rig) -> None:
         selector = webhook["namespaceSelector"] = webhook.get("namespaceSelector") or {}
         if selector.get("matchLabels", {}).get("kubernetes.io/metadata.name") not in rig.recorder.namespaces:
             selector["matchLabels"] = {**selector.get("matchLabels", {}), labels.LAB: rig.id}
+        # A namespace selector does not hold back a rule for cluster-scoped objects, but our label does.
         for rule in webhook.get("rules", []):
-            if rule.get("scope") == "Cluster":
-                raise InputError(f"{webhook['name']} matches cluster-scoped objects. Remove that rule, {advice}.")
-            rule["scope"] = "Namespaced"  # a namespace selector does not hold back a rule for other objects
+            if rule.get("scope", "Namespaced") != "Namespaced":
+                objects = webhook.setdefault("objectSelector", {})
+                objects["matchLabels"] = {**objects.get("matchLabels", {}), labels.LAB: rig.id}
+            rule.setdefault("scope", "Namespaced")
 
 
 def _touched() -> Object:

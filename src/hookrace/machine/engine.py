@@ -99,7 +99,7 @@ def choose() -> tuple[str | None, list[str]]:
     wanted = os.environ.get("HOOKRACE_ENGINE")
     if wanted and wanted not in ENGINES:
         raise InputError(f"HOOKRACE_ENGINE={wanted} is not an engine. Accepted: {', '.join(ENGINES)}.")
-    passed_over = []
+    passed_over: list[str] = []
     for choice in [wanted] if wanted else ENGINES:
         if (obstacle := _obstacle(choice)) is None:
             return choice, passed_over

@@ -19,7 +19,11 @@ def prepare() -> tuple[Path, dict[str, str]]:
     runtime = Path("/run") / f"hookrace-{cache.digest(str(home))}"
     with cache.explained_disk_errors():
         _write(home / "containers.conf", _containers_conf(prefix, home, runtime))
-        _write(home / "storage.conf", _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime))
+        _write(
+            home / "storage.conf",
+            _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime)
+            + _toml("storage.options", skip_mount_home="true"),
+        )
         _write(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
         _write(home / "runc", _relocated(prefix / "bin/runc", prefix), mode=0o755)
         (home / "tmp").mkdir(exist_ok=True)

@@ -49,6 +49,7 @@ def admission(entry: Object, lane: Lane, received: float, answered: float) -> No
     data = {
         "result": result,
         "webhook": webhook,
+        "code": code,
         "error": message,
         "failed_open": skipped,
         "mutated": any(call["mutated"] for call in calls),

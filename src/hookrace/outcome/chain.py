@@ -43,12 +43,11 @@ def harm(timeline: Timeline) -> Iterator[str]:
     if refused_pods:
         yield f"pod refused {times(len(refused_pods))}"
         yield from _replica_set_backoff(timeline, refused_pods[-1])
-    others = len(timeline.requests(*CALL_FAILED, "denied")) - len(timeline.pod_creates(*CALL_FAILED, "denied"))
-    if others:
-        total = len(timeline.requests(*CALL_FAILED, "denied", "admitted")) - len(
-            timeline.pod_creates(*CALL_FAILED, "denied", "admitted")
+    if others := len(timeline.requests(*CALL_FAILED, "denied")) - len(timeline.pod_creates(*CALL_FAILED, "denied")):
+        steady = sum(each.data["sent"] for each in timeline.of("steady-ended"))
+        yield (
+            f"{others} of {steady} steady requests failed" if steady >= others else f"a request failed {times(others)}"
         )
-        yield f"{others} of {total} other requests failed"
     slowest = max((each.data["seconds"] for each in timeline.requests(*CALL_FAILED)), default=0)
     if slowest >= 1:
         yield f"a failed call held its request for {slowest:.0f} s"

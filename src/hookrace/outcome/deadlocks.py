@@ -20,7 +20,8 @@ def self_deadlock(timeline: Timeline) -> Cause | None:
             return timeline.cause(
                 "self-deadlock",
                 f"{found[1]} must admit its own pod, and has no pod to do it.",
-                f"Exclude the webhook's own pods: add a namespaceSelector with kubernetes.io/metadata.name NotIn [{namespace}].",
+                "Exclude the webhook's own pods: "
+                f"add a namespaceSelector with kubernetes.io/metadata.name NotIn [{namespace}].",
                 [blocked, *ends(timeline.pod_creates("refused")), *timeline.of("endpoints")[-1:]],
                 [*links, *chain.harm(timeline)],
             )

@@ -27,7 +27,8 @@ _TOLD_BY_THE_ERROR = {
     "ca-bundle-mismatch": (
         r"unknown authority|unable to load root certificates",
         "The configuration's caBundle did not hold the CA that signed the webhook's certificate.",
-        "Wait for a call to succeed before depending on the webhook, and keep both CAs in the bundle during a rotation.",
+        "Wait for a call to succeed before depending on the webhook, "
+        "and keep both CAs in the bundle during a rotation.",
     ),
 }
 _TIMEOUT = re.compile(r"deadline exceeded|Client\.Timeout|handshake timeout")
@@ -62,7 +63,10 @@ def explain(timeline: Timeline) -> Cause | None:
         return timeline.cause("unknown", summary, "Read the webhook's log.", evidence, harm)
     if stopping := _stopping(timeline, last):
         summary = "A webhook pod stopped serving while calls were still being sent to it."
-        fix = "Keep serving for a few seconds after SIGTERM (a shutdown delay or a preStop sleep), with maxUnavailable: 0."
+        fix = (
+            "Keep serving for a few seconds after SIGTERM (a shutdown delay or a preStop sleep), "
+            "with maxUnavailable: 0."
+        )
         return timeline.cause("webhook-terminating", summary, fix, [*evidence, stopping], harm)
     return not_up(timeline, evidence)
 
@@ -80,8 +84,14 @@ def not_up(timeline: Timeline, evidence: list[Event]) -> Cause:
         return timeline.cause("webhook-not-ready", summary, fix, [*evidence, went_down[-1]], chain.harm(timeline))
     if late >= 2 and late + backoff >= chain.startup_seconds(timeline):
         issued = timeline.first("certificate-issued")
-        summary = f"The webhook could not start without its certificate, which {f'came {late:.0f} s late' if issued else 'never came'}."
-        fix = f"Wait for the Certificate to be Ready before creating the Deployment. {_ORDER_FIX if timeline.requests(*CALL_FAILED) else ''}"
+        summary = (
+            "The webhook could not start without its certificate, "
+            f"which {f'came {late:.0f} s late' if issued else 'never came'}."
+        )
+        fix = (
+            "Wait for the Certificate to be Ready before creating the Deployment. "
+            f"{_ORDER_FIX if timeline.requests(*CALL_FAILED) else ''}"
+        )
         mounts = ends(timeline.of("mount-failed"))
         shown = [*evidence, *milestones, *mounts, timeline.first("certificate-requested"), issued]
         return timeline.cause("certificate-late", summary, fix.strip(), shown, links)

@@ -23,7 +23,8 @@ def reconcile_fight(timeline: Timeline) -> Cause | None:
             return timeline.cause(
                 "reconcile-fight",
                 f"{managers} keep undoing each other's {field}, at {rate:.1f} writes a second.",
-                "Let one of them own the field: keep its live value when reconciling, or opt the object out of the other.",
+                "Let one of them own the field: keep its live value when reconciling, "
+                "or opt the object out of the other.",
                 changes[:4],
                 [f"{subject} was written {times(len(changes))} in {seconds:.0f} s"],
             )

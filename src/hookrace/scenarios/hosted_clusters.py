@@ -9,8 +9,8 @@ from hookrace.lab.toys import fixture, pod_spec
 _PRIVATE_LINK = {"type": "PrivateLink", "privateLink": {"natSubnetID": "subnet"}}
 _SWIFT = {"type": "Swift", "swift": {"podNetworkInstance": "pods"}}
 _UNION = {
-    "(self.type == 'PrivateLink') == has(self.privateLink)": "privateLink goes with the type PrivateLink, and only that",
-    "(self.type == 'Swift') == has(self.swift)": "swift goes with the type Swift, and only that",
+    "(self.type == 'PrivateLink') == has(self.privateLink)": "type PrivateLink, and only it, needs privateLink",
+    "(self.type == 'Swift') == has(self.swift)": "type Swift, and only it, needs swift",
 }
 
 

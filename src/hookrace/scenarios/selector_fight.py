@@ -24,7 +24,7 @@ class ToyOperator:
 
     def is_satisfied(self, live: Object) -> bool:
         if self._design == "server-side-apply":
-            return self._applied_to == live["webhooks"]
+            return bool(self._applied_to == live["webhooks"])
         return bool(live["webhooks"][0]["namespaceSelector"] == self._wanted_selector(live))
 
     def reconcile(self) -> None:

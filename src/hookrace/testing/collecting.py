@@ -28,7 +28,8 @@ def variants_to_run(items: list[pytest.Item]) -> list[Variant]:
     found: dict[str, Variant] = {}
     for item in items:
         if (variant := variant_of(item)) and not item.get_closest_marker("skip"):
-            if found.setdefault(variant.id, variant).scenario.function.__code__ != variant.scenario.function.__code__:
+            first = found.setdefault(variant.id, variant)
+            if first.scenario.function.__code__ != variant.scenario.function.__code__:
                 raise InputError(f"two different scenarios are named {variant.scenario.name}. Rename one.")
     return list(found.values())
 

@@ -113,10 +113,7 @@ class Worker:
         vars(report)["hookrace_variants"] = [each.id for each in outcomes]
         if report.failed:
             for each in outcomes:
-                if hasattr(report.longrepr, "addsection"):
-                    report.longrepr.addsection("hookrace", explain(each))
-                else:
-                    report.sections.append(("hookrace", explain(each)))
+                report.sections.append(("hookrace", explain(each)))
 
     def finish(self, *, abandon: bool) -> None:
         """Unless told to abandon them, let the variants end: other workers may be waiting."""

@@ -1,0 +1,21 @@
+import warnings
+
+import pytest
+from hypothesis import settings
+
+from hookrace.machine import engine, pins
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    # Variants all run together. Tests that boot clusters of their own wait until those are done.
+    items.sort(key=lambda item: item.get_closest_marker("hookrace") is None)
+    e2e = [item for item in items if item.path.parent.name == "e2e"]
+    if e2e and not pins.run_here() and engine.choose()[0] is None:
+        reason = "END-TO-END TESTS WERE NOT RUN: nothing is pinned for this processor, and no container engine works"
+        warnings.warn(reason, stacklevel=1)
+        for item in e2e:
+            item.add_marker(pytest.mark.skip(reason=reason))

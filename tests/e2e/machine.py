@@ -1,0 +1,115 @@
+"""Runs hookrace as a user would: in another process, outside the checkout, with a cache that starts empty."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+from hookrace.machine import engine
+from hookrace.report import store
+
+QUICK = [
+    "startup-matrix",
+    *(f"--set={each}" for each in ("failure_policy=Fail", "ordering=verified", "startup_delay=0", "cert_lag=0")),
+]
+# In force at once, and then nothing happens for two minutes.
+ENDLESS = [
+    "startup-matrix",
+    *(f"--set={each}" for each in ("ordering=register-first", "startup_delay=600", "cert_lag=0")),
+]
+
+
+def wait_for(condition, seconds=300):
+    give_up = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < give_up, "waited in vain"
+        time.sleep(0.1)
+    return found
+
+
+class Run:
+    def __init__(self, command, folder, env, stdin=None):
+        self.folder, self.out, self._log = folder, folder / "hookrace-out", folder / "log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        self.process.stdin.write(stdin or b"")
+        self.process.stdin.close()
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    @property
+    def result(self):
+        return store.load(self.out)
+
+    def until_it_says(self, text):
+        wait_for(lambda: text in self.output or self.process.poll() is not None)
+        assert text in self.output
+        return self
+
+    def ends_with(self, status, seconds=400):
+        assert self.process.wait(seconds) == status, self.output
+        assert "Traceback" not in self.output
+        return self
+
+
+class Machine:
+    def __init__(self, folder, cache=None):
+        self.folder, self.cache, self._runs = folder, cache or folder / "cache", []
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("GITHUB_", "PYTEST_"))}
+        self.env = inherited | {"HOOKRACE_CACHE": str(self.cache)}
+
+    def start(self, *command, env=None, stdin=None):
+        folder = self.folder / f"run-{len(self._runs)}"
+        folder.mkdir()
+        self._runs.append(Run([sys.executable, *map(str, command)], folder, self.env | (env or {}), stdin))
+        return self._runs[-1]
+
+    def hookrace(self, *arguments, **options):
+        return self.start("-m", "hookrace", *arguments, **options)
+
+    @contextmanager
+    def engine(self):
+        with mock.patch.dict(os.environ, self.env):
+            yield engine.find()
+
+    def clusters(self):
+        return sorted(path.name for path in self.cache.glob("clusters/*"))
+
+    def traces_of(self, cluster):
+        """Its containers, its network and its record."""
+        with self.engine() as runtime:
+            networks = runtime.run("network", "ls", "--format", "{{.Name}}").split()
+            return [*runtime.containers_of(cluster), *(each for each in networks + self.clusters() if each == cluster)]
+
+    def kept(self):
+        """The name of the kept cluster, which is made if there is none."""
+        records = [json.loads(path.read_text()) for path in self.cache.glob("clusters/*/record.json")]
+        if not any(each["kept"] for each in records):
+            self.hookrace("up").ends_with(0)
+            return self.kept()
+        return next(each["name"] for each in records if each["kept"])
+
+    def live(self, kinds):
+        """Names of the objects that runs have put on the kept cluster and not yet deleted."""
+        node = f"{self.kept()}-control-plane"
+        with self.engine() as runtime:
+            found = json.loads(runtime.execute(node, f"kubectl get {kinds} -l hookrace.dev/run -o json"))["items"]
+        return [each["metadata"]["name"] for each in found if "deletionTimestamp" not in each["metadata"]]
+
+    def stop_runs(self):
+        for run in self._runs:
+            run.process.terminate()
+        for run in self._runs:
+            run.process.wait(60)
+
+    def dispose(self):
+        self.stop_runs()
+        self.hookrace("down").ends_with(0)
+        shutil.rmtree(Path(self.cache), ignore_errors=True)

@@ -1,0 +1,100 @@
+"""What the timeline and the saved files hold, and what they must not."""
+
+import threading
+
+import pytest
+from e2e.reading import events
+
+from hookrace import assert_no_crashing_pods, scenario
+from hookrace.cluster.api import Api, reference
+from hookrace.observe.watch import Watch
+from hookrace.waiting import poll
+
+PASSWORD = "correct-horse-battery"
+NOISY = """
+import os, sys, time
+for _ in range(5000): print("x" * 10_000)
+print("the password is", os.environ["FROM_SECRET"])
+print(open("/var/run/secrets/kubernetes.io/serviceaccount/token").read())
+print("::error::<script>\\x1b[31m last words")
+sys.exit(5)
+"""
+
+
+@scenario("noisy-exits", expected_seconds=40)
+def noisy_exits(lab):
+    def container(name, code, **more):
+        return {"name": name, "image": lab.image, "command": ["python3", "-c", code], **more}
+
+    once = "import os, sys, time; first = not os.path.exists('/state/{0}'); open('/state/{0}', 'w'); print('{0} ran'); "
+    state = {"volumeMounts": [{"name": "state", "mountPath": "/state"}]}
+    secret = {"name": "FROM_SECRET", "valueFrom": {"secretKeyRef": {"name": "password", "key": "password"}}}
+    spec = {
+        "volumes": [{"name": "state", "emptyDir": {}}],
+        "initContainers": [
+            container("init", once.format("init") + "sys.exit(11 * first)", **state),
+            container(
+                "sidecar",
+                once.format("sidecar") + "time.sleep(3 if first else 999); sys.exit(12)",
+                restartPolicy="Always",
+                **state,
+            ),
+        ],
+        "containers": [
+            container(
+                "app", once.format("app") + f"exec({NOISY!r}) if first else time.sleep(999)", env=[secret], **state
+            )
+        ],
+    }
+    lab.apply(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "password"}, "stringData": {"password": PASSWORD}}
+    )
+    lab.apply(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "noisy", "labels": {"app": "noisy"}}, "spec": spec}
+    )
+    lab.wait_for("container-restarted", count=3)
+
+
+@pytest.mark.hookrace(noisy_exits)
+def test_every_kind_of_container_has_its_exit_recorded(outcome):
+    assert {each.container: each.exit_code for each in outcome.restarts} == {"init": 11, "sidecar": 12, "app": 5}
+    logs = {each.container: each.log for each in outcome.restarts}
+    assert (logs["init"], logs["sidecar"]) == (["init ran"], ["sidecar ran"])
+    assert logs["app"][-1].endswith("last words")
+    assert len(events(outcome, "container-exited")) == 4  # the init container's second run, which succeeds
+    with pytest.raises(AssertionError, match=r"(?s)noisy/sidecar.*exit code 12 \(Error\).*sidecar ran"):
+        assert_no_crashing_pods(outcome)
+    assert_no_crashing_pods(outcome, allow={"noisy": 1})
+
+
+@pytest.mark.hookrace(noisy_exits)
+def test_a_50_mb_log_and_its_secrets_stay_out_of_the_result(outcome):
+    saved = outcome.model_dump_json()
+    assert "the password is [redacted]" in saved
+    assert PASSWORD not in saved
+    assert "eyJ" not in saved
+    assert len(saved) < 1_000_000
+    assert {"objects.json", "events.txt"} <= outcome.files.keys()
+
+
+def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
+    api, seen, gaps, closed = Api(hookrace_cluster.kubeconfig), [], [], threading.Event()
+
+    class Sink:
+        def changed(self, obj, *, gone):
+            seen.append(obj["metadata"]["name"])
+
+        def gap(self, kind, since, why):
+            gaps.append(why)
+
+    watch = Watch(api, "cert-manager.io/v1", "ClusterIssuer", Sink())
+    watch._version = "1"  # older than the kind itself
+    issuer = reference("cert-manager.io/v1", "ClusterIssuer", "made-in-the-gap")
+    api.apply(issuer)
+    threading.Thread(target=watch.run, args=(closed,), daemon=True).start()
+    try:
+        poll(lambda: gaps and "made-in-the-gap" in seen, "the watch to recover", 30)
+    finally:
+        closed.set()
+        api.delete(issuer)
+    assert "too old resource version" in gaps[0]

@@ -1,0 +1,64 @@
+"""hookrace as others get and use it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from e2e.machine import QUICK
+
+CHECKOUT = Path(__file__).parents[2]
+EXAMPLE = CHECKOUT / "docs/examples/test_slow_webhook.py"
+WRONG_TEST = """
+@pytest.mark.hookrace(slow_webhook, policy="Ignore", delay=[5, 77])
+def test_wrong(outcome):
+    assert outcome.verdict == "healthy"
+"""
+
+
+def pip(*arguments):
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_outside_the_checkout(machine, tmp_path, source):
+    requirement = f"git+{CHECKOUT.as_uri()}"
+    if source == "wheel":
+        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT)
+        (requirement,) = tmp_path.glob("*.whl")
+    pip("install", "--no-deps", "--target", tmp_path / "site", requirement)
+    assert {each.name for each in (tmp_path / "site").iterdir() if each.suffix != ".dist-info"} == {"hookrace", "bin"}
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    where = machine.start("-c", "from hookrace.bundled import bundled; print(bundled('fixtures'))", env=env).ends_with(
+        0
+    )
+    assert where.output.startswith(str(tmp_path))
+    machine.kept()
+    run = machine.hookrace("run", *QUICK, "--fail-on=delayed", env=env).ends_with(0)
+    assert run.result.variants[0].admission.mutated == 1
+
+
+def test_the_docs_example_in_another_repository_under_xdist(machine, tmp_path):
+    """With one more test, which fails, and which -k keeps to one of the variants."""
+    (tmp_path / EXAMPLE.name).write_text(EXAMPLE.read_text() + WRONG_TEST)
+    kept = machine.kept()
+    run = machine.start("-m", "pytest", "-n2", "-k", "not delay:77", tmp_path).ends_with(1)
+    assert "1 failed, 2 passed" in run.output
+    assert run.output.count("slow-webhook/Ignore: degraded (webhook-not-ready)") == 1
+    assert "test_slow_webhook.py:slow-webhook --set policy=Ignore" in run.output
+    statuses = {each.id: sorted(test.status for test in each.tests) for each in run.result.variants}
+    assert statuses == {"slow-webhook/Fail": ["passed"], "slow-webhook/Ignore": ["failed", "passed"]}
+    assert machine.clusters() == [kept]
+
+
+def test_shards_merge_and_a_missing_one_is_noticed(machine):
+    machine.kept()
+    shards = [machine.hookrace("run", "schema-tightening", "--fail-on=delayed", f"--shard={each}/2") for each in (1, 2)]
+    folders = [run.out for run in shards if run.process.wait(120) in (0, 1)]
+    merged = machine.hookrace("report", *folders).ends_with(1)
+    assert sorted(each.params["rules"] for each in merged.result.variants) == [
+        "never-ratcheted",
+        "tightened",
+        "unchanged",
+    ]
+    assert "2/2" in machine.hookrace("report", folders[0]).ends_with(3).result.incomplete[0]

@@ -1,0 +1,43 @@
+"""These end the kept cluster, so they come after the tests that share it."""
+
+import pytest
+from e2e.machine import ENDLESS, wait_for
+
+FREEZE_API_SERVER = """
+for task in $(ctr -n k8s.io containers ls -q 'labels."io.kubernetes.container.name"==kube-apiserver'); do
+  ctr -n k8s.io tasks kill -s {} $task
+done
+"""
+
+
+@pytest.mark.parametrize("fault", ["api-server-hangs", "node-dies"])
+def test_a_dead_cluster_is_an_error_and_never_a_verdict(machine, fault):
+    node = f"{machine.kept()}-control-plane"
+    run = machine.hookrace("run", *ENDLESS).until_it_says("Running 2 variants")
+    wait_for(lambda: len(machine.live("namespaces")) == 4)
+    with machine.engine() as runtime:
+        if fault == "node-dies":
+            runtime.run("kill", node)
+        else:
+            runtime.execute(node, FREEZE_API_SERVER.format("SIGSTOP"))
+        run.ends_with(3, seconds=100)  # before the variants' own deadline
+        if fault != "node-dies":
+            runtime.execute(node, FREEZE_API_SERVER.format("SIGCONT"))
+    assert [(each.verdict, each.cause.id) for each in run.result.variants] == [("error", "harness-error")] * 2
+    assert list(run.out.glob("variants/*/node/*.log"))
+
+
+def test_down_removes_ours_and_nothing_else(machine):
+    kept = machine.kept()
+    with machine.engine() as runtime:
+        image = runtime.run("inspect", "-f", "{{.Config.Image}}", f"{kept}-control-plane").strip()
+        lookalike = f"{kept}-of-someone-else"
+        runtime.run(
+            "create", "--name", lookalike, "--network=none", f"--label=io.x-k8s.kind.cluster={lookalike}", image
+        )
+        try:
+            machine.hookrace("down").ends_with(0)
+            assert machine.traces_of(kept) == []
+            assert runtime.containers_of(lookalike) == [lookalike]
+        finally:
+            runtime.run("rm", "-f", "-v", lookalike)

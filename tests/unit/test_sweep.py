@@ -1,0 +1,27 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hookrace.definition import loading
+from hookrace.result import Outcome, Rollout
+from hookrace.run.sweep import Plan
+
+(CERT_PHASE,) = loading.find("cert-phase")
+
+
+@given(opens=st.floats(1, 15), width=st.floats(3, 20))
+def test_both_edges_of_an_island_are_found(opens, width):
+    """The search alone, against a rule instead of a cluster."""
+    plan, seen = Plan(CERT_PHASE, "cert_lag=0..40", {}, None), []
+
+    def run_batch(variants):
+        for each in variants:
+            stuck = each.params["ordering"] == "same-phase" and opens <= each.params["cert_lag"] < opens + width
+            facts = {"id": each.id, "scenario": "cert-phase", "params": each.params, "seconds": 0}
+            seen.append(Outcome(verdict="stuck" if stuck else "healthy", rollout=Rollout(complete=not stuck), **facts))
+        return seen[-len(variants) :]
+
+    plan(run_batch)
+    rising, falling = plan.edges(seen)
+    assert rising.low < opens <= rising.high <= rising.low + 0.63
+    assert falling.low < opens + width <= falling.high <= falling.low + 0.63
+    assert len({each.id for each in seen}) == len(seen)
