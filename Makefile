@@ -51,7 +51,7 @@ e2e-versions: venv ## Run the matrix and schema-tightening on the oldest Kuberne
 corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder
 	$(BIN)/python scripts/corpus.py '$(DIR)' $(OUT)/corpus
 
-bench: venv ## Measure the speed and repeatability targets [ARGS='matrix create']
+bench: venv ## Measure the speed and repeatability targets [ARGS='matrix lifecycle']
 	$(BIN)/python scripts/bench.py $(ARGS)
 
 pins: venv ## Resolve the pinned packages again

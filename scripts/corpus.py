@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import textwrap
 import time
 from collections import Counter
 from pathlib import Path
@@ -21,7 +22,7 @@ def main(folder: str, out: str) -> int:
         print(f"{file.name}: exit {ran.returncode} after {time.monotonic() - began:.0f} s")
         if ran.returncode > 1:
             failures += ran.returncode != 2
-            print(f"  {ran.stderr.strip().splitlines()[-1]}", flush=True)
+            print(textwrap.indent(ran.stderr[-1500:].rstrip(), "  "), flush=True)
             continue
         result = store.load(reports)
         assert result.check

@@ -17,6 +17,7 @@ from hookrace.lab.rig import DeadlineMissed
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 POD_SECONDS = 25
 READY_SECONDS = 90
+_NO_NODE = "hookrace.dev/no-such-node"
 
 
 def is_by_webhook(refusal: Refused) -> bool:
@@ -128,6 +129,15 @@ class Installation:
 
         self.lab.wait_until(settled, f"the pods of {backend.name} to stop")
 
+    def switch(self, *, on: bool) -> None:
+        for backend in self.install.backends:
+            workload = workload_of(backend)
+            if backend.kind == "DaemonSet":
+                selector = {"nodeSelector": {_NO_NODE: None if on else "true"}}
+                self.lab.patch(workload, {"spec": {"template": {"spec": selector}}})
+            else:
+                self.lab.scale(workload, backend.replicas if on else 0)
+
     def rescue(self, left: list[Document]) -> bool:
         """Do what an operator would: take the configurations away until the servers are up."""
         self.rig.record("action", "the configurations are removed, so that the servers can start")
@@ -137,6 +147,7 @@ class Installation:
             self.lab.wait_until_gone(*(each.obj for each in self.configurations))
             for document in left:
                 self.write(document)
+            self.switch(on=True)
             for backend in self.install.backends:  # any change to a ReplicaSet ends its backoff
                 for replica_set in self.rig.api.items(reference("apps/v1", "ReplicaSet", namespace=backend.namespace)):
                     self.rig.probe_api.patch(

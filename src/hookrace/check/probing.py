@@ -57,6 +57,9 @@ class Prober:
     def all_answer(self, rig: Rig, probes: list[Probe]) -> bool:
         return not any(_is_call_failure(_failure(rig, rig.probe_api, each)) for each in probes)
 
+    def none_answers(self, rig: Rig) -> bool:
+        return all(_is_call_failure(_failure(rig, rig.probe_api, each)) for each in self.steady_probes())
+
     def remove_subjects(self, rig: Rig) -> None:
         for obj in self._created:
             with suppress(Refused):

@@ -25,7 +25,6 @@ STARTUP_DELAY = 5
 CERTIFICATE_LAG = 3
 ROTATION_SECONDS = 5
 _UNINSTALL_SECONDS = 45
-_NO_NODE = "hookrace.dev/no-such-node"
 
 
 class Situations:
@@ -142,21 +141,14 @@ class Situations:
 
     def _outage(self, site: Installation) -> None:
         site.lab.set_deadline(READY_SECONDS, from_now=True)
-        self._switch(site, on=False)
+        site.switch(on=False)
         site.lab.wait_until(lambda: not site.server_pods(), "the webhook's pods to go")
+        # With no grace period, a pod's object goes before its process does.
+        site.lab.wait_until(lambda: self.prober.none_answers(site.rig), "the webhook to stop answering", poll=0.25)
         for probe in self.prober.usable:
             probing.send_and_record(site.rig, probe)
         site.lab.set_deadline(10, from_now=True)
-        self._switch(site, on=True)
-
-    def _switch(self, site: Installation, *, on: bool) -> None:
-        for backend in self.install.backends:
-            workload = workload_of(backend)
-            if backend.kind == "DaemonSet":
-                selector = {"nodeSelector": {_NO_NODE: None if on else "true"}}
-                site.lab.patch(workload, {"spec": {"template": {"spec": selector}}})
-            else:
-                site.lab.scale(workload, backend.replicas if on else 0)
+        site.switch(on=True)
 
     def _enforcer(self, site: Installation) -> None:
         site.lab.start_enforcer()

@@ -14,6 +14,9 @@ AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 
+# kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
+_SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
+
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -34,7 +37,7 @@ def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str
     untainted: Object = {"nodeRegistration": {"taints": []}} if workers else {}  # kind sees to a lone node itself
     patches = [
         _cluster_configuration(aggregator_routing, etcd_tag),
-        {"kind": "InitConfiguration", "skipPhases": ["preflight", "addon/coredns"], **untainted},
+        {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES, **untainted},
         {"kind": "KubeletConfiguration", "maxPods": 250},
     ]
     config = {
@@ -49,30 +52,30 @@ def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str
     return folder / "kind.yaml"
 
 
-def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None) -> Object:
+def for_image(local_etcd_tag: str | None) -> Object:
+    """What kubeadm must be told about the local node image. For any other image, nothing."""
     programs = [_volume("programs", local_image.MOUNTED_FOLDER)] if local_etcd_tag else []
-    etcd_image = {"imageTag": local_etcd_tag} if local_etcd_tag else {}
     return {
         "kind": "ClusterConfiguration",
-        "etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}, **etcd_image}},
-        "apiServer": {
-            "extraArgs": {
-                "enable-aggregator-routing": str(aggregator_routing).lower(),
-                "audit-policy-file": f"{_POLICY_FOLDER}/policy.yaml",
-                "audit-log-path": AUDIT_LOG,
-                "audit-log-maxsize": "500",
-                "audit-log-maxbackup": "1",
-                "shutdown-watch-termination-grace-period": "1s",
-            },
-            "extraVolumes": [_volume("audit-policy", _POLICY_FOLDER), _volume("audit-log", _LOG_FOLDER), *programs],
-        },
-        "controllerManager": {
-            # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
-            "extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800"},
-            "extraVolumes": programs,
-        },
-        "scheduler": {"extraVolumes": programs},
+        "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}},
+        **{component: {"extraVolumes": [*programs]} for component in ("apiServer", "controllerManager", "scheduler")},
     }
+
+
+def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None) -> Object:
+    cluster = for_image(local_etcd_tag)
+    cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true"}
+    cluster["apiServer"]["extraVolumes"] += [_volume("audit-policy", _POLICY_FOLDER), _volume("audit-log", _LOG_FOLDER)]
+    cluster["apiServer"]["extraArgs"] = {
+        "enable-aggregator-routing": str(aggregator_routing).lower(),
+        "audit-policy-file": f"{_POLICY_FOLDER}/policy.yaml",
+        "audit-log-path": AUDIT_LOG,
+        "audit-log-maxsize": "500",
+        "audit-log-maxbackup": "1",
+    }
+    # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
+    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800"}
+    return cluster
 
 
 def _volume(name: str, path: str) -> Object:

@@ -47,7 +47,7 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
             cluster = Cluster(record, runtime, hold)
             _install_issuer_kinds(cluster.api)
             cluster.load_image(toy)
-            _wait_until_usable(cluster.api)
+            _wait_until_usable(cluster)
         record.environment = Environment(
             kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
             engine=runtime.name,
@@ -116,18 +116,16 @@ def _install_issuer_kinds(api: Api) -> None:
         api.apply(definition)
 
 
-def _wait_until_usable(api: Api) -> None:
+def _wait_until_usable(cluster: Cluster) -> None:
     def usable() -> bool:
-        nodes = api.items(reference("v1", "Node"))
-        proxies = api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")
-        return (
-            len(proxies) == len(nodes)
-            and all(has_condition(each, "Ready") for each in nodes + proxies)
-            and not any(dig(node, "spec", "taints") for node in nodes)
-            and all(_is_served(api, kind) for kind in ("Issuer", "ClusterIssuer", "Certificate"))
-        )
+        nodes = cluster.api.items(reference("v1", "Node"))
+        ready = all(has_condition(node, "Ready") and not dig(node, "spec", "taints") for node in nodes)
+        return ready and all(_is_served(cluster.api, kind) for kind in ("Issuer", "ClusterIssuer", "Certificate"))
 
-    poll(usable, "the nodes and kube-proxy to be ready", _READY_SECONDS)
+    poll(usable, "the nodes to be ready", _READY_SECONDS)
+    # kube-proxy's rules are in place seconds before its pod is reported ready.
+    proxying = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
+    cluster.engine.execute(cluster.control_plane, proxying, timeout=_READY_SECONDS)
 
 
 def _is_served(api: Api, kind: str) -> bool:

@@ -18,10 +18,13 @@ _CREATE_SECONDS = 300
 
 
 def create(engine: Engine, folder: Path, image: str, config: Path, kind: Path, kubectl: Path) -> None:
-    env = engine.kind_env(network=folder.name)
-    env["PATH"] = f"{_engine_shim(engine, folder)}{os.pathsep}{env.get('PATH', os.defpath)}"
     command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, kind, kubectl]
-    shell.run(command, env=env, cwd=folder, timeout=_CREATE_SECONDS)
+    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=_CREATE_SECONDS)
+
+
+def environment(engine: Engine, folder: Path) -> dict[str, str]:
+    env = engine.kind_env(network=folder.name)
+    return env | {"PATH": f"{_engine_shim(engine, folder)}{os.pathsep}{env.get('PATH', os.defpath)}"}
 
 
 def _engine_shim(engine: Engine, folder: Path) -> Path:

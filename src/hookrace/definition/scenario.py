@@ -22,6 +22,7 @@ class Scenario:
     workers: int = 0
     aggregator_routing: bool | None = None
     expected_seconds: float | Estimate = 30
+    needs_calm: bool = False
 
     __test__ = False  # pytest must not collect one that is named test_...
 
@@ -44,12 +45,14 @@ def scenario(
     workers: int = 0,
     aggregator_routing: bool | None = None,
     expected_seconds: float | Estimate = 30,
+    needs_calm: bool = False,
     **parameters: Parameter,
 ) -> Callable[[Callable[..., None]], Scenario]:
     """Declare a scenario. Its function takes a Lab, then each parameter by name.
 
     One that disturbs the whole cluster says `exclusive`, and gets a cluster to itself; `workers` adds nodes to it.
     `aggregator_routing` overrides the run's choice. `expected_seconds` lets the longest variants start first.
+    One whose verdict hangs on a few seconds says `needs_calm`, and runs once the rush on the node is over.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise InputError('a scenario needs a name of letters, digits and dashes, as in @scenario("my-race")')
@@ -67,7 +70,14 @@ def scenario(
                 f"scenario {name}: its function must take (lab, {', '.join(parameters)}): {error}"
             ) from None
         return Scenario(
-            name, function, parameters, exclusive or workers > 0, workers, aggregator_routing, expected_seconds
+            name,
+            function,
+            parameters,
+            exclusive or workers > 0,
+            workers,
+            aggregator_routing,
+            expected_seconds,
+            needs_calm,
         )
 
     return declare

@@ -25,6 +25,8 @@ from hookrace.lab.rig import Rig
 
 INJECT_FROM = "cert-manager.io/inject-ca-from"
 _EXTRA_KEYS = "hookrace.dev/secret-keys"
+_CONFIRMED = "hookrace.dev/confirmed-generation"
+_CONFIRM_SECONDS = 0.3
 _RETRY_SECONDS = 1
 _NOTICEABLY_LATE = 1.5
 
@@ -51,10 +53,12 @@ class Issuer:
                 else:
                     self._after(self.certificate_lag, obj, "", self._issue, self.may_issue())
             for obj in recorder.every(*CONFIGURATION_KINDS):
-                if (bundle := self.bundle_for(obj)) and not has_bundle(obj, bundle):
+                if (bundle := self._bundle_for(obj)) and not _has_bundle(obj, bundle):
                     self._after(self.injection_lag, obj, bundle, self._inject)
+                elif bundle and not self.has_injected(obj):
+                    self._after(_CONFIRM_SECONDS, obj, "confirm", self._confirm)
             for obj in list(self._rig.cluster_objects.values()):
-                if dig(obj, "spec", "conversion", "webhook") and (bundle := self.bundle_for(obj)):
+                if dig(obj, "spec", "conversion", "webhook") and (bundle := self._bundle_for(obj)):
                     self._after(self.injection_lag, obj, bundle, self._inject_conversion)
             return min((left for due in self._due.values() if due and (left := due - time.time()) > 0), default=None)
 
@@ -67,7 +71,12 @@ class Issuer:
             for certificate in self._rig.recorder.every("Certificate"):
                 self._write_secret(certificate, seconds)
 
-    def bundle_for(self, obj: Object) -> str | None:
+    def has_injected(self, configuration: Object) -> bool:
+        bundle = self._bundle_for(configuration)
+        confirmed = annotations_of(configuration).get(_CONFIRMED) == str(configuration["metadata"]["generation"])
+        return bool(bundle and _has_bundle(configuration, bundle) and confirmed)
+
+    def _bundle_for(self, obj: Object) -> str | None:
         namespace, _, name = annotations_of(obj).get(INJECT_FROM, "").partition("/")
         certificate = self._rig.recorder.latest(reference("", "Certificate", name, namespace))
         secret = certificate and self._rig.recorder.latest(_secret_of(certificate))
@@ -87,7 +96,7 @@ class Issuer:
             with suppress(Refused):  # the audit log has it
                 act(obj)
                 self._due[job] = None
-                if (late := time.time() - due) > _NOTICEABLY_LATE and lag:
+                if (late := time.time() - due) > _NOTICEABLY_LATE and lag >= 1:
                     self._rig.record(
                         "ran-late", f"the stand-in issuer served {describe(obj)} {late:.0f} s later than told to"
                     )
@@ -114,7 +123,7 @@ class Issuer:
         self._rig.api.patch(obj, {"status": {"conditions": [condition]}}, subresource="status")
 
     def _inject(self, configuration: Object) -> None:
-        client = {"caBundle": self.bundle_for(configuration)}
+        client = {"caBundle": self._bundle_for(configuration)}
         self._rig.api.request(
             "PATCH",
             self._rig.api.path(configuration),
@@ -123,12 +132,17 @@ class Issuer:
             headers={"Content-Type": "application/strategic-merge-patch+json"},
         )
 
+    def _confirm(self, configuration: Object) -> None:
+        """A busy API server can cache the version before an update, and keep it until the next. So update again."""
+        annotations = {_CONFIRMED: str(configuration["metadata"]["generation"])}
+        self._rig.api.patch(configuration, {"metadata": {"annotations": annotations}})
+
     def _inject_conversion(self, definition: Object) -> None:
-        client = {"caBundle": self.bundle_for(definition)}
+        client = {"caBundle": self._bundle_for(definition)}
         self._rig.api.patch(definition, {"spec": {"conversion": {"webhook": {"clientConfig": client}}}})
 
 
-def has_bundle(configuration: Object, bundle: str) -> bool:
+def _has_bundle(configuration: Object, bundle: str) -> bool:
     return all(each["clientConfig"].get("caBundle") == bundle for each in dig(configuration, "webhooks", default=[]))
 
 

@@ -14,6 +14,7 @@ _MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 _POD_LOGS = "/var/log/pods/kube-system_kube-apiserver-*"
 _HOST_FOLDER = "/etc/hookrace-sidecar"
 SIDECAR_FOLDER = "/sidecar"
+_API_SERVER_CONTAINERS = 'labels."io.kubernetes.container.name"==kube-apiserver'
 _RESTART_SECONDS = 120
 
 
@@ -39,7 +40,12 @@ class ApiServerPod:
             pod["spec"]["containers"].append(sidecar)
         self._rig.observer.health.outage_expected = True
         self._rig.record("api-down", "the API server's static pod is replaced by one with the sidecar", "cluster")
+        old = self._on_node(f"ctr -n k8s.io containers ls -q '{_API_SERVER_CONTAINERS}'").split()
         self._write_manifest(json.dumps(pod))
+        # A graceful exit takes long enough to cost the controllers their leases, which is another story.
+        self._on_node(
+            f"sleep 0.5; for each in {' '.join(old)}; do ctr -n k8s.io tasks kill -s KILL $each || true; done"
+        )
         poll(self.sidecar_log, "the sidecar to start", _RESTART_SECONDS, interval=0.5)
 
     def restore(self) -> None:

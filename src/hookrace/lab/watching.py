@@ -8,7 +8,7 @@ from hookrace import labels
 from hookrace.cluster.api import Refused
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, has_condition, labels_of, name_of, namespace_of
 from hookrace.lab import marker, toys
-from hookrace.lab.issuer import INJECT_FROM, Issuer, has_bundle
+from hookrace.lab.issuer import INJECT_FROM, Issuer
 from hookrace.lab.rig import Rig
 from hookrace.lab.writing import Writing
 from hookrace.observe import objects
@@ -68,8 +68,8 @@ class Watching(Writing):
         if with_bundle and INJECT_FROM in dig(configuration, "metadata", "annotations", default={}):
 
             def injected() -> bool:
-                live, bundle = self._rig.recorder.latest(configuration), self._issuer.bundle_for(configuration)
-                return bool(live and bundle and has_bundle(live, bundle))
+                live = self._rig.recorder.latest(configuration)
+                return bool(live and self._issuer.has_injected(live))
 
             self.wait_until(injected, f"the CA bundle of {name_of(configuration)}")
         marker.catch_up(self._rig, configuration)

@@ -34,9 +34,9 @@ class Writing:
         """The live object of that kind and name."""
         return self._rig.api.find(self._rig.owned(obj))
 
-    def patch(self, obj: Object, changes: Object) -> None:
+    def patch(self, obj: Object, changes: Object, *, subresource: str = "") -> None:
         """Merge changes into the live object, trying again like `apply`."""
-        self._until_admitted(lambda: self._rig.api.patch(self._rig.owned(obj), changes), obj)
+        self._until_admitted(lambda: self._rig.api.patch(self._rig.owned(obj), changes, subresource=subresource), obj)
 
     def delete(self, *objects: Object) -> None:
         """Ask for each to be deleted, trying again like `apply`. `wait_until_gone` waits for it."""
@@ -58,7 +58,7 @@ class Writing:
 
     def scale(self, deployment: Object, replicas: int) -> None:
         self._rig.record("action", f"{describe(deployment)} is scaled to {replicas}")
-        self.patch(deployment, {"spec": {"replicas": replicas}})
+        self.patch(deployment, {"spec": {"replicas": replicas}}, subresource="scale")
 
     def restart(self, deployment: Object) -> None:
         """Begin a rolling restart, as `kubectl rollout restart` does."""

@@ -7,6 +7,7 @@ from hookrace.cluster.api import Api, Refused, Unreachable
 from hookrace.observe.note import Note
 
 _LIMIT = 64 * 1024
+_LINE_LIMIT = 2000  # cut at a space, so that no half of a secret escapes redaction
 _TOY_LINES = {
     "started": "server-started",
     "listening on": "listening",
@@ -23,15 +24,29 @@ def fetch(api: Api, namespace: str, pod: str, container: str, **options: object)
     return answer.body.decode(errors="replace")
 
 
+def last_lines(api: Api, namespace: str, pod: str, container: str, count: int, **options: object) -> list[str]:
+    # The server cuts a log at its end, so with long lines we must ask for fewer to get the last one.
+    for lines in (count, 5, 1):
+        log = fetch(api, namespace, pod, container, tailLines=lines, **options)
+        if len(log.encode()) < _LIMIT:
+            break
+    return [
+        line if len(line) < _LINE_LIMIT else f"{line[:_LINE_LIMIT].rpartition(' ')[0]} [...]"
+        for line in log.splitlines()
+    ]
+
+
 def start_and_end(api: Api, namespace: str, pod: str, container: str) -> str:
     log = fetch(api, namespace, pod, container, timestamps="true")
     if len(log.encode()) >= _LIMIT:
-        log += "\n[...]\n" + fetch(api, namespace, pod, container, timestamps="true", tailLines=200)
+        log = "\n".join(
+            [log.rpartition("\n")[0], "[...]", *last_lines(api, namespace, pod, container, 200, timestamps="true")]
+        )
     return log
 
 
 def server_notes(pod: str, log: str, local_time: Callable[[str], float]) -> Iterator[Note]:
     """What only the toy webhook's own log can tell: a pod may be ready long before it listens."""
     for stamp, words in dict.fromkeys(re.findall(rf"^(\d\S+Z) ({'|'.join(_TOY_LINES)})(?: [\d, ]+)?$", log, re.M)):
-        text = f"{pod}: {words.removesuffix(' on')}"
+        text = f"the webhook in {pod} says: {words.removesuffix(' on')}"
         yield Note("webhook", _TOY_LINES[words], f"Pod/{pod}", text, at=local_time(stamp))

@@ -23,6 +23,7 @@ _WATCHED = {
     "admissionregistration.k8s.io/v1": ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
     "cert-manager.io/v1": ("Issuer", "ClusterIssuer", "Certificate"),
 }
+_NO_LONGER_QUEUED = ("container-started", "mount-failed", "warning", "pod-deleted")
 WATCHED_KINDS = {kind for kinds in _WATCHED.values() for kind in kinds}
 
 
@@ -84,13 +85,14 @@ class Observer:
             if log := logs.start_and_end(self.cluster.api, namespace_of(pod), name_of(pod), container):
                 recorder.logs[f"{name_of(pod)}/{container}"] = log
 
-    def pods_starting(self) -> int:
-        """How many pods the kubelet is busy starting: new ones that are not waiting for a missing volume."""
-        with self._lock:
-            notes = [note for recorder in self._recorders for note in recorder.notes[-60:]]
-        recent = time.time() - 20
-        created = {note.subject for note in notes if note.kind == "pod-created" and note.at > recent}
-        return len(created - {note.subject for note in notes if note.kind in ("container-started", "mount-failed")})
+    def longest_pod_start(self) -> float:
+        """How far behind the kubelet is: the age of the oldest new pod that waits for nothing but the node."""
+        now, ages = time.time(), [0.0]
+        for recorder in list(self._recorders):
+            notes = recorder.notes[-60:]
+            moved_on = {note.subject for note in notes if note.kind in _NO_LONGER_QUEUED}
+            ages += [now - note.at for note in notes if note.kind == "pod-created" and note.subject not in moved_on]
+        return max(age for age in ages if age < 20)  # beyond that it is stuck, and no measure of anything
 
     def changed(self, obj: Object, *, gone: bool) -> None:
         with self._lock:
@@ -114,9 +116,8 @@ class Observer:
                 recorder.add(Note("cluster", "gap", kind, text, {"seconds": round(seconds, 1)}, at=since))
 
     def _add_last_lines(self, note: Note, pod: Object) -> None:
-        options = {"previous": str(note.data["previous"]).lower(), "tailLines": pods.LOG_LINES}
-        log = logs.fetch(self.cluster.api, namespace_of(pod), name_of(pod), note.data["container"], **options)
-        note.data["log"] = [line[:2000] for line in log.splitlines()[-pods.LOG_LINES :]]
+        where = (namespace_of(pod), name_of(pod), note.data["container"])
+        note.data["log"] = logs.last_lines(self.cluster.api, *where, pods.LOG_LINES, previous=note.data["previous"])
 
     def _audited(self, entry: Object) -> None:
         times = [self.audit.local_time(entry[stamp]) for stamp in ("requestReceivedTimestamp", "stageTimestamp")]

@@ -38,7 +38,7 @@ def _own_crash(timeline: Timeline) -> Cause | None:
     return timeline.cause(
         "unknown",
         f"{restart.component} exits with {restart.exit_code}, and nothing ties that to the webhook.",
-        f"Look at the workload. Its last words: {restart.log[-1]}" if restart.log else "Look at the workload.",
+        "Look at the workload's own log.",
         [],
         chain.harm(timeline),
     )

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
@@ -19,7 +20,9 @@ from hookrace.run.trial import Trial
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Variants mostly wait. What costs is starting pods, and a node takes 250 of them.
 DEFAULT_JOBS = min(16 * _CORES, 64)
-_PODS_STARTING = 3 * _CORES
+_LINGERING = 24
+# An idle node starts a pod in a second. One that takes longer than this has enough to do.
+_BACKLOG_SECONDS = 3
 # A variant costs a node about two seconds of one core. Started any faster, they would queue for it and bend each other.
 _LAUNCH_SPACING = 1.5 / _CORES
 _EXCLUSIVE_CLUSTERS = min(_CORES + 1, 4)
@@ -36,12 +39,12 @@ class Runner:
         self._threads: list[threading.Thread] = []
         self._unswept: list[Trial] = []
         self._failure: Exception | None = None
-        self._done = self._total = self._waiting_to_share = 0
+        self._done = self._total = 0
         self._last_word = time.monotonic()
 
     def run(self, variants: Sequence[Variant]) -> None:
         """Returns when all have been delivered. After an interrupt, those under way are delivered as errors."""
-        queue = sorted(variants, key=lambda each: -each.expected_seconds)
+        queue = sorted(variants, key=lambda each: (each.scenario.needs_calm, -each.expected_seconds))
         self._total = len(queue)
         try:
             self._run_shared([each for each in queue if not each.scenario.exclusive])
@@ -61,18 +64,20 @@ class Runner:
 
     def _run_shared(self, queue: list[Variant]) -> None:
         observers = [self._sites.shared(self._settings_for(variant)) for variant in queue]
-        self._waiting_to_share = len(queue)
         if queue:
             progress.say(f"Running {len(queue)} variants, up to {self._jobs} at a time")
+        next_launch, calm = 0.0, []
         for variant, observer in zip(queue, observers, strict=True):
-            self._wait(
-                lambda: (
-                    self._busy() < self._jobs and sum(each.pods_starting() for each in set(observers)) < _PODS_STARTING
-                )
-            )
-            self._waiting_to_share -= 1
-            self._spawn(self._shared_trial, variant, observer)
-            stop.sleep(_LAUNCH_SPACING if self._waiting_to_share else 0)
+            self._wait(partial(self._has_room, set(observers), next_launch))
+            thread = self._spawn(self._shared_trial, variant, observer)
+            calm += [thread] * variant.scenario.needs_calm
+            next_launch = time.monotonic() + _LAUNCH_SPACING * (1 + variant.scenario.needs_calm)
+        self._wait(lambda: not any(thread.is_alive() for thread in calm))
+
+    def _has_room(self, observers: set[Observer], not_before: float) -> bool:
+        if time.monotonic() < not_before or self._busy() >= self._jobs:
+            return False
+        return all(each.longest_pod_start() < _BACKLOG_SECONDS for each in observers)
 
     def _run_exclusive(self, variants: list[Variant]) -> None:
         groups: dict[str, list[Variant]] = defaultdict(list)
@@ -91,10 +96,12 @@ class Runner:
 
     def _shared_trial(self, variant: Variant, observer: Observer) -> None:
         trial = self._try(variant, observer)
-        if self._waiting_to_share:
-            trial.clean_up()
-        else:
-            self._unswept.append(trial)  # stopping its pods now would slow the last variants
+        # Stopping pods is as much work as starting them, so it is put off for as long as the node has room.
+        with self._lock:
+            self._unswept.append(trial)
+            oldest = self._unswept.pop(0) if len(self._unswept) > _LINGERING else None
+        if oldest:
+            oldest.clean_up()
 
     def _exclusive_trials(self, series: list[Variant]) -> None:
         with self._sites.exclusive(self._settings_for(series[0]), series[0].scenario.workers) as observer:
@@ -121,9 +128,11 @@ class Runner:
                 self._deliver(outcome)
 
     def _sweep(self) -> None:
-        while self._unswept:
+        with self._lock:
+            finished, self._unswept = self._unswept, []
+        for trial in finished:
             stop.check()
-            self._unswept.pop().clean_up()
+            trial.clean_up()
 
     def _spawn(self, work: Callable[..., None], *arguments: object) -> threading.Thread:
         def guarded() -> None:

@@ -15,6 +15,7 @@ _MOUNT_TRIES = (0, 0.5, 1.5, 3.5, 7.5, 15.5, 31.5, 63.5, 127.5)
     cert_lag=Seconds(17),
     rollout_deadline=Seconds(28, jitter=False),
     pinned=Choice("yes", "no", default="yes"),
+    needs_calm=True,
     expected_seconds=lambda params: 5 + params["cert_lag"] * (2 if params["ordering"] == "same-phase" else 1),
 )
 def cert_phase(lab: Lab, ordering: Ordering, cert_lag: float, rollout_deadline: float, pinned: str) -> None:

@@ -1,0 +1,194 @@
+"""Measures the targets in docs/performance.md. Name some measures to run only those. Needs the machine to itself."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from hookrace.cluster import config, create, kind, records
+from hookrace.cluster.api import reference
+from hookrace.cluster.settings import Settings
+from hookrace.kube import has_condition
+from hookrace.machine import engine, node_image, pod_image, shell, tools
+from hookrace.report import store
+from hookrace.result import Result
+from hookrace.waiting import poll
+
+OUT = Path("hookrace-out/bench")
+SETTLE_SECONDS = 10
+Row = tuple[str, str, bool]  # the measure, what was found, and whether that meets the target
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float
+    result: Result
+
+
+@contextmanager
+def warm_cluster() -> Iterator[None]:
+    """A new one each time, since a used one is busy deleting the last run's namespaces."""
+    cluster = create.create(Settings())
+    try:
+        cluster.record.kept = True
+        cluster.record.save()
+        time.sleep(SETTLE_SECONDS)
+        yield
+    finally:
+        cluster.remove()
+
+
+def hookrace(name: str, *arguments: str) -> Run:
+    """Times the whole process, Python's start included."""
+    began = time.monotonic()
+    command = [sys.executable, "-m", "hookrace", "run", "startup-matrix", "--out", str(OUT / name), *arguments]
+    with (OUT / f"{name}.log").open("w") as log:
+        _, _, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log).pid, 0)
+    return Run(time.monotonic() - began, usage.ru_maxrss / 1024, store.load(OUT / name))
+
+
+@cache
+def on_warm_cluster(name: str, *arguments: str) -> Run:
+    with warm_cluster():
+        return hookrace(name, *arguments)
+
+
+def ratio(one: float, other: float) -> str:
+    return f"{one:.1f} s / {other:.1f} s = {one / other:.2f}x"
+
+
+def matrix() -> Iterator[Row]:
+    whole = on_warm_cluster("matrix")
+    slowest = max(whole.result.variants, key=lambda each: each.seconds)
+    alone = on_warm_cluster("alone", *(f"--set={name}={value}" for name, value in slowest.params.items()))
+    yield "matrix / slowest alone <= 1.25x", ratio(whole.seconds, alone.seconds), whole.seconds <= 1.25 * alone.seconds
+    overhead = alone.seconds - alone.result.variants[0].seconds
+    yield "overhead of one variant <= 2 s", f"{overhead:.2f} s", overhead <= 2
+
+
+def serial() -> Iterator[Row]:
+    one, default = on_warm_cluster("serial", "--jobs=1").seconds, on_warm_cluster("matrix").seconds
+    yield "--jobs 1 / default >= 10x", ratio(one, default), one >= 10 * default
+
+
+def scale() -> Iterator[Row]:
+    ten, once = on_warm_cluster("repeats", "--repeat=10"), on_warm_cluster("matrix")
+    yield "--repeat 10 / once <= 10x", ratio(ten.seconds, once.seconds), ten.seconds <= 10 * once.seconds
+    yield "its memory < 300 MB", f"{ten.megabytes:.0f} MB", ten.megabytes < 300
+
+
+def verdicts() -> Iterator[Row]:
+    idle = on_warm_cluster("repeats", "--repeat=10")
+    with warm_cluster(), subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+        try:
+            busy = hookrace("repeats-busy", "--repeat=10")
+        finally:
+            spinner.kill()
+    outcomes, seen = idle.result.variants + busy.result.variants, defaultdict(set)
+    for outcome in outcomes:
+        seen[str(outcome.params)].add(outcome.verdict)
+    unsteady, errors = sum(len(each) > 1 for each in seen.values()), sum(each.verdict == "error" for each in outcomes)
+    found = f"{len(outcomes)} runs, {unsteady} variants differ, {errors} errors"
+    yield "20 repeats, 10 with a busy core: same verdicts", found, (len(outcomes), unsteady, errors) == (640, 0, 0)
+
+
+def _ours() -> float:
+    began = time.monotonic()
+    cluster = create.create(Settings())
+    try:
+        container = {
+            "name": "app",
+            "image": pod_image.name(),
+            "command": ["python3", "-m", "webhook_server", "tolerant"],
+        }
+        pod = reference("v1", "Pod", "first", "default") | {"spec": {"containers": [container]}}
+        poll(lambda: cluster.api.find(reference("v1", "ServiceAccount", "default", "default")), "the account", 60)
+        cluster.api.create(pod)
+        poll(lambda: has_condition(cluster.api.get(pod), "Ready"), "the first pod", 60)
+    finally:
+        cluster.remove()
+    return time.monotonic() - began
+
+
+def _plain() -> float:
+    """kind's own two commands on the same image, which runs no pod. The network is internal here too."""
+    runtime, settings = engine.find(), Settings()
+    image, program = node_image.ensure(runtime, settings.kubernetes, None), tools.find("kind", settings.kubernetes)
+    record = records.Record.new(runtime.choice, 0, "")
+    with record.hold():
+        try:
+            record.save()
+            runtime.create_network(record.name)
+            patches = [yaml.safe_dump(config.for_image(image.etcd_tag))]
+            plain = {"networking": {"disableDefaultCNI": True}, "kubeadmConfigPatches": patches}
+            (record.folder / "kind.yaml").write_text(
+                yaml.safe_dump({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", **plain})
+            )
+            env, own = (
+                kind.environment(runtime, record.folder),
+                [f"--name={record.name}", f"--kubeconfig={record.kubeconfig}"],
+            )
+            began = time.monotonic()
+            shell.run(
+                [program, "create", "cluster", *own, f"--image={image.name}", f"--config={record.folder}/kind.yaml"],
+                env=env,
+            )
+            shell.run([program, "delete", "cluster", *own], env=env)
+            return time.monotonic() - began
+        finally:
+            record.remove()
+
+
+def lifecycle() -> Iterator[Row]:
+    _ours()  # fills the cache
+    ours, plain = map(statistics.median, zip(*[(_ours(), _plain()) for _ in range(3)], strict=True))
+    yield "create, first pod, delete / plain kind <= 0.7x", ratio(ours, plain), ours <= 0.7 * plain
+
+
+def plugin() -> Iterator[Row]:
+    def pytest_seconds(folder: str, *options: str) -> float:
+        began = time.monotonic()
+        subprocess.run([sys.executable, "-m", "pytest", "-q", *options], cwd=folder, capture_output=True, check=True)
+        return time.monotonic() - began
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_plain.py").write_text("def test_plain(): assert 1 + 1 == 2")
+        extra = statistics.median(
+            pytest_seconds(folder) - pytest_seconds(folder, "-p", "no:hookrace") for _ in range(15)
+        )
+    yield "loading the plugin < 50 ms", f"{extra * 1000:.0f} ms", extra < 0.05
+
+
+MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
+    each.__name__: each for each in (plugin, lifecycle, matrix, serial, scale, verdicts)
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - MEASURES.keys():
+        sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join(MEASURES)}.")
+    if records.every():
+        sys.exit("Another cluster of hookrace's would disturb the figures. Run `make down` first.")
+    OUT.mkdir(parents=True, exist_ok=True)
+    missed = False
+    for name in names or MEASURES:
+        print(f"... {name}", flush=True)
+        for measure, found, met in MEASURES[name]():
+            print(f"{'met' if met else 'MISSED':7}{measure:50}{found}", flush=True)
+            missed |= not met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
