@@ -32,6 +32,12 @@ jobs:
           path: ~/.cache/hookrace/tools
           key: hookrace-test-tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('src/hookrace/machine/pins/*.json') }}
       - run: make test
+      - if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: test-report
+          path: hookrace-out
+          overwrite: true
 
   e2e:
     runs-on: ubuntu-24.04

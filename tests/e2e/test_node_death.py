@@ -24,7 +24,7 @@ def test_a_dead_cluster_is_an_error_and_never_a_verdict(machine, fault):
         if fault != "node-dies":
             runtime.execute(node, FREEZE_API_SERVER.format("SIGCONT"))
     assert [(each.verdict, each.cause.id) for each in run.result.variants] == [("error", "harness-error")] * 2
-    assert list(run.out.glob("variants/*/node/*.log"))
+    assert list(run.out.glob("variants/*/node-*.log"))
 
 
 def test_down_removes_ours_and_nothing_else(machine):

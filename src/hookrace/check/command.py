@@ -61,7 +61,7 @@ def run_check(
         result = run_session(settings, None, lambda run_batch: run_batch(variants))
     if situations.bad_input:
         raise situations.bad_input
-    result.variants = [each for each in result.variants if each.params["situation"] not in situations.skipped]
+    result.variants = [each for each in result.variants if all(event.kind != "skipped" for event in each.timeline)]
     result.findings = findings(manifest, install, result.variants)
     result.check = Check(
         inputs=list(paths),

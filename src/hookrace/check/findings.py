@@ -83,7 +83,8 @@ class _Reader:
             cause = self._outcome.cause
             summary = f"The webhook did not start answering: {missed.text}. {cause.summary if cause else ''}".strip()
             fix = (
-                "Read the saved logs and events. A real image gets no network, no DNS and none of its parked siblings."
+                "Read the saved logs and events. A real image gets no network, no DNS but for the API server, "
+                "and none of its parked siblings."
             )
             yield self._finding("never-answers", "error", self._manifest.webhooks[0], summary, fix, [missed])
 

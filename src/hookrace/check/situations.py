@@ -31,14 +31,13 @@ class Situations:
     def __init__(self, install: Install, prober: Prober, images: Sequence[RealImage]) -> None:
         self.install, self.prober, self._images = install, prober, images
         self.notes: list[str] = []
-        self.skipped: list[str] = []
         self.bad_input: InputError | None = None
         self._working = False
 
     def run(self, lab: Lab, situation: str) -> None:
         installs = situation in (INSTALL, "cold-start")
         if not installs and not self._working:
-            self._skip(situation, "the webhook was not working when its turn came")
+            self._skip(lab, situation, "the webhook was not working when its turn came")
             return
         self._working = False
         for image in self._images if installs else ():
@@ -61,7 +60,11 @@ class Situations:
                 return
             site.wait_for_servers()
         except DeadlineMissed:
-            if situation == "uninstall" or not site.rescue(left):
+            blocked = any(
+                each.data["result"] in ("refused", "denied") and not each.data["dry_run"]
+                for each in lab.events("admission")
+            )
+            if situation == "uninstall" or not (blocked and site.rescue(left)):
                 return
         except InputError as error:
             self.bad_input = error
@@ -71,8 +74,8 @@ class Situations:
         self._wait_until_answering(site)
         self._working = True
 
-    def _skip(self, situation: str, why: str) -> None:
-        self.skipped.append(situation)
+    def _skip(self, lab: Lab, situation: str, why: str) -> None:
+        rig_of(lab).record("skipped", why)
         self.notes.append(f"{situation} was not run: {why}.")
 
     def _write_the_file(self, site: Installation, *, slowly: bool) -> list[Document]:
@@ -102,7 +105,7 @@ class Situations:
 
     def _under_steady_requests(self, site: Installation, situation: str, disturb: Callable[[], None]) -> None:
         if not (probes := self.prober.steady_probes()):
-            self._skip(situation, "no probe reaches a webhook")
+            self._skip(site.lab, situation, "no probe reaches a webhook")
             return
         turns = itertools.cycle(probes)
         with traffic.steady(site.rig, lambda: probing.send(site.rig.api, next(turns)), per_second=20):
@@ -130,7 +133,7 @@ class Situations:
             site.lab.observe(ROTATION_SECONDS)
 
         if not any(each.secret_name for each in self.install.backends):
-            self._skip("rotation", "the image makes its own certificate")
+            self._skip(site.lab, "rotation", "the image makes its own certificate")
             return
         self._under_steady_requests(site, "rotation", rotate)
         try:

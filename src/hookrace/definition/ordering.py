@@ -64,7 +64,7 @@ def _operator_controller(certificate_phase: str) -> list[Phase]:
 
 
 ORDERINGS: Mapping[str, Ordering] = {
-    "register-first": [Phase(CONFIGURATIONS, "in-force", "admission"), Phase(EVERYTHING_ELSE, "none", "the rest")],
+    "register-first": [Phase(CONFIGURATIONS, "in-force", "admission"), Phase(EVERYTHING_ELSE, "none", "rest")],
     "same-phase": _operator_controller("deploy"),
     "cert-first": _operator_controller("infrastructure"),
     "verified": [*_operator_controller("infrastructure"), Phase((), "mutating", "verify")],

@@ -66,6 +66,7 @@ class Lab(Watching):
         """Apply objects phase by phase, passing each phase's gate before the next."""
         phases = Orderings().argument(ordering) if isinstance(ordering, str) else ordering
         self._rig.start_clock("install")
+        unconfirmed: list[Object] = []
         for phase, members in orderings.split(phases, objects):
             name = phase.name or str(phase)
             self._rig.record(
@@ -74,9 +75,9 @@ class Lab(Watching):
             self.apply(*members)
             if phase.gate != "none":
                 self.wait_ready(*members)
-            for member in members if phase.gate == "in-force" else []:
-                if member["kind"] in CONFIGURATION_KINDS:
-                    self.wait_in_force(member)
+            unconfirmed += [each for each in members if each["kind"] in CONFIGURATION_KINDS]
+            while unconfirmed and phase.gate in ("in-force", "mutating"):
+                self.wait_in_force(unconfirmed.pop())
             if phase.gate == "mutating":
                 self.wait_until_mutating()
             if phase.gate != "none":

@@ -48,7 +48,7 @@ def entry(name: str, title: str, build: Callable[[Path], None]) -> Path:
             staged.mkdir()
             with progress.step(title):
                 build(staged)
-            _write_inventory(staged)
+            write_inventory(staged)
             final.parent.mkdir(exist_ok=True)
             staged.rename(final)
     return final
@@ -78,9 +78,9 @@ def explained_disk_errors() -> Iterator[None]:
         ) from error
 
 
-def is_intact(folder: Path) -> bool:
+def is_intact(folder: Path, listed_in: Path | None = None) -> bool:
     try:
-        inventory = json.loads((folder / _INVENTORY).read_bytes())
+        inventory = json.loads((listed_in or folder / _INVENTORY).read_bytes())
         return all(_is_unchanged(folder / name, *facts) for name, facts in inventory.items())
     except (OSError, ValueError, TypeError, AttributeError):
         return False
@@ -92,10 +92,10 @@ def _is_unchanged(path: Path, mode: int, modified: int, sha256: str) -> bool:
     return stat.st_mode & 0o100 == mode and (stat.st_mtime_ns == modified or file_sha256(path) == sha256)
 
 
-def _write_inventory(folder: Path) -> None:
+def write_inventory(folder: Path, to: Path | None = None) -> None:
     inventory = {
         str(path.relative_to(folder)): (path.stat().st_mode & 0o100, path.stat().st_mtime_ns, file_sha256(path))
         for path in folder.rglob("*")
-        if path.is_file()
+        if path.is_file() and not path.is_symlink()
     }
-    (folder / _INVENTORY).write_text(json.dumps(inventory))
+    (to or folder / _INVENTORY).write_text(json.dumps(inventory))

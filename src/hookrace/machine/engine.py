@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hookrace.errors import InputError, MachineError
+from hookrace.kube import dig
 from hookrace.machine import pins, private_podman, shell
 
 ENGINES = ("docker", "podman", "private")
@@ -48,6 +49,21 @@ class Engine:
         except MachineError:
             return None
         return found
+
+    def private_files(self, image: str) -> Path | None:
+        """Where the private engine has unpacked an image of one layer."""
+        folder = self.choice == "private" and dig(self.inspect_image(image), "GraphDriver", "Data", "UpperDir")
+        return Path(folder) if folder else None
+
+    def discard_damaged(self, image: str) -> None:
+        """Make way for a new copy of an image, if the private engine has a broken one or is broken itself."""
+        if self.choice == "private":
+            try:
+                self.run("ps", "-a")
+                self.run("images")
+                self.run("rmi", "--ignore", image)
+            except MachineError as error:
+                private_podman.start_afresh(error)
 
     def pull(self, image: str) -> None:
         # The transport makes Podman complete a short name as Docker does.

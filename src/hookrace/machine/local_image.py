@@ -45,13 +45,27 @@ def ensure(engine: Engine, kubernetes: str) -> str:
     if not pins.run_here():
         raise MachineError("the local node image can be built only on x86-64 Linux. Use the official one here.")
     name = name_for(kubernetes)
-    if engine.inspect_image(name) is None:
+    if not _is_whole(engine, name):
         with cache.workshop(f"node-{kubernetes}") as scratch:
-            if engine.inspect_image(name) is None:
+            if not _is_whole(engine, name):
+                engine.discard_damaged(name)
                 archive = _build(name, kubernetes, scratch)
                 with progress.step(f"Loading the node image into {engine.name}"):
                     engine.run("load", "-i", archive, timeout=600)
+                    if files := engine.private_files(name):
+                        cache.write_inventory(files, _inventory(files))
     return name
+
+
+def _is_whole(engine: Engine, name: str) -> bool:
+    """The private engine keeps its images in the cache, so they are checked like the rest of it."""
+    if files := engine.private_files(name):
+        return cache.is_intact(files, _inventory(files))
+    return engine.inspect_image(name) is not None
+
+
+def _inventory(files: Path) -> Path:
+    return files.with_name("hookrace-inventory.json")
 
 
 def _etcd_tag() -> str:

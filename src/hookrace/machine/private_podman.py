@@ -3,8 +3,10 @@
 import json
 import os
 import resource
+import shutil
 from pathlib import Path
 
+from hookrace import progress
 from hookrace.errors import MachineError
 from hookrace.machine import cache, conda
 
@@ -36,6 +38,17 @@ def prepare() -> tuple[Path, dict[str, str]]:
         "CONTAINERS_CONF": str(home / "containers.conf"),
         "CONTAINERS_STORAGE_CONF": str(home / "storage.conf"),
     }
+
+
+def start_afresh(problem: MachineError) -> None:
+    home = cache.root() / "podman"
+    if any(cache.root().glob("clusters/*/record.json")):  # their containers live in this storage
+        raise MachineError(
+            f"the private Podman's storage is damaged. Run `hookrace down`, or delete {home}.\n{problem}"
+        )
+    progress.say("The private Podman's storage is damaged; replacing it")
+    for folder in ("storage", "networks"):
+        shutil.rmtree(home / folder, ignore_errors=True)
 
 
 def _relocated(program: Path, prefix: Path) -> bytes:

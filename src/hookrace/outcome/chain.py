@@ -53,8 +53,8 @@ def harm(timeline: Timeline) -> Iterator[str]:
         yield f"a failed call held its request for {slowest:.0f} s"
     for pod in timeline.unmutated_pods[:3]:
         fate = "was replaced" if timeline.of("pod-deleted", subject=pod.subject) else "stayed so"
-        yield f"{pod.data['component']} was admitted without {pod.data['missing']} and {fate}"
-    all_crashes = crashes(timeline)
+        yield f"a pod of {pod.data['component']} was admitted without {pod.data['missing']} and {fate}"
+    all_crashes = [each for each in crashes(timeline) if each.exit.lane != "webhook"]
     for linked, words in ((True, "because of it"), (False, "with nothing to tie that to the webhook")):
         if restarts := [each.as_restart() for each in all_crashes if bool(each.link) == linked]:
             last = restarts[-1]

@@ -73,6 +73,11 @@ def explain(timeline: Timeline) -> Cause | None:
 
 def not_up(timeline: Timeline, evidence: list[Event]) -> Cause:
     """The webhook was not serving yet, or any more. Was that its certificate's doing or its own?"""
+    if exits := [each for each in timeline.of("container-exited", lane="webhook") if each.bad]:
+        summary = f"The webhook's own container exited with {exits[-1].data['exit_code']} ({exits[-1].data['reason']})."
+        return timeline.cause(
+            "webhook-not-ready", summary, "Read its log.", [*evidence, *ends(exits)], chain.harm(timeline)
+        )
     late, backoff = chain.certificate_wait(timeline)
     links = [*chain.slow_start(timeline), *chain.harm(timeline)]
     milestones = [timeline.first(kind) for kind in ("configuration-in-force", "listening", "endpoints")]

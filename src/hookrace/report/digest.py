@@ -162,7 +162,7 @@ def evidence(outcome: Outcome, indexes: list[int] | None = None, limit: int = 20
 
 def describe(event: Event) -> str:
     text = event.text or event.kind
-    return text if event.subject in text else f"{event.subject}: {text}"
+    return text if event.subject.rpartition("/")[2] in text else f"{event.subject}: {text}"
 
 
 def location(finding: Finding) -> str:

@@ -17,7 +17,8 @@ _SELF_EXPLAINING = {
     *("certificate-requested", "certificate-issued", "ca-injected", "mount-failed", "deadline-set", "deadline-missed"),
     *("pod-created", "container-started", "listening", "pod-ready", "pod-unready", "pod-terminating", "pod-deleted"),
     *("container-exited", "rollout-complete", "configuration-written", "configuration-in-force"),
-    *("configuration-changed", "configuration-deleted", "admission"),
+    *("configuration-changed", "configuration-deleted", "admission", "service-created", "server-started"),
+    *("rollout-started", "container-restarted", "certificate-reloaded", "csr-filed", "csr-approved", "node-joined"),
 }
 
 

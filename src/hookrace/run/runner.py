@@ -40,6 +40,7 @@ class Runner:
         self._unswept: list[Trial] = []
         self._failure: Exception | None = None
         self._done = self._total = 0
+        self._cut_short = False
         self._last_word = time.monotonic()
 
     def run(self, variants: Sequence[Variant]) -> None:
@@ -50,11 +51,13 @@ class Runner:
             self._run_shared([each for each in queue if not each.scenario.exclusive])
             self._run_exclusive([each for each in variants if each.scenario.exclusive])
             self._wait(lambda: not self._busy())
+            self._sweep()
         except Interrupted as interrupt:
             for trial in list(self._running):
                 self._finish(trial, trial.conclude(interrupt))
-            raise
-        self._sweep()
+            if self._cut_short or self._done < self._total:
+                raise
+            return
         if self._failure:
             raise self._failure
 
@@ -65,7 +68,7 @@ class Runner:
     def _run_shared(self, queue: list[Variant]) -> None:
         observers = [self._sites.shared(self._settings_for(variant)) for variant in queue]
         if queue:
-            progress.say(f"Running {len(queue)} variants, up to {self._jobs} at a time")
+            progress.say(f"Running {len(queue)} variant{'s' * (len(queue) > 1)}, up to {self._jobs} at a time")
         next_launch, calm = 0.0, []
         for variant, observer in zip(queue, observers, strict=True):
             self._wait(partial(self._has_room, set(observers), next_launch))
@@ -120,10 +123,8 @@ class Runner:
             if trial in self._running:
                 self._running.remove(trial)
                 self._done += 1
-                cause = f" ({outcome.cause.id})" if outcome.cause else ""
-                progress.say(
-                    f"[{self._done}/{self._total}] {outcome.id}: {outcome.verdict}{cause}, {outcome.seconds} s"
-                )
+                self._cut_short |= outcome.verdict == "error" and stop.requested.is_set()
+                progress.say(f"[{self._done}/{self._total}] {outcome.id}: {_in_brief(outcome)}")
                 self._last_word = time.monotonic()
                 self._deliver(outcome)
 
@@ -157,3 +158,9 @@ class Runner:
                 names = sorted(trial.variant.id for trial in list(self._running))
                 progress.say(f"[{self._done}/{self._total}] {len(names)} running, such as {names[0]}")
         stop.check()
+
+
+def _in_brief(outcome: Outcome) -> str:
+    if any(event.kind == "skipped" for event in outcome.timeline):
+        return "skipped"
+    return f"{outcome.verdict}{f' ({outcome.cause.id})' if outcome.cause else ''}, {outcome.seconds} s"

@@ -32,9 +32,13 @@ def run_session(settings: Settings, jobs: int | None, plan: Callable[[RunBatch],
     except (Interrupted, MachineError) as error:
         if not result.variants and isinstance(error, MachineError):
             raise
+        unstarted = len(order) - len(result.variants)
         result.incomplete.append(
-            f"{error}; {len(order) - len(result.variants)} of {len(order)} variants were not started"
+            f"{error}; {unstarted} of {len(order)} variants never ran" if unstarted else str(error)
         )
+    except KeyboardInterrupt:  # under pytest, which handles Ctrl-C itself
+        stop.requested.set()
+        raise
     finally:
         sites.close()
     result.variants.sort(key=lambda outcome: order[outcome.id])

@@ -10,7 +10,7 @@ from hookrace import progress
 from hookrace.cluster import create, records
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
-from hookrace.errors import HookraceError, MachineError
+from hookrace.errors import HookraceError, Interrupted, MachineError
 from hookrace.lab import tenancy
 from hookrace.machine import cache, locks
 from hookrace.observe.observer import Observer
@@ -45,6 +45,8 @@ class Sites:
     @contextmanager
     def exclusive(self, settings: Settings, workers: int) -> Iterator[Observer]:
         with self._creating:
+            if self._alive.closed:
+                raise Interrupted
             records.remove_leftovers()
             cluster = create.create(settings, workers)
             self._exclusive.append(cluster)

@@ -56,6 +56,8 @@ def startup_matrix(
         lab.apply(*lab.workload(workload))
         lab.wait_for("pod-created", "workload", count=2 if workload == "creates-pods" else 1)
         lab.install(webhook.objects, ordering)
+        if not lab.events("configuration-in-force"):
+            lab.wait_in_force(webhook.configuration)
         return
     lab.install(webhook.objects, ordering)
     if ordering[-1].gate == "mutating":

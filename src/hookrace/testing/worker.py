@@ -20,7 +20,7 @@ import pytest
 from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
 from hookrace.definition.variants import Variant
-from hookrace.errors import HookraceError, InputError, Interrupted
+from hookrace.errors import HookraceError, InputError
 from hookrace.machine import locks, pins, tools
 from hookrace.report import store
 from hookrace.report.explain import explain
@@ -122,7 +122,6 @@ class Worker:
                 self._batch.join(0.2)
         finally:
             if self._batch and self._batch.is_alive():
-                self._batch.join(1 if len(list(self._spool.folder.glob("outcome-*"))) == len(self._selected) else 0)
                 stop.requested.set()
                 self._batch.join()
             if "_sites" in vars(self):
@@ -146,7 +145,10 @@ class Worker:
                 self._cleanup.callback(signal.signal, signal.SIGTERM, previous)
 
     def _say(self, text: str) -> None:
-        os.write(self._terminal, "".join(f"\rhookrace: {printable(line)}\n" for line in text.splitlines()).encode())
+        start = "\r" if os.isatty(self._terminal) else ""  # over pytest's unfinished line of dots
+        os.write(
+            self._terminal, "".join(f"{start}hookrace: {printable(line)}\n" for line in text.splitlines()).encode()
+        )
 
     def _lead_unless_led(self) -> None:
         self._begin()
@@ -162,9 +164,7 @@ class Worker:
             try:
                 Runner(self._sites, self._jobs, self._spool.put_outcome).run(self._selected)
             except HookraceError as error:
-                finished = len(list(self._spool.folder.glob("outcome-*"))) == len(self._selected)
-                if not (finished and isinstance(error, Interrupted)):
-                    result.incomplete.append(str(error))
+                result.incomplete.append(str(error))
             if "_sites" in vars(self):
                 result.environment = self._sites.environment
             result.wall_seconds = round(time.monotonic() - began, 1)

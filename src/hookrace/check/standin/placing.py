@@ -2,9 +2,11 @@
 
 from hookrace.check.standin.install import Draft
 from hookrace.check.standin.pods import containers_of, pod_of, remove
+from hookrace.cluster.config import API_SERVICE_ADDRESS
 from hookrace.kube import Object, dig, name_of
 
 _PARKED = {"hookrace.dev/parked": "true"}
+_API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 _LOCAL_VOLUMES = {"secret", "configMap", "projected", "downwardAPI", "emptyDir", "hostPath"}
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -25,6 +27,9 @@ def park(draft: Draft, workload: Object) -> None:
 
 def fit_node(draft: Draft, workload: Object) -> None:
     pod = pod_of(workload)
+    if any(map(draft.is_real, containers_of(pod))):
+        pod.setdefault("hostAliases", []).append({"ip": API_SERVICE_ADDRESS, "hostnames": list(_API_NAMES)})
+        draft.note(workload, "the API server's names are in its hosts file, because the cluster has no DNS")
     for container in filter(draft.is_real, containers_of(pod)):
         container.update(image=draft.real_images[container["image"]], imagePullPolicy="Never")
         draft.note(workload, f"container {container['name']} runs the given image {container['image']}")

@@ -1,0 +1,41 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from hookrace.definition import loading
+from hookrace.report import store
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def test_the_example_on_the_page_is_the_one_that_is_tested():
+    assert (ROOT / "docs/examples/test_slow_webhook.py").read_text() in (ROOT / "docs/writing-scenarios.md").read_text()
+
+
+def test_every_scenario_is_described():
+    page = (ROOT / "docs/scenarios.md").read_text()
+    assert [name for name in loading.built_in() if name not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+def is_within(part, whole):
+    if isinstance(part, dict):
+        return all(key in whole and is_within(value, whole[key]) for key, value in part.items())
+    if isinstance(part, list):
+        return len(part) == len(whole) and all(map(is_within, part, whole))
+    return part == whole
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_released_result_opens_whole(version, tmp_path):
+    path = Path(__file__).with_name("released") / f"result-v{version}.json"
+    store.save(store.load(path), tmp_path)
+    assert is_within(json.loads(path.read_text()), json.loads((tmp_path / "result.json").read_text()))
