@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import signal
 import tempfile
+import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +48,19 @@ class _State:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["hookrace_spool"] = str(self.spool)
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._stop_the_workers)
+
+    def _stop_the_workers(self, signum: int, _: object) -> None:
+        signal.signal(signum, signal.SIG_DFL)
+        if not self.spool.exists():  # no test has used hookrace, so die as usual
+            signal.raise_signal(signum)
+        (self.spool / "stop").touch()
+        raise KeyboardInterrupt
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self.started:
+            self.started.select(session.items)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -98,7 +113,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(trylast=True)  # after -k and -m have had their say
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if config.getoption("hookrace_shard") or any(item.get_closest_marker("hookrace") for item in items):
-        config.stash[_STATE].worker.select(items)
+        config.stash[_STATE].worker.keep_shard(items)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,8 @@ import threading
 from hookrace.errors import Interrupted
 
 requested = threading.Event()
+# Set once there are clusters to clean up. Until then a signal can simply end whatever the main thread is doing.
+heeded = threading.Event()
 
 
 def check() -> None:

@@ -79,12 +79,13 @@ def test_the_next_run_clears_up_after_sigkill_and_repairs_the_cache(machine):
     assert kubectl.stat().st_size == whole
 
 
-def test_sigterm_to_pytest_leaves_a_report_and_a_clean_kept_cluster(machine, tmp_path):
+@pytest.mark.parametrize("workers", [0, 2])
+def test_sigterm_to_pytest_leaves_a_report_and_a_clean_kept_cluster(machine, tmp_path, workers):
     test = tmp_path / "test_endless.py"
     marker = 'pytest.mark.hookrace("startup-matrix", ordering="register-first", startup_delay=600, cert_lag=0)'
     test.write_text(f"import pytest\n@{marker}\ndef test_it(outcome): assert outcome\n")
     machine.kept()
-    run = machine.start("-m", "pytest", test)
+    run = machine.start("-m", "pytest", f"-n{workers}", test)
     wait_for(lambda: machine.live("mutatingwebhookconfigurations"))
     began = time.monotonic()
     run.process.terminate()

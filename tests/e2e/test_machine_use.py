@@ -14,6 +14,16 @@ WRONG_TEST = """
 def test_wrong(outcome):
     assert outcome.verdict == "healthy"
 """
+SKIPPING_TESTS = """
+import pytest
+
+@pytest.mark.skipif(True, reason="not today")
+@pytest.mark.hookrace("ready-too-early", readiness="tls", startup_delay=600)
+def test_skipped(outcome): ...
+
+@pytest.mark.hookrace("schema-tightening", rules="unchanged")
+def test_quick(outcome): assert outcome.verdict == "healthy"
+"""
 
 
 def pip(*arguments):
@@ -49,6 +59,13 @@ def test_the_docs_example_in_another_repository_under_xdist(machine, tmp_path):
     statuses = {each.id: sorted(test.status for test in each.tests) for each in run.result.variants}
     assert statuses == {"slow-webhook/Fail": ["passed"], "slow-webhook/Ignore": ["failed", "passed"]}
     assert machine.clusters() == [kept]
+
+
+def test_the_variant_of_a_skipped_test_is_dropped_quietly(machine, tmp_path):
+    (tmp_path / "test_skipping.py").write_text(SKIPPING_TESTS)
+    machine.kept()
+    result = machine.start("-m", "pytest", tmp_path).ends_with(0).result
+    assert ([each.scenario for each in result.variants], result.incomplete) == (["schema-tightening"], [])
 
 
 def test_shards_merge_and_a_missing_one_is_noticed(machine):

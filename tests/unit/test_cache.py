@@ -69,6 +69,10 @@ def test_a_download_must_match_its_pin(tmp_path):
         server.shutdown()
 
 
+def test_a_slow_reader_gets_all_of_a_large_input():
+    assert shell.run(["sh", "-c", "sleep 0.3; wc -c"], stdin=b"x" * 200_000).strip() == "200000"
+
+
 def test_a_failed_command_is_shown_ready_to_paste():
     with pytest.raises(MachineError, match=r"exited with 4:\n  sh -c 'echo why; exit 4'\nwhy"):
         shell.run(["sh", "-c", "echo why; exit 4"])

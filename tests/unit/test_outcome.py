@@ -17,6 +17,7 @@ def event(t, kind, lane="workload", subject="", bad=False, **data):
 def attempt(t, result, error="", user="system:serviceaccount:kube-system:replicaset-controller", probe=False):
     facts = {
         "webhook": "w",
+        "namespace": "n",
         "verb": "create",
         "resource": "pods",
         "dry_run": False,

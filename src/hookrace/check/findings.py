@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from hookrace.check.manifest import Manifest, Webhook
 from hookrace.check.situations import CERTIFICATE_LAG, INSTALL, ROTATION_SECONDS, STARTUP_DELAY
 from hookrace.check.standin import Backend, Install
+from hookrace.cluster.api import is_call_failure
 from hookrace.kube import describe
+from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.timeline import CALL_FAILED, Timeline, ends
 from hookrace.result import SEVERITIES, Event, Finding, Outcome, Severity
 
-_NAMED = re.compile(r'webhook "([^"]+)"')
 _EXCLUDE = (
     "namespaceSelector: {{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: NotIn, values: [{}]}}]}}"
 )
@@ -64,13 +65,7 @@ class _Reader:
     def _not_coming_up(self) -> Iterator[Finding]:
         if not (missed := self._timeline.first("deadline-missed")):
             return
-        homes = {each.namespace for each in self._install.backends}
-        refusals = [
-            each
-            for each in self._timeline.requests("refused")
-            if each.data["namespace"] in homes and not each.data["dry_run"] and missed.t - 30 < each.t <= missed.t
-        ]
-        if refusals:
+        if refusals := own_refusals(self._timeline):
             last = refusals[-1]
             webhook = self._webhook(last.data["webhook"])
             summary = (
@@ -86,13 +81,15 @@ class _Reader:
                 "Read the saved logs and events. A real image gets no network, no DNS but for the API server, "
                 "and none of its parked siblings."
             )
-            yield self._finding("never-answers", "error", self._manifest.webhooks[0], summary, fix, [missed])
+            failed = [each for each in self._timeline.of("admission") if each.data["result"] in CALL_FAILED]
+            webhook = self._webhook(failed[-1].data["webhook"] if failed else "")
+            yield self._finding("never-answers", "error", webhook, summary, fix, [*failed[-1:], missed])
 
     def _install_race(self) -> Iterator[Finding]:
         victims: dict[str, list[Event]] = defaultdict(list)
         for event in self._timeline.of("document-refused"):
-            if "failed calling" in event.data["error"] and (named := _NAMED.search(event.data["error"])):
-                victims[named[1]].append(event)
+            if is_call_failure(event.data["error"]):
+                victims[_named_in(event.data["error"])].append(event)
         for event in self._timeline.of("probe"):
             if event.data["refused_by"]:
                 victims[event.data["refused_by"]].append(event)
@@ -139,14 +136,14 @@ class _Reader:
     def _lost_calls(self) -> Iterator[tuple[Webhook, str, list[Event]]]:
         """For each server, the share of the steady requests that it lost."""
         calls = [each for each in self._timeline.of("admission") if each.data["dry_run"] and not each.data["probe"]]
-        sent = self._timeline.first("steady-ended")
+        sent = self._timeline.first("calls-sent")
         by_server: dict[str, list[Event]] = defaultdict(list)
         for call in calls:
             if call.data["result"] in CALL_FAILED:
                 backend = self._backend(self._webhook(call.data["webhook"]))
                 by_server[backend.name if backend else ""].append(call)
-        for lost in by_server.values():
-            total = max(sent.data["sent"] if sent else len(calls), len(lost))
+        for server, lost in by_server.items():
+            total = max(sent.data["calls"].get(server, 0) if sent else 0, len(lost))
             yield (
                 self._webhook(lost[0].data["webhook"]),
                 f"{len(lost)} of {total} calls ({len(lost) / total:.0%})",
@@ -217,8 +214,9 @@ class _Reader:
         refusals = [
             each for each in refusals if each.data["verb"] != "create" and not each.data["resource"].endswith("/status")
         ]
+        refusals += self._timeline.of("delete-refused")  # a conversion webhook's refusals are only here
         if left and refusals:
-            webhook = self._webhook(refusals[0].data["webhook"])
+            webhook = self._webhook(_named_in(refusals[0].data["error"]))
             summary = (
                 f"Deleting the file in order leaves {_listed([each.subject for each in left])} behind: "
                 "the server went first, and its webhook then refused the rest."
@@ -265,6 +263,12 @@ class _Reader:
             evidence=self._timeline.indexes(evidence),
             replay=self._outcome.rerun,
         )
+
+
+def _named_in(error: str) -> str:
+    """A conversion webhook has no name, and is reported under one that its server also answers."""
+    found = re.search(r'webhook "([^"]+)"', error)
+    return found[1] if found else ""
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -6,22 +6,20 @@ from functools import partial
 
 from hookrace import labels
 from hookrace.check.manifest import Document
+from hookrace.check.selectors import selector_matches
 from hookrace.check.standin import Backend, Install
 from hookrace.cluster.api import Refused, UnknownKind, reference
 from hookrace.errors import InputError
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, labels_of, name_of, namespace_of
+from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, has_condition, labels_of, name_of, namespace_of
 from hookrace.lab import tenancy
 from hookrace.lab.lab import Lab, rig_of
 from hookrace.lab.rig import DeadlineMissed
+from hookrace.observe.recorder import key_of
 
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 POD_SECONDS = 25
 READY_SECONDS = 90
 _NO_NODE = "hookrace.dev/no-such-node"
-
-
-def is_by_webhook(refusal: Refused) -> bool:
-    return "webhook" in refusal.message and any(each in refusal.message for each in ("failed", "denied the request"))
 
 
 def workload_of(backend: Backend) -> Object:
@@ -34,7 +32,7 @@ class Installation:
     def __init__(self, lab: Lab, install: Install, notes: list[str]) -> None:
         self.lab, self.rig, self.install, self._notes = lab, rig_of(lab), install, notes
         self.configurations = [each for each in install.documents if each.obj["kind"] in CONFIGURATION_KINDS]
-        everything = [*install.prerequisites, *(each.obj for each in install.documents)]
+        self._everything = everything = [*install.prerequisites, *(each.obj for each in install.documents)]
         self.rig.recorder.namespaces.update({namespace_of(obj): "workload" for obj in everything if namespace_of(obj)})
         self.rig.cluster_objects.update(
             {describe(obj): obj for obj in everything if obj["kind"] == "CustomResourceDefinition"}
@@ -80,7 +78,7 @@ class Installation:
             return False
         except Refused as refusal:
             where = f"{document.file}:{document.line}"
-            if is_by_webhook(refusal):
+            if refusal.by_webhook:
                 data: Object = {"file": document.file, "line": document.line, "error": refusal.message}
                 self.rig.record(
                     "document-refused", f"{describe(obj)} ({where}) is refused", subject=describe(obj), bad=True, **data
@@ -100,8 +98,15 @@ class Installation:
 
     def wait_for_servers(self) -> None:
         """Raises DeadlineMissed: soon if no pod is even admitted, later if one is and never gets ready."""
+        backends = self.install.backends
+        if len(backends) > 1:  # one may be refused until another is up, which is a wait and no deadlock
+            self.lab.set_deadline(POD_SECONDS, from_now=True)
+            self.lab.wait_until(lambda: any(map(self._has_pod, backends)), "a server's pod to be admitted")
+            self.lab.set_deadline(READY_SECONDS, from_now=True)
+            self.lab.wait_until(lambda: all(map(self._has_pod, backends)) or not self._starting(), "the first servers")
+            self._end_backoffs()
         self.lab.set_deadline(POD_SECONDS, from_now=True)
-        for backend in self.install.backends:
+        for backend in backends:
             self.lab.wait_until(partial(self._has_pod, backend), f"a pod of {backend.name} to be admitted")
         self.lab.set_deadline(READY_SECONDS, from_now=True)
         secrets = [
@@ -125,7 +130,7 @@ class Installation:
 
         def settled() -> bool:
             refused = any(note.data.get("result") in ("refused", "denied") for note in self.rig.recorder.notes[seen:])
-            return refused or not self._pods_of(backend)
+            return refused or not self.pods_of(backend)
 
         self.lab.wait_until(settled, f"the pods of {backend.name} to stop")
 
@@ -148,11 +153,7 @@ class Installation:
             for document in left:
                 self.write(document)
             self.switch(on=True)
-            for backend in self.install.backends:  # any change to a ReplicaSet ends its backoff
-                for replica_set in self.rig.api.items(reference("apps/v1", "ReplicaSet", namespace=backend.namespace)):
-                    self.rig.probe_api.patch(
-                        replica_set, {"metadata": {"annotations": {"hookrace.dev/retry": self.rig.id}}}
-                    )
+            self._end_backoffs()
             self.wait_for_servers()
             for document in self.configurations:
                 self.write(document)
@@ -165,9 +166,12 @@ class Installation:
 
     def remaining(self, documents: list[Document]) -> Iterator[Document]:
         for document in documents:
-            with suppress(Refused):  # its kind went with its definition
-                if self.rig.api.find(document.obj):
-                    yield document
+            try:
+                present = bool(self.rig.api.find(document.obj))
+            except Refused:  # it cannot be read without its conversion webhook
+                present = True
+            if present:
+                yield document
 
     def _apply(self, obj: Object) -> None:
         try:
@@ -176,22 +180,32 @@ class Installation:
             else:
                 self.rig.api.apply(obj)
         except Refused as refusal:
-            if is_by_webhook(refusal) or isinstance(refusal, UnknownKind):
+            if refusal.by_webhook or isinstance(refusal, UnknownKind):
                 raise
             self.rig.api.create(obj)  # server-side apply is stricter about unknown fields and repeated keys
         if obj["kind"] == "CustomResourceDefinition":
             self.lab.wait_ready(obj)
 
-    def _pods_of(self, backend: Backend) -> list[Object]:
-        prefix = backend.name[:40]  # generated names are cut short
-        return [
-            pod
-            for pod in self.server_pods()
-            if namespace_of(pod) == backend.namespace and name_of(pod).startswith(prefix)
-        ]
+    def pods_of(self, backend: Backend) -> list[Object]:
+        workload = next(each for each in self._everything if key_of(each) == key_of(workload_of(backend)))
+        nearby = [pod for pod in self.server_pods() if namespace_of(pod) == backend.namespace]
+        return [pod for pod in nearby if selector_matches(workload["spec"]["selector"], labels_of(pod))]
+
+    def _starting(self) -> bool:
+        staying = [pod for pod in self.server_pods() if not dig(pod, "metadata", "deletionTimestamp")]
+        return not all(has_condition(pod, "Ready") for pod in staying)
+
+    def _end_backoffs(self) -> None:
+        """Any change to a ReplicaSet makes it try again."""
+        for namespace in {each.namespace for each in self.install.backends}:
+            for replica_set in self.rig.api.items(reference("apps/v1", "ReplicaSet", namespace=namespace)):
+                with suppress(Refused):
+                    self.rig.probe_api.patch(
+                        replica_set, {"metadata": {"annotations": {"hookrace.dev/retry": self.rig.id}}}
+                    )
 
     def _has_pod(self, backend: Backend) -> bool:
-        return any(not dig(pod, "metadata", "deletionTimestamp") for pod in self._pods_of(backend))
+        return any(not dig(pod, "metadata", "deletionTimestamp") for pod in self.pods_of(backend))
 
     def _wait_for_first_try(self, workload: Object, seen: int) -> None:
         def tried() -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hookrace.check.manifest import Manifest, Webhook
 from hookrace.check.probes import Probe, ProbePlan
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, Refused, is_call_failure
 from hookrace.kube import Object, name_of, namespace_of
 from hookrace.lab.rig import Rig
 
@@ -37,8 +37,9 @@ class Prober:
                     before = _call_counts(rig.api)
                 problem = problem or _failure(rig, rig.probe_api, attempt)
                 before, calls = (after := _call_counts(rig.api)), after - before
-                reached = [each.key for each in self._manifest.webhooks if calls[_counter_of(each)]]
-                answered = not problem or "denied the request" in problem or not _is_call_failure(problem)
+                # The counters are the whole cluster's, so they only confirm what the rules and selectors say.
+                reached = [key for key in probe.aimed_at if calls[_counter_of(self._manifest.webhook(key))]]
+                answered = not is_call_failure(problem)
                 if reached and answered and (best is None or len(reached) > len(best.aimed_at)):
                     best = replace(attempt, aimed_at=reached)
                 for key in probe.aimed_at:
@@ -55,10 +56,10 @@ class Prober:
         return list({id(each): each for each in self.witnesses.values()}.values())
 
     def all_answer(self, rig: Rig, probes: list[Probe]) -> bool:
-        return not any(_is_call_failure(_failure(rig, rig.probe_api, each)) for each in probes)
+        return not any(is_call_failure(_failure(rig, rig.probe_api, each)) for each in probes)
 
     def none_answers(self, rig: Rig) -> bool:
-        return all(_is_call_failure(_failure(rig, rig.probe_api, each)) for each in self.steady_probes())
+        return all(is_call_failure(_failure(rig, rig.probe_api, each)) for each in self.steady_probes())
 
     def remove_subjects(self, rig: Rig) -> None:
         for obj in self._created:
@@ -135,10 +136,6 @@ def _observe(rig: Rig, api: Api, probe: Probe) -> tuple[str, str, list[str]]:
 def _failure(rig: Rig, api: Api, probe: Probe) -> str:
     message, _, skipped = _observe(rig, api, probe)
     return f"failed calling webhook {skipped[0]}, which is set to Ignore" if skipped else message
-
-
-def _is_call_failure(message: str) -> bool:
-    return "failed calling webhook" in message or "conversion webhook" in message
 
 
 def _counter_of(webhook: Webhook) -> tuple[str, bool]:

@@ -6,17 +6,18 @@ from contextlib import suppress
 
 from hookrace.check import probing
 from hookrace.check.images import RealImage
-from hookrace.check.installation import READY_SECONDS, Installation, is_by_webhook, workload_of
+from hookrace.check.installation import READY_SECONDS, Installation, workload_of
 from hookrace.check.manifest import Document
 from hookrace.check.probing import Prober
 from hookrace.check.reading.kinds import INITIAL_NAMESPACES
 from hookrace.check.standin import Install
 from hookrace.cluster.api import Refused
-from hookrace.errors import InputError
+from hookrace.errors import InputError, MachineError
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of
 from hookrace.lab import enforcer, traffic
 from hookrace.lab.lab import Lab, rig_of
 from hookrace.lab.rig import DeadlineMissed
+from hookrace.waiting import poll
 
 # In the order in which they run: those that leave the install changed come last.
 SITUATIONS = ("cold-start", "rollout", "rotation", "outage", "enforcer", "uninstall")
@@ -89,9 +90,8 @@ class Situations:
 
     def _finish_install(self, site: Installation, left: list[Document]) -> None:
         creates = [each for each in self.prober.plan.probes if (each.operation, each.subresource) == ("CREATE", "")]
-        site.lab.set_deadline(20, from_now=True)
-        with suppress(DeadlineMissed):  # then the coverage says why
-            site.lab.wait_until(lambda: self.prober.all_answer(site.rig, creates), "the webhooks to answer", poll=0.5)
+        with suppress(MachineError):  # one that never answers is no deadline missed: the coverage says why
+            poll(lambda: self.prober.all_answer(site.rig, creates), "the webhooks to answer", 20, interval=0.5)
         site.lab.set_deadline(READY_SECONDS, from_now=True)
         for document in left:
             if not site.write(document):
@@ -107,19 +107,35 @@ class Situations:
         if not (probes := self.prober.steady_probes()):
             self._skip(site.lab, situation, "no probe reaches a webhook")
             return
-        turns = itertools.cycle(probes)
-        with traffic.steady(site.rig, lambda: probing.send(site.rig.api, next(turns)), per_second=20):
-            disturb()
+        turns, sent = itertools.cycle(probes), []
+
+        def send() -> None:
+            probe = next(turns)
+            sent.append(probe.aimed_at)
+            probing.send(site.rig.api, probe)
+
+        try:
+            with traffic.steady(site.rig, send, per_second=20):
+                disturb()
+        finally:
+            calls = {
+                each.name: sum(not set(keys).isdisjoint(each.webhooks) for keys in sent)
+                for each in self.install.backends
+            }
+            site.rig.record(
+                "calls-sent",
+                ", ".join(f"{count} requests were for {name}" for name, count in calls.items()),
+                calls=calls,
+            )
 
     def _rollout(self, site: Installation) -> None:
         def restart() -> None:
             uids = {dig(pod, "metadata", "uid") for pod in site.server_pods()}
-            workloads = [workload_of(each) for each in self.install.backends]
             site.lab.set_deadline(READY_SECONDS, from_now=True)
-            for workload in workloads:
-                site.lab.restart(workload)
-                if dig(site.lab.get(workload), "spec", "updateStrategy", "type") == "OnDelete":
-                    site.lab.delete(*(pod for pod in site.server_pods() if name_of(pod).startswith(name_of(workload))))
+            for backend in self.install.backends:
+                site.lab.restart(workload_of(backend))
+                if dig(site.lab.get(workload_of(backend)), "spec", "updateStrategy", "type") == "OnDelete":
+                    site.lab.delete(*site.pods_of(backend))
             site.lab.wait_until(
                 lambda: not uids & {dig(pod, "metadata", "uid") for pod in site.server_pods()}, "the old pods to go"
             )
@@ -145,8 +161,10 @@ class Situations:
     def _outage(self, site: Installation) -> None:
         site.lab.set_deadline(READY_SECONDS, from_now=True)
         site.switch(on=False)
-        site.lab.wait_until(lambda: not site.server_pods(), "the webhook's pods to go")
-        # With no grace period, a pod's object goes before its process does.
+        # A pod's object is no guide: with no grace period it goes first, and its own webhook can keep it for ever.
+        site.lab.wait_until(
+            lambda: all(dig(pod, "metadata", "deletionTimestamp") for pod in site.server_pods()), "the pods to be told"
+        )
         site.lab.wait_until(lambda: self.prober.none_answers(site.rig), "the webhook to stop answering", poll=0.25)
         for probe in self.prober.usable:
             probing.send_and_record(site.rig, probe)
@@ -163,6 +181,8 @@ class Situations:
             try:
                 site.rig.api.apply(document.obj, force=False)
             except Refused as refusal:
+                if refusal.code != 409 or "namespaceSelector" not in refusal.message:
+                    continue
                 text = f"applying {describe(document.obj)} again fails: {refusal.message}"
                 site.rig.record(
                     "reapply-refused", text, "configuration", describe(document.obj), bad=True, error=refusal.message
@@ -178,7 +198,7 @@ class Situations:
             try:
                 site.rig.api.delete(obj)
             except Refused as refusal:
-                if is_by_webhook(refusal):
+                if refusal.by_webhook:
                     text = f"deleting {describe(obj)} is refused: {refusal.message}"
                     site.rig.record("delete-refused", text, subject=describe(obj), bad=True, error=refusal.message)
                 continue

@@ -30,6 +30,14 @@ class Refused(HookraceError):
         super().__init__(message)
         self.code, self.reason, self.message = code, reason, message
 
+    @property
+    def by_webhook(self) -> bool:
+        return is_call_failure(self.message) or "denied the request" in self.message
+
+
+def is_call_failure(message: str) -> bool:
+    return "failed calling webhook" in message or "conversion webhook for" in message
+
 
 class UnknownKind(Refused):
     def __init__(self, api_version: str, kind: str) -> None:
@@ -59,7 +67,10 @@ class Api:
         from kubernetes.config import load_kube_config
 
         settings = Configuration()
-        load_kube_config(str(kubeconfig), client_configuration=settings, temp_file_path=str(kubeconfig.parent))
+        try:
+            load_kube_config(str(kubeconfig), client_configuration=settings, temp_file_path=str(kubeconfig.parent))
+        except Exception as error:  # a damaged file fails in many ways
+            raise MachineError(f"cannot read {kubeconfig}: {error}") from error
         settings.proxy, settings.retries, settings.connection_pool_maxsize = None, False, 64
         self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
         self._host: str = settings.host

@@ -23,7 +23,7 @@ class Cluster:
 
     def load_image(self, archive: Path) -> None:
         for node in self.record.nodes:
-            self.engine.feed(node, "ctr -n k8s.io images import -", archive)
+            self.engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
 
     def images(self) -> set[str]:
         return set(self.engine.execute(self.control_plane, "ctr -n k8s.io images ls -q").split())

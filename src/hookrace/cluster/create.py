@@ -68,7 +68,7 @@ def attach(record: Record) -> Cluster | None:
     hold = record.hold()
     try:
         cluster = Cluster(record, engine.named(record.engine), hold)
-        if cluster.api.is_ready():
+        if any(cluster.api.is_ready() for _ in range(3)):  # a busy one can miss a try
             if pod_image.name() not in cluster.images():
                 architecture = dig(cluster.api.items(reference("v1", "Node"))[0], "status", "nodeInfo", "architecture")
                 cluster.load_image(pod_image.archive(cluster.engine, architecture))

@@ -49,7 +49,7 @@ def catch_up(rig: Rig, configuration: Object) -> None:
             api.create(probe, dry_run=True)
         except Refused as refusal:
             # A webhook that refuses everything hides the marker, and everything else behind it.
-            return "webhook" in refusal.message
+            return refusal.by_webhook
         return False
 
     api.create(marker)

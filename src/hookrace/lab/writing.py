@@ -104,7 +104,7 @@ class Writing:
             try:
                 write()
             except Refused as refusal:
-                if "failed calling webhook" not in refusal.message and "denied the request" not in refusal.message:
+                if not refusal.by_webhook:
                     raise
                 return False
             return True

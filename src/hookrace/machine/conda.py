@@ -25,7 +25,7 @@ def cached(pin_set: str, keep: Sequence[str]) -> Path:
 
 
 def unpack(pin_set: str, keep: Sequence[str], folder: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
         for package in in_parallel(lambda pin: _extract(pin, Path(scratch)), pinned("conda", pin_set)):
             for path in [path for pattern in keep for path in package.glob(pattern)]:
                 target = folder / path.relative_to(package)

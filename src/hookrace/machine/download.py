@@ -5,7 +5,7 @@ import http.client
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,9 +33,15 @@ def download(url: str, sha256: str, to: Path, advice: str) -> Path:
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     pool = ThreadPoolExecutor(4)
     try:
-        return list(pool.map(work, items))
+        futures = [pool.submit(work, item) for item in items]
+        for future in futures:
+            while not wait([future], timeout=0.2).done:
+                stop.check()
+            future.result()
+        return [future.result() for future in futures]
     finally:
-        pool.shutdown(cancel_futures=True)
+        # A stalled download must not hold up Ctrl-C.
+        pool.shutdown(wait=not stop.requested.is_set(), cancel_futures=True)
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -29,16 +30,13 @@ class Engine:
     def name(self) -> str:
         return "docker" if self.choice == "docker" else "podman"
 
-    def run(self, *args: str | Path, stdin: bytes | None = None, timeout: float = 120, stoppable: bool = True) -> str:
+    def run(
+        self, *args: str | Path, stdin: bytes | Path | None = None, timeout: float = 120, stoppable: bool = True
+    ) -> str:
         return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, stoppable=stoppable)
 
-    def execute(self, container: str, script: str, stdin: bytes | None = None, timeout: float = 120) -> str:
+    def execute(self, container: str, script: str, stdin: bytes | Path | None = None, timeout: float = 120) -> str:
         return self.run("exec", "-i", container, "sh", "-ec", script, stdin=stdin, timeout=timeout)
-
-    def feed(self, container: str, script: str, file: Path) -> None:
-        """Run a script with a file of any size as its input."""
-        command: shell.Command = [self.program, "exec", "-i", container, "sh", "-ec", script]
-        shell.run(["sh", "-c", 'exec "$@" <"$0"', file, *command], env=self.env, timeout=600)
 
     def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
         return shell.start([self.program, "exec", "-i", container, "sh", "-c", script], self.env)
@@ -66,8 +64,10 @@ class Engine:
                 private_podman.start_afresh(error)
 
     def pull(self, image: str) -> None:
-        # The transport makes Podman complete a short name as Docker does.
-        self.run("pull", image if self.name == "docker" else f"docker://{image}", timeout=900)
+        if self.name == "podman":
+            # The transport makes Podman complete a short name as Docker does, but takes no tag beside a digest.
+            image = "docker://" + re.sub(r":[\w.-]+@", "@", image)
+        self.run("pull", image, timeout=900)
 
     def address_of(self, container: str) -> str:
         return self.run("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container).strip()

@@ -4,10 +4,12 @@ import os
 import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from hookrace import stop
 from hookrace.errors import MachineError
@@ -15,10 +17,14 @@ from hookrace.errors import MachineError
 Command = Sequence[str | Path]
 
 
-def start(command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> subprocess.Popen[bytes]:
+def start(
+    command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: IO[bytes] | None = None
+) -> subprocess.Popen[bytes]:
     pipe = subprocess.PIPE
     try:
-        return subprocess.Popen(command, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        return subprocess.Popen(
+            command, env=env, cwd=cwd, stdin=stdin or pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
     except OSError as error:
         raise MachineError(f"cannot run {command[0]}: {error.strerror}") from error
 
@@ -38,23 +44,25 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
-    stdin: bytes | None = None,
+    stdin: bytes | Path | None = None,
     timeout: float = 120,
     stoppable: bool = True,
 ) -> str:
     """Return the command's output. Clean-up passes stoppable=False, as it runs after an interrupt."""
     if stoppable:
         stop.check()
-    process = start(command, env, cwd)
+    with tempfile.TemporaryFile() if isinstance(stdin, bytes) else (stdin or Path(os.devnull)).open("rb") as source:
+        if isinstance(stdin, bytes):
+            source.write(stdin)
+            source.seek(0)
+        process = start(command, env, cwd, source)
     give_up = time.monotonic() + timeout
     pasteable = shlex.join(map(str, command))
     try:
         while True:
-            try:
-                output, errors = process.communicate(stdin, timeout=0.2)
+            with suppress(subprocess.TimeoutExpired):
+                output, errors = process.communicate(timeout=0.2)
                 break
-            except subprocess.TimeoutExpired:
-                stdin = None  # communicate() remembers it
             if stoppable:
                 stop.check()
             if time.monotonic() > give_up:

@@ -60,6 +60,8 @@ def stopped_by_signals() -> Iterator[list[int]]:
     def handle(signum: int, _: object) -> None:
         received.append(signum)
         stop.requested.set()
+        if not stop.heeded.is_set():
+            raise Interrupted
 
     previous = {signum: signal.signal(signum, handle) for signum in (signal.SIGINT, signal.SIGTERM)}
     try:

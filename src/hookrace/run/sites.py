@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hookrace import progress
+from hookrace import progress, stop
 from hookrace.cluster import create, records
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
@@ -21,6 +21,7 @@ class Sites:
     def __init__(self, settings: Settings, rendezvous: Path | None = None) -> None:
         """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`."""
         self.settings, self._rendezvous = settings, rendezvous
+        stop.heeded.set()
         self.run_id = secrets.token_hex(4)
         self.environment = Environment()
         self._shared: dict[str, Observer] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from hookrace.errors import HookraceError
+from hookrace.errors import HookraceError, Interrupted
 from hookrace.report import github, store, terminal
 from hookrace.report.merge import merge
 from hookrace.result import Outcome, PytestResult, Result
@@ -28,6 +28,8 @@ def conclude(
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop
+    if not interrupted:
+        _forget_the_unwanted(result)
     if not interrupted and (result.incomplete or any(each.verdict == "error" for each in result.variants)):
         session.exitstatus = _MACHINE_FAILED
     if result.shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
@@ -65,6 +67,14 @@ def _gather(spool: Spool, reports: Sequence[pytest.TestReport]) -> Result:
     result.shard = (spool.result("shard") or Result()).shard
     drop_needless_files(result)
     return result
+
+
+def _forget_the_unwanted(result: Result) -> None:
+    """A variant whose test was skipped is cut short when the last test ends. That is no failure."""
+    result.incomplete = [each for each in result.incomplete if each != str(Interrupted())]
+    result.variants = [
+        each for each in result.variants if not (each.cause and each.cause.summary == str(Interrupted()))
+    ]
 
 
 def _note_test(outcome: Outcome, report: pytest.TestReport) -> None:

@@ -10,7 +10,8 @@ from hookrace.result import Outcome, Result
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.leader = folder / "leader"  # locked by the process that runs the variants, and then left non-empty
+        self.leader = folder / "leader"  # locked by the process that runs the variants
+        self.stop = folder / "stop"  # made by an xdist controller that got SIGTERM
 
     def put_outcome(self, outcome: Outcome) -> None:
         self._write(f"outcome-{digest(outcome.id)}.json", outcome.model_dump_json())

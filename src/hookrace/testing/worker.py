@@ -25,7 +25,7 @@ from hookrace.machine import locks, pins, tools
 from hookrace.report import store
 from hookrace.report.explain import explain
 from hookrace.report.text import printable
-from hookrace.result import Outcome, Result
+from hookrace.result import Outcome, Result, Shard
 from hookrace.run.runner import Runner
 from hookrace.run.sites import Sites
 from hookrace.testing import collecting
@@ -39,6 +39,7 @@ class Worker:
         self._selected: list[Variant] = []
         self._seen: dict[str, list[Outcome]] = defaultdict(list)  # by test
         self._batch: threading.Thread | None = None
+        self._shard: Shard | None = None
         self._begun = False
         self._cleanup = ExitStack()
         option = config.getoption
@@ -55,15 +56,18 @@ class Worker:
                 keep=bool(option("keep_cluster", False)),
             )
 
+    def keep_shard(self, items: list[pytest.Item]) -> None:
+        if text := self._config.getoption("hookrace_shard"):
+            with _as_usage_error():
+                self._shard = collecting.keep_shard(self._config, items, text)
+
     def select(self, items: list[pytest.Item]) -> None:
         with _as_usage_error():
-            text = self._config.getoption("hookrace_shard")
-            shard = collecting.keep_shard(self._config, items, text) if text else None
             self._selected = collecting.variants_to_run(items)
-            if (shard or self._selected) and not self._config.getoption("collectonly"):
+            if (self._shard or self._selected) and not self._config.getoption("collectonly"):
                 store.ensure_writable(self._config.invocation_params.dir / self._config.getoption("hookrace_out"))
-                if shard:  # even an empty shard must report, or merging would miss it
-                    self._spool.put_result("shard", Result(shard=shard))
+                if self._shard:  # even an empty shard must report, or merging would miss it
+                    self._spool.put_result("shard", Result(shard=self._shard))
 
     def outcome(self, item: pytest.Item, variant: Variant) -> Outcome:
         self._lead_unless_led()
@@ -73,6 +77,8 @@ class Worker:
                 pytest.fail(
                     "\n".join(ended.incomplete) if ended else "the process that ran the variants died", pytrace=False
                 )
+            if self._spool.stop.exists():
+                raise KeyboardInterrupt
             time.sleep(0.05)
         self._seen[item.nodeid].append(found)
         if found.verdict == "error":
@@ -118,7 +124,7 @@ class Worker:
     def finish(self, *, abandon: bool) -> None:
         """Unless told to abandon them, let the variants end: other workers may be waiting."""
         try:
-            while self._batch and self._batch.is_alive() and not abandon:
+            while self._batch and self._batch.is_alive() and not abandon and not self._spool.stop.exists():
                 self._batch.join(0.2)
         finally:
             if self._batch and self._batch.is_alive():
