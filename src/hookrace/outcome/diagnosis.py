@@ -1,11 +1,11 @@
 """Names the root cause. The rules are tried in order, and the first with evidence wins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from hookrace.outcome import chain, deadlocks, failed_calls, fights
 from hookrace.outcome.restarts import crashes
 from hookrace.outcome.timeline import Timeline, ends, times
-from hookrace.result import Cause
+from hookrace.result import Cause, Event
 
 
 def diagnose(timeline: Timeline) -> Cause:
@@ -44,13 +44,20 @@ def _own_crash(timeline: Timeline) -> Cause | None:
     )
 
 
+def _admissions_of_unmutated_pods(timeline: Timeline) -> Iterator[Event]:
+    """The audit log does not have a generated name, so each is the nearest in time in the pod's namespace."""
+    admitted = timeline.pod_creates("admitted", "failed-open")
+    for pod in timeline.unmutated_pods:
+        if nearby := [each for each in admitted if each.data["namespace"] == pod.data["namespace"]]:
+            yield min(nearby, key=lambda each: abs(each.t - pod.t))
+
+
 def _not_registered(timeline: Timeline) -> Cause | None:
     written, in_force = timeline.first("configuration-written"), timeline.first("configuration-in-force")
     # With no probe to say when it came into force, allow for the API server's informer.
     since = in_force.t if in_force else written.t + 1 if written else float("inf")
-    unasked = [each for each in timeline.pod_creates("admitted") if not each.data["webhook"] and each.t <= since]
-    unexplained = len(timeline.unmutated_pods) > len(timeline.pod_creates("failed-open"))
-    if not (unasked and unexplained and timeline.unmutated_pods[0].t <= since + 1):
+    unasked = [each for each in _admissions_of_unmutated_pods(timeline) if not each.data["webhook"] and each.t <= since]
+    if not unasked:
         return None
     return timeline.cause(
         "not-registered",

@@ -63,7 +63,8 @@ def _gather(spool: Spool, reports: Sequence[pytest.TestReport]) -> Result:
         for name in getattr(report, "hookrace_variants", []):
             _note_test(outcomes[name], report)
     if checks := spool.checks():
-        result = merge([result, *checks] if result.variants or result.incomplete else checks)
+        parts = [result, *checks] if result.variants or result.incomplete else checks
+        result = merge(parts).model_copy(update={"environment": parts[0].environment})
     result.shard = (spool.result("shard") or Result()).shard
     drop_needless_files(result)
     return result
