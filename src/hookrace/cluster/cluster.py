@@ -25,9 +25,6 @@ class Cluster:
         for node in self.record.nodes:
             self.engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
 
-    def images(self) -> set[str]:
-        return set(self.engine.execute(self.control_plane, "ctr -n k8s.io images ls -q").split())
-
     def node_logs(self) -> dict[str, str]:
         """Whatever can still be had, also from a node that has died."""
         logs = {}

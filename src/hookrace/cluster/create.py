@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 from importlib.metadata import version
+from pathlib import Path
 
 import yaml
 
@@ -46,7 +47,7 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
             _choose_endpoint(record, addresses[record.nodes[0]])
             cluster = Cluster(record, runtime, hold)
             _install_issuer_kinds(cluster.api)
-            cluster.load_image(toy)
+            _load_toy(cluster, toy)
             _wait_until_usable(cluster)
         record.environment = Environment(
             kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
@@ -69,9 +70,10 @@ def attach(record: Record) -> Cluster | None:
     try:
         cluster = Cluster(record, engine.named(record.engine), hold)
         if any(cluster.api.is_ready() for _ in range(3)):  # a busy one can miss a try
-            if pod_image.name() not in cluster.images():
+            if record.toy_image != pod_image.name():
                 architecture = dig(cluster.api.items(reference("v1", "Node"))[0], "status", "nodeInfo", "architecture")
-                cluster.load_image(pod_image.archive(cluster.engine, architecture))
+                _load_toy(cluster, pod_image.archive(cluster.engine, architecture))
+                record.save()
             return cluster
     except MachineError as error:
         progress.say(f"Cannot use {record.name}: {error}")
@@ -90,6 +92,11 @@ def find_kept(settings: Settings) -> Cluster | None:
                 progress.say(f"The kept cluster {record.name} no longer answers; removing it")
                 record.remove()
     return None
+
+
+def _load_toy(cluster: Cluster, archive: Path) -> None:
+    cluster.load_image(archive)
+    cluster.record.toy_image = pod_image.name()
 
 
 def _choose_endpoint(record: Record, address: str) -> None:

@@ -19,6 +19,7 @@ class Record(pydantic.BaseModel):
     workers: int = 0
     shape: str = ""
     kept: bool = False
+    toy_image: str = ""  # the last one loaded
     environment: Environment = Environment()
 
     @classmethod

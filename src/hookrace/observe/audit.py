@@ -20,11 +20,12 @@ from hookrace.kube import Object
 from hookrace.machine import shell
 from hookrace.waiting import poll
 
+# It starts a little way back, to catch a first marker that was sent before it ran.
 # Each restart of the API server starts a new log file. The script ends when its input does, so also if we are killed.
 _FOLLOW = f"""
 exec 3<&0
 {{
-  tail -F -n 0 {AUDIT_LOG} &
+  tail -F -n 20 {AUDIT_LOG} &
   (seen=
    while :; do
      log=$(ls -t /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/*.log | head -n 1)
@@ -55,7 +56,7 @@ class AuditLog:
 
     def start(self) -> None:
         """Wait until the log flows, and learn how far the node's clock is from ours (Docker Desktop has its own)."""
-        before, there, after = poll(lambda: self._round_trip(0.3), "the audit log", 60, interval=0)
+        before, there, after = poll(lambda: self._round_trip(1), "the audit log", 60, interval=0)
         if not before <= there <= after:
             self.clock_offset = there - (before + after) / 2
 
