@@ -1,6 +1,7 @@
 """Makes a variant's namespaces, and removes what variants leave on a cluster that lives on."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
@@ -59,11 +60,15 @@ def _released(api: Api, obj: Object) -> bool:
 
 def sweep(api: Api, is_over: Callable[[str], bool]) -> int:
     """Delete what belongs to runs that are over, and return how many objects that was."""
+
+    def delete(obj: Object) -> None:
+        with suppress(Refused):
+            api.delete(obj)
+
     count = 0
-    for like in _SWEPT:
-        for obj in api.items(like, labels.RUN):
-            if not dig(obj, "metadata", "deletionTimestamp") and is_over(labels_of(obj)[labels.RUN]):
-                with suppress(Refused):
-                    api.delete(obj)
-                    count += 1
+    # In parallel, to be done before the namespace controller wakes and takes the whole machine.
+    with ThreadPoolExecutor(8) as pool:
+        for like in _SWEPT:
+            live = [obj for obj in api.items(like, labels.RUN) if not dig(obj, "metadata", "deletionTimestamp")]
+            count += len(list(pool.map(delete, [obj for obj in live if is_over(labels_of(obj)[labels.RUN])])))
     return count

@@ -20,7 +20,8 @@ from hookrace.run.trial import Trial
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Variants mostly wait. What costs is starting pods, and a node takes 250 of them.
 DEFAULT_JOBS = min(16 * _CORES, 64)
-_LINGERING = 24
+# Stopping pods is as much work as starting them. With this few variants to go, the node has room to put it off.
+_LAST_STRETCH = 32
 # An idle node starts a pod in a second. One that takes longer than this has enough to do.
 _BACKLOG_SECONDS = 3
 # A variant costs a node about two seconds of one core. Started any faster, they would queue for it and bend each other.
@@ -39,7 +40,7 @@ class Runner:
         self._threads: list[threading.Thread] = []
         self._unswept: list[Trial] = []
         self._failure: Exception | None = None
-        self._done = self._total = 0
+        self._done = self._total = self._unlaunched = 0
         self._cut_short = False
         self._last_word = time.monotonic()
 
@@ -69,9 +70,10 @@ class Runner:
         observers = [self._sites.shared(self._settings_for(variant)) for variant in queue]
         if queue:
             progress.say(f"Running {len(queue)} variant{'s' * (len(queue) > 1)}, up to {self._jobs} at a time")
-        next_launch, calm = 0.0, []
+        next_launch, calm, self._unlaunched = 0.0, [], len(queue)
         for variant, observer in zip(queue, observers, strict=True):
             self._wait(partial(self._has_room, set(observers), next_launch))
+            self._unlaunched -= 1
             thread = self._spawn(self._shared_trial, variant, observer)
             calm += [thread] * variant.scenario.needs_calm
             next_launch = time.monotonic() + _LAUNCH_SPACING * (1 + variant.scenario.needs_calm)
@@ -99,12 +101,11 @@ class Runner:
 
     def _shared_trial(self, variant: Variant, observer: Observer) -> None:
         trial = self._try(variant, observer)
-        # Stopping pods is as much work as starting them, so it is put off for as long as the node has room.
-        with self._lock:
-            self._unswept.append(trial)
-            oldest = self._unswept.pop(0) if len(self._unswept) > _LINGERING else None
-        if oldest:
-            oldest.clean_up()
+        if self._unlaunched > _LAST_STRETCH:
+            trial.clean_up()
+        else:
+            with self._lock:
+                self._unswept.append(trial)
 
     def _exclusive_trials(self, series: list[Variant]) -> None:
         with self._sites.exclusive(self._settings_for(series[0]), series[0].scenario.workers) as observer:
