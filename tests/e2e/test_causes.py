@@ -78,12 +78,12 @@ def not_registered(lab):
 
 
 def denied(lab):
-    lab.install([*(webhook := lab.webhook()).objects])
+    lab.install(lab.webhook().objects)
     validator = lab.webhook(validating=True).configuration
     lab.apply(validator)
     lab.wait_in_force(validator, with_bundle=True)
     pod = lab.pod()
-    pod["metadata"]["labels"]["hookrace.dev/deny"] = webhook.configuration["metadata"]["name"]
+    pod["metadata"]["labels"]["hookrace.dev/deny"] = "true"
     lab.try_write("pod", pod)
 
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 from e2e.reading import events
 
-from hookrace import assert_no_crashing_pods, scenario
+from hookrace import Choice, assert_no_crashing_pods, scenario
 from hookrace.cluster.api import Api, reference
 from hookrace.observe.watch import Watch
 from hookrace.waiting import poll
@@ -98,3 +98,18 @@ def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
         closed.set()
         api.delete(issuer)
     assert "too old resource version" in gaps[0]
+
+
+@scenario("own-marker", marker=Choice("hookrace-identity-token", "never-injected"), expected_seconds=5)
+def own_marker(lab, marker):
+    lab.expect_injection(marker)
+    webhook = lab.webhook()
+    lab.install(webhook.objects, "cert-first")
+    lab.settle(webhook)
+    lab.apply(*lab.workload())
+
+
+@pytest.mark.hookrace(own_marker)
+def test_a_scenario_chooses_what_counts_as_mutated(outcome):
+    injected = outcome.params["marker"] == "hookrace-identity-token"
+    assert (outcome.admission.mutated, outcome.admission.unmutated) == ((1, 0) if injected else (0, 1))

@@ -39,11 +39,6 @@ def selector_matches(selector: Object | None, labels: Mapping[str, str]) -> bool
     return True
 
 
-def is_opt_in(selector: Object | None) -> bool:
-    """Whether only things that carry some label match."""
-    return not selector_matches(selector, {})
-
-
 def labels_matching(selector: Object | None) -> dict[str, str] | None:
     """The fewest labels that satisfy a selector, or None if it contradicts itself."""
     needs = requirements(selector)
