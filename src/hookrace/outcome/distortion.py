@@ -3,7 +3,7 @@
 from hookrace.outcome.timeline import Timeline
 from hookrace.result import Rollout, Window
 
-_IDLE_START_SECONDS = 2
+_IDLE_START_SECONDS = 1.5
 _NOTICEABLE_SECONDS = 3
 
 
@@ -18,7 +18,7 @@ def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> 
         excess = started.t - pod.t - _IDLE_START_SECONDS
         widened = pod.lane == "webhook" and any(each.start < started.t and pod.t < each.end for each in exposed)
         near_deadline = rollout.deadline_seconds is not None and abs(rollout.deadline_seconds - finished) < excess
-        if excess >= _NOTICEABLE_SECONDS and (widened or near_deadline):
+        if near_deadline or (widened and excess >= _NOTICEABLE_SECONDS):
             effect = "is more than the margin to the deadline" if near_deadline else "widened the exposed window"
             found.append(
                 f"{pod.subject} took about {excess:.0f} s longer to start than on an idle node, which {effect}"

@@ -41,7 +41,10 @@ def series(result: Result) -> list[Series]:
             others = assignments({name: item for name, item in sorted(grid.varying(outcome).items()) if name != swept})
             label = others if others and len(layout) == 1 else f"{grid.scenario} {others}".strip()
             # The webhook's time must not stand in for a workload that never came up.
-            finished = outcome.rollout.complete or outcome.rollout.workload_seconds is not None
+            rollouts = {event.lane for event in outcome.timeline if event.kind == "rollout-started"}
+            finished = (
+                outcome.rollout.complete or outcome.rollout.workload_seconds is not None or rollouts == {"webhook"}
+            )
             found.setdefault(label, []).append(Point(x, rollout_seconds(outcome) if finished else None, outcome))
     return [Series(label, sorted(points, key=lambda point: point.x)) for label, points in found.items()]
 

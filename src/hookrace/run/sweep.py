@@ -39,7 +39,9 @@ class Plan:
 
     def edges(self, outcomes: Sequence[Outcome]) -> list[Edge]:
         series: dict[tuple[tuple[str, Value], ...], list[tuple[float, Outcome]]] = defaultdict(list)
-        for outcome in outcomes:
+        # A second try outranks the first.
+        latest = {str(each.params): each for each in sorted(outcomes, key=lambda each: each.repeat)}
+        for outcome in latest.values():
             if outcome.verdict != "error":
                 others = tuple(each for each in outcome.params.items() if each[0] != self.parameter)
                 series[others].append((float(outcome.params[self.parameter]), outcome))
@@ -58,6 +60,12 @@ class Plan:
             if edge.high - edge.low > self._resolution * 1.01
             for value in _points(edge.low, edge.high, _SPLITS)
         ]
+        # The first round crowds the node. A probe that it bent must not decide an edge, so it gets one more try.
+        for edge in self.edges(outcomes):
+            for each in outcomes:
+                at_edge = each.params in ({**edge.params, self.parameter: end} for end in (edge.low, edge.high))
+                if at_edge and each.distortions:
+                    probes.append(replace(self._series[0], params=each.params, repeat=2))
         return list({each.id: each for each in probes if each.id not in tried}.values())
 
     def _at(self, variant: Variant, value: float) -> Variant:

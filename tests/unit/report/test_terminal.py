@@ -7,7 +7,7 @@ from unit.report.samples import checked, matrix, outcome, staircase
 from hookrace.report.grid import grids, wilson
 from hookrace.report.sweep import series
 from hookrace.report.terminal import explain, print_result
-from hookrace.result import Cause, Result, Rollout, Sweep
+from hookrace.result import Cause, Event, Result, Rollout, Sweep
 
 
 class Terminal(io.StringIO):
@@ -93,6 +93,13 @@ def test_the_webhooks_time_is_plotted_only_for_a_rollout_that_finished():
     runs = [outcome(params={"lag": n}, rollout=Rollout(complete=bool(n), webhook_seconds=4)) for n in (0, 1)]
     (plot,) = series(Result(variants=runs, sweep=Sweep(parameter="lag")))
     assert [point.y for point in plot.points] == [None, 4]
+
+
+def test_a_late_webhook_with_no_workload_is_plotted_at_its_time():
+    timeline = [Event(t=0, lane="webhook", kind="rollout-started")]
+    late = outcome(params={"lag": 17}, rollout=Rollout(complete=False, webhook_seconds=33), timeline=timeline)
+    (plot,) = series(Result(variants=[late], sweep=Sweep(parameter="lag")))
+    assert plot.points[0].y == 33
 
 
 def test_a_check_shows_its_findings_and_its_limits():
