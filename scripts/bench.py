@@ -39,10 +39,8 @@ class Run:
 @contextmanager
 def warm_cluster() -> Iterator[None]:
     """A new one each time, since a used one is busy deleting the last run's namespaces."""
-    cluster = create.create(Settings())
+    cluster = create.create(Settings(keep=True))
     try:
-        cluster.record.kept = True
-        cluster.record.save()
         time.sleep(SETTLE_SECONDS)
         yield
     finally:

@@ -5,6 +5,8 @@ from typing import Any
 Object = dict[str, Any]
 
 CONFIGURATION_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+NAME_LABEL = "kubernetes.io/metadata.name"  # on every namespace
+SERVICE_LABEL = "kubernetes.io/service-name"  # on an EndpointSlice
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:

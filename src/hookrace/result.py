@@ -1,5 +1,6 @@
 """The model of result.json. Released files must open in every later release: add fields, with defaults."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -197,3 +198,13 @@ class Result(BaseModel):
     shard: Shard | None = None
     sweep: Sweep | None = None
     check: Check | None = None
+
+
+def reaches(level: str, threshold: str | None, scale: Sequence[str]) -> bool:
+    """Whether a verdict or a severity is as bad as --fail-on."""
+    return threshold is not None and threshold in scale and scale.index(level) >= scale.index(threshold)
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    """The worst first."""
+    return sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity))

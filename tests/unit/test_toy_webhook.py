@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+import runpy
 import socket
 import ssl
 import subprocess
@@ -82,3 +83,9 @@ def test_it_reloads_its_certificate(start):
     assert toy.until("reloaded").review("/validate", POD, renewed)["allowed"]
     with pytest.raises(ssl.SSLCertVerificationError):
         toy.review("/validate", POD)
+
+
+def test_the_toy_and_the_harness_use_the_same_names():
+    toys = runpy.run_path(str(bundled("webhook_server") / "protocol.py"))
+    shared = [toys[name] for name in ("IDENTITY_LABEL", "IDENTITY_VARIABLE", "NEEDS_NODES_ANNOTATION")]
+    assert shared == [labels.IDENTITY, labels.IDENTITY_VARIABLE, labels.NEEDS_NODES]

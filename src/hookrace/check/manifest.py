@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from hookrace.kube import Object, dig, labels_of, name_of, namespace_of
-
-NAME_LABEL = "kubernetes.io/metadata.name"
+from hookrace.kube import NAME_LABEL, Object, dig, labels_of, name_of, namespace_of
 
 
 def group_of(obj: Object) -> str:

@@ -33,14 +33,8 @@ def doctor(
     rows += [_program("kind", settings.kubernetes, kind_bin), _program("kubectl", settings.kubernetes, kubectl_bin)]
     rows += [_node_image(choice or "", settings), _cache(), (True, "jobs", f"{DEFAULT_JOBS} variants at a time")]
     for record in records.every():
-        state = (
-            "kept"
-            if record.kept
-            else "in use"
-            if record.in_use()
-            else "left by a killed run; `hookrace down` removes it"
-        )
-        rows.append((True, "cluster", f"{record.name}, {state}"))
+        state = "in use" if record.in_use() else "left by a killed run; `hookrace down` removes it"
+        rows.append((True, "cluster", f"{record.name}, {'kept' if record.kept else state}"))
     for fine, subject, text in rows:
         print(f"{'ok' if fine else 'MISSING':8}{subject:13}{text}")
     raise typer.Exit(0 if all(fine for fine, *_ in rows) else 3)

@@ -8,7 +8,7 @@ import typer
 
 from hookrace.errors import InputError
 from hookrace.report import github, store, terminal
-from hookrace.result import SEVERITIES, VERDICTS, Result
+from hookrace.result import SEVERITIES, VERDICTS, Result, reaches
 from hookrace.run.session import drop_needless_files
 
 T = TypeVar("T", bound=str)
@@ -59,10 +59,6 @@ def finish(result: Result, out: Path) -> None:
 def exit_status(result: Result) -> int:
     if result.incomplete or any(each.verdict == "error" for each in result.variants):
         return 3
-    scale: Sequence[str] = SEVERITIES if result.check else VERDICTS
-    reached = (
-        [each.severity for each in result.findings] if result.check else [each.verdict for each in result.variants]
-    )
-    return int(
-        result.fail_on in scale and any(scale.index(each) >= scale.index(str(result.fail_on)) for each in reached)
-    )
+    if result.check:
+        return int(any(reaches(each.severity, result.fail_on, SEVERITIES) for each in result.findings))
+    return int(any(reaches(each.verdict, result.fail_on, VERDICTS) for each in result.variants))

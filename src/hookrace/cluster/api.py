@@ -113,6 +113,16 @@ class Api:
             raise UnknownKind(api_version, kind)
         return self._resources[api_version, kind]
 
+    def namespaced_collections(self) -> list[tuple[str, str]]:
+        """The path prefix and the plural of each kind that a namespace can hold."""
+        groups = [each["preferredVersion"]["groupVersion"] for each in self.request("GET", "/apis").obj["groups"]]
+        return [
+            (prefix, each["name"])
+            for prefix in map(_prefix, ["v1", *groups])
+            for each in self.request("GET", prefix).obj["resources"]
+            if each["namespaced"] and "deletecollection" in each["verbs"]
+        ]
+
     def collection(self, obj: Object) -> str:
         resource = self.resource(obj["apiVersion"], obj["kind"])
         scope = f"/namespaces/{namespace_of(obj)}" if resource["namespaced"] and namespace_of(obj) else ""

@@ -15,6 +15,11 @@ for log in /var/log/containers/*_kube-system_*.log; do echo "--- $log"; tail -n 
 """
 
 
+def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
+    for node in nodes:
+        engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
+
+
 class Cluster:
     def __init__(self, record: Record, engine: Engine, hold: BinaryIO) -> None:
         self.record, self.engine, self._hold = record, engine, hold
@@ -22,8 +27,7 @@ class Cluster:
         self.api = Api(record.kubeconfig)
 
     def load_image(self, archive: Path) -> None:
-        for node in self.record.nodes:
-            self.engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
+        load_image(self.engine, self.record.nodes, archive)
 
     def node_logs(self) -> dict[str, str]:
         """Whatever can still be had, also from a node that has died."""

@@ -17,6 +17,8 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 
 # kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
+# By default a controller that starts before the API server asks for its lease again only after 2 to 4 s.
+_PROMPT_ELECTION = {"leader-elect-retry-period": "500ms"}
 
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
@@ -75,7 +77,8 @@ def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None)
         "audit-log-maxbackup": "1",
     }
     # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
-    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800"}
+    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_ELECTION}
+    cluster["scheduler"]["extraArgs"] = dict(_PROMPT_ELECTION)
     return cluster
 
 

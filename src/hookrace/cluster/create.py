@@ -3,13 +3,12 @@
 import ipaddress
 import socket
 from importlib.metadata import version
-from pathlib import Path
 
 import yaml
 
 from hookrace import progress, stop
 from hookrace.bundled import bundled
-from hookrace.cluster import config, kind, records, seal
+from hookrace.cluster import config, furnishing, kind, records
 from hookrace.cluster.api import Api, Refused, reference
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.records import Record
@@ -40,15 +39,13 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
                 record.folder, workers=workers, aggregator_routing=routing, etcd_tag=image.etcd_tag
             )
             runtime.create_network(record.name)
-            kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl)
-            addresses = {node: runtime.address_of(node) for node in record.nodes}
-            for node in record.nodes:
-                runtime.execute(node, seal.script(node, addresses))
-            _choose_endpoint(record, addresses[record.nodes[0]])
+            with furnishing.meanwhile(runtime, record, toy):
+                kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl)
+            _choose_endpoint(record, runtime.address_of(record.nodes[0]))
             cluster = Cluster(record, runtime, hold)
             _install_issuer_kinds(cluster.api)
-            _load_toy(cluster, toy)
             _wait_until_usable(cluster)
+        record.kept, record.toy_image = settings.keep, pod_image.name()
         record.environment = Environment(
             kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
             engine=runtime.name,
@@ -72,7 +69,8 @@ def attach(record: Record) -> Cluster | None:
         if any(cluster.api.is_ready() for _ in range(3)):  # a busy one can miss a try
             if record.toy_image != pod_image.name():
                 architecture = dig(cluster.api.items(reference("v1", "Node"))[0], "status", "nodeInfo", "architecture")
-                _load_toy(cluster, pod_image.archive(cluster.engine, architecture))
+                cluster.load_image(pod_image.archive(cluster.engine, architecture))
+                record.toy_image = pod_image.name()
                 record.save()
             return cluster
     except MachineError as error:
@@ -92,11 +90,6 @@ def find_kept(settings: Settings) -> Cluster | None:
                 progress.say(f"The kept cluster {record.name} no longer answers; removing it")
                 record.remove()
     return None
-
-
-def _load_toy(cluster: Cluster, archive: Path) -> None:
-    cluster.load_image(archive)
-    cluster.record.toy_image = pod_image.name()
 
 
 def _choose_endpoint(record: Record, address: str) -> None:

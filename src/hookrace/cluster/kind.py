@@ -14,12 +14,17 @@ from pathlib import Path
 from hookrace.machine import shell
 from hookrace.machine.engine import Engine
 
-_CREATE_SECONDS = 300
+CREATE_SECONDS = 300
+_BOOTED = "booted"
 
 
 def create(engine: Engine, folder: Path, image: str, config: Path, kind: Path, kubectl: Path) -> None:
     command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, kind, kubectl]
-    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=_CREATE_SECONDS)
+    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS)
+
+
+def nodes_have_booted(folder: Path) -> bool:
+    return (folder / _BOOTED).exists()
 
 
 def environment(engine: Engine, folder: Path) -> dict[str, str]:
@@ -28,13 +33,17 @@ def environment(engine: Engine, folder: Path) -> dict[str, str]:
 
 
 def _engine_shim(engine: Engine, folder: Path) -> Path:
-    """kind always mounts /lib/modules. Where that is missing Podman fails, and Docker would create it on the host."""
+    """Notes when kind first runs kubeadm, and replaces a missing /lib/modules.
+
+    kind always mounts that folder. Without it Podman fails, and Docker would create it on the host.
+    """
     shim = folder / "bin" / engine.name
     shim.parent.mkdir(exist_ok=True)
     stand_in = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else str(shim.parent)
     shim.write_text(
         "#!/bin/sh\nfor word; do\n  shift\n"
         f'  [ "$word" = /lib/modules:/lib/modules:ro ] && word={shlex.quote(stand_in)}:/lib/modules:ro\n'
+        f'  [ "$word" = kubeadm ] && : >{shlex.quote(str(folder / _BOOTED))}\n'
         f'  set -- "$@" "$word"\ndone\nexec {shlex.quote(str(engine.program))} "$@"\n'
     )
     shim.chmod(0o755)

@@ -24,7 +24,7 @@ from hookrace.lab.pki import Authority
 from hookrace.lab.rig import Rig
 
 INJECT_FROM = "cert-manager.io/inject-ca-from"
-_EXTRA_KEYS = "hookrace.dev/secret-keys"
+SECRET_KEYS = "hookrace.dev/secret-keys"
 _CONFIRMED = "hookrace.dev/confirmed-generation"
 _CONFIRM_SECONDS = 0.3
 _RETRY_SECONDS = 1
@@ -111,7 +111,7 @@ class Issuer:
         cert, key = self._authority.issue(spec.get("dnsNames", []), spec.get("ipAddresses", []), lifetime)
         files = {"tls.crt": cert, "tls.key": key, "ca.crt": self._bundle}
         files |= {
-            alias: files[name] for alias, name in json.loads(annotations_of(certificate).get(_EXTRA_KEYS, "{}")).items()
+            alias: files[name] for alias, name in json.loads(annotations_of(certificate).get(SECRET_KEYS, "{}")).items()
         }
         secret = _secret_of(certificate) | {
             "data": {name: base64.b64encode(each).decode() for name, each in files.items()}

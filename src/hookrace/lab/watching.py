@@ -6,7 +6,17 @@ from typing import TypeVar
 
 from hookrace import labels
 from hookrace.cluster.api import Refused
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, has_condition, labels_of, name_of, namespace_of
+from hookrace.kube import (
+    CONFIGURATION_KINDS,
+    SERVICE_LABEL,
+    Object,
+    describe,
+    dig,
+    has_condition,
+    labels_of,
+    name_of,
+    namespace_of,
+)
 from hookrace.lab import marker, toys
 from hookrace.lab.issuer import INJECT_FROM, Issuer
 from hookrace.lab.rig import Rig
@@ -83,7 +93,7 @@ class Watching(Writing):
             slices = [
                 each
                 for each in self._rig.recorder.every("EndpointSlice")
-                if (namespace_of(each), labels_of(each).get("kubernetes.io/service-name"))
+                if (namespace_of(each), labels_of(each).get(SERVICE_LABEL))
                 == (namespace_of(service) or self._rig.namespace, name_of(service))
             ]
             ready = sum(map(objects.ready_endpoints, slices))

@@ -9,7 +9,7 @@ from pathlib import Path
 from hookrace import labels
 from hookrace.cluster.api import Answer, Refused, UnknownKind
 from hookrace.errors import InputError
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of
+from hookrace.kube import CONFIGURATION_KINDS, NAME_LABEL, Object, describe, dig, name_of, namespace_of
 from hookrace.lab import toys
 from hookrace.lab.rig import Rig
 
@@ -121,7 +121,7 @@ def _check_scope(obj: Object, rig: Rig) -> None:
         )
     for webhook in dig(obj, "webhooks", default=[]) if obj["kind"] in CONFIGURATION_KINDS else []:
         selector = webhook["namespaceSelector"] = webhook.get("namespaceSelector") or {}
-        if selector.get("matchLabels", {}).get("kubernetes.io/metadata.name") not in rig.recorder.namespaces:
+        if selector.get("matchLabels", {}).get(NAME_LABEL) not in rig.recorder.namespaces:
             selector["matchLabels"] = {**selector.get("matchLabels", {}), labels.LAB: rig.id}
         # A namespace selector does not hold back a rule for cluster-scoped objects, but our label does.
         for rule in webhook.get("rules", []):

@@ -86,7 +86,7 @@ class Engine:
 
     def kind_env(self, network: str) -> dict[str, str]:
         # A sealed node has no use for a proxy, and kind would copy these into it.
-        env = {key: value for key, value in self.env.items() if not key.lower().endswith("_proxy")}
+        env = shell.without_proxies(self.env)
         env.pop("KUBECONFIG", None)
         return env | {
             "KIND_EXPERIMENTAL_PROVIDER": self.name,

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import shutil
+from functools import partial
 from pathlib import Path
 
 from hookrace import progress
@@ -16,18 +17,18 @@ _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/po
 def prepare() -> tuple[Path, dict[str, str]]:
     """The program and the environment to run it in."""
     prefix = conda.cached("podman", _PROGRAMS)
+    runc = cache.entry(f"runc-{cache.digest(prefix)}", "Adapting runc", partial(_relocate_runc, prefix))
     home = cache.root() / "podman"
     # Sockets live here, so the path must be short.
     runtime = Path("/run") / f"hookrace-{cache.digest(str(home))}"
     with cache.explained_disk_errors():
-        _write(home / "containers.conf", _containers_conf(prefix, home, runtime))
+        _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc / "runc"))
         _write(
             home / "storage.conf",
             _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime)
             + _toml("storage.options", skip_mount_home="true"),
         )
         _write(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
-        _write(home / "runc", _relocated(prefix / "bin/runc", prefix), mode=0o755)
         (home / "tmp").mkdir(exist_ok=True)
     env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CONTAINER"))}
     return prefix / "bin/podman", env | {
@@ -51,18 +52,19 @@ def start_afresh(problem: MachineError) -> None:
         shutil.rmtree(home / folder, ignore_errors=True)
 
 
-def _relocated(program: Path, prefix: Path) -> bytes:
+def _relocate_runc(prefix: Path, folder: Path) -> None:
     """runc finds its libraries by an absolute path, for which conda leaves a placeholder in the binary."""
-    content = program.read_bytes()
+    content = (prefix / "bin/runc").read_bytes()
     middle = content.index(b"_placehold")
     start, end = content.rindex(b"\0", 0, middle) + 1, content.index(b"\0", middle)
     search_path = os.fsencode(prefix / "lib")
     if len(search_path) > end - start:
         raise MachineError(f"the path of the cache, {cache.root()}, is too long. Set HOOKRACE_CACHE to a shorter one.")
-    return content[:start] + search_path.ljust(end - start, b"\0") + content[end:]
+    (folder / "runc").write_bytes(content[:start] + search_path.ljust(end - start, b"\0") + content[end:])
+    (folder / "runc").chmod(0o755)
 
 
-def _containers_conf(prefix: Path, home: Path, runtime: Path) -> str:
+def _containers_conf(prefix: Path, home: Path, runtime: Path, runc: Path) -> str:
     open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1 << 20)
     limits = [f"nofile={open_files}:{open_files}"]
     return "".join(
@@ -80,7 +82,7 @@ def _containers_conf(prefix: Path, home: Path, runtime: Path) -> str:
                 conmon_path=[prefix / "bin/conmon"],
                 helper_binaries_dir=[prefix / "lib/podman", prefix / "bin"],
             ),
-            _toml("engine.runtimes", runc=[home / "runc"]),
+            _toml("engine.runtimes", runc=[runc]),
         ]
     )
 
@@ -90,11 +92,10 @@ def _toml(table: str, **values: object) -> str:
     return f"[{table}]\n{''.join(lines)}"
 
 
-def _write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
-    content = content.encode() if isinstance(content, str) else content
+def _write(path: Path, text: str) -> None:
+    content = text.encode()
     if not path.is_file() or path.read_bytes() != content:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
         draft.write_bytes(content)
-        draft.chmod(mode)
         draft.rename(path)  # another run may be reading it

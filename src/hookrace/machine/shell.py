@@ -17,6 +17,10 @@ from hookrace.errors import MachineError
 Command = Sequence[str | Path]
 
 
+def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in env.items() if not key.lower().endswith("_proxy")}
+
+
 def start(
     command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: IO[bytes] | None = None
 ) -> subprocess.Popen[bytes]:

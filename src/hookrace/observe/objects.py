@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from hookrace.kube import Object, describe, dig, has_condition, name_of, namespace_of
+from hookrace.kube import SERVICE_LABEL, Object, describe, dig, has_condition, name_of, namespace_of
 from hookrace.observe.note import Note
 from hookrace.result import Lane
 
@@ -53,7 +53,7 @@ def _rollout(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
 def _endpoints(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
     ready = ready_endpoints(new)
     if ready != ready_endpoints(old):
-        name = dig(new, "metadata", "labels", "kubernetes.io/service-name")
+        name = dig(new, "metadata", "labels", SERVICE_LABEL)
         data = {"service": f"{namespace_of(new)}/{name}", "ready": ready}
         yield Note(
             "webhook", "endpoints", f"Service/{name}", f"{name} has {ready} ready endpoints", data, bad=not ready

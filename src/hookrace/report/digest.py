@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hookrace.report.grid import Cell, Grid, axes, grids, tally, worst_first
 from hookrace.report.text import assignments, count, seconds, value
-from hookrace.result import SEVERITIES, Cause, Event, Finding, Outcome, Result
+from hookrace.result import Cause, Event, Finding, Outcome, Result, by_severity
 
 _NO_CAUSE = Cause(id="unknown", summary="No cause was recorded.", chain=[], evidence=[])
 MEANINGS = {
@@ -52,7 +52,7 @@ class Digest:
         self.result = result
         self.grids = grids(result)
         self.tally = tally(result.variants)
-        self.findings = sorted(result.findings, key=lambda finding: -SEVERITIES.index(finding.severity))
+        self.findings = by_severity(result.findings)
         self.troubles = _troubles(result, self.grids)
         self._numbers = {outcome.id: trouble.number for trouble in self.troubles for outcome in trouble.outcomes}
         # One test may assert on several variants.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hookrace.report import markdown
 from hookrace.report.text import one_line, printable
-from hookrace.result import SEVERITIES, Finding, Result
+from hookrace.result import Finding, Result, by_severity
 
 _COMMANDS = {"info": "notice", "warning": "warning", "error": "error"}
 
@@ -16,7 +16,7 @@ def publish(result: Result) -> None:
         _append_summary(result, Path(summary))
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # GitHub shows only a step's first few annotations.
-        for finding in sorted(result.findings, key=lambda finding: -SEVERITIES.index(finding.severity)):
+        for finding in by_severity(result.findings):
             print(_annotation(finding), flush=True)
 
 

@@ -1,11 +1,10 @@
 """junit.xml: a suite for each scenario, a case for each variant."""
 
-from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hookrace.report.explain import explain, explain_finding
 from hookrace.report.text import clip, one_line, value, visible
-from hookrace.result import SEVERITIES, VERDICTS, Finding, Outcome, Result
+from hookrace.result import SEVERITIES, VERDICTS, Finding, Outcome, Result, by_severity, reaches
 
 
 def render(result: Result) -> str:
@@ -52,19 +51,15 @@ def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: R
         _mark(case, "error", "error", summary, story)
     elif result.check or findings:
         _judge_findings(case, findings, result.fail_on)
-    elif _reaches(outcome.verdict, result.fail_on, VERDICTS):
+    elif reaches(outcome.verdict, result.fail_on, VERDICTS):
         _mark(case, "failure", outcome.verdict, summary, story)
     SubElement(case, "system-out").text = "\n\n".join([story, *map(explain_finding, findings)])
 
 
 def _judge_findings(case: Element, findings: list[Finding], fail_on: str | None) -> None:
-    if failing := [finding for finding in findings if _reaches(finding.severity, fail_on, SEVERITIES)]:
-        worst = max(failing, key=lambda finding: SEVERITIES.index(finding.severity))
+    if failing := [finding for finding in findings if reaches(finding.severity, fail_on, SEVERITIES)]:
+        worst = by_severity(failing)[0]
         _mark(case, "failure", worst.id, worst.summary, "\n\n".join(map(explain_finding, failing)))
-
-
-def _reaches(level: str, threshold: str | None, order: Sequence[str]) -> bool:
-    return threshold is not None and threshold in order and order.index(level) >= order.index(threshold)
 
 
 def _mark(case: Element, tag: str, kind: str, message: str, details: str = "") -> None:

@@ -8,13 +8,10 @@ from rich.text import Text
 
 from hookrace.report import sweep
 from hookrace.report.digest import Digest, Trouble, location, writes_table
-from hookrace.report.explain import explain
 from hookrace.report.grid import Cell, Grid
 from hookrace.report.screen import Screen
 from hookrace.report.text import assignments
 from hookrace.result import Check, Finding, Result
-
-__all__ = ["explain", "print_result"]
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}

@@ -4,14 +4,15 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from hookrace import progress, stop
+from hookrace import labels, progress, stop
 from hookrace.cluster import create, records
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, Interrupted, MachineError
-from hookrace.lab import tenancy
+from hookrace.lab import emptying, tenancy
 from hookrace.machine import cache, locks
 from hookrace.observe.observer import Observer
 from hookrace.result import Environment
@@ -49,7 +50,7 @@ class Sites:
             if self._alive.closed:
                 raise Interrupted
             records.remove_leftovers()
-            cluster = create.create(settings, workers)
+            cluster = create.create(replace(settings, keep=False), workers)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -70,8 +71,11 @@ class Sites:
                 if observer.cluster.record.kept and not observer.health.failure:
                     with suppress(HookraceError):  # the next run sweeps too
                         tenancy.sweep(observer.cluster.api, lambda run: run == self.run_id)
+                        if stop.requested.is_set():
+                            emptying.hurry(observer.cluster.api, f"{labels.RUN}={self.run_id}")
                 if not self._rendezvous:
-                    _finish_with(observer.cluster)
+                    _finish_with(observer.cluster.record)
+                    observer.cluster.release()
             _run_lock(self.run_id).unlink(missing_ok=True)
             self._alive.close()
 
@@ -87,13 +91,7 @@ class Sites:
 
     def _find_or_create(self, settings: Settings) -> Cluster:
         records.remove_leftovers()
-        if kept := create.find_kept(settings):
-            return kept
-        cluster = create.create(settings)
-        if settings.keep:
-            cluster.record.kept = True
-            cluster.record.save()
-        return cluster
+        return create.find_kept(settings) or create.create(settings)
 
     def _meet(self, settings: Settings) -> Cluster:
         assert self._rendezvous
@@ -113,15 +111,10 @@ def close_rendezvous(rendezvous: Path) -> None:
     names = {note.read_text() for note in rendezvous.glob("cluster-*")}
     for record in records.every():
         if record.name in names:
-            _finish_with_record(record)
+            _finish_with(record)
 
 
-def _finish_with(cluster: Cluster) -> None:
-    _finish_with_record(cluster.record)
-    cluster.release()
-
-
-def _finish_with_record(record: records.Record) -> None:
+def _finish_with(record: records.Record) -> None:
     if record.kept:
         progress.say(f"The cluster {record.name} is kept; `hookrace down` removes it")
     else:

@@ -3,7 +3,7 @@
 import json
 import secrets
 
-from hookrace import Choice, Lab, Seconds, scenario
+from hookrace import Choice, Lab, Seconds, labels, scenario
 from hookrace.cluster.api import reference
 from hookrace.kube import Object
 from hookrace.lab import toys
@@ -11,7 +11,6 @@ from hookrace.lab.lab import rig_of
 from hookrace.lab.rig import Rig
 
 _MODES = {"reject": "reject-without-nodes", "allow-unmutated": "skip-without-nodes", "decide-without-nodes": "identity"}
-_ANNOTATION = "hookrace.dev/management-workload"
 
 
 @scenario(
@@ -45,7 +44,7 @@ def bootstrap_deadlock(lab: Lab, design: str, join_deadline: float) -> None:
 
 def _management_workload(rig: Rig, behaviour: str, name: str) -> Object:
     (deployment,) = toys.workload(rig, behaviour, name, labelled=True)
-    deployment["spec"]["template"]["metadata"]["annotations"] = {_ANNOTATION: "true"}
+    deployment["spec"]["template"]["metadata"]["annotations"] = {labels.NEEDS_NODES: "true"}
     return deployment
 
 

@@ -15,6 +15,6 @@ class SharedCluster:
 
     def kubectl(self, *args: str, stdin: str = "") -> str:
         """Its output. A failure raises HookraceError with the command and what it said."""
-        env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+        env = shell.without_proxies(os.environ)
         options = ["--kubeconfig", str(self.kubeconfig), "--cache-dir", str(self.kubeconfig.with_name("kubectl"))]
         return shell.run([self.kubectl_path, *options, *args], env=env, stdin=stdin.encode())

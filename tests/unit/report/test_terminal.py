@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from unit.report.samples import checked, matrix, outcome, staircase
 
+from hookrace.report.explain import explain
 from hookrace.report.grid import grids, wilson
 from hookrace.report.sweep import series
-from hookrace.report.terminal import explain, print_result
+from hookrace.report.terminal import print_result
 from hookrace.result import Cause, Event, Result, Rollout, Sweep
 
 

@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from unit.report.samples import HOSTILE, hostile
 
 from hookrace.report import html, junit, markdown
-from hookrace.report.terminal import explain, print_result
+from hookrace.report.explain import explain
+from hookrace.report.terminal import print_result
 from hookrace.report.text import printable
 
 PIECES = ["::", "error", "##[", "#", " ", "\xa0", "\n", "\r", "\x1b", "\x85", "\u2028", "<i>", "`", "\\", "|", "*", "-"]

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from hookrace.check.manifest import NAME_LABEL, Document, Manifest, Webhook, group_of, version_of
+from hookrace.check.manifest import Document, Manifest, Webhook, group_of, version_of
 from hookrace.check.probes.builtin import built_in_body
 from hookrace.check.probes.conditions import condition_results, meet_conditions
 from hookrace.check.probes.custom import custom_bodies
@@ -10,7 +10,7 @@ from hookrace.check.probes.namespaces import PLAIN, Namespaces
 from hookrace.check.probes.probe import Audience, Probe
 from hookrace.check.probes.targets import Target, Targets
 from hookrace.check.selectors import labels_matching, requirements, webhook_matches
-from hookrace.kube import Object, annotations_of, describe, labels_of, name_of, namespace_of
+from hookrace.kube import NAME_LABEL, Object, annotations_of, describe, labels_of, name_of, namespace_of
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 

@@ -1,9 +1,9 @@
 """The namespaces that probes go to."""
 
-from hookrace.check.manifest import NAME_LABEL, Manifest
+from hookrace.check.manifest import Manifest
 from hookrace.check.reading.kinds import INITIAL_NAMESPACES
 from hookrace.check.selectors import labels_matching, requirements, selector_matches
-from hookrace.kube import Object, name_of, namespace_of
+from hookrace.kube import NAME_LABEL, Object, name_of, namespace_of
 
 PLAIN = "hookrace-probe"
 

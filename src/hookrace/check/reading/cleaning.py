@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hookrace.check.manifest import NAME_LABEL, group_of
+from hookrace.check.manifest import group_of
 from hookrace.check.reading.kinds import BUILT_IN
-from hookrace.kube import Object, dig, name_of
+from hookrace.kube import NAME_LABEL, Object, dig, name_of
 
 _SERVER_METADATA = (
     "uid",

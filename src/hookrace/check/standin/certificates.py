@@ -9,9 +9,8 @@ from hookrace.check.standin.install import CertificateSource, Draft
 from hookrace.check.standin.pods import command_line, pod_of, remove, secret_sources
 from hookrace.check.standin.routing import Server
 from hookrace.kube import Object, annotations_of, dig, name_of, namespace_of
+from hookrace.lab.issuer import INJECT_FROM, SECRET_KEYS
 
-INJECT = "cert-manager.io/inject-ca-from"
-SECRET_KEYS = "hookrace.dev/secret-keys"
 _ISSUER = "hookrace"
 _SUFFIX = "-hookrace"
 _STANDARD_KEYS = ("tls.crt", "tls.key", "ca.crt")
@@ -70,7 +69,7 @@ def _mounts(server: Server) -> list[_Mount]:
 
 
 def _own_certificate(draft: Draft, server: Server, mounts: list[_Mount]) -> Object | None:
-    injected = {annotations_of(each.configuration.obj).get(INJECT) for each in server.webhooks}
+    injected = {annotations_of(each.configuration.obj).get(INJECT_FROM) for each in server.webhooks}
     likeliest = _likeliest_secret(mounts, any_will_do=False)
 
     def clues(certificate: Object) -> tuple[bool, ...]:
@@ -152,10 +151,10 @@ def _inject(draft: Draft, server: Server, certificate: str) -> None:
         if client_config.pop("caBundle", None):
             draft.note(owner, "its fixed caBundle is removed")
         annotations = owner["metadata"].get("annotations", {})
-        remove(annotations, f"{INJECT}-secret", "cert-manager.io/inject-apiserver-ca")
+        remove(annotations, f"{INJECT_FROM}-secret", "cert-manager.io/inject-apiserver-ca")
         # One annotation serves a whole configuration: the issuer has a single CA, so the first server's will do.
-        if id(owner) not in draft.injected and annotations.get(INJECT) != certificate:
-            _annotate(owner, INJECT, certificate)
+        if id(owner) not in draft.injected and annotations.get(INJECT_FROM) != certificate:
+            _annotate(owner, INJECT_FROM, certificate)
             draft.note(owner, f"hookrace fills its caBundle from Certificate {certificate}")
         draft.injected.add(id(owner))
 

@@ -1,5 +1,6 @@
 """The pod of a workload that serves webhooks: the toy, the user's own images, or both."""
 
+from hookrace import labels
 from hookrace.check.standin.certificates import Credentials
 from hookrace.check.standin.install import Draft
 from hookrace.check.standin.pods import containers_of, pod_of, remove, template_of
@@ -7,14 +8,13 @@ from hookrace.check.standin.routing import Server
 from hookrace.check.standin.toy import VOLUME, lowest_port, toy_container
 from hookrace.kube import Object, dig
 
-ROLE = {"hookrace.dev/role": "webhook"}
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 
 def prepare_server(draft: Draft, server: Server, credentials: Credentials) -> None:
     workload, pod = server.workload.obj, pod_of(server.workload.obj)
     for owner in (workload, template_of(workload)):
-        owner.setdefault("metadata", {}).setdefault("labels", {}).update(ROLE)
+        owner.setdefault("metadata", {}).setdefault("labels", {})[labels.ROLE] = "webhook"
     if workload["spec"].pop("paused", None):
         draft.note(workload, "no longer paused")
     if workload["spec"].get("replicas") == 0:

@@ -7,7 +7,7 @@ from hookrace.check.reading.kinds import CERT_MANAGER
 from hookrace.check.standin.install import Draft
 from hookrace.check.standin.pods import remove
 from hookrace.check.standin.routing import Broken, Elsewhere, endpoints_of
-from hookrace.kube import Object, dig, labels_of, name_of, namespace_of
+from hookrace.kube import SERVICE_LABEL, Object, dig, labels_of, name_of, namespace_of
 
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")
 
@@ -67,7 +67,7 @@ def _limit_range(draft: Draft, limits: Object) -> None:
 
 
 def _addresses(draft: Draft, addresses: Object) -> None:
-    name = labels_of(addresses).get("kubernetes.io/service-name", name_of(addresses))
+    name = labels_of(addresses).get(SERVICE_LABEL, name_of(addresses))
     called = {each.service[:2] for each in draft.manifest.webhooks if each.service}
     if (namespace_of(addresses), name) in called or draft.manifest.find("Service", name, namespace_of(addresses)):
         draft.leave_out(addresses, "its addresses may be outside the cluster")
