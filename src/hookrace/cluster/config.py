@@ -8,7 +8,7 @@ import yaml
 from hookrace.kube import Object
 from hookrace.machine import local_image
 
-_POLICY_FOLDER = "/etc/hookrace-audit"
+_SETTINGS_FOLDER = "/etc/hookrace"
 _LOG_FOLDER = "/var/log/hookrace"
 AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
 POD_RANGE = "10.244.0.0/16"
@@ -17,8 +17,16 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 
 # kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
-# By default a controller that starts before the API server asks for its lease again only after 2 to 4 s.
-_PROMPT_ELECTION = {"leader-elect-retry-period": "500ms"}
+# These three only shorten the boot. A controller that starts before the API server would ask for its lease again
+# after 2 to 4 s; the scheduler would list too early and back off; and etcd would wait a second to elect its one member.
+_PROMPT_LEASE = {"leader-elect-retry-period": "500ms"}
+_SCHEDULER = {
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+    "clientConnection": {"kubeconfig": "/etc/kubernetes/scheduler.conf"},
+    "delayCacheUntilActive": True,
+}
+_PROMPT_ELECTION = {"heartbeat-interval": "25", "election-timeout": "125"}
 
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
@@ -33,14 +41,19 @@ _AUDIT_POLICY = {
 
 
 def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str | None) -> Path:
-    policy = folder / "audit" / "policy.yaml"
-    policy.parent.mkdir(exist_ok=True)
-    policy.write_text(yaml.safe_dump(_AUDIT_POLICY))
-    mount = {"hostPath": str(policy.parent), "containerPath": _POLICY_FOLDER, "readOnly": True}
-    untainted: Object = {"nodeRegistration": {"taints": []}} if workers else {}  # kind sees to a lone node itself
+    settings = folder / "settings"
+    settings.mkdir(exist_ok=True)
+    (settings / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
+    (settings / "scheduler.yaml").write_text(yaml.safe_dump(_SCHEDULER))
+    mount = {"hostPath": str(settings), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
+    init: Object = {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES}
+    if workers:
+        init["nodeRegistration"] = {"taints": []}  # kind untaints a lone node itself
+    else:
+        init["skipPhases"] = [*_SKIPPED_PHASES, "bootstrap-token", "show-join-command"]  # nobody will join
     patches = [
         _cluster_configuration(aggregator_routing, etcd_tag),
-        {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES, **untainted},
+        init,
         {"kind": "KubeletConfiguration", "maxPods": 250},
     ]
     config = {
@@ -67,18 +80,19 @@ def for_image(local_etcd_tag: str | None) -> Object:
 
 def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None) -> Object:
     cluster = for_image(local_etcd_tag)
-    cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true"}
-    cluster["apiServer"]["extraVolumes"] += [_volume("audit-policy", _POLICY_FOLDER), _volume("audit-log", _LOG_FOLDER)]
+    cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true", **_PROMPT_ELECTION}
+    cluster["apiServer"]["extraVolumes"] += [_volume("settings", _SETTINGS_FOLDER), _volume("audit-log", _LOG_FOLDER)]
     cluster["apiServer"]["extraArgs"] = {
         "enable-aggregator-routing": str(aggregator_routing).lower(),
-        "audit-policy-file": f"{_POLICY_FOLDER}/policy.yaml",
+        "audit-policy-file": f"{_SETTINGS_FOLDER}/audit.yaml",
         "audit-log-path": AUDIT_LOG,
         "audit-log-maxsize": "500",
         "audit-log-maxbackup": "1",
     }
     # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
-    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_ELECTION}
-    cluster["scheduler"]["extraArgs"] = dict(_PROMPT_ELECTION)
+    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_LEASE}
+    cluster["scheduler"]["extraVolumes"] += [_volume("settings", _SETTINGS_FOLDER)]
+    cluster["scheduler"]["extraArgs"] = {"config": f"{_SETTINGS_FOLDER}/scheduler.yaml", **_PROMPT_LEASE}
     return cluster
 
 

@@ -122,10 +122,10 @@ def _wait_until_usable(cluster: Cluster) -> None:
         ready = all(has_condition(node, "Ready") and not dig(node, "spec", "taints") for node in nodes)
         return ready and all(_is_served(cluster.api, kind) for kind in ("Issuer", "ClusterIssuer", "Certificate"))
 
-    poll(usable, "the nodes to be ready", _READY_SECONDS)
     # kube-proxy's rules are in place seconds before its pod is reported ready.
     proxying = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
     cluster.engine.execute(cluster.control_plane, proxying, timeout=_READY_SECONDS)
+    poll(usable, "the nodes to be ready", _READY_SECONDS, interval=0.05)
 
 
 def _is_served(api: Api, kind: str) -> bool:

@@ -16,6 +16,22 @@ from hookrace.machine.engine import Engine
 
 CREATE_SECONDS = 300
 _BOOTED = "booted"
+# What kind finds on PATH as the engine.
+_SHIM = """#!/bin/sh
+# kind asks this three times, and Podman is slow to answer.
+if [ "$*" = "info --format json" ]; then
+  [ -s {info} ] || {{ {engine} "$@" >{info}.$$ && mv {info}.$$ {info}; }} || exit
+  exec cat {info}
+fi
+for word; do
+  shift
+  # Where this folder is missing Podman fails, and Docker would create it on the host.
+  [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
+  [ "$word" = kubeadm ] && : >{booted}
+  set -- "$@" "$word"
+done
+exec {engine} "$@"
+"""
 
 
 def create(engine: Engine, folder: Path, image: str, config: Path, kind: Path, kubectl: Path) -> None:
@@ -33,19 +49,11 @@ def environment(engine: Engine, folder: Path) -> dict[str, str]:
 
 
 def _engine_shim(engine: Engine, folder: Path) -> Path:
-    """Notes when kind first runs kubeadm, and replaces a missing /lib/modules.
-
-    kind always mounts that folder. Without it Podman fails, and Docker would create it on the host.
-    """
     shim = folder / "bin" / engine.name
     shim.parent.mkdir(exist_ok=True)
-    stand_in = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else str(shim.parent)
-    shim.write_text(
-        "#!/bin/sh\nfor word; do\n  shift\n"
-        f'  [ "$word" = /lib/modules:/lib/modules:ro ] && word={shlex.quote(stand_in)}:/lib/modules:ro\n'
-        f'  [ "$word" = kubeadm ] && : >{shlex.quote(str(folder / _BOOTED))}\n'
-        f'  set -- "$@" "$word"\ndone\nexec {shlex.quote(str(engine.program))} "$@"\n'
-    )
+    modules = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else shim.parent
+    paths = {"engine": engine.program, "modules": modules, "info": folder / "info", "booted": folder / _BOOTED}
+    shim.write_text(_SHIM.format_map({name: shlex.quote(str(path)) for name, path in paths.items()}))
     shim.chmod(0o755)
     return shim.parent
 

@@ -1,6 +1,7 @@
 """The one image that every toy pod runs: Python and webhook_server/, on nothing else."""
 
 import functools
+import struct
 import tempfile
 from pathlib import Path
 
@@ -58,10 +59,10 @@ def _build_from_pins(target: Path) -> None:
         with Layer(Path(scratch) / "layer.tar") as layer:
             layer.add_folder("tmp", 0o1777)
             for library in _GLIBC + _GLIBC_EXTRAS:
-                layer.add_file(f"lib64/{library}", runtime / _SYSROOT / library)
+                layer.add_bytes(f"lib64/{library}", _stripped(runtime / _SYSROOT / library), 0o755)
             for library in _LIBRARIES:
-                layer.add_file(f"usr/lib/{library}", runtime / "lib" / library)
-            layer.add_file("usr/bin/python3", runtime / "bin/python3.12")
+                layer.add_bytes(f"usr/lib/{library}", _stripped(runtime / "lib" / library), 0o755)
+            layer.add_bytes("usr/bin/python3", _stripped(runtime / "bin/python3.12"), 0o755)
             _add_standard_library(layer, runtime)
             for source in _sources():
                 layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
@@ -74,11 +75,20 @@ def _add_standard_library(layer: Layer, runtime: Path) -> None:
         relative = path.relative_to(runtime)
         if not path.is_file() or relative.parts[2] in _UNUSED or relative.parts[2].startswith("config-"):
             continue
-        content = path.read_bytes()
+        content = _stripped(path) if path.suffix == ".so" else path.read_bytes()
         if path.suffix == ".pyc":
             # Mark the bytecode as valid whatever the source's date (PEP 552), or every pod would compile it again.
             content = content[:4] + (1).to_bytes(4, "little") + content[8:]
         layer.add_bytes(f"usr/{relative}", content)
+
+
+def _stripped(program: Path) -> bytes:
+    """A 64-bit ELF file, cut after the last segment that is loaded. The rest is for debuggers, and half of the image."""
+    elf = bytearray(program.read_bytes())
+    table, entry_size, entries = struct.unpack_from("<32xQ14xHH", elf)
+    end = max(sum(struct.unpack_from("<8xQ16xQ", elf, table + each * entry_size)) for each in range(entries))
+    elf[40:48], elf[60:64] = bytes(8), bytes(4)  # there are no section headers now
+    return bytes(elf[:end])
 
 
 def _build_with_engine(engine: Engine, target: Path) -> None:
