@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from hookrace import progress
-from hookrace.machine import cache, debian, engine, local_image, pins, pod_image, shell, tools
+from hookrace.machine import cache, debian, engine, local_image, pins, pod_image, private_podman, shell, tools
 from hookrace.machine.archive import Layer
 from hookrace.waiting import poll
 
@@ -33,7 +33,7 @@ def unpack_docker(folder: Path) -> None:
 def start_daemon(scratch: Path, root: Path) -> subprocess.Popen[bytes]:
     libraries, programs = root / "usr/lib/x86_64-linux-gnu", scratch / "bin"
     programs.mkdir()
-    (programs / "runc").symlink_to(cache.root() / "podman/runc")
+    (programs / "runc").symlink_to(private_podman.runc(private_podman.prepare()[0].parents[1]))
     for name in ("iptables", "ip6tables"):
         (programs / name).symlink_to(root / "usr/sbin/xtables-nft-multi")
     os.environ.update(

@@ -96,12 +96,16 @@ class Machine:
             return self.kept()
         return next(each["name"] for each in records if each["kept"])
 
-    def live(self, kinds):
-        """Names of the objects that runs have put on the kept cluster and not yet deleted."""
+    def objects(self, kinds, selector="hookrace.dev/run"):
+        """The metadata of what runs have put on the kept cluster."""
         node = f"{self.kept()}-control-plane"
         with self.engine() as runtime:
-            found = json.loads(runtime.execute(node, f"kubectl get {kinds} -l hookrace.dev/run -o json"))["items"]
-        return [each["metadata"]["name"] for each in found if "deletionTimestamp" not in each["metadata"]]
+            found = json.loads(runtime.execute(node, f"kubectl get {kinds} -A -l '{selector}' -o json"))["items"]
+        return [each["metadata"] for each in found]
+
+    def live(self, kinds):
+        """The names of those that have not been deleted yet."""
+        return [each["name"] for each in self.objects(kinds) if "deletionTimestamp" not in each]
 
     def stop_runs(self):
         for run in self._runs:

@@ -67,6 +67,23 @@ def test_the_suggested_fix_clears_the_deadlock(runs, hookrace_check, tmp_path):
     assert result.variants[-1].rollout.complete
 
 
+def test_servers_that_are_no_deployment(hookrace_check):
+    probes = [MANIFESTS / "servers-probe.yaml"]
+    result = hookrace_check(MANIFESTS / "servers.yaml", only=["rollout", "outage"], namespace="servers", probes=probes)
+    assert found(result) >= {
+        ("rollout-gap", "stateful.example.com"),
+        ("rollout-gap", "daemon.example.com"),
+        ("blocks-bystanders", "stateful.example.com"),
+        ("silent-skip", "daemon.example.com"),
+        ("blocks-bystanders", "elsewhere.example.com"),
+    }
+    assert [each for each in result.findings if each.severity == "error"] == []
+    fixes = {each.webhook: each.fix for each in result.findings if each.id == "rollout-gap"}
+    assert "two replicas" in fixes["stateful.example.com"] and "maxSurge" in fixes["daemon.example.com"]
+    assert [each.exercised for each in result.check.webhooks] == [True] * 3
+    assert "servers-probe.yaml:1" in result.check.webhooks[-1].detail
+
+
 def test_a_careful_install_of_someone_elses_server_raises_no_alarm(runs):
     result = runs[1].ends_with(0).result
     assert found(result) == {("guards-own-kinds", "maps.example.com")}

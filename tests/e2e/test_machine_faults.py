@@ -8,6 +8,16 @@ import pytest
 from e2e.machine import ENDLESS, QUICK, wait_for
 
 PROMISED_SECONDS = 10
+HELD_BY_A_FINALIZER = """
+from hookrace import scenario
+
+@scenario("held")
+def held(lab):
+    lab.install([*lab.webhook().objects, *lab.workload()])
+    metadata = {"name": "held", "labels": {"held": "yes"}, "finalizers": ["example.com/nobody"]}
+    lab.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+    lab.observe(100)
+"""
 
 
 def cluster_of(run):
@@ -77,6 +87,19 @@ def test_the_next_run_clears_up_after_sigkill_and_repairs_the_cache(machine):
     kubectl.write_bytes(b"damaged")
     assert "damaged; replacing it" in machine.hookrace("up").ends_with(0).output
     assert kubectl.stat().st_size == whole
+
+
+def test_ctrl_c_on_a_kept_cluster_leaves_not_even_a_terminating_namespace(machine, tmp_path):
+    (tmp_path / "held.py").write_text(HELD_BY_A_FINALIZER)
+    machine.kept()
+    run = machine.hookrace("run", tmp_path / "held.py")
+    (held,) = wait_for(lambda: machine.objects("configmaps", "held"))
+    namespaces = set(machine.live("namespaces"))
+    assert held["namespace"] in namespaces
+    interrupt(run, signal.SIGINT)
+    assert [each for each in machine.objects("namespaces") if each["name"] in namespaces] == []
+    contents = machine.objects("pods,configmaps,secrets,serviceaccounts,deployments,events", selector="")
+    assert [each for each in contents if each["namespace"] in namespaces] == []
 
 
 @pytest.mark.parametrize("workers", [0, 2])

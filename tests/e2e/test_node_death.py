@@ -3,6 +3,9 @@
 import pytest
 from e2e.machine import ENDLESS, wait_for
 
+from hookrace import HookraceError
+from hookrace.machine import local_image, pins
+
 FREEZE_API_SERVER = """
 for task in $(ctr -n k8s.io containers ls -q 'labels."io.kubernetes.container.name"==kube-apiserver'); do
   ctr -n k8s.io tasks kill -s {} $task
@@ -41,3 +44,19 @@ def test_down_removes_ours_and_nothing_else(machine):
             assert runtime.containers_of(lookalike) == [lookalike]
         finally:
             runtime.run("rm", "-f", "-v", lookalike)
+
+
+def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(machine):
+    with machine.engine() as runtime:
+        if runtime.choice != "private":
+            pytest.skip(f"{runtime.choice} keeps its images outside the cache")
+        image = local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
+        (runtime.private_files(image) / "usr/bin/kubelet").write_text("damaged")
+        local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
+        assert (runtime.private_files(image) / "usr/bin/kubelet").read_bytes().startswith(b"\x7fELF")
+
+        (machine.cache / "podman/storage/overlay-images/images.json").write_text("{")
+        with pytest.raises(HookraceError):
+            runtime.run("images")
+        runtime.discard_damaged(image)
+        assert runtime.run("images", "-q") == ""

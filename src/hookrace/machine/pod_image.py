@@ -83,7 +83,7 @@ def _add_standard_library(layer: Layer, runtime: Path) -> None:
 
 
 def _stripped(program: Path) -> bytes:
-    """A 64-bit ELF file, cut after the last segment that is loaded. The rest is for debuggers, and half of the image."""
+    """A 64-bit ELF file, cut after its last segment. The rest is for debuggers, and would be half of the image."""
     elf = bytearray(program.read_bytes())
     table, entry_size, entries = struct.unpack_from("<32xQ14xHH", elf)
     end = max(sum(struct.unpack_from("<8xQ16xQ", elf, table + each * entry_size)) for each in range(entries))

@@ -17,12 +17,11 @@ _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/po
 def prepare() -> tuple[Path, dict[str, str]]:
     """The program and the environment to run it in."""
     prefix = conda.cached("podman", _PROGRAMS)
-    runc = cache.entry(f"runc-{cache.digest(prefix)}", "Adapting runc", partial(_relocate_runc, prefix))
     home = cache.root() / "podman"
     # Sockets live here, so the path must be short.
     runtime = Path("/run") / f"hookrace-{cache.digest(str(home))}"
     with cache.explained_disk_errors():
-        _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc / "runc"))
+        _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc(prefix)))
         _write(
             home / "storage.conf",
             _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime)
@@ -39,6 +38,11 @@ def prepare() -> tuple[Path, dict[str, str]]:
         "CONTAINERS_CONF": str(home / "containers.conf"),
         "CONTAINERS_STORAGE_CONF": str(home / "storage.conf"),
     }
+
+
+def runc(prefix: Path) -> Path:
+    """The one in Podman's folder, made to run from there."""
+    return cache.entry(f"runc-{cache.digest(prefix)}", "Adapting runc", partial(_relocate_runc, prefix)) / "runc"
 
 
 def start_afresh(problem: MachineError) -> None:

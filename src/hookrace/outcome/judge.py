@@ -62,7 +62,8 @@ def _cause(timeline: Timeline, verdict: Verdict) -> Cause | None:
 def _rollout(timeline: Timeline) -> Rollout:
     def finished(lane: str) -> float | None:
         ends = [each.t for each in timeline.rollouts if each.lane == lane]
-        return round(max(ends), 1) if ends and not timeline.unfinished(lane) else None
+        # One that was complete before the clock started took no time.
+        return round(max(0.0, *ends), 1) if ends and not timeline.unfinished(lane) else None
 
     deadlines = timeline.of("deadline-set")
     return Rollout(

@@ -51,8 +51,8 @@ class Cell:
 
     @property
     def time(self) -> str:
-        """The median over the runs that finished."""
-        times = [time for run in self.outcomes if run.rollout.complete and (time := rollout_seconds(run)) is not None]
+        """The median over the runs that rolled something out."""
+        times = [time for run in self.outcomes if run.rollout.complete and (time := rollout_seconds(run))]
         return seconds(median(times)) if times else ""
 
     @property

@@ -9,13 +9,19 @@ from hookrace.check.situations import ROTATION_SECONDS, STARTUP_DELAY
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Event, Finding
 
+# How each kind keeps one pod serving while another is replaced.
+_OVERLAP = {
+    "Deployment": "roll with maxUnavailable: 0",
+    "DaemonSet": "roll with maxSurge: 1 and maxUnavailable: 0",
+    "StatefulSet": "run at least two replicas",
+}
+
 
 def rollout_gap(case: Case) -> Iterator[Finding]:
     for webhook, share, lost in _lost_calls(case):
-        fix = (
-            "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), "
-            "and roll with maxUnavailable: 0."
-        )
+        backend = case.backend(webhook)
+        overlap = _OVERLAP[backend.kind if backend else "Deployment"]
+        fix = f"Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), and {overlap}."
         assumption = (
             None if case.is_real(webhook) else f"the stand-in exits on SIGTERM, and takes {STARTUP_DELAY} s to be ready"
         )
