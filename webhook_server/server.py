@@ -47,8 +47,9 @@ class Certificate:
             if content != self._loaded:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.load_cert_chain(*self._files)
-                log(f"{'reloaded' if self._loaded else 'loaded'} the certificate")
+                verb = "reloaded" if self._loaded else "loaded"
                 self.context, self._loaded = context, content
+                log(f"{verb} the certificate")  # only now, since others act on this line
 
 
 class Server(socketserver.ThreadingTCPServer):
