@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hookrace import progress
 from hookrace.bundled import bundled
+from hookrace.kube import Object
 from hookrace.machine import cache, conda, pins
 from hookrace.machine.archive import Image, Layer, write_archive
 from hookrace.machine.engine import Engine
@@ -27,6 +28,7 @@ _UNUSED = {
     "unittest",
 }
 _PYTHON_ELSEWHERE = "python:3.12-slim"
+_USER = 65532
 
 
 def _sources() -> list[Path]:
@@ -41,6 +43,17 @@ def _tag() -> str:
 
 def name() -> str:
     return f"localhost/hookrace-toy:{_tag()}"
+
+
+def security_context() -> Object:
+    """With this, a container of the image passes even the restricted Pod Security level."""
+    return {
+        "runAsNonRoot": True,
+        "runAsUser": _USER,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
 
 
 def archive(engine: Engine, architecture: str) -> Path:
@@ -66,7 +79,7 @@ def _build_from_pins(target: Path) -> None:
             _add_standard_library(layer, runtime)
             for source in _sources():
                 layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
-        config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": "65532"}
+        config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": str(_USER)}
         write_archive(target, [Image(name(), [layer], config)])
 
 
@@ -95,6 +108,6 @@ def _build_with_engine(engine: Engine, target: Path) -> None:
     """Nothing is pinned for other processors, so start from Python's own image."""
     progress.say(f"No Python is pinned for this processor; building on {_PYTHON_ELSEWHERE}")
     engine.pull(_PYTHON_ELSEWHERE)
-    recipe = f"FROM {_PYTHON_ELSEWHERE}\nCOPY *.py /app/webhook_server/\nENV PYTHONPATH=/app\nUSER 65532\n"
+    recipe = f"FROM {_PYTHON_ELSEWHERE}\nCOPY *.py /app/webhook_server/\nENV PYTHONPATH=/app\nUSER {_USER}\n"
     engine.run("build", "-t", name(), "-f", "-", bundled("webhook_server"), stdin=recipe.encode(), timeout=600)
     engine.run("save", "-o", target, name())

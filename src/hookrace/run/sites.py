@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hookrace import labels, progress, stop
 from hookrace.cluster import create, records
+from hookrace.cluster.api import Api
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, Interrupted, MachineError
@@ -70,14 +71,18 @@ class Sites:
                 observer.close()
                 if observer.cluster.record.kept and not observer.health.failure:
                     with suppress(HookraceError):  # the next run sweeps too
-                        tenancy.sweep(observer.cluster.api, lambda run: run == self.run_id)
-                        if stop.requested.is_set():
-                            emptying.hurry(observer.cluster.api, f"{labels.RUN}={self.run_id}")
+                        self._move_out(observer.cluster.api)
                 if not self._rendezvous:
                     _finish_with(observer.cluster.record)
                     observer.cluster.release()
             _run_lock(self.run_id).unlink(missing_ok=True)
             self._alive.close()
+
+    def _move_out(self, api: Api) -> None:
+        tenancy.sweep(api, lambda run: run == self.run_id)
+        if stop.requested.is_set():
+            emptying.hurry(api, f"{labels.RUN}={self.run_id}")
+            tenancy.sweep(api, lambda run: run == self.run_id)  # a write may have been under way
 
     def _remove_exclusive(self, cluster: Cluster) -> None:
         with self._closing:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from hookrace.check.reading.catalog import permissive_crd
 from hookrace.check.reading.kinds import Kind
 from hookrace.kube import Object
+from hookrace.machine import pod_image
 
 _NOBODY = "hookrace.dev/nobody"
 _MARK = "hookrace.dev/probe"
@@ -12,13 +13,7 @@ _RBAC = "rbac.authorization.k8s.io"
 
 
 def _pod(image: str, restart: str = "Always") -> Object:
-    context = {
-        "runAsNonRoot": True,
-        "runAsUser": 65532,
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+    context = pod_image.security_context()
     return {
         "containers": [{"name": "probe", "image": image, "imagePullPolicy": "Never", "securityContext": context}],
         "nodeSelector": {_NOBODY: "true"},

@@ -7,11 +7,11 @@ from hookrace.check.standin.install import Draft
 from hookrace.check.standin.pods import command_line, port_number
 from hookrace.check.standin.routing import Server
 from hookrace.kube import Object, dig
+from hookrace.machine import pod_image
 
 VOLUME = "hookrace-tls"
 _FOLDER = "/hookrace-tls"
 _RUN = ("python3", "-m", "webhook_server")
-_USER = 65532
 _PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 # The toy opens no port until it has a certificate, and the kubelet can take 90 s to refresh a mounted Secret.
 _CERTIFICATE_SECONDS = 120
@@ -42,13 +42,7 @@ def toy_container(draft: Draft, server: Server, ports: list[Object]) -> Object:
         "volumeMounts": [{"name": VOLUME, "mountPath": _FOLDER, "readOnly": True}],
         # No CPU limit: a small one would slow Python's start and its answers, and be blamed on the user.
         "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}},
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": pod_image.security_context(),
     }
 
 
