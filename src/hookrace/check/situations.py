@@ -26,6 +26,8 @@ STARTUP_DELAY = 5
 CERTIFICATE_LAG = 3
 ROTATION_SECONDS = 5
 _UNINSTALL_SECONDS = 45
+# The kubelet syncs a pod once more, a second after it is ready. That would refresh its Secret by luck.
+_LAST_SYNC_SECONDS = 3
 
 
 class Situations:
@@ -151,6 +153,7 @@ class Situations:
         if not any(each.secret_name for each in self.install.backends):
             self._skip(site.lab, "rotation", "the image makes its own certificate")
             return
+        site.lab.observe(_LAST_SYNC_SECONDS)
         self._under_steady_requests(site, "rotation", rotate)
         try:
             site.lab.renew_certificates(keep_old_ca=True)  # ends the gap without waiting for the kubelet

@@ -27,6 +27,8 @@ def ca_rotation(lab: Lab, bundle: str) -> None:
     """The bundle changes at once, and the pod's mounted Secret a minute or more later."""
     lab.install(lab.webhook().objects)
     lab.install(lab.workload(), "cert-first")
+    # The kubelet syncs a new pod once more, about when it reports the next one, and no event marks the end of that.
+    lab.observe(3)
     lab.set_deadline(150, from_now=True)
     with lab.steady_requests(per_second=1):
         lab.renew_certificates(new_ca=True, keep_old_ca=bundle == "both-cas")
