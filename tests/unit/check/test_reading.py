@@ -66,6 +66,12 @@ def test_a_dump_reads_as_the_clean_file():
     assert objects_of(manifest_of(LIST | {"items": dumped})) == CLEAN
 
 
+@pytest.mark.parametrize(("metadata", "kept"), [({"uid": "u"}, False), ({}, True)])
+def test_an_empty_selector_is_the_servers_default_only_in_a_dump(metadata, kept):
+    (entry,) = manifest_of(configuration(webhook(namespaceSelector={}), metadata=metadata)).webhooks
+    assert ("namespaceSelector" in entry.spec) == kept
+
+
 def test_a_headless_service_stays_headless():
     assert manifest_of(service(clusterIP="None"), configuration()).documents[0].obj["spec"]["clusterIP"] == "None"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from hookrace.check.manifest import group_of
 from hookrace.check.reading.kinds import BUILT_IN
-from hookrace.kube import NAME_LABEL, Object, dig, name_of
+from hookrace.kube import CONFIGURATION_KINDS, NAME_LABEL, Object, dig, name_of
 
 _SERVER_METADATA = (
     "uid",
@@ -61,6 +61,8 @@ def made_by_cluster(obj: Object) -> bool:
 def strip_server_fields(obj: Object) -> None:
     obj.pop("status", None)
     metadata = obj["metadata"]
+    if "uid" in metadata and obj["kind"] in CONFIGURATION_KINDS:
+        _remove_default_selectors(obj)
     for key in _SERVER_METADATA:
         metadata.pop(key, None)
     _remove(metadata, "annotations", _SERVER_ANNOTATIONS)
@@ -80,6 +82,14 @@ def strip_server_fields(obj: Object) -> None:
     elif kind == "Job" and not spec.get("manualSelector") and spec.pop("selector", None):
         _remove(metadata, "labels", _JOB_LABELS)
         _remove(spec["template"].get("metadata", {}), "labels", _JOB_LABELS)
+
+
+def _remove_default_selectors(configuration: Object) -> None:
+    """Applying even an empty selector claims it, and would conflict where the file behind the dump does not."""
+    for webhook in configuration.get("webhooks", []):
+        for field in ("namespaceSelector", "objectSelector"):
+            if dig(webhook, field) == {}:
+                del webhook[field]
 
 
 def _remove(metadata: Object, field: str, keys: tuple[str, ...]) -> None:
