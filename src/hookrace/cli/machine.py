@@ -32,9 +32,7 @@ def doctor(
     rows.append((bool(choice), "engine", described or "none. Install Docker or Podman, and start it"))
     rows += [_program("kind", settings.kubernetes, kind_bin), _program("kubectl", settings.kubernetes, kubectl_bin)]
     rows += [_node_image(choice or "", settings), _cache(), (True, "jobs", f"{DEFAULT_JOBS} variants at a time")]
-    for record in records.every():
-        state = "in use" if record.in_use() else "left by a killed run; `hookrace down` removes it"
-        rows.append((True, "cluster", f"{record.name}, {'kept' if record.kept else state}"))
+    rows += [(True, "cluster", f"{record.name}, {_state(record)}") for record in records.every()]
     for fine, subject, text in rows:
         print(f"{'ok' if fine else 'MISSING':8}{subject:13}{text}")
     raise typer.Exit(0 if all(fine for fine, *_ in rows) else 3)
@@ -71,6 +69,12 @@ def down() -> None:
             print(f"Removed {record.name}")
     if not found:
         print("hookrace has no cluster here")
+
+
+def _state(record: records.Record) -> str:
+    if record.kept:
+        return "kept"
+    return "in use" if record.in_use() else "left by a killed run; `hookrace down` removes it"
 
 
 def _cached(pin_set: str) -> str:

@@ -105,21 +105,20 @@ class Api:
     def resource(self, api_version: str, kind: str) -> Object:
         if (api_version, kind) not in self._resources:
             try:
-                served = self.request("GET", _prefix(api_version)).obj["resources"]
+                self._discover(api_version)
             except Refused as refusal:
                 raise UnknownKind(api_version, kind) from refusal
-            self._resources.update({(api_version, each["kind"]): each for each in served if "/" not in each["name"]})
         if (api_version, kind) not in self._resources:
             raise UnknownKind(api_version, kind)
         return self._resources[api_version, kind]
 
-    def namespaced_collections(self) -> list[tuple[str, str]]:
-        """The path prefix and the plural of each kind that a namespace can hold."""
+    def namespaced_kinds(self) -> list[Object]:
+        """A reference to each kind that a namespace can hold."""
         groups = [each["preferredVersion"]["groupVersion"] for each in self.request("GET", "/apis").obj["groups"]]
         return [
-            (prefix, each["name"])
-            for prefix in map(_prefix, ["v1", *groups])
-            for each in self.request("GET", prefix).obj["resources"]
+            reference(api_version, each["kind"])
+            for api_version in ["v1", *groups]
+            for each in self._discover(api_version)
             if each["namespaced"] and "deletecollection" in each["verbs"]
         ]
 
@@ -174,6 +173,13 @@ class Api:
         except (Unreachable, Refused):
             return False
         return True
+
+    def _discover(self, api_version: str) -> list[Object]:
+        served = [
+            each for each in self.request("GET", _prefix(api_version)).obj["resources"] if "/" not in each["name"]
+        ]
+        self._resources.update({(api_version, each["kind"]): each for each in served})
+        return served
 
     def _open(
         self,

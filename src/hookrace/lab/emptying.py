@@ -5,11 +5,12 @@ cluster takes a tenth of the requests.
 """
 
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from hookrace.cluster.api import MERGE_PATCH, Api, Refused, reference
+from hookrace.cluster.api import Api, Refused, reference
 from hookrace.kube import Object, dig, name_of, namespace_of
 
 # What is not done by then is left to the controller, so that the run still ends within 10 s.
@@ -22,42 +23,39 @@ def hurry(api: Api, selector: str) -> None:
     """A namespace is let go only once it is seen to be empty, so nothing is stranded in it."""
     give_up = time.monotonic() + _SECONDS
     # The core group has the same events.
-    kinds = [each for each in api.namespaced_collections() if "events.k8s.io" not in each[0]]
+    kinds = [each for each in api.namespaced_kinds() if not each["apiVersion"].startswith("events.k8s.io/")]
     found = api.items(reference("v1", "Namespace"), selector)
     left = {name_of(each): each for each in found if dig(each, "metadata", "deletionTimestamp")}
-
-    def contents(kind: tuple[str, str]) -> dict[tuple[str, str], list[Object]]:
-        held: dict[tuple[str, str], list[Object]] = {}
-        for obj in _every(api, "/".join(kind)):
-            if (name := namespace_of(obj)) in left:
-                held.setdefault((name, f"{kind[0]}/namespaces/{name}/{kind[1]}"), []).append(obj)
-        return held
-
     with ThreadPoolExecutor(8) as pool:
         while left and time.monotonic() < give_up:
-            held = {place: objects for each in pool.map(contents, kinds) for place, objects in each.items()}
-            empty = [left.pop(name) for name in left.keys() - {name for name, _ in held}]
+            held = [
+                obj for listed in pool.map(partial(_every, api), kinds) for obj in listed if namespace_of(obj) in left
+            ]
+            empty = [left.pop(name) for name in left.keys() - set(map(namespace_of, held))]
             list(pool.map(partial(_let_go, api), empty))
-            list(pool.map(partial(_empty, api, give_up), [path for _, path in held], held.values()))
+            collections: dict[str, list[Object]] = defaultdict(list)
+            for obj in held:
+                collections[api.collection(obj)].append(obj)
+            list(pool.map(partial(_empty, api, give_up), collections, collections.values()))
 
 
-def _every(api: Api, path: str) -> list[Object]:
+def _every(api: Api, like: Object) -> list[Object]:
     try:
-        return list(api.request("GET", path, headers=_ONLY_METADATA).obj["items"] or [])
+        listed = api.request("GET", api.collection(like), headers=_ONLY_METADATA).obj["items"] or []
     except Refused as refusal:
         if refusal.code != 404:  # or else its definition has just been deleted
             raise
         return []
+    return [like | {"metadata": each["metadata"]} for each in listed]
 
 
-def _empty(api: Api, give_up: float, path: str, objects: list[Object]) -> None:
+def _empty(api: Api, give_up: float, collection: str, objects: list[Object]) -> None:
     with suppress(Refused):  # the next round sees what is left
         for obj in objects:
             if dig(obj, "metadata", "finalizers"):
-                release = {"metadata": {"finalizers": None}}
-                api.request("PATCH", f"{path}/{name_of(obj)}", release, headers={"Content-Type": MERGE_PATCH})
+                api.patch(obj, {"metadata": {"finalizers": None}})
         if time.monotonic() < give_up:
-            api.request("DELETE", path, _AT_ONCE)
+            api.request("DELETE", collection, _AT_ONCE)
 
 
 def _let_go(api: Api, namespace: Object) -> None:

@@ -61,8 +61,7 @@ def made_by_cluster(obj: Object) -> bool:
 def strip_server_fields(obj: Object) -> None:
     obj.pop("status", None)
     metadata = obj["metadata"]
-    if "uid" in metadata and obj["kind"] in CONFIGURATION_KINDS:
-        _remove_default_selectors(obj)
+    dumped = "uid" in metadata
     for key in _SERVER_METADATA:
         metadata.pop(key, None)
     _remove(metadata, "annotations", _SERVER_ANNOTATIONS)
@@ -79,6 +78,8 @@ def strip_server_fields(obj: Object) -> None:
         _remove(metadata, "labels", (NAME_LABEL,))
         if spec in ({}, {"finalizers": ["kubernetes"]}):
             obj.pop("spec", None)
+    elif kind in CONFIGURATION_KINDS and dumped:
+        _remove_default_selectors(obj)
     elif kind == "Job" and not spec.get("manualSelector") and spec.pop("selector", None):
         _remove(metadata, "labels", _JOB_LABELS)
         _remove(spec["template"].get("metadata", {}), "labels", _JOB_LABELS)
