@@ -1,6 +1,6 @@
 """Kubernetes objects as plain dictionaries."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 Object = dict[str, Any]
 
@@ -30,6 +30,30 @@ def labels_of(obj: Object) -> dict[str, str]:
 
 def annotations_of(obj: Object) -> dict[str, str]:
     return dict(dig(obj, "metadata", "annotations", default={}))
+
+
+def group_of(obj: Object) -> str:
+    return str(obj.get("apiVersion", "")).rpartition("/")[0]
+
+
+def version_of(obj: Object) -> str:
+    return str(obj.get("apiVersion", "")).rpartition("/")[2]
+
+
+class ObjectRef(NamedTuple):
+    """What makes two objects the same one. A cluster-scoped object has no namespace."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Object) -> Self:
+        return cls(group_of(obj), str(obj.get("kind")), namespace_of(obj), name_of(obj))
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
 
 
 def describe(obj: Object) -> str:

@@ -6,14 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace.check import images as real_images
 from hookrace.check.findings import findings
-from hookrace.check.manifest import Manifest
-from hookrace.check.probes import build_probes
 from hookrace.check.probing import Prober
-from hookrace.check.reading import read_manifests, read_objects
 from hookrace.check.situations import INSTALL, SITUATIONS, STARTUP_DELAY, Situations
-from hookrace.check.standin import Install, match_images, substitute
 from hookrace.cluster.settings import Settings
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import scenario
@@ -23,6 +18,11 @@ from hookrace.kube import name_of
 from hookrace.machine import pod_image
 from hookrace.result import Check, Result, WebhookCoverage
 from hookrace.run.session import run_session
+from hookrace.subject import images as real_images
+from hookrace.subject.adapt import Install, match_images, substitute
+from hookrace.subject.manifest import Manifest
+from hookrace.subject.probes import build_probes
+from hookrace.subject.reading import read_manifests, read_objects
 
 
 def run_check(

@@ -5,9 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 from hookrace import labels
-from hookrace.check.manifest import Document
-from hookrace.check.selectors import selector_matches
-from hookrace.check.standin import Backend, Install
 from hookrace.cluster.api import Refused, UnknownKind, reference
 from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, has_condition, labels_of, name_of, namespace_of
@@ -15,6 +12,9 @@ from hookrace.lab import tenancy
 from hookrace.lab.lab import Lab, rig_of
 from hookrace.lab.rig import DeadlineMissed
 from hookrace.observe.recorder import key_of
+from hookrace.subject.adapt import Backend, Install
+from hookrace.subject.manifest import Document
+from hookrace.subject.selectors import selector_matches
 
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 POD_SECONDS = 25

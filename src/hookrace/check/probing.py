@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from hookrace.check.manifest import Manifest, Webhook
-from hookrace.check.probes import Probe, ProbePlan
 from hookrace.cluster.api import Api, Refused, is_call_failure
 from hookrace.kube import Object, name_of, namespace_of
 from hookrace.lab.rig import Rig
+from hookrace.subject.manifest import Manifest, Webhook
+from hookrace.subject.probes import Probe, ProbePlan
 
 _CALLS = re.compile(
     r'^apiserver_admission_webhook_admission_duration_seconds_count\{name="([^"]+)".*type="(\w+)"\} (\S+)', re.M

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from hookrace.check import probing
-from hookrace.check.images import RealImage
 from hookrace.check.installation import READY_SECONDS, Installation, workload_of
-from hookrace.check.manifest import Document
 from hookrace.check.probing import Prober
-from hookrace.check.reading.kinds import INITIAL_NAMESPACES
-from hookrace.check.standin import Install
 from hookrace.cluster.api import Refused
 from hookrace.errors import InputError, MachineError
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of
 from hookrace.lab import enforcer, traffic
 from hookrace.lab.lab import Lab, rig_of
 from hookrace.lab.rig import DeadlineMissed
+from hookrace.subject.adapt import Install
+from hookrace.subject.images import RealImage
+from hookrace.subject.manifest import Document
+from hookrace.subject.reading.kinds import INITIAL_NAMESPACES
 from hookrace.waiting import poll
 
 # In the order in which they run: those that leave the install changed come last.

@@ -8,9 +8,10 @@ import yaml
 
 from hookrace import progress, stop
 from hookrace.bundled import bundled
-from hookrace.cluster import config, furnishing, kind, records
+from hookrace.cluster import config, kind, records
 from hookrace.cluster.api import Api, Refused, reference
 from hookrace.cluster.cluster import Cluster
+from hookrace.cluster.nodes import prepare_nodes
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
 from hookrace.errors import MachineError
@@ -39,7 +40,7 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
                 record.folder, workers=workers, aggregator_routing=routing, etcd_tag=image.etcd_tag
             )
             runtime.create_network(record.name)
-            with furnishing.meanwhile(runtime, record, toy):
+            with prepare_nodes(runtime, record, toy):
                 kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl)
             _choose_endpoint(record, runtime.address_of(record.nodes[0]))
             cluster = Cluster(record, runtime, hold)

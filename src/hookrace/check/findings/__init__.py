@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.check.findings import gaps, refusals
 from hookrace.check.findings.case import Case
-from hookrace.check.manifest import Manifest
 from hookrace.check.situations import INSTALL
-from hookrace.check.standin import Install
 from hookrace.result import Finding, Outcome, by_severity
+from hookrace.subject.adapt import Install
+from hookrace.subject.manifest import Manifest
 
 _RULES = {
     INSTALL: [refusals.not_coming_up],

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from hookrace.check.manifest import Manifest, Webhook
-from hookrace.check.standin import Backend, Install
 from hookrace.outcome.timeline import Timeline
 from hookrace.result import Event, Finding, Outcome, Severity
+from hookrace.subject.adapt import Backend, Install
+from hookrace.subject.manifest import Manifest, Webhook
 
 
 class Case:

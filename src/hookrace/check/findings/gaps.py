@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hookrace.check.findings.case import Case
-from hookrace.check.manifest import Webhook
 from hookrace.check.situations import ROTATION_SECONDS, STARTUP_DELAY
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Event, Finding
+from hookrace.subject.manifest import Webhook
 
 # How each kind keeps one pod serving while another is replaced.
 _OVERLAP = {

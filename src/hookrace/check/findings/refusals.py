@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from hookrace.check.findings.case import Case
-from hookrace.check.manifest import Webhook
 from hookrace.check.situations import CERTIFICATE_LAG, STARTUP_DELAY
 from hookrace.cluster.api import is_call_failure
 from hookrace.kube import describe
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Event, Finding, Severity
+from hookrace.subject.manifest import Webhook
 
 _EXCLUDE = (
     "namespaceSelector: {{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: NotIn, values: [{}]}}]}}"

@@ -1,5 +1,0 @@
-"""Read manifests as people have them."""
-
-from hookrace.check.reading.reader import read_manifests, read_objects
-
-__all__ = ["read_manifests", "read_objects"]

@@ -1,0 +1,79 @@
+"""What the file uses but leaves to someone else to create."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from hookrace.kube import Object, dig, name_of, namespace_of
+from hookrace.subject.adapt.certificates import certificates_in
+from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.pods import containers_of, pod_of, secret_sources
+from hookrace.subject.reading.catalog import defined_kinds, permissive_crd, undefined_kinds
+from hookrace.subject.reading.kinds import INITIAL_NAMESPACES
+
+_BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
+_ENV_SOURCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
+
+
+def prerequisites(draft: Draft, with_pods: list[Object]) -> list[Object]:
+    """In the order to create them. `with_pods` are the workloads whose pods will be created."""
+    crds = [permissive_crd(each) for each in undefined_kinds(draft.objects(), defined_kinds(draft.manifest)).values()]
+    for crd in crds:
+        draft.note(crd, "added with a permissive schema, because the file holds that kind but does not define it")
+    used = [*_priority_classes(draft, with_pods), *_named_by_pods(draft, with_pods)]
+    for obj in used:
+        draft.note(obj, "added as a placeholder, because the file uses it but does not create it")
+    return [*_namespaces(draft, [*used, *draft.added]), *crds, *used, *draft.added]
+
+
+def _namespaces(draft: Draft, first: list[Object]) -> Iterator[Object]:
+    made = set(INITIAL_NAMESPACES)
+    for obj in [*first, *draft.objects()]:
+        if obj["kind"] == "Namespace":
+            made.add(name_of(obj))
+        elif (name := namespace_of(obj)) and name not in made:
+            made.add(name)
+            later = draft.manifest.find("Namespace", name)
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            draft.note(namespace, f"created first, because {'it is needed early' if later else 'the file does not'}")
+            yield deepcopy(later.obj) if later else namespace
+
+
+def _priority_classes(draft: Draft, workloads: list[Object]) -> Iterator[Object]:
+    known = {*_BUILT_IN_PRIORITIES, "", *map(name_of, draft.objects("PriorityClass"))}
+    for name in sorted({pod_of(each).get("priorityClassName", "") for each in workloads} - known):
+        yield {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": 0}
+
+
+def _named_by_pods(draft: Draft, workloads: list[Object]) -> list[Object]:
+    issued = [each for each in [*certificates_in(draft), *draft.certificates] if each["kind"] == "Certificate"]
+    coming = {("Secret", namespace_of(each), each["spec"]["secretName"]) for each in issued}
+    missing: dict[tuple[str, str, str], Object] = {}
+    for workload in workloads:
+        namespace = namespace_of(workload)
+        for kind, name, keys in _references(pod_of(workload)):
+            automatic = (kind, name) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
+            if automatic or (kind, namespace, name) in coming or draft.manifest.find(kind, name, namespace):
+                continue
+            blank = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}}
+            obj = missing.setdefault((kind, namespace, name), blank)
+            if keys:
+                obj.setdefault("data", {}).update(dict.fromkeys(keys, ""))
+    return list(missing.values())
+
+
+def _references(pod: Object) -> Iterator[tuple[str, str, list[str]]]:
+    """Kind, name and keys of all that a pod cannot start without."""
+    yield "ServiceAccount", pod.get("serviceAccountName") or pod.get("serviceAccount") or "default", []
+    sources: list[tuple[str, str, Object]] = []
+    for volume in pod.get("volumes", []):
+        sources += [("Secret", name, source) for name, source in secret_sources(volume)]
+        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
+            sources.append(("ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {})))
+    for container in containers_of(pod):
+        for kind, field in _ENV_SOURCES:
+            refs = [dig(each, f"{field}Ref") for each in container.get("envFrom", [])]
+            refs += [dig(each, "valueFrom", f"{field}KeyRef") for each in container.get("env", [])]
+            sources += [(kind, dig(ref, "name"), ref) for ref in refs]
+    for kind, name, source in sources:
+        if name and not source.get("optional"):
+            yield kind, name, [key for each in [source, *source.get("items", [])] if (key := dig(each, "key"))]

@@ -1,0 +1,108 @@
+"""Give every webhook a server inside the cluster."""
+
+from urllib.parse import urlsplit
+
+from hookrace.kube import Object, dig
+from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.routing import Broken, Elsewhere, Server, endpoints_of
+from hookrace.subject.manifest import Document, Webhook, service_of
+
+NAMESPACE = "hookrace-standin"
+_PORT = 8443
+# A server elsewhere needs no permission from itself to start. Not a selector, because selectors are under test.
+_EXEMPTION = {"name": NAMESPACE, "expression": f"!has(request.namespace) || request.namespace != '{NAMESPACE}'"}
+
+
+def find_servers(draft: Draft) -> list[Server]:
+    in_file: dict[int, Server] = {}
+    added: dict[str, Server] = {}
+    for webhook in draft.manifest.webhooks:
+        ref = webhook.service
+        try:
+            endpoints = endpoints_of(draft.manifest, ref)
+        except Broken as why:
+            draft.unserved[webhook.key] = str(why)
+            webhook.spec["clientConfig"].pop("caBundle", None)
+        except Elsewhere as why:
+            host = f"{ref.namespace}/{ref.name}" if ref else _split(webhook.url)[0]
+            if host not in added:
+                added[host] = _add_server(draft, webhook, f"standin-{len(added) + 1}")
+            _repoint(draft, webhook, added[host], str(why))
+        else:
+            for each in endpoints:
+                server = in_file.setdefault(id(each.workload), Server(each.workload, each.container))
+                server.listen(webhook.spec["clientConfig"]["service"]["name"], each.port)
+                server.webhooks.append(webhook)
+    for crd in draft.manifest.crds.values():
+        _route_conversion(draft, crd, in_file)
+    return [*in_file.values(), *added.values()]
+
+
+def _split(url: str | None) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url or "")
+    except ValueError:
+        return str(url), ""
+    return parts.netloc, parts.path if parts.netloc else ""
+
+
+def _add_server(draft: Draft, webhook: Webhook, name: str) -> Server:
+    container = {
+        "name": "webhook",
+        "ports": [{"containerPort": _PORT}],
+        "readinessProbe": {"tcpSocket": {"port": _PORT}, "periodSeconds": 1},
+    }
+    deployment = {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {
+            "replicas": 1,
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}},
+        },
+    }
+    service = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {"selector": {"app": name}, "ports": [{"port": 443, "targetPort": _PORT}]},
+    }
+    draft.added += [service, deployment]
+    return Server(Document(deployment, webhook.file, webhook.line), container, True, [_PORT], [name])
+
+
+def _repoint(draft: Draft, webhook: Webhook, server: Server, why: str) -> None:
+    # Calls are told apart by path. Only what a Service reference allows in one is kept.
+    path = dig(webhook.spec, "clientConfig", "service", "path") or _service_path(_split(webhook.url)[1])
+    name = server.services[0]
+    webhook.spec["clientConfig"] = {"service": {"namespace": NAMESPACE, "name": name, "port": 443, "path": path}}
+    webhook.spec.setdefault("matchConditions", []).append(dict(_EXEMPTION))
+    server.webhooks.append(webhook)
+    draft.note(
+        webhook.configuration.obj,
+        f"{webhook.name} calls the added stand-in {NAMESPACE}/{name} and skips that namespace, because {why}",
+    )
+
+
+def _service_path(path: str) -> str:
+    steps = ("".join(c for c in step.lower() if c.isascii() and (c.isalnum() or c == "-")) for step in path.split("/"))
+    return "/" + "/".join(filter(None, (step[:63].strip("-") for step in steps)))
+
+
+def _route_conversion(draft: Draft, crd: Object, servers: dict[int, Server]) -> None:
+    if not dig(crd, "spec", "conversion", "webhook") and dig(crd, "spec", "conversion", "strategy") != "Webhook":
+        return
+    ref = service_of(dig(crd, "spec", "conversion", "webhook", "clientConfig", default={}))
+    why = "its server handles no admission webhook"
+    try:
+        endpoints = [each for each in endpoints_of(draft.manifest, ref) if id(each.workload) in servers]
+    except (Broken, Elsewhere) as error:
+        endpoints, why = [], str(error)
+    if not (ref and endpoints):
+        crd["spec"]["conversion"] = {"strategy": "None"}
+        draft.note(crd, f"its conversion webhook is switched off, because {why}")
+        return
+    for each in endpoints:
+        servers[id(each.workload)].listen(ref.name, each.port)
+        servers[id(each.workload)].conversions.append(crd)

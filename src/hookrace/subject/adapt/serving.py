@@ -1,0 +1,97 @@
+"""The pod of a workload that serves webhooks: the toy, the user's own images, or both."""
+
+from hookrace import labels
+from hookrace.kube import Object, dig
+from hookrace.subject.adapt.certificates import Credentials
+from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.pods import containers_of, pod_of, remove, template_of
+from hookrace.subject.adapt.routing import Server
+from hookrace.subject.adapt.toy import VOLUME, lowest_port, toy_container
+
+_APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
+
+
+def prepare_server(draft: Draft, server: Server, credentials: Credentials) -> None:
+    workload, pod = server.workload.obj, pod_of(server.workload.obj)
+    for owner in (workload, template_of(workload)):
+        owner.setdefault("metadata", {}).setdefault("labels", {})[labels.ROLE] = "webhook"
+    if workload["spec"].pop("paused", None):
+        draft.note(workload, "no longer paused")
+    if workload["spec"].get("replicas") == 0:
+        workload["spec"]["replicas"] = 1
+        draft.note(workload, "one replica instead of none")
+    ports = _declared_ports(draft, server)
+    _drop_absent_containers(draft, server)
+    if not draft.is_real(server.container):
+        _put_toy(draft, server, credentials, ports)
+    real = {each["name"] for each in containers_of(pod) if draft.is_real(each)}
+    annotations = dig(template_of(workload), "metadata", "annotations", default={})
+    remove(
+        annotations, *(key for key in annotations if key.startswith(_APPARMOR) and key[len(_APPARMOR) :] not in real)
+    )
+    _drop_unused_volumes(draft, workload)
+
+
+def _declared_ports(draft: Draft, server: Server) -> list[Object]:
+    """The toy takes over the ports of removed sidecars too, so that every Service still finds its target."""
+    others = [each for each in pod_of(server.workload.obj)["containers"] if each is not server.container]
+    ports: list[Object] = []
+    for container in [server.container, *(each for each in others if not draft.is_real(each))]:
+        for port in container.get("ports", []):
+            taken = [(p["containerPort"], p.get("protocol", "TCP")) for p in ports] + [p.get("name", 0) for p in ports]
+            if (port["containerPort"], port.get("protocol", "TCP")) not in taken and port.get("name") not in taken:
+                ports.append(dict(port))
+    return ports
+
+
+def _drop_absent_containers(draft: Draft, server: Server) -> None:
+    pod = pod_of(server.workload.obj)
+    for field, word in (("initContainers", "init container"), ("containers", "sidecar")):
+        kept = []
+        for container in pod.pop(field, []):
+            if container is server.container or draft.is_real(container):
+                kept.append(container)
+            else:
+                draft.note(server.workload.obj, f"{word} {container['name']} is removed: its image was not given")
+        if kept:
+            pod[field] = kept
+
+
+def _put_toy(draft: Draft, server: Server, credentials: Credentials, ports: list[Object]) -> None:
+    workload, pod = server.workload.obj, pod_of(server.workload.obj)
+    if not server.added:
+        draft.note(
+            workload,
+            f"the toy server stands in for container {server.container['name']}, "
+            "whose command, environment, mounts, resources and security context it replaces",
+        )
+    host = {key for port in ports for key in remove(port, "hostPort", "hostIP")}
+    host.update(remove(pod, "hostNetwork", "hostPID", "hostIPC", "hostUsers", "resources"))
+    if host:
+        draft.note(workload, f"the stand-in runs without {', '.join(sorted(host))}")
+    toy = toy_container(draft, server, ports)
+    pod["containers"] = [toy if each is server.container else each for each in pod["containers"]]
+    context = pod.pop("securityContext", {})
+    if len(containers_of(pod)) == 1:
+        context = {}  # the toy brings its own
+    context.pop("sysctls", None)
+    if lowest_port(toy) < 1024:
+        context["sysctls"] = [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}]
+        draft.note(workload, f"a sysctl lets the stand-in open port {lowest_port(toy)} without privileges")
+    if context:
+        pod["securityContext"] = context
+    secret = {"secretName": credentials.secret_name, "optional": credentials.optional}
+    pod.setdefault("volumes", []).append({"name": VOLUME, "secret": secret})
+
+
+def _drop_unused_volumes(draft: Draft, workload: Object) -> None:
+    """The kubelet waits for a Secret or claim, and mounts a host path, even if no container uses it."""
+    pod = pod_of(workload)
+    used = {mount["name"] for each in containers_of(pod) for mount in each.get("volumeMounts", [])}
+    volumes = pod.pop("volumes", [])
+    if kept := [each for each in volumes if each["name"] in used]:
+        pod["volumes"] = kept
+    serving = {dig(each, "secret", "secretName") for each in kept} - {None}
+    gone = [e["name"] for e in volumes if e["name"] not in used and dig(e, "secret", "secretName") not in serving]
+    if gone:
+        draft.note(workload, f"removed the volumes that nothing mounts now: {', '.join(gone)}")

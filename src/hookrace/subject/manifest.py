@@ -1,0 +1,110 @@
+"""A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from hookrace.kube import NAME_LABEL, Object, ObjectRef, dig, labels_of, name_of
+
+
+@dataclass(frozen=True)
+class Document:
+    obj: Object
+    file: str
+    line: int
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef.of(self.obj)
+
+
+class ServiceRef(NamedTuple):
+    namespace: str
+    name: str
+    port: int
+
+
+def service_of(client_config: Object) -> ServiceRef | None:
+    service = client_config.get("service")
+    return ServiceRef(service["namespace"], service["name"], service.get("port", 443)) if service else None
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """One entry of a webhook configuration. `line` is that of the entry."""
+
+    configuration: Document
+    spec: Object
+    line: int
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @property
+    def key(self) -> str:
+        """Unique in a manifest, which a name is not: `mutating/CONFIGURATION/NAME` or `validating/...`."""
+        return f"{'mutating' if self.mutating else 'validating'}/{name_of(self.configuration.obj)}/{self.name}"
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+    @property
+    def mutating(self) -> bool:
+        return bool(self.configuration.obj["kind"] == "MutatingWebhookConfiguration")
+
+    @property
+    def file(self) -> str:
+        return self.configuration.file
+
+    @property
+    def failure_policy(self) -> str:
+        return str(self.spec.get("failurePolicy", "Fail"))
+
+    @property
+    def timeout(self) -> int:
+        return int(self.spec.get("timeoutSeconds", 10))
+
+    @property
+    def service(self) -> ServiceRef | None:
+        return service_of(self.spec["clientConfig"])
+
+    @property
+    def url(self) -> str | None:
+        url: str | None = self.spec["clientConfig"].get("url")
+        return url
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Documents in install order, with the namespace filled in on namespaced kinds."""
+
+    documents: Sequence[Document]
+    webhooks: Sequence[Webhook]
+    namespace: str = "default"
+    notes: Sequence[str] = ()  # what reading left out or found doubtful
+
+    def of_kind(self, *kinds: str) -> list[Document]:
+        return [each for each in self.documents if each.obj["kind"] in kinds]
+
+    def find(self, kind: str, name: str, namespace: str = "", group: str = "") -> Document | None:
+        return self._by_ref.get(ObjectRef(group, kind, namespace, name))
+
+    def webhook(self, key: str) -> Webhook:
+        return {each.key: each for each in self.webhooks}[key]
+
+    @cached_property
+    def crds(self) -> dict[tuple[str, str], Object]:
+        """CustomResourceDefinitions by the group and kind that they define."""
+        found = [each.obj for each in self.of_kind("CustomResourceDefinition")]
+        return {(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")): crd for crd in found}
+
+    def namespace_labels(self, name: str) -> dict[str, str]:
+        """A namespace's labels once installed, with the one that the API server adds."""
+        document = self.find("Namespace", name)
+        return {**(labels_of(document.obj) if document else {}), NAME_LABEL: name}
+
+    @cached_property
+    def _by_ref(self) -> dict[ObjectRef, Document]:
+        return {each.ref: each for each in self.documents}

@@ -1,0 +1,93 @@
+"""Choose few probes that reach every webhook, and show whom else it can block."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, zip_longest
+
+from hookrace.kube import group_of, namespace_of
+from hookrace.subject.manifest import Document, Manifest, Webhook
+from hookrace.subject.probes.maker import Maker
+from hookrace.subject.probes.namespaces import PLAIN
+from hookrace.subject.probes.probe import Probe, ProbePlan
+from hookrace.subject.probes.targets import Target, Targets
+from hookrace.subject.reading.catalog import permissive_crd
+from hookrace.subject.selectors import labels_matching
+
+MOST_PROBES = 40
+_KINDS_FOR_EACH = 3
+_TRIES_FOR_EACH = 150
+_SYSTEM = (("Pod", "kube-system"), ("Lease", "kube-node-lease"), ("Lease", "kube-system"), ("Node", ""))
+
+
+def build_probes(manifest: Manifest, image: str, extra: Sequence[Document] = ()) -> ProbePlan:
+    """Only the user's own probes, and those that alone reach some webhook or audience, may go past MOST_PROBES."""
+    targets = Targets(manifest, [each.obj for each in extra])
+    maker = Maker(manifest, image, targets)
+    needed = [maker.given(each) for each in extra]
+    spare: list[list[Probe]] = []
+    unreachable = {}
+    for webhook in manifest.webhooks:
+        taken = targets.of(webhook)
+        aimed = list(islice(_aimed(maker, webhook, taken), _KINDS_FOR_EACH))
+        system = [p for kind, namespace in _SYSTEM for p in _plain(maker, webhook, _of_kind(taken, kind), namespace)]
+        ordinary = [each for each in taken if not each.custom and each.kind.kind != "Node"]
+        bystanders = list(islice(_plain(maker, webhook, ordinary, PLAIN), _KINDS_FOR_EACH + 1))
+        needed += [*aimed[:1], *system, *bystanders[:1]]
+        spare.append([*bystanders[1:], *aimed[1:]])
+        if not any(webhook.key in each.aimed_at for each in needed):
+            unreachable[webhook.key] = _why_unreachable(webhook, taken)
+    probes = _distinct(needed)
+    in_turn = [probe for rank in zip_longest(*spare) for probe in rank if probe]
+    probes = _labelled_apart(_distinct([*probes, *in_turn])[: max(MOST_PROBES, len(probes))])
+    used = {(group_of(each.obj), each.obj["kind"]) for each in probes}
+    crds = [permissive_crd(kind) for kind in targets.invented if (kind.group, kind.kind) in used]
+    return ProbePlan([*maker.namespaces.to_create([namespace_of(p.obj) for p in probes]), *crds], probes, unreachable)
+
+
+def _of_kind(targets: list[Target], kind: str) -> list[Target]:
+    return [each for each in targets if each.kind.kind == kind and not each.custom]
+
+
+def _aimed(maker: Maker, webhook: Webhook, targets: list[Target]) -> Iterator[Probe]:
+    done = set()
+    for target in targets[:_TRIES_FOR_EACH]:
+        if target.kind not in done and (probe := maker.aimed(webhook, target)):
+            done.add(target.kind)
+            yield probe
+
+
+def _plain(maker: Maker, webhook: Webhook, targets: list[Target], namespace: str) -> Iterator[Probe]:
+    done = set()
+    for target in targets:
+        if target.kind not in done and webhook.key in (probe := maker.plain(target, namespace)).aimed_at:
+            done.add(target.kind)
+            yield probe
+
+
+def _distinct(probes: Iterable[Probe]) -> list[Probe]:
+    kept: dict[str, Probe] = {}
+    for probe in probes:
+        kept.setdefault(repr((probe.operation, probe.subresource, probe.obj)), probe)
+    return list(kept.values())
+
+
+def _labelled_apart(probes: list[Probe]) -> list[Probe]:
+    labels = [each.label for each in probes]
+    repeats = [labels[:at].count(label) for at, label in enumerate(labels)]
+    return [replace(p, label=f"{p.label} #{n + 1}") if n else p for p, n in zip(probes, repeats, strict=True)]
+
+
+def _why_unreachable(webhook: Webhook, targets: list[Target]) -> str:
+    rules = webhook.spec.get("rules", [])
+    if not rules:
+        return "it has no rules"
+    if all(set(rule["operations"]) <= {"CONNECT"} for rule in rules):
+        return "it takes only CONNECT requests, which have no dry run"
+    if not targets:
+        resources = ", ".join(dict.fromkeys(each for rule in rules for each in rule["resources"]))
+        return f"hookrace can make no request that its rules take ({resources}); add one with --probe"
+    for field in ("objectSelector", "namespaceSelector"):
+        if labels_matching(webhook.spec.get(field)) is None:
+            return f"its {field} contradicts itself, so it matches nothing"
+    what = "selectors and matchConditions" if webhook.spec.get("matchConditions") else "selectors"
+    return f"no generated object meets its {what}; add one with --probe"

@@ -1,0 +1,97 @@
+"""From paths to text: files, folders, standard input, and the encodings that editors and shells write."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from hookrace.errors import InputError
+from hookrace.subject.reading import tools
+from hookrace.subject.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
+
+SUFFIXES = (".yaml", ".yml", ".json")
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes
+    found: bool = False  # in a folder, where files that are not manifests are expected
+
+
+def gather(path: str, namespace: str, stdin: BinaryIO | None, budget: Budget) -> list[Source]:
+    sources = []
+    try:
+        for source in _sources(path, namespace, stdin):
+            budget.size -= len(source.data)
+            budget.entries -= source.data.count(b"\n") + source.data.count(b",")
+            if budget.size < 0 or budget.entries < 0:
+                limit = f"{MAX_BYTES >> 20} MB" if budget.size < 0 else f"{MAX_ENTRIES:,} lines and commas"
+                raise LimitError(f"{source.name}: the input is over the limit of {limit}. Pass only one install.")
+            sources.append(source)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror}. Check the path.") from None
+    return sources
+
+
+def _sources(given: str, namespace: str, stdin: BinaryIO | None) -> Iterator[Source]:
+    if given == "-":
+        stream = stdin or sys.stdin.buffer
+        if stream.isatty():
+            raise InputError("<stdin>: nothing is piped in. Try `helm template CHART | hookrace check -`.")
+        yield Source("<stdin>", stream.read(MAX_BYTES + 1))
+        return
+    if given.startswith(("http://", "https://")):
+        raise InputError(f"{given}: hookrace does not fetch URLs. Download it, or pipe it to `hookrace check -`.")
+    if not given:
+        raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
+    path = Path(given)
+    if path.name in (*tools.KUSTOMIZATIONS, tools.CHART) and path.is_file():
+        path = path.parent
+    members = _walk(path) if path.is_dir() else [path]
+    for member in members:
+        if member.exists() and tools.needs_rendering(member):
+            yield Source(f"{member} (rendered)", tools.render(member, namespace))
+        else:
+            with member.open("rb") as file:
+                yield Source(str(member), file.read(MAX_BYTES + 1), found=member != path)
+
+
+def _walk(top: Path) -> list[Path]:
+    members: list[Path] = []
+    for name, folders, files in os.walk(top):
+        folder = Path(name)
+        if tools.needs_rendering(folder):
+            members.append(folder)
+            folders.clear()
+            continue
+        folders[:] = [each for each in folders if not each.startswith(".")]
+        wanted = (folder / each for each in files if each.lower().endswith(SUFFIXES) and not each.startswith("."))
+        members += filter(Path.is_file, wanted)
+        if len(members) > MAX_FILES:
+            raise LimitError(f"{top}: it holds over the limit of {MAX_FILES:,} files. Pass only one install.")
+    if not members:
+        raise InputError(f"{top}: it holds no .yaml, .yml or .json file. Pass the folder with the manifests.")
+    return sorted(members)
+
+
+def decode(source: Source) -> str:
+    data = source.data
+    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
+    if encoding == "utf-8" and data[:2].count(0) == 1:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source.name}:{line}: this is not {encoding.upper()} text. Save it as UTF-8.") from None
+    # Joining files with cat leaves marks in the middle, and a final Ctrl-Z comes from DOS tools.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
