@@ -16,11 +16,17 @@ NAME_ADVICE = "Use lower-case letters, digits and hyphens."
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$[{(A-Za-z]")
 
 
+def identity_problem(value: Any) -> str | None:
+    missing = " and ".join(key for key in ("apiVersion", "kind") if not isinstance(dig(value, key), str))
+    if missing:
+        return f"this is not a Kubernetes object: it lacks {missing}. Add that, or remove the document."
+    return None
+
+
 def object_problems(obj: Object) -> list[str]:
-    api_version, kind = obj.get("apiVersion"), obj.get("kind")
-    if not isinstance(api_version, str) or not isinstance(kind, str):
-        missing = " and ".join(key for key in ("apiVersion", "kind") if not isinstance(obj.get(key), str))
-        return [f"this is not a Kubernetes object: it lacks {missing}. Add that, or remove the document."]
+    if problem := identity_problem(obj):
+        return [problem]
+    api_version, kind = obj["apiVersion"], obj["kind"]
     if group_of(obj) == "kustomize.config.k8s.io":
         return ["this is a kustomization. Pass its folder, or the output of `kustomize build`."]
     if problem := version_problem(api_version, kind):
