@@ -110,8 +110,10 @@ def test_pods_fit_one_node():
 
 
 def test_other_workloads_are_parked():
-    bare = obj("v1", "Pod", "d", "guard", spec={"nodeName": "n", "containers": [{"name": "a", "image": "b"}]})
-    install = install_of(workload("a"), workload("b", "Job"), workload("c", "DaemonSet", pod={"nodeName": "n"}), bare)
+    bare = obj("v1", "Pod", "d", "guard", spec={"nodeName": "node", "containers": [{"name": "a", "image": "b"}]})
+    install = install_of(
+        workload("a"), workload("b", "Job"), workload("c", "DaemonSet", pod={"nodeName": "node"}), bare
+    )
     assert find(install, "Deployment", "a")["spec"]["replicas"] == 0
     assert find(install, "Job", "b")["spec"]["suspend"] is True
     for spec in (pod(install, "DaemonSet", "c"), find(install, "Pod", "d")["spec"]):

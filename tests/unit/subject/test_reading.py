@@ -178,6 +178,7 @@ REGISTRAR = {"apiGroups": ["admissionregistration.k8s.io"], "resources": ["*"], 
 REFUSALS = {
     r":2: broken YAML": "a: 1\n b: 2\n",
     r":2: .*not tabs": "a:\n\tb: 2\n",
+    r":2: .*Remove the comment": '[\n // why\n {\n  "a": 1,\n  "b": 2\n }\n]\n',
     r":1: .*Markdown fence": "```yaml\na: 1\n```\n",
     r":3: this is an unrendered template": "kind: A\nmetadata:\n  name: {{ .Release.Name }}\n",
     r":1: this is an unrendered template": "{{- if .Values.on }}\nkind: A\n{{- end }}\n",
@@ -189,7 +190,7 @@ REFUSALS = {
     r"lacks apiVersion and kind": "replicas: 2\n",
     r"not a valid name": text_of(obj("v1", "Secret", "a b")),
     r"labels.a must be a string.*quotes": text_of(obj("v1", "Secret", "a", metadata={"labels": {"a": True}})),
-    r":6: .*failurepolicy is not a field": text_of(configuration(webhook(failurepolicy="Ignore"))),
+    r":23: .*failurepolicy is not a field": text_of(configuration(webhook(failurepolicy="Ignore"))),
     r"secret.secretName must be a string": text_of(
         workload(pod={"volumes": [{"name": "a", "secret": {"secretName": 1}}]})
     ),

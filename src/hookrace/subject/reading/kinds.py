@@ -1,6 +1,8 @@
 """The kinds that a default cluster serves, and the API versions that it no longer does."""
 
+import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from hookrace.kube import Object, dig
 
@@ -101,8 +103,28 @@ _REMOVED_IN = {
     "1.32": "flowcontrol.apiserver.k8s.io/v1beta3",
 }
 _REMOVED = {name: release for release, names in _REMOVED_IN.items() for name in names.split()}
-# Younger than the removal of their group's beta version: for these it is only switched off.
-_NEWER = ("ValidatingAdmissionPolicy", "MutatingAdmissionPolicy", "IPAddress", "ServiceCIDR", "VolumeAttributes")
+# Their beta versions are only switched off, though some share a name with one that was removed.
+_NEWER = (
+    "ValidatingAdmissionPolicy",
+    "IPAddress",
+    "ServiceCIDR",
+    "VolumeAttributes",
+    "Device",
+    "ResourceClaim",
+    "ResourceSlice",
+)
+_VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?")
+
+
+def is_unserved(api_version: str, kind: str) -> bool:
+    """Whether this is a built-in kind of a later Kubernetes or behind a feature gate, rather than a mistake."""
+    group, _, version = api_version.rpartition("/")
+    # Neither the core group nor `extensions` gains kinds.
+    if group not in BUILT_IN_GROUPS - {"", "extensions"} or not _VERSION.fullmatch(version):
+        return False
+    if known := BUILT_IN.get((group, kind)):
+        return version not in known.versions and kind.startswith(_NEWER)
+    return kind.isascii() and kind.isalnum() and kind != "PodSecurityPolicy" and _meant(kind) is None
 
 
 def version_problem(api_version: str, kind: str) -> str | None:
@@ -113,8 +135,20 @@ def version_problem(api_version: str, kind: str) -> str | None:
         return None
     if kind == "PodSecurityPolicy":
         return "PodSecurityPolicy was removed in Kubernetes 1.25. Delete it; Pod Security admission replaces it."
-    known = known or next((each for each in BUILT_IN.values() if each.kind == kind), None)
-    advice = f"Use {known.api_version()}." if known else "Correct its apiVersion and kind, or leave it out."
-    if api_version in _REMOVED and not kind.startswith(_NEWER):
+    known = known or _meant(kind)
+    if known is None:
+        advice = "Correct its apiVersion and kind, or leave it out."
+    elif known.kind == kind:
+        advice = f"Use {known.api_version()}."
+    else:
+        advice = f"Use {known.api_version()} {known.kind}, if that is what was meant."
+    if api_version in _REMOVED:
         return f"{api_version} {kind} was removed in Kubernetes {_REMOVED.get(kind, _REMOVED[api_version])}. {advice}"
     return f"a default cluster does not serve {api_version} {kind}. {advice}"
+
+
+def _meant(kind: str) -> Kind | None:
+    """The known kind with this name, with its singular, or with one that is a slip of the hand away."""
+    by_name = {each.kind.lower(): each for each in reversed((BUILT_IN | CERT_MANAGER).values())}
+    close = get_close_matches(kind.lower().removesuffix("s"), by_name, n=1, cutoff=0.9)
+    return by_name[close[0]] if close else None

@@ -33,6 +33,12 @@ def too_deep(name: str, line: int) -> LimitError:
     return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
+def shortened(messages: Sequence[str]) -> list[str]:
+    hidden = len(messages) - PROBLEMS_SHOWN
+    if hidden > 0:
+        return [*messages[:PROBLEMS_SHOWN], f"... and {hidden} more"]
+    return list(messages)
+
+
 def refuse(problems: Sequence[str]) -> InputError:
-    hidden = len(problems) - PROBLEMS_SHOWN
-    return InputError("\n".join([*problems[:PROBLEMS_SHOWN], *([f"... and {hidden} more"] if hidden > 0 else [])]))
+    return InputError("\n".join(shortened(problems)))

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 import yaml
 
 from hookrace.errors import InputError
-from hookrace.subject.reading.builder import Builder, Malformed, Parsed
+from hookrace.subject.reading.builder import Builder, Malformed
 from hookrace.subject.reading.limits import Budget, too_deep
+from hookrace.subject.reading.parsed import Parsed
+from hookrace.subject.reading.repeats import swallowing_repeat
 
 RENDER_ADVICE = "Render it first (helm template, envsubst or the like), or pass the chart's folder."
 _TEMPLATE = re.compile(r"\{\{|\{%|<%|^\s*\$\{")
@@ -28,7 +30,10 @@ _SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9
 def parse(text: str, name: str, budget: Budget) -> Iterator[Parsed]:
     for piece, first in _json_values(text) or [(text, 1)]:
         try:
-            yield from Builder(piece, name, budget, first).documents()
+            for document in Builder(piece, name, budget, first).documents():
+                if problem := swallowing_repeat(document):
+                    raise InputError(f"{name}:{problem}")
+                yield document
         except Malformed as error:
             raise _explain(text, name, error.line, error.line, error.cause) from None
         except yaml.MarkedYAMLError as error:
@@ -74,5 +79,9 @@ def _explain(text: str, name: str, line: int, start: int, cause: str) -> InputEr
         if _TEMPLATE.search(shown) and not shown.startswith(("#", '{"')):
             return InputError(f"{name}:{number}: this is an unrendered template: {shown[:80]}. {RENDER_ADVICE}")
     nearby = "\n".join(lines[-2:])
+    # YAML reads a comment in JSON as the start of a text, and may fail only some lines later.
+    comments = [number for number, each in enumerate(lines, 1) if each.lstrip().startswith(("//", "/*"))]
+    if comments and text.lstrip().startswith(("{", "[", "/")):
+        line, nearby = comments[0], lines[comments[0] - 1]
     advice = next((text for sign, text in _ADVICE if re.search(sign, nearby, re.MULTILINE)), _USUAL_ADVICE)
     return InputError(f"{name}:{line}: broken YAML or JSON: {cause}. {advice}")

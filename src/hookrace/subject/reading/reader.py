@@ -1,33 +1,48 @@
 """The steps from paths to a manifest."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from hookrace.errors import InputError
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, group_of
+from hookrace.kube import CONFIGURATION_KINDS, ObjectRef, describe, dig
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.reading.arranging import fill_namespaces, in_install_order, without_repeats
-from hookrace.subject.reading.builder import Parsed
 from hookrace.subject.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
-from hookrace.subject.reading.limits import Budget, LimitError, refuse
+from hookrace.subject.reading.helm_output import without_helm_messages
+from hookrace.subject.reading.kinds import KUBERNETES_VERSION, is_unserved
+from hookrace.subject.reading.limits import Budget, LimitError, refuse, shortened
+from hookrace.subject.reading.parsed import Parsed
 from hookrace.subject.reading.parsing import RENDER_ADVICE, parse
+from hookrace.subject.reading.repeats import repeat_note
 from hookrace.subject.reading.sources import Source, decode, gather
-from hookrace.subject.reading.validation import NAME_ADVICE, NAMESPACE_NAME, object_problems, webhook_problems
+from hookrace.subject.reading.validation import (
+    NAME_ADVICE,
+    NAMESPACE_NAME,
+    identity_problem,
+    is_configuration,
+    object_problems,
+)
 
 _GIVE_UP_AFTER = 1000  # problems: past this, it is not a manifest
 
 
 def read_manifests(paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None) -> Manifest:
     """Read an install. Raises InputError, with every problem found, if it is faulty or holds no webhook."""
-    manifest = _Reader(namespace).read(paths, stdin)
+    manifest = read_any_manifests(paths, namespace, stdin)
     if not manifest.webhooks:
-        raise InputError(_why_no_webhook(manifest, paths))
+        raise InputError("\n".join([_why_no_webhook(manifest, paths), *manifest.notes]))
     return manifest
 
 
+def read_any_manifests(paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None) -> Manifest:
+    """Like `read_manifests`, but the input need hold no webhook."""
+    return _Reader(namespace).read(paths, stdin)
+
+
 def read_objects(paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None) -> list[Document]:
-    """Read any Kubernetes objects, by the same rules."""
-    return list(_Reader(namespace).read(paths, stdin).documents)
+    """Read any Kubernetes objects, by the same rules. `read_any_manifests` gives the notes too."""
+    return list(read_any_manifests(paths, namespace, stdin).documents)
 
 
 class _Reader:
@@ -37,7 +52,9 @@ class _Reader:
         self.namespace = namespace
         self.budget = Budget()
         self.problems: list[str] = []
-        self.webhooks: dict[int, list[Webhook]] = {}
+        self.notes: list[str] = []
+        self.repeated_keys: list[str] = []
+        self.webhooks: list[Webhook] = []
         self.generated = 0
 
     def read(self, paths: Sequence[str], stdin: BinaryIO | None) -> Manifest:
@@ -48,79 +65,95 @@ class _Reader:
             try:
                 sources += gather(path, self.namespace, stdin, self.budget)
             except InputError as error:
-                self._note(error)
+                self._collect(error)
         for source in sources:
             try:
                 documents += in_install_order(list(self._documents(source)))
             except InputError as error:
-                self._note(error)
+                self._collect(error)
         fill_namespaces([each.obj for each in documents], self.namespace)
         documents = without_repeats(documents, self.problems)
         if self.problems:
             raise refuse(self.problems)
-        webhooks = [webhook for each in documents for webhook in self.webhooks.get(id(each), [])]
-        return Manifest(documents, webhooks, self.namespace)
+        notes = [*self.notes, *shortened(self.repeated_keys)]
+        return Manifest(documents, self._webhooks_of(documents), self.namespace, notes)
 
-    def _note(self, error: InputError) -> None:
+    def _webhooks_of(self, documents: list[Document]) -> list[Webhook]:
+        """Only those of the documents that were kept, in their order."""
+        by_ref: dict[ObjectRef, list[Webhook]] = defaultdict(list)
+        for webhook in self.webhooks:
+            by_ref[webhook.configuration.ref].append(webhook)
+        return [each for kept in documents for each in by_ref[kept.ref] if each.configuration is kept]
+
+    def _collect(self, error: InputError) -> None:
         if isinstance(error, LimitError):
             raise error
         self.problems.append(str(error))
 
     def _documents(self, source: Source) -> Iterator[Document]:
-        for parsed in parse(decode(source), source.name, self.budget):
-            for raw in _items(parsed.value):
+        text = decode(source)
+        if not source.found or "apiVersion" in text:
+            text, notes = without_helm_messages(text, source.name, self.namespace)
+            self.notes += notes
+        for parsed in parse(text, source.name, self.budget):
+            items = list(_items(parsed))
+            if source.found:
+                items = [each for each in items if dig(each.value, "apiVersion") or dig(each.value, "kind")]
+            if items:
+                self.repeated_keys += [f"{source.name}:{repeat_note(each)}" for each in parsed.repeats]
+            for item in items:
                 if len(self.problems) > _GIVE_UP_AFTER:
                     return
-                if source.found and not (dig(raw, "apiVersion") or dig(raw, "kind")):
-                    continue
-                if not isinstance(raw, dict):
-                    advice = RENDER_ADVICE if "{{" in str(raw) else "Remove it, or make it a comment."
-                    self.problems.append(
-                        f"{source.name}:{parsed.line}: {raw!r:.60} is not a Kubernetes object. {advice}"
-                    )
-                elif not made_by_cluster(raw) and (document := self._document(raw, source.name, parsed)):
+                if self._is_wanted(item.value, f"{source.name}:{item.line}") and (
+                    document := self._document(item, source.name)
+                ):
                     yield document
 
-    def _document(self, raw: Object, file: str, parsed: Parsed) -> Document | None:
-        obj = without_nulls(raw)
-        document = Document(obj, file, parsed.line_of(raw))
+    def _is_wanted(self, raw: Any, place: str) -> bool:
+        if not isinstance(raw, dict):
+            advice = RENDER_ADVICE if "{{" in str(raw) else "Remove it, or make it a comment."
+            self.problems.append(f"{place}: {raw!r:.60} is not a Kubernetes object. {advice}")
+        elif problem := identity_problem(raw):
+            self.problems.append(f"{place}: {problem}")
+        elif is_unserved(raw["apiVersion"], raw["kind"]):
+            self.notes.append(
+                f"{place}: {describe(raw)} is left out, because Kubernetes {KUBERNETES_VERSION.rpartition('.')[0]} "
+                f"does not serve {raw['apiVersion']} {raw['kind']} by default."
+            )
+        else:
+            return not made_by_cluster(raw)
+        return False
+
+    def _document(self, item: Parsed, file: str) -> Document | None:
+        obj = without_nulls(item.value)
         if problems := object_problems(obj):
-            self.problems += [f"{file}:{document.line}: {problem}" for problem in problems]
+            self.problems += [f"{file}:{item.line_at(each.path)}: {each.text}" for each in problems]
             return None
         strip_server_fields(obj)
         if not obj["metadata"].get("name"):
             self.generated += 1  # apply needs a name
             obj["metadata"]["name"] = f"{obj['metadata'].pop('generateName')}{self.generated}"
-        if obj["kind"] in CONFIGURATION_KINDS and group_of(obj) == "admissionregistration.k8s.io":
-            lines = [parsed.line_of(entry) for entry in raw.get("webhooks") or [] if entry is not None]
-            self.webhooks[id(document)] = list(self._webhooks(document, lines))
+        document = Document(obj, file, item.line)
+        if is_configuration(obj):
+            for index, entry in enumerate(obj.get("webhooks", [])):
+                self.webhooks.append(Webhook(document, entry, item.line_at(("webhooks", index))))
         return document
 
-    def _webhooks(self, document: Document, lines: list[int]) -> Iterator[Webhook]:
-        names = set()
-        for entry, line in zip(document.obj.get("webhooks", []), lines, strict=True):
-            problems = webhook_problems(entry)
-            if not problems and entry["name"] in names:
-                problems = [f"{describe(document.obj)} has two webhooks named {entry['name']}. Rename one."]
-            self.problems += [f"{document.file}:{line}: {problem}" for problem in problems]
-            if not problems:
-                names.add(entry["name"])
-                yield Webhook(document, entry, line)
 
-
-def _items(value: Any) -> Iterator[Any]:
+def _items(parsed: Parsed) -> Iterator[Parsed]:
+    value = parsed.value
     kind = str(dig(value, "kind", default=""))
     if isinstance(value, list):
-        for item in value:
-            yield from _items(item)
+        for child in parsed.children():
+            yield from _items(child)
     elif kind == "List" or (kind.endswith("List") and "items" in value and not dig(value, "metadata", "name")):
-        for item in _items(value.get("items")):
-            if isinstance(item, dict) and kind != "List":  # the API leaves these out of a typed list's items
-                item.setdefault("kind", kind.removesuffix("List"))
-                item.setdefault("apiVersion", value.get("apiVersion"))
+        for item in _items(parsed.part("items")):
+            if isinstance(item.value, dict) and kind != "List":  # the API leaves these out of a typed list's items
+                item.value.setdefault("kind", kind.removesuffix("List"))
+                item.value.setdefault("apiVersion", value.get("apiVersion"))
             yield item
     elif value is not None and value != {}:
-        yield value
+        yield parsed
 
 
 def _why_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:

@@ -31,4 +31,6 @@ def resolve(text: str) -> Any:
 
 def key_text(key: Any) -> str:
     """JSON has only string keys."""
-    return key if isinstance(key, str) else "null" if key is None else str(key).lower()
+    if isinstance(key, str):
+        return key
+    return "null" if key is None else str(key).lower()

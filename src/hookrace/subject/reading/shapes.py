@@ -1,4 +1,8 @@
-"""The fields that hookrace itself reads. The API server judges all others."""
+"""The fields that hookrace needs present, and the values that it accepts. field_types.py checks the types.
+
+A dry run cannot do this, as errors must come before a cluster starts. kubernetes-validate unpacks to 68 MB, adds a
+second to a large install, stops at an object's first error, and knows neither allowed values nor cert-manager's kinds.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -7,25 +11,16 @@ from pydantic.alias_generators import to_camel
 
 Text = Annotated[str, Field(min_length=1)]
 Port = Annotated[int, Field(ge=1, le=65535)]
-Fields = dict[str, Any]
 
 
 class Shape(BaseModel):
     model_config = ConfigDict(strict=True, alias_generator=to_camel, defer_build=True)
 
 
-class Metadata(Shape):
-    name: str = ""
-    generate_name: str = ""
-    namespace: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-
-
 class Resource(Shape):
     api_version: Text
     kind: Text
-    metadata: Metadata
+    metadata: dict[str, Any]
 
 
 class Requirement(Shape):
@@ -92,31 +87,18 @@ class WebhookEntry(Shape):
     match_conditions: list[Condition] = []
 
 
-class Configuration(Resource):
-    webhooks: list[Any] = []
-
-
 class ContainerPort(Shape):
     container_port: Port
-    name: str = ""
 
 
 class Socket(Shape):
     port: int | str
 
 
-class Command(Shape):
-    command: list[str] = []
-
-
 class Handler(Shape):
     http_get: Socket | None = None
     tcp_socket: Socket | None = None
     grpc: Socket | None = None
-    exec: Command | None = None
-    initial_delay_seconds: int = 0
-    period_seconds: int = 10
-    failure_threshold: int = 3
 
 
 class Lifecycle(Shape):
@@ -130,69 +112,32 @@ class Named(Shape):
 
 class Mount(Named):
     mount_path: Text
-    sub_path: str = ""
-
-
-class Resources(Shape):
-    requests: Fields = {}
-    limits: Fields = {}
 
 
 class Container(Named):
-    image: str = ""
-    command: list[str] = []
-    args: list[str] = []
     ports: list[ContainerPort] = []
-    env: list[Fields] = []
-    env_from: list[Fields] = []
     volume_mounts: list[Mount] = []
-    resources: Resources | None = None
-    security_context: Fields = {}
     lifecycle: Lifecycle | None = None
     readiness_probe: Handler | None = None
     liveness_probe: Handler | None = None
     startup_probe: Handler | None = None
 
 
-class Source(Shape):
-    name: str = ""
-    secret_name: str = ""
-    items: list[Fields] = []
-
-
-class Sources(Shape):
-    secret: Source | None = None
-    config_map: Source | None = None
-
-
-class Projected(Shape):
-    sources: list[Sources] = []
-
-
-class Volume(Named, Sources):
-    projected: Projected | None = None
-
-
 class PodSpec(Shape):
     containers: Annotated[list[Container], Field(min_length=1)]
     init_containers: list[Container] = []
-    volumes: list[Volume] = []
-    security_context: Fields = {}
-    node_selector: dict[str, str] = {}
-    affinity: dict[str, Fields] = {}
-    topology_spread_constraints: list[Fields] = []
-    service_account_name: str = ""
-    priority_class_name: str = ""
+    volumes: list[Named] = []
+    affinity: dict[str, dict[str, Any]] = {}
 
 
 class Template(Shape):
-    metadata: Metadata | None = None
     spec: PodSpec
 
 
 class WorkloadSpec(Shape):
     replicas: Annotated[int, Field(ge=0)] = 1
     template: Template
+    volume_claim_templates: list[dict[str, Any]] = []
 
 
 class Workload(Resource):
@@ -217,11 +162,9 @@ class Pod(Resource):
 
 class ServicePort(Shape):
     port: Port
-    target_port: int | str = 0
 
 
 class ServiceSpec(Shape):
-    selector: dict[str, str] = {}
     ports: list[ServicePort] = []
 
 
@@ -256,26 +199,17 @@ class Definition(Resource):
 class CertificateSpec(Shape):
     secret_name: Text
     dns_names: list[str] = []
+    ip_addresses: list[str] = []
+    duration: str = ""
+    issuer_ref: Named | None = None
 
 
 class Certificate(Resource):
     spec: CertificateSpec
 
 
-class WithSpec(Resource):
-    spec: Fields = {}
-
-
-class Data(Resource):
-    data: dict[str, str] = {}
-    string_data: dict[str, str] = {}
-
-
 SHAPES: dict[tuple[str, str], type[Resource]] = {
-    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"): Configuration,
-    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"): Configuration,
     ("apiextensions.k8s.io", "CustomResourceDefinition"): Definition,
-    ("apiregistration.k8s.io", "APIService"): WithSpec,
     ("cert-manager.io", "Certificate"): Certificate,
     **{("apps", kind): Workload for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
     ("batch", "Job"): Workload,
@@ -283,7 +217,4 @@ SHAPES: dict[tuple[str, str], type[Resource]] = {
     ("", "ReplicationController"): Workload,
     ("", "Pod"): Pod,
     ("", "Service"): Service,
-    ("", "Secret"): Data,
-    ("", "ResourceQuota"): WithSpec,
-    ("", "PersistentVolume"): WithSpec,
 }

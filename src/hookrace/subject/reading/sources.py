@@ -1,6 +1,6 @@
 """From paths to text: files, folders, standard input, and the encodings that editors and shells write."""
 
-import codecs
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -13,11 +13,6 @@ from hookrace.subject.reading import tools
 from hookrace.subject.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
 
 SUFFIXES = (".yaml", ".yml", ".json")
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ def _sources(given: str, namespace: str, stdin: BinaryIO | None) -> Iterator[Sou
     members = _walk(path) if path.is_dir() else [path]
     for member in members:
         if member.exists() and tools.needs_rendering(member):
-            yield Source(f"{member} (rendered)", tools.render(member, namespace))
+            yield Source(f"{member}{tools.RENDERED}", tools.render(member, namespace))
         else:
             with member.open("rb") as file:
                 yield Source(str(member), file.read(MAX_BYTES + 1), found=member != path)
@@ -85,13 +80,12 @@ def _walk(top: Path) -> list[Path]:
 
 def decode(source: Source) -> str:
     data = source.data
-    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{source.name}:{line}: this is not {encoding.upper()} text. Save it as UTF-8.") from None
+        raise InputError(
+            f"{source.name}:{line}: this is not {error.encoding.upper()} text. Save it as UTF-8."
+        ) from None
     # Joining files with cat leaves marks in the middle, and a final Ctrl-Z comes from DOS tools.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")

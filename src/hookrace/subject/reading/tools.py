@@ -12,12 +12,18 @@ from hookrace.subject.reading.limits import MAX_BYTES, TOOL_SECONDS
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART = "Chart.yaml"
+RENDERED = " (rendered)"  # follows the path in the name of a tool's output
 
 
 def needs_rendering(path: Path) -> bool:
     if path.is_dir():
         return any((path / name).is_file() for name in (*KUSTOMIZATIONS, CHART))
     return path.name.endswith((".tgz", ".tar.gz"))
+
+
+def defining_file(path: Path) -> Path | None:
+    """The file that stands for a chart or kustomization: the archive, or the file that marks its folder."""
+    return next((each for each in (path, *(path / name for name in (*KUSTOMIZATIONS, CHART))) if each.is_file()), None)
 
 
 def render(path: Path, namespace: str) -> bytes:

@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from hookrace.kube import Object, dig, group_of, name_of, namespace_of
+from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, group_of, name_of, namespace_of
+from hookrace.subject.reading.field_types import wrong_types
 from hookrace.subject.reading.kinds import version_problem
+from hookrace.subject.reading.parsed import FieldPath, path_text
 from hookrace.subject.reading.parsing import RENDER_ADVICE
 from hookrace.subject.reading.shapes import SHAPES, Resource, Shape, WebhookEntry
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 NAME_ADVICE = "Use lower-case letters, digits and hyphens."
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$[{(A-Za-z]")
+_EXPECTED = {"string_type": "a string", "list_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
+
+
+class Problem(NamedTuple):
+    text: str
+    path: FieldPath = ()
 
 
 def identity_problem(value: Any) -> str | None:
@@ -23,80 +31,115 @@ def identity_problem(value: Any) -> str | None:
     return None
 
 
-def object_problems(obj: Object) -> list[str]:
-    if problem := identity_problem(obj):
-        return [problem]
-    api_version, kind = obj["apiVersion"], obj["kind"]
+def is_configuration(obj: Object) -> bool:
+    return obj["kind"] in CONFIGURATION_KINDS and group_of(obj) == "admissionregistration.k8s.io"
+
+
+def object_problems(obj: Object) -> list[Problem]:
+    """For an object that has an apiVersion and a kind."""
     if group_of(obj) == "kustomize.config.k8s.io":
-        return ["this is a kustomization. Pass its folder, or the output of `kustomize build`."]
-    if problem := version_problem(api_version, kind):
-        return [problem]
-    problems = _shape_problems(SHAPES.get((group_of(obj), kind), Resource), obj, f"{kind} {name_of(obj)}".strip())
-    if problems:
+        return [Problem("this is a kustomization. Pass its folder, or the output of `kustomize build`.")]
+    if problem := version_problem(obj["apiVersion"], obj["kind"]):
+        return [Problem(problem)]
+    if problems := _field_problems(obj):
         return problems
     metadata = obj["metadata"]
     if not metadata.get("name") and not metadata.get("generateName"):
-        return [f"this {kind} has no metadata.name. Give it one."]
+        return [Problem(f"this {obj['kind']} has no metadata.name. Give it one.")]
     images = [each.get("image", "") for each in _containers(obj)]
     problems = _templates(
-        api_version,
+        (),
+        obj["apiVersion"],
         metadata.get("name"),
         metadata.get("namespace"),
         *metadata.get("labels", {}).values(),
         # Other placeholders for an image are common in released files, and the image is replaced anyway.
         *(image for image in images if "{{" in image),
     )
-    return problems or _name_problems(obj)
+    return [*(problems or _name_problems(obj)), *_webhook_problems(obj)]
 
 
-def _name_problems(obj: Object) -> list[str]:
+def _field_problems(obj: Object) -> list[Problem]:
+    faults = {path: _wrong_type(expected, found, path) for path, expected, found in wrong_types(obj)}
+    mistyped = set(faults)
+    parts: list[tuple[FieldPath, type[Shape], Any]] = [((), SHAPES.get((group_of(obj), obj["kind"]), Resource), obj)]
+    if ("webhooks",) not in mistyped:
+        parts += [(("webhooks", index), WebhookEntry, entry) for index, entry in enumerate(_entries(obj))]
+    for start, shape, value in parts:
+        for path, fault in _shape_faults(shape, value, start):
+            if not any(path[:length] in mistyped for length in range(len(path) + 1)):
+                faults[path] = fault
+    subject = f"{obj['kind']} {name_of(obj):.253}".strip()
+    return [Problem(f"{subject}: {path_text(path)} {fault}", path) for path, fault in faults.items()]
+
+
+def _name_problems(obj: Object) -> list[Problem]:
     if namespace_of(obj) and not NAMESPACE_NAME.fullmatch(namespace_of(obj)):
-        return [f"{namespace_of(obj)!r:.80} is not a namespace's name. {NAME_ADVICE}"]
+        return [Problem(f"{namespace_of(obj)!r:.80} is not a namespace's name. {NAME_ADVICE}")]
     # RBAC alone allows almost any name.
     if group_of(obj) != "rbac.authorization.k8s.io" and re.search(r"[^!-~]|[/%]", name_of(obj)):
-        return [f"{name_of(obj)!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}"]
+        return [Problem(f"{name_of(obj)!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}")]
     return []
 
 
-def webhook_problems(entry: Any) -> list[str]:
-    problems = _shape_problems(WebhookEntry, entry, f"webhook {dig(entry, 'name', default='')}".strip())
-    service = dig(entry, "clientConfig", "service")
-    return problems or _templates(entry["name"], dig(service, "name"), dig(service, "namespace"))
+def _webhook_problems(obj: Object) -> Iterator[Problem]:
+    names = set()
+    for index, entry in enumerate(_entries(obj)):
+        path, name, service = ("webhooks", index), entry["name"], dig(entry, "clientConfig", "service")
+        yield from _templates(path, name, dig(service, "name"), dig(service, "namespace"))
+        if name in names:
+            yield Problem(f"{describe(obj)} has two webhooks named {name}. Rename one.", path)
+        names.add(name)
+
+
+def _entries(obj: Object) -> list[Any]:
+    return list(obj.get("webhooks", [])) if is_configuration(obj) else []
 
 
 def _containers(obj: Object) -> list[Object]:
-    return list(dig(obj, "spec", "template", "spec", "containers", default=[])) if group_of(obj) == "apps" else []
-
-
-def _templates(*values: str | None) -> list[str]:
-    found = next((value for value in values if value and _PLACEHOLDER.search(value)), None)
-    return [f"this is an unrendered template: {found[:80]}. {RENDER_ADVICE}"] if found else []
-
-
-def _shape_problems(shape: type[Shape], value: Any, subject: str) -> list[str]:
-    try:
-        shape.model_validate(value)
-    except ValidationError as error:
-        return [f"{subject}: {problem}" for problem in _worded(error)]
+    if group_of(obj) == "apps" and ("apps", obj["kind"]) in SHAPES:
+        return list(obj["spec"]["template"]["spec"]["containers"])
     return []
 
 
-def _worded(error: ValidationError) -> Iterator[str]:
-    for each in error.errors(include_url=False):
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in each["loc"])[1:] or "it"
-        found = each["input"]
-        if each["type"] == "missing":
-            yield f"{path} is missing. Add it."
-        elif each["type"] == "extra_forbidden":
-            yield f"{path} is not a field of a webhook. Check its spelling and indentation."
-        elif isinstance(found, str) and _PLACEHOLDER.search(found):
-            yield f"{path} is an unrendered template: {found[:80]}. {RENDER_ADVICE}"
-        elif each["type"] == "string_type" and isinstance(found, int | float):
-            yield f"{path} must be a string, but YAML reads it as {str(found).lower()}. Put it in quotes."
-        elif each["type"] in ("model_type", "dict_type"):
-            yield f"{path} must be a mapping. Check its indentation."
-        elif each["type"] == "value_error":
-            yield f"{path}: {each['msg'].removeprefix('Value error, ')}."
-        else:
-            shown = "" if isinstance(found, dict | list) else f", not {found!r:.60}"
-            yield f"{path} {each['msg'].removeprefix('Input ')}{shown}."
+def _templates(path: FieldPath, *values: str | None) -> list[Problem]:
+    found = next((value for value in values if value and _PLACEHOLDER.search(value)), None)
+    return [Problem(f"this is an unrendered template: {found[:80]}. {RENDER_ADVICE}", path)] if found else []
+
+
+def _shape_faults(shape: type[Shape], value: Any, start: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    try:
+        shape.model_validate(value)
+    except ValidationError as error:
+        for each in error.errors(include_url=False):
+            path = (*start, *each["loc"])
+            yield path, _worded(each["type"], each["msg"], each["input"], path)
+
+
+def _worded(error_type: str, message: str, found: Any, path: FieldPath) -> str:
+    if error_type == "missing":
+        return "is missing. Add it."
+    if error_type == "extra_forbidden":
+        return "is not a field of a webhook. Check its spelling and indentation."
+    if error_type in _EXPECTED:
+        return _wrong_type(_EXPECTED[error_type], found, path)
+    if error_type == "value_error":
+        return f"is not valid: {message.removeprefix('Value error, ')}."
+    if isinstance(found, str) and _PLACEHOLDER.search(found):
+        return f"is an unrendered template: {found[:80]}. {RENDER_ADVICE}"
+    shown = "" if isinstance(found, dict | list) else f", not {found!r:.60}"
+    return f"{message.removeprefix('Input ')}{shown}."
+
+
+def _wrong_type(expected: str, found: Any, path: FieldPath) -> str:
+    if isinstance(found, dict | list):
+        return f"must be {expected}, not {'a list' if isinstance(found, list) else 'a mapping'}. Check its indentation."
+    if isinstance(found, str) and _PLACEHOLDER.search(found):
+        return f"is an unrendered template: {found[:80]}. {RENDER_ADVICE}"
+    if expected in ("a list", "a mapping"):
+        return f"must be {expected}. Check its indentation."
+    if expected != "a string":
+        return f"must be {expected}, not {found!r:.60}."
+    # These may be a Secret's values, and the message may end up in a public log.
+    reading = "something else" if path[0] in ("data", "stringData") else str(found).lower()
+    return f"must be a string, but YAML reads it as {reading}. Put it in quotes."
