@@ -1,4 +1,4 @@
-"""junit.xml: a suite for each scenario, a case for each variant."""
+"""junit.xml: a suite for each scenario, a case for each variant. It is valid by junit-10.xsd."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -21,6 +21,7 @@ def render(result: Result) -> str:
         findings.setdefault(finding.variant, []).append(finding)
     for outcome in result.variants:
         _variant(case(outcome.scenario, outcome.id, outcome.seconds), outcome, findings.pop(outcome.id, []), result)
+        _add_properties(suites[outcome.scenario], outcome)
     for variant, orphans in findings.items():
         _judge_findings(case("findings", variant or "manifests"), orphans, result.fail_on)
     if result.incomplete:  # or half a run would look like a pass
@@ -28,17 +29,24 @@ def render(result: Result) -> str:
     for element in (root, *suites.values()):
         counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         element.attrib.update({name: str(len(element.findall(f".//{tag}"))) for name, tag in counted.items()})
+    del root.attrib["skipped"]  # the schema allows it only on a suite
     for suite in suites.values():
-        suite.set("time", f"{sum(float(item.attrib['time']) for item in suite):.3f}")
+        suite.set("time", f"{sum(float(item.attrib['time']) for item in suite.iter('testcase')):.3f}")
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: Result) -> None:
-    properties = SubElement(case, "properties")
+def _add_properties(suite: Element, outcome: Outcome) -> None:
+    """The schema allows properties only on a suite, so each name starts with that of its case."""
+    properties = suite.find("properties")
+    if properties is None:
+        suite.insert(0, properties := Element("properties"))
     known = {"verdict": outcome.verdict, **({"cause": outcome.cause.id} if outcome.cause else {})}
     for name, item in (known | {f"param.{name}": value(item) for name, item in outcome.params.items()}).items():
-        SubElement(properties, "property", name=one_line(name), value=one_line(item))
+        SubElement(properties, "property", name=f"{one_line(outcome.id)}/{one_line(name)}", value=one_line(item))
+
+
+def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: Result) -> None:
     story = explain(outcome)
     summary = outcome.cause.summary if outcome.cause else outcome.verdict
     if outcome.tests:

@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from unit.report.samples import checked, outcome
+from unit.report.samples import checked, matrix, outcome
 
 from hookrace.report import junit
 from hookrace.result import PytestResult, Result
@@ -9,7 +9,9 @@ from hookrace.result import PytestResult, Result
 
 def counts(result):
     root = ElementTree.fromstring(junit.render(result))
-    return {name: int(root.get(name)) for name in ("failures", "errors", "skipped") if root.get(name) != "0"}
+    totals = {name: sum(int(suite.get(name)) for suite in root) for name in ("failures", "errors", "skipped")}
+    assert [int(root.get(name)) for name in ("failures", "errors")] == [totals["failures"], totals["errors"]]
+    return {name: total for name, total in totals.items() if total}
 
 
 @pytest.mark.parametrize(
@@ -43,3 +45,23 @@ def test_a_check_is_judged_by_its_findings():
 
 def test_an_incomplete_run_is_an_error():
     assert counts(Result(incomplete=["interrupted"])) == {"errors": 1}
+
+
+@pytest.mark.parametrize("sample", [matrix, checked])
+def test_it_keeps_to_what_the_junit_10_schema_allows(sample):
+    root = ElementTree.fromstring(junit.render(sample()))
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
+    assert {child.tag for suite in root for child in suite} == {"properties", "testcase"}
+    in_cases = {child.tag for case in root.iter("testcase") for child in case}
+    assert in_cases <= {"skipped", "error", "failure", "system-out", "system-err"}
+
+
+def test_each_cases_verdict_and_parameters_are_properties_of_its_suite():
+    result = matrix()
+    root = ElementTree.fromstring(junit.render(result))
+    found = {each.get("name"): each.get("value") for each in root.findall("testsuite/properties/property")}
+    assert len({each.verdict for each in result.variants}) > 1
+    for each in result.variants:
+        assert found[f"{each.id}/verdict"] == each.verdict
+        assert found[f"{each.id}/param.failure_policy"] == each.params["failure_policy"]
+        assert found.get(f"{each.id}/cause") == (each.cause and each.cause.id)
