@@ -7,8 +7,11 @@ from pathlib import Path
 from hookrace.report import markdown
 from hookrace.report.text import one_line, printable
 from hookrace.result import Finding, Result, by_severity
+from hookrace.subject.reading.tools import RENDERED, defining_file
 
 _COMMANDS = {"info": "notice", "warning": "warning", "error": "error"}
+_MESSAGE_LIMIT = 4096  # the runner drops the rest, counting in UTF-16 units
+_SUMMARY_RESERVE = 500
 
 
 def publish(result: Result) -> None:
@@ -33,20 +36,59 @@ def _append_summary(result: Result, path: Path) -> None:
 
 def _annotation(finding: Finding) -> str:
     properties = {"title": f"{finding.id}: {finding.webhook}"}
-    if finding.file not in ("", "-", "<stdin>"):
+    place = ""
+    if finding.file.endswith(RENDERED):
+        # Its line counts in a tool's output, which is no file of the repository.
+        place = f"{finding.file}:{finding.line}" if finding.line else finding.file
+        if file := defining_file(Path(finding.file.removesuffix(RENDERED))):
+            properties["file"] = _in_workspace(str(file))
+    elif finding.file not in ("", "-", "<stdin>"):
         properties["file"] = _in_workspace(finding.file)
         if finding.line:
             properties["line"] = str(finding.line)
-    notes = {"Assumes": finding.assumption, "Fix": finding.fix, "Replay": finding.replay}
-    lines = [finding.summary, *(f"{label}: {text}" for label, text in notes.items() if text)]
     fields = ",".join(
-        f"{name}={_escape(text).replace(':', '%3A').replace(',', '%2C')}" for name, text in properties.items()
+        f"{name}={_escape(_plain(text)).replace(':', '%3A').replace(',', '%2C')}" for name, text in properties.items()
     )
-    return f"::{_COMMANDS[finding.severity]} {fields}::{'%0A'.join(map(_escape, lines))}"
+    return f"::{_COMMANDS[finding.severity]} {fields}::{_escape(_message(finding, place))}"
+
+
+def _message(finding: Finding, place: str) -> str:
+    """Room goes first to the fix, then to the replay command and the notes. The summary keeps at least its start."""
+    summary = _plain(finding.summary)
+    reserved = min(_units(summary), _SUMMARY_RESERVE)
+    fix = _clipped(_note("Fix", finding.fix), _MESSAGE_LIMIT - reserved)
+    replay = _note("Replay", finding.replay)
+    if _units(fix + replay) + reserved > _MESSAGE_LIMIT:
+        replay = ""  # a clipped command would run something else
+    room = _MESSAGE_LIMIT - _units(fix + replay)
+    notes = _note("In", place) + _note("Assumes", finding.assumption)
+    notes = _clipped(notes, room - reserved)
+    return _clipped(summary, room - _units(notes)) + notes + fix + replay
+
+
+def _note(label: str, text: str | None) -> str:
+    return f"\n{label}: {_plain(text)}" if text else ""
+
+
+def _plain(text: str) -> str:
+    # One character past the limit is enough to tell that a text cannot be shown whole.
+    return one_line(text, _MESSAGE_LIMIT + 1).replace("##[", "## [")
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _clipped(text: str, room: int) -> str:
+    if _units(text) <= room:
+        return text
+    if room < len("..."):
+        return ""
+    return text.encode("utf-16-le")[: 2 * (room - 3)].decode("utf-16-le", errors="ignore") + "..."
 
 
 def _escape(text: str) -> str:
-    return one_line(text).replace("%", "%25").replace("##[", "## [")
+    return text.replace("%", "%25").replace("\n", "%0A")
 
 
 def _in_workspace(file: str) -> str:

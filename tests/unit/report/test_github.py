@@ -49,3 +49,46 @@ def test_a_finding_makes_one_command_whatever_it_holds(monkeypatch, capsys):
     publish(hostile())
     (line,) = capsys.readouterr().out.splitlines()
     assert line.split("::")[1].endswith(",line=42")
+
+
+@pytest.fixture
+def annotate(tmp_path, monkeypatch, capsys):
+    """A finding's properties and message, as the runner keeps them."""
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+    def annotate(**fields):
+        publish(Result(findings=[finding("v", **fields)]))
+        _, command, message = capsys.readouterr().out.removesuffix("\n").split("::", 2)
+        kept = message.replace("%0A", "\n").replace("%25", "%").encode("utf-16-le")[: 2 * 4096]
+        return command.split(",")[1:], kept.decode("utf-16-le", errors="replace")
+
+    return annotate
+
+
+@pytest.mark.parametrize(
+    ("given", "file"),
+    [("hook", "hook/Chart.yaml"), ("hook", "hook/kustomization.yml"), ("hook-1.tgz", "hook-1.tgz"), ("hook", None)],
+)
+def test_a_rendered_finding_goes_on_a_real_file_without_a_line(annotate, tmp_path, given, file):
+    (tmp_path / "hook").mkdir()
+    if file:
+        (tmp_path / file).touch()
+    properties, message = annotate(file=f"{given} (rendered)")
+    assert properties == ([f"file={file}"] if file else [])
+    assert f"In: {given} (rendered):42" in message
+
+
+@pytest.mark.parametrize("filler", ["x", "%", "🙂", "\x07"])
+@pytest.mark.parametrize("long", [("summary",), ("assumption",), ("summary", "assumption")])
+def test_the_remedy_survives_the_runners_cut(annotate, filler, long):
+    fields = {"summary": "It broke", "assumption": "A guess", "fix": "f" * 1500, "replay": "hookrace check a.yaml"}
+    _, message = annotate(**fields | {name: fields[name] + filler * 5000 for name in long})
+    assert message.startswith("It broke") and "\nAssumes: A guess" in message
+    assert message.endswith(f"\nFix: {'f' * 1500}\nReplay: hookrace check a.yaml")
+
+
+def test_a_replay_command_is_whole_or_absent(annotate):
+    _, message = annotate(summary="It broke", fix="wait", replay="hookrace check " + "a.yaml " * 700)
+    assert message == "It broke\nFix: wait"
