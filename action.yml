@@ -10,9 +10,17 @@ inputs:
   only:
     description: With `manifests`, the situations to cause, separated by commas.
   namespace:
-    description: With `manifests`, the namespace for objects that name none.
+    description: With `manifests` or `install`, the namespace for objects that name none.
   scenarios:
     description: Scenario names or Python files for `hookrace run`, one to a line.
+  install:
+    description: With `scenarios`, the files or folders of your own install to run them on, one to a line.
+  workload:
+    description: With `install`, the file of the workload to admit.
+  image:
+    description: Your own images to run in place of stand-ins, one to a line.
+  probe:
+    description: Files of objects to send as probes, one to a line.
   set:
     description: With `scenarios`, a NAME=VALUE[,VALUE...] to a line.
   repeat:
@@ -52,6 +60,9 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # Outside /opt/hostedtoolcache, this Python cannot find its libpython: actions/setup-python#871.
+        libraries=${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        export LD_LIBRARY_PATH=$libraries
         venv=$(mktemp -d "$RUNNER_TEMP/hookrace.XXXXXX")
         "$PYTHON" -I -m venv "$venv"
         "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
@@ -59,6 +70,7 @@ runs:
         pins=$(cat "$GITHUB_ACTION_PATH"/src/hookrace/machine/pins/*.json | sha256sum | cut -c1-32)
         {
           echo "hookrace=$venv/bin/hookrace"
+          echo "libraries=$libraries"
           echo "pins=$pins"
           echo "tools=${HOOKRACE_CACHE:-$HOME/.cache/hookrace}/tools"
         } >> "$GITHUB_OUTPUT"
@@ -74,10 +86,15 @@ runs:
       shell: bash
       env:
         HOOKRACE: ${{ steps.install.outputs.hookrace }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
         INPUT_MANIFESTS: ${{ inputs.manifests }}
         INPUT_ONLY: ${{ inputs.only }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_SCENARIOS: ${{ inputs.scenarios }}
+        INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_WORKLOAD: ${{ inputs.workload }}
+        INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_PROBE: ${{ inputs.probe }}
         INPUT_SET: ${{ inputs.set }}
         INPUT_REPEAT: ${{ inputs.repeat }}
         INPUT_JOBS: ${{ inputs.jobs }}
@@ -90,9 +107,12 @@ runs:
         each() { while read -r line; do if [[ -n $line ]]; then args+=("$1$line"); fi; done <<< "$2"; }
         if [[ -n $INPUT_MANIFESTS && -z $INPUT_SCENARIOS ]]; then
           [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS$INPUT_SHARD ]] || refuse "set, repeat, jobs and shard go with scenarios"
+          [[ -z $INPUT_INSTALL$INPUT_WORKLOAD ]] || refuse "install and workload go with scenarios"
           args=(check)
         elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
-          [[ -z $INPUT_ONLY$INPUT_NAMESPACE ]] || refuse "only and namespace go with manifests"
+          [[ -z $INPUT_ONLY ]] || refuse "only goes with manifests"
+          [[ -n $INPUT_INSTALL || -z $INPUT_NAMESPACE ]] || refuse "namespace goes with manifests or install"
+          [[ -n $INPUT_INSTALL || -z $INPUT_WORKLOAD ]] || refuse "workload goes with install"
           args=(run)
         else
           refuse "give either manifests or scenarios"
@@ -100,6 +120,10 @@ runs:
         [[ -n $INPUT_OUT ]] || refuse "out must name a folder"
         each --only= "$INPUT_ONLY"
         each --namespace= "$INPUT_NAMESPACE"
+        each --install= "$INPUT_INSTALL"
+        each --workload= "$INPUT_WORKLOAD"
+        each --image= "$INPUT_IMAGE"
+        each --probe= "$INPUT_PROBE"
         each --set= "$INPUT_SET"
         each --repeat= "$INPUT_REPEAT"
         each --jobs= "$INPUT_JOBS"
@@ -124,5 +148,9 @@ runs:
       uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact-name }}
-        path: ${{ inputs.out }}
+        # The folder may be hidden itself. What is hidden inside it, such as .git or .env, stays out.
+        include-hidden-files: true
+        path: |
+          ${{ inputs.out }}
+          !${{ inputs.out }}/**/.*
         if-no-files-found: warn

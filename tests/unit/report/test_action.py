@@ -61,8 +61,54 @@ def test_settings_reach_run(run_step):
 
 @pytest.mark.parametrize(
     "inputs",
-    [{}, {"manifests": "a", "scenarios": "b"}, {"manifests": "a", "shard": "1/2"}, {"scenarios": "a", "only": "b"}],
+    [
+        {},
+        {"manifests": "a", "scenarios": "b"},
+        {"manifests": "a", "shard": "1/2"},
+        {"manifests": "a", "install": "b"},
+        {"manifests": "a", "workload": "b"},
+        {"scenarios": "a", "only": "b"},
+        {"scenarios": "a", "install": "b", "only": "c"},
+        {"scenarios": "a", "namespace": "b"},
+        {"scenarios": "a", "workload": "b"},
+    ],
 )
 def test_inputs_that_do_not_go_together_are_refused(run_step, inputs):
     status, (line,) = run_step(**inputs)
     assert status == 2 and line.startswith("::error::")
+
+
+def test_an_install_reaches_run(run_step):
+    _, args = run_step(scenarios="a", install="my dir\nb\n", namespace="n", workload="w", image="i:1\nj:2", probe="p")
+    flags = ["--install=my dir", "--install=b", "--workload=w", "--image=i:1", "--image=j:2", "--probe=p"]
+    assert args == ["run", "--namespace=n", *flags, "--out=hookrace-out", "--", "a"]
+
+
+def test_images_and_probes_reach_check(run_step):
+    _, args = run_step(manifests="a", image="i:1", probe="p\nq")
+    assert args == ["check", "--image=i:1", "--probe=p", "--probe=q", "--out=hookrace-out", "--", "a"]
+
+
+@pytest.mark.parametrize("earlier", ["", "/theirs"])
+def test_python_finds_its_library_wherever_the_tool_cache_is(tmp_path, earlier):
+    steps = {step.get("id"): step for step in ACTION["runs"]["steps"]}
+    wanted = f"{tmp_path}/tool cache/lib:{earlier}".rstrip(":")
+    (python := tmp_path / "tool cache/bin/python").parent.mkdir(parents=True)
+    # It starts only with its own libraries first, and its venv is a copy of it.
+    python.write_text(
+        f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = "{wanted}" ] || exit 127\n'
+        'if [ "$3" = venv ]; then mkdir "$4/bin" && cp "$0" "$4/bin/python"; fi\n'
+    )
+    python.chmod(0o755)
+    env = {"PATH": os.environ["PATH"], "HOME": tmp_path, "RUNNER_TEMP": tmp_path, "LD_LIBRARY_PATH": earlier}
+    env |= {"PYTHON": python, "GITHUB_ACTION_PATH": ROOT, "GITHUB_OUTPUT": tmp_path / "output"}
+    subprocess.run(["bash", "-eo", "pipefail", "-c", steps["install"]["run"]], env=env, check=True)
+    outputs = dict(line.split("=", 1) for line in (tmp_path / "output").read_text().splitlines())
+    passed_on = re.fullmatch(r"\$\{\{ steps\.install\.outputs\.(\w+) }}", steps["run"]["env"]["LD_LIBRARY_PATH"])
+    assert outputs[passed_on[1]] == wanted
+
+
+def test_a_hidden_folder_is_uploaded_without_what_is_hidden_inside_it():
+    (upload,) = (step["with"] for step in ACTION["runs"]["steps"] if "upload-artifact" in step.get("uses", ""))
+    assert upload["include-hidden-files"] is True
+    assert upload["path"].replace("${{ inputs.out }}", ".reports").split() == [".reports", "!.reports/**/.*"]
