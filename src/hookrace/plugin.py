@@ -6,7 +6,8 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
     from hookrace.testing.worker import Worker
 
 _STATE = pytest.StashKey["_State"]()
+# Each is always there as --hookrace-NAME. Projects often have a --NAME of their own, which stays theirs.
+_SHORT_OPTIONS: dict[str, dict[str, Any]] = {
+    "shard": {"dest": "hookrace_shard", "metavar": "I/N", "help": "run only the I-th of N equal parts of the tests"},
+    "kubernetes-version": {"dest": "hookrace_kubernetes", "metavar": "MINOR", "help": "1.29 to 1.36; default 1.34"},
+    "no-aggregator-routing": {
+        "dest": "hookrace_no_routing",
+        "action": "store_true",
+        "help": "call webhooks through kube-proxy",
+    },
+}
 
 
 class _State:
@@ -81,18 +92,46 @@ class _State:
         os.close(self.terminal)
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add = parser.getgroup("hookrace").addoption
     add("--hookrace-out", default="hookrace-out", metavar="DIR", help="where result.json and the reports go")
     add("--hookrace-jobs", type=int, metavar="N", help="variants at a time (default: 16 a core)")
-    add("--shard", dest="hookrace_shard", metavar="I/N", help="run only the I-th of N equal parts of the tests")
-    add("--kubernetes-version", dest="hookrace_kubernetes", metavar="MINOR", help="1.29 to 1.34 (default)")
-    add(
-        "--no-aggregator-routing",
-        dest="hookrace_no_routing",
-        action="store_true",
-        help="call webhooks through kube-proxy",
-    )
+    for name, settings in _SHORT_OPTIONS.items():
+        add(f"--hookrace-{name}", **settings | {"help": f"{settings['help']} (also --{name}, unless that is taken)"})
+    # A conftest's `pytest_plugins` loads this too late for pytest_load_initial_conftests.
+    if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
+        config = pluginmanager.get_plugin("pytestconfig")
+        assert isinstance(config, pytest.Config)
+        _add_short_options(config, parser, _SHORT_OPTIONS)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    """Add a short spelling last, and only if it was typed: a conftest deeper down may yet define it."""
+    _forget_values_taken_for_paths(early_config, args)
+    yield
+    _, unknown = parser.parse_known_and_unknown_args(args)
+    typed = {each.partition("=")[0] for each in unknown}
+    _add_short_options(early_config, parser, [name for name in _SHORT_OPTIONS if f"--{name}" in typed])
+
+
+def _forget_values_taken_for_paths(config: pytest.Config, args: list[str]) -> None:
+    """While `--shard` is unknown, pytest takes the `1/2` after it for a path, and skips the conftests of testpaths."""
+    with_values = [f"--{name}" for name, settings in _SHORT_OPTIONS.items() if "metavar" in settings]
+    paths = config.known_args_namespace.file_or_dir
+    for flag, following in pairwise(args):
+        if flag in with_values and following in paths and not Path(following.partition("::")[0]).exists():
+            paths.remove(following)
+
+
+def _add_short_options(config: pytest.Config, parser: pytest.Parser, names: Iterable[str]) -> None:
+    for name in names:
+        try:
+            config.getoption(f"--{name}")
+        except ValueError:  # nobody has defined it
+            parser.getgroup("hookrace").addoption(f"--{name}", **_SHORT_OPTIONS[name])
 
 
 def pytest_configure(config: pytest.Config) -> None:

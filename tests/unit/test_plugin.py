@@ -62,3 +62,73 @@ def test_a_bad_marker_says_what_is_accepted(pytester):
     result = pytester.runpytest()
     assert result.ret == 2
     assert "Accepted: Fail, Ignore" in result.stdout.str()
+
+
+SHOW = """
+def test_show(request):
+    names = "hookrace_shard", "hookrace_kubernetes", "hookrace_no_routing", "theirs"
+    print("\\nseen", *(request.config.getoption(name, "-") for name in names))
+"""
+THEIRS = "def pytest_addoption(parser):\n    parser.addoption({!r}, dest='theirs', default='unset')\n"
+SHORT = ["--shard", "--kubernetes-version", "--no-aggregator-routing"]
+
+
+def seen(pytester, *options):
+    result = pytester.runpytest("-s", *options)
+    result.assert_outcomes(passed=1)
+    return next(line for line in result.outlines if line.startswith("seen ")).split()[1:]
+
+
+@pytest.mark.parametrize("flag", SHORT)
+@pytest.mark.parametrize(
+    ("home", "options"), [("conftest", []), ("a/b/conftest", ["a/b"]), ("their_plugin", ["-p", "their_plugin"])]
+)
+def test_a_projects_own_option_stays_its_own(pytester, flag, home, options):
+    pytester.makepyfile(**{home: THEIRS.format(flag), "a/b/test_show": SHOW})
+    pytester.syspathinsert()
+    assert seen(pytester, *options, flag, "2/2") == ["None", "None", "False", "2/2"]
+    assert not (pytester.path / "hookrace-out").exists()
+
+
+@pytest.mark.parametrize("flag", SHORT)
+def test_a_conftest_found_only_while_collecting_may_define_it_too(pytester, flag):
+    pytester.makepyfile(**{"a/b/conftest": THEIRS.format(flag), "a/b/test_show": SHOW})
+    assert seen(pytester) == ["None", "None", "False", "unset"]
+
+
+def test_the_long_spellings_work_beside_a_projects_option(pytester):
+    pytester.makepyfile(conftest=THEIRS.format("--shard"), test_show=SHOW)
+    ours = "--hookrace-shard=1/1", "--hookrace-kubernetes-version=1.33", "--hookrace-no-aggregator-routing"
+    assert seen(pytester, "--shard=x", *ours) == ["1/1", "1.33", "True", "x"]
+
+
+@pytest.mark.parametrize("way", ["typed", "addopts", "file", "pytest_plugins"])
+def test_the_short_spellings_work_where_nobody_else_has_them(pytester, monkeypatch, way):
+    options = ["--shard", "1/1", "--kubernetes-version=1.33", "--no-aggregator-routing"]
+    pytester.makepyfile(test_show=SHOW)
+    if way == "addopts":
+        pytester.makeini(f"[pytest]\naddopts = {' '.join(options)}")
+        options = []
+    elif way == "file":
+        (pytester.path / "options").write_text("\n".join(options))
+        options = ["@options"]
+    elif way == "pytest_plugins":
+        monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        pytester.makeconftest("pytest_plugins = ['hookrace.plugin']")
+    assert seen(pytester, *options) == ["1/1", "1.33", "True", "-"]
+
+
+def test_a_value_after_a_space_does_not_hide_the_conftests_of_testpaths(pytester):
+    pytester.makeini("[pytest]\ntestpaths = a/b")
+    pytester.makepyfile(**{"a/b/conftest": THEIRS.format("--own"), "a/b/test_show": SHOW})
+    assert seen(pytester, "--shard", "1/1", "--own=x") == ["1/1", "None", "False", "x"]
+
+
+def test_xdist_workers_get_a_short_spelling(pytester):
+    pytester.makepyfile("def test_it(request): assert request.config.getoption('hookrace_kubernetes') == '1.33'")
+    pytester.runpytest("-n1", "--kubernetes-version", "1.33").assert_outcomes(passed=1)
+
+
+def test_a_project_with_one_of_pytest_kinds_options_can_turn_that_plugin_off(pytester):
+    pytester.makepyfile(conftest=THEIRS.format("--kubeconfig"), test_show=SHOW)
+    assert seen(pytester, "-p", "no:pytest-kind", "--kubeconfig=x", "--shard=1/1") == ["1/1", "None", "False", "x"]
