@@ -1,14 +1,17 @@
 """Advisory file locks. The kernel drops them when a process dies, so they also tell who is alive."""
 
-import fcntl
 from pathlib import Path
 from typing import BinaryIO
 
 from hookrace import progress, stop
+from hookrace.machine import platforms
 
 
 def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
     """The lock, held until the returned file is closed; None if someone else has it."""
+    platforms.refuse_windows()
+    import fcntl  # here because Windows has none
+
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab")
     try:

@@ -1,6 +1,5 @@
 """Read and write the output folder."""
 
-import fcntl
 import json
 import math
 import os
@@ -13,6 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hookrace.errors import InputError, MachineError
+from hookrace.machine import platforms
 from hookrace.report import html, junit, markdown
 from hookrace.report.paths import file_path, is_safe
 from hookrace.report.text import printable
@@ -90,6 +90,9 @@ def _finite(text: str) -> float:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    platforms.refuse_windows()
+    import fcntl  # here because Windows has none
+
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # some network file systems cannot lock a folder
