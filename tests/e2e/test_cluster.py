@@ -1,14 +1,39 @@
+import json
+import os
+import secrets
 import socket
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from hookrace import HookraceError
 from hookrace.cluster import records
-from hookrace.machine import engine
+from hookrace.machine import engine, pod_image
+
+SEND = """
+import socket, sys
+address, port, message = sys.argv[1:]
+with socket.socket(type=socket.SOCK_DGRAM) as sender:
+    sender.settimeout(1)
+    sender.connect((address, int(port)))
+    sender.send(bytes.fromhex(message))
+    try:
+        print(sender.recv(512).hex())
+    except OSError as error:
+        print(type(error).__name__)
+"""
+ECHO = """
+import socket
+with socket.socket(type=socket.SOCK_DGRAM) as server:
+    server.bind(("127.0.0.11", 5399))
+    while True:
+        server.sendto(*server.recvfrom(512))
+"""
+RESOLVER_HOLE = "INPUT -d 127.0.0.11 -p udp -j ACCEPT"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def on_node(hookrace_cluster):
     (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
     return lambda script: engine.named(record.engine).execute(record.nodes[0], script)
@@ -23,14 +48,87 @@ def test_the_cluster_has_a_name_and_a_kubeconfig_of_its_own(hookrace_cluster):
     assert not Path(".pytest-kind").exists()
 
 
-def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node):
-    address = on_node("hostname -i").split()[0]
-    gateway = address.rpartition(".")[0] + ".1"
-    with socket.socket() as listener:
+def test_the_api_server_may_reach_the_kubelet_without_the_help_of_a_group(hookrace_cluster):
+    """Newer kubeadm puts its client certificate in no group."""
+    question = ["auth", "can-i", "get", "nodes", "--subresource=proxy", "--as=kube-apiserver-kubelet-client"]
+    assert hookrace_cluster.kubectl(*question).strip() == "yes"
+
+
+@pytest.fixture(scope="module")
+def node_address(on_node):
+    return on_node("hostname -i").split()[0]
+
+
+@pytest.fixture(scope="module")
+def gateway(node_address):
+    return node_address.rpartition(".")[0] + ".1"
+
+
+@pytest.fixture(scope="module")
+def kubectl(hookrace_cluster):
+    """In a namespace that has a pod to send from, and a server on the node where Docker's resolver would be."""
+    namespace = f"seal-{secrets.token_hex(4)}"
+
+    def run(*arguments, stdin=""):
+        return hookrace_cluster.kubectl("-n", namespace, *arguments, stdin=stdin)
+
+    def pod(name, program, **spec):
+        container = {"name": name, "image": pod_image.name(), "command": ["python3", "-c", program]}
+        spec |= {"containers": [container], "dnsPolicy": "Default", "terminationGracePeriodSeconds": 0}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+    run("create", "namespace", namespace)
+    run("create", "serviceaccount", "own")
+    options = {"serviceAccountName": "own", "automountServiceAccountToken": False}
+    pods = [pod("sender", "import time; time.sleep(900)", **options), pod("echo", ECHO, hostNetwork=True, **options)]
+    run("create", "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": pods}))
+    run("wait", "--for=condition=Ready", "--timeout=110s", "pods", "--all")
+    yield run
+    run("delete", "namespace", namespace, "--wait=false")
+
+
+@pytest.fixture
+def send_from_a_pod(kubectl):
+    return lambda address, port, message: kubectl(
+        "exec", "sender", "--", "python3", "-c", SEND, address, str(port), message.hex()
+    ).strip()
+
+
+@pytest.fixture
+def rule(on_node):
+    @contextmanager
+    def in_force(text, table="filter"):
+        on_node(f"iptables -w -t {table} -I {text}")
         try:
-            listener.bind((gateway, 0))
+            yield
+        finally:
+            on_node(f"iptables -w -t {table} -D {text}")
+
+    return in_force
+
+
+@contextmanager
+def listening(address, port=0, kind=socket.SOCK_DGRAM):
+    with socket.socket(type=kind) as listener:
+        try:
+            listener.bind((address, port))
         except OSError:
             pytest.skip("the engine's network is not on this host, so there is no address of our own to aim at")
+        yield listener
+
+
+def received(listener):
+    listener.setblocking(False)
+    messages = b""
+    while True:
+        try:
+            messages += listener.recv(512)
+        except BlockingIOError:
+            return messages
+
+
+def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node, node_address, gateway, rule):
+    with listening(gateway, kind=socket.SOCK_STREAM) as listener:
         listener.listen()
         port = listener.getsockname()[1]
         connect = f"timeout 10 bash -c 'exec 3<>/dev/tcp/{gateway}/{port}'"
@@ -38,5 +136,53 @@ def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node):
             on_node(connect)
         # The control: with a hole in the seal for this one port, the same connection is made.
         hole = f"HOOKRACE-SEAL -d {gateway} -p tcp --dport {port} -j RETURN"
-        on_node(f"iptables -I {hole}; trap 'iptables -D {hole}' EXIT; {connect}")
-        assert listener.accept()[1][0] == address
+        with rule(hole), rule(hole, "mangle"):
+            on_node(connect)
+        assert listener.accept()[1][0] == node_address
+
+
+def test_a_pod_cannot_follow_kinds_redirect_to_dockers_resolver(send_from_a_pod, gateway, rule):
+    with rule(f"PREROUTING -d {gateway} -p udp --dport 5399 -j DNAT --to-destination 127.0.0.11:5399", "nat"):
+        with rule(RESOLVER_HOLE):
+            assert any(send_from_a_pod(gateway, 5399, b"control") == b"control".hex() for _ in range(5))
+        assert send_from_a_pod(gateway, 5399, b"sealed") in ("ConnectionRefusedError", "TimeoutError")
+
+
+@pytest.mark.skipif("HOOKRACE_TEST_RESOLVER" not in os.environ, reason="only `make e2e-docker` lets a test be the DNS")
+def test_a_pods_query_never_reaches_the_hosts_resolver(kubectl, send_from_a_pod, gateway, rule):
+    def query(label):
+        return bytes.fromhex("123401000001000000000000") + bytes([len(label)]) + label + b"\x04test\0\0\1\0\1"
+
+    resolv_conf = kubectl("exec", "sender", "--", "python3", "-c", "print(open('/etc/resolv.conf').read())")
+    assert f"nameserver {gateway}" in resolv_conf, "the node does not have kind's DNS rewrite"
+    with listening(os.environ["HOOKRACE_TEST_RESOLVER"], 53) as resolver:
+        send_from_a_pod(gateway, 53, query(b"sealed"))
+        with rule(RESOLVER_HOLE):
+            send_from_a_pod(gateway, 53, query(b"control"))
+        heard = received(resolver)
+    assert b"control" in heard
+    assert b"sealed" not in heard
+
+
+def test_a_node_port_leads_nowhere_outside(kubectl, on_node, send_from_a_pod, node_address, gateway, rule):
+    with listening(gateway) as listener:
+        port = listener.getsockname()[1]
+        ports = [{"port": port, "protocol": "UDP"}]
+        service = {"apiVersion": "v1", "kind": "Service", "spec": {"type": "NodePort", "ports": ports}}
+        endpoints = {
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "addressType": "IPv4",
+            "endpoints": [{"addresses": [gateway]}],
+            "ports": ports,
+        }
+        metadata = {"name": "outside", "labels": {"kubernetes.io/service-name": "outside"}}
+        for each in (service, endpoints):
+            kubectl("create", "-f-", stdin=json.dumps(each | {"metadata": metadata}))
+        node_port = kubectl("get", "service", "outside", "-o", "jsonpath={.spec.ports[0].nodePort}")
+        on_node(f"until iptables-save -t nat | grep -q {gateway}:{port}; do sleep 0.1; done")
+        send_from_a_pod(node_address, node_port, b"sealed")
+        assert received(listener) == b""
+        with rule(f"HOOKRACE-SEAL -d {gateway} -p udp --dport {port} -j RETURN", "mangle"):
+            send_from_a_pod(node_address, node_port, b"control")
+        assert received(listener) == b"control"
