@@ -1,26 +1,34 @@
-"""The API server. Objects are plain dictionaries, and nothing is retried behind the caller's back."""
+"""The API server. Objects are plain dictionaries. Only the server's own trouble is retried, never an answer."""
 
 import copy
 import json
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 
+from hookrace.cluster import endpoint, retrying
 from hookrace.errors import HookraceError, MachineError
-from hookrace.kube import Object, name_of, namespace_of
+from hookrace.kube import Object, dig, name_of, namespace_of
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 # The API server gives up on a write after 34 s.
 _TIMEOUT = urllib3.Timeout(connect=15, read=40)
+_WATCH_TIMEOUT = urllib3.Timeout(connect=15, read=330)
 
 
 class Unreachable(MachineError):
     pass
+
+
+class Unavailable(Unreachable):
+    """The API server kept saying that it is overloaded or broken."""
 
 
 class Refused(HookraceError):
@@ -60,7 +68,7 @@ def reference(api_version: str, kind: str, name: str = "", namespace: str = "") 
 
 
 class Api:
-    def __init__(self, kubeconfig: Path) -> None:
+    def __init__(self, kubeconfig: Path, presence: endpoint.Presence | None = None) -> None:
         # Imported here because it takes half a second.
         from kubernetes.client import Configuration
         from kubernetes.client.rest import RESTClientObject
@@ -74,6 +82,9 @@ class Api:
         settings.proxy, settings.retries, settings.connection_pool_maxsize = None, False, 64
         self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
         self._host: str = settings.host
+        if bridge := endpoint.bridge_address(urlsplit(self._host).hostname or ""):
+            self._pool.connection_pool_kw["source_address"] = (bridge, 0)
+        self._presence = presence or endpoint.Presence()
         self._resources: dict[tuple[str, str], Object] = {}
         self.agent = "hookrace"
 
@@ -92,35 +103,40 @@ class Api:
         query: Mapping[str, object] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        retry: bool = True,
     ) -> Answer:
-        response = self._open(method, path, body, query, headers, timeout or _TIMEOUT, preload=True)
+        """With retry=False, the server's own trouble comes back at once as Refused, for a caller that polls."""
+        send = partial(self._send, method, path, body, query, headers, timeout or _TIMEOUT, preload=True)
+        response = _until_answered(send, method, path, timeout) if retry else _checked(send())
         return Answer(response.data, response.headers.getlist("Warning"))
 
     def watch(self, path: str, resource_version: str) -> Iterator[Object]:
         """Connects at once, and then yields changes until the server ends the watch."""
         query = {"watch": 1, "resourceVersion": resource_version, "allowWatchBookmarks": "true", "timeoutSeconds": 300}
-        response = self._open("GET", path, None, query, None, urllib3.Timeout(connect=15, read=330), preload=False)
-        return _changes(response, path)
+        send = partial(self._send, "GET", path, None, query, None, _WATCH_TIMEOUT, preload=False)
+        return _changes(_until_answered(send, "GET", path, None), path, self._presence)
 
     def resource(self, api_version: str, kind: str) -> Object:
         if (api_version, kind) not in self._resources:
             try:
                 self._discover(api_version)
             except Refused as refusal:
-                raise UnknownKind(api_version, kind) from refusal
+                if refusal.code == 404:
+                    raise UnknownKind(api_version, kind) from refusal
+                raise MachineError(
+                    f"the API server does not say what it serves in {api_version}: {refusal}"
+                ) from refusal
         if (api_version, kind) not in self._resources:
             raise UnknownKind(api_version, kind)
         return self._resources[api_version, kind]
 
     def namespaced_kinds(self) -> list[Object]:
         """A reference to each kind that a namespace can hold."""
-        groups = [each["preferredVersion"]["groupVersion"] for each in self.request("GET", "/apis").obj["groups"]]
-        return [
-            reference(api_version, each["kind"])
-            for api_version in ["v1", *groups]
-            for each in self._discover(api_version)
-            if each["namespaced"] and "deletecollection" in each["verbs"]
-        ]
+        return self._kinds(namespaced=True, verbs={"deletecollection"})
+
+    def cluster_scoped_kinds(self) -> list[Object]:
+        """A reference to each kind outside namespaces whose objects can be listed and deleted."""
+        return self._kinds(namespaced=False, verbs={"list", "delete"})
 
     def collection(self, obj: Object) -> str:
         resource = self.resource(obj["apiVersion"], obj["kind"])
@@ -174,14 +190,46 @@ class Api:
             return False
         return True
 
-    def _discover(self, api_version: str) -> list[Object]:
-        served = [
-            each for each in self.request("GET", _prefix(api_version)).obj["resources"] if "/" not in each["name"]
-        ]
+    def _kinds(self, *, namespaced: bool, verbs: set[str]) -> list[Object]:
+        """Each kind once: in its group's preferred version if that serves it, else in another."""
+        groups = [["v1"]]
+        for group in self.request("GET", "/apis").obj["groups"]:
+            versions = [group["preferredVersion"], *group["versions"]]
+            groups.append(list(dict.fromkeys(each["groupVersion"] for each in versions)))
+        found: list[Object] = []
+        for api_versions in groups:
+            kinds: dict[str, Object] = {}
+            for api_version in api_versions:
+                for each in self._discover_if_served(api_version):
+                    if each["namespaced"] == namespaced and verbs <= set(each["verbs"]):
+                        kinds.setdefault(each["kind"], reference(api_version, each["kind"]))
+            found += kinds.values()
+        return found
+
+    def _discover_if_served(self, api_version: str) -> list[Object]:
+        try:
+            return self._discover(api_version, retry=False)
+        except Refused as refusal:
+            # Its definition has just been deleted; or its objects are another server's, and that is down.
+            if refusal.code == 404 or self._is_aggregated(api_version):
+                return []
+        return self._discover(api_version)
+
+    def _is_aggregated(self, api_version: str) -> bool:
+        group, _, version = api_version.rpartition("/")
+        try:
+            found = self.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}")
+        except Refused:
+            return False
+        return bool(dig(found.obj, "spec", "service"))
+
+    def _discover(self, api_version: str, *, retry: bool = True) -> list[Object]:
+        listed = self.request("GET", _prefix(api_version), retry=retry).obj["resources"] or []
+        served = [each for each in listed if "/" not in each["name"]]
         self._resources.update({(api_version, each["kind"]): each for each in served})
         return served
 
-    def _open(
+    def _send(
         self,
         method: str,
         path: str,
@@ -191,6 +239,8 @@ class Api:
         timeout: Any,
         preload: bool,
     ) -> urllib3.BaseHTTPResponse:
+        if why := self._presence.why_gone():
+            raise Unreachable(why)
         try:
             response = self._pool.request(
                 method,
@@ -200,20 +250,48 @@ class Api:
                 timeout=timeout,
                 preload_content=preload,
             )
-            if response.status >= 400:
-                raise _refusal(response.status, response.data)
+            if response.status >= 400 and not preload:
+                response.read(cache_content=True)  # here, where a dropped connection is caught
         except (urllib3.exceptions.HTTPError, OSError) as error:
+            self._presence.doubt()
             raise Unreachable(f"the API server does not answer: {error}") from error
         return response
 
 
-def _changes(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Object]:
+def _checked(response: urllib3.BaseHTTPResponse) -> urllib3.BaseHTTPResponse:
+    if response.status >= 400:
+        raise _refusal(response.status, response.data)
+    return response
+
+
+def _until_answered(
+    send: Callable[[], urllib3.BaseHTTPResponse], method: str, path: str, timeout: float | None
+) -> urllib3.BaseHTTPResponse:
+    began, tries, may_be_stored = time.monotonic(), 0, False
+    while (response := send()).status >= 400:
+        tries += 1
+        refusal = _refusal(response.status, response.data)
+        if may_be_stored and refusal.reason == "AlreadyExists":
+            raise Unavailable(f"the API server failed {method} {path}, and may have stored the object all the same")
+        if not retrying.is_server_trouble(path, refusal.code, refusal.message):
+            raise refusal
+        may_be_stored |= refusal.code != 429
+        next_try = time.monotonic() + retrying.delay(response.headers.get("Retry-After", ""), tries)
+        while (now := time.monotonic()) < next_try:
+            if next_try - began > retrying.patience(timeout):  # an interrupt shortens it
+                raise Unavailable(f"the API server answers {method} {path} with {refusal.code}: {refusal.message}")
+            time.sleep(min(next_try - now, 0.2))
+    return response
+
+
+def _changes(response: urllib3.BaseHTTPResponse, path: str, presence: endpoint.Presence) -> Iterator[Object]:
     try:
         pending = b""
         for chunk in response.stream(None):
             *lines, pending = (pending + chunk).split(b"\n")
             yield from map(json.loads, lines)
     except (urllib3.exceptions.HTTPError, OSError) as error:
+        presence.doubt()
         raise Unreachable(f"the watch on {path} dropped: {error}") from error
     finally:
         response.close()
@@ -231,5 +309,5 @@ def _refusal(code: int, body: bytes) -> Refused:
     try:
         status = json.loads(body)
         return Refused(code, status.get("reason", ""), status.get("message", ""))
-    except ValueError:
+    except (ValueError, AttributeError):  # not a Status
         return Refused(code, "", body.decode(errors="replace").strip())

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hookrace.cluster.api import Api
+from hookrace.cluster.endpoint import Presence
 from hookrace.cluster.records import Record
 from hookrace.errors import MachineError
 from hookrace.machine.engine import Engine
@@ -12,6 +13,7 @@ from hookrace.machine.engine import Engine
 _NODE_LOGS = """
 echo '--- kubelet and containerd'; journalctl --no-pager -n 300 -u kubelet -u containerd
 for log in /var/log/containers/*_kube-system_*.log; do echo "--- $log"; tail -n 100 "$log"; done
+true  # even if there is none yet
 """
 
 
@@ -20,33 +22,70 @@ def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
         engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
 
 
+def node_states(engine: Engine, nodes: list[str]) -> dict[str, str]:
+    return {node: engine.state_of(node) for node in nodes}
+
+
+def node_logs(engine: Engine, nodes: list[str], timeout: float = 5) -> dict[str, str]:
+    """Whatever can still be had, also from a node that has died."""
+    logs = {}
+    for node in nodes:
+        with suppress(MachineError):
+            logs[f"node/{node}-state.log"] = engine.run("inspect", "-f", "{{json .State}}", node, timeout=timeout)
+        with suppress(MachineError):
+            logs[f"node/{node}-console.log"] = engine.logs(node, timeout)
+        with suppress(MachineError):
+            logs[f"node/{node}-services.log"] = engine.run("exec", node, "sh", "-c", _NODE_LOGS, timeout=timeout)
+    return logs
+
+
 class Cluster:
     def __init__(self, record: Record, engine: Engine, hold: BinaryIO) -> None:
         self.record, self.engine, self._hold = record, engine, hold
         self.control_plane, *self.workers = record.nodes
-        self.api = Api(record.kubeconfig)
+        self._presence = Presence(self._why_control_plane_is_gone)
+        self.api = Api(record.kubeconfig, self._presence)
 
     def load_image(self, archive: Path) -> None:
         load_image(self.engine, self.record.nodes, archive)
 
     def node_logs(self) -> dict[str, str]:
-        """Whatever can still be had, also from a node that has died."""
-        logs = {}
+        return node_logs(self.engine, self.record.nodes)
+
+    def node_problem(self) -> str | None:
+        """Which node is paused or gone, by one quick engine command for each.
+
+        Once the control plane is seen to be gone, `api` never connects again.
+        """
         for node in self.record.nodes:
-            sources = {
-                "state": ("inspect", "-f", "{{json .State}}", node),
-                "console": ("logs", "--tail", "200", node),
-                "services": ("exec", node, "sh", "-c", _NODE_LOGS),
-            }
-            for name, command in sources.items():
-                with suppress(MachineError):
-                    logs[f"node/{node}-{name}.log"] = self.engine.run(*command, timeout=5)
-        return logs
+            state = self._state_of(node)
+            if state == "gone" and node == self.control_plane:
+                self._presence.mark_gone(_describe(node, state))
+            if state in ("paused", "gone"):
+                return _describe(node, state)
+        return None
 
     def release(self) -> None:
         """Let go of the cluster and leave it running."""
         self._hold.close()
 
     def remove(self) -> None:
+        self._presence.mark_gone(f"the cluster {self.record.name} has been removed")
         self.record.remove()
         self.release()
+
+    def _why_control_plane_is_gone(self) -> str | None:
+        state = self._state_of(self.control_plane)
+        if state == "gone":
+            return _describe(self.control_plane, state)
+        return None
+
+    def _state_of(self, node: str) -> str | None:
+        try:
+            return self.engine.state_of(node)
+        except MachineError:  # a busy engine says nothing about the node
+            return None
+
+
+def _describe(node: str, state: str) -> str:
+    return f"the node {node} is {state}"

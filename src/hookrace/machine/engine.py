@@ -9,12 +9,13 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hookrace.errors import InputError, MachineError
 from hookrace.kube import dig
-from hookrace.machine import pins, private_podman, shell
+from hookrace.machine import pins, platforms, private_podman, shell
 
 ENGINES = ("docker", "podman", "private")
 _KIND_LABEL = "io.x-k8s.kind.cluster"
@@ -72,16 +73,51 @@ class Engine:
     def address_of(self, container: str) -> str:
         return self.run("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container).strip()
 
+    def state_of(self, container: str) -> Literal["running", "paused", "gone"]:
+        try:
+            state = self.run("container", "inspect", "-f", "{{.State.Status}}", container, timeout=10, stoppable=False)
+        except MachineError as error:
+            if "no such container" in str(error).lower():
+                return "gone"
+            raise
+        if state.strip() == "running":
+            return "running"
+        if state.strip() == "paused":
+            return "paused"
+        return "gone"
+
+    def logs(self, container: str, timeout: float = 20) -> str:
+        command: shell.Command = [self.program, "logs", "--tail", "200", container]
+        return shell.run(command, env=self.env, timeout=timeout, with_errors=True)
+
+    @cached_property
+    def podman_mode(self) -> Literal["rootful", "rootless", "remote"] | None:
+        """A Podman machine, as on macOS, is remote. None for Docker."""
+        if self.choice == "docker":
+            return None
+        if self.choice == "private":
+            return "rootful"
+        host = json.loads(self.run("info", "--format", "json"))["host"]
+        if host.get("serviceIsRemote"):
+            return "remote"
+        if dig(host, "security", "rootless"):
+            return "rootless"
+        return "rootful"
+
     def create_network(self, name: str) -> None:
         if self.name == "docker":
             # Docker publishes no port of an --internal network, and Docker Desktop has no other way in.
             options = ["--opt", "com.docker.network.bridge.enable_ip_masquerade=false"]
+        elif self.podman_mode == "remote":
+            # Nothing leads from here into a Podman machine's internal network, so the seal alone keeps traffic in.
+            options = []
         else:
             options = ["--internal"]
         if self.choice == "private":
             # Private Podmans with different caches cannot see each other's networks.
             subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}.0/24"
             options += ["--subnet", subnet, "--interface-name", f"hr-{name[-8:]}"]
+            options.append("--disable-dns")  # sealed nodes cannot ask it, and its server would outlive them
         self.run("network", "create", *options, name, stoppable=False)
 
     def kind_env(self, network: str) -> dict[str, str]:
@@ -112,6 +148,7 @@ class Engine:
 
 def choose() -> tuple[str | None, list[str]]:
     """The engine to use, if any, and why each one before it was passed over. Fetches nothing."""
+    platforms.refuse_windows()
     wanted = os.environ.get("HOOKRACE_ENGINE")
     if wanted and wanted not in ENGINES:
         raise InputError(f"HOOKRACE_ENGINE={wanted} is not an engine. Accepted: {', '.join(ENGINES)}.")

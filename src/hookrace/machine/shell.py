@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -51,8 +51,13 @@ def run(
     stdin: bytes | Path | None = None,
     timeout: float = 120,
     stoppable: bool = True,
+    with_errors: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> str:
-    """Return the command's output. Clean-up passes stoppable=False, as it runs after an interrupt."""
+    """Return the command's output. Clean-up passes stoppable=False, as it runs after an interrupt.
+
+    `meanwhile` is called five times a second, and ends the command by raising.
+    """
     if stoppable:
         stop.check()
     with tempfile.TemporaryFile() if isinstance(stdin, bytes) else (stdin or Path(os.devnull)).open("rb") as source:
@@ -69,6 +74,7 @@ def run(
                 break
             if stoppable:
                 stop.check()
+            meanwhile()
             if time.monotonic() > give_up:
                 raise MachineError(f"this command did not finish in {timeout:.0f} s:\n  {pasteable}")
     finally:
@@ -76,4 +82,6 @@ def run(
     if process.returncode:
         said = (output + errors).decode(errors="replace").strip()[-3000:]
         raise MachineError(f"this command exited with {process.returncode}:\n  {pasteable}\n{said}")
+    if with_errors:
+        output += errors
     return output.decode(errors="replace")
