@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from hookrace.kube import Object
-from hookrace.machine import local_image
+from hookrace.machine import local_image, pins
 
 _SETTINGS_FOLDER = "/etc/hookrace"
 _LOG_FOLDER = "/var/log/hookrace"
@@ -28,6 +28,16 @@ _SCHEDULER = {
 }
 _PROMPT_ELECTION = {"heartbeat-interval": "25", "election-timeout": "125"}
 
+# Newer kubeadm grants this in the bootstrap-token phase (kubernetes/kubernetes#138957), and may move it to
+# kubelet-finalize (kubernetes/kubeadm#3325). Both are skipped here, and without it no pod's log can be read.
+KUBELET_ACCESS = {
+    "apiVersion": "rbac.authorization.k8s.io/v1",
+    "kind": "ClusterRoleBinding",
+    "metadata": {"name": "hookrace:apiserver-kubelet-client"},
+    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:kubelet-api-admin"},
+    "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "kube-apiserver-kubelet-client"}],
+}
+
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -40,7 +50,14 @@ _AUDIT_POLICY = {
 }
 
 
-def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str | None) -> Path:
+def write(
+    folder: Path,
+    *,
+    workers: int,
+    aggregator_routing: bool,
+    etcd_tag: str | None,
+    kubernetes: str = pins.DEFAULT_KUBERNETES,
+) -> Path:
     settings = folder / "settings"
     settings.mkdir(exist_ok=True)
     (settings / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
@@ -51,11 +68,11 @@ def write(folder: Path, *, workers: int, aggregator_routing: bool, etcd_tag: str
         init["nodeRegistration"] = {"taints": []}  # kind untaints a lone node itself
     else:
         init["skipPhases"] = [*_SKIPPED_PHASES, "bootstrap-token", "show-join-command"]  # nobody will join
-    patches = [
-        _cluster_configuration(aggregator_routing, etcd_tag),
-        init,
-        {"kind": "KubeletConfiguration", "maxPods": 250},
-    ]
+    kubelet: Object = {"kind": "KubeletConfiguration", "maxPods": 250}
+    if pins.numbers(kubernetes) >= (1, 35):
+        kubelet["failCgroupV1"] = False  # true by default from then on
+    # None has an apiVersion, so kind fits them to whichever version of kubeadm's configuration it writes.
+    patches = [_cluster_configuration(aggregator_routing, etcd_tag), init, kubelet]
     config = {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",

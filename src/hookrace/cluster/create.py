@@ -1,14 +1,12 @@
 """Creates a cluster, or finds the kept one."""
 
-import ipaddress
-import socket
 from importlib.metadata import version
 
 import yaml
 
 from hookrace import progress, stop
 from hookrace.bundled import bundled
-from hookrace.cluster import config, kind, records
+from hookrace.cluster import boot_failure, config, endpoint, kind, records, seal
 from hookrace.cluster.api import Api, Refused, reference
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.nodes import prepare_nodes
@@ -25,9 +23,13 @@ _READY_SECONDS = 120
 
 def create(settings: Settings, workers: int = 0) -> Cluster:
     runtime = engine.find()
-    kind_bin = tools.find("kind", settings.kubernetes, settings.kind_bin)
+    # Before the pull, so that a missing tool is reported at once.
+    expected = node_image.kubernetes_in_name(settings.image or "") or settings.kubernetes
+    kind_bin = tools.find("kind", expected, settings.kind_bin)
     kubectl = tools.find("kubectl", settings.kubernetes, settings.kubectl_bin)
     image = node_image.ensure(runtime, settings.kubernetes, settings.image)
+    if image.kubernetes != expected:
+        kind_bin = tools.find("kind", image.kubernetes, settings.kind_bin)
     toy = pod_image.archive(runtime, image.architecture)
 
     record = Record.new(runtime.choice, workers, settings.shape)
@@ -35,23 +37,31 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
     try:
         record.save()
         with progress.step(f"Creating the cluster {record.name}"), cache.explained_disk_errors():
-            routing = settings.aggregator_routing
             kind_config = config.write(
-                record.folder, workers=workers, aggregator_routing=routing, etcd_tag=image.etcd_tag
+                record.folder,
+                workers=workers,
+                aggregator_routing=settings.aggregator_routing,
+                etcd_tag=image.etcd_tag,
+                kubernetes=image.kubernetes,
             )
             runtime.create_network(record.name)
-            with prepare_nodes(runtime, record, toy):
-                kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl)
-            _choose_endpoint(record, runtime.address_of(record.nodes[0]))
-            cluster = Cluster(record, runtime, hold)
-            _install_issuer_kinds(cluster.api)
-            _wait_until_usable(cluster)
+            try:
+                with prepare_nodes(runtime, record, toy):
+                    watch = boot_failure.BootWatch(runtime, record)
+                    kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl, watch.check)
+                _choose_endpoint(runtime, record)
+                cluster = Cluster(record, runtime, hold)
+                cluster.api.apply(config.KUBELET_ACCESS)
+                _install_issuer_kinds(cluster.api)
+                _wait_until_usable(cluster)
+            except MachineError as error:
+                raise boot_failure.explained(error, runtime, record) from error
         record.kept, record.toy_image = settings.keep, pod_image.name()
         record.environment = Environment(
             kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
             engine=runtime.name,
             node_image=image.name,
-            aggregator_routing=routing,
+            aggregator_routing=settings.aggregator_routing,
             hookrace=version("hookrace"),
         )
         record.save()
@@ -63,10 +73,11 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
 
 
 def attach(record: Record) -> Cluster | None:
-    """The running cluster of a record, or None if it has died."""
+    """The running cluster of a record, or None if it has died or lost its seal."""
     hold = record.hold()
     try:
         cluster = Cluster(record, engine.named(record.engine), hold)
+        _check_nodes(cluster)  # first, so that a dead node's address is never dialled
         if any(cluster.api.is_ready() for _ in range(3)):  # a busy one can miss a try
             if record.toy_image != pod_image.name():
                 architecture = dig(cluster.api.items(reference("v1", "Node"))[0], "status", "nodeInfo", "architecture")
@@ -93,23 +104,19 @@ def find_kept(settings: Settings) -> Cluster | None:
     return None
 
 
-def _choose_endpoint(record: Record, address: str) -> None:
-    """Rootful Podman forwards no port into an internal network, but its bridge is on this host."""
-    if record.engine == "docker" or not _is_on_this_host(address):
-        return
-    kubeconfig = yaml.safe_load(record.kubeconfig.read_text())
-    kubeconfig["clusters"][0]["cluster"]["server"] = f"https://{address}:6443"
-    record.kubeconfig.write_text(yaml.safe_dump(kubeconfig))
+def _check_nodes(cluster: Cluster) -> None:
+    if problem := cluster.node_problem():
+        raise MachineError(problem)
+    for node in cluster.record.nodes:
+        if not cluster.engine.execute(node, seal.CHECK).strip():
+            raise MachineError(f"the node {node} is not sealed, as it was restarted or made by an older hookrace")
 
 
-def _is_on_this_host(address: str) -> bool:
-    gateway = ipaddress.ip_network(f"{address}/24", strict=False)[1]
-    with socket.socket() as probe:
-        try:
-            probe.bind((str(gateway), 0))  # sends nothing
-        except OSError:
-            return False
-    return True
+def _choose_endpoint(runtime: engine.Engine, record: Record) -> None:
+    if runtime.podman_mode == "rootful":
+        address = runtime.address_of(record.nodes[0])
+        if endpoint.is_on_this_host(address):
+            endpoint.use_node_address(record.kubeconfig, address)
 
 
 def _install_issuer_kinds(api: Api) -> None:
@@ -127,11 +134,21 @@ def _wait_until_usable(cluster: Cluster) -> None:
     proxying = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
     cluster.engine.execute(cluster.control_plane, proxying, timeout=_READY_SECONDS)
     poll(usable, "the nodes to be ready", _READY_SECONDS, interval=0.05)
+    # Without this, pods' logs would be empty, and nothing would say why.
+    poll(lambda: _reaches_kubelet(cluster), "the API server to be let in by the kubelet", _READY_SECONDS)
+
+
+def _reaches_kubelet(cluster: Cluster) -> bool:
+    try:
+        cluster.api.request("GET", f"/api/v1/nodes/{cluster.control_plane}/proxy/healthz")
+    except Refused:
+        return False
+    return True
 
 
 def _is_served(api: Api, kind: str) -> bool:
     try:
-        api.items(reference("cert-manager.io/v1", kind))
+        api.request("GET", api.collection(reference("cert-manager.io/v1", kind)), retry=False)
     except Refused:  # unknown at first, and then its cache must fill
         return False
     return True

@@ -9,12 +9,14 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from hookrace.machine import shell
+from hookrace.machine import proxies, shell
 from hookrace.machine.engine import Engine
 
-CREATE_SECONDS = 300
+# Enough for an emulated machine. A boot that cannot succeed is ended long before.
+CREATE_SECONDS = 900
 _BOOTED = "booted"
 # What kind finds on PATH as the engine.
 _SHIM = """#!/bin/sh
@@ -27,16 +29,42 @@ for word; do
   shift
   # Where this folder is missing Podman fails, and Docker would create it on the host.
   [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
+  # A node that restarted would have lost its seal.
+  case "$word" in --restart=*) word=--restart=no ;; esac
   [ "$word" = kubeadm ] && : >{booted}
   set -- "$@" "$word"
 done
+# Docker would fill these in from its config.json, and behind a proxy that it cannot reach a node never boots.
+[ "$1" = run ] && shift && set -- run {no_proxies} "$@"
 exec {engine} "$@"
+"""
+# What KindCluster runs as kind.
+_KIND_SHIM = """#!/bin/sh
+# The cluster's name is new, so no list is needed. With Podman 6, kind fails to make one (kubernetes-sigs/kind#4201).
+[ "$*" = "get clusters" ] && exit 0
+# After a failure the nodes must stay, until their logs have been saved.
+exec {kind} "$@" --retain
 """
 
 
-def create(engine: Engine, folder: Path, image: str, config: Path, kind: Path, kubectl: Path) -> None:
-    command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, kind, kubectl]
-    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS)
+def create(
+    engine: Engine,
+    folder: Path,
+    image: str,
+    config: Path,
+    kind: Path,
+    kubectl: Path,
+    check_nodes: Callable[[], None] = lambda: None,
+) -> None:
+    """`check_nodes` is called again and again once the nodes have booted, and ends kind by raising."""
+
+    def check() -> None:
+        if nodes_have_booted(folder):
+            check_nodes()
+
+    shim = _write_script(folder / "kind", _KIND_SHIM.format(kind=shlex.quote(str(kind))))
+    command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, shim, kubectl]
+    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS, meanwhile=check)
 
 
 def nodes_have_booted(folder: Path) -> bool:
@@ -53,9 +81,15 @@ def _engine_shim(engine: Engine, folder: Path) -> Path:
     shim.parent.mkdir(exist_ok=True)
     modules = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else shim.parent
     paths = {"engine": engine.program, "modules": modules, "info": folder / "info", "booted": folder / _BOOTED}
-    shim.write_text(_SHIM.format_map({name: shlex.quote(str(path)) for name, path in paths.items()}))
-    shim.chmod(0o755)
-    return shim.parent
+    words = {name: shlex.quote(str(path)) for name, path in paths.items()}
+    no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
+    return _write_script(shim, _SHIM.format(no_proxies=no_proxies, **words)).parent
+
+
+def _write_script(path: Path, text: str) -> Path:
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
 
 
 def _die_with(parent: int) -> None:

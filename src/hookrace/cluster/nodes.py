@@ -25,7 +25,8 @@ def prepare_nodes(engine: Engine, record: Record, toy: Path) -> Iterator[None]:
         for node in record.nodes:
             engine.execute(node, seal.script(node, addresses))
         # Until the kubelet runs, making keys and importing the control plane take every core.
-        engine.execute(record.nodes[0], "until systemctl -q is-active kubelet; do sleep 0.2; done")
+        kubelet_runs = "until systemctl -q is-active kubelet; do sleep 0.2; done"
+        engine.execute(record.nodes[0], kubelet_runs, timeout=kind.CREATE_SECONDS)
         load_image(engine, record.nodes, toy)
 
     pool = ThreadPoolExecutor(1)

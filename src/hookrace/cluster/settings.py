@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hookrace.machine import pins, tools
+from hookrace.machine import node_image, pins, tools
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kubernetes", pins.kubernetes_minor(self.kubernetes))
+        node_image.check_choice(self.kubernetes, self.image)
         for program, given in (("kind", self.kind_bin), ("kubectl", self.kubectl_bin)):
             if given:
                 tools.checked(program, given)

@@ -21,9 +21,9 @@ _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 def mirror() -> str:
     if chosen := os.environ.get("HOOKRACE_DEBIAN_MIRROR"):
         return chosen.rstrip("/")
-    # Ubuntu has no Debian source of its own, but ships python-apt's description of Debian.
     files = [*Path("/etc/apt").glob("sources.list"), *sorted(Path("/etc/apt/sources.list.d").glob("debian*"))]
-    for path in [*files, *Path("/usr/share/python-apt/templates").glob("Debian.info")]:
+    # Ubuntu has no Debian source of its own, but ships python-apt's description of Debian, now in lower case.
+    for path in [*files, *Path("/usr/share/python-apt/templates").glob("[Dd]ebian.info")]:
         if found := re.search(r"^[^#\n]*?(https?://\S+/debian)/?(\s|$)", path.read_text(), re.MULTILINE):
             return found[1]
     raise MachineError(

@@ -1,5 +1,6 @@
 """Chooses the node image: the one asked for, the official one, or one built here."""
 
+import re
 from dataclasses import dataclass
 
 from hookrace import progress
@@ -10,7 +11,7 @@ from hookrace.machine.engine import Engine
 
 LOCAL = "local"
 
-# From kind 0.31's release, or the last release that had that minor version.
+# From kind 0.31's release, or the last release that had that minor version. 1.36 is from kind 0.32's.
 OFFICIAL = {
     "1.29": "kindest/node:v1.29.14@sha256:8703bd94ee24e51b778d5556ae310c6c0fa67d761fae6379c8e0bb480e6fea29",
     "1.30": "kindest/node:v1.30.13@sha256:397209b3d947d154f6641f2d0ce8d473732bd91c87d9575ade99049aa33cd648",
@@ -18,18 +19,44 @@ OFFICIAL = {
     "1.32": "kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8",
     "1.33": "kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040",
     "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
+    "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
+    "1.36": "kindest/node:v1.36.1@sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5",
 }
 
 
 @dataclass(frozen=True)
 class NodeImage:
     name: str
+    kubernetes: str  # its minor version
     architecture: str
     etcd_tag: str | None  # set by the local image, whose etcd is not the one that kubeadm expects
 
 
+def check_choice(kubernetes: str, asked: str | None) -> None:
+    if asked and not re.fullmatch(r"\w[\w.:/@\[\]-]*", asked):
+        raise InputError(f"--kind-image {asked!r} is not the name of an image.")
+    if asked == LOCAL and kubernetes not in pins.KUBERNETES:
+        raise InputError(
+            f"--kind-image {LOCAL} can be built for Kubernetes {', '.join(pins.KUBERNETES)}, and not for {kubernetes}."
+        )
+    if not asked and kubernetes not in OFFICIAL:
+        raise InputError(
+            f"no node image is pinned for --kubernetes-version {kubernetes}. Accepted: {', '.join(OFFICIAL)}. "
+            f"For a newer one, pass an image from kind's release notes: --kind-image kindest/node:v{kubernetes}.0"
+        )
+
+
 def preferred(engine_choice: str, kubernetes: str, asked: str | None) -> str:
-    return asked or (LOCAL if engine_choice == "private" else OFFICIAL[kubernetes])
+    if asked:
+        return asked
+    if engine_choice == "private" and kubernetes in pins.KUBERNETES:
+        return LOCAL
+    return OFFICIAL[kubernetes]
+
+
+def kubernetes_in_name(image: str) -> str | None:
+    found = re.search(r"(?:kindest/|hookrace-)node:v(1\.\d+)\.\d", image)
+    return found[1] if found else None
 
 
 def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
@@ -42,11 +69,24 @@ def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
             if asked:
                 advice = f"Check the name, or pass --kind-image {LOCAL} to build one here."
                 raise InputError(f"--kind-image {asked} cannot be pulled. {advice}\n{error}") from error
-            if not pins.run_here():
+            if not pins.run_here() or kubernetes not in pins.KUBERNETES:
                 raise
             progress.say(f"The pull failed, so the node image is built here: {str(error).splitlines()[-1]}")
             name = LOCAL
     if name == LOCAL:
         name = local_image.ensure(engine, kubernetes)
     facts = engine.inspect_image(name)
-    return NodeImage(name, dig(facts, "Architecture"), dig(facts, "Config", "Labels", local_image.ETCD_LABEL))
+    etcd_tag = dig(facts, "Config", "Labels", local_image.ETCD_LABEL)
+    inside = kubernetes_in_name(name) or _kubernetes_inside(engine, name)
+    return NodeImage(name, inside, dig(facts, "Architecture"), etcd_tag)
+
+
+def _kubernetes_inside(engine: Engine, image: str) -> str:
+    advice = f"--kind-image {image} is not a node image for kind, as its /kind/version names no Kubernetes."
+    try:
+        version = engine.run("run", "--rm", "--network=none", "--entrypoint=cat", image, "/kind/version")
+    except MachineError as error:
+        raise InputError(f"{advice}\n{error}") from error
+    if found := re.match(r"v?(\d+\.\d+)", version):
+        return found[1]
+    raise InputError(advice)

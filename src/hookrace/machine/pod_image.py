@@ -1,6 +1,7 @@
 """The one image that every toy pod runs: Python and webhook_server/, on nothing else."""
 
 import functools
+import json
 import struct
 import tempfile
 from pathlib import Path
@@ -45,6 +46,10 @@ def name() -> str:
     return f"localhost/hookrace-toy:{_tag()}"
 
 
+def entry_name(architecture: str) -> str:
+    return f"toy-{architecture}-{_tag()}"
+
+
 def security_context() -> Object:
     """With this, a container of the image passes even the restricted Pod Security level."""
     return {
@@ -63,7 +68,7 @@ def archive(engine: Engine, architecture: str) -> Path:
         else:
             _build_with_engine(engine, folder / "image.tar")
 
-    return cache.entry(f"toy-{architecture}-{_tag()}", "Building the toy's image", build) / "image.tar"
+    return cache.entry(entry_name(architecture), "Building the toy's image", build) / "image.tar"
 
 
 def _build_from_pins(target: Path) -> None:
@@ -108,6 +113,16 @@ def _build_with_engine(engine: Engine, target: Path) -> None:
     """Nothing is pinned for other processors, so start from Python's own image."""
     progress.say(f"No Python is pinned for this processor; building on {_PYTHON_ELSEWHERE}")
     engine.pull(_PYTHON_ELSEWHERE)
-    recipe = f"FROM {_PYTHON_ELSEWHERE}\nCOPY *.py /app/webhook_server/\nENV PYTHONPATH=/app\nUSER {_USER}\n"
+    # That image has no bytecode, so every pod would compile the standard library again.
+    compile_all = ["python3", "-m", "compileall", "-q", "-j0", "-x", "site-packages|lib2to3|/test/"]
+    compile_all += ["--invalidation-mode", "unchecked-hash", "/usr/local/lib/python3.12", "/app"]
+    steps = [
+        f"FROM {_PYTHON_ELSEWHERE}",
+        "COPY *.py /app/webhook_server/",
+        f"RUN {json.dumps(compile_all)}",
+        "ENV PYTHONPATH=/app",
+        f"USER {_USER}",
+    ]
+    recipe = "\n".join(steps)
     engine.run("build", "-t", name(), "-f", "-", bundled("webhook_server"), stdin=recipe.encode(), timeout=600)
     engine.run("save", "-o", target, name())
