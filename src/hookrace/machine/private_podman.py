@@ -2,25 +2,29 @@
 
 import json
 import os
-import resource
 import shutil
 from functools import partial
 from pathlib import Path
 
 from hookrace import progress
 from hookrace.errors import MachineError
-from hookrace.machine import cache, conda
+from hookrace.machine import cache, conda, locks, shell
 
 _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/podman/netavark", "lib/*.so*"]
+# Root's Podman has no setting for these, and would share them with the user's own. Each new ending keeps the length.
+_BUILT_IN_PATHS = {
+    b"/run/containers/networks": "net",
+    b"/var/lib/containers/cache": "blob",
+    b"/run/lock/netavark.lock": "lk",
+}
 
 
 def prepare() -> tuple[Path, dict[str, str]]:
     """The program and the environment to run it in."""
-    prefix = conda.cached("podman", _PROGRAMS)
-    home = cache.root() / "podman"
-    # Sockets live here, so the path must be short.
-    runtime = Path("/run") / f"hookrace-{cache.digest(str(home))}"
+    prefix, home, runtime = packages(), _home(), _runtime_folder()
+    adapted = cache.entry(_adapted_name("podman", prefix), "Adapting Podman", partial(_relocate_podman, prefix))
     with cache.explained_disk_errors():
+        _shared_state_folder().mkdir(mode=0o700, exist_ok=True)
         _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc(prefix)))
         _write(
             home / "storage.conf",
@@ -30,7 +34,7 @@ def prepare() -> tuple[Path, dict[str, str]]:
         _write(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
         (home / "tmp").mkdir(exist_ok=True)
     env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CONTAINER"))}
-    return prefix / "bin/podman", env | {
+    return adapted / "bin/podman", env | {
         "PODMAN_IGNORE_CGROUPSV1_WARNING": "1",
         "HOME": str(home),
         "TMPDIR": str(home / "tmp"),
@@ -40,13 +44,42 @@ def prepare() -> tuple[Path, dict[str, str]]:
     }
 
 
+def packages() -> Path:
+    return conda.cached("podman", _PROGRAMS)
+
+
+def entry_names() -> list[str]:
+    prefix = cache.location(conda.entry_name("podman"))
+    return [_adapted_name(program, prefix) for program in ("podman", "runc")]
+
+
+def has_storage() -> bool:
+    return (_home() / "storage").is_dir()
+
+
+def remove_runtime_folders() -> None:
+    """What it keeps under /run, unless a container or a run that is building an image still needs it."""
+    folders = [each for each in (_runtime_folder(), _shared_state_folder()) if each.exists()]
+    if not folders or os.geteuid() or any(map(locks.is_held, cache.root().glob("locks/*"))):
+        return
+    if has_storage():
+        program, env = prepare()
+        try:
+            if shell.run([program, "ps", "-q"], env=env).strip():
+                return
+        except MachineError:  # damaged storage, which the next run replaces
+            return
+    for folder in (_runtime_folder(), _shared_state_folder()):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def runc(prefix: Path) -> Path:
     """The one in Podman's folder, made to run from there."""
-    return cache.entry(f"runc-{cache.digest(prefix)}", "Adapting runc", partial(_relocate_runc, prefix)) / "runc"
+    return cache.entry(_adapted_name("runc", prefix), "Adapting runc", partial(_relocate_runc, prefix)) / "runc"
 
 
 def start_afresh(problem: MachineError) -> None:
-    home = cache.root() / "podman"
+    home = _home()
     if any(cache.root().glob("clusters/*/record.json")):  # their containers live in this storage
         raise MachineError(
             f"the private Podman's storage is damaged. Run `hookrace down`, or delete {home}.\n{problem}"
@@ -54,6 +87,36 @@ def start_afresh(problem: MachineError) -> None:
     progress.say("The private Podman's storage is damaged; replacing it")
     for folder in ("storage", "networks"):
         shutil.rmtree(home / folder, ignore_errors=True)
+
+
+def _home() -> Path:
+    return cache.root() / "podman"
+
+
+def _runtime_folder() -> Path:
+    """Sockets live here, so the path must be short; and a reboot must empty it."""
+    return Path("/run") / f"hookrace-{cache.digest(str(_home()))}"
+
+
+def _shared_state_folder() -> Path:
+    """Shorter still, to fit where the built-in paths were."""
+    return Path("/run") / f"hookrace-{cache.digest(str(_home()))[:6]}"
+
+
+def _adapted_name(program: str, prefix: Path) -> str:
+    return f"{program}-adapted-{cache.digest(prefix)}"
+
+
+def _relocate_podman(prefix: Path, folder: Path) -> None:
+    content = (prefix / "bin/podman").read_bytes()
+    for built_in, name in _BUILT_IN_PATHS.items():
+        own = os.fsencode(_shared_state_folder() / name)
+        assert len(own) == len(built_in) and content.count(built_in) == 1, built_in
+        content = content.replace(built_in, own)
+    (folder / "bin").mkdir()
+    (folder / "bin/podman").write_bytes(content)
+    (folder / "bin/podman").chmod(0o755)
+    (folder / "lib").symlink_to(prefix / "lib")  # it finds its libraries beside its own folder
 
 
 def _relocate_runc(prefix: Path, folder: Path) -> None:
@@ -69,6 +132,8 @@ def _relocate_runc(prefix: Path, folder: Path) -> None:
 
 
 def _containers_conf(prefix: Path, home: Path, runtime: Path, runc: Path) -> str:
+    import resource  # here because Windows has none
+
     open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1 << 20)
     limits = [f"nofile={open_files}:{open_files}"]
     return "".join(
