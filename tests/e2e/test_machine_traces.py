@@ -13,6 +13,7 @@ pytestmark = pytest.mark.skipif(not pins.run_here() or os.geteuid() != 0, reason
 
 USE_THE_PRIVATE_PODMAN = """
 import subprocess, sys
+from hookrace.cluster import endpoint
 from hookrace.machine import engine, pod_image
 
 def show(when):
@@ -26,6 +27,7 @@ podman.create_network("hookrace-0123abcd")
 label = "--label=io.x-k8s.kind.cluster=hookrace-0123abcd"
 podman.run("run", "-d", "--network=hookrace-0123abcd", label, pod_image.name(), "python3", "-m", "http.server")
 try:
+    assert endpoint.is_on_this_host(podman.address_of(podman.containers_of("hookrace-0123abcd")[0]))
     show("running")
 finally:
     podman.remove_cluster("hookrace-0123abcd", [])

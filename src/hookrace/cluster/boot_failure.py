@@ -41,8 +41,10 @@ class BootWatch:
             self._next_look = time.monotonic() + _FIRST_LOOK_SECONDS
         if time.monotonic() < self._next_look:
             return
+        began = time.monotonic()
         counts = _restarts(self._engine, self._node)
-        self._next_look = time.monotonic() + _LOOK_SECONDS
+        # Where a look is slow, so is the boot, and looking must not starve it.
+        self._next_look = time.monotonic() + max(_LOOK_SECONDS, 10 * (time.monotonic() - began))
         for component, count in counts.items():
             if count >= _hopeless(component):
                 raise MachineError(f"{component} has been restarted {count} times")
@@ -93,7 +95,9 @@ def _quote(engine: Engine, record: Record) -> str:
         if component in _SERVICES:
             script = f"journalctl --no-pager -o cat -n {_LINES_QUOTED} -t {component}"
         else:
-            script = f"tail -qn {_LINES_QUOTED} /var/log/pods/kube-system_*/{component}/*.log | cut -d ' ' -f 4-"
+            # The oldest log is of a container that has ended. The newest may be of one that has only just started.
+            oldest = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"
+            script = f"tail -n {_LINES_QUOTED} {oldest} | cut -d ' ' -f 4-"
         return _last_lines(component, engine.execute(node, script, timeout=20))
     return ""
 

@@ -99,7 +99,7 @@ def find_kept(settings: Settings) -> Cluster | None:
                 return cluster
             stop.check()
             if not record.in_use():
-                progress.say(f"The kept cluster {record.name} no longer answers; removing it")
+                progress.say(f"The kept cluster {record.name} can no longer be used; removing it")
                 record.remove()
     return None
 

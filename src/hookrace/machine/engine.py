@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -115,9 +115,11 @@ class Engine:
             options = ["--internal"]
         if self.choice == "private":
             # Private Podmans with different caches cannot see each other's networks.
-            subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}.0/24"
-            options += ["--subnet", subnet, "--interface-name", f"hr-{name[-8:]}"]
-            options.append("--disable-dns")  # sealed nodes cannot ask it, and its server would outlive them
+            subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}"
+            options += ["--subnet", f"{subnet}.0/24", "--interface-name", f"hr-{name[-8:]}"]
+            # Sealed nodes cannot ask its DNS server, which would outlive them. Without one, the bridge must be told
+            # to take an address.
+            options += ["--disable-dns", "--gateway", f"{subnet}.1"]
         self.run("network", "create", *options, name, stoppable=False)
 
     def kind_env(self, network: str) -> dict[str, str]:
@@ -137,7 +139,10 @@ class Engine:
         """Kill the nodes outright. `kind delete` waits ten seconds for a shutdown that saves nothing."""
         at_once = ["-t", "0"] if self.name == "podman" else []
         if containers := self.containers_of(cluster):
-            self.run("rm", "-f", "-v", *at_once, *containers, stoppable=False)
+            maker = self
+            if self.choice == "private" and private_podman.is_from_older_version(cluster):
+                maker = replace(self, program=private_podman.packages() / "bin/podman")
+            maker.run("rm", "-f", "-v", *at_once, *containers, stoppable=False)
         if self.name == "podman":
             for node in nodes:  # kind labels each node's /var volume with the node's name
                 if volumes := self.run("volume", "ls", "-q", "--filter", f"label={node}", stoppable=False).split():
