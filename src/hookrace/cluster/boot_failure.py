@@ -18,7 +18,9 @@ _LOOK_SECONDS = 3
 # On a slow machine a component can end once or twice while it waits for another.
 _HOPELESS_RESTARTS = 3
 _FOLDERS_KEPT = 5
-_LINES_QUOTED = 8
+_LINES_READ = 500
+_LINES_QUOTED = 5
+_COMPLAINT = re.compile(r"[EF]\d{4} |(?!\s).*(?i:error|fatal|panic|not defined)")
 # Each needs those before it, so the first that fails is the cause.
 _SERVICES = ("containerd", "kubelet")
 _STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
@@ -93,18 +95,22 @@ def _quote(engine: Engine, record: Record) -> str:
         # If nothing has ended, the kubelet knows what it could not start.
         component = next(iter(failing), "kubelet")
         if component in _SERVICES:
-            script = f"journalctl --no-pager -o cat -n {_LINES_QUOTED} -t {component}"
+            script = f"journalctl --no-pager -o cat -n {_LINES_READ} -t {component}"
         else:
             # The oldest log is of a container that has ended. The newest may be of one that has only just started.
             oldest = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"
-            script = f"tail -n {_LINES_QUOTED} {oldest} | cut -d ' ' -f 4-"
+            script = f"tail -n {_LINES_READ} {oldest} | cut -d ' ' -f 4-"
         return _last_lines(component, engine.execute(node, script, timeout=20))
     return ""
 
 
 def _last_lines(who: str, log: str) -> str:
-    lines = [f"  {line[:400]}" for line in log.splitlines() if line.strip()]
-    return "\n".join([f"{who} said last:", *lines[-_LINES_QUOTED:]])
+    lines = [line[:400] for line in log.splitlines() if line.strip()]
+    earlier, last = lines[:-_LINES_QUOTED], lines[-_LINES_QUOTED:]
+    # A stack trace or a page of help can follow the line that matters.
+    if complaints := [line for line in earlier if _COMPLAINT.match(line)]:
+        last = [*complaints[-2:], "...", *last]
+    return "\n  ".join([f"{who} said last:", *last])
 
 
 def _save(cluster: str, logs: dict[str, str]) -> Path:

@@ -12,7 +12,7 @@ from hookrace.machine.engine import Engine
 
 _NODE_LOGS = """
 echo '--- kubelet and containerd'; journalctl --no-pager -n 300 -u kubelet -u containerd
-for log in /var/log/containers/*_kube-system_*.log; do echo "--- $log"; tail -n 100 "$log"; done
+for log in /var/log/containers/*_kube-system_*.log; do echo "--- $log"; tail -n 500 "$log"; done
 true  # even if there is none yet
 """
 

@@ -69,9 +69,10 @@ def failed_boot(fake, docker, tmp_path, monkeypatch):
 
 def test_a_failed_boot_keeps_the_logs_and_quotes_the_cause(failed_boot, docker, own_cache):
     docker.on("NRestarts", "kubelet/0.log\n/var/log/pods/x/kube-apiserver/2.log\n/var/log/pods/y/etcd/1.log")
-    docker.on("/etcd/*.log", "cannot open the data folder").on("kubelet and containerd", "the whole journal")
+    docker.on("/etcd/*.log", "error: cannot open the data folder" + "\n  some help" * 50)
+    docker.on("kubelet and containerd", "the whole journal")
     message = failed_boot()
-    assert "etcd said last:\n  cannot open the data folder" in message
+    assert "etcd said last:\n  error: cannot open the data folder" in message
     (log,) = own_cache.glob("failed-boots/*/*-services.log")
     assert log.read_text() == "the whole journal\n"
     assert str(log.parent) in message
