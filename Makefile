@@ -42,8 +42,12 @@ clean: ## Remove the clusters, the virtual environment and the reports, but not 
 browser: venv ## Test report.html in headless Chromium, which must be on PATH
 	$(BIN)/pytest -q tests/browser $(ARGS)
 
-e2e-docker: venv ## Run the matrix under a private Docker daemon (Linux, as root)
-	$(BIN)/python scripts/under_docker.py $(PYTEST) -q --kind-image=local $(MATRIX) tests/e2e/test_cluster.py
+e2e-docker: venv ## Run the matrix as a user who is not root, under a private Docker daemon (Linux; start it as root)
+	$(BIN)/python scripts/under_docker.py $(OUT) $(PYTEST) -q $(MATRIX) tests/e2e/test_cluster.py
+
+.PHONY: e2e-cgroup2
+e2e-cgroup2: venv ## Run two variants and the seal on cgroup v2, in an emulated machine (Linux, as root)
+	$(BIN)/python scripts/under_cgroup2.py $(OUT) $(PYTEST) -qx tests/cgroup2 tests/e2e/test_cluster.py
 
 e2e-versions: venv ## Run the matrix and schema-tightening on the oldest Kubernetes [KUBERNETES=1.29]
 	$(PYTEST) -q --kubernetes-version=$(or $(KUBERNETES),1.29) $(MATRIX) tests/e2e/test_schema_tightening.py

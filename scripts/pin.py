@@ -1,8 +1,12 @@
-"""Resolves the packages that hookrace fetches and rewrites src/hookrace/machine/pins/*.json."""
+"""Resolves the packages that hookrace fetches and rewrites src/hookrace/machine/pins/*.json.
+
+With names of sets as arguments, it resolves only those.
+"""
 
 import asyncio
 import json
 import lzma
+import sys
 import urllib.request
 from functools import cache
 from pathlib import Path
@@ -35,9 +39,12 @@ DEBIAN = {
     "control-plane": ("bookworm", "busybox-static iptables conntrack", True),
     "etcd": ("trixie", "etcd-server", False),
     "docker": ("trixie", "docker.io docker-cli containerd", False),
+    "qemu": ("bookworm", "qemu-system-x86", True),
+    "guest": ("bookworm", "linux-image-amd64 busybox-static", True),
 }
 # Only maintainer scripts need these, and none is run.
 SKIPPED = {"adduser", "debconf", "dpkg", "init-system-helpers", "passwd", "awk", "runc", "debianutils", "perl"}
+SKIPPED |= {"initramfs-tools", "kmod", "linux-base"}
 
 
 async def solve(specs: str, keep: str) -> list[Pin]:
@@ -93,7 +100,8 @@ def closure(suite: str, roots: str, follow: bool) -> list[Pin]:
     ]
 
 
-def write(source: str, sets: dict[str, list[Pin]]) -> None:
+def write(source: str, names: list[str], resolved: dict[str, list[Pin]]) -> None:
+    sets = {name: resolved.get(name) or pins.pinned(source, name) for name in names}
     blocks = [
         f' "{name}": [\n' + ",\n".join(f"  {json.dumps(pin)}" for pin in members) + "\n ]"
         for name, members in sets.items()
@@ -102,5 +110,8 @@ def write(source: str, sets: dict[str, list[Pin]]) -> None:
 
 
 if __name__ == "__main__":
-    write("conda", {name: asyncio.run(solve(*wanted)) for name, wanted in CONDA.items()})
-    write("debian", {name: closure(*wanted) for name, wanted in DEBIAN.items()})
+    chosen = set(sys.argv[1:]) or {*CONDA, *DEBIAN}
+    if unknown := chosen - {*CONDA, *DEBIAN}:
+        sys.exit(f"There is no set {', '.join(sorted(unknown))}. Accepted: {', '.join([*CONDA, *DEBIAN])}.")
+    write("conda", list(CONDA), {name: asyncio.run(solve(*CONDA[name])) for name in chosen & CONDA.keys()})
+    write("debian", list(DEBIAN), {name: closure(*DEBIAN[name]) for name in chosen & DEBIAN.keys()})

@@ -1,48 +1,78 @@
-"""Runs a command against a Docker daemon of its own, in a network namespace that reaches nothing. Needs root."""
+"""Runs pytest as most users do: not as root, under Docker, behind a proxy, on a node with kind's DNS rewrite.
 
+The daemon is a private one, in namespaces of its own that reach no network. Starting it needs root.
+"""
+
+import json
 import os
 import shutil
+import stat
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
-from hookrace import progress
-from hookrace.machine import cache, debian, engine, local_image, pins, pod_image, private_podman, shell, tools
-from hookrace.machine.archive import Layer
+import staging
+
+from hookrace.errors import MachineError
+from hookrace.machine import cache, engine, pins, private_podman, shell
 from hookrace.waiting import poll
 
-INSIDE = "--inside"
+_INSIDE = "--inside"
+_USER = 65534  # nobody
+# Docker asks a resolver on loopback from the host's side, as it does systemd-resolved. The seal's test listens here.
+_RESOLVER = "127.0.0.53"
+_PROXY = "http://127.0.0.1:9"  # nothing listens there
 
 
 def unpack_docker(folder: Path) -> None:
     """Debian 13's Docker, since older ones ask for a capability that some machines lack; and an iptables for it."""
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        with Layer(Path(scratch) / "all.tar") as layer:
-            for pin_set in ("docker", "control-plane"):
-                layer.add_members(debian.files(pin_set, Path(scratch)))
-        with tarfile.open(layer.path) as tar:
-            tar.extractall(folder, [each for each in tar if not each.linkname.startswith("/")], filter="tar")
+    staging.unpack_debian(["docker", "control-plane"], folder)
     libraries = folder / "usr/lib/x86_64-linux-gnu"
     for path in libraries.glob("*.so*"):  # the host's C library must stay in charge
         if not path.name.startswith(("libip", "libmnl", "libnf", "libxtables", "libnetfilter")):
             path.unlink()
 
 
+def isolate(scratch: Path, out: Path) -> None:
+    shell.run(["sh", "-ec", "ip link set lo up; mount -t tmpfs tmpfs /run"])
+    Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("53")
+    (scratch / "resolv.conf").write_text(f"nameserver {_RESOLVER}\n")
+    resolv_conf = Path("/etc/resolv.conf").resolve()
+    if resolv_conf.is_relative_to("/run"):  # the new, empty one
+        resolv_conf.parent.mkdir(parents=True, exist_ok=True)
+        resolv_conf.touch()
+    shell.run(["mount", "--bind", scratch / "resolv.conf", resolv_conf])
+    reveal([Path(sys.base_prefix), Path(sys.prefix), Path.cwd(), cache.root(), out, scratch])
+    shell.run(["mount", "--bind", scratch / "home/out", out])
+
+
+def reveal(folders: list[Path]) -> None:
+    """Let the user reach folders below a closed one, such as /root. Only this mount namespace sees the change."""
+    handles = {folder.resolve(): os.open(folder, os.O_PATH) for folder in folders}
+    for folder, handle in sorted(handles.items()):
+        for parent in reversed(folder.parents):
+            if parent.exists() and not parent.stat().st_mode & stat.S_IXOTH:
+                shell.run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", parent])
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            shell.run(["mount", "--no-canonicalize", "--rbind", f"/proc/{os.getpid()}/fd/{handle}", folder])
+    os.chdir(Path.cwd())
+
+
 def start_daemon(scratch: Path, root: Path) -> subprocess.Popen[bytes]:
     libraries, programs = root / "usr/lib/x86_64-linux-gnu", scratch / "bin"
     programs.mkdir()
-    (programs / "runc").symlink_to(private_podman.runc(private_podman.prepare()[0].parents[1]))
+    (programs / "runc").symlink_to(private_podman.runc(private_podman.packages()))
     for name in ("iptables", "ip6tables"):
         (programs / name).symlink_to(root / "usr/sbin/xtables-nft-multi")
     os.environ.update(
         PATH=os.pathsep.join(map(str, [programs, root / "usr/bin", root / "usr/sbin", os.environ["PATH"]])),
         DOCKER_HOST=f"unix://{scratch}/docker.sock",
-        DOCKER_CONFIG=str(scratch / "client"),
+        DOCKER_CONFIG=str(scratch / "home/.docker"),
         HOOKRACE_ENGINE="docker",
     )
-    (scratch / "daemon.json").write_text("{}")
+    (scratch / "daemon.json").write_text(json.dumps({"group": str(_USER)}))
     flags = {"data-root": "data", "exec-root": "exec", "pidfile": "pid", "config-file": "daemon.json"}
     command = [
         "dockerd",
@@ -55,47 +85,69 @@ def start_daemon(scratch: Path, root: Path) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
 
 
-def inside(scratch: Path, root: Path, command: list[str]) -> int:
-    shell.run(["sh", "-ec", "ip link set lo up; mount -t tmpfs tmpfs /run"])
+def add_dns_rewrite(image: str) -> str:
+    container = shell.run(["docker", "create", image]).strip()
+    shell.run(["docker", "cp", Path(__file__).with_name("dns_rewrite.sh"), f"{container}:/dns-rewrite"])
+    shell.run(["docker", "commit", "--change", 'ENTRYPOINT ["/bin/sh", "/dns-rewrite"]', container, f"{image}-dns"])
+    shell.run(["docker", "rm", container])
+    return f"{image}-dns"
+
+
+def run_as_user(home: Path, command: list[str]) -> int:
+    (home / ".docker").mkdir(exist_ok=True)
+    proxies = dict.fromkeys(("httpProxy", "httpsProxy", "allProxy"), _PROXY)
+    (home / ".docker/config.json").write_text(json.dumps({"proxies": {"default": proxies}}))
+    shell.run(["chown", "-R", f"{_USER}:{_USER}", home])
+    env = os.environ | {"HOME": str(home), "HOOKRACE_CACHE": str(home / "cache"), "HOOKRACE_TEST_RESOLVER": _RESOLVER}
+    print(f"Running as user {_USER} under {shell.run(['dockerd', '--version']).strip()}", flush=True)
+    return subprocess.run(command, env=env, user=_USER, group=_USER, extra_groups=[]).returncode
+
+
+def inside(scratch: Path, root: Path, image: str, out: Path, command: list[str]) -> int:
+    isolate(scratch, out)
     daemon = start_daemon(scratch, root)
     try:
         poll(lambda: daemon.poll() is not None or engine.choose()[0], "dockerd", 60, interval=0.5)
         if daemon.poll() is not None:
-            sys.exit((scratch / "dockerd.log").read_text())
+            raise MachineError((scratch / "dockerd.log").read_text())
         shell.run(["docker", "load", "-i", scratch / "node.tar"], timeout=600)
-        print(f"Running under {shell.run(['dockerd', '--version']).strip()}", flush=True)
-        status = subprocess.run(command).returncode
+        options = [f"--kind-image={add_dns_rewrite(image)}", "-p", "no:cacheprovider"]
+        status = run_as_user(scratch / "home", [*command, *options])
         if left := shell.run(["docker", "ps", "-aq"]).split():
-            sys.exit(f"containers were left behind: {left}")
+            raise MachineError(f"containers were left behind: {left}")
         return status
     finally:
         daemon.terminate()
         daemon.wait(60)
 
 
-def outside(command: list[str]) -> int:
+def outside(out: Path, command: list[str]) -> int:
     """Everything is fetched first, as there is no network inside."""
-    podman = engine.named("private")
     root = cache.entry(f"docker-{cache.digest(pins.pinned('debian', 'docker'))}", "Fetching Docker", unpack_docker)
-    for program in ("kind", "kubectl"):
-        tools.find(program, pins.DEFAULT_KUBERNETES)
-    pod_image.archive(podman, "amd64")
-    scratch = Path(tempfile.mkdtemp(prefix="hookrace-docker-"))
-    try:
-        podman.run("save", "-o", scratch / "node.tar", local_image.ensure(podman, pins.DEFAULT_KUBERNETES), timeout=600)
-        return subprocess.run(
-            ["unshare", "--net", "--mount", sys.executable, __file__, INSIDE, scratch, root, *command]
-        ).returncode
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="hookrace-docker-") as folder:
+        scratch = Path(folder)
+        scratch.chmod(0o755)
+        (scratch / "home/out").mkdir(parents=True)
+        image = staging.save_node_image(scratch / "node.tar")
+        staging.copy_tools(scratch / "home/cache")
+        again: shell.Command = [sys.executable, __file__, _INSIDE, scratch, root, image, out, *command]
+        with subprocess.Popen(["unshare", "--net", "--mount", *again]) as process:
+            try:
+                process.wait()
+            finally:
+                process.terminate()  # it stops the daemon
+                process.wait()
+        shutil.copytree(scratch / "home/out", out, dirs_exist_ok=True)
+        return process.returncode
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[0] == _INSIDE:
+        scratch, root, image, out, *command = arguments[1:]
+        return inside(Path(scratch), Path(root), image, Path(out), command)
+    return outside(Path(arguments[0]).resolve(), arguments[1:])
 
 
 if __name__ == "__main__":
-    if os.geteuid() or not pins.run_here():
-        sys.exit("This needs root on x86-64 Linux. If you have Docker already, plain `make e2e` uses it.")
-    with progress.shown_by(print):
-        sys.exit(
-            inside(Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:])
-            if sys.argv[1] == INSIDE
-            else outside(sys.argv[1:])
-        )
+    staging.run_as_script(main, "If you have Docker already, plain `make e2e` uses it.")

@@ -1,0 +1,14 @@
+#!/bin/sh
+# An entrypoint for the local node image that does to DNS what the official image's does (enable_network_magic):
+# Docker's resolver answers at the gateway's address in place of 127.0.0.11, and for pods too.
+set -eu
+
+gateway=$(ip -4 route list default | cut -d ' ' -f 3)
+iptables-save -t nat >/tmp/nat
+grep -q DOCKER_OUTPUT /tmp/nat
+sed -i "s|-d 127.0.0.11/32|-d $gateway/32|; s|--to-source :53|--to-source $gateway:53|" /tmp/nat
+iptables-restore </tmp/nat
+iptables -t nat -A PREROUTING -d "$gateway" -j DOCKER_OUTPUT
+echo "nameserver $gateway" >/etc/resolv.conf
+
+exec /usr/local/bin/boot "$@"

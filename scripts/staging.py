@@ -1,0 +1,55 @@
+"""Prepares what a run needs in a place that has no network: a private Docker daemon, or an emulated machine."""
+
+import os
+import shutil
+import signal
+import sys
+import tarfile
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hookrace import progress
+from hookrace.errors import HookraceError
+from hookrace.machine import debian, engine, local_image, pins, pod_image, tools
+from hookrace.machine.archive import Layer
+
+
+def unpack_debian(pin_sets: Sequence[str], folder: Path, wanted: Callable[[str], object] = bool) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        with Layer(Path(scratch) / "all.tar") as layer:
+            for pin_set in pin_sets:
+                layer.add_members(each for each in debian.files(pin_set, Path(scratch)) if wanted(each[0].name))
+        with tarfile.open(layer.path) as tar:
+            tar.extractall(folder, [each for each in tar if not each.linkname.startswith("/")], filter="tar")
+
+
+def save_node_image(to: Path) -> str:
+    """Write the local node image to an archive, and return its name."""
+    podman = engine.named("private")
+    name = local_image.ensure(podman, pins.DEFAULT_KUBERNETES)
+    podman.run("save", "-o", to, name, timeout=600)
+    return name
+
+
+def copy_tools(other_cache: Path, *more_entries: Path) -> None:
+    """Fill another cache with kind, kubectl and the toy's image."""
+    entries = [tools.find(program, pins.DEFAULT_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
+    entries.append(pod_image.archive(engine.named("private"), "amd64").parent)
+    for entry in (*entries, *more_entries):
+        shutil.copytree(entry, other_cache / "tools" / entry.name, symlinks=True)
+
+
+def run_as_script(main: Callable[[list[str]], int], otherwise: str) -> None:
+    if len(sys.argv) < 3:
+        sys.exit(f"Usage: {sys.argv[0]} OUTPUT_FOLDER PYTEST_COMMAND...")
+    if not pins.run_here() or os.geteuid():
+        sys.exit(f"This needs root on x86-64 Linux. {otherwise}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
+    try:
+        with progress.shown_by(lambda text: print(text, flush=True)):
+            sys.exit(main(sys.argv[1:]))
+    except HookraceError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,42 @@
+"""What `make e2e-cgroup2` runs. The machine is emulated and slow, so no test here depends on a short time."""
+
+import pytest
+
+from hookrace.cluster import records
+from hookrace.machine import engine
+
+PATIENT = {"ordering": "register-first", "startup_delay": 20, "cert_lag": 0, "rollout_deadline": 600}
+
+
+@pytest.fixture
+def on_node(hookrace_cluster):
+    (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
+    return lambda script: engine.named(record.engine).execute(record.nodes[0], script)
+
+
+@pytest.mark.hookrace("startup-matrix", failure_policy="Fail", **PATIENT)
+def test_a_pod_is_refused_and_then_mutated(outcome):
+    assert (outcome.verdict, outcome.cause.id) == ("delayed", "webhook-not-ready")
+    assert outcome.admission.rejected > 0
+    assert outcome.admission.mutated == 1
+
+
+@pytest.mark.hookrace("startup-matrix", failure_policy="Ignore", **PATIENT)
+def test_a_pod_slips_through(outcome):
+    assert (outcome.verdict, outcome.cause.id) == ("degraded", "webhook-not-ready")
+    assert (outcome.admission.rejected, outcome.admission.mutated) == (0, 0)
+
+
+def test_the_node_is_on_cgroup_v2(on_node):
+    assert on_node("stat -f -c %T /sys/fs/cgroup").strip() == "cgroup2fs"
+
+
+def test_each_container_takes_an_inotify_instance(on_node):
+    """machine/capacity.py counts on this."""
+    count = """
+    ctr -n k8s.io tasks ls | grep -c RUNNING
+    for shim in $(pgrep containerd-shim); do ls -l /proc/$shim/fd; done | grep -c inotify
+    """
+    containers, instances = map(int, on_node(count).split())
+    assert containers >= 10
+    assert abs(instances - containers) <= 4  # the variants' pods may be stopping meanwhile
