@@ -3,9 +3,11 @@ BIN := .venv/bin
 OUT ?= hookrace-out
 PYTEST := $(BIN)/pytest --hookrace-out=$(OUT) $(if $(SHARD),--shard=$(SHARD)) $(ARGS)
 MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
+# In the environment, INSTALL usually names the install program.
+YOUR_INSTALL := $(if $(and $(INSTALL),$(filter command line,$(origin INSTALL))),--install '$(INSTALL)')
 
 .DEFAULT_GOAL := help
-.PHONY: help venv e2e test unit lint repro up down clean browser e2e-docker e2e-versions corpus bench pins
+.PHONY: help venv e2e test unit lint repro up down clean browser e2e-docker e2e-versions corpus bench timelines pins
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-13s %s\n", $$1, $$2}'
@@ -19,15 +21,16 @@ test: lint unit ## Run lint, the unit tests and every end-to-end test
 unit: venv ## Run the unit and property-based tests, which need no cluster
 	$(BIN)/pytest -q tests/unit $(ARGS)
 
-lint: venv ## Run ruff, mypy and actionlint
+lint: venv ## Run ruff, mypy, import-linter and actionlint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/python scripts/lint_workflows.py
 
-repro: venv ## Show a bug beside its fixes: SCENARIO=name [SET='k=v ...']
+repro: venv ## Show a bug beside its fixes: SCENARIO=name [SET='k=v ...'] [INSTALL=path]
 	@test -n "$(SCENARIO)" || { $(BIN)/hookrace list; echo 'Choose one: make repro SCENARIO=name' >&2; exit 2; }
-	$(BIN)/hookrace run '$(SCENARIO)' $(foreach each,$(SET),--set '$(each)') --out $(OUT) $(ARGS)
+	$(BIN)/hookrace run '$(SCENARIO)' $(foreach each,$(SET),--set '$(each)') $(YOUR_INSTALL) --out $(OUT) $(ARGS)
 
 up: venv ## Keep a cluster that later runs reuse
 	@$(BIN)/hookrace up $(ARGS)
@@ -57,6 +60,9 @@ corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder
 
 bench: venv ## Measure the speed and repeatability targets [ARGS='matrix lifecycle']
 	$(BIN)/python scripts/bench.py $(ARGS)
+
+timelines: venv ## Record again the timelines that the unit tests of the findings replay [ARGS='widgets']
+	$(BIN)/python scripts/record_timelines.py $(ARGS)
 
 pins: venv ## Resolve the pinned packages again
 	$(BIN)/python scripts/pin.py

@@ -16,15 +16,15 @@ from pathlib import Path
 import yaml
 
 from hookrace.cluster import config, create, kind, records
-from hookrace.cluster.api import reference
 from hookrace.cluster.settings import Settings
-from hookrace.kube import has_condition
+from hookrace.kube import has_condition, reference
 from hookrace.machine import engine, node_image, pod_image, shell, tools
 from hookrace.report import store
 from hookrace.result import Result
 from hookrace.waiting import poll
 
 OUT = Path("hookrace-out/bench")
+INSTALL = Path("tests/e2e/manifests/tagger.yaml")
 SETTLE_SECONDS = 10
 Row = tuple[str, str, bool]  # the measure, what was found, and whether that meets the target
 
@@ -73,6 +73,17 @@ def matrix() -> Iterator[Row]:
     yield "matrix / slowest alone <= 1.25x", ratio(whole.seconds, alone.seconds), whole.seconds <= 1.25 * alone.seconds
     overhead = alone.seconds - alone.result.variants[0].seconds
     yield "overhead of one variant <= 2 s", f"{overhead:.2f} s", overhead <= 2
+
+
+def install() -> Iterator[Row]:
+    given = (f"--install={INSTALL}", "--set=startup_delay=10", "--set=cert_lag=0")
+    eight = on_warm_cluster("install", *given)
+    slowest = max(eight.result.variants, key=lambda each: each.seconds)
+    narrowed = (f"--set={name}={slowest.params[name]}" for name in ("failure_policy", "ordering"))
+    alone = on_warm_cluster("install-alone", *given, *narrowed)
+    ran = len(eight.result.variants) == 8 and all(each.verdict != "error" for each in eight.result.variants)
+    met = ran and eight.seconds <= 2 * alone.seconds
+    yield "8 variants of an install / slowest alone <= 2x", ratio(eight.seconds, alone.seconds), met
 
 
 def serial() -> Iterator[Row]:
@@ -169,7 +180,7 @@ def plugin() -> Iterator[Row]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
-    each.__name__: each for each in (plugin, lifecycle, matrix, serial, scale, verdicts)
+    each.__name__: each for each in (plugin, lifecycle, matrix, install, serial, scale, verdicts)
 }
 
 

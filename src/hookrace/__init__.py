@@ -7,20 +7,43 @@ if TYPE_CHECKING:
     from hookrace.assertions import assert_no_crashing_pods
     from hookrace.definition.ordering import Orderings, Phase
     from hookrace.definition.parameters import Choice, Seconds
-    from hookrace.definition.scenario import scenario
+    from hookrace.definition.scenario import Scenario, scenario
     from hookrace.errors import HookraceError
+    from hookrace.kube import Object
+    from hookrace.lab.enforcer import Enforcer
+    from hookrace.lab.installed import Installed
     from hookrace.lab.lab import Lab
-    from hookrace.result import Outcome, Result
+    from hookrace.lab.nodes import Node
+    from hookrace.lab.pki import IssuedCertificate
+    from hookrace.lab.sidecar import ApiServerSidecar
+    from hookrace.lab.writer import Reply
+    from hookrace.result import Event, Finding, Outcome, Result
+    from hookrace.subject.subject import Subject
+    from hookrace.subject.toy import ToyWebhook
+    from hookrace.testing.cluster import SharedCluster
 
 __all__ = [
+    "ApiServerSidecar",
     "Choice",
+    "Enforcer",
+    "Event",
+    "Finding",
     "HookraceError",
+    "Installed",
+    "IssuedCertificate",
     "Lab",
+    "Node",
+    "Object",
     "Orderings",
     "Outcome",
     "Phase",
+    "Reply",
     "Result",
+    "Scenario",
     "Seconds",
+    "SharedCluster",
+    "Subject",
+    "ToyWebhook",
     "assert_no_crashing_pods",
     "scenario",
 ]
@@ -28,12 +51,22 @@ __all__ = [
 # Every pytest run imports this package for its plugin, so the rest loads on first use.
 _HOMES = {
     "assertions": ("assert_no_crashing_pods",),
-    "errors": ("HookraceError",),
-    "lab.lab": ("Lab",),
-    "result": ("Outcome", "Result"),
-    "definition.scenario": ("scenario",),
     "definition.ordering": ("Orderings", "Phase"),
     "definition.parameters": ("Choice", "Seconds"),
+    "definition.scenario": ("Scenario", "scenario"),
+    "errors": ("HookraceError",),
+    "kube": ("Object",),
+    "lab.enforcer": ("Enforcer",),
+    "lab.installed": ("Installed",),
+    "lab.lab": ("Lab",),
+    "lab.nodes": ("Node",),
+    "lab.pki": ("IssuedCertificate",),
+    "lab.sidecar": ("ApiServerSidecar",),
+    "lab.writer": ("Reply",),
+    "result": ("Event", "Finding", "Outcome", "Result"),
+    "subject.subject": ("Subject",),
+    "subject.toy": ("ToyWebhook",),
+    "testing.cluster": ("SharedCluster",),
 }
 
 

@@ -11,6 +11,10 @@ class InputError(HookraceError):
     exit_status = 2
 
 
+class RejectedInput(InputError):
+    """A fault of the user's install or workload that only the API server could find."""
+
+
 class MachineError(HookraceError):
     """The machine or the cluster failed. Never a statement about a webhook."""
 

@@ -56,6 +56,10 @@ class ObjectRef(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
+def reference(api_version: str, kind: str, name: str = "", namespace: str = "") -> Object:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
+
+
 def describe(obj: Object) -> str:
     return f"{obj.get('kind')}/{name_of(obj)}"
 

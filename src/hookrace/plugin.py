@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from hookrace import kind_options
+
 if TYPE_CHECKING:
     from hookrace.result import Outcome, Result
     from hookrace.testing.cluster import SharedCluster
@@ -70,6 +72,7 @@ class _State:
         raise KeyboardInterrupt
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        kind_options.set_defaults(self.config)
         if self.started:
             self.started.select(session.items)
 
@@ -111,10 +114,12 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     """Add a short spelling last, and only if it was typed: a conftest deeper down may yet define it."""
     _forget_values_taken_for_paths(early_config, args)
+    kind_options.withdraw(early_config, parser)
     yield
     _, unknown = parser.parse_known_and_unknown_args(args)
     typed = {each.partition("=")[0] for each in unknown}
     _add_short_options(early_config, parser, [name for name in _SHORT_OPTIONS if f"--{name}" in typed])
+    kind_options.bring_back(early_config, parser, typed)
 
 
 def _forget_values_taken_for_paths(config: pytest.Config, args: list[str]) -> None:
@@ -128,9 +133,7 @@ def _forget_values_taken_for_paths(config: pytest.Config, args: list[str]) -> No
 
 def _add_short_options(config: pytest.Config, parser: pytest.Parser, names: Iterable[str]) -> None:
     for name in names:
-        try:
-            config.getoption(f"--{name}")
-        except ValueError:  # nobody has defined it
+        if not kind_options.is_defined(config, f"--{name}"):
             parser.getgroup("hookrace").addoption(f"--{name}", **_SHORT_OPTIONS[name])
 
 

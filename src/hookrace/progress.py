@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 REMINDER_SECONDS = 15
+_BAR_WIDTH = 20
 
 _listeners: list[Callable[[str], None]] = []
 
@@ -40,3 +41,8 @@ def step(title: str) -> Iterator[None]:
     finally:
         done.set()
     say(f"{title}: done in {time.monotonic() - started:.1f} s")
+
+
+def bar(done: int, total: int) -> str:
+    """As text, so that it reads the same in a terminal and in a CI log."""
+    return f"[{'#' * (_BAR_WIDTH * done // total):.<{_BAR_WIDTH}}] {done}/{total}"

@@ -22,6 +22,7 @@ class Event(BaseModel):
     lane: Lane
     kind: str
     subject: str = Field(default="", description="The object concerned, as Kind/name.")
+    namespace: str = Field(default="", description="That object's namespace, if it has one.")
     text: str = Field(default="", description="What happened, in words. May quote the cluster.")
     bad: bool = Field(default=False, description="Whether this is something going wrong.")
     data: dict[str, Any] = {}
@@ -36,7 +37,7 @@ class Cause(BaseModel):
 
 
 class Admission(BaseModel):
-    """The workload's pods."""
+    """The workload's pods and, for a user's install, its other writes."""
 
     rejected: int = 0
     mutated: int = 0
@@ -97,6 +98,7 @@ class Outcome(BaseModel):
 
     id: str = Field(description="Unique within a result.")
     scenario: str
+    install: str = Field(default="", description="The install under test, by its paths. Empty for the toy.")
     params: dict[str, Value] = Field(description="As declared, before any jitter.")
     verdict: Verdict
     cause: Cause | None = Field(
@@ -112,6 +114,9 @@ class Outcome(BaseModel):
     timeline: list[Event] = []
     repeat: int = Field(default=1, description="Which run of these parameters this is, from 1.")
     jittered: dict[str, float] = Field(default={}, description="The delays that were really used, under --jitter.")
+    skipped: str | None = Field(
+        default=None, description="Why it tested nothing, if so. Its verdict then says nothing."
+    )
     racy: str | None = Field(default=None, description="Why the verdict is a matter of chance, if it is.")
     distortions: list[str] = Field(default=[], description="Ways in which the machine's load bent the timing.")
     rerun: str = Field(default="", description="A shell command that runs just this variant again.")
@@ -153,8 +158,16 @@ class Check(BaseModel):
     notes: list[str] = []
 
 
+class InstallReport(BaseModel):
+    """What was done to a user's install so that scenarios could run on it."""
+
+    name: str
+    substitutions: list[str] = []
+    notes: list[str] = Field(default=[], description="What could not be varied or tested, and why.")
+
+
 class Edge(BaseModel):
-    """Two neighbouring probes of a sweep with different verdicts."""
+    """Two neighbouring points of a sweep with different verdicts."""
 
     params: dict[str, Value] = Field(description="The parameters that were not varied.")
     low: float
@@ -198,6 +211,7 @@ class Result(BaseModel):
     shard: Shard | None = None
     sweep: Sweep | None = None
     check: Check | None = None
+    installs: list[InstallReport] = []
 
 
 def reaches(level: str, threshold: str | None, scale: Sequence[str]) -> bool:

@@ -33,10 +33,17 @@ def wait_for(condition, seconds=300):
 
 
 class Run:
-    def __init__(self, command, folder, env, stdin=None):
+    def __init__(self, command, folder, env, stdin=None, unread=False):
         self.folder, self.out, self._log = folder, folder / "hookrace-out", folder / "log"
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=log, stderr=log)
+            streams = {
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE if unread else log,
+                "stderr": subprocess.STDOUT,
+            }
+            self.process = subprocess.Popen(command, cwd=folder, env=env, **streams)
+        if unread:
+            self.process.stdout.close()
         self.process.stdin.write(stdin or b"")
         self.process.stdin.close()
 
@@ -65,10 +72,10 @@ class Machine:
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("GITHUB_", "PYTEST_"))}
         self.env = inherited | {"HOOKRACE_CACHE": str(self.cache)}
 
-    def start(self, *command, env=None, stdin=None):
+    def start(self, *command, env=None, **options):
         folder = self.folder / f"run-{len(self._runs)}"
         folder.mkdir()
-        self._runs.append(Run([sys.executable, *map(str, command)], folder, self.env | (env or {}), stdin))
+        self._runs.append(Run([sys.executable, *map(str, command)], folder, self.env | (env or {}), **options))
         return self._runs[-1]
 
     def hookrace(self, *arguments, **options):

@@ -19,7 +19,12 @@ def test_fail_restarts_only_the_workload_that_creates_pods(outcome):
     assert pods(outcome) == (2, 0)
     assert created(outcome, "control")[0].t < when(outcome, "listening") < created(outcome, "tolerant")[0].t
     assert outcome.rollout.complete
-    assert_no_crashing_pods(outcome, allow={"creates-pods": len(outcome.restarts)})
+    # Each refusal of its own request ends it once, so the audit log says how many restarts there must be.
+    its_refusals = [each for each in attempts(outcome, "refused") if each.data["user"].endswith(":creates-pods")]
+    assert [each.component for each in outcome.restarts] == ["creates-pods" for _ in its_refusals]
+    assert_no_crashing_pods(outcome, allow={"creates-pods": len(its_refusals)})
+    with pytest.raises(AssertionError, match=f"is allowed {len(its_refusals) - 1}"):
+        assert_no_crashing_pods(outcome, allow={"creates-pods": len(its_refusals) - 1})
     with pytest.raises(AssertionError, match=r"(?s)exit code 1 \(Error\), linked to the webhook.*cannot create a pod"):
         assert_no_crashing_pods(outcome)
 

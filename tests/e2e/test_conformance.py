@@ -72,6 +72,11 @@ def test_an_excluded_namespace_is_untouched(outcome):
     assert writes(outcome) == {"plain": "pass", "denied": "fail", "excluded": "pass"}
 
 
+@pytest.mark.hookrace(validation)
+def test_no_mutation_is_expected_of_a_validating_webhook(outcome):
+    assert (outcome.verdict, outcome.cause.id, pods(outcome)) == ("delayed", "denied", (0, 0))
+
+
 @scenario("guarded-configurations", expected_seconds=5)
 def guarded_configurations(lab):
     """A webhook with no server behind it, and rules that name webhook configurations."""

@@ -6,7 +6,8 @@ import pytest
 from e2e.reading import events
 
 from hookrace import Choice, assert_no_crashing_pods, scenario
-from hookrace.cluster.api import Api, reference
+from hookrace.cluster.api import Api
+from hookrace.kube import reference
 from hookrace.observe.watch import Watch
 from hookrace.waiting import poll
 

@@ -3,21 +3,13 @@
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from e2e.machine import ENDLESS, QUICK, wait_for
 
 PROMISED_SECONDS = 10
-HELD_BY_A_FINALIZER = """
-from hookrace import scenario
-
-@scenario("held")
-def held(lab):
-    lab.install([*lab.webhook().objects, *lab.workload()])
-    metadata = {"name": "held", "labels": {"held": "yes"}, "finalizers": ["example.com/nobody"]}
-    lab.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
-    lab.observe(100)
-"""
+SCENARIOS = Path(__file__).with_name("scenarios")
 
 
 def cluster_of(run):
@@ -30,6 +22,7 @@ def interrupt(run, signum):
     run.ends_with(128 + signum)
     assert time.monotonic() - began < PROMISED_SECONDS
     assert "interrupted" in run.result.incomplete[0]
+    assert {each.verdict for each in run.result.variants} == {"error"}  # those that never ran too
 
 
 def test_an_interrupted_set_up_leaves_nothing_half_made(machine):
@@ -48,7 +41,6 @@ def test_two_runs_at_once_on_an_empty_cache_and_a_ctrl_c_to_one(machine):
     endless.until_it_says("Running 2 variants")
     time.sleep(2)
     interrupt(endless, signal.SIGINT)
-    assert {each.verdict for each in endless.result.variants} == {"error"}
     assert any(each.timeline for each in endless.result.variants)
     assert machine.traces_of(cluster_of(endless)) == []
     assert machine.clusters() == [machine.kept()]
@@ -89,10 +81,10 @@ def test_the_next_run_clears_up_after_sigkill_and_repairs_the_cache(machine):
     assert kubectl.stat().st_size == whole
 
 
-def test_ctrl_c_on_a_kept_cluster_leaves_not_even_a_terminating_namespace(machine, tmp_path):
-    (tmp_path / "held.py").write_text(HELD_BY_A_FINALIZER)
+def test_ctrl_c_on_a_kept_cluster_leaves_not_even_a_terminating_namespace(machine):
+    """Its output goes to a reader that has gone, as `tee` does at Ctrl-C."""
     machine.kept()
-    run = machine.hookrace("run", tmp_path / "held.py")
+    run = machine.hookrace("run", SCENARIOS / "litter.py", unread=True)
     (held,) = wait_for(lambda: machine.objects("configmaps", "held"))
     namespaces = set(machine.live("namespaces"))
     assert held["namespace"] in namespaces
@@ -100,6 +92,24 @@ def test_ctrl_c_on_a_kept_cluster_leaves_not_even_a_terminating_namespace(machin
     assert [each for each in machine.objects("namespaces") if each["name"] in namespaces] == []
     contents = machine.objects("pods,configmaps,secrets,serviceaccounts,deployments,events", selector="")
     assert [each for each in contents if each["namespace"] in namespaces] == []
+    assert machine.objects("priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings") == []
+
+
+def test_every_variant_is_in_the_result_whatever_its_scenario_does(machine):
+    machine.kept()
+    result = machine.hookrace("run", SCENARIOS / "unruly.py").ends_with(3, seconds=100).result
+    said = {each.params["way"]: each.cause and each.cause.summary for each in result.variants}
+    assert said.pop("behaves") is None
+    assert {each.verdict for each in result.variants if each.cause} == {"error"}
+    expected = {
+        "exits": r"unruly.py:\d+: SystemExit: config missing",
+        "fails": r"unruly.py:\d+: Failed: no good",
+        "hangs": "still running well after its deadline of 1 s",
+        "loops": "still running well after its deadline of 1 s",
+        "breaks_its_controller": r"unruly.py:\d+: ZeroDivisionError",
+        "mistypes_a_kind": "no event of the kind 'pod-craeted'",
+    }
+    assert {way: bool(re.search(expected[way], text)) for way, text in said.items()} == dict.fromkeys(expected, True)
 
 
 @pytest.mark.parametrize("workers", [0, 2])

@@ -1,5 +1,6 @@
 """hookrace as others get and use it."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,19 @@ def test_the_variant_of_a_skipped_test_is_dropped_quietly(machine, tmp_path):
     machine.kept()
     result = machine.start("-m", "pytest", tmp_path).ends_with(0).result
     assert ([each.scenario for each in result.variants], result.incomplete) == (["schema-tightening"], [])
+
+
+def test_a_workload_that_the_api_server_rejects_is_bad_input(machine, tmp_path):
+    manifests = CHECKOUT / "tests/e2e/manifests"
+    (tmp_path / "app.yaml").write_text(
+        (manifests / "tagger-workload.yaml").read_text().replace("name: shop,", "name: Shop,")
+    )
+    machine.kept()
+    install = (f"--install={manifests / 'tagger.yaml'}", f"--workload={tmp_path / 'app.yaml'}")
+    run = machine.hookrace("run", "startup-matrix", *install, "--jobs=1", "--set=ordering=as-written").ends_with(2)
+    assert re.search(r"app\.yaml:2: .*Invalid value: \"Shop\"", run.output)
+    assert [each.verdict for each in run.result.variants] == ["error"] * 8
+    assert sum(len(each.timeline) > 1 for each in run.result.variants) == 1
 
 
 def test_shards_merge_and_a_missing_one_is_noticed(machine):

@@ -1,10 +1,15 @@
 """Bad input ends in a message and exit status 2, before anything is fetched or started."""
 
+import json
 import os
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+TAGGER = shlex.quote(str(Path(__file__).parents[1] / "e2e/manifests/tagger.yaml"))
 
 
 @pytest.fixture
@@ -39,6 +44,14 @@ def hookrace(tmp_path):
         ("run startup-matrix --kind-bin /nowhere/kind", "--kind-bin"),
         ("run startup-matrix --out broken.py/out", "--out"),
         ("run broken.py", "broken.py:2"),
+        ("run exits.py", "exits.py:1: SystemExit: set FOO first"),
+        ("run ''", "there is no scenario ''"),
+        (f"run cert-phase --install {TAGGER}", "cert-phase cannot take an install. These can: startup-matrix"),
+        (f"sweep cert-phase --vary cert_lag=0..9 --install {TAGGER}", "These can: startup-matrix"),
+        ("run startup-matrix --install missing.yaml", "missing.yaml"),
+        (f"run startup-matrix --install {TAGGER} --workload missing.yaml", "missing.yaml"),
+        ("run startup-matrix --image mine:dev", "--image goes with an install"),
+        (f"check {TAGGER} --image=-h", "--image '-h' is neither"),
         ("sweep cert-phase --vary cert_lag=9..1", "LO below HI"),
         ("check broken.py --only everything", "Accepted: cold-start"),
         ("check missing.yaml", "missing.yaml"),
@@ -47,7 +60,8 @@ def hookrace(tmp_path):
 )
 def test_bad_input(hookrace, tmp_path, command, message):
     (tmp_path / "broken.py").write_text("import hookrace\n1 / 0\n")
-    ran = hookrace(*command.split())
+    (tmp_path / "exits.py").write_text("import sys; sys.exit('set FOO first')\n")
+    ran = hookrace(*shlex.split(command))
     assert ran.returncode == 2
     assert message in ran.stderr
     assert not (tmp_path / "cache").exists()
@@ -65,3 +79,14 @@ def test_an_unusable_cache_is_explained(hookrace, tmp_path):
     ran = hookrace("run", "cert-phase", HOOKRACE_CACHE=str(tmp_path / "file"))
     assert ran.returncode == 3
     assert "set HOOKRACE_CACHE" in ran.stderr
+
+
+def test_a_reader_that_has_gone_changes_neither_the_report_nor_the_status(tmp_path):
+    result = json.loads((Path(__file__).with_name("released") / "result-v1.json").read_text())
+    (tmp_path / "result.json").write_text(json.dumps(result | {"incomplete": ["the run was interrupted"]}))
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "hookrace", "report", ".", "--out", "again"]
+    assert subprocess.run(command, cwd=tmp_path, stdout=writer, stderr=writer).returncode == 3
+    os.close(writer)
+    assert (tmp_path / "again/report.html").exists()

@@ -3,11 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookrace import Choice, Phase, Seconds, scenario
-from hookrace.definition import loading, ordering, variants
+from hookrace.definition import ordering
 from hookrace.definition.parameters import parse_seconds
 from hookrace.errors import InputError
+from hookrace.run import variants
+from hookrace.scenarios import catalog
 
-(MATRIX,) = loading.find("startup-matrix")
+(MATRIX,) = catalog.find("startup-matrix")
 DEFAULT = variants.expand([MATRIX], {})
 
 
@@ -93,6 +95,21 @@ def test_the_built_in_orderings():
 def test_an_ordering_survives_being_written_as_text(phases):
     (variant,) = variants.expand([MATRIX], {**DEFAULT[0].params, "ordering": phases})
     assert variant.arguments()["ordering"] == phases
+
+
+def test_a_scenario_that_would_not_run_or_would_hide_another_is_refused():
+    async def awaits(lab): ...
+
+    def yields(lab):
+        yield
+
+    for function in (awaits, yields):
+        with pytest.raises(InputError, match="would never run"):
+            scenario("x")(function)
+    one, other = scenario("x")(lambda lab: 1), scenario("x")(lambda lab: 2)
+    assert catalog.by_name([one, one]) == {"x": one}
+    with pytest.raises(InputError, match="two different scenarios are named x"):
+        catalog.by_name([one, other])
 
 
 def test_a_declaration_must_fit_its_function():

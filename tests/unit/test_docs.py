@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hookrace.definition import loading
 from hookrace.report import store
+from hookrace.scenarios import catalog
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -17,7 +17,7 @@ def test_the_example_on_the_page_is_the_one_that_is_tested():
 
 def test_every_scenario_is_described():
     page = (ROOT / "docs/scenarios.md").read_text()
-    assert [name for name in loading.built_in() if name not in page] == []
+    assert [name for name in catalog.BUILT_IN if name not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,7 +11,7 @@ NO_ENDPOINTS = 'failed calling webhook "w": no endpoints available for service "
 
 
 def event(t, kind, lane="workload", subject="", bad=False, **data):
-    return Event(t=t, lane=lane, kind=kind, subject=subject, bad=bad, data=data, text=kind)
+    return Event(t=t, lane=lane, kind=kind, subject=subject, namespace="n", bad=bad, data=data, text=kind)
 
 
 def attempt(t, result, error="", user="system:serviceaccount:kube-system:replicaset-controller", probe=False):
@@ -125,3 +125,12 @@ def test_the_verdict_is_the_worst_that_applies(harms):
     outcome = judge(sorted((HARMS[each] for each in harms), key=lambda each: each.t))
     assert outcome.verdict == next((each for each in HARMS if each in harms), "healthy")
     assert (outcome.cause is None) == (not harms)
+
+
+def test_rollouts_of_one_name_in_two_namespaces_are_told_apart():
+    east, west = (
+        event(t, kind, "webhook", "Deployment/twin", replicas=1)
+        for t, kind in enumerate(("rollout-started", "rollout-complete"))
+    )
+    assert judge([east, west]).rollout.complete
+    assert not judge([east, west.model_copy(update={"namespace": "west"})]).rollout.complete

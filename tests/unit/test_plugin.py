@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,7 +21,11 @@ def collected(pytester, *options):
 def test_loading_the_plugin_imports_nothing_heavy():
     code = "import sys, pytest; before = set(sys.modules); import hookrace.plugin; print(*set(sys.modules) - before)"
     added = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {each for each in added if each not in sys.stdlib_module_names} == {"hookrace", "hookrace.plugin"}
+    assert {each for each in added if each not in sys.stdlib_module_names} == {
+        "hookrace",
+        "hookrace.plugin",
+        "hookrace.kind_options",
+    }
 
 
 def test_a_run_that_does_not_use_it_gets_no_files(pytester):
@@ -132,3 +137,36 @@ def test_xdist_workers_get_a_short_spelling(pytester):
 def test_a_project_with_one_of_pytest_kinds_options_can_turn_that_plugin_off(pytester):
     pytester.makepyfile(conftest=THEIRS.format("--kubeconfig"), test_show=SHOW)
     assert seen(pytester, "-p", "no:pytest-kind", "--kubeconfig=x", "--shard=1/1") == ["1/1", "None", "False", "x"]
+
+
+@pytest.mark.parametrize("folder", [".", "deeper/down"])
+@pytest.mark.parametrize("flag", ["--kubeconfig", "--cluster-name", "--kind-bin"])
+def test_a_project_keeps_its_own_option_where_pytest_kind_has_one_of_that_name(pytester, flag, folder):
+    home = pytester.path / folder
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "conftest.py").write_text(f"def pytest_addoption(parser): parser.addoption({flag!r}, default='theirs')")
+    (home / "test_it.py").write_text(
+        f"{MATRIX}def test_option(request): print('got', request.config.getoption({flag!r}))"
+    )
+    assert "got theirs" in pytester.runpytest("-sk", "option").stdout.str()
+    assert "got typed" in pytester.runpytest("-sk", "option", f"{flag}=typed", home).stdout.str()
+
+
+def test_pytest_kinds_options_are_still_there_for_its_own_fixture(pytester):
+    pytester.makepyfile("def test_it(request): print(*map(request.config.getoption, ('cluster_name', 'kubeconfig')))")
+    assert "pytest-kind None" in pytester.runpytest("-s").stdout.str()
+    assert "mine there" in pytester.runpytest("-s", "--cluster-name", "mine", "--kubeconfig=there").stdout.str()
+    assert "--kind-kubectl-bin" in pytester.runpytest("--help").stdout.str()
+
+
+def test_the_marker_takes_an_install(pytester):
+    manifests = Path(__file__).parents[1] / "e2e/manifests"
+    own = f"install={str(manifests / 'tagger.yaml')!r}"
+    with_workload = f"{own}, workload={str(manifests / 'tagger-workload.yaml')!r}"
+    markers = "".join(f'@pytest.mark.hookrace("startup-matrix", {each})\n' for each in (own, with_workload))
+    pytester.makepyfile(MATRIX.replace("@pytest", markers + "@pytest"))
+    tests = [line for line in pytester.runpytest_subprocess("--collect-only", "-q").outlines if "::test_it" in line]
+    assert len(set(tests)) == 3 * 32
+    assert sum("/install:tagger-" in each for each in tests) == 2 * 32
+    pytester.makepyfile(MATRIX.replace('"startup-matrix"', f'"cert-phase", {own}'))
+    assert "cert-phase cannot take an install" in pytester.runpytest().stdout.str()

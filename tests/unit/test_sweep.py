@@ -1,11 +1,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookrace.definition import loading
 from hookrace.result import Outcome, Rollout
 from hookrace.run.sweep import Plan
+from hookrace.scenarios import catalog
 
-(CERT_PHASE,) = loading.find("cert-phase")
+(CERT_PHASE,) = catalog.find("cert-phase")
 
 
 def test_a_distorted_probe_does_not_decide_an_edge():

@@ -87,5 +87,5 @@ def test_it_reloads_its_certificate(start):
 
 def test_the_toy_and_the_harness_use_the_same_names():
     toys = runpy.run_path(str(bundled("webhook_server") / "protocol.py"))
-    shared = [toys[name] for name in ("IDENTITY_LABEL", "IDENTITY_VARIABLE", "NEEDS_NODES_ANNOTATION")]
-    assert shared == [labels.IDENTITY, labels.IDENTITY_VARIABLE, labels.NEEDS_NODES]
+    shared = [toys[name] for name in ("IDENTITY_LABEL", "IDENTITY_VARIABLE")]
+    assert shared == [labels.IDENTITY, labels.IDENTITY_VARIABLE]

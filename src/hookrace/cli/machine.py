@@ -11,7 +11,7 @@ from hookrace.cluster import boot_failure, records
 from hookrace.cluster.settings import Settings
 from hookrace.machine import pins, private_podman, pruning, tools
 from hookrace.machine.doctor import Row, examine
-from hookrace.run.sites import Sites
+from hookrace.run.pool import ClusterPool
 
 Prune = Annotated[
     bool, typer.Option("--prune", help="Also remove the cache entries and images that this version does not use.")
@@ -42,11 +42,11 @@ def up(
 ) -> None:
     """Keep a cluster that later runs reuse."""
     settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep=True)
-    sites = Sites(settings)
+    pool = ClusterPool(settings)
     try:
-        record = sites.shared(settings).cluster.record
+        record = pool.shared(settings).cluster.record
     finally:
-        sites.close()
+        pool.close()
     kubectl = tools.find("kubectl", settings.kubernetes, kubectl_bin)
     print(f"# {record.name} runs Kubernetes {record.environment.kubernetes}. To point kubectl at it:")
     print(f"export KUBECONFIG={shlex.quote(str(record.kubeconfig))}")

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import traceback
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated
 
@@ -38,19 +40,25 @@ def _about(
 
 
 def _say(text: str) -> None:
-    sys.stderr.write("".join(f"{printable(line)}\n" for line in text.splitlines()))
+    with suppress(OSError):  # the reader has gone, as `tee` does at Ctrl-C
+        sys.stderr.write("".join(f"{printable(line)}\n" for line in text.splitlines()))
 
 
 def main() -> None:
-    status: object = 0
+    status = 0
     with progress.shown_by(_say), stopped_by_signals() as signals:
         try:
             app()
         except SystemExit as ending:
-            status = ending.code
+            status = ending.code if isinstance(ending.code, int) else 0
         except HookraceError as error:
             _say(f"hookrace: {error}")
             status = error.exit_status
-    sys.stdout.flush()
+        except Exception as error:  # Python's own status, 1, would read as a finding
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            _say(f"hookrace: a fault of hookrace's own, at {frame.filename}:{frame.lineno}: {error!r}")
+            status = HookraceError.exit_status
+    with suppress(OSError):
+        sys.stdout.flush()
     # Threads may be stuck in a download or a call to a dead cluster. All that needed cleaning up has been.
-    os._exit(128 + signals[0] if signals else status if isinstance(status, int) else 0)
+    os._exit(128 + signals[0] if signals else status)

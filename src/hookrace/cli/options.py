@@ -1,12 +1,14 @@
 """The options that several commands share, and the ending that they share."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
 from hookrace.errors import InputError
+from hookrace.outcome.judge import rejected_input
 from hookrace.report import github, store, terminal
 from hookrace.result import SEVERITIES, VERDICTS, Result, reaches
 from hookrace.run.session import drop_needless_files
@@ -33,6 +35,21 @@ Routing = Annotated[
         help="Whether the API server calls a webhook's pods directly, or through kube-proxy.",
     ),
 ]
+Installs = Annotated[
+    list[str] | None,
+    typer.Option("--install", metavar="PATH|-", help="Run on your own install, as `check` reads it, and not the toy."),
+]
+Namespace = Annotated[str, typer.Option("--namespace", metavar="NS", help="For the install's objects that name none.")]
+Probes = Annotated[list[str] | None, typer.Option("--probe", metavar="FILE", help="Objects of your own to probe with.")]
+Images = Annotated[
+    list[str] | None, typer.Option("--image", metavar="NAME|ARCHIVE", help="Run this image, and not the stand-in.")
+]
+Workload = Annotated[
+    str | None,
+    typer.Option(
+        "--workload", metavar="FILE", help="What to deploy beside the install. Default: made from the probes."
+    ),
+]
 Keep = Annotated[bool, typer.Option("--keep-cluster", help="Keep the cluster for later runs, as `hookrace up` does.")]
 
 
@@ -49,14 +66,18 @@ def finish(result: Result, out: Path) -> None:
     try:
         store.save(result, out)
     except BaseException:
-        terminal.print_result(result)  # so that a long run is not lost with the disk
+        with suppress(OSError):
+            terminal.print_result(result)  # so that a long run is not lost with the disk
         raise
-    github.publish(result)
-    terminal.print_result(result, out)
+    with suppress(OSError):  # a reader that has gone, such as `head`, changes neither the report nor the status
+        github.publish(result)
+        terminal.print_result(result, out)
     raise typer.Exit(exit_status(result))
 
 
 def exit_status(result: Result) -> int:
+    if any(map(rejected_input, result.variants)):
+        return 2
     if result.incomplete or any(each.verdict == "error" for each in result.variants):
         return 3
     if result.check:

@@ -9,15 +9,19 @@ import typer
 from hookrace import progress
 from hookrace.cli import options
 from hookrace.cluster.settings import Settings
-from hookrace.definition import loading, variants
 from hookrace.definition.parameters import parse_seconds
+from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
 from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.report import store
 from hookrace.report.merge import merge
+from hookrace.report.text import count
 from hookrace.result import VERDICTS, Sweep
-from hookrace.run.session import run_session
+from hookrace.run import variants
+from hookrace.run.session import Session
 from hookrace.run.sweep import Plan
+from hookrace.scenarios import catalog
+from hookrace.subject.subject import Subject
 
 
 def list_scenarios(
@@ -27,9 +31,10 @@ def list_scenarios(
 ) -> None:
     """List the scenarios and their parameters."""
     for scenario in (
-        [each for target in targets for each in loading.find(target)] if targets else loading.built_in().values()
+        [each for target in targets for each in catalog.find(target)] if targets else catalog.BUILT_IN.values()
     ):
-        print(f"{scenario.name} ({len(variants.expand([scenario], {}))} variants)\n  {scenario.summary}")
+        size = count(len(variants.expand([scenario], {})), "variant")
+        print(f"{scenario.name} ({size}{'; takes --install' if scenario.takes_subject else ''})\n  {scenario.summary}")
         for name, parameter in scenario.parameters.items():
             accepted = f"  (accepts {parameter.accepted})" if targets else ""
             print(f"    {name}={','.join(map(str, parameter.defaults))}{accepted}")
@@ -38,6 +43,11 @@ def list_scenarios(
 def run(
     targets: Annotated[list[str], typer.Argument(metavar="SCENARIO|FILE.py...")],
     sets: options.Sets = None,
+    installs: options.Installs = None,
+    images: options.Images = None,
+    workload: options.Workload = None,
+    namespace: options.Namespace = "default",
+    probes: options.Probes = None,
     repeat: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="Run each variant N times, and report rates.")
     ] = 1,
@@ -59,8 +69,9 @@ def run(
     keep: options.Keep = False,
 ) -> None:
     """Run scenarios, all their variants side by side."""
-    scenarios = {each.name: each for target in targets for each in loading.find(target)}
-    selected = variants.expand(list(scenarios.values()), variants.parse_assignments(sets or []))
+    scenarios = catalog.by_name(each for target in targets for each in catalog.find(target))
+    subject = _subject(list(scenarios.values()), installs, images, workload, namespace, probes)
+    selected = variants.expand(list(scenarios.values()), variants.parse_assignments(sets or []), subject)
     spread = _duration("--jitter", jitter)
     if spread and seed is None:
         seed = random.randrange(1_000_000)
@@ -72,7 +83,8 @@ def run(
     store.ensure_writable(out)
     if spread:
         progress.say(f"To replay these delays, add --seed {seed}")
-    result = run_session(settings, jobs, lambda run_batch: run_batch(selected))
+    with Session(settings, jobs) as session:
+        result = session.run(lambda run_batch: run_batch(selected))
     result.fail_on, result.shard, result.seed = threshold, part, seed if spread else None
     options.finish(result, out)
 
@@ -81,6 +93,11 @@ def sweep(
     target: Annotated[str, typer.Argument(metavar="SCENARIO")],
     vary: Annotated[str, typer.Option(metavar="NAME=LO..HI", help="The duration to vary, and its range.")],
     sets: options.Sets = None,
+    installs: options.Installs = None,
+    images: options.Images = None,
+    workload: options.Workload = None,
+    namespace: options.Namespace = "default",
+    probes: options.Probes = None,
     resolution: Annotated[
         str, typer.Option(metavar="DURATION", help="How closely to find an edge. Default: 1/64 of the range.")
     ] = "0",
@@ -94,13 +111,15 @@ def sweep(
     keep: options.Keep = False,
 ) -> None:
     """Find where a scenario's verdict changes as one duration grows."""
-    scenario, *others = loading.find(target)
+    scenario, *others = catalog.find(target)
     if others:
         raise InputError(f"{target} has several scenarios. Name one, as in {target}:{scenario.name}")
-    plan = Plan(scenario, vary, variants.parse_assignments(sets or []), _duration("--resolution", resolution))
+    subject = _subject([scenario], installs, images, workload, namespace, probes)
+    plan = Plan(scenario, vary, variants.parse_assignments(sets or []), _duration("--resolution", resolution), subject)
     settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep)
     store.ensure_writable(out)
-    result = run_session(settings, jobs, plan)
+    with Session(settings, jobs) as session:
+        result = session.run(plan)
     result.sweep = Sweep(parameter=plan.parameter, edges=plan.edges(result.variants))
     options.finish(result, out)
 
@@ -113,6 +132,30 @@ def report(
     result = merge([store.load(folder) for folder in folders])
     store.ensure_writable(out)
     options.finish(result, out)
+
+
+def _subject(
+    scenarios: list[Scenario],
+    installs: list[str] | None,
+    images: list[str] | None,
+    workload: str | None,
+    namespace: str,
+    probes: list[str] | None,
+) -> Subject:
+    if installs:
+        catalog.require_subjects(scenarios)
+        return Subject.read(*installs, namespace=namespace, images=images or (), workload=workload, probes=probes or ())
+    given = {
+        "--image": images,
+        "--workload": workload is not None,
+        "--probe": probes,
+        "--namespace": namespace != "default",
+    }
+    if flag := next((flag for flag, value in given.items() if value), None):
+        raise InputError(
+            f"{flag} goes with an install of your own. Add --install PATH, or leave it out to run the toy."
+        )
+    return Subject()
 
 
 def _duration(flag: str, given: str) -> float:

@@ -14,7 +14,7 @@ import urllib3
 
 from hookrace.cluster import endpoint, retrying
 from hookrace.errors import HookraceError, MachineError
-from hookrace.kube import Object, dig, name_of, namespace_of
+from hookrace.kube import Object, dig, name_of, namespace_of, reference
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
@@ -61,10 +61,6 @@ class Answer:
     def obj(self) -> Object:
         parsed: Object = json.loads(self.body)
         return parsed
-
-
-def reference(api_version: str, kind: str, name: str = "", namespace: str = "") -> Object:
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
 
 
 class Api:

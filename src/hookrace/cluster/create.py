@@ -7,13 +7,13 @@ import yaml
 from hookrace import progress, stop
 from hookrace.bundled import bundled
 from hookrace.cluster import boot_failure, config, endpoint, kind, records, seal
-from hookrace.cluster.api import Api, Refused, reference
+from hookrace.cluster.api import Api, Refused
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.nodes import prepare_nodes
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
 from hookrace.errors import MachineError
-from hookrace.kube import dig, has_condition
+from hookrace.kube import dig, has_condition, reference
 from hookrace.machine import cache, engine, node_image, pod_image, tools
 from hookrace.result import Environment
 from hookrace.waiting import poll

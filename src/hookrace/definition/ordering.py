@@ -10,6 +10,7 @@ from hookrace.result import Value
 GATES = ("none", "ready", "in-force", "mutating")
 EVERYTHING_ELSE = "*"
 CONFIGURATIONS = "Configuration"
+AS_WRITTEN = "as-written"
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,15 @@ def _operator_controller(certificate_phase: str) -> list[Phase]:
     return [Phase(each.split(), "ready", name) for name, each in kinds.items()]
 
 
+# The installer knows this one phase, and sees each configuration and server through before the next write.
+FILE_ORDER = Phase(EVERYTHING_ELSE, "none", AS_WRITTEN)
+
 ORDERINGS: Mapping[str, Ordering] = {
     "register-first": [Phase(CONFIGURATIONS, "in-force", "admission"), Phase(EVERYTHING_ELSE, "none", "rest")],
     "same-phase": _operator_controller("deploy"),
     "cert-first": _operator_controller("infrastructure"),
     "verified": [*_operator_controller("infrastructure"), Phase((), "mutating", "verify")],
+    AS_WRITTEN: [FILE_ORDER],
 }
 
 
@@ -75,7 +80,7 @@ class Orderings(Parameter):
     """A built-in ordering by name, or the user's own: a list of phases, or the same written as text."""
 
     def __init__(self, *defaults: str | Ordering) -> None:
-        self.defaults = tuple(map(self.parse, defaults or ORDERINGS))
+        self.defaults = tuple(map(self.parse, defaults or [name for name in ORDERINGS if name != AS_WRITTEN]))
 
     @property
     def accepted(self) -> str:

@@ -4,16 +4,25 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Literal, get_args
+
+import durationpy
 
 from hookrace.result import Value
 
-_DURATION = re.compile(r"(?:(?P<h>[\d.]+)h)?(?:(?P<m>[\d.]+)m)?(?:(?P<s>[\d.]+)s)?(?:(?P<ms>[\d.]+)ms)?")
-_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+# What a parameter may need of the install under test.
+Need = Literal["toy", "issuer", "mounted-certificate", "readiness-probe"]
+NEEDS = get_args(Need)
+
+_DURATION = re.compile(r"(\d*\.?\d+(h|ms|m|s))+")  # durationpy alone would take "1x2s" and "1y" too
 _LONGEST = 86_400
 
 
 class Parameter(ABC):
+    """With an install that lacks what it `needs`, a parameter is not varied, and keeps its first default."""
+
     defaults: tuple[Value, ...]
+    needs: Need | None = None
 
     @property
     @abstractmethod
@@ -31,8 +40,8 @@ class Parameter(ABC):
 class Choice(Parameter):
     """One of a few words. All of them run, unless `default` names fewer."""
 
-    def __init__(self, *choices: str, default: str | Sequence[str] | None = None) -> None:
-        self.choices = choices
+    def __init__(self, *choices: str, default: str | Sequence[str] | None = None, needs: Need | None = None) -> None:
+        self.choices, self.needs = choices, needs
         self.defaults = tuple(map(self.parse, [default] if isinstance(default, str) else default or choices))
 
     @property
@@ -49,8 +58,8 @@ class Choice(Parameter):
 class Seconds(Parameter):
     """A duration. --jitter varies it, unless it is a limit and not a delay."""
 
-    def __init__(self, *defaults: float, jitter: bool = True) -> None:
-        self.jitter = jitter
+    def __init__(self, *defaults: float, jitter: bool = True, needs: Need | None = None) -> None:
+        self.jitter, self.needs = jitter, needs
         self.defaults = tuple(map(self.parse, defaults))
 
     @property
@@ -63,10 +72,10 @@ class Seconds(Parameter):
 
 def parse_seconds(given: object) -> float:
     text = str(given).strip().lower()
-    if parts := text and _DURATION.fullmatch(text):
-        seconds = sum(float(amount) * _UNITS[unit] for unit, amount in parts.groupdict().items() if amount)
-    else:
-        seconds = float(text)
+    try:
+        seconds: float = durationpy.from_str(text).total_seconds() if _DURATION.fullmatch(text) else float(text)
+    except OverflowError:
+        seconds = math.inf
     if math.isnan(seconds) or not 0 <= seconds <= _LONGEST:
         raise ValueError(f"{given!r} is out of range")
     return int(seconds) if seconds == int(seconds) else round(seconds, 3)

@@ -2,12 +2,13 @@
 
 import inspect
 import re
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hookrace.definition.parameters import Parameter
+from hookrace.definition.parameters import NEEDS, Parameter
 from hookrace.errors import InputError
 
 Estimate = Callable[[Mapping[str, Any]], float]
@@ -23,6 +24,7 @@ class Scenario:
     aggregator_routing: bool | None = None
     expected_seconds: float | Estimate = 30
     needs_calm: bool = False
+    takes_subject: bool = False
 
     __test__ = False  # pytest must not collect one that is named test_...
 
@@ -37,6 +39,21 @@ class Scenario:
     def file(self) -> Path:
         return Path(inspect.getfile(self.function))
 
+    @property
+    def target(self) -> str:
+        """The argument with which `hookrace run` finds it again."""
+        if self.function.__module__.startswith("hookrace."):
+            return self.name
+        file = self.file
+        return f"{file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file}:{self.name}"
+
+
+def where_raised(error: BaseException, file: Path) -> str:
+    if isinstance(error, SyntaxError) and error.lineno:
+        return f"{file}:{error.lineno}"
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
+    return f"{file}:{lines[-1]}" if lines else str(file)
+
 
 def scenario(
     name: str,
@@ -50,9 +67,10 @@ def scenario(
 ) -> Callable[[Callable[..., None]], Scenario]:
     """Declare a scenario. Its function takes a Lab, then each parameter by name.
 
+    One whose function also takes `subject` gets the install under test, and so can be run with `--install`.
     One that disturbs the whole cluster says `exclusive`, and gets a cluster to itself; `workers` adds nodes to it.
     `aggregator_routing` overrides the run's choice. `expected_seconds` lets the longest variants start first.
-    One whose verdict hangs on a few seconds says `needs_calm`, and runs once the rush on the node is over.
+    Use `needs_calm` when a few seconds decide the verdict. It then starts after the others have started their pods.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise InputError('a scenario needs a name of letters, digits and dashes, as in @scenario("my-race")')
@@ -63,8 +81,19 @@ def scenario(
                 raise InputError(
                     f"scenario {name}: declare {key} with its defaults, as in Seconds(0, 10) or Choice('a', 'b')"
                 )
+            if parameter.needs not in (None, *NEEDS):
+                raise InputError(
+                    f"scenario {name}: {key} cannot need {parameter.needs!r}. Accepted: {', '.join(NEEDS)}."
+                )
+        if any(
+            test(function)
+            for test in (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        ):
+            raise InputError(f"scenario {name}: its function would never run. Write it without `async` and `yield`.")
+        signature = inspect.signature(function)
+        takes_subject = "subject" in list(signature.parameters)[1:] and "subject" not in parameters
         try:
-            inspect.signature(function).bind("lab", **parameters)
+            signature.bind("lab", **parameters, **({"subject": None} if takes_subject else {}))
         except TypeError as error:
             raise InputError(
                 f"scenario {name}: its function must take (lab, {', '.join(parameters)}): {error}"
@@ -78,6 +107,7 @@ def scenario(
             aggregator_routing,
             expected_seconds,
             needs_calm,
+            takes_subject,
         )
 
     return declare

@@ -9,22 +9,25 @@ from contextlib import suppress
 
 import durationpy
 
-from hookrace.cluster.api import Refused, reference
+from hookrace import events
+from hookrace.cluster.api import Refused
 from hookrace.kube import (
     CONFIGURATION_KINDS,
     Object,
+    ObjectRef,
     annotations_of,
     describe,
     dig,
     has_condition,
+    labels_of,
     name_of,
     namespace_of,
+    reference,
 )
 from hookrace.lab.pki import Authority
-from hookrace.lab.rig import Rig
+from hookrace.lab.state import LabState
+from hookrace.labels import ADDED, INJECT_FROM, SECRET_KEYS
 
-INJECT_FROM = "cert-manager.io/inject-ca-from"
-SECRET_KEYS = "hookrace.dev/secret-keys"
 _CONFIRMED = "hookrace.dev/confirmed-generation"
 _CONFIRM_SECONDS = 0.3
 _RETRY_SECONDS = 1
@@ -32,32 +35,34 @@ _NOTICEABLY_LATE = 1.5
 
 
 class Issuer:
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+    def __init__(self, state: LabState) -> None:
+        self._state = state
         self.certificate_lag = self.injection_lag = 0.0
         self.may_issue: Callable[[], bool] = lambda: True
         self._authority = Authority()
         self._bundle = self._authority.pem
-        self._due: dict[tuple[str, ...], float | None] = {}  # None once done
+        self._due: dict[tuple[object, ...], float | None] = {}  # None once done
         self._lock = threading.Lock()
 
     def reconcile(self) -> float | None:
         """Returns the seconds until something next falls due."""
-        recorder = self._rig.recorder
+        recorder = self._state.recorder
         with self._lock:
             for obj in recorder.every("Issuer", "ClusterIssuer", "Certificate"):
                 if has_condition(obj, "Ready"):
                     continue
-                if obj["kind"] != "Certificate":
-                    self._after(0, obj, "", self._mark_ready)
-                else:
-                    self._after(self.certificate_lag, obj, "", self._issue, self.may_issue())
+                if obj["kind"] == "Certificate":
+                    issued = self._after(self.certificate_lag, obj, "issue", self._write_secret, self.may_issue())
+                    if not issued:
+                        continue
+                if ADDED not in labels_of(obj):  # a write that the real install never makes must not meet its webhook
+                    self._after(0, obj, "ready", self._mark_ready)
             for obj in recorder.every(*CONFIGURATION_KINDS):
                 if (bundle := self._bundle_for(obj)) and not _has_bundle(obj, bundle):
                     self._after(self.injection_lag, obj, bundle, self._inject)
                 elif bundle and not self.has_injected(obj):
                     self._after(_CONFIRM_SECONDS, obj, "confirm", self._confirm)
-            for obj in list(self._rig.cluster_objects.values()):
+            for obj in list(self._state.cluster_objects.values()):
                 if dig(obj, "spec", "conversion", "webhook") and (bundle := self._bundle_for(obj)):
                     self._after(self.injection_lag, obj, bundle, self._inject_conversion)
             return min((left for due in self._due.values() if due and (left := due - time.time()) > 0), default=None)
@@ -66,10 +71,16 @@ class Issuer:
         with self._lock:
             if new_ca:
                 self._authority = Authority()
-            earlier = [base64.b64decode(dig(each, "data", "ca.crt", default="")) for each in self._rig.recorder.secrets]
+            earlier = [
+                base64.b64decode(dig(each, "data", "ca.crt", default="")) for each in self._state.recorder.secrets
+            ]
             self._bundle = b"".join(dict.fromkeys([self._authority.pem, *(earlier if keep_old_ca else [])]))
-            for certificate in self._rig.recorder.every("Certificate"):
-                self._write_secret(certificate, seconds)
+            for certificate in self._state.recorder.every("Certificate"):
+                try:
+                    self._write_secret(certificate, seconds)
+                except Refused as refusal:  # by a webhook that the first renewal has broken; the audit log has it
+                    if not refusal.by_webhook:
+                        raise
 
     def has_injected(self, configuration: Object) -> bool:
         bundle = self._bundle_for(configuration)
@@ -78,17 +89,18 @@ class Issuer:
 
     def _bundle_for(self, obj: Object) -> str | None:
         namespace, _, name = annotations_of(obj).get(INJECT_FROM, "").partition("/")
-        certificate = self._rig.recorder.latest(reference("", "Certificate", name, namespace))
-        secret = certificate and self._rig.recorder.latest(_secret_of(certificate))
+        certificate = self._state.recorder.latest(reference("cert-manager.io/v1", "Certificate", name, namespace))
+        secret = certificate and self._state.recorder.latest(_secret_of(certificate))
         bundle: str | None = dig(secret, "data", "ca.crt")
         return bundle
 
-    def _after(self, lag: float, obj: Object, detail: str, act: Callable[[Object], None], allowed: bool = True) -> None:
+    def _after(self, lag: float, obj: Object, detail: str, act: Callable[[Object], None], allowed: bool = True) -> bool:
+        """Act once, `lag` seconds after first being asked to. True when that is done."""
         # An object that is written again has a new generation, and may have lost what we put there.
-        job = (describe(obj), *(str(dig(obj, "metadata", key)) for key in ("uid", "generation")), detail)
+        job = (ObjectRef.of(obj), *(str(dig(obj, "metadata", key)) for key in ("uid", "generation")), detail)
         due = self._due.setdefault(job, time.time() + lag)
         if due is None:
-            return
+            return True
         if not allowed:
             self._due[job] = max(due, time.time())
         elif time.time() >= due:
@@ -97,15 +109,11 @@ class Issuer:
                 act(obj)
                 self._due[job] = None
                 if (late := time.time() - due) > _NOTICEABLY_LATE and lag >= 1:
-                    self._rig.record(
-                        "ran-late", f"the stand-in issuer served {describe(obj)} {late:.0f} s later than told to"
-                    )
+                    text = f"the stand-in issuer served {describe(obj)} {late:.0f} s later than told to"
+                    self._state.record(events.RanLate(text=text))
+        return self._due[job] is None
 
-    def _issue(self, certificate: Object) -> None:
-        self._write_secret(certificate, None)
-        self._mark_ready(certificate)
-
-    def _write_secret(self, certificate: Object, seconds: float | None) -> None:
+    def _write_secret(self, certificate: Object, seconds: float | None = None) -> None:
         spec = certificate["spec"]
         lifetime = seconds or _go_duration(spec.get("duration", "2160h"))
         cert, key = self._authority.issue(spec.get("dnsNames", []), spec.get("ipAddresses", []), lifetime)
@@ -116,17 +124,17 @@ class Issuer:
         secret = _secret_of(certificate) | {
             "data": {name: base64.b64encode(each).decode() for name, each in files.items()}
         }
-        self._rig.api.apply(secret, manager="hookrace-issuer")
+        self._state.api.apply(secret, manager="hookrace-issuer")
 
     def _mark_ready(self, obj: Object) -> None:
         condition = {"type": "Ready", "status": "True", "reason": "StandIn", "message": "Served by hookrace's stand-in"}
-        self._rig.api.patch(obj, {"status": {"conditions": [condition]}}, subresource="status")
+        self._state.api.patch(obj, {"status": {"conditions": [condition]}}, subresource="status")
 
     def _inject(self, configuration: Object) -> None:
         client = {"caBundle": self._bundle_for(configuration)}
-        self._rig.api.request(
+        self._state.api.request(
             "PATCH",
-            self._rig.api.path(configuration),
+            self._state.api.path(configuration),
             {"webhooks": [{"name": each["name"], "clientConfig": client} for each in configuration["webhooks"]]},
             query={"fieldManager": "hookrace-cainjector"},
             headers={"Content-Type": "application/strategic-merge-patch+json"},
@@ -135,11 +143,11 @@ class Issuer:
     def _confirm(self, configuration: Object) -> None:
         """A busy API server can cache the version before an update, and keep it until the next. So update again."""
         annotations = {_CONFIRMED: str(configuration["metadata"]["generation"])}
-        self._rig.api.patch(configuration, {"metadata": {"annotations": annotations}})
+        self._state.api.patch(configuration, {"metadata": {"annotations": annotations}})
 
     def _inject_conversion(self, definition: Object) -> None:
         client = {"caBundle": self._bundle_for(definition)}
-        self._rig.api.patch(definition, {"spec": {"conversion": {"webhook": {"clientConfig": client}}}})
+        self._state.api.patch(definition, {"spec": {"conversion": {"webhook": {"clientConfig": client}}}})
 
 
 def _has_bundle(configuration: Object, bundle: str) -> bool:

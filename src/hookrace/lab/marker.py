@@ -9,13 +9,13 @@ import secrets
 from hookrace import labels
 from hookrace.cluster.api import Refused
 from hookrace.kube import Object, name_of
-from hookrace.lab.rig import Rig
+from hookrace.lab.state import LabState
 from hookrace.waiting import poll
 
 
-def catch_up(rig: Rig, configuration: Object) -> None:
+def catch_up(state: LabState, configuration: Object) -> None:
     """Return once the API server acts on every earlier write to configurations of this kind."""
-    api = rig.cluster.api.as_agent(labels.MARKER_AGENT)
+    api = state.cluster.api.as_agent(labels.MARKER_AGENT)
     token = secrets.token_hex(4)
     mark = {labels.MARKER: token}
     webhook = {
@@ -34,19 +34,19 @@ def catch_up(rig: Rig, configuration: Object) -> None:
         ],
     }
     # Mutating webhooks are called in order of name, so this one comes before any that is down.
-    metadata = {"name": f"0-marker-{token}", "labels": rig.ownership | mark}
+    metadata = {"name": f"0-marker-{token}", "labels": state.ownership | mark}
     marker = {
         "apiVersion": configuration["apiVersion"],
         "kind": configuration["kind"],
         "metadata": metadata,
         "webhooks": [webhook],
     }
-    probe = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": metadata, "handler": "marker"}
+    refusable = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": metadata, "handler": "marker"}
 
     def refused() -> bool:
-        rig.check()
+        state.check()
         try:
-            api.create(probe, dry_run=True)
+            api.create(refusable, dry_run=True)
         except Refused as refusal:
             # A webhook that refuses everything hides the marker, and everything else behind it.
             return refusal.by_webhook
@@ -54,6 +54,7 @@ def catch_up(rig: Rig, configuration: Object) -> None:
 
     api.create(marker)
     try:
-        poll(refused, f"{name_of(configuration)} to come into force", 60, interval=0.02)
+        with state.busy(timed=True):
+            poll(refused, f"{name_of(configuration)} to come into force", 60, interval=0.02)
     finally:
         api.delete(marker)

@@ -4,6 +4,7 @@ import datetime
 import ipaddress
 import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -11,6 +12,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _YEAR = 365 * 86_400
+
+
+@dataclass(frozen=True)
+class IssuedCertificate:
+    """Each in PEM."""
+
+    certificate: bytes
+    key: bytes = field(repr=False)
+    ca: bytes
 
 
 class Authority:

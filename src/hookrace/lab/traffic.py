@@ -5,31 +5,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.lab.rig import Rig
+from hookrace.lab.state import LabState
 
 # Several clients, so that one hanging call does not hide the rest of a gap.
 _CLIENTS = 4
 
 
 @contextmanager
-def steady(rig: Rig, send: Callable[[], object], per_second: float) -> Iterator[None]:
+def steady(state: LabState, send: Callable[[], object], per_second: float) -> Iterator[None]:
     done, sent = threading.Event(), [0] * _CLIENTS
 
     def client(number: int) -> None:
         pause = number / per_second
-        while not done.wait(pause) and not rig.closed.is_set():
+        while not done.wait(pause) and not state.closed.is_set():
             with suppress(Refused):  # the audit log has it
                 send()
             sent[number] += 1
             pause = _CLIENTS / per_second
 
-    rig.record("action", f"steady requests begin, up to {per_second:g} a second")
-    clients = [rig.in_background(partial(client, number)) for number in range(_CLIENTS)]
+    state.record(events.Action(text=f"steady requests begin, up to {per_second:g} a second"))
+    clients = [state.in_background(partial(client, number)) for number in range(_CLIENTS)]
     try:
         yield
     finally:
         done.set()
-    for thread in clients:
-        thread.join()
-    rig.record("steady-ended", f"steady requests end, after {sum(sent)}", sent=sum(sent))
+    with state.busy(timed=True):
+        for thread in clients:
+            thread.join()
+    state.record(events.SteadyEnded(text=f"steady requests end, after {sum(sent)}", sent=sum(sent)))

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import threading
 import time
 import uuid
 from collections import deque
@@ -18,6 +17,7 @@ from hookrace.cluster.config import AUDIT_LOG
 from hookrace.errors import MachineError
 from hookrace.kube import Object
 from hookrace.machine import shell
+from hookrace.observe.health import Health
 from hookrace.waiting import poll
 
 # It starts a little way back, to catch a first marker that was sent before it ran.
@@ -45,14 +45,14 @@ def parse_time(stamp: str) -> float:
 
 
 class AuditLog:
-    def __init__(self, cluster: Cluster, deliver: Callable[[Object], None]) -> None:
+    def __init__(self, cluster: Cluster, health: Health, deliver: Callable[[Object], None]) -> None:
         self._api, self._deliver = cluster.api.as_agent(labels.MARKER_AGENT), deliver
         self._markers: dict[str, float | None] = {}
         self._failures: deque[tuple[float, str, str]] = deque(maxlen=20_000)
         self.clock_offset = 0.0
         self._process = cluster.engine.stream(cluster.control_plane, f"exec setsid -w sh -c {shlex.quote(_FOLLOW)}")
-        for reader in (self._read_entries, self._read_failures):
-            threading.Thread(target=reader, daemon=True).start()
+        health.in_background("reading the audit log", self._read_entries)
+        health.in_background("reading the API server's log", self._read_failures)
 
     def start(self) -> None:
         """Wait until the log flows, and learn how far the node's clock is from ours (Docker Desktop has its own)."""

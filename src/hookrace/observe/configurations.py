@@ -3,29 +3,29 @@
 import json
 from collections.abc import Iterator
 
-from hookrace.kube import Object, describe, dig, name_of
-from hookrace.observe.note import Note
+from hookrace import events
+from hookrace.events import Observed, about
+from hookrace.kube import Object, dig, name_of
 
 
-def changes(old: Object | None, new: Object) -> Iterator[Note]:
-    subject, webhooks = describe(new), _by_name(new)
+def changes(old: Object | None, new: Object) -> Iterator[Observed]:
+    place, webhooks = about(new), _by_name(new)
     if old is None:
-        data = {"webhooks": [_summary(each) for each in webhooks.values()]}
-        policies = "/".join(sorted({each["failurePolicy"] for each in webhooks.values()}))
-        yield Note("configuration", "configuration-written", subject, f"{name_of(new)} is written ({policies})", data)
+        registered = [_summary(each) for each in webhooks.values()]
+        text = f"{name_of(new)} is written ({'/'.join(sorted({each.policy for each in registered}))})"
+        yield events.ConfigurationWritten(lane="configuration", text=text, webhooks=registered, **place)
     earlier = _by_name(old or {})
-    if _bundles(webhooks) != _bundles(earlier):
-        present = bool(_bundles(webhooks))
-        kind, words = ("ca-injected", "gets a CA bundle") if present else ("ca-removed", "loses its CA bundle")
-        yield Note("certificate", kind, subject, f"{name_of(new)} {words}", bad=not present)
+    if _bundles(webhooks) and _bundles(webhooks) != _bundles(earlier):
+        yield events.CaInjected(lane="certificate", text=f"{name_of(new)} gets a CA bundle", **place)
+    elif _bundles(earlier) and not _bundles(webhooks):
+        yield events.CaRemoved(lane="certificate", text=f"{name_of(new)} loses its CA bundle", bad=True, **place)
     for name in webhooks.keys() & earlier.keys():
         before, after = _fields(earlier[name]), _fields(webhooks[name])
         for field in sorted(before.keys() | after.keys()):
             if before.get(field) != after.get(field):
-                manager = _manager_of(new, name, field.split("."))
-                path = f"webhooks[{name}].{field}"
+                manager, path = _manager_of(new, name, field.split(".")), f"webhooks[{name}].{field}"
                 text = f"{manager} changes {path}"
-                yield Note("configuration", "configuration-changed", subject, text, {"field": path, "manager": manager})
+                yield events.ConfigurationChanged(lane="configuration", text=text, field=path, manager=manager, **place)
 
 
 def _by_name(configuration: Object) -> dict[str, Object]:
@@ -41,14 +41,14 @@ def _fields(webhook: Object) -> Object:
     return {key: value for key, value in webhook.items() if key != "clientConfig"} | client
 
 
-def _summary(webhook: Object) -> Object:
+def _summary(webhook: Object) -> events.RegisteredWebhook:
     service = dig(webhook, "clientConfig", "service")
-    return {
-        "name": webhook["name"],
-        "policy": webhook["failurePolicy"],
-        "timeout": webhook["timeoutSeconds"],
-        "service": service and f"{service['namespace']}/{service['name']}",
-    }
+    return events.RegisteredWebhook(
+        name=webhook["name"],
+        policy=webhook["failurePolicy"],
+        timeout=webhook["timeoutSeconds"],
+        service=f"{service['namespace']}/{service['name']}" if service else None,
+    )
 
 
 def _manager_of(configuration: Object, webhook: str, field: list[str]) -> str:

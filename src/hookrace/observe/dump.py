@@ -7,7 +7,7 @@ from typing import Any
 
 from hookrace.kube import Object, dig
 from hookrace.observe.recorder import Recorder
-from hookrace.result import Event
+from hookrace.result import Event, Outcome
 
 HIDDEN = "[redacted]"
 _SECRET_SHAPES = re.compile(
@@ -32,7 +32,17 @@ class Redactor:
             text = text.replace(value, HIDDEN)
         return text
 
-    def event(self, event: Event) -> Event:
+    def outcome(self, outcome: Outcome) -> Outcome:
+        """Redact once it has been judged. A Secret's value may be part of a name that the judging needs."""
+        quoting = outcome.model_dump(include={"restarts", "writes", "racy", "skipped", "distortions"})
+        cause = outcome.cause and outcome.cause.model_dump()
+        redacted = self.value(quoting) | {
+            "cause": cause and self.value(cause) | {"id": cause["id"]},
+            "timeline": [self._event(each) for each in outcome.timeline],
+        }
+        return Outcome.model_validate(dict(outcome) | redacted)
+
+    def _event(self, event: Event) -> Event:
         data = {key: self.value(event.data[key]) for key in event.data.keys() & {"log", "error", "message"}}
         return event.model_copy(update={"text": self.text(event.text), "data": event.data | data})
 
@@ -48,20 +58,29 @@ class Redactor:
 
 
 def files(recorder: Recorder, redactor: Redactor) -> dict[str, str]:
-    objects = [_without_data(obj) for obj in recorder.every() if obj["kind"] != "Event"]
+    objects = [_without_secrets(obj) for obj in recorder.every() if obj["kind"] != "Event"]
     events = sorted(map(_event_line, recorder.every("Event")))
-    return {
+    saved = {
         "objects.json": json.dumps(redactor.value(objects), indent=1),
         "events.txt": redactor.text("\n".join(events)),
-        **{f"logs/{name}.log": redactor.text(log) for name, log in list(recorder.logs.items())},
     }
+    for (pod, container), log in list(recorder.logs.items()):
+        name = f"logs/{pod.name}/{container}.log"
+        if name in saved:
+            name = f"logs/{pod.namespace}/{pod.name}/{container}.log"
+        saved[name] = redactor.text(log)
+    return saved
 
 
-def _without_data(obj: Object) -> Object:
-    return obj | {"data": dict.fromkeys(obj.get("data", {}), HIDDEN)} if obj["kind"] == "Secret" else obj
+def _without_secrets(obj: Object) -> Object:
+    if obj["kind"] != "Secret":
+        return obj
+    # Tools copy a Secret's values into its annotations.
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "annotations"}
+    return obj | {"metadata": metadata, "data": dict.fromkeys(obj.get("data", {}), HIDDEN)}
 
 
 def _event_line(event: Object) -> str:
-    about = f"{event['involvedObject'].get('kind')}/{event['involvedObject'].get('name')}"
+    about = f"{dig(event, 'involvedObject', 'kind')}/{dig(event, 'involvedObject', 'name')}"
     when = event.get("lastTimestamp") or event.get("eventTime")
     return f"{when} {event.get('type')} {event.get('reason')} {about} x{event.get('count', 1)}: {event.get('message')}"

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 
+from hookrace import events
 from hookrace.cluster.api import Api, Refused, Unreachable
-from hookrace.observe.note import Note
+from hookrace.kube import ObjectRef
 
 _LIMIT = 64 * 1024
 _LINE_LIMIT = 2000  # cut at a space, so that no half of a secret escapes redaction
-_TOY_LINES = {
-    "started": "server-started",
-    "listening on": "listening",
-    "reloaded the certificate": "certificate-reloaded",
+_TOY_LINES: dict[str, type[events.Observed]] = {
+    "started": events.ServerStarted,
+    "listening on": events.Listening,
+    "reloaded the certificate": events.CertificateReloaded,
 }
 
 
@@ -45,8 +46,10 @@ def start_and_end(api: Api, namespace: str, pod: str, container: str) -> str:
     return log
 
 
-def server_notes(pod: str, log: str, local_time: Callable[[str], float]) -> Iterator[Note]:
+def server_events(pod: ObjectRef, log: str, local_time: Callable[[str], float]) -> Iterator[events.Observed]:
     """What only the toy webhook's own log can tell: a pod may be ready long before it listens."""
     for stamp, words in dict.fromkeys(re.findall(rf"^(\d\S+Z) ({'|'.join(_TOY_LINES)})(?: [\d, ]+)?$", log, re.M)):
-        text = f"the webhook in {pod} says: {words.removesuffix(' on')}"
-        yield Note("webhook", _TOY_LINES[words], f"Pod/{pod}", text, at=local_time(stamp))
+        text = f"the webhook in {pod.name} says: {words.removesuffix(' on')}"
+        yield _TOY_LINES[words](
+            t=local_time(stamp), lane="webhook", subject=str(pod), namespace=pod.namespace, text=text
+        )

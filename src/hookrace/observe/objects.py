@@ -3,13 +3,25 @@
 import re
 from collections.abc import Callable, Iterator
 
-from hookrace.kube import SERVICE_LABEL, Object, describe, dig, has_condition, name_of, namespace_of
-from hookrace.observe.note import Note
+from hookrace import events
+from hookrace.events import Observed, about
+from hookrace.kube import (
+    CONFIGURATION_KINDS,
+    SERVICE_LABEL,
+    Object,
+    describe,
+    dig,
+    has_condition,
+    labels_of,
+    name_of,
+    namespace_of,
+)
 from hookrace.result import Lane
 
 ROLLOUT_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 # Other sources say these better, or they are the normal noise of a start.
 _KNOWN_WARNINGS = ("FailedCreate", "BackOff", "Unhealthy", "FailedToUpdateEndpoint")
+_MOST_REPEATS = 100
 
 
 def wanted_replicas(obj: Object) -> int:
@@ -28,11 +40,11 @@ def is_rolled_out(obj: Object) -> bool:
 
 
 def ready_endpoints(endpoint_slice: Object | None) -> int:
-    return sum(bool(each["conditions"].get("ready")) for each in dig(endpoint_slice, "endpoints", default=[]))
+    return sum(bool(dig(each, "conditions", "ready")) for each in dig(endpoint_slice, "endpoints", default=[]))
 
 
-def _rollout(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
-    subject, replicas = describe(new), wanted_replicas(new)
+def _rollout(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    name, replicas = describe(new), wanted_replicas(new)
     known = {
         each["type"]: (each["status"], each.get("reason")) for each in dig(old, "status", "conditions", default=[])
     }
@@ -41,79 +53,94 @@ def _rollout(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
         if known.get(kind) != (status, reason) and replicas:
             message = condition.get("message", "")
             account = dig(new, "spec", "template", "spec", "serviceAccountName", default="default")
-            data = {"type": kind, "status": status, "message": message, "account": f"{namespace_of(new)}:{account}"}
-            text = f"{subject}: {kind}={status} ({reason}) {message}"
-            yield Note(lane, "rollout-condition", subject, text, data, bad=kind == "ReplicaFailure")
+            yield events.RolloutCondition(
+                lane=lane,
+                text=f"{name}: {kind}={status} ({reason}) {message}",
+                bad=kind == "ReplicaFailure",
+                type=kind,
+                status=status,
+                message=message,
+                account=f"{namespace_of(new)}:{account}",
+                **about(new),
+            )
     done = is_rolled_out(new)
     if old is None or done != is_rolled_out(old):
-        kind, words = ("rollout-complete", "is rolled out") if done else ("rollout-started", "is rolling out")
-        yield Note(lane, kind, subject, f"{subject} {words} to {replicas} replicas", {"replicas": replicas})
+        change = events.RolloutComplete if done else events.RolloutStarted
+        text = f"{name} is {'rolled' if done else 'rolling'} out to {replicas} replicas"
+        yield change(lane=lane, text=text, replicas=replicas, **about(new))
 
 
-def _endpoints(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _endpoints(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     ready = ready_endpoints(new)
     if ready != ready_endpoints(old):
-        name = dig(new, "metadata", "labels", SERVICE_LABEL)
-        data = {"service": f"{namespace_of(new)}/{name}", "ready": ready}
-        yield Note(
-            "webhook", "endpoints", f"Service/{name}", f"{name} has {ready} ready endpoints", data, bad=not ready
+        name, namespace = labels_of(new).get(SERVICE_LABEL), namespace_of(new)
+        yield events.Endpoints(
+            lane="webhook",
+            subject=f"Service/{name}",
+            namespace=namespace,
+            text=f"{name} has {ready} ready endpoints",
+            bad=not ready,
+            service=f"{namespace}/{name}",
+            ready=ready,
         )
 
 
-def _service(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _service(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None:
-        yield Note("webhook", "service-created", describe(new), f"{describe(new)} is created")
+        yield events.ServiceCreated(lane="webhook", text=f"{describe(new)} is created", **about(new))
 
 
-def _warning(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
-    if new.get("type") != "Warning" or new["reason"] in _KNOWN_WARNINGS:
+def _warning(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    """Anyone may write an Event, and nearly all of its fields are optional."""
+    reason, message = new.get("reason", ""), new.get("message", "")
+    if new.get("type") != "Warning" or reason in _KNOWN_WARNINGS:
         return
-    about, message = new["involvedObject"], new.get("message", "")
-    subject = f"{about['kind']}/{about['name']}"
-    if new["reason"] == "FailedMount":
-        secret = re.search(r'secret "([^"]+)" not found', message)
-        for _ in range(new.get("count", 1) - dig(old, "count", default=0)):
-            yield Note("certificate", "mount-failed", subject, message, {"secret": secret and secret[1]}, bad=True)
+    kind, name, namespace = (dig(new, "involvedObject", key, default="") for key in ("kind", "name", "namespace"))
+    place = events.Place(subject=f"{kind}/{name}", namespace=namespace)
+    if reason == "FailedMount":
+        found = re.search(r'secret "([^"]+)" not found', message)
+        secret = found[1] if found else None
+        for _ in range(min(new.get("count", 1) - dig(old, "count", default=0), _MOST_REPEATS)):
+            yield events.MountFailed(lane="certificate", text=message, bad=True, secret=secret, **place)
     elif old is None:
-        yield Note(lane, "warning", subject, f"{subject}: {new['reason']}: {message}", bad=True)
+        text = ": ".join(filter(None, (place["subject"], reason, message)))
+        yield events.ClusterWarning(lane=lane, text=text, bad=True, **place)
 
 
-def _secret(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _secret(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if dig(new, "data", "tls.crt") and dig(new, "data", "tls.crt") != dig(old, "data", "tls.crt"):
         renewal = bool(dig(old, "data", "tls.crt"))
         text = f"{describe(new)} holds a {'new ' if renewal else ''}certificate"
-        yield Note(
-            "certificate", "certificate-issued", describe(new), text, {"secret": name_of(new), "renewal": renewal}
+        yield events.CertificateIssued(
+            lane="certificate", text=text, secret=name_of(new), renewal=renewal, **about(new)
         )
 
 
-def _certificate(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _certificate(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None:
-        data = {"secret": dig(new, "spec", "secretName")}
-        yield Note("certificate", "certificate-requested", describe(new), f"{describe(new)} is requested", data)
+        text, secret = f"{describe(new)} is requested", str(dig(new, "spec", "secretName", default=name_of(new)))
+        yield events.CertificateRequested(lane="certificate", text=text, secret=secret, **about(new))
 
 
-def _namespace(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _namespace(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if dig(new, "metadata", "deletionTimestamp") and not dig(old, "metadata", "deletionTimestamp"):
-        yield Note(lane, "namespace-terminating", describe(new), f"{describe(new)} is terminating")
+        yield events.NamespaceTerminating(lane=lane, text=f"{describe(new)} is terminating", **about(new))
 
 
-def _node(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
-    if old is None and not dig(new, "metadata", "labels", default={}).keys() & {
-        "node-role.kubernetes.io/control-plane"
-    }:
-        yield Note("cluster", "node-joined", describe(new), f"{name_of(new)} joins the cluster")
+def _node(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    if old is None and "node-role.kubernetes.io/control-plane" not in labels_of(new):
+        yield events.NodeJoined(lane="cluster", text=f"{name_of(new)} joins the cluster", **about(new))
 
 
-def _signing_request(old: Object | None, new: Object, lane: Lane) -> Iterator[Note]:
+def _signing_request(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None and not has_condition(new, "Approved"):
-        text = f"{new['spec']['username']} asks for a certificate from {new['spec']['signerName']}"
-        yield Note("cluster", "csr-filed", describe(new), text)
+        text = f"{dig(new, 'spec', 'username')} asks for a certificate from {dig(new, 'spec', 'signerName')}"
+        yield events.CsrFiled(lane="cluster", text=text, **about(new))
     elif old and has_condition(new, "Approved") and not has_condition(old, "Approved"):
-        yield Note("cluster", "csr-approved", describe(new), f"{name_of(new)} is approved")
+        yield events.CsrApproved(lane="cluster", text=f"{name_of(new)} is approved", **about(new))
 
 
-CHANGES: dict[str, Callable[[Object | None, Object, Lane], Iterator[Note]]] = {
+CHANGES: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
     **dict.fromkeys(ROLLOUT_KINDS, _rollout),
     "EndpointSlice": _endpoints,
     "Service": _service,
@@ -126,17 +153,17 @@ CHANGES: dict[str, Callable[[Object | None, Object, Lane], Iterator[Note]]] = {
 }
 
 
-def deletion(obj: Object, lane: Lane) -> Iterator[Note]:
-    kinds: dict[str, tuple[Lane, str]] = {
-        **dict.fromkeys(ROLLOUT_KINDS, (lane, "rollout-deleted")),
-        "Pod": (lane, "pod-deleted"),
-        "Service": ("webhook", "service-deleted"),
-        "Namespace": (lane, "namespace-deleted"),
-        "Node": ("cluster", "node-deleted"),
-        "MutatingWebhookConfiguration": ("configuration", "configuration-deleted"),
-        "ValidatingWebhookConfiguration": ("configuration", "configuration-deleted"),
+def deletion(obj: Object, lane: Lane) -> Iterator[Observed]:
+    kinds: dict[str, tuple[type[Observed], Lane]] = {
+        **dict.fromkeys(ROLLOUT_KINDS, (events.RolloutDeleted, lane)),
+        **dict.fromkeys(CONFIGURATION_KINDS, (events.ConfigurationDeleted, "configuration")),
+        "Pod": (events.PodDeleted, lane),
+        "Service": (events.ServiceDeleted, "webhook"),
+        "Namespace": (events.NamespaceDeleted, lane),
+        "Node": (events.NodeDeleted, "cluster"),
     }
     if obj["kind"] in kinds:
-        yield Note(*kinds[obj["kind"]], describe(obj), f"{describe(obj)} is gone")
+        model, its_lane = kinds[obj["kind"]]
+        yield model(lane=its_lane, text=f"{describe(obj)} is gone", **about(obj))
     elif obj["kind"] == "EndpointSlice":
         yield from _endpoints(obj, {**obj, "endpoints": []}, lane)

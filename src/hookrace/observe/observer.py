@@ -2,16 +2,18 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
+from hookrace import events
 from hookrace.cluster.cluster import Cluster
-from hookrace.kube import Object, dig, name_of, namespace_of
+from hookrace.kube import Object, ObjectRef, dig, name_of, namespace_of
 from hookrace.observe import logs, pods
 from hookrace.observe.admissions import admission
 from hookrace.observe.audit import AuditLog
 from hookrace.observe.health import Health
-from hookrace.observe.note import Note
-from hookrace.observe.recorder import Key, Recorder, key_of
+from hookrace.observe.recorder import Recorder
 from hookrace.observe.watch import Watch
 from hookrace.waiting import poll
 
@@ -23,8 +25,11 @@ _WATCHED = {
     "admissionregistration.k8s.io/v1": ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
     "cert-manager.io/v1": ("Issuer", "ClusterIssuer", "Certificate"),
 }
-_NO_LONGER_QUEUED = ("container-started", "mount-failed", "warning", "pod-deleted")
-WATCHED_KINDS = {kind for kinds in _WATCHED.values() for kind in kinds}
+_NO_LONGER_QUEUED = (events.ContainerStarted, events.MountFailed, events.ClusterWarning, events.PodDeleted)
+
+
+def is_watched(obj: Object) -> bool:
+    return obj["kind"] in _WATCHED.get(obj["apiVersion"], ())
 
 
 class Observer:
@@ -32,21 +37,29 @@ class Observer:
         self.cluster = cluster
         self.health = Health(cluster)
         self._lock = threading.Lock()
-        self._objects: dict[Key, Object] = {}
+        self._objects: dict[ObjectRef, Object] = {}
         self._recorders: dict[Recorder, list[Future[None]]] = {}  # each with the logs being fetched for it
-        self._closed = threading.Event()
         self._fetcher = ThreadPoolExecutor(4)
-        self.audit = AuditLog(cluster, self._audited)
+        self.audit = AuditLog(cluster, self.health, self._audited)
 
     def start(self) -> None:
-        watches = [Watch(self.cluster.api, group, kind, self) for group, kinds in _WATCHED.items() for kind in kinds]
-        for follow in (self.health.run, *(watch.run for watch in watches)):
-            threading.Thread(target=follow, args=(self._closed,), daemon=True).start()
+        watches = {
+            kind: Watch(self.cluster.api, group, kind, self) for group, kinds in _WATCHED.items() for kind in kinds
+        }
+        self.health.in_background("watching the cluster's health", self.health.run)
+        for kind, watch in watches.items():
+            self.health.in_background(f"watching {kind} objects", partial(watch.run, self.health.closed))
         self.audit.start()
-        poll(lambda: all(watch.synced.is_set() for watch in watches), "the first listing of the cluster", 60, 0.02)
+
+        def listed() -> bool:
+            self.health.check()
+            return all(watch.synced.is_set() for watch in watches.values())
+
+        poll(listed, "the first listing of the cluster", 60, 0.02)
 
     def close(self) -> None:
-        self._closed.set()
+        with self._lock:
+            self.health.closed.set()
         self._fetcher.shutdown(wait=False, cancel_futures=True)
         self.audit.close()
 
@@ -55,7 +68,7 @@ class Observer:
         with self._lock:
             self._recorders.setdefault(recorder, [])
             for obj in self._objects.values():
-                if obj["kind"] != "Event" and recorder.wants(obj) and not recorder.latest(obj):
+                if recorder.wants(obj) and not recorder.latest(obj):
                     recorder.see(obj, gone=False)
 
     def detach(self, recorder: Recorder) -> None:
@@ -70,59 +83,63 @@ class Observer:
         for pod in recorder.every("Pod"):
             self.keep_logs(recorder, pod)
         wait(fetching, timeout=15)
-        for name, log in list(recorder.logs.items()):
-            recorder.add(*logs.server_notes(name.split("/")[0], log, self.audit.local_time))
-        self.explain_failing_open(recorder)
-
-    def explain_failing_open(self, recorder: Recorder) -> None:
-        for note in list(recorder.notes):
-            if note.data.get("result") == "failed-open" and not note.data["error"]:
-                note.data["error"] = error = self.audit.reason_for_failing_open(note.data["webhook"], note.at)
-                note.text += f": {error}" if error else ""
+        for (ref, _), log in list(recorder.logs.items()):
+            recorder.add(*logs.server_events(ref, log, self.audit.local_time))
+        for attempt in recorder.of(events.Admission):
+            if attempt.result == "failed-open" and not attempt.error:
+                attempt.error = self.audit.reason_for_failing_open(attempt.webhook, attempt.t)
+                attempt.text += f": {attempt.error}" if attempt.error else ""
+        recorder.settle_mutations()
 
     def keep_logs(self, recorder: Recorder, pod: Object) -> None:
         for container in pods.statuses(pod):
             if log := logs.start_and_end(self.cluster.api, namespace_of(pod), name_of(pod), container):
-                recorder.logs[f"{name_of(pod)}/{container}"] = log
+                recorder.logs[ObjectRef.of(pod), container] = log
 
     def longest_pod_start(self) -> float:
         """How far behind the kubelet is: the age of the oldest new pod that waits for nothing but the node."""
         now, ages = time.time(), [0.0]
         for recorder in list(self._recorders):
-            notes = recorder.notes[-60:]
-            moved_on = {note.subject for note in notes if note.kind in _NO_LONGER_QUEUED}
-            ages += [now - note.at for note in notes if note.kind == "pod-created" and note.subject not in moved_on]
+            recent = recorder.observed[-60:]
+            moved_on = {each.ref for each in recent if isinstance(each, _NO_LONGER_QUEUED)}
+            ages += [
+                now - each.t for each in recent if isinstance(each, events.PodCreated) and each.ref not in moved_on
+            ]
         return max(age for age in ages if age < 20)  # beyond that it is stuck, and no measure of anything
 
     def changed(self, obj: Object, *, gone: bool) -> None:
         with self._lock:
             if gone:
-                self._objects.pop(key_of(obj), None)
+                self._objects.pop(ObjectRef.of(obj), None)
             elif obj["kind"] != "Event":
-                self._objects[key_of(obj)] = obj
+                self._objects[ObjectRef.of(obj)] = obj
             for recorder, fetching in self._recorders.items():
-                if recorder.wants(obj) and not self._closed.is_set():
-                    for note in recorder.see(obj, gone=gone):
-                        if note.kind == "pod-terminating":
-                            fetching.append(self._fetcher.submit(self.keep_logs, recorder, obj))
-                        elif note.kind == "container-exited" and not note.data["log"]:
-                            fetching.append(self._fetcher.submit(self._add_last_lines, note, obj))
+                if recorder.wants(obj) and not self.health.closed.is_set():
+                    for event in recorder.see(obj, gone=gone):
+                        if isinstance(event, events.PodTerminating):
+                            fetching.append(self._fetch(partial(self.keep_logs, recorder, obj)))
+                        elif isinstance(event, events.ContainerExited) and not event.log:
+                            fetching.append(self._fetch(partial(self._add_last_lines, event)))
 
     def gap(self, kind: str, since: float, why: str) -> None:
-        seconds = time.time() - since
-        text = f"the watch on {kind} objects was down for {seconds:.1f} s, so changes then are dated late: {why}"
+        seconds = round(time.time() - since, 1)
+        text = f"the watch on {kind} objects was down for {seconds} s, so changes then are dated late: {why}"
         with self._lock:
             for recorder in self._recorders:
-                recorder.add(Note("cluster", "gap", kind, text, {"seconds": round(seconds, 1)}, at=since))
+                recorder.add(events.WatchGap(t=since, lane="cluster", subject=kind, text=text, seconds=seconds))
 
-    def _add_last_lines(self, note: Note, pod: Object) -> None:
-        where = (namespace_of(pod), name_of(pod), note.data["container"])
-        note.data["log"] = logs.last_lines(self.cluster.api, *where, pods.LOG_LINES, previous=note.data["previous"])
+    def _fetch(self, work: Callable[[], None]) -> Future[None]:
+        return self._fetcher.submit(self.health.guarded, "reading a container's log", work)
+
+    def _add_last_lines(self, ended: events.ContainerExited) -> None:
+        where = (ended.namespace, ended.ref.name, ended.container)
+        ended.log = logs.last_lines(self.cluster.api, *where, pods.LOG_LINES, previous=ended.previous)
 
     def _audited(self, entry: Object) -> None:
+        self.health.audited(entry)
         times = [self.audit.local_time(entry[stamp]) for stamp in ("requestReceivedTimestamp", "stageTimestamp")]
         with self._lock:
             for recorder in self._recorders:
                 lane = recorder.namespaces.get(dig(entry, "objectRef", "namespace", default=""), "workload")
-                if recorder.wants_request(entry) and (note := admission(entry, lane, *times)):
-                    recorder.add(note)
+                if recorder.wants_request(entry) and (attempt := admission(entry, lane, *times)):
+                    recorder.add(attempt)

@@ -1,31 +1,15 @@
 """What a change to a pod adds to the timeline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from hookrace import labels
-from hookrace.kube import Object, annotations_of, describe, dig, has_condition, labels_of, name_of, namespace_of
-from hookrace.observe.note import Note
+from hookrace import events
+from hookrace.events import Observed, about
+from hookrace.kube import Object, dig, has_condition, labels_of, name_of
+from hookrace.observe.mutation import Injection, describe_creation
 from hookrace.result import Lane
 
 LOG_LINES = 10
-
-
-@dataclass(frozen=True)
-class Injection:
-    """What the webhook should leave in a pod, and in which pods."""
-
-    marker: str = labels.IDENTITY_VARIABLE
-    selector: dict[str, str] = field(default_factory=lambda: {labels.IDENTITY: "true"})
-
-    def is_wanted_by(self, pod: Object) -> bool:
-        return self.selector.items() <= labels_of(pod).items()
-
-    def is_in(self, pod: Object) -> bool:
-        containers = [*dig(pod, "spec", "initContainers", default=[]), *pod["spec"]["containers"]]
-        named = [*containers, *dig(pod, "spec", "volumes", default=[])]
-        named += [variable for container in containers for variable in container.get("env", [])]
-        return self.marker in {*labels_of(pod), *annotations_of(pod), *(each["name"] for each in named)}
+_NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 
 
 def statuses(pod: Object | None) -> dict[str, Object]:
@@ -33,58 +17,66 @@ def statuses(pod: Object | None) -> dict[str, Object]:
     return {each["name"]: each for group in groups for each in dig(pod, "status", group, default=[])}
 
 
-def changes(old: Object | None, pod: Object, lane: Lane, injection: Injection) -> Iterator[Note]:
-    subject = describe(pod)
+def missing_images(pod: Object | None) -> list[str]:
+    return [each["image"] for each in statuses(pod).values() if dig(each, "state", "waiting", "reason") in _NO_IMAGE]
+
+
+def changes(old: Object | None, pod: Object, lane: Lane, injection: Injection) -> Iterator[Observed]:
+    place, name = about(pod), name_of(pod)
     if old is None:
         yield _created(pod, lane, injection)
     terminating = bool(dig(pod, "metadata", "deletionTimestamp"))
     if terminating and not dig(old, "metadata", "deletionTimestamp"):
-        yield Note(lane, "pod-terminating", subject, f"{name_of(pod)} is told to stop")
+        yield events.PodTerminating(lane=lane, text=f"{name} is told to stop", **place)
+    for image in set(missing_images(pod)) - set(missing_images(old)):
+        text = f"{name} cannot start, because the node does not have the image {image}"
+        yield events.ImageMissing(lane=lane, text=text, bad=True, image=image, **place)
     before = statuses(old)
-    for name, status in statuses(pod).items():
-        yield from _container_changes(pod, lane, before.get(name, {}), status, terminating)
-    ready = has_condition(pod, "Ready")
-    if ready != has_condition(old or {}, "Ready"):
-        kind, words = ("pod-ready", "is ready") if ready else ("pod-unready", "is no longer ready")
-        yield Note(lane, kind, subject, f"{name_of(pod)} {words}")
+    for container, status in statuses(pod).items():
+        yield from _container_changes(pod, lane, before.get(container, {}), status, terminating)
+    ready, was_ready = has_condition(pod, "Ready"), has_condition(old or {}, "Ready")
+    if ready and not was_ready:
+        yield events.PodReady(lane=lane, text=f"{name} is ready", **place)
+    elif was_ready and not ready:
+        yield events.PodUnready(lane=lane, text=f"{name} is no longer ready", **place)
 
 
-def _created(pod: Object, lane: Lane, injection: Injection) -> Note:
+def _created(pod: Object, lane: Lane, injection: Injection) -> events.PodCreated:
     wanted, mutated = lane == "workload" and injection.is_wanted_by(pod), injection.is_in(pod)
-    data = {
-        "namespace": namespace_of(pod),
-        "component": labels_of(pod).get("app") or labels_of(pod).get("app.kubernetes.io/name") or name_of(pod),
-        "account": pod["spec"].get("serviceAccountName", "default"),
-        "mutated": mutated,
-        "missing": injection.marker if wanted and not mutated else None,
-    }
-    state = ", mutated" if mutated else f", without {injection.marker}" if wanted else ""
-    return Note(
-        lane, "pod-created", describe(pod), f"{name_of(pod)} is created{state}", data, bad=bool(data["missing"])
+    created = events.PodCreated(
+        lane=lane,
+        component=labels_of(pod).get("app") or labels_of(pod).get("app.kubernetes.io/name") or name_of(pod),
+        account=pod["spec"].get("serviceAccountName", "default"),
+        mutated=mutated,
+        missing=injection.marker if wanted and not mutated else None,
+        **about(pod),
     )
+    describe_creation(created)
+    return created
 
 
-def _container_changes(pod: Object, lane: Lane, old: Object, status: Object, terminating: bool) -> Iterator[Note]:
-    subject, name = describe(pod), status["name"]
+def _container_changes(pod: Object, lane: Lane, old: Object, status: Object, terminating: bool) -> Iterator[Observed]:
+    place, name = about(pod), status["name"]
     where = f"{name_of(pod)}/{name}"
     started = status.get("containerID") not in (None, old.get("containerID"))
-    exits = {place: dig(status, place, "terminated") for place in ("lastState", "state")}
-    known = {dig(old, place, "terminated", "containerID") for place in exits}
+    exits = {state: dig(status, state, "terminated") for state in ("lastState", "state")}
+    known = {dig(old, state, "terminated", "containerID") for state in exits}
     if started and not status["restartCount"]:
-        yield Note(lane, "container-started", subject, f"{where} starts", {"container": name})
-    for place, ended in exits.items():
+        yield events.ContainerStarted(lane=lane, text=f"{where} starts", container=name, **place)
+    for state, ended in exits.items():
         if ended and ended.get("containerID") not in known:
             known.add(ended.get("containerID"))
-            data = {
-                "container": name,
-                "namespace": namespace_of(pod),
-                "exit_code": ended["exitCode"],
-                "reason": ended.get("reason", ""),
-                "log": ended.get("message", "").splitlines()[-LOG_LINES:],
-                "previous": place == "lastState",
-            }
-            text = f"{where} exits with {ended['exitCode']} ({data['reason']})"
-            yield Note(lane, "container-exited", subject, text, data, bad=bool(ended["exitCode"]) and not terminating)
+            yield events.ContainerExited(
+                lane=lane,
+                text=f"{where} exits with {ended['exitCode']} ({ended.get('reason', '')})",
+                bad=bool(ended["exitCode"]) and not terminating,
+                container=name,
+                exit_code=ended["exitCode"],
+                reason=ended.get("reason", ""),
+                log=ended.get("message", "").splitlines()[-LOG_LINES:],
+                previous=state == "lastState",
+                **place,
+            )
     for count in range(old.get("restartCount", 0) + 1, status["restartCount"] + 1):
-        data = {"container": name, "count": count}
-        yield Note(lane, "container-restarted", subject, f"{where} is restarted (restart {count})", data, bad=True)
+        text = f"{where} is restarted (restart {count})"
+        yield events.ContainerRestarted(lane=lane, text=text, bad=True, container=name, count=count, **place)

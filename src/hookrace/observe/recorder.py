@@ -2,32 +2,32 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from hookrace import labels
-from hookrace.kube import CONFIGURATION_KINDS, Object, dig, labels_of, name_of, namespace_of
-from hookrace.observe import configurations, objects, pods
-from hookrace.observe.note import Note
-from hookrace.result import Event, Lane
+from hookrace import events, labels
+from hookrace.events import Observed
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, labels_of, name_of, namespace_of
+from hookrace.observe import configurations, mutation, objects, pods
+from hookrace.result import Lane
 
-Key = tuple[str, str, str]
-
-
-def key_of(obj: Object) -> Key:
-    return obj["kind"], namespace_of(obj), name_of(obj)
+E = TypeVar("E", bound=Observed)
 
 
 class Recorder:
     def __init__(self, lab_id: str, namespaces: dict[str, Lane], *, whole_cluster: bool) -> None:
         self.id, self.namespaces, self.whole_cluster = lab_id, namespaces, whole_cluster
-        self.injection = pods.Injection()
+        self.injection = mutation.Injection()
+        # For a user's install, whose mutation has no known mark.
+        self.mutators_of: Callable[[Object], mutation.Mutators | None] = lambda pod: None
         self.zero = time.time()
-        self.notes: list[Note] = []
-        self.logs: dict[str, str] = {}
+        self.observed: list[Observed] = []
+        self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
         self.secrets: list[Object] = []  # every version, so that none of them reaches a report
-        self._objects: dict[Key, Object] = {}
-        self._changed = threading.Condition()
         self.revision = 0
+        self._objects: dict[ObjectRef, Object] = {}
+        self._mutators: dict[tuple[str, str], mutation.Mutators] = {}
+        self._changed = threading.Condition()
 
     def wants(self, obj: Object) -> bool:
         if labels.MARKER in labels_of(obj):
@@ -46,34 +46,41 @@ class Recorder:
             return "webhook"
         return self.namespaces.get(namespace_of(obj) or name_of(obj), "workload")
 
-    def see(self, obj: Object, *, gone: bool) -> list[Note]:
-        old, lane = self._objects.get(key_of(obj)), self.lane_of(obj)
-        notes: Iterable[Note] = ()
+    def see(self, obj: Object, *, gone: bool) -> list[Observed]:
+        ref, lane = ObjectRef.of(obj), self.lane_of(obj)
+        old = self._objects.get(ref)
+        changes: Iterable[Observed] = ()
         if obj["kind"] == "Pod":
-            notes = pods.changes(old, obj, lane, self.injection)
+            changes = pods.changes(old, obj, lane, self.injection)
+            if old is None and lane == "workload" and (mutators := self.mutators_of(obj)):
+                self._mutators[ref.namespace, ref.name] = mutators
         elif obj["kind"] in CONFIGURATION_KINDS:
-            notes = configurations.changes(old, obj)
+            changes = configurations.changes(old, obj)
         elif obj["kind"] in objects.CHANGES:
-            notes = objects.CHANGES[obj["kind"]](old, obj, lane)
+            changes = objects.CHANGES[obj["kind"]](old, obj, lane)
         if obj["kind"] == "Secret":
             self.secrets.append(obj)
-        notes = [*notes, *(objects.deletion(obj, lane) if gone else ())]
+        new = [*changes, *(objects.deletion(obj, lane) if gone else ())]
         with self._changed:
             if gone:
-                self._objects.pop(key_of(obj), None)
+                self._objects.pop(ref, None)
             else:
-                self._objects[key_of(obj)] = obj
-            self.add(*notes)
-        return notes
+                self._objects[ref] = obj
+            self.add(*new)
+        return new
 
-    def add(self, *notes: Note) -> None:
+    def add(self, *new: Observed) -> None:
         with self._changed:
-            self.notes += notes
+            self.observed += new
             self.revision += 1
             self._changed.notify_all()
 
+    def of(self, model: type[E], since: int = 0) -> list[E]:
+        """`since` is an earlier length of `observed`."""
+        return [each for each in self.observed[since:] if isinstance(each, model)]
+
     def latest(self, obj: Object) -> Object | None:
-        return self._objects.get(key_of(obj))
+        return self._objects.get(ObjectRef.of(obj))
 
     def every(self, *kinds: str) -> list[Object]:
         with self._changed:
@@ -83,16 +90,12 @@ class Recorder:
         with self._changed:
             self._changed.wait_for(lambda: self.revision != since_revision, seconds)
 
-    def event(self, note: Note) -> Event:
-        return Event(
-            t=round(note.at - self.zero, 3),
-            lane=note.lane,
-            kind=note.kind,
-            subject=note.subject,
-            text=note.text,
-            bad=note.bad,
-            data=note.data,
-        )
-
-    def timeline(self) -> list[Event]:
-        return [self.event(note) for note in sorted(self.notes, key=lambda note: note.at)]
+    def settle_mutations(self) -> None:
+        """At the end, when the audit log has arrived and every configuration is known."""
+        kinds = {each.ref.kind for each in self.of(events.ConfigurationWritten)}
+        if kinds == {"ValidatingWebhookConfiguration"}:
+            for created in self.of(events.PodCreated):
+                created.missing = None
+                mutation.describe_creation(created)
+        if self._mutators:
+            mutation.judge_by_audit(self.observed, self._mutators)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from hookrace.cluster.api import Api, Refused, Unreachable, reference
-from hookrace.kube import CONFIGURATION_KINDS, Object, dig, name_of, namespace_of
+from hookrace.cluster.api import Api, Refused, Unreachable
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
 
 
 class Sink(Protocol):
@@ -18,7 +18,7 @@ class Sink(Protocol):
 class Watch:
     def __init__(self, api: Api, api_version: str, kind: str, sink: Sink) -> None:
         self._api, self._like, self._sink = api, reference(api_version, kind), sink
-        self._known: dict[tuple[str, str], Object] = {}
+        self._known: dict[ObjectRef, Object] = {}
         self._version = ""
         self._broken: tuple[float, str] | None = None
         self.synced = threading.Event()
@@ -55,7 +55,8 @@ class Watch:
 
     def _list(self, path: str) -> None:
         listing = self._api.request("GET", path).obj
-        present = {_key(each): each for each in listing["items"]}
+        typed = {key: self._like[key] for key in ("apiVersion", "kind")}  # a list leaves these out of its items
+        present = {ObjectRef.of(each): each for each in (item | typed for item in listing["items"])}
         for key in self._known.keys() - present.keys():
             self._deliver(self._known[key], gone=True)
         for key, obj in present.items():
@@ -65,15 +66,10 @@ class Watch:
         self.synced.set()
 
     def _deliver(self, obj: Object, *, gone: bool) -> None:
-        obj.update(apiVersion=self._like["apiVersion"], kind=self._like["kind"])
         if obj["kind"] not in CONFIGURATION_KINDS:  # there they say who changed what
             obj["metadata"].pop("managedFields", None)
         if gone:
-            self._known.pop(_key(obj), None)
+            self._known.pop(ObjectRef.of(obj), None)
         else:
-            self._known[_key(obj)] = obj
+            self._known[ObjectRef.of(obj)] = obj
         self._sink.changed(obj, gone=gone)
-
-
-def _key(obj: Object) -> tuple[str, str]:
-    return namespace_of(obj), name_of(obj)

@@ -2,27 +2,35 @@
 
 from collections.abc import Callable, Iterator
 
+from hookrace import events
 from hookrace.outcome import chain, deadlocks, failed_calls, fights
 from hookrace.outcome.restarts import crashes
-from hookrace.outcome.timeline import Timeline, ends, times
-from hookrace.result import Cause, Event
+from hookrace.outcome.timeline import Timeline, cause, ends, indexes, times
+from hookrace.result import Cause
 
 
 def diagnose(timeline: Timeline) -> Cause:
     for rule in _RULES:
-        if cause := rule(timeline):
+        if found := rule(timeline):
             links = [event for crash in crashes(timeline)[:2] for event in (crash.exit, crash.link)]
-            harm = [*links, *timeline.unmutated_pods[:2], timeline.first("deadline-missed")]
-            return timeline.cause(
-                cause.id,
-                cause.summary,
-                cause.fix,
-                [*(timeline.events[each] for each in cause.evidence), *harm],
-                cause.chain,
-            )
+            harm = [*links, *timeline.unmutated_pods[:2], timeline.first(events.DeadlineMissed)]
+            return found.model_copy(update={"evidence": sorted({*found.evidence, *indexes(harm)})})
     evidence = [each for each in timeline.events if each.bad][-5:]
     summary = "The timeline does not show what went wrong."
-    return timeline.cause("unknown", summary, "Read the objects, events and logs.", evidence, chain.harm(timeline))
+    return cause("unknown", summary, "Read the objects, events and logs.", evidence, chain.harm(timeline))
+
+
+def _image_missing(timeline: Timeline) -> Cause | None:
+    missing = timeline.first(events.ImageMissing)
+    if not missing or not timeline.of(events.DeadlineMissed):
+        return None
+    return cause(
+        "image-missing",
+        f"{missing.text}.",
+        "The cluster pulls no images. Run lab.image, or give your own with --install and --image.",
+        [missing],
+        chain.harm(timeline),
+    )
 
 
 def _own_crash(timeline: Timeline) -> Cause | None:
@@ -35,7 +43,7 @@ def _own_crash(timeline: Timeline) -> Cause | None:
     ):
         return None
     restart = all_crashes[-1].as_restart()
-    return timeline.cause(
+    return cause(
         "unknown",
         f"{restart.component} exits with {restart.exit_code}, and nothing ties that to the webhook.",
         "Look at the workload's own log.",
@@ -44,24 +52,28 @@ def _own_crash(timeline: Timeline) -> Cause | None:
     )
 
 
-def _admissions_of_unmutated_pods(timeline: Timeline) -> Iterator[Event]:
+def _admissions_of_unmutated_pods(timeline: Timeline) -> Iterator[events.Admission]:
     """The audit log does not have a generated name, so each is the nearest in time in the pod's namespace."""
     admitted = timeline.pod_creates("admitted", "failed-open")
     for pod in timeline.unmutated_pods:
-        if nearby := [each for each in admitted if each.data["namespace"] == pod.data["namespace"]]:
+        if nearby := [each for each in admitted if each.namespace == pod.namespace]:
             yield min(nearby, key=lambda each: abs(each.t - pod.t))
 
 
 def _not_registered(timeline: Timeline) -> Cause | None:
-    written, in_force = timeline.first("configuration-written"), timeline.first("configuration-in-force")
+    written, in_force = timeline.first(events.ConfigurationWritten), timeline.first(events.ConfigurationInForce)
     # With no probe to say when it came into force, allow for the API server's informer.
-    since = in_force.t if in_force else written.t + 1 if written else float("inf")
-    unasked = [each for each in _admissions_of_unmutated_pods(timeline) if not each.data["webhook"] and each.t <= since]
+    since = written.t + 1 if written else float("inf")
+    if in_force:
+        since = in_force.t
+    unmutated = [*_admissions_of_unmutated_pods(timeline), *timeline.unmutated_writes]
+    unasked = [each for each in unmutated if not each.webhook and each.t <= since]
     if not unasked:
         return None
-    return timeline.cause(
+    return cause(
         "not-registered",
-        "A pod was created before the configuration was in force, so no failure policy applied to it.",
+        f"{'A pod' if unasked[0].creates_a_pod else 'An object'} was created before the configuration was in force, "
+        "so no failure policy applied to it.",
         "Start workloads only after a dry-run pod comes back mutated, and restart those that came earlier.",
         [unasked[0], written, in_force],
         chain.harm(timeline),
@@ -71,10 +83,10 @@ def _not_registered(timeline: Timeline) -> Cause | None:
 def _denied(timeline: Timeline) -> Cause | None:
     if not (denials := timeline.requests("denied")):
         return None
-    reason = denials[-1].data["error"].partition("denied the request: ")[2]
-    return timeline.cause(
+    reason = denials[-1].error.partition("denied the request: ")[2]
+    return cause(
         "denied",
-        f"{denials[-1].data['webhook']} answered, and said no: {reason}",
+        f"{denials[-1].webhook} answered, and said no: {reason}",
         "Change the object or the webhook's rule. No failure policy waives a denial.",
         ends(denials),
         chain.harm(timeline),
@@ -82,12 +94,12 @@ def _denied(timeline: Timeline) -> Cause | None:
 
 
 def _passed_over(timeline: Timeline) -> Cause | None:
-    unchanged = [each for each in timeline.pod_creates("admitted") if each.data["webhook"] and not each.data["mutated"]]
+    unchanged = [each for each in timeline.pod_creates("admitted") if each.webhook and not each.mutated]
     if not unchanged or not timeline.unmutated_pods:
         return None
-    return timeline.cause(
+    return cause(
         "not-mutated",
-        f"{unchanged[0].data['webhook']} answered, and let a pod through unchanged.",
+        f"{unchanged[0].webhook} answered, and let a pod through unchanged.",
         "Make the webhook mutate in this state too. A pod meets admission once, so it stays as it was admitted.",
         [unchanged[0]],
         chain.harm(timeline),
@@ -97,20 +109,21 @@ def _passed_over(timeline: Timeline) -> Cause | None:
 def _schema(timeline: Timeline) -> Cause | None:
     if not (invalid := timeline.requests("invalid")):
         return None
-    return timeline.cause(
+    return cause(
         "schema-rejected",
-        f"The API server's own validation, not a webhook, refused a write: {invalid[0].data['error']}",
+        f"The API server's own validation, not a webhook, refused a write: {invalid[0].error}",
         "Repair stored objects before tightening a rule, and attach the rule to the narrowest node.",
-        [*invalid[:4], *[each for each in timeline.of("write") if each.data["result"] == "warn"][:1]],
+        [*invalid[:4], *[each for each in timeline.of(events.Write) if each.result == "warn"][:1]],
         [f"a write was refused {times(len(invalid))}"],
     )
 
 
 def _webhook_late(timeline: Timeline) -> Cause | None:
-    missed = timeline.first("deadline-missed")
-    if not missed or not (timeline.of("certificate-requested") or timeline.of("rollout-started", lane="webhook")):
+    missed = timeline.first(events.DeadlineMissed)
+    requested, started = timeline.of(events.CertificateRequested), timeline.of(events.RolloutStarted, lane="webhook")
+    if not missed or not (requested or started):
         return None
-    up = timeline.first("rollout-complete", lane="webhook")
+    up = timeline.first(events.RolloutComplete, lane="webhook")
     return failed_calls.not_up(timeline, [missed]) if up is None or up.t > missed.t else None
 
 
@@ -120,6 +133,7 @@ _RULES: tuple[Callable[[Timeline], Cause | None], ...] = (
     deadlocks.bootstrap_deadlock,
     fights.reconcile_fight,
     fights.field_conflict,
+    _image_missing,
     _own_crash,
     _not_registered,
     failed_calls.explain,

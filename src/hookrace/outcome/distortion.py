@@ -1,5 +1,6 @@
 """Says when the machine's load, and not the race, shaped a variant's timing."""
 
+from hookrace import events
 from hookrace.outcome.timeline import Timeline
 from hookrace.result import Rollout, Window
 
@@ -10,10 +11,10 @@ _NOTICEABLE_SECONDS = 3
 def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> list[str]:
     found = []
     finished = max(rollout.webhook_seconds or 0, rollout.workload_seconds or 0)
-    for pod in timeline.of("pod-created"):
-        started = timeline.first("container-started", subject=pod.subject)
-        waits = timeline.of("mount-failed", subject=pod.subject) + timeline.of("warning", subject=pod.subject)
-        if not started or any(each.data.get("secret") or each.kind == "warning" for each in waits):
+    for pod in timeline.of(events.PodCreated):
+        started = timeline.first(events.ContainerStarted, about=pod.ref)
+        waited_for_secret = any(each.secret for each in timeline.of(events.MountFailed, about=pod.ref))
+        if not started or waited_for_secret or timeline.of(events.ClusterWarning, about=pod.ref):
             continue
         excess = started.t - pod.t - _IDLE_START_SECONDS
         widened = pod.lane == "webhook" and any(each.start < started.t and pod.t < each.end for each in exposed)
@@ -23,4 +24,4 @@ def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> 
             found.append(
                 f"{pod.subject} took about {excess:.0f} s longer to start than on an idle node, which {effect}"
             )
-    return found + [each.text for each in timeline.of("ran-late")]
+    return found + [each.text for each in timeline.of(events.RanLate)]

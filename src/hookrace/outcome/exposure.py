@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from hookrace.outcome.timeline import CALL_FAILED, Timeline
+from hookrace import events
+from hookrace.kube import ObjectRef
+from hookrace.outcome.timeline import Timeline
 from hookrace.result import Window
 
 
@@ -17,25 +19,27 @@ def windows(timeline: Timeline) -> list[Window]:
 
 
 def _by_state(timeline: Timeline) -> Iterator[tuple[float, float]]:
-    registered: dict[str, set[str]] = {}  # configuration: the Services it calls
-    trusting: set[str] = set()
+    registered: dict[ObjectRef, set[str]] = {}  # configuration: the Services it calls
+    trusting: set[ObjectRef] = set()
     serving: set[str] = set()
     # Only the toy says when it listens. Any other server is taken at its readiness probe's word.
-    listening = not timeline.of("server-started")
+    listening = not timeline.of(events.ServerStarted)
     since = None
     for event in timeline.events:
-        match event.kind:
-            case "configuration-written":
-                registered[event.subject] = {each["service"] for each in event.data["webhooks"] if each["service"]}
-            case "configuration-deleted":
-                registered.pop(event.subject, None)
-            case "ca-injected":
-                trusting.add(event.subject)
-            case "ca-removed":
-                trusting.discard(event.subject)
-            case "endpoints":
-                (serving.add if event.data["ready"] else serving.discard)(event.data["service"])
-            case "listening":
+        match event:
+            case events.ConfigurationWritten():
+                registered[event.ref] = {each.service for each in event.webhooks if each.service}
+            case events.ConfigurationDeleted():
+                registered.pop(event.ref, None)
+            case events.CaInjected():
+                trusting.add(event.ref)
+            case events.CaRemoved():
+                trusting.discard(event.ref)
+            case events.Endpoints(ready=0):
+                serving.discard(event.service)
+            case events.Endpoints():
+                serving.add(event.service)
+            case events.Listening():
                 listening = True
         exposed = any(not (listening and name in trusting and calls <= serving) for name, calls in registered.items())
         if exposed and since is None:
@@ -50,9 +54,9 @@ def _by_state(timeline: Timeline) -> Iterator[tuple[float, float]]:
 def _by_failed_calls(timeline: Timeline) -> Iterator[tuple[float, float]]:
     """Some faults, such as a wrong name in the certificate, show only when the webhook is called."""
     since = None
-    for attempt in timeline.of("admission"):
-        if attempt.data["result"] in CALL_FAILED:
-            since = attempt.t - attempt.data["seconds"] if since is None else since
+    for attempt in timeline.of(events.Admission):
+        if attempt.call_failed:
+            since = attempt.t - attempt.seconds if since is None else since
             yield since, attempt.t
-        elif attempt.data["webhook"]:
+        elif attempt.webhook:
             since = None

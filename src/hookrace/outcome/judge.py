@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
+from hookrace import events
 from hookrace.outcome import distortion, exposure, fights
 from hookrace.outcome.diagnosis import diagnose
 from hookrace.outcome.restarts import crashes
-from hookrace.outcome.timeline import NOT_ADMITTED, Timeline
+from hookrace.outcome.timeline import NOT_ADMITTED, Timeline, cause
 from hookrace.result import Admission, Cause, Event, Outcome, Requests, Rollout, Verdict, Write
 
 
-def judge(events: Sequence[Event]) -> Outcome:
+def judge(recorded: Sequence[Event]) -> Outcome:
     """An outcome that does not yet say which variant it belongs to."""
-    timeline = Timeline(events)
+    timeline = Timeline(recorded)
     verdict, rollout, exposed = _verdict(timeline), _rollout(timeline), exposure.windows(timeline)
-    racy = timeline.first("racy")
+    racy = timeline.first(events.Racy)
     return Outcome(
         id="",
         scenario="",
@@ -21,11 +22,7 @@ def judge(events: Sequence[Event]) -> Outcome:
         seconds=0,
         verdict=verdict,
         cause=_cause(timeline, verdict),
-        admission=Admission(
-            rejected=sum(each.lane == "workload" for each in timeline.pod_creates(*NOT_ADMITTED)),
-            mutated=sum(each.data["mutated"] for each in timeline.of("pod-created", lane="workload")),
-            unmutated=len(timeline.unmutated_pods),
-        ),
+        admission=_admission(timeline),
         requests=Requests(
             admitted=len(timeline.requests("admitted")),
             refused=len(timeline.requests(*NOT_ADMITTED)),
@@ -33,29 +30,50 @@ def judge(events: Sequence[Event]) -> Outcome:
         ),
         restarts=[crash.as_restart() for crash in crashes(timeline)],
         rollout=rollout,
-        writes=[Write(**each.data) for each in timeline.of("write")],
+        writes=[
+            Write(label=each.label, result=each.result, message=each.message) for each in timeline.of(events.Write)
+        ],
         exposed=exposed,
         racy=racy.text if racy else None,
         distortions=distortion.distortions(timeline, rollout, exposed),
-        timeline=list(events),
+        timeline=list(recorded),
+    )
+
+
+def rejected_input(outcome: Outcome) -> str | None:
+    """What the user must correct before this variant can run, if anything."""
+    failures = [events.typed(each) for each in outcome.timeline if each.kind == events.HarnessError.kind]
+    return next((each.text for each in failures if isinstance(each, events.HarnessError) and each.bad_input), None)
+
+
+def _admission(timeline: Timeline) -> Admission:
+    refused_pods = [each for each in timeline.pod_creates(*NOT_ADMITTED) if each.lane == "workload"]
+    mutated_pods = [each for each in timeline.of(events.PodCreated, lane="workload") if each.mutated]
+    mutated_writes = [each for each in timeline.workload_writes("admitted", "failed-open") if each.mutated]
+    return Admission(
+        rejected=len(refused_pods) + len(timeline.workload_writes(*NOT_ADMITTED)),
+        mutated=len(mutated_pods) + len(mutated_writes),
+        unmutated=len(timeline.unmutated_pods) + len(timeline.unmutated_writes),
     )
 
 
 def _verdict(timeline: Timeline) -> Verdict:
-    if timeline.of("harness-error"):
+    if timeline.of(events.HarnessError):
         return "error"
-    if timeline.of("deadline-missed"):
+    if timeline.of(events.DeadlineMissed):
         return "stuck"
-    slipped_through = timeline.unmutated_pods or timeline.requests("failed-open")
-    if slipped_through or timeline.of("container-restarted") or fights.reconcile_fight(timeline):
+    slipped_through = timeline.unmutated_pods or timeline.unmutated_writes or timeline.requests("failed-open")
+    if slipped_through or timeline.of(events.ContainerRestarted) or fights.reconcile_fight(timeline):
         return "degraded"
     return "delayed" if timeline.requests(*NOT_ADMITTED) else "healthy"
 
 
 def _cause(timeline: Timeline, verdict: Verdict) -> Cause | None:
-    if failure := timeline.first("harness-error"):
+    if failure := timeline.first(events.HarnessError):
         fix = "This says nothing about the webhook. Read the saved logs, run `hookrace doctor`, and run it again."
-        return timeline.cause("harness-error", failure.text, fix, [failure])
+        if failure.bad_input:
+            fix = "Correct it, and run it again."
+        return cause("harness-error", failure.text, fix, [failure])
     return None if verdict == "healthy" else diagnose(timeline)
 
 
@@ -65,10 +83,11 @@ def _rollout(timeline: Timeline) -> Rollout:
         # One that was complete before the clock started took no time.
         return round(max(0.0, *ends), 1) if ends and not timeline.unfinished(lane) else None
 
-    deadlines = timeline.of("deadline-set")
+    missed, failed = timeline.of(events.DeadlineMissed), timeline.of(events.HarnessError)
+    deadlines = timeline.of(events.DeadlineSet)
     return Rollout(
-        complete=not (timeline.of("deadline-missed") or timeline.of("harness-error") or timeline.unfinished()),
+        complete=not (missed or failed or timeline.unfinished()),
         webhook_seconds=finished("webhook"),
         workload_seconds=finished("workload"),
-        deadline_seconds=deadlines[-1].data["at"] if deadlines else None,
+        deadline_seconds=deadlines[-1].at if deadlines else None,
     )

@@ -3,66 +3,89 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
+from hookrace import events
+from hookrace.events import AdmissionResult, Observed
+from hookrace.kube import ObjectRef
 from hookrace.result import Cause, Event
 
-CALL_FAILED = ("refused", "failed-open")
-NOT_ADMITTED = ("refused", "denied", "invalid", "conflict", "forbidden")
+E = TypeVar("E", bound=Observed)
+
+CALL_FAILED: tuple[AdmissionResult, ...] = ("refused", "failed-open")
+NOT_ADMITTED: tuple[AdmissionResult, ...] = ("refused", "denied", "invalid", "conflict", "forbidden")
+_EVER = float("-inf")
 
 
 class Timeline:
-    def __init__(self, events: Sequence[Event]) -> None:
-        self.events = events
-        self._index = {id(event): index for index, event in enumerate(events)}
-        self._by_kind: dict[str, list[Event]] = defaultdict(list)
-        for event in events:
+    def __init__(self, recorded: Sequence[Event]) -> None:
+        self.events = [events.typed(each) for each in recorded]
+        self._by_kind: dict[str, list[Observed]] = defaultdict(list)
+        for index, event in enumerate(self.events):
+            event.index = index
             self._by_kind[event.kind].append(event)
 
-    def of(self, kind: str, *, lane: str = "", subject: str = "", after: float = float("-inf")) -> list[Event]:
+    def of(self, model: type[E], *, lane: str = "", about: ObjectRef | None = None, after: float = _EVER) -> list[E]:
         return [
             event
-            for event in self._by_kind[kind]
-            if lane in ("", event.lane) and subject in ("", event.subject) and event.t >= after
+            for event in self._by_kind[model.kind]
+            if isinstance(event, model)
+            and lane in ("", event.lane)
+            and (about is None or about == event.ref)
+            and event.t >= after
         ]
 
-    def first(self, kind: str, *, lane: str = "", subject: str = "", after: float = float("-inf")) -> Event | None:
-        return next(iter(self.of(kind, lane=lane, subject=subject, after=after)), None)
+    def first(
+        self, model: type[E], *, lane: str = "", about: ObjectRef | None = None, after: float = _EVER
+    ) -> E | None:
+        return next(iter(self.of(model, lane=lane, about=about, after=after)), None)
 
-    def requests(self, *results: str, probes: bool = False) -> list[Event]:
-        return [
-            each for each in self.of("admission") if each.data["result"] in results and each.data["probe"] == probes
-        ]
+    def action(self, verb: str) -> events.Action | None:
+        return next((each for each in self.of(events.Action) if each.verb == verb), None)
 
-    def pod_creates(self, *results: str) -> list[Event]:
-        real = [each for each in self.requests(*results) if not each.data["dry_run"]]
-        return [each for each in real if (each.data["verb"], each.data["resource"]) == ("create", "pods")]
+    def requests(self, *results: AdmissionResult, uncounted: bool = False) -> list[events.Admission]:
+        return [each for each in self.of(events.Admission) if each.result in results and each.probe == uncounted]
+
+    def pod_creates(self, *results: AdmissionResult) -> list[events.Admission]:
+        return [each for each in self.requests(*results) if each.creates_a_pod]
+
+    def workload_writes(self, *results: AdmissionResult) -> list[events.Admission]:
+        """Those of an install's workload, apart from its pods."""
+        return [each for each in self.requests(*results) if each.workload]
 
     @cached_property
-    def unmutated_pods(self) -> list[Event]:
-        return [each for each in self.of("pod-created") if each.data["missing"]]
+    def unmutated_pods(self) -> list[events.PodCreated]:
+        return [each for each in self.of(events.PodCreated) if each.missing]
 
     @cached_property
-    def rollouts(self) -> list[Event]:
-        """The last word on each rollout that still exists and has pods to run."""
-        kinds = ("rollout-started", "rollout-complete", "rollout-deleted")
-        last = {(each.lane, each.subject): each for each in self.events if each.kind in kinds}
-        return [each for each in last.values() if each.data.get("replicas")]
+    def unmutated_writes(self) -> list[events.Admission]:
+        return [each for each in self.of(events.Admission) if each.missing]
 
-    def unfinished(self, lane: str = "") -> list[Event]:
-        return [each for each in self.rollouts if each.kind == "rollout-started" and lane in ("", each.lane)]
+    @cached_property
+    def rollouts(self) -> list[Observed]:
+        """The last word on the workload's writes, and on each rollout that still exists and has pods to run."""
+        changes = (events.RolloutChange, events.RolloutDeleted)
+        last = {each.ref: each for each in self.events if isinstance(each, changes)}
+        running = [each for each in last.values() if isinstance(each, events.RolloutChange) and each.replicas]
+        writes = [each for each in self.events if isinstance(each, events.WorkloadStarted | events.WorkloadWritten)]
+        return [*running, *writes[-1:]]
 
-    def cause(
-        self, name: str, summary: str, fix: str, evidence: Iterable[Event | None], chain: Iterable[str] = ()
-    ) -> Cause:
-        return Cause(id=name, summary=summary, fix=fix, chain=list(chain), evidence=self.indexes(evidence))
-
-    def indexes(self, events: Iterable[Event | None]) -> list[int]:
-        return sorted({self._index[id(event)] for event in events if event})
+    def unfinished(self, lane: str = "") -> list[Observed]:
+        begun = (events.RolloutStarted, events.WorkloadStarted)
+        return [each for each in self.rollouts if isinstance(each, begun) and lane in ("", each.lane)]
 
 
-def ends(events: Sequence[Event]) -> list[Event]:
+def cause(name: str, summary: str, fix: str, evidence: Iterable[Observed | None], chain: Iterable[str] = ()) -> Cause:
+    return Cause(id=name, summary=summary, fix=fix, chain=list(chain), evidence=indexes(evidence))
+
+
+def indexes(evidence: Iterable[Observed | None]) -> list[int]:
+    return sorted({event.index for event in evidence if event})
+
+
+def ends(run: Sequence[E]) -> list[E]:
     """The first and last of a long run stand for it as evidence."""
-    return [*events[:1], *events[-1:]]
+    return [*run[:1], *run[-1:]]
 
 
 def times(count: int) -> str:

@@ -15,6 +15,7 @@ MEANINGS = {
     "degraded": "a pod ran unmutated, or restarted",
     "stuck": "the rollout missed its deadline",
     "error": "the harness failed; says nothing of the webhook",
+    "skipped": "it could test nothing with this install",
 }
 
 
@@ -44,7 +45,7 @@ class Trouble:
             if len(items) < len(everything[name])
         ]
         size = count(len(self.outcomes), "run" if self.grid.repeated else "variant")
-        return f"{size} of {self.grid.scenario}" + (f" with {' '.join(narrowed)}" if narrowed else "")
+        return f"{size} of {self.grid.title}" + (f" with {' '.join(narrowed)}" if narrowed else "")
 
 
 class Digest:
@@ -102,11 +103,22 @@ class Digest:
         return ", ".join(filter(None, parts))
 
     @property
+    def about_installs(self) -> list[tuple[str, list[str]]]:
+        """Headings, each with its lines."""
+        return [
+            (f"{heading} for {install.name}", lines)
+            for install in self.result.installs
+            for heading, lines in (("Substitutions", install.substitutions), ("Notes", install.notes))
+            if lines
+        ]
+
+    @property
     def caveats(self) -> list[str]:
-        """Racy and distorted variants, one line for each reason."""
+        """Skipped, racy and distorted variants, one line for each reason."""
         reasons: dict[tuple[str, str], list[str]] = {}
         for outcome in self.result.variants:
-            for label, texts in (("racy", [outcome.racy or ""]), ("distorted", outcome.distortions)):
+            marks = {"skipped": [outcome.skipped or ""], "racy": [outcome.racy or ""], "distorted": outcome.distortions}
+            for label, texts in marks.items():
                 for text in filter(None, texts):
                     reasons.setdefault((label, text), []).append(outcome.id)
         return [
@@ -123,9 +135,13 @@ def _troubles(result: Result, layout: list[Grid]) -> list[Trouble]:
             # These ids cover unrelated failures, so one example must not speak for them all.
             vague = outcome.verdict == "error" or cause.id == "unknown"
             detail = re.sub(r"\S*\d\S*", "", cause.summary[:200]) if vague else ""
-            groups.setdefault((outcome.scenario, outcome.verdict, cause.id, detail), []).append(outcome)
-    by_scenario = {grid.scenario: grid for grid in layout}
-    return [Trouble(number, by_scenario[key[0]], group) for number, (key, group) in enumerate(groups.items(), 1)]
+            groups.setdefault((outcome.scenario, outcome.install, outcome.verdict, cause.id, detail), []).append(
+                outcome
+            )
+    by_scenario = {(grid.scenario, grid.install): grid for grid in layout}
+    return [
+        Trouble(number, by_scenario[key[0], key[1]], group) for number, (key, group) in enumerate(groups.items(), 1)
+    ]
 
 
 def title(outcome: Outcome) -> str:
@@ -135,8 +151,9 @@ def title(outcome: Outcome) -> str:
 
 def facts(outcome: Outcome) -> str:
     pods, rollout, requests = outcome.admission, outcome.rollout, outcome.requests
+    counted = "workload" if outcome.install else "pods"
     parts = [
-        f"pods: {pods.rejected} rejected, {pods.mutated} mutated, {pods.unmutated} unmutated",
+        f"{counted}: {pods.rejected} rejected, {pods.mutated} mutated, {pods.unmutated} unmutated",
         f"requests: {requests.admitted} admitted, {requests.refused} refused, {requests.failed_open} failed open",
         count(len(outcome.restarts), "restart"),
     ]

@@ -1,13 +1,14 @@
 """One variant or finding in plain text."""
 
 from hookrace.report.digest import describe, evidence, facts, location, title
+from hookrace.report.grid import shown_verdict
 from hookrace.report.text import clip, command, printable
 from hookrace.result import Finding, Outcome
 
 
 def explain(outcome: Outcome) -> str:
     """The verdict, its cause and evidence, and the command that runs the variant again."""
-    lines = [f"{title(outcome)}: {outcome.verdict}", f"  {facts(outcome)}"]
+    lines = [f"{title(outcome)}: {shown_verdict(outcome)}", f"  {facts(outcome)}"]
     if cause := outcome.cause:
         lines.append(f"cause: {cause.id}: {cause.summary}")
         lines += [f"  -> {step}" for step in cause.chain]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist, median
 
 from hookrace.report.text import seconds, value
-from hookrace.result import VERDICTS, Outcome, Result, Value, Verdict
+from hookrace.result import VERDICTS, Outcome, Result, Value
 
 MAX_COLUMNS = 6
 _ABSENT = "-"
@@ -22,8 +22,13 @@ def worst_first(outcomes: list[Outcome]) -> list[Outcome]:
     return sorted(outcomes, key=lambda outcome: -VERDICTS.index(outcome.verdict))
 
 
-def tally(outcomes: list[Outcome]) -> dict[Verdict, int]:
-    return dict(Counter(outcome.verdict for outcome in worst_first(outcomes)))
+def shown_verdict(outcome: Outcome) -> str:
+    """What was not tested must not read as healthy."""
+    return "skipped" if outcome.skipped and outcome.verdict == "healthy" else outcome.verdict
+
+
+def tally(outcomes: list[Outcome]) -> dict[str, int]:
+    return dict(Counter(map(shown_verdict, worst_first(outcomes))))
 
 
 def wilson(hits: int, runs: int) -> tuple[float, float]:
@@ -46,7 +51,7 @@ class Cell:
     @property
     def label(self) -> str:
         if len(self.outcomes) == 1:
-            return self.worst.verdict
+            return shown_verdict(self.worst)
         return ", ".join(f"{verdict} {hits}/{len(self.outcomes)}" for verdict, hits in tally(self.outcomes).items())
 
     @property
@@ -76,10 +81,15 @@ class Cell:
 @dataclass
 class Grid:
     scenario: str
+    install: str
     fixed: dict[str, Value]
     row_names: list[str]
     headers: list[str]
     rows: list[tuple[list[str], list[Cell | None]]]
+
+    @property
+    def title(self) -> str:
+        return f"{self.scenario} on {self.install}" if self.install else self.scenario
 
     @property
     def cells(self) -> list[Cell]:
@@ -94,11 +104,11 @@ class Grid:
 
 
 def grids(result: Result) -> list[Grid]:
-    scenarios: dict[str, list[Outcome]] = {}
+    scenarios: dict[tuple[str, str], list[Outcome]] = {}
     for outcome in result.variants:
-        scenarios.setdefault(outcome.scenario, []).append(outcome)
+        scenarios.setdefault((outcome.scenario, outcome.install), []).append(outcome)
     swept = result.sweep.parameter if result.sweep else None
-    return [_grid(scenario, outcomes, swept) for scenario, outcomes in scenarios.items()]
+    return [_grid(*key, outcomes, swept) for key, outcomes in scenarios.items()]
 
 
 def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
@@ -110,7 +120,7 @@ def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
     return found
 
 
-def _grid(scenario: str, outcomes: list[Outcome], swept: str | None) -> Grid:
+def _grid(scenario: str, install: str, outcomes: list[Outcome], swept: str | None) -> Grid:
     values = axes(outcomes)
     varying = [name for name, items in values.items() if len(items) > 1]
     narrow = [name for name in reversed(varying) if len(values[name]) <= MAX_COLUMNS and name != swept]
@@ -130,4 +140,4 @@ def _grid(scenario: str, outcomes: list[Outcome], swept: str | None) -> Grid:
         for key, row in sorted(table.items())
     ]
     fixed = {name: items[0] for name, items in values.items() if len(items) == 1}
-    return Grid(scenario, fixed, row_names, headers, rows)
+    return Grid(scenario, install, fixed, row_names, headers, rows)

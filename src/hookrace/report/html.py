@@ -7,13 +7,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hookrace.report import digest, lanes, sweep, text
-from hookrace.report.grid import worst_first
+from hookrace.report.grid import shown_verdict, worst_first
 from hookrace.report.paths import file_path, safe_name
 from hookrace.report.scale import Scale
 from hookrace.result import Result
 
 # Shapes, so that no verdict depends on its colour.
-_SYMBOLS = {"healthy": "●", "delayed": "▲", "degraded": "◆", "stuck": "■", "error": "?"}
+_SYMBOLS = {"healthy": "●", "delayed": "▲", "degraded": "◆", "stuck": "■", "error": "?", "skipped": "-"}
 
 
 def render(result: Result) -> Iterator[str]:
@@ -55,6 +55,7 @@ def _environment() -> Environment:
         clip=text.clip,
         file_path=file_path,
         seconds=text.seconds,
+        shown_verdict=shown_verdict,
         tail=text.tail,
         value=text.value,
     )

@@ -57,6 +57,8 @@ def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: R
             SubElement(case, "skipped", message=one_line(outcome.tests[0].message))
     elif outcome.verdict == "error":
         _mark(case, "error", "error", summary, story)
+    elif outcome.skipped and not findings:
+        SubElement(case, "skipped", message=one_line(outcome.skipped))
     elif result.check or findings:
         _judge_findings(case, findings, result.fail_on)
     elif reaches(outcome.verdict, result.fail_on, VERDICTS):

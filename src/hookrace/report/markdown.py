@@ -35,7 +35,7 @@ def _blocks(digest: Digest) -> Iterator[str]:
     yield from _list("Failed tests", list(digest.failed_tests))
     yield from map(_finding, digest.findings)
     for grid in digest.grids:
-        yield f"### {escape(grid.scenario)}\n\n{escape(assignments(grid.fixed))}".strip()
+        yield f"### {escape(grid.title)}\n\n{escape(assignments(grid.fixed))}".strip()
         rows = [[*map(escape, keys), *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
         yield _table([*grid.row_names, *grid.headers], rows)
     yield from map(_trouble, digest.troubles)
@@ -53,6 +53,8 @@ def _blocks(digest: Digest) -> Iterator[str]:
             yield from _list(heading, [f"{hook.name} ({hook.configuration}): {hook.detail}" for hook in hooks])
         yield from _list("Substitutions", check.substitutions)
         yield from _list("Notes", check.notes)
+    for heading, lines in digest.about_installs:
+        yield from _list(escape(heading), lines)
     yield from _list("Read with care", digest.caveats)
 
 
@@ -107,7 +109,7 @@ def _list(heading: str, items: list[str]) -> Iterator[str]:
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in ([*map(escape, headers)], ["---"] * len(headers), *rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in ([*map(escape, headers)], ["---" for _ in headers], *rows))
 
 
 def _fence(code: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TypeVar
 
-from hookrace.result import SEVERITIES, VERDICTS, Check, Environment, Result, Sweep
+from hookrace.result import SEVERITIES, VERDICTS, Check, Environment, InstallReport, Result, Sweep
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ def merge(results: list[Result]) -> Result:
         fail_on=_fail_on(kept),
         seed=seeds[0] if len(seeds := _unique(result.seed for result in kept)) == 1 else None,
         sweep=sweep,
+        installs=_installs([each for result in kept for each in result.installs]),
         check=_check([result.check for result in kept if result.check]),
     )
     taken: set[str] = set()
@@ -94,6 +95,17 @@ def _sweep(results: list[Result]) -> tuple[Sweep | None, list[str]]:
         f"the edges of the sweep over {sweep.parameter} were left out: a result holds one swept parameter"
         for sweep in sweeps
         if sweep.parameter != first
+    ]
+
+
+def _installs(reports: list[InstallReport]) -> list[InstallReport]:
+    return [
+        InstallReport(
+            name=name,
+            substitutions=_unique(text for each in reports if each.name == name for text in each.substitutions),
+            notes=_unique(note for each in reports if each.name == name for note in each.notes),
+        )
+        for name in _unique(each.name for each in reports)
     ]
 
 

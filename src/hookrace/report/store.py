@@ -30,8 +30,8 @@ def ensure_writable(out: Path) -> None:
         if out.exists() and not out.is_dir():
             raise InputError(f"--out {out} is not a folder")
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=out, buffering=0) as probe:
-            probe.write(b"hookrace")
+        with tempfile.TemporaryFile(dir=out, buffering=0) as scratch:
+            scratch.write(b"hookrace")
         for name in (RESULT, *_REPORTS):
             if (out / name).is_dir():
                 raise InputError(f"--out {out}: {name} is a folder, and must be a file")

@@ -39,9 +39,11 @@ def series(result: Result) -> list[Series]:
             if x is None or isinstance(x, str):
                 continue
             others = assignments({name: item for name, item in sorted(grid.varying(outcome).items()) if name != swept})
-            label = others if others and len(layout) == 1 else f"{grid.scenario} {others}".strip()
+            label = others if others and len(layout) == 1 else f"{grid.title} {others}".strip()
             # The webhook's time must not stand in for a workload that never came up.
-            rollouts = {event.lane for event in outcome.timeline if event.kind == "rollout-started"}
+            rollouts = {
+                event.lane for event in outcome.timeline if event.kind in ("rollout-started", "workload-started")
+            }
             finished = (
                 outcome.rollout.complete or outcome.rollout.workload_seconds is not None or rollouts == {"webhook"}
             )
@@ -63,7 +65,7 @@ def edges(result: Result) -> list[str]:
         f"{edge.before} -> {edge.after} between {sweep.parameter}={value(edge.low)} and {value(edge.high)}"
         + (f" ({assignments(edge.params)})" if edge.params else "")
         for edge in sweep.edges
-    ] or ["The verdict did not change between any two neighbouring probes."]
+    ] or ["The verdict did not change between any two neighbouring points."]
 
 
 def text_plot(plot: Series, bounds: tuple[float, float, float], width: int = 61, height: int = 13) -> list[str]:

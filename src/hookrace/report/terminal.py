@@ -8,7 +8,7 @@ from rich.text import Text
 
 from hookrace.report import sweep
 from hookrace.report.digest import Digest, Trouble, location, writes_table
-from hookrace.report.grid import Cell, Grid
+from hookrace.report.grid import Cell, Grid, shown_verdict
 from hookrace.report.screen import Screen
 from hookrace.report.text import assignments
 from hookrace.result import Check, Finding, Result
@@ -20,6 +20,10 @@ _MAX_CAVEATS = 10
 
 def print_result(result: Result, out: Path | None = None, file: TextIO | None = None) -> None:
     screen, digest = Screen(file or sys.stdout), Digest(result)
+    for heading, lines in digest.about_installs:
+        screen.heading(heading)
+        for line in lines:
+            screen.line(line, indent=2)
     for grid in digest.grids:
         _grid(screen, grid, digest)
     for trouble in digest.troubles:
@@ -48,7 +52,7 @@ def print_result(result: Result, out: Path | None = None, file: TextIO | None = 
 
 
 def _grid(screen: Screen, grid: Grid, digest: Digest) -> None:
-    screen.heading(f"{grid.scenario}  {assignments(grid.fixed)}")
+    screen.heading(f"{grid.title}  {assignments(grid.fixed)}")
     rows: list[list[str | Text]] = [[*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
     screen.table([*grid.row_names, *grid.headers], rows, keys=len(grid.row_names))
 
@@ -57,7 +61,9 @@ def _cell(cell: Cell | None, digest: Digest) -> Text:
     if cell is None:
         return Text("-")
     notes = [cell.time, *(f"[{number}]" for number in digest.cause_numbers(cell)), *cell.marks]
-    return Text.assemble((cell.label, _VERDICT_STYLES[cell.worst.verdict]), *(f" {note}" for note in notes if note))
+    return Text.assemble(
+        (cell.label, _VERDICT_STYLES.get(shown_verdict(cell.worst), "dim")), *(f" {note}" for note in notes if note)
+    )
 
 
 def _trouble(screen: Screen, trouble: Trouble) -> None:

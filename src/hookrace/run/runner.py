@@ -1,82 +1,104 @@
 """Runs variants side by side, the longest first."""
 
-import os
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
-from hookrace.definition.variants import Variant
-from hookrace.errors import Interrupted
+from hookrace.errors import HookraceError, Interrupted, MachineError, RejectedInput
+from hookrace.machine import capacity
 from hookrace.observe.observer import Observer
+from hookrace.outcome.judge import rejected_input
+from hookrace.report.text import count
 from hookrace.result import Outcome
-from hookrace.run.sites import Sites
-from hookrace.run.trial import Trial
+from hookrace.run.pool import ClusterPool
+from hookrace.run.variant_run import VariantRun, without_a_run
+from hookrace.run.variants import Variant
+from hookrace.subject.subject import Files, files_of
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# Variants mostly wait. What costs is starting pods, and a node takes 250 of them.
-DEFAULT_JOBS = min(16 * _CORES, 64)
 # Stopping pods is as much work as starting them. With this few variants to go, the node has room to put it off.
 _LAST_STRETCH = 32
 # An idle node starts a pod in a second. One that takes longer than this has enough to do.
 _BACKLOG_SECONDS = 3
 # A variant costs a node about two seconds of one core. Started any faster, they would queue for it and bend each other.
-_LAUNCH_SPACING = 1.5 / _CORES
-_EXCLUSIVE_CLUSTERS = min(_CORES + 1, 4)
+_LAUNCH_SPACING = 1.5 / capacity.cores()
 # A cluster may boot beside this many variants on the shared one, which by then are in their long waits.
 _STRAGGLERS = 4
+_BOOT_SECONDS = 16  # beside other clusters, and with an image to load
 
 
 class Runner:
-    def __init__(self, sites: Sites, jobs: int | None, deliver: Callable[[Outcome], None]) -> None:
+    def __init__(self, pool: ClusterPool, jobs: int | None, deliver: Callable[[Outcome], None]) -> None:
         """`deliver` gets each outcome as it is reached, one call at a time."""
-        self._sites, self._jobs, self._deliver = sites, jobs or DEFAULT_JOBS, deliver
+        self._pool, self._deliver = pool, deliver
+        self._jobs = jobs or _capped(capacity.default_jobs(), "variants")
         self._lock = threading.Lock()
-        self._running: set[Trial] = set()
+        self._running: set[VariantRun] = set()
         self._threads: list[threading.Thread] = []
-        self._unswept: list[Trial] = []
-        self._failure: Exception | None = None
+        self._to_clean_up: list[VariantRun] = []
+        self._failure: HookraceError | None = None
+        self._rejected: dict[Files | None, RejectedInput] = {}
         self._done = self._total = self._unlaunched = 0
-        self._cut_short = False
+        self._cut_short = self._shows_bar = False
         self._last_word = time.monotonic()
 
     def run(self, variants: Sequence[Variant]) -> None:
         """Returns when all have been delivered. After an interrupt, those under way are delivered as errors."""
         queue = sorted(variants, key=lambda each: (each.scenario.needs_calm, -each.expected_seconds))
+        exclusive = [each for each in queue if each.exclusive]
+        clusters = min(self._jobs, _capped(capacity.exclusive_clusters(), "clusters")) if exclusive else 0
         self._total = len(queue)
+        self._say_if_slow(exclusive, clusters)
         try:
-            self._run_shared([each for each in queue if not each.scenario.exclusive])
-            self._run_exclusive([each for each in variants if each.scenario.exclusive])
+            self._run_shared([each for each in queue if not each.exclusive])
+            self._run_exclusive(exclusive, clusters)
             self._wait(lambda: not self._busy())
-            self._sweep()
+            self._clean_up()
         except Interrupted as interrupt:
-            for trial in list(self._running):
-                self._finish(trial, trial.conclude(interrupt))
+            for run in list(self._running):
+                self._finish(run, run.conclude(interrupt))
             if self._cut_short or self._done < self._total:
                 raise
             return
         if self._failure:
             raise self._failure
 
+    def _say_if_slow(self, exclusive: Sequence[Variant], clusters: int) -> None:
+        if reason := next(
+            filter(None, (each.why_not_shared for each in exclusive if not each.scenario.exclusive)), None
+        ):
+            self._shows_bar, seconds = True, [each.expected_seconds + _BOOT_SECONDS for each in exclusive]
+            estimate = max(_BOOT_SECONDS * (len(seconds) - 1) + min(seconds), sum(seconds) / clusters, max(seconds))
+            progress.say(
+                f"This install cannot share a cluster: {reason}. {count(len(seconds), 'variant')} will each get one, "
+                f"{clusters} at a time, which takes about {max(round(estimate / 60), 1)} min."
+            )
+            progress.say(progress.bar(0, self._total))
+
     def _settings_for(self, variant: Variant) -> Settings:
         routing = variant.scenario.aggregator_routing
-        return self._sites.settings if routing is None else replace(self._sites.settings, aggregator_routing=routing)
+        return self._pool.settings if routing is None else replace(self._pool.settings, aggregator_routing=routing)
 
     def _run_shared(self, queue: list[Variant]) -> None:
-        observers = [self._sites.shared(self._settings_for(variant)) for variant in queue]
+        observers = [self._pool.shared(self._settings_for(variant)) for variant in queue]
         if queue:
-            progress.say(f"Running {len(queue)} variant{'s' * (len(queue) > 1)}, up to {self._jobs} at a time")
+            progress.say(f"Running {count(len(queue), 'variant')}, up to {self._jobs} at a time")
         next_launch, calm, self._unlaunched = 0.0, [], len(queue)
         for variant, observer in zip(queue, observers, strict=True):
             self._wait(partial(self._has_room, set(observers), next_launch))
+            if self._failure:
+                return
             self._unlaunched -= 1
-            thread = self._spawn(self._shared_trial, variant, observer)
-            calm += [thread] * variant.scenario.needs_calm
-            next_launch = time.monotonic() + _LAUNCH_SPACING * (1 + variant.scenario.needs_calm)
+            if self._is_pointless(variant):
+                continue
+            thread = self._spawn(partial(self._on_shared, variant, observer))
+            next_launch = time.monotonic() + _LAUNCH_SPACING
+            if variant.scenario.needs_calm:
+                calm.append(thread)
+                next_launch += _LAUNCH_SPACING
         self._wait(lambda: not any(thread.is_alive() for thread in calm))
 
     def _has_room(self, observers: set[Observer], not_before: float) -> bool:
@@ -84,64 +106,74 @@ class Runner:
             return False
         return all(each.longest_pod_start() < _BACKLOG_SECONDS for each in observers)
 
-    def _run_exclusive(self, variants: list[Variant]) -> None:
-        groups: dict[str, list[Variant]] = defaultdict(list)
-        for variant in variants:
-            groups[variant.series or variant.id].append(variant)
-        if groups:
+    def _run_exclusive(self, variants: list[Variant], clusters: int) -> None:
+        if variants:
             self._wait(lambda: self._busy() <= _STRAGGLERS)
-            self._sweep()
+            self._clean_up()
         mine: list[threading.Thread] = []
-        for series in sorted(groups.values(), key=lambda group: -sum(each.expected_seconds for each in group)):
-            self._wait(
-                lambda: self._busy() < self._jobs and sum(each.is_alive() for each in mine) < _EXCLUSIVE_CLUSTERS
-            )
-            if self._failure is None:
-                mine.append(self._spawn(self._exclusive_trials, series))
+        for variant in sorted(variants, key=lambda each: -each.expected_seconds):
+            self._wait(lambda: self._busy() < self._jobs and sum(each.is_alive() for each in mine) < clusters)
+            if self._failure is None and not self._is_pointless(variant):
+                mine.append(self._spawn(partial(self._on_its_own, variant)))
 
-    def _shared_trial(self, variant: Variant, observer: Observer) -> None:
-        trial = self._try(variant, observer)
+    def _on_shared(self, variant: Variant, observer: Observer) -> None:
+        run = self._run_one(variant, observer)
         if self._unlaunched > _LAST_STRETCH:
-            trial.clean_up()
+            run.clean_up()
         else:
             with self._lock:
-                self._unswept.append(trial)
+                self._to_clean_up.append(run)
 
-    def _exclusive_trials(self, series: list[Variant]) -> None:
-        with self._sites.exclusive(self._settings_for(series[0]), series[0].scenario.workers) as observer:
-            for variant in series:
-                self._try(variant, observer)
+    def _on_its_own(self, variant: Variant) -> None:
+        with self._pool.exclusive(self._settings_for(variant), variant.scenario.workers) as observer:
+            self._run_one(variant, observer)
 
-    def _try(self, variant: Variant, observer: Observer) -> Trial:
+    def _run_one(self, variant: Variant, observer: Observer) -> VariantRun:
         stop.check()
-        trial = Trial(variant, observer, self._sites.run_id, self._sites.settings)
-        self._running.add(trial)
-        self._finish(trial, trial.run())
-        return trial
+        run = VariantRun(variant, observer, self._pool.run_id, self._pool.settings)
+        self._running.add(run)
+        self._finish(run, run.run())
+        return run
 
-    def _finish(self, trial: Trial, outcome: Outcome) -> None:
+    def _finish(self, run: VariantRun, outcome: Outcome) -> None:
         with self._lock:
-            if trial in self._running:
-                self._running.remove(trial)
+            if run in self._running:
+                self._running.remove(run)
                 self._done += 1
                 self._cut_short |= outcome.verdict == "error" and stop.requested.is_set()
-                progress.say(f"[{self._done}/{self._total}] {outcome.id}: {_in_brief(outcome)}")
-                self._last_word = time.monotonic()
                 self._deliver(outcome)
+                self._say(f"{outcome.id}: {_in_brief(outcome)}")
+                if problem := rejected_input(outcome):
+                    self._rejected[files_of(run.variant.subject)] = RejectedInput(problem)
 
-    def _sweep(self) -> None:
+    def _is_pointless(self, variant: Variant) -> bool:
+        """Once the API server has rejected an install, its other variants get the same error without a run."""
         with self._lock:
-            finished, self._unswept = self._unswept, []
-        for trial in finished:
-            stop.check()
-            trial.clean_up()
+            if rejection := self._rejected.get(files_of(variant.subject)):
+                self._done += 1
+                self._deliver(without_a_run(variant, self._pool.settings, rejection))
+            return bool(rejection)
 
-    def _spawn(self, work: Callable[..., None], *arguments: object) -> threading.Thread:
+    def _say(self, text: str) -> None:
+        self._last_word = time.monotonic()
+        done = progress.bar(self._done, self._total) if self._shows_bar else f"[{self._done}/{self._total}]"
+        progress.say(f"{done} {text}")
+
+    def _clean_up(self) -> None:
+        with self._lock:
+            finished, self._to_clean_up = self._to_clean_up, []
+        for run in finished:
+            stop.check()
+            run.clean_up()
+
+    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
             try:
-                work(*arguments)
-            except Exception as error:
+                work()
+            except HookraceError as error:
                 self._failure = self._failure or error
+            except Exception as error:
+                self._failure = self._failure or MachineError(f"hookrace failed: {type(error).__name__}: {error}")
 
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()
@@ -154,14 +186,18 @@ class Runner:
     def _wait(self, condition: Callable[[], bool]) -> None:
         while not condition():
             stop.sleep(0.05)
-            if self._running and time.monotonic() - self._last_word > progress.REMINDER_SECONDS:
-                self._last_word = time.monotonic()
-                names = sorted(trial.variant.id for trial in list(self._running))
-                progress.say(f"[{self._done}/{self._total}] {len(names)} running, such as {names[0]}")
+            if time.monotonic() - self._last_word > progress.REMINDER_SECONDS and (runs := list(self._running)):
+                self._say(f"{len(runs)} running, such as {min(each.variant.id for each in runs)}")
         stop.check()
 
 
+def _capped(limit: capacity.Capacity, what: str) -> int:
+    if limit.reason:
+        progress.say(f"At most {limit.count} {what} run at a time: {limit.reason}")
+    return limit.count
+
+
 def _in_brief(outcome: Outcome) -> str:
-    if any(event.kind == "skipped" for event in outcome.timeline):
-        return "skipped"
+    if outcome.skipped:
+        return f"skipped, because {outcome.skipped}"
     return f"{outcome.verdict}{f' ({outcome.cause.id})' if outcome.cause else ''}, {outcome.seconds} s"

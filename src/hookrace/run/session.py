@@ -1,49 +1,79 @@
-"""A whole run from one thread: clusters up, variants through, clusters down, and a result whatever happened."""
+"""A run for any front end: clusters up, variants through, and a result whatever happened."""
 
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
-from hookrace import stop
+from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
-from hookrace.definition.variants import Variant
-from hookrace.errors import Interrupted, MachineError
+from hookrace.errors import HookraceError, Interrupted
 from hookrace.result import Outcome, Result
+from hookrace.run.installs import reports
+from hookrace.run.pool import ClusterPool
 from hookrace.run.runner import Runner
-from hookrace.run.sites import Sites
+from hookrace.run.variant_run import without_a_run
+from hookrace.run.variants import Variant
 
 RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
 
 
-def run_session(settings: Settings, jobs: int | None, plan: Callable[[RunBatch], object]) -> Result:
-    """`plan` runs one batch of variants, or several that depend on each other."""
-    began, result, sites = time.monotonic(), Result(), Sites(settings)
-    order: dict[str, int] = {}
+class Session:
+    def __init__(self, settings: Settings, jobs: int | None = None, rendezvous: Path | None = None) -> None:
+        self.settings, self._jobs, self._rendezvous = settings, jobs, rendezvous
 
-    def batch(variants: Sequence[Variant]) -> list[Outcome]:
-        order.update({variant.id: len(order) + number for number, variant in enumerate(variants)})
-        before = len(result.variants)
-        Runner(sites, jobs, result.variants.append).run(variants)
-        return result.variants[before:]
+    def __enter__(self) -> Self:
+        return self
 
-    try:
-        plan(batch)
-    except (Interrupted, MachineError) as error:
-        if not result.variants and isinstance(error, MachineError):
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def pool(self) -> ClusterPool:
+        return ClusterPool(self.settings, self._rendezvous)
+
+    def run(self, plan: Callable[[RunBatch], object], deliver: Callable[[Outcome], None] = lambda _: None) -> Result:
+        """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome."""
+        began, result = time.monotonic(), Result()
+        selected: dict[str, Variant] = {}
+        outcomes: dict[str, Outcome] = {}
+
+        def keep(outcome: Outcome) -> None:
+            outcomes[outcome.id] = outcome
+            deliver(outcome)
+
+        def batch(variants: Sequence[Variant]) -> list[Outcome]:
+            said = {note for each in selected.values() for note in each.not_varied}
+            for note in dict.fromkeys(note for each in variants for note in each.not_varied if note not in said):
+                progress.say(note)
+            selected.update({each.id: each for each in variants})
+            Runner(self.pool, self._jobs, keep).run(variants)
+            return [outcomes[each.id] for each in variants]
+
+        try:
+            plan(batch)
+        except HookraceError as error:
+            if not outcomes and not isinstance(error, Interrupted):
+                raise
+            unstarted = [each for each in selected.values() if each.id not in outcomes]
+            for variant in unstarted:
+                keep(without_a_run(variant, self.settings, error))
+            never_ran = f"; {len(unstarted)} of {len(selected)} variants never ran" if unstarted else ""
+            result.incomplete.append(f"{error}{never_ran}")
+        except KeyboardInterrupt:  # under pytest, which handles Ctrl-C itself
+            stop.requested.set()
             raise
-        unstarted = len(order) - len(result.variants)
-        result.incomplete.append(
-            f"{error}; {unstarted} of {len(order)} variants never ran" if unstarted else str(error)
-        )
-    except KeyboardInterrupt:  # under pytest, which handles Ctrl-C itself
-        stop.requested.set()
-        raise
-    finally:
-        sites.close()
-    result.variants.sort(key=lambda outcome: order[outcome.id])
-    result.environment, result.wall_seconds = sites.environment, round(time.monotonic() - began, 1)
-    return result
+        result.variants = [outcomes[name] for name in selected]
+        result.installs = reports(list(selected.values()), result.variants)
+        result.environment, result.wall_seconds = self.pool.environment, round(time.monotonic() - began, 1)
+        return result
+
+    def close(self) -> None:
+        if "pool" in vars(self):
+            self.pool.close()
 
 
 def drop_needless_files(result: Result) -> None:

@@ -7,35 +7,47 @@ from dataclasses import replace
 
 from hookrace.definition.parameters import Seconds, parse_seconds
 from hookrace.definition.scenario import Scenario
-from hookrace.definition.variants import Variant, expand
 from hookrace.errors import InputError
 from hookrace.result import Edge, Outcome, Value
 from hookrace.run.session import RunBatch
+from hookrace.run.variants import Variant, expand, why_fixed
+from hookrace.subject.subject import Subject
 
-_FIRST_PROBES = 17
+_FIRST_POINTS = 17
 _SPLITS = 4  # how many parts each round cuts an interval into
 
 
 class Plan:
     """An even grid first, since the verdict may change any number of times; then each change is narrowed down."""
 
-    def __init__(self, scenario: Scenario, vary: str, chosen: Mapping[str, object], resolution: float | None) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        vary: str,
+        chosen: Mapping[str, object],
+        resolution: float | None,
+        subject: Subject | None = None,
+    ) -> None:
         self.parameter, self._low, self._high = _parse(scenario, vary)
         if self.parameter in chosen:
             raise InputError(f"{self.parameter} is given to both --vary and --set. Drop one.")
-        self._series = expand([scenario], {**chosen, self.parameter: self._low})
+        self._series = expand([scenario], {**chosen, self.parameter: self._low}, subject)
+        self._can_vary = not why_fixed(scenario.parameters[self.parameter], self._series[0].subject)
         self._resolution = max(resolution or (self._high - self._low) / 64, 0.05)
 
     def __call__(self, run_batch: RunBatch) -> None:
+        if not self._can_vary:
+            run_batch(self._series)
+            return
         outcomes = run_batch(
             [
                 self._at(each, value)
                 for each in self._series
-                for value in _points(self._low, self._high, _FIRST_PROBES - 1)
+                for value in _evenly_spaced(self._low, self._high, _FIRST_POINTS - 1)
             ]
         )
-        while probes := self._narrowing(outcomes):
-            outcomes += run_batch(probes)
+        while points := self._narrowing(outcomes):
+            outcomes += run_batch(points)
 
     def edges(self, outcomes: Sequence[Outcome]) -> list[Edge]:
         series: dict[tuple[tuple[str, Value], ...], list[tuple[float, Outcome]]] = defaultdict(list)
@@ -47,32 +59,32 @@ class Plan:
                 series[others].append((float(outcome.params[self.parameter]), outcome))
         return [
             Edge(params=dict(others), low=low, high=high, before=before.verdict, after=after.verdict)
-            for others, probes in series.items()
-            for (low, before), (high, after) in itertools.pairwise(sorted(probes, key=lambda probe: probe[0]))
+            for others, points in series.items()
+            for (low, before), (high, after) in itertools.pairwise(sorted(points, key=lambda point: point[0]))
             if before.verdict != after.verdict
         ]
 
     def _narrowing(self, outcomes: Sequence[Outcome]) -> list[Variant]:
         tried = {outcome.id for outcome in outcomes}
-        probes = [
+        points = [
             self._at(replace(self._series[0], params={**self._series[0].params, **edge.params}), value)
             for edge in self.edges(outcomes)
             if edge.high - edge.low > self._resolution * 1.01
-            for value in _points(edge.low, edge.high, _SPLITS)
+            for value in _evenly_spaced(edge.low, edge.high, _SPLITS)
         ]
-        # The first round crowds the node. A probe that it bent must not decide an edge, so it gets one more try.
+        # The first round crowds the node. A point that it bent must not decide an edge, so it gets one more try.
         for edge in self.edges(outcomes):
             for each in outcomes:
                 at_edge = each.params in ({**edge.params, self.parameter: end} for end in (edge.low, edge.high))
                 if at_edge and each.distortions:
-                    probes.append(replace(self._series[0], params=each.params, repeat=2))
-        return list({each.id: each for each in probes if each.id not in tried}.values())
+                    points.append(replace(self._series[0], params=each.params, repeat=2))
+        return list({each.id: each for each in points if each.id not in tried}.values())
 
     def _at(self, variant: Variant, value: float) -> Variant:
         return replace(variant, params={**variant.params, self.parameter: value})
 
 
-def _points(low: float, high: float, parts: int) -> list[float]:
+def _evenly_spaced(low: float, high: float, parts: int) -> list[float]:
     return list(dict.fromkeys(parse_seconds(round(low + (high - low) * step / parts, 3)) for step in range(parts + 1)))
 
 

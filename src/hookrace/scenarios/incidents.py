@@ -1,6 +1,9 @@
-"""Common incidents, each beside its fix. They use only the public API, so they are also its examples."""
+"""Common incidents, each beside its fix."""
 
 from hookrace import Choice, Lab, Seconds, scenario
+
+# The kubelet syncs a pod once more soon after it is ready, which would refresh its Secret by luck. No event marks that.
+LAST_SYNC_SECONDS = 3
 
 
 @scenario("ready-too-early", readiness=Choice("early", "tls"), startup_delay=Seconds(15))
@@ -27,13 +30,13 @@ def ca_rotation(lab: Lab, bundle: str) -> None:
     """The bundle changes at once, and the pod's mounted Secret a minute or more later."""
     lab.install(lab.webhook().objects)
     lab.install(lab.workload(), "cert-first")
-    # The kubelet syncs a new pod once more, about when it reports the next one, and no event marks the end of that.
-    lab.observe(3)
-    lab.set_deadline(150, from_now=True)
+    lab.observe(LAST_SYNC_SECONDS)
     with lab.steady_requests(per_second=1):
         lab.renew_certificates(new_ca=True, keep_old_ca=bundle == "both-cas")
-        lab.wait_until(lambda: "reloaded" in "".join(lab.webhook_logs()), "the new certificate to be served", poll=2)
-        lab.wait_until_mutating()
+        lab.wait_until(
+            lambda: "reloaded" in "".join(lab.webhook_logs()), "the new certificate to be served", poll=2, timeout=150
+        )
+        lab.wait_until_mutating(timeout=30)
 
 
 @scenario(
@@ -116,3 +119,15 @@ def hanging_webhook(lab: Lab, design: str) -> None:
     lab.install(webhook.objects, "cert-first")
     lab.settle(webhook)
     lab.apply(*lab.workload())
+
+
+INCIDENTS = (
+    ready_too_early,
+    ca_injected_late,
+    ca_rotation,
+    certificate_read_once,
+    self_deadlock,
+    rolling_restart,
+    orphaned_configuration,
+    hanging_webhook,
+)

@@ -1,11 +1,9 @@
 """The main job: failure policy against install order, startup delay and certificate lag."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hookrace import Choice, Lab, Orderings, Seconds, scenario
-from hookrace.definition.ordering import Ordering
-from hookrace.lab.toys import WORKLOADS, ToyWebhook
+from hookrace import Choice, Installed, Lab, Orderings, Phase, Seconds, Subject, scenario
 
 # A webhook that needs this long to come up is sure to lose against a workload that starts beside it.
 _SURE_LEAD = 5
@@ -22,13 +20,13 @@ def _expected_seconds(params: Mapping[str, Any]) -> float:
 
 @scenario(
     "startup-matrix",
-    failure_policy=Choice("Fail", "Ignore"),
+    failure_policy=Choice("Fail", "Ignore", "as-written", default=("Fail", "Ignore")),
     ordering=Orderings(),
     startup_delay=Seconds(0, 10),
-    cert_lag=Seconds(0, 9),
-    ca_lag=Seconds(0),
-    readiness=Choice("tls", "early", default="tls"),
-    workload=Choice(*WORKLOADS, default="tolerant"),
+    cert_lag=Seconds(0, 9, needs="issuer"),
+    ca_lag=Seconds(0, needs="issuer"),
+    readiness=Choice("tls", "early", default="tls", needs="toy"),
+    workload=Choice("tolerant", "needs-injection", "creates-pods", "crashes", default="tolerant", needs="toy"),
     workload_start=Choice("last", "first", default="last"),
     pinned=Choice("yes", "no", default="yes"),
     rollout_deadline=Seconds(120, jitter=False),
@@ -36,8 +34,9 @@ def _expected_seconds(params: Mapping[str, Any]) -> float:
 )
 def startup_matrix(
     lab: Lab,
+    subject: Subject,
     failure_policy: str,
-    ordering: Ordering,
+    ordering: Sequence[Phase],
     startup_delay: float,
     cert_lag: float,
     ca_lag: float,
@@ -51,29 +50,28 @@ def startup_matrix(
     lab.set_deadline(rollout_deadline)
     lab.delay_certificates(cert_lag)
     lab.delay_ca_injection(ca_lag)
-    webhook = lab.webhook(failure_policy=failure_policy, startup_delay=startup_delay, readiness=readiness)
+    subject = subject.with_overrides(failure_policy=failure_policy, startup_delay=startup_delay, readiness=readiness)
     if workload_start == "first":
-        lab.apply(*lab.workload(workload))
-        lab.wait_for("pod-created", "workload", count=2 if workload == "creates-pods" else 1)
-        lab.install(webhook.objects, ordering)
+        lab.start_workload(subject, workload, until_admitted=True)
+        app = lab.install(subject, ordering)
         if not lab.events("configuration-in-force"):
-            lab.wait_in_force(webhook.configuration)
+            app.settle(with_bundle=False)
         return
-    lab.install(webhook.objects, ordering)
+    app = lab.install(subject, ordering)
     if ordering[-1].gate == "mutating":
         pass  # nothing is left to chance
     elif not lab.events("configuration-in-force"):
-        _settle(lab, webhook, ca_lag, pinned == "yes")
+        _settle(lab, app, ca_lag, pinned == "yes")
+        if startup_delay < _SURE_LEAD and (why := subject.lacks("readiness-probe")):
+            lab.declare_racy(f"{why}, so the workload starts about when it begins to listen")
     elif workload == "creates-pods" and startup_delay + cert_lag < _SURE_LEAD:
         lab.declare_racy("the controller and the webhook start at the same moment")
-    lab.apply(*lab.workload(workload))
+    lab.start_workload(subject, workload)
 
 
-def _settle(lab: Lab, webhook: ToyWebhook, ca_lag: float, pinned: bool) -> None:
+def _settle(lab: Lab, app: Installed, ca_lag: float, pinned: bool) -> None:
     """The workload would follow the configuration by milliseconds, and race its coming into force and its CA bundle."""
-    if not pinned:
+    if pinned:
+        app.settle(with_bundle=not ca_lag and bool(lab.events("certificate-issued")))
+    else:
         lab.declare_racy("the workload follows the configuration by milliseconds")
-        return
-    if lab.events("rollout-complete", "webhook"):
-        lab.wait_for_endpoints(webhook.service)
-    lab.wait_in_force(webhook.configuration, with_bundle=not ca_lag and bool(lab.events("certificate-issued")))

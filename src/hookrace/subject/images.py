@@ -1,7 +1,10 @@
-"""The user's own images, as archives that a node can load."""
+"""The user's own images, and the archives from which a node loads them."""
 
 import json
 import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,20 +16,36 @@ from hookrace.machine import engine
 @dataclass(frozen=True)
 class RealImage:
     name: str
-    archive: Path
+    file: Path | None  # or else it is in the container engine
+
+    @contextmanager
+    def archive(self) -> Iterator[Path]:
+        if self.file:
+            yield self.file
+            return
+        with tempfile.TemporaryDirectory(prefix="hookrace-") as scratch:
+            engine.find().run("save", "-o", Path(scratch) / "image.tar", self.name, timeout=900)
+            yield Path(scratch) / "image.tar"
 
 
-def obtain(given: str, scratch: Path) -> RealImage:
+def find(given: str) -> RealImage:
     archive = Path(given).absolute()
-    if not archive.is_file():
-        runtime, archive = engine.find(), scratch / f"image-{len(list(scratch.iterdir()))}.tar"
-        if runtime.inspect_image(given) is None:
-            raise InputError(
-                f"--image {given} is neither a file nor an image in {runtime.name}. "
-                "Build or pull it first, or give the path of an archive from `docker save`."
-            )
-        runtime.run("save", "-o", archive, given, timeout=900)
-    return RealImage(_name_in(archive, given), archive)
+    if archive.is_file():
+        return RealImage(_name_in(archive, given), archive)
+    if not given[:1].isalnum():  # the engine would take it for a flag
+        raise InputError(
+            f"--image {given!r} is neither a file nor the name of an image. Give one, such as my-webhook:dev."
+        )
+    runtime = engine.find()
+    tags = (runtime.inspect_image(given) or {}).get("RepoTags")
+    if not tags:
+        raise InputError(
+            f"--image {given} is neither a file nor a tagged image in {runtime.name}. "
+            "Build or pull it first, or give the path of an archive from `docker save`."
+        )
+    # An engine completes a short name with a registry and a tag.
+    spellings = (f"/{given}", f"/{given}:latest")
+    return RealImage(next((each for each in tags if f"/{each}".endswith(spellings)), tags[0]), None)
 
 
 def _name_in(archive: Path, given: str) -> str:

@@ -1,15 +1,27 @@
 """A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from hookrace.kube import NAME_LABEL, Object, ObjectRef, dig, labels_of, name_of
 
 
+def copy_of(obj: Object) -> Object:
+    """One that can be changed, but for a CRD's versions. Nothing changes those, and they can be megabytes."""
+    if obj.get("kind") != "CustomResourceDefinition" or not dig(obj, "spec", "versions"):
+        return deepcopy(obj)
+    copy = deepcopy(obj | {"spec": obj["spec"] | {"versions": None}})
+    copy["spec"]["versions"] = obj["spec"]["versions"]
+    return copy
+
+
 @dataclass(frozen=True)
 class Document:
+    """One that hookrace adds, or that a scenario gives, has no file."""
+
     obj: Object
     file: str
     line: int
@@ -84,6 +96,15 @@ class Manifest:
     webhooks: Sequence[Webhook]
     namespace: str = "default"
     notes: Sequence[str] = ()  # what reading left out or found doubtful
+
+    def copy(self) -> Self:
+        documents = {each.ref: replace(each, obj=copy_of(each.obj)) for each in self.documents}
+        webhooks = []
+        for webhook in self.webhooks:
+            configuration = documents[webhook.configuration.ref]
+            spec = next(each for each in configuration.obj["webhooks"] if each["name"] == webhook.name)
+            webhooks.append(Webhook(configuration, spec, webhook.line))
+        return replace(self, documents=list(documents.values()), webhooks=webhooks)
 
     def of_kind(self, *kinds: str) -> list[Document]:
         return [each for each in self.documents if each.obj["kind"] in kinds]

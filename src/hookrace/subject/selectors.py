@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from hookrace.kube import Object
 
@@ -46,7 +46,7 @@ def labels_matching(selector: Object | None) -> dict[str, str] | None:
     for key in dict.fromkeys(key for key, operator, _ in needs if operator in ("In", "Exists")):
         allowed = [values for each, operator, values in needs if each == key and operator == "In"]
         banned = {value for each, operator, values in needs if each == key and operator == "NotIn" for value in values}
-        choices = allowed[0] if allowed else (f"hookrace-{n}" if n else "true" for n in count())
+        choices = allowed[0] if allowed else chain(["true"], (f"hookrace-{n}" for n in count(1)))
         value = next((v for v in choices if v not in banned and all(v in values for values in allowed)), None)
         if value is None:
             return None

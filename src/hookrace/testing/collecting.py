@@ -1,12 +1,23 @@
 """From markers to variants, and from variants to this shard's tests."""
 
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
 import pytest
 
-from hookrace.definition import loading, variants
 from hookrace.definition.scenario import Scenario
-from hookrace.definition.variants import Variant
-from hookrace.errors import InputError
+from hookrace.errors import HookraceError, InputError
+from hookrace.machine.cache import digest
 from hookrace.result import Shard
+from hookrace.run import variants
+from hookrace.run.variants import Variant
+from hookrace.scenarios import catalog
+from hookrace.subject.subject import Subject, as_strings, files_of, overrides_of
+
+_SUBJECT_ARGUMENTS = ("install", "images", "workload", "namespace", "probes")
 
 
 def parametrize(metafunc: pytest.Metafunc) -> None:
@@ -14,7 +25,7 @@ def parametrize(metafunc: pytest.Metafunc) -> None:
         found = {each.id: each for marker in metafunc.definition.iter_markers("hookrace") for each in _expand(marker)}
         if "outcome" not in metafunc.fixturenames:
             raise InputError("a test with the hookrace marker must take the `outcome` fixture")
-    except InputError as error:
+    except HookraceError as error:
         raise pytest.fail.Exception(f"{metafunc.definition.nodeid}: {error}", pytrace=False) from None
     metafunc.parametrize("outcome", list(found.values()), ids=list(found), indirect=True)
 
@@ -25,13 +36,11 @@ def variant_of(item: pytest.Item) -> Variant | None:
 
 
 def variants_to_run(items: list[pytest.Item]) -> list[Variant]:
-    found: dict[str, Variant] = {}
-    for item in items:
-        if (variant := variant_of(item)) and not item.get_closest_marker("skip"):
-            first = found.setdefault(variant.id, variant)
-            if first.scenario.function.__code__ != variant.scenario.function.__code__:
-                raise InputError(f"two different scenarios are named {variant.scenario.name}. Rename one.")
-    return list(found.values())
+    found = [variant for item in items if (variant := variant_of(item)) and not item.get_closest_marker("skip")]
+    by_id: dict[str, Variant] = {}
+    for variant in found:
+        catalog.by_name([by_id.setdefault(variant.id, variant).scenario, variant.scenario])
+    return list(by_id.values())
 
 
 def keep_shard(config: pytest.Config, items: list[pytest.Item], text: str) -> Shard:
@@ -50,4 +59,46 @@ def _expand(marker: pytest.Mark) -> list[Variant]:
     if len(marker.args) != 1:
         raise InputError('the marker takes one scenario, as in @pytest.mark.hookrace("startup-matrix", cert_lag=9)')
     (target,) = marker.args
-    return variants.expand([target] if isinstance(target, Scenario) else loading.find(str(target)), marker.kwargs)
+    scenarios, values = [target] if isinstance(target, Scenario) else catalog.find(str(target)), dict(marker.kwargs)
+    if "install" not in values or any("install" in each.parameters for each in scenarios):
+        return variants.expand(scenarios, values)
+    catalog.require_subjects(scenarios)
+    subject = _subject(values, scenarios)
+    return [replace(each, tag=_tag(subject)) for each in variants.expand(scenarios, values, subject)]
+
+
+def _subject(values: dict[str, Any], scenarios: list[Scenario]) -> Subject:
+    """Takes its arguments out of `values`. A parameter of the same name keeps its own, unless it is the toy's."""
+    taken = {name for each in scenarios for name, parameter in each.parameters.items() if parameter.needs != "toy"}
+    given = {name: values.pop(name) for name in _SUBJECT_ARGUMENTS if name in values and name not in taken}
+    install = given.pop("install")
+    if isinstance(install, Subject):
+        if given:
+            raise InputError(f"give {', '.join(given)} to Subject.read, since install is a Subject already")
+        return install
+    try:
+        paths, images, probes = (
+            tuple(as_strings(each)) for each in (install, given.get("images", ()), given.get("probes", ()))
+        )
+    except TypeError:
+        raise InputError("install, images and probes each take a path or a list of paths") from None
+    return _read(Path.cwd(), paths, images, probes, given.get("namespace", "default"), given.get("workload"))
+
+
+@cache  # many tests name one install
+def _read(
+    folder: Path,
+    paths: tuple[str, ...],
+    images: tuple[str, ...],
+    probes: tuple[str, ...],
+    namespace: str,
+    workload: str | None,
+) -> Subject:
+    return Subject.read(*paths, namespace=namespace, images=images, workload=workload, probes=probes)
+
+
+def _tag(subject: Subject) -> str:
+    if not (files := files_of(subject)):
+        return ""
+    stem = re.sub(r"[^\w.-]", "-", Path(files.paths[0]).stem)
+    return f"install:{stem}-{digest(files.name, repr(overrides_of(subject)))[:4]}"

@@ -11,8 +11,8 @@ from hookrace.errors import HookraceError, Interrupted
 from hookrace.report import github, store, terminal
 from hookrace.report.merge import merge
 from hookrace.result import Outcome, PytestResult, Result
+from hookrace.run.pool import close_rendezvous
 from hookrace.run.session import drop_needless_files
-from hookrace.run.sites import close_rendezvous
 from hookrace.testing.spool import Spool
 
 _MACHINE_FAILED = 3
@@ -72,7 +72,7 @@ def _gather(spool: Spool, reports: Sequence[pytest.TestReport]) -> Result:
 
 def _forget_the_unwanted(result: Result) -> None:
     """A variant whose test was skipped is cut short when the last test ends. That is no failure."""
-    result.incomplete = [each for each in result.incomplete if each != str(Interrupted())]
+    result.incomplete = [each for each in result.incomplete if not each.startswith(str(Interrupted()))]
     result.variants = [
         each for each in result.variants if not (each.cause and each.cause.summary == str(Interrupted()))
     ]

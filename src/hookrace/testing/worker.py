@@ -10,24 +10,25 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import pytest
 
-from hookrace import progress, stop
+from hookrace import kind_options, progress, stop
+from hookrace.check import run_check, situations
 from hookrace.cluster.settings import Settings
-from hookrace.definition.variants import Variant
 from hookrace.errors import HookraceError, InputError
 from hookrace.machine import locks, pins, tools
 from hookrace.report import store
 from hookrace.report.explain import explain
 from hookrace.report.text import printable
 from hookrace.result import Outcome, Result, Shard
-from hookrace.run.runner import Runner
-from hookrace.run.sites import Sites
+from hookrace.run.session import Session
+from hookrace.run.variants import Variant
+from hookrace.subject.subject import Subject
 from hookrace.testing import collecting
 from hookrace.testing.cluster import SharedCluster
 from hookrace.testing.spool import Spool
@@ -42,19 +43,20 @@ class Worker:
         self._shard: Shard | None = None
         self._begun = False
         self._cleanup = ExitStack()
-        option = config.getoption
+        option, kind_option = config.getoption, partial(kind_options.value, config)
         with _as_usage_error():
             self._jobs: int | None = option("hookrace_jobs")
             if self._jobs is not None and self._jobs < 1:
                 raise InputError(f"--hookrace-jobs cannot be {self._jobs}. Accepted: a whole number from 1.")
             self._settings = Settings(
                 kubernetes=option("hookrace_kubernetes") or pins.DEFAULT_KUBERNETES,
-                image=option("kind_image", None),
-                kind_bin=option("kind_bin", None),
-                kubectl_bin=option("kind_kubectl_bin", None),
+                image=kind_option("kind_image"),
+                kind_bin=kind_option("kind_bin"),
+                kubectl_bin=kind_option("kind_kubectl_bin"),
                 aggregator_routing=not option("hookrace_no_routing"),
-                keep=bool(option("keep_cluster", False)),
+                keep=bool(kind_option("keep_cluster")),
             )
+        self._session = Session(self._settings, self._jobs, rendezvous=spool)
 
     def keep_shard(self, items: list[pytest.Item]) -> None:
         if text := self._config.getoption("hookrace_shard"):
@@ -83,11 +85,11 @@ class Worker:
         self._seen[item.nodeid].append(found)
         if found.verdict == "error":
             pytest.fail("the harness failed, which says nothing about the webhook", pytrace=False)
+        if found.skipped:
+            pytest.skip(found.skipped)
         return found
 
     def checker(self, item: pytest.Item) -> Callable[..., Result]:
-        from hookrace.check.command import run_check
-
         def check(
             *paths: str | Path,
             only: Sequence[str] = (),
@@ -97,11 +99,14 @@ class Worker:
         ) -> Result:
             self._begin()
             with _as_failure():
-                files, extra, given = (list(map(str, each)) for each in (paths, probes, images))
-                result = run_check(files, self._settings, only=only, namespace=namespace, probes=extra, images=given)
+                chosen = situations(only)
+                subject = Subject.read(*paths, namespace=namespace, images=images, probes=probes)
+                result = run_check(subject, chosen, self._session)
             self._spool.put_result(f"check-{time.time_ns()}", result)
             if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:
                 pytest.fail(f"the harness failed: {printable(failed[0])}", pytrace=False)
+            if result.incomplete:
+                pytest.fail(f"the harness failed: {printable(result.incomplete[0])}", pytrace=False)
             return result
 
         return check
@@ -109,7 +114,7 @@ class Worker:
     def cluster(self) -> SharedCluster:
         self._begin()
         with _as_failure():
-            record = self._sites.shared(self._settings).cluster.record
+            record = self._session.pool.shared(self._settings).cluster.record
             kubectl = tools.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)
         return SharedCluster(record.name, record.kubeconfig, kubectl)
 
@@ -130,17 +135,11 @@ class Worker:
             if self._batch and self._batch.is_alive():
                 stop.requested.set()
                 self._batch.join()
-            if "_sites" in vars(self):
-                self._sites.close()
+            self._session.close()
             stop.requested.clear()
 
     def close(self) -> None:
         self._cleanup.close()
-
-    @cached_property
-    def _sites(self) -> Sites:
-        self._spool.folder.mkdir(mode=0o700, exist_ok=True)
-        return Sites(self._settings, rendezvous=self._spool.folder)
 
     def _begin(self) -> None:
         if not self._begun:
@@ -152,9 +151,10 @@ class Worker:
 
     def _say(self, text: str) -> None:
         start = "\r" if os.isatty(self._terminal) else ""  # over pytest's unfinished line of dots
-        os.write(
-            self._terminal, "".join(f"{start}hookrace: {printable(line)}\n" for line in text.splitlines()).encode()
-        )
+        with suppress(OSError):  # the reader has gone
+            os.write(
+                self._terminal, "".join(f"{start}hookrace: {printable(line)}\n" for line in text.splitlines()).encode()
+            )
 
     def _lead_unless_led(self) -> None:
         self._begin()
@@ -165,16 +165,12 @@ class Worker:
                 self._batch.start()
 
     def _lead(self, leadership: BinaryIO) -> None:
-        began, result = time.monotonic(), Result()
         with leadership:
             try:
-                Runner(self._sites, self._jobs, self._spool.put_outcome).run(self._selected)
-            except HookraceError as error:
-                result.incomplete.append(str(error))
-            if "_sites" in vars(self):
-                result.environment = self._sites.environment
-            result.wall_seconds = round(time.monotonic() - began, 1)
-            self._spool.put_result("run", result)
+                result = self._session.run(lambda run_batch: run_batch(self._selected), self._spool.put_outcome)
+            except Exception as error:
+                result = Result(incomplete=[str(error) if isinstance(error, HookraceError) else repr(error)])
+            self._spool.put_result("run", result.model_copy(update={"variants": []}))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-# Three servers that are no Deployment: a StatefulSet, a DaemonSet, and one outside the cluster.
+# Unusual servers: a StatefulSet, a DaemonSet, two Deployments of one name, and one outside the cluster.
 apiVersion: v1
 kind: Service
 metadata: {name: stateful}
@@ -47,6 +47,52 @@ spec:
           image: example.invalid/daemon:1
           readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}
 ---
+apiVersion: v1
+kind: Service
+metadata: {name: twin, namespace: east}
+spec:
+  selector: {app: twin}
+  ports: [{port: 443, targetPort: 8443}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: twin, namespace: east}
+spec:
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: twin}
+  template:
+    metadata:
+      labels: {app: twin}
+    spec:
+      containers:
+        - name: server
+          image: example.invalid/twin:1
+          readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: twin, namespace: west}
+spec:
+  selector: {app: twin}
+  ports: [{port: 443, targetPort: 8443}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: twin, namespace: west}
+spec:
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: twin}
+  template:
+    metadata:
+      labels: {app: twin}
+    spec:
+      containers:
+        - name: server
+          image: example.invalid/twin:1
+          readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: servers}
@@ -64,6 +110,18 @@ webhooks:
     clientConfig:
       service: {name: daemon, namespace: servers}
     rules: [{apiGroups: [networking.k8s.io], apiVersions: [v1], resources: [ingresses], operations: [CREATE]}]
+  - name: east.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: twin, namespace: east}
+    rules: [{apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}]
+  - name: west.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: twin, namespace: west}
+    rules: [{apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE]}]
   - name: elsewhere.example.com
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -1,13 +1,12 @@
 import json
 from copy import deepcopy
-from itertools import pairwise
 
 import pytest
 from unit.subject.samples import configuration, crd, manifest_of, obj, objects_of, service, webhook, workload
 
 from hookrace.errors import InputError
 from hookrace.kube import annotations_of, describe, dig, labels_of
-from hookrace.subject.adapt import match_images, substitute
+from hookrace.subject.adapt import Overrides, match_images, substitute
 
 IMAGE = "example.com/team/guard:1"
 INJECT = "cert-manager.io/inject-ca-from"
@@ -31,7 +30,7 @@ DANGEROUS = workload(
 
 def install_of(*objects, **options):
     """Later objects replace the plain Service, Deployment and configuration."""
-    return substitute(manifest_of(service(), workload(), configuration(), *objects), "toy", **options)
+    return substitute(manifest_of(service(), workload(), configuration(), *objects), **options)
 
 
 def find(install, kind, name="guard"):
@@ -42,15 +41,19 @@ def pod(install, kind="Deployment", name="guard"):
     return find(install, kind, name)["spec"]["template"]["spec"]
 
 
+def added(install):
+    return [each.obj for each in install.documents if not each.file]
+
+
 def flags(install):
-    return set(pairwise(pod(install)["containers"][0]["args"]))
+    return {tuple(each.split("=")) for each in pod(install)["containers"][0]["args"]}
 
 
 def test_the_input_is_unchanged_and_what_is_under_test_is_kept():
     kept = {"replicas": 3, "strategy": {"type": "Recreate"}}
     manifest = manifest_of(service(), workload(pod={"terminationGracePeriodSeconds": 0}, **kept), configuration())
     before = deepcopy(manifest)
-    install = substitute(manifest, "toy", startup_delay=7)
+    install = substitute(manifest, overrides=Overrides(startup_delay=7))
     assert manifest == before
     deployment = find(install, "Deployment")
     assert kept.items() <= deployment["spec"].items()
@@ -58,12 +61,12 @@ def test_the_input_is_unchanged_and_what_is_under_test_is_kept():
     assert labels_of(deployment["spec"]["template"]) == {"app": "guard"} | labels_of(deployment)
     assert labels_of(deployment) == {"hookrace.dev/role": "webhook"}
     assert {("--port", "8443"), ("--startup-delay", "7")} <= flags(install)
-    assert [(each.replicas, each.webhooks) for each in install.backends] == [(3, [manifest.webhooks[0].key])]
+    assert [(each.replicas, each.webhooks) for each in install.servers] == [(3, [manifest.webhooks[0].key])]
 
 
 def test_a_stand_in_has_no_way_to_the_host():
     text = json.dumps(pod(install_of(DANGEROUS)))
-    assert [word for word in ("host", '"privileged"', "LD_PRELOAD", "initContainers") if word in text] == []
+    assert [word for word in ('"host', '"privileged"', "LD_PRELOAD", "initContainers") if word in text] == []
 
 
 def test_a_given_image_runs_unchanged():
@@ -71,7 +74,7 @@ def test_a_given_image_runs_unchanged():
     original = DANGEROUS["spec"]["template"]["spec"]
     assert pod(install)["containers"] == [original["containers"][0] | {"image": "loaded", "imagePullPolicy": "Never"}]
     assert (pod(install)["volumes"], "initContainers" in pod(install)) == (original["volumes"], False)
-    assert (install.backends[0].real, install.backends[0].certificate_source) == (True, "own")
+    assert (install.servers[0].real, install.servers[0].certificate_source) == (True, "own")
 
 
 def test_ports_probes_and_hooks_are_served():
@@ -81,7 +84,7 @@ def test_ports_probes_and_hooks_are_served():
         "livenessProbe": {"httpGet": {"port": 9000, "scheme": "HTTPS"}},
         "lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "sleep 5s && quit"]}}},
     }
-    install = install_of(service("https"), workload(container=container), startup_delay=40)
+    install = install_of(service("https"), workload(container=container), overrides=Overrides(startup_delay=40))
     toy = pod(install)["containers"][0]
     assert {("--port", "443"), ("--health-port", "81"), ("--tls-health-port", "9000")} <= flags(install)
     assert toy["readinessProbe"] == {"httpGet": {"port": "health"}}
@@ -123,7 +126,7 @@ def test_other_workloads_are_parked():
 def test_the_files_own_certificate_is_kept():
     certificate = obj("cert-manager.io/v1", "Certificate", "mine", "guard", spec={"secretName": "serving"})
     install = install_of(workload(container=TLS_MOUNT, pod=TLS_VOLUME), certificate)
-    assert install.certificates == []
+    assert added(install) == []
     assert find(install, "Certificate", "mine")["spec"]["dnsNames"] == ["guard.guard.svc"]
     assert annotations_of(find(install, "ValidatingWebhookConfiguration")) == {INJECT: "guard/mine"}
     assert [each["secret"] for each in pod(install)["volumes"]] == [{"secretName": "serving", "optional": False}]
@@ -134,10 +137,10 @@ def test_a_static_certificate_is_reissued_under_the_same_keys():
     fixed = webhook(clientConfig=webhook()["clientConfig"] | {"caBundle": "eA=="})
     container = TLS_MOUNT | {"args": ["--key=/tls/key.pem"]}
     install = install_of(workload(container=container, pod=TLS_VOLUME), secret, configuration(fixed))
-    keys = json.loads(annotations_of(install.certificates[-1])["hookrace.dev/secret-keys"])
+    keys = json.loads(annotations_of(added(install)[-1])["hookrace.dev/secret-keys"])
     assert keys == {"server.pem": "tls.crt", "key.pem": "tls.key"}
     assert "eA==" not in json.dumps(objects_of(install))
-    assert install.backends[0].certificate_source == "static"
+    assert install.servers[0].certificate_source == "static"
 
 
 @pytest.mark.parametrize(
@@ -150,23 +153,23 @@ def test_a_static_certificate_is_reissued_under_the_same_keys():
     ],
 )
 def test_a_server_elsewhere_gets_a_stand_in(objects, why):
-    install = substitute(manifest_of(*objects), "toy")
-    (backend,) = install.backends
+    install = substitute(manifest_of(*objects))
+    (server,) = install.servers
     client_config = find(install, "ValidatingWebhookConfiguration")["webhooks"][0]["clientConfig"]
     assert list(client_config) == ["service"]
     assert (client_config["service"]["namespace"], [client_config["service"]["name"]]) == (
-        backend.namespace,
-        backend.services,
+        server.namespace,
+        server.services,
     )
     assert [each["kind"] for each in install.prerequisites[-2:]] == ["Service", "Deployment"]
-    assert backend.added
+    assert server.added
     assert any(why in each for each in install.substitutions)
 
 
 @pytest.mark.parametrize("broken", [service("undeclared"), service(ports=[{"port": 80}])])
 def test_a_service_that_could_never_work_is_reported(broken):
     install = install_of(broken)
-    assert (install.backends, list(install.unserved)) == ([], ["validating/guard/guard.example.com"])
+    assert (install.servers, list(install.unserved)) == ([], ["validating/guard/guard.example.com"])
 
 
 def test_conversion_is_served_inside_the_cluster_or_switched_off():
@@ -189,8 +192,8 @@ def test_what_needs_a_missing_controller_is_adapted():
     )
     assert find(install, "Service") == service(type="ClusterIP")
     assert find(install, "ResourceQuota")["spec"]["hard"] == {"pods": "9"}
-    assert install.backends[0].replicas == 2
-    assert len(install.documents) == 4
+    assert install.servers[0].replicas == 2
+    assert len(install.documents) - len(added(install)) == 4
 
 
 def test_what_the_file_uses_but_lacks_comes_first():

@@ -9,12 +9,19 @@ from hookrace.subject.probes.builtin import PROBED_KINDS
 from hookrace.subject.probes.schemas import example
 from hookrace.subject.reading.kinds import BUILT_IN
 
+REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+WITH_PODS = (*REPLICATED, "Pod", "PodTemplate", "DaemonSet", "Job", "CronJob")
 TEXT = {"type": "string"}
 WIDGETS = rule("widgets", "example.com", version="*")
 
 
 def plan_for(*objects, **fields):
-    return build_probes(manifest_of(*objects, configuration(webhook(**fields))), "toy")
+    return build_probes(manifest_of(*objects, configuration(webhook(**fields))))
+
+
+def pod_specs_in(value):
+    if isinstance(value, dict):
+        yield from [value] if "containers" in value else (pod for each in value.values() for pod in pod_specs_in(each))
 
 
 def summary(plan):
@@ -59,10 +66,13 @@ def test_a_namespace_chosen_by_name_is_created_only_if_the_file_does_not(name, c
 def test_built_in_objects_are_harmless_when_really_created(kind):
     probe = plan_for(rules=[rule(kind.plural, kind.group, ["DELETE"])]).probes[0]
     assert (probe.operation, probe.obj["kind"]) == ("DELETE", kind.kind)
-    spec = probe.obj.get("spec", {})
-    pod = dig(spec, "jobTemplate", "spec", "template", "spec") or dig(spec, "template", "spec") or spec
-    assert "containers" not in pod or pod["nodeSelector"] == {"hookrace.dev/nobody": "true"}
-    assert not spec.get("replicas")
+    pods = list(pod_specs_in(probe.obj))
+    assert len(pods) == (kind.kind in WITH_PODS)
+    assert [each.get("nodeSelector") for each in pods] == [{"hookrace.dev/nobody": "true"} for _ in pods]
+    if kind.kind in REPLICATED:
+        assert probe.obj["spec"]["replicas"] == 0  # leaving it out means 1
+    if kind.kind in ("Job", "CronJob"):
+        assert probe.obj["spec"]["suspend"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +140,7 @@ def test_unreachable_webhooks_say_why(fields, reason):
 def test_the_cap_drops_spare_probes_but_no_webhook():
     hooks = [webhook(f"w{n}.a.b", rules=[rule("*")], objectSelector={"matchLabels": {"n": str(n)}}) for n in range(30)]
     manifest = manifest_of(configuration(*hooks))
-    probes = build_probes(manifest, "toy").probes
+    probes = build_probes(manifest).probes
     assert len({each.label for each in probes}) == len(probes) == 40
     assert {key for each in probes for key in each.aimed_at} == {each.key for each in manifest.webhooks}
 
@@ -138,7 +148,7 @@ def test_the_cap_drops_spare_probes_but_no_webhook():
 def test_a_users_probe_is_aimed_at_both_webhooks_of_one_name():
     manifest = manifest_of(configuration(), configuration(kind="MutatingWebhookConfiguration"))
     mine = obj("v1", "Pod", "mine", "team")
-    plan = build_probes(manifest, "toy", [Document(mine, "mine.yaml", 1)])
+    plan = build_probes(manifest, [Document(mine, "mine.yaml", 1)])
     assert (plan.probes[0].obj, len(set(plan.probes[0].aimed_at))) == (mine, 2)
     assert "team" in map(name_of, plan.setup)
 

@@ -19,7 +19,7 @@ from unit.subject.samples import (
 )
 
 from hookrace.errors import InputError
-from hookrace.subject.reading import read_manifests, read_objects
+from hookrace.subject.reading import read_any_manifests, read_manifests
 
 CLEAN = [service(), workload(), configuration(metadata={"annotations": {"by": "Zoë 🙂 \\ud83d\\ude00"}})]
 TEXT = text_of(*CLEAN)
@@ -152,7 +152,7 @@ def test_a_folder_is_read_in_name_order_without_what_is_no_manifest(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(json.dumps(value))
     assert objects_of(read_manifests([str(tmp_path)])) == CLEAN
-    assert [each.obj for each in read_objects([str(tmp_path / "1.yml")])] == CLEAN[:1]
+    assert [each.obj for each in read_any_manifests([str(tmp_path / "1.yml")]).documents] == CLEAN[:1]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,10 @@ from unit.subject.samples import configuration, crd, obj, read, text_of, workloa
 
 from hookrace.errors import InputError
 from hookrace.subject.adapt import substitute
+from hookrace.subject.installable import Installable
 from hookrace.subject.probes import build_probes
+from hookrace.subject.sharing import Renaming, why_not_shared
+from hookrace.subject.workload import plan_workload
 
 INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "manifests/every-field.yaml").read_text()))
 IMAGE = "example.invalid/hook:1"
@@ -22,9 +25,14 @@ VERSION = (0, "spec", "versions", 0)
 
 
 def adapt_and_plan(manifest):
-    substitute(manifest, "toy")
-    substitute(manifest, "toy", {IMAGE: IMAGE})
-    build_probes(manifest, "toy")
+    substitute(manifest, {IMAGE: IMAGE})
+    adapted, plan = substitute(manifest), build_probes(manifest)
+    present = [*adapted.prerequisites, *plan.setup, *(each.obj for each in adapted.documents)]
+    plan_workload(manifest, present, plan, manifest.of_kind("Deployment"), {})
+    workload = plan_workload(manifest, present, plan, [], {})
+    install = Installable(adapted.documents, manifest.webhooks, adapted.servers, plan, adapted.prerequisites, workload)
+    why_not_shared(install)
+    Renaming(install, "copy-").installable(install)
 
 
 def paths_in(value, path=()):

@@ -2,7 +2,8 @@
 
 from hookrace.cluster.config import API_SERVICE_ADDRESS
 from hookrace.kube import Object, dig, name_of
-from hookrace.subject.adapt.install import Draft
+from hookrace.machine import pod_image
+from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import containers_of, pod_of, remove
 
 _PARKED = {"hookrace.dev/parked": "true"}
@@ -21,7 +22,7 @@ def park(draft: Draft, workload: Object) -> None:
     else:
         workload["spec"]["replicas"], how = 0, "scaled to zero"
     for container in containers_of(pod):
-        container["image"] = container.get("image") or draft.toy_image
+        container["image"] = container.get("image") or pod_image.name()
     draft.note(workload, f"{how}, because it serves no webhook and not all of its images were given")
 
 

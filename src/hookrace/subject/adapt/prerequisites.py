@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from hookrace.kube import Object, dig, name_of, namespace_of
 from hookrace.subject.adapt.certificates import certificates_in
-from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import containers_of, pod_of, secret_sources
 from hookrace.subject.reading.catalog import defined_kinds, permissive_crd, undefined_kinds
 from hookrace.subject.reading.kinds import INITIAL_NAMESPACES
@@ -14,15 +14,15 @@ _BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 _ENV_SOURCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
 
 
-def prerequisites(draft: Draft, with_pods: list[Object]) -> list[Object]:
-    """In the order to create them. `with_pods` are the workloads whose pods will be created."""
+def prerequisites(draft: Draft, with_pods: list[Object], early: list[Object]) -> list[Object]:
+    """In the order to create them. `with_pods` are the workloads whose pods will be created. `early` comes last."""
     crds = [permissive_crd(each) for each in undefined_kinds(draft.objects(), defined_kinds(draft.manifest)).values()]
     for crd in crds:
         draft.note(crd, "added with a permissive schema, because the file holds that kind but does not define it")
     used = [*_priority_classes(draft, with_pods), *_named_by_pods(draft, with_pods)]
     for obj in used:
         draft.note(obj, "added as a placeholder, because the file uses it but does not create it")
-    return [*_namespaces(draft, [*used, *draft.added]), *crds, *used, *draft.added]
+    return [*_namespaces(draft, [*used, *early]), *crds, *used, *early]
 
 
 def _namespaces(draft: Draft, first: list[Object]) -> Iterator[Object]:

@@ -23,7 +23,7 @@ class Endpoint:
 
 
 @dataclass
-class Server:
+class Route:
     """A workload, and all that calls it."""
 
     workload: Document

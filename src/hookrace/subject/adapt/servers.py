@@ -2,9 +2,9 @@
 
 from urllib.parse import urlsplit
 
-from hookrace.kube import Object, dig
-from hookrace.subject.adapt.install import Draft
-from hookrace.subject.adapt.routing import Broken, Elsewhere, Server, endpoints_of
+from hookrace.kube import Object, ObjectRef, dig
+from hookrace.subject.adapt.draft import Draft
+from hookrace.subject.adapt.routing import Broken, Elsewhere, Route, endpoints_of
 from hookrace.subject.manifest import Document, Webhook, service_of
 
 NAMESPACE = "hookrace-standin"
@@ -13,9 +13,9 @@ _PORT = 8443
 _EXEMPTION = {"name": NAMESPACE, "expression": f"!has(request.namespace) || request.namespace != '{NAMESPACE}'"}
 
 
-def find_servers(draft: Draft) -> list[Server]:
-    in_file: dict[int, Server] = {}
-    added: dict[str, Server] = {}
+def find_routes(draft: Draft) -> list[Route]:
+    in_file: dict[ObjectRef, Route] = {}
+    added: dict[str, Route] = {}
     for webhook in draft.manifest.webhooks:
         ref = webhook.service
         try:
@@ -30,9 +30,9 @@ def find_servers(draft: Draft) -> list[Server]:
             _repoint(draft, webhook, added[host], str(why))
         else:
             for each in endpoints:
-                server = in_file.setdefault(id(each.workload), Server(each.workload, each.container))
-                server.listen(webhook.spec["clientConfig"]["service"]["name"], each.port)
-                server.webhooks.append(webhook)
+                route = in_file.setdefault(each.workload.ref, Route(each.workload, each.container))
+                route.listen(webhook.spec["clientConfig"]["service"]["name"], each.port)
+                route.webhooks.append(webhook)
     for crd in draft.manifest.crds.values():
         _route_conversion(draft, crd, in_file)
     return [*in_file.values(), *added.values()]
@@ -46,7 +46,7 @@ def _split(url: str | None) -> tuple[str, str]:
     return parts.netloc, parts.path if parts.netloc else ""
 
 
-def _add_server(draft: Draft, webhook: Webhook, name: str) -> Server:
+def _add_server(draft: Draft, webhook: Webhook, name: str) -> Route:
     container = {
         "name": "webhook",
         "ports": [{"containerPort": _PORT}],
@@ -69,16 +69,16 @@ def _add_server(draft: Draft, webhook: Webhook, name: str) -> Server:
         "spec": {"selector": {"app": name}, "ports": [{"port": 443, "targetPort": _PORT}]},
     }
     draft.added += [service, deployment]
-    return Server(Document(deployment, webhook.file, webhook.line), container, True, [_PORT], [name])
+    return Route(Document(deployment, webhook.file, webhook.line), container, True, [_PORT], [name])
 
 
-def _repoint(draft: Draft, webhook: Webhook, server: Server, why: str) -> None:
+def _repoint(draft: Draft, webhook: Webhook, route: Route, why: str) -> None:
     # Calls are told apart by path. Only what a Service reference allows in one is kept.
     path = dig(webhook.spec, "clientConfig", "service", "path") or _service_path(_split(webhook.url)[1])
-    name = server.services[0]
+    name = route.services[0]
     webhook.spec["clientConfig"] = {"service": {"namespace": NAMESPACE, "name": name, "port": 443, "path": path}}
     webhook.spec.setdefault("matchConditions", []).append(dict(_EXEMPTION))
-    server.webhooks.append(webhook)
+    route.webhooks.append(webhook)
     draft.note(
         webhook.configuration.obj,
         f"{webhook.name} calls the added stand-in {NAMESPACE}/{name} and skips that namespace, because {why}",
@@ -90,13 +90,13 @@ def _service_path(path: str) -> str:
     return "/" + "/".join(filter(None, (step[:63].strip("-") for step in steps)))
 
 
-def _route_conversion(draft: Draft, crd: Object, servers: dict[int, Server]) -> None:
+def _route_conversion(draft: Draft, crd: Object, servers: dict[ObjectRef, Route]) -> None:
     if not dig(crd, "spec", "conversion", "webhook") and dig(crd, "spec", "conversion", "strategy") != "Webhook":
         return
     ref = service_of(dig(crd, "spec", "conversion", "webhook", "clientConfig", default={}))
     why = "its server handles no admission webhook"
     try:
-        endpoints = [each for each in endpoints_of(draft.manifest, ref) if id(each.workload) in servers]
+        endpoints = [each for each in endpoints_of(draft.manifest, ref) if each.workload.ref in servers]
     except (Broken, Elsewhere) as error:
         endpoints, why = [], str(error)
     if not (ref and endpoints):
@@ -104,5 +104,5 @@ def _route_conversion(draft: Draft, crd: Object, servers: dict[int, Server]) -> 
         draft.note(crd, f"its conversion webhook is switched off, because {why}")
         return
     for each in endpoints:
-        servers[id(each.workload)].listen(ref.name, each.port)
-        servers[id(each.workload)].conversions.append(crd)
+        servers[each.workload.ref].listen(ref.name, each.port)
+        servers[each.workload.ref].conversions.append(crd)

@@ -2,17 +2,18 @@
 
 from hookrace import labels
 from hookrace.kube import Object, dig
+from hookrace.subject import toy
 from hookrace.subject.adapt.certificates import Credentials
-from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import containers_of, pod_of, remove, template_of
-from hookrace.subject.adapt.routing import Server
-from hookrace.subject.adapt.toy import VOLUME, lowest_port, toy_container
+from hookrace.subject.adapt.routing import Route
+from hookrace.subject.adapt.stand_in import VOLUME, lowest_port, stand_in_for
 
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 
-def prepare_server(draft: Draft, server: Server, credentials: Credentials) -> None:
-    workload, pod = server.workload.obj, pod_of(server.workload.obj)
+def prepare_server(draft: Draft, route: Route, credentials: Credentials) -> None:
+    workload, pod = route.workload.obj, pod_of(route.workload.obj)
     for owner in (workload, template_of(workload)):
         owner.setdefault("metadata", {}).setdefault("labels", {})[labels.ROLE] = "webhook"
     if workload["spec"].pop("paused", None):
@@ -20,23 +21,26 @@ def prepare_server(draft: Draft, server: Server, credentials: Credentials) -> No
     if workload["spec"].get("replicas") == 0:
         workload["spec"]["replicas"] = 1
         draft.note(workload, "one replica instead of none")
-    ports = _declared_ports(draft, server)
-    _drop_absent_containers(draft, server)
-    if not draft.is_real(server.container):
-        _put_toy(draft, server, credentials, ports)
+    ports = _declared_ports(draft, route)
+    _drop_absent_containers(draft, route)
+    if not draft.is_real(route.container):
+        _put_stand_in(draft, route, credentials, ports)
+    elif delay := draft.overrides.delay_for(real=True):
+        pause = toy.restricted(toy.container("hookrace-startup-delay", "sleep", f"{delay:g}"))
+        pod["initContainers"] = [pause, *pod.get("initContainers", [])]
     real = {each["name"] for each in containers_of(pod) if draft.is_real(each)}
     annotations = dig(template_of(workload), "metadata", "annotations", default={})
     remove(
         annotations, *(key for key in annotations if key.startswith(_APPARMOR) and key[len(_APPARMOR) :] not in real)
     )
-    _drop_unused_volumes(draft, workload)
+    drop_unused_volumes(draft, workload)
 
 
-def _declared_ports(draft: Draft, server: Server) -> list[Object]:
+def _declared_ports(draft: Draft, route: Route) -> list[Object]:
     """The toy takes over the ports of removed sidecars too, so that every Service still finds its target."""
-    others = [each for each in pod_of(server.workload.obj)["containers"] if each is not server.container]
+    others = [each for each in pod_of(route.workload.obj)["containers"] if each is not route.container]
     ports: list[Object] = []
-    for container in [server.container, *(each for each in others if not draft.is_real(each))]:
+    for container in [route.container, *(each for each in others if not draft.is_real(each))]:
         for port in container.get("ports", []):
             taken = [(p["containerPort"], p.get("protocol", "TCP")) for p in ports] + [p.get("name", 0) for p in ports]
             if (port["containerPort"], port.get("protocol", "TCP")) not in taken and port.get("name") not in taken:
@@ -44,47 +48,47 @@ def _declared_ports(draft: Draft, server: Server) -> list[Object]:
     return ports
 
 
-def _drop_absent_containers(draft: Draft, server: Server) -> None:
-    pod = pod_of(server.workload.obj)
+def _drop_absent_containers(draft: Draft, route: Route) -> None:
+    pod = pod_of(route.workload.obj)
     for field, word in (("initContainers", "init container"), ("containers", "sidecar")):
         kept = []
         for container in pod.pop(field, []):
-            if container is server.container or draft.is_real(container):
+            if container is route.container or draft.is_real(container):
                 kept.append(container)
             else:
-                draft.note(server.workload.obj, f"{word} {container['name']} is removed: its image was not given")
+                draft.note(route.workload.obj, f"{word} {container['name']} is removed: its image was not given")
         if kept:
             pod[field] = kept
 
 
-def _put_toy(draft: Draft, server: Server, credentials: Credentials, ports: list[Object]) -> None:
-    workload, pod = server.workload.obj, pod_of(server.workload.obj)
-    if not server.added:
+def _put_stand_in(draft: Draft, route: Route, credentials: Credentials, ports: list[Object]) -> None:
+    workload, pod = route.workload.obj, pod_of(route.workload.obj)
+    if not route.added:
         draft.note(
             workload,
-            f"the toy server stands in for container {server.container['name']}, "
+            f"the toy server stands in for container {route.container['name']}, "
             "whose command, environment, mounts, resources and security context it replaces",
         )
     host = {key for port in ports for key in remove(port, "hostPort", "hostIP")}
     host.update(remove(pod, "hostNetwork", "hostPID", "hostIPC", "hostUsers", "resources"))
     if host:
         draft.note(workload, f"the stand-in runs without {', '.join(sorted(host))}")
-    toy = toy_container(draft, server, ports)
-    pod["containers"] = [toy if each is server.container else each for each in pod["containers"]]
+    stand_in = stand_in_for(draft, route, ports)
+    pod["containers"] = [stand_in if each is route.container else each for each in pod["containers"]]
     context = pod.pop("securityContext", {})
     if len(containers_of(pod)) == 1:
         context = {}  # the toy brings its own
     context.pop("sysctls", None)
-    if lowest_port(toy) < 1024:
+    if lowest_port(stand_in) < 1024:
         context["sysctls"] = [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}]
-        draft.note(workload, f"a sysctl lets the stand-in open port {lowest_port(toy)} without privileges")
+        draft.note(workload, f"a sysctl lets the stand-in open port {lowest_port(stand_in)} without privileges")
     if context:
         pod["securityContext"] = context
     secret = {"secretName": credentials.secret_name, "optional": credentials.optional}
     pod.setdefault("volumes", []).append({"name": VOLUME, "secret": secret})
 
 
-def _drop_unused_volumes(draft: Draft, workload: Object) -> None:
+def drop_unused_volumes(draft: Draft, workload: Object) -> None:
     """The kubelet waits for a Secret or claim, and mounts a host path, even if no container uses it."""
     pod = pod_of(workload)
     used = {mount["name"] for each in containers_of(pod) for mount in each.get("volumeMounts", [])}

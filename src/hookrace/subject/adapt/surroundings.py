@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from hookrace.kube import SERVICE_LABEL, Object, dig, group_of, labels_of, name_of, namespace_of, version_of
-from hookrace.subject.adapt.install import Draft
+from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import remove
 from hookrace.subject.adapt.routing import Broken, Elsewhere, endpoints_of
 from hookrace.subject.manifest import service_of

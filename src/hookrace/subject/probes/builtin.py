@@ -108,11 +108,15 @@ _WITH_STATUS = (
     *("Pod", "Service", "Namespace", "Node", "Ingress", "Job", "CronJob", "DaemonSet", "ResourceQuota"),
     *("PersistentVolumeClaim", "PersistentVolume", "PodDisruptionBudget", "HorizontalPodAutoscaler"),
 )
+_SUBRESOURCES = {
+    "status": _WITH_STATUS,
+    "scale": _SCALED,
+    **dict.fromkeys(("eviction", "ephemeralcontainers", "resize"), ("Pod",)),
+}
 
 
 def subresources(kind: Kind) -> list[str]:
-    on_pods = ["eviction", "ephemeralcontainers", "resize"] if kind.kind == "Pod" else []
-    return ["status"] * (kind.kind in _WITH_STATUS) + ["scale"] * (kind.kind in _SCALED) + on_pods
+    return [name for name, kinds in _SUBRESOURCES.items() if kind.kind in kinds]
 
 
 def built_in_body(kind: Kind, name: str, namespace: str, image: str) -> Object:

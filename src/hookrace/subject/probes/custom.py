@@ -42,7 +42,9 @@ def custom_bodies(manifest: Manifest, kind: Kind, version: str, name: str) -> li
 def _generated(schema: Object, name: str, optional: int, choice: int) -> Object:
     properties = {key: value for key, value in schema.get("properties", {}).items() if key not in _ENVELOPE}
     # Real servers, and rules at the root, expect a spec even where it is optional.
-    required = [key for key in schema.get("required", []) if key not in _ENVELOPE] + ["spec"] * ("spec" in properties)
+    required = [key for key in schema.get("required", []) if key not in _ENVELOPE]
+    if "spec" in properties:
+        required.append("spec")
     root = schema | {"properties": properties, "required": required, "x-kubernetes-validations": []}
     body = example(root, optional + 1 if optional else 0, choice)
     naming = dig(schema, "properties", "metadata", "properties", "name", default={})

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
-import cel
-
 from hookrace.kube import Object
 
 Path = tuple[str, ...]
@@ -18,6 +16,7 @@ _DEEPEST = 40
 _MOST_EDITS = 40
 _TEXT = r"""(?:'[^']*'|"[^"]*")"""
 _LITERAL = rf"({_TEXT}|true|false|-?\d+)"
+_PASSING = {"startsWith": "{}probe", "endsWith": "probe{}", "contains": "probe{}probe"}
 _STEP = rf"\.(\w+)\b(?!\()|\[({_TEXT})\]"
 
 
@@ -25,6 +24,8 @@ def holds(expression: str, variables: Object) -> bool | None:
     """None if it cannot be evaluated here: Kubernetes adds functions and variables of its own."""
     if len(expression) > _LONGEST or sum(map(expression.count, "([{")) > _DEEPEST:
         return None
+    import cel  # here, because most runs need none, and it cannot be imported again after pytester has dropped it
+
     try:
         result = cel.evaluate(expression, variables)
     except Exception:  # the library raises many built-in types
@@ -45,7 +46,7 @@ def suggested_edits(expression: str, root: str) -> Iterator[Edit]:
     for steps, operator, number in re.findall(rf"{path}\s*([<>])\s*(-?\d+)", expression):
         yield _path(steps), int(number) + (1 if operator == ">" else -1)
     for steps, test, text in re.findall(rf"{path}\.(startsWith|endsWith|contains)\(({_TEXT})\)", expression):
-        yield _path(steps), "probe" * (test != "startsWith") + text[1:-1] + "probe" * (test != "endsWith")
+        yield _path(steps), _PASSING[test].format(text[1:-1])
     for key, steps in re.findall(rf"({_TEXT})\s+in\s+{path}", expression):
         yield (*_path(steps), key[1:-1]), PRESENT
     for steps in dict.fromkeys(re.findall(path, expression)):
@@ -86,4 +87,6 @@ def _path(steps: str) -> Path:
 
 
 def _value(literal: str) -> Any:
-    return literal[1:-1] if literal[0] in "'\"" else literal == "true" if literal.isalpha() else int(literal)
+    if literal[0] in "'\"":
+        return literal[1:-1]
+    return literal == "true" if literal.isalpha() else int(literal)

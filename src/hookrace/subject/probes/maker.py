@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from hookrace.events import Audience
 from hookrace.kube import (
     NAME_LABEL,
     Object,
@@ -13,21 +14,23 @@ from hookrace.kube import (
     namespace_of,
     version_of,
 )
+from hookrace.machine import pod_image
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.probes.builtin import built_in_body
 from hookrace.subject.probes.conditions import condition_results, meet_conditions
 from hookrace.subject.probes.custom import custom_bodies
 from hookrace.subject.probes.namespaces import PLAIN, Namespaces
-from hookrace.subject.probes.probe import Audience, Probe
+from hookrace.subject.probes.probe import Probe
 from hookrace.subject.probes.targets import Target, Targets
 from hookrace.subject.selectors import labels_matching, requirements, webhook_matches
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
+GENERATED_NAME = f"{PLAIN}-object"
 
 
 class Maker:
-    def __init__(self, manifest: Manifest, image: str, targets: Targets) -> None:
-        self._manifest, self._image, self._targets = manifest, image, targets
+    def __init__(self, manifest: Manifest, targets: Targets) -> None:
+        self._manifest, self._targets = manifest, targets
         self.namespaces = Namespaces(manifest)
         self._names: dict[str, str] = {}
 
@@ -67,20 +70,19 @@ class Maker:
         aimed_at = self._reached(target, obj)
         opted_in = bool(aimed_at) and not set(aimed_at) & set(self._reached(target, bare))
         audience = "own" if opted_in else self._audience(target, obj, False, ordinary=True)
-        return Probe(
-            f"create {describe(obj)} from {document.file}:{document.line}", "CREATE", obj, "", audience, aimed_at
-        )
+        label = f"create {describe(obj)}" + (f" from {document.file}:{document.line}" if document.file else "")
+        return Probe(label, "CREATE", obj, "", audience, aimed_at, given=True)
 
     def _objects(self, target: Target, namespace: str, labels: dict[str, str]) -> list[Object]:
         # Each request has a name of its own, so that one's real object never collides with another's dry run.
-        name = self._names.setdefault(repr((target, namespace, labels)), f"{PLAIN}-object-{len(self._names) + 1}")
+        name = self._names.setdefault(repr((target, namespace, labels)), f"{GENERATED_NAME}-{len(self._names) + 1}")
         kind, labels = target.kind, dict(labels)
         if kind.kind == "Namespace":
             name = labels.pop(NAME_LABEL, name)
         if target.custom:
             bodies = custom_bodies(self._manifest, kind, target.version, name)
         else:
-            bodies = [built_in_body(kind, name, namespace, self._image)]
+            bodies = [built_in_body(kind, name, namespace, pod_image.name())]
         objects: list[Object] = []
         for body in bodies:
             metadata = {"name": name_of(body) or name, "namespace": namespace, "labels": dict(labels)}

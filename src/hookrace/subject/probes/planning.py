@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
-from hookrace.kube import group_of, namespace_of
+from hookrace.kube import Object, group_of, namespace_of
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.probes.maker import Maker
 from hookrace.subject.probes.namespaces import PLAIN
@@ -19,10 +19,10 @@ _TRIES_FOR_EACH = 150
 _SYSTEM = (("Pod", "kube-system"), ("Lease", "kube-node-lease"), ("Lease", "kube-system"), ("Node", ""))
 
 
-def build_probes(manifest: Manifest, image: str, extra: Sequence[Document] = ()) -> ProbePlan:
+def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: Sequence[Object] = ()) -> ProbePlan:
     """Only the user's own probes, and those that alone reach some webhook or audience, may go past MOST_PROBES."""
-    targets = Targets(manifest, [each.obj for each in extra])
-    maker = Maker(manifest, image, targets)
+    targets = Targets(manifest, [*(each.obj for each in extra), *workload])
+    maker = Maker(manifest, targets)
     needed = [maker.given(each) for each in extra]
     spare: list[list[Probe]] = []
     unreachable = {}

@@ -1,11 +1,9 @@
 """A probe, and a plan of them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
+from hookrace.events import Audience
 from hookrace.kube import Object
-
-Audience = Literal["own", "system", "bystander"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +17,12 @@ class Probe:
     audience: Audience
     aimed_at: list[str]
     alternatives: list[Object] = field(default_factory=list)
+    given: bool = False  # it was not made by guesswork, so the API server should take it as it is
+
+    @property
+    def is_creation(self) -> bool:
+        """Only these can be sent before anything exists."""
+        return (self.operation, self.subresource) == ("CREATE", "")
 
 
 @dataclass(frozen=True)

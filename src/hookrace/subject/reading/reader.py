@@ -40,11 +40,6 @@ def read_any_manifests(paths: Sequence[str], namespace: str = "default", stdin: 
     return _Reader(namespace).read(paths, stdin)
 
 
-def read_objects(paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None) -> list[Document]:
-    """Read any Kubernetes objects, by the same rules. `read_any_manifests` gives the notes too."""
-    return list(read_any_manifests(paths, namespace, stdin).documents)
-
-
 class _Reader:
     def __init__(self, namespace: str) -> None:
         if not NAMESPACE_NAME.fullmatch(namespace):

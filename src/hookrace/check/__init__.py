@@ -1,1 +1,0 @@
-"""Turns install manifests into variants, and their outcomes into findings."""

@@ -1,0 +1,397 @@
+"""A model for each kind of event. In result.json, a kind's own fields are the event's `data`."""
+
+import time
+from typing import Any, ClassVar, Literal, TypedDict
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hookrace.errors import InputError
+from hookrace.kube import Object, ObjectRef, describe, namespace_of
+from hookrace.result import Event, Lane
+
+AdmissionResult = Literal["admitted", "failed-open", "refused", "denied", "invalid", "conflict", "forbidden"]
+# Whom a probe speaks for: what the webhook is there to guard, the cluster itself, or anyone else.
+Audience = Literal["own", "system", "bystander"]
+WaitReason = Literal[
+    "condition",  # a scenario's own
+    "event",
+    "write",
+    "server-pod",
+    "certificate",
+    "ca-bundle",
+    "ready",
+    "endpoints",
+    "answer",
+    "stop",
+    "deletion",
+    "uninstall",
+]
+
+_COMMON = ("t", "lane", "subject", "namespace", "text", "bad")
+_KINDS: dict[str, type["Observed"]] = {}
+
+
+class Observed(BaseModel):
+    """`t` is the time of day until the timeline's clock has its zero."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+    kind: ClassVar[str]
+    namespace_is_data: ClassVar[bool] = False
+
+    t: float = Field(default_factory=time.time)
+    lane: Lane = "install"
+    subject: str = ""
+    namespace: str = ""
+    text: str = ""
+    bad: bool = False
+    index: int = -1  # its place in a finished timeline
+
+    def __init_subclass__(cls, kind: str = "", **config: Any) -> None:
+        super().__init_subclass__(**config)
+        if kind:
+            cls.kind, _KINDS[kind] = kind, cls
+
+    @property
+    def ref(self) -> ObjectRef:
+        """The object concerned. A timeline does not keep its group."""
+        kind, _, name = self.subject.partition("/")
+        return ObjectRef("", kind, self.namespace, name)
+
+    def as_event(self, zero: float = 0) -> Event:
+        data = self.model_dump(exclude={"index"})
+        common = {name: data.pop(name) for name in _COMMON}
+        if self.namespace_is_data:
+            data["namespace"] = self.namespace
+        return Event.model_validate(common | {"t": round(self.t - zero, 3), "kind": self.kind, "data": data})
+
+
+class Place(TypedDict):
+    subject: str
+    namespace: str
+
+
+def about(obj: Object) -> Place:
+    return {"subject": describe(obj), "namespace": namespace_of(obj)}
+
+
+def model_of(kind: str) -> type[Observed]:
+    if kind not in _KINDS:
+        raise InputError(f"there is no event of the kind {kind!r}. Accepted: {', '.join(sorted(_KINDS))}.")
+    return _KINDS[kind]
+
+
+def typed(event: Event) -> Observed:
+    common = {name: getattr(event, name) for name in _COMMON}
+    return model_of(event.kind).model_validate(common | event.data)
+
+
+# What the scenario did.
+
+
+class Action(Observed, kind="action"):
+    verb: Literal["restart", "renew", "stop", "uninstall", "other"] = "other"
+
+
+class PhaseStarted(Observed, kind="phase-started"): ...
+
+
+class GatePassed(Observed, kind="gate-passed"): ...
+
+
+class DeadlineSet(Observed, kind="deadline-set"):
+    at: float
+
+
+class DeadlineMissed(Observed, kind="deadline-missed"):
+    reason: WaitReason = "condition"
+
+
+class Racy(Observed, kind="racy"): ...
+
+
+class Write(Observed, kind="write"):
+    label: str
+    result: Literal["pass", "warn", "fail"]
+    message: str = ""
+
+
+class SteadyEnded(Observed, kind="steady-ended"):
+    sent: int
+
+
+class CallsSent(Observed, kind="calls-sent"):
+    calls: dict[str, int]  # by the server's namespace/name
+
+
+# The install's own documents.
+
+
+class AboutDocument(Observed):
+    file: str = ""
+    line: int = 0
+
+
+class DocumentRefused(AboutDocument, kind="document-refused"):
+    error: str
+    webhook: str = ""  # a conversion webhook has no name
+    call_failed: bool = True
+
+
+class DocumentLeftOut(AboutDocument, kind="document-left-out"): ...
+
+
+class ReapplyRefused(Observed, kind="reapply-refused"):
+    error: str
+    webhooks: list[str] = []
+
+
+class DeleteRefused(Observed, kind="delete-refused"):
+    error: str
+    webhook: str = ""
+
+
+class LeftBehind(AboutDocument, kind="left-behind"): ...
+
+
+class WorkloadStarted(Observed, kind="workload-started"): ...
+
+
+class WorkloadWritten(Observed, kind="workload-written"): ...
+
+
+# Requests.
+
+
+class Admission(Observed, kind="admission"):
+    namespace_is_data = True
+    result: AdmissionResult
+    webhook: str = ""
+    code: int = 0
+    error: str = ""
+    failed_open: list[str] = []
+    mutated: bool = False
+    verb: str
+    resource: str
+    user: str = ""
+    dry_run: bool = False
+    probe: bool = False  # the harness was finding something out, so it is not counted
+    seconds: float = 0
+    answered: list[str] = []  # by mutating webhooks; a validating one's approval leaves no trace
+    workload: bool = False  # a write of the workload's own objects
+    missing: str | None = None  # the mutation that such a write should have had, and did not
+
+    @property
+    def call_failed(self) -> bool:
+        return self.result in ("refused", "failed-open")
+
+    @property
+    def creates_a_pod(self) -> bool:
+        return (self.verb, self.resource, self.dry_run) == ("create", "pods", False)
+
+
+class ProbeSent(Observed, kind="probe"):
+    label: str
+    audience: Audience
+    aimed_at: list[str]
+    refused_by: str
+    skipped: list[str]
+
+
+class WebhookExercised(Observed, kind="webhook-exercised"):
+    key: str
+    label: str  # of the probe that reached it
+
+
+class WebhookNotReached(Observed, kind="webhook-not-reached"):
+    key: str
+    message: str
+
+
+# Certificates.
+
+
+class CertificateRequested(Observed, kind="certificate-requested"):
+    secret: str | None
+
+
+class CertificateIssued(Observed, kind="certificate-issued"):
+    secret: str = ""
+    renewal: bool = False
+
+
+class MountFailed(Observed, kind="mount-failed"):
+    secret: str | None
+
+
+class CaInjected(Observed, kind="ca-injected"): ...
+
+
+class CaRemoved(Observed, kind="ca-removed"): ...
+
+
+# Webhook configurations.
+
+
+class RegisteredWebhook(BaseModel):
+    name: str
+    policy: str = "Fail"
+    timeout: int = 10
+    service: str | None = None  # namespace/name
+
+
+class ConfigurationWritten(Observed, kind="configuration-written"):
+    webhooks: list[RegisteredWebhook]
+
+
+class ConfigurationInForce(Observed, kind="configuration-in-force"): ...
+
+
+class ConfigurationChanged(Observed, kind="configuration-changed"):
+    field: str
+    manager: str
+
+
+class ConfigurationDeleted(Observed, kind="configuration-deleted"): ...
+
+
+# Services and rollouts.
+
+
+class ServiceCreated(Observed, kind="service-created"): ...
+
+
+class ServiceDeleted(Observed, kind="service-deleted"): ...
+
+
+class Endpoints(Observed, kind="endpoints"):
+    service: str  # namespace/name
+    ready: int
+
+
+class RolloutChange(Observed):
+    replicas: int
+
+
+class RolloutStarted(RolloutChange, kind="rollout-started"): ...
+
+
+class RolloutComplete(RolloutChange, kind="rollout-complete"): ...
+
+
+class RolloutDeleted(Observed, kind="rollout-deleted"): ...
+
+
+class RolloutCondition(Observed, kind="rollout-condition"):
+    type: str
+    status: str
+    message: str
+    account: str
+
+
+# Pods.
+
+
+class PodCreated(Observed, kind="pod-created"):
+    namespace_is_data = True
+    component: str
+    account: str
+    mutated: bool
+    missing: str | None
+
+
+class PodReady(Observed, kind="pod-ready"): ...
+
+
+class PodUnready(Observed, kind="pod-unready"): ...
+
+
+class PodTerminating(Observed, kind="pod-terminating"): ...
+
+
+class PodDeleted(Observed, kind="pod-deleted"): ...
+
+
+class ImageMissing(Observed, kind="image-missing"):
+    image: str
+
+
+class ContainerStarted(Observed, kind="container-started"):
+    container: str = ""
+
+
+class ContainerExited(Observed, kind="container-exited"):
+    namespace_is_data = True
+    container: str
+    exit_code: int
+    reason: str
+    log: list[str]
+    previous: bool = False
+
+
+class ContainerRestarted(Observed, kind="container-restarted"):
+    container: str
+    count: int
+
+
+class ServerStarted(Observed, kind="server-started"): ...
+
+
+class Listening(Observed, kind="listening"): ...
+
+
+class CertificateReloaded(Observed, kind="certificate-reloaded"): ...
+
+
+# The cluster.
+
+
+class ClusterWarning(Observed, kind="warning"): ...
+
+
+class NamespaceTerminating(Observed, kind="namespace-terminating"): ...
+
+
+class NamespaceDeleted(Observed, kind="namespace-deleted"): ...
+
+
+class NodeJoined(Observed, kind="node-joined"): ...
+
+
+class NodeDeleted(Observed, kind="node-deleted"): ...
+
+
+class CsrFiled(Observed, kind="csr-filed"): ...
+
+
+class CsrApproved(Observed, kind="csr-approved"): ...
+
+
+class CanApprove(Observed, kind="can-approve"):
+    account: str  # namespace:name
+
+
+class ApiDown(Observed, kind="api-down"): ...
+
+
+class ApiUp(Observed, kind="api-up"): ...
+
+
+class StaticPod(Observed, kind="static-pod"):
+    gating: str | None
+    api_server_started: bool
+    log: list[str]
+
+
+# The harness.
+
+
+class WatchGap(Observed, kind="gap"):
+    seconds: float
+
+
+class RanLate(Observed, kind="ran-late"): ...
+
+
+class HarnessError(Observed, kind="harness-error"):
+    interrupted: bool = False
+    bad_input: bool = False  # the user can correct it, so the run exits 2

@@ -1,0 +1,201 @@
+"""Writes and deletes the documents of a user's install, and records what becomes of each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from hookrace import events, labels
+from hookrace.cluster.api import Refused, UnknownKind, is_call_failure
+from hookrace.errors import RejectedInput
+from hookrace.kube import (
+    CONFIGURATION_KINDS,
+    Object,
+    ObjectRef,
+    describe,
+    dig,
+    group_of,
+    labels_of,
+    name_of,
+    namespace_of,
+    reference,
+)
+from hookrace.lab import namespaces
+from hookrace.lab.parts import Parts
+from hookrace.lab.servers import Servers
+from hookrace.observe.admissions import webhook_named_in
+from hookrace.subject.installable import Installable
+from hookrace.subject.manifest import Document
+from hookrace.subject.reading.kinds import INITIAL_NAMESPACES
+
+
+class Documents:
+    def __init__(self, parts: Parts, install: Installable, servers: Servers) -> None:
+        self._parts, self._state, self._install, self._servers = parts, parts.state, install, servers
+        self._by_ref = {each.ref: each for each in install.documents}
+        self._written: set[ObjectRef] = set()
+        self._refused: set[ObjectRef] = set()
+        self._left_out: set[ObjectRef] = set()
+
+    def write_prerequisites(self) -> None:
+        objects = [*self._install.prerequisites, *self._install.workload.setup]
+        for obj in objects:
+            self._parts.waits.backlog.put(obj, partial(self._try, Document(obj, "", 0)))
+        for obj in objects:
+            self.wait_ready(obj, served_only=True)
+
+    def write(self, obj: Object) -> None:
+        document = self._by_ref[ObjectRef.of(obj)]
+        if document.file or document.ref not in self._written:
+            self._parts.waits.backlog.put(obj, partial(self._try, Document(obj, document.file, document.line)))
+
+    def wait_ready(self, obj: Object, *, served_only: bool = False) -> None:
+        """Other workloads are parked and claims stay unbound, so only what the webhooks need holds up a gate."""
+        if ObjectRef.of(obj) in self._left_out:
+            return
+        if obj["kind"] == "CustomResourceDefinition":
+            self._parts.waits.ready(obj)
+        elif served_only:
+            return
+        elif (group_of(obj), obj["kind"]) == ("cert-manager.io", "Certificate"):
+            self._parts.waits.certificate_in(reference("v1", "Secret", obj["spec"]["secretName"], namespace_of(obj)))
+        elif self._servers.includes(obj):
+            self._parts.waits.ready(obj)
+
+    def apply_configurations_again(self) -> None:
+        for obj in self._install.configurations:
+            mine = self._parts.writer.prepare(obj)
+            try:
+                self._state.api.apply(mine, force=False)
+            except Refused as refusal:
+                if refusal.code == 409 and "namespaceSelector" in refusal.message:
+                    event = events.ReapplyRefused(
+                        lane="configuration",
+                        text=f"applying {describe(mine)} again fails: {refusal.message}",
+                        bad=True,
+                        error=refusal.message,
+                        webhooks=re.findall(r'\[name="([^"]+)"\]\.namespaceSelector', refusal.message),
+                        **events.about(mine),
+                    )
+                    self._state.record(event)
+
+    def delete(self, timeout: float) -> None:
+        """In file order, as `kubectl delete -f` does."""
+        self._state.record(events.Action(text="the install is deleted in file order", verb="uninstall"))
+        documents = [each for each in self._install.documents if self._is_deleted_with_the_install(each)]
+        for document in documents:
+            self._delete(document.obj, timeout)
+        try:
+            self._state.wait(
+                lambda: not next(self._remaining(documents), None),
+                "everything in the file to go",
+                "uninstall",
+                timeout=timeout,
+                poll=0.5,
+            )
+        finally:
+            for each in self._remaining(documents):
+                text = f"{describe(each.obj)} is still there"
+                self._state.record(
+                    events.LeftBehind(text=text, bad=True, file=each.file, line=each.line, **events.about(each.obj))
+                )
+
+    def _try(self, document: Document) -> bool:
+        if self._waits_for_another(document.obj):
+            return False
+        try:
+            self._apply(self._parts.writer.prepare_once_served(document.obj))
+        except Refused as refusal:
+            return self._refusal_is_final(document, refusal)
+        self._written.add(document.ref)
+        return True
+
+    def _waits_for_another(self, obj: Object) -> bool:
+        """For its namespace or its definition, which comes later in the install or was refused."""
+        needed = [
+            each.ref
+            for each in self._install.documents
+            if each.obj["kind"] == "CustomResourceDefinition"
+            and (dig(each.obj, "spec", "group"), dig(each.obj, "spec", "names", "kind")) == (group_of(obj), obj["kind"])
+            and labels.ADDED not in labels_of(obj)
+        ]
+        home = ObjectRef("", "Namespace", "", namespace_of(obj))
+        if home in self._by_ref and home.name not in INITIAL_NAMESPACES:
+            needed.append(home)
+        return any(each not in self._written and each not in self._left_out for each in needed)
+
+    def _apply(self, obj: Object) -> None:
+        try:
+            if obj["kind"] == "Namespace":
+                namespaces.create(self._state.api, obj)
+            else:
+                self._state.api.apply(obj)
+        except Refused as refusal:
+            if refusal.by_webhook or isinstance(refusal, UnknownKind):
+                raise
+            self._state.api.create(obj)  # server-side apply is stricter about unknown fields and repeated keys
+
+    def _refusal_is_final(self, document: Document, refusal: Refused) -> bool:
+        obj, message = document.obj, refusal.message
+        where = f"{document.file}:{document.line}" if document.file else "hookrace's additions"
+        essential = obj["kind"] in CONFIGURATION_KINDS or self._servers.includes(obj)
+        if refusal.by_webhook and document.ref not in self._refused:
+            self._refused.add(document.ref)
+            refused = events.DocumentRefused(
+                text=f"{describe(obj)} ({where}) is refused",
+                bad=True,
+                file=document.file,
+                line=document.line,
+                error=message,
+                webhook=webhook_named_in(message),
+                call_failed=is_call_failure(message),
+                **events.about(obj),
+            )
+            if document.file:
+                self._state.record(refused)
+        if is_call_failure(message) or (refusal.by_webhook and essential):
+            return False
+        if essential:
+            raise RejectedInput(
+                f"{where}: the API server rejects {describe(obj)}: {message}. Correct it and run it again."
+            )
+        self._left_out.add(document.ref)
+        text = f"{where}: {describe(obj)} was left out, because the API server rejects it: {message}"
+        self._state.record(
+            events.DocumentLeftOut(text=text, bad=True, file=document.file, line=document.line, **events.about(obj))
+        )
+        return True
+
+    def _is_deleted_with_the_install(self, document: Document) -> bool:
+        obj = document.obj
+        is_initial = obj["kind"] == "Namespace" and self._state.as_written(name_of(obj)) in INITIAL_NAMESPACES
+        return (bool(document.file) or not self._install.from_files) and not is_initial
+
+    def _delete(self, obj: Object, timeout: float) -> None:
+        try:
+            self._state.api.delete(obj)
+        except Refused as refusal:
+            if refusal.by_webhook:
+                text, webhook = (
+                    f"deleting {describe(obj)} is refused: {refusal.message}",
+                    webhook_named_in(refusal.message),
+                )
+                self._state.record(
+                    events.DeleteRefused(
+                        text=text, bad=True, error=refusal.message, webhook=webhook, **events.about(obj)
+                    )
+                )
+            return
+        # As at install, these are seen through, so that milliseconds decide nothing.
+        if obj["kind"] in CONFIGURATION_KINDS:
+            self._parts.waits.gone(obj, "uninstall", timeout)
+        elif self._servers.includes(obj):
+            self._servers.wait_until_gone(obj, "uninstall", timeout)
+
+    def _remaining(self, documents: Sequence[Document]) -> Iterator[Document]:
+        for document in documents:
+            try:
+                present = bool(self._state.api.find(document.obj))
+            except Refused:  # it cannot be read without its conversion webhook
+                present = True
+            if present:
+                yield document

@@ -1,0 +1,183 @@
+"""From what a scenario asks to install, to the installer's steps and a handle."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from hookrace import events
+from hookrace.definition.ordering import ORDERINGS, Ordering, Phase
+from hookrace.errors import InputError, RejectedInput
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.lab import installer
+from hookrace.lab.installed import TIMEOUT, Installed, Placed
+from hookrace.lab.parts import Parts
+from hookrace.lab.workload import WorkloadWriter
+from hookrace.subject import toy
+from hookrace.subject.adapt.pods import SERVING_KINDS, is_workload
+from hookrace.subject.installable import Installable, manifest_of, servers_in
+from hookrace.subject.manifest import copy_of
+from hookrace.subject.probes import build_probes
+from hookrace.subject.probes.namespaces import PLAIN
+from hookrace.subject.reading.arranging import fill_namespaces
+from hookrace.subject.sharing import Renaming
+from hookrace.subject.subject import Files, Subject, files_of, installable_of, overrides_of
+
+_ALL_AT_ONCE = [Phase("*", "none", "without the webhooks")]
+_CONFIGURATIONS = [Phase("*", "none", "admission")]
+
+
+class Installing:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._state = parts, parts.state
+        self._placed: dict[Subject, Placed] = {}
+        self._taken_on: set[Files] = set()
+
+    def objects(self, objects: Sequence[Object], ordering: Ordering) -> Installed:
+        """A scenario's own objects go in as they are, and a refused one holds up the rest."""
+        writer, waits = self._parts.writer, self._parts.waits
+        installed = Installed(self._parts, lambda: Placed(self._parts, self._as_given(objects)))
+        kinds = {each["kind"] for each in objects} & set(CONFIGURATION_KINDS)
+        webhooks = [each for obj in objects if obj["kind"] in kinds for each in dig(obj, "webhooks", default=[])]
+        homes = {
+            self._state.webhook_namespace,
+            *(dig(each, "clientConfig", "service", "namespace") for each in webhooks),
+        }
+
+        def is_beside_a_server(obj: Object) -> bool:
+            return (namespace_of(obj) or self._state.namespace) in homes
+
+        steps = installer.Steps(
+            write=writer.apply,
+            wait_ready=waits.ready,
+            is_server=lambda obj: obj["kind"] in SERVING_KINDS and is_beside_a_server(obj),
+            wait_for_proof=waits.mutating,
+        )
+        if kinds == {"ValidatingWebhookConfiguration"}:  # it leaves no mark, so the call counters must tell
+            steps = replace(steps, wait_for_proof=partial(installed.wait_until_answering, None))
+        # An ordering that ends by confirming the webhook does so for the sake of the workloads.
+        follows_the_gate = bool(kinds) and ordering[-1].gate in ("in-force", "mutating")
+        later = [each for each in objects if follows_the_gate and is_workload(each) and not is_beside_a_server(each)]
+        installer.install(self._parts, [each for each in objects if each not in later], ordering, steps)
+        if later:
+            installer.install(self._parts, later, [Phase("*", "ready", "workloads")], steps)
+        return installed
+
+    def subject(self, subject: Subject, ordering: Ordering | None) -> Installed:
+        if files_of(subject) is None:
+            installed = self.objects(self._toy(subject).objects, ordering or ORDERINGS["verified"])
+            if ordering is None:
+                installed.wait_until_answering()
+            return installed
+        placed = self._place(subject)
+        installed, documents = Installed(self._parts, lambda: placed), placed.documents
+        steps = installer.Steps(documents.write, documents.wait_ready, placed.servers.includes, partial(_prove, placed))
+        if any(each.mounts_early for each in placed.install.servers):
+            self._state.control(placed.servers.prompt_early_mounts)
+        if ordering is None:
+            self._without_races(placed, steps)
+            installed.wait_until_answering()
+        else:
+            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, steps)
+        return installed
+
+    def workload(self, subject: Subject, behaviour: str, *, until_admitted: bool) -> None:
+        if files_of(subject) is not None:
+            workload = WorkloadWriter(self._parts, self._place(subject).install)
+            workload.start()
+            if until_admitted:
+                workload.wait_for_pods(of_those_written=True)
+            return
+        recorder = self._state.recorder
+        seen, pods = len(recorder.observed), 2 if behaviour == "creates-pods" else 1
+        for obj in toy.workload(self._state.placeholders, behaviour, behaviour, labelled=True):
+            self._parts.writer.apply(obj)
+
+        def admitted() -> bool:
+            return sum(each.lane == "workload" for each in recorder.of(events.PodCreated, seen)) >= pods
+
+        if until_admitted:
+            self._state.wait(admitted, "the workload's pods to be admitted", "write")
+
+    def _toy(self, subject: Subject) -> toy.ToyWebhook:
+        overrides = overrides_of(subject)
+        return toy.webhook(
+            self._state.placeholders,
+            failure_policy=overrides.failure_policy or "Fail",
+            startup_delay=overrides.startup_delay or 0,
+            readiness=overrides.readiness or "tls",
+        )
+
+    def _without_races(self, placed: Placed, steps: installer.Steps) -> None:
+        """The webhooks come into force only once their servers are up."""
+        objects, configurations = [each.obj for each in placed.install.documents], placed.install.configurations
+        first = [each for each in objects if each["kind"] not in CONFIGURATION_KINDS]
+        if any(each.real for each in placed.install.servers):  # it may not be ready until it has filled in caBundle
+            first += [
+                each | {"webhooks": [hook | {"rules": []} for hook in each.get("webhooks", [])]}
+                for each in configurations
+            ]
+        installer.install(self._parts, first, _ALL_AT_ONCE, steps)
+        placed.servers.wait_until_up(TIMEOUT)
+        installer.install(self._parts, configurations, _CONFIGURATIONS, steps)
+
+    def _place(self, subject: Subject) -> Placed:
+        """Give it names that are free on this cluster, its images, and all that it needs and is not under test."""
+        files, state = files_of(subject), self._state
+        assert files
+        if subject not in self._placed:
+            install = installable_of(subject)
+            if not state.exclusive and files.why_not_shared:
+                raise InputError(f"{subject.name} needs a scenario with exclusive=True: {files.why_not_shared}.")
+            if not state.exclusive:
+                state.renamings.append(renaming := Renaming(install, state.prefix))
+                install = renaming.installable(install)
+            self._placed[subject] = Placed(self._parts, install)
+        if files not in self._taken_on:
+            self._taken_on.add(files)
+            with state.busy(timed=True):
+                self._take_on(self._placed[subject])
+        return self._placed[subject]
+
+    def _take_on(self, placed: Placed) -> None:
+        state, install = self._state, placed.install
+        for image in install.images:
+            with image.archive() as archive:
+                state.cluster.load_image(archive)
+        lanes = state.recorder.namespaces
+        for write in install.workload.writes:
+            lanes.setdefault(namespace_of(write.obj) or state.namespace, "workload")
+        written = [*install.prerequisites, *(each.obj for each in install.documents)]
+        for obj in written if state.exclusive else install.objects:
+            lanes.setdefault(
+                name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj) or state.namespace, "install"
+            )
+        state.observer.attach(state.recorder)
+        self._parts.waits.not_awaited |= {ObjectRef.of(each) for each in written if not placed.servers.includes(each)}
+        self._parts.waits.not_awaited |= {ObjectRef.of(each.obj) for each in install.probes.probes}
+        placed.documents.write_prerequisites()
+
+    def _as_given(self, objects: Sequence[Object]) -> Installable:
+        copies, namespace = [copy_of(each) for each in objects], self._state.namespace
+        fill_namespaces(copies, namespace)
+        manifest = manifest_of(copies)
+        plan = build_probes(manifest)
+        for obj in [form for each in plan.probes for form in (each.obj, *each.alternatives)]:
+            if namespace_of(obj) == PLAIN:
+                obj["metadata"]["namespace"] = namespace
+        ours = [each for each in plan.probes if namespace_of(each.obj) in ("", *self._state.recorder.namespaces)]
+        return Installable(
+            manifest.documents, manifest.webhooks, servers_in(manifest), replace(plan, probes=ours), from_files=False
+        )
+
+
+def _prove(placed: Placed) -> None:
+    """Wait until a call has really gone through each webhook that the workload depends on."""
+    prober, proofs = placed.prober, placed.install.workload.proofs
+    prober.wait_until_answering(proofs, None, None)
+    # A dry run of a user's object may stop short of the webhooks, for want of what comes with the workload.
+    unproved = {key for each in proofs for key in each.aimed_at} - prober.witnesses.keys()
+    if others := [each for each in placed.install.probes.probes if not proofs or unproved.intersection(each.aimed_at)]:
+        prober.wait_until_answering(others, None, None)
+    if not prober.witnesses:
+        why = next(iter((placed.install.probes.unreachable | prober.obstacles).values()), "")
+        raise RejectedInput(f"no request reaches a webhook ({why}). Give objects that they take with --workload FILE.")

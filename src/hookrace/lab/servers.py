@@ -1,0 +1,123 @@
+"""The workloads that serve an install's webhooks: waiting for them, and restarting and stopping them."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from hookrace import events
+from hookrace.kube import Object, ObjectRef, dig, has_condition, reference
+from hookrace.lab.parts import Parts
+from hookrace.subject.adapt import Server
+
+# A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
+_POD_SECONDS = 25
+_NO_NODE = "hookrace.dev/no-such-node"
+# The kubelet has its own watch on a Secret, which may be behind ours. So it is prompted twice.
+_PROMPT_AFTER = (0.2, 2)
+
+
+class Servers:
+    def __init__(self, parts: Parts, servers: Sequence[Server]) -> None:
+        self._state, self._writer, self._waits, self._servers = parts.state, parts.writer, parts.waits, servers
+        self._by_ref = {ObjectRef.of(each.workload): each for each in servers}
+        self._prompts: dict[str, list[float]] = {}
+
+    def includes(self, obj: Object) -> bool:
+        return ObjectRef.of(obj) in self._by_ref
+
+    def prompt_early_mounts(self) -> float | None:
+        """A pod that mounted its Secret empty would otherwise see the certificate only at the kubelet's next sync."""
+        recorder = self._state.recorder
+        for server in self._servers:
+            if server.key not in self._prompts and dig(recorder.latest(_secret_of(server)), "data", "tls.crt"):
+                early = server.mounts_early and self._pods_of(server)
+                self._prompts[server.key] = [time.monotonic() + each for each in _PROMPT_AFTER] if early else []
+                if early:
+                    text = f"the pods of {server.name} are annotated, so that the kubelet refreshes their mounts"
+                    self._state.record(events.Action(text=text))
+            if (due := self._prompts.get(server.key)) and due[0] <= time.monotonic():
+                due.pop(0)
+                self._writer.touch(self._pods_of(server))
+        return 0.1 if any(self._prompts.values()) else None
+
+    def wait_until_up(self, timeout: float | None) -> None:
+        """With a timeout, it gives up sooner if no pod is even admitted."""
+        soon = None if timeout is None else min(timeout, _POD_SECONDS)
+        if soon and len(self._servers) > 1:  # one may be refused until another is up, which is a wait and no deadlock
+            wait = partial(self._state.wait, reason="server-pod", about=self._servers[0].workload)
+            wait(lambda: any(map(self._has_pod, self._servers)), "a server's pod to be admitted", timeout=soon)
+            wait(
+                lambda: all(map(self._has_pod, self._servers)) or not self._starting(),
+                "the first servers",
+                timeout=timeout,
+            )
+            self._end_backoffs()
+        for server in self._servers:
+            what = f"a pod of {server.name} to be admitted"
+            self._state.wait(partial(self._has_pod, server), what, "server-pod", about=server.workload, timeout=soon)
+        for server in self._servers:
+            if server.secret_name:
+                self._waits.certificate_in(_secret_of(server), timeout)
+            self._waits.ready(server.workload, timeout)
+
+    def wait_for_endpoints(self) -> None:
+        """Of those that are rolled out."""
+        done = {each.ref[1:] for each in self._state.recorder.of(events.RolloutComplete) if each.replicas}
+        for server in self._servers:
+            for service in server.services if (server.kind, server.namespace, server.name) in done else ():
+                self._waits.endpoints(reference("v1", "Service", service, server.namespace))
+
+    def restart(self, timeout: float | None) -> None:
+        old = self._uids()
+        for server in self._servers:
+            self._writer.restart(server.workload, timeout)
+            if dig(self._writer.get(server.workload), "spec", "updateStrategy", "type") == "OnDelete":
+                for pod in self._pods_of(server):
+                    self._writer.delete(pod, timeout)
+        self._state.wait(lambda: not old & self._uids(), "the old pods to go", "stop", timeout=timeout)
+
+    def switch(self, *, on: bool, timeout: float | None) -> None:
+        for server in self._servers:
+            if server.kind == "DaemonSet":
+                selector = {"nodeSelector": {_NO_NODE: None if on else "true"}}
+                self._writer.patch(server.workload, {"spec": {"template": {"spec": selector}}}, timeout=timeout)
+            else:
+                self._writer.scale(server.workload, server.replicas if on else 0, timeout)
+
+    def wait_until_told_to_stop(self, timeout: float | None) -> None:
+        self._state.wait(
+            lambda: not any(map(self._has_pod, self._servers)), "the pods to be told", "stop", timeout=timeout
+        )
+
+    def wait_until_gone(self, workload: Object, reason: events.WaitReason, timeout: float | None) -> None:
+        """Or until their removal is refused, by the very webhook that they serve."""
+        server, seen = self._by_ref[ObjectRef.of(workload)], len(self._state.recorder.observed)
+
+        def settled() -> bool:
+            attempts = self._state.recorder.of(events.Admission, seen)
+            return any(each.result in ("refused", "denied") for each in attempts) or not self._pods_of(server)
+
+        self._state.wait(settled, f"the pods of {server.name} to stop", reason, about=workload, timeout=timeout)
+
+    def _pods_of(self, server: Server) -> list[Object]:
+        return self._waits.pods_of(server.workload | {"spec": {"selector": server.selector}})
+
+    def _uids(self) -> set[str]:
+        return {dig(pod, "metadata", "uid") for server in self._servers for pod in self._pods_of(server)}
+
+    def _staying(self, server: Server) -> list[Object]:
+        return [pod for pod in self._pods_of(server) if not dig(pod, "metadata", "deletionTimestamp")]
+
+    def _has_pod(self, server: Server) -> bool:
+        return bool(self._staying(server))
+
+    def _starting(self) -> bool:
+        return not all(has_condition(pod, "Ready") for server in self._servers for pod in self._staying(server))
+
+    def _end_backoffs(self) -> None:
+        for namespace in {each.namespace for each in self._servers if not self._has_pod(each)}:
+            self._writer.touch(self._state.api.items(reference("apps/v1", "ReplicaSet", namespace=namespace)))
+
+
+def _secret_of(server: Server) -> Object:
+    return reference("v1", "Secret", server.secret_name, server.namespace)

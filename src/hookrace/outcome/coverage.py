@@ -1,0 +1,40 @@
+"""Which of a subject's webhooks were really called, by what the timelines show."""
+
+from collections.abc import Sequence
+
+from hookrace import events
+from hookrace.kube import name_of
+from hookrace.outcome.timeline import Timeline
+from hookrace.result import Outcome, WebhookCoverage
+from hookrace.subject.subject import Subject, installable_of
+
+
+def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCoverage]:
+    install = installable_of(subject)
+    reached: dict[str, str] = {}
+    obstacles: dict[str, str] = {}
+    for outcome in outcomes:
+        timeline = Timeline(outcome.timeline)
+        for proof in timeline.of(events.WebhookExercised):
+            reached.setdefault(proof.key, f"the API server counted a call for: {proof.label}")
+        if outcome.verdict != "error":
+            obstacles |= {each.key: each.message for each in timeline.of(events.WebhookNotReached)}
+    details = install.probes.unreachable | obstacles | install.unserved | reached
+    untried = "it was never up to be probed"
+    if all(each.verdict == "error" for each in outcomes):
+        untried = "the run failed before it was probed, which says nothing about the webhook"
+    return [
+        WebhookCoverage(
+            name=each.name,
+            configuration=f"{'mutating' if each.mutating else 'validating'}/{name_of(each.configuration.obj)}",
+            exercised=each.key in reached,
+            detail=details.get(each.key, untried),
+        )
+        for each in install.webhooks
+    ]
+
+
+def left_out(outcomes: Sequence[Outcome]) -> list[str]:
+    """The documents that the cluster would not take, each once."""
+    texts = [event.text for each in outcomes for event in each.timeline if event.kind == events.DocumentLeftOut.kind]
+    return list(dict.fromkeys(texts))

@@ -1,0 +1,131 @@
+"""The clusters of one run: found or created when first needed, and removed at the end."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hookrace import labels, progress, stop
+from hookrace.cluster import create, records
+from hookrace.cluster.api import Api
+from hookrace.cluster.cluster import Cluster
+from hookrace.cluster.settings import Settings
+from hookrace.errors import HookraceError, Interrupted, MachineError
+from hookrace.lab import cleanup, namespaces
+from hookrace.machine import cache, locks
+from hookrace.observe.observer import Observer
+from hookrace.result import Environment
+
+
+class ClusterPool:
+    def __init__(self, settings: Settings, rendezvous: Path | None = None) -> None:
+        """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`."""
+        self.settings, self._rendezvous = settings, rendezvous
+        stop.heeded.set()
+        self.run_id = secrets.token_hex(4)
+        self.environment = Environment()
+        self._shared: dict[str, Observer] = {}
+        self._exclusive: list[Cluster] = []
+        # Booting takes every core of a small machine, so clusters are created one at a time.
+        self._creating = threading.Lock()
+        self._closing = threading.Lock()
+        with cache.explained_disk_errors():
+            self._alive = locks.lock(_run_lock(self.run_id))
+
+    def shared(self, settings: Settings) -> Observer:
+        with self._creating:
+            if settings.shape not in self._shared:
+                cluster = self._agree_on_one(settings) if self._rendezvous else self._find_or_create(settings)
+                observer = self._shared[settings.shape] = Observer(cluster)
+                self._note_environment(cluster, settings)
+                if stale := cleanup.delete_leftovers(cluster.api, lambda run: not locks.is_held(_run_lock(run))):
+                    progress.say(f"Removed {stale} objects that a killed run left on {cluster.record.name}")
+                observer.start()
+            return self._shared[settings.shape]
+
+    @contextmanager
+    def exclusive(self, settings: Settings, workers: int) -> Iterator[Observer]:
+        with self._creating:
+            if self._alive.closed:
+                raise Interrupted
+            records.remove_leftovers()
+            cluster = create.create(replace(settings, keep=False), workers)
+            self._exclusive.append(cluster)
+        self._note_environment(cluster, settings)
+        observer = Observer(cluster)
+        try:
+            observer.start()
+            yield observer
+        finally:
+            observer.close()
+            self._remove_exclusive(cluster)
+
+    def close(self) -> None:
+        # After an interrupt, a creation under way removes its own cluster before it lets go of the lock.
+        with self._creating:
+            for cluster in list(self._exclusive):
+                self._remove_exclusive(cluster)
+            for observer in self._shared.values():
+                observer.close()
+                if observer.cluster.record.kept and not observer.health.failure:
+                    with suppress(HookraceError):  # the next run deletes leftovers too
+                        self._delete_ours(observer.cluster.api)
+                if not self._rendezvous:
+                    _finish_with(observer.cluster.record)
+                    observer.cluster.release()
+            _run_lock(self.run_id).unlink(missing_ok=True)
+            self._alive.close()
+
+    def _delete_ours(self, api: Api) -> None:
+        cleanup.delete_leftovers(api, lambda run: run == self.run_id)
+        if stop.requested.is_set():
+            namespaces.force_delete(api, f"{labels.RUN}={self.run_id}")
+            cleanup.delete_leftovers(api, lambda run: run == self.run_id)  # a write may have been under way
+
+    def _remove_exclusive(self, cluster: Cluster) -> None:
+        with self._closing:
+            if cluster in self._exclusive:
+                self._exclusive.remove(cluster)
+                cluster.remove()
+
+    def _note_environment(self, cluster: Cluster, settings: Settings) -> None:
+        if settings == self.settings or not self.environment.kubernetes:
+            self.environment = cluster.record.environment
+
+    def _find_or_create(self, settings: Settings) -> Cluster:
+        records.remove_leftovers()
+        return create.find_kept(settings) or create.create(settings)
+
+    def _agree_on_one(self, settings: Settings) -> Cluster:
+        assert self._rendezvous
+        self._rendezvous.mkdir(mode=0o700, exist_ok=True)
+        note = self._rendezvous / f"cluster-{cache.digest(settings.shape)}"
+        with locks.lock(note):
+            for record in records.every():
+                if record.name == note.read_text():
+                    if cluster := create.attach(record):
+                        return cluster
+                    raise MachineError(f"the cluster {record.name} no longer answers")
+            cluster = self._find_or_create(settings)
+            note.write_text(cluster.record.name)
+            return cluster
+
+
+def close_rendezvous(rendezvous: Path) -> None:
+    names = {note.read_text() for note in rendezvous.glob("cluster-*")}
+    for record in records.every():
+        if record.name in names:
+            _finish_with(record)
+
+
+def _finish_with(record: records.Record) -> None:
+    if record.kept:
+        progress.say(f"The cluster {record.name} is kept; `hookrace down` removes it")
+    else:
+        record.remove()
+
+
+def _run_lock(run_id: str) -> Path:
+    return cache.root() / "runs" / cache.digest(run_id)

@@ -1,0 +1,121 @@
+"""One variant on one cluster: set up a lab, drive it, and turn its timeline into an outcome."""
+
+import threading
+import time
+from contextlib import suppress
+
+from hookrace import events, labels, stop
+from hookrace.cluster.settings import Settings
+from hookrace.definition.scenario import where_raised
+from hookrace.errors import HookraceError, Interrupted, MachineError, RejectedInput
+from hookrace.kube import reference
+from hookrace.lab import cleanup, namespaces
+from hookrace.lab.lab import Lab
+from hookrace.lab.state import LabState, OutOfTime, Overran, Skipped
+from hookrace.observe import dump
+from hookrace.observe.observer import Observer
+from hookrace.outcome.judge import judge
+from hookrace.result import Outcome
+from hookrace.run.variants import Variant
+
+
+class VariantRun:
+    def __init__(self, variant: Variant, observer: Observer, run_id: str, settings: Settings) -> None:
+        self.variant, self._observer, self._settings = variant, observer, settings
+        self._state = LabState(observer, run_id, exclusive=variant.exclusive)
+        self._began = time.monotonic()
+        self._in_scenario = False
+        self._skipped: str | None = None
+        self._failure: BaseException | None = None
+        self._concluding = threading.Lock()
+        self._outcome: Outcome | None = None
+
+    def run(self) -> Outcome:
+        """The scenario has a thread of its own, so that one that never returns, or is held up, can be left behind."""
+        driver = threading.Thread(target=self._drive_and_complete, daemon=True)
+        driver.start()
+        try:
+            while driver.is_alive():
+                stop.check()
+                self._observer.health.check()
+                if self._in_scenario:
+                    self._state.check_overrun()
+                driver.join(0.2)
+        except HookraceError as error:
+            return self.conclude(error)
+        return self.conclude(self._failure)
+
+    def conclude(self, failure: BaseException | None = None) -> Outcome:
+        """The first call decides. The runner calls it for a variant that it cannot wait for."""
+        with self._concluding:
+            if self._outcome is None:
+                self._state.closed.set()
+                self._observer.detach(self._state.recorder)
+                try:
+                    self._outcome = self._judge(failure)
+                except Exception as error:
+                    why = f"hookrace failed while judging the timeline: {type(error).__name__}: {error}"
+                    self._outcome = without_a_run(self.variant, self._settings, MachineError(why))
+            return self._outcome
+
+    def clean_up(self) -> None:
+        if not self._observer.health.failure:
+            with suppress(MachineError):
+                cleanup.after_variant(self._state)
+
+    def _drive_and_complete(self) -> None:
+        state = self._state
+        try:
+            self._drive()
+            state.check()
+            state.closed.set()
+            self._observer.complete(state.recorder)
+            self._observer.health.check_since(self._began, stuck=bool(state.recorder.of(events.DeadlineMissed)))
+        except BaseException as error:  # sys.exit and pytest.fail are no Exceptions
+            self._failure = error
+
+    def _drive(self) -> None:
+        state = self._state
+        self._observer.attach(state.recorder)
+        for name in (state.namespace, state.webhook_namespace):
+            namespace = state.owned(reference("v1", "Namespace", name))
+            namespaces.create(state.cluster.api.as_agent(labels.MARKER_AGENT), namespace)
+        lab, self._in_scenario = Lab(state), True
+        try:
+            self.variant.scenario(lab, **self.variant.arguments())
+            lab.wait_for_rollouts()
+        except OutOfTime:
+            pass  # it is on the timeline
+        except Skipped as skip:
+            self._skipped = str(skip)
+        finally:
+            self._in_scenario = False
+
+    def _judge(self, failure: BaseException | None) -> Outcome:
+        state, recorder = self._state, self._state.recorder
+        redactor = dump.Redactor(recorder.secrets)
+        files = {
+            state.as_written(name): state.as_written(text) for name, text in dump.files(recorder, redactor).items()
+        }
+        if isinstance(failure, MachineError):
+            files |= {name: redactor.text(log) for name, log in self._observer.health.node_logs().items()}
+        if failure:
+            recorder.add(_as_event(failure, self.variant))
+        timeline = [state.event(each) for each in sorted(recorder.observed, key=lambda each: each.t)]
+        facts = {"files": files, "skipped": self._skipped, "seconds": round(time.monotonic() - self._began, 1)}
+        return redactor.outcome(judge(timeline)).model_copy(update=self.variant.identity(self._settings) | facts)
+
+
+def without_a_run(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
+    """A selected variant is in the result whatever happened."""
+    event = _as_event(failure, variant)
+    return judge([event.as_event(event.t)]).model_copy(update=variant.identity(settings))
+
+
+def _as_event(failure: BaseException, variant: Variant) -> events.HarnessError:
+    text = str(failure)
+    if not isinstance(failure, MachineError | Interrupted | RejectedInput | Overran):
+        kind = "" if isinstance(failure, HookraceError) else f"{type(failure).__name__}: "
+        text = f"{where_raised(failure, variant.scenario.file)}: {kind}{failure}"
+    interrupted, bad_input = isinstance(failure, Interrupted), isinstance(failure, RejectedInput)
+    return events.HarnessError(lane="cluster", text=text, bad=True, interrupted=interrupted, bad_input=bad_input)

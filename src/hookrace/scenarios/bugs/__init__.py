@@ -1,0 +1,5 @@
+"""Real bugs, each beside its fixes."""
+
+from hookrace.bundled import bundled
+
+FIXTURES = bundled("fixtures")

@@ -1,0 +1,83 @@
+"""HyperShift runs its identity webhook inside the API server's pod, where it must start second (OCPBUGS-83790)."""
+
+import base64
+
+from hookrace import Choice, Lab, Object, Seconds, scenario
+
+_HEALTH_PORT = 9440
+
+
+@scenario(
+    "sidecar-race",
+    design=Choice("fail", "ignore", "native-sidecar", "native-sidecar-gated", "register-when-ready"),
+    startup_delay=Seconds(5),
+    workload_start=Choice("after-registration", "at-once", default="after-registration"),
+    exclusive=True,
+    expected_seconds=lambda params: 35 if params["design"] == "register-when-ready" else 50,
+)
+def sidecar_race(lab: Lab, design: str, startup_delay: float, workload_start: str) -> None:
+    """The webhook is a sidecar of the API server, and waits for the API server that is already calling it."""
+    issued = lab.issue_certificate(addresses=["127.0.0.1"])
+    configuration = _configuration(lab, issued.ca, "Ignore" if design == "ignore" else "Fail")
+    files = {"tls.crt": issued.certificate, "tls.key": issued.key, "hold": b""}
+    container = _container(lab, design, startup_delay)
+    sidecar = lab.add_api_server_sidecar(container, files, native=design.startswith("native"))
+
+    # The controllers and the kubelet take their own time to reconnect. The sidecar is held until they have,
+    # or that, and not the design, would decide whether any pod meets the window.
+    lab.set_deadline(150, from_now=True)
+    lab.install(lab.workload(name="warm-up", labelled=False), "cert-first")
+    workloads = [
+        *lab.workload("tolerant"),
+        *lab.workload("creates-pods"),
+        *lab.workload(name="control", labelled=False),
+    ]
+    registers_first = design != "register-when-ready"
+    if registers_first:
+        lab.install([configuration], "register-first")
+    if registers_first or workload_start == "at-once":
+        lab.apply(*workloads)
+        lab.wait_until(lambda: _all_have_tried(lab), "each workload's first try")
+    sidecar.remove_file("hold")
+    lab.wait_until(lambda: "listening" in sidecar.log(), "the sidecar to listen", poll=1)
+    if not registers_first:
+        lab.install([configuration], "register-first")
+        lab.apply(*workloads)
+    if design == "ignore":
+        lab.observe(10)  # time for a controller to replace the unmutated pods, if one were going to
+
+
+def _all_have_tried(lab: Lab) -> bool:
+    created = {each.data["component"] for each in lab.events("pod-created")}
+    refused = {
+        each.data["user"].rpartition(":")[2] for each in lab.events("admission") if each.data["result"] == "refused"
+    }
+    tolerant = "tolerant" in created or "replicaset-controller" in refused
+    return "control" in created and tolerant and ("child" in created or "creates-pods" in refused)
+
+
+def _container(lab: Lab, design: str, startup_delay: float) -> Object:
+    sidecar = lab.container(
+        "identity-webhook",
+        "webhook",
+        bind="127.0.0.1",
+        port=9443,
+        health_port=_HEALTH_PORT,
+        cert="/sidecar/tls.crt",
+        key="/sidecar/tls.key",
+        wait_for_api=6443,
+        hold_while="/sidecar/hold",
+        startup_delay=startup_delay,
+    )
+    if design == "native-sidecar-gated":
+        health = {"host": "127.0.0.1", "port": _HEALTH_PORT, "path": "/healthz"}
+        sidecar["startupProbe"] = {"httpGet": health, "periodSeconds": 1, "failureThreshold": 300}
+    return sidecar
+
+
+def _configuration(lab: Lab, ca: bytes, failure_policy: str) -> Object:
+    webhook = lab.webhook(failure_policy=failure_policy)
+    del webhook.configuration["metadata"]["annotations"], webhook.entry["namespaceSelector"]
+    bundle = base64.b64encode(ca).decode()
+    webhook.entry["clientConfig"] = {"url": "https://127.0.0.1:9443/mutate-v1-pod", "caBundle": bundle}
+    return webhook.configuration

@@ -1,0 +1,74 @@
+"""The situations that `hookrace check` puts an install through. Each installs it afresh.
+
+Those in which the webhook is down have a cluster to themselves, so that the cluster's own requests meet it too.
+Calls go through kube-proxy, as on kind and kubeadm clusters: that is the slower way for endpoints to change.
+"""
+
+from hookrace import Installed, Lab, Subject, scenario
+from hookrace.scenarios.incidents import LAST_SYNC_SECONDS
+
+_CERTIFICATE_LAG = 3
+_ROTATION_SECONDS = 5
+
+
+@scenario("cold-start", exclusive=True, aggregator_routing=False, expected_seconds=20)
+def cold_start(lab: Lab, subject: Subject) -> None:
+    """Install in file order, with a late certificate, and see what is refused meanwhile."""
+    lab.delay_certificates(_CERTIFICATE_LAG)
+    app = lab.install(subject, "as-written")
+    app.probe(own=False)
+    app.wait_until_answering()
+
+
+@scenario("rollout", aggregator_routing=False, expected_seconds=40)
+def rollout(lab: Lab, subject: Subject) -> None:
+    """Restart the servers under steady requests."""
+    app = _exercised(lab, subject)
+    with app.steady_requests():
+        app.restart()
+    app.wait_until_answering()
+
+
+@scenario("rotation", aggregator_routing=False, expected_seconds=25)
+def rotation(lab: Lab, subject: Subject) -> None:
+    """Replace the CA and the certificate at once, under steady requests."""
+    if why := subject.lacks("mounted-certificate"):
+        lab.skip(why)
+    app = _exercised(lab, subject)
+    lab.observe(LAST_SYNC_SECONDS)
+    with app.steady_requests():
+        lab.renew_certificates(new_ca=True)
+        lab.observe(_ROTATION_SECONDS)
+
+
+@scenario("outage", exclusive=True, aggregator_routing=False, expected_seconds=45)
+def outage(lab: Lab, subject: Subject) -> None:
+    """Scale the servers to zero, see who is refused, and scale them back."""
+    app = lab.install(subject)
+    with app.stopped():
+        app.probe()
+    app.wait_until_answering()
+
+
+@scenario("enforcer", aggregator_routing=False, expected_seconds=15)
+def enforcer(lab: Lab, subject: Subject) -> None:
+    """Let the stand-in for AKS's enforcer edit the configurations, and then apply them again."""
+    app = lab.install(subject)
+    lab.wait_until(lab.start_enforcer().is_satisfied, "the enforcer", timeout=30)
+    app.apply_configurations_again()
+
+
+@scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=35)
+def uninstall(lab: Lab, subject: Subject) -> None:
+    """Delete the install in file order."""
+    lab.install(subject).uninstall()
+
+
+def _exercised(lab: Lab, subject: Subject) -> Installed:
+    app = lab.install(subject)
+    if not app.exercised:
+        lab.skip("no probe reaches a webhook")
+    return app
+
+
+SITUATIONS = (cold_start, rollout, rotation, outage, enforcer, uninstall)

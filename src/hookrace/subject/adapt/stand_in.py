@@ -1,0 +1,98 @@
+"""The toy server's container, shaped like the one that it replaces."""
+
+import math
+import re
+
+from hookrace.kube import Object, dig
+from hookrace.subject import toy
+from hookrace.subject.adapt.draft import Draft
+from hookrace.subject.adapt.pods import command_line, port_number
+from hookrace.subject.adapt.routing import Route
+
+VOLUME = "hookrace-tls"
+_FOLDER = "/hookrace-tls"
+_PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
+# The toy opens no port until it has a certificate, and the kubelet can take 90 s to refresh a mounted Secret.
+_CERTIFICATE_SECONDS = 120
+_DURATION = r"(\d+(?:\.\d+)?)(ms|m|s|)(?![\w.])"
+
+
+def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
+    original = route.container
+    kept: Object = {"ports": ports, "volumeMounts": [{"name": VOLUME, "mountPath": _FOLDER, "readOnly": True}]}
+    schemes = dict.fromkeys(route.ports, "HTTPS")
+    probes = {name: original[name] for name in _PROBES if name in original}
+    # A TCP probe is content with either scheme, so HTTP probes choose first.
+    for name in sorted(probes, key=lambda name: "httpGet" not in probes[name]):
+        kept[name] = _probe(draft, route, name, schemes)
+    _allow_slow_start(draft, route, kept)
+    if hook := _pre_stop(draft, route):
+        kept["lifecycle"] = {"preStop": hook}
+    for_health = {port: scheme for port, scheme in schemes.items() if port not in route.ports}
+    stand_in = toy.container(
+        original["name"],
+        "webhook",
+        cert=f"{_FOLDER}/tls.crt",
+        key=f"{_FOLDER}/tls.key",
+        mode="allow",
+        port=route.ports,
+        tls_health_port=[port for port, scheme in for_health.items() if scheme == "HTTPS"],
+        health_port=[port for port, scheme in for_health.items() if scheme != "HTTPS"],
+        startup_delay=draft.overrides.delay_for(real=False),
+        shutdown_delay=_seconds(r"-shutdown-delay(?:-duration)?[= ]", command_line(original)),
+    )
+    return toy.restricted(stand_in) | kept
+
+
+def lowest_port(stand_in: Object) -> int:
+    flags = (each.partition("=") for each in stand_in["args"])
+    return min(int(value) for flag, _, value in flags if flag.endswith("-port"))
+
+
+def _probe(draft: Draft, route: Route, name: str, schemes: dict[int, str]) -> Object:
+    probe: Object = route.container[name]
+    socket = probe.get("httpGet") or probe.get("tcpSocket")
+    if socket and (port := port_number(route.container, socket["port"])):
+        socket.pop("host", None)
+        wanted = socket.get("scheme", "HTTP")
+        if schemes.setdefault(port, wanted) != wanted and "httpGet" in probe:
+            socket["scheme"] = schemes[port]
+            draft.note(route.workload.obj, f"its {name} uses {schemes[port]}, as the stand-in does on port {port}")
+        return probe
+    draft.note(route.workload.obj, f"its {name} dials port {route.ports[0]} instead of running its own check")
+    timing = {key: value for key, value in probe.items() if key not in ("exec", "grpc", "httpGet", "tcpSocket")}
+    # Python can take over the default second to start on a busy node.
+    return timing | {"exec": {"command": [*toy.RUN, "dial", str(route.ports[0])]}, "timeoutSeconds": 5}
+
+
+def _allow_slow_start(draft: Draft, route: Route, stand_in: Object) -> None:
+    needed = math.ceil(draft.overrides.delay_for(real=False)) + _CERTIFICATE_SECONDS
+    name = "startupProbe" if "startupProbe" in stand_in else "livenessProbe"
+    probe = stand_in.get(name, {})
+    period, failures = probe.get("periodSeconds") or 10, probe.get("failureThreshold") or 3
+    if not probe or probe.get("initialDelaySeconds", 0) + (failures - 1) * period >= needed:
+        return
+    if name == "startupProbe":
+        probe["failureThreshold"] = math.ceil(needed / period) + 1  # a longer delay would hold back readiness
+    else:
+        probe["initialDelaySeconds"] = needed
+    draft.note(route.workload.obj, f"its {name} allows {needed} s, so that it does not kill the stand-in as it starts")
+
+
+def _pre_stop(draft: Draft, route: Route) -> Object | None:
+    workload = route.workload.obj
+    if dig(route.container, "lifecycle", "postStart"):
+        draft.note(workload, "its postStart hook is removed")
+    hook: Object | None = dig(route.container, "lifecycle", "preStop")
+    if not hook or "sleep" in hook:
+        return hook
+    if seconds := _seconds(r"\bsleep\s+", " ".join(dig(hook, "exec", "command", default=[]))):
+        draft.note(workload, f"its preStop hook is the stand-in's own sleep of {seconds} s")
+        return {"exec": {"command": [*toy.RUN, "sleep", seconds]}}
+    draft.note(workload, "its preStop hook is removed, because how long it takes is not known")
+    return None
+
+
+def _seconds(prefix: str, text: str) -> str | None:
+    found = re.search(prefix + _DURATION, text)
+    return f"{float(found[1]) * {'ms': 0.001, 'm': 60}.get(found[2], 1):g}" if found else None

@@ -1,0 +1,65 @@
+"""All that a lab needs to install something, probe it and give it a workload."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.subject.adapt import Server
+from hookrace.subject.adapt.routing import Broken, Elsewhere, endpoints_of
+from hookrace.subject.images import RealImage
+from hookrace.subject.manifest import Document, Manifest, Webhook
+from hookrace.subject.probes import ProbePlan
+from hookrace.subject.workload import Workload
+
+
+@dataclass(frozen=True)
+class Installable:
+    documents: Sequence[Document]
+    webhooks: Sequence[Webhook]  # as written
+    servers: Sequence[Server]
+    probes: ProbePlan
+    prerequisites: Sequence[Object] = ()
+    workload: Workload = field(default_factory=Workload)
+    images: Sequence[RealImage] = ()
+    substitutions: Sequence[str] = ()
+    unserved: dict[str, str] = field(default_factory=dict)
+    from_files: bool = True
+    prefix: str = ""  # of its names, where it shares a cluster
+
+    @property
+    def configurations(self) -> list[Object]:
+        return [each.obj for each in self.documents if each.obj["kind"] in CONFIGURATION_KINDS]
+
+    @property
+    def objects(self) -> list[Object]:
+        """Everything that may be written or sent."""
+        requests = [*self.probes.probes, *self.workload.writes, *self.workload.proofs]
+        written = [*self.prerequisites, *self.workload.setup, *(each.obj for each in self.documents)]
+        return [*written, *(obj for each in requests for obj in (each.obj, *each.alternatives))]
+
+    def live_name(self, webhook: Webhook) -> str:
+        return self.prefix + webhook.name
+
+
+def manifest_of(objects: Sequence[Object]) -> Manifest:
+    """For the objects that a scenario installs as they are."""
+    documents = [Document(each, "", 0) for each in objects]
+    configurations = [each for each in documents if each.obj["kind"] in CONFIGURATION_KINDS]
+    webhooks = [Webhook(each, spec, 0) for each in configurations for spec in dig(each.obj, "webhooks", default=[])]
+    return Manifest(documents, webhooks)
+
+
+def servers_in(manifest: Manifest) -> list[Server]:
+    servers: dict[ObjectRef, Server] = {}
+    for webhook in manifest.webhooks:
+        with suppress(Broken, Elsewhere):
+            for endpoint in endpoints_of(manifest, webhook.service):
+                obj, spec = endpoint.workload.obj, endpoint.workload.obj["spec"]
+                new = Server(
+                    obj["kind"], namespace_of(obj), name_of(obj), spec.get("replicas", 1), spec["selector"], [], []
+                )
+                server = servers.setdefault(endpoint.workload.ref, new)
+                server.services.append(webhook.spec["clientConfig"]["service"]["name"])
+                server.webhooks.append(webhook.key)
+    return list(servers.values())
