@@ -33,7 +33,7 @@ def runs(machine, image):
     """Started together, since each mostly waits."""
     flawed = machine.hookrace("check", MANIFESTS / "widgets.yaml", env={"GITHUB_ACTIONS": "true"})
     careful = (MANIFESTS / "kopf.yaml").read_bytes()
-    only = "--only=cold-start,rollout,outage,enforcer,uninstall"
+    only = "--only=rollout,outage,enforcer"
     return flawed, machine.hookrace("check", "-", "--namespace=operators", f"--image={image}", only, stdin=careful)
 
 
@@ -116,9 +116,16 @@ def test_a_careful_install_of_someone_elses_server_raises_no_alarm(runs):
     assert any("kopf judged" in text for each in result.variants for text in each.files.values())
 
 
-def test_the_matrix_on_someone_elses_server(runs, machine, image):
-    for run in runs:
-        run.process.wait()
+@pytest.mark.long
+def test_it_raises_none_as_it_comes_and_goes_either(machine, image):
+    options = ("--namespace=operators", f"--image={image}", "--only=cold-start,uninstall")
+    result = machine.hookrace("check", MANIFESTS / "kopf.yaml", *options).ends_with(0).result
+    assert found(result) == set()
+    assert [each.exercised for each in result.check.webhooks] == [True]
+
+
+@pytest.mark.long
+def test_the_matrix_on_someone_elses_server(machine, image):
     values = ("ordering=register-first,verified", "startup_delay=4", "cert_lag=3")
     install = (f"--install={MANIFESTS / 'kopf.yaml'}", "--namespace=operators", f"--image={image}")
     run = machine.hookrace("run", "startup-matrix", *install, *(f"--set={each}" for each in values)).ends_with(0)

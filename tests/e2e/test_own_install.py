@@ -128,6 +128,7 @@ def test_a_scenario_of_ones_own_uses_the_names_in_the_files(outcome):
     assert outcome.rollout.complete
 
 
+@pytest.mark.long
 @pytest.mark.hookrace("outage")
 def test_a_situation_runs_on_the_toy_too(outcome):
     (probe,) = events(outcome, "probe")

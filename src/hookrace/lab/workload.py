@@ -90,7 +90,7 @@ class WorkloadWriter:
             mine = [each for each in recorder.of(events.Admission, seen) if each.workload and each.code < 400]
             for attempt in mine:
                 if attempt.resource.partition("/")[0] == resource:
-                    attempt.mutated, attempt.missing = mutators.judge(attempt)
+                    attempt.mutated, attempt.missing = mutators.judge(attempt, recorder.observed)
 
     def _leave_out(self, write: Probe, why: str) -> None:
         self._rejections.append(why)

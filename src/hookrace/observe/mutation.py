@@ -32,9 +32,17 @@ class Mutators:
     conditional: Sequence[str]  # a matchCondition may rightly have kept these from being called
     stand_ins: Sequence[str]  # these change nothing, so their answer counts as the mutation
 
-    def judge(self, attempt: events.Admission) -> tuple[bool, str | None]:
+    def judge(self, attempt: events.Admission, observed: Sequence[events.Observed]) -> tuple[bool, str | None]:
         """Whether the request was mutated, and else what it missed."""
-        due = [name for name in self.names if name in attempt.failed_open or name not in self.conditional]
+        # A matchCondition cannot have spared a request that came before its webhook was registered.
+        registered = {
+            webhook.name
+            for each in observed
+            if isinstance(each, events.ConfigurationWritten) and each.t <= attempt.t
+            for webhook in each.webhooks
+        }
+        spared = registered.intersection(self.conditional).difference(attempt.failed_open)
+        due = [name for name in self.names if name not in spared]
         if missed := [name for name in due if name not in attempt.answered]:
             return False, f"the mutation of {missed[0]}"
         return attempt.mutated or any(name in attempt.answered for name in self.stand_ins), None
@@ -67,5 +75,5 @@ def judge_by_audit(observed: Sequence[events.Observed], mutators: Mapping[tuple[
         ]
         attempt = attempts.pop(min(nearby)[1]) if nearby else None
         if attempt and (expected := mutators.get((created.namespace, created.ref.name))):
-            created.mutated, created.missing = expected.judge(attempt)
+            created.mutated, created.missing = expected.judge(attempt, observed)
             describe_creation(created)
