@@ -60,9 +60,10 @@ def test_only_verified_waits_for_a_call_that_really_went_through(outcome):
         assert diagnosis(outcome) == ("degraded", "ca-bundle-mismatch")
         return
     assert diagnosis(outcome) == ("healthy", None)
-    proofs = events(outcome, "webhook-exercised")
-    assert len(proofs) == 2
-    assert when(outcome, "ca-injected") < proofs[0].t <= proofs[1].t < when(outcome, "workload-started")
+    assert when(outcome, "ca-injected") < when(outcome, "webhook-exercised")
+    # By their order, since the workload can start in the same millisecond as the last proof.
+    kinds = [each.kind for each in outcome.timeline if each.kind in ("webhook-exercised", "workload-started")]
+    assert kinds == ["webhook-exercised", "webhook-exercised", "workload-started"]
 
 
 @matrix(failure_policy="as-written", ordering="as-written")
