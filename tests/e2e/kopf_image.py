@@ -10,10 +10,18 @@ from hookrace.machine.archive import Image, Layer, write_archive
 OPERATOR = b"""
 import kopf
 
+class Server(kopf.WebhookServer):
+    # A pooled connection outlives the pod's endpoint, and a call on it is lost when the pod stops at last.
+    @staticmethod
+    async def _serve(fn, request):
+        response = await kopf.WebhookServer._serve(fn, request)
+        response.force_close()
+        return response
+
 @kopf.on.startup()
 def configure(settings, **_):
     files = {"certfile": "/certs/tls.crt", "pkeyfile": "/certs/tls.key"}
-    settings.admission.server = kopf.WebhookServer(addr="0.0.0.0", port=9443, **files)
+    settings.admission.server = Server(addr="0.0.0.0", port=9443, **files)
     settings.scanning.disabled = True
 
 @kopf.on.validate("v1", "configmaps")
