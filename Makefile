@@ -7,7 +7,7 @@ MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
 YOUR_INSTALL := $(if $(and $(INSTALL),$(filter command line,$(origin INSTALL))),--install '$(INSTALL)')
 
 .DEFAULT_GOAL := help
-.PHONY: help venv e2e test unit lint repro up down clean browser e2e-long e2e-docker e2e-versions corpus bench timelines pins
+.PHONY: help venv e2e test unit lint repro up down clean browser e2e-long e2e-docker e2e-versions cases corpus bench timelines pins
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-13s %s\n", $$1, $$2}'
@@ -58,6 +58,9 @@ e2e-cgroup2: venv ## Run two variants and the seal on cgroup v2, in an emulated 
 e2e-versions: venv ## Run the matrix and schema-tightening on the oldest Kubernetes [KUBERNETES=1.29]
 	$(PYTEST) -q --kubernetes-version=$(or $(KUBERNETES),1.29) $(MATRIX) tests/e2e/test_schema_tightening.py
 
+cases: venv ## Run `hookrace check` on faults from public reports and on their fixes (needs helm)
+	$(PYTEST) -q tests/cases
+
 corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder
 	$(BIN)/python scripts/corpus.py '$(DIR)' $(OUT)/corpus
 
@@ -65,7 +68,7 @@ bench: venv ## Measure the speed and repeatability targets [ARGS='matrix lifecyc
 	$(BIN)/python scripts/bench.py $(ARGS)
 
 timelines: venv ## Record again the timelines that the unit tests of the findings replay [ARGS='widgets']
-	$(BIN)/python scripts/record_timelines.py $(ARGS)
+	$(BIN)/python tests/record_timelines.py $(ARGS)
 
 pins: venv ## Resolve the pinned packages again
 	$(BIN)/python scripts/pin.py

@@ -9,6 +9,10 @@ inputs:
     description: Files or folders for `hookrace check`, one to a line. Give this or `scenarios`.
   only:
     description: With `manifests`, the situations to cause, separated by commas.
+  then:
+    description: With `manifests`, the parts that are applied once the rest is up, one to a line, in order.
+  platform:
+    description: With `manifests`, `aks` to warn of what matters only there.
   namespace:
     description: With `manifests` or `install`, the namespace for objects that name none.
   scenarios:
@@ -89,6 +93,8 @@ runs:
         LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
         INPUT_MANIFESTS: ${{ inputs.manifests }}
         INPUT_ONLY: ${{ inputs.only }}
+        INPUT_THEN: ${{ inputs.then }}
+        INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_SCENARIOS: ${{ inputs.scenarios }}
         INPUT_INSTALL: ${{ inputs.install }}
@@ -111,6 +117,7 @@ runs:
           args=(check)
         elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
           [[ -z $INPUT_ONLY ]] || refuse "only goes with manifests"
+          [[ -z $INPUT_THEN$INPUT_PLATFORM ]] || refuse "then and platform go with manifests"
           [[ -n $INPUT_INSTALL || -z $INPUT_NAMESPACE ]] || refuse "namespace goes with manifests or install"
           [[ -n $INPUT_INSTALL || -z $INPUT_WORKLOAD ]] || refuse "workload goes with install"
           args=(run)
@@ -119,6 +126,8 @@ runs:
         fi
         [[ -n $INPUT_OUT ]] || refuse "out must name a folder"
         each --only= "$INPUT_ONLY"
+        each --then= "$INPUT_THEN"
+        each --platform= "$INPUT_PLATFORM"
         each --namespace= "$INPUT_NAMESPACE"
         each --install= "$INPUT_INSTALL"
         each --workload= "$INPUT_WORKLOAD"

@@ -12,6 +12,7 @@ from hookrace.report import store
 
 def main(folder: str, out: str) -> int:
     files = sorted(path for path in Path(folder).glob("*") if folder and path.suffix in (".yaml", ".yml", ".json"))
+    files += sorted(path.parent for path in Path(folder).glob("charts/*/Chart.yaml") if folder)
     if not files:
         sys.exit("Give a folder with manifests in it: make corpus DIR=folder")
     reached = total = failures = 0

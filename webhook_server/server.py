@@ -16,6 +16,9 @@ from typing import Any
 from webhook_server import api, decisions
 from webhook_server.protocol import log
 
+# SIGUSR1 clears it and SIGUSR2 sets it again. Health checks are answered all the while.
+_answering = threading.Event()
+
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="webhook_server webhook")
@@ -81,6 +84,7 @@ class Handler(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review["request"]
         log(f"{self.path}: {request.get('operation', 'CONVERT')} {request.get('kind', {}).get('kind', '')}")
+        _answering.wait()
         time.sleep(self.server.options.latency)
         self._reply(decisions.answer(self.server.options.mode, self.path, review))
 
@@ -103,6 +107,9 @@ def main(arguments: list[str]) -> None:
     options = parse(arguments)
     certificate = Certificate(options.cert, options.key)
     signal.signal(signal.SIGTERM, lambda *_: _shut_down(options.shutdown_delay))
+    signal.signal(signal.SIGUSR1, lambda *_: _hang())
+    signal.signal(signal.SIGUSR2, lambda *_: _answering.set())
+    _answering.set()
     log("started")
     if options.readiness == "early":
         _open(options.health_port, options, None)
@@ -133,6 +140,11 @@ def _wait_to_serve(options: argparse.Namespace, certificate: Certificate) -> Non
     while certificate.context is None:
         time.sleep(0.2)
         certificate.refresh()
+
+
+def _hang() -> None:
+    _answering.clear()
+    log("hanging")
 
 
 def _shut_down(delay: float) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
@@ -14,44 +14,70 @@ from hookrace.outcome.judge import rejected_input
 from hookrace.result import Check, Result
 from hookrace.run.session import Session
 from hookrace.run.variants import Variant
-from hookrace.scenarios.situations import SITUATIONS
-from hookrace.subject.subject import Subject, files_of
+from hookrace.scenarios.situations import SITUATIONS, cold_start
+from hookrace.subject.subject import Subject, files_of, installable_of
 
 _BY_NAME = {each.name: each for each in SITUATIONS}
 
 
-def situations(only: Sequence[str]) -> list[Scenario]:
-    """Each of `only` may name several, with commas."""
+PLATFORMS = ("aks",)
+
+
+@dataclass(frozen=True)
+class Choices:
+    situations: list[Scenario]
+    on_aks: bool
+
+
+def choose(only: Sequence[str] = (), platform: str | None = None) -> Choices:
+    """Each of `only` may name several situations, with commas. Asking for `enforcer` by name is asking about AKS."""
     given = [only] if isinstance(only, str) else only
     asked = [name.strip().lower() for each in given for name in each.split(",")]
     if unknown := [each for each in asked if each not in _BY_NAME]:
         raise InputError(f"--only cannot be {unknown[0]!r}. Accepted: {', '.join(_BY_NAME)}.")
-    return [each for each in SITUATIONS if each.name in asked or not asked]
+    if platform is not None and platform.strip().lower() not in PLATFORMS:
+        raise InputError(f"--platform cannot be {platform!r}. Accepted: {', '.join(PLATFORMS)}.")
+    on_aks = platform is not None or "enforcer" in asked
+    return Choices([each for each in SITUATIONS if each.name in asked or not asked], on_aks)
 
 
-def run_check(subject: Subject, chosen: Sequence[Scenario], session: Session) -> Result:
-    files = files_of(subject)
+def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
+    """An install that contradicts itself always gets `cold-start`, since the other situations run it repaired."""
+    files, chosen = files_of(subject), choices.situations
     assert files
-    flags = [*files.flags, *replace(session.settings, aggregator_routing=True).flags()]
-    variants = [
+    if installable_of(subject.with_overrides(repair=False)).contradictions and cold_start not in chosen:
+        chosen = [cold_start, *chosen]
+    return [
         Variant(
             replace(each, name="check", function=_drive, parameters={"situation": Choice(*_BY_NAME)}),
             {"situation": each.name},
             subject,
-            command=shlex.join(["hookrace", "check", *files.paths, "--only", each.name, *flags]),
+            command=shlex.join(["hookrace", "check", *files.paths, "--only", each.name, *files.flags]),
         )
         for each in chosen
     ]
+
+
+def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
+    files, flags = files_of(subject), replace(session.settings, aggregator_routing=True).flags()
+    assert files
+    variants = [
+        replace(each, command=" ".join([each.command, *map(shlex.quote, flags)]))
+        for each in variants_of(subject, choices)
+    ]
+    notes = list(files.notes)
+    if len(variants) > len(choices.situations):
+        notes.append("cold-start was run too: the input contradicts itself, and the other situations run it repaired.")
     result = session.run(lambda run_batch: run_batch(variants))
     if problem := next(filter(None, map(rejected_input, result.variants)), None):
         raise InputError(problem)
     skipped = [f"{each.params['situation']} was not run: {each.skipped}." for each in result.variants if each.skipped]
-    result.findings, result.installs = findings(result.variants, subject), []
+    result.findings, result.installs = findings(result.variants, subject, on_aks=choices.on_aks), []
     result.check = Check(
         inputs=list(files.paths),
-        substitutions=subject.substitutions,
+        substitutions=subject.with_overrides(repair=True).substitutions,
         webhooks=coverage(result.variants, subject),
-        notes=[*files.notes, *left_out(result.variants), *skipped],
+        notes=[*notes, *left_out(result.variants), *skipped],
     )
     return result
 

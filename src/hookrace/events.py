@@ -89,7 +89,11 @@ def typed(event: Event) -> Observed:
 
 
 class Action(Observed, kind="action"):
-    verb: Literal["restart", "renew", "stop", "uninstall", "other"] = "other"
+    verb: Literal["restart", "renew", "stop", "uninstall", "hang", "evict", "restore", "repair", "other"] = "other"
+
+
+class BundlesReplaced(Observed, kind="bundles-replaced"):
+    """A renewal after which no caBundle keeps the earlier CA."""
 
 
 class PhaseStarted(Observed, kind="phase-started"): ...
@@ -153,6 +157,21 @@ class DeleteRefused(Observed, kind="delete-refused"):
 class LeftBehind(AboutDocument, kind="left-behind"): ...
 
 
+class Contradicted(Observed, kind="contradicted"):
+    """A call failed where the input contradicts itself."""
+
+    what: str
+    key: str  # of the caller
+    error: str
+
+
+class EvictionRefused(Observed, kind="eviction-refused"):
+    """For good: the server was at full strength."""
+
+    server: str  # namespace/name
+    error: str
+
+
 class WorkloadStarted(Observed, kind="workload-started"): ...
 
 
@@ -172,6 +191,8 @@ class Admission(Observed, kind="admission"):
     mutated: bool = False
     verb: str
     resource: str
+    name: str = ""
+    audit_id: str = Field(default="", exclude=True)  # by which a probe finds its own
     user: str = ""
     dry_run: bool = False
     probe: bool = False  # the harness was finding something out, so it is not counted
@@ -195,6 +216,9 @@ class ProbeSent(Observed, kind="probe"):
     aimed_at: list[str]
     refused_by: str
     skipped: list[str]
+    resource: str = ""
+    seconds: float = 0
+    timed_out: bool = False  # the API server gave up on the whole request
 
 
 class WebhookExercised(Observed, kind="webhook-exercised"):

@@ -18,3 +18,8 @@ IDENTITY_VARIABLE = "HOOKRACE_IDENTITY"
 # What the stand-in issuer reads.
 INJECT_FROM = "cert-manager.io/inject-ca-from"
 SECRET_KEYS = "hookrace.dev/secret-keys"
+ALSO_TRUST = "hookrace.dev/also-trust"  # more Certificates for one caBundle, as INJECT_FROM names them, with commas
+# On a user's Certificate: SELF_SIGNED, OUTSIDE/KIND/NAME of an issuer elsewhere, or NAMESPACE/NAME of its CA's own.
+SIGNER = "hookrace.dev/signer"
+SELF_SIGNED = "self-signed"
+OUTSIDE = "Outside"

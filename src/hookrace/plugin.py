@@ -178,7 +178,7 @@ def outcome(request: pytest.FixtureRequest) -> Outcome:
 
 @pytest.fixture
 def hookrace_check(request: pytest.FixtureRequest) -> Callable[..., Result]:
-    """`hookrace check` as a function: hookrace_check(*paths, only=(), namespace="default", probes=(), images=())."""
+    """`hookrace check` as a function of paths, with `only`, `namespace`, `probes`, `images`, `then` and `platform`."""
     return request.config.stash[_STATE].worker.checker(request.node)
 
 

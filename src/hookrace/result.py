@@ -129,7 +129,9 @@ class Outcome(BaseModel):
 class Finding(BaseModel):
     id: str
     severity: Severity
-    webhook: str
+    webhook: str = Field(description="The first of `webhooks`.")
+    webhooks: list[str] = Field(default=[], description="All that have this problem.")
+    server: str = Field(default="", description="What serves them, as Kind namespace/name. Empty if not in the input.")
     variant: str = Field(description="The id of the variant whose timeline shows it.")
     summary: str
     fix: str
@@ -140,6 +142,12 @@ class Finding(BaseModel):
     )
     evidence: list[int] = Field(default=[], description="Indexes into that variant's timeline.")
     replay: str = ""
+
+    @property
+    def about(self) -> str:
+        """Its webhooks and their server, for a heading."""
+        more = f" and {len(self.webhooks) - 1} more" if len(self.webhooks) > 1 else ""
+        return self.webhook + more + (f" on {self.server}" if self.server else "")
 
 
 class WebhookCoverage(BaseModel):

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 from e2e import kopf_image
+from e2e.faults import CAREFUL
 from e2e.machine import Machine
 from e2e.reading import attempts, diagnosis, events, when
+from e2e.together import HERE
 
 from hookrace.machine import cache
 
@@ -40,36 +42,38 @@ def runs(machine, image):
 def test_each_flaw_is_found_where_it_is(runs):
     run = runs[0].ends_with(1)
     assert found(run.result) == {
-        ("rollout-gap", "pods.example.com"),
-        ("rotation-gap", "pods.example.com"),
-        ("guards-own-kinds", "precious.example.com"),
-        ("install-race", "widgets.example.com"),
+        ("ready-too-early", "pods.example.com"),
+        ("guards-own-kinds", "widgets.example.com"),
         ("install-race", "pods.example.com"),
         ("self-deadlock", "pods.example.com"),
         ("blocks-system", "pods.example.com"),
         ("blocks-bystanders", "pods.example.com"),
+        ("hang-blocks", "pods.example.com"),
         ("silent-skip", "maps.example.com"),
-        ("guards-own-kinds", "widgets.example.com"),
         ("selector-conflict", "maps.example.com"),
         ("stuck-uninstall", "precious.example.com"),
+        ("not-exercised", "never.example.com"),
     }
+    assert {each.server for each in run.result.findings} == {"Deployment widgets/webhook"}
     by_id = {each.id: each for each in run.result.findings}
     assert [each.id for each in run.result.findings if each.severity == "error"] == ["self-deadlock", "stuck-uninstall"]
     assert WIDGETS.splitlines()[by_id["self-deadlock"].line - 1] == "  - name: pods.example.com"
     assert by_id["self-deadlock"].replay.endswith("widgets.yaml --only outage")
-    assert re.search(r"\d+ of \d+ calls", by_id["rollout-gap"].summary)
-    assert (
-        by_id["rollout-gap"].assumption and by_id["rotation-gap"].assumption and not by_id["self-deadlock"].assumption
-    )
-    assert all(each.evidence for each in run.result.findings)
+    assert re.search(r"\d+ of \d+ calls", by_id["ready-too-early"].summary)
+    assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
+    assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
+    assert by_id["selector-conflict"].severity == "info"
+    assert all(each.evidence for each in run.result.findings if each.id != "not-exercised")
+    assert "rotation was not run: no Certificate" in " ".join(run.result.check.notes)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 
 
 def test_no_situation_meets_the_pods_of_another(runs):
     """So none depends on another, and none counts another's restarts."""
-    variants = runs[0].ends_with(1).result.variants
+    variants = [each for each in runs[0].ends_with(1).result.variants if not each.skipped]
     pods = [{each.subject for each in events(outcome, "pod-created", "webhook")} for outcome in variants]
-    assert (len(pods), all(pods)) == (6, True)
+    assert [each.params["situation"] for each, seen in zip(variants, pods, strict=True) if not seen] == ["restore"]
+    assert len(pods) == 8
     assert len(set().union(*pods)) == sum(map(len, pods))
 
 
@@ -78,33 +82,15 @@ def test_a_webhook_that_no_probe_reaches_is_not_passed(runs):
     assert [each.name for each in coverage if not each.exercised] == ["never.example.com"]
 
 
-def test_the_suggested_fix_clears_the_deadlock(runs, hookrace_check, tmp_path):
-    (deadlock,) = [each for each in runs[0].ends_with(1).result.findings if each.id == "self-deadlock"]
-    fixed = tmp_path / "fixed.yaml"
-    fixed.write_text(WIDGETS.replace("    # FIX", "    " + re.search(r"namespaceSelector: \{.*\}", deadlock.fix)[0]))
-    result = hookrace_check(fixed, only=["outage"])
-    of_the_outage = {(each.id, each.webhook) for each in runs[0].result.findings if each.variant == "check/outage"}
-    assert found(result) == of_the_outage - {("self-deadlock", "pods.example.com")}
-    assert result.variants[-1].rollout.complete
-
-
-def test_unusual_servers(hookrace_check):
-    probes = [MANIFESTS / "servers-probe.yaml"]
-    result = hookrace_check(MANIFESTS / "servers.yaml", only=["rollout", "outage"], namespace="servers", probes=probes)
-    assert found(result) == {
-        *(("rollout-gap", f"{each}.example.com") for each in ("east", "west")),
-        *(("blocks-bystanders", f"{each}.example.com") for each in ("east", "west")),
-        ("rollout-gap", "stateful.example.com"),
-        ("rollout-gap", "daemon.example.com"),
-        ("blocks-bystanders", "stateful.example.com"),
-        ("silent-skip", "daemon.example.com"),
-        ("blocks-bystanders", "elsewhere.example.com"),
-    }
-    assert [each for each in result.findings if each.severity == "error"] == []
-    fixes = {each.webhook: each.fix for each in result.findings if each.id == "rollout-gap"}
-    assert "two replicas" in fixes["stateful.example.com"] and "maxSurge" in fixes["daemon.example.com"]
-    assert [each.exercised for each in result.check.webhooks] == [True] * 5
-    assert "servers-probe.yaml:1" in result.check.webhooks[-1].detail
+def test_the_fixture_takes_what_the_command_does(hookrace_check, tmp_path):
+    first, _, second = (HERE / CAREFUL.path).read_text().replace("admissions.enforcer/", "").rpartition("---\n")
+    (tmp_path / "first.yaml").write_text(first)
+    (tmp_path / "second.yaml").write_text(second)
+    result = hookrace_check(tmp_path / "first.yaml", then=[tmp_path / "second.yaml"], only=["enforcer"], platform="aks")
+    assert [(each.id, each.severity, Path(each.file).name) for each in result.findings] == [
+        ("selector-conflict", "warning", "second.yaml")
+    ]
+    assert "--then" in result.findings[0].replay
 
 
 def test_a_careful_install_of_someone_elses_server_raises_no_alarm(runs):

@@ -1,28 +1,29 @@
 """Each finding, on a timeline that a real cluster gave and on a near miss. `make timelines` records them again."""
 
 import base64
+import tempfile
 from functools import cache
 from pathlib import Path
 
 import pytest
+from e2e.together import Checked
+from unit.recordings import FAULTS, FOLDER, RECORDINGS
 
-from hookrace import Event, Subject, events
+from hookrace import Event, events
 from hookrace.observe.dump import Redactor
 from hookrace.outcome.coverage import coverage
 from hookrace.outcome.findings import findings, shown_by
 from hookrace.outcome.judge import judge
 
-RECORDED = Path(__file__).with_name("recorded")
-MANIFESTS = Path(__file__).parents[1] / "e2e/manifests"
-
 
 @cache
-def subject_of(recording):
-    return Subject.read(MANIFESTS / f"{recording.partition('.')[0]}.yaml")
+def subject_of(recording, *edits):
+    with tempfile.TemporaryDirectory() as folder:
+        return RECORDINGS[recording].install.edited(*edits).read(Path(folder) / "input")
 
 
 def timeline_of(recording):
-    return [Event.model_validate_json(line) for line in (RECORDED / f"{recording}.jsonl").read_text().splitlines()]
+    return [Event.model_validate_json(line) for line in (FOLDER / f"{recording}.jsonl").read_text().splitlines()]
 
 
 def found(recording, timeline=None):
@@ -34,23 +35,18 @@ def happened(recording, kind, **data):
 
 
 RAISED = {
-    "widgets.cold-start": {("install-race", "pods.example.com"), ("install-race", "widgets.example.com")},
-    "widgets.rollout": {("rollout-gap", "pods.example.com")},
-    "widgets.rotation": {("rotation-gap", "pods.example.com")},
+    "widgets.cold-start": {("install-race", "pods.example.com")},
+    "widgets.rollout": {("ready-too-early", "pods.example.com")},
     "widgets.outage": {
         ("self-deadlock", "pods.example.com"),
         ("blocks-system", "pods.example.com"),
         ("blocks-bystanders", "pods.example.com"),
         ("silent-skip", "maps.example.com"),
         ("guards-own-kinds", "widgets.example.com"),
-        ("guards-own-kinds", "precious.example.com"),
     },
     "widgets.enforcer": {("selector-conflict", "maps.example.com")},
     "widgets.uninstall": {("stuck-uninstall", "precious.example.com")},
-    "service-lacks-port.cold-start": {
-        ("never-answers", "pods.tagger.example.test"),
-        ("install-race", "pods.tagger.example.test"),
-    },
+    **{f"careful.{each}": set() for each in ("hang", "drain", "restore")},
 }
 
 
@@ -69,10 +65,14 @@ def test_a_timeline_raises_just_these(recording):
         ("install-race", "tagger.cold-start", "configuration-in-force", {}),
         ("install-race", "widgets.outage", "probe", {"refused_by": "pods.example.com"}),
         ("rollout-gap", "careful.rollout", "pod-terminating", {}),
-        ("rollout-gap", "widgets.rotation", "admission", {"result": "refused", "dry_run": True}),
+        ("rollout-gap", "self-signed", "admission", {"result": "refused", "dry_run": True}),
         ("rotation-gap", "widgets.rollout", "admission", {"result": "refused", "dry_run": True}),
         ("self-deadlock", "careful.outage", "admission", {"result": "refused", "resource": "pods"}),
-        ("self-deadlock", "service-lacks-port.cold-start", "deadline-missed", {"reason": "answer"}),
+        ("rollout-gap", "readiness", "admission", {"result": "refused", "dry_run": True}),
+        ("ready-too-early", "shutdown", "admission", {"result": "refused", "dry_run": True}),
+        ("install-race", "restored-settings", "document-refused", {}),
+        ("hang-blocks", "careful.hang", "probe", {"audience": "bystander", "refused_by": "pods.tagger.example.test"}),
+        ("never-answers", "tls-secret", "deadline-missed", {}),
         ("never-answers", "widgets.outage", "deadline-missed", {"reason": "server-pod"}),
         ("never-answers", "widgets.uninstall", "deadline-missed", {"reason": "uninstall"}),
         ("blocks-system", "careful.outage", "probe", {"audience": "bystander"}),
@@ -89,20 +89,72 @@ def test_a_near_miss_does_not(finding, recording, kind, data):
     assert finding not in {each.id for each in found(recording)}
 
 
-def test_a_renewal_that_loses_no_call_is_no_gap():
-    timeline = [each for each in timeline_of("widgets.rotation") if not (each.kind == "admission" and each.bad)]
-    assert found("widgets.rotation", timeline) == []
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_raised_and_its_fix_is_not(name):
+    def replayed(recording):
+        outcomes, subject = [judge(timeline_of(recording))], subject_of(recording)
+        return Checked(findings(outcomes, subject), outcomes, coverage(outcomes, subject))
+
+    FAULTS[name].assert_found_and_cleared(replayed(name), replayed(f"{name}-fixed"))
 
 
-def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in(tmp_path):
-    text = (MANIFESTS / "widgets.yaml").read_text()
-    file = tmp_path / "widgets.yaml"
-    file.write_text(text.replace("service: {name: webhook, namespace: widgets}", "url: https://far.invalid", 1))
-    subject = Subject.read(file)
-    lost = [each for each in timeline_of("widgets.rollout") if each.data.get("webhook") == "pods.example.com"]
-    assert [each.id for each in shown_by(timeline_of("widgets.rollout"), subject_of("widgets"))] == ["rollout-gap"]
-    others = [each for each in timeline_of("widgets.rollout") if each.kind != "admission" or each in lost]
-    assert shown_by(others, subject) == []
+def test_a_contradiction_that_no_call_confirms_is_no_finding():
+    assert found("target-port", [each for each in timeline_of("target-port") if each.kind != "contradicted"]) == []
+
+
+def test_a_renewal_that_loses_calls_although_both_cas_are_trusted_is_a_warning():
+    timeline = [each for each in timeline_of("self-signed") if each.kind != "bundles-replaced"]
+    assert [(each.id, each.severity) for each in found("self-signed", timeline)] == [("rotation-gap", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("edits", "severity", "advice"),
+    [
+        ((), "warning", "preStop"),
+        ((("replicas: 2", "replicas: 1"),), "info", "--image"),
+        ((("      containers:", "      terminationGracePeriodSeconds: 60\n      containers:"),), "info", "--image"),
+        (
+            (("replicas: 2", "replicas: 1"), ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")),
+            "warning",
+            "preStop",
+        ),
+    ],
+)
+def test_a_stand_ins_rollout_gap_is_a_warning_only_with_evidence(edits, severity, advice):
+    (gap,) = shown_by(timeline_of("shutdown"), subject_of("shutdown", *edits))
+    assert (gap.severity, advice in gap.fix, "maxUnavailable" in gap.fix) == (severity, True, False)
+
+
+def test_a_selector_conflict_is_a_warning_only_on_aks():
+    timeline, subject = timeline_of("widgets.enforcer"), subject_of("widgets.enforcer")
+    assert [shown_by(timeline, subject, on_aks=each)[0].severity for each in (False, True)] == ["info", "warning"]
+
+
+def test_a_server_that_is_rarely_down_is_not_told_to_be_so():
+    (finding,) = found("careful.outage")
+    assert (finding.id, finding.severity, finding.server) == ("blocks-bystanders", "info", "Deployment tagger/tagger")
+
+
+def test_a_deadlock_is_reported_once_at_its_worst():
+    outage = judge(timeline_of("widgets.outage"))
+    restored = judge([events.Action(t=0, verb="restore").as_event(), *outage.timeline])
+
+    def severities(*outcomes):
+        return [
+            each.severity for each in findings(outcomes, subject_of("widgets.outage")) if each.id == "self-deadlock"
+        ]
+
+    assert (severities(restored), severities(restored, outage)) == (["warning"], ["error"])
+
+
+def test_a_server_that_does_not_come_up_with_nothing_refused_is_no_deadlock():
+    timeline = [each for each in timeline_of("tls-secret") if each.subject != "secrets"]
+    assert {"never-answers", "self-deadlock"} & {each.id for each in found("tls-secret", timeline)} == {"never-answers"}
+
+
+def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():
+    at_a_url = ("service: {name: gate, namespace: acme, path: /check}", "url: https://far.invalid")
+    assert shown_by(timeline_of("shutdown"), subject_of("shutdown", at_a_url)) == []
 
 
 def test_what_is_left_behind_without_a_refusal_is_not_the_webhooks_doing():
@@ -113,14 +165,14 @@ def test_what_is_left_behind_without_a_refusal_is_not_the_webhooks_doing():
 
 def test_a_timeline_that_ends_in_the_harness_failing_raises_nothing():
     failure = events.HarnessError(t=999, text="the node is gone").as_event()
-    outcome, subject = judge(timeline_of("widgets.outage")), subject_of("widgets")
+    outcome, subject = judge(timeline_of("widgets.outage")), subject_of("widgets.outage")
     assert findings([outcome], subject)
     assert findings([judge([*outcome.timeline, failure])], subject) == []
 
 
 def test_a_secret_that_is_part_of_a_webhooks_name_moves_no_finding():
     secret = {"data": {"name": base64.b64encode(b"widgets.example").decode()}}
-    outcome, subject = judge(timeline_of("widgets.cold-start")), subject_of("widgets")
+    outcome, subject = judge(timeline_of("widgets.cold-start")), subject_of("widgets.outage")
     redacted = Redactor([secret]).outcome(outcome)
     assert 'webhook "[redacted].com"' in " ".join(each.text for each in redacted.timeline)
     assert [each.webhook for each in findings([redacted], subject)] == [
@@ -129,14 +181,14 @@ def test_a_secret_that_is_part_of_a_webhooks_name_moves_no_finding():
 
 
 def test_coverage_is_read_from_the_timeline():
-    subject = subject_of("widgets")
+    subject = subject_of("widgets.outage")
     covered = {each.name: each.exercised for each in coverage([judge(timeline_of("widgets.enforcer"))], subject)}
     assert [name for name, exercised in covered.items() if not exercised] == ["never.example.com"]
     unproved = [each for each in timeline_of("widgets.enforcer") if each.kind != "webhook-exercised"]
     assert not any(each.exercised for each in coverage([judge(unproved)], subject))
 
 
-@pytest.mark.parametrize("recording", sorted(path.stem for path in RECORDED.glob("*.jsonl")))
+@pytest.mark.parametrize("recording", RECORDINGS)
 def test_an_event_keeps_its_json_through_its_model(recording):
     timeline = timeline_of(recording)
     assert [events.typed(each).as_event() for each in timeline] == timeline

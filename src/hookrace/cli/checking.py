@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hookrace.check import run_check, situations
+from hookrace.check import choose, run_check
 from hookrace.cli import options
 from hookrace.cluster.settings import Settings
 from hookrace.machine.pins import DEFAULT_KUBERNETES
@@ -20,8 +20,16 @@ def check(
     ],
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="SITUATION,...", help="cold-start, rollout, rotation, outage, enforcer, uninstall."),
+        typer.Option(
+            metavar="SITUATION,...",
+            help="cold-start, rollout, rotation, outage, hang, drain, restore, enforcer, uninstall.",
+        ),
     ] = None,
+    then: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="A part of the install that is applied once the rest is up. Repeatable."),
+    ] = None,
+    platform: Annotated[str | None, typer.Option(metavar="NAME", help="aks: warn of what matters only there.")] = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
     images: options.Images = None,
@@ -36,8 +44,8 @@ def check(
     threshold = options.one_of("--fail-on", fail_on, (*SEVERITIES, "never"))
     settings = Settings(kubernetes, node_image, kind_bin, kubectl_bin)
     store.ensure_writable(out)
-    chosen = situations(only or [])
-    subject = Subject.read(*paths, namespace=namespace, images=images or (), probes=probes or ())
+    chosen = choose(only or [], platform)
+    subject = Subject.read(*paths, namespace=namespace, images=images or (), probes=probes or (), then=then or ())
     with Session(settings) as session:
         result = run_check(subject, chosen, session)
     result.fail_on = None if threshold == "never" else threshold

@@ -83,11 +83,18 @@ class Api:
         self._presence = presence or endpoint.Presence()
         self._resources: dict[tuple[str, str], Object] = {}
         self.agent = "hookrace"
+        self._headers: list[tuple[str, str]] = []
 
     def as_agent(self, agent: str) -> Self:
         """The same connections under another User-Agent, by which the audit log tells callers apart."""
         other = copy.copy(self)
         other.agent = agent
+        return other
+
+    def with_headers(self, *headers: tuple[str, str]) -> Self:
+        """The same connections, sending these too. A name may be repeated."""
+        other = copy.copy(self)
+        other._headers = [*self._headers, *headers]
         return other
 
     def request(
@@ -237,12 +244,14 @@ class Api:
     ) -> urllib3.BaseHTTPResponse:
         if why := self._presence.why_gone():
             raise Unreachable(why)
+        sent = urllib3.HTTPHeaderDict({"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})})
+        sent.extend(self._headers)
         try:
             response = self._pool.request(
                 method,
                 f"{self._host}{path}?{urlencode(query or {})}",
                 body=None if body is None else json.dumps(body),
-                headers={"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})},
+                headers=sent,
                 timeout=timeout,
                 preload_content=preload,
             )

@@ -38,14 +38,16 @@ KUBELET_ACCESS = {
     "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "kube-apiserver-kubelet-client"}],
 }
 
+_WRITES = ["create", "update", "patch", "delete", "deletecollection"]
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
-    "omitStages": ["RequestReceived"],
+    "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [
+        {"level": "Metadata", "verbs": _WRITES, "users": ["kubernetes-admin"]},  # a probe may be an Event
         {"level": "None", "resources": [{"group": group, "resources": ["events"]} for group in ("", "events.k8s.io")]},
-        {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+        {"level": "Metadata", "verbs": _WRITES},
     ],
 }
 

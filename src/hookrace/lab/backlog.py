@@ -1,5 +1,6 @@
 """Writes that did not go in. They are tried again each second while the rest goes on, as GitOps tools do."""
 
+import threading
 from collections.abc import Callable, Collection
 
 from hookrace.kube import Object, ObjectRef, describe
@@ -9,6 +10,7 @@ from hookrace.lab.state import LabState
 class Backlog:
     def __init__(self, state: LabState) -> None:
         self._state, self._started = state, False
+        self._retrying = threading.Lock()
         self._pending: dict[ObjectRef, tuple[Object, Callable[[], bool]]] = {}
 
     def __contains__(self, obj: Object) -> bool:
@@ -28,12 +30,17 @@ class Backlog:
         for obj in [each for each, _ in list(self._pending.values())] if among is None else among:
             self._wait_for(obj, timeout)
 
+    def drop(self) -> None:
+        with self._retrying:
+            self._pending.clear()
+
     def _wait_for(self, obj: Object, timeout: float | None) -> None:
         what = f"a write to {describe(obj)} to be admitted"
         self._state.wait(lambda: obj not in self, what, "write", about=obj, timeout=timeout)
 
     def _retry(self) -> None:
         while not self._state.closed.wait(1):
-            for ref, (_, attempt) in list(self._pending.items()):
-                if attempt():
-                    del self._pending[ref]
+            with self._retrying:
+                for ref, (_, attempt) in list(self._pending.items()):
+                    if attempt():
+                        del self._pending[ref]

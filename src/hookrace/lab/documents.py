@@ -82,7 +82,7 @@ class Documents:
         """In file order, as `kubectl delete -f` does."""
         self._state.record(events.Action(text="the install is deleted in file order", verb="uninstall"))
         documents = [each for each in self._install.documents if self._is_deleted_with_the_install(each)]
-        for document in documents:
+        for document in sorted(documents, key=lambda each: -each.stage):  # what came later goes first
             self._delete(document.obj, timeout)
         try:
             self._state.wait(

@@ -5,36 +5,32 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Literal
 
 from hookrace import events
 from hookrace.errors import InputError
 from hookrace.lab import traffic
-from hookrace.lab.documents import Documents
+from hookrace.lab.contradictions import Trial
+from hookrace.lab.disruptions import Drain, hang
 from hookrace.lab.parts import Parts
-from hookrace.lab.prober import Prober
-from hookrace.lab.servers import Servers
+from hookrace.lab.placed import Placed
 from hookrace.result import Event
-from hookrace.subject.installable import Installable
 
 TIMEOUT = 90
+# "auto" is TIMEOUT, and as much more as the manifests' own probes and grace periods allow.
+Timeout = float | Literal["auto"] | None
 # A real server may fail on an object that hookrace made up. That must not keep the other webhooks from being tested.
 _PATIENCE_SECONDS = 20
-
-
-class Placed:
-    """An install's parts in one lab."""
-
-    def __init__(self, parts: Parts, install: Installable) -> None:
-        self.install = install
-        self.servers, self.prober = Servers(parts, install.servers), Prober(parts, install)
-        self.documents = Documents(parts, install, self.servers)
 
 
 class Installed:
     """What `lab.install` returns. A wait that reaches its `timeout`, in seconds, ends the variant as `stuck`."""
 
-    def __init__(self, parts: Parts, placed: Callable[[], Placed]) -> None:
-        self._state, self._waits, self._place = parts.state, parts.waits, placed
+    def __init__(
+        self, parts: Parts, placed: Callable[[], Placed], repaired: Callable[[], Placed] | None = None
+    ) -> None:
+        self._parts, self._state, self._waits = parts, parts.state, parts.waits
+        self._place, self._install_repaired = placed, repaired
 
     @cached_property
     def _placed(self) -> Placed:
@@ -45,9 +41,9 @@ class Installed:
         """The webhooks that have answered a probe, by the API server's own call counters."""
         return [each.name for each in self._placed.install.webhooks if each.key in self._placed.prober.witnesses]
 
-    def wait_until_answering(self, timeout: float | None = TIMEOUT) -> None:
+    def wait_until_answering(self, timeout: Timeout = "auto") -> None:
         """Wait until the servers are rolled out, real calls go through, and refused documents are in."""
-        placed = self._placed
+        placed, timeout = self._placed, self._seconds(timeout)
         with self._state.busy(timed=True):
             placed.servers.wait_until_up(timeout)
             for configuration in placed.install.configurations:
@@ -66,16 +62,65 @@ class Installed:
         prober = self._placed.prober
         probes = prober.usable or [each for each in self._placed.install.probes.probes if each.is_creation]
         with self._state.busy(timed=True):
-            return [self._state.event(prober.send_and_record(each)) for each in probes if own or each.audience != "own"]
+            sent = prober.send_and_record([each for each in probes if own or each.audience != "own"])
+        return [self._state.event(each) for each in sent]
 
-    def restart(self, timeout: float | None = TIMEOUT) -> None:
+    def repair(self, timeout: Timeout = "auto") -> None:
+        """Where the input contradicts itself, send calls and record those that fail. Then install it repaired."""
+        placed, timeout = self._placed, self._seconds(timeout)
+        if not placed.install.contradictions or not self._install_repaired:
+            return
+        with self._state.busy(timed=True):
+            Trial(self._parts, placed).run(timeout)
+            self._state.record(events.Action(text="the install is repaired, and written again", verb="repair"))
+            self._waits.backlog.drop()
+            for configuration in placed.install.configurations:  # or its broken webhooks might refuse the repair
+                self._parts.writer.delete(configuration, timeout)
+                self._waits.gone(configuration, timeout=timeout)
+            self._placed = self._install_repaired()
+
+    def renew_certificates(self, *, merged_bundles: bool = True) -> None:
+        """Renew as the install's own Issuers would: only a SelfSigned one brings a new CA.
+
+        cert-manager keeps the old CA in each caBundle. Before 1.19 it did not: that is `merged_bundles=False`.
+        """
+        self._state.record(events.Action(lane="certificate", text="the certificates are renewed", verb="renew"))
+        if not merged_bundles:
+            self._state.record(events.BundlesReplaced(lane="certificate", text="no caBundle keeps an earlier CA"))
+        self._parts.issuer.renew(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves=True)
+        with self._state.busy(timed=True):
+            for configuration in self._placed.install.configurations if merged_bundles else ():
+                self._waits.in_force(configuration, with_bundle=True, timeout=TIMEOUT)
+
+    @contextmanager
+    def hanging(self) -> Iterator[None]:
+        """For as long as the `with` block lasts, the servers take calls and never answer."""
+        pods = self._placed.servers.pods
+        with self._state.busy(timed=True):
+            hang(self._state, pods, on=True)
+        self._state.record(events.Action(text="the servers hang", verb="hang"))
+        yield
+        with self._state.busy(timed=True):
+            hang(self._state, pods, on=False)
+        self._state.record(events.Action(text="the servers answer again"))
+
+    def evict(self, timeout: Timeout = "auto") -> None:
+        """Evict the servers' pods, as a node drain does. It returns once each is evicted, or never could be."""
+        self._state.record(events.Action(text="the servers' pods are evicted", verb="evict"))
+        timeout, pods = self._seconds(timeout, replacing=True), self._placed.servers.pods
+        evicted = Drain(self._state, pods).run(timeout)
+        self._placed.servers.wait_until_replaced(evicted, timeout)
+
+    def restart(self, timeout: Timeout = "auto") -> None:
         """Roll the servers, as `kubectl rollout restart` does, and wait until only the new pods are left."""
+        timeout = self._seconds(timeout, replacing=True)
         self._placed.servers.restart(timeout)
         self._placed.servers.wait_until_up(timeout)
 
-    def stop(self, timeout: float | None = TIMEOUT) -> None:
+    def stop(self, timeout: Timeout = "auto") -> None:
         """Scale the servers to zero. Returns only once none can answer."""
         servers, prober = self._placed.servers, self._placed.prober
+        timeout = self._seconds(timeout, replacing=True)
         self._state.record(events.Action(text="the servers are stopped", verb="stop"))
         servers.switch(on=False, timeout=timeout)
         servers.wait_until_told_to_stop(timeout)
@@ -90,7 +135,7 @@ class Installed:
         self._placed.servers.switch(on=True, timeout=timeout)
 
     @contextmanager
-    def stopped(self, timeout: float | None = TIMEOUT) -> Iterator[None]:
+    def stopped(self, timeout: Timeout = "auto") -> Iterator[None]:
         """`stop` before the `with` block, and `start` after it."""
         self.stop(timeout)
         yield
@@ -123,8 +168,17 @@ class Installed:
         """By server-side apply, without force. A conflict over a namespaceSelector goes on the timeline."""
         self._placed.documents.apply_configurations_again()
 
-    def uninstall(self, timeout: float = 45) -> None:
+    def uninstall(self, timeout: float | Literal["auto"] = "auto") -> None:
         """Delete the documents in file order, and wait until they are gone."""
+        if timeout == "auto":
+            graces = (
+                each.conduct.grace_seconds if each.real else each.conduct.lingers
+                for each in self._placed.install.servers
+            )
+            timeout = TIMEOUT / 2 + max(graces, default=0)
         with self._state.busy(timed=True):
             self._placed.prober.delete_what_was_created()
             self._placed.documents.delete(timeout)
+
+    def _seconds(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
+        return TIMEOUT + self._placed.servers.allowance(replacing=replacing) if timeout == "auto" else timeout

@@ -1,16 +1,17 @@
 """From what a scenario asks to install, to the installer's steps and a handle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hookrace import events
-from hookrace.definition.ordering import ORDERINGS, Ordering, Phase
+from hookrace.definition.ordering import FILE_ORDER, ORDERINGS, Ordering, Phase
 from hookrace.errors import InputError, RejectedInput
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of, reference
 from hookrace.lab import installer
-from hookrace.lab.installed import TIMEOUT, Installed, Placed
+from hookrace.lab.installed import TIMEOUT, Installed
 from hookrace.lab.parts import Parts
+from hookrace.lab.placed import Placed
 from hookrace.lab.workload import WorkloadWriter
 from hookrace.subject import toy
 from hookrace.subject.adapt.pods import SERVING_KINDS, is_workload
@@ -69,15 +70,16 @@ class Installing:
                 installed.wait_until_answering()
             return installed
         placed = self._place(subject)
-        installed, documents = Installed(self._parts, lambda: placed), placed.documents
-        steps = installer.Steps(documents.write, documents.wait_ready, placed.servers.includes, partial(_prove, placed))
+        installed = Installed(self._parts, lambda: placed, partial(self._repaired, subject))
         if any(each.mounts_early for each in placed.install.servers):
             self._state.control(placed.servers.prompt_early_mounts)
         if ordering is None:
-            self._without_races(placed, steps)
+            self._without_races(placed)
             installed.wait_until_answering()
+        elif ordering[0] is FILE_ORDER:
+            self._stage_by_stage(placed)
         else:
-            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, steps)
+            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, _steps(placed))
         return installed
 
     def workload(self, subject: Subject, behaviour: str, *, until_admitted: bool) -> None:
@@ -107,8 +109,46 @@ class Installing:
             readiness=overrides.readiness or "tls",
         )
 
-    def _without_races(self, placed: Placed, steps: installer.Steps) -> None:
+    def _stage_by_stage(self, placed: Placed) -> None:
+        """Each `--then` part follows once what came before it is up, as after `helm --wait`."""
+        install, timeout = placed.install, TIMEOUT + placed.servers.allowance(replacing=False)
+        written: list[Object] = []
+        for stage in sorted({each.stage for each in install.documents}):
+            self._parts.waits.backlog.wait(timeout, among=written)
+            up = [each for each in install.servers if ObjectRef.of(each.workload) in map(ObjectRef.of, written)]
+            for server in () if any(each.certain for each in install.contradictions) else up:
+                placed.servers.wait_until_ready(server, timeout)
+            registered = [each for each in install.configurations if each in written]
+            if up and len(up) == len(install.servers) and registered and not install.contradictions:
+                for configuration in registered:
+                    self._parts.waits.in_force(configuration, with_bundle=True, timeout=timeout)
+                placed.prober.wait_until_calls_pass(install.probes.probes, timeout)
+            objects = [each.obj for each in install.documents if each.stage == stage]
+            installer.install(self._parts, objects, [FILE_ORDER], _steps(placed))
+            written += objects
+
+    def _repaired(self, subject: Subject) -> Placed:
+        """Over the install as written."""
+        broken, placed = self._place(subject).install, self._place(subject.with_overrides(repair=True))
+        keys = {key for each in broken.contradictions if each.id == "wrong-certificate" for key in each.callers}
+        stale = [(server, pod) for server, pod in placed.servers.pods if keys.intersection(server.webhooks)]
+        placed.documents.write_prerequisites()
+
+        def restart_once_issued() -> None:
+            """A running pod would see its new certificate only at the kubelet's next sync."""
+            for server, pod in stale:
+                secret = reference("v1", "Secret", server.secret_name, server.namespace)
+                issued = partial(self._parts.issuer.has_issued, secret)
+                self._state.wait(issued, f"a new certificate for {server.name}", "certificate", timeout=TIMEOUT)
+                self._parts.writer.delete(pod, TIMEOUT)
+            placed.servers.wait_until_replaced([pod for _, pod in stale], TIMEOUT)
+
+        self._without_races(placed, restart_once_issued)
+        return placed
+
+    def _without_races(self, placed: Placed, meanwhile: Callable[[], None] = lambda: None) -> None:
         """The webhooks come into force only once their servers are up."""
+        steps = _steps(placed)
         objects, configurations = [each.obj for each in placed.install.documents], placed.install.configurations
         first = [each for each in objects if each["kind"] not in CONFIGURATION_KINDS]
         if any(each.real for each in placed.install.servers):  # it may not be ready until it has filled in caBundle
@@ -117,7 +157,8 @@ class Installing:
                 for each in configurations
             ]
         installer.install(self._parts, first, _ALL_AT_ONCE, steps)
-        placed.servers.wait_until_up(TIMEOUT)
+        meanwhile()
+        placed.servers.wait_until_up(TIMEOUT + placed.servers.allowance(replacing=False))
         installer.install(self._parts, configurations, _CONFIGURATIONS, steps)
 
     def _place(self, subject: Subject) -> Placed:
@@ -168,6 +209,11 @@ class Installing:
         return Installable(
             manifest.documents, manifest.webhooks, servers_in(manifest), replace(plan, probes=ours), from_files=False
         )
+
+
+def _steps(placed: Placed) -> installer.Steps:
+    documents = placed.documents
+    return installer.Steps(documents.write, documents.wait_ready, placed.servers.includes, partial(_prove, placed))
 
 
 def _prove(placed: Placed) -> None:

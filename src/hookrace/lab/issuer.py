@@ -24,9 +24,9 @@ from hookrace.kube import (
     namespace_of,
     reference,
 )
-from hookrace.lab.pki import Authority
+from hookrace.lab.signers import Signers, is_ca
 from hookrace.lab.state import LabState
-from hookrace.labels import ADDED, INJECT_FROM, SECRET_KEYS
+from hookrace.labels import ADDED, ALSO_TRUST, INJECT_FROM, SECRET_KEYS
 
 _CONFIRMED = "hookrace.dev/confirmed-generation"
 _CONFIRM_SECONDS = 0.3
@@ -39,8 +39,8 @@ class Issuer:
         self._state = state
         self.certificate_lag = self.injection_lag = 0.0
         self.may_issue: Callable[[], bool] = lambda: True
-        self._authority = Authority()
-        self._bundle = self._authority.pem
+        self._signers = Signers(state)
+        self._roots: dict[ObjectRef, bytes] = {}  # what each Certificate's `ca.crt` holds
         self._due: dict[tuple[object, ...], float | None] = {}  # None once done
         self._lock = threading.Lock()
 
@@ -49,13 +49,12 @@ class Issuer:
         recorder = self._state.recorder
         with self._lock:
             for obj in recorder.every("Issuer", "ClusterIssuer", "Certificate"):
-                if has_condition(obj, "Ready"):
-                    continue
                 if obj["kind"] == "Certificate":
-                    issued = self._after(self.certificate_lag, obj, "issue", self._write_secret, self.may_issue())
-                    if not issued:
+                    allowed = self.may_issue() and self._signers.is_ready_for(obj)
+                    if not self._after(self.certificate_lag, obj, "issue", self._write_secret, allowed):
                         continue
-                if ADDED not in labels_of(obj):  # a write that the real install never makes must not meet its webhook
+                # A write that the real install never makes must not meet its webhook.
+                if ADDED not in labels_of(obj) and not has_condition(obj, "Ready"):
                     self._after(0, obj, "ready", self._mark_ready)
             for obj in recorder.every(*CONFIGURATION_KINDS):
                 if (bundle := self._bundle_for(obj)) and not _has_bundle(obj, bundle):
@@ -67,17 +66,16 @@ class Issuer:
                     self._after(self.injection_lag, obj, bundle, self._inject_conversion)
             return min((left for due in self._due.values() if due and (left := due - time.time()) > 0), default=None)
 
-    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None) -> None:
+    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves: bool = False) -> None:
+        """With `leaves`, CA Certificates are left alone, and only a self-signed leaf gets a new CA."""
         with self._lock:
             if new_ca:
-                self._authority = Authority()
-            earlier = [
-                base64.b64decode(dig(each, "data", "ca.crt", default="")) for each in self._state.recorder.secrets
-            ]
-            self._bundle = b"".join(dict.fromkeys([self._authority.pem, *(earlier if keep_old_ca else [])]))
-            for certificate in self._state.recorder.every("Certificate"):
+                self._signers.replace(only_self_signed=leaves)
+            for certificate in self._signers.top_down(self._state.recorder.every("Certificate")):
+                if leaves and (is_ca(certificate) or ADDED in labels_of(certificate)):
+                    continue
                 try:
-                    self._write_secret(certificate, seconds)
+                    self._write_secret(certificate, seconds, keep_old_ca)
                 except Refused as refusal:  # by a webhook that the first renewal has broken; the audit log has it
                     if not refusal.by_webhook:
                         raise
@@ -87,17 +85,40 @@ class Issuer:
         confirmed = annotations_of(configuration).get(_CONFIRMED) == str(configuration["metadata"]["generation"])
         return bool(bundle and _has_bundle(configuration, bundle) and confirmed)
 
+    def will_issue(self, secret: Object) -> bool:
+        """Whether a Certificate that exists fills it, and so does each CA and Issuer above that."""
+        certificates = self._state.recorder.every("Certificate")
+        filling = [each for each in certificates if ObjectRef.of(_secret_of(each)) == ObjectRef.of(secret)]
+        return any(self._signers.can_ever_sign(each, certificates) for each in filling)
+
+    def has_issued(self, secret: Object) -> bool:
+        """For its Certificate as that is now."""
+        for each in self._state.api.items(
+            reference("cert-manager.io/v1", "Certificate", namespace=namespace_of(secret))
+        ):
+            if ObjectRef.of(_secret_of(each)) == ObjectRef.of(secret):
+                return self._due.get(_job(each, "issue"), 0) is None
+        return False
+
+    def will_inject(self, obj: Object) -> bool:
+        return any(each and self.will_issue(_secret_of(each)) for each in self._sources(obj)[:1])
+
+    def _sources(self, obj: Object) -> list[Object | None]:
+        annotations = annotations_of(obj)
+        names = [annotations.get(INJECT_FROM, ""), *annotations.get(ALSO_TRUST, "").split(",")]
+        refs = (each.partition("/") for each in names if each)
+        return [self._state.recorder.latest(reference("cert-manager.io/v1", "Certificate", b, a)) for a, _, b in refs]
+
     def _bundle_for(self, obj: Object) -> str | None:
-        namespace, _, name = annotations_of(obj).get(INJECT_FROM, "").partition("/")
-        certificate = self._state.recorder.latest(reference("cert-manager.io/v1", "Certificate", name, namespace))
-        secret = certificate and self._state.recorder.latest(_secret_of(certificate))
-        bundle: str | None = dig(secret, "data", "ca.crt")
-        return bundle
+        secrets = [each and self._state.recorder.latest(_secret_of(each)) for each in self._sources(obj)]
+        bundles = [dig(each, "data", "ca.crt") for each in secrets]
+        if not bundles or not all(bundles):
+            return None
+        return base64.b64encode(b"".join(map(base64.b64decode, dict.fromkeys(bundles)))).decode()
 
     def _after(self, lag: float, obj: Object, detail: str, act: Callable[[Object], None], allowed: bool = True) -> bool:
         """Act once, `lag` seconds after first being asked to. True when that is done."""
-        # An object that is written again has a new generation, and may have lost what we put there.
-        job = (ObjectRef.of(obj), *(str(dig(obj, "metadata", key)) for key in ("uid", "generation")), detail)
+        job = _job(obj, detail)
         due = self._due.setdefault(job, time.time() + lag)
         if due is None:
             return True
@@ -113,17 +134,23 @@ class Issuer:
                     self._state.record(events.RanLate(text=text))
         return self._due[job] is None
 
-    def _write_secret(self, certificate: Object, seconds: float | None = None) -> None:
-        spec = certificate["spec"]
-        lifetime = seconds or _go_duration(spec.get("duration", "2160h"))
-        cert, key = self._authority.issue(spec.get("dnsNames", []), spec.get("ipAddresses", []), lifetime)
-        files = {"tls.crt": cert, "tls.key": key, "ca.crt": self._bundle}
+    def _write_secret(self, certificate: Object, seconds: float | None = None, keep_old_ca: bool = False) -> None:
+        spec, ca, ref = certificate["spec"], self._signers.ca_for(certificate), ObjectRef.of(certificate)
+        lifetime, usages = seconds or _go_duration(spec.get("duration", "2160h")), spec.get("usages", [])
+        serves = "client auth" not in usages or bool({"server auth", "any"} & set(usages))
+        names = spec.get("dnsNames", []), spec.get("ipAddresses", [])
+        cert, key = ca.own_files if is_ca(certificate) else ca.issue(*names, lifetime, serves=serves)
+        earlier = self._roots.get(ref, b"") if keep_old_ca else b""
+        self._roots[ref] = earlier if ca.root in earlier else ca.root + earlier
+        files = {"tls.crt": cert, "tls.key": key, "ca.crt": self._roots[ref]}
         files |= {
             alias: files[name] for alias, name in json.loads(annotations_of(certificate).get(SECRET_KEYS, "{}")).items()
         }
         secret = _secret_of(certificate) | {
             "data": {name: base64.b64encode(each).decode() for name, each in files.items()}
         }
+        template = dig(spec, "secretTemplate", default={})
+        secret["metadata"] |= {field: template[field] for field in ("labels", "annotations") if field in template}
         self._state.api.apply(secret, manager="hookrace-issuer")
 
     def _mark_ready(self, obj: Object) -> None:
@@ -148,6 +175,11 @@ class Issuer:
     def _inject_conversion(self, definition: Object) -> None:
         client = {"caBundle": self._bundle_for(definition)}
         self._state.api.patch(definition, {"spec": {"conversion": {"webhook": {"clientConfig": client}}}})
+
+
+def _job(obj: Object, detail: str) -> tuple[object, ...]:
+    """An object that is written again has a new generation, and may have lost what we put there."""
+    return ObjectRef.of(obj), *(str(dig(obj, "metadata", key)) for key in ("uid", "generation")), detail
 
 
 def _has_bundle(configuration: Object, bundle: str) -> bool:

@@ -24,24 +24,33 @@ class IssuedCertificate:
 
 
 class Authority:
-    def __init__(self) -> None:
+    """A root, or an intermediate below `parent`."""
+
+    def __init__(self, parent: "Authority | None" = None) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name(f"hookrace stand-in CA {secrets.token_hex(4)}")
-        self.pem = self._sign(self._name, self._key, _YEAR, [x509.BasicConstraints(ca=True, path_length=None)])
+        self.pem = (parent or self)._sign(
+            self._name, self._key, _YEAR, [x509.BasicConstraints(ca=True, path_length=None)]
+        )
+        self.root: bytes = parent.root if parent else self.pem
+        self.intermediates: bytes = self.pem + parent.intermediates if parent else b""
+
+    @property
+    def own_files(self) -> tuple[bytes, bytes]:
+        """Its own certificate and key."""
+        return self.intermediates or self.pem, _pem(self._key)
 
     def issue(
-        self, dns_names: Sequence[str], addresses: Sequence[str] = (), seconds: float = _YEAR
+        self, dns_names: Sequence[str], addresses: Sequence[str] = (), seconds: float = _YEAR, *, serves: bool = True
     ) -> tuple[bytes, bytes]:
         """A certificate and its key."""
         key = ec.generate_private_key(ec.SECP256R1())
         names: list[x509.GeneralName] = [x509.DNSName(each) for each in dns_names]
         names += [x509.IPAddress(ipaddress.ip_address(each)) for each in addresses]
-        extensions: list[x509.ExtensionType] = [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])]
+        usage = ExtendedKeyUsageOID.SERVER_AUTH if serves else ExtendedKeyUsageOID.CLIENT_AUTH
+        extensions: list[x509.ExtensionType] = [x509.ExtendedKeyUsage([usage])]
         extensions += [x509.SubjectAlternativeName(names)] if names else []
-        key_pem = key.private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        return self._sign(_name("hookrace webhook"), key, seconds, extensions), key_pem
+        return self._sign(_name("hookrace webhook"), key, seconds, extensions) + self.intermediates, _pem(key)
 
     def _sign(
         self,
@@ -62,6 +71,12 @@ class Authority:
         for extension in extensions:
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
         return builder.sign(self._key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+
+def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
 
 
 def _name(common_name: str) -> x509.Name:

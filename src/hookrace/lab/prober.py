@@ -2,10 +2,13 @@
 
 import re
 import time
+import uuid
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hookrace import events
 from hookrace.cluster.api import Api, Refused, is_call_failure
@@ -13,11 +16,13 @@ from hookrace.kube import Object, name_of, namespace_of
 from hookrace.lab.parts import Parts
 from hookrace.subject.installable import Installable
 from hookrace.subject.probes import Probe
+from hookrace.subject.probes.requests import OPERATIONS, TOUCH, body_of
 
 _CALLS = re.compile(
     r'^apiserver_admission_webhook_admission_duration_seconds_count\{name="([^"]+)".*type="(\w+)"\} (\S+)', re.M
 )
-_TOUCH = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
+_GATEWAY_TIMEOUT = 504
+_CONNECTION_OPTIONS = {"command": "true", "stdout": "true", "ports": "1"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class _Fate:
     refusal: str
     refused_by: str  # the webhook whose failed call caused the refusal
     skipped: list[str]  # those that failed open
+    reason: str = ""  # why the first of those did
+    seconds: float = 0
+    timed_out: bool = False
 
     @property
     def problem(self) -> str:
@@ -57,6 +65,12 @@ class Prober:
 
         self._state.wait(answering, "the webhooks to answer", "answer", timeout=timeout, poll=0.5)
 
+    def wait_until_calls_pass(self, probes: Sequence[Probe], timeout: float | None) -> None:
+        """Of the configurations that are in force so far. It proves nothing about the others."""
+        creations = [each for each in probes if each.is_creation]
+        passing = lambda: not any(map(self._call_fails, creations))  # noqa: E731
+        self._state.wait(passing, "the webhooks to answer", "answer", timeout=timeout, poll=0.5)
+
     def fewest(self) -> list[Probe]:
         """As few as reach every webhook that was reached."""
         return list({each.label: each for each in self.witnesses.values()}.values())
@@ -65,19 +79,37 @@ class Prober:
         return all(map(self._call_fails, self.fewest()))
 
     def send(self, probe: Probe) -> None:
-        send(self._state.api, probe, self._as_sent(probe.obj), dry_run=True)
+        send(self._as_caller(self._state.api, probe), probe, self._as_sent(probe.obj), dry_run=True)
 
-    def send_and_record(self, probe: Probe) -> events.ProbeSent:
+    def send_and_record(self, probes: Sequence[Probe]) -> list[events.ProbeSent]:
+        """All at once, since each may wait out a timeout."""
+        with ThreadPoolExecutor(max(len(probes), 1)) as pool:
+            fates = list(pool.map(partial(self._fate, self._state.api), probes))
+        return [self._record(probe, fate) for probe, fate in zip(probes, fates, strict=True)]
+
+    def failure_of(self, probe: Probe, key: str) -> str:
+        """Send it, and return why its call to that webhook failed. Empty if it did not."""
+        problem = "" if probe.is_creation else self._create(probe.obj)
+        fate = _Fate(problem, "", []) if problem else self._fate(self._state.api, probe)
+        if key in self._counters and self._counters[key][0] in fate.skipped:
+            return f"{fate.problem}: {fate.reason}" if fate.reason else fate.problem
+        return fate.refusal if is_call_failure(fate.refusal) else ""
+
+    def _record(self, probe: Probe, fate: _Fate) -> events.ProbeSent:
         """Put what became of a probe on the timeline, together with whose request it stands for."""
-        fate, words = self._fate(self._state.api, probe), "not affected"
+        words = "timed out" if fate.timed_out else "not affected"
         if fate.refused_by:
             words = f"refused by {fate.refused_by}"
         elif fate.skipped:
             words = f"admitted without {', '.join(fate.skipped)}"
         sent = events.ProbeSent(
             lane="workload",
-            text=f"{probe.label}: {words}",
-            bad=bool(fate.refused_by or fate.skipped),
+            namespace=namespace_of(probe.obj),
+            text=f"{probe.label}: {words}" + (f", after {fate.seconds:.0f} s" if fate.seconds >= 1 else ""),
+            bad=bool(fate.refused_by or fate.skipped or fate.timed_out),
+            resource=probe.resource,
+            seconds=fate.seconds,
+            timed_out=fate.timed_out,
             label=probe.label,
             audience=probe.audience,
             aimed_at=probe.aimed_at,
@@ -142,22 +174,37 @@ class Prober:
 
     def _as_sent(self, obj: Object) -> Object:
         """On a shared cluster, our webhooks take a cluster-scoped object only by its label."""
-        return obj if self._state.exclusive or namespace_of(obj) else self._state.owned(obj)
+        return obj if self._state.exclusive or namespace_of(obj) or not name_of(obj) else self._state.owned(obj)
+
+    def _as_caller(self, api: Api, probe: Probe) -> Api:
+        caller = probe.caller
+        # A node may write only its own objects, and on a shared cluster they have other names.
+        if caller is None or (
+            "system:nodes" in caller.groups and probe.audience == "system" and not self._state.exclusive
+        ):
+            return api
+        groups = (("Impersonate-Group", each) for each in caller.groups)
+        return api.with_headers(("Impersonate-User", caller.username), *groups)
 
     def _call_fails(self, probe: Probe) -> bool:
         return is_call_failure(self._fate(self._state.uncounted_api, probe).problem)
 
     def _fate(self, api: Api, probe: Probe) -> _Fate:
         self._state.check()
-        seen, message = len(self._state.recorder.observed), ""
+        seen, message, code, audit_id = len(self._state.recorder.observed), "", 0, str(uuid.uuid4())
+        api, began = self._as_caller(api, probe).with_headers(("Audit-ID", audit_id)), time.monotonic()
         try:
             send(api, probe, self._as_sent(probe.obj), dry_run=True)
         except Refused as refusal:
+            code = refusal.code
             message = "" if refusal.reason == "AlreadyExists" else refusal.message  # found out only after admission
+        seconds = round(time.monotonic() - began, 1)
         self._state.observer.audit.catch_up()
-        mine = [each for each in self._state.recorder.of(events.Admission, seen) if each.dry_run]
+        mine = [each for each in self._state.recorder.of(events.Admission, seen) if each.audit_id == audit_id]
         refused_by = next((each.webhook for each in mine if each.result == "refused"), "")
-        return _Fate(message, refused_by, [name for each in mine if not refused_by for name in each.failed_open])
+        skipped = [name for each in mine if not refused_by for name in each.failed_open]
+        reason = self._state.observer.audit.reason_for_failing_open(skipped[0], time.time()) if skipped else ""
+        return _Fate(message, refused_by, skipped, reason, seconds, code == _GATEWAY_TIMEOUT)
 
     def _call_counts(self) -> Counter[tuple[str, bool]]:
         counts: Counter[tuple[str, bool]] = Counter()
@@ -167,13 +214,20 @@ class Prober:
 
 
 def send(api: Api, probe: Probe, obj: Object, *, dry_run: bool) -> None:
-    if probe.subresource == "eviction":
-        metadata = {"name": name_of(obj), "namespace": namespace_of(obj)}
-        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
-        api.request("POST", api.path(obj, "eviction"), body, query={"dryRun": "All"} if dry_run else {})
+    query = {"dryRun": "All"} if dry_run else {}
+    if probe.operation == "CONNECT":
+        try:
+            api.request("POST", api.path(obj, probe.subresource), query=_CONNECTION_OPTIONS)
+        except Refused as refusal:
+            if "does not have a host assigned" not in refusal.message:  # found out only after admission
+                raise
+    elif probe.subresource in OPERATIONS:
+        api.request("POST", api.path(obj, probe.subresource), body_of(obj, probe.subresource), query=query)
+    elif probe.subresource == "finalize":  # it takes no patch
+        api.request("PUT", api.path(obj, "finalize"), api.get(obj), query=query)
     elif probe.operation == "DELETE":
         api.delete(obj, dry_run=dry_run)
     elif probe.operation == "UPDATE":
-        api.patch(obj, {} if probe.subresource else _TOUCH, subresource=probe.subresource, dry_run=dry_run)
+        api.patch(obj, {} if probe.subresource else TOUCH, subresource=probe.subresource, dry_run=dry_run)
     else:
         api.create(obj, dry_run=dry_run)

@@ -1,5 +1,6 @@
 """The workloads that serve an install's webhooks: waiting for them, and restarting and stopping them."""
 
+import json
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -7,10 +8,12 @@ from functools import partial
 from hookrace import events
 from hookrace.kube import Object, ObjectRef, dig, has_condition, reference
 from hookrace.lab.parts import Parts
+from hookrace.observe.pods import missing_images
 from hookrace.subject.adapt import Server
 
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 _POD_SECONDS = 25
+_NEEDED_TO_START = ("pods/binding", "pods/status", "serviceaccounts/token", "certificates", "issuers")
 _NO_NODE = "hookrace.dev/no-such-node"
 # The kubelet has its own watch on a Secret, which may be behind ours. So it is prompted twice.
 _PROMPT_AFTER = (0.2, 2)
@@ -40,7 +43,26 @@ class Servers:
                 self._writer.touch(self._pods_of(server))
         return 0.1 if any(self._prompts.values()) else None
 
+    @property
+    def pods(self) -> list[tuple[Server, Object]]:
+        return [(server, pod) for server in self._servers for pod in self._staying(server)]
+
+    def allowance(self, *, replacing: bool) -> float:
+        """What the manifests' own probes and grace periods may add to a wait."""
+
+        def seconds(server: Server) -> float:
+            conduct, one_by_one = server.conduct, replacing or server.kind == "StatefulSet"
+            each = conduct.start_seconds + (conduct.grace_seconds if replacing else 0)
+            return each * (server.replicas if one_by_one else 1)
+
+        return max(map(seconds, self._servers), default=0)
+
     def wait_until_up(self, timeout: float | None) -> None:
+        self.wait_until_admitted(timeout)
+        for server in self._servers:
+            self.wait_until_ready(server, timeout)
+
+    def wait_until_admitted(self, timeout: float | None) -> None:
         """With a timeout, it gives up sooner if no pod is even admitted."""
         soon = None if timeout is None else min(timeout, _POD_SECONDS)
         if soon and len(self._servers) > 1:  # one may be refused until another is up, which is a wait and no deadlock
@@ -55,10 +77,32 @@ class Servers:
         for server in self._servers:
             what = f"a pod of {server.name} to be admitted"
             self._state.wait(partial(self._has_pod, server), what, "server-pod", about=server.workload, timeout=soon)
-        for server in self._servers:
-            if server.secret_name:
-                self._waits.certificate_in(_secret_of(server), timeout)
-            self._waits.ready(server.workload, timeout)
+
+    def wait_until_ready(self, server: Server, timeout: float | None) -> None:
+        """With a timeout, it gives up sooner if what its pod needs keeps being refused."""
+        if timeout is not None:
+            look = partial(self._starts, server, len(self._state.recorder.observed), time.monotonic() + _POD_SECONDS)
+            self._state.wait(look, f"a pod of {server.name} to start", "ready", about=server.workload, timeout=timeout)
+        if server.secret_name:
+            self._waits.certificate_in(_secret_of(server), timeout)
+        self._waits.ready(server.workload, timeout)
+
+    def _starts(self, server: Server, seen: int, patient_until: float) -> bool:
+        pods = self._staying(server)
+        if any(dig(pod, "status", "phase") == "Running" or missing_images(pod) for pod in pods):
+            return True
+        if time.monotonic() > patient_until and not self._others_are_starting():
+            volumes = json.dumps([dig(pod, "spec", "volumes") for pod in pods])
+            for each in self._state.recorder.of(events.Admission, seen):
+                mounted = each.resource in ("secrets", "configmaps") and f'"{each.name}"' in volumes
+                refused = each.result == "refused" and not each.dry_run and each.namespace == server.namespace
+                if refused and (mounted or each.resource in _NEEDED_TO_START):
+                    text = f"no pod of {server.name} has started, and its {each.resource} is refused"
+                    raise self._state.give_up(text, "server-pod", server.workload)
+        return False
+
+    def _others_are_starting(self) -> bool:
+        return any(dig(pod, "status", "phase") == "Running" and not has_condition(pod, "Ready") for _, pod in self.pods)
 
     def wait_for_endpoints(self) -> None:
         """Of those that are rolled out."""
@@ -75,6 +119,16 @@ class Servers:
                 for pod in self._pods_of(server):
                     self._writer.delete(pod, timeout)
         self._state.wait(lambda: not old & self._uids(), "the old pods to go", "stop", timeout=timeout)
+
+    def wait_until_replaced(self, pods: Sequence[Object], timeout: float | None) -> None:
+        """Until these no longer count among the servers' pods."""
+        old = {dig(each, "metadata", "uid") for each in pods}
+        self._state.wait(
+            lambda: not any(dig(pod, "metadata", "uid") in old for _, pod in self.pods),
+            "the old pods to be told",
+            "stop",
+            timeout=timeout,
+        )
 
     def switch(self, *, on: bool, timeout: float | None) -> None:
         for server in self._servers:

@@ -10,6 +10,7 @@ from hookrace.result import Lane
 _CALL_FAILED = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied the request')
 _OURS = (labels.AGENT, labels.WORKLOAD_AGENT, labels.UNCOUNTED_AGENT)
+_CONNECTIONS = ("exec", "attach", "portforward")  # a probe's is admitted, and then finds no container
 _WORDS = {
     "admitted": "was admitted",
     "failed-open": "was admitted without the webhook",
@@ -42,7 +43,7 @@ def admission(entry: Object, lane: Lane, received: float, answered: float) -> ev
         result, webhook = "refused", found[1]
     elif found := _DENIED.search(message):
         result, webhook = "denied", found[1]
-    elif code < 400 and skipped:
+    elif skipped and (code < 400 or target.get("subresource") in _CONNECTIONS):
         result, webhook = "failed-open", skipped[0]
     elif code < 400 and (calls or resource == "pods" or by_workload) and of_interest:
         result, webhook = "admitted", calls[0]["webhook"] if calls else ""
@@ -51,7 +52,8 @@ def admission(entry: Object, lane: Lane, received: float, answered: float) -> ev
     else:
         return None
 
-    dry_run, uncounted = "dryRun=" in entry["requestURI"], agent == labels.UNCOUNTED_AGENT
+    dry_run = "dryRun=" in entry["requestURI"] or (agent in _OURS and target.get("subresource") in _CONNECTIONS)
+    uncounted = agent == labels.UNCOUNTED_AGENT
     words = [entry["verb"], "of", resource, target.get("name", ""), _WORDS[result]]
     if dry_run:
         words.insert(0, "dry-run")
@@ -75,6 +77,8 @@ def admission(entry: Object, lane: Lane, received: float, answered: float) -> ev
         mutated=any(call["mutated"] for call in calls),
         verb=entry["verb"],
         resource=resource,
+        name=target.get("name", ""),
+        audit_id=entry.get("auditID", ""),
         user=dig(entry, "user", "username", default=""),
         dry_run=dry_run,
         probe=uncounted,

@@ -62,6 +62,10 @@ class Health:
         if dig(entry, "objectRef", "resource") == "leases" and dig(entry, "objectRef", "name") in _LEADERS:
             self._disturbed |= "webhook" in f"{entry.get('responseStatus')} {entry.get('annotations')}"
 
+    def expect_harm(self) -> None:
+        """A hanging webhook holds up leases, and a renewal that its client gives up on may name no webhook."""
+        self._disturbed = True
+
     def check(self) -> None:
         if self.failure:
             raise MachineError(self.failure)

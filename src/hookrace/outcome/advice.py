@@ -1,14 +1,13 @@
 """The fixes that a variant's cause and a finding have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-# How each kind keeps one pod serving while another is replaced.
-_OVERLAP = {
-    "Deployment": "roll with maxUnavailable: 0",
-    "DaemonSet": "roll with maxSurge: 1 and maxUnavailable: 0",
-    "StatefulSet": "run at least two replicas",
-}
+from hookrace.subject.manifest import Webhook
 
+KEEP_SERVING = (
+    "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), "
+    "and roll with maxUnavailable: 0."
+)
 KEEP_BOTH_CAS = "Sign with a long-lived CA, and keep the old CA in caBundle until every pod serves the new certificate."
 STAY_UP_OR_NARROW = (
     "Narrow it to what opts in with an objectSelector or a namespaceSelector, or run two replicas with a "
@@ -16,13 +15,19 @@ STAY_UP_OR_NARROW = (
 )
 
 
-def exclude_namespaces(namespaces: Iterable[str]) -> str:
+def exclude_namespaces(namespaces: Iterable[str], webhooks: Sequence[Webhook] = (), which: str = "this webhook") -> str:
     expression = f"{{key: kubernetes.io/metadata.name, operator: NotIn, values: [{', '.join(namespaces)}]}}"
-    return f"Add namespaceSelector: {{matchExpressions: [{expression}]}} to this webhook."
+    if any(each.spec.get("namespaceSelector") for each in webhooks):
+        return f"Add {expression} to the namespaceSelector's matchExpressions of {which}."
+    return f"Add namespaceSelector: {{matchExpressions: [{expression}]}} to {which}."
 
 
-def keep_serving(kind: str = "Deployment") -> str:
-    return f"Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), and {_OVERLAP[kind]}."
+def keep_a_pod_ready(kind: str) -> str:
+    return (
+        "Run at least two replicas."
+        if kind == "StatefulSet"
+        else "Roll with the RollingUpdate strategy, maxSurge: 1 and maxUnavailable: 0."
+    )
 
 
 def register_last(configuration: str, dependants: str) -> str:

@@ -19,7 +19,7 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
             reached.setdefault(proof.key, f"the API server counted a call for: {proof.label}")
         if outcome.verdict != "error":
             obstacles |= {each.key: each.message for each in timeline.of(events.WebhookNotReached)}
-    details = install.probes.unreachable | obstacles | install.unserved | reached
+    details = install.probes.unreachable | obstacles | reached
     untried = "it was never up to be probed"
     if all(each.verdict == "error" for each in outcomes):
         untried = "the run failed before it was probed, which says nothing about the webhook"
@@ -36,5 +36,5 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
 
 def left_out(outcomes: Sequence[Outcome]) -> list[str]:
     """The documents that the cluster would not take, each once."""
-    texts = [event.text for each in outcomes for event in each.timeline if event.kind == events.DocumentLeftOut.kind]
+    texts = [event.text for each in outcomes for event in Timeline(each.timeline).of(events.DocumentLeftOut)]
     return list(dict.fromkeys(texts))

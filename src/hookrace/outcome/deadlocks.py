@@ -1,13 +1,18 @@
 """Cycles: each side waits for the other."""
 
 import re
+from collections import defaultdict
 
 from hookrace import events
 from hookrace.outcome import advice, chain
 from hookrace.outcome.timeline import Timeline, cause, ends
 from hookrace.result import Cause
 
-_NEEDED_TO_RUN = ("pods", "replicasets", "deployments", "statefulsets", "daemonsets", "secrets")
+# What a server needs, by how far it has got. Each list has the earliest need first.
+_FOR_A_POD = ("namespaces", "serviceaccounts", "deployments", "statefulsets", "daemonsets", "replicasets", "pods")
+_FOR_A_CERTIFICATE = ("issuers", "certificates", "secrets")
+_TO_START = ("pods/binding", "pods/status", *_FOR_A_CERTIFICATE, "configmaps", "serviceaccounts/token")
+_TO_BE_REACHED = ("pods/status", "services", "endpointslices")
 
 
 def own_refusals(timeline: Timeline) -> list[events.Admission]:
@@ -16,17 +21,28 @@ def own_refusals(timeline: Timeline) -> list[events.Admission]:
         return []
     before = [each for each in timeline.events if each.t <= missed.t]
     stopped = {each.ref for each in before if isinstance(each, events.PodTerminating | events.PodDeleted)}
-    created = [each for each in before if isinstance(each, events.PodCreated) and each.lane == "webhook"]
-    with_a_pod = {each.namespace for each in created if each.ref not in stopped}
-    found = []
+    pods = {each.ref for each in before if isinstance(each, events.PodCreated) and each.lane == "webhook"} - stopped
+    started = {each.ref for each in before if isinstance(each, events.ContainerStarted)} & pods
+    ready = {each.ref for each in before if isinstance(each, events.PodReady)} & pods
+    answered = max((each.t for each in before if isinstance(each, events.WebhookExercised)), default=float("-inf"))
+
+    def needs(namespace: str) -> tuple[str, ...]:
+        if all(each.namespace != namespace for each in pods):
+            return _FOR_A_POD
+        if all(each.namespace != namespace for each in started):
+            return _TO_START
+        if any(each.namespace == namespace for each in ready):
+            return _TO_BE_REACHED
+        return _TO_BE_REACHED[:1] if timeline.of(events.CertificateIssued) else _FOR_A_CERTIFICATE
+
+    ranked: dict[int, list[events.Admission]] = defaultdict(list)
     for refusal in timeline.requests("refused"):
-        resource = refusal.resource.removesuffix("/scale")
-        own = resource in _NEEDED_TO_RUN and refusal.namespace == _served_from(timeline, refusal.webhook)
-        if own and refusal.t <= missed.t and not refusal.dry_run and not refusal.verb.startswith("delete"):
-            lacks_certificate = resource == "secrets" and not timeline.of(events.CertificateIssued)
-            if refusal.namespace not in with_a_pod or lacks_certificate:
-                found.append(refusal)
-    return found
+        resource, namespace = refusal.resource.removesuffix("/scale"), refusal.namespace or refusal.name
+        is_write = not refusal.dry_run and not refusal.verb.startswith("delete")
+        own = namespace == _served_from(timeline, refusal.webhook) and resource in needs(namespace)
+        if own and is_write and answered <= refusal.t <= missed.t:
+            ranked[needs(namespace).index(resource)].append(refusal)
+    return ranked[min(ranked)] if ranked else []
 
 
 def self_deadlock(timeline: Timeline) -> Cause | None:
@@ -36,7 +52,7 @@ def self_deadlock(timeline: Timeline) -> Cause | None:
     return cause(
         "self-deadlock",
         f"{webhook} must admit the {resource} of its own server, and has no server to do it.",
-        advice.exclude_namespaces([refusals[-1].namespace]),
+        advice.exclude_namespaces([refusals[-1].namespace or refusals[-1].name]),
         [*ends(refusals), *timeline.of(events.Endpoints)[-1:]],
         [f"the server needs its {resource}", f"those need {webhook}", "which needs the server", *chain.harm(timeline)],
     )

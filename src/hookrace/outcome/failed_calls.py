@@ -64,7 +64,7 @@ def explain(timeline: Timeline) -> Cause | None:
         return cause("unknown", summary, "Read the webhook's log.", evidence, harm)
     if stopping := _stopping(timeline, last):
         summary = "A webhook pod stopped serving while calls were still being sent to it."
-        return cause("webhook-terminating", summary, advice.keep_serving(), [*evidence, stopping], harm)
+        return cause("webhook-terminating", summary, advice.KEEP_SERVING, [*evidence, stopping], harm)
     return not_up(timeline, evidence)
 
 

@@ -34,7 +34,7 @@ def explain(outcome: Outcome) -> str:
 
 
 def explain_finding(finding: Finding) -> str:
-    lines = [f"{finding.severity} {finding.id}: {finding.webhook} {location(finding)}", finding.summary]
+    lines = [f"{finding.severity} {finding.id}: {finding.about} {location(finding)}", finding.summary]
     lines += [f"assumes: {finding.assumption}"] if finding.assumption else []
     lines += [f"fix: {finding.fix}"] if finding.fix else []
     lines = [printable(line).rstrip() for line in lines]

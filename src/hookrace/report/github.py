@@ -35,7 +35,7 @@ def _append_summary(result: Result, path: Path) -> None:
 
 
 def _annotation(finding: Finding) -> str:
-    properties = {"title": f"{finding.id}: {finding.webhook}"}
+    properties = {"title": f"{finding.id}: {finding.about}"}
     place = ""
     if finding.file.endswith(RENDERED):
         # Its line counts in a tool's output, which is no file of the repository.

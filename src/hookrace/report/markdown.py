@@ -84,7 +84,7 @@ def _trouble(trouble: Trouble) -> str:
 def _finding(finding: Finding) -> str:
     parts = [
         f"### {finding.severity}: {escape(finding.id)}",
-        escape(f"{finding.webhook} {location(finding)}"),
+        escape(f"{finding.about} {location(finding)}"),
         escape(finding.summary),
         finding.assumption and f"**Assumes:** {escape(finding.assumption)}",
         finding.fix and f"**Fix:** {escape(finding.fix)}",

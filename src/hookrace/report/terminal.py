@@ -129,7 +129,7 @@ def _check(screen: Screen, check: Check) -> None:
 
 
 def _finding(screen: Screen, finding: Finding) -> None:
-    heading = f"{finding.severity} {finding.id}: {finding.webhook}  {location(finding)}"
+    heading = f"{finding.severity} {finding.id}: {finding.about}  {location(finding)}"
     screen.heading(heading, _SEVERITY_STYLES[finding.severity])
     screen.line(finding.summary, indent=4)
     if finding.assumption:

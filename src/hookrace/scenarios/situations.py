@@ -13,10 +13,11 @@ _ROTATION_SECONDS = 5
 
 @scenario("cold-start", exclusive=True, aggregator_routing=False, expected_seconds=20)
 def cold_start(lab: Lab, subject: Subject) -> None:
-    """Install in file order, with a late certificate, and see what is refused meanwhile."""
+    """Install in file order, with a late certificate, and see what is refused meanwhile and what never works."""
     lab.delay_certificates(_CERTIFICATE_LAG)
-    app = lab.install(subject, "as-written")
+    app = lab.install(subject.with_overrides(repair=False), "as-written")
     app.probe(own=False)
+    app.repair()
     app.wait_until_answering()
 
 
@@ -31,29 +32,58 @@ def rollout(lab: Lab, subject: Subject) -> None:
 
 @scenario("rotation", aggregator_routing=False, expected_seconds=25)
 def rotation(lab: Lab, subject: Subject) -> None:
-    """Replace the CA and the certificate at once, under steady requests."""
-    if why := subject.lacks("mounted-certificate"):
+    """Renew the certificate as the install's own Issuer would, under steady requests."""
+    if why := subject.lacks("renewal"):
         lab.skip(why)
     app = _exercised(lab, subject)
     lab.observe(LAST_SYNC_SECONDS)
     with app.steady_requests():
-        lab.renew_certificates(new_ca=True)
+        app.renew_certificates()
+        lab.refresh_mounts()
         lab.observe(_ROTATION_SECONDS)
+        if not subject.lacks("self-signed"):
+            app.renew_certificates(merged_bundles=False)
+            lab.observe(_ROTATION_SECONDS)
 
 
 @scenario("outage", exclusive=True, aggregator_routing=False, expected_seconds=45)
 def outage(lab: Lab, subject: Subject) -> None:
     """Scale the servers to zero, see who is refused, and scale them back."""
-    app = lab.install(subject)
+    app = _repaired(lab, subject)
     with app.stopped():
         app.probe()
     app.wait_until_answering()
 
 
+@scenario("hang", exclusive=True, aggregator_routing=False, expected_seconds=30)
+def hang(lab: Lab, subject: Subject) -> None:
+    """Have the servers take calls and never answer, and see who waits for how long."""
+    app = _exercised(lab, subject)
+    with app.hanging():
+        app.probe()
+
+
+@scenario("drain", aggregator_routing=False, expected_seconds=30)
+def drain(lab: Lab, subject: Subject) -> None:
+    """Evict the servers' pods, as a node drain does."""
+    if why := subject.lacks("evictable-server"):
+        lab.skip(why)
+    app = _repaired(lab, subject)
+    app.evict()
+    app.wait_until_answering()
+
+
+@scenario("restore", aggregator_routing=False, expected_seconds=20)
+def restore(lab: Lab, subject: Subject) -> None:
+    """Bring the configurations back before all else, as a restore from a backup may."""
+    lab.record("action", "the configurations are restored first", verb="restore")
+    lab.install(subject.with_overrides(repair=True), "register-first").wait_until_answering()
+
+
 @scenario("enforcer", aggregator_routing=False, expected_seconds=15)
 def enforcer(lab: Lab, subject: Subject) -> None:
     """Let the stand-in for AKS's enforcer edit the configurations, and then apply them again."""
-    app = lab.install(subject)
+    app = _repaired(lab, subject)
     lab.wait_until(lab.start_enforcer().is_satisfied, "the enforcer", timeout=30)
     app.apply_configurations_again()
 
@@ -61,14 +91,19 @@ def enforcer(lab: Lab, subject: Subject) -> None:
 @scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=35)
 def uninstall(lab: Lab, subject: Subject) -> None:
     """Delete the install in file order."""
-    lab.install(subject).uninstall()
+    _repaired(lab, subject).uninstall()
+
+
+def _repaired(lab: Lab, subject: Subject) -> Installed:
+    """`cold-start` shows where the input contradicts itself. The others could test nothing if that stayed."""
+    return lab.install(subject.with_overrides(repair=True))
 
 
 def _exercised(lab: Lab, subject: Subject) -> Installed:
-    app = lab.install(subject)
+    app = _repaired(lab, subject)
     if not app.exercised:
         lab.skip("no probe reaches a webhook")
     return app
 
 
-SITUATIONS = (cold_start, rollout, rotation, outage, enforcer, uninstall)
+SITUATIONS = (cold_start, rollout, rotation, outage, hang, drain, restore, enforcer, uninstall)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of
-from hookrace.subject.adapt import Server
-from hookrace.subject.adapt.routing import Broken, Elsewhere, endpoints_of
+from hookrace.subject.adapt import Contradiction, Server
+from hookrace.subject.adapt.routing import Elsewhere, endpoints_of
 from hookrace.subject.images import RealImage
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.probes import ProbePlan
@@ -23,7 +23,8 @@ class Installable:
     workload: Workload = field(default_factory=Workload)
     images: Sequence[RealImage] = ()
     substitutions: Sequence[str] = ()
-    unserved: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    contradictions: Sequence[Contradiction] = ()  # those that it has as written
     from_files: bool = True
     prefix: str = ""  # of its names, where it shares a cluster
 
@@ -34,7 +35,12 @@ class Installable:
     @property
     def objects(self) -> list[Object]:
         """Everything that may be written or sent."""
-        requests = [*self.probes.probes, *self.workload.writes, *self.workload.proofs]
+        requests = [
+            *self.probes.probes,
+            *self.probes.conversions.values(),
+            *self.workload.writes,
+            *self.workload.proofs,
+        ]
         written = [*self.prerequisites, *self.workload.setup, *(each.obj for each in self.documents)]
         return [*written, *(obj for each in requests for obj in (each.obj, *each.alternatives))]
 
@@ -53,11 +59,18 @@ def manifest_of(objects: Sequence[Object]) -> Manifest:
 def servers_in(manifest: Manifest) -> list[Server]:
     servers: dict[ObjectRef, Server] = {}
     for webhook in manifest.webhooks:
-        with suppress(Broken, Elsewhere):
+        with suppress(Elsewhere):
             for endpoint in endpoints_of(manifest, webhook.service):
                 obj, spec = endpoint.workload.obj, endpoint.workload.obj["spec"]
                 new = Server(
-                    obj["kind"], namespace_of(obj), name_of(obj), spec.get("replicas", 1), spec["selector"], [], []
+                    obj["kind"],
+                    namespace_of(obj),
+                    name_of(obj),
+                    spec.get("replicas", 1),
+                    spec["selector"],
+                    [],
+                    [],
+                    container=endpoint.container["name"],
                 )
                 server = servers.setdefault(endpoint.workload.ref, new)
                 server.services.append(webhook.spec["clientConfig"]["service"]["name"])

@@ -25,6 +25,7 @@ class Document:
     obj: Object
     file: str
     line: int
+    stage: int = 0  # how many `--then` parts come before or with it
 
     @property
     def ref(self) -> ObjectRef:

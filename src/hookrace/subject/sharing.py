@@ -16,6 +16,7 @@ from hookrace.kube import (
     namespace_of,
     reference,
 )
+from hookrace.subject.adapt import Contradiction
 from hookrace.subject.adapt.pods import is_workload, pod_of
 from hookrace.subject.installable import Installable
 from hookrace.subject.manifest import copy_of
@@ -75,6 +76,7 @@ class Renaming:
             (each["kind"], name_of(each))
             for each in objects
             if not namespace_of(each) and group_of(each) not in self.groups and each["kind"] != "Namespace"
+            if name_of(each)  # a review has none
         }
 
     def installable(self, install: Installable) -> Installable:
@@ -86,7 +88,12 @@ class Renaming:
             documents=[replace(each, obj=self.obj(each.obj)) for each in install.documents],
             prerequisites=[self.obj(each) for each in [*initial, *install.prerequisites]],
             servers=[replace(each, namespace=self._namespace(each.namespace)) for each in install.servers],
-            probes=replace(install.probes, probes=[self._probe(each) for each in install.probes.probes]),
+            probes=replace(
+                install.probes,
+                probes=[self._probe(each) for each in install.probes.probes],
+                conversions={key: self._probe(each) for key, each in install.probes.conversions.items()},
+            ),
+            contradictions=[self._contradiction(each) for each in install.contradictions],
             workload=replace(
                 workload,
                 setup=[self.obj(each) for each in workload.setup],
@@ -101,9 +108,10 @@ class Renaming:
         metadata = obj.setdefault("metadata", {})
         if group_of(obj) in self.groups:
             obj["apiVersion"] = self.prefix + obj["apiVersion"]
-        if source := annotations_of(obj).get(labels.INJECT_FROM):
-            namespace, slash, name = source.partition("/")
-            metadata["annotations"][labels.INJECT_FROM] = self._namespace(namespace) + slash + name
+        for key in (labels.INJECT_FROM, labels.ALSO_TRUST, labels.SIGNER):
+            if sources := annotations_of(obj).get(key):
+                parts = (each.partition("/") for each in sources.split(","))
+                metadata["annotations"][key] = ",".join(self._namespace(a) + slash + b for a, slash, b in parts)
         self._rename_namespace_in(metadata)
         if (kind, name_of(obj)) in self._cluster_scoped and not namespace_of(obj):
             self._cluster_object(obj)
@@ -114,6 +122,10 @@ class Renaming:
 
     def _probe(self, probe: Probe) -> Probe:
         return replace(probe, obj=self.obj(probe.obj), alternatives=[self.obj(each) for each in probe.alternatives])
+
+    def _contradiction(self, found: Contradiction) -> Contradiction:
+        ref = found.dropped
+        return replace(found, dropped=ref._replace(namespace=self._namespace(ref.namespace))) if ref else found
 
     def _namespace(self, name: str) -> str:
         return self.prefix + name if name in self.namespaces else name

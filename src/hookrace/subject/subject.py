@@ -29,10 +29,17 @@ class Files:
     """A user's files, read once for all the variants, with the arguments that named them."""
 
     def __init__(
-        self, paths: Sequence[str], namespace: str, images: Sequence[str], workload: str | None, probes: Sequence[str]
+        self,
+        paths: Sequence[str],
+        namespace: str,
+        images: Sequence[str],
+        workload: str | None,
+        probes: Sequence[str],
+        then: Sequence[str],
     ) -> None:
         self.paths, self.namespace = paths, namespace
-        self.flags = [word for each in probes for word in ("--probe", each)]
+        self.flags = [word for each in then for word in ("--then", each)]
+        self.flags += [word for each in probes for word in ("--probe", each)]
         self.flags += [word for each in images for word in ("--image", each)]
         if workload is not None:
             self.flags += ["--workload", workload]
@@ -41,7 +48,7 @@ class Files:
 
         self.name = shlex.join([*paths, *self.flags])
 
-        self.manifest = manifest = read_manifests(paths, namespace)
+        self.manifest = manifest = read_manifests(paths, namespace, then=then)
         given = read_any_manifests([] if workload is None else [workload], PLAIN)
         extra = read_any_manifests(probes, namespace)
         self._given, self.notes = given.documents, [*manifest.notes, *given.notes, *extra.notes]
@@ -52,9 +59,13 @@ class Files:
         self._real = match_images(with_workload, [each.name for each in self._images]) if images else {}
         self._probes = build_probes(manifest, extra.documents, [each.obj for each in self._given])
         self.as_written = self._adapt(Overrides(), None)
+        self.notes += self.as_written.notes
+        self._adapted = {Overrides(): self.as_written}
 
     def installable(self, overrides: Overrides) -> Installable:
-        return self.as_written if overrides == Overrides() else self._adapt(overrides, self.as_written.workload)
+        if overrides not in self._adapted:
+            self._adapted[overrides] = self._adapt(overrides, self.as_written.workload)
+        return self._adapted[overrides]
 
     @cached_property
     def why_not_shared(self) -> str | None:
@@ -73,7 +84,8 @@ class Files:
             workload=workload or plan_workload(self.manifest, present, self._probes, self._given, self._real),
             images=self._images,
             substitutions=adapted.substitutions,
-            unserved=adapted.unserved,
+            notes=adapted.notes,
+            contradictions=adapted.contradictions,
         )
 
 
@@ -92,12 +104,13 @@ class Subject:
         images: Sequence[PathLike] = (),
         workload: PathLike | None = None,
         probes: Sequence[PathLike] = (),
+        then: Sequence[PathLike] = (),
     ) -> Self:
         """Read files, folders, a kustomization or a chart, as `hookrace check` does. They are never written to."""
         if not paths:
             raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
         given = None if workload is None else os.fspath(workload)
-        return cls(Files(as_strings(paths), namespace, as_strings(images), given, as_strings(probes)))
+        return cls(Files(as_strings(paths), namespace, as_strings(images), given, as_strings(probes), as_strings(then)))
 
     def __repr__(self) -> str:
         return f"Subject({self.name or 'the toy'})"
@@ -115,12 +128,21 @@ class Subject:
     @property
     def substitutions(self) -> list[str]:
         """Each change that lets it run on a sealed cluster, with the reason."""
-        return list(self._files.as_written.substitutions) if self._files else []
+        return list(installable_of(self).substitutions) if self._files else []
 
     def with_overrides(
-        self, *, failure_policy: str | None = None, startup_delay: float | None = None, readiness: str | None = None
+        self,
+        *,
+        failure_policy: str | None = None,
+        startup_delay: float | None = None,
+        readiness: str | None = None,
+        repair: bool | None = None,
     ) -> Self:
-        """The same install with every webhook's policy replaced, or its servers this slow. `readiness` is the toy's."""
+        """The same install with every webhook's policy replaced, or its servers this slow. `readiness` is the toy's.
+
+        Where the input contradicts itself, `repair` mends all of that or none. By default only what a real server
+        might survive is mended.
+        """
         if failure_policy not in (None, AS_WRITTEN, "Fail", "Ignore"):
             raise InputError(f"failure_policy cannot be {failure_policy!r}. Accepted: Fail, Ignore, {AS_WRITTEN}.")
         overrides = self._overrides
@@ -130,6 +152,8 @@ class Subject:
             overrides = replace(overrides, startup_delay=startup_delay)
         if readiness is not None:
             overrides = replace(overrides, readiness=readiness)
+        if repair is not None:
+            overrides = replace(overrides, repair=repair)
         return replace(self, _overrides=overrides)
 
     def lacks(self, need: Need) -> str | None:
@@ -144,6 +168,13 @@ class Subject:
             return "it sets how the toy behaves"
         if need == "readiness-probe":
             return None if all(each.has_readiness_probe for each in servers) else "the server has no readiness probe"
+        if need == "evictable-server":
+            evictable = any(each.kind != "DaemonSet" and not each.added for each in servers)
+            return None if evictable else "a drain evicts none of the input's servers"
+        if need == "renewal":
+            return None if "cert-manager" in sources else "no Certificate of the input renews the server's certificate"
+        if need == "self-signed":
+            return None if any(each.self_signed for each in servers) else "a renewal keeps the CA"
         if sources == {"own"}:
             return "the image makes its own certificate"
         if need == "issuer" and sources and sources <= {"own", "static"}:

@@ -70,8 +70,8 @@ def plan_workload(
     everything = Manifest([*draft.manifest.documents, *needed], manifest.webhooks, manifest.namespace)
     maker = Maker(everything, Targets(everything, []))
 
-    writes = [maker.given(each) for each in [*needed, *documents] if each not in setup]
-    pods = [maker.given(_a_pod_of(each)) for each in documents if is_workload(each.obj)]
+    writes = [maker.given(each)[0] for each in [*needed, *documents] if each not in setup]
+    pods = [maker.given(_a_pod_of(each))[0] for each in documents if is_workload(each.obj)]
     if not given:
         writes += [_under_its_own_name(each) for each in covering if each not in with_pods]
     reached = {key for each in [*writes, *pods] for key in each.aimed_at}

@@ -18,7 +18,7 @@ from typing import BinaryIO
 import pytest
 
 from hookrace import kind_options, progress, stop
-from hookrace.check import run_check, situations
+from hookrace.check import choose, run_check
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, InputError
 from hookrace.machine import locks, pins, tools
@@ -96,11 +96,13 @@ class Worker:
             namespace: str = "default",
             probes: Sequence[str | Path] = (),
             images: Sequence[str | Path] = (),
+            then: Sequence[str | Path] = (),
+            platform: str | None = None,
         ) -> Result:
             self._begin()
             with _as_failure():
-                chosen = situations(only)
-                subject = Subject.read(*paths, namespace=namespace, images=images, probes=probes)
+                chosen = choose(only, platform)
+                subject = Subject.read(*paths, namespace=namespace, images=images, probes=probes, then=then)
                 result = run_check(subject, chosen, self._session)
             self._spool.put_result(f"check-{time.time_ns()}", result)
             if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:

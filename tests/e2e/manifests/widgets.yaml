@@ -1,4 +1,4 @@
-# An install with every flaw that `hookrace check` looks for. FIX marks where the tests put the suggested fix.
+# An install with many of the flaws that `hookrace check` looks for.
 apiVersion: v1
 kind: Namespace
 metadata: {name: widgets}
@@ -56,7 +56,6 @@ kind: MutatingWebhookConfiguration
 metadata: {name: widgets}
 webhooks:
   - name: pods.example.com
-    # FIX
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
@@ -72,7 +71,7 @@ webhooks:
       service: {name: webhook, namespace: widgets}
     rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]
   - name: never.example.com
-    matchConditions: [{name: nobody, expression: "request.userInfo.username == 'nobody'"}]
+    matchConditions: [{name: for-real, expression: "!request.dryRun"}]
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:

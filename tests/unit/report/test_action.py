@@ -68,6 +68,8 @@ def test_settings_reach_run(run_step):
         {"manifests": "a", "install": "b"},
         {"manifests": "a", "workload": "b"},
         {"scenarios": "a", "only": "b"},
+        {"scenarios": "a", "then": "b"},
+        {"scenarios": "a", "platform": "aks"},
         {"scenarios": "a", "install": "b", "only": "c"},
         {"scenarios": "a", "namespace": "b"},
         {"scenarios": "a", "workload": "b"},
@@ -82,6 +84,11 @@ def test_an_install_reaches_run(run_step):
     _, args = run_step(scenarios="a", install="my dir\nb\n", namespace="n", workload="w", image="i:1\nj:2", probe="p")
     flags = ["--install=my dir", "--install=b", "--workload=w", "--image=i:1", "--image=j:2", "--probe=p"]
     assert args == ["run", "--namespace=n", *flags, "--out=hookrace-out", "--", "a"]
+
+
+def test_later_parts_and_the_platform_reach_check(run_step):
+    _, args = run_step(manifests="a", then="b\nc", platform="aks")
+    assert args == ["check", "--then=b", "--then=c", "--platform=aks", "--out=hookrace-out", "--", "a"]
 
 
 def test_images_and_probes_reach_check(run_step):

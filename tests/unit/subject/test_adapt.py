@@ -124,11 +124,11 @@ def test_other_workloads_are_parked():
 
 
 def test_the_files_own_certificate_is_kept():
-    certificate = obj("cert-manager.io/v1", "Certificate", "mine", "guard", spec={"secretName": "serving"})
+    spec = {"secretName": "serving", "dnsNames": ["*.guard.svc"]}
+    certificate = obj("cert-manager.io/v1", "Certificate", "mine", "guard", spec=spec)
     install = install_of(workload(container=TLS_MOUNT, pod=TLS_VOLUME), certificate)
     assert added(install) == []
-    assert find(install, "Certificate", "mine")["spec"]["dnsNames"] == ["guard.guard.svc"]
-    assert annotations_of(find(install, "ValidatingWebhookConfiguration")) == {INJECT: "guard/mine"}
+    assert find(install, "Certificate", "mine")["spec"] == spec
     assert [each["secret"] for each in pod(install)["volumes"]] == [{"secretName": "serving", "optional": False}]
 
 
@@ -164,12 +164,6 @@ def test_a_server_elsewhere_gets_a_stand_in(objects, why):
     assert [each["kind"] for each in install.prerequisites[-2:]] == ["Service", "Deployment"]
     assert server.added
     assert any(why in each for each in install.substitutions)
-
-
-@pytest.mark.parametrize("broken", [service("undeclared"), service(ports=[{"port": 80}])])
-def test_a_service_that_could_never_work_is_reported(broken):
-    install = install_of(broken)
-    assert (install.servers, list(install.unserved)) == ([], ["validating/guard/guard.example.com"])
 
 
 def test_conversion_is_served_inside_the_cluster_or_switched_off():

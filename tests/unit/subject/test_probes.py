@@ -6,6 +6,7 @@ from hookrace.kube import dig, labels_of, name_of, namespace_of
 from hookrace.subject.manifest import Document
 from hookrace.subject.probes import build_probes
 from hookrace.subject.probes.builtin import PROBED_KINDS
+from hookrace.subject.probes.requests import REVIEWS
 from hookrace.subject.probes.schemas import example
 from hookrace.subject.reading.kinds import BUILT_IN
 
@@ -32,9 +33,9 @@ def test_a_catch_all_gets_system_and_bystander_probes():
     found = summary(plan_for(rules=[rule("*", "*", ["*"], "*")]))
     assert [each[:2] for each in found if each[2] == "system"] == [
         ("Pod", "kube-system"),
+        *((kind, "kube-system") for kind in ("Lease", "Service", "EndpointSlice")),
         ("Lease", "kube-node-lease"),
-        ("Lease", "kube-system"),
-        ("Node", ""),
+        *((kind, "") for kind in ("Node", "CertificateSigningRequest", "TokenReview", "SubjectAccessReview")),
     ]
     assert {("Pod", "hookrace-probe", "bystander"), ("Namespace", "", "bystander")} <= set(found)
 
@@ -61,7 +62,9 @@ def test_a_namespace_chosen_by_name_is_created_only_if_the_file_does_not(name, c
 
 
 @pytest.mark.parametrize(
-    "kind", [each for each in BUILT_IN.values() if each.kind in PROBED_KINDS], ids=lambda k: k.kind
+    "kind",
+    [each for each in BUILT_IN.values() if each.kind in PROBED_KINDS and each.kind not in REVIEWS],
+    ids=lambda k: k.kind,
 )
 def test_built_in_objects_are_harmless_when_really_created(kind):
     probe = plan_for(rules=[rule(kind.plural, kind.group, ["DELETE"])]).probes[0]
@@ -77,7 +80,15 @@ def test_built_in_objects_are_harmless_when_really_created(kind):
 
 @pytest.mark.parametrize(
     ("resource", "group", "operation"),
-    [("pods/eviction", "", "CREATE"), ("deployments/scale", "apps", "UPDATE"), ("nodes/status", "", "UPDATE")],
+    [
+        ("pods/eviction", "", "CREATE"),
+        ("pods/binding", "", "CREATE"),
+        ("pods/exec", "", "CONNECT"),
+        ("serviceaccounts/token", "", "CREATE"),
+        ("namespaces/finalize", "", "UPDATE"),
+        ("deployments/scale", "apps", "UPDATE"),
+        ("nodes/status", "", "UPDATE"),
+    ],
 )
 def test_subresources(resource, group, operation):
     probe = plan_for(rules=[rule(resource, group, ["*"])]).probes[0]
@@ -117,7 +128,7 @@ def test_simple_match_conditions_are_met(expression, path, value):
     ("fields", "reason"),
     [
         ({"rules": []}, "no rules"),
-        ({"rules": [rule("pods/exec", operations=["CONNECT"])]}, "CONNECT"),
+        ({"rules": [rule("nodes/proxy", operations=["CONNECT"])]}, "no request"),
         ({"rules": [rule("deployments", "extensions")]}, "no request"),
         ({"matchConditions": [{"name": "c", "expression": "!request.dryRun"}]}, "matchConditions"),
         (
@@ -194,3 +205,66 @@ def test_examples_pass_their_schema(schema, optional):
 def test_examples_obey_simple_cel(cel_rule, optional, value):
     schema = {"type": "object", "properties": {"a": TEXT, "b": TEXT}, "x-kubernetes-validations": [{"rule": cel_rule}]}
     assert example(schema, optional) == value
+
+
+@pytest.mark.parametrize(
+    ("resource", "operation", "expression"),
+    [
+        ("pods", "CREATE", "!has(request.subResource)"),
+        ("nodes", "CREATE", "!has(request.namespace)"),
+        ("pods/*", "CREATE", "request.kind.kind == 'Eviction'"),
+        ("namespaces", "CREATE", "request.namespace == request.name"),
+        ("configmaps", "UPDATE", "object != oldObject"),
+        ("pods", "CREATE", "request.userInfo.username.startsWith('team:')"),
+        ("pods", "CREATE", "request.userInfo.groups.exists(g, g == 'builders')"),
+    ],
+)
+def test_the_request_is_built_as_the_server_does(resource, operation, expression):
+    def reached(text):
+        return bool(
+            plan_for(
+                rules=[rule(resource, "", [operation])], matchConditions=[{"name": "c", "expression": text}]
+            ).probes
+        )
+
+    assert (reached(expression), reached(f"({expression}) && false")) == (True, False)
+
+
+def test_system_requests_come_from_their_real_callers():
+    rules = [rule("nodes"), rule("leases", "coordination.k8s.io")]
+    callers = [each.caller.username for each in plan_for(rules=rules).probes if each.audience == "system"]
+    assert [each.split(":")[1] for each in callers] == ["kube-controller-manager", "node", "node"]
+    exempting = [{"name": "c", "expression": "!request.userInfo.username.startsWith('system:')"}]
+    probes = plan_for(rules=rules, matchConditions=exempting).probes
+    assert probes and "system" not in {each.audience for each in probes}
+
+
+def given(*objects, **fields):
+    plan = build_probes(
+        manifest_of(configuration(webhook(**fields))), [Document(each, "p.yaml", 1) for each in objects]
+    )
+    return [(each.operation, each.aimed_at) for each in plan.probes if each.given]
+
+
+def test_a_given_object_is_deleted_for_a_webhook_that_takes_only_that():
+    mine = obj("v1", "ConfigMap", "mine", "default")
+    assert given(mine, rules=[rule("configmaps", "", ["DELETE"])]) == [
+        ("CREATE", []),
+        ("DELETE", ["validating/guard/guard.example.com"]),
+    ]
+    assert [operation for operation, _ in given(mine, rules=[rule("configmaps", "", ["*"])])] == ["CREATE"]
+
+
+def test_the_server_decides_whether_a_given_object_meets_the_conditions():
+    defaulted = [{"name": "c", "expression": "has(object.type)"}]
+    (probe,) = given(obj("v1", "Secret", "mine", "default"), rules=[rule("secrets")], matchConditions=defaulted)
+    assert probe == ("CREATE", ["validating/guard/guard.example.com"])
+
+
+def test_probe_files_are_not_advised_where_they_cannot_help():
+    never = [{"name": "c", "expression": "false"}]
+    advised = [
+        "--probe" in next(iter(plan_for(rules=[rule(each)], matchConditions=never).unreachable.values()))
+        for each in ("pods", "pods/binding")
+    ]
+    assert advised == [True, False]

@@ -1,20 +1,35 @@
 """One timeline, and the way from what it names to a place in the user's file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from hookrace.events import Observed
+from hookrace.events import Admission, Observed
 from hookrace.outcome.timeline import Timeline, indexes
 from hookrace.result import Event, Finding, Severity
 from hookrace.subject.adapt import Server
-from hookrace.subject.manifest import Webhook
+from hookrace.subject.manifest import Manifest, Webhook
+from hookrace.subject.reading.kinds import BUILT_IN, CERT_MANAGER
+from hookrace.subject.selectors import Request, webhook_matches
 from hookrace.subject.subject import Subject, installable_of
+
+E = TypeVar("E", bound=Observed)
+
+
+@dataclass(frozen=True)
+class Harm(Generic[E]):
+    """What one server's webhooks did. They are in file order."""
+
+    webhooks: list[Webhook]
+    events: list[E]
 
 
 class Case:
-    def __init__(self, subject: Subject, timeline: Sequence[Event]) -> None:
-        install = installable_of(subject)
-        self.webhooks, self.servers = install.webhooks, install.servers
-        self.timeline = Timeline(timeline)
+    def __init__(self, subject: Subject, timeline: Sequence[Event], *, on_aks: bool = False) -> None:
+        install = installable_of(subject.with_overrides(repair=False))
+        self.webhooks, self.servers, self.contradictions = install.webhooks, install.servers, install.contradictions
+        self.documents, self.timeline, self.on_aks = install.documents, Timeline(timeline), on_aks
+        self._manifest = Manifest(install.documents, install.webhooks)
 
     def webhook(self, name: str, likely: Sequence[str] = ()) -> Webhook:
         """Messages give only the name. Where two share it, the mutating one is called first."""
@@ -24,15 +39,55 @@ class Case:
     def server(self, webhook: Webhook) -> Server | None:
         return next((each for each in self.servers if webhook.key in each.webhooks), None)
 
+    def webhooks_of(self, server: Server) -> list[Webhook]:
+        return [each for each in self.webhooks if each.key in server.webhooks]
+
     def stand_in(self, webhook: Webhook) -> Server | None:
         server = self.server(webhook)
         return server if server and not server.real else None
+
+    def would_refuse(self, webhook: Webhook, attempt: Admission) -> bool:
+        """Whether it is under Fail on the refusing webhook's server, and takes something of that request's kind."""
+        resource, _, subresource = attempt.resource.partition("/")
+        labels = self._manifest.namespace_labels(attempt.namespace or attempt.name)
+        requests = [
+            Request(
+                operation,
+                kind.group,
+                kind.versions[0],
+                resource,
+                subresource,
+                kind.namespaced,
+                {} if kind.namespaced else labels,
+                labels,
+            )
+            for kind in (*BUILT_IN.values(), *CERT_MANAGER.values())
+            if kind.plural == resource
+            for operation in ("CREATE", "UPDATE")
+        ]
+        beside = self.server(webhook) == self.server(self.webhook(attempt.webhook))
+        strict = webhook.failure_policy == "Fail" and not webhook.spec.get("matchConditions")
+        return beside and strict and any(webhook_matches(webhook.spec, each) for each in requests)
+
+    def by_server(self, harms: Iterable[tuple[Webhook, E]]) -> list[Harm[E]]:
+        """A problem is its server's, however many webhooks share that."""
+        grouped: dict[str, list[tuple[Webhook, E]]] = {}
+        for webhook, event in harms:
+            server = self.server(webhook)
+            grouped.setdefault(server.key if server else webhook.key, []).append((webhook, event))
+        return [
+            Harm(
+                [each for each in self.webhooks if each.key in {webhook.key for webhook, _ in pairs}],
+                list({event.index: event for _, event in pairs}.values()),
+            )
+            for pairs in grouped.values()
+        ]
 
     def finding(
         self,
         name: str,
         severity: Severity,
-        webhook: Webhook,
+        webhooks: Sequence[Webhook],
         summary: str,
         fix: str,
         evidence: Sequence[Observed],
@@ -40,12 +95,15 @@ class Case:
         *,
         at_server: bool = False,
     ) -> Finding:
-        server = self.server(webhook)
-        place = server if at_server and server and not server.added else webhook
+        server = self.server(webhooks[0])
+        server = None if server is None or server.added else server
+        place = server if at_server and server else webhooks[0]
         return Finding(
             id=name,
             severity=severity,
-            webhook=webhook.name,
+            webhook=webhooks[0].name,
+            webhooks=list(dict.fromkeys(each.name for each in webhooks)),
+            server=title_of(server) if server else "",
             variant="",
             summary=summary,
             fix=fix,
@@ -54,3 +112,17 @@ class Case:
             assumption=assumption,
             evidence=indexes(evidence),
         )
+
+
+def title_of(server: Server) -> str:
+    return f"{server.kind} {server.key}"
+
+
+def listed(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:4]) + (f" and {len(unique) - 4} more" if len(unique) > 4 else "")
+
+
+def these(webhooks: Sequence[Webhook]) -> str:
+    """For advice that each of them must follow."""
+    return "this webhook" if len(webhooks) == 1 else f"each of {', '.join(dict.fromkeys(w.name for w in webhooks))}"

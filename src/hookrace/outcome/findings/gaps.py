@@ -1,70 +1,138 @@
 """Findings from the calls that were lost under steady requests."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hookrace import events
 from hookrace.outcome import advice
 from hookrace.outcome.findings.case import Case
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Finding
+from hookrace.subject.adapt import Server
 from hookrace.subject.manifest import Webhook
 
+_KEEP_SERVING = "Keep serving for 5 s after the pod is told to stop, with lifecycle.preStop.sleep or a shutdown delay."
+# A call that fails may be answered this much later.
+_SLACK_SECONDS = 1.5
 
-def rollout_gap(case: Case) -> Iterator[Finding]:
-    for webhook, share, lost in _lost_calls(case, case.timeline.action("restart")):
-        server, assumption = case.server(webhook), None
-        if stand_in := case.stand_in(webhook):
-            assumption = f"the stand-in exits on SIGTERM, and takes {stand_in.startup_delay:g} s to be ready"
-        yield case.finding(
-            "rollout-gap",
-            "warning",
-            webhook,
-            f"A rolling restart lost {share}.",
-            advice.keep_serving(server.kind if server else "Deployment"),
-            [*ends(lost), *case.timeline.of(events.PodTerminating)[:3]],
-            assumption,
-            at_server=True,
+
+def rollout_gaps(case: Case) -> Iterator[Finding]:
+    for server, lost in _lost_calls(case, case.timeline.action("restart")):
+        early = [each for each in lost if _met_an_unready_pod(case, server, each)]
+        if early:
+            yield _ready_too_early(case, server, early)
+        if rest := [each for each in lost if each not in early]:
+            yield _rollout_gap(case, server, rest)
+
+
+def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
+    summary = f"Its new pod is Ready before it listens, so a rolling restart lost {_share(case, server, lost)}."
+    verb = "Point its readinessProbe at" if server.has_readiness_probe else "Add a readinessProbe on"
+    fix = f"{verb} the port that the webhook is served on. A tcpSocket probe will do."
+    assumption = None if server.real else f"the stand-in takes {server.startup_delay:g} s to listen"
+    evidence = [
+        *ends(lost),
+        *case.timeline.of(events.PodReady, lane="webhook")[-1:],
+        *case.timeline.of(events.Listening)[-1:],
+    ]
+    return case.finding(
+        "ready-too-early", "warning", _exercised(case, server), summary, fix, evidence, assumption, at_server=True
+    )
+
+
+def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
+    conduct, summary = server.conduct, f"A rolling restart lost {_share(case, server, lost)}"
+    fixes = [] if conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
+    if conduct.lingers < 5:
+        fixes.append(
+            _KEEP_SERVING
+            if conduct.grace_seconds > 5
+            else f"{_KEEP_SERVING} Raise terminationGracePeriodSeconds above that."
         )
+    why = conduct.stops_at_once if conduct.overlaps else "its rollout stops the last pod before a new one is ready"
+    if server.real:
+        fixes = fixes or [
+            "Close idle and keep-alive connections before the server stops, and finish the calls in flight."
+        ]
+    elif not why:
+        summary += " with the stand-in, which says little of the real server"
+        fixes = ["Pass --image to test the real server."]
+    summary += f": {why}." if why and (not server.real or not conduct.overlaps) else "."
+    assumption = (
+        None if server.real else f"the stand-in exits on SIGTERM, and takes {server.startup_delay:g} s to be ready"
+    )
+    evidence = [*ends(lost), *case.timeline.of(events.PodTerminating)[:3]]
+    return case.finding(
+        "rollout-gap",
+        "warning" if server.real or why else "info",
+        _exercised(case, server),
+        summary,
+        " ".join(fixes),
+        evidence,
+        assumption,
+        at_server=True,
+    )
+
+
+def _met_an_unready_pod(case: Case, server: Server, call: events.Admission) -> bool:
+    """Whether a pod of the restart was Ready and not listening when the call was made."""
+    timeline, began = case.timeline, call.t - call.seconds
+    restart = timeline.action("restart")
+    assert restart
+
+    def is_its(event: events.Observed) -> bool:
+        return event.namespace == server.namespace and event.ref.name.startswith(f"{server.name}-")
+
+    ready = [
+        each
+        for each in timeline.of(events.PodReady, lane="webhook", after=restart.t)
+        if is_its(each) and each.t <= call.t
+    ]
+    if server.real:  # it does not say when it listens, but no old pod can have stopped yet
+        told = next(filter(is_its, timeline.of(events.PodTerminating, after=restart.t)), None)
+        undisturbed = told is None or call.t < told.t + server.conduct.lingers
+        return bool(ready) and "connection refused" in call.error and (undisturbed or not server.has_readiness_probe)
+    if server.has_readiness_probe:  # the stand-in passes it only once it listens
+        return False
+    heard = [timeline.first(events.Listening, about=pod.ref, after=restart.t) for pod in ready]
+    return any(each is None or began <= each.t + _SLACK_SECONDS for each in heard)
 
 
 def rotation_gap(case: Case) -> Iterator[Finding]:
-    if not (renewal := case.timeline.action("renew")):
+    replaced = case.timeline.first(events.BundlesReplaced)
+    for server, lost in _lost_calls(case, case.timeline.action("renew")):
+        merged = [each for each in lost if replaced is None or each.t < replaced.t]
+        evidence = [*ends(merged or lost), *case.timeline.of(events.CaInjected)[-2:]]
+        if merged:
+            summary = f"While its certificate was renewed it lost {_share(case, server, merged)}."
+            fix = "Load a changed certificate without a restart, and keep the old CA in caBundle until then."
+            yield case.finding("rotation-gap", "warning", _exercised(case, server), summary, fix, evidence)
+        elif server.self_signed:
+            summary = (
+                "Its SelfSigned Issuer makes a new CA at each renewal. cert-manager before 1.19 then replaces the "
+                "caBundle at once, and the mounted Secret follows up to 90 s later: "
+                f"that lost {_share(case, server, lost)}."
+            )
+            fix = "Use cert-manager 1.19 or later, or sign with a CA Issuer, which keeps its CA."
+            assumption = "the stand-in issuer dropped the old CA, as cert-manager before 1.19 does"
+            yield case.finding("rotation-gap", "info", _exercised(case, server), summary, fix, evidence, assumption)
+
+
+def _lost_calls(case: Case, since: events.Action | None) -> Iterator[tuple[Server, list[events.Admission]]]:
+    if not since or not case.timeline.first(events.CallsSent):
         return
-    watched = (case.timeline.first(events.CallsSent) or renewal).t - renewal.t
-    for webhook, share, lost in _lost_calls(case, renewal):
-        summary = (
-            f"In the {int(watched)} s after its CA was replaced it lost {share}: "
-            "the bundle changes at once, and the mounted Secret up to 90 s later."
-        )
-        assumption = "the stand-in issuer replaced the CA and the certificate in one step, as a self-signed Issuer does"
-        evidence = [*ends(lost), *case.timeline.of(events.CaInjected)[-2:]]
-        yield case.finding("rotation-gap", "warning", webhook, summary, advice.KEEP_BOTH_CAS, evidence, assumption)
+    lost = [each for each in case.timeline.requests(*CALL_FAILED) if each.dry_run and each.t >= since.t]
+    for harm in case.by_server((case.webhook(each.webhook), each) for each in lost):
+        server = case.server(harm.webhooks[0])
+        if server and not server.added:  # how hookrace's own Deployment restarts says nothing of the install
+            yield server, harm.events
 
 
-def _lost_calls(case: Case, since: events.Action | None) -> Iterator[tuple[Webhook, str, list[events.Admission]]]:
-    """For each server, the share of the steady requests that it lost."""
-    sent = case.timeline.first(events.CallsSent)
-    if not since or not sent:
-        return
-    by_server: dict[str, list[events.Admission]] = defaultdict(list)
-    for call in case.timeline.requests(*CALL_FAILED):
-        if call.dry_run and call.t >= since.t:
-            server = case.server(case.webhook(call.webhook))
-            if server and not server.added:  # how hookrace's own Deployment restarts says nothing of the install
-                by_server[server.key].append(call)
-    for key, lost in by_server.items():
-        total = max(sent.calls.get(key, 0), len(lost))
-        yield (
-            _speaking_for(case, case.webhook(lost[0].webhook)),
-            f"{len(lost)} of {total} calls ({len(lost) / total:.0%})",
-            lost,
-        )
+def _share(case: Case, server: Server, lost: Sequence[events.Admission]) -> str:
+    total = max(*(each.calls.get(server.key, 0) for each in case.timeline.of(events.CallsSent)), len(lost))
+    return f"{len(lost)} of {total} calls ({len(lost) / total:.0%})"
 
 
-def _speaking_for(case: Case, loser: Webhook) -> Webhook:
-    """A gap is the server's. Chance decides which webhook loses a call first, so the first in the file is named."""
+def _exercised(case: Case, server: Server) -> list[Webhook]:
+    """A gap is the server's. Chance decides which of its webhooks lose a call."""
     exercised = {each.key for each in case.timeline.of(events.WebhookExercised)}
-    return next(
-        (each for each in case.webhooks if each.key in exercised and case.server(each) == case.server(loser)), loser
-    )
+    return [each for each in case.webhooks_of(server) if each.key in exercised] or case.webhooks_of(server)

@@ -1,12 +1,16 @@
-"""Which Secret holds a server's certificate, and who fills it and the caBundle."""
+"""Which Secret holds a server's certificate, and who fills it."""
 
+import base64
 import json
 import re
 from dataclasses import dataclass
 
-from hookrace.kube import Object, ObjectRef, annotations_of, dig, group_of, name_of, namespace_of
-from hookrace.labels import ADDED, INJECT_FROM, SECRET_KEYS
+from hookrace.kube import Object, annotations_of, dig, name_of, namespace_of
+from hookrace.labels import ADDED, INJECT_FROM, SECRET_KEYS, SELF_SIGNED
+from hookrace.subject.adapt import certificate_faults as faults
+from hookrace.subject.adapt.bundles import callers_of, fill_bundles
 from hookrace.subject.adapt.draft import CertificateSource, Draft
+from hookrace.subject.adapt.issuers import annotate, certificates_in, covers, id_of, signer_of
 from hookrace.subject.adapt.pods import command_line, pod_of, remove, secret_sources
 from hookrace.subject.adapt.routing import Route
 
@@ -21,6 +25,7 @@ class Credentials:
     source: CertificateSource
     optional: bool = False
     mounts_early: bool = False
+    self_signed: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,12 @@ class _Mount:
 
 def provide_certificate(draft: Draft, route: Route) -> Credentials:
     workload, mounts = route.workload.obj, _mounts(route)
-    own = _own_certificate(draft, route, mounts)
+    if own := _own_certificate(draft, route, mounts):
+        faults.check_issuer(draft, route, own)
+        faults.check_names(draft, route, own)
+        if not any(each.secret == own["spec"]["secretName"] for each in mounts):
+            required = [each for each in mounts if each.paths and not each.source.get("optional")]
+            faults.check_secret_name(draft, route, own, _likeliest_secret(required, any_will_do=False))
     secret = own["spec"]["secretName"] if own else _likeliest_secret(mounts, draft.is_real(route.container))
     if not secret and draft.is_real(route.container):
         draft.note(workload, "its image mounts no Secret, so it must supply its own certificate and caBundle")
@@ -41,14 +51,23 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
     secret = secret or name_of(workload) + _SUFFIX
     mounts = [each for each in mounts if each.secret == secret]
     in_file = draft.manifest.find("Secret", secret, route.namespace)
-    held = [*in_file.obj.get("data", {}), *in_file.obj.get("stringData", {})] if in_file else []
-    static = bool(in_file and _empty_secret(draft, in_file.obj))
+    held = _held(in_file.obj) if in_file else {}
+    if in_file and remove(in_file.obj, "data", "stringData", "immutable", "type"):
+        # Applying it must not overwrite the issued certificate, nor fix a type that the issuer cannot write.
+        draft.note(in_file.obj, "emptied, for hookrace's issuer to fill")
     certificate = own or _certificate_for(draft, route, secret)
-    _cover(draft, certificate, route)
-    if keys := _extra_keys(route, mounts, held):
+    if keys := _extra_keys(route, mounts, list(held)):
         earlier = json.loads(annotations_of(certificate).get(SECRET_KEYS, "{}")) if not own else {}
-        _annotate(certificate, SECRET_KEYS, json.dumps(earlier | keys, sort_keys=True))
-    _inject(draft, route, f"{route.namespace}/{name_of(certificate)}")
+        annotate(certificate, SECRET_KEYS, json.dumps(earlier | keys, sort_keys=True))
+    files = {_role(name.lower()): value for name, value in sorted(held.items()) if value}
+    files |= {name: value for name, value in held.items() if name in _STANDARD_KEYS and value}
+    fault = faults.of_static(draft, route, in_file, files) if in_file and not own else None
+    undos = fill_bundles(draft, route, certificate, own=bool(own))
+    if fault and in_file:
+        undos += [lambda: in_file.obj.update(data=held | files), lambda: draft.withdraw(certificate)]
+        draft.contradict(fault, in_file.obj, "hookrace issues its certificate", *undos)
+    elif not own and not route.added and not files:
+        faults.check_namespace(draft, route, certificate)
     optional = bool(mounts) and all(each.source.get("optional") for each in mounts)
     if early := optional or bool(in_file):
         draft.note(
@@ -57,12 +76,8 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
             "which would otherwise take up to 90 s to refresh the mount",
         )
     if own:
-        return Credentials(secret, "cert-manager", optional, early)
-    return Credentials(secret, "static" if static else "supplied", optional, early)
-
-
-def certificates_in(draft: Draft) -> list[Object]:
-    return [each for each in draft.objects("Certificate") if group_of(each) == "cert-manager.io"]
+        return Credentials(secret, "cert-manager", optional, early, signer_of(own) == SELF_SIGNED)
+    return Credentials(secret, "static" if files else "supplied", optional, early)
 
 
 def _mounts(route: Route) -> list[_Mount]:
@@ -77,16 +92,18 @@ def _mounts(route: Route) -> list[_Mount]:
 
 
 def _own_certificate(draft: Draft, route: Route, mounts: list[_Mount]) -> Object | None:
-    injected = {annotations_of(each.configuration.obj).get(INJECT_FROM) for each in route.webhooks}
+    injected = {annotations_of(owner).get(INJECT_FROM) for _, owner, _ in callers_of(route)}
     likeliest = _likeliest_secret(mounts, any_will_do=False)
 
     def clues(certificate: Object) -> tuple[bool, ...]:
         spec = certificate["spec"]
-        covers = route.dns_names[0] in spec.get("dnsNames", [])
+        host = route.dns_names[0]
+        valid = any(covers(spec.get("dnsNames", []), each) for each in (host, draft.misnamed.get(host, host)))
         # What is injected may be the CA's Certificate rather than the server's.
-        named = f"{route.namespace}/{name_of(certificate)}" in injected
+        named = id_of(certificate) in injected and not spec.get("isCA")
         mounted = any(each.secret == spec["secretName"] for each in mounts)
-        return covers and mounted, named and mounted, covers, spec["secretName"] == likeliest, named and not mounts
+        usual = spec["secretName"] == likeliest and not spec.get("isCA")
+        return valid and mounted, named and mounted, valid, usual, named and not mounts
 
     nearby = [each for each in certificates_in(draft) if namespace_of(each) == route.namespace]
     return max((each for each in nearby if any(clues(each))), key=clues, default=None)
@@ -102,12 +119,10 @@ def _likeliest_secret(mounts: list[_Mount], any_will_do: bool) -> str:
     return best.secret if best and (score(best) >= 2 or (any_will_do and best.paths)) else ""
 
 
-def _empty_secret(draft: Draft, secret: Object) -> bool:
-    """Applying it must not overwrite the issued certificate, nor fix a type that the issuer cannot write."""
-    held = any(value for field in ("data", "stringData") for value in secret.get(field, {}).values())
-    if remove(secret, "data", "stringData", "immutable", "type"):
-        draft.note(secret, "emptied, for hookrace's issuer to fill")
-    return held
+def _held(secret: Object) -> dict[str, str]:
+    """Its files, in base64."""
+    plain = {name: base64.b64encode(str(text).encode()).decode() for name, text in secret.get("stringData", {}).items()}
+    return {**secret.get("data", {}), **plain}
 
 
 def _certificate_for(draft: Draft, route: Route, secret: str) -> Object:
@@ -124,14 +139,9 @@ def _certificate_for(draft: Draft, route: Route, secret: str) -> Object:
     make("Issuer", _ISSUER, {"selfSigned": {}})
     draft.note(route.workload.obj, f"hookrace issues its certificate into Secret {secret}")
     spec = {"secretName": secret, "dnsNames": route.dns_names, "issuerRef": {"kind": "Issuer", "name": _ISSUER}}
-    return make("Certificate", secret if secret.endswith(_SUFFIX) else secret + _SUFFIX, spec)
-
-
-def _cover(draft: Draft, certificate: Object, route: Route) -> None:
-    names = certificate["spec"].setdefault("dnsNames", [])
-    if missing := [name for name in route.dns_names if name.endswith(".svc") and name not in names]:
-        names += missing
-        draft.note(certificate, f"added the DNS name {', '.join(missing)}, which the API server checks")
+    certificate = make("Certificate", secret if secret.endswith(_SUFFIX) else secret + _SUFFIX, spec)
+    certificate["spec"]["dnsNames"] = list(dict.fromkeys([*certificate["spec"]["dnsNames"], *route.dns_names]))
+    return certificate
 
 
 def _extra_keys(route: Route, mounts: list[_Mount], held: list[str]) -> dict[str, str]:
@@ -152,22 +162,3 @@ def _role(name: str) -> str:
     if "key" in name:
         return "tls.key"
     return "ca.crt" if re.search(r"\bca|_ca|root", name) else "tls.crt"
-
-
-def _inject(draft: Draft, route: Route, certificate: str) -> None:
-    callers = [(each.configuration.obj, each.spec["clientConfig"]) for each in route.webhooks]
-    callers += [(crd, crd["spec"]["conversion"]["webhook"]["clientConfig"]) for crd in route.conversions]
-    for owner, client_config in callers:
-        if client_config.pop("caBundle", None):
-            draft.note(owner, "its fixed caBundle is removed")
-        annotations = owner["metadata"].get("annotations", {})
-        remove(annotations, f"{INJECT_FROM}-secret", "cert-manager.io/inject-apiserver-ca")
-        # One annotation serves a whole configuration: the issuer has a single CA, so the first server's will do.
-        if ObjectRef.of(owner) not in draft.injected and annotations.get(INJECT_FROM) != certificate:
-            _annotate(owner, INJECT_FROM, certificate)
-            draft.note(owner, f"hookrace fills its caBundle from Certificate {certificate}")
-        draft.injected.add(ObjectRef.of(owner))
-
-
-def _annotate(obj: Object, key: str, value: str) -> None:
-    obj["metadata"].setdefault("annotations", {})[key] = value

@@ -1,11 +1,12 @@
 """What substitution gives, and the draft that its steps work on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hookrace.kube import Object, ObjectRef, describe, reference
-from hookrace.subject.manifest import Document, Manifest
+from hookrace.kube import Object, ObjectRef, describe, name_of, reference
+from hookrace.subject.adapt.conduct import Conduct
+from hookrace.subject.manifest import Document, Manifest, ServiceRef
 
 # cert-manager: the file has a Certificate. static: it has the certificate itself. supplied: neither, so hookrace
 # takes the place of whatever makes one. own: a real image that mounts none is left to make its own.
@@ -21,6 +22,7 @@ class Overrides:
     failure_policy: str | None = None
     startup_delay: float | None = None
     readiness: str | None = None  # the toy's
+    repair: bool | None = None  # None repairs only the contradictions that a real install might survive
 
     def delay_for(self, *, real: bool) -> float:
         if self.startup_delay is not None:
@@ -45,6 +47,9 @@ class Server:
     secret_name: str = ""
     certificate_source: CertificateSource = "own"
     mounts_early: bool = False  # its pods can start before the Secret holds a certificate
+    self_signed: bool = False  # so each renewal brings a new CA
+    container: str = ""  # the one that answers
+    conduct: Conduct = field(default_factory=Conduct)
     added: bool = False
     file: str = ""
     line: int = 0
@@ -59,12 +64,50 @@ class Server:
 
 
 @dataclass(frozen=True)
+class Contradiction:
+    """Where the input disagrees with itself. It becomes a finding only once a call is seen to fail there."""
+
+    id: Literal["wrong-certificate", "wrong-service", "blocked-by-network-policy"]
+    what: str
+    fix: str
+    callers: list[str]  # webhook keys, and those of `conversion_key`
+    file: str
+    line: int
+    certain: bool = True  # no real server could make it work
+    some_calls: bool = False  # the others arrive
+    dropped: ServiceRef | None = None  # a network plugin would drop the calls to it
+    assumption: str | None = None
+
+
+Undo = Callable[[], object]
+
+
+def conversion_key(crd: Object) -> str:
+    return f"conversion/{name_of(crd)}"
+
+
+def assign(holder: Object, key: str, value: object) -> Undo:
+    """Set a field, or with None remove it."""
+
+    def put(new: object) -> None:
+        if new is None:
+            holder.pop(key, None)
+        else:
+            holder[key] = new
+
+    old = holder.get(key)
+    put(value)
+    return lambda: put(old)
+
+
+@dataclass(frozen=True)
 class Adapted:
     documents: list[Document]  # in file order, with hookrace's additions among them
     prerequisites: list[Object]  # not under test, so they go in first
     servers: list[Server]
     substitutions: list[str]
-    unserved: dict[str, str]
+    contradictions: list[Contradiction]  # those that are left as written
+    notes: list[str]
 
 
 @dataclass
@@ -77,9 +120,17 @@ class Draft:
     added: list[Object] = field(default_factory=list)
     certificates: list[Object] = field(default_factory=list)
     substitutions: list[str] = field(default_factory=list)
-    unserved: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    contradictions: list[Contradiction] = field(default_factory=list)
+    undos: list[Undo] = field(default_factory=list)
+    strangers: set[ObjectRef] = field(default_factory=set)  # workloads that get calls and cannot answer them
+    misnamed: dict[str, str] = field(default_factory=dict)  # a Service's DNS name, and the one that was called instead
+    as_read: Manifest = field(init=False)
     left_out: set[ObjectRef] = field(default_factory=set)
     injected: set[ObjectRef] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.as_read, self.manifest = self.manifest, self.manifest.copy()
 
     def objects(self, *kinds: str) -> list[Object]:
         """Those still in the install, all of them if no kind is given."""
@@ -92,6 +143,23 @@ class Draft:
     def leave_out(self, obj: Object, why: str) -> None:
         self.left_out.add(ObjectRef.of(obj))
         self.note(obj, f"left out, because {why}")
+
+    def rely_on_outside(self, obj: Object, what: str) -> None:
+        self.notes.append(f"{describe(obj)}: {what}. Something outside the input must provide it, which is not tested.")
+
+    def contradict(self, found: Contradiction, obj: Object, repair: str, *undos: Undo) -> bool:
+        """Call it with the repair made, since later steps need a whole install. True if it will be taken back."""
+        wanted = self.overrides.repair
+        if wanted or (wanted is None and not found.certain):
+            self.note(obj, f"repaired, so that the rest can be tested: {repair}. {found.what.removesuffix('.')}")
+            return False
+        self.note(obj, f"runs as written. {found.what.removesuffix('.')}")
+        self.contradictions.append(found)
+        self.undos += undos
+        return True
+
+    def withdraw(self, certificate: Object) -> None:
+        self.certificates = [each for each in self.certificates if each is not certificate]
 
     def is_real(self, container: Object) -> bool:
         return container.get("image") in self.real_images

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from hookrace.errors import InputError
 from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
-from hookrace.subject.adapt.routing import Broken, Elsewhere, endpoints_of
+from hookrace.subject.adapt.routing import Elsewhere, endpoints_of
 from hookrace.subject.manifest import Manifest
 
 
@@ -42,6 +42,6 @@ def _repository(image: str) -> str:
 def _serving_images(manifest: Manifest) -> list[str]:
     images: set[str] = set()
     for webhook in manifest.webhooks:
-        with suppress(Broken, Elsewhere):
+        with suppress(Elsewhere):
             images.update(each.container.get("image", "") for each in endpoints_of(manifest, webhook.service))
     return sorted(images - {""})

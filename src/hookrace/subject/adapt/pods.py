@@ -1,8 +1,11 @@
 """Finding the pod inside any workload."""
 
+from collections.abc import Iterator
+
 from hookrace.kube import Object, dig, group_of
 
 SERVING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+_ENV_SOURCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
 _TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
     **{("apps", kind): ("spec", "template") for kind in (*SERVING_KINDS, "ReplicaSet")},
     ("", "ReplicationController"): ("spec", "template"),
@@ -50,3 +53,21 @@ def secret_sources(volume: Object) -> list[tuple[str, Object]]:
 def remove(mapping: Object, *keys: str) -> list[str]:
     """Remove keys, and return those that had said something."""
     return [key for key in keys if mapping.pop(key, None)]
+
+
+def references(pod: Object) -> Iterator[tuple[str, str, list[str]]]:
+    """Kind, name and keys of all that a pod cannot start without."""
+    yield "ServiceAccount", pod.get("serviceAccountName") or pod.get("serviceAccount") or "default", []
+    sources: list[tuple[str, str, Object]] = []
+    for volume in pod.get("volumes", []):
+        sources += [("Secret", name, source) for name, source in secret_sources(volume)]
+        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
+            sources.append(("ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {})))
+    for container in containers_of(pod):
+        for kind, field in _ENV_SOURCES:
+            refs = [dig(each, f"{field}Ref") for each in container.get("envFrom", [])]
+            refs += [dig(each, "valueFrom", f"{field}KeyRef") for each in container.get("env", [])]
+            sources += [(kind, dig(ref, "name"), ref) for ref in refs]
+    for kind, name, source in sources:
+        if name and not source.get("optional"):
+            yield kind, name, [key for each in [source, *source.get("items", [])] if (key := dig(each, "key"))]

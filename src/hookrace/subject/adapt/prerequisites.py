@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
-from hookrace.kube import Object, dig, name_of, namespace_of
-from hookrace.subject.adapt.certificates import certificates_in
+from hookrace.kube import Object, name_of, namespace_of
 from hookrace.subject.adapt.draft import Draft
-from hookrace.subject.adapt.pods import containers_of, pod_of, secret_sources
+from hookrace.subject.adapt.issuers import certificates_in
+from hookrace.subject.adapt.pods import pod_of, references
 from hookrace.subject.reading.catalog import defined_kinds, permissive_crd, undefined_kinds
 from hookrace.subject.reading.kinds import INITIAL_NAMESPACES
 
 _BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
-_ENV_SOURCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
 
 
 def prerequisites(draft: Draft, with_pods: list[Object], early: list[Object]) -> list[Object]:
@@ -50,7 +49,7 @@ def _named_by_pods(draft: Draft, workloads: list[Object]) -> list[Object]:
     missing: dict[tuple[str, str, str], Object] = {}
     for workload in workloads:
         namespace = namespace_of(workload)
-        for kind, name, keys in _references(pod_of(workload)):
+        for kind, name, keys in references(pod_of(workload)):
             automatic = (kind, name) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
             if automatic or (kind, namespace, name) in coming or draft.manifest.find(kind, name, namespace):
                 continue
@@ -59,21 +58,3 @@ def _named_by_pods(draft: Draft, workloads: list[Object]) -> list[Object]:
             if keys:
                 obj.setdefault("data", {}).update(dict.fromkeys(keys, ""))
     return list(missing.values())
-
-
-def _references(pod: Object) -> Iterator[tuple[str, str, list[str]]]:
-    """Kind, name and keys of all that a pod cannot start without."""
-    yield "ServiceAccount", pod.get("serviceAccountName") or pod.get("serviceAccount") or "default", []
-    sources: list[tuple[str, str, Object]] = []
-    for volume in pod.get("volumes", []):
-        sources += [("Secret", name, source) for name, source in secret_sources(volume)]
-        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
-            sources.append(("ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {})))
-    for container in containers_of(pod):
-        for kind, field in _ENV_SOURCES:
-            refs = [dig(each, f"{field}Ref") for each in container.get("envFrom", [])]
-            refs += [dig(each, "valueFrom", f"{field}KeyRef") for each in container.get("env", [])]
-            sources += [(kind, dig(ref, "name"), ref) for ref in refs]
-    for kind, name, source in sources:
-        if name and not source.get("optional"):
-            yield kind, name, [key for each in [source, *source.get("items", [])] if (key := dig(each, "key"))]

@@ -8,11 +8,7 @@ from hookrace.subject.manifest import Document, Manifest, ServiceRef, Webhook
 
 
 class Elsewhere(Exception):
-    """The server is not in the file."""
-
-
-class Broken(Exception):
-    """The server is in the file, but no call could reach it on any cluster."""
+    """Following the Service leads to no server in the file."""
 
 
 @dataclass(frozen=True)
@@ -57,27 +53,41 @@ def endpoints_of(manifest: Manifest, ref: ServiceRef | None) -> list[Endpoint]:
     spec = service.obj["spec"]
     if spec.get("type") == "ExternalName":
         raise Elsewhere(f"{subject} is an ExternalName")
-    workloads = [
-        each
-        for each in manifest.of_kind(*SERVING_KINDS)
-        if is_workload(each.obj)
-        and namespace_of(each.obj) == ref.namespace
-        and spec.get("selector")
-        and spec["selector"].items() <= labels_of(template_of(each.obj)).items()
-    ]
+    workloads = selected_by(manifest, service.obj)
     if not workloads:
         raise Elsewhere(f"{subject} selects no Deployment, StatefulSet or DaemonSet of the file")
-    ports = [each for each in spec.get("ports", []) if each.get("protocol", "TCP") == "TCP"]
-    target = next((each.get("targetPort") or ref.port for each in ports if each["port"] == ref.port), None)
+    target = target_of(service.obj, ref.port)
     if target is None:
-        raise Broken(f"{subject} has no port {ref.port}")
-    declared = [found for each in workloads if (found := _declaring(each, target))]
-    if not declared and isinstance(target, str):
-        raise Broken(f"{subject} targets a port named {target}, which no container declares")
-    return declared or [Endpoint(each, _likeliest(each, target), target) for each in workloads]
+        raise Elsewhere(f"{subject} has no port {ref.port}")
+    declared = [found for each in workloads if (found := declaring(each, target))]
+    if declared:
+        return declared
+    if isinstance(target, str):
+        raise Elsewhere(f"{subject} targets a port named {target}, which no container declares")
+    return [Endpoint(each, _likeliest(each, target), target) for each in workloads]
 
 
-def _declaring(workload: Document, target: int | str) -> Endpoint | None:
+def serving_workloads(manifest: Manifest, namespace: str) -> list[Document]:
+    found = manifest.of_kind(*SERVING_KINDS)
+    return [each for each in found if is_workload(each.obj) and namespace_of(each.obj) == namespace]
+
+
+def selected_by(manifest: Manifest, service: Object) -> list[Document]:
+    selector = service["spec"].get("selector")
+    nearby = serving_workloads(manifest, namespace_of(service))
+    return [each for each in nearby if selector and selector.items() <= labels_of(template_of(each.obj)).items()]
+
+
+def tcp_ports(holder: Object) -> list[Object]:
+    """Of a Service's spec, or a container."""
+    return [each for each in holder.get("ports", []) if each.get("protocol", "TCP") == "TCP"]
+
+
+def target_of(service: Object, port: int) -> int | str | None:
+    return next((each.get("targetPort") or port for each in tcp_ports(service["spec"]) if each["port"] == port), None)
+
+
+def declaring(workload: Document, target: int | str) -> Endpoint | None:
     for container in pod_of(workload.obj)["containers"]:
         number = port_number(container, target)
         if number and any(each["containerPort"] == number for each in container.get("ports", [])):

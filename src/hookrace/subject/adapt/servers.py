@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from hookrace.kube import Object, ObjectRef, dig
 from hookrace.subject.adapt.draft import Draft
-from hookrace.subject.adapt.routing import Broken, Elsewhere, Route, endpoints_of
+from hookrace.subject.adapt.routing import Elsewhere, Route, endpoints_of
 from hookrace.subject.manifest import Document, Webhook, service_of
 
 NAMESPACE = "hookrace-standin"
@@ -20,9 +20,6 @@ def find_routes(draft: Draft) -> list[Route]:
         ref = webhook.service
         try:
             endpoints = endpoints_of(draft.manifest, ref)
-        except Broken as why:
-            draft.unserved[webhook.key] = str(why)
-            webhook.spec["clientConfig"].pop("caBundle", None)
         except Elsewhere as why:
             host = f"{ref.namespace}/{ref.name}" if ref else _split(webhook.url)[0]
             if host not in added:
@@ -75,10 +72,14 @@ def _add_server(draft: Draft, webhook: Webhook, name: str) -> Route:
 def _repoint(draft: Draft, webhook: Webhook, route: Route, why: str) -> None:
     # Calls are told apart by path. Only what a Service reference allows in one is kept.
     path = dig(webhook.spec, "clientConfig", "service", "path") or _service_path(_split(webhook.url)[1])
-    name = route.services[0]
+    name, ref = route.services[0], webhook.service
     webhook.spec["clientConfig"] = {"service": {"namespace": NAMESPACE, "name": name, "port": 443, "path": path}}
     webhook.spec.setdefault("matchConditions", []).append(dict(_EXEMPTION))
     route.webhooks.append(webhook)
+    if ref:
+        draft.rely_on_outside(
+            webhook.configuration.obj, f"the server behind Service {ref.namespace}/{ref.name} is missing"
+        )
     draft.note(
         webhook.configuration.obj,
         f"{webhook.name} calls the added stand-in {NAMESPACE}/{name} and skips that namespace, because {why}",
@@ -94,15 +95,14 @@ def _route_conversion(draft: Draft, crd: Object, servers: dict[ObjectRef, Route]
     if not dig(crd, "spec", "conversion", "webhook") and dig(crd, "spec", "conversion", "strategy") != "Webhook":
         return
     ref = service_of(dig(crd, "spec", "conversion", "webhook", "clientConfig", default={}))
-    why = "its server handles no admission webhook"
     try:
-        endpoints = [each for each in endpoints_of(draft.manifest, ref) if each.workload.ref in servers]
-    except (Broken, Elsewhere) as error:
-        endpoints, why = [], str(error)
-    if not (ref and endpoints):
+        endpoints = endpoints_of(draft.manifest, ref)
+    except Elsewhere as why:
         crd["spec"]["conversion"] = {"strategy": "None"}
         draft.note(crd, f"its conversion webhook is switched off, because {why}")
         return
+    assert ref
     for each in endpoints:
-        servers[each.workload.ref].listen(ref.name, each.port)
-        servers[each.workload.ref].conversions.append(crd)
+        route = servers.setdefault(each.workload.ref, Route(each.workload, each.container))
+        route.listen(ref.name, each.port)
+        route.conversions.append(crd)

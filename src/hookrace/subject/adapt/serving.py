@@ -5,8 +5,8 @@ from hookrace.kube import Object, dig
 from hookrace.subject import toy
 from hookrace.subject.adapt.certificates import Credentials
 from hookrace.subject.adapt.draft import Draft
-from hookrace.subject.adapt.pods import containers_of, pod_of, remove, template_of
-from hookrace.subject.adapt.routing import Route
+from hookrace.subject.adapt.pods import containers_of, pod_of, references, remove, template_of
+from hookrace.subject.adapt.routing import Route, tcp_ports
 from hookrace.subject.adapt.stand_in import VOLUME, lowest_port, stand_in_for
 
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
@@ -74,6 +74,7 @@ def _put_stand_in(draft: Draft, route: Route, credentials: Credentials, ports: l
     if host:
         draft.note(workload, f"the stand-in runs without {', '.join(sorted(host))}")
     stand_in = stand_in_for(draft, route, ports)
+    _keep_needs(draft, route, credentials, stand_in)
     pod["containers"] = [stand_in if each is route.container else each for each in pod["containers"]]
     context = pod.pop("securityContext", {})
     if len(containers_of(pod)) == 1:
@@ -86,6 +87,29 @@ def _put_stand_in(draft: Draft, route: Route, credentials: Credentials, ports: l
         pod["securityContext"] = context
     secret = {"secretName": credentials.secret_name, "optional": credentials.optional}
     pod.setdefault("volumes", []).append({"name": VOLUME, "secret": secret})
+
+
+def _keep_needs(draft: Draft, route: Route, credentials: Credentials, stand_in: Object) -> None:
+    """The real server cannot start without the input's ConfigMaps and Secrets that it uses, so nor may the toy."""
+    pod = pod_of(route.workload.obj)
+    needs = dict.fromkeys((kind, name) for kind, name, _ in references(pod) if kind != "ServiceAccount")
+    for kind, name in needs:
+        if draft.manifest.find(kind, name, route.namespace) and (kind, name) != ("Secret", credentials.secret_name):
+            volume = f"hookrace-needs-{len(stand_in['volumeMounts'])}"
+            source = {"secret": {"secretName": name}} if kind == "Secret" else {"configMap": {"name": name}}
+            pod.setdefault("volumes", []).append({"name": volume, **source})
+            stand_in["volumeMounts"].append({"name": volume, "mountPath": f"/{volume}", "readOnly": True})
+
+
+def put_sleeper(draft: Draft, workload: Object) -> None:
+    """For a workload that a webhook's Service selects by mistake."""
+    pod = pod_of(workload)
+    ports = [
+        {key: each[key] for key in ("name", "containerPort") if key in each} for each in tcp_ports(pod["containers"][0])
+    ]
+    pod["containers"] = [toy.restricted(toy.container(pod["containers"][0]["name"], "tolerant")) | {"ports": ports}]
+    remove(pod, "initContainers", "volumes", "hostNetwork", "hostPID", "hostIPC", "securityContext")
+    draft.note(workload, "a toy that only sleeps stands in for its containers")
 
 
 def drop_unused_volumes(draft: Draft, workload: Object) -> None:

@@ -1,12 +1,12 @@
 """The toy server's container, shaped like the one that it replaces."""
 
 import math
-import re
 
 from hookrace.kube import Object, dig
 from hookrace.subject import toy
+from hookrace.subject.adapt.conduct import pre_stop_seconds, shutdown_delay
 from hookrace.subject.adapt.draft import Draft
-from hookrace.subject.adapt.pods import command_line, port_number
+from hookrace.subject.adapt.pods import port_number
 from hookrace.subject.adapt.routing import Route
 
 VOLUME = "hookrace-tls"
@@ -14,7 +14,6 @@ _FOLDER = "/hookrace-tls"
 _PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 # The toy opens no port until it has a certificate, and the kubelet can take 90 s to refresh a mounted Secret.
 _CERTIFICATE_SECONDS = 120
-_DURATION = r"(\d+(?:\.\d+)?)(ms|m|s|)(?![\w.])"
 
 
 def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
@@ -39,7 +38,7 @@ def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
         tls_health_port=[port for port, scheme in for_health.items() if scheme == "HTTPS"],
         health_port=[port for port, scheme in for_health.items() if scheme != "HTTPS"],
         startup_delay=draft.overrides.delay_for(real=False),
-        shutdown_delay=_seconds(r"-shutdown-delay(?:-duration)?[= ]", command_line(original)),
+        shutdown_delay=f"{delay:g}" if (delay := shutdown_delay(original)) else None,
     )
     return toy.restricted(stand_in) | kept
 
@@ -86,13 +85,8 @@ def _pre_stop(draft: Draft, route: Route) -> Object | None:
     hook: Object | None = dig(route.container, "lifecycle", "preStop")
     if not hook or "sleep" in hook:
         return hook
-    if seconds := _seconds(r"\bsleep\s+", " ".join(dig(hook, "exec", "command", default=[]))):
-        draft.note(workload, f"its preStop hook is the stand-in's own sleep of {seconds} s")
-        return {"exec": {"command": [*toy.RUN, "sleep", seconds]}}
+    if seconds := pre_stop_seconds(route.container):
+        draft.note(workload, f"its preStop hook is the stand-in's own sleep of {seconds:g} s")
+        return {"exec": {"command": [*toy.RUN, "sleep", f"{seconds:g}"]}}
     draft.note(workload, "its preStop hook is removed, because how long it takes is not known")
     return None
-
-
-def _seconds(prefix: str, text: str) -> str | None:
-    found = re.search(prefix + _DURATION, text)
-    return f"{float(found[1]) * {'ms': 0.001, 'm': 60}.get(found[2], 1):g}" if found else None

@@ -1,18 +1,23 @@
 """Substitution, step by step."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 
-from hookrace.kube import Object, ObjectRef, name_of, namespace_of
+from hookrace.kube import Object, ObjectRef, describe, name_of, namespace_of
 from hookrace.subject.adapt.certificates import Credentials, provide_certificate
-from hookrace.subject.adapt.draft import Adapted, Draft, Overrides, Server
+from hookrace.subject.adapt.conduct import Conduct, budgets_of, conduct_of
+from hookrace.subject.adapt.draft import Adapted, Draft, Overrides, Server, conversion_key
+from hookrace.subject.adapt.issuers import mark_signers
+from hookrace.subject.adapt.network import check_network_policies
 from hookrace.subject.adapt.placing import fit_node, park
 from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
 from hookrace.subject.adapt.prerequisites import prerequisites
 from hookrace.subject.adapt.routing import Route
 from hookrace.subject.adapt.servers import find_routes
-from hookrace.subject.adapt.serving import prepare_server
+from hookrace.subject.adapt.serving import prepare_server, put_sleeper
 from hookrace.subject.adapt.surroundings import adapt_surroundings
+from hookrace.subject.adapt.wiring import check_wiring
 from hookrace.subject.manifest import Document, Manifest
 from hookrace.subject.selectors import Request, rules_match
 
@@ -23,21 +28,29 @@ def substitute(
     manifest: Manifest, real_images: Mapping[str, str] = MappingProxyType({}), overrides: Overrides = _AS_WRITTEN
 ) -> Adapted:
     """`real_images` maps an image as the manifest writes it to its loaded name. The manifest is not changed."""
-    draft = Draft(manifest.copy(), real_images, overrides)
+    draft = Draft(manifest, real_images, overrides)
     if overrides.failure_policy:
         for webhook in draft.manifest.webhooks:
             webhook.spec["failurePolicy"] = overrides.failure_policy
     adapt_surroundings(draft)
+    check_wiring(draft)
+    check_network_policies(draft)
+    mark_signers(draft)
     routes = find_routes(draft)
     servers = []
     for route in routes:
         credentials = provide_certificate(draft, route)
+        conduct = conduct_of(draft.manifest, route.workload.obj, route.container)
         prepare_server(draft, route, credentials)
-        servers.append(_server(draft, route, credentials))
+        servers.append(_server(draft, route, credentials, conduct))
     with_pods = _place_workloads(draft, routes)
     early = [*draft.added, *(draft.certificates if _guards_certificates(manifest) else ())]
-    needed = prerequisites(draft, with_pods, early)
-    return Adapted(_with_additions(draft), needed, servers, list(dict.fromkeys(draft.substitutions)), draft.unserved)
+    needed, added = prerequisites(draft, with_pods, early), draft.certificates
+    for undo in reversed(draft.undos):
+        undo()
+    needed = [each for each in needed if each not in added or each in draft.certificates]
+    substitutions, notes = (list(dict.fromkeys(each)) for each in (draft.substitutions, draft.notes))
+    return Adapted(_with_additions(draft), needed, servers, substitutions, draft.contradictions, notes)
 
 
 def _place_workloads(draft: Draft, routes: list[Route]) -> list[Object]:
@@ -46,7 +59,13 @@ def _place_workloads(draft: Draft, routes: list[Route]) -> list[Object]:
     with_pods = []
     for workload in filter(is_workload, draft.objects()):
         runs = ObjectRef.of(workload) in serving or all(map(draft.is_real, containers_of(pod_of(workload))))
+        if not runs and ObjectRef.of(workload) in draft.strangers:
+            put_sleeper(draft, workload)
+            runs = True
         (fit_node if runs else park)(draft, workload)
+        for budget in () if runs else budgets_of(draft.manifest, workload):
+            if any(budget in budgets_of(draft.manifest, each.workload.obj) for each in routes):
+                draft.leave_out(budget.obj, f"it counts on the pods of {describe(workload)}, which do not run here")
         if runs or workload["kind"] == "Pod":
             with_pods.append(workload)
     return with_pods
@@ -66,11 +85,12 @@ def _with_additions(draft: Draft) -> list[Document]:
         if document.ref not in draft.left_out:
             documents.append(document)
         if document.obj["kind"] == "Namespace":
-            documents += [each for each in additions if namespace_of(each.obj) == name_of(document.obj)]
+            here = [each for each in additions if namespace_of(each.obj) == name_of(document.obj)]
+            documents += [replace(each, stage=document.stage) for each in here]
     return documents
 
 
-def _server(draft: Draft, route: Route, credentials: Credentials) -> Server:
+def _server(draft: Draft, route: Route, credentials: Credentials, conduct: Conduct) -> Server:
     workload, real = route.workload.obj, draft.is_real(route.container)
     return Server(
         kind=workload["kind"],
@@ -79,13 +99,16 @@ def _server(draft: Draft, route: Route, credentials: Credentials) -> Server:
         replicas=workload["spec"].get("replicas", 1),
         selector=workload["spec"].get("selector", {}),
         services=route.services,
-        webhooks=[each.key for each in route.webhooks],
+        webhooks=[*(each.key for each in route.webhooks), *map(conversion_key, route.conversions)],
         real=real,
         startup_delay=draft.overrides.delay_for(real=real),
         has_readiness_probe=bool(route.container.keys() & {"readinessProbe", "startupProbe"}),
         secret_name=credentials.secret_name,
         certificate_source=credentials.source,
         mounts_early=credentials.mounts_early,
+        self_signed=credentials.self_signed,
+        container=route.container["name"],
+        conduct=conduct,
         added=route.added,
         file=route.workload.file,
         line=route.workload.line,

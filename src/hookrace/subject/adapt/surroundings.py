@@ -5,7 +5,7 @@ from contextlib import suppress
 from hookrace.kube import SERVICE_LABEL, Object, dig, group_of, labels_of, name_of, namespace_of, version_of
 from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import remove
-from hookrace.subject.adapt.routing import Broken, Elsewhere, endpoints_of
+from hookrace.subject.adapt.routing import Elsewhere, endpoints_of
 from hookrace.subject.manifest import service_of
 from hookrace.subject.reading.kinds import CERT_MANAGER
 
@@ -49,7 +49,7 @@ def _autoscaler(draft: Draft, autoscaler: Object) -> None:
 def _api_service(draft: Draft, api: Object) -> None:
     if not dig(api, "spec", "service"):
         return
-    with suppress(Broken, Elsewhere, KeyError, TypeError):
+    with suppress(Elsewhere, KeyError, TypeError):
         if all(draft.is_real(each.container) for each in endpoints_of(draft.manifest, service_of(api["spec"]))):
             return
     draft.leave_out(api, "an API with no server breaks discovery and the deletion of namespaces")

@@ -1,6 +1,12 @@
 """The smallest valid object of each built-in kind. None does anything if it is really created."""
 
+import base64
 from collections.abc import Callable
+from functools import cache
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from hookrace.kube import Object
 from hookrace.machine import pod_image
@@ -21,6 +27,14 @@ def _pod(image: str, restart: str = "Always") -> Object:
         "automountServiceAccountToken": False,
         "terminationGracePeriodSeconds": 0,
     }
+
+
+@cache
+def _signing_request() -> str:
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "hookrace-probe")])
+    key = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32))  # nobody signs it, and so it is always the same
+    request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, None)
+    return base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()
 
 
 def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
@@ -97,6 +111,11 @@ def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
             "reason": "Probe",
             "type": "Normal",
         },
+        "CertificateSigningRequest": lambda: {
+            "spec": {"request": _signing_request(), "signerName": _NOBODY, "usages": ["client auth"]}
+        },
+        "TokenReview": lambda: {"spec": {"token": name}},
+        "SubjectAccessReview": lambda: {"spec": {"user": name, "nonResourceAttributes": {"verb": "get", "path": "/"}}},
     }
 
 
@@ -107,11 +126,17 @@ _WITH_STATUS = (
     *_SCALED,
     *("Pod", "Service", "Namespace", "Node", "Ingress", "Job", "CronJob", "DaemonSet", "ResourceQuota"),
     *("PersistentVolumeClaim", "PersistentVolume", "PodDisruptionBudget", "HorizontalPodAutoscaler"),
+    "CertificateSigningRequest",
 )
 _SUBRESOURCES = {
     "status": _WITH_STATUS,
     "scale": _SCALED,
-    **dict.fromkeys(("eviction", "ephemeralcontainers", "resize"), ("Pod",)),
+    **dict.fromkeys(("binding", "eviction", "ephemeralcontainers", "resize"), ("Pod",)),
+    # The probe's pod is on no node, so these end right after admission.
+    **dict.fromkeys(("exec", "attach", "portforward"), ("Pod",)),
+    "token": ("ServiceAccount",),
+    "finalize": ("Namespace",),
+    "approval": ("CertificateSigningRequest",),
 }
 
 

@@ -1,6 +1,7 @@
 """One probe: its object, whom it reaches and whom it speaks for."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from hookrace.events import Audience
 from hookrace.kube import (
@@ -15,16 +16,21 @@ from hookrace.kube import (
     version_of,
 )
 from hookrace.machine import pod_image
+from hookrace.subject.adapt.pods import is_workload
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.probes.builtin import built_in_body
-from hookrace.subject.probes.conditions import condition_results, meet_conditions
+from hookrace.subject.probes.callers import ADMIN, real_caller
+from hookrace.subject.probes.conditions import caller_for, condition_results, meet_conditions
 from hookrace.subject.probes.custom import custom_bodies
 from hookrace.subject.probes.namespaces import PLAIN, Namespaces
-from hookrace.subject.probes.probe import Probe
+from hookrace.subject.probes.probe import Caller, Probe
+from hookrace.subject.probes.requests import REVIEWS, body_of
 from hookrace.subject.probes.targets import Target, Targets
 from hookrace.subject.selectors import labels_matching, requirements, webhook_matches
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
+# Outside namespaces, and needed for a node to join, and for kubelets and aggregated APIs to know their callers.
+SYSTEM_KINDS = ("Node", "CertificateSigningRequest", *REVIEWS)
 GENERATED_NAME = f"{PLAIN}-object"
 
 
@@ -47,17 +53,21 @@ class Maker:
         if labels is None or namespace is None:
             return None
         plain = self._objects(target, namespace, labels)
-        objects = [meet_conditions(webhook, target, each) for each in plain]
-        opted_in = bool(labels) or objects != plain
-        probe = self._probe(target, objects, opted_in)
+        caller = caller_for(webhook, target, plain[0])
+        objects = [meet_conditions(webhook, target, each, caller) for each in plain]
+        if caller == real_caller(target, plain[0]):  # which may go by the object's name
+            caller = real_caller(target, objects[0])
+        opted_in = bool(labels) or objects != plain or caller != real_caller(target, objects[0])
+        probe = self._probe(target, objects, opted_in, caller)
         return probe if webhook.key in probe.aimed_at else None
 
     def plain(self, target: Target, namespace: str) -> Probe:
         """A request from someone who has never heard of the webhook."""
-        return self._probe(target, self._objects(target, namespace if target.kind.namespaced else "", {}), False)
+        objects = self._objects(target, namespace if target.kind.namespaced else "", {})
+        return self._probe(target, objects, False, real_caller(target, objects[0]))
 
-    def given(self, document: Document) -> Probe:
-        """A user's object. It is only ever a dry-run creation, since nothing says that it is harmless."""
+    def given(self, document: Document) -> list[Probe]:
+        """A user's object, as a dry-run creation. It is really created only for a webhook that takes no creation."""
         obj = deepcopy(document.obj)
         kind = self._targets.kinds[group_of(obj), obj["kind"]]
         # The file was read without the install's CRDs, so its scope was a guess.
@@ -65,13 +75,23 @@ class Maker:
             obj["metadata"].setdefault("namespace", self._manifest.namespace)
         else:
             obj["metadata"].pop("namespace", None)
-        target = Target(kind, version_of(obj), "CREATE")
-        bare = obj | {"metadata": {"name": PLAIN, **({"namespace": PLAIN} if kind.namespaced else {})}}
-        aimed_at = self._reached(target, obj)
-        opted_in = bool(aimed_at) and not set(aimed_at) & set(self._reached(target, bare))
-        audience = "own" if opted_in else self._audience(target, obj, False, ordinary=True)
-        label = f"create {describe(obj)}" + (f" from {document.file}:{document.line}" if document.file else "")
-        return Probe(label, "CREATE", obj, "", audience, aimed_at, given=True)
+        probes = [self._given(Target(kind, version_of(obj), "CREATE"), obj, document)]
+        for operation in () if is_workload(obj) else ("UPDATE", "DELETE"):
+            probe = self._given(Target(kind, version_of(obj), operation), obj, document)
+            if set(probe.aimed_at) - {key for each in probes for key in each.aimed_at}:
+                probes.append(probe)
+        return probes
+
+    def _given(self, target: Target, obj: Object, document: Document) -> Probe:
+        bare = obj | {"metadata": {"name": PLAIN, **({"namespace": PLAIN} if target.kind.namespaced else {})}}
+        predicted = self._reached(target, obj, ADMIN)
+        opted_in = bool(predicted) and not set(predicted) & set(self._reached(target, bare, ADMIN))
+        audience = "own" if opted_in or not predicted else self._audience(target, obj, False, ordinary=True)
+        label = f"{target.operation.lower()} {describe(obj)}"
+        label += f" from {document.file}:{document.line}" if document.file else ""
+        # The server fills in defaults before it tries the conditions, so its counters decide about those.
+        aimed_at = self._reached(target, obj, None)
+        return Probe(label, target.operation, obj, "", audience, aimed_at, given=True, resource=target.kind.plural)
 
     def _objects(self, target: Target, namespace: str, labels: dict[str, str]) -> list[Object]:
         # Each request has a name of its own, so that one's real object never collides with another's dry run.
@@ -87,12 +107,12 @@ class Maker:
         for body in bodies:
             metadata = {"name": name_of(body) or name, "namespace": namespace, "labels": dict(labels)}
             obj = {"apiVersion": kind.api_version(target.version), "kind": kind.kind} | body
-            obj["metadata"] = {key: value for key, value in metadata.items() if value}
+            obj["metadata"] = {key: value for key, value in metadata.items() if value and kind.kind not in REVIEWS}
             if obj not in objects:
                 objects.append(obj)
         return objects
 
-    def _probe(self, target: Target, objects: list[Object], opted_in: bool) -> Probe:
+    def _probe(self, target: Target, objects: list[Object], opted_in: bool, caller: Caller) -> Probe:
         obj = objects[0]
         label = f"{target.operation.lower()} {obj['kind']}"
         label += f"/{target.subresource}" if target.subresource else ""
@@ -101,24 +121,29 @@ class Maker:
         if marks := labels_of(obj) | annotations_of(obj):
             label += " with " + ",".join(f"{key}={value}" for key, value in marks.items())
         audience = self._audience(target, obj, opted_in, ordinary=namespace_of(obj) in ("", PLAIN))
-        aimed_at = self._reached(target, obj)
-        return Probe(label, target.operation, obj, target.subresource, audience, aimed_at, objects[1:])
+        if caller != real_caller(target, obj):
+            label += f" as {caller.username}"
+        probe = Probe(label, target.operation, obj, target.subresource, audience, self._reached(target, obj, caller))
+        return replace(
+            probe, alternatives=objects[1:], caller=None if caller == ADMIN else caller, resource=target.kind.plural
+        )
 
     def _audience(self, target: Target, obj: Object, opted_in: bool, ordinary: bool) -> Audience:
         if target.custom or opted_in:
             return "own"
-        if namespace_of(obj) in SYSTEM_NAMESPACES or obj["kind"] == "Node":
+        if namespace_of(obj) in SYSTEM_NAMESPACES or obj["kind"] in SYSTEM_KINDS:
             return "system"
         homes = {each.service.namespace for each in self._manifest.webhooks if each.service} - {"default"}
         return "bystander" if ordinary and namespace_of(obj) not in homes else "own"
 
-    def _reached(self, target: Target, obj: Object) -> list[str]:
-        labels = labels_of(obj) | ({NAME_LABEL: name_of(obj)} if obj["kind"] == "Namespace" else {})
-        if target.subresource in ("scale", "eviction"):
-            labels = {}  # the selector sees the Scale or Eviction, which has none
+    def _reached(self, target: Target, obj: Object, caller: Caller | None) -> list[str]:
+        """Without a caller, by rules and selectors alone."""
+        labels = labels_of(body_of(obj, target.subresource))
+        labels = labels | ({NAME_LABEL: name_of(obj)} if obj["kind"] == "Namespace" else {})
         request = target.request(labels, self.namespaces.labels(namespace_of(obj)))
         return [
             each.key
             for each in self._manifest.webhooks
-            if webhook_matches(each.spec, request) and False not in condition_results(each, target, obj)
+            if webhook_matches(each.spec, request)
+            and (caller is None or False not in condition_results(each, target, obj, caller))
         ]

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
-from hookrace.kube import Object, group_of, namespace_of
+from hookrace.kube import Object, dig, group_of, namespace_of
+from hookrace.subject.adapt import conversion_key
 from hookrace.subject.manifest import Document, Manifest, Webhook
-from hookrace.subject.probes.maker import Maker
+from hookrace.subject.probes.maker import SYSTEM_KINDS, Maker
 from hookrace.subject.probes.namespaces import PLAIN
 from hookrace.subject.probes.probe import Probe, ProbePlan
 from hookrace.subject.probes.targets import Target, Targets
@@ -16,21 +17,25 @@ from hookrace.subject.selectors import labels_matching
 MOST_PROBES = 40
 _KINDS_FOR_EACH = 3
 _TRIES_FOR_EACH = 150
-_SYSTEM = (("Pod", "kube-system"), ("Lease", "kube-node-lease"), ("Lease", "kube-system"), ("Node", ""))
+_SYSTEM = (
+    *((kind, "kube-system") for kind in ("Pod", "Lease", "Service", "EndpointSlice")),
+    ("Lease", "kube-node-lease"),
+    *((kind, "") for kind in SYSTEM_KINDS),
+)
 
 
 def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: Sequence[Object] = ()) -> ProbePlan:
     """Only the user's own probes, and those that alone reach some webhook or audience, may go past MOST_PROBES."""
     targets = Targets(manifest, [*(each.obj for each in extra), *workload])
     maker = Maker(manifest, targets)
-    needed = [maker.given(each) for each in extra]
+    needed = [probe for each in extra for probe in maker.given(each)]
     spare: list[list[Probe]] = []
     unreachable = {}
     for webhook in manifest.webhooks:
         taken = targets.of(webhook)
         aimed = list(islice(_aimed(maker, webhook, taken), _KINDS_FOR_EACH))
         system = [p for kind, namespace in _SYSTEM for p in _plain(maker, webhook, _of_kind(taken, kind), namespace)]
-        ordinary = [each for each in taken if not each.custom and each.kind.kind != "Node"]
+        ordinary = [each for each in taken if not each.custom and each.kind.kind not in SYSTEM_KINDS]
         bystanders = list(islice(_plain(maker, webhook, ordinary, PLAIN), _KINDS_FOR_EACH + 1))
         needed += [*aimed[:1], *system, *bystanders[:1]]
         spare.append([*bystanders[1:], *aimed[1:]])
@@ -41,7 +46,18 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
     probes = _labelled_apart(_distinct([*probes, *in_turn])[: max(MOST_PROBES, len(probes))])
     used = {(group_of(each.obj), each.obj["kind"]) for each in probes}
     crds = [permissive_crd(kind) for kind in targets.invented if (kind.group, kind.kind) in used]
-    return ProbePlan([*maker.namespaces.to_create([namespace_of(p.obj) for p in probes]), *crds], probes, unreachable)
+    conversions = dict(_conversions(manifest, targets, maker))
+    return ProbePlan(
+        [*maker.namespaces.to_create([namespace_of(p.obj) for p in probes]), *crds], probes, unreachable, conversions
+    )
+
+
+def _conversions(manifest: Manifest, targets: Targets, maker: Maker) -> Iterator[tuple[str, Probe]]:
+    """A write in a version other than the stored one goes through the conversion webhook."""
+    for key, crd in manifest.crds.items():
+        others = [each["name"] for each in crd["spec"]["versions"] if each.get("served") and not each.get("storage")]
+        if others and dig(crd, "spec", "conversion", "strategy") == "Webhook":
+            yield conversion_key(crd), maker.plain(Target(targets.kinds[key], others[0], "CREATE"), PLAIN)
 
 
 def _of_kind(targets: list[Target], kind: str) -> list[Target]:
@@ -67,7 +83,7 @@ def _plain(maker: Maker, webhook: Webhook, targets: list[Target], namespace: str
 def _distinct(probes: Iterable[Probe]) -> list[Probe]:
     kept: dict[str, Probe] = {}
     for probe in probes:
-        kept.setdefault(repr((probe.operation, probe.subresource, probe.obj)), probe)
+        kept.setdefault(repr((probe.operation, probe.subresource, probe.obj, probe.caller)), probe)
     return list(kept.values())
 
 
@@ -81,13 +97,14 @@ def _why_unreachable(webhook: Webhook, targets: list[Target]) -> str:
     rules = webhook.spec.get("rules", [])
     if not rules:
         return "it has no rules"
-    if all(set(rule["operations"]) <= {"CONNECT"} for rule in rules):
-        return "it takes only CONNECT requests, which have no dry run"
+    creates = any({"CREATE", "UPDATE", "DELETE", "*"} & set(rule["operations"]) for rule in rules)
+    whole = any("/" not in each or each.endswith("/*") for rule in rules for each in rule["resources"])
+    hint = "; add one with --probe" if creates and whole else ""  # which sends nothing to a subresource
     if not targets:
         resources = ", ".join(dict.fromkeys(each for rule in rules for each in rule["resources"]))
-        return f"hookrace can make no request that its rules take ({resources}); add one with --probe"
+        return f"hookrace can make no request that its rules take ({resources}){hint}"
     for field in ("objectSelector", "namespaceSelector"):
         if labels_matching(webhook.spec.get(field)) is None:
             return f"its {field} contradicts itself, so it matches nothing"
     what = "selectors and matchConditions" if webhook.spec.get("matchConditions") else "selectors"
-    return f"no generated object meets its {what}; add one with --probe"
+    return f"no generated object meets its {what}{hint}"

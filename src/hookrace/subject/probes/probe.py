@@ -1,9 +1,15 @@
 """A probe, and a plan of them."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from hookrace.events import Audience
 from hookrace.kube import Object
+
+
+class Caller(NamedTuple):
+    username: str
+    groups: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,8 @@ class Probe:
     aimed_at: list[str]
     alternatives: list[Object] = field(default_factory=list)
     given: bool = False  # it was not made by guesswork, so the API server should take it as it is
+    caller: Caller | None = None  # whom it impersonates
+    resource: str = ""  # as a rule names it
 
     @property
     def is_creation(self) -> bool:
@@ -30,3 +38,4 @@ class ProbePlan:
     setup: list[Object]
     probes: list[Probe]
     unreachable: dict[str, str]
+    conversions: dict[str, Probe] = field(default_factory=dict)  # by `conversion_key`

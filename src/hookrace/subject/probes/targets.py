@@ -7,6 +7,7 @@ from hookrace.kube import Object
 from hookrace.subject.manifest import Manifest, Webhook
 from hookrace.subject.probes.builtin import PROBED_KINDS, subresources
 from hookrace.subject.probes.custom import version_entry
+from hookrace.subject.probes.requests import OPERATIONS, REVIEWS
 from hookrace.subject.reading.catalog import defined_kinds, undefined_kinds
 from hookrace.subject.reading.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.subject.selectors import Request, rules_match
@@ -58,10 +59,10 @@ class Targets:
 
     def _on(self, kind: Kind) -> Iterator[Target]:
         for version in kind.versions:
-            for operation in ("CREATE", "UPDATE", "DELETE"):
+            for operation in ("CREATE",) if kind.kind in REVIEWS else ("CREATE", "UPDATE", "DELETE"):
                 yield Target(kind, version, operation)
             for subresource in self._subresources(kind, version):
-                yield Target(kind, version, "CREATE" if subresource == "eviction" else "UPDATE", subresource)
+                yield Target(kind, version, OPERATIONS.get(subresource, "UPDATE"), subresource)
 
     def _subresources(self, kind: Kind, version: str) -> list[str]:
         if (kind.group, kind.kind) in BUILT_IN:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from hookrace.kube import Object, ObjectRef, annotations_of, describe, group_of, name_of, namespace_of
@@ -56,5 +57,5 @@ def without_repeats(documents: list[Document], problems: list[str]) -> list[Docu
                 f"{document.file}:{document.line}: {describe(document.obj)} differs from the one at "
                 f"{first.file}:{first.line}. Pass only one of the two."
             )
-        kept[key] = document
+        kept[key] = document if document.stage == first.stage else replace(document, stage=first.stage)
     return list(kept.values())

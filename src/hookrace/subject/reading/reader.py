@@ -27,9 +27,16 @@ from hookrace.subject.reading.validation import (
 _GIVE_UP_AFTER = 1000  # problems: past this, it is not a manifest
 
 
-def read_manifests(paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None) -> Manifest:
+def read_manifests(
+    paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None, then: Sequence[str] = ()
+) -> Manifest:
     """Read an install. Raises InputError, with every problem found, if it is faulty or holds no webhook."""
-    manifest = read_any_manifests(paths, namespace, stdin)
+    if twice := [each for each in then if [*paths, *then].count(each) > 1]:
+        raise InputError(f"--then {twice[0]} is given twice. Name each part of the install once.")
+    manifest = _Reader(namespace).read(paths, stdin, then)
+    for stage, path in enumerate(then, 1):
+        if not any(each.stage == stage for each in manifest.documents):
+            raise InputError(f"--then {path} holds no object that the earlier parts lack. Move the later ones into it.")
     if not manifest.webhooks:
         raise InputError("\n".join([_why_no_webhook(manifest, paths), *manifest.notes]))
     return manifest
@@ -52,18 +59,18 @@ class _Reader:
         self.webhooks: list[Webhook] = []
         self.generated = 0
 
-    def read(self, paths: Sequence[str], stdin: BinaryIO | None) -> Manifest:
-        sources: list[Source] = []
+    def read(self, paths: Sequence[str], stdin: BinaryIO | None, then: Sequence[str] = ()) -> Manifest:
+        sources: list[tuple[Source, int]] = []
         documents: list[Document] = []
         # All sizes are known before anything is parsed, so too much input is refused at once.
-        for path in dict.fromkeys(paths):
+        for path, stage in (dict.fromkeys(paths, 0) | {each: at for at, each in enumerate(then, 1)}).items():
             try:
-                sources += gather(path, self.namespace, stdin, self.budget)
+                sources += [(each, stage) for each in gather(path, self.namespace, stdin, self.budget)]
             except InputError as error:
                 self._collect(error)
-        for source in sources:
+        for source, stage in sources:
             try:
-                documents += in_install_order(list(self._documents(source)))
+                documents += in_install_order(list(self._documents(source, stage)))
             except InputError as error:
                 self._collect(error)
         fill_namespaces([each.obj for each in documents], self.namespace)
@@ -85,7 +92,7 @@ class _Reader:
             raise error
         self.problems.append(str(error))
 
-    def _documents(self, source: Source) -> Iterator[Document]:
+    def _documents(self, source: Source, stage: int) -> Iterator[Document]:
         text = decode(source)
         if not source.found or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self.namespace)
@@ -100,7 +107,7 @@ class _Reader:
                 if len(self.problems) > _GIVE_UP_AFTER:
                     return
                 if self._is_wanted(item.value, f"{source.name}:{item.line}") and (
-                    document := self._document(item, source.name)
+                    document := self._document(item, source.name, stage)
                 ):
                     yield document
 
@@ -119,7 +126,7 @@ class _Reader:
             return not made_by_cluster(raw)
         return False
 
-    def _document(self, item: Parsed, file: str) -> Document | None:
+    def _document(self, item: Parsed, file: str, stage: int) -> Document | None:
         obj = without_nulls(item.value)
         if problems := object_problems(obj):
             self.problems += [f"{file}:{item.line_at(each.path)}: {each.text}" for each in problems]
@@ -128,7 +135,7 @@ class _Reader:
         if not obj["metadata"].get("name"):
             self.generated += 1  # apply needs a name
             obj["metadata"]["name"] = f"{obj['metadata'].pop('generateName')}{self.generated}"
-        document = Document(obj, file, item.line)
+        document = Document(obj, file, item.line, stage)
         if is_configuration(obj):
             for index, entry in enumerate(obj.get("webhooks", [])):
                 self.webhooks.append(Webhook(document, entry, item.line_at(("webhooks", index))))

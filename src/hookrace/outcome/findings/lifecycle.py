@@ -1,0 +1,145 @@
+"""Findings from an install that comes up, is applied again, and goes."""
+
+from collections.abc import Iterator
+
+from hookrace import events
+from hookrace.kube import ObjectRef, describe
+from hookrace.outcome import advice, chain
+from hookrace.outcome.deadlocks import own_refusals
+from hookrace.outcome.diagnosis import diagnose
+from hookrace.outcome.findings.case import Case, listed, these
+from hookrace.outcome.timeline import ends
+from hookrace.result import Finding, Severity
+from hookrace.subject.manifest import Webhook
+
+
+def not_coming_up(case: Case) -> Iterator[Finding]:
+    missed = case.timeline.first(events.DeadlineMissed)
+    if not missed or missed.reason == "uninstall":
+        return
+    if refusals := own_refusals(case.timeline):
+        last, restored = refusals[-1], case.timeline.action("restore")
+        webhook = case.webhook(last.webhook)
+        when = "once that is down it never comes back"
+        if restored:
+            when = "that never comes back if a restore brings the configuration first"
+        elif not case.timeline.of(events.PodReady, lane="webhook"):
+            when = "that can never start"
+        summary = f"It must admit the {last.resource} that its own server needs, so {when}."
+        # The first to refuse hides the others that would.
+        webhooks = [each for each in case.webhooks if each == webhook or case.would_refuse(each, last)]
+        webhooks.sort(key=lambda each: each != webhook)
+        fix = advice.exclude_namespaces([last.namespace or last.name], webhooks, these(webhooks))
+        yield case.finding(
+            "self-deadlock", "warning" if restored else "error", webhooks, summary, fix, [*ends(refusals), missed]
+        )
+        return
+    summary = f"The webhook did not start answering: {missed.text}. {diagnose(case.timeline).summary}"
+    fix = (
+        "Read the saved logs and events. A real image gets no network, no DNS but for the API server, "
+        "and none of its parked siblings."
+    )
+    failed = [each for each in case.timeline.of(events.Admission) if each.call_failed]
+    awaited = [
+        each for each in case.servers if (each.namespace, describe(each.workload)) == (missed.namespace, missed.subject)
+    ]
+    webhook = case.webhook(failed[-1].webhook if failed else "")
+    if awaited:
+        webhook = case.webhook("", awaited[0].webhooks)
+    yield case.finding("never-answers", "error", [webhook], summary, fix, [*failed[-1:], missed])
+
+
+def install_race(case: Case) -> Iterator[Finding]:
+    if case.timeline.action("restore"):
+        return
+    disrupted = [each.t for verb in ("stop", "hang", "repair") if (each := case.timeline.action(verb))]
+    victims: list[tuple[Webhook, events.DocumentRefused | events.ProbeSent]] = [
+        (case.webhook(each.webhook), each) for each in case.timeline.of(events.DocumentRefused) if each.call_failed
+    ]
+    for probe in case.timeline.of(events.ProbeSent):
+        webhook = case.webhook(probe.refused_by, probe.aimed_at)
+        if (
+            probe.refused_by
+            and probe.t < min(disrupted, default=probe.t + 1)
+            and not _follows_its_server(case, webhook)
+        ):
+            victims.append((webhook, probe))
+    for harm in case.by_server(victims):
+        own = listed(each.subject for each in harm.events if isinstance(each, events.DocumentRefused))
+        others = listed(each.label for each in harm.events if isinstance(each, events.ProbeSent))
+        what = " and ".join(filter(None, (own and f"the file's own {own}", others and f"other requests ({others})")))
+        early = [each for each in harm.webhooks if not _comes_later(case, each)]
+        server = case.server(harm.webhooks[0])
+        if early:
+            # Of this server's, each one under Fail would be the next to refuse.
+            strict = [each for each in case.webhooks if case.server(each) == server and each.failure_policy == "Fail"]
+            configurations = dict.fromkeys(describe(each.configuration.obj) for each in [*early, *strict])
+            fix = f"{advice.register_last(' and '.join(configurations), own)} Give each later step with --then."
+        elif server and not server.has_readiness_probe:
+            fix = "Give the server a readinessProbe on the webhook's port, so that waiting for it means something."
+        else:
+            fix = f"Apply {own} in a step after the configuration's, and give that with --then."
+        summary = f"It is in force before it can answer, and meanwhile refused {what}."
+        yield case.finding(
+            "install-race", "warning", harm.webhooks, summary, fix, harm.events[:6], _timing(case, harm.webhooks[0])
+        )
+
+
+def _comes_later(case: Case, webhook: Webhook) -> bool:
+    server = case.server(webhook)
+    stages = [each.stage for each in case.documents if server and each.ref == ObjectRef.of(server.workload)]
+    return bool(stages) and webhook.configuration.stage > stages[0]
+
+
+def _follows_its_server(case: Case, webhook: Webhook) -> bool:
+    """Then only the moment until its caBundle is injected is left, and no order avoids that."""
+    server = case.server(webhook)
+    return bool(server and server.has_readiness_probe and _comes_later(case, webhook))
+
+
+def _timing(case: Case, webhook: Webhook) -> str | None:
+    assumed = []
+    if stand_in := case.stand_in(webhook):
+        assumed.append(f"the stand-in took {stand_in.startup_delay:g} s to start")
+    if case.timeline.of(events.CertificateIssued) and (late := chain.certificate_wait(case.timeline)[0]) >= 1:
+        assumed.append(f"the certificate came {late:.0f} s late")
+    return ", and ".join(assumed) or None
+
+
+def selector_conflict(case: Case) -> Iterator[Finding]:
+    conflicts = []
+    for refusal in case.timeline.of(events.ReapplyRefused):
+        members = [each for each in case.webhooks if describe(each.configuration.obj) == refusal.subject]
+        conflicts += [(each, refusal) for each in [w for w in members if w.name in refusal.webhooks] or members[:1]]
+    severity: Severity = "warning" if case.on_aks else "info"
+    for harm in case.by_server(conflicts):
+        summary = (
+            "After AKS's enforcer adds to its namespaceSelector, a server-side apply of the file fails with a conflict."
+        )
+        summary += "" if case.on_aks else " It matters only on AKS, and is a warning with --platform aks."
+        opt_out = (
+            f'annotate {" and ".join(each.subject for each in harm.events)} with admissions.enforcer/disabled: "true"'
+        )
+        changes = case.timeline.of(events.ConfigurationChanged, about=harm.events[0].ref)
+        evidence = [*[each for each in changes if each.field.endswith(".namespaceSelector")][:1], *harm.events]
+        fix, assumption = advice.yield_field("namespaceSelector", opt_out), "the enforcer is a stand-in for AKS's"
+        yield case.finding("selector-conflict", severity, harm.webhooks, summary, fix, evidence, assumption)
+
+
+def stuck_uninstall(case: Case) -> Iterator[Finding]:
+    if not (begun := case.timeline.action("uninstall")):
+        return
+    refusals: list[events.Admission | events.DeleteRefused] = [
+        each
+        for each in case.timeline.requests("refused")
+        if each.t >= begun.t and each.verb != "create" and not each.resource.endswith("/status")
+    ]
+    refusals += case.timeline.of(events.DeleteRefused)  # a conversion webhook's refusals are only here
+    if (left := case.timeline.of(events.LeftBehind)) and refusals:
+        webhook = case.webhook(refusals[0].webhook)
+        summary = (
+            f"Deleting the file in order leaves {listed(each.subject for each in left)} behind: "
+            "the server went first, and its webhook then refused the rest."
+        )
+        fix = advice.delete_first(describe(webhook.configuration.obj))
+        yield case.finding("stuck-uninstall", "error", [webhook], summary, fix, [*ends(refusals), *left[:4]])

@@ -1,0 +1,266 @@
+"""Where the way from a webhook through its Service to the server contradicts itself: `wrong-service`."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+
+from hookrace.kube import Object, describe, dig, labels_of, name_of, namespace_of
+from hookrace.subject.adapt.draft import Contradiction, Draft, Undo, assign, conversion_key
+from hookrace.subject.adapt.issuers import certificates_in, covers
+from hookrace.subject.adapt.pods import pod_of, port_number, secret_sources, template_of
+from hookrace.subject.adapt.routing import declaring, selected_by, serving_workloads, target_of, tcp_ports
+from hookrace.subject.manifest import Document, ServiceRef, service_of
+
+_OF_A_WEBHOOK = re.compile(r"webhook|admission|hook")
+_OF_SOMETHING_ELSE = re.compile(r"metric|health|probe|pprof|prom|debug|grpc|status|ready|live|monitor|^http$")
+_PLAIN_HTTP_PORTS = (80, 8080, 8081)
+_USUAL_PORT = 9443
+
+
+@dataclass
+class Calls:
+    """All that call one port of one Service."""
+
+    ref: ServiceRef
+    place: Document  # of the first
+    keys: list[str] = field(default_factory=list)
+    services: list[Object] = field(default_factory=list)  # the `clientConfig.service` of each
+
+
+def calls_in(draft: Draft) -> list[Calls]:
+    manifest = draft.manifest
+    callers = [
+        (each.key, each.spec["clientConfig"], replace(each.configuration, line=each.line)) for each in manifest.webhooks
+    ]
+    for crd in manifest.of_kind("CustomResourceDefinition"):
+        client_config = dig(crd.obj, "spec", "conversion", "webhook", "clientConfig", default={})
+        callers.append((conversion_key(crd.obj), client_config, crd))
+    found: dict[ServiceRef, Calls] = {}
+    for key, client_config, place in callers:
+        if ref := service_of(client_config):
+            calls = found.setdefault(ref, Calls(ref, place))
+            calls.keys.append(key)
+            calls.services.append(client_config["service"])
+    return list(found.values())
+
+
+def check_wiring(draft: Draft) -> None:
+    for calls in calls_in(draft):
+        service = draft.manifest.find("Service", calls.ref.name, calls.ref.namespace) or _meant_service(draft, calls)
+        if service and service.obj["spec"].get("selector") and service.obj["spec"].get("type") != "ExternalName":
+            _Wiring(draft, calls, service).check()
+
+
+def _meant_service(draft: Draft, calls: Calls) -> Document | None:
+    """The input's own Service, where the call only just misses it. Any other is taken for another release's."""
+    ref, manifest = calls.ref, draft.manifest
+    called = {each.ref[:2] for each in calls_in(draft)}
+
+    def is_meant(service: Object) -> bool:
+        name, namespace = name_of(service), namespace_of(service)
+        if not selected_by(manifest, service):
+            return False
+        if name == ref.name:  # in the default namespace, it more likely waits for --namespace
+            return namespace != manifest.namespace
+        if name.endswith(f"-{ref.name}"):  # a prefix that the call did not get
+            return ref.namespace in (namespace, "system")
+        servers = selected_by(manifest, service)
+        certified = any(_certified(draft, each, service) or _certified_as(draft, each, ref) for each in servers)
+        likely = _OF_A_WEBHOOK.search(name) or (certified and not _OF_SOMETHING_ELSE.search(name))
+        return namespace == ref.namespace and (namespace, name) not in called and bool(likely)
+
+    if not (meant := next((each for each in manifest.of_kind("Service") if is_meant(each.obj)), None)):
+        return None
+    name, namespace = name_of(meant.obj), namespace_of(meant.obj)
+    found = Contradiction(
+        "wrong-service",
+        f"It calls Service {ref.namespace}/{ref.name}, but the input's own is {namespace}/{name}.",
+        f"Set clientConfig.service to name: {name} and namespace: {namespace}.",
+        calls.keys,
+        calls.place.file,
+        calls.place.line,
+    )
+    undos = [
+        assign(each, key, new) for each in calls.services for key, new in (("name", name), ("namespace", namespace))
+    ]
+    draft.contradict(found, calls.place.obj, f"it calls {namespace}/{name}", *undos)
+    draft.misnamed[f"{name}.{namespace}.svc"] = f"{ref.name}.{ref.namespace}.svc"
+    return meant
+
+
+class _Wiring:
+    def __init__(self, draft: Draft, calls: Calls, service: Document) -> None:
+        self._draft, self._calls, self._service, self._spec = draft, calls, service, service.obj["spec"]
+        self._name = f"Service {namespace_of(service.obj)}/{name_of(service.obj)}"
+
+    def check(self) -> None:
+        if not self._selected and not self._select_the_server():
+            return
+        if self._target is None:
+            self._add_the_port()
+        self._target_the_server()
+        self._leave_out_strangers()
+
+    @property
+    def _selected(self) -> list[Document]:
+        return selected_by(self._draft.manifest, self._service.obj)
+
+    @property
+    def _target(self) -> int | str | None:
+        return target_of(self._service.obj, self._calls.ref.port)
+
+    def _clues(self, workload: Document) -> tuple[bool, bool, bool]:
+        """That it is the server, the strongest first."""
+        declares = self._target is not None and bool(declaring(workload, self._target))
+        return _certified(self._draft, workload, self._service.obj), declares, bool(_certificate_secrets(workload))
+
+    def _contradiction(self, what: str, fix: str) -> Contradiction:
+        place = self._service
+        return Contradiction("wrong-service", f"{self._name} {what}.", fix, self._calls.keys, place.file, place.line)
+
+    def _report(self, found: Contradiction, repair: str, undo: Undo) -> bool:
+        return self._draft.contradict(found, self._service.obj, repair, undo)
+
+    def _select_the_server(self) -> bool:
+        nearby = serving_workloads(self._draft.manifest, namespace_of(self._service.obj))
+        services = [each.obj for each in self._draft.manifest.of_kind("Service")]
+        taken = {each.ref for service in services for each in selected_by(self._draft.manifest, service)}
+
+        def is_likely(workload: Document) -> bool:
+            certified, declares, mounts = self._clues(workload)
+            named = name_of(workload.obj) == name_of(self._service.obj)
+            return certified or named or (declares and (mounts or workload.ref not in taken))
+
+        server = max(filter(is_likely, nearby), key=self._clues, default=None)
+        if not server or not (labels := dict(labels_of(template_of(server.obj)))):
+            return False
+        what = f"selects {_inline(self._spec['selector'])}, which misses the pods of {describe(server.obj)}"
+        found = self._contradiction(what, f"Set its selector to {_inline(_selector_for(server))}.")
+        self._report(found, f"it selects {describe(server.obj)}", assign(self._spec, "selector", labels))
+        return True
+
+    def _add_the_port(self) -> None:
+        port, ports = self._calls.ref.port, tcp_ports(self._spec)
+        likeliest = max(ports, key=_webhook_likeness, default=None)
+        if likeliest and _webhook_likeness(likeliest) >= 0:
+            target = likeliest.get("targetPort") or likeliest["port"]
+            fix = f"Set clientConfig.service.port to {likeliest['port']}, or give the Service a port {port}."
+        else:
+            target = self._named_port() or _USUAL_PORT
+            fix = f"Give the Service a port {port} that targets the server's."
+        named = [{"name": f"port-{each['port']}"} | each for each in self._spec.get("ports", [])]
+        undo = assign(self._spec, "ports", [*named, {"name": f"hookrace-{port}", "port": port, "targetPort": target}])
+        has = ", ".join(str(each["port"]) for each in ports) or "none"
+        found = self._contradiction(f"has no TCP port {port}, which is the one that is called: it has {has}", fix)
+        self._report(found, f"it has a port {port}", undo)
+
+    def _target_the_server(self) -> None:
+        target = self._target
+        if target is None or any(declaring(each, target) for each in self._selected):
+            return
+        named = self._named_port()
+        if isinstance(target, str):
+            what = f"targets a port named {target}, which no container declares"
+            found = self._contradiction(what, f"Name the server's containerPort {target}, or target it by number.")
+        elif named and not self._is_mentioned(target):
+            what = f"targets port {target}, but the container names {named}"
+            fix = f"Set its targetPort to {named}. If the server does listen on {target}, declare that containerPort."
+            assumption = "the stand-in listens where the container says; pass --image to ask the real server"
+            found = replace(self._contradiction(what, fix), certain=False, assumption=assumption)
+        else:
+            return
+        port, meant = self._calls.ref.port, named or _USUAL_PORT
+        ports = [each | {"targetPort": meant} if each["port"] == port else each for each in self._spec["ports"]]
+        self._report(found, f"it targets port {meant}", assign(self._spec, "ports", ports))
+
+    def _named_port(self) -> int | None:
+        """The declared port that could be the webhook's: nothing says that it has another use."""
+        server, manifest = max(self._selected, key=self._clues), self._draft.manifest
+        targets = [
+            port.get("targetPort") or port["port"]
+            for each in manifest.of_kind("Service")
+            if server in selected_by(manifest, each.obj)
+            for port in tcp_ports(each.obj["spec"])
+        ]
+        free = []
+        for container in pod_of(server.obj)["containers"]:
+            checks = [dig(container, name, "httpGet") for name in ("readinessProbe", "livenessProbe", "startupProbe")]
+            plain = [each["port"] for each in checks if each and each.get("scheme", "HTTP") == "HTTP"]
+            used = {port_number(container, each) for each in [*targets, *plain]}
+            free += [each for each in tcp_ports(container) if each["containerPort"] not in used]
+        best = max(free, key=_webhook_likeness, default=None)
+        return best["containerPort"] if best and _webhook_likeness(best) >= 0 else None
+
+    def _is_mentioned(self, port: int) -> bool:
+        """By an argument, a variable, a probe or a configuration file, which then may well open it."""
+        home = namespace_of(self._service.obj)
+        said: list[object] = [pod_of(each.obj)["containers"] for each in self._selected]
+        said += [each.get("data") for each in self._draft.objects("ConfigMap") if namespace_of(each) == home]
+        return bool(re.search(rf"(?<!\d){port}(?!\d)", json.dumps(said, default=str)))
+
+    def _leave_out_strangers(self) -> None:
+        # A pod that lacks a named target port gets no calls.
+        reached = [each for each in self._selected if isinstance(self._target, int) or self._clues(each)[1]]
+        if not reached:
+            return
+        server = max(reached, key=self._clues)
+        strangers = [
+            each
+            for each in reached
+            if self._clues(each) < self._clues(server) and not _certificate_secrets(each) & _certificate_secrets(server)
+        ]
+        if not strangers:
+            return
+        names = ", ".join(describe(each.obj) for each in strangers)
+        found = self._contradiction(
+            f"also selects the pods of {names}, so only some calls reach {describe(server.obj)}",
+            f"Select by a label that only the pods of {describe(server.obj)} have.",
+        )
+        assumption = f"the stand-in for {names} does not serve this webhook"
+        found = replace(found, certain=False, some_calls=True, assumption=assumption)
+        mark = {"hookrace.dev/serves": "true"}  # its own labels may all be the stranger's too
+        for each in self._selected:
+            if each not in strangers:
+                template_of(each.obj)["metadata"]["labels"] |= mark
+        undo = assign(self._spec, "selector", self._spec["selector"] | mark)
+        if self._report(found, f"it selects only {describe(server.obj)}", undo):
+            self._draft.strangers |= {each.ref for each in strangers}
+
+
+def _webhook_likeness(port: Object) -> int:
+    name, number = str(port.get("name", "")), port.get("containerPort") or port["port"]
+    if _OF_A_WEBHOOK.search(name):
+        return 2
+    if _OF_SOMETHING_ELSE.search(name):
+        return -1
+    return 1 if re.search(r"https|tls", name) else -(number in _PLAIN_HTTP_PORTS)
+
+
+def _secrets(workload: Document) -> dict[str, str]:
+    """The names of those that it mounts, with their volumes'."""
+    return {name: each["name"] for each in pod_of(workload.obj).get("volumes", []) for name, _ in secret_sources(each)}
+
+
+def _certificate_secrets(workload: Document) -> set[str]:
+    return {name for name, volume in _secrets(workload).items() if re.search(r"cert|tls|ssl|pki", f"{name} {volume}")}
+
+
+def _certified(draft: Draft, workload: Document, service: Object) -> bool:
+    return _certified_as(draft, workload, ServiceRef(namespace_of(service), name_of(service), 0))
+
+
+def _certified_as(draft: Draft, workload: Document, ref: ServiceRef) -> bool:
+    return any(
+        each["spec"]["secretName"] in _secrets(workload)
+        and covers(each["spec"].get("dnsNames", []), f"{ref.name}.{ref.namespace}.svc")
+        for each in certificates_in(draft)
+        if namespace_of(each) == namespace_of(workload.obj)
+    )
+
+
+def _selector_for(workload: Document) -> Object:
+    return dict(dig(workload.obj, "spec", "selector", "matchLabels") or labels_of(template_of(workload.obj)))
+
+
+def _inline(labels: Object) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in labels.items()) + "}"

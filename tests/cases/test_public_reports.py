@@ -1,0 +1,134 @@
+"""Faults that were reported in public, rebuilt as small installs. What each should get is model-labelled."""
+
+import re
+from typing import NamedTuple
+
+import pytest
+from e2e.faults import CAREFUL, CONFIGURATION, MORE, bad
+from e2e.together import HERE, LATER, Install, Run, check_together
+
+
+class Row(NamedTuple):
+    situation: str
+    severity: str
+    finding: str
+    after: str = ""  # the public report
+
+
+ROWS = {
+    "cert-wrong-dnsnames": Row("cold-start", "error", "wrong-certificate", "zilliztech/milvus-operator#513"),
+    "targetport-wrong": Row("cold-start", "warning", "wrong-service", "TykTechnologies/tyk-operator#682"),
+    "selector-too-wide": Row("cold-start", "warning", "wrong-service", "open-telemetry/opentelemetry-operator#652"),
+    "service-lacks-port": Row("cold-start", "error", "wrong-service"),
+    "selector-typo": Row("cold-start", "error", "wrong-service"),
+    "no-rules": Row("cold-start", "error", "not-exercised", "Tekton's install"),
+    "no-readiness-probe": Row("rollout", "warning", "ready-too-early", "banzaicloud/banzai-charts#890"),
+    "no-shutdown-delay": Row("rollout", "warning", "rollout-gap", "open-policy-agent/gatekeeper#3776"),
+    "networkpolicy-port": Row(
+        "cold-start", "warning", "blocked-by-network-policy", "apache/apisix-ingress-controller#2812"
+    ),
+    "bystander-services": Row(
+        "outage", "warning", "blocks-bystanders", "kubernetes-sigs/aws-load-balancer-controller#4140"
+    ),
+    "system-services": Row("outage", "warning", "blocks-system"),
+    "ignore-no-sidecar": Row("outage", "warning", "silent-skip", "linkerd/linkerd2#13702"),
+    "release-admits-itself": Row("cold-start", "warning", "install-race", "helm/helm#8560"),
+    "gates-own-pod": Row("outage", "error", "self-deadlock", "kubernetes-sigs/kubebuilder#3052"),
+    "pods-binding": Row("outage", "error", "self-deadlock", "SlinkyProject/slurm-operator#189"),
+    "guards-own-tls-secret": Row("cold-start", "error", "self-deadlock", "bank-vaults/bank-vaults#1906"),
+    "ignore-timeout-leases": Row("hang", "warning", "hang-blocks", "open-policy-agent/gatekeeper#870"),
+    "pdb-blocks-drain": Row("drain", "warning", "drain-blocked", "tektoncd/pipeline#3654"),
+}
+# `check` cannot find these yet.
+MISSED = {
+    "new-ca-each-upgrade": Row("upgrade", "warning", "upgrade-gap", "aws/eks-charts#562"),
+    "upgrade-renames-service": Row("upgrade", "warning", "orphaned-webhook", "istio/istio#36526"),
+    "stored-version-dropped": Row("upgrade", "error", "upgrade-fails", "kubernetes-sigs/cluster-api#6691"),
+    "rule-tightened": Row("upgrade", "warning", "schema-tightened", "openshift/hypershift#8721"),
+    "hook-config-left-behind": Row("uninstall", "warning", "orphaned-webhook", "senthilrch/kube-fledged#127"),
+    "self-registered": Row("uninstall", "warning", "orphaned-webhook", "kyverno/kyverno#5942"),
+}
+SPARED = ["certificatesigningrequests", "subjectaccessreviews", "tokenreviews"]
+SPARING = f'      - {{name: spare-the-system, expression: "!(request.resource.resource in {SPARED})"}}\n'
+CATCH_ALL = Install("manifests/catch-all.yaml")
+
+
+def sides(case):
+    """`bad` and `good`, as far as the case has them."""
+    return {
+        each.stem: Install(f"cases/{case}/{each.name}")
+        for each in (HERE / "cases" / case).iterdir()
+        if each.stem in ("bad", "good")
+    }
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory, request):
+    runs = {
+        f"{case}-{side}": Run(install, row.situation, shared=False)
+        for case, row in ROWS.items()
+        for side, install in sides(case).items()
+    }
+    runs |= {name: run for each, fault in MORE.items() for name, run in fault.runs(each).items()}
+    runs |= {
+        "careful": Run(CAREFUL, "", shared=False),
+        "careful-then": Run(CAREFUL.edited((CONFIGURATION, LATER + CONFIGURATION)), "cold-start", shared=False),
+        "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), ""),
+        "probe-wrong-listener": Run(bad("probe-wrong-listener"), "rollout"),
+        "crashing-image": Run(bad("crashing-image"), "cold-start"),
+        "catch-all": Run(CATCH_ALL, "outage", shared=False),
+        "catch-all-fixed": Run(CATCH_ALL.edited(("", SPARING)), "outage", shared=False),
+    }
+    return check_together(runs, tmp_path_factory.mktemp("cases"), request.config.rootpath / "hookrace-out/cases")
+
+
+@pytest.mark.parametrize("case", ROWS)
+def test_the_fault_is_caught(checked, case):
+    assert ROWS[case].finding in checked[f"{case}-bad"].ids(ROWS[case].severity)
+
+
+@pytest.mark.parametrize("case", [each for each in ROWS if "good" in sides(each)])
+def test_the_fix_raises_no_alarm(checked, case):
+    good = checked[f"{case}-good"]
+    assert (ROWS[case].finding in good.ids("warning"), good.at_least("error")) == (False, [])
+    assert all(each.exercised for each in good.webhooks)
+
+
+@pytest.mark.parametrize("name", MORE)
+def test_following_the_advice_clears_it(checked, name):
+    MORE[name].assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
+
+
+def test_a_catch_all_blocks_reviews_until_it_spares_them(checked):
+    assert re.search(r"\{name: spare.*\}", checked["catch-all"].the("blocks-system").fix)[0] in SPARING
+    assert "blocks-system" not in checked["catch-all-fixed"].ids()
+
+
+def test_a_careful_install_gets_one_warning_and_none_once_it_is_ordered(checked):
+    assert (checked["careful"].ids("warning"), checked["careful-then"].ids("warning")) == ({"install-race"}, set())
+
+
+def test_a_slow_rollout_is_no_error(checked):
+    assert checked["slow-rollout"].at_least("error") == []
+
+
+@pytest.mark.parametrize(
+    ("case", "finding"), [("probe-wrong-listener", "ready-too-early"), ("crashing-image", "never-answers")]
+)
+def test_a_stand_in_claims_nothing_that_only_the_image_can_show(checked, case, finding):
+    assert finding not in checked[case].ids("warning")
+
+
+@pytest.mark.xfail(strict=True, reason="upgrades are not run, and uninstalls do not look for what is left registered")
+@pytest.mark.parametrize("case", MISSED)
+def test_a_fault_of_an_upgrade_or_uninstall_is_caught(hookrace_check, case):
+    (path,) = [each for each in (HERE / "cases" / case).iterdir() if each.stem in ("bad", "new")]
+    assert MISSED[case].finding in {each.id for each in hookrace_check(path, only=[MISSED[case].situation]).findings}
+
+
+@pytest.mark.xfail(strict=True, reason="Helm's own order of removal is not followed, and OLM bundles are not read")
+@pytest.mark.parametrize("path", ["helm-uninstall-order/good", "olm-bundle/csv.yaml"])
+def test_a_sound_release_gets_no_error(hookrace_check, path):
+    assert [
+        each for each in hookrace_check(HERE / "cases" / path, only=["uninstall"]).findings if each.severity == "error"
+    ] == []

@@ -1,0 +1,57 @@
+"""A real case and its control for each finding that widgets.yaml does not earn. `make cases` has many more."""
+
+import pytest
+from e2e.faults import FIRST
+from e2e.together import HERE, Install, Run, check_together
+
+SERVERS = Install(
+    "manifests/servers.yaml", options={"namespace": "servers", "probes": [HERE / "manifests/servers-probe.yaml"]}
+)
+RUNS = {
+    "servers": Run(SERVERS, "rollout,outage"),
+    "probes": Run(Install("manifests/probes.yaml"), "outage", shared=False),
+    **{name: run for each, fault in FIRST.items() for name, run in fault.runs(each).items()},
+}
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    return check_together(RUNS, tmp_path_factory.mktemp("faults"))
+
+
+@pytest.mark.parametrize("name", FIRST)
+def test_it_is_found_and_its_advice_clears_it(checked, name):
+    FIRST[name].assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
+
+
+@pytest.mark.parametrize("name", ["dns-name", "target-port", "network-policy"])
+def test_it_fails_as_written_before_it_is_repaired(checked, name):
+    (outcome,) = checked[name].variants
+    steps = [
+        each.data.get("verb", each.kind)
+        for each in outcome.timeline
+        if each.kind in ("contradicted", "action", "webhook-exercised")
+    ]
+    assert [each for each in steps if each != "other"] == ["contradicted", "repair", "webhook-exercised"]
+
+
+def test_requests_that_are_hard_to_make_reach_their_webhooks(checked):
+    probes = checked["probes"]
+    assert [each.name for each in probes.webhooks if not each.exercised] == []
+    assert probes.ids("warning") == {"blocks-bystanders", "silent-skip"}  # and the exempted system is not blocked
+    assert probes.the("silent-skip").webhooks == ["ignored-events.example.com"]
+    assert "events.example.com" in probes.the("guards-own-kinds").webhooks
+
+
+def test_unusual_servers(checked):
+    servers = checked["servers"]
+    assert {(each.id, each.webhook) for each in servers.at_least("warning")} == {
+        *(("rollout-gap", f"{each}.example.com") for each in ("east", "west", "stateful")),
+        *(("blocks-bystanders", f"{each}.example.com") for each in ("east", "west", "stateful", "elsewhere")),
+        ("silent-skip", "daemon.example.com"),
+    }
+    assert servers.at_least("error") == []
+    fixes = {each.webhook: each.fix for each in servers.findings if each.id == "rollout-gap"}
+    assert "two replicas" in fixes["stateful.example.com"] and "--image" in fixes["daemon.example.com"]
+    assert [each.exercised for each in servers.webhooks] == [True] * 5
+    assert "servers-probe.yaml:1" in servers.webhooks[-1].detail

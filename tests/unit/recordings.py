@@ -1,0 +1,22 @@
+"""The real runs whose timelines are kept, for the tests of the findings to replay."""
+
+from pathlib import Path
+
+from e2e.faults import CAREFUL, FIRST, MORE
+from e2e.together import Install, Run
+
+FOLDER = Path(__file__).with_name("recorded")
+FAULTS = FIRST | {name: MORE[name] for name in ("shutdown", "self-signed", "tls-secret", "order")}
+_SITUATIONS = {
+    "widgets": (Install("manifests/widgets.yaml"), "cold-start rollout outage enforcer uninstall"),
+    "careful": (CAREFUL, "rollout outage enforcer uninstall hang drain restore"),
+    "tagger": (Install("manifests/tagger.yaml"), "cold-start outage"),
+}
+RECORDINGS = {
+    **{
+        f"{name}.{each}": Run(install, each, shared=False)
+        for name, (install, situations) in _SITUATIONS.items()
+        for each in situations.split()
+    },
+    **{name: run for each, fault in FAULTS.items() for name, run in fault.runs(each).items()},
+}
