@@ -58,7 +58,7 @@ e2e-cgroup2: venv ## Run two variants and the seal on cgroup v2, in an emulated 
 e2e-versions: venv ## Run the matrix and schema-tightening on the oldest Kubernetes [KUBERNETES=1.29]
 	$(PYTEST) -q --kubernetes-version=$(or $(KUBERNETES),1.29) $(MATRIX) tests/e2e/test_schema_tightening.py
 
-cases: venv ## Run `hookrace check` on faults from public reports and on their fixes (needs helm)
+cases: venv ## Run `hookrace check` on faults from public reports and on their fixes
 	$(PYTEST) -q tests/cases
 
 corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder

@@ -11,6 +11,18 @@ inputs:
     description: With `manifests`, the situations to cause, separated by commas.
   then:
     description: With `manifests`, the parts that are applied once the rest is up, one to a line, in order.
+  from:
+    description: With `manifests`, the release to upgrade from, as paths (one to a line) or git:REF.
+  registered:
+    description: With `manifests`, the file of the configurations that the server registers for itself.
+  values:
+    description: For a chart, values files, one to a line.
+  helm-set:
+    description: For a chart, a KEY=VALUE to a line.
+  release:
+    description: For a chart, the name of the release.
+  helm-bin:
+    description: For a chart, a helm to use instead of the pinned one.
   platform:
     description: With `manifests`, `aks` to warn of what matters only there.
   namespace:
@@ -94,6 +106,12 @@ runs:
         INPUT_MANIFESTS: ${{ inputs.manifests }}
         INPUT_ONLY: ${{ inputs.only }}
         INPUT_THEN: ${{ inputs.then }}
+        INPUT_FROM: ${{ inputs.from }}
+        INPUT_REGISTERED: ${{ inputs.registered }}
+        INPUT_VALUES: ${{ inputs.values }}
+        INPUT_HELM_SET: ${{ inputs.helm-set }}
+        INPUT_RELEASE: ${{ inputs.release }}
+        INPUT_HELM_BIN: ${{ inputs.helm-bin }}
         INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_SCENARIOS: ${{ inputs.scenarios }}
@@ -117,7 +135,7 @@ runs:
           args=(check)
         elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
           [[ -z $INPUT_ONLY ]] || refuse "only goes with manifests"
-          [[ -z $INPUT_THEN$INPUT_PLATFORM ]] || refuse "then and platform go with manifests"
+          [[ -z $INPUT_THEN$INPUT_FROM$INPUT_REGISTERED$INPUT_PLATFORM ]] || refuse "then, from, registered and platform go with manifests"
           [[ -n $INPUT_INSTALL || -z $INPUT_NAMESPACE ]] || refuse "namespace goes with manifests or install"
           [[ -n $INPUT_INSTALL || -z $INPUT_WORKLOAD ]] || refuse "workload goes with install"
           args=(run)
@@ -127,6 +145,12 @@ runs:
         [[ -n $INPUT_OUT ]] || refuse "out must name a folder"
         each --only= "$INPUT_ONLY"
         each --then= "$INPUT_THEN"
+        each --from= "$INPUT_FROM"
+        each --registered= "$INPUT_REGISTERED"
+        each --values= "$INPUT_VALUES"
+        each --helm-set= "$INPUT_HELM_SET"
+        each --release= "$INPUT_RELEASE"
+        each --helm-bin= "$INPUT_HELM_BIN"
         each --platform= "$INPUT_PLATFORM"
         each --namespace= "$INPUT_NAMESPACE"
         each --install= "$INPUT_INSTALL"

@@ -1,4 +1,7 @@
-"""Runs `hookrace check` on each manifest in a folder, and prints a line for each."""
+"""Runs `hookrace check` on each manifest in a folder, and prints a line for each.
+
+Charts are in charts/, OLM bundles in olm/, and a manifest's earlier release under the same name in previous/.
+"""
 
 import subprocess
 import sys
@@ -10,15 +13,22 @@ from pathlib import Path
 from hookrace.report import store
 
 
+def _options(file: Path) -> list[str]:
+    earlier = file.parent / "previous" / file.name
+    namespace = ["--namespace", f"{file.name}-system"] if (file / "Chart.yaml").exists() else []
+    return [*namespace, *(["--from", str(earlier)] if earlier.exists() else [])]
+
+
 def main(folder: str, out: str) -> int:
     files = sorted(path for path in Path(folder).glob("*") if folder and path.suffix in (".yaml", ".yml", ".json"))
     files += sorted(path.parent for path in Path(folder).glob("charts/*/Chart.yaml") if folder)
+    files += sorted(path.parent for path in Path(folder).glob("olm/*/manifests") if folder)
     if not files:
         sys.exit("Give a folder with manifests in it: make corpus DIR=folder")
     reached = total = failures = 0
     for file in files:
         began, reports = time.monotonic(), Path(out) / file.stem
-        command = [sys.executable, "-m", "hookrace", "check", str(file), "--out", str(reports)]
+        command = [sys.executable, "-m", "hookrace", "check", str(file), "--out", str(reports), *_options(file)]
         ran = subprocess.run(command, capture_output=True, text=True)
         print(f"{file.name}: exit {ran.returncode} after {time.monotonic() - began:.0f} s")
         if ran.returncode > 1:

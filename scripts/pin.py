@@ -21,6 +21,8 @@ CHANNEL = "conda-forge"
 # For each set: what to solve for, and which packages of the solution to keep (all, if none are named).
 CONDA = {
     "kind": ("kubernetes-kind=0.31.0", "kubernetes-kind"),
+    "helm": ("kubernetes-helm=4.2.0", "kubernetes-helm"),
+    "helm-3": ("kubernetes-helm=3.15.1", "kubernetes-helm"),  # for the tests
     "actionlint": ("actionlint=1.7.12", "actionlint"),
     "podman": ("podman=5.8.2 aardvark-dns libsqlite", ""),
     "python": ("python=3.12 sysroot_linux-64=2.28", "python openssl libzlib libgcc sysroot_linux-64"),

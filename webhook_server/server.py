@@ -26,6 +26,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.add_argument(flag, type=int, action="append", default=[])
     for flag in ("--startup-delay", "--latency", "--shutdown-delay"):
         parser.add_argument(flag, type=float, default=0, metavar="SECONDS")
+    for flag in ("--path", "--review-version"):
+        parser.add_argument(flag, action="append", default=[], help="serve only these")
     parser.add_argument("--bind", default="")
     parser.add_argument("--cert", type=Path, required=True)
     parser.add_argument("--key", type=Path, required=True)
@@ -84,13 +86,18 @@ class Handler(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review["request"]
         log(f"{self.path}: {request.get('operation', 'CONVERT')} {request.get('kind', {}).get('kind', '')}")
+        options = self.server.options
+        if options.path and self.path.partition("?")[0] not in options.path:
+            return self._reply({}, 404)
+        if options.review_version and review["apiVersion"].rpartition("/")[2] not in options.review_version:
+            return self._reply({}, 400)
         _answering.wait()
-        time.sleep(self.server.options.latency)
-        self._reply(decisions.answer(self.server.options.mode, self.path, review))
+        time.sleep(options.latency)
+        return self._reply(decisions.answer(options.mode, self.path, review))
 
-    def _reply(self, answer: dict[str, Any]) -> None:
+    def _reply(self, answer: dict[str, Any], code: int = 200) -> None:
         body = json.dumps(answer).encode()
-        self.send_response(200)
+        self.send_response(code)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         if not self.server.options.keep_alive:

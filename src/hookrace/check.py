@@ -8,13 +8,13 @@ from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
 from hookrace.lab.lab import Lab
-from hookrace.outcome.coverage import coverage, left_out
+from hookrace.outcome.coverage import coverage, remarks
 from hookrace.outcome.findings import findings
 from hookrace.outcome.judge import rejected_input
 from hookrace.result import Check, Result
 from hookrace.run.session import Session
 from hookrace.run.variants import Variant
-from hookrace.scenarios.situations import SITUATIONS, cold_start
+from hookrace.scenarios.situations import SITUATIONS, cold_start, upgrade
 from hookrace.subject.subject import Subject, files_of, installable_of
 
 _BY_NAME = {each.name: each for each in SITUATIONS}
@@ -47,6 +47,10 @@ def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
     assert files
     if installable_of(subject.with_overrides(repair=False)).contradictions and cold_start not in chosen:
         chosen = [cold_start, *chosen]
+    if subject.lacks("webhook"):
+        if upgrade not in chosen:
+            raise InputError("the input has only CRDs, so only the upgrade can be tested. Add it to --only.")
+        chosen = [replace(each, exclusive=False) for each in chosen]  # the others are skipped, and need no cluster
     return [
         Variant(
             replace(each, name="check", function=_drive, parameters={"situation": Choice(*_BY_NAME)}),
@@ -65,7 +69,7 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
         replace(each, command=" ".join([each.command, *map(shlex.quote, flags)]))
         for each in variants_of(subject, choices)
     ]
-    notes = list(files.notes)
+    notes = [*files.notes, *files.samples.notes]
     if len(variants) > len(choices.situations):
         notes.append("cold-start was run too: the input contradicts itself, and the other situations run it repaired.")
     result = session.run(lambda run_batch: run_batch(variants))
@@ -77,10 +81,12 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
         inputs=list(files.paths),
         substitutions=subject.with_overrides(repair=True).substitutions,
         webhooks=coverage(result.variants, subject),
-        notes=[*notes, *left_out(result.variants), *skipped],
+        notes=[*notes, *remarks(result.variants), *skipped],
     )
     return result
 
 
 def _drive(lab: Lab, subject: Subject, situation: str) -> None:
+    if situation != upgrade.name and (why := subject.lacks("webhook")):
+        lab.skip(why)
     _BY_NAME[situation](lab, subject)

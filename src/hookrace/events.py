@@ -89,7 +89,9 @@ def typed(event: Event) -> Observed:
 
 
 class Action(Observed, kind="action"):
-    verb: Literal["restart", "renew", "stop", "uninstall", "hang", "evict", "restore", "repair", "other"] = "other"
+    verb: Literal[
+        "restart", "renew", "stop", "uninstall", "hang", "evict", "restore", "repair", "earlier", "upgrade", "other"
+    ] = "other"
 
 
 class BundlesReplaced(Observed, kind="bundles-replaced"):
@@ -155,6 +157,35 @@ class DeleteRefused(Observed, kind="delete-refused"):
 
 
 class LeftBehind(AboutDocument, kind="left-behind"): ...
+
+
+class ReleaseFailed(AboutDocument, kind="release-failed"):
+    """Helm or kubectl gave up."""
+
+    verb: Literal["install", "upgrade", "uninstall"]
+    error: str
+
+
+class Orphaned(AboutDocument, kind="orphaned"):
+    """A configuration or a conversion webhook is left, and has no server."""
+
+    webhooks: list[str]
+    why: str  # it was left
+    error: str
+    blocks: bool = True  # it is not under Ignore
+
+
+class Tightened(AboutDocument, kind="tightened"):
+    """The later release refuses an object, or an update, that the earlier one took."""
+
+    field: str
+    obj: str  # as JSON
+    error: str
+    update: bool = False
+    stored_can_change: bool | None = None  # None where that was not tried
+
+
+class DefaultChanged(AboutDocument, kind="default-changed"): ...
 
 
 class Contradicted(Observed, kind="contradicted"):

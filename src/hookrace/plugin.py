@@ -178,7 +178,7 @@ def outcome(request: pytest.FixtureRequest) -> Outcome:
 
 @pytest.fixture
 def hookrace_check(request: pytest.FixtureRequest) -> Callable[..., Result]:
-    """`hookrace check` as a function of paths, with `only`, `namespace`, `probes`, `images`, `then` and `platform`."""
+    """`hookrace check` as a function of paths. Its flags are keywords, such as `only`, `from_` and `helm_set`."""
     return request.config.stash[_STATE].worker.checker(request.node)
 
 

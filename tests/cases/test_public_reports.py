@@ -1,10 +1,12 @@
 """Faults that were reported in public, rebuilt as small installs. What each should get is model-labelled."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
-from e2e.faults import CAREFUL, CONFIGURATION, MORE, bad
+from e2e import faults, releases
+from e2e.faults import CAREFUL, CONFIGURATION, bad
 from e2e.together import HERE, LATER, Install, Run, check_together
 
 
@@ -38,9 +40,6 @@ ROWS = {
     "guards-own-tls-secret": Row("cold-start", "error", "self-deadlock", "bank-vaults/bank-vaults#1906"),
     "ignore-timeout-leases": Row("hang", "warning", "hang-blocks", "open-policy-agent/gatekeeper#870"),
     "pdb-blocks-drain": Row("drain", "warning", "drain-blocked", "tektoncd/pipeline#3654"),
-}
-# `check` cannot find these yet.
-MISSED = {
     "new-ca-each-upgrade": Row("upgrade", "warning", "upgrade-gap", "aws/eks-charts#562"),
     "upgrade-renames-service": Row("upgrade", "warning", "orphaned-webhook", "istio/istio#36526"),
     "stored-version-dropped": Row("upgrade", "error", "upgrade-fails", "kubernetes-sigs/cluster-api#6691"),
@@ -48,6 +47,7 @@ MISSED = {
     "hook-config-left-behind": Row("uninstall", "warning", "orphaned-webhook", "senthilrch/kube-fledged#127"),
     "self-registered": Row("uninstall", "warning", "orphaned-webhook", "kyverno/kyverno#5942"),
 }
+MORE = faults.MORE | releases.MORE
 SPARED = ["certificatesigningrequests", "subjectaccessreviews", "tokenreviews"]
 SPARING = f'      - {{name: spare-the-system, expression: "!(request.resource.resource in {SPARED})"}}\n'
 CATCH_ALL = Install("manifests/catch-all.yaml")
@@ -55,11 +55,12 @@ CATCH_ALL = Install("manifests/catch-all.yaml")
 
 def sides(case):
     """`bad` and `good`, as far as the case has them."""
-    return {
-        each.stem: Install(f"cases/{case}/{each.name}")
-        for each in (HERE / "cases" / case).iterdir()
-        if each.stem in ("bad", "good")
-    }
+    found = {each.stem: Install(f"cases/{case}/{each.name}") for each in (HERE / "cases" / case).iterdir()}
+    if "old" in found:
+        return {"bad": found["new"].over(found["old"]), "good": found["good"].over(found["old"])}
+    if "runtime-dump" in found:
+        found["bad"] = replace(found["bad"], registered=found.pop("runtime-dump"))
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,8 @@ def checked(tmp_path_factory, request):
         "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), ""),
         "probe-wrong-listener": Run(bad("probe-wrong-listener"), "rollout"),
         "crashing-image": Run(bad("crashing-image"), "cold-start"),
+        "helm-uninstall-order": Run(releases.chart("helm-uninstall-order", "good"), "uninstall", shared=False),
+        "olm-bundle": Run(Install("cases/olm-bundle/csv.yaml"), "cold-start", shared=False),
         "catch-all": Run(CATCH_ALL, "outage", shared=False),
         "catch-all-fixed": Run(CATCH_ALL.edited(("", SPARING)), "outage", shared=False),
     }
@@ -119,16 +122,9 @@ def test_a_stand_in_claims_nothing_that_only_the_image_can_show(checked, case, f
     assert finding not in checked[case].ids("warning")
 
 
-@pytest.mark.xfail(strict=True, reason="upgrades are not run, and uninstalls do not look for what is left registered")
-@pytest.mark.parametrize("case", MISSED)
-def test_a_fault_of_an_upgrade_or_uninstall_is_caught(hookrace_check, case):
-    (path,) = [each for each in (HERE / "cases" / case).iterdir() if each.stem in ("bad", "new")]
-    assert MISSED[case].finding in {each.id for each in hookrace_check(path, only=[MISSED[case].situation]).findings}
+def test_helm_removes_its_chart_cleanly(checked):
+    assert checked["helm-uninstall-order"].at_least("error") == []
 
 
-@pytest.mark.xfail(strict=True, reason="Helm's own order of removal is not followed, and OLM bundles are not read")
-@pytest.mark.parametrize("path", ["helm-uninstall-order/good", "olm-bundle/csv.yaml"])
-def test_a_sound_release_gets_no_error(hookrace_check, path):
-    assert [
-        each for each in hookrace_check(HERE / "cases" / path, only=["uninstall"]).findings if each.severity == "error"
-    ] == []
+def test_a_cluster_service_version_is_an_install(checked):
+    assert [each.exercised for each in checked["olm-bundle"].webhooks] == [True]

@@ -12,11 +12,15 @@ class Fault:
     situation: str
     install: Install
     advice: str  # words of the finding's fix
-    followed: tuple  # the edits that do as they say
+    followed: tuple | Install  # the edits, or the install, that do as they say
+    shared: bool = True
 
     def runs(self, name):
-        fixed = self.install.edited(*self.followed)
-        return {name: Run(self.install, self.situation), f"{name}-fixed": Run(fixed, self.situation)}
+        fixed = self.followed if isinstance(self.followed, Install) else self.install.edited(*self.followed)
+        return {
+            name: Run(self.install, self.situation, self.shared),
+            f"{name}-fixed": Run(fixed, self.situation, self.shared),
+        }
 
     def assert_found_and_cleared(self, bad, fixed):
         found = bad.the(self.finding)

@@ -73,7 +73,7 @@ def test_no_situation_meets_the_pods_of_another(runs):
     variants = [each for each in runs[0].ends_with(1).result.variants if not each.skipped]
     pods = [{each.subject for each in events(outcome, "pod-created", "webhook")} for outcome in variants]
     assert [each.params["situation"] for each, seen in zip(variants, pods, strict=True) if not seen] == ["restore"]
-    assert len(pods) == 8
+    assert len(pods) == 9
     assert len(set().union(*pods)) == sum(map(len, pods))
 
 

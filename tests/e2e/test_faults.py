@@ -1,13 +1,18 @@
 """A real case and its control for each finding that widgets.yaml does not earn. `make cases` has many more."""
 
+from pathlib import Path
+
 import pytest
-from e2e.faults import FIRST
+from e2e import faults, releases
 from e2e.together import HERE, Install, Run, check_together
 
+FIRST = faults.FIRST | releases.FIRST
+SCHEMAS = Install("manifests/schemas-after.yaml", earlier=Install("manifests/schemas-before.yaml"))
 SERVERS = Install(
     "manifests/servers.yaml", options={"namespace": "servers", "probes": [HERE / "manifests/servers-probe.yaml"]}
 )
 RUNS = {
+    "schemas": Run(SCHEMAS, "upgrade"),
     "servers": Run(SERVERS, "rollout,outage"),
     "probes": Run(Install("manifests/probes.yaml"), "outage", shared=False),
     **{name: run for each, fault in FIRST.items() for name, run in fault.runs(each).items()},
@@ -55,3 +60,30 @@ def test_unusual_servers(checked):
     assert "two replicas" in fixes["stateful.example.com"] and "--image" in fixes["daemon.example.com"]
     assert [each.exercised for each in servers.webhooks] == [True] * 5
     assert "servers-probe.yaml:1" in servers.webhooks[-1].detail
+
+
+def test_each_kind_of_tightening_is_found_and_no_loosening(checked):
+    (outcome,) = checked["schemas"].variants
+    found = {each.data["field"]: each.data for each in outcome.timeline if each.kind == "tightened"}
+    tightened = "choices most least longest shortest manyItems fewItems manyKeys fewKeys pattern format type removed"
+    others = {"spec.nested.needed", "spec.unique[*]", "spec.nulls[*]", "spec.range", "spec.fixed", "apiVersion"}
+    assert found.keys() == {f"spec.{each}" for each in tightened.split()} | others
+    assert [field for field, each in found.items() if each["update"]] == ["spec.fixed"]
+    assert (found["spec.most"]["stored_can_change"], found["spec.most"]["obj"].count('"most": 6')) == (True, 1)
+    assert len(checked["schemas"].findings) == len(found)
+    assert ["spec.defaulted" in each.text for each in outcome.timeline if each.kind == "default-changed"] == [True]
+
+
+def test_helm_itself_runs_the_hooks_and_a_finding_points_at_the_template(checked):
+    (outcome,) = checked["new-path"].variants
+    steps = [
+        each.text
+        for each in outcome.timeline
+        if each.text.startswith(("helm ", "migrate-")) and each.kind in ("action", "pod-created")
+    ]
+    assert [each.split()[1] for each in steps] == ["install", "upgrade", "is"]
+    gap = checked["new-path"].the("upgrade-gap")
+    assert (
+        gap.file.endswith("templates/all.yaml")
+        and "gate.acme.example" in Path(gap.file).read_text().splitlines()[gap.line - 1]
+    )

@@ -1,5 +1,6 @@
 """Runs `check` on many small installs in one batch, since each mostly waits."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,32 +14,52 @@ from hookrace.result import SEVERITIES
 from hookrace.run.session import Session
 
 HERE = Path(__file__).parent
+TEMPLATE = "templates/all.yaml"
 LATER = "\n--- # then\n"
 
 
 @dataclass(frozen=True)
 class Install:
-    """A file below this folder, with (old, new) edits. What follows LATER is given with --then."""
+    """A file or chart below this folder, with (old, new) edits. What follows LATER is given with --then."""
 
     path: str
     edits: tuple = ()
     options: dict = field(default_factory=dict)
+    earlier: "Install | None" = None
+    registered: "Install | None" = None
 
     def edited(self, *edits):
         return replace(self, edits=self.edits + edits)
 
+    def over(self, earlier):
+        return replace(self, earlier=earlier)
+
     def read(self, folder):
+        first, *then = self._written(folder)
+        options = {name: each() if callable(each) else each for name, each in self.options.items()}
+        if self.earlier:
+            options["from_"] = self.earlier._written(folder / "earlier")
+        if self.registered:
+            (options["registered"],) = self.registered._written(folder / "registered")
+        return Subject.read(first, then=then, **options)
+
+    def _written(self, folder):
+        source = HERE / self.path
         if not self.edits:
-            return Subject.read(HERE / self.path, **self.options)
-        text = (HERE / self.path).read_text()
+            return [source]
+        text = (source / TEMPLATE if source.is_dir() else source).read_text()
         for old, new in self.edits:
             assert old in text, f"{self.path} has no {old!r}"
             text = text.replace(old, new) if old else text + new
-        folder.mkdir(parents=True)
-        parts = [folder / f"part-{at}.yaml" for at in range(text.count(LATER) + 1)]
-        for path, part in zip(parts, text.split(LATER), strict=True):
+        folder.mkdir(parents=True, exist_ok=True)
+        first, *later = text.split(LATER)
+        parts = [folder / f"part-{at}.yaml" for at in range(len(later) + 1)]
+        if source.is_dir():
+            parts[0] = shutil.copytree(source, folder / "chart")
+        (parts[0] / TEMPLATE if source.is_dir() else parts[0]).write_text(first)
+        for path, part in zip(parts[1:], later, strict=True):
             path.write_text(part)
-        return Subject.read(parts[0], then=parts[1:], **self.options)
+        return parts
 
 
 @dataclass(frozen=True)

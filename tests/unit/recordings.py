@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from e2e import releases
 from e2e.faults import CAREFUL, FIRST, MORE
 from e2e.together import Install, Run
 
 FOLDER = Path(__file__).with_name("recorded")
-FAULTS = FIRST | {name: MORE[name] for name in ("shutdown", "self-signed", "tls-secret", "order")}
+FAULTS = FIRST | releases.FIRST | {name: MORE[name] for name in ("shutdown", "self-signed", "tls-secret", "order")}
 _SITUATIONS = {
     "widgets": (Install("manifests/widgets.yaml"), "cold-start rollout outage enforcer uninstall"),
     "careful": (CAREFUL, "rollout outage enforcer uninstall hang drain restore"),

@@ -82,6 +82,9 @@ def test_a_timeline_raises_just_these(recording):
         ("silent-skip", "careful.outage", "probe", {"skipped": []}),
         ("selector-conflict", "careful.enforcer", "action", {}),
         ("stuck-uninstall", "careful.uninstall", "action", {"verb": "uninstall"}),
+        ("stuck-uninstall", "owner", "orphaned", {}),
+        ("upgrade-fails", "new-path", "admission", {"result": "refused"}),
+        ("rollout-gap", "new-path", "admission", {"result": "refused", "dry_run": True}),
     ],
 )
 def test_a_near_miss_does_not(finding, recording, kind, data):
@@ -160,7 +163,7 @@ def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():
 def test_what_is_left_behind_without_a_refusal_is_not_the_webhooks_doing():
     timeline = [each for each in timeline_of("widgets.uninstall") if each.kind not in ("admission", "delete-refused")]
     assert any(each.kind == "left-behind" for each in timeline)
-    assert found("widgets.uninstall", timeline) == []
+    assert [(each.id, each.severity) for each in found("widgets.uninstall", timeline)] == [("not-exercised", "warning")]
 
 
 def test_a_timeline_that_ends_in_the_harness_failing_raises_nothing():

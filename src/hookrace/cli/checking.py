@@ -22,17 +22,28 @@ def check(
         list[str] | None,
         typer.Option(
             metavar="SITUATION,...",
-            help="cold-start, rollout, rotation, outage, hang, drain, restore, enforcer, uninstall.",
+            help="cold-start, rollout, rotation, outage, hang, drain, restore, enforcer, upgrade, uninstall.",
         ),
     ] = None,
     then: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH", help="A part of the install that is applied once the rest is up. Repeatable."),
     ] = None,
+    from_: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="PATH|git:REF", help="The release to upgrade from. Default: this one."),
+    ] = None,
+    registered: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The configurations that the server registers for itself.")
+    ] = None,
     platform: Annotated[str | None, typer.Option(metavar="NAME", help="aks: warn of what matters only there.")] = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
     images: options.Images = None,
+    values: options.Values = None,
+    helm_set: options.HelmSets = None,
+    release: options.Release = None,
+    helm_bin: options.HelmBin = None,
     fail_on: Annotated[str, typer.Option(metavar="SEVERITY", help="info, warning, error or never.")] = "error",
     out: options.Out = options.DEFAULT_OUT,
     kubernetes: options.Kubernetes = DEFAULT_KUBERNETES,
@@ -45,7 +56,19 @@ def check(
     settings = Settings(kubernetes, node_image, kind_bin, kubectl_bin)
     store.ensure_writable(out)
     chosen = choose(only or [], platform)
-    subject = Subject.read(*paths, namespace=namespace, images=images or (), probes=probes or (), then=then or ())
+    subject = Subject.read(
+        *paths,
+        namespace=namespace,
+        images=images or (),
+        probes=probes or (),
+        then=then or (),
+        from_=from_ or (),
+        registered=registered,
+        values=values or (),
+        helm_set=helm_set or (),
+        release=release,
+        helm_bin=helm_bin,
+    )
     with Session(settings) as session:
         result = run_check(subject, chosen, session)
     result.fail_on = None if threshold == "never" else threshold

@@ -50,6 +50,14 @@ Workload = Annotated[
         "--workload", metavar="FILE", help="What to deploy beside the install. Default: made from the probes."
     ),
 ]
+Values = Annotated[list[str] | None, typer.Option("--values", metavar="FILE", help="For a chart, as for helm.")]
+HelmSets = Annotated[
+    list[str] | None, typer.Option("--helm-set", metavar="KEY=VALUE", help="For a chart, as helm's --set.")
+]
+Release = Annotated[str | None, typer.Option("--release", metavar="NAME", help="A chart's release. Default: release.")]
+HelmBin = Annotated[
+    str | None, typer.Option("--helm-bin", metavar="PATH", help="A helm to use instead of the pinned one.")
+]
 Keep = Annotated[bool, typer.Option("--keep-cluster", help="Keep the cluster for later runs, as `hookrace up` does.")]
 
 

@@ -48,6 +48,10 @@ def run(
     workload: options.Workload = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
+    values: options.Values = None,
+    helm_set: options.HelmSets = None,
+    release: options.Release = None,
+    helm_bin: options.HelmBin = None,
     repeat: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="Run each variant N times, and report rates.")
     ] = 1,
@@ -70,7 +74,9 @@ def run(
 ) -> None:
     """Run scenarios, all their variants side by side."""
     scenarios = catalog.by_name(each for target in targets for each in catalog.find(target))
-    subject = _subject(list(scenarios.values()), installs, images, workload, namespace, probes)
+    subject = _subject(
+        list(scenarios.values()), installs, images, workload, namespace, probes, values, helm_set, release, helm_bin
+    )
     selected = variants.expand(list(scenarios.values()), variants.parse_assignments(sets or []), subject)
     spread = _duration("--jitter", jitter)
     if spread and seed is None:
@@ -98,6 +104,10 @@ def sweep(
     workload: options.Workload = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
+    values: options.Values = None,
+    helm_set: options.HelmSets = None,
+    release: options.Release = None,
+    helm_bin: options.HelmBin = None,
     resolution: Annotated[
         str, typer.Option(metavar="DURATION", help="How closely to find an edge. Default: 1/64 of the range.")
     ] = "0",
@@ -114,7 +124,7 @@ def sweep(
     scenario, *others = catalog.find(target)
     if others:
         raise InputError(f"{target} has several scenarios. Name one, as in {target}:{scenario.name}")
-    subject = _subject([scenario], installs, images, workload, namespace, probes)
+    subject = _subject([scenario], installs, images, workload, namespace, probes, values, helm_set, release, helm_bin)
     plan = Plan(scenario, vary, variants.parse_assignments(sets or []), _duration("--resolution", resolution), subject)
     settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep)
     store.ensure_writable(out)
@@ -141,14 +151,32 @@ def _subject(
     workload: str | None,
     namespace: str,
     probes: list[str] | None,
+    values: list[str] | None,
+    helm_set: list[str] | None,
+    release: str | None,
+    helm_bin: str | None,
 ) -> Subject:
     if installs:
         catalog.require_subjects(scenarios)
-        return Subject.read(*installs, namespace=namespace, images=images or (), workload=workload, probes=probes or ())
+        return Subject.read(
+            *installs,
+            namespace=namespace,
+            images=images or (),
+            workload=workload,
+            probes=probes or (),
+            values=values or (),
+            helm_set=helm_set or (),
+            release=release,
+            helm_bin=helm_bin,
+        )
     given = {
         "--image": images,
         "--workload": workload is not None,
         "--probe": probes,
+        "--values": values,
+        "--helm-set": helm_set,
+        "--release": release is not None,
+        "--helm-bin": helm_bin is not None,
         "--namespace": namespace != "default",
     }
     if flag := next((flag for flag, value in given.items() if value), None):

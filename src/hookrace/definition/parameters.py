@@ -11,7 +11,17 @@ import durationpy
 from hookrace.result import Value
 
 # What a parameter may need of the install under test.
-Need = Literal["toy", "issuer", "mounted-certificate", "readiness-probe", "renewal", "self-signed", "evictable-server"]
+Need = Literal[
+    "toy",
+    "issuer",
+    "mounted-certificate",
+    "readiness-probe",
+    "webhook",
+    "chart",
+    "renewal",
+    "self-signed",
+    "evictable-server",
+]
 NEEDS = get_args(Need)
 
 _DURATION = re.compile(r"(\d*\.?\d+(h|ms|m|s))+")  # durationpy alone would take "1x2s" and "1y" too

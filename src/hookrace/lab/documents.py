@@ -1,7 +1,9 @@
-"""Writes and deletes the documents of a user's install, and records what becomes of each."""
+"""Writes the documents of a user's install, and records what becomes of each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from hookrace import events, labels
@@ -15,7 +17,6 @@ from hookrace.kube import (
     dig,
     group_of,
     labels_of,
-    name_of,
     namespace_of,
     reference,
 )
@@ -36,8 +37,13 @@ class Documents:
         self._refused: set[ObjectRef] = set()
         self._left_out: set[ObjectRef] = set()
 
-    def write_prerequisites(self) -> None:
-        objects = [*self._install.prerequisites, *self._install.workload.setup]
+    def write_prerequisites(self, keep: Collection[ObjectRef] = ()) -> None:
+        """No placeholder takes the place of those to `keep`."""
+        objects = [
+            each
+            for each in (*self._install.prerequisites, *self._install.workload.setup)
+            if ObjectRef.of(each) not in keep
+        ]
         for obj in objects:
             self._parts.waits.backlog.put(obj, partial(self._try, Document(obj, "", 0)))
         for obj in objects:
@@ -45,8 +51,18 @@ class Documents:
 
     def write(self, obj: Object) -> None:
         document = self._by_ref[ObjectRef.of(obj)]
-        if document.file or document.ref not in self._written:
-            self._parts.waits.backlog.put(obj, partial(self._try, Document(obj, document.file, document.line)))
+        if document.is_installed and (document.file or document.ref not in self._written):
+            self._parts.waits.backlog.put(obj, partial(self._try, replace(document, obj=obj)))
+
+    def write_when(self, obj: Object, condition: Callable[[], object]) -> None:
+        self._parts.waits.backlog.put(obj, lambda: bool(condition()) and self._try(self._by_ref[ObjectRef.of(obj)]))
+
+    def count_as_written(self, documents: Sequence[Document]) -> None:
+        """Another program writes them."""
+        self._written |= {each.ref for each in documents}
+
+    def was_left_out(self, document: Document) -> bool:
+        return document.ref in self._left_out
 
     def wait_ready(self, obj: Object, *, served_only: bool = False) -> None:
         """Other workloads are parked and claims stay unbound, so only what the webhooks need holds up a gate."""
@@ -78,36 +94,27 @@ class Documents:
                     )
                     self._state.record(event)
 
-    def delete(self, timeout: float) -> None:
-        """In file order, as `kubectl delete -f` does."""
-        self._state.record(events.Action(text="the install is deleted in file order", verb="uninstall"))
-        documents = [each for each in self._install.documents if self._is_deleted_with_the_install(each)]
-        for document in sorted(documents, key=lambda each: -each.stage):  # what came later goes first
-            self._delete(document.obj, timeout)
-        try:
-            self._state.wait(
-                lambda: not next(self._remaining(documents), None),
-                "everything in the file to go",
-                "uninstall",
-                timeout=timeout,
-                poll=0.5,
-            )
-        finally:
-            for each in self._remaining(documents):
-                text = f"{describe(each.obj)} is still there"
-                self._state.record(
-                    events.LeftBehind(text=text, bad=True, file=each.file, line=each.line, **events.about(each.obj))
-                )
-
     def _try(self, document: Document) -> bool:
         if self._waits_for_another(document.obj):
             return False
         try:
-            self._apply(self._parts.writer.prepare_once_served(document.obj))
+            self._apply(self._with_owner(self._parts.writer.prepare_once_served(document.obj), document.origin.owner))
         except Refused as refusal:
             return self._refusal_is_final(document, refusal)
         self._written.add(document.ref)
         return True
+
+    def _with_owner(self, obj: Object, owner: Object | None) -> Object:
+        """The garbage collector then removes a registered configuration together with its owner."""
+        if owner and {"apiVersion", "kind", "name"} <= owner.keys():
+            with suppress(UnknownKind):
+                wanted = self._state.owned(reference(owner["apiVersion"], owner["kind"], owner["name"]))
+                if not namespace_of(wanted) and (live := self._state.api.find(wanted)):
+                    named = {key: live["metadata"][key] for key in ("name", "uid")}
+                    obj["metadata"]["ownerReferences"] = [
+                        {"apiVersion": live["apiVersion"], "kind": live["kind"], **named}
+                    ]
+        return obj
 
     def _waits_for_another(self, obj: Object) -> bool:
         """For its namespace or its definition, which comes later in the install or was refused."""
@@ -164,38 +171,3 @@ class Documents:
             events.DocumentLeftOut(text=text, bad=True, file=document.file, line=document.line, **events.about(obj))
         )
         return True
-
-    def _is_deleted_with_the_install(self, document: Document) -> bool:
-        obj = document.obj
-        is_initial = obj["kind"] == "Namespace" and self._state.as_written(name_of(obj)) in INITIAL_NAMESPACES
-        return (bool(document.file) or not self._install.from_files) and not is_initial
-
-    def _delete(self, obj: Object, timeout: float) -> None:
-        try:
-            self._state.api.delete(obj)
-        except Refused as refusal:
-            if refusal.by_webhook:
-                text, webhook = (
-                    f"deleting {describe(obj)} is refused: {refusal.message}",
-                    webhook_named_in(refusal.message),
-                )
-                self._state.record(
-                    events.DeleteRefused(
-                        text=text, bad=True, error=refusal.message, webhook=webhook, **events.about(obj)
-                    )
-                )
-            return
-        # As at install, these are seen through, so that milliseconds decide nothing.
-        if obj["kind"] in CONFIGURATION_KINDS:
-            self._parts.waits.gone(obj, "uninstall", timeout)
-        elif self._servers.includes(obj):
-            self._servers.wait_until_gone(obj, "uninstall", timeout)
-
-    def _remaining(self, documents: Sequence[Document]) -> Iterator[Document]:
-        for document in documents:
-            try:
-                present = bool(self._state.api.find(document.obj))
-            except Refused:  # it cannot be read without its conversion webhook
-                present = True
-            if present:
-                yield document

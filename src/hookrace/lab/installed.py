@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -14,7 +15,13 @@ from hookrace.lab.contradictions import Trial
 from hookrace.lab.disruptions import Drain, hang
 from hookrace.lab.parts import Parts
 from hookrace.lab.placed import Placed
+from hookrace.lab.stored import Stored
+from hookrace.lab.uninstalling import Uninstall
+from hookrace.lab.upgrading import Upgrade
 from hookrace.result import Event
+from hookrace.subject.installable import manifest_of
+from hookrace.subject.probes.samples import samples_for
+from hookrace.subject.subject import Subject, files_of
 
 TIMEOUT = 90
 # "auto" is TIMEOUT, and as much more as the manifests' own probes and grace periods allow.
@@ -23,14 +30,21 @@ Timeout = float | Literal["auto"] | None
 _PATIENCE_SECONDS = 20
 
 
+@dataclass(frozen=True)
+class Successors:
+    """How what follows a user's install is put in its place."""
+
+    repaired: Callable[[], Placed]
+    upgrade: Callable[[Subject, Placed], Placed]
+    forget: Callable[[], None]
+
+
 class Installed:
     """What `lab.install` returns. A wait that reaches its `timeout`, in seconds, ends the variant as `stuck`."""
 
-    def __init__(
-        self, parts: Parts, placed: Callable[[], Placed], repaired: Callable[[], Placed] | None = None
-    ) -> None:
+    def __init__(self, parts: Parts, placed: Callable[[], Placed], successors: Successors | None = None) -> None:
         self._parts, self._state, self._waits = parts, parts.state, parts.waits
-        self._place, self._install_repaired = placed, repaired
+        self._place, self._successors = placed, successors
 
     @cached_property
     def _placed(self) -> Placed:
@@ -68,7 +82,7 @@ class Installed:
     def repair(self, timeout: Timeout = "auto") -> None:
         """Where the input contradicts itself, send calls and record those that fail. Then install it repaired."""
         placed, timeout = self._placed, self._seconds(timeout)
-        if not placed.install.contradictions or not self._install_repaired:
+        if not placed.install.contradictions or not self._successors:
             return
         with self._state.busy(timed=True):
             Trial(self._parts, placed).run(timeout)
@@ -77,7 +91,7 @@ class Installed:
             for configuration in placed.install.configurations:  # or its broken webhooks might refuse the repair
                 self._parts.writer.delete(configuration, timeout)
                 self._waits.gone(configuration, timeout=timeout)
-            self._placed = self._install_repaired()
+            self._placed = self._successors.repaired()
 
     def renew_certificates(self, *, merged_bundles: bool = True) -> None:
         """Renew as the install's own Issuers would: only a SelfSigned one brings a new CA.
@@ -168,17 +182,58 @@ class Installed:
         """By server-side apply, without force. A conflict over a namespaceSelector goes on the timeline."""
         self._placed.documents.apply_configurations_again()
 
-    def uninstall(self, timeout: float | Literal["auto"] = "auto") -> None:
-        """Delete the documents in file order, and wait until they are gone."""
+    def upgrade(self, to: Subject, timeout: float | Literal["auto"] = "auto") -> None:
+        """Store custom objects, and upgrade by Helm or `kubectl apply` under steady requests. Then write them again.
+
+        From then on, this is the handle on the new release.
+        """
+        if not self._successors or not (files := files_of(to)):
+            raise InputError("an upgrade needs installs of your own. Use Subject.read(PATH, from_=OLD).")
+        old, stored = self._placed, Stored(self._parts)
+        with self._state.busy(timed=True):
+            stored.store(files.samples.all, with_finalizers=False)
+            try:
+                self._placed = self._successors.upgrade(to, old)
+            except InputError as error:  # it rendered for an install
+                self._state.record(events.Action(text="the upgrade begins", verb="upgrade"))
+                self._state.record(
+                    events.ReleaseFailed(
+                        text=f"the upgrade fails: {error}",
+                        bad=True,
+                        verb="upgrade",
+                        error=str(error),
+                        file=files.paths[0],
+                    )
+                )
+                raise self._state.give_up("the chart does not render as an upgrade", "write", None) from None
+            Upgrade(self._parts, old, self._placed, self._seconds(timeout, replacing=True) or TIMEOUT).run()
+            self.wait_until_answering(timeout)
+            stored.try_again()
+
+    def store_objects(self) -> None:
+        """Store an object of each of its CRDs, with a finalizer that is removed once the object is being deleted."""
+        manifest = manifest_of([each.obj for each in self._placed.install.documents])
+        with self._state.busy(timed=True):
+            Stored(self._parts).store(samples_for(manifest, manifest).all, with_finalizers=True)
+
+    def uninstall(self, timeout: float | Literal["auto"] = "auto", *, namespaces_too: bool = False) -> None:
+        """Remove what Helm or `kubectl delete` would, and wait until it is gone. It can then be installed again.
+
+        With `namespaces_too`, go on to write and list through what is left, and to delete the namespaces.
+        """
+        placed = self._placed
         if timeout == "auto":
             graces = (
-                each.conduct.grace_seconds if each.real else each.conduct.lingers
-                for each in self._placed.install.servers
+                each.conduct.grace_seconds if each.real else each.conduct.lingers for each in placed.install.servers
             )
             timeout = TIMEOUT / 2 + max(graces, default=0)
         with self._state.busy(timed=True):
-            self._placed.prober.delete_what_was_created()
-            self._placed.documents.delete(timeout)
+            placed.prober.delete_what_was_created()
+            (uninstall := Uninstall(self._parts, placed, timeout)).run()
+            if namespaces_too:
+                uninstall.look_at_what_is_left()
+        if self._successors:
+            self._successors.forget()
 
     def _seconds(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
         return TIMEOUT + self._placed.servers.allowance(replacing=replacing) if timeout == "auto" else timeout

@@ -1,27 +1,28 @@
 """From what a scenario asks to install, to the installer's steps and a handle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hookrace import events
 from hookrace.definition.ordering import FILE_ORDER, ORDERINGS, Ordering, Phase
-from hookrace.errors import InputError, RejectedInput
+from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of, reference
-from hookrace.lab import installer
-from hookrace.lab.installed import TIMEOUT, Installed
+from hookrace.lab import as_written, installer
+from hookrace.lab.installed import TIMEOUT, Installed, Successors
 from hookrace.lab.parts import Parts
 from hookrace.lab.placed import Placed
 from hookrace.lab.workload import WorkloadWriter
 from hookrace.subject import toy
 from hookrace.subject.adapt.pods import SERVING_KINDS, is_workload
+from hookrace.subject.files import Files
 from hookrace.subject.installable import Installable, manifest_of, servers_in
 from hookrace.subject.manifest import copy_of
 from hookrace.subject.probes import build_probes
 from hookrace.subject.probes.namespaces import PLAIN
 from hookrace.subject.reading.arranging import fill_namespaces
 from hookrace.subject.sharing import Renaming
-from hookrace.subject.subject import Files, Subject, files_of, installable_of, overrides_of
+from hookrace.subject.subject import Subject, as_an_upgrade, files_of, installable_of, overrides_of, under_its_own_names
 
 _ALL_AT_ONCE = [Phase("*", "none", "without the webhooks")]
 _CONFIGURATIONS = [Phase("*", "none", "admission")]
@@ -70,16 +71,18 @@ class Installing:
                 installed.wait_until_answering()
             return installed
         placed = self._place(subject)
-        installed = Installed(self._parts, lambda: placed, partial(self._repaired, subject))
+        installed = Installed(
+            self._parts, lambda: placed, Successors(partial(self._repaired, subject), self._upgraded, self._forget)
+        )
         if any(each.mounts_early for each in placed.install.servers):
             self._state.control(placed.servers.prompt_early_mounts)
         if ordering is None:
             self._without_races(placed)
             installed.wait_until_answering()
         elif ordering[0] is FILE_ORDER:
-            self._stage_by_stage(placed)
+            as_written.install(self._parts, placed, TIMEOUT + placed.servers.allowance(replacing=False))
         else:
-            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, _steps(placed))
+            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, placed.steps)
         return installed
 
     def workload(self, subject: Subject, behaviour: str, *, until_admitted: bool) -> None:
@@ -109,23 +112,20 @@ class Installing:
             readiness=overrides.readiness or "tls",
         )
 
-    def _stage_by_stage(self, placed: Placed) -> None:
-        """Each `--then` part follows once what came before it is up, as after `helm --wait`."""
-        install, timeout = placed.install, TIMEOUT + placed.servers.allowance(replacing=False)
-        written: list[Object] = []
-        for stage in sorted({each.stage for each in install.documents}):
-            self._parts.waits.backlog.wait(timeout, among=written)
-            up = [each for each in install.servers if ObjectRef.of(each.workload) in map(ObjectRef.of, written)]
-            for server in () if any(each.certain for each in install.contradictions) else up:
-                placed.servers.wait_until_ready(server, timeout)
-            registered = [each for each in install.configurations if each in written]
-            if up and len(up) == len(install.servers) and registered and not install.contradictions:
-                for configuration in registered:
-                    self._parts.waits.in_force(configuration, with_bundle=True, timeout=timeout)
-                placed.prober.wait_until_calls_pass(install.probes.probes, timeout)
-            objects = [each.obj for each in install.documents if each.stage == stage]
-            installer.install(self._parts, objects, [FILE_ORDER], _steps(placed))
-            written += objects
+    def _upgraded(self, subject: Subject, earlier: Placed) -> Placed:
+        """Ready to be applied over the earlier release."""
+        state = self._state
+        upgrade = as_an_upgrade(subject, state.cluster.record.kubeconfig if state.exclusive else None)
+        self._forget()
+        placed = self._place(upgrade, keep={each.ref for each in earlier.install.documents})
+        if any(each.mounts_early for each in placed.install.servers):
+            state.control(placed.servers.prompt_early_mounts)
+        return placed
+
+    def _forget(self) -> None:
+        self._placed.clear()
+        self._taken_on.clear()
+        self._parts.issuer.forget_definitions()
 
     def _repaired(self, subject: Subject) -> Placed:
         """Over the install as written."""
@@ -148,7 +148,7 @@ class Installing:
 
     def _without_races(self, placed: Placed, meanwhile: Callable[[], None] = lambda: None) -> None:
         """The webhooks come into force only once their servers are up."""
-        steps = _steps(placed)
+        steps = placed.steps
         objects, configurations = [each.obj for each in placed.install.documents], placed.install.configurations
         first = [each for each in objects if each["kind"] not in CONFIGURATION_KINDS]
         if any(each.real for each in placed.install.servers):  # it may not be ready until it has filled in caBundle
@@ -161,12 +161,12 @@ class Installing:
         placed.servers.wait_until_up(TIMEOUT + placed.servers.allowance(replacing=False))
         installer.install(self._parts, configurations, _CONFIGURATIONS, steps)
 
-    def _place(self, subject: Subject) -> Placed:
+    def _place(self, subject: Subject, keep: Collection[ObjectRef] = ()) -> Placed:
         """Give it names that are free on this cluster, its images, and all that it needs and is not under test."""
         files, state = files_of(subject), self._state
         assert files
         if subject not in self._placed:
-            install = installable_of(subject)
+            install = installable_of(under_its_own_names(subject) if state.exclusive else subject)
             if not state.exclusive and files.why_not_shared:
                 raise InputError(f"{subject.name} needs a scenario with exclusive=True: {files.why_not_shared}.")
             if not state.exclusive:
@@ -176,10 +176,10 @@ class Installing:
         if files not in self._taken_on:
             self._taken_on.add(files)
             with state.busy(timed=True):
-                self._take_on(self._placed[subject])
+                self._take_on(self._placed[subject], keep)
         return self._placed[subject]
 
-    def _take_on(self, placed: Placed) -> None:
+    def _take_on(self, placed: Placed, keep: Collection[ObjectRef]) -> None:
         state, install = self._state, placed.install
         for image in install.images:
             with image.archive() as archive:
@@ -195,7 +195,7 @@ class Installing:
         state.observer.attach(state.recorder)
         self._parts.waits.not_awaited |= {ObjectRef.of(each) for each in written if not placed.servers.includes(each)}
         self._parts.waits.not_awaited |= {ObjectRef.of(each.obj) for each in install.probes.probes}
-        placed.documents.write_prerequisites()
+        placed.documents.write_prerequisites(keep)
 
     def _as_given(self, objects: Sequence[Object]) -> Installable:
         copies, namespace = [copy_of(each) for each in objects], self._state.namespace
@@ -209,21 +209,3 @@ class Installing:
         return Installable(
             manifest.documents, manifest.webhooks, servers_in(manifest), replace(plan, probes=ours), from_files=False
         )
-
-
-def _steps(placed: Placed) -> installer.Steps:
-    documents = placed.documents
-    return installer.Steps(documents.write, documents.wait_ready, placed.servers.includes, partial(_prove, placed))
-
-
-def _prove(placed: Placed) -> None:
-    """Wait until a call has really gone through each webhook that the workload depends on."""
-    prober, proofs = placed.prober, placed.install.workload.proofs
-    prober.wait_until_answering(proofs, None, None)
-    # A dry run of a user's object may stop short of the webhooks, for want of what comes with the workload.
-    unproved = {key for each in proofs for key in each.aimed_at} - prober.witnesses.keys()
-    if others := [each for each in placed.install.probes.probes if not proofs or unproved.intersection(each.aimed_at)]:
-        prober.wait_until_answering(others, None, None)
-    if not prober.witnesses:
-        why = next(iter((placed.install.probes.unreachable | prober.obstacles).values()), "")
-        raise RejectedInput(f"no request reaches a webhook ({why}). Give objects that they take with --workload FILE.")

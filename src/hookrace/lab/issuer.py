@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import durationpy
 
@@ -53,6 +54,9 @@ class Issuer:
                     allowed = self.may_issue() and self._signers.is_ready_for(obj)
                     if not self._after(self.certificate_lag, obj, "issue", self._write_secret, allowed):
                         continue
+                    secret = recorder.latest(_secret_of(obj))
+                    if secret and ADDED in labels_of(obj) and not dig(secret, "data"):  # a hook has made it anew
+                        self._after(0, secret, "refill", partial(self._refill, obj))
                 # A write that the real install never makes must not meet its webhook.
                 if ADDED not in labels_of(obj) and not has_condition(obj, "Ready"):
                     self._after(0, obj, "ready", self._mark_ready)
@@ -79,6 +83,11 @@ class Issuer:
                 except Refused as refusal:  # by a webhook that the first renewal has broken; the audit log has it
                     if not refusal.by_webhook:
                         raise
+
+    def forget_definitions(self) -> None:
+        """CRDs are not watched and so have no uid here. One that is written anew needs its caBundle again."""
+        with self._lock:
+            self._due = {job: due for job, due in self._due.items() if job[1] != str(None)}
 
     def has_injected(self, configuration: Object) -> bool:
         bundle = self._bundle_for(configuration)
@@ -139,7 +148,7 @@ class Issuer:
         lifetime, usages = seconds or _go_duration(spec.get("duration", "2160h")), spec.get("usages", [])
         serves = "client auth" not in usages or bool({"server auth", "any"} & set(usages))
         names = spec.get("dnsNames", []), spec.get("ipAddresses", [])
-        cert, key = ca.own_files if is_ca(certificate) else ca.issue(*names, lifetime, serves=serves)
+        cert, key = ca.own_files if is_ca(certificate) and not any(names) else ca.issue(*names, lifetime, serves=serves)
         earlier = self._roots.get(ref, b"") if keep_old_ca else b""
         self._roots[ref] = earlier if ca.root in earlier else ca.root + earlier
         files = {"tls.crt": cert, "tls.key": key, "ca.crt": self._roots[ref]}
@@ -152,6 +161,9 @@ class Issuer:
         template = dig(spec, "secretTemplate", default={})
         secret["metadata"] |= {field: template[field] for field in ("labels", "annotations") if field in template}
         self._state.api.apply(secret, manager="hookrace-issuer")
+
+    def _refill(self, certificate: Object, _secret: Object) -> None:
+        self._write_secret(certificate)
 
     def _mark_ready(self, obj: Object) -> None:
         condition = {"type": "Ready", "status": "True", "reason": "StandIn", "message": "Served by hookrace's stand-in"}

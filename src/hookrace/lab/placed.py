@@ -1,5 +1,8 @@
 """An install's parts in one lab."""
 
+from hookrace.errors import RejectedInput
+from hookrace.lab import installer
+from hookrace.lab.clients import releases_of
 from hookrace.lab.documents import Documents
 from hookrace.lab.parts import Parts
 from hookrace.lab.prober import Prober
@@ -12,3 +15,22 @@ class Placed:
         self.install = install
         self.servers, self.prober = Servers(parts, install.servers), Prober(parts, install)
         self.documents = Documents(parts, install, self.servers)
+        self.releases = releases_of(parts, install)
+        documents = self.documents
+        self.steps = installer.Steps(documents.write, documents.wait_ready, self.servers.includes, self._prove)
+
+    def _prove(self) -> None:
+        """Wait until a call has really gone through each webhook that the workload depends on."""
+        prober, proofs = self.prober, self.install.workload.proofs
+        prober.wait_until_answering(proofs, None, None)
+        # A dry run of a user's object may stop short of the webhooks, for want of what comes with the workload.
+        unproved = {key for each in proofs for key in each.aimed_at} - prober.witnesses.keys()
+        if others := [
+            each for each in self.install.probes.probes if not proofs or unproved.intersection(each.aimed_at)
+        ]:
+            prober.wait_until_answering(others, None, None)
+        if not prober.witnesses:
+            why = next(iter((self.install.probes.unreachable | prober.obstacles).values()), "")
+            raise RejectedInput(
+                f"no request reaches a webhook ({why}). Give objects that they take with --workload FILE."
+            )

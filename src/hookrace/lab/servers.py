@@ -130,6 +130,9 @@ class Servers:
             timeout=timeout,
         )
 
+    def wait_until_none_is_stopping(self, timeout: float | None) -> None:
+        self._state.wait(lambda: len(self._uids()) == len(self.pods), "the old pods to go", "stop", timeout=timeout)
+
     def switch(self, *, on: bool, timeout: float | None) -> None:
         for server in self._servers:
             if server.kind == "DaemonSet":

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from hookrace import events, labels, stop
@@ -41,9 +42,10 @@ class Overran(HookraceError):
 
 
 class LabState:
-    def __init__(self, observer: Observer, run_id: str, *, exclusive: bool) -> None:
+    def __init__(self, observer: Observer, run_id: str, *, exclusive: bool, kubectl: Callable[[], Path]) -> None:
         self.id = f"hr{secrets.token_hex(3)}"
         self.observer, self.cluster, self.exclusive = observer, observer.cluster, exclusive
+        self.kubectl = kubectl
         self.namespace, self.webhook_namespace = f"{self.id}-app", f"{self.id}-webhook"
         self.prefix = f"{self.id}s-"  # of a subject's names on a shared cluster
         lanes: dict[str, Lane] = {self.namespace: "workload", self.webhook_namespace: "webhook"}
@@ -90,13 +92,18 @@ class LabState:
         event = observed.as_event(self.recorder.zero)
         return Event.model_validate_json(self.as_written(event.model_dump_json())) if self.renamings else event
 
-    def owned(self, obj: Object) -> Object:
-        """A copy that is marked as this variant's, in the workload's namespace unless it names another."""
+    def owned(self, obj: Object, *, placed: bool = False) -> Object:
+        """A copy that is marked as this variant's, in the workload's namespace unless it names another.
+
+        One that is `placed` has its namespace if it needs one, so its kind need not be served yet.
+        """
         mine = copy_of(obj)
         for renaming in self.renamings:
             mine = renaming.obj(mine)
         metadata = mine.setdefault("metadata", {})
         metadata["labels"] = {**(metadata.get("labels") or {}), **self.ownership}
+        if placed:
+            return mine
         if self.api.resource(mine["apiVersion"], mine["kind"])["namespaced"]:
             metadata["namespace"] = namespace_of(mine) or self.namespace
         else:

@@ -29,11 +29,11 @@ class Writer:
     def __init__(self, state: LabState) -> None:
         self._state = state
 
-    def prepare(self, obj: Object) -> Object:
+    def prepare(self, obj: Object, *, placed: bool = False) -> Object:
         """The object as it is written. It is remembered, so that it can be cleaned up."""
         state = self._state
         state.check()
-        mine = state.owned(obj)
+        mine = state.owned(obj, placed=placed)
         if not state.exclusive:
             self._keep_to_this_variant(mine)
         if not namespace_of(mine):

@@ -17,6 +17,12 @@ from hookrace.errors import MachineError
 Command = Sequence[str | Path]
 
 
+class Failed(MachineError):
+    def __init__(self, message: str, errors: str = "") -> None:
+        super().__init__(message)
+        self.errors = errors
+
+
 def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in env.items() if not key.lower().endswith("_proxy")}
 
@@ -81,7 +87,9 @@ def run(
         end(process)
     if process.returncode:
         said = (output + errors).decode(errors="replace").strip()[-3000:]
-        raise MachineError(f"this command exited with {process.returncode}:\n  {pasteable}\n{said}")
+        raise Failed(
+            f"this command exited with {process.returncode}:\n  {pasteable}\n{said}", errors.decode(errors="replace")
+        )
     if with_errors:
         output += errors
     return output.decode(errors="replace")

@@ -8,6 +8,7 @@ KEEP_SERVING = (
     "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), "
     "and roll with maxUnavailable: 0."
 )
+LINGER = "Keep serving for 5 s after the pod is told to stop, with lifecycle.preStop.sleep or a shutdown delay."
 KEEP_BOTH_CAS = "Sign with a long-lived CA, and keep the old CA in caBundle until every pod serves the new certificate."
 STAY_UP_OR_NARROW = (
     "Narrow it to what opts in with an objectSelector or a namespaceSelector, or run two replicas with a "

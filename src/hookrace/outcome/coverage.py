@@ -15,6 +15,9 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
     obstacles: dict[str, str] = {}
     for outcome in outcomes:
         timeline = Timeline(outcome.timeline)
+        if timeline.action("earlier"):  # what that release did says nothing of this one
+            upgrade = timeline.action("upgrade")
+            timeline = Timeline(outcome.timeline[upgrade.index :] if upgrade else [])
         for proof in timeline.of(events.WebhookExercised):
             reached.setdefault(proof.key, f"the API server counted a call for: {proof.label}")
         if outcome.verdict != "error":
@@ -34,7 +37,12 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
     ]
 
 
-def left_out(outcomes: Sequence[Outcome]) -> list[str]:
-    """The documents that the cluster would not take, each once."""
-    texts = [event.text for each in outcomes for event in Timeline(each.timeline).of(events.DocumentLeftOut)]
+def remarks(outcomes: Sequence[Outcome]) -> list[str]:
+    """The documents that the cluster would not take, and the defaults that an upgrade changes, each once."""
+    timelines = [Timeline(each.timeline) for each in outcomes]
+    texts = [
+        event.text
+        for each in timelines
+        for event in (*each.of(events.DocumentLeftOut), *each.of(events.DefaultChanged))
+    ]
     return list(dict.fromkeys(texts))

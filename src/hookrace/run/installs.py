@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hookrace import events
-from hookrace.outcome.coverage import left_out
+from hookrace.outcome.coverage import remarks
 from hookrace.result import InstallReport, Outcome
 from hookrace.run.variants import Variant
-from hookrace.subject.subject import Files, files_of
+from hookrace.subject.files import Files
+from hookrace.subject.subject import files_of
 
 
 def reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[InstallReport]:
@@ -21,7 +22,7 @@ def reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[In
 def _report(files: Files, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> InstallReport:
     install = files.as_written
     substitutions = list(install.substitutions)
-    notes = [*dict.fromkeys(note for each in variants for note in each.not_varied), *files.notes, *left_out(outcomes)]
+    notes = [*dict.fromkeys(note for each in variants for note in each.not_varied), *files.notes, *remarks(outcomes)]
     if not all(each.exclusive for each in variants):
         substitutions.append(
             "So that variants can share a cluster, each has its own prefix on namespaces, API groups and "

@@ -17,7 +17,8 @@ from hookrace.result import Outcome
 from hookrace.run.pool import ClusterPool
 from hookrace.run.variant_run import VariantRun, without_a_run
 from hookrace.run.variants import Variant
-from hookrace.subject.subject import Files, files_of
+from hookrace.subject.files import Files
+from hookrace.subject.subject import files_of
 
 # Stopping pods is as much work as starting them. With this few variants to go, the node has room to put it off.
 _LAST_STRETCH = 32

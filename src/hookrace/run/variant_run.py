@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from hookrace import events, labels, stop
 from hookrace.cluster.settings import Settings
@@ -12,6 +13,7 @@ from hookrace.kube import reference
 from hookrace.lab import cleanup, namespaces
 from hookrace.lab.lab import Lab
 from hookrace.lab.state import LabState, OutOfTime, Overran, Skipped
+from hookrace.machine import tools
 from hookrace.observe import dump
 from hookrace.observe.observer import Observer
 from hookrace.outcome.judge import judge
@@ -22,7 +24,8 @@ from hookrace.run.variants import Variant
 class VariantRun:
     def __init__(self, variant: Variant, observer: Observer, run_id: str, settings: Settings) -> None:
         self.variant, self._observer, self._settings = variant, observer, settings
-        self._state = LabState(observer, run_id, exclusive=variant.exclusive)
+        kubectl = partial(tools.find, "kubectl", settings.kubernetes, settings.kubectl_bin)
+        self._state = LabState(observer, run_id, exclusive=variant.exclusive, kubectl=kubectl)
         self._began = time.monotonic()
         self._in_scenario = False
         self._skipped: str | None = None

@@ -88,10 +88,31 @@ def enforcer(lab: Lab, subject: Subject) -> None:
     app.apply_configurations_again()
 
 
-@scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=35)
+@scenario("upgrade", exclusive=True, aggregator_routing=False, expected_seconds=45)
+def upgrade(lab: Lab, subject: Subject) -> None:
+    """Install the earlier release, or else this one, store objects, and upgrade under steady requests."""
+    lab.record("action", "the earlier release is installed", verb="earlier")
+    app = _as_its_users_do(lab, subject.earlier)
+    lab.observe(LAST_SYNC_SECONDS)
+    app.upgrade(subject.with_overrides(repair=True))
+
+
+@scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=60)
 def uninstall(lab: Lab, subject: Subject) -> None:
-    """Delete the install in file order."""
-    _repaired(lab, subject).uninstall()
+    """Store objects, remove the install, use what is left, delete the namespaces, and install it again."""
+    app = _as_its_users_do(lab, subject)
+    app.store_objects()
+    app.uninstall(namespaces_too=True)
+    lab.install(subject.with_overrides(repair=True), "as-written").wait_until_answering()
+
+
+def _as_its_users_do(lab: Lab, subject: Subject) -> Installed:
+    """Helm can upgrade and remove only what it has installed."""
+    if subject.lacks("chart"):
+        return _repaired(lab, subject)
+    app = lab.install(subject.with_overrides(repair=True), "as-written")
+    app.wait_until_answering()
+    return app
 
 
 def _repaired(lab: Lab, subject: Subject) -> Installed:
@@ -106,4 +127,4 @@ def _exercised(lab: Lab, subject: Subject) -> Installed:
     return app
 
 
-SITUATIONS = (cold_start, rollout, rotation, outage, hang, drain, restore, enforcer, uninstall)
+SITUATIONS = (cold_start, rollout, rotation, outage, hang, drain, restore, enforcer, upgrade, uninstall)

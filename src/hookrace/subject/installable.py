@@ -10,6 +10,7 @@ from hookrace.subject.adapt.routing import Elsewhere, endpoints_of
 from hookrace.subject.images import RealImage
 from hookrace.subject.manifest import Document, Manifest, Webhook
 from hookrace.subject.probes import ProbePlan
+from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.workload import Workload
 
 
@@ -25,12 +26,14 @@ class Installable:
     substitutions: Sequence[str] = ()
     notes: Sequence[str] = ()
     contradictions: Sequence[Contradiction] = ()  # those that it has as written
+    namespace: str = "default"  # of its Helm release
+    helm: HelmOptions = field(default_factory=HelmOptions)
     from_files: bool = True
     prefix: str = ""  # of its names, where it shares a cluster
 
     @property
     def configurations(self) -> list[Object]:
-        return [each.obj for each in self.documents if each.obj["kind"] in CONFIGURATION_KINDS]
+        return [each.obj for each in self.documents if each.obj["kind"] in CONFIGURATION_KINDS and each.is_installed]
 
     @property
     def objects(self) -> list[Object]:

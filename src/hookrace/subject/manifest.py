@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from hookrace.kube import NAME_LABEL, Object, ObjectRef, dig, labels_of, name_of
+from hookrace.kube import NAME_LABEL, Object, ObjectRef, annotations_of, dig, labels_of, name_of
+
+HOOK = "helm.sh/hook"
 
 
 def copy_of(obj: Object) -> Object:
@@ -19,6 +21,16 @@ def copy_of(obj: Object) -> Object:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What puts a document on a cluster. A "server" registers it for itself."""
+
+    tool: Literal["kubectl", "helm", "olm", "server"] = "kubectl"
+    release: int = 0  # which of the input's charts
+    in_crds: bool = False  # a chart's crds/ folder
+    owner: Object | None = None  # the first of a registered configuration's ownerReferences
+
+
+@dataclass(frozen=True)
 class Document:
     """One that hookrace adds, or that a scenario gives, has no file."""
 
@@ -26,6 +38,33 @@ class Document:
     file: str
     line: int
     stage: int = 0  # how many `--then` parts come before or with it
+    origin: Origin = Origin()
+
+    @property
+    def hooks(self) -> list[str]:
+        return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split()
+
+    @property
+    def is_installed(self) -> bool:
+        """Not so a hook for upgrades or deletion alone."""
+        return not self.hooks or bool({"pre-install", "post-install", "crd-install"} & set(self.hooks))
+
+    @property
+    def why_kept(self) -> str:
+        """Why an uninstall leaves it. Empty if it does not."""
+        if self.origin.tool == "server":
+            return "its server registers it, so it is in no release"
+        if self.origin.tool == "olm" and self.obj["kind"] == "CustomResourceDefinition":
+            return "OLM removes no CRD"
+        if self.origin.tool != "helm":
+            return ""
+        if self.origin.in_crds or self.hooks:
+            return "Helm does not remove " + ("what is in crds/" if self.origin.in_crds else "a hook")
+        return (
+            "it has helm.sh/resource-policy: keep"
+            if annotations_of(self.obj).get("helm.sh/resource-policy") == "keep"
+            else ""
+        )
 
     @property
     def ref(self) -> ObjectRef:
@@ -97,6 +136,7 @@ class Manifest:
     webhooks: Sequence[Webhook]
     namespace: str = "default"
     notes: Sequence[str] = ()  # what reading left out or found doubtful
+    charts: Sequence[str] = ()  # those that were rendered
 
     def copy(self) -> Self:
         documents = {each.ref: replace(each, obj=copy_of(each.obj)) for each in self.documents}

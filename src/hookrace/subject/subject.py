@@ -1,92 +1,22 @@
 """The install under test."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from hookrace.definition.ordering import AS_WRITTEN
 from hookrace.definition.parameters import NEEDS, Need
 from hookrace.errors import InputError
 from hookrace.kube import Object
-from hookrace.subject import images as real_images
-from hookrace.subject.adapt import Overrides, match_images, substitute
+from hookrace.subject.adapt import Overrides
+from hookrace.subject.files import Arguments, Files
 from hookrace.subject.installable import Installable
-from hookrace.subject.manifest import Manifest
-from hookrace.subject.probes import build_probes
-from hookrace.subject.probes.namespaces import PLAIN
-from hookrace.subject.reading import read_any_manifests, read_manifests
-from hookrace.subject.sharing import why_not_shared
-from hookrace.subject.workload import Workload, plan_workload
+from hookrace.subject.reading.charts import HelmOptions
 
 PathLike = str | os.PathLike[str]
-
-
-class Files:
-    """A user's files, read once for all the variants, with the arguments that named them."""
-
-    def __init__(
-        self,
-        paths: Sequence[str],
-        namespace: str,
-        images: Sequence[str],
-        workload: str | None,
-        probes: Sequence[str],
-        then: Sequence[str],
-    ) -> None:
-        self.paths, self.namespace = paths, namespace
-        self.flags = [word for each in then for word in ("--then", each)]
-        self.flags += [word for each in probes for word in ("--probe", each)]
-        self.flags += [word for each in images for word in ("--image", each)]
-        if workload is not None:
-            self.flags += ["--workload", workload]
-        if namespace != "default":
-            self.flags += ["--namespace", namespace]
-
-        self.name = shlex.join([*paths, *self.flags])
-
-        self.manifest = manifest = read_manifests(paths, namespace, then=then)
-        given = read_any_manifests([] if workload is None else [workload], PLAIN)
-        extra = read_any_manifests(probes, namespace)
-        self._given, self.notes = given.documents, [*manifest.notes, *given.notes, *extra.notes]
-        if workload is not None and not self._given:
-            raise InputError(f"--workload {workload} holds no Kubernetes object. Give a file with your Deployment.")
-        self._images = [real_images.find(each) for each in images]
-        with_workload = Manifest([*manifest.documents, *self._given], manifest.webhooks)
-        self._real = match_images(with_workload, [each.name for each in self._images]) if images else {}
-        self._probes = build_probes(manifest, extra.documents, [each.obj for each in self._given])
-        self.as_written = self._adapt(Overrides(), None)
-        self.notes += self.as_written.notes
-        self._adapted = {Overrides(): self.as_written}
-
-    def installable(self, overrides: Overrides) -> Installable:
-        if overrides not in self._adapted:
-            self._adapted[overrides] = self._adapt(overrides, self.as_written.workload)
-        return self._adapted[overrides]
-
-    @cached_property
-    def why_not_shared(self) -> str | None:
-        return why_not_shared(self.as_written)
-
-    def _adapt(self, overrides: Overrides, workload: Workload | None) -> Installable:
-        adapted = substitute(self.manifest, self._real, overrides)
-        prerequisites = [*adapted.prerequisites, *self._probes.setup]
-        present = [*prerequisites, *(each.obj for each in adapted.documents)]
-        return Installable(
-            documents=adapted.documents,
-            webhooks=self.manifest.webhooks,
-            servers=adapted.servers,
-            probes=self._probes,
-            prerequisites=prerequisites,
-            workload=workload or plan_workload(self.manifest, present, self._probes, self._given, self._real),
-            images=self._images,
-            substitutions=adapted.substitutions,
-            notes=adapted.notes,
-            contradictions=adapted.contradictions,
-        )
 
 
 @dataclass(frozen=True)
@@ -105,12 +35,28 @@ class Subject:
         workload: PathLike | None = None,
         probes: Sequence[PathLike] = (),
         then: Sequence[PathLike] = (),
+        from_: Sequence[PathLike] = (),
+        registered: PathLike | None = None,
+        values: Sequence[PathLike] = (),
+        helm_set: Sequence[str] = (),
+        release: str | None = None,
+        helm_bin: PathLike | None = None,
     ) -> Self:
         """Read files, folders, a kustomization or a chart, as `hookrace check` does. They are never written to."""
         if not paths:
             raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
-        given = None if workload is None else os.fspath(workload)
-        return cls(Files(as_strings(paths), namespace, as_strings(images), given, as_strings(probes), as_strings(then)))
+        arguments = Arguments(
+            paths=as_strings(paths),
+            namespace=namespace,
+            images=as_strings(images),
+            workload=_as_string(workload),
+            probes=as_strings(probes),
+            then=as_strings(then),
+            earlier=as_strings(from_),
+            registered=_as_string(registered),
+            helm=HelmOptions(tuple(as_strings(values)), tuple(as_strings(helm_set)), release, _as_string(helm_bin)),
+        )
+        return cls(Files(arguments))
 
     def __repr__(self) -> str:
         return f"Subject({self.name or 'the toy'})"
@@ -119,6 +65,17 @@ class Subject:
     def name(self) -> str:
         """Its paths. Empty for the toy."""
         return " ".join(self._files.paths) if self._files else ""
+
+    @property
+    def earlier(self) -> Self:
+        """The release to upgrade from: the one of `from_`, or else this one."""
+        if self._files is None:
+            return self
+        return replace(
+            self,
+            _files=self._files.earlier,
+            _overrides=replace(self._overrides, serve_only_their_own=self._files.rebuilt_servers),
+        )
 
     @property
     def documents(self) -> list[Object]:
@@ -168,6 +125,12 @@ class Subject:
             return "it sets how the toy behaves"
         if need == "readiness-probe":
             return None if all(each.has_readiness_probe for each in servers) else "the server has no readiness probe"
+        if need == "webhook":
+            return None if self._files.manifest.webhooks else "the input has no webhook"
+        if need == "chart":
+            return (
+                None if any(each.origin.tool == "helm" for each in self._files.manifest.documents) else "it is no chart"
+            )
         if need == "evictable-server":
             evictable = any(each.kind != "DaemonSet" and not each.added for each in servers)
             return None if evictable else "a drain evicts none of the input's servers"
@@ -185,6 +148,24 @@ class Subject:
 def as_strings(given: PathLike | Sequence[PathLike]) -> list[str]:
     """One path is taken for a list of one, and not for a list of letters."""
     return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _as_string(given: PathLike | None) -> str | None:
+    return None if given is None else os.fspath(given)
+
+
+def as_an_upgrade(subject: Subject, kubeconfig: Path | None) -> Subject:
+    files = subject._files
+    if files is None:
+        raise InputError("an upgrade needs an install of your own, and the toy is none. Use Subject.read(PATH).")
+    return Subject(
+        files.as_an_upgrade(kubeconfig), replace(subject._overrides, serve_only_their_own=files.rebuilt_servers)
+    )
+
+
+def under_its_own_names(subject: Subject) -> Subject:
+    """On a cluster of its own, where a certificate in its files is valid."""
+    return replace(subject, _overrides=replace(subject._overrides, keep_certificates=True))
 
 
 def files_of(subject: Subject) -> Files | None:

@@ -17,7 +17,8 @@ from hookrace.run.variants import Variant
 from hookrace.scenarios import catalog
 from hookrace.subject.subject import Subject, as_strings, files_of, overrides_of
 
-_SUBJECT_ARGUMENTS = ("install", "images", "workload", "namespace", "probes")
+_LISTS = ("images", "probes", "then", "from_", "values", "helm_set")
+_SUBJECT_ARGUMENTS = ("install", *_LISTS, "workload", "namespace", "registered", "release", "helm_bin")
 
 
 def parametrize(metafunc: pytest.Metafunc) -> None:
@@ -77,24 +78,16 @@ def _subject(values: dict[str, Any], scenarios: list[Scenario]) -> Subject:
             raise InputError(f"give {', '.join(given)} to Subject.read, since install is a Subject already")
         return install
     try:
-        paths, images, probes = (
-            tuple(as_strings(each)) for each in (install, given.get("images", ()), given.get("probes", ()))
-        )
+        paths = tuple(as_strings(install))
+        given |= {name: tuple(as_strings(given[name])) for name in _LISTS if name in given}
     except TypeError:
         raise InputError("install, images and probes each take a path or a list of paths") from None
-    return _read(Path.cwd(), paths, images, probes, given.get("namespace", "default"), given.get("workload"))
+    return _read(Path.cwd(), paths, tuple(sorted(given.items())))
 
 
 @cache  # many tests name one install
-def _read(
-    folder: Path,
-    paths: tuple[str, ...],
-    images: tuple[str, ...],
-    probes: tuple[str, ...],
-    namespace: str,
-    workload: str | None,
-) -> Subject:
-    return Subject.read(*paths, namespace=namespace, images=images, workload=workload, probes=probes)
+def _read(folder: Path, paths: tuple[str, ...], arguments: tuple[tuple[str, Any], ...]) -> Subject:
+    return Subject.read(*paths, **dict(arguments))
 
 
 def _tag(subject: Subject) -> str:

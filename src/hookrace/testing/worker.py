@@ -98,11 +98,29 @@ class Worker:
             images: Sequence[str | Path] = (),
             then: Sequence[str | Path] = (),
             platform: str | None = None,
+            from_: Sequence[str | Path] = (),
+            registered: str | Path | None = None,
+            values: Sequence[str | Path] = (),
+            helm_set: Sequence[str] = (),
+            release: str | None = None,
+            helm_bin: str | Path | None = None,
         ) -> Result:
             self._begin()
             with _as_failure():
                 chosen = choose(only, platform)
-                subject = Subject.read(*paths, namespace=namespace, images=images, probes=probes, then=then)
+                subject = Subject.read(
+                    *paths,
+                    namespace=namespace,
+                    images=images,
+                    probes=probes,
+                    then=then,
+                    from_=from_,
+                    registered=registered,
+                    values=values,
+                    helm_set=helm_set,
+                    release=release,
+                    helm_bin=helm_bin,
+                )
                 result = run_check(subject, chosen, self._session)
             self._spool.put_result(f"check-{time.time_ns()}", result)
             if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:

@@ -86,6 +86,13 @@ def test_an_install_reaches_run(run_step):
     assert args == ["run", "--namespace=n", *flags, "--out=hookrace-out", "--", "a"]
 
 
+def test_the_inputs_of_a_release_reach_check(run_step):
+    inputs = {"from": "git:v1", "registered": "r", "values": "v\nw", "helm_set": "a=b c", "release": "mine"}
+    _, args = run_step(manifests="a", **inputs)
+    expected = ["--from=git:v1", "--registered=r", "--values=v", "--values=w", "--helm-set=a=b c", "--release=mine"]
+    assert args == ["check", *expected, "--out=hookrace-out", "--", "a"]
+
+
 def test_later_parts_and_the_platform_reach_check(run_step):
     _, args = run_step(manifests="a", then="b\nc", platform="aks")
     assert args == ["check", "--then=b", "--then=c", "--platform=aks", "--out=hookrace-out", "--", "a"]

@@ -155,16 +155,14 @@ def test_a_folder_is_read_in_name_order_without_what_is_no_manifest(tmp_path):
     assert [each.obj for each in read_any_manifests([str(tmp_path / "1.yml")]).documents] == CLEAN[:1]
 
 
-@pytest.mark.parametrize(
-    ("marker", "tool", "verb"), [("Chart.yaml", "helm", "template"), ("kustomization.yaml", "kustomize", "build")]
-)
-def test_charts_and_kustomizations_go_through_their_tool(tmp_path, monkeypatch, marker, tool, verb):
+def test_a_kustomization_goes_through_its_tool(tmp_path, monkeypatch):
+    marker = "kustomization.yaml"
     (tmp_path / marker).write_text("name: x\n")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(InputError, match=f"needs {tool}, which is not on PATH"):
+    with pytest.raises(InputError, match="needs kustomize, which is not on PATH"):
         read_manifests([str(tmp_path)])
-    fake = tmp_path / tool
-    fake.write_text(f"#!/bin/sh\n[ $1 = {verb} ] && echo '{json.dumps(configuration())}'\n")
+    fake = tmp_path / "kustomize"
+    fake.write_text(f"#!/bin/sh\n[ $1 = build ] && echo '{json.dumps(configuration())}'\n")
     fake.chmod(0o755)
     assert objects_of(read_manifests([str(tmp_path / marker)])) == [configuration()]
     fake.write_text("#!/bin/sh\necho a value is required >&2; exit 1\n")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.outcome.findings import disruptions, gaps, lifecycle, untested, wiring
+from hookrace.outcome.findings import disruptions, gaps, lifecycle, releases, untested, wiring
 from hookrace.outcome.findings.case import Case
 from hookrace.result import Event, Finding, Outcome, by_severity
 from hookrace.subject.subject import Subject
@@ -19,15 +19,27 @@ _RULES = (
     disruptions.drain_blocked,
     lifecycle.selector_conflict,
     lifecycle.stuck_uninstall,
+    releases.orphaned_webhook,
 )
+# The others would blame this release for what the earlier one did.
+_UPGRADE_RULES = (releases.upgrade_fails, releases.upgrade_gap, releases.orphaned_webhook, releases.schema_tightened)
 # One server can have several of these, each in its own place.
-_BY_PLACE = ("wrong-certificate", "wrong-service", "blocked-by-network-policy", "condition-error", "not-exercised")
+_BY_PLACE = (
+    "wrong-certificate",
+    "wrong-service",
+    "blocked-by-network-policy",
+    "condition-error",
+    "not-exercised",
+    "orphaned-webhook",
+    "schema-tightened",
+)
 
 
 def shown_by(timeline: Sequence[Event], subject: Subject, *, on_aks: bool = False) -> list[Finding]:
     """Findings that do not yet say which variant they belong to."""
     case = Case(subject, timeline, on_aks=on_aks)
-    return [finding for rule in _RULES for finding in rule(case)]
+    rules = _UPGRADE_RULES if case.timeline.action("earlier") else _RULES if case.webhooks else ()
+    return [finding for rule in rules for finding in rule(case)]
 
 
 def findings(outcomes: Sequence[Outcome], subject: Subject, *, on_aks: bool = False) -> list[Finding]:
@@ -43,4 +55,9 @@ def findings(outcomes: Sequence[Outcome], subject: Subject, *, on_aks: bool = Fa
     for each in by_severity([*shown, *untested.not_exercised(judged, subject, shown)]):
         where = each.server or f"{each.file}:{each.line}"
         found.setdefault((each.id, where, each.summary + each.webhook if each.id in _BY_PLACE else ""), each)
-    return list(found.values())
+    in_rollouts = {each.server for each in shown if each.id in ("rollout-gap", "ready-too-early")}
+    return [
+        each
+        for each in found.values()
+        if not (each.summary.startswith(releases.AS_IN_ANY_ROLLOUT) and each.server in in_rollouts)
+    ]

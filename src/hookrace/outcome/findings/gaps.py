@@ -10,22 +10,28 @@ from hookrace.result import Finding
 from hookrace.subject.adapt import Server
 from hookrace.subject.manifest import Webhook
 
-_KEEP_SERVING = "Keep serving for 5 s after the pod is told to stop, with lifecycle.preStop.sleep or a shutdown delay."
 # A call that fails may be answered this much later.
 _SLACK_SECONDS = 1.5
 
 
 def rollout_gaps(case: Case) -> Iterator[Finding]:
-    for server, lost in _lost_calls(case, case.timeline.action("restart")):
-        early = [each for each in lost if _met_an_unready_pod(case, server, each)]
-        if early:
+    if not (restart := case.timeline.action("restart")):
+        return
+    losses = {server.key: lost for server, lost in _lost_calls(case, restart)}
+    for server in (each for each in case.servers if not each.added and case.webhooks_of(each)):
+        lost = losses.get(server.key, [])
+        early = [each for each in lost if _met_an_unready_pod(case, server, restart, each)]
+        # A slow kube-proxy can spare the calls, but the fault is there all the same.
+        if early or any(heard and heard.t > ready.t for ready, heard in _starts(case, server, restart)):
             yield _ready_too_early(case, server, early)
         if rest := [each for each in lost if each not in early]:
             yield _rollout_gap(case, server, rest)
 
 
 def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
-    summary = f"Its new pod is Ready before it listens, so a rolling restart lost {_share(case, server, lost)}."
+    summary = "Its new pod is Ready before it listens, so " + (
+        f"a rolling restart lost {_share(case, server, lost)}." if lost else "calls are sent to it that it cannot take."
+    )
     verb = "Point its readinessProbe at" if server.has_readiness_probe else "Add a readinessProbe on"
     fix = f"{verb} the port that the webhook is served on. A tcpSocket probe will do."
     assumption = None if server.real else f"the stand-in takes {server.startup_delay:g} s to listen"
@@ -44,9 +50,9 @@ def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Fi
     fixes = [] if conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
     if conduct.lingers < 5:
         fixes.append(
-            _KEEP_SERVING
+            advice.LINGER
             if conduct.grace_seconds > 5
-            else f"{_KEEP_SERVING} Raise terminationGracePeriodSeconds above that."
+            else f"{advice.LINGER} Raise terminationGracePeriodSeconds above that."
         )
     why = conduct.stops_at_once if conduct.overlaps else "its rollout stops the last pod before a new one is ready"
     if server.real:
@@ -73,28 +79,37 @@ def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Fi
     )
 
 
-def _met_an_unready_pod(case: Case, server: Server, call: events.Admission) -> bool:
+def _starts(
+    case: Case, server: Server, restart: events.Action
+) -> list[tuple[events.PodReady, events.Listening | None]]:
+    """For each new pod of a stand-in with no readiness probe. With one, it passes that only once it listens."""
+    if server.real or server.has_readiness_probe:
+        return []
+    ready = [each for each in case.timeline.of(events.PodReady, after=restart.t) if _is_of(server, each)]
+    return [(each, case.timeline.first(events.Listening, about=each.ref, after=restart.t)) for each in ready]
+
+
+def _is_of(server: Server, pod: events.Observed) -> bool:
+    return pod.lane == "webhook" and pod.namespace == server.namespace and pod.ref.name.startswith(f"{server.name}-")
+
+
+def _met_an_unready_pod(case: Case, server: Server, restart: events.Action, call: events.Admission) -> bool:
     """Whether a pod of the restart was Ready and not listening when the call was made."""
-    timeline, began = case.timeline, call.t - call.seconds
-    restart = timeline.action("restart")
-    assert restart
-
-    def is_its(event: events.Observed) -> bool:
-        return event.namespace == server.namespace and event.ref.name.startswith(f"{server.name}-")
-
-    ready = [
-        each
-        for each in timeline.of(events.PodReady, lane="webhook", after=restart.t)
-        if is_its(each) and each.t <= call.t
-    ]
-    if server.real:  # it does not say when it listens, but no old pod can have stopped yet
-        told = next(filter(is_its, timeline.of(events.PodTerminating, after=restart.t)), None)
-        undisturbed = told is None or call.t < told.t + server.conduct.lingers
-        return bool(ready) and "connection refused" in call.error and (undisturbed or not server.has_readiness_probe)
-    if server.has_readiness_probe:  # the stand-in passes it only once it listens
-        return False
-    heard = [timeline.first(events.Listening, about=pod.ref, after=restart.t) for pod in ready]
-    return any(each is None or began <= each.t + _SLACK_SECONDS for each in heard)
+    if not server.real:
+        began = call.t - call.seconds
+        return any(
+            ready.t <= call.t + _SLACK_SECONDS and (heard is None or began <= heard.t + _SLACK_SECONDS)
+            for ready, heard in _starts(case, server, restart)
+        )
+    # It does not say when it listens. But while the old pods linger, only a new one can refuse a connection.
+    is_up = any(
+        _is_of(server, each) and each.t <= call.t for each in case.timeline.of(events.PodReady, after=restart.t)
+    )
+    told = next(
+        (each for each in case.timeline.of(events.PodTerminating, after=restart.t) if _is_of(server, each)), None
+    )
+    undisturbed = told is None or call.t < told.t + server.conduct.lingers
+    return is_up and "connection refused" in call.error and (undisturbed or not server.has_readiness_probe)
 
 
 def rotation_gap(case: Case) -> Iterator[Finding]:

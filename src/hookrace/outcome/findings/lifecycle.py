@@ -52,9 +52,11 @@ def not_coming_up(case: Case) -> Iterator[Finding]:
 def install_race(case: Case) -> Iterator[Finding]:
     if case.timeline.action("restore"):
         return
-    disrupted = [each.t for verb in ("stop", "hang", "repair") if (each := case.timeline.action(verb))]
+    disrupted = [each.t for verb in ("stop", "hang", "repair", "uninstall") if (each := case.timeline.action(verb))]
     victims: list[tuple[Webhook, events.DocumentRefused | events.ProbeSent]] = [
-        (case.webhook(each.webhook), each) for each in case.timeline.of(events.DocumentRefused) if each.call_failed
+        (case.webhook(each.webhook), each)
+        for each in case.timeline.of(events.DocumentRefused)
+        if each.call_failed and each.t < min(disrupted, default=each.t + 1)
     ]
     for probe in case.timeline.of(events.ProbeSent):
         webhook = case.webhook(probe.refused_by, probe.aimed_at)
@@ -135,11 +137,26 @@ def stuck_uninstall(case: Case) -> Iterator[Finding]:
         if each.t >= begun.t and each.verb != "create" and not each.resource.endswith("/status")
     ]
     refusals += case.timeline.of(events.DeleteRefused)  # a conversion webhook's refusals are only here
+    failed = case.timeline.first(events.ReleaseFailed, after=begun.t)
     if (left := case.timeline.of(events.LeftBehind)) and refusals:
-        webhook = case.webhook(refusals[0].webhook)
+        webhook = case.webhook(refusals[-1].webhook)
         summary = (
-            f"Deleting the file in order leaves {listed(each.subject for each in left)} behind: "
+            f"The uninstall leaves {listed(each.subject for each in left)} behind: "
             "the server went first, and its webhook then refused the rest."
         )
         fix = advice.delete_first(describe(webhook.configuration.obj))
+        if not refusals[-1].webhook:
+            fix = "Delete the custom objects, or the CRD, before the server of its conversion webhook."
         yield case.finding("stuck-uninstall", "error", [webhook], summary, fix, [*ends(refusals), *left[:4]])
+    elif failed and (left or failed.verb == "install"):
+        summary = f"The release cannot be {'removed' if left else 'installed again once removed'}: {failed.error}"
+        fix = "See that its hooks can finish, and give each the delete policy before-hook-creation."
+        yield case.finding("stuck-uninstall", "error", case.webhooks[:1], summary, fix, [failed, *left[:4]])
+    elif left:
+        stayed = listed(each.subject for each in left)
+        summary = (
+            f"The uninstall did not finish, though no webhook refused anything: {stayed} "
+            "stayed. What follows it was not tested."
+        )
+        fix = "Read the saved events for the finalizer that holds it, and see that its controller goes last."
+        yield case.finding("not-exercised", "warning", case.webhooks[:1], summary, fix, left[:4])

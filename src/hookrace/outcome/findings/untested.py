@@ -16,8 +16,10 @@ def not_exercised(outcomes: Sequence[Outcome], subject: Subject, shown: Sequence
         return
     outcome = next((each for each in outcomes if not each.skipped), outcomes[0])
     case, covered = Case(subject, outcome.timeline), coverage(outcomes, subject)
-    was_up = any(each.kind == events.WebhookExercised.kind for o in outcomes for each in o.timeline)
-    if not was_up and any(each.id in ("self-deadlock", "never-answers") for each in shown):
+    was_up = any(each.exercised for each in covered)
+    if not covered or (
+        not was_up and any(each.id in ("self-deadlock", "never-answers", "upgrade-fails") for each in shown)
+    ):
         return
     missed = [
         (webhook, each.detail) for webhook, each in zip(case.webhooks, covered, strict=True) if not each.exercised

@@ -27,7 +27,7 @@ def contradicted(case: Case) -> Iterator[Finding]:
             webhooks=list(dict.fromkeys(names)),
             server=title_of(server) if server else "",
             variant="",
-            summary=f"{found.what} As written, {which} failed: {_short(seen.error)}",
+            summary=f"{found.what} As written, {which} failed: {short(seen.error)}",
             fix=found.fix,
             file=found.file,
             line=found.line,
@@ -55,6 +55,6 @@ def condition_error(case: Case) -> Iterator[Finding]:
         yield case.finding("condition-error", "warning", [webhook], summary, fix, attempts[:3])
 
 
-def _short(error: str) -> str:
+def short(error: str) -> str:
     """Without the API server's preamble and the URL."""
     return re.sub(r'^.*?Post "[^"]*": |^.*?failed to call webhook: ', "", error).removesuffix(".") + "."

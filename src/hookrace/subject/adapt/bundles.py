@@ -2,7 +2,7 @@
 
 import re
 
-from hookrace.kube import Object, ObjectRef, annotations_of, describe, dig, namespace_of
+from hookrace.kube import Object, ObjectRef, annotations_of, describe, dig, group_of, name_of, namespace_of
 from hookrace.labels import ALSO_TRUST, INJECT_FROM, OUTSIDE
 from hookrace.subject.adapt import pem
 from hookrace.subject.adapt.draft import Contradiction, Draft, Undo, assign, conversion_key
@@ -29,6 +29,9 @@ def may_fill_bundles(draft: Draft, owner: Object) -> bool:
         listed = dig(rule, field)
         return isinstance(listed, list) and any(each in listed for each in (*wanted, "*"))
 
+    document = draft.manifest.find(owner["kind"], name_of(owner), group=group_of(owner))
+    if document and document.origin.tool in ("server", "olm"):
+        return True
     roles = draft.objects("ClusterRole")
     bound = {dig(each, "roleRef", "name") for each in draft.objects("ClusterRoleBinding")}
     return "cluster-admin" in bound or any(

@@ -121,6 +121,18 @@ def of_static(draft: Draft, route: Route, secret: Document, files: dict[str, str
     return None
 
 
+def works_as_it_is(route: Route, files: dict[str, str]) -> bool:
+    """Whether the certificate and the caBundles in the files need nothing from anyone."""
+    chain = pem.certificates(files.get("tls.crt"))
+    if not chain or "tls.key" not in files or pem.has_expired(chain[0]):
+        return False
+    return all(covers(pem.dns_names(chain[0]), each) for each in _hosts(route)) and all(
+        pem.is_trusted(chain, pem.certificates(client_config.get("caBundle")))
+        and INJECT_FROM not in annotations_of(owner)
+        for _, owner, client_config in callers_of(route)
+    )
+
+
 def _hosts(route: Route) -> list[str]:
     return [each for each in route.dns_names if each.endswith(".svc")]
 

@@ -52,6 +52,12 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
     mounts = [each for each in mounts if each.secret == secret]
     in_file = draft.manifest.find("Secret", secret, route.namespace)
     held = _held(in_file.obj) if in_file else {}
+    files = {_role(name.lower()): value for name, value in sorted(held.items()) if value}
+    files |= {name: value for name, value in held.items() if name in _STANDARD_KEYS and value}
+    fault = faults.of_static(draft, route, in_file, files) if in_file and not own else None
+    if in_file and not own and not fault and draft.overrides.keep_certificates and faults.works_as_it_is(route, files):
+        in_file.obj["data"] = files | in_file.obj.get("data", {})
+        return Credentials(secret, "static")
     if in_file and remove(in_file.obj, "data", "stringData", "immutable", "type"):
         # Applying it must not overwrite the issued certificate, nor fix a type that the issuer cannot write.
         draft.note(in_file.obj, "emptied, for hookrace's issuer to fill")
@@ -59,9 +65,6 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
     if keys := _extra_keys(route, mounts, list(held)):
         earlier = json.loads(annotations_of(certificate).get(SECRET_KEYS, "{}")) if not own else {}
         annotate(certificate, SECRET_KEYS, json.dumps(earlier | keys, sort_keys=True))
-    files = {_role(name.lower()): value for name, value in sorted(held.items()) if value}
-    files |= {name: value for name, value in held.items() if name in _STANDARD_KEYS and value}
-    fault = faults.of_static(draft, route, in_file, files) if in_file and not own else None
     undos = fill_bundles(draft, route, certificate, own=bool(own))
     if fault and in_file:
         undos += [lambda: in_file.obj.update(data=held | files), lambda: draft.withdraw(certificate)]
@@ -97,12 +100,12 @@ def _own_certificate(draft: Draft, route: Route, mounts: list[_Mount]) -> Object
 
     def clues(certificate: Object) -> tuple[bool, ...]:
         spec = certificate["spec"]
-        host = route.dns_names[0]
+        host, only_signs = route.dns_names[0], spec.get("isCA") and not spec.get("dnsNames")
         valid = any(covers(spec.get("dnsNames", []), each) for each in (host, draft.misnamed.get(host, host)))
         # What is injected may be the CA's Certificate rather than the server's.
-        named = id_of(certificate) in injected and not spec.get("isCA")
+        named = id_of(certificate) in injected and not only_signs
         mounted = any(each.secret == spec["secretName"] for each in mounts)
-        usual = spec["secretName"] == likeliest and not spec.get("isCA")
+        usual = spec["secretName"] == likeliest and not only_signs
         return valid and mounted, named and mounted, valid, usual, named and not mounts
 
     nearby = [each for each in certificates_in(draft) if namespace_of(each) == route.namespace]

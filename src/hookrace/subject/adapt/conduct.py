@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hookrace.kube import Object, dig, labels_of, namespace_of
 from hookrace.subject.adapt.pods import command_line, pod_of, template_of
 from hookrace.subject.manifest import Document, Manifest
+from hookrace.subject.reading import olm
 from hookrace.subject.selectors import selector_matches
 
 _DURATION = r"(\d+(?:\.\d+)?)(ms|m|s|)(?![\w.])"
@@ -92,7 +93,8 @@ def _stops_at_once(workload: Object, container: Object, grace: float, lingers: f
         return ""
     if delay == 0:
         return "its shutdown delay is 0"
-    if _CONTROLLER_RUNTIME.search(f"{command_line(container)} {container.get('volumeMounts')}"):
+    mounts = [each for each in container.get("volumeMounts", []) if each["name"] != olm.VOLUME]
+    if _CONTROLLER_RUNTIME.search(f"{command_line(container)} {mounts}"):
         return "it has no preStop hook and looks built on controller-runtime, which closes its listener on SIGTERM"
     # A longer grace period suggests a program that drains by itself.
     if workload["spec"].get("replicas", 1) > 1 and grace <= _DEFAULT_GRACE:

@@ -23,6 +23,8 @@ class Overrides:
     startup_delay: float | None = None
     readiness: str | None = None  # the toy's
     repair: bool | None = None  # None repairs only the contradictions that a real install might survive
+    keep_certificates: bool = False  # those in the files, which are valid only under the install's own names
+    serve_only_their_own: frozenset[str] = frozenset()  # servers whose stand-ins refuse other paths and review versions
 
     def delay_for(self, *, real: bool) -> float:
         if self.startup_delay is not None:
@@ -49,6 +51,7 @@ class Server:
     mounts_early: bool = False  # its pods can start before the Secret holds a certificate
     self_signed: bool = False  # so each renewal brings a new CA
     container: str = ""  # the one that answers
+    digest: str = ""  # of its pod template as written
     conduct: Conduct = field(default_factory=Conduct)
     added: bool = False
     file: str = ""

@@ -101,15 +101,19 @@ def _keep_needs(draft: Draft, route: Route, credentials: Credentials, stand_in: 
             stand_in["volumeMounts"].append({"name": volume, "mountPath": f"/{volume}", "readOnly": True})
 
 
-def put_sleeper(draft: Draft, workload: Object) -> None:
-    """For a workload that a webhook's Service selects by mistake."""
+def put_idler(draft: Draft, workload: Object, does: str, program: str, *arguments: str) -> None:
+    """For a workload that serves no webhook, and whose pods must run all the same."""
     pod = pod_of(workload)
     ports = [
         {key: each[key] for key in ("name", "containerPort") if key in each} for each in tcp_ports(pod["containers"][0])
     ]
-    pod["containers"] = [toy.restricted(toy.container(pod["containers"][0]["name"], "tolerant")) | {"ports": ports}]
+    pod["containers"] = [
+        toy.restricted(toy.container(pod["containers"][0]["name"], program, *arguments)) | {"ports": ports}
+    ]
     remove(pod, "initContainers", "volumes", "hostNetwork", "hostPID", "hostIPC", "securityContext")
-    draft.note(workload, "a toy that only sleeps stands in for its containers")
+    draft.note(workload, f"a toy that {does} stands in for its containers")
+    annotations = dig(template_of(workload), "metadata", "annotations", default={})
+    remove(annotations, *(key for key in annotations if key.startswith(_APPARMOR)))
 
 
 def drop_unused_volumes(draft: Draft, workload: Object) -> None:

@@ -2,7 +2,7 @@
 
 import math
 
-from hookrace.kube import Object, dig
+from hookrace.kube import Object, dig, name_of
 from hookrace.subject import toy
 from hookrace.subject.adapt.conduct import pre_stop_seconds, shutdown_delay
 from hookrace.subject.adapt.draft import Draft
@@ -34,6 +34,9 @@ def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
         cert=f"{_FOLDER}/tls.crt",
         key=f"{_FOLDER}/tls.key",
         mode="allow",
+        **_its_own(route)
+        if f"{route.namespace}/{name_of(route.workload.obj)}" in draft.overrides.serve_only_their_own
+        else {},
         port=route.ports,
         tls_health_port=[port for port, scheme in for_health.items() if scheme == "HTTPS"],
         health_port=[port for port, scheme in for_health.items() if scheme != "HTTPS"],
@@ -41,6 +44,18 @@ def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
         shutdown_delay=f"{delay:g}" if (delay := shutdown_delay(original)) else None,
     )
     return toy.restricted(stand_in) | kept
+
+
+def _its_own(route: Route) -> dict[str, list[str]]:
+    conversions = [crd["spec"]["conversion"]["webhook"] for crd in route.conversions]
+    callers = [*(each.spec for each in route.webhooks), *conversions]
+    paths = {dig(each, "clientConfig", "service", "path") or "/" for each in callers}
+    versions = {
+        version
+        for each in callers
+        for version in each.get("admissionReviewVersions") or each.get("conversionReviewVersions", [])
+    }
+    return {"path": sorted(paths), "review_version": sorted(versions)}
 
 
 def lowest_port(stand_in: Object) -> int:

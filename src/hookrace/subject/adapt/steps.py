@@ -1,5 +1,7 @@
 """Substitution, step by step."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -11,11 +13,11 @@ from hookrace.subject.adapt.draft import Adapted, Draft, Overrides, Server, conv
 from hookrace.subject.adapt.issuers import mark_signers
 from hookrace.subject.adapt.network import check_network_policies
 from hookrace.subject.adapt.placing import fit_node, park
-from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
+from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of, template_of
 from hookrace.subject.adapt.prerequisites import prerequisites
 from hookrace.subject.adapt.routing import Route
 from hookrace.subject.adapt.servers import find_routes
-from hookrace.subject.adapt.serving import prepare_server, put_sleeper
+from hookrace.subject.adapt.serving import prepare_server, put_idler
 from hookrace.subject.adapt.surroundings import adapt_surroundings
 from hookrace.subject.adapt.wiring import check_wiring
 from hookrace.subject.manifest import Document, Manifest
@@ -39,10 +41,11 @@ def substitute(
     routes = find_routes(draft)
     servers = []
     for route in routes:
+        digest = _mark_template(route.workload.obj)
         credentials = provide_certificate(draft, route)
         conduct = conduct_of(draft.manifest, route.workload.obj, route.container)
         prepare_server(draft, route, credentials)
-        servers.append(_server(draft, route, credentials, conduct))
+        servers.append(replace(_server(draft, route, credentials, conduct), digest=digest))
     with_pods = _place_workloads(draft, routes)
     early = [*draft.added, *(draft.certificates if _guards_certificates(manifest) else ())]
     needed, added = prerequisites(draft, with_pods, early), draft.certificates
@@ -53,14 +56,26 @@ def substitute(
     return Adapted(_with_additions(draft), needed, servers, substitutions, draft.contradictions, notes)
 
 
+def _mark_template(workload: Object) -> str:
+    """So that the stand-in is rolled in an upgrade exactly when the real server would be."""
+    template = template_of(workload)
+    digest = hashlib.sha256(json.dumps(template, sort_keys=True, default=str).encode()).hexdigest()[:12]
+    template.setdefault("metadata", {}).setdefault("annotations", {})["hookrace.dev/written"] = digest
+    return digest
+
+
 def _place_workloads(draft: Draft, routes: list[Route]) -> list[Object]:
     """Run or park each, and return those whose pods will be created."""
     serving = {each.workload.ref for each in routes}
+    hooks = {each.ref for each in draft.manifest.of_kind("Job", "Pod") if each.hooks and each.origin.tool == "helm"}
     with_pods = []
     for workload in filter(is_workload, draft.objects()):
         runs = ObjectRef.of(workload) in serving or all(map(draft.is_real, containers_of(pod_of(workload))))
         if not runs and ObjectRef.of(workload) in draft.strangers:
-            put_sleeper(draft, workload)
+            put_idler(draft, workload, "only sleeps", "tolerant")
+            runs = True
+        elif not runs and ObjectRef.of(workload) in hooks:  # Helm waits for it
+            put_idler(draft, workload, "succeeds at once", "sleep", "0")
             runs = True
         (fit_node if runs else park)(draft, workload)
         for budget in () if runs else budgets_of(draft.manifest, workload):

@@ -6,23 +6,26 @@ from dataclasses import replace
 from itertools import takewhile
 
 from hookrace.kube import Object, ObjectRef, annotations_of, describe, group_of, name_of, namespace_of
-from hookrace.subject.manifest import Document
+from hookrace.subject.manifest import HOOK, Document
 from hookrace.subject.reading.kinds import BUILT_IN, CERT_MANAGER, kind_of_crd
 
 _CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 def in_install_order(documents: list[Document]) -> list[Document]:
-    """`helm template` prints hooks last, and among them those of tests, upgrades and deletion."""
-    plain = [each for each in documents if not _hooks(each) or "crd-install" in _hooks(each)]
-    before = [each for each in documents if "pre-install" in _hooks(each)]
-    after = [each for each in documents if "post-install" in _hooks(each)]
+    """`helm template` prints hooks last. Those of upgrades and deletion are kept only for the real Helm to run."""
+    plain = [each for each in documents if not each.hooks or "crd-install" in each.hooks]
+    before = [each for each in documents if "pre-install" in each.hooks]
+    after = [each for each in documents if "post-install" in each.hooks]
+    later = [
+        each
+        for each in documents
+        if not each.is_installed
+        and each.origin.tool == "helm"
+        and not all(hook.startswith("test") for hook in each.hooks)
+    ]
     crds = list(takewhile(lambda each: each.obj["kind"] == "CustomResourceDefinition", plain))
-    return [*crds, *sorted(before, key=_weight), *plain[len(crds) :], *sorted(after, key=_weight)]
-
-
-def _hooks(document: Document) -> list[str]:
-    return annotations_of(document.obj).get("helm.sh/hook", "").replace(",", " ").split()
+    return [*crds, *sorted(before, key=_weight), *plain[len(crds) :], *sorted(after, key=_weight), *later]
 
 
 def _weight(document: Document) -> tuple[int, str]:
@@ -51,8 +54,13 @@ def without_repeats(documents: list[Document], problems: list[str]) -> list[Docu
         first = kept.setdefault(key, document)
         if first.obj == document.obj:
             continue
+        one_chart = first.origin.tool == "helm" and first.origin.release == document.origin.release
+        if one_chart and document.hooks:  # such as an account that the hooks of several events each make
+            if first.hooks:
+                first.obj["metadata"]["annotations"][HOOK] = ",".join(dict.fromkeys([*first.hooks, *document.hooks]))
+            continue
         # Two files that disagree are more likely alternatives than one install.
-        if first.file != document.file and document.obj["kind"] != "Namespace":
+        if first.file != document.file and not one_chart and document.obj["kind"] != "Namespace":
             problems.append(
                 f"{document.file}:{document.line}: {describe(document.obj)} differs from the one at "
                 f"{first.file}:{first.line}. Pass only one of the two."

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from hookrace.errors import InputError
-from hookrace.kube import CONFIGURATION_KINDS, ObjectRef, describe, dig
-from hookrace.subject.manifest import Document, Manifest, Webhook
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
+from hookrace.subject.manifest import Document, Manifest, Origin, Webhook
+from hookrace.subject.reading import olm
 from hookrace.subject.reading.arranging import fill_namespaces, in_install_order, without_repeats
+from hookrace.subject.reading.charts import HelmOptions, Templates
 from hookrace.subject.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
 from hookrace.subject.reading.helm_output import without_helm_messages
 from hookrace.subject.reading.kinds import KUBERNETES_VERSION, is_unserved
@@ -15,7 +18,7 @@ from hookrace.subject.reading.limits import Budget, LimitError, refuse, shortene
 from hookrace.subject.reading.parsed import Parsed
 from hookrace.subject.reading.parsing import RENDER_ADVICE, parse
 from hookrace.subject.reading.repeats import repeat_note
-from hookrace.subject.reading.sources import Source, decode, gather
+from hookrace.subject.reading.sources import STDIN, Source, decode, gather
 from hookrace.subject.reading.validation import (
     NAME_ADVICE,
     NAMESPACE_NAME,
@@ -24,20 +27,31 @@ from hookrace.subject.reading.validation import (
     object_problems,
 )
 
+_DUMP = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml"
 _GIVE_UP_AFTER = 1000  # problems: past this, it is not a manifest
 
 
+_NO_HELM_FLAGS = HelmOptions()
+
+
 def read_manifests(
-    paths: Sequence[str], namespace: str = "default", stdin: BinaryIO | None = None, then: Sequence[str] = ()
+    paths: Sequence[str],
+    namespace: str = "default",
+    stdin: BinaryIO | None = None,
+    then: Sequence[str] = (),
+    *,
+    helm: HelmOptions = _NO_HELM_FLAGS,
+    registered: str | None = None,
+    crds_suffice: bool = False,
 ) -> Manifest:
     """Read an install. Raises InputError, with every problem found, if it is faulty or holds no webhook."""
     if twice := [each for each in then if [*paths, *then].count(each) > 1]:
         raise InputError(f"--then {twice[0]} is given twice. Name each part of the install once.")
-    manifest = _Reader(namespace).read(paths, stdin, then)
+    manifest = _Reader(namespace, helm).read(paths, stdin, then, registered)
     for stage, path in enumerate(then, 1):
         if not any(each.stage == stage for each in manifest.documents):
             raise InputError(f"--then {path} holds no object that the earlier parts lack. Move the later ones into it.")
-    if not manifest.webhooks:
+    if not manifest.webhooks and not (crds_suffice and manifest.crds):
         raise InputError("\n".join([_why_no_webhook(manifest, paths), *manifest.notes]))
     return manifest
 
@@ -48,10 +62,13 @@ def read_any_manifests(paths: Sequence[str], namespace: str = "default", stdin: 
 
 
 class _Reader:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, helm: HelmOptions = _NO_HELM_FLAGS) -> None:
         if not NAMESPACE_NAME.fullmatch(namespace):
             raise InputError(f"{namespace!r} is not a namespace's name. {NAME_ADVICE}")
-        self.namespace = namespace
+        self.namespace, self.helm = namespace, helm
+        self.charts: list[str] = []
+        self.releases = 0
+        self.conversions: dict[str, Object] = {}
         self.budget = Budget()
         self.problems: list[str] = []
         self.notes: list[str] = []
@@ -59,26 +76,62 @@ class _Reader:
         self.webhooks: list[Webhook] = []
         self.generated = 0
 
-    def read(self, paths: Sequence[str], stdin: BinaryIO | None, then: Sequence[str] = ()) -> Manifest:
-        sources: list[tuple[Source, int]] = []
-        documents: list[Document] = []
+    def read(
+        self, paths: Sequence[str], stdin: BinaryIO | None, then: Sequence[str] = (), registered: str | None = None
+    ) -> Manifest:
+        stages = dict.fromkeys(paths, 0) | {each: at for at, each in enumerate(then, 1)}
         # All sizes are known before anything is parsed, so too much input is refused at once.
-        for path, stage in (dict.fromkeys(paths, 0) | {each: at for at, each in enumerate(then, 1)}).items():
-            try:
-                sources += [(each, stage) for each in gather(path, self.namespace, stdin, self.budget)]
-            except InputError as error:
-                self._collect(error)
-        for source, stage in sources:
-            try:
-                documents += in_install_order(list(self._documents(source, stage)))
-            except InputError as error:
-                self._collect(error)
+        parts = [(self._gather(path, stdin), stage) for path, stage in stages.items()]
+        dump = [] if registered is None else self._gather(registered, stdin)
+        documents = [each for sources, stage in parts for each in self._part(sources, stage)]
         fill_namespaces([each.obj for each in documents], self.namespace)
         documents = without_repeats(documents, self.problems)
+        if registered is not None:
+            documents = self._with_registered(documents, registered, dump, len(then) + 1)
         if self.problems:
             raise refuse(self.problems)
         notes = [*self.notes, *shortened(self.repeated_keys)]
-        return Manifest(documents, self._webhooks_of(documents), self.namespace, notes)
+        return Manifest(documents, self._webhooks_of(documents), self.namespace, notes, self.charts)
+
+    def _gather(self, path: str, stdin: BinaryIO | None) -> list[Source]:
+        try:
+            return gather(path, self.namespace, stdin, self.budget, self.helm)
+        except InputError as error:
+            self._collect(error)
+        return []
+
+    def _part(self, sources: list[Source], stage: int, *, dumped: bool = False) -> list[Document]:
+        documents: list[Document] = []
+        for source in sources:
+            try:
+                documents += in_install_order(list(self._documents(source, stage, dumped)))
+            except InputError as error:
+                self._collect(error)
+        made = [each for each in documents if each.origin.tool == "olm"]
+        if not made:
+            return documents
+        # The rest of a bundle is OLM's to apply too, before what it makes itself.
+        fill_namespaces([each.obj for each in documents], self.namespace)
+        replaced = {each.ref for each in made}
+        rest = [each for each in documents if each.origin.tool != "olm" and each.ref not in replaced]
+        for each in rest:
+            if each.obj["kind"] == "CustomResourceDefinition" and name_of(each.obj) in self.conversions:
+                each.obj["spec"]["conversion"] = self.conversions[name_of(each.obj)]
+        return [*(each if is_configuration(each.obj) else replace(each, origin=Origin("olm")) for each in rest), *made]
+
+    def _with_registered(self, documents: list[Document], path: str, dump: list[Source], stage: int) -> list[Document]:
+        """One that the install has too keeps its place there, with the content that the server gave it."""
+        by_ref = {each.ref: each for each in documents}
+        found = [each for each in self._part(dump, stage, dumped=True) if is_configuration(each.obj)]
+        if not found and not self.problems:
+            self.problems.append(f"--registered {path} holds no webhook configuration. Dump them with: {_DUMP}")
+        for each in found:
+            own = by_ref.get(each.ref)
+            by_ref[each.ref] = kept = replace(each, stage=own.stage, origin=own.origin) if own else each
+            self.webhooks += [
+                replace(hook, configuration=kept) for hook in self.webhooks if own and hook.configuration is each
+            ]
+        return list(by_ref.values())
 
     def _webhooks_of(self, documents: list[Document]) -> list[Webhook]:
         """Only those of the documents that were kept, in their order."""
@@ -92,11 +145,18 @@ class _Reader:
             raise error
         self.problems.append(str(error))
 
-    def _documents(self, source: Source, stage: int) -> Iterator[Document]:
+    def _documents(self, source: Source, stage: int, dumped: bool) -> Iterator[Document]:
         text = decode(source)
         if not source.found or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self.namespace)
             self.notes += notes
+        templates, origin = Templates(text, source.chart), Origin("server" if dumped else "kubectl")
+        if not dumped and (source.chart or (source.name == STDIN and templates)):
+            origin, self.releases = Origin("helm", self.releases), self.releases + 1
+            self.charts += [str(source.chart)] if source.chart else []
+            self.notes += (
+                [] if source.chart else [f"{STDIN} is the output of Helm, so Helm installs, upgrades and removes it."]
+            )
         for parsed in parse(text, source.name, self.budget):
             items = list(_items(parsed))
             if source.found:
@@ -106,9 +166,11 @@ class _Reader:
             for item in items:
                 if len(self.problems) > _GIVE_UP_AFTER:
                     return
-                if self._is_wanted(item.value, f"{source.name}:{item.line}") and (
-                    document := self._document(item, source.name, stage)
-                ):
+                if not self._is_wanted(item.value, f"{source.name}:{item.line}"):
+                    continue
+                if olm.is_service_version(item.value):
+                    yield from self._made_by_olm(item, source.name, stage)
+                elif document := self._document(item, Document({}, source.name, item.line, stage, origin), templates):
                     yield document
 
     def _is_wanted(self, raw: Any, place: str) -> bool:
@@ -126,20 +188,46 @@ class _Reader:
             return not made_by_cluster(raw)
         return False
 
-    def _document(self, item: Parsed, file: str, stage: int) -> Document | None:
+    def _document(self, item: Parsed, blank: Document, templates: Templates) -> Document | None:
         obj = without_nulls(item.value)
         if problems := object_problems(obj):
-            self.problems += [f"{file}:{item.line_at(each.path)}: {each.text}" for each in problems]
+            self.problems += [f"{blank.file}:{item.line_at(each.path)}: {each.text}" for each in problems]
             return None
+        origin, file, entries = blank.origin, blank.file, obj.get("webhooks", []) if is_configuration(obj) else []
+        lines = [item.line, *(item.line_at(("webhooks", at)) for at in range(len(entries)))]
+        if origin.tool == "server":
+            origin = replace(origin, owner=next(iter(obj["metadata"].get("ownerReferences", [])), None))
+        elif origin.tool == "helm":
+            origin = replace(origin, in_crds=templates.is_in_crds(item.line))
+            file, lines = templates.place(item.line, obj["kind"], [each["name"] for each in entries]) or (file, lines)
         strip_server_fields(obj)
         if not obj["metadata"].get("name"):
             self.generated += 1  # apply needs a name
             obj["metadata"]["name"] = f"{obj['metadata'].pop('generateName')}{self.generated}"
-        document = Document(obj, file, item.line, stage)
-        if is_configuration(obj):
-            for index, entry in enumerate(obj.get("webhooks", [])):
-                self.webhooks.append(Webhook(document, entry, item.line_at(("webhooks", index))))
+        document = Document(obj, file, lines[0], blank.stage, origin)
+        self.webhooks += [Webhook(document, entry, line) for entry, line in zip(entries, lines[1:], strict=True)]
         return document
+
+    def _made_by_olm(self, item: Parsed, file: str, stage: int) -> Iterator[Document]:
+        try:
+            csv = without_nulls(item.value)
+            made = list(olm.objects_of(csv, self.namespace))
+            self.conversions |= olm.conversions_of(csv, self.namespace)
+        except (KeyError, TypeError, AttributeError) as error:
+            what = f"lacks the field {error}" if isinstance(error, KeyError) else "has a field of the wrong type"
+            self.problems.append(f"{file}:{item.line}: its deployments or webhookdefinitions: one {what}. Correct it.")
+            return
+        self.notes.append(
+            f"{file}: {describe(csv)} becomes what OLM makes of it for all namespaces. OLM itself is not run."
+        )
+        for obj, at in made:
+            line = item.line if at is None else item.line_at(("spec", "webhookdefinitions", at))
+            if problems := object_problems(obj):
+                self.problems += [f"{file}:{line}: {each.text}" for each in problems]
+                continue
+            document = Document(obj, file, line, stage, Origin("olm"))
+            self.webhooks += [Webhook(document, each, line) for each in obj.get("webhooks", [])]
+            yield document
 
 
 def _items(parsed: Parsed) -> Iterator[Parsed]:
@@ -167,12 +255,13 @@ def _why_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:
         return (
             f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
             "probably registers its webhooks at run time. Dump them from a cluster where it runs, and pass both:\n"
-            "  kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml > webhooks.yaml\n"
-            f"  hookrace check {' '.join(paths)} webhooks.yaml"
+            f"  {_DUMP} > webhooks.yaml\n"
+            f"  hookrace check {' '.join(paths)} --registered webhooks.yaml"
         )
     return (
         f"{names}: no webhook among {len(manifest.documents)} object(s). Include the file with the "
-        "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or turn on the chart's value for it."
+        "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or turn on the chart's value for it. "
+        "CRDs alone can be checked with --from."
     )
 
 

@@ -10,8 +10,10 @@ from typing import BinaryIO
 
 from hookrace.errors import InputError
 from hookrace.subject.reading import tools
+from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
 
+STDIN = "<stdin>"
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -20,12 +22,13 @@ class Source:
     name: str
     data: bytes
     found: bool = False  # in a folder, where files that are not manifests are expected
+    chart: Path | None = None
 
 
-def gather(path: str, namespace: str, stdin: BinaryIO | None, budget: Budget) -> list[Source]:
+def gather(path: str, namespace: str, stdin: BinaryIO | None, budget: Budget, helm: HelmOptions) -> list[Source]:
     sources = []
     try:
-        for source in _sources(path, namespace, stdin):
+        for source in _sources(path, namespace, stdin, helm):
             budget.size -= len(source.data)
             budget.entries -= source.data.count(b"\n") + source.data.count(b",")
             if budget.size < 0 or budget.entries < 0:
@@ -37,12 +40,16 @@ def gather(path: str, namespace: str, stdin: BinaryIO | None, budget: Budget) ->
     return sources
 
 
-def _sources(given: str, namespace: str, stdin: BinaryIO | None) -> Iterator[Source]:
+def piped(stdin: BinaryIO | None = None) -> bytes:
+    stream = stdin or sys.stdin.buffer
+    if stream.isatty():
+        raise InputError(f"{STDIN}: nothing is piped in. Try `helm template CHART | hookrace check -`.")
+    return stream.read(MAX_BYTES + 1)
+
+
+def _sources(given: str, namespace: str, stdin: BinaryIO | None, helm: HelmOptions) -> Iterator[Source]:
     if given == "-":
-        stream = stdin or sys.stdin.buffer
-        if stream.isatty():
-            raise InputError("<stdin>: nothing is piped in. Try `helm template CHART | hookrace check -`.")
-        yield Source("<stdin>", stream.read(MAX_BYTES + 1))
+        yield Source(STDIN, piped(stdin))
         return
     if given.startswith(("http://", "https://")):
         raise InputError(f"{given}: hookrace does not fetch URLs. Download it, or pipe it to `hookrace check -`.")
@@ -54,7 +61,8 @@ def _sources(given: str, namespace: str, stdin: BinaryIO | None) -> Iterator[Sou
     members = _walk(path) if path.is_dir() else [path]
     for member in members:
         if member.exists() and tools.needs_rendering(member):
-            yield Source(f"{member}{tools.RENDERED}", tools.render(member, namespace))
+            chart = member if tools.is_chart(member) else None
+            yield Source(f"{member}{tools.RENDERED}", tools.render(member, namespace, helm), chart=chart)
         else:
             with member.open("rb") as file:
                 yield Source(str(member), file.read(MAX_BYTES + 1), found=member != path)
@@ -67,6 +75,9 @@ def _walk(top: Path) -> list[Path]:
         if tools.needs_rendering(folder):
             members.append(folder)
             folders.clear()
+            continue
+        if (folder / "metadata/annotations.yaml").is_file() and "manifests" in folders:  # an OLM bundle
+            folders[:] = ["manifests"]
             continue
         folders[:] = [each for each in folders if not each.startswith(".")]
         wanted = (folder / each for each in files if each.lower().endswith(SUFFIXES) and not each.startswith("."))

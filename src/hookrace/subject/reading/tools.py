@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 from hookrace.errors import InputError
-from hookrace.subject.reading.kinds import KUBERNETES_VERSION
+from hookrace.machine import helm
+from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.reading.limits import MAX_BYTES, TOOL_SECONDS
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -26,29 +27,33 @@ def defining_file(path: Path) -> Path | None:
     return next((each for each in (path, *(path / name for name in (*KUSTOMIZATIONS, CHART))) if each.is_file()), None)
 
 
-def render(path: Path, namespace: str) -> bytes:
-    where = str(path.absolute())  # so that it cannot be taken for a flag, a URL or a repository's chart
-    if any((path / name).is_file() for name in KUSTOMIZATIONS):
-        tool, commands = "kustomize", [["kustomize", "build", where], ["kubectl", "kustomize", where]]
-    else:
-        flags = ["--namespace", namespace, "--include-crds", "--kube-version", KUBERNETES_VERSION]
-        tool, commands = "helm", [["helm", "template", "release", where, *flags]]
+def is_chart(path: Path) -> bool:
+    return needs_rendering(path) and not any((path / name).is_file() for name in KUSTOMIZATIONS)
+
+
+def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
+    if is_chart(path):
+        advice = "Give the values that it needs with --values or --helm-set."
+        return _run(path, options.template_command(path, namespace), "helm template", advice, options.kubeconfig)
+    where = str(path.absolute())  # so that it cannot be taken for a flag or a URL
+    commands = [["kustomize", "build", where], ["kubectl", "kustomize", where]]
     for command in commands:
         if shutil.which(command[0]):
-            return _run(path, command)
+            advice = "Run it with the flags that it needs, and pipe its output to `hookrace check -`."
+            return _run(path, command, shlex.join(command), advice, None)
     raise InputError(
-        f"{path}: reading this needs {tool}, which is not on PATH. "
+        f"{path}: reading this needs kustomize, which is not on PATH. "
         f"Install it, or pass the output of `{shlex.join(commands[0])}`."
     )
 
 
-def _run(path: Path, command: list[str]) -> bytes:
-    shown = shlex.join(command)
+def _run(path: Path, command: list[str], shown: str, advice: str, kubeconfig: Path | None) -> bytes:
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         try:
             done = subprocess.run(
                 command,
                 cwd=scratch,
+                env=helm.environment(Path(scratch), kubeconfig) if is_chart(path) else None,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
@@ -58,9 +63,10 @@ def _run(path: Path, command: list[str]) -> bytes:
             raise InputError(f"{path}: `{shown}` took over {TOOL_SECONDS} s. Run it and pass its output.") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()[-2000:]
-            raise InputError(
-                f"{path}: `{shown}` failed:\n{said}\n"
-                "Run it with the values or flags that it needs, and pipe its output to `hookrace check -`."
-            )
+            if "missing in charts/ directory" in said:
+                advice = (
+                    f"Run `helm dependency build {shlex.quote(str(path))}` first. hookrace fetches nothing for a chart."
+                )
+            raise InputError(f"{path}: `{shown}` failed:\n{said}\n{advice}")
         output.seek(0)
         return output.read(MAX_BYTES + 1)

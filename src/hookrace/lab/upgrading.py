@@ -1,0 +1,143 @@
+"""Upgrades an install as its users do, under a steady stream of requests."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hookrace import events
+from hookrace.cluster.api import Refused
+from hookrace.kube import CONFIGURATION_KINDS, describe, name_of
+from hookrace.lab import traffic
+from hookrace.lab.as_written import by_release, wait_for_what_is_written
+from hookrace.lab.clients import kubectl_apply
+from hookrace.lab.orphans import look_for_orphans
+from hookrace.lab.parts import Parts
+from hookrace.lab.placed import Placed
+from hookrace.subject.manifest import Document
+
+_PER_SECOND = 20
+# After the last pod is replaced, for what only then goes wrong.
+_WATCH_SECONDS = 2
+
+
+class Upgrade:
+    def __init__(self, parts: Parts, old: Placed, new: Placed, timeout: float) -> None:
+        self._parts, self._state, self._old, self._new, self._timeout = parts, parts.state, old, new, timeout
+        kept = {each.ref for each in new.install.documents}
+        self._dropped = [each for each in old.install.documents if each.ref not in kept and each.file]
+
+    def run(self) -> None:
+        state, old, new = self._state, self._old, self._new
+        unproved = [
+            each
+            for each in new.install.probes.probes
+            if each.is_creation and set(each.aimed_at) - old.prober.witnesses.keys()
+        ]
+        turns, sent = itertools.cycle([*old.prober.fewest(), *unproved]), itertools.count()
+
+        def send() -> None:
+            if probe := next(turns, None):
+                next(sent)
+                new.prober.send(probe)
+
+        state.record(events.Action(text="the upgrade begins", verb="upgrade"))
+        try:
+            with traffic.steady(state, send, _PER_SECOND):
+                self._apply()
+                self._wait_until_rolled_out()
+        finally:
+            total = next(sent)
+            state.record(
+                events.CallsSent(
+                    text=f"{total} requests were sent", calls={each.key: total for each in new.install.servers}
+                )
+            )
+        self._look_at_what_is_left()
+        # A pod that was not replaced would see a new certificate only at the kubelet's next sync.
+        self._parts.writer.touch(pod for _, pod in new.servers.pods)
+
+    def _apply(self) -> None:
+        old, new, written = self._old, self._new, list[Document]()
+        there = {each.ref for each in old.install.documents if each.file}
+        new.documents.count_as_written([each for each in new.install.documents if each.ref in there])
+        for stage in sorted({each.stage for each in new.install.documents}):
+            wait_for_what_is_written(self._parts, new, written, self._timeout)
+            members = [each for each in new.install.documents if each.stage == stage]
+            by_users = [each for each in members if each.file and each.origin.tool != "server"]
+            for each in members:
+                if each not in by_users:
+                    new.documents.write(each.obj)
+            for release, group in by_release(new, by_users):
+                if release and group[0].origin.release in old.releases:
+                    error = release.upgrade(self._timeout)
+                else:  # Helm takes over nothing that it did not install
+                    error = self._kubectl_apply(
+                        [each for each in group if each.origin.tool != "helm" or not each.hooks]
+                    )
+                if error:
+                    self._fail(error, group)
+            new.documents.count_as_written(by_users)
+            written += members
+        for each in self._dropped:
+            if each.origin.tool == "olm" and not each.why_kept:  # it goes with the earlier ClusterServiceVersion
+                self._parts.writer.delete(each.obj, self._timeout)
+
+    def _kubectl_apply(self, documents: Sequence[Document]) -> str:
+        old = self._old
+        refused = {each.ref for each in old.install.documents if old.documents.was_left_out(each)}
+        after = {each.ref: each for each in documents if each.ref not in refused}
+        before = [each for each in old.install.documents if each.ref in after and not each.why_kept.endswith("a hook")]
+        return kubectl_apply(self._parts, before, list(after.values()), self._timeout)
+
+    def _fail(self, error: str, documents: Sequence[Document]) -> None:
+        def clues(document: Document) -> tuple[bool, bool]:
+            return f'"{name_of(document.obj)}"' in error, bool(
+                re.search(rf"\b{re.escape(document.obj['kind'])}", error, re.I)
+            )
+
+        blamed = max(documents, key=clues)
+        self._state.record(
+            events.ReleaseFailed(
+                text=f"the upgrade fails: {error}",
+                bad=True,
+                verb="upgrade",
+                error=error,
+                file=blamed.file,
+                line=blamed.line,
+                **events.about(blamed.obj),
+            )
+        )
+        raise self._state.give_up("the upgrade was refused", "write", blamed.obj)
+
+    def _wait_until_rolled_out(self) -> None:
+        new = self._new
+        self._parts.waits.backlog.wait(self._timeout)
+        new.servers.wait_until_up(self._timeout)
+        new.servers.wait_until_none_is_stopping(self._timeout)
+        for configuration in new.install.configurations:
+            if self._state.api.find(configuration):  # a hook of installs alone may be new
+                self._parts.waits.in_force(configuration, with_bundle=True, timeout=self._timeout)
+        self._state.sleep(_WATCH_SECONDS)
+
+    def _look_at_what_is_left(self) -> None:
+        """kubectl prunes nothing. A configuration that lives on another leftover breaks when someone tidies that."""
+        state = self._state
+        services = [each for each in self._dropped if each.obj["kind"] == "Service"]
+        why = {
+            each.ref: each.why_kept or "the new release lacks it, and kubectl apply prunes nothing"
+            for each in self._dropped
+        }
+        orphans = look_for_orphans(self._parts, self._old, why)
+        for each in orphans:
+            del why[each.ref]
+        if any(each.kind in (*CONFIGURATION_KINDS, "CustomResourceDefinition") for each in why):
+            for each in services:
+                with suppress(Refused):
+                    state.api.delete(each.obj)
+                    state.record(events.Action(text=f"{describe(each.obj)}, which the new release lacks, is deleted"))
+            orphans += look_for_orphans(self._parts, self._old, why)
+        for each in orphans:  # or it would keep the new release from being tested
+            if each.obj["kind"] in CONFIGURATION_KINDS:
+                self._parts.writer.delete(each.obj, self._timeout)
+                self._parts.waits.gone(each.obj, timeout=self._timeout)

@@ -1,0 +1,178 @@
+"""A user's files, read once for all the variants, with the arguments that named them."""
+
+import io
+import shlex
+import tempfile
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from hookrace.errors import InputError
+from hookrace.subject import images as real_images
+from hookrace.subject.adapt import Overrides, match_images, substitute
+from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
+from hookrace.subject.installable import Installable
+from hookrace.subject.manifest import Manifest
+from hookrace.subject.probes import build_probes
+from hookrace.subject.probes.namespaces import PLAIN
+from hookrace.subject.probes.samples import Samples, samples_for
+from hookrace.subject.reading import read_any_manifests, read_manifests, revisions
+from hookrace.subject.reading.charts import HelmOptions
+from hookrace.subject.reading.sources import piped
+from hookrace.subject.sharing import why_not_shared
+from hookrace.subject.workload import Workload, plan_workload
+
+
+@dataclass(frozen=True)
+class Arguments:
+    paths: list[str]
+    namespace: str = "default"
+    images: list[str] = field(default_factory=list)
+    workload: str | None = None
+    probes: list[str] = field(default_factory=list)
+    then: list[str] = field(default_factory=list)
+    earlier: list[str] = field(default_factory=list)
+    registered: str | None = None
+    helm: HelmOptions = field(default_factory=HelmOptions)
+
+    @property
+    def flags(self) -> list[str]:
+        lists = {"--then": self.then, "--from": self.earlier, "--probe": self.probes, "--image": self.images}
+        single = {
+            "--registered": self.registered,
+            "--workload": self.workload,
+            "--namespace": None if self.namespace == "default" else self.namespace,
+        }
+        pairs = [*((flag, each) for flag, given in lists.items() for each in given), *single.items()]
+        return [*(word for flag, each in pairs if each is not None for word in (flag, each)), *self.helm.flags]
+
+
+class Files:
+    def __init__(self, arguments: Arguments, *, like: "Files | None" = None, is_earlier: bool = False) -> None:
+        """`like` has read standard input, and found the images, already."""
+        self.arguments, self.paths, self.namespace, self.flags = (
+            arguments,
+            arguments.paths,
+            arguments.namespace,
+            arguments.flags,
+        )
+        self.name = shlex.join([*self.paths, *self.flags])
+        named = [*self.paths, *arguments.then, *arguments.earlier, arguments.registered]
+        self._stdin: bytes = like._stdin if like else piped() if "-" in named else b""
+        self.manifest = manifest = read_manifests(
+            self.paths,
+            self.namespace,
+            io.BytesIO(self._stdin),
+            arguments.then,
+            helm=arguments.helm,
+            registered=arguments.registered,
+            crds_suffice=is_earlier or bool(arguments.earlier),
+        )
+        self._images: list[real_images.RealImage] = like._images if like else []
+        self._read_extras(like, is_earlier)
+        self.as_written = self._adapt(Overrides(), None)
+        self.notes += self.as_written.notes
+        self._adapted = {Overrides(): self.as_written}
+        self.earlier: Files = like.earlier if like and not is_earlier else self
+        if arguments.earlier and not like:
+            self.earlier = self._read_earlier()
+        if not like and not manifest.charts and not self.earlier.manifest.charts:
+            self._refuse_helm_flags()
+
+    def installable(self, overrides: Overrides) -> Installable:
+        if overrides not in self._adapted:
+            self._adapted[overrides] = self._adapt(overrides, self.as_written.workload)
+        return self._adapted[overrides]
+
+    def as_an_upgrade(self, kubeconfig: Path | None) -> "Files":
+        """Its charts rendered again, as `helm upgrade` would on that cluster."""
+        if not self.manifest.charts:
+            return self
+        return Files(
+            replace(self.arguments, helm=replace(self.arguments.helm, upgrade=True, kubeconfig=kubeconfig)), like=self
+        )
+
+    @cached_property
+    def why_not_shared(self) -> str | None:
+        return why_not_shared(self.as_written) or (None if self.earlier is self else self.earlier.why_not_shared)
+
+    @cached_property
+    def samples(self) -> Samples:
+        return samples_for(self.earlier.manifest, self.manifest)
+
+    @cached_property
+    def rebuilt_servers(self) -> frozenset[str]:
+        """Those whose pods differ from the earlier release's, and so may serve other things than those did."""
+        before, after = ({each.key: each.digest for each in files.as_written.servers} for files in (self.earlier, self))
+        return frozenset(key for key in before | after if before.get(key) != after.get(key))
+
+    def _read_extras(self, like: "Files | None", is_earlier: bool) -> None:
+        manifest, workload = self.manifest, self.arguments.workload
+        given = read_any_manifests([] if workload is None else [workload], PLAIN)
+        extra: Manifest = like._extra if like else read_any_manifests(self.arguments.probes, self.namespace)
+        self._extra: Manifest = extra
+        self._given, self.notes = given.documents, [*manifest.notes, *given.notes, *extra.notes]
+        if workload is not None and not self._given:
+            raise InputError(f"--workload {workload} holds no Kubernetes object. Give a file with your Deployment.")
+        self._images = self._images or [real_images.find(each) for each in self.arguments.images]
+        with_workload = Manifest([*manifest.documents, *self._given], manifest.webhooks)
+        self._real = self._match(with_workload, like, is_earlier)
+        self._probes = build_probes(manifest, extra.documents, [each.obj for each in self._given])
+
+    def _match(self, manifest: Manifest, later: "Files | None", is_earlier: bool) -> dict[str, str]:
+        names = [each.name for each in self._images]
+        if is_earlier and later:  # another tag of an image is another program, so only the very same will do
+            return {**later._real, **{each: each for each in names}}
+        written = {
+            container.get("image")
+            for each in manifest.documents
+            if is_workload(each.obj)
+            for container in containers_of(pod_of(each.obj))
+        }
+        if self.arguments.earlier and written.intersection(names):  # the others are then the earlier release's
+            names = [each for each in names if each in written]
+        return dict(match_images(manifest, names)) if names else {}
+
+    def _read_earlier(self) -> "Files":
+        with tempfile.TemporaryDirectory(prefix="hookrace-from-") as folder:
+            paths = []
+            for each in self.arguments.earlier:
+                mine = [*self.paths, *self.arguments.then]
+                paths += revisions.check_out(each, mine, Path(folder)) if each.startswith(revisions.PREFIX) else [each]
+            try:
+                return Files(
+                    replace(self.arguments, paths=paths, then=[], earlier=[], workload=None), like=self, is_earlier=True
+                )
+            except InputError as error:
+                raise InputError(
+                    f"in the earlier release, --from {' '.join(self.arguments.earlier)}:\n{error}"
+                ) from None
+
+    def _refuse_helm_flags(self) -> None:
+        """Helm's piped output is past its values, but a Helm still installs it."""
+        is_helms = any(each.origin.tool == "helm" for each in self.manifest.documents)
+        helm = replace(self.arguments.helm, binary=None, release=None) if is_helms else self.arguments.helm
+        if helm.flags:
+            raise InputError(
+                f"{helm.flags[0]} goes with a chart, and {' '.join(self.paths)} is none. "
+                "Give the chart's folder, or leave the flag out."
+            )
+
+    def _adapt(self, overrides: Overrides, workload: Workload | None) -> Installable:
+        adapted = substitute(self.manifest, self._real, overrides)
+        prerequisites = [*adapted.prerequisites, *self._probes.setup]
+        present = [*prerequisites, *(each.obj for each in adapted.documents)]
+        return Installable(
+            documents=adapted.documents,
+            webhooks=self.manifest.webhooks,
+            servers=adapted.servers,
+            probes=self._probes,
+            prerequisites=prerequisites,
+            workload=workload or plan_workload(self.manifest, present, self._probes, self._given, self._real),
+            images=self._images,
+            substitutions=adapted.substitutions,
+            notes=adapted.notes,
+            contradictions=adapted.contradictions,
+            namespace=self.namespace,
+            helm=self.arguments.helm,
+        )

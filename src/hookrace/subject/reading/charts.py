@@ -1,0 +1,109 @@
+"""Renders a chart with the real Helm, and finds the template behind each object."""
+
+import bisect
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from hookrace.errors import InputError
+from hookrace.machine import helm
+from hookrace.subject.reading.kinds import BUILT_IN, CERT_MANAGER, KUBERNETES_VERSION
+
+DEFAULT_RELEASE = "release"
+_RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_SOURCE = re.compile(r"^# Source: (.+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class HelmOptions:
+    values: tuple[str, ...] = ()
+    sets: tuple[str, ...] = ()
+    release: str | None = None
+    binary: str | None = None
+    upgrade: bool = False
+    kubeconfig: Path | None = None  # the cluster that `lookup` and `.Capabilities` see
+
+    def __post_init__(self) -> None:
+        for each in self.values:
+            if not Path(each).is_file():
+                raise InputError(f"--values {each} is not a file. Check the path. Nothing is fetched.")
+        for each in self.sets:
+            if "=" not in each.lstrip("="):
+                raise InputError(f"--helm-set {each!r} has no value. Write it as KEY=VALUE.")
+        if self.release is not None and not _RELEASE_NAME.fullmatch(self.release):
+            raise InputError(
+                f"--release cannot be {self.release!r}. Use up to 53 lower-case letters, digits and hyphens."
+            )
+
+    @property
+    def flags(self) -> list[str]:
+        given = [*(("--values", each) for each in self.values), *(("--helm-set", each) for each in self.sets)]
+        given += [
+            (flag, each)
+            for flag, each in (("--release", self.release), ("--helm-bin", self.binary))
+            if each is not None
+        ]
+        return [word for pair in given for word in pair]
+
+    def template_command(self, chart: Path, namespace: str) -> list[str]:
+        # An absolute path cannot be taken for a flag, a URL or a repository's chart.
+        command = [str(helm.find(self.binary)), "template", self.release or DEFAULT_RELEASE, str(chart.absolute())]
+        command += [f"--namespace={namespace}", "--include-crds", f"--kube-version={KUBERNETES_VERSION}"]
+        command += [f"--values={Path(each).absolute()}" for each in self.values] + [
+            f"--set={each}" for each in self.sets
+        ]
+        command += ["--is-upgrade"] if self.upgrade else []
+        command += ["--dry-run=server"] if self.kubeconfig else []
+        return [*command, f"--api-versions={','.join(_served())}"]
+
+
+def _served() -> list[str]:
+    """What the cluster serves. By itself, `helm template` knows no kinds and no cert-manager."""
+    kinds = [
+        (each.api_version(version), each.kind)
+        for each in (*BUILT_IN.values(), *CERT_MANAGER.values())
+        for version in each.versions
+    ]
+    return sorted({form for version, kind in kinds for form in (version, f"{version}/{kind}")})
+
+
+class Templates:
+    """Reads the `# Source:` comments of Helm's output."""
+
+    def __init__(self, text: str, chart: Path | None) -> None:
+        self._chart, self._seen = chart, Counter[tuple[str, str]]()
+        self._names: list[str] = []
+        self._lines: list[int] = []
+        line, position = 1, 0
+        for found in _SOURCE.finditer(text):
+            line, position = line + text.count("\n", position, found.start()), found.start()
+            self._names.append(found[1].strip())
+            self._lines.append(line)
+
+    def __bool__(self) -> bool:
+        return any("/templates/" in each for each in self._names)
+
+    def is_in_crds(self, line: int) -> bool:
+        folders = self._name_at(line).split("/")[:-1]
+        return "crds" in folders and "templates" not in folders
+
+    def place(self, line: int, kind: str, webhooks: list[str]) -> tuple[str, list[int]] | None:
+        """The template's file, and the lines there of the object and of each webhook. None inside an archive."""
+        name = self._name_at(line)
+        if self._chart is None or not (file := self._chart / name.partition("/")[2]).is_file():
+            return None
+        lines = file.read_text(errors="replace").splitlines()
+        pattern = re.compile(rf"""kind: *['"]?{re.escape(kind)}\b""")
+        starts = [at for at, each in enumerate(lines, 1) if pattern.match(each)] or [1]
+        start = starts[min(self._seen[name, kind], len(starts) - 1)]
+        self._seen[name, kind] += 1
+        named = [
+            next((at for at, each in enumerate(lines, 1) if at >= start and webhook in each), start)
+            for webhook in webhooks
+        ]
+        return str(file), [start, *named]
+
+    def _name_at(self, line: int) -> str:
+        at = bisect.bisect_right(self._lines, line)
+        return self._names[at - 1] if at else ""

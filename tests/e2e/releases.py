@@ -1,0 +1,169 @@
+"""Faults in the life of a release, and the same release once the finding's advice has been followed."""
+
+from dataclasses import replace
+
+from e2e.faults import SOUND, Fault, document
+from e2e.together import Install
+
+from hookrace.machine import conda
+
+
+def helm_3():
+    return conda.cached("helm-3", ["bin/helm"]) / "bin/helm"
+
+
+def upgraded(case, to="new"):
+    return Install(f"cases/{case}/{to}.yaml", earlier=Install(f"cases/{case}/old.yaml"))
+
+
+def chart(case, side="bad", **options):
+    return Install(f"cases/{case}/{side}", options=options)
+
+
+def hook_job(events):
+    return document(
+        "apiVersion: batch/v1\nkind: Job\n"
+        f"metadata: {{name: migrate, annotations: {{helm.sh/hook: '{events}'}}}}\n"
+        "spec: {template: {spec: {restartPolicy: Never, containers: [{name: it, image: example.invalid/migrate:1}]}}}"
+    )
+
+
+NEW_IMAGE = ("gate:1", "gate:2")
+CHART = chart("hook-config-left-behind", "good")
+SELF_REGISTERED = Install(
+    "cases/self-registered/bad.yaml", registered=Install("cases/self-registered/runtime-dump.yaml")
+)
+_OWNED = ("{name: gate}", "{name: gate, ownerReferences: [{apiVersion: v1, kind: Namespace, name: acme, uid: a}]}")
+_NOT_A_HOOK = (", helm.sh/hook: 'pre-install,pre-upgrade'", "")
+
+# `make test` runs these.
+FIRST = {
+    "stored-version": Fault(
+        "upgrade-fails",
+        "error",
+        "upgrade",
+        upgraded("stored-version-dropped"),
+        "Keep the old version",
+        upgraded("stored-version-dropped", "good"),
+    ),
+    "new-path": Fault(
+        "upgrade-gap",
+        "warning",
+        "upgrade",
+        CHART.edited(NEW_IMAGE, ("path: /check", "path: /v2/check"), hook_job("pre-upgrade")).over(CHART),
+        "one release before it is called",
+        (("path: /v2/check", "path: /check"),),
+    ),
+    "new-rule": Fault(
+        "schema-tightened",
+        "warning",
+        "upgrade",
+        upgraded("rule-tightened"),
+        "Allow what the earlier schema allowed",
+        upgraded("rule-tightened", "good"),
+    ),
+    "owner": Fault(
+        "orphaned-webhook",
+        "warning",
+        "uninstall",
+        SELF_REGISTERED,
+        "ownerReference",
+        replace(SELF_REGISTERED, registered=SELF_REGISTERED.registered.edited(_OWNED)),
+    ),
+}
+
+_KEPT_CONVERSION = CHART.edited(
+    document(
+        """apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gears.acme.example
+  annotations: {cert-manager.io/inject-ca-from: acme/gate, helm.sh/resource-policy: keep}
+spec:
+  group: acme.example
+  scope: Cluster
+  names: {kind: Gear, plural: gears}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+  conversion:
+    strategy: Webhook
+    webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: acme}}}"""
+    )
+)
+_SELECTOR = ("selector: {matchLabels: {app: gate}}", "selector: {matchLabels: {app: gate, tier: hooks}}")
+
+_GUARDED_MAP = chart("helm-uninstall-order", "good").edited(
+    (
+        "[networking.k8s.io], apiVersions: [v1], resources: [ingresses]",
+        "[''], apiVersions: [v1], resources: [configmaps]",
+    ),
+    document("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}"),
+)
+
+# `make cases` adds these.
+MORE = {
+    "helm-3-order": Fault(
+        "stuck-uninstall",
+        "error",
+        "uninstall",
+        replace(_GUARDED_MAP, options={"helm_bin": helm_3}),
+        "before anything else",
+        _GUARDED_MAP,  # Helm 4 does so
+        shared=False,
+    ),
+    "immutable-selector": Fault(
+        "upgrade-fails",
+        "error",
+        "upgrade",
+        SOUND.edited(_SELECTOR, ("{labels: {app: gate}}", "{labels: {app: gate, tier: hooks}}")).over(SOUND),
+        "Keep that field as it was",
+        (_SELECTOR[::-1],),
+    ),
+    "new-port": Fault(
+        "upgrade-gap",
+        "warning",
+        "upgrade",
+        SOUND.edited(("9443", "10250")).over(SOUND),
+        "target a port by a name",
+        (("targetPort: 10250", "targetPort: https"),),
+    ),
+    "review-version": Fault(
+        "upgrade-gap",
+        "warning",
+        "upgrade",
+        SOUND.edited(NEW_IMAGE).over(SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))),
+        "review version",
+        SOUND.edited(NEW_IMAGE, ("ReviewVersions: [v1]", "ReviewVersions: [v1beta1, v1]")).over(
+            SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))
+        ),
+    ),
+    "new-ca-on-helm-3": Fault(
+        "upgrade-gap",
+        "warning",
+        "upgrade",
+        chart("new-ca-each-upgrade", helm_bin=helm_3),
+        "`lookup`",
+        chart("new-ca-each-upgrade", "good", helm_bin=helm_3),
+        shared=False,
+    ),
+    "kept-conversion": Fault(
+        "orphaned-webhook",
+        "warning",
+        "uninstall",
+        _KEPT_CONVERSION,
+        "delete the CRD",
+        ((", helm.sh/resource-policy: keep", ""),),
+        shared=False,
+    ),
+    "hook-on-helm-3": Fault(
+        "orphaned-webhook",
+        "warning",
+        "uninstall",
+        chart("hook-config-left-behind", helm_bin=helm_3).edited(
+            ("Policy: Fail", "Policy: Ignore"), hook_job("post-install,pre-delete")
+        ),
+        "an ordinary object of the release",
+        (_NOT_A_HOOK,),
+    ),
+}
