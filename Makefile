@@ -7,7 +7,7 @@ MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
 YOUR_INSTALL := $(if $(and $(INSTALL),$(filter command line,$(origin INSTALL))),--install '$(INSTALL)')
 
 .DEFAULT_GOAL := help
-.PHONY: help venv e2e test unit lint repro up down clean browser e2e-long e2e-docker e2e-versions cases corpus bench timelines pins
+.PHONY: help venv e2e test unit lint repro up down clean browser e2e-long e2e-real e2e-docker e2e-versions cases corpus bench timelines pins
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-13s %s\n", $$1, $$2}'
@@ -20,6 +20,9 @@ test: lint unit ## Run lint, the unit tests and the end-to-end tests
 
 e2e-long: venv ## Run the end-to-end tests that are too long for `make test`
 	$(PYTEST) -q -m long tests/e2e
+
+e2e-real: venv ## Run every situation on real servers: OPA, and kopf with and without its configuration in the file
+	$(PYTEST) -q tests/e2e/test_real_servers.py
 
 unit: venv ## Run the unit and property-based tests, which need no cluster
 	$(BIN)/pytest -q tests/unit $(ARGS)

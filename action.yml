@@ -35,6 +35,8 @@ inputs:
     description: With `install`, the file of the workload to admit.
   image:
     description: Your own images to run in place of stand-ins, one to a line.
+  pull:
+    description: "`true` to pull every image of the install, and run them all for real."
   probe:
     description: Files of objects to send as probes, one to a line.
   set:
@@ -118,6 +120,7 @@ runs:
         INPUT_INSTALL: ${{ inputs.install }}
         INPUT_WORKLOAD: ${{ inputs.workload }}
         INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_PULL: ${{ inputs.pull }}
         INPUT_PROBE: ${{ inputs.probe }}
         INPUT_SET: ${{ inputs.set }}
         INPUT_REPEAT: ${{ inputs.repeat }}
@@ -156,6 +159,11 @@ runs:
         each --install= "$INPUT_INSTALL"
         each --workload= "$INPUT_WORKLOAD"
         each --image= "$INPUT_IMAGE"
+        case ${INPUT_PULL,,} in
+          true) args+=(--pull) ;;
+          false | "") ;;
+          *) refuse "pull must be true or false" ;;
+        esac
         each --probe= "$INPUT_PROBE"
         each --set= "$INPUT_SET"
         each --repeat= "$INPUT_REPEAT"

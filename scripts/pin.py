@@ -23,6 +23,8 @@ CONDA = {
     "kind": ("kubernetes-kind=0.31.0", "kubernetes-kind"),
     "helm": ("kubernetes-helm=4.2.0", "kubernetes-helm"),
     "helm-3": ("kubernetes-helm=3.15.1", "kubernetes-helm"),  # for the tests
+    "coredns": ("coredns=1.8.4", "coredns"),
+    "opa": ("opa=1.17", "opa"),  # for the tests
     "actionlint": ("actionlint=1.7.12", "actionlint"),
     "podman": ("podman=5.8.2 aardvark-dns libsqlite", ""),
     "python": ("python=3.12 sysroot_linux-64=2.28", "python openssl libzlib libgcc sysroot_linux-64"),
@@ -41,6 +43,7 @@ DEBIAN = {
     "control-plane": ("bookworm", "busybox-static iptables conntrack", True),
     "etcd": ("trixie", "etcd-server", False),
     "docker": ("trixie", "docker.io docker-cli containerd", False),
+    "registry": ("bookworm", "docker-registry", False),  # for the tests
     "qemu": ("bookworm", "qemu-system-x86", True),
     "guest": ("bookworm", "linux-image-amd64 busybox-static", True),
 }

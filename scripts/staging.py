@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hookrace import progress
 from hookrace.errors import HookraceError
-from hookrace.machine import debian, engine, local_image, pins, pod_image, tools
+from hookrace.machine import debian, dns_image, engine, local_image, pins, pod_image, tools
 from hookrace.machine.archive import Layer
 
 
@@ -33,9 +33,9 @@ def save_node_image(to: Path) -> str:
 
 
 def copy_tools(other_cache: Path, *more_entries: Path) -> None:
-    """Fill another cache with kind, kubectl and the toy's image."""
+    """Fill another cache with kind, kubectl, and the images of the toy and the DNS."""
     entries = [tools.find(program, pins.DEFAULT_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
-    entries.append(pod_image.archive(engine.named("private"), "amd64").parent)
+    entries += [pod_image.archive(engine.named("private"), "amd64").parent, dns_image.archive().parent]
     for entry in (*entries, *more_entries):
         shutil.copytree(entry, other_cache / "tools" / entry.name, symlinks=True)
 

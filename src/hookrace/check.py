@@ -1,8 +1,10 @@
 """`hookrace check`: a subject goes through each situation, and the timelines become findings."""
 
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
@@ -10,9 +12,10 @@ from hookrace.errors import InputError
 from hookrace.lab.lab import Lab
 from hookrace.outcome.coverage import coverage, remarks
 from hookrace.outcome.findings import findings
-from hookrace.outcome.judge import rejected_input
-from hookrace.result import Check, Result
-from hookrace.run.session import Session
+from hookrace.outcome.findings.crashes import nothing_registered
+from hookrace.outcome.judge import judge, rejected_input
+from hookrace.result import Check, Outcome, Result
+from hookrace.run.session import RunBatch, Session
 from hookrace.run.variants import Variant
 from hookrace.scenarios.situations import SITUATIONS, cold_start, upgrade
 from hookrace.subject.subject import Subject, files_of, installable_of
@@ -65,6 +68,13 @@ def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
 def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
     files, flags = files_of(subject), replace(session.settings, aggregator_routing=True).flags()
     assert files
+    began, asked = time.monotonic(), session.ask(subject)
+    if (
+        asked
+        and subject.lacks("webhook")
+        and not (files.arguments.earlier and files.manifest.crds and asked.verdict != "stuck")
+    ):
+        return _without_a_webhook(subject, asked, session, began)
     variants = [
         replace(each, command=" ".join([each.command, *map(shlex.quote, flags)]))
         for each in variants_of(subject, choices)
@@ -72,7 +82,13 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
     notes = [*files.notes, *files.samples.notes]
     if len(variants) > len(choices.situations):
         notes.append("cold-start was run too: the input contradicts itself, and the other situations run it repaired.")
-    result = session.run(lambda run_batch: run_batch(variants))
+    result = session.run(partial(_run_while_it_answers, variants))
+    result.wall_seconds = round(time.monotonic() - began, 1)
+    if not result.incomplete:
+        unrun = judge([]).model_copy(update={"skipped": "its real server never answers"})
+        result.variants += [
+            unrun.model_copy(update=each.identity(session.settings)) for each in variants[len(result.variants) :]
+        ]
     if problem := next(filter(None, map(rejected_input, result.variants)), None):
         raise InputError(problem)
     skipped = [f"{each.params['situation']} was not run: {each.skipped}." for each in result.variants if each.skipped]
@@ -84,6 +100,31 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
         notes=[*notes, *remarks(result.variants), *skipped],
     )
     return result
+
+
+def _run_while_it_answers(variants: list[Variant], run_batch: RunBatch) -> None:
+    """With real images each situation boots a cluster, and would wait in vain for a server that never comes up."""
+    subject, first = variants[0].subject, variants[:1]
+    if not installable_of(subject).images or first[0].params["situation"] == upgrade.name:
+        run_batch(variants)
+        return
+    outcomes = run_batch(first)
+    has_answered = any(each.exercised for each in coverage(outcomes, subject))
+    if has_answered or not any(each.id == "never-answers" for each in findings(outcomes, subject)):
+        run_batch(variants[1:])
+
+
+def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began: float) -> Result:
+    files = files_of(subject)
+    assert files
+    asked.rerun = shlex.join(["hookrace", "check", *files.paths, *files.flags])
+    return Result(
+        variants=[asked],
+        findings=[nothing_registered(asked, subject)],
+        check=Check(inputs=list(files.paths), substitutions=subject.substitutions, webhooks=[], notes=files.notes),
+        environment=session.pool.environment,
+        wall_seconds=round(time.monotonic() - began, 1),
+    )
 
 
 def _drive(lab: Lab, subject: Subject, situation: str) -> None:

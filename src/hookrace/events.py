@@ -388,6 +388,13 @@ class ContainerRestarted(Observed, kind="container-restarted"):
     count: int
 
 
+class LastLog(Observed, kind="last-log"):
+    """How the log of a real image ends, where a wait was missed."""
+
+    container: str
+    log: list[str]
+
+
 class ServerStarted(Observed, kind="server-started"): ...
 
 

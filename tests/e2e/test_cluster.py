@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hookrace import HookraceError
-from hookrace.cluster import records
+from hookrace.cluster import create, dns, records
 from hookrace.machine import engine, pod_image
 
 SEND = """
@@ -31,11 +31,20 @@ with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.sendto(*server.recvfrom(512))
 """
 RESOLVER_HOLE = "INPUT -d 127.0.0.11 -p udp -j ACCEPT"
+CLUSTER_DNS = "10.96.0.10"
+
+
+def query(name):
+    labels = b"".join(bytes([len(each)]) + each.encode() for each in name.split("."))
+    return bytes.fromhex("123401000001000000000000") + labels + b"\0\0\1\0\1"
 
 
 @pytest.fixture(scope="module")
 def on_node(hookrace_cluster):
     (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
+    cluster = create.attach(record)
+    dns.start(cluster)  # the seal must hold with it
+    cluster.release()
     return lambda script: engine.named(record.engine).execute(record.nodes[0], script)
 
 
@@ -65,7 +74,7 @@ def gateway(node_address):
 
 
 @pytest.fixture(scope="module")
-def kubectl(hookrace_cluster):
+def kubectl(hookrace_cluster, on_node):
     """In a namespace that has a pod to send from, and a server on the node where Docker's resolver would be."""
     namespace = f"seal-{secrets.token_hex(4)}"
 
@@ -150,18 +159,25 @@ def test_a_pod_cannot_follow_kinds_redirect_to_dockers_resolver(send_from_a_pod,
 
 @pytest.mark.skipif("HOOKRACE_TEST_RESOLVER" not in os.environ, reason="only `make e2e-docker` lets a test be the DNS")
 def test_a_pods_query_never_reaches_the_hosts_resolver(kubectl, send_from_a_pod, gateway, rule):
-    def query(label):
-        return bytes.fromhex("123401000001000000000000") + bytes([len(label)]) + label + b"\x04test\0\0\1\0\1"
-
     resolv_conf = kubectl("exec", "sender", "--", "python3", "-c", "print(open('/etc/resolv.conf').read())")
     assert f"nameserver {gateway}" in resolv_conf, "the node does not have kind's DNS rewrite"
     with listening(os.environ["HOOKRACE_TEST_RESOLVER"], 53) as resolver:
-        send_from_a_pod(gateway, 53, query(b"sealed"))
+        send_from_a_pod(gateway, 53, query("sealed.test"))
         with rule(RESOLVER_HOLE):
-            send_from_a_pod(gateway, 53, query(b"control"))
+            send_from_a_pod(CLUSTER_DNS, 53, query("sealed.test"))  # which would get through now, if it were forwarded
+            send_from_a_pod(gateway, 53, query("control.test"))
         heard = received(resolver)
     assert b"control" in heard
     assert b"sealed" not in heard
+
+
+def test_the_cluster_dns_knows_its_own_names_and_says_that_no_other_exists(send_from_a_pod):
+    def ask(name):
+        answers = (send_from_a_pod(CLUSTER_DNS, 53, query(name)) for _ in range(5))  # each waits only a second
+        return bytes.fromhex(next(each for each in answers if each != "TimeoutError"))
+
+    assert socket.inet_ntoa(ask("kubernetes.default.svc.cluster.local")[-4:]) == "10.96.0.1"
+    assert ask("elsewhere.test")[3] & 15 == 3  # NXDOMAIN. A forward that the seal stopped would give SERVFAIL.
 
 
 def test_a_node_port_leads_nowhere_outside(kubectl, on_node, send_from_a_pod, node_address, gateway, rule):

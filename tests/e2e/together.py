@@ -31,6 +31,10 @@ class Install:
     def edited(self, *edits):
         return replace(self, edits=self.edits + edits)
 
+    def running(self, *images):
+        """`images` build an archive each."""
+        return replace(self, options=self.options | {"images": lambda: [each() for each in images]})
+
     def over(self, earlier):
         return replace(self, earlier=earlier)
 
@@ -86,17 +90,19 @@ class Checked:
         return found
 
 
+def _variants(name, run, subject):
+    return [
+        replace(each, tag=name, scenario=replace(each.scenario, exclusive=each.scenario.exclusive and not run.shared))
+        for each in variants_of(subject, choose([run.only] if run.only else []))
+    ]
+
+
 def check_together(runs, folder, out=None):
-    subjects, planned = {}, {}
-    for at, (name, run) in enumerate(runs.items()):
-        subjects[name] = run.install.read(folder / str(at))
-        planned[name] = [
-            replace(
-                each, tag=name, scenario=replace(each.scenario, exclusive=each.scenario.exclusive and not run.shared)
-            )
-            for each in variants_of(subjects[name], choose([run.only] if run.only else []))
-        ]
+    subjects = {name: run.install.read(folder / str(at)) for at, (name, run) in enumerate(runs.items())}
     with Session(Settings()) as session:
+        for subject in subjects.values():
+            session.ask(subject)
+        planned = {name: _variants(name, run, subjects[name]) for name, run in runs.items()}
         result = session.run(lambda run_batch: run_batch([each for batch in planned.values() for each in batch]))
     by_id, checked = {each.id: each for each in result.variants}, {}
     for name, variants in planned.items():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from e2e import releases
+from e2e import real, releases
 from e2e.faults import CAREFUL, FIRST, MORE
 from e2e.together import Install, Run
 
@@ -13,7 +13,10 @@ _SITUATIONS = {
     "careful": (CAREFUL, "rollout outage enforcer uninstall hang drain restore"),
     "tagger": (Install("manifests/tagger.yaml"), "cold-start outage"),
 }
+WITH_AN_IMAGE = {name: Run(each.install, each.situation) for name, each in real.FIRST.items()}
+WITH_AN_IMAGE["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
 RECORDINGS = {
+    **WITH_AN_IMAGE,
     **{
         f"{name}.{each}": Run(install, each, shared=False)
         for name, (install, situations) in _SITUATIONS.items()

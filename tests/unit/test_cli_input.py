@@ -60,6 +60,7 @@ def hookrace(tmp_path):
         (f"check {TAGGER} --from missing.yaml", "in the earlier release"),
         (f"check {TAGGER} --registered missing.yaml", "missing.yaml"),
         (f"run startup-matrix --install {TAGGER} --release mine", "--release goes with a chart"),
+        ("run startup-matrix --pull", "--pull goes with an install"),
         ("run startup-matrix --helm-set a=b", "--helm-set goes with an install"),
         ("report nowhere --out out", "nowhere"),
     ],

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from e2e.together import Checked
-from unit.recordings import FAULTS, FOLDER, RECORDINGS
+from unit.recordings import FAULTS, FOLDER, RECORDINGS, WITH_AN_IMAGE
+from unit.subject.samples import empty_image
 
 from hookrace import Event, events
 from hookrace.observe.dump import Redactor
@@ -19,7 +20,10 @@ from hookrace.outcome.judge import judge
 @cache
 def subject_of(recording, *edits):
     with tempfile.TemporaryDirectory() as folder:
-        return RECORDINGS[recording].install.edited(*edits).read(Path(folder) / "input")
+        install = RECORDINGS[recording].install.edited(*edits)
+        if recording in WITH_AN_IMAGE:
+            install = install.running(lambda: empty_image(Path(folder), "example.invalid/any:1"))
+        return install.read(Path(folder) / "input")
 
 
 def timeline_of(recording):
@@ -46,6 +50,9 @@ RAISED = {
     },
     "widgets.enforcer": {("selector-conflict", "maps.example.com")},
     "widgets.uninstall": {("stuck-uninstall", "precious.example.com")},
+    "crashing": {("never-answers", "pods.tagger.example.test")},
+    "crashing-once": {("restarts-while-starting", "pods.tagger.example.test")},
+    "sound": set(),
     **{f"careful.{each}": set() for each in ("hang", "drain", "restore")},
 }
 
@@ -82,6 +89,8 @@ def test_a_timeline_raises_just_these(recording):
         ("silent-skip", "careful.outage", "probe", {"skipped": []}),
         ("selector-conflict", "careful.enforcer", "action", {}),
         ("stuck-uninstall", "careful.uninstall", "action", {"verb": "uninstall"}),
+        ("restarts-while-starting", "crashing", "container-restarted", {}),
+        ("never-answers", "crashing-once", "container-exited", {"exit_code": 1}),
         ("stuck-uninstall", "owner", "orphaned", {}),
         ("upgrade-fails", "new-path", "admission", {"result": "refused"}),
         ("rollout-gap", "new-path", "admission", {"result": "refused", "dry_run": True}),

@@ -40,6 +40,7 @@ def check(
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
     images: options.Images = None,
+    pull: options.Pull = False,
     values: options.Values = None,
     helm_set: options.HelmSets = None,
     release: options.Release = None,
@@ -68,6 +69,7 @@ def check(
         helm_set=helm_set or (),
         release=release,
         helm_bin=helm_bin,
+        pull=pull,
     )
     with Session(settings) as session:
         result = run_check(subject, chosen, session)

@@ -44,6 +44,7 @@ Probes = Annotated[list[str] | None, typer.Option("--probe", metavar="FILE", hel
 Images = Annotated[
     list[str] | None, typer.Option("--image", metavar="NAME|ARCHIVE", help="Run this image, and not the stand-in.")
 ]
+Pull = Annotated[bool, typer.Option("--pull", help="Pull every image of the install, and run them all for real.")]
 Workload = Annotated[
     str | None,
     typer.Option(

@@ -45,6 +45,7 @@ def run(
     sets: options.Sets = None,
     installs: options.Installs = None,
     images: options.Images = None,
+    pull: options.Pull = False,
     workload: options.Workload = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
@@ -75,7 +76,17 @@ def run(
     """Run scenarios, all their variants side by side."""
     scenarios = catalog.by_name(each for target in targets for each in catalog.find(target))
     subject = _subject(
-        list(scenarios.values()), installs, images, workload, namespace, probes, values, helm_set, release, helm_bin
+        list(scenarios.values()),
+        installs,
+        images,
+        workload,
+        namespace,
+        probes,
+        values,
+        helm_set,
+        release,
+        helm_bin,
+        pull,
     )
     selected = variants.expand(list(scenarios.values()), variants.parse_assignments(sets or []), subject)
     spread = _duration("--jitter", jitter)
@@ -101,6 +112,7 @@ def sweep(
     sets: options.Sets = None,
     installs: options.Installs = None,
     images: options.Images = None,
+    pull: options.Pull = False,
     workload: options.Workload = None,
     namespace: options.Namespace = "default",
     probes: options.Probes = None,
@@ -124,7 +136,9 @@ def sweep(
     scenario, *others = catalog.find(target)
     if others:
         raise InputError(f"{target} has several scenarios. Name one, as in {target}:{scenario.name}")
-    subject = _subject([scenario], installs, images, workload, namespace, probes, values, helm_set, release, helm_bin)
+    subject = _subject(
+        [scenario], installs, images, workload, namespace, probes, values, helm_set, release, helm_bin, pull
+    )
     plan = Plan(scenario, vary, variants.parse_assignments(sets or []), _duration("--resolution", resolution), subject)
     settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep)
     store.ensure_writable(out)
@@ -155,6 +169,7 @@ def _subject(
     helm_set: list[str] | None,
     release: str | None,
     helm_bin: str | None,
+    pull: bool,
 ) -> Subject:
     if installs:
         catalog.require_subjects(scenarios)
@@ -168,9 +183,11 @@ def _subject(
             helm_set=helm_set or (),
             release=release,
             helm_bin=helm_bin,
+            pull=pull,
         )
     given = {
         "--image": images,
+        "--pull": pull,
         "--workload": workload is not None,
         "--probe": probes,
         "--values": values,

@@ -1,5 +1,6 @@
 """A running cluster."""
 
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,9 +18,11 @@ true  # even if there is none yet
 """
 
 
-def load_image(engine: Engine, nodes: list[str], archive: Path) -> None:
+def load_image(engine: Engine, nodes: list[str], archive: Path, name: str = "") -> None:
+    """`name` is given to it beside any that the archive has."""
+    naming = f"--index-name {shlex.quote(name)}" if name else ""
     for node in nodes:
-        engine.execute(node, "ctr -n k8s.io images import -", archive, timeout=600)
+        engine.execute(node, f"ctr -n k8s.io images import {naming} -", archive, timeout=600)
 
 
 def node_states(engine: Engine, nodes: list[str]) -> dict[str, str]:
@@ -46,8 +49,8 @@ class Cluster:
         self._presence = Presence(self._why_control_plane_is_gone)
         self.api = Api(record.kubeconfig, self._presence)
 
-    def load_image(self, archive: Path) -> None:
-        load_image(self.engine, self.record.nodes, archive)
+    def load_image(self, archive: Path, name: str = "") -> None:
+        load_image(self.engine, self.record.nodes, archive, name)
 
     def node_logs(self) -> dict[str, str]:
         return node_logs(self.engine, self.record.nodes)

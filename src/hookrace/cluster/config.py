@@ -13,7 +13,6 @@ _LOG_FOLDER = "/var/log/hookrace"
 AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
-API_SERVICE_ADDRESS = "10.96.0.1"
 
 # kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]

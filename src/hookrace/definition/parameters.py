@@ -17,6 +17,7 @@ Need = Literal[
     "mounted-certificate",
     "readiness-probe",
     "webhook",
+    "shipped-webhook",
     "chart",
     "renewal",
     "self-signed",

@@ -22,7 +22,7 @@ _RETRY_SECONDS = 8
 
 
 def install(parts: Parts, placed: Placed, timeout: float) -> None:
-    documents, written = placed.install.documents, list[Document]()
+    documents, written = placed.install.shipped, list[Document]()
     for stage in sorted({each.stage for each in documents}):
         wait_for_what_is_written(parts, placed, written, timeout)
         members = [each for each in documents if each.stage == stage]
@@ -34,6 +34,7 @@ def install(parts: Parts, placed: Placed, timeout: float) -> None:
             else:
                 installer.install(parts, [each.obj for each in group], [FILE_ORDER], placed.steps)
         written += members
+    placed.registration.wait(timeout)
 
 
 def by_release(placed: Placed, documents: Sequence[Document]) -> list[tuple[Release | None, list[Document]]]:
@@ -83,7 +84,10 @@ class _HelmInstall:
         state, release = self._state, self._release
         state.start_clock("install")
         for each in release.documents:
-            if each.obj["kind"] == "Namespace" and state.api.find(each.obj):
+            is_the_issuers = dig(each.obj, "spec", "group") == "cert-manager.io"  # the cluster has a stand-in for it
+            if (each.obj["kind"] == "Namespace" or is_the_issuers) and state.api.find(each.obj):
+                if is_the_issuers:
+                    self._placed.documents.write(each.obj)
                 release.adopt(each.obj)
         self._placed.documents.count_as_written(release.documents)
         self._parts.waits.backlog.put(release.documents[0].obj, self._try)

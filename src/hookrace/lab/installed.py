@@ -10,6 +10,7 @@ from typing import Literal
 
 from hookrace import events
 from hookrace.errors import InputError
+from hookrace.kube import Object
 from hookrace.lab import traffic
 from hookrace.lab.contradictions import Trial
 from hookrace.lab.disruptions import Drain, hang
@@ -60,6 +61,7 @@ class Installed:
         placed, timeout = self._placed, self._seconds(timeout)
         with self._state.busy(timed=True):
             placed.servers.wait_until_up(timeout)
+            placed.registration.wait(timeout)
             for configuration in placed.install.configurations:
                 self._waits.in_force(configuration, with_bundle=True, timeout=timeout)
             placed.prober.wait_until_answering(placed.install.probes.probes, timeout, _PATIENCE_SECONDS)
@@ -70,6 +72,11 @@ class Installed:
         self._placed.servers.wait_for_endpoints()
         for configuration in self._placed.install.configurations:
             self._waits.in_force(configuration, with_bundle=with_bundle)
+
+    def registered(self, timeout: Timeout = "auto") -> list[Object]:
+        """Wait for its real images. Returns the configurations that they wrote, and any Services they made for them."""
+        with self._state.busy(timed=True):
+            return self._placed.registration.observe(self._seconds(timeout))
 
     def probe(self, *, own: bool = True) -> list[Event]:
         """Send each probe once, as a dry run. Without `own`, only those that speak for the system and bystanders."""
@@ -140,7 +147,7 @@ class Installed:
         servers.wait_until_told_to_stop(timeout)
         # A pod's object is a poor guide: with no grace period it goes first, and its own webhook can keep it for ever.
         if prober.witnesses:
-            self._state.wait(prober.none_answers, "the webhooks to stop answering", "stop", timeout=timeout, poll=0.25)
+            self._state.wait(self._none_answers, "the webhooks to stop answering", "stop", timeout=timeout, poll=0.25)
         for server in () if prober.witnesses else self._placed.install.servers:
             servers.wait_until_gone(server.workload, "stop", timeout)
 
@@ -234,6 +241,12 @@ class Installed:
                 uninstall.look_at_what_is_left()
         if self._successors:
             self._successors.forget()
+
+    def _none_answers(self) -> bool:
+        placed = self._placed
+        return placed.prober.none_answers(
+            {each.key for each in placed.install.webhooks if placed.registration.has(each)}
+        )
 
     def _seconds(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
         return TIMEOUT + self._placed.servers.allowance(replacing=replacing) if timeout == "auto" else timeout

@@ -1,11 +1,13 @@
 """From what a scenario asks to install, to the installer's steps and a handle."""
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hookrace import events
-from hookrace.definition.ordering import FILE_ORDER, ORDERINGS, Ordering, Phase
+from hookrace.cluster import dns
+from hookrace.definition.ordering import FILE_ORDER, ORDERINGS, Ordering, Phase, split
 from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of, reference
 from hookrace.lab import as_written, installer
@@ -82,7 +84,7 @@ class Installing:
         elif ordering[0] is FILE_ORDER:
             as_written.install(self._parts, placed, TIMEOUT + placed.servers.allowance(replacing=False))
         else:
-            installer.install(self._parts, [each.obj for each in placed.install.documents], ordering, placed.steps)
+            installer.install(self._parts, _written_in(ordering, placed), ordering, placed.steps)
         return installed
 
     def workload(self, subject: Subject, behaviour: str, *, until_admitted: bool) -> None:
@@ -149,8 +151,9 @@ class Installing:
     def _without_races(self, placed: Placed, meanwhile: Callable[[], None] = lambda: None) -> None:
         """The webhooks come into force only once their servers are up."""
         steps = placed.steps
-        objects, configurations = [each.obj for each in placed.install.documents], placed.install.configurations
-        first = [each for each in objects if each["kind"] not in CONFIGURATION_KINDS]
+        rewritten = [each.obj for each in placed.install.shipped if each.origin.live]  # their servers finish these
+        configurations = [each for each in placed.install.configurations if each not in rewritten]
+        first = [each.obj for each in placed.install.shipped if each.obj["kind"] not in CONFIGURATION_KINDS] + rewritten
         if any(each.real for each in placed.install.servers):  # it may not be ready until it has filled in caBundle
             first += [
                 each | {"webhooks": [hook | {"rules": []} for hook in each.get("webhooks", [])]}
@@ -183,7 +186,10 @@ class Installing:
         state, install = self._state, placed.install
         for image in install.images:
             with image.archive() as archive:
-                state.cluster.load_image(archive)
+                state.cluster.load_image(archive, image.name if image.pulled_as else "")
+        if install.images:
+            dns.start(state.cluster)
+        self._parts.issuer.is_displaced = install.brings_issuer
         lanes = state.recorder.namespaces
         for write in install.workload.writes:
             lanes.setdefault(namespace_of(write.obj) or state.namespace, "workload")
@@ -209,3 +215,16 @@ class Installing:
         return Installable(
             manifest.documents, manifest.webhooks, servers_in(manifest), replace(plan, probes=ours), from_files=False
         )
+
+
+def _written_in(ordering: Ordering, placed: Placed) -> list[Object]:
+    """What a server registers is left to it, unless the ordering has it there before the server, as a restore does."""
+    install = placed.install
+    phases = [members for _, members in split(ordering, [each.obj for each in install.documents])]
+    before = itertools.takewhile(lambda members: not any(map(placed.servers.includes, members)), phases)
+    early = {ObjectRef.of(each) for members in before for each in members}
+    live = {
+        each.configuration.ref: each.configuration.obj for each in install.webhooks if each.configuration.origin.live
+    }
+    restored = {ref: obj for ref, obj in live.items() if ref in early}
+    return [restored.get(each.ref, each.obj) for each in install.documents if each.is_shipped or each.ref in restored]

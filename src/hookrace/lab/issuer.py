@@ -39,6 +39,7 @@ class Issuer:
     def __init__(self, state: LabState) -> None:
         self._state = state
         self.certificate_lag = self.injection_lag = 0.0
+        self.is_displaced = False  # by a cert-manager that the install brings
         self.may_issue: Callable[[], bool] = lambda: True
         self._signers = Signers(state)
         self._roots: dict[ObjectRef, bytes] = {}  # what each Certificate's `ca.crt` holds
@@ -48,6 +49,8 @@ class Issuer:
     def reconcile(self) -> float | None:
         """Returns the seconds until something next falls due."""
         recorder = self._state.recorder
+        if self.is_displaced:
+            return None
         with self._lock:
             for obj in recorder.every("Issuer", "ClusterIssuer", "Certificate"):
                 if obj["kind"] == "Certificate":
@@ -90,6 +93,8 @@ class Issuer:
             self._due = {job: due for job, due in self._due.items() if job[1] != str(None)}
 
     def has_injected(self, configuration: Object) -> bool:
+        if self.is_displaced:
+            return all(each["clientConfig"].get("caBundle") for each in configuration.get("webhooks", []))
         bundle = self._bundle_for(configuration)
         confirmed = annotations_of(configuration).get(_CONFIRMED) == str(configuration["metadata"]["generation"])
         return bool(bundle and _has_bundle(configuration, bundle) and confirmed)
@@ -106,6 +111,14 @@ class Issuer:
             reference("cert-manager.io/v1", "Certificate", namespace=namespace_of(secret))
         ):
             if ObjectRef.of(_secret_of(each)) == ObjectRef.of(secret):
+                if self.is_displaced:
+                    conditions, generation = (
+                        dig(each, "status", "conditions", default=[]),
+                        each["metadata"]["generation"],
+                    )
+                    return has_condition(each, "Ready") and all(
+                        c.get("observedGeneration", generation) == generation for c in conditions
+                    )
                 return self._due.get(_job(each, "issue"), 0) is None
         return False
 

@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -75,8 +75,8 @@ class Prober:
         """As few as reach every webhook that was reached."""
         return list({each.label: each for each in self.witnesses.values()}.values())
 
-    def none_answers(self) -> bool:
-        return all(map(self._call_fails, self.fewest()))
+    def none_answers(self, keys: Collection[str]) -> bool:
+        return all(self._call_fails(each) for each in self.fewest() if any(key in keys for key in each.aimed_at))
 
     def send(self, probe: Probe) -> None:
         send(self._as_caller(self._state.api, probe), probe, self._as_sent(probe.obj), dry_run=True)
@@ -126,8 +126,12 @@ class Prober:
 
     def _exercise(self, probes: Sequence[Probe]) -> bool:
         """Find a form of each that reaches its webhooks, by the API server's own counters. False if a call failed."""
-        all_answered, before = True, self._call_counts() if probes else Counter()
+        all_answered, confirmed = True, self._confirm_in_groups(probes)
+        before = self._call_counts() if len(confirmed) < len(probes) else Counter()
         for probe in probes:
+            if probe.label in confirmed:
+                self._note_reached(probe)
+                continue
             best: Probe | None = None
             for obj in (probe.obj, *probe.alternatives):
                 attempt, problem = replace(probe, obj=obj), ""
@@ -146,6 +150,29 @@ class Prober:
             self._note_obstacle(probe, problem or "admitted without a call to this webhook")
             all_answered &= bool(best) or not is_call_failure(problem)
         return all_answered
+
+    def _confirm_in_groups(self, probes: Sequence[Probe]) -> set[str]:
+        """The labels of those that reach all that they aim at.
+
+        With many CRDs, reading the counters takes seconds. So probes that share no webhook share a reading.
+        """
+        groups: list[list[Probe]] = []
+        for probe in (each for each in probes if each.is_creation and each.aimed_at):
+            group = next((each for each in groups if not any(self._overlap(probe, other) for other in each)), None)
+            if group is None:
+                groups.append(group := [])
+            group.append(probe)
+        groups, confirmed = [each for each in groups if len(each) > 2], set[str]()
+        before = self._call_counts() if groups else Counter()
+        for group in groups:
+            admitted = [each for each in group if not self._fate(self._state.uncounted_api, each).problem]
+            before, calls = (after := self._call_counts()), after - before
+            confirmed |= {each.label for each in admitted if all(calls[self._counters[key]] for key in each.aimed_at)}
+        return confirmed
+
+    def _overlap(self, one: Probe, other: Probe) -> bool:
+        counters = [{self._counters[key] for key in each.aimed_at} for each in (one, other)]
+        return one.resource == other.resource or bool(counters[0] & counters[1])
 
     def _note_reached(self, probe: Probe) -> None:
         self._tried.add(probe.label)

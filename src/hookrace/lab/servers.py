@@ -30,9 +30,8 @@ class Servers:
 
     def prompt_early_mounts(self) -> float | None:
         """A pod that mounted its Secret empty would otherwise see the certificate only at the kubelet's next sync."""
-        recorder = self._state.recorder
         for server in self._servers:
-            if server.key not in self._prompts and dig(recorder.latest(_secret_of(server)), "data", "tls.crt"):
+            if server.key not in self._prompts and self._has_certificate(server):
                 early = server.mounts_early and self._pods_of(server)
                 self._prompts[server.key] = [time.monotonic() + each for each in _PROMPT_AFTER] if early else []
                 if early:
@@ -83,7 +82,7 @@ class Servers:
         if timeout is not None:
             look = partial(self._starts, server, len(self._state.recorder.observed), time.monotonic() + _POD_SECONDS)
             self._state.wait(look, f"a pod of {server.name} to start", "ready", about=server.workload, timeout=timeout)
-        if server.secret_name:
+        if server.secret_name and server.certificate_source != "own":
             self._waits.certificate_in(_secret_of(server), timeout)
         self._waits.ready(server.workload, timeout)
 
@@ -155,6 +154,10 @@ class Servers:
             return any(each.result in ("refused", "denied") for each in attempts) or not self._pods_of(server)
 
         self._state.wait(settled, f"the pods of {server.name} to stop", reason, about=workload, timeout=timeout)
+
+    def _has_certificate(self, server: Server) -> bool:
+        files = dig(self._state.recorder.latest(_secret_of(server)), "data", default={})
+        return any(files.values()) if server.certificate_source == "own" else bool(files.get("tls.crt"))
 
     def _pods_of(self, server: Server) -> list[Object]:
         return self._waits.pods_of(server.workload | {"spec": {"selector": server.selector}})

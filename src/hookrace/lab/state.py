@@ -56,6 +56,7 @@ class LabState:
         self.renamings: list[Renaming] = []
         self.cluster_objects: dict[ObjectRef, Object] = {}  # written outside the namespaces
         self.with_finalizers: list[Object] = []
+        self.give_up_if_hopeless: Callable[[], None] = lambda: None  # in a wait for a server that has a timeout
         self.closed = threading.Event()
         self._deadline, self._overtime = float(DEFAULT_DEADLINE), 0.0
         self._deadline_was_missed = False
@@ -159,6 +160,8 @@ class LabState:
                     self._check_deadline(what, reason, about)
                 elif time.monotonic() - began > timeout:
                     raise self.give_up(f"waited {timeout:g} s in vain for {what}", reason, about)
+                elif reason in ("ready", "answer", "certificate", "ca-bundle"):
+                    self.give_up_if_hopeless()
                 if poll:
                     stop.sleep(poll)
                 else:

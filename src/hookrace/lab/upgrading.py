@@ -63,7 +63,7 @@ class Upgrade:
         new.documents.count_as_written([each for each in new.install.documents if each.ref in there])
         for stage in sorted({each.stage for each in new.install.documents}):
             wait_for_what_is_written(self._parts, new, written, self._timeout)
-            members = [each for each in new.install.documents if each.stage == stage]
+            members = [each for each in new.install.shipped if each.stage == stage]
             by_users = [each for each in members if each.file and each.origin.tool != "server"]
             for each in members:
                 if each not in by_users:

@@ -27,7 +27,10 @@ def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bi
     yield _engine(choice)
     yield _program("kind", node_image.kubernetes_in_name(image or "") or kubernetes, kind_bin)
     yield _program("kubectl", kubernetes, kubectl_bin)
-    yield _renderer("helm", ["helm"], "a chart")
+    if pins.run_here():
+        yield Row("ok", "helm", f"{pins.pinned('conda', 'helm')[0]['version']}, {_cached('helm')}")
+    else:
+        yield _renderer("helm", ["helm"], "a chart")
     yield _renderer("kustomize", ["kustomize", "kubectl"], "a kustomization")
     yield _node_image(choice or "", kubernetes, image)
     yield _cache()

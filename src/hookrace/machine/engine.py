@@ -19,6 +19,12 @@ from hookrace.machine import pins, platforms, private_podman, shell
 
 ENGINES = ("docker", "podman", "private")
 _KIND_LABEL = "io.x-k8s.kind.cluster"
+_ON_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?/")
+
+
+def without_tag_beside_digest(image: str) -> str:
+    """Podman takes only one of them."""
+    return re.sub(r":[\w.-]+@", "@", image)
 
 
 @dataclass(frozen=True)
@@ -65,10 +71,15 @@ class Engine:
                 private_podman.start_afresh(error)
 
     def pull(self, image: str) -> None:
+        """With the user's own logins."""
+        options = []
         if self.name == "podman":
-            # The transport makes Podman complete a short name as Docker does, but takes no tag beside a digest.
-            image = "docker://" + re.sub(r":[\w.-]+@", "@", image)
-        self.run("pull", image, timeout=900)
+            if _ON_LOOPBACK.match(image):  # Docker trusts these too
+                options.append("--tls-verify=false")
+            if self.choice == "private" and (logins := private_podman.users_logins()):
+                options.append(f"--authfile={logins}")
+            image = f"docker://{without_tag_beside_digest(image)}"  # so that it completes a short name as Docker does
+        self.run("pull", *options, image, timeout=900)
 
     def address_of(self, container: str) -> str:
         return self.run("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container).strip()

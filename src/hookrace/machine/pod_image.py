@@ -15,7 +15,7 @@ from hookrace.machine.engine import Engine
 
 _SYSROOT = "x86_64-conda-linux-gnu/sysroot/lib64"
 _GLIBC = ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
-_GLIBC_EXTRAS = ("libutil.so.1", "libnss_files.so.2")
+_GLIBC_EXTRAS = ("libutil.so.1", "libnss_files.so.2", "libnss_dns.so.2", "libresolv.so.2")
 _LIBRARIES = ("libssl.so.3", "libcrypto.so.3", "libz.so.1", "libgcc_s.so.1")
 _UNUSED = {
     "test",
@@ -71,13 +71,22 @@ def archive(engine: Engine, architecture: str) -> Path:
     return cache.entry(entry_name(architecture), "Building the toy's image", build) / "image.tar"
 
 
+def add_c_library(layer: Layer) -> None:
+    folder = _runtime() / _SYSROOT
+    for library in _GLIBC + _GLIBC_EXTRAS:
+        layer.add_bytes(f"lib64/{library}", _stripped(folder / library), 0o755)
+
+
+def _runtime() -> Path:
+    return conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
+
+
 def _build_from_pins(target: Path) -> None:
-    runtime = conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
+    runtime = _runtime()
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         with Layer(Path(scratch) / "layer.tar") as layer:
             layer.add_folder("tmp", 0o1777)
-            for library in _GLIBC + _GLIBC_EXTRAS:
-                layer.add_bytes(f"lib64/{library}", _stripped(runtime / _SYSROOT / library), 0o755)
+            add_c_library(layer)
             for library in _LIBRARIES:
                 layer.add_bytes(f"usr/lib/{library}", _stripped(runtime / "lib" / library), 0o755)
             layer.add_bytes("usr/bin/python3", _stripped(runtime / "bin/python3.12"), 0o755)

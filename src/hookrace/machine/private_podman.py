@@ -44,6 +44,17 @@ def prepare() -> tuple[Path, dict[str, str]]:
     }
 
 
+def users_logins() -> Path | None:
+    """Where `podman login` or `docker login` keeps them. The private Podman has another home."""
+    places: list[str | Path] = [
+        os.environ.get("REGISTRY_AUTH_FILE", ""),
+        f"{os.environ.get('XDG_RUNTIME_DIR', '/run/user/0')}/containers/auth.json",
+        Path.home() / ".config/containers/auth.json",
+        Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json",
+    ]
+    return next((Path(each) for each in places if Path(each).is_file()), None)
+
+
 def packages() -> Path:
     return conda.cached("podman", _PROGRAMS)
 

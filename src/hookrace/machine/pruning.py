@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from hookrace.errors import MachineError
-from hookrace.machine import cache, conda, engine, local_image, locks, pins, pod_image, private_podman
+from hookrace.machine import cache, conda, dns_image, engine, local_image, locks, pins, pod_image, private_podman
 
 _REPOSITORIES = ("localhost/hookrace-node:", "localhost/hookrace-toy:")
 
@@ -13,6 +13,7 @@ def prune_entries() -> Iterator[str]:
     """Yields the name of each cache entry as it goes."""
     current = {conda.entry_name(each) for each in pins.set_names("conda")}
     current |= {pod_image.entry_name(each) for each in ("amd64", "arm64")}
+    current.add(dns_image.entry_name())
     current |= set(private_podman.entry_names())
     stale = [each for each in cache.root().glob("tools/*") if each.name not in current]
     for folder in sorted([*stale, *cache.root().glob("partial/*")]):

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from hookrace import events
 from hookrace.cluster.cluster import Cluster
 from hookrace.kube import Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.machine import pod_image
 from hookrace.observe import logs, pods
 from hookrace.observe.admissions import admission
 from hookrace.observe.audit import AuditLog
@@ -85,6 +86,8 @@ class Observer:
         wait(fetching, timeout=15)
         for (ref, _), log in list(recorder.logs.items()):
             recorder.add(*logs.server_events(ref, log, self.audit.local_time))
+        if recorder.of(events.DeadlineMissed):
+            recorder.add(*(each for pod in recorder.every("Pod") for each in self._last_logs(recorder, pod)))
         for attempt in recorder.of(events.Admission):
             if attempt.result == "failed-open" and not attempt.error:
                 attempt.error = self.audit.reason_for_failing_open(attempt.webhook, attempt.t)
@@ -130,6 +133,12 @@ class Observer:
 
     def _fetch(self, work: Callable[[], None]) -> Future[None]:
         return self._fetcher.submit(self.health.guarded, "reading a container's log", work)
+
+    def _last_logs(self, recorder: Recorder, pod: Object) -> Iterator[events.LastLog]:
+        for container in (each["name"] for each in pod["spec"]["containers"] if each["image"] != pod_image.name()):
+            if log := logs.last_lines(self.cluster.api, namespace_of(pod), name_of(pod), container, pods.LOG_LINES):
+                text, lane = f"the log of {name_of(pod)}/{container} ends: {log[-1]}", recorder.lane_of(pod)
+                yield events.LastLog(lane=lane, text=text, container=container, log=log, **events.about(pod))
 
     def _add_last_lines(self, ended: events.ContainerExited) -> None:
         where = (ended.namespace, ended.ref.name, ended.container)

@@ -38,11 +38,17 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
 
 
 def remarks(outcomes: Sequence[Outcome]) -> list[str]:
-    """The documents that the cluster would not take, and the defaults that an upgrade changes, each once."""
+    """The documents that the cluster would not take, changed defaults, and other containers that crash, each once."""
     timelines = [Timeline(each.timeline) for each in outcomes]
     texts = [
         event.text
         for each in timelines
         for event in (*each.of(events.DocumentLeftOut), *each.of(events.DefaultChanged))
+    ]
+    texts += [
+        f"Container {event.container}, which serves no webhook, exits with {event.exit_code} here. That is not judged."
+        for each in timelines
+        for event in each.of(events.ContainerExited, lane="install")
+        if event.bad
     ]
     return list(dict.fromkeys(texts))

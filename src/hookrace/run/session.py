@@ -10,13 +10,16 @@ from typing import Self
 
 from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
-from hookrace.errors import HookraceError, Interrupted
+from hookrace.errors import HookraceError, InputError, Interrupted, MachineError
+from hookrace.outcome.judge import rejected_input
 from hookrace.result import Outcome, Result
+from hookrace.run import asking
 from hookrace.run.installs import reports
 from hookrace.run.pool import ClusterPool
 from hookrace.run.runner import Runner
 from hookrace.run.variant_run import without_a_run
 from hookrace.run.variants import Variant
+from hookrace.subject.subject import Subject
 
 RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
 
@@ -46,6 +49,8 @@ class Session:
             deliver(outcome)
 
         def batch(variants: Sequence[Variant]) -> list[Outcome]:
+            for subject in dict.fromkeys(each.subject for each in variants):
+                self._require_a_webhook(subject)
             said = {note for each in selected.values() for note in each.not_varied}
             for note in dict.fromkeys(note for each in variants for note in each.not_varied if note not in said):
                 progress.say(note)
@@ -70,6 +75,25 @@ class Session:
         result.installs = reports(list(selected.values()), result.variants)
         result.environment, result.wall_seconds = self.pool.environment, round(time.monotonic() - began, 1)
         return result
+
+    def ask(self, subject: Subject) -> Outcome | None:
+        """If its real servers may register webhooks, run it once to see which. Returns that run."""
+
+        def run(variants: Sequence[Variant]) -> list[Outcome]:
+            outcomes: list[Outcome] = []
+            Runner(self.pool, self._jobs, outcomes.append).run(variants)
+            for each in outcomes:
+                if problem := rejected_input(each):
+                    raise InputError(problem)
+                if each.verdict == "error" and each.cause:
+                    raise MachineError(each.cause.summary)
+            return outcomes
+
+        return asking.ask(subject, run)
+
+    def _require_a_webhook(self, subject: Subject) -> None:
+        if self.ask(subject) and subject.lacks("webhook"):
+            raise InputError(f"{subject.name} has no webhook, and registers none. `hookrace check` says why.")
 
     def close(self) -> None:
         if "pool" in vars(self):

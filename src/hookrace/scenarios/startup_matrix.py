@@ -20,7 +20,7 @@ def _expected_seconds(params: Mapping[str, Any]) -> float:
 
 @scenario(
     "startup-matrix",
-    failure_policy=Choice("Fail", "Ignore", "as-written", default=("Fail", "Ignore")),
+    failure_policy=Choice("Fail", "Ignore", "as-written", default=("Fail", "Ignore"), needs="shipped-webhook"),
     ordering=Orderings(),
     startup_delay=Seconds(0, 10),
     cert_lag=Seconds(0, 9, needs="issuer"),

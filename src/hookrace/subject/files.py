@@ -3,15 +3,20 @@
 import io
 import shlex
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from hookrace import progress
 from hookrace.errors import InputError
+from hookrace.kube import Object
 from hookrace.subject import images as real_images
+from hookrace.subject import pulling
 from hookrace.subject.adapt import Overrides, match_images, substitute
-from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
+from hookrace.subject.adapt.images import images_in
 from hookrace.subject.installable import Installable
+from hookrace.subject.live import may_register, with_live
 from hookrace.subject.manifest import Manifest
 from hookrace.subject.probes import build_probes
 from hookrace.subject.probes.namespaces import PLAIN
@@ -33,6 +38,7 @@ class Arguments:
     then: list[str] = field(default_factory=list)
     earlier: list[str] = field(default_factory=list)
     registered: str | None = None
+    pull: bool = False
     helm: HelmOptions = field(default_factory=HelmOptions)
 
     @property
@@ -44,7 +50,8 @@ class Arguments:
             "--namespace": None if self.namespace == "default" else self.namespace,
         }
         pairs = [*((flag, each) for flag, given in lists.items() for each in given), *single.items()]
-        return [*(word for flag, each in pairs if each is not None for word in (flag, each)), *self.helm.flags]
+        words = [word for flag, each in pairs if each is not None for word in (flag, each)]
+        return [*words, *self.helm.flags, *(["--pull"] if self.pull else [])]
 
 
 class Files:
@@ -59,7 +66,7 @@ class Files:
         self.name = shlex.join([*self.paths, *self.flags])
         named = [*self.paths, *arguments.then, *arguments.earlier, arguments.registered]
         self._stdin: bytes = like._stdin if like else piped() if "-" in named else b""
-        self.manifest = manifest = read_manifests(
+        self.shipped = self.manifest = manifest = read_manifests(
             self.paths,
             self.namespace,
             io.BytesIO(self._stdin),
@@ -67,17 +74,32 @@ class Files:
             helm=arguments.helm,
             registered=arguments.registered,
             crds_suffice=is_earlier or bool(arguments.earlier),
+            runs_for_real=arguments.pull or bool(arguments.images),
         )
         self._images: list[real_images.RealImage] = like._images if like else []
+        self._pulled: dict[str, real_images.RealImage] = like._pulled if like else {}
         self._read_extras(like, is_earlier)
-        self.as_written = self._adapt(Overrides(), None)
-        self.notes += self.as_written.notes
-        self._adapted = {Overrides(): self.as_written}
+        self._live: Sequence[Object] | None = None
+        if like and not is_earlier and like._live is not None:
+            self.learn(like._live)
+        else:
+            self._plan()
         self.earlier: Files = like.earlier if like and not is_earlier else self
         if arguments.earlier and not like:
             self.earlier = self._read_earlier()
         if not like and not manifest.charts and not self.earlier.manifest.charts:
             self._refuse_helm_flags()
+
+    @property
+    def must_be_asked(self) -> bool:
+        """Whether its real servers may register webhooks, and have not yet been run to see which."""
+        is_unknown = self._live is None and bool(self._real) and not self.arguments.registered
+        return is_unknown and may_register(self.shipped)
+
+    def learn(self, live: Sequence[Object]) -> None:
+        """Take in what its servers registered, and plan the probes and the workload for that."""
+        self.manifest, self._live = with_live(self.shipped, live, self._real), live
+        self._plan()
 
     def installable(self, overrides: Overrides) -> Installable:
         if overrides not in self._adapted:
@@ -106,29 +128,39 @@ class Files:
         before, after = ({each.key: each.digest for each in files.as_written.servers} for files in (self.earlier, self))
         return frozenset(key for key in before | after if before.get(key) != after.get(key))
 
+    def _plan(self) -> None:
+        self._probes = build_probes(self.manifest, self._extra.documents, [each.obj for each in self._given])
+        self.as_written = self._adapt(Overrides(), None)
+        self.notes = [*self.manifest.notes, *self._other_notes, *self.as_written.notes]
+        self._adapted = {Overrides(): self.as_written}
+
     def _read_extras(self, like: "Files | None", is_earlier: bool) -> None:
         manifest, workload = self.manifest, self.arguments.workload
         given = read_any_manifests([] if workload is None else [workload], PLAIN)
         extra: Manifest = like._extra if like else read_any_manifests(self.arguments.probes, self.namespace)
         self._extra: Manifest = extra
-        self._given, self.notes = given.documents, [*manifest.notes, *given.notes, *extra.notes]
+        self._given, self._other_notes = given.documents, [*given.notes, *extra.notes]
         if workload is not None and not self._given:
             raise InputError(f"--workload {workload} holds no Kubernetes object. Give a file with your Deployment.")
         self._images = self._images or [real_images.find(each) for each in self.arguments.images]
         with_workload = Manifest([*manifest.documents, *self._given], manifest.webhooks)
         self._real = self._match(with_workload, like, is_earlier)
-        self._probes = build_probes(manifest, extra.documents, [each.obj for each in self._given])
+        if self.arguments.pull:
+            self._pull(with_workload, say=not like)
+
+    def _pull(self, manifest: Manifest, *, say: bool) -> None:
+        wanted = {name: each for name, each in images_in(manifest).items() if name not in self._real}
+        if say and (privileged := "; ".join(pulling.reach_into_the_node(manifest.documents))):
+            self._other_notes.append(f"These run with access to the node: {privileged}.")
+            progress.say(self._other_notes[-1])
+        self._pulled = self._pulled | pulling.pull({n: each for n, each in wanted.items() if n not in self._pulled})
+        self._real |= {name: self._pulled[name].name for name in wanted}
 
     def _match(self, manifest: Manifest, later: "Files | None", is_earlier: bool) -> dict[str, str]:
         names = [each.name for each in self._images]
         if is_earlier and later:  # another tag of an image is another program, so only the very same will do
             return {**later._real, **{each: each for each in names}}
-        written = {
-            container.get("image")
-            for each in manifest.documents
-            if is_workload(each.obj)
-            for container in containers_of(pod_of(each.obj))
-        }
+        written = set(images_in(manifest))
         if self.arguments.earlier and written.intersection(names):  # the others are then the earlier release's
             names = [each for each in names if each in written]
         return dict(match_images(manifest, names)) if names else {}
@@ -169,7 +201,8 @@ class Files:
             probes=self._probes,
             prerequisites=prerequisites,
             workload=workload or plan_workload(self.manifest, present, self._probes, self._given, self._real),
-            images=self._images,
+            images=[*self._images, *(each for each in self._pulled.values() if each.name in self._real.values())],
+            brings_issuer=adapted.brings_issuer,
             substitutions=adapted.substitutions,
             notes=adapted.notes,
             contradictions=adapted.contradictions,

@@ -12,11 +12,15 @@ from typing import Any
 from hookrace.errors import InputError
 from hookrace.machine import engine
 
+# An image that is pinned by digest has no tag to be loaded under.
+PULLED = "localhost/hookrace-pulled:"
+
 
 @dataclass(frozen=True)
 class RealImage:
-    name: str
+    name: str  # on the node
     file: Path | None  # or else it is in the container engine
+    pulled_as: str = ""
 
     @contextmanager
     def archive(self) -> Iterator[Path]:

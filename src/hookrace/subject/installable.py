@@ -28,12 +28,17 @@ class Installable:
     contradictions: Sequence[Contradiction] = ()  # those that it has as written
     namespace: str = "default"  # of its Helm release
     helm: HelmOptions = field(default_factory=HelmOptions)
+    brings_issuer: bool = False  # a cert-manager that really runs
     from_files: bool = True
     prefix: str = ""  # of its names, where it shares a cluster
 
     @property
+    def shipped(self) -> list[Document]:
+        return [each for each in self.documents if each.is_shipped]
+
+    @property
     def configurations(self) -> list[Object]:
-        return [each.obj for each in self.documents if each.obj["kind"] in CONFIGURATION_KINDS and each.is_installed]
+        return [each.obj for each in self.shipped if each.obj["kind"] in CONFIGURATION_KINDS and each.is_installed]
 
     @property
     def objects(self) -> list[Object]:

@@ -28,6 +28,8 @@ class Origin:
     release: int = 0  # which of the input's charts
     in_crds: bool = False  # a chart's crds/ folder
     owner: Object | None = None  # the first of a registered configuration's ownerReferences
+    live: bool = False  # a real server writes it, or rewrites it
+    shipped: Object | None = None  # what the input has of such a one
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Document:
     def is_installed(self) -> bool:
         """Not so a hook for upgrades or deletion alone."""
         return not self.hooks or bool({"pre-install", "post-install", "crd-install"} & set(self.hooks))
+
+    @property
+    def is_shipped(self) -> bool:
+        """Not so what only a real server creates."""
+        return not self.origin.live or self.origin.shipped is not None
 
     @property
     def why_kept(self) -> str:

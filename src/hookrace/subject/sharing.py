@@ -43,7 +43,8 @@ _SEES_THE_PREFIX = re.compile(r"""\?name|metadata\.name['"]|\[['"]name|system:se
 
 def why_not_shared(install: Installable) -> str | None:
     if install.images:
-        return f"the image {install.images[0].name} must see the install under its own names"
+        image = install.images[0]
+        return f"the image {image.pulled_as or image.name} must see the install under its own names"
     for obj in [
         *(each.obj for each in install.documents),
         *(each.obj for each in install.workload.writes if each.given),

@@ -41,6 +41,7 @@ class Subject:
         helm_set: Sequence[str] = (),
         release: str | None = None,
         helm_bin: PathLike | None = None,
+        pull: bool = False,
     ) -> Self:
         """Read files, folders, a kustomization or a chart, as `hookrace check` does. They are never written to."""
         if not paths:
@@ -54,6 +55,7 @@ class Subject:
             then=as_strings(then),
             earlier=as_strings(from_),
             registered=_as_string(registered),
+            pull=bool(pull),
             helm=HelmOptions(tuple(as_strings(values)), tuple(as_strings(helm_set)), release, _as_string(helm_bin)),
         )
         return cls(Files(arguments))
@@ -80,7 +82,7 @@ class Subject:
     @property
     def documents(self) -> list[Object]:
         """Copies of its objects as written, in file order. The toy has none until a lab makes them."""
-        return [deepcopy(each.obj) for each in self._files.manifest.documents] if self._files else []
+        return [deepcopy(each.obj) for each in self._files.shipped.documents] if self._files else []
 
     @property
     def substitutions(self) -> list[str]:
@@ -127,6 +129,8 @@ class Subject:
             return None if all(each.has_readiness_probe for each in servers) else "the server has no readiness probe"
         if need == "webhook":
             return None if self._files.manifest.webhooks else "the input has no webhook"
+        if need == "shipped-webhook":
+            return None if self._files.shipped.webhooks else "its server registers its webhooks"
         if need == "chart":
             return (
                 None if any(each.origin.tool == "helm" for each in self._files.manifest.documents) else "it is no chart"
@@ -134,12 +138,14 @@ class Subject:
         if need == "evictable-server":
             evictable = any(each.kind != "DaemonSet" and not each.added for each in servers)
             return None if evictable else "a drain evicts none of the input's servers"
+        if need == "renewal" and self._files.as_written.brings_issuer:
+            return "the install's own cert-manager decides when to renew"
         if need == "renewal":
             return None if "cert-manager" in sources else "no Certificate of the input renews the server's certificate"
         if need == "self-signed":
             return None if any(each.self_signed for each in servers) else "a renewal keeps the CA"
         if sources == {"own"}:
-            return "the image makes its own certificate"
+            return "the install makes its own certificate"
         if need == "issuer" and sources and sources <= {"own", "static"}:
             return "the certificate is in the files, so nothing issues it"
         return None

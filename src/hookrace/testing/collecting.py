@@ -18,7 +18,7 @@ from hookrace.scenarios import catalog
 from hookrace.subject.subject import Subject, as_strings, files_of, overrides_of
 
 _LISTS = ("images", "probes", "then", "from_", "values", "helm_set")
-_SUBJECT_ARGUMENTS = ("install", *_LISTS, "workload", "namespace", "registered", "release", "helm_bin")
+_SUBJECT_ARGUMENTS = ("install", *_LISTS, "workload", "namespace", "registered", "release", "helm_bin", "pull")
 
 
 def parametrize(metafunc: pytest.Metafunc) -> None:

@@ -104,6 +104,7 @@ class Worker:
             helm_set: Sequence[str] = (),
             release: str | None = None,
             helm_bin: str | Path | None = None,
+            pull: bool = False,
         ) -> Result:
             self._begin()
             with _as_failure():
@@ -120,6 +121,7 @@ class Worker:
                     helm_set=helm_set,
                     release=release,
                     helm_bin=helm_bin,
+                    pull=pull,
                 )
                 result = run_check(subject, chosen, self._session)
             self._spool.put_result(f"check-{time.time_ns()}", result)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from hookrace.cli.main import app
 from hookrace.cluster.records import Record
-from hookrace.machine import conda, local_image, locks, pod_image
+from hookrace.machine import conda, local_image, locks, pins, pod_image
 
 
 @pytest.fixture
@@ -61,7 +61,8 @@ def test_doctor_prints_the_sysctl_for_low_inotify_limits(docker, monkeypatch):
     assert "sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288" in text
 
 
-def test_doctor_names_a_missing_helm(docker, fake):
+def test_doctor_names_a_missing_helm_where_none_is_pinned(docker, fake, monkeypatch):
+    monkeypatch.setattr(pins, "run_here", lambda: False)
     assert row("helm")[0] == "WARNING"
     assert ("ok", str(fake("helm").path)) == row("helm")
 

@@ -86,6 +86,15 @@ def test_an_install_reaches_run(run_step):
     assert args == ["run", "--namespace=n", *flags, "--out=hookrace-out", "--", "a"]
 
 
+def test_pull_is_true_or_false(run_step):
+    assert ["--pull" in run_step(manifests="a", pull=each)[1] for each in ("true", "True", "false")] == [
+        True,
+        True,
+        False,
+    ]
+    assert run_step(manifests="a", pull="yes")[0] == 2
+
+
 def test_the_inputs_of_a_release_reach_check(run_step):
     inputs = {"from": "git:v1", "registered": "r", "values": "v\nw", "helm_set": "a=b c", "release": "mine"}
     _, args = run_step(manifests="a", **inputs)

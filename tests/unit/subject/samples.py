@@ -4,6 +4,7 @@ import io
 
 import yaml
 
+from hookrace.machine.archive import Image, write_archive
 from hookrace.subject.reading import read_manifests
 
 
@@ -53,6 +54,12 @@ def crd(schema=None, scope="Namespaced", **spec):
     names = {"kind": "Widget", "plural": "widgets"}
     spec = {"group": "example.com", "names": names, "scope": scope, "versions": versions} | spec
     return obj("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", spec=spec)
+
+
+def empty_image(folder, name):
+    """Enough for reading, which needs only its name."""
+    write_archive(folder / "image.tar", [Image(name, [], {})])
+    return folder / "image.tar"
 
 
 def text_of(*objects):

@@ -108,7 +108,6 @@ def test_pods_fit_one_node():
     }
     fitted = pod(install_of(workload(container=TLS_MOUNT, pod=constraints), real_images={IMAGE: "loaded"}))
     del fitted["containers"]
-    assert "kubernetes.default.svc" in fitted.pop("hostAliases")[0]["hostnames"]
     assert fitted == {"affinity": {"podAntiAffinity": {}}, "volumes": [{"name": "tls", "emptyDir": {}}]}
 
 

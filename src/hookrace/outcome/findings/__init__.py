@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.outcome.findings import disruptions, gaps, lifecycle, releases, untested, wiring
+from hookrace.outcome.findings import crashes, disruptions, gaps, lifecycle, releases, untested, wiring
 from hookrace.outcome.findings.case import Case
 from hookrace.result import Event, Finding, Outcome, by_severity
 from hookrace.subject.subject import Subject
@@ -11,6 +11,7 @@ _RULES = (
     wiring.contradicted,
     wiring.condition_error,
     lifecycle.not_coming_up,
+    crashes.restarts_while_starting,
     lifecycle.install_race,
     gaps.rollout_gaps,
     gaps.rotation_gap,

@@ -61,7 +61,7 @@ def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Fi
         ]
     elif not why:
         summary += " with the stand-in, which says little of the real server"
-        fixes = ["Pass --image to test the real server."]
+        fixes = ["Pass --pull or --image to test the real server."]
     summary += f": {why}." if why and (not server.real or not conduct.overlaps) else "."
     assumption = (
         None if server.real else f"the stand-in exits on SIGTERM, and takes {server.startup_delay:g} s to be ready"

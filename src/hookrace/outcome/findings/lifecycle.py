@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from hookrace import events
-from hookrace.kube import ObjectRef, describe
+from hookrace.kube import CONFIGURATION_KINDS, ObjectRef, describe
 from hookrace.outcome import advice, chain
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.diagnosis import diagnose
 from hookrace.outcome.findings.case import Case, listed, these
+from hookrace.outcome.findings.crashes import KEEP_REGISTERED, READ_THE_LOG, UNREGISTERED, last_words
+from hookrace.outcome.findings.wiring import short
 from hookrace.outcome.timeline import ends
 from hookrace.result import Finding, Severity
 from hookrace.subject.manifest import Webhook
@@ -15,7 +17,7 @@ from hookrace.subject.manifest import Webhook
 
 def not_coming_up(case: Case) -> Iterator[Finding]:
     missed = case.timeline.first(events.DeadlineMissed)
-    if not missed or missed.reason == "uninstall":
+    if not missed or missed.reason == "uninstall" or _enforcer_was_undone(case):
         return
     if refusals := own_refusals(case.timeline):
         last, restored = refusals[-1], case.timeline.action("restore")
@@ -34,11 +36,6 @@ def not_coming_up(case: Case) -> Iterator[Finding]:
             "self-deadlock", "warning" if restored else "error", webhooks, summary, fix, [*ends(refusals), missed]
         )
         return
-    summary = f"The webhook did not start answering: {missed.text}. {diagnose(case.timeline).summary}"
-    fix = (
-        "Read the saved logs and events. A real image gets no network, no DNS but for the API server, "
-        "and none of its parked siblings."
-    )
     failed = [each for each in case.timeline.of(events.Admission) if each.call_failed]
     awaited = [
         each for each in case.servers if (each.namespace, describe(each.workload)) == (missed.namespace, missed.subject)
@@ -46,7 +43,20 @@ def not_coming_up(case: Case) -> Iterator[Finding]:
     webhook = case.webhook(failed[-1].webhook if failed else "")
     if awaited:
         webhook = case.webhook("", awaited[0].webhooks)
-    yield case.finding("never-answers", "error", [webhook], summary, fix, [*failed[-1:], missed])
+    server = case.server(webhook)
+    words, ending = last_words(case.timeline, server.namespace, server.name) if server and server.real else ("", [])
+    summary = f"The webhook did not start answering: {missed.text}. {words or diagnose(case.timeline).summary}"
+    if words and failed and not case.timeline.of(events.ContainerExited):
+        summary += f" The last call failed: {short(failed[-1].error)}"
+    evidence, fix = [*ending, *failed[-1:], missed], READ_THE_LOG if words else "Read the saved logs and events."
+    if missed.ref.kind in CONFIGURATION_KINDS and missed.reason == "answer" and case.timeline.of(events.PodTerminating):
+        summary, fix = f"Once a pod is replaced, {UNREGISTERED}", KEEP_REGISTERED
+    if case.timeline.action("restore") and webhook.configuration.origin.live:
+        summary = f"Its server did not take over a restored configuration, which here has no caBundle: {missed.text}."
+        fix = "Have the server bring an existing configuration up to date as it starts."
+        yield case.finding("not-exercised", "warning", [webhook], summary, fix, evidence)
+    else:
+        yield case.finding("never-answers", "error", [webhook], summary, fix, evidence)
 
 
 def install_race(case: Case) -> Iterator[Finding]:
@@ -72,7 +82,9 @@ def install_race(case: Case) -> Iterator[Finding]:
         what = " and ".join(filter(None, (own and f"the file's own {own}", others and f"other requests ({others})")))
         early = [each for each in harm.webhooks if not _comes_later(case, each)]
         server = case.server(harm.webhooks[0])
-        if early:
+        if any(each.configuration.origin.live for each in harm.webhooks):
+            fix = "Have the server register its webhooks only once its Service has a ready endpoint."
+        elif early:
             # Of this server's, each one under Fail would be the next to refuse.
             strict = [each for each in case.webhooks if case.server(each) == server and each.failure_policy == "Fail"]
             configurations = dict.fromkeys(describe(each.configuration.obj) for each in [*early, *strict])
@@ -100,20 +112,35 @@ def _follows_its_server(case: Case, webhook: Webhook) -> bool:
 
 
 def _timing(case: Case, webhook: Webhook) -> str | None:
-    assumed = []
-    if stand_in := case.stand_in(webhook):
-        assumed.append(f"the stand-in took {stand_in.startup_delay:g} s to start")
+    if not (stand_in := case.stand_in(webhook)):
+        return None
+    assumed = [f"the stand-in took {stand_in.startup_delay:g} s to start"]
     if case.timeline.of(events.CertificateIssued) and (late := chain.certificate_wait(case.timeline)[0]) >= 1:
         assumed.append(f"the certificate came {late:.0f} s late")
-    return ", and ".join(assumed) or None
+    return ", and ".join(assumed)
+
+
+def _enforcer_was_undone(case: Case) -> list[events.ConfigurationChanged]:
+    """Only the wait for the enforcer has no reason of its own."""
+    missed, changes = case.timeline.first(events.DeadlineMissed), case.timeline.of(events.ConfigurationChanged)
+    is_the_enforcers = missed is not None and missed.reason == "condition"
+    return [each for each in changes if is_the_enforcers and each.field.endswith(".namespaceSelector")]
 
 
 def selector_conflict(case: Case) -> Iterator[Finding]:
+    severity: Severity = "warning" if case.on_aks else "info"
+    assumption = "the enforcer is a stand-in for AKS's"
+    if changes := _enforcer_was_undone(case):
+        fought = [each for each in case.webhooks if describe(each.configuration.obj) == changes[-1].subject]
+        summary = f"Its server and AKS's enforcer keep rewriting its namespaceSelector: {len(changes)} changes."
+        fix = 'Have the server keep what others add there, or annotate it with admissions.enforcer/disabled: "true".'
+        yield case.finding(
+            "selector-conflict", severity, fought or case.webhooks, summary, fix, ends(changes), assumption
+        )
     conflicts = []
     for refusal in case.timeline.of(events.ReapplyRefused):
         members = [each for each in case.webhooks if describe(each.configuration.obj) == refusal.subject]
         conflicts += [(each, refusal) for each in [w for w in members if w.name in refusal.webhooks] or members[:1]]
-    severity: Severity = "warning" if case.on_aks else "info"
     for harm in case.by_server(conflicts):
         summary = (
             "After AKS's enforcer adds to its namespaceSelector, a server-side apply of the file fails with a conflict."
@@ -124,7 +151,7 @@ def selector_conflict(case: Case) -> Iterator[Finding]:
         )
         changes = case.timeline.of(events.ConfigurationChanged, about=harm.events[0].ref)
         evidence = [*[each for each in changes if each.field.endswith(".namespaceSelector")][:1], *harm.events]
-        fix, assumption = advice.yield_field("namespaceSelector", opt_out), "the enforcer is a stand-in for AKS's"
+        fix = advice.yield_field("namespaceSelector", opt_out)
         yield case.finding("selector-conflict", severity, harm.webhooks, summary, fix, evidence, assumption)
 
 

@@ -6,9 +6,11 @@ from textwrap import shorten
 
 from hookrace import events
 from hookrace.events import AboutDocument
+from hookrace.kube import CONFIGURATION_KINDS
 from hookrace.outcome import advice
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.findings.case import Case
+from hookrace.outcome.findings.crashes import KEEP_REGISTERED, UNREGISTERED
 from hookrace.outcome.findings.wiring import short
 from hookrace.outcome.timeline import CALL_FAILED, ends, indexes
 from hookrace.result import Finding, Severity
@@ -73,6 +75,8 @@ def upgrade_fails(case: Case) -> Iterator[Finding]:
         if refusals := own_refusals(timeline):
             summary += f" {refusals[-1].webhook} refuses the {refusals[-1].resource} of its own server."
             fix = advice.exclude_namespaces([refusals[-1].namespace], which=refusals[-1].webhook)
+        elif missed.ref.kind in CONFIGURATION_KINDS and missed.reason == "answer":
+            summary, fix = f"After the upgrade, {UNREGISTERED}", KEEP_REGISTERED
         elif calls := [each for each in timeline.of(events.Admission) if each.call_failed and each.error]:
             summary += f" The last call failed: {short(calls[-1].error)}"
         yield _about(place, "upgrade-fails", "error", [missed.subject or "the release"], summary, fix)
@@ -122,7 +126,7 @@ def _while_pods_change(case: Case, server: Server, lost: Sequence[events.Admissi
         assumption = "each release's stand-in listens only on its own ports"
     else:
         has_evidence = server.real or bool(conduct.stops_at_once)
-        fix = advice.LINGER if has_evidence else "Pass --image to test the real server."
+        fix = advice.LINGER if has_evidence else "Pass --pull or --image to test the real server."
     return case.finding(
         "upgrade-gap",
         "warning" if has_evidence else "info",

@@ -50,6 +50,8 @@ def _fix(webhook: Webhook, why: str) -> str:
             "Give it its rules. If its server writes them at run time, take the configuration from a cluster where it "
             "runs: kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml."
         )
+    if "is not served" in why:
+        return "Name a served version in its apiVersions. Until then it is never called, on any cluster."
     if "contradicts itself" in why:
         return "Correct the selector, since no request can reach the webhook on any cluster."
     if "can make no request" in why and "--probe" not in why:

@@ -8,6 +8,7 @@ from hookrace.subject.adapt import pem
 from hookrace.subject.adapt.draft import Contradiction, Draft, Undo, assign, conversion_key
 from hookrace.subject.adapt.issuers import annotate, certificates_in, id_of, root_of
 from hookrace.subject.adapt.routing import Route
+from hookrace.subject.permissions import binds_cluster_admin, roles_that_write
 
 FROM_SECRET = f"{INJECT_FROM}-secret"
 DIRECT_INJECTION = "cert-manager.io/allow-direct-injection"
@@ -24,24 +25,11 @@ def callers_of(route: Route) -> list[tuple[str, Object, Object]]:
 
 def may_fill_bundles(draft: Draft, owner: Object) -> bool:
     """Whether the input lets a program of its own, such as the server or a Job, write the caBundle."""
-
-    def allows(rule: object, field: str, *wanted: str) -> bool:
-        listed = dig(rule, field)
-        return isinstance(listed, list) and any(each in listed for each in (*wanted, "*"))
-
     document = draft.manifest.find(owner["kind"], name_of(owner), group=group_of(owner))
     if document and document.origin.tool in ("server", "olm"):
         return True
-    roles = draft.objects("ClusterRole")
-    bound = {dig(each, "roleRef", "name") for each in draft.objects("ClusterRoleBinding")}
-    return "cluster-admin" in bound or any(
-        allows(rule, "resources", f"{owner['kind'].lower()}s")
-        and allows(rule, "apiGroups", owner["apiVersion"].partition("/")[0])
-        and allows(rule, "verbs", "update", "patch")
-        for role in roles
-        if isinstance(role.get("rules"), list)
-        for rule in role["rules"]
-    )
+    roles = roles_that_write(draft.manifest, group_of(owner), f"{owner['kind'].lower()}s")
+    return binds_cluster_admin(draft.manifest) or any(each.obj["kind"] == "ClusterRole" for each in roles)
 
 
 def fill_bundles(draft: Draft, route: Route, certificate: Object, *, own: bool) -> list[Undo]:
@@ -50,6 +38,8 @@ def fill_bundles(draft: Draft, route: Route, certificate: Object, *, own: bool) 
     for ref, owner in {ObjectRef.of(owner): owner for _, owner, _ in callers}.items():
         written = draft.as_read.find(ref.kind, ref.name, group=ref.group)
         assert written
+        if written.origin.live:  # its server writes it, with a caBundle or with a way to get one
+            continue
         keys = [key for key, each, _ in callers if each is owner]
         clients = [client for _, each, client in callers if each is owner]
         source = _source(draft, written.obj)

@@ -13,6 +13,7 @@ from hookrace.subject.adapt.draft import CertificateSource, Draft
 from hookrace.subject.adapt.issuers import annotate, certificates_in, covers, id_of, signer_of
 from hookrace.subject.adapt.pods import command_line, pod_of, remove, secret_sources
 from hookrace.subject.adapt.routing import Route
+from hookrace.subject.permissions import registrars, roles_that_write
 
 _ISSUER = "hookrace"
 _SUFFIX = "-hookrace"
@@ -54,6 +55,10 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
     held = _held(in_file.obj) if in_file else {}
     files = {_role(name.lower()): value for name, value in sorted(held.items()) if value}
     files |= {name: value for name, value in held.items() if name in _STANDARD_KEYS and value}
+    if not own and not files and _is_made_by_the_install(draft, route):
+        draft.note(workload, f"the install's own programs are left to fill Secret {secret} and the caBundle")
+        draft.self_made.add((route.namespace, secret))
+        return Credentials(secret, "own", mounts_early=bool(in_file) or any(e.source.get("optional") for e in mounts))
     fault = faults.of_static(draft, route, in_file, files) if in_file and not own else None
     if in_file and not own and not fault and draft.overrides.keep_certificates and faults.works_as_it_is(route, files):
         in_file.obj["data"] = files | in_file.obj.get("data", {})
@@ -78,9 +83,18 @@ def provide_certificate(draft: Draft, route: Route) -> Credentials:
             f"it can mount Secret {secret} before that holds a certificate. hookrace then prompts the kubelet, "
             "which would otherwise take up to 90 s to refresh the mount",
         )
+    if own and draft.brings_issuer:
+        draft.note(own, "the install's own cert-manager serves it, and not the stand-in issuer")
+        return Credentials(secret, "own", optional, early)
     if own:
         return Credentials(secret, "cert-manager", optional, early, signer_of(own) == SELF_SIGNED)
     return Credentials(secret, "static" if files else "supplied", optional, early)
+
+
+def _is_made_by_the_install(draft: Draft, route: Route) -> bool:
+    """By a Job or by the server itself. The stand-in issuer would race them, and hide their faults."""
+    may = registrars(draft.manifest) and roles_that_write(draft.manifest, "", "secrets")
+    return draft.runs_whole and not route.added and bool(may)
 
 
 def _mounts(route: Route) -> list[_Mount]:

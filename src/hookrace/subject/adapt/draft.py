@@ -6,10 +6,11 @@ from typing import Literal
 
 from hookrace.kube import Object, ObjectRef, describe, name_of, reference
 from hookrace.subject.adapt.conduct import Conduct
+from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
 from hookrace.subject.manifest import Document, Manifest, ServiceRef
 
 # cert-manager: the file has a Certificate. static: it has the certificate itself. supplied: neither, so hookrace
-# takes the place of whatever makes one. own: a real image that mounts none is left to make its own.
+# takes the place of whatever makes one. own: the install's real programs are left to make it.
 CertificateSource = Literal["cert-manager", "static", "supplied", "own"]
 
 _STAND_IN_STARTUP_DELAY = 5
@@ -111,6 +112,7 @@ class Adapted:
     substitutions: list[str]
     contradictions: list[Contradiction]  # those that are left as written
     notes: list[str]
+    brings_issuer: bool
 
 
 @dataclass
@@ -128,12 +130,20 @@ class Draft:
     undos: list[Undo] = field(default_factory=list)
     strangers: set[ObjectRef] = field(default_factory=set)  # workloads that get calls and cannot answer them
     misnamed: dict[str, str] = field(default_factory=dict)  # a Service's DNS name, and the one that was called instead
+    self_made: set[tuple[str, str]] = field(default_factory=set)  # Secrets that real programs fill, with namespaces
+    runs_whole: bool = field(init=False)  # no stand-in, and nothing parked
     as_read: Manifest = field(init=False)
     left_out: set[ObjectRef] = field(default_factory=set)
     injected: set[ObjectRef] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.as_read, self.manifest = self.manifest, self.manifest.copy()
+        containers = [one for each in self.objects() if is_workload(each) for one in containers_of(pod_of(each))]
+        self.runs_whole = bool(containers) and all(map(self.is_real, containers))
+
+    @property
+    def brings_issuer(self) -> bool:
+        return self.runs_whole and ("cert-manager.io", "Certificate") in self.manifest.crds
 
     def objects(self, *kinds: str) -> list[Object]:
         """Those still in the install, all of them if no kind is given."""

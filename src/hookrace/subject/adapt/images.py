@@ -6,20 +6,25 @@ from contextlib import suppress
 from hookrace.errors import InputError
 from hookrace.subject.adapt.pods import containers_of, is_workload, pod_of
 from hookrace.subject.adapt.routing import Elsewhere, endpoints_of
-from hookrace.subject.manifest import Manifest
+from hookrace.subject.manifest import Document, Manifest
+
+
+def images_in(manifest: Manifest) -> dict[str, Document]:
+    """Each with a workload that runs it."""
+    workloads = [each for each in manifest.documents if is_workload(each.obj)]
+    return {c["image"]: each for each in workloads for c in containers_of(pod_of(each.obj)) if c.get("image")}
 
 
 def match_images(manifest: Manifest, names: Sequence[str]) -> dict[str, str]:
     """Map images as the manifest writes them to given names: by name, by repository, or as the one webhook image."""
-    pods = [pod_of(each.obj) for each in manifest.documents if is_workload(each.obj)]
-    images = list(dict.fromkeys(c["image"] for pod in pods for c in containers_of(pod) if c.get("image")))
+    images = list(images_in(manifest))
     matched = {name: name for name in names if name in images}
     for name in names:
         if name not in matched.values():
             same = [each for each in images if each not in matched and _repository(each) == _repository(name)]
             matched |= dict.fromkeys(same, name)
     left = [name for name in dict.fromkeys(names) if name not in matched.values()]
-    serving = _serving_images(manifest)
+    serving = _serving_images(manifest) if manifest.webhooks else images
     if len(left) == 1 and len(serving) == 1 and serving[0] not in matched:
         return matched | {serving[0]: left[0]}
     if left:

@@ -1,13 +1,12 @@
 """Workloads on one small node: those that run must fit it, and the rest must never start."""
 
-from hookrace.cluster.config import API_SERVICE_ADDRESS
 from hookrace.kube import Object, dig, name_of
 from hookrace.machine import pod_image
 from hookrace.subject.adapt.draft import Draft
 from hookrace.subject.adapt.pods import containers_of, pod_of, remove
+from hookrace.subject.images import PULLED
 
 _PARKED = {"hookrace.dev/parked": "true"}
-_API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 _LOCAL_VOLUMES = {"secret", "configMap", "projected", "downwardAPI", "emptyDir", "hostPath"}
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -28,12 +27,11 @@ def park(draft: Draft, workload: Object) -> None:
 
 def fit_node(draft: Draft, workload: Object) -> None:
     pod = pod_of(workload)
-    if any(map(draft.is_real, containers_of(pod))):
-        pod.setdefault("hostAliases", []).append({"ip": API_SERVICE_ADDRESS, "hostnames": list(_API_NAMES)})
-        draft.note(workload, "the API server's names are in its hosts file, because the cluster has no DNS")
     for container in filter(draft.is_real, containers_of(pod)):
-        container.update(image=draft.real_images[container["image"]], imagePullPolicy="Never")
-        draft.note(workload, f"container {container['name']} runs the given image {container['image']}")
+        written, loaded = container["image"], draft.real_images[container["image"]]
+        container.update(image=loaded, imagePullPolicy="Never")
+        source = f"the pulled image {written}" if loaded.startswith(PULLED) else f"the given image {loaded}"
+        draft.note(workload, f"container {container['name']} runs {source}")
     gone = remove(
         pod, "nodeName", "runtimeClassName", "schedulingGates", "readinessGates", "resourceClaims", "priority", "os"
     )

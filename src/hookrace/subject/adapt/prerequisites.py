@@ -46,6 +46,7 @@ def _priority_classes(draft: Draft, workloads: list[Object]) -> Iterator[Object]
 def _named_by_pods(draft: Draft, workloads: list[Object]) -> list[Object]:
     issued = [each for each in [*certificates_in(draft), *draft.certificates] if each["kind"] == "Certificate"]
     coming = {("Secret", namespace_of(each), each["spec"]["secretName"]) for each in issued}
+    coming |= {("Secret", *each) for each in draft.self_made}
     missing: dict[tuple[str, str, str], Object] = {}
     for workload in workloads:
         namespace = namespace_of(workload)

@@ -53,7 +53,9 @@ def substitute(
         undo()
     needed = [each for each in needed if each not in added or each in draft.certificates]
     substitutions, notes = (list(dict.fromkeys(each)) for each in (draft.substitutions, draft.notes))
-    return Adapted(_with_additions(draft), needed, servers, substitutions, draft.contradictions, notes)
+    return Adapted(
+        _with_additions(draft), needed, servers, substitutions, draft.contradictions, notes, draft.brings_issuer
+    )
 
 
 def _mark_template(workload: Object) -> str:
@@ -97,7 +99,9 @@ def _with_additions(draft: Draft) -> list[Document]:
     additions = [Document(each, "", 0) for each in [*draft.certificates, *draft.added]]
     documents = [each for each in additions if not draft.manifest.find("Namespace", namespace_of(each.obj))]
     for document in draft.manifest.documents:
-        if document.ref not in draft.left_out:
+        if document.origin.shipped:
+            documents.append(replace(document, obj=document.origin.shipped))
+        elif document.ref not in draft.left_out:
             documents.append(document)
         if document.obj["kind"] == "Namespace":
             here = [each for each in additions if namespace_of(each.obj) == name_of(document.obj)]

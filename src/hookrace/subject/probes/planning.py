@@ -40,7 +40,7 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
         needed += [*aimed[:1], *system, *bystanders[:1]]
         spare.append([*bystanders[1:], *aimed[1:]])
         if not any(webhook.key in each.aimed_at for each in needed):
-            unreachable[webhook.key] = _why_unreachable(webhook, taken)
+            unreachable[webhook.key] = _unserved(webhook, targets, taken) or _why_unreachable(webhook, taken)
     probes = _distinct(needed)
     in_turn = [probe for rank in zip_longest(*spare) for probe in rank if probe]
     probes = _labelled_apart(_distinct([*probes, *in_turn])[: max(MOST_PROBES, len(probes))])
@@ -91,6 +91,16 @@ def _labelled_apart(probes: list[Probe]) -> list[Probe]:
     labels = [each.label for each in probes]
     repeats = [labels[:at].count(label) for at, label in enumerate(labels)]
     return [replace(p, label=f"{p.label} #{n + 1}") if n else p for p, n in zip(probes, repeats, strict=True)]
+
+
+def _unserved(webhook: Webhook, targets: Targets, taken: list[Target]) -> str:
+    """If it would take a custom kind, but for the version."""
+    rules = webhook.spec.get("rules", [])
+    any_version = replace(webhook, spec=webhook.spec | {"rules": [each | {"apiVersions": ["*"]} for each in rules]})
+    if taken or not (kind := next((each.kind for each in targets.of(any_version) if each.custom), None)):
+        return ""
+    named = ", ".join(dict.fromkeys(version for each in rules for version in each["apiVersions"]))
+    return f"its rules name a version that is not served: {named}, while {kind.plural} has {', '.join(kind.versions)}"
 
 
 def _why_unreachable(webhook: Webhook, targets: list[Target]) -> str:

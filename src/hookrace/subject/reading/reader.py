@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from hookrace.errors import InputError
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
 from hookrace.subject.manifest import Document, Manifest, Origin, Webhook
+from hookrace.subject.permissions import registrars
 from hookrace.subject.reading import olm
 from hookrace.subject.reading.arranging import fill_namespaces, in_install_order, without_repeats
 from hookrace.subject.reading.charts import HelmOptions, Templates
@@ -43,6 +44,7 @@ def read_manifests(
     helm: HelmOptions = _NO_HELM_FLAGS,
     registered: str | None = None,
     crds_suffice: bool = False,
+    runs_for_real: bool = False,
 ) -> Manifest:
     """Read an install. Raises InputError, with every problem found, if it is faulty or holds no webhook."""
     if twice := [each for each in then if [*paths, *then].count(each) > 1]:
@@ -51,7 +53,8 @@ def read_manifests(
     for stage, path in enumerate(then, 1):
         if not any(each.stage == stage for each in manifest.documents):
             raise InputError(f"--then {path} holds no object that the earlier parts lack. Move the later ones into it.")
-    if not manifest.webhooks and not (crds_suffice and manifest.crds):
+    may_come_later = runs_for_real and bool(manifest.documents)
+    if not manifest.webhooks and not may_come_later and not (crds_suffice and manifest.crds):
         raise InputError("\n".join([_why_no_webhook(manifest, paths), *manifest.notes]))
     return manifest
 
@@ -250,11 +253,12 @@ def _why_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:
     names = ", ".join("<stdin>" if path == "-" else path for path in paths) or "the input"
     if not manifest.documents:
         return f"{names}: no Kubernetes objects, so no webhook. If a command wrote this, check that it succeeded."
-    for document in [*manifest.of_kind(*CONFIGURATION_KINDS), *filter(_may_register, manifest.of_kind("ClusterRole"))]:
+    for document in [*manifest.of_kind(*CONFIGURATION_KINDS), *registrars(manifest)]:
         clue = "is empty" if document.obj["kind"] in CONFIGURATION_KINDS else "may write webhook configurations"
         return (
             f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
-            "probably registers its webhooks at run time. Dump them from a cluster where it runs, and pass both:\n"
+            "probably registers its webhooks at run time. Run it for real, with --pull or --image. "
+            "Or dump them from a cluster where it runs, and pass both:\n"
             f"  {_DUMP} > webhooks.yaml\n"
             f"  hookrace check {' '.join(paths)} --registered webhooks.yaml"
         )
@@ -263,18 +267,3 @@ def _why_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:
         "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or turn on the chart's value for it. "
         "CRDs alone can be checked with --from."
     )
-
-
-def _may_register(role: Document) -> bool:
-    rules = role.obj.get("rules")
-    return isinstance(rules, list) and any(
-        _has(rule, "apiGroups", "admissionregistration.k8s.io")
-        and _has(rule, "resources", *(f"{kind.lower()}s" for kind in CONFIGURATION_KINDS))
-        and _has(rule, "verbs", "create", "update", "patch")
-        for rule in rules
-    )
-
-
-def _has(rule: Any, field: str, *wanted: str) -> bool:
-    listed = dig(rule, field)
-    return isinstance(listed, list) and any(each in listed for each in (*wanted, "*"))

@@ -1,0 +1,105 @@
+"""The configurations that real servers write for themselves."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of, namespace_of, reference
+from hookrace.lab import crash_loops
+from hookrace.lab.parts import Parts
+from hookrace.lab.servers import Servers
+from hookrace.lab.state import OutOfTime
+from hookrace.machine import pod_image
+from hookrace.subject.adapt import Server
+from hookrace.subject.adapt.pods import SERVING_KINDS, pod_of
+from hookrace.subject.installable import Installable
+from hookrace.subject.live import is_the_servers_work
+from hookrace.subject.manifest import Webhook, service_of
+
+# Nothing says that a server has registered all that it will. A leader's election comes first in some.
+_FIRST_SECONDS = 30
+_QUIET_SECONDS = 5
+
+
+class Registration:
+    def __init__(self, parts: Parts, install: Installable) -> None:
+        self._parts, self._state, self._install = parts, parts.state, install
+        self._webhooks = [each for each in install.webhooks if each.configuration.origin.live]
+
+    def has(self, webhook: Webhook) -> bool:
+        """A server may take its own webhook away as it stops."""
+        if not webhook.configuration.origin.live or not webhook.spec.get("rules"):
+            return True
+        live = dig(self._state.recorder.latest(webhook.configuration.obj), "webhooks", default=[])
+        return any(each["name"] == webhook.name and each.get("rules") for each in live)
+
+    def wait(self, timeout: float | None) -> None:
+        for webhook in self._webhooks:
+            self._state.wait(
+                partial(self.has, webhook),
+                f"its server to register {webhook.name}",
+                "answer",
+                about=webhook.configuration.obj,
+                timeout=timeout,
+            )
+        for configuration in {each.configuration.ref: each.configuration.obj for each in self._webhooks}.values():
+            self._parts.waits.in_force(configuration)
+
+    def observe(self, timeout: float | None) -> list[Object]:
+        """Once the real workloads are up: what they registered, and the Services for it that the input lacks."""
+        state, servers = self._state, Servers(self._parts, self._real_workloads())
+        state.give_up_if_hopeless = lambda: crash_loops.give_up_on_one(state, servers)
+        try:
+            servers.wait_until_up(timeout)
+        except OutOfTime:  # another of its workloads may need what a sealed cluster lacks
+            if not self._found():
+                raise
+        if not any(each.spec.get("rules") for each in self._install.webhooks):
+            self._for_up_to(_FIRST_SECONDS, lambda: bool(self._found()))
+        last, since = self._found(), time.monotonic()
+
+        def quiet() -> bool:
+            nonlocal last, since
+            if (now := self._found()) != last:
+                last, since = now, time.monotonic()
+            return time.monotonic() - since > _QUIET_SECONDS
+
+        self._for_up_to(_FIRST_SECONDS, quiet)
+        called = {service_of(hook["clientConfig"]) for each in last for hook in each["webhooks"]}
+        services = {
+            ObjectRef.of(one): one for each in called if each and (one := self._service(each.name, each.namespace))
+        }
+        shipped = {each.ref for each in self._install.documents}
+        return [*last, *(each for ref, each in services.items() if ref not in shipped)]
+
+    def _service(self, name: str, namespace: str) -> Object | None:
+        return self._state.api.find(reference("v1", "Service", name, namespace))
+
+    def _found(self) -> list[Object]:
+        written = {each.ref: each.obj for each in self._install.documents}
+        live = self._state.recorder.every(*CONFIGURATION_KINDS)
+        return [each for each in live if is_the_servers_work(each, written.get(ObjectRef.of(each)))]
+
+    def _real_workloads(self) -> list[Server]:
+        return [
+            Server(
+                obj["kind"],
+                namespace_of(obj),
+                name_of(obj),
+                obj["spec"].get("replicas", 1),
+                obj["spec"]["selector"],
+                [],
+                [],
+            )
+            for obj in (each.obj for each in self._install.documents if each.obj["kind"] in SERVING_KINDS)
+            if any(
+                each.get("imagePullPolicy") == "Never" and each["image"] != pod_image.name()
+                for each in pod_of(obj)["containers"]
+            )
+            and obj["spec"].get("replicas") != 0
+        ]
+
+    def _for_up_to(self, seconds: float, condition: Callable[[], bool]) -> None:
+        until = time.monotonic() + seconds
+        while not condition() and time.monotonic() < until:
+            self._state.sleep(0.2)

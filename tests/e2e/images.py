@@ -1,0 +1,161 @@
+"""Images for the tests to give as real ones: two servers that are not ours, and the toy with a fault of its own."""
+
+import subprocess
+import sys
+import tarfile
+import tempfile
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+
+from hookrace.lab import pki
+from hookrace.machine import conda, engine, pod_image
+from hookrace.machine.archive import Image, Layer, write_archive
+
+OPERATOR = b"""
+import os, socket
+import kopf
+
+REGISTERS = os.environ.get("REGISTERS")
+
+class Server(kopf.WebhookServer):
+    # A pooled connection outlives the pod's endpoint, and a call on it is lost when the pod stops at last.
+    @staticmethod
+    async def _serve(fn, request):
+        response = await kopf.WebhookServer._serve(fn, request)
+        response.force_close()
+        return response
+
+    async def __call__(self, fn):
+        async for client in super().__call__(fn):
+            yield {"caBundle": client["caBundle"], "service": {"name": "kopf", "namespace": "operators", "port": 443}}
+
+@kopf.on.startup()
+def configure(settings, **_):
+    files = {"certfile": "/certs/tls.crt", "pkeyfile": "/certs/tls.key", "cafile": "/certs/ca.crt"}
+    settings.admission.server = Server(addr="0.0.0.0", port=9443, **files)
+    settings.admission.managed = "kopf.example.com" if REGISTERS else None
+    settings.scanning.disabled = not REGISTERS
+    print("its own Service is at", socket.gethostbyname("kopf"), flush=True)
+
+ONLY = {"labels": {"kopf": "enabled"}, "persistent": REGISTERS == "for-good"} if REGISTERS else {}
+
+@kopf.on.validate("v1", "configmaps", operations=["CREATE"], **ONLY)
+def judge(name, **_):
+    print("kopf judged", name, flush=True)
+"""
+WHEELS = [
+    "--python-version=3.12",
+    "--only-binary=:all:",
+    "--platform=manylinux2014_x86_64",
+    "--platform=manylinux_2_28_x86_64",
+]
+_FOLDER = tempfile.TemporaryDirectory(prefix="hookrace-test-images-")
+FOLDER = Path(_FOLDER.name)
+
+
+@cache
+def _python():
+    layer = Layer(FOLDER / "python.tar")
+    with tarfile.open(pod_image.archive(engine.find(), "amd64")) as toy:
+        layer.path.write_bytes(toy.extractfile(next(name for name in toy.getnames() if name.endswith(".tar"))).read())
+    return layer
+
+
+def _written(name, layers, *entrypoint, env=()):
+    config = {"Env": ["PATH=/usr/bin", *env], "User": "65532", "Entrypoint": entrypoint}
+    write_archive(FOLDER / f"{name}-image.tar", [Image(f"example.invalid/{name}:1", layers, config)])
+    return FOLDER / f"{name}-image.tar"
+
+
+@cache
+def kopf():
+    site = FOLDER / "site"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", site, *WHEELS, "kopf==1.45.2"],
+        check=True,
+    )
+    with Layer(FOLDER / "kopf.tar") as layer:
+        for path in site.rglob("*"):
+            if path.is_file():
+                layer.add_file(f"site/{path.relative_to(site)}", path)
+        layer.add_bytes("operator_.py", OPERATOR)
+        layer.add_bytes("etc/passwd", b"kopf:x:65532:65532::/tmp:/\n")
+    command = ("python3", "-m", "kopf", "run", "--standalone", "--all-namespaces", "/operator_.py")
+    return _written("kopf-webhook", [_python(), layer], *command, env=["PYTHONPATH=/site"])
+
+
+@cache
+def opa():
+    with Layer(FOLDER / "opa.tar") as layer:
+        pod_image.add_c_library(layer)
+        layer.add_folder("tmp", 0o1777)
+        layer.add_file("opa", conda.cached("opa", ["bin/opa"]) / "bin/opa")
+    return _written("opa", [layer], "/opa")
+
+
+def script(name, text):
+    return _written(name, [_python()], "python3", "-u", "-c", text, env=["PYTHONPATH=/app"])
+
+
+def _serve(folder, *flags):
+    files = (f"--cert={folder}/tls.crt", f"--key={folder}/tls.key")
+    command = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", *files, *flags]
+    return f"import os; os.execvp('python3', {command})"
+
+
+@cache
+def crashing():
+    return script("crashing", "import sys, time; time.sleep(3); print('unknown flag', sys.argv[1]); sys.exit(7)")
+
+
+@cache
+def deaf():
+    return script("deaf", "import time; print('waiting for a database'); time.sleep(9999)")
+
+
+@cache
+def sound():
+    return script("sound", _serve("/certs", "--port=8443"))
+
+
+@cache
+def crashing_once():
+    """A pod's /dev/shm outlives its containers."""
+    first = "import os, sys\nif not os.path.exists('/dev/shm/ran'): os.mkdir('/dev/shm/ran'); sys.exit('no lease yet')"
+    return script("crashing-once", f"{first}\n{_serve('/certs', '--port=8443')}")
+
+
+@cache
+def slow_to_listen():
+    flags = ("--port=9443", "--health-port=8080", "--readiness=early", "--startup-delay=12")
+    return script("slow", _serve("/tls", *flags))
+
+
+_ISSUE = """
+import json, ssl, time, urllib.error, urllib.request
+account = "/var/run/secrets/kubernetes.io/serviceaccount"
+def send(method, path, body, kind="application/json"):
+    headers = {"Authorization": "Bearer " + open(account + "/token").read(), "Content-Type": kind}
+    request = urllib.request.Request("https://kubernetes.default.svc" + path, json.dumps(body).encode(), headers)
+    request.method = method
+    try:
+        urllib.request.urlopen(request, context=ssl.create_default_context(cafile=account + "/ca.crt"))
+    except urllib.error.HTTPError as error:
+        print(error)
+while True:
+    send("POST", "/api/v1/namespaces/tagger/secrets", {"metadata": {"name": "tagger-tls"}, "data": FILES})
+    bundle = {"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": FILES["ca.crt"]}
+    path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/tagger"
+    send("PATCH", path, [bundle], "application/json-patch+json")
+    time.sleep(1)
+"""
+
+
+@cache
+def issuer():
+    """Takes the part of an install's own cert-manager, for one server."""
+    ca = pki.Authority()
+    cert, key = ca.issue(["tagger.tagger.svc"], [], 86_400)
+    files = {"tls.crt": cert, "tls.key": key, "ca.crt": ca.root}
+    return script("issuer", f"FILES = { ({name: b64encode(each).decode() for name, each in files.items()}) }{_ISSUE}")

@@ -1,0 +1,103 @@
+"""Installs whose images run for real: what they are left to do themselves, and what is learnt from them."""
+
+import pytest
+from unit.subject.samples import configuration, crd, empty_image, obj, rule, service, text_of, webhook, workload
+
+from hookrace import Subject
+from hookrace.errors import InputError
+from hookrace.subject.live import is_the_servers_work
+from hookrace.subject.subject import files_of, installable_of
+
+MOUNT = {"volumeMounts": [{"name": "tls", "mountPath": "/certs"}]}
+SERVER = workload(container=MOUNT, pod={"volumes": [{"name": "tls", "secret": {"secretName": "guard-tls"}}]})
+
+
+def role(group, resource):
+    rules = [{"apiGroups": [group], "resources": [resource], "verbs": ["patch"]}]
+    return obj("rbac.authorization.k8s.io/v1", "ClusterRole", resource, rules=rules)
+
+
+REGISTRAR = role("admissionregistration.k8s.io", "validatingwebhookconfigurations")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(*objects, **options):
+        (file := tmp_path / "install.yaml").write_text(text_of(*objects))
+        return Subject.read(file, **({"images": [empty_image(tmp_path, "example.com/team/guard:1")]} | options))
+
+    return run
+
+
+def test_only_a_real_image_that_may_register_is_asked(read):
+    assert files_of(read(service(), SERVER)).must_be_asked
+    assert files_of(read(service(), SERVER, REGISTRAR, configuration())).must_be_asked
+    assert not files_of(read(service(), SERVER, configuration())).must_be_asked
+    assert not files_of(read(service(), SERVER, REGISTRAR, configuration(), images=[])).must_be_asked
+    with pytest.raises(InputError, match="with --pull or --image"):
+        read(service(), SERVER, REGISTRAR, images=[])
+
+
+def test_what_it_registers_is_probed_and_never_written(read):
+    subject = read(SERVER, REGISTRAR)
+    files_of(subject).learn([configuration(), service()])
+    install = installable_of(subject)
+    assert [each.key for each in install.servers] == ["guard/guard"]
+    assert {key for each in install.probes.probes for key in each.aimed_at} == {"validating/guard/guard.example.com"}
+    assert {"Service", "ValidatingWebhookConfiguration"} & {each.obj["kind"] for each in install.shipped} == set()
+    assert [each["kind"] for each in subject.documents] == ["Deployment", "ClusterRole"]
+
+
+def test_a_configuration_that_its_server_completes_is_written_as_it_was_shipped(read):
+    subject = read(service(), SERVER, REGISTRAR, configuration(webhook(rules=[])))
+    files_of(subject).learn([configuration()])
+    install = installable_of(subject)
+    assert [each["webhooks"][0]["rules"] for each in install.configurations] == [[]]
+    assert install.probes.probes and not install.probes.unreachable
+
+
+def test_a_registered_webhook_whose_server_is_not_in_the_input_is_refused(read):
+    with pytest.raises(InputError, match=r"registers guard\.example\.com .* --registered FILE"):
+        files_of(read(SERVER)).learn([configuration(webhook(clientConfig={"url": "https://far.invalid"}))])
+
+
+def test_defaults_and_a_ca_bundle_are_not_the_servers_work():
+    filled = webhook(rules=[rule() | {"scope": "*"}], failurePolicy="Fail", objectSelector={})
+    filled["clientConfig"]["caBundle"] = "eA=="
+    assert not is_the_servers_work(configuration(filled), configuration())
+    assert is_the_servers_work(configuration(webhook(rules=[rule("secrets")])), configuration())
+
+
+@pytest.mark.parametrize(
+    ("others", "source"),
+    [
+        ([REGISTRAR, role("", "secrets")], "own"),
+        ([REGISTRAR], "supplied"),
+        ([REGISTRAR, role("", "secrets"), workload("certgen", "Job")], "supplied"),  # which is parked
+    ],
+)
+def test_an_install_that_runs_whole_and_may_make_its_certificate_is_left_to(read, others, source):
+    install = installable_of(read(service(), SERVER, configuration(), *others))
+    made = {each["kind"] for each in [*install.prerequisites, *(one.obj for one in install.documents)]}
+    assert (install.servers[0].certificate_source, bool(made & {"Certificate", "Secret"})) == (source, source != "own")
+
+
+def test_its_own_cert_manager_displaces_the_stand_in_only_if_it_runs(read):
+    definition = crd(group="cert-manager.io", names={"kind": "Certificate", "plural": "certificates"})
+    definition["metadata"]["name"] = "certificates.cert-manager.io"
+    whole = [definition, service(), SERVER, configuration()]
+    assert installable_of(read(*whole)).brings_issuer
+    assert not installable_of(read(*whole, workload("controller"))).brings_issuer
+
+
+@pytest.mark.parametrize("name", ["IMAGE", "--quiet", "dir:/etc", "a b"])
+def test_what_is_no_images_name_is_never_handed_to_the_engine(read, name, monkeypatch):
+    monkeypatch.setenv("HOOKRACE_ENGINE", "none-at-all")
+    with pytest.raises(InputError, match=r"install\.yaml:\d+: --pull cannot get .*not the name of an image"):
+        read(service(), workload(container={"image": name}), configuration(), images=[], pull=True)
+
+
+def test_rules_that_name_no_served_version_are_told_so(read):
+    wrong = configuration(webhook(rules=[rule("widgets", "example.com", version="v2")]))
+    (why,) = installable_of(read(crd(), service(), SERVER, wrong, images=[])).probes.unreachable.values()
+    assert why.startswith("its rules name a version that is not served: v2")
