@@ -16,7 +16,9 @@ e2e: venv ## Run the failure-policy and ordering matrix on a kind cluster [ARGS=
 	$(PYTEST) -q $(MATRIX)
 
 test: lint unit ## Run lint, the unit tests and the end-to-end tests
-	$(PYTEST) -q --durations=8 -m 'not long' tests/e2e
+	$(PYTEST) -q -m 'not long and hookrace and not own_cluster' tests/e2e
+	@# Apart, because a cluster that is clearing up after a hundred variants makes every other boot three times as slow.
+	$(PYTEST) -q --durations=15 -m 'not long and (own_cluster or not hookrace)' tests/e2e
 
 e2e-long: venv ## Run the end-to-end tests that are too long for `make test`
 	$(PYTEST) -q -m long tests/e2e

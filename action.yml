@@ -47,6 +47,26 @@ inputs:
     description: With `scenarios`, how many variants to run at once.
   shard:
     description: With `scenarios`, the share to run, as I/N.
+  jitter:
+    description: With `scenarios`, how far to move each delay.
+  seed:
+    description: With `scenarios`, the seed of an earlier run's jitter.
+  aggregator-routing:
+    description: With `scenarios`, `false` to call webhooks through kube-proxy.
+  prove-fixes:
+    description: With `manifests`, `true` to run each finding's situation again with its patch.
+  config:
+    description: With `manifests`, the file of settings and accepted findings.
+  verbose:
+    description: With `manifests`, `true` to print all, and not only the findings.
+  keep-cluster:
+    description: "`true` to leave a cluster for later steps."
+  kind-image:
+    description: The node image.
+  kind-bin:
+    description: A kind to use instead of the pinned one.
+  kind-kubectl-bin:
+    description: A kubectl to use instead of the pinned one.
   fail-on:
     description: The severity (`manifests`, default error) or verdict (`scenarios`, default none) that fails the step.
   kubernetes-version:
@@ -62,6 +82,9 @@ outputs:
   out:
     description: The folder that holds the report.
     value: ${{ inputs.out }}
+  sarif:
+    description: The findings as SARIF, for github/codeql-action/upload-sarif.
+    value: ${{ inputs.out }}/findings.sarif
 
 runs:
   using: composite
@@ -126,21 +149,41 @@ runs:
         INPUT_REPEAT: ${{ inputs.repeat }}
         INPUT_JOBS: ${{ inputs.jobs }}
         INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_JITTER: ${{ inputs.jitter }}
+        INPUT_SEED: ${{ inputs.seed }}
+        INPUT_AGGREGATOR_ROUTING: ${{ inputs.aggregator-routing }}
+        INPUT_PROVE_FIXES: ${{ inputs.prove-fixes }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_VERBOSE: ${{ inputs.verbose }}
+        INPUT_KEEP_CLUSTER: ${{ inputs.keep-cluster }}
+        INPUT_KIND_IMAGE: ${{ inputs.kind-image }}
+        INPUT_KIND_BIN: ${{ inputs.kind-bin }}
+        INPUT_KIND_KUBECTL_BIN: ${{ inputs.kind-kubectl-bin }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_KUBERNETES_VERSION: ${{ inputs.kubernetes-version }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
         refuse() { echo "::error::$1"; exit 2; }
         each() { while read -r line; do if [[ -n $line ]]; then args+=("$1$line"); fi; done <<< "$2"; }
+        switch() {
+          case ${2,,} in
+            true) args+=("$3") ;;
+            false) each "" "$4" ;;
+            "") ;;
+            *) refuse "$1 must be true or false" ;;
+          esac
+        }
         if [[ -n $INPUT_MANIFESTS && -z $INPUT_SCENARIOS ]]; then
           [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS$INPUT_SHARD ]] || refuse "set, repeat, jobs and shard go with scenarios"
           [[ -z $INPUT_INSTALL$INPUT_WORKLOAD ]] || refuse "install and workload go with scenarios"
+          [[ -z $INPUT_JITTER$INPUT_SEED$INPUT_AGGREGATOR_ROUTING ]] || refuse "jitter, seed and aggregator-routing go with scenarios"
           args=(check)
         elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
           [[ -z $INPUT_ONLY ]] || refuse "only goes with manifests"
           [[ -z $INPUT_THEN$INPUT_FROM$INPUT_REGISTERED$INPUT_PLATFORM ]] || refuse "then, from, registered and platform go with manifests"
           [[ -n $INPUT_INSTALL || -z $INPUT_NAMESPACE ]] || refuse "namespace goes with manifests or install"
           [[ -n $INPUT_INSTALL || -z $INPUT_WORKLOAD ]] || refuse "workload goes with install"
+          [[ -z $INPUT_PROVE_FIXES$INPUT_CONFIG$INPUT_VERBOSE ]] || refuse "prove-fixes, config and verbose go with manifests"
           args=(run)
         else
           refuse "give either manifests or scenarios"
@@ -159,16 +202,22 @@ runs:
         each --install= "$INPUT_INSTALL"
         each --workload= "$INPUT_WORKLOAD"
         each --image= "$INPUT_IMAGE"
-        case ${INPUT_PULL,,} in
-          true) args+=(--pull) ;;
-          false | "") ;;
-          *) refuse "pull must be true or false" ;;
-        esac
+        switch pull "$INPUT_PULL" --pull --no-pull
         each --probe= "$INPUT_PROBE"
         each --set= "$INPUT_SET"
         each --repeat= "$INPUT_REPEAT"
         each --jobs= "$INPUT_JOBS"
         each --shard= "$INPUT_SHARD"
+        each --jitter= "$INPUT_JITTER"
+        each --seed= "$INPUT_SEED"
+        each --config= "$INPUT_CONFIG"
+        each --kind-image= "$INPUT_KIND_IMAGE"
+        each --kind-bin= "$INPUT_KIND_BIN"
+        each --kind-kubectl-bin= "$INPUT_KIND_KUBECTL_BIN"
+        switch aggregator-routing "$INPUT_AGGREGATOR_ROUTING" --aggregator-routing --no-aggregator-routing
+        switch prove-fixes "$INPUT_PROVE_FIXES" --prove-fixes --no-prove-fixes
+        switch verbose "$INPUT_VERBOSE" --verbose ""
+        switch keep-cluster "$INPUT_KEEP_CLUSTER" --keep-cluster ""
         each --fail-on= "$INPUT_FAIL_ON"
         each --kubernetes-version= "$INPUT_KUBERNETES_VERSION"
         args+=("--out=$INPUT_OUT" --)

@@ -1,5 +1,6 @@
 """Live progress. The front ends decide where it goes."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,12 +9,25 @@ from contextlib import contextmanager
 REMINDER_SECONDS = 15
 _BAR_WIDTH = 20
 
+_QUIET_SECONDS = 60
+
+_quiet = threading.Event()
+_last_said = -math.inf
 _listeners: list[Callable[[str], None]] = []
 
 
-def say(text: str) -> None:
+def say(text: str, *, routine: bool = False) -> None:
+    global _last_said
+    if routine and _quiet.is_set() and time.monotonic() - _last_said < _QUIET_SECONDS:
+        return
+    _last_said = time.monotonic()
     for listener in _listeners:
         listener(text)
+
+
+def say_little() -> None:
+    """From now on, of the routine lines only enough to show that the run is alive."""
+    _quiet.set()
 
 
 @contextmanager
@@ -26,21 +40,21 @@ def shown_by(listener: Callable[[str], None]) -> Iterator[None]:
 
 
 @contextmanager
-def step(title: str) -> Iterator[None]:
+def step(title: str, *, routine: bool = False) -> Iterator[None]:
     """Announce a long step, and keep saying that it is alive."""
     started, done = time.monotonic(), threading.Event()
 
     def remind() -> None:
         while not done.wait(REMINDER_SECONDS):
-            say(f"{title}: {time.monotonic() - started:.0f} s so far")
+            say(f"{title}: {time.monotonic() - started:.0f} s so far", routine=routine)
 
-    say(f"{title} ...")
+    say(f"{title} ...", routine=routine)
     threading.Thread(target=remind, daemon=True).start()
     try:
         yield
     finally:
         done.set()
-    say(f"{title}: done in {time.monotonic() - started:.1f} s")
+    say(f"{title}: done in {time.monotonic() - started:.1f} s", routine=routine)
 
 
 def bar(done: int, total: int) -> str:

@@ -142,6 +142,17 @@ class Finding(BaseModel):
     )
     evidence: list[int] = Field(default=[], description="Indexes into that variant's timeline.")
     replay: str = ""
+    key: str = Field(default="", description="The same across runs, lines and machines. Accepted findings go by it.")
+    accepted: str | None = Field(default=None, description="The reason, if it is accepted. It then fails no run.")
+    patch: dict[str, Any] | None = Field(
+        default=None, description="A strategic merge patch that follows the fix: one object, or a List of several."
+    )
+    gives_up: str = Field(default="", description="What protection the patch costs.")
+    proved: bool | None = Field(default=None, description="Whether a run with the patch cleared it. Null if not tried.")
+    proof: str = Field(default="", description="What that run showed, or why there is no patch.")
+
+    def fails(self, threshold: str | None) -> bool:
+        return self.accepted is None and reaches(self.severity, threshold, SEVERITIES)
 
     @property
     def about(self) -> str:
@@ -164,6 +175,9 @@ class Check(BaseModel):
     substitutions: list[str] = []
     webhooks: list[WebhookCoverage] = []
     notes: list[str] = []
+    unmatched: list[str] = Field(default=[], description="The keys of accepted findings that were not found again.")
+    diff: str = Field(default="", description="The patches for plain files, for `git apply`.")
+    kustomize_patch: str = Field(default="", description="The patches for all other input, as YAML.")
 
 
 class InstallReport(BaseModel):
@@ -228,5 +242,5 @@ def reaches(level: str, threshold: str | None, scale: Sequence[str]) -> bool:
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    """The worst first."""
-    return sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity))
+    """The worst first, and accepted ones last."""
+    return sorted(findings, key=lambda finding: (finding.accepted is not None, -SEVERITIES.index(finding.severity)))

@@ -47,6 +47,10 @@ ROWS = {
     "hook-config-left-behind": Row("uninstall", "warning", "orphaned-webhook", "senthilrch/kube-fledged#127"),
     "self-registered": Row("uninstall", "warning", "orphaned-webhook", "kyverno/kyverno#5942"),
 }
+PATCHED = {
+    *("self-deadlock", "blocks-system", "wrong-certificate", "wrong-service"),
+    *("ready-too-early", "rollout-gap", "hang-blocks", "drain-blocked"),
+}
 MORE = faults.MORE | releases.MORE
 SPARED = ["certificatesigningrequests", "subjectaccessreviews", "tokenreviews"]
 SPARING = f'      - {{name: spare-the-system, expression: "!(request.resource.resource in {SPARED})"}}\n'
@@ -66,7 +70,7 @@ def sides(case):
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory, request):
     runs = {
-        f"{case}-{side}": Run(install, row.situation, shared=False)
+        f"{case}-{side}": Run(install, row.situation, shared=False, prove=side == "bad" and row.finding in PATCHED)
         for case, row in ROWS.items()
         for side, install in sides(case).items()
     }
@@ -95,6 +99,12 @@ def test_the_fix_raises_no_alarm(checked, case):
     good = checked[f"{case}-good"]
     assert (ROWS[case].finding in good.ids("warning"), good.at_least("error")) == (False, [])
     assert all(each.exercised for each in good.webhooks)
+
+
+@pytest.mark.parametrize("case", [each for each in ROWS if ROWS[each].finding in PATCHED])
+def test_its_patch_is_proved(checked, case):
+    finding = checked[f"{case}-bad"].the(ROWS[case].finding)
+    assert finding.proved, finding.proof
 
 
 @pytest.mark.parametrize("name", MORE)

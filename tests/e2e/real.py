@@ -22,7 +22,7 @@ spec:
   selector: {matchLabels: {app: issuer}}
   template: {metadata: {labels: {app: issuer}}, spec: {containers: [{name: it, image: example.invalid/issuer:1}]}}"""
 
-# `make test` runs these. One sound image is the control for both.
+# The unit tests replay these too. One sound image is the control for both.
 FIRST = {
     "crashing": Fault(
         "never-answers", "error", "cold-start", TAGGER.running(images.crashing), "its log", PROBED.running(images.sound)
@@ -37,7 +37,6 @@ FIRST = {
     ),
 }
 
-# `make e2e-real` adds these.
 MORE = {
     "deaf": Fault(
         "never-answers", "error", "cold-start", TAGGER.running(images.deaf), "its log", PROBED.running(images.sound)

@@ -12,7 +12,14 @@ def created(outcome, component):
     return [each for each in events(outcome, "pod-created") if each.data["component"] == component]
 
 
-@pytest.mark.hookrace("sidecar-race", design=["fail", "native-sidecar"])
+@pytest.mark.long
+@pytest.mark.hookrace("sidecar-race", design="native-sidecar")
+def test_a_native_sidecar_does_not_close_the_window(outcome):
+    test_fail_restarts_only_the_workload_that_creates_pods(outcome)
+
+
+@pytest.mark.long
+@pytest.mark.hookrace("sidecar-race", design="fail")
 def test_fail_restarts_only_the_workload_that_creates_pods(outcome):
     assert diagnosis(outcome) == ("degraded", "webhook-not-ready")
     assert "127.0.0.1:9443: connect: connection refused" in attempts(outcome, "refused")[0].data["error"]
@@ -29,6 +36,7 @@ def test_fail_restarts_only_the_workload_that_creates_pods(outcome):
         assert_no_crashing_pods(outcome)
 
 
+@pytest.mark.long
 @pytest.mark.hookrace("sidecar-race", design="ignore")
 def test_no_controller_replaces_the_pods_that_missed_the_mutation(outcome):
     assert diagnosis(outcome) == ("degraded", "webhook-not-ready")
@@ -38,12 +46,14 @@ def test_no_controller_replaces_the_pods_that_missed_the_mutation(outcome):
     assert outcome.rollout.complete
 
 
+@pytest.mark.long
 @pytest.mark.hookrace("sidecar-race", design="native-sidecar-gated")
 def test_a_gated_native_sidecar_keeps_the_api_server_from_starting(outcome):
     assert diagnosis(outcome) == ("stuck", "startup-deadlock")
     assert when(outcome, "api-down") < when(outcome, "deadline-missed") < when(outcome, "api-up")
 
 
+@pytest.mark.long
 @pytest.mark.hookrace("sidecar-race", design="register-when-ready")
 def test_registering_once_the_sidecar_listens_closes_the_window(outcome):
     assert when(outcome, "listening") < when(outcome, "configuration-written")
@@ -64,6 +74,7 @@ def test_the_certificate_one_phase_earlier_meets_it(outcome):
     assert 17 <= outcome.rollout.webhook_seconds <= 28
 
 
+@pytest.mark.own_cluster
 @pytest.mark.hookrace("bootstrap-deadlock", design="reject")
 def test_refusing_pods_without_nodes_deadlocks_the_join(outcome):
     assert diagnosis(outcome) == ("stuck", "bootstrap-deadlock")
@@ -73,6 +84,7 @@ def test_refusing_pods_without_nodes_deadlocks_the_join(outcome):
     assert not outcome.rollout.complete
 
 
+@pytest.mark.own_cluster
 @pytest.mark.hookrace("bootstrap-deadlock", design=["allow-unmutated", "decide-without-nodes"])
 def test_either_fix_lets_the_worker_join(outcome):
     assert when(outcome, "csr-filed") < when(outcome, "csr-approved") < events(outcome, "node-joined")[-1].t

@@ -13,10 +13,10 @@ TAGGER = Path(__file__).with_name("manifests") / "tagger.yaml"
 STOP_CONTROLLER_MANAGER = "rm /etc/kubernetes/manifests/kube-controller-manager.yaml"
 
 
-@pytest.mark.parametrize("fault", ["controller-manager-stops", "node-is-paused"])
+@pytest.mark.parametrize("fault", ["controller-manager-stops", pytest.param("node-is-paused", marks=pytest.mark.long)])
 def test_it_is_an_error_and_never_a_finding(tmp_path, fault):
     machine = Machine(tmp_path, cache.root())
-    run = machine.hookrace("check", TAGGER, "--only=outage")
+    run = machine.hookrace("check", TAGGER, "--only=outage", "--verbose")
     try:
         node = wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", run.output))[1] + "-control-plane"
         with machine.engine() as runtime:

@@ -112,7 +112,7 @@ def test_every_variant_is_in_the_result_whatever_its_scenario_does(machine):
     assert {way: bool(re.search(expected[way], text)) for way, text in said.items()} == dict.fromkeys(expected, True)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.long)])
 def test_sigterm_to_pytest_leaves_a_report_and_a_clean_kept_cluster(machine, tmp_path, workers):
     test = tmp_path / "test_endless.py"
     marker = 'pytest.mark.hookrace("startup-matrix", ordering="register-first", startup_delay=600, cert_lag=0)'

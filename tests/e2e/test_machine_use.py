@@ -31,7 +31,7 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_runs_outside_the_checkout(machine, tmp_path, source):
     requirement = f"git+{CHECKOUT.as_uri()}"
     if source == "wheel":

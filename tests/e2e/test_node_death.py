@@ -13,7 +13,7 @@ done
 """
 
 
-@pytest.mark.parametrize("fault", ["api-server-hangs", "node-dies"])
+@pytest.mark.parametrize("fault", [pytest.param("api-server-hangs", marks=pytest.mark.long), "node-dies"])
 def test_a_dead_cluster_is_an_error_and_never_a_verdict(machine, fault):
     node = f"{machine.kept()}-control-plane"
     run = machine.hookrace("run", *ENDLESS).until_it_says("Running 2 variants")
@@ -46,6 +46,7 @@ def test_down_removes_ours_and_nothing_else(machine):
             runtime.run("rm", "-f", "-v", lookalike)
 
 
+@pytest.mark.long
 def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(machine):
     with machine.engine() as runtime:
         if runtime.choice != "private":

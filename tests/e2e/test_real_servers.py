@@ -1,4 +1,4 @@
-"""Real images. `make test` has OPA, pulled from a registry on loopback. `make e2e-real` runs those marked long too."""
+"""Real images. `make test` pulls kopf from a registry on loopback. `make e2e-real` runs those marked long too."""
 
 import re
 
@@ -46,9 +46,20 @@ def opa(loopback):
     return OPA.replace("example.invalid/opa:1", loopback.push(images.opa(), "team/opa:1"))
 
 
+def test_a_pulled_server_that_registers_itself_is_probed_and_finds_its_service_by_name(machine, loopback):
+    pushed = loopback.push(images.kopf(), "team/kopf:1")
+    text = (HERE / real.REGISTERING.path).read_text().replace("example.invalid/kopf-webhook:1", pushed)
+    run = machine.hookrace("check", "-", "--pull", "--only=outage", stdin=text.encode(), env=loopback.logged_in)
+    result = run.ends_with(0).result
+    assert re.search(r"^\[\.+\] 0/1 Pulling 127", run.output, re.MULTILINE)
+    assert [(each.name, each.exercised) for each in result.check.webhooks] == [("judge.kopf.example.com", True)]
+    assert found(result) == {"guards-own-kinds"}
+    assert any("its own Service is at 10.96." in each for each in result.variants[0].files.values())
+
+
+@pytest.mark.long
 def test_every_situation_runs_on_a_pulled_opa(machine, loopback, opa):
     run = machine.hookrace("check", "-", "--pull", stdin=opa.encode(), env=loopback.logged_in).ends_with(0, 900)
-    assert re.search(r"^\[\.+\] 0/1 Pulling 127", run.output, re.MULTILINE)
     assert_every_situation_ran(run.result)
     assert found(run.result, "warning") <= {"install-race", "rollout-gap", "upgrade-gap"}
     outcomes = {each.params["situation"]: each for each in run.result.variants}
@@ -66,7 +77,7 @@ def test_an_image_that_cannot_be_had_stops_the_run_before_any_cluster(machine, l
     nobody = dict.fromkeys(loopback.logged_in, str(machine.folder / "no-logins"))
     refused = machine.hookrace("check", "-", "--pull", stdin=opa.encode(), env=nobody).ends_with(2)
     assert re.search("auth", refused.output, re.IGNORECASE)
-    assert "Creating the cluster" not in missing.output + refused.output
+    assert not (missing.out / "result.json").exists()
 
 
 def test_an_image_that_is_pinned_by_digest_is_pulled_once(tmp_path, monkeypatch):
@@ -84,26 +95,20 @@ def test_an_image_that_is_pinned_by_digest_is_pulled_once(tmp_path, monkeypatch)
 def checked(tmp_path_factory):
     runs = {name: Run(each.install, each.situation) for name, each in real.FIRST.items()}
     runs["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
-    runs["registering"] = Run(real.REGISTERING.running(images.kopf), "cold-start")
     return check_together(runs, tmp_path_factory.mktemp("images"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", real.FIRST)
 def test_a_crash_is_found_and_a_sound_image_has_none(checked, name):
     real.FIRST[name].assert_found_and_cleared(checked[name], checked["sound"])
 
 
+@pytest.mark.long
 def test_a_crash_loop_under_ignore_is_told_with_its_code_and_log_before_any_wait_runs_out(checked):
     summary = checked["crashing"].the("never-answers").summary
     assert all(each in summary for each in ("keeps crashing", "exit code 7", "unknown flag --no-such-flag"))
     assert "no lease yet" in checked["crashing-once"].the("restarts-while-starting").summary
-
-
-def test_a_server_that_registers_itself_is_probed_and_finds_its_service_by_name(checked):
-    assert [(each.name, each.exercised) for each in checked["registering"].webhooks] == [
-        ("judge.kopf.example.com", True)
-    ]
-    assert any("its own Service is at 10.96." in text for text in checked["registering"].variants[0].files.values())
 
 
 @pytest.fixture(scope="module")
@@ -153,7 +158,8 @@ def test_every_situation_runs_on_kopf(machine, file, but):
     options = ("--namespace=operators", f"--image={images.kopf()}")
     result = machine.hookrace("check", MANIFESTS / file, *options).ends_with(0, 900).result
     assert_every_situation_ran(result, but)
-    assert found(result, "warning") <= {"install-race"}
+    # What it registers for good has no owner, and so outlives it.
+    assert found(result, "warning") - {"install-race"} == ({"orphaned-webhook"} if "registering" in file else set())
     assert any("kopf judged" in text for each in result.variants for text in each.files.values())
 
 

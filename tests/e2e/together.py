@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hookrace import Subject
-from hookrace.check import choose, variants_of
+from hookrace.check.proving import Proofs
+from hookrace.check.situations import choose, variants_of
 from hookrace.cluster.settings import Settings
 from hookrace.outcome.coverage import coverage
 from hookrace.outcome.findings import findings
@@ -71,6 +72,7 @@ class Run:
     install: Install
     only: str
     shared: bool = True  # even where `check` would boot a cluster for the situation
+    prove: bool = False
 
 
 @dataclass
@@ -104,12 +106,17 @@ def check_together(runs, folder, out=None):
             session.ask(subject)
         planned = {name: _variants(name, run, subjects[name]) for name, run in runs.items()}
         result = session.run(lambda run_batch: run_batch([each for batch in planned.values() for each in batch]))
-    by_id, checked = {each.id: each for each in result.variants}, {}
-    for name, variants in planned.items():
-        outcomes = [by_id[each.id] for each in variants]
-        found = findings(outcomes, subjects[name], on_aks="enforcer" in runs[name].only)
-        checked[name] = Checked(found, outcomes, coverage(outcomes, subjects[name]))
-        result.findings += found
+        by_id, checked, proofs = {each.id: each for each in result.variants}, {}, []
+        for name, variants in planned.items():
+            outcomes = [by_id[each.id] for each in variants]
+            found = findings(outcomes, subjects[name], on_aks="enforcer" in runs[name].only)
+            checked[name] = Checked(found, outcomes, coverage(outcomes, subjects[name]))
+            result.findings += found
+            proofs += [Proofs(subjects[name], found, outcomes, name)] if runs[name].prove else []
+        tried = session.run(lambda run_batch: run_batch([each for proof in proofs for each in proof.variants])).variants
+    for proof in proofs:
+        proof.judge(tried)
+    result.variants += tried
     if out:
         store.save(result, out)
     assert [(each.id, each.cause.summary) for each in result.variants if each.verdict == "error"] == []

@@ -110,6 +110,11 @@ def test_a_fault_is_raised_and_its_fix_is_not(name):
     FAULTS[name].assert_found_and_cleared(replayed(name), replayed(f"{name}-fixed"))
 
 
+def test_a_missing_readiness_probe_is_found_even_if_a_slow_node_spares_every_call():
+    timeline = [each for each in timeline_of("readiness") if each.kind not in ("admission", "listening")]
+    assert [each.id for each in found("readiness", timeline)] == ["ready-too-early"]
+
+
 def test_a_contradiction_that_no_call_confirms_is_no_finding():
     assert found("target-port", [each for each in timeline_of("target-port") if each.kind != "contradicted"]) == []
 

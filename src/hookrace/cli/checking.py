@@ -1,23 +1,29 @@
-"""check."""
+"""check, accept and explain."""
 
+import textwrap
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hookrace.check import choose, run_check
+from hookrace import progress
+from hookrace.check import Request
 from hookrace.cli import options
 from hookrace.cluster.settings import Settings
+from hookrace.errors import InputError
 from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.report import store
+from hookrace.report.meanings import MEANINGS
+from hookrace.report.text import printable
 from hookrace.result import SEVERITIES
 from hookrace.run.session import Session
-from hookrace.subject.subject import Subject
+from hookrace.settings_file import SettingsFile
 
 
 def check(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH|-...", help="Files, folders, a kustomization or a chart.")
-    ],
+        list[str] | None, typer.Argument(metavar="PATH|-...", help="Files, folders, a kustomization or a chart.")
+    ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -37,41 +43,118 @@ def check(
         str | None, typer.Option(metavar="FILE", help="The configurations that the server registers for itself.")
     ] = None,
     platform: Annotated[str | None, typer.Option(metavar="NAME", help="aks: warn of what matters only there.")] = None,
-    namespace: options.Namespace = "default",
+    namespace: Annotated[str | None, options.NAMESPACE] = None,
     probes: options.Probes = None,
     images: options.Images = None,
-    pull: options.Pull = False,
+    pull: Annotated[bool | None, options.PULL] = None,
     values: options.Values = None,
     helm_set: options.HelmSets = None,
     release: options.Release = None,
     helm_bin: options.HelmBin = None,
-    fail_on: Annotated[str, typer.Option(metavar="SEVERITY", help="info, warning, error or never.")] = "error",
-    out: options.Out = options.DEFAULT_OUT,
-    kubernetes: options.Kubernetes = DEFAULT_KUBERNETES,
+    prove_fixes: Annotated[
+        bool | None, typer.Option("--prove-fixes/--no-prove-fixes", help="Run each finding's situation with its patch.")
+    ] = None,
+    keep_cluster: Annotated[
+        bool | None,
+        typer.Option("--keep-cluster/--no-keep-cluster", help="Leave the worst finding's cluster to look at."),
+    ] = None,
+    config: options.Config = None,
+    verbose: options.Verbose = None,
+    fail_on: Annotated[
+        str | None, typer.Option(metavar="SEVERITY", help="info, warning, error or never. Default: error.")
+    ] = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Where the reports go. Default: hookrace-out.")] = None,
+    kubernetes: Annotated[str | None, options.KUBERNETES] = None,
     node_image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
 ) -> None:
     """Put your own install manifests through the races."""
-    threshold = options.one_of("--fail-on", fail_on, (*SEVERITIES, "never"))
-    settings = Settings(kubernetes, node_image, kind_bin, kubectl_bin)
-    store.ensure_writable(out)
-    chosen = choose(only or [], platform)
-    subject = Subject.read(
-        *paths,
-        namespace=namespace,
-        images=images or (),
-        probes=probes or (),
-        then=then or (),
-        from_=from_ or (),
-        registered=registered,
-        values=values or (),
-        helm_set=helm_set or (),
-        release=release,
-        helm_bin=helm_bin,
-        pull=pull,
+    chosen = (
+        SettingsFile.find(config)
+        .read()
+        .under(
+            manifests=paths,
+            only=only,
+            then=then,
+            from_=from_,
+            registered=registered,
+            platform=platform,
+            namespace=namespace,
+            probe=probes,
+            image=images,
+            pull=pull,
+            values=values,
+            helm_set=helm_set,
+            release=release,
+            helm_bin=helm_bin,
+            prove_fixes=prove_fixes,
+            keep_cluster=keep_cluster,
+            verbose=verbose,
+            fail_on=fail_on,
+            out=out,
+            kubernetes_version=kubernetes,
+            kind_image=node_image,
+            kind_bin=kind_bin,
+            kind_kubectl_bin=kubectl_bin,
+        )
     )
+    threshold = options.one_of("--fail-on", chosen.fail_on, (*SEVERITIES, "never"))
+    version = DEFAULT_KUBERNETES if chosen.kubernetes_version is None else chosen.kubernetes_version
+    settings = Settings(version, chosen.kind_image, chosen.kind_bin, chosen.kind_kubectl_bin)
+    store.ensure_writable(Path(chosen.out))
+    if not chosen.verbose:
+        progress.say_little()
+    request = Request(chosen)
     with Session(settings) as session:
-        result = run_check(subject, chosen, session)
+        result = request.run(session)
     result.fail_on = None if threshold == "never" else threshold
-    options.finish(result, out)
+    options.finish(result, Path(chosen.out), verbose=chosen.verbose)
+
+
+def accept(
+    folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="The output folder of a check.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why they are acceptable, for whoever reads the file.")],
+    only: Annotated[
+        list[str] | None, typer.Option("--key", "--finding", metavar="KEY|ID", help="Only this finding. Repeatable.")
+    ] = None,
+    config: options.Config = None,
+) -> None:
+    """Record a result's warnings and errors as accepted, so that they fail no later check."""
+    if not reason.strip():
+        raise InputError("--reason is empty. Say why these findings are acceptable.")
+    result, file = store.load(folder), SettingsFile.find(config, must_exist=False)
+    if not result.check or not all(each.key for each in result.findings):
+        raise InputError(f"{folder} has no findings with keys. Run `hookrace check` again, and accept its result.")
+    for name in only or ():
+        if not any(name in (each.key, each.id) for each in result.findings):
+            keys = ", ".join(each.key for each in result.findings) or "it has none"
+            raise InputError(f"--key {name} is no finding of {folder}. Accepted: {keys}.")
+    wanted = [
+        each for each in result.findings if ({each.key, each.id} & set(only) if only else each.severity != "info")
+    ]
+    new = file.accept(wanted, reason.strip())
+    for each in new:
+        print(printable(f"Accepted in {file.path}: {each.key}"))
+    if not new:
+        print("There is nothing new to accept.")
+
+
+def explain(name: Annotated[str | None, typer.Argument(metavar="ID", help="A finding's id or key.")] = None) -> None:
+    """Say what a finding means, how it is shown and how to fix it. With no ID, list them."""
+    if name is None:
+        print("\n".join(f"{each}: {meaning.means}" for each, meaning in MEANINGS.items()))
+        return
+    name = options.one_of("ID", name.partition(":")[0], list(MEANINGS))
+    meaning = MEANINGS[name]
+    where = (
+        f"In the situation {' or '.join(meaning.situations.split())}." if meaning.situations else "In any situation."
+    )
+    parts = {
+        "What it means": meaning.means,
+        "How it is shown": f"{where} {meaning.shown}",
+        "How to fix it": meaning.fix,
+    }
+    print(name)
+    for heading, text in parts.items():
+        print(f"\n{heading}\n{textwrap.fill(text, 100, initial_indent='  ', subsequent_indent='  ')}")

@@ -17,7 +17,17 @@ from hookrace.run.session import stopped_by_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("list")(running.list_scenarios)
-for command in (running.run, checking.check, running.sweep, running.report, machine.doctor, machine.up, machine.down):
+for command in (
+    running.run,
+    checking.check,
+    checking.accept,
+    checking.explain,
+    running.sweep,
+    running.report,
+    machine.doctor,
+    machine.up,
+    machine.down,
+):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ import typer
 from hookrace.errors import InputError
 from hookrace.outcome.judge import rejected_input
 from hookrace.report import github, store, terminal
-from hookrace.result import SEVERITIES, VERDICTS, Result, reaches
+from hookrace.result import VERDICTS, Result, reaches
 from hookrace.run.session import drop_needless_files
 
 T = TypeVar("T", bound=str)
@@ -20,7 +20,8 @@ DEFAULT_OUT = Path("hookrace-out")
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where result.json and the reports go.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=V[,V...]", help="Replace a parameter's values.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", min=1, metavar="N", help="Variants at a time. Default: 16 a core.")]
-Kubernetes = Annotated[str, typer.Option("--kubernetes-version", metavar="MINOR", help="1.29 to 1.36. Default: 1.34.")]
+KUBERNETES = typer.Option("--kubernetes-version", metavar="MINOR", help="1.29 to 1.36. Default: 1.34.")
+Kubernetes = Annotated[str, KUBERNETES]
 KindImage = Annotated[
     str | None, typer.Option("--kind-image", metavar="IMAGE", help="A node image, or 'local' to build one.")
 ]
@@ -39,12 +40,14 @@ Installs = Annotated[
     list[str] | None,
     typer.Option("--install", metavar="PATH|-", help="Run on your own install, as `check` reads it, and not the toy."),
 ]
-Namespace = Annotated[str, typer.Option("--namespace", metavar="NS", help="For the install's objects that name none.")]
+NAMESPACE = typer.Option("--namespace", metavar="NS", help="For the install's objects that name none.")
+Namespace = Annotated[str, NAMESPACE]
 Probes = Annotated[list[str] | None, typer.Option("--probe", metavar="FILE", help="Objects of your own to probe with.")]
 Images = Annotated[
     list[str] | None, typer.Option("--image", metavar="NAME|ARCHIVE", help="Run this image, and not the stand-in.")
 ]
-Pull = Annotated[bool, typer.Option("--pull", help="Pull every image of the install, and run them all for real.")]
+PULL = typer.Option("--pull/--no-pull", help="Pull every image of the install, and run them all for real.")
+Pull = Annotated[bool, PULL]
 Workload = Annotated[
     str | None,
     typer.Option(
@@ -59,6 +62,10 @@ Release = Annotated[str | None, typer.Option("--release", metavar="NAME", help="
 HelmBin = Annotated[
     str | None, typer.Option("--helm-bin", metavar="PATH", help="A helm to use instead of the pinned one.")
 ]
+Verbose = Annotated[bool | None, typer.Option("--verbose", "-v", help="Show all, and not only the findings.")]
+Config = Annotated[
+    str | None, typer.Option("--config", metavar="FILE", help="Default: hookrace.toml, or else pyproject.toml.")
+]
 Keep = Annotated[bool, typer.Option("--keep-cluster", help="Keep the cluster for later runs, as `hookrace up` does.")]
 
 
@@ -69,7 +76,7 @@ def one_of(flag: str, given: str, accepted: Sequence[T]) -> T:
     raise InputError(f"{flag} cannot be {given!r}. Accepted: {', '.join(accepted)}.")
 
 
-def finish(result: Result, out: Path) -> None:
+def finish(result: Result, out: Path, *, verbose: bool = False) -> None:
     """Save and show a result, and exit as it deserves."""
     drop_needless_files(result)
     try:
@@ -80,7 +87,7 @@ def finish(result: Result, out: Path) -> None:
         raise
     with suppress(OSError):  # a reader that has gone, such as `head`, changes neither the report nor the status
         github.publish(result)
-        terminal.print_result(result, out)
+        terminal.print_result(result, out, verbose=verbose)
     raise typer.Exit(exit_status(result))
 
 
@@ -90,5 +97,5 @@ def exit_status(result: Result) -> int:
     if result.incomplete or any(each.verdict == "error" for each in result.variants):
         return 3
     if result.check:
-        return int(any(reaches(each.severity, result.fail_on, SEVERITIES) for each in result.findings))
+        return int(any(each.fails(result.fail_on) for each in result.findings))
     return int(any(reaches(each.verdict, result.fail_on, VERDICTS) for each in result.variants))

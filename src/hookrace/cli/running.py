@@ -151,11 +151,12 @@ def sweep(
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders with a result.json.")],
     out: options.Out = options.DEFAULT_OUT,
+    verbose: options.Verbose = None,
 ) -> None:
     """Render saved results again, merged into one. Needs no cluster."""
     result = merge([store.load(folder) for folder in folders])
     store.ensure_writable(out)
-    options.finish(result, out)
+    options.finish(result, out, verbose=bool(verbose))
 
 
 def _subject(

@@ -36,7 +36,7 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
     hold = record.hold()
     try:
         record.save()
-        with progress.step(f"Creating the cluster {record.name}"), cache.explained_disk_errors():
+        with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
             kind_config = config.write(
                 record.folder,
                 workers=workers,

@@ -6,6 +6,7 @@ from hookrace import events
 from hookrace.kube import dig, has_condition, name_of, namespace_of
 from hookrace.lab.servers import Servers
 from hookrace.lab.state import LabState
+from hookrace.subject.adapt import Server
 
 # With the kubelet's backoff, the fourth exit comes after about 40 s.
 _EXITS = 4
@@ -27,3 +28,11 @@ def give_up_on_one(state: LabState, servers: Servers) -> None:
         is_down = any(not dig(each, "state", "running") for each in dig(pod, "status", "containerStatuses", default=[]))
         if is_down and any(each.t > progress + 1 for each in exits if each.ref.name == name_of(pod)):
             raise state.give_up(f"{server.name} keeps crashing", "ready", server.workload)
+
+
+def restarted(servers: Servers) -> Server | None:
+    """One that has been restarted more than once."""
+    for server, pod in servers.pods:
+        if any(each["restartCount"] > 1 for each in dig(pod, "status", "containerStatuses", default=[])):
+            return server
+    return None

@@ -56,6 +56,8 @@ class Registration:
                 raise
         if not any(each.spec.get("rules") for each in self._install.webhooks):
             self._for_up_to(_FIRST_SECONDS, lambda: bool(self._found()))
+            if not self._found() and (crashed := crash_loops.restarted(servers)):
+                raise state.give_up(f"{crashed.name} keeps crashing", "ready", crashed.workload)
         last, since = self._found(), time.monotonic()
 
         def quiet() -> bool:

@@ -37,7 +37,8 @@ class WorkloadWriter:
     def wait_for_pods(self, *, of_those_written: bool = False) -> None:
         for pods in self._workload.pods:
             if pods.start_at_once and not (of_those_written and pods.owner in self._parts.waits.backlog):
-                what = f"a pod of {describe(pods.owner)} to be admitted"
+                which = "" if pods.owner["kind"] == "Pod" else "a pod of "
+                what = f"{which}{describe(pods.owner)} to be admitted"
                 self._state.wait(partial(self._has_one, pods), what, "write", about=pods.owner)
 
     def _has_one(self, pods: Pods) -> bool:

@@ -64,7 +64,8 @@ def harm(timeline: Timeline) -> Iterator[str]:
         yield f"a failed call held its request for {slowest:.0f} s"
     for pod in timeline.unmutated_pods[:3]:
         fate = "was replaced" if timeline.of(events.PodDeleted, about=pod.ref) else "stayed so"
-        yield f"a pod of {pod.component} was admitted without {pod.missing} and {fate}"
+        which = "a pod" if pod.component in (pod.ref.name, "pod") else f"a pod of {pod.component}"
+        yield f"{which} was admitted without {pod.missing} and {fate}"
     for write in timeline.unmutated_writes[:3]:
         yield f"a write to {write.resource} was admitted without {write.missing}"
     all_crashes = [each for each in crashes(timeline) if each.exit.lane != "webhook"]

@@ -78,11 +78,16 @@ class Digest:
     def findings_line(self) -> str:
         if not (self.findings or self.result.check):
             return ""
-        levels = Counter(finding.severity for finding in self.findings)
+        levels = Counter("accepted" if each.accepted is not None else each.severity for each in self.findings)
         line = "Findings: " + (", ".join(f"{number} {level}" for level, number in levels.items()) or "none")
         if check := self.result.check:
             line += f". Webhooks exercised: {sum(hook.exercised for hook in check.webhooks)} of {len(check.webhooks)}"
         return line + "."
+
+    @property
+    def unmatched(self) -> list[str]:
+        keys = self.result.check.unmatched if self.result.check else []
+        return [f"The accepted finding {each} was not found again. Remove its entry." for each in keys]
 
     @property
     def tests_line(self) -> str:
@@ -180,6 +185,15 @@ def evidence(outcome: Outcome, indexes: list[int] | None = None, limit: int = 20
 def describe(event: Event) -> str:
     text = event.text or event.kind
     return text if event.subject.rpartition("/")[2] in text else f"{event.subject}: {text}"
+
+
+def remarks_on(finding: Finding) -> list[tuple[str, str]]:
+    """What follows its summary in every format, each with its label."""
+    if finding.accepted is not None:
+        return [("accepted", finding.accepted)]
+    proof = {True: "proved", False: "NOT PROVED", None: "patch"}[finding.proved]
+    remarks = {"assumes": finding.assumption, "fix": finding.fix, proof: finding.proof, "gives up": finding.gives_up}
+    return [(label, text) for label, text in remarks.items() if text]
 
 
 def location(finding: Finding) -> str:

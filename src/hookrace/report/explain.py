@@ -1,6 +1,6 @@
 """One variant or finding in plain text."""
 
-from hookrace.report.digest import describe, evidence, facts, location, title
+from hookrace.report.digest import describe, evidence, facts, location, remarks_on, title
 from hookrace.report.grid import shown_verdict
 from hookrace.report.text import clip, command, printable
 from hookrace.result import Finding, Outcome
@@ -35,7 +35,6 @@ def explain(outcome: Outcome) -> str:
 
 def explain_finding(finding: Finding) -> str:
     lines = [f"{finding.severity} {finding.id}: {finding.about} {location(finding)}", finding.summary]
-    lines += [f"assumes: {finding.assumption}"] if finding.assumption else []
-    lines += [f"fix: {finding.fix}"] if finding.fix else []
+    lines += [f"{label}: {text}" for label, text in remarks_on(finding)]
     lines = [printable(line).rstrip() for line in lines]
     return "\n".join(lines + ([command(f"replay: {finding.replay}")] if finding.replay else []))

@@ -19,7 +19,7 @@ def publish(result: Result) -> None:
         _append_summary(result, Path(summary))
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # GitHub shows only a step's first few annotations.
-        for finding in by_severity(result.findings):
+        for finding in by_severity(each for each in result.findings if each.accepted is None):
             print(_annotation(finding), flush=True)
 
 

@@ -111,6 +111,25 @@ def grids(result: Result) -> list[Grid]:
     return [_grid(*key, outcomes, swept) for key, outcomes in scenarios.items()]
 
 
+def narrowed(grid: Grid) -> Grid:
+    """The same in two columns, for a terminal."""
+    return _grid(grid.scenario, grid.install, [each for cell in grid.cells for each in cell.outcomes], None, 2)
+
+
+def without_strays(grid: Grid) -> tuple[Grid, list[Cell]]:
+    """A few variants with values of their own would add a column each, and leave most of the grid empty."""
+    cells = grid.cells
+    counts = {name: Counter(each.worst.params.get(name) for each in cells) for name in axes([c.worst for c in cells])}
+
+    def is_stray(cell: Cell) -> bool:
+        return any(2 * len(seen) * seen[cell.worst.params.get(name)] < len(cells) for name, seen in counts.items())
+
+    core = [each for cell in cells if not is_stray(cell) for each in cell.outcomes]
+    if not core or not any(map(is_stray, cells)):
+        return grid, []
+    return _grid(grid.scenario, grid.install, core, None), list(filter(is_stray, cells))
+
+
 def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
     """Each parameter's values: numbers in order, then words as first met."""
     found = {}
@@ -120,10 +139,10 @@ def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
     return found
 
 
-def _grid(scenario: str, install: str, outcomes: list[Outcome], swept: str | None) -> Grid:
+def _grid(scenario: str, install: str, outcomes: list[Outcome], swept: str | None, most: int = MAX_COLUMNS) -> Grid:
     values = axes(outcomes)
     varying = [name for name, items in values.items() if len(items) > 1]
-    narrow = [name for name in reversed(varying) if len(values[name]) <= MAX_COLUMNS and name != swept]
+    narrow = [name for name in reversed(varying) if len(values[name]) <= most and name != swept]
     column = max(narrow, key=lambda name: len(values[name])) if narrow and len(varying) > 1 else None
     row_names = sorted((name for name in varying if name != column), key=lambda name: name == swept)
     table: dict[tuple[int, ...], dict[int, list[Outcome]]] = {}

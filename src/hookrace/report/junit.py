@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hookrace.report.explain import explain, explain_finding
 from hookrace.report.text import clip, one_line, value, visible
-from hookrace.result import SEVERITIES, VERDICTS, Finding, Outcome, Result, by_severity, reaches
+from hookrace.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches
 
 
 def render(result: Result) -> str:
@@ -67,7 +67,7 @@ def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: R
 
 
 def _judge_findings(case: Element, findings: list[Finding], fail_on: str | None) -> None:
-    if failing := [finding for finding in findings if reaches(finding.severity, fail_on, SEVERITIES)]:
+    if failing := [finding for finding in findings if finding.fails(fail_on)]:
         worst = by_severity(failing)[0]
         _mark(case, "failure", worst.id, worst.summary, "\n\n".join(map(explain_finding, failing)))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hookrace.report import sweep
-from hookrace.report.digest import Digest, Trouble, location, writes_table
+from hookrace.report.digest import Digest, Trouble, location, remarks_on, writes_table
 from hookrace.report.grid import Cell, Grid
 from hookrace.report.text import assignments, command
 from hookrace.report.text import markdown as escape
@@ -34,6 +34,7 @@ def _blocks(digest: Digest) -> Iterator[str]:
     yield from filter(None, (digest.findings_line, digest.tests_line, escape(digest.setting)))
     yield from _list("Failed tests", list(digest.failed_tests))
     yield from map(_finding, digest.findings)
+    yield from map(escape, digest.unmatched)
     for grid in digest.grids:
         yield f"### {escape(grid.title)}\n\n{escape(assignments(grid.fixed))}".strip()
         rows = [[*map(escape, keys), *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
@@ -86,8 +87,7 @@ def _finding(finding: Finding) -> str:
         f"### {finding.severity}: {escape(finding.id)}",
         escape(f"{finding.about} {location(finding)}"),
         escape(finding.summary),
-        finding.assumption and f"**Assumes:** {escape(finding.assumption)}",
-        finding.fix and f"**Fix:** {escape(finding.fix)}",
+        *(f"**{label.capitalize()}:** {escape(text)}" for label, text in remarks_on(finding)),
         finding.replay and _fence(command(finding.replay)),
     ]
     return "\n\n".join(filter(None, parts))

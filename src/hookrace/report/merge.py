@@ -119,4 +119,7 @@ def _check(checks: list[Check]) -> Check | None:
         substitutions=_unique(text for check in checks for text in check.substitutions),
         webhooks=[hook for hook in hooks if hook.exercised or (hook.configuration, hook.name) not in reached],
         notes=_unique(note for check in checks for note in check.notes),
+        unmatched=_unique(key for check in checks for key in check.unmatched),
+        diff="".join(_unique(check.diff for check in checks)),
+        kustomize_patch="".join(_unique(check.kustomize_patch for check in checks)),
     )

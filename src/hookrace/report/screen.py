@@ -12,6 +12,8 @@ from rich.text import Text
 
 from hookrace.report import text
 
+LOG_WIDTH = 120
+
 
 class Screen:
     def __init__(self, file: TextIO) -> None:
@@ -22,7 +24,7 @@ class Screen:
             file=file,
             force_terminal=colour,
             color_system="auto" if colour else None,
-            width=None if self._terminal else 240,
+            width=None if self._terminal else LOG_WIDTH,
         )
 
     def line(self, words: str = "", style: str = "", indent: int = 0) -> None:
@@ -40,6 +42,9 @@ class Screen:
     def heading(self, words: str, style: str = "") -> None:
         self.line()
         self.line(words, f"bold {style}")
+
+    def fits(self, headers: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> bool:
+        return sum(max(map(len, column)) + 3 for column in zip(headers, *rows, strict=True)) <= self._console.width + 1
 
     def table(self, headers: Sequence[str], rows: Sequence[Sequence[str | Text]], keys: int = 1) -> None:
         """A table too wide for the screen is shown in parts, each with the first `keys` columns."""

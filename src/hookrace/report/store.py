@@ -13,14 +13,15 @@ from pydantic import ValidationError
 
 from hookrace.errors import InputError, MachineError
 from hookrace.machine import platforms
-from hookrace.report import html, junit, markdown
+from hookrace.report import html, junit, markdown, sarif
 from hookrace.report.paths import file_path, is_safe
 from hookrace.report.text import printable
 from hookrace.result import SCHEMA_VERSION, Result
 
 RESULT = "result.json"
-_REPORTS = ("report.html", "junit.xml", "summary.md")
-_LEDGER = ".hookrace-files"  # what we wrote under variants/, and so may delete
+_REPORTS = ("report.html", "junit.xml", "summary.md", "findings.sarif")
+DIFF, KUSTOMIZE_PATCH = "fixes.diff", "fixes.patch.yaml"
+_LEDGER = ".hookrace-files"  # the fixes and what we wrote under variants/, and so may delete
 _STAGING = ".hookrace-staging"
 
 
@@ -104,12 +105,15 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _stage(result: Result, staging: Path) -> list[str]:
     files = {file_path(outcome, name): text for outcome in result.variants for name, text in outcome.files.items()}
+    fixes = {DIFF: result.check.diff, KUSTOMIZE_PATCH: result.check.kustomize_patch} if result.check else {}
+    files |= {name: text for name, text in fixes.items() if text}
     for name, text in files.items():
         _write(staging / name, [text])
     _write(staging / _LEDGER, (name + "\n" for name in files))
     _write(staging / "report.html", html.render(result))
     _write(staging / "junit.xml", [junit.render(result)])
     _write(staging / "summary.md", [markdown.render(result)])
+    _write(staging / "findings.sarif", [sarif.render(result)])
     _write(staging / RESULT, _json(result), sync=True)
     return list(files)
 
@@ -141,8 +145,8 @@ def _ours(out: Path) -> list[str]:
     return [
         name
         for name in names
-        if len(parts := name.split("/")) == 3
-        and parts[0] == "variants"
+        if (parts := name.split("/"))
+        and (name in (DIFF, KUSTOMIZE_PATCH) or (len(parts) == 3 and parts[0] == "variants"))
         and all(map(is_safe, parts))
         and not _behind_link(out, name)
         and (out / name).is_file()

@@ -1,42 +1,56 @@
 """The report as it is printed at the end of a run."""
 
+import shlex
 import sys
+import textwrap
 from pathlib import Path
 from typing import TextIO
 
 from rich.text import Text
 
 from hookrace.report import sweep
-from hookrace.report.digest import Digest, Trouble, location, writes_table
-from hookrace.report.grid import Cell, Grid, shown_verdict
-from hookrace.report.screen import Screen
-from hookrace.report.text import assignments
+from hookrace.report.digest import Digest, Trouble, location, remarks_on, writes_table
+from hookrace.report.grid import Cell, Grid, narrowed, shown_verdict, without_strays
+from hookrace.report.screen import LOG_WIDTH, Screen
+from hookrace.report.store import DIFF, KUSTOMIZE_PATCH
+from hookrace.report.text import assignments, count
 from hookrace.result import Check, Finding, Result
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _MAX_CAVEATS = 10
+_OF_A_CHECK = ("check", "fix", "registration")
 
 
-def print_result(result: Result, out: Path | None = None, file: TextIO | None = None) -> None:
+def print_result(result: Result, out: Path | None = None, file: TextIO | None = None, *, verbose: bool = False) -> None:
+    """Of a check, only the findings and what went untested, unless `verbose`."""
     screen, digest = Screen(file or sys.stdout), Digest(result)
+    brief = [each for each in digest.findings if not verbose and _needs_no_action(each, result)]
+    for finding in (each for each in digest.findings if each not in brief):
+        _finding(screen, finding)
+    if brief:
+        screen.line()
+    for finding in brief:
+        screen.line(_heading(finding), "dim")
+    for line in digest.unmatched:
+        screen.heading(line, "yellow")
+    shown = [grid for grid in digest.grids if verbose or not result.check or grid.scenario not in _OF_A_CHECK]
     for heading, lines in digest.about_installs:
         screen.heading(heading)
         for line in lines:
             screen.line(line, indent=2)
-    for grid in digest.grids:
+    for grid in shown:
         _grid(screen, grid, digest)
     for trouble in digest.troubles:
-        _trouble(screen, trouble)
-    for grid in digest.grids:
+        if trouble.grid in shown or trouble.example.verdict == "error":
+            _trouble(screen, trouble)
+    for grid in shown:
         _writes(screen, grid)
         _rates(screen, grid)
     _sweep(screen, result)
-    if result.check:
+    if result.check and verbose:
         _check(screen, result.check)
-    for finding in digest.findings:
-        _finding(screen, finding)
-    if caveats := digest.caveats:
+    if caveats := [each for each in digest.caveats if shown or each.startswith("skipped")]:
         screen.heading("Read with care")
         for caveat in caveats[:_MAX_CAVEATS]:
             screen.line(caveat, indent=2)
@@ -47,14 +61,33 @@ def print_result(result: Result, out: Path | None = None, file: TextIO | None = 
         screen.line(line)
     for reason in result.incomplete:
         screen.line(f"INCOMPLETE: {reason}", "bold red")
+    if result.check and result.check.notes and not verbose:
+        screen.line(
+            f"{count(len(result.check.notes), 'note')} on what was assumed or left out: see --verbose, or the report."
+        )
+    if out is not None and result.check and result.check.diff:
+        screen.verbatim(f"Fixes: {shlex.join(['git', 'apply', str(out / DIFF)])}")
+    if out is not None and result.check and result.check.kustomize_patch:
+        screen.verbatim(f"Fixes, as a kustomize patch: {out / KUSTOMIZE_PATCH}")
     if out is not None:
         screen.verbatim(f"Report: {out / 'report.html'}")
 
 
 def _grid(screen: Screen, grid: Grid, digest: Digest) -> None:
+    grid, strays = (grid, []) if digest.result.sweep else without_strays(grid)
     screen.heading(f"{grid.title}  {assignments(grid.fixed)}")
-    rows: list[list[str | Text]] = [[*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in grid.rows]
-    screen.table([*grid.row_names, *grid.headers], rows, keys=len(grid.row_names))
+    for layout in (grid, narrowed(grid)):
+        rows: list[list[str | Text]] = [
+            [*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in layout.rows
+        ]
+        if screen.fits([*layout.row_names, *layout.headers], rows):
+            break
+    screen.table([*layout.row_names, *layout.headers], rows, keys=len(layout.row_names))
+    for cell in strays:
+        own = {name: each for name, each in cell.worst.params.items() if grid.fixed.get(name) != each}
+        words = f"{_cell(cell, digest).plain}: {assignments(own)}"
+        for line in textwrap.wrap(words, LOG_WIDTH - 1, subsequent_indent="   ", break_on_hyphens=False):
+            screen.line(line, indent=1)
 
 
 def _cell(cell: Cell | None, digest: Digest) -> Text:
@@ -128,13 +161,21 @@ def _check(screen: Screen, check: Check) -> None:
             screen.line(line, indent=2)
 
 
+def _needs_no_action(finding: Finding, result: Result) -> bool:
+    return finding.accepted is not None or (finding.severity == "info" and not finding.fails(result.fail_on))
+
+
+def _heading(finding: Finding) -> str:
+    level = finding.severity if finding.accepted is None else "accepted"
+    return f"{level} {finding.id}: {finding.about}  {location(finding)}"
+
+
 def _finding(screen: Screen, finding: Finding) -> None:
-    heading = f"{finding.severity} {finding.id}: {finding.about}  {location(finding)}"
-    screen.heading(heading, _SEVERITY_STYLES[finding.severity])
+    screen.heading(_heading(finding), _SEVERITY_STYLES[finding.severity])
     screen.line(finding.summary, indent=4)
-    if finding.assumption:
-        screen.line(f"assumes: {finding.assumption}", indent=4)
-    if finding.fix:
-        screen.line(f"fix: {finding.fix}", indent=4)
+    for label, text in remarks_on(finding):
+        screen.line(f"{label}: {text}", indent=4)
+    if finding.key:
+        screen.verbatim(f"key: {finding.key}", indent=4)
     if finding.replay:
         screen.verbatim(f"replay: {finding.replay}", indent=4)

@@ -1,6 +1,7 @@
 """The clusters of one run: found or created when first needed, and removed at the end."""
 
 import secrets
+import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,7 +47,7 @@ class ClusterPool:
             return self._shared[settings.shape]
 
     @contextmanager
-    def exclusive(self, settings: Settings, workers: int) -> Iterator[Observer]:
+    def exclusive(self, settings: Settings, workers: int, *, keep: bool = False) -> Iterator[Observer]:
         with self._creating:
             if self._alive.closed:
                 raise Interrupted
@@ -60,6 +61,8 @@ class ClusterPool:
             yield observer
         finally:
             observer.close()
+            if keep and not stop.requested.is_set():
+                self._leave(cluster)
             self._remove_exclusive(cluster)
 
     def close(self) -> None:
@@ -83,6 +86,15 @@ class ClusterPool:
         if stop.requested.is_set():
             namespaces.force_delete(api, f"{labels.RUN}={self.run_id}")
             cleanup.delete_leftovers(api, lambda run: run == self.run_id)  # a write may have been under way
+
+    def _leave(self, cluster: Cluster) -> None:
+        with self._closing:
+            self._exclusive.remove(cluster)
+            cluster.record.kept, cluster.record.shape = True, "to look at"  # so no later run takes it for a clean one
+            cluster.record.save()
+            cluster.release()
+        progress.say(f"The cluster {cluster.record.name} is left to look at; `hookrace down` removes it.")
+        progress.say(f"export KUBECONFIG={shlex.quote(str(cluster.record.kubeconfig))}")
 
     def _remove_exclusive(self, cluster: Cluster) -> None:
         with self._closing:

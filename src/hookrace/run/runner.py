@@ -86,7 +86,7 @@ class Runner:
     def _run_shared(self, queue: list[Variant]) -> None:
         observers = [self._pool.shared(self._settings_for(variant)) for variant in queue]
         if queue:
-            progress.say(f"Running {count(len(queue), 'variant')}, up to {self._jobs} at a time")
+            progress.say(f"Running {count(len(queue), 'variant')}, up to {self._jobs} at a time", routine=True)
         next_launch, calm, self._unlaunched = 0.0, [], len(queue)
         for variant, observer in zip(queue, observers, strict=True):
             self._wait(partial(self._has_room, set(observers), next_launch))
@@ -126,7 +126,7 @@ class Runner:
                 self._to_clean_up.append(run)
 
     def _on_its_own(self, variant: Variant) -> None:
-        with self._pool.exclusive(self._settings_for(variant), variant.scenario.workers) as observer:
+        with self._pool.exclusive(self._settings_for(variant), variant.scenario.workers, keep=variant.keep) as observer:
             self._run_one(variant, observer)
 
     def _run_one(self, variant: Variant, observer: Observer) -> VariantRun:
@@ -158,7 +158,7 @@ class Runner:
     def _say(self, text: str) -> None:
         self._last_word = time.monotonic()
         done = progress.bar(self._done, self._total) if self._shows_bar else f"[{self._done}/{self._total}]"
-        progress.say(f"{done} {text}")
+        progress.say(f"{done} {text}", routine=True)
 
     def _clean_up(self) -> None:
         with self._lock:

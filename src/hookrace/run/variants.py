@@ -26,6 +26,7 @@ class Variant:
     jittered: Mapping[str, float] = field(default_factory=dict)
     not_varied: Sequence[str] = ()  # a note for each axis that cannot apply to the subject
     tag: str = ""  # tells installs apart, where one run has several
+    keep: bool = False  # its cluster is its own, and is left as the scenario left it
     command: str = ""  # how to run it again, if not with `hookrace run`
 
     @property
@@ -52,7 +53,7 @@ class Variant:
 
     @property
     def exclusive(self) -> bool:
-        return self.scenario.exclusive or bool(self.why_not_shared)
+        return self.keep or self.scenario.exclusive or bool(self.why_not_shared)
 
     @property
     def expected_seconds(self) -> float:
@@ -83,7 +84,7 @@ class Variant:
     def _rerun(self, settings: Settings) -> str:
         words = ["hookrace", "run", self.scenario.target]
         if files := files_of(self.subject):
-            words += [word for path in files.paths for word in ("--install", path)] + files.flags
+            words += files.for_a_replay([word for path in files.paths for word in ("--install", path)] + files.flags)
         for name, value in self.values.items():
             if self.scenario.parameters[name].defaults != (value,):
                 words += ["--set", f"{name}={value}"]

@@ -18,12 +18,13 @@ from hookrace.subject.adapt.images import images_in
 from hookrace.subject.installable import Installable
 from hookrace.subject.live import may_register, with_live
 from hookrace.subject.manifest import Manifest
+from hookrace.subject.patches import patched
 from hookrace.subject.probes import build_probes
 from hookrace.subject.probes.namespaces import PLAIN
 from hookrace.subject.probes.samples import Samples, samples_for
 from hookrace.subject.reading import read_any_manifests, read_manifests, revisions
 from hookrace.subject.reading.charts import HelmOptions
-from hookrace.subject.reading.sources import piped
+from hookrace.subject.reading.sources import piped, saved_stdin
 from hookrace.subject.sharing import why_not_shared
 from hookrace.subject.workload import Workload, plan_workload
 
@@ -40,6 +41,7 @@ class Arguments:
     registered: str | None = None
     pull: bool = False
     helm: HelmOptions = field(default_factory=HelmOptions)
+    patches: Sequence[Object] = ()  # fixes that are being tried
 
     @property
     def flags(self) -> list[str]:
@@ -66,7 +68,7 @@ class Files:
         self.name = shlex.join([*self.paths, *self.flags])
         named = [*self.paths, *arguments.then, *arguments.earlier, arguments.registered]
         self._stdin: bytes = like._stdin if like else piped() if "-" in named else b""
-        self.shipped = self.manifest = manifest = read_manifests(
+        manifest = read_manifests(
             self.paths,
             self.namespace,
             io.BytesIO(self._stdin),
@@ -76,6 +78,7 @@ class Files:
             crds_suffice=is_earlier or bool(arguments.earlier),
             runs_for_real=arguments.pull or bool(arguments.images),
         )
+        self.shipped = self.manifest = patched(manifest, arguments.patches) if arguments.patches else manifest
         self._images: list[real_images.RealImage] = like._images if like else []
         self._pulled: dict[str, real_images.RealImage] = like._pulled if like else {}
         self._read_extras(like, is_earlier)
@@ -105,6 +108,13 @@ class Files:
         if overrides not in self._adapted:
             self._adapted[overrides] = self._adapt(overrides, self.as_written.workload)
         return self._adapted[overrides]
+
+    def with_patches(self, patches: Sequence[Object]) -> "Files":
+        return Files(replace(self.arguments, patches=patches), like=self)
+
+    def for_a_replay(self, words: Sequence[str]) -> list[str]:
+        """Its paths or flags, with a saved copy in place of standard input."""
+        return [str(saved_stdin(self._stdin)) if each == "-" else each for each in words]
 
     def as_an_upgrade(self, kubeconfig: Path | None) -> "Files":
         """Its charts rendered again, as `helm upgrade` would on that cluster."""

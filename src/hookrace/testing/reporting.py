@@ -47,7 +47,7 @@ def conclude(
     def show(reporter: Any) -> None:
         reporter.section("hookrace")
         github.publish(result)
-        terminal.print_result(result, out)
+        terminal.print_result(result, out, verbose=session.config.getoption("verbose") > 0)
         if problem:
             reporter.write_line(problem, red=True)
 

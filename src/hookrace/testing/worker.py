@@ -18,7 +18,7 @@ from typing import BinaryIO
 import pytest
 
 from hookrace import kind_options, progress, stop
-from hookrace.check import choose, run_check
+from hookrace.check import Request
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, InputError
 from hookrace.machine import locks, pins, tools
@@ -28,7 +28,7 @@ from hookrace.report.text import printable
 from hookrace.result import Outcome, Result, Shard
 from hookrace.run.session import Session
 from hookrace.run.variants import Variant
-from hookrace.subject.subject import Subject
+from hookrace.settings_file import SettingsFile
 from hookrace.testing import collecting
 from hookrace.testing.cluster import SharedCluster
 from hookrace.testing.spool import Spool
@@ -93,7 +93,7 @@ class Worker:
         def check(
             *paths: str | Path,
             only: Sequence[str] = (),
-            namespace: str = "default",
+            namespace: str | None = None,
             probes: Sequence[str | Path] = (),
             images: Sequence[str | Path] = (),
             then: Sequence[str | Path] = (),
@@ -104,26 +104,36 @@ class Worker:
             helm_set: Sequence[str] = (),
             release: str | None = None,
             helm_bin: str | Path | None = None,
-            pull: bool = False,
+            pull: bool | None = None,
+            prove_fixes: bool | None = None,
+            keep_cluster: bool | None = None,
+            config: str | Path | None = None,
         ) -> Result:
             self._begin()
             with _as_failure():
-                chosen = choose(only, platform)
-                subject = Subject.read(
-                    *paths,
-                    namespace=namespace,
-                    images=images,
-                    probes=probes,
-                    then=then,
-                    from_=from_,
-                    registered=registered,
-                    values=values,
-                    helm_set=helm_set,
-                    release=release,
-                    helm_bin=helm_bin,
-                    pull=pull,
+                chosen = (
+                    SettingsFile.find(config)
+                    .read()
+                    .under(
+                        manifests=paths,
+                        only=only,
+                        namespace=namespace,
+                        probe=probes,
+                        image=images,
+                        then=then,
+                        platform=platform,
+                        from_=from_,
+                        registered=registered,
+                        values=values,
+                        helm_set=helm_set,
+                        release=release,
+                        helm_bin=helm_bin,
+                        pull=pull,
+                        prove_fixes=prove_fixes,
+                        keep_cluster=keep_cluster,
+                    )
                 )
-                result = run_check(subject, chosen, self._session)
+                result = Request(chosen).run(self._session)
             self._spool.put_result(f"check-{time.time_ns()}", result)
             if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:
                 pytest.fail(f"the harness failed: {printable(failed[0])}", pytrace=False)

@@ -16,8 +16,8 @@ class Terminal(io.StringIO):
         return True
 
 
-def printed(result, kind=io.StringIO):
-    print_result(result, Path("out"), file := kind())
+def printed(result, kind=io.StringIO, **options):
+    print_result(result, Path("out"), file := kind(), **options)
     return file.getvalue()
 
 
@@ -32,6 +32,18 @@ def test_a_matrix_is_a_grid_then_a_few_causes_then_the_path():
     assert text.count("rerun:") == 3
     assert len(text.splitlines()) < 60
     assert text.endswith("Report: out/report.html\n")
+
+
+def test_a_few_variants_with_values_of_their_own_leave_the_grid_on_one_screen():
+    result = matrix()
+    for each in result.variants:
+        each.params |= {"readiness": "tls", "workload": "tolerant"}
+    first = result.variants[0]
+    for name, item in (("readiness", "early"), ("workload", "needs-injection"), ("startup_delay", 99)):
+        result.variants.append(first.model_copy(update={"id": name, "params": first.params | {name: item}}))
+    grid = printed(result).strip().split("\n\n")[0].splitlines()
+    assert (len(grid) <= 24, max(map(len, grid)) <= 120) == (True, True)
+    assert [sum(each in line for line in grid) for each in ("=early", "=needs-injection", "=99")] == [1, 1, 1]
 
 
 def test_each_variant_is_in_the_cell_that_its_parameters_name():
@@ -104,7 +116,7 @@ def test_a_late_webhook_with_no_workload_is_plotted_at_its_time():
 
 
 def test_a_check_shows_its_findings_and_its_limits():
-    text = printed(checked())
+    text = printed(checked(), verbose=True)
     assert text.index("error self-deadlock") < text.index("warning rollout-gap")
     for expected in ("install.yaml:42", "NOT EXERCISED: exec", "assumes: the stand-in", "replaced", "kube-system pod"):
         assert expected in text

@@ -7,7 +7,7 @@ from e2e.faults import CONFIGURATION, FIRST, MORE, SOUND, bad, document, on_the_
 from e2e.together import HERE, LATER
 
 from hookrace import Subject
-from hookrace.check import choose, variants_of
+from hookrace.check.situations import choose, variants_of
 from hookrace.errors import InputError
 from hookrace.lab.pki import Authority
 from hookrace.subject.subject import installable_of

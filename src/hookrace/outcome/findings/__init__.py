@@ -24,16 +24,11 @@ _RULES = (
 )
 # The others would blame this release for what the earlier one did.
 _UPGRADE_RULES = (releases.upgrade_fails, releases.upgrade_gap, releases.orphaned_webhook, releases.schema_tightened)
-# One server can have several of these, each in its own place.
-_BY_PLACE = (
-    "wrong-certificate",
-    "wrong-service",
-    "blocked-by-network-policy",
-    "condition-error",
-    "not-exercised",
-    "orphaned-webhook",
-    "schema-tightened",
-)
+
+
+def key_of(finding: Finding) -> str:
+    """Where one server can have several of a kind, the rule has put what tells them apart in `key`."""
+    return ":".join(filter(None, (finding.id, finding.server or finding.webhook, finding.key))).replace(" ", "/")
 
 
 def shown_by(timeline: Sequence[Event], subject: Subject, *, on_aks: bool = False) -> list[Finding]:
@@ -52,10 +47,9 @@ def findings(outcomes: Sequence[Outcome], subject: Subject, *, on_aks: bool = Fa
         for outcome in judged
         for finding in shown_by(outcome.timeline, subject, on_aks=on_aks)
     ]
-    found: dict[tuple[str, ...], Finding] = {}
+    found: dict[str, Finding] = {}
     for each in by_severity([*shown, *untested.not_exercised(judged, subject, shown)]):
-        where = each.server or f"{each.file}:{each.line}"
-        found.setdefault((each.id, where, each.summary + each.webhook if each.id in _BY_PLACE else ""), each)
+        found.setdefault(key := key_of(each), each.model_copy(update={"key": key}))
     in_rollouts = {each.server for each in shown if each.id in ("rollout-gap", "ready-too-early")}
     return [
         each

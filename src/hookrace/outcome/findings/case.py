@@ -11,7 +11,7 @@ from hookrace.subject.adapt import Server
 from hookrace.subject.manifest import Manifest, Webhook
 from hookrace.subject.reading.kinds import BUILT_IN, CERT_MANAGER
 from hookrace.subject.selectors import Request, webhook_matches
-from hookrace.subject.subject import Subject, installable_of
+from hookrace.subject.subject import Subject, files_of, installable_of
 
 E = TypeVar("E", bound=Observed)
 
@@ -29,6 +29,9 @@ class Case:
         install = installable_of(subject.with_overrides(repair=False))
         self.webhooks, self.servers, self.contradictions = install.webhooks, install.servers, install.contradictions
         self.documents, self.timeline, self.on_aks = install.documents, Timeline(timeline), on_aks
+        files = files_of(subject)
+        assert files
+        self.written = files.manifest
         self._manifest = Manifest(install.documents, install.webhooks)
 
     def webhook(self, name: str, likely: Sequence[str] = ()) -> Webhook:

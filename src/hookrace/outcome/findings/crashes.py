@@ -73,6 +73,7 @@ def nothing_registered(outcome: Outcome, subject: Subject) -> Finding:
         id="not-exercised",
         severity="error",
         webhook="the install",
+        key="not-exercised:all",
         variant=outcome.id,
         replay=outcome.rerun,
         summary="The input has no webhook, and its real images registered none, so nothing was tested.",
@@ -84,7 +85,13 @@ def nothing_registered(outcome: Outcome, subject: Subject) -> Finding:
         return finding
     words, evidence = last_words(case.timeline, missed.namespace, missed.ref.name)
     summary = f"It did not come up, and registered no webhook: {missed.text}. {words}".strip()
-    facts = {"id": "never-answers", "summary": summary, "fix": READ_THE_LOG, "evidence": indexes([*evidence, missed])}
+    facts = {
+        "id": "never-answers",
+        "key": f"never-answers:{missed.ref.kind}/{missed.namespace}/{missed.ref.name}",
+        "summary": summary,
+        "fix": READ_THE_LOG,
+        "evidence": indexes([*evidence, missed]),
+    }
     return finding.model_copy(update=facts | {"server": f"{missed.ref.kind} {missed.namespace}/{missed.ref.name}"})
 
 

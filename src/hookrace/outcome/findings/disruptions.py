@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookrace import events
 from hookrace.outcome import advice
+from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case, Harm, listed, these
 from hookrace.result import Finding
 from hookrace.subject.adapt import Server
@@ -25,7 +26,13 @@ def outage(case: Case) -> Iterator[Finding]:
 
     for harm in refusing("system"):
         summary = f"While it is down, it refuses requests that the cluster itself depends on: {_labels(harm)}."
-        yield case.finding("blocks-system", "warning", harm.webhooks, summary, _spare_the_system(harm), harm.events[:6])
+        namespaces = sorted({each.namespace for each in harm.events} - {""})
+        resources = sorted({each.resource for each in harm.events if not each.namespace})
+        fix = _spare_the_system(harm.webhooks, namespaces, resources)
+        patch = fixes.sparing_namespaces(harm.webhooks, namespaces) + fixes.sparing_resources(harm.webhooks, resources)
+        yield fixes.with_fix(
+            case, case.finding("blocks-system", "warning", harm.webhooks, summary, fix, harm.events[:6]), patch
+        )
     for harm in refusing("bystander"):
         summary = f"While it is down, it refuses built-in objects that have nothing to do with it: {_labels(harm)}."
         missing = _to_stay_up(case.server(harm.webhooks[0]))
@@ -74,12 +81,12 @@ def hang_blocks(case: Case) -> Iterator[Finding]:
         most = (_LEASE_SECONDS - 1) // max(_in_a_row(_holders(case, each)) for each in worst)
         slow = [each for each in harm.webhooks if each.timeout > most] or harm.webhooks
         fix = f"Set timeoutSeconds to {most} or less on {these(slow)}, or leave" if most else "Leave"
-        stand_in = case.stand_in(harm.webhooks[0])
-        assumption = (
-            "the stand-in hangs, and still passes its probes" if stand_in else "the server was frozen with SIGSTOP"
-        )
         fix += " those requests out of its rules."
-        yield case.finding("hang-blocks", "warning", harm.webhooks, summary, fix, [*worst[:5], *late[:2]], assumption)
+        assumption = "the stand-in hangs, and still passes its probes" if case.stand_in(harm.webhooks[0]) else None
+        finding = case.finding(
+            "hang-blocks", "warning", harm.webhooks, summary, fix, [*worst[:5], *late[:2]], assumption
+        )
+        yield fixes.with_fix(case, finding, fixes.shorter_timeouts(slow, most))
 
 
 def drain_blocked(case: Case) -> Iterator[Finding]:
@@ -97,7 +104,8 @@ def drain_blocked(case: Case) -> Iterator[Finding]:
             fix = "Give its PodDisruptionBudget maxUnavailable: 1 in place of its present bound"
             fix += "." if server.replicas > 1 else ", or have no budget for one replica."
         webhooks = case.webhooks_of(server) or case.webhooks
-        yield case.finding("drain-blocked", "warning", webhooks, summary, fix, refusals, at_server=True)
+        finding = case.finding("drain-blocked", "warning", webhooks, summary, fix, refusals, at_server=True)
+        yield fixes.with_fix(case, finding, fixes.evictable(case, server))
 
 
 def _refusers(case: Case, probe: events.ProbeSent) -> list[Webhook]:
@@ -138,17 +146,15 @@ def _matters(case: Case, probe: events.ProbeSent) -> bool:
     return lost > _DEFAULT_TIMEOUT if probe.refused_by and probe.audience == "bystander" else lost >= _LEASE_SECONDS
 
 
-def _spare_the_system(harm: Harm[events.ProbeSent]) -> str:
-    fixes = []
-    if namespaces := sorted({each.namespace for each in harm.events} - {""}):
-        fixes.append(advice.exclude_namespaces(namespaces, harm.webhooks, these(harm.webhooks)))
-    if resources := sorted({each.resource for each in harm.events if not each.namespace}):
+def _spare_the_system(webhooks: Sequence[Webhook], namespaces: list[str], resources: list[str]) -> str:
+    steps = [advice.exclude_namespaces(namespaces, webhooks, these(webhooks))] if namespaces else []
+    if resources:
         condition = f'{{name: spare-the-system, expression: "!(request.resource.resource in {resources})"}}'
-        fixes.append(
+        steps.append(
             f"No namespaceSelector spares {', '.join(resources)}: keep them out of its rules, "
             f"or add the matchCondition {condition}."
         )
-    return " ".join(fixes)
+    return " ".join(steps)
 
 
 def _to_stay_up(server: Server | None) -> str:

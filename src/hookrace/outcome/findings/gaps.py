@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookrace import events
 from hookrace.outcome import advice
+from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Finding
@@ -21,17 +22,17 @@ def rollout_gaps(case: Case) -> Iterator[Finding]:
     for server in (each for each in case.servers if not each.added and case.webhooks_of(each)):
         lost = losses.get(server.key, [])
         early = [each for each in lost if _met_an_unready_pod(case, server, restart, each)]
-        # A slow kube-proxy can spare the calls, but the fault is there all the same.
-        if early or any(heard and heard.t > ready.t for ready, heard in _starts(case, server, restart)):
+        # A slow kubelet or kube-proxy can spare the calls, but with no probe the fault is there all the same.
+        if early or _starts(case, server, restart):
             yield _ready_too_early(case, server, early)
         if rest := [each for each in lost if each not in early]:
             yield _rollout_gap(case, server, rest)
 
 
 def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
-    summary = "Its new pod is Ready before it listens, so " + (
-        f"a rolling restart lost {_share(case, server, lost)}." if lost else "calls are sent to it that it cannot take."
-    )
+    summary = "It has no readiness probe, so a new pod gets calls whether or not it listens yet."
+    if lost:
+        summary = f"Its new pod is Ready before it listens, so a rolling restart lost {_share(case, server, lost)}."
     verb = "Point its readinessProbe at" if server.has_readiness_probe else "Add a readinessProbe on"
     fix = f"{verb} the port that the webhook is served on. A tcpSocket probe will do."
     assumption = None if server.real else f"the stand-in takes {server.startup_delay:g} s to listen"
@@ -40,43 +41,50 @@ def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -
         *case.timeline.of(events.PodReady, lane="webhook")[-1:],
         *case.timeline.of(events.Listening)[-1:],
     ]
-    return case.finding(
+    finding = case.finding(
         "ready-too-early", "warning", _exercised(case, server), summary, fix, evidence, assumption, at_server=True
     )
+    patch = fixes.ready_once_listening(case, server)
+    if server.real or server.conduct.stops_at_once or not server.conduct.overlaps:  # or rollout-gap would be next
+        rest = fixes.seamless_rollout(case, server)
+        patch += rest if rest.patches else fixes.Fix()
+    return fixes.with_fix(case, finding, patch)
 
 
 def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
     conduct, summary = server.conduct, f"A rolling restart lost {_share(case, server, lost)}"
-    fixes = [] if conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
+    steps = [] if conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
     if conduct.lingers < 5:
-        fixes.append(
+        steps.append(
             advice.LINGER
             if conduct.grace_seconds > 5
             else f"{advice.LINGER} Raise terminationGracePeriodSeconds above that."
         )
     why = conduct.stops_at_once if conduct.overlaps else "its rollout stops the last pod before a new one is ready"
     if server.real:
-        fixes = fixes or [
+        steps = steps or [
             "Close idle and keep-alive connections before the server stops, and finish the calls in flight."
         ]
     elif not why:
         summary += " with the stand-in, which says little of the real server"
-        fixes = ["Pass --pull or --image to test the real server."]
+        steps = ["Pass --pull or --image to test the real server."]
     summary += f": {why}." if why and (not server.real or not conduct.overlaps) else "."
     assumption = (
         None if server.real else f"the stand-in exits on SIGTERM, and takes {server.startup_delay:g} s to be ready"
     )
     evidence = [*ends(lost), *case.timeline.of(events.PodTerminating)[:3]]
-    return case.finding(
+    finding = case.finding(
         "rollout-gap",
         "warning" if server.real or why else "info",
         _exercised(case, server),
         summary,
-        " ".join(fixes),
+        " ".join(steps),
         evidence,
         assumption,
         at_server=True,
     )
+    unseen = fixes.Fix(why_none="only the real server can show whether it needs one")
+    return fixes.with_fix(case, finding, fixes.seamless_rollout(case, server) if server.real or why else unseen)
 
 
 def _starts(

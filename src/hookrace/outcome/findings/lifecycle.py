@@ -7,6 +7,7 @@ from hookrace.kube import CONFIGURATION_KINDS, ObjectRef, describe
 from hookrace.outcome import advice, chain
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.diagnosis import diagnose
+from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case, listed, these
 from hookrace.outcome.findings.crashes import KEEP_REGISTERED, READ_THE_LOG, UNREGISTERED, last_words
 from hookrace.outcome.findings.wiring import short
@@ -32,9 +33,10 @@ def not_coming_up(case: Case) -> Iterator[Finding]:
         webhooks = [each for each in case.webhooks if each == webhook or case.would_refuse(each, last)]
         webhooks.sort(key=lambda each: each != webhook)
         fix = advice.exclude_namespaces([last.namespace or last.name], webhooks, these(webhooks))
-        yield case.finding(
+        finding = case.finding(
             "self-deadlock", "warning" if restored else "error", webhooks, summary, fix, [*ends(refusals), missed]
         )
+        yield fixes.with_fix(case, finding, fixes.sparing_namespaces(webhooks, [last.namespace or last.name]))
         return
     failed = [each for each in case.timeline.of(events.Admission) if each.call_failed]
     awaited = [
@@ -54,7 +56,9 @@ def not_coming_up(case: Case) -> Iterator[Finding]:
     if case.timeline.action("restore") and webhook.configuration.origin.live:
         summary = f"Its server did not take over a restored configuration, which here has no caBundle: {missed.text}."
         fix = "Have the server bring an existing configuration up to date as it starts."
-        yield case.finding("not-exercised", "warning", [webhook], summary, fix, evidence)
+        yield case.finding("not-exercised", "warning", [webhook], summary, fix, evidence).model_copy(
+            update={"key": "restore"}
+        )
     else:
         yield case.finding("never-answers", "error", [webhook], summary, fix, evidence)
 
@@ -186,4 +190,5 @@ def stuck_uninstall(case: Case) -> Iterator[Finding]:
             "stayed. What follows it was not tested."
         )
         fix = "Read the saved events for the finalizer that holds it, and see that its controller goes last."
-        yield case.finding("not-exercised", "warning", case.webhooks[:1], summary, fix, left[:4])
+        finding = case.finding("not-exercised", "warning", case.webhooks[:1], summary, fix, left[:4])
+        yield finding.model_copy(update={"key": "uninstall"})

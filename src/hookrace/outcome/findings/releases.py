@@ -155,6 +155,7 @@ def orphaned_webhook(case: Case) -> Iterator[Finding]:
         else:
             fix = "Make it an ordinary object of the release, or delete it in a pre-delete hook."
         finding = _about(each, "orphaned-webhook", "warning", each.webhooks, summary, fix)
+        finding.key = f"{each.subject}/{when}"
         if when == "upgrade" and case.webhooks:  # the earlier release's files are not the ones to change
             finding = finding.model_copy(
                 update={"file": case.webhooks[0].file, "line": case.webhooks[0].configuration.line}
@@ -173,7 +174,8 @@ def schema_tightened(case: Case) -> Iterator[Finding]:
         elif each.stored_can_change is False:
             summary += " Ratcheting does not spare stored objects: even a change of their annotations is refused."
         fix = "Allow what the earlier schema allowed, or make the change in a new version of the API."
-        yield _about(each, "schema-tightened", "warning", [each.subject.partition("/")[2]], summary, fix)
+        finding = _about(each, "schema-tightened", "warning", [each.subject.partition("/")[2]], summary, fix)
+        yield finding.model_copy(update={"key": each.field})
 
 
 def _about(event: AboutDocument, name: str, severity: Severity, names: list[str], summary: str, fix: str) -> Finding:

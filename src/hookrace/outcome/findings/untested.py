@@ -41,7 +41,9 @@ def not_exercised(outcomes: Sequence[Outcome], subject: Subject, shown: Sequence
             _fix(webhooks[0], why),
             evidence[:3],
         )
-        yield finding.model_copy(update={"variant": outcome.id, "replay": outcome.rerun})
+        yield finding.model_copy(
+            update={"key": webhooks[0].key if was_up else "all", "variant": outcome.id, "replay": outcome.rerun}
+        )
 
 
 def _fix(webhook: Webhook, why: str) -> str:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from hashlib import sha256
 
 from hookrace import events
+from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case, listed, title_of
 from hookrace.result import Finding
 from hookrace.subject.manifest import Webhook
@@ -20,8 +22,9 @@ def contradicted(case: Case) -> Iterator[Finding]:
         names = [each.name for each in case.webhooks if each.key in found.callers]
         names += [key for key in found.callers if key.startswith("conversion/")]
         which = "some calls" if found.some_calls else "every call"
-        yield Finding(
+        finding = Finding(
             id=found.id,
+            key=sha256(found.what.encode()).hexdigest()[:8],
             severity="error" if found.certain or real else "warning",
             webhook=names[0],
             webhooks=list(dict.fromkeys(names)),
@@ -34,6 +37,9 @@ def contradicted(case: Case) -> Iterator[Finding]:
             assumption=None if real else found.assumption,
             evidence=[seen.index],
         )
+        why_none = "" if found.patches else "the fix needs a new certificate or port, or an object in another namespace"
+        is_wiring = found.id != "blocked-by-network-policy"
+        yield fixes.with_fix(case, finding, fixes.Fix(found.patches, fixes.NOTHING, why_none)) if is_wiring else finding
 
 
 def condition_error(case: Case) -> Iterator[Finding]:
@@ -52,7 +58,8 @@ def condition_error(case: Case) -> Iterator[Finding]:
             f"even while the server is healthy: {listed(sorted(f'{each.verb} {each.resource}' for each in attempts))}."
         )
         fix = "Test that a field is there before you read it, with has(object.FIELD) or 'KEY' in object.FIELD."
-        yield case.finding("condition-error", "warning", [webhook], summary, fix, attempts[:3])
+        finding = case.finding("condition-error", "warning", [webhook], summary, fix, attempts[:3])
+        yield finding.model_copy(update={"key": f"{webhook.name}/{name}"})
 
 
 def short(error: str) -> str:

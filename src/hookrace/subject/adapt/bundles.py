@@ -8,6 +8,7 @@ from hookrace.subject.adapt import pem
 from hookrace.subject.adapt.draft import Contradiction, Draft, Undo, assign, conversion_key
 from hookrace.subject.adapt.issuers import annotate, certificates_in, id_of, root_of
 from hookrace.subject.adapt.routing import Route
+from hookrace.subject.patches import patch_for
 from hookrace.subject.permissions import binds_cluster_admin, roles_that_write
 
 FROM_SECRET = f"{INJECT_FROM}-secret"
@@ -54,6 +55,7 @@ def fill_bundles(draft: Draft, route: Route, certificate: Object, *, own: bool) 
             found = Contradiction(
                 "wrong-certificate", f"{describe(owner)} {problem[0]}.", fix, keys, written.file, written.line
             )
+            found.patches.append(_mending(written.obj, certificate, source if problem[1] else None))
             draft.contradict(found, owner, f"its caBundle comes from Certificate {id_of(certificate)}", *undos)
         elif not trusted:
             draft.note(owner, f"hookrace fills its caBundle from Certificate {id_of(certificate)}")
@@ -61,6 +63,16 @@ def fill_bundles(draft: Draft, route: Route, certificate: Object, *, own: bool) 
                 draft.rely_on_outside(owner, "its caBundle does not come from the input")
         all_undos += undos
     return all_undos
+
+
+def _mending(owner: Object, certificate: Object, withheld: Object | None) -> Object:
+    """`withheld` is the right source, whose Secret only lacks the permission."""
+    if withheld:
+        return patch_for(withheld, {"spec": {"secretTemplate": {"annotations": {DIRECT_INJECTION: "true"}}}})
+    stale = {FROM_SECRET: None} if FROM_SECRET in annotations_of(owner) else {}
+    fixed = [each["name"] for each in owner.get("webhooks", []) if each["clientConfig"].get("caBundle")]
+    cleared = {"webhooks": [{"name": each, "clientConfig": {"caBundle": None}} for each in fixed]} if fixed else {}
+    return patch_for(owner, {"metadata": {"annotations": stale | {INJECT_FROM: id_of(certificate)}}} | cleared)
 
 
 def _inject(draft: Draft, owner: Object, certificate: Object) -> list[Undo]:

@@ -14,6 +14,7 @@ from hookrace.subject.adapt.issuers import certificates_in, chain_of, covers, id
 from hookrace.subject.adapt.pods import pod_of
 from hookrace.subject.adapt.routing import Route
 from hookrace.subject.manifest import Document
+from hookrace.subject.patches import patch_for
 
 
 def check_issuer(draft: Draft, route: Route, certificate: Object) -> None:
@@ -25,6 +26,7 @@ def check_issuer(draft: Draft, route: Route, certificate: Object) -> None:
             fix = f"Set its issuerRef to kind: {meant['kind']} and name: {name_of(meant)}."
             undo = assign(each["spec"], "issuerRef", {"kind": meant["kind"], "name": name_of(meant)})
             found = _found(draft, route, each, f"{what}: the input has {describe(meant)}.", fix)
+            found.patches.append(patch_for(each, {"spec": {"issuerRef": dict(each["spec"]["issuerRef"])}}))
             draft.contradict(found, each, f"it asks for {describe(meant)}", undo)
         else:
             copy = meant | {"metadata": {"name": name_of(meant), "namespace": namespace_of(each)}}
@@ -40,17 +42,23 @@ def check_names(draft: Draft, route: Route, certificate: Object) -> None:
     if missing := [each for each in _hosts(route) if not covers(names, each)]:
         undo, change = assign(spec, "dnsNames", [*names, *missing]), f"it has the DNS name {', '.join(missing)}"
         wrong = [each for each in missing if not covers(names, draft.misnamed.get(each, each))]
+        patch = patch_for(certificate, {"spec": {"dnsNames": [*names, *missing]}})
         if wrong and not _may_serve_another(draft, route):
             what = (
                 f"Certificate {id_of(certificate)} lacks the DNS name {', '.join(wrong)}, which the API server checks."
             )
             found = _found(draft, route, certificate, what, f"Add {', '.join(wrong)} to its dnsNames.", wrong)
+            found.patches.append(patch)
             draft.contradict(found, certificate, change, undo)
         else:
+            for each in () if wrong else draft.contradictions:  # calling the right Service needs the right name too
+                if each.id == "wrong-service" and set(each.callers) & {key for key, _, _ in callers_of(route)}:
+                    each.patches.append(patch)
             draft.note(certificate, f"{change} as well, which the API server checks")
     if "client auth" in usages and not {"server auth", "any"} & set(usages):
         what = f"Certificate {id_of(certificate)} is for client auth alone, so no caller takes it from a server."
         found = _found(draft, route, certificate, what, "Add server auth to its usages.")
+        found.patches.append(patch_for(certificate, {"spec": {"usages": [*usages, "server auth"]}}))
         draft.contradict(
             found, certificate, "it is for server auth too", assign(spec, "usages", [*usages, "server auth"])
         )
@@ -68,6 +76,7 @@ def check_secret_name(draft: Draft, route: Route, certificate: Object, mounted: 
         f"but {describe(route.workload.obj)} mounts {mounted}, which nothing fills."
     )
     found = _found(draft, route, certificate, what, f"Set its secretName to {mounted}.")
+    found.patches.append(patch_for(certificate, {"spec": {"secretName": mounted}}))
     draft.contradict(found, certificate, f"it fills {mounted}", assign(certificate["spec"], "secretName", mounted))
 
 

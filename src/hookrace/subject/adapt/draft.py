@@ -52,6 +52,7 @@ class Server:
     mounts_early: bool = False  # its pods can start before the Secret holds a certificate
     self_signed: bool = False  # so each renewal brings a new CA
     container: str = ""  # the one that answers
+    port: int = 0  # that it answers on
     digest: str = ""  # of its pod template as written
     conduct: Conduct = field(default_factory=Conduct)
     added: bool = False
@@ -81,6 +82,7 @@ class Contradiction:
     some_calls: bool = False  # the others arrive
     dropped: ServiceRef | None = None  # a network plugin would drop the calls to it
     assumption: str | None = None
+    patches: list[Object] = field(default_factory=list)  # for the user's own objects
 
 
 Undo = Callable[[], object]

@@ -127,6 +127,7 @@ def _server(draft: Draft, route: Route, credentials: Credentials, conduct: Condu
         mounts_early=credentials.mounts_early,
         self_signed=credentials.self_signed,
         container=route.container["name"],
+        port=route.ports[0],
         conduct=conduct,
         added=route.added,
         file=route.workload.file,

@@ -10,6 +10,7 @@ from hookrace.subject.adapt.issuers import certificates_in, covers
 from hookrace.subject.adapt.pods import pod_of, port_number, secret_sources, template_of
 from hookrace.subject.adapt.routing import declaring, selected_by, serving_workloads, target_of, tcp_ports
 from hookrace.subject.manifest import Document, ServiceRef, service_of
+from hookrace.subject.patches import patch_for, patch_for_webhook
 
 _OF_A_WEBHOOK = re.compile(r"webhook|admission|hook")
 _OF_SOMETHING_ELSE = re.compile(r"metric|health|probe|pprof|prom|debug|grpc|status|ready|live|monitor|^http$")
@@ -79,6 +80,7 @@ def _meant_service(draft: Draft, calls: Calls) -> Document | None:
         calls.keys,
         calls.place.file,
         calls.place.line,
+        patches=_calling(draft, calls, name=name, namespace=namespace),
     )
     undos = [
         assign(each, key, new) for each in calls.services for key, new in (("name", name), ("namespace", namespace))
@@ -86,6 +88,15 @@ def _meant_service(draft: Draft, calls: Calls) -> Document | None:
     draft.contradict(found, calls.place.obj, f"it calls {namespace}/{name}", *undos)
     draft.misnamed[f"{name}.{namespace}.svc"] = f"{ref.name}.{ref.namespace}.svc"
     return meant
+
+
+def _calling(draft: Draft, calls: Calls, **service: object) -> list[Object]:
+    change = {"clientConfig": {"service": service}}
+    crds = [each for each in draft.manifest.crds.values() if conversion_key(each) in calls.keys]
+    return [
+        *(patch_for_webhook(each, change) for each in draft.manifest.webhooks if each.key in calls.keys),
+        *(patch_for(each, {"spec": {"conversion": {"webhook": change}}}) for each in crds),
+    ]
 
 
 class _Wiring:
@@ -114,9 +125,12 @@ class _Wiring:
         declares = self._target is not None and bool(declaring(workload, self._target))
         return _certified(self._draft, workload, self._service.obj), declares, bool(_certificate_secrets(workload))
 
-    def _contradiction(self, what: str, fix: str) -> Contradiction:
-        place = self._service
-        return Contradiction("wrong-service", f"{self._name} {what}.", fix, self._calls.keys, place.file, place.line)
+    def _contradiction(self, what: str, fix: str, patches: list[Object]) -> Contradiction:
+        place, what = self._service, f"{self._name} {what}."
+        return Contradiction("wrong-service", what, fix, self._calls.keys, place.file, place.line, patches=patches)
+
+    def _patch(self, **spec: object) -> list[Object]:
+        return [patch_for(self._service.obj, {"spec": spec})]
 
     def _report(self, found: Contradiction, repair: str, undo: Undo) -> bool:
         return self._draft.contradict(found, self._service.obj, repair, undo)
@@ -135,23 +149,29 @@ class _Wiring:
         if not server or not (labels := dict(labels_of(template_of(server.obj)))):
             return False
         what = f"selects {_inline(self._spec['selector'])}, which misses the pods of {describe(server.obj)}"
-        found = self._contradiction(what, f"Set its selector to {_inline(_selector_for(server))}.")
+        patch = self._patch(selector=dict.fromkeys(self._spec["selector"]) | _selector_for(server))
+        found = self._contradiction(what, f"Set its selector to {_inline(_selector_for(server))}.", patch)
         self._report(found, f"it selects {describe(server.obj)}", assign(self._spec, "selector", labels))
         return True
 
     def _add_the_port(self) -> None:
         port, ports = self._calls.ref.port, tcp_ports(self._spec)
+        named = [{"name": f"port-{each['port']}"} | each for each in self._spec.get("ports", [])]
         likeliest = max(ports, key=_webhook_likeness, default=None)
         if likeliest and _webhook_likeness(likeliest) >= 0:
             target = likeliest.get("targetPort") or likeliest["port"]
             fix = f"Set clientConfig.service.port to {likeliest['port']}, or give the Service a port {port}."
+            patch = _calling(self._draft, self._calls, port=likeliest["port"])
         else:
             target = self._named_port() or _USUAL_PORT
             fix = f"Give the Service a port {port} that targets the server's."
-        named = [{"name": f"port-{each['port']}"} | each for each in self._spec.get("ports", [])]
+            added = {"name": f"port-{port}", "port": port, "targetPort": target}
+            patch = self._patch(ports=[*named, added]) if self._named_port() else []
         undo = assign(self._spec, "ports", [*named, {"name": f"hookrace-{port}", "port": port, "targetPort": target}])
         has = ", ".join(str(each["port"]) for each in ports) or "none"
-        found = self._contradiction(f"has no TCP port {port}, which is the one that is called: it has {has}", fix)
+        found = self._contradiction(
+            f"has no TCP port {port}, which is the one that is called: it has {has}", fix, patch
+        )
         self._report(found, f"it has a port {port}", undo)
 
     def _target_the_server(self) -> None:
@@ -159,14 +179,17 @@ class _Wiring:
         if target is None or any(declaring(each, target) for each in self._selected):
             return
         named = self._named_port()
+        patch = self._patch(ports=[{"port": self._calls.ref.port, "targetPort": named}]) if named else []
         if isinstance(target, str):
             what = f"targets a port named {target}, which no container declares"
-            found = self._contradiction(what, f"Name the server's containerPort {target}, or target it by number.")
+            found = self._contradiction(
+                what, f"Name the server's containerPort {target}, or target it by number.", patch
+            )
         elif named and not self._is_mentioned(target):
             what = f"targets port {target}, but the container names {named}"
             fix = f"Set its targetPort to {named}. If the server does listen on {target}, declare that containerPort."
             assumption = "the stand-in listens where the container says; pass --image to ask the real server"
-            found = replace(self._contradiction(what, fix), certain=False, assumption=assumption)
+            found = replace(self._contradiction(what, fix, patch), certain=False, assumption=assumption)
         else:
             return
         port, meant = self._calls.ref.port, named or _USUAL_PORT
@@ -198,6 +221,16 @@ class _Wiring:
         said += [each.get("data") for each in self._draft.objects("ConfigMap") if namespace_of(each) == home]
         return bool(re.search(rf"(?<!\d){port}(?!\d)", json.dumps(said, default=str)))
 
+    def _apart_from(self, strangers: list[Document], server: Document) -> list[Object]:
+        theirs = {label for each in strangers for label in labels_of(template_of(each.obj)).items()}
+        own = [label for label in labels_of(template_of(server.obj)).items() if label not in theirs]
+        servers = [each for each in self._selected if each not in strangers]
+        if own and len(servers) == 1:
+            return self._patch(selector=dict(own[:1]))
+        mark = {"serves-webhook": "true"}
+        labelled = [patch_for(each.obj, {"spec": {"template": {"metadata": {"labels": mark}}}}) for each in servers]
+        return [*self._patch(selector=mark), *labelled]
+
     def _leave_out_strangers(self) -> None:
         # A pod that lacks a named target port gets no calls.
         reached = [each for each in self._selected if isinstance(self._target, int) or self._clues(each)[1]]
@@ -215,6 +248,7 @@ class _Wiring:
         found = self._contradiction(
             f"also selects the pods of {names}, so only some calls reach {describe(server.obj)}",
             f"Select by a label that only the pods of {describe(server.obj)} have.",
+            self._apart_from(strangers, server),
         )
         assumption = f"the stand-in for {names} does not serve this webhook"
         found = replace(found, certain=False, some_calls=True, assumption=assumption)

@@ -114,10 +114,14 @@ class Maker:
 
     def _probe(self, target: Target, objects: list[Object], opted_in: bool, caller: Caller) -> Probe:
         obj = objects[0]
-        label = f"{target.operation.lower()} {obj['kind']}"
+        label = f"{target.operation.lower()} {self._targets.called(target.kind)}"
         label += f"/{target.subresource}" if target.subresource else ""
-        label += f" ({obj['apiVersion']})" if target.custom or obj["kind"] == "Event" else ""
-        label += f" in {namespace_of(obj)}" if namespace_of(obj) else ""
+        label += (
+            f" ({obj['apiVersion']})"
+            if (target.custom and ".hookrace.dev/" not in obj["apiVersion"]) or obj["kind"] == "Event"
+            else ""
+        )
+        label += f" in {_spoken(namespace_of(obj))}" if namespace_of(obj) else ""
         if marks := labels_of(obj) | annotations_of(obj):
             label += " with " + ",".join(f"{key}={value}" for key, value in marks.items())
         audience = self._audience(target, obj, opted_in, ordinary=namespace_of(obj) in ("", PLAIN))
@@ -147,3 +151,9 @@ class Maker:
             if webhook_matches(each.spec, request)
             and (caller is None or False not in condition_results(each, target, obj, caller))
         ]
+
+
+def _spoken(namespace: str) -> str:
+    if namespace == PLAIN:
+        return "an ordinary namespace"
+    return "a namespace that opts in" if namespace.startswith(PLAIN) else namespace

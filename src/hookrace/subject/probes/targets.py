@@ -12,6 +12,8 @@ from hookrace.subject.reading.catalog import defined_kinds, undefined_kinds
 from hookrace.subject.reading.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.subject.selectors import Request, rules_match
 
+_ANY = "hookraceprobes"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -57,6 +59,12 @@ class Targets:
             key=lambda t: (bool(t.subresource), t.operation != "CREATE", not rules_match(exact, t.request({}, {}))),
         )
 
+    def called(self, kind: Kind) -> str:
+        """An invented kind's name means nothing to the user."""
+        if kind not in self.invented:
+            return kind.kind
+        return "any custom resource" if kind.plural == _ANY else kind.plural
+
     def _on(self, kind: Kind) -> Iterator[Target]:
         for version in kind.versions:
             for operation in ("CREATE",) if kind.kind in REVIEWS else ("CREATE", "UPDATE", "DELETE"):
@@ -84,7 +92,7 @@ class Targets:
                 # A rule lists groups and resources apart, so most of its pairs exist nowhere.
                 if any(kind.plural == plural and kind.group in rule["apiGroups"] for kind in self.kinds.values()):
                     continue
-                home, plural = "probes.hookrace.dev" if group == "*" else group, plural.replace("*", "hookraceprobes")
+                home, plural = "probes.hookrace.dev" if group == "*" else group, plural.replace("*", _ANY)
                 if "." in home and plural.replace("-", "").isalnum() and plural.islower():
                     name = plural.replace("-", "").title() + "Probe"  # the real kind cannot be told from its plural
                     self.kinds[home, name] = Kind(home, versions, name, plural, rule.get("scope") != "Cluster")

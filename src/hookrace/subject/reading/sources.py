@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hookrace.errors import InputError
+from hookrace.machine import cache
 from hookrace.subject.reading import tools
 from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
 
 STDIN = "<stdin>"
+_SAVED = ".stdin"
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -47,6 +49,16 @@ def piped(stdin: BinaryIO | None = None) -> bytes:
     return stream.read(MAX_BYTES + 1)
 
 
+def saved_stdin(data: bytes) -> Path:
+    """In the cache, which only its owner can read. It may hold Secrets, and reports get published."""
+    file = cache.root() / "stdin" / f"{cache.digest(data)}{_SAVED}"
+    with cache.explained_disk_errors():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not file.exists() or file.stat().st_size != len(data):
+            file.write_bytes(data)
+    return file
+
+
 def _sources(given: str, namespace: str, stdin: BinaryIO | None, helm: HelmOptions) -> Iterator[Source]:
     if given == "-":
         yield Source(STDIN, piped(stdin))
@@ -65,7 +77,9 @@ def _sources(given: str, namespace: str, stdin: BinaryIO | None, helm: HelmOptio
             yield Source(f"{member}{tools.RENDERED}", tools.render(member, namespace, helm), chart=chart)
         else:
             with member.open("rb") as file:
-                yield Source(str(member), file.read(MAX_BYTES + 1), found=member != path)
+                yield Source(
+                    STDIN if member.suffix == _SAVED else str(member), file.read(MAX_BYTES + 1), found=member != path
+                )
 
 
 def _walk(top: Path) -> list[Path]:

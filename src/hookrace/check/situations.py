@@ -1,4 +1,4 @@
-"""`hookrace check`: a subject goes through each situation, and the timelines become findings."""
+"""Puts a subject through the chosen situations, and turns their timelines into findings."""
 
 import shlex
 import time
@@ -30,6 +30,7 @@ PLATFORMS = ("aks",)
 class Choices:
     situations: list[Scenario]
     on_aks: bool
+    keep: bool = False  # the cluster of the last
 
 
 def choose(only: Sequence[str] = (), platform: str | None = None) -> Choices:
@@ -59,7 +60,10 @@ def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
             replace(each, name="check", function=_drive, parameters={"situation": Choice(*_BY_NAME)}),
             {"situation": each.name},
             subject,
-            command=shlex.join(["hookrace", "check", *files.paths, "--only", each.name, *files.flags]),
+            keep=choices.keep and each is chosen[-1],
+            command=shlex.join(
+                ["hookrace", "check", *files.for_a_replay([*files.paths, "--only", each.name, *files.flags])]
+            ),
         )
         for each in chosen
     ]
@@ -117,7 +121,7 @@ def _run_while_it_answers(variants: list[Variant], run_batch: RunBatch) -> None:
 def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began: float) -> Result:
     files = files_of(subject)
     assert files
-    asked.rerun = shlex.join(["hookrace", "check", *files.paths, *files.flags])
+    asked.rerun = shlex.join(["hookrace", "check", *files.for_a_replay([*files.paths, *files.flags])])
     return Result(
         variants=[asked],
         findings=[nothing_registered(asked, subject)],

@@ -1,0 +1,89 @@
+"""One check as it was asked for, from its options to its result."""
+
+import time
+from dataclasses import replace
+
+from hookrace import progress
+from hookrace.check.proving import Proofs
+from hookrace.check.situations import choose, run_check, variants_of
+from hookrace.outcome.judge import rejected_input
+from hookrace.report.meanings import MEANINGS
+from hookrace.report.text import count
+from hookrace.result import Result, by_severity
+from hookrace.run.session import Session
+from hookrace.settings_file import Options
+from hookrace.subject import diffs
+from hookrace.subject.patches import parts_of
+from hookrace.subject.subject import Subject, files_of
+
+
+class Request:
+    def __init__(self, options: Options) -> None:
+        """Reads the input, so that all that is wrong with it is said before any cluster starts."""
+        self._options, self._choices = options, choose(options.only, options.platform)
+        self._subject = Subject.read(
+            *options.manifests,
+            namespace=options.namespace,
+            images=options.image,
+            probes=options.probe,
+            then=options.then,
+            from_=options.from_,
+            registered=options.registered,
+            values=options.values,
+            helm_set=options.helm_set,
+            release=options.release,
+            helm_bin=options.helm_bin,
+            pull=options.pull,
+        )
+
+    def run(self, session: Session) -> Result:
+        began, keep = time.monotonic(), self._options.keep_cluster
+        at_once = keep and len(self._choices.situations) == 1
+        result = run_check(self._subject, replace(self._choices, keep=at_once), session)
+        mark_accepted(result, self._options)
+        if self._options.prove_fixes and not result.incomplete:
+            self._prove(result, session)
+        self._write_out_fixes(result)
+        if keep and not at_once and not result.incomplete:
+            self._leave_a_cluster(result, session)
+        result.wall_seconds = round(time.monotonic() - began, 1)
+        return result
+
+    def _prove(self, result: Result, session: Session) -> None:
+        proofs = Proofs(self._subject, result.findings, result.variants)
+        if proofs.variants:
+            progress.say(f"Proving the fixes, in {count(len(proofs.variants), 'more run')}")
+            tried = session.run(lambda run_batch: run_batch(proofs.variants))
+            proofs.judge(tried.variants)
+            result.variants += [each for each in tried.variants if not rejected_input(each)]
+            result.incomplete += tried.incomplete
+
+    def _write_out_fixes(self, result: Result) -> None:
+        files = files_of(self._subject)
+        assert files and result.check
+        wanted = [each for each in result.findings if each.accepted is None and each.proved is not False]
+        patches = [patch for each in wanted for patch in parts_of(each.patch)]
+        result.check.diff, result.check.kustomize_patch = diffs.written_out(files.shipped, patches)
+
+    def _leave_a_cluster(self, result: Result, session: Session) -> None:
+        """Which situation is worth looking at is known only now."""
+        situations = {each.id: str(each.params.get("situation", "")) for each in result.variants}
+        worst = next((situations.get(each.variant) for each in by_severity(result.findings)), "cold-start")
+        if worst and not self._subject.lacks("webhook"):
+            progress.say(f"Running {worst} again, on a cluster to keep")
+            variant = replace(variants_of(self._subject, choose([worst]))[-1], keep=True)
+            result.incomplete += session.run(lambda run_batch: run_batch([variant])).incomplete
+
+
+def mark_accepted(result: Result, options: Options) -> None:
+    """An entry is unmatched only if every situation that could show it has run."""
+    assert result.check
+    for finding in result.findings:
+        finding.accepted = next((each.reason for each in options.accepted if each.covers(finding)), None)
+    ran = {each.params.get("situation") for each in result.variants if each.verdict != "error"}
+    everywhere = " ".join(each.name for each in choose().situations)
+    for key in dict.fromkeys(each.key for each in options.accepted):
+        meaning = MEANINGS.get(key.partition(":")[0])
+        needed = (meaning.situations or everywhere).split() if meaning else []
+        if ran.issuperset(needed) and not any(each.key == key for each in result.findings):
+            result.check.unmatched.append(key)

@@ -1,0 +1,154 @@
+"""Patches, the diff that holds them, and the judgement of a run with one."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from e2e import faults
+from e2e.together import HERE
+from unit.recordings import FAULTS, FOLDER, RECORDINGS
+
+from hookrace import Event, Subject
+from hookrace.check.proving import verdict_on
+from hookrace.outcome.findings import findings
+from hookrace.outcome.judge import judge
+from hookrace.subject import diffs
+from hookrace.subject.patches import combined, merged, parts_of, patch_for, patched
+from hookrace.subject.reading import read_manifests
+from hookrace.subject.subject import files_of, installable_of
+
+MISWIRED = {name: each for name, each in (faults.FIRST | faults.MORE).items() if each.finding.startswith("wrong-")}
+PATCHED = [
+    name
+    for name, each in FAULTS.items()
+    if each.severity != "info"
+    and each.finding
+    in {
+        *("self-deadlock", "blocks-system", "wrong-certificate", "wrong-service"),
+        *("ready-too-early", "rollout-gap", "hang-blocks", "drain-blocked"),
+    }
+]
+SOUND = (HERE / faults.SOUND.path).read_text()
+DOCUMENTS = [each for each in yaml.safe_load_all(SOUND) if each]
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys, namespace: acme}\ndata: {a: c2VjcmV0LXZhbHVl}\n"
+SAVED = {
+    "flow.yaml": SOUND,
+    "block.yaml": "# first\n" + yaml.safe_dump_all(DOCUMENTS, sort_keys=False).replace("gate\n", "gate # why\n"),
+    "sorted.yaml": yaml.safe_dump_all(DOCUMENTS, indent=4),
+    "windows.yaml": "\ufeff# caf\xe9\r\n" + yaml.safe_dump_all(DOCUMENTS).replace("\n", "\r\n").rstrip(),
+    "a list.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}, indent=2),
+    "beside-a-secret.yaml": SOUND.replace("---\n", f"---\n{SECRET}---\n"),
+}
+
+
+def replayed(recording, folder):
+    subject = RECORDINGS[recording].install.read(folder / recording)
+    lines = (FOLDER / f"{recording}.jsonl").read_text().splitlines()
+    outcome = judge([Event.model_validate_json(each) for each in lines])
+    return subject, outcome, findings([outcome], subject)
+
+
+def contradictions(subject):
+    return installable_of(subject.with_overrides(repair=False)).contradictions
+
+
+@pytest.mark.parametrize("name", MISWIRED)
+def test_a_contradictions_patch_removes_it(name, tmp_path):
+    subject = MISWIRED[name].install.read(tmp_path)
+    patches = [patch for each in contradictions(subject) for patch in each.patches]
+    if not patches:
+        assert any(
+            word in contradictions(subject)[0].fix for word in ("Put ", "Make ", "Fill ", "Annotate that", "Name ")
+        )
+    else:
+        assert contradictions(Subject(files_of(subject).with_patches(patches))) == []
+
+
+@pytest.mark.parametrize("name", PATCHED)
+def test_a_finding_has_a_patch_and_says_what_it_gives_up(name, tmp_path):
+    subject, _, found = replayed(name, tmp_path)
+    (finding,) = [each for each in found if each.id == FAULTS[name].finding]
+    assert finding.gives_up, finding.proof
+    assert Subject(files_of(subject).with_patches(parts_of(finding.patch))).documents != subject.documents
+
+
+def test_a_fix_is_proved_only_if_it_is_gone_nothing_is_new_and_the_webhook_answers(tmp_path):
+    bad, still, before = replayed("readiness", tmp_path)
+    fixed, after, _ = replayed("readiness-fixed", tmp_path)
+    other, worse, _ = replayed("shutdown", tmp_path)
+    (finding,) = [each for each in before if each.id == "ready-too-early"]
+    silent = judge([each for each in after.timeline if each.kind != "webhook-exercised"])
+    trials = [(after, fixed), (still, bad), (worse, other), (silent, fixed)]
+    verdicts = [verdict_on(finding, [finding], set(finding.webhooks), *each) for each in trials]
+    assert [proved for proved, _ in verdicts] == [True, False, False, False]
+    for (_, why), words in zip(
+        verdicts[1:], ["still shows it", "rollout-gap appears", "no request reaches"], strict=True
+    ):
+        assert words in why
+
+
+def some_patches(manifest):
+    service, server, hooks = (
+        manifest.of_kind(each)[0].obj for each in ("Service", "Deployment", "ValidatingWebhookConfiguration")
+    )
+    probe = {"readinessProbe": {"tcpSocket": None, "periodSeconds": None, "grpc": {"port": 1}}}
+    container = {"name": server["spec"]["template"]["spec"]["containers"][0]["name"], **probe}
+    entry = {"name": hooks["webhooks"][0]["name"], "timeoutSeconds": 3, "admissionReviewVersions": ["v1", "v1beta1"]}
+    return [
+        patch_for(
+            service, {"spec": {"selector": {"app": None, "on": "true"}, "ports": [{"port": 443, "targetPort": 1}]}}
+        ),
+        patch_for(server, {"spec": {"template": {"spec": {"containers": [container]}}}}),
+        patch_for(hooks, {"webhooks": [entry | {"matchConditions": [{"name": "a", "expression": "'x: y' != '#'"}]}]}),
+    ]
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_git_applies_the_diff_from_a_folder_inside_a_repository(name, tmp_path, monkeypatch):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    (tmp_path / "deploy").mkdir()
+    monkeypatch.chdir(tmp_path / "deploy")
+    (file := Path(name)).write_bytes(SAVED[name].encode())
+    manifest = read_manifests([name])
+    diff, rest = diffs.written_out(manifest, patches := some_patches(manifest))
+    assert (rest, file.read_bytes().decode(), "c2VjcmV0LXZhbHVl" in diff) == ("", SAVED[name], False)
+    subprocess.run(["git", "apply"], input=diff.encode(), check=True)
+    assert [each.obj for each in read_manifests([name]).documents] == [
+        each.obj for each in patched(manifest, patches).documents
+    ]
+    assert file.read_text().count("# ") == SAVED[name].count("# ")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        json.dumps([*DOCUMENTS, yaml.safe_load(SECRET)]).encode(),  # the Secret is on the changed line
+        SOUND.encode("utf-16"),
+    ],
+)
+def test_what_cannot_be_a_safe_diff_is_a_kustomize_patch(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("install.yaml").write_bytes(saved)
+    manifest = read_manifests(["install.yaml"])
+    diff, rest = diffs.written_out(manifest, patches := some_patches(manifest))
+    assert (diff, list(yaml.safe_load_all(rest))) == ("", patches)
+
+
+def test_a_chart_gets_a_kustomize_patch(monkeypatch):
+    monkeypatch.chdir(HERE)
+    manifest = read_manifests(["cases/hook-config-left-behind/good"])
+    diff, rest = diffs.written_out(manifest, patches := some_patches(manifest))
+    assert (diff, list(yaml.safe_load_all(rest))) == ("", patches)
+
+
+def test_two_fixes_to_one_selector_are_both_kept():
+    hooks = next(each for each in DOCUMENTS if "webhooks" in each)
+    name = hooks["webhooks"][0]["name"]
+    patches = [
+        patch_for(hooks, {"webhooks": [{"name": name, "namespaceSelector": {"matchExpressions": [each]}}]})
+        for each in "ab"
+    ]
+    (both,) = combined(patches)
+    assert merged(hooks, both)["webhooks"][0]["namespaceSelector"] == {"matchExpressions": ["a", "b"]}
