@@ -69,8 +69,8 @@ cases: venv ## Run `hookrace check` on faults from public reports and on their f
 corpus: venv ## Run `hookrace check` on each manifest in a folder: DIR=folder
 	$(BIN)/python scripts/corpus.py '$(DIR)' $(OUT)/corpus
 
-bench: venv ## Measure the speed and repeatability targets [ARGS='matrix lifecycle']
-	$(BIN)/python scripts/bench.py $(ARGS)
+bench: venv ## Measure the speed and repeatability targets [DIR=folder] [ARGS='matrix lifecycle']
+	$(BIN)/python scripts/bench.py '$(DIR)' $(ARGS)
 
 timelines: venv ## Record again the timelines that the unit tests of the findings replay [ARGS='widgets']
 	$(BIN)/python tests/record_timelines.py $(ARGS)

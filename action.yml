@@ -46,7 +46,7 @@ inputs:
   jobs:
     description: With `scenarios`, how many variants to run at once.
   shard:
-    description: With `scenarios`, the share to run, as I/N.
+    description: The share of the situations or variants to run, as I/N.
   jitter:
     description: With `scenarios`, how far to move each delay.
   seed:
@@ -174,7 +174,7 @@ runs:
           esac
         }
         if [[ -n $INPUT_MANIFESTS && -z $INPUT_SCENARIOS ]]; then
-          [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS$INPUT_SHARD ]] || refuse "set, repeat, jobs and shard go with scenarios"
+          [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS ]] || refuse "set, repeat and jobs go with scenarios"
           [[ -z $INPUT_INSTALL$INPUT_WORKLOAD ]] || refuse "install and workload go with scenarios"
           [[ -z $INPUT_JITTER$INPUT_SEED$INPUT_AGGREGATOR_ROUTING ]] || refuse "jitter, seed and aggregator-routing go with scenarios"
           args=(check)

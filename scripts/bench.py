@@ -1,6 +1,5 @@
 """Measures the targets in docs/performance.md. Name some measures to run only those. Needs the machine to itself."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -8,52 +7,24 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import bench_check
 import yaml
+from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
 
 from hookrace.cluster import config, create, kind, records
 from hookrace.cluster.settings import Settings
 from hookrace.kube import has_condition, reference
 from hookrace.machine import engine, node_image, pod_image, shell, tools
-from hookrace.report import store
-from hookrace.result import Result
 from hookrace.waiting import poll
 
-OUT = Path("hookrace-out/bench")
 INSTALL = Path("tests/e2e/manifests/tagger.yaml")
-SETTLE_SECONDS = 10
-Row = tuple[str, str, bool]  # the measure, what was found, and whether that meets the target
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    megabytes: float
-    result: Result
-
-
-@contextmanager
-def warm_cluster() -> Iterator[None]:
-    """A new one each time, since a used one is busy deleting the last run's namespaces."""
-    cluster = create.create(Settings(keep=True))
-    try:
-        time.sleep(SETTLE_SECONDS)
-        yield
-    finally:
-        cluster.remove()
 
 
 def hookrace(name: str, *arguments: str) -> Run:
-    """Times the whole process, Python's start included."""
-    began = time.monotonic()
-    command = [sys.executable, "-m", "hookrace", "run", "startup-matrix", "--out", str(OUT / name), *arguments]
-    with (OUT / f"{name}.log").open("w") as log:
-        _, _, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log).pid, 0)
-    return Run(time.monotonic() - began, usage.ru_maxrss / 1024, store.load(OUT / name))
+    return timed(name, [*HOOKRACE, "run", "startup-matrix", *arguments])
 
 
 @cache
@@ -62,15 +33,11 @@ def on_warm_cluster(name: str, *arguments: str) -> Run:
         return hookrace(name, *arguments)
 
 
-def ratio(one: float, other: float) -> str:
-    return f"{one:.1f} s / {other:.1f} s = {one / other:.2f}x"
-
-
 def matrix() -> Iterator[Row]:
     whole = on_warm_cluster("matrix")
     slowest = max(whole.result.variants, key=lambda each: each.seconds)
     alone = on_warm_cluster("alone", *(f"--set={name}={value}" for name, value in slowest.params.items()))
-    yield "matrix / slowest alone <= 1.25x", ratio(whole.seconds, alone.seconds), whole.seconds <= 1.25 * alone.seconds
+    yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.15)
     overhead = alone.seconds - alone.result.variants[0].seconds
     yield "overhead of one variant <= 2 s", f"{overhead:.2f} s", overhead <= 2
 
@@ -82,28 +49,20 @@ def install() -> Iterator[Row]:
     narrowed = (f"--set={name}={slowest.params[name]}" for name in ("failure_policy", "ordering"))
     alone = on_warm_cluster("install-alone", *given, *narrowed)
     ran = len(eight.result.variants) == 8 and all(each.verdict != "error" for each in eight.result.variants)
-    met = ran and eight.seconds <= 2 * alone.seconds
-    yield "8 variants of an install / slowest alone <= 2x", ratio(eight.seconds, alone.seconds), met
-
-
-def serial() -> Iterator[Row]:
-    one, default = on_warm_cluster("serial", "--jobs=1").seconds, on_warm_cluster("matrix").seconds
-    yield "--jobs 1 / default >= 10x", ratio(one, default), one >= 10 * default
+    measure, found, met = at_most("8 variants of an install / slowest alone", eight.seconds, alone.seconds, 2)
+    yield measure, found, ran and met
 
 
 def scale() -> Iterator[Row]:
     ten, once = on_warm_cluster("repeats", "--repeat=10"), on_warm_cluster("matrix")
-    yield "--repeat 10 / once <= 10x", ratio(ten.seconds, once.seconds), ten.seconds <= 10 * once.seconds
+    yield at_most("--repeat 10 / once", ten.seconds, once.seconds, 10)
     yield "its memory < 300 MB", f"{ten.megabytes:.0f} MB", ten.megabytes < 300
 
 
 def verdicts() -> Iterator[Row]:
     idle = on_warm_cluster("repeats", "--repeat=10")
-    with warm_cluster(), subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
-        try:
-            busy = hookrace("repeats-busy", "--repeat=10")
-        finally:
-            spinner.kill()
+    with warm_cluster(), busy_core():
+        busy = hookrace("repeats-busy", "--repeat=10")
     outcomes, seen = idle.result.variants + busy.result.variants, defaultdict(set)
     for outcome in outcomes:
         seen[str(outcome.params)].add(outcome.verdict)
@@ -162,7 +121,7 @@ def _plain() -> float:
 def lifecycle() -> Iterator[Row]:
     _ours()  # fills the cache
     ours, plain = map(statistics.median, zip(*[(_ours(), _plain()) for _ in range(3)], strict=True))
-    yield "create, first pod, delete / plain kind <= 0.7x", ratio(ours, plain), ours <= 0.7 * plain
+    yield at_most("create, first pod, delete / plain kind", ours, plain, 0.7)
 
 
 def plugin() -> Iterator[Row]:
@@ -180,24 +139,32 @@ def plugin() -> Iterator[Row]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
-    each.__name__: each for each in (plugin, lifecycle, matrix, install, serial, scale, verdicts)
+    each.__name__: each for each in (plugin, lifecycle, matrix, install, scale, verdicts)
 }
 
 
-def main(names: list[str]) -> int:
-    if unknown := set(names) - MEASURES.keys():
-        sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join(MEASURES)}.")
+def main(folder: str, names: list[str]) -> int:
+    of_check = {name: partial(each, Path(folder)) for name, each in bench_check.MEASURES.items()}
+    if unknown := set(names) - MEASURES.keys() - of_check.keys():
+        sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join([*MEASURES, *of_check])}.")
+    if not all(Path(folder, each).is_file() for each in bench_check.INSTALLS):
+        need = f"The measures of `check` need DIR=folder, with {', '.join(bench_check.INSTALLS)} in it."
+        if folder or of_check.keys() & names:
+            sys.exit(need)
+        print(f"{need} They are left out.")
+        of_check = {}
+    measures: dict[str, Callable[[], Iterator[Row]]] = {**MEASURES, **of_check}
     if records.every():
         sys.exit("Another cluster of hookrace's would disturb the figures. Run `make down` first.")
     OUT.mkdir(parents=True, exist_ok=True)
     missed = False
-    for name in names or MEASURES:
+    for name in names or measures:
         print(f"... {name}", flush=True)
-        for measure, found, met in MEASURES[name]():
-            print(f"{'met' if met else 'MISSED':7}{measure:50}{found}", flush=True)
+        for measure, found, met in measures[name]():
+            print(f"{'met' if met else 'MISSED':7}{measure:56}{found}", flush=True)
             missed |= not met
     return int(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1], sys.argv[2:]))

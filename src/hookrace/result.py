@@ -155,6 +155,10 @@ class Finding(BaseModel):
         return self.accepted is None and reaches(self.severity, threshold, SEVERITIES)
 
     @property
+    def is_to_be_fixed(self) -> bool:
+        return self.accepted is None and self.proved is not False
+
+    @property
     def about(self) -> str:
         """Its webhooks and their server, for a heading."""
         more = f" and {len(self.webhooks) - 1} more" if len(self.webhooks) > 1 else ""
@@ -175,6 +179,7 @@ class Check(BaseModel):
     substitutions: list[str] = []
     webhooks: list[WebhookCoverage] = []
     notes: list[str] = []
+    accepted_keys: list[str] = Field(default=[], description="The keys that the settings accept.")
     unmatched: list[str] = Field(default=[], description="The keys of accepted findings that were not found again.")
     diff: str = Field(default="", description="The patches for plain files, for `git apply`.")
     kustomize_patch: str = Field(default="", description="The patches for all other input, as YAML.")
@@ -209,6 +214,15 @@ class Shard(BaseModel):
     selection: str = Field(description="A digest of all the variant ids, equal in every shard of one run.")
 
 
+class Span(BaseModel):
+    """A stretch of a check's time: reading the input, booting a cluster, or a variant."""
+
+    name: str
+    start: float = Field(description="Seconds since the check began.")
+    seconds: float
+    waits: dict[str, float] = Field(default={}, description="The seconds that a variant waited, by what for.")
+
+
 class Environment(BaseModel):
     kubernetes: str = ""
     engine: str = ""
@@ -234,6 +248,7 @@ class Result(BaseModel):
     sweep: Sweep | None = None
     check: Check | None = None
     installs: list[InstallReport] = []
+    spans: list[Span] = Field(default=[], description="Where a check's time went. They overlap.")
 
 
 def reaches(level: str, threshold: str | None, scale: Sequence[str]) -> bool:

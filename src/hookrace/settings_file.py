@@ -55,6 +55,7 @@ class Options(_Strict):
     helm_set: Several = []
     release: str | None = None
     helm_bin: str | None = None
+    shard: str | None = None
     prove_fixes: bool = False
     keep_cluster: bool = False
     verbose: bool = False

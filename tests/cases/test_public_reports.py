@@ -78,7 +78,7 @@ def checked(tmp_path_factory, request):
     runs |= {
         "careful": Run(CAREFUL, "", shared=False),
         "careful-then": Run(CAREFUL.edited((CONFIGURATION, LATER + CONFIGURATION)), "cold-start", shared=False),
-        "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), ""),
+        "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), "", shared=False),
         "probe-wrong-listener": Run(bad("probe-wrong-listener"), "rollout"),
         "crashing-image": Run(bad("crashing-image"), "cold-start"),
         "helm-uninstall-order": Run(releases.chart("helm-uninstall-order", "good"), "uninstall", shared=False),

@@ -165,5 +165,6 @@ MORE = {
         ),
         "an ordinary object of the release",
         (_NOT_A_HOOK,),
+        shared=False,
     ),
 }

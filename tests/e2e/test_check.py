@@ -7,6 +7,7 @@ from e2e.machine import Machine
 from e2e.reading import events
 from e2e.together import HERE
 
+from hookrace.check import shards
 from hookrace.machine import cache
 
 MANIFESTS = Path(__file__).with_name("manifests")
@@ -81,3 +82,22 @@ def test_the_fixture_takes_what_the_command_does(hookrace_check, tmp_path):
         ("selector-conflict", "warning", "second.yaml")
     ]
     assert "--then" in result.findings[0].replay
+
+
+def test_verbose_times_cover_every_situation_that_ran(flawed):
+    result = flawed.ends_with(1).result
+    ran = [each.params["situation"] for each in result.variants if not each.skipped]
+    assert [name for name in ran if not any(name in each.name for each in result.spans)] == []
+    assert result.spans[0].name == "reading the input"
+    assert all(each.start + each.seconds <= result.wall_seconds + 0.2 for each in result.spans)
+
+
+@pytest.mark.long
+def test_merged_shards_find_what_the_whole_does(flawed, machine):
+    whole = flawed.ends_with(1).result
+    parts = [machine.hookrace("check", MANIFESTS / "widgets.yaml", "--fail-on=never", f"--shard={n}/2") for n in (1, 2)]
+    results = [each.ends_with(0).result for each in parts]
+    assert all(found(each) != found(whole) for each in results)
+    assert {(each.key, each.severity) for each in shards.merged(results).findings} == {
+        (each.key, each.severity) for each in whole.findings
+    }

@@ -20,7 +20,7 @@ def test_it_is_an_error_and_never_a_finding(tmp_path, fault):
     try:
         node = wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", run.output))[1] + "-control-plane"
         with machine.engine() as runtime:
-            wait_for(lambda: runtime.execute(node, "kubectl get pods -n tagger -o name"))
+            wait_for(lambda: "tagger" in runtime.execute(node, "kubectl get pods --all-namespaces"))
             if fault == "node-is-paused":
                 runtime.run("pause", node)
             else:

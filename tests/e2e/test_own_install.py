@@ -79,8 +79,7 @@ def test_a_workload_of_ones_own(outcome):
     assert created.keys() == {"shop", "spared"}
     assert pods(outcome) == ((2, 0) if outcome.params["ordering"] == "verified" else (0, 2))
     # The matchCondition names a namespace, and must hold although the variant's copy of it has a prefix.
-    creations = [each for each in events(outcome, "admission") if each.data["resource"] == "pods"]
-    exempt = [each for each in creations if each.namespace == "exempt" and each.data["verb"] == "create"]
+    exempt = [each for each in events(outcome, "admission") if each.namespace == "exempt" and each.data["workload"]]
     assert [(each.data["result"], each.data["answered"]) for each in exempt] == [("admitted", [])]
 
 

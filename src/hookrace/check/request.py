@@ -4,13 +4,14 @@ import time
 from dataclasses import replace
 
 from hookrace import progress
+from hookrace.check import shards
 from hookrace.check.proving import Proofs
 from hookrace.check.situations import choose, run_check, variants_of
 from hookrace.outcome.judge import rejected_input
-from hookrace.report.meanings import MEANINGS
 from hookrace.report.text import count
-from hookrace.result import Result, by_severity
+from hookrace.result import Result, Span, by_severity
 from hookrace.run.session import Session
+from hookrace.run.variants import parse_shard
 from hookrace.settings_file import Options
 from hookrace.subject import diffs
 from hookrace.subject.patches import parts_of
@@ -20,7 +21,9 @@ from hookrace.subject.subject import Subject, files_of
 class Request:
     def __init__(self, options: Options) -> None:
         """Reads the input, so that all that is wrong with it is said before any cluster starts."""
-        self._options, self._choices = options, choose(options.only, options.platform)
+        self._began, self._options = time.monotonic(), options
+        shard = None if options.shard is None else parse_shard(options.shard)
+        self._choices = replace(choose(options.only, options.platform), shard=shard)
         self._subject = Subject.read(
             *options.manifests,
             namespace=options.namespace,
@@ -37,16 +40,22 @@ class Request:
         )
 
     def run(self, session: Session) -> Result:
-        began, keep = time.monotonic(), self._options.keep_cluster
+        began, keep = self._began, self._options.keep_cluster
+        reading = Span(name="reading the input", start=began, seconds=time.monotonic() - began)
         at_once = keep and len(self._choices.situations) == 1
         result = run_check(self._subject, replace(self._choices, keep=at_once), session)
         mark_accepted(result, self._options)
         if self._options.prove_fixes and not result.incomplete:
             self._prove(result, session)
         self._write_out_fixes(result)
-        if keep and not at_once and not result.incomplete:
+        if keep and not at_once and result.variants and not result.incomplete:
             self._leave_a_cluster(result, session)
         result.wall_seconds = round(time.monotonic() - began, 1)
+        result.spans = [
+            each.model_copy(update={"start": round(each.start - began, 1), "seconds": round(each.seconds, 1)})
+            for each in sorted([reading, *session.pool.spans], key=lambda each: each.start)
+            if each.start >= began
+        ]
         return result
 
     def _prove(self, result: Result, session: Session) -> None:
@@ -61,8 +70,7 @@ class Request:
     def _write_out_fixes(self, result: Result) -> None:
         files = files_of(self._subject)
         assert files and result.check
-        wanted = [each for each in result.findings if each.accepted is None and each.proved is not False]
-        patches = [patch for each in wanted for patch in parts_of(each.patch)]
+        patches = [patch for each in result.findings if each.is_to_be_fixed for patch in parts_of(each.patch)]
         result.check.diff, result.check.kustomize_patch = diffs.written_out(files.shipped, patches)
 
     def _leave_a_cluster(self, result: Result, session: Session) -> None:
@@ -76,14 +84,8 @@ class Request:
 
 
 def mark_accepted(result: Result, options: Options) -> None:
-    """An entry is unmatched only if every situation that could show it has run."""
     assert result.check
     for finding in result.findings:
         finding.accepted = next((each.reason for each in options.accepted if each.covers(finding)), None)
-    ran = {each.params.get("situation") for each in result.variants if each.verdict != "error"}
-    everywhere = " ".join(each.name for each in choose().situations)
-    for key in dict.fromkeys(each.key for each in options.accepted):
-        meaning = MEANINGS.get(key.partition(":")[0])
-        needed = (meaning.situations or everywhere).split() if meaning else []
-        if ran.issuperset(needed) and not any(each.key == key for each in result.findings):
-            result.check.unmatched.append(key)
+    result.check.accepted_keys = list(dict.fromkeys(each.key for each in options.accepted))
+    result.check.unmatched = shards.unmatched(result)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from hookrace.check import placing, shards
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
@@ -13,8 +14,9 @@ from hookrace.lab.lab import Lab
 from hookrace.outcome.coverage import coverage, remarks
 from hookrace.outcome.findings import findings
 from hookrace.outcome.findings.crashes import nothing_registered
-from hookrace.outcome.judge import judge, rejected_input
+from hookrace.outcome.judge import rejected_input
 from hookrace.result import Check, Outcome, Result
+from hookrace.run.installs import SHARING
 from hookrace.run.session import RunBatch, Session
 from hookrace.run.variants import Variant
 from hookrace.scenarios.situations import SITUATIONS, cold_start, upgrade
@@ -31,6 +33,7 @@ class Choices:
     situations: list[Scenario]
     on_aks: bool
     keep: bool = False  # the cluster of the last
+    shard: tuple[int, int] | None = None
 
 
 def choose(only: Sequence[str] = (), platform: str | None = None) -> Choices:
@@ -51,15 +54,20 @@ def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
     assert files
     if installable_of(subject.with_overrides(repair=False)).contradictions and cold_start not in chosen:
         chosen = [cold_start, *chosen]
-    if subject.lacks("webhook"):
-        if upgrade not in chosen:
-            raise InputError("the input has only CRDs, so only the upgrade can be tested. Add it to --only.")
-        chosen = [replace(each, exclusive=False) for each in chosen]  # the others are skipped, and need no cluster
+    if subject.lacks("webhook") and upgrade not in chosen:
+        raise InputError("the input has only CRDs, so only the upgrade can be tested. Add it to --only.")
     return [
         Variant(
-            replace(each, name="check", function=_drive, parameters={"situation": Choice(*_BY_NAME)}),
+            replace(
+                each,
+                name="check",
+                function=_drive,
+                parameters={"situation": Choice(*_BY_NAME)},
+                exclusive=placing.needs_a_cluster_of_its_own(each, subject),
+            ),
             {"situation": each.name},
             subject,
+            skipped=placing.why_skipped(each, subject),
             keep=choices.keep and each is chosen[-1],
             command=shlex.join(
                 ["hookrace", "check", *files.for_a_replay([*files.paths, "--only", each.name, *files.flags])]
@@ -78,7 +86,9 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
         and subject.lacks("webhook")
         and not (files.arguments.earlier and files.manifest.crds and asked.verdict != "stuck")
     ):
-        return _without_a_webhook(subject, asked, session, began)
+        result = _without_a_webhook(subject, asked, session, began)
+        result.shard = shards.deal([], *choices.shard)[1] if choices.shard else None
+        return result
     variants = [
         replace(each, command=" ".join([each.command, *map(shlex.quote, flags)]))
         for each in variants_of(subject, choices)
@@ -86,36 +96,46 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
     notes = [*files.notes, *files.samples.notes]
     if len(variants) > len(choices.situations):
         notes.append("cold-start was run too: the input contradicts itself, and the other situations run it repaired.")
+    variants, shard = shards.deal(variants, *choices.shard) if choices.shard else (variants, None)
     result = session.run(partial(_run_while_it_answers, variants))
-    result.wall_seconds = round(time.monotonic() - began, 1)
-    if not result.incomplete:
-        unrun = judge([]).model_copy(update={"skipped": "its real server never answers"})
-        result.variants += [
-            unrun.model_copy(update=each.identity(session.settings)) for each in variants[len(result.variants) :]
-        ]
+    result.wall_seconds, result.shard = round(time.monotonic() - began, 1), shard
     if problem := next(filter(None, map(rejected_input, result.variants)), None):
         raise InputError(problem)
     skipped = [f"{each.params['situation']} was not run: {each.skipped}." for each in result.variants if each.skipped]
     result.findings, result.installs = findings(result.variants, subject, on_aks=choices.on_aks), []
     result.check = Check(
         inputs=list(files.paths),
-        substitutions=subject.with_overrides(repair=True).substitutions,
+        substitutions=_substitutions(subject, variants),
         webhooks=coverage(result.variants, subject),
         notes=[*notes, *remarks(result.variants), *skipped],
     )
     return result
 
 
+def _substitutions(subject: Subject, variants: Sequence[Variant]) -> list[str]:
+    made = subject.with_overrides(repair=True).substitutions
+    if any(not each.real for each in installable_of(subject).servers):
+        made.append("Except in cold-start, rollout and upgrade, a stand-in starts at once and is probed each second.")
+    if not all(each.exclusive or each.skipped for each in variants):
+        made.append(SHARING)
+    return made
+
+
 def _run_while_it_answers(variants: list[Variant], run_batch: RunBatch) -> None:
     """With real images each situation boots a cluster, and would wait in vain for a server that never comes up."""
-    subject, first = variants[0].subject, variants[:1]
-    if not installable_of(subject).images or first[0].params["situation"] == upgrade.name:
+    if (
+        not variants
+        or not installable_of(variants[0].subject).images
+        or variants[0].params["situation"] == upgrade.name
+    ):
         run_batch(variants)
         return
-    outcomes = run_batch(first)
+    subject, outcomes = variants[0].subject, run_batch(variants[:1])
     has_answered = any(each.exercised for each in coverage(outcomes, subject))
     if has_answered or not any(each.id == "never-answers" for each in findings(outcomes, subject)):
         run_batch(variants[1:])
+    else:
+        run_batch([replace(each, skipped="its real server never answers") for each in variants[1:]])
 
 
 def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began: float) -> Result:
@@ -132,6 +152,4 @@ def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began
 
 
 def _drive(lab: Lab, subject: Subject, situation: str) -> None:
-    if situation != upgrade.name and (why := subject.lacks("webhook")):
-        lab.skip(why)
     _BY_NAME[situation](lab, subject)

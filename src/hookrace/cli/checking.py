@@ -51,6 +51,7 @@ def check(
     helm_set: options.HelmSets = None,
     release: options.Release = None,
     helm_bin: options.HelmBin = None,
+    shard: options.Shard = None,
     prove_fixes: Annotated[
         bool | None, typer.Option("--prove-fixes/--no-prove-fixes", help="Run each finding's situation with its patch.")
     ] = None,
@@ -88,6 +89,7 @@ def check(
             helm_set=helm_set,
             release=release,
             helm_bin=helm_bin,
+            shard=shard,
             prove_fixes=prove_fixes,
             keep_cluster=keep_cluster,
             verbose=verbose,
@@ -106,7 +108,7 @@ def check(
     if not chosen.verbose:
         progress.say_little()
     request = Request(chosen)
-    with Session(settings) as session:
+    with Session(settings, short_lived=True) as session:
         result = request.run(session)
     result.fail_on = None if threshold == "never" else threshold
     options.finish(result, Path(chosen.out), verbose=chosen.verbose)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hookrace import progress
+from hookrace.check import shards
 from hookrace.cli import options
 from hookrace.cluster.settings import Settings
 from hookrace.definition.parameters import parse_seconds
@@ -14,7 +15,6 @@ from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
 from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.report import store
-from hookrace.report.merge import merge
 from hookrace.report.text import count
 from hookrace.result import VERDICTS, Sweep
 from hookrace.run import variants
@@ -61,7 +61,7 @@ def run(
     ] = "0",
     seed: Annotated[int | None, typer.Option(metavar="N", help="Replay the --jitter of an earlier run.")] = None,
     jobs: options.Jobs = None,
-    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run only the I-th of N equal parts.")] = None,
+    shard: options.Shard = None,
     fail_on: Annotated[
         str | None, typer.Option(metavar="VERDICT", help="Exit 1 at this verdict or a worse one.")
     ] = None,
@@ -154,7 +154,7 @@ def report(
     verbose: options.Verbose = None,
 ) -> None:
     """Render saved results again, merged into one. Needs no cluster."""
-    result = merge([store.load(folder) for folder in folders])
+    result = shards.merged([store.load(folder) for folder in folders])
     store.ensure_writable(out)
     options.finish(result, out, verbose=bool(verbose))
 

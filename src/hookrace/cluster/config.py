@@ -37,6 +37,18 @@ KUBELET_ACCESS = {
     "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "kube-apiserver-kubelet-client"}],
 }
 
+# Probes read the webhooks' call counters. These histograms grow with each CRD, and would make a reading take seconds.
+_BULKY_METRICS = (
+    "apiserver_request_duration_seconds",
+    "apiserver_request_sli_duration_seconds",
+    "apiserver_request_body_size_bytes",
+    "apiserver_response_sizes",
+    "apiserver_watch_cache_read_wait_seconds",
+    "apiserver_watch_events_sizes",
+    "apiserver_watch_list_duration_seconds",
+    "etcd_request_duration_seconds",
+)
+
 _WRITES = ["create", "update", "patch", "delete", "deletecollection"]
 # Metadata level holds refusals and fail-open marks, and never an object's content.
 _AUDIT_POLICY = {
@@ -106,6 +118,7 @@ def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None)
         "audit-log-path": AUDIT_LOG,
         "audit-log-maxsize": "500",
         "audit-log-maxbackup": "1",
+        "disabled-metrics": ",".join(_BULKY_METRICS),
     }
     # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
     cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_LEASE}

@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,6 +59,7 @@ class LabState:
         self.with_finalizers: list[Object] = []
         self.give_up_if_hopeless: Callable[[], None] = lambda: None  # in a wait for a server that has a timeout
         self.closed = threading.Event()
+        self.waited: dict[str, float] = defaultdict(float)  # seconds, by what for
         self._deadline, self._overtime = float(DEFAULT_DEADLINE), 0.0
         self._deadline_was_missed = False
         self._clock_source = ""
@@ -150,7 +152,7 @@ class LabState:
     ) -> T:
         """Look again after each observed change, or every `poll` seconds. With no timeout, the deadline ends it."""
         began = time.monotonic()
-        with self.busy(timed=timeout is not None):
+        with self.busy(timed=timeout is not None), self._waiting_for(what):
             while True:
                 self.check()
                 revision = self.recorder.revision
@@ -174,7 +176,7 @@ class LabState:
 
     def sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        with self.busy():
+        with self.busy(), self._waiting_for("a fixed time to pass"):
             while (left := until - time.monotonic()) > 0:
                 self.check()
                 stop.sleep(min(left, 0.2))
@@ -208,6 +210,14 @@ class LabState:
                 self.recorder.wait_for_change(revision, min(seconds or 1, 1))
 
         self.in_background(loop)
+
+    @contextmanager
+    def _waiting_for(self, what: str) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.waited[self.as_written(what)] += time.monotonic() - began
 
     @property
     def _limit(self) -> float:

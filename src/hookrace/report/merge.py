@@ -22,6 +22,7 @@ def merge(results: list[Result]) -> Result:
         fail_on=_fail_on(kept),
         seed=seeds[0] if len(seeds := _unique(result.seed for result in kept)) == 1 else None,
         sweep=sweep,
+        spans=[span for result in kept for span in result.spans],
         installs=_installs([each for result in kept for each in result.installs]),
         check=_check([result.check for result in kept if result.check]),
     )
@@ -119,6 +120,7 @@ def _check(checks: list[Check]) -> Check | None:
         substitutions=_unique(text for check in checks for text in check.substitutions),
         webhooks=[hook for hook in hooks if hook.exercised or (hook.configuration, hook.name) not in reached],
         notes=_unique(note for check in checks for note in check.notes),
+        accepted_keys=_unique(key for check in checks for key in check.accepted_keys),
         unmatched=_unique(key for check in checks for key in check.unmatched),
         diff="".join(_unique(check.diff for check in checks)),
         kustomize_patch="".join(_unique(check.kustomize_patch for check in checks)),

@@ -14,11 +14,12 @@ from hookrace.report.grid import Cell, Grid, narrowed, shown_verdict, without_st
 from hookrace.report.screen import LOG_WIDTH, Screen
 from hookrace.report.store import DIFF, KUSTOMIZE_PATCH
 from hookrace.report.text import assignments, count
-from hookrace.result import Check, Finding, Result
+from hookrace.result import Check, Finding, Result, Span
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _MAX_CAVEATS = 10
+_LONGEST_WAITS = 3
 _OF_A_CHECK = ("check", "fix", "registration")
 
 
@@ -50,6 +51,8 @@ def print_result(result: Result, out: Path | None = None, file: TextIO | None = 
     _sweep(screen, result)
     if result.check and verbose:
         _check(screen, result.check)
+    if result.spans and verbose:
+        _spans(screen, result.spans)
     if caveats := [each for each in digest.caveats if shown or each.startswith("skipped")]:
         screen.heading("Read with care")
         for caveat in caveats[:_MAX_CAVEATS]:
@@ -159,6 +162,14 @@ def _check(screen: Screen, check: Check) -> None:
             screen.heading(heading)
         for line in lines:
             screen.line(line, indent=2)
+
+
+def _spans(screen: Screen, spans: list[Span]) -> None:
+    screen.heading("Where the time went")
+    for span in spans:
+        screen.line(f"{span.start:5.1f} s to {span.start + span.seconds:5.1f} s  {span.name}", indent=2)
+        for what, seconds in sorted(span.waits.items(), key=lambda wait: -wait[1])[:_LONGEST_WAITS]:
+            screen.line(f"{seconds:4.1f} s waiting for {what}", "dim", indent=24)
 
 
 def _needs_no_action(finding: Finding, result: Result) -> bool:

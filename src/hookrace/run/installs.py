@@ -10,6 +10,11 @@ from hookrace.run.variants import Variant
 from hookrace.subject.files import Files
 from hookrace.subject.subject import files_of
 
+SHARING = (
+    "So that variants can share a cluster, each has its own prefix on namespaces, API groups and "
+    "cluster-scoped names, and its webhooks see only its own objects. The report leaves the prefix out."
+)
+
 
 def reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[InstallReport]:
     runs: dict[Files, list[tuple[Variant, Outcome]]] = defaultdict(list)
@@ -24,10 +29,7 @@ def _report(files: Files, variants: Sequence[Variant], outcomes: Sequence[Outcom
     substitutions = list(install.substitutions)
     notes = [*dict.fromkeys(note for each in variants for note in each.not_varied), *files.notes, *remarks(outcomes)]
     if not all(each.exclusive for each in variants):
-        substitutions.append(
-            "So that variants can share a cluster, each has its own prefix on namespaces, API groups and "
-            "cluster-scoped names, and its webhooks see only its own objects. The report leaves the prefix out."
-        )
+        substitutions.append(SHARING)
     if any(server.real for server in install.servers) and any(each.values.get("startup_delay") for each in variants):
         substitutions.append("An init container holds the real image back for the startup delay.")
     if any(event.kind == events.WorkloadStarted.kind for each in outcomes for event in each.timeline):

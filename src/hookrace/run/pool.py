@@ -3,6 +3,7 @@
 import secrets
 import shlex
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,16 +18,20 @@ from hookrace.errors import HookraceError, Interrupted, MachineError
 from hookrace.lab import cleanup, namespaces
 from hookrace.machine import cache, locks
 from hookrace.observe.observer import Observer
-from hookrace.result import Environment
+from hookrace.result import Environment, Span
 
 
 class ClusterPool:
-    def __init__(self, settings: Settings, rendezvous: Path | None = None) -> None:
-        """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`."""
-        self.settings, self._rendezvous = settings, rendezvous
+    def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
+        """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`.
+
+        One that is `short_lived` runs only a few variants, so nothing is cleaned up on a cluster that it will remove.
+        """
+        self.settings, self._rendezvous, self.is_short_lived = settings, rendezvous, short_lived
         stop.heeded.set()
         self.run_id = secrets.token_hex(4)
         self.environment = Environment()
+        self.spans: list[Span] = []  # on the monotonic clock
         self._shared: dict[str, Observer] = {}
         self._exclusive: list[Cluster] = []
         # Booting takes every core of a small machine, so clusters are created one at a time.
@@ -52,7 +57,7 @@ class ClusterPool:
             if self._alive.closed:
                 raise Interrupted
             records.remove_leftovers()
-            cluster = create.create(replace(settings, keep=False), workers)
+            cluster = self._create(replace(settings, keep=False), workers)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -108,7 +113,13 @@ class ClusterPool:
 
     def _find_or_create(self, settings: Settings) -> Cluster:
         records.remove_leftovers()
-        return create.find_kept(settings) or create.create(settings)
+        return create.find_kept(settings) or self._create(settings)
+
+    def _create(self, settings: Settings, workers: int = 0) -> Cluster:
+        began = time.monotonic()
+        cluster = create.create(settings, workers)
+        self.spans.append(Span(name="creating a cluster", start=began, seconds=time.monotonic() - began))
+        return cluster
 
     def _agree_on_one(self, settings: Settings) -> Cluster:
         assert self._rendezvous

@@ -15,7 +15,7 @@ from hookrace.outcome.judge import rejected_input
 from hookrace.report.text import count
 from hookrace.result import Outcome
 from hookrace.run.pool import ClusterPool
-from hookrace.run.variant_run import VariantRun, without_a_run
+from hookrace.run.variant_run import VariantRun, skipped, without_a_run
 from hookrace.run.variants import Variant
 from hookrace.subject.files import Files
 from hookrace.subject.subject import files_of
@@ -28,6 +28,7 @@ _BACKLOG_SECONDS = 3
 _LAUNCH_SPACING = 1.5 / capacity.cores()
 # A cluster may boot beside this many variants on the shared one, which by then are in their long waits.
 _STRAGGLERS = 4
+_FEW = 12
 _BOOT_SECONDS = 16  # beside other clusters, and with an image to load
 
 
@@ -39,6 +40,7 @@ class Runner:
         self._lock = threading.Lock()
         self._running: set[VariantRun] = set()
         self._threads: list[threading.Thread] = []
+        self._on_their_own: list[threading.Thread] = []
         self._to_clean_up: list[VariantRun] = []
         self._failure: HookraceError | None = None
         self._rejected: dict[Files | None, RejectedInput] = {}
@@ -48,14 +50,21 @@ class Runner:
 
     def run(self, variants: Sequence[Variant]) -> None:
         """Returns when all have been delivered. After an interrupt, those under way are delivered as errors."""
-        queue = sorted(variants, key=lambda each: (each.scenario.needs_calm, -each.expected_seconds))
-        exclusive = [each for each in queue if each.exclusive]
+        for variant in (each for each in variants if each.skipped):
+            self._deliver(skipped(variant, self._pool.settings))
+        to_run = (each for each in variants if not each.skipped)
+        queue = sorted(to_run, key=lambda each: (each.scenario.needs_calm, -each.expected_seconds))
+        shared, exclusive = [each for each in queue if not each.exclusive], [each for each in queue if each.exclusive]
         clusters = min(self._jobs, _capped(capacity.exclusive_clusters(), "clusters")) if exclusive else 0
         self._total = len(queue)
         self._say_if_slow(exclusive, clusters)
         try:
-            self._run_shared([each for each in queue if not each.exclusive])
-            self._run_exclusive(exclusive, clusters)
+            # A few variants leave the machine room for a second cluster, so its variant need not wait for them.
+            has_room = len(shared) <= _FEW and not any(each.scenario.needs_calm for each in queue)
+            early = exclusive[:1] if has_room else []
+            self._run_exclusive(early, clusters)
+            self._run_shared(shared)
+            self._run_exclusive(exclusive[len(early) :], clusters)
             self._wait(lambda: not self._busy())
             self._clean_up()
         except Interrupted as interrupt:
@@ -111,7 +120,7 @@ class Runner:
         if variants:
             self._wait(lambda: self._busy() <= _STRAGGLERS)
             self._clean_up()
-        mine: list[threading.Thread] = []
+        mine = self._on_their_own
         for variant in sorted(variants, key=lambda each: -each.expected_seconds):
             self._wait(lambda: self._busy() < self._jobs and sum(each.is_alive() for each in mine) < clusters)
             if self._failure is None and not self._is_pointless(variant):
@@ -121,7 +130,7 @@ class Runner:
         run = self._run_one(variant, observer)
         if self._unlaunched > _LAST_STRETCH:
             run.clean_up()
-        else:
+        elif not self._pool.is_short_lived or observer.cluster.record.kept:
             with self._lock:
                 self._to_clean_up.append(run)
 
@@ -142,6 +151,7 @@ class Runner:
                 self._running.remove(run)
                 self._done += 1
                 self._cut_short |= outcome.verdict == "error" and stop.requested.is_set()
+                self._pool.spans.append(run.span)
                 self._deliver(outcome)
                 self._say(f"{outcome.id}: {_in_brief(outcome)}")
                 if problem := rejected_input(outcome):

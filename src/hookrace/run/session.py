@@ -25,8 +25,10 @@ RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
 
 
 class Session:
-    def __init__(self, settings: Settings, jobs: int | None = None, rendezvous: Path | None = None) -> None:
-        self.settings, self._jobs, self._rendezvous = settings, jobs, rendezvous
+    def __init__(
+        self, settings: Settings, jobs: int | None = None, rendezvous: Path | None = None, *, short_lived: bool = False
+    ) -> None:
+        self.settings, self._jobs, self._rendezvous, self._short_lived = settings, jobs, rendezvous, short_lived
 
     def __enter__(self) -> Self:
         return self
@@ -36,7 +38,7 @@ class Session:
 
     @cached_property
     def pool(self) -> ClusterPool:
-        return ClusterPool(self.settings, self._rendezvous)
+        return ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
 
     def run(self, plan: Callable[[RunBatch], object], deliver: Callable[[Outcome], None] = lambda _: None) -> Result:
         """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome."""

@@ -17,7 +17,7 @@ from hookrace.machine import tools
 from hookrace.observe import dump
 from hookrace.observe.observer import Observer
 from hookrace.outcome.judge import judge
-from hookrace.result import Outcome
+from hookrace.result import Outcome, Span
 from hookrace.run.variants import Variant
 
 
@@ -60,6 +60,11 @@ class VariantRun:
                     why = f"hookrace failed while judging the timeline: {type(error).__name__}: {error}"
                     self._outcome = without_a_run(self.variant, self._settings, MachineError(why))
             return self._outcome
+
+    @property
+    def span(self) -> Span:
+        waits = {what: round(seconds, 1) for what, seconds in dict(self._state.waited).items() if seconds >= 0.5}
+        return Span(name=self.variant.id, start=self._began, seconds=time.monotonic() - self._began, waits=waits)
 
     def clean_up(self) -> None:
         if not self._observer.health.failure:
@@ -113,6 +118,10 @@ def without_a_run(variant: Variant, settings: Settings, failure: HookraceError) 
     """A selected variant is in the result whatever happened."""
     event = _as_event(failure, variant)
     return judge([event.as_event(event.t)]).model_copy(update=variant.identity(settings))
+
+
+def skipped(variant: Variant, settings: Settings) -> Outcome:
+    return judge([]).model_copy(update=variant.identity(settings) | {"skipped": variant.skipped})
 
 
 def _as_event(failure: BaseException, variant: Variant) -> events.HarnessError:

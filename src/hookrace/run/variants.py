@@ -26,6 +26,7 @@ class Variant:
     jittered: Mapping[str, float] = field(default_factory=dict)
     not_varied: Sequence[str] = ()  # a note for each axis that cannot apply to the subject
     tag: str = ""  # tells installs apart, where one run has several
+    skipped: str | None = None  # why it is not run at all
     keep: bool = False  # its cluster is its own, and is left as the scenario left it
     command: str = ""  # how to run it again, if not with `hookrace run`
 

@@ -27,7 +27,11 @@ def written_out(manifest: Manifest, patches: Sequence[Object]) -> tuple[str, str
         by_file.setdefault(documents[ObjectRef.of(patch)].file, []).append((documents[ObjectRef.of(patch)], patch))
     diffs = {file: _diff(manifest, Path(file), changes) for file, changes in by_file.items()}
     rest = [patch for file, changes in by_file.items() if not diffs[file] for _, patch in changes]
-    return "".join(diffs.values()), yaml.safe_dump_all(rest, sort_keys=False, explicit_start=True)
+    return "".join(diffs.values()), for_kustomize(rest)
+
+
+def for_kustomize(patches: Sequence[Object]) -> str:
+    return str(yaml.safe_dump_all(combined(patches), sort_keys=False, explicit_start=True))
 
 
 def _diff(manifest: Manifest, file: Path, changes: list[tuple[Document, Object]]) -> str:

@@ -12,6 +12,7 @@ from hookrace.kube import (
     describe,
     dig,
     group_of,
+    labels_of,
     name_of,
     namespace_of,
     reference,
@@ -31,6 +32,12 @@ _SHAREABLE = {
     *CONFIGURATION_KINDS,
     *("Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "PriorityClass"),
     *("IngressClass", "RuntimeClass", "StorageClass", "CSIDriver"),
+}
+# An idle cluster writes none of these in its own namespaces.
+_LEFT_ALONE = {
+    *("pods", "deployments", "replicasets", "statefulsets", "daemonsets", "replicationcontrollers", "jobs", "cronjobs"),
+    *("services", "ingresses", "networkpolicies", "secrets", "persistentvolumeclaims"),
+    *("horizontalpodautoscalers", "poddisruptionbudgets", "resourcequotas", "limitranges"),
 }
 # In a matchCondition: a string literal, or a field that may hold the prefix.
 _PREFIXED_FIELD = re.compile(
@@ -54,14 +61,39 @@ def why_not_shared(install: Installable) -> str | None:
         if kind and not kind.namespaced and (kind.kind not in _SHAREABLE or is_default):
             return f"{describe(obj)} acts on the whole cluster"
     names = Renaming(install, "")
-    if _ISSUERS_GROUP in names.groups:
-        return f"it defines kinds in {_ISSUERS_GROUP}, which the stand-in issuer serves for the whole cluster"
+    written = [*install.prerequisites, *(each.obj for each in install.documents)]
+    if _ISSUERS_GROUP in names.groups and any(
+        group_of(each) == _ISSUERS_GROUP and not _is_for_the_issuer(each) for each in written
+    ):
+        return f"it both defines and uses kinds in {_ISSUERS_GROUP}, which the stand-in issuer serves for the cluster"
     if long := [each for each in names.namespaces if len(each) > _LONGEST_NAMESPACE]:
         return f"the namespace {long[0]} is too long to take a prefix"
     for webhook in install.webhooks:
         if any(_SEES_THE_PREFIX.search(each["expression"]) for each in webhook.spec.get("matchConditions", [])):
             return f"a matchCondition of {webhook.name} would see that its names were changed"
     return None
+
+
+def takes_the_clusters_own_requests(install: Installable) -> bool:
+    """Whether a rule may match what the control plane and the nodes write for themselves, which no copy would see."""
+    own_groups = Renaming(install, "").groups
+    return any(
+        group not in own_groups and _is_written_by_the_cluster(group, resource)
+        for webhook in install.webhooks
+        for rule in webhook.spec.get("rules", [])
+        for group in rule.get("apiGroups", [])
+        for resource in rule.get("resources", [])
+    )
+
+
+def _is_written_by_the_cluster(group: str, resource: str) -> bool:
+    if group == "*" or any(group == each.group for each in BUILT_IN.values()):
+        return resource.partition("/")[0] not in _LEFT_ALONE or resource in ("pods/status", "pods/*")
+    return False
+
+
+def _is_for_the_issuer(obj: Object) -> bool:
+    return labels.ADDED in labels_of(obj)
 
 
 class Renaming:
@@ -107,7 +139,7 @@ class Renaming:
     def obj(self, original: Object) -> Object:
         obj, kind = copy_of(original), original["kind"]
         metadata = obj.setdefault("metadata", {})
-        if group_of(obj) in self.groups:
+        if group_of(obj) in self.groups and not _is_for_the_issuer(obj):
             obj["apiVersion"] = self.prefix + obj["apiVersion"]
         for key in (labels.INJECT_FROM, labels.ALSO_TRUST, labels.SIGNER):
             if sources := annotations_of(obj).get(key):

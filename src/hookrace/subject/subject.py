@@ -96,11 +96,13 @@ class Subject:
         startup_delay: float | None = None,
         readiness: str | None = None,
         repair: bool | None = None,
+        prompt: bool | None = None,
     ) -> Self:
         """The same install with every webhook's policy replaced, or its servers this slow. `readiness` is the toy's.
 
         Where the input contradicts itself, `repair` mends all of that or none. By default only what a real server
-        might survive is mended.
+        might survive is mended. With `prompt`, stand-ins start at once and are probed each second, for a scenario that
+        only needs them up.
         """
         if failure_policy not in (None, AS_WRITTEN, "Fail", "Ignore"):
             raise InputError(f"failure_policy cannot be {failure_policy!r}. Accepted: Fail, Ignore, {AS_WRITTEN}.")
@@ -113,6 +115,8 @@ class Subject:
             overrides = replace(overrides, readiness=readiness)
         if repair is not None:
             overrides = replace(overrides, repair=repair)
+        if prompt is not None:
+            overrides = replace(overrides, prompt=prompt)
         return replace(self, _overrides=overrides)
 
     def lacks(self, need: Need) -> str | None:

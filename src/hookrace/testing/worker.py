@@ -108,6 +108,7 @@ class Worker:
             prove_fixes: bool | None = None,
             keep_cluster: bool | None = None,
             config: str | Path | None = None,
+            shard: str | None = None,
         ) -> Result:
             self._begin()
             with _as_failure():
@@ -131,10 +132,12 @@ class Worker:
                         pull=pull,
                         prove_fixes=prove_fixes,
                         keep_cluster=keep_cluster,
+                        shard=shard,
                     )
                 )
                 result = Request(chosen).run(self._session)
-            self._spool.put_result(f"check-{time.time_ns()}", result)
+            # pytest's own report is whole, or is a shard by pytest's own option.
+            self._spool.put_result(f"check-{time.time_ns()}", result.model_copy(update={"shard": None}))
             if failed := [each.cause.summary for each in result.variants if each.cause and each.verdict == "error"]:
                 pytest.fail(f"the harness failed: {printable(failed[0])}", pytrace=False)
             if result.incomplete:

@@ -64,7 +64,7 @@ def test_settings_reach_run(run_step):
     [
         {},
         {"manifests": "a", "scenarios": "b"},
-        {"manifests": "a", "shard": "1/2"},
+        {"manifests": "a", "jobs": "2"},
         {"manifests": "a", "install": "b"},
         {"manifests": "a", "workload": "b"},
         {"scenarios": "a", "only": "b"},

@@ -124,7 +124,8 @@ def test_a_workload_that_no_webhook_takes_is_said_so(read, label, reached):
         ([], True, "its own names"),
         ([obj("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "all")], False, "whole cluster"),
         ([obj("scheduling.k8s.io/v1", "PriorityClass", "all", value=1, globalDefault=True)], False, "whole cluster"),
-        ([crd(group="cert-manager.io")], False, "stand-in issuer"),
+        ([crd(group="cert-manager.io")], False, None),
+        ([crd(group="cert-manager.io"), obj("cert-manager.io/v1", "Widget", "a", "guard")], False, "stand-in issuer"),
         ([obj("v1", "Namespace", "a" * 60)], False, "too long"),
         ([configuration(webhook(matchConditions=[{"name": "c", "expression": "authorizer.x()"}]))], False, "matchC"),
     ],
@@ -133,6 +134,13 @@ def test_what_keeps_an_install_from_sharing_a_cluster(read, objects, real, why):
     subject = read(*objects, real=real)
     assert variants.expand([MATRIX], {}, subject)[0].exclusive == bool(why)
     assert (why or "None") in str(files_of(subject).why_not_shared)
+
+
+def test_a_copy_that_defines_cert_managers_kinds_still_gets_its_certificate_from_the_stand_in(read):
+    install = installable_of(read(crd(group="cert-manager.io")))
+    copy = Renaming(install, "one-").installable(install)
+    assert find(copy, "CustomResourceDefinition")["spec"]["group"] == "one-cert-manager.io"
+    assert {each["apiVersion"] for each in copy.objects if each["kind"] == "Certificate"} == {"cert-manager.io/v1"}
 
 
 def test_two_copies_have_no_name_in_common_and_each_refers_to_its_own(read):

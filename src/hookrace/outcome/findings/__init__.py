@@ -47,9 +47,14 @@ def findings(outcomes: Sequence[Outcome], subject: Subject, *, on_aks: bool = Fa
         for outcome in judged
         for finding in shown_by(outcome.timeline, subject, on_aks=on_aks)
     ]
+    shown += untested.not_exercised(judged, subject, list(shown))
+    return one_of_each([each.model_copy(update={"key": key_of(each)}) for each in shown])
+
+
+def one_of_each(shown: Sequence[Finding]) -> list[Finding]:
     found: dict[str, Finding] = {}
-    for each in by_severity([*shown, *untested.not_exercised(judged, subject, shown)]):
-        found.setdefault(key := key_of(each), each.model_copy(update={"key": key}))
+    for each in by_severity(shown):
+        found.setdefault(each.key, each)
     in_rollouts = {each.server for each in shown if each.id in ("rollout-gap", "ready-too-early")}
     return [
         each

@@ -24,13 +24,14 @@ class Overrides:
     startup_delay: float | None = None
     readiness: str | None = None  # the toy's
     repair: bool | None = None  # None repairs only the contradictions that a real install might survive
+    prompt: bool = False  # the stand-ins are ready as soon as they can be
     keep_certificates: bool = False  # those in the files, which are valid only under the install's own names
     serve_only_their_own: frozenset[str] = frozenset()  # servers whose stand-ins refuse other paths and review versions
 
     def delay_for(self, *, real: bool) -> float:
         if self.startup_delay is not None:
             return self.startup_delay
-        return 0 if real else _STAND_IN_STARTUP_DELAY
+        return 0 if real or self.prompt else _STAND_IN_STARTUP_DELAY
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ def stand_in_for(draft: Draft, route: Route, ports: list[Object]) -> Object:
     # A TCP probe is content with either scheme, so HTTP probes choose first.
     for name in sorted(probes, key=lambda name: "httpGet" not in probes[name]):
         kept[name] = _probe(draft, route, name, schemes)
+    if draft.overrides.prompt:
+        _probe_at_once(draft, route, kept)
     _allow_slow_start(draft, route, kept)
     if hook := _pre_stop(draft, route):
         kept["lifecycle"] = {"preStop": hook}
@@ -77,6 +79,14 @@ def _probe(draft: Draft, route: Route, name: str, schemes: dict[int, str]) -> Ob
     timing = {key: value for key, value in probe.items() if key not in ("exec", "grpc", "httpGet", "tcpSocket")}
     # Python can take over the default second to start on a busy node.
     return timing | {"exec": {"command": [*toy.RUN, "dial", str(route.ports[0])]}, "timeoutSeconds": 5}
+
+
+def _probe_at_once(draft: Draft, route: Route, stand_in: Object) -> None:
+    for name in (each for each in ("readinessProbe", "startupProbe") if each in stand_in):
+        probe = stand_in[name]
+        patience = (probe.get("periodSeconds") or 10) * (probe.get("failureThreshold") or 3)
+        probe |= {"initialDelaySeconds": 0, "periodSeconds": 1, "successThreshold": 1, "failureThreshold": patience}
+        draft.note(route.workload.obj, f"its {name} runs each second from the start")
 
 
 def _allow_slow_start(draft: Draft, route: Route, stand_in: Object) -> None:

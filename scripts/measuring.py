@@ -1,0 +1,62 @@
+"""What the benchmarks share: a timed run of a whole process, a warm cluster and a busy core."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hookrace.cluster import create
+from hookrace.cluster.settings import Settings
+from hookrace.report import store
+from hookrace.result import Result
+
+OUT = Path("hookrace-out/bench")
+HOOKRACE = (sys.executable, "-m", "hookrace")
+SETTLE_SECONDS = 10
+Row = tuple[str, str, bool]  # the measure, what was found, and whether that meets the target
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float
+    status: int
+    result: Result
+
+
+def timed(name: str, command: Sequence[str]) -> Run:
+    """Times the whole process, Python's start included."""
+    began = time.monotonic()
+    with (OUT / f"{name}.log").open("w") as log:
+        process = subprocess.Popen([*command, "--out", str(OUT / name)], stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.monotonic() - began
+    return Run(seconds, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status), store.load(OUT / name))
+
+
+@contextmanager
+def warm_cluster(*, aggregator_routing: bool = True) -> Iterator[None]:
+    """A new one each time, since a used one is busy deleting the last run's namespaces."""
+    cluster = create.create(Settings(keep=True, aggregator_routing=aggregator_routing))
+    try:
+        time.sleep(SETTLE_SECONDS)
+        yield
+    finally:
+        cluster.remove()
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
+
+
+def at_most(measure: str, one: float, other: float, times: float) -> Row:
+    return f"{measure} <= {times:g}x", f"{one:.1f} s / {other:.1f} s = {one / other:.2f}x", one <= times * other
