@@ -1,5 +1,7 @@
 """Creates a cluster, or finds the kept one."""
 
+import shlex
+from dataclasses import replace
 from importlib.metadata import version
 
 import yaml
@@ -101,6 +103,10 @@ def find_kept(settings: Settings) -> Cluster | None:
             if not record.in_use():
                 progress.say(f"The kept cluster {record.name} can no longer be used; removing it")
                 record.remove()
+    other = replace(settings, aggregator_routing=True).shape
+    if not settings.aggregator_routing and any(each.kept and each.shape == other for each in records.every()):
+        command = shlex.join(["hookrace", "up", *settings.flags()])
+        progress.say(f"The kept cluster does not call webhooks through kube-proxy. `{command}` keeps one that does.")
     return None
 
 
