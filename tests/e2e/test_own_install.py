@@ -129,6 +129,18 @@ def test_a_scenario_of_ones_own_uses_the_names_in_the_files(outcome):
     assert outcome.rollout.complete
 
 
+@scenario("late-install")
+def late_install(lab, subject):
+    """As the second install of an `uninstall` is, where the first and its removal were slow."""
+    lab.set_deadline(0)
+    lab.install(subject.with_overrides(prompt=True), "as-written").wait_until_answering()
+
+
+@pytest.mark.hookrace(late_install, install=TAGGER)
+def test_an_install_that_begins_after_the_deadline_is_not_blamed_for_it(outcome):
+    assert (events(outcome, "deadline-missed"), outcome.rollout.complete) == ([], True)
+
+
 @pytest.mark.long
 @pytest.mark.hookrace("outage")
 def test_a_situation_runs_on_the_toy_too(outcome):

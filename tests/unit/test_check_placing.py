@@ -47,6 +47,28 @@ def test_a_cluster_is_booted_where_its_own_requests_could_meet_the_webhook(tmp_p
     assert on_their_own(Subject.read(tmp_path / "install.yaml")) == own
 
 
+@pytest.mark.parametrize(
+    ("entry", "slow", "expected"),
+    [
+        (webhook(timeoutSeconds=30), "hang", True),
+        (webhook(timeoutSeconds=2), "hang", False),
+        (webhook(rules=[rule("pods", "")]), "restore", True),
+        (webhook(rules=[rule("pods", "")], failurePolicy="Ignore"), "restore", False),
+    ],
+)
+def test_a_situation_that_the_install_makes_long_starts_early(tmp_path, entry, slow, expected):
+    (tmp_path / "install.yaml").write_text(text_of(service(), workload(), configuration(entry)))
+    variants = variants_of(Subject.read(tmp_path / "install.yaml"), choose([slow, "upgrade"]))
+    assert (situations(sorted(variants, key=lambda each: -each.expected_seconds))[0] == slow) is expected
+
+
+@pytest.mark.parametrize(("count", "shares"), [(40, True), (41, False)])
+def test_copies_of_very_many_crds_are_not_heaped_on_one_api_server(tmp_path, count, shares):
+    crds = [crd(group=f"g{number}.example.com") for number in range(count)]
+    (tmp_path / "install.yaml").write_text(text_of(*crds, service(), workload(), configuration(webhook())))
+    assert ("drain" not in on_their_own(Subject.read(tmp_path / "install.yaml"))) is shares
+
+
 def test_helm_installs_and_upgrades_under_the_charts_own_names(tmp_path):
     assert on_their_own(releases.CHART.read(tmp_path)) == {"cold-start", "upgrade", "uninstall"}
 

@@ -1,10 +1,17 @@
-"""Where each situation of a check runs. A cluster takes longer to boot than most situations take to run."""
+"""Where and how soon each situation of a check runs. A cluster boots more slowly than most situations run."""
+
+from collections.abc import Callable, Mapping
 
 from hookrace.definition.scenario import Scenario
 from hookrace.kube import dig
-from hookrace.scenarios.situations import SKIPPED_WITHOUT, cold_start, uninstall, upgrade
+from hookrace.result import Value
+from hookrace.scenarios.situations import SKIPPED_WITHOUT, cold_start, drain, hang, outage, restore, uninstall, upgrade
 from hookrace.subject.sharing import takes_the_clusters_own_requests
 from hookrace.subject.subject import Subject, files_of, installable_of
+
+_SETUP_SECONDS = 12
+# Each CRD makes the next dearer for the API server. Ten copies of more than this cost more than ten boots.
+_MOST_CRDS = 40
 
 
 def why_skipped(situation: Scenario, subject: Subject) -> str | None:
@@ -16,8 +23,12 @@ def why_skipped(situation: Scenario, subject: Subject) -> str | None:
 
 
 def needs_a_cluster_of_its_own(situation: Scenario, subject: Subject) -> bool:
-    """Whether a copy of the install on a shared cluster could show less, or other things."""
-    if not situation.exclusive or subject.lacks("webhook"):
+    """Whether a copy of the install on a shared cluster could show less, or other things, or would overload it."""
+    if subject.lacks("webhook"):
+        return False
+    if sum(each["kind"] == "CustomResourceDefinition" for each in subject.documents) > _MOST_CRDS:
+        return True
+    if not situation.exclusive:
         return False
     if situation is uninstall and _may_leave_objects_unreadable(subject):
         return True
@@ -31,6 +42,17 @@ def needs_a_cluster_of_its_own(situation: Scenario, subject: Subject) -> bool:
         if situation in (cold_start, upgrade) and any(each.certificate_source == "static" for each in install.servers):
             return True
     return False
+
+
+def expected_seconds(situation: Scenario, subject: Subject) -> float | Callable[[Mapping[str, Value]], float]:
+    """The longest start first, and which those are depends on the install."""
+    webhooks = installable_of(subject).webhooks
+    if situation is hang:
+        return _SETUP_SECONDS + max((each.timeout for each in webhooks), default=0)
+    rules = (rule for each in webhooks if each.failure_policy == "Fail" for rule in each.spec.get("rules", []))
+    if situation in (drain, restore) and any({"pods", "*"} & set(each.get("resources", [])) for each in rules):
+        return outage.expected_seconds  # it may have to wait out a deadlock
+    return situation.expected_seconds
 
 
 def _may_leave_objects_unreadable(subject: Subject) -> bool:

@@ -10,6 +10,7 @@ from hookrace.check import placing, shards
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
+from hookrace.lab.installed import TIMEOUT
 from hookrace.lab.lab import Lab
 from hookrace.outcome.coverage import coverage, remarks
 from hookrace.outcome.findings import findings
@@ -64,6 +65,7 @@ def variants_of(subject: Subject, choices: Choices) -> list[Variant]:
                 function=_drive,
                 parameters={"situation": Choice(*_BY_NAME)},
                 exclusive=placing.needs_a_cluster_of_its_own(each, subject),
+                expected_seconds=placing.expected_seconds(each, subject),
             ),
             {"situation": each.name},
             subject,
@@ -153,3 +155,4 @@ def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began
 
 def _drive(lab: Lab, subject: Subject, situation: str) -> None:
     _BY_NAME[situation](lab, subject)
+    lab.wait_for_rollouts(timeout=TIMEOUT)  # a large or slow install may be past the deadline by now

@@ -9,6 +9,7 @@ from hookrace.kube import CONFIGURATION_KINDS, Object, describe, namespace_of
 from hookrace.lab.parts import Parts
 
 _NAMES_SHOWN = 8
+_ASKING_SECONDS = 90  # not the deadline, which a second install may begin after
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def _see_through(parts: Parts, obj: Object, seen: int, steps: Steps) -> None:
             )
 
         if not parts.waits.pods_of(server):
-            parts.state.wait(asked, f"{describe(server)} to ask for a pod", "server-pod", about=server)
+            what = f"{describe(server)} to ask for a pod"
+            parts.state.wait(asked, what, "server-pod", about=server, timeout=_ASKING_SECONDS)
 
 
 def _listed(objects: Sequence[Object]) -> str:

@@ -12,7 +12,7 @@ from functools import partial
 
 from hookrace import events
 from hookrace.cluster.api import Api, Refused, is_call_failure
-from hookrace.kube import Object, name_of, namespace_of
+from hookrace.kube import Object, group_of, name_of, namespace_of
 from hookrace.lab.parts import Parts
 from hookrace.subject.installable import Installable
 from hookrace.subject.probes import Probe
@@ -172,7 +172,8 @@ class Prober:
 
     def _overlap(self, one: Probe, other: Probe) -> bool:
         counters = [{self._counters[key] for key in each.aimed_at} for each in (one, other)]
-        return one.resource == other.resource or bool(counters[0] & counters[1])
+        kinds = [(group_of(each.obj), each.resource) for each in (one, other)]
+        return kinds[0] == kinds[1] or bool(counters[0] & counters[1])
 
     def _note_reached(self, probe: Probe) -> None:
         self._tried.add(probe.label)

@@ -100,13 +100,19 @@ class Uninstall:
         )
 
     def _wait_until_gone(self, documents: Sequence[Document]) -> None:
-        def gone() -> bool:
-            return not next(self._remaining(documents), None)
+        """A busy cluster is slow to remove many objects, so the time runs out only while none of them goes."""
+        left = list(documents)
+
+        def one_went() -> bool:
+            before = len(left)
+            left[:] = [each for each, _ in self._remaining(left)]
+            return len(left) < before
 
         try:
-            self._state.wait(gone, "all that was deleted to go", "uninstall", timeout=self._timeout, poll=0.5)
+            while left:
+                self._state.wait(one_went, "all that was deleted to go", "uninstall", timeout=self._timeout, poll=0.5)
         except OutOfTime:
-            for each, live in self._remaining(documents):
+            for each, live in self._remaining(left):
                 # Only its controller knows that a conversion webhook keeps it from listing what it must delete.
                 for condition in dig(live, "status", "conditions", default=[]):
                     if is_call_failure(message := str(dig(condition, "message"))):

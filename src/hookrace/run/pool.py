@@ -25,7 +25,7 @@ class ClusterPool:
     def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
         """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`.
 
-        One that is `short_lived` runs only a few variants, so nothing is cleaned up on a cluster that it will remove.
+        One that is `short_lived` runs only a few variants, so their objects can wait for `close`.
         """
         self.settings, self._rendezvous, self.is_short_lived = settings, rendezvous, short_lived
         stop.heeded.set()

@@ -130,7 +130,7 @@ class Runner:
         run = self._run_one(variant, observer)
         if self._unlaunched > _LAST_STRETCH:
             run.clean_up()
-        elif not self._pool.is_short_lived or observer.cluster.record.kept:
+        elif not self._pool.is_short_lived or (observer.cluster.record.kept and run.left_finalizers):
             with self._lock:
                 self._to_clean_up.append(run)
 

@@ -66,6 +66,10 @@ class VariantRun:
         waits = {what: round(seconds, 1) for what, seconds in dict(self._state.waited).items() if seconds >= 0.5}
         return Span(name=self.variant.id, start=self._began, seconds=time.monotonic() - self._began, waits=waits)
 
+    @property
+    def left_finalizers(self) -> bool:
+        return bool(self._state.with_finalizers)
+
     def clean_up(self) -> None:
         if not self._observer.health.failure:
             with suppress(MachineError):
