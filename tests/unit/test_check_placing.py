@@ -64,7 +64,8 @@ def test_a_situation_that_the_install_makes_long_starts_early(tmp_path, entry, s
 
 @pytest.mark.parametrize(("count", "shares"), [(40, True), (41, False)])
 def test_copies_of_very_many_crds_are_not_heaped_on_one_api_server(tmp_path, count, shares):
-    crds = [crd(group=f"g{number}.example.com") for number in range(count)]
+    groups = [f"g{number}.example.com" for number in range(count)]
+    crds = [crd(group=group) | {"metadata": {"name": f"widgets.{group}"}} for group in groups]
     (tmp_path / "install.yaml").write_text(text_of(*crds, service(), workload(), configuration(webhook())))
     assert ("drain" not in on_their_own(Subject.read(tmp_path / "install.yaml"))) is shares
 
