@@ -63,6 +63,15 @@ def test_the_api_server_may_reach_the_kubelet_without_the_help_of_a_group(hookra
     assert hookrace_cluster.kubectl(*question).strip() == "yes"
 
 
+def test_the_kubelet_changes_copies_of_the_machines_kernel_settings(on_node):
+    if not on_node("if [ -e /kind/images.tar ]; then echo local; fi"):
+        pytest.skip("the official node image lets the kubelet change them")
+    wanted_by_the_kubelet = {"kernel/panic": "10", "kernel/panic_on_oops": "1", "vm/overcommit_memory": "1"}
+    for setting, wanted in wanted_by_the_kubelet.items():
+        value, file_system = on_node(f"cd /proc/sys; cat {setting}; echo; stat -f -c %T {setting}").split()
+        assert (value, file_system == "proc") == (wanted, False)
+
+
 @pytest.fixture(scope="module")
 def node_address(on_node):
     return on_node("hostname -i").split()[0]
