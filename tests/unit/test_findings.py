@@ -1,6 +1,7 @@
 """Each finding, on a timeline that a real cluster gave and on a near miss. `make timelines` records them again."""
 
 import base64
+import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -18,16 +19,20 @@ from hookrace.outcome.judge import judge
 
 
 @cache
-def subject_of(recording, *edits):
+def subject_of(recording, *edits, real=False):
     with tempfile.TemporaryDirectory() as folder:
         install = RECORDINGS[recording].install.edited(*edits)
-        if recording in WITH_AN_IMAGE:
+        if real or recording in WITH_AN_IMAGE:
             install = install.running(lambda: empty_image(Path(folder), "example.invalid/any:1"))
         return install.read(Path(folder) / "input")
 
 
 def timeline_of(recording):
     return [Event.model_validate_json(line) for line in (FOLDER / f"{recording}.jsonl").read_text().splitlines()]
+
+
+def without(recording, *kinds):
+    return [each for each in timeline_of(recording) if each.kind not in kinds]
 
 
 def found(recording, timeline=None):
@@ -111,16 +116,16 @@ def test_a_fault_is_raised_and_its_fix_is_not(name):
 
 
 def test_a_missing_readiness_probe_is_found_even_if_a_slow_node_spares_every_call():
-    timeline = [each for each in timeline_of("readiness") if each.kind not in ("admission", "listening")]
+    timeline = without("readiness", "admission", "listening")
     assert [each.id for each in found("readiness", timeline)] == ["ready-too-early"]
 
 
 def test_a_contradiction_that_no_call_confirms_is_no_finding():
-    assert found("target-port", [each for each in timeline_of("target-port") if each.kind != "contradicted"]) == []
+    assert found("target-port", without("target-port", "contradicted")) == []
 
 
 def test_a_renewal_that_loses_calls_although_both_cas_are_trusted_is_a_warning():
-    timeline = [each for each in timeline_of("self-signed") if each.kind != "bundles-replaced"]
+    timeline = without("self-signed", "bundles-replaced")
     assert [(each.id, each.severity) for each in found("self-signed", timeline)] == [("rotation-gap", "warning")]
 
 
@@ -137,9 +142,21 @@ def test_a_renewal_that_loses_calls_although_both_cas_are_trusted_is_a_warning()
         ),
     ],
 )
-def test_a_stand_ins_rollout_gap_is_a_warning_only_with_evidence(edits, severity, advice):
-    (gap,) = shown_by(timeline_of("shutdown"), subject_of("shutdown", *edits))
-    assert (gap.severity, advice in gap.fix, "maxUnavailable" in gap.fix) == (severity, True, False)
+@pytest.mark.parametrize("spared", [False, True])
+def test_a_stand_ins_rollout_gap_is_a_warning_only_with_evidence(edits, severity, advice, spared):
+    timeline = without("shutdown", "admission") if spared else timeline_of("shutdown")
+    (gap,) = shown_by(timeline, subject_of("shutdown", *edits))
+    assert (gap.id, gap.severity) == ("rollout-gap", severity)
+    assert (advice in gap.fix, "maxUnavailable" in gap.fix) == (True, False)
+    assert bool(re.search(r"lost [1-9]", gap.summary)) != spared
+
+
+def test_spared_calls_leave_no_rollout_gap_unless_a_stand_in_stopped_at_once_under_requests():
+    spared, lingering = without("shutdown", "admission"), FAULTS["shutdown"].followed
+    assert shown_by(spared, subject_of("shutdown", *lingering)) == []
+    assert shown_by(spared, subject_of("shutdown", real=True)) == []
+    for kind in ("pod-terminating", "calls-sent"):
+        assert found("shutdown", without("shutdown", "admission", kind)) == []
 
 
 def test_a_selector_conflict_is_a_warning_only_on_aks():

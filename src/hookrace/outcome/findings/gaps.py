@@ -22,11 +22,19 @@ def rollout_gaps(case: Case) -> Iterator[Finding]:
     for server in (each for each in case.servers if not each.added and case.webhooks_of(each)):
         lost = losses.get(server.key, [])
         early = [each for each in lost if _met_an_unready_pod(case, server, restart, each)]
+        rest = [each for each in lost if each not in early]
         # A slow kubelet or kube-proxy can spare the calls, but with no probe the fault is there all the same.
-        if early or _starts(case, server, restart):
+        if is_early := early or _starts(case, server, restart):
             yield _ready_too_early(case, server, early)
-        if rest := [each for each in lost if each not in early]:
+        if rest or (not is_early and _stopped_with_no_cover(case, server, restart)):
             yield _rollout_gap(case, server, rest)
+
+
+def _stopped_with_no_cover(case: Case, server: Server, restart: events.Action) -> bool:
+    """Such a stand-in's gap can be a few milliseconds long, so whether a call meets it must not decide the finding."""
+    conduct, told = server.conduct, case.timeline.of(events.PodTerminating, after=restart.t)
+    is_covered = conduct.overlaps and conduct.lingers and not conduct.stops_at_once
+    return not (server.real or is_covered) and _calls(case, server) > 0 and any(_is_of(server, each) for each in told)
 
 
 def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
@@ -61,6 +69,8 @@ def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Fi
             else f"{advice.LINGER} Raise terminationGracePeriodSeconds above that."
         )
     why = conduct.stops_at_once if conduct.overlaps else "its rollout stops the last pod before a new one is ready"
+    if why and not lost:
+        summary = f"A rolling restart can lose calls, though this one spared all {_calls(case, server)}"
     if server.real:
         steps = steps or [
             "Close idle and keep-alive connections before the server stops, and finish the calls in flight."
@@ -151,8 +161,12 @@ def _lost_calls(case: Case, since: events.Action | None) -> Iterator[tuple[Serve
 
 
 def _share(case: Case, server: Server, lost: Sequence[events.Admission]) -> str:
-    total = max(*(each.calls.get(server.key, 0) for each in case.timeline.of(events.CallsSent)), len(lost))
+    total = max(_calls(case, server), len(lost))
     return f"{len(lost)} of {total} calls ({len(lost) / total:.0%})"
+
+
+def _calls(case: Case, server: Server) -> int:
+    return max((each.calls.get(server.key, 0) for each in case.timeline.of(events.CallsSent)), default=0)
 
 
 def _exercised(case: Case, server: Server) -> list[Webhook]:
