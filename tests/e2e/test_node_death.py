@@ -48,6 +48,7 @@ def test_down_removes_ours_and_nothing_else(machine):
 
 @pytest.mark.long
 def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(machine):
+    machine.hookrace("down").ends_with(0)  # an image that a cluster runs on cannot be replaced
     with machine.engine() as runtime:
         if runtime.choice != "private":
             pytest.skip(f"{runtime.choice} keeps its images outside the cache")
