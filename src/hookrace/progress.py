@@ -3,8 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Literal
+
+State = Literal["waiting", "booting", "running", "done"]
 
 REMINDER_SECONDS = 15
 _BAR_WIDTH = 20
@@ -14,6 +17,7 @@ _QUIET_SECONDS = 60
 _quiet = threading.Event()
 _last_said = -math.inf
 _listeners: list[Callable[[str], None]] = []
+_states: dict[str, tuple[State, float]] = {}
 
 
 def say(text: str, *, routine: bool = False) -> None:
@@ -23,6 +27,22 @@ def say(text: str, *, routine: bool = False) -> None:
     _last_said = time.monotonic()
     for listener in _listeners:
         listener(text)
+
+
+def expect(variants: Iterable[str]) -> None:
+    """These are the next to run, in place of any before."""
+    _states.clear()
+    for each in variants:
+        now(each, "waiting")
+
+
+def now(variant: str, state: State) -> None:
+    _states[variant] = state, time.monotonic()
+
+
+def states() -> list[tuple[str, State, float]]:
+    """Each variant's, and for how many seconds it has been in it."""
+    return [(name, state, time.monotonic() - since) for name, (state, since) in _states.copy().items()]
 
 
 def say_little() -> None:

@@ -40,7 +40,9 @@ class Request:
         runs: dict[Checked, tuple[Asked, Session, Result]] = {}
         for asked in self._asked:
             session = session_for(asked.options)
+            session.pool.expects_the_same_again = self._proves or asked is not self._asked[-1]
             result = self._check(asked, session)
+            session.pool.expects_the_same_again = False
             runs[Checked(session.ask(asked.subject)[0], [*result.variants], result.findings)] = asked, session, result
             if result.incomplete:
                 break

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from hookrace import events, progress
 from hookrace.check import shards
 from hookrace.check.chart_values import name_the_values
+from hookrace.check.durations import expected_seconds
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
@@ -96,6 +97,7 @@ def _variant(situation: Scenario, subject: Subject, *, keep: bool) -> Variant:
         function=_drive,
         parameters=parameters,
         exclusive=True,
+        expected_seconds=expected_seconds(situation, subject),
         workers=subject.nodes,
         starts="installed" if is_from_itself else situation.starts,
         leaves="installed" if is_whole_again else situation.leaves,

@@ -10,7 +10,7 @@ import typer
 
 from hookrace import progress
 from hookrace.check import Request
-from hookrace.cli import options
+from hookrace.cli import board, options
 from hookrace.cluster.settings import Settings
 from hookrace.errors import InputError
 from hookrace.machine.pins import DEFAULT_KUBERNETES
@@ -137,6 +137,7 @@ def check(
     with ExitStack() as closing:
         for session in sessions.values():
             closing.enter_context(session)
+        closing.enter_context(board.shown())
         result = request.run(lambda each: sessions[_settings_of(each)])
     result.fail_on = next((each for each in SEVERITIES if each in thresholds), None)
     options.finish(result, folder, verbose=is_verbose)

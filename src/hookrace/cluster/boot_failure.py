@@ -3,12 +3,13 @@
 import re
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from hookrace.cluster.cluster import node_logs, node_states
 from hookrace.cluster.records import Record
-from hookrace.errors import MachineError
+from hookrace.errors import Interrupted, MachineError
 from hookrace.machine import cache
 from hookrace.machine.engine import Engine
 
@@ -33,12 +34,14 @@ ls /var/log/pods/kube-system_*/*/*.log 2>/dev/null || true
 class BootWatch:
     """kubeadm would wait four minutes for a component that keeps ending."""
 
-    def __init__(self, engine: Engine, record: Record) -> None:
-        self._engine, self._node = engine, record.nodes[0]
+    def __init__(self, engine: Engine, record: Record, is_wanted: Callable[[], bool]) -> None:
+        self._engine, self._node, self._is_wanted = engine, record.nodes[0], is_wanted
         self._next_look = 0.0
 
     def check(self) -> None:
         """Call it often, once the node has booted."""
+        if not self._is_wanted():
+            raise Interrupted
         if not self._next_look:
             self._next_look = time.monotonic() + _FIRST_LOOK_SECONDS
         if time.monotonic() < self._next_look:

@@ -7,7 +7,7 @@ import yaml
 
 from hookrace import labels
 from hookrace.kube import Object
-from hookrace.machine import local_image, pins
+from hookrace.machine import capacity, pins
 
 _SETTINGS_FOLDER = "/etc/hookrace"
 _LOG_FOLDER = "/var/log/hookrace"
@@ -17,6 +17,7 @@ SERVICE_RANGE = "10.96.0.0/16"
 
 # kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
+_STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 # These three only shorten the boot. A controller that starts before the API server would ask for its lease again
 # after 2 to 4 s; the scheduler would list too early and back off; and etcd would wait a second to elect its one member.
 _PROMPT_LEASE = {"leader-elect-retry-period": "500ms"}
@@ -121,13 +122,13 @@ def write(
     (settings / "authorization.yaml").write_text(yaml.safe_dump(_authorization(kubernetes)))
     (settings / "guard.conf").write_text(yaml.safe_dump(_GUARDS_ADDRESS))
     mount = {"hostPath": str(settings), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
-    init: Object = {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES}
+    init: Object = {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES, "nodeRegistration": {"taints": []}}
+    init["patches"] = {"directory": _SETTINGS_FOLDER}
+    for component in _STATIC_PODS:
+        (settings / f"{component}.json").write_text(json.dumps(_go_settings(component)))
     if pins.numbers(kubernetes) < (1, 30):
         (settings / "kube-apiserver+json.json").write_text(json.dumps(_WITHOUT_AUTHORIZATION_MODE))
-        init["patches"] = {"directory": _SETTINGS_FOLDER}
-    if workers:
-        init["nodeRegistration"] = {"taints": []}  # kind untaints a lone node itself
-    else:
+    if not workers:
         init["skipPhases"] = [*_SKIPPED_PHASES, "bootstrap-token", "show-join-command"]  # nobody will join
     # A log that is rotated just before its container exits has no last lines to show.
     kubelet: Object = {"kind": "KubeletConfiguration", "maxPods": 250, "containerLogMaxSize": "200Mi"}
@@ -149,12 +150,14 @@ def write(
 
 def for_image(local_etcd_tag: str | None) -> Object:
     """What kubeadm must be told about the local node image. For any other image, nothing."""
-    programs = [_volume("programs", local_image.MOUNTED_FOLDER)] if local_etcd_tag else []
-    return {
-        "kind": "ClusterConfiguration",
-        "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}},
-        **{component: {"extraVolumes": [*programs]} for component in ("apiServer", "controllerManager", "scheduler")},
-    }
+    return {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}}}
+
+
+def _go_settings(component: str) -> Object:
+    """Go's idle threads spin while they look for work, which costs most where clusters share a few cores."""
+    settings = {"GOMAXPROCS": max(capacity.cores() // 2, 1), "GOGC": 300}
+    env = [{"name": name, "value": str(value)} for name, value in settings.items()]
+    return {"spec": {"containers": [{"name": component, "env": env}]}}
 
 
 def _authorization(kubernetes: str) -> Object:
@@ -170,8 +173,11 @@ def _authorization(kubernetes: str) -> Object:
 
 def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None, kubernetes: str) -> Object:
     cluster = for_image(local_etcd_tag)
+    # RSA's keys are slow to make, and slow in each of the API server's 130 connections to etcd. The gate is deprecated.
+    if pins.numbers(kubernetes) < (1, 35):
+        cluster["featureGates"] = {"PublicKeysECDSA": True}
     cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true", **_PROMPT_ELECTION}
-    cluster["apiServer"]["extraVolumes"] += [_volume("settings", _SETTINGS_FOLDER), _volume("audit-log", _LOG_FOLDER)]
+    cluster["apiServer"] = {"extraVolumes": [_volume("settings", _SETTINGS_FOLDER), _volume("audit-log", _LOG_FOLDER)]}
     cluster["apiServer"]["extraArgs"] = {
         "enable-aggregator-routing": str(aggregator_routing).lower(),
         "audit-policy-file": f"{_SETTINGS_FOLDER}/audit.yaml",
@@ -184,8 +190,8 @@ def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None,
     if pins.numbers(kubernetes) < (1, 30):
         cluster["apiServer"]["extraArgs"]["feature-gates"] = "StructuredAuthorizationConfiguration=true"
     # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
-    cluster["controllerManager"]["extraArgs"] = {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_LEASE}
-    cluster["scheduler"]["extraVolumes"] += [_volume("settings", _SETTINGS_FOLDER)]
+    cluster["controllerManager"] = {"extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_LEASE}}
+    cluster["scheduler"] = {"extraVolumes": [_volume("settings", _SETTINGS_FOLDER)]}
     cluster["scheduler"]["extraArgs"] = {"config": f"{_SETTINGS_FOLDER}/scheduler.yaml", **_PROMPT_LEASE}
     return cluster
 

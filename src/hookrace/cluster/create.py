@@ -1,6 +1,8 @@
 """Creates a cluster, or finds the kept one."""
 
 import shlex
+import threading
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -21,18 +23,21 @@ from hookrace.result import Environment
 from hookrace.waiting import poll
 
 _READY_SECONDS = 120
+_fetching = threading.Lock()  # so that clusters which boot side by side pull nothing twice
 
 
-def create(settings: Settings, workers: int = 0) -> Cluster:
-    runtime = engine.find()
-    # Before the pull, so that a missing tool is reported at once.
-    expected = node_image.kubernetes_in_name(settings.image or "") or settings.kubernetes
-    kind_bin = tools.find("kind", expected, settings.kind_bin)
-    kubectl = tools.find("kubectl", settings.kubernetes, settings.kubectl_bin)
-    image = node_image.ensure(runtime, settings.kubernetes, settings.image)
-    if image.kubernetes != expected:
-        kind_bin = tools.find("kind", image.kubernetes, settings.kind_bin)
-    toy = pod_image.archive(runtime, image.architecture)
+def create(settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] = lambda: True) -> Cluster:
+    """Once it is no longer wanted, this raises Interrupted."""
+    with _fetching:
+        runtime = engine.find()
+        # Before the pull, so that a missing tool is reported at once.
+        expected = node_image.kubernetes_in_name(settings.image or "") or settings.kubernetes
+        kind_bin = tools.find("kind", expected, settings.kind_bin)
+        kubectl = tools.find("kubectl", settings.kubernetes, settings.kubectl_bin)
+        image = node_image.ensure(runtime, settings.kubernetes, settings.image)
+        if image.kubernetes != expected:
+            kind_bin = tools.find("kind", image.kubernetes, settings.kind_bin)
+        toy = None if image.toy == pod_image.name() else pod_image.archive(runtime, image.architecture)
 
     record = Record.new(runtime.choice, workers, settings.shape)
     hold = record.hold()
@@ -49,7 +54,7 @@ def create(settings: Settings, workers: int = 0) -> Cluster:
             runtime.create_network(record.name)
             try:
                 with prepare_nodes(runtime, record, toy):
-                    watch = boot_failure.BootWatch(runtime, record)
+                    watch = boot_failure.BootWatch(runtime, record, is_wanted)
                     kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl, watch.check)
                 _choose_endpoint(runtime, record)
                 cluster = Cluster(record, runtime, hold)

@@ -20,11 +20,15 @@ CREATE_SECONDS = 900
 _BOOTED = "booted"
 # What kind finds on PATH as the engine.
 _SHIM = """#!/bin/sh
-# kind asks this three times, and Podman is slow to answer.
-if [ "$*" = "info --format json" ]; then
-  [ -s {info} ] || {{ {engine} "$@" >{info}.$$ && mv {info}.$$ {info}; }} || exit
-  exec cat {info}
-fi
+case "$*" in
+  # kind asks each of these again and again, and an engine is slow to answer.
+  --version | "info "* | "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
+    key=$(echo "$*" | cksum) && answer={answers}/${{key%% *}}
+    [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
+    exec cat "$answer" ;;
+  # The node has no taint, and no load balancer reads its label.
+  "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
+esac
 for word; do
   shift
   # Where this folder is missing Podman fails, and Docker would create it on the host.
@@ -80,7 +84,7 @@ def _engine_shim(engine: Engine, folder: Path) -> Path:
     shim = folder / "bin" / engine.name
     shim.parent.mkdir(exist_ok=True)
     modules = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else shim.parent
-    paths = {"engine": engine.program, "modules": modules, "info": folder / "info", "booted": folder / _BOOTED}
+    paths = {"engine": engine.program, "modules": modules, "answers": folder, "booted": folder / _BOOTED}
     words = {name: shlex.quote(str(path)) for name, path in paths.items()}
     no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
     return _write_script(shim, _SHIM.format(no_proxies=no_proxies, **words)).parent

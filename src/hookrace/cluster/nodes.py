@@ -14,7 +14,7 @@ from hookrace.waiting import poll
 
 
 @contextmanager
-def prepare_nodes(engine: Engine, record: Record, toy: Path) -> Iterator[None]:
+def prepare_nodes(engine: Engine, record: Record, toy: Path | None) -> Iterator[None]:
     """Put this around kind's work. If that fails, removing the nodes ends whatever is under way here."""
     kind_is_done = threading.Event()
 
@@ -24,6 +24,8 @@ def prepare_nodes(engine: Engine, record: Record, toy: Path) -> Iterator[None]:
         addresses = {node: engine.address_of(node) for node in record.nodes}
         for node in record.nodes:
             engine.execute(node, seal.script(node, addresses))
+        if toy is None:  # the node image has it
+            return
         # Until the kubelet runs, making keys and importing the control plane take every core.
         kubelet_runs = "until systemctl -q is-active kubelet; do sleep 0.2; done"
         engine.execute(record.nodes[0], kubelet_runs, timeout=kind.CREATE_SECONDS)

@@ -55,7 +55,7 @@ class Deployed:
         self.tools: list[Tool] = [tool_for(each, context) for each in install.batches]
         state.give_up_if_hopeless = self._give_up_if_hopeless
 
-    def prepare(self, *, present: Collection[ObjectRef] = ()) -> None:
+    def prepare(self, *, present: Collection[ObjectRef] = (), is_running: bool = False) -> None:
         """Its images, its stand-ins, and all that it needs and is not under test, but for what is `present`."""
         state, install, cast = self._parts.state, self.install, self._parts.cast
         self._load_images()
@@ -73,7 +73,7 @@ class Deployed:
             self.direct.write(Document(obj, "", 0))
             state.wait(self._is_running(obj), f"{describe(obj)} to start", "ready", about=obj, timeout=_RUNNING_SECONDS)
         self._wait_until_served(supplies)
-        if any(one.mounts_early for each in install.servers for one in each.credentials):
+        if not is_running and any(one.mounts_early for each in install.servers for one in each.credentials):
             state.control(self.servers.prompt_early_mounts)
 
     def in_stages(

@@ -31,6 +31,7 @@ from hookrace.subject.probes.samples import samples_for
 from hookrace.subject.subject import Subject
 
 TIMEOUT = 90
+_LAST_SYNC_SECONDS = 3
 # "auto" is TIMEOUT, and as much more as the manifests' own probes and grace periods allow.
 Timeout = float | Literal["auto"] | None
 
@@ -84,6 +85,10 @@ class Installed:
         self._deployed.servers.wait_for_endpoints()
         for configuration in self._deployed.install.configurations:
             self._waits.in_force(configuration, with_bundle=with_bundle)
+
+    def wait_out_the_last_sync(self) -> None:
+        """The kubelet syncs a pod once more soon after it is Ready, which would refresh its mounts by luck."""
+        self._state.sleep(_LAST_SYNC_SECONDS - self._deployed.servers.seconds_since_one_turned_ready())
 
     def registered(self, timeout: Timeout = "auto") -> list[Object]:
         """Wait for its real images. Returns the configurations that they wrote, and any Services they made for them."""

@@ -157,7 +157,9 @@ class Installing:
         servers, prober, health = deployed.servers, deployed.prober, self._state.observer.health
 
         def has_recovered() -> bool:
-            return servers.are_at_rest() and prober.all_answer() and health.has_recovered()
+            return (
+                servers.are_at_rest() and (prober.has_just_answered or prober.all_answer()) and health.has_recovered()
+            )
 
         if deployed.is_up and self._state.within(_RECOVERY_SECONDS, has_recovered, poll=0.3):
             self._parts.site.standing = _standing(self._upgraded_to or subject.source, deployed)
@@ -192,7 +194,7 @@ class Installing:
 
     def _resumed(self, subject: Subject, standing: Standing) -> Deployed:
         install = subject.installable
-        deployed = self._prepared(subject, _supplies_of(install))
+        deployed = self._prepared(subject, _supplies_of(install), is_running=True)
         self._state.start_clock("install")
         self._state.record(events.Action(text="the install is taken over from the situation before"))
         deployed.ledger.went_in(install.documents)
@@ -232,7 +234,9 @@ class Installing:
         deployed.leave_out(earlier.down, earlier.prober.broken)
         return deployed
 
-    def _prepared(self, subject: Subject, present: set[ObjectRef] | None = None) -> Deployed:
+    def _prepared(
+        self, subject: Subject, present: set[ObjectRef] | None = None, *, is_running: bool = False
+    ) -> Deployed:
         """With names that are free on this cluster."""
         files, state = subject.source, self._state
         if subject not in self._deployed:
@@ -244,7 +248,7 @@ class Installing:
                 install = renaming.installable(install)
             self._deployed[subject] = Deployed(self._parts, install, subject.focus)
             with state.busy(timed=True):
-                self._deployed[subject].prepare(present=present or ())
+                self._deployed[subject].prepare(present=present or (), is_running=is_running)
         return self._deployed[subject]
 
     def _as_given(self, objects: Sequence[Object]) -> Deployed:

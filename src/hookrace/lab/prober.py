@@ -54,6 +54,7 @@ class Prober:
         self.witnesses: dict[str, Probe] = {}  # by webhook key
         self.obstacles: dict[str, str] = {}
         self._tried: set[str] = set()
+        self._answered_at: int | None = None  # as a length of the timeline
         self.created: list[Object] = []
         self.broken: set[str] = set()  # the keys of those that cannot work, which nothing waits for
 
@@ -86,6 +87,15 @@ class Prober:
             return bool(untried) or self.all_answer()
 
         self._state.wait(answering, "the webhooks to answer", "answer", timeout=timeout, poll=0.5)
+        self._answered_at = len(self._state.recorder.observed)
+
+    @property
+    def has_just_answered(self) -> bool:
+        """A wait for that has ended, and nothing has been done or has gone wrong since."""
+        if self._answered_at is None:
+            return False
+        since = self._state.recorder.observed[self._answered_at :]
+        return not any(each.bad or isinstance(each, events.Action) for each in since)
 
     def _scouts(self, probes: Sequence[Probe]) -> list[Probe]:
         """Of those that an earlier situation has confirmed, one for each server says enough."""
@@ -291,13 +301,13 @@ class Prober:
         self._state.check()
         seen, message, code, audit_id = len(self._state.recorder.observed), "", 0, str(uuid.uuid4())
         api, began = self._as_caller(api, probe).with_headers(("Audit-ID", audit_id)), time.monotonic()
-        try:
-            send(api, probe, self.as_sent(probe.obj), dry_run=True)
-        except Refused as refusal:
-            code = refusal.code
-            message = "" if refusal.reason == "AlreadyExists" else refusal.message  # found out only after admission
-        seconds = round(time.monotonic() - began, 1)
-        self._state.observer.audit.catch_up()
+        with self._state.observer.audit.delivering(audit_id):
+            try:
+                send(api, probe, self.as_sent(probe.obj), dry_run=True)
+            except Refused as refusal:
+                code = refusal.code
+                message = "" if refusal.reason == "AlreadyExists" else refusal.message  # found out only after admission
+            seconds = round(time.monotonic() - began, 1)
         mine = [each for each in self._state.recorder.of(events.Admission, seen) if each.audit_id == audit_id]
         refused_by = next((each.webhook for each in mine if each.result == "refused"), "")
         skipped = [

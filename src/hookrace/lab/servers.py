@@ -33,7 +33,7 @@ class Servers:
         self.awaited: Server | None = None  # the last that was waited for
         self._by_ref = {each.ref: each for each in servers}
         self._prompts: dict[str, list[float]] = {}
-        self._room_may_have_changed = 0.0
+        self._room_may_have_changed = self._last_prompt = 0.0
 
     def includes(self, obj: Object) -> bool:
         return ObjectRef.of(obj) in self._by_ref
@@ -59,6 +59,7 @@ class Servers:
             if (due := self._prompts.get(server.key)) and due[0] <= time.monotonic():
                 due.pop(0)
                 self._writer.touch(self._pods_of(server))
+                self._last_prompt = time.time()
         return 0.1 if any(self._prompts.values()) else None
 
     @property
@@ -78,6 +79,13 @@ class Servers:
     def are_at_rest(self) -> bool:
         live = [self._state.recorder.latest(each.workload) for each in self._servers]
         return all(each and is_rolled_out(each) for each in live) and len(self._uids()) == len(self.pods)
+
+    def seconds_since_one_turned_ready(self) -> float:
+        """At least. A pod's conditions are dated to the second."""
+        conditions = [each for _, pod in self.pods for each in dig(pod, "status", "conditions", default=[])]
+        local_time = self._state.observer.audit.local_time
+        changes = [local_time(each["lastTransitionTime"]) + 1 for each in conditions if each.get("lastTransitionTime")]
+        return max(time.time() - max([*changes, self._last_prompt]), 0)
 
     def wait_until_up(self, timeout: float | None) -> None:
         self.wait_until_admitted(timeout)

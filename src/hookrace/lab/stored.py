@@ -9,7 +9,7 @@ from functools import partial
 
 from hookrace import events
 from hookrace.cluster.api import Refused, is_call_failure
-from hookrace.kube import Object, dig, name_of
+from hookrace.kube import CONFIGURATION_KINDS, Object, dig, name_of
 from hookrace.lab.parts import Parts
 from hookrace.subject.probes.requests import TOUCH
 from hookrace.subject.probes.samples import STORED, Sample, Samples, Update
@@ -143,8 +143,14 @@ class Stored:
             with suppress(Refused):  # the audit log has it
                 if (live := self._api.find(obj)) is None:
                     self._kept.remove(kept)
-                elif dig(live, "metadata", "deletionTimestamp"):
+                elif dig(live, "metadata", "deletionTimestamp") or self._goes_unhindered(kept, live):
                     self._state.api.patch(obj, {"metadata": {"finalizers": None}})
+
+    def _goes_unhindered(self, kept: _Kept, live: Object) -> bool:
+        """Kubernetes empties five CRDs at a time, and each with a finalizer takes it 5 s. No webhook is left to ask."""
+        recorder = self._state.recorder
+        is_going = dig(recorder.latest(kept.sample.definition.obj), "metadata", "deletionTimestamp")
+        return bool(is_going and dig(live, "metadata", "finalizers") and not recorder.every(*CONFIGURATION_KINDS))
 
 
 def reason_in(error: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookrace import events
 from hookrace.cluster.api import Refused, is_call_failure
 from hookrace.drive.state import OutOfTime
-from hookrace.kube import Object, describe, dig, name_of, namespace_of, reference
+from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
@@ -53,6 +53,8 @@ class Uninstall:
         used = {namespace_of(each) for each in install.objects} | {
             name_of(each) for each in install.prerequisites if each["kind"] == "Namespace"
         }
+        if not self._can_hold_up_a_namespace():
+            used &= {_home_of(each.obj) for each in install.documents}
         used -= {each.namespace for each in install.servers if each.added}
         used -= {_home_of(each.obj) for each in _of_the_others(deployed)}
         ours = [
@@ -63,6 +65,17 @@ class Uninstall:
         namespaces = [Document(reference("v1", "Namespace", each), "", 0) for each in ours]
         deployed.direct.delete([each.obj for each in namespaces], self._timeout)
         self._wait_until_gone(namespaces)
+
+    def _can_hold_up_a_namespace(self) -> bool:
+        """One that only the probes use. Kubernetes takes 5 s to delete even an empty one."""
+        recorder = self._state.recorder
+        kinds = [
+            each.obj
+            for each in self._install.documents
+            if each.obj["kind"] in ("CustomResourceDefinition", "APIService")
+        ]
+        has_programs = bool(self._install.images)
+        return has_programs or bool(recorder.every(*CONFIGURATION_KINDS)) or any(map(recorder.latest, kinds))
 
     def delete_what_is_kept(self) -> None:
         why_kept = self._deployed.why_kept
@@ -76,12 +89,12 @@ class Uninstall:
 
         def one_went() -> bool:
             before = len(left)
-            left[:] = [each for each, _ in self._remaining(left)]
+            left[:] = filter(self._is_there, left)
             return len(left) < before
 
         try:
             while left:
-                self._state.wait(one_went, "all that was deleted to go", "uninstall", timeout=self._timeout, poll=0.5)
+                self._state.wait(one_went, "all that was deleted to go", "uninstall", timeout=self._timeout, poll=0.25)
         except OutOfTime:
             for each, live in self._remaining(left):
                 # Only its controller knows that a conversion webhook keeps it from listing what it must delete.
@@ -93,6 +106,10 @@ class Uninstall:
                     events.LeftBehind(text=text, bad=True, file=each.file, line=each.line, **events.about(each.obj))
                 )
             raise
+
+    def _is_there(self, document: Document) -> bool:
+        """The watch is asked first, as a large CRD takes the API server a tenth of a second to read."""
+        return bool(self._state.recorder.latest(document.obj) or list(self._remaining([document])))
 
     def _remaining(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Object]]:
         for document in documents:

@@ -1,5 +1,6 @@
 """Writes container images in the docker-archive format, which Docker, Podman and containerd all load."""
 
+import copy
 import io
 import json
 import tarfile
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from hookrace import stop
 from hookrace.machine.cache import file_sha256
@@ -35,6 +36,14 @@ class Layer:
         for member, content in members:
             self._add(member, io.BytesIO(content))
 
+    def add_unpacked(self, folder: str, other: "Layer") -> None:
+        with tarfile.open(other.path) as tar:
+            for member in tar.getmembers():
+                moved = copy.copy(member)
+                moved.name, moved.pax_headers = f"{folder}/{member.name}", {}
+                moved.linkname = f"{folder}/{member.linkname}" if member.islnk() else member.linkname
+                self._add(moved, tar.extractfile(member) if member.isfile() else None)
+
     def add_folder(self, name: str, mode: int = 0o755) -> None:
         self._add(_member(name, mode, kind=tarfile.DIRTYPE))
 
@@ -50,7 +59,7 @@ class Layer:
         member.linkname = target
         self._add(member)
 
-    def _add(self, member: tarfile.TarInfo, content: io.BufferedIOBase | None = None) -> None:
+    def _add(self, member: tarfile.TarInfo, content: IO[bytes] | None = None) -> None:
         if member.name in self._names:
             return
         self._names.add(member.name)

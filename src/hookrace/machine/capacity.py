@@ -14,6 +14,7 @@ INOTIFY_REMEDY = f"sudo sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES}
 
 _TRIAL_SECONDS, _NEARLY_A_CORE = 0.3, 0.6
 _WORKERS_PER_CORE = 3
+_MOST_CLUSTERS = 4
 _MEGABYTE = 1 << 20
 _ROOT = Path("/")
 
@@ -67,11 +68,20 @@ def most_workers(wanted: int, root: Path = _ROOT) -> Capacity:
 
 def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
     """Clusters at a time for variants that need their own, beside the shared one."""
+    return _capped(max(min(cores() + 1, _MOST_CLUSTERS) - workers // cores(), 1), _room_for_clusters(root, workers))
+
+
+def room_for_clusters(root: Path = _ROOT, workers: int = 0) -> int:
+    """How many more would fit now, however few the cores."""
+    return min([_MOST_CLUSTERS, *(count for count, _ in _room_for_clusters(root, workers))])
+
+
+def _room_for_clusters(root: Path, workers: int) -> list[tuple[int, str]]:
     room = []
     for each in _resources(root):
         with_a_variant = each.per_cluster + each.per_variant + workers * each.per_worker
         room.append(((each.free - each.per_cluster) // with_a_variant, each.reason))
-    return _capped(max(min(cores() + 1, 4) - workers // cores(), 1), room)
+    return room
 
 
 def inotify_limit(name: str, root: Path = _ROOT) -> int | None:

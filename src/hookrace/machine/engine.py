@@ -34,6 +34,7 @@ class Engine:
     choice: str
     program: Path
     env: Mapping[str, str] = field(repr=False)
+    _ids: dict[str, str] = field(default_factory=dict, repr=False, compare=False)  # of containers, by name
 
     @property
     def name(self) -> str:
@@ -45,10 +46,18 @@ class Engine:
         return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, stoppable=stoppable)
 
     def execute(self, container: str, script: str, stdin: bytes | Path | None = None, timeout: float = 120) -> str:
-        return self.run("exec", "-i", container, "sh", "-ec", script, stdin=stdin, timeout=timeout)
+        return shell.run([*self._entering(container), "sh", "-ec", script], env=self.env, stdin=stdin, timeout=timeout)
 
     def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
-        return shell.start([self.program, "exec", "-i", container, "sh", "-c", script], self.env)
+        return shell.start([*self._entering(container), "sh", "-c", script], self.env)
+
+    def _entering(self, container: str) -> shell.Command:
+        """The private Podman's own runtime does that in a sixth of the time that Podman takes."""
+        if self.choice != "private":
+            return [self.program, "exec", "-i", container]
+        if container not in self._ids:
+            self._ids[container] = self.run("container", "inspect", "-f", "{{.Id}}", container).strip()
+        return [private_podman.runc(private_podman.packages()), "exec", self._ids[container]]
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
         try:

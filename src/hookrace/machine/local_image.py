@@ -1,21 +1,21 @@
 """Builds a kind node image from conda-forge and Debian packages, for machines that reach no image registry."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hookrace import progress
 from hookrace.errors import MachineError
-from hookrace.machine import cache, conda, debian, pins, shell
+from hookrace.machine import cache, conda, debian, pins, pod_image, shell
 from hookrace.machine.archive import Image, Layer, write_archive
 from hookrace.machine.engine import Engine
 
 ETCD_LABEL = "dev.hookrace.etcd-tag"
-# The largest programs are mounted into their pods from here. Importing them as images would cost every boot 6 s.
-MOUNTED_FOLDER = "/opt/control-plane"
+TOY_LABEL = "dev.hookrace.toy"
 
 _FILES = Path(__file__).with_name("node")
 _PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
 _LAZY_GC = "GOGC=300"  # memory is plentiful where cores are not
-_MOUNTED_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_POD_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 _NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
 _CNI_PLUGINS = ("ptp", "host-local", "loopback", "portmap")
 _UNITS = ("containerd.service", "images.service", "kubelet.service")
@@ -37,7 +37,7 @@ _MASKED = (
 def name_for(kubernetes: str) -> str:
     recipe = [path.read_bytes() for path in (Path(__file__), *sorted(_FILES.iterdir()))]
     packages = [pins.pinned("debian", each) for each in ("node", "control-plane", "etcd")]
-    tag = cache.digest(recipe, packages, pins.pinned("conda", f"node-{kubernetes}"))
+    tag = cache.digest(recipe, packages, pins.pinned("conda", f"node-{kubernetes}"), pod_image.name())
     return f"localhost/hookrace-node:v{pins.KUBERNETES[kubernetes]}-{tag}"
 
 
@@ -74,7 +74,7 @@ def _etcd_tag() -> str:
 
 def _build(name: str, kubernetes: str, scratch: Path) -> Path:
     version, programs = f"v{pins.KUBERNETES[kubernetes]}", scratch / "programs"
-    wanted = [f"bin/{each}" for each in (*_MOUNTED_PROGRAMS, *_NODE_PROGRAMS, "kube-proxy")]
+    wanted = [f"bin/{each}" for each in (*_POD_PROGRAMS, *_NODE_PROGRAMS)]
     wanted += [f"lib/cni/{each}" for each in _CNI_PLUGINS]
     with progress.step(f"Fetching Kubernetes {version}"):
         conda.unpack(f"node-{kubernetes}", wanted, programs)
@@ -85,16 +85,14 @@ def _build(name: str, kubernetes: str, scratch: Path) -> Path:
         _add_debian(root, "node", scratch)
         for program in _NODE_PROGRAMS:
             root.add_file(f"usr/bin/{program}", programs / "bin" / program)
-        for program in _MOUNTED_PROGRAMS:
-            root.add_file(f"{MOUNTED_FOLDER[1:]}/{program}", programs / "bin" / program)
         for plugin in _CNI_PLUGINS:
             root.add_file(f"opt/cni/bin/{plugin}", programs / "lib/cni" / plugin)
-        root.add_file("kind/images.tar", _control_plane_archive(names, programs, scratch), 0o644)
+        _add_images(root, [*_control_plane(names, programs, scratch), pod_image.from_pins(scratch)], scratch)
     config = {
         "Entrypoint": ["/usr/local/bin/boot"],
         "Env": [_PATH, "container=docker"],
         "StopSignal": "SIGRTMIN+3",
-        "Labels": {ETCD_LABEL: _etcd_tag()},
+        "Labels": {ETCD_LABEL: _etcd_tag(), TOY_LABEL: pod_image.name()},
     }
     write_archive(scratch / "node.tar", [Image(name, [root], config)])
     return scratch / "node.tar"
@@ -119,6 +117,8 @@ def _add_start_up(root: Layer, version: str, pause: str) -> None:
     # kind insists on installing a storage class; this image has no provisioner to offer.
     root.add_file("kind/manifests/default-storage.yaml", _FILES / "storage.yaml", 0o644)
     root.add_file("usr/local/bin/boot", _FILES / "boot.sh")
+    root.add_file("usr/local/bin/import-images", _FILES / "images.sh")
+    root.add_bytes("etc/systemd/journald.conf", b"[Journal]\nReadKMsg=no\n")  # the kernel is the host's
     root.add_bytes("etc/containerd/config.toml", (_FILES / "containerd.toml").read_text().format(pause=pause).encode())
     for unit in _UNITS:
         root.add_file(f"etc/systemd/system/{unit}", _FILES / unit, 0o644)
@@ -129,18 +129,32 @@ def _add_start_up(root: Layer, version: str, pause: str) -> None:
     root.add_folder("etc/kubernetes/manifests")
 
 
-def _control_plane_archive(names: dict[str, str], programs: Path, scratch: Path) -> Path:
+def _control_plane(names: dict[str, str], programs: Path, scratch: Path) -> list[Image]:
     with Layer(scratch / "base.tar") as base:
         _add_debian(base, "control-plane", scratch)
-    with Layer(scratch / "etcd.tar") as etcd:
-        etcd.add_members(each for each in debian.files("etcd", scratch) if each[0].name == "usr/bin/etcd")
-    with Layer(scratch / "proxy.tar") as proxy:
-        proxy.add_file("usr/local/bin/kube-proxy", programs / "bin/kube-proxy")
-    images = [
+    with Layer(scratch / "control-plane.tar") as own:
+        own.add_members(each for each in debian.files("etcd", scratch) if each[0].name == "usr/bin/etcd")
+        for program in _POD_PROGRAMS:
+            own.add_file(f"usr/local/bin/{program}", programs / "bin" / program)
+    etcd = f"{names['etcd'].rsplit(':', 1)[0]}:{_etcd_tag()}"
+    return [
         Image(names["pause"], [base], {"Entrypoint": ["/usr/bin/busybox", "sleep", "2147483647"]}),
-        Image(f"{names['etcd'].rsplit(':', 1)[0]}:{_etcd_tag()}", [base, etcd], {"Env": [_PATH, _LAZY_GC]}),
-        Image(names["kube-proxy"], [base, proxy], {"Env": [_PATH]}),
-        *(Image(names[each], [base], {"Env": [f"{_PATH}:{MOUNTED_FOLDER}", _LAZY_GC]}) for each in _MOUNTED_PROGRAMS),
+        *(
+            Image(each, [base, own], {"Env": [_PATH, _LAZY_GC]})
+            for each in (etcd, *map(names.__getitem__, _POD_PROGRAMS))
+        ),
     ]
-    write_archive(scratch / "images.tar", images)
-    return scratch / "images.tar"
+
+
+def _add_images(root: Layer, images: list[Image], scratch: Path) -> None:
+    """Unpacked, for images.sh. Importing their files would cost every boot seconds."""
+    notes: dict[Layer, Layer] = {}
+    for layer in dict.fromkeys(layer for each in images for layer in each.layers):
+        folder = f"kind/layers/{layer.path.stem}"
+        root.add_unpacked(folder, layer)
+        with Layer(layer.path.with_suffix(".note")) as notes[layer]:
+            notes[layer].add_bytes("unpacked-in", f"/{folder}\n".encode())
+    write_archive(
+        scratch / "images.tar", [replace(each, layers=[notes[one] for one in each.layers]) for each in images]
+    )
+    root.add_file("kind/images.tar", scratch / "images.tar", 0o644)

@@ -30,6 +30,7 @@ class NodeImage:
     kubernetes: str  # its minor version
     architecture: str
     etcd_tag: str | None  # set by the local image, whose etcd is not the one that kubeadm expects
+    toy: str | None  # the toy's image, which the local one comes with
 
 
 def check_choice(kubernetes: str, asked: str | None) -> None:
@@ -76,9 +77,9 @@ def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
     if name == LOCAL:
         name = local_image.ensure(engine, kubernetes)
     facts = engine.inspect_image(name)
-    etcd_tag = dig(facts, "Config", "Labels", local_image.ETCD_LABEL)
+    etcd_tag, toy = (dig(facts, "Config", "Labels", each) for each in (local_image.ETCD_LABEL, local_image.TOY_LABEL))
     inside = kubernetes_in_name(name) or _kubernetes_inside(engine, name)
-    return NodeImage(name, inside, dig(facts, "Architecture"), etcd_tag)
+    return NodeImage(name, inside, dig(facts, "Architecture"), etcd_tag, toy)
 
 
 def _kubernetes_inside(engine: Engine, image: str) -> str:

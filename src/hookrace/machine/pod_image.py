@@ -64,7 +64,8 @@ def security_context() -> Object:
 def archive(engine: Engine, architecture: str) -> Path:
     def build(folder: Path) -> None:
         if architecture == "amd64":
-            _build_from_pins(folder / "image.tar")
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                write_archive(folder / "image.tar", [from_pins(Path(scratch))])
         else:
             _build_with_engine(engine, folder / "image.tar")
 
@@ -81,20 +82,19 @@ def _runtime() -> Path:
     return conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
 
 
-def _build_from_pins(target: Path) -> None:
+def from_pins(scratch: Path) -> Image:
     runtime = _runtime()
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        with Layer(Path(scratch) / "layer.tar") as layer:
-            layer.add_folder("tmp", 0o1777)
-            add_c_library(layer)
-            for library in _LIBRARIES:
-                layer.add_bytes(f"usr/lib/{library}", _stripped(runtime / "lib" / library), 0o755)
-            layer.add_bytes("usr/bin/python3", _stripped(runtime / "bin/python3.12"), 0o755)
-            _add_standard_library(layer, runtime)
-            for source in _sources():
-                layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
-        config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": str(_USER)}
-        write_archive(target, [Image(name(), [layer], config)])
+    with Layer(scratch / "toy.tar") as layer:
+        layer.add_folder("tmp", 0o1777)
+        add_c_library(layer)
+        for library in _LIBRARIES:
+            layer.add_bytes(f"usr/lib/{library}", _stripped(runtime / "lib" / library), 0o755)
+        layer.add_bytes("usr/bin/python3", _stripped(runtime / "bin/python3.12"), 0o755)
+        _add_standard_library(layer, runtime)
+        for source in _sources():
+            layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
+    config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": str(_USER)}
+    return Image(name(), [layer], config)
 
 
 def _add_standard_library(layer: Layer, runtime: Path) -> None:

@@ -3,19 +3,21 @@
 import json
 import re
 import shlex
+import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from hookrace import labels
+from hookrace.cluster import retrying
 from hookrace.cluster.api import Refused
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.config import AUDIT_LOG
 from hookrace.errors import MachineError
-from hookrace.kube import Object
+from hookrace.kube import Object, dig
 from hookrace.machine import shell
 from hookrace.observe.health import Health
 from hookrace.waiting import poll
@@ -37,7 +39,13 @@ exec 3<&0
 read _ <&3
 kill 0
 """
+_ENTRY_SECONDS = 0.1
 _FAILING_OPEN = re.compile(r"^(\S+) .*Failed calling webhook, failing open (\S+): (.*)")
+
+
+def _is_sent_again(entry: Object) -> bool:
+    status = dig(entry, "responseStatus", default={})
+    return retrying.is_server_trouble("", status.get("code", 0), status.get("message", ""))
 
 
 def parse_time(stamp: str) -> float:
@@ -48,6 +56,7 @@ class AuditLog:
     def __init__(self, cluster: Cluster, health: Health, deliver: Callable[[Object], None]) -> None:
         self._api, self._deliver = cluster.api.as_agent(labels.MARKER_AGENT), deliver
         self._markers: dict[str, float | None] = {}
+        self._awaited: dict[str, threading.Event] = {}
         self._failures: deque[tuple[float, str, str]] = deque(maxlen=20_000)
         self.clock_offset = 0.0
         self._process = cluster.engine.stream(cluster.control_plane, f"exec setsid -w sh -c {shlex.quote(_FOLLOW)}")
@@ -64,6 +73,17 @@ class AuditLog:
         """Return once every request answered so far has been delivered."""
         if not self._round_trip(30):
             raise MachineError("the audit log has stopped arriving from the node")
+
+    @contextmanager
+    def delivering(self, audit_id: str) -> Iterator[None]:
+        """Around a write with this Audit-ID. Afterwards its entry has been delivered."""
+        arrived = self._awaited[audit_id] = threading.Event()
+        try:
+            yield
+            if not arrived.wait(_ENTRY_SECONDS):  # it may never have been sent
+                self.catch_up()
+        finally:
+            del self._awaited[audit_id]
 
     def local_time(self, stamp: str) -> float:
         return parse_time(stamp) - self.clock_offset
@@ -104,6 +124,8 @@ class AuditLog:
                     self._markers[entry["auditID"]] = parse_time(entry["requestReceivedTimestamp"])
                 elif entry.get("userAgent") != labels.MARKER_AGENT:
                     self._deliver(entry)
+                    if (arrived := self._awaited.get(entry["auditID"])) and not _is_sent_again(entry):
+                        arrived.set()
 
     def _read_failures(self) -> None:
         assert self._process.stderr

@@ -29,6 +29,7 @@ _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\[a-z]|%[0-9a-f]{2}")
 _CREDENTIALS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # a JSON Web Token
+    r"|(?:H4sI|SDRzSU)[A-Za-z0-9+/=]{40,}"  # gzip in base64, once or twice
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
     r"|(?<=Basic )(?=\S*(?:[0-9=]|[a-z][A-Z]))[A-Za-z0-9+/=]{8,}"
 )

@@ -1,9 +1,13 @@
 """Which variant gets a new cluster, and which is handed the cluster of the one before."""
 
 import threading
+import time
 from collections.abc import Sequence
 
 from hookrace.run.variants import Variant
+
+BOOT_SECONDS = 12  # beside another
+_INSTALL_SECONDS = 6
 
 
 class Queue:
@@ -11,7 +15,7 @@ class Queue:
 
     def __init__(self, variants: Sequence[Variant]) -> None:
         self._waiting = sorted(variants, key=lambda each: (each.scenario.starts != "empty", -each.expected_seconds))
-        self._open: list[Variant] = []  # the last of each chain that may go on
+        self._open: list[tuple[Variant, float]] = []  # the last of each chain that may go on, and when it should end
         self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
@@ -22,11 +26,13 @@ class Queue:
         with self._lock:
             for variant in self._waiting:
                 if not _can_follow(variant):
-                    return self._take(variant)
+                    return self._take(variant, BOOT_SECONDS)
                 alike = [each for each in self._waiting if _fits(each, variant)]
-                chains = sum(_fits(variant, each) for each in self._open)
+                chains = sum(_fits(variant, each) for each, _ in self._open)
                 if max(sum(not _can_lead(each) for each in alike), 1) > chains:
-                    return self._take(_best_of(alike))
+                    return self._take(
+                        self._best_of(alike, BOOT_SECONDS + _INSTALL_SECONDS), BOOT_SECONDS + _INSTALL_SECONDS
+                    )
             return None
 
     def has_one_for(self, variant: Variant) -> bool:
@@ -35,9 +41,9 @@ class Queue:
     def after(self, variant: Variant, *, is_up: bool) -> Variant | None:
         """The next on its cluster. `is_up` says that it has left the install up and answering."""
         with self._lock:
-            self._open = [each for each in self._open if each is not variant]
+            self._open = [each for each in self._open if each[0] is not variant]
             alike = [each for each in self._waiting if is_up and _fits(each, variant)]
-            return self._take(_best_of(alike)) if alike else None
+            return self._take(self._best_of(alike, 0), 0) if alike else None
 
     def give_up_on(self, variant: Variant) -> list[Variant]:
         """Its install does not come up. Returns those that would wait for that in vain."""
@@ -46,11 +52,27 @@ class Queue:
             self._waiting = [each for each in self._waiting if not _fits(each, variant)]
             return lost
 
-    def _take(self, variant: Variant) -> Variant:
+    def _take(self, variant: Variant, delay: float) -> Variant:
         self._waiting = [each for each in self._waiting if each is not variant]
         if _can_lead(variant):
-            self._open.append(variant)
+            self._open.append((variant, time.monotonic() + delay + variant.expected_seconds))
         return variant
+
+    def _best_of(self, alike: Sequence[Variant], delay: float) -> Variant:
+        """For the chain that is free after `delay`. Each goes, the longest first, to the chain that would end soonest.
+
+        A chain takes only one that ends it, and runs that last.
+        """
+        now = time.monotonic()
+        loads = [delay, *(max(ends - now, 1) for last, ends in self._open if _fits(alike[0], last))]
+        dealt: list[list[Variant]] = [[] for _ in loads]
+        for variant in alike:
+            free = [at for at, chain in enumerate(dealt) if _can_lead(variant) or all(map(_can_lead, chain))]
+            if free:
+                soonest = min(free, key=loads.__getitem__)
+                dealt[soonest].append(variant)
+                loads[soonest] += variant.expected_seconds
+        return min(dealt[0] or alike[::-1], key=lambda each: not _can_lead(each))
 
 
 def _can_follow(variant: Variant) -> bool:
@@ -64,8 +86,3 @@ def _can_lead(variant: Variant) -> bool:
 def _fits(variant: Variant, before: Variant) -> bool:
     shapes = [(each.scenario.workers, each.scenario.aggregator_routing) for each in (variant, before)]
     return _can_follow(variant) and variant.subject.files is before.subject.files and shapes[0] == shapes[1]
-
-
-def _best_of(variants: Sequence[Variant]) -> Variant:
-    """One that ends its chain comes last."""
-    return min(variants, key=lambda each: not _can_lead(each))

@@ -4,7 +4,8 @@ import secrets
 import shlex
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from hookrace.lab import cleanup
 from hookrace.machine import cache, locks
 from hookrace.observe.observer import Observer
 from hookrace.result import Environment, Span
+from hookrace.run.spares import Spares
 
 
 class ClusterPool:
@@ -35,9 +37,12 @@ class ClusterPool:
         self.spans: list[Span] = []  # on the monotonic clock
         self._shared: dict[str, Observer] = {}
         self._exclusive: list[Cluster] = []
-        # Booting takes every core of a small machine, so clusters are created one at a time.
-        self._creating = threading.Lock()
-        self._closing = threading.Lock()
+        self.expects_the_same_again = False  # so the clusters of a second batch may boot early
+        self.spares = Spares(self._create)
+        self._creating = threading.Lock()  # a shared cluster
+        self._tidying = threading.Lock()
+        self._boots = 0  # of exclusive clusters, under way
+        self._closing = threading.Condition()
         with cache.explained_disk_errors():
             self._alive = locks.lock(_run_lock(self.run_id))
 
@@ -54,11 +59,11 @@ class ClusterPool:
 
     @contextmanager
     def exclusive(self, settings: Settings, workers: int, *, keep: bool = False) -> Iterator[Observer]:
-        with self._creating:
-            if self._alive.closed:
-                raise Interrupted
-            records.remove_leftovers()
-            cluster = self._create(replace(settings, keep=False), workers)
+        with self._counted_as_a_boot():
+            with self._tidying:
+                records.remove_leftovers()
+            own = replace(settings, keep=False)
+            cluster = self.spares.take(own, workers) or self._create(own, workers)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -71,11 +76,16 @@ class ClusterPool:
                 self._leave(cluster)
             self._remove_exclusive(cluster)
 
+    def boot_a_spare(self, settings: Settings, workers: int) -> None:
+        self.spares.boot(replace(settings, keep=False), workers)
+
     def close(self) -> None:
-        # After an interrupt, a creation under way removes its own cluster before it lets go of the lock.
-        with self._creating:
-            for cluster in list(self._exclusive):
-                self._remove_exclusive(cluster)
+        # After an interrupt, a creation under way removes its own cluster before it ends.
+        with self._creating, self._closing:
+            self._closing.wait_for(lambda: not self._boots)
+            left, self._exclusive = [*self._exclusive, *self.spares.give_up()], []
+            with ThreadPoolExecutor(max(len(left), 1)) as threads:
+                list(threads.map(Cluster.remove, left))
             for observer in self._shared.values():
                 observer.close()
                 if observer.cluster.record.kept and not observer.health.failure:
@@ -86,6 +96,19 @@ class ClusterPool:
                     observer.cluster.release()
             _run_lock(self.run_id).unlink(missing_ok=True)
             self._alive.close()
+
+    @contextmanager
+    def _counted_as_a_boot(self) -> Iterator[None]:
+        with self._closing:
+            if self._alive.closed:
+                raise Interrupted
+            self._boots += 1
+        try:
+            yield
+        finally:
+            with self._closing:
+                self._boots -= 1
+                self._closing.notify_all()
 
     def _delete_ours(self, api: Api) -> None:
         cleanup.delete_leftovers(api, lambda run: run == self.run_id)
@@ -113,12 +136,13 @@ class ClusterPool:
             self.environment = cluster.record.environment
 
     def _find_or_create(self, settings: Settings) -> Cluster:
-        records.remove_leftovers()
+        with self._tidying:
+            records.remove_leftovers()
         return create.find_kept(settings) or self._create(settings)
 
-    def _create(self, settings: Settings, workers: int = 0) -> Cluster:
+    def _create(self, settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] = lambda: True) -> Cluster:
         began = time.monotonic()
-        cluster = create.create(settings, workers)
+        cluster = create.create(settings, workers, is_wanted)
         self.spans.append(Span(name="creating a cluster", start=began, seconds=time.monotonic() - began))
         return cluster
 

@@ -16,7 +16,7 @@ from hookrace.outcome import stalls
 from hookrace.outcome.judge import never_came_up, rejected_input
 from hookrace.report.text import count
 from hookrace.result import Outcome
-from hookrace.run.handing_on import Queue
+from hookrace.run.handing_on import BOOT_SECONDS, Queue
 from hookrace.run.pacing import Pace
 from hookrace.run.pool import ClusterPool
 from hookrace.run.variant_run import VariantRun, skipped, without_a_run
@@ -28,7 +28,6 @@ _LAST_STRETCH = 32
 # A cluster may boot beside this many variants on the shared one, which by then are in their long waits.
 _STRAGGLERS = 4
 _FEW = 12
-_BOOT_SECONDS = 16  # beside other clusters, and with an image to load
 
 
 class Runner:
@@ -40,6 +39,7 @@ class Runner:
         self._running: set[VariantRun] = set()
         self._threads: list[threading.Thread] = []
         self._on_their_own: list[threading.Thread] = []
+        self._booting: set[str] = set()  # the variants that wait for their own cluster
         self._to_clean_up: list[VariantRun] = []
         self._stalled: list[Variant] = []  # to be run again
         self._first_stalls: dict[str, str] = {}  # by variant
@@ -61,6 +61,7 @@ class Runner:
             min(self._jobs, _capped(capacity.exclusive_clusters(workers=workers), "clusters")) if exclusive else 0
         )
         self._total = len(queue)
+        progress.expect([each.id for each in queue])
         self._say_if_slow(exclusive, clusters)
         try:
             self._run_all(queue, clusters)
@@ -89,14 +90,23 @@ class Runner:
         self._run_exclusive(
             [each for each in exclusive if all(each is not one for one in early)], 1 if again else clusters
         )
+        if self._pool.expects_the_same_again and exclusive and not again:
+            self._boot_spares(exclusive[0], min(clusters, len(self._on_their_own)))
         self._wait(lambda: not self._busy())
+
+    def _boot_spares(self, like: Variant, wanted: int) -> None:
+        """The last variants mostly wait, and a boot keeps a core busy."""
+        workers, spares = like.scenario.workers, self._pool.spares
+        if self._failure is None:
+            for _ in range(min(wanted - len(spares), capacity.room_for_clusters(workers=workers))):
+                self._pool.boot_a_spare(self._settings_for(like), workers)
 
     def _say_if_slow(self, exclusive: Sequence[Variant], clusters: int) -> None:
         if reason := next(
             filter(None, (each.why_not_shared for each in exclusive if not each.scenario.exclusive)), None
         ):
-            self._shows_bar, seconds = True, [each.expected_seconds + _BOOT_SECONDS for each in exclusive]
-            estimate = max(_BOOT_SECONDS * (len(seconds) - 1) + min(seconds), sum(seconds) / clusters, max(seconds))
+            self._shows_bar, seconds = True, [each.expected_seconds + BOOT_SECONDS for each in exclusive]
+            estimate = max(sum(seconds) / clusters, max(seconds))
             progress.say(
                 f"This install cannot share a cluster: {reason}. {count(len(seconds), 'variant')} will each get one, "
                 f"{clusters} at a time, which takes about {max(round(estimate / 60), 1)} min."
@@ -131,13 +141,20 @@ class Runner:
             self._clean_up()
         mine, queue = self._on_their_own, Queue(variants)
         while queue and self._failure is None:
-            self._wait(lambda: self._busy() < self._jobs and sum(each.is_alive() for each in mine) < clusters)
+            self._wait(partial(self._may_begin_a_chain, clusters))
             if (variant := queue.first_of_a_chain()) is None:
                 self._pause()
             elif self._failure or self._is_pointless(variant):
                 queue.after(variant, is_up=False)
             else:
+                progress.now(variant.id, "booting")
+                self._booting.add(variant.id)
                 mine.append(self._spawn(partial(self._on_its_own, variant, queue)))
+
+    def _may_begin_a_chain(self, clusters: int) -> bool:
+        """A boot keeps a core busy. More of them at once would only make the first later."""
+        has_room = self._busy() < self._jobs and sum(each.is_alive() for each in self._on_their_own) < clusters
+        return has_room and (len(self._booting) < capacity.cores() or self._failure is not None)
 
     def _on_shared(self, variant: Variant, observer: Observer) -> None:
         run = self._run_one(variant, observer, Site(), lambda: False)
@@ -151,6 +168,7 @@ class Runner:
         site = Site()
         variant: Variant | None = first
         with self._pool.exclusive(self._settings_for(first), first.scenario.workers, keep=first.keep) as observer:
+            self._booting.discard(first.id)
             while variant:
                 outcome = self._run_one(variant, observer, site, partial(queue.has_one_for, variant)).conclude()
                 if never_came_up(outcome):
@@ -161,8 +179,7 @@ class Runner:
     def _skip(self, variants: Sequence[Variant], why: str) -> None:
         with self._lock:
             for each in variants:
-                self._done += 1
-                self._deliver(skipped(replace(each, skipped=why), self._pool.settings))
+                self._hand_over(skipped(replace(each, skipped=why), self._pool.settings))
 
     def _run_one(
         self, variant: Variant, observer: Observer, site: Site, has_a_successor: Callable[[], bool]
@@ -170,6 +187,7 @@ class Runner:
         stop.check()
         run = VariantRun(variant, observer, self._pool.run_id, self._pool.settings, site, has_a_successor)
         self._running.add(run)
+        progress.now(variant.id, "running")
         self._finish(run, run.run())
         return run
 
@@ -181,12 +199,16 @@ class Runner:
                 if self._put_off(run, outcome):
                     return
                 outcome.ran_again = self._first_stalls.get(outcome.id)
-                self._done += 1
                 self._cut_short |= outcome.verdict == "error" and stop.requested.is_set()
-                self._deliver(outcome)
+                self._hand_over(outcome)
                 self._say(f"{outcome.id}: {_in_brief(outcome)}")
                 if problem := rejected_input(outcome):
                     self._rejected[run.variant.subject.files] = RejectedInput(problem)
+
+    def _hand_over(self, outcome: Outcome) -> None:
+        self._done += 1
+        progress.now(outcome.id, "done")
+        self._deliver(outcome)
 
     def _put_off(self, run: VariantRun, outcome: Outcome) -> bool:
         """One that a stall has spoilt runs again once the others are done, but only once."""
@@ -194,6 +216,7 @@ class Runner:
             return False
         self._first_stalls[outcome.id] = outcome.cause.summary
         self._stalled.append(run.variant)
+        progress.now(outcome.id, "waiting")
         progress.say(f"{outcome.id} will run again. {outcome.cause.summary}")
         return True
 
@@ -201,8 +224,7 @@ class Runner:
         """Once the API server has rejected an install, its other variants get the same error without a run."""
         with self._lock:
             if rejection := self._rejected.get(variant.subject.files):
-                self._done += 1
-                self._deliver(without_a_run(variant, self._pool.settings, rejection))
+                self._hand_over(without_a_run(variant, self._pool.settings, rejection))
             return bool(rejection)
 
     def _say(self, text: str) -> None:

@@ -1,13 +1,13 @@
 """The situations that `hookrace check` puts an install through.
 
 Each says in which state it starts and leaves a cluster, so that one install serves several of them.
+`expected_seconds` was measured on a small install, less what that install's own probes, hooks and timeouts add.
 Calls go through kube-proxy, as on kind and kubeadm clusters: that is the slower way for endpoints to change.
 """
 
 from typing import Final, Literal
 
 from hookrace import Installed, Lab, Subject, scenario
-from hookrace.scenarios.incidents import LAST_SYNC_SECONDS
 
 _CERTIFICATE_LAG = 3
 _ROTATION_SECONDS = 5
@@ -23,7 +23,7 @@ SKIPPED_WITHOUT: Final[
 }
 
 
-@scenario("cold-start", exclusive=True, aggregator_routing=False, expected_seconds=20, leaves="installed")
+@scenario("cold-start", exclusive=True, aggregator_routing=False, expected_seconds=9, leaves="installed")
 def cold_start(lab: Lab, subject: Subject) -> None:
     """Install as its user does, with a late certificate, and see what is refused meanwhile and what never works."""
     lab.delay_certificates(_CERTIFICATE_LAG)
@@ -34,7 +34,7 @@ def cold_start(lab: Lab, subject: Subject) -> None:
     app.correct_drift()
 
 
-@scenario("rollout", aggregator_routing=False, expected_seconds=40, starts="installed", leaves="installed")
+@scenario("rollout", aggregator_routing=False, expected_seconds=5, starts="installed", leaves="installed")
 def rollout(lab: Lab, subject: Subject) -> None:
     """Restart the servers under steady requests."""
     app = _exercised(lab, subject)
@@ -43,13 +43,13 @@ def rollout(lab: Lab, subject: Subject) -> None:
     app.wait_until_answering()
 
 
-@scenario("rotation", aggregator_routing=False, expected_seconds=20, starts="installed", leaves="installed")
+@scenario("rotation", aggregator_routing=False, expected_seconds=11, starts="installed", leaves="installed")
 def rotation(lab: Lab, subject: Subject) -> None:
     """Renew the certificate as the install's own Issuer would, under steady requests."""
     if why := subject.lacks("renewal"):
         lab.skip(why)
     app = _exercised(lab, _promptly(subject))
-    lab.observe(LAST_SYNC_SECONDS)
+    app.wait_out_the_last_sync()
     with app.steady_requests():
         app.renew_certificates()
         lab.refresh_mounts()
@@ -61,7 +61,7 @@ def rotation(lab: Lab, subject: Subject) -> None:
 
 
 @scenario(
-    "outage", exclusive=True, aggregator_routing=False, expected_seconds=35, starts="installed", leaves="installed"
+    "outage", exclusive=True, aggregator_routing=False, expected_seconds=7, starts="installed", leaves="installed"
 )
 def outage(lab: Lab, subject: Subject) -> None:
     """Scale the servers to zero, see who is refused, and scale them back."""
@@ -71,7 +71,7 @@ def outage(lab: Lab, subject: Subject) -> None:
     app.wait_until_answering()
 
 
-@scenario("hang", exclusive=True, aggregator_routing=False, expected_seconds=20, starts="installed", leaves="installed")
+@scenario("hang", exclusive=True, aggregator_routing=False, expected_seconds=2, starts="installed", leaves="installed")
 def hang(lab: Lab, subject: Subject) -> None:
     """Have the servers take calls and never answer, and see who waits for how long."""
     app = _exercised(lab, _promptly(subject))
@@ -79,7 +79,7 @@ def hang(lab: Lab, subject: Subject) -> None:
         app.probe()
 
 
-@scenario("drain", aggregator_routing=False, expected_seconds=10, starts="installed", leaves="installed")
+@scenario("drain", aggregator_routing=False, expected_seconds=4, starts="installed", leaves="installed")
 def drain(lab: Lab, subject: Subject) -> None:
     """Evict the servers' pods, as a node drain does."""
     if why := subject.lacks("evictable-server"):
@@ -89,13 +89,13 @@ def drain(lab: Lab, subject: Subject) -> None:
     app.wait_until_answering()
 
 
-@scenario("restore", aggregator_routing=False, expected_seconds=10, leaves="installed")
+@scenario("restore", aggregator_routing=False, expected_seconds=8, leaves="installed")
 def restore(lab: Lab, subject: Subject) -> None:
     """Bring the configurations back before all else, as a restore from a backup may."""
     lab.restore(_promptly(subject)).wait_until_answering()
 
 
-@scenario("enforcer", aggregator_routing=False, expected_seconds=5, starts="installed")
+@scenario("enforcer", aggregator_routing=False, expected_seconds=1, starts="installed")
 def enforcer(lab: Lab, subject: Subject) -> None:
     """Let the stand-in for AKS's enforcer edit the configurations, and then apply them again."""
     app = lab.install(_promptly(subject))
@@ -104,16 +104,16 @@ def enforcer(lab: Lab, subject: Subject) -> None:
     app.correct_drift()
 
 
-@scenario("upgrade", exclusive=True, aggregator_routing=False, expected_seconds=30)
+@scenario("upgrade", exclusive=True, aggregator_routing=False, expected_seconds=7)
 def upgrade(lab: Lab, subject: Subject) -> None:
     """Install the earlier release, or else this one, store objects, and upgrade under steady requests."""
     app = lab.install(subject.earlier)
-    lab.observe(LAST_SYNC_SECONDS)
+    app.wait_out_the_last_sync()
     app.upgrade(subject)
     app.correct_drift()
 
 
-@scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=35, starts="installed")
+@scenario("uninstall", exclusive=True, aggregator_routing=False, expected_seconds=16, starts="installed")
 def uninstall(lab: Lab, subject: Subject) -> None:
     """Store objects, remove the install, use what is left, delete the namespaces, and install it again."""
     subject = _promptly(subject)
@@ -123,21 +123,21 @@ def uninstall(lab: Lab, subject: Subject) -> None:
     lab.install(subject)
 
 
-@scenario("interrupted", exclusive=True, aggregator_routing=False, expected_seconds=30, leaves="installed")
+@scenario("interrupted", exclusive=True, aggregator_routing=False, expected_seconds=15, leaves="installed")
 def interrupted(lab: Lab, subject: Subject) -> None:
     """Remove an install that stopped before its configuration. Roll back an upgrade that stopped before its hooks."""
     subject, has_last_hooks = _promptly(subject), not subject.lacks("last-hooks")
     lab.install_halfway(subject).uninstall(leftovers_too=has_last_hooks and not subject.lacks("earlier-release"))
     if has_last_hooks:
         app = lab.install(subject.earlier)
-        lab.observe(LAST_SYNC_SECONDS)
+        app.wait_out_the_last_sync()
         app.upgrade_halfway_and_roll_back(subject)
     else:
         lab.install(subject)
 
 
 @scenario(
-    "restart", exclusive=True, aggregator_routing=False, expected_seconds=25, starts="installed", leaves="installed"
+    "restart", exclusive=True, aggregator_routing=False, expected_seconds=11, starts="installed", leaves="installed"
 )
 def restart(lab: Lab, subject: Subject) -> None:
     """Take every pod away and start the control plane again, as when the nodes are replaced."""

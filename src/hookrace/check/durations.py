@@ -1,0 +1,31 @@
+"""How long a situation should take on one install. It decides only the order, and which cluster gets which."""
+
+from hookrace.definition.scenario import Scenario
+from hookrace.scenarios import situations
+from hookrace.subject.subject import Subject
+
+# The probes may allow a start far longer than it takes.
+_LONGEST_START_SECONDS = 15
+_DEFAULT_TIMEOUT = 10
+
+
+def expected_seconds(situation: Scenario, subject: Subject) -> float:
+    own = situation.expected_seconds
+    assert not callable(own)
+    if subject.lacks("webhook"):
+        return own
+    install = subject.installable
+    servers = [each for each in install.servers if subject.focus in ("", each.release)]
+    start = max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in servers), default=0)
+    stop = max((each.conduct.lingers for each in servers), default=0)
+    rollout = start * max((each.replicas for each in servers), default=1) + stop
+    added = {
+        situations.cold_start.name: start,
+        situations.rollout.name: rollout,
+        situations.upgrade.name: 0 if subject.lacks("earlier-release") else start + rollout,
+        situations.hang.name: max(
+            (each.spec.get("timeoutSeconds") or _DEFAULT_TIMEOUT for each in install.webhooks), default=0
+        ),
+        **{each.name: stop for each in (situations.outage, situations.uninstall, situations.interrupted)},
+    }
+    return float(own + added.get(situation.name, 0))
