@@ -37,7 +37,7 @@ def matrix() -> Iterator[Row]:
     whole = on_warm_cluster("matrix")
     slowest = max(whole.result.variants, key=lambda each: each.seconds)
     alone = on_warm_cluster("alone", *(f"--set={name}={value}" for name, value in slowest.params.items()))
-    yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.15)
+    yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.1)
     overhead = alone.seconds - alone.result.variants[0].seconds
     yield "overhead of one variant <= 2 s", f"{overhead:.2f} s", overhead <= 2
 
@@ -147,7 +147,7 @@ def main(folder: str, names: list[str]) -> int:
     of_check = {name: partial(each, Path(folder)) for name, each in bench_check.MEASURES.items()}
     if unknown := set(names) - MEASURES.keys() - of_check.keys():
         sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join([*MEASURES, *of_check])}.")
-    if not all(Path(folder, each).is_file() for each in bench_check.INSTALLS):
+    if not all(Path(folder, each).exists() for each in bench_check.INSTALLS):
         need = f"The measures of `check` need DIR=folder, with {', '.join(bench_check.INSTALLS)} in it."
         if folder or of_check.keys() & names:
             sys.exit(need)

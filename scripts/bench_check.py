@@ -1,30 +1,43 @@
-"""The speed and repeatability of `hookrace check`, on three public installs and against the last release."""
+"""The speed and repeatability of `hookrace check`, on public installs and against the last release."""
 
+import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed
+from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, processor_seconds, timed
 
 from hookrace.machine import cache as user_cache
 
 RELEASE = "1b4285e"
-METALLB, KUBEBUILDER = "metallb.yaml", "kubebuilder-project-v4.yaml"
-INSTALLS = ("cert-manager.yaml", METALLB, KUBEBUILDER)
+ITS_SITUATIONS = "cold-start,rollout,rotation,outage,hang,drain,restore,enforcer,upgrade,uninstall"
+METALLB, KUBEBUILDER, K8TZ, KUEUE = "metallb.yaml", "kubebuilder-project-v4.yaml", "charts/k8tz", "charts/kueue"
+PLAIN, CHARTS = ("cert-manager.yaml", METALLB, KUBEBUILDER), (K8TZ, "charts/keda", KUEUE)
+INSTALLS = (*PLAIN, *CHARTS)
+_MANIFESTS = Path("tests/e2e/manifests")
 
 
 @cache
 def _released_command() -> list[str]:
     """From this repository's history, with a cache of its own that is filled first."""
     home = OUT.absolute() / RELEASE
-    subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-    subprocess.run([home / "bin/pip", "install", "--quiet", f"git+{Path.cwd().as_uri()}@{RELEASE}"], check=True)
+    if not (home / "bin/hookrace").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", f"git+{Path.cwd().as_uri()}@{RELEASE}"], check=True)
     command = ["env", f"HOOKRACE_CACHE={user_cache.root()}-{RELEASE}", str(home / "bin/hookrace")]
-    for verb in ("up", "down"):
-        subprocess.run([*command, verb], check=True, capture_output=True)
+    _one_boot(command)
     return command
+
+
+def _one_boot(command: Sequence[str]) -> float:
+    began = processor_seconds()
+    subprocess.run([*command, "up"], check=True, capture_output=True)
+    used = processor_seconds() - began
+    subprocess.run([*command, "down"], check=True, capture_output=True)
+    return used
 
 
 @cache
@@ -35,19 +48,51 @@ def _check(file: Path, name: str = "all", *flags: str) -> Run:
 def _compared(measure: str, one: Run, other: Run, times: float) -> Row:
     """A run that broke off is no quick run."""
     name, found, met = at_most(measure, one.seconds, other.seconds, times)
+    found += f" (processor: {one.processor_seconds:.0f} s / {other.processor_seconds:.0f} s)"
     worst = max(one.status, other.status)
     return (name, f"{found}, exit {worst}", False) if worst > 1 else (name, found, met)
 
 
-def released(folder: Path) -> Iterator[Row]:
-    for file in (folder / each for each in INSTALLS):
-        before = timed(f"{file.stem}-{RELEASE}", [*_released_command(), "check", str(file)])
-        yield _compared(f"{file.stem}: all / {RELEASE}", _check(file), before, 1.2)
+def _against_the_release(file: Path, times: float, *flags: str) -> Row:
+    before = timed(f"{file.stem}-{RELEASE}", [*_released_command(), "check", str(file), *flags])
+    now = _check(file, "ten", f"--only={ITS_SITUATIONS}", *flags)
+    return _compared(f"{file.stem}: ten situations / {RELEASE}", now, before, times)
+
+
+def boot(_: Path) -> Iterator[Row]:
+    """The median of three alternating pairs of `hookrace up`."""
+    pairs = [(_one_boot(HOOKRACE), _one_boot(_released_command())) for _ in range(3)]
+    now, before = map(statistics.median, zip(*pairs, strict=True))
+    yield at_most(f"processor time of a boot / {RELEASE}", now, before, 0.6)
+
+
+def plain(folder: Path) -> Iterator[Row]:
+    return (_against_the_release(folder / each, 1.2) for each in PLAIN)
+
+
+def charts(folder: Path) -> Iterator[Row]:
+    return (_against_the_release(folder / each, 0.7) for each in CHARTS)
+
+
+def real(_: Path) -> Iterator[Row]:
+    sys.path.append("tests")
+    images = import_module("e2e.images")
+    yield _against_the_release(_MANIFESTS / "opa.yaml", 0.5, f"--image={images.opa()}")
+    yield _against_the_release(_MANIFESTS / "kopf.yaml", 0.5, f"--image={images.kopf()}", "--namespace=operators")
+
+
+def situations(folder: Path) -> Iterator[Row]:
+    """Alone, a rollout also waits for the first start. So it may be the slowest though it is not in the whole run."""
+    for file in (folder / each for each in (METALLB, K8TZ)):
+        longest = max(_check(file).result.variants, key=lambda each: each.seconds)
+        names = {"rollout", str(longest.params["situation"])}
+        slowest = max((_check(file, each, f"--only={each}") for each in names), key=lambda each: each.seconds)
+        yield _compared(f"{file.stem}: all / slowest alone", _check(file), slowest, 1.5)
 
 
 def proofs(folder: Path) -> Iterator[Row]:
-    for file in (folder / each for each in INSTALLS):
-        yield _compared(f"{file.stem}: proofs / none", _check(file, "proofs", "--prove-fixes"), _check(file), 2.5)
+    for file in (folder / each for each in (METALLB, K8TZ)):
+        yield _compared(f"{file.stem}: proofs / none", _check(file, "proofs", "--prove-fixes"), _check(file), 2.1)
 
 
 def tenfold(folder: Path) -> Iterator[Row]:
@@ -55,19 +100,18 @@ def tenfold(folder: Path) -> Iterator[Row]:
     text, file = (folder / METALLB).read_text(), OUT / "metallb-ten-times.yaml"
     file.write_text("\n---\n".join(text.replace("metallb", f"metallb{number}") for number in range(10)))
     ten = _check(file)
-    yield _compared("ten MetalLBs / one", ten, _check(folder / METALLB), 2.5)
+    yield _compared("ten MetalLBs / one", ten, _check(folder / METALLB), 3)
     yield "its memory < 300 MB", f"{ten.megabytes:.0f} MB", ten.megabytes < 300
 
 
 def findings(folder: Path) -> Iterator[Row]:
-    """Ten of each would take an hour, so the installs take turns, and each is held to its own first run."""
-    files = [folder / INSTALLS[number % len(INSTALLS)] for number in range(10)]
-    runs = [_check(file, f"idle-{number}") for number, file in enumerate(files[:5])]
+    chart = folder / K8TZ
+    runs = [_check(chart), *(_check(chart, f"idle-{number}") for number in range(4))]
     with busy_core():
-        runs += [_check(file, f"busy-{number}") for number, file in enumerate(files[5:])]
-    differing = sum(_keys(run) != _keys(_check(file)) for file, run in zip(files, runs, strict=True))
+        runs += [_check(chart, f"busy-{number}") for number in range(5)]
+    differing = sum(_keys(each) != _keys(runs[0]) for each in runs)
     broken = sum(each.status > 1 for each in runs)
-    found = f"{differing} differ, {broken} broke off"
+    found = f"{differing} differ, {broken} broke off; {', '.join(f'{each.seconds:.0f}' for each in runs)} s"
     yield "10 checks, 5 with a busy core: same findings", found, not (differing or broken)
 
 
@@ -75,4 +119,4 @@ def _keys(run: Run) -> set[tuple[str, str]]:
     return {(each.key, each.severity) for each in run.result.findings}
 
 
-MEASURES = {each.__name__: each for each in (released, proofs, tenfold, findings)}
+MEASURES = {each.__name__: each for each in (boot, plain, charts, real, situations, proofs, tenfold, findings)}

@@ -23,19 +23,28 @@ Row = tuple[str, str, bool]  # the measure, what was found, and whether that mee
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    processor_seconds: float  # of the whole machine
     megabytes: float
     status: int
     result: Result
 
 
+def processor_seconds() -> float:
+    """Since the machine started. A node is no child of the process that made it."""
+    user, nice, system, _idle, _disk, interrupts, soft_interrupts = map(
+        int, Path("/proc/stat").read_text().split()[1:8]
+    )
+    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
+
+
 def timed(name: str, command: Sequence[str]) -> Run:
     """Times the whole process, Python's start included."""
-    began = time.monotonic()
+    began, used = time.monotonic(), processor_seconds()
     with (OUT / f"{name}.log").open("w") as log:
         process = subprocess.Popen([*command, "--out", str(OUT / name)], stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.monotonic() - began
-    return Run(seconds, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status), store.load(OUT / name))
+    seconds, used = time.monotonic() - began, processor_seconds() - used
+    return Run(seconds, used, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status), store.load(OUT / name))
 
 
 @contextmanager

@@ -4,11 +4,14 @@ import http.client
 import json
 import os
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_TIMEOUT = 40
 
 
 def own_namespace() -> str:
@@ -20,24 +23,41 @@ def _context() -> ssl.SSLContext:
     return ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
 
 
-def call(
-    method: str, path: str, body: object = None, headers: dict[str, str] | None = None
-) -> tuple[int, dict[str, Any]]:
+@contextmanager
+def _response(
+    method: str, path: str, body: object, headers: dict[str, str] | None
+) -> Iterator[http.client.HTTPResponse]:
     connection = http.client.HTTPSConnection(
         os.environ["KUBERNETES_SERVICE_HOST"],
         int(os.environ["KUBERNETES_SERVICE_PORT"]),
         context=_context(),
-        timeout=40,
+        timeout=_TIMEOUT,
     )
     token = (_ACCOUNT / "token").read_text()
     usual = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "User-Agent": "stand-in"}
-    headers = usual | (headers or {})
     try:
-        connection.request(method, path, None if body is None else json.dumps(body), headers)
-        response = connection.getresponse()
-        return response.status, json.loads(response.read())
+        connection.request(method, path, None if body is None else json.dumps(body), usual | (headers or {}))
+        yield connection.getresponse()
     finally:
         connection.close()
+
+
+def call(
+    method: str, path: str, body: object = None, headers: dict[str, str] | None = None
+) -> tuple[int, dict[str, Any]]:
+    with _response(method, path, body, headers) as response:
+        return response.status, json.loads(response.read())
+
+
+def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
+    """Once as the watch on one object begins, and then for each change. Never, if the watch is refused."""
+    collection, _, name = path.rpartition("/")
+    query = f"watch=1&fieldSelector=metadata.name%3D{name}&timeoutSeconds={_TIMEOUT - 10}"
+    with _response("GET", f"{collection}?{query}", None, headers) as response:
+        if response.status == 200:
+            yield
+            for _line in response:
+                yield
 
 
 def answers_on_loopback(port: int) -> bool:

@@ -1,8 +1,11 @@
 """What the stand-ins do for programs that make a certificate: with the pod's own account, so RBAC decides."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from http.client import HTTPException
 from typing import Any, NoReturn
 
 from webhook_server import api
@@ -10,7 +13,7 @@ from webhook_server.protocol import log
 
 Object = dict[str, Any]
 
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS, _REFUSED_SECONDS = 0.5, 5
 # A controller takes a moment to see a change and to undo it.
 _REACTION_SECONDS = 1
 _ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
@@ -23,15 +26,38 @@ class Keeper:
         self._work, self._began = work, time.monotonic()
         self._in_order: dict[str, object] = {}  # the version in which each object was last seen to be
         self._said: set[str] = set()
+        self._watched: set[str] = set()
+        self._changed = threading.Event()
 
     def run(self, *, once: bool) -> None:
+        paths = {each["path"] for each in (*self._work["secrets"], *self._work["bundles"])}
+        if not once:
+            for path in paths:
+                threading.Thread(target=self._watch, args=(path,), daemon=True).start()
         while True:
+            self._changed.clear()
             try:
-                if self._keep() and once:
-                    return
+                is_in_order = self._keep()
             except OSError as error:
+                is_in_order = False
                 self._say(f"the API server does not answer: {error}")
+            if is_in_order and once:
+                return
             time.sleep(_PAUSE_SECONDS)
+            if is_in_order and self._watched == paths:
+                self._changed.wait()
+
+    def _watch(self, path: str) -> None:
+        """Where its account may not, `run` keeps asking."""
+        while True:
+            with suppress(OSError, HTTPException):
+                for _ in api.changes(path, _ONLY_METADATA):
+                    self._watched.add(path)
+                    self._changed.set()
+            was_watched = path in self._watched
+            self._watched.discard(path)
+            self._changed.set()
+            time.sleep(_PAUSE_SECONDS if was_watched else _REFUSED_SECONDS)
 
     def _keep(self) -> bool:
         work, waited = self._work, time.monotonic() - self._began

@@ -155,7 +155,7 @@ def for_image(local_etcd_tag: str | None) -> Object:
 
 def _go_settings(component: str) -> Object:
     """Go's idle threads spin while they look for work, which costs most where clusters share a few cores."""
-    settings = {"GOMAXPROCS": max(capacity.cores() // 2, 1), "GOGC": 300}
+    settings = {"GOMAXPROCS": (capacity.cores() + 1) // 2, "GOGC": 300}
     env = [{"name": name, "value": str(value)} for name, value in settings.items()]
     return {"spec": {"containers": [{"name": component, "env": env}]}}
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from hookrace.cluster import kind, seal
@@ -19,6 +20,7 @@ def prepare_nodes(engine: Engine, record: Record, toy: Path | None) -> Iterator[
     kind_is_done = threading.Event()
 
     def seal_and_load() -> None:
+        import_module("kubernetes")  # which takes half a second, and is needed as soon as kind is done
         # Under cgroup v2, a command in a node that is still booting can keep its systemd from starting.
         poll(lambda: kind.nodes_have_booted(record.folder) or kind_is_done.is_set(), "the nodes", kind.CREATE_SECONDS)
         addresses = {node: engine.address_of(node) for node in record.nodes}

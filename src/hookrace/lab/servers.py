@@ -122,6 +122,8 @@ class Servers:
 
     def give_up_if_one_has_no_room(self) -> None:
         """Its pod fits on no node, and none is leaving. Too little memory for a real image is the machine's lack."""
+        if not self._state.recorder.of(events.PodUnschedulable):
+            return
         pods = self.pods
         if len(pods) != len(self._uids()) or any(
             dig(node, "spec", "unschedulable") for node in self._state.recorder.every("Node")

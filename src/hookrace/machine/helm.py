@@ -31,4 +31,5 @@ def environment(scratch: Path, kubeconfig: Path | None) -> dict[str, str]:
         inherited
         | homes
         | {"KUBECONFIG": str(kubeconfig or os.devnull), "KUBECACHEDIR": str(scratch / "kube"), "KUBERC": "off"}
+        | {"GOGC": "300"}  # they run for a moment, and would spend much of it collecting garbage
     )

@@ -14,7 +14,6 @@ TOY_LABEL = "dev.hookrace.toy"
 
 _FILES = Path(__file__).with_name("node")
 _PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
-_LAZY_GC = "GOGC=300"  # memory is plentiful where cores are not
 _POD_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 _NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
 _CNI_PLUGINS = ("ptp", "host-local", "loopback", "portmap")
@@ -139,10 +138,7 @@ def _control_plane(names: dict[str, str], programs: Path, scratch: Path) -> list
     etcd = f"{names['etcd'].rsplit(':', 1)[0]}:{_etcd_tag()}"
     return [
         Image(names["pause"], [base], {"Entrypoint": ["/usr/bin/busybox", "sleep", "2147483647"]}),
-        *(
-            Image(each, [base, own], {"Env": [_PATH, _LAZY_GC]})
-            for each in (etcd, *map(names.__getitem__, _POD_PROGRAMS))
-        ),
+        *(Image(each, [base, own], {"Env": [_PATH]}) for each in (etcd, *map(names.__getitem__, _POD_PROGRAMS))),
     ]
 
 

@@ -30,7 +30,7 @@ class Recorder:
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
         self.sensitive: list[Object] = []  # every version of a Secret, and what was written: texts may quote these
         self.revision = 0
-        self._objects: dict[ObjectRef, Object] = {}
+        self._objects: dict[str, dict[ObjectRef, Object]] = {}  # by kind
         self._mutators: dict[tuple[str, str], mutation.Mutators] = {}
         self._changed = threading.Condition()
 
@@ -58,7 +58,7 @@ class Recorder:
     def see(self, obj: Object, *, gone: bool, is_inherited: bool = False) -> list[Observed]:
         """What went wrong with an inherited object, such as a restart, did so in the variant before."""
         ref, lane = ObjectRef.of(obj), self.lane_of(obj)
-        old = self._objects.get(ref)
+        old = self._of_kind(ref).get(ref)
         changes: Iterable[Observed] = ()
         if obj["kind"] == "Pod":
             changes = pods.changes(old, obj, lane, self.injection)
@@ -74,9 +74,9 @@ class Recorder:
         new += objects.deletion(obj, lane) if gone else ()
         with self._changed:
             if gone:
-                self._objects.pop(ref, None)
+                self._of_kind(ref).pop(ref, None)
             else:
-                self._objects[ref] = obj
+                self._objects.setdefault(ref.kind, {})[ref] = obj
             self.add(*new)
         return new
 
@@ -85,7 +85,7 @@ class Recorder:
         found = requests.asked(entry, answered) if dig(entry, "user", "username") in self.real_accounts else None
         if found and found.text not in self._asked:
             self._asked.add(found.text)
-            pod = self._objects.get(found.ref)
+            pod = self._of_kind(found.ref).get(found.ref)
             self.add(found.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
 
     def add(self, *new: Observed) -> None:
@@ -99,11 +99,15 @@ class Recorder:
         return [each for each in self.observed[since:] if isinstance(each, model)]
 
     def latest(self, obj: Object) -> Object | None:
-        return self._objects.get(ObjectRef.of(obj))
+        ref = ObjectRef.of(obj)
+        return self._of_kind(ref).get(ref)
 
     def every(self, *kinds: str) -> list[Object]:
         with self._changed:
-            return [obj for obj in self._objects.values() if not kinds or obj["kind"] in kinds]
+            return [obj for kind in kinds or self._objects for obj in self._objects.get(kind, {}).values()]
+
+    def _of_kind(self, ref: ObjectRef) -> dict[ObjectRef, Object]:
+        return self._objects.get(ref.kind, {})
 
     def wait_for_change(self, since_revision: int, seconds: float) -> None:
         with self._changed:

@@ -97,7 +97,7 @@ class Issuer:
 
     def _bundle_for(self, obj: Object) -> str | None:
         annotations, latest = annotations_of(obj), self._state.recorder.latest
-        if ObjectRef.of(obj) in self._left_to_others:
+        if not annotations.keys() & {INJECT_FROM, INJECT_FROM_SECRET} or ObjectRef.of(obj) in self._left_to_others:
             return None
         namespace, _, name = (annotations.get(INJECT_FROM) or annotations.get(INJECT_FROM_SECRET, "")).partition("/")
         if INJECT_FROM in annotations:

@@ -21,4 +21,5 @@ if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
     set -- systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1
 fi
 
-exec /usr/lib/systemd/systemd "$@"
+# Go's idle threads spin while they look for work.
+exec /usr/lib/systemd/systemd "$@" "systemd.setenv=GOMAXPROCS=$((($(nproc) + 1) / 2))"
