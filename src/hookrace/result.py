@@ -177,6 +177,7 @@ class Finding(BaseModel):
         default=None, description="A strategic merge patch that follows the fix: one object, or a List of several."
     )
     change: str = Field(default="", description="How the diff makes that fix in the source, or why it does not.")
+    changed_files: list[str] = Field(default=[], description="The files that the diff changes for it.")
     helm_set: list[str] = Field(default=[], description="The chart's values that make it, each as KEY=VALUE.")
     gives_up: str = Field(default="", description="What protection the patch costs.")
     proved: bool | None = Field(

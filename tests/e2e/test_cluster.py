@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import secrets
 import socket
 from contextlib import contextmanager
@@ -61,6 +62,14 @@ def test_the_api_server_may_reach_the_kubelet_without_the_help_of_a_group(hookra
     """Newer kubeadm puts its client certificate in no group."""
     question = ["auth", "can-i", "get", "nodes", "--subresource=proxy", "--as=kube-apiserver-kubelet-client"]
     assert hookrace_cluster.kubectl(*question).strip() == "yes"
+
+
+def test_no_node_is_tainted_and_a_pod_cannot_write_to_the_files_of_an_image(hookrace_cluster, on_node):
+    """The local image's layers are links into the node's own files."""
+    assert hookrace_cluster.kubectl("get", "nodes", "-o=jsonpath={.items[*].spec.taints}") == ""
+    mounts = on_node("grep ' overlay ' /proc/mounts | grep /run/containerd/")
+    written = re.findall(r"upperdir=([^,]+)", mounts)
+    assert written and "/kind/" not in on_node(f"readlink -f {' '.join(written)}")
 
 
 def test_the_kubelet_changes_copies_of_the_machines_kernel_settings(on_node):

@@ -1,7 +1,10 @@
 """Which situations get a new cluster, which are handed one, and which are skipped without any."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
-from e2e.faults import CAREFUL, SOUND
+from e2e.faults import CAREFUL, SOUND, on_the_webhook
 from e2e.platforms import WIDGET, gate, platform
 from unit.subject.samples import obj
 from unit.test_findings import subject_of
@@ -53,6 +56,38 @@ def test_one_that_leaves_the_install_down_hands_nothing_on(variants):
     chains = chains_of(variants, lambda variant: name_of(variant) != "outage")
     assert sum(map(len, chains)) == len(variants)
     assert "outage" in [name_of(chain[-1]) for chain in chains]
+
+
+def makespan_of(variants, monkeypatch):
+    """With each taking as long as it is expected to, and clusters that are there at once."""
+    now = [0.0]
+    monkeypatch.setattr("hookrace.run.handing_on.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr("hookrace.run.handing_on.BOOT_SECONDS", 0)
+    queue, running = Queue(variants), []
+    while running := running + [(now[0] + each.expected_seconds, each) for each in iter(queue.first_of_a_chain, None)]:
+        running.sort(key=lambda each: each[0])
+        now[0], last = running.pop(0)
+        if following := queue.after(last, is_up=last.scenario.leaves == "installed"):
+            running.append((now[0] + following.expected_seconds, following))
+    return now[0]
+
+
+@pytest.mark.parametrize("slow", ["uninstall", "rollout", "upgrade"])
+def test_a_slow_situation_is_not_left_to_the_end(variants, monkeypatch, slow):
+    variants = [
+        replace(each, scenario=replace(each.scenario, expected_seconds=200)) if name_of(each) == slow else each
+        for each in variants
+    ]
+    first = min(each.expected_seconds for each in variants if each.scenario.starts == "empty")
+    assert makespan_of(variants, monkeypatch) <= first + 200 + 1  # the enforcer may follow it
+
+
+def test_an_installs_own_timeout_counts_towards_the_expected_time(tmp_path):
+    def hang(seconds):
+        edited = SOUND.edited(on_the_webhook(f"timeoutSeconds: {seconds}")).read(tmp_path / str(seconds))
+        return variants_of(edited, choose(["hang"]))[0].expected_seconds
+
+    assert hang(30) - hang(5) == 25
 
 
 def test_no_cluster_goes_to_another_install(tmp_path):

@@ -1,6 +1,7 @@
 """What may be published of an input, as far as that needs no cluster. tests/e2e/test_leaks.py has the rest."""
 
 import base64
+import gzip
 import json
 import os
 import re
@@ -23,6 +24,7 @@ from unit.subject.samples import configuration, obj, read_manifests, service, te
 from hookrace import Subject, events
 from hookrace.check.situations import choose, variants_of
 from hookrace.errors import InputError
+from hookrace.fixing.templates import code_in
 from hookrace.machine import cache
 from hookrace.observe.dump import redacted
 from hookrace.outcome.judge import judge
@@ -195,3 +197,15 @@ def test_the_action_caches_only_the_folder_of_public_tools():
     cached = {each["with"]["path"] for each in steps if each.get("uses", "").startswith("actions/cache")}
     assert cached == {"${{ steps.install.outputs.tools }}"}
     assert not cache.location("any", cache.PULLED).is_relative_to(cache.root() / cache.TOOLS)
+
+
+def test_helms_record_of_a_release_is_hidden_wherever_it_is_quoted():
+    once = base64.b64encode(gzip.compress(MARK.encode() + bytes(range(99))))
+    for quoted in (once.decode(), base64.b64encode(once).decode()):
+        assert PrivateValues().hide(f"read {quoted} today") == PrivateValues.of_data("secret1x").hide(
+            "read secret1x today"
+        )
+
+
+def test_a_number_that_a_template_falls_back_to_is_no_public_code():
+    assert " ".join(code_in("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12") == 1

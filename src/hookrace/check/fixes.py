@@ -55,6 +55,7 @@ class Fixes:
         is_elsewhere, patches = self._changes.base != Path.cwd().resolve(), list[Object]()
         for checked, finding, change in self._made:
             finding.change, finding.helm_set = change.in_words(), change.helm_set
+            finding.changed_files = list(dict.fromkeys(change.files))
             if not finding.any_patch and not change.why_none:
                 finding.gives_up = _KEPT_FOR_GOOD
             # Whoever installs another's chart cannot change it, and can still patch what it renders.

@@ -59,6 +59,7 @@ def _labelled(result: Result, options: Options) -> Result:
         outcome.params = {**outcome.params, "profile": options.name}
     for finding in result.findings:
         finding.variant, finding.replay = f"{finding.variant}/profile:{options.name}", replay(finding.replay)
-    for webhook in result.check.webhooks if result.check else ():
-        webhook.profile = options.name
+    if result.check:
+        for webhook in result.check.webhooks:
+            webhook.profile = options.name
     return result

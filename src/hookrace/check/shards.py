@@ -79,5 +79,6 @@ def _join_fixes(result: Result, of_shards: Sequence[str]) -> None:
         result.check.kustomize_patch = diffs.for_kustomize(patches)
     if clash:
         result.check.diff = result.check.diff_folder = ""
-        for each in (each for each in result.findings if each.change.startswith("fixes.diff changes")):
+        for each in (each for each in result.findings if each.changed_files):
+            each.changed_files = []
             each.change = "Several shards change one file, so only the fixes.diff of its own shard has it."

@@ -15,6 +15,7 @@ OWN_WORDS = "kept lookup v1 Secret data default dict if and hasKey get b64dec b6
 _KEPT = '$kept := (lookup "v1" "Secret"'
 _MAKES_ONE = re.compile(r"\{\{-?\s*(\$\w+)\s*:?=\s*gen(CA|SignedCert|SelfSignedCert)")
 _USE = re.compile(r"(\$\w+)\.(Cert|Key)\b")
+_NOT_HERE = "the certificate and its Secret are not made in the configuration's template, or that has a `lookup`"
 
 
 def keeping_the_certificate(template: str) -> list[Edit]:
@@ -23,7 +24,9 @@ def keeping_the_certificate(template: str) -> list[Edit]:
     makers = [(each, found[1]) for each in ACTION.finditer(template) if (found := _MAKES_ONE.match(each[0]))]
     editor, variables = TemplateEditor(template), {name for _, name in makers}
     used = [each for each in dict.fromkeys(_USE.findall(template)) if each[0] in variables]
-    for secret in editor.objects("Secret") if used and "lookup" not in template else ():
+    if not used or "lookup" in template:
+        raise NoChange(_NOT_HERE)
+    for secret in editor.objects("Secret"):
         data, name = child(secret, "data"), child(secret, "metadata", "name")
         if not isinstance(data, yaml.MappingNode) or name is None:
             continue
@@ -41,9 +44,7 @@ def keeping_the_certificate(template: str) -> list[Edit]:
             return sorted(
                 [*edits, Edit(last.end(), last.end(), "".join(f"{newline}{{{{- {each}}}}}" for each in lines))]
             )
-    raise NoChange(
-        "the certificate and its Secret are not made in the configuration's template, or that has a `lookup`"
-    )
+    raise NoChange(_NOT_HERE)
 
 
 def _reusing(secret: str, keys: dict[tuple[str, str], str]) -> list[str]:

@@ -18,7 +18,7 @@ _OPENS, _CLOSES, _TURNS = (
 )
 _GIVES_NO_VALUE = re.compile(r"\{\{-?\s*(/\*|\$\w+\s*:?=)|.*\bn?indent\b", re.S)
 _TEXT = re.compile(
-    r'(?:include|template|define)\s+"[^"]*"|(/\*.*?\*/|"(?:\\.|[^"])*"|`[^`]*`|\b\d+\b(?!\s*-?\}\}))', re.S
+    r'(?:include|template|define)\s+"[^"]*"|(/\*.*?\*/|"(?:\\.|[^"])*"|`[^`]*`|\d{4,}|\b\d+\b(?!\s*-?\}\}))', re.S
 )
 
 

@@ -33,7 +33,9 @@ def values_for(goal: Goal, chart: Chart, templates: Sequence[Path]) -> Values:
     chosen: Values = {}
     missed = goal.missed()
     for again in (False, True):  # one may take effect only once another is set
-        for each in candidates[:_MOST_RENDERS] if chosen or not again else ():
+        if again and not chosen:
+            break
+        for each in candidates[:_MOST_RENDERS]:
             if missed and not each.keys() & chosen.keys() and (left := goal.missed(as_sets(chosen | each))) < missed:
                 chosen, missed = chosen | each, left
     return chosen
@@ -91,8 +93,8 @@ def _changed_fields(before: Any, after: Any, name: str) -> Iterator[tuple[str, A
 def _candidates(chart: Chart, templates: Sequence[Path], field: str, before: Any, after: Any) -> Iterator[Values]:
     if field == "matchExpressions":
         added = [each for each in (after or [])[len(before or []) :] if each.get("key") == NAME_LABEL]
-        for name in chart.values_like(NAMESPACE_LISTS, *templates) if added else ():
-            if isinstance(present := chart.values[name] or [], list):
+        for name in chart.values_like(NAMESPACE_LISTS, *templates):
+            if added and isinstance(present := chart.values[name] or [], list):
                 more = (one for each in added for one in each.get("values", []) if one not in present)
                 yield {tuple(name.split(".")): [*present, *dict.fromkeys(more)]}
     named = rf"{re.escape(_STEMS.get(field, field))}[^.]*$"

@@ -61,7 +61,9 @@ def _of_conversion(parts: Parts, deployed: Deployed, live: Object) -> dict[str, 
     if not converted_versions(live) or all(each.key != key for each in deployed.install.webhooks):
         return {}
     error = deployed.prober.failure_of_a_call_to(key)
-    for version in [] if key in deployed.install.blamed_for(error) else converted_versions(live):
+    if key in deployed.install.blamed_for(error):
+        return {key: error}
+    for version in converted_versions(live):
         try:
             state.api.request("GET", f"/apis/{spec['group']}/{version}/{spec['names']['plural']}", retry=False)
         except Refused as refusal:

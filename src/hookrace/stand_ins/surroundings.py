@@ -83,5 +83,6 @@ def labels_for_nodes(install: Installable, nodes: Sequence[str]) -> dict[str, di
 def _topology_keys(value: object) -> Iterator[str]:
     if isinstance(value, dict) and isinstance(key := value.get("topologyKey"), str):
         yield key
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _topology_keys(each)
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _topology_keys(each)

@@ -17,7 +17,7 @@ from hookrace.subject.manifest import Document, Manifest, ToolName
 from hookrace.subject.reading import remote, revisions
 from hookrace.subject.reading.reader import read_release
 from hookrace.subject.reading.sources import piped
-from hookrace.subject.releases import Input, in_release
+from hookrace.subject.releases import Input, in_release, require_distinct
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,7 @@ class Loader:
                 self._load(self._with_its_charts(each))
             except InputError as error:
                 raise in_release(each.name, error) from None
-        names = [each.release.name for each in self.current]
-        if twice := [each for each in names if names.count(each) > 1]:
-            raise InputError(f"two releases are named {twice[0]!r}. Give each its own name.")
+        require_distinct([each.release.name for each in self.current])  # an Application names its own
 
     def again(self, release: Input) -> Loaded:
         return Loaded(release, self._read(release))

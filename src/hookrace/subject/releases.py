@@ -82,10 +82,13 @@ def inputs_of(releases: Sequence[Release], common: Input) -> list[Input]:
     }
     if flag := next((flag for flag, given in own.items() if given), None):
         raise InputError(f"{flag} does not say which release it is for. Put it into that [[release]] table.")
-    names = [each.name for each in releases]
+    require_distinct([each.name for each in releases])
+    return [_input_of(each, common) for each in releases]
+
+
+def require_distinct(names: Sequence[str]) -> None:
     if twice := [each for each in names if names.count(each) > 1]:
         raise InputError(f"two releases are named {twice[0]!r}. Give each its own name.")
-    return [_input_of(each, common) for each in releases]
 
 
 def _input_of(release: Release, common: Input) -> Input:

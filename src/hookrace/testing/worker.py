@@ -146,8 +146,9 @@ class Worker:
                         nodes=nodes,
                     )
                 )
-                for each in chosen if releases and not paths else ():
-                    each.manifests = []
+                if releases and not paths:
+                    for each in chosen:
+                        each.manifests = []
                 result = Request(chosen, releases).run(lambda _: self._session)
             # pytest's own report is whole, or is a shard by pytest's own option.
             self._spool.put_result(f"check-{time.time_ns()}", result.model_copy(update={"shard": None}))

@@ -10,7 +10,7 @@ import yaml
 
 from hookrace.cluster import config, create, kind
 from hookrace.cluster.settings import Settings
-from hookrace.errors import InputError, MachineError
+from hookrace.errors import InputError, Interrupted, MachineError
 from hookrace.machine import debian, engine, node_image, pod_image, tools
 
 IMAGE = json.dumps([{"Architecture": "arm64"}])
@@ -25,7 +25,7 @@ def docker(fake):
 def run_as_kind(tmp_path):
     def run(choice, *arguments):
         env = kind.environment(engine.named(choice), tmp_path)
-        subprocess.run([choice, *arguments], env=env, check=True)
+        subprocess.run([choice, *arguments], env=env | {"PATH": f"{env['PATH']}:/usr/bin:/bin"}, check=True)
 
     return run
 
@@ -190,3 +190,35 @@ def test_the_mirror_is_found_in_either_of_python_apts_files(tmp_path, monkeypatc
     monkeypatch.delenv("HOOKRACE_DEBIAN_MIRROR", raising=False)
     monkeypatch.setattr(debian, "Path", lambda path: tmp_path / path.lstrip("/"))
     assert debian.mirror() == "http://mirror.test/debian"
+
+
+def test_the_engine_is_asked_once_what_kind_asks_again_and_again(docker, run_as_kind, capfd):
+    role = ("inspect", "--format", '{{ index .Config.Labels "io.x-k8s.kind.role"}}')
+    docker.on("}} one", "control-plane").on("}} two", "worker")
+    for node in ("one", "two", "one", "two"):
+        run_as_kind("docker", *role, node)
+    assert (capfd.readouterr().out.split(), len(docker.calls)) == (["control-plane", "worker"] * 2, 2)
+
+
+def test_a_failure_of_the_engine_is_not_remembered(docker, run_as_kind, capfd):
+    docker.on("/kind/version", "not yet", 1)
+    with pytest.raises(subprocess.CalledProcessError):
+        run_as_kind("docker", "exec", "node", "cat", "/kind/version")
+    docker.on("/kind/version", "v1.34.3")
+    run_as_kind("docker", "exec", "node", "cat", "/kind/version")
+    assert capfd.readouterr().out == "v1.34.3\n"
+
+
+def test_a_node_image_that_lacks_the_toy_gets_it_loaded(failed_boot, docker):
+    script = "docker exec node kubeadm init\nuntil /bin/grep -q 'images import' {}; do /bin/sleep 0.1; done; exit 1"
+    failed_boot.kind.path.write_text(f"#!/bin/sh\n{script.format(docker.path.with_suffix('.calls'))}")
+    failed_boot()
+    assert any("images import" in each[-1] for each in docker.calls)
+
+
+def test_a_boot_that_is_no_longer_wanted_ends_and_leaves_nothing(failed_boot, own_cache):
+    failed_boot.kind.path.write_text("#!/bin/sh\ndocker exec node kubeadm init\nexec /bin/sleep 600")
+    program = str(failed_boot.kind.path)
+    with pytest.raises(Interrupted):
+        create.create(Settings(kind_bin=program, kubectl_bin=program), is_wanted=lambda: False)
+    assert (list(own_cache.glob("clusters/*")), list(own_cache.glob("failed-boots/*"))) == ([], [])

@@ -53,8 +53,10 @@ def _waits_of(case: Case, server: Server) -> Iterator[Wait]:
         is_its_pod=lambda each: case.timeline.is_pod_of(each, server.ref),
         by=is_its_own,
     )
+    if not refusals:
+        return
     by_name = {each.webhook: each for each in refusals}
-    for webhook in case.webhooks if refusals else ():
+    for webhook in case.webhooks:
         is_named = webhook.name in by_name and case.webhook(webhook.name) == webhook
         if (on := case.server(webhook)) and (
             is_named or case.must_admit(webhook, refusals[-1], labels_in(refusals[-1]))

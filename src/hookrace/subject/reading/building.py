@@ -47,9 +47,10 @@ class Build:
         """Of links, with its own kustomization. The folders above are there too, as that may reach beyond its own."""
         real, copy = Path(folder.resolve().anchor), scratch
         for name in (*folder.resolve().parts[1:], None):
-            for each in real.iterdir() if os.access(real, os.R_OK) else ():
-                if each.name != name and (name or each.name not in KUSTOMIZATIONS):
-                    (copy / each.name).symlink_to(each)
+            if os.access(real, os.R_OK):
+                for each in real.iterdir():
+                    if each.name != name and (name or each.name not in KUSTOMIZATIONS):
+                        (copy / each.name).symlink_to(each)
             if name:
                 real, copy = real / name, copy / name
                 copy.mkdir()

@@ -1,0 +1,37 @@
+"""What a terminal shows while a check runs."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+LONG = "export KUBECONFIG=/" + "x" * 200
+RUN = f"""
+import sys
+from hookrace import progress
+from hookrace.cli import board
+progress.expect(["check/cold-start", "check/rollout", "check/hang", "check/outage/release:[red]a", "check/restore"])
+for name, state in (("cold-start", "done"), ("rollout", "running"), ("restore", "booting")):
+    progress.now("check/" + name, state)
+with board.shown():
+    sys.stderr.write("{LONG}\\n")
+"""
+
+
+def test_a_terminal_shows_what_is_done_running_and_waiting():
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([sys.executable, "-c", RUN], stderr=theirs, env={"TERM": "xterm", "COLUMNS": "80"}):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:  # it ends with an error
+            while chunk := terminal.read(4096):
+                shown += chunk
+    words = " ".join(shown.decode().split())
+    rows = ("Done cold-start", "Running rollout (", "Booting for restore", "Waiting hang, outage/release:[red]a", LONG)
+    assert [each for each in rows if each not in words] == []
+
+
+def test_a_log_gets_none_of_that():
+    ran = subprocess.run([sys.executable, "-c", RUN], capture_output=True, text=True, env={"FORCE_COLOR": "1"})
+    assert ran.stderr == f"{LONG}\n"
