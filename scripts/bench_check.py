@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, processor_seconds, timed
+from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed
 
 from hookrace.machine import cache as user_cache
 
@@ -21,23 +21,23 @@ _MANIFESTS = Path("tests/e2e/manifests")
 
 
 @cache
-def _released_command() -> list[str]:
+def _released_python() -> list[str]:
     """From this repository's history, with a cache of its own that is filled first."""
     home = OUT.absolute() / RELEASE
     if not (home / "bin/hookrace").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
         subprocess.run([home / "bin/pip", "install", "--quiet", f"git+{Path.cwd().as_uri()}@{RELEASE}"], check=True)
-    command = ["env", f"HOOKRACE_CACHE={user_cache.root()}-{RELEASE}", str(home / "bin/hookrace")]
-    _one_boot(command)
-    return command
+    python = ["env", f"HOOKRACE_CACHE={user_cache.root()}-{RELEASE}", str(home / "bin/python")]
+    _one_boot(python)
+    return python
 
 
-def _one_boot(command: Sequence[str]) -> float:
-    began = processor_seconds()
-    subprocess.run([*command, "up"], check=True, capture_output=True)
-    used = processor_seconds() - began
-    subprocess.run([*command, "down"], check=True, capture_output=True)
-    return used
+def _one_boot(python: Sequence[str]) -> float:
+    return float(
+        subprocess.run(
+            [*python, Path(__file__).with_name("one_boot.py")], check=True, capture_output=True, text=True
+        ).stdout
+    )
 
 
 @cache
@@ -54,14 +54,14 @@ def _compared(measure: str, one: Run, other: Run, times: float) -> Row:
 
 
 def _against_the_release(file: Path, times: float, *flags: str) -> Row:
-    before = timed(f"{file.stem}-{RELEASE}", [*_released_command(), "check", str(file), *flags])
+    before = timed(f"{file.stem}-{RELEASE}", [*_released_python(), "-m", "hookrace", "check", str(file), *flags])
     now = _check(file, "ten", f"--only={ITS_SITUATIONS}", *flags)
     return _compared(f"{file.stem}: ten situations / {RELEASE}", now, before, times)
 
 
 def boot(_: Path) -> Iterator[Row]:
-    """The median of three alternating pairs of `hookrace up`."""
-    pairs = [(_one_boot(HOOKRACE), _one_boot(_released_command())) for _ in range(3)]
+    """The median of three alternating pairs."""
+    pairs = [(_one_boot([sys.executable]), _one_boot(_released_python())) for _ in range(3)]
     now, before = map(statistics.median, zip(*pairs, strict=True))
     yield at_most(f"processor time of a boot / {RELEASE}", now, before, 0.6)
 

@@ -1,7 +1,9 @@
 """How long a situation should take on one install. It decides only the order, and which cluster gets which."""
 
 from hookrace.definition.scenario import Scenario
+from hookrace.kube import annotations_of
 from hookrace.scenarios import situations
+from hookrace.subject.pods import is_workload, template_of
 from hookrace.subject.subject import Subject
 
 # The probes may allow a start far longer than it takes.
@@ -19,10 +21,14 @@ def expected_seconds(situation: Scenario, subject: Subject) -> float:
     start = max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in servers), default=0)
     stop = max((each.conduct.lingers for each in servers), default=0)
     rollout = start * max((each.replicas for each in servers), default=1) + stop
+    # A chart's checksum of a certificate that it makes is new at each upgrade.
+    rolls = any(
+        "checksum" in key for each in install.objects if is_workload(each) for key in annotations_of(template_of(each))
+    )
     added = {
         situations.cold_start.name: start,
         situations.rollout.name: rollout,
-        situations.upgrade.name: 0 if subject.lacks("earlier-release") else start + rollout,
+        situations.upgrade.name: (rollout if rolls else 0) if subject.lacks("earlier-release") else start + rollout,
         situations.hang.name: max(
             (each.spec.get("timeoutSeconds") or _DEFAULT_TIMEOUT for each in install.webhooks), default=0
         ),
