@@ -82,6 +82,12 @@ def test_a_slow_situation_is_not_left_to_the_end(variants, monkeypatch, slow):
     assert makespan_of(variants, monkeypatch) <= first + 200 + 1  # the enforcer may follow it
 
 
+def test_a_long_hang_starts_at_once_and_a_rollout_is_handed_its_cluster(tmp_path):
+    slow = SOUND.edited(on_the_webhook("timeoutSeconds: 30")).read(tmp_path)
+    chains = chains_of(variants_of(slow, choose(["cold-start,restore,rollout,hang,upgrade,uninstall,enforcer"])))
+    assert [name_of(each[0]) for each in chains] == ["hang", "cold-start", "restore"]
+
+
 def test_an_installs_own_timeout_counts_towards_the_expected_time(tmp_path):
     def hang(seconds):
         edited = SOUND.edited(on_the_webhook(f"timeoutSeconds: {seconds}")).read(tmp_path / str(seconds))

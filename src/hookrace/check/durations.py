@@ -18,7 +18,7 @@ def expected_seconds(situation: Scenario, subject: Subject) -> float:
         return own
     install = subject.installable
     servers = [each for each in install.servers if subject.focus in ("", each.release)]
-    start = max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in servers), default=0)
+    start = _start_seconds(subject)
     stop = max((each.conduct.lingers for each in servers), default=0)
     rollout = start * max((each.replicas for each in servers), default=1) + stop
     # A chart's checksum of a certificate that it makes is new at each upgrade.
@@ -35,3 +35,15 @@ def expected_seconds(situation: Scenario, subject: Subject) -> float:
         **{each.name: stop for each in (situations.outage, situations.uninstall, situations.interrupted)},
     }
     return float(own + added.get(situation.name, 0))
+
+
+def first_start_seconds(situation: Scenario, subject: Subject) -> float:
+    """The other situations have their stand-ins start at once."""
+    return _start_seconds(subject) if situation in (situations.rollout, situations.upgrade) else 0
+
+
+def _start_seconds(subject: Subject) -> float:
+    if subject.lacks("webhook"):
+        return 0
+    servers = (each for each in subject.installable.servers if subject.focus in ("", each.release))
+    return max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in servers), default=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from hookrace import events, progress
 from hookrace.check import shards
 from hookrace.check.chart_values import name_the_values
-from hookrace.check.durations import expected_seconds
+from hookrace.check.durations import expected_seconds, first_start_seconds
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
@@ -110,6 +110,7 @@ def _variant(situation: Scenario, subject: Subject, *, keep: bool) -> Variant:
         skipped=_why_skipped(situation, subject),
         keep=keep,
         judges_the_install=True,
+        first_start_seconds=first_start_seconds(situation, subject),
         command=_replay(subject.source, "--only", situation.name, *flags),
     )
 

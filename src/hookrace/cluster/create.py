@@ -26,8 +26,13 @@ _READY_SECONDS = 120
 _fetching = threading.Lock()  # so that clusters which boot side by side pull nothing twice
 
 
-def create(settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] = lambda: True) -> Cluster:
-    """Once it is no longer wanted, this raises Interrupted."""
+def create(
+    settings: Settings,
+    workers: int = 0,
+    is_wanted: Callable[[], bool] = lambda: True,
+    early: Callable[[Cluster], None] = lambda _: None,
+) -> Cluster:
+    """Once it is no longer wanted, this raises Interrupted. `early` is called while its last parts are starting."""
     with _fetching:
         runtime = engine.find()
         # Before the pull, so that a missing tool is reported at once.
@@ -58,6 +63,7 @@ def create(settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] =
                     kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl, watch.check)
                 _choose_endpoint(runtime, record)
                 cluster = Cluster(record, runtime, hold)
+                early(cluster)
                 cluster.api.apply(config.KUBELET_ACCESS)
                 _install_issuer_kinds(cluster.api)
                 _wait_until_usable(cluster)

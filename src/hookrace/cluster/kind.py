@@ -20,12 +20,16 @@ CREATE_SECONDS = 900
 _BOOTED = "booted"
 # What kind finds on PATH as the engine.
 _SHIM = """#!/bin/sh
+remembered() {{
+  folder=$1 && shift && key=$(echo "$*" | cksum) && answer=$folder/answer-${{key%% *}}
+  [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
+  cat "$answer"
+}}
 case "$*" in
   # kind asks each of these again and again, and an engine is slow to answer.
-  --version | "info "* | "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
-    key=$(echo "$*" | cksum) && answer={answers}/${{key%% *}}
-    [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
-    exec cat "$answer" ;;
+  --version | "info "*) remembered {about_itself} "$@"; exit ;;
+  "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
+    remembered {folder} "$@"; exit ;;
   # The node has no taint, and no load balancer reads its label.
   "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
 esac
@@ -40,6 +44,11 @@ for word; do
 done
 # Docker would fill these in from its config.json, and behind a proxy that it cannot reach a node never boots.
 [ "$1" = run ] && shift && set -- run {no_proxies} "$@"
+if [ -n {runtime} ] && [ "$1 $2" = "exec --privileged" ]; then
+  shift 2 && {{ [ "$1" != -i ] || shift; }}
+  id=$(remembered {folder} container inspect -f '{{{{.Id}}}}' "$1") && shift && exec {runtime} exec "$id" "$@"
+  exit 1
+fi
 exec {engine} "$@"
 """
 # What KindCluster runs as kind.
@@ -84,7 +93,13 @@ def _engine_shim(engine: Engine, folder: Path) -> Path:
     shim = folder / "bin" / engine.name
     shim.parent.mkdir(exist_ok=True)
     modules = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else shim.parent
-    paths = {"engine": engine.program, "modules": modules, "answers": folder, "booted": folder / _BOOTED}
+    paths: dict[str, str | Path] = {
+        "engine": engine.program,
+        "modules": modules,
+        "folder": folder,
+        "booted": folder / _BOOTED,
+    }
+    paths |= {"runtime": engine.runtime or "", "about_itself": engine.until_a_reboot or folder}
     words = {name: shlex.quote(str(path)) for name, path in paths.items()}
     no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
     return _write_script(shim, _SHIM.format(no_proxies=no_proxies, **words)).parent

@@ -51,13 +51,22 @@ class Engine:
     def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
         return shell.start([*self._entering(container), "sh", "-c", script], self.env)
 
+    @cached_property
+    def runtime(self) -> Path | None:
+        """The private Podman's runc, which enters a container in a sixth of the time that Podman takes."""
+        return private_podman.runc(private_podman.packages()) if self.choice == "private" else None
+
+    @property
+    def until_a_reboot(self) -> Path | None:
+        """A folder for what the private Podman says of itself. The user may set up their own engine anew."""
+        return private_podman.state_folder() if self.choice == "private" else None
+
     def _entering(self, container: str) -> shell.Command:
-        """The private Podman's own runtime does that in a sixth of the time that Podman takes."""
-        if self.choice != "private":
+        if not self.runtime:
             return [self.program, "exec", "-i", container]
         if container not in self._ids:
             self._ids[container] = self.run("container", "inspect", "-f", "{{.Id}}", container).strip()
-        return [private_podman.runc(private_podman.packages()), "exec", self._ids[container]]
+        return [self.runtime, "exec", self._ids[container]]
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
         try:

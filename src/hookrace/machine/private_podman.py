@@ -24,7 +24,7 @@ def prepare() -> tuple[Path, dict[str, str]]:
     prefix, home, runtime = packages(), _home(), _runtime_folder()
     adapted = cache.entry(_adapted_name("podman", prefix), "Adapting Podman", partial(_relocate_podman, prefix))
     with cache.explained_disk_errors():
-        _state_folder().mkdir(mode=0o700, exist_ok=True)
+        state_folder().mkdir(mode=0o700, exist_ok=True)
         _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc(prefix)))
         _write(
             home / "storage.conf",
@@ -75,7 +75,7 @@ def is_from_older_version(network: str) -> bool:
 
 def remove_runtime_folders() -> None:
     """What it keeps under /run, unless a container or a run that is building an image still needs it."""
-    folders = [each for each in (_runtime_folder(), _state_folder()) if each.exists()]
+    folders = [each for each in (_runtime_folder(), state_folder()) if each.exists()]
     if not folders or os.geteuid() or any(map(locks.is_held, cache.root().glob("locks/*"))):
         return
     if has_storage():
@@ -85,7 +85,7 @@ def remove_runtime_folders() -> None:
                 return
         except MachineError:  # damaged storage, which the next run replaces
             return
-    for folder in (_runtime_folder(), _state_folder()):
+    for folder in (_runtime_folder(), state_folder()):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -114,7 +114,7 @@ def _runtime_folder() -> Path:
     return Path("/run") / f"hookrace-{cache.digest(str(_home()))}"
 
 
-def _state_folder() -> Path:
+def state_folder() -> Path:
     """Shorter still, to fit where the built-in paths were."""
     return Path("/run") / f"hookrace-{cache.digest(str(_home()))[:6]}"
 
@@ -126,7 +126,7 @@ def _adapted_name(program: str, prefix: Path) -> str:
 def _relocate_podman(prefix: Path, folder: Path) -> None:
     content = (prefix / "bin/podman").read_bytes()
     for built_in, name in _BUILT_IN_PATHS.items():
-        own = os.fsencode(_state_folder() / name)
+        own = os.fsencode(state_folder() / name)
         assert len(own) == len(built_in) and content.count(built_in) == 1, built_in
         content = content.replace(built_in, own)
     (folder / "bin").mkdir()

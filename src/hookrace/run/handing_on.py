@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from hookrace.run.variants import Variant
 
 BOOT_SECONDS = 12  # beside another
-_INSTALL_SECONDS = 6
+_INSTALL_SECONDS = 10  # with what the others' installs add to a boot
 
 
 class Queue:
     """Of the variants that do not share a cluster. A chain is those that run on one cluster, one after another."""
 
     def __init__(self, variants: Sequence[Variant]) -> None:
-        self._waiting = sorted(variants, key=lambda each: (each.scenario.starts != "empty", -each.expected_seconds))
+        self._waiting = sorted(variants, key=lambda each: -each.expected_seconds)
         self._open: list[tuple[Variant, float]] = []  # the last of each chain that may go on, and when it should end
         self._lock = threading.Lock()
 
@@ -27,12 +27,11 @@ class Queue:
             for variant in self._waiting:
                 if not _can_follow(variant):
                     return self._take(variant, BOOT_SECONDS)
-                alike = [each for each in self._waiting if _fits(each, variant)]
-                chains = sum(_fits(variant, each) for each, _ in self._open)
-                if max(sum(not _can_lead(each) for each in alike), 1) > chains:
-                    return self._take(
-                        self._best_of(alike, BOOT_SECONDS + _INSTALL_SECONDS), BOOT_SECONDS + _INSTALL_SECONDS
-                    )
+                if self._lacks_a_chain(variant) and _can_lead(variant) and not variant.first_start_seconds:
+                    return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS)
+            if lacking := [each for each in self._waiting if self._lacks_a_chain(each)]:
+                variant = _next_of(lacking)
+                return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS + variant.first_start_seconds)
             return None
 
     def has_one_for(self, variant: Variant) -> bool:
@@ -43,7 +42,7 @@ class Queue:
         with self._lock:
             self._open = [each for each in self._open if each[0] is not variant]
             alike = [each for each in self._waiting if is_up and _fits(each, variant)]
-            return self._take(self._best_of(alike, 0), 0) if alike else None
+            return self._take(self._best_of(alike), 0) if alike else None
 
     def give_up_on(self, variant: Variant) -> list[Variant]:
         """Its install does not come up. Returns those that would wait for that in vain."""
@@ -58,13 +57,22 @@ class Queue:
             self._open.append((variant, time.monotonic() + delay + variant.expected_seconds))
         return variant
 
-    def _best_of(self, alike: Sequence[Variant], delay: float) -> Variant:
-        """For the chain that is free after `delay`. Each goes, the longest first, to the chain that would end soonest.
+    def _lacks_a_chain(self, variant: Variant) -> bool:
+        """Each that ends a chain needs its own."""
+        if not _can_follow(variant):
+            return False
+        alike = [each for each in self._waiting if _fits(each, variant)]
+        coming = [each for each in self._waiting if not _can_follow(each) and _can_lead(each)]
+        chains = sum(_fits(variant, each) for each in (*coming, *(last for last, _ in self._open)))
+        return max(sum(not _can_lead(each) for each in alike), 1) > chains
+
+    def _best_of(self, alike: Sequence[Variant]) -> Variant:
+        """For the chain that is free now. Each goes, the longest first, to the chain that would end soonest.
 
         A chain takes only one that ends it, and runs that last.
         """
         now = time.monotonic()
-        loads = [delay, *(max(ends - now, 1) for last, ends in self._open if _fits(alike[0], last))]
+        loads = [0, *(max(ends - now, 1) for last, ends in self._open if _fits(alike[0], last))]
         dealt: list[list[Variant]] = [[] for _ in loads]
         for variant in alike:
             free = [at for at, chain in enumerate(dealt) if _can_lead(variant) or all(map(_can_lead, chain))]
@@ -72,7 +80,12 @@ class Queue:
                 soonest = min(free, key=loads.__getitem__)
                 dealt[soonest].append(variant)
                 loads[soonest] += variant.expected_seconds
-        return min(dealt[0] or alike[::-1], key=lambda each: not _can_lead(each))
+        return _next_of(dealt[0])
+
+
+def _next_of(variants: Sequence[Variant]) -> Variant:
+    """One that ends its chain comes last."""
+    return min(variants, key=lambda each: not _can_lead(each))
 
 
 def _can_follow(variant: Variant) -> bool:

@@ -5,7 +5,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from hookrace.machine import cache, locks
 from hookrace.observe.observer import Observer
 from hookrace.result import Environment, Span
 from hookrace.run.spares import Spares
+from hookrace.stand_ins import pods
 
 
 class ClusterPool:
@@ -38,8 +39,10 @@ class ClusterPool:
         self._shared: dict[str, Observer] = {}
         self._exclusive: list[Cluster] = []
         self.expects_the_same_again = False  # so the clusters of a second batch may boot early
+        self.needs_stand_ins = False  # so the node's webhook may start with the cluster
         self.spares = Spares(self._create)
         self._creating = threading.Lock()  # a shared cluster
+        self._remover, self._removals = ThreadPoolExecutor(4), list[Future[None]]()
         self._tidying = threading.Lock()
         self._boots = 0  # of exclusive clusters, under way
         self._closing = threading.Condition()
@@ -83,9 +86,10 @@ class ClusterPool:
         # After an interrupt, a creation under way removes its own cluster before it ends.
         with self._creating, self._closing:
             self._closing.wait_for(lambda: not self._boots)
-            left, self._exclusive = [*self._exclusive, *self.spares.give_up()], []
-            with ThreadPoolExecutor(max(len(left), 1)) as threads:
-                list(threads.map(Cluster.remove, left))
+            self._exclusive += self.spares.give_up()
+            for cluster in list(self._exclusive):
+                self._remove_exclusive(cluster)
+            self._remover.shutdown()
             for observer in self._shared.values():
                 observer.close()
                 if observer.cluster.record.kept and not observer.health.failure:
@@ -96,6 +100,8 @@ class ClusterPool:
                     observer.cluster.release()
             _run_lock(self.run_id).unlink(missing_ok=True)
             self._alive.close()
+        for removal in self._removals:
+            removal.result()
 
     @contextmanager
     def _counted_as_a_boot(self) -> Iterator[None]:
@@ -129,7 +135,7 @@ class ClusterPool:
         with self._closing:
             if cluster in self._exclusive:
                 self._exclusive.remove(cluster)
-                cluster.remove()
+                self._removals.append(self._remover.submit(cluster.remove))  # the run goes on meanwhile
 
     def _note_environment(self, cluster: Cluster, settings: Settings) -> None:
         if settings == self.settings or not self.environment.kubernetes:
@@ -142,9 +148,13 @@ class ClusterPool:
 
     def _create(self, settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] = lambda: True) -> Cluster:
         began = time.monotonic()
-        cluster = create.create(settings, workers, is_wanted)
+        cluster = create.create(settings, workers, is_wanted, self._before_it_is_up)
         self.spans.append(Span(name="creating a cluster", start=began, seconds=time.monotonic() - began))
         return cluster
+
+    def _before_it_is_up(self, cluster: Cluster) -> None:
+        if self.needs_stand_ins:
+            pods.launch(cluster)
 
     def _agree_on_one(self, settings: Settings) -> Cluster:
         assert self._rendezvous

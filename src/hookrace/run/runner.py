@@ -61,6 +61,7 @@ class Runner:
             min(self._jobs, _capped(capacity.exclusive_clusters(workers=workers), "clusters")) if exclusive else 0
         )
         self._total = len(queue)
+        self._pool.needs_stand_ins = all(each.subject.files for each in queue)
         progress.expect([each.id for each in queue])
         self._say_if_slow(exclusive, clusters)
         try:

@@ -30,6 +30,7 @@ class Variant:
     skipped: str | None = None  # why it is not run at all
     keep: bool = False  # its cluster is its own, and is left as the scenario left it
     judges_the_install: bool = False  # so one that the API server rejects is a result, and no bad input
+    first_start_seconds: float = 0  # how much longer it takes if it must install, beyond what any other would
     command: str = ""  # how to run it again, if not with `hookrace run`
 
     @property

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterable
 
 from hookrace import labels
+from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.config import SWAP_PORT
 from hookrace.drive import marker
 from hookrace.drive.state import LabState
@@ -63,19 +64,14 @@ class Pods:
         )
 
     def _start(self) -> None:
-        api, name = self._cluster.api.as_agent(labels.MARKER_AGENT), f"hookrace-{cache.digest(pod_image.name())}"
+        api = self._cluster.api.as_agent(labels.MARKER_AGENT)
         if is_new := not api.find(_CONFIGURATION):
             self._keep_kube_proxy()
-            authority = Authority()
-            self._on_the_node(f"umask 022; cat >{_FOLDER}/serving.pem", b"".join(authority.issue([], ["127.0.0.1"])))
-        manifest = "/etc/kubernetes/manifests/hookrace.json"
-        self._on_the_node(
-            f"grep -qs {name} {manifest} || {{ cat >{_FOLDER}/pod; mv {_FOLDER}/pod {manifest}; }}\n"
-            f"until grep -qs swapping /var/log/containers/{name}-*.log; do sleep 0.1; done",
-            json.dumps(_static_pod(name)).encode(),
-        )
+        launch(self._cluster)
+        self._on_the_node(f"until grep -qs swapping /var/log/containers/{_name()}-*.log; do sleep 0.1; done")
         if is_new:
-            api.create(_configuration(authority.pem, whole_cluster=self._state.exclusive))
+            ca = self._on_the_node(f"cat {_FOLDER}/ca.pem")
+            api.create(_configuration(ca.encode(), whole_cluster=self._state.exclusive))
             marker.catch_up(self._state, _CONFIGURATION)
 
     def _keep_kube_proxy(self) -> None:
@@ -114,6 +110,22 @@ class Pods:
 
     def _on_the_node(self, script: str, stdin: bytes | None = None) -> str:
         return self._cluster.engine.execute(self._cluster.control_plane, script, stdin)
+
+
+def launch(cluster: Cluster) -> None:
+    """Has the kubelet start it, unless it runs. It is not waited for, and gets no call yet."""
+    authority, manifest = Authority(), "/etc/kubernetes/manifests/hookrace.json"
+    serving, pod = b"".join(authority.issue([], ["127.0.0.1"])).decode(), json.dumps(_static_pod(_name()))
+    script = f"""
+        umask 022; mkdir -p {_FOLDER}; cd {_FOLDER}
+        [ -e serving.pem ] || {{ echo '{authority.pem.decode()}' >ca.pem; echo '{serving}' >serving.pem; }}
+        grep -qs {_name()} {manifest} || {{ printf %s {shlex.quote(pod)} >pod; mv pod {manifest}; }}
+    """
+    cluster.engine.execute(cluster.control_plane, "exec sh -e", script.encode())  # so that no key is an argument
+
+
+def _name() -> str:
+    return f"hookrace-{cache.digest(pod_image.name())}"
 
 
 def _static_pod(name: str) -> Object:
