@@ -162,3 +162,10 @@ def test_helm_removes_its_chart_cleanly(checked):
 
 def test_a_cluster_service_version_is_an_install(checked):
     assert [each.exercised for each in checked["olm-bundle"].webhooks] == [True]
+
+
+@pytest.mark.parametrize(("name", "is_deleted"), [("careful", False), ("hook-config-left-behind-bad", True)])
+def test_the_probes_namespace_is_deleted_only_if_something_is_left_to_hold_it_up(checked, name, is_deleted):
+    (uninstall,) = [each for each in checked[name].variants if each.params["situation"] == "uninstall"]
+    deleted = {each.subject for each in uninstall.timeline if each.kind == "namespace-terminating"}
+    assert ("Namespace/hookrace-probe" in deleted) == is_deleted

@@ -1,12 +1,16 @@
 """From red to green by `git apply`, in a repository as a user has it."""
 
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from e2e.faults import CAREFUL
 from e2e.shell import findings_in, run
 from e2e.together import HERE
+
+from hookrace.cluster import records
 
 DRAIN = "hookrace check --only drain --fail-on warning"
 PROFILES = 'manifests = "chart"\nnamespace = "acme"\n[profile.plain]\n[profile.ha]\nhelm-set = "replicas=2"\n'
@@ -43,6 +47,16 @@ def test_a_chart_goes_green_by_its_value(fixed):
         ["budget.minAvailable=null", "budget.maxUnavailable=1"],
     )
     assert "maxUnavailable: 1" in (folder / "chart/values.yaml").read_text()
+
+
+@pytest.mark.long
+def test_a_cluster_that_was_booted_for_a_proof_of_nothing_is_removed(tmp_path):
+    before = {each.name for each in records.every()}
+    output = run(f"{DRAIN} --prove-fixes --verbose {HERE / CAREFUL.path}", tmp_path)
+    assert (
+        len(set(re.findall(r"Creating the cluster (\S+) \.", output))),
+        {each.name for each in records.every()} - before,
+    ) == (2, set())
 
 
 def test_a_kustomization_with_a_prefix_goes_green_by_its_own_file(fixed):

@@ -50,6 +50,8 @@ class Request:
         for checked, (asked, session, result) in runs.items():
             if asked.options.keep_cluster and not _keeps_at_once(asked) and result.variants and not result.incomplete:
                 _leave_a_cluster(checked, result, session)
+        for _, session, _ in runs.values():
+            session.pool.drop_spares()
         result = profiles.joined([(asked.options, each) for asked, _, each in runs.values()])
         result.incomplete += [f"the profile {each.options.name} was not run" for each in self._asked[len(runs) :]]
         assert result.check

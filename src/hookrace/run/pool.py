@@ -82,11 +82,15 @@ class ClusterPool:
     def boot_a_spare(self, settings: Settings, workers: int) -> None:
         self.spares.boot(replace(settings, keep=False), workers)
 
+    def drop_spares(self) -> None:
+        spares, self.spares = self.spares, Spares(self._create)
+        self._removals += [self._remover.submit(each.remove) for each in spares.give_up()]
+
     def close(self) -> None:
         # After an interrupt, a creation under way removes its own cluster before it ends.
         with self._creating, self._closing:
             self._closing.wait_for(lambda: not self._boots)
-            self._exclusive += self.spares.give_up()
+            self.drop_spares()
             for cluster in list(self._exclusive):
                 self._remove_exclusive(cluster)
             self._remover.shutdown()
