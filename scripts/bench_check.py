@@ -82,10 +82,10 @@ def real(_: Path) -> Iterator[Row]:
 
 
 def situations(folder: Path) -> Iterator[Row]:
-    """Alone, a rollout also waits for the first start. So it may be the slowest though it is not in the whole run."""
+    """Alone, some also wait for the first start. So the slowest alone need not be the slowest in the whole run."""
     for file in (folder / each for each in (METALLB, K8TZ)):
-        longest = max(_check(file).result.variants, key=lambda each: each.seconds)
-        names = {"rollout", str(longest.params["situation"])}
+        longest = sorted(_check(file).result.variants, key=lambda each: each.seconds)[-3:]
+        names = {"rollout", *(str(each.params["situation"]) for each in longest)}
         slowest = max((_check(file, each, f"--only={each}") for each in names), key=lambda each: each.seconds)
         yield _compared(f"{file.stem}: all / slowest alone", _check(file), slowest, 1.5)
 

@@ -189,6 +189,8 @@ class Finding(BaseModel):
     fail_on: str | None = Field(default=None, description="That of its profiles, if the result's is another.")
     # In place of a patch that repeats private values. It is never written out, and the diff can still make it.
     private_patch: SkipJsonSchema[dict[str, Any] | None] = Field(default=None, exclude=True, repr=False)
+    # Its fix is to keep a chart's CA. That is a change to the chart, and to no object.
+    keeps_the_ca: SkipJsonSchema[bool] = Field(default=False, exclude=True, repr=False)
 
     @property
     def any_patch(self) -> dict[str, Any] | None:

@@ -30,6 +30,12 @@ def flawed(machine):
     return machine.hookrace("check", MANIFESTS / "widgets.yaml", env={"GITHUB_ACTIONS": "true"})
 
 
+def test_a_server_that_locks_itself_out_is_not_waited_for_to_the_end(flawed):
+    (outage,) = [each for each in flawed.ends_with(1).result.variants if each.params["situation"] == "outage"]
+    (ended,) = [each for each in outage.timeline if each.kind == "deadline-missed"]
+    assert "only such a pod could answer" in ended.text
+
+
 def test_each_flaw_is_found_where_it_is(flawed):
     run = flawed.ends_with(1)
     assert found(run.result) == {

@@ -278,7 +278,7 @@ def test_a_linked_file_is_changed_where_it_is_and_never_by_hookrace():
 
 def keeping_the_ca(case):
     shutil.copytree(HERE / "cases" / case, "ca")
-    finding = finding_with(fix=advice.KEEP_THE_CERTIFICATE)
+    finding = finding_with(fix=advice.KEEP_THE_CERTIFICATE, keeps_the_ca=True)
     git_apply(written(Subject.read("ca", namespace="acme"), finding).diff)
     assert "no longer renews" in finding.gives_up
     return finding

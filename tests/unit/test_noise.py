@@ -100,7 +100,7 @@ def test_webhooks_with_no_rules_are_told_with_no_cluster(tmp_path):
 )
 def test_advice_names_the_value_that_a_render_shows_to_do_it(tmp_path, fix, named):
     about = {"webhook": "gate.acme.example", "server": "Deployment acme/gate", "variant": "", "summary": ""}
-    finding = Finding(id="any", severity="warning", fix=fix, **about)
+    finding = Finding(id="any", severity="warning", fix=fix, keeps_the_ca=fix == advice.KEEP_THE_CERTIFICATE, **about)
     name_the_values([finding], releases.MORE["value-keeps-the-ca"].install.read(tmp_path))
     assert finding.fix.endswith(named)
     assert "lookup" not in finding.fix

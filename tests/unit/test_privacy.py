@@ -4,11 +4,13 @@ import base64
 import gzip
 import json
 import os
+import random
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 import zlib
 from pathlib import Path
 from urllib.parse import quote
@@ -205,6 +207,20 @@ def test_helms_record_of_a_release_is_hidden_wherever_it_is_quoted():
         assert PrivateValues().hide(f"read {quoted} today") == PrivateValues.of_data("secret1x").hide(
             "read secret1x today"
         )
+
+
+@pytest.mark.parametrize("start", range(100, 108))
+def test_helms_record_is_hidden_when_quoted_from_the_middle_or_wrapped(start):
+    once = base64.b64encode(gzip.compress(random.Random(1).randbytes(3000))).decode()
+    twice = base64.b64encode(once.encode()).decode()
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"release": twice}}
+    private = PrivateValues() | PrivateValues.of_objects([secret | {"type": "helm.sh/release.v1"}])
+    for record in (once, twice):
+        lines = textwrap.wrap(record[start : start + 76 * 9], 76)
+        for quoted in ("\n".join(lines), "\\n".join(lines), f"got {record[start : start + 24]}..."):
+            assert not re.search("[A-Za-z0-9+/]{12}", private.hide(quoted))
+    path = "GET /apis/admissionregistration/v1/validatingwebhookconfigurations"
+    assert private.hide(path) == path
 
 
 def test_a_number_that_a_template_falls_back_to_is_no_public_code():

@@ -60,7 +60,7 @@ def name_the_values(findings: Sequence[Finding], subject: Subject) -> None:
         if not webhook or not (path := webhook.configuration.origin.chart):
             continue
         chart = chart_at(path, webhook.release)
-        if advice.KEEP_THE_CERTIFICATE in finding.fix and (keeps := list(_keeping_the_ca(chart, webhook))):
+        if finding.keeps_the_ca and (keeps := list(_keeping_the_ca(chart, webhook))):
             named = f"{advice.KEEP_THE_CA}: switch on the chart's value {' or '.join(keeps)}."
             finding.fix = finding.fix.replace(advice.KEEP_THE_CERTIFICATE, named)
         advised = [each for each in _FIELDS if re.search(each.advised, finding.fix)]

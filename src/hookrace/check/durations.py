@@ -3,6 +3,7 @@
 from hookrace.definition.scenario import Scenario
 from hookrace.kube import annotations_of
 from hookrace.scenarios import situations
+from hookrace.subject.plan import Server
 from hookrace.subject.pods import is_workload, template_of
 from hookrace.subject.subject import Subject
 
@@ -17,8 +18,7 @@ def expected_seconds(situation: Scenario, subject: Subject) -> float:
     if subject.lacks("webhook"):
         return own
     install = subject.installable
-    servers = [each for each in install.servers if subject.focus in ("", each.release)]
-    start = _start_seconds(subject)
+    servers, start = _in_focus(subject), _start_seconds(subject)
     stop = max((each.conduct.lingers for each in servers), default=0)
     rollout = start * max((each.replicas for each in servers), default=1) + stop
     # A chart's checksum of a certificate that it makes is new at each upgrade.
@@ -43,7 +43,10 @@ def first_start_seconds(situation: Scenario, subject: Subject) -> float:
 
 
 def _start_seconds(subject: Subject) -> float:
+    return max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in _in_focus(subject)), default=0)
+
+
+def _in_focus(subject: Subject) -> list[Server]:
     if subject.lacks("webhook"):
-        return 0
-    servers = (each for each in subject.installable.servers if subject.focus in ("", each.release))
-    return max((min(each.conduct.start_seconds, _LONGEST_START_SECONDS) for each in servers), default=0)
+        return []
+    return [each for each in subject.installable.servers if subject.focus in ("", each.release)]

@@ -10,7 +10,6 @@ from hookrace.check.checked import Checked
 from hookrace.fixing import diffs
 from hookrace.fixing.changes import Change, Changes
 from hookrace.kube import Object, ObjectRef
-from hookrace.outcome import advice
 from hookrace.privacy import texts_in
 from hookrace.result import Check, Finding
 from hookrace.subject.manifest import Document
@@ -89,10 +88,12 @@ def _with_a_fix(checked: Checked) -> list[Finding]:
 
 
 def _with_a_new_ca(checked: Checked, finding: Finding) -> Document | None:
-    """The configuration, if the advice is to keep a chart's CA. That is a change to the chart, and to no object."""
-    webhooks = checked.subject.source.shipped.every_webhook if advice.KEEP_THE_CA in finding.fix else []
+    """The configuration, if the fix is to keep a chart's CA."""
+    if finding.any_patch or not finding.keeps_the_ca:
+        return None
+    webhooks = checked.subject.source.shipped.every_webhook
     found = (each.configuration for each in webhooks if each.name == finding.webhook)
-    return None if finding.any_patch else next((each for each in found if each.origin.chart), None)
+    return next((each for each in found if each.origin.chart), None)
 
 
 def _is_of_a_chart(checked: Checked, finding: Finding) -> bool:

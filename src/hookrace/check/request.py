@@ -40,9 +40,7 @@ class Request:
         runs: dict[Checked, tuple[Asked, Session, Result]] = {}
         for asked in self._asked:
             session = session_for(asked.options)
-            session.pool.expects_the_same_again = self._proves or asked is not self._asked[-1]
             result = self._check(asked, session)
-            session.pool.expects_the_same_again = False
             runs[Checked(session.ask(asked.subject)[0], [*result.variants], result.findings)] = asked, session, result
             if result.incomplete:
                 break
@@ -70,7 +68,8 @@ class Request:
     def _check(self, asked: Asked, session: Session) -> Result:
         if asked.options.name:
             progress.say(f"Checking the profile {asked.options.name}")
-        result = run_check(asked.subject, replace(asked.choices, keep=_keeps_at_once(asked)), session)
+        choices = replace(asked.choices, keep=_keeps_at_once(asked))
+        result = run_check(asked.subject, choices, session, more_follow=self._proves or asked is not self._asked[-1])
         mark_accepted(result, asked.options)
         return result
 

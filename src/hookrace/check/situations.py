@@ -145,7 +145,7 @@ def _platform_flags(situation: Scenario, subject: Subject) -> list[str]:
     return [word for each in platforms for word in ("--platform", each)]
 
 
-def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
+def run_check(subject: Subject, choices: Choices, session: Session, *, more_follow: bool = False) -> Result:
     began, (subject, asked) = time.monotonic(), session.ask(subject)
     files, flags = subject.source, replace(session.settings, aggregator_routing=True).flags()
     if (
@@ -169,7 +169,7 @@ def run_check(subject: Subject, choices: Choices, session: Session) -> Result:
     )
     if not variants and shard:
         return Result(shard=shard, check=Check(inputs=list(files.paths)))
-    result = session.run(lambda run_batch: run_batch(variants))
+    result = session.run(lambda run_batch: run_batch(variants), more_follow=more_follow)
     result.wall_seconds, result.shard = round(time.monotonic() - began, 1), shard
     if problem := next(filter(None, map(rejected_input, result.variants)), None):
         raise InputError(problem)

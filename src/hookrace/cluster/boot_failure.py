@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hookrace.cluster.cluster import node_logs, node_states
+from hookrace.cluster.config import STATIC_PODS
 from hookrace.cluster.records import Record
 from hookrace.errors import Interrupted, MachineError
 from hookrace.machine import cache
@@ -24,7 +25,6 @@ _LINES_QUOTED = 5
 _COMPLAINT = re.compile(r"[EF]\d{4} |(?!\s).*(?i:error|fatal|panic|not defined)")
 # Each needs those before it, so the first that fails is the cause.
 _SERVICES = ("containerd", "kubelet")
-_STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 _RESTARTS = f"""
 for unit in {" ".join(_SERVICES)}; do echo "$unit/$(systemctl show -p NRestarts --value $unit).log"; done
 ls /var/log/pods/kube-system_*/*/*.log 2>/dev/null || true
@@ -78,7 +78,7 @@ def _hopeless(component: str) -> int:
 
 def _restarts(engine: Engine, node: str) -> dict[str, int]:
     """The kubelet names a container's log after the number of its restarts."""
-    counts = dict.fromkeys((*_SERVICES, *_STATIC_PODS), 0)
+    counts = dict.fromkeys((*_SERVICES, *STATIC_PODS, "kube-proxy"), 0)
     with suppress(MachineError):
         for component, count in re.findall(r"([\w-]+)/(\d+)\.log", engine.execute(node, _RESTARTS, timeout=20)):
             if component in counts:

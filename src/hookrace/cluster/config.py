@@ -17,7 +17,7 @@ SERVICE_RANGE = "10.96.0.0/16"
 
 # kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
-_STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 # These three only shorten the boot. A controller that starts before the API server would ask for its lease again
 # after 2 to 4 s; the scheduler would list too early and back off; and etcd would wait a second to elect its one member.
 _PROMPT_LEASE = {"leader-elect-retry-period": "500ms"}
@@ -124,7 +124,7 @@ def write(
     mount = {"hostPath": str(settings), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
     init: Object = {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES, "nodeRegistration": {"taints": []}}
     init["patches"] = {"directory": _SETTINGS_FOLDER}
-    for component in _STATIC_PODS:
+    for component in STATIC_PODS:
         (settings / f"{component}.json").write_text(json.dumps(_go_settings(component)))
     if pins.numbers(kubernetes) < (1, 30):
         (settings / "kube-apiserver+json.json").write_text(json.dumps(_WITHOUT_AUTHORIZATION_MODE))

@@ -21,7 +21,7 @@ _BOOTED = "booted"
 # What kind finds on PATH as the engine.
 _SHIM = """#!/bin/sh
 remembered() {{
-  folder=$1 && shift && key=$(echo "$*" | cksum) && answer=$folder/answer-${{key%% *}}
+  folder=$1 && shift && key=$(echo "$*" | cksum) && answer=$folder/answer-${{key%% *}} || exit
   [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
   cat "$answer"
 }}

@@ -62,6 +62,7 @@ class LabState:
         self.cluster_objects: dict[ObjectRef, Object] = {}  # written outside the namespaces
         self.with_finalizers: list[Object] = []
         self.give_up_if_hopeless: Callable[[], None] = lambda: None  # in a wait for a server that has a timeout
+        self.has_the_scenarios_controller = False  # which may do anything, at any time
         self.closed = threading.Event()
         self.waited: dict[str, float] = defaultdict(float)  # seconds, by what for
         self._deadline, self._overtime = float(DEFAULT_DEADLINE), 0.0

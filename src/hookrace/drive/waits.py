@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Callable
+from functools import partial
 
 from hookrace import events, labels
 from hookrace.cluster.api import Refused
@@ -87,18 +88,21 @@ class Waits:
         look = lambda: holds_a_certificate(self._recorder.latest(secret))  # noqa: E731
         self._state.wait(look, what, "certificate", about=secret, timeout=timeout)
 
-    def in_force(self, configuration: Object, *, with_bundle: bool = False, timeout: float | None = None) -> None:
-        mine = self._state.owned(configuration)
+    def in_force(self, *configurations: Object, with_bundle: bool = False, timeout: float | None = None) -> None:
+        mine = [self._state.owned(each) for each in configurations]
         if with_bundle:
+            for each in mine:
+                what = f"the CA bundle of {name_of(each)}"
+                self._state.wait(partial(self._has_its_bundle, each), what, "ca-bundle", about=each, timeout=timeout)
+        for last in {each["kind"]: each for each in mine}.values():
+            marker.catch_up(self._state, last)
+        for each in mine:
+            text = f"{name_of(each)} is in force"
+            self._state.record(events.ConfigurationInForce(lane="configuration", text=text, **events.about(each)))
 
-            def injected() -> bool:
-                live = self._recorder.latest(mine)
-                return bool(live and not self._lacks_its_bundle(live))
-
-            self._state.wait(injected, f"the CA bundle of {name_of(mine)}", "ca-bundle", about=mine, timeout=timeout)
-        marker.catch_up(self._state, mine)
-        text = f"{name_of(mine)} is in force"
-        self._state.record(events.ConfigurationInForce(lane="configuration", text=text, **events.about(mine)))
+    def _has_its_bundle(self, configuration: Object) -> bool:
+        live = self._recorder.latest(configuration)
+        return bool(live and not self._lacks_its_bundle(live))
 
     def asks_for_a_pod(self, server: Object, seen: int) -> None:
         """`seen` is how many events there were before the server was written."""

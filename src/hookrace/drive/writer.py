@@ -136,11 +136,11 @@ class Writer:
         self._state.record(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
         self.patch(workload, {"spec": {"template": _touched()}}, timeout=timeout)
 
-    def touch(self, objects: Iterable[Object]) -> None:
+    def touch(self, objects: Iterable[Object], subresource: str = "") -> None:
         """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again."""
         for obj in objects:
             with suppress(Refused):  # it is gone, or its own webhook is in the way
-                self._state.uncounted_api.patch(obj, _touched())
+                self._state.uncounted_api.patch(obj, _touched(), subresource=subresource)
 
     def _until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
         def admitted() -> bool:

@@ -93,10 +93,8 @@ def _changed_fields(before: Any, after: Any, name: str) -> Iterator[tuple[str, A
 def _candidates(chart: Chart, templates: Sequence[Path], field: str, before: Any, after: Any) -> Iterator[Values]:
     if field == "matchExpressions":
         added = [each for each in (after or [])[len(before or []) :] if each.get("key") == NAME_LABEL]
-        for name in chart.values_like(NAMESPACE_LISTS, *templates):
-            if added and isinstance(present := chart.values[name] or [], list):
-                more = (one for each in added for one in each.get("values", []) if one not in present)
-                yield {tuple(name.split(".")): [*present, *dict.fromkeys(more)]}
+        if added:
+            yield from _into_lists(chart, templates, [one for each in added for one in each.get("values", [])])
     named = rf"{re.escape(_STEMS.get(field, field))}[^.]*$"
     for name in chart.values_like("", *templates):
         present = chart.values[name]
@@ -106,6 +104,13 @@ def _candidates(chart: Chart, templates: Sequence[Path], field: str, before: Any
             for new in _contents(present, before, after):
                 values = dict(_assignments(keys, present, new))
                 yield from filter(None, [values, *(values | {each: True} for each in switches[:1])])
+
+
+def _into_lists(chart: Chart, templates: Sequence[Path], namespaces: Sequence[str]) -> Iterator[Values]:
+    for name in chart.values_like(NAMESPACE_LISTS, *templates):
+        if isinstance(present := chart.values[name] or [], list):
+            more = (each for each in namespaces if each not in present)
+            yield {tuple(name.split(".")): [*present, *dict.fromkeys(more)]}
 
 
 def _is_in(value: Any, field: Any) -> bool:

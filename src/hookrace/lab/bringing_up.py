@@ -100,8 +100,7 @@ class BringingUp:
 
         if not any("missing" in each.sources for each in self._servers.working):
             self._state.within(PATIENCE_SECONDS + cast.lags.certificate + cast.lags.injection, are_filled)
-        for configuration in configurations:
-            self._parts.waits.in_force(configuration)
+        self._parts.waits.in_force(*configurations)
 
     def _record_calls_that_fail(self) -> None:
         """A real server may only have failed on a made-up object. That leaves its webhook not exercised."""

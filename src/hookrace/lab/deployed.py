@@ -33,7 +33,7 @@ class Deployed:
     def __init__(self, parts: Parts, install: Installable, focus: str = "") -> None:
         """`focus` is the release that is stopped, upgraded and uninstalled. Empty for all."""
         state, self._parts, self.install, self.focus = parts.state, parts, install, focus
-        self.servers, self.prober = Servers(parts, install.servers), Prober(parts, install)
+        self.servers, self.prober = Servers(parts, install.servers, install), Prober(parts, install)
         self.while_it_races: Callable[[], object] = lambda: None
         self.registration, self.jobs = Registration(parts, install), Jobs(state, install)
         self.watching = Watching(state, install, self.servers)
@@ -163,8 +163,7 @@ class Deployed:
         ]
         self._wait_until_served([each.obj for each in written if each.ref in refs])
         self._parts.state.within(timeout, lambda: all(map(self._is_reached, called)), poll=0.5)
-        for configuration in (each for each in install.configurations if ObjectRef.of(each) in refs):
-            waits.in_force(configuration)
+        waits.in_force(*(each for each in install.configurations if ObjectRef.of(each) in refs))
 
     def _see_through(self, tools: Sequence[Tool]) -> None:
         """Each has its own time limits."""

@@ -74,8 +74,7 @@ class Installed:
                 return
             deployed.servers.wait_until_up(timeout)
             deployed.registration.wait(timeout)
-            for configuration in deployed.working_configurations:
-                self._waits.in_force(configuration, with_bundle=True, timeout=timeout)
+            self._waits.in_force(*deployed.working_configurations, with_bundle=True, timeout=timeout)
             deployed.wait_until_served()
             deployed.prober.wait_until_answering(deployed.install.probes.probes, timeout, PATIENCE_SECONDS)
             self._waits.backlog.wait(timeout)
@@ -83,8 +82,7 @@ class Installed:
     def settle(self, *, with_bundle: bool = True) -> None:
         """Wait out the moment after an install, until the API server knows the endpoints and the configurations."""
         self._deployed.servers.wait_for_endpoints()
-        for configuration in self._deployed.install.configurations:
-            self._waits.in_force(configuration, with_bundle=with_bundle)
+        self._waits.in_force(*self._deployed.install.configurations, with_bundle=with_bundle)
 
     def wait_out_the_last_sync(self) -> None:
         """The kubelet syncs a pod once more soon after it is Ready, which would refresh its mounts by luck."""
@@ -130,8 +128,7 @@ class Installed:
         self._parts.cast.issuer.renew(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves=True)
         with self._state.busy(timed=True):
             if merged_bundles:
-                for configuration in self._deployed.working_configurations:
-                    self._waits.in_force(configuration, with_bundle=True, timeout=TIMEOUT)
+                self._waits.in_force(*self._deployed.working_configurations, with_bundle=True, timeout=TIMEOUT)
 
     @contextmanager
     def hanging(self) -> Iterator[None]:

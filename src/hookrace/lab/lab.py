@@ -205,6 +205,7 @@ class Lab:
         def ignoring_its_result() -> None:
             reconcile()
 
+        self._state.has_the_scenarios_controller = True
         self._state.control(ignoring_its_result, pause)
 
     @property

@@ -40,12 +40,13 @@ class Registration:
                 about=webhook.configuration.obj,
                 timeout=timeout,
             )
-        for configuration in {each.configuration.ref: each.configuration.obj for each in self._webhooks}.values():
-            self._parts.waits.in_force(configuration)
+        self._parts.waits.in_force(
+            *{each.configuration.ref: each.configuration.obj for each in self._webhooks}.values()
+        )
 
     def observe(self, timeout: float | None) -> list[Object]:
         """Once the real workloads are up: what they registered, and the Services for it that the input lacks."""
-        state, servers = self._state, Servers(self._parts, self._real_workloads())
+        state, servers = self._state, Servers(self._parts, self._real_workloads(), self._install)
         state.give_up_if_hopeless = lambda: crash_loops.give_up_on_one(state, servers)
         try:
             servers.wait_until_up(timeout)

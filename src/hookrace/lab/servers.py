@@ -9,9 +9,11 @@ from hookrace import events
 from hookrace.drive.waits import holds_a_certificate
 from hookrace.kube import Object, ObjectRef, dig, has_condition, reference
 from hookrace.lab.disruptions import turn_away
+from hookrace.lab.lockouts import Lockouts
 from hookrace.lab.parts import Parts
 from hookrace.observe.objects import is_rolled_out
 from hookrace.observe.pods import missing_images
+from hookrace.subject.installable import Installable
 from hookrace.subject.plan import Server
 
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
@@ -27,11 +29,12 @@ _PROMPT_AFTER = (0.2, 2)
 
 
 class Servers:
-    def __init__(self, parts: Parts, servers: Sequence[Server]) -> None:
+    def __init__(self, parts: Parts, servers: Sequence[Server], install: Installable) -> None:
         self._state, self._writer, self._waits = parts.state, parts.writer, parts.waits
         self._servers = list(servers)
         self.awaited: Server | None = None  # the last that was waited for
         self._by_ref = {each.ref: each for each in servers}
+        self._lockouts = partial(Lockouts, parts.state, install, self._pods_of)
         self._prompts: dict[str, list[float]] = {}
         self._room_may_have_changed = self._last_prompt = 0.0
 
@@ -61,6 +64,10 @@ class Servers:
                 self._writer.touch(self._pods_of(server))
                 self._last_prompt = time.time()
         return 0.1 if any(self._prompts.values()) else None
+
+    def prompt_past_their_webhooks(self) -> None:
+        """A webhook that fails refuses a change to its own pods, but seldom one that goes by their status."""
+        self._writer.touch((pod for _, pod in self.pods), subresource="status")
 
     @property
     def pods(self) -> list[tuple[Server, Object]]:
@@ -100,12 +107,21 @@ class Servers:
             wait(lambda: any(map(self._has_pod, servers)), "a server's pod to be admitted", timeout=soon)
         if soon and len(self._servers) > 1:
             self._state.within(timeout or 0, partial(self._no_more_can_come, servers), poll=0.2)
-        look, poll = self._has_pod, None
-        if self.may_yet_answer():
-            look, poll, soon = self._has_pod_if_asked_again, _RETRY_SECONDS, timeout
+        may_yet_answer = self.may_yet_answer()
         for server in servers:
             what = f"a pod of {server.name} to be admitted"
-            self._state.wait(partial(look, server), what, "server-pod", about=server.workload, timeout=soon, poll=poll)
+            wait = partial(self._state.wait, what=what, reason="server-pod", about=server.workload)
+            if may_yet_answer:
+                wait(partial(self._has_pod_if_asked_again, server), timeout=timeout, poll=_RETRY_SECONDS)
+            elif soon:
+                wait(partial(self._has_pod_unless_locked_out, server, self._lockouts()), timeout=soon)
+            else:
+                wait(partial(self._has_pod, server), timeout=soon)
+
+    def _has_pod_unless_locked_out(self, server: Server, lockouts: Lockouts) -> bool:
+        if not (has_pod := self._has_pod(server)):
+            lockouts.give_up_on(server)
+        return has_pod
 
     def _no_more_can_come(self, servers: Sequence[Server]) -> bool:
         """Each that gets up may let the pods of the next in, so those are asked for again without their backoff."""

@@ -11,13 +11,11 @@ from hookrace.result import Outcome
 
 # An event's other fields hold names, numbers and words of hookrace's own.
 _QUOTING = {"log", "error", "message", "obj"}
-# It holds the input again, as a megabyte of gzip in base64. Such text is hidden by its first bytes.
-_HELMS_RECORD = "helm.sh/release.v1"
 
 
 def private_values(recorder: Recorder) -> PrivateValues:
     live = [each for each in recorder.every() if each["kind"] != "Event"]
-    return PrivateValues.of_objects(each for each in (*live, *recorder.sensitive) if each.get("type") != _HELMS_RECORD)
+    return PrivateValues.of_objects([*live, *recorder.sensitive])
 
 
 def redacted(outcome: Outcome, private: PrivateValues) -> Outcome:

@@ -7,7 +7,7 @@ import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, Self
@@ -33,6 +33,10 @@ _CREDENTIALS = re.compile(
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
     r"|(?<=Basic )(?=\S*(?:[0-9=]|[a-z][A-Z]))[A-Za-z0-9+/=]{8,}"
 )
+# It holds the input again, as up to a megabyte of gzip in base64. That is too much to take apart into words.
+_HELMS_RECORD = "helm.sh/release.v1"
+_SLICE, _STRIDE = 16, 8
+_BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{_SLICE + _STRIDE},}}=*")
 _AS_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "&<>"}
 # str.lower can change a text's length.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -44,13 +48,17 @@ class PrivateValues:
 
     values: frozenset[str] = frozenset()
     public_words: frozenset[str] = frozenset()
+    records: frozenset[str] = frozenset()  # Helm's
 
     @classmethod
     def of_objects(cls, objects: Iterable[Object]) -> Self:
-        parts = [divided(each) for each in objects]
+        objects = list(objects)
+        parts = [divided(each) for each in objects if each.get("type") != _HELMS_RECORD]
+        records = [each.get("data") for each in objects if each.get("type") == _HELMS_RECORD]
         private = [text for _, texts in parts for text in texts]
-        flags = (found[1] for each in private if (found := _FLAG.match(each)))
-        return cls.of_data(private, public=[*flags, *(text for texts, _ in parts for text in texts)])
+        flags = (flag[1] for each in private if (flag := _FLAG.match(each)))
+        found = cls.of_data(private, public=[*flags, *(text for texts, _ in parts for text in texts)])
+        return replace(found, records=frozenset(texts_in(records, keys=False)))
 
     @classmethod
     def of_data(cls, data: Any, public: Iterable[str] = ()) -> Self:
@@ -59,19 +67,33 @@ class PrivateValues:
         return cls(frozenset(values), frozenset(word for each in set(public) for word in _words(each)))
 
     def __or__(self, other: "PrivateValues") -> "PrivateValues":
-        return PrivateValues(self.values | other.values, self.public_words | other.public_words)
+        return PrivateValues(
+            self.values | other.values, self.public_words | other.public_words, self.records | other.records
+        )
 
     def is_public(self, text: str) -> bool:
         return all(word in self.public_words or word in _everyday_words() for word in _words(text))
 
     def hide(self, text: str) -> str:
         text = _CREDENTIALS.sub(HIDDEN, text)
+        if self.records:
+            text = _BASE64.sub(lambda found: HIDDEN if self._is_from_a_record(found[0]) else found[0], text)
         kept, end = [], 0
         for start, stop in self._places(text.translate(_LOWER)):
             if start >= end:
                 kept += [text[end:start], HIDDEN]
             end = max(end, stop)
         return "".join([*kept, text[end:]])
+
+    def _is_from_a_record(self, quoted: str) -> bool:
+        """Told by its middle, since an escape or another word may cling to either end."""
+        first = (len(quoted) - _SLICE - _STRIDE) // 2
+        return any(quoted[at : at + _SLICE] in self._slices_of_records for at in range(first, first + _STRIDE))
+
+    @cached_property
+    def _slices_of_records(self) -> set[str]:
+        texts = [text for each in self.records for text in _with_base64_taken_off(each)]
+        return {each[at : at + _SLICE] for each in texts for at in range(0, len(each), _STRIDE)}
 
     def _places(self, text: str) -> Iterator[tuple[int, int]]:
         """Without a regular expression, which would be slow for the many pieces of a large ConfigMap."""
@@ -103,10 +125,7 @@ class PrivateValues:
 
 def _forms(value: str) -> Iterator[str]:
     """As it may be quoted: whole or in pieces, escaped, and with base64 put on or taken off."""
-    texts = [value]
-    with suppress(ValueError):
-        texts.append(base64.b64decode(value, validate=True).decode())
-    for text in texts:
+    for text in _with_base64_taken_off(value):
         lines = [line.strip() for line in text.splitlines() if len(line) <= _LONGEST]
         forms = [*lines, *_PIECE.findall(text), *(each for each in _WORD.findall(text) if len(each) >= _UNMISTAKABLE)]
         if re.fullmatch(r"\d{7,30}", text):  # Helm reads a number as a float
@@ -121,6 +140,12 @@ def _forms(value: str) -> Iterator[str]:
                 base64.b64encode(raw).decode().rstrip("="),
             ]
         yield from (each.translate(_LOWER) for each in forms if len(each) >= _SHORTEST)
+
+
+def _with_base64_taken_off(value: str) -> Iterator[str]:
+    yield value
+    with suppress(ValueError):
+        yield base64.b64decode(value, validate=True).decode()
 
 
 def _words(text: str) -> list[str]:

@@ -38,9 +38,7 @@ class ClusterPool:
         self.spans: list[Span] = []  # on the monotonic clock
         self._shared: dict[str, Observer] = {}
         self._exclusive: list[Cluster] = []
-        self.expects_the_same_again = False  # so the clusters of a second batch may boot early
-        self.needs_stand_ins = False  # so the node's webhook may start with the cluster
-        self.spares = Spares(self._create)
+        self.spares = Spares(self._create_a_spare)
         self._creating = threading.Lock()  # a shared cluster
         self._remover, self._removals = ThreadPoolExecutor(4), list[Future[None]]()
         self._tidying = threading.Lock()
@@ -61,12 +59,13 @@ class ClusterPool:
             return self._shared[settings.shape]
 
     @contextmanager
-    def exclusive(self, settings: Settings, workers: int, *, keep: bool = False) -> Iterator[Observer]:
+    def exclusive(self, settings: Settings, workers: int, *, keep: bool, with_stand_ins: bool) -> Iterator[Observer]:
+        """`with_stand_ins`, the node's webhook starts with the cluster, and not only once a variant needs it."""
         with self._counted_as_a_boot():
             with self._tidying:
                 records.remove_leftovers()
             own = replace(settings, keep=False)
-            cluster = self.spares.take(own, workers) or self._create(own, workers)
+            cluster = self.spares.take(own, workers) or self._create(own, workers, with_stand_ins=with_stand_ins)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -83,7 +82,7 @@ class ClusterPool:
         self.spares.boot(replace(settings, keep=False), workers)
 
     def drop_spares(self) -> None:
-        spares, self.spares = self.spares, Spares(self._create)
+        spares, self.spares = self.spares, Spares(self._create_a_spare)
         self._removals += [self._remover.submit(each.remove) for each in spares.give_up()]
 
     def close(self) -> None:
@@ -150,15 +149,21 @@ class ClusterPool:
             records.remove_leftovers()
         return create.find_kept(settings) or self._create(settings)
 
-    def _create(self, settings: Settings, workers: int = 0, is_wanted: Callable[[], bool] = lambda: True) -> Cluster:
+    def _create_a_spare(self, settings: Settings, workers: int, is_wanted: Callable[[], bool]) -> Cluster:
+        return self._create(settings, workers, is_wanted, with_stand_ins=True)
+
+    def _create(
+        self,
+        settings: Settings,
+        workers: int = 0,
+        is_wanted: Callable[[], bool] = lambda: True,
+        *,
+        with_stand_ins: bool = False,
+    ) -> Cluster:
         began = time.monotonic()
-        cluster = create.create(settings, workers, is_wanted, self._before_it_is_up)
+        cluster = create.create(settings, workers, is_wanted, pods.launch if with_stand_ins else lambda _: None)
         self.spans.append(Span(name="creating a cluster", start=began, seconds=time.monotonic() - began))
         return cluster
-
-    def _before_it_is_up(self, cluster: Cluster) -> None:
-        if self.needs_stand_ins:
-            pods.launch(cluster)
 
     def _agree_on_one(self, settings: Settings) -> Cluster:
         assert self._rendezvous

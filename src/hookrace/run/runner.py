@@ -49,8 +49,11 @@ class Runner:
         self._cut_short = self._shows_bar = False
         self._last_word = time.monotonic()
 
-    def run(self, variants: Sequence[Variant]) -> None:
-        """Returns when all have been delivered. After an interrupt, those under way are delivered as errors."""
+    def run(self, variants: Sequence[Variant], *, more_follow: bool = False) -> None:
+        """Returns when all have been delivered. After an interrupt, those under way are delivered as errors.
+
+        If `more_follow` that are like these, their clusters boot early.
+        """
         for variant in (each for each in variants if each.skipped):
             self._deliver(skipped(variant, self._pool.settings))
         to_run = (each for each in variants if not each.skipped)
@@ -61,11 +64,10 @@ class Runner:
             min(self._jobs, _capped(capacity.exclusive_clusters(workers=workers), "clusters")) if exclusive else 0
         )
         self._total = len(queue)
-        self._pool.needs_stand_ins = all(each.subject.files for each in queue)
         progress.expect([each.id for each in queue])
         self._say_if_slow(exclusive, clusters)
         try:
-            self._run_all(queue, clusters)
+            self._run_all(queue, clusters, more_follow=more_follow)
             if self._stalled and not self._failure:
                 self._run_all(
                     [each for each in queue if any(each is one for one in self._stalled)], clusters, again=True
@@ -80,7 +82,7 @@ class Runner:
         if self._failure:
             raise self._failure
 
-    def _run_all(self, queue: list[Variant], clusters: int, *, again: bool = False) -> None:
+    def _run_all(self, queue: list[Variant], clusters: int, *, again: bool = False, more_follow: bool = False) -> None:
         shared, exclusive = [each for each in queue if not each.exclusive], [each for each in queue if each.exclusive]
         # A few variants leave the machine room for a second cluster, so its variant need not wait for them.
         has_room = len(shared) <= _FEW and not again and not any(each.scenario.needs_calm for each in queue)
@@ -91,7 +93,7 @@ class Runner:
         self._run_exclusive(
             [each for each in exclusive if all(each is not one for one in early)], 1 if again else clusters
         )
-        if self._pool.expects_the_same_again and exclusive and not again:
+        if more_follow and exclusive:
             self._boot_spares(exclusive[0], min(clusters, len(self._on_their_own)))
         self._wait(lambda: not self._busy())
 
@@ -168,7 +170,10 @@ class Runner:
     def _on_its_own(self, first: Variant, queue: Queue) -> None:
         site = Site()
         variant: Variant | None = first
-        with self._pool.exclusive(self._settings_for(first), first.scenario.workers, keep=first.keep) as observer:
+        settings, workers = self._settings_for(first), first.scenario.workers
+        with self._pool.exclusive(
+            settings, workers, keep=first.keep, with_stand_ins=bool(first.subject.files)
+        ) as observer:
             self._booting.discard(first.id)
             while variant:
                 outcome = self._run_one(variant, observer, site, partial(queue.has_one_for, variant)).conclude()

@@ -43,7 +43,13 @@ class Session:
     def pool(self) -> ClusterPool:
         return ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
 
-    def run(self, plan: Callable[[RunBatch], object], deliver: Callable[[Outcome], None] = lambda _: None) -> Result:
+    def run(
+        self,
+        plan: Callable[[RunBatch], object],
+        deliver: Callable[[Outcome], None] = lambda _: None,
+        *,
+        more_follow: bool = False,
+    ) -> Result:
         """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome."""
         began, result = time.monotonic(), Result()
         selected: dict[str, Variant] = {}
@@ -59,7 +65,7 @@ class Session:
             for note in dict.fromkeys(note for each in variants for note in each.not_varied if note not in said):
                 progress.say(note)
             selected.update({each.id: each for each in variants})
-            Runner(self.pool, self._jobs, keep).run(variants)
+            Runner(self.pool, self._jobs, keep).run(variants, more_follow=more_follow)
             return [outcomes[each.id] for each in variants]
 
         try:

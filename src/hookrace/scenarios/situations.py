@@ -1,7 +1,7 @@
 """The situations that `hookrace check` puts an install through.
 
 Each says in which state it starts and leaves a cluster, so that one install serves several of them.
-`expected_seconds` was measured on a small install, less what that install's own probes, hooks and timeouts add.
+`expected_seconds` is rounded from runs of several public installs, less what their own probes, hooks and timeouts add.
 Calls go through kube-proxy, as on kind and kubeadm clusters: that is the slower way for endpoints to change.
 """
 

@@ -37,6 +37,10 @@ class ToolName(StrEnum):
 
 
 GITOPS_TOOLS = {ToolName.ARGOCD: "Argo CD", ToolName.FLUX: "Flux", ToolName.FLUX_HELM: "Flux"}
+_ORDERING = {
+    ToolName.ARGOCD: f"Give each later step a higher {argo.WAVE}.",
+    ToolName.FLUX: "Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,20 @@ class Origin:
     def by_helm(self) -> bool:
         return self.tool in (ToolName.HELM, ToolName.FLUX_HELM)
 
+    @property
+    def can_look_up(self) -> bool:
+        """Whether a chart's `lookup` would see the cluster."""
+        return self.tool is not ToolName.ARGOCD
+
+    @property
+    def controller(self) -> str | None:
+        """The GitOps program, for which there is a stand-in."""
+        return GITOPS_TOOLS.get(self.tool)
+
+    @property
+    def how_to_order_steps(self) -> str:
+        return _ORDERING.get(self.tool, "Give each later step with --then.")
+
 
 @dataclass(frozen=True)
 class Document:
@@ -82,6 +100,18 @@ class Document:
         if self.origin.tool is ToolName.ARGOCD:
             return argo.hooks_of(self.obj)
         return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split() if self.origin.by_helm else []
+
+    @property
+    def wave(self) -> int | None:
+        """None if its tool knows no sync waves."""
+        return argo.wave_of(self.obj) if self.origin.tool is ToolName.ARGOCD else None
+
+    @property
+    def step(self) -> tuple[int, int, int]:
+        """Each step waits until those before it are up."""
+        if self.wave is None:
+            return self.stage, 0, 0
+        return self.stage, -1 if "pre-install" in self.hooks else int("post-install" in self.hooks), self.wave
 
     @property
     def is_installed(self) -> bool:

@@ -44,9 +44,7 @@ class Helm(Tool):
         self._make_its_namespaces()
         context.ledger.went_in(self.batch.documents)
         context.waits.backlog.put(self.batch.documents[0].obj, lambda: self._try_to_install(timeout))
-        for each in self.configurations:
-            if self._state.api.find(each.obj):
-                context.waits.in_force(each.obj)
+        context.waits.in_force(*(each.obj for each in self.configurations if self._state.api.find(each.obj)))
 
     def install_halfway(self, timeout: float) -> None:
         self._make_its_namespaces()

@@ -200,6 +200,13 @@ def test_the_engine_is_asked_once_what_kind_asks_again_and_again(docker, run_as_
     assert (capfd.readouterr().out.split(), len(docker.calls)) == (["control-plane", "worker"] * 2, 2)
 
 
+def test_an_answer_that_cannot_be_named_leaves_no_file_in_the_working_folder(docker, tmp_path):
+    env, here = kind.environment(engine.named("docker"), tmp_path), tmp_path / "here"
+    here.mkdir()
+    asked = subprocess.run(["docker", "--version"], env=env | {"PATH": str(tmp_path / "bin")}, cwd=here, check=False)
+    assert (asked.returncode, list(here.iterdir())) == (127, [])
+
+
 def test_a_failure_of_the_engine_is_not_remembered(docker, run_as_kind, capfd):
     docker.on("/kind/version", "not yet", 1)
     with pytest.raises(subprocess.CalledProcessError):

@@ -44,7 +44,6 @@ from hookrace.outcome.findings.rules import (
 )
 from hookrace.outcome.timeline import Timeline
 from hookrace.result import Basis, Event, Finding, Outcome, WebhookCoverage, by_severity
-from hookrace.subject.manifest import GITOPS_TOOLS
 from hookrace.subject.subject import Subject
 
 _Rule = Callable[[Case], Iterable[Finding]]
@@ -172,8 +171,8 @@ def _with_its_release(case: Case, finding: Finding) -> Finding:
 
 def _on_its_tool(case: Case, finding: Finding) -> Finding:
     """Say so if it rests on the stand-in for Argo CD or for Flux."""
-    tools = {each.origin.tool for each in case.documents if each.origin.release == finding.release}
-    program = next((name for tool, name in GITOPS_TOOLS.items() if tool in tools), None)
+    programs = (each.origin.controller for each in case.documents if each.origin.release == finding.release)
+    program = min(filter(None, programs), default=None)
     if not program or not (finding.id in _SHAPED_BY_THE_TOOL or case.timeline.of(events.SyncStalled)):
         return finding
     assumption = ", and ".join(filter(None, (finding.assumption, f"{program} does as its stand-in did")))

@@ -15,7 +15,6 @@ from hookrace.outcome.findings.waiting import has_a_cycle
 from hookrace.outcome.timeline import indexes
 from hookrace.result import Finding
 from hookrace.subject import argo
-from hookrace.subject.manifest import ToolName
 from hookrace.subject.patches import patch_for
 
 MEANING = Meaning(
@@ -72,8 +71,7 @@ def _into_its_wave(case: Case, stalled: events.SyncStalled, secrets: set[str | N
     needed += [each for each in own if each.ref.kind == "Certificate" and each.obj["spec"].get("secretName") in secrets]
     issuers = {dig(each.obj, "spec", "issuerRef", "name") for each in needed}
     needed += [each for each in own if each.ref.kind.endswith("Issuer") and each.ref.name in issuers]
-    if waiting and waiting.origin.tool is ToolName.ARGOCD:
-        wave = argo.wave_of(waiting.obj)
+    if waiting and (wave := waiting.wave) is not None:
         change = {"metadata": {"annotations": {argo.WAVE: str(wave)}}}
         if late := [patch_for(each.obj, change) for each in needed if argo.wave_of(each.obj) > wave]:
             return Fix(late, fixes.NOTHING)

@@ -8,8 +8,7 @@ from hookrace.outcome import advice, chain
 from hookrace.outcome.findings.case import Case, Harm, listed
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.result import Finding
-from hookrace.subject import argo
-from hookrace.subject.manifest import Document, ToolName, Webhook
+from hookrace.subject.manifest import Webhook
 
 MEANING = Meaning(
     "cold-start",
@@ -17,11 +16,6 @@ MEANING = Meaning(
     "The install is applied in file order with a certificate that is 3 s late, and requests are sent at once.",
     "Apply the configuration in a later step than the server, and tell hookrace so with --then.",
 )
-
-_ORDERING = {
-    ToolName.ARGOCD: f"Give each later step a higher {argo.WAVE}.",
-    ToolName.FLUX: "Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
-}
 
 
 def find(case: Case) -> Iterator[Finding]:
@@ -63,7 +57,8 @@ def find(case: Case) -> Iterator[Finding]:
             beside = [each for each in case.webhooks if case.server(each) == server and not each.converts]
             strict = [each for each in beside if each.failure_policy == "Fail"]
             configurations = dict.fromkeys(describe(each.configuration.obj) for each in [*early, *strict])
-            fix = f"{advice.register_last(' and '.join(configurations), own)} {_how_to_order(early[0])}"
+            how = early[0].configuration.origin.how_to_order_steps
+            fix = f"{advice.register_last(' and '.join(configurations), own)} {how}"
         elif server and not server.has_readiness_probe:
             fix = "Give the server a readinessProbe on the webhook's port, so that waiting for it means something."
         else:
@@ -76,20 +71,8 @@ def find(case: Case) -> Iterator[Finding]:
 
 def _comes_later(case: Case, webhook: Webhook) -> bool:
     server = case.server(webhook)
-    steps = [_step_of(each) for each in case.documents if server and each.ref == server.ref]
-    return bool(steps) and _step_of(webhook.configuration) > steps[0]
-
-
-def _step_of(document: Document) -> tuple[int, ...]:
-    """Each step waits until those before it are up."""
-    if document.origin.tool is not ToolName.ARGOCD:
-        return document.stage, 0, 0
-    phase = -1 if "pre-install" in document.hooks else int("post-install" in document.hooks)
-    return document.stage, phase, argo.wave_of(document.obj)
-
-
-def _how_to_order(webhook: Webhook) -> str:
-    return _ORDERING.get(webhook.configuration.origin.tool, "Give each later step with --then.")
+    steps = [each.step for each in case.documents if server and each.ref == server.ref]
+    return bool(steps) and webhook.configuration.step > steps[0]
 
 
 def _of_later_releases(case: Case, harm: Harm[events.DocumentRefused | events.ProbeSent]) -> str:

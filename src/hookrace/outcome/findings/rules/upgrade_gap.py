@@ -14,7 +14,6 @@ from hookrace.outcome.findings.rules.conversion_fails import is_its_own
 from hookrace.outcome.findings.stopping import how_it_stopped
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Finding, Severity
-from hookrace.subject.manifest import ToolName
 from hookrace.subject.plan import Server
 
 MEANING = Meaning(
@@ -29,13 +28,14 @@ _WITHOUT_LOOKUP = (
     "Argo CD renders a chart with no cluster, so `lookup` finds nothing. Have cert-manager issue the certificate, or "
     "list the Secret's data and the caBundle under ignoreDifferences, with RespectIgnoreDifferences=true."
 )
+_NOT_SERVED = re.compile(r"could not find the requested resource|server rejected our request")
 # What a lost call's error says, why, and the fix.
 _GAPS = {
     BAD_CERTIFICATE: (
         "its caBundle or its Service's name changes while the pods still serve the old certificate",
         f"{advice.KEEP_THE_CERTIFICATE} Add a new DNS name one release before it is called.",
     ),
-    re.compile(r"could not find the requested resource|server rejected our request"): (
+    _NOT_SERVED: (
         "one release's configuration calls a path or review version that the other release's pods do not serve",
         "Serve a new path or review version one release before it is called, and an old one for one release after.",
     ),
@@ -70,18 +70,14 @@ def find(case: Case) -> Iterator[Finding]:
         for pattern, (why, fix) in _GAPS.items():
             if calls := [each for each in harm.events if re.search(pattern, each.error)]:
                 summary = f"During the upgrade, {share}: {why}. The API server said: {short(calls[0].error)}"
-                if any(each.configuration.origin.tool is ToolName.ARGOCD for each in harm.webhooks):
+                can_look_up = all(each.configuration.origin.can_look_up for each in harm.webhooks)
+                if not can_look_up:
                     fix = fix.replace(advice.KEEP_THE_CERTIFICATE, _WITHOUT_LOOKUP)
                 assumed = "each release's stand-in serves only its own paths, ports and review versions"
-                yield case.finding(
-                    "upgrade-gap",
-                    "warning",
-                    harm.webhooks,
-                    summary,
-                    fix,
-                    ends(calls),
-                    assumed if "path" in why and not server.real else None,
-                )
+                assumption = assumed if pattern is _NOT_SERVED and not server.real else None
+                found = case.finding("upgrade-gap", "warning", harm.webhooks, summary, fix, ends(calls), assumption)
+                found.keeps_the_ca = pattern is BAD_CERTIFICATE and can_look_up
+                yield found
                 break
         else:
             yield _while_pods_change(case, server, harm.events, share)
