@@ -73,6 +73,14 @@ def sides(case):
     return found
 
 
+_GUARDS_POD_UPDATES = faults.SOUND.edited(
+    (
+        faults.WIDGETS,
+        f'{faults.WIDGETS}, {{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}}',
+    )
+)
+
+
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory, request):
     runs = {
@@ -96,6 +104,7 @@ def checked(tmp_path_factory, request):
         "unhooks-by-script": Run(stand_ins.UNHOOKS_BY_SCRIPT, "uninstall", shared=False),
         "api-service": Run(stand_ins.WITH_AN_API, "cold-start,uninstall", shared=False),
         "elsewhere-with-injection": Run(_ELSEWHERE, "cold-start"),
+        "guards-pod-updates": Run(_GUARDS_POD_UPDATES, "rotation,enforcer", shared=False),
         "catch-all": Run(CATCH_ALL, "outage", shared=False),
         "catch-all-fixed": Run(
             CATCH_ALL.edited(("", f"{SPARING}      - {SPARES_THE_API_SERVER}\n")), "outage", shared=False
@@ -169,3 +178,10 @@ def test_the_probes_namespace_is_deleted_only_if_something_is_left_to_hold_it_up
     (uninstall,) = [each for each in checked[name].variants if each.params["situation"] == "uninstall"]
     deleted = {each.subject for each in uninstall.timeline if each.kind == "namespace-terminating"}
     assert ("Namespace/hookrace-probe" in deleted) == is_deleted
+
+
+def test_a_cluster_is_handed_on_after_a_rotation_that_kept_its_own_pods_from_being_refreshed(checked):
+    rotation, enforcer = checked["guards-pod-updates"].variants
+    patches = (each for each in rotation.timeline if each.kind == "admission" and each.data["verb"] == "patch")
+    assert any(each.data["result"] == "refused" and each.data["name"].startswith("gate-") for each in patches)
+    assert any("taken over" in each.text for each in enforcer.timeline)

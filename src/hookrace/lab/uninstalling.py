@@ -7,6 +7,7 @@ from hookrace.cluster.api import Refused, is_call_failure
 from hookrace.drive.state import OutOfTime
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
 from hookrace.lab.deployed import Deployed
+from hookrace.lab.forgotten_crds import Reminder
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
 from hookrace.subject.kinds import INITIAL_NAMESPACES
@@ -26,6 +27,7 @@ class Uninstall:
     def run(self) -> None:
         focus = self._deployed.focus
         self._state.record(events.Action(text=f"{focus or 'the install'} is removed", verb="uninstall", release=focus))
+        self._state.control(Reminder(self._state, self._parts.writer), pause=1)
         for tool in _latest_first(self._deployed.in_focus):
             tool.uninstall(self._timeout)
         if any(each.verb == "uninstall" for each in self._state.recorder.of(events.ReleaseFailed)):
