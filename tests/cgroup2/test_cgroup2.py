@@ -34,9 +34,14 @@ def test_the_node_is_on_cgroup_v2(on_node):
 def test_each_container_takes_an_inotify_instance(on_node):
     """machine/capacity.py counts on this."""
     count = """
-    ctr -n k8s.io tasks ls | grep -c RUNNING
-    for shim in $(pgrep containerd-shim); do ls -l /proc/$shim/fd; done | grep -c inotify
+    running() { ctr -n k8s.io tasks ls | grep -c RUNNING; }
+    # The variants' pods may be stopping, so the count holds only if none has stopped meanwhile.
+    while before=$(running); do
+      instances=$(for shim in $(pgrep containerd-shim); do ls -l /proc/$shim/fd; done | grep -c inotify)
+      [ "$(running)" != "$before" ] || break
+    done
+    echo $before $instances
     """
     containers, instances = map(int, on_node(count).split())
     assert containers >= 10
-    assert abs(instances - containers) <= 4  # the variants' pods may be stopping meanwhile
+    assert abs(instances - containers) <= 4  # a container that has just exited may still have its own

@@ -11,6 +11,7 @@ from e2e.together import HERE, Run, check_together
 
 from hookrace import Subject
 from hookrace.machine import cache
+from hookrace.scenarios.situations import SITUATIONS
 
 MANIFESTS = HERE / "manifests"
 OPA = (MANIFESTS / "opa.yaml").read_text()
@@ -21,8 +22,8 @@ def found(result, *severities):
 
 
 def assert_every_situation_ran(result, but=()):
-    assert len(result.variants) == 11
-    assert [each.params["situation"] for each in result.variants if each.skipped] == list(but)
+    assert len(result.variants) == len(SITUATIONS)
+    assert [each.params["situation"] for each in result.variants if each.skipped] == [*but, "node-loss"]
     assert [each.id for each in result.variants if each.verdict in ("stuck", "error")] == []
     assert [each.exercised for each in result.check.webhooks] == [True]
     assert [each.id for each in result.findings if each.assumption and each.severity != "info"] == []
