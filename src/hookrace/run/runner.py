@@ -99,6 +99,7 @@ class Runner:
 
     def _boot_spares(self, like: Variant, wanted: int) -> None:
         """The last variants mostly wait, and a boot keeps a core busy."""
+        self._wait(lambda: not self._booting or self._failure is not None)  # or one of this batch would take the spare
         workers, spares = like.scenario.workers, self._pool.spares
         if self._failure is None:
             for _ in range(min(wanted - len(spares), capacity.room_for_clusters(workers=workers))):
