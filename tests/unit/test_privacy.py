@@ -223,5 +223,12 @@ def test_helms_record_is_hidden_when_quoted_from_the_middle_or_wrapped(start):
     assert private.hide(path) == path
 
 
+def test_the_rest_of_a_secret_of_helms_type_is_private_too():
+    metadata = {"name": "a", "annotations": {"note": "qz7annotated"}}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"release": "qz7written"}}
+    private = PrivateValues.of_objects([secret | {"type": "helm.sh/release.v1"}])
+    assert "qz7" not in private.hide("got qz7annotated and qz7written")
+
+
 def test_a_number_that_a_template_falls_back_to_is_no_public_code():
     assert " ".join(code_in("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12") == 1

@@ -53,7 +53,7 @@ class PrivateValues:
     @classmethod
     def of_objects(cls, objects: Iterable[Object]) -> Self:
         objects = list(objects)
-        parts = [divided(each) for each in objects if each.get("type") != _HELMS_RECORD]
+        parts = [divided(each | {"data": {}} if each.get("type") == _HELMS_RECORD else each) for each in objects]
         records = [each.get("data") for each in objects if each.get("type") == _HELMS_RECORD]
         private = [text for _, texts in parts for text in texts]
         flags = (flag[1] for each in private if (flag := _FLAG.match(each)))
