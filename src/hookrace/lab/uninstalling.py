@@ -1,5 +1,6 @@
 """Has the user's own tool remove the install, and looks at what is left."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from hookrace import events
@@ -8,6 +9,7 @@ from hookrace.drive.state import OutOfTime
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.forgotten_crds import Reminder
+from hookrace.lab.idle_namespaces import waits_only_for_its_controller
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
 from hookrace.subject.kinds import INITIAL_NAMESPACES
@@ -99,6 +101,7 @@ class Uninstall:
                 self._state.wait(one_went, "all that was deleted to go", "uninstall", timeout=self._timeout, poll=0.25)
         except OutOfTime:
             for each, live in self._remaining(left):
+                self._note_if_stalled(live)
                 # Only its controller knows that a conversion webhook keeps it from listing what it must delete.
                 for condition in dig(live, "status", "conditions", default=[]):
                     if is_call_failure(message := str(dig(condition, "message"))):
@@ -108,6 +111,13 @@ class Uninstall:
                     events.LeftBehind(text=text, bad=True, file=each.file, line=each.line, **events.about(each.obj))
                 )
             raise
+
+    def _note_if_stalled(self, live: Object) -> None:
+        recorder, began = self._state.recorder, time.time() - self._timeout
+        meanwhile = [each for each in recorder.of(events.Admission) if each.t > began]
+        if waits_only_for_its_controller(live, recorder.every("Pod"), meanwhile):
+            text = f"the namespace controller does not get to {describe(live)}, which nothing holds up"
+            self._state.record(events.NodeStalled(t=began, lane="cluster", text=text, seconds=self._timeout))
 
     def _is_there(self, document: Document) -> bool:
         """The watch is asked first, as a large CRD takes the API server a tenth of a second to read."""

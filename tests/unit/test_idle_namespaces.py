@@ -1,0 +1,41 @@
+import pytest
+
+from hookrace import events
+from hookrace.kube import reference
+from hookrace.lab.idle_namespaces import waits_only_for_its_controller
+
+DELETED = {"name": "acme", "deletionTimestamp": "2026-01-01T00:00:00Z"}
+EMPTIED = {"kind": "Namespace", "metadata": DELETED, "spec": {"finalizers": ["kubernetes"]}}
+
+
+def having(condition, status="True"):
+    return EMPTIED | {"status": {"conditions": [{"type": condition, "status": status}]}}
+
+
+def call(result):
+    return events.Admission(result=result, verb="delete", resource="configmaps")
+
+
+@pytest.mark.parametrize(
+    "namespace", [EMPTIED, having("NamespaceContentRemaining"), having("NamespaceFinalizersRemaining", "False")]
+)
+def test_a_namespace_that_nothing_holds_up_waits_for_its_controller(namespace):
+    assert waits_only_for_its_controller(namespace, [reference("v1", "Pod", "a", "other")], [call("admitted")])
+
+
+@pytest.mark.parametrize(
+    ("namespace", "pods", "calls"),
+    [
+        (having("NamespaceFinalizersRemaining"), [], []),
+        (having("NamespaceDeletionDiscoveryFailure"), [], []),
+        (having("NamespaceDeletionContentFailure"), [], []),
+        (EMPTIED | {"metadata": {"name": "acme"}}, [], []),
+        (EMPTIED | {"metadata": DELETED | {"finalizers": ["acme.example/data"]}}, [], []),
+        (EMPTIED | {"spec": {"finalizers": ["kubernetes", "acme.example/data"]}}, [], []),
+        (EMPTIED, [reference("v1", "Pod", "a", "acme")], []),
+        (EMPTIED, [], [call("refused")]),
+        (EMPTIED, [], [call("failed-open")]),
+    ],
+)
+def test_one_that_the_install_may_hold_up_does_not(namespace, pods, calls):
+    assert not waits_only_for_its_controller(namespace, pods, calls)
