@@ -105,6 +105,7 @@ def checked(tmp_path_factory, request):
         "api-service": Run(stand_ins.WITH_AN_API, "cold-start,uninstall", shared=False),
         "elsewhere-with-injection": Run(_ELSEWHERE, "cold-start"),
         "guards-pod-updates": Run(_GUARDS_POD_UPDATES, "rotation,enforcer", shared=False),
+        "spares-pod-updates": Run(faults.SOUND, "rotation,enforcer", shared=False),
         "catch-all": Run(CATCH_ALL, "outage", shared=False),
         "catch-all-fixed": Run(
             CATCH_ALL.edited(("", f"{SPARING}      - {SPARES_THE_API_SERVER}\n")), "outage", shared=False
@@ -180,8 +181,9 @@ def test_the_probes_namespace_is_deleted_only_if_something_is_left_to_hold_it_up
     assert ("Namespace/hookrace-probe" in deleted) == is_deleted
 
 
-def test_a_cluster_is_handed_on_after_a_rotation_that_kept_its_own_pods_from_being_refreshed(checked):
-    rotation, enforcer = checked["guards-pod-updates"].variants
-    patches = (each for each in rotation.timeline if each.kind == "admission" and each.data["verb"] == "patch")
-    assert any(each.data["result"] == "refused" and each.data["name"].startswith("gate-") for each in patches)
+@pytest.mark.parametrize(("name", "is_refused"), [("guards-pod-updates", True), ("spares-pod-updates", False)])
+def test_a_cluster_is_handed_on_after_a_rotation_even_if_that_refuses_a_change_to_its_pods(checked, name, is_refused):
+    rotation, enforcer = checked[name].variants
+    patches = (each.data for each in rotation.timeline if each.kind == "admission" and each.data["verb"] == "patch")
+    assert any(each["result"] == "refused" and each["name"].startswith("gate-") for each in patches) == is_refused
     assert any("taken over" in each.text for each in enforcer.timeline)

@@ -136,11 +136,15 @@ class Writer:
         self._state.record(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
         self.patch(workload, {"spec": {"template": _touched()}}, timeout=timeout)
 
-    def touch(self, objects: Iterable[Object], subresource: str = "") -> None:
-        """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again."""
+    def touch(self, objects: Iterable[Object], subresource: str = "") -> list[Object]:
+        """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again. Returns those refused."""
+        refused = []
         for obj in objects:
-            with suppress(Refused):  # it is gone, or its own webhook is in the way
+            try:
                 self._state.uncounted_api.patch(obj, _touched(), subresource=subresource)
+            except Refused:  # it is gone, or its own webhook is in the way
+                refused.append(obj)
+        return refused
 
     def _until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
         def admitted() -> bool:

@@ -160,11 +160,7 @@ class Installing:
                 servers.are_at_rest() and (prober.has_just_answered or prober.all_answer()) and health.has_recovered()
             )
 
-        if not deployed.is_up:
-            return
-        if self._state.recorder.of(events.BundlesReplaced):  # the pods' mounts may be behind, and their refresh refused
-            servers.prompt_past_their_webhooks()
-        if self._state.within(_RECOVERY_SECONDS, has_recovered, poll=0.3):
+        if deployed.is_up and self._state.within(_RECOVERY_SECONDS, has_recovered, poll=0.3):
             self._parts.site.standing = _standing(self._upgraded_to or subject.source, deployed)
 
     def _by_its_tools(self, deployed: Deployed, tools: Sequence[Tool], *, gated: bool = True) -> None:

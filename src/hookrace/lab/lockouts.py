@@ -49,10 +49,12 @@ def keeping_it_out(
         refused = (each for each in observed if isinstance(each, events.DocumentRefused) and each.call_failed)
         errors = [each.error for each in refused if each.ref[1:] == server.ref[1:]]
     keys = blamed_for(errors[-1]) if errors else set()
+    if not keys or not keys <= set(server.webhooks):
+        return set()
     changed = max((each.t for each in observed if isinstance(each, _CHANGES)), default=0)
     since = (each for each in observed if isinstance(each, events.Admission) and each.t > changed and not each.dry_run)
     is_current = any(
         each.result == "refused" and each.namespace == server.namespace and blamed_for(each.error) == keys
         for each in since
     )
-    return keys if is_current and keys <= set(server.webhooks) else set()
+    return keys if is_current else set()

@@ -65,10 +65,6 @@ class Servers:
                 self._last_prompt = time.time()
         return 0.1 if any(self._prompts.values()) else None
 
-    def prompt_past_their_webhooks(self) -> None:
-        """A webhook that fails refuses a change to its own pods, but seldom one that goes by their status."""
-        self._writer.touch((pod for _, pod in self.pods), subresource="status")
-
     @property
     def pods(self) -> list[tuple[Server, Object]]:
         return [(server, pod) for server in self._servers for pod in self._staying(server)]
