@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 from e2e.faults import CAREFUL, SOUND, on_the_webhook
 from e2e.platforms import WIDGET, gate, platform
-from e2e.together import Install
 from unit.subject.samples import obj
 from unit.test_findings import subject_of
 
@@ -57,13 +56,6 @@ def test_one_that_leaves_the_install_down_hands_nothing_on(variants):
     chains = chains_of(variants, lambda variant: name_of(variant) != "outage")
     assert sum(map(len, chains)) == len(variants)
     assert "outage" in [name_of(chain[-1]) for chain in chains]
-
-
-@pytest.mark.parametrize(("side", "last"), [("bad", {"outage", "restore", "restart"}), ("good", set())])
-def test_those_that_should_end_in_a_deadlock_come_last_on_their_clusters(tmp_path, side, last):
-    variants = variants_of(Install(f"cases/gates-own-pod/{side}.yaml").read(tmp_path), choose())
-    ends = {name_of(each) for each in variants if each.scenario.leaves != "installed"}
-    assert ends - {"uninstall", "upgrade", "enforcer", "node-loss"} == last
 
 
 def makespan_of(variants, monkeypatch):

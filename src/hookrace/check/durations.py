@@ -1,12 +1,10 @@
-"""What to expect of a situation on one install. It decides only the order, and which cluster gets which."""
+"""How long a situation should take on one install. It decides only the order, and which cluster gets which."""
 
 from hookrace.definition.scenario import Scenario
-from hookrace.kube import annotations_of, labels_of
+from hookrace.kube import annotations_of
 from hookrace.scenarios import situations
-from hookrace.subject.installable import Installable, manifest_of
 from hookrace.subject.plan import Server
 from hookrace.subject.pods import is_workload, template_of
-from hookrace.subject.selectors import Request, webhook_matches
 from hookrace.subject.subject import Subject
 
 # The probes may allow a start far longer than it takes.
@@ -42,25 +40,6 @@ def expected_seconds(situation: Scenario, subject: Subject) -> float:
 def first_start_seconds(situation: Scenario, subject: Subject) -> float:
     """The other situations have their stand-ins start at once."""
     return _start_seconds(subject) if situation in (situations.rollout, situations.upgrade) else 0
-
-
-def should_end_in_a_deadlock(situation: Scenario, subject: Subject) -> bool:
-    """Its cluster is then of no use to another, so it had better be the last there."""
-    takes_every_pod = situation in (situations.outage, situations.restore, situations.restart)
-    return takes_every_pod and any(_must_admit_its_own_pods(each, subject.installable) for each in _in_focus(subject))
-
-
-def _must_admit_its_own_pods(server: Server, install: Installable) -> bool:
-    manifest = manifest_of(install.objects)
-    if not (workload := manifest.find(server.kind, server.name, server.namespace, server.ref.group)):
-        return False
-    labels, around = labels_of(template_of(workload.obj)), manifest.namespace_labels(server.namespace)
-    pod = Request("CREATE", "", "v1", "pods", labels=labels, namespace_labels=around)
-    return any(
-        each.failure_policy == "Fail" and not each.spec.get("matchConditions") and webhook_matches(each.spec, pod)
-        for each in install.webhooks
-        if each.key in server.webhooks
-    )
 
 
 def _start_seconds(subject: Subject) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from hookrace import events, progress
 from hookrace.check import shards
 from hookrace.check.chart_values import name_the_values
-from hookrace.check.durations import expected_seconds, first_start_seconds, should_end_in_a_deadlock
+from hookrace.check.durations import expected_seconds, first_start_seconds
 from hookrace.definition.parameters import Choice
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
@@ -91,7 +91,6 @@ def _variant(situation: Scenario, subject: Subject, *, keep: bool) -> Variant:
     is_from_itself = situation is upgrade and subject.lacks("earlier-release")
     # Each release is whole again afterwards, so the next one's turn needs no new cluster.
     is_whole_again = subject.focus and (is_from_itself or situation is uninstall)
-    leaves = "changed" if should_end_in_a_deadlock(situation, subject) else situation.leaves
     scenario = replace(
         situation,
         name="check",
@@ -101,7 +100,7 @@ def _variant(situation: Scenario, subject: Subject, *, keep: bool) -> Variant:
         expected_seconds=expected_seconds(situation, subject),
         workers=subject.nodes,
         starts="installed" if is_from_itself else situation.starts,
-        leaves="installed" if is_whole_again else leaves,
+        leaves="installed" if is_whole_again else situation.leaves,
     )
     flags = [*_platform_flags(situation, subject), *(["--nodes", str(subject.nodes)] if subject.nodes else [])]
     return Variant(
