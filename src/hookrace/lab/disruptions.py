@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hookrace.drive.state import LabState
 from hookrace.kube import Object, dig
+from hookrace.lab.processes import task_of, tasks_of
 from hookrace.subject.plan import Server
 
 _SIGNAL = "ctr -n k8s.io task kill"
@@ -15,10 +16,7 @@ def hang(state: LabState, pods: Sequence[tuple[Server, Object]], *, on: bool) ->
     if on and state.exclusive:
         state.observer.health.expect_harm()
     for server, pod in pods:
-        for status in dig(pod, "status", "containerStatuses", default=[]):
-            if status["name"] not in server.containers or not dig(status, "state", "running"):
-                continue
-            task = shlex.quote(status["containerID"].rpartition("/")[2])
+        for task in map(shlex.quote, tasks_of(pod, server.containers)):
             if server.real:
                 script = f"{_SIGNAL} --all -s {'SIGSTOP' if on else 'SIGCONT'} {task}"
             elif on:
@@ -37,7 +35,7 @@ def turn_away(state: LabState, pods: Sequence[Object], *, on: bool) -> None:
     """The toy drops each connection."""
     for pod in pods:
         for status in dig(pod, "status", "containerStatuses", default=[]):
-            task = shlex.quote(status["containerID"].rpartition("/")[2])
+            task = shlex.quote(task_of(status))
             state.cluster.engine.execute(
                 pod["spec"]["nodeName"], f"{_SIGNAL} -s {'SIGHUP' if on else 'SIGCONT'} {task}"
             )

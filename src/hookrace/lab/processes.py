@@ -21,9 +21,14 @@ def listeners_in(said: str) -> tuple[list[int], list[int]]:
     return sorted(ports), sorted({port for _, port in found} - ports)
 
 
+def task_of(status: Object) -> str:
+    """What containerd calls the container that has this status."""
+    return str(status["containerID"].rpartition("/")[2])
+
+
 def tasks_of(pod: Object, containers: Iterable[str] | None = None) -> list[str]:
     return [
-        each["containerID"].rpartition("/")[2]
+        task_of(each)
         for each in dig(pod, "status", "containerStatuses", default=[])
         if dig(each, "state", "running") and (containers is None or each["name"] in containers)
     ]
