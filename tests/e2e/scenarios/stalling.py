@@ -4,10 +4,10 @@ from pathlib import Path
 
 from hookrace import Choice, scenario
 
-# The pods without requests, which are the toy and the pulse beside it.
+# The pods without requests, which are the toy and the pulse beside it. An earlier run's may end meanwhile.
 FREEZE = """
 pods=$(find /sys/fs/cgroup/ -path '*besteffort*' -name cgroup.procs -exec cat {} + | sort -u)
-kill -STOP $pods
+kill -STOP $pods || true
 (sleep 5; kill -CONT $pods) >/dev/null 2>&1 &
 """
 
