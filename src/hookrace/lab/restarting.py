@@ -14,7 +14,7 @@ from hookrace.drive.writer import Writer
 from hookrace.errors import InputError, MachineError
 from hookrace.kube import Object, ObjectRef, annotations_of, describe, dig, reference
 from hookrace.lab.deployed import Deployed
-from hookrace.outcome.system import API_SERVER, LEADERS, PROXY, needed_by
+from hookrace.outcome.system import API_SERVER, CONTROLLERS, LEADERS, PROXY, needed_by
 
 # etcd is the cluster's disk. The other two are hookrace's own.
 _SPARED = ("etcd", "swapper", "coredns")
@@ -55,6 +55,7 @@ class Restart:
         health.outage_expected = False
         for leader in LEADERS:
             self._wait_for(leader, partial(self._leads, leader), seen, timeout)
+        self._wait_for(CONTROLLERS, partial(self._has_asked_for_a_pod, seen), seen, timeout)
         self._servers.wait_until_up(timeout)
         self._wait_for(PROXY, self._are_proxies_back, seen, timeout)
 
@@ -107,9 +108,17 @@ class Restart:
     def _leads(self, leader: str) -> bool:
         return bool(dig(self._api.find(_lease(leader)), "spec", "holderIdentity"))
 
+    def _has_asked_for_a_pod(self, seen: int) -> bool:
+        """On a busy node it holds its lease long before its controllers work. kube-proxy's pod is always wanted."""
+        attempts = self._state.recorder.of(events.Admission, seen)
+        return any(needed_by(each) == PROXY for each in attempts) or bool(self._proxies())
+
     def _are_proxies_back(self) -> bool:
-        pods = self._api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")
-        return sum(dig(each, "status", "phase") == "Running" for each in pods) >= len(self._cluster.record.nodes)
+        running = sum(dig(each, "status", "phase") == "Running" for each in self._proxies())
+        return running >= len(self._cluster.record.nodes)
+
+    def _proxies(self) -> list[Object]:
+        return self._api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")
 
 
 def _lease(leader: str) -> Object:

@@ -2,11 +2,11 @@
 
 from hookrace import events
 
-API_SERVER, PROXY = "the API server", "kube-proxy"
-LEADERS = ("kube-controller-manager", "kube-scheduler")
+API_SERVER, CONTROLLERS, PROXY = "the API server", "kube-controller-manager", "kube-proxy"
+LEADERS = (CONTROLLERS, "kube-scheduler")
 WHAT_IT_DOES = {
     API_SERVER: "runs only with the API server",
-    "kube-controller-manager": "gets its pods from kube-controller-manager",
+    CONTROLLERS: "gets its pods from kube-controller-manager",
     "kube-scheduler": "gets a node from kube-scheduler",
     PROXY: "is reached through kube-proxy",
 }
