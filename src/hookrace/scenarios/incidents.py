@@ -74,7 +74,8 @@ def self_deadlock(lab: Lab, selector: str) -> None:
 @scenario("rolling-restart", shutdown_delay=Seconds(0, 10), aggregator_routing=False)
 def rolling_restart(lab: Lab, shutdown_delay: float) -> None:
     """Pods that exit on SIGTERM still get calls until kube-proxy has caught up."""
-    webhook = lab.webhook(replicas=2, latency=0.2, shutdown_delay=shutdown_delay)
+    # Only a call that is under way is sure to be lost. Slow answers keep one under way, also on a busy node.
+    webhook = lab.webhook(replicas=2, latency=1, shutdown_delay=shutdown_delay)
     lab.install(webhook.objects)
     lab.install(lab.workload(), "cert-first")
     with lab.steady_requests(per_second=40):
