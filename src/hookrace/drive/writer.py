@@ -136,15 +136,14 @@ class Writer:
         self._state.record(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
         self.patch(workload, {"spec": {"template": _touched()}}, timeout=timeout)
 
-    def touch(self, objects: Iterable[Object], subresource: str = "") -> list[Object]:
-        """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again. Returns those refused."""
-        refused = []
+    def touch(self, objects: Iterable[Object]) -> None:
+        """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again."""
         for obj in objects:
-            try:
-                self._state.uncounted_api.patch(obj, _touched(), subresource=subresource)
-            except Refused:  # it is gone, or its own webhook is in the way
-                refused.append(obj)
-        return refused
+            # A webhook that fails refuses a change to its own pods, but seldom one that goes by their status.
+            for subresource in ("", "status") if obj["kind"] == "Pod" else ("",):
+                with suppress(Refused):  # it is gone, or its own webhook is in the way
+                    self._state.uncounted_api.patch(obj, _touched(), subresource=subresource)
+                    break
 
     def _until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
         def admitted() -> bool:

@@ -181,9 +181,7 @@ class Lab:
         """Make the kubelet renew the webhook pods' Secret files now, and not at its next sync in 60 to 90 s."""
         text = "the webhook's pods are annotated, so that the kubelet refreshes their mounts"
         self._state.record(Action(text=text))
-        refused = self._writer.touch(self._webhook_pods())
-        # A webhook that fails refuses a change to its own pods, but seldom one that goes by their status.
-        self._writer.touch(refused, subresource="status")
+        self._writer.touch(self._webhook_pods())
 
     def issue_certificate(self, dns_names: Sequence[str] = (), addresses: Sequence[str] = ()) -> IssuedCertificate:
         """A serving certificate from a new CA, for a server that does not get its own from a Secret."""
