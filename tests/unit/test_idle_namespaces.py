@@ -12,15 +12,16 @@ def having(condition, status="True"):
     return EMPTIED | {"status": {"conditions": [{"type": condition, "status": status}]}}
 
 
-def call(result):
-    return events.Admission(result=result, verb="delete", resource="configmaps")
+def call(result, resource="configmaps"):
+    return events.Admission(result=result, verb="update", resource=resource)
 
 
 @pytest.mark.parametrize(
     "namespace", [EMPTIED, having("NamespaceContentRemaining"), having("NamespaceFinalizersRemaining", "False")]
 )
 def test_a_namespace_that_nothing_holds_up_waits_for_its_controller(namespace):
-    assert waits_only_for_its_controller(namespace, [reference("v1", "Pod", "a", "other")], [call("admitted")])
+    calls = [call("admitted", "namespaces"), call("denied")]
+    assert waits_only_for_its_controller(namespace, [reference("v1", "Pod", "a", "other")], calls)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,7 @@ def test_a_namespace_that_nothing_holds_up_waits_for_its_controller(namespace):
         (EMPTIED, [reference("v1", "Pod", "a", "acme")], []),
         (EMPTIED, [], [call("refused")]),
         (EMPTIED, [], [call("failed-open")]),
+        (EMPTIED, [], [call("denied", "namespaces/finalize")]),
     ],
 )
 def test_one_that_the_install_may_hold_up_does_not(namespace, pods, calls):

@@ -14,7 +14,7 @@ _HELD_UP = (
 
 
 def waits_only_for_its_controller(obj: Object, pods: Iterable[Object], meanwhile: Iterable[events.Admission]) -> bool:
-    """The controller writes down what holds it up, unless calls that fail keep it from getting that far."""
+    """The controller writes down what holds it up, unless admission keeps it from getting that far."""
     return (
         obj["kind"] == "Namespace"
         and bool(dig(obj, "metadata", "deletionTimestamp"))
@@ -22,5 +22,9 @@ def waits_only_for_its_controller(obj: Object, pods: Iterable[Object], meanwhile
         and dig(obj, "spec", "finalizers") == ["kubernetes"]
         and not any(has_condition(obj, each) for each in _HELD_UP)
         and name_of(obj) not in map(namespace_of, pods)
-        and not any(each.call_failed for each in meanwhile)
+        and not any(each.call_failed or _denies_a_namespace(each) for each in meanwhile)
     )
+
+
+def _denies_a_namespace(admission: events.Admission) -> bool:
+    return admission.result == "denied" and admission.resource.partition("/")[0] == "namespaces"
