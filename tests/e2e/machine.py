@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,10 @@ class Run:
         wait_for(lambda: text in self.output or self.process.poll() is not None)
         assert text in self.output
         return self
+
+    def first_node(self):
+        """Its name, once a run with --verbose has booted it."""
+        return wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", self.output))[1] + "-control-plane"
 
     def ends_with(self, status, seconds=400):
         assert self.process.wait(seconds) == status, self.output

@@ -1,6 +1,5 @@
 """A fault of the cluster during `check` is never the user's."""
 
-import re
 import time
 from pathlib import Path
 
@@ -20,7 +19,7 @@ def test_it_is_an_error_and_never_a_finding(tmp_path, fault):
     machine = Machine(tmp_path, cache.root())
     run = machine.hookrace("check", TAGGER, "--only=outage", "--verbose")
     try:
-        node = wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", run.output))[1] + "-control-plane"
+        node = run.first_node()
         with machine.engine() as runtime:
             wait_for(lambda: "tagger" in runtime.execute(node, "kubectl get pods --all-namespaces"))
             if fault == "node-is-paused":
@@ -44,7 +43,7 @@ def test_an_uninstall_runs_again_if_the_namespace_controller_does_not_get_to_it(
     machine = Machine(tmp_path, cache.root())
     run = machine.hookrace("check", TAGGER, "--only=uninstall", "--verbose")
     try:
-        node = wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", run.output))[1] + "-control-plane"
+        node = run.first_node()
         with machine.engine() as runtime:
             runtime.execute(node, IDLE_THE_NAMESPACE_CONTROLLER)
         (outcome,) = run.ends_with(0).result.variants

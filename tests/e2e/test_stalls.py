@@ -35,7 +35,7 @@ def test_a_pause_of_the_whole_node_under_steady_requests_is_no_finding(tmp_path)
     machine = Machine(tmp_path, cache.root())
     run = machine.hookrace("check", HERE / "cases/careful/good.yaml", "--only=rollout", "--fail-on=info", "--verbose")
     try:
-        node = wait_for(lambda: re.search(r"cluster (hookrace-\w+): done", run.output))[1] + "-control-plane"
+        node = run.first_node()
         with machine.engine() as runtime:
             wait_for(lambda: runtime.execute(node, "kubectl get replicasets --all-namespaces").count("tagger-") > 1)
             runtime.run("pause", node)
