@@ -48,6 +48,7 @@ HOLDERS = {
     "volume": workload(pod={"volumes": [{"name": "a", "flexVolume": {"options": {"a": MARK}}}]}),
     "annotation": obj("v1", "Service", "a", metadata={"annotations": {"a": MARK}}),
     "url": configuration(webhook(clientConfig={"url": f"https://far.invalid/{MARK}"})),
+    "login": configuration(webhook(clientConfig={"url": f"https://me:{MARK}/a@far.invalid/"})),
     "custom-object": obj("example.com/v1", "Widget", "a", spec={"selector": MARK, "type": MARK}),
     "unknown-field": obj("v1", "Pod", "a", spec={"addedInALaterKubernetes": MARK}),
 }
@@ -66,6 +67,12 @@ def test_a_value_is_in_no_outline_and_is_taken_out_of_text(place):
     assert outline["metadata"]["name"] == HOLDERS[place]["metadata"]["name"]
     assert [each for each in (MARK, base64.b64encode(MARK.encode()).decode()) if each in json.dumps(outline)] == []
     assert private.hide(f'cannot use "{MARK}" here') == f'cannot use "{HIDDEN}" here'
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:9443", "hooks.acme.invalid:8443"])
+def test_a_failed_call_still_names_the_host_of_a_url(host):
+    private = PrivateValues.of_objects([configuration(webhook(clientConfig={"url": f"https://{host}/{MARK}"}))])
+    assert private.hide(f'Post "https://{host}/{MARK}": dial tcp {host}') == f'Post "{HIDDEN}": dial tcp {host}'
 
 
 @given(st.text(st.characters(min_codepoint=33, max_codepoint=0x17F), max_size=12))

@@ -1,5 +1,6 @@
 """Divides an object into its outline, which outline.yaml lists field by field, and the rest."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,8 @@ import yaml
 from hookrace.kube import Object, group_of
 
 HIDDEN = "[redacted]"
+# With an @ anywhere, what looks like the host may be a login.
+_HOST = re.compile(r"https://([\w.:\[\]-]+)(?:/[^@]*)?\Z")
 
 
 def outline_of(obj: Object, hide: Callable[[str], str]) -> Object:
@@ -48,6 +51,8 @@ def divided(obj: Object) -> tuple[list[str], list[str]]:
                 visit(each, inner)
         elif rule not in ("skip", "message"):
             private.extend(texts_in(value, keys=False))
+            if rule == "url" and (host := _HOST.match(str(value))):
+                public.append(host[1])
 
     visit(obj, _rules_for(obj))
     return public, private

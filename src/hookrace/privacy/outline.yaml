@@ -2,6 +2,7 @@
 #   all:     the field and everything in it
 #   keys:    the keys of a map, without their values
 #   message: text that the cluster wrote, which may quote a private value
+#   url:     private, but a message may name its host and port
 #   skip:    neither shown nor private
 identity: &identity
   apiVersion: all
@@ -88,7 +89,7 @@ parts:
     restartPolicy: all
     terminationGracePeriodSeconds: all
   - &template {metadata: *metadata, spec: *pod}
-  - &client {service: all, caBundle: skip}
+  - &client {service: all, url: url, caBundle: skip}
   - &ended {exitCode: all, reason: all, startedAt: all, finishedAt: all, message: message}
   - &state {running: all, waiting: *ended, terminated: *ended}
   - &containerStatus {name: all, image: all, ready: all, started: all, restartCount: all, state: *state, lastState: *state}
