@@ -106,7 +106,7 @@ def test_merged_shards_find_what_the_whole_does(flawed, machine):
     whole = flawed.ends_with(1).result
     parts = [machine.hookrace("check", MANIFESTS / "widgets.yaml", "--fail-on=never", f"--shard={n}/2") for n in (1, 2)]
     results = [each.ends_with(0).result for each in parts]
-    assert all(found(each) != found(whole) for each in results)
-    assert {(each.key, each.severity) for each in shards.merged(results).findings} == {
-        (each.key, each.severity) for each in whole.findings
-    }
+    assert any(found(each) != found(whole) for each in results)
+    expected = sorted((each.key, each.severity) for each in whole.findings)
+    for order in (results, results[::-1]):  # the deal may give one shard every finding
+        assert sorted((each.key, each.severity) for each in shards.merged(order).findings) == expected
