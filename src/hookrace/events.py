@@ -486,6 +486,7 @@ class ContainerExited(Observed, kind="container-exited"):
     reason: str
     log: list[str]
     previous: bool = False
+    may_restart_at_once: bool = Field(default=False, exclude=True)  # only the first restart has no backoff
 
 
 class ContainerRestarted(Observed, kind="container-restarted"):

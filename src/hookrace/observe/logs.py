@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from hookrace import events
 from hookrace.cluster.api import Api, Refused, Unreachable
@@ -35,6 +36,15 @@ def last_lines(api: Api, namespace: str, pod: str, container: str, count: int, *
         line if len(line) < _LINE_LIMIT else f"{line[:_LINE_LIMIT].rpartition(' ')[0]} [...]"
         for line in log.splitlines()
     ]
+
+
+def before_the_exit(api: Api, ended: events.ContainerExited, count: int) -> list[str]:
+    """The kubelet serves only the current run and the previous one, and may have started the next by now."""
+    read = partial(last_lines, api, ended.namespace, ended.ref.name, ended.container, count)
+    log = read(previous=ended.previous)
+    if ended.may_restart_at_once and not ended.previous:
+        return read(previous=True) or log  # asked last, so that a restart between the two reads is met too
+    return log
 
 
 def start_and_end(api: Api, namespace: str, pod: str, container: str) -> str:

@@ -161,8 +161,7 @@ class Observer:
                 yield events.LastLog(lane=lane, text=text, container=container, log=log, **events.about(pod))
 
     def _add_last_lines(self, ended: events.ContainerExited) -> None:
-        where = (ended.namespace, ended.ref.name, ended.container)
-        ended.log = logs.last_lines(self.cluster.api, *where, pods.LOG_LINES, previous=ended.previous)
+        ended.log = logs.before_the_exit(self.cluster.api, ended, pods.LOG_LINES)
 
     def _audited(self, entry: Object) -> None:
         self.health.audited(entry)

@@ -93,6 +93,7 @@ def _container_changes(pod: Object, lane: Lane, old: Object, status: Object, ter
                 reason=ended.get("reason", ""),
                 log=ended.get("message", "").splitlines()[-LOG_LINES:],
                 previous=state == "lastState",
+                may_restart_at_once=not status["restartCount"] and not terminating,
                 **about_it,
             )
     for count in range(old.get("restartCount", 0) + 1, status["restartCount"] + 1):
