@@ -191,6 +191,8 @@ class Finding(BaseModel):
     private_patch: SkipJsonSchema[dict[str, Any] | None] = Field(default=None, exclude=True, repr=False)
     # Its fix is to keep a chart's CA. That is a change to the chart, and to no object.
     keeps_the_ca: SkipJsonSchema[bool] = Field(default=False, exclude=True, repr=False)
+    # The old and the new number, if its fix moves the server's port. Other fixes must then use the new one.
+    moves_port: SkipJsonSchema[tuple[int, int] | None] = Field(default=None, exclude=True, repr=False)
 
     @property
     def any_patch(self) -> dict[str, Any] | None:

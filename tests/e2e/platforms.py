@@ -155,7 +155,7 @@ MORE = {
             one=gate("one", "two"),
             two=gate("two", "three", kind="Mutating"),
             three=gate("three", "four"),
-            four=gate("four", "one"),
+            four=gate("four", "one", "five"),
         ),
         "values: [one]",
         platform(

@@ -7,11 +7,16 @@ from hookrace.kube import NAME_LABEL, Object, ObjectRef, describe, dig
 from hookrace.outcome.findings.case import Case
 from hookrace.result import Finding
 from hookrace.subject.manifest import Webhook
-from hookrace.subject.patches import as_one, patch_for, patch_for_webhook
+from hookrace.subject.patches import as_one, combined, merged, patch_for, patch_for_webhook
 from hookrace.subject.plan import Server
 from hookrace.subject.pods import pod_of
+from hookrace.subject.selectors import labels_matching
 
 NOTHING = "Nothing."
+_SPARE_SINGLE_REQUESTS = (
+    "The webhook {name} takes only namespaces that must be spared, so leaving them out would switch it off. "
+    "Spare only the requests that must get through, with an objectSelector or a matchCondition."
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,22 @@ def with_fix(case: Case, finding: Finding, fix: Fix) -> Finding:
             why = f"{describe(patch)} is written by a program, and not by the input"
         elif not document.is_in_the_files and document.obj["kind"] != "CustomResourceDefinition":
             why = f"OLM makes {describe(patch)}, so the change belongs in the ClusterServiceVersion"
+    for patch in [] if why else combined(fix.patches):
+        if name := webhook_switched_off(documents[ObjectRef.of(patch)].obj, patch):
+            why = f"it would leave {name} with no namespace to match"
+            finding = finding.model_copy(update={"fix": _SPARE_SINGLE_REQUESTS.format(name=name)})
     if why or not fix.patches:
         return finding.model_copy(update={"proof": f"There is no patch: {why or 'the input has nothing to change'}."})
     return finding.model_copy(update={"patch": as_one(fix.patches), "gives_up": fix.gives_up})
+
+
+def webhook_switched_off(obj: Object, patch: Object) -> str:
+    """The name of a webhook whose namespaceSelector can match before the patch and cannot after it, or else ""."""
+    for before, after in zip(obj.get("webhooks", []), merged(obj, patch).get("webhooks", []), strict=False):
+        could_match, can_match = (labels_matching(one.get("namespaceSelector")) is not None for one in (before, after))
+        if could_match and not can_match:
+            return str(before["name"])
+    return ""
 
 
 def sparing_namespaces(webhooks: Sequence[Webhook], namespaces: Sequence[str]) -> Fix:

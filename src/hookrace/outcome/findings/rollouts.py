@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hookrace import events
 from hookrace.kube import dig
+from hookrace.outcome import advice
 from hookrace.outcome.findings import losses
 from hookrace.outcome.findings.case import Case
 from hookrace.outcome.findings.fixes import Fix, container_of, on_the_pod, workload_of
@@ -44,6 +45,16 @@ def rollouts_in(case: Case) -> Iterator[Rollout]:
 
 def ready_and_closed(case: Case, server: Server) -> list[events.ReadyAndClosed]:
     return [each for each in case.timeline.of(events.ReadyAndClosed) if case.timeline.is_pod_of(each, server.ref)]
+
+
+def steps_to_a_seamless_rollout(server: Server) -> list[str]:
+    """The advice that `seamless_rollout` follows."""
+    steps = [] if server.conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
+    if server.conduct.lingers < _LINGER_SECONDS:
+        steps.append(advice.LINGER)
+        if server.conduct.grace_seconds <= _LINGER_SECONDS:
+            steps.append("Raise terminationGracePeriodSeconds above that.")
+    return steps
 
 
 def seamless_rollout(case: Case, server: Server) -> Fix:

@@ -47,6 +47,7 @@ def find(case: Case) -> Iterator[Finding]:
             continue
         fix_it = _on_an_open_port(case, case.server(harm.webhooks[0]), {each.port for each in harm.events})
         finding = fixes.with_fix(case, finding, fix_it)
+        finding.moves_port = (harm.events[0].port, GKE_PORTS[-1]) if finding.patch else None
         yield finding.model_copy(update={"patch": None, "private_patch": finding.patch})  # it has all the arguments
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookrace import events
 from hookrace.outcome import advice
 from hookrace.outcome.findings import fixes, outages
-from hookrace.outcome.findings.case import Case, these
+from hookrace.outcome.findings.case import Case, Harm, these
 from hookrace.outcome.findings.fixes import Fix
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.result import Finding
@@ -17,37 +17,86 @@ MEANING = Meaning(
     "outage",
     "While the server is down, requests that the cluster itself depends on are refused.",
     "The server is scaled to zero, and dry runs are sent as nodes, the API server, the scheduler and controllers.",
-    "Leave kube-system and kube-node-lease out by a namespaceSelector, and cluster-scoped kinds by its rules.",
+    "Leave kube-system and kube-node-lease out by a namespaceSelector, and the system's users by a matchCondition.",
 )
 _API_SERVER = API_SERVER.username
 _NOT_THE_API_SERVER = {"name": "spare-the-api-server", "expression": f"request.userInfo.username != '{_API_SERVER}'"}
+_SYSTEM_GROUPS = ["system:nodes", "system:bootstrappers", "system:serviceaccounts:kube-system"]
+_NOT_THE_SYSTEMS_USERS = {
+    "name": "spare-the-system-users",
+    "expression": f"!request.userInfo.groups.exists(group, group in {_SYSTEM_GROUPS})",
+}
 
 
 def find(case: Case) -> Iterator[Finding]:
-    for harm in outages.refusing(case, "system"):
+    refusals = [
+        (webhook, probe)
+        for harm in outages.refusing(case, "system")
+        for probe in harm.events
+        for webhook in _refusing(harm.webhooks, [probe])
+        if not _is_an_administrators(probe, webhook)
+    ]
+    for harm in case.by_server(refusals):
         summary = (
             f"While it is down, it refuses requests that the cluster itself depends on: {outages.labels_in(harm)}."
         )
-        # It may have good reason to guard these kinds and this namespace against everyone else.
-        by_the_api_server = [each for each in harm.events if each.user == _API_SERVER and not _is_in_kube_system(each)]
-        rest = [each for each in harm.events if each not in by_the_api_server]
-        namespaces = sorted({"kube-system" if _is_in_kube_system(each) else each.namespace for each in rest} - {""})
-        resources = sorted({each.resource for each in rest if not each.namespace and not _is_in_kube_system(each)})
-        steps = [advice.exclude_namespaces(namespaces, harm.webhooks, these(harm.webhooks))] if namespaces else []
-        patch = fixes.sparing_namespaces(harm.webhooks, namespaces)
-        if resources:
-            condition = {"name": "spare-the-system", "expression": f"!(request.resource.resource in {resources})"}
-            which = ", ".join(resources)
-            steps.append(
-                f"No namespaceSelector spares {which}: keep them out of its rules, or add {_inline(condition)}."
-            )
-            patch += _with(condition, harm.webhooks, f"No request for {which} is sent to it any more.")
-        if by_the_api_server:
-            step, more = sparing_the_api_server(harm.webhooks)
-            steps.append(step)
-            patch += more
-        finding = case.finding("blocks-system", "warning", harm.webhooks, summary, " ".join(steps), harm.events[:6])
-        yield fixes.with_fix(case, finding, patch)
+        steps = list(_steps(harm))
+        fix = " ".join(step for step, _ in steps)
+        finding = case.finding("blocks-system", "warning", harm.webhooks, summary, fix, harm.events[:6])
+        yield fixes.with_fix(case, finding, sum((patch for _, patch in steps), Fix()))
+
+
+def _steps(harm: Harm[events.ProbeSent]) -> Iterator[tuple[str, Fix]]:
+    """Each piece of advice with its patch. A webhook is changed only for the requests that it takes."""
+    # It may have good reason to guard these kinds and this namespace against everyone else.
+    by_the_api_server = [probe for probe in harm.events if probe.user == _API_SERVER and not _is_in_kube_system(probe)]
+    rest = [probe for probe in harm.events if probe not in by_the_api_server]
+    cluster_scoped = [probe for probe in rest if _is_cluster_scoped(probe)]
+    if namespaced := [probe for probe in rest if not _is_cluster_scoped(probe)]:
+        namespaces = sorted({"kube-system" if _is_in_kube_system(probe) else probe.namespace for probe in namespaced})
+        webhooks = _refusing(harm.webhooks, namespaced)
+        step = advice.exclude_namespaces(namespaces, webhooks, _which(webhooks, harm))
+        yield step, fixes.sparing_namespaces(webhooks, namespaces)
+    resources = sorted({probe.resource for probe in cluster_scoped})
+    kinds, webhooks = ", ".join(resources), _refusing(harm.webhooks, cluster_scoped)
+    if catch_alls := [webhook for webhook in webhooks if _takes_every_kind(webhook)]:
+        condition = {"name": "spare-the-system", "expression": f"!(request.resource.resource in {resources})"}
+        step = f"No namespaceSelector spares {kinds}: add {_inline(condition)} to {_which(catch_alls, harm)}."
+        yield step, _with(condition, catch_alls, f"No request for {kinds} is sent to it any more.")
+    # These exist to guard such a kind, so leaving the kind out would switch them off.
+    if guards := [webhook for webhook in webhooks if not _takes_every_kind(webhook)]:
+        step = f"Spare the system's users: add {_inline(_NOT_THE_SYSTEMS_USERS)} to {_which(guards, harm)}."
+        cost = "Requests of nodes, and of service accounts in kube-system, are no longer sent to it."
+        yield step, _with(_NOT_THE_SYSTEMS_USERS, guards, cost)
+    if by_the_api_server:
+        yield sparing_the_api_server(_refusing(harm.webhooks, by_the_api_server))
+
+
+def _refusing(webhooks: Sequence[Webhook], probes: Sequence[events.ProbeSent]) -> list[Webhook]:
+    return [
+        webhook
+        for webhook in webhooks
+        if any(webhook.key in probe.aimed_at or webhook.name == probe.refused_by for probe in probes)
+    ]
+
+
+def _which(webhooks: Sequence[Webhook], harm: Harm[events.ProbeSent]) -> str:
+    return webhooks[0].name if len(webhooks) == 1 < len(harm.webhooks) else these(webhooks)
+
+
+def _takes_every_kind(webhook: Webhook) -> bool:
+    rules = webhook.spec.get("rules", [])
+    return any("*" in rule.get("apiGroups", []) and {"*", "*/*"} & set(rule.get("resources", [])) for rule in rules)
+
+
+def _is_an_administrators(probe: events.ProbeSent, webhook: Webhook) -> bool:
+    """A probe that impersonates nobody, such as deleting a Node, says nothing of the users that are already spared."""
+    is_spared = _NOT_THE_SYSTEMS_USERS in webhook.spec.get("matchConditions", [])
+    return is_spared and _is_cluster_scoped(probe) and not probe.user.startswith("system:")
+
+
+def _is_cluster_scoped(probe: events.ProbeSent) -> bool:
+    return not probe.namespace and not _is_in_kube_system(probe)
 
 
 def sparing_the_api_server(webhooks: Sequence[Webhook]) -> tuple[str, Fix]:

@@ -27,9 +27,11 @@ def find(case: Case) -> Iterator[Finding]:
             continue
         error = refusals[0].error
         summary = f"With every replica ready, its pod cannot be evicted, so a node drain or upgrade hangs: {error}"
+        patch = Fix(why_none="it is not one PodDisruptionBudget's bound that holds the pod")
         if refusals[0].has_no_room:
             summary = f"With its node cordoned, a new pod fits nowhere, so the next cannot be evicted: {error}"
             fix = "Keep a node to spare, or let its PodDisruptionBudget allow for the pods of one node."
+            patch = Fix(why_none="it is the number of nodes that holds the pod")
         elif "more than one" in error:
             fix = "Let only one PodDisruptionBudget select its pods."
         elif "disruption budget" not in error:
@@ -37,10 +39,10 @@ def find(case: Case) -> Iterator[Finding]:
         else:
             fix = "Give its PodDisruptionBudget maxUnavailable: 1 in place of its present bound"
             fix += "." if server.replicas > 1 else ", or have no budget for one replica."
+            patch = _evictable(case, server)
         webhooks = case.webhooks_of(server) or case.webhooks
         finding = case.finding("drain-blocked", "warning", webhooks, summary, fix, refusals, at_server=True)
-        no_room = Fix(why_none="it is the number of nodes that holds the pod")
-        yield fixes.with_fix(case, finding, no_room if refusals[0].has_no_room else _evictable(case, server))
+        yield fixes.with_fix(case, finding, patch)
 
 
 def _evictable(case: Case, server: Server) -> Fix:

@@ -46,6 +46,9 @@ def find(case: Case) -> Iterator[Finding]:
         slow = [each for each in harm.webhooks if each.timeout > most] or harm.webhooks
         fix = f"Set timeoutSeconds to {most} or less on {these(slow)}, or leave" if most else "Leave"
         fix += " those requests out of its rules."
+        if any(webhook.failure_policy == "Fail" for webhook in slow):
+            fix = "Leave those requests out of its rules."
+            fix += f" Or, if it always answers sooner, set timeoutSeconds to {most} on {these(slow)}." if most else ""
         assumption = "the stand-in hangs, and still passes its probes" if case.stand_in(harm.webhooks[0]) else None
         finding = case.finding(
             "hang-blocks", "warning", harm.webhooks, summary, fix, [*worst[:5], *late[:2]], assumption
@@ -89,6 +92,7 @@ def _matters(case: Case, probe: events.ProbeSent) -> bool:
 def _shorter_timeouts(webhooks: Sequence[Webhook], seconds: int) -> Fix:
     if not seconds:
         return Fix(why_none="so many of its webhooks are called in a row that no timeout is short enough")
-    fates = dict.fromkeys("refused" if each.failure_policy == "Fail" else "admitted unchecked" for each in webhooks)
+    if any(webhook.failure_policy == "Fail" for webhook in webhooks):
+        return Fix(why_none="under failurePolicy: Fail, a shorter timeout would refuse slow requests that pass today")
     patches = [patch_for_webhook(each, {"timeoutSeconds": seconds}) for each in webhooks]
-    return Fix(patches, f"A request that takes it more than {seconds} s is {' or '.join(fates)}.")
+    return Fix(patches, f"A request that takes it more than {seconds} s is admitted unchecked.")

@@ -7,7 +7,12 @@ from hookrace.outcome.findings import fixes, losses
 from hookrace.outcome.findings.case import Case, as_chosen
 from hookrace.outcome.findings.fixes import NOTHING, Fix, container_of, on_the_pod
 from hookrace.outcome.findings.meaning import Meaning
-from hookrace.outcome.findings.rollouts import ready_and_closed, rollouts_in, seamless_rollout
+from hookrace.outcome.findings.rollouts import (
+    ready_and_closed,
+    rollouts_in,
+    seamless_rollout,
+    steps_to_a_seamless_rollout,
+)
 from hookrace.outcome.timeline import ends
 from hookrace.result import Finding
 from hookrace.subject.plan import Server
@@ -49,13 +54,18 @@ def _ready_too_early(case: Case, server: Server, lost: list[events.Admission]) -
     patch = _ready_once_listening(case, server)
     if server.real or server.conduct.stops_at_once or not server.conduct.overlaps:  # or rollout-gap would be next
         rest = seamless_rollout(case, server)
-        patch += rest if rest.patches else Fix()
+        if rest.patches:
+            patch += rest
+            finding.fix = " ".join([finding.fix, *steps_to_a_seamless_rollout(server)])
     return fixes.with_fix(case, finding, patch)
 
 
 def _ready_once_listening(case: Case, server: Server) -> Fix:
-    probe = container_of(case, server).get("readinessProbe", {})
+    container, port = container_of(case, server), next(iter(server.ports.values()))
+    probe = container.get("readinessProbe", {})
+    # By its name, the probe follows the port when that is changed.
+    names = [one["name"] for one in container.get("ports", []) if one.get("containerPort") == port and one.get("name")]
     others = {each: None for each in ("httpGet", "exec", "grpc") if each in probe}
-    change = {"readinessProbe": others | {"tcpSocket": {"port": next(iter(server.ports.values()))}}}
+    change = {"readinessProbe": others | {"tcpSocket": {"port": names[0] if names else port}}}
     cost = "Readiness no longer depends on what the earlier probe checked." if probe else NOTHING
     return Fix([on_the_pod(case, server, container=change)], cost)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from hookrace import events
-from hookrace.outcome import advice
 from hookrace.outcome.findings import fixes, losses
 from hookrace.outcome.findings.case import Case, as_chosen
 from hookrace.outcome.findings.fixes import Fix
 from hookrace.outcome.findings.meaning import Meaning
-from hookrace.outcome.findings.rollouts import rollouts_in, seamless_rollout
+from hookrace.outcome.findings.rollouts import rollouts_in, seamless_rollout, steps_to_a_seamless_rollout
 from hookrace.outcome.findings.stopping import how_it_stopped
 from hookrace.outcome.timeline import ends
 from hookrace.result import Finding
@@ -41,13 +40,7 @@ def _stopped_with_no_cover(case: Case, server: Server, restart: events.Action) -
 
 def _rollout_gap(case: Case, server: Server, lost: list[events.Admission]) -> Finding:
     conduct, summary = server.conduct, f"A rolling restart lost {losses.share(case, server, lost)}"
-    steps = [] if conduct.overlaps else [advice.keep_a_pod_ready(server.kind)]
-    if conduct.lingers < 5:
-        steps.append(
-            advice.LINGER
-            if conduct.grace_seconds > 5
-            else f"{advice.LINGER} Raise terminationGracePeriodSeconds above that."
-        )
+    steps = steps_to_a_seamless_rollout(server)
     why = conduct.stops_at_once if conduct.overlaps else "its rollout stops the last pod before a new one is ready"
     if why and not lost:
         summary = f"A rolling restart can lose calls, though this one spared all {losses.calls(case, server)}"
