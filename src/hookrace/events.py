@@ -161,6 +161,7 @@ class CallsSent(Observed, kind="calls-sent"):
 class AboutDocument(Observed):
     file: str = ""
     line: int = 0
+    release: str = ""  # two releases of one chart share the file and the line
 
 
 class DocumentRefused(AboutDocument, kind="document-refused"):
@@ -181,6 +182,17 @@ class ObjectRejected(AboutDocument, kind="object-rejected"):
 
     error: str
     by: Rejecter = "the API server"
+
+
+FailureReason = Literal["webhook-call", "kind-not-served", "object-not-found"]
+
+
+class ToolFailed(AboutDocument, kind="tool-failed"):
+    """The user's tool has no retry left, and ends in failure. hookrace tries again, so that the rest is tested."""
+
+    tool: str
+    reason: FailureReason
+    error: str
 
 
 class ReapplyRefused(Observed, kind="reapply-refused"):

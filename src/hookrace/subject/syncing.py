@@ -53,6 +53,8 @@ class Sync:
     heals: bool = True
     options: Sequence[str] = ()  # as Argo CD's syncOptions, or the names of Flux's switches
     ignored: Sequence[Ignored] = ()
+    retry_seconds: float = 155  # from Argo CD's first failed sync to its last retry
+    install_retries: int = 0  # a HelmRelease's install.remediation.retries. A negative number means no limit
 
     def ignores(self, live: Object, path: Path) -> bool:
         return any(each.covers(live, path) for each in self.ignored)
