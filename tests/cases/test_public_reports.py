@@ -154,9 +154,9 @@ def test_an_install_that_works_gets_no_error(checked, case):
     assert (checked[case].at_least("error"), all(each.exercised for each in checked[case].webhooks)) == ([], True)
 
 
-def test_what_a_job_that_was_not_run_could_have_changed_is_no_error(checked):
+def test_an_error_names_the_job_that_did_not_run_and_could_have_prevented_it(checked):
     found = checked["unhooks-by-script"].the("stuck-uninstall")
-    assert (found.severity, found.basis, "Job/unhook" in found.assumption) == ("warning", "stand-in", True)
+    assert (found.severity, found.basis, "Job/unhook" in found.assumption) == ("error", "stand-in", True)
 
 
 @pytest.mark.parametrize(

@@ -50,10 +50,14 @@ def test_each_flaw_is_found_where_it_is(flawed):
         ("selector-conflict", "maps.example.com"),
         ("stuck-uninstall", "precious.example.com"),
         ("not-exercised", "never.example.com"),
+        ("missing-object", "Secret widgets/webhook-cert"),
     }
-    assert {each.server for each in run.result.findings} == {"Deployment widgets/webhook"}
+    assert {each.server for each in run.result.findings if each.id != "missing-object"} == {
+        "Deployment widgets/webhook"
+    }
     by_id = {each.id: each for each in run.result.findings}
     assert sorted(each.id for each in run.result.findings if each.severity == "error") == [
+        "missing-object",
         "not-exercised",
         "self-deadlock",
         "stuck-uninstall",
@@ -64,7 +68,7 @@ def test_each_flaw_is_found_where_it_is(flawed):
     assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
     assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
     assert by_id["selector-conflict"].severity == "info"
-    assert all(each.evidence for each in run.result.findings if each.id != "not-exercised")
+    assert all(each.evidence for each in run.result.findings if each.id not in ("not-exercised", "missing-object"))
     assert "rotation was not run: no Certificate" in " ".join(run.result.check.notes)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 

@@ -60,11 +60,12 @@ def test_requests_that_are_hard_to_make_reach_their_webhooks(checked):
 def test_unusual_servers(checked):
     servers = checked["servers"]
     assert {(each.id, each.webhook) for each in servers.at_least("warning")} == {
+        ("missing-object", "caBundle of ValidatingWebhookConfiguration servers"),
         *(("rollout-gap", f"{each}.example.com") for each in ("east", "west", "stateful")),
         *(("blocks-bystanders", f"{each}.example.com") for each in ("east", "west", "stateful", "elsewhere")),
         ("silent-skip", "daemon.example.com"),
     }
-    assert servers.at_least("error") == []
+    assert servers.ids("error") == {"missing-object"}
     fixes = {each.webhook: each.fix for each in servers.findings if each.id == "rollout-gap"}
     assert "two replicas" in fixes["stateful.example.com"] and "--image" in fixes["daemon.example.com"]
     assert [each.exercised for each in servers.webhooks] == [True] * 5

@@ -51,14 +51,17 @@ def job_that_may(verb, group, resource):
 
 
 @pytest.mark.parametrize(
-    ("permission", "severity", "basis"),
+    ("permission", "basis"),
     [
-        (("patch", "", "namespaces"), "warning", "stand-in"),
-        (("get", "", "namespaces"), "error", "observed"),
-        (("patch", "", "configmaps"), "error", "observed"),
+        (("patch", "", "namespaces"), "stand-in"),
+        (("update", "admissionregistration.k8s.io", "mutatingwebhookconfigurations"), "stand-in"),
+        (("update", "admissionregistration.k8s.io", "validatingwebhookconfigurations"), "observed"),
+        (("get", "", "namespaces"), "observed"),
+        (("create", "", "events"), "observed"),
     ],
 )
-def test_a_finding_is_no_error_if_a_job_that_was_not_run_could_have_changed_it(permission, severity, basis):
+def test_an_error_stays_one_and_names_a_job_only_if_that_may_write_what_failed(permission, basis):
     subject = subject_of("widgets.outage", *job_that_may(*permission))
     (found,) = [each for each in shown_by(timeline_of("widgets.outage"), subject) if each.id == "self-deadlock"]
-    assert (found.severity, found.basis) == (severity, basis)
+    assert (found.severity, found.basis) == ("error", basis)
+    assert ("Job/setup" in found.summary and "--pull" in found.summary) == (basis == "stand-in")

@@ -1,6 +1,8 @@
 """Nothing that was not tested is green. tests/e2e/test_untested.py has the real runs."""
 
+import base64
 import io
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -23,6 +25,7 @@ from hookrace.report.terminal import print_result
 from hookrace.result import Check, Result
 from hookrace.run.session import Session
 from hookrace.settings_file import Options
+from hookrace.stand_ins.pki import Authority
 
 RBAC = "rbac.authorization.k8s.io/v1"
 CONTRADICTORY = {"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}
@@ -33,6 +36,10 @@ def read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def read(*objects):
+        """Each server has its certificate in its image, so that the install lacks nothing."""
+        objects = deepcopy(objects)
+        for entry in (entry for one in objects for entry in one.get("webhooks", [])):
+            entry["clientConfig"]["caBundle"] = base64.b64encode(Authority().pem).decode()
         Path("install.yaml").write_text(text_of(*objects))
         return Subject.read("install.yaml")
 
@@ -176,7 +183,8 @@ def test_each_is_accepted_alone_and_is_then_no_passing_case(read):
     ],
 )
 def test_a_workload_that_registers_its_own_webhooks_is_not_parked_in_silence(read, more, is_parked):
-    result = result_of(read(service(), workload(), configuration(), *more), answered())
+    account = obj("v1", "ServiceAccount", "other", "guard")
+    result = result_of(read(service(), workload(), configuration(), account, *more), answered())
     expected = [("not-exercised", "error", "Deployment guard/other")] if is_parked else []
     assert [(each.id, each.severity, each.server) for each in result.findings] == expected
     assert ("Deployment guard/other (its stand-in only idled)" in printed(result).splitlines()[-1]) == is_parked

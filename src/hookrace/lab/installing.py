@@ -20,7 +20,8 @@ from hookrace.lab.workload import WorkloadWriter
 from hookrace.subject import toy
 from hookrace.subject.files import Files
 from hookrace.subject.installable import Installable, manifest_of, servers_in
-from hookrace.subject.manifest import copy_of
+from hookrace.subject.kinds import kind_of_crd
+from hookrace.subject.manifest import Document, copy_of
 from hookrace.subject.plan import Plan
 from hookrace.subject.pods import SERVING_KINDS, is_workload
 from hookrace.subject.probes import build_probes
@@ -218,12 +219,23 @@ class Installing:
     def _upgraded(self, subject: Subject, earlier: Deployed) -> Deployed:
         """Ready to be applied over the earlier release. No placeholder takes the place of what that has."""
         state, old = self._state, earlier.install
+        if state.exclusive:
+            self._supply_foreign_kinds(subject.installable, earlier)
         upgrade = subject.as_an_upgrade(state.cluster.record.kubeconfig if state.exclusive else None)
         self._deployed.clear()
         deployed = self._prepared(upgrade, {each.ref for each in old.documents})
         self._upgraded_to = subject.source
         deployed.leave_out(earlier.down, earlier.prober.broken)
         return deployed
+
+    def _supply_foreign_kinds(self, new: Installable, earlier: Deployed) -> None:
+        """Helm renders an upgrade against the cluster, so other products' CRDs must be served by then."""
+        present = {document.ref for document in earlier.install.documents} | _supplies_of(earlier.install)
+        for crd in new.plan.supplies:
+            if crd["kind"] == "CustomResourceDefinition" and ObjectRef.of(crd) not in present:
+                earlier.direct.write(Document(crd, "", 0))
+                kind = kind_of_crd(crd)
+                self._parts.writer.wait_until_served(kind.api_version(), kind.kind)
 
     def _rolled_back(self, earlier: Deployed) -> Deployed:
         """With nothing yet known to answer."""

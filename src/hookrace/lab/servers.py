@@ -19,6 +19,7 @@ from hookrace.subject.plan import Server
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 _POD_SECONDS = 25
 _NEEDED_TO_START = ("pods/binding", "pods/status", "serviceaccounts/token", "certificates", "issuers")
+_HOPELESS_SECONDS = 10  # for a pod that the input shows can never get Ready
 _RETRY_SECONDS = 2
 _AUTOSCALER_SECONDS = 20
 _NEXT_SECONDS = 4  # for a server that is Ready to be reached through its Service
@@ -169,6 +170,8 @@ class Servers:
     def wait_until_ready(self, server: Server, timeout: float | None) -> None:
         """With a timeout, it gives up sooner if what its pod needs keeps being refused."""
         self.awaited = server
+        if timeout is not None and server.cannot_get_ready:
+            timeout = min(timeout, server.startup_delay + _HOPELESS_SECONDS)
         if timeout is not None:
             look = partial(self._starts, server, len(self._state.recorder.observed), time.monotonic() + _POD_SECONDS)
             self._state.wait(look, f"a pod of {server.name} to start", "ready", about=server.workload, timeout=timeout)

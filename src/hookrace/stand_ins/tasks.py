@@ -82,6 +82,8 @@ def _certgen(certgen: Certgen, memory: Memory, lags: Lags) -> Object:
         "ca_name": certgen.keys["ca.crt"],
         "patches": [_path(each) for each in certgen.patches],
         "failure_policy": certgen.failure_policy,
+        "patch_mode": certgen.patch_mode,
+        "secret_type": certgen.secret_type,
     }
 
 

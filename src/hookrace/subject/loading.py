@@ -184,6 +184,7 @@ def joined(loaded: Sequence[Loaded]) -> Manifest:
         [note for each in manifests for note in each.notes],
         [chart for each in manifests for chart in each.charts],
         [sample for each in manifests for sample in each.samples],
+        {one.release.name: one.manifest.namespace for one in loaded},
     )
 
 

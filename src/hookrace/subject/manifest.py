@@ -1,7 +1,7 @@
 """A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -242,6 +242,7 @@ class Manifest:
     notes: Sequence[str] = ()  # what reading left out or found doubtful
     charts: Sequence[str] = ()  # those that were rendered
     samples: Sequence[Object] = ()  # objects that are not installed: a bundle's examples, and those of --probe
+    release_namespaces: Mapping[str, str] = field(default_factory=dict)  # by release, if the releases have names
 
     def copy(self) -> Self:
         documents = {each.ref: replace(each, obj=copy_of(each.obj)) for each in self.documents}

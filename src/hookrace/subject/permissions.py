@@ -79,14 +79,6 @@ class Account:
     def rules_on_configurations(self, *verbs: str) -> list[Object]:
         return [rule for scope, rule in self.rules if not scope and _allows(rule, _ADMISSION, _CONFIGURATIONS, verbs)]
 
-    def writes(self, *resources: str) -> bool:
-        """Any of these, or anything if none is given."""
-        return any(
-            set(map(str, _listed(rule, "verbs"))) - {"get", "list", "watch"}
-            and (not resources or {"*", *resources} & set(map(str, _listed(rule, "resources"))))
-            for _, rule in self.rules
-        )
-
 
 def _granted_by(manifest: Manifest, binding: Object) -> list[Object]:
     kind, name = str(dig(binding, "roleRef", "kind")), str(dig(binding, "roleRef", "name"))

@@ -1,6 +1,7 @@
 """Finding the pod inside any workload."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from hookrace.kube import Object, dig, group_of
 
@@ -59,19 +60,44 @@ def secret_sources(volume: Object) -> list[tuple[str, Object]]:
     return [(name, source) for name, source in [*sources, *((dig(each, "name"), each) for each in projected)] if name]
 
 
-def references(pod: Object) -> Iterator[tuple[str, str, list[str]]]:
-    """Kind, name and keys of all that a pod cannot start without."""
-    yield "ServiceAccount", pod.get("serviceAccountName") or pod.get("serviceAccount") or "default", []
-    sources: list[tuple[str, str, Object]] = []
-    for volume in pod.get("volumes", []):
-        sources += [("Secret", name, source) for name, source in secret_sources(volume)]
-        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
-            sources.append(("ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {})))
-    for container in containers_of(pod):
-        for kind, field in _ENV_SOURCES:
-            refs = [dig(each, f"{field}Ref") for each in container.get("envFrom", [])]
-            refs += [dig(each, "valueFrom", f"{field}KeyRef") for each in container.get("env", [])]
-            sources += [(kind, dig(ref, "name"), ref) for ref in refs]
-    for kind, name, source in sources:
+class Reference(NamedTuple):
+    """An object that a pod cannot start without."""
+
+    kind: str
+    name: str
+    keys: list[str]  # of a ConfigMap or a Secret
+    field: str  # of the pod's spec, where it is named
+
+
+def references(pod: Object) -> Iterator[Reference]:
+    """Those that are not marked as optional."""
+    account = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
+    yield Reference("ServiceAccount", account, [], "serviceAccountName")
+    for kind, field in (("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")):
+        if pod.get(field):
+            yield Reference(kind, pod[field], [], field)
+    for kind, name, source, field in _data_sources(pod):
         if name and not source.get("optional"):
-            yield kind, name, [key for each in [source, *source.get("items", [])] if (key := dig(each, "key"))]
+            keys = [key for holder in [source, *source.get("items", [])] if (key := dig(holder, "key"))]
+            yield Reference(kind, name, keys, field)
+
+
+def _data_sources(pod: Object) -> Iterator[tuple[str, str, Object, str]]:
+    """The kind and name of each source of files or variables, the part of the pod that names it, and its field."""
+    for volume in pod.get("volumes", []):
+        field = f"volumes[{volume.get('name')}]"
+        for name, source in secret_sources(volume):
+            yield "Secret", name, source, field
+        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
+            yield "ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {}), field
+        yield "PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName"), {}, field
+    for group in ("initContainers", "containers"):
+        for container in pod.get(group, []):
+            field = f"{group}[{container.get('name')}]"
+            for kind, prefix in _ENV_SOURCES:
+                for entry in container.get("envFrom", []):
+                    source = dig(entry, f"{prefix}Ref")
+                    yield kind, dig(source, "name"), source, f"{field}.envFrom"
+                for variable in container.get("env", []):
+                    source = dig(variable, "valueFrom", f"{prefix}KeyRef")
+                    yield kind, dig(source, "name"), source, f"{field}.env[{variable.get('name')}]"

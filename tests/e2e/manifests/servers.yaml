@@ -47,6 +47,10 @@ spec:
           image: example.invalid/daemon:1
           readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: east}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: west}}
+---
 apiVersion: v1
 kind: Service
 metadata: {name: twin, namespace: east}

@@ -63,7 +63,7 @@ def test_ports_probes_and_hooks_are_served():
     toy = toy_in(plan_of(service("https"), workload(container=container), overrides=Overrides(startup_delay=40)))
     assert [each.port for each in toy.listeners] == [443]
     assert {"--health-port=81", "--tls-health-port=9000"} <= set(toy.flags)
-    assert toy.fields["readinessProbe"] == {"httpGet": {"port": 81, "scheme": "HTTP"}}
+    assert toy.fields["readinessProbe"] == {"httpGet": {"port": "health", "scheme": "HTTP"}}
     assert toy.fields["livenessProbe"]["initialDelaySeconds"] > 40
     assert toy.fields["lifecycle"]["preStop"]["exec"]["command"][-2:] == ["sleep", "5"]
 
@@ -131,8 +131,8 @@ def test_what_the_file_uses_but_lacks_comes_first():
     assert list(map(describe, plan.supplies)) == [
         "Namespace/guard",
         "CustomResourceDefinition/policies.a.example.com",
-        "PriorityClass/high",
         "ServiceAccount/robot",
+        "PriorityClass/high",
         "Secret/token",
     ]
     assert plan.supplies[-1]["data"] == {"k": ""}

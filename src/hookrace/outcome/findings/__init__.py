@@ -23,6 +23,7 @@ from hookrace.outcome.findings.rules import (
     install_fails,
     install_race,
     matches_nothing,
+    missing_object,
     never_answers,
     node_loss_gap,
     not_exercised,
@@ -83,7 +84,7 @@ _SHAPED_BY_THE_TOOL = (
 )
 MEANINGS: dict[str, Meaning] = {
     each.__name__.rpartition(".")[2].replace("_", "-"): each.MEANING
-    for each in (*_OF_AN_INSTALL, *_OF_AN_UPGRADE, not_exercised, matches_nothing)
+    for each in (*_OF_AN_INSTALL, *_OF_AN_UPGRADE, not_exercised, matches_nothing, missing_object)
 }
 
 
@@ -103,6 +104,8 @@ def findings(outcomes: Sequence[Outcome], subject: Subject) -> list[Finding]:
     ran = [each for each in outcomes if each.timeline] or outcomes
     if first := next((each for each in ran if each.verdict != "error"), None):
         case = Case(subject, Timeline([]))
+        found += _of(case, first, missing_object.in_the_input(case))
+        found += _of(case, first, never_answers.in_the_input(case))
         found += _of(case, first, matches_nothing.in_the_input(case, files))
         found += _of(case, first, not_exercised.in_the_input(case, files, outcomes))
     return settled(found, coverage(outcomes, subject))
@@ -128,7 +131,8 @@ def _judged(subject: Subject, recorded: Sequence[Event]) -> tuple[Case, list[Fin
     shown += [finding for rule in _rules_for(case) for finding in rule(case)]
     shown = orphaned_webhook.with_what_it_causes(case, shown)
     shown = [_on_its_tool(case, _with_its_release(case, each)) for each in shown]
-    return case, [_with_basis(not_run.softened(case, _with_its_history(case, each))) for each in shown]
+    shown = [not_run.with_jobs_that_did_not_run(case, _with_its_history(case, each)) for each in shown]
+    return case, [_with_basis(each) for each in shown]
 
 
 def _rules_for(case: Case) -> list[_Rule]:

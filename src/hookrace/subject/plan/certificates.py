@@ -108,7 +108,7 @@ def _trust_from(draft: Draft, route: Route, secret: str, *, unless: str) -> None
 
 def _is_mounted(draft: Draft, secret: str) -> bool:
     pods = [pod_of(each) for each in draft.objects() if is_workload(each)]
-    return any((kind, name) == ("Secret", secret) for pod in pods for kind, name, _ in references(pod))
+    return any((needed.kind, needed.name) == ("Secret", secret) for pod in pods for needed in references(pod))
 
 
 def _own_certificate(draft: Draft, route: Route, mounts: list[Mount]) -> Object | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from hookrace.kube import Object, ObjectRef, describe
 from hookrace.subject.manifest import Manifest, ServiceRef
-from hookrace.subject.plan.model import Certgen, ContainerRef, Contradiction, Overrides, Work
-from hookrace.subject.pods import containers_of, is_workload, pod_of
+from hookrace.subject.plan.model import Certgen, ContainerRef, Contradiction, FailingProbe, Overrides, Work
+from hookrace.subject.pods import containers_of, ends, is_workload, pod_of
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Draft:
     misnamed: dict[str, str] = field(default_factory=dict)  # a Service's DNS name, and the one that was called instead
     undeclared: dict[ServiceRef, int] = field(default_factory=dict)  # a target port that its container does not name
     missing: set[ServiceRef] = field(default_factory=set)  # the input is meant to have them
+    failing_probes: list[FailingProbe] = field(default_factory=list)
     signers: dict[str, str] = field(default_factory=dict)
     certgens: dict[ContainerRef, Certgen] = field(default_factory=dict)
     commands: dict[ContainerRef, list[str]] = field(default_factory=dict)  # of kubectl
@@ -42,7 +43,8 @@ class Draft:
         if definition is None:
             return False
         workloads = [each for each in self.manifest.around(definition).documents if is_workload(each.obj)]
-        containers = [one for each in workloads for one in containers_of(pod_of(each.obj))]
+        controllers = [workload.obj for workload in workloads if not ends(workload.obj)]  # its Jobs issue nothing
+        containers = [container for obj in controllers for container in containers_of(pod_of(obj))]
         return bool(containers) and all(map(self.is_real, containers))
 
     def objects(self, *kinds: str) -> list[Object]:

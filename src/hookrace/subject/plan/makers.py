@@ -1,10 +1,11 @@
 """Which of the input's programs makes a certificate at run time, as far as its RBAC tells."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, name_of, reference
+from hookrace.kube import CONFIGURATION_KINDS, Object, annotations_of, describe, name_of, reference
 from hookrace.subject import pem
 from hookrace.subject.manifest import Document
 from hookrace.subject.permissions import Account, binds_cluster_admin, registrars
@@ -79,7 +80,7 @@ def _fill_secret(
     def can_make(program: _Program) -> bool:
         if shipped:
             return program.may_write(secret)
-        needs = {(kind, each) for kind, each, _ in references(pod_of(program.workload.obj))}
+        needs = {(needed.kind, needed.name) for needed in references(pod_of(program.workload.obj))}
         return program.account.may(secret, "create") and ("Secret", name) not in needs
 
     maker = next(filter(can_make, programs), None)
@@ -122,9 +123,25 @@ def _is_left_without(draft: Draft, owner: Document, callers: list[Caller]) -> bo
 
 
 def _injector(programs: list[_Program], owner: Document) -> _Program | None:
-    """A hook that runs before the install finds no configuration yet."""
-    in_time = [each for each in programs if not each.workload.hooks or "post-install" in each.workload.hooks]
-    return next((each for each in in_time if each.may_write(owner.obj)), None)
+    in_time = [program for program in programs if _exists_when_it_runs(owner, program.workload)]
+    return next((program for program in in_time if program.may_write(owner.obj)), None)
+
+
+def _exists_when_it_runs(owner: Document, workload: Document) -> bool:
+    """A hook that runs before the install finds only the chart's crds/ folder, earlier parts and earlier hooks."""
+    if not workload.hooks or {"sync", "post-install"} & set(workload.hooks):
+        return True
+    if owner.origin.in_crds or owner.stage < workload.stage:
+        return True
+    return "pre-install" in owner.hooks and _hook_order(owner) <= _hook_order(workload)
+
+
+def _hook_order(hook: Document) -> tuple[int, str]:
+    """Helm runs hooks by their weight and then by their name. Argo CD starts those of one wave together."""
+    if hook.wave is not None:
+        return hook.wave, ""
+    weight = annotations_of(hook.obj).get("helm.sh/hook-weight", "")
+    return int(weight) if re.fullmatch(r"[-+]?[0-9]{1,18}", weight) else 0, hook.ref.name
 
 
 def _programs(draft: Draft, route: Route) -> Iterator[_Program]:

@@ -67,6 +67,7 @@ class Server:
     digest: str = ""  # of its pod template
     conduct: Conduct = field(default_factory=Conduct)
     added: bool = False
+    cannot_get_ready: bool = False  # the input shows why, so the wait for it is short
     file: str = ""
     line: int = 0
     release: str = ""
@@ -147,6 +148,29 @@ class Contradiction:
     patches: list[Object] = field(default_factory=list)  # for the user's own objects
 
 
+@dataclass(frozen=True)
+class MissingObject:
+    """Something that the install needs, and that neither the input nor a plain cluster has."""
+
+    title: str  # such as "Secret acme/tls", or "key token of Secret acme/tls"
+    user: Document  # the first object that needs it
+    field: str  # of that object
+    effect: str  # on a cluster that lacks it
+    nearest: str = ""  # the most similar name that the input has
+    unready: frozenset[ObjectRef] = frozenset()  # workloads that cannot run here either, as no placeholder can help
+
+
+@dataclass(frozen=True)
+class FailingProbe:
+    """A probe of a server that contradicts the rest of its container. The stand-in does not make it pass."""
+
+    workload: ObjectRef
+    name: str  # such as readinessProbe
+    problem: str
+    fix: str
+    assumption: str
+
+
 class ContainerRef(NamedTuple):
     workload: ObjectRef
     name: str
@@ -193,6 +217,8 @@ class Certgen:
     keys: Mapping[str, str]  # the name in the Secret of tls.crt, tls.key and ca.crt
     patches: list[Object]
     failure_policy: str = ""
+    patch_mode: str = "update"  # "patch" is a server-side apply
+    secret_type: str = "Opaque"
 
 
 @dataclass(frozen=True)
@@ -225,6 +251,8 @@ class Plan:
     node_labels: Mapping[str, str] = field(default_factory=dict)
     signers: Mapping[str, str] = field(default_factory=dict)  # of each Certificate, by namespace/name
     contradictions: Sequence[Contradiction] = ()
+    missing: Sequence[MissingObject] = ()
+    failing_probes: Sequence[FailingProbe] = ()
     not_run: Sequence[Document] = ()  # Jobs, and pods that end
     substitutions: Sequence[str] = ()
     notes: Sequence[str] = ()

@@ -1,16 +1,32 @@
-"""What the input uses but leaves to someone else to create."""
+"""Placeholders for what the input uses and does not create, so that the rest of it can be tested.
+
+They hide nothing: `missing` reports each one that a plain cluster would lack.
+"""
 
 from collections.abc import Collection, Iterator
 
-from hookrace.kube import Object, dig, group_of, name_of, namespace_of
-from hookrace.subject.kinds import BUILT_IN_GROUPS, INITIAL_NAMESPACES
+from hookrace.kube import Object, ObjectRef, dig, group_of, name_of, namespace_of
+from hookrace.subject.kinds import BUILT_IN, BUILT_IN_GROUPS, INITIAL_NAMESPACES
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import certificates_in
-from hookrace.subject.pods import pod_of, references
+from hookrace.subject.plan.writers import Writers
+from hookrace.subject.pods import Reference, is_workload, pod_of, references
 from hookrace.subject.reading.catalog import defined_kinds, permissive_crd, undefined_kinds
 
-_BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
-_REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+_AUTOMATIC = {
+    ("ServiceAccount", "default"),
+    ("ConfigMap", "kube-root-ca.crt"),
+    ("PriorityClass", "system-cluster-critical"),
+    ("PriorityClass", "system-node-critical"),
+}
+_GROUPS = {"PriorityClass": "scheduling.k8s.io", "RuntimeClass": "node.k8s.io"}
+_REQUIRED_FIELDS: dict[str, Object] = {"PriorityClass": {"value": 0}, "RuntimeClass": {"handler": "runc"}}
+REQUIRED_NODE_TERMS = (
+    "affinity",
+    "nodeAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+    "nodeSelectorTerms",
+)
 
 
 def prerequisites(
@@ -21,7 +37,7 @@ def prerequisites(
     crds = [permissive_crd(each) for each in undefined_kinds(foreign, defined_kinds(draft.manifest)).values()]
     for crd in crds:
         draft.note(crd, "supplied with a permissive schema, because the input holds that kind but does not define it")
-    used = [*_classes(draft, workloads), *_named_by_pods(draft, workloads, coming)]
+    used = _named_objects(draft, workloads, coming)
     for obj in used:
         draft.note(obj, "supplied as a placeholder, because the input uses it but does not create it")
     return [*_namespaces(draft, [*used, *last]), *crds, *used, *last]
@@ -33,7 +49,7 @@ def node_labels(draft: Draft) -> dict[str, str]:
     for daemon_set in draft.objects("DaemonSet"):
         pod = pod_of(daemon_set)
         wanted = dict(pod.get("nodeSelector", {}))
-        first_term = next(iter(dig(pod, *_REQUIRED, default=[])), None)
+        first_term = next(iter(dig(pod, *REQUIRED_NODE_TERMS, default=[])), None)
         for each in dig(first_term, "matchExpressions", default=[]):
             if each.get("operator") in ("In", "Exists"):
                 wanted[each["key"]] = next(iter(each.get("values", [])), "")
@@ -58,30 +74,44 @@ def _namespaces(draft: Draft, first: list[Object]) -> Iterator[Object]:
             yield namespace
 
 
-def _classes(draft: Draft, workloads: list[Object]) -> Iterator[Object]:
-    def missing(kind: str, field: str) -> list[str]:
-        known = {*_BUILT_IN_PRIORITIES, "", *map(name_of, draft.objects(kind))}
-        return sorted({pod_of(each).get(field, "") for each in workloads} - known)
-
-    for name in missing("PriorityClass", "priorityClassName"):
-        yield {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": 0}
-    for name in missing("RuntimeClass", "runtimeClassName"):
-        yield {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}, "handler": "runc"}
-
-
-def _named_by_pods(draft: Draft, workloads: list[Object], coming: Collection[tuple[str, str]]) -> list[Object]:
+def _named_objects(draft: Draft, workloads: list[Object], coming: Collection[tuple[str, str]]) -> list[Object]:
     secrets = {*coming, *((namespace_of(each), each["spec"]["secretName"]) for each in certificates_in(draft))}
     secrets |= {(namespace_of(each.secret), name_of(each.secret)) for each in draft.certgens.values()}
-    missing: dict[tuple[str, str, str], Object] = {}
-    for workload in workloads:
-        namespace = namespace_of(workload)
-        for kind, name, keys in references(pod_of(workload)):
-            automatic = (kind, name) in (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
-            is_coming = kind == "Secret" and (namespace, name) in secrets
-            if automatic or is_coming or draft.manifest.find(kind, name, namespace):
+    writers, placeholders = Writers(draft), dict[ObjectRef, Object]()
+    for user in [*workloads, *certificates_in(draft)]:
+        for needed in references_of(user):
+            wanted = object_named_by(user, needed)
+            ref = ObjectRef.of(wanted)
+            is_coming = ref.kind == "Secret" and (ref.namespace, ref.name) in secrets
+            if is_coming or is_automatic(ref) or draft.manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
                 continue
-            blank = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}}
-            obj = missing.setdefault((kind, namespace, name), blank)
-            if keys:
-                obj.setdefault("data", {}).update(dict.fromkeys(keys, ""))
-    return list(missing.values())
+            # A claim needs none, since its volume becomes an empty folder.
+            if ref.kind == "PersistentVolumeClaim" or writers.is_left_to_a_real_program(wanted):
+                continue
+            placeholder = placeholders.setdefault(ref, wanted | _REQUIRED_FIELDS.get(ref.kind, {}))
+            if needed.keys:
+                placeholder.setdefault("data", {}).update(dict.fromkeys(needed.keys, ""))
+    return list(placeholders.values())
+
+
+def references_of(obj: Object) -> Iterator[Reference]:
+    """What a workload's pods cannot start without, or what a Certificate is not issued without."""
+    if is_workload(obj):
+        yield from references(pod_of(obj))
+    for keystore in ("jks", "pkcs12"):
+        password = dig(obj, "spec", "keystores", keystore, "passwordSecretRef")
+        if dig(obj, "spec", "keystores", keystore, "create") and dig(password, "name"):
+            keys = [str(password["key"])] if password.get("key") else []
+            yield Reference("Secret", str(password["name"]), keys, f"keystores.{keystore}.passwordSecretRef")
+
+
+def object_named_by(user: Object, needed: Reference) -> Object:
+    """With only its kind, its name and its namespace."""
+    kind = BUILT_IN[_GROUPS.get(needed.kind, ""), needed.kind]
+    metadata = {"name": needed.name} | ({"namespace": namespace_of(user)} if kind.namespaced else {})
+    return {"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": metadata}
+
+
+def is_automatic(ref: ObjectRef) -> bool:
+    """True if Kubernetes itself creates the object, in every namespace or in every cluster."""
+    return (ref.kind, ref.name) in _AUTOMATIC

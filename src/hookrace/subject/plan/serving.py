@@ -8,6 +8,7 @@ from hookrace.kube import Object, dig, name_of
 from hookrace.labels import MOUNTS
 from hookrace.subject import toy
 from hookrace.subject.conduct import pre_stop_seconds, shutdown_delay
+from hookrace.subject.plan import probe_faults
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.model import Credentials, Listener, StandIn
 from hookrace.subject.plan.mounts import mounts_of
@@ -83,15 +84,20 @@ def _probe(draft: Draft, route: Route, name: str, schemes: dict[int, str]) -> Ob
     written: Object = route.container[name]
     timing = {key: value for key, value in written.items() if key not in _CHECKS}
     socket = written.get("httpGet") or written.get("tcpSocket")
-    if not socket or not (port := port_number(route.container, socket["port"])):
+    if not socket:
         draft.note(route.workload.obj, f"its {name} dials port {route.port} instead of running its own check")
         return timing | {"tcpSocket": {"port": route.port}}
-    scheme = schemes.setdefault(port, socket.get("scheme", "HTTP"))
+    scheme = socket.get("scheme", "HTTP")
+    if misspelt := probe_faults.misspelt_port(draft, route, name, socket["port"]):
+        draft.failing_probes.append(misspelt)
+    elif port := port_number(route.container, socket["port"]):
+        served = schemes.setdefault(port, scheme)
+        if "httpGet" in written and served != scheme:
+            draft.failing_probes.append(probe_faults.wrong_scheme(route, name, port, served))
+    # Its host is left out, since the kubelet would dial that from the node.
     if "tcpSocket" in written:
-        return timing | {"tcpSocket": {"port": port}}
-    if scheme != socket.get("scheme", "HTTP"):
-        draft.note(route.workload.obj, f"its {name} uses {scheme}, as the stand-in does on port {port}")
-    return timing | {"httpGet": {"port": port, "scheme": scheme}}
+        return timing | {"tcpSocket": {"port": socket["port"]}}
+    return timing | {"httpGet": {"port": socket["port"], "scheme": scheme}}
 
 
 def _allow_slow_start(draft: Draft, route: Route, probes: Object) -> None:

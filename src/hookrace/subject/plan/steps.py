@@ -14,6 +14,7 @@ from hookrace.subject.plan import commands
 from hookrace.subject.plan.certificates import credentials_for
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import find_signers
+from hookrace.subject.plan.missing import missing_objects
 from hookrace.subject.plan.model import ContainerRef, Credentials, Overrides, Plan, Server, StandIn
 from hookrace.subject.plan.network import check_network_policies
 from hookrace.subject.plan.prerequisites import node_labels, prerequisites
@@ -45,6 +46,10 @@ def plan_for(
     added = [route.workload for route, _ in served if route.added]
     stand_ins = [one for each in [*workloads, *added] for one in _stand_ins(draft, each, by_workload.get(each.ref, []))]
     servers = [_server(draft, own) for each in by_workload.values() if (own := [one for one in each if one[0].keys])]
+    missing = missing_objects(draft, served)
+    unready = {ref for absent in missing for ref in absent.unready}
+    unready |= {probe.workload for probe in draft.failing_probes if probe.name != "livenessProbe"}
+    servers = [replace(server, cannot_get_ready=server.ref in unready) for server in servers]
     coming = {(route.namespace, credentials.secret) for route, credentials in served}
     supplies = prerequisites(draft, [each.obj for each in workloads], draft.added, coming)
     not_run = {
@@ -59,6 +64,8 @@ def plan_for(
         node_labels=node_labels(draft),
         signers=draft.signers,
         contradictions=[each for each in draft.contradictions if each.callers],
+        missing=missing,
+        failing_probes=draft.failing_probes,
         not_run=list(not_run.values()),
         substitutions=list(dict.fromkeys(draft.substitutions)),
         notes=list(dict.fromkeys(draft.notes)),

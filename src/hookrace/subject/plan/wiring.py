@@ -5,14 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 
 from hookrace.kube import Object, describe, dig, labels_of, name_of, namespace_of
-from hookrace.subject.kinds import INITIAL_NAMESPACES
 from hookrace.subject.manifest import Document, ServiceRef, conversion_key, service_of
 from hookrace.subject.patches import patch_for, patch_for_webhook
-from hookrace.subject.permissions import roles_that_write
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import certificates_in, covers, names_trusted_by
 from hookrace.subject.plan.model import Contradiction, Fault
-from hookrace.subject.pods import pod_of, port_number, secret_sources, template_of
+from hookrace.subject.pods import command_line, is_workload, pod_of, port_number, secret_sources, template_of
 from hookrace.subject.routing import declaring, selected_by, serving_workloads, target_of, tcp_ports
 
 _OF_A_WEBHOOK = re.compile(r"webhook|admission|hook")
@@ -58,10 +56,12 @@ def check_wiring(draft: Draft) -> None:
 
 
 def _would_be_the_inputs(draft: Draft, calls: Calls) -> bool:
-    """It is in a namespace that holds the input's own workloads, and none of its programs could create it."""
-    manifest, ref = draft.manifest, calls.ref
-    has_a_home = ref.namespace not in INITIAL_NAMESPACES and bool(serving_workloads(manifest, ref.namespace))
-    return has_a_home and not calls.located.is_registered and not roles_that_write(manifest, "", "services")
+    """True if the Service is in a namespace that holds the input's own workloads.
+
+    A server that registers its webhooks creates their Service too, and a snapshot leaves servers out.
+    """
+    is_made_elsewhere = calls.located.is_registered or draft.manifest.around(calls.located).is_a_snapshot
+    return not is_made_elsewhere and bool(serving_workloads(draft.manifest, calls.ref.namespace))
 
 
 def _lacks_its_service(draft: Draft, calls: Calls) -> None:
@@ -84,8 +84,8 @@ def _meant_service(draft: Draft, calls: Calls) -> Document | None:
             return False
         if covers(trusted, f"{name}.{namespace}.svc") and not covers(trusted, f"{ref.name}.{ref.namespace}.svc"):
             return True
-        if name == ref.name:  # in the default namespace, it more likely waits for --namespace
-            return namespace != manifest.namespace
+        if name == ref.name:
+            return True
         if name.endswith(f"-{ref.name}"):  # a prefix that the call did not get
             return ref.namespace in (namespace, "system")
         servers = selected_by(manifest, service)
@@ -102,11 +102,14 @@ def _meant_service(draft: Draft, calls: Calls) -> Document | None:
     if not (meant := next(iter([*(each for each in services if is_meant(each.obj)), *of_siblings]), None)):
         return None
     name, namespace = name_of(meant.obj), namespace_of(meant.obj)
+    fix = f"Set clientConfig.service to name: {name} and namespace: {namespace}."
+    if namespace == manifest.namespace != ref.namespace:
+        fix += f" If you install into {ref.namespace}, pass --namespace {ref.namespace} instead."
     found = Contradiction(
         "wrong-service",
         Fault.of("not-called", meant.obj, f"{ref.namespace}/{ref.name}"),
         f"It calls Service {ref.namespace}/{ref.name}, but the input's own is {namespace}/{name}.",
-        f"Set clientConfig.service to name: {name} and namespace: {namespace}.",
+        fix,
         calls.keys,
         calls.located.file,
         calls.located.line,
@@ -135,6 +138,7 @@ class _Wiring:
 
     def check(self) -> None:
         if not self._selected and not self._select_the_server():
+            self._report_that_it_selects_nothing()
             return
         if self._target is None:
             self._add_the_port()
@@ -188,6 +192,16 @@ class _Wiring:
         self._spec["selector"] = labels
         return True
 
+    def _report_that_it_selects_nothing(self) -> None:
+        selector, namespace = self._spec["selector"], namespace_of(self._service.obj)
+        workloads = [obj for obj in self._draft.objects() if is_workload(obj) and namespace_of(obj) == namespace]
+        selects_a_bare_pod = any(selector.items() <= labels_of(template_of(obj)).items() for obj in workloads)
+        if _would_be_the_inputs(self._draft, self._calls) and not selects_a_bare_pod:
+            what = f"selects {_inline(selector)}, and no pod of the input has those labels"
+            fix = "Set its selector to the labels of the server's pods."
+            self._draft.contradict(self._contradiction(self._fault("selects-nothing"), what, fix, []))
+            self._draft.missing.add(self._calls.ref)
+
     def _add_the_port(self) -> None:
         port, ports = self._calls.ref.port, tcp_ports(self._spec)
         named = [{"name": f"port-{each['port']}"} | each for each in self._spec.get("ports", [])]
@@ -219,11 +233,18 @@ class _Wiring:
             found = self._contradiction(self._fault("target-port-undeclared", target), what, fix, patch)
         elif named and not self._is_mentioned(target):
             what = f"targets port {target}, but the container names {named}"
-            fix = f"Set its targetPort to {named}. If the server does listen on {target}, declare that containerPort."
+            is_real = any(map(self._is_real, self._selected))
+            fix = f"Set its targetPort to {named}."
+            # A containerPort only describes the program, so it may be the one that is wrong.
+            if not is_real and not self._is_given_to_the_program(named):
+                patch = []
+                fix = (
+                    f"Find out which port the server listens on. If it is {named}, set the Service's targetPort to "
+                    f"that. If it is {target}, correct the containerPort."
+                )
             assumption = "the server listens only where its container says; pass --image to ask the real one"
             fault = self._fault("target-port-differs", target, named=named)
             found = self._contradiction(fault, what, fix, patch)
-            is_real = any(map(self._is_real, self._selected))
             found = replace(found, certain=False, on_paper=not is_real, assumption=assumption)
             self._draft.undeclared[self._calls.ref] = target
         else:
@@ -249,6 +270,12 @@ class _Wiring:
         said: list[object] = [pod_of(each.obj)["containers"] for each in self._selected]
         said += [each.get("data") for each in self._draft.objects("ConfigMap") if namespace_of(each) == home]
         return bool(re.search(rf"(?<!\d){port}(?!\d)", json.dumps(said, default=str)))
+
+    def _is_given_to_the_program(self, port: int) -> bool:
+        """By an argument or a variable."""
+        containers = [container for workload in self._selected for container in pod_of(workload.obj)["containers"]]
+        settings = " ".join(f"{command_line(container)} {container.get('env')}" for container in containers)
+        return bool(re.search(rf"(?<!\d){port}(?!\d)", settings))
 
     def _apart_from(self, strangers: list[Document], server: Document) -> list[Object]:
         theirs = {label for each in strangers for label in labels_of(template_of(each.obj)).items()}

@@ -18,10 +18,12 @@ from hookrace.outcome.findings.real_servers import (
     listens_elsewhere,
     what_to_correct,
 )
+from hookrace.outcome.findings.rules import missing_object
 from hookrace.outcome.findings.stalled import stalled_start, what_it_prevents
 from hookrace.outcome.findings.waiting import has_a_cycle, waits_in
 from hookrace.result import Finding
 from hookrace.subject.manifest import Webhook
+from hookrace.subject.plan import Server
 
 MEANING = Meaning(
     "",
@@ -36,10 +38,36 @@ def find(case: Case) -> Iterator[Finding]:
     yield from never_came_up(case)
 
 
+def in_the_input(case: Case) -> Iterator[Finding]:
+    """A stand-in's liveness probe is delayed, so no situation lasts long enough to show that one fails."""
+    for server in case.servers:
+        yield from _failing_probes(case, server)
+
+
+def _failing_probes(case: Case, server: Server) -> Iterator[Finding]:
+    webhooks = case.webhooks_of(server)
+    for probe in case.plan.failing_probes:
+        if probe.workload == server.ref and webhooks:
+            effect = "is restarted again and again" if probe.name == "livenessProbe" else "never gets Ready"
+            summary = f"{probe.problem} The probe always fails, so the pod {effect}."
+            yield case.finding(
+                "never-answers", "error", webhooks, summary, probe.fix, [], probe.assumption, at_server=True
+            )
+
+
+def _explained_by_the_input(case: Case, server: Server, missed: events.DeadlineMissed) -> Iterator[Finding]:
+    causes = [missing_object.finding_for(case, absent) for absent in case.plan.missing if server.ref in absent.unready]
+    for finding in causes or _failing_probes(case, server):
+        yield finding.model_copy(update={"evidence": [missed.index], "untested": what_it_prevents(case)})
+
+
 def never_came_up(case: Case) -> Iterator[Finding]:
     if not (missed := stalled_start(case)) or missed.reason == "sync" or _is_a_deadlock(case, missed):
         return
     failed, awaited = [each for each in case.timeline.of(events.Admission) if each.call_failed], case.awaited(missed)
+    if awaited and awaited.cannot_get_ready:
+        yield from _explained_by_the_input(case, awaited, missed)
+        return
     webhook = case.webhook(failed[-1].webhook if failed else "")
     # A server whose pod another's webhook keeps out is not the one at fault.
     refused_pods = [each for each in failed if each.creates_a_pod and each.namespace == missed.namespace]

@@ -27,7 +27,7 @@ MEANING = Meaning(
 
 # In the key of the finding that nothing was tested, now and in the first release.
 _NOTHING, _ALL = "nothing", "all"
-_KEEP_A_SERVER_DOWN = ("never-answers", "self-deadlock", "deadlock", "rollout-stuck")
+_KEEP_A_SERVER_DOWN = ("never-answers", "self-deadlock", "deadlock", "rollout-stuck", "missing-object")
 _EXPLAIN_FAILING_CALLS = ("wrong-certificate", "wrong-service", "conversion-fails", "upgrade-gap")
 _END_A_SITUATION = (*_KEEP_A_SERVER_DOWN, "stuck-uninstall", "upgrade-fails", "not-exercised")
 
@@ -60,7 +60,6 @@ def unfinished(case: Case, situation: str, shown: Sequence[Finding]) -> Iterator
 
 
 def _ends_a_situation(finding: Finding, missed: events.DeadlineMissed) -> bool:
-    """One that a Job might have prevented is only a warning, but what it kept from being tested is still an error."""
     if finding.id in _END_A_SITUATION:
         return finding.severity == "error" or not finding.untested
     # One that rests on the wait itself says why that ran out.

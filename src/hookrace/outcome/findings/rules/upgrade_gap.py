@@ -14,7 +14,9 @@ from hookrace.outcome.findings.rules.conversion_fails import is_its_own
 from hookrace.outcome.findings.stopping import how_it_stopped
 from hookrace.outcome.timeline import CALL_FAILED, ends
 from hookrace.result import Finding, Severity
+from hookrace.subject import pem
 from hookrace.subject.plan import Server
+from hookrace.subject.plan.bundles import asks_for_injection
 
 MEANING = Meaning(
     "upgrade interrupted",
@@ -75,6 +77,8 @@ def find(case: Case) -> Iterator[Finding]:
                     fix = fix.replace(advice.KEEP_THE_CERTIFICATE, _WITHOUT_LOOKUP)
                 assumed = "each release's stand-in serves only its own paths, ports and review versions"
                 assumption = assumed if pattern is _NOT_SERVED and not server.real else None
+                if pattern is BAD_CERTIFICATE and not server.real:
+                    assumption = _how_the_stand_in_recovered(case, server, began)
                 found = case.finding("upgrade-gap", "warning", harm.webhooks, summary, fix, ends(calls), assumption)
                 found.keeps_the_ca = pattern is BAD_CERTIFICATE and can_look_up
                 yield found
@@ -117,12 +121,18 @@ def _not_rolled_back(case: Case) -> Iterator[Finding]:
 
 def _bundles_reset(case: Case, began: events.Action) -> Iterator[Finding]:
     """The gap can be milliseconds long, so whether a call meets it must not decide the finding."""
-    changes, edited = case.timeline.of(events.ConfigurationChanged, after=began.t), case.plan.supplied.bundles
+    changes = case.timeline.of(events.ConfigurationChanged, after=began.t)
+    filled_by_hookrace = {name for bundle in case.plan.supplied.bundles for name in bundle.webhooks}
     undone = []
     for webhook in (each for each in case.webhooks if each.spec["clientConfig"].get("caBundle")):
         own = [each for each in changes if each.field == f"webhooks[{webhook.name}].clientConfig.caBundle"]
         own = [each for each in own if each.subject == describe(webhook.configuration.obj)]
-        if len({each.manager for each in own}) > 1 and not any(webhook.name in each.webhooks for each in edited):
+        if webhook.name in filled_by_hookrace:
+            # A real CA is replaced only because hookrace lacks its key. Putting that back harms nobody.
+            is_undone = not pem.certificates(webhook.spec["clientConfig"]["caBundle"])
+        else:
+            is_undone = len({each.manager for each in own}) > 1
+        if is_undone:
             undone += [(webhook, each) for each in own]
     for harm in case.by_server(undone):
         names = {each.name for each in harm.webhooks}
@@ -130,11 +140,28 @@ def _bundles_reset(case: Case, began: events.Action) -> Iterator[Finding]:
         summary = "The upgrade puts the manifest's own caBundle back, and calls fail until it is filled again"
         summary += f": {len(lost)} did here. The API server said: {short(lost[0].error)}" if lost else "."
         assumption = case.assumed_of_the_certificate(case.server(harm.webhooks[0]))
+        severity: Severity = "warning"
+        if names & filled_by_hookrace:
+            assumption = "whatever wrote the CA writes it again at once, as hookrace did in its place"
+            if not any(asks_for_injection(webhook.configuration.obj) for webhook in harm.webhooks):
+                summary += " No injector is asked to fill it again, so that lasts until a person or a restart does."
+                severity, assumption = "error", "whatever wrote the CA does not watch the configuration"
         evidence = [*harm.events[:2], *ends(lost)]
         finding = case.finding(
-            "upgrade-gap", "warning", harm.webhooks, summary, advice.LEAVE_OUT_THE_BUNDLE, evidence, assumption
+            "upgrade-gap", severity, harm.webhooks, summary, advice.LEAVE_OUT_THE_BUNDLE, evidence, assumption
         )
         yield fixes.with_fix(case, finding, fixes.without_placeholders(harm.webhooks))
+
+
+def _how_the_stand_in_recovered(case: Case, server: Server, began: events.Action) -> str:
+    """What ended the gap after a new certificate. The real server may not do the same."""
+    stopped = case.timeline.of(events.PodTerminating, lane="webhook", after=began.t)
+    if any(pod.namespace == server.namespace and pod.ref.name.startswith(f"{server.name}-") for pod in stopped):
+        return f"the gap ends when the new pods are Ready, which takes their stand-ins {server.startup_delay:g} s"
+    return (
+        "the server reloads its certificate when the Secret changes, as its stand-in does. The upgrade replaces "
+        "no pod, so if the server reads its certificate only at its start, every call fails until it is restarted"
+    )
 
 
 def _while_pods_change(case: Case, server: Server, lost: Sequence[events.Admission], share: str) -> Finding:

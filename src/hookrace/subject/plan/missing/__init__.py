@@ -1,0 +1,22 @@
+"""What the install needs, and neither the input nor a plain cluster has: the error `missing-object`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hookrace.subject.plan.draft import Draft
+from hookrace.subject.plan.missing import certificates, cluster_wide, pods
+from hookrace.subject.plan.model import Credentials, MissingObject
+from hookrace.subject.plan.servers import Route
+from hookrace.subject.plan.writers import Writers
+
+
+def missing_objects(draft: Draft, served: Sequence[tuple[Route, Credentials]]) -> list[MissingObject]:
+    """One for each object, however many others need it."""
+    writers = Writers(draft)
+    of_pods = list(pods.missing(draft, writers, served))
+    found: dict[str, MissingObject] = {}
+    for absent in (*cluster_wide.missing(draft), *of_pods, *certificates.missing(draft, writers, served, of_pods)):
+        if not draft.manifest.around(absent.user).is_a_snapshot:  # it leaves out much that its cluster has
+            first = found.setdefault(absent.title, absent)
+            found[absent.title] = replace(first, unready=first.unready | absent.unready)
+    return list(found.values())
