@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Sequence
 
 from hookrace.drive.state import LabState
-from hookrace.kube import Object, dig
-from hookrace.lab.processes import task_of, tasks_of
+from hookrace.errors import MachineError
+from hookrace.kube import Object, dig, name_of
+from hookrace.lab.processes import freezing, task_of, tasks_of, thawing
 from hookrace.subject.plan import Server
 
 _SIGNAL = "ctr -n k8s.io task kill"
@@ -16,10 +17,11 @@ def hang(state: LabState, pods: Sequence[tuple[Server, Object]], *, on: bool) ->
     if on and state.exclusive:
         state.observer.health.expect_harm()
     for server, pod in pods:
+        if server.real:
+            _freeze(state, server, pod, on=on)
+            continue
         for task in map(shlex.quote, tasks_of(pod, server.containers)):
-            if server.real:
-                script = f"{_SIGNAL} --all -s {'SIGSTOP' if on else 'SIGCONT'} {task}"
-            elif on:
+            if on:
                 log = f"/var/log/containers/*-{task}.log"
                 script = (
                     f"before=$(grep -c ' hanging$' {log} || true); {_SIGNAL} -s SIGUSR1 {task}\n"
@@ -29,6 +31,17 @@ def hang(state: LabState, pods: Sequence[tuple[Server, Object]], *, on: bool) ->
                 script = f"{_SIGNAL} -s SIGUSR2 {task}"
             # Its liveness probe may have ended it meanwhile.
             state.cluster.engine.execute(pod["spec"]["nodeName"], script if on else f"{script} || true")
+
+
+def _freeze(state: LabState, server: Server, pod: Object, *, on: bool) -> None:
+    """A server that went on answering would pass the situation untested, so that is an error."""
+    for task in tasks_of(pod, server.containers):
+        said = state.cluster.engine.execute(pod["spec"]["nodeName"], freezing(task) if on else thawing(task))
+        if on and said.strip() != "frozen" and not dig(pod, "metadata", "deletionTimestamp"):
+            raise MachineError(
+                f"could not freeze the server in pod {name_of(pod)}, so its hang was not tested: "
+                "its container has exited, or a process of it did not stop. Run this situation again."
+            )
 
 
 def turn_away(state: LabState, pods: Sequence[Object], *, on: bool) -> None:

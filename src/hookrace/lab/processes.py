@@ -8,6 +8,7 @@ from hookrace.kube import Object, dig
 from hookrace.subject.plan import Server
 
 _PROCESSES = "ctr -n k8s.io task ps {} 2>/dev/null | grep -o '^[0-9][0-9]*' || true"
+_FREEZE_ATTEMPTS = 50
 # A line of /proc/net/tcp in the state LISTEN: its address, its port and its inode.
 _LISTENER = re.compile(r"^ *\d+: (\w+):(\w{4}) \S+ 0A(?: +\S+){5} +(\d+)", re.M)
 _LOOPBACK = re.compile(r"(0{16}FFFF0000)?\w{6}7F|0{24}01000000")
@@ -36,6 +37,28 @@ def tasks_of(pod: Object, containers: Iterable[str] | None = None) -> list[str]:
 
 def _pids(tasks: list[str]) -> str:
     return " ".join(f"$({_PROCESSES.format(shlex.quote(each))})" for each in tasks)
+
+
+def freezing(task: str) -> str:
+    """It prints `frozen` once every thread of the container is seen to have stopped.
+
+    `ctr task kill --all` would not do: since runc 1.2 that signals only PID 1, which may be tini or a shell.
+    The processes are listed again after each signal, in case one has forked meanwhile.
+    """
+    return (
+        f"for attempt in $(seq {_FREEZE_ATTEMPTS}); do\n"
+        f"  kill -STOP {_pids([task])} 2>/dev/null || true\n"
+        f"  states=$(for pid in {_pids([task])}; do grep -hs ^State: /proc/$pid/task/*/status || true; done)\n"
+        '  [ -n "$states" ] || break\n'
+        "  echo \"$states\" | grep -qv '^State:.[TtZX]' || { echo frozen; break; }\n"
+        "  sleep 0.1\n"
+        "done"
+    )
+
+
+def thawing(task: str) -> str:
+    """Its liveness probe may have ended the container meanwhile."""
+    return f"kill -CONT {_pids([task])} 2>/dev/null || true"
 
 
 def sockets_of(tasks: list[str]) -> str:

@@ -1,8 +1,10 @@
 """Which of a subject's webhooks were really called, by what the timelines show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from hookrace import events
+from hookrace.kube import ObjectRef
+from hookrace.outcome.system import PROXY
 from hookrace.outcome.timeline import Timeline
 from hookrace.result import Outcome, WebhookCoverage
 from hookrace.subject.subject import Subject
@@ -53,7 +55,7 @@ def remarks(outcomes: Sequence[Outcome]) -> list[str]:
         )
     ]
     owners = {pod.ref: pod.owner for each in timelines for pod in each.of(events.PodCreated)}
-    exits = (event for each in timelines for event in each.of(events.ContainerExited, lane="install") if event.bad)
+    exits = (event for timeline in timelines for event in _own_crashes(timeline))
     crashing = {(event.namespace, owners.get(event.ref, event.subject), event.container): event for event in exits}
     texts += [
         f"{owner} in {namespace} serves no webhook. Its container {name} exits with {each.exit_code}, "
@@ -61,6 +63,24 @@ def remarks(outcomes: Sequence[Outcome]) -> list[str]:
         for (namespace, owner, name), each in crashing.items()
     ]
     return list(dict.fromkeys(texts))
+
+
+def _own_crashes(timeline: Timeline) -> Iterator[events.ContainerExited]:
+    """Of the install's pods that serve no webhook, without the exits that hookrace caused by restarting the cluster."""
+    pods, reboot = {pod.ref: pod for pod in timeline.of(events.PodCreated)}, timeline.action("reboot")
+    killed: set[tuple[ObjectRef, str]] = set()
+    for ended in timeline.of(events.ContainerExited, lane="install"):
+        pod, container = pods.get(ended.ref), (ended.ref, ended.container)
+        if reboot and pod and pod.t < reboot.t < ended.t and container not in killed:
+            killed.add(container)
+        elif ended.bad and not (pod and _is_kubernetes_own(pod)):
+            yield ended
+
+
+def _is_kubernetes_own(pod: events.PodCreated) -> bool:
+    """The cluster's own pods are watched along with an install that has any object in kube-system."""
+    is_static = pod.owner.startswith("Node/")
+    return pod.namespace == "kube-system" and (is_static or pod.owner in (f"DaemonSet/{PROXY}", "Pod/hookrace-dns"))
 
 
 def not_tried(outcomes: Sequence[Outcome]) -> dict[str, str]:

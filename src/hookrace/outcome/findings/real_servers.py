@@ -26,27 +26,24 @@ _FORBIDDEN, _CONFLICT = 403, 409
 def last_words(timeline: Timeline, workload: ObjectRef, until: float = math.inf) -> tuple[str, list[events.Observed]]:
     """How its container ended, or else how its log does. Empty if there is neither."""
     asked = _asked_in_vain(timeline, workload, until)
-    exits = [
-        each
-        for each in timeline.of(events.ContainerExited)
-        if each.bad and each.t <= until and timeline.is_pod_of(each, workload)
-    ]
-    if exits:
+    if exits := _exits(timeline, workload, until):
         last, count = exits[-1], sum(each.ref == exits[-1].ref for each in exits)
-        log = next((each.log for each in reversed(exits) if each.log), [])
+        log = next((each.log for each in reversed(exits) if each.log and each.ref == last.ref), [])
         how = f"Its container {last.container} exited {times(count)}, with exit code {last.exit_code} ({last.reason})."
-        return f"{how} {_in_vain(asked)}{_quoted(log)}", [*ends(exits), *asked[:3]]
+        return f"{how} {_quoted(log)}{_in_vain(asked)}", [*ends(exits), *asked[:3]]
     if not (logs := [each for each in timeline.of(events.LastLog) if timeline.is_pod_of(each, workload)]):
         return "", []
     seen = [each for each in timeline.of(events.PortsSeen) if each.ref == logs[0].ref][-1:]
     ports = "".join(f", and listens on {listed(map(str, each.ports)) or 'no port'}" for each in seen)
     how = f"Its container {logs[0].container} keeps running{ports}."
-    return f"{how} {_in_vain(asked)}{_quoted(logs[0].log)}", [logs[0], *seen, *asked[:3]]
+    return f"{how} {_quoted(logs[0].log)}{_in_vain(asked)}", [logs[0], *seen, *asked[:3]]
 
 
-def what_to_correct(timeline: Timeline, workload: ObjectRef, otherwise: str = READ_THE_LOG) -> str:
+def what_to_correct(
+    timeline: Timeline, workload: ObjectRef, otherwise: str = READ_THE_LOG, until: float = math.inf
+) -> str:
     """What the API server forbade it is the likeliest reason that it gave up."""
-    forbidden = [each for each in _asked_in_vain(timeline, workload, math.inf) if each.code == _FORBIDDEN]
+    forbidden = [each for each in _asked_in_vain(timeline, workload, until) if each.code == _FORBIDDEN]
     if not forbidden:
         return otherwise
     return f"Let its service account {listed(map(_request, forbidden))}. If it needs none of that: {otherwise}"
@@ -76,10 +73,25 @@ def listens_elsewhere(case: Case, server: Server, evidence: Sequence[events.Obse
     return finding.model_copy(update={"key": f"not-listening/{port}", "untested": listed(finding.webhooks)})
 
 
+def _exits(timeline: Timeline, workload: ObjectRef, until: float) -> list[events.ContainerExited]:
+    exits = timeline.of(events.ContainerExited)
+    return [ended for ended in exits if ended.bad and ended.t <= until and timeline.is_pod_of(ended, workload)]
+
+
 def _asked_in_vain(timeline: Timeline, workload: ObjectRef, until: float) -> list[events.Asked]:
-    """The latest first. A conflict is how a lease or an object is shared."""
-    own = (each for each in timeline.of(events.Asked) if each.t <= until and timeline.is_pod_of(each, workload))
-    return [each for each in own if each.code >= _FORBIDDEN and each.code != _CONFLICT][::-1]
+    """The failed requests of the pod that exited last, before its exit; or else of the pod that still runs.
+
+    An earlier pod's say nothing: an uninstall takes its permissions away while it stops.
+    The latest come first. A conflict is how a lease or an object is shared.
+    """
+    if exits := _exits(timeline, workload, until):
+        pod, until = exits[-1].ref, exits[-1].t
+    elif running := [log for log in timeline.of(events.LastLog) if timeline.is_pod_of(log, workload)]:
+        pod = running[0].ref
+    else:
+        return []
+    requests = [asked for asked in timeline.of(events.Asked, about=pod) if asked.t <= until]
+    return [asked for asked in reversed(requests) if asked.code >= _FORBIDDEN and asked.code != _CONFLICT]
 
 
 def _request(asked: events.Asked) -> str:
@@ -87,7 +99,8 @@ def _request(asked: events.Asked) -> str:
 
 
 def _in_vain(asked: Sequence[events.Asked]) -> str:
-    return f"It had asked in vain to {listed(f'{_request(each)} ({each.code})' for each in asked)}. " if asked else ""
+    requests = listed(f"{_request(request)} ({request.code})" for request in asked)
+    return f" (The API server had rejected its requests to {requests}.)" if asked else ""
 
 
 def nothing_registered(outcome: Outcome, subject: Subject) -> Finding:

@@ -37,7 +37,7 @@ def find(case: Case) -> Iterator[Finding]:
             "Have it wait for what it needs instead of exiting, or wait for that in an init container. "
             "If its livenessProbe ends it, add a startupProbe."
         )
-        fix = what_to_correct(timeline, server.ref, fix)
+        fix = what_to_correct(timeline, server.ref, fix, until=restarts[-1].t)
         evidence = [*exits, *ends(restarts)]
         yield case.finding(
             "restarts-while-starting", "warning", case.webhooks_of(server), summary, fix, evidence, at_server=True
