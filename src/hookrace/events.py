@@ -1,10 +1,11 @@
 """A model for each kind of event. In result.json, a kind's own fields are the event's `data`."""
 
 import time
-from typing import Any, ClassVar, Literal, TypedDict
+from typing import Any, ClassVar, Literal, Self, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from hookrace.call_errors import CallError, classify
 from hookrace.errors import InputError
 from hookrace.kube import Object, ObjectRef, describe, namespace_of
 from hookrace.result import Event, Lane
@@ -82,11 +83,24 @@ class Observed(BaseModel):
         return ObjectRef("", kind, self.namespace, name)
 
     def as_event(self, zero: float = 0) -> Event:
-        data = self.model_dump(exclude={"index"})
+        data = self.model_dump(mode="json", exclude={"index"})
         common = {name: data.pop(name) for name in _COMMON}
         if self.namespace_is_data:
             data["namespace"] = self.namespace
         return Event.model_validate(common | {"t": round(self.t - zero, 3), "kind": self.kind, "data": data})
+
+
+class WithCallError(Observed):
+    """`error` is only for people to read. A result of an earlier release has no `call_error`, and gets one here."""
+
+    error: str = ""
+    call_error: CallError = CallError.OTHER
+
+    @model_validator(mode="after")
+    def _classify_once(self) -> Self:
+        if self.error and "call_error" not in self.model_fields_set:
+            self.call_error = classify(self.error)
+        return self
 
 
 class About(TypedDict):
@@ -261,19 +275,17 @@ class Tightened(AboutDocument, kind="tightened"):
 class DefaultChanged(AboutDocument, kind="default-changed"): ...
 
 
-class Contradicted(Observed, kind="contradicted"):
+class Contradicted(WithCallError, kind="contradicted"):
     """A call failed where the input contradicts itself."""
 
     what: str
     key: str  # of the caller
-    error: str
 
 
-class CallsFail(Observed, kind="calls-fail"):
+class CallsFail(WithCallError, kind="calls-fail"):
     """With all in place that will come, and with nothing in the input to say why."""
 
     key: str
-    error: str
 
 
 class Firewalled(Observed, kind="firewalled"):
@@ -323,12 +335,11 @@ class WorkloadWritten(Observed, kind="workload-written"): ...
 # Requests.
 
 
-class Admission(Observed, kind="admission"):
+class Admission(WithCallError, kind="admission"):
     namespace_is_data = True
     result: AdmissionResult
     webhook: str = ""
     code: int = 0
-    error: str = ""
     failed_open: list[str] = []
     mutated: bool = False
     verb: str

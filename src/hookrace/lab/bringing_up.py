@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from hookrace import events
+from hookrace.call_errors import NEVER_ARRIVED, WRONG_ANSWER, classify
 from hookrace.cluster.api import Refused
 from hookrace.drive.state import OutOfTime
 from hookrace.kube import Object, ObjectRef, describe, dig, labels_of, name_of, namespace_of, reference
@@ -11,7 +12,6 @@ from hookrace.lab.conversions import Conversions
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.parts import Parts
 from hookrace.lab.trials import Trials
-from hookrace.outcome.call_errors import is_a_wrong_answer, never_arrived
 from hookrace.subject.plan import Server
 from hookrace.subject.pods import is_workload, template_of
 from hookrace.tools.ledger import rejection_of
@@ -113,7 +113,7 @@ class BringingUp:
         for webhook in silent:
             key, error = webhook.key, errors[webhook.key]
             if key in install.blamed_for(error) and (
-                key not in of_real or never_arrived(error) or is_a_wrong_answer(error)
+                key not in of_real or classify(error) in NEVER_ARRIVED | WRONG_ANSWER
             ):
                 text = f"each call to {webhook.name} fails: {error}"
                 self._state.record(events.CallsFail(lane="webhook", text=text, bad=True, key=key, error=error))

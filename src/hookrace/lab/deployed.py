@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from hookrace import events
+from hookrace.call_errors import ANSWERED, classify
 from hookrace.cluster import dns
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, has_condition, name_of, namespace_of
 from hookrace.lab import crash_loops
@@ -14,7 +15,6 @@ from hookrace.lab.prober import Prober
 from hookrace.lab.registration import Registration
 from hookrace.lab.servers import Servers
 from hookrace.lab.watching import Watching
-from hookrace.outcome.call_errors import was_answered
 from hookrace.subject import pem
 from hookrace.subject.batches import Batch
 from hookrace.subject.installable import Installable
@@ -194,7 +194,7 @@ class Deployed:
         if not self.registration.has(webhook) or not all(map(pem.certificates, bundles)):
             return False
         error = self.prober.failure_of_a_call_to(webhook.key)
-        return webhook.key not in self.install.blamed_for(error) or was_answered(error)
+        return webhook.key not in self.install.blamed_for(error) or classify(error) in ANSWERED
 
     def _wait_until_served(self, objects: Sequence[Object]) -> None:
         for obj in objects:

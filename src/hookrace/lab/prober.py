@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hookrace import events
+from hookrace.call_errors import NEVER_ARRIVED, WRONG_ANSWER, classify
 from hookrace.cluster.api import Api, Refused, is_call_failure
 from hookrace.kube import Object, name_of, namespace_of
 from hookrace.lab.parts import Parts
-from hookrace.outcome.call_errors import is_a_wrong_answer, never_arrived
 from hookrace.subject.installable import Installable
 from hookrace.subject.manifest import conversion_key
 from hookrace.subject.probes import Probe
@@ -71,10 +71,14 @@ class Prober:
         probes = [replace(each, aimed_at=keys) for each, keys in aims if keys or not each.aimed_at]
 
         def may_yet_pass(problem: str) -> bool:
-            if insists and not self.witnesses and not is_a_wrong_answer(problem):
+            if insists and not self.witnesses and classify(problem) not in WRONG_ANSWER:
                 return True
             is_real = bool(self._install.blamed_for(problem) & self._of_real)
-            return is_real and never_arrived(problem) and time.monotonic() - began < (timeout or 0) - _LAST_SECONDS
+            return (
+                is_real
+                and classify(problem) in NEVER_ARRIVED
+                and time.monotonic() - began < (timeout or 0) - _LAST_SECONDS
+            )
 
         def answering() -> bool:
             patient = patience is None or time.monotonic() - began < patience

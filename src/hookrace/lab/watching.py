@@ -4,13 +4,13 @@ import time
 from functools import partial
 
 from hookrace import events
+from hookrace.call_errors import CallError, classify
 from hookrace.cluster.api import Refused
 from hookrace.drive.state import LabState
 from hookrace.errors import MachineError
 from hookrace.kube import Object, has_condition, name_of, namespace_of
 from hookrace.lab.processes import listeners_in, sockets_of, tasks_of
 from hookrace.lab.servers import Servers
-from hookrace.outcome.call_errors import NOT_TLS
 from hookrace.subject.installable import Installable
 from hookrace.subject.plan import Server
 from hookrace.subject.pods import is_workload, pod_of
@@ -78,7 +78,8 @@ class Watching:
         try:
             self._state.uncounted_api.request("GET", path, timeout=3, retry=False)
         except Refused as refusal:
-            return not (refusal.by_webhook or "trying to reach" in refusal.message or NOT_TLS.search(refusal.message))
+            is_plain_http = classify(refusal.message) is CallError.NOT_TLS
+            return not (refusal.by_webhook or "trying to reach" in refusal.message or is_plain_http)
         except MachineError:  # no answer in time
             return False
         return True

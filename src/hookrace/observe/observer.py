@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from hookrace import events
+from hookrace.call_errors import classify
 from hookrace.cluster.cluster import Cluster
 from hookrace.kube import Object, ObjectRef, dig, name_of, namespace_of
 from hookrace.machine import pod_image
@@ -99,6 +100,7 @@ class Observer:
         for attempt in recorder.of(events.Admission):
             if attempt.result == "failed-open" and not attempt.error:
                 attempt.error = self.audit.reason_for_failing_open(attempt.webhook, attempt.t)
+                attempt.call_error = classify(attempt.error)
                 attempt.text += f": {attempt.error}" if attempt.error else ""
         recorder.settle_mutations()
 

@@ -4,36 +4,36 @@ import re
 from collections.abc import Sequence
 
 from hookrace import events
+from hookrace.call_errors import NOBODY_LISTENS, CallError
 from hookrace.events import Observed
 from hookrace.outcome import advice, chain
 from hookrace.outcome.timeline import CALL_FAILED, Timeline, cause, ends
 from hookrace.result import Cause
 
 # Aggregator routing says "no endpoints"; without it kube-proxy's rules refuse or drop the connection.
-_UNAVAILABLE = re.compile(r"no endpoints available|dial tcp|connection reset|broken pipe|\bEOF\b")
+_UNAVAILABLE = NOBODY_LISTENS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
 _TOLD_BY_THE_ERROR = {
-    "service-missing": (
-        r'service "[^"]*" not found|no service port',
+    CallError.NO_SERVICE: (
+        "service-missing",
         "The configuration points at a Service, or a port of one, that does not exist.",
         f"Create the Service before the configuration. {advice.delete_first('the configuration')}",
     ),
-    "certificate-expired": (
-        r"certificate has expired",
+    CallError.CERTIFICATE_EXPIRED: (
+        "certificate-expired",
         "The webhook served a certificate that had expired or was not yet valid.",
         "Renew the certificate in time, and make the server reload it when the file changes.",
     ),
-    "certificate-wrong-name": (
-        r"certificate is valid for|not valid for any names|contain any IP SANs|legacy Common Name",
+    CallError.CERTIFICATE_WRONG_NAME: (
+        "certificate-wrong-name",
         "The webhook's certificate does not carry the name by which the API server calls it.",
         "Add <service>.<namespace>.svc to the certificate's dnsNames.",
     ),
-    "ca-bundle-mismatch": (
-        r"unknown authority|unable to load root certificates",
+    CallError.UNKNOWN_AUTHORITY: (
+        "ca-bundle-mismatch",
         "The configuration's caBundle did not hold the CA that signed the webhook's certificate.",
         f"Wait for a call to succeed before depending on the webhook. {advice.KEEP_BOTH_CAS}",
     ),
 }
-TIMED_OUT = re.compile(r"deadline exceeded|Client\.Timeout|handshake timeout")
 _ORDER_FIX = advice.register_last("the configuration", "the workloads")
 # Endpoints are withdrawn within seconds of a pod being told to stop.
 _DRAIN_SECONDS = 10
@@ -48,19 +48,19 @@ def explain(timeline: Timeline) -> Cause | None:
     # The fault that lasted longest is the one behind the last failure.
     last = next((each for each in reversed(failures) if each.error), failures[-1])
     error, evidence, harm = last.error, [failures[0], last], list(chain.harm(timeline))
-    for name, (pattern, summary, fix) in _TOLD_BY_THE_ERROR.items():
-        if re.search(pattern, error):
-            changes = (events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
-            context = [each for each in timeline.events if isinstance(each, changes)]
-            return cause(name, summary, fix, [*evidence, *context[-4:]], harm)
-    if TIMED_OUT.search(error) and _had_endpoints(timeline, last) and not _stopping(timeline, last):
+    if last.call_error in _TOLD_BY_THE_ERROR:
+        name, summary, fix = _TOLD_BY_THE_ERROR[last.call_error]
+        changes = (events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
+        context = [each for each in timeline.events if isinstance(each, changes)]
+        return cause(name, summary, fix, [*evidence, *context[-4:]], harm)
+    if last.call_error is CallError.TIMED_OUT and _had_endpoints(timeline, last) and not _stopping(timeline, last):
         limit = re.search(r"[?&]timeout=(\d+)s", error)  # the request as a whole takes longer
         summary = f"The webhook did not answer within its timeout{f' of {limit[1]} s' if limit else ''}."
         fix = (
             "Make the handler answer sooner. Keep timeoutSeconds low: even under Ignore, every request waits that long."
         )
         return cause("webhook-timeout", summary, fix, evidence, harm)
-    if not _UNAVAILABLE.search(error) and not TIMED_OUT.search(error):
+    if last.call_error not in _UNAVAILABLE:
         summary = f"Calls to the webhook failed, for a reason that hookrace cannot name: {error or 'none was logged'}"
         return cause("unknown", summary, "Read the webhook's log.", evidence, harm)
     if stopping := _stopping(timeline, last):

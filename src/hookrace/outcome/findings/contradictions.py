@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hookrace import events
+from hookrace.call_errors import BAD_CERTIFICATE, NOBODY_LISTENS, CallError
 from hookrace.kube import dig
-from hookrace.outcome.call_errors import BAD_CERTIFICATE, NO_SERVICE, NO_SUCH_PATH, NOBODY_LISTENS, NOT_TLS
 from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case, E, key_of, listed, short, title_of
 from hookrace.outcome.findings.earlier_keys import earlier_keys
@@ -47,24 +47,24 @@ def _calls_fail(case: Case) -> Iterator[Finding]:
         if server and (moved := listens_elsewhere(case, server, harm.events[:3])):
             yield moved
             continue
-        name, fix = why_calls_fail(harm.webhooks[0], error)
+        name, fix = why_calls_fail(harm.webhooks[0], harm.events[0].call_error)
         assumption = case.assumed_of_the_certificate(server) if name == "wrong-certificate" else None
         summary = f"With the install complete, every call failed: {short(error)}"
         finding = case.finding(name, "error", harm.webhooks, summary, fix, harm.events[:3], assumption)
         yield finding.model_copy(update={"untested": listed(finding.webhooks)})
 
 
-def why_calls_fail(webhook: Webhook, error: str) -> tuple[str, str]:
+def why_calls_fail(webhook: Webhook, error: CallError) -> tuple[str, str]:
     """The finding, and its fix."""
-    if NOT_TLS.search(error):
+    if error is CallError.NOT_TLS:
         return "wrong-service", "Target the port on which the server speaks TLS. This one speaks plain HTTP."
-    if BAD_CERTIFICATE.search(error):
+    if error in BAD_CERTIFICATE:
         fix = "Give the server a certificate for its Service's name, and put that certificate's CA in the caBundle."
         return "wrong-certificate", fix
-    if NO_SERVICE.search(error) or NOBODY_LISTENS.search(error):
+    if error is CallError.NO_SERVICE or error in NOBODY_LISTENS:
         fix = "Have clientConfig.service name a port of a Service that selects the server's pods and targets its port."
         return "wrong-service", fix
-    if NO_SUCH_PATH.search(error):
+    if error is CallError.NO_SUCH_PATH:
         path = dig(webhook.spec, "clientConfig", "service", "path", default="/")
         return (
             "wrong-service",

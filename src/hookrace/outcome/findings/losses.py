@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hookrace import events
-from hookrace.outcome.failed_calls import TIMED_OUT
+from hookrace.call_errors import CallError
 from hookrace.outcome.findings.case import Case
 from hookrace.outcome.timeline import CALL_FAILED
 from hookrace.subject.manifest import Webhook
@@ -29,7 +29,7 @@ def _was_only_slow(case: Case, call: events.Admission, since: events.Action) -> 
     timeline = case.timeline
     changes = [*timeline.of(events.PodTerminating), *timeline.of(events.ServiceCreated, after=since.t)]
     is_undisturbed = not any(each.t <= call.t for each in changes)
-    return is_undisturbed and bool(case.stand_in(case.webhook(call.webhook)) and TIMED_OUT.search(call.error))
+    return is_undisturbed and call.call_error is CallError.TIMED_OUT and bool(case.stand_in(case.webhook(call.webhook)))
 
 
 def share(case: Case, server: Server, lost: Sequence[events.Admission]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookrace import events
+from hookrace.call_errors import CallError
 from hookrace.outcome import advice
-from hookrace.outcome.call_errors import CONNECTION_CLOSED
 from hookrace.outcome.findings.case import Case, short
 from hookrace.subject.plan import Server
 
@@ -30,7 +30,7 @@ def how_it_stopped(case: Case, server: Server, lost: Sequence[events.Admission])
     since = f"SIGTERM, which followed a preStop hook of {pre_stop:g} s" if pre_stop else "SIGTERM"
     listened, ran = (max(each - pre_stop, 0) for each in (stop.listened, stop.ran))
     seen = f"The old pod listened for {listened:.1f} s after {since}, and exited after {ran:.1f} s."
-    cut = [each for each in lost if CONNECTION_CLOSED.search(each.error)]
+    cut = [each for each in lost if each.call_error is CallError.CONNECTION_CLOSED]
     if stop.listened < ENOUGH_SECONDS and server.conduct.lingers < ENOUGH_SECONDS:
         more = f" After SIGTERM, {_LET_THEM_GO}." if cut else ""
         return Stopping(f"{seen} The API server said: {short(lost[0].error)}", advice.LINGER + more, True, stops)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from hookrace import events
+from hookrace.call_errors import WRONG_ANSWER, CallError
 from hookrace.kube import dig
-from hookrace.outcome.call_errors import NO_SUCH_PATH, NOT_TLS, is_a_wrong_answer
 from hookrace.outcome.findings import fixes
 from hookrace.outcome.findings.case import Case, listed, short
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.result import Finding
+from hookrace.subject.manifest import conversion_key
 
 MEANING = Meaning(
     "",
@@ -27,7 +28,7 @@ def find(case: Case) -> Iterator[Finding]:
     for harm in case.by_server((by_key[each.key], each) for each in failures if each.key in by_key):
         error, first = harm.events[0].error, harm.webhooks[0]
         fix = "Have it convert between all served versions. If it only refuses a made-up object, give one with --probe."
-        if NO_SUCH_PATH.search(error):
+        if harm.events[0].call_error is CallError.NO_SUCH_PATH:
             path = dig(first.spec, "clientConfig", "service", "path", default="/")
             fix = f"Have the server serve conversions at {path}, or give the CRD the path that it does serve."
         summary = (
@@ -48,8 +49,4 @@ def find(case: Case) -> Iterator[Finding]:
 
 def is_its_own(failure: events.CallsFail) -> bool:
     """A call that does not arrive is the fault of the certificate or of the Service."""
-    return (
-        "conversion webhook for" in failure.error
-        and is_a_wrong_answer(failure.error)
-        and not NOT_TLS.search(failure.error)
-    )
+    return failure.key.startswith(conversion_key("")) and failure.call_error in WRONG_ANSWER - {CallError.NOT_TLS}

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from hookrace import events
+from hookrace.call_errors import BAD_CERTIFICATE, CallError
 from hookrace.kube import CONFIGURATION_KINDS
-from hookrace.outcome.call_errors import BAD_CERTIFICATE
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.diagnosis import diagnose
-from hookrace.outcome.failed_calls import TIMED_OUT
 from hookrace.outcome.findings import contradictions
 from hookrace.outcome.findings.case import Case, key_of, short
 from hookrace.outcome.findings.meaning import Meaning
@@ -102,7 +101,7 @@ def never_came_up(case: Case) -> Iterator[Finding]:
             and failed
             and not any(each.bad for each in case.timeline.of(events.ContainerExited))
         ):
-            finding = _told_by_the_error(finding, webhook, failed[-1].error)
+            finding = _told_by_the_error(finding, webhook, failed[-1])
         yield finding.model_copy(update={"untested": what_it_prevents(case)})
 
 
@@ -114,13 +113,14 @@ def _is_a_deadlock(case: Case, missed: events.DeadlineMissed) -> bool:
     return is_its_own or (is_held and (bool(own) or has_a_cycle(case)))
 
 
-def _told_by_the_error(finding: Finding, webhook: Webhook, error: str) -> Finding:
+def _told_by_the_error(finding: Finding, webhook: Webhook, call: events.Admission) -> Finding:
     """The server runs, and its calls failed for the whole wait."""
-    if TIMED_OUT.search(error) and not webhook.converts:
+    error = call.error
+    if call.call_error is CallError.TIMED_OUT and not webhook.converts:
         fix = f"Have it answer within its timeoutSeconds of {webhook.timeout}, or raise that. The most is 30."
         return finding.model_copy(update={"fix": fix})
-    if BAD_CERTIFICATE.search(error):
-        name, fix = contradictions.why_calls_fail(webhook, error)
+    if call.call_error in BAD_CERTIFICATE:
+        name, fix = contradictions.why_calls_fail(webhook, call.call_error)
         summary = (
             finding.summary
             if short(error) in finding.summary

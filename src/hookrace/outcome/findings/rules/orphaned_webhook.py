@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace import events
-from hookrace.outcome.call_errors import NO_SERVICE
+from hookrace.call_errors import CallError
 from hookrace.outcome.findings.case import Case, about, key_of, short
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.result import Finding
@@ -48,7 +48,12 @@ def with_what_it_causes(case: Case, shown: list[Finding]) -> list[Finding]:
         (each for each in shown if each.id == "orphaned-webhook" and failed and failed[-1].webhook in each.webhooks),
         None,
     )
-    if not orphan or not missed or missed.index < min(orphan.evidence) or not NO_SERVICE.search(failed[-1].error):
+    if (
+        not orphan
+        or not missed
+        or missed.index < min(orphan.evidence)
+        or failed[-1].call_error is not CallError.NO_SERVICE
+    ):
         return shown
     caused = [each for each in shown if each.id in _OF_A_SECOND_INSTALL]
     worse = {

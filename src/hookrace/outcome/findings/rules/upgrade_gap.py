@@ -1,12 +1,11 @@
 """The finding `upgrade-gap`."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from hookrace import events
+from hookrace.call_errors import BAD_CERTIFICATE, CallError
 from hookrace.kube import describe
 from hookrace.outcome import advice
-from hookrace.outcome.call_errors import BAD_CERTIFICATE, NO_SERVICE
 from hookrace.outcome.findings import fixes, losses
 from hookrace.outcome.findings.case import Case, as_chosen, listed, short, title_of
 from hookrace.outcome.findings.meaning import Meaning
@@ -30,7 +29,7 @@ _WITHOUT_LOOKUP = (
     "Argo CD renders a chart with no cluster, so `lookup` finds nothing. Have cert-manager issue the certificate, or "
     "list the Secret's data and the caBundle under ignoreDifferences, with RespectIgnoreDifferences=true."
 )
-_NOT_SERVED = re.compile(r"could not find the requested resource|server rejected our request")
+_NOT_SERVED = frozenset({CallError.NO_SUCH_PATH, CallError.BAD_REQUEST})
 # What a lost call's error says, why, and the fix.
 _GAPS = {
     BAD_CERTIFICATE: (
@@ -41,7 +40,7 @@ _GAPS = {
         "one release's configuration calls a path or review version that the other release's pods do not serve",
         "Serve a new path or review version one release before it is called, and an old one for one release after.",
     ),
-    NO_SERVICE: (
+    frozenset({CallError.NO_SERVICE}): (
         "the configuration and its Service do not change at the same moment",
         "Add the new Service or port one release before it is called, and keep the old one for one release after.",
     ),
@@ -62,25 +61,25 @@ def find(case: Case) -> Iterator[Finding]:
     edited = {name for each in case.plan.supplied.bundles for name in each.webhooks}
     orphans = {name for each in case.timeline.of(events.Orphaned) for name in each.webhooks}
     lost = [each for each in losses.lost_since(case, began) if each.t <= sent.t]
-    lost = [each for each in lost if each.webhook not in edited or not BAD_CERTIFICATE.search(each.error)]
+    lost = [each for each in lost if each.webhook not in edited or each.call_error not in BAD_CERTIFICATE]
     for harm in case.by_server((case.webhook(each.webhook), each) for each in lost if each.webhook not in orphans):
         server = case.server(harm.webhooks[0])
         if server is None or server.added or title_of(server) in {each.server for each in reset}:
             continue
         share = f"{len(harm.events)} of {max(sent.calls.get(server.key, 0), len(harm.events))} requests"
         share += " failed" if any(each.result == "refused" for each in harm.events) else " passed unchecked"
-        for pattern, (why, fix) in _GAPS.items():
-            if calls := [each for each in harm.events if re.search(pattern, each.error)]:
+        for errors, (why, fix) in _GAPS.items():
+            if calls := [each for each in harm.events if each.call_error in errors]:
                 summary = f"During the upgrade, {share}: {why}. The API server said: {short(calls[0].error)}"
                 can_look_up = all(each.configuration.origin.can_look_up for each in harm.webhooks)
                 if not can_look_up:
                     fix = fix.replace(advice.KEEP_THE_CERTIFICATE, _WITHOUT_LOOKUP)
                 assumed = "each release's stand-in serves only its own paths, ports and review versions"
-                assumption = assumed if pattern is _NOT_SERVED and not server.real else None
-                if pattern is BAD_CERTIFICATE and not server.real:
+                assumption = assumed if errors is _NOT_SERVED and not server.real else None
+                if errors is BAD_CERTIFICATE and not server.real:
                     assumption = _how_the_stand_in_recovered(case, server, began)
                 found = case.finding("upgrade-gap", "warning", harm.webhooks, summary, fix, ends(calls), assumption)
-                found.keeps_the_ca = pattern is BAD_CERTIFICATE and can_look_up
+                found.keeps_the_ca = errors is BAD_CERTIFICATE and can_look_up
                 yield found
                 break
         else:
@@ -102,7 +101,7 @@ def _for_good(case: Case, began: events.Action) -> Iterator[Finding]:
         when = _ROLLED_BACK if case.timeline.action("roll-back") else "After the upgrade"
         summary = f"{when}, every call fails, and that does not pass: {short(first.error)} {why}".strip()
         fix = next(
-            (fix for pattern, (_, fix) in _GAPS.items() if re.search(pattern, first.error)),
+            (fix for errors, (_, fix) in _GAPS.items() if first.call_error in errors),
             "Correct what the error names.",
         )
         if case.timeline.action("roll-back"):
