@@ -59,7 +59,11 @@ class _NamedObjects:
             for route, credentials in served
             if credentials.source == "missing" or not route.workload.is_in_the_files
         }
-        self._certificates = {_secret(route.namespace, credentials.secret) for route, credentials in served}
+        self._filled_at_run_time = {
+            _secret(route.namespace, credentials.secret)
+            for route, credentials in served
+            if credentials.source != "static"
+        }
 
     def missing(self, workload: Document, needed: Reference) -> Iterator[MissingObject]:
         wanted = object_named_by(workload.obj, needed)
@@ -83,7 +87,7 @@ class _NamedObjects:
 
     def _is_filled_later(self, obj: Object) -> bool:
         is_a_token = obj.get("type") == "kubernetes.io/service-account-token"
-        return is_a_token or ObjectRef.of(obj) in self._certificates or self._writers.may_update(obj)
+        return is_a_token or ObjectRef.of(obj) in self._filled_at_run_time or self._writers.may_update(obj)
 
     def _is_misspelt(self, ref: ObjectRef) -> bool:
         """True if the input has an object of nearly that name which no pod uses. Then no program is meant to."""
