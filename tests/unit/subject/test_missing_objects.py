@@ -243,6 +243,15 @@ def test_a_target_port_is_changed_only_if_the_program_is_told_the_other(argument
     assert (bool(found.patches), "correct the containerPort" in found.fix) == (has_a_patch, not has_a_patch)
 
 
+@pytest.mark.parametrize(
+    ("argument", "listens_on"), [("--port=9443", [9443]), ("--metrics-port=9443", [9444]), ("--port=9444", [9444])]
+)
+def test_a_stand_in_does_not_listen_on_a_target_port_that_just_misses_the_programs(argument, listens_on):
+    plan = plan_of(service(9444), workload(container={"args": [argument]}))
+    assert [listener.port for listener in toy_in(plan).listeners] == listens_on
+    assert [found.on_paper for found in plan.contradictions] == ([] if listens_on == [9444] else [False])
+
+
 @pytest.mark.parametrize(("weight", "faults"), [("0", []), ("-2", ["may-not-inject"])])
 def test_a_pre_install_job_fills_the_ca_bundle_of_an_earlier_hook(tmp_path, weight, faults):
     chart = shutil.copytree(FAULTS / "pre-install-job-injects/chart", tmp_path / "chart")

@@ -91,7 +91,7 @@ def _of_a_contradiction(case: Case, found: Contradiction, key: str, summary: str
         fix=found.fix,
         file=found.file,
         line=found.line,
-        assumption=found.assumption if is_a_guess else None,
+        assumption=found.assumption if is_a_guess or (server and not server.real) else None,
         evidence=evidence,
     )
     finding.earlier_keys = [key_of(finding, each) for each in earlier_keys(found.fault)]

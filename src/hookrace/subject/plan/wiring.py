@@ -10,6 +10,7 @@ from hookrace.subject.patches import patch_for, patch_for_webhook
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import certificates_in, covers, names_trusted_by
 from hookrace.subject.plan.model import Contradiction, Fault
+from hookrace.subject.plan.names import differ_by_a_typo
 from hookrace.subject.pods import command_line, is_workload, pod_of, port_number, secret_sources, template_of
 from hookrace.subject.routing import declaring, selected_by, serving_workloads, target_of, tcp_ports
 
@@ -17,6 +18,7 @@ _OF_A_WEBHOOK = re.compile(r"webhook|admission|hook")
 _OF_SOMETHING_ELSE = re.compile(r"metric|health|probe|pprof|prom|debug|grpc|status|ready|live|monitor|^http$")
 _PLAIN_HTTP_PORTS = (80, 8080, 8081)
 _USUAL_PORT = 9443
+_PORT_IN_A_SETTING = re.compile(r"(?:(?i:port)[= ]|:)(\d{2,5})\b")
 
 
 @dataclass
@@ -225,7 +227,9 @@ class _Wiring:
         target = self._target
         if target is None or any(declaring(each, target) for each in self._selected):
             return
-        named = self._named_port()
+        configured = self._ports_given_to_the_program()
+        just_missed = [port for port in configured if differ_by_a_typo(str(port), str(target), characters=1)]
+        named = next(iter(just_missed), None) or self._named_port()
         patch = self._patch(ports=[{"port": self._calls.ref.port, "targetPort": named}]) if named else []
         if isinstance(target, str):
             what = f"targets a port named {target}, which no container declares"
@@ -236,7 +240,7 @@ class _Wiring:
             is_real = any(map(self._is_real, self._selected))
             fix = f"Set its targetPort to {named}."
             # A containerPort only describes the program, so it may be the one that is wrong.
-            if not is_real and not self._is_given_to_the_program(named):
+            if not is_real and named not in configured:
                 patch = []
                 fix = (
                     f"Find out which port the server listens on. If it is {named}, set the Service's targetPort to "
@@ -245,8 +249,9 @@ class _Wiring:
             assumption = "the server listens only where its container says; pass --image to ask the real one"
             fault = self._fault("target-port-differs", target, named=named)
             found = self._contradiction(fault, what, fix, patch)
-            found = replace(found, certain=False, on_paper=not is_real, assumption=assumption)
-            self._draft.undeclared[self._calls.ref] = target
+            found = replace(found, certain=False, on_paper=not is_real and not just_missed, assumption=assumption)
+            if not just_missed:  # the program may listen there by default, so its stand-in does too
+                self._draft.undeclared[self._calls.ref] = target
         else:
             return
         port, meant = self._calls.ref.port, named or _USUAL_PORT
@@ -271,11 +276,13 @@ class _Wiring:
         said += [each.get("data") for each in self._draft.objects("ConfigMap") if namespace_of(each) == home]
         return bool(re.search(rf"(?<!\d){port}(?!\d)", json.dumps(said, default=str)))
 
-    def _is_given_to_the_program(self, port: int) -> bool:
-        """By an argument or a variable."""
+    def _ports_given_to_the_program(self) -> list[int]:
+        """The numbers in its arguments and variables, but for those that are named for another use."""
         containers = [container for workload in self._selected for container in pod_of(workload.obj)["containers"]]
-        settings = " ".join(f"{command_line(container)} {container.get('env')}" for container in containers)
-        return bool(re.search(rf"(?<!\d){port}(?!\d)", settings))
+        settings = [setting for container in containers for setting in command_line(container).split(" -")]
+        settings += [f"{one.get('name')}={one.get('value')}" for c in containers for one in c.get("env", [])]
+        for_the_webhook = [setting for setting in settings if not _OF_SOMETHING_ELSE.search(setting.lower())]
+        return [int(port) for setting in for_the_webhook for port in _PORT_IN_A_SETTING.findall(setting)]
 
     def _apart_from(self, strangers: list[Document], server: Document) -> list[Object]:
         theirs = {label for each in strangers for label in labels_of(template_of(each.obj)).items()}
