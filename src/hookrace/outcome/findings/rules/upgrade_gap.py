@@ -7,7 +7,7 @@ from hookrace.call_errors import BAD_CERTIFICATE, CallError
 from hookrace.kube import describe
 from hookrace.outcome import advice
 from hookrace.outcome.findings import fixes, losses
-from hookrace.outcome.findings.case import Case, as_chosen, listed, short, title_of
+from hookrace.outcome.findings.case import Case, Harm, as_chosen, listed, short, title_of
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.outcome.findings.rules.conversion_fails import is_its_own
 from hookrace.outcome.findings.stopping import how_it_stopped
@@ -68,6 +68,9 @@ def find(case: Case) -> Iterator[Finding]:
             continue
         share = f"{len(harm.events)} of {max(sent.calls.get(server.key, 0), len(harm.events))} requests"
         share += " failed" if any(each.result == "refused" for each in harm.events) else " passed unchecked"
+        if recreated := _recreated_as_a_hook(case, began, harm, share):
+            yield recreated
+            continue
         for errors, (why, fix) in _GAPS.items():
             if calls := [each for each in harm.events if each.call_error in errors]:
                 summary = f"During the upgrade, {share}: {why}. The API server said: {short(calls[0].error)}"
@@ -150,6 +153,23 @@ def _bundles_reset(case: Case, began: events.Action) -> Iterator[Finding]:
             "upgrade-gap", severity, harm.webhooks, summary, advice.LEAVE_OUT_THE_BUNDLE, evidence, assumption
         )
         yield fixes.with_fix(case, finding, fixes.without_placeholders(harm.webhooks))
+
+
+def _recreated_as_a_hook(case: Case, began: events.Action, harm: Harm[events.Admission], share: str) -> Finding | None:
+    """Helm deletes a hook before it creates it again, and the caBundle that was written into it goes too."""
+    deleted = {event.subject for event in case.timeline.of(events.ConfigurationDeleted, after=began.t)}
+    without_a_bundle = (webhook for webhook in harm.webhooks if not webhook.spec["clientConfig"].get("caBundle"))
+    hooks = {describe(webhook.configuration.obj) for webhook in without_a_bundle if webhook.configuration.hooks}
+    calls = [call for call in harm.events if call.call_error in BAD_CERTIFICATE]
+    if not calls or not hooks & deleted:
+        return None
+    summary = (
+        f"During the upgrade, {share}: {listed(sorted(hooks & deleted))} is a hook, so it is deleted and created "
+        f"again, and has no caBundle until that is filled. The API server said: {short(calls[0].error)}"
+    )
+    fix = "Make the configuration an ordinary object of the chart, and fill its caBundle in a post-install hook."
+    assumption = case.assumed_of_the_certificate(case.server(harm.webhooks[0]))
+    return case.finding("upgrade-gap", "warning", harm.webhooks, summary, fix, ends(calls), assumption)
 
 
 def _how_the_stand_in_recovered(case: Case, server: Server, began: events.Action) -> str:
