@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hookrace import events
-from hookrace.call_errors import NEVER_ARRIVED, WRONG_ANSWER, classify
+from hookrace.call_errors import NEVER_ARRIVED, WRONG_ANSWER, CallError, classify
 from hookrace.cluster.api import Api, Refused, is_call_failure
 from hookrace.kube import Object, name_of, namespace_of
+from hookrace.lab.issued_names import webhooks_with_a_wrong_name
 from hookrace.lab.parts import Parts
 from hookrace.subject.installable import Installable
 from hookrace.subject.manifest import conversion_key
@@ -70,7 +71,12 @@ class Prober:
         aims = ((each, [key for key in each.aimed_at if key not in self.broken]) for each in probes)
         probes = [replace(each, aimed_at=keys) for each, keys in aims if keys or not each.aimed_at]
 
+        aimed_at = {key for probe in probes for key in probe.aimed_at}
+
         def may_yet_pass(problem: str) -> bool:
+            misnamed = webhooks_with_a_wrong_name(self._state, self._install)
+            if classify(problem) is CallError.CERTIFICATE_WRONG_NAME and self._install.blamed_for(problem) & misnamed:
+                return False
             if insists and not self.witnesses and classify(problem) not in WRONG_ANSWER:
                 return True
             is_real = bool(self._install.blamed_for(problem) & self._of_real)
@@ -82,6 +88,8 @@ class Prober:
 
         def answering() -> bool:
             patient = patience is None or time.monotonic() - began < patience
+            if patience and aimed_at and aimed_at <= webhooks_with_a_wrong_name(self._state, self._install):
+                patient = False
             untried = [each for each in probes if each.label not in self._tried]
             if patient and any(map(self._call_fails, self._scouts(untried))):
                 return False

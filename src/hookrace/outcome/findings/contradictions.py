@@ -51,6 +51,8 @@ def _calls_fail(case: Case) -> Iterator[Finding]:
         assumption = case.assumed_of_the_certificate(server) if name == "wrong-certificate" else None
         summary = f"With the install complete, every call failed: {short(error)}"
         finding = case.finding(name, "error", harm.webhooks, summary, fix, harm.events[:3], assumption)
+        if name == "wrong-certificate" and server and server.real:  # as the first release called it
+            finding.earlier_keys = [key_of(finding.model_copy(update={"id": "never-answers"}), "")]
         yield finding.model_copy(update={"untested": listed(finding.webhooks)})
 
 

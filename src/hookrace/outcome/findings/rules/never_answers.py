@@ -95,7 +95,9 @@ def never_came_up(case: Case) -> Iterator[Finding]:
         yield finding.model_copy(update={"key": "restore", "untested": "restore"})
     else:
         assumption = case.assumed_of_the_certificate(server) if missed.reason in ("certificate", "ca-bundle") else None
-        finding = case.finding("never-answers", "error", [webhook], summary, fix, evidence, assumption)
+        failing = {call.webhook for call in failed}
+        beside = [other for other in case.webhooks_of(server) if other.name in failing] if server else []
+        finding = case.finding("never-answers", "error", [webhook, *beside], summary, fix, evidence, assumption)
         if (
             missed.reason == "answer"
             and failed

@@ -1,0 +1,59 @@
+"""A real server that issues its own certificate, for the right name and for a wrong one."""
+
+from base64 import b64encode
+
+import pytest
+from e2e import images
+from e2e.together import Install, Run, check_together
+
+from hookrace.stand_ins.pki import Authority
+
+PROGRAM = """
+import base64, json, os, ssl, time, urllib.error, urllib.request
+account = "/var/run/secrets/kubernetes.io/serviceaccount"
+def patch(path, operations):
+    token = open(account + "/token").read()
+    headers = {"Authorization": "Bearer " + token, "Content-Type": "application/json-patch+json"}
+    request = urllib.request.Request("https://kubernetes.default.svc" + path, json.dumps(operations).encode(), headers)
+    request.method = "PATCH"
+    while True:
+        try:
+            return urllib.request.urlopen(request, context=ssl.create_default_context(cafile=account + "/ca.crt"))
+        except OSError:
+            time.sleep(0.5)
+patch("/api/v1/namespaces/acme/secrets/gate-tls", [{"op": "add", "path": "/data", "value": FILES}])
+bundles = [{"op": "add", "path": f"/webhooks/{n}/clientConfig/caBundle", "value": FILES["ca.crt"]} for n in (0, 1)]
+patch("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/gate", bundles)
+for name, content in FILES.items():
+    open("/dev/shm/" + name, "wb").write(base64.b64decode(content))
+flags = ["--mode=allow", "--port=9443", "--cert=/dev/shm/tls.crt", "--key=/dev/shm/tls.key"]
+os.execvp("python3", ["python3", "-m", "webhook_server", "webhook", *flags])
+"""
+
+
+def issuing_for(service):
+    authority = Authority()
+    certificate, key = authority.issue([f"{service}.acme.svc"])
+    pems = {"tls.crt": certificate, "tls.key": key, "ca.crt": authority.pem}
+    files = {name: b64encode(pem).decode() for name, pem in pems.items()}
+    install = Install("cases/issues-its-own/install.yaml")
+    return Run(install.running(lambda: images.script(service, f"FILES = {files}{PROGRAM}")), "cold-start", False)
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory, request):
+    runs = {"wrong": issuing_for("another"), "right": issuing_for("gate")}
+    return check_together(runs, tmp_path_factory.mktemp("names"), request.config.rootpath / "hookrace-out/issued-names")
+
+
+def test_a_wrong_name_is_one_error_for_all_webhooks_and_no_wait_runs_out(checked):
+    (error,), (outcome,) = checked["wrong"].at_least("error"), checked["wrong"].variants
+    assert (error.id, error.webhooks) == ("wrong-certificate", ["maps.acme.example", "services.acme.example"])
+    assert [event.data["waited"] for event in outcome.timeline if event.kind == "deadline-missed"] == [0]
+
+
+def test_the_right_name_has_no_error(checked):
+    assert (checked["right"].at_least("error"), [one.exercised for one in checked["right"].webhooks]) == (
+        [],
+        [True] * 2,
+    )
