@@ -36,6 +36,34 @@ def test_no_value_is_kept_but_what_tells_how_a_server_stops():
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        ["-psecret1"],
+        ["--pin=48151"],
+        ["--pin", "48151"],
+        ["48151"],
+        ["--hook=/services/xk29fjq"],
+        ["/run/xk29fjq/start"],
+        ["--tls-key=/xk29fjq"],
+        ["--proxy-address=me:secret1@far"],
+        ["--secret1"],
+    ],
+)
+def test_only_the_flags_that_a_check_acts_on_are_kept(words):
+    acted_on = ["--port", "9443", "--tls-cert-file=/serving/server.pem", "--health-probe-bind-address=:8081"]
+    container = {
+        "args": [*words, *acted_on],
+        "ports": [{"containerPort": 9443}],
+        "volumeMounts": [{"name": "tls", "mountPath": "/serving"}],
+        "readinessProbe": {"httpGet": {"port": 9443, "path": "/readyz"}},
+        "livenessProbe": {"httpGet": {"port": 9443, "path": "/healthz/xk29fjq"}},
+    }
+    (kept,) = reduced(workload(container=container))["spec"]["template"]["spec"]["containers"]
+    assert kept["args"] == ["--port=9443", *acted_on[2:]]
+    assert [kept[probe]["httpGet"]["path"] for probe in ("readinessProbe", "livenessProbe")] == ["/readyz", "/left-out"]
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         ("contexts: [{name: staging, context: {}}]\ncurrent-context: staging", "no context 'prod'. Accepted: staging"),

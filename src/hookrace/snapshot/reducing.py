@@ -1,19 +1,23 @@
 """What a snapshot keeps of an object. It may be committed or attached to a report, so values stay on the cluster."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from hookrace import labels
 from hookrace.kube import CONFIGURATION_KINDS, Object, annotations_of, dig
-from hookrace.subject.conduct import pre_stop_seconds
-from hookrace.subject.pods import containers_of, is_workload, pod_of, template_of
+from hookrace.privacy import PrivateValues
+from hookrace.subject.conduct import pre_stop_seconds, shutdown_delay
+from hookrace.subject.pods import command_line, containers_of, is_workload, pod_of, template_of
 from hookrace.subject.reading.cleaning import strip_server_fields
 
 _LEFT_OUT = "left-out"
 _ANNOTATIONS = ("api-approved.kubernetes.io", "admissions.enforcer/disabled")
-# What tells how a server listens and stops: a port, a duration, a switch or a path.
-_SHAPES_ITS_CONDUCT = re.compile(r"([\d.]*:)?\d{1,5}(ms|s|m|h)?|true|false|(/[a-z0-9._-]{1,24})+/?")
-_FLAG = re.compile(r"--?[a-zA-Z][a-z0-9._-]*")
+_FLAG = re.compile(r"""(?<!\S)(--?[a-z][a-z-]*)[= ]["']?([^\s"'-][^\s"']*)""")
+# The flags that tell where a server listens, and where it looks for its certificate.
+_ADDRESS_FLAG = re.compile(r".*-(port|addr|address)")
+_ADDRESS = re.compile(r"([\d.]*:)?\d{1,5}")
+_CERTIFICATE_FLAG = re.compile(r"--?([a-z]+-)*(tls|certs?|certificate|key|ca)(-[a-z]+)*")
 
 
 def reduced(obj: Object) -> Object:
@@ -41,28 +45,40 @@ def _reduce_pod(workload: Object) -> None:
     pod["volumes"] = [
         each if each.keys() & set(local) else {"name": each["name"], "emptyDir": {}} for each in pod.get("volumes", [])
     ]
+    public = PrivateValues(public_words=PrivateValues.of_objects([workload]).public_words)
     for container in containers_of(pod):
-        _reduce_container(container)
+        _reduce_container(container, public)
 
 
-def _reduce_container(container: Object) -> None:
+def _reduce_container(container: Object, public: PrivateValues) -> None:
     for variable in container.get("env", []):
         variable.pop("value", None)
-    for field in container.keys() & {"command", "args"}:
-        container[field] = [_word(each) for each in container[field]]
+    flags = list(_flags_that_matter(container, public))
+    for field in ("command", "args", "workingDir"):
+        container.pop(field, None)
+    container.update({"args": flags} if flags else {})
     seconds = pre_stop_seconds(container)
     probes = [container[each] for each in container.keys() & {"readinessProbe", "livenessProbe", "startupProbe"}]
     for action in (*probes, *container.get("lifecycle", {}).values()):
         if get := dig(action, "httpGet"):
             get.pop("httpHeaders", None)
-            get["path"] = get.get("path", "/").partition("?")[0]
+            path = get.get("path", "/").partition("?")[0]
+            get["path"] = path if _is_a_plain_path(path, public) else f"/{_LEFT_OUT}"
         if run := dig(action, "exec"):
             is_a_pause = seconds is not None and action is dig(container, "lifecycle", "preStop")
             run["command"] = ["sleep", f"{seconds:g}"] if is_a_pause else [_LEFT_OUT]
 
 
-def _word(word: str) -> str:
-    flag, equals, value = word.partition("=")
-    if _FLAG.fullmatch(flag):
-        return flag + equals + (value if not equals or _SHAPES_ITS_CONDUCT.fullmatch(value) else _LEFT_OUT)
-    return word if _SHAPES_ITS_CONDUCT.fullmatch(word) else _LEFT_OUT
+def _flags_that_matter(container: Object, public: PrivateValues) -> Iterator[str]:
+    """Only those that `check` acts on."""
+    if (delay := shutdown_delay(container)) is not None:
+        yield f"--shutdown-delay={delay:g}s"
+    for flag, value in _FLAG.findall(command_line(container)):
+        is_a_port = _ADDRESS_FLAG.fullmatch(flag) and _ADDRESS.fullmatch(value)
+        if is_a_port or (_CERTIFICATE_FLAG.fullmatch(flag) and _is_a_plain_path(value, public)):
+            yield f"{flag}={value}"
+
+
+def _is_a_plain_path(text: str, public: PrivateValues) -> bool:
+    """A path may hold a token, so it stays only if its words are everyday ones, or the snapshot has them anyway."""
+    return bool(re.fullmatch(r"/[\w./-]*", text)) and public.is_public(text)
