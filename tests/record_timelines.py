@@ -8,6 +8,7 @@ from e2e.together import check_together
 from unit.recordings import FOLDER, RECORDINGS
 
 from hookrace import progress
+from hookrace.privacy import PrivateValues
 
 
 def main(names: list[str]) -> None:
@@ -17,7 +18,8 @@ def main(names: list[str]) -> None:
             (outcome,) = checked.variants
             lines = (event.model_dump_json(exclude_defaults=True) + "\n" for event in outcome.timeline)
             text = "".join(lines).replace(f"{folder}/", "").replace(f"{Path.cwd()}/", "")
-            (FOLDER / f"{name}.jsonl").write_text(text)
+            # As the rules read it, but without the keys and tokens of that cluster.
+            (FOLDER / f"{name}.jsonl").write_text(PrivateValues().hide(text))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _STATE = pytest.StashKey["_State"]()
 # Each is always there as --hookrace-NAME. Projects often have a --NAME of their own, which stays theirs.
 _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"dest": "hookrace_shard", "metavar": "I/N", "help": "run only the I-th of N equal parts of the tests"},
-    "kubernetes-version": {"dest": "hookrace_kubernetes", "metavar": "MINOR", "help": "1.29 to 1.36; default 1.34"},
+    "kubernetes-version": {"dest": "hookrace_kubernetes", "metavar": "MINOR", "help": "1.29 to 1.37; default 1.34"},
     "no-aggregator-routing": {
         "dest": "hookrace_no_routing",
         "action": "store_true",

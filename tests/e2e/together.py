@@ -13,6 +13,8 @@ from hookrace.check.situations import choose, variants_of
 from hookrace.cluster.settings import Settings
 from hookrace.outcome.coverage import coverage
 from hookrace.outcome.findings import findings
+from hookrace.privacy import PrivateValues
+from hookrace.privacy.redaction import private_values_of, redacted, redacted_findings
 from hookrace.report import store
 from hookrace.result import SEVERITIES, Check
 from hookrace.run.session import Session
@@ -115,6 +117,8 @@ class Run:
 
 @dataclass
 class Checked:
+    """The findings are as a user sees them. The variants are as the rules read them, and so are not redacted."""
+
     findings: list
     variants: list
     webhooks: list
@@ -154,11 +158,13 @@ def check_together(runs, folder, out=None):
     with Session(Settings()) as session:
         subjects = {name: session.ask(subject)[0] for name, subject in subjects.items()}
         planned = {name: _variants(name, run, subjects[name]) for name, run in runs.items()}
-        result = session.run(lambda run_batch: run_batch([each for batch in planned.values() for each in batch]))
+        result = session.run_unredacted(
+            lambda run_batch: run_batch([each for batch in planned.values() for each in batch])
+        )
         by_id, checked = {each.id: each for each in result.variants}, {}
 
         def run(_, variants):
-            tried = session.run(lambda run_batch: run_batch(variants)).variants
+            tried = session.run_unredacted(lambda run_batch: run_batch(variants)).variants
             result.variants += tried
             return tried
 
@@ -170,7 +176,8 @@ def check_together(runs, folder, out=None):
             result.findings += found
             if runs[name].prove:
                 prove(subjects[name], outcomes, found, run, name)
+            checked[name].findings = redacted_findings(found, private_values_of(outcomes))
     if out:
-        store.save(result, out)
+        store.save(redacted(result, PrivateValues()), out)
     assert [(each.id, each.cause.summary) for each in result.variants if each.verdict == "error"] == []
     return checked

@@ -14,11 +14,12 @@ from unit.subject.samples import empty_image
 
 from hookrace import Event, events
 from hookrace.lab.crash_loops import has_had_its_chances
-from hookrace.observe.dump import redacted
 from hookrace.outcome.coverage import coverage
 from hookrace.outcome.findings import findings, shown_by
 from hookrace.outcome.judge import judge
 from hookrace.privacy import PrivateValues
+from hookrace.privacy.redaction import Unredacted, redacted
+from hookrace.result import Result
 
 
 @cache
@@ -221,13 +222,15 @@ def test_a_timeline_that_ends_in_the_harness_failing_raises_nothing():
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
-def test_no_finding_moves_even_if_every_word_of_the_clusters_messages_is_some_private_value(recording):
+def test_redaction_moves_no_key_even_if_every_word_of_the_clusters_messages_is_some_private_value(recording):
     outcome, subject = judge(timeline_of(recording)), subject_of(recording)
     words = [word for each in outcome.timeline for word in f"{each.text} {each.data.get('error', '')}".split()]
-    hidden = redacted(outcome, PrivateValues.of_data(words) | subject.files.private_values)
-    assert [(each.key, each.severity, each.fix) for each in findings([hidden], subject)] == [
-        (each.key, each.severity, each.fix) for each in findings([outcome], subject)
+    observed = Unredacted.of(outcome, PrivateValues.of_data(words))
+    shown = redacted(Result(variants=[observed], findings=findings([observed], subject)), subject.source.private_values)
+    assert [(finding.key, finding.severity, finding.patch) for finding in shown.findings] == [
+        (finding.key, finding.severity, finding.patch) for finding in findings([outcome], subject)
     ]
+    assert [events.typed(event).kind for event in shown.variants[0].timeline] == [e.kind for e in outcome.timeline]
 
 
 def test_coverage_is_read_from_the_timeline():

@@ -28,9 +28,9 @@ from hookrace.check.situations import choose, variants_of
 from hookrace.errors import InputError
 from hookrace.fixing.templates import code_in
 from hookrace.machine import cache
-from hookrace.observe.dump import redacted
 from hookrace.outcome.judge import judge
 from hookrace.privacy import HIDDEN, PrivateValues, outline_of
+from hookrace.privacy.redaction import Unredacted, redacted_outcome
 from hookrace.settings_file import Options
 from hookrace.subject.patches import patch_for, patched
 
@@ -97,7 +97,8 @@ def test_so_is_one_that_go_or_helm_has_rewritten(value, said):
 
 def test_an_object_that_a_tightened_schema_refuses_may_be_the_users_own():
     refused = events.Tightened(t=0, field="spec", error="no", obj=json.dumps(HOLDERS["custom-object"]))
-    outcome = redacted(judge([refused.as_event()]), PrivateValues.of_objects([HOLDERS["custom-object"]]))
+    private = PrivateValues.of_objects([HOLDERS["custom-object"]])
+    outcome = redacted_outcome(Unredacted.of(judge([refused.as_event()]), private))
     assert MARK not in outcome.model_dump_json()
 
 

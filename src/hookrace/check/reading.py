@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from hookrace.check.situations import Choices, choose
 from hookrace.errors import InputError
 from hookrace.machine import capacity
+from hookrace.machine.node_image import kubernetes_for
 from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.run.variants import parse_shard
 from hookrace.scenarios.situations import node_loss
@@ -24,14 +25,36 @@ class Asked:
 def asked_by(options: Options, releases: Sequence[Release] = ()) -> Asked:
     try:
         shard = None if options.shard is None else parse_shard(options.shard)
+        kubernetes = kubernetes_for(options.kubernetes_version, options.kind_image)
         choices = replace(choose(options.only, options.platform), shard=shard)
+        choices = replace(choices, replay_flags=_against_the_file(options, choices, kubernetes))
         nodes = _checked_nodes(options, choices)
-        return Asked(options, choices, replace(_read(options, releases), platforms=choices.platforms, nodes=nodes))
+        subject = _read(options, releases, kubernetes)
+        return Asked(options, choices, replace(subject, platforms=choices.platforms, nodes=nodes))
     except InputError as error:
         raise (InputError(f"in the profile {options.name}: {error}") if options.name else error) from None
 
 
-def _read(options: Options, releases: Sequence[Release]) -> Subject:
+def _against_the_file(options: Options, choices: Choices, kubernetes: str) -> list[str]:
+    """A replay reads the settings too. Where this run has the default, it must say so if they give something else."""
+    file = options.without_flags
+    is_needed = {
+        ("--no-pull",): file.pull and not options.pull,
+        ("--no-prove-fixes",): file.prove_fixes and not options.prove_fixes,
+        ("--no-keep-cluster",): file.keep_cluster and not options.keep_cluster,
+        ("--namespace", "default"): options.namespace == "default" != file.namespace,
+        ("--platform", "none"): file.platform not in ([], ["none"]) and not choices.platforms,
+        ("--kubernetes-version", kubernetes): kubernetes == DEFAULT_KUBERNETES
+        and file.kubernetes_version not in (None, kubernetes),
+        ("--shard", "1/1"): file.shard is not None,  # or its one situation may fall to another shard
+        ("--kind-bin", str(options.kind_bin)): options.kind_bin != file.kind_bin,
+        ("--kind-kubectl-bin", str(options.kind_kubectl_bin)): options.kind_kubectl_bin != file.kind_kubectl_bin,
+        ("--config", str(options.file)): options.is_of_a_named_file and not releases_in(options),
+    }
+    return [word for flag, needed in is_needed.items() if needed for word in flag]
+
+
+def _read(options: Options, releases: Sequence[Release], kubernetes: str) -> Subject:
     tables = [] if releases else releases_in(options)
     return Subject.read(
         *options.manifests,
@@ -48,7 +71,7 @@ def _read(options: Options, releases: Sequence[Release]) -> Subject:
         helm_bin=options.helm_bin,
         pull=options.pull,
         tool=options.tool,
-        kubernetes=DEFAULT_KUBERNETES if options.kubernetes_version is None else options.kubernetes_version,
+        kubernetes=kubernetes,
         releases=releases or tables,
         config=options.file if tables else None,
     )

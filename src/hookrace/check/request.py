@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 from hookrace import progress
 from hookrace.check import profiles, shards
@@ -15,6 +17,8 @@ from hookrace.check.reading import Asked, asked_by
 from hookrace.check.situations import choose, run_check, variant_like, variants_of
 from hookrace.errors import HookraceError, InputError
 from hookrace.outcome.judge import rejected_input
+from hookrace.privacy import PrivateValues
+from hookrace.privacy.redaction import private_values_of, redacted
 from hookrace.result import Check, Outcome, Result, Span, by_severity
 from hookrace.run.session import Session
 from hookrace.run.variants import Variant
@@ -33,6 +37,7 @@ class Request:
             raise InputError("--prove-fixes applies the fixes with git, which is not on PATH. Install it.")
         profiles.require_one_report(chosen)
         self._asked = [asked_by(each, releases) for each in chosen]
+        self._of_proofs = PrivateValues()
 
     def run(self, session_for: Callable[[Options], Session]) -> Result:
         began = self._began
@@ -63,7 +68,10 @@ class Request:
             for each in sorted(spans, key=lambda each: each.start)
             if each.start >= began
         ]
-        return result
+        # A proof can quote an outcome that the result leaves out.
+        return redacted(
+            result, reduce(or_, (checked.subject.source.private_values for checked in runs), self._of_proofs)
+        )
 
     def _check(self, asked: Asked, session: Session) -> Result:
         if asked.options.name:
@@ -78,7 +86,8 @@ class Request:
 
         def run(checked: Checked, variants: Sequence[Variant]) -> list[Outcome]:
             _, session, result = runs[checked]
-            tried = session.run(lambda run_batch: run_batch(variants))
+            tried = session.run_unredacted(lambda run_batch: run_batch(variants))
+            self._of_proofs |= private_values_of(tried.variants)
             result.variants += [each for each in tried.variants if not rejected_input(each)]
             result.incomplete += tried.incomplete
             return tried.variants

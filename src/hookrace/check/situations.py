@@ -20,6 +20,7 @@ from hookrace.outcome.findings.case import title_of
 from hookrace.outcome.findings.real_servers import nothing_registered
 from hookrace.outcome.judge import rejected_input
 from hookrace.outcome.timeline import Timeline
+from hookrace.privacy.redaction import redacted_text
 from hookrace.result import Check, Outcome, Result
 from hookrace.run.session import Session
 from hookrace.run.variants import Variant
@@ -42,6 +43,7 @@ class Choices:
     platforms: frozenset[str]
     keep: bool = False  # the cluster of the last
     shard: tuple[int, int] | None = None
+    replay_flags: Sequence[str] = ()  # without which the settings would make a replay another run
 
 
 def choose(only: Sequence[str] = (), platform: Sequence[str] = ()) -> Choices:
@@ -146,13 +148,15 @@ def _platform_flags(situation: Scenario, subject: Subject) -> list[str]:
 
 
 def run_check(subject: Subject, choices: Choices, session: Session, *, more_follow: bool = False) -> Result:
+    """The result is not yet redacted, since fixes and their proofs read it."""
     began, (subject, asked) = time.monotonic(), session.ask(subject)
-    files, flags = subject.source, replace(session.settings, aggregator_routing=True).flags()
+    files, flags = subject.source, [*replace(session.settings, aggregator_routing=True).flags(), *choices.replay_flags]
     if (
         asked
         and subject.lacks("webhook")
         and not (files.before() is not files and files.manifest.crds and asked.verdict != "stuck")
     ):
+        asked.rerun = _replay(files, *flags)
         result = _without_a_webhook(subject, asked, session, began)
         result.shard = shards.deal([], *choices.shard)[1] if choices.shard else None
         return result
@@ -169,10 +173,10 @@ def run_check(subject: Subject, choices: Choices, session: Session, *, more_foll
     )
     if not variants and shard:
         return Result(shard=shard, check=Check(inputs=list(files.paths)))
-    result = session.run(lambda run_batch: run_batch(variants), more_follow=more_follow)
+    result = session.run_unredacted(lambda run_batch: run_batch(variants), more_follow=more_follow)
     result.wall_seconds, result.shard = round(time.monotonic() - began, 1), shard
     if problem := next(filter(None, map(rejected_input, result.variants)), None):
-        raise InputError(problem)
+        raise InputError(redacted_text(problem, result.variants))
     skipped = [f"{each.params['situation']} was not run: {each.skipped}." for each in result.variants if each.skipped]
     result.findings, result.installs = findings(result.variants, subject), []
     name_the_values(result.findings, subject)
@@ -198,7 +202,6 @@ def _substitutions(subject: Subject) -> list[str]:
 
 def _without_a_webhook(subject: Subject, asked: Outcome, session: Session, began: float) -> Result:
     files = subject.source
-    asked.rerun = _replay(files)
     return Result(
         variants=[asked],
         findings=findings([asked], subject) if _was_rejected(asked) else [nothing_registered(asked, subject)],

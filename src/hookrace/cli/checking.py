@@ -13,7 +13,7 @@ from hookrace.check import Request
 from hookrace.cli import board, options
 from hookrace.cluster.settings import Settings
 from hookrace.errors import InputError
-from hookrace.machine.pins import DEFAULT_KUBERNETES
+from hookrace.machine.node_image import kubernetes_for
 from hookrace.outcome.findings import MEANINGS
 from hookrace.report import store
 from hookrace.report.text import printable
@@ -87,7 +87,7 @@ def check(
         str | None, typer.Option(metavar="SEVERITY", help="info, warning, error or never. Default: error.")
     ] = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Where the reports go. Default: hookrace-out.")] = None,
-    kubernetes: Annotated[str | None, options.KUBERNETES] = None,
+    kubernetes: options.Kubernetes = None,
     node_image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
@@ -144,7 +144,7 @@ def check(
 
 
 def _settings_of(chosen: Options) -> Settings:
-    version = DEFAULT_KUBERNETES if chosen.kubernetes_version is None else chosen.kubernetes_version
+    version = kubernetes_for(chosen.kubernetes_version, chosen.kind_image)
     return Settings(version, chosen.kind_image, chosen.kind_bin, chosen.kind_kubectl_bin)
 
 

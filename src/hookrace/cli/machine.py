@@ -9,8 +9,9 @@ import typer
 from hookrace.cli import options
 from hookrace.cluster import boot_failure, records
 from hookrace.cluster.settings import Settings
-from hookrace.machine import pins, private_podman, pruning, tools
+from hookrace.machine import private_podman, pruning, tools
 from hookrace.machine.doctor import Row, examine
+from hookrace.machine.node_image import kubernetes_for
 from hookrace.run.pool import ClusterPool
 
 Prune = Annotated[
@@ -19,13 +20,13 @@ Prune = Annotated[
 
 
 def doctor(
-    kubernetes: options.Kubernetes = pins.DEFAULT_KUBERNETES,
+    kubernetes: options.Kubernetes = None,
     image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
 ) -> None:
     """Say what a run would use and what is missing. Fetches and changes nothing."""
-    settings = Settings(kubernetes, image, kind_bin, kubectl_bin)
+    settings = Settings(kubernetes_for(kubernetes, image, may_pull=False), image, kind_bin, kubectl_bin)
     rows = list(examine(settings.kubernetes, image, kind_bin, kubectl_bin))
     rows += [Row("ok", "cluster", f"{record.name}, {_state(record)}") for record in records.every()]
     for row in rows:
@@ -34,14 +35,14 @@ def doctor(
 
 
 def up(
-    kubernetes: options.Kubernetes = pins.DEFAULT_KUBERNETES,
+    kubernetes: options.Kubernetes = None,
     image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
     routing: options.Routing = True,
 ) -> None:
     """Keep a cluster that later runs reuse."""
-    settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep=True)
+    settings = Settings(kubernetes_for(kubernetes, image), image, kind_bin, kubectl_bin, routing, keep=True)
     pool = ClusterPool(settings)
     try:
         record = pool.shared(settings).cluster.record

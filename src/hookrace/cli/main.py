@@ -14,6 +14,7 @@ from hookrace.errors import HookraceError, own_fault
 from hookrace.machine import scratch
 from hookrace.report.text import printable
 from hookrace.run.session import stopped_by_signals
+from hookrace.subject.reading import inline_values
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -61,6 +62,8 @@ def main() -> None:
         except Exception as error:  # Python's own status, 1, would read as a finding
             _say(f"hookrace: a fault of hookrace's own: {own_fault(error)}")
             status = HookraceError.exit_status
+    with suppress(OSError):
+        inline_values.remove_files()  # os._exit runs no exit handler
     with suppress(OSError):
         sys.stdout.flush()
     # Threads may be stuck in a download or a call to a dead cluster. All that needed cleaning up has been.

@@ -21,8 +21,10 @@ Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where result.js
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=V[,V...]", help="Replace a parameter's values.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", min=1, metavar="N", help="Variants at a time. Default: 16 a core.")]
 Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Run only the I-th of N equal parts.")]
-KUBERNETES = typer.Option("--kubernetes-version", metavar="MINOR", help="1.29 to 1.36. Default: 1.34.")
-Kubernetes = Annotated[str, KUBERNETES]
+KUBERNETES = typer.Option(
+    "--kubernetes-version", metavar="MINOR", help="1.29 to 1.37. Default: that of --kind-image, or 1.34."
+)
+Kubernetes = Annotated[str | None, KUBERNETES]
 KindImage = Annotated[
     str | None, typer.Option("--kind-image", metavar="IMAGE", help="A node image, or 'local' to build one.")
 ]

@@ -14,7 +14,7 @@ from hookrace.cluster.settings import Settings
 from hookrace.definition.parameters import parse_seconds
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import InputError
-from hookrace.machine.pins import DEFAULT_KUBERNETES
+from hookrace.machine.node_image import kubernetes_for
 from hookrace.report import store
 from hookrace.report.text import count
 from hookrace.result import VERDICTS, Sweep
@@ -71,7 +71,7 @@ def run(
         str | None, typer.Option(metavar="VERDICT", help="Exit 1 at this verdict or a worse one.")
     ] = None,
     out: options.Out = options.DEFAULT_OUT,
-    kubernetes: options.Kubernetes = DEFAULT_KUBERNETES,
+    kubernetes: options.Kubernetes = None,
     image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
@@ -83,6 +83,7 @@ def run(
     given = _Install(
         images, workload, namespace, probes, values, helm_set, release, chart_version, helm_bin, tool, pull
     )
+    kubernetes = kubernetes_for(kubernetes, image)
     subject = given.subject(list(scenarios.values()), installs, config, kubernetes)
     selected = variants.expand(list(scenarios.values()), variants.parse_assignments(sets or []), subject)
     spread = _duration("--jitter", jitter)
@@ -124,7 +125,7 @@ def sweep(
     ] = "0",
     jobs: options.Jobs = None,
     out: options.Out = options.DEFAULT_OUT,
-    kubernetes: options.Kubernetes = DEFAULT_KUBERNETES,
+    kubernetes: options.Kubernetes = None,
     image: options.KindImage = None,
     kind_bin: options.KindBin = None,
     kubectl_bin: options.KubectlBin = None,
@@ -138,6 +139,7 @@ def sweep(
     given = _Install(
         images, workload, namespace, probes, values, helm_set, release, chart_version, helm_bin, tool, pull
     )
+    kubernetes = kubernetes_for(kubernetes, image)
     subject = given.subject([scenario], installs, config, kubernetes)
     plan = Plan(scenario, vary, variants.parse_assignments(sets or []), _duration("--resolution", resolution), subject)
     settings = Settings(kubernetes, image, kind_bin, kubectl_bin, routing, keep)

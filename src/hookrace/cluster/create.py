@@ -36,12 +36,9 @@ def create(
     with _fetching:
         runtime = engine.find()
         # Before the pull, so that a missing tool is reported at once.
-        expected = node_image.kubernetes_in_name(settings.image or "") or settings.kubernetes
-        kind_bin = tools.find("kind", expected, settings.kind_bin)
+        kind_bin = tools.find("kind", settings.kubernetes, settings.kind_bin)
         kubectl = tools.find("kubectl", settings.kubernetes, settings.kubectl_bin)
         image = node_image.ensure(runtime, settings.kubernetes, settings.image)
-        if image.kubernetes != expected:
-            kind_bin = tools.find("kind", image.kubernetes, settings.kind_bin)
         toy = None if image.toy == pod_image.name() else pod_image.archive(runtime, image.architecture)
 
     record = Record.new(runtime.choice, workers, settings.shape)

@@ -7,7 +7,7 @@ from hookrace.machine import node_image, pins, tools
 
 @dataclass(frozen=True)
 class Settings:
-    kubernetes: str = pins.DEFAULT_KUBERNETES
+    kubernetes: str = ""  # if empty, that of the image, or else the default
     image: str | None = None
     kind_bin: str | None = None
     kubectl_bin: str | None = None
@@ -15,7 +15,7 @@ class Settings:
     keep: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "kubernetes", pins.kubernetes_minor(self.kubernetes))
+        object.__setattr__(self, "kubernetes", node_image.kubernetes_for(self.kubernetes or None, self.image))
         node_image.check_choice(self.kubernetes, self.image)
         for program, given in (("kind", self.kind_bin), ("kubectl", self.kubectl_bin)):
             if given:

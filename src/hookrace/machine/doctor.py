@@ -25,7 +25,7 @@ def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bi
     choice, passed_over = engine.choose()
     yield from (Row("ok", "passed over", why) for why in passed_over)
     yield _engine(choice)
-    yield _program("kind", node_image.kubernetes_in_name(image or "") or kubernetes, kind_bin)
+    yield _program("kind", kubernetes, kind_bin)
     yield _program("kubectl", kubernetes, kubectl_bin)
     if pins.run_here():
         yield Row("ok", "helm", f"{pins.pinned('conda', 'helm')[0]['version']}, {_cached('helm')}")

@@ -2,16 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from hookrace import progress
 from hookrace.errors import InputError, MachineError
 from hookrace.kube import dig
+from hookrace.machine import engine as engines
 from hookrace.machine import local_image, pins
 from hookrace.machine.engine import Engine
 
 LOCAL = "local"
 
-# From kind 0.31's release, or the last release that had that minor version. 1.36 is from kind 0.32's.
+# From kind 0.31's release, or the last release that had that minor version. Later ones are from 0.32 and 0.33.
 OFFICIAL = {
     "1.29": "kindest/node:v1.29.14@sha256:8703bd94ee24e51b778d5556ae310c6c0fa67d761fae6379c8e0bb480e6fea29",
     "1.30": "kindest/node:v1.30.13@sha256:397209b3d947d154f6641f2d0ce8d473732bd91c87d9575ade99049aa33cd648",
@@ -21,6 +23,7 @@ OFFICIAL = {
     "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
     "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
     "1.36": "kindest/node:v1.36.1@sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5",
+    "1.37": "kindest/node:v1.37.0@sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5",
 }
 
 
@@ -33,9 +36,25 @@ class NodeImage:
     toy: str | None  # the toy's image, which the local one comes with
 
 
+def kubernetes_for(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
+    """The minor version for charts, kubectl and kind: that of --kubernetes-version, or else that of --kind-image."""
+    if version is not None:
+        return pins.kubernetes_minor(version)
+    if not image or image == LOCAL:
+        return pins.DEFAULT_KUBERNETES
+    _check_name(image)
+    if named := kubernetes_in_name(image):
+        return named
+    choice, _ = engines.choose()
+    if may_pull or (choice in ("docker", "podman") and engines.named(choice).inspect_image(image)):
+        return _kubernetes_of_unnamed(image)
+    return pins.DEFAULT_KUBERNETES
+
+
 def check_choice(kubernetes: str, asked: str | None) -> None:
-    if asked and not re.fullmatch(r"\w[\w.:/@\[\]-]*", asked):
-        raise InputError(f"--kind-image {asked!r} is not the name of an image.")
+    if asked:
+        _check_name(asked)
+        _refuse_a_contradiction(kubernetes, asked, kubernetes_in_name(asked))
     if asked == LOCAL and kubernetes not in pins.KUBERNETES:
         raise InputError(
             f"--kind-image {LOCAL} can be built for Kubernetes {', '.join(pins.KUBERNETES)}, and not for {kubernetes}."
@@ -61,6 +80,33 @@ def kubernetes_in_name(image: str) -> str | None:
 
 
 def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
+    name = _fetched(engine, kubernetes, asked)
+    facts = engine.inspect_image(name)
+    etcd_tag, toy = (dig(facts, "Config", "Labels", each) for each in (local_image.ETCD_LABEL, local_image.TOY_LABEL))
+    _refuse_a_contradiction(kubernetes, name, kubernetes_in_name(name) or _kubernetes_inside(engine, name))
+    return NodeImage(name, kubernetes, dig(facts, "Architecture"), etcd_tag, toy)
+
+
+def _check_name(image: str) -> None:
+    if not re.fullmatch(r"\w[\w.:/@\[\]-]*", image):
+        raise InputError(f"--kind-image {image!r} is not the name of an image.")
+
+
+def _refuse_a_contradiction(kubernetes: str, image: str, of_the_image: str | None) -> None:
+    if of_the_image not in (None, kubernetes):
+        raise InputError(
+            f"--kind-image {image} has Kubernetes {of_the_image}, but --kubernetes-version is {kubernetes}. "
+            f"Set that to {of_the_image}, or leave one of the two out."
+        )
+
+
+@cache
+def _kubernetes_of_unnamed(image: str) -> str:
+    engine = engines.find()
+    return _kubernetes_inside(engine, _fetched(engine, pins.DEFAULT_KUBERNETES, image))
+
+
+def _fetched(engine: Engine, kubernetes: str, asked: str | None) -> str:
     name = preferred(engine.choice, kubernetes, asked)
     if name != LOCAL and engine.inspect_image(name) is None:
         try:
@@ -74,12 +120,7 @@ def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
                 raise
             progress.say(f"The pull failed, so the node image is built here: {str(error).splitlines()[-1]}")
             name = LOCAL
-    if name == LOCAL:
-        name = local_image.ensure(engine, kubernetes)
-    facts = engine.inspect_image(name)
-    etcd_tag, toy = (dig(facts, "Config", "Labels", each) for each in (local_image.ETCD_LABEL, local_image.TOY_LABEL))
-    inside = kubernetes_in_name(name) or _kubernetes_inside(engine, name)
-    return NodeImage(name, inside, dig(facts, "Architecture"), etcd_tag, toy)
+    return local_image.ensure(engine, kubernetes) if name == LOCAL else name
 
 
 def _kubernetes_inside(engine: Engine, image: str) -> str:

@@ -30,7 +30,8 @@ def pin_set(program: str, kubernetes: str) -> str | None:
         return f"kubectl-{kubernetes}"
     if shutil.which("kubectl"):
         return None
-    return f"kubectl-{list(pins.KUBERNETES)[-1]}"
+    oldest, *_, newest = pins.KUBERNETES
+    return f"kubectl-{oldest if pins.numbers(kubernetes) < pins.numbers(oldest) else newest}"
 
 
 def find(program: str, kubernetes: str, given: str | None = None) -> Path:

@@ -159,6 +159,17 @@ object:
     scope: all
     versions: {name: all, served: all, storage: all, "*": skip}
     conversion: {strategy: all, webhook: {clientConfig: *client, conversionReviewVersions: all}}
+    # Admission policies, whose denials quote these
+    matchConstraints: all
+    matchResources: all
+    matchConditions: all
+    failurePolicy: all
+    variables: all
+    validations: all
+    validationActions: all
+    paramKind: all
+    paramRef: all
+    policyName: all
     # cert-manager
     secretName: all
     dnsNames: all

@@ -1,48 +1,42 @@
 """An input's private values, and taking them out of text that may quote them: errors, events and logs."""
 
-import base64
-import json
 import re
-import string
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.resources import files
-from typing import Any, Self
-from urllib.parse import quote
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple, Self
 
 from hookrace.kube import Object
+from hookrace.privacy.forms import SHORTEST, forms_of, with_base64_taken_off
 from hookrace.privacy.outline import HIDDEN, divided, texts_in
+from hookrace.privacy.tokens import Token, tokens_of
+from hookrace.privacy.vocabulary import everyday_words, parts_of, reads_like_a_message, words_in
 
-# A shorter value would blank parts of nearly every line.
-_SHORTEST = 4
 # From this length, a value is also found inside a longer word.
 _UNMISTAKABLE = 8
-_LONGEST = 2000  # of a longer line, only the pieces are looked for
-_WORD = re.compile(r"[^\W_]+")
-_PIECE = re.compile(r"""[^\s"'`=,;:@/&?()\[\]{}<>|\\]+""")
 _FLAG = re.compile(r"--([a-z][a-z0-9-]*)(?:=|$)")
-_ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\[a-z]|%[0-9a-f]{2}")
-# A program can print these without the input ever having held them.
+_SEPARATORS = frozenset("-._/:,=")
+# A program can print these without the input ever having held them, or in a form that no value has.
 _CREDENTIALS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # a JSON Web Token
     r"|(?:H4sI|SDRzSU)[A-Za-z0-9+/=]{40,}"  # gzip in base64, once or twice
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
     r"|(?<=Basic )(?=\S*(?:[0-9=]|[a-z][A-Z]))[A-Za-z0-9+/=]{8,}"
+    r"|(?<=\{)0x[0-9a-f]{1,2}(?:, 0x[0-9a-f]{1,2}){3,}"  # bytes, as Go's %#v writes them
+    r"|(?<=\[)[12]?[0-9]{1,2}(?: [12]?[0-9]{1,2}){3,}(?=\])"  # and as its %v does
+    r"|(?<=unknown anchor ')[\w-]+"  # YAML takes a password that starts with * for an alias
 )
 # It holds the input again, as up to a megabyte of gzip in base64. That is too much to take apart into words.
 _HELMS_RECORD = "helm.sh/release.v1"
 _SLICE, _STRIDE = 16, 8
 _BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{_SLICE + _STRIDE},}}=*")
-_AS_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "&<>"}
-# str.lower can change a text's length.
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PrivateValues:
     """A value that is made only of public words tells nothing, and hiding it would garble messages. So it stays."""
 
@@ -63,27 +57,33 @@ class PrivateValues:
     @classmethod
     def of_data(cls, data: Any, public: Iterable[str] = ()) -> Self:
         """Every value in it is private."""
-        values = (form for each in set(texts_in(data, keys=False)) for form in _forms(each))
-        return cls(frozenset(values), frozenset(word for each in set(public) for word in _words(each)))
+        public_words = frozenset(word for text in set(public) for word in words_in(text))
+        return cls(frozenset(texts_in(data, keys=False)), public_words)
 
     def __or__(self, other: "PrivateValues") -> "PrivateValues":
-        return PrivateValues(
-            self.values | other.values, self.public_words | other.public_words, self.records | other.records
-        )
+        values = self.values | other.values if other.values else self.values  # the same set keeps its index
+        return PrivateValues(values, self.public_words | other.public_words, self.records | other.records)
 
     def is_public(self, text: str) -> bool:
-        return all(word in self.public_words or word in _everyday_words() for word in _words(text))
+        """The second test is for a password that is made of symbols."""
+        return all(map(self._is_public_word, words_in(text))) and self.hide(text) == text
 
     def hide(self, text: str) -> str:
         text = _CREDENTIALS.sub(HIDDEN, text)
         if self.records:
             text = _BASE64.sub(lambda found: HIDDEN if self._is_from_a_record(found[0]) else found[0], text)
-        kept, end = [], 0
-        for start, stop in self._places(text.translate(_LOWER)):
-            if start >= end:
-                kept += [text[end:start], HIDDEN]
-            end = max(end, stop)
+        if not self.values:
+            return text
+        tokens, kept, end, previous = tokens_of(text), [], 0, -2
+        for first, last in self._private_runs(text, tokens):
+            gap = text[end : tokens[first].start]
+            if first > previous + 1 or "\n" in gap:  # or else it continues the run before it
+                kept += [gap, HIDDEN]
+            end, previous = max(end, tokens[last].end), max(previous, last)
         return "".join([*kept, text[end:]])
+
+    def _is_public_word(self, word: str) -> bool:
+        return word in self.public_words or word in everyday_words()
 
     def _is_from_a_record(self, quoted: str) -> bool:
         """Told by its middle, since an escape or another word may cling to either end."""
@@ -92,67 +92,61 @@ class PrivateValues:
 
     @cached_property
     def _slices_of_records(self) -> set[str]:
-        texts = [text for each in self.records for text in _with_base64_taken_off(each)]
+        texts = [text for each in self.records for text in with_base64_taken_off(each)]
         return {each[at : at + _SLICE] for each in texts for at in range(0, len(each), _STRIDE)}
 
-    def _places(self, text: str) -> Iterator[tuple[int, int]]:
-        """Without a regular expression, which would be slow for the many pieces of a large ConfigMap."""
-        lengths = self._lengths_by_start
-        for at in (at for at in range(len(text)) if text[at : at + _SHORTEST] in lengths):
-            for end in (at + each for each in lengths[text[at : at + _SHORTEST]]):
-                found = text[at:end]
-                if found in self.values and not self.is_public(found) and self._stands_out(text, at, end):
-                    yield at, end
+    def _private_runs(self, text: str, tokens: list[Token]) -> Iterator[tuple[int, int]]:
+        """The first and the last token of each. A regular expression would be slow for a large ConfigMap."""
+        index, unquoted = _index_of(self.values), "".join(token.key for token in tokens)
+        offsets = [0, *accumulate(len(token.key) for token in tokens)]
+        for start in (at for at in range(len(unquoted)) if unquoted[at : at + SHORTEST] in index.lengths):
+            for length in index.lengths[unquoted[start : start + SHORTEST]]:
+                form, end = unquoted[start : start + length], start + length
+                if end > len(unquoted) or (form not in index.values and form not in index.pieces):
+                    continue
+                first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
+                is_exact = (offsets[first], offsets[last + 1]) == (start, end)
+                is_a_value = is_exact and form in index.values
+                if (is_exact or length >= _UNMISTAKABLE) and self._must_go(text, tokens[first : last + 1], is_a_value):
+                    yield first, last
                     break
 
-    def _stands_out(self, text: str, start: int, end: int) -> bool:
-        """It is not merely a part of another word."""
-        before = _ESCAPE.sub(" ", text[max(start - 40, 0) : start])
-        left = _WORD.match(before[::-1]) if text[start].isalnum() else None
-        right = _WORD.match(text, end, end + 40) if text[end - 1 : end].isalnum() else None
-        if not left and not right:
+    def _must_go(self, text: str, tokens: list[Token], is_a_value: bool) -> bool:
+        """The text has these tokens in common with a private value, or with only a piece of one."""
+        if all(token.key in _SEPARATORS or self._is_public_word(token.key) for token in tokens):
+            return False
+        if not is_a_value and tokens[0].key in _SEPARATORS and text[tokens[0].end : tokens[0].end + 1] == " ":
+            return False  # that ends a phrase of the message, and what follows it is found by itself
+        written = [text[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
+        if not reads_like_a_message(written, self.public_words):
             return True
-        whole = f"{left[0][::-1] if left else ''}{text[start:end]}{right[0] if right else ''}"
-        return end - start >= _UNMISTAKABLE and not self.is_public(whole)
-
-    @cached_property
-    def _lengths_by_start(self) -> dict[str, list[int]]:
-        lengths = defaultdict(set)
-        for each in self.values:
-            lengths[each[:_SHORTEST]].add(len(each))
-        return {start: sorted(each, reverse=True) for start, each in lengths.items()}
+        if is_a_value and (len(written) > 1 or written[0].isdigit() or len(parts_of(written[0])) > 1):
+            return True
+        before, after = text[max(tokens[0].start - 3, 0) : tokens[0].start], text[tokens[-1].end : tokens[-1].end + 8]
+        return _is_quoted(before, after) or (is_a_value and _is_assigned(before, after))
 
 
-def _forms(value: str) -> Iterator[str]:
-    """As it may be quoted: whole or in pieces, escaped, and with base64 put on or taken off."""
-    for text in _with_base64_taken_off(value):
-        lines = [line.strip() for line in text.splitlines() if len(line) <= _LONGEST]
-        forms = [*lines, *_PIECE.findall(text), *(each for each in _WORD.findall(text) if len(each) >= _UNMISTAKABLE)]
-        if re.fullmatch(r"\d{7,30}", text):  # Helm reads a number as a float
-            forms.append(re.sub(r"\.?0*e", "e", f"{float(text):.15e}"))
-        for whole in {each for each in (text, text.strip()) if len(each) <= _LONGEST}:
-            raw = whole.encode(errors="replace")
-            escaped = json.dumps(whole)[1:-1]
-            forms += [
-                escaped,
-                escaped.translate(_AS_GO_ESCAPES),
-                quote(raw, safe=""),
-                base64.b64encode(raw).decode().rstrip("="),
-            ]
-        yield from (each.translate(_LOWER) for each in forms if len(each) >= _SHORTEST)
+class _Index(NamedTuple):
+    values: frozenset[str]
+    pieces: frozenset[str]
+    lengths: dict[str, list[int]]  # of the forms that start with these characters, the longest first
 
 
-def _with_base64_taken_off(value: str) -> Iterator[str]:
-    yield value
-    with suppress(ValueError):
-        yield base64.b64decode(value, validate=True).decode()
+@lru_cache(maxsize=4)
+def _index_of(private: frozenset[str]) -> _Index:
+    forms = [forms_of(value) for value in private]
+    values = frozenset[str]().union(*(form.values for form in forms))
+    pieces = frozenset[str]().union(*(form.pieces for form in forms))
+    lengths = defaultdict(set)
+    for form in values | pieces:
+        lengths[form[:SHORTEST]].add(len(form))
+    return _Index(values, pieces, {start: sorted(found, reverse=True) for start, found in lengths.items()})
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+def _is_quoted(before: str, after: str) -> bool:
+    return before.endswith(('"', "'", "`")) and after.lstrip("\\").startswith(before[-1])
 
 
-@cache
-def _everyday_words() -> frozenset[str]:
-    lines = files(__package__).joinpath("everyday-words.txt").read_text().splitlines()
-    return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
+def _is_assigned(before: str, after: str) -> bool:
+    """As in key=word, Go's {Key:word} and [word], or a line that ends with `key: word`."""
+    return before.endswith(("=", ":", "[")) or (before.endswith((": ", "= ")) and after[:1] in ("", "\n", ",", "}"))

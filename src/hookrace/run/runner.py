@@ -14,6 +14,7 @@ from hookrace.machine import capacity
 from hookrace.observe.observer import Observer
 from hookrace.outcome import stalls
 from hookrace.outcome.judge import never_came_up, rejected_input
+from hookrace.privacy.redaction import redacted_text
 from hookrace.report.text import count
 from hookrace.result import Outcome
 from hookrace.run.handing_on import BOOT_SECONDS, Queue
@@ -210,7 +211,7 @@ class Runner:
                 self._hand_over(outcome)
                 self._say(f"{outcome.id}: {_in_brief(outcome)}")
                 if problem := rejected_input(outcome):
-                    self._rejected[run.variant.subject.files] = RejectedInput(problem)
+                    self._rejected[run.variant.subject.files] = RejectedInput(redacted_text(problem, [outcome]))
 
     def _hand_over(self, outcome: Outcome) -> None:
         self._done += 1
@@ -224,7 +225,7 @@ class Runner:
         self._first_stalls[outcome.id] = outcome.cause.summary
         self._stalled.append(run.variant)
         progress.now(outcome.id, "waiting")
-        progress.say(f"{outcome.id} will run again. {outcome.cause.summary}")
+        progress.say(f"{outcome.id} will run again. {redacted_text(outcome.cause.summary, [outcome])}")
         return True
 
     def _is_pointless(self, variant: Variant) -> bool:
@@ -282,5 +283,5 @@ def _capped(limit: capacity.Capacity, what: str) -> int:
 
 def _in_brief(outcome: Outcome) -> str:
     if outcome.skipped:
-        return f"skipped, because {outcome.skipped}"
+        return f"skipped, because {redacted_text(outcome.skipped, [outcome])}"
     return f"{outcome.verdict}{f' ({outcome.cause.id})' if outcome.cause else ''}, {outcome.seconds} s"

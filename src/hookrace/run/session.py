@@ -13,6 +13,7 @@ from hookrace import progress, stop
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, InputError, Interrupted, MachineError
 from hookrace.outcome.judge import rejected_input
+from hookrace.privacy.redaction import private_values_of, redacted, redacted_outcome, redacted_text
 from hookrace.result import Outcome, Result
 from hookrace.run import asking
 from hookrace.run.installs import reports
@@ -50,7 +51,28 @@ class Session:
         *,
         more_follow: bool = False,
     ) -> Result:
-        """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome."""
+        """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome.
+
+        The result, and what `deliver` gets, are redacted.
+        """
+        shown: dict[str, Outcome] = {}
+
+        def redact(outcome: Outcome) -> None:
+            shown[outcome.id] = redacted_outcome(outcome)
+            deliver(shown[outcome.id])
+
+        result = self.run_unredacted(plan, redact, more_follow=more_follow)
+        private, result.variants = private_values_of(result.variants), [shown[done.id] for done in result.variants]
+        return redacted(result, private)
+
+    def run_unredacted(
+        self,
+        plan: Callable[[RunBatch], object],
+        deliver: Callable[[Outcome], None] = lambda _: None,
+        *,
+        more_follow: bool = False,
+    ) -> Result:
+        """For a caller that judges the timelines further, and then redacts the result itself."""
         began, result = time.monotonic(), Result()
         selected: dict[str, Variant] = {}
         outcomes: dict[str, Outcome] = {}
@@ -94,9 +116,9 @@ class Session:
             Runner(self.pool, self._jobs, outcomes.append).run(variants)
             for each in outcomes:
                 if problem := rejected_input(each):
-                    raise InputError(problem)
+                    raise InputError(redacted_text(problem, [each]))
                 if each.verdict == "error" and each.cause:
-                    raise MachineError(each.cause.summary)
+                    raise MachineError(redacted_text(each.cause.summary, [each]))
             return outcomes
 
         if subject.files is None:

@@ -1,4 +1,4 @@
-"""One variant on one cluster: set up a lab, drive it, and turn its timeline into an outcome."""
+"""One variant on one cluster: set up a lab, drive it, and turn its timeline into an unredacted outcome."""
 
 import threading
 import time
@@ -22,7 +22,7 @@ from hookrace.machine import tools
 from hookrace.observe import dump
 from hookrace.observe.observer import Observer
 from hookrace.outcome.judge import judge
-from hookrace.privacy import PrivateValues
+from hookrace.privacy.redaction import Unredacted
 from hookrace.result import Outcome, Span
 from hookrace.run.variants import Variant
 
@@ -129,13 +129,9 @@ class VariantRun:
 
     def _judge(self, failure: BaseException | None) -> Outcome:
         state, recorder = self._state, self._state.recorder
-        private = self._private_values()
-        files = {
-            state.without_prefix(name): state.without_prefix(text)
-            for name, text in dump.files(recorder, private).items()
-        }
+        files = {state.without_prefix(name): state.without_prefix(text) for name, text in dump.files(recorder).items()}
         if isinstance(failure, MachineError):
-            files |= {name: private.hide(log) for name, log in self._observer.health.node_logs().items()}
+            files |= self._observer.health.node_logs()
         if isinstance(failure, NotInstallable) and self.variant.judges_the_install:
             state.give_up("the API server rejects the install", "rejected", None)
         elif failure:
@@ -145,17 +141,15 @@ class VariantRun:
         recorder.add(*self._observer.stalls_since(self._began_at))
         timeline = [state.event(each) for each in sorted(recorder.observed, key=lambda each: each.t)]
         facts = {"files": files, "skipped": self._skipped, "seconds": round(time.monotonic() - self._began, 1)}
-        return dump.redacted(judge(timeline), private).model_copy(update=self.variant.identity(self._settings) | facts)
-
-    def _private_values(self) -> PrivateValues:
-        seen, files = dump.private_values(self._state.recorder), self.variant.subject.files
-        return seen | files.private_values if files else seen
+        outcome = judge(timeline).model_copy(update=self.variant.identity(self._settings) | facts)
+        return Unredacted.of(outcome, dump.private_values(recorder) | self.variant.private_values)
 
 
 def without_a_run(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
     """A selected variant is in the result whatever happened."""
     event = _as_event(failure, variant)
-    return judge([event.as_event(event.t)]).model_copy(update=variant.identity(settings))
+    outcome = judge([event.as_event(event.t)]).model_copy(update=variant.identity(settings))
+    return Unredacted.of(outcome, variant.private_values)
 
 
 def skipped(variant: Variant, settings: Settings) -> Outcome:

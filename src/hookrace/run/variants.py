@@ -13,6 +13,7 @@ from hookrace.definition.parameters import Parameter, Seconds
 from hookrace.definition.scenario import Scenario, where_raised
 from hookrace.errors import InputError
 from hookrace.machine.cache import digest
+from hookrace.privacy import PrivateValues
 from hookrace.result import Shard, Value
 from hookrace.subject.fingerprint import fingerprint
 from hookrace.subject.subject import Subject
@@ -58,6 +59,10 @@ class Variant:
         return (
             f"{files.name} ({self.tag})" if self.tag and any(each.helm.sets for each in files.releases) else files.name
         )
+
+    @property
+    def private_values(self) -> PrivateValues:
+        return self.subject.files.private_values if self.subject.files else PrivateValues()
 
     @property
     def why_not_shared(self) -> str | None:

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,13 +30,14 @@ _SHARED_TABLE = ("tool", "hookrace")
 @dataclass(frozen=True)
 class SettingsFile:
     path: Path
+    is_named: bool = field(default=False, compare=False)  # by --config
 
     @classmethod
     def find(cls, given: str | os.PathLike[str] | None, *, must_exist: bool = True) -> Self:
         if given is not None:
             if must_exist and not Path(given).is_file():
                 raise InputError(f"--config {given} is not a file. Check the path.")
-            return cls(Path(given))
+            return cls(Path(given), is_named=True)
         own, shared = cls(Path(OWN)), cls(Path(PYPROJECT))
         if not shared._mentions_hookrace() or not _has_shared_table(shared._document()):
             return own
@@ -59,7 +60,7 @@ class SettingsFile:
                 given = getattr(holder, name)
                 placed = [self._placed(name, each) for each in (given if isinstance(given, list) else [given])]
                 setattr(holder, name, placed if isinstance(given, list) else placed[0])
-        options._file = str(self.path)
+        options._file, options._is_of_a_named_file = str(self.path), self.is_named
         return options
 
     def accept(self, findings: Sequence[Finding], reason: str) -> list[Finding]:

@@ -88,6 +88,8 @@ class Options(_Strict):
     profile: dict[str, "Options"] = {}
     _file: str | None = None
     _name: str = ""
+    _is_of_a_named_file: bool = False
+    _without_flags: "Options | None" = None
 
     @property
     def name(self) -> str:
@@ -98,6 +100,16 @@ class Options(_Strict):
     def file(self) -> str | None:
         """That they were read from."""
         return self._file
+
+    @property
+    def is_of_a_named_file(self) -> bool:
+        """True if --config named the file, which a command without that flag may not find."""
+        return self._is_of_a_named_file
+
+    @property
+    def without_flags(self) -> "Options":
+        """As the file alone gives them."""
+        return self._without_flags or self
 
     @property
     def tables(self) -> list[ReleaseTable]:
@@ -130,7 +142,9 @@ class Options(_Strict):
         """A flag that was given wins."""
         if self.tables and flags.get("release") and not flags.get("manifests"):
             raise InputError(f"--release goes with one chart, and {self.file} has [[release]] tables. Name each there.")
-        return self.model_copy(update={name: each for name, each in flags.items() if each not in (None, [], ())})
+        options = self.model_copy(update={name: each for name, each in flags.items() if each not in (None, [], ())})
+        options._without_flags = self
+        return options
 
 
 def names_in(model: type[BaseModel]) -> list[str]:

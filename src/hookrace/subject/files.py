@@ -53,10 +53,12 @@ class Files:
         self._images, self._real = RealImages(arguments, self.releases), dict[str, str]()
         self._plan()
         self._before: dict[str, Files] = {}
-        self._before = {name: self._with_earlier(name) for name in loader.earlier}
-        if self._before and EVERY_RELEASE not in self._before:
-            only, *others = self._before.values()
-            self._before[EVERY_RELEASE] = self._with_earlier(*loader.earlier) if others else only
+        # Each earlier one is a copy of this one, and must not get earlier ones of its own.
+        before = {name: self._with_earlier(name) for name in loader.earlier}
+        if before and EVERY_RELEASE not in before:
+            only, *others = before.values()
+            before[EVERY_RELEASE] = self._with_earlier(*loader.earlier) if others else only
+        self._before = before
 
     @property
     def releases(self) -> list[Input]:
@@ -116,9 +118,10 @@ class Files:
     @cached_property
     def private_values(self) -> PrivateValues:
         objects = [*(each.obj for each in (*self.shipped.documents, *self._workload.documents)), *self.shipped.samples]
-        values = PrivateValues.of_objects(objects)
+        paths = [str(Path(file).absolute()) for file in {document.file for document in self.shipped.documents}]
+        values = PrivateValues.of_objects(objects) | PrivateValues.of_data([], public=[self.name, *paths])
         for each in self.releases:
-            values |= each.helm.private_values | PrivateValues.of_data(list(each.build.variables.values()))
+            values |= each.helm.private_values | each.build.private_values
         return values if self.before() is self else values | self.before().private_values
 
     @cached_property

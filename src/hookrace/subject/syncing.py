@@ -14,6 +14,17 @@ from hookrace.kube import Object, dig, group_of, name_of, namespace_of, version_
 
 Path = tuple[str | int, ...]
 _MOST_PATHS = 10_000
+# jq runs in this process, and the expression is the input's. These definitions take the place of jq's own ways to read
+# the environment and files, and to write the live object to the terminal.
+_CONFINED = (
+    "def env: {}; def modulemeta: {}; def get_search_list: []; def debug: .; def debug(message): .; def stderr: .; "
+    "def halt_error: empty; def halt_error(status): empty; {} as $ENV | "
+)
+
+
+def compiled_path(expression: str) -> Any:
+    """One of Argo CD's jqPathExpressions. Raises ValueError if it is not jq."""
+    return jq.compile(f"{_CONFINED}path({expression})")
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class Ignored:
             yield [step.replace("~1", "/").replace("~0", "~") for step in each.split("/")[1:]]
         for each in self.expressions:
             with suppress(ValueError):  # Argo CD passes over one that does not fit the object
-                paths = islice(jq.compile(f"path({each})").input_value(live), _MOST_PATHS)
+                paths = islice(compiled_path(each).input_value(live), _MOST_PATHS)
                 yield from ([str(step) for step in one] for one in paths)
 
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import pytest
 
+from hookrace import kind_options
 from hookrace.definition.scenario import Scenario
 from hookrace.errors import HookraceError, InputError
 from hookrace.machine.cache import digest
-from hookrace.machine.pins import DEFAULT_KUBERNETES
+from hookrace.machine.node_image import kubernetes_for
 from hookrace.result import Shard
 from hookrace.run import variants
 from hookrace.run.variants import Variant
@@ -37,14 +38,17 @@ _helm_sets: dict[str, dict[tuple[str, ...], int]] = {}  # by the name of the ins
 
 def parametrize(metafunc: pytest.Metafunc) -> None:
     try:
-        kubernetes = metafunc.config.getoption("hookrace_kubernetes") or DEFAULT_KUBERNETES
         markers = metafunc.definition.iter_markers("hookrace")
-        found = {each.id: each for marker in markers for each in _expand(marker, kubernetes)}
+        found = {each.id: each for marker in markers for each in _expand(marker, metafunc.config)}
         if "outcome" not in metafunc.fixturenames:
             raise InputError("a test with the hookrace marker must take the `outcome` fixture")
     except HookraceError as error:
         raise pytest.fail.Exception(f"{metafunc.definition.nodeid}: {error}", pytrace=False) from None
     metafunc.parametrize("outcome", list(found.values()), ids=list(found), indirect=True)
+
+
+def kubernetes_of(config: pytest.Config) -> str:
+    return kubernetes_for(config.getoption("hookrace_kubernetes") or None, kind_options.value(config, "kind_image"))
 
 
 def variant_of(item: pytest.Item) -> Variant | None:
@@ -72,7 +76,7 @@ def keep_shard(config: pytest.Config, items: list[pytest.Item], text: str) -> Sh
     return shard
 
 
-def _expand(marker: pytest.Mark, kubernetes: str) -> list[Variant]:
+def _expand(marker: pytest.Mark, config: pytest.Config) -> list[Variant]:
     if len(marker.args) != 1:
         raise InputError('the marker takes one scenario, as in @pytest.mark.hookrace("startup-matrix", cert_lag=9)')
     (target,) = marker.args
@@ -80,7 +84,7 @@ def _expand(marker: pytest.Mark, kubernetes: str) -> list[Variant]:
     if "install" not in values or any("install" in each.parameters for each in scenarios):
         return variants.expand(scenarios, values)
     catalog.require_subjects(scenarios)
-    subject = _subject(values, scenarios, kubernetes)
+    subject = _subject(values, scenarios, kubernetes_of(config))
     return [replace(each, tag=_tag(subject)) for each in variants.expand(scenarios, values, subject)]
 
 

@@ -21,7 +21,7 @@ from hookrace import kind_options, progress, stop
 from hookrace.check import Request
 from hookrace.cluster.settings import Settings
 from hookrace.errors import HookraceError, InputError, own_fault
-from hookrace.machine import locks, pins, scratch, tools
+from hookrace.machine import locks, scratch, tools
 from hookrace.report import store
 from hookrace.report.explain import explain
 from hookrace.report.text import printable
@@ -50,7 +50,7 @@ class Worker:
             if self._jobs is not None and self._jobs < 1:
                 raise InputError(f"--hookrace-jobs cannot be {self._jobs}. Accepted: a whole number from 1.")
             self._settings = Settings(
-                kubernetes=option("hookrace_kubernetes") or pins.DEFAULT_KUBERNETES,
+                kubernetes=collecting.kubernetes_of(config),
                 image=kind_option("kind_image"),
                 kind_bin=kind_option("kind_bin"),
                 kubectl_bin=kind_option("kind_kubectl_bin"),
@@ -237,3 +237,5 @@ def _as_failure() -> Iterator[None]:
         yield
     except HookraceError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
+    except Exception as error:  # its message and its traceback's arguments may quote the input
+        raise pytest.fail.Exception(f"a fault of hookrace's own: {own_fault(error)}", pytrace=False) from None

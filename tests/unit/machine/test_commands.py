@@ -43,6 +43,12 @@ def test_doctor_holds_kinds_version_against_kubernetes(docker, fake):
     assert row("kind", "--kubernetes-version=1.36") == ("ok", str(kind.path))
 
 
+def test_doctor_holds_kubectls_version_against_the_node_image(docker):
+    assert row("kubectl")[0] == "ok"
+    status, text = row("kubectl", "--kind-image=kindest/node:v1.37.0")
+    assert (status, "too old for Kubernetes 1.37" in text) == ("WARNING", True)
+
+
 def test_doctor_names_proxies_and_never_their_passwords(docker, monkeypatch, tmp_path):
     assert row("proxies") == ("ok", "none")
     (tmp_path / "config.json").write_text('{"proxies": {"default": {"httpProxy": "http://proxy.test"}}}')

@@ -21,7 +21,7 @@ KUBERNETES = {
 }
 DEFAULT_KUBERNETES = "1.34"
 # Those that have only an official image.
-OFFICIAL_ONLY = {"1.35": "1.35.0", "1.36": "1.36.1"}
+OFFICIAL_ONLY = {"1.35": "1.35.0", "1.36": "1.36.1", "1.37": "1.37.0"}
 
 
 @cache
@@ -49,12 +49,12 @@ def numbers(version: str) -> tuple[int, int]:
 
 
 def kubernetes_minor(version: str) -> str:
-    """1.34, v1.34 and the pinned 1.34.3 all mean 1.34. Any newer minor version is taken too."""
+    """1.34, v1.34 and the pinned 1.34.3 all mean 1.34. Any other minor version is taken too, for its own image."""
     plain = version.removeprefix("v")
     for minor, patch in KUBERNETES.items():
         if plain in (minor, patch):
             return minor
-    if re.fullmatch(r"1\.[1-9][0-9]{1,2}", plain) and numbers(plain) > max(map(numbers, KUBERNETES)):
+    if re.fullmatch(r"1\.[1-9][0-9]{1,2}", plain):
         return plain
     for minor, patch in OFFICIAL_ONLY.items():
         if plain == patch:

@@ -2,30 +2,34 @@
 
 import fnmatch
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import jq
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from hookrace.definition.parameters import parse_seconds
 from hookrace.kube import Object, name_of
 from hookrace.subject import argo
 from hookrace.subject.gitops.declared import Declared, Repository, Spec, not_read, problem, remote, spec_of
 from hookrace.subject.manifest import Document, ToolName
-from hookrace.subject.reading import replays, tools
+from hookrace.subject.reading import inline_values, tools
 from hookrace.subject.reading.building import Build
 from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.releases import Input
-from hookrace.subject.syncing import Ignored, Sync
+from hookrace.subject.syncing import Ignored, Sync, compiled_path
 
 _AS_IN_A_KUSTOMIZATION = (
     *("namePrefix", "nameSuffix", "namespace", "replicas", "patches", "components"),
     *("commonLabels", "commonAnnotations"),
 )
+_AUTOMATED_RETRIES = 5
+_MOST_RETRIES = 100  # more outlast any wait of hookrace's
+_Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 
 
 class _Parameter(Spec):
@@ -73,8 +77,20 @@ class _Automated(Spec):
     self_heal: bool = False
 
 
+class _Backoff(Spec):
+    duration: _Seconds = 5
+    factor: int = 2
+    max_duration: _Seconds = 180
+
+
+class _Retry(Spec):
+    limit: int = 0
+    backoff: _Backoff = _Backoff()
+
+
 class _Policy(Spec):
     automated: _Automated = _Automated()
+    retry: _Retry | None = None
     sync_options: list[str] = []
 
 
@@ -129,10 +145,24 @@ def declared_by(document: Document, parent: Input, repository: Repository) -> De
             prunes=policy.automated.prune,
             heals=policy.automated.enabled and policy.automated.self_heal,
             options=policy.sync_options,
+            retry_seconds=_retry_seconds(policy),
             ignored=[_ignored(document, each) for each in spec.ignore_differences],
         ),
     )
     return Declared(document, release, wave=argo.wave_of(document.obj))
+
+
+def _retry_seconds(policy: _Policy) -> float:
+    """How long Argo CD keeps retrying a failed sync. By default, it retries only an automated sync."""
+    is_automated = "automated" in policy.model_fields_set and policy.automated.enabled
+    retry = policy.retry or _Retry(limit=_AUTOMATED_RETRIES if is_automated else 0)
+    if not 0 <= retry.limit <= _MOST_RETRIES:
+        return math.inf
+    total, wait = 0.0, retry.backoff.duration
+    for _ in range(retry.limit):
+        wait = min(wait, retry.backoff.max_duration or wait)
+        total, wait = total + wait, wait * retry.backoff.factor
+    return total
 
 
 def _helm(
@@ -141,7 +171,7 @@ def _helm(
     given = source.helm
     files = list(_value_files(document, chart, given, {f"${each.ref}": each for each in sources}, repository))
     if inline := json.dumps(given.values_object, default=str) if given.values_object else given.values:
-        files.append(replays.saved_values(inline))
+        files.append(inline_values.as_file(inline))
     return replace(
         base,
         values=tuple(files),
@@ -183,11 +213,12 @@ def _image(override: str) -> Object:
 
 
 def _ignored(document: Document, given: _Difference) -> Ignored:
-    for each in given.jq_path_expressions:
+    for number, expression in enumerate(given.jq_path_expressions, 1):
         try:
-            jq.compile(f"path({each})")
+            compiled_path(expression)
         except ValueError:
-            raise problem(document, f"has {each!r} among its jqPathExpressions, which is not jq. Correct it.") from None
+            fault = f"has jqPathExpressions for {given.kind}, of which number {number} is not jq. Correct it."
+            raise problem(document, fault) from None
     target = {"group": fnmatch.translate(given.group), "kind": fnmatch.translate(given.kind)}
     target |= {key: re.escape(each) for key, each in (("name", given.name), ("namespace", given.namespace)) if each}
     return Ignored(target, given.json_pointers, given.jq_path_expressions, given.managed_fields_managers)

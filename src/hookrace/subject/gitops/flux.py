@@ -12,7 +12,7 @@ from typing import Any
 from hookrace.kube import Object, ObjectRef, dig, name_of, namespace_of
 from hookrace.subject.gitops.declared import Declared, Repository, Spec, not_read, problem, remote, spec_of
 from hookrace.subject.manifest import Document, ToolName
-from hookrace.subject.reading import replays, tools
+from hookrace.subject.reading import inline_values, tools
 from hookrace.subject.reading.building import Build
 from hookrace.subject.releases import Input
 from hookrace.subject.syncing import Ignored, Sync
@@ -79,7 +79,17 @@ class _Chart(Spec):
     spec: _ChartSpec
 
 
+class _Strategy(Spec):
+    name: str = ""
+
+
+class _Remediation(Spec):
+    retries: int = 0
+
+
 class _Action(Spec):
+    strategy: _Strategy = _Strategy()
+    remediation: _Remediation = _Remediation()
     crds: str = ""
     disable_wait: bool = False
     disable_hooks: bool = False
@@ -150,8 +160,8 @@ def helm_release(document: Document, parent: Input, repository: Repository, othe
         if each.target_path:
             sets.append(f"{each.target_path}={text}")
         else:
-            files.append(replays.saved_values(text))
-    files += [replays.saved_values(json.dumps(spec.values, default=str))] if spec.values else []
+            files.append(inline_values.as_file(text))
+    files += [inline_values.as_file(json.dumps(spec.values, default=str))] if spec.values else []
     switches = {
         f"{verb}.{name}": is_on
         for verb, action in (("install", spec.install), ("upgrade", spec.upgrade))
@@ -159,6 +169,7 @@ def helm_release(document: Document, parent: Input, repository: Repository, othe
             ("disableWait", action.disable_wait),
             ("disableHooks", action.disable_hooks),
             (f"crds={action.crds}", bool(action.crds)),
+            ("strategy=RetryOnFailure", action.strategy.name == "RetryOnFailure"),
         )
     }
     release = replace(
@@ -180,6 +191,7 @@ def helm_release(document: Document, parent: Input, repository: Repository, othe
             heals=spec.drift_detection.mode == "enabled",
             options=[name for name, is_on in switches.items() if is_on],
             ignored=_ignored(document, spec.drift_detection.ignore),
+            install_retries=spec.install.remediation.retries,
         ),
     )
     return Declared(

@@ -11,6 +11,7 @@ import yaml
 
 from hookrace.errors import InputError
 from hookrace.kube import Object, dig
+from hookrace.privacy import PrivateValues, texts_in
 from hookrace.subject.reading.kustomizations import KUSTOMIZATIONS
 
 _VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_]\w*)(?::?[=-]([^}]*))?\}")
@@ -23,10 +24,18 @@ class Build:
     recursive: bool = True
     include: str = ""
     exclude: str = ""
-    edits: Object = field(default_factory=dict)  # of its kustomization
+    edits: Object = field(default_factory=dict, repr=False)  # of its kustomization
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     without: frozenset[Path] = frozenset()  # the sources of other releases
     declares_releases: bool = False  # the objects that do so are read as those, and are not installed
+
+    @property
+    def private_values(self) -> PrivateValues:
+        """A patch holds any field of an object. Which object it targets, and the other edits, are names."""
+        values = {key: self.edits.get(key) for key in ("patches", "commonAnnotations")}
+        patches = values["patches"] if isinstance(values["patches"], list) else []
+        targets = texts_in([dig(patch, "target") for patch in patches], keys=False)
+        return PrivateValues.of_data([values, list(self.variables.values())], public=targets)
 
     def takes(self, member: Path, top: Path) -> bool:
         name, real = member.relative_to(top).as_posix(), member.resolve()

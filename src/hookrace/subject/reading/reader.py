@@ -286,8 +286,11 @@ def _why_no_webhook(manifest: Manifest, paths: Sequence[str]) -> str:
     names = ", ".join("<stdin>" if path == "-" else path for path in paths) or "the input"
     if not manifest.documents:
         return f"{names}: no Kubernetes objects, so no webhook. If a command wrote this, check that it succeeded."
-    for document in [*manifest.of_kind(*CONFIGURATION_KINDS), *registrars(manifest)]:
-        clue = "is empty" if document.obj["kind"] in CONFIGURATION_KINDS else "may write webhook configurations"
+    bindings = manifest.of_kind("ClusterRoleBinding")
+    admins = [binding for binding in bindings if dig(binding.obj, "roleRef", "name") == "cluster-admin"]
+    clues = {"ClusterRole": "may write webhook configurations", "ClusterRoleBinding": "grants cluster-admin"}
+    for document in [*manifest.of_kind(*CONFIGURATION_KINDS), *registrars(manifest), *admins]:
+        clue = clues.get(document.obj["kind"], "is empty")
         return (
             f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
             "probably registers its webhooks at run time. Run it for real, with --pull or --image. "

@@ -16,11 +16,6 @@ def saved_stdin(data: bytes) -> str:
     return str(_saved(data, STDIN_SUFFIX))
 
 
-def saved_values(text: str) -> str:
-    """A values file, for values that an object holds inline."""
-    return str(_saved(text.encode(errors="replace"), ".values.yaml"))
-
-
 def saved_settings(text: str) -> str:
     return str(_saved(text.encode(errors="replace"), ".toml"))
 

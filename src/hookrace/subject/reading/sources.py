@@ -66,7 +66,7 @@ def _sources(given: str, release: Input, stdin: BinaryIO | None) -> Iterator[Sou
     if release.build.edits and path.is_dir() and not tools.is_chart(path):
         with scratch.folder() as folder:
             copy = release.build.edited_copy(path, members, folder)
-            data = tools.kustomize(path, copy, "--load-restrictor=LoadRestrictionsNone")
+            data = tools.kustomize(path, copy, release.build, "--load-restrictor=LoadRestrictionsNone", members=members)
         yield Source(f"{path}{tools.RENDERED}", data, kustomization=Kustomization(path, members))
         return
     for member in members:

@@ -5,16 +5,19 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from hookrace.errors import InputError
 from hookrace.machine import helm, scratch
 from hookrace.privacy import PrivateValues
 from hookrace.subject.reading import own_output
+from hookrace.subject.reading.building import Build
 from hookrace.subject.reading.charts import HelmOptions
 from hookrace.subject.reading.kustomizations import KUSTOMIZATIONS, Kustomization
 from hookrace.subject.reading.limits import MAX_BYTES, TOOL_SECONDS
-from hookrace.subject.reading.quoted import values_in
+from hookrace.subject.reading.quoted import default_values_of, values_in, without_literals
 
 CHART = "Chart.yaml"
 _LINK_NOTICE = re.compile(r".*found symbolic link in path.*\n")
@@ -41,19 +44,24 @@ def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
         advice = "Give the values that it needs with --values or --helm-set."
         with scratch.folder() as folder:
             command = options.template_command(own_output.without_output(path, folder), namespace)
-            return _run(path, command, "helm template", advice, options)
-    return kustomize(path, path)
+            return _run(path, command, "helm template", advice, options, partial(_hidden_for_helm, path, options))
+    return kustomize(path, path, Build())
 
 
-def kustomize(path: Path, built: Path, *flags: str) -> bytes:
-    """`built` is the folder itself, or an edited copy of it."""
+def kustomize(path: Path, built: Path, build: Build, *flags: str, members: Sequence[Path] = ()) -> bytes:
+    """`built` is the folder itself, or a copy of it with the edits of `build`."""
+
+    def hide(said: str) -> str:
+        in_files = values_in(Kustomization(path, members).files, hold_objects=True)
+        return (in_files | build.private_values | PrivateValues.of_data([], public=[where])).hide(said)
+
     where = str(built.absolute())  # so that it cannot be taken for a flag or a URL
     commands = [["kustomize", "build"], ["kubectl", "kustomize"]]
     for command in commands:
         if shutil.which(command[0]):
             advice = "Run it with the flags that it needs, and pipe its output to `hookrace check -`."
             shown = shlex.join([*command, str(path.absolute())])
-            return _run(path, [*command, where, *flags], shown, advice, HelmOptions())
+            return _run(path, [*command, where, *flags], shown, advice, HelmOptions(), hide)
     raise InputError(
         f"{path}: reading this needs kustomize, which is not on PATH. "
         f"Install it, or pass the output of `{shlex.join([*commands[0], str(path.absolute())])}`."
@@ -62,10 +70,12 @@ def kustomize(path: Path, built: Path, *flags: str) -> bytes:
 
 def default_values(chart: Path, options: HelmOptions) -> bytes:
     command = [str(helm.find(options.binary)), "show", "values", str(chart.absolute())]
-    return _run(chart, command, "helm show values", "", options)
+    return _run(chart, command, "helm show values", "", options, partial(_hidden_for_helm, chart, options))
 
 
-def _run(path: Path, command: list[str], shown: str, advice: str, options: HelmOptions) -> bytes:
+def _run(
+    path: Path, command: list[str], shown: str, advice: str, options: HelmOptions, hide: Callable[[str], str]
+) -> bytes:
     with scratch.folder() as home, tempfile.TemporaryFile() as output:
         try:
             done = subprocess.run(
@@ -85,14 +95,13 @@ def _run(path: Path, command: list[str], shown: str, advice: str, options: HelmO
                 advice = (
                     f"Run `helm dependency build {shlex.quote(str(path))}` first. hookrace fetches nothing for a chart."
                 )
-            said = _private_values(path, options).hide(said)[-2000:]
+            said = hide(said)[-2000:]
             raise InputError(f"{path}: `{shown}` failed:\n{said}\n{advice}")
         output.seek(0)
         return output.read(MAX_BYTES + 1)
 
 
-def _private_values(path: Path, options: HelmOptions) -> PrivateValues:
-    if not is_chart(path):
-        return values_in(Kustomization(path).files, hold_objects=True)
-    names = PrivateValues.of_data([], public=[str(each.absolute()) for each in (path, *path.glob("templates/**/*"))])
-    return options.private_values | values_in(path.glob("**/values.yaml")) | names
+def _hidden_for_helm(chart: Path, options: HelmOptions, said: str) -> str:
+    names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
+    private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=names)
+    return private.hide(without_literals(said))

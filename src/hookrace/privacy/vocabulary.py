@@ -1,0 +1,52 @@
+"""The words that messages are made of. Hiding them would garble a message, and readers could guess them anyway."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
+from importlib.resources import files
+
+_WORD = re.compile(r"[^\W_]+")
+_PART_OF_CAMEL_CASE = re.compile(r"[A-Z][a-z]+|[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+_PUNCTUATION = frozenset("-._/:,=(){}[]")
+_LONGEST_ORDINARY_NUMBER = 4  # digits, as in a year, a port or a part of an address
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def everyday_words() -> frozenset[str]:
+    return _words_of_file("everyday-words.txt")
+
+
+def reads_like_a_message(tokens: Sequence[str], public_words: Collection[str] = ()) -> bool:
+    """True for known words and punctuation, with at most one other symbol. The tokens are in their own case."""
+    symbols = [token for token in tokens if not token.isalnum() and token not in _PUNCTUATION]
+    words = [token for token in tokens if token.isalnum()]
+    if len(symbols) > 1 or not words:
+        return False
+    return all(word.lower() in public_words or _is_known(word) for word in words)
+
+
+def parts_of(word: str) -> list[str]:
+    """The words of a name in camel case, or else the word itself."""
+    parts = _PART_OF_CAMEL_CASE.findall(word)
+    return parts if "".join(parts) == word else [word]
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_known(word: str) -> bool:
+    if word.isdigit():
+        return len(word) <= _LONGEST_ORDINARY_NUMBER
+    return word.lower() in _message_words() or all(part.lower() in _message_words() for part in parts_of(word))
+
+
+@cache
+def _message_words() -> frozenset[str]:
+    return everyday_words() | _words_of_file("message-words.txt")
+
+
+@cache
+def _words_of_file(name: str) -> frozenset[str]:
+    lines = files(__package__).joinpath(name).read_text().splitlines()
+    return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
