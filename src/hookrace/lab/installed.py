@@ -128,6 +128,8 @@ class Installed:
         self._parts.cast.issuer.renew(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves=True)
         with self._state.busy(timed=True):
             if merged_bundles:
+                # A large CRD takes seconds to update. The kubelet, left to itself, would refresh no mount that soon.
+                self._state.within(TIMEOUT, self._parts.cast.issuer.has_injected_everywhere)
                 self._waits.in_force(*self._deployed.working_configurations, with_bundle=True, timeout=TIMEOUT)
 
     @contextmanager

@@ -3,9 +3,7 @@
 import base64
 import threading
 
-import durationpy
-
-from hookrace.cluster.api import MERGE_PATCH, Refused
+from hookrace.cluster.api import Refused
 from hookrace.drive.state import LabState
 from hookrace.kube import (
     CONFIGURATION_KINDS,
@@ -19,12 +17,15 @@ from hookrace.kube import (
     reference,
 )
 from hookrace.labels import DIRECT_INJECTION, INJECT_FROM, INJECT_FROM_SECRET
+from hookrace.stand_ins.certificate_spec import keystores_of, request_for, secret_files
 from hookrace.stand_ins.memory import Lags, Memory
 from hookrace.stand_ins.schedule import Schedule
 from hookrace.stand_ins.signers import Signers
+from hookrace.subject import pem
 from hookrace.subject.plan import Plan
 
 _CONFIRM_SECONDS = 0.3
+_INJECTABLE_KINDS = (*CONFIGURATION_KINDS, "CustomResourceDefinition", "APIService")
 
 
 class Issuer:
@@ -35,10 +36,12 @@ class Issuer:
         self._left_to_others: set[ObjectRef] = set()
         self._redirected: set[tuple[ObjectRef, str]] = set()  # each with a webhook's name
         self._lock = threading.Lock()
+        if memory.plan:  # the cluster is taken over with an install on it, which may have its own cert-manager
+            self.follow(memory.plan)
 
     def follow(self, plan: Plan) -> None:
-        self._plan = plan
-        self._signers.planned |= plan.signers
+        self._plan = self._memory.plan = plan
+        self._memory.signers.update(plan.signers)
         bundles = plan.supplied.bundles
         # What calls an added stand-in must trust that, so injecting would only start a fight with hookrace's edit.
         self._left_to_others = {ObjectRef.of(each.owner) for each in bundles if not (each.redirect and each.webhooks)}
@@ -54,14 +57,15 @@ class Issuer:
         with self._lock:
             for obj in recorder.every("Issuer", "ClusterIssuer", "Certificate"):
                 if obj["kind"] == "Certificate":
-                    allowed = lags.may_issue() and self._signers.is_ready_for(obj)
+                    allowed = lags.may_issue() and self._can_issue(obj)
                     if not after(lags.certificate, obj, "issue", self._write_secret, allowed):
                         continue
-                    if (secret := recorder.latest(_secret_of(obj))) and not dig(secret, "data", "tls.crt"):
-                        after(0, secret, "refill", self._refill)  # the install's tool has emptied it
+                    if not _holds_a_key_pair(recorder.latest(_secret_of(obj))):  # deleted, or overwritten
+                        attempt = ("repair", self._memory.repairs[ObjectRef.of(obj)])
+                        after(0, obj, attempt, self._repair_secret, allowed)
                 if not has_condition(obj, "Ready"):
                     after(0, obj, "ready", self._mark_ready)
-            for obj in recorder.every(*CONFIGURATION_KINDS, "CustomResourceDefinition", "APIService"):
+            for obj in recorder.every(*_INJECTABLE_KINDS):
                 if not (bundle := self._bundle_for(obj)):
                     continue
                 if obj["kind"] in CONFIGURATION_KINDS and self._has_bundle(obj, bundle):
@@ -72,17 +76,32 @@ class Issuer:
 
     def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves: bool = False) -> None:
         """With `leaves`, CA Certificates are left alone, and only a self-signed leaf gets a new CA."""
+        if self._plan and self._plan.brings_issuer:
+            return
         with self._lock:
             if new_ca:
                 self._signers.replace(only_self_signed=leaves)
             for certificate in self._signers.top_down(self._state.recorder.every("Certificate")):
-                if leaves and self._signers.is_ca(certificate):
+                if (leaves and self._signers.is_ca(certificate)) or not self._can_issue(certificate):
                     continue
                 try:
                     self._write_secret(certificate, seconds, keep_old_ca)
                 except Refused as refusal:  # by a webhook that the first renewal has broken; the audit log has it
                     if not refusal.by_webhook:
                         raise
+
+    def has_injected_everywhere(self) -> bool:
+        """True once every configuration, CRD and APIService that asks for a CA has the one last issued."""
+        recorder = self._state.recorder
+        for certificate in recorder.every("Certificate"):
+            root = self._memory.roots.get(ObjectRef.of(certificate))
+            if root and dig(recorder.latest(_secret_of(certificate)), "data", "ca.crt") != _encoded(root):
+                return False  # the watch has not shown the new Secret yet
+        return all(
+            self._has_bundle(obj, bundle) if obj["kind"] in CONFIGURATION_KINDS else self._schedule.is_done(obj, bundle)
+            for obj in recorder.every(*_INJECTABLE_KINDS)
+            if (bundle := self._bundle_for(obj))
+        )
 
     def has_yet_to_inject(self, configuration: Object) -> bool:
         source, plan = annotations_of(configuration).get(INJECT_FROM), self._plan
@@ -109,44 +128,67 @@ class Issuer:
         bundle: str | None = dig(secret, "data", "ca.crt")
         return bundle
 
+    def _can_issue(self, certificate: Object) -> bool:
+        return self._signers.is_ready_for(certificate) and self._passwords(certificate) is not None
+
+    def _passwords(self, certificate: Object) -> dict[str, bytes] | None:
+        """Of its keystores. None while one is missing, as cert-manager writes no Secret until then."""
+        passwords = {}
+        for kind, store in keystores_of(certificate["spec"]).items():
+            if name := dig(store, "passwordSecretRef", "name"):
+                secret = self._state.recorder.latest(reference("v1", "Secret", name, namespace_of(certificate)))
+                if (encoded := dig(secret, "data", store["passwordSecretRef"].get("key", ""))) is None:
+                    return None
+                passwords[kind] = base64.b64decode(encoded)
+            else:
+                passwords[kind] = store["password"].encode()
+        return passwords
+
     def _write_secret(self, certificate: Object, seconds: float | None = None, keep_old_ca: bool = False) -> None:
+        if (passwords := self._passwords(certificate)) is None:
+            return
         spec, ca, ref = certificate["spec"], self._signers.ca_for(certificate), ObjectRef.of(certificate)
-        lifetime, usages = seconds or _go_duration(spec.get("duration", "2160h")), spec.get("usages", [])
-        serves = "client auth" not in usages or bool({"server auth", "any"} & set(usages))
-        names, roots = (spec.get("dnsNames", []), spec.get("ipAddresses", [])), self._memory.roots
-        only_signs = self._signers.is_ca(certificate) and not any(names)
-        cert, key = ca.own_files if only_signs else ca.issue(*names, lifetime, serves=serves)
-        earlier = roots.get(ref, b"") if keep_old_ca else b""
-        roots[ref] = earlier if ca.root in earlier else ca.root + earlier
-        files = {"tls.crt": cert, "tls.key": key, "ca.crt": roots[ref]}
-        secret = _secret_of(certificate) | {
-            "data": {name: base64.b64encode(each).decode() for name, each in files.items()}
-        }
+        if self._signers.only_signs(certificate):
+            key, chain = ca.key, ca.intermediates or ca.pem
+        else:
+            request = request_for(spec, seconds)
+            key, chain = request.key, ca.chain_for(request)
+        earlier = self._memory.roots.get(ref, b"") if keep_old_ca else b""
+        roots = earlier if ca.root in earlier else ca.root + earlier
+        files = secret_files(spec, key, chain, roots, passwords)
+        secret = _secret_of(certificate) | {"data": {name: _encoded(content) for name, content in files.items()}}
+        # A Secret's type cannot change, so one that the install ships keeps its own.
+        secret["type"] = dig(self._state.api.find(secret), "type", default="kubernetes.io/tls")
         template = dig(spec, "secretTemplate", default={})
         secret["metadata"] |= {field: template[field] for field in ("labels", "annotations") if field in template}
         self._state.api.apply(secret, manager="hookrace-issuer")
+        self._memory.roots[ref] = roots
 
-    def _refill(self, secret: Object) -> None:
-        for each in self._state.recorder.every("Certificate"):
-            if ObjectRef.of(_secret_of(each)) == ObjectRef.of(secret):
-                self._write_secret(each)
+    def _repair_secret(self, certificate: Object) -> None:
+        """The watch may only be behind, so the API server is asked first."""
+        api = self._state.api
+        if not _holds_a_key_pair(api.find(_secret_of(certificate))) and api.find(certificate):
+            self._write_secret(certificate, keep_old_ca=True)
+        self._memory.repairs[ObjectRef.of(certificate)] += 1
 
     def _mark_ready(self, obj: Object) -> None:
         condition = {"type": "Ready", "status": "True", "reason": "StandIn", "message": "Served by hookrace's stand-in"}
         self._state.api.patch(obj, {"status": {"conditions": [condition]}}, subresource="status")
 
     def _inject(self, obj: Object) -> None:
-        api, client, form = self._state.api, {"caBundle": self._bundle_for(obj)}, MERGE_PATCH
+        """By a forced server-side apply, as cainjector does since 1.21. That makes it an owner of each webhook."""
+        api, client = self._state.api, {"caBundle": self._bundle_for(obj)}
         change: Object = {"spec": client}
         if obj["kind"] in CONFIGURATION_KINDS:
             change = {"webhooks": [{"name": each["name"], "clientConfig": client} for each in self._its_webhooks(obj)]}
-            form = "application/strategic-merge-patch+json"
         elif obj["kind"] == "CustomResourceDefinition":
             if not dig(api.get(obj), "spec", "conversion", "webhook"):
                 return
             change = {"spec": {"conversion": {"webhook": {"clientConfig": client}}}}
-        query = {"fieldManager": "hookrace-cainjector"}
-        api.request("PATCH", api.path(obj), change, query=query, headers={"Content-Type": form})
+        # With the uid, the apply cannot create an object that has just been deleted.
+        metadata = {"name": name_of(obj), "uid": obj["metadata"]["uid"]}
+        applied = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata} | change
+        api.apply(applied, manager="hookrace-cainjector")
 
     def _confirm(self, configuration: Object) -> None:
         """A busy API server can cache the version before an update, and keep it until the next. So update again."""
@@ -169,5 +211,10 @@ def _secret_of(certificate: Object) -> Object:
     )
 
 
-def _go_duration(text: str) -> float:
-    return float(durationpy.from_str(text).total_seconds())
+def _holds_a_key_pair(secret: Object | None) -> bool:
+    key = base64.b64decode(dig(secret, "data", "tls.key", default=""))
+    return b"PRIVATE KEY" in key and bool(pem.certificates(dig(secret, "data", "tls.crt", default="")))
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()

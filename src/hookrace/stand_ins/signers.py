@@ -2,8 +2,10 @@
 
 from hookrace.drive.state import LabState
 from hookrace.kube import Object, dig, name_of, namespace_of
+from hookrace.stand_ins.certificate_spec import request_for
 from hookrace.stand_ins.memory import Memory
 from hookrace.stand_ins.pki import Authority
+from hookrace.subject.plan.cert_manager_validation import refusals
 from hookrace.subject.plan.issuers import OUTSIDE, SELF_SIGNED, chain_of, id_of
 
 
@@ -12,26 +14,33 @@ class Signers:
 
     def __init__(self, state: LabState, memory: Memory) -> None:
         self._state, self._memory = state, memory
-        self.planned: dict[str, str] = {}
+        self.planned = memory.signers
 
     def is_ready_for(self, certificate: Object) -> bool:
-        """Its Issuer exists, and the CA above it has been issued."""
+        """It is valid, its Issuer exists, and the CA above it has been issued."""
         signer = self._signer_of(certificate)
+        if refusals(certificate):
+            return False
         is_issued = signer == SELF_SIGNED or signer in self._memory.cas
         return signer.startswith(OUTSIDE) or (is_issued and self._has_issuer(certificate))
 
     def is_ca(self, certificate: Object) -> bool:
         return bool(dig(certificate, "spec", "isCA") and id_of(certificate) in self.planned)
 
+    def only_signs(self, certificate: Object) -> bool:
+        """True for a CA Certificate that names no host. Its Secret holds the CA's own certificate and key."""
+        spec = certificate["spec"]
+        return self.is_ca(certificate) and not (spec.get("dnsNames") or spec.get("ipAddresses"))
+
     def ca_for(self, certificate: Object) -> Authority:
         """The one that signs it, or that it is."""
         signer, own = self._signer_of(certificate), id_of(certificate)
-        if signer == SELF_SIGNED:
-            if not self.is_ca(certificate):
-                self._memory.of_leaves.add(own)
-            return self._ca(own, None)
-        above = self._ca(signer, None)
-        return self._ca(own, above) if self.is_ca(certificate) else above
+        above = None if signer == SELF_SIGNED else self._ca(signer)
+        if self.is_ca(certificate):
+            return self._ca(own, above, certificate["spec"] if self.only_signs(certificate) else None)
+        if above is None:
+            self._memory.of_leaves.add(own)
+        return above or self._ca(own)
 
     def replace(self, *, only_self_signed: bool) -> None:
         """A self-signed leaf is its own CA, so any renewal replaces that."""
@@ -49,7 +58,7 @@ class Signers:
         issuers = self._state.recorder.every(dig(ref, "kind") or "Issuer")
         return any(name_of(each) == dig(ref, "name") and namespace_of(each) in homes for each in issuers)
 
-    def _ca(self, name: str, parent: Authority | None) -> Authority:
+    def _ca(self, name: str, parent: Authority | None = None, spec: Object | None = None) -> Authority:
         if name not in self._memory.cas:
-            self._memory.cas[name] = Authority(parent)
+            self._memory.cas[name] = Authority(parent, request_for(spec) if spec else None)
         return self._memory.cas[name]

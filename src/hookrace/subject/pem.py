@@ -2,39 +2,93 @@
 
 import base64
 import datetime
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+
+_PEM_BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+_VERSION_TAG = 0xA0
 
 
-def certificates(encoded: object) -> list[x509.Certificate]:
+class Certificate(NamedTuple):
+    parsed: x509.Certificate  # its serial number may differ from the real one: see _load
+    signed_bytes: bytes  # exactly what its issuer signed
+
+
+def certificates(encoded: object) -> list[Certificate]:
     """Those in a field of base64. A placeholder has none."""
     try:
-        return x509.load_pem_x509_certificates(base64.b64decode(str(encoded)))
-    except ValueError:
+        return [_load(base64.b64decode(block)) for block in _PEM_BLOCK.findall(base64.b64decode(str(encoded)))]
+    except (ValueError, IndexError, x509.InvalidVersion):
         return []
 
 
-def dns_names(certificate: x509.Certificate) -> list[str]:
+def dns_names(certificate: Certificate) -> list[str]:
     try:
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+        names = certificate.parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName)
     except (x509.ExtensionNotFound, ValueError):
         return []
     return names.value.get_values_for_type(x509.DNSName)
 
 
-def has_expired(certificate: x509.Certificate) -> bool:
-    return certificate.not_valid_after_utc < datetime.datetime.now(datetime.UTC)
-
-
-def is_trusted(chain: Sequence[x509.Certificate], bundle: Sequence[x509.Certificate]) -> bool:
-    return any(each == ca or _is_signed_by(each, ca) for each in chain for ca in bundle)
-
-
-def _is_signed_by(certificate: x509.Certificate, ca: x509.Certificate) -> bool:
+def is_ca(certificate: Certificate) -> bool:
     try:
-        certificate.verify_directly_issued_by(ca)
+        return certificate.parsed.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
+    except (x509.ExtensionNotFound, ValueError):
+        return False
+
+
+def expiry(certificate: Certificate) -> datetime.datetime:
+    return certificate.parsed.not_valid_after_utc
+
+
+def has_expired(certificate: Certificate) -> bool:
+    return expiry(certificate) < datetime.datetime.now(datetime.UTC)
+
+
+def is_trusted(chain: Sequence[Certificate], bundle: Sequence[Certificate]) -> bool:
+    return any(link == ca or _is_signed_by(link, ca.parsed) for link in chain for ca in bundle)
+
+
+def _load(der: bytes) -> Certificate:
+    """Go programs write and accept the serial number 0, which cryptography is going to refuse, and warns of now.
+
+    Nothing here needs the serial number, so the copy that is parsed always gets a positive one.
+    """
+    signed_start, _ = _content_of(der, 0)
+    field, signed_end = _content_of(der, signed_start)
+    if der[field] == _VERSION_TAG:
+        _, field = _content_of(der, field)
+    serial, _ = _content_of(der, field)
+    parsed = x509.load_der_x509_certificate(der[:serial] + b"\x01" + der[serial + 1 :])
+    return Certificate(parsed, der[signed_start:signed_end])
+
+
+def _content_of(der: bytes, offset: int) -> tuple[int, int]:
+    """Where the content of the DER element at this offset starts and ends."""
+    start, length = offset + 2, der[offset + 1]
+    if length & 0x80:  # the other bits count the bytes that hold the length
+        start += length & 0x7F
+        length = int.from_bytes(der[offset + 2 : start])
+    return start, start + length
+
+
+def _is_signed_by(certificate: Certificate, ca: x509.Certificate) -> bool:
+    parsed, signed = certificate
+    try:
+        key, scheme, digest = ca.public_key(), parsed.signature_algorithm_parameters, parsed.signature_hash_algorithm
+        if isinstance(key, rsa.RSAPublicKey) and isinstance(scheme, padding.AsymmetricPadding) and digest:
+            key.verify(parsed.signature, signed, scheme, digest)
+        elif isinstance(key, ec.EllipticCurvePublicKey) and digest:
+            key.verify(parsed.signature, signed, ec.ECDSA(digest))
+        elif isinstance(key, ed25519.Ed25519PublicKey):
+            key.verify(parsed.signature, signed)
+        else:
+            return False
+        return parsed.issuer == ca.subject
     except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
         return False
-    return True

@@ -51,7 +51,6 @@ def test_a_caller_that_trusts_only_the_inputs_own_server_must_call_that(tmp_path
 @pytest.mark.parametrize(
     ("edits", "note"),
     [
-        ([("issuerRef: {name: self}", "issuerRef: {name: company, kind: ClusterIssuer}")], "ClusterIssuer/company"),
         (
             [ELSEWHERE, ("issuerRef: {name: self}", "issuerRef: {name: company, kind: ClusterIssuer}")],
             "platform/policy",

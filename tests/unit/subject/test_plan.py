@@ -82,7 +82,7 @@ def test_a_job_is_listed_as_not_run_unless_its_command_says_what_it_does():
 
 
 def test_the_inputs_own_certificate_is_served_and_none_is_supplied():
-    spec = {"secretName": "serving", "dnsNames": ["*.guard.svc"]}
+    spec = {"secretName": "serving", "dnsNames": ["*.guard.svc"], "issuerRef": {"name": "company"}}
     certificate = obj("cert-manager.io/v1", "Certificate", "mine", "guard", spec=spec)
     plan = plan_of(workload(container=TLS_MOUNT, pod=TLS_VOLUME), certificate)
     assert (plan.servers[0].sources, plan.supplied.secrets) == ({"cert-manager"}, [])

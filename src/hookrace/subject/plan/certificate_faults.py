@@ -11,16 +11,30 @@ from hookrace.subject.manifest import Document
 from hookrace.subject.patches import patch_for
 from hookrace.subject.plan.bundles import asks_for_injection, may_fill_bundles
 from hookrace.subject.plan.draft import Draft
-from hookrace.subject.plan.issuers import certificates_in, chain_of, covers, id_of, meant_issuer, missing_issuer
+from hookrace.subject.plan.issuers import (
+    certificates_in,
+    chain_of,
+    covers,
+    id_of,
+    meant_issuer,
+    missing_issuer,
+    obstacle_to,
+)
 from hookrace.subject.plan.model import Contradiction, Fault
 from hookrace.subject.plan.servers import Caller, Route
 from hookrace.subject.pods import pod_of
 
 
 def lacks_its_issuer(draft: Draft, route: Route, certificate: Object) -> bool:
+    """True if the Certificate is never issued, by its own fault or that of a Certificate or an issuer above it."""
     chain, lacks = chain_of(id_of(certificate), draft.signers), False
     for each in certificates_in(draft):
-        if id_of(each) not in chain or not (meant := meant_issuer(draft, each)):
+        if id_of(each) not in chain:
+            continue
+        if obstacle := obstacle_to(draft, each):
+            report(draft, route, obstacle.fault, obstacle.what, obstacle.fix, *obstacle.patches)
+            return True
+        if not (meant := meant_issuer(draft, each)):
             continue
         lacks = True
         what = f"Certificate {id_of(each)} asks for {missing_issuer(each)}, so it is never issued"
@@ -112,7 +126,7 @@ def check_static(draft: Draft, route: Route, secret: Document, files: dict[str, 
         report(draft, route, fault, what, f"Make it with {listed} among its alternative names.", hosts=wrong)
         return True
     if pem.has_expired(chain[0]):
-        day = f"{chain[0].not_valid_after_utc:%Y-%m-%d}"
+        day = f"{pem.expiry(chain[0]):%Y-%m-%d}"
         fault, what = Fault.of("expired", secret.obj, day=day), f"{subject} expired on {day}."
         report(draft, route, fault, what, "Make a new one, or have cert-manager issue and renew it.")
         return True
@@ -155,7 +169,7 @@ def has_an_expired_ca(draft: Draft, route: Route, caller: Caller) -> bool:
     cas = pem.certificates(caller.client.get("caBundle"))
     if not cas or not all(map(pem.has_expired, cas)):
         return False
-    day, owner = f"{max(each.not_valid_after_utc for each in cas):%Y-%m-%d}", caller.owner.obj
+    day, owner = f"{max(map(pem.expiry, cas)):%Y-%m-%d}", caller.owner.obj
     what = f"The CA in the caBundle of {describe(owner)} expired on {day}."
     fix = "Make a new CA and certificate, or have cert-manager issue and renew them."
     report(draft, replace(route, callers=[caller]), Fault.of("ca-expired", owner), what, fix)

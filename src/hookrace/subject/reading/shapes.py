@@ -206,13 +206,72 @@ class SecretTemplate(Shape):
     labels: dict[str, str] = {}
 
 
+class PrivateKey(Shape):
+    algorithm: Literal["RSA", "ECDSA", "Ed25519"] = "RSA"
+    encoding: Literal["PKCS1", "PKCS8"] = "PKCS1"
+    rotation_policy: Literal["Never", "Always"] = "Always"
+    size: int = 0
+
+
+class CertificateSubject(Shape):
+    countries: list[str] = []
+    provinces: list[str] = []
+    localities: list[str] = []
+    street_addresses: list[str] = []
+    postal_codes: list[str] = []
+    organizations: list[str] = []
+    organizational_units: list[str] = []
+    serial_number: str = ""
+
+
+class SecretKeyReference(Shape):
+    name: str = ""
+    key: str = ""
+
+
+class Keystore(Shape):
+    create: bool
+    password: str = ""
+    password_secret_ref: SecretKeyReference | None = None
+    alias: str = ""
+    profile: str = ""
+
+
+class Keystores(Shape):
+    jks: Keystore | None = None
+    pkcs12: Keystore | None = None
+
+
+class OutputFormat(Shape):
+    type: Literal["DER", "CombinedPEM"]
+
+
+Usage = Literal[
+    "signing", "digital signature", "content commitment", "key encipherment", "key agreement", "data encipherment",
+    "cert sign", "crl sign", "encipher only", "decipher only", "any", "server auth", "client auth", "code signing",
+    "email protection", "s/mime", "ipsec end system", "ipsec tunnel", "ipsec user", "timestamping", "ocsp signing",
+    "microsoft sgc", "netscape sgc",
+]  # fmt: skip
+
+
 class CertificateSpec(Shape):
     secret_name: Text
     dns_names: list[str] = []
     ip_addresses: list[str] = []
+    uris: list[str] = []
+    email_addresses: list[str] = []
     duration: str = ""
+    renew_before: str = ""
+    renew_before_percentage: int = 0
+    revision_history_limit: int = 1
     common_name: str = ""
-    usages: list[str] = []
+    literal_subject: str = ""
+    subject: CertificateSubject | None = None
+    usages: list[Usage] = []
+    private_key: PrivateKey | None = None
+    signature_algorithm: str = ""
+    keystores: Keystores | None = None
+    additional_output_formats: list[OutputFormat] = []
     is_ca: bool = Field(default=False, alias="isCA")
     secret_template: SecretTemplate | None = None
     issuer_ref: IssuerReference | None = None

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from hookrace.kube import describe
 from hookrace.outcome.findings import contradictions
 from hookrace.outcome.findings.case import Case
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.result import Finding
+from hookrace.subject.plan.issuers import refusal_of
 
 MEANING = Meaning(
     "cold-start",
@@ -16,4 +18,25 @@ MEANING = Meaning(
 
 
 def find(case: Case) -> Iterator[Finding]:
-    return contradictions.shown(case, "wrong-certificate")
+    yield from contradictions.shown(case, "wrong-certificate")
+    if not case.plan.brings_issuer:  # a real cert-manager refuses them itself
+        yield from _refused_and_not_served(case)
+
+
+def _refused_and_not_served(case: Case) -> Iterator[Finding]:
+    """An invalid Certificate or Issuer fails the install, even if no webhook needs it and so no call shows it."""
+    served = {contradiction.fault.key for contradiction in case.plan.contradictions}
+    for document in case.documents:
+        if document.is_installed and (refused := refusal_of(document.obj)) and refused.fault.key not in served:
+            yield Finding(
+                id="wrong-certificate",
+                key=refused.fault.key,
+                severity="error",
+                basis="read",
+                webhook=describe(document.obj),
+                variant="",
+                summary=f"{refused.what} So the install fails on a cluster that has cert-manager.",
+                fix=refused.fix,
+                file=document.file,
+                line=document.line,
+            )
