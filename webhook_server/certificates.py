@@ -131,23 +131,50 @@ def clients_of(obj: Object, webhooks: list[str] | None = None) -> Iterator[Objec
 def certgen(task: Object) -> None:
     """As kube-webhook-certgen: `create` keeps a Secret that is there, and `patch` fails on anything that is not."""
     time.sleep(task["lag"])
+    if task["failure_policy"] not in ("", "Ignore", "Fail"):
+        _fail(f"patch-failure-policy {task['failure_policy']} is not valid")
+    if task["patch_mode"] not in ("update", "patch"):
+        _fail(f"patch-mode {task['patch_mode']} is not valid")
     status, secret = api.call("GET", task["secret"])
     if status == 404 and task["data"]:
         collection, _, name = task["secret"].rpartition("/")
-        secret = _answer(api.call("POST", collection, {"metadata": {"name": name}, "data": task["data"]}))
+        new = {"metadata": {"name": name}, "type": task["secret_type"], "data": task["data"]}
+        secret = _answer(api.call("POST", collection, new))
     else:
         secret = _answer((status, secret))
     if not (ca := secret.get("data", {}).get(task["ca_name"])):
         _fail(f"the Secret has no key {task['ca_name']}")
+    # The real program accepts Ignore and does nothing with it.
+    policy = {"failurePolicy": "Fail"} if task["failure_policy"] == "Fail" else {}
     for path in task["patches"]:
         obj = _answer(api.call("GET", path))
-        for each in clients_of(obj):
-            each["caBundle"] = ca
-            each.pop("insecureSkipTLSVerify", None)
-        for webhook in obj.get("webhooks", []):
-            webhook["failurePolicy"] = task["failure_policy"] or webhook["failurePolicy"]
-        _answer(api.call("PUT", path, obj))
+        if task["patch_mode"] == "patch" and obj["kind"].endswith("WebhookConfiguration"):
+            _apply_bundle(path, obj, ca, policy)
+        else:
+            _update_bundle(path, obj, ca, policy)
         log(f"patched {obj['kind']} {obj['metadata']['name']}")
+
+
+def _update_bundle(path: str, obj: Object, ca: str, policy: Object) -> None:
+    for client in clients_of(obj):
+        client["caBundle"] = ca
+        client.pop("insecureSkipTLSVerify", None)
+    for webhook in obj.get("webhooks", []):
+        webhook.update(policy)
+    _answer(api.call("PUT", path, obj))
+
+
+def _apply_bundle(path: str, configuration: Object, ca: str, policy: Object) -> None:
+    """By a forced server-side apply, which needs the verb patch and not update."""
+    names = [webhook["name"] for webhook in configuration.get("webhooks", [])]
+    applied = {
+        "apiVersion": configuration["apiVersion"],
+        "kind": configuration["kind"],
+        "metadata": {"name": configuration["metadata"]["name"]},
+        "webhooks": [{"name": name, "clientConfig": {"caBundle": ca}} | policy for name in names],
+    }
+    headers = {"Content-Type": "application/apply-patch+yaml"}
+    _answer(api.call("PATCH", f"{path}?fieldManager=kube-webhook-certgen&force=true", applied, headers))
 
 
 def _answer(answer: tuple[int, Object]) -> Object:

@@ -34,6 +34,7 @@ _KUBERNETES_SEES_TO = re.compile(
     r"--for=delete|--filename=|-f=| (crd|customresourcedefinition|po|pod|deploy|deployment|ds|daemonset"
     r"|sts|statefulset|job|apiservice|certificate|issuer|clusterissuer)s?\b(?![=-])"
 )
+_CERTGEN_SWITCHES = ("--patch-mutating", "--patch-validating")  # these take a value only after =
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 
@@ -45,7 +46,8 @@ def certgen_in(container: Object, namespace: str) -> Certgen | None:
     for word, following in zip(words, [*words[1:], "--"], strict=False):
         name, equals, value = word.partition("=")
         if name.startswith("--"):
-            flags[name[2:]] = value if equals else "true" if following.startswith("-") else following
+            is_a_switch = name in _CERTGEN_SWITCHES or following.startswith("-")
+            flags[name[2:]] = value if equals else "true" if is_a_switch else following
     targets = {"webhook-name", "apiservice-name", "crds"} if verb == "patch" else {"host"}
     if not verb or not {"secret-name", "namespace"} <= flags.keys() or not targets & flags.keys():
         return None
@@ -56,7 +58,8 @@ def certgen_in(container: Object, namespace: str) -> Certgen | None:
     }
     secret = reference("v1", "Secret", flags["secret-name"], flags["namespace"])
     if verb == "create":
-        return Certgen(secret, [each.strip() for each in flags["host"].split(",") if each.strip()], keys, [])
+        hosts = [host for host in flags["host"].split(",") if host]  # a space after a comma becomes part of the name
+        return Certgen(secret, hosts, keys, [], secret_type=flags.get("secret-type", "Opaque"))
     patches = [
         reference(_ADMISSION, f"{kind.title()}WebhookConfiguration", flags["webhook-name"])
         for kind in ("validating", "mutating")
@@ -70,7 +73,7 @@ def certgen_in(container: Object, namespace: str) -> Certgen | None:
         for name in flags.get("crds", "").split(",")
         if name
     ]
-    return Certgen(secret, [], keys, patches, flags.get("patch-failure-policy", ""))
+    return Certgen(secret, [], keys, patches, flags.get("patch-failure-policy", ""), flags.get("patch-mode", "update"))
 
 
 def kubectl_in(container: Object, pod: Object, namespace: str) -> list[str] | None:
