@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import bench_check
+import bench_fixes
 import yaml
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
 
@@ -139,7 +140,7 @@ def plugin() -> Iterator[Row]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
-    each.__name__: each for each in (plugin, lifecycle, matrix, install, scale, verdicts)
+    each.__name__: each for each in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes)
 }
 
 

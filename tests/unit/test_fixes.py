@@ -34,6 +34,8 @@ PATCHED = [
 SOUND = (HERE / faults.SOUND.path).read_text()
 DOCUMENTS = [each for each in yaml.safe_load_all(SOUND) if each]
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys, namespace: acme}\ndata: {a: c2VjcmV0LXZhbHVl}\n"
+# A diff cannot show a line that has a Secret or a schema on it.
+ONE_LINE = json.dumps([obj for obj in DOCUMENTS if obj["kind"] != "CustomResourceDefinition"])
 SAVED = {
     "flow.yaml": SOUND,
     "block.yaml": "# first\n" + yaml.safe_dump_all(DOCUMENTS, sort_keys=False).replace("gate\n", "gate # why\n"),
@@ -41,10 +43,10 @@ SAVED = {
     "windows.yaml": "\ufeff# caf\xe9\r\n" + yaml.safe_dump_all(DOCUMENTS).replace("\n", "\r\n").rstrip(),
     "a list.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}, indent=2),
     "beside-a-secret.yaml": SOUND.replace("---\n", f"---\n{SECRET}---\n"),
-    "one-line.json": json.dumps([*DOCUMENTS, yaml.safe_load(SECRET)]),
+    "one-line.json": ONE_LINE,
     "json-by-another-name.yaml": json.dumps({"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}, indent=2),
     'a\ttab and a ".yaml': SOUND,
-    "a\ttab-on-one-line.json": json.dumps([*DOCUMENTS, yaml.safe_load(SECRET)]),
+    "a\ttab-on-one-line.json": ONE_LINE,
 }
 
 

@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import textwrap
-import zlib
 from pathlib import Path
 from urllib.parse import quote
 
@@ -153,23 +152,20 @@ def test_a_message_about_bad_input_quotes_no_value(text):
     assert MARK not in str(raised.value)
 
 
-def spelt_out(diff):
-    """With what git's binary form packs."""
-    deltas = [each.split() for each in re.findall(r"^delta \d+\n(.*?)\n\n", diff, re.M | re.S)]
-    return diff + str([zlib.decompress(b"".join(base64.b85decode(line[1:]) for line in each)) for each in deltas])
-
-
-@pytest.mark.parametrize("name", ["install.yaml", "one-line.json"])
-def test_a_diff_holds_no_value_and_still_applies(name):
+@pytest.mark.parametrize(("name", "has_a_diff"), [("install.yaml", True), ("one-line.json", False)])
+def test_a_diff_holds_no_value_and_still_applies(name, has_a_diff):
     shutil.copy(HERE / "cases/password-in-diff" / name, name)
     manifest = read_manifests([name])
     container = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
     patch = patch_for(
         manifest.of_kind("Deployment")[0].obj, {"spec": {"template": {"spec": {"containers": [container]}}}}
     )
-    diff, _ = written_out([name], [patch])
+    diff, kustomize_patch = written_out([name], [patch])
     assert "CANARY" in Path(name).read_text()
-    assert ("preStop" in diff, "CANARY" in spelt_out(diff), "Q0FOQVJZ" in spelt_out(diff)) == (True, False, False)
+    assert ("preStop" in diff, "CANARY" in diff, "Q0FOQVJZ" in diff) == (has_a_diff, False, False)
+    if not has_a_diff:
+        assert (diff, "preStop" in kustomize_patch) == ("", True)
+        return
     subprocess.run(["git", "apply"], input=diff.encode(), check=True)
     assert [each.obj for each in read_manifests([name]).documents] == [
         each.obj for each in patched(manifest, [patch]).documents
@@ -180,8 +176,8 @@ def test_a_comment_beside_a_change_is_not_published():
     text = text_of(service(), workload(), configuration())
     Path("install.yaml").write_text(text.replace("  sideEffects: None\n", f"  sideEffects: None # {MARK}\n"))
     change = {"webhooks": [{"name": "guard.example.com", "sideEffects": "NoneOnDryRun"}]}
-    diff, _ = written_out(["install.yaml"], [patch_for(configuration(), change)])
-    assert ("NoneOnDryRun" in diff, MARK in spelt_out(diff)) == (True, False)
+    diff, kustomize_patch = written_out(["install.yaml"], [patch_for(configuration(), change)])
+    assert (diff, "NoneOnDryRun" in kustomize_patch) == ("", True)
 
 
 def test_the_next_run_removes_the_temporary_files_of_a_killed_one_but_not_of_a_live_one(tmp_path, monkeypatch):

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from hookrace.fixing import certificates
 from hookrace.fixing.chart_trials import Chart
+from hookrace.fixing.copies import NoChange
 from hookrace.fixing.values import NAMESPACE_LISTS
 from hookrace.kube import Object, ObjectRef, dig
 from hookrace.outcome import advice
@@ -79,8 +82,13 @@ def _value_for(chart: Chart, field: Field, webhook: Webhook, server: Server | No
 
 
 def _keeping_the_ca(chart: Chart, webhook: Webhook) -> Iterator[str]:
-    """A switch that guards a `lookup`, or one with which two renders give the same caBundle."""
-    yield from chart.switches_of_a_lookup()
+    """A switch that guards a `lookup`, or else, if no `lookup` can be added, one that keeps the caBundle the same."""
+    if switches := list(chart.switches_of_a_lookup()):
+        yield from switches
+        return
+    with suppress(NoChange, OSError, LookupError):
+        certificates.keeping_the_certificate(Path(webhook.file).read_text(errors="replace"))
+        return  # the diff adds a `lookup`, as the advice says
     field = Field("clientConfig", "", "", "webhook")
     if _read(chart.rendered(), field, webhook, None) == _read(chart.render(), field, webhook, None):
         return

@@ -1,6 +1,5 @@
 """Has a template that makes a certificate at each render use the one that its Secret already holds."""
 
-import json
 import re
 
 import yaml
@@ -8,7 +7,7 @@ import yaml
 from hookrace.fixing.copies import NoChange
 from hookrace.fixing.drafts import Edit
 from hookrace.fixing.editing import child
-from hookrace.fixing.templates import ACTION, TemplateEditor
+from hookrace.fixing.templates import ACTION, TemplateEditor, as_one_expression
 
 CA_KEY = "ca.crt"
 OWN_WORDS = "kept lookup v1 Secret data default dict if and hasKey get b64dec b64enc print end ca crt Cert Key"
@@ -37,8 +36,10 @@ def keeping_the_certificate(template: str) -> list[Edit]:
             edits.append(editor.adding(data, f"{CA_KEY}: {{{{ {missing[0][0]}.Cert | b64enc }}}}"))
         if all(each in keys for each in used):
             namespace = child(secret, "metadata", "namespace")
-            where = _expression(editor.as_written(namespace)) if namespace else ".Release.Namespace"
-            lines = _reusing(f"{where} {_expression(editor.as_written(name))}", {each: keys[each] for each in used})
+            where = as_one_expression(editor.as_written(namespace)) if namespace else ".Release.Namespace"
+            lines = _reusing(
+                f"{where} {as_one_expression(editor.as_written(name))}", {each: keys[each] for each in used}
+            )
             last, newline = makers[-1][0], "\r\n" if "\r\n" in template else "\n"
             lines.append("end -" if last[0].endswith("-}}") else "end ")
             return sorted(
@@ -54,10 +55,3 @@ def _reusing(secret: str, keys: dict[tuple[str, str], str]) -> list[str]:
         parts = (f'"{part}" (get $kept "{key}" | b64dec)' for (name, part), key in keys.items() if name == variable)
         lines.append(f"{variable} = dict {' '.join(parts)} ")
     return lines
-
-
-def _expression(written: str) -> str:
-    """That gives what a scalar of the template does."""
-    pieces = re.split(r"\{\{-?\s*(.*?)(?:\s*\|\s*s?quote)?\s*-?\}\}", written.strip("\"'"))
-    terms = [f"({each})" if at % 2 else json.dumps(each) for at, each in enumerate(pieces) if each]
-    return terms[0] if len(terms) == 1 else f"(print {' '.join(terms)})"

@@ -1,9 +1,10 @@
 """Makes each patch in the source that its object came from: a value, a template, a file or a kustomization."""
 
 import os
+import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
@@ -12,20 +13,23 @@ from pathlib import Path
 import yaml
 
 from hookrace.errors import InputError, Interrupted, own_fault
-from hookrace.fixing import certificates, diffs, values
+from hookrace.fixing import certificates, diffs, templates, values
 from hookrace.fixing.chart_trials import Chart
-from hookrace.fixing.comparing import carried_over
-from hookrace.fixing.copies import NoChange, SourceCopy, sources_of
+from hookrace.fixing.comparing import Place, carried_over
+from hookrace.fixing.copies import NoChange, SourceCopy, UnsafeChange, sources_of
 from hookrace.fixing.editing import Editor, block
+from hookrace.fixing.other_users import OtherUsers
 from hookrace.fixing.parts import Goal, Part
+from hookrace.fixing.switching import require_the_same_change_when_switched
 from hookrace.fixing.templates import TemplateEditor, code_in
-from hookrace.kube import Object, ObjectRef, describe
+from hookrace.kube import Object, ObjectRef, describe, dig
 from hookrace.machine import cache, scratch
-from hookrace.privacy import PrivateValues
+from hookrace.privacy import texts_in
 from hookrace.subject.files import Files
 from hookrace.subject.manifest import Document
 from hookrace.subject.patches import combined, merged
 from hookrace.subject.reading import tools
+from hookrace.subject.reading.quoted import default_values_of
 from hookrace.subject.reading.sources import STDIN
 from hookrace.subject.releases import Input
 
@@ -57,15 +61,25 @@ class Changes:
     def __init__(self, installs: Sequence[Files], folders: ExitStack) -> None:
         self._releases = [each for files in installs for each in files.releases]
         self._folders, self.base = folders, _base_of(self._releases)
-        self._copy = SourceCopy(folders.enter_context(scratch.folder()), self.base)
-        self._private = reduce(or_, (each.private_values for each in installs))
+        self._writer = diffs.DiffWriter(self.base, reduce(or_, (each.private_values for each in installs)))
+        self._copy = SourceCopy(folders.enter_context(scratch.folder()), self.base, self._writer.diff_of)
         self._parts: dict[tuple[Files, str, Path], Part] = {}
+        self._documents = {files: {one.ref: one for one in files.shipped.documents} for files in installs}
         self._made: dict[Files, list[Object]] = {each: [] for each in installs}
 
-    def patch(self, files: Files, patches: Sequence[Object], public: Sequence[str] = ()) -> Change:
-        """All of them, or none. `public` is what the report says of them anyway."""
-        documents = {each.ref: each for each in files.shipped.documents}
-        self._allow(public)
+    def patch(
+        self,
+        files: Files,
+        patches: Sequence[Object],
+        public: Sequence[str] = (),
+        fixed_namespaces: Collection[str] = (),
+    ) -> Change:
+        """All of them, or none. `public` is what the report says of them anyway.
+
+        `fixed_namespaces` are meant as they are written, even if the release is installed in one of them.
+        """
+        documents = self._documents[files]
+        self._writer.allow(public)
 
         def make(change: Change) -> None:
             by_part: dict[Part, dict[ObjectRef, Object]] = {}
@@ -77,7 +91,14 @@ class Changes:
                     ref: carried_over(documents[ref].obj, merged(documents[ref].obj, own[ref]), each)
                     for ref, each in goal.present.items()
                 }
-                self._reach(goal, [documents[each] for each in own], [*self._made[files], *patches], change)
+                if part.is_a_chart:
+                    foreign = {release.namespace for release in files.releases} - {part.release.namespace}
+                    others = partial(OtherUsers, goal, fixed_namespaces, foreign)
+                    self._change_the_chart(goal, [documents[ref] for ref in own], others, change)
+                else:
+                    self._change_the_files(
+                        goal, [documents[ref] for ref in own], [*self._made[files], *patches], change
+                    )
 
         change = self._attempt(make)
         self._made[files] += [] if change.why_none else patches
@@ -88,12 +109,11 @@ class Changes:
 
     @property
     def diff(self) -> str:
-        drafts = self._copy.drafts.items()
-        return "".join(diffs.diff_of(file, draft, self.base, self._private) for file, draft in drafts)
+        return self._copy.diff
 
     def applied(self, files: Files, patches: Sequence[Object]) -> Files:
         """Read from a new copy, to which git has applied the diff. `patches` are then laid over its objects."""
-        copy = SourceCopy(self._folders.enter_context(scratch.folder()), self.base)
+        copy = SourceCopy(self._folders.enter_context(scratch.folder()), self.base, self._writer.diff_of)
         if diff := self.diff:
             for each in self._releases:
                 copy.of(each)
@@ -111,8 +131,6 @@ class Changes:
         try:
             with self._copy.undone_on_failure():
                 make(change := Change())
-                for file, draft in self._copy.drafts.items():
-                    diffs.diff_of(file, draft, self.base, self._private)
                 return change
         except Interrupted:
             raise
@@ -134,55 +152,88 @@ class Changes:
                 self._parts[key] = Part(key[2], release, self._copy)
             except (InputError, OSError) as error:
                 raise NoChange(f"the source cannot be copied: {error}") from None
+            if self._parts[key].is_a_chart:
+                self._writer.withhold(default_values_of(key[2]))
         return self._parts[key]
 
-    def _reach(self, goal: Goal, documents: Sequence[Document], patches: Sequence[Object], change: Change) -> None:
-        part = goal.part
-        if part.is_a_chart:
-            templates = [part.copy.place(Path(each.file)) for each in documents]
-            self._set(goal, values.values_for(goal, self._chart(part), templates), change)
-        now = goal.now() if part.is_a_chart else goal.present
-        for document in (each for each in documents if any(place[0] == each.ref for place in goal.missed())):
+    def _change_the_files(
+        self, goal: Goal, documents: Sequence[Document], patches: Sequence[Object], change: Change
+    ) -> None:
+        for document in _not_yet_as_wanted(goal, documents):
             try:
-                change.files.append(self._edit(goal, document, now[document.ref]))
+                change.files.append(self._edit_the_file(goal, document))
             except NoChange:
-                if part.is_a_chart or not document.origin.built_by:
+                if not document.origin.built_by:
                     raise
                 (patch,) = combined([each for each in patches if ObjectRef.of(each) == document.ref])
                 change.files.append(self._add_a_patch(goal, document.ref, patch))
 
+    def _change_the_chart(
+        self, goal: Goal, documents: Sequence[Document], others: Callable[[], OtherUsers], change: Change
+    ) -> None:
+        """By a value if that is right for all users. Otherwise by the template, or at last by this user's values."""
+
+        def edit_the_templates() -> list[str]:
+            with self._copy.undone_on_failure():
+                return [self._edit_the_template(goal, one, others()) for one in _not_yet_as_wanted(goal, documents)]
+
+        chart = self._chart(goal.part)
+        chosen = values.values_for(goal, chart, [self._copy.place(Path(each.file)) for each in documents])
+        if None in chosen.values() and goal.missed(values.as_sets(chosen)):
+            chosen = {}  # a user who sets that value would get both its field and the one that takes its place
+        try:
+            self._set(goal, chosen, change, partial(_as_a_default, goal, chart, chosen, others()))
+        except UnsafeChange:
+            try:
+                change.files += edit_the_templates()
+            except NoChange:
+                self._set(goal, chosen, change, None)
+        change.files += edit_the_templates()
+
     def _chart(self, part: Part) -> Chart:
         return Chart(part.place, part.release.namespace, part.in_the_copy.helm)
 
-    def _set(self, goal: Goal, chosen: values.Values, change: Change) -> None:
+    def _set(self, goal: Goal, chosen: values.Values, change: Change, for_all_users: values.Check | None) -> None:
         if not chosen:
             return
-        self._allow(self._chart(goal.part).values)
-        file, sets = values.write(goal, chosen), values.as_sets(chosen)
-        self._allow(each.partition("=")[0] for each in sets)
-        is_public = all(map(self._private.is_public, sets))
+        sets = values.as_sets(chosen)
+        self._writer.allow([*self._chart(goal.part).values, *(each.partition("=")[0] for each in sets)])
+        file = values.write(goal, chosen, for_all_users)
+        is_public = all(map(self._writer.is_public, sets))
         if not file and not is_public:
             raise NoChange("only --helm-set could give the value, and that would show one that may be private")
         change.files += [_shown(file)] if file else []
         change.helm_set += sets if is_public else []
         change.needs_the_flag |= not file
 
-    def _edit(self, goal: Goal, document: Document, present: Object) -> str:
-        file, part = Path(document.file), goal.part
-        text = self._text_of(part, document)
-        editor = TemplateEditor(text) if part.is_a_chart else Editor(text, is_built=bool(document.origin.built_by))
-        wanted = carried_over(goal.present[document.ref], goal.wanted[document.ref], present)
-        others = {each for each in goal.missed() if each[0] != document.ref}
-        with suppress(yaml.YAMLError):
-            for edits in editor.ways_to_change(present, wanted):
-                with suppress(NoChange), self._copy.undone_on_failure():
-                    self._copy.edit(file, edits)
-                    if goal.missed() != others:
-                        raise NoChange
-                    return _shown(file)
-        if part.is_a_chart:
-            raise NoChange(f"{_NO_VALUE}{_shown(file)} computes the field or takes it from a helper")
-        raise NoChange(f"{_shown(file)} has that field in an alias, which something else shares")
+    def _edit_the_file(self, goal: Goal, document: Document) -> str:
+        file, ref = Path(document.file), document.ref
+        self._writer.allow(_keys_in(goal.present[ref]))
+        editor = Editor(self._text_of(goal.part, document), is_built=bool(document.origin.built_by))
+        try:
+            goal.edit(file, editor.ways_to_change(goal.present[ref], goal.wanted[ref]), _missed_elsewhere(goal, ref))
+        except UnsafeChange:
+            raise
+        except NoChange:
+            raise NoChange(f"{_shown(file)} has that field in an alias, which something else shares") from None
+        return _shown(file)
+
+    def _edit_the_template(self, goal: Goal, document: Document, others: OtherUsers) -> str:
+        file, ref = Path(document.file), document.ref
+        text, present = self._text_of(goal.part, document), goal.now()[ref]
+        wanted = carried_over(goal.present[ref], goal.wanted[ref], present)
+        wanted, expressions = others.with_placeholders(ref, present, wanted)
+        self._writer.allow([templates.OWN_WORDS, *code_in(" ".join(expressions.values()))])
+        ways = TemplateEditor(text, expressions, others.guards).ways_to_change(present, wanted)
+        when_switched = partial(require_the_same_change_when_switched, goal.part, file, text)
+        try:
+            with others.checking({ref: present}):
+                goal.edit(file, ways, _missed_elsewhere(goal, ref), when_switched)
+        except UnsafeChange:
+            raise
+        except NoChange:
+            raise NoChange(f"{_NO_VALUE}{_shown(file)} computes the field or takes it from a helper") from None
+        return _shown(file)
 
     def _text_of(self, part: Part, document: Document) -> str:
         lead = _NO_VALUE if part.is_a_chart else ""
@@ -192,44 +243,73 @@ class Changes:
             text = self._copy.text(Path(document.file))
         except NoChange as why:
             raise NoChange(f"{lead}{why}") from None
-        if part.path != Path(document.file) and "DO NOT EDIT" in text:
-            raise NoChange(f"{lead}{_shown(Path(document.file))} says that it is generated, so change what makes it")
-        self._allow(code_in(text) if part.is_a_chart else [])
+        self._writer.allow(code_in(text) if part.is_a_chart else [])
         return text
 
     def _add_a_patch(self, goal: Goal, ref: ObjectRef, patch: Object) -> str:
         """A kustomization applies its patches before it renames, so the target is the name as it is then."""
         file = tools.defining_file(goal.part.path) or goal.part.path
-        text, missed = self._copy.text(file), goal.missed()
+        text = self._copy.text(file)
         before = yaml.load(text, yaml.CSafeLoader)
         name = ref.name.removeprefix(before.get("namePrefix") or "").removesuffix(before.get("nameSuffix") or "")
         patch = patch | {"metadata": {k: v for k, v in patch["metadata"].items() if k != "namespace"} | {"name": name}}
         entry = {"target": {"kind": ref.kind, "name": name}, "patch": block(patch)}
-        self._allow(["patches", *entry, *before])
+        paths = [*texts_in([before.get(key) for key in ("resources", "bases", "components")], keys=False)]
+        paths += [dig(earlier, "path", default="") for earlier in before.get("patches") or []]
+        paths = [path for path in paths if not re.search("[:@?]", path)]  # a URL may hold a token
+        self._writer.allow(["patches", "path", *entry, *before, *paths])
         after = before | {"patches": [*(before.get("patches") or []), entry]}
-        self._copy.edit(file, Editor(text).change_the_whole(before, after))
-        if goal.missed() != {each for each in missed if each[0] != ref}:
-            raise NoChange(f"neither its own file nor a patch in {_shown(file)} can make only this change")
+        try:
+            goal.edit(file, Editor(text).ways_to_change_the_whole(before, after), _missed_elsewhere(goal, ref))
+        except UnsafeChange:
+            raise
+        except NoChange:
+            raise NoChange(f"neither its own file nor a patch in {_shown(file)} can make only this change") from None
         return _shown(file)
 
     def _keep_the_certificate(self, files: Files, configuration: Document, change: Change) -> None:
-        part = self._part_of(files, configuration)
+        part, file = self._part_of(files, configuration), Path(configuration.file)
         goal = Goal(part, [configuration.ref])
         if not any(each[0] == configuration.ref and each[-1] == "caBundle" for each in part.random[0]):
             raise NoChange("the chart does not make a new CA at each render")
-        for name in self._chart(part).switches_of_a_lookup():
+        switches = list(self._chart(part).switches_of_a_lookup())
+        for name in switches:
             if not _beyond_the_ca(goal, [f"{name}=true"]):
-                return self._set(goal, {tuple(name.split(".")): True}, change)
-        text = self._text_of(part, configuration)
-        self._allow([certificates.OWN_WORDS])
-        self._copy.edit(Path(configuration.file), certificates.keeping_the_certificate(text))
-        if _beyond_the_ca(goal):
-            raise NoChange(f"a `lookup` in {_shown(Path(configuration.file))} would change more than the certificate")
-        change.files.append(_shown(Path(configuration.file)))
+                return self._set(goal, {tuple(name.split(".")): True}, change, nullcontext)
+        if switches:  # the advice names it, so a `lookup` of hookrace's own would be another fix
+            raise NoChange(f"switching on {switches[0]} changes more than the certificate")
+        text, renamed = self._text_of(part, configuration), Goal(part.renamed, [])
+        self._writer.allow([certificates.OWN_WORDS])
+        self._copy.edit(file, edits := certificates.keeping_the_certificate(text))
+        if _beyond_the_ca(goal) or _beyond_the_ca(renamed):
+            raise NoChange(f"a `lookup` in {_shown(file)} would change more than the certificate")
+        require_the_same_change_when_switched(part, file, text, edits)
+        change.files.append(_shown(file))
         return None
 
-    def _allow(self, public: Iterable[str]) -> None:
-        self._private |= PrivateValues.of_data([], public)
+
+@contextmanager
+def _as_a_default(goal: Goal, chart: Chart, chosen: values.Values, others: OtherUsers) -> Iterator[None]:
+    """A chart's values.yaml cannot follow a name or port that the chart computes, or ask for the cluster's version."""
+    with others.checking(goal.present):
+        yield
+    added = [value for keys, value in chosen.items() if not isinstance(chart.values.get(".".join(keys)), str | int)]
+    computed = [reference.rendered for reference in others.computed_values()]
+    if set(texts_in(added, keys=False)) & set(texts_in(computed, keys=False)):
+        raise UnsafeChange("the value would not follow what the chart computes")
+
+
+def _keys_in(obj: Object) -> set[str]:
+    """The names of its fields, which say nothing of their values."""
+    return set(texts_in(obj, keys=True)) - set(texts_in(obj, keys=False))
+
+
+def _not_yet_as_wanted(goal: Goal, documents: Sequence[Document]) -> Iterator[Document]:
+    return (document for document in documents if any(place[0] == document.ref for place in goal.missed()))
+
+
+def _missed_elsewhere(goal: Goal, ref: ObjectRef) -> set[Place]:
+    return {place for place in goal.missed() if place[0] != ref}
 
 
 def _beyond_the_ca(goal: Goal, sets: Sequence[str] = ()) -> bool:

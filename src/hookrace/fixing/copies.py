@@ -2,12 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from hookrace.fixing.drafts import Draft, Edit
+from hookrace.fixing.generated import why_generated
 from hookrace.subject.reading import git, own_output, replays, tools
 from hookrace.subject.reading.kustomizations import Kustomization
 from hookrace.subject.reading.limits import MAX_BYTES
@@ -15,16 +16,25 @@ from hookrace.subject.reading.sources import members_of
 from hookrace.subject.releases import Input
 
 _BOM = "\ufeff"
+_NEAR = 2000  # characters
 
 
 class NoChange(Exception):
     """Says why the source cannot be changed."""
 
 
+class UnsafeChange(NoChange):
+    """A change would fix this install, but would be wrong for another or publish too much."""
+
+
 class SourceCopy:
-    def __init__(self, root: Path, base: Path) -> None:
-        """Only the files below `base` may be changed, since a diff counts its paths from there."""
-        self._root, self.base = root / "copy", base
+    def __init__(self, root: Path, base: Path, diff_of: Callable[[Path, str, Sequence[Edit]], str]) -> None:
+        """Only the files below `base` may be changed, since a diff counts its paths from there.
+
+        `diff_of` raises UnsafeChange for edits that cannot be published.
+        """
+        self._root, self.base, self._diff_of = root / "copy", base, diff_of
+        self.version = 0  # goes up whenever a file is written
         self.drafts: dict[Path, Draft] = {}  # by the real path of the user's file
 
     def of(self, release: Input) -> Input:
@@ -47,24 +57,49 @@ class SourceCopy:
     def edit(self, file: Path, edits: Sequence[Edit]) -> None:
         draft = self._draft(file)
         shift = draft.text.startswith(_BOM)
-        self.drafts[file.resolve()] = draft.after([Edit(start + shift, end + shift, new) for start, end, new in edits])
-        self.place(file).write_bytes(self.drafts[file.resolve()].text.encode())
+        after = draft.after([Edit(start + shift, end + shift, new) for start, end, new in edits])
+        # Only the new edits and their neighbours, so that a file with many fixes does not take quadratic time.
+        new = set(after.edits) - set(draft.edits)
+        start, end = min((edit.start for edit in new), default=0), max((edit.end for edit in new), default=0)
+        near = [edit for edit in after.edits if edit.end >= start - _NEAR and edit.start <= end + _NEAR]
+        self._diff_of(file.resolve(), after.original, near)
+        self.drafts[file.resolve()] = after
+        self._write(file, after.text)
+
+    @property
+    def diff(self) -> str:
+        return "".join(self._diff_of(file, draft.original, draft.edits) for file, draft in self.drafts.items())
+
+    @contextmanager
+    def trying(self, file: Path, text: str) -> Iterator[None]:
+        """Give the file that text for a moment, with no change to its draft."""
+        present = self._draft(file).text
+        self._write(file, text)
+        try:
+            yield
+        finally:
+            self._write(file, present)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
-        before = dict(self.drafts)
+        drafts = dict(self.drafts)
         try:
             yield
         except Exception:
             for file, draft in self.drafts.items():
-                self.place(file).write_bytes(before.get(file, Draft.of(draft.original)).text.encode())
-            self.drafts = before
+                if draft is not drafts.get(file):
+                    self._write(file, drafts.get(file, Draft.of(draft.original)).text)
+            self.drafts = drafts
             raise
 
     def apply(self, diff: str) -> None:
         """With the real git, as the user will."""
         (file := self._root.with_name("fixes.diff")).write_bytes(diff.encode(errors="surrogateescape"))
         git.apply(file, self.place(self.base), self.place(top_above(self.base)))
+
+    def _write(self, file: Path, text: str) -> None:
+        self.place(file).write_bytes(text.encode())
+        self.version += 1
 
     def _draft(self, file: Path) -> Draft:
         if (real := file.resolve()) in self.drafts:
@@ -74,9 +109,12 @@ class SourceCopy:
         if not real.is_relative_to(self.base):
             raise NoChange(f"{file} is outside this folder")
         try:
-            return Draft.of(self.place(real).read_bytes().decode())
+            text = self.place(real).read_bytes().decode()
         except UnicodeDecodeError:
             raise NoChange(f"{file} is not UTF-8") from None
+        if why := why_generated(real, text.removeprefix(_BOM)):
+            raise NoChange(f"{file} is generated ({why}), so change what it is made from")
+        return Draft.of(text)
 
     def _take(self, path: Path) -> None:
         """A link becomes one inside the copy, so that no write can reach the user's file."""

@@ -1,37 +1,69 @@
 """Changes as they are published: a diff that shows no private line, and a kustomize patch."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import yaml
 
 from hookrace.fixing import git_patch
-from hookrace.fixing.copies import NoChange, top_above
-from hookrace.fixing.drafts import Draft
+from hookrace.fixing.copies import UnsafeChange
+from hookrace.fixing.drafts import Edit
 from hookrace.kube import Object
 from hookrace.privacy import PrivateValues
 from hookrace.subject.patches import combined
 
-_WHY_BINARY = "# The lines around this change may hold private values, so it is in git's binary form.\n"
+_CODE_AND_COMMENT = re.compile(
+    r"""((?:"[^"]*"|'[^']*'|`[^`]*`|[^"'`])*?)((?<!\S)#[^{]*|\{\{-?\s*/\*[^{}]*(?:\}\}\s*)?)"""
+)
+# Text in quotes, and a setting that is commented out.
+_VALUE_IN_A_COMMENT = re.compile(r"""("[^"]*"|`[^`]*`|(?<!\w)'[^']*'|=\s*\S+|:\s*\S+\s*$)""")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,19}([A-Z][a-z]{2,19})*|[A-Z]{1,12}s?|\d{1,5}")
+_NAMES_A_CREDENTIAL = re.compile(r"passw|passphrase|\b(pwd?|pass|pin|login)\b|(token|secret|key)\s*[:=]|://\S*@", re.I)
+_SYMBOLS = re.compile(r"[^\w\s]{4,}")
 
 
-def diff_of(file: Path, draft: Draft, base: Path, private: PrivateValues) -> str:
-    name = file.relative_to(base).as_posix()
-    if draft.text == draft.original:
-        return ""
-    if diff := git_patch.as_text(name, draft.original, draft.text, private.is_public):
+class DiffWriter:
+    """Knows which lines of the sources a diff may show."""
+
+    def __init__(self, base: Path, private: PrivateValues) -> None:
+        self._base, self._private = base, private
+        self._public_lines: set[str] = set()
+
+    def allow(self, public: Iterable[str]) -> None:
+        self._private |= PrivateValues.of_data([], public)
+
+    def withhold(self, private: PrivateValues) -> None:
+        self._private |= private
+
+    def diff_of(self, file: Path, original: str, edits: Sequence[Edit]) -> str:
+        name = file.relative_to(self._base).as_posix()
+        diff = git_patch.as_text(name, original, edits, self._may_show, self.is_public)
+        if diff is None:
+            raise UnsafeChange(f"a diff of {name} would show a line that may hold a private value")
         return diff
-    if not all(private.is_public(each.text) for each in draft.edits):  # such as a part that an alias stood for
-        raise NoChange(f"a diff of {name} would show a value that may be private")
-    said = []
-    for start, end, text in draft.edits:
-        line = draft.original.count("\n", 0, start) + 1
-        said.append(f"At line {line} of {name!a}, it {'writes:' if text else 'removes a part.'}")
-        before = draft.original[draft.original.rfind("\n", 0, start) + 1 : start]
-        lead = before if end > start and private.is_public(before) else ""
-        said += [f"    {each}" for each in (lead + text).splitlines() if text and each.strip()]
-    delta = git_patch.as_delta(file.relative_to(top_above(base)).as_posix(), draft.original, draft.edits)
-    return _WHY_BINARY + "".join(f"# {each}\n" for each in said) + delta
+
+    def is_public(self, line: str) -> bool:
+        if line not in self._public_lines:
+            # A password may be made of symbols alone, and so have no word that is unknown.
+            has_symbols = any(len(run.strip("{}[]()\"',:-#")) >= 4 for run in _SYMBOLS.findall(line))
+            if has_symbols or not self._private.is_public(line):
+                return False
+            self._public_lines.add(line)
+        return True
+
+    def _may_show(self, line: str) -> bool:
+        """A line that git needs may also have a comment in plain words."""
+        if self.is_public(line):
+            return True
+        parts = _CODE_AND_COMMENT.fullmatch(line)
+        if not parts or not self.is_public(parts[1]):
+            return False
+        comment = parts[2]
+        words = re.findall(r"[^\W_]+", comment)
+        is_plain = all(_PLAIN_WORD.fullmatch(word) or self._private.is_public(word) for word in words)
+        is_plain &= all(map(self.is_public, _VALUE_IN_A_COMMENT.findall(comment)))
+        return is_plain and not _NAMES_A_CREDENTIAL.search(comment) and self._private.hide(comment) == comment
 
 
 def for_kustomize(patches: Sequence[Object]) -> str:

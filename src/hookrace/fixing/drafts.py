@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 _Piece = range | str  # of the original, or new
@@ -15,9 +16,11 @@ class Edit(NamedTuple):
 
 
 def edited(text: str, edits: Sequence[Edit]) -> str:
-    for edit in reversed(edits):
-        text = text[: edit.start] + edit.text + text[edit.end :]
-    return text
+    pieces, done = [], 0
+    for edit in edits:
+        pieces += [text[done : edit.start], edit.text]
+        done = edit.end
+    return "".join([*pieces, text[done:]])
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,11 @@ class Draft:
             pieces = (*_cut(pieces, 0, each.start), each.text, *_cut(pieces, each.end, sys.maxsize))
         return Draft(self.original, pieces)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return edited(self.original, self.edits)
 
-    @property
+    @cached_property
     def edits(self) -> list[Edit]:
         """They count in the original."""
         edits, done, new = [], 0, ""

@@ -1,69 +1,86 @@
-"""A change to one file, in a form that plain `git apply` takes and that shows no private line of the file."""
+"""A change to one file, as text that plain `git apply` takes and that shows no private line of the file."""
 
-import base64
 import difflib
-import hashlib
 import os
 import re
-import zlib
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from functools import lru_cache
+from itertools import accumulate, takewhile
+from typing import NamedTuple
 
 from hookrace.fixing.drafts import Edit, edited
 
 _CONTEXT = 3
-_MOST_INSERTED = 127
-_MOST_COPIED = 0xFFFFFF
-_BYTES_A_LINE = 52
 
 
-def as_text(name: str, old: str, new: str, is_public: Callable[[str], bool]) -> str | None:
-    """None if a changed line is private, or the one after it, without which git would look at the end of the file.
+class _ChangedLines(NamedTuple):
+    start: int
+    stop: int
+    added: Sequence[str]
 
+
+def as_text(
+    name: str, old: str, edits: Sequence[Edit], may_show: Callable[[str], bool], is_public: Callable[[str], bool]
+) -> str | None:
+    """Return None if the diff needs a line that `may_show` refuses. Further context is shown only if `is_public`.
+
+    It needs the changed lines, and the line after them, without which git would look at the end of the file.
     It has no header of git's own, so that git counts the path from the current folder.
     """
-    before, after = _lines(old), _lines(new)
-    edits = [each for each in difflib.SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
+    lines, starts = _lines_and_starts(old)
+    changes = list(_changed_lines(lines, starts, edits))
     hunks: list[tuple[int, int, list[str]]] = []
-    done = 0  # lines of `before` that a hunk has
-    for (_, start, stop, new_start, new_stop), following in zip(edits, [*edits[1:], None], strict=True):
-        leading = list(takewhile(is_public, reversed(before[max(start - _CONTEXT, done) : start])))[::-1]
-        trailing = list(takewhile(is_public, before[stop : following[1] if following else None][:_CONTEXT]))
-        removed, added = before[start:stop], after[new_start:new_stop]
-        if not all(map(is_public, [*removed, *added])) or (not trailing and stop < len(before)):
+    done = growth = 0  # how many old lines the hunks have passed, and how many lines they have added
+    for (start, stop, added), following in zip(changes, [*changes[1:], None], strict=False):
+        after = lines[stop : min(stop + _CONTEXT, following.start if following else len(lines))]
+        if not all(map(may_show, [*lines[start:stop], *added, *after[:1]])):
             return None
+        leading = list(takewhile(is_public, reversed(lines[max(start - _CONTEXT, done) : start])))[::-1]
+        trailing = [*after[:1], *takewhile(is_public, after[1:])]
+        if not leading and start == stop == len(lines) == 1:  # git pins a hunk at line 1 to the start of the file
+            if not may_show(lines[0]):
+                return None
+            leading = lines
         if not hunks or start - len(leading) > done:
-            hunks.append((start - len(leading), new_start - len(leading), []))
-        for sign, lines in ((" ", leading), ("-", removed), ("+", added), (" ", trailing)):
-            hunks[-1][2].extend(sign + each for each in lines)
-        done = stop + len(trailing)
-    # With no old line at all, git takes the number for the line before, and puts a hunk at 0 at the start.
-    if any(all(each.startswith("+") for each in lines) for _, _, lines in hunks):
-        return None
+            hunks.append((start - len(leading), start - len(leading) + growth, []))
+        for sign, shown in ((" ", leading), ("-", lines[start:stop]), ("+", added), (" ", trailing)):
+            hunks[-1][2].extend(sign + line for line in shown)
+        done, growth = stop + len(trailing), growth + len(added) - (stop - start)
     tab = "\t" if " " in name else ""
     header = f"--- {_quoted(f'a/{name}')}{tab}\n+++ {_quoted(f'b/{name}')}{tab}\n"
-    return header + "".join(_hunk(*each) for each in hunks)
-
-
-def as_delta(path: str, old: str, edits: Sequence[Edit]) -> str:
-    """git's binary form. It spells out only what the edits insert, and refers to the rest by its position.
-
-    Under its own header, git counts the path from the top of the repository.
-    """
-    before, after = old.encode(), edited(old, edits).encode()
-    delta = b"".join([_size(len(before)), _size(len(after)), *_instructions(old, edits)])
-    packed = zlib.compress(delta)
-    chunks = [packed[at : at + _BYTES_A_LINE] for at in range(0, len(packed), _BYTES_A_LINE)]
-    body = "".join(f"{_length(len(each))}{base64.b85encode(each, pad=True).decode()}\n" for each in chunks)
-    return (
-        f"diff --git {_quoted(f'a/{path}')} {_quoted(f'b/{path}')}\nindex {_blob(before)}..{_blob(after)}\n"
-        f"GIT binary patch\ndelta {len(delta)}\n{body}\n"
-    )
+    return header + "".join(_hunk(*hunk) for hunk in hunks) if hunks else ""
 
 
 def files_in(diff: str) -> list[str]:
-    """Without their folders, which the two forms count from different places."""
-    return re.findall(r'^(?:\+\+\+ |diff --git ).*/(.*?)"?\t?$', diff, re.MULTILINE)
+    """The names of the changed files, without their folders."""
+    return re.findall(r'^\+\+\+ .*/(.*?)"?\t?$', diff, re.MULTILINE)
+
+
+def _changed_lines(lines: Sequence[str], starts: Sequence[int], edits: Sequence[Edit]) -> Iterator[_ChangedLines]:
+    """Only the lines that an edit touches are compared, since comparing whole files takes quadratic time."""
+    groups: list[tuple[int, int, list[Edit]]] = []
+    for edit in edits:
+        first, last, earlier = bisect_right(starts, edit.start) - 1, bisect_right(starts, edit.end) - 1, list[Edit]()
+        if groups and groups[-1][1] >= first:
+            first, _, earlier = groups.pop()
+        groups.append((first, last, [*earlier, Edit(edit.start - starts[first], edit.end - starts[first], edit.text)]))
+    for first, last, group in groups:
+        old = "".join(lines[first : last + 1])
+        for start, stop, added in _compared(old, edited(old, group)):
+            yield _ChangedLines(first + start, first + stop, added)
+
+
+def _compared(old: str, new: str) -> list[_ChangedLines]:
+    new_lines = _lines(new)
+    steps = difflib.SequenceMatcher(None, _lines(old), new_lines).get_opcodes()
+    return [_ChangedLines(start, stop, new_lines[a:b]) for tag, start, stop, a, b in steps if tag != "equal"]
+
+
+@lru_cache(maxsize=4)  # each fix to a file asks again
+def _lines_and_starts(text: str) -> tuple[list[str], list[int]]:
+    lines = _lines(text)
+    return lines, [0, *accumulate(len(line) for line in lines if line.endswith("\n"))]
 
 
 def _lines(text: str) -> list[str]:
@@ -73,7 +90,8 @@ def _lines(text: str) -> list[str]:
 def _hunk(start: int, new_start: int, lines: list[str]) -> str:
     old_count, new_count = (sum(not each.startswith(sign) for each in lines) for sign in "+-")
     ended = (each if each.endswith("\n") else f"{each}\n\\ No newline at end of file\n" for each in lines)
-    return f"@@ -{start + 1},{old_count} +{new_start + 1},{new_count} @@\n{''.join(ended)}"
+    # A side with no lines gives the number of the line before it.
+    return f"@@ -{start + bool(old_count)},{old_count} +{new_start + bool(new_count)},{new_count} @@\n{''.join(ended)}"
 
 
 def _quoted(path: str) -> str:
@@ -83,27 +101,3 @@ def _quoted(path: str) -> str:
     return (
         '"' + "".join(chr(each) if 32 <= each < 127 and each not in b'"\\' else f"\\{each:03o}" for each in raw) + '"'
     )
-
-
-def _instructions(old: str, edits: Sequence[Edit]) -> Iterator[bytes]:
-    done = 0
-    for edit in [*edits, Edit(len(old), len(old), "")]:
-        start, stop = len(old[:done].encode()), len(old[: edit.start].encode())
-        for at in range(start, stop, _MOST_COPIED):
-            yield b"\xff" + at.to_bytes(4, "little") + min(stop - at, _MOST_COPIED).to_bytes(3, "little")
-        text, done = edit.text.encode(), edit.end
-        for piece in (text[at : at + _MOST_INSERTED] for at in range(0, len(text), _MOST_INSERTED)):
-            yield bytes([len(piece)]) + piece
-
-
-def _size(number: int) -> bytes:
-    rest, low = divmod(number, 128)
-    return bytes([low | 128]) + _size(rest) if rest else bytes([low])
-
-
-def _length(count: int) -> str:
-    return chr(ord("A") + count - 1) if count <= 26 else chr(ord("a") + count - 27)
-
-
-def _blob(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()

@@ -1,15 +1,17 @@
 """One file, kustomization or chart of a release. It is read again after each change, to see that nothing else moved."""
 
+import copy
 import io
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from hookrace.errors import InputError
 from hookrace.fixing.comparing import Place, differences
-from hookrace.fixing.copies import NoChange, SourceCopy
+from hookrace.fixing.copies import NoChange, SourceCopy, UnsafeChange
+from hookrace.fixing.drafts import Edit
 from hookrace.kube import Object, ObjectRef
 from hookrace.subject.reading import tools
 from hookrace.subject.reading.building import DOCUMENT_START
@@ -18,13 +20,17 @@ from hookrace.subject.reading.reader import read_any_manifests
 from hookrace.subject.reading.sources import decode, gather
 from hookrace.subject.releases import Input
 
+_OTHER_NAME, _OTHER_NAMESPACE = "another", "elsewhere"
+
 
 class Part:
-    def __init__(self, path: Path, release: Input, copy: SourceCopy) -> None:
-        self.path, self.release, self.copy = path, release, copy
-        self.in_the_copy, self.is_a_chart = copy.of(release), tools.is_chart(path)
+    def __init__(self, path: Path, release: Input, sources: SourceCopy) -> None:
+        self.path, self.release, self.copy = path, release, sources
+        self.in_the_copy, self.is_a_chart = sources.of(release), tools.is_chart(path)
         self.is_pulled = path in release.pulled.values()
         self.sets: tuple[str, ...] = ()  # for the values that no file of the user's can hold
+        self._last_render: tuple[object, list[str]] = None, []
+        self._renamed: Part | None = None
 
     @property
     def place(self) -> Path:
@@ -32,10 +38,47 @@ class Part:
 
     def render(self, sets: Sequence[str] = ()) -> list[str]:
         """Its documents, as text: parsing a large install takes far longer than rendering it."""
+        key = self.copy.version, self.release.namespace, self.release.helm, self.sets, tuple(sets)
+        if self._last_render[0] != key:
+            self._last_render = key, self.render_again(sets)
+        return self._last_render[1]
+
+    def render_again(self, sets: Sequence[str] = ()) -> list[str]:
+        """What a chart makes at random then differs."""
         helm = self.in_the_copy.helm
         release = replace(self.in_the_copy, helm=replace(helm, sets=(*helm.sets, *self.sets, *sets)))
         sources = gather(str(self.place), release, None, Budget())
         return [one for each in sources for one in DOCUMENT_START.split(release.build.substituted(decode(each)))]
+
+    def renders(self) -> bool:
+        try:
+            self.render()
+        except InputError:
+            return False
+        return True
+
+    def changed(self, *, name: str | None = None, namespace: str = "", kubernetes: str = "") -> "Part":
+        """The same chart in the same copy, for another release name, namespace or Kubernetes version."""
+
+        def of(release: Input) -> Input:
+            helm = release.helm
+            helm = replace(helm, release=name or helm.release, kubernetes=kubernetes or helm.kubernetes)
+            return replace(release, namespace=namespace or release.namespace, helm=helm)
+
+        part = copy.copy(self)
+        vars(part).pop("random", None)
+        part.release, part.in_the_copy = of(self.release), of(self.in_the_copy)
+        return part
+
+    @property
+    def renamed(self) -> "Part":
+        """Under another release name and namespace, or as much of that as the chart allows."""
+        if self._renamed is None:
+            ways = ((_OTHER_NAME, _OTHER_NAMESPACE), (_OTHER_NAME, ""), (None, _OTHER_NAMESPACE))
+            parts = (self.changed(name=name, namespace=namespace) for name, namespace in ways)
+            self._renamed = next((part for part in parts if part.renders()), self)
+        self._renamed.sets = self.sets
+        return self._renamed
 
     def objects_in(self, documents: Collection[str]) -> dict[ObjectRef, Object]:
         text = io.BytesIO("\n---\n".join(documents).encode())
@@ -48,7 +91,7 @@ class Part:
     @cached_property
     def random(self) -> tuple[set[Place], set[str]]:
         """What differs from one render to the next: the places, and the kinds whose names do."""
-        one, other = self.what_differs(self.render(), self.render()) if self.is_a_chart else ({}, {})
+        one, other = self.what_differs(self.render(), self.render_again()) if self.is_a_chart else ({}, {})
         return differences(one, other), {each.kind for each in one.keys() ^ other.keys()}
 
 
@@ -61,7 +104,7 @@ class Goal:
             mentioning = [
                 each
                 for each in self._before
-                if any(re.search(rf"""kind["']?: *["']?{ref.kind}\b""", each) and ref.name in each for ref in refs)
+                if any(ref.name in each and re.search(rf"""kind["']?: *["']?{ref.kind}\b""", each) for ref in refs)
             ]
             found = part.objects_in(mentioning)
             self.present = {ref: found[ref] for ref in refs}
@@ -80,6 +123,26 @@ class Goal:
         nameless = {ref for ref in old.keys() ^ new.keys() if ref.kind in kinds}
         missed = differences({**old, **self.wanted}, untouched | new) - places
         return {each for each in missed if each[0] not in nameless}
+
+    def edit(
+        self,
+        file: Path,
+        ways: Iterable[list[Edit]],
+        left: set[Place],
+        check: Callable[[list[Edit]], None] | None = None,
+    ) -> None:
+        """Keep the first way after which only the places in `left` are missed, and which passes the check."""
+        why = NoChange()
+        for edits in ways:
+            try:
+                with self.part.copy.undone_on_failure():
+                    self.part.copy.edit(file, edits)
+                    if self.missed() != left:
+                        raise NoChange
+                    return check(edits) if check else None
+            except NoChange as error:
+                why = why if isinstance(why, UnsafeChange) else error
+        raise why
 
     def now(self) -> dict[ObjectRef, Object]:
         return Goal(self.part, self.present.keys()).present

@@ -1,8 +1,8 @@
 """Finds the values of a chart that give a patched object, and writes them where they take effect."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -12,12 +12,13 @@ import yaml
 
 from hookrace.fixing.chart_trials import Chart, overlaid
 from hookrace.fixing.comparing import Place, carried_over
-from hookrace.fixing.copies import NoChange
+from hookrace.fixing.copies import NoChange, UnsafeChange
 from hookrace.fixing.editing import Editor
 from hookrace.fixing.parts import Goal
 from hookrace.kube import NAME_LABEL, dig
 
 Values = dict[tuple[str, ...], Any]  # by their keys
+Check = Callable[[], AbstractContextManager[None]]  # of what is changed inside its block
 
 NAMESPACE_LISTS = r"namespace.*(selector|exclu|ignor)|(exclu|ignor|exempt).*namespace"
 _MOST_FOR_A_FIELD, _MOST_RENDERS = 6, 40
@@ -41,15 +42,28 @@ def values_for(goal: Goal, chart: Chart, templates: Sequence[Path]) -> Values:
     return chosen
 
 
-def write(goal: Goal, values: Values) -> Path | None:
-    """Into the user's file that has them, or else the chart's own. None if only --helm-set can give them."""
+def write(goal: Goal, values: Values, for_all_users: Check | None) -> Path | None:
+    """Into the user's file that has them, or else the chart's own. None if only --helm-set can give them.
+
+    The chart's own is changed only under the check `for_all_users`, whose UnsafeChange is passed on.
+    """
     part = goal.part
     missed, given = goal.missed(as_sets(values)), [Path(each) for each in reversed(part.release.helm.values)]
     having = [each for each in given if any(dig(_read(each), *keys) is not None for keys in values)]
     for file in dict.fromkeys([*having, part.path / "values.yaml", *given]):
-        with suppress(NoChange), part.copy.undone_on_failure():
-            _write(goal, file, values, missed)
+        check = for_all_users if file.resolve() == (part.path / "values.yaml").resolve() else nullcontext
+        if check is None:
+            continue
+        try:
+            text = part.copy.text(file)
+            with part.copy.undone_on_failure(), check():
+                _write(goal, file, text, values, missed)
             return file
+        except UnsafeChange:
+            if check is not nullcontext:
+                raise
+        except NoChange:
+            continue
     part.sets += tuple(as_sets(values))
     return None
 
@@ -58,16 +72,14 @@ def as_sets(values: Values) -> list[str]:
     return [one for keys, each in values.items() for one in _sets(".".join(_escaped(key, ".") for key in keys), each)]
 
 
-def _write(goal: Goal, file: Path, values: Values, missed: set[Place]) -> None:
-    text = goal.part.copy.text(file)
+def _write(goal: Goal, file: Path, text: str, values: Values, missed: set[Place]) -> None:
     try:
         before = yaml.load(text, yaml.CSafeLoader) or {}
-        nested = (reduce(lambda inner, key: {key: inner}, reversed(keys), each) for keys, each in values.items())
-        goal.part.copy.edit(file, Editor(text).change_the_whole(before, reduce(overlaid, nested, before)))
-    except (yaml.YAMLError, LookupError):
+    except yaml.YAMLError:
         raise NoChange from None
-    if goal.missed() != missed:
-        raise NoChange
+    nested = (reduce(lambda inner, key: {key: inner}, reversed(keys), each) for keys, each in values.items())
+    ways = Editor(text).ways_to_change_the_whole(before, reduce(overlaid, nested, before))
+    goal.edit(file, ways, missed)
 
 
 def _read(file: Path) -> object:

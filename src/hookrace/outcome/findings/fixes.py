@@ -84,7 +84,7 @@ def on_the_pod(case: Case, server: Server, container: Object, pod: Object | None
 def without_placeholders(webhooks: Sequence[Webhook]) -> Fix:
     """For a caBundle that another program fills."""
     patches = []
-    for each in (each for each in webhooks if each.spec["clientConfig"].get("caBundle")):
+    for each in (each for each in webhooks if "caBundle" in each.spec["clientConfig"]):
         change: Object = {"clientConfig": {"caBundle": None}}
         of_a_crd = patch_for(each.configuration.obj, {"spec": {"conversion": {"webhook": change}}})
         patches.append(of_a_crd if each.converts else patch_for_webhook(each, change))

@@ -1,0 +1,38 @@
+"""Fixes that were once proved although they were wrong. Each is proved on a cluster, and its diff is then read."""
+
+import shutil
+from pathlib import Path
+
+from e2e.shell import findings_in, run
+
+from hookrace import Subject
+from hookrace.subject.pods import pod_of
+
+FAULTS = Path(__file__).parents[1] / "faults"
+
+
+def prove_and_apply(folder, source, arguments):
+    shutil.copytree(FAULTS / source, folder, dirs_exist_ok=True)
+    run(f"hookrace check {arguments} --prove-fixes --fail-on warning", folder, 1)
+    run("git apply hookrace-out/fixes.diff", folder)
+    return findings_in(folder)
+
+
+def test_a_charts_deadlock_is_fixed_in_any_namespace(tmp_path):
+    assert prove_and_apply(tmp_path, "chart-fix-literal", "deadlock --only outage")["self-deadlock"].proved
+    (webhook,) = Subject.read(tmp_path / "deadlock", namespace="prod").source.shipped.webhooks
+    spared = [name for rule in webhook.spec["namespaceSelector"]["matchExpressions"] for name in rule["values"]]
+    assert ("prod" in spared, "default" in spared) == (True, False)
+
+
+def test_the_probe_is_on_the_port_that_the_server_moves_to(tmp_path):
+    found = prove_and_apply(tmp_path, "gke-fixes-clash", "gate.yaml --only cold-start,rollout --platform gke")
+    assert (found["blocked-by-firewall"].proved, found["ready-too-early"].proved) == (True, True)
+    (deployment,) = Subject.read(tmp_path / "gate.yaml").source.shipped.of_kind("Deployment")
+    (container,) = pod_of(deployment.obj)["containers"]
+    assert (container["args"], container["readinessProbe"]) == (["--port=10250"], {"tcpSocket": {"port": 10250}})
+
+
+def test_a_webhook_for_nodes_is_still_reached_after_its_fix(tmp_path):
+    found = prove_and_apply(tmp_path, "servers/nodes-only", "install.yaml --namespace stamp --only outage")
+    assert (found["blocks-system"].proved, "system:nodes" in (tmp_path / "install.yaml").read_text()) == (True, True)
