@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import pydoc_data.topics
 import random
 import re
@@ -24,6 +25,7 @@ from unit.test_findings import subject_of, timeline_of
 
 from hookrace import Subject, events
 from hookrace.check import Request
+from hookrace.check.situations import choose, variants_of
 from hookrace.cluster.settings import Settings
 from hookrace.errors import InputError
 from hookrace.outcome.findings import findings
@@ -140,8 +142,22 @@ def test_nor_does_another_encoding_show_it(encoding):
         assert re.fullmatch(r"got (\[\]byte\{|\[|%..)*\[redacted\](=*|\}|\]|(%..)*) here", hidden), (password, hidden)
 
 
+@pytest.mark.parametrize("password", ['0zT\\`"', "a'b'c", "P@ss"])
+@pytest.mark.parametrize("quoting", ["as it is", "%q", "YAML in single quotes", "a schema error"])
+def test_nor_a_short_one(password, quoting):
+    hidden = PrivateValues.of_data([password]).hide(f"got {QUOTINGS[quoting](password)} here")
+    assert bare(hidden) == f"got{HIDDEN}here"
+
+
+def test_a_default_of_a_chart_is_private_even_if_no_object_has_it():
+    chart = shutil.copytree(INPUTS / "leak-escaped/chart", Path("chart"))
+    (chart / "values.yaml").write_text("unused: Hunter7")
+    (variant,) = variants_of(Subject.read(chart), choose(["upgrade"]))
+    assert variant.private_values.hide("cannot use Hunter7") == f"cannot use {HIDDEN}"
+
+
 def test_a_password_made_of_symbols_is_no_public_line_of_a_diff():
-    private = PrivateValues.of_data(["!@#$%^&*"])
+    private = PrivateValues.of_data(["!@#$%^&*", "value: {}"])
     assert (private.is_public('value: "!@#$%^&*"'), private.is_public("value: {}")) == (False, True)
 
 
@@ -219,6 +235,12 @@ print(file, Path(file).read_text(), sep="\\n")
     file, text = ran.stdout.splitlines()
     assert (text, Path(file).exists()) == ("pw: xHunter7", False)
 
+    (chart / "templates/g.yaml").write_text("{{ fail .Values.pw }}")  # so that the command ends before any cluster
+    (temporary := tmp_path / "temporary").mkdir()
+    command, env = [sys.executable, "-m", "hookrace", "check", "release.yaml"], os.environ | {"TMPDIR": str(temporary)}
+    ran = subprocess.run(command, cwd=chart.parent, env=env, capture_output=True, text=True)
+    assert (ran.returncode, HIDDEN in ran.stderr, list(temporary.glob("**/*.yaml"))) == (2, True, [])
+
 
 @pytest.mark.parametrize("source", ["env", "$ENV"])
 def test_a_jq_expression_sees_no_environment_and_prints_nothing(source, monkeypatch, capfd):
@@ -278,7 +300,7 @@ def check_with(monkeypatch, timeline, *objects):
         def run(self, variants, more_follow=False):
             for variant in variants:
                 outcome = judge(timeline).model_copy(update=variant.identity(Settings()))
-                self.deliver(Unredacted.of(outcome, variant.subject.source.private_values))
+                self.deliver(Unredacted.of(outcome, variant.private_values))
 
     monkeypatch.setattr(session, "Runner", Replaying)
     recorded = RECORDINGS["convert-not-served"]

@@ -18,14 +18,16 @@ _LONGEST_LINE = 2000  # of a longer line, only the words are looked for
 _CUT_BY_GO_YAML = 7  # it quotes this many characters of a value that has the wrong type
 _FIELD = re.compile(r"""[^\s"'`=,;:@/&?()\[\]{}<>|\\]+""")
 _AFTER_A_SHORT_FLAG = re.compile(r"(?<!\S)-[a-zA-Z](\S.*)")  # as in mysql -pPASSWORD
+_WHERE_PASSWORDS_STAND = tuple(map(re.compile, (r"\S+", r"[=:](\S+)", r"://[^:/\s]*:(\S+)@")))
 _WORD = re.compile(r"[^\W_]+")
 
 
 class Forms(NamedTuple):
-    """All are unquoted."""
+    """The texts are unquoted."""
 
     values: frozenset[str]  # the value, its lines and its encodings
     pieces: frozenset[str]  # of a file, a URL or a command, any of which may be a password
+    pattern: re.Pattern[str] | None  # for a short value that is mostly quotes and backslashes
 
 
 @lru_cache(maxsize=1 << 14)  # every variant of an install has nearly the same values
@@ -37,13 +39,14 @@ def forms_of(value: str) -> Forms:
         lines.update([rest for line in lines for rest in _AFTER_A_SHORT_FLAG.findall(line)])
         values |= lines
         pieces.update(_FIELD.findall(text), _WORD.findall(text))
+        pieces.update(word for line in lines for pattern in _WHERE_PASSWORDS_STAND for word in pattern.findall(line))
         pieces.update(run for line in lines for run in _runs_of_tokens(line))
         if len(text) <= _LONGEST_LINE:
             values.update(_encodings(text), _encodings(text.strip()))
         if len(text) <= _LONGEST_PASSWORD:
             values.update(_FIELD.findall(text), _inside_base64(text))
             pieces.update([text[:_CUT_BY_GO_YAML], *_starts_of_words(text)])
-    return Forms(_unquoted(values), _unquoted(pieces))
+    return Forms(_unquoted(values), _unquoted(pieces), _pattern_if_mostly_quotes(value.strip()))
 
 
 def with_base64_taken_off(value: str) -> Iterator[str]:
@@ -54,6 +57,17 @@ def with_base64_taken_off(value: str) -> Iterator[str]:
 
 def _unquoted(texts: set[str]) -> frozenset[str]:
     return frozenset(form for form in map(unquoted, texts) if len(form) >= SHORTEST)
+
+
+def _pattern_if_mostly_quotes(value: str) -> re.Pattern[str] | None:
+    """Its characters, each of which may be escaped. YAML doubles a single quote instead."""
+    chars = value.replace("\\", "")
+    if not SHORTEST <= len(value) <= _LONGEST_PASSWORD or not re.search(r"""["'`\\]""", value):
+        return None
+    if len(unquoted(value)) >= SHORTEST or len(chars.strip()) < SHORTEST - 1:
+        return None
+    spelt = {"'": "'+", "\t": "[\tt ]"}
+    return re.compile(r"\\*+".join(spelt.get(char, re.escape(char)) for char in chars))
 
 
 def _encodings(text: str) -> Iterator[str]:

@@ -86,8 +86,6 @@ def redacted(result: Result, private: PrivateValues) -> Result:
 
 
 def _outcome(outcome: Outcome, hide: _Hide) -> Outcome:
-    if not isinstance(outcome, Unredacted):
-        return outcome
     parts: dict[str, Any] = {
         "timeline": [_event(event, hide) for event in outcome.timeline],
         "cause": outcome.cause and _hidden_in(outcome.cause, hide, "summary", "chain", "fix"),

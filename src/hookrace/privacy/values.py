@@ -13,12 +13,12 @@ from hookrace.kube import Object
 from hookrace.privacy.forms import SHORTEST, forms_of, with_base64_taken_off
 from hookrace.privacy.outline import HIDDEN, divided, texts_in
 from hookrace.privacy.tokens import Token, tokens_of
-from hookrace.privacy.vocabulary import everyday_words, parts_of, reads_like_a_message, words_in
+from hookrace.privacy.vocabulary import PUNCTUATION, everyday_words, parts_of, reads_like_a_message, words_in
 
 # From this length, a value is also found inside a longer word.
 _UNMISTAKABLE = 8
+_LONG = 32  # a longer form is not looked for inside what is hidden already, which is slow in repetitive text
 _FLAG = re.compile(r"--([a-z][a-z0-9-]*)(?:=|$)")
-_SEPARATORS = frozenset("-._/:,=")
 # A program can print these without the input ever having held them, or in a form that no value has.
 _CREDENTIALS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
@@ -74,6 +74,8 @@ class PrivateValues:
             text = _BASE64.sub(lambda found: HIDDEN if self._is_from_a_record(found[0]) else found[0], text)
         if not self.values:
             return text
+        for pattern in _index_of(self.values).mostly_quotes:
+            text = pattern.sub(HIDDEN, text)
         tokens, kept, end, previous = tokens_of(text), [], 0, -2
         for first, last in self._private_runs(text, tokens):
             gap = text[end : tokens[first].start]
@@ -99,23 +101,27 @@ class PrivateValues:
         """The first and the last token of each. A regular expression would be slow for a large ConfigMap."""
         index, unquoted = _index_of(self.values), "".join(token.key for token in tokens)
         offsets = [0, *accumulate(len(token.key) for token in tokens)]
+        covered = 0
         for start in (at for at in range(len(unquoted)) if unquoted[at : at + SHORTEST] in index.lengths):
             for length in index.lengths[unquoted[start : start + SHORTEST]]:
-                form, end = unquoted[start : start + length], start + length
-                if end > len(unquoted) or (form not in index.values and form not in index.pieces):
+                if not covered < (end := start + length) <= len(unquoted) or (start < covered and length > _LONG):
+                    continue
+                if (form := unquoted[start:end]) not in index.values and form not in index.pieces:
                     continue
                 first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
                 is_exact = (offsets[first], offsets[last + 1]) == (start, end)
                 is_a_value = is_exact and form in index.values
                 if (is_exact or length >= _UNMISTAKABLE) and self._must_go(text, tokens[first : last + 1], is_a_value):
                     yield first, last
+                    covered = offsets[last + 1]
                     break
 
     def _must_go(self, text: str, tokens: list[Token], is_a_value: bool) -> bool:
         """The text has these tokens in common with a private value, or with only a piece of one."""
-        if all(token.key in _SEPARATORS or self._is_public_word(token.key) for token in tokens):
+        words = [token.key for token in tokens if token.key not in PUNCTUATION]
+        if words and all(map(self._is_public_word, words)):
             return False
-        if not is_a_value and tokens[0].key in _SEPARATORS and text[tokens[0].end : tokens[0].end + 1] == " ":
+        if not is_a_value and tokens[0].key in PUNCTUATION and text[tokens[0].end : tokens[0].end + 1] == " ":
             return False  # that ends a phrase of the message, and what follows it is found by itself
         written = [text[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
         if not reads_like_a_message(written, self.public_words):
@@ -130,6 +136,7 @@ class _Index(NamedTuple):
     values: frozenset[str]
     pieces: frozenset[str]
     lengths: dict[str, list[int]]  # of the forms that start with these characters, the longest first
+    mostly_quotes: list[re.Pattern[str]]  # for the values of which unquoting leaves too little
 
 
 @lru_cache(maxsize=4)
@@ -140,7 +147,8 @@ def _index_of(private: frozenset[str]) -> _Index:
     lengths = defaultdict(set)
     for form in values | pieces:
         lengths[form[:SHORTEST]].add(len(form))
-    return _Index(values, pieces, {start: sorted(found, reverse=True) for start, found in lengths.items()})
+    longest_first = {start: sorted(found, reverse=True) for start, found in lengths.items()}
+    return _Index(values, pieces, longest_first, [form.pattern for form in forms if form.pattern])
 
 
 def _is_quoted(before: str, after: str) -> bool:

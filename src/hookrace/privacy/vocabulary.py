@@ -7,7 +7,7 @@ from importlib.resources import files
 
 _WORD = re.compile(r"[^\W_]+")
 _PART_OF_CAMEL_CASE = re.compile(r"[A-Z][a-z]+|[a-z]{2,}|[A-Z]{2,}(?![a-z])")
-_PUNCTUATION = frozenset("-._/:,=(){}[]")
+PUNCTUATION = frozenset("-._/:,=(){}[]")
 _LONGEST_ORDINARY_NUMBER = 4  # digits, as in a year, a port or a part of an address
 
 
@@ -21,9 +21,9 @@ def everyday_words() -> frozenset[str]:
 
 def reads_like_a_message(tokens: Sequence[str], public_words: Collection[str] = ()) -> bool:
     """True for known words and punctuation, with at most one other symbol. The tokens are in their own case."""
-    symbols = [token for token in tokens if not token.isalnum() and token not in _PUNCTUATION]
+    symbols = [token for token in tokens if not token.isalnum() and token not in PUNCTUATION]
     words = [token for token in tokens if token.isalnum()]
-    if len(symbols) > 1 or not words:
+    if len(symbols) > 1 or (not words and len(set(tokens)) > 1):  # a line of dashes is ordinary
         return False
     return all(word.lower() in public_words or _is_known(word) for word in words)
 

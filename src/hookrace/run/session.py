@@ -62,8 +62,8 @@ class Session:
             deliver(shown[outcome.id])
 
         result = self.run_unredacted(plan, redact, more_follow=more_follow)
-        private, result.variants = private_values_of(result.variants), [shown[done.id] for done in result.variants]
-        return redacted(result, private)
+        rest = redacted(result.model_copy(update={"variants": []}), private_values_of(result.variants))
+        return rest.model_copy(update={"variants": [shown[outcome.id] for outcome in result.variants]})
 
     def run_unredacted(
         self,

@@ -62,7 +62,8 @@ class Variant:
 
     @property
     def private_values(self) -> PrivateValues:
-        return self.subject.files.private_values if self.subject.files else PrivateValues()
+        files = self.subject.files
+        return files.private_values | files.chart_defaults if files else PrivateValues()
 
     @property
     def why_not_shared(self) -> str | None:

@@ -5,7 +5,7 @@ import operator
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 from hookrace.errors import InputError
@@ -24,6 +24,7 @@ from hookrace.subject.plan.images import images_in
 from hookrace.subject.probes import build_probes
 from hookrace.subject.probes.namespaces import PLAIN
 from hookrace.subject.probes.samples import Samples, samples_for
+from hookrace.subject.reading.quoted import default_values_of
 from hookrace.subject.reading.reader import read_any_manifests, require_a_webhook
 from hookrace.subject.real_images import RealImages
 from hookrace.subject.releases import Input
@@ -123,6 +124,12 @@ class Files:
         for each in self.releases:
             values |= each.helm.private_values | each.build.private_values
         return values if self.before() is self else values | self.before().private_values
+
+    @cached_property
+    def chart_defaults(self) -> PrivateValues:
+        """Helm may quote one that is in no object, if a template fails only on a cluster."""
+        charts = {*self.shipped.charts, *self.before().shipped.charts}
+        return reduce(operator.or_, (default_values_of(Path(chart)) for chart in charts), PrivateValues())
 
     @cached_property
     def why_not_shared(self) -> str | None:
