@@ -54,5 +54,5 @@ def _fix(subject: Subject) -> float:
 
 
 def fixes() -> Iterator[Row]:
-    yield at_most("fixing 50 servers / 5", _seconds(50, 0), _seconds(5, 0), 15)
-    yield at_most("fixing beside 1,000 ConfigMaps / 100", _seconds(1, 1000), _seconds(1, 100), 15)
+    yield at_most("fixing 50 servers / 5", _seconds(50, 0), _seconds(5, 0), 12)
+    yield at_most("fixing beside 1,000 ConfigMaps / 100", _seconds(1, 1000), _seconds(1, 100), 12)

@@ -114,6 +114,23 @@ def test_a_dns_name_follows_the_services_name_and_namespace(deadlock):
     assert render("Certificate", *ELSEWHERE)["spec"]["dnsNames"] == ["wrong.example", "mine-gate.prod.svc"]
 
 
+def test_a_wrong_name_is_corrected_beside_the_namespace_that_the_template_computes(deadlock):
+    change(TEMPLATE, "}}/gate", "}}/wrong")
+    annotation = "cert-manager.io/inject-ca-from"
+    fix(to("ValidatingWebhookConfiguration", {"metadata": {"annotations": {annotation: "default/gate"}}}))
+    assert render("ValidatingWebhookConfiguration", *ELSEWHERE)["metadata"]["annotations"] == {annotation: "prod/gate"}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "changed"), [("prod", "prod/kustomization.yaml"), ("kube-system", "base/gate.yaml")]
+)
+def test_an_overlays_namespace_is_not_written_into_its_base(namespace, changed):
+    copy("gke-fixes-clash", "base")
+    write("base", {"kustomization.yaml": "resources: [gate.yaml]\n"})
+    write("prod", {"kustomization.yaml": "namespace: prod\nresources: [../base]\n"})
+    assert fix(sparing(namespace), path="prod")[0].changed_files == [changed]
+
+
 def test_a_probe_follows_the_port_that_a_value_sets(sidecars):
     change(TEMPLATE, "          readinessProbe: {tcpSocket: {port: 9443}}\n", "")
     change(TEMPLATE, "containerPort: 9443", "containerPort: {{ .Values.port }}")

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -61,7 +62,9 @@ class Changes:
     def __init__(self, installs: Sequence[Files], folders: ExitStack) -> None:
         self._releases = [each for files in installs for each in files.releases]
         self._folders, self.base = folders, _base_of(self._releases)
-        self._writer = diffs.DiffWriter(self.base, reduce(or_, (each.private_values for each in installs)))
+        charts = {document.origin.chart for files in installs for document in files.shipped.documents}
+        private = [*(files.private_values for files in installs), *map(default_values_of, filter(None, charts))]
+        self._writer = diffs.DiffWriter(self.base, reduce(or_, private))
         self._copy = SourceCopy(folders.enter_context(scratch.folder()), self.base, self._writer.diff_of)
         self._parts: dict[tuple[Files, str, Path], Part] = {}
         self._documents = {files: {one.ref: one for one in files.shipped.documents} for files in installs}
@@ -152,8 +155,6 @@ class Changes:
                 self._parts[key] = Part(key[2], release, self._copy)
             except (InputError, OSError) as error:
                 raise NoChange(f"the source cannot be copied: {error}") from None
-            if self._parts[key].is_a_chart:
-                self._writer.withhold(default_values_of(key[2]))
         return self._parts[key]
 
     def _change_the_files(
@@ -161,6 +162,8 @@ class Changes:
     ) -> None:
         for document in _not_yet_as_wanted(goal, documents):
             try:
+                if document.origin.built_by and _is_only_for_the_overlay(goal, document):
+                    raise NoChange
                 change.files.append(self._edit_the_file(goal, document))
             except NoChange:
                 if not document.origin.built_by:
@@ -297,6 +300,18 @@ def _as_a_default(goal: Goal, chart: Chart, chosen: values.Values, others: Other
     computed = [reference.rendered for reference in others.computed_values()]
     if set(texts_in(added, keys=False)) & set(texts_in(computed, keys=False)):
         raise UnsafeChange("the value would not follow what the chart computes")
+
+
+def _is_only_for_the_overlay(goal: Goal, document: Document) -> bool:
+    """True if the change would write the kustomization's namespace or prefix into a base, which others may share."""
+    folder, ref = goal.part.path, document.ref
+    file = tools.defining_file(folder)
+    if file is None or Path(document.file).resolve().is_relative_to(folder.resolve()):
+        return False
+    settings = yaml.load(file.read_bytes(), yaml.CSafeLoader)
+    names = [str(name) for key in ("namespace", "namePrefix", "nameSuffix") if (name := dig(settings, key))]
+    new_texts = Counter(texts_in(goal.wanted[ref], keys=False)) - Counter(texts_in(goal.present[ref], keys=False))
+    return any(name in text for name in names for text in new_texts)
 
 
 def _keys_in(obj: Object) -> set[str]:

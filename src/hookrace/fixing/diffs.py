@@ -33,9 +33,6 @@ class DiffWriter:
     def allow(self, public: Iterable[str]) -> None:
         self._private |= PrivateValues.of_data([], public)
 
-    def withhold(self, private: PrivateValues) -> None:
-        self._private |= private
-
     def diff_of(self, file: Path, original: str, edits: Sequence[Edit]) -> str:
         name = file.relative_to(self._base).as_posix()
         diff = git_patch.as_text(name, original, edits, self._may_show, self.is_public)

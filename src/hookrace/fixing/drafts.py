@@ -1,9 +1,11 @@
 """A text after several rounds of edits, which still knows what of it is new. Only that may have to be published."""
 
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 _Piece = range | str  # of the original, or new
@@ -58,8 +60,11 @@ class Draft:
 
 
 def _cut(pieces: Sequence[_Piece], start: int, end: int) -> Iterator[_Piece]:
-    at = 0
-    for each in pieces:
-        if part := each[max(start - at, 0) : max(end - at, 0)]:
-            yield part
-        at += len(each)
+    """The pieces of the text between those two places. Only the first and the last can need cutting."""
+    offsets = [0, *accumulate(map(len, pieces))]
+    first, stop = bisect_right(offsets, start) - 1, bisect_left(offsets, end)
+    inside = list(pieces[first:stop])
+    if inside:
+        inside[-1] = inside[-1][: end - offsets[first + len(inside) - 1]]
+        inside[0] = inside[0][start - offsets[first] :]
+    return filter(None, inside)

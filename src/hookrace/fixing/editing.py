@@ -12,7 +12,6 @@ import yaml
 
 from hookrace.fixing.drafts import Edit
 from hookrace.kube import Object, name_of, namespace_of
-from hookrace.subject.reading.building import DOCUMENT_START
 
 _WIDE = 10_000
 _MOST_OBJECTS, _MOST_PLACES = 4, 6
@@ -60,12 +59,13 @@ class Editor:
 
     def objects(self, kind: str, name: str = "") -> list[yaml.MappingNode]:
         """Only the documents that may hold it are parsed. One may be past reading, and the next be plain."""
-        roots, lines = list[yaml.Node](), 0
-        for document in DOCUMENT_START.split(self._text):
+        roots, start = list[yaml.Node](), 0
+        for document in documents_in(self._text):
             if self._may_hold(document, kind, name):
                 with suppress(yaml.YAMLError):
+                    lines = self._text.count("\n", 0, start)
                     roots += list(yaml.compose_all("\n" * lines + document, yaml.CSafeLoader))
-            lines += document.count("\n")
+            start += len(document)
         return [node for root in roots for node in _objects_in(root) if self._is_of_kind(node, kind)]
 
     def _may_hold(self, document: str, kind: str, name: str) -> bool:
@@ -249,6 +249,12 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def documents_in(text: str) -> list[str]:
+    """Each with its own `---` line. This runs for each fix, and a regular expression takes ten times as long."""
+    first, *rest = text.split("\n---")
+    return [f"{first}\n", *(f"---{one}\n" for one in rest[:-1]), f"---{rest[-1]}"] if rest else [first]
 
 
 def block(value: object) -> str:

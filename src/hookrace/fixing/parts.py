@@ -12,9 +12,9 @@ from hookrace.errors import InputError
 from hookrace.fixing.comparing import Place, differences
 from hookrace.fixing.copies import NoChange, SourceCopy, UnsafeChange
 from hookrace.fixing.drafts import Edit
+from hookrace.fixing.editing import documents_in
 from hookrace.kube import Object, ObjectRef
 from hookrace.subject.reading import tools
-from hookrace.subject.reading.building import DOCUMENT_START
 from hookrace.subject.reading.limits import Budget
 from hookrace.subject.reading.reader import read_any_manifests
 from hookrace.subject.reading.sources import decode, gather
@@ -48,7 +48,7 @@ class Part:
         helm = self.in_the_copy.helm
         release = replace(self.in_the_copy, helm=replace(helm, sets=(*helm.sets, *self.sets, *sets)))
         sources = gather(str(self.place), release, None, Budget())
-        return [one for each in sources for one in DOCUMENT_START.split(release.build.substituted(decode(each)))]
+        return [one for each in sources for one in documents_in(release.build.substituted(decode(each)))]
 
     def renders(self) -> bool:
         try:
@@ -101,11 +101,12 @@ class Goal:
     def __init__(self, part: Part, refs: Collection[ObjectRef]) -> None:
         try:
             self.part, self._before, self._random = part, part.render(), part.random
-            mentioning = [
-                each
-                for each in self._before
-                if any(ref.name in each and re.search(rf"""kind["']?: *["']?{ref.kind}\b""", each) for ref in refs)
-            ]
+            mentioning = {
+                text: None
+                for ref in refs
+                for text in self._before
+                if ref.name in text and re.search(rf"""kind["']?: *["']?{ref.kind}\b""", text)
+            }
             found = part.objects_in(mentioning)
             self.present = {ref: found[ref] for ref in refs}
         except (InputError, KeyError):

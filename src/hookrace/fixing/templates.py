@@ -1,4 +1,4 @@
-"""Edits a chart's template where it is plain YAML. Its actions are masked, and never overwritten."""
+"""Edits a chart's template where it is plain YAML. Its actions are masked, and none is ever lost."""
 
 import json
 import re
@@ -95,12 +95,14 @@ class TemplateEditor(Editor):
         return _fits(name_in(node), name)
 
     def _replace(self, start: int, end: int, text: str) -> None:
-        if any(action.start() < end and start < action.end() for action in self._actions):
-            raise LookupError
         for placeholder, expression in self._expressions.items():
             text = text.replace(placeholder, expression)
         if any(block.keyword in ("with", "range") for block, _ in self.scope_at(start)):
             text = ACTION.sub(lambda action: _from_the_root(action[0]), text)
+        # An action may only be written again, as when a wrong name beside it is corrected.
+        for action in (action for action in self._actions if action.start() < end and start < action.end()):
+            if action[0] not in text or _COMPUTED not in self._text[action.start() : action.end()]:
+                raise LookupError
         super()._replace(start, end, text)
 
     def _places(self, node: yaml.CollectionNode) -> Iterator[int]:
