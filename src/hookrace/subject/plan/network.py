@@ -1,10 +1,11 @@
 """Whether the input's NetworkPolicies let the API server reach a webhook's server."""
 
 from hookrace.kube import Object, describe, dig, group_of, labels_of, namespace_of
+from hookrace.subject.manifest import Document
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.model import Contradiction, Fault
 from hookrace.subject.plan.wiring import Calls, calls_in
-from hookrace.subject.pods import pod_of, port_number, template_of
+from hookrace.subject.pods import is_workload, pod_of, port_number, template_of
 from hookrace.subject.routing import Elsewhere, Endpoint, endpoints_of
 from hookrace.subject.selectors import selector_matches
 
@@ -38,24 +39,31 @@ def _blocked(draft: Draft, calls: Calls, endpoint: Endpoint) -> Contradiction | 
     ]
     if not policies or pod_of(workload).get("hostNetwork") or any(_admits_the_api_server(rule) for _, rule in opening):
         return None
-    if opening:
-        policy = opening[0][0]
+    to_pods = {policy.ref for policy, _ in opening}
+    policy = max(
+        policies,
+        key=lambda policy: (
+            _specificity(draft, policy),
+            policy.ref in to_pods,
+            str(calls.ref.port) in str(dig(policy.obj, "spec", "ingress")),
+        ),
+    )
+    if policy.ref in to_pods:
         what = (
             f"{describe(policy.obj)} opens port {port} of {describe(workload)} only to pods, "
             f"and the API server is none. {_WHERE}, "
             "unless its calls leave through an agent pod that the policy admits (konnectivity)."
         )
     else:
-        policy = max(policies, key=lambda each: str(calls.ref.port) in str(dig(each.obj, "spec", "ingress")))
-        what = (
-            f"{describe(policy.obj)} isolates {describe(workload)}, and no rule opens the pod's port {port}. {_WHERE}."
-        )
+        closed = f"no rule opens the pod's port {port}" + (" to the API server" if opening else "")
+        what = f"{describe(policy.obj)} isolates {describe(workload)}, and {closed}. {_WHERE}."
     fix = (
         f"Add the ingress rule {{ports: [{{port: {port}}}]}}, with no `from` or with an ipBlock for the control plane."
     )
+    fault = "open-only-to-pods" if policy.ref in to_pods else "port-closed"
     return Contradiction(
         "blocked-by-network-policy",
-        Fault.of("open-only-to-pods" if opening else "port-closed", policy.obj, port, server=describe(workload)),
+        Fault.of(fault, policy.obj, port, server=describe(workload)),
         what,
         fix,
         calls.keys,
@@ -65,6 +73,13 @@ def _blocked(draft: Draft, calls: Calls, endpoint: Endpoint) -> Contradiction | 
         dropped=calls.ref,
         assumption=_ASSUMPTION,
     )
+
+
+def _specificity(draft: Draft, policy: Document) -> tuple[int, int]:
+    """Highest for the server's own policy. A rule that is added to a wider policy opens the port of other pods too."""
+    selector = dig(policy.obj, "spec", "podSelector", default={})
+    selected = sum(is_workload(obj) and _isolates(policy.obj, obj) for obj in draft.objects())
+    return -selected, len(selector.get("matchLabels", {})) + len(selector.get("matchExpressions", []))
 
 
 def _isolates(policy: Object, workload: Object) -> bool:
