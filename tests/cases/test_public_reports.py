@@ -34,7 +34,7 @@ ROWS = {
     ),
     "system-services": Row("outage", "warning", "blocks-system"),
     "ignore-no-sidecar": Row("outage", "warning", "silent-skip", "linkerd/linkerd2#13702"),
-    "release-admits-itself": Row("cold-start", "warning", "install-race", "helm/helm#8560"),
+    "release-admits-itself": Row("cold-start", "error", "install-race", "helm/helm#8560"),
     "gates-own-pod": Row("outage", "error", "self-deadlock", "kubernetes-sigs/kubebuilder#3052"),
     "pods-binding": Row("outage", "error", "self-deadlock", "SlinkyProject/slurm-operator#189"),
     "guards-own-tls-secret": Row("cold-start", "error", "self-deadlock", "bank-vaults/bank-vaults#1906"),

@@ -2,7 +2,7 @@
 
 from e2e.faults import NOT_ITS_OWN, SOUND, Fault, bad, document, on_the_webhook, rules
 from e2e.releases import chart
-from e2e.together import HERE, Install, Repository
+from e2e.together import HERE, LATER, Install, Repository
 
 from hookrace import Release
 
@@ -230,7 +230,7 @@ MORE = {
         "restore",
         SOUND.edited(document(WIDGET)).given(tool="flux"),
         "into a later step",
-        SOUND.edited(document(WIDGET)),
+        SOUND.edited(("", LATER + WIDGET)),
     ),
     "not-pruned": Fault(
         "orphaned-webhook",

@@ -41,6 +41,7 @@ def test_each_flaw_is_found_where_it_is(flawed):
     assert found(run.result) == {
         ("ready-too-early", "pods.example.com"),
         ("guards-own-kinds", "widgets.example.com"),
+        ("install-fails", "CustomResourceDefinition/widgets.example.com"),
         ("install-race", "pods.example.com"),
         ("self-deadlock", "pods.example.com"),
         ("blocks-system", "pods.example.com"),
@@ -52,11 +53,13 @@ def test_each_flaw_is_found_where_it_is(flawed):
         ("not-exercised", "never.example.com"),
         ("missing-object", "Secret widgets/webhook-cert"),
     }
-    assert {each.server for each in run.result.findings if each.id != "missing-object"} == {
+    assert {each.server for each in run.result.findings if each.id not in ("missing-object", "install-fails")} == {
         "Deployment widgets/webhook"
     }
     by_id = {each.id: each for each in run.result.findings}
     assert sorted(each.id for each in run.result.findings if each.severity == "error") == [
+        "install-fails",
+        "install-race",
         "missing-object",
         "not-exercised",
         "self-deadlock",
@@ -68,7 +71,8 @@ def test_each_flaw_is_found_where_it_is(flawed):
     assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
     assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
     assert by_id["selector-conflict"].severity == "info"
-    assert all(each.evidence for each in run.result.findings if each.id not in ("not-exercised", "missing-object"))
+    may_be_read = ("not-exercised", "missing-object", "install-fails")
+    assert all(each.evidence for each in run.result.findings if each.id not in may_be_read)
     assert "rotation was not run: no Certificate" in " ".join(run.result.check.notes)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 from e2e.faults import SOUND, document
-from e2e.together import Install, Run
+from e2e.together import LATER, Install, Run
 
 INVALID = Install("cases/invalid-object/install.yaml")
 CHART = Install("cases/helm-set-password/chart")
 BAD_BUDGET = ("spec: {minAvailable: 1,", "spec: {minAvailable: 1, maxUnavailable: 0,")
 BAD_MAP = document("{apiVersion: v1, kind: ConfigMap, metadata: {name: bad, namespace: acme}, data: {'a b': c}}")
-WIDGET = document("{apiVersion: acme.example/v1, kind: Widget, metadata: {name: first, namespace: acme}}")
+WIDGET = ("", LATER + "{apiVersion: acme.example/v1, kind: Widget, metadata: {name: first, namespace: acme}}")
 WRONG_GROUP = document("{apiVersion: networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: bad, namespace: acme}}")
 BAD_DEFINITION = ("scope: Namespaced", "scope: Everywhere")
 OTHER_SELECTOR = (

@@ -167,7 +167,10 @@ def test_spared_calls_leave_no_rollout_gap_unless_a_stand_in_stopped_at_once_und
 def test_a_selector_conflict_is_a_warning_only_on_aks():
     timeline, subject = timeline_of("widgets.enforcer"), subject_of("widgets.enforcer")
     subjects = [replace(subject, platforms=frozenset([each])) for each in ("gke", "aks")]
-    assert [shown_by(timeline, each)[0].severity for each in subjects] == ["info", "warning"]
+    conflicts = [
+        finding for each in subjects for finding in shown_by(timeline, each) if finding.id == "selector-conflict"
+    ]
+    assert [finding.severity for finding in conflicts] == ["info", "warning"]
 
 
 def test_a_server_that_is_rarely_down_is_not_told_to_be_so():
@@ -200,7 +203,8 @@ def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():
 def test_what_is_left_behind_without_a_refusal_is_not_the_webhooks_doing():
     timeline = [each for each in timeline_of("widgets.uninstall") if each.kind not in ("admission", "delete-refused")]
     assert any(each.kind == "left-behind" for each in timeline)
-    assert [(each.id, each.severity) for each in found("widgets.uninstall", timeline)] == [("not-exercised", "error")]
+    observed = [finding for finding in found("widgets.uninstall", timeline) if finding.basis != "read"]
+    assert [(finding.id, finding.severity) for finding in observed] == [("not-exercised", "error")]
 
 
 def test_the_crash_of_a_workload_with_a_longer_name_is_not_the_servers():

@@ -14,6 +14,7 @@ from hookrace.lab.deployed import Deployed
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
 from hookrace.tools import Tool
+from hookrace.tools.ledger import location_of
 from hookrace.tools.refusals import Refusal
 
 _PER_SECOND = 20
@@ -109,7 +110,6 @@ class Upgrade:
 
 def fail(state: LabState, verb: Literal["upgrade", "rollback"], refused: Sequence[Refusal]) -> NoReturn:
     for document, error in refused:
-        where = {"file": document.file, "line": document.line, **events.about(document.obj)}
-        facts = {"text": f"the {verb} fails: {error}", "bad": True, "verb": verb, "error": error}
-        state.record(events.ReleaseFailed.model_validate(facts | where))
+        text = f"the {verb} fails: {error}"
+        state.record(events.ReleaseFailed(text=text, bad=True, verb=verb, error=error, **location_of(document)))
     raise state.give_up(f"the {verb} was refused", "write", refused[0].document.obj)

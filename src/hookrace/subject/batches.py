@@ -24,6 +24,14 @@ class Batch:
     number: int = 0  # which of its release's charts
 
     @property
+    def is_one_kubectl_apply(self) -> bool:
+        """True if the user runs `kubectl apply` on it, which keeps the order of the files and retries nothing.
+
+        Objects that lie beside Applications or HelmReleases are applied with kubectl only for want of a known tool.
+        """
+        return self.tool in (ToolName.KUBECTL, ToolName.SERVER_SIDE) and not self.release.build.declares_releases
+
+    @property
     def chart(self) -> Path | None:
         """None for Helm's piped output, and for a copy that the matrix or a proof has changed."""
         return self.documents[0].origin.chart if all(each.origin.chart for each in self.documents) else None

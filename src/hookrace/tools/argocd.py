@@ -114,6 +114,10 @@ class ArgoCd(Syncing):
         is_kept = annotations_of(document.obj).get("helm.sh/resource-policy") == "keep"
         return "it is marked to be kept" if is_kept or self._has(document, "Delete=false") else ""
 
+    @property
+    def _retry_seconds(self) -> float:
+        return self.batch.release.sync.retry_seconds
+
     def _is_pruned(self, document: Document) -> bool:
         is_spared = document.obj["kind"] == "CustomResourceDefinition" or self._has(document, "Prune=false")
         return super()._is_pruned(document) and not is_spared

@@ -9,6 +9,7 @@ from hookrace.kube import CONFIGURATION_KINDS, Object, annotations_of, dig, grou
 from hookrace.machine import helm, shell
 from hookrace.observe.objects import is_rolled_out
 from hookrace.subject import pem
+from hookrace.subject.kinds import kind_of_crd
 from hookrace.subject.manifest import Document, copy_of
 from hookrace.tools.drift import Drift
 from hookrace.tools.helm import Helm
@@ -115,6 +116,7 @@ class FluxHelm(Helm):
 
     program = "Flux"
     meets_conflicts = False
+    _command = "Flux's Helm install"
     _began, _has_raced = 0.0, False
 
     def upgrade(self, earlier: Sequence[Tool], timeout: float) -> list[Refusal]:
@@ -123,7 +125,12 @@ class FluxHelm(Helm):
         ]
         if not self._has("upgrade.crds=CreateReplace"):
             definitions = [each for each in definitions if not self._state.api.find(each.obj)]
-        return self._controller.apply(definitions, timeout) or super().upgrade(earlier, timeout)
+        if refused := self._controller.apply(definitions, timeout):
+            return refused
+        for kind in (kind_of_crd(crd.obj) for crd in definitions if crd.obj["kind"] == "CustomResourceDefinition"):
+            if kind.versions:
+                self._context.writer.wait_until_served(kind.api_version(), kind.kind)
+        return super().upgrade(earlier, timeout)
 
     def drift(self) -> list[Drift]:
         return self._controller.drift()
@@ -148,6 +155,20 @@ class FluxHelm(Helm):
 
     def _has(self, option: str) -> bool:
         return option in self.batch.release.sync.options
+
+    def _would_retry(self, error: str) -> bool:
+        """RetryOnFailure retries an install as an upgrade, so both need it. Remediation uninstalls before a retry."""
+        if self._has("install.strategy=RetryOnFailure"):
+            return self._has("upgrade.strategy=RetryOnFailure")
+        services = (document.ref for document in self.batch.documents if document.ref.kind == "Service")
+        if any(f"//{service.name}.{service.namespace}.svc:" in error for service in services):
+            return False  # the uninstall removes the webhook's server, so every try starts from nothing
+        retries = self.batch.release.sync.install_retries
+        return retries < 0 or self._refused_tries <= retries
+
+    @property
+    def _waits_for_crds(self) -> bool:
+        return not self._has("install.disableWait")
 
     def _flags_for(self, verb: str) -> list[str]:
         self._began = time.time()

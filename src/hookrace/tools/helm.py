@@ -12,22 +12,24 @@ from hookrace import events, labels
 from hookrace.cluster.api import is_call_failure
 from hookrace.drive import namespaces
 from hookrace.errors import NotInstallable
-from hookrace.kube import CONFIGURATION_KINDS, Object, annotations_of, describe, labels_of, name_of, reference
-from hookrace.machine import helm, scratch
+from hookrace.kube import CONFIGURATION_KINDS, Object, annotations_of, describe, group_of, labels_of, name_of, reference
+from hookrace.machine import helm, scratch, shell
+from hookrace.subject.conversion_bundles import has_placeholder_bundle
 from hookrace.subject.kinds import plural_of
-from hookrace.subject.manifest import Document
+from hookrace.subject.manifest import Document, Manifest
 from hookrace.subject.reading import own_output
 from hookrace.subject.reading.charts import DEFAULT_RELEASE
 from hookrace.tools import interrupting
 from hookrace.tools.kubectl import Forcing, Kubectl
 from hookrace.tools.ledger import rejection_of
-from hookrace.tools.refusals import Refusal, in_brief, refusals_in
+from hookrace.tools.refusals import Refusal, in_brief, reason_for, refusals_in
 from hookrace.tools.tool import Tool
 
 _RETRY_SECONDS = 8
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 _HOOK_POD_SECONDS = 25
 _HOOK_EXITS = 3
+_CHART_FILE = "apiVersion: v2\nname: rendered\nversion: 0.1.0\n"
 _MEETS_A_LEFTOVER = re.compile(r"already exists|invalid ownership metadata|name that is still in use")
 
 
@@ -37,7 +39,11 @@ class _HookFails(Exception):
 
 class Helm(Tool):
     field_manager = "helm"
+    _command = "helm install"  # as a finding names it
     _last_try: float | None = None
+    _refused_tries = 0
+    _is_restoring = False
+    _has_given_up = False  # the user's tool has, so any further try is hookrace's own
 
     def install(self, timeout: float) -> None:
         context = self._context
@@ -59,10 +65,11 @@ class Helm(Tool):
 
     def _install(self, *flags: str, timeout: float) -> str:
         is_there = self._state.api.find(reference("v1", "Namespace", self._namespace))
-        with self._chart() as chart:
+        with self._chart_to_install() as chart:
             return self._helm("install", *chart, *flags, *([] if is_there else ["--create-namespace"]), timeout=timeout)
 
     def restore_configurations(self, timeout: float) -> None:
+        self._is_restoring = True
         for each in self.configurations:
             self._state.api.apply(self._context.writer.as_given(self._marked(each.obj)), manager=self.field_manager)
 
@@ -126,12 +133,15 @@ class Helm(Tool):
         return obj | {"metadata": obj["metadata"] | marks}
 
     def _try_to_install(self, timeout: float) -> bool:
-        """A release that a webhook refused is installed again until it goes in, as GitOps tools do."""
+        """A release that a webhook refused is installed again until it goes in, so that the rest can be tested."""
         state, again = self._state, self._last_try is not None
         if self._last_try and time.monotonic() - self._last_try < _RETRY_SECONDS:
             return False
         seen, flags = len(state.recorder.observed), ["--replace"] if again else []
-        said, self._last_try = self._install(*flags, timeout=timeout), time.monotonic()
+        said = self._install(*flags, timeout=timeout)
+        if not again and self._outran_its_crds(said):
+            said = self._install("--replace", timeout=timeout)
+        self._last_try = time.monotonic()
         if not said:
             return True
         error, job = (
@@ -141,7 +151,7 @@ class Helm(Tool):
         refusals = [
             each for each in state.recorder.of(events.Admission, seen) if each.result == "refused" and not each.dry_run
         ]
-        if is_call_failure(error) and not again:
+        if is_call_failure(error):
             self._record_refused(refusals, error)
         if not job and (refusals or is_call_failure(error) or again):
             return False
@@ -151,15 +161,57 @@ class Helm(Tool):
                 events.ReleaseFailed(text=f"the second install fails: {error}", bad=True, verb="install", error=error)
             )
             raise state.give_up("Helm cannot install the release again", "uninstall", None)
-        for each in [job] if job else self._with_the_rest(said, timeout):
+        for each in [job] if job else self._with_what_is_not_in(said, timeout):
             state.record(rejection_of(*each, by="its own container" if job else "the API server"))
         raise NotInstallable(f"Helm cannot install the chart: {error}. Correct it and run it again.")
 
     def _record_refused(self, refusals: Sequence[events.Admission], error: str) -> None:
         named, documents = {(each.resource, each.name) for each in refusals}, self.batch.documents
         refused = [each for each in documents if (plural_of(each.obj["kind"]), name_of(each.obj)) in named]
-        for each in refused or [Document(reference("", "Release", self._name), documents[0].file, 0)]:
-            self._context.ledger.refused(each, error)
+        release = Document(reference("", "Release", self._name), documents[0].file, 0, origin=documents[0].origin)
+        self._refused_tries += 1
+        self._has_given_up |= not self._would_retry(error)
+        for document in refused or [release]:
+            self._context.ledger.refused(document, error)
+            if self._has_given_up:
+                self._context.ledger.tool_failed(self._command, document, error)
+
+    def _would_retry(self, error: str) -> bool:
+        """Whether the user's tool has a retry left that could get past this failed webhook call."""
+        return False
+
+    @property
+    def _waits_for_crds(self) -> bool:
+        return False
+
+    def _outran_its_crds(self, said: str) -> bool:
+        """True if Helm used a kind before the API server served the chart's own CRD. The kinds are served by then.
+
+        Without --wait, Helm 4 does not wait for a CRD to be established (helm/helm#32671).
+        """
+        if reason_for(said) != "kind-not-served":
+            return False
+        refusal, *_ = refusals_in(said, self.batch.documents)
+        obj, crds = refusal.document.obj, Manifest(self.batch.documents, []).crds
+        crd = crds.get((group_of(obj), obj["kind"]))
+        if (
+            not crd
+            or has_placeholder_bundle(crd)
+            or not self._context.writer.is_defined(obj["apiVersion"], obj["kind"])
+        ):
+            return False
+        for used in (document.obj for document in self.batch.documents):
+            if (group_of(used), used["kind"]) in crds:
+                self._context.writer.wait_until_served(used["apiVersion"], used["kind"])
+        if not self._waits_for_crds:
+            self._context.ledger.tool_failed(self._command, *refusal)
+        return True
+
+    def _with_what_is_not_in(self, said: str, timeout: float) -> list[Refusal]:
+        """A dry run over an object that Helm has just created would test an upgrade, and not the install."""
+        named = refusals_in(said, self.batch.documents)
+        others = self._with_the_rest(said, timeout)[len(named) :]
+        return [*named, *(refusal for refusal in others if not self._state.api.find(refusal.document.obj))]
 
     def _with_the_rest(self, said: str, timeout: float) -> list[Refusal]:
         """Helm stops at a refusal, so a dry run asks about the rest. Or one refusal would hide the next."""
@@ -169,11 +221,31 @@ class Helm(Tool):
         return [*named, *(each for each in self.would_refuse(timeout) if each.document.ref not in done)]
 
     @contextmanager
-    def _chart(self) -> Iterator[list[str]]:
-        """Its path, and the user's values."""
+    def _chart_to_install(self) -> Iterator[list[str]]:
+        """hookrace's own retries use the render that failed. A new render could generate another CA each time."""
+        with scratch.folder() as folder:
+            if self._has_given_up and (rendered := self._stored_render(folder)):
+                pack_text(rendered, folder / "chart")
+                yield [str(folder / "chart")]
+                return
+        with self._chart(already_rendered=self._is_restoring) as chart:
+            yield chart
+
+    def _stored_render(self, home: Path) -> str:
+        """Empty if Helm failed before it stored the release."""
+        env = helm.environment(home, self._state.cluster.record.kubeconfig)
+        binary, release = helm.find(self.batch.release.helm.binary), [self._name, f"--namespace={self._namespace}"]
+        try:
+            return "\n".join(shell.run([binary, "get", part, *release], env=env) for part in ("manifest", "hooks"))
+        except shell.Failed:
+            return ""
+
+    @contextmanager
+    def _chart(self, *, already_rendered: bool = False) -> Iterator[list[str]]:
+        """Its path, and the user's values. A backup is `already_rendered`: a new render could generate another CA."""
         objects = [self._context.writer.as_given(each.obj) for each in self.batch.documents]
         with scratch.folder() as folder:
-            if chart := self.batch.chart:
+            if (chart := self.batch.chart) and not already_rendered:
                 yield [str(own_output.without_output(chart, folder)), *self.batch.release.helm.value_flags()]
             else:
                 pack(self.batch.documents, objects, folder)
@@ -218,11 +290,19 @@ class Helm(Tool):
         return (failure.errors or "it gave no reason") if failure else ""
 
 
+def pack_text(rendered: str, chart: Path) -> None:
+    """A chart that renders to this text."""
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text(_CHART_FILE)
+    (chart / "rendered.txt").write_text(rendered, encoding="utf-8")
+    (chart / "templates/all.yaml").write_text('{{ .Files.Get "rendered.txt" }}\n')
+
+
 def pack(documents: Sequence[Document], objects: Sequence[Object], chart: Path) -> None:
     """A chart of rendered documents, where there is none of the user's. Helm still heeds their hooks."""
     for folder in ("crds", "objects", "templates"):
         (chart / folder).mkdir()
-    (chart / "Chart.yaml").write_text("apiVersion: v2\nname: rendered\nversion: 0.1.0\n")
+    (chart / "Chart.yaml").write_text(_CHART_FILE)
     for at, (document, obj) in enumerate(zip(documents, objects, strict=True)):
         file = f"{'crds' if document.origin.in_crds else 'objects'}/{at:05}.json"
         (chart / file).write_text(json.dumps(obj, ensure_ascii=False), encoding="utf-8")

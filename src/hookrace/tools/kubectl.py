@@ -30,18 +30,19 @@ class Kubectl(Tool):
         self._state.record(events.Action(text=" ".join(["kubectl apply", *self.flags])))
         for step in steps_of(self.batch.documents, self._context.is_server):
             seen = len(self._state.recorder.observed)
-            self._let_take_effect(self._put(step, timeout), seen)
+            self._let_take_effect(self._put(step, timeout, self._note_failure), seen)
 
     def install_halfway(self, timeout: float) -> None:
         self._state.record(events.Action(text=" ".join(["kubectl apply", *self.flags])))
         self.apply(self._before_its_configurations, timeout)
 
     def restore_configurations(self, timeout: float) -> None:
-        self._put(self.configurations, timeout)
+        self._put(self.configurations, timeout, lambda _: None)
 
     def upgrade(self, earlier: Sequence[Tool], timeout: float) -> list[Refusal]:
         self._state.record(events.Action(text=" ".join(["kubectl apply", *self.flags])))
         give_up, refused = time.monotonic() + timeout, self.apply(self.batch.documents, timeout)
+        self._note_failure(refused)
         while time.monotonic() < give_up and refused and all(map(may_pass, refused)):
             self._state.sleep(_RETRY_SECONDS)
             refused = self.apply([each.document for each in refused], timeout)
@@ -67,6 +68,15 @@ class Kubectl(Tool):
     def apply(self, documents: Sequence[Document], timeout: float, *more: str) -> list[Refusal]:
         return self._kubectl(["apply", *self.flags, *more], documents, timeout)
 
+    def _note_failure(self, refused: Sequence[Refusal]) -> None:
+        """kubectl exits 1 if any object is refused.
+
+        That is not due to the pause after a configuration: one kubectl run is refused by a configuration too, even
+        for the very next object.
+        """
+        for refusal in refused if self.batch.is_one_kubectl_apply else []:
+            self._context.ledger.tool_failed("kubectl apply", *refusal)
+
     def _let_take_effect(self, written: Iterable[Document], seen: int) -> None:
         """Milliseconds would otherwise decide what follows a configuration or a server."""
         for obj in (each.obj for each in written):
@@ -75,7 +85,9 @@ class Kubectl(Tool):
             elif self._context.is_server(obj):
                 self._context.waits.asks_for_a_pod(obj, seen)
 
-    def _put(self, documents: Sequence[Document], timeout: float) -> list[Document]:
+    def _put(
+        self, documents: Sequence[Document], timeout: float, on_first_try: Callable[[Sequence[Refusal]], None]
+    ) -> list[Document]:
         """Returns those that went in at once. The others are applied again until they do."""
         ledger, pending, last_try = self._context.ledger, list(documents), 0.0
 
@@ -83,7 +95,10 @@ class Kubectl(Tool):
             nonlocal pending, last_try
             if time.monotonic() - last_try < _RETRY_SECONDS:
                 return False
-            refused, last_try = self.apply(pending, timeout), time.monotonic()
+            refused = self.apply(pending, timeout)
+            if not last_try:
+                on_first_try(refused)
+            last_try = time.monotonic()
             ledger.went_in(each for each in pending if all(one.document is not each for one in refused))
             refused.sort(key=lambda each: each.document.obj["kind"] not in ("Namespace", "CustomResourceDefinition"))
             pending = [each.document for each in refused if not ledger.is_final(*each, may_pass=may_pass(each))]

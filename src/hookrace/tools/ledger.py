@@ -9,6 +9,7 @@ from hookrace.errors import NotInstallable, RejectedInput
 from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, name_of, namespace_of
 from hookrace.observe.admissions import webhook_named_in
 from hookrace.subject.manifest import Document
+from hookrace.tools.refusals import reason_for
 
 _PASSING_SECONDS = 15
 _NEW_KIND_SECONDS = 90
@@ -27,6 +28,7 @@ class Ledger:
         self.left_out: set[ObjectRef] = set()
         self._written: set[ObjectRef] = set()
         self._refused: set[ObjectRef] = set()
+        self._failures: set[tuple[ObjectRef, str]] = set()
         self._first_refused: dict[ObjectRef, float] = {}
         self._stages = {each.ref: each.stage for each in documents}
         self._homes = {name_of(each.obj): each.ref for each in documents if each.obj["kind"] == "Namespace"}
@@ -76,14 +78,23 @@ class Ledger:
             refused = events.DocumentRefused(
                 text=f"{describe(document.obj)} ({_line_of(document)}) is refused",
                 bad=True,
-                file=document.file,
-                line=document.line,
                 error=error,
                 webhook=webhook_named_in(error),
                 call_failed=is_call_failure(error),
-                **events.about(document.obj),
+                **location_of(document),
             )
             self._record(refused)
+
+    def tool_failed(self, tool: str, document: Document, error: str) -> None:
+        """Record that the user's tool would stop here with an error, although hookrace tries again."""
+        reason = reason_for(error)
+        if not reason or (reason == "webhook-call" and not self.is_racing) or (document.ref, reason) in self._failures:
+            return
+        self._failures.add((document.ref, reason))
+        text = f"{tool} fails at {describe(document.obj)} ({_line_of(document)}): {error}"
+        self._record(
+            events.ToolFailed(text=text, bad=True, tool=tool, reason=reason, error=error, **location_of(document))
+        )
 
     def _is_still_new(self, document: Document) -> bool:
         if self.waits_for_another(document):
@@ -109,8 +120,19 @@ class Ledger:
 
 def rejection_of(document: Document, error: str, by: events.Rejecter = "the API server") -> events.ObjectRejected:
     text = f"{_line_of(document)}: {by} rejects {describe(document.obj)}: {error}"
-    return events.ObjectRejected(
-        text=text, bad=True, error=error, by=by, file=document.file, line=document.line, **events.about(document.obj)
+    return events.ObjectRejected(text=text, bad=True, error=error, by=by, **location_of(document))
+
+
+class Location(events.About):
+    file: str
+    line: int
+    release: str
+
+
+def location_of(document: Document) -> Location:
+    """The fields by which an event names a document."""
+    return Location(
+        file=document.file, line=document.line, release=document.origin.release, **events.about(document.obj)
     )
 
 

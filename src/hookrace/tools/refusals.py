@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
+from hookrace.cluster.api import is_call_failure
+from hookrace.events import FailureReason
 from hookrace.kube import name_of, namespace_of
 from hookrace.subject.manifest import Document
 
@@ -25,6 +27,7 @@ _PREAMBLE = re.compile(
 # It can be a whole pod template, and the reason comes after it.
 _LONG_VALUE = re.compile(r"(?<=Invalid value: )[\w.]*\{.{200,}?\}: ")
 _LONGEST = 1500
+_KIND_NOT_SERVED = re.compile(r"no matches for kind|could not find the requested resource")
 
 
 class Refusal(NamedTuple):
@@ -55,6 +58,15 @@ def in_brief(said: str) -> str:
     return shorten(text, _LONGEST) or "it gave no reason"
 
 
+def reason_for(error: str) -> FailureReason | None:
+    """Why a write failed, if the order of the install is to blame. None for a busy API server, or an invalid object."""
+    if is_call_failure(error):
+        return "webhook-call"
+    if _KIND_NOT_SERVED.search(error):
+        return "kind-not-served"
+    return "object-not-found" if "not found" in error else None
+
+
 def _without_noise(said: str) -> str:
     return "\n".join(each for each in said.splitlines() if not _NOISE.match(each))
 
@@ -65,6 +77,8 @@ def _likeliest(error: str, documents: Sequence[Document], among: Sequence[int]) 
         name, kind = re.escape(name_of(obj)), re.escape(obj["kind"])
         return (
             f'/{file_for(at)}"' in error,
+            f'no matches for kind "{obj["kind"]}"' in error,
+            f'for name: "{name_of(obj)}" namespace: "{namespace_of(obj)}"' in error,
             bool(
                 re.search(
                     rf'\b{kind}[\w.]* "{name}"|"{name}" with kind {kind}\b|/{name};? \S+ Kind={kind}\b', error, re.I

@@ -4,19 +4,21 @@ A sync is a generator that yields wherever it must wait. So several can go on si
 """
 
 import itertools
+import math
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 
 from hookrace import events
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import Refused, is_call_failure
 from hookrace.drive.state import LabState, OutOfTime
 from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig
 from hookrace.subject.manifest import Document
 from hookrace.tools import drift
 from hookrace.tools.drift import Drift
 from hookrace.tools.kubectl import Kubectl, may_pass, steps_of
+from hookrace.tools.ledger import location_of
 from hookrace.tools.refusals import Refusal
 from hookrace.tools.tool import Tool
 
@@ -89,6 +91,11 @@ class Syncing(Kubectl):
     def why_not_pruned(self, document: Document) -> str:
         return f"the new release lacks it, and {self.program} does not prune it"
 
+    @property
+    def _retry_seconds(self) -> float:
+        """How long the real program keeps trying after a failed sync."""
+        return math.inf
+
     def _is_pruned(self, document: Document) -> bool:
         return self.batch.release.sync.prunes and not document.hooks
 
@@ -134,6 +141,9 @@ class Syncing(Kubectl):
                 raise _Refused(final)
             if not self._is_upgrading:
                 refused = [each for each in refused if not ledger.is_final(*each, may_pass=may_pass(each))]
+            if time.time() - began >= self._retry_seconds:
+                for refusal in (refusal for refusal in refused if is_call_failure(refusal.error)):
+                    ledger.tool_failed(f"{self.program}'s sync", *refusal)
             if refused and self._is_hopeless(began, timeout):
                 raise stalls(self._state, self.program, where, *refused[0])
             yield from self._until(lambda: False, _RETRY_SECONDS if refused else 0)
@@ -172,15 +182,6 @@ def _may_drift(obj: Object) -> bool:
 def stalls(state: LabState, program: str, where: str, document: Document, error: str) -> OutOfTime:
     text = f"{program} does not get past {where}, for {describe(document.obj)}: {error}"
     state.record(
-        events.SyncStalled(
-            text=text,
-            bad=True,
-            program=program,
-            where=where,
-            error=error,
-            file=document.file,
-            line=document.line,
-            **events.about(document.obj),
-        )
+        events.SyncStalled(text=text, bad=True, program=program, where=where, error=error, **location_of(document))
     )
     return state.give_up(text, "sync", document.obj, waited=STANDSTILL_SECONDS)

@@ -33,17 +33,27 @@ class Case:
         install, files = subject.installable, subject.source
         self.webhooks, self.servers, self.plan = install.webhooks, install.servers, install.plan
         self.documents, self.timeline, self.platforms = install.documents, timeline, subject.platforms
+        self.batches = install.batches
         self._probes = install.probes.probes
         self.written, self._earlier = files.manifest, files.before(timeline.focus).manifest
+        self._focus = timeline.focus
         self._manifest = Manifest(install.documents, install.webhooks)
 
-    def webhook(self, name: str, likely: Sequence[str] = ()) -> Webhook:
-        """Messages give only the name. Where two share it, the mutating one is called first."""
-        named = [each for each in self.webhooks if each.name == name] or self.webhooks
-        return max(named, key=lambda each: (each.key in likely, each.mutating))
+    def webhook(self, name: str, likely: Sequence[str] = (), *, error: str = "") -> Webhook:
+        """The webhook of that name. Several can share it, as in two releases of one chart.
+
+        The Service in the `error` then tells, or else the release under test. A mutating webhook is called first.
+        """
+
+        def clues(webhook: Webhook) -> tuple[bool, ...]:
+            service = webhook.service
+            is_called = bool(service and f"//{service.name}.{service.namespace}.svc:" in error)
+            return is_called, webhook.key in likely, webhook.release == self._focus, webhook.mutating
+
+        return max([each for each in self.webhooks if each.name == name] or self.webhooks, key=clues)
 
     def blamed_for(self, error: str) -> Webhook:
-        return self.webhook(next((each.name for each in self.webhooks if each.is_named_in(error)), ""))
+        return self.webhook(next((each.name for each in self.webhooks if each.is_named_in(error)), ""), error=error)
 
     def is_best_effort(self, webhooks: Sequence[Webhook]) -> bool:
         """Each only validates what opted in or is the install's own, and its author has set it to Ignore."""
@@ -62,7 +72,9 @@ class Case:
         return next((each for each in self.servers if each.ref[1:] == missed.ref[1:]), None)
 
     def release_of(self, finding: Finding) -> str:
-        """By its server, or else by the place that it points at."""
+        """That of its object or of its server, or else by the place that it points at."""
+        if finding.release:
+            return finding.release
         of_servers = (each.release for each in self.servers if title_of(each) == finding.server)
         in_the_file = [each for each in self.documents if each.file == finding.file]
         above = [each for each in in_the_file if each.line <= (finding.line or 0)] or in_the_file
@@ -209,6 +221,7 @@ def about(event: AboutDocument, name: str, severity: Severity, names: list[str],
         fix=fix,
         file=event.file,
         line=event.line or None,
+        release=event.release,
         evidence=indexes([event]),
     )
 

@@ -13,7 +13,9 @@ from hookrace.subject.plan import Server
 def lost_calls(case: Case, since: events.Action | None) -> Iterator[tuple[Server, list[events.Admission]]]:
     if not since or not case.timeline.first(events.CallsSent):
         return
-    for harm in case.by_server((case.webhook(each.webhook), each) for each in lost_since(case, since)):
+    for harm in case.by_server(
+        (case.webhook(each.webhook, error=each.error), each) for each in lost_since(case, since)
+    ):
         server = case.server(harm.webhooks[0])
         if server and not server.added:  # how hookrace's own Deployment restarts says nothing of the install
             yield server, harm.events
@@ -29,7 +31,11 @@ def _was_only_slow(case: Case, call: events.Admission, since: events.Action) -> 
     timeline = case.timeline
     changes = [*timeline.of(events.PodTerminating), *timeline.of(events.ServiceCreated, after=since.t)]
     is_undisturbed = not any(each.t <= call.t for each in changes)
-    return is_undisturbed and call.call_error is CallError.TIMED_OUT and bool(case.stand_in(case.webhook(call.webhook)))
+    return (
+        is_undisturbed
+        and call.call_error is CallError.TIMED_OUT
+        and bool(case.stand_in(case.webhook(call.webhook, error=call.error)))
+    )
 
 
 def share(case: Case, server: Server, lost: Sequence[events.Admission]) -> str:

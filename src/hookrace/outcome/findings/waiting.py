@@ -44,7 +44,7 @@ def _waits_of(case: Case, server: Server) -> Iterator[Wait]:
 
     def is_its_own(refusal: events.Admission) -> bool:
         """The audit log has no generated name, and another server may share the namespace."""
-        selector = case.webhook(refusal.webhook).spec.get("objectSelector")
+        selector = case.webhook(refusal.webhook, error=refusal.error).spec.get("objectSelector")
         return not refusal.creates_a_pod or selector_matches(selector, labels_in(refusal))
 
     refusals = refused_needs(

@@ -6,7 +6,7 @@ from textwrap import shorten
 from hookrace import events
 from hookrace.kube import dig
 from hookrace.outcome.deadlocks import own_refusals
-from hookrace.outcome.findings import fixes
+from hookrace.outcome.findings import fixes, install_order
 from hookrace.outcome.findings.case import Case, about
 from hookrace.outcome.findings.fixes import Fix
 from hookrace.outcome.findings.meaning import Meaning
@@ -19,16 +19,19 @@ from hookrace.subject.patches import patch_for
 
 MEANING = Meaning(
     "",
-    "The API server rejects an object of the install, or a sync waits for what only comes later. So the install fails.",
-    "The object is rejected with an error that no retry would clear, or a sync stands still for 35 s.",
+    "The API server rejects an object of the install, or a step needs what only comes later. So the install fails.",
+    "An object is rejected and your tool does not retry it with success, or a sync stands still for 35 s.",
     "Correct what the error names.",
 )
 
 
 def find(case: Case) -> Iterator[Finding]:
-    yield from _stalled_syncs(case)
+    of_the_order = list(install_order.failures(case))
+    yield from of_the_order
+    explained = {index for finding in of_the_order for index in finding.evidence}
+    yield from _stalled_syncs(case, explained)
     for each in case.timeline.of(events.ObjectRejected):
-        if case.is_this_releases(each):
+        if case.is_this_releases(each) and each.index not in explained:
             summary = f"{each.by[0].upper()}{each.by[1:]} rejects it, so the install fails: {shorten(each.error, 600)}"
             if each.by == "its own container":
                 summary = f"It keeps failing, so the install does too: {shorten(each.error, 600)}"
@@ -39,16 +42,19 @@ def find(case: Case) -> Iterator[Finding]:
             yield fixes.with_fix(case, finding, fix if fix.patches else Fix(why_none="only you know the right value"))
 
 
-def _stalled_syncs(case: Case) -> Iterator[Finding]:
+def _stalled_syncs(case: Case, explained: set[int]) -> Iterator[Finding]:
     timeline = case.timeline
     stalled, missed = timeline.first(events.SyncStalled), timeline.first(events.DeadlineMissed)
     if not stalled or not missed or timeline.action("earlier") or timeline.action("upgrade"):
+        return
+    if stalled.index in explained:
         return
     if timeline.of(events.Contradicted) or own_refusals(timeline) or has_a_cycle(case):  # their rules say why
         return
     mounts = [each for each in timeline.of(events.MountFailed) if each.namespace == stalled.namespace]
     summary = f"{shorten(stalled.text, 600).rstrip('.')}." + (f" {mounts[-1].text}." if mounts else "")
     blamed = [each for each in case.webhooks if each.is_named_in(stalled.error)]
+    blamed = [each for each in blamed if case.server(each) == case.server(case.blamed_for(stalled.error))]
     fix = f"Put what {stalled.subject} needs into an earlier step of the sync, or into the same."
     if blamed:
         fix = f"Put {stalled.subject} into a later step than the server of {blamed[0].name}, or have that spare it."

@@ -7,12 +7,13 @@ from hookrace.kube import describe
 from hookrace.outcome import advice, chain
 from hookrace.outcome.findings.case import Case, Harm, listed
 from hookrace.outcome.findings.meaning import Meaning
-from hookrace.result import Finding
-from hookrace.subject.manifest import Webhook
+from hookrace.result import Finding, Severity
+from hookrace.subject.manifest import ToolName, Webhook
 
 MEANING = Meaning(
     "cold-start",
-    "The webhook is in force before its server answers, and meanwhile refuses requests.",
+    "The webhook is in force before its server answers, and meanwhile refuses requests. "
+    "It is an error if that makes kubectl, Helm, Argo CD or Flux end in failure.",
     "The install is applied in file order with a certificate that is 3 s late, and requests are sent at once.",
     "Apply the configuration in a later step than the server, and tell hookrace so with --then.",
 )
@@ -48,7 +49,10 @@ def find(case: Case) -> Iterator[Finding]:
         what = " and ".join(filter(None, (own and f"the file's own {own}", others and f"other requests ({others})")))
         early = [each for each in harm.webhooks if not each.converts and not _comes_later(case, each)]
         server = case.server(harm.webhooks[0])
-        if any(each.configuration.origin.live for each in harm.webhooks):
+        failure = _failure_of_the_tool(case, harm)
+        if failure and (for_a_chart := _advice_for_a_chart(failure, harm.webhooks[0], own)):
+            fix = for_a_chart
+        elif any(each.configuration.origin.live for each in harm.webhooks):
             fix = "Have the server register its webhooks only once its Service has a ready endpoint."
         elif others_too := _of_later_releases(case, harm):
             fix = f"Have {others_too} wait for {harm.webhooks[0].release}, by a sync wave or by dependsOn with wait."
@@ -64,9 +68,37 @@ def find(case: Case) -> Iterator[Finding]:
         else:
             fix = f"Apply {own} in a later step, and give that with --then."
         summary = f"It is in force before it can answer, and meanwhile refused {what}."
-        yield case.finding(
-            "install-race", "warning", harm.webhooks, summary, fix, harm.events[:6], _timing(case, harm.webhooks[0])
+        severity: Severity = "error" if failure else "warning"
+        if failure:
+            summary += f" So {failure.tool} ends in failure. hookrace tried again, to test the rest."
+        evidence = [*harm.events[:6], *([failure] if failure else [])]
+        assumption = _timing(case, harm.webhooks[0])
+        yield case.finding("install-race", severity, harm.webhooks, summary, fix, evidence, assumption)
+
+
+def _failure_of_the_tool(case: Case, harm: Harm[events.DocumentRefused | events.ProbeSent]) -> events.ToolFailed | None:
+    """If the install never came up, it did not just lose a race, and another rule says why."""
+    if not case.timeline.of(events.ReleaseUp):
+        return None
+    refused = {event.ref for event in harm.events}
+    failures = (failure for failure in case.timeline.of(events.ToolFailed) if failure.reason == "webhook-call")
+    return next((failure for failure in failures if failure.ref in refused), None)
+
+
+def _advice_for_a_chart(failure: events.ToolFailed, webhook: Webhook, own: str) -> str:
+    """For a chart whose own webhook refuses its objects. Helm decides the order within a chart."""
+    origin = webhook.configuration.origin
+    if not origin.by_helm or failure.release != webhook.release:
+        return ""
+    if origin.tool is ToolName.FLUX_HELM:
+        return (
+            f"Move {own} to a HelmRelease that dependsOn this one, or set strategy.name: RetryOnFailure under both "
+            "spec.install and spec.upgrade. remediation.retries does not help, since each retry uninstalls the server."
         )
+    return (
+        f"Move {own} to a second release that is installed after `helm install --wait`, "
+        "or to a post-install hook that follows a hook Job which waits for the server."
+    )
 
 
 def _comes_later(case: Case, webhook: Webhook) -> bool:

@@ -10,7 +10,7 @@ from hookrace.kube import CONFIGURATION_KINDS, annotations_of, describe
 from hookrace.outcome import advice
 from hookrace.outcome.deadlocks import own_refusals
 from hookrace.outcome.findings import fixes
-from hookrace.outcome.findings.case import Case, about, key_of, short
+from hookrace.outcome.findings.case import Case, about, key_of, listed, short
 from hookrace.outcome.findings.meaning import Meaning
 from hookrace.outcome.findings.real_servers import KEEP_REGISTERED, UNREGISTERED
 from hookrace.outcome.findings.rules import install_fails
@@ -24,14 +24,24 @@ MEANING = Meaning(
     "Correct what the error names. Keep immutable fields and stored versions as they were.",
 )
 _ROLLBACK = "The rollback of an upgrade that stopped before its last hooks"
+_FIXES_OF_THE_ORDER: dict[events.FailureReason, str] = {
+    "webhook-call": (
+        "Apply what the webhook must admit in a later step than the webhook's own changes, and give that with --then."
+    ),
+    "kind-not-served": "Apply the new CustomResourceDefinitions in an earlier step, and give the rest with --then.",
+    "object-not-found": "Move the object that the error names ahead of the objects that need it.",
+}
 _FIXES = {
     r"storedVersions": (
         "Keep the old version in spec.versions until its objects are migrated and it is out of status.storedVersions."
     ),
     r"field is immutable|updates to statefulset spec": "Keep that field as it was, or give the object a new name.",
     r"conflict.*caBundle": advice.LEAVE_OUT_THE_BUNDLE,
-    r"failed calling webhook|conversion webhook": (
-        "Apply what the webhook must admit in a later step than the webhook's own changes, and give that with --then."
+    r"failed calling webhook|conversion webhook": _FIXES_OF_THE_ORDER["webhook-call"],
+    r"webhooks\[\d+\]\.sideEffects: Required value": (
+        "This release removes or renames a webhook. The injector of its caBundle (cert-manager since 1.21) co-owns the "
+        "entry, so a server-side apply leaves an invalid stub of it. Keep the entry with rules: [], or give the "
+        "configuration a new name."
     ),
     r"": "Correct what the error names.",
 }
@@ -49,13 +59,15 @@ def find(case: Case) -> Iterator[Finding]:
             filled = [each for each in case.webhooks if _is_filled_by_another(each, failed)]
             finding = fixes.with_fix(case, finding, fixes.without_placeholders(filled))
         yield _keyed(finding, "refused" if failed.verb == "upgrade" else "rollback", failed.namespace)
+    if not failures:
+        yield from _needs_a_second_try(case)
     missed = timeline.first(events.DeadlineMissed)
     if not missed or failures or (missed.reason == "rejected" and any(install_fails.find(case))):
         return
     if missed.reason in ("broken", "no-room") and timeline.action("upgrade"):  # another rule says why
         return
     at = next((each for each in case.documents if each.file and each.ref[1:] == missed.ref[1:]), case.documents[-1])
-    located = AboutDocument(index=missed.index, file=at.file, line=at.line)
+    located = AboutDocument(index=missed.index, file=at.file, line=at.line, release=timeline.focus or at.origin.release)
     if not timeline.action("upgrade"):
         why = next(
             (each.text for each in timeline.of(events.ObjectRejected) if missed.reason == "rejected"), missed.text
@@ -76,6 +88,21 @@ def find(case: Case) -> Iterator[Finding]:
         summary += f" The last call failed: {short(calls[-1].error)}"
     finding = about(located, "upgrade-fails", "error", [missed.subject or "the release"], summary, fix)
     yield _keyed(finding, "incomplete", missed.namespace)
+
+
+def _needs_a_second_try(case: Case) -> Iterator[Finding]:
+    """The user's tool ended in failure, and the upgrade went through only because hookrace tried again."""
+    began = case.timeline.action("upgrade")
+    failures = case.timeline.of(events.ToolFailed, after=began.t) if began else []
+    for reason, fix in _FIXES_OF_THE_ORDER.items():
+        if same := [failure for failure in failures if failure.reason == reason]:
+            first = same[0]
+            summary = (
+                f"The upgrade needs a second try: {first.tool} fails at {listed(failure.subject for failure in same)}: "
+                f"{shorten(first.error, 600)}"
+            )
+            finding = about(first, "upgrade-fails", "error", [first.subject], summary, fix)
+            yield finding.model_copy(update={"key": f"{reason}/{first.namespace}".rstrip("/")})
 
 
 def _is_filled_by_another(webhook: Webhook, failed: events.ReleaseFailed) -> bool:

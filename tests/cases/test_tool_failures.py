@@ -1,0 +1,196 @@
+"""An install is an error wherever the user's own tool ends in failure, and the finding names the real cause."""
+
+import json
+
+import pytest
+from e2e.faults import SOUND, document
+from e2e.platforms import WIDGET, application, helm_release
+from e2e.releases import chart
+from e2e.together import HERE, LATER, Install, Repository, Run, check_together
+
+ADMITS_ITSELF = chart("release-admits-itself")
+NAMESPACE_LAST = Install("../faults/broken-but-green/nslast.yaml")
+FAILING_JOB = Install("../faults/failing-job-with-init/init.yaml")
+GENERATED_CA = Install("../faults/restore-of-a-generated-ca/good", options={"namespace": "acme"})
+PLACEHOLDER_CRD = Install("../faults/hook-object-of-a-new-kind/bad", options={"namespace": "acme"})
+RETRIES = "{strategy: {name: RetryOnFailure}}"
+_NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata: {name: nslast}\n"
+_MAY_LABEL = document(
+    "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: label}, "
+    "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, "
+    "subjects: [{kind: ServiceAccount, name: default, namespace: acme}]}"
+)
+_WIDGET_CRD, *_ = (HERE / SOUND.path).read_text().split("---\n")
+
+
+def by_flux(more=""):
+    return Repository({"apps.yaml": helm_release("gate", "chart", more), "chart": ADMITS_ITSELF}, ("apps.yaml",))
+
+
+def two_releases(sync_policy):
+    """One chart, in the namespace `acme` by Flux and in `argo` by Argo CD. Both webhooks have the same name."""
+    guards_its_own_namespace = ADMITS_ITSELF.edited(
+        ("apiVersion: v1\nkind: Namespace\nmetadata: {name: acme}\n---\n", ""),
+        ("namespace: acme", "namespace: {{ .Release.Namespace }} "),
+        ("gate.acme.svc", "gate.{{ .Release.Namespace }}.svc"),
+        ("{name: gate, annotations: {", "{name: {{ .Release.Name }} , annotations: {"),
+        ("acme/gate", "{{ .Release.Namespace }}/gate"),
+        (
+            "  sideEffects: None\n",
+            "  sideEffects: None\n"
+            "  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace }} }}\n",
+        ),
+        ("{name: default, ", "{name: zebra, "),  # Argo CD sorts these kinds by name
+    )
+    by_argo = application("by-argo", "chart", sync_policy).replace("{namespace: acme}", "{namespace: argo}")
+    apps = by_argo + helm_release("by-flux", "chart")
+    return Repository({"apps.yaml": apps, "chart": guards_its_own_namespace}, ("apps.yaml",))
+
+
+def with_large_crds(**options):
+    """Plain Helm 4 lost the race for such a chart in 3 of 3 installs without --wait, and in 0 of 2 with it."""
+    fields = {f"field{at}": {"type": "object", "properties": {"a": {"type": "string"}}} for at in range(400)}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": fields}}
+    crds, objects = [], []
+    for at in range(15):
+        names = {"kind": f"Part{at}", "plural": f"part{at}s"}
+        versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+        spec = {"group": "large.example", "scope": "Cluster", "names": names, "versions": versions}
+        crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+        crds.append(crd | {"metadata": {"name": f"part{at}s.large.example"}})
+        objects.append({"apiVersion": "large.example/v1", "kind": names["kind"], "metadata": {"name": "first"}})
+    files = {
+        "chart/Chart.yaml": "{apiVersion: v2, name: gate, version: 0.1.0}",
+        "chart/crds/all.yaml": "\n---\n".join(map(json.dumps, crds)),
+        "chart/templates/parts.yaml": "\n---\n".join(map(json.dumps, objects)),
+        "chart/templates/all.yaml": SOUND,
+    }
+    return Repository(files, ("chart",), options=options)
+
+
+def run_all(runs, tmp_path_factory):
+    return check_together(runs, folder := tmp_path_factory.mktemp("tools"), folder / "out")
+
+
+def errors_of(checked):
+    return [finding.id for finding in checked.at_least("error")]
+
+
+@pytest.fixture(scope="module")
+def retried(tmp_path_factory):
+    new_ca_at_each_render = GENERATED_CA.edited(
+        ('(lookup "v1" "Secret" "acme" "gate-tls").data', "dict"),
+        document(
+            "{apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: acme.example/gate}, "
+            "metadata: {name: late, annotations: {helm.sh/hook: post-install}}}"
+        ),
+    )
+    runs = {
+        "helm": Run(new_ca_at_each_render, "cold-start", shared=False),
+        "flux": Run(by_flux("install: {remediation: {retries: 3}}"), "cold-start", shared=False),
+        "flux-retries": Run(by_flux(f"install: {RETRIES}\n  upgrade: {RETRIES}"), "cold-start", shared=False),
+        "argo-automated": Run(two_releases("syncPolicy: {automated: {}}"), "cold-start", shared=False),
+        "argo-manual": Run(two_releases(""), "cold-start", shared=False),
+        "large-crds": Run(with_large_crds(), "cold-start", shared=False),
+        "large-crds-by-flux": Run(with_large_crds(tool="flux"), "cold-start", shared=False),
+    }
+    return run_all(runs, tmp_path_factory)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("helm", "--wait"), ("flux", "RetryOnFailure")])
+def test_retried_only_by_hookrace_is_an_error_and_the_rest_is_tested(retried, name, advice):
+    race = retried[name].the("install-race")
+    assert (errors_of(retried[name]), advice in race.fix, "--then" in race.fix) == (["install-race"], True, False)
+    assert [webhook.exercised for webhook in retried[name].webhooks] == [True]
+
+
+def test_retried_by_flux_itself_is_a_warning(retried):
+    assert (retried["flux-retries"].the("install-race").severity, errors_of(retried["flux-retries"])) == ("warning", [])
+
+
+@pytest.mark.parametrize(("name", "of_argo"), [("argo-automated", "warning"), ("argo-manual", "error")])
+def test_retried_or_not_each_release_of_one_chart_gets_its_own_finding(retried, name, of_argo):
+    races = {race.release: race for race in retried[name].findings if race.id == "install-race"}
+    assert {release: (race.severity, race.server) for release, race in races.items()} == {
+        "by-flux": ("error", "Deployment acme/gate"),
+        "by-argo": (of_argo, "Deployment argo/gate"),
+    }
+    assert "Flux" not in races["by-argo"].summary
+
+
+def test_retried_after_helms_race_with_its_crds_which_flux_does_not_have(retried):
+    by_helm = retried["large-crds"]
+    installs = [event for event in by_helm.variants[0].timeline if event.text.startswith("helm install release")]
+    lost_the_race = len(installs) > 1  # the API server's speed decides that
+    said = ["This is a race in Helm" in error.summary for error in by_helm.at_least("error")]
+    assert said == ([True] if lost_the_race else [])
+    assert [webhook.exercised for webhook in by_helm.webhooks] == [True]
+    assert errors_of(retried["large-crds-by-flux"]) == []
+
+
+@pytest.fixture(scope="module")
+def ordered(tmp_path_factory):
+    wheel_crd = _WIDGET_CRD.replace("idget", "heel")
+    wheel = WIDGET.replace("idget", "heel")
+    empty_bundle = chart("placeholder-conflicts", namespace="acme").edited(("caBundle: Cg==", 'caBundle: ""'))
+    namespace_first = (("---\n" + _NAMESPACE, ""), ("apiVersion: cert-manager.io/v1\nkind: Issuer", "FIRST"))
+    namespace_first += (("FIRST", f"{_NAMESPACE}---\napiVersion: cert-manager.io/v1\nkind: Issuer"),)
+    runs = {
+        "namespace-last": Run(NAMESPACE_LAST, "drain", shared=False),
+        "namespace-first": Run(NAMESPACE_LAST.edited(*namespace_first), "drain"),
+        "new-kind": Run(SOUND.edited(document(wheel_crd), document(wheel)).over(SOUND), "upgrade"),
+        "new-kind-then": Run(SOUND.edited(document(wheel_crd), ("", LATER + wheel)).over(SOUND), "upgrade"),
+        "crd-in-templates": Run(
+            chart("release-admits-itself", "good").edited(document(wheel_crd), document(wheel)), "drain"
+        ),
+        "placeholder-crd": Run(PLACEHOLDER_CRD, "cold-start", shared=False),
+        "no-placeholder": Run(
+            Install("../faults/hook-object-of-a-new-kind/good", options={"namespace": "acme"}),
+            "cold-start",
+            shared=False,
+        ),
+        "failing-job": Run(FAILING_JOB, "drain", shared=False),
+        "passing-job": Run(FAILING_JOB.edited(_MAY_LABEL), "drain", shared=False),
+        "restore": Run(GENERATED_CA, "restore", shared=False),
+        "restore-wrong-ca": Run(
+            GENERATED_CA.edited(
+                ('get $data "ca.crt"', '(genCA "other" 1).Cert | b64enc'), ("CREATE, UPDATE", "UPDATE")
+            ),
+            "restore",
+            shared=False,
+        ),
+        "empty-bundle": Run(empty_bundle, "upgrade", shared=False, prove=True),
+    }
+    return run_all(runs, tmp_path_factory)
+
+
+@pytest.mark.parametrize("name", ["namespace-first", "new-kind-then", "no-placeholder", "passing-job", "restore"])
+def test_ordered_well_is_no_error(ordered, name):
+    assert errors_of(ordered[name]) == []
+    assert all(webhook.exercised for webhook in ordered[name].webhooks)
+
+
+@pytest.mark.parametrize(
+    ("name", "finding", "words"),
+    [
+        ("namespace-last", "install-fails", "Namespace/nslast comes after"),
+        ("new-kind", "upgrade-fails", "no matches for kind"),
+        ("crd-in-templates", "install-fails", "which is among the templates"),
+        ("placeholder-crd", "install-fails", "caBundle of its conversion webhook is a placeholder"),
+        ("failing-job", "install-fails", "It keeps failing"),
+        ("restore-wrong-ca", "wrong-certificate", "is not signed by a CA in the caBundle"),
+    ],
+)
+def test_ordered_badly_is_one_error_that_the_cluster_showed(ordered, name, finding, words):
+    (error,) = ordered[name].at_least("error")
+    assert (error.id, words in error.summary, bool(error.evidence)) == (finding, True, True), error
+
+
+def test_ordered_with_a_placeholder_the_patch_leaves_it_out(ordered):
+    patch = ordered["placeholder-crd"].the("install-fails").patch
+    assert patch["spec"] == {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}
+
+
+def test_ordered_with_an_empty_bundle_the_upgrade_passes_once_it_is_left_out(ordered):
+    conflict = ordered["empty-bundle"].the("upgrade-fails")
+    assert (conflict.patch["webhooks"][0]["clientConfig"], conflict.proved) == ({"caBundle": None}, True), conflict
