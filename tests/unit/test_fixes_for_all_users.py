@@ -15,6 +15,7 @@ from hookrace.fixing.templates import TemplateEditor
 from hookrace.kube import dig
 from hookrace.machine import helm
 from hookrace.outcome import advice
+from hookrace.outcome.findings.fixes import without_placeholders
 from hookrace.subject.patches import parts_of
 
 FAULTS = Path(__file__).parents[1] / "faults"
@@ -280,6 +281,13 @@ def test_a_line_with_a_comment_gives_a_text_diff_that_applies_on_a_crlf_checkout
     git_apply(diff)
     assert "+  maxUnavailable: 1 # keep one pod during node drains" in diff
     assert Path("gate.yaml").read_text() == text.replace("minAvailable", "maxUnavailable")
+
+
+@pytest.mark.parametrize(("bundle", "has_a_diff"), [("Cg==", True), ('""', True), ("a2V5" * 40, False)])
+def test_a_placeholder_that_is_removed_may_be_shown(sidecars, bundle, has_a_diff):
+    change(TEMPLATE, "path: /check}}", f"path: /check}}, caBundle: {bundle}}}")
+    _, diff = fix(lambda manifest: without_placeholders(manifest.webhooks).patches[0], namespace="demo")
+    assert (bool(diff), "caBundle" not in TEMPLATE.read_text()) == (has_a_diff, has_a_diff)
 
 
 def test_a_documented_value_gives_a_text_diff():

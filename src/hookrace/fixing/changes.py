@@ -34,6 +34,7 @@ from hookrace.subject.reading.quoted import default_values_of
 from hookrace.subject.reading.sources import STDIN
 from hookrace.subject.releases import Input
 
+_LONGEST_PLACEHOLDER = 64  # characters; a certificate or a key has more
 _NO_VALUE = "no value of the chart makes only this change, and "
 
 
@@ -90,6 +91,7 @@ class Changes:
                 by_part.setdefault(self._part_of(files, documents[ObjectRef.of(each)]), {})[ObjectRef.of(each)] = each
             for part, own in by_part.items():
                 goal = Goal(part, own)
+                self._writer.allow(text for obj in goal.present.values() for text in _harmless_texts_in(obj))
                 goal.wanted = {
                     ref: carried_over(documents[ref].obj, merged(documents[ref].obj, own[ref]), each)
                     for ref, each in goal.present.items()
@@ -211,7 +213,6 @@ class Changes:
 
     def _edit_the_file(self, goal: Goal, document: Document) -> str:
         file, ref = Path(document.file), document.ref
-        self._writer.allow(_keys_in(goal.present[ref]))
         editor = Editor(self._text_of(goal.part, document), is_built=bool(document.origin.built_by))
         try:
             goal.edit(file, editor.ways_to_change(goal.present[ref], goal.wanted[ref]), _missed_elsewhere(goal, ref))
@@ -314,9 +315,12 @@ def _is_only_for_the_overlay(goal: Goal, document: Document) -> bool:
     return any(name in text for name in names for text in new_texts)
 
 
-def _keys_in(obj: Object) -> set[str]:
-    """The names of its fields, which say nothing of their values."""
-    return set(texts_in(obj, keys=True)) - set(texts_in(obj, keys=False))
+def _harmless_texts_in(obj: Object) -> set[str]:
+    """The names of its fields, and a caBundle that is too short to be more than a placeholder."""
+    callers = [*obj.get("webhooks", []), dig(obj, "spec", "conversion", "webhook")]
+    bundles = [dig(caller, "clientConfig", "caBundle", default="") for caller in callers]
+    names = set(texts_in(obj, keys=True)) - set(texts_in(obj, keys=False))
+    return names | {bundle for bundle in bundles if len(bundle) <= _LONGEST_PLACEHOLDER}
 
 
 def _not_yet_as_wanted(goal: Goal, documents: Sequence[Document]) -> Iterator[Document]:

@@ -38,7 +38,8 @@ def as_text(
             return None
         leading = list(takewhile(is_public, reversed(lines[max(start - _CONTEXT, done) : start])))[::-1]
         trailing = [*after[:1], *takewhile(is_public, after[1:])]
-        if not leading and start == stop == len(lines) == 1:  # git pins a hunk at line 1 to the start of the file
+        # git pins a hunk at line 1 to the start of the file, so an addition to a file of one line must show it.
+        if not leading and not hunks and start == stop == len(lines) == 1:
             if not may_show(lines[0]):
                 return None
             leading = lines
