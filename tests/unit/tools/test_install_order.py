@@ -15,7 +15,7 @@ from hookrace.errors import InputError
 from hookrace.lab.jobs import why_it_keeps_failing
 from hookrace.outcome.findings import shown_by
 from hookrace.subject.manifest import Document
-from hookrace.tools.ledger import rejection_of
+from hookrace.tools.ledger import location_of, rejection_of
 from hookrace.tools.refusals import refusals_in
 
 NAMESPACE_LAST = Install("../faults/broken-but-green/nslast.yaml")
@@ -46,6 +46,14 @@ def install_failures(subject, *observed):
 )
 def test_only_kubectl_fails_on_the_order_of_the_files(install, blamed, tmp_path):
     assert [finding.webhook for finding in install_failures(install.read(tmp_path))] == blamed
+
+
+@pytest.mark.parametrize(("verb", "blamed"), [("other", ["Widget/first"]), ("restore", []), ("uninstall", [])])
+def test_only_a_first_install_that_needs_a_second_try_fails(verb, blamed, tmp_path):
+    subject = SOUND.edited(("", LATER + WIDGET)).read(tmp_path)
+    widget = location_of(subject.installable.documents[-1])
+    failure = events.ToolFailed(tool="kubectl apply", reason="kind-not-served", error=NO_MATCHES, **widget)
+    assert [finding.webhook for finding in install_failures(subject, events.Action(verb=verb), failure)] == blamed
 
 
 def test_a_kind_that_is_not_served_is_not_blamed_on_the_namespace():

@@ -104,7 +104,9 @@ def failures(case: Case) -> Iterator[Finding]:
 
 def _observed_failures(case: Case) -> Iterator[_Failure]:
     timeline = case.timeline
-    actions = [action for verb in ("earlier", "upgrade", "uninstall") if (action := timeline.action(verb))]
+    # What follows one of these is not the user's first install. In a restore, no release waits for another.
+    verbs = ("earlier", "restore", "upgrade", "uninstall")
+    actions = [action for verb in verbs if (action := timeline.action(verb))]
     first_install_ended = min((action.index for action in actions), default=math.inf)
     rejected = {rejection.ref for rejection in timeline.of(events.ObjectRejected)}
     for failure in timeline.of(events.ToolFailed):
