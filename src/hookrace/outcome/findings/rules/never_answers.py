@@ -67,11 +67,11 @@ def never_came_up(case: Case) -> Iterator[Finding]:
     if awaited and awaited.cannot_get_ready:
         yield from _explained_by_the_input(case, awaited, missed)
         return
-    webhook = case.webhook(failed[-1].webhook if failed else "")
+    webhook = case.webhook(failed[-1].webhook, error=failed[-1].error) if failed else case.webhook("")
     # A server whose pod another's webhook keeps out is not the one at fault.
     refused_pods = [each for each in failed if each.creates_a_pod and each.namespace == missed.namespace]
     if missed.reason == "server-pod" and refused_pods:
-        webhook = case.webhook(refused_pods[-1].webhook)
+        webhook = case.webhook(refused_pods[-1].webhook, error=refused_pods[-1].error)
     elif awaited and webhook.key not in awaited.webhooks:
         webhook = case.webhook("", awaited.webhooks)
     server = case.server(webhook)
@@ -111,7 +111,7 @@ def _is_a_deadlock(case: Case, missed: events.DeadlineMissed) -> bool:
     """One server's deadlock does not explain another that has its pods, and is not up for a reason of its own."""
     own, awaited = own_refusals(case.timeline), case.awaited(missed)
     is_held = not awaited or any(each.server == awaited for each in waits_in(case))
-    is_its_own = any(case.server(case.webhook(each.webhook)) == awaited for each in own)
+    is_its_own = any(case.server(case.webhook(each.webhook, error=each.error)) == awaited for each in own)
     return is_its_own or (is_held and (bool(own) or has_a_cycle(case)))
 
 

@@ -62,7 +62,8 @@ def find(case: Case) -> Iterator[Finding]:
     orphans = {name for each in case.timeline.of(events.Orphaned) for name in each.webhooks}
     lost = [each for each in losses.lost_since(case, began) if each.t <= sent.t]
     lost = [each for each in lost if each.webhook not in edited or each.call_error not in BAD_CERTIFICATE]
-    for harm in case.by_server((case.webhook(each.webhook), each) for each in lost if each.webhook not in orphans):
+    lost = [call for call in lost if call.webhook not in orphans]
+    for harm in case.by_server((case.webhook(call.webhook, error=call.error), call) for call in lost):
         server = case.server(harm.webhooks[0])
         if server is None or server.added or title_of(server) in {each.server for each in reset}:
             continue

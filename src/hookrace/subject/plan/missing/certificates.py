@@ -7,6 +7,7 @@ from hookrace.labels import INJECT_FROM_SECRET
 from hookrace.subject import pem
 from hookrace.subject.manifest import Document
 from hookrace.subject.plan.bundles import by_owner
+from hookrace.subject.plan.cert_manager_validation import refusals
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import certificates_in
 from hookrace.subject.plan.model import Credentials, MissingObject
@@ -45,6 +46,8 @@ def _issuers(draft: Draft) -> Iterator[MissingObject]:
         named = dig(certificate.obj, "spec", "issuerRef")
         if certificate.ref.group != _GROUP or not dig(named, "name") or certificate.ref in explained:
             continue
+        if any(reason.startswith("spec.issuerRef") for reason in refusals(certificate.obj)):
+            continue  # cert-manager would not even look for it
         group, kind, name = named.get("group") or _GROUP, named.get("kind") or "Issuer", named["name"]
         namespace = "" if "Cluster" in kind else certificate.ref.namespace
         if not any(draft.manifest.find(kind, name, home, group) for home in (certificate.ref.namespace, "")):
