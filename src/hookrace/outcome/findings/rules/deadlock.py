@@ -67,7 +67,7 @@ def _with_the_system(case: Case) -> Iterator[Finding]:
         (webhook, each)
         for each in refusals
         for webhook in case.webhooks
-        if webhook == case.webhook(each.webhook) or case.must_admit(webhook, each, {})
+        if webhook == case.webhook(each.webhook, error=each.error) or case.must_admit(webhook, each, {})
     ]
     for harm in case.by_server(takers):
         if (server := case.server(harm.webhooks[0])) is None or (server.added and part != system.API_SERVER):

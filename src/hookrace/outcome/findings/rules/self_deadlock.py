@@ -26,7 +26,7 @@ MEANING = Meaning(
 def find(case: Case) -> Iterator[Finding]:
     if not (missed := stalled_start(case)) or not (refusals := own_refusals(case.timeline)):
         return
-    for harm in case.by_server((case.webhook(each.webhook), each) for each in refusals):
+    for harm in case.by_server((case.webhook(each.webhook, error=each.error), each) for each in refusals):
         server = case.server(harm.webhooks[0])
         # Two servers in one namespace may each spare itself, and hold up the other.
         if not has_a_cycle(case) or any(each.server == each.on == server for each in waits_in(case)):
@@ -35,7 +35,7 @@ def find(case: Case) -> Iterator[Finding]:
 
 def _finding(case: Case, missed: events.DeadlineMissed, refusals: Sequence[events.Admission]) -> Finding:
     last, restored = refusals[-1], case.timeline.action("restore")
-    webhook = case.webhook(last.webhook)
+    webhook = case.webhook(last.webhook, error=last.error)
     when = "once that is down it never comes back"
     if restored:
         when = "that never comes back if a restore brings the configuration first"
