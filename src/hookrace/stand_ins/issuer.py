@@ -25,6 +25,8 @@ from hookrace.subject import pem
 from hookrace.subject.plan import Plan
 
 _CONFIRM_SECONDS = 0.3
+# cert-manager takes a moment too, so an uninstall that deletes a Secret just before its Certificate leaves none behind.
+_REISSUE_SECONDS = 2
 _INJECTABLE_KINDS = (*CONFIGURATION_KINDS, "CustomResourceDefinition", "APIService")
 
 
@@ -60,9 +62,7 @@ class Issuer:
                     allowed = lags.may_issue() and self._can_issue(obj)
                     if not after(lags.certificate, obj, "issue", self._write_secret, allowed):
                         continue
-                    if not _holds_a_key_pair(recorder.latest(_secret_of(obj))):  # deleted, or overwritten
-                        attempt = ("repair", self._memory.repairs[ObjectRef.of(obj)])
-                        after(0, obj, attempt, self._repair_secret, allowed)
+                    self._repair_if_lost(obj, allowed)
                 if not has_condition(obj, "Ready"):
                     after(0, obj, "ready", self._mark_ready)
             for obj in recorder.every(*_INJECTABLE_KINDS):
@@ -163,6 +163,14 @@ class Issuer:
         secret["metadata"] |= {field: template[field] for field in ("labels", "annotations") if field in template}
         self._state.api.apply(secret, manager="hookrace-issuer")
         self._memory.roots[ref] = roots
+
+    def _repair_if_lost(self, certificate: Object, allowed: bool) -> None:
+        secret, ref = self._state.recorder.latest(_secret_of(certificate)), ObjectRef.of(certificate)
+        if _holds_a_key_pair(secret):
+            self._memory.repairs[ref] += 1
+        else:
+            attempt = ("repair", self._memory.repairs[ref])
+            self._schedule.after(0 if secret else _REISSUE_SECONDS, certificate, attempt, self._repair_secret, allowed)
 
     def _repair_secret(self, certificate: Object) -> None:
         """The watch may only be behind, so the API server is asked first."""

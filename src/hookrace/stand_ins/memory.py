@@ -25,7 +25,7 @@ class Memory:
     due: Due = field(default_factory=dict)
     plan: Plan | None = None  # the latest, so that the issuer knows it from the first moment of the next variant
     signers: dict[str, str] = field(default_factory=dict)  # of every plan so far
-    repairs: Counter[ObjectRef] = field(default_factory=Counter)  # how often each Certificate's Secret was repaired
+    repairs: Counter[ObjectRef] = field(default_factory=Counter)  # tells one loss of a Secret from the next
     cas: dict[str, Authority] = field(default_factory=dict)  # by a Certificate's namespace/name, or an outside issuer
     of_leaves: set[str] = field(default_factory=set)  # those of them that a self-signed leaf is
     roots: dict[ObjectRef, bytes] = field(default_factory=dict)  # what each Certificate's `ca.crt` holds

@@ -3,6 +3,7 @@
 import base64
 import shutil
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -157,6 +158,9 @@ def test_a_deleted_or_overwritten_secret_is_issued_again_each_time_and_a_sound_o
             del objects.objects[ObjectRef.of(SECRET)]
         else:
             objects.add(SECRET | {"data": data})
+        issuer.reconcile()
+        assert (objects.find(SECRET) is None) == (data is None)  # a deleted one only after a moment
+        time.sleep(issuer.reconcile() or 0)
         issuer.reconcile()
         assert objects.files()["tls.crt"] != before["tls.crt"]
         assert objects.files()["ca.crt"] == before["ca.crt"]
