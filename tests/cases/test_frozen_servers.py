@@ -1,0 +1,58 @@
+"""What hookrace does to the node's processes: it freezes a whole server, and blames nobody for exits that it causes."""
+
+from pathlib import Path
+
+import pytest
+from e2e import images, real
+from e2e.reading import events
+from e2e.together import Install, Run, check_together
+
+from hookrace import scenario
+from hookrace.machine import private_podman
+from hookrace.outcome.coverage import remarks
+
+SERVER = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
+SERVER += ["--cert=/certs/tls.crt", "--key=/certs/tls.key"]
+# The official node images have runc, which signals only PID 1. The local image has crun, which signals every process.
+USE_ITS_LIBSECCOMP = "cat > /usr/lib/new && mv /usr/lib/new /usr/lib/*/libseccomp.so.2"
+USE_RUNC = """
+cat > /usr/local/bin/real-runc
+chmod +x /usr/local/bin/real-runc
+/usr/local/bin/real-runc --version
+sed -i 's|/usr/bin/crun|/usr/local/bin/real-runc|' /etc/containerd/config.toml
+systemctl restart containerd
+"""
+
+
+@scenario("hang-behind-a-wrapper", exclusive=True, expected_seconds=30)
+def hang_behind_a_wrapper(lab):
+    (node,) = lab.nodes
+    node.run(USE_ITS_LIBSECCOMP, (private_podman.packages() / "lib/libseccomp.so.2").read_bytes())
+    node.run(USE_RUNC, (private_podman.packages() / "bin/runc").read_bytes())
+    wrapper = images.script("wrapped", f"import subprocess; subprocess.call({SERVER})")
+    install = real.PROBED.edited(("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n"))
+    app = lab.install(install.running(lambda: wrapper).read(Path(images.FOLDER) / "wrapped"))
+    assert "tagger" in node.run("cat /run/containerd/runc/k8s.io/*/state.json")  # crun writes no such file
+
+    def refused():
+        return any(probe.data["refused_by"] for probe in app.probe())
+
+    before = refused()
+    with app.hanging():
+        during = refused()
+    assert (before, during, refused()) == (False, True, False)
+
+
+@pytest.mark.hookrace(hang_behind_a_wrapper)
+def test_a_server_that_is_not_pid_1_is_frozen_under_runc_and_answers_afterwards(outcome):
+    assert outcome.verdict not in ("error", "stuck"), outcome.cause
+    assert any(event.data["refused_by"] for event in events(outcome, "probe"))
+
+
+def test_a_restart_of_the_cluster_leaves_no_note_on_the_exits_that_it_caused(tmp_path):
+    run = Run(
+        Install("../faults/servers/node-notes/install.yaml", options={"namespace": "stamp"}), "restart", shared=False
+    )
+    (variant,) = check_together({"notes": run}, tmp_path)["notes"].variants
+    assert any(event.bad and event.lane == "install" for event in events(variant, "container-exited"))
+    assert [note for note in remarks([variant]) if "exits with" in note] == []
