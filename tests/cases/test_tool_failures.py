@@ -132,7 +132,6 @@ def test_retried_after_helms_race_with_its_crds_which_flux_does_not_have(retried
 def ordered(tmp_path_factory):
     wheel_crd = _WIDGET_CRD.replace("idget", "heel")
     wheel = WIDGET.replace("idget", "heel")
-    empty_bundle = chart("placeholder-conflicts", namespace="acme").edited(("caBundle: Cg==", 'caBundle: ""'))
     namespace_first = (("---\n" + _NAMESPACE, ""), ("apiVersion: cert-manager.io/v1\nkind: Issuer", "FIRST"))
     namespace_first += (("FIRST", f"{_NAMESPACE}---\napiVersion: cert-manager.io/v1\nkind: Issuer"),)
     runs = {
@@ -159,7 +158,6 @@ def ordered(tmp_path_factory):
             "restore",
             shared=False,
         ),
-        "empty-bundle": Run(empty_bundle, "upgrade", shared=False, prove=True),
     }
     return run_all(runs, tmp_path_factory)
 
@@ -191,6 +189,8 @@ def test_ordered_with_a_placeholder_the_patch_leaves_it_out(ordered):
     assert patch["spec"] == {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}
 
 
-def test_ordered_with_an_empty_bundle_the_upgrade_passes_once_it_is_left_out(ordered):
-    conflict = ordered["empty-bundle"].the("upgrade-fails")
+def test_an_upgrade_with_an_empty_bundle_passes_once_that_is_left_out(tmp_path):
+    install = chart("placeholder-conflicts", namespace="acme").edited(("caBundle: Cg==", 'caBundle: ""'))
+    checked = check_together({"empty": Run(install, "upgrade", shared=False, prove=True)}, tmp_path)
+    conflict = checked["empty"].the("upgrade-fails")
     assert (conflict.patch["webhooks"][0]["clientConfig"], conflict.proved) == ({"caBundle": None}, True), conflict

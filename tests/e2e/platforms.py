@@ -116,7 +116,7 @@ _DROPS_A_WEBHOOK = SOUND.over(
 # `make test` runs these.
 FIRST = {
     "mutual": Fault("deadlock", "error", "restart", MUTUAL, "values: [policy]", (SPARES_POLICY,), shared=False),
-    "waves": Fault("install-race", "warning", "cold-start", WAVES, "later step", WAVES.given(tool="argocd")),
+    "waves": Fault("install-race", "error", "cold-start", WAVES, "later step", WAVES.given(tool="argocd")),
     "depends-on": Fault(
         "install-race",
         "warning",
