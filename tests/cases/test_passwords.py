@@ -45,7 +45,9 @@ def test_no_password_that_the_api_server_quotes_is_in_any_output(machine, tmp_pa
     install.write_text(f"{(INPUTS / 'leak-escaped/install.yaml').read_text()}---\n{text_of(notes, *logins, *services)}")
     run = machine.hookrace("check", install, "--only=cold-start", "--verbose", env=GITHUB).ends_with(1)
     outputs = outputs_of(run)
-    assert outputs["hookrace-out/result.json"].count(json.dumps('Invalid value: "[redacted]"')[1:-1]) >= len(planted) // 2
+    assert (
+        outputs["hookrace-out/result.json"].count(json.dumps('Invalid value: "[redacted]"')[1:-1]) >= len(planted) // 2
+    )
     leaks = {
         name: shown_of(word, text)
         for name, text in outputs.items()

@@ -283,6 +283,11 @@ def test_a_word_of_messages_is_hidden_only_where_it_stands_as_a_value():
     assert PrivateValues.of_data(["returned"]).hide(said) == f'it returned "{HIDDEN}" for state={HIDDEN}'
 
 
+def test_the_words_around_a_password_stay():
+    private = PrivateValues.of_data(["run with x7! last, please"])
+    assert private.hide("it failed with x7! last week") == f"it failed with {HIDDEN} last week"
+
+
 def test_the_denial_of_an_admission_policy_is_readable():
     validations = [{"expression": "has(object.metadata.labels.squad)", "message": "Zebras need a squad label!"}]
     policy = obj("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "a", spec={"validations": validations})

@@ -112,9 +112,23 @@ class PrivateValues:
                 is_exact = (offsets[first], offsets[last + 1]) == (start, end)
                 is_a_value = is_exact and form in index.values
                 if (is_exact or length >= _UNMISTAKABLE) and self._must_go(text, tokens[first : last + 1], is_a_value):
+                    if not is_a_value:
+                        first, last = self._without_neighbours(text, tokens, first, last)
                     yield first, last
                     covered = offsets[last + 1]
                     break
+
+    def _without_neighbours(self, text: str, tokens: list[Token], first: int, last: int) -> tuple[int, int]:
+        """A piece of a line may reach across a space to a public word, which stays."""
+
+        def stays(word: Token, space_at: int) -> bool:
+            return len(word.key) > 2 and self._is_public_word(word.key) and text[space_at] == " "
+
+        if first < last and stays(tokens[first], tokens[first].end):
+            first += 1
+        if first < last and stays(tokens[last], tokens[last].start - 1):
+            last -= 1
+        return first, last
 
     def _must_go(self, text: str, tokens: list[Token], is_a_value: bool) -> bool:
         """The text has these tokens in common with a private value, or with only a piece of one."""
