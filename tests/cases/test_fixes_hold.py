@@ -36,3 +36,9 @@ def test_the_probe_is_on_the_port_that_the_server_moves_to(tmp_path):
 def test_a_webhook_for_nodes_is_still_reached_after_its_fix(tmp_path):
     found = prove_and_apply(tmp_path, "servers/nodes-only", "install.yaml --namespace stamp --only outage")
     assert (found["blocks-system"].proved, "system:nodes" in (tmp_path / "install.yaml").read_text()) == (True, True)
+
+
+def test_the_advice_on_a_ca_names_the_lookup_that_is_proved(tmp_path):
+    finding = prove_and_apply(tmp_path, "servers/ca-advice", ". --namespace stamp --only upgrade")["upgrade-gap"]
+    assert (finding.proved, "lookup" in finding.fix, "useCertManager" in finding.fix) == (True, True, False)
+    assert "lookup" in (tmp_path / "templates/hook.yaml").read_text()

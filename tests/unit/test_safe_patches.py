@@ -3,12 +3,14 @@
 import pytest
 from e2e.faults import SOUND, on_the_webhook, rules
 from e2e.together import HERE
+from unit.fixing import finding_with
 from unit.recordings import RECORDINGS
 from unit.test_findings import timeline_of
 from unit.test_fixes import replayed
 from unit.test_noise import probe, timeline
 
 from hookrace import Subject, events
+from hookrace.check.verdicts import Comparison
 from hookrace.kube import dig
 from hookrace.outcome.findings import shown_by
 from hookrace.subject.patches import parts_of
@@ -92,3 +94,12 @@ def test_the_advice_on_readiness_names_all_that_its_patch_changes(tmp_path, stra
     found = shown_by(timeline_of("readiness"), install.read(tmp_path))
     (finding,) = [finding for finding in found if finding.id == "ready-too-early"]
     assert [bool(dig(finding.patch, "spec", "strategy")), "maxSurge" in finding.fix] == [strategy == "Recreate"] * 2
+
+
+@pytest.mark.parametrize(
+    ("remaining", "is_cleared"), [({"repeats": ["rollout-gap"]}, True), ({"keeps_the_ca": True}, False)]
+)
+def test_the_gap_of_any_rollout_does_not_count_against_keeping_the_ca(remaining, is_cleared):
+    comparison = Comparison(found=[finding_with(**remaining)])
+    assert (not comparison.why_not_cleared(finding_with(keeps_the_ca=True))) == is_cleared
+    assert comparison.why_not_cleared(finding_with()) == "the check still shows it"

@@ -20,6 +20,10 @@ from hookrace.subject.subject import Subject
 
 Run = Callable[[Checked, Sequence[Variant]], list[Outcome]]
 _PROVED = "With all the fixes applied, the check no longer shows it, nothing new appears, and the webhooks answer."
+_ONLY_THE_ROLLOUT = (
+    "With all the fixes applied, no call fails on the certificate, nothing new appears, and the webhooks answer. "
+    "An upgrade that replaces the pods can still lose calls, as in any rollout: see rollout-gap."
+)
 _NOT_TRIED = "It was not tried, since the diff does not hold it."
 
 
@@ -68,6 +72,8 @@ class Proof:
         for checked, finding in fixes.to_try:
             revealed = trial.by_check[checked].revealed_by(finding)
             finding.proved, finding.proof = True, _PROVED + (f" It can now show {revealed}." if revealed else "")
+            if trial.by_check[checked].leaves_only_the_rollout(finding):
+                finding.proof = _ONLY_THE_ROLLOUT
 
     def _without_effect(self, fixes: Fixes, trial: _Trial) -> dict[str, str]:
         reasons = ((each.key, trial.by_check[checked].why_not_cleared(each)) for checked, each in fixes.to_try)

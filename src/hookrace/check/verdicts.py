@@ -19,11 +19,17 @@ class Comparison:
 
     def why_not_cleared(self, finding: Finding) -> str:
         least = min(SEVERITIES.index(finding.severity), SEVERITIES.index("warning"))
-        if any(each.key == finding.key and SEVERITIES.index(each.severity) >= least for each in self.found):
+        remains = any(each.key == finding.key and SEVERITIES.index(each.severity) >= least for each in self.found)
+        if remains and not self.leaves_only_the_rollout(finding):
             return "the check still shows it"
         if finding.webhooks and self.silent.issuperset(finding.webhooks):
             return f"it is gone, but no request reaches {listed(finding.webhooks)}"
         return ""
+
+    def leaves_only_the_rollout(self, finding: Finding) -> bool:
+        """True if the CA is now kept, and what remains under the same key is the gap of any rollout."""
+        remaining = [found for found in self.found if found.key == finding.key]
+        return finding.keeps_the_ca and bool(remaining) and all("rollout-gap" in found.repeats for found in remaining)
 
     def revealed_by(self, finding: Finding) -> str:
         return listed(each.id for each in self.revealed if each.server == finding.server) if self.revealed else ""
