@@ -136,8 +136,12 @@ def test_the_network_policy_to_change_is_the_servers_own(rules, own_selector, bl
         ("[{ports: [{port: 443}]}]\n", "[{ports: [{port: 8080}]}]\n"),
         ("podSelector: {matchLabels: {app: gate}}", f"podSelector: {{matchLabels: {own_selector}}}"),
     )
-    (found,) = install.read(tmp_path).installable.plan.contradictions
+    subject = install.read(tmp_path)
+    (found,) = subject.installable.plan.contradictions
     assert found.fault.obj.name == blamed
+    dropped = events.Contradicted(what=found.what, key=found.callers[0], error="context deadline exceeded")
+    (finding,) = shown_by([dropped.as_event()], subject)
+    assert any("/NetworkPolicy/acme/everyone/" in key for key in finding.every_key)  # as it was accepted before
 
 
 @pytest.mark.parametrize(("codes", "has_failed"), [((1, 1), True), ((1,), False), ((1, 1, 0), False)])

@@ -96,7 +96,9 @@ def _of_a_contradiction(case: Case, found: Contradiction, key: str, summary: str
         assumption=found.assumption if is_a_guess or (server and not server.real) else None,
         evidence=evidence,
     )
-    finding.earlier_keys = [key_of(finding, each) for each in earlier_keys(found.fault)]
+    details = [key for fault in found.earlier_faults for key in (fault.key, *earlier_keys(fault))]
+    details = [detail for detail in dict.fromkeys([*earlier_keys(found.fault), *details]) if detail != found.fault.key]
+    finding.earlier_keys = [key_of(finding, detail) for detail in details]
     why_none = "" if found.patches else "the fix needs a new object, port or permission"
     return finding if found.dropped else fixes.with_fix(case, finding, Fix(found.patches, NOTHING, why_none))
 

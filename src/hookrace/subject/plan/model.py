@@ -146,6 +146,7 @@ class Contradiction:
     dropped: ServiceRef | None = None  # a network plugin would drop the calls to it
     assumption: str | None = None
     patches: list[Object] = field(default_factory=list)  # for the user's own objects
+    earlier_faults: Sequence[Fault] = ()  # those that an earlier release may have keyed it by
 
 
 @dataclass(frozen=True)

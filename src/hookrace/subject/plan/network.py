@@ -72,6 +72,10 @@ def _blocked(draft: Draft, calls: Calls, endpoint: Endpoint) -> Contradiction | 
         certain=False,
         dropped=calls.ref,
         assumption=_ASSUMPTION,
+        earlier_faults=[
+            Fault.of("open-only-to-pods" if opening else "port-closed", other.obj, port, server=describe(workload))
+            for other in policies
+        ],
     )
 
 
