@@ -154,11 +154,11 @@ def test_an_input_with_no_webhook_whose_image_registers_none_does_not_pass(machi
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("file", "but"), [("kopf.yaml", ["rotation"]), ("kopf-registering.yaml", [])])
-def test_every_situation_runs_on_kopf(machine, file, but):
+@pytest.mark.parametrize("file", ["kopf.yaml", "kopf-registering.yaml"])
+def test_every_situation_runs_on_kopf(machine, file):
     options = ("--namespace=operators", f"--image={images.kopf()}")
     result = machine.hookrace("check", MANIFESTS / file, *options).ends_with(0, 900).result
-    assert_every_situation_ran(result, but)
+    assert_every_situation_ran(result, [])
     # What it registers for good has no owner, and so outlives it.
     assert found(result, "warning") - {"install-race"} == ({"orphaned-webhook"} if "registering" in file else set())
     assert any("kopf judged" in text for each in result.variants for text in each.files.values())

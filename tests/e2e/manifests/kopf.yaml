@@ -9,11 +9,21 @@ metadata: {name: kopf}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
 subjects: [{kind: ServiceAccount, name: kopf, namespace: operators}]
 ---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: self}
+spec: {selfSigned: {}}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: kopf}
+spec: {secretName: kopf-cert, dnsNames: [kopf.operators.svc], issuerRef: {name: self}}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: kopf
-  annotations: {admissions.enforcer/disabled: "true"}
+  annotations: {admissions.enforcer/disabled: "true", cert-manager.io/inject-ca-from: operators/kopf}
 webhooks:
   - name: maps.example.com
     admissionReviewVersions: [v1]
