@@ -19,7 +19,8 @@ class Signers:
     def is_ready_for(self, certificate: Object) -> bool:
         """It is valid, its Issuer exists, and the CA above it has been issued."""
         signer = self._signer_of(certificate)
-        if refusals(certificate):
+        # A scenario's own Certificate is not in the plan. It may last only seconds, so that it expires in the run.
+        if id_of(certificate) in self.planned and refusals(certificate):
             return False
         is_issued = signer == SELF_SIGNED or signer in self._memory.cas
         return signer.startswith(OUTSIDE) or (is_issued and self._has_issuer(certificate))
