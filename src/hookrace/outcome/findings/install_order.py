@@ -94,7 +94,7 @@ def failures(case: Case) -> Iterator[Finding]:
             found.append(_TooEarly(_Cause.CRD_HAS_A_PLACEHOLDER, document, document, failure))
         elif crd and _is_about_its_kind(failure) and (cause := _why_not_served(document, crd, failure)):
             found.append(_TooEarly(cause, document, crd, failure))
-        elif isinstance(failure, events.ToolFailed):
+        elif isinstance(failure, events.ToolFailed) and not _needs_a_rejected_object(case, document, crd):
             yield _needs_a_second_try(failure)
     by_cause: dict[tuple[str, _Cause], list[_TooEarly]] = defaultdict(list)
     for too_early in found:
@@ -195,6 +195,12 @@ def _finding(case: Case, same: Sequence[_TooEarly]) -> Finding:
         evidence=indexes([*seen, case.timeline.first(events.DeadlineMissed) if is_stalled else None]),
     )
     return fixes.with_fix(case, finding, patch)
+
+
+def _needs_a_rejected_object(case: Case, document: Document, crd: Document | None) -> bool:
+    """True if its Namespace or its CRD was rejected. That has its own finding, and this failure only follows."""
+    needed = {f"Namespace/{document.ref.namespace}", *([describe(crd.obj)] if crd else [])}
+    return any(rejection.subject in needed for rejection in case.timeline.of(events.ObjectRejected))
 
 
 def _needs_a_second_try(failure: events.ToolFailed) -> Finding:
