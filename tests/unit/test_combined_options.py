@@ -122,7 +122,7 @@ def read_and_plan(monkeypatch, config=None, **flags):
         assert all(variant.exclusive and variant.why_not_shared != "" for variant in variants)
 
 
-@pytest.mark.parametrize(("source", "option"), itertools.product(SOURCES, OPTIONS))
+@pytest.mark.parametrize(("source", "option"), list(itertools.product(SOURCES, OPTIONS)))
 def test_each_option_on_each_kind_of_input_is_read_or_refused_in_words(source, option, repository, monkeypatch):
     monkeypatch.chdir(repository)
     if option in REFUSED[source]:
@@ -139,7 +139,7 @@ def test_all_the_options_that_an_input_takes_are_read_at_once(source, repository
     read_and_plan(monkeypatch, **SOURCES[source], **{key: value for flags in taken for key, value in flags.items()})
 
 
-@pytest.mark.parametrize(("first", "second"), itertools.combinations(OPTIONS, 2))
+@pytest.mark.parametrize(("first", "second"), list(itertools.combinations(OPTIONS, 2)))
 def test_each_pair_of_options_is_read(first, second, repository, monkeypatch):
     monkeypatch.chdir(repository)
     source = "chart" if {first, second} & REFUSED["tables"] else "tables"
