@@ -74,17 +74,14 @@ class Prober:
         aimed_at = {key for probe in probes for key in probe.aimed_at}
 
         def may_yet_pass(problem: str) -> bool:
-            misnamed = webhooks_with_a_wrong_name(self._state, self._install)
-            if classify(problem) is CallError.CERTIFICATE_WRONG_NAME and self._install.blamed_for(problem) & misnamed:
+            error, blamed = classify(problem), self._install.blamed_for(problem)
+            has_a_wrong_name = error is CallError.CERTIFICATE_WRONG_NAME
+            if has_a_wrong_name and blamed & webhooks_with_a_wrong_name(self._state, self._install):
                 return False
-            if insists and not self.witnesses and classify(problem) not in WRONG_ANSWER:
+            if insists and not self.witnesses and error not in WRONG_ANSWER:
                 return True
-            is_real = bool(self._install.blamed_for(problem) & self._of_real)
-            return (
-                is_real
-                and classify(problem) in NEVER_ARRIVED
-                and time.monotonic() - began < (timeout or 0) - _LAST_SECONDS
-            )
+            is_real = bool(blamed & self._of_real)
+            return is_real and error in NEVER_ARRIVED and time.monotonic() - began < (timeout or 0) - _LAST_SECONDS
 
         def answering() -> bool:
             patient = patience is None or time.monotonic() - began < patience

@@ -9,6 +9,7 @@ from hookrace.kube import Object, dig, group_of, name_of, namespace_of
 from hookrace.subject.kinds import BUILT_IN_GROUPS
 from hookrace.subject.manifest import Document
 from hookrace.subject.permissions import Account
+from hookrace.subject.plan.cert_manager_validation import GROUP
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.model import ContainerRef
 from hookrace.subject.pods import Reference, containers_of, is_workload, pod_of, references
@@ -82,7 +83,7 @@ class Writers:
     @cached_property
     def _products(self) -> set[tuple[str, str, str]]:
         """Each with its kind, its namespace and its name. That of a cluster-scoped object has no namespace."""
-        custom = [obj for obj in self._draft.objects() if group_of(obj) not in {*BUILT_IN_GROUPS, "cert-manager.io"}]
+        custom = [obj for obj in self._draft.objects() if group_of(obj) not in {*BUILT_IN_GROUPS, GROUP}]
         return {
             (kind, namespace_of(obj), name) for obj in custom for kind in DATA_KINDS for name in _outputs(obj, kind)
         }

@@ -7,7 +7,7 @@ from hookrace.labels import INJECT_FROM_SECRET
 from hookrace.subject import pem
 from hookrace.subject.manifest import Document
 from hookrace.subject.plan.bundles import by_owner
-from hookrace.subject.plan.cert_manager_validation import refusals
+from hookrace.subject.plan.cert_manager_validation import GROUP, refusals
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.issuers import certificates_in
 from hookrace.subject.plan.model import Credentials, MissingObject
@@ -15,7 +15,6 @@ from hookrace.subject.plan.names import nearest_object, title_of
 from hookrace.subject.plan.servers import Route
 from hookrace.subject.plan.writers import Writers
 
-_GROUP = "cert-manager.io"
 _ISSUER_KINDS = ("Issuer", "ClusterIssuer")
 _INJECT_API_SERVER_CA = "cert-manager.io/inject-apiserver-ca"
 _CALLS_FAIL = "the API server cannot verify the server's certificate, so every call fails"
@@ -44,11 +43,11 @@ def _issuers(draft: Draft) -> Iterator[MissingObject]:
     explained = {found.fault.obj for found in draft.contradictions if found.fault.name.startswith("issuer-")}
     for certificate in draft.manifest.of_kind("Certificate"):
         named = dig(certificate.obj, "spec", "issuerRef")
-        if certificate.ref.group != _GROUP or not dig(named, "name") or certificate.ref in explained:
+        if certificate.ref.group != GROUP or not dig(named, "name") or certificate.ref in explained:
             continue
         if any(reason.startswith("spec.issuerRef") for reason in refusals(certificate.obj)):
             continue  # cert-manager would not even look for it
-        group, kind, name = named.get("group") or _GROUP, named.get("kind") or "Issuer", named["name"]
+        group, kind, name = named.get("group") or GROUP, named.get("kind") or "Issuer", named["name"]
         namespace = "" if "Cluster" in kind else certificate.ref.namespace
         if not any(draft.manifest.find(kind, name, home, group) for home in (certificate.ref.namespace, "")):
             ref = ObjectRef(group, kind, namespace, name)
@@ -62,7 +61,7 @@ def _secrets_of_ca_issuers(draft: Draft, writers: Writers) -> Iterator[MissingOb
     present |= {(namespace_of(obj), name_of(obj)) for obj in draft.objects("Secret")}
     for issuer in draft.manifest.of_kind(*_ISSUER_KINDS):
         name, namespace = dig(issuer.obj, "spec", "ca", "secretName"), issuer.ref.namespace
-        if issuer.ref.group != _GROUP or not name:
+        if issuer.ref.group != GROUP or not name:
             continue
         secret = reference("v1", "Secret", name, namespace or "cert-manager")
         is_present = any(other == name and namespace in ("", home) for home, other in present)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.subject.kinds import BUILT_IN_GROUPS, INITIAL_NAMESPACES
 from hookrace.subject.manifest import Manifest
+from hookrace.subject.plan.cert_manager_validation import GROUP
 from hookrace.subject.plan.draft import Draft
 from hookrace.subject.plan.model import MissingObject
 from hookrace.subject.plan.names import differ_by_a_typo, nearest_name
@@ -37,7 +38,7 @@ def _namespaces(manifest: Manifest) -> Iterator[MissingObject]:
 
 def _definitions(manifest: Manifest) -> Iterator[MissingObject]:
     """A kind of a foreign API group is another product's, and the cluster is taken to have it."""
-    known = {*defined_kinds(manifest), ("cert-manager.io", "CertificateRequest")}
+    known = {*defined_kinds(manifest), (GROUP, "CertificateRequest")}
     custom = sorted((group, kind) for group, kind in known if group not in BUILT_IN_GROUPS)
     for document in manifest.documents:
         group, kind = document.ref.group, document.ref.kind
