@@ -3,7 +3,7 @@ import warnings
 import pytest
 from hypothesis import settings
 
-from hookrace.machine import engine, pins, tools
+from hookrace.machine import binaries, engine, pins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 def kustomize():
     """The pinned kubectl has it."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", str(tools.find("kubectl", pins.DEFAULT_KUBERNETES).parent), prepend=":")
+        patch.setenv("PATH", str(binaries.find("kubectl", pins.DEFAULT_KUBERNETES).parent), prepend=":")
         yield
 
 

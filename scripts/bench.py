@@ -15,11 +15,11 @@ import bench_fixes
 import yaml
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
 
-from hookrace.cluster import config, create, kind, records
+from hookrace.cluster import create, kind, kind_config, records
 from hookrace.cluster.settings import Settings
-from hookrace.kube import has_condition, reference
-from hookrace.machine import engine, node_image, pod_image, shell, tools
-from hookrace.waiting import poll
+from hookrace.core.kube import has_condition, reference
+from hookrace.core.polling import poll
+from hookrace.machine import binaries, engine, node_image, pod_image, shell
 
 INSTALL = Path("tests/e2e/manifests/tagger.yaml")
 
@@ -93,13 +93,13 @@ def _ours() -> float:
 def _plain() -> float:
     """kind's own two commands on the same image, which runs no pod. The network is internal here too."""
     runtime, settings = engine.find(), Settings()
-    image, program = node_image.ensure(runtime, settings.kubernetes, None), tools.find("kind", settings.kubernetes)
+    image, program = node_image.ensure(runtime, settings.kubernetes, None), binaries.find("kind", settings.kubernetes)
     record = records.Record.new(runtime.choice, 0, "")
     with record.hold():
         try:
             record.save()
             runtime.create_network(record.name)
-            patches = [yaml.safe_dump(config.for_image(image.etcd_tag))]
+            patches = [yaml.safe_dump(kind_config.for_image(image.etcd_tag))]
             plain = {"networking": {"disableDefaultCNI": True}, "kubeadmConfigPatches": patches}
             (record.folder / "kind.yaml").write_text(
                 yaml.safe_dump({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", **plain})

@@ -9,11 +9,11 @@ from pathlib import Path
 from measuring import Row, at_most
 
 from hookrace import Subject
-from hookrace.check.checked import Checked
-from hookrace.check.fixes import Fixes, keys_with_a_fix
-from hookrace.kube import Object
-from hookrace.result import Check, Finding
-from hookrace.subject.patches import patch_for
+from hookrace.checks.checked import Checked
+from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
+from hookrace.core.kube import Object
+from hookrace.core.result import Check, Finding
+from hookrace.manifests.strategic_merge import patch_for
 
 _INSTALL = Path(__file__).parents[1] / "tests/faults/gke-fixes-clash/gate.yaml"
 _SLEEP = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}

@@ -18,12 +18,12 @@ from corpus import installs_in, namespace_for
 from hookrace import HookraceError, Lab, Subject, scenario
 from hookrace.cluster.api import UnknownKind
 from hookrace.cluster.settings import Settings
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
-from hookrace.machine import helm, scratch
-from hookrace.run.session import Session
-from hookrace.run.variants import Variant
-from hookrace.subject.batches import Batch
-from hookrace.subject.manifest import ToolName
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
+from hookrace.installers.batches import Batch
+from hookrace.machine import helm_binary, scratch
+from hookrace.manifests.manifest import ToolName
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
 
 Steps = tuple[str | int, ...]
 Dump = dict[ObjectRef, Object]
@@ -83,7 +83,7 @@ def _dump(lab: Lab, batch: Batch) -> Dump:
 
 def _bare(lab: Lab, *command: str | Path) -> str:
     with scratch.folder() as home:
-        env = helm.environment(home, lab._state.cluster.record.kubeconfig)
+        env = helm_binary.environment(home, lab._state.cluster.record.kubeconfig)
         return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
 
@@ -96,9 +96,9 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
             lab._state.api.create(each)
     if batch.tool is ToolName.HELM:
         chart: list[str | Path] = ["release", path, f"--namespace={batch.release.namespace}"]
-        _bare(lab, helm.find(None), "install", *chart, "--create-namespace", "--no-hooks")
+        _bare(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
         one, other = (
-            [each for each in yaml.safe_load_all(_bare(lab, helm.find(None), "template", *chart)) if each]
+            [each for each in yaml.safe_load_all(_bare(lab, helm_binary.find(None), "template", *chart)) if each]
             for _ in range(2)
         )
         by_name = {describe(each): _differing(each, again) for each, again in zip(one, other, strict=True)}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from hookrace.cluster import create
 from hookrace.cluster.settings import Settings
+from hookrace.core.result import Result
 from hookrace.report import store
-from hookrace.result import Result
 
 OUT = Path("hookrace-out/bench")
 HOOKRACE = (sys.executable, "-m", "hookrace")

@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hookrace import progress
-from hookrace.errors import HookraceError
-from hookrace.machine import debian, dns_image, engine, local_image, pins, pod_image, tools
-from hookrace.machine.archive import Layer
+from hookrace.core import progress
+from hookrace.core.errors import HookraceError
+from hookrace.machine import binaries, debian, dns_image, engine, local_image, pins, pod_image
+from hookrace.machine.image_archive import Layer
 
 
 def unpack_debian(pin_sets: Sequence[str], folder: Path, wanted: Callable[[str], object] = bool) -> None:
@@ -34,7 +34,7 @@ def save_node_image(to: Path) -> str:
 
 def copy_tools(other_cache: Path, *more_entries: Path) -> None:
     """Fill another cache with kind, kubectl, and the images of the toy and the DNS."""
-    entries = [tools.find(program, pins.DEFAULT_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
+    entries = [binaries.find(program, pins.DEFAULT_KUBERNETES).parents[1] for program in ("kind", "kubectl")]
     entries += [pod_image.archive(engine.named("private"), "amd64").parent, dns_image.archive().parent]
     for entry in (*entries, *more_entries):
         shutil.copytree(entry, other_cache / "tools" / entry.name, symlinks=True)

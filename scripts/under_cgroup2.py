@@ -11,8 +11,8 @@ from pathlib import Path
 
 import staging
 
-from hookrace import progress
-from hookrace.errors import MachineError
+from hookrace.core import progress
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache, pins, private_podman, shell
 
 _SECONDS = 3600

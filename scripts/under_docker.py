@@ -14,9 +14,9 @@ from pathlib import Path
 
 import staging
 
-from hookrace.errors import MachineError
+from hookrace.core.errors import MachineError
+from hookrace.core.polling import poll
 from hookrace.machine import cache, engine, pins, private_podman, shell
-from hookrace.waiting import poll
 
 _INSIDE = "--inside"
 _USER = 65534  # nobody

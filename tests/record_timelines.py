@@ -7,7 +7,7 @@ from pathlib import Path
 from e2e.together import check_together
 from unit.recordings import FOLDER, RECORDINGS
 
-from hookrace import progress
+from hookrace.core import progress
 from hookrace.privacy import PrivateValues
 
 

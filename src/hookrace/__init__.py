@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hookrace.assertions import assert_no_crashing_pods
-    from hookrace.definition.ordering import Orderings, Phase
-    from hookrace.definition.parameters import Choice, Seconds
-    from hookrace.definition.scenario import Scenario, scenario
-    from hookrace.drive.writer import Reply
-    from hookrace.errors import HookraceError
-    from hookrace.kube import Object
+    from hookrace.core.errors import HookraceError
+    from hookrace.core.kube import Object
+    from hookrace.core.result import Event, Finding, Outcome, Result
+    from hookrace.core.scenario_spec.install_orderings import Orderings, Phase
+    from hookrace.core.scenario_spec.parameters import Choice, Seconds
+    from hookrace.core.scenario_spec.scenario import Scenario, scenario
+    from hookrace.driver.writer import Reply
+    from hookrace.install.subject import Subject
+    from hookrace.install.toy import ToyWebhook
+    from hookrace.installers.releases import Release
     from hookrace.lab.installed import Installed
     from hookrace.lab.lab import Lab
     from hookrace.lab.nodes import Node
     from hookrace.lab.sidecar import ApiServerSidecar
-    from hookrace.result import Event, Finding, Outcome, Result
-    from hookrace.stand_ins.enforcer import Enforcer
+    from hookrace.stand_ins.aks_enforcer import Enforcer
     from hookrace.stand_ins.pki import IssuedCertificate
-    from hookrace.subject.releases import Release
-    from hookrace.subject.subject import Subject
-    from hookrace.subject.toy import ToyWebhook
+    from hookrace.testing.assertions import assert_no_crashing_pods
     from hookrace.testing.cluster import SharedCluster
 
 __all__ = [
@@ -52,23 +52,23 @@ __all__ = [
 
 # Every pytest run imports this package for its plugin, so the rest loads on first use.
 _HOMES = {
-    "assertions": ("assert_no_crashing_pods",),
-    "definition.ordering": ("Orderings", "Phase"),
-    "definition.parameters": ("Choice", "Seconds"),
-    "definition.scenario": ("Scenario", "scenario"),
-    "errors": ("HookraceError",),
-    "kube": ("Object",),
-    "stand_ins.enforcer": ("Enforcer",),
+    "testing.assertions": ("assert_no_crashing_pods",),
+    "core.scenario_spec.install_orderings": ("Orderings", "Phase"),
+    "core.scenario_spec.parameters": ("Choice", "Seconds"),
+    "core.scenario_spec.scenario": ("Scenario", "scenario"),
+    "core.errors": ("HookraceError",),
+    "core.kube": ("Object",),
+    "stand_ins.aks_enforcer": ("Enforcer",),
     "lab.installed": ("Installed",),
     "lab.lab": ("Lab",),
     "lab.nodes": ("Node",),
     "stand_ins.pki": ("IssuedCertificate",),
     "lab.sidecar": ("ApiServerSidecar",),
-    "drive.writer": ("Reply",),
-    "result": ("Event", "Finding", "Outcome", "Result"),
-    "subject.releases": ("Release",),
-    "subject.subject": ("Subject",),
-    "subject.toy": ("ToyWebhook",),
+    "driver.writer": ("Reply",),
+    "core.result": ("Event", "Finding", "Outcome", "Result"),
+    "installers.releases": ("Release",),
+    "install.subject": ("Subject",),
+    "install.toy": ("ToyWebhook",),
     "testing.cluster": ("SharedCluster",),
 }
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from hookrace import kind_options
+from hookrace.testing import kind_options
 
 if TYPE_CHECKING:
-    from hookrace.result import Outcome, Result
+    from hookrace.core.result import Outcome, Result
     from hookrace.testing.cluster import SharedCluster
     from hookrace.testing.worker import Worker
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from e2e.shell import findings_in, run
 
 from hookrace import Subject
-from hookrace.subject.pods import pod_of
+from hookrace.manifests.pod_templates import pod_of
 
 FAULTS = Path(__file__).parents[1] / "faults"
 

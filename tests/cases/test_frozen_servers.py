@@ -8,8 +8,8 @@ from e2e.reading import events
 from e2e.together import Install, Run, check_together
 
 from hookrace import scenario
+from hookrace.analysis.coverage import remarks
 from hookrace.machine import private_podman
-from hookrace.outcome.coverage import remarks
 
 SERVER = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
 SERVER += ["--cert=/certs/tls.crt", "--key=/certs/tls.key"]

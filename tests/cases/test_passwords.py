@@ -8,8 +8,8 @@ from e2e.faults import CONVERTING
 from e2e.machine import Machine
 from e2e.test_leaks import GITHUB
 from e2e.together import Run, check_together
-from unit.subject.samples import obj, text_of
-from unit.test_redaction import INPUTS, PROSE, passwords, shown_of
+from unit.privacy.test_redaction import INPUTS, PROSE, passwords, shown_of
+from unit.samples import obj, text_of
 
 from hookrace.machine import cache
 

@@ -14,9 +14,9 @@ from cases import typos
 
 from hookrace import Subject, scenario
 from hookrace.cluster.settings import Settings
-from hookrace.machine import helm
-from hookrace.run.session import Session
-from hookrace.run.variants import Variant
+from hookrace.machine import helm_binary
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
 
 TYPOS, SEED = 56, 1
 PATIENCE_SECONDS = 60  # after the last control is Ready
@@ -24,14 +24,14 @@ PATIENCE_SECONDS = 60  # after the last control is Ready
 
 class PlainCluster:
     def __init__(self, kubectl, kubeconfig, home):
-        self._kubectl, self._environment = kubectl, helm.environment(home, kubeconfig)
+        self._kubectl, self._environment = kubectl, helm_binary.environment(home, kubeconfig)
 
     def installs(self, copy):
         release = ["install", "gate", copy.folder, f"--namespace={copy.id}", "--create-namespace", "--timeout=90s"]
         commands = {
             "files": [self._kubectl, "apply", "-f", copy.folder],
             "kustomization": [self._kubectl, "apply", "-k", copy.folder],
-            "chart": [helm.find(None), *release],
+            "chart": [helm_binary.find(None), *release],
         }
         return subprocess.run(commands[copy.install], env=self._environment, capture_output=True).returncode == 0
 

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from hookrace.machine import conda, engine, pod_image
-from hookrace.machine.archive import Image, Layer, write_archive
 from hookrace.machine.cache import digest
+from hookrace.machine.image_archive import Image, Layer, write_archive
 from hookrace.stand_ins import pki
 
 OPERATOR = b"""

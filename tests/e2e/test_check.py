@@ -7,7 +7,7 @@ from e2e.machine import Machine
 from e2e.reading import events
 from e2e.together import HERE
 
-from hookrace.check import shards
+from hookrace.checks import shards
 from hookrace.machine import cache
 
 MANIFESTS = Path(__file__).with_name("manifests")

@@ -8,11 +8,12 @@ import yaml
 from e2e.faults import SOUND
 from e2e.together import HERE
 
-from hookrace import HookraceError, Subject, labels, scenario
+from hookrace import HookraceError, Subject, scenario
 from hookrace.cluster.settings import Settings
+from hookrace.core import labels
 from hookrace.machine import pod_image
-from hookrace.run.session import Session
-from hookrace.run.variants import Variant
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
 
 MARK = "/tmp/the-input-ran"
 SCRIPT = f"print('INPUT', 'RAN'); open('/node{MARK}', 'w')"

@@ -7,9 +7,9 @@ from e2e.reading import events
 
 from hookrace import Choice, assert_no_crashing_pods, scenario
 from hookrace.cluster.api import Api
-from hookrace.kube import reference
-from hookrace.observe.watch import Watch
-from hookrace.waiting import poll
+from hookrace.core.kube import reference
+from hookrace.core.polling import poll
+from hookrace.recording.watch import Watch
 
 PASSWORD = "correct-horse-battery"
 NOISY = """

@@ -44,9 +44,9 @@ def test_an_installed_copy_runs_outside_the_checkout(machine, tmp_path, source):
     pip("install", "--no-deps", "--target", tmp_path / "site", requirement)
     assert {each.name for each in (tmp_path / "site").iterdir() if each.suffix != ".dist-info"} == {"hookrace", "bin"}
     env = {"PYTHONPATH": str(tmp_path / "site")}
-    where = machine.start("-c", "from hookrace.bundled import bundled; print(bundled('fixtures'))", env=env).ends_with(
-        0
-    )
+    where = machine.start(
+        "-c", "from hookrace.core.bundled import bundled; print(bundled('fixtures'))", env=env
+    ).ends_with(0)
     assert where.output.startswith(str(tmp_path))
     machine.kept()
     run = machine.hookrace("run", *QUICK, "--fail-on=delayed", env=env).ends_with(0)

@@ -8,7 +8,7 @@ from e2e.faults import CONVERTING, SOUND, document
 from e2e.reading import attempts, events
 from e2e.together import HERE, LATER, Install, Run, check_together
 
-from hookrace.outcome.coverage import not_tried, remarks
+from hookrace.analysis.coverage import not_tried, remarks
 
 pytestmark = pytest.mark.long
 

@@ -10,8 +10,8 @@ from e2e.reading import attempts, diagnosis, events, when
 from e2e.together import HERE, Run, check_together
 
 from hookrace import Subject
+from hookrace.checks.situations import SITUATIONS
 from hookrace.machine import cache
-from hookrace.scenarios.situations import SITUATIONS
 
 MANIFESTS = HERE / "manifests"
 OPA = (MANIFESTS / "opa.yaml").read_text()

@@ -12,14 +12,14 @@ from e2e.shell import findings_in, run
 from e2e.together import HERE
 
 from hookrace import Subject
-from hookrace.errors import InputError
-from hookrace.machine import helm
+from hookrace.core.errors import InputError
+from hookrace.machine import helm_binary
 
 VERSIONS = ("1.0.0", "2.0.0", "3.0.0")
 
 
 def run_helm(*arguments):
-    subprocess.run([helm.find(None), *map(str, arguments)], check=True, capture_output=True)
+    subprocess.run([helm_binary.find(None), *map(str, arguments)], check=True, capture_output=True)
 
 
 @pytest.fixture(scope="module")

@@ -13,10 +13,10 @@ from e2e.together import Install, Run, check_together
 
 from hookrace import scenario
 from hookrace.cluster import records
-from hookrace.cluster.config import AUDIT_LOG
+from hookrace.cluster.kind_config import AUDIT_LOG
 from hookrace.cluster.settings import Settings
-from hookrace.run.session import Session
-from hookrace.run.variants import Variant
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
 
 pytestmark = pytest.mark.long
 

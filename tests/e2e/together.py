@@ -5,19 +5,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hookrace import Subject, check
-from hookrace.check.chart_values import name_the_values
-from hookrace.check.fixes import Fixes, keys_with_a_fix
-from hookrace.check.proving import Proof
-from hookrace.check.situations import choose, variants_of
+from hookrace import Subject
+from hookrace.analysis.coverage import coverage
+from hookrace.checks.checked import Checked as CheckedInstall
+from hookrace.checks.findings import findings
+from hookrace.checks.fixing.chart_values import name_the_values
+from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
+from hookrace.checks.fixing.proof import Proof
+from hookrace.checks.variants import choose, variants_of
 from hookrace.cluster.settings import Settings
-from hookrace.outcome.coverage import coverage
-from hookrace.outcome.findings import findings
+from hookrace.core.result import SEVERITIES, Check
 from hookrace.privacy import PrivateValues
 from hookrace.privacy.redaction import private_values_of, redacted, redacted_findings
 from hookrace.report import store
-from hookrace.result import SEVERITIES, Check
-from hookrace.run.session import Session
+from hookrace.runner.session import Session
 
 HERE = Path(__file__).parent
 TEMPLATE = "templates/all.yaml"
@@ -147,7 +148,7 @@ def _variants(name, run, subject):
 
 
 def prove(subject, outcomes, found, run, tag="fix"):
-    checks, written = [check.checked.Checked(subject, outcomes, found)], Check()
+    checks, written = [CheckedInstall(subject, outcomes, found)], Check()
     with ExitStack() as folders:
         Proof(checks, run, folders, tag).of(Fixes(checks, keys_with_a_fix(checks), folders)).write_into(written)
     return written

@@ -11,11 +11,11 @@ import typer
 import yaml
 
 import hookrace
-from hookrace import events
 from hookrace.cli.main import app
+from hookrace.core import events
+from hookrace.install import toy
 from hookrace.report import store
 from hookrace.scenarios import catalog
-from hookrace.subject import toy
 
 ROOT, FOLDER = Path(__file__).parents[2], Path(__file__).with_name("released")
 RELEASED = json.loads((FOLDER / "surface-e65e69a.json").read_text())

@@ -8,21 +8,34 @@ from typing import Annotated
 
 import typer
 
-from hookrace import progress
-from hookrace.cli import checking, machine, running, snapshotting
-from hookrace.errors import HookraceError, own_fault
+from hookrace.cli import check_commands, machine_commands, scenario_commands, snapshot_command
+from hookrace.core import progress
+from hookrace.core.errors import HookraceError, own_fault
+from hookrace.installers.helm import inline_values
 from hookrace.machine import scratch
 from hookrace.report.text import printable
-from hookrace.run.session import stopped_by_signals
-from hookrace.subject.reading import inline_values
+from hookrace.runner.session import stopped_by_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(checking.init, checking.check, checking.accept, checking.explain, snapshotting.snapshot),
-    *(running.run, running.sweep, running.report, machine.doctor, machine.up, machine.down),
+    *(
+        check_commands.init,
+        check_commands.check,
+        check_commands.accept,
+        check_commands.explain,
+        snapshot_command.snapshot,
+    ),
+    *(
+        scenario_commands.run,
+        scenario_commands.sweep,
+        scenario_commands.report,
+        machine_commands.doctor,
+        machine_commands.up,
+        machine_commands.down,
+    ),
 ):
     app.command()(command)
-app.command("list")(running.list_scenarios)
+app.command("list")(scenario_commands.list_scenarios)
 
 
 def _show_version(asked: bool) -> None:

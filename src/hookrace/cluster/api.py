@@ -12,9 +12,9 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 
-from hookrace.cluster import endpoint, retrying
-from hookrace.errors import HookraceError, MachineError
-from hookrace.kube import Object, dig, name_of, namespace_of, reference
+from hookrace.cluster import api_retries, endpoint
+from hookrace.core.errors import HookraceError, MachineError
+from hookrace.core.kube import Object, dig, name_of, namespace_of, reference
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
@@ -279,12 +279,12 @@ def _until_answered(
         refusal = _refusal(response.status, response.data)
         if may_be_stored and refusal.reason == "AlreadyExists":
             raise Unavailable(f"the API server failed {method} {path}, and may have stored the object all the same")
-        if not retrying.is_server_trouble(path, refusal.code, refusal.message):
+        if not api_retries.is_server_trouble(path, refusal.code, refusal.message):
             raise refusal
         may_be_stored |= refusal.code != 429
-        next_try = time.monotonic() + retrying.delay(response.headers.get("Retry-After", ""), tries)
+        next_try = time.monotonic() + api_retries.delay(response.headers.get("Retry-After", ""), tries)
         while (now := time.monotonic()) < next_try:
-            if next_try - began > retrying.patience(timeout):  # an interrupt shortens it
+            if next_try - began > api_retries.patience(timeout):  # an interrupt shortens it
                 raise Unavailable(f"the API server answers {method} {path} with {refusal.code}: {refusal.message}")
             time.sleep(min(next_try - now, 0.2))
     return response

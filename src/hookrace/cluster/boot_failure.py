@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from hookrace.cluster.cluster import node_logs, node_states
-from hookrace.cluster.config import STATIC_PODS
+from hookrace.cluster.kind_config import STATIC_PODS
 from hookrace.cluster.records import Record
-from hookrace.errors import Interrupted, MachineError
+from hookrace.core.errors import Interrupted, MachineError
 from hookrace.machine import cache
 from hookrace.machine.engine import Engine
 

@@ -10,8 +10,8 @@ import tomli
 from hookrace.cluster.api import Api
 from hookrace.cluster.endpoint import Presence
 from hookrace.cluster.records import Record
-from hookrace.errors import MachineError
-from hookrace.kube import dig
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import dig
 from hookrace.machine.engine import Engine
 
 _NODE_LOGS = """

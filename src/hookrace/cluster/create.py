@@ -8,19 +8,19 @@ from importlib.metadata import version
 
 import yaml
 
-from hookrace import progress, stop
-from hookrace.bundled import bundled
-from hookrace.cluster import boot_failure, config, endpoint, kind, records, seal
+from hookrace.cluster import boot_failure, endpoint, kind, kind_config, records, seal
 from hookrace.cluster.api import Api, Refused
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.nodes import prepare_nodes
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
-from hookrace.errors import MachineError
-from hookrace.kube import dig, has_condition, reference
-from hookrace.machine import cache, engine, node_image, pod_image, tools
-from hookrace.result import Environment
-from hookrace.waiting import poll
+from hookrace.cluster.worker_nodes import prepare_nodes
+from hookrace.core import progress, stop
+from hookrace.core.bundled import bundled
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import dig, has_condition, reference
+from hookrace.core.polling import poll
+from hookrace.core.result import Environment
+from hookrace.machine import binaries, cache, engine, node_image, pod_image
 
 _READY_SECONDS = 120
 _fetching = threading.Lock()  # so that clusters which boot side by side pull nothing twice
@@ -36,8 +36,8 @@ def create(
     with _fetching:
         runtime = engine.find()
         # Before the pull, so that a missing tool is reported at once.
-        kind_bin = tools.find("kind", settings.kubernetes, settings.kind_bin)
-        kubectl = tools.find("kubectl", settings.kubernetes, settings.kubectl_bin)
+        kind_bin = binaries.find("kind", settings.kubernetes, settings.kind_bin)
+        kubectl = binaries.find("kubectl", settings.kubernetes, settings.kubectl_bin)
         image = node_image.ensure(runtime, settings.kubernetes, settings.image)
         toy = None if image.toy == pod_image.name() else pod_image.archive(runtime, image.architecture)
 
@@ -46,7 +46,7 @@ def create(
     try:
         record.save()
         with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
-            kind_config = config.write(
+            config_file = kind_config.write(
                 record.folder,
                 workers=workers,
                 aggregator_routing=settings.aggregator_routing,
@@ -57,11 +57,11 @@ def create(
             try:
                 with prepare_nodes(runtime, record, toy):
                     watch = boot_failure.BootWatch(runtime, record, is_wanted)
-                    kind.create(runtime, record.folder, image.name, kind_config, kind_bin, kubectl, watch.check)
+                    kind.create(runtime, record.folder, image.name, config_file, kind_bin, kubectl, watch.check)
                 _choose_endpoint(runtime, record)
                 cluster = Cluster(record, runtime, hold)
                 early(cluster)
-                cluster.api.apply(config.KUBELET_ACCESS)
+                cluster.api.apply(kind_config.KUBELET_ACCESS)
                 _install_issuer_kinds(cluster.api)
                 _wait_until_usable(cluster)
             except MachineError as error:

@@ -2,12 +2,12 @@
 
 import yaml
 
-from hookrace.bundled import bundled
 from hookrace.cluster.cluster import Cluster
-from hookrace.errors import MachineError
-from hookrace.kube import dig, has_condition, reference
+from hookrace.core.bundled import bundled
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import dig, has_condition, reference
+from hookrace.core.polling import poll
 from hookrace.machine import dns_image
-from hookrace.waiting import poll
 
 POD = reference("v1", "Pod", "hookrace-dns", "kube-system")
 _READY_SECONDS = 120

@@ -7,10 +7,10 @@ from typing import BinaryIO, Self
 
 import pydantic
 
-from hookrace import progress
-from hookrace.errors import MachineError
+from hookrace.core import progress
+from hookrace.core.errors import MachineError
+from hookrace.core.result import Environment
 from hookrace.machine import cache, engine, locks
-from hookrace.result import Environment
 
 
 class Record(pydantic.BaseModel):

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from hookrace.cluster.config import POD_RANGE, SERVICE_RANGE
+from hookrace.cluster.kind_config import POD_RANGE, SERVICE_RANGE
 
 CHAIN = "HOOKRACE-SEAL"
 # It forwards from outside the node. kind's entrypoint redirects pods' queries to it, so those arrive as INPUT.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hookrace.machine import node_image, pins, tools
+from hookrace.machine import binaries, node_image, pins
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Settings:
         node_image.check_choice(self.kubernetes, self.image)
         for program, given in (("kind", self.kind_bin), ("kubectl", self.kubectl_bin)):
             if given:
-                tools.checked(program, given)
+                binaries.checked(program, given)
 
     @property
     def shape(self) -> str:

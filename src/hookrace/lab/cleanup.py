@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from hookrace import labels
 from hookrace.cluster.api import Api, Refused
-from hookrace.drive.state import LabState
-from hookrace.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, reference
-from hookrace.observe.objects import ROLLOUT_KINDS
-from hookrace.waiting import poll
+from hookrace.core import labels
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, reference
+from hookrace.core.polling import poll
+from hookrace.driver.state import LabState
+from hookrace.recording.object_events import ROLLOUT_KINDS
 
 _DEFINITIONS = reference("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 # Until these are gone, they can block the rest.

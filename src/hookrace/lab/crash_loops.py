@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from hookrace import events
-from hookrace.drive.state import LabState
-from hookrace.errors import MachineError
-from hookrace.kube import ObjectRef, dig, has_condition, name_of, namespace_of
+from hookrace.core import events
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import ObjectRef, dig, has_condition, name_of, namespace_of
+from hookrace.driver.state import LabState
+from hookrace.install.plan import Server
 from hookrace.lab.servers import Servers
-from hookrace.subject.plan import Server
 
 # With the kubelet's backoff, the third exit comes after about 20 s, and the fourth after about 45 s.
 _EXITS, _EXITS_AT_ONCE = 4, 3

@@ -4,26 +4,37 @@ import itertools
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from hookrace import events
-from hookrace.call_errors import ANSWERED, classify
 from hookrace.cluster import dns
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, has_condition, name_of, namespace_of
+from hookrace.core import events
+from hookrace.core.call_errors import ANSWERED, classify
+from hookrace.core.kube import (
+    CONFIGURATION_KINDS,
+    Object,
+    ObjectRef,
+    describe,
+    dig,
+    has_condition,
+    name_of,
+    namespace_of,
+)
+from hookrace.install.installable import Installable
+from hookrace.install.plan import Server
+from hookrace.installers.apply_status import Ledger
+from hookrace.installers.batches import Batch
+from hookrace.installers.direct.direct_installer import Direct
+from hookrace.installers.gitops.sync_loop import POLL_SECONDS, STANDSTILL_SECONDS
+from hookrace.installers.installer import Context, Tool
+from hookrace.installers.registry import tool_for
 from hookrace.lab import crash_loops
 from hookrace.lab.jobs import Jobs
 from hookrace.lab.parts import Parts
+from hookrace.lab.port_scanner import Watching
 from hookrace.lab.prober import Prober
 from hookrace.lab.registration import Registration
 from hookrace.lab.servers import Servers
-from hookrace.lab.watching import Watching
-from hookrace.subject import pem
-from hookrace.subject.batches import Batch
-from hookrace.subject.installable import Installable
-from hookrace.subject.kinds import kind_of_crd
-from hookrace.subject.manifest import Document, ToolName, Webhook
-from hookrace.subject.plan import Server
-from hookrace.tools import Context, Direct, Tool, tool_for
-from hookrace.tools.ledger import Ledger
-from hookrace.tools.syncing import POLL_SECONDS, STANDSTILL_SECONDS
+from hookrace.manifests import pem
+from hookrace.manifests.kinds import kind_of_crd
+from hookrace.manifests.manifest import Document, ToolName, Webhook
 
 _RUNNING_SECONDS = 90
 _PROGRESS = (events.PodCreated, events.ContainerStarted, events.PodReady, events.CertificateIssued, events.CaInjected)

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from hookrace.drive.state import LabState
-from hookrace.errors import MachineError
-from hookrace.kube import Object, dig, name_of
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import Object, dig, name_of
+from hookrace.driver.state import LabState
+from hookrace.install.plan import Server
 from hookrace.lab.processes import freezing, task_of, tasks_of, thawing
-from hookrace.subject.plan import Server
 
 _SIGNAL = "ctr -n k8s.io task kill"
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.drive.state import LabState
-from hookrace.drive.writer import Writer
-from hookrace.kube import Object, describe, dig, has_condition, labels_of, namespace_of, reference
+from hookrace.core import events
+from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, namespace_of, reference
+from hookrace.driver.state import LabState
+from hookrace.driver.writer import Writer
+from hookrace.install.plan import Server
+from hookrace.install.probes.subresource_requests import body_of
 from hookrace.lab.servers import Servers
-from hookrace.observe.pods import why_unschedulable
-from hookrace.subject.plan import Server
-from hookrace.subject.probes.requests import body_of
-from hookrace.subject.selectors import selector_matches
+from hookrace.manifests.selectors import selector_matches
+from hookrace.recording.pod_events import why_unschedulable
 
 _MARK_SECONDS = 60
 

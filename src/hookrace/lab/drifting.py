@@ -2,15 +2,15 @@
 
 import time
 
-from hookrace import events
-from hookrace.drive.state import LabState
-from hookrace.drive.writer import Writer
-from hookrace.kube import describe
+from hookrace.core import events
+from hookrace.core.kube import describe
+from hookrace.driver.state import LabState
+from hookrace.driver.writer import Writer
+from hookrace.installers.gitops.drift import Drift
+from hookrace.installers.installer import Tool
 from hookrace.lab import traffic
 from hookrace.lab.deployed import Deployed
-from hookrace.stand_ins.outside import MANAGER
-from hookrace.tools import Tool
-from hookrace.tools.drift import Drift
+from hookrace.stand_ins.external_certificates import MANAGER
 
 # One correction may be a hand-over. The real tools wait longer between two: seconds to minutes.
 _ROUNDS = 3

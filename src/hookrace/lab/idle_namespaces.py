@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from hookrace import events
-from hookrace.kube import Object, dig, has_condition, name_of, namespace_of
+from hookrace.core import events
+from hookrace.core.kube import Object, dig, has_condition, name_of, namespace_of
 
 _HELD_UP = (
     "NamespaceDeletionDiscoveryFailure",

@@ -7,28 +7,28 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.errors import InputError
-from hookrace.kube import Object, ObjectRef, describe
+from hookrace.core import events
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object, ObjectRef, describe
+from hookrace.core.result import Event
+from hookrace.install.files import Files
+from hookrace.install.installable import manifest_of
+from hookrace.install.probes.samples import samples_for
+from hookrace.install.subject import Subject
 from hookrace.lab import drifting, traffic
-from hookrace.lab.bringing_up import PATIENCE_SECONDS, BringingUp
+from hookrace.lab.connectivity_checks import Trials
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.disruptions import hang
 from hookrace.lab.draining import drain
 from hookrace.lab.node_loss import NodeLoss
 from hookrace.lab.parts import Parts
+from hookrace.lab.readiness import PATIENCE_SECONDS, BringingUp
 from hookrace.lab.restarting import Restart
 from hookrace.lab.rolling_back import Rollback
-from hookrace.lab.stored import Stored
-from hookrace.lab.trials import Trials
+from hookrace.lab.sample_objects import Stored
 from hookrace.lab.uninstalling import Uninstall
 from hookrace.lab.upgrading import Upgrade
-from hookrace.result import Event
-from hookrace.subject.files import Files
-from hookrace.subject.installable import manifest_of
-from hookrace.subject.probes.samples import samples_for
-from hookrace.subject.subject import Subject
 
 TIMEOUT = 90
 _LAST_SYNC_SECONDS = 3

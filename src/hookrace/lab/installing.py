@@ -4,32 +4,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from hookrace import events
-from hookrace.definition.ordering import FILE_ORDER, ORDERINGS, Ordering, Phase
-from hookrace.drive.state import OutOfTime
-from hookrace.errors import InputError
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, namespace_of
+from hookrace.core import events
+from hookrace.core.errors import InputError
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, namespace_of
+from hookrace.core.scenario_spec.install_orderings import FILE_ORDER, ORDERINGS, Ordering, Phase
+from hookrace.driver.state import OutOfTime
+from hookrace.install import toy
+from hookrace.install.files import Files
+from hookrace.install.installable import Installable, manifest_of, servers_in
+from hookrace.install.plan import Plan
+from hookrace.install.probes import build_probes
+from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.shared_cluster.renaming import Renaming
+from hookrace.install.subject import Subject
+from hookrace.installers.direct import phased_installer
+from hookrace.installers.installer import Tool
 from hookrace.lab import ordered
+from hookrace.lab.connectivity_checks import Trials
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.installed import TIMEOUT, Installed, Successors
 from hookrace.lab.parts import Parts
-from hookrace.lab.site import Standing
-from hookrace.lab.trials import Trials
+from hookrace.lab.reused_cluster import Standing
 from hookrace.lab.uninstalling import takes_others_with_it
-from hookrace.lab.workload import WorkloadWriter
-from hookrace.subject import toy
-from hookrace.subject.files import Files
-from hookrace.subject.installable import Installable, manifest_of, servers_in
-from hookrace.subject.kinds import kind_of_crd
-from hookrace.subject.manifest import Document, copy_of
-from hookrace.subject.plan import Plan
-from hookrace.subject.pods import SERVING_KINDS, is_workload
-from hookrace.subject.probes import build_probes
-from hookrace.subject.probes.namespaces import PLAIN
-from hookrace.subject.reading.arranging import fill_namespaces
-from hookrace.subject.sharing import Renaming
-from hookrace.subject.subject import Subject
-from hookrace.tools import Tool, phases
+from hookrace.lab.workload_writer import WorkloadWriter
+from hookrace.manifests.kinds import kind_of_crd
+from hookrace.manifests.manifest import Document, copy_of
+from hookrace.manifests.pod_templates import SERVING_KINDS, is_workload
+from hookrace.manifests.reading.namespacing import fill_namespaces
 
 _RECOVERY_SECONDS = _FIRST_STEPS_SECONDS = 20
 
@@ -55,7 +56,7 @@ class Installing:
         def is_beside_a_server(obj: Object) -> bool:
             return (namespace_of(obj) or state.namespace) in homes
 
-        steps = phases.Steps(
+        steps = phased_installer.Steps(
             write=writer.apply,
             wait_ready=waits.ready,
             is_server=lambda obj: obj["kind"] in SERVING_KINDS and is_beside_a_server(obj),
@@ -66,9 +67,9 @@ class Installing:
         # An ordering that ends by confirming the webhook does so for the sake of the workloads.
         follows_the_gate = bool(kinds) and ordering[-1].gate in ("in-force", "mutating")
         later = [each for each in objects if follows_the_gate and is_workload(each) and not is_beside_a_server(each)]
-        phases.install(state, waits, [each for each in objects if each not in later], ordering, steps)
+        phased_installer.install(state, waits, [each for each in objects if each not in later], ordering, steps)
         if later:
-            phases.install(state, waits, later, [Phase("*", "ready", "workloads")], steps)
+            phased_installer.install(state, waits, later, [Phase("*", "ready", "workloads")], steps)
         return installed
 
     def subject(self, subject: Subject, ordering: Ordering | None, *, probing: bool = False) -> Installed:

@@ -1,13 +1,13 @@
 """Tells when a real program has issued its certificate for the wrong name, so that no wait can help."""
 
-from hookrace import events
-from hookrace.drive.state import LabState
-from hookrace.kube import ObjectRef, dig, reference
-from hookrace.subject import pem
-from hookrace.subject.installable import Installable
-from hookrace.subject.plan import Server
-from hookrace.subject.plan.issuers import covers
-from hookrace.subject.plan.mounts import files_in
+from hookrace.core import events
+from hookrace.core.kube import ObjectRef, dig, reference
+from hookrace.driver.state import LabState
+from hookrace.install.installable import Installable
+from hookrace.install.plan import Server
+from hookrace.install.plan.issuers import covers
+from hookrace.install.plan.mounts import files_in
+from hookrace.manifests import pem
 
 
 def webhooks_with_a_wrong_name(state: LabState, install: Installable) -> set[str]:

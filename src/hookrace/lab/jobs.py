@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from hookrace import events
 from hookrace.cluster.api import is_call_failure
-from hookrace.drive.state import LabState
-from hookrace.errors import NotInstallable
-from hookrace.kube import Object, describe, dig, has_condition, namespace_of
-from hookrace.subject.installable import Installable
-from hookrace.tools.ledger import rejection_of
-from hookrace.tools.refusals import Refusal
+from hookrace.core import events
+from hookrace.core.errors import NotInstallable
+from hookrace.core.kube import Object, describe, dig, has_condition, namespace_of
+from hookrace.driver.state import LabState
+from hookrace.install.installable import Installable
+from hookrace.installers.apply_errors import Refusal
+from hookrace.installers.apply_status import rejection_of
 
 # With the kubelet's backoff, the third exit comes after about 15 s, and the fifth after about 80 s.
 _EXITS = 3

@@ -8,13 +8,17 @@ from typing import Any, NoReturn, TypeVar
 
 from pydantic import ValidationError
 
-from hookrace import labels
-from hookrace.definition.ordering import ORDERINGS, Ordering, Orderings
-from hookrace.drive.state import Skipped
-from hookrace.drive.writer import Reply
-from hookrace.errors import InputError
-from hookrace.events import Action, Observed, model_of
-from hookrace.kube import Object, ObjectRef, name_of
+from hookrace.core import labels
+from hookrace.core.errors import InputError
+from hookrace.core.events import Action, Observed, model_of
+from hookrace.core.kube import Object, ObjectRef, name_of
+from hookrace.core.result import Event
+from hookrace.core.scenario_spec.install_orderings import ORDERINGS, Ordering, Orderings
+from hookrace.driver.state import Skipped
+from hookrace.driver.writer import Reply
+from hookrace.install import toy
+from hookrace.install.subject import Subject
+from hookrace.install.toy import ToyWebhook
 from hookrace.lab import traffic
 from hookrace.lab.installed import Installed
 from hookrace.lab.installing import Installing
@@ -22,14 +26,10 @@ from hookrace.lab.nodes import Node
 from hookrace.lab.parts import Parts
 from hookrace.lab.sidecar import ApiServerSidecar
 from hookrace.machine import pod_image
-from hookrace.observe.mutation import Injection
-from hookrace.result import Event
-from hookrace.stand_ins.enforcer import Enforcer
+from hookrace.manifests.reading.placeholders import load_template
+from hookrace.recording.mutation import Injection
+from hookrace.stand_ins.aks_enforcer import Enforcer
 from hookrace.stand_ins.pki import Authority, IssuedCertificate
-from hookrace.subject import toy
-from hookrace.subject.reading.templates import load_template
-from hookrace.subject.subject import Subject
-from hookrace.subject.toy import ToyWebhook
 
 T = TypeVar("T")
 

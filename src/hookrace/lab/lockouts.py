@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 
-from hookrace import events
-from hookrace.drive.state import LabState
-from hookrace.kube import Object, dig
-from hookrace.subject.installable import Installable
-from hookrace.subject.plan import Server
+from hookrace.core import events
+from hookrace.core.kube import Object, dig
+from hookrace.driver.state import LabState
+from hookrace.install.installable import Installable
+from hookrace.install.plan import Server
 
 _STEADY_SECONDS = 4  # for the watches and the audit log to catch up
 _CHANGES = (events.ConfigurationWritten, events.ConfigurationChanged, events.ConfigurationDeleted)

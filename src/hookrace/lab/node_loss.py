@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from hookrace import events
-from hookrace.errors import InputError
-from hookrace.kube import Object, dig, has_condition
+from hookrace.core import events
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object, dig, has_condition
+from hookrace.install.plan import Server
 from hookrace.lab import traffic
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.draining import cordoned
 from hookrace.lab.parts import Parts
-from hookrace.subject.plan import Server
 
 _PER_SECOND = 8
 _MARKING_SECONDS = 120  # kube-controller-manager waits 40 or 50 s, by its version

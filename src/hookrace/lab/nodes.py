@@ -1,6 +1,6 @@
 """A node of a cluster that a scenario has to itself."""
 
-from hookrace.drive.state import LabState
+from hookrace.driver.state import LabState
 
 
 class Node:

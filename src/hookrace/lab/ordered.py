@@ -3,13 +3,13 @@
 import itertools
 from functools import partial
 
-from hookrace.definition.ordering import Ordering, split
-from hookrace.errors import RejectedInput
-from hookrace.kube import Object, ObjectRef, group_of, namespace_of, reference
+from hookrace.core.errors import RejectedInput
+from hookrace.core.kube import Object, ObjectRef, group_of, namespace_of, reference
+from hookrace.core.scenario_spec.install_orderings import Ordering, split
+from hookrace.installers.direct import phased_installer
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.parts import Parts
-from hookrace.subject.manifest import Document
-from hookrace.tools import phases
+from hookrace.manifests.manifest import Document
 
 _RELEASE_SECONDS = 120
 
@@ -18,7 +18,7 @@ def install(parts: Parts, deployed: Deployed, ordering: Ordering) -> None:
     """Each release goes through all the phases, once those before it answer."""
     documents = {each.ref: each for each in _written_in(ordering, deployed)}
     steps = partial(
-        phases.Steps,
+        phased_installer.Steps,
         write=lambda obj: deployed.direct.write(documents[ObjectRef.of(obj)]),
         wait_ready=partial(_wait_ready, parts, deployed),
         is_server=deployed.servers.includes,
@@ -33,7 +33,9 @@ def install(parts: Parts, deployed: Deployed, ordering: Ordering) -> None:
         deployed.wait_for(written if release.waits else [], _RELEASE_SECONDS)
         own = [each for each in documents.values() if each.origin.release == release.name]
         proof = partial(_prove, deployed, release.name)
-        phases.install(parts.state, parts.waits, [each.obj for each in own], ordering, steps(wait_for_proof=proof))
+        phased_installer.install(
+            parts.state, parts.waits, [each.obj for each in own], ordering, steps(wait_for_proof=proof)
+        )
         written += own
 
 

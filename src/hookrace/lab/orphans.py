@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, name_of, reference
+from hookrace.core import events
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, name_of, reference
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.parts import Parts
-from hookrace.subject.manifest import Document, conversion_key, converted_versions, service_of
+from hookrace.manifests.manifest import Document, conversion_key, converted_versions, service_of
 
 
 def look_for_orphans(parts: Parts, deployed: Deployed, why_left: Mapping[ObjectRef, str]) -> list[Document]:

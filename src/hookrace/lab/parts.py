@@ -1,10 +1,10 @@
 """The working parts behind one Lab."""
 
-from hookrace.drive.state import LabState
-from hookrace.drive.waits import Waits
-from hookrace.drive.writer import Writer
-from hookrace.lab.site import Site
-from hookrace.stand_ins.cast import Cast
+from hookrace.driver.state import LabState
+from hookrace.driver.waits import Waits
+from hookrace.driver.writer import Writer
+from hookrace.lab.reused_cluster import Site
+from hookrace.stand_ins.controllers import Cast
 
 
 class Parts:

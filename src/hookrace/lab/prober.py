@@ -10,16 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hookrace import events
-from hookrace.call_errors import NEVER_ARRIVED, WRONG_ANSWER, CallError, classify
 from hookrace.cluster.api import Api, Refused, is_call_failure
-from hookrace.kube import Object, name_of, namespace_of
+from hookrace.core import events
+from hookrace.core.call_errors import NEVER_ARRIVED, WRONG_ANSWER, CallError, classify
+from hookrace.core.kube import Object, name_of, namespace_of
+from hookrace.install.installable import Installable
+from hookrace.install.probes import Probe
+from hookrace.install.probes.subresource_requests import OPERATIONS, TOUCH, body_of
 from hookrace.lab.issued_names import webhooks_with_a_wrong_name
 from hookrace.lab.parts import Parts
-from hookrace.subject.installable import Installable
-from hookrace.subject.manifest import conversion_key
-from hookrace.subject.probes import Probe
-from hookrace.subject.probes.requests import OPERATIONS, TOUCH, body_of
+from hookrace.manifests.manifest import conversion_key
 
 _CALLS = re.compile(
     r'^apiserver_admission_webhook_admission_duration_seconds_count\{name="([^"]+)".*type="(\w+)"\} (\S+)', re.M

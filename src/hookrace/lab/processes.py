@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from hookrace.kube import Object, dig
-from hookrace.subject.plan import Server
+from hookrace.core.kube import Object, dig
+from hookrace.install.plan import Server
 
 _PROCESSES = "ctr -n k8s.io task ps {} 2>/dev/null | grep -o '^[0-9][0-9]*' || true"
 _FREEZE_ATTEMPTS = 50

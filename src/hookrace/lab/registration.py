@@ -3,16 +3,16 @@
 import time
 from functools import partial
 
-from hookrace.drive.state import OutOfTime
-from hookrace.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
+from hookrace.driver.state import OutOfTime
+from hookrace.install.installable import Installable
+from hookrace.install.plan import Server
+from hookrace.install.runtime_webhooks import is_the_servers_work
 from hookrace.lab import crash_loops
 from hookrace.lab.parts import Parts
 from hookrace.lab.servers import Servers
-from hookrace.subject.installable import Installable
-from hookrace.subject.live import is_the_servers_work
-from hookrace.subject.manifest import Webhook, service_of
-from hookrace.subject.plan import Server
-from hookrace.subject.pods import SERVING_KINDS, pod_of
+from hookrace.manifests.manifest import Webhook, service_of
+from hookrace.manifests.pod_templates import SERVING_KINDS, pod_of
 
 # Nothing says that a server has registered all that it will. A leader's election comes first in some.
 _FIRST_SECONDS = 30

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from hookrace import events, labels
+from hookrace.analysis.system_components import API_SERVER, CONTROLLERS, LEADERS, PROXY, needed_by
 from hookrace.cluster import dns
 from hookrace.cluster.api import Refused
-from hookrace.drive.state import LabState
-from hookrace.drive.writer import Writer
-from hookrace.errors import InputError, MachineError
-from hookrace.kube import Object, ObjectRef, annotations_of, describe, dig, reference
+from hookrace.core import events, labels
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.kube import Object, ObjectRef, annotations_of, describe, dig, reference
+from hookrace.driver.state import LabState
+from hookrace.driver.writer import Writer
 from hookrace.lab.deployed import Deployed
-from hookrace.outcome.system import API_SERVER, CONTROLLERS, LEADERS, PROXY, needed_by
 
 # etcd is the cluster's disk. The other two are hookrace's own.
 _SPARED = ("etcd", "swapper", "coredns")

@@ -1,11 +1,11 @@
 """Has the user's own tool roll an upgrade back, and sees whether the webhooks guard what they did before it."""
 
-from hookrace import events
-from hookrace.kube import dig
+from hookrace.core import events
+from hookrace.core.kube import dig
+from hookrace.install.installable import Installable
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.parts import Parts
 from hookrace.lab.upgrading import BUNDLE_SECONDS, fail
-from hookrace.subject.installable import Installable
 
 
 class Rollback:

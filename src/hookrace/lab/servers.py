@@ -5,16 +5,16 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from hookrace import events
-from hookrace.drive.waits import holds_a_certificate
-from hookrace.kube import Object, ObjectRef, dig, has_condition, reference
+from hookrace.core import events
+from hookrace.core.kube import Object, ObjectRef, dig, has_condition, reference
+from hookrace.driver.waits import holds_a_certificate
+from hookrace.install.installable import Installable
+from hookrace.install.plan import Server
 from hookrace.lab.disruptions import turn_away
 from hookrace.lab.lockouts import Lockouts
 from hookrace.lab.parts import Parts
-from hookrace.observe.objects import is_rolled_out
-from hookrace.observe.pods import missing_images
-from hookrace.subject.installable import Installable
-from hookrace.subject.plan import Server
+from hookrace.recording.object_events import is_rolled_out
+from hookrace.recording.pod_events import missing_images
 
 # A refused pod is tried again after about 1, 2, 5, 10 and 20 s.
 _POD_SECONDS = 25

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 
 import yaml
 
-from hookrace import events
-from hookrace.drive.state import LabState, OutOfTime
-from hookrace.kube import Object, ObjectRef
+from hookrace.core import events
+from hookrace.core.kube import Object, ObjectRef
+from hookrace.core.polling import poll
+from hookrace.driver.state import LabState, OutOfTime
 from hookrace.lab.nodes import Node
-from hookrace.waiting import poll
 
 _MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 _POD_LOGS = "/var/log/pods/kube-system_kube-apiserver-*"

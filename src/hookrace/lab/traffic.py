@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from hookrace import events, labels
 from hookrace.cluster.api import Api, Refused
-from hookrace.drive.state import LabState
+from hookrace.core import events, labels
+from hookrace.driver.state import LabState
+from hookrace.install.probes import Probe
 from hookrace.lab.deployed import Deployed
-from hookrace.lab.stops import Stops
-from hookrace.lab.watching import Watching
-from hookrace.subject.probes import Probe
+from hookrace.lab.port_scanner import Watching
+from hookrace.lab.shutdown_tracker import Stops
 
 # Several clients, so that one hanging call does not hide the rest of a gap.
 _CLIENTS = 4

@@ -3,19 +3,18 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from hookrace import events
 from hookrace.cluster.api import Refused, is_call_failure
-from hookrace.drive.state import OutOfTime
-from hookrace.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
+from hookrace.core import events
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
+from hookrace.driver.state import OutOfTime
+from hookrace.installers.installer import Tool, refused_deletion
+from hookrace.lab.crd_finalizer_nudger import Reminder
 from hookrace.lab.deployed import Deployed
-from hookrace.lab.forgotten_crds import Reminder
 from hookrace.lab.idle_namespaces import waits_only_for_its_controller
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
-from hookrace.subject.kinds import INITIAL_NAMESPACES
-from hookrace.subject.manifest import Document, Manifest
-from hookrace.tools import Tool
-from hookrace.tools.tool import refused_deletion
+from hookrace.manifests.kinds import INITIAL_NAMESPACES
+from hookrace.manifests.manifest import Document, Manifest
 
 # The tool has given up, so only what it has deleted already can still go.
 _AFTER_A_FAILURE_SECONDS = 10

@@ -5,17 +5,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NoReturn
 
-from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.drive.state import LabState
-from hookrace.kube import CONFIGURATION_KINDS, describe
+from hookrace.core import events
+from hookrace.core.kube import CONFIGURATION_KINDS, describe
+from hookrace.driver.state import LabState
+from hookrace.installers.apply_errors import Refusal
+from hookrace.installers.apply_status import location_of
+from hookrace.installers.installer import Tool
 from hookrace.lab import traffic
 from hookrace.lab.deployed import Deployed
 from hookrace.lab.orphans import look_for_orphans
 from hookrace.lab.parts import Parts
-from hookrace.tools import Tool
-from hookrace.tools.ledger import location_of
-from hookrace.tools.refusals import Refusal
 
 _PER_SECOND = 20
 # After the last pod is replaced, for what only then goes wrong.

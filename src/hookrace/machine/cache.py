@@ -10,8 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
-from hookrace import progress
-from hookrace.errors import MachineError
+from hookrace.core import progress
+from hookrace.core.errors import MachineError
 from hookrace.machine import locks
 
 TOOLS = "tools"  # only what is public, since CI caches this folder where pull requests can read it

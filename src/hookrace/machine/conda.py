@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from hookrace import stop
-from hookrace.errors import MachineError
+from hookrace.core import stop
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache
 from hookrace.machine.download import download, in_parallel
 from hookrace.machine.pins import Pin, pinned

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from hookrace import stop
-from hookrace.errors import MachineError
+from hookrace.core import stop
+from hookrace.core.errors import MachineError
 from hookrace.machine.download import download, in_parallel
 from hookrace.machine.pins import Pin, pinned
 

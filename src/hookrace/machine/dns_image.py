@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from hookrace.machine import cache, conda, pod_image
-from hookrace.machine.archive import Image, Layer, write_archive
+from hookrace.machine.image_archive import Image, Layer, write_archive
 
 NAME = "localhost/hookrace-dns:pinned"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from hookrace.errors import MachineError
-from hookrace.machine import cache, capacity, conda, debian, engine, node_image, pins, proxies, tools
+from hookrace.core.errors import MachineError
+from hookrace.machine import binaries, cache, capacity, conda, debian, engine, node_image, pins, proxies
 
 _GIGABYTES_NEEDED = 3
 # The kernel's old default. kind's known issues name it as too low.
@@ -53,14 +53,14 @@ def _cached(pin_set: str) -> str:
 
 
 def _program(program: str, kubernetes: str, given: str | None) -> Row:
-    if not given and (pin_set := tools.pin_set(program, kubernetes)):
+    if not given and (pin_set := binaries.pin_set(program, kubernetes)):
         version = pins.pinned("conda", pin_set)[0]["version"]
         text = f"{version}, {_cached(pin_set)}"
         if program == "kubectl" and pins.numbers(kubernetes)[1] - pins.numbers(version)[1] > 1:
             return Row("WARNING", program, f"{text}; too old for Kubernetes {kubernetes}. Put a newer one on PATH")
         return Row("ok", program, text)
     try:
-        return Row("ok", program, str(tools.find(program, kubernetes, given)))
+        return Row("ok", program, str(binaries.find(program, kubernetes, given)))
     except MachineError as error:
         return Row("MISSING", program, str(error))
 

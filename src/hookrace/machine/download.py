@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import tenacity
 
-from hookrace import stop
-from hookrace.errors import MachineError
+from hookrace.core import stop
+from hookrace.core.errors import MachineError
 
 T = TypeVar("T")
 R = TypeVar("R")

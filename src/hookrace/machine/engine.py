@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from hookrace.errors import InputError, MachineError
-from hookrace.kube import dig
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.kube import dig
 from hookrace.machine import pins, platforms, private_podman, shell
 
 ENGINES = ("docker", "podman", "private")

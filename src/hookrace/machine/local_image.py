@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace import progress
-from hookrace.errors import MachineError
+from hookrace.core import progress
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, debian, pins, pod_image, shell
-from hookrace.machine.archive import Image, Layer, write_archive
 from hookrace.machine.engine import Engine
+from hookrace.machine.image_archive import Image, Layer, write_archive
 
 ETCD_LABEL = "dev.hookrace.etcd-tag"
 TOY_LABEL = "dev.hookrace.toy"

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from hookrace import progress, stop
+from hookrace.core import progress, stop
 from hookrace.machine import platforms
 
 

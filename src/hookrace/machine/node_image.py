@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from hookrace import progress
-from hookrace.errors import InputError, MachineError
-from hookrace.kube import dig
+from hookrace.core import progress
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.kube import dig
 from hookrace.machine import engine as engines
 from hookrace.machine import local_image, pins
 from hookrace.machine.engine import Engine

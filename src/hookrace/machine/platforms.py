@@ -2,7 +2,7 @@
 
 import platform
 
-from hookrace.errors import MachineError
+from hookrace.core.errors import MachineError
 
 
 def refuse_windows() -> None:

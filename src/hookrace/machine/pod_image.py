@@ -6,12 +6,12 @@ import struct
 import tempfile
 from pathlib import Path
 
-from hookrace import progress
-from hookrace.bundled import bundled
-from hookrace.kube import Object
+from hookrace.core import progress
+from hookrace.core.bundled import bundled
+from hookrace.core.kube import Object
 from hookrace.machine import cache, conda, pins
-from hookrace.machine.archive import Image, Layer, write_archive
 from hookrace.machine.engine import Engine
+from hookrace.machine.image_archive import Image, Layer, write_archive
 
 _SYSROOT = "x86_64-conda-linux-gnu/sysroot/lib64"
 _GLIBC = ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")

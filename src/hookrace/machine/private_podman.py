@@ -6,8 +6,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from hookrace import progress
-from hookrace.errors import MachineError
+from hookrace.core import progress
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, locks, shell
 
 _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/podman/netavark", "lib/*.so*"]

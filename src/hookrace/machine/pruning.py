@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 
-from hookrace.errors import MachineError
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, dns_image, engine, local_image, locks, pins, pod_image, private_podman
 
 _REPOSITORIES = ("localhost/hookrace-node:", "localhost/hookrace-toy:")

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from hookrace import stop
-from hookrace.errors import MachineError
+from hookrace.core import stop
+from hookrace.core.errors import MachineError
 
 Command = Sequence[str | Path]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from hookrace.kube import Object, group_of
+from hookrace.core.kube import Object, group_of
 
 HIDDEN = "[redacted]"
 # With an @ anywhere, what looks like the host may be a login.

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, PrivateAttr
 
+from hookrace.core.result import Event, Finding, Outcome, Result
 from hookrace.privacy.outline import outline_of, texts_in
-from hookrace.privacy.values import PrivateValues
-from hookrace.result import Event, Finding, Outcome, Result
+from hookrace.privacy.private_values import PrivateValues
 
 M = TypeVar("M", bound=BaseModel)
 _Hide = Callable[[str], str]

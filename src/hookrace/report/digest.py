@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from hookrace.core.result import Cause, Event, Finding, Outcome, Result, by_severity
 from hookrace.report import untested
 from hookrace.report.grid import Cell, Grid, axes, grids, tally, worst_first
 from hookrace.report.text import assignments, count, seconds, value
-from hookrace.result import Cause, Event, Finding, Outcome, Result, by_severity
 
 _NO_CAUSE = Cause(id="unknown", summary="No cause was recorded.", chain=[], evidence=[])
 MEANINGS = {

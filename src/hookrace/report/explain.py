@@ -1,9 +1,9 @@
 """One variant or finding in plain text."""
 
+from hookrace.core.result import Finding, Outcome
 from hookrace.report.digest import describe, evidence, facts, location, remarks_on, title
 from hookrace.report.grid import shown_verdict
 from hookrace.report.text import clip, command, printable
-from hookrace.result import Finding, Outcome
 
 
 def explain(outcome: Outcome) -> str:

@@ -4,10 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+from hookrace.core.result import Finding, Result, by_severity
+from hookrace.installers.render_commands import RENDERED, defining_file
 from hookrace.report import markdown
 from hookrace.report.text import one_line, printable
-from hookrace.result import Finding, Result, by_severity
-from hookrace.subject.reading.tools import RENDERED, defining_file
 
 _COMMANDS = {"info": "notice", "warning": "warning", "error": "error"}
 _MESSAGE_LIMIT = 4096  # the runner drops the rest, counting in UTF-16 units

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist, median
 
+from hookrace.core.result import VERDICTS, Outcome, Result, Value
 from hookrace.report.text import seconds, value
-from hookrace.result import VERDICTS, Outcome, Result, Value
 
 MAX_COLUMNS = 6
 _ABSENT = "-"

@@ -6,11 +6,11 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hookrace.report import digest, lanes, ring, sweep, text
+from hookrace.core.result import Result
+from hookrace.report import cycle_diagram, digest, lanes, sweep_table, text
 from hookrace.report.grid import shown_verdict, worst_first
 from hookrace.report.paths import file_path, safe_name
 from hookrace.report.scale import Scale
-from hookrace.result import Result
 
 # Shapes, so that no verdict depends on its colour.
 _SYMBOLS = {"healthy": "●", "delayed": "▲", "degraded": "◆", "stuck": "■", "error": "?", "skipped": "-"}
@@ -48,7 +48,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(digest=digest, lanes=lanes, ring=ring, sweep=sweep, Scale=Scale, symbols=_SYMBOLS)
+    environment.globals.update(
+        digest=digest, lanes=lanes, ring=cycle_diagram, sweep=sweep_table, Scale=Scale, symbols=_SYMBOLS
+    )
     environment.filters.update(
         anchor=lambda name: f"v-{safe_name(name)}",
         assignments=text.assignments,

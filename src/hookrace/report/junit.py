@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from hookrace.core.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches
 from hookrace.report.explain import explain, explain_finding
 from hookrace.report.text import clip, one_line, value, visible
-from hookrace.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches
 
 
 def render(result: Result) -> str:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import get_args
 
+from hookrace.core.result import Event, Lane, Outcome
 from hookrace.report.digest import describe
 from hookrace.report.scale import Scale
 from hookrace.report.text import clip
-from hookrace.result import Event, Lane, Outcome
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 1120, 118, 930, 40, 19
 _LETTER = 6.8  # the width of a character, generously: there is no script to measure it

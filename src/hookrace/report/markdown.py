@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hookrace.report import sweep
+from hookrace.core.result import Finding, Result
+from hookrace.report import sweep_table
 from hookrace.report.digest import Digest, Trouble, location, remarks_on, writes_table
 from hookrace.report.grid import Cell, Grid
 from hookrace.report.text import assignments, command
 from hookrace.report.text import markdown as escape
-from hookrace.result import Finding, Result
 
 LIMIT = 1024 * 1024  # GitHub drops a step's whole summary above this
 _CUT = "_Cut to fit GitHub's size limit. The rest is in report.html._\n"
@@ -44,12 +44,14 @@ def _blocks(digest: Digest) -> Iterator[str]:
     yield from map(_trouble, digest.troubles)
     for grid in digest.grids:
         yield from _details(grid)
-    yield from _list("Edges", sweep.edges(result))
-    plots = sweep.series(result)
+    yield from _list("Edges", sweep_table.edges(result))
+    plots = sweep_table.series(result)
     for plot in plots:
-        yield f"Rollout time: {escape(plot.label)}\n\n" + _fence("\n".join(sweep.text_plot(plot, sweep.extent(plots))))
+        yield f"Rollout time: {escape(plot.label)}\n\n" + _fence(
+            "\n".join(sweep_table.text_plot(plot, sweep_table.extent(plots)))
+        )
     if plots:
-        yield ", ".join(f"`{letter}` {verdict}" for verdict, letter in sweep.LETTERS.items()) + ", `---` deadline"
+        yield ", ".join(f"`{letter}` {verdict}" for verdict, letter in sweep_table.LETTERS.items()) + ", `---` deadline"
     if check := result.check:
         for heading, exercised in (("Webhooks not exercised", False), ("Webhooks exercised", True)):
             hooks = [hook for hook in check.webhooks if hook.exercised == exercised]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TypeVar
 
-from hookrace.errors import InputError
-from hookrace.result import SEVERITIES, VERDICTS, Check, Environment, InstallReport, Result, Shard, Sweep
+from hookrace.core.errors import InputError
+from hookrace.core.result import SEVERITIES, VERDICTS, Check, Environment, InstallReport, Result, Shard, Sweep
 
 T = TypeVar("T")
 

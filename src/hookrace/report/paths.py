@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from hookrace.result import Outcome
+from hookrace.core.result import Outcome
 
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9._=,+-]{0,119}")
 

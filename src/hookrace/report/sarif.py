@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from hookrace.kube import Object
-from hookrace.outcome.findings import MEANINGS
-from hookrace.result import Finding, Result, by_severity
-from hookrace.subject.reading.tools import RENDERED, defining_file
+from hookrace.checks.findings import MEANINGS
+from hookrace.core.kube import Object
+from hookrace.core.result import Finding, Result, by_severity
+from hookrace.installers.render_commands import RENDERED, defining_file
 
 _LEVELS = {"info": "note", "warning": "warning", "error": "error"}
 

@@ -2,7 +2,7 @@
 
 import json
 
-from hookrace.result import Result
+from hookrace.core.result import Result
 
 
 def render() -> str:

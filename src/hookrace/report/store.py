@@ -11,12 +11,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hookrace.errors import InputError, MachineError
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, LEDGER, REPORTS, RESULT_FILE, SCHEMA_VERSION, Result
 from hookrace.machine import locks
 from hookrace.report import html, junit, markdown, sarif
 from hookrace.report.paths import file_path, is_safe
 from hookrace.report.text import printable
-from hookrace.result import DIFF, KUSTOMIZE_PATCH, LEDGER, REPORTS, RESULT_FILE, SCHEMA_VERSION, Result
 
 _STAGING = ".hookrace-staging"
 

@@ -8,12 +8,12 @@ from typing import TextIO
 
 from rich.text import Text
 
-from hookrace.report import sweep
+from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, Check, Finding, Result, Span
+from hookrace.report import sweep_table
 from hookrace.report.digest import Digest, Trouble, location, remarks_on, writes_table
 from hookrace.report.grid import Cell, Grid, narrowed, shown_verdict, without_strays
 from hookrace.report.screen import LOG_WIDTH, Screen
 from hookrace.report.text import assignments, count
-from hookrace.result import DIFF, KUSTOMIZE_PATCH, Check, Finding, Result, Span
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
@@ -142,16 +142,16 @@ def _rates(screen: Screen, grid: Grid) -> None:
 def _sweep(screen: Screen, result: Result) -> None:
     if not result.sweep:
         return
-    plots = sweep.series(result)
+    plots = sweep_table.series(result)
     for plot in plots:
         screen.heading(f"Rollout time against {result.sweep.parameter}: {plot.label}")
-        for line in sweep.text_plot(plot, sweep.extent(plots)):
+        for line in sweep_table.text_plot(plot, sweep_table.extent(plots)):
             screen.verbatim(line)
     if plots:
-        key = "  ".join(f"{letter} {verdict}" for verdict, letter in sweep.LETTERS.items())
+        key = "  ".join(f"{letter} {verdict}" for verdict, letter in sweep_table.LETTERS.items())
         screen.line(f"{key}  --- deadline", indent=9)
     screen.heading("Edges")
-    for edge in sweep.edges(result):
+    for edge in sweep_table.edges(result):
         screen.line(edge, indent=2)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from hookrace.result import Value
+from hookrace.core.result import Value
 
 LINE_LIMIT = 4000
 

@@ -1,7 +1,7 @@
 """The line that says what a run did not test, so that green is never taken for more than it is."""
 
+from hookrace.core.result import Check, Outcome, Result
 from hookrace.report.text import count
-from hookrace.result import Check, Outcome, Result
 
 _NAMED = 4
 _ABOUT_TESTING = ("not-exercised", "matches-nothing")

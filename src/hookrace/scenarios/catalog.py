@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from hookrace.definition.scenario import Scenario, where_raised
-from hookrace.errors import InputError, Interrupted
+from hookrace.checks.situations import SITUATIONS
+from hookrace.core.errors import InputError, Interrupted
+from hookrace.core.scenario_spec.scenario import Scenario, where_raised
 from hookrace.machine.cache import digest
 from hookrace.scenarios import incidents
 from hookrace.scenarios.bugs.bootstrap_deadlock import bootstrap_deadlock
@@ -14,7 +15,6 @@ from hookrace.scenarios.bugs.cert_phase import cert_phase
 from hookrace.scenarios.bugs.hosted_clusters import mixed_topology, schema_tightening
 from hookrace.scenarios.bugs.selector_fight import selector_fight
 from hookrace.scenarios.bugs.sidecar_race import sidecar_race
-from hookrace.scenarios.situations import SITUATIONS
 from hookrace.scenarios.startup_matrix import startup_matrix
 
 _BUGS = (sidecar_race, cert_phase, bootstrap_deadlock, selector_fight, schema_tightening, mixed_topology)

@@ -1,5 +1,5 @@
 """`hookrace snapshot`: the webhooks of a running cluster and what they need, as manifests that `check` reads."""
 
-from hookrace.snapshot.taking import take
+from hookrace.snapshot.selection import take
 
 __all__ = ["take"]

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 
-from hookrace import events
 from hookrace.cluster.api import Refused
-from hookrace.drive.state import LabState
-from hookrace.kube import Object, ObjectRef, describe, dig
+from hookrace.core import events
+from hookrace.core.kube import Object, ObjectRef, describe, dig
+from hookrace.driver.state import LabState
 
 Due = dict[Hashable, float | None]  # None once done
 

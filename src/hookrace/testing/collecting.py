@@ -8,17 +8,17 @@ from typing import Any
 
 import pytest
 
-from hookrace import kind_options
-from hookrace.definition.scenario import Scenario
-from hookrace.errors import HookraceError, InputError
+from hookrace.core.errors import HookraceError, InputError
+from hookrace.core.result import Shard
+from hookrace.core.scenario_spec.scenario import Scenario
+from hookrace.install.subject import Subject
+from hookrace.installers.releases import as_strings
 from hookrace.machine.cache import digest
 from hookrace.machine.node_image import kubernetes_for
-from hookrace.result import Shard
-from hookrace.run import variants
-from hookrace.run.variants import Variant
+from hookrace.runner import variants
+from hookrace.runner.variants import Variant
 from hookrace.scenarios import catalog
-from hookrace.subject.releases import as_strings
-from hookrace.subject.subject import Subject
+from hookrace.testing import kind_options
 
 _LISTS = ("images", "probes", "then", "from_", "values", "helm_set")
 _SUBJECT_ARGUMENTS = (

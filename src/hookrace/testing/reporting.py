@@ -7,12 +7,12 @@ from typing import Any
 
 import pytest
 
-from hookrace.errors import HookraceError, Interrupted
+from hookrace.core.errors import HookraceError, Interrupted
+from hookrace.core.result import Outcome, PytestResult, Result
 from hookrace.report import github, store, terminal
 from hookrace.report.merge import merge
-from hookrace.result import Outcome, PytestResult, Result
-from hookrace.run.pool import close_rendezvous
-from hookrace.run.session import drop_needless_files
+from hookrace.runner.pool import close_rendezvous
+from hookrace.runner.session import drop_needless_files
 from hookrace.testing.spool import Spool
 
 _MACHINE_FAILED = 3

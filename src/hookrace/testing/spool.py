@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from hookrace.core.result import Outcome, Result
 from hookrace.machine.cache import digest
-from hookrace.result import Outcome, Result
 
 
 class Spool:

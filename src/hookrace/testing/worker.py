@@ -17,20 +17,20 @@ from typing import BinaryIO
 
 import pytest
 
-from hookrace import kind_options, progress, stop
-from hookrace.check import Request
+from hookrace.checks import Request
 from hookrace.cluster.settings import Settings
-from hookrace.errors import HookraceError, InputError, own_fault
-from hookrace.machine import locks, scratch, tools
+from hookrace.core import progress, stop
+from hookrace.core.config import SettingsFile
+from hookrace.core.errors import HookraceError, InputError, own_fault
+from hookrace.core.result import Outcome, Result, Shard
+from hookrace.installers.releases import Release
+from hookrace.machine import binaries, locks, scratch
 from hookrace.report import store
 from hookrace.report.explain import explain
 from hookrace.report.text import printable
-from hookrace.result import Outcome, Result, Shard
-from hookrace.run.session import Session
-from hookrace.run.variants import Variant
-from hookrace.settings_file import SettingsFile
-from hookrace.subject.releases import Release
-from hookrace.testing import collecting
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
+from hookrace.testing import collecting, kind_options
 from hookrace.testing.cluster import SharedCluster
 from hookrace.testing.spool import Spool
 
@@ -164,7 +164,7 @@ class Worker:
         self._begin()
         with _as_failure():
             record = self._session.pool.shared(self._settings).cluster.record
-            kubectl = tools.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)
+            kubectl = binaries.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)
         return SharedCluster(record.name, record.kubeconfig, kubectl)
 
     def annotate(self, item: pytest.Item, report: pytest.TestReport) -> None:

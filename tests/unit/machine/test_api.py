@@ -2,13 +2,13 @@ import time
 
 import pytest
 
-from hookrace import stop
 from hookrace.cluster import create
 from hookrace.cluster.api import Api, Refused, UnknownKind, Unreachable
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.records import Record
-from hookrace.errors import MachineError
-from hookrace.kube import reference
+from hookrace.core import stop
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import reference
 from hookrace.machine import engine
 
 POD = reference("v1", "Pod", "log", "a")

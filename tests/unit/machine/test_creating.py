@@ -8,10 +8,10 @@ import sys
 import pytest
 import yaml
 
-from hookrace.cluster import config, create, kind
+from hookrace.cluster import create, kind, kind_config
 from hookrace.cluster.settings import Settings
-from hookrace.errors import InputError, Interrupted, MachineError
-from hookrace.machine import debian, engine, node_image, pod_image, tools
+from hookrace.core.errors import InputError, Interrupted, MachineError
+from hookrace.machine import binaries, debian, engine, node_image, pod_image
 
 IMAGE = json.dumps([{"Architecture": "arm64"}])
 
@@ -137,7 +137,7 @@ def test_a_failed_pull_of_a_newer_version_is_not_replaced_by_a_build(docker):
 
 
 def test_no_patch_names_a_version_of_kubeadms_configuration(tmp_path):
-    written = config.write(tmp_path, workers=0, aggregator_routing=True, etcd_tag=None, kubernetes="1.37")
+    written = kind_config.write(tmp_path, workers=0, aggregator_routing=True, etcd_tag=None, kubernetes="1.37")
     patches = [json.loads(each) for each in yaml.safe_load(written.read_text())["kubeadmConfigPatches"]]
     assert [each for each in patches if "apiVersion" in each] == []
     assert patches[-1]["failCgroupV1"] is False
@@ -145,9 +145,9 @@ def test_no_patch_names_a_version_of_kubeadms_configuration(tmp_path):
 
 def test_a_kind_on_path_serves_where_the_pinned_one_is_too_old(fake):
     with pytest.raises(MachineError, match="--kind-bin"):
-        tools.find("kind", "1.36")
+        binaries.find("kind", "1.36")
     newer = fake("kind").on("version", "kind v0.32.0")
-    assert tools.find("kind", "1.36") == newer.path
+    assert binaries.find("kind", "1.36") == newer.path
 
 
 @pytest.mark.parametrize("program", ["kind", "kubectl"])
@@ -156,7 +156,7 @@ def test_where_nothing_is_pinned_the_message_says_what_to_install(fake, monkeypa
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     with pytest.raises(MachineError, match=remedy.format(program)):
-        tools.find(program, "1.34")
+        binaries.find(program, "1.34")
 
 
 @pytest.mark.parametrize("command", ["doctor", "up"])

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Any
 
-from hookrace.result import (
+from hookrace.core.result import (
     Admission,
     Cause,
     Check,

@@ -1,9 +1,9 @@
 import pytest
 from unit.report.samples import checked, finding, hostile, matrix
 
+from hookrace.core.result import Result
 from hookrace.report import markdown
 from hookrace.report.github import publish
-from hookrace.result import Result
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 from unit.report.samples import checked, matrix, outcome
 
+from hookrace.core.result import PytestResult, Result
 from hookrace.report import junit
-from hookrace.result import PytestResult, Result
 
 
 def counts(result):

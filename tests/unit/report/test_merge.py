@@ -1,7 +1,7 @@
 from unit.report.samples import checked, outcome, staircase
 
+from hookrace.core.result import Result, Shard
 from hookrace.report.merge import merge
-from hookrace.result import Result, Shard
 
 
 def shard(index, selection="abc", **fields):

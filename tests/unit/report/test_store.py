@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 from unit.report.samples import checked, hostile, matrix, outcome, staircase
 
-from hookrace.errors import InputError, MachineError
+from hookrace.core.errors import InputError, MachineError
+from hookrace.core.result import Event, Restart, Result
 from hookrace.report import schema, store
-from hookrace.result import Event, Restart, Result
 
 SCHEMA = Path(__file__).parents[3] / "docs/result.schema.json"
 

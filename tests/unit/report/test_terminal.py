@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from unit.report.samples import checked, matrix, outcome, staircase
 
+from hookrace.core.result import Cause, Event, Result, Rollout, Sweep
 from hookrace.report.explain import explain
 from hookrace.report.grid import grids, wilson
-from hookrace.report.sweep import series
+from hookrace.report.sweep_table import series
 from hookrace.report.terminal import print_result
-from hookrace.result import Cause, Event, Result, Rollout, Sweep
 
 
 class Terminal(io.StringIO):

@@ -5,9 +5,9 @@ import base64
 import pytest
 from cryptography import x509
 
-from hookrace.stand_ins import tasks
-from hookrace.stand_ins.memory import Lags, Memory
-from hookrace.subject.plan.commands import certgen_in
+from hookrace.install.plan.commands import certgen_in
+from hookrace.stand_ins.ca_store import Lags, Memory
+from hookrace.stand_ins.pod_swapping import tasks
 from webhook_server import api, certificates
 
 

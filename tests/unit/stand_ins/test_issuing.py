@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from hookrace.kube import ObjectRef, reference
-from hookrace.stand_ins.issuer import Issuer
-from hookrace.stand_ins.memory import Lags, Memory
-from hookrace.subject.plan import Plan
-from hookrace.subject.plan.issuers import NOBODY, SELF_SIGNED
+from hookrace.core.kube import ObjectRef, reference
+from hookrace.install.plan import Plan
+from hookrace.install.plan.issuers import NOBODY, SELF_SIGNED
+from hookrace.stand_ins.ca_store import Lags, Memory
+from hookrace.stand_ins.cert_manager.issuer import Issuer
 
 SECRET = reference("v1", "Secret", "tls", "acme")
 PLAN = Plan([], signers={"acme/gate": SELF_SIGNED})

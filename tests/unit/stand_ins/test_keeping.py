@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hookrace.waiting import poll
+from hookrace.core.polling import poll
 from webhook_server import api, certificates
 
 WORK = {"secret_lag": 0, "bundle_lag": 0, "bundles": [], "secrets": [{"path": "/secrets/tls", "data": {"a": "YQ=="}}]}

@@ -5,13 +5,13 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from unit.subject.samples import configuration, manifest_of, service, workload
+from unit.samples import configuration, manifest_of, service, workload
 
-from hookrace import labels
-from hookrace.labels import MOUNTS
-from hookrace.stand_ins import tasks
-from hookrace.stand_ins.memory import Lags, Memory
-from hookrace.subject.plan import Overrides, plan_for
+from hookrace.core import labels
+from hookrace.core.labels import MOUNTS
+from hookrace.install.plan import Overrides, plan_for
+from hookrace.stand_ins.ca_store import Lags, Memory
+from hookrace.stand_ins.pod_swapping import tasks
 from webhook_server.swapping import patch_for
 
 IMAGE = "example.com/team/guard:1"

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from hookrace.errors import InputError
+from hookrace.core.errors import InputError
 
 Pin = dict[str, str]
 

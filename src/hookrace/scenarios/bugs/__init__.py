@@ -1,5 +1,5 @@
 """Real bugs, each beside its fixes."""
 
-from hookrace.bundled import bundled
+from hookrace.core.bundled import bundled
 
 FIXTURES = bundled("fixtures")

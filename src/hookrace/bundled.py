@@ -1,9 +1,0 @@
-"""Folders that sit at the top of a checkout and inside the wheel."""
-
-from pathlib import Path
-
-
-def bundled(name: str) -> Path:
-    package = Path(__file__).parent
-    installed = package / "_bundled" / name
-    return installed if installed.is_dir() else package.parents[1] / name

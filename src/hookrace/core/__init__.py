@@ -1,0 +1,1 @@
+"""The types that every other package uses: options, events, results and errors."""

@@ -1,0 +1,9 @@
+"""Folders that sit at the top of a checkout and inside the wheel."""
+
+from pathlib import Path
+
+
+def bundled(name: str) -> Path:
+    package = Path(__file__).parents[1]
+    installed = package / "_bundled" / name
+    return installed if installed.is_dir() else package.parents[1] / name

@@ -1,0 +1,100 @@
+"""An install order as data: phases, each with the kinds that it writes and a gate to pass before the next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hookrace.core.kube import CONFIGURATION_KINDS, Object
+from hookrace.core.result import Value
+from hookrace.core.scenario_spec.parameters import Parameter
+
+GATES = ("none", "ready", "in-force", "mutating")
+EVERYTHING_ELSE = "*"
+CONFIGURATIONS = "Configuration"
+AS_WRITTEN = "as-written"
+
+
+@dataclass(frozen=True)
+class Phase:
+    kinds: Sequence[str]
+    gate: str = "ready"
+    name: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", (self.kinds,) if isinstance(self.kinds, str) else tuple(self.kinds))
+        if self.gate not in GATES:
+            raise ValueError(f"{self.gate!r} is not a gate. Accepted: {', '.join(GATES)}")
+
+    def __str__(self) -> str:
+        return f"{'+'.join(self.kinds)}:{self.gate}"
+
+    def names(self, obj: Object) -> bool:
+        return obj["kind"] in self.kinds or (CONFIGURATIONS in self.kinds and obj["kind"] in CONFIGURATION_KINDS)
+
+
+Ordering = Sequence[Phase]
+
+
+def split(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, list[Object]]]:
+    """Each phase that has something to write, or a gate that asks the webhook, with its objects."""
+    rest = next((phase for phase in ordering if EVERYTHING_ELSE in phase.kinds), ordering[-1])
+    homes = [next((phase for phase in ordering if phase.names(obj)), rest) for obj in objects]
+    phases = [(phase, [obj for obj, home in zip(objects, homes, strict=True) if home is phase]) for phase in ordering]
+    return [(phase, members) for phase, members in phases if members or phase.gate == "mutating"]
+
+
+def _operator_controller(certificate_phase: str) -> list[Phase]:
+    """The thirteen phases of operator-controller's applier."""
+    kinds = {
+        "namespaces": "Namespace",
+        "policies": "NetworkPolicy PodDisruptionBudget PriorityClass",
+        "identity": "ServiceAccount",
+        "configuration": "Secret ConfigMap",
+        "storage": "PersistentVolume PersistentVolumeClaim StorageClass",
+        "crds": "CustomResourceDefinition",
+        "roles": "ClusterRole Role",
+        "bindings": "ClusterRoleBinding RoleBinding",
+        "infrastructure": "Service Issuer",
+        "deploy": f"Deployment {EVERYTHING_ELSE}",
+        "scaling": "VerticalPodAutoscaler",
+        "publish": "PrometheusRule ServiceMonitor PodMonitor Ingress Route ConsoleYAMLSample ConsoleQuickStart "
+        "ConsoleCLIDownload ConsoleLink ConsolePlugin",
+        "admission": CONFIGURATIONS,
+    }
+    kinds[certificate_phase] += " Certificate"
+    return [Phase(each.split(), "ready", name) for name, each in kinds.items()]
+
+
+# The installer knows this one phase, and sees each configuration and server through before the next write.
+FILE_ORDER = Phase(EVERYTHING_ELSE, "none", AS_WRITTEN)
+
+ORDERINGS: Mapping[str, Ordering] = {
+    "register-first": [Phase(CONFIGURATIONS, "in-force", "admission"), Phase(EVERYTHING_ELSE, "none", "rest")],
+    "same-phase": _operator_controller("deploy"),
+    "cert-first": _operator_controller("infrastructure"),
+    "verified": [*_operator_controller("infrastructure"), Phase((), "mutating", "verify")],
+    AS_WRITTEN: [FILE_ORDER],
+}
+
+
+class Orderings(Parameter):
+    """A built-in ordering by name, or the user's own: a list of phases, or the same written as text."""
+
+    def __init__(self, *defaults: str | Ordering) -> None:
+        self.defaults = tuple(map(self.parse, defaults or [name for name in ORDERINGS if name != AS_WRITTEN]))
+
+    @property
+    def accepted(self) -> str:
+        example = "Issuer+Certificate:ready/*:ready/Configuration:mutating"
+        return f"{', '.join(ORDERINGS)}, or phases such as {example} (gates: {', '.join(GATES)})"
+
+    def parse(self, given: object) -> Value:
+        text = "/".join(map(str, given)) if isinstance(given, list | tuple) else str(given).strip()
+        if text.lower() in ORDERINGS:
+            return text.lower()
+        return "/".join(map(str, self.argument(text)))
+
+    def argument(self, value: Value) -> Ordering:
+        if value in ORDERINGS:
+            return ORDERINGS[str(value)]
+        phases = [each.split(":") for each in str(value).split("/")]
+        return [Phase([kind for kind in kinds.split("+") if kind], gate) for kinds, gate in phases]

@@ -1,0 +1,19 @@
+"""One switch that tells every thread of a run to give up."""
+
+import threading
+
+from hookrace.core.errors import Interrupted
+
+requested = threading.Event()
+# Set once there are clusters to clean up. Until then a signal can simply end whatever the main thread is doing.
+heeded = threading.Event()
+
+
+def check() -> None:
+    if requested.is_set():
+        raise Interrupted
+
+
+def sleep(seconds: float) -> None:
+    if requested.wait(seconds):
+        raise Interrupted

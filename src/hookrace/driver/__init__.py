@@ -1,0 +1,1 @@
+"""What installers, stand-ins and the lab need to act on a cluster: writing, waiting and retrying."""

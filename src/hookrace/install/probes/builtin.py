@@ -1,0 +1,152 @@
+"""The smallest valid object of each built-in kind. None does anything if it is really created."""
+
+import base64
+from collections.abc import Callable
+from functools import cache
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from hookrace.core.kube import Object
+from hookrace.machine import pod_image
+from hookrace.manifests.kinds import Kind
+from hookrace.manifests.reading.required_kinds import permissive_crd
+
+_NOBODY = "hookrace.dev/nobody"
+_MARK = "hookrace.dev/probe"
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def _pod(image: str, restart: str = "Always") -> Object:
+    context = pod_image.security_context()
+    return {
+        "containers": [{"name": "probe", "image": image, "imagePullPolicy": "Never", "securityContext": context}],
+        "nodeSelector": {_NOBODY: "true"},
+        "restartPolicy": restart,
+        "automountServiceAccountToken": False,
+        "terminationGracePeriodSeconds": 0,
+    }
+
+
+@cache
+def _signing_request() -> str:
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "hookrace-probe")])
+    key = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32))  # nobody signs it, and so it is always the same
+    request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, None)
+    return base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()
+
+
+def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
+    def template(restart: str = "Always") -> Object:
+        return {"metadata": {"labels": {_MARK: name}}, "spec": _pod(image, restart)}
+
+    def selector() -> Object:
+        return {"matchLabels": {_MARK: name}}
+
+    def controller(**more: object) -> Object:
+        return {"spec": {"selector": selector(), "template": template(), **more}}
+
+    def job() -> Object:
+        return {"spec": {"suspend": True, "template": template("Never")}}
+
+    def binding() -> Object:
+        return {"roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name}}
+
+    def storage(**more: object) -> Object:
+        return {"spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": name, **more}}
+
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    backend = {"service": {"name": name, "port": {"number": 80}}}
+    # In order of preference, for rules with wildcards.
+    return {
+        "Pod": lambda: {"spec": _pod(image)},
+        "ConfigMap": dict,
+        "Namespace": dict,
+        "Deployment": lambda: controller(replicas=0),
+        "Service": lambda: {"spec": {"ports": [{"port": 80}]}},
+        "Secret": dict,
+        "ServiceAccount": dict,
+        "Ingress": lambda: {"spec": {"defaultBackend": backend}},
+        "Job": job,
+        "CronJob": lambda: {"spec": {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": job()}},
+        "StatefulSet": lambda: controller(replicas=0, serviceName=name),
+        "DaemonSet": controller,
+        "ReplicaSet": lambda: controller(replicas=0),
+        "ReplicationController": lambda: controller(replicas=0, selector={_MARK: name}),
+        "PersistentVolumeClaim": lambda: storage(resources={"requests": {"storage": "1Mi"}}),
+        "PersistentVolume": lambda: storage(capacity={"storage": "1Mi"}, csi={"driver": name, "volumeHandle": name}),
+        "Role": dict,
+        "RoleBinding": binding,
+        "ClusterRole": dict,
+        "ClusterRoleBinding": binding,
+        "NetworkPolicy": lambda: {"spec": {"podSelector": selector()}},
+        "PodDisruptionBudget": lambda: {"spec": {"selector": selector(), "maxUnavailable": 1}},
+        "HorizontalPodAutoscaler": lambda: {"spec": {"scaleTargetRef": target, "maxReplicas": 1}},
+        "Endpoints": dict,
+        "EndpointSlice": lambda: {"addressType": "IPv4", "endpoints": []},
+        "ResourceQuota": dict,
+        "LimitRange": lambda: {"spec": {"limits": []}},
+        "PodTemplate": lambda: {"template": template()},
+        "ControllerRevision": lambda: {"revision": 1, "data": {}},
+        "Lease": lambda: {"spec": {"holderIdentity": name}},
+        "Node": lambda: {"spec": {"unschedulable": True, "taints": [{"key": _NOBODY, "effect": "NoSchedule"}]}},
+        "StorageClass": lambda: {"provisioner": _NOBODY},
+        "VolumeAttributesClass": lambda: {"driverName": name, "parameters": {"probe": "true"}},
+        "CSIDriver": lambda: {"spec": {}},
+        "CSINode": lambda: {"spec": {"drivers": []}},
+        "IngressClass": lambda: {"spec": {"controller": _NOBODY}},
+        "PriorityClass": lambda: {"value": 0},
+        "RuntimeClass": lambda: {"handler": name},
+        "DeviceClass": lambda: {"spec": {}},
+        "ResourceClaim": lambda: {"spec": {}},
+        "ResourceClaimTemplate": lambda: {"spec": {"spec": {}}},
+        "CustomResourceDefinition": lambda: permissive_crd(
+            Kind(f"{name}.hookrace.dev", ("v1",), "Probe", "probes", True)
+        ),
+        "Event": lambda: {
+            "eventTime": "2020-01-01T00:00:00.000000Z",
+            "reportingInstance": name,
+            "action": "Probe",
+            "reason": "Probe",
+            "type": "Normal",
+        },
+        "CertificateSigningRequest": lambda: {
+            "spec": {"request": _signing_request(), "signerName": _NOBODY, "usages": ["client auth"]}
+        },
+        "TokenReview": lambda: {"spec": {"token": name}},
+        "SubjectAccessReview": lambda: {"spec": {"user": name, "nonResourceAttributes": {"verb": "get", "path": "/"}}},
+    }
+
+
+PROBED_KINDS = tuple(_bodies("", ""))
+
+_SCALED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+_WITH_STATUS = (
+    *_SCALED,
+    *("Pod", "Service", "Namespace", "Node", "Ingress", "Job", "CronJob", "DaemonSet", "ResourceQuota"),
+    *("PersistentVolumeClaim", "PersistentVolume", "PodDisruptionBudget", "HorizontalPodAutoscaler"),
+    "CertificateSigningRequest",
+)
+_SUBRESOURCES = {
+    "status": _WITH_STATUS,
+    "scale": _SCALED,
+    **dict.fromkeys(("binding", "eviction", "ephemeralcontainers", "resize"), ("Pod",)),
+    # The probe's pod is on no node, so these end right after admission.
+    **dict.fromkeys(("exec", "attach", "portforward"), ("Pod",)),
+    "token": ("ServiceAccount",),
+    "finalize": ("Namespace",),
+    "approval": ("CertificateSigningRequest",),
+}
+
+
+def subresources(kind: Kind) -> list[str]:
+    return [name for name, kinds in _SUBRESOURCES.items() if kind.kind in kinds]
+
+
+def built_in_body(kind: Kind, name: str, namespace: str, image: str) -> Object:
+    body = _bodies(name, image)[kind.kind]()
+    if kind.kind == "Event":
+        about, source = ("regarding", "reportingController") if kind.group else ("involvedObject", "reportingComponent")
+        body |= {about: {"kind": "ConfigMap", "name": name, "namespace": namespace}, source: _NOBODY}
+    return body

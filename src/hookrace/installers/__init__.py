@@ -1,0 +1,1 @@
+"""One folder for each deploy tool: how it reads, installs, upgrades and removes a release."""

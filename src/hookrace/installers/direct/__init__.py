@@ -1,0 +1,1 @@
+"""Writes objects straight to the API server, without a deploy tool."""

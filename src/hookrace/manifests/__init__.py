@@ -1,0 +1,1 @@
+"""Kubernetes objects as they stand in YAML files, with their lines."""

@@ -1,0 +1,1 @@
+"""Reads manifests as they were at a git revision."""

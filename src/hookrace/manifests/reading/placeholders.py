@@ -1,0 +1,28 @@
+"""A scenario's own manifest files, with `${name}` placeholders."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object
+from hookrace.manifests.reading.limits import Budget
+from hookrace.manifests.reading.parsing import parse
+from hookrace.manifests.reading.sources import Source, decode
+from hookrace.manifests.reading.validation import identity_problem
+
+_PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
+
+
+def load_template(path: Path, values: Mapping[str, str]) -> list[Object]:
+    """The file's documents as written, with each `${name}` that is in `values` replaced."""
+    try:
+        text = decode(Source(str(path), path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    text = _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), text)
+    documents = [each for each in parse(text, str(path), Budget()) if each.value]
+    for document in documents:
+        if problem := identity_problem(document.value):
+            raise InputError(f"{path}:{document.line}: {problem}")
+    return [each.value for each in documents]

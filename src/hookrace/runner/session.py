@@ -1,0 +1,164 @@
+"""A run for any front end: clusters up, variants through, and a result whatever happened."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from hookrace.analysis.judge import rejected_input
+from hookrace.cluster.settings import Settings
+from hookrace.core import progress, stop
+from hookrace.core.errors import HookraceError, InputError, Interrupted, MachineError
+from hookrace.core.result import Outcome, Result
+from hookrace.install.files import Files
+from hookrace.install.subject import Subject
+from hookrace.privacy.redaction import private_values_of, redacted, redacted_outcome, redacted_text
+from hookrace.runner import webhook_discovery
+from hookrace.runner.install_reports import reports
+from hookrace.runner.pool import ClusterPool
+from hookrace.runner.runner import Runner
+from hookrace.runner.variant_run import without_a_run
+from hookrace.runner.variants import Variant
+
+RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
+
+
+class Session:
+    def __init__(
+        self, settings: Settings, jobs: int | None = None, rendezvous: Path | None = None, *, short_lived: bool = False
+    ) -> None:
+        self.settings, self._jobs, self._rendezvous, self._short_lived = settings, jobs, rendezvous, short_lived
+        self._asked: dict[Files, tuple[Files, Outcome | None]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def pool(self) -> ClusterPool:
+        return ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
+
+    def run(
+        self,
+        plan: Callable[[RunBatch], object],
+        deliver: Callable[[Outcome], None] = lambda _: None,
+        *,
+        more_follow: bool = False,
+    ) -> Result:
+        """`plan` runs one batch of variants, or several that depend on each other. `deliver` gets each outcome.
+
+        The result, and what `deliver` gets, are redacted.
+        """
+        shown: dict[str, Outcome] = {}
+
+        def redact(outcome: Outcome) -> None:
+            shown[outcome.id] = redacted_outcome(outcome)
+            deliver(shown[outcome.id])
+
+        result = self.run_unredacted(plan, redact, more_follow=more_follow)
+        rest = redacted(result.model_copy(update={"variants": []}), private_values_of(result.variants))
+        return rest.model_copy(update={"variants": [shown[outcome.id] for outcome in result.variants]})
+
+    def run_unredacted(
+        self,
+        plan: Callable[[RunBatch], object],
+        deliver: Callable[[Outcome], None] = lambda _: None,
+        *,
+        more_follow: bool = False,
+    ) -> Result:
+        """For a caller that judges the timelines further, and then redacts the result itself."""
+        began, result = time.monotonic(), Result()
+        selected: dict[str, Variant] = {}
+        outcomes: dict[str, Outcome] = {}
+
+        def keep(outcome: Outcome) -> None:
+            outcomes[outcome.id] = outcome
+            deliver(outcome)
+
+        def batch(variants: Sequence[Variant]) -> list[Outcome]:
+            variants = [replace(each, subject=self._with_its_webhooks(each.subject)) for each in variants]
+            said = {note for each in selected.values() for note in each.not_varied}
+            for note in dict.fromkeys(note for each in variants for note in each.not_varied if note not in said):
+                progress.say(note)
+            selected.update({each.id: each for each in variants})
+            Runner(self.pool, self._jobs, keep).run(variants, more_follow=more_follow)
+            return [outcomes[each.id] for each in variants]
+
+        try:
+            plan(batch)
+        except HookraceError as error:
+            if not outcomes and not isinstance(error, Interrupted):
+                raise
+            unstarted = [each for each in selected.values() if each.id not in outcomes]
+            for variant in unstarted:
+                keep(without_a_run(variant, self.settings, error))
+            never_ran = f"; {len(unstarted)} of {len(selected)} variants never ran" if unstarted else ""
+            result.incomplete.append(f"{error}{never_ran}")
+        except KeyboardInterrupt:  # under pytest, which handles Ctrl-C itself
+            stop.requested.set()
+            raise
+        result.variants = [outcomes[name] for name in selected]
+        result.installs = reports(list(selected.values()), result.variants)
+        result.environment, result.wall_seconds = self.pool.environment, round(time.monotonic() - began, 1)
+        return result
+
+    def ask(self, subject: Subject) -> tuple[Subject, Outcome | None]:
+        """If its real servers may register webhooks, run it once to see which. Returns it with those, and that run."""
+
+        def run(variants: Sequence[Variant]) -> list[Outcome]:
+            outcomes: list[Outcome] = []
+            Runner(self.pool, self._jobs, outcomes.append).run(variants)
+            for each in outcomes:
+                if problem := rejected_input(each):
+                    raise InputError(redacted_text(problem, [each]))
+                if each.verdict == "error" and each.cause:
+                    raise MachineError(redacted_text(each.cause.summary, [each]))
+            return outcomes
+
+        if subject.files is None:
+            return subject, None
+        if subject.files not in self._asked:
+            self._asked[subject.files] = webhook_discovery.ask(subject.files, run)
+        files, outcome = self._asked[subject.files]
+        return replace(subject, files=files), outcome
+
+    def _with_its_webhooks(self, subject: Subject) -> Subject:
+        subject, asked = self.ask(subject)
+        if asked and subject.lacks("webhook"):
+            raise InputError(f"{subject.name} has no webhook, and registers none. `hookrace check` says why.")
+        return subject
+
+    def close(self) -> None:
+        if "pool" in vars(self):
+            self.pool.close()
+
+
+def drop_needless_files(result: Result) -> None:
+    for outcome in result.variants:
+        if outcome.verdict == "healthy" and all(test.status != "failed" for test in outcome.tests):
+            outcome.files = {}
+
+
+@contextmanager
+def stopped_by_signals() -> Iterator[list[int]]:
+    """Turn Ctrl-C and SIGTERM into an orderly stop. Yields the signals that have come."""
+    received: list[int] = []
+
+    def handle(signum: int, _: object) -> None:
+        received.append(signum)
+        stop.requested.set()
+        if not stop.heeded.is_set():
+            raise Interrupted
+
+    previous = {signum: signal.signal(signum, handle) for signum in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for signum, handler in previous.items():
+            signal.signal(signum, handler)

@@ -1,0 +1,1 @@
+"""Puts stand-in containers into pods as the pods are created."""

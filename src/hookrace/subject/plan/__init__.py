@@ -1,7 +1,0 @@
-"""What must stand in, and what must be supplied, so that an install can run as it is written. It edits nothing."""
-
-from hookrace.subject.plan.images import match_images
-from hookrace.subject.plan.model import Contradiction, Overrides, Plan, Server
-from hookrace.subject.plan.steps import plan_for
-
-__all__ = ["Contradiction", "Overrides", "Plan", "Server", "match_images", "plan_for"]

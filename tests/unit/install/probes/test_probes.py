@@ -1,0 +1,273 @@
+import jsonschema
+import pytest
+from unit.samples import configuration, crd, manifest_of, obj, rule, webhook
+
+from hookrace.core.kube import dig, labels_of, name_of, namespace_of
+from hookrace.install.probes import build_probes
+from hookrace.install.probes.builtin import PROBED_KINDS
+from hookrace.install.probes.schemas import example
+from hookrace.install.probes.subresource_requests import REVIEWS
+from hookrace.manifests.kinds import BUILT_IN
+from hookrace.manifests.manifest import Document
+
+REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+WITH_PODS = (*REPLICATED, "Pod", "PodTemplate", "DaemonSet", "Job", "CronJob")
+TEXT = {"type": "string"}
+WIDGETS = rule("widgets", "example.com", version="*")
+
+
+def plan_for(*objects, **fields):
+    return build_probes(manifest_of(*objects, configuration(webhook(**fields))))
+
+
+def pod_specs_in(value):
+    if isinstance(value, dict):
+        yield from [value] if "containers" in value else (pod for each in value.values() for pod in pod_specs_in(each))
+
+
+def summary(plan):
+    return [(each.obj["kind"], namespace_of(each.obj), each.audience) for each in plan.probes]
+
+
+def test_a_catch_all_gets_system_and_bystander_probes():
+    found = summary(plan_for(rules=[rule("*", "*", ["*"], "*")]))
+    assert [each[:2] for each in found if each[2] == "system"] == [
+        ("Pod", "kube-system"),
+        *((kind, "kube-system") for kind in ("Lease", "Service", "EndpointSlice", "ServiceAccount")),
+        ("Lease", "kube-node-lease"),
+        *((kind, "") for kind in ("Node", "CertificateSigningRequest", "TokenReview", "SubjectAccessReview")),
+        ("Namespace", ""),
+        *((kind, "kube-system") for kind in ("ConfigMap", "Role", "RoleBinding")),
+        *((kind, "default") for kind in ("Endpoints", "EndpointSlice")),
+        *((kind, "") for kind in ("ClusterRole", "ClusterRoleBinding")),
+    ]
+    assert {("Pod", "hookrace-probe", "bystander"), ("Namespace", "", "bystander")} <= set(found)
+
+
+def test_an_excluded_namespace_is_not_probed():
+    exclusion = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}
+    plan = plan_for(namespaceSelector={"matchExpressions": [exclusion]})
+    assert summary(plan) == [("Pod", "hookrace-probe", "bystander")]
+
+
+def test_opting_in_makes_a_probe_the_webhooks_own():
+    plan = plan_for(namespaceSelector={"matchLabels": {"a": "1"}}, objectSelector={"matchLabels": {"b": "2"}})
+    (probe,) = plan.probes
+    assert (probe.audience, labels_of(probe.obj)) == ("own", {"b": "2"})
+    assert {name_of(each): labels_of(each) for each in plan.setup}[namespace_of(probe.obj)] == {"a": "1"}
+
+
+@pytest.mark.parametrize(("name", "created"), [("guard", False), ("other", True)])
+def test_a_namespace_chosen_by_name_is_created_only_if_the_file_does_not(name, created):
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": name}}
+    plan = plan_for(obj("v1", "Namespace", "guard"), namespaceSelector=selector)
+    assert summary(plan) == [("Pod", name, "own")]
+    assert (name in map(name_of, plan.setup)) == created
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [each for each in BUILT_IN.values() if each.kind in PROBED_KINDS and each.kind not in REVIEWS],
+    ids=lambda k: k.kind,
+)
+def test_built_in_objects_are_harmless_when_really_created(kind):
+    probe = plan_for(rules=[rule(kind.plural, kind.group, ["DELETE"])]).probes[0]
+    assert (probe.operation, probe.obj["kind"]) == ("DELETE", kind.kind)
+    pods = list(pod_specs_in(probe.obj))
+    assert len(pods) == (kind.kind in WITH_PODS)
+    assert [each.get("nodeSelector") for each in pods] == [{"hookrace.dev/nobody": "true"} for _ in pods]
+    if kind.kind in REPLICATED:
+        assert probe.obj["spec"]["replicas"] == 0  # leaving it out means 1
+    if kind.kind in ("Job", "CronJob"):
+        assert probe.obj["spec"]["suspend"]
+
+
+@pytest.mark.parametrize(
+    ("resource", "group", "operation"),
+    [
+        ("pods/eviction", "", "CREATE"),
+        ("pods/binding", "", "CREATE"),
+        ("pods/exec", "", "CONNECT"),
+        ("serviceaccounts/token", "", "CREATE"),
+        ("namespaces/finalize", "", "UPDATE"),
+        ("deployments/scale", "apps", "UPDATE"),
+        ("nodes/status", "", "UPDATE"),
+    ],
+)
+def test_subresources(resource, group, operation):
+    probe = plan_for(rules=[rule(resource, group, ["*"])]).probes[0]
+    assert (probe.operation, probe.subresource) == (operation, resource.split("/")[1])
+
+
+def test_a_custom_kind_uses_its_storage_version_and_the_files_example():
+    plan = plan_for(crd(), obj("example.com/v1", "Widget", "mine", spec={"size": 7}), rules=[WIDGETS])
+    (probe,) = plan.probes
+    assert (probe.obj["apiVersion"], probe.audience) == ("example.com/v1", "own")
+    assert (probe.obj["spec"], probe.alternatives[0]["spec"]) == ({"size": 7}, {})
+
+
+def test_a_resource_that_nobody_defines_gets_a_crd():
+    plan = plan_for(rules=[WIDGETS])
+    assert name_of(plan.setup[-1]) == "widgets.example.com"
+    assert plan.setup[-1]["spec"]["names"]["kind"] == plan.probes[0].obj["kind"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "path", "value"),
+    [
+        ("object.metadata.annotations['a/b'] == 'on'", ("metadata", "annotations", "a/b"), "on"),
+        ("has(object.metadata.labels) && 'a' in object.metadata.labels", ("metadata", "labels", "a"), "true"),
+        ("object.metadata.name.startsWith('db-')", ("metadata", "name"), "db-probe"),
+        ("request.namespace == 'team'", ("metadata", "namespace"), "team"),
+        ("request.namespace != 'kube-system'", ("metadata", "namespace"), "hookrace-probe"),
+    ],
+)
+def test_simple_match_conditions_are_met(expression, path, value):
+    plan = plan_for(matchConditions=[{"name": "c", "expression": expression}])
+    assert dig(plan.probes[0].obj, *path) == value
+    assert namespace_of(plan.probes[0].obj) in map(name_of, plan.setup)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"rules": []}, "no rules"),
+        ({"rules": [rule("nodes/proxy", operations=["CONNECT"])]}, "no request"),
+        ({"matchConditions": [{"name": "c", "expression": "!request.dryRun"}]}, "matchConditions"),
+        (
+            {
+                "objectSelector": {
+                    "matchLabels": {"a": "b"},
+                    "matchExpressions": [{"key": "a", "operator": "DoesNotExist"}],
+                }
+            },
+            "contradicts",
+        ),
+    ],
+)
+def test_unreachable_webhooks_say_why(fields, reason):
+    plan = plan_for(**fields)
+    assert plan.probes == []
+    assert reason in plan.unreachable["validating/guard/guard.example.com"].why
+
+
+def test_the_cap_drops_spare_probes_but_no_webhook():
+    hooks = [webhook(f"w{n}.a.b", rules=[rule("*")], objectSelector={"matchLabels": {"n": str(n)}}) for n in range(30)]
+    manifest = manifest_of(configuration(*hooks))
+    probes = build_probes(manifest).probes
+    assert len({each.label for each in probes}) == len(probes) == 40
+    assert {key for each in probes for key in each.aimed_at} == {each.key for each in manifest.webhooks}
+
+
+def test_a_users_probe_is_aimed_at_both_webhooks_of_one_name():
+    manifest = manifest_of(configuration(), configuration(kind="MutatingWebhookConfiguration"))
+    mine = obj("v1", "Pod", "mine", "team")
+    plan = build_probes(manifest, [Document(mine, "mine.yaml", 1)])
+    assert (plan.probes[0].obj, len(set(plan.probes[0].aimed_at))) == (mine, 2)
+    assert "team" in map(name_of, plan.setup)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        TEXT | {"pattern": r"^arn:[a-z]+:\d{12}/(a|bc)+$"},
+        TEXT | {"pattern": "^[A-Z]+$", "minLength": 9},
+        TEXT | {"maxLength": 2},
+        TEXT | {"format": "ipv4"},
+        TEXT | {"enum": [None, "a"]},
+        {"type": "integer", "minimum": 10, "exclusiveMinimum": True, "multipleOf": 5},
+        {"type": "integer", "maximum": -3},
+        {"type": "number", "minimum": 0, "maximum": 1, "exclusiveMinimum": True, "exclusiveMaximum": True},
+        {"x-kubernetes-int-or-string": True, "anyOf": [{"type": "integer"}, TEXT]},
+        {"type": "array", "minItems": 3, "uniqueItems": True, "items": TEXT},
+        {"type": "object", "minProperties": 2, "additionalProperties": TEXT},
+        {"type": "object", "properties": {"a": TEXT, "b": TEXT}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
+        {
+            "type": "object",
+            "properties": {"a": TEXT},
+            "allOf": [{"required": ["a"], "properties": {"a": {"minLength": 7}}}],
+        },
+    ],
+)
+@pytest.mark.parametrize("optional", [0, 2])
+def test_examples_pass_their_schema(schema, optional):
+    validator = jsonschema.Draft4Validator(schema, format_checker=jsonschema.FormatChecker())
+    assert list(validator.iter_errors(example(schema, optional))) == []
+
+
+@pytest.mark.parametrize(
+    ("cel_rule", "optional", "value"),
+    [
+        ("has(self.a) || has(self.b)", 0, {"a": "probe"}),
+        ("has(self.a) != has(self.b)", 1, {"b": "probe"}),
+        ("has(self.a) && has(self.b)", 0, {"a": "probe", "b": "probe"}),
+        ("self.a.startsWith('s3://')", 0, {"a": "s3://probe"}),
+        ("unknownFunction(self)", 0, {}),
+    ],
+)
+def test_examples_obey_simple_cel(cel_rule, optional, value):
+    schema = {"type": "object", "properties": {"a": TEXT, "b": TEXT}, "x-kubernetes-validations": [{"rule": cel_rule}]}
+    assert example(schema, optional) == value
+
+
+@pytest.mark.parametrize(
+    ("resource", "operation", "expression"),
+    [
+        ("pods", "CREATE", "!has(request.subResource)"),
+        ("nodes", "CREATE", "!has(request.namespace)"),
+        ("pods/*", "CREATE", "request.kind.kind == 'Eviction'"),
+        ("namespaces", "CREATE", "request.namespace == request.name"),
+        ("configmaps", "UPDATE", "object != oldObject"),
+        ("pods", "CREATE", "request.userInfo.username.startsWith('team:')"),
+        ("pods", "CREATE", "request.userInfo.groups.exists(g, g == 'builders')"),
+    ],
+)
+def test_the_request_is_built_as_the_server_does(resource, operation, expression):
+    def reached(text):
+        return bool(
+            plan_for(
+                rules=[rule(resource, "", [operation])], matchConditions=[{"name": "c", "expression": text}]
+            ).probes
+        )
+
+    assert (reached(expression), reached(f"({expression}) && false")) == (True, False)
+
+
+def test_system_requests_come_from_their_real_callers():
+    rules = [rule("nodes"), rule("leases", "coordination.k8s.io")]
+    callers = [each.caller.username for each in plan_for(rules=rules).probes if each.audience == "system"]
+    assert [each.split(":")[1] for each in callers] == ["kube-controller-manager", "node", "node"]
+    exempting = [{"name": "c", "expression": "!request.userInfo.username.startsWith('system:')"}]
+    probes = plan_for(rules=rules, matchConditions=exempting).probes
+    assert probes and "system" not in {each.audience for each in probes}
+
+
+def given(*objects, **fields):
+    plan = build_probes(
+        manifest_of(configuration(webhook(**fields))), [Document(each, "p.yaml", 1) for each in objects]
+    )
+    return [(each.operation, each.aimed_at) for each in plan.probes if each.given]
+
+
+def test_a_given_object_is_deleted_for_a_webhook_that_takes_only_that():
+    mine = obj("v1", "ConfigMap", "mine", "default")
+    assert given(mine, rules=[rule("configmaps", "", ["DELETE"])]) == [
+        ("CREATE", []),
+        ("DELETE", ["validating/guard/guard.example.com"]),
+    ]
+    assert [operation for operation, _ in given(mine, rules=[rule("configmaps", "", ["*"])])] == ["CREATE"]
+
+
+def test_the_server_decides_whether_a_given_object_meets_the_conditions():
+    defaulted = [{"name": "c", "expression": "has(object.type)"}]
+    (probe,) = given(obj("v1", "Secret", "mine", "default"), rules=[rule("secrets")], matchConditions=defaulted)
+    assert probe == ("CREATE", ["validating/guard/guard.example.com"])
+
+
+def test_probe_files_are_not_advised_where_they_cannot_help():
+    never = [{"name": "c", "expression": "false"}]
+    advised = [
+        "--probe" in next(iter(plan_for(rules=[rule(each)], matchConditions=never).unreachable.values())).fix
+        for each in ("pods", "pods/binding")
+    ]
+    assert advised == [True, False]

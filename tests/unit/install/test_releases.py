@@ -1,0 +1,112 @@
+"""Reading charts, earlier releases, OLM bundles and what a server registers. The charts go through the real Helm."""
+
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from e2e.releases import helm_3
+from e2e.together import HERE
+from unit.samples import read_manifests
+
+from hookrace import Subject
+from hookrace.core.errors import InputError
+from hookrace.machine import helm_binary
+
+CASES = HERE / "cases"
+PLAIN = CASES / "pdb-blocks-drain/good.yaml"
+CSV = CASES / "olm-bundle/csv.yaml"
+
+
+@pytest.fixture
+def chart(tmp_path):
+    return shutil.copytree(CASES / "helm-uninstall-order/good", tmp_path / "chart")
+
+
+def the(kind, subject):
+    (found,) = [each for each in subject.documents if each["kind"] == kind]
+    return found
+
+
+def image_of(subject):
+    return the("Deployment", subject)["spec"]["template"]["spec"]["containers"][0]["image"]
+
+
+@pytest.mark.parametrize("binary", [lambda: None, helm_3], ids=["pinned", "helm-3"])
+def test_values_reach_the_chart_in_helms_order(chart, tmp_path, binary):
+    (values := tmp_path / "my values.yaml").write_text("image: from-file\n")
+    assert image_of(Subject.read(chart, values=[values], helm_bin=binary())) == "from-file"
+    assert image_of(Subject.read(chart, values=[values], helm_set=["image=set"], helm_bin=binary())) == "set"
+
+
+def test_the_release_and_the_namespace_reach_the_chart(chart):
+    (chart / "templates/name.yaml").write_text(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }} }"
+    )
+    metadata = the("ConfigMap", Subject.read(chart, release="mine", namespace="ours"))["metadata"]
+    assert metadata == {"name": "mine", "namespace": "ours"}
+
+
+def test_a_webhook_is_placed_in_its_template(chart):
+    (webhook,) = read_manifests([str(chart)]).webhooks
+    assert Path(webhook.file) == chart / "templates/all.yaml"
+    assert Path(webhook.file).read_text().splitlines()[webhook.line - 1] == "- name: demo.example.test"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "cause"),
+    [
+        ("templates/bad.yaml", '{{ required "set the colour" .Values.colour }}', "set the colour"),
+        ("templates/bad.yaml", "{{ if }}", "bad.yaml:1"),
+        (
+            "Chart.yaml",
+            "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: cache, version: 1.0.0}]}",
+            "(?s)cache.*helm dependency",
+        ),
+    ],
+)
+def test_a_chart_that_does_not_render_is_refused_and_left_as_it_was(chart, file, text, cause):
+    (chart / file).write_text(text)
+    before = sorted(chart.rglob("*"))
+    with pytest.raises(InputError, match=cause):
+        Subject.read(chart)
+    assert sorted(chart.rglob("*")) == before
+
+
+def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
+    def tools(text):
+        return {each.origin.tool for each in read_manifests(["-"], stdin=io.BytesIO(text)).documents}
+
+    rendered = subprocess.run([helm_binary.find(None), "template", chart], capture_output=True, check=True).stdout
+    assert (tools(rendered), tools(PLAIN.read_bytes())) == ({"helm"}, {"kubectl"})
+
+
+def test_crds_alone_are_an_input_only_to_an_upgrade():
+    before, after = (HERE / f"manifests/schemas-{each}.yaml" for each in ("before", "after"))
+    assert Subject.read(after, from_=[before]).lacks("webhook")
+    with pytest.raises(InputError, match="CRDs alone can be checked with --from"):
+        Subject.read(after)
+
+
+def test_a_cluster_service_version_becomes_a_server_and_its_configuration():
+    subject = Subject.read(CSV, namespace="operators")
+    (webhook,) = subject.files.manifest.webhooks
+    assert webhook.spec["clientConfig"]["service"] == {"name": "demo-service", "namespace": "operators", "port": 443}
+    assert the("Service", subject)["spec"]["selector"] == {"app": "demo"}
+    assert "generateName: demo.example.test" in CSV.read_text().splitlines()[webhook.line - 1]
+
+
+def test_a_definition_without_its_deployment_is_refused(tmp_path):
+    (file := tmp_path / "csv.yaml").write_text(CSV.read_text().replace("deploymentName: demo, ", ""))
+    with pytest.raises(InputError, match=r"csv.yaml:\d+: .*deploymentName is missing"):
+        Subject.read(file)
+
+
+def test_what_a_server_registers_comes_after_the_install():
+    install, dump = CASES / "self-registered/bad.yaml", CASES / "self-registered/runtime-dump.yaml"
+    *rest, last = Subject.read(install, registered=dump).files.manifest.documents
+    assert (last.origin.tool, last.file) == ("server", str(dump))
+    assert all(each.stage < last.stage for each in rest)
+    with pytest.raises(InputError, match="holds no webhook configuration"):
+        Subject.read(PLAIN, registered=install)
