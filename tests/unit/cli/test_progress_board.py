@@ -9,12 +9,12 @@ from contextlib import suppress
 LONG = "export KUBECONFIG=/" + "x" * 200
 RUN = f"""
 import sys
-from hookrace import progress
-from hookrace.cli import board
+from hookrace.core import progress
+from hookrace.cli import progress_board
 progress.expect(["check/cold-start", "check/rollout", "check/hang", "check/outage/release:[red]a", "check/restore"])
 for name, state in (("cold-start", "done"), ("rollout", "running"), ("restore", "booting")):
     progress.now("check/" + name, state)
-with board.shown():
+with progress_board.shown():
     sys.stderr.write("{LONG}\\n")
 """
 
