@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 import urllib3
 
 from hookrace.cluster import api_retries, endpoint
+from hookrace.cluster.transport import Transport
 from hookrace.core.errors import HookraceError, MachineError
 from hookrace.core.kube import Object, dig, name_of, namespace_of, reference
 
@@ -65,22 +65,8 @@ class Answer:
 
 
 class Api:
-    def __init__(self, kubeconfig: Path, presence: endpoint.Presence | None = None) -> None:
-        # Imported here because it takes half a second.
-        from kubernetes.client import Configuration
-        from kubernetes.client.rest import RESTClientObject
-        from kubernetes.config import load_kube_config
-
-        settings = Configuration()
-        try:
-            load_kube_config(str(kubeconfig), client_configuration=settings, temp_file_path=str(kubeconfig.parent))
-        except Exception as error:  # a damaged file fails in many ways
-            raise MachineError(f"cannot read {kubeconfig}: {error}") from error
-        settings.proxy, settings.retries, settings.connection_pool_maxsize = None, False, 64
-        self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
-        self._host: str = settings.host
-        if bridge := endpoint.bridge_address(urlsplit(self._host).hostname or ""):
-            self._pool.connection_pool_kw["source_address"] = (bridge, 0)
+    def __init__(self, transport: Transport, presence: endpoint.Presence | None = None) -> None:
+        self._transport = transport
         self._presence = presence or endpoint.Presence()
         self._resources: dict[tuple[str, str], Object] = {}
         self.agent = "hookrace"
@@ -248,14 +234,9 @@ class Api:
         sent = urllib3.HTTPHeaderDict({"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})})
         sent.extend(self._headers)
         try:
-            response = self._pool.request(
-                method,
-                f"{self._host}{path}?{urlencode(query or {})}",
-                body=None if body is None else json.dumps(body),
-                headers=sent,
-                timeout=timeout,
-                preload_content=preload,
-            )
+            url = f"{path}?{urlencode(query or {})}"
+            encoded = None if body is None else json.dumps(body)
+            response = self._transport.send(method, url, encoded, sent, timeout, stream=not preload)
             if response.status >= 400 and not preload:
                 response.read(cache_content=True)  # here, where a dropped connection is caught
         except (urllib3.exceptions.HTTPError, OSError) as error:

@@ -10,6 +10,7 @@ import tomli
 from hookrace.cluster.api import Api
 from hookrace.cluster.endpoint import Presence
 from hookrace.cluster.records import Record
+from hookrace.cluster.transport import HttpTransport, Transport
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import dig
 from hookrace.machine.engine import Engine
@@ -56,12 +57,12 @@ def node_logs(engine: Engine, nodes: list[str], timeout: float = 5) -> dict[str,
 
 
 class Cluster:
-    def __init__(self, record: Record, engine: Engine, hold: BinaryIO) -> None:
+    def __init__(self, record: Record, engine: Engine, hold: BinaryIO, transport: Transport | None = None) -> None:
         self.record, self.engine, self._hold = record, engine, hold
         self.control_plane, *self.workers = record.nodes
         self.lost: set[str] = set()  # the workers that a scenario has killed
         self._presence = Presence(self._why_control_plane_is_gone)
-        self.api = Api(record.kubeconfig, self._presence)
+        self.api = Api(transport or HttpTransport(record.kubeconfig), self._presence)
 
     def load_image(self, archive: Path, name: str = "") -> None:
         load_image(self.engine, self.record.nodes, archive, name)

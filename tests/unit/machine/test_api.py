@@ -6,6 +6,7 @@ from hookrace.cluster import create
 from hookrace.cluster.api import Api, Refused, UnknownKind, Unreachable
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.records import Record
+from hookrace.cluster.transport import HttpTransport
 from hookrace.core import stop
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import reference
@@ -28,7 +29,7 @@ def trouble(code, message="etcdserver: request timed out", *retry_after):
 def api(server):
     server.answers["/api/v1"] = [(200, {"resources": serving("Pod")})]
     server.answers[PODS] = server.answers[f"{PODS}/log"] = [(200, {"items": []})]
-    return Api(server.kubeconfig)
+    return Api(HttpTransport(server.kubeconfig))
 
 
 CALLS = {
