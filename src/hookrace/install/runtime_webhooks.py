@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
+from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.manifest import Document, Manifest, Origin, ToolName, Webhook, copy_of
 from hookrace.manifests.rbac import binds_cluster_admin, registrars
 from hookrace.manifests.reading.cleaning import strip_server_fields
@@ -48,7 +49,9 @@ def with_live(shipped: Manifest, live: Sequence[Object], real: Mapping[str, str]
         so_far = Manifest(list(by_ref.values()), [])
         servers = [_server_of(so_far, obj, webhook, real) for webhook in obj.get("webhooks", [])]
         located = next(iter(servers), last)
-        origin = Origin(ToolName.SERVER, owner=owner, live=True, release=located.origin.release)
+        origin = Origin(
+            ToolName.SERVER, owner=owner, live=True, release=located.origin.release, deploy_tool=REGISTERED_BY_SERVER
+        )
         stage = shipped.around(located).documents[-1].stage
         by_ref[ObjectRef.of(obj)] = Document(obj, located.file, located.line, stage, origin)
     kept = [each for each in shipped.webhooks if not by_ref[each.configuration.ref].origin.live]

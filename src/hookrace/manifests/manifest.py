@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from hookrace.core.kube import NAME_LABEL, Object, ObjectRef, annotations_of, dig, labels_of, name_of
 from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.argocd import sync_annotations
+from hookrace.manifests.deploy_tool import DeployTool
 
 HOOK = "helm.sh/hook"
 
@@ -59,24 +60,27 @@ class Origin:
     shipped: Object | None = None  # what the input has of such a one
     release: str = ""  # its name, if the subject's releases have names
     again: tuple["Document", ...] = ()  # the same object in later releases
+    deploy_tool: DeployTool = field(default_factory=DeployTool)
 
     @property
     def by_helm(self) -> bool:
-        return self.tool in (ToolName.HELM, ToolName.FLUX_HELM)
+        return self.deploy_tool.installs_chart or self.tool in (ToolName.HELM, ToolName.FLUX_HELM)
 
     @property
     def can_look_up(self) -> bool:
         """Whether a chart's `lookup` would see the cluster."""
-        return self.tool is not ToolName.ARGOCD
+        return self.deploy_tool.supports_lookup and self.tool is not ToolName.ARGOCD
 
     @property
     def controller(self) -> str | None:
         """The GitOps program, for which there is a stand-in."""
+        if self.deploy_tool.is_simulated_controller:
+            return self.deploy_tool.display_name
         return GITOPS_TOOLS.get(self.tool)
 
     @property
     def how_to_order_steps(self) -> str:
-        return _ORDERING.get(self.tool, "Give each later step with --then.")
+        return _ORDERING.get(self.tool, self.deploy_tool.ordering_advice)
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,8 @@ class Document:
     @property
     def hooks(self) -> list[str]:
         """Only Helm and Argo CD heed them."""
+        if self.origin.deploy_tool.name:
+            return self.origin.deploy_tool.hooks_of(self.obj)
         if self.origin.tool is ToolName.ARGOCD:
             return sync_annotations.hooks_of(self.obj)
         return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split() if self.origin.by_helm else []
@@ -104,6 +110,8 @@ class Document:
     @property
     def wave(self) -> int | None:
         """None if its tool knows no sync waves."""
+        if self.origin.deploy_tool.name:
+            return self.origin.deploy_tool.wave_of(self.obj)
         return sync_annotations.wave_of(self.obj) if self.origin.tool is ToolName.ARGOCD else None
 
     @property
@@ -130,7 +138,8 @@ class Document:
     @property
     def is_in_the_files(self) -> bool:
         """Not so what a server or OLM makes."""
-        return not self.is_registered and self.origin.tool is not ToolName.OLM
+        is_generated = self.origin.deploy_tool.generates_objects or self.origin.tool is ToolName.OLM
+        return not self.is_registered and not is_generated
 
     @property
     def is_shipped(self) -> bool:

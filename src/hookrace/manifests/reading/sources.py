@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hookrace.core.errors import InputError
-from hookrace.install import saved_inputs
 from hookrace.installers import render_commands
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
@@ -19,6 +18,7 @@ from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
 
 STDIN = "<stdin>"
+SAVED_STDIN_SUFFIX = ".stdin"  # marks a file that holds the standard input of an earlier run
 _STARTS_AN_ENTRY = (b"\n", b",", b"{", b"[", b"- -")
 SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -91,7 +91,7 @@ def _sources(given: str, release: Input, stdin: BinaryIO | None) -> Iterator[Sou
         else:
             with member.open("rb") as file:
                 yield Source(
-                    STDIN if member.suffix == saved_inputs.STDIN_SUFFIX else str(member),
+                    STDIN if member.suffix == SAVED_STDIN_SUFFIX else str(member),
                     file.read(MAX_BYTES + 1),
                     found=member != path,
                 )
