@@ -14,11 +14,12 @@ from hookrace.checks.check_request import Asked, asked_by
 from hookrace.checks.checked import Checked
 from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
 from hookrace.checks.fixing.proof import Proof
-from hookrace.checks.variants import choose, run_check, variant_like, variants_of
+from hookrace.checks.variants import choose, variant_like, variants_of
+from hookrace.checks.variants import run_check as run_situations
 from hookrace.core import progress
 from hookrace.core.config import Options
 from hookrace.core.errors import HookraceError, InputError
-from hookrace.core.result import Check, Outcome, Result, Span, by_severity
+from hookrace.core.result import SEVERITIES, Check, Outcome, Result, Span, by_severity
 from hookrace.installers.releases import Release
 from hookrace.privacy import PrivateValues
 from hookrace.privacy.redaction import private_values_of, redacted
@@ -77,7 +78,9 @@ class Request:
         if asked.options.name:
             progress.say(f"Checking the profile {asked.options.name}")
         choices = replace(asked.choices, keep=_keeps_at_once(asked))
-        result = run_check(asked.subject, choices, session, more_follow=self._proves or asked is not self._asked[-1])
+        result = run_situations(
+            asked.subject, choices, session, more_follow=self._proves or asked is not self._asked[-1]
+        )
         mark_accepted(result, asked.options)
         return result
 
@@ -128,3 +131,11 @@ def _leave_a_cluster(checked: Checked, result: Result, session: Session) -> None
     variant = replace(next(worst, None) or variants_of(subject, choose(["cold-start"]))[0], keep=True)
     progress.say(f"Running {variant.params['situation']} again, on a cluster to keep")
     result.incomplete += session.run(lambda run_batch: run_batch([variant])).incomplete
+
+
+def run_check(configs: Sequence[Options], session_for: Callable[[Options], Session]) -> Result:
+    """Run one check, with one configuration for each profile."""
+    result = Request(configs).run(session_for)
+    thresholds = [config.fail_on.strip().lower() for config in configs]
+    result.fail_on = next((severity for severity in SEVERITIES if severity in thresholds), None)
+    return result

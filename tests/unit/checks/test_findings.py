@@ -1,16 +1,12 @@
 """Each finding, on a timeline that a real cluster gave and on a near miss. `make timelines` records them again."""
 
 import re
-import tempfile
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 import pytest
-from e2e import together
 from e2e.together import Checked
-from unit.recordings import FAULTS, FOLDER, RECORDINGS
-from unit.samples import empty_image
+from unit.checks.replay import subject_of, timeline_of, without
+from unit.recordings import FAULTS, RECORDINGS
 
 from hookrace import Event
 from hookrace.analysis.coverage import coverage
@@ -21,24 +17,6 @@ from hookrace.core.result import Result
 from hookrace.lab.crash_loops import has_had_its_chances
 from hookrace.privacy import PrivateValues
 from hookrace.privacy.redaction import Unredacted, redacted
-
-
-@cache
-def subject_of(recording, *edits, real=False):
-    with tempfile.TemporaryDirectory() as folder:
-        run = RECORDINGS[recording]
-        install = run.install.edited(*edits) if edits else run.install
-        if real or "images" in install.options:
-            install = install.running(lambda: empty_image(Path(folder), "example.invalid/any:1"))
-        return together.subject_of(replace(run, install=install), Path(folder) / "input")
-
-
-def timeline_of(recording):
-    return [Event.model_validate_json(line) for line in (FOLDER / f"{recording}.jsonl").read_text().splitlines()]
-
-
-def without(recording, *kinds):
-    return [each for each in timeline_of(recording) if each.kind not in kinds]
 
 
 def found(recording, timeline=None):

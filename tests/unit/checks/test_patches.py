@@ -2,19 +2,25 @@
 
 import json
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import yaml
 from e2e import faults
-from e2e.together import HERE, prove, subject_of
+from e2e.together import HERE
+from unit.checks.replay import read_subject
 from unit.fixes.helpers import finding_with, written_out
 from unit.recordings import FAULTS, FOLDER, RECORDINGS
 from unit.samples import read_manifests
 
 from hookrace import Event, Subject
 from hookrace.analysis.judge import judge
+from hookrace.checks.checked import Checked
 from hookrace.checks.findings import findings
+from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
+from hookrace.checks.fixing.proof import Proof
+from hookrace.core.result import Check
 from hookrace.manifests.strategic_merge import combined, merged, parts_of, patch_for, patch_for_webhook, patched
 
 MISWIRED = {name: each for name, each in (faults.FIRST | faults.MORE).items() if each.finding.startswith("wrong-")}
@@ -51,7 +57,7 @@ SAVED = {
 
 
 def replayed(recording, folder):
-    subject = subject_of(RECORDINGS[recording], folder / recording)
+    subject = read_subject(RECORDINGS[recording], folder / recording)
     lines = (FOLDER / f"{recording}.jsonl").read_text().splitlines()
     outcome = judge([Event.model_validate_json(each) for each in lines])
     return subject, outcome, findings([outcome], subject)
@@ -79,6 +85,13 @@ def test_a_finding_has_a_patch_and_says_what_it_gives_up(name, tmp_path):
     (finding,) = [each for each in found if each.id == FAULTS[name].finding]
     assert finding.gives_up, finding.proof
     assert Subject(subject.files.with_patches(parts_of(finding.patch))).documents != subject.documents
+
+
+def prove(subject, outcomes, found, run):
+    checks, written = [Checked(subject, outcomes, found)], Check()
+    with ExitStack() as folders:
+        Proof(checks, run, folders).of(Fixes(checks, keys_with_a_fix(checks), folders)).write_into(written)
+    return written
 
 
 def proved(tmp_path, before, *later, more=()):

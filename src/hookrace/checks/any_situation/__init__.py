@@ -1,0 +1,1 @@
+"""Rules that hold in any situation, or that read the input alone."""

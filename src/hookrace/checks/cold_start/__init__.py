@@ -1,0 +1,1 @@
+"""The situation `cold-start`, and the rules that read it."""

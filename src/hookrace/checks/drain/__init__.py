@@ -1,0 +1,1 @@
+"""The situation `drain`, and the rules that read it."""

@@ -1,0 +1,17 @@
+"""A drain of the node that runs the webhook servers."""
+
+from hookrace import Lab, Subject
+from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.framework.situations import INSTALLED, situation
+
+
+@situation(
+    "drain", order=60, starts=INSTALLED, leaves=INSTALLED, needs=["evictable-server"], seconds=4, exclusive=False
+)
+def drain(lab: Lab, subject: Subject) -> None:
+    """Evict the servers' pods, as a node drain does."""
+    if reason := subject.lacks("evictable-server"):  # `hookrace run` does not look at `needs`.
+        lab.skip(reason)
+    release = lab.install(with_fast_start(subject))
+    release.evict()
+    release.wait_until_answering()

@@ -1,0 +1,1 @@
+"""The situation `enforcer`, and the rules that read it."""

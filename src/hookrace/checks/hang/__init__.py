@@ -1,0 +1,1 @@
+"""The situation `hang`, and the rules that read it."""

@@ -1,0 +1,1 @@
+"""The situation `interrupted`. The rules in upgrade/ and uninstall/ read it."""

@@ -1,0 +1,1 @@
+"""The situation `node-loss`, and the rules that read it."""

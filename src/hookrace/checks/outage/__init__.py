@@ -1,0 +1,1 @@
+"""The situation `outage`, and the rules that read it."""

@@ -1,0 +1,1 @@
+"""The situation `restart`. The deadlock rules in any_situation/ read it."""

@@ -1,0 +1,1 @@
+"""The situation `restore`. The deadlock rules in any_situation/ read it."""

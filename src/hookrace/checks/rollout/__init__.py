@@ -1,0 +1,1 @@
+"""The situation `rollout`, and the rules that read it."""

@@ -1,0 +1,1 @@
+"""The situation `rotation`, and the rules that read it."""

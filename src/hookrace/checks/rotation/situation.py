@@ -1,0 +1,25 @@
+"""The renewal of a server's certificate by cert-manager."""
+
+from hookrace import Lab, Subject
+from hookrace.checks.common.install_steps import install_or_skip, with_fast_start
+from hookrace.checks.framework.situations import INSTALLED, situation
+
+_OBSERVE_SECONDS = 5
+
+
+@situation("rotation", order=30, starts=INSTALLED, leaves=INSTALLED, needs=["renewal"], seconds=11, exclusive=False)
+def rotation(lab: Lab, subject: Subject) -> None:
+    """Renew the certificate as the install's own Issuer would, under steady requests."""
+    if reason := subject.lacks("renewal"):  # `hookrace run` does not look at `needs`.
+        lab.skip(reason)
+    release = install_or_skip(lab, with_fast_start(subject))
+    release.wait_out_the_last_sync()
+    with release.steady_requests():
+        release.renew_certificates()
+        lab.refresh_mounts()
+        lab.observe(_OBSERVE_SECONDS)
+        if not subject.lacks("self-signed"):
+            # cert-manager before 1.19 drops the old CA from the caBundle at once.
+            release.renew_certificates(merged_bundles=False)
+            lab.observe(_OBSERVE_SECONDS)
+    lab.refresh_mounts()

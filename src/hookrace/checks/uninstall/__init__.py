@@ -1,0 +1,1 @@
+"""The situation `uninstall`, and the rules that read it."""

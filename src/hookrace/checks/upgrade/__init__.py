@@ -1,0 +1,1 @@
+"""The situation `upgrade`, and the rules that read it."""
