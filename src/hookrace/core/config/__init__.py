@@ -1,6 +1,31 @@
-"""hookrace.toml, or [tool.hookrace]: the settings of `check`, and the findings that are accepted."""
+"""Every option of hookrace, declared once in `Config`, and the settings file that can give them."""
 
+from hookrace.core.config.accepted import AcceptedFinding
+from hookrace.core.config.loading import load_check_configs
+from hookrace.core.config.model import Config, OptionField, option_fields
+from hookrace.core.config.option import Command, Flag, Topic
 from hookrace.core.config.options import Options
+from hookrace.core.config.release import Release
+from hookrace.core.config.replay import replay_flags
 from hookrace.core.config.settings_file import OWN, SettingsFile
+from hookrace.core.config.values import PathLike, as_string, as_strings, one_of
 
-__all__ = ["OWN", "Options", "SettingsFile"]
+__all__ = [
+    "OWN",
+    "AcceptedFinding",
+    "Command",
+    "Config",
+    "Flag",
+    "OptionField",
+    "Options",
+    "PathLike",
+    "Release",
+    "SettingsFile",
+    "Topic",
+    "as_string",
+    "as_strings",
+    "load_check_configs",
+    "one_of",
+    "option_fields",
+    "replay_flags",
+]

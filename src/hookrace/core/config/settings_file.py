@@ -14,6 +14,7 @@ import tomli
 from pydantic import ValidationError
 
 from hookrace.core.config.options import Options, in_words, names_in
+from hookrace.core.config.settings import FileSettings
 from hookrace.core.config.toml_appending import appended
 from hookrace.core.errors import InputError
 from hookrace.core.result import Finding
@@ -44,6 +45,12 @@ class SettingsFile:
         if own.path.exists():
             raise InputError(f"both {OWN} and [tool.hookrace] in {PYPROJECT} are here. Keep one, or pass --config.")
         return shared
+
+    def load(self) -> FileSettings:
+        table = document = self._document()
+        for key in self._table_path(document):
+            table = table.get(key, {})
+        return FileSettings.parse(table, self.path)
 
     def read(self) -> Options:
         """Its paths count from its own folder."""

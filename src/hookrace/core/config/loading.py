@@ -1,0 +1,30 @@
+"""Builds the `Config`s of a check from its settings file and its flags."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hookrace.core.config.model import Config
+from hookrace.core.config.settings_file import SettingsFile
+from hookrace.core.errors import InputError
+
+
+def load_check_configs(**flags: Any) -> list[Config]:
+    """Return one Config for each profile to check, or a single Config if the settings have no profiles.
+
+    `flags` are named as the fields of `Config`, and win over the settings. One that is None was not given.
+    """
+    configs = SettingsFile.find(flags.get("config")).load().to_configs(flags)
+    for config in configs:
+        _ = config.failing_severity  # so that a bad value is refused before any cluster starts
+    _require_one_report(configs)
+    return configs
+
+
+def _require_one_report(configs: Sequence[Config]) -> None:
+    """Refuse profiles that cannot run together."""
+    for name in ("out", "shard"):
+        if len({getattr(config, name) for config in configs}) > 1:
+            raise InputError(f"the profiles differ in {name}, and go into one report. Pass --{name}, or one --profile.")
+    reads_stdin = any("-" in (*config.manifests, *config.then, *config.from_) for config in configs)
+    if reads_stdin and len(configs) > 1:
+        raise InputError("standard input can be read for one profile only. Pass --profile, or save it to a file.")
