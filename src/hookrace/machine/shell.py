@@ -1,4 +1,4 @@
-"""Runs other programs: with a time limit, in a process group, and stopped when the run is."""
+"""Runs other programs with a time limit, and ends them when the run is interrupted."""
 
 import os
 import shlex
@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -16,37 +16,68 @@ from hookrace.core.errors import MachineError
 
 Command = Sequence[str | Path]
 
+_POLL_SECONDS = 0.2
+_QUOTED_CHARACTERS = 3000
+
+
+class CannotStart(MachineError):
+    """The program is missing, or cannot be executed."""
+
+
+class TimedOut(MachineError):
+    """The command was still running at its time limit."""
+
 
 class Failed(MachineError):
+    """The command exited with an error. `errors` is its standard error, and `output` its standard output."""
+
     def __init__(self, message: str, errors: str = "", output: str = "") -> None:
         super().__init__(message)
-        self.errors, self.output = errors, output
+        self.errors = errors
+        self.output = output
 
 
-def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in env.items() if not key.lower().endswith("_proxy")}
+class Process:
+    """A command that `running` has started. `stdout` and `stderr` are filled when it ends."""
 
+    def __init__(self, command: Command, child: subprocess.Popen[bytes], timeout: float, stoppable: bool) -> None:
+        self._command_line = shlex.join(map(str, command))
+        self._child = child
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout  # A child process runs in real time, whatever `clock` says.
+        self._stoppable = stoppable
+        self._has_ended = False
+        self.stdout = b""
+        self.stderr = b""
 
-def start(
-    command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: IO[bytes] | None = None
-) -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    try:
-        return subprocess.Popen(
-            command, env=env, cwd=cwd, stdin=stdin or pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-    except OSError as error:
-        raise MachineError(f"cannot run {command[0]}: {error.strerror}") from error
+    @property
+    def exit_status(self) -> int:
+        return self._child.returncode
 
+    def wait(self, seconds: float = _POLL_SECONDS) -> bool:
+        """Wait for up to `seconds`, and return True if the command has ended. Raise TimedOut at its time limit."""
+        if not self._has_ended:
+            with suppress(subprocess.TimeoutExpired):
+                stdout, self.stderr = self._child.communicate(timeout=seconds)
+                self.stdout = stdout or b""  # None if it went to a file
+                self._has_ended = True
+        if self._has_ended:
+            return True
+        if self._stoppable:
+            stop.check()
+        if time.monotonic() > self._deadline:
+            raise TimedOut(f"this command did not finish in {self._timeout:.0f} s:\n  {self._command_line}")
+        return False
 
-def end(process: subprocess.Popen[bytes]) -> None:
-    for signum in (signal.SIGTERM, signal.SIGKILL):
-        if process.poll() is not None:
-            return
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signum)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+    def output(self, *, with_errors: bool = False) -> str:
+        """Return what the command printed, or raise Failed if it exited with an error."""
+        output = self.stdout.decode(errors="replace")
+        errors = self.stderr.decode(errors="replace")
+        if self.exit_status:
+            printed = (output + errors).strip()[-_QUOTED_CHARACTERS:]
+            message = f"this command exited with {self.exit_status}:\n  {self._command_line}\n{printed}"
+            raise Failed(message, errors, output)
+        return output + errors if with_errors else output
 
 
 def run(
@@ -60,38 +91,110 @@ def run(
     with_errors: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> str:
-    """Return the command's output. Clean-up passes stoppable=False, as it runs after an interrupt.
+    """Run a command to its end and return its output, or raise Failed.
 
-    `meanwhile` is called five times a second, and ends the command by raising.
+    Clean-up passes stoppable=False, because it runs after an interrupt.
     """
+    with running(command, env=env, cwd=cwd, stdin=stdin, timeout=timeout, stoppable=stoppable) as process:
+        while not process.wait():
+            meanwhile()
+    return process.output(with_errors=with_errors)
+
+
+def run_unchecked(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdout: IO[bytes] | None = None,
+    timeout: float = 120,
+) -> Process:
+    """Run one of the user's tools to its end, and return the process whatever its exit status is.
+
+    The tool keeps the user's terminal, so that git, ssh or a credential helper can ask for a passphrase.
+    """
+    with running(command, env=env, cwd=cwd, stdout=stdout, timeout=timeout, detached=False) as process:
+        while not process.wait():
+            pass
+    return process
+
+
+@contextmanager
+def running(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: bytes | Path | None = None,
+    stdout: IO[bytes] | None = None,
+    timeout: float = 120,
+    stoppable: bool = True,
+    detached: bool = True,
+) -> Iterator[Process]:
+    """Start a command for a caller that polls it with `Process.wait`. It is ended when the block is left."""
     if stoppable:
         stop.check()
-    with tempfile.TemporaryFile() if isinstance(stdin, bytes) else (stdin or Path(os.devnull)).open("rb") as source:
-        if isinstance(stdin, bytes):
-            source.write(stdin)
-            source.seek(0)
-        process = start(command, env, cwd, source)
-    give_up = time.monotonic() + timeout
-    pasteable = shlex.join(map(str, command))
+    with _as_file(stdin) as source:
+        child = start(command, env, cwd, source, stdout, detached=detached)
     try:
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                output, errors = process.communicate(timeout=0.2)
-                break
-            if stoppable:
-                stop.check()
-            meanwhile()
-            if time.monotonic() > give_up:
-                raise MachineError(f"this command did not finish in {timeout:.0f} s:\n  {pasteable}")
+        yield Process(command, child, timeout, stoppable)
     finally:
-        end(process)
-    if process.returncode:
-        said = (output + errors).decode(errors="replace").strip()[-3000:]
-        raise Failed(
-            f"this command exited with {process.returncode}:\n  {pasteable}\n{said}",
-            errors.decode(errors="replace"),
-            output.decode(errors="replace"),
+        end(child)
+
+
+def start(
+    command: Command,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
+    *,
+    detached: bool = True,
+) -> subprocess.Popen[bytes]:
+    """Start a command with pipes, and no time limit. The caller must `end` it.
+
+    A detached command has a process group of its own: Ctrl-C does not reach it, and `end` reaches its children.
+    """
+    try:
+        return subprocess.Popen(
+            command,
+            env=env,
+            cwd=cwd,
+            stdin=stdin or subprocess.PIPE,
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=detached,
         )
-    if with_errors:
-        output += errors
-    return output.decode(errors="replace")
+    except OSError as error:
+        raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def end(child: subprocess.Popen[bytes]) -> None:
+    """Ask a command to stop, and kill it if it is still running a second later."""
+    for signum in (signal.SIGTERM, signal.SIGKILL):
+        if child.poll() is not None:
+            return
+        with suppress(ProcessLookupError):
+            if os.getpgid(child.pid) == child.pid:
+                os.killpg(child.pid, signum)
+            else:
+                child.send_signal(signum)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(1)
+
+
+def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in env.items() if not key.lower().endswith("_proxy")}
+
+
+@contextmanager
+def _as_file(stdin: bytes | Path | None) -> Iterator[IO[bytes]]:
+    """Give a command its input as a file, so that nothing has to feed a pipe while the command is polled."""
+    if isinstance(stdin, bytes):
+        with tempfile.TemporaryFile() as file:
+            file.write(stdin)
+            file.seek(0)
+            yield file
+    else:
+        with (stdin or Path(os.devnull)).open("rb") as file:
+            yield file
