@@ -1,13 +1,11 @@
 """A run for any front end: clusters up, variants through, and a result whatever happened."""
 
-import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self, overload
 
 from hookrace.analysis.judge import rejected_input
 from hookrace.cluster.settings import Settings
@@ -20,11 +18,20 @@ from hookrace.privacy.redaction import private_values_of, redacted, redacted_out
 from hookrace.runner import webhook_discovery
 from hookrace.runner.install_reports import reports
 from hookrace.runner.pool import ClusterPool
+from hookrace.runner.run_outcomes import RunOutcomes, drop_needless_files
 from hookrace.runner.runner import Runner
+from hookrace.runner.signals import stopped_by_signals
 from hookrace.runner.variant_run import without_a_run
 from hookrace.runner.variants import Variant
 
+__all__ = ["Discovery", "Session", "drop_needless_files", "stopped_by_signals"]
+
 RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
+
+
+class Discovery(NamedTuple):
+    subject: Subject
+    outcome: Outcome | None
 
 
 class Session:
@@ -44,7 +51,74 @@ class Session:
     def pool(self) -> ClusterPool:
         return ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
 
+    @overload
     def run(
+        self,
+        variants: Sequence[Variant],
+        on_outcome: Callable[[Outcome], None] = ...,
+        *,
+        earlier: RunOutcomes | None = ...,
+        more_follow: bool = ...,
+    ) -> RunOutcomes: ...
+
+    @overload
+    def run(self, variants: Callable[[RunBatch], object], on_outcome: Callable[[Outcome], None] = ...) -> Result: ...
+
+    def run(
+        self,
+        variants: Sequence[Variant] | Callable[[RunBatch], object],
+        on_outcome: Callable[[Outcome], None] = lambda outcome: None,
+        *,
+        earlier: RunOutcomes | None = None,
+        more_follow: bool = False,
+    ) -> RunOutcomes | Result:
+        """Run the variants, and return an outcome for each, even after an interrupt or a failure of the machine.
+
+        Only a failure that comes before any outcome is raised. `on_outcome` gets each outcome as it is reached.
+        The outcomes are added to those of an `earlier` run.
+        """
+        if callable(variants):
+            return self._run_plan(variants, on_outcome)
+        earlier = earlier or RunOutcomes()
+        started = time.monotonic()
+        outcomes: dict[str, Outcome] = {}
+        incomplete = []
+
+        def collect(outcome: Outcome) -> None:
+            outcomes[outcome.id] = outcome
+            on_outcome(outcome)
+
+        _announce_fixed_parameters(variants, earlier.variants)
+        try:
+            Runner(self.pool, self._jobs, collect).run(variants, more_follow=more_follow)
+        except HookraceError as error:
+            if not outcomes and not earlier.outcomes and not isinstance(error, Interrupted):
+                raise
+            unstarted = [variant for variant in variants if variant.id not in outcomes]
+            for variant in unstarted:
+                collect(without_a_run(variant, self.settings, error))
+            total = len(earlier.variants) + len(variants)
+            never_ran = f"; {len(unstarted)} of {total} variants never ran" if unstarted else ""
+            incomplete.append(f"{error}{never_ran}")
+        except KeyboardInterrupt:  # under pytest, which handles Ctrl-C itself
+            stop.requested.set()
+            raise
+        unique = {variant.id: variant for variant in variants}
+        return RunOutcomes(
+            variants=[*earlier.variants, *unique.values()],
+            outcomes=[*earlier.outcomes, *(outcomes[name] for name in unique)],
+            incomplete=[*earlier.incomplete, *incomplete],
+            environment=self.pool.environment,
+            seconds=earlier.seconds + time.monotonic() - started,
+        )
+
+    def discover_webhooks(self, subject: Subject) -> Discovery:
+        return Discovery(*self.ask(subject))
+
+    def with_discovered_webhooks(self, variants: Sequence[Variant]) -> list[Variant]:
+        return [replace(variant, subject=self._with_its_webhooks(variant.subject)) for variant in variants]
+
+    def _run_plan(
         self,
         plan: Callable[[RunBatch], object],
         deliver: Callable[[Outcome], None] = lambda _: None,
@@ -139,26 +213,11 @@ class Session:
             self.pool.close()
 
 
-def drop_needless_files(result: Result) -> None:
-    for outcome in result.variants:
-        if outcome.verdict == "healthy" and all(test.status != "failed" for test in outcome.tests):
-            outcome.files = {}
-
-
-@contextmanager
-def stopped_by_signals() -> Iterator[list[int]]:
-    """Turn Ctrl-C and SIGTERM into an orderly stop. Yields the signals that have come."""
-    received: list[int] = []
-
-    def handle(signum: int, _: object) -> None:
-        received.append(signum)
-        stop.requested.set()
-        if not stop.heeded.is_set():
-            raise Interrupted
-
-    previous = {signum: signal.signal(signum, handle) for signum in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for signum, handler in previous.items():
-            signal.signal(signum, handler)
+def _announce_fixed_parameters(variants: Sequence[Variant], earlier: Sequence[Variant]) -> None:
+    """Tell the user, once, of each parameter that cannot be varied for their install."""
+    announced = {note for variant in earlier for note in variant.not_varied}
+    for variant in variants:
+        for note in variant.not_varied:
+            if note not in announced:
+                announced.add(note)
+                progress.say(note)

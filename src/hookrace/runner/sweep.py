@@ -1,24 +1,30 @@
-"""Finds where the verdict changes along one parameter."""
+"""Finds the values of one duration parameter at which a scenario's verdict changes."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from hookrace.core.errors import InputError
-from hookrace.core.result import Edge, Outcome, Value
+from hookrace.core.result import Edge, Outcome, Result, Sweep, Value
 from hookrace.core.scenario_spec.parameters import Seconds, parse_seconds
 from hookrace.core.scenario_spec.scenario import Scenario
 from hookrace.install.subject import Subject
-from hookrace.runner.session import RunBatch
+from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant, expand, why_fixed
 
-_FIRST_POINTS = 17
-_SPLITS = 4  # how many parts each round cuts an interval into
+_GRID_INTERVALS = 16
+_NARROWING_INTERVALS = 4  # Each later round cuts the interval around an edge into this many.
+_DEFAULT_RESOLUTION = 1 / 64  # of the range
+_FINEST_RESOLUTION_SECONDS = 0.05
 
 
-class Plan:
-    """An even grid first, since the verdict may change any number of times; then each change is narrowed down."""
+class EdgeSearch:
+    """The search behind `hookrace sweep`. An edge is an interval whose two ends have different verdicts.
+
+    The first round is an even grid, because the verdict may change any number of times. Later rounds narrow each edge.
+    A series is one combination of the other parameters, and each series has its own edges.
+    """
 
     def __init__(
         self,
@@ -28,67 +34,87 @@ class Plan:
         resolution: float | None,
         subject: Subject | None = None,
     ) -> None:
-        self.parameter, self._low, self._high = _parse(scenario, vary)
+        self.parameter, self._low, self._high = _parse_range(scenario, vary)
         if self.parameter in chosen:
             raise InputError(f"{self.parameter} is given to both --vary and --set. Drop one.")
         self._series = expand([scenario], {**chosen, self.parameter: self._low}, subject)
         self._can_vary = not why_fixed(scenario.parameters[self.parameter], self._series[0].subject)
-        self._resolution = max(resolution or (self._high - self._low) / 64, 0.05)
+        default_resolution = (self._high - self._low) * _DEFAULT_RESOLUTION
+        self._resolution = max(resolution or default_resolution, _FINEST_RESOLUTION_SECONDS)
 
-    def __call__(self, run_batch: RunBatch) -> None:
-        if not self._can_vary:
-            run_batch(self._series)
-            return
-        outcomes = run_batch(
-            [
-                self._at(each, value)
-                for each in self._series
-                for value in _evenly_spaced(self._low, self._high, _FIRST_POINTS - 1)
-            ]
-        )
-        while points := self._narrowing(outcomes):
-            outcomes += run_batch(points)
+    def run(self, session: Session) -> Result:
+        """Run every round, and return the redacted result with its edges."""
+        series = session.with_discovered_webhooks(self._series)
+        run = session.run(self._grid(series) if self._can_vary else series)
+        while self._can_vary and not run.incomplete:
+            variants = self._next_round(series[0], run.outcomes)
+            if not variants:
+                break
+            run = session.run(variants, earlier=run)
+        sweep = Sweep(parameter=self.parameter, edges=self.edges(run.outcomes))
+        return run.result().model_copy(update={"sweep": sweep})
+
+    def __call__(self, run_batch: Callable[[Sequence[Variant]], list[Outcome]]) -> None:
+        outcomes = run_batch(self._grid(self._series) if self._can_vary else self._series)
+        while self._can_vary and (variants := self._next_round(self._series[0], outcomes)):
+            outcomes += run_batch(variants)
 
     def edges(self, outcomes: Sequence[Outcome]) -> list[Edge]:
-        series: dict[tuple[tuple[str, Value], ...], list[tuple[float, Outcome]]] = defaultdict(list)
-        # A second try outranks the first.
-        latest = {str(each.params): each for each in sorted(outcomes, key=lambda each: each.repeat)}
+        """Return each pair of neighbouring values, within a series, that have different verdicts."""
+        by_repeat = sorted(outcomes, key=lambda outcome: outcome.repeat)
+        latest = {str(outcome.params): outcome for outcome in by_repeat}  # A second run replaces the first.
+        series: dict[tuple[tuple[str, Value], ...], list[Outcome]] = defaultdict(list)
         for outcome in latest.values():
             if outcome.verdict != "error":
-                others = tuple(each for each in outcome.params.items() if each[0] != self.parameter)
-                series[others].append((float(outcome.params[self.parameter]), outcome))
-        return [
-            Edge(params=dict(others), low=low, high=high, before=before.verdict, after=after.verdict)
-            for others, points in series.items()
-            for (low, before), (high, after) in itertools.pairwise(sorted(points, key=lambda point: point[0]))
-            if before.verdict != after.verdict
-        ]
+                other_params = tuple(item for item in outcome.params.items() if item[0] != self.parameter)
+                series[other_params].append(outcome)
+        edges = []
+        for other_params, points in series.items():
+            for lower, upper in itertools.pairwise(sorted(points, key=self._value_in)):
+                if lower.verdict != upper.verdict:
+                    low, high = self._value_in(lower), self._value_in(upper)
+                    params = dict(other_params)
+                    edges.append(Edge(params=params, low=low, high=high, before=lower.verdict, after=upper.verdict))
+        return edges
 
-    def _narrowing(self, outcomes: Sequence[Outcome]) -> list[Variant]:
-        tried = {outcome.id for outcome in outcomes}
-        points = [
-            self._at(replace(self._series[0], params={**self._series[0].params, **edge.params}), value)
-            for edge in self.edges(outcomes)
-            if edge.high - edge.low > self._resolution * 1.01
-            for value in _evenly_spaced(edge.low, edge.high, _SPLITS)
-        ]
-        # The first round crowds the node. A point that it bent must not decide an edge, so it gets one more try.
-        for edge in self.edges(outcomes):
-            for each in outcomes:
-                at_edge = each.params in ({**edge.params, self.parameter: end} for end in (edge.low, edge.high))
-                if at_edge and each.distortions:
-                    points.append(replace(self._series[0], params=each.params, repeat=2))
-        return list({each.id: each for each in points if each.id not in tried}.values())
+    def _grid(self, series: Sequence[Variant]) -> list[Variant]:
+        values = _evenly_spaced(self._low, self._high, _GRID_INTERVALS)
+        return [self._with_value(variant, value) for variant in series for value in values]
 
-    def _at(self, variant: Variant, value: float) -> Variant:
+    def _next_round(self, template: Variant, outcomes: Sequence[Outcome]) -> list[Variant]:
+        edges = self.edges(outcomes)
+        variants = []
+        for edge in edges:
+            if edge.high - edge.low > self._resolution * 1.01:  # with room for rounding
+                in_series = replace(template, params={**template.params, **edge.params})
+                values = _evenly_spaced(edge.low, edge.high, _NARROWING_INTERVALS)
+                variants += [self._with_value(in_series, value) for value in values]
+        # The first round crowds the node. A run whose timing that distorted must not decide an edge, so it is repeated.
+        for edge in edges:
+            ends = [{**edge.params, self.parameter: value} for value in (edge.low, edge.high)]
+            for outcome in outcomes:
+                if outcome.distortions and outcome.params in ends:
+                    variants.append(replace(template, params=outcome.params, repeat=2))
+        already_run = {outcome.id for outcome in outcomes}
+        return list({variant.id: variant for variant in variants if variant.id not in already_run}.values())
+
+    def _with_value(self, variant: Variant, value: float) -> Variant:
         return replace(variant, params={**variant.params, self.parameter: value})
 
+    def _value_in(self, outcome: Outcome) -> float:
+        return float(outcome.params[self.parameter])
 
-def _evenly_spaced(low: float, high: float, parts: int) -> list[float]:
-    return list(dict.fromkeys(parse_seconds(round(low + (high - low) * step / parts, 3)) for step in range(parts + 1)))
+
+Plan = EdgeSearch
 
 
-def _parse(scenario: Scenario, vary: str) -> tuple[str, float, float]:
+def _evenly_spaced(low: float, high: float, intervals: int) -> list[float]:
+    values = [low + (high - low) * step / intervals for step in range(intervals + 1)]
+    return list(dict.fromkeys(parse_seconds(round(value, 3)) for value in values))
+
+
+def _parse_range(scenario: Scenario, vary: str) -> tuple[str, float, float]:
+    """Parse the NAME=LO..HI of --vary."""
     name, _, span = vary.partition("=")
     name = name.replace("-", "_")
     durations = [key for key, parameter in scenario.parameters.items() if isinstance(parameter, Seconds)]

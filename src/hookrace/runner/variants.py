@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from hookrace.cluster.settings import Settings
 from hookrace.core.errors import InputError
@@ -17,6 +18,14 @@ from hookrace.install.fingerprint import fingerprint
 from hookrace.install.subject import Subject
 from hookrace.machine.cache import digest
 from hookrace.privacy import PrivateValues
+
+
+class ReportedAs(NamedTuple):
+    """The name of a variant in the result, where that differs from its scenario and parameters."""
+
+    id: str
+    scenario: str
+    params: Mapping[str, Value]
 
 
 @dataclass(frozen=True)
@@ -33,10 +42,13 @@ class Variant:
     judges_the_install: bool = False  # so one that the API server rejects is a result, and no bad input
     first_start_seconds: float = 0  # how much longer it takes if it must install, beyond what any other would
     command: str = ""  # how to run it again, if not with `hookrace run`
+    reported_as: ReportedAs | None = None
 
     @property
     def id(self) -> str:
         """Names each parameter that could be otherwise, in characters that `pytest -k` accepts."""
+        if self.reported_as:
+            return self.reported_as.id
         parts = [self.scenario.name, self.tag] if self.tag else [self.scenario.name]
         for name, value in self.params.items():
             defaults = self.scenario.parameters[name].defaults
@@ -91,9 +103,9 @@ class Variant:
         """The fields of its outcome that do not come from the timeline."""
         return {
             "id": self.id,
-            "scenario": self.scenario.name,
+            "scenario": self.reported_as.scenario if self.reported_as else self.scenario.name,
             "install": self.install,
-            "params": dict(self.params),
+            "params": dict(self.reported_as.params if self.reported_as else self.params),
             "repeat": self.repeat,
             "jittered": dict(self.jittered),
             "rerun": self.command or self._rerun(settings),
