@@ -1,20 +1,25 @@
-"""Writes a variant's objects: marked as its own, kept to its namespaces, and tried again when a webhook refuses."""
+"""Writes a lab's objects: labelled as its own, kept within its scope, and repeated while a webhook refuses them."""
 
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from hookrace.cluster.api import Answer, Refused, UnknownKind
-from hookrace.core import events
+from hookrace.core import clock, events
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of, namespace_of
-from hookrace.driver.state import LabState
-from hookrace.install.shared_cluster.webhook_scoping import confine
+from hookrace.driver.connection import Connection
+from hookrace.driver.retry import Retry
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.manifests.webhook_scoping import confine
+from hookrace.recording.recorder import Recorder
 
-DISCOVERY_SECONDS = 10
-_SERVING_SECONDS = 90
+_RETRY_SECONDS = 1
+_DISCOVERY_SECONDS = 10  # for a kind whose CRD somebody else wrote
+_OWN_CRD_SECONDS = 90  # for a kind whose CRD this lab wrote, on a busy API server
 
 
 @dataclass(frozen=True)
@@ -27,126 +32,157 @@ class Reply:
 
 
 class Writer:
-    def __init__(self, state: LabState) -> None:
-        self._state = state
+    """Writes objects, and remembers those that would outlive the lab's namespaces so that they can be removed."""
+
+    def __init__(self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter) -> None:
+        self._api = connection.api
+        self._uncounted_api = connection.uncounted_api
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self.cluster_scoped_objects: dict[ObjectRef, Object] = {}
+        self.objects_with_finalizers: list[Object] = []
+
+    # Preparing an object that the caller then sends itself.
 
     def prepare(self, obj: Object) -> Object:
-        """A scenario's object as it is written. It is remembered, so that it can be cleaned up."""
-        return self._remembered(self._state.owned(obj))
+        """Return a scenario's object in the form in which it is sent."""
+        return self._track(self._scope.owned(obj))
 
-    def as_given(self, obj: Object) -> Object:
-        """An object of the install. Only a copy that shares its cluster is marked as this variant's."""
-        state = self._state
-        return self._remembered(obj if state.exclusive else state.owned(obj, has_its_namespace=True))
+    def prepare_install_object(self, obj: Object) -> Object:
+        """Return an install's object in the form in which it is sent. On an exclusive cluster, it stays as written."""
+        if self._scope.exclusive:
+            return self._track(obj)
+        return self._track(self._scope.owned(obj, has_its_namespace=True))
 
-    def _remembered(self, mine: Object) -> Object:
-        state = self._state
-        state.check()
-        if not state.exclusive:
-            self._keep_to_this_variant(mine)
-        if not namespace_of(mine):
-            state.cluster_objects[ObjectRef.of(mine)] = mine
-        if dig(mine, "metadata", "finalizers"):
-            state.with_finalizers.append(mine)
-        if mine["kind"] in ("Secret", "ConfigMap"):
-            state.recorder.sensitive.append(mine)
-        if mine["kind"] == "Namespace":
-            state.recorder.namespaces.setdefault(name_of(mine), "workload")
-        return mine
+    as_given = prepare_install_object  # superseded
 
     def prepare_once_served(self, obj: Object) -> Object:
-        """A kind appears a moment after its definition is written, whoever wrote that."""
-        give_up = time.monotonic() + DISCOVERY_SECONDS
-        while True:
-            try:
-                return self.prepare(obj)
-            except UnknownKind as unknown:
-                self.wait_until_served(unknown.api_version, unknown.kind)
-                if time.monotonic() > give_up:
-                    return self.prepare(obj)
-                self._state.closed.wait(0.1)
+        """Like `prepare`, but first wait for the object's kind, which is served only a moment after its CRD is in."""
+        try:
+            return self.prepare(obj)
+        except UnknownKind as unknown:
+            api_version, kind = unknown.api_version, unknown.kind
+        self.wait_until_served(api_version, kind)
+        self._waiter.holds_within(_DISCOVERY_SECONDS, partial(self._is_served, api_version, kind), poll=0.1)
+        return self.prepare(obj)
 
     def wait_until_served(self, api_version: str, kind: str) -> None:
-        """For as long as a busy API server needs, if a definition that this lab wrote is to serve it."""
-
-        def is_served() -> bool:
-            with suppress(UnknownKind):
-                return bool(self._state.api.resource(api_version, kind))
-            return False
-
+        """Wait until the API server serves a kind, if this lab wrote a CRD that defines it."""
+        is_served = partial(self._is_served, api_version, kind)
         if not is_served() and self.is_defined(api_version, kind):
-            self._state.wait(is_served, f"the kind {kind} to be served", "ready", timeout=_SERVING_SECONDS, poll=0.1)
+            what = f"the kind {kind} to be served"
+            self._waiter.wait(is_served, _OWN_CRD_SECONDS, what=what, reason="ready", poll=0.1)
 
     def is_defined(self, api_version: str, kind: str) -> bool:
+        """Return True if this lab wrote a CRD that is to serve this version of the kind."""
         group, _, version = api_version.rpartition("/")
-        for obj in list(self._state.cluster_objects.values()):
+        for obj in list(self.cluster_scoped_objects.values()):
             if (dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")) == (group, kind):
-                live = self._state.api.find(obj) or {}
-                conditions = {each["type"]: each["status"] for each in dig(live, "status", "conditions", default=[])}
-                served = [each["name"] for each in dig(live, "spec", "versions", default=[]) if each["served"]]
-                return version in served and conditions.get("NamesAccepted") != "False"
+                return _will_serve(self._api.find(obj), version)
         return False
 
-    def apply(self, obj: Object) -> None:
-        self._state.start_clock("write")
-        mine = self.prepare_once_served(obj)
-        self._state.recorder.sensitive.append(mine)
-        self._until_admitted(partial(self._state.api.apply, mine), mine, None)
+    # Writes that are repeated while a webhook refuses them.
 
-    def get(self, obj: Object) -> Object | None:
-        return self._state.api.find(self._state.owned(obj))
+    def apply(self, obj: Object) -> None:
+        owned = self.prepare_once_served(obj)
+        self._recorder.sensitive.append(owned)
+        self._repeat_until_admitted(partial(self._api.apply, owned), owned, None)
 
     def patch(self, obj: Object, changes: Object, *, subresource: str = "", timeout: float | None = None) -> None:
-        mine = self._state.owned(obj)
-        self._until_admitted(partial(self._state.api.patch, mine, changes, subresource=subresource), mine, timeout)
+        owned = self._scope.owned(obj)
+        self._repeat_until_admitted(partial(self._api.patch, owned, changes, subresource=subresource), owned, timeout)
 
     def delete(self, obj: Object, timeout: float | None = None) -> None:
-        self._state.record(events.Action(text=f"{describe(obj)} is deleted"))
-        mine = self._state.owned(obj)
-        self._until_admitted(partial(self._state.api.delete, mine), mine, timeout)
+        self._recorder.add(events.Action(text=f"{describe(obj)} is deleted"))
+        owned = self._scope.owned(obj)
+        self._repeat_until_admitted(partial(self._api.delete, owned), owned, timeout)
+
+    def scale(self, workload: Object, replicas: int, timeout: float | None = None) -> None:
+        self._recorder.add(events.Action(text=f"{describe(workload)} is scaled to {replicas}"))
+        self.patch(workload, {"spec": {"replicas": replicas}}, subresource="scale", timeout=timeout)
+
+    def restart(self, workload: Object, timeout: float | None = None) -> None:
+        """Begin a rolling restart, as `kubectl rollout restart` does."""
+        self._recorder.add(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
+        self.patch(workload, {"spec": {"template": _timestamp_annotation()}}, timeout=timeout)
+
+    # Requests that are sent once.
+
+    def get(self, obj: Object) -> Object | None:
+        """Return the live object of that kind and name, or None."""
+        return self._api.find(self._scope.owned(obj))
 
     def try_write(self, label: str, obj: Object, changes: Object | None, subresource: str) -> bool:
-        self._state.start_clock("write")
-        mine, api = self.prepare_once_served(obj), self._state.api
-        self._state.recorder.sensitive.append(mine)
-        write = events.Write(label=label, result="pass")
+        """Create the object or merge `changes` into it, record the result, and return True if it was admitted."""
+        owned = self.prepare_once_served(obj)
+        self._recorder.sensitive.append(owned)
         try:
-            with self._state.busy():
-                answer = api.create(mine) if changes is None else api.patch(mine, changes, subresource=subresource)
-            if answer.warnings:
-                write.result, write.message = "warn", _warnings(answer)
+            with self._waiter.blocking():
+                if changes is None:
+                    answer = self._api.create(owned)
+                else:
+                    answer = self._api.patch(owned, changes, subresource=subresource)
         except Refused as refusal:
-            write.result, write.message, write.bad = "fail", refusal.message, True
-        write.t, write.text = time.time(), ": ".join(filter(None, (label, write.result, write.message)))
-        self._state.record(write)
-        return not write.bad
+            self._record_write(label, "fail", refusal.message)
+            return False
+        self._record_write(label, "warn" if answer.warnings else "pass", _warning_texts(answer))
+        return True
 
-    def reply(self, request: Callable[[], Answer]) -> Reply:
+    def reply_to(self, request: Callable[[], Answer]) -> Reply:
+        """Send a request, and return the API server's answer or its refusal."""
         try:
-            with self._state.busy():
+            with self._waiter.blocking():
                 return Reply(request().obj)
         except Refused as refusal:
             return Reply(None, refusal.code, refusal.message)
 
-    def scale(self, workload: Object, replicas: int, timeout: float | None = None) -> None:
-        self._state.record(events.Action(text=f"{describe(workload)} is scaled to {replicas}"))
-        self.patch(workload, {"spec": {"replicas": replicas}}, subresource="scale", timeout=timeout)
-
-    def restart(self, workload: Object, timeout: float | None = None) -> None:
-        self._state.record(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
-        self.patch(workload, {"spec": {"template": _touched()}}, timeout=timeout)
-
     def touch(self, objects: Iterable[Object]) -> None:
-        """Any change makes the kubelet refresh a pod's mounts, and a ReplicaSet try again."""
+        """Annotate live objects. A change makes the kubelet refresh a pod's mounts, and ends a controller's backoff."""
         for obj in objects:
-            # A webhook that fails refuses a change to its own pods, but seldom one that goes by their status.
-            for subresource in ("", "status") if obj["kind"] == "Pod" else ("",):
-                with suppress(Refused):  # it is gone, or its own webhook is in the way
-                    self._state.uncounted_api.patch(obj, _touched(), subresource=subresource)
+            # A failing webhook may refuse changes to its own pods, but it seldom intercepts their status.
+            subresources = ("", "status") if obj["kind"] == "Pod" else ("",)
+            for subresource in subresources:
+                with suppress(Refused):  # the object is gone, or a webhook is in the way
+                    self._uncounted_api.patch(obj, _timestamp_annotation(), subresource=subresource)
                     break
 
-    def _until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
-        def admitted() -> bool:
+    def _is_served(self, api_version: str, kind: str) -> bool:
+        try:
+            self._api.resource(api_version, kind)
+        except UnknownKind:
+            return False
+        return True
+
+    def _track(self, obj: Object) -> Object:
+        self._waiter.check()
+        if not self._scope.exclusive:
+            self._confine_to_scope(obj)
+        if not namespace_of(obj):
+            self.cluster_scoped_objects[ObjectRef.of(obj)] = obj
+        if dig(obj, "metadata", "finalizers"):
+            self.objects_with_finalizers.append(obj)
+        if obj["kind"] in ("Secret", "ConfigMap"):
+            self._recorder.sensitive.append(obj)
+        if obj["kind"] == "Namespace":
+            self._recorder.namespaces.setdefault(name_of(obj), "workload")
+        return obj
+
+    def _confine_to_scope(self, obj: Object) -> None:
+        """On a shared cluster, a lab's objects must stay in its namespaces, and its webhooks must match only those."""
+        namespaces = self._recorder.namespaces
+        if namespace_of(obj) and namespace_of(obj) not in namespaces:
+            raise InputError(
+                f"{describe(obj)} is in {namespace_of(obj)}. Use lab.namespace or lab.webhook_namespace, "
+                "or give the scenario a cluster of its own with exclusive=True."
+            )
+        if obj["kind"] in CONFIGURATION_KINDS:
+            is_from_an_install = self._scope.renaming.is_renamed(name_of(obj))
+            for webhook in dig(obj, "webhooks", default=[]):
+                confine(webhook, self._scope.lab_id, namespaces, add_selector=not is_from_an_install)
+
+    def _repeat_until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
+        def attempt() -> bool:
             try:
                 write()
             except Refused as refusal:
@@ -156,25 +192,23 @@ class Writer:
             return True
 
         what = f"a write to {describe(obj)} to be admitted"
-        self._state.wait(admitted, what, "write", about=obj, timeout=timeout, poll=1)
+        self._waiter.wait(Retry(attempt, _RETRY_SECONDS).poll, timeout, what=what, reason="write", about=obj, poll=0.05)
 
-    def _keep_to_this_variant(self, obj: Object) -> None:
-        """On a shared cluster a variant must stay in its own namespaces, and so must its webhooks."""
-        state = self._state
-        if namespace_of(obj) and namespace_of(obj) not in state.recorder.namespaces:
-            raise InputError(
-                f"{describe(obj)} is in {namespace_of(obj)}. Use lab.namespace or lab.webhook_namespace, "
-                "or give the scenario a cluster of its own with exclusive=True."
-            )
-        is_the_subjects = name_of(obj).startswith(state.prefix)
-        if obj["kind"] in CONFIGURATION_KINDS:
-            for webhook in dig(obj, "webhooks", default=[]):
-                confine(webhook, state.id, state.recorder.namespaces, add_selector=not is_the_subjects)
+    def _record_write(self, label: str, result: Literal["pass", "warn", "fail"], message: str) -> None:
+        text = ": ".join(filter(None, (label, result, message)))
+        self._recorder.add(events.Write(text=text, bad=result == "fail", label=label, result=result, message=message))
 
 
-def _touched() -> Object:
-    return {"metadata": {"annotations": {"hookrace.dev/touched": str(time.time())}}}
+def _will_serve(crd: Object | None, version: str) -> bool:
+    conditions = {condition["type"]: condition["status"] for condition in dig(crd, "status", "conditions", default=[])}
+    served = [entry["name"] for entry in dig(crd, "spec", "versions", default=[]) if entry["served"]]
+    return version in served and conditions.get("NamesAccepted") != "False"
 
 
-def _warnings(answer: Answer) -> str:
-    return "; ".join(each.partition(" - ")[2].strip('"').replace('\\"', '"') for each in answer.warnings)
+def _timestamp_annotation() -> Object:
+    return {"metadata": {"annotations": {"hookrace.dev/touched": str(clock.now())}}}
+
+
+def _warning_texts(answer: Answer) -> str:
+    """Return the texts of the Warning headers, which have the form `299 - "text"`."""
+    return "; ".join(header.partition(" - ")[2].strip('"').replace('\\"', '"') for header in answer.warnings)

@@ -7,7 +7,6 @@ from hookrace.cluster.api import Refused
 from hookrace.core import events
 from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, namespace_of, reference
 from hookrace.driver.state import LabState
-from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.install.probes.subresource_requests import body_of
 from hookrace.lab.servers import Servers
@@ -35,7 +34,7 @@ def cordoned(state: LabState, nodes: Sequence[str]) -> Iterator[None]:
     def mark(*, closed: bool) -> None:
         for name in nodes:
             state.record(events.Action(lane="cluster", text=f"{name} is {'cordoned' if closed else 'uncordoned'}"))
-            Writer(state).patch(
+            state.writer.patch(
                 reference("v1", "Node", name), {"spec": {"unschedulable": closed}}, timeout=_MARK_SECONDS
             )
 

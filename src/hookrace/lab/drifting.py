@@ -5,7 +5,6 @@ import time
 from hookrace.core import events
 from hookrace.core.kube import describe
 from hookrace.driver.state import LabState
-from hookrace.driver.writer import Writer
 from hookrace.installers.gitops.drift import Drift
 from hookrace.installers.installer import Tool
 from hookrace.lab import traffic
@@ -30,7 +29,7 @@ def correct(state: LabState, deployed: Deployed, timeout: float) -> None:
                     break
                 state.sleep(_CALM_SECONDS)
     # The other writer may have rewritten a Secret that the pods have mounted meanwhile.
-    Writer(state).touch(pod for _, pod in deployed.servers.pods)
+    state.writer.touch(pod for _, pod in deployed.servers.pods)
 
 
 def _is_taken_back(state: LabState, tool: Tool, timeout: float) -> bool:

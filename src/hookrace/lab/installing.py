@@ -31,6 +31,7 @@ from hookrace.manifests.kinds import kind_of_crd
 from hookrace.manifests.manifest import Document, copy_of
 from hookrace.manifests.pod_templates import SERVING_KINDS, is_workload
 from hookrace.manifests.reading.namespacing import fill_namespaces
+from hookrace.manifests.renaming import Renaming as Names
 
 _RECOVERY_SECONDS = _FIRST_STEPS_SECONDS = 20
 
@@ -60,7 +61,7 @@ class Installing:
             write=writer.apply,
             wait_ready=waits.ready,
             is_server=lambda obj: obj["kind"] in SERVING_KINDS and is_beside_a_server(obj),
-            wait_for_proof=waits.mutating,
+            wait_for_proof=self._parts.mutating,
         )
         if kinds == {"ValidatingWebhookConfiguration"}:  # it leaves no mark, so the call counters must tell
             steps = replace(steps, wait_for_proof=partial(installed.wait_until_answering, None))
@@ -141,6 +142,7 @@ class Installing:
             return
         recorder = self._state.recorder
         seen, pods = len(recorder.observed), 2 if behaviour == "creates-pods" else 1
+        self._state.start_clock("write")
         for obj in toy.workload(self._state.placeholders, behaviour, behaviour, labelled=True):
             self._parts.writer.apply(obj)
 
@@ -256,8 +258,8 @@ class Installing:
             if not state.exclusive and files.why_not_shared:
                 raise InputError(f"{subject.name} needs a scenario with exclusive=True: {files.why_not_shared}.")
             if not state.exclusive:
-                state.renamings.append(renaming := Renaming(install, state.prefix))
-                install = renaming.installable(install)
+                state.scope.add_renaming(Names.for_objects(state.prefix, install.objects, install.webhooks))
+                install = Renaming(install, state.prefix).installable(install)
             self._deployed[subject] = Deployed(self._parts, install, subject.focus)
             with state.busy(timed=True):
                 self._deployed[subject].prepare(present=present or (), is_running=is_running)

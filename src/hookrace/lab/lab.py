@@ -42,6 +42,7 @@ class Lab:
 
     def __init__(self, parts: Parts, installing: Installing) -> None:
         state = self._state = parts.state
+        self._parts = parts
         self._writer, self._waits, self._cast, self._installing = parts.writer, parts.waits, parts.cast, installing
         self.namespace, self.webhook_namespace, self.image = state.namespace, state.webhook_namespace, pod_image.name()
 
@@ -123,6 +124,7 @@ class Lab:
     def apply(self, *objects: Object) -> None:
         """Apply each in turn. If a webhook refuses one, try again every second as GitOps tools do, on the record."""
         self._cast.pods.spare(objects)
+        self._state.start_clock("write")
         for obj in objects:
             self._writer.apply(obj)
 
@@ -145,6 +147,7 @@ class Lab:
     def try_write(self, label: str, obj: Object, changes: Object | None = None, *, subresource: str = "") -> bool:
         """Create the object, or merge `changes` into it, once. The outcome's `writes` has it under the label."""
         self._cast.pods.spare([obj])
+        self._state.start_clock("write")
         return self._writer.try_write(label, obj, changes, subresource)
 
     def write_as(self, manager: str, obj: Object, *, update: bool = False) -> Reply:
@@ -152,12 +155,12 @@ class Lab:
         self._cast.pods.spare([obj])
         api, mine = self._state.api, self._writer.prepare_once_served(obj)
         write = partial(api.update, mine) if update else partial(api.apply, mine, force=False)
-        return self._writer.reply(partial(write, manager=manager))
+        return self._writer.reply_to(partial(write, manager=manager))
 
     def dry_run(self, obj: Object) -> Reply:
         """Ask what creating the object would give. It is on the timeline, but does not count towards the verdict."""
         sent = self._state.owned(obj) if name_of(obj) else obj  # a review may have no metadata
-        return self._writer.reply(partial(self._state.uncounted_api.create, sent, dry_run=True))
+        return self._writer.reply_to(partial(self._state.uncounted_api.create, sent, dry_run=True))
 
     # Certificates.
 
@@ -254,7 +257,7 @@ class Lab:
 
     def wait_until_mutating(self, *, timeout: float | None = None) -> None:
         """Wait until a dry-run pod comes back mutated: the only proof that the whole path works."""
-        self._waits.mutating(timeout)
+        self._parts.mutating(timeout)
 
     def wait_until_gone(self, *objects: Object, timeout: float | None = None) -> None:
         for obj in objects:

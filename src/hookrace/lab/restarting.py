@@ -13,7 +13,6 @@ from hookrace.core import events, labels
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import Object, ObjectRef, annotations_of, describe, dig, reference
 from hookrace.driver.state import LabState
-from hookrace.driver.writer import Writer
 from hookrace.lab.deployed import Deployed
 
 # etcd is the cluster's disk. The other two are hookrace's own.
@@ -102,7 +101,7 @@ class Restart:
                     f"{part} does not come back", "system", reference("", "Component", part), waited=time.time() - began
                 )
             if part == PROXY:  # so that it is asked for again without its backoff
-                Writer(state).touch([reference("apps/v1", "DaemonSet", "kube-proxy", "kube-system")])
+                state.writer.touch([reference("apps/v1", "DaemonSet", "kube-proxy", "kube-system")])
             state.sleep(0.5)
 
     def _leads(self, leader: str) -> bool:

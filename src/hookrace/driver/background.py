@@ -1,0 +1,66 @@
+"""Threads that run beside a scenario and end with its lab."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from hookrace.core import clock, stop
+from hookrace.core.errors import HookraceError, Interrupted
+from hookrace.recording.health import Health
+from hookrace.recording.recorder import Recorder
+
+_RESYNC_SECONDS = 1
+
+
+class BackgroundTasks:
+    """Starts a lab's threads, and passes the first failure in any of them on to the scenario."""
+
+    def __init__(self, recorder: Recorder, health: Health) -> None:
+        self._recorder = recorder
+        self._health = health
+        self._failure: BaseException | None = None
+        self.closed = threading.Event()  # every task returns soon after this is set
+
+    def start(self, work: Callable[[], None]) -> threading.Thread:
+        """Run `work` in a thread. If it raises an exception, the scenario's next wait raises that exception."""
+        thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        thread.start()
+        return thread
+
+    def start_controller(self, reconcile: Callable[[], float | None], pause: float = 0) -> None:
+        """Call `reconcile` after each observed change, and at least once a second, with `pause` seconds in between.
+
+        `reconcile` may return a number of seconds after which it wants to be called again.
+        """
+        self.start(partial(self._reconcile_until_closed, reconcile, pause))
+
+    def close(self) -> None:
+        """Tell every task to return."""
+        self.closed.set()
+
+    def check(self) -> None:
+        """Raise an exception if the run is interrupted, the cluster or a task has failed, or the lab is closed."""
+        stop.check()
+        self._health.check()
+        if self._failure:
+            raise self._failure
+        if self.closed.is_set():
+            raise Interrupted
+
+    def _run(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except BaseException as error:  # a scenario's own controller may call sys.exit or pytest.fail
+            if not self._health.outage_expected and not self.closed.is_set():
+                self._failure = self._failure or error
+
+    def _reconcile_until_closed(self, reconcile: Callable[[], float | None], pause: float) -> None:
+        while not clock.wait(self.closed, pause) and not stop.requested.is_set():
+            revision = self._recorder.revision
+            try:
+                requeue_after = reconcile()
+            except HookraceError:
+                if not self._health.outage_expected:
+                    raise
+                requeue_after = None
+            self._recorder.wait_for_change(revision, min(requeue_after or _RESYNC_SECONDS, _RESYNC_SECONDS))

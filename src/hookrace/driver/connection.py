@@ -1,0 +1,39 @@
+"""One lab's connection to a running cluster."""
+
+from pathlib import Path
+
+from hookrace.cluster.api import Api
+from hookrace.cluster.settings import Settings
+from hookrace.core import labels
+from hookrace.machine import binaries
+from hookrace.recording.observer import Observer
+
+
+class Connection:
+    """The ways to reach a cluster: API clients, kubectl, the audit log and the health monitor.
+
+    The API clients differ only in their User-Agent, which tells the audit log's reader how to count a request.
+    """
+
+    def __init__(self, observer: Observer, settings: Settings, lab_id: str) -> None:
+        self.cluster = observer.cluster
+        self.audit = observer.audit
+        self.health = observer.health
+        self._settings = settings
+        self._lab_id = lab_id
+        self.api = self.api_as(labels.AGENT)  # its requests count towards the verdict
+        self.probe_api = self.api_as(labels.PROBE_AGENT)  # for made-up objects, where a denial is a normal answer
+        self.uncounted_api = self.api_as(labels.UNCOUNTED_AGENT)  # on the timeline, but not counted
+        self.unrecorded_api = self.cluster.api.as_agent(labels.MARKER_AGENT)  # not on the timeline
+
+    def api_as(self, agent: str) -> Api:
+        """Return a client whose requests the audit log attributes to this lab and to the given agent."""
+        return self.cluster.api.as_agent(f"{agent}/{self._lab_id}")
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.cluster.record.kubeconfig
+
+    def kubectl(self) -> Path:
+        """Return the path of the kubectl binary, and download it on first use."""
+        return binaries.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)

@@ -1,0 +1,84 @@
+"""The time that a scenario is allowed, counted from the timeline's zero."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hookrace.core import clock, events
+from hookrace.driver.errors import Overran
+from hookrace.recording.recorder import Recorder
+
+DEFAULT_SECONDS = 120
+# A scenario that is still running this long after its deadline, outside any blocking call, will never end.
+_GRACE_SECONDS = 15
+
+
+class Deadline:
+    """Sets the timeline's zero, and tells when a scenario has used up its time."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self.seconds = float(DEFAULT_SECONDS)
+        self._overtime = 0.0
+        self._was_reported = False
+        self._has_seen_a_write = False
+        self._has_seen_an_install = False
+        self._blocking_calls = 0
+        self._last_blocked_at = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds since the timeline's zero."""
+        return clock.now() - self._recorder.zero
+
+    def start_at_install(self) -> None:
+        """Set the timeline's zero to now if this is the first install."""
+        if not self._has_seen_an_install:
+            self._has_seen_an_install = True
+            self._recorder.zero = clock.now()
+
+    def start_at_write(self) -> None:
+        """Set the timeline's zero to now if this is the first write and nothing has been installed."""
+        if not self._has_seen_a_write and not self._has_seen_an_install:
+            self._has_seen_a_write = True
+            self._recorder.zero = clock.now()
+
+    def set(self, seconds: float, overtime: float) -> None:
+        """Move the deadline. A scenario that misses it is stuck, but may go on for `overtime` more seconds."""
+        self.seconds = seconds
+        self._overtime = overtime
+        self._was_reported = False
+        self._recorder.add(events.DeadlineSet(text=f"the deadline is {seconds:g} s", at=seconds))
+
+    def is_newly_missed(self) -> bool:
+        """Return True the first time that this is asked after the deadline, so that a miss is recorded once."""
+        if self._was_reported or self.elapsed <= self.seconds:
+            return False
+        self._was_reported = True
+        return True
+
+    def is_overtime_over(self) -> bool:
+        """Return True once both the deadline and its overtime have passed."""
+        return self.elapsed > self.seconds + self._overtime
+
+    def check_overrun(self) -> None:
+        """Raise Overran if the scenario's own code is still running long after the deadline."""
+        if not self._blocking_calls and clock.now() > self._limit + _GRACE_SECONDS:
+            raise Overran(self.seconds)
+
+    @contextmanager
+    def blocking(self, *, timed: bool) -> Iterator[None]:
+        """Excuse the time spent in the block from the overrun check. A `timed` block has a timeout of its own."""
+        self.check_overrun()
+        began = clock.now()
+        self._blocking_calls += 1
+        try:
+            yield
+        finally:
+            # An endless loop of short calls after the deadline must not keep moving the limit.
+            if timed or began <= self._limit or clock.now() - began >= _GRACE_SECONDS:
+                self._last_blocked_at = clock.now()
+            self._blocking_calls -= 1
+
+    @property
+    def _limit(self) -> float:
+        return max(self._recorder.zero + self.seconds + self._overtime, self._last_blocked_at)

@@ -1,0 +1,133 @@
+"""The one way in which a lab waits for a condition."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from hookrace.core import clock, events
+from hookrace.core.kube import Object
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.deadline import Deadline
+from hookrace.driver.errors import OutOfTime
+from hookrace.recording.recorder import Recorder
+
+T = TypeVar("T")
+
+# No wait goes longer than this without noticing an interrupt or a failure.
+_CHECK_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Abort:
+    """The reason why a wait cannot succeed, however long it lasts."""
+
+    text: str
+    reason: events.WaitReason
+    about: Object | None = None
+
+
+AbortCheck = Callable[[], Abort | None]
+
+
+class Waiter:
+    """Waits for conditions, and records on the timeline each wait that fails."""
+
+    def __init__(self, recorder: Recorder, deadline: Deadline, background: BackgroundTasks) -> None:
+        self._recorder = recorder
+        self._deadline = deadline
+        self._background = background
+        self.seconds_waited: dict[str, float] = defaultdict(float)  # by what was waited for
+
+    def wait(
+        self,
+        condition: Callable[[], T | None],
+        timeout: float | None,
+        *,
+        what: str,
+        reason: events.WaitReason,
+        about: Object | None = None,
+        poll: float | None = None,
+        abort_if: AbortCheck | None = None,
+    ) -> T:
+        """Return the first true value of `condition`, or raise OutOfTime.
+
+        The condition is evaluated after each observed change. One that calls the API passes `poll`, and is evaluated
+        at that interval instead. The wait fails after `timeout` seconds, at the scenario's deadline if the timeout is
+        None, or as soon as `abort_if` returns a reason. `what` completes the phrase "waiting for ...".
+        """
+        began = clock.monotonic()
+        with self.blocking(timed=timeout is not None), self._measured(what):
+            while True:
+                self.check()
+                revision = self._recorder.revision
+                if value := condition():
+                    return value
+                if timeout is None:
+                    self._check_deadline(what, reason, about)
+                elif clock.monotonic() - began > timeout:
+                    raise self.give_up(f"waited {timeout:g} s in vain for {what}", reason, about, waited=timeout)
+                if abort_if:
+                    self.raise_if_aborted(abort_if())
+                if poll:
+                    clock.sleep(poll)
+                else:
+                    self._recorder.wait_for_change(revision, _CHECK_SECONDS)
+
+    def holds_within(self, seconds: float, condition: Callable[[], object], *, poll: float = 0.05) -> bool:
+        """Return True as soon as the condition holds, or False after `seconds`. Neither outcome is a failure."""
+        until = clock.monotonic() + seconds
+        while not condition():
+            if clock.monotonic() >= until:
+                return False
+            self.sleep(poll)
+        return True
+
+    def sleep(self, seconds: float) -> None:
+        """Let a fixed time pass."""
+        until = clock.monotonic() + seconds
+        with self.blocking(), self._measured("a fixed time to pass"):
+            while (remaining := until - clock.monotonic()) > 0:
+                self.check()
+                clock.sleep(min(remaining, _CHECK_SECONDS))
+
+    def give_up(self, text: str, reason: events.WaitReason, about: Object | None, waited: float = 0) -> OutOfTime:
+        """Record a failed wait, and return the exception for the caller to raise."""
+        subject = events.about(about) if about else events.About(subject="", namespace="")
+        self._recorder.add(events.DeadlineMissed(text=text, bad=True, reason=reason, waited=waited, **subject))
+        return OutOfTime(text, about)
+
+    def raise_if_aborted(self, abort: Abort | None) -> None:
+        """Record a failed wait and raise OutOfTime, unless `abort` is None."""
+        if abort:
+            raise self.give_up(abort.text, abort.reason, abort.about)
+
+    def check(self) -> None:
+        """Raise an exception if the scenario must not go on. Long loops call this between their steps."""
+        self._background.check()
+
+    @contextmanager
+    def blocking(self, *, timed: bool = False) -> Iterator[None]:
+        """Wrap a call that may block, so that it is not taken for an overrun. A `timed` call has its own timeout."""
+        self.check()
+        with self._deadline.blocking(timed=timed):
+            yield
+
+    @contextmanager
+    def _measured(self, what: str) -> Iterator[None]:
+        began = clock.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds_waited[what] += clock.monotonic() - began
+
+    def _check_deadline(self, what: str, reason: events.WaitReason, about: Object | None) -> None:
+        deadline = self._deadline
+        text = f"the deadline passed at {deadline.seconds:.0f} s, waiting for {what}"
+        # Read first: the deadline could pass between the two questions, and the miss would then go unrecorded.
+        is_over = deadline.is_overtime_over()
+        if deadline.is_newly_missed():
+            self.give_up(text, reason, about, waited=deadline.seconds)
+        if is_over:
+            raise OutOfTime(text)
