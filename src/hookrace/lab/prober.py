@@ -88,7 +88,7 @@ class Prober:
             if patience and aimed_at and aimed_at <= webhooks_with_a_wrong_name(self._state, self._install):
                 patient = False
             untried = [each for each in probes if each.label not in self._tried]
-            if patient and any(map(self._call_fails, self._scouts(untried))):
+            if patient and any(self._call_fails(probe) for probe in untried if probe.is_creation):
                 return False
             if any(patient or may_yet_pass(each) for each in self._exercise(untried)):
                 return False
@@ -105,15 +105,6 @@ class Prober:
             return False
         since = self._state.recorder.observed[self._answered_at :]
         return not any(each.bad or isinstance(each, events.Action) for each in since)
-
-    def _scouts(self, probes: Sequence[Probe]) -> list[Probe]:
-        """Of those that an earlier situation has confirmed, one for each server says enough."""
-        known = self._install.probes.confirmed
-        scouts = [each for each in probes if each.is_creation and each.label not in known]
-        for server in self._install.servers:
-            own = (each for each in probes if each.is_creation and set(each.aimed_at) & set(server.webhooks))
-            scouts += [known[each.label] for each in own if each.label in known][:1]
-        return scouts
 
     def failure_of_a_call_to(self, key: str) -> str:
         """Empty if it went through, or if no probe gets as far as that webhook."""
@@ -190,9 +181,7 @@ class Prober:
 
     def _exercise(self, probes: Sequence[Probe]) -> list[str]:
         """Find a form of each that reaches its webhooks, by the API server's own counters. Returns the failed calls."""
-        failures, known, confirmed = list[str](), self._install.probes.confirmed, self._confirm_again(probes)
-        confirmed |= self._confirm_in_groups([each for each in probes if each.label not in confirmed])
-        known |= confirmed
+        failures, confirmed = list[str](), self._confirm_in_groups(probes)
         before = self._call_counts() if len(confirmed) < len(probes) else Counter()
         for probe in probes:
             if probe.label in confirmed:
@@ -213,24 +202,10 @@ class Prober:
                     break
             if best:
                 self._note_reached(best)
-                known |= {best.label: best} if not problem and best.aimed_at == probe.aimed_at else {}
             self._note_obstacle(probe, problem or "admitted without a call to this webhook")
             if not best and self._is_worth_a_wait(problem):
                 failures.append(problem)
         return failures
-
-    def _confirm_again(self, probes: Sequence[Probe]) -> dict[str, Probe]:
-        """Those that an earlier situation has confirmed one by one share one reading of the counters."""
-        known = self._install.probes.confirmed
-        forms = [form for each in probes if (form := known.get(each.label)) and form.aimed_at == each.aimed_at]
-        forms = [each for each in forms if not (each.needs_its_object and self.create(each.obj))]
-        if not forms:
-            return {}
-        before = self._call_counts()
-        admitted = [each for each in forms if not self._fate(self._state.uncounted_api, each).problem]
-        calls = self._call_counts() - before
-        missing = Counter(name for each in admitted for name in {self._counters[key] for key in each.aimed_at}) - calls
-        return {each.label: each for each in admitted if not any(missing[self._counters[key]] for key in each.aimed_at)}
 
     def _confirm_in_groups(self, probes: Sequence[Probe]) -> dict[str, Probe]:
         """By their labels, those that reach all that they aim at.
