@@ -1,12 +1,94 @@
-"""The first release keyed a contradiction by a hash of its sentence, and users' settings still hold those keys.
+"""All that hookrace keeps only so that the results and settings of earlier releases still work."""
 
-So these sentences are a stored format. They are never shown, and must not change when the messages do.
-"""
-
+from collections.abc import Mapping
+from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any, Protocol
 
-from hookrace.install.plan.model import Fault
+from hookrace.core.kube import ObjectRef
 
+# Events.
+
+_RENAMED_EVENT_KINDS = {
+    "calls-fail": "webhook-call-failed",
+    "contradicted": "webhook-call-failed",
+    "orphaned": "configuration-left",
+}
+# Earlier releases stored no API group. These are the kinds outside the core group that they watched.
+_GROUPS_BY_KIND = {
+    "Deployment": "apps",
+    "StatefulSet": "apps",
+    "DaemonSet": "apps",
+    "ReplicaSet": "apps",
+    "Job": "batch",
+    "EndpointSlice": "discovery.k8s.io",
+    "MutatingWebhookConfiguration": "admissionregistration.k8s.io",
+    "ValidatingWebhookConfiguration": "admissionregistration.k8s.io",
+    "CustomResourceDefinition": "apiextensions.k8s.io",
+    "APIService": "apiregistration.k8s.io",
+    "CertificateSigningRequest": "certificates.k8s.io",
+    "Certificate": "cert-manager.io",
+    "Issuer": "cert-manager.io",
+    "ClusterIssuer": "cert-manager.io",
+}
+
+
+def current_event_kind(kind: str) -> str:
+    """Return today's name for a kind of event."""
+    return _RENAMED_EVENT_KINDS.get(kind, kind)
+
+
+def current_event_fields(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of a stored event of this kind, as today's model takes them."""
+    fields = dict(stored)
+    if not fields.get("group"):
+        fields["group"] = _GROUPS_BY_KIND.get(fields.get("subject", "").partition("/")[0], "")
+    return fields
+
+
+# The keys of findings. Users' settings accept findings by key, so each earlier key must keep matching.
+
+
+@dataclass(frozen=True)
+class EarlierKey:
+    """The parts from which an earlier release made a finding's key. A part that is None is the same as today."""
+
+    finding_id: str | None = None
+    detail: str = ""
+    owner: str | None = None
+
+
+# The first release reported a real server's wrong certificate or closed port as never-answers.
+AS_NEVER_ANSWERS = EarlierKey("never-answers")
+# It blamed any refused request for an unfinished uninstall.
+AS_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
+# Its key for upgrade-fails had no detail.
+WITHOUT_DETAIL = EarlierKey()
+
+
+def as_unreached_webhook(webhook_key: str) -> EarlierKey:
+    """Return the first release's key for a webhook that matches nothing. It had no such finding."""
+    return EarlierKey("not-exercised", webhook_key)
+
+
+def as_nothing_reached(owner: str) -> EarlierKey:
+    """Return the key of the single finding that the first release gave if it reached no webhook."""
+    return EarlierKey("not-exercised", "all", owner)
+
+
+class Fault(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def obj(self) -> ObjectRef: ...
+    @property
+    def detail(self) -> str: ...
+    @property
+    def facts(self) -> Mapping[str, object]: ...
+
+
+# The first release keyed a misconfiguration by a hash of its sentence. So these sentences are a stored format:
+# they are never shown, and must not change when the messages do.
 _ENFORCED = (
     "It applies where the network plugin enforces NetworkPolicy (such as Calico, Cilium or GKE Dataplane V2) "
     "and the API server is not on the pod's own node"

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, PrivateAttr
 
+from hookrace.core.events import quoting_fields_of
 from hookrace.core.result import Event, Finding, Outcome, Result
 from hookrace.privacy.outline import outline_of, texts_in
 from hookrace.privacy.private_values import PrivateValues
@@ -15,8 +16,6 @@ M = TypeVar("M", bound=BaseModel)
 _Hide = Callable[[str], str]
 
 OBJECTS_FILE = "objects.json"
-# An event's other fields hold names, numbers and words of hookrace's own.
-_QUOTING = {"log", "error", "message", "obj", "why"}
 
 
 class Unredacted(Outcome):
@@ -27,6 +26,7 @@ class Unredacted(Outcome):
     @classmethod
     def of(cls, outcome: Outcome, private: PrivateValues) -> "Unredacted":
         marked = cls.model_construct(**dict(outcome))
+        vars(marked).update(vars(outcome))  # with its typed timeline
         facts = [
             [event.subject, event.namespace, *(fact for key, fact in event.data.items() if not _may_quote(event, key))]
             for event in outcome.timeline
@@ -102,7 +102,7 @@ def _event(event: Event, hide: _Hide) -> Event:
 
 
 def _may_quote(event: Event, key: str) -> bool:
-    return key in _QUOTING or (event.kind, key) == ("tightened", "reason")
+    return key in quoting_fields_of(event.kind)
 
 
 def _file(name: str, text: str, hide: _Hide) -> str:

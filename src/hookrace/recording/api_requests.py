@@ -1,26 +1,33 @@
-"""Reads an audit entry as something that a real program asked the API server for."""
+"""Reads an audit entry as a request that a real program made."""
 
 from hookrace.core import events
-from hookrace.core.kube import Object, dig
+from hookrace.core.kube import Object, ObjectRef, dig
 
 
-def asked(entry: Object, answered: float) -> events.Asked | None:
-    """None for the many requests about one object that went well."""
-    target, code = entry.get("objectRef"), dig(entry, "responseStatus", "code", default=0)
-    pods = dig(entry, "user", "extra", "authentication.kubernetes.io/pod-name")
-    if not target or not pods or (code < 400 and entry["verb"] not in ("list", "watch")):
+def resource_of(entry: Object) -> str:
+    """Return the resource of an audit entry, such as `pods` or `pods/eviction`."""
+    target = entry.get("objectRef", {})
+    return "/".join(filter(None, (target.get("resource"), target.get("subresource"))))
+
+
+def request_of_a_pod(entry: Object, answered: float) -> events.Asked | None:
+    """Return the event for a pod's list, watch or failed request. Its many other requests give None."""
+    target = entry.get("objectRef")
+    code = dig(entry, "responseStatus", "code", default=0)
+    pod_names = dig(entry, "user", "extra", "authentication.kubernetes.io/pod-name")
+    if not target or not pod_names or (code < 400 and entry["verb"] not in ("list", "watch")):
         return None
-    resource = "/".join(filter(None, (target.get("resource"), target.get("subresource"))))
-    name, within = target.get("name", ""), target.get("namespace", "")
-    what = " ".join(filter(None, (entry["verb"], resource, name, within and f"in {within}")))
+    account_namespace = entry["user"]["username"].split(":")[2]  # of system:serviceaccount:NAMESPACE:NAME
+    pod = ObjectRef("", "Pod", account_namespace, pod_names[0])
+    resource, name, within = resource_of(entry), target.get("name", ""), target.get("namespace", "")
+    request = " ".join(filter(None, (entry["verb"], resource, name, within and f"in {within}")))
     return events.Asked(
         t=answered,
-        subject=f"Pod/{pods[0]}",
-        namespace=entry["user"]["username"].split(":")[2],
-        text=f"{pods[0]} asks to {what}" + (f", and gets {code}" if code >= 400 else ""),
+        text=f"{pod.name} asks to {request}" + (f", and gets {code}" if code >= 400 else ""),
         verb=entry["verb"],
         resource=resource,
         name=name,
         within=within,
         code=code,
+        **events.about(pod),
     )

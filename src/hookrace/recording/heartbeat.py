@@ -1,19 +1,20 @@
-"""Measures when a node kept its pods waiting, by how long a process beside them takes to echo a line."""
+"""Measures when a node kept its pods waiting, by how long a process beside those pods takes to echo a line."""
 
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
 from hookrace.cluster.cluster import Cluster
+from hookrace.core import clock
 from hookrace.machine import shell
 
-_INTERVAL = 0.1
-STALL_SECONDS = 0.5
+STALL_SECONDS = 0.5  # a longer delay is a stall
+_INTERVAL_SECONDS = 0.1
 # The kubelet gives all pods without requests together 1/300 of the control plane's share of the processors, so on a
-# busy machine they never run. The first loop evens that out, again and again, since the kubelet keeps undoing it.
-_ECHO = """
+# busy machine they never run. The first loop evens that out for every line, since the kubelet keeps undoing it.
+# The second loop moves itself into the cgroup of those pods, and echoes from there.
+_ECHO_SCRIPT = """
 exec 2>/dev/null
 for top in /sys/fs/cgroup/cpu /sys/fs/cgroup; do
   for pods in $top/kubepods/besteffort $top/kubelet/kubepods/besteffort $top/kubelet.slice/*/*besteffort.slice; do
@@ -33,75 +34,87 @@ done | {
 
 
 class Stall(NamedTuple):
+    """A span, in times of day, in which a part of the cluster did not answer."""
+
     start: float
     end: float
-    what: str  # did not answer
+    component: str
 
 
 class Stalls:
-    """What any measure has found on one cluster. Times are of the day."""
+    """All the stalls that were measured on one cluster."""
 
     def __init__(self) -> None:
-        self._found: deque[Stall] = deque(maxlen=100_000)
+        self._stalls: deque[Stall] = deque(maxlen=100_000)
         self._lock = threading.Lock()
 
-    def add(self, start: float, end: float, what: str) -> None:
+    def add(self, start: float, end: float, component: str) -> None:
         with self._lock:
-            self._found.append(Stall(start, end, what))
+            self._stalls.append(Stall(start, end, component))
 
     def since(self, began: float) -> list[Stall]:
-        """In order, with those that overlap joined."""
+        """Return the stalls that ended after that time, in order. Those that overlap are joined."""
         with self._lock:
-            found = sorted(each for each in self._found if each.end > began)
+            recent = sorted(stall for stall in self._stalls if stall.end > began)
         joined: list[Stall] = []
-        for each in found:
-            if joined and each.start <= joined[-1].end:
-                joined[-1] = joined[-1]._replace(end=max(each.end, joined[-1].end))
+        for stall in recent:
+            if joined and stall.start <= joined[-1].end:
+                joined[-1] = joined[-1]._replace(end=max(stall.end, joined[-1].end))
             else:
-                joined.append(each)
+                joined.append(stall)
         return joined
 
 
-class Pulse:
+class Heartbeat:
+    """Sends a line to the node ten times a second. Run `send` and `receive` each in a thread."""
+
     def __init__(self, cluster: Cluster, stalls: Stalls) -> None:
-        self._process = cluster.engine.stream(cluster.control_plane, _ECHO)
+        self._process = cluster.engine.stream(cluster.control_plane, _ECHO_SCRIPT)
         self._stalls = stalls
         self._delays: deque[float] = deque(maxlen=30)
-        self._last_echoed: float | None = None  # when it was due to be sent
+        self._next_due: float | None = None  # when the line after the last echoed one was to be sent
 
     @property
     def delay(self) -> float:
-        """The mean of the last seconds, or how long the present one is overdue."""
+        """Return the mean delay of the last seconds, or the length of a stall that still lasts if that is more."""
         delays = list(self._delays)
-        overdue = time.time() - self._last_echoed - _INTERVAL if self._last_echoed else 0
-        return max(sum(delays) / max(len(delays), 1), overdue if overdue > STALL_SECONDS else 0)
+        mean = sum(delays) / max(len(delays), 1)
+        stall = self._lasting_stall()
+        return max(mean, stall.end - stall.start if stall else 0)
 
     def note_if_overdue(self) -> None:
-        """A stall that has not ended counts too."""
-        if self._last_echoed and (now := time.time()) - self._last_echoed - _INTERVAL > STALL_SECONDS:
-            self._stalls.add(self._last_echoed + _INTERVAL, now, "the node")
+        """Count a stall that has not ended yet."""
+        stall = self._lasting_stall()
+        if stall:
+            self._stalls.add(*stall)
 
     def send(self, closed: threading.Event) -> None:
-        """Each line is the time at which it was due, so it counts too if hookrace itself was kept waiting."""
+        """Send the time at which each line was due, so that it counts too if hookrace itself was kept waiting."""
         assert self._process.stdin
-        with suppress(OSError), self._process.stdin as lines:  # Health says so if the node is gone
-            due = time.time()
-            while not closed.wait(_INTERVAL):
-                lines.write(b"%f\n" % (due + _INTERVAL))
-                lines.flush()
-                due = time.time()
+        with suppress(OSError), self._process.stdin as stdin:  # if the node is gone, Health reports that
+            due = clock.now() + _INTERVAL_SECONDS
+            while not clock.wait(closed, _INTERVAL_SECONDS):
+                stdin.write(b"%f\n" % due)
+                stdin.flush()
+                due = clock.now() + _INTERVAL_SECONDS
         shell.end(self._process)
 
     def receive(self) -> None:
+        """Read the echoed lines, and note how late each one is."""
         assert self._process.stdout and self._process.stderr
-        started = None
+        first_echo = None
         with self._process.stdout as lines, self._process.stderr:
             for line in lines:
-                due, now = float(line), time.time()
-                started = started or now
-                if due > started:  # the earlier ones waited for the process to start
-                    self._last_echoed = due
-                    self._delays.append(max(now - due, 0))
-                    if now - due > STALL_SECONDS:
-                        self._stalls.add(due, now, "the node")
-        self._last_echoed = None
+                due, now = float(line), clock.now()
+                first_echo = first_echo or now
+                if due <= first_echo:  # this line waited for the process to start
+                    continue
+                self._next_due = due + _INTERVAL_SECONDS
+                self._delays.append(max(now - due, 0))
+                if now - due > STALL_SECONDS:
+                    self._stalls.add(due, now, "the node")
+        self._next_due = None
+
+    def _lasting_stall(self) -> Stall | None:
+        due, now = self._next_due, clock.now()
+        return Stall(due, now, "the node") if due and now - due > STALL_SECONDS else None

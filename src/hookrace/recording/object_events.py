@@ -1,154 +1,181 @@
-"""What a change to any other watched object adds to the timeline."""
+"""Turns a change to a watched object into events. Pods and webhook configurations have modules of their own."""
 
 import base64
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from hookrace.core import events
-from hookrace.core.events import Observed, about
+from hookrace.core.events import Lane, Observed, about
 from hookrace.core.kube import (
     CONFIGURATION_KINDS,
     SERVICE_LABEL,
     Object,
+    ObjectRef,
     describe,
     dig,
+    group_of,
     has_condition,
     labels_of,
     name_of,
     namespace_of,
 )
-from hookrace.core.result import Lane
 
 ROLLOUT_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
-# Other sources say these better, or they are the normal noise of a start.
-_KNOWN_WARNINGS = ("FailedCreate", "BackOff", "Unhealthy", "FailedToUpdateEndpoint")
-_MOST_REPEATS = 100
-
+# Other sources report these better, or they are the normal noise of a start.
+_IGNORED_WARNINGS = ("FailedCreate", "BackOff", "Unhealthy", "FailedToUpdateEndpoint")
+_MOST_REPEATS = 100  # of one Kubernetes Event, whose count anyone may set
 _PEM_IN_BASE64 = base64.b64encode(b"-----BEGIN CERTIFICATE--").decode()
 
 
-def wanted_replicas(obj: Object) -> int:
-    if obj["kind"] == "DaemonSet":
-        return int(dig(obj, "status", "desiredNumberScheduled", default=0))
-    return int(dig(obj, "spec", "replicas", default=1))
+def changes(old: Object | None, new: Object, lane: Lane) -> Iterable[Observed]:
+    """Return the events for what differs between two states of an object. `old` is None for a new object."""
+    compare = _COMPARISONS.get(new["kind"])
+    return compare(old, new, lane) if compare else ()
 
 
-def is_rolled_out(obj: Object) -> bool:
-    status = obj.get("status", {})
+def deletion(obj: Object, lane: Lane) -> Iterator[Observed]:
+    """Yield the events for the deletion of an object of any kind."""
+    if obj["kind"] == "EndpointSlice":
+        yield from _endpoint_changes(obj, {**obj, "endpoints": []}, lane)
+    elif obj["kind"] in _DELETIONS:
+        model, fixed_lane = _DELETIONS[obj["kind"]]
+        yield model(lane=fixed_lane or lane, text=f"{describe(obj)} is gone", **about(obj))
+
+
+def wanted_replicas(workload: Object) -> int:
+    """Return how many pods the workload should have."""
+    if workload["kind"] == "DaemonSet":
+        return int(dig(workload, "status", "desiredNumberScheduled", default=0))
+    return int(dig(workload, "spec", "replicas", default=1))
+
+
+def is_rolled_out(workload: Object) -> bool:
+    """Return True if the workload has exactly the pods that it should have, all up to date and available."""
+    status = workload.get("status", {})
     counts = ("replicas", "updatedReplicas", "availableReplicas")
-    if obj["kind"] == "DaemonSet":
+    if workload["kind"] == "DaemonSet":
         counts = ("currentNumberScheduled", "updatedNumberScheduled", "numberAvailable")
-    seen = status.get("observedGeneration", 0) >= obj["metadata"]["generation"]
-    return seen and all(status.get(count, 0) == wanted_replicas(obj) for count in counts)
+    status_is_current = status.get("observedGeneration", 0) >= workload["metadata"]["generation"]
+    return status_is_current and all(status.get(count, 0) == wanted_replicas(workload) for count in counts)
 
 
 def ready_endpoints(endpoint_slice: Object | None) -> int:
-    return sum(bool(dig(each, "conditions", "ready")) for each in dig(endpoint_slice, "endpoints", default=[]))
+    """Return how many of the slice's endpoints are ready."""
+    endpoints = dig(endpoint_slice, "endpoints", default=[])
+    return sum(bool(dig(endpoint, "conditions", "ready")) for endpoint in endpoints)
 
 
-def _rollout(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    name, replicas = describe(new), wanted_replicas(new)
-    known = {
-        each["type"]: (each["status"], each.get("reason")) for each in dig(old, "status", "conditions", default=[])
-    }
-    for condition in dig(new, "status", "conditions", default=[]):
-        kind, status, reason = condition["type"], condition["status"], condition.get("reason")
-        if known.get(kind) != (status, reason) and replicas:
-            message = condition.get("message", "")
-            account = dig(new, "spec", "template", "spec", "serviceAccountName", default="default")
-            yield events.RolloutCondition(
-                lane=lane,
-                text=f"{name}: {kind}={status} ({reason}) {message}",
-                bad=kind == "ReplicaFailure",
-                type=kind,
-                status=status,
-                message=message,
-                account=f"{namespace_of(new)}:{account}",
-                **about(new),
-            )
-    done = is_rolled_out(new)
-    if old is None or done != is_rolled_out(old):
-        change = events.RolloutComplete if done else events.RolloutStarted
-        text = f"{name} is {'rolled' if done else 'rolling'} out to {replicas} replicas"
-        yield change(lane=lane, text=text, replicas=replicas, **about(new))
+def _conditions_of(obj: Object | None) -> list[Object]:
+    return list(dig(obj, "status", "conditions", default=[]))
 
 
-def _endpoints(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    ready = ready_endpoints(new)
-    if ready != ready_endpoints(old):
-        name, namespace = labels_of(new).get(SERVICE_LABEL), namespace_of(new)
-        yield events.Endpoints(
-            lane="webhook",
-            subject=f"Service/{name}",
-            namespace=namespace,
-            text=f"{name} has {ready} ready endpoints",
-            bad=not ready,
-            service=f"{namespace}/{name}",
-            ready=ready,
+def _rollout_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    replicas = wanted_replicas(new)
+    if replicas:
+        yield from _condition_changes(old, new, lane)
+    is_complete = is_rolled_out(new)
+    if old is None or is_complete != is_rolled_out(old):
+        model = events.RolloutComplete if is_complete else events.RolloutStarted
+        text = f"{describe(new)} is {'rolled' if is_complete else 'rolling'} out to {replicas} replicas"
+        yield model(lane=lane, text=text, replicas=replicas, **about(new))
+
+
+def _condition_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    known = {(condition["type"], condition["status"], condition.get("reason")) for condition in _conditions_of(old)}
+    account = dig(new, "spec", "template", "spec", "serviceAccountName", default="default")
+    for condition in _conditions_of(new):
+        condition_type, status, reason = condition["type"], condition["status"], condition.get("reason")
+        if (condition_type, status, reason) in known:
+            continue
+        message = condition.get("message", "")
+        yield events.RolloutCondition(
+            lane=lane,
+            text=f"{describe(new)}: {condition_type}={status} ({reason}) {message}",
+            bad=condition_type == "ReplicaFailure",
+            type=condition_type,
+            status=status,
+            message=message,
+            account=f"{namespace_of(new)}:{account}",
+            **about(new),
         )
 
 
-def _service(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _endpoint_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    ready = ready_endpoints(new)
+    if ready != ready_endpoints(old):
+        service = ObjectRef("", "Service", namespace_of(new), str(labels_of(new).get(SERVICE_LABEL)))
+        yield events.Endpoints(
+            lane="webhook",
+            text=f"{service.name} has {ready} ready endpoints",
+            bad=not ready,
+            service=f"{service.namespace}/{service.name}",
+            ready=ready,
+            **about(service),
+        )
+
+
+def _service_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None:
         yield events.ServiceCreated(lane="webhook", text=f"{describe(new)} is created", **about(new))
 
 
-def _warning(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    """Anyone may write an Event, and nearly all of its fields are optional."""
+def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    """Read a Kubernetes Event. Anyone may write one, and nearly all of its fields are optional."""
     reason, message = new.get("reason", ""), new.get("message", "")
-    if new.get("type") != "Warning" or reason in _KNOWN_WARNINGS:
+    if new.get("type") != "Warning" or reason in _IGNORED_WARNINGS:
         return
-    kind, name, namespace = (dig(new, "involvedObject", key, default="") for key in ("kind", "name", "namespace"))
-    about_it = events.About(subject=f"{kind}/{name}", namespace=namespace)
+    involved = dig(new, "involvedObject", default={})
+    ref = ObjectRef(group_of(involved), *(dig(involved, key, default="") for key in ("kind", "namespace", "name")))
     if reason == "FailedMount":
-        found = re.search(r'secret "([^"]+)" not found', message)
-        secret = found[1] if found else None
-        for _ in range(min(new.get("count", 1) - dig(old, "count", default=0), _MOST_REPEATS)):
-            yield events.MountFailed(lane="certificate", text=message, bad=True, secret=secret, **about_it)
+        missing_secret = re.search(r'secret "([^"]+)" not found', message)
+        secret = missing_secret[1] if missing_secret else None
+        repeats = new.get("count", 1) - dig(old, "count", default=0)
+        for _ in range(min(repeats, _MOST_REPEATS)):
+            yield events.MountFailed(lane="certificate", text=message, bad=True, secret=secret, **about(ref))
     elif old is None:
-        text = ": ".join(filter(None, (about_it["subject"], reason, message)))
-        yield events.ClusterWarning(lane=lane, text=text, bad=True, **about_it)
+        text = ": ".join(filter(None, (str(ref), reason, message)))
+        yield events.ClusterWarning(lane=lane, text=text, bad=True, **about(ref))
 
 
 def _certificate_in(secret: Object | None) -> str | None:
-    """A program that makes its own may give it any key."""
+    """Return the Secret's serving certificate. A program that makes its own may store it under any key."""
     data: dict[str, str] = dig(secret, "data", default={})
-    others = (each for key, each in data.items() if each.startswith(_PEM_IN_BASE64) and not key.startswith("ca"))
+    others = (value for key, value in data.items() if value.startswith(_PEM_IN_BASE64) and not key.startswith("ca"))
     return data.get("tls.crt") or next(others, None)
 
 
-def _secret(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    if _certificate_in(new) and _certificate_in(new) != _certificate_in(old):
-        renewal = bool(_certificate_in(old))
-        text = f"{describe(new)} holds a {'new ' if renewal else ''}certificate"
+def _secret_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    old_certificate, certificate = _certificate_in(old), _certificate_in(new)
+    if certificate and certificate != old_certificate:
+        text = f"{describe(new)} holds a {'new ' if old_certificate else ''}certificate"
         yield events.CertificateIssued(
-            lane="certificate", text=text, secret=name_of(new), renewal=renewal, **about(new)
+            lane="certificate", text=text, secret=name_of(new), renewal=bool(old_certificate), **about(new)
         )
 
 
-def _certificate(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _certificate_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None:
-        text, secret = f"{describe(new)} is requested", str(dig(new, "spec", "secretName", default=name_of(new)))
+        secret = str(dig(new, "spec", "secretName", default=name_of(new)))
+        text = f"{describe(new)} is requested"
         yield events.CertificateRequested(lane="certificate", text=text, secret=secret, **about(new))
 
 
-def _namespace(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _namespace_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if dig(new, "metadata", "deletionTimestamp") and not dig(old, "metadata", "deletionTimestamp"):
         yield events.NamespaceTerminating(lane=lane, text=f"{describe(new)} is terminating", **about(new))
 
 
-def _node(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    if old is None and "node-role.kubernetes.io/control-plane" not in labels_of(new):
-        yield events.NodeJoined(lane="cluster", text=f"{name_of(new)} joins the cluster", **about(new))
-    elif old and has_condition(old, "Ready") and not has_condition(new, "Ready") and _is_unknown(new):
+def _node_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+    if old is None:
+        if "node-role.kubernetes.io/control-plane" not in labels_of(new):
+            yield events.NodeJoined(lane="cluster", text=f"{name_of(new)} joins the cluster", **about(new))
+        return
+    is_unknown = any(condition["status"] == "Unknown" for condition in _conditions_of(new))
+    if is_unknown and has_condition(old, "Ready") and not has_condition(new, "Ready"):
         yield events.NodeMarkedLost(lane="cluster", text=f"Kubernetes marks {name_of(new)} as lost", **about(new))
 
 
-def _is_unknown(node: Object) -> bool:
-    return any(each["status"] == "Unknown" for each in dig(node, "status", "conditions", default=[]))
-
-
-def _signing_request(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _signing_request_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
     if old is None and not has_condition(new, "Approved"):
         text = f"{dig(new, 'spec', 'username')} asks for a certificate from {dig(new, 'spec', 'signerName')}"
         yield events.CsrFiled(lane="cluster", text=text, **about(new))
@@ -156,30 +183,23 @@ def _signing_request(old: Object | None, new: Object, lane: Lane) -> Iterator[Ob
         yield events.CsrApproved(lane="cluster", text=f"{name_of(new)} is approved", **about(new))
 
 
-CHANGES: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
-    **dict.fromkeys(ROLLOUT_KINDS, _rollout),
-    "EndpointSlice": _endpoints,
-    "Service": _service,
-    "Event": _warning,
-    "Secret": _secret,
-    "Certificate": _certificate,
-    "Namespace": _namespace,
-    "Node": _node,
-    "CertificateSigningRequest": _signing_request,
+_COMPARISONS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
+    **dict.fromkeys(ROLLOUT_KINDS, _rollout_changes),
+    "EndpointSlice": _endpoint_changes,
+    "Service": _service_changes,
+    "Event": _warnings,
+    "Secret": _secret_changes,
+    "Certificate": _certificate_changes,
+    "Namespace": _namespace_changes,
+    "Node": _node_changes,
+    "CertificateSigningRequest": _signing_request_changes,
 }
-
-
-def deletion(obj: Object, lane: Lane) -> Iterator[Observed]:
-    kinds: dict[str, tuple[type[Observed], Lane]] = {
-        **dict.fromkeys(ROLLOUT_KINDS, (events.RolloutDeleted, lane)),
-        **dict.fromkeys(CONFIGURATION_KINDS, (events.ConfigurationDeleted, "configuration")),
-        "Pod": (events.PodDeleted, lane),
-        "Service": (events.ServiceDeleted, "webhook"),
-        "Namespace": (events.NamespaceDeleted, lane),
-        "Node": (events.NodeDeleted, "cluster"),
-    }
-    if obj["kind"] in kinds:
-        model, its_lane = kinds[obj["kind"]]
-        yield model(lane=its_lane, text=f"{describe(obj)} is gone", **about(obj))
-    elif obj["kind"] == "EndpointSlice":
-        yield from _endpoints(obj, {**obj, "endpoints": []}, lane)
+# The event for the deletion of each kind, and its lane if that is not the object's own.
+_DELETIONS: dict[str, tuple[type[Observed], Lane | None]] = {
+    **dict.fromkeys(ROLLOUT_KINDS, (events.RolloutDeleted, None)),
+    **dict.fromkeys(CONFIGURATION_KINDS, (events.ConfigurationDeleted, "configuration")),
+    "Pod": (events.PodDeleted, None),
+    "Service": (events.ServiceDeleted, "webhook"),
+    "Namespace": (events.NamespaceDeleted, None),
+    "Node": (events.NodeDeleted, "cluster"),
+}

@@ -1,22 +1,20 @@
-"""One set of watches and logs for a whole cluster, shared out to the recorders of the variants on it."""
+"""One set of watches and logs for a whole cluster, which feeds the recorders of all the variants on it."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from hookrace.cluster.cluster import Cluster
-from hookrace.core import events
-from hookrace.core.call_errors import classify
-from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.core import clock, events
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, name_of
 from hookrace.core.polling import poll
 from hookrace.machine import pod_image
 from hookrace.recording import logs, pod_events
 from hookrace.recording.admissions import admission
 from hookrace.recording.audit import AuditLog
 from hookrace.recording.health import Health
-from hookrace.recording.heartbeat import Pulse
+from hookrace.recording.heartbeat import Heartbeat
 from hookrace.recording.recorder import Recorder
 from hookrace.recording.watch import Watch
 
@@ -25,35 +23,44 @@ _WATCHED = {
     "apps/v1": ("Deployment", "StatefulSet", "DaemonSet"),
     "discovery.k8s.io/v1": ("EndpointSlice",),
     "certificates.k8s.io/v1": ("CertificateSigningRequest",),
-    "admissionregistration.k8s.io/v1": ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+    "admissionregistration.k8s.io/v1": CONFIGURATION_KINDS,
     "cert-manager.io/v1": ("Issuer", "ClusterIssuer", "Certificate"),
 }
-# These hold a caBundle, and a CRD can be a megabyte.
-_WATCHED_IN_BRIEF = {"CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1"}
-_NO_LONGER_QUEUED = (events.ContainerStarted, events.MountFailed, events.ClusterWarning, events.PodDeleted)
+# These hold a caBundle, so their changes matter. Only their metadata is watched, because a CRD can be a megabyte.
+_METADATA_WATCHED = {"CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1"}
+_LOG_FETCH_SECONDS = 15
+# After any of these, a new pod does not wait in the kubelet's queue.
+_LEFT_THE_QUEUE = (events.ContainerStarted, events.MountFailed, events.ClusterWarning, events.PodDeleted)
+_RECENT_EVENTS = 60
+_STUCK_POD_SECONDS = 20  # a pod that has not started by then is stuck, and says nothing about the queue
 
 
 def is_watched(obj: Object) -> bool:
+    """Return True if recorders see objects of this kind in full."""
     return obj["kind"] in _WATCHED.get(obj["apiVersion"], ())
 
 
 class Observer:
+    """Watches one cluster from `start` to `close`. A variant attaches its recorder for as long as it runs."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.health = Health(cluster)
-        self.pulse = Pulse(cluster, self.health.stalls)
+        self.pulse = Heartbeat(cluster, self.health.stalls)
         self._lock = threading.Lock()
         self._objects: dict[ObjectRef, Object] = {}
-        self._recorders: dict[Recorder, list[Future[None]]] = {}  # each with the logs being fetched for it
-        self._fetcher = ThreadPoolExecutor(4)
-        self.audit = AuditLog(cluster, self.health, self._audited)
+        self._log_fetches: dict[Recorder, list[Future[None]]] = {}  # its keys are the attached recorders
+        self._log_fetcher = ThreadPoolExecutor(4)
+        self.audit = AuditLog(cluster, self.health, self._on_audit_entry)
 
     def start(self) -> None:
-        watches = {
-            kind: Watch(self.cluster.api, group, kind, self) for group, kinds in _WATCHED.items() for kind in kinds
-        }
-        for kind, group in _WATCHED_IN_BRIEF.items():
-            watches[kind] = Watch(self.cluster.api, group, kind, self, only_metadata=True)
+        """Start the background threads, and wait until every kind has been listed."""
+        watches = {}
+        for api_version, kinds in _WATCHED.items():
+            for kind in kinds:
+                watches[kind] = Watch(self.cluster.api, api_version, kind, self)
+        for kind, api_version in _METADATA_WATCHED.items():
+            watches[kind] = Watch(self.cluster.api, api_version, kind, self, only_metadata=True)
         self.health.in_background("watching the cluster's health", self.health.run)
         self.health.in_background("sending the node's pulse", partial(self.pulse.send, self.health.closed))
         self.health.in_background("reading the node's pulse", self.pulse.receive)
@@ -61,120 +68,138 @@ class Observer:
             self.health.in_background(f"watching {kind} objects", partial(watch.run, self.health.closed))
         self.audit.start()
 
-        def listed() -> bool:
+        def all_are_listed() -> bool:
             self.health.check()
             return all(watch.synced.is_set() for watch in watches.values())
 
-        poll(listed, "the first listing of the cluster", 60, 0.02)
+        poll(all_are_listed, "the first listing of the cluster", 60, 0.02)
 
     def close(self) -> None:
+        """Stop the background threads."""
         with self._lock:
             self.health.closed.set()
-        self._fetcher.shutdown(wait=False, cancel_futures=True)
+        self._log_fetcher.shutdown(wait=False, cancel_futures=True)
         self.audit.close()
 
     def attach(self, recorder: Recorder) -> None:
-        """Start feeding a recorder, or show it what is in namespaces that it has just taken on."""
+        """Start feeding a recorder. Call it again to show the recorder what is in namespaces that it has added."""
         with self._lock:
-            self._recorders.setdefault(recorder, [])
+            self._log_fetches.setdefault(recorder, [])
             for obj in self._objects.values():
                 if recorder.wants(obj) and not recorder.latest(obj):
                     recorder.see(obj, gone=False, is_inherited=True)
 
     def detach(self, recorder: Recorder) -> None:
+        """Stop feeding a recorder."""
         with self._lock:
-            self._recorders.pop(recorder, None)
+            self._log_fetches.pop(recorder, None)
 
     def complete(self, recorder: Recorder) -> None:
-        """Detach a recorder, and add what arrives late or must be asked for."""
+        """Detach a recorder, and give it what arrives late or must be asked for."""
         self.audit.catch_up()
         with self._lock:
-            fetching = self._recorders.pop(recorder, [])
+            fetches = self._log_fetches.pop(recorder, [])
         for pod in recorder.every("Pod"):
             self.keep_logs(recorder, pod)
-        wait(fetching, timeout=15)
-        for (ref, _), log in list(recorder.logs.items()):
-            recorder.add(*logs.server_events(ref, log, self.audit.local_time))
-        if recorder.of(events.DeadlineMissed):
-            recorder.add(*(each for pod in recorder.every("Pod") for each in self._last_logs(recorder, pod)))
-        for attempt in recorder.of(events.Admission):
-            if attempt.result == "failed-open" and not attempt.error:
-                attempt.error = self.audit.reason_for_failing_open(attempt.webhook, attempt.t)
-                attempt.call_error = classify(attempt.error)
-                attempt.text += f": {attempt.error}" if attempt.error else ""
-        recorder.settle_mutations()
+        wait(fetches, timeout=_LOG_FETCH_SECONDS)
+        for (pod_ref, _), log in list(recorder.logs.items()):
+            recorder.add(*logs.toy_webhook_events(pod_ref, log, self.audit.local_time))
+        if recorder.events(events.DeadlineMissed):
+            for pod in recorder.every("Pod"):
+                recorder.add(*self._last_logs(pod, recorder.lane_of(pod)))
+        for request in recorder.events(events.Admission):
+            if request.result == "failed-open" and not request.error:
+                recorder.explain_failed_open(request, self.audit.reason_for_failing_open(request.webhook, request.t))
+        recorder.settle()
 
     def keep_logs(self, recorder: Recorder, pod: Object) -> None:
+        """Save the logs of a pod's containers in the recorder."""
         if dig(pod, "spec", "nodeName") in self.cluster.lost:
             return
-        for container in pod_events.statuses(pod):
-            if log := logs.start_and_end(self.cluster.api, namespace_of(pod), name_of(pod), container):
+        for container in pod_events.container_statuses(pod):
+            log = logs.start_and_end(self.cluster.api, ObjectRef.of(pod), container)
+            if log:
                 recorder.logs[ObjectRef.of(pod), container] = log
 
     def stalls_since(self, began: float) -> Iterator[events.NodeStalled]:
+        """Yield an event for each stall of the cluster since that time of day, including one that still lasts."""
         self.pulse.note_if_overdue()
         self.health.note_if_overdue()
-        for start, end, what in self.health.stalls.since(began):
-            seconds = round(end - max(start, began), 2)
-            text = f"{what} is stalled for {seconds:.1f} s"
-            yield events.NodeStalled(t=max(start, began), lane="cluster", text=text, seconds=seconds)
+        for stall in self.health.stalls.since(began):
+            start = max(stall.start, began)
+            seconds = round(stall.end - start, 2)
+            text = f"{stall.component} is stalled for {seconds:.1f} s"
+            yield events.NodeStalled(t=start, lane="cluster", text=text, seconds=seconds)
 
     def longest_pod_start(self) -> float:
-        """How far behind the kubelet is: the age of the oldest new pod that waits for nothing but the node."""
-        now, ages = time.time(), [0.0]
-        for recorder in list(self._recorders):
-            recent = recorder.observed[-60:]
-            moved_on = {each.ref for each in recent if isinstance(each, _NO_LONGER_QUEUED)}
-            ages += [
-                now - each.t for each in recent if isinstance(each, events.PodCreated) and each.ref not in moved_on
-            ]
-        return max(age for age in ages if age < 20)  # beyond that it is stuck, and no measure of anything
+        """Return how far behind the kubelet is: the age of the oldest new pod that waits only for the node."""
+        now, ages = clock.now(), [0.0]
+        for recorder in list(self._log_fetches):
+            recent = recorder.observed[-_RECENT_EVENTS:]
+            not_queued = {event.ref for event in recent if isinstance(event, _LEFT_THE_QUEUE)}
+            new_pods = [event for event in recent if isinstance(event, events.PodCreated)]
+            ages += [now - pod.t for pod in new_pods if pod.ref not in not_queued]
+        return max(age for age in ages if age < _STUCK_POD_SECONDS)
 
     def changed(self, obj: Object, *, gone: bool) -> None:
+        """Pass a change that a watch has seen to the recorders that want it."""
         with self._lock:
             if gone:
                 self._objects.pop(ObjectRef.of(obj), None)
             elif obj["kind"] != "Event":
                 self._objects[ObjectRef.of(obj)] = obj
-            for recorder, fetching in self._recorders.items():
-                if recorder.wants(obj) and not self.health.closed.is_set():
-                    for event in recorder.see(obj, gone=gone):
-                        if isinstance(event, events.PodTerminating):
-                            fetching.append(self._fetch(partial(self.keep_logs, recorder, obj)))
-                        elif isinstance(event, events.ContainerExited) and not event.log:
-                            fetching.append(self._fetch(partial(self._add_last_lines, event)))
+            if self.health.closed.is_set():
+                return
+            for recorder in self._log_fetches:
+                if recorder.wants(obj):
+                    self._show(recorder, obj, gone=gone)
 
     def gap(self, kind: str, since: float, why: str) -> None:
-        if self.health.was_expected(since):
+        """Tell every recorder that a watch was down, unless a scenario had stopped the API server."""
+        if self.health.was_outage_expected(since):
             return
-        seconds = round(time.time() - since, 1)
+        seconds = round(clock.now() - since, 1)
         text = f"the watch on {kind} objects was down for {seconds} s, so changes then are dated late: {why}"
         with self._lock:
-            for recorder in self._recorders:
+            for recorder in self._log_fetches:
                 recorder.add(events.WatchGap(t=since, lane="cluster", subject=kind, text=text, seconds=seconds))
 
-    def _fetch(self, work: Callable[[], None]) -> Future[None]:
-        return self._fetcher.submit(self.health.guarded, "reading a container's log", work)
+    def _show(self, recorder: Recorder, obj: Object, *, gone: bool) -> None:
+        """Show a change to one recorder, and fetch the logs that would be gone by the end of the variant."""
+        for event in recorder.see(obj, gone=gone, awaits_logs=True):
+            if isinstance(event, events.PodTerminating):
+                self._fetch(recorder, partial(self.keep_logs, recorder, obj))
+            elif isinstance(event, events.ContainerExited) and not event.log:
+                self._fetch(recorder, partial(self._add_exit_with_log, recorder, event))
 
-    def _last_logs(self, recorder: Recorder, pod: Object) -> Iterator[events.LastLog]:
-        for container in (each["name"] for each in pod["spec"]["containers"] if each["image"] != pod_image.name()):
-            if log := logs.last_lines(
-                self.cluster.api, namespace_of(pod), name_of(pod), container, pod_events.LOG_LINES
-            ):
-                text, lane = f"the log of {name_of(pod)}/{container} ends: {log[-1]}", recorder.lane_of(pod)
-                yield events.LastLog(lane=lane, text=text, container=container, log=log, **events.about(pod))
+    def _fetch(self, recorder: Recorder, fetch: Callable[[], None]) -> None:
+        future = self._log_fetcher.submit(self.health.guarded, "reading a container's log", fetch)
+        self._log_fetches[recorder].append(future)
 
-    def _add_last_lines(self, ended: events.ContainerExited) -> None:
-        ended.log = logs.before_the_exit(self.cluster.api, ended, pod_events.LOG_LINES)
+    def _add_exit_with_log(self, recorder: Recorder, exited: events.ContainerExited) -> None:
+        recorder.add_exit(exited, logs.before_the_exit(self.cluster.api, exited, pod_events.LOG_LINES))
 
-    def _audited(self, entry: Object) -> None:
-        self.health.audited(entry)
-        times = [self.audit.local_time(entry[stamp]) for stamp in ("requestReceivedTimestamp", "stageTimestamp")]
+    def _last_logs(self, pod: Object, lane: events.Lane) -> Iterator[events.LastLog]:
+        """Yield the end of the log of each container that runs a real program."""
+        for container in pod["spec"]["containers"]:
+            if container["image"] == pod_image.name():
+                continue
+            name = container["name"]
+            log = logs.last_lines(self.cluster.api, ObjectRef.of(pod), name, pod_events.LOG_LINES)
+            if log:
+                text = f"the log of {name_of(pod)}/{name} ends: {log[-1]}"
+                yield events.LastLog(lane=lane, text=text, container=name, log=log, **events.about(pod))
+
+    def _on_audit_entry(self, entry: Object) -> None:
+        self.health.inspect_audit_entry(entry)
+        received = self.audit.local_time(entry["requestReceivedTimestamp"])
+        answered = self.audit.local_time(entry["stageTimestamp"])
         with self._lock:
-            for recorder in self._recorders:
-                lane = recorder.namespaces.get(dig(entry, "objectRef", "namespace", default=""), "workload")
+            for recorder in self._log_fetches:
                 if not recorder.wants_request(entry):
                     continue
-                recorder.see_request(entry, times[1])
-                if attempt := admission(entry, lane, *times):
-                    recorder.add(attempt)
+                recorder.see_request(entry, answered)
+                lane = recorder.namespaces.get(dig(entry, "objectRef", "namespace", default=""), "workload")
+                request = admission(entry, lane, received, answered)
+                if request:
+                    recorder.add(request)

@@ -1,101 +1,121 @@
-"""What a change to a pod adds to the timeline."""
+"""Turns a change to a pod into events."""
 
 from collections.abc import Iterator
 
 from hookrace.core import events
-from hookrace.core.events import Observed, about
+from hookrace.core.events import Lane, Observed, about
 from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, name_of
-from hookrace.core.result import Lane
-from hookrace.recording.mutation import Injection, describe_creation
+from hookrace.recording.mutation import Injection, with_mutation
 
-LOG_LINES = 10
-_NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
+LOG_LINES = 10  # of a container's log, in an event
+_NO_IMAGE_REASONS = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 
 
-def statuses(pod: Object | None) -> dict[str, Object]:
-    groups = ("initContainerStatuses", "containerStatuses")
-    return {each["name"]: each for group in groups for each in dig(pod, "status", group, default=[])}
+def container_statuses(pod: Object | None) -> dict[str, Object]:
+    """Return the status of each container and init container, by its name."""
+    statuses = [
+        *dig(pod, "status", "initContainerStatuses", default=[]),
+        *dig(pod, "status", "containerStatuses", default=[]),
+    ]
+    return {status["name"]: status for status in statuses}
 
 
 def owner_of(pod: Object) -> str:
-    """A Deployment names each ReplicaSet after itself and the hash of the pod template."""
-    owner = next((each for each in dig(pod, "metadata", "ownerReferences", default=[]) if each.get("controller")), None)
-    if owner and owner["kind"] == "ReplicaSet" and (digest := labels_of(pod).get("pod-template-hash")):
-        return f"Deployment/{owner['name'].removesuffix(f'-{digest}')}"
-    return f"{owner['kind']}/{owner['name']}" if owner else describe(pod)
+    """Return the pod's workload as Kind/name, or the pod itself if it has none."""
+    owners = dig(pod, "metadata", "ownerReferences", default=[])
+    controller = next((owner for owner in owners if owner.get("controller")), None)
+    if not controller:
+        return describe(pod)
+    # A Deployment names each ReplicaSet after itself and the hash of the pod template.
+    template_hash = labels_of(pod).get("pod-template-hash")
+    if controller["kind"] == "ReplicaSet" and template_hash:
+        return f"Deployment/{controller['name'].removesuffix(f'-{template_hash}')}"
+    return f"{controller['kind']}/{controller['name']}"
 
 
 def missing_images(pod: Object | None) -> list[str]:
-    return [each["image"] for each in statuses(pod).values() if dig(each, "state", "waiting", "reason") in _NO_IMAGE]
+    """Return the images for lack of which the pod's containers cannot start."""
+    statuses = container_statuses(pod).values()
+    return [status["image"] for status in statuses if dig(status, "state", "waiting", "reason") in _NO_IMAGE_REASONS]
 
 
 def why_unschedulable(pod: Object | None) -> str:
-    conditions = dig(pod, "status", "conditions", default=[])
-    message = next((each.get("message", "") for each in conditions if each.get("reason") == "Unschedulable"), "")
-    return str(message).partition(" preemption: ")[0].partition(" no new claims")[0]
+    """Return the scheduler's reason for not placing the pod, without its remarks on preemption. It may be empty."""
+    for condition in dig(pod, "status", "conditions", default=[]):
+        if condition.get("reason") == "Unschedulable":
+            return str(condition.get("message", "")).partition(" preemption: ")[0].partition(" no new claims")[0]
+    return ""
 
 
 def changes(old: Object | None, pod: Object, lane: Lane, injection: Injection) -> Iterator[Observed]:
-    about_it, name = about(pod), name_of(pod)
+    """Yield the events for what differs between two states of a pod. `old` is None for a new pod."""
+    name = name_of(pod)
     if old is None:
         yield _created(pod, lane, injection)
-    terminating = bool(dig(pod, "metadata", "deletionTimestamp"))
-    if terminating and not dig(old, "metadata", "deletionTimestamp"):
-        yield events.PodTerminating(lane=lane, text=f"{name} is told to stop", **about_it)
-    for image in set(missing_images(pod)) - set(missing_images(old)):
+    if _is_terminating(pod) and not _is_terminating(old):
+        yield events.PodTerminating(lane=lane, text=f"{name} is told to stop", **about(pod))
+    for image in sorted(set(missing_images(pod)) - set(missing_images(old))):
         text = f"{name} cannot start, because the node does not have the image {image}"
-        yield events.ImageMissing(lane=lane, text=text, bad=True, image=image, **about_it)
-    if (message := why_unschedulable(pod)) not in ("", why_unschedulable(old)):
+        yield events.ImageMissing(lane=lane, text=text, bad=True, image=image, **about(pod))
+    message = why_unschedulable(pod)
+    if message and message != why_unschedulable(old):
         text = f"{name} fits on no node: {message}"
-        yield events.PodUnschedulable(lane=lane, text=text, bad=True, message=message, **about_it)
-    before = statuses(old)
-    for container, status in statuses(pod).items():
-        yield from _container_changes(pod, lane, before.get(container, {}), status, terminating)
-    ready, was_ready = has_condition(pod, "Ready"), has_condition(old or {}, "Ready")
-    if ready and not was_ready:
-        yield events.PodReady(lane=lane, text=f"{name} is ready", **about_it)
-    elif was_ready and not ready:
-        yield events.PodUnready(lane=lane, text=f"{name} is no longer ready", **about_it)
+        yield events.PodUnschedulable(lane=lane, text=text, bad=True, message=message, **about(pod))
+    old_statuses = container_statuses(old)
+    for container, status in container_statuses(pod).items():
+        yield from _container_changes(pod, lane, old_statuses.get(container, {}), status)
+    is_ready, was_ready = has_condition(pod, "Ready"), has_condition(old or {}, "Ready")
+    if is_ready and not was_ready:
+        yield events.PodReady(lane=lane, text=f"{name} is ready", **about(pod))
+    elif was_ready and not is_ready:
+        yield events.PodUnready(lane=lane, text=f"{name} is no longer ready", **about(pod))
+
+
+def _is_terminating(pod: Object | None) -> bool:
+    return bool(dig(pod, "metadata", "deletionTimestamp"))
 
 
 def _created(pod: Object, lane: Lane, injection: Injection) -> events.PodCreated:
-    wanted, mutated = lane == "workload" and injection.is_wanted_by(pod), injection.is_in(pod)
     created = events.PodCreated(
         lane=lane,
         component=labels_of(pod).get("app") or labels_of(pod).get("app.kubernetes.io/name") or name_of(pod),
         account=pod["spec"].get("serviceAccountName", "default"),
-        mutated=mutated,
         owner=owner_of(pod),
-        missing=injection.marker if wanted and not mutated else None,
+        mutated=False,
+        missing=None,
         **about(pod),
     )
-    describe_creation(created)
-    return created
+    return with_mutation(created, injection.judge(pod, is_workload=lane == "workload"))
 
 
-def _container_changes(pod: Object, lane: Lane, old: Object, status: Object, terminating: bool) -> Iterator[Observed]:
-    about_it, name = about(pod), status["name"]
-    where = f"{name_of(pod)}/{name}"
-    started = status.get("containerID") not in (None, old.get("containerID"))
-    exits = {state: dig(status, state, "terminated") for state in ("lastState", "state")}
-    known = {dig(old, state, "terminated", "containerID") for state in exits}
-    if started and not status["restartCount"]:
-        yield events.ContainerStarted(lane=lane, text=f"{where} starts", container=name, **about_it)
-    for state, ended in exits.items():
-        if ended and ended.get("containerID") not in known:
-            known.add(ended.get("containerID"))
-            yield events.ContainerExited(
-                lane=lane,
-                text=f"{where} exits with {ended['exitCode']} ({ended.get('reason', '')})",
-                bad=bool(ended["exitCode"]) and not terminating,
-                container=name,
-                exit_code=ended["exitCode"],
-                reason=ended.get("reason", ""),
-                log=ended.get("message", "").splitlines()[-LOG_LINES:],
-                previous=state == "lastState",
-                may_restart_at_once=not status["restartCount"] and not terminating,
-                **about_it,
-            )
-    for count in range(old.get("restartCount", 0) + 1, status["restartCount"] + 1):
-        text = f"{where} is restarted (restart {count})"
-        yield events.ContainerRestarted(lane=lane, text=text, bad=True, container=name, count=count, **about_it)
+def _container_changes(pod: Object, lane: Lane, old_status: Object, status: Object) -> Iterator[Observed]:
+    container = status["name"]
+    title = f"{name_of(pod)}/{container}"
+    has_new_run = status.get("containerID") not in (None, old_status.get("containerID"))
+    if has_new_run and not status["restartCount"]:
+        yield events.ContainerStarted(lane=lane, text=f"{title} starts", container=container, **about(pod))
+
+    # An exit shows under `state` first and under `lastState` after the restart. A watch may see either or both.
+    states = ("lastState", "state")
+    known_runs = {dig(old_status, state, "terminated", "containerID") for state in states}
+    for state in states:
+        terminated = dig(status, state, "terminated")
+        if not terminated or terminated.get("containerID") in known_runs:
+            continue
+        known_runs.add(terminated.get("containerID"))
+        yield events.ContainerExited(
+            lane=lane,
+            text=f"{title} exits with {terminated['exitCode']} ({terminated.get('reason', '')})",
+            bad=bool(terminated["exitCode"]) and not _is_terminating(pod),
+            container=container,
+            exit_code=terminated["exitCode"],
+            reason=terminated.get("reason", ""),
+            log=terminated.get("message", "").splitlines()[-LOG_LINES:],
+            previous=state == "lastState",
+            may_restart_at_once=not status["restartCount"] and not _is_terminating(pod),
+            **about(pod),
+        )
+
+    for count in range(old_status.get("restartCount", 0) + 1, status["restartCount"] + 1):
+        text = f"{title} is restarted (restart {count})"
+        yield events.ContainerRestarted(lane=lane, text=text, bad=True, container=container, count=count, **about(pod))

@@ -1,41 +1,132 @@
-"""One variant's view of the cluster: its objects as last seen, and what has happened to them."""
+"""One variant's view of the cluster: its objects as they were last seen, and the events so far."""
 
 import threading
-import time
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
-from hookrace.core import events, labels
-from hookrace.core.events import Observed
+from pydantic import BaseModel
+
+from hookrace.core import clock, labels
+from hookrace.core.error_classifier import classify_error
+from hookrace.core.events import Action, Admission, ContainerExited, Lane, Observed, PhaseClosed, PhaseOpening
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, labels_of, name_of, namespace_of
-from hookrace.core.result import Lane
-from hookrace.recording import api_requests, configuration_events, mutation, object_events, pod_events
+from hookrace.core.timeline import Timeline
+from hookrace.recording import api_requests, configuration_events, object_events, pod_events
+from hookrace.recording.mutation import Injection, Mutators, PodMatcher, with_mutations_judged
 
 E = TypeVar("E", bound=Observed)
 
-_KUBERNETES_OWN = "kube-aggregator.kubernetes.io/automanaged"
+_BUILT_IN_API_SERVICE = "kube-aggregator.kubernetes.io/automanaged"
 
 
 class Recorder:
+    """Collects events from the Observer's threads and from the lab. A recorded event never changes."""
+
     def __init__(self, lab_id: str, namespaces: dict[str, Lane], *, whole_cluster: bool) -> None:
-        self.id, self.namespaces, self.whole_cluster = lab_id, namespaces, whole_cluster
-        self.servers: set[tuple[str, str]] = set()  # each namespace, with Kind/name
-        self.real_accounts: set[str] = set()  # of the programs that are no stand-ins, as user names
-        self._asked: set[str] = set()
-        self.injection = mutation.Injection()
-        # For a user's install, whose mutation has no known mark.
-        self.mutators_of: Callable[[Object], mutation.Mutators | None] = lambda pod: None
-        self.zero = time.time()
-        self.observed: list[Observed] = []
+        self.id = lab_id
+        self.namespaces = namespaces  # those that are recorded, each with the lane of its events
+        self.whole_cluster = whole_cluster  # the variant has the cluster to itself
+        self.servers: set[tuple[str, str]] = set()  # the namespace and Kind/name of each webhook server
+        self.real_accounts: set[str] = set()  # the user names of the programs that are not stand-ins
+        self.injection = Injection()
+        self.mutators_of: Callable[[Object], Mutators | None] = lambda pod: None
+        self.zero = clock.now()  # the time of day from which the timeline counts
+        self.observed: list[Observed] = []  # in the order of their arrival
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
-        self.sensitive: list[Object] = []  # every version of a Secret, and what was written: texts may quote these
-        self.revision = 0
-        self._objects: dict[str, dict[ObjectRef, Object]] = {}  # by kind
-        self._mutators: dict[tuple[str, str], mutation.Mutators] = {}
+        self.sensitive: list[Object] = []  # texts may quote these: each version of a Secret, and all that was written
+        self.revision = 0  # grows with every change, so that a waiter can tell whether it has missed one
         self._changed = threading.Condition()
+        self._objects_by_kind: dict[str, dict[ObjectRef, Object]] = {}
+        self._seen_requests: set[tuple[object, ...]] = set()
+        self._exits_awaiting_log: list[ContainerExited] = []
+        self._fail_open_errors: dict[tuple[str, float], str] = {}  # by the webhook and the time of the request
+        self._expected_of_pods: Sequence[tuple[PodMatcher, Mutators | None]] = ()
+        self._mutators_by_pod: dict[ObjectRef, Mutators] = {}
+        self._mutators_by_audit_id: dict[str, Mutators] = {}
+
+    # What the lab records.
+
+    def add(self, *new_events: Observed) -> None:
+        """Record the events, and wake whoever waits for a change."""
+        with self._changed:
+            self.observed += new_events
+            self.revision += 1
+            self._changed.notify_all()
+
+    def open_phase(self, name: str, text: str = "", *, lane: Lane = "install", release: str = "") -> None:
+        """Open a phase that lasts to the end of the timeline. `text` is what the report shows for that moment."""
+        self.add(Action(phase=name, text=text or f"the phase {name} begins", lane=lane, release=release))
+
+    @contextmanager
+    def phase(self, name: str, text: str = "", *, lane: Lane = "install", release: str = "") -> Iterator[None]:
+        """Open a phase that ends with the block. If the block fails, what follows still belongs to the phase."""
+        self.open_phase(name, text, lane=lane, release=release)
+        yield
+        self.add(PhaseClosed(phase=name, text=f"the phase {name} ends", lane=lane))
+
+    def expect_mutation(self, audit_id: str, mutators: Mutators) -> None:
+        """Say which webhooks should mutate the write that is sent with this Audit-ID."""
+        self._mutators_by_audit_id[audit_id] = mutators
+
+    def expect_pod_mutations(self, expected: Sequence[tuple[PodMatcher, Mutators | None]]) -> None:
+        """Say which webhooks should mutate the workload's pods from now on. The first matcher that fits decides."""
+        self._expected_of_pods = expected
+
+    # What the lab reads.
+
+    def events(self, model: type[E], since: int = 0) -> list[E]:
+        """Return the events of one type. `since` is an earlier length of `observed`."""
+        return [event for event in self.observed[since:] if isinstance(event, model)]
+
+    def of(self, model: type[E], since: int = 0) -> list[E]:
+        return self.events(model, since)
+
+    def has_phase(self, *names: str) -> bool:
+        """Return True if any of these phases has been opened."""
+        return any(opening.phase in names for opening in self.events(PhaseOpening))
+
+    def latest(self, obj: Object) -> Object | None:
+        """Return the object as a watch last showed it, or None if it does not exist."""
+        return self._latest(ObjectRef.of(obj))
+
+    def every(self, *kinds: str) -> list[Object]:
+        """Return the objects of these kinds, or of all kinds, as a watch last showed them."""
+        objects: list[Object] = []
+        with self._changed:
+            for kind in kinds or tuple(self._objects_by_kind):
+                objects += self._objects_by_kind.get(kind, {}).values()
+        return objects
+
+    def lane_of(self, obj: Object) -> Lane:
+        """Return the lane of the timeline in which this object's events are shown."""
+        workload = pod_events.owner_of(obj) if obj["kind"] == "Pod" else describe(obj)
+        if labels_of(obj).get(labels.ROLE) == "webhook" or (namespace_of(obj), workload) in self.servers:
+            return "webhook"
+        return self.namespaces.get(namespace_of(obj) or name_of(obj), "workload")
+
+    def wait_for_change(self, since_revision: int, seconds: float) -> None:
+        """Wait until anything has been recorded or seen since that revision, or the time is up."""
+        with self._changed:
+            clock.wait_for(self._changed, lambda: self.revision != since_revision, seconds)
+
+    def timeline(self, original_names: Callable[[str], str] | None = None) -> Timeline:
+        """Return all events in the order of their time, counted from `zero`, and with what was learned later.
+
+        On a shared cluster, `original_names` turns the names of the renamed copy in a text back into the user's.
+        """
+        finished = []
+        for index, event in enumerate(sorted(self._completed_events(), key=lambda event: event.t)):
+            if original_names:
+                event = _with_texts_changed(event, original_names)
+            finished.append(event.model_copy(update={"t": round(event.t - self.zero, 3), "index": index}))
+        return Timeline(finished)
+
+    # What the Observer feeds in.
 
     def wants(self, obj: Object) -> bool:
-        if labels_of(obj).keys() & {labels.MARKER, _KUBERNETES_OWN}:
+        """Return True if the object belongs to this variant."""
+        if labels_of(obj).keys() & {labels.MARKER, _BUILT_IN_API_SERVICE}:
             return False
         namespace = name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj)
         if namespace:
@@ -43,82 +134,112 @@ class Recorder:
         return self.whole_cluster or labels_of(obj).get(labels.LAB) == self.id
 
     def wants_request(self, entry: Object) -> bool:
-        # kubectl and Helm send their own user agents, so there only a copy's name tells.
-        mine = entry.get("userAgent", "").endswith(f"/{self.id}") or self.id in dig(
-            entry, "objectRef", "name", default=""
-        )
-        return mine or self.whole_cluster or dig(entry, "objectRef", "namespace") in self.namespaces
+        """Return True if the audit entry is that of a request of this variant."""
+        has_our_agent = entry.get("userAgent", "").endswith(f"/{self.id}")
+        # kubectl and Helm send their own user agents, so there only the name of a renamed copy tells.
+        has_our_name = self.id in dig(entry, "objectRef", "name", default="")
+        in_our_namespace = dig(entry, "objectRef", "namespace") in self.namespaces
+        return self.whole_cluster or has_our_agent or has_our_name or in_our_namespace
 
-    def lane_of(self, obj: Object) -> Lane:
-        workload = pod_events.owner_of(obj) if obj["kind"] == "Pod" else describe(obj)
-        if labels_of(obj).get(labels.ROLE) == "webhook" or (namespace_of(obj), workload) in self.servers:
-            return "webhook"
-        return self.namespaces.get(namespace_of(obj) or name_of(obj), "workload")
+    def see(self, obj: Object, *, gone: bool, is_inherited: bool = False, awaits_logs: bool = False) -> list[Observed]:
+        """Note an object's new state, and record and return the events for what has changed.
 
-    def see(self, obj: Object, *, gone: bool, is_inherited: bool = False) -> list[Observed]:
-        """What went wrong with an inherited object, such as a restart, did so in the variant before."""
+        An inherited object was there before this variant began, so what had gone wrong with it is left out.
+        With `awaits_logs`, an exit that has no log is recorded only when `add_exit` brings the log.
+        """
         ref, lane = ObjectRef.of(obj), self.lane_of(obj)
-        old = self._of_kind(ref).get(ref)
-        changes: Iterable[Observed] = ()
-        if obj["kind"] == "Pod":
-            changes = pod_events.changes(old, obj, lane, self.injection)
-            if old is None and lane == "workload" and (mutators := self.mutators_of(obj)):
-                self._mutators[ref.namespace, ref.name] = mutators
-        elif obj["kind"] in CONFIGURATION_KINDS:
-            changes = configuration_events.changes(old, obj)
-        elif obj["kind"] in object_events.CHANGES:
-            changes = object_events.CHANGES[obj["kind"]](old, obj, lane)
-        if obj["kind"] == "Secret":
+        old = self._latest(ref)
+        changes = [event for event in self._changes(old, obj, lane) if not (is_inherited and event.bad)]
+        if gone:
+            changes += object_events.deletion(obj, lane)
+        if ref.kind == "Secret":
             self.sensitive.append(obj)
-        new = [each for each in changes if not (is_inherited and each.bad)]
-        new += object_events.deletion(obj, lane) if gone else ()
+        if ref.kind == "Pod" and old is None and lane == "workload":
+            self._note_expected_mutators(obj)
+        exits = [event for event in changes if isinstance(event, ContainerExited)]
+        held_back = [exited for exited in exits if awaits_logs and not exited.log]
         with self._changed:
+            objects = self._objects_by_kind.setdefault(ref.kind, {})
             if gone:
-                self._of_kind(ref).pop(ref, None)
+                objects.pop(ref, None)
             else:
-                self._objects.setdefault(ref.kind, {})[ref] = obj
-            self.add(*new)
-        return new
+                objects[ref] = obj
+            self._exits_awaiting_log += held_back
+            self.add(*(event for event in changes if event not in held_back))
+        return changes
+
+    def add_exit(self, exited: ContainerExited, log: list[str]) -> None:
+        """Record an exit that `see` has held back."""
+        with self._changed:
+            if exited not in self._exits_awaiting_log:  # settle
+                return
+            self._exits_awaiting_log.remove(exited)
+            self.add(exited.model_copy(update={"log": log}))
 
     def see_request(self, entry: Object, answered: float) -> None:
-        """Of a real program, once for each pod."""
-        found = api_requests.asked(entry, answered) if dig(entry, "user", "username") in self.real_accounts else None
-        if found and found.text not in self._asked:
-            self._asked.add(found.text)
-            pod = self._of_kind(found.ref).get(found.ref)
-            self.add(found.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
+        """Record what a real program asked of the API server, once for each pod."""
+        if dig(entry, "user", "username") not in self.real_accounts:
+            return
+        request = api_requests.request_of_a_pod(entry, answered)
+        if not request:
+            return
+        error_code = request.code if request.code >= 400 else None
+        identity = (request.ref, request.verb, request.resource, request.name, request.within, error_code)
+        if identity not in self._seen_requests:
+            self._seen_requests.add(identity)
+            pod = self._latest(request.ref)
+            self.add(request.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
 
-    def add(self, *new: Observed) -> None:
+    def explain_failed_open(self, request: Admission, error: str) -> None:
+        """Note why a call failed open. Only the API server's log says so, and that arrives after the request."""
+        self._fail_open_errors[request.webhook, request.t] = error
+
+    def _latest(self, ref: ObjectRef) -> Object | None:
+        return self._objects_by_kind.get(ref.kind, {}).get(ref)
+
+    def _changes(self, old: Object | None, new: Object, lane: Lane) -> Iterable[Observed]:
+        if new["kind"] == "Pod":
+            return pod_events.changes(old, new, lane, self.injection)
+        if new["kind"] in CONFIGURATION_KINDS:
+            return configuration_events.changes(old, new)
+        return object_events.changes(old, new, lane)
+
+    def _note_expected_mutators(self, pod: Object) -> None:
+        mutators = next((mutators for matcher, mutators in self._expected_of_pods if matcher.include(pod)), None)
+        mutators = mutators or self.mutators_of(pod)
+        if mutators:
+            self._mutators_by_pod[ObjectRef.of(pod)] = mutators
+
+    def _completed_events(self) -> list[Observed]:
         with self._changed:
-            self.observed += new
-            self.revision += 1
-            self._changed.notify_all()
+            recorded = [*self.observed, *self._exits_awaiting_log]
+        explained = [self._with_fail_open_error(event) for event in recorded]
+        return with_mutations_judged(explained, self._mutators_by_pod, self._mutators_by_audit_id)
 
-    def of(self, model: type[E], since: int = 0) -> list[E]:
-        """`since` is an earlier length of `observed`."""
-        return [each for each in self.observed[since:] if isinstance(each, model)]
+    def _with_fail_open_error(self, event: Observed) -> Observed:
+        if not isinstance(event, Admission) or event.result != "failed-open" or event.error:
+            return event
+        error = self._fail_open_errors.get((event.webhook, event.t))
+        if not error:
+            return event
+        return event.model_copy(
+            update={"error": error, "classified": classify_error(error), "text": f"{event.text}: {error}"}
+        )
 
-    def latest(self, obj: Object) -> Object | None:
-        ref = ObjectRef.of(obj)
-        return self._of_kind(ref).get(ref)
-
-    def every(self, *kinds: str) -> list[Object]:
+    def settle(self) -> None:
+        """Until the runner calls `timeline`."""
         with self._changed:
-            return [obj for kind in kinds or self._objects for obj in self._objects.get(kind, {}).values()]
+            self.observed, self._exits_awaiting_log = self._completed_events(), []
 
-    def _of_kind(self, ref: ObjectRef) -> dict[ObjectRef, Object]:
-        return self._objects.get(ref.kind, {})
 
-    def wait_for_change(self, since_revision: int, seconds: float) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self.revision != since_revision, seconds)
-
-    def settle_mutations(self) -> None:
-        """At the end, when the audit log has arrived and every configuration is known."""
-        kinds = {each.ref.kind for each in self.of(events.ConfigurationWritten)}
-        if kinds == {"ValidatingWebhookConfiguration"}:
-            for created in self.of(events.PodCreated):
-                created.missing = None
-                mutation.describe_creation(created)
-        if self._mutators:
-            mutation.judge_by_audit(self.observed, self._mutators)
+def _with_texts_changed(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of an event, or of a field's value, with the function applied to every string in it."""
+    if type(value) is str:  # not a StrEnum
+        return change(value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: _with_texts_changed(field, change) for name, field in value})
+    if isinstance(value, dict):
+        return {change(key): _with_texts_changed(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_with_texts_changed(item, change) for item in value)
+    return value

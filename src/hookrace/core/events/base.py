@@ -1,0 +1,128 @@
+"""The base classes of all events, and the conversion between an event and its stored form.
+
+To add a kind of event, subclass one of these in any module, such as a situation's own folder:
+
+    class QuotaExceeded(Observed, kind="quota-exceeded"):
+        resource: str
+
+Results publish an event's own fields as they are. Only `text` and the fields that `quoting_fields` lists are redacted.
+"""
+
+from typing import Any, ClassVar, TypedDict
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
+
+from hookrace.core import clock, migration
+from hookrace.core.error_classifier import CallError, ClassifiedError, classify_error
+from hookrace.core.errors import InputError
+from hookrace.core.events.stored import Event, Lane
+from hookrace.core.kube import Object, ObjectRef
+
+# The stored form has these at its top level, and all other fields in its `data`.
+_COMMON_FIELDS = ("t", "lane", "subject", "group", "namespace", "text", "bad")
+_MODELS_BY_KIND: dict[str, type["Observed"]] = {}
+
+
+class Observed(BaseModel):
+    """One fact on a timeline. Pass `**about(obj)` to say which object it concerns."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    kind: ClassVar[str]
+    quoting_fields: ClassVar[frozenset[str]] = frozenset({"error", "log", "message", "obj", "why"})
+    repeats_namespace_in_data: ClassVar[bool] = False  # the first release stored it there
+
+    t: float = Field(default_factory=clock.now)  # the time of day; in a Timeline, seconds since the install began
+    lane: Lane = "install"
+    subject: str = ""  # Kind/name
+    group: str = ""
+    namespace: str = ""
+    text: str = ""  # for people to read, never for code
+    bad: bool = False
+    index: int = -1  # the position in a Timeline, by which causes and findings cite the event
+
+    def __init_subclass__(cls, kind: str = "", **config: Any) -> None:
+        super().__init_subclass__(**config)
+        if kind:
+            cls.kind = kind
+            _MODELS_BY_KIND[kind] = cls
+
+    @property
+    def ref(self) -> ObjectRef:
+        """Return the object that the event concerns."""
+        kind, _, name = self.subject.partition("/")
+        return ObjectRef(self.group, kind, self.namespace, name)
+
+    def as_event(self, zero: float = 0) -> Event:
+        """Return the stored form, with its time counted from `zero`."""
+        data = self.model_dump(mode="json", exclude={"index"})
+        common = {name: data.pop(name) for name in _COMMON_FIELDS}
+        if self.repeats_namespace_in_data:
+            data["namespace"] = self.namespace
+        return Event.model_validate(common | {"t": round(self.t - zero, 3), "kind": self.kind, "data": data})
+
+
+class WithError(Observed):
+    """An event that carries an error. `error` is the text for people, and `classified` is what code reads."""
+
+    error: str = ""
+    classified: ClassifiedError = Field(default_factory=ClassifiedError, exclude=True, repr=False)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def call_error(self) -> CallError:
+        return self.classified.call_error
+
+    @model_validator(mode="before")
+    @classmethod
+    def _classify(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        fields = dict(fields)
+        classified = classify_error(str(fields.get("error", "")))
+        # A stored error may have been redacted since it was classified, so the stored class wins.
+        stored_class = fields.pop("call_error", classified.call_error)
+        if stored_class != classified.call_error:
+            classified = classified.model_copy(update={"call_error": CallError(stored_class)})
+        return {"classified": classified} | fields
+
+
+class AboutDocument(Observed):
+    """An event about an object that is in the user's files."""
+
+    file: str = ""
+    line: int = 0
+    release: str = ""  # two releases of one chart share the file and the line
+
+
+class About(TypedDict, total=False):
+    """The fields by which an event refers to an object."""
+
+    subject: str
+    group: str
+    namespace: str
+
+
+def about(target: Object | ObjectRef | None) -> About:
+    """Return the keyword arguments that make an event refer to this object."""
+    if target is None:
+        return {}
+    ref = target if isinstance(target, ObjectRef) else ObjectRef.of(target)
+    return {"subject": str(ref), "group": ref.group, "namespace": ref.namespace}
+
+
+def model_of(kind: str) -> type[Observed]:
+    """Return the class of the events of this kind."""
+    model = _MODELS_BY_KIND.get(kind) or _MODELS_BY_KIND.get(migration.current_event_kind(kind))
+    if not model:
+        raise InputError(f"there is no event of the kind {kind!r}. Accepted: {', '.join(sorted(_MODELS_BY_KIND))}.")
+    return model
+
+
+def quoting_fields_of(kind: str) -> frozenset[str]:
+    """Return the fields of this kind of event that may quote the input, and so must be redacted."""
+    return _MODELS_BY_KIND.get(kind, Observed).quoting_fields
+
+
+def typed(event: Event, index: int = -1) -> Observed:
+    """Return the event that a stored form stands for, whichever release stored it."""
+    fields = {name: getattr(event, name) for name in _COMMON_FIELDS} | event.data | {"index": index}
+    return model_of(event.kind).model_validate(migration.current_event_fields(event.kind, fields))

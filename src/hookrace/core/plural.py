@@ -1,0 +1,6 @@
+"""Puts a number in front of a noun, for messages."""
+
+
+def count(number: int, noun: str) -> str:
+    """Return "1 variant" or "2 variants"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,64 @@
+"""The model of result.json. Released files must open in every later release, so only add fields, with defaults."""
+
+from hookrace.core.events.stored import Event, Lane
+from hookrace.core.result.file_names import DIFF, KUSTOMIZE_PATCH, LEDGER, OUTPUT_NAMES, REPORTS, RESULT_FILE
+from hookrace.core.result.finding import Basis, Finding, Step, by_severity
+from hookrace.core.result.install_summary import Check, InstallReport, WebhookCoverage
+from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches
+from hookrace.core.result.outcome import (
+    Admission,
+    Cause,
+    Outcome,
+    PytestResult,
+    Requests,
+    Restart,
+    Rollout,
+    Value,
+    Window,
+    Write,
+    typed_timeline,
+    with_timeline,
+)
+from hookrace.core.result.run import SCHEMA_VERSION, Edge, Environment, Result, Shard, Span, Sweep
+
+__all__ = [
+    "DIFF",
+    "KUSTOMIZE_PATCH",
+    "LEDGER",
+    "OUTPUT_NAMES",
+    "REPORTS",
+    "RESULT_FILE",
+    "SCHEMA_VERSION",
+    "SEVERITIES",
+    "VERDICTS",
+    "Admission",
+    "Basis",
+    "Cause",
+    "Check",
+    "Edge",
+    "Environment",
+    "Event",
+    "Finding",
+    "InstallReport",
+    "Lane",
+    "Outcome",
+    "PytestResult",
+    "Requests",
+    "Restart",
+    "Result",
+    "Rollout",
+    "Severity",
+    "Shard",
+    "Span",
+    "Step",
+    "Sweep",
+    "Value",
+    "Verdict",
+    "WebhookCoverage",
+    "Window",
+    "Write",
+    "by_severity",
+    "reaches",
+    "typed_timeline",
+    "with_timeline",
+]

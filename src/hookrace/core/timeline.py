@@ -1,0 +1,168 @@
+"""The finished timeline of one variant: its events in order, and the phases that they fall into."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Self, TypeVar
+
+from hookrace.core import phases
+from hookrace.core.events import (
+    Admission,
+    AdmissionResult,
+    Event,
+    Observed,
+    PhaseClosed,
+    PhaseOpening,
+    PodCreated,
+    typed,
+)
+from hookrace.core.kube import ObjectRef
+
+E = TypeVar("E", bound=Observed)
+
+
+class Timeline:
+    """Events in the order of their time. Iterate over it for all of them, or ask `events` for one type."""
+
+    def __init__(self, events: Iterable[Observed] = ()) -> None:
+        """Hold events that already have their `index`. `numbered` and `from_stored` give them one."""
+        self._events = tuple(events)
+        self._by_types: dict[tuple[type[Observed], ...], list[Observed]] = {}
+
+    @staticmethod
+    def numbered(events: Iterable[Observed]) -> "Timeline":
+        """Return a timeline of these events, each with its position as its `index`."""
+        return Timeline(event.model_copy(update={"index": index}) for index, event in enumerate(events))
+
+    @staticmethod
+    def from_stored(stored: Iterable[Event]) -> "Timeline":
+        """Return the timeline that a result or a recording holds."""
+        return Timeline(typed(event, index) for index, event in enumerate(stored))
+
+    def __iter__(self) -> Iterator[Observed]:
+        return iter(self._events)
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def __getitem__(self, position: int) -> Observed:
+        return self._events[position]
+
+    def events(self, *types: type[E], lane: str = "", about: ObjectRef | None = None, after: float = -inf) -> list[E]:
+        """Return the events of these types, optionally only of one lane or object, or from a time on."""
+        candidates = self._of_types(types) if about is None else self._by_object.get(about, [])
+        return [
+            event for event in candidates if isinstance(event, types) and lane in ("", event.lane) and event.t >= after
+        ]
+
+    def first(self, *types: type[E], lane: str = "", about: ObjectRef | None = None, after: float = -inf) -> E | None:
+        """Return the first event that `events` would return."""
+        matching = self.events(*types, lane=lane, about=about, after=after)
+        return matching[0] if matching else None
+
+    def last(self, *types: type[E], lane: str = "", about: ObjectRef | None = None) -> E | None:
+        """Return the last event that `events` would return."""
+        matching = self.events(*types, lane=lane, about=about)
+        return matching[-1] if matching else None
+
+    def only(self, is_kept: Callable[[Observed], bool]) -> Self:
+        """Return a part of this timeline. Each event keeps its index."""
+        return type(self)(filter(is_kept, self._events))
+
+    def phase(self, name: str) -> "Phase | None":
+        """Return the first phase of this name, or None if there was none."""
+        return self._phases.get(name)
+
+    @property
+    def focus(self) -> str:
+        """Return the one release that was stopped, upgraded or removed. It is empty if all were, or none."""
+        return next((opening.release for opening in self.events(PhaseOpening) if opening.release), "")
+
+    @property
+    def disrupted(self) -> float:
+        """Return when the scenario first took a server away, or infinity if it never did."""
+        return min((phase.t for name, phase in self._phases.items() if name in phases.DISRUPTIVE), default=inf)
+
+    def requests(self, *results: AdmissionResult, uncounted: bool = False) -> list[Admission]:
+        """Return the requests that ended in one of these ways. `uncounted` selects hookrace's own instead."""
+        return [
+            request for request in self.events(Admission) if request.result in results and request.probe == uncounted
+        ]
+
+    def pod_creates(self, *results: AdmissionResult) -> list[Admission]:
+        """Return the requests to create a pod that ended in one of these ways."""
+        return [request for request in self.requests(*results) if request.creates_a_pod]
+
+    def is_pod_of(self, event: Observed, workload: ObjectRef) -> bool:
+        """Return True if the event is about a pod of this workload."""
+        return event.namespace == workload.namespace and self._pod_owners.get(event.ref) == str(workload)
+
+    def _of_types(self, types: tuple[type[Observed], ...]) -> list[Observed]:
+        if types not in self._by_types:
+            self._by_types[types] = [event for event in self._events if isinstance(event, types)]
+        return self._by_types[types]
+
+    @cached_property
+    def _by_object(self) -> dict[ObjectRef, list[Observed]]:
+        by_object = defaultdict(list)
+        for event in self._events:
+            by_object[event.ref].append(event)
+        return by_object
+
+    @cached_property
+    def _pod_owners(self) -> dict[ObjectRef, str]:
+        return {pod.ref: pod.owner for pod in self.events(PodCreated)}
+
+    @cached_property
+    def _phases(self) -> dict[str, "Phase"]:
+        by_name: dict[str, Phase] = {}
+        for opening in self.events(PhaseOpening):
+            if opening.phase and opening.phase not in by_name:
+                by_name[opening.phase] = Phase(opening, self._end_of_phase(opening), self)
+        return by_name
+
+    def _end_of_phase(self, opening: PhaseOpening) -> float:
+        for closing in self.events(PhaseClosed):
+            if closing.phase == opening.phase and closing.index > opening.index:
+                return closing.index
+        return inf
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A named stretch of a timeline. Phases may overlap: one that a verb opens lasts to the end of the timeline."""
+
+    opening: PhaseOpening  # cite this as evidence that the phase began
+    end_index: float
+    timeline: Timeline
+
+    @property
+    def t(self) -> float:
+        return self.opening.t
+
+    @property
+    def index(self) -> int:
+        return self.opening.index
+
+    @property
+    def release(self) -> str:
+        return self.opening.release
+
+    def __contains__(self, event: Observed) -> bool:
+        return self.index <= event.index < self.end_index
+
+    def events(self, *types: type[E], lane: str = "", about: ObjectRef | None = None) -> list[E]:
+        """Return the events of these types that happened during the phase."""
+        return [event for event in self.timeline.events(*types, lane=lane, about=about) if event in self]
+
+
+def indexes(evidence: Iterable[Observed | None]) -> list[int]:
+    """Return the positions by which a cause or a finding cites these events."""
+    return sorted({event.index for event in evidence if event})
+
+
+def first_and_last(series: Sequence[E]) -> list[E]:
+    """Return the two events that stand for a long series as evidence."""
+    return [*series[:1], *series[-1:]]

@@ -1,0 +1,3 @@
+from unit.fakes.clock import fake_clock
+
+__all__ = ["fake_clock"]
