@@ -1,1 +1,5 @@
-"""The install under test: read, given a plan of stand-ins, and probed. Nothing here needs a cluster."""
+"""The install under test: `Config` -> `Install`, with its plan of stand-ins and its probes.
+
+`loading.load_install` makes an `Install`, and each function in `derived` returns a variation of one. `Subject` is the
+public name for it. Nothing here talks to a cluster, except for `derived.rendered_for_upgrade`.
+"""

@@ -1,28 +1,31 @@
-"""--pull: the host's engine fetches an install's images, since the nodes are sealed."""
+"""Implements --pull. The host's container engine fetches the images, because the nodes have no network access."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hookrace.core import progress
 from hookrace.core.errors import InputError
-from hookrace.core.kube import describe, dig
-from hookrace.install.user_images import PULLED, RealImage
+from hookrace.core.kube import Object, describe, dig
+from hookrace.install.user_images import PULLED, SAVE_SECONDS, RealImage
 from hookrace.machine import cache, engine, shell
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import containers_of, is_workload, pod_of
 
-_NAME = re.compile(r"(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9_./-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?")
-_HOST_FIELDS = ("hostNetwork", "hostPID", "hostIPC")
+_IMAGE_NAME = re.compile(r"(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9_./-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?")
+_HOST_NAMESPACE_FIELDS = ("hostNetwork", "hostPID", "hostIPC")
 
 
-def pull(places: dict[str, Document]) -> dict[str, RealImage]:
-    """Each image, by its name as written. Raises InputError, naming all that cannot be had."""
+def pull_images(users: Mapping[str, Document]) -> dict[str, RealImage]:
+    """Pull each image. `users` maps an image's name to a document that uses it.
+
+    Raises one InputError that lists every image that could not be pulled.
+    """
     pulled, problems = {}, []
-    for done, (name, document) in enumerate(places.items()):
+    for done, (name, document) in enumerate(users.items()):
         try:
-            with progress.step(f"{progress.bar(done, len(places))} Pulling {name}"):
-                pulled[name] = _pull(name)
+            with progress.step(f"{progress.bar(done, len(users))} Pulling {name}"):
+                pulled[name] = _pull_image(name)
         except InputError as error:
             problems.append(f"{document.file}:{document.line}: --pull cannot get {name}: {error}")
     if problems:
@@ -31,38 +34,47 @@ def pull(places: dict[str, Document]) -> dict[str, RealImage]:
     return pulled
 
 
-def _pull(name: str) -> RealImage:
-    if not _NAME.fullmatch(name):
+def _pull_image(name: str) -> RealImage:
+    if not _IMAGE_NAME.fullmatch(name):
         raise InputError("that is not the name of an image")
-    runtime, local = engine.find(), engine.one_image(name)
+    container_engine, local_name = engine.find(), engine.one_image(name)
+    has_digest = "@" in name
 
-    def fetch() -> str:
+    def pull_and_get_id() -> str:
         try:
-            runtime.pull(name)
+            container_engine.pull(name)
         except shell.Failed as failure:
-            raise InputError(failure.errors.strip().rpartition("\n")[2][:400]) from None
-        return str(dig(runtime.inspect_image(local), "Id"))
+            last_line = failure.errors.strip().rpartition("\n")[2]
+            raise InputError(last_line[:400]) from None
+        return str(dig(container_engine.inspect_image(local_name), "Id"))
 
-    def save(folder: Path) -> None:
-        if "@" in name:
-            fetch()
-        runtime.run("save", "-o", folder / "image.tar", local, timeout=900)
+    def save_to(folder: Path) -> None:
+        if has_digest:
+            pull_and_get_id()
+        container_engine.run("save", "-o", folder / "image.tar", local_name, timeout=SAVE_SECONDS)
 
-    # A tag can move, so its registry is always asked. A digest cannot.
-    key = cache.digest(name, "" if "@" in name else fetch())
-    return RealImage(
-        PULLED + key, cache.entry(f"pulled-{key}", f"Keeping {name}", save, cache.PULLED) / "image.tar", name
-    )
+    # A tag can move, so its registry is asked every time. A digest cannot, so a cached archive is enough.
+    key = cache.digest(name, "" if has_digest else pull_and_get_id())
+    folder = cache.entry(f"pulled-{key}", f"Keeping {name}", save_to, cache.PULLED)
+    return RealImage(PULLED + key, folder / "image.tar", pulled_as=name)
 
 
-def reach_into_the_node(documents: Sequence[Document]) -> Iterator[str]:
-    """The workloads that are privileged, or as good as that, each with how."""
-    for workload in (each.obj for each in documents if is_workload(each.obj)):
-        pod = pod_of(workload)
-        contexts = [each.get("securityContext", {}) for each in containers_of(pod)]
-        ways = ["privileged" for each in contexts if each.get("privileged")]
-        ways += [name for each in contexts for name in dig(each, "capabilities", "add", default=[]) if "ADMIN" in name]
-        ways += [each for each in _HOST_FIELDS if pod.get(each)]
-        ways += [f"hostPath {dig(each, 'hostPath', 'path')}" for each in pod.get("volumes", []) if "hostPath" in each]
-        if ways:
-            yield f"{describe(workload)} ({', '.join(dict.fromkeys(ways))})"
+def privileged_workloads(documents: Sequence[Document]) -> list[str]:
+    """Describe each workload that has access to its node, and say which settings give it that access."""
+    descriptions = []
+    for document in documents:
+        if is_workload(document.obj) and (settings := _node_access_settings(pod_of(document.obj))):
+            descriptions.append(f"{describe(document.obj)} ({', '.join(settings)})")
+    return descriptions
+
+
+def _node_access_settings(pod: Object) -> list[str]:
+    contexts = [container.get("securityContext", {}) for container in containers_of(pod)]
+    settings = ["privileged" for context in contexts if context.get("privileged")]
+    for context in contexts:
+        settings += [name for name in dig(context, "capabilities", "add", default=[]) if "ADMIN" in name]
+    settings += [field for field in _HOST_NAMESPACE_FIELDS if pod.get(field)]
+    for volume in pod.get("volumes", []):
+        if "hostPath" in volume:
+            settings.append(f"hostPath {dig(volume, 'hostPath', 'path')}")
+    return list(dict.fromkeys(settings))

@@ -1,52 +1,76 @@
-"""Which of a subject's images really run: those of --image, or with --pull all."""
+"""Decides which of an install's images really run: those that --image names, or all of them with --pull."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from hookrace.core import progress
-from hookrace.install import image_pulls, user_images
-from hookrace.install.arguments import Arguments
+from hookrace.install import image_pulls
 from hookrace.install.plan.image_matching import images_in, match_images
-from hookrace.installers.releases import Input
+from hookrace.install.user_images import RealImage, find_image
+from hookrace.installers.releases import Input as ReleaseSpec
 from hookrace.manifests.manifest import Manifest
 
 
+@dataclass(frozen=True)
 class RealImages:
-    """Each is looked up once. A mapping leads from an image as the manifest writes it to its name on the node."""
+    """The images that have been found or pulled so far, and the containers' images that they replace."""
 
-    def __init__(self, arguments: Arguments, releases: Sequence[Input]) -> None:
-        self._pull, self._has_earlier = arguments.pull, any(each.earlier for each in arguments.inputs)
-        self._for_all, self._releases = arguments.common.images, releases
-        named = dict.fromkeys([*self._for_all, *(name for each in releases for name in each.images)])
-        self._given = {name: user_images.find(name) for name in named}
-        self._pulled: dict[str, user_images.RealImage] = {}
-        self.notes: list[str] = []
+    pull: bool = False
+    for_all_releases: tuple[str, ...] = ()  # the values of --image that no [[release]] table gives
+    includes_earlier: bool = False  # True with --from, when some of the given images may be the earlier release's
+    given: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
+    pulled: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
+    node_names: Mapping[str, str] = field(default_factory=dict)  # each image's name on the node, by that in the manifest
+    notes: Sequence[str] = ()
 
-    def of(self, manifest: Manifest) -> dict[str, str]:
-        matched = self._matched(manifest, self._for_all)
-        for given in dict.fromkeys(each.images for each in self._releases if each.images != self._for_all):
-            names = [each.name for each in self._releases if each.images == given]
-            matched |= self._matched(manifest.of_releases(*names), given)
-        return self._with_pulled(manifest, matched)
+    @property
+    def to_load(self) -> list[RealImage]:
+        """The images that the nodes must load."""
+        in_use = set(self.node_names.values())
+        return [*self.given.values(), *(image for image in self.pulled.values() if image.name in in_use)]
 
-    def of_an_earlier(self, manifest: Manifest, later: dict[str, str]) -> dict[str, str]:
-        """Another tag of an image is another program, so only the very same will do."""
-        return self._with_pulled(manifest, later | {each.name: each.name for each in self._given.values()})
 
-    def to_load(self, real: dict[str, str]) -> list[user_images.RealImage]:
-        return [*self._given.values(), *(each for each in self._pulled.values() if each.name in real.values())]
+def find_given_images(
+    for_all_releases: Sequence[str], releases: Sequence[ReleaseSpec], *, pull: bool, includes_earlier: bool
+) -> RealImages:
+    """Look up each value of --image in the container engine, or in the archive that it names."""
+    names = dict.fromkeys([*for_all_releases, *(name for release in releases for name in release.images)])
+    return RealImages(pull, tuple(for_all_releases), includes_earlier, {name: find_image(name) for name in names})
 
-    def _matched(self, manifest: Manifest, given: Sequence[str]) -> dict[str, str]:
-        names, written = [self._given[each].name for each in given], set(images_in(manifest))
-        if self._has_earlier and written.intersection(names):  # the others are then the earlier release's
-            names = [each for each in names if each in written]
-        return dict(match_images(manifest, names)) if names else {}
 
-    def _with_pulled(self, manifest: Manifest, real: dict[str, str]) -> dict[str, str]:
-        if not self._pull:
-            return real
-        wanted = {name: each for name, each in images_in(manifest).items() if name not in real}
-        if not self._pulled and (privileged := "; ".join(image_pulls.reach_into_the_node(manifest.documents))):
-            self.notes = [f"These run with access to the node: {privileged}."]
-            progress.say(self.notes[0])
-        self._pulled |= image_pulls.pull({name: each for name, each in wanted.items() if name not in self._pulled})
-        return real | {name: self._pulled[name].name for name in wanted}
+def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealImages) -> RealImages:
+    """Match the given images to the manifest's containers. With --pull, pull the rest, unless they are known."""
+    node_names = _match(manifest, known.for_all_releases, known)
+    for given in dict.fromkeys(release.images for release in releases):
+        if given != known.for_all_releases:
+            release_names = [release.name for release in releases if release.images == given]
+            node_names |= _match(manifest.of_releases(*release_names), given, known)
+    return _pull_the_rest(manifest, replace(known, node_names=node_names))
+
+
+def images_for_earlier(manifest: Manifest, known: RealImages) -> RealImages:
+    """Like `images_for`, for an earlier release. Another tag is another program, so only exact names match."""
+    exact_names = {image.name: image.name for image in known.given.values()}
+    return _pull_the_rest(manifest, replace(known, node_names={**known.node_names, **exact_names}))
+
+
+def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[str, str]:
+    names = [known.given[value].name for value in given]
+    in_manifest = set(images_in(manifest))
+    if known.includes_earlier and in_manifest.intersection(names):  # the others are then the earlier release's
+        names = [name for name in names if name in in_manifest]
+    return dict(match_images(manifest, names)) if names else {}
+
+
+def _pull_the_rest(manifest: Manifest, images: RealImages) -> RealImages:
+    if not images.pull:
+        return images
+    notes = images.notes
+    if not images.pulled and (privileged := image_pulls.privileged_workloads(manifest.documents)):
+        notes = [f"These run with access to the node: {'; '.join(privileged)}."]
+        progress.say(notes[0])
+    needed = {name: user for name, user in images_in(manifest).items() if name not in images.node_names}
+    missing = {name: user for name, user in needed.items() if name not in images.pulled}
+    pulled = {**images.pulled, **image_pulls.pull_images(missing)}
+    node_names = {**images.node_names, **{name: pulled[name].name for name in needed}}
+    return replace(images, pulled=pulled, node_names=node_names, notes=notes)

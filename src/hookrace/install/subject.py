@@ -1,8 +1,9 @@
-"""The install under test."""
+"""`Subject`: the public name of the install under test."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -10,10 +11,13 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.core.scenario_spec.install_orderings import AS_WRITTEN
 from hookrace.core.scenario_spec.parameters import NEEDS, Need
+from hookrace.install import derived
 from hookrace.install.arguments import Arguments
-from hookrace.install.files import Files
-from hookrace.install.installable import Installable
+from hookrace.install.loading import load_install
+from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides
+from hookrace.install.requirements import missing_requirement
+from hookrace.install.upgrades import changed_servers
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.releases import Input, PathLike, Release, as_string, as_strings, helm_sets, tool_named
 from hookrace.machine import pins
@@ -21,13 +25,16 @@ from hookrace.machine import pins
 
 @dataclass(frozen=True)
 class Subject:
-    """The install under test. `Subject()` is the toy webhook, and `Subject.read(...)` is your own."""
+    """The install under test. `Subject()` is the toy webhook, and `Subject.read(...)` is your own.
 
-    files: Files | None = None
+    A subject never changes. Its methods return new subjects.
+    """
+
+    files: Install | None = None  # as it was loaded. None for the toy
     overrides: Overrides = field(default_factory=Overrides)
     platforms: frozenset[str] = frozenset()  # where it must work too: aks, gke
-    nodes: int = 0  # the workers that `check` gives it. With none, all runs on the control plane's node
-    focus: str = ""  # the release that is stopped, upgraded and uninstalled. Empty for all
+    nodes: int = 0  # the workers that `check` gives it. With none, everything runs on the control plane's node
+    focus: str = ALL_RELEASES  # the release that is stopped, upgraded and uninstalled
 
     @classmethod
     def read(
@@ -74,65 +81,56 @@ class Subject:
             chart_version=chart_version,
         )
         return cls(
-            Files(Arguments(common, releases, as_string(config), as_string(workload), as_strings(probes), bool(pull)))
+            load_install(Arguments(common, releases, as_string(config), as_string(workload), as_strings(probes), bool(pull)))
         )
 
     def __repr__(self) -> str:
         return f"Subject({self.name or 'the toy'})"
 
     @property
+    def is_toy(self) -> bool:
+        """True for the toy webhook, which a lab makes from fixtures and which has no `install`."""
+        return self.files is None
+
+    @cached_property
+    def install(self) -> Install:
+        """What was read, with this subject's overrides applied. It is for hookrace's own layers."""
+        if self.files is None:
+            raise InputError("this needs an install of your own, and the toy is none. Use Subject.read(PATH).")
+        return derived.with_overrides(self.files, self.overrides)
+
+    @property
     def name(self) -> str:
-        """Its paths. Empty for the toy."""
+        """The paths that were read. Empty for the toy."""
         return " ".join(self.files.paths) if self.files else ""
 
     @property
-    def earlier(self) -> Self:
-        """The release to upgrade from: the one of `from_`, or else this one."""
-        if self.files is None:
-            return self
-        return replace(
-            self,
-            files=self.files.before(self.focus),
-            overrides=replace(self.overrides, serve_only_their_own=self.files.rebuilt_servers(self.focus)),
-        )
-
-    @property
     def releases(self) -> list[str]:
-        """Their names, in the order in which they go in. An install that is given by its paths has none."""
-        return [each.name for each in self.files.releases if each.name] if self.files else []
-
-    def at(self, release: str) -> Self:
-        """All of it goes in, but only this release is stopped, upgraded and uninstalled, while the others run."""
-        if release and release not in self.releases:
-            raise InputError(f"there is no release {release!r}. Accepted: {', '.join(self.releases) or 'none'}.")
-        return replace(self, focus=release)
+        """The names of the releases, in install order. An install that is given by its paths has none."""
+        return [release.name for release in self.files.releases if release.name] if self.files else []
 
     @property
     def documents(self) -> list[Object]:
-        """Copies of its objects as written, in file order. The toy has none until a lab makes them."""
-        return [deepcopy(each.obj) for each in self.files.shipped.documents] if self.files else []
+        """Copies of the objects as written, in file order. The toy has none until a lab makes them."""
+        return [deepcopy(document.obj) for document in self.files.shipped.documents] if self.files else []
 
     @property
     def substitutions(self) -> list[str]:
-        """Each stand-in, and each thing that is supplied, so that it can run on a sealed cluster."""
-        return list(self.installable.plan.substitutions) if self.files else []
+        """A sentence for each stand-in, and for each thing that hookrace supplies so that the install can run."""
+        return [] if self.is_toy else list(self.install.plan.substitutions)
 
     @property
-    def source(self) -> Files:
-        """What was read. The toy has nothing."""
+    def earlier(self) -> Self:
+        """The release to upgrade from: the one that `from_` names, or else this one."""
         if self.files is None:
-            raise InputError("this needs an install of your own, and the toy is none. Use Subject.read(PATH).")
-        return self.files
+            return self
+        return self._as_a_side_of_the_upgrade(self.files, self.files.before(self.focus))
 
-    @property
-    def installable(self) -> Installable:
-        """Its releases, its probes and the plan of its stand-ins."""
-        return self.source.installable(self.overrides)
-
-    def as_an_upgrade(self, kubeconfig: Path | None) -> Self:
-        """With its charts rendered as `helm upgrade` would on that cluster."""
-        overrides = replace(self.overrides, serve_only_their_own=self.source.rebuilt_servers(self.focus))
-        return replace(self, files=self.source.as_an_upgrade(kubeconfig, self.focus), overrides=overrides)
+    def at(self, release: str) -> Self:
+        """Return a subject in which only this release is stopped, upgraded and uninstalled, while the others run."""
+        if release and release not in self.releases:
+            raise InputError(f"there is no release {release!r}. Accepted: {', '.join(self.releases) or 'none'}.")
+        return replace(self, focus=release)
 
     def with_overrides(
         self,
@@ -142,9 +140,10 @@ class Subject:
         readiness: str | None = None,
         prompt: bool | None = None,
     ) -> Self:
-        """The same install with every webhook's policy replaced, or its servers this slow. `readiness` is the toy's.
+        """Return the subject with every webhook's failure policy replaced, or with its servers this slow to start.
 
-        With `prompt`, stand-ins start at once and are probed each second, for a scenario that only needs them up.
+        `readiness` is for the toy. With `prompt`, stand-ins start at once and are probed each second, for a scenario
+        that only needs them up.
         """
         if failure_policy not in (None, AS_WRITTEN, "Fail", "Ignore"):
             raise InputError(f"failure_policy cannot be {failure_policy!r}. Accepted: Fail, Ignore, {AS_WRITTEN}.")
@@ -160,45 +159,39 @@ class Subject:
         return replace(self, overrides=overrides)
 
     def lacks(self, need: Need) -> str | None:
-        """Why this install does not have something that a parameter or a scenario needs, or None if it has."""
+        """Return why the install does not have what a parameter or a scenario needs, or None if it has."""
         if need not in NEEDS:
             raise InputError(f"there is no need called {need!r}. Accepted: {', '.join(NEEDS)}.")
         if need == "nodes":
             return None if self.nodes > 1 else "it needs --nodes 2 or more"
         if self.files is None:
             return "the toy has none" if need in ("earlier-release", "last-hooks") else None
-        servers = self.files.without_overrides.servers
-        sources = {source for each in servers if not each.added for source in each.sources}
-        if need == "toy":
-            return "it sets how the toy behaves"
-        if need == "readiness-probe":
-            return None if all(each.has_readiness_probe for each in servers) else "the server has no readiness probe"
-        if need == "webhook":
-            return None if self.files.manifest.every_webhook else "the input has no webhook"
-        if need == "admission-webhook" or (need == "shipped-webhook" and not self.files.manifest.webhooks):
-            return None if self.files.manifest.webhooks else "the input has no admission webhook"
-        if need == "last-hooks":
-            has_one = any(each.is_a_last_hook for each in self.files.manifest.documents)
-            return None if has_one else "it has no post-upgrade hook"
-        if need == "shipped-webhook":
-            return None if self.files.shipped.webhooks else "its server registers its webhooks"
-        if need == "chart":
-            return None if any(each.origin.by_helm for each in self.files.manifest.documents) else "it is no chart"
-        if need == "installer":
-            return "a snapshot does not say how it was installed" if self.files.manifest.is_a_snapshot else None
-        if need == "earlier-release":
-            return "no earlier release is given" if self.files.before(self.focus) is self.files else None
-        if need == "evictable-server":
-            evictable = any(each.kind != "DaemonSet" and not each.added for each in servers)
-            return None if evictable else "a drain evicts none of the input's servers"
-        if need == "renewal" and self.files.without_overrides.plan.brings_issuer:
-            return "the install's own cert-manager decides when to renew"
-        if need == "renewal":
-            return None if "cert-manager" in sources else "no Certificate of the input renews the server's certificate"
-        if need == "self-signed":
-            return None if any(each.self_signed for each in servers) else "a renewal keeps the CA"
-        if sources == {"own"}:
-            return "the install makes its own certificate"
-        if need == "issuer" and sources and sources <= {"own", "static"}:
-            return "the certificate is in the files, so nothing issues it"
-        return None
+        return missing_requirement(self.files, need, self.focus)
+
+    def with_install(self, install: Install) -> Self:
+        """Return the subject with a derived install in place of its own. It is for hookrace's own layers."""
+        return replace(self, files=install.without_overrides)
+
+    def rendered_for_upgrade(self, kubeconfig: Path | None) -> Self:
+        """Return the subject with its charts rendered as `helm upgrade` would on that cluster. It is for the lab."""
+        current = self.install.without_overrides
+        return self._as_a_side_of_the_upgrade(current, derived.rendered_for_upgrade(current, kubeconfig, self.focus))
+
+    def _as_a_side_of_the_upgrade(self, current: Install, side: Install) -> Self:
+        """If an upgrade changes a server, the stand-in of each version serves only that version's paths."""
+        overrides = replace(self.overrides, serve_only_their_own=changed_servers(current, self.focus))
+        return replace(self, files=side, overrides=overrides)
+
+    # BEGIN old interface
+    @property
+    def source(self) -> Install:
+        return self.files or self.install
+
+    @property
+    def installable(self) -> Install:
+        return self.install
+
+    def as_an_upgrade(self, kubeconfig: Path | None) -> Self:
+        return self.rendered_for_upgrade(kubeconfig)
+
+    # END old interface

@@ -1,89 +1,126 @@
-"""The workloads that do not run here, although the input shows that they serve webhooks."""
+"""Finds workloads that appear to serve webhooks, but that neither really run nor get a stand-in server."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, labels_of, name_of, namespace_of
-from hookrace.install.plan import Server
+from hookrace.install.model import Install
 from hookrace.install.plan.called_ports import host_of
 from hookrace.manifests.manifest import Document, Manifest, Webhook
-from hookrace.manifests.pod_templates import SERVING_KINDS, containers_of, is_workload, pod_of, template_of
+from hookrace.manifests.pod_templates import (
+    SERVING_KINDS,
+    containers_of,
+    is_workload,
+    pod_of,
+    service_account_of,
+    template_of,
+)
 from hookrace.manifests.rbac import Account
 from hookrace.manifests.routing import tcp_ports
 
-_FOR_WEBHOOKS = re.compile(r"webhook|admission")
-_RUN_IT = (
+_WEBHOOK_WORDS = re.compile(r"webhook|admission")
+_CALL_BY_SERVICE = "Call it by clientConfig.service, and run it as a Deployment, a StatefulSet or a DaemonSet."
+_RUN_FOR_REAL = (
     "Run it for real, with --pull or --image. Or give the configurations of a cluster where it runs "
     "with --registered FILE."
 )
 
 
-class Parked(NamedTuple):
+class UnstartedServer(NamedTuple):
+    """A workload whose webhooks were not tested."""
+
     workload: Document
-    why: str  # it is taken for a server
-    fix: str
+    evidence: str  # why it is taken for a webhook server
+    advice: str  # how the user can have it tested
 
 
-def parked_servers(manifest: Manifest, servers: Sequence[Server], real_images: Collection[str]) -> list[Parked]:
-    serving = {each.ref for each in servers}
-    workloads = [each for each in manifest.documents if is_workload(each.obj)]
-    # Its permissions then say nothing of the others that run under the same account.
-    accounts = {_account(each.obj) for each in workloads if each.ref in serving}
-    keys = {each.key for each in manifest.webhooks}
-    elsewhere = [manifest.webhook(key) for each in servers if each.added for key in each.webhooks if key in keys]
-    found = []
-    for each in workloads:
-        runs = each.ref in serving or all(one.get("image") in real_images for one in containers_of(pod_of(each.obj)))
-        if runs or each.obj["kind"] in ("Job", "CronJob") or each.hooks:
+def unstarted_servers(install: Install) -> list[UnstartedServer]:
+    """Return the workloads that the input shows to be webhook servers, although they serve nothing in the test."""
+    install = install.without_overrides
+    manifest = install.manifest
+    server_refs = {server.ref for server in install.servers}
+    workloads = [document for document in manifest.documents if is_workload(document.obj)]
+    # The permissions of a known server's account say nothing about other workloads that use the same account.
+    server_accounts = {_account_of(workload.obj) for workload in workloads if workload.ref in server_refs}
+    external_webhooks = _webhooks_with_external_servers(install)
+    unstarted = []
+    for workload in workloads:
+        is_task = workload.obj["kind"] in ("Job", "CronJob") or workload.hooks
+        if is_task or workload.ref in server_refs or _really_runs(workload.obj, install):
             continue
-        services = list(_services_of(manifest, each.obj))
-        if called := next((one for one in elsewhere if any(_calls(one, service) for service in services)), None):
-            fix = "Call it by clientConfig.service, and run it as a Deployment, a StatefulSet or a DaemonSet."
-            found.append(Parked(each, f"{called.name} calls its Service", fix))
-        elif (
-            services
-            and _account(each.obj) not in accounts
-            and (why := _registers(manifest.around(each), each.obj, services))
-        ):
-            found.append(Parked(each, why, _RUN_IT))
-    return found
+        services = _services_selecting(workload.obj, manifest)
+        callers = [webhook for webhook in external_webhooks if _calls_any(webhook, services)]
+        if callers:
+            unstarted.append(UnstartedServer(workload, f"{callers[0].name} calls its Service", _CALL_BY_SERVICE))
+        elif services and _account_of(workload.obj) not in server_accounts:
+            evidence = _evidence_of_registering(workload.obj, services, manifest.around(workload))
+            if evidence:
+                unstarted.append(UnstartedServer(workload, evidence, _RUN_FOR_REAL))
+    return unstarted
 
 
-def _account(workload: Object) -> tuple[str, str]:
-    pod = pod_of(workload)
-    return namespace_of(workload), pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
+def _webhooks_with_external_servers(install: Install) -> list[Webhook]:
+    """Return the admission webhooks for which hookrace adds a server, because it finds none in the input."""
+    by_key = {webhook.key: webhook for webhook in install.manifest.webhooks}
+    keys = [key for server in install.servers if server.added for key in server.webhooks]
+    return [by_key[key] for key in keys if key in by_key]
 
 
-def _services_of(manifest: Manifest, workload: Object) -> Iterator[Object]:
-    labels = labels_of(template_of(workload)).items()
-    for each in manifest.of_kind("Service"):
-        selector = each.obj["spec"].get("selector")
-        if selector and namespace_of(each.obj) == namespace_of(workload) and selector.items() <= labels:
-            yield each.obj
+def _really_runs(workload: Object, install: Install) -> bool:
+    real_images = install.inputs.images.node_names
+    return all(container.get("image") in real_images for container in containers_of(pod_of(workload)))
 
 
-def _calls(webhook: Webhook, service: Object) -> bool:
-    if ref := webhook.service:
-        return (ref.namespace, ref.name) == (namespace_of(service), name_of(service))
-    name = f"{name_of(service)}.{namespace_of(service)}"
-    return host_of(webhook.url).partition(":")[0] in (name, f"{name}.svc", f"{name}.svc.cluster.local")
+def _account_of(workload: Object) -> tuple[str, str]:
+    return namespace_of(workload), service_account_of(pod_of(workload))
 
 
-def _registers(manifest: Manifest, workload: Object, services: list[Object]) -> str:
-    """Controllers that only fill in a caBundle may update configurations too, so that alone says nothing."""
+def _services_selecting(workload: Object, manifest: Manifest) -> list[Object]:
+    pod_labels = labels_of(template_of(workload)).items()
+    services = []
+    for service in manifest.of_kind("Service"):
+        selector = service.obj["spec"].get("selector")
+        if selector and namespace_of(service.obj) == namespace_of(workload) and selector.items() <= pod_labels:
+            services.append(service.obj)
+    return services
+
+
+def _calls_any(webhook: Webhook, services: Sequence[Object]) -> bool:
+    """Return True if the webhook calls one of the Services, by reference or by its DNS name in a URL."""
+    if webhook.service:
+        host = f"{webhook.service.name}.{webhook.service.namespace}"
+    else:
+        host = host_of(webhook.url).partition(":")[0]
+    for service in services:
+        name = f"{name_of(service)}.{namespace_of(service)}"
+        if host in (name, f"{name}.svc", f"{name}.svc.cluster.local"):
+            return True
+    return False
+
+
+def _evidence_of_registering(workload: Object, services: Sequence[Object], manifest: Manifest) -> str | None:
+    """Return why the workload probably registers its own webhooks, or None.
+
+    Permission to update configurations is not enough, since a controller that only injects a caBundle has that too.
+    """
     if workload["kind"] not in SERVING_KINDS:
-        return ""
-    ports = [port for each in services for port in tcp_ports(each["spec"])]
-    names = [*map(name_of, services), *(str(port.get(field)) for port in ports for field in ("name", "targetPort"))]
-    is_named_so = any(map(_FOR_WEBHOOKS.search, names))
-    # A rule that lists names allows no creation.
+        return None
+    ports = [port for service in services for port in tcp_ports(service["spec"])]
+    names = [name_of(service) for service in services]
+    for port in ports:
+        names += [str(port.get("name")), str(port.get("targetPort"))]
+    is_named_like_a_webhook = any(_WEBHOOK_WORDS.search(name) for name in names)
+
     account = Account.of(manifest, workload)
-    creating = [each for each in account.rules_on_configurations("create") if not each.get("resourceNames")]
-    if any("*" not in each["resources"] for each in creating) or (creating and is_named_so):
+    # RBAC cannot restrict `create` by name, so a rule with resourceNames allows no creation.
+    create_rules = [rule for rule in account.rules_on_configurations("create") if not rule.get("resourceNames")]
+    names_the_resource = any("*" not in rule["resources"] for rule in create_rules)
+    if names_the_resource or (create_rules and is_named_like_a_webhook):
         return "it has a Service, and may create webhook configurations"
-    empty = [each for each in manifest.of_kind(*CONFIGURATION_KINDS) if not each.obj.get("webhooks")]
-    has_tls = is_named_so or any(each["port"] == 443 for each in ports)
-    if empty and has_tls and account.rules_on_configurations("update", "patch"):
+
+    empty = [document for document in manifest.of_kind(*CONFIGURATION_KINDS) if not document.obj.get("webhooks")]
+    serves_tls = is_named_like_a_webhook or any(port["port"] == 443 for port in ports)
+    if empty and serves_tls and account.rules_on_configurations("update", "patch"):
         return f"it has a Service, and may fill the empty {describe(empty[0].obj)}"
-    return ""
+    return None

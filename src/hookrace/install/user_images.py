@@ -1,4 +1,4 @@
-"""The user's own images, and the archives from which a node loads them."""
+"""Finds the images that --image names, and the archives from which a node loads them."""
 
 import json
 import tarfile
@@ -11,52 +11,58 @@ from typing import Any
 from hookrace.core.errors import InputError
 from hookrace.machine import engine, scratch
 
-# An image that is pinned by digest has no tag to be loaded under.
+# Pulled images are loaded under this repository, because one that is pinned by digest has no tag to be loaded under.
 PULLED = "localhost/hookrace-pulled:"
+SAVE_SECONDS = 900
 
 
 @dataclass(frozen=True)
 class RealImage:
+    """An image of the user's that really runs, in place of a stand-in."""
+
     name: str  # on the node
-    file: Path | None  # or else it is in the container engine
-    pulled_as: str = ""
+    file: Path | None  # its archive. None if it is in the container engine
+    pulled_as: str = ""  # its name in the manifest, if --pull fetched it
 
     @contextmanager
     def archive(self) -> Iterator[Path]:
+        """Yield an archive of the image. One that had to be exported from the engine is removed afterwards."""
         if self.file:
             yield self.file
             return
         with scratch.folder() as folder:
-            engine.find().run("save", "-o", folder / "image.tar", self.name, timeout=900)
+            engine.find().run("save", "-o", folder / "image.tar", self.name, timeout=SAVE_SECONDS)
             yield folder / "image.tar"
 
 
-def find(given: str) -> RealImage:
+def find_image(given: str) -> RealImage:
+    """Return the image for one value of --image: the path of an archive, or a name in the container engine."""
     archive = Path(given).absolute()
     if archive.is_file():
-        return RealImage(_name_in(archive, given), archive)
+        return RealImage(_image_name_in(archive, given), archive)
     if not given[:1].isalnum():  # the engine would take it for a flag
         raise InputError(
             f"--image {given!r} is neither a file nor the name of an image. Give one, such as my-webhook:dev."
         )
-    runtime = engine.find()
-    tags = (runtime.inspect_image(given) or {}).get("RepoTags")
+    container_engine = engine.find()
+    tags = (container_engine.inspect_image(given) or {}).get("RepoTags")
     if not tags:
         raise InputError(
-            f"--image {given} is neither a file nor a tagged image in {runtime.name}. "
+            f"--image {given} is neither a file nor a tagged image in {container_engine.name}. "
             "Build or pull it first, or give the path of an archive from `docker save`."
         )
     # An engine completes a short name with a registry and a tag.
-    spellings = (f"/{given}", f"/{given}:latest")
-    return RealImage(next((each for each in tags if f"/{each}".endswith(spellings)), tags[0]), None)
+    matching = [tag for tag in tags if f"/{tag}".endswith((f"/{given}", f"/{given}:latest"))]
+    return RealImage((matching or tags)[0], None)
 
 
-def _name_in(archive: Path, given: str) -> str:
+def _image_name_in(archive: Path, given: str) -> str:
+    """Read the name from an archive in Docker's layout, or else in OCI's."""
     try:
         with tarfile.open(archive, "r:") as tar:
             if "manifest.json" in tar.getnames():
-                return str(_read(tar, "manifest.json")[0]["RepoTags"][0])
-            return str(_read(tar, "index.json")["manifests"][0]["annotations"]["io.containerd.image.name"])
+                return str(_read_json(tar, "manifest.json")[0]["RepoTags"][0])
+            return str(_read_json(tar, "index.json")["manifests"][0]["annotations"]["io.containerd.image.name"])
     except (tarfile.TarError, OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"--image {given} is not an uncompressed archive of a named image. "
@@ -64,6 +70,6 @@ def _name_in(archive: Path, given: str) -> str:
         ) from error
 
 
-def _read(tar: tarfile.TarFile, name: str) -> Any:
+def _read_json(tar: tarfile.TarFile, name: str) -> Any:
     file = tar.extractfile(name)
     return json.load(file) if file else None

@@ -1,7 +1,7 @@
 """A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -220,12 +220,12 @@ class Webhook:
         url: str | None = self.spec["clientConfig"].get("url")
         return url
 
-    def is_named_in(self, error: str, prefix: str = "") -> bool:
-        """Of a conversion webhook, the API server gives only the kind. `prefix` is that of a renamed copy."""
+    def is_named_in(self, error: str) -> bool:
+        """Of a conversion webhook, the API server gives only the kind."""
         if not self.converts:
-            return f'webhook "{prefix}{self.name}"' in error
+            return f'webhook "{self.name}"' in error
         spec = self.configuration.obj["spec"]
-        group, kind = re.escape(prefix + spec["group"]), re.escape(spec["names"]["kind"])
+        group, kind = re.escape(spec["group"]), re.escape(spec["names"]["kind"])
         return bool(re.search(rf"conversion webhook for {group}/\S+, Kind={kind}(List)?\b", error))
 
 
@@ -252,6 +252,11 @@ class Manifest:
     charts: Sequence[str] = ()  # those that were rendered
     samples: Sequence[Object] = ()  # objects that are not installed: a bundle's examples, and those of --probe
     release_namespaces: Mapping[str, str] = field(default_factory=dict)  # by release, if the releases have names
+
+    def __iter__(self) -> Iterator[Document]:  # old interface: Installable.shipped
+        return iter(self.old_shipped)
+
+    old_shipped: Sequence[Document] = ()
 
     def copy(self) -> Self:
         documents = {each.ref: replace(each, obj=copy_of(each.obj)) for each in self.documents}

@@ -1,0 +1,100 @@
+"""The ways to derive one install from another. Each function returns a new `Install`, and leaves its argument as it is.
+
+All but `with_overrides` start from the install as it was loaded, so overrides are applied last.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hookrace.core.kube import Object
+from hookrace.install.assembly import assemble_install
+from hookrace.install.inputs import InstallInputs, RenderedRelease
+from hookrace.install.loading import with_resolved_images
+from hookrace.install.model import ALL_RELEASES, Install
+from hookrace.install.plan import Overrides, plan_for
+from hookrace.install.release_reading import render_release
+from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.manifests.strategic_merge import patch_for_webhook, patched
+
+
+def with_overrides(install: Install, overrides: Overrides) -> Install:
+    """Return the install with a scenario's failure policy, and with its stand-ins planned as the scenario asks."""
+    install = install.without_overrides
+    if overrides == Overrides():
+        return install
+    manifest = install.manifest
+    if overrides.failure_policy:
+        change = {"failurePolicy": overrides.failure_policy}
+        # hookrace has no say in a configuration that a real server writes.
+        webhooks = [webhook for webhook in manifest.webhooks if not webhook.configuration.origin.live]
+        manifest = patched(manifest, [patch_for_webhook(webhook, change) for webhook in webhooks])
+    plan = plan_for(manifest, install.inputs.images.node_names, overrides)
+    return replace(install, documents=manifest.documents, plan=plan, original=install)
+
+
+def with_patches(install: Install, patches: Sequence[Object]) -> Install:
+    """Return the install with strategic merge patches applied to its objects. Its earlier versions are not patched."""
+    if not patches:
+        return install.without_overrides
+    return _reassembled(install, replace(install.inputs, patches=patches))
+
+
+def with_registered_webhooks(install: Install, registered: Sequence[Object]) -> Install:
+    """Return the install with the configurations, and their Services, that its real servers were seen to create."""
+    return assemble_install(replace(install.inputs, registered=registered), install.earlier)
+
+
+def with_earlier_installs(install: Install, derive: Callable[[Install], Install]) -> Install:
+    """Return the install with `derive` applied, once, to each of its earlier versions."""
+    derived = {earlier: derive(earlier) for earlier in dict.fromkeys(install.earlier.values())}
+    if all(old is new for old, new in derived.items()):
+        return install.without_overrides
+    return replace(install.without_overrides, earlier={name: derived[old] for name, old in install.earlier.items()})
+
+
+def read_from_copy(install: Install, relocate: Callable[[ReleaseSpec], ReleaseSpec]) -> Install:
+    """Read the releases again, from the sources that `relocate` points each to. Earlier releases are not read again."""
+    inputs = install.inputs
+    from_copy: dict[str, RenderedRelease] = {}
+    for release in inputs.releases:
+        spec = relocate(release.spec)
+        from_copy[release.spec.name] = RenderedRelease(spec, render_release(spec, inputs.stdin, inputs.releases))
+
+    def with_copied_releases(target: Install) -> Install:
+        # In an earlier install, the releases that are not being upgraded are the current ones.
+        releases = [
+            from_copy[release.spec.name] if release is current else release
+            for release, current in zip(target.inputs.releases, inputs.releases, strict=True)
+        ]
+        return _reassembled(target, replace(target.inputs, releases=releases))
+
+    return with_earlier_installs(with_copied_releases(install), with_copied_releases)
+
+
+def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str = ALL_RELEASES) -> Install:
+    """Render the release's charts again, as its tool would for an upgrade.
+
+    This is the one step that needs a cluster: a chart's `lookup` calls read the cluster of `kubeconfig`, on which the
+    earlier version must be running.
+    """
+    inputs = install.inputs
+    releases = list(inputs.releases)
+    has_charts = False
+    for position, (spec, manifest) in enumerate(inputs.releases):
+        if release not in (ALL_RELEASES, spec.name) or not manifest.charts:
+            continue
+        has_charts = True
+        render_as = spec
+        # Only Helm itself tells a chart of the upgrade, and lets it see the cluster. Other tools just template it.
+        if any(document.origin.by_helm for document in manifest.documents):
+            render_as = replace(spec, helm=replace(spec.helm, upgrade=True, kubeconfig=kubeconfig))
+        releases[position] = RenderedRelease(spec, render_release(render_as, inputs.stdin, inputs.releases))
+    if not has_charts:
+        return install.without_overrides
+    return _reassembled(install, replace(inputs, releases=releases))
+
+
+def _reassembled(install: Install, inputs: InstallInputs) -> Install:
+    """Return the install for inputs whose objects have changed, and which may therefore name other images."""
+    return assemble_install(with_resolved_images(inputs), install.earlier)

@@ -1,0 +1,40 @@
+"""Everything that was read from disk, rendered or pulled for an install. An `Install` is computed from this alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hookrace.core.kube import Object
+from hookrace.install.arguments import Arguments
+from hookrace.install.real_images import RealImages
+from hookrace.install.temporary_folders import TemporaryFolders
+from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.manifests.manifest import Manifest
+
+NO_MANIFEST = Manifest([], [])
+
+
+class RenderedRelease(NamedTuple):
+    """One release, and the objects that its files, kustomization or chart yield."""
+
+    spec: ReleaseSpec
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class InstallInputs:
+    """The defaults are for a scenario's own objects, which come from no file."""
+
+    arguments: Arguments = field(default_factory=lambda: Arguments(ReleaseSpec()))
+    name: str = ""  # the paths and flags that name the install
+    paths: Sequence[str] = ()  # as the user gave them
+    releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
+    probe_files: Manifest = NO_MANIFEST  # the objects of --probe
+    workload_files: Manifest = NO_MANIFEST  # the objects of --workload
+    images: RealImages = field(default_factory=RealImages)
+    notes: Sequence[str] = ()
+    stdin: bytes = field(default=b"", repr=False)  # kept, because standard input can be read only once
+    is_earlier: bool = False  # True if some of the releases are those that --from names
+    patches: Sequence[Object] = ()  # fixes that are being tried
+    registered: Sequence[Object] | None = None  # what the real servers created; None if they have not been run
+    folders: TemporaryFolders | None = None  # keeps pulled charts and git checkouts on disk

@@ -1,0 +1,59 @@
+"""Joins the manifests of several releases into one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import ObjectRef, describe, labels_of
+from hookrace.install.inputs import RenderedRelease
+from hookrace.manifests.manifest import Document, Manifest, Webhook
+
+
+def join_releases(releases: Sequence[RenderedRelease]) -> Manifest:
+    """Return one manifest in which each document names its release, and comes after the releases that it waits for."""
+    if len(releases) == 1 and not releases[0].spec.name:
+        return releases[0].manifest
+    documents = _staged_documents(releases)
+    webhooks: dict[str, Webhook] = {}
+    for release in releases:
+        for webhook in release.manifest.webhooks:
+            webhooks[webhook.key] = replace(webhook, configuration=documents[webhook.configuration.ref])
+    return Manifest(
+        documents=list(documents.values()),
+        webhooks=list(webhooks.values()),
+        namespace=releases[0].manifest.namespace,
+        notes=[note for release in releases for note in release.manifest.notes],
+        charts=[chart for release in releases for chart in release.manifest.charts],
+        samples=[sample for release in releases for sample in release.manifest.samples],
+        release_namespaces={release.spec.name: release.manifest.namespace for release in releases},
+    )
+
+
+def _staged_documents(releases: Sequence[RenderedRelease]) -> dict[ObjectRef, Document]:
+    documents: dict[ObjectRef, Document] = {}
+    first_stage = next_free_stage = 0
+    for release in releases:
+        if release.spec.waits:
+            first_stage = next_free_stage
+        for document in release.manifest.documents:
+            origin = replace(document.origin, release=release.spec.name)
+            staged = replace(document, stage=first_stage + document.stage, origin=origin)
+            duplicate = documents.get(staged.ref)
+            documents[staged.ref] = _merge_duplicate(duplicate, staged) if duplicate else staged
+            next_free_stage = max(next_free_stage, staged.stage + 2)  # one stage is left for what servers register
+    return documents
+
+
+def _merge_duplicate(first: Document, later: Document) -> Document:
+    """Keep one document for an object that two releases have. Each release's tool still applies its own copy."""
+    origin = replace(first.origin, again=(*first.origin.again, later))
+    if first.obj["kind"] == "Namespace":
+        metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
+        origin = replace(origin, shipped=origin.shipped or first.obj)
+        return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
+    if first.obj != later.obj:
+        raise InputError(
+            f"{later.file}:{later.line}: the releases {first.origin.release} and {later.origin.release} both have "
+            f"{describe(later.obj)}, and differ in it. Leave it out of one of them."
+        )
+    return replace(first, origin=origin)

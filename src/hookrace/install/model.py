@@ -1,0 +1,213 @@
+"""`Install`: the one type that describes what is under test."""
+
+import importlib
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from hookrace.core.kube import CONFIGURATION_KINDS, Object
+from hookrace.install.inputs import NO_MANIFEST, InstallInputs
+from hookrace.install.plan import Plan, Server
+from hookrace.install.probes import ProbePlan
+from hookrace.install.user_images import RealImage
+from hookrace.install.workload import Workload
+from hookrace.installers.batches import Batch, batches_in
+from hookrace.installers.helm.quoted_values import default_values_of
+from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.manifests.manifest import Document, Manifest, Webhook
+from hookrace.manifests.renaming import Renaming
+from hookrace.privacy import PrivateValues
+
+ALL_RELEASES = ""  # in place of a release's name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Install:
+    """The releases under test, their objects, and all that a lab needs to install, probe and upgrade them.
+
+    `loading.load_install` makes one. An install never changes, and is equal only to itself.
+    """
+
+    documents: Sequence[Document]  # what goes onto the cluster, after any overrides and renaming
+    webhooks: Sequence[Webhook]  # for admission and conversion, before any overrides and renaming
+    plan: Plan  # the servers, and what stands in for whatever does not really run
+    probes: ProbePlan
+    workload: Workload = field(default_factory=Workload)
+    samples: Any = ()  # the user's own examples of the install's custom kinds
+    shipped: Manifest = NO_MANIFEST  # the objects in the user's input
+    manifest: Manifest = NO_MANIFEST  # the same, plus the configurations that the real servers registered
+    notes: Sequence[str] = ()
+    inputs: InstallInputs = field(default_factory=InstallInputs)
+    earlier: Mapping[str, "Install"] = field(default_factory=dict)  # by the name of the release that is upgraded
+    renaming: Renaming = field(default_factory=Renaming)
+    original: "Install | None" = None  # set if this is a copy with overrides or new names
+
+    def __repr__(self) -> str:
+        return f"Install({self.name})"
+
+    @property
+    def name(self) -> str:
+        """The paths and flags that name the install, without the values of --helm-set."""
+        return self.inputs.name
+
+    @property
+    def paths(self) -> Sequence[str]:
+        """The paths of the releases, as the user gave them."""
+        return self.inputs.paths
+
+    @property
+    def releases(self) -> list[ReleaseSpec]:
+        """The releases, in install order."""
+        return [release.spec for release in self.inputs.releases]
+
+    @property
+    def is_earlier(self) -> bool:
+        """True if this is the install that an upgrade starts from."""
+        return self.inputs.is_earlier
+
+    @property
+    def images(self) -> list[RealImage]:
+        """The images that really run, and that the nodes must therefore load."""
+        return self.inputs.images.to_load
+
+    @property
+    def servers(self) -> Sequence[Server]:
+        """The workloads that serve the webhooks."""
+        return self.plan.servers
+
+    @property
+    def without_overrides(self) -> "Install":
+        """The install as it was loaded. Copies that differ only in overrides or renaming share this one object."""
+        return self.original or self
+
+    def has_earlier(self, release: str = ALL_RELEASES) -> bool:
+        """Return True if --from gives an earlier version of the release."""
+        return release in self.earlier
+
+    def before(self, release: str = ALL_RELEASES) -> "Install":
+        """Return the install before the release is upgraded. With no earlier version, that is the same install."""
+        return self.earlier.get(release, self.without_overrides)
+
+    def webhook(self, key: str) -> Webhook:
+        """Return the admission or conversion webhook that has this key."""
+        return next(webhook for webhook in self.webhooks if webhook.key == key)
+
+    def webhooks_named_in(self, error: str) -> set[str]:
+        """Return the keys of the webhooks that an API error names. A mutating and a validating one may share a name."""
+        if not error:
+            return set()
+        error = self.renaming.original(error)
+        return {webhook.key for webhook in self.webhooks if webhook.is_named_in(error)}
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        """The documents, grouped as the deploy tools get them, in install order."""
+        return batches_in(self.documents, self.releases)
+
+    @property
+    def prerequisites(self) -> list[Object]:
+        """The objects that hookrace creates before the install. They are not under test."""
+        return [*self.plan.supplies, *self.probes.setup]
+
+    @property
+    def shipped_documents(self) -> list[Document]:
+        """The documents without those that only a real server creates."""
+        return [document for document in self.documents if document.is_shipped]
+
+    @property
+    def configurations(self) -> list[Object]:
+        """The webhook configurations that a first install applies."""
+        return [
+            document.obj
+            for document in self.shipped_documents
+            if document.obj["kind"] in CONFIGURATION_KINDS and document.is_installed
+        ]
+
+    @property
+    def objects(self) -> list[Object]:
+        """Every object that may be written to the cluster or sent in a dry run."""
+        objects = [*self.prerequisites, *self.workload.setup, *(document.obj for document in self.documents)]
+        for probe in (*self.probes.probes, *self.probes.travellers, *self.workload.writes, *self.workload.proofs):
+            objects += [probe.obj, *probe.alternatives]
+        return objects
+
+    @cached_property
+    def private_values(self) -> PrivateValues:
+        """The values in the input, and in its earlier version, that no report may show."""
+        documents = [*self.shipped.documents, *self.inputs.workload_files.documents]
+        files = {document.file for document in self.shipped.documents}
+        values = PrivateValues.of_objects([*(document.obj for document in documents), *self.shipped.samples])
+        values |= PrivateValues.of_data([], public=[self.name, *(str(Path(file).absolute()) for file in files)])
+        for release in self.releases:
+            values |= release.helm.private_values | release.build.private_values
+        return values | self.before().private_values if self.has_earlier() else values
+
+    @cached_property
+    def chart_defaults(self) -> PrivateValues:
+        """The charts' default values. Helm may quote one that is in no object, if a template fails on a cluster."""
+        values = PrivateValues()
+        for chart in {*self.shipped.charts, *self.before().shipped.charts}:
+            values |= default_values_of(Path(chart))
+        return values
+
+    # BEGIN old interface
+    @property
+    def prefix(self) -> str:
+        return self.renaming.prefix
+
+    def live_name(self, webhook: Webhook) -> str:
+        return self.renaming.webhook_name(webhook)
+
+    def blamed_for(self, error: str) -> set[str]:
+        return self.webhooks_named_in(error)
+
+    def _old(self, module: str, name: str) -> Any:
+        return getattr(importlib.import_module(f"hookrace.install.{module}"), name)
+
+    @property
+    def must_be_asked(self) -> Any:
+        return self._old("runtime_webhooks", "may_register_webhooks")(self)
+
+    def having_registered(self, live: Any, asked: Any) -> Any:
+        install = self._old("derived", "with_earlier_installs")(self, asked)
+        return install if live is None else self._old("derived", "with_registered_webhooks")(install, live)
+
+    def with_patches(self, patches: Any) -> "Install":
+        return cast(Install, self._old("derived", "with_patches")(self, patches))
+
+    def read_again(self, moved: Any) -> "Install":
+        return cast(Install, self._old("derived", "read_from_copy")(self, moved))
+
+    @property
+    def arguments(self) -> Any:
+        return self.inputs.arguments
+
+    @property
+    def for_a_replay(self) -> Any:
+        return self._old("replay", "replay_arguments")(self)
+
+    @cached_property
+    def why_not_shared(self) -> str | None:
+        return cast(str | None, self._old("sharing", "why_not_shared")(self))
+
+    @property
+    def parked_servers(self) -> Any:
+        return self._old("unstarted_servers", "unstarted_servers")(self)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "samples", _OldSamples(self.samples))
+        object.__setattr__(self, "shipped", replace(self.shipped, old_shipped=self.shipped_documents))
+        self.samples.install = weakref.ref(self)
+
+
+class _OldSamples(list[Object]):
+    install: Any
+
+    def __call__(self, release: str = "") -> Any:
+        return self.install()._old("upgrades", "upgrade_samples")(self.install(), release)
+
+
+# END old interface

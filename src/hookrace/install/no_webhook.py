@@ -1,0 +1,49 @@
+"""Refuses an input that defines no webhook, and says what is probably missing from it."""
+
+from collections.abc import Sequence
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import CONFIGURATION_KINDS, describe, dig
+from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.rbac import registrars
+from hookrace.manifests.reading.sources import STDIN
+
+_DUMP_COMMAND = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml"
+
+
+def require_a_webhook(manifest: Manifest, paths: Sequence[str]) -> None:
+    """Raise InputError unless the manifest, which was read from `paths`, has an admission or conversion webhook."""
+    if not manifest.every_webhook:
+        raise InputError("\n".join([_explanation(manifest, paths), *manifest.notes]))
+
+
+def _explanation(manifest: Manifest, paths: Sequence[str]) -> str:
+    names = ", ".join(STDIN if path == "-" else path for path in paths) or "the input"
+    if not manifest.documents:
+        return f"{names}: no Kubernetes objects, so no webhook. If a command wrote this, check that it succeeded."
+    if sign := _sign_of_runtime_registration(manifest):
+        document, clue = sign
+        return (
+            f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
+            "probably registers its webhooks at run time. Run it for real, with --pull or --image. "
+            "Or dump them from a cluster where it runs, and pass both:\n"
+            f"  {_DUMP_COMMAND} > webhooks.yaml\n"
+            f"  hookrace check {' '.join(paths)} --registered webhooks.yaml"
+        )
+    return (
+        f"{names}: no webhook among {len(manifest.documents)} object(s). Include the file with the "
+        "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or turn on the chart's value for it. "
+        "CRDs alone can be checked with --from."
+    )
+
+
+def _sign_of_runtime_registration(manifest: Manifest) -> tuple[Document, str] | None:
+    """Return the object that best suggests that a server registers the webhooks, and what is telling about it."""
+    if configurations := manifest.of_kind(*CONFIGURATION_KINDS):
+        return configurations[0], "is empty"
+    if roles := registrars(manifest):
+        return roles[0], "may write webhook configurations"
+    for binding in manifest.of_kind("ClusterRoleBinding"):
+        if dig(binding.obj, "roleRef", "name") == "cluster-admin":
+            return binding, "grants cluster-admin"
+    return None

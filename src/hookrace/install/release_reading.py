@@ -1,0 +1,201 @@
+"""Reads and renders the releases of an install, and the earlier versions of them that --from names."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hookrace.core import progress
+from hookrace.core.errors import InputError
+from hookrace.core.kube import annotations_of, describe
+from hookrace.install.git_history.checkout import GIT_PREFIX, Checkout
+from hookrace.install.inputs import RenderedRelease
+from hookrace.install.reader import read_release
+from hookrace.install.temporary_folders import TemporaryFolders
+from hookrace.installers.argocd import sync_annotations
+from hookrace.installers.gitops.discovery import releases_in as discover_releases
+from hookrace.installers.helm import remote_charts
+from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.releases import in_release, require_distinct
+from hookrace.manifests.manifest import Manifest, ToolName
+from hookrace.manifests.reading.sources import piped
+
+
+@dataclass(frozen=True)
+class ReadReleases:
+    """The result of `read_releases`."""
+
+    current: Sequence[RenderedRelease]
+    earlier: Mapping[str, RenderedRelease]  # by the name of the current release
+    notes: Sequence[str]
+    stdin: bytes
+    folders: TemporaryFolders
+    from_arguments: Sequence[str]  # the values of --from
+    checkouts: Sequence[Checkout]
+
+    def in_earlier_release(self, error: InputError) -> InputError:
+        """Return the error with a preface that says that it is about the earlier release."""
+        return _in_earlier_release(error, self.from_arguments, self.checkouts)
+
+
+def read_releases(specs: Sequence[ReleaseSpec]) -> ReadReleases:
+    """Read each release, the releases that it declares in turn, and the earlier version of each."""
+    uses_stdin = any("-" in (*spec.paths, *spec.then, *spec.earlier, spec.registered) for spec in specs)
+    reader = _ReleaseReader(piped() if uses_stdin else b"")
+    for spec in specs:
+        try:
+            reader.add(spec)
+        except InputError as error:
+            raise in_release(spec.name, error) from None
+    require_distinct([release.spec.name for release in reader.current])  # a declared release brings its own name
+    return ReadReleases(
+        reader.current,
+        reader.earlier,
+        reader.notes,
+        reader.stdin,
+        reader.folders,
+        reader.from_arguments,
+        reader.checkouts,
+    )
+
+
+def render_release(spec: ReleaseSpec, stdin: bytes, others: Sequence[RenderedRelease]) -> Manifest:
+    """Read one release. The CRDs of the `others` tell which of its custom objects are namespaced."""
+    crds = [crd for release in others for crd in release.manifest.crds.values()]
+    return read_release(spec, io.BytesIO(stdin), crds)
+
+
+class _ReleaseReader:
+    """Collects the releases one at a time, since each may need the CRDs of those before it."""
+
+    def __init__(self, stdin: bytes) -> None:
+        self.stdin = stdin
+        self.folders = TemporaryFolders()
+        self.current: list[RenderedRelease] = []
+        self.earlier: dict[str, RenderedRelease] = {}
+        self.notes: list[str] = []
+        self.from_arguments: list[str] = []
+        self.checkouts: list[Checkout] = []
+
+    def add(self, given: ReleaseSpec) -> None:
+        """Add a release that the user named, together with the releases that it declares."""
+        given = self._with_pulled_charts(given)
+        added = self._add_current(given)
+        if given.earlier:
+            self._add_earlier(given, added)
+        earlier = [self.earlier[release.spec.name] for release in added if release.spec.name in self.earlier]
+        _refuse_unused_helm_flags(given, [*added, *earlier])
+        self._say_if_waves_are_ignored(added)
+
+    def _with_pulled_charts(self, given: ReleaseSpec) -> ReleaseSpec:
+        urls = [each for each in (*given.paths, *given.then, *given.earlier) if remote_charts.is_remote(each)]
+        open_ones = [each for each in urls if not remote_charts.has_its_version(each)]
+        if given.chart_version is not None and len(open_ones) != 1:
+            raise InputError(
+                f"--chart-version goes with one chart's URL that has no version, and {len(open_ones)} are given. "
+                "Write a version after each other one, as in oci://HOST/NAME:1.2.3, or leave the flag out."
+            )
+        if not urls:
+            return given
+        is_from_git = any(path.startswith(GIT_PREFIX) for path in given.earlier)
+        if is_from_git and any(remote_charts.is_remote(path) for path in given.paths):
+            raise InputError("--from git:REF cannot go with a chart's URL. Give the earlier chart as URL:VERSION.")
+        folder, pulled = self.folders.new(), dict[str, Path]()
+        for at, url in enumerate(dict.fromkeys(urls)):
+            version = given.chart_version if url in open_ones else None
+            pulled[url] = remote_charts.pull(url, version, given.helm.binary, folder / str(at))
+            self.notes.append(f"{url} was pulled as {pulled[url].name}.")
+        return replace(given, pulled=pulled)
+
+    def _add_current(self, given: ReleaseSpec) -> list[RenderedRelease]:
+        specs, notes = discover_releases(given, self.stdin)
+        self.notes += notes
+        added = []
+        waits = False  # if a release that waits is left out, the next one must wait in its place
+        for spec in specs:
+            waits |= spec.waits
+            try:
+                manifest = render_release(spec, self.stdin, self.current)
+            except InputError as error:
+                raise (error if spec.name == given.name else in_release(spec.name, error)) from None
+            release = RenderedRelease(replace(spec, waits=waits), manifest)
+            if not _only_declares_others(release):
+                self.current.append(release)
+                added.append(release)
+                waits = False
+        return added
+
+    def _add_earlier(self, given: ReleaseSpec, current: Sequence[RenderedRelease]) -> None:
+        self.from_arguments += [argument for argument in given.earlier if argument not in self.from_arguments]
+        paths, repository_roots = self._earlier_paths(given)
+        tool = None if given.tool is ToolName.HELM else given.tool
+        root_spec = replace(given, paths=tuple(paths), then=(), earlier=(), tool=tool)
+        try:
+            specs, _ = discover_releases(root_spec, self.stdin, repository_roots)
+            earlier = [RenderedRelease(spec, render_release(spec, self.stdin, self.current)) for spec in specs]
+        except InputError as error:
+            raise _in_earlier_release(error, self.from_arguments, self.checkouts) from None
+        earlier = [release for release in earlier if not _only_declares_others(release)]
+        by_name = {release.spec.name: release for release in earlier}
+        if len(earlier) == len(current) == 1:  # then they belong together, even if the name has changed
+            by_name = {current[0].spec.name: earlier[0]}
+        for spec, _ in current:
+            if match := by_name.get(spec.name):
+                self.earlier[spec.name] = match._replace(spec=replace(match.spec, name=spec.name, waits=spec.waits))
+            else:
+                self.notes.append(f"--from has no release {spec.name}, so that is upgraded from itself.")
+
+    def _earlier_paths(self, given: ReleaseSpec) -> tuple[list[str], list[Path]]:
+        """Return the paths that --from stands for, and the roots of the git checkouts that were made for them."""
+        paths: list[str] = []
+        roots: list[Path] = []
+        for argument in given.earlier:
+            if not argument.startswith(GIT_PREFIX):
+                paths.append(argument)
+                continue
+            checkout = Checkout(argument, self.folders.new())
+            paths += checkout.paths_for([*given.paths, *given.then])
+            roots += checkout.roots
+            self.notes += checkout.notes
+            self.checkouts.append(checkout)
+        return paths, roots
+
+    def _say_if_waves_are_ignored(self, loaded: Sequence[RenderedRelease]) -> None:
+        for each in (each for one in loaded for each in one.manifest.documents):
+            if each.origin.tool is not ToolName.ARGOCD and annotations_of(each.obj).keys() & {
+                sync_annotations.WAVE,
+                sync_annotations.HOOK,
+            }:
+                self.notes.append(
+                    f"{each.file}:{each.line}: {describe(each.obj)} has a sync wave or a hook of Argo CD, which "
+                    f"{each.origin.tool.partition('-')[0]} ignores. If Argo CD installs it, pass --tool argocd."
+                )
+                progress.say(self.notes[-1])
+                return
+
+
+def _only_declares_others(release: RenderedRelease) -> bool:
+    return release.spec.build.declares_releases and not release.manifest.documents
+
+
+def _in_earlier_release(error: InputError, from_arguments: Sequence[str], checkouts: Sequence[Checkout]) -> InputError:
+    message = f"in the earlier release, --from {' '.join(from_arguments)}:\n{error}"
+    for checkout in checkouts:
+        message = checkout.with_git_paths(message)
+    return InputError(message)
+
+
+def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRelease]) -> None:
+    """Raise InputError if a flag for Helm is given and there is no chart for it to apply to."""
+    if any(release.manifest.charts for release in releases if release.spec.helm == given.helm):
+        return
+    origins = [document.origin for release in releases for document in release.manifest.documents]
+    unused = given.helm
+    # Values come too late for Helm's piped output, but a Helm binary still installs it under a release name.
+    if given.name or any(origin.by_helm or origin.chart for origin in origins):
+        unused = replace(unused, binary=None, release=None)
+    if flags := unused.flags():
+        raise InputError(
+            f"{flags[0]} goes with a chart, and {' '.join(given.paths)} is none. "
+            "Give the chart's folder, or leave the flag out."
+        )

@@ -1,0 +1,99 @@
+"""Checks whether an install has what a scenario or a parameter needs. This is `Subject.lacks`."""
+
+from collections.abc import Callable
+
+from hookrace.core.scenario_spec.parameters import Need
+from hookrace.install.model import Install
+
+_NO_ADMISSION_WEBHOOK = "the input has no admission webhook"
+
+
+def missing_requirement(install: Install, need: Need, release: str) -> str | None:
+    """Return why the install does not meet the need, or None if it does. `release` is the one that is upgraded."""
+    if need == "earlier-release":
+        return None if install.has_earlier(release) else "no earlier release is given"
+    return _CHECKS[need](install.without_overrides)
+
+
+def _toy(install: Install) -> str:
+    return "it sets how the toy behaves"
+
+
+def _readiness_probe(install: Install) -> str | None:
+    all_have_one = all(server.has_readiness_probe for server in install.servers)
+    return None if all_have_one else "the server has no readiness probe"
+
+
+def _webhook(install: Install) -> str | None:
+    return None if install.webhooks else "the input has no webhook"
+
+
+def _admission_webhook(install: Install) -> str | None:
+    return None if install.manifest.webhooks else _NO_ADMISSION_WEBHOOK
+
+
+def _shipped_webhook(install: Install) -> str | None:
+    if not install.manifest.webhooks:
+        return _NO_ADMISSION_WEBHOOK
+    return None if install.shipped.webhooks else "its server registers its webhooks"
+
+
+def _post_upgrade_hook(install: Install) -> str | None:
+    return None if any(document.is_a_last_hook for document in install.documents) else "it has no post-upgrade hook"
+
+
+def _chart(install: Install) -> str | None:
+    return None if any(document.origin.by_helm for document in install.documents) else "it is no chart"
+
+
+def _installer(install: Install) -> str | None:
+    return "a snapshot does not say how it was installed" if install.manifest.is_a_snapshot else None
+
+
+def _evictable_server(install: Install) -> str | None:
+    has_one = any(server.kind != "DaemonSet" and not server.added for server in install.servers)
+    return None if has_one else "a drain evicts none of the input's servers"
+
+
+def _renewal(install: Install) -> str | None:
+    if install.plan.brings_issuer:
+        return "the install's own cert-manager decides when to renew"
+    if "cert-manager" not in _certificate_sources(install):
+        return "no Certificate of the input renews the server's certificate"
+    return None
+
+
+def _self_signed(install: Install) -> str | None:
+    return None if any(server.self_signed for server in install.servers) else "a renewal keeps the CA"
+
+
+def _mounted_certificate(install: Install) -> str | None:
+    return "the install makes its own certificate" if _certificate_sources(install) == {"own"} else None
+
+
+def _issuer(install: Install) -> str | None:
+    if _certificate_sources(install) in ({"static"}, {"own", "static"}):
+        return "the certificate is in the files, so nothing issues it"
+    return _mounted_certificate(install)
+
+
+def _certificate_sources(install: Install) -> set[str]:
+    """Return where the input's own servers get their certificates."""
+    return {source for server in install.servers if not server.added for source in server.sources}
+
+
+_CHECKS: dict[Need, Callable[[Install], str | None]] = {
+    "toy": _toy,
+    "readiness-probe": _readiness_probe,
+    "webhook": _webhook,
+    "admission-webhook": _admission_webhook,
+    "shipped-webhook": _shipped_webhook,
+    "last-hooks": _post_upgrade_hook,
+    "chart": _chart,
+    "installer": _installer,
+    "evictable-server": _evictable_server,
+    "renewal": _renewal,
+    "self-signed": _self_signed,
+    "mounted-certificate": _mounted_certificate,
+    "issuer": _issuer,
+}

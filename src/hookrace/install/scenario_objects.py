@@ -1,0 +1,47 @@
+"""Makes an `Install` of objects that a scenario passes directly. They run as they are, with no stand-ins."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, namespace_of
+from hookrace.install.installable import servers_in
+from hookrace.install.model import Install
+from hookrace.install.plan import Plan
+from hookrace.install.probes import build_probes
+from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.manifests.manifest import Document, Manifest, Webhook, copy_of
+from hookrace.manifests.reading.namespacing import fill_namespaces
+
+
+def install_of_objects(objects: Sequence[Object], namespace: str, probe_namespaces: Collection[str]) -> Install:
+    """Return the install of the objects, of which those that name no namespace go into `namespace`.
+
+    No namespace is created for the probes, so only cluster-scoped probes and those in `probe_namespaces` are kept.
+    """
+    copies = [copy_of(obj) for obj in objects]
+    fill_namespaces(copies, namespace)
+    manifest = manifest_of(copies)
+    probe_plan = build_probes(manifest)
+    for probe in probe_plan.probes:
+        for obj in (probe.obj, *probe.alternatives):
+            if namespace_of(obj) == PLAIN:
+                obj["metadata"]["namespace"] = namespace
+    probes = [probe for probe in probe_plan.probes if namespace_of(probe.obj) in ("", *probe_namespaces)]
+    return Install(
+        documents=manifest.documents,
+        webhooks=manifest.every_webhook,
+        plan=Plan(servers_in(manifest)),
+        probes=replace(probe_plan, probes=probes, setup=[]),
+        shipped=manifest,
+        manifest=manifest,
+    )
+
+
+def manifest_of(objects: Sequence[Object]) -> Manifest:
+    """Return a manifest of objects that come from no file."""
+    documents = [Document(obj, "", 0) for obj in objects]
+    webhooks = []
+    for document in documents:
+        if document.obj["kind"] in CONFIGURATION_KINDS:
+            webhooks += [Webhook(document, spec, 0) for spec in dig(document.obj, "webhooks", default=[])]
+    return Manifest(documents, webhooks)

@@ -1,0 +1,111 @@
+"""Decides whether copies of an install can share a cluster, and makes such a copy. Only scenarios share clusters."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import CONFIGURATION_KINDS, annotations_of, describe, group_of
+from hookrace.install.model import Install
+from hookrace.install.shared_cluster.plans import renamed_plan, renamed_probes, renamed_workload
+from hookrace.manifests.kinds import BUILT_IN
+from hookrace.manifests.renaming import CERT_MANAGER_GROUP, PREFIX_LENGTH, Renaming
+
+_LONGEST_NAMESPACE = 63 - PREFIX_LENGTH
+# Cluster-scoped kinds whose objects, once renamed, affect only what refers to them by name.
+_SHAREABLE_KINDS = {
+    *CONFIGURATION_KINDS,
+    *("Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "PriorityClass"),
+    *("IngressClass", "RuntimeClass", "StorageClass", "CSIDriver"),
+}
+# The parts of a request from which a matchCondition could read a prefixed name.
+_READS_A_NAME = re.compile(r"(?i)name|group|apiVersion|userInfo|authorizer|\bkind\b|resource")
+
+
+def renamed_for_shared_cluster(install: Install, prefix: str) -> Install:
+    """Return a copy of the install whose names have the prefix. Raises InputError if it needs its own cluster."""
+    if reason := why_not_shared(install):
+        raise InputError(f"{' '.join(install.paths)} needs a scenario with exclusive=True: {reason}.")
+    renaming = Renaming.for_objects(prefix, install.objects, install.webhooks)
+    return replace(
+        install,
+        documents=[renaming.document(document) for document in install.documents],
+        plan=renamed_plan(install.plan, renaming),
+        probes=renamed_probes(install.probes, renaming),
+        workload=renamed_workload(install.workload, renaming),
+        samples=[renaming.obj(sample) for sample in install.samples],
+        renaming=renaming,
+        original=install.without_overrides,
+    )
+
+
+def why_not_shared(install: Install) -> str | None:
+    """Return why the install, or its earlier version, needs a cluster of its own. Return None if neither does."""
+    install = install.without_overrides
+    renaming = Renaming.for_objects("", install.objects, install.webhooks)
+    for find_obstacles, reason in _OBSTACLES:
+        for name in find_obstacles(install, renaming):
+            return reason.format(name)
+    return why_not_shared(install.before()) if install.has_earlier() else None
+
+
+def _real_images(install: Install, renaming: Renaming) -> Iterator[str]:
+    return (image.pulled_as or image.name for image in install.images)
+
+
+def _cluster_wide_objects(install: Install, renaming: Renaming) -> Iterator[str]:
+    objects = [document.obj for document in install.documents]
+    objects += [write.obj for write in install.workload.writes if write.given]
+    for obj in objects:
+        kind = BUILT_IN.get((group_of(obj), obj["kind"]))
+        is_default_class = obj.get("globalDefault") or any("is-default-class" in key for key in annotations_of(obj))
+        if kind and not kind.namespaced and (kind.kind not in _SHAREABLE_KINDS or is_default_class):
+            yield describe(obj)
+
+
+def _objects_in_several_releases(install: Install, renaming: Renaming) -> Iterator[str]:
+    return (describe(document.obj) for document in install.documents if document.origin.again)
+
+
+def _own_cert_manager_kinds(install: Install, renaming: Renaming) -> Iterator[str]:
+    is_used = any(group_of(document.obj) == CERT_MANAGER_GROUP for document in install.documents)
+    if is_used and CERT_MANAGER_GROUP in renaming.groups:
+        yield CERT_MANAGER_GROUP
+
+
+def _long_namespaces(install: Install, renaming: Renaming) -> Iterator[str]:
+    return (name for name in sorted(renaming.namespaces) if len(name) > _LONGEST_NAMESPACE)
+
+
+def _webhooks_that_match_by_name(install: Install, renaming: Renaming) -> Iterator[str]:
+    for webhook in install.webhooks:
+        for condition in webhook.spec.get("matchConditions", []):
+            expression = condition["expression"]
+            if _READS_A_NAME.search(expression) or any(name in expression for name in renaming.namespaces):
+                yield webhook.name
+
+
+def _servers_with_static_certificates(install: Install, renaming: Renaming) -> Iterator[str]:
+    return (server.name for server in install.servers if "static" in server.sources)
+
+
+def _workloads_that_run_kubectl(install: Install, renaming: Renaming) -> Iterator[str]:
+    return (describe(stand_in.workload.obj) for stand_in in install.plan.stand_ins if stand_in.kubectl)
+
+
+def _node_labels(install: Install, renaming: Renaming) -> Iterator[str]:
+    return iter(install.plan.node_labels)
+
+
+# Each row is a function that names what is in the way, and the reason that the user is given. The first match wins.
+_OBSTACLES: list[tuple[Callable[[Install, Renaming], Iterator[str]], str]] = [
+    (_real_images, "the image {} must see the install under its own names"),
+    (_cluster_wide_objects, "{} acts on the whole cluster"),
+    (_objects_in_several_releases, "several of its releases have {}"),
+    (_own_cert_manager_kinds, "it both defines and uses kinds in {}, which the stand-in issuer serves for the cluster"),
+    (_long_namespaces, "the namespace {} is too long to take a prefix"),
+    (_webhooks_that_match_by_name, "a new name could change what a matchCondition of {} matches"),
+    (_servers_with_static_certificates, "the certificate of {} is valid only under its own name"),
+    (_workloads_that_run_kubectl, "{} runs kubectl, which must find objects under their own names"),
+    (_node_labels, "its DaemonSet needs labels on the node"),
+]
