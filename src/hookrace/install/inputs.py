@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hookrace.core.config import Config
 from hookrace.core.kube import Object
-from hookrace.install.arguments import Arguments
 from hookrace.install.real_images import RealImages
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.releases import Input as ReleaseSpec
@@ -25,8 +25,7 @@ class RenderedRelease(NamedTuple):
 class InstallInputs:
     """The defaults are for a scenario's own objects, which come from no file."""
 
-    arguments: Arguments = field(default_factory=lambda: Arguments(ReleaseSpec()))
-    name: str = ""  # the paths and flags that name the install
+    config: Config = field(default_factory=Config)
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
     probe_files: Manifest = NO_MANIFEST  # the objects of --probe

@@ -1,11 +1,12 @@
 """`load_install`: from the user's options to an `Install`. Helm runs, and images are pulled, during this call."""
 
-import shlex
 from collections.abc import Collection
 from dataclasses import replace
 
 from hookrace.core.errors import InputError
-from hookrace.install.arguments import Arguments
+from hookrace.core.config import Config
+from hookrace.install.release_specs import release_specs
+from hookrace.manifests.reading.sources import piped
 from hookrace.install.assembly import assemble_install, shipped_manifest
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.joining import join_releases
@@ -18,29 +19,29 @@ from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.manifests.manifest import Manifest
 
 
-def load_install(arguments: Arguments) -> Install:
+def load_install(config: Config) -> Install:
     """Read and render the releases, find their images, and plan the rest. Raises InputError for bad input."""
-    specs = arguments.inputs
-    paths = [path for spec in specs for path in spec.paths]
-    releases = read_releases(specs)
+    specs = release_specs(config)
+    uses_stdin = any("-" in (*spec.paths, *spec.then, *spec.earlier, spec.registered) for spec in specs)
+    stdin = piped() if uses_stdin else b""
+    releases = read_releases(specs, stdin)
     inputs = InstallInputs(
-        arguments=arguments,
-        name=shlex.join([*paths, *arguments.flags()]),
-        paths=paths,
+        config=config,
+        paths=[path for spec in specs for path in spec.paths],
         releases=releases.current,
         notes=releases.notes,
-        stdin=releases.stdin,
+        stdin=stdin,
         folders=releases.folders,
     )
     _require_something_to_test(inputs, is_upgraded=bool(releases.earlier))
     inputs = replace(
         inputs,
-        probe_files=read_any_manifests(arguments.probes, arguments.common.namespace),
-        workload_files=_read_workload(arguments.workload),
+        probe_files=read_any_manifests(config.probe, config.namespace),
+        workload_files=_read_workload(config.workload),
         images=find_given_images(
-            arguments.common.images,
+            config.image,
             [release.spec for release in releases.current],
-            pull=arguments.pull,
+            pull=config.pull,
             includes_earlier=any(spec.earlier for spec in specs),
         ),
     )
@@ -70,9 +71,9 @@ def _read_workload(path: str | None) -> Manifest:
 
 def _require_something_to_test(inputs: InstallInputs, *, is_upgraded: bool) -> None:
     """Raise InputError if there is no webhook, no real server that may register one, and no CRD to upgrade."""
-    manifest, arguments = join_releases(inputs.releases), inputs.arguments
+    manifest, config = join_releases(inputs.releases), inputs.config
     specs = [release.spec for release in inputs.releases]
-    has_real_images = arguments.pull or arguments.common.images or any(spec.images for spec in specs)
+    has_real_images = config.pull or config.image or any(spec.images for spec in specs)
     if (has_real_images and manifest.documents) or (is_upgraded and manifest.crds):
         return
     require_a_webhook(manifest, [path for spec in specs for path in spec.paths] or inputs.paths)

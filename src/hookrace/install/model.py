@@ -1,6 +1,7 @@
 """`Install`: the one type that describes what is under test."""
 
 import importlib
+import shlex
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from hookrace.core.config import Topic, replay_flags
 from hookrace.core.kube import CONFIGURATION_KINDS, Object
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.plan import Plan, Server
@@ -19,7 +21,7 @@ from hookrace.installers.helm.quoted_values import default_values_of
 from hookrace.installers.releases import Input as ReleaseSpec
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 from hookrace.manifests.renaming import Renaming
-from hookrace.privacy import PrivateValues
+from hookrace.privacy import HIDDEN, PrivateValues
 
 ALL_RELEASES = ""  # in place of a release's name
 
@@ -51,7 +53,8 @@ class Install:
     @property
     def name(self) -> str:
         """The paths and flags that name the install, without the values of --helm-set."""
-        return self.inputs.name
+        flags = replay_flags(self.inputs.config, Topic.INSTALL, conceal=lambda _: HIDDEN)
+        return shlex.join([*self.paths, *flags])
 
     @property
     def paths(self) -> Sequence[str]:
@@ -183,7 +186,7 @@ class Install:
 
     @property
     def arguments(self) -> Any:
-        return self.inputs.arguments
+        return self.inputs.config
 
     @property
     def for_a_replay(self) -> Any:

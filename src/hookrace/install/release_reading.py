@@ -16,9 +16,8 @@ from hookrace.installers.argocd import sync_annotations
 from hookrace.installers.gitops.discovery import releases_in as discover_releases
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.releases import Input as ReleaseSpec
-from hookrace.installers.releases import in_release, require_distinct
+from hookrace.install.release_specs import in_release, require_distinct_names
 from hookrace.manifests.manifest import Manifest, ToolName
-from hookrace.manifests.reading.sources import piped
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class ReadReleases:
     current: Sequence[RenderedRelease]
     earlier: Mapping[str, RenderedRelease]  # by the name of the current release
     notes: Sequence[str]
-    stdin: bytes
     folders: TemporaryFolders
     from_arguments: Sequence[str]  # the values of --from
     checkouts: Sequence[Checkout]
@@ -38,21 +36,19 @@ class ReadReleases:
         return _in_earlier_release(error, self.from_arguments, self.checkouts)
 
 
-def read_releases(specs: Sequence[ReleaseSpec]) -> ReadReleases:
+def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
     """Read each release, the releases that it declares in turn, and the earlier version of each."""
-    uses_stdin = any("-" in (*spec.paths, *spec.then, *spec.earlier, spec.registered) for spec in specs)
-    reader = _ReleaseReader(piped() if uses_stdin else b"")
+    reader = _ReleaseReader(stdin)
     for spec in specs:
         try:
             reader.add(spec)
         except InputError as error:
             raise in_release(spec.name, error) from None
-    require_distinct([release.spec.name for release in reader.current])  # a declared release brings its own name
+    require_distinct_names([release.spec.name for release in reader.current])  # a declared release brings its own name
     return ReadReleases(
         reader.current,
         reader.earlier,
         reader.notes,
-        reader.stdin,
         reader.folders,
         reader.from_arguments,
         reader.checkouts,
@@ -190,11 +186,12 @@ def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRel
     if any(release.manifest.charts for release in releases if release.spec.helm == given.helm):
         return
     origins = [document.origin for release in releases for document in release.manifest.documents]
-    unused = given.helm
+    helm = given.helm
+    unused: dict[str, object] = {"--values": helm.values or None, "--helm-set": helm.sets or None}
     # Values come too late for Helm's piped output, but a Helm binary still installs it under a release name.
-    if given.name or any(origin.by_helm or origin.chart for origin in origins):
-        unused = replace(unused, binary=None, release=None)
-    if flags := unused.flags():
+    if not given.name and not any(origin.by_helm or origin.chart for origin in origins):
+        unused |= {"--release": helm.release, "--helm-bin": helm.binary}
+    if flags := [flag for flag, value in unused.items() if value is not None]:
         raise InputError(
             f"{flags[0]} goes with a chart, and {' '.join(given.paths)} is none. "
             "Give the chart's folder, or leave the flag out."

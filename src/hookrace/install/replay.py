@@ -1,8 +1,71 @@
-"""The command-line arguments that name an install again."""
+"""Names an install again, for the command that replays a run."""
 
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from hookrace.core.config import Config, Topic, replay_flags
+from hookrace.install import saved_inputs
 from hookrace.install.model import Install
+from hookrace.install.release_specs import release_specs
+from hookrace.installers.releases import Input as ReleaseSpec
+
+
+def replay_config(install: Install) -> Config:
+    """Return the install's `Config` in a form that a command can spell out.
+
+    Saved files stand for standard input, for the values of --helm-set, and for releases that were given in Python.
+    """
+    config = install.inputs.config
+
+    def saved_if_stdin(path: str) -> str:
+        return saved_inputs.save_stdin(install.inputs.stdin) if path == "-" else path
+
+    settings_file = config.config
+    if config.releases and not settings_file:
+        settings_file = saved_inputs.save_settings("".join(_release_table(spec) for spec in release_specs(config)))
+    helm_sets = saved_inputs.expand_helm_sets(config.helm_set)
+    return replace(
+        config,
+        manifests=tuple(saved_if_stdin(path) for path in config.manifests),
+        then=tuple(saved_if_stdin(path) for path in config.then),
+        from_=tuple(saved_if_stdin(path) for path in config.from_),
+        probe=tuple(saved_if_stdin(path) for path in config.probe),
+        registered=config.registered and saved_if_stdin(config.registered),
+        workload=config.workload and saved_if_stdin(config.workload),
+        helm_set=(saved_inputs.save_helm_sets(helm_sets),) if helm_sets else (),
+        config=settings_file,
+    )
 
 
 def replay_arguments(install: Install) -> tuple[list[str], list[str]]:
-    """Return the install's paths and its flags."""
-    return install.inputs.arguments.for_a_replay(install.inputs.stdin)
+    """Return the paths and the flags that load the same install."""
+    config = replay_config(install)
+    flags = replay_flags(config, Topic.INSTALL, conceal=",".join)
+    if config.releases and config.config:
+        flags = ["--config", config.config, *flags]
+    return list(config.manifests), flags
+
+
+def _release_table(release: ReleaseSpec) -> str:
+    """Return a [[release]] table. Its paths are absolute, because they would count from the settings file's folder."""
+    settings = {
+        "name": release.name,
+        "namespace": release.namespace,
+        "tool": release.tool,
+        "chart-version": release.chart_version,
+        "helm-set": release.helm.sets,
+        "registered": release.registered and _absolute_if_a_path(release.registered),
+        "manifests": [_absolute_if_a_path(path) for path in release.paths],
+        "then": [_absolute_if_a_path(path) for path in release.then],
+        "from": [_absolute_if_a_path(path) for path in release.earlier],
+        "values": [_absolute_if_a_path(path) for path in release.helm.values],
+        "image": [_absolute_if_a_path(image) for image in release.images],
+    }
+    # JSON's strings and lists are valid TOML.
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items() if value]
+    return "[[release]]\n" + "".join(lines)
+
+
+def _absolute_if_a_path(value: str) -> str:
+    return str(Path(value).absolute()) if Path(value).exists() else value

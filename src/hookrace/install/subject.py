@@ -5,21 +5,19 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.core.scenario_spec.install_orderings import AS_WRITTEN
 from hookrace.core.scenario_spec.parameters import NEEDS, Need
 from hookrace.install import derived
-from hookrace.install.arguments import Arguments
 from hookrace.install.loading import load_install
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides
 from hookrace.install.requirements import missing_requirement
 from hookrace.install.upgrades import changed_servers
-from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.releases import Input, PathLike, Release, as_string, as_strings, helm_sets, tool_named
+from hookrace.core.config import Config, PathLike
 from hookrace.machine import pins
 
 
@@ -54,7 +52,7 @@ class Subject:
         pull: bool = False,
         tool: str | None = None,
         kubernetes: str = pins.DEFAULT_KUBERNETES,
-        releases: Sequence[Release] = (),
+        releases: Sequence[Any] = (),
         config: PathLike | None = None,
         chart_version: str | None = None,
     ) -> Self:
@@ -62,27 +60,33 @@ class Subject:
 
         For a platform, give `releases` in place of paths. `config` is a settings file that has them too, for replays.
         """
-        if paths and releases:
-            raise InputError("give either paths or releases. Make the paths a release of their own.")
-        if not paths and not releases:
-            raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
-        helm = HelmOptions(
-            as_strings(values), helm_sets(helm_set), release, as_string(helm_bin), pins.kubernetes_minor(kubernetes)
+        return cls.from_config(
+            Config.from_arguments(
+                manifests=paths,
+                namespace=namespace,
+                images=images,
+                workload=workload,
+                probes=probes,
+                then=then,
+                from_=from_,
+                registered=registered,
+                values=values,
+                helm_set=helm_set,
+                release=release,
+                helm_bin=helm_bin,
+                pull=bool(pull),
+                tool=tool,
+                kubernetes_version=kubernetes,
+                releases=releases,
+                config=config,
+                chart_version=chart_version,
+            )
         )
-        common = Input(
-            paths=as_strings(paths),
-            namespace=namespace,
-            then=as_strings(then),
-            earlier=as_strings(from_),
-            registered=as_string(registered),
-            images=as_strings(images),
-            tool=None if tool is None else tool_named(tool),
-            helm=helm,
-            chart_version=chart_version,
-        )
-        return cls(
-            load_install(Arguments(common, releases, as_string(config), as_string(workload), as_strings(probes), bool(pull)))
-        )
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        """Read the install that a `Config` names. It is for hookrace's own front ends."""
+        return cls(load_install(config))
 
     def __repr__(self) -> str:
         return f"Subject({self.name or 'the toy'})"

@@ -34,6 +34,11 @@ def containers_of(pod: Object) -> list[Object]:
     return [*pod.get("initContainers", []), *pod["containers"]]
 
 
+def service_account_of(pod: Object) -> str:
+    """Return the name of the ServiceAccount that a pod spec runs as."""
+    return str(pod.get("serviceAccountName") or pod.get("serviceAccount") or "default")
+
+
 def ends(workload: Object, container: Object | None = None) -> bool:
     """Whether its pods, or this container of them, are meant to exit."""
     pod = pod_of(workload)
@@ -71,8 +76,7 @@ class Reference(NamedTuple):
 
 def references(pod: Object) -> Iterator[Reference]:
     """Those that are not marked as optional."""
-    account = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
-    yield Reference("ServiceAccount", account, [], "serviceAccountName")
+    yield Reference("ServiceAccount", service_account_of(pod), [], "serviceAccountName")
     for kind, field in (("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")):
         if pod.get(field):
             yield Reference(kind, pod[field], [], field)

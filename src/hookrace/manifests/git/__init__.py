@@ -1,1 +1,1 @@
-"""Reads manifests as they were at a git revision."""
+"""Runs git on a user's repository."""

@@ -1,100 +1,103 @@
-"""A user's repository at one revision, which is only read, and `git apply` for a copy."""
+"""The git commands that hookrace runs. None of them writes to the user's repository."""
 
 import os
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
 from hookrace.core.errors import InputError
+from hookrace.machine import shell
 from hookrace.manifests.reading.limits import TOOL_SECONDS
 
-_SUBMODULE = "160000"
+_SUBMODULE_MODE = "160000"
+# A git hook that runs hookrace sets these, and they would point every command at the hook's repository.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+_NO_NETWORK_OR_LOCKS = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 class Revision:
+    """One revision of the repository whose root is `top`. The paths that it returns count from that root."""
+
     def __init__(self, top: Path, name: str) -> None:
         self.top = top
-        why = f"{top} has no revision {name!r}. In a shallow clone, fetch it first"
-        self.tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", why=why).strip()
+        failure = f"{top} has no revision {name!r}. In a shallow clone, fetch it first"
+        self._tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", failure=failure).strip()
 
-    def write_to(self, copy: Path, index: Path) -> None:
-        variables = {"GIT_INDEX_FILE": str(index)}
-        _git(self.top, "read-tree", self.tree, why="its tree cannot be read", **variables)
-        _git(self.top, "checkout-index", "--all", f"--prefix={copy}/", why="its files cannot be read", **variables)
+    def write_to(self, folder: Path, index: Path) -> None:
+        """Write the revision's files into `folder`. `index` is a scratch file that takes the place of git's index."""
+        _git(self.top, "read-tree", self._tree, failure="its tree cannot be read", index=index)
+        _git(self.top, "checkout-index", "--all", f"--prefix={folder}/", failure="its files cannot be read", index=index)
 
     @cached_property
     def submodules(self) -> dict[Path, str]:
-        """Each one's commit."""
-        entries = (each.partition("\t") for each in self._list("ls-tree", "-r", "-z", self.tree))
-        return {Path(path): head.split()[2] for head, _, path in entries if head.startswith(_SUBMODULE)}
+        """The commit of each submodule, by its path."""
+        commits = {}
+        for entry in self._list("ls-tree", "-r", "-z", self._tree):
+            details, _, path = entry.partition("\t")
+            mode, _, commit = details.split()
+            if mode == _SUBMODULE_MODE:
+                commits[Path(path)] = commit
+        return commits
 
     @cached_property
     def renamed(self) -> dict[Path, Path]:
-        """The earlier name of each file that has another now."""
-        words = self._list("diff-index", "--find-renames", "--diff-filter=R", "--name-status", "-z", self.tree)
+        """The path at the revision of each file that has been renamed since, by its current path."""
+        words = self._list("diff-index", "--find-renames", "--diff-filter=R", "--name-status", "-z", self._tree)
         return {Path(new): Path(old) for old, new in zip(words[1::3], words[2::3], strict=True)}
 
     @cached_property
     def deleted(self) -> list[Path]:
-        return [
-            *map(Path, self._list("diff-index", "--find-renames", "--diff-filter=D", "--name-only", "-z", self.tree))
-        ]
+        """The files that have been deleted since the revision."""
+        names = self._list("diff-index", "--find-renames", "--diff-filter=D", "--name-only", "-z", self._tree)
+        return [Path(name) for name in names]
 
     def ignored_in(self, folder: Path) -> list[Path]:
-        words = (
-            "--literal-pathspecs",
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--",
-            str(folder),
-        )
-        return [*map(Path, self._list(*words))]
+        """Return the files in the working tree's `folder` that git ignores."""
+        flags = ("-z", "--others", "--ignored", "--exclude-standard")
+        return [Path(name) for name in self._list("--literal-pathspecs", "ls-files", *flags, "--", str(folder))]
 
     def _list(self, *arguments: str) -> list[str]:
-        return _git(self.top, *arguments, why="its files cannot be listed").split("\0")[:-1]
+        return _git(self.top, *arguments, failure="its files cannot be listed").split("\0")[:-1]
 
 
 def top_of(folder: Path, shown: str) -> Path:
-    """Seen from outside a submodule, a revision is one of the repository that holds it."""
-    top = _top_of(folder, shown)
-    if not Path.cwd().is_relative_to(top):
-        outer = _git(top, "rev-parse", "--show-superproject-working-tree", why="it cannot be read").removesuffix("\n")
-        return top_of(Path(outer), shown) if outer else top
-    return top
+    """Return the root of the repository that holds the folder. An error calls the folder `shown`.
 
-
-def apply(diff: Path, folder: Path, top: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    _git(top, "init", "--quiet", "--template=", why="a copy of the source cannot be made")
-    _git(folder, "apply", str(diff), why="the diff does not apply")
+    For a folder in a submodule, that is the outer repository, unless the working directory is in the submodule too.
+    """
+    top = Path(_git_line(folder, "rev-parse", "--show-toplevel", failure=f"{shown} is in no git repository"))
+    if Path.cwd().is_relative_to(top):
+        return top
+    outer = _git_line(top, "rev-parse", "--show-superproject-working-tree", failure="it cannot be read")
+    return top_of(Path(outer), shown) if outer else top
 
 
 def remotes_of(top: Path) -> list[str]:
-    return [each.split()[1] for each in _git(top, "remote", "-v", why="it cannot be read").splitlines() if " " in each]
+    """Return the URLs of the repository's remotes."""
+    lines = _git(top, "remote", "-v", failure="it cannot be read").splitlines()
+    return [line.split()[1] for line in lines if " " in line]
 
 
-def _top_of(folder: Path, shown: str) -> Path:
-    return Path(_git(folder, "rev-parse", "--show-toplevel", why=f"{shown} is in no git repository").removesuffix("\n"))
+def apply(diff: Path, folder: Path, top: Path) -> None:
+    """Run `git apply` in `folder`, which lies in hookrace's own copy of the user's source at `top`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _git(top, "init", "--quiet", "--template=", failure="a copy of the source cannot be made")
+    _git(folder, "apply", str(diff), failure="the diff does not apply")
 
 
-def _git(folder: Path, *arguments: str, why: str, **variables: str) -> str:
-    inherited = {
-        key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-    }
-    env = inherited | {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} | variables
+def _git_line(folder: Path, *arguments: str, failure: str) -> str:
+    return _git(folder, *arguments, failure=failure).removesuffix("\n")
+
+
+def _git(folder: Path, *arguments: str, failure: str, index: Path | None = None) -> str:
+    """Return git's output. If git fails, raise an InputError that starts with `failure`."""
+    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    environment |= _NO_NETWORK_OR_LOCKS
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
     try:
-        done = subprocess.run(
-            ["git", "-C", folder, *arguments],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=TOOL_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
+        process = shell.run_unchecked(["git", "-C", folder, *arguments], env=environment, timeout=TOOL_SECONDS)
+    except (shell.CannotStart, shell.TimedOut) as error:
         raise InputError(f"it needs git: {error}. Or give the earlier release by path.") from None
-    if done.returncode:
-        raise InputError(f"{why}. git says: {done.stderr.decode(errors='replace').strip()[-300:]}")
-    return os.fsdecode(done.stdout)
+    if process.exit_status:
+        raise InputError(f"{failure}. git says: {process.stderr.decode(errors='replace').strip()[-300:]}")
+    return os.fsdecode(process.stdout)

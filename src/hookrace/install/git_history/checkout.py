@@ -1,0 +1,187 @@
+"""Checks the input's paths out at a git revision. The release is complete, or an error says what is missing."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from hookrace.core.errors import InputError
+from hookrace.install.git_history.moved_files import FileHistory, objects_in
+from hookrace.installers import render_commands
+from hookrace.installers.helm import dependencies
+from hookrace.installers.kustomize.origins import KUSTOMIZATIONS
+from hookrace.manifests.git import repository
+from hookrace.manifests.reading import own_output
+from hookrace.manifests.reading.sources import SUFFIXES
+
+GIT_PREFIX = "git:"
+_LFS_POINTER = b"version https://git-lfs"
+_SUFFIXES_THAT_ARE_READ = (*SUFFIXES, ".tgz", ".tpl")
+
+
+class Checkout:
+    """One value of `--from git:REF`. Whole repositories are copied, since a kustomization may reach out of its folder."""
+
+    def __init__(self, argument: str, folder: Path) -> None:
+        self._argument = argument
+        self._revision_name = argument.removeprefix(GIT_PREFIX)
+        self._folder = folder
+        self._copies: dict[Path, _RepositoryCopy] = {}  # by the root of the repository
+        self.notes: list[str] = []
+
+    def paths_for(self, paths: Sequence[str]) -> list[str]:
+        """Return the paths, inside the checkout, of the files that made up the release at the revision."""
+        try:
+            by_repository: dict[_RepositoryCopy, list[Path]] = {}
+            for path in paths:
+                copy, relative_path = self._locate(path)
+                by_repository.setdefault(copy, []).append(relative_path)
+            earlier_paths = []
+            for copy, relative_paths in by_repository.items():
+                earlier_paths += copy.prepare_release(relative_paths)
+                self.notes += [f"--from {self._argument}: {note}" for note in copy.notes]
+            if not earlier_paths:
+                raise InputError(f"{', '.join(paths)} did not exist at that revision. Give its files of then by path.")
+        except InputError as error:
+            raise InputError(f"--from {self._argument}: {error}") from None
+        return [str(path) for path in earlier_paths]
+
+    @property
+    def roots(self) -> list[Path]:
+        """The root folder of each repository's copy."""
+        return [copy.root for copy in self._copies.values()]
+
+    def with_git_paths(self, message: str) -> str:
+        """Write paths into the checkout as `REF:PATH`, because the checkout is gone when the user reads the message."""
+        for root in self.roots:
+            message = message.replace(f"{root}/", f"{self._revision_name}:")
+            message = message.replace(str(root), f"{self._revision_name}:.")
+        return message
+
+    def _locate(self, path: str) -> tuple["_RepositoryCopy", Path]:
+        """Return the copy of the repository that holds the path, and the path from that repository's root."""
+        if path == "-":
+            raise InputError("it needs paths to look up, and - is none. Give the earlier release as a file.")
+        as_written = Path(os.path.normpath(Path.cwd() / path))
+        resolved = Path(os.path.realpath(path))
+        top = repository.top_of(resolved if resolved.is_dir() else resolved.parent, path)
+        # A symbolic link inside the repository is not followed yet, since it may have led elsewhere at the revision.
+        relative_path = (as_written if as_written.is_relative_to(top) else resolved).relative_to(top)
+        if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART):
+            relative_path = relative_path.parent
+        if top not in self._copies:
+            self._copies[top] = _RepositoryCopy(top, self._revision_name, self._folder / str(len(self._copies)))
+        return self._copies[top], relative_path
+
+
+class _RepositoryCopy:
+    """The files of one repository at the revision. The paths that its methods take count from the repository's root."""
+
+    def __init__(self, working_tree: Path, revision_name: str, folder: Path) -> None:
+        self.root = folder / "tree"
+        self.notes: list[str] = []
+        self._working_tree = working_tree
+        self._index = folder / "index"
+        self._revision_name = revision_name
+        self._revision = repository.Revision(working_tree, revision_name)
+        folder.mkdir(parents=True)
+        self._revision.write_to(self.root, self._index)
+
+    def prepare_release(self, paths: Sequence[Path]) -> list[Path]:
+        """Complete the earlier version of today's `paths` with submodules and chart dependencies. Return its paths."""
+        for path in paths:
+            self._add_submodules(self._revision, self.root, path)
+            self._refuse_ignored_manifests(path)
+        history = FileHistory(self._revision, self.root, paths)
+        earlier_paths = history.earlier_paths()
+        self.notes = history.notes
+        for path in earlier_paths:
+            self._add_submodules(self._revision, self.root, path)
+            for entry in _entries_under(self.root / path):
+                self._redirect_link_into_copy(entry)
+                self._require_content_in_git(entry, path)
+        for path in paths:
+            self._add_chart_dependencies(self.root / (history.moved_from(path) or path), self._working_tree / path)
+        return [self.root / path for path in earlier_paths]
+
+    def _add_chart_dependencies(self, earlier: Path, current: Path) -> None:
+        for folder, subfolders, _ in own_output.walk(earlier):
+            if render_commands.needs_rendering(folder):
+                subfolders.clear()
+            if not render_commands.is_chart(folder):
+                continue
+            if missing := dependencies.supply(folder, current / folder.relative_to(earlier)):
+                path = folder.relative_to(self.root)
+                problem = f"git does not hold the chart's dependency {missing}, and today's may be another"
+                raise self._incomplete(problem, path, f"run `helm dependency build {_in_worktree(path)}`")
+
+    def _add_submodules(self, revision: repository.Revision, folder: Path, path: Path) -> None:
+        """Check out the submodules of `revision`, whose files are in `folder`, that the release at `path` may use."""
+        release = self.root / path
+        for submodule, commit in revision.submodules.items():
+            target = folder / submodule
+            is_needed = target.is_relative_to(release) or release.is_relative_to(target)
+            may_be_needed = is_needed or render_commands.needs_rendering(release)
+            if not may_be_needed or any(target.iterdir()):
+                continue
+            try:
+                submodule_revision = repository.Revision(revision.top / submodule, commit)
+                submodule_revision.write_to(target, self._index)
+            except InputError:
+                if is_needed:
+                    problem = f"the submodule {submodule} was then at {commit[:12]}, which is not here"
+                    step = "run `git submodule update --init --recursive` there"
+                    raise self._incomplete(problem, path, step) from None
+            else:
+                self._add_submodules(submodule_revision, target, path)
+
+    def _redirect_link_into_copy(self, entry: Path) -> None:
+        """An absolute link into the working tree would lead to today's file."""
+        if not entry.is_symlink():
+            return
+        target = Path(os.path.realpath(entry))
+        if target.is_relative_to(self._working_tree):
+            entry.unlink()
+            entry.symlink_to(self.root / target.relative_to(self._working_tree))
+
+    def _require_content_in_git(self, entry: Path, path: Path) -> None:
+        """Raise InputError if the release at `path` reads the entry, and git has only a link or a pointer for it."""
+        release, shown = self.root / path, entry.relative_to(self.root)
+        is_read = entry.name.lower().endswith(_SUFFIXES_THAT_ARE_READ)
+        is_followed = is_read or entry == release or (entry.is_dir() and render_commands.needs_rendering(release))
+        if entry.is_symlink() and is_followed:
+            if not entry.exists() or not entry.resolve().is_relative_to(self.root):
+                raise self._incomplete(f"{shown} is a link to something that git does not hold", path)
+        elif is_read and entry.is_file() and entry.read_bytes().startswith(_LFS_POINTER):
+            raise self._incomplete(f"{shown} is kept in Git LFS", path)
+
+    def _refuse_ignored_manifests(self, path: Path) -> None:
+        """Raise InputError if today's release has a manifest that git ignores, since no revision has that file."""
+        release = self._working_tree / path
+        if render_commands.needs_rendering(release):
+            return
+        files = {folder / name for folder, _, names in own_output.walk(release) for name in names}
+        for ignored in self._revision.ignored_in(path):
+            file = self._working_tree / ignored
+            is_read = ignored == path or (file in files and "charts" not in ignored.relative_to(path).parts)
+            if is_read and objects_in(file):
+                raise self._incomplete(f"git ignores {ignored}, so it does not have that part of the release", path)
+
+    def _incomplete(self, problem: str, path: Path, step: str = "complete it there") -> InputError:
+        """Return the error that tells the user how to check the earlier release out by hand."""
+        command = shlex.join(["git", "worktree", "add", "--detach", "../earlier", self._revision_name])
+        return InputError(
+            f"{problem}. Check that release out with `{command}`, {step}, and pass --from {_in_worktree(path)}."
+        )
+
+
+def _in_worktree(path: Path) -> str:
+    return shlex.quote(str(Path("../earlier", path)))
+
+
+def _entries_under(root: Path) -> list[Path]:
+    """Return the path itself, and then each folder and file under it."""
+    entries = [root]
+    for folder, subfolders, files in own_output.walk(root):
+        entries += [folder / name for name in (*subfolders, *files)]
+    return entries

@@ -1,0 +1,95 @@
+"""Turns the options of a `Config` into one `ReleaseSpec` for each release that the user names."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from hookrace.core.config import Config, Release, as_string, as_strings
+from hookrace.core.errors import InputError
+from hookrace.install.git_history.checkout import GIT_PREFIX
+from hookrace.install.saved_inputs import expand_helm_sets
+from hookrace.installers.helm.rendering import HelmOptions
+from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.releases import tool_named as parse_tool_name
+from hookrace.machine.node_image import kubernetes_for
+
+
+def release_specs(config: Config) -> list[ReleaseSpec]:
+    """Return the spec of each [[release]] table, or the one nameless spec of an install that is given by its paths."""
+    if config.manifests and config.releases:
+        raise InputError("give either paths or releases. Make the paths a release of their own.")
+    if not config.manifests and not config.releases:
+        raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
+    kubernetes = kubernetes_for(config.kubernetes_version, config.kind_image)
+    from_flags = ReleaseSpec(
+        helm=HelmOptions(config.values, expand_helm_sets(config.helm_set), config.release, config.helm_bin, kubernetes),
+        paths=config.manifests,
+        namespace=config.namespace,
+        then=config.then,
+        earlier=config.from_,
+        registered=config.registered,
+        images=config.image,
+        tool=None if config.tool is None else parse_tool_name(config.tool),
+        chart_version=config.chart_version,
+    )
+    if not config.releases:
+        return [from_flags]
+    _refuse_flags_of_one_release(config)
+    require_distinct_names([release.name for release in config.releases])
+    specs = []
+    for release in config.releases:
+        try:
+            specs.append(_spec_of_table(release, from_flags))
+        except InputError as error:
+            raise in_release(release.name or '""', error) from None
+    return specs
+
+
+def require_distinct_names(names: Sequence[str]) -> None:
+    """Raise InputError if two releases have the same name."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"two releases are named {name!r}. Give each its own name.")
+
+
+def in_release(name: str, error: InputError) -> InputError:
+    """Return the error with a preface that says which release it is about, if the release has a name."""
+    return InputError(f"in the release {name}: {error}") if name else error
+
+
+def _refuse_flags_of_one_release(config: Config) -> None:
+    values_by_flag = {
+        "--then": config.then,
+        "--registered": config.registered,
+        "--values": config.values,
+        "--helm-set": config.helm_set,
+        "--release": config.release,
+        "--chart-version": config.chart_version,
+        "--from PATH": [path for path in config.from_ if not path.startswith(GIT_PREFIX)],
+    }
+    for flag, value in values_by_flag.items():
+        if value:
+            raise InputError(f"{flag} does not say which release it is for. Put it into that [[release]] table.")
+
+
+def _spec_of_table(release: Release, defaults: ReleaseSpec) -> ReleaseSpec:
+    paths = as_strings(release.manifests)
+    if not paths:
+        raise InputError("it has no manifests. Give its files, its kustomization or its chart.")
+    return ReleaseSpec(
+        name=release.name,
+        paths=paths,
+        namespace=defaults.namespace if release.namespace is None else release.namespace,
+        then=as_strings(release.then),
+        chart_version=release.chart_version,
+        earlier=as_strings(release.from_) or defaults.earlier,
+        registered=as_string(release.registered),
+        images=as_strings(release.images),
+        tool=defaults.tool if release.tool is None else parse_tool_name(release.tool),
+        helm=HelmOptions(
+            values=as_strings(release.values),
+            sets=expand_helm_sets(as_strings(release.helm_set)),
+            release=release.name,
+            binary=defaults.helm.binary,
+            kubernetes=defaults.helm.kubernetes,
+        ),
+    )
