@@ -3,10 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from hookrace.core.errors import InputError
 from hookrace.core.config import Config
-from hookrace.install.release_specs import release_specs
-from hookrace.manifests.reading.sources import piped
+from hookrace.core.errors import InputError
 from hookrace.install.assembly import assemble_install, shipped_manifest
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.joining import join_releases
@@ -16,7 +14,9 @@ from hookrace.install.probes.probe_namespaces import PLAIN
 from hookrace.install.reader import read_any_manifests
 from hookrace.install.real_images import find_given_images, images_for, images_for_earlier
 from hookrace.install.release_reading import ReadReleases, read_releases
+from hookrace.install.release_specs import release_specs
 from hookrace.manifests.manifest import Manifest
+from hookrace.manifests.reading.sources import piped
 
 
 def load_install(config: Config) -> Install:

@@ -41,7 +41,7 @@ class Install:
     samples: Any = ()  # the user's own examples of the install's custom kinds
     shipped: Manifest = NO_MANIFEST  # the objects in the user's input
     manifest: Manifest = NO_MANIFEST  # the same, plus the configurations that the real servers registered
-    notes: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
     inputs: InstallInputs = field(default_factory=InstallInputs)
     earlier: Mapping[str, "Install"] = field(default_factory=dict)  # by the name of the release that is upgraded
     renaming: Renaming = field(default_factory=Renaming)

@@ -20,7 +20,7 @@ class RealImages:
     includes_earlier: bool = False  # True with --from, when some of the given images may be the earlier release's
     given: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
     pulled: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
-    node_names: Mapping[str, str] = field(default_factory=dict)  # each image's name on the node, by that in the manifest
+    node_names: Mapping[str, str] = field(default_factory=dict)  # the name on the node, by the name in the manifest
     notes: Sequence[str] = ()
 
     @property

@@ -11,12 +11,12 @@ from hookrace.core.kube import annotations_of, describe
 from hookrace.install.git_history.checkout import GIT_PREFIX, Checkout
 from hookrace.install.inputs import RenderedRelease
 from hookrace.install.reader import read_release
+from hookrace.install.release_specs import in_release, require_distinct_names
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.argocd import sync_annotations
 from hookrace.installers.gitops.discovery import releases_in as discover_releases
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.releases import Input as ReleaseSpec
-from hookrace.install.release_specs import in_release, require_distinct_names
 from hookrace.manifests.manifest import Manifest, ToolName
 
 

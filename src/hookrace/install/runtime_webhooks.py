@@ -51,7 +51,9 @@ def _matching_fields(configuration: Object | None) -> dict[str, Object]:
     return by_name
 
 
-def with_registered_objects(shipped: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]) -> Manifest:
+def with_registered_objects(
+    shipped: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]
+) -> Manifest:
     """Return the manifest with the `registered` configurations, and those of their Services that the input lacks."""
     documents = {document.ref: document for document in shipped.documents}
     # The Services go first, because a configuration is traced to its server through them.

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from hookrace.core.config import Config, PathLike
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.core.scenario_spec.install_orderings import AS_WRITTEN
@@ -17,7 +18,6 @@ from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides
 from hookrace.install.requirements import missing_requirement
 from hookrace.install.upgrades import changed_servers
-from hookrace.core.config import Config, PathLike
 from hookrace.machine import pins
 
 

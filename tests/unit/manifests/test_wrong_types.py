@@ -16,7 +16,7 @@ from hookrace.core.errors import InputError
 from hookrace.install.installable import Installable
 from hookrace.install.plan import plan_for
 from hookrace.install.probes import build_probes
-from hookrace.install.shared_cluster.renaming import Renaming, why_not_shared
+from hookrace.install.sharing import renamed_for_shared_cluster, why_not_shared
 from hookrace.install.workload import plan_workload
 
 INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "manifests/every-field.yaml").read_text()))
@@ -33,8 +33,7 @@ def plan_all(manifest):
     plan_workload(manifest, present, probes, manifest.of_kind("Deployment"))
     workload = plan_workload(manifest, present, probes, [])
     install = Installable(manifest.documents, manifest.webhooks, plan, probes, workload)
-    why_not_shared(install)
-    return Renaming(install, "copy-").installable(install)
+    return why_not_shared(install) or renamed_for_shared_cluster(install, "copy-")
 
 
 def paths_in(value, path=()):

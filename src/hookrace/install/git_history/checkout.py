@@ -20,7 +20,7 @@ _SUFFIXES_THAT_ARE_READ = (*SUFFIXES, ".tgz", ".tpl")
 
 
 class Checkout:
-    """One value of `--from git:REF`. Whole repositories are copied, since a kustomization may reach out of its folder."""
+    """One value of `--from git:REF`. It copies whole repositories, since a kustomization may reach far."""
 
     def __init__(self, argument: str, folder: Path) -> None:
         self._argument = argument

@@ -25,7 +25,9 @@ class Revision:
     def write_to(self, folder: Path, index: Path) -> None:
         """Write the revision's files into `folder`. `index` is a scratch file that takes the place of git's index."""
         _git(self.top, "read-tree", self._tree, failure="its tree cannot be read", index=index)
-        _git(self.top, "checkout-index", "--all", f"--prefix={folder}/", failure="its files cannot be read", index=index)
+        _git(
+            self.top, "checkout-index", "--all", f"--prefix={folder}/", failure="its files cannot be read", index=index
+        )
 
     @cached_property
     def submodules(self) -> dict[Path, str]:
