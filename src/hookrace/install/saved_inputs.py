@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.machine import cache
-from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX
 
+SAVED_STDIN_SUFFIX = ".stdin"  # old interface: import it from manifests.reading.sources
 _HELM_SETS_SUFFIX = ".helm-set"
 
 
