@@ -1,4 +1,4 @@
-"""The fixes that a variant's cause and a finding have in common."""
+"""The advice that the causes of a variant and the findings of a check have in common."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,28 +20,31 @@ STAY_UP_OR_NARROW = (
 
 
 def exclude_namespaces(namespaces: Iterable[str], webhooks: Sequence[Webhook] = (), which: str = "this webhook") -> str:
+    """Advise taking namespaces out of a webhook's scope, by extending its namespaceSelector if it has one."""
     expression = f"{{key: kubernetes.io/metadata.name, operator: NotIn, values: [{', '.join(namespaces)}]}}"
-    if any(each.spec.get("namespaceSelector") for each in webhooks):
+    if any(webhook.spec.get("namespaceSelector") for webhook in webhooks):
         return f"Add {expression} to the namespaceSelector's matchExpressions of {which}."
     return f"Add namespaceSelector: {{matchExpressions: [{expression}]}} to {which}."
 
 
 def keep_a_pod_ready(kind: str) -> str:
-    return (
-        "Run at least two replicas."
-        if kind == "StatefulSet"
-        else "Roll with the RollingUpdate strategy, maxSurge: 1 and maxUnavailable: 0."
-    )
+    """Advise how a workload of this kind keeps a pod ready throughout a rollout."""
+    if kind == "StatefulSet":
+        return "Run at least two replicas."
+    return "Roll with the RollingUpdate strategy, maxSurge: 1 and maxUnavailable: 0."
 
 
 def register_last(configuration: str, dependants: str) -> str:
+    """Advise applying the configuration after its server, and before the objects that need the webhook."""
     fix = f"Apply {configuration} in a second step, once its server answers"
     return f"{fix}, and {dependants} in a third." if dependants else f"{fix}."
 
 
 def delete_first(configuration: str) -> str:
+    """Advise deleting the configuration before its server."""
     return f"Delete {configuration} before anything else when you uninstall."
 
 
 def yield_field(field: str, opt_out: str) -> str:
+    """Advise how to stop sharing a field with another field manager."""
     return f"Leave {field} out of what you apply, or {opt_out}."

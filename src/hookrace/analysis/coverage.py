@@ -1,87 +1,90 @@
-"""Which of a subject's webhooks were really called, by what the timelines show."""
+"""Sums up what a run's timelines show was tested: which webhooks were called, and what was left out."""
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.analysis.system_components import PROXY
-from hookrace.analysis.timeline import Timeline
-from hookrace.core import events
+from hookrace.core import events, phases
 from hookrace.core.kube import ObjectRef
-from hookrace.core.result import Outcome, WebhookCoverage
+from hookrace.core.result import Outcome, WebhookCoverage, typed_timeline
+from hookrace.core.timeline import Timeline
 from hookrace.install.subject import Subject
+from hookrace.recording.system_components import PROXY
 
 NEVER_UP = "it was never up to be probed"
+_REMARKABLE = (events.ObjectRejected, events.DocumentLeftOut, events.DefaultChanged, events.NotTried)
 
 
 def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCoverage]:
-    install = subject.installable
-    reached: dict[str, str] = {}
-    obstacles: dict[str, str] = {}
+    """Return, for each of the subject's webhooks, the proof that it was called or the reason why it was not."""
+    install = subject.install
+    proofs: dict[str, str] = {}
+    obstacles = {key: unreachable.why for key, unreachable in install.probes.unreachable.items()}
     for outcome in outcomes:
-        timeline = Timeline(outcome.timeline)
-        if timeline.action("earlier"):  # what that release did says nothing of this one
-            upgrade = timeline.action("upgrade")
-            timeline = Timeline(outcome.timeline[upgrade.index :] if upgrade else [])
-        for proof in timeline.of(events.WebhookExercised):
-            reached.setdefault(proof.key, f"the API server counted a call for: {proof.label}")
+        timeline = _without_the_earlier_release(typed_timeline(outcome))
+        for call in timeline.events(events.WebhookExercised):
+            proofs.setdefault(call.key, f"the API server counted a call for: {call.label}")
         if outcome.verdict != "error":
-            obstacles |= {each.key: each.message for each in timeline.of(events.WebhookNotReached)}
-    details = {key: each.why for key, each in install.probes.unreachable.items()} | obstacles | reached
-    untried = NEVER_UP
-    if all(each.verdict == "error" for each in outcomes):
-        untried = "the run failed before it was probed, which says nothing about the webhook"
+            obstacles |= {missed.key: missed.message for missed in timeline.events(events.WebhookNotReached)}
+    why_untried = NEVER_UP
+    if all(outcome.verdict == "error" for outcome in outcomes):
+        why_untried = "the run failed before it was probed, which says nothing about the webhook"
     return [
         WebhookCoverage(
-            key=each.key,
-            name=each.name,
-            configuration=each.holder,
-            exercised=each.key in reached,
-            detail=details.get(each.key, untried),
+            key=webhook.key,
+            name=webhook.name,
+            configuration=webhook.holder,
+            exercised=webhook.key in proofs,
+            detail=proofs.get(webhook.key) or obstacles.get(webhook.key, why_untried),
         )
-        for each in install.webhooks
+        for webhook in install.webhooks
     ]
-
-
-def remarks(outcomes: Sequence[Outcome]) -> list[str]:
-    """The documents that the cluster would not take, changed defaults, and other containers that crash, each once."""
-    timelines = [Timeline(each.timeline) for each in outcomes]
-    texts = [
-        event.text
-        for each in timelines
-        for event in (
-            *each.of(events.ObjectRejected),
-            *each.of(events.DocumentLeftOut),
-            *each.of(events.DefaultChanged),
-            *each.of(events.NotTried),
-        )
-    ]
-    owners = {pod.ref: pod.owner for each in timelines for pod in each.of(events.PodCreated)}
-    exits = (event for timeline in timelines for event in _own_crashes(timeline))
-    crashing = {(event.namespace, owners.get(event.ref, event.subject), event.container): event for event in exits}
-    texts += [
-        f"{owner} in {namespace} serves no webhook. Its container {name} exits with {each.exit_code}, "
-        "which is not judged."
-        for (namespace, owner, name), each in crashing.items()
-    ]
-    return list(dict.fromkeys(texts))
-
-
-def _own_crashes(timeline: Timeline) -> Iterator[events.ContainerExited]:
-    """Of the install's pods that serve no webhook, without the exits that hookrace caused by restarting the cluster."""
-    pods, reboot = {pod.ref: pod for pod in timeline.of(events.PodCreated)}, timeline.action("reboot")
-    killed: set[tuple[ObjectRef, str]] = set()
-    for ended in timeline.of(events.ContainerExited, lane="install"):
-        pod, container = pods.get(ended.ref), (ended.ref, ended.container)
-        if reboot and pod and pod.t < reboot.t < ended.t and container not in killed:
-            killed.add(container)
-        elif ended.bad and not (pod and _is_kubernetes_own(pod)):
-            yield ended
-
-
-def _is_kubernetes_own(pod: events.PodCreated) -> bool:
-    """The cluster's own pods are watched along with an install that has any object in kube-system."""
-    is_static = pod.owner.startswith("Node/")
-    return pod.namespace == "kube-system" and (is_static or pod.owner in (f"DaemonSet/{PROXY}", "Pod/hookrace-dns"))
 
 
 def not_tried(outcomes: Sequence[Outcome]) -> dict[str, str]:
-    return {event.what: event.why for each in outcomes for event in Timeline(each.timeline).of(events.NotTried)}
+    """Return the tests that could not be made, each with the reason."""
+    reasons: dict[str, str] = {}
+    for outcome in outcomes:
+        reasons |= {event.what: event.why for event in typed_timeline(outcome).events(events.NotTried)}
+    return reasons
+
+
+def remarks(outcomes: Sequence[Outcome]) -> list[str]:
+    """Return a note for each object that the cluster rejected, each changed default and each unrelated crash."""
+    notes: list[str] = []
+    exit_codes: dict[tuple[str, str, str], int] = {}
+    for timeline in map(typed_timeline, outcomes):
+        for model in _REMARKABLE:
+            notes += [event.text for event in timeline.events(model)]
+        for owner, exited in _unrelated_crashes(timeline):
+            exit_codes[exited.namespace, owner, exited.container] = exited.exit_code
+    notes += [
+        f"{owner} in {namespace} serves no webhook. Its container {container} exits with {code}, which is not judged."
+        for (namespace, owner, container), code in exit_codes.items()
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def _without_the_earlier_release(timeline: Timeline) -> Timeline:
+    """Leave out all before an upgrade from an earlier release, whose calls say nothing about the release under test."""
+    if not timeline.phase(phases.EARLIER_RELEASE):
+        return timeline
+    upgrade = timeline.phase(phases.UPGRADE)
+    return timeline.only(lambda event: upgrade is not None and event in upgrade)
+
+
+def _unrelated_crashes(timeline: Timeline) -> Iterator[tuple[str, events.ContainerExited]]:
+    """Yield each failed exit in the install's pods that serve no webhook, with the pod's workload."""
+    reboot = timeline.phase(phases.REBOOT)
+    killed_by_reboot: set[tuple[ObjectRef, str]] = set()
+    for exited in timeline.events(events.ContainerExited, lane="install"):
+        pod = timeline.last(events.PodCreated, about=exited.ref)
+        container = (exited.ref, exited.container)
+        if reboot and pod and pod.t < reboot.t < exited.t and container not in killed_by_reboot:
+            killed_by_reboot.add(container)  # hookrace itself caused a container's first exit after the reboot
+        elif exited.bad and not (pod and _belongs_to_the_cluster(pod)):
+            yield pod.owner if pod else exited.subject, exited
+
+
+def _belongs_to_the_cluster(pod: events.PodCreated) -> bool:
+    """Return True for the cluster's own pods. They are recorded if the install has any object in kube-system."""
+    is_static = pod.owner.startswith("Node/")
+    return pod.namespace == "kube-system" and (is_static or pod.owner in (f"DaemonSet/{PROXY}", "Pod/hookrace-dns"))

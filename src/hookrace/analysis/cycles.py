@@ -1,39 +1,71 @@
-"""Cycles among things that wait for each other."""
+"""Finds cycles among things that wait for each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-Edge = tuple[str, str]  # the first waits for the second
-_MOST_PATHS = 20_000
+Dependency = tuple[str, str]  # the first waits for the second
+_Graph = Mapping[str, list[str]]  # for each node, the nodes that it waits for
+_MOST_PATHS = 20_000  # the search for a longest cycle takes exponential time
 
 
 class Cycle(NamedTuple):
-    steps: list[Edge]
-    knot: list[str]  # all that wait for each other, some perhaps in other cycles
+    """The longest cycle of one strongly connected component."""
+
+    steps: list[Dependency]
+    members: list[str]  # the whole component, of which some may be only in other cycles
+
+    @property
+    def knot(self) -> list[str]:
+        return self.members
 
 
-def longest_in_each_knot(edges: Sequence[Edge]) -> Iterator[Cycle]:
-    """Each begins with its member that comes first in `edges`. One that waits for itself alone is no cycle."""
-    waits = {who: [on for each, on in edges if each == who and on != who] for who, _ in edges}
-    reach = {each: _reached_from(each, waits) for each in waits}
-    knots = [[other for other in waits if other in reach[each] and each in reach[other]] for each in waits]
-    for knot in map(list, dict.fromkeys(map(tuple, filter(None, knots)))):
-        inside = {each: [on for on in waits[each] if on in knot] for each in knot}
-        closed = (each for each in islice(_paths([knot[0]], inside), _MOST_PATHS) if knot[0] in inside[each[-1]])
-        yield Cycle(list(pairwise([*max(closed, key=len), knot[0]])), knot)
+def longest_cycles(dependencies: Sequence[Dependency]) -> Iterator[Cycle]:
+    """Yield one cycle for each group whose members all wait for each other. Waiting for itself makes no cycle.
+
+    A cycle begins with the member that comes first in `dependencies`.
+    """
+    graph: dict[str, list[str]] = {}
+    for waiter, awaited in dependencies:
+        graph.setdefault(waiter, [])
+        if awaited != waiter:
+            graph[waiter].append(awaited)
+    for members in _strongly_connected_components(graph):
+        start = members[0]
+        inside = {member: [node for node in graph[member] if node in members] for member in members}
+        paths = islice(_paths_from([start], inside), _MOST_PATHS)
+        longest = max((path for path in paths if start in inside[path[-1]]), key=len)
+        yield Cycle(list(pairwise([*longest, start])), members)
 
 
-def _reached_from(start: str, waits: dict[str, list[str]]) -> set[str]:
-    reached, new = set[str](), set(waits[start])
-    while new:
-        reached |= new
-        new = {on for each in new for on in waits.get(each, [])} - reached
+def _strongly_connected_components(graph: _Graph) -> list[list[str]]:
+    reachable = {node: _reachable_from(node, graph) for node in graph}
+    components = []
+    for node in graph:
+        members = [other for other in graph if other in reachable[node] and node in reachable[other]]
+        if members and members not in components:
+            components.append(members)
+    return components
+
+
+def _reachable_from(start: str, graph: _Graph) -> set[str]:
+    reached: set[str] = set()
+    pending = list(graph[start])
+    while pending:
+        node = pending.pop()
+        if node not in reached:
+            reached.add(node)
+            pending += graph.get(node, [])
     return reached
 
 
-def _paths(path: list[str], waits: dict[str, list[str]]) -> Iterator[list[str]]:
+def _paths_from(path: list[str], graph: _Graph) -> Iterator[list[str]]:
+    """Yield the path, and every extension of it that visits no node twice."""
     yield path
-    for each in waits[path[-1]]:
-        if each not in path:
-            yield from _paths([*path, each], waits)
+    for node in graph[path[-1]]:
+        if node not in path:
+            yield from _paths_from([*path, node], graph)
+
+
+Edge = Dependency
+longest_in_each_knot = longest_cycles

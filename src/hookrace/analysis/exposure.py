@@ -1,62 +1,68 @@
-"""The spans in which a webhook was registered and could not answer."""
+"""Finds the spans in which a webhook was registered and could not answer."""
 
 from collections.abc import Iterator
 
-from hookrace.analysis.timeline import Timeline
 from hookrace.core import events
 from hookrace.core.kube import ObjectRef
 from hookrace.core.result import Window
+from hookrace.core.timeline import Timeline
 
 
-def windows(timeline: Timeline) -> list[Window]:
-    merged: list[Window] = []
-    for start, end in sorted([*_by_state(timeline), *_by_failed_calls(timeline)]):
-        if merged and start <= merged[-1].end:
-            merged[-1].end = max(merged[-1].end, end)
+def exposed_windows(timeline: Timeline) -> list[Window]:
+    """Return the spans in order. Those that overlap are joined."""
+    windows: list[Window] = []
+    for start, end in sorted([*_spans_by_cluster_state(timeline), *_spans_by_failed_calls(timeline)]):
+        if windows and start <= windows[-1].end:
+            windows[-1].end = max(windows[-1].end, end)
         elif end > start:
-            merged.append(Window(start=start, end=end))
-    return merged
+            windows.append(Window(start=start, end=end))
+    return windows
 
 
-def _by_state(timeline: Timeline) -> Iterator[tuple[float, float]]:
-    registered: dict[ObjectRef, set[str]] = {}  # configuration: the Services it calls
-    trusting: set[ObjectRef] = set()
-    serving: set[str] = set()
-    # Only the toy says when it listens. Any other server is taken at its readiness probe's word.
-    listening = not timeline.of(events.ServerStarted)
-    since = None
-    for event in timeline.events:
+def _spans_by_cluster_state(timeline: Timeline) -> Iterator[tuple[float, float]]:
+    """Yield the spans in which a configuration lacked its caBundle, or called a Service that could not answer."""
+    called_services: dict[ObjectRef, set[str]] = {}  # by configuration
+    with_ca_bundle: set[ObjectRef] = set()
+    with_endpoints: set[str] = set()
+    # Only the toy webhook says when it listens. For any other server, the readiness probe has to do.
+    is_listening = not timeline.events(events.ServerStarted)
+    exposed_since = None
+    for event in timeline:
         match event:
             case events.ConfigurationWritten():
-                registered[event.ref] = {each.service for each in event.webhooks if each.service}
+                called_services[event.ref] = {webhook.service for webhook in event.webhooks if webhook.service}
             case events.ConfigurationDeleted():
-                registered.pop(event.ref, None)
+                called_services.pop(event.ref, None)
             case events.CaInjected():
-                trusting.add(event.ref)
+                with_ca_bundle.add(event.ref)
             case events.CaRemoved():
-                trusting.discard(event.ref)
+                with_ca_bundle.discard(event.ref)
             case events.Endpoints(ready=0):
-                serving.discard(event.service)
+                with_endpoints.discard(event.service)
             case events.Endpoints():
-                serving.add(event.service)
+                with_endpoints.add(event.service)
             case events.Listening():
-                listening = True
-        exposed = any(not (listening and name in trusting and calls <= serving) for name, calls in registered.items())
-        if exposed and since is None:
-            since = event.t
-        elif not exposed and since is not None:
-            yield since, event.t
-            since = None
-    if since is not None:
-        yield since, timeline.events[-1].t
+                is_listening = True
+        all_can_answer = all(
+            is_listening and configuration in with_ca_bundle and services <= with_endpoints
+            for configuration, services in called_services.items()
+        )
+        if not all_can_answer and exposed_since is None:
+            exposed_since = event.t
+        elif all_can_answer and exposed_since is not None:
+            yield exposed_since, event.t
+            exposed_since = None
+    if exposed_since is not None:
+        yield exposed_since, timeline[-1].t
 
 
-def _by_failed_calls(timeline: Timeline) -> Iterator[tuple[float, float]]:
-    """Some faults, such as a wrong name in the certificate, show only when the webhook is called."""
-    since = None
-    for attempt in timeline.of(events.Admission):
-        if attempt.call_failed:
-            since = attempt.t - attempt.seconds if since is None else since
-            yield since, attempt.t
-        elif attempt.webhook:
-            since = None
+def _spans_by_failed_calls(timeline: Timeline) -> Iterator[tuple[float, float]]:
+    """Yield the spans in which calls failed. Some faults, such as a wrong name in a certificate, show only so."""
+    failing_since = None
+    for request in timeline.events(events.Admission):
+        if request.call_failed:
+            if failing_since is None:
+                failing_since = request.t - request.seconds
+            yield failing_since, request.t
+        elif request.webhook:
+            failing_since = None

@@ -1,113 +1,104 @@
-"""From a timeline to counts, a verdict and a cause. Nothing here knows what the scenario meant to do."""
+"""Turns a timeline into counts, a verdict and a cause. Nothing here knows what the scenario meant to do."""
 
 from collections.abc import Sequence
 
-from hookrace.analysis import exposure, field_conflicts, stalls, timing_noise
-from hookrace.analysis.diagnosis import diagnose
-from hookrace.analysis.restarts import crashes
-from hookrace.analysis.timeline import NOT_ADMITTED, Timeline, cause
-from hookrace.core import events
-from hookrace.core.result import Admission, Cause, Event, Outcome, Requests, Rollout, Verdict, Write
+from hookrace.analysis import stalls, workload
+from hookrace.analysis.causes import diagnose
+from hookrace.analysis.causes.field_conflicts import reconcile_fight
+from hookrace.analysis.crashes import crashes_in
+from hookrace.analysis.exposure import exposed_windows
+from hookrace.analysis.timing_noise import distortions
+from hookrace.core import events, phases
+from hookrace.core.result import Cause, Event, Outcome, Requests, Verdict, Write, typed_timeline, with_timeline
+from hookrace.core.timeline import Timeline, indexes
+
+_CITED_STALLS = 5
 
 
-def judge(recorded: Sequence[Event]) -> Outcome:
-    """An outcome that does not yet say which variant it belongs to."""
-    timeline = Timeline(recorded)
-    spoilt = (
-        None if any(not each.of_the_machine for each in timeline.of(events.HarnessError)) else stalls.spoilt(timeline)
-    )
-    verdict: Verdict = "error" if spoilt else _verdict(timeline)
-    rollout, exposed = _rollout(timeline), exposure.windows(timeline)
+def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
+    """Return the outcome of a timeline, typed or as stored. The caller adds which variant it belongs to."""
+    timeline = recorded if isinstance(recorded, Timeline) else Timeline.from_stored(recorded)
+    verdict, cause = _verdict_and_cause(timeline)
+    rollout, exposed = workload.rollout_summary(timeline), exposed_windows(timeline)
     racy = timeline.first(events.Racy)
-    return Outcome(
+    outcome = Outcome(
         id="",
         scenario="",
         params={},
         seconds=0,
         verdict=verdict,
-        cause=_stalled(spoilt) if spoilt else _cause(timeline, verdict),
-        admission=_admission(timeline),
+        cause=cause,
+        admission=workload.admission_counts(timeline),
         requests=Requests(
             admitted=len(timeline.requests("admitted")),
-            refused=len(timeline.requests(*NOT_ADMITTED)),
+            refused=len(timeline.requests(*events.NOT_ADMITTED)),
             failed_open=len(timeline.requests("failed-open")),
         ),
-        restarts=[crash.as_restart() for crash in crashes(timeline)],
+        restarts=[crash.as_restart() for crash in crashes_in(timeline)],
         rollout=rollout,
         writes=[
-            Write(label=each.label, result=each.result, message=each.message) for each in timeline.of(events.Write)
+            Write(label=write.label, result=write.result, message=write.message)
+            for write in timeline.events(events.Write)
         ],
         exposed=exposed,
         racy=racy.text if racy else None,
-        distortions=timing_noise.distortions(timeline, rollout, exposed),
-        timeline=list(recorded),
+        distortions=distortions(timeline, rollout, exposed),
     )
+    return with_timeline(outcome, timeline)
 
 
 def rejected_input(outcome: Outcome) -> str | None:
-    """What the user must correct before this variant can run, if anything."""
-    failures = [events.typed(each) for each in outcome.timeline if each.kind == events.HarnessError.kind]
-    return next((each.text for each in failures if isinstance(each, events.HarnessError) and each.bad_input), None)
+    return outcome.rejected_input
 
 
 def never_came_up(outcome: Outcome) -> bool:
-    """Whether the subject itself was installed in the usual way, and none of it could be got to answer."""
-    timeline = Timeline(outcome.timeline)
-    is_usual = not any(map(timeline.action, ("restore", "earlier", "interrupt")))
-    return outcome.verdict == "stuck" and is_usual and not timeline.of(events.ReleaseUp)
+    """Return True if the subject was installed in the usual way, and none of its webhooks ever answered."""
+    timeline = typed_timeline(outcome)
+    unusual_starts = (phases.RESTORE, phases.EARLIER_RELEASE, phases.INTERRUPT)
+    is_usual_install = not any(timeline.phase(name) for name in unusual_starts)
+    return outcome.verdict == "stuck" and is_usual_install and not timeline.phase(phases.UP)
 
 
-def _admission(timeline: Timeline) -> Admission:
-    refused_pods = [each for each in timeline.pod_creates(*NOT_ADMITTED) if each.lane == "workload"]
-    mutated_pods = [each for each in timeline.of(events.PodCreated, lane="workload") if each.mutated]
-    mutated_writes = [each for each in timeline.workload_writes("admitted", "failed-open") if each.mutated]
-    return Admission(
-        rejected=len(refused_pods) + len(timeline.workload_writes(*NOT_ADMITTED)),
-        mutated=len(mutated_pods) + len(mutated_writes),
-        unmutated=len(timeline.unmutated_pods) + len(timeline.unmutated_writes),
-    )
+def _verdict_and_cause(timeline: Timeline) -> tuple[Verdict, Cause | None]:
+    failures = timeline.events(events.HarnessError)
+    # A stall cannot excuse bad input, or a fault in hookrace's or the scenario's code.
+    if all(failure.of_the_machine for failure in failures):
+        invalidation = stalls.invalidation_by_stall(timeline)
+        if invalidation:
+            return "error", _stall_cause(invalidation)
+    if failures:
+        return "error", _harness_cause(failures[0])
+    if timeline.events(events.DeadlineMissed):
+        return "stuck", diagnose(timeline)
+    if _is_degraded(timeline):
+        return "degraded", diagnose(timeline)
+    if timeline.requests(*events.NOT_ADMITTED):
+        return "delayed", diagnose(timeline)
+    return "healthy", None
 
 
-def _verdict(timeline: Timeline) -> Verdict:
-    if timeline.of(events.HarnessError):
-        return "error"
-    if timeline.of(events.DeadlineMissed):
-        return "stuck"
-    slipped_through = timeline.unmutated_pods or timeline.unmutated_writes or timeline.requests("failed-open")
+def _is_degraded(timeline: Timeline) -> bool:
+    """Return True if something got past the webhook, a container restarted, or two controllers fought."""
+    if workload.unmutated_pods(timeline) or workload.unmutated_writes(timeline) or timeline.requests("failed-open"):
+        return True
+    if any(restart.lane != "install" for restart in timeline.events(events.ContainerRestarted)):
+        return True
     # Of an install's other workloads, only a restart that the webhook caused counts.
-    restarted = any(each.lane != "install" for each in timeline.of(events.ContainerRestarted)) or any(
-        each.link for each in crashes(timeline)
-    )
-    if slipped_through or restarted or field_conflicts.reconcile_fight(timeline):
-        return "degraded"
-    return "delayed" if timeline.requests(*NOT_ADMITTED) else "healthy"
+    return any(crash.webhook_evidence for crash in crashes_in(timeline)) or reconcile_fight(timeline) is not None
 
 
-def _cause(timeline: Timeline, verdict: Verdict) -> Cause | None:
-    if failure := timeline.first(events.HarnessError):
-        fix = "This says nothing about the webhook. Read the saved logs, run `hookrace doctor`, and run it again."
-        if failure.bad_input:
-            fix = "Correct it, and run it again."
-        return cause("harness-error", failure.text, fix, [failure])
-    return None if verdict == "healthy" else diagnose(timeline)
+def _harness_cause(failure: events.HarnessError) -> Cause:
+    fix = "This says nothing about the webhook. Read the saved logs, run `hookrace doctor`, and run it again."
+    if failure.bad_input:
+        fix = "Correct it, and run it again."
+    return Cause(id="harness-error", summary=failure.text, fix=fix, evidence=indexes([failure]))
 
 
-def _stalled(spoilt: stalls.Spoilt) -> Cause:
-    fix = "This says nothing about the webhook. Run it again when the machine has less to do."
-    return cause(stalls.CAUSE, spoilt.summary, fix, [*spoilt.stalls[:5], spoilt.event])
-
-
-def _rollout(timeline: Timeline) -> Rollout:
-    def finished(lane: str) -> float | None:
-        ends = [each.t for each in timeline.rollouts if each.lane == lane]
-        # One that was complete before the clock started took no time.
-        return round(max(0.0, *ends), 1) if ends and not timeline.unfinished(lane) else None
-
-    missed, failed = timeline.of(events.DeadlineMissed), timeline.of(events.HarnessError)
-    deadlines = timeline.of(events.DeadlineSet)
-    return Rollout(
-        complete=not (missed or failed or timeline.unfinished()),
-        webhook_seconds=finished("webhook"),
-        workload_seconds=finished("workload"),
-        deadline_seconds=deadlines[-1].at if deadlines else None,
+def _stall_cause(invalidation: stalls.Invalidation) -> Cause:
+    cited = [stall.evidence for stall in invalidation.stalls[:_CITED_STALLS]]
+    return Cause(
+        id=stalls.CAUSE,
+        summary=invalidation.summary,
+        fix="This says nothing about the webhook. Run it again when the machine has less to do.",
+        evidence=indexes([*cited, invalidation.failure]),
     )

@@ -1,0 +1,90 @@
+"""Words the links of a cause's chain, each with how long it took or how often it happened."""
+
+from collections.abc import Iterator
+
+from hookrace.analysis import startup, workload
+from hookrace.analysis.crashes import crashes_in
+from hookrace.core import events
+from hookrace.core.plural import times
+from hookrace.core.timeline import Timeline
+
+_MOST_EXAMPLES = 3
+
+
+def slow_start_links(timeline: Timeline) -> list[str]:
+    """Return the links for what delayed the server's start."""
+    links = []
+    late, backoff = startup.certificate_delay(timeline)
+    if late >= 1:
+        was_issued = timeline.first(events.CertificateIssued)
+        links.append(f"Secret {late:.0f} s late" if was_issued else f"no Secret after {late:.0f} s")
+        if backoff >= 1:
+            links.append(f"the kubelet's backoff added {backoff:.0f} s")
+    seconds = startup.startup_seconds(timeline)
+    if seconds >= 2 and startup.came_up(timeline):
+        links.append(f"the webhook took {seconds:.0f} s to listen")
+    elif seconds >= 2:
+        links.append(f"not listening after {seconds:.0f} s")
+    return links
+
+
+def harm_links(timeline: Timeline) -> list[str]:
+    """Return the links for the harm that was done, with which most chains end."""
+    links = [*_failed_requests(timeline), *_missed_mutations(timeline), *_restarts(timeline)]
+    missed = timeline.first(events.DeadlineMissed)
+    return [*links, missed.text] if missed else links
+
+
+def _failed_requests(timeline: Timeline) -> Iterator[str]:
+    refused_pods = timeline.pod_creates("refused", "denied")
+    if refused_pods:
+        yield f"pod refused {times(len(refused_pods))}"
+        backoff = _replica_set_backoff(timeline, refused_pods[-1])
+        if backoff >= 1:
+            yield f"the ReplicaSet's backoff added {backoff:.0f} s"
+    others = sum(not request.creates_a_pod for request in timeline.requests(*events.CALL_FAILED, "denied"))
+    if others:
+        steady = sum(stream.sent for stream in timeline.events(events.SteadyEnded))
+        yield (
+            f"{others} of {steady} steady requests failed" if steady >= others else f"a request failed {times(others)}"
+        )
+    slowest = max((call.seconds for call in timeline.requests(*events.CALL_FAILED)), default=0)
+    if slowest >= 1:
+        yield f"a failed call held its request for {slowest:.0f} s"
+
+
+def _replica_set_backoff(timeline: Timeline, last_refusal: events.Admission) -> float:
+    """Return the seconds from when the webhook could answer again until the ReplicaSet's next try."""
+    if not last_refusal.user.endswith("replicaset-controller"):
+        return 0
+    retries = [
+        request
+        for request in timeline.pod_creates("admitted")
+        if request.t > last_refusal.t and request.namespace == last_refusal.namespace
+    ]
+    if not retries:
+        return 0
+    admitted_at = retries[0].t
+    repairs = timeline.events(events.Endpoints, events.Listening, events.CaInjected, after=last_refusal.t - 1)
+    repaired_at = max(
+        (repair.t for repair in repairs if not repair.bad and repair.t <= admitted_at), default=admitted_at
+    )
+    return admitted_at - repaired_at
+
+
+def _missed_mutations(timeline: Timeline) -> Iterator[str]:
+    for pod in workload.unmutated_pods(timeline)[:_MOST_EXAMPLES]:
+        fate = "was replaced" if timeline.events(events.PodDeleted, about=pod.ref) else "stayed so"
+        which = "a pod" if pod.component in (pod.ref.name, "pod") else f"a pod of {pod.component}"
+        yield f"{which} was admitted without {pod.missing} and {fate}"
+    for write in workload.unmutated_writes(timeline)[:_MOST_EXAMPLES]:
+        yield f"a write to {write.resource} was admitted without {write.missing}"
+
+
+def _restarts(timeline: Timeline) -> Iterator[str]:
+    crashes = crashes_in(timeline)
+    blamed = [crash for crash in crashes if crash.webhook_evidence and crash.exit.lane in ("workload", "install")]
+    unexplained = [crash for crash in crashes if not crash.webhook_evidence and crash.exit.lane == "workload"]
+    for group, words in ((blamed, "because of it"), (unexplained, "with nothing to tie that to the webhook")):
+        if group:
+            yield f"{group[-1].component} restarted {times(len(group))} (exit {group[-1].exit.exit_code}) {words}"

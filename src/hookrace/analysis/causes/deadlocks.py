@@ -1,0 +1,111 @@
+"""The causes in which each side waits for the other."""
+
+import re
+
+from hookrace.analysis import common_advice
+from hookrace.analysis.blocked_servers import blocking_refusals, namespace_concerned, self_refusals, server_namespaces
+from hookrace.analysis.causes.chain import harm_links
+from hookrace.analysis.cycles import Dependency, longest_cycles
+from hookrace.core import events
+from hookrace.core.result import Cause
+from hookrace.core.timeline import Timeline, first_and_last, indexes
+
+_MENTIONS_A_NODE = re.compile(r"\bnodes?\b")  # in a webhook's own reason for a denial
+
+
+def self_deadlock(timeline: Timeline) -> Cause | None:
+    """A webhook must admit what its own server needs to start."""
+    refusals = self_refusals(timeline)
+    if not refusals:
+        return None
+    webhook, resource = refusals[-1].webhook, refusals[-1].resource
+    return Cause(
+        id="self-deadlock",
+        summary=f"{webhook} must admit the {resource} of its own server, and has no server to do it.",
+        fix=common_advice.exclude_namespaces([namespace_concerned(refusals[-1])]),
+        evidence=indexes([*first_and_last(refusals), timeline.last(events.Endpoints)]),
+        chain=[
+            f"the server needs its {resource}",
+            f"those need {webhook}",
+            "which needs the server",
+            *harm_links(timeline),
+        ],
+    )
+
+
+def mutual_deadlock(timeline: Timeline) -> Cause | None:
+    """Several servers each wait for the next one's webhook. A timeline tells them apart only by their namespaces."""
+    served_from = server_namespaces(timeline)
+    refusing = {served_from[call.webhook] for call in timeline.requests("refused") if call.webhook in served_from}
+    refusals: dict[Dependency, events.Admission] = {}
+    for namespace in sorted(refusing):
+        for refusal in blocking_refusals(timeline, namespace):
+            refusals[namespace, served_from.get(refusal.webhook, "")] = refusal
+    cycle = next(longest_cycles(list(refusals)), None)
+    if not cycle:
+        return None
+    namespaces = " and ".join(waiter for waiter, _ in cycle.steps)
+    steps = [refusals[step] for step in cycle.steps]
+    links = [f"the {step.resource} in {step.namespace} need {step.webhook}" for step in steps]
+    return Cause(
+        id="deadlock",
+        summary=f"The servers in {namespaces} each wait for the next one's webhook.",
+        fix=common_advice.exclude_namespaces([namespace_concerned(steps[0])], which=steps[0].webhook),
+        evidence=indexes(steps),
+        chain=links + harm_links(timeline),
+    )
+
+
+def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
+    """A webhook denies, for lack of a node, the pod that would approve the first node's certificate."""
+    filed = timeline.events(events.CsrFiled)
+    pending = [request for request in filed if not timeline.events(events.CsrApproved, about=request.ref)]
+    denials = [denial for denial in timeline.pod_creates("denied") if _MENTIONS_A_NODE.search(denial.error)]
+    approvers = {approver.account: approver for approver in timeline.events(events.CanApprove)}
+    blocked = next((rollout for rollout in _blocked_rollouts(timeline) if rollout.account in approvers), None)
+    if not (pending and denials and blocked):
+        return None
+    return Cause(
+        id="bootstrap-deadlock",
+        summary="Admission waits for a node, the node waits for its certificate, and the approver waits for admission.",
+        fix="Decide without counting nodes, or exempt the approver from the check.",
+        evidence=indexes([*first_and_last(denials), blocked, approvers[blocked.account], pending[0]]),
+        chain=[
+            f"{denials[0].webhook} denies the pod of {blocked.subject} while there is no node",
+            f"so nobody approves {pending[0].subject}",
+            "so the node cannot join, and the pod is denied again",
+            *harm_links(timeline),
+        ],
+    )
+
+
+def startup_deadlock(timeline: Timeline) -> Cause | None:
+    """The API server's sidecar waits for the API server, which the kubelet starts only after the sidecar."""
+    for pod in timeline.events(events.StaticPod):
+        sidecar = pod.gating
+        sidecar_waits = any("/version" in line or "API server" in line for line in pod.log)
+        if sidecar and sidecar_waits and not pod.api_server_started:
+            return Cause(
+                id="startup-deadlock",
+                summary=f"The API server waits for the startup probe of {sidecar}, which waits for the API server.",
+                fix="Remove the sidecar's startup probe, and register the configuration once the sidecar listens.",
+                evidence=indexes([*timeline.events(events.ApiDown), pod]),
+                chain=[
+                    f"the kubelet holds kube-apiserver back until {sidecar} passes its startup probe",
+                    f"{sidecar} opens that port only after the API server answers",
+                    *harm_links(timeline),
+                ],
+            )
+    return None
+
+
+def _blocked_rollouts(timeline: Timeline) -> list[events.RolloutCondition]:
+    """Return the ReplicaFailure conditions of the rollouts that had not completed when a wait ran out."""
+    failures = [condition for condition in timeline.events(events.RolloutCondition) if condition.bad]
+    blocked = []
+    for missed in timeline.events(events.DeadlineMissed):
+        for failure in failures:
+            completed = timeline.first(events.RolloutComplete, about=failure.ref, after=failure.t)
+            if failure.t <= missed.t and (completed is None or completed.t > missed.t):
+                blocked.append(failure)
+    return blocked

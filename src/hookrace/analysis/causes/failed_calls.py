@@ -1,0 +1,176 @@
+"""The causes in which the API server could not call a webhook."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hookrace.analysis import common_advice, startup
+from hookrace.analysis.causes.chain import harm_links, slow_start_links
+from hookrace.core import events
+from hookrace.core.error_classifier import NOBODY_LISTENS, CallError
+from hookrace.core.events import Observed
+from hookrace.core.result import Cause
+from hookrace.core.timeline import Timeline, first_and_last, indexes
+
+
+class _Wording(NamedTuple):
+    id: str
+    summary: str
+    fix: str
+
+
+# These errors name their own cause.
+_WORDING_BY_ERROR = {
+    CallError.NO_SERVICE: _Wording(
+        "service-missing",
+        "The configuration points at a Service, or a port of one, that does not exist.",
+        f"Create the Service before the configuration. {common_advice.delete_first('the configuration')}",
+    ),
+    CallError.CERTIFICATE_EXPIRED: _Wording(
+        "certificate-expired",
+        "The webhook served a certificate that had expired or was not yet valid.",
+        "Renew the certificate in time, and make the server reload it when the file changes.",
+    ),
+    CallError.CERTIFICATE_WRONG_NAME: _Wording(
+        "certificate-wrong-name",
+        "The webhook's certificate does not carry the name by which the API server calls it.",
+        "Add <service>.<namespace>.svc to the certificate's dnsNames.",
+    ),
+    CallError.UNKNOWN_AUTHORITY: _Wording(
+        "ca-bundle-mismatch",
+        "The configuration's caBundle did not hold the CA that signed the webhook's certificate.",
+        f"Wait for a call to succeed before depending on the webhook. {common_advice.KEEP_BOTH_CAS}",
+    ),
+}
+# With aggregator routing the error says "no endpoints". Without it, kube-proxy's rules refuse or drop the connection.
+_SERVER_UNAVAILABLE = NOBODY_LISTENS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
+_REGISTER_LAST = common_advice.register_last("the configuration", "the workloads")
+# Endpoints are withdrawn within this time of a pod being told to stop.
+_DRAIN_SECONDS = 10
+
+
+def call_failed(timeline: Timeline) -> Cause | None:
+    """Calls failed. The last failure tells why, because the fault behind it lasted longest."""
+    failures = timeline.requests(*events.CALL_FAILED)
+    if not failures and timeline.events(events.DeadlineMissed):
+        failures = timeline.requests(*events.CALL_FAILED, uncounted=True)
+    if not failures:
+        return None
+    last = next((failure for failure in reversed(failures) if failure.error), failures[-1])
+    evidence = [failures[0], last]
+
+    def cause(wording: _Wording, *more_evidence: Observed) -> Cause:
+        return Cause(**wording._asdict(), evidence=indexes([*evidence, *more_evidence]), chain=harm_links(timeline))
+
+    if last.call_error in _WORDING_BY_ERROR:
+        changes = timeline.events(events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
+        return cause(_WORDING_BY_ERROR[last.call_error], *changes[-4:])
+    if last.call_error not in _SERVER_UNAVAILABLE:
+        reason = last.error or "none was logged"
+        summary = f"Calls to the webhook failed, for a reason that hookrace cannot name: {reason}"
+        return cause(_Wording("unknown", summary, "Read the webhook's log."))
+    if _had_endpoints(timeline, last):
+        stopping_pod = _pod_told_to_stop(timeline, last)
+        if stopping_pod:
+            summary = "A webhook pod stopped serving while calls were still being sent to it."
+            return cause(_Wording("webhook-terminating", summary, common_advice.KEEP_SERVING), stopping_pod)
+        if last.call_error is CallError.TIMED_OUT:
+            return cause(_timeout_wording(last))
+    return _server_not_up(timeline, evidence)
+
+
+def webhook_late(timeline: Timeline) -> Cause | None:
+    """No call was made, and a wait ran out before the webhook's rollout completed."""
+    missed = timeline.first(events.DeadlineMissed)
+    has_begun = timeline.first(events.CertificateRequested) or timeline.first(events.RolloutStarted, lane="webhook")
+    if not missed or not has_begun:
+        return None
+    completed = timeline.first(events.RolloutComplete, lane="webhook")
+    return _server_not_up(timeline, [missed]) if completed is None or completed.t > missed.t else None
+
+
+def _timeout_wording(call: events.Admission) -> _Wording:
+    seconds = call.classified.timeout_seconds  # the request as a whole takes longer than this
+    return _Wording(
+        "webhook-timeout",
+        f"The webhook did not answer within its timeout{'' if seconds is None else f' of {seconds} s'}.",
+        "Make the handler answer sooner. Keep timeoutSeconds low: even under Ignore, every request waits that long.",
+    )
+
+
+def _server_not_up(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+    """Return why the server was not serving at the time of the last piece of evidence."""
+    return _server_broke(timeline, evidence) or _server_started_late(timeline, evidence)
+
+
+def _server_broke(timeline: Timeline, evidence: Sequence[Observed]) -> Cause | None:
+    """Return the cause if the server crashed, listens on another port, or went down after it had been up."""
+
+    def not_ready(summary: str, fix: str, *more_evidence: Observed) -> Cause:
+        return _not_ready(summary, fix, [*evidence, *more_evidence], harm_links(timeline))
+
+    crashes = [exited for exited in timeline.events(events.ContainerExited, lane="webhook") if exited.bad]
+    if crashes:
+        summary = f"The webhook's own container exited with {crashes[-1].exit_code} ({crashes[-1].reason})."
+        return not_ready(summary, "Read its log.", *first_and_last(crashes))
+    ports = timeline.last(events.PortsSeen)
+    if ports and ports.with_tls:
+        summary = f"The webhook's port stays closed: {ports.text}."
+        return not_ready(summary, "Call it on the port that it listens on.", ports)
+    changes = timeline.events(events.Endpoints)
+    outages = [change for change in changes if change.bad and changes[0].t < change.t <= evidence[-1].t + 1]
+    if outages:
+        summary = "The webhook had no ready pod while its configuration was in force."
+        return not_ready(summary, common_advice.STAY_UP_OR_NARROW, outages[-1])
+    return None
+
+
+def _server_started_late(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+    """Return whether the certificate, the readiness probe or the order of the install is to blame."""
+    listening = timeline.first(events.Listening)
+    cited = [*evidence, timeline.first(events.ConfigurationInForce), listening, timeline.first(events.Endpoints)]
+    chain = slow_start_links(timeline) + harm_links(timeline)
+
+    delay = startup.certificate_delay(timeline)
+    if delay.late >= 2 and delay.late + delay.backoff >= startup.startup_seconds(timeline):
+        issued = timeline.first(events.CertificateIssued)
+        arrival = f"came {delay.late:.0f} s late" if issued else "never came"
+        fix = "Wait for the Certificate to be Ready before creating the Deployment."
+        mounts = first_and_last(timeline.events(events.MountFailed))
+        return Cause(
+            id="certificate-late",
+            summary=f"The webhook could not start without its certificate, which {arrival}.",
+            fix=f"{fix} {_REGISTER_LAST}" if timeline.requests(*events.CALL_FAILED) else fix,
+            evidence=indexes([*cited, *mounts, timeline.first(events.CertificateRequested), issued]),
+            chain=chain,
+        )
+
+    ready = timeline.first(events.PodReady, lane="webhook")
+    logs_its_listening = timeline.first(events.ServerStarted)  # only the toy webhook does
+    if ready and logs_its_listening and ready.t < evidence[-1].t < (listening or timeline[-1]).t:
+        summary = "The webhook's pod was Ready before its TLS port was open."
+        fix = "Point the readiness probe at the TLS port that the API server calls."
+        return _not_ready(summary, fix, [*cited, ready], chain)
+    if timeline.first(events.ConfigurationWritten):
+        summary = "The configuration was in force before the webhook could answer."
+        return _not_ready(summary, _REGISTER_LAST, cited, chain)
+    summary = "The webhook did not become ready in time."
+    return _not_ready(summary, "Start it sooner, or allow the rollout longer.", cited, chain)
+
+
+def _not_ready(summary: str, fix: str, evidence: Iterable[Observed | None], chain: list[str]) -> Cause:
+    return Cause(id="webhook-not-ready", summary=summary, fix=fix, evidence=indexes(evidence), chain=chain)
+
+
+def _had_endpoints(timeline: Timeline, call: events.Admission) -> bool:
+    """Return True if a server was there to take the call when it began."""
+    began = call.t - call.seconds
+    if not timeline.first(events.ServiceCreated):  # the webhook is called by its URL
+        return any(listening.t <= began for listening in timeline.events(events.Listening))
+    earlier = [change for change in timeline.events(events.Endpoints) if change.t <= began]
+    return bool(earlier and earlier[-1].ready)
+
+
+def _pod_told_to_stop(timeline: Timeline, call: events.Admission) -> events.PodTerminating | None:
+    """Return the last webhook pod that was told to stop just before the call, or during it."""
+    stops = timeline.events(events.PodTerminating, lane="webhook", after=call.t - call.seconds - _DRAIN_SECONDS)
+    return next((stop for stop in reversed(stops) if stop.t <= call.t + 1), None)
