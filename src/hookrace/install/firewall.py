@@ -1,4 +1,4 @@
-"""What a platform's firewall lets its control plane reach."""
+"""The ports on which a platform's firewall lets the control plane reach a webhook's pods."""
 
-# Google's "Automatically created firewall rules", for the rule gke-[cluster-name]-[cluster-hash]-master.
+# From Google's "Automatically created firewall rules", for the rule gke-[cluster-name]-[cluster-hash]-master.
 GKE_PORTS = (443, 10250)

@@ -1,8 +1,7 @@
-"""What the input says of how a server comes, goes and stays up."""
+"""Reads from a workload how its pods start, stop and stay available."""
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 import durationpy
@@ -13,102 +12,132 @@ from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import command_line, pod_of, template_of
 from hookrace.manifests.selectors import selector_matches
 
-_WORD = r"(\d[\w.]*)"
-_DEFAULT_GRACE = 30
-# Its default certificate folder, and the flag of its scaffold.
+# Kubernetes' defaults.
+_GRACE_SECONDS = 30
+_PROBE_PERIOD_SECONDS = 10
+_PROBE_FAILURE_THRESHOLD = 3
+
+_SHUTDOWN_DELAY_FLAG = re.compile(r"""-shutdown-delay(?:-duration)?[= ]["']?(\d[\w.]*)""")
+_SLEEP_COMMAND = re.compile(r"""\bsleep(?:\s+|\()["']?(\d[\w.]*)""")
+# controller-runtime's default certificate folder, and a flag that Kubebuilder's scaffold has.
 _CONTROLLER_RUNTIME = re.compile(r"k8s-webhook-server|-health-probe-bind-address")
 
 
 @dataclass(frozen=True)
 class Conduct:
+    """The settings of a webhook server that decide whether it answers during a start, a stop or a rollout."""
+
     start_seconds: float = 0  # the longest that its probes let one pod take to count as available
     grace_seconds: float = 0
-    lingers: float = 0  # how long it goes on serving once told to stop, as far as the input says
-    pre_stop: float = 0  # the part of that before SIGTERM
-    overlaps: bool = True  # a rollout keeps a pod ready
-    stops_at_once: str = ""  # what in the input shows that it does
-    has_budget: bool = False
+    lingers: float = 0  # the seconds for which it keeps serving once its pod is deleted, as far as the input says
+    pre_stop: float = 0  # the part of those seconds that comes before SIGTERM
+    overlaps: bool = True  # True if a rollout keeps at least one pod ready
+    stops_at_once: str = ""  # why it probably stops serving as soon as its pod is deleted. Empty if it does not
+    has_budget: bool = False  # True if a PodDisruptionBudget selects it
     min_ready_seconds: float = 0
 
 
 def conduct_of(manifest: Manifest, workload: Object, container: Object) -> Conduct:
-    spec, grace = workload["spec"], pod_of(workload).get("terminationGracePeriodSeconds", _DEFAULT_GRACE)
-    readiness, startup = container.get("readinessProbe", {}), container.get("startupProbe", {})
-    start = spec.get("minReadySeconds", 0) + sum(each.get("initialDelaySeconds", 0) for each in (readiness, startup))
-    start += (readiness.get("periodSeconds") or 10) * (readiness.get("successThreshold") or 1) if readiness else 0
-    start += (startup.get("periodSeconds") or 10) * (startup.get("failureThreshold") or 3) if startup else 0
-    lingers = min(grace, (pre_stop_seconds(container) or 0) + (shutdown_delay(container) or 0))
+    """Return the settings of a workload, of which `container` serves the webhooks."""
+    grace_seconds = pod_of(workload).get("terminationGracePeriodSeconds", _GRACE_SECONDS)
+    min_ready_seconds = workload["spec"].get("minReadySeconds", 0)
+    pre_stop = pre_stop_seconds(container) or 0
+    serving_seconds = min(grace_seconds, pre_stop + (shutdown_delay(container) or 0))
     return Conduct(
-        start_seconds=start,
-        grace_seconds=grace,
-        lingers=lingers,
-        pre_stop=min(grace, pre_stop_seconds(container) or 0),
-        overlaps=_overlaps(workload),
-        stops_at_once=_stops_at_once(workload, container, grace, lingers),
+        start_seconds=min_ready_seconds + _longest_time_to_ready(container),
+        grace_seconds=grace_seconds,
+        lingers=serving_seconds,
+        pre_stop=min(grace_seconds, pre_stop),
+        overlaps=_rollout_keeps_a_pod_ready(workload),
+        stops_at_once=_why_it_stops_at_once(workload, container, grace_seconds, serving_seconds),
         has_budget=bool(budgets_of(manifest, workload)),
-        min_ready_seconds=spec.get("minReadySeconds", 0),
+        min_ready_seconds=min_ready_seconds,
     )
 
 
 def budgets_of(manifest: Manifest, workload: Object) -> list[Document]:
-    return [each for each in manifest.of_kind("PodDisruptionBudget") if is_budget_of(each.obj, workload)]
+    """Return the PodDisruptionBudgets that select the workload's pods."""
+    return [budget for budget in manifest.of_kind("PodDisruptionBudget") if is_budget_of(budget.obj, workload)]
 
 
 def is_budget_of(obj: Object, workload: Object) -> bool:
-    return (
-        (obj["kind"], namespace_of(obj)) == ("PodDisruptionBudget", namespace_of(workload))
-        and isinstance(selector := dig(obj, "spec", "selector"), dict)
-        and selector_matches(selector, labels_of(template_of(workload)))
-    )
+    """Return True if the object is a PodDisruptionBudget that selects the workload's pods."""
+    if obj["kind"] != "PodDisruptionBudget" or namespace_of(obj) != namespace_of(workload):
+        return False
+    selector = dig(obj, "spec", "selector")
+    return isinstance(selector, dict) and selector_matches(selector, labels_of(template_of(workload)))
 
 
 def shutdown_delay(container: Object) -> float | None:
-    return _seconds(r"-shutdown-delay(?:-duration)?[= ]", command_line(container))
+    """Return the seconds of the container's --shutdown-delay flag, or None if it has no such flag."""
+    return _seconds_in(command_line(container), _SHUTDOWN_DELAY_FLAG)
 
 
 def pre_stop_seconds(container: Object) -> float | None:
-    """None if it has no hook, or one whose length is not known."""
+    """Return how long the container's preStop hook sleeps. Return None if it has no hook, or one of unknown length."""
     hook = dig(container, "lifecycle", "preStop", default={})
     if "sleep" in hook:
         return float(dig(hook, "sleep", "seconds", default=0))
-    return _seconds(r"\bsleep(?:\s+|\()", " ".join(dig(hook, "exec", "command", default=[])))
+    return _seconds_in(" ".join(dig(hook, "exec", "command", default=[])), _SLEEP_COMMAND)
 
 
-def _seconds(prefix: str, text: str) -> float | None:
-    """As Go writes a duration, or in seconds."""
-    if found := re.search(rf"""{prefix}["']?{_WORD}""", text):
-        with suppress(ValueError, OverflowError):
-            return float(found[1]) if found[1][-1].isdigit() else float(durationpy.from_str(found[1]).total_seconds())
-    return None
+def _seconds_in(text: str, pattern: re.Pattern[str]) -> float | None:
+    """Return the duration that the pattern captures, which is a number of seconds or a Go duration such as `1m30s`."""
+    match = pattern.search(text)
+    if not match:
+        return None
+    duration = match[1]
+    try:
+        return float(duration if duration[-1].isdigit() else durationpy.from_str(duration).total_seconds())
+    except (ValueError, OverflowError):
+        return None
 
 
-def _overlaps(workload: Object) -> bool:
+def _longest_time_to_ready(container: Object) -> float:
+    seconds: float = 0
+    if readiness := container.get("readinessProbe"):
+        period = readiness.get("periodSeconds") or _PROBE_PERIOD_SECONDS
+        seconds += readiness.get("initialDelaySeconds", 0) + period * (readiness.get("successThreshold") or 1)
+    if startup := container.get("startupProbe"):
+        period = startup.get("periodSeconds") or _PROBE_PERIOD_SECONDS
+        attempts = startup.get("failureThreshold") or _PROBE_FAILURE_THRESHOLD
+        seconds += startup.get("initialDelaySeconds", 0) + period * attempts
+    return seconds
+
+
+def _rollout_keeps_a_pod_ready(workload: Object) -> bool:
     spec = workload["spec"]
-    replicas, strategy = spec.get("replicas") or 1, spec.get("strategy") or spec.get("updateStrategy") or {}
+    replicas = int(spec.get("replicas") or 1)
     if workload["kind"] == "StatefulSet":
-        return bool(replicas > 1)
+        return replicas > 1
     if workload["kind"] == "DaemonSet":  # on a real cluster, the pods of the other nodes serve meanwhile
         return True
-    unavailable = str(dig(strategy, "rollingUpdate", "maxUnavailable", default="25%"))
-    number = int(re.sub(r"\D", "", unavailable) or 0)
-    most = math.floor(replicas * number / 100) if unavailable.endswith("%") else number
-    if str(dig(strategy, "rollingUpdate", "maxSurge")) in ("0", "0%"):
-        most = max(most, 1)
-    return bool(strategy.get("type") != "Recreate" and most < replicas)
+    strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
+    return strategy.get("type") != "Recreate" and _max_unavailable(strategy, replicas) < replicas
 
 
-def _stops_at_once(workload: Object, container: Object, grace: float, lingers: float) -> str:
-    hook, delay = dig(container, "lifecycle", "preStop"), shutdown_delay(container)
-    if grace <= 1:
-        return f"its terminationGracePeriodSeconds is {grace:g}"
-    if lingers or (hook and pre_stop_seconds(container) is None):
+def _max_unavailable(strategy: Object, replicas: int) -> int:
+    """Return how many pods a Deployment's rolling update may take down at a time."""
+    setting = str(dig(strategy, "rollingUpdate", "maxUnavailable", default="25%"))
+    number = int(re.sub(r"\D", "", setting) or 0)
+    pods = math.floor(replicas * number / 100) if setting.endswith("%") else number
+    cannot_surge = str(dig(strategy, "rollingUpdate", "maxSurge")) in ("0", "0%")
+    return max(pods, 1) if cannot_surge else pods
+
+
+def _why_it_stops_at_once(workload: Object, container: Object, grace_seconds: float, serving_seconds: float) -> str:
+    if grace_seconds <= 1:
+        return f"its terminationGracePeriodSeconds is {grace_seconds:g}"
+    has_hook_of_unknown_length = dig(container, "lifecycle", "preStop") and pre_stop_seconds(container) is None
+    if serving_seconds or has_hook_of_unknown_length:
         return ""
-    if delay == 0:
+    if shutdown_delay(container) == 0:
         return "its shutdown delay is 0"
-    mounts = [each for each in container.get("volumeMounts", []) if each["name"] != bundle.VOLUME]
+    # OLM mounts a certificate at controller-runtime's path into every server, whatever it is built on.
+    mounts = [mount for mount in container.get("volumeMounts", []) if mount["name"] != bundle.VOLUME]
     if _CONTROLLER_RUNTIME.search(f"{command_line(container)} {mounts}"):
         return "it has no preStop hook and looks built on controller-runtime, which closes its listener on SIGTERM"
     # A longer grace period suggests a program that drains by itself.
-    if workload["spec"].get("replicas", 1) > 1 and grace <= _DEFAULT_GRACE:
+    if workload["spec"].get("replicas", 1) > 1 and grace_seconds <= _GRACE_SECONDS:
         return "it runs several replicas to stay up, yet has no preStop hook, shutdown delay or longer grace period"
     return ""

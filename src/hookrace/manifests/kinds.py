@@ -1,4 +1,4 @@
-"""The kinds that a default cluster serves, and the API versions that it no longer does."""
+"""The kinds that a default cluster serves, and the API versions that Kubernetes has removed."""
 
 import re
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ INITIAL_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease"
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of object, as API discovery describes it."""
+
     group: str
     versions: tuple[str, ...]  # the preferred one first
     kind: str
@@ -18,37 +20,49 @@ class Kind:
     namespaced: bool
 
     def api_version(self, version: str = "") -> str:
+        """Return the apiVersion field for this version, or else for the preferred one."""
         return f"{self.group}/{version or self.versions[0]}".lstrip("/")
 
 
 def plural_of(kind: str) -> str:
+    """Return the resource name that Kubernetes' conventions give to a kind, such as `ingresses` for Ingress."""
     word = kind.lower()
     if word == "endpoints":
         return word
     if word.endswith(("s", "x", "ch", "sh")):
         return word + "es"
-    return word[:-1] + "ies" if word.endswith("y") and word[-2:-1] not in "aeiou" else word + "s"
+    if word.endswith("y") and word[-2:-1] not in "aeiou":
+        return word[:-1] + "ies"
+    return word + "s"
 
 
 def kind_of_crd(crd: Object) -> Kind:
+    """Return the kind that a CustomResourceDefinition defines. Its storage version counts as the preferred one."""
     spec = crd["spec"]
-    served = sorted((each for each in spec["versions"] if each.get("served")), key=lambda v: not v.get("storage"))
-    names = spec["names"]
-    namespaced = dig(spec, "scope") != "Cluster"
-    return Kind(spec["group"], tuple(each["name"] for each in served), names["kind"], names["plural"], namespaced)
+    served = [version for version in spec["versions"] if version.get("served")]
+    served.sort(key=lambda version: not version.get("storage"))
+    return Kind(
+        group=spec["group"],
+        versions=tuple(version["name"] for version in served),
+        kind=spec["names"]["kind"],
+        plural=spec["names"]["plural"],
+        namespaced=dig(spec, "scope") != "Cluster",
+    )
 
 
-def _table(groups: dict[str, tuple[str, str]]) -> dict[tuple[str, str], Kind]:
-    return {
-        (group, kind): Kind(group, ("v2", "v1") if group == "autoscaling" else ("v1",), kind, plural_of(kind), scoped)
-        for group, lists in groups.items()
-        for kinds, scoped in zip(lists, (True, False), strict=True)
-        for kind in kinds.split()
-    }
+def _kinds_by_group_and_name(groups: dict[str, tuple[str, str]]) -> dict[tuple[str, str], Kind]:
+    kinds = {}
+    for group, (namespaced, cluster_scoped) in groups.items():
+        versions = ("v2", "v1") if group == "autoscaling" else ("v1",)
+        for name in namespaced.split():
+            kinds[group, name] = Kind(group, versions, name, plural_of(name), namespaced=True)
+        for name in cluster_scoped.split():
+            kinds[group, name] = Kind(group, versions, name, plural_of(name), namespaced=False)
+    return kinds
 
 
 # Each group has its namespaced kinds, then its cluster-scoped ones.
-BUILT_IN = _table(
+BUILT_IN = _kinds_by_group_and_name(
     {
         "": (
             "Pod ConfigMap Secret Service ServiceAccount PersistentVolumeClaim Endpoints Event LimitRange "
@@ -86,24 +100,37 @@ BUILT_IN = _table(
 )
 BUILT_IN_GROUPS = {group for group, _ in BUILT_IN} | {"extensions"}
 
-# hookrace's own clusters define these.
-CERT_MANAGER = _table({"cert-manager.io": ("Issuer Certificate", "ClusterIssuer")})
+# hookrace's clusters define these kinds, for the stand-in of cert-manager.
+CERT_MANAGER = _kinds_by_group_and_name({"cert-manager.io": ("Issuer Certificate", "ClusterIssuer")})
 
-_REMOVED_IN = {
-    "1.16": "extensions/v1beta1 apps/v1beta1 apps/v1beta2",
-    "1.22": "admissionregistration.k8s.io/v1beta1 apiextensions.k8s.io/v1beta1 apiregistration.k8s.io/v1beta1 "
-    "certificates.k8s.io/v1beta1 coordination.k8s.io/v1beta1 networking.k8s.io/v1beta1 Ingress "
-    "rbac.authorization.k8s.io/v1beta1 scheduling.k8s.io/v1beta1 storage.k8s.io/v1beta1",
-    "1.25": "batch/v1beta1 discovery.k8s.io/v1beta1 events.k8s.io/v1beta1 autoscaling/v2beta1 policy/v1beta1 "
-    "node.k8s.io/v1beta1",
-    "1.26": "autoscaling/v2beta2 flowcontrol.apiserver.k8s.io/v1beta1",
-    "1.27": "CSIStorageCapacity",
-    "1.29": "flowcontrol.apiserver.k8s.io/v1beta2",
-    "1.32": "flowcontrol.apiserver.k8s.io/v1beta3",
+_REMOVED_VERSIONS = {
+    "extensions/v1beta1": "1.16",
+    "apps/v1beta1": "1.16",
+    "apps/v1beta2": "1.16",
+    "admissionregistration.k8s.io/v1beta1": "1.22",
+    "apiextensions.k8s.io/v1beta1": "1.22",
+    "apiregistration.k8s.io/v1beta1": "1.22",
+    "certificates.k8s.io/v1beta1": "1.22",
+    "coordination.k8s.io/v1beta1": "1.22",
+    "networking.k8s.io/v1beta1": "1.22",
+    "rbac.authorization.k8s.io/v1beta1": "1.22",
+    "scheduling.k8s.io/v1beta1": "1.22",
+    "storage.k8s.io/v1beta1": "1.22",
+    "batch/v1beta1": "1.25",
+    "discovery.k8s.io/v1beta1": "1.25",
+    "events.k8s.io/v1beta1": "1.25",
+    "autoscaling/v2beta1": "1.25",
+    "policy/v1beta1": "1.25",
+    "node.k8s.io/v1beta1": "1.25",
+    "autoscaling/v2beta2": "1.26",
+    "flowcontrol.apiserver.k8s.io/v1beta1": "1.26",
+    "flowcontrol.apiserver.k8s.io/v1beta2": "1.29",
+    "flowcontrol.apiserver.k8s.io/v1beta3": "1.32",
 }
-_REMOVED = {name: release for release, names in _REMOVED_IN.items() for name in names.split()}
-# Their beta versions are only switched off, though some share a name with one that was removed.
-_NEWER = (
+# These kinds stayed in a removed API version for longer than the rest of it.
+_REMOVED_LATER = {"Ingress": "1.22", "CSIStorageCapacity": "1.27"}
+# The beta versions of these kinds are only switched off, although some are named like a version that was removed.
+_RECENT_KIND_PREFIXES = (
     "ValidatingAdmissionPolicy",
     "IPAddress",
     "ServiceCIDR",
@@ -116,46 +143,49 @@ _VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?")
 
 
 def is_unserved(api_version: str, kind: str) -> bool:
-    """Whether this is a built-in kind of a later Kubernetes or behind a feature gate, rather than a mistake."""
+    """Return True if this looks like a built-in kind of a later Kubernetes, or one behind a feature gate."""
     group, _, version = api_version.rpartition("/")
     # Neither the core group nor `extensions` gains kinds.
     if group not in BUILT_IN_GROUPS - {"", "extensions"} or not _VERSION.fullmatch(version):
         return False
     if known := BUILT_IN.get((group, kind)):
-        return version not in known.versions and kind.startswith(_NEWER)
-    return kind.isascii() and kind.isalnum() and kind != "PodSecurityPolicy" and _meant(kind) is None
+        return version not in known.versions and kind.startswith(_RECENT_KIND_PREFIXES)
+    return kind.isascii() and kind.isalnum() and kind != "PodSecurityPolicy" and _closest_known_kind(kind) is None
 
 
 def is_removed(api_version: str, kind: str) -> bool:
-    return api_version in _REMOVED and not is_unserved(api_version, kind)
+    """Return True if Kubernetes has removed this API version of the kind."""
+    return api_version in _REMOVED_VERSIONS and not is_unserved(api_version, kind)
 
 
 def served_version(kind: str) -> str | None:
-    return next((each.api_version() for each in BUILT_IN.values() if each.kind == kind), None)
+    """Return the apiVersion in which a default cluster serves a built-in kind, or None if it has no such kind."""
+    return next((known.api_version() for known in BUILT_IN.values() if known.kind == kind), None)
 
 
 def version_problem(api_version: str, kind: str) -> str | None:
-    """Why a default cluster does not serve this version of a built-in kind."""
+    """Return why a default cluster does not serve this version of a built-in kind. Return None if it does."""
     group, _, version = api_version.rpartition("/")
     known = BUILT_IN.get((group, kind))
     if group not in BUILT_IN_GROUPS or (known and version in known.versions):
         return None
     if kind == "PodSecurityPolicy":
         return "PodSecurityPolicy was removed in Kubernetes 1.25. Delete it; Pod Security admission replaces it."
-    known = known or _meant(kind)
+    known = known or _closest_known_kind(kind)
     if known is None:
         advice = "Correct its apiVersion and kind, or leave it out."
     elif known.kind == kind:
         advice = f"Use {known.api_version()}."
     else:
         advice = f"Use {known.api_version()} {known.kind}, if that is what was meant."
-    if api_version in _REMOVED:
-        return f"{api_version} {kind} was removed in Kubernetes {_REMOVED.get(kind, _REMOVED[api_version])}. {advice}"
+    if api_version in _REMOVED_VERSIONS:
+        removed_in = _REMOVED_LATER.get(kind, _REMOVED_VERSIONS[api_version])
+        return f"{api_version} {kind} was removed in Kubernetes {removed_in}. {advice}"
     return f"a default cluster does not serve {api_version} {kind}. {advice}"
 
 
-def _meant(kind: str) -> Kind | None:
-    """The known kind with this name, with its singular, or with one that is a slip of the hand away."""
-    by_name = {each.kind.lower(): each for each in reversed((BUILT_IN | CERT_MANAGER).values())}
-    close = get_close_matches(kind.lower().removesuffix("s"), by_name, n=1, cutoff=0.9)
-    return by_name[close[0]] if close else None
+def _closest_known_kind(kind: str) -> Kind | None:
+    """Return the known kind that has this name, its singular, or a name that differs from it by a typo."""
+    by_name = {known.kind.lower(): known for known in reversed((BUILT_IN | CERT_MANAGER).values())}
+    matches = get_close_matches(kind.lower().removesuffix("s"), by_name, n=1, cutoff=0.9)
+    return by_name[matches[0]] if matches else None

@@ -1,4 +1,4 @@
-"""Certificates that the input holds itself."""
+"""Reads and verifies the PEM certificates that are written into the input, in a Secret or a caBundle."""
 
 import base64
 import datetime
@@ -15,12 +15,14 @@ _VERSION_TAG = 0xA0
 
 
 class Certificate(NamedTuple):
+    """An X.509 certificate, kept in a form in which its signature can be checked."""
+
     parsed: x509.Certificate  # its serial number may differ from the real one: see _load
     signed_bytes: bytes  # exactly what its issuer signed
 
 
 def certificates(encoded: object) -> list[Certificate]:
-    """Those in a field of base64. A placeholder has none."""
+    """Return the certificates in a base64-encoded PEM field. A placeholder, or a broken field, has none."""
     try:
         return [_load(base64.b64decode(block)) for block in _PEM_BLOCK.findall(base64.b64decode(str(encoded)))]
     except (ValueError, IndexError, x509.InvalidVersion):
@@ -28,6 +30,7 @@ def certificates(encoded: object) -> list[Certificate]:
 
 
 def dns_names(certificate: Certificate) -> list[str]:
+    """Return the DNS names among the certificate's subject alternative names."""
     try:
         names = certificate.parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName)
     except (x509.ExtensionNotFound, ValueError):
@@ -36,6 +39,7 @@ def dns_names(certificate: Certificate) -> list[str]:
 
 
 def is_ca(certificate: Certificate) -> bool:
+    """Return True if the certificate may sign others."""
     try:
         return certificate.parsed.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     except (x509.ExtensionNotFound, ValueError):
@@ -43,33 +47,37 @@ def is_ca(certificate: Certificate) -> bool:
 
 
 def expiry(certificate: Certificate) -> datetime.datetime:
+    """Return the end of the certificate's validity, in UTC."""
     return certificate.parsed.not_valid_after_utc
 
 
 def has_expired(certificate: Certificate) -> bool:
+    """Return True if the certificate's validity has ended."""
     return expiry(certificate) < datetime.datetime.now(datetime.UTC)
 
 
 def is_trusted(chain: Sequence[Certificate], bundle: Sequence[Certificate]) -> bool:
+    """Return True if a certificate of the chain is in the CA bundle, or is signed by one that is."""
     return any(link == ca or _is_signed_by(link, ca.parsed) for link in chain for ca in bundle)
 
 
 def _load(der: bytes) -> Certificate:
-    """Go programs write and accept the serial number 0, which cryptography is going to refuse, and warns of now.
+    """Parse a copy of the certificate that has a positive serial number.
 
-    Nothing here needs the serial number, so the copy that is parsed always gets a positive one.
+    Go programs write and accept the serial number 0, which the cryptography package deprecates. Nothing here needs
+    the serial number.
     """
-    signed_start, _ = _content_of(der, 0)
-    field, signed_end = _content_of(der, signed_start)
+    signed_start, _ = _content_range(der, 0)
+    field, signed_end = _content_range(der, signed_start)
     if der[field] == _VERSION_TAG:
-        _, field = _content_of(der, field)
-    serial, _ = _content_of(der, field)
+        _, field = _content_range(der, field)
+    serial, _ = _content_range(der, field)
     parsed = x509.load_der_x509_certificate(der[:serial] + b"\x01" + der[serial + 1 :])
     return Certificate(parsed, der[signed_start:signed_end])
 
 
-def _content_of(der: bytes, offset: int) -> tuple[int, int]:
-    """Where the content of the DER element at this offset starts and ends."""
+def _content_range(der: bytes, offset: int) -> tuple[int, int]:
+    """Return where the content of the DER element at this offset starts and ends."""
     start, length = offset + 2, der[offset + 1]
     if length & 0x80:  # the other bits count the bytes that hold the length
         start += length & 0x7F
@@ -80,7 +88,8 @@ def _content_of(der: bytes, offset: int) -> tuple[int, int]:
 def _is_signed_by(certificate: Certificate, ca: x509.Certificate) -> bool:
     parsed, signed = certificate
     try:
-        key, scheme, digest = ca.public_key(), parsed.signature_algorithm_parameters, parsed.signature_hash_algorithm
+        key = ca.public_key()
+        scheme, digest = parsed.signature_algorithm_parameters, parsed.signature_hash_algorithm
         if isinstance(key, rsa.RSAPublicKey) and isinstance(scheme, padding.AsymmetricPadding) and digest:
             key.verify(parsed.signature, signed, scheme, digest)
         elif isinstance(key, ec.EllipticCurvePublicKey) and digest:

@@ -1,12 +1,11 @@
-"""Finding the pod inside any workload."""
+"""Reads the pod template of any workload: its containers, its ports, and the objects that it refers to."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from hookrace.core.kube import Object, dig, group_of
 
-SERVING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
-_ENV_SOURCES = (("ConfigMap", "configMap"), ("Secret", "secret"))
+SERVING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")  # the kinds that hookrace accepts as a webhook server
 _TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
     **{("apps", kind): ("spec", "template") for kind in (*SERVING_KINDS, "ReplicaSet")},
     ("", "ReplicationController"): ("spec", "template"),
@@ -14,23 +13,29 @@ _TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
     ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
     ("", "Pod"): (),
 }
+# For each kind, the field that names it in `envFrom`, and the field that names it in an `env` entry's `valueFrom`.
+_ENV_FIELDS = {"ConfigMap": ("configMapRef", "configMapKeyRef"), "Secret": ("secretRef", "secretKeyRef")}
 
 
 def is_workload(obj: Object) -> bool:
+    """Return True if the object is a Pod, or a controller that creates pods."""
     return (group_of(obj), obj["kind"]) in _TEMPLATE_PATHS
 
 
 def template_of(workload: Object) -> Object:
+    """Return the pod template, with its metadata. A Pod is its own template."""
     template: Object = dig(workload, *_TEMPLATE_PATHS[group_of(workload), workload["kind"]])
     return template
 
 
 def pod_of(workload: Object) -> Object:
+    """Return the spec of the pod template."""
     pod: Object = template_of(workload)["spec"]
     return pod
 
 
 def containers_of(pod: Object) -> list[Object]:
+    """Return the init containers of a pod spec, and then its other containers."""
     return [*pod.get("initContainers", []), *pod["containers"]]
 
 
@@ -40,29 +45,34 @@ def service_account_of(pod: Object) -> str:
 
 
 def ends(workload: Object, container: Object | None = None) -> bool:
-    """Whether its pods, or this container of them, are meant to exit."""
+    """Return True if the workload's pods, or this container of them, are meant to exit."""
     pod = pod_of(workload)
-    is_init = container is not None and any(each is container for each in pod.get("initContainers", []))
-    if is_init:
-        return bool(dig(container, "restartPolicy") != "Always")
+    if any(init_container is container for init_container in pod.get("initContainers", [])):
+        return bool(dig(container, "restartPolicy") != "Always")  # with Always it is a sidecar
     return workload["kind"] in ("Job", "CronJob") or pod.get("restartPolicy", "Always") != "Always"
 
 
 def port_number(container: Object, port: int | str) -> int | None:
+    """Return the number of a port that is given by number or name. Return None if the container has no such name."""
     if isinstance(port, int):
         return port
-    return next((each["containerPort"] for each in container.get("ports", []) if each.get("name") == port), None)
+    for declared in container.get("ports", []):
+        if declared.get("name") == port:
+            return int(declared["containerPort"])
+    return None
 
 
 def command_line(container: Object) -> str:
+    """Return the container's command and arguments as one text, to search for flags in."""
     return " ".join([*container.get("command", []), *container.get("args", [])])
 
 
 def secret_sources(volume: Object) -> list[tuple[str, Object]]:
-    """Each Secret that a volume holds, by name, with the part of the volume that names it."""
-    projected = [each["secret"] for each in dig(volume, "projected", "sources", default=[]) if each.get("secret")]
+    """Return the name of each Secret that a volume holds, with the part of the volume that names it."""
     sources = [(dig(volume, "secret", "secretName"), volume.get("secret", {}))]
-    return [(name, source) for name, source in [*sources, *((dig(each, "name"), each) for each in projected)] if name]
+    for projection in dig(volume, "projected", "sources", default=[]):
+        sources.append((dig(projection, "secret", "name"), projection.get("secret")))
+    return [(name, source) for name, source in sources if name]
 
 
 class Reference(NamedTuple):
@@ -70,38 +80,49 @@ class Reference(NamedTuple):
 
     kind: str
     name: str
-    keys: list[str]  # of a ConfigMap or a Secret
-    field: str  # of the pod's spec, where it is named
+    keys: list[str]  # that a ConfigMap or a Secret must have
+    field: str  # of the pod spec, where the object is named
 
 
 def references(pod: Object) -> Iterator[Reference]:
-    """Those that are not marked as optional."""
+    """Yield each object that a pod spec refers to and does not mark as optional."""
     yield Reference("ServiceAccount", service_account_of(pod), [], "serviceAccountName")
     for kind, field in (("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")):
         if pod.get(field):
             yield Reference(kind, pod[field], [], field)
-    for kind, name, source, field in _data_sources(pod):
-        if name and not source.get("optional"):
-            keys = [key for holder in [source, *source.get("items", [])] if (key := dig(holder, "key"))]
-            yield Reference(kind, name, keys, field)
+    for source in (*_volume_sources(pod), *_environment_sources(pod)):
+        if source.name and not source.spec.get("optional"):
+            keys = [dig(selection, "key") for selection in (source.spec, *source.spec.get("items", []))]
+            yield Reference(source.kind, source.name, [key for key in keys if key], source.field)
 
 
-def _data_sources(pod: Object) -> Iterator[tuple[str, str, Object, str]]:
-    """The kind and name of each source of files or variables, the part of the pod that names it, and its field."""
+class _DataSource(NamedTuple):
+    """A place in a pod spec that can name a source of files or variables. `name` is None if it names none."""
+
+    kind: str
+    name: str | None
+    spec: Object
+    field: str
+
+
+def _volume_sources(pod: Object) -> Iterator[_DataSource]:
     for volume in pod.get("volumes", []):
         field = f"volumes[{volume.get('name')}]"
-        for name, source in secret_sources(volume):
-            yield "Secret", name, source, field
-        for holder in [volume, *dig(volume, "projected", "sources", default=[])]:
-            yield "ConfigMap", dig(holder, "configMap", "name"), holder.get("configMap", {}), field
-        yield "PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName"), {}, field
-    for group in ("initContainers", "containers"):
-        for container in pod.get(group, []):
-            field = f"{group}[{container.get('name')}]"
-            for kind, prefix in _ENV_SOURCES:
+        for name, spec in secret_sources(volume):
+            yield _DataSource("Secret", name, spec, field)
+        for source in (volume, *dig(volume, "projected", "sources", default=[])):
+            yield _DataSource("ConfigMap", dig(source, "configMap", "name"), source.get("configMap", {}), field)
+        yield _DataSource("PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName"), {}, field)
+
+
+def _environment_sources(pod: Object) -> Iterator[_DataSource]:
+    for list_name in ("initContainers", "containers"):
+        for container in pod.get(list_name, []):
+            field = f"{list_name}[{container.get('name')}]"
+            for kind, (whole_object_field, one_key_field) in _ENV_FIELDS.items():
                 for entry in container.get("envFrom", []):
-                    source = dig(entry, f"{prefix}Ref")
-                    yield kind, dig(source, "name"), source, f"{field}.envFrom"
+                    spec = dig(entry, whole_object_field)
+                    yield _DataSource(kind, dig(spec, "name"), spec, f"{field}.envFrom")
                 for variable in container.get("env", []):
-                    source = dig(variable, "valueFrom", f"{prefix}KeyRef")
-                    yield kind, dig(source, "name"), source, f"{field}.env[{variable.get('name')}]"
+                    spec = dig(variable, "valueFrom", one_key_field)
+                    yield _DataSource(kind, dig(spec, "name"), spec, f"{field}.env[{variable.get('name')}]")

@@ -1,4 +1,4 @@
-"""What an install's own RBAC lets its programs do."""
+"""Evaluates what an install's own RBAC objects allow its workloads to do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,95 +7,114 @@ from typing import Any, Self
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.manifests.kinds import plural_of
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_of, service_account_of
 from hookrace.manifests.selectors import selector_matches
 
-_ADMISSION = "admissionregistration.k8s.io"
-_CONFIGURATIONS = tuple(f"{kind.lower()}s" for kind in CONFIGURATION_KINDS)
-_BUILT_IN_ROLES: dict[str, list[Object]] = {
+_ADMISSION_GROUP = "admissionregistration.k8s.io"
+_CONFIGURATION_RESOURCES = tuple(plural_of(kind) for kind in CONFIGURATION_KINDS)
+_WRITE_VERBS = ("create", "update", "patch")
+# Of Kubernetes' default ClusterRoles, only the rules that hookrace asks about.
+_DEFAULT_ROLES: dict[str, list[Object]] = {
     "cluster-admin": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}],
-    **{name: [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}] for name in ("admin", "edit")},
+    "admin": [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}],
+    "edit": [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}],
 }
 
 
 def roles_that_write(manifest: Manifest, group: str, *resources: str) -> list[Document]:
+    """Return the Roles and ClusterRoles that allow writing any of the resources."""
     return [
         role
         for role in manifest.of_kind("ClusterRole", "Role")
-        if any(_allows(rule, group, resources, ("create", "update", "patch")) for rule in _listed(role.obj, "rules"))
+        if any(_rule_allows(rule, group, resources, _WRITE_VERBS) for rule in _list_field(role.obj, "rules"))
     ]
 
 
 def registrars(manifest: Manifest) -> list[Document]:
-    """The ClusterRoles that may write webhook configurations."""
-    roles = roles_that_write(manifest, _ADMISSION, *_CONFIGURATIONS)
-    return [each for each in roles if each.obj["kind"] == "ClusterRole"]
+    """Return the ClusterRoles that allow writing webhook configurations."""
+    roles = roles_that_write(manifest, _ADMISSION_GROUP, *_CONFIGURATION_RESOURCES)
+    return [role for role in roles if role.obj["kind"] == "ClusterRole"]
 
 
 def binds_cluster_admin(manifest: Manifest) -> bool:
-    return any(dig(each.obj, "roleRef", "name") == "cluster-admin" for each in manifest.of_kind("ClusterRoleBinding"))
+    """Return True if a ClusterRoleBinding of the manifest grants cluster-admin."""
+    bindings = manifest.of_kind("ClusterRoleBinding")
+    return any(dig(binding.obj, "roleRef", "name") == "cluster-admin" for binding in bindings)
 
 
 @dataclass(frozen=True)
 class Account:
-    """The rules of a service account, each with the namespace where it holds. That is empty for everywhere."""
+    """The permissions of a ServiceAccount."""
 
-    rules: Sequence[tuple[str, Object]]
+    rules: Sequence[tuple[str, Object]]  # each rule with the namespace in which it holds, or "" for the whole cluster
 
     @classmethod
     def of(cls, manifest: Manifest, workload: Object) -> Self:
-        pod, namespace = pod_of(workload), namespace_of(workload)
-        name = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
-        groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}")
-        names = {
-            ("ServiceAccount", name),
-            ("User", f"system:serviceaccount:{namespace}:{name}"),
-            *(("Group", each) for each in groups),
-        }
-
-        def binds(subject: object, home: str) -> bool:
-            kind = str(dig(subject, "kind"))
-            is_here = kind != "ServiceAccount" or (dig(subject, "namespace") or home) == namespace
-            return is_here and (kind, str(dig(subject, "name"))) in names
-
-        return cls(
-            [
-                (namespace_of(binding.obj), rule)
-                for binding in manifest.of_kind("ClusterRoleBinding", "RoleBinding")
-                if any(binds(each, namespace_of(binding.obj)) for each in _listed(binding.obj, "subjects"))
-                for rule in _granted_by(manifest, binding.obj)
-            ]
-        )
+        """Return the permissions that the manifest's bindings give to the account that the workload runs as."""
+        namespace, name = namespace_of(workload), service_account_of(pod_of(workload))
+        rules = []
+        for binding in manifest.of_kind("ClusterRoleBinding", "RoleBinding"):
+            if _binds_account(binding.obj, namespace, name):
+                rules += [(namespace_of(binding.obj), rule) for rule in _rules_granted_by(binding.obj, manifest)]
+        return cls(rules)
 
     def may(self, obj: Object, *verbs: str) -> bool:
-        """Do one of these to that object. A rule that lists names allows no creation."""
-        return any(
-            scope in ("", namespace_of(obj))
-            and _allows(rule, group_of(obj), [plural_of(obj["kind"])], verbs)
-            and (not (names := _listed(rule, "resourceNames")) or (name_of(obj) in names and verbs != ("create",)))
-            for scope, rule in self.rules
-        )
+        """Return True if at least one of the verbs is allowed on the object."""
+        for namespace, rule in self.rules:
+            if namespace not in ("", namespace_of(obj)):
+                continue
+            names = _list_field(rule, "resourceNames")
+            # RBAC cannot restrict `create` by name, so a rule with resourceNames allows no creation.
+            covers_name = not names or (name_of(obj) in names and verbs != ("create",))
+            if covers_name and _rule_allows(rule, group_of(obj), [plural_of(obj["kind"])], verbs):
+                return True
+        return False
 
     def rules_on_configurations(self, *verbs: str) -> list[Object]:
-        return [rule for scope, rule in self.rules if not scope and _allows(rule, _ADMISSION, _CONFIGURATIONS, verbs)]
+        """Return the rules that allow any of the verbs on webhook configurations."""
+        cluster_wide = [rule for namespace, rule in self.rules if not namespace]
+        return [rule for rule in cluster_wide if _rule_allows(rule, _ADMISSION_GROUP, _CONFIGURATION_RESOURCES, verbs)]
 
 
-def _granted_by(manifest: Manifest, binding: Object) -> list[Object]:
+def _binds_account(binding: Object, namespace: str, name: str) -> bool:
+    """Return True if the binding names the ServiceAccount, its user name, or a group that it is in."""
+    users_and_groups = {
+        ("User", f"system:serviceaccount:{namespace}:{name}"),
+        ("Group", "system:authenticated"),
+        ("Group", "system:serviceaccounts"),
+        ("Group", f"system:serviceaccounts:{namespace}"),
+    }
+    for subject in _list_field(binding, "subjects"):
+        identity = str(dig(subject, "kind")), str(dig(subject, "name"))
+        subject_namespace = dig(subject, "namespace") or namespace_of(binding)
+        if identity in users_and_groups or (identity == ("ServiceAccount", name) and subject_namespace == namespace):
+            return True
+    return False
+
+
+def _rules_granted_by(binding: Object, manifest: Manifest) -> list[Object]:
+    """Return the rules of the bound role, and of the ClusterRoles that are aggregated into it."""
     kind, name = str(dig(binding, "roleRef", "kind")), str(dig(binding, "roleRef", "name"))
     role = manifest.find(kind, name, namespace_of(binding) if kind == "Role" else "", "rbac.authorization.k8s.io")
     if role is None:
-        return _BUILT_IN_ROLES.get(name, [])
-    selectors = _listed(dig(role.obj, "aggregationRule"), "clusterRoleSelectors")
-    roles = [each.obj for each in manifest.of_kind("ClusterRole")]
-    aggregated = [each for each in roles if any(selector_matches(one, labels_of(each)) for one in selectors)]
-    return [rule for each in (role.obj, *aggregated) for rule in _listed(each, "rules")]
+        return _DEFAULT_ROLES.get(name, [])
+    rules = list(_list_field(role.obj, "rules"))
+    selectors = _list_field(dig(role.obj, "aggregationRule"), "clusterRoleSelectors")
+    for other in manifest.of_kind("ClusterRole"):
+        if any(selector_matches(selector, labels_of(other.obj)) for selector in selectors):
+            rules += _list_field(other.obj, "rules")
+    return rules
 
 
-def _allows(rule: object, group: str, resources: Sequence[str], verbs: Sequence[str]) -> bool:
-    wanted = {"apiGroups": [group], "resources": resources, "verbs": verbs}
-    return all(any(each in _listed(rule, field) for each in (*names, "*")) for field, names in wanted.items())
+def _rule_allows(rule: object, group: str, resources: Sequence[str], verbs: Sequence[str]) -> bool:
+    """Return True if the rule allows any of the verbs on any of the resources."""
+
+    def lists_any(field: str, wanted: Sequence[str]) -> bool:
+        return any(value == "*" or value in wanted for value in _list_field(rule, field))
+
+    return lists_any("apiGroups", [group]) and lists_any("resources", resources) and lists_any("verbs", verbs)
 
 
-def _listed(holder: object, field: str) -> list[Any]:
-    found = dig(holder, field)
-    return found if isinstance(found, list) else []
+def _list_field(mapping: object, field: str) -> list[Any]:
+    value = dig(mapping, field)
+    return value if isinstance(value, list) else []

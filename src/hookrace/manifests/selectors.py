@@ -1,15 +1,16 @@
-"""Label selectors and webhook rules, evaluated as the API server does."""
+"""Evaluates label selectors and webhook rules as the API server does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
+from typing import NamedTuple
 
 from hookrace.core.kube import Object
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the API server knows of a request when it chooses webhooks."""
+    """The attributes of a request by which the API server chooses the webhooks to call."""
 
     operation: str
     group: str
@@ -19,56 +20,76 @@ class Request:
     namespaced: bool = True
     labels: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    other_versions: tuple[str, ...] = ()
+    other_versions: tuple[str, ...] = ()  # in which the resource is served too
 
 
-def requirements(selector: Object | None) -> list[tuple[str, str, list[str]]]:
-    """A selector as (key, operator, values), all of which must hold."""
+class LabelRequirement(NamedTuple):
+    """One entry of a selector's matchExpressions, or the equivalent of one entry of its matchLabels."""
+
+    key: str
+    operator: str
+    values: list[str]
+
+
+def requirements(selector: Object | None) -> list[LabelRequirement]:
+    """Return the requirements of a selector, all of which must hold."""
     selector = selector or {}
-    return [(key, "In", [value]) for key, value in selector.get("matchLabels", {}).items()] + [
-        (each.get("key", ""), each.get("operator", ""), each.get("values", []))
-        for each in selector.get("matchExpressions", [])
+    from_labels = [LabelRequirement(key, "In", [value]) for key, value in selector.get("matchLabels", {}).items()]
+    from_expressions = [
+        LabelRequirement(expression.get("key", ""), expression.get("operator", ""), expression.get("values", []))
+        for expression in selector.get("matchExpressions", [])
     ]
+    return from_labels + from_expressions
 
 
 def selector_matches(selector: Object | None, labels: Mapping[str, str]) -> bool:
-    """An absent or empty selector matches everything, as in a webhook."""
+    """Return True if the labels satisfy the selector. An absent or empty one matches everything, as in a webhook."""
     for key, operator, values in requirements(selector):
-        present = key in labels if operator in ("Exists", "DoesNotExist") else labels.get(key) in values
-        if present != (operator in ("In", "Exists")):
+        is_present = key in labels if operator in ("Exists", "DoesNotExist") else labels.get(key) in values
+        if is_present != (operator in ("In", "Exists")):
             return False
     return True
 
 
 def labels_matching(selector: Object | None) -> dict[str, str] | None:
-    """The fewest labels that satisfy a selector, or None if it contradicts itself."""
-    needs = requirements(selector)
+    """Return the fewest labels that satisfy the selector, or None if it contradicts itself."""
+    all_requirements = requirements(selector)
     labels: dict[str, str] = {}
-    for key in dict.fromkeys(key for key, operator, _ in needs if operator in ("In", "Exists")):
-        allowed = [values for each, operator, values in needs if each == key and operator == "In"]
-        banned = {value for each, operator, values in needs if each == key and operator == "NotIn" for value in values}
-        choices = allowed[0] if allowed else chain(["true"], (f"hookrace-{n}" for n in count(1)))
-        value = next((v for v in choices if v not in banned and all(v in values for values in allowed)), None)
-        if value is None:
-            return None
-        labels[key] = value
+    for key, operator, _ in all_requirements:
+        if operator in ("In", "Exists") and key not in labels:
+            value = _value_satisfying([requirement for requirement in all_requirements if requirement.key == key])
+            if value is None:
+                return None
+            labels[key] = value
     return labels if selector_matches(selector, labels) else None
 
 
+def _value_satisfying(same_key: Sequence[LabelRequirement]) -> str | None:
+    allowed = [values for _, operator, values in same_key if operator == "In"]
+    excluded = [values for _, operator, values in same_key if operator == "NotIn"]
+    made_up = chain(["true"], (f"hookrace-{number}" for number in count(1)))
+    candidates: Iterable[str] = allowed[0] if allowed else made_up
+    for value in candidates:
+        if all(value in values for values in allowed) and not any(value in values for values in excluded):
+            return value
+    return None
+
+
 def rule_matches(rule: Object, request: Request, equivalent: bool = False) -> bool:
-    """With `equivalent`, any served version of the resource will do."""
+    """Return True if a webhook's rule matches the request. With `equivalent`, any served version will do."""
     versions = (request.version, *request.other_versions) if equivalent else (request.version,)
     return (
         rule.get("scope", "*") in ("*", "Namespaced" if request.namespaced else "Cluster")
-        and _listed(request.operation, rule.get("operations", []))
-        and _listed(request.group, rule.get("apiGroups", []))
-        and any(_listed(version, rule.get("apiVersions", [])) for version in versions)
+        and _is_listed(request.operation, rule.get("operations", []))
+        and _is_listed(request.group, rule.get("apiGroups", []))
+        and any(_is_listed(version, rule.get("apiVersions", [])) for version in versions)
         and any(_resource_matches(pattern, request) for pattern in rule.get("resources", []))
     )
 
 
 def rules_match(webhook: Object, request: Request) -> bool:
-    # The API server never sends its admission configuration to a webhook, so that a broken one can be removed.
+    """Return True if any rule of the webhook entry matches the request."""
+    # The API server never sends webhook configurations to a webhook, so that a broken one can always be removed.
     if request.group == "admissionregistration.k8s.io":
         return False
     equivalent = webhook.get("matchPolicy", "Equivalent") == "Equivalent"
@@ -76,19 +97,19 @@ def rules_match(webhook: Object, request: Request) -> bool:
 
 
 def webhook_matches(webhook: Object, request: Request) -> bool:
-    """Whether a webhook's rules and selectors take a request. Its matchConditions are not considered."""
+    """Return True if the webhook's rules and selectors match the request. Its matchConditions are not evaluated."""
     if not rules_match(webhook, request) or not selector_matches(webhook.get("objectSelector"), request.labels):
         return False
-    if (request.group, request.resource) == ("", "namespaces"):
+    if (request.group, request.resource) == ("", "namespaces"):  # a Namespace is matched by its own labels
         return selector_matches(webhook.get("namespaceSelector"), request.labels)
     return not request.namespaced or selector_matches(webhook.get("namespaceSelector"), request.namespace_labels)
 
 
-def _listed(value: str, patterns: list[str]) -> bool:
+def _is_listed(value: str, patterns: list[str]) -> bool:
     return "*" in patterns or value in patterns
 
 
 def _resource_matches(pattern: str, request: Request) -> bool:
-    # "pods/*" takes pods themselves too, while "*" takes no subresource.
+    # "pods/*" matches pods themselves too, while "*" matches no subresource.
     resource, _, subresource = pattern.partition("/")
     return resource in ("*", request.resource) and subresource in ("*", request.subresource)

@@ -1,4 +1,4 @@
-"""Strategic merge patches, as far as hookrace's fixes use them."""
+"""Builds and applies strategic merge patches, as far as hookrace's fixes use them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,68 +7,82 @@ from typing import Any
 from hookrace.core.kube import Object, ObjectRef, name_of, namespace_of
 from hookrace.manifests.manifest import Manifest, Webhook
 
+# The lists whose items are merged, and the field that identifies an item. A patch replaces any other list.
 _MERGE_KEYS = {"webhooks": "name", "containers": "name", "matchConditions": "name", "ports": "port"}
-_IDENTITY = ("apiVersion", "kind")
+_TYPE_FIELDS = ("apiVersion", "kind")
 
 
 def patch_for(obj: Object, change: Object) -> Object:
-    identity = {"name": name_of(obj)} | ({"namespace": namespace_of(obj)} if namespace_of(obj) else {})
-    metadata = identity | change.get("metadata", {})
-    return (
-        {key: obj[key] for key in _IDENTITY}
-        | {"metadata": metadata}
-        | {k: change[k] for k in change if k != "metadata"}
-    )
+    """Return the patch that makes `change` to the object. It names its target, as `kubectl apply` needs."""
+    metadata = {"name": name_of(obj)}
+    if namespace_of(obj):
+        metadata["namespace"] = namespace_of(obj)
+    patch = {field: obj[field] for field in _TYPE_FIELDS} | {"metadata": metadata | change.get("metadata", {})}
+    return patch | {field: value for field, value in change.items() if field != "metadata"}
 
 
 def patch_for_webhook(webhook: Webhook, change: Object) -> Object:
+    """Return the patch of the configuration that makes `change` to one of its webhooks."""
     return patch_for(webhook.configuration.obj, {"webhooks": [{"name": webhook.name, **change}]})
 
 
 def combined(patches: Sequence[Object]) -> list[Object]:
-    """One for each object. Where two replace the same list, it gets the items of both."""
-    by_ref: dict[ObjectRef, Object] = {}
-    for each in patches:
-        by_ref[ObjectRef.of(each)] = _merge(by_ref.get(ObjectRef.of(each), {}), each, "", of_patches=True)
-    return list(by_ref.values())
+    """Return one patch for each target object. Where two patches replace the same list, it gets the items of both."""
+    by_target: dict[ObjectRef, Object] = {}
+    for patch in patches:
+        target = ObjectRef.of(patch)
+        by_target[target] = _merge(by_target.get(target, {}), patch, "", both_are_patches=True)
+    return list(by_target.values())
 
 
 def as_one(patches: Sequence[Object]) -> Object:
+    """Return the patches as a single document, which is a List if they have several targets."""
     items = combined(patches)
     return items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items}
 
 
 def parts_of(patch: Object | None) -> list[Object]:
+    """Return the patches in a single document, which may be a List."""
     if patch is None:
         return []
     return list(patch["items"]) if patch["kind"] == "List" else [patch]
 
 
 def merged(obj: Object, patch: Object) -> Object:
-    return dict(_merge(obj, {key: each for key, each in patch.items() if key not in _IDENTITY}, "", of_patches=False))
+    """Return the object with the patch applied. A null in the patch removes the field."""
+    change = {field: value for field, value in patch.items() if field not in _TYPE_FIELDS}
+    return dict(_merge(obj, change, "", both_are_patches=False))
 
 
 def patched(manifest: Manifest, patches: Sequence[Object]) -> Manifest:
-    by_ref = {ObjectRef.of(each): each for each in combined(patches)}
-    documents = {
-        each.ref: each.with_obj(merged(each.obj, by_ref[each.ref])) if each.ref in by_ref else each
-        for each in manifest.documents
-    }
-    webhooks = [replace(each, configuration=documents[each.configuration.ref]) for each in manifest.webhooks]
-    return replace(
-        manifest, documents=list(documents.values()), webhooks=webhooks
-    ).copy()  # which finds the new entries
+    """Return the manifest with each patch applied to the object that it names."""
+    documents = {document.ref: document for document in manifest.documents}
+    for patch in combined(patches):
+        if target := documents.get(ObjectRef.of(patch)):
+            documents[target.ref] = target.with_obj(merged(target.obj, patch))
+    # Copying also points each webhook at its entry in the patched configuration.
+    return replace(manifest, documents=list(documents.values())).copy()
 
 
-def _merge(old: Any, new: Any, field: str, *, of_patches: bool) -> Any:
+def _merge(old: Any, new: Any, field: str, *, both_are_patches: bool) -> Any:
+    """Merge `new` into `old`, which are the values of `field`."""
     if isinstance(new, dict):
-        base = old if isinstance(old, dict) else {}
-        both = base | {key: _merge(base.get(key), each, key, of_patches=of_patches) for key, each in new.items()}
-        return {key: each for key, each in both.items() if of_patches or key not in new or each is not None}
+        result = dict(old) if isinstance(old, dict) else {}
+        for key, value in new.items():
+            if value is None and not both_are_patches:
+                result.pop(key, None)
+            else:
+                result[key] = _merge(result.get(key), value, key, both_are_patches=both_are_patches)
+        return result
     if not isinstance(new, list) or not isinstance(old, list):
         return new
-    if (key := _MERGE_KEYS.get(field)) and all(key in each for each in new):  # a container's ports have no `port`
-        changes = {each[key]: each for each in new}
-        kept = [_merge(each, changes.pop(each.get(key), {}), "", of_patches=of_patches) for each in old]
+    merge_key = _MERGE_KEYS.get(field)
+    if merge_key and all(merge_key in item for item in new):  # a container's ports have no `port`, unlike a Service's
+        changes = {item[merge_key]: item for item in new}
+        kept = [
+            _merge(item, changes.pop(item.get(merge_key), {}), "", both_are_patches=both_are_patches) for item in old
+        ]
         return [*kept, *changes.values()]
-    return [*old, *(each for each in new if each not in old)] if of_patches else new
+    if both_are_patches:
+        return [*old, *(item for item in new if item not in old)]
+    return new

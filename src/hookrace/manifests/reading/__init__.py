@@ -1,1 +1,1 @@
-"""Read manifests as people have them."""
+"""Parses, cleans and validates YAML and JSON manifests, and reports each problem with its file and line."""

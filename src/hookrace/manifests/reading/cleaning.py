@@ -1,4 +1,4 @@
-"""Make a `kubectl get` dump, or a template's loose output, the same as a clean file."""
+"""Removes what a `kubectl get` dump, or a template's loose output, has beyond a hand-written manifest."""
 
 from typing import Any
 
@@ -24,75 +24,90 @@ _SERVER_ANNOTATIONS = (
     "pv.kubernetes.io/bound-by-controller",
 )
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name")
-_MAKERS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Service")
-_MADE = ("Pod", "ReplicaSet", "Job", "ControllerRevision", "EndpointSlice")
+_CONTROLLER_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Service")
+_CONTROLLED_KINDS = ("Pod", "ReplicaSet", "Job", "ControllerRevision", "EndpointSlice")
+_KINDS_OF_THE_CLUSTER = ("Event", "Endpoints", "Node")
+_OBJECTS_OF_THE_CLUSTER = (("ConfigMap", "kube-root-ca.crt"), ("Service", "kubernetes"))
+_SCHEMA_LITERALS = ("default", "enum", "example")  # in these fields of a CRD's schema, null is a value
 
 
 def without_nulls(obj: Object) -> Object:
-    """A copy that shares nothing, whatever aliases did. In a CRD's defaults and enums, null is a value."""
-    literal = ("default", "enum", "example") if obj.get("kind") == "CustomResourceDefinition" else ()
+    """Return a deep copy without null fields and items. Parts that YAML aliases shared are separate in the copy."""
+    literal_fields = _SCHEMA_LITERALS if obj.get("kind") == "CustomResourceDefinition" else ()
 
-    def copy(value: Any, keep: bool, names: bool = False) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: copy(each, keep or (key in literal and not names), key == "properties" and not names)
-                for key, each in value.items()
-                if keep or each is not None
-            }
+    def copy(value: Any, keeps_nulls: bool, keys_are_property_names: bool = False) -> Any:
         if isinstance(value, list):
-            return [copy(each, keep) for each in value if keep or each is not None]
-        return value
+            return [copy(item, keeps_nulls) for item in value if keeps_nulls or item is not None]
+        if not isinstance(value, dict):
+            return value
+        mapping = {}
+        for key, child in value.items():
+            if child is None and not keeps_nulls:
+                continue
+            if keys_are_property_names:  # a schema may have a property that is itself called `default`
+                mapping[key] = copy(child, keeps_nulls)
+            else:
+                mapping[key] = copy(child, keeps_nulls or key in literal_fields, key == "properties")
+        return mapping
 
-    return dict(copy(obj, False))
+    return dict(copy(obj, keeps_nulls=False))
 
 
 def made_by_cluster(obj: Object) -> bool:
-    """Whether a dump holds this only because a controller made it, as it will again."""
+    """Return True if a dump holds the object only because Kubernetes created it, as it will on any cluster."""
     kind, owners = obj.get("kind"), dig(obj, "metadata", "ownerReferences")
-    if kind in _MADE and isinstance(owners, list) and any(dig(owner, "kind") in _MAKERS for owner in owners):
+    owner_kinds = [dig(owner, "kind") for owner in owners] if isinstance(owners, list) else []
+    if kind in _CONTROLLED_KINDS and any(owner_kind in _CONTROLLER_KINDS for owner_kind in owner_kinds):
         return True
-    return bool(dig(obj, "metadata", "uid")) and (
-        kind in ("Event", "Endpoints", "Node")
-        or (kind, name_of(obj)) in (("ConfigMap", "kube-root-ca.crt"), ("Service", "kubernetes"))
-    )
+    is_dumped = bool(dig(obj, "metadata", "uid"))
+    return is_dumped and (kind in _KINDS_OF_THE_CLUSTER or (kind, name_of(obj)) in _OBJECTS_OF_THE_CLUSTER)
 
 
 def strip_server_fields(obj: Object) -> None:
+    """Remove, in place, the fields that the API server or a controller sets."""
     obj.pop("status", None)
     metadata = obj["metadata"]
-    dumped = "uid" in metadata
-    for key in _SERVER_METADATA:
-        metadata.pop(key, None)
-    _remove(metadata, "annotations", _SERVER_ANNOTATIONS)
-    kind = obj["kind"] if (group_of(obj), obj["kind"]) in BUILT_IN else ""
-    spec = obj.get("spec", {})
+    is_dumped = "uid" in metadata
+    for field in _SERVER_METADATA:
+        metadata.pop(field, None)
+    _remove_keys(metadata, "annotations", _SERVER_ANNOTATIONS)
+    if (group_of(obj), obj["kind"]) not in BUILT_IN:
+        return
+    kind, spec = obj["kind"], obj.get("spec", {})
     if kind == "Service":
-        if spec.get("clusterIP") != "None":
-            spec.pop("clusterIP", None)
-        for key in ("clusterIPs", "ipFamilies", "healthCheckNodePort"):
-            spec.pop(key, None)
-        for port in spec.get("ports", []):
-            port.pop("nodePort", None)
+        _remove_allocated_addresses(spec)
     elif kind == "Namespace":
-        _remove(metadata, "labels", (NAME_LABEL,))
+        _remove_keys(metadata, "labels", (NAME_LABEL,))
         if spec in ({}, {"finalizers": ["kubernetes"]}):
             obj.pop("spec", None)
-    elif kind in CONFIGURATION_KINDS and dumped:
-        _remove_default_selectors(obj)
-    elif kind == "Job" and not spec.get("manualSelector") and spec.pop("selector", None):
-        _remove(metadata, "labels", _JOB_LABELS)
-        _remove(spec["template"].get("metadata", {}), "labels", _JOB_LABELS)
+    elif kind in CONFIGURATION_KINDS and is_dumped:
+        _remove_empty_selectors(obj)
+    elif kind == "Job" and not spec.get("manualSelector"):
+        generated_selector = spec.pop("selector", None)
+        if generated_selector:
+            _remove_keys(metadata, "labels", _JOB_LABELS)
+            _remove_keys(spec["template"].get("metadata", {}), "labels", _JOB_LABELS)
 
 
-def _remove_default_selectors(configuration: Object) -> None:
-    """Applying even an empty selector claims it, and would conflict where the file behind the dump does not."""
+def _remove_allocated_addresses(service_spec: Object) -> None:
+    if service_spec.get("clusterIP") != "None":  # "None" is the user's choice of a headless Service
+        service_spec.pop("clusterIP", None)
+    for field in ("clusterIPs", "ipFamilies", "healthCheckNodePort"):
+        service_spec.pop(field, None)
+    for port in service_spec.get("ports", []):
+        port.pop("nodePort", None)
+
+
+def _remove_empty_selectors(configuration: Object) -> None:
+    """Applying even an empty selector takes ownership of the field, which could cause a conflict that is not real."""
     for webhook in configuration.get("webhooks", []):
         for field in ("namespaceSelector", "objectSelector"):
             if dig(webhook, field) == {}:
                 del webhook[field]
 
 
-def _remove(metadata: Object, field: str, keys: tuple[str, ...]) -> None:
+def _remove_keys(metadata: Object, field: str, keys: tuple[str, ...]) -> None:
+    """Remove keys from the labels or the annotations, and that field too if it is then empty."""
     for key in keys:
         metadata.get(field, {}).pop(key, None)
     if not metadata.get(field):

@@ -1,19 +1,19 @@
-"""Repeated keys. The last one wins, as with kubectl, unless a whole object would be lost that way."""
+"""Reports keys that a mapping has twice. The last one wins, as with kubectl, unless a whole object would be lost."""
 
 from hookrace.core.kube import dig
-from hookrace.manifests.reading.parsed import Parsed, Repeat, path_text
+from hookrace.manifests.reading.parsed import DuplicateKey, FieldPath, Parsed, path_text
 
 
-def swallowing_repeat(document: Parsed) -> str | None:
-    """The line and the problem, if repeated keys are really the start of another object."""
-    # Objects are at the top, in an array, or in a List's items.
-    repeats = [each for each in document.repeats if all(_leads_to_objects(step) for step in each.path[:-1])]
-    paths = {each.path for each in repeats}
-    for repeat in repeats:
-        holder = repeat.path[:-1]
-        if _replaces_an_object(repeat) or {(*holder, "kind"), (*holder, "metadata")} <= paths:
-            first = next(each for each in repeats if each.path[:-1] == holder)
-            advice = "Start it with `- `." if holder else "Put a line with `---` before it."
+def lost_object_problem(document: Parsed) -> str | None:
+    """Return `LINE: PROBLEM` if duplicate keys are really the start of a second object, whose separator is missing."""
+    duplicates = [duplicate for duplicate in document.repeats if _may_be_an_object(duplicate.path[:-1])]
+    paths = {duplicate.path for duplicate in duplicates}
+    for duplicate in duplicates:
+        parent = duplicate.path[:-1]
+        repeats_kind_and_metadata = {(*parent, "kind"), (*parent, "metadata")} <= paths
+        if repeats_kind_and_metadata or _replaces_an_object(duplicate):
+            first = next(sibling for sibling in duplicates if sibling.path[:-1] == parent)
+            advice = "Start it with `- `." if parent else "Put a line with `---` before it."
             return (
                 f"{first.later.line}: {first.path[-1]} is repeated from line {first.earlier.line}, "
                 f"so a second object starts here and would replace the first. {advice}"
@@ -21,21 +21,23 @@ def swallowing_repeat(document: Parsed) -> str | None:
     return None
 
 
-def repeat_note(repeat: Repeat) -> str:
+def repeat_note(duplicate: DuplicateKey) -> str:
+    """Return `LINE: NOTE` for a duplicate key that only overrides a value."""
     return (
-        f"{repeat.later.line}: {path_text(repeat.path)} is repeated, "
-        f"so its value on line {repeat.earlier.line} is ignored."
+        f"{duplicate.later.line}: {path_text(duplicate.path)} is repeated, "
+        f"so its value on line {duplicate.earlier.line} is ignored."
     )
 
 
-def _leads_to_objects(step: str | int) -> bool:
-    return step == "items" or isinstance(step, int)
+def _may_be_an_object(path: FieldPath) -> bool:
+    """A Kubernetes object is the whole document, an item of an array, or one of a List's `items`."""
+    return all(step == "items" or isinstance(step, int) for step in path)
 
 
-def _replaces_an_object(repeat: Repeat) -> bool:
-    key, earlier, later = repeat.path[-1], repeat.earlier.value, repeat.later.value
+def _replaces_an_object(duplicate: DuplicateKey) -> bool:
+    key, earlier, later = duplicate.path[-1], duplicate.earlier.value, duplicate.later.value
     if key == "items":
-        return isinstance(earlier, list) and any(dig(each, "metadata") for each in earlier)
+        return isinstance(earlier, list) and any(dig(item, "metadata") for item in earlier)
     if key == "metadata":
         earlier, later = dig(earlier, "name"), dig(later, "name")
     return key in ("kind", "metadata") and bool(earlier and later) and earlier != later

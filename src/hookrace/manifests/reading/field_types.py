@@ -1,6 +1,6 @@
-"""Fields of the wrong type, by the Kubernetes client's tables of every built-in kind.
+"""Finds fields of the wrong type, by walking an object along the Kubernetes client's model of its kind.
 
-The client's own validation is not used: it refuses `cpu: 1`, and does not look inside a CRD's `items`.
+The client's own validation is not used, because it refuses `cpu: 1` and does not look inside a CRD's `items`.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,10 @@ from hookrace.core.kube import Object, group_of, version_of
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.reading.parsed import FieldPath
 
-_SCHEMA = "V1JSONSchemaProps"
+_ANY_VALUE = "object"  # the client's name for it
+_JSON_SCHEMA = "V1JSONSchemaProps"
+_SCHEMA_OR_BOOL = "schema-or-bool"
+# For each scalar type: how a message calls it, and the Python types that it accepts.
 _SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
     **dict.fromkeys(("str", "bytes", "datetime"), ("a string", (str,))),
     "int": ("a whole number", (int,)),
@@ -20,78 +23,87 @@ _SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
     "quantity": ("a quantity", (str, int, float)),
     "int-or-string": ("a whole number or a string", (str, int)),
 }
-# The tables call a quantity a string, and an int-or-string any value.
-_QUANTITIES = (
+# The client declares a quantity as a string, and an int-or-string as any value, so those fields are listed here.
+_QUANTITY_FIELDS = (
     *("limits", "requests", "overhead", "podFixed", "hard", "capacity", "sizeLimit", "divisor", "maximumVolumeSize"),
     *("default", "defaultRequest", "min", "max", "maxLimitRequestRatio", "step", "validValues", "quantity"),
     *("tolerance", "averageValue", "perContainer", "perPod", "capacityMultiplier", "deviceMultiplier"),
 )
-_QUANTITY_VALUES = ("V2MetricTarget", "V1Counter", "V1DeviceCapacity")
-_INT_OR_STRING = ("port", "targetPort", "maxSurge", "maxUnavailable", "minAvailable")
+_MODELS_WHOSE_VALUE_IS_A_QUANTITY = ("V2MetricTarget", "V1Counter", "V1DeviceCapacity")
+_AS_QUANTITY = {"str": "quantity", "List[str]": "List[quantity]", "Dict[str, str]": "Dict[str, quantity]"}
+_INT_OR_STRING_FIELDS = ("port", "targetPort", "maxSurge", "maxUnavailable", "minAvailable")
 
 
 class WrongType(NamedTuple):
+    """A field whose value has the wrong type."""
+
     path: FieldPath
-    expected: str
+    expected: str  # such as "a list"
     found: Any
 
 
 def wrong_types(obj: Object) -> Iterator[WrongType]:
-    """Of a custom kind, only the metadata is known. Unknown fields are left to the API server."""
-    fields = {"metadata": "V1ObjectMeta"}
+    """Yield each mistyped field. Of a custom kind, only the metadata is checked. Unknown fields are let through."""
+    field_types = {"metadata": "V1ObjectMeta"}
     group, kind = group_of(obj), obj["kind"]
     if (group, kind) in BUILT_IN:
-        model = version_of(obj).title() + kind
-        # A name that two groups share starts with the group's.
-        fields = _fields(model) or _fields((group.partition(".")[0] or "core").title() + model)
+        model_name = version_of(obj).title() + kind
+        # If two groups have a kind of the same name, the model's name starts with the group's.
+        qualified_name = (group.partition(".")[0] or "core").title() + model_name
+        field_types = _field_types_of(model_name) or _field_types_of(qualified_name)
     for name, value in obj.items():
-        if name in fields and name != "status":
-            yield from _check(value, fields[name], (name,))
+        if name in field_types and name != "status":
+            yield from _check(value, field_types[name], (name,))
 
 
 def _check(value: Any, expected: str, path: FieldPath) -> Iterator[WrongType]:
-    if value is None or expected == "object" or (expected == "schema-or-bool" and isinstance(value, bool)):
+    if value is None or expected == _ANY_VALUE or (expected == _SCHEMA_OR_BOOL and isinstance(value, bool)):
         return
     if expected in _SCALARS:
-        words, types = _SCALARS[expected]
-        if type(value) not in types:
-            yield WrongType(path, words, value)
+        description, python_types = _SCALARS[expected]
+        if type(value) not in python_types:
+            yield WrongType(path, description, value)
     elif expected.startswith("List["):
         if not isinstance(value, list):
             yield WrongType(path, "a list", value)
             return
-        for index, item in enumerate(each for each in value if each is not None):
-            yield from _check(item, expected.removeprefix("List[")[:-1], (*path, index))
+        item_type = expected.removeprefix("List[").removesuffix("]")
+        items = [item for item in value if item is not None]
+        for index, item in enumerate(items):
+            yield from _check(item, item_type, (*path, index))
     elif not isinstance(value, dict):
         yield WrongType(path, "a mapping", value)
     elif expected.startswith("Dict[str, "):
-        for name, item in value.items():
-            yield from _check(item, expected.removeprefix("Dict[str, ")[:-1], (*path, name))
+        value_type = expected.removeprefix("Dict[str, ").removesuffix("]")
+        for key, child in value.items():
+            yield from _check(child, value_type, (*path, key))
     else:
-        fields = _fields(_SCHEMA if expected == "schema-or-bool" else expected)
-        for name, item in value.items():
-            yield from _check(item, fields.get(name, "object"), (*path, name))
+        field_types = _field_types_of(_JSON_SCHEMA if expected == _SCHEMA_OR_BOOL else expected)
+        for name, child in value.items():
+            yield from _check(child, field_types.get(name, _ANY_VALUE), (*path, name))
 
 
 @cache
-def _fields(model_name: str) -> dict[str, str]:
-    """Each field's type by its name in JSON. Empty if the client has no such model."""
+def _field_types_of(model_name: str) -> dict[str, str]:
+    """Return the type of each field, by its name in JSON. The result is empty if the client has no such model."""
     from kubernetes.client import models  # slow to import, and a scenario's own files do not need it
 
     model = getattr(models, model_name, None)
     if model is None:
         return {}
-    return {name: _exact(model_name, name, model.openapi_types[key]) for key, name in model.attribute_map.items()}
+    return {
+        json_name: _corrected_type(model_name, json_name, model.openapi_types[attribute])
+        for attribute, json_name in model.attribute_map.items()
+    }
 
 
-def _exact(model_name: str, field: str, declared: str) -> str:
-    if model_name == _SCHEMA:
-        # A CRD may not give `items` as a list, though JSON Schema does allow it.
-        return {"items": _SCHEMA, "additionalProperties": "schema-or-bool"}.get(field, declared)
-    if declared == "object" and field in _INT_OR_STRING:
+def _corrected_type(model_name: str, field: str, declared: str) -> str:
+    """Return the type that the API server accepts, where the client declares a looser or a stricter one."""
+    if model_name == _JSON_SCHEMA:
+        # A CRD may not give `items` as a list, although JSON Schema allows that.
+        return {"items": _JSON_SCHEMA, "additionalProperties": _SCHEMA_OR_BOOL}.get(field, declared)
+    if declared == _ANY_VALUE and field in _INT_OR_STRING_FIELDS:
         return "int-or-string"
-    if field in _QUANTITIES or (field == "value" and model_name in _QUANTITY_VALUES):
-        return {"str": "quantity", "List[str]": "List[quantity]", "Dict[str, str]": "Dict[str, quantity]"}.get(
-            declared, declared
-        )
+    if field in _QUANTITY_FIELDS or (field == "value" and model_name in _MODELS_WHOSE_VALUE_IS_A_QUANTITY):
+        return _AS_QUANTITY.get(declared, declared)
     return declared

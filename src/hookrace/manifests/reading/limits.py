@@ -1,4 +1,4 @@
-"""Bounds on input, all far above real use, and the wording of a problem."""
+"""Limits on the size of the input, all far above real use, and on how many of its problems are shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from hookrace.core.errors import InputError
 
 MAX_BYTES = 64 * 2**20
-MAX_ENTRIES = 2_000_000
+MAX_ENTRIES = 2_000_000  # lines, commas and brackets, which bound the number of parsed values
 MAX_WEBHOOKS = 500
 MAX_DEPTH = 200
 MAX_ALIAS_VALUES = 500_000
 MAX_ALIAS_CHARACTERS = 64 * 2**20
 MAX_FILES = 10_000
-TOOL_SECONDS = 120
+TOOL_SECONDS = 120  # for one run of git, Helm or kustomize
 PROBLEMS_SHOWN = 20
 
 
 @dataclass
 class Budget:
-    """What is left of the limits, which hold for all inputs together."""
+    """What is left of the limits while a release is read. They hold for all its files together."""
 
     size: int = MAX_BYTES
     entries: int = MAX_ENTRIES
@@ -27,14 +27,16 @@ class Budget:
 
 
 class LimitError(InputError):
-    """Past a limit. Reading stops at once, while other problems are collected."""
+    """The input is over a limit. Reading stops at once, whereas other problems are collected first."""
 
 
-def too_deep(name: str, line: int) -> LimitError:
+def nesting_error(name: str, line: int) -> LimitError:
+    """Return the error for a value that is nested too deeply."""
     return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
 def shortened(messages: Sequence[str]) -> list[str]:
+    """Return the first few messages, and a line that counts the rest."""
     hidden = len(messages) - PROBLEMS_SHOWN
     if hidden > 0:
         return [*messages[:PROBLEMS_SHOWN], f"... and {hidden} more"]
@@ -42,4 +44,5 @@ def shortened(messages: Sequence[str]) -> list[str]:
 
 
 def refuse(problems: Sequence[str]) -> InputError:
+    """Return one error that lists the problems."""
     return InputError("\n".join(shortened(problems)))

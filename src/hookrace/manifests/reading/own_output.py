@@ -1,46 +1,51 @@
-"""What an earlier run wrote among the input, as after `hookrace check .`."""
+"""Leaves hookrace's own reports out of the input, where they lie after a run such as `hookrace check .`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hookrace.core.result import OUTPUT_NAMES, RESULT_FILE
 
-_FIRST_BYTES = b'{"schema_version": '
+_START_OF_A_RESULT = b'{"schema_version": '
 
 
 def outputs_among(folder: str | Path, names: Iterable[str]) -> set[str]:
-    """The output folder may be the input's own, so only hookrace's files are picked out."""
+    """Return those of the folder's entries that hookrace wrote. The folder may hold the user's own files too."""
     with suppress(OSError), Path(folder, RESULT_FILE).open("rb") as file:
-        if file.read(len(_FIRST_BYTES)) == _FIRST_BYTES:
+        if file.read(len(_START_OF_A_RESULT)) == _START_OF_A_RESULT:
             return set(names).intersection(OUTPUT_NAMES)
     return set()
 
 
 def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """As os.walk, without that output and without hidden folders."""
-    for name, folders, files in os.walk(top):
-        ours = outputs_among(name, [*folders, *files])
-        folders[:] = [each for each in folders if each not in ours and not each.startswith(".")]
-        yield Path(name), folders, [each for each in files if each not in ours]
+    """Walk a folder as os.walk does, but skip hookrace's output and hidden folders."""
+    for folder, subfolders, files in os.walk(top):
+        outputs = outputs_among(folder, [*subfolders, *files])
+        subfolders[:] = [name for name in subfolders if name not in outputs and not name.startswith(".")]
+        yield Path(folder), subfolders, [name for name in files if name not in outputs]
 
 
-def without_output(chart: Path, scratch: Path) -> Path:
-    """Helm loads every file in a chart's folder, and refuses a large one, as a report can be. It follows links."""
-    if not chart.is_dir():
-        return chart
-    outputs = [folder for folder, _, _ in walk(chart) if outputs_among(folder, [RESULT_FILE])]
+def without_output(source: Path, scratch: Path) -> Path:
+    """Return the source folder, or, if it holds hookrace's output, a mirror of it in `scratch` that does not.
 
-    def mirror(folder: Path, link: Path) -> None:
-        if not any(each.is_relative_to(folder) for each in outputs):
-            link.symlink_to(folder.absolute())
-            return
-        link.mkdir()
-        names = [each.name for each in folder.iterdir()]
-        for name in set(names) - outputs_among(folder, names):
-            mirror(folder / name, link / name)
+    This is for a tool that loads every file in a folder, and refuses one as large as a report can be.
+    """
+    if not source.is_dir():
+        return source
+    output_folders = [folder for folder, _, _ in walk(source) if outputs_among(folder, [RESULT_FILE])]
+    if not output_folders:
+        return source
+    mirror = scratch / source.resolve().name
+    _mirror_with_links(source, mirror, output_folders)
+    return mirror
 
-    if outputs:
-        mirror(chart, scratch / chart.resolve().name)
-    return scratch / chart.resolve().name if outputs else chart
+
+def _mirror_with_links(original: Path, mirror: Path, output_folders: Sequence[Path]) -> None:
+    if not any(folder.is_relative_to(original) for folder in output_folders):
+        mirror.symlink_to(original.absolute())
+        return
+    mirror.mkdir()
+    names = {entry.name for entry in original.iterdir()}
+    for name in names - outputs_among(original, names):
+        _mirror_with_links(original / name, mirror / name, output_folders)

@@ -1,41 +1,42 @@
-"""A parsed value, which carries its line and those of its parts."""
+"""A parsed YAML value that remembers its line, and the lines of its parts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-Step = str | int
-FieldPath = tuple[Step, ...]
+KeyOrIndex = str | int
+FieldPath = tuple[KeyOrIndex, ...]
 
 
 @dataclass(slots=True)
 class Parsed:
-    """`value` is plain data. A mapping's part is on the line of its key. Only a whole document has `repeats`."""
+    """A value and where it stands in its file. A mapping's value counts as being on the line of its key."""
 
-    value: Any
+    value: Any  # plain data
     line: int
-    parts: "dict[Step, Parsed] | None" = None
-    repeats: "Sequence[Repeat]" = ()
+    parts: "dict[KeyOrIndex, Parsed] | None" = None  # of a mapping or a list
+    repeats: "Sequence[DuplicateKey]" = ()  # set only on a whole document
 
     def part(self, key: str) -> "Parsed":
-        """Null, on this value's line, if there is no such key."""
+        """Return the value of a key. If there is no such key, return a null on this value's line."""
         return (self.parts or {}).get(key) or Parsed(None, self.line)
 
     def children(self) -> "list[Parsed]":
+        """Return the items of a list, or the values of a mapping."""
         return list((self.parts or {}).values())
 
     def line_at(self, path: FieldPath) -> int:
-        """The line of a field, or of its nearest parent. Indexes skip nulls, as the cleaned object does."""
+        """Return the line of a field, or of its nearest parent. Indexes skip nulls, as in the cleaned object."""
         node = self
         for step in path:
             if isinstance(step, int):
-                node = [each for each in node.children() if each.value is not None][step]
+                node = [child for child in node.children() if child.value is not None][step]
             else:
                 node = node.part(step)
         return node.line
 
 
-class Repeat(NamedTuple):
+class DuplicateKey(NamedTuple):
     """A key that a mapping has twice. The later value wins."""
 
     path: FieldPath
@@ -44,4 +45,5 @@ class Repeat(NamedTuple):
 
 
 def path_text(path: FieldPath) -> str:
+    """Return the path as messages write it, such as `webhooks[0].name`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

@@ -1,4 +1,4 @@
-"""A scenario's own manifest files, with `${name}` placeholders."""
+"""Loads a scenario's own manifest files, which may contain `${name}` placeholders."""
 
 import re
 from collections.abc import Mapping
@@ -15,14 +15,14 @@ _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 
 
 def load_template(path: Path, values: Mapping[str, str]) -> list[Object]:
-    """The file's documents as written, with each `${name}` that is in `values` replaced."""
+    """Return the file's objects as written, with each `${name}` that is in `values` replaced."""
     try:
         text = decode(Source(str(path), path.read_bytes()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     text = _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), text)
-    documents = [each for each in parse(text, str(path), Budget()) if each.value]
+    documents = [document for document in parse(text, str(path), Budget()) if document.value]
     for document in documents:
         if problem := identity_problem(document.value):
             raise InputError(f"{path}:{document.line}: {problem}")
-    return [each.value for each in documents]
+    return [document.value for document in documents]

@@ -1,7 +1,10 @@
-"""The fields that hookrace needs present, and the values that it accepts. field_types.py checks the types.
+"""The fields that hookrace needs an object to have, and the values that it accepts. `field_types` checks the types.
 
-A dry run cannot do this, as errors must come before a cluster starts. kubernetes-validate unpacks to 68 MB, adds a
-second to a large install, stops at an object's first error, and knows neither allowed values nor cert-manager's kinds.
+Each model is named after the Kubernetes type that it checks, and lists only the fields that hookrace reads.
+
+A dry run cannot do this job, because errors must be reported before a cluster starts. kubernetes-validate unpacks to
+68 MB, adds a second to a large install, stops at an object's first error, and knows neither the allowed values nor
+cert-manager's kinds.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -9,211 +12,231 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-Text = Annotated[str, Field(min_length=1)]
+NonEmpty = Annotated[str, Field(min_length=1)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Shape(BaseModel):
+class Fields(BaseModel):
+    """The base of all the models. Fields are spelled in camel case, and no value is converted."""
+
     model_config = ConfigDict(strict=True, alias_generator=to_camel, defer_build=True)
 
 
-class Resource(Shape):
-    api_version: Text
-    kind: Text
+class ObjectFields(Fields):
+    """What every Kubernetes object has."""
+
+    api_version: NonEmpty
+    kind: NonEmpty
     metadata: dict[str, Any]
 
 
-class Requirement(Shape):
-    key: Text
+# Webhook configurations
+
+
+class SelectorExpression(Fields):
+    key: NonEmpty
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] = []
 
     @model_validator(mode="after")
-    def _values_suit_operator(self) -> Self:
+    def _has_values_that_suit_the_operator(self) -> Self:
         if bool(self.values) != (self.operator in ("In", "NotIn")):
             raise ValueError(f"{self.operator} {'takes no' if self.values else 'needs'} values")
         return self
 
 
-class Selector(Shape):
+class LabelSelector(Fields):
     match_labels: dict[str, str] = {}
-    match_expressions: list[Requirement] = []
+    match_expressions: list[SelectorExpression] = []
 
 
-class ServiceReference(Shape):
-    name: Text
-    namespace: Text
+class ServiceReference(Fields):
+    name: NonEmpty
+    namespace: NonEmpty
     port: Port = 443
 
 
-class ClientConfig(Shape):
+class ClientConfig(Fields):
     service: ServiceReference | None = None
-    url: Text | None = None
+    url: NonEmpty | None = None
 
     @model_validator(mode="after")
-    def _one_target(self) -> Self:
+    def _has_one_target(self) -> Self:
         if (self.service is None) == (self.url is None):
             raise ValueError("it needs exactly one of service and url")
         return self
 
 
-class Rule(Shape):
+class WebhookRule(Fields):
     api_groups: Annotated[list[str], Field(min_length=1)]
-    api_versions: Annotated[list[Text], Field(min_length=1)]
-    resources: Annotated[list[Text], Field(min_length=1)]
+    api_versions: Annotated[list[NonEmpty], Field(min_length=1)]
+    resources: Annotated[list[NonEmpty], Field(min_length=1)]
     operations: list[Literal["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]]
     scope: Literal["Cluster", "Namespaced", "*"] = "*"
 
 
-class Condition(Shape):
-    expression: Text
+class MatchCondition(Fields):
+    expression: NonEmpty
 
 
-class WebhookEntry(Shape):
+class WebhookEntry(Fields):
     # A misspelt selector or policy would otherwise be checked as its default.
     model_config = ConfigDict(extra="forbid")
 
-    name: Text
+    name: NonEmpty
     client_config: ClientConfig
     side_effects: Literal["None", "NoneOnDryRun"]
     admission_review_versions: list[str]
-    rules: list[Rule] = []
+    rules: list[WebhookRule] = []
     failure_policy: Literal["Fail", "Ignore"] = "Fail"
     match_policy: Literal["Exact", "Equivalent"] = "Equivalent"
     timeout_seconds: Annotated[int, Field(ge=1, le=30)] = 10
-    namespace_selector: Selector | None = None
-    object_selector: Selector | None = None
+    namespace_selector: LabelSelector | None = None
+    object_selector: LabelSelector | None = None
     reinvocation_policy: Literal["Never", "IfNeeded"] = "Never"
-    match_conditions: list[Condition] = []
+    match_conditions: list[MatchCondition] = []
 
 
-class ContainerPort(Shape):
+class ConfigurationFields(ObjectFields):
+    webhooks: list[WebhookEntry] = []
+
+
+# Workloads and Services
+
+
+class ContainerPort(Fields):
     container_port: Port
 
 
-class Socket(Shape):
+class HandlerTarget(Fields):
     port: int | str
 
 
-class Handler(Shape):
-    http_get: Socket | None = None
-    tcp_socket: Socket | None = None
-    grpc: Socket | None = None
+class Handler(Fields):
+    http_get: HandlerTarget | None = None
+    tcp_socket: HandlerTarget | None = None
+    grpc: HandlerTarget | None = None
 
 
-class Lifecycle(Shape):
+class Lifecycle(Fields):
     pre_stop: Handler | None = None
     post_start: Handler | None = None
 
 
-class Named(Shape):
-    name: Text
+class NamedItem(Fields):
+    name: NonEmpty
 
 
-class Mount(Named):
-    mount_path: Text
+class VolumeMount(NamedItem):
+    mount_path: NonEmpty
 
 
-class Container(Named):
+class ContainerFields(NamedItem):
     ports: list[ContainerPort] = []
-    volume_mounts: list[Mount] = []
+    volume_mounts: list[VolumeMount] = []
     lifecycle: Lifecycle | None = None
     readiness_probe: Handler | None = None
     liveness_probe: Handler | None = None
     startup_probe: Handler | None = None
 
 
-class PodSpec(Shape):
-    containers: Annotated[list[Container], Field(min_length=1)]
-    init_containers: list[Container] = []
-    volumes: list[Named] = []
+class PodSpec(Fields):
+    containers: Annotated[list[ContainerFields], Field(min_length=1)]
+    init_containers: list[ContainerFields] = []
+    volumes: list[NamedItem] = []
     affinity: dict[str, dict[str, Any]] = {}
 
 
-class Template(Shape):
+class PodTemplate(Fields):
     spec: PodSpec
 
 
-class WorkloadSpec(Shape):
+class WorkloadSpec(Fields):
     replicas: Annotated[int, Field(ge=0)] = 1
-    template: Template
+    template: PodTemplate
     volume_claim_templates: list[dict[str, Any]] = []
 
 
-class Workload(Resource):
+class WorkloadFields(ObjectFields):
     spec: WorkloadSpec
 
 
-class JobTemplate(Shape):
+class JobTemplate(Fields):
     spec: WorkloadSpec
 
 
-class CronJobSpec(Shape):
+class CronJobSpec(Fields):
     job_template: JobTemplate
 
 
-class CronJob(Resource):
+class CronJobFields(ObjectFields):
     spec: CronJobSpec
 
 
-class Pod(Resource):
+class PodFields(ObjectFields):
     spec: PodSpec
 
 
-class ServicePort(Shape):
+class ServicePort(Fields):
     port: Port
 
 
-class ServiceSpec(Shape):
+class ServiceSpec(Fields):
     ports: list[ServicePort] = []
 
 
-class Service(Resource):
+class ServiceFields(ObjectFields):
     spec: ServiceSpec
 
 
-class Names(Shape):
-    kind: Text
-    plural: Text
+# CustomResourceDefinitions
 
 
-class ConversionWebhook(Shape):
+class CrdNames(Fields):
+    kind: NonEmpty
+    plural: NonEmpty
+
+
+class ConversionWebhook(Fields):
     client_config: ClientConfig | None = None
 
 
-class Conversion(Shape):
+class CrdConversion(Fields):
     webhook: ConversionWebhook | None = None
 
 
-class DefinitionSpec(Shape):
-    group: Text
-    names: Names
-    versions: Annotated[list[Named], Field(min_length=1)]
-    conversion: Conversion | None = None
+class CrdSpec(Fields):
+    group: NonEmpty
+    names: CrdNames
+    versions: Annotated[list[NamedItem], Field(min_length=1)]
+    conversion: CrdConversion | None = None
 
 
-class Definition(Resource):
-    spec: DefinitionSpec
+class CrdFields(ObjectFields):
+    spec: CrdSpec
 
 
-class IssuerReference(Named):
+# cert-manager
+
+
+class IssuerReference(NamedItem):
     kind: str = ""
     group: str = ""
 
 
-class SecretTemplate(Shape):
+class SecretTemplate(Fields):
     annotations: dict[str, str] = {}
     labels: dict[str, str] = {}
 
 
-class PrivateKey(Shape):
+class PrivateKeyFields(Fields):
     algorithm: Literal["RSA", "ECDSA", "Ed25519"] = "RSA"
     encoding: Literal["PKCS1", "PKCS8"] = "PKCS1"
     rotation_policy: Literal["Never", "Always"] = "Always"
     size: int = 0
 
 
-class CertificateSubject(Shape):
+class CertificateSubject(Fields):
     countries: list[str] = []
     provinces: list[str] = []
     localities: list[str] = []
@@ -224,12 +247,12 @@ class CertificateSubject(Shape):
     serial_number: str = ""
 
 
-class SecretKeyReference(Shape):
+class SecretKeyReference(Fields):
     name: str = ""
     key: str = ""
 
 
-class Keystore(Shape):
+class KeystoreFields(Fields):
     create: bool
     password: str = ""
     password_secret_ref: SecretKeyReference | None = None
@@ -237,12 +260,12 @@ class Keystore(Shape):
     profile: str = ""
 
 
-class Keystores(Shape):
-    jks: Keystore | None = None
-    pkcs12: Keystore | None = None
+class Keystores(Fields):
+    jks: KeystoreFields | None = None
+    pkcs12: KeystoreFields | None = None
 
 
-class OutputFormat(Shape):
+class OutputFormat(Fields):
     type: Literal["DER", "CombinedPEM"]
 
 
@@ -254,8 +277,8 @@ Usage = Literal[
 ]  # fmt: skip
 
 
-class CertificateSpec(Shape):
-    secret_name: Text
+class CertificateSpecFields(Fields):
+    secret_name: NonEmpty
     dns_names: list[str] = []
     ip_addresses: list[str] = []
     uris: list[str] = []
@@ -268,7 +291,7 @@ class CertificateSpec(Shape):
     literal_subject: str = ""
     subject: CertificateSubject | None = None
     usages: list[Usage] = []
-    private_key: PrivateKey | None = None
+    private_key: PrivateKeyFields | None = None
     signature_algorithm: str = ""
     keystores: Keystores | None = None
     additional_output_formats: list[OutputFormat] = []
@@ -277,51 +300,51 @@ class CertificateSpec(Shape):
     issuer_ref: IssuerReference | None = None
 
 
-class Certificate(Resource):
-    spec: CertificateSpec
+class CertificateFields(ObjectFields):
+    spec: CertificateSpecFields
 
 
-class Authority(Shape):
-    secret_name: Text
+class CaIssuer(Fields):
+    secret_name: NonEmpty
 
 
-class IssuerSpec(Shape):
+class IssuerSpec(Fields):
     self_signed: dict[str, Any] = {}
-    ca: Authority | None = None
+    ca: CaIssuer | None = None
 
 
-class Issuer(Resource):
+class IssuerFields(ObjectFields):
     spec: IssuerSpec | None = None
 
 
-class LabelledSpec(Shape):
-    selector: Selector
-    template: Template
+class LabelledSpec(Fields):
+    selector: LabelSelector
+    template: PodTemplate
 
 
-class OlmDeployment(Named):
+class OlmDeployment(NamedItem):
     spec: LabelledSpec
 
 
-class OlmPermission(Shape):
-    service_account_name: Text
+class OlmPermission(Fields):
+    service_account_name: NonEmpty
     rules: list[dict[str, Any]] = []
 
 
-class OlmStrategy(Shape):
+class OlmStrategy(Fields):
     deployments: list[OlmDeployment] = []
     permissions: list[OlmPermission] = []
     cluster_permissions: list[OlmPermission] = []
 
 
-class OlmInstall(Shape):
+class OlmInstall(Fields):
     spec: OlmStrategy | None = None
 
 
-class OlmWebhook(Shape):
+class OlmWebhook(Fields):
     type: Literal["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook", "ConversionWebhook"]
-    generate_name: Text
-    deployment_name: Text
+    generate_name: NonEmpty
+    deployment_name: NonEmpty
     admission_review_versions: list[str]
     container_port: Port = 443
     target_port: Any = None  # the Service that is made of it is checked
@@ -329,31 +352,34 @@ class OlmWebhook(Shape):
     conversion_crds: list[str] = Field(default=[], alias="conversionCRDs")
 
 
-class InstallMode(Shape):
-    type: Text
+class InstallMode(Fields):
+    type: NonEmpty
     supported: bool = False
 
 
-class ServiceVersionSpec(Shape):
+class ServiceVersionSpec(Fields):
     install_modes: list[InstallMode] = []
     install: OlmInstall | None = None
     webhookdefinitions: list[OlmWebhook] = []
 
 
-class ServiceVersion(Resource):
+class ServiceVersion(ObjectFields):
     spec: ServiceVersionSpec
 
 
-SHAPES: dict[tuple[str, str], type[Resource]] = {
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): Definition,
-    ("cert-manager.io", "Certificate"): Certificate,
-    ("cert-manager.io", "Issuer"): Issuer,
-    ("cert-manager.io", "ClusterIssuer"): Issuer,
+# By group and kind. Any other kind needs only ObjectFields.
+REQUIRED_FIELDS: dict[tuple[str, str], type[ObjectFields]] = {
+    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"): ConfigurationFields,
+    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"): ConfigurationFields,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): CrdFields,
+    ("cert-manager.io", "Certificate"): CertificateFields,
+    ("cert-manager.io", "Issuer"): IssuerFields,
+    ("cert-manager.io", "ClusterIssuer"): IssuerFields,
     ("operators.coreos.com", "ClusterServiceVersion"): ServiceVersion,
-    **{("apps", kind): Workload for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
-    ("batch", "Job"): Workload,
-    ("batch", "CronJob"): CronJob,
-    ("", "ReplicationController"): Workload,
-    ("", "Pod"): Pod,
-    ("", "Service"): Service,
+    **{("apps", kind): WorkloadFields for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
+    ("batch", "Job"): WorkloadFields,
+    ("batch", "CronJob"): CronJobFields,
+    ("", "ReplicationController"): WorkloadFields,
+    ("", "Pod"): PodFields,
+    ("", "Service"): ServiceFields,
 }

@@ -1,4 +1,4 @@
-"""The kinds that an install needs, and permissive definitions for those that nobody defines."""
+"""Finds the kinds that an install uses without defining them, and makes permissive CRDs for those."""
 
 from collections.abc import Iterable
 
@@ -6,26 +6,32 @@ from hookrace.core.kube import Object, group_of, namespace_of, version_of
 from hookrace.manifests.kinds import BUILT_IN, CERT_MANAGER, Kind, kind_of_crd, plural_of
 from hookrace.manifests.manifest import Manifest
 
-Catalog = dict[tuple[str, str], Kind]
+KindsByName = dict[tuple[str, str], Kind]  # by group and kind
 
 
-def defined_kinds(manifest: Manifest) -> Catalog:
-    """By group and kind, the built-in ones first."""
+def defined_kinds(manifest: Manifest) -> KindsByName:
+    """Return the kinds that the cluster serves once the manifest is installed, the built-in ones first."""
     return BUILT_IN | CERT_MANAGER | {key: kind_of_crd(crd) for key, crd in manifest.crds.items()}
 
 
-def undefined_kinds(objects: Iterable[Object], defined: Catalog) -> Catalog:
-    found: Catalog = {}
+def undefined_kinds(objects: Iterable[Object], defined: KindsByName) -> KindsByName:
+    """Return the objects' kinds that are not `defined`, with the versions and the scope that the objects imply."""
+    undefined: KindsByName = {}
     for obj in objects:
-        group, kind = key = group_of(obj), obj["kind"]
-        if key not in defined:
-            versions = dict.fromkeys((*(found[key].versions if key in found else ()), version_of(obj)))
-            found[key] = Kind(group, tuple(versions), kind, plural_of(kind), bool(namespace_of(obj)))
-    return found
+        group, kind = group_of(obj), obj["kind"]
+        if (group, kind) in defined:
+            continue
+        versions = undefined[group, kind].versions if (group, kind) in undefined else ()
+        if version_of(obj) not in versions:
+            versions += (version_of(obj),)
+        undefined[group, kind] = Kind(group, versions, kind, plural_of(kind), bool(namespace_of(obj)))
+    return undefined
 
 
 def permissive_crd(kind: Kind) -> Object:
+    """Return a CustomResourceDefinition of the kind that accepts any content."""
     metadata: Object = {"name": f"{kind.plural}.{kind.group}"}
+    # The API server refuses a CRD in one of Kubernetes' own groups unless it has this annotation.
     if f".{kind.group}".endswith((".k8s.io", ".kubernetes.io")):
         metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, a stand-in made by hookrace"}
     versions = [

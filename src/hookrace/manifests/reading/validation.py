@@ -1,148 +1,166 @@
-"""Everything that is wrong with one object, found before any cluster starts."""
+"""Finds everything that is wrong with one object, before any cluster starts."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, group_of, name_of, namespace_of
 from hookrace.manifests.kinds import is_unserved, version_problem
 from hookrace.manifests.reading.field_types import wrong_types
 from hookrace.manifests.reading.parsed import FieldPath, path_text
 from hookrace.manifests.reading.parsing import RENDER_ADVICE
-from hookrace.manifests.reading.required_fields import SHAPES, Resource, Shape, WebhookEntry
+from hookrace.manifests.reading.required_fields import REQUIRED_FIELDS, ObjectFields
 from hookrace.privacy import is_in_outline
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 NAME_ADVICE = "Use lower-case letters, digits and hyphens."
+_INVALID_IN_A_NAME = re.compile(r"[^!-~]|[/%]")
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$[{(A-Za-z]")
-_EXPECTED = {"string_type": "a string", "list_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
+_TYPE_BY_PYDANTIC_ERROR = {
+    "string_type": "a string",
+    "list_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+}
 
 
-class Problem(NamedTuple):
+class ObjectProblem(NamedTuple):
+    """One thing that is wrong with an object, and the field whose line the message should give."""
+
     text: str
     path: FieldPath = ()
 
 
 def identity_problem(value: Any) -> str | None:
-    missing = " and ".join(key for key in ("apiVersion", "kind") if not isinstance(dig(value, key), str))
+    """Return why the value is not a Kubernetes object, or None if it has an apiVersion and a kind."""
+    missing = " and ".join(field for field in ("apiVersion", "kind") if not isinstance(dig(value, field), str))
     if missing:
         return f"this is not a Kubernetes object: it lacks {missing}. Add that, or remove the document."
     return None
 
 
 def is_configuration(obj: Object) -> bool:
+    """Return True for a MutatingWebhookConfiguration or a ValidatingWebhookConfiguration."""
     return obj["kind"] in CONFIGURATION_KINDS and group_of(obj) == "admissionregistration.k8s.io"
 
 
-def object_problems(obj: Object) -> list[Problem]:
-    """For an object that has an apiVersion and a kind."""
+def object_problems(obj: Object, required: type[ObjectFields] | None = None) -> list[ObjectProblem]:
+    """Return the problems of an object that has an apiVersion and a kind.
+
+    `required` is the model of the fields that it must have, for a kind that `REQUIRED_FIELDS` does not list.
+    """
+    api_version, kind = obj["apiVersion"], obj["kind"]
     if group_of(obj) == "kustomize.config.k8s.io":
-        return [Problem("this is a kustomization. Pass its folder, or the output of `kustomize build`.")]
-    may_be_served = is_unserved(obj["apiVersion"], obj["kind"])  # by a later Kubernetes, so the cluster decides
-    if not may_be_served and (problem := version_problem(obj["apiVersion"], obj["kind"])):
-        return [Problem(problem)]
-    if problems := _field_problems(obj):
+        return [ObjectProblem("this is a kustomization. Pass its folder, or the output of `kustomize build`.")]
+    # A later Kubernetes may serve a kind that is not known here, so the cluster decides about those.
+    if not is_unserved(api_version, kind) and (problem := version_problem(api_version, kind)):
+        return [ObjectProblem(problem)]
+    if problems := _field_problems(obj, required or REQUIRED_FIELDS.get((group_of(obj), kind), ObjectFields)):
         return problems
-    metadata = obj["metadata"]
-    if not metadata.get("name") and not metadata.get("generateName"):
-        return [Problem(f"this {obj['kind']} has no metadata.name. Give it one.")]
-    images = [each.get("image", "") for each in _containers(obj)]
-    problems = _templates(
-        (),
-        obj["apiVersion"],
-        metadata.get("name"),
-        metadata.get("namespace"),
-        *metadata.get("labels", {}).values(),
-        # Other placeholders for an image are common in released files, and the image is replaced anyway.
-        *(image for image in images if "{{" in image),
-    )
-    return [*(problems or _name_problems(obj)), *_webhook_problems(obj)]
+    return [*_name_problems(obj), *_webhook_problems(obj)]
 
 
-def _field_problems(obj: Object) -> list[Problem]:
-    faults = {
-        path: _wrong_type(expected, found, is_in_outline(obj, path)) for path, expected, found in wrong_types(obj)
+def _field_problems(obj: Object, required: type[ObjectFields]) -> list[ObjectProblem]:
+    """Return one problem for each field that is mistyped, missing, or has a value that is not allowed."""
+    mistyped = {
+        path: _wrong_type_text(expected, found, is_in_outline(obj, path)) for path, expected, found in wrong_types(obj)
     }
-    mistyped = set(faults)
-    parts: list[tuple[FieldPath, type[Shape], Any]] = [((), SHAPES.get((group_of(obj), obj["kind"]), Resource), obj)]
-    if ("webhooks",) not in mistyped:
-        parts += [(("webhooks", index), WebhookEntry, entry) for index, entry in enumerate(_entries(obj))]
-    for start, shape, value in parts:
-        for path, fault in _shape_faults(obj, shape, value, start):
-            if not any(path[:length] in mistyped for length in range(len(path) + 1)):
-                faults[path] = fault
-    subject = f"{obj['kind']} {name_of(obj):.253}".strip()
-    return [Problem(f"{subject}: {path_text(path)} {fault}", path) for path, fault in faults.items()]
-
-
-def _name_problems(obj: Object) -> list[Problem]:
-    if namespace_of(obj) and not NAMESPACE_NAME.fullmatch(namespace_of(obj)):
-        return [Problem(f"{namespace_of(obj)!r:.80} is not a namespace's name. {NAME_ADVICE}")]
-    # RBAC alone allows almost any name.
-    if group_of(obj) != "rbac.authorization.k8s.io" and re.search(r"[^!-~]|[/%]", name_of(obj)):
-        return [Problem(f"{name_of(obj)!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}")]
-    return []
-
-
-def _webhook_problems(obj: Object) -> Iterator[Problem]:
-    names = set()
-    for index, entry in enumerate(_entries(obj)):
-        path, name, service = ("webhooks", index), entry["name"], dig(entry, "clientConfig", "service")
-        yield from _templates(path, name, dig(service, "name"), dig(service, "namespace"))
-        if name in names:
-            yield Problem(f"{describe(obj)} has two webhooks named {name}. Rename one.", path)
-        names.add(name)
-
-
-def _entries(obj: Object) -> list[Any]:
-    return list(obj.get("webhooks", [])) if is_configuration(obj) else []
-
-
-def _containers(obj: Object) -> list[Object]:
-    if group_of(obj) == "apps" and ("apps", obj["kind"]) in SHAPES:
-        return list(obj["spec"]["template"]["spec"]["containers"])
-    return []
-
-
-def _templates(path: FieldPath, *values: str | None) -> list[Problem]:
-    found = next((value for value in values if value and _PLACEHOLDER.search(value)), None)
-    return [Problem(f"this is an unrendered template: {found[:80]}. {RENDER_ADVICE}", path)] if found else []
-
-
-def _shape_faults(obj: Object, shape: type[Shape], value: Any, start: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    complaints = dict(mistyped)
     try:
-        shape.model_validate(value)
+        required.model_validate(obj)
     except ValidationError as error:
-        for each in error.errors(include_url=False):
-            path = (*start, *each["loc"])
-            yield path, _worded(each["type"], each["msg"], each["input"], is_in_outline(obj, path))
+        for details in error.errors(include_url=False):
+            path = details["loc"]
+            is_already_reported = any(path[:length] in mistyped for length in range(len(path) + 1))
+            if not is_already_reported:
+                complaints[path] = _invalid_value_text(details, is_in_outline(obj, path))
+    title = f"{obj['kind']} {name_of(obj):.253}".strip()
+    return [ObjectProblem(f"{title}: {path_text(path)} {complaint}", path) for path, complaint in complaints.items()]
 
 
-def _worded(error_type: str, message: str, found: Any, may_quote: bool) -> str:
+def _name_problems(obj: Object) -> list[ObjectProblem]:
+    """Return the problem, if there is one, with the object's name, namespace, labels or images."""
+    metadata = obj["metadata"]
+    name, namespace = name_of(obj), namespace_of(obj)
+    if not name and not metadata.get("generateName"):
+        return [ObjectProblem(f"this {obj['kind']} has no metadata.name. Give it one.")]
+    # Other placeholders for an image are common in released files, and a stand-in replaces the image anyway.
+    templated_images = [image for image in _images_of(obj) if "{{" in image]
+    texts = [obj["apiVersion"], name, namespace, *metadata.get("labels", {}).values(), *templated_images]
+    if problems := _unrendered_template_problems(texts, ()):
+        return problems
+    if namespace and not NAMESPACE_NAME.fullmatch(namespace):
+        return [ObjectProblem(f"{namespace!r:.80} is not a namespace's name. {NAME_ADVICE}")]
+    # Only RBAC objects may have almost any name.
+    if group_of(obj) != "rbac.authorization.k8s.io" and _INVALID_IN_A_NAME.search(name):
+        return [ObjectProblem(f"{name!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}")]
+    return []
+
+
+def _webhook_problems(obj: Object) -> Iterator[ObjectProblem]:
+    if not is_configuration(obj):
+        return
+    seen_names = set()
+    for index, webhook in enumerate(obj.get("webhooks", [])):
+        path, name = ("webhooks", index), webhook["name"]
+        service = dig(webhook, "clientConfig", "service")
+        yield from _unrendered_template_problems([name, dig(service, "name"), dig(service, "namespace")], path)
+        if name in seen_names:
+            yield ObjectProblem(f"{describe(obj)} has two webhooks named {name}. Rename one.", path)
+        seen_names.add(name)
+
+
+def _images_of(obj: Object) -> list[str]:
+    if group_of(obj) != "apps" or ("apps", obj["kind"]) not in REQUIRED_FIELDS:
+        return []
+    return [container.get("image", "") for container in obj["spec"]["template"]["spec"]["containers"]]
+
+
+def _unrendered_template_problems(texts: list[str | None], path: FieldPath) -> list[ObjectProblem]:
+    for text in texts:
+        if text and _PLACEHOLDER.search(text):
+            return [ObjectProblem(f"this is an unrendered template: {text[:80]}. {RENDER_ADVICE}", path)]
+    return []
+
+
+# The functions below return the part of a message that follows the field's path. `may_quote` is False for a field
+# whose value may be private.
+
+
+def _invalid_value_text(error: ErrorDetails, may_quote: bool) -> str:
+    error_type, message, found = error["type"], error["msg"], error["input"]
     if error_type == "missing":
         return "is missing. Add it."
     if error_type == "extra_forbidden":
         return "is not a field of a webhook. Check its spelling and indentation."
-    if error_type in _EXPECTED:
-        return _wrong_type(_EXPECTED[error_type], found, may_quote)
+    if error_type in _TYPE_BY_PYDANTIC_ERROR:
+        return _wrong_type_text(_TYPE_BY_PYDANTIC_ERROR[error_type], found, may_quote)
     if error_type == "value_error":
         return f"is not valid: {message.removeprefix('Value error, ')}."
     if isinstance(found, str) and _PLACEHOLDER.search(found):
-        return f"is an unrendered template{f': {found[:80]}' if may_quote else ''}. {RENDER_ADVICE}"
-    shown = "" if isinstance(found, dict | list) or not may_quote else f", not {found!r:.60}"
-    return f"{message.removeprefix('Input ')}{shown}."
+        return _unrendered_template_text(found, may_quote)
+    requirement = message.removeprefix("Input ")
+    if may_quote and not isinstance(found, dict | list):
+        return f"{requirement}, not {found!r:.60}."
+    return f"{requirement}."
 
 
-def _wrong_type(expected: str, found: Any, may_quote: bool) -> str:
+def _wrong_type_text(expected: str, found: Any, may_quote: bool) -> str:
     if isinstance(found, dict | list):
         return f"must be {expected}, not {'a list' if isinstance(found, list) else 'a mapping'}. Check its indentation."
     if isinstance(found, str) and _PLACEHOLDER.search(found):
-        return f"is an unrendered template{f': {found[:80]}' if may_quote else ''}. {RENDER_ADVICE}"
+        return _unrendered_template_text(found, may_quote)
     if expected in ("a list", "a mapping"):
         return f"must be {expected}. Check its indentation."
     if expected != "a string":
         return f"must be {expected}, not {found!r:.60}." if may_quote else f"must be {expected}."
-    reading = str(found).lower() if may_quote or isinstance(found, bool) else "a number"
-    return f"must be a string, but YAML reads it as {reading}. Put it in quotes."
+    read_as = str(found).lower() if may_quote or isinstance(found, bool) else "a number"
+    return f"must be a string, but YAML reads it as {read_as}. Put it in quotes."
+
+
+def _unrendered_template_text(found: str, may_quote: bool) -> str:
+    quote = f": {found[:80]}" if may_quote else ""
+    return f"is an unrendered template{quote}. {RENDER_ADVICE}"
