@@ -2,24 +2,35 @@
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from e2e.together import check_together
+from e2e.check_command import CHECKS_AT_A_TIME
+from e2e.together import subject_of
 from unit.recordings import FOLDER, RECORDINGS
 
-from hookrace.core import progress
+from hookrace.checks.variants import choose, run_check
+from hookrace.cluster.settings import Settings
 from hookrace.privacy import PrivateValues
+from hookrace.runner.session import Session
 
 
-def main(names: list[str]) -> None:
-    wanted = {name: run for name, run in RECORDINGS.items() if not names or name.partition(".")[0] in names}
-    with progress.shown_by(print), tempfile.TemporaryDirectory() as folder:
-        for name, checked in check_together(wanted, Path(folder)).items():
-            (outcome,) = checked.variants
-            lines = (event.model_dump_json(exclude_defaults=True) + "\n" for event in outcome.timeline)
-            text = "".join(lines).replace(f"{folder}/", "").replace(f"{Path.cwd()}/", "")
-            # As the rules read it, but without the keys and tokens of that cluster.
-            (FOLDER / f"{name}.jsonl").write_text(PrivateValues().hide(text))
+def record(name, subject, inputs):
+    with Session(Settings()) as session:
+        (outcome,) = run_check(subject, choose([RECORDINGS[name].only]), session).variants
+    lines = [event.model_dump_json(exclude_defaults=True) + "\n" for event in outcome.timeline]
+    text = "".join(lines).replace(f"{inputs}/", "").replace(f"{Path.cwd()}/", "")
+    # The rules read a timeline before it is redacted, so only that cluster's keys and tokens are taken out.
+    (FOLDER / f"{name}.jsonl").write_text(PrivateValues().hide(text))
+    print(f"Recorded {name}", flush=True)
+
+
+def main(wanted):
+    names = [name for name in RECORDINGS if not wanted or name.partition(".")[0] in wanted]
+    with tempfile.TemporaryDirectory() as inputs, ThreadPoolExecutor(CHECKS_AT_A_TIME) as pool:
+        subjects = {name: subject_of(RECORDINGS[name], Path(inputs) / name) for name in names}
+        for recording in [pool.submit(record, name, subject, inputs) for name, subject in subjects.items()]:
+            recording.result()
 
 
 if __name__ == "__main__":

@@ -4,10 +4,11 @@ import base64
 
 import pytest
 from e2e import images, real
+from e2e.check_command import check_all, check_one
 from e2e.faults import CAREFUL, ONLY_CONVERTING, SOUND, document
 from e2e.reading import events
 from e2e.stand_ins import CERTGEN
-from e2e.together import HERE, Install, Run, check_together
+from e2e.together import HERE, Install, Run
 
 from hookrace import scenario
 
@@ -41,7 +42,7 @@ def issued(tmp_path_factory):
     for name, (_, *mending) in NEVER_ISSUED.items():
         install = Install(f"../faults/gitops/{name}/w.yaml").edited(SPARES_ITS_OWN)
         runs |= {name: Run(install, "cold-start"), f"{name}-fixed": Run(install.edited(*mending), "cold-start")}
-    return check_together(runs, tmp_path_factory.mktemp("issued"))
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "issued")
 
 
 @pytest.mark.parametrize("name", NEVER_ISSUED)
@@ -67,7 +68,7 @@ def test_only_a_server_side_upgrade_fails_when_it_drops_an_injected_webhook(tmp_
         "client-side": Run(upgrade.given(tool="argocd"), "upgrade"),
         "adds-one": Run(TWO_WEBHOOKS.over(ONE_WEBHOOK).given(tool="flux"), "upgrade"),
     }
-    checked = check_together(runs, tmp_path)
+    checked = check_all(runs, tmp_path, "dropped-webhook")
     assert "sideEffects: Required value" in checked["server-side"].the("upgrade-fails").summary
     assert checked["client-side"].at_least("error") == checked["adds-one"].at_least("error") == []
 
@@ -78,15 +79,15 @@ def test_the_stand_in_for_certgen_heeds_its_patch_mode_and_does_not_trim_hosts(t
         ("verbs: [get, update, patch]", "verbs: [get, patch]"), ("--patch-failure-policy=Fail", "--patch-mode=patch")
     )
     spaced = CERTGEN.edited(("gate,gate.acme.svc", "gate, gate.acme.svc"))
-    runs = {"applies": Run(applies, "cold-start", shared=False), "spaced": Run(spaced, "cold-start", shared=False)}
-    checked = check_together(runs, tmp_path)
+    runs = {"applies": Run(applies, "cold-start"), "spaced": Run(spaced, "cold-start")}
+    checked = check_all(runs, tmp_path, "certgen")
     assert checked["applies"].at_least("error") == []
     assert all(webhook.exercised for webhook in checked["applies"].webhooks)
     assert checked["spaced"].ids("error") == {"wrong-certificate"}
 
 
 def test_a_renewal_makes_no_gap_of_its_own_for_a_large_crd(tmp_path):
-    checked = check_together({"large": Run(LARGE_CRD, "rotation", shared=False)}, tmp_path)["large"]
+    checked = check_one(Run(LARGE_CRD, "rotation"), tmp_path, "large")
     assert checked.at_least("warning") == []
     # The control: calls are lost once the old CA is dropped at once, as before cert-manager 1.19.
     assert checked.the("rotation-gap").severity == "info"
@@ -96,8 +97,8 @@ def test_the_stand_in_writes_nothing_beside_a_real_issuer_on_a_cluster_that_is_t
     own = real.PROBED.edited(
         document((HERE.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real.ISSUER)
     )
-    run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain", shared=False)
-    checked = check_together({"own": run}, tmp_path)["own"]
+    run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain")
+    checked = check_one(run, tmp_path, "own")
     assert any("taken over" in event.text for variant in checked.variants for event in variant.timeline)
     issuances = [event for variant in checked.variants for event in events(variant, "certificate-issued")]
     assert issuances

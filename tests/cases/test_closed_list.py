@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from e2e.together import Install, Run, check_together
+from e2e.check_command import check_all
+from e2e.together import Install, Run
 
 
 def fault(path, *edits, namespace=None):
@@ -12,7 +13,7 @@ def fault(path, *edits, namespace=None):
 
 
 def as_written(install, situation="cold-start"):
-    return Run(install, situation, shared=False)
+    return Run(install, situation)
 
 
 def upgrade(new, old):
@@ -46,8 +47,8 @@ RUNS = {
 
 
 @pytest.fixture(scope="module")
-def checked(tmp_path_factory, request):
-    return check_together(RUNS, tmp_path_factory.mktemp("closed"), request.config.rootpath / "hookrace-out/closed-list")
+def checked(tmp_path_factory):
+    return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "closed-list")
 
 
 def errors(checked):

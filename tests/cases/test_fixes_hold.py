@@ -38,7 +38,7 @@ def test_a_webhook_for_nodes_is_still_reached_after_its_fix(tmp_path):
     assert (found["blocks-system"].proved, "system:nodes" in (tmp_path / "install.yaml").read_text()) == (True, True)
 
 
-def test_the_advice_on_a_ca_names_the_lookup_that_is_proved(tmp_path):
+def test_a_generated_ca_is_kept_by_a_lookup_and_not_by_an_unrelated_value(tmp_path):
     finding = prove_and_apply(tmp_path, "servers/ca-advice", ". --namespace stamp --only upgrade")["upgrade-gap"]
-    assert (finding.proved, "lookup" in finding.fix, "useCertManager" in finding.fix) == (True, True, False)
+    assert (finding.proved, finding.helm_set) == (True, [])
     assert "lookup" in (tmp_path / "templates/hook.yaml").read_text()

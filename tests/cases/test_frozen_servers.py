@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 from e2e import images, real
+from e2e.check_command import check_one
 from e2e.reading import events
-from e2e.together import Install, Run, check_together
+from e2e.together import Install, Run
 
 from hookrace import scenario
-from hookrace.analysis.coverage import remarks
 from hookrace.machine import private_podman
 
 SERVER = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
@@ -50,9 +50,8 @@ def test_a_server_that_is_not_pid_1_is_frozen_under_runc_and_answers_afterwards(
 
 
 def test_a_restart_of_the_cluster_leaves_no_note_on_the_exits_that_it_caused(tmp_path):
-    run = Run(
-        Install("../faults/servers/node-notes/install.yaml", options={"namespace": "stamp"}), "restart", shared=False
-    )
-    (variant,) = check_together({"notes": run}, tmp_path)["notes"].variants
+    run = Run(Install("../faults/servers/node-notes/install.yaml", options={"namespace": "stamp"}), "restart")
+    checked = check_one(run, tmp_path, "notes")
+    (variant,) = checked.variants
     assert any(event.bad and event.lane == "install" for event in events(variant, "container-exited"))
-    assert [note for note in remarks([variant]) if "exits with" in note] == []
+    assert [note for note in checked.check.notes if "exits with" in note] == []

@@ -4,7 +4,8 @@ from base64 import b64encode
 
 import pytest
 from e2e import images
-from e2e.together import Install, Run, check_together
+from e2e.check_command import check_all
+from e2e.together import Install, Run
 
 from hookrace.stand_ins.pki import Authority
 
@@ -37,13 +38,13 @@ def issuing_for(service):
     pems = {"tls.crt": certificate, "tls.key": key, "ca.crt": authority.pem}
     files = {name: b64encode(pem).decode() for name, pem in pems.items()}
     install = Install("cases/issues-its-own/install.yaml")
-    return Run(install.running(lambda: images.script(service, f"FILES = {files}{PROGRAM}")), "cold-start", False)
+    return Run(install.running(lambda: images.script(service, f"FILES = {files}{PROGRAM}")), "cold-start")
 
 
 @pytest.fixture(scope="module")
-def checked(tmp_path_factory, request):
+def checked(tmp_path_factory):
     runs = {"wrong": issuing_for("another"), "right": issuing_for("gate")}
-    return check_together(runs, tmp_path_factory.mktemp("names"), request.config.rootpath / "hookrace-out/issued-names")
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "issued-names")
 
 
 def test_a_wrong_name_is_one_error_for_all_webhooks_and_no_wait_runs_out(checked):

@@ -4,10 +4,11 @@ import json
 
 import pytest
 from e2e import real
+from e2e.check_command import check_one
 from e2e.faults import CONVERTING
 from e2e.machine import Machine
 from e2e.test_leaks import GITHUB
-from e2e.together import Run, check_together
+from e2e.together import Run
 from unit.privacy.test_redaction import INPUTS, PROSE, passwords, shown_of
 from unit.samples import obj, text_of
 
@@ -61,5 +62,5 @@ def test_no_password_that_the_api_server_quotes_is_in_any_output(machine, tmp_pa
 def test_a_configmap_that_holds_the_words_of_an_error_changes_no_finding(tmp_path):
     words = obj("v1", "ConfigMap", "words", "default", data={"a": "returned", "b": "idle", "notes": PROSE})
     install = real.gate(CONVERTING.edited(("", f"\n---\n{text_of(words)}")), "-convert=none")
-    (found,) = check_together({"words": Run(install, "cold-start")}, tmp_path)["words"].at_least("error")
+    (found,) = check_one(Run(install, "cold-start"), tmp_path, "words").at_least("error")
     assert (found.id, "[redacted]" in found.summary) == ("conversion-fails", False), found.summary

@@ -1,10 +1,11 @@
 """The faults of a platform that take too long for `make test`, and what several releases do to each other."""
 
 import pytest
-from e2e.faults import CAREFUL, SOUND, document
+from e2e.check_command import check_all
+from e2e.faults import CAREFUL, SOUND, document, runs_of
 from e2e.platforms import APART, MORE, MUTUAL, PLACEHOLDER, TWO, gate, platform
 from e2e.releases import CHART, upgraded
-from e2e.together import Repository, Run, check_together
+from e2e.together import Repository, Run
 
 from hookrace import Release
 
@@ -18,15 +19,14 @@ ONE_CANNOT_UPGRADE = Repository(
     releases=(Release("policy", "policy.yaml"), Release("gate", "new.yaml", from_=["old.yaml"])),
 )
 RUNS = {
-    **{name: run for each, fault in MORE.items() for name, run in fault.runs(each).items()},
+    **runs_of(MORE),
     "turns": Run(
         platform(policy=gate("policy", "mesh", "default", kind="Mutating"), mesh=gate("mesh", "default")),
         "outage,upgrade,uninstall,restore,interrupted",
-        shared=False,
     ),
-    "one-cannot-upgrade": Run(ONE_CANNOT_UPGRADE, "upgrade", shared=False),
-    "cordons": Run(SOUND.edited(TWO, APART, BUDGET), "drain,restart", shared=False, nodes=2),
-    "no-node-to-spare": Run(SOUND.edited(TWO, BUDGET), "drain", shared=False, nodes=1),
+    "one-cannot-upgrade": Run(ONE_CANNOT_UPGRADE, "upgrade"),
+    "cordons": Run(SOUND.edited(TWO, APART, BUDGET), "drain,restart", nodes=2),
+    "no-node-to-spare": Run(SOUND.edited(TWO, BUDGET), "drain", nodes=1),
     "proved": Run(MUTUAL, "outage", prove=True),
     "proved-drift": Run(PLACEHOLDER.given(tool="argocd"), "cold-start", prove=True),
     "argocd": Run(CAREFUL.given(tool="argocd"), "restore,upgrade,uninstall,interrupted,enforcer"),
@@ -37,10 +37,8 @@ RUNS = {
 
 
 @pytest.fixture(scope="module")
-def checked(tmp_path_factory, request):
-    return check_together(
-        RUNS, tmp_path_factory.mktemp("platforms"), request.config.rootpath / "hookrace-out/platforms"
-    )
+def checked(tmp_path_factory):
+    return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "platforms")
 
 
 @pytest.mark.parametrize("name", MORE)

@@ -1,13 +1,14 @@
 """Faults that were reported in public, rebuilt as small installs. What each should get is model-labelled."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
+import yaml
 from e2e import faults, releases, stand_ins
-from e2e.faults import CAREFUL, CONFIGURATION, SPARES_THE_API_SERVER, bad
-from e2e.together import HERE, LATER, Install, Run, check_together
+from e2e.check_command import check_all
+from e2e.faults import CAREFUL, CONFIGURATION, SPARES_THE_API_SERVER, bad, runs_of
+from e2e.together import HERE, LATER, Install, Run
 
 
 class Row(NamedTuple):
@@ -82,36 +83,32 @@ _GUARDS_POD_UPDATES = faults.SOUND.edited(
 
 
 @pytest.fixture(scope="module")
-def checked(tmp_path_factory, request):
+def checked(tmp_path_factory):
     runs = {
-        f"{case}-{side}": Run(install, row.situation, shared=False, prove=side == "bad" and row.finding in PATCHED)
+        f"{case}-{side}": Run(install, row.situation, prove=side == "bad" and row.finding in PATCHED)
         for case, row in ROWS.items()
         for side, install in sides(case).items()
     }
-    runs |= {name: run for each, fault in MORE.items() for name, run in fault.runs(each).items()}
+    runs |= runs_of(MORE)
     runs |= {
-        "careful": Run(CAREFUL, "", shared=False),
-        "careful-then": Run(CAREFUL.edited((CONFIGURATION, LATER + CONFIGURATION)), "cold-start", shared=False),
-        "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), "", shared=False),
+        "careful": Run(CAREFUL, ""),
+        "careful-then": Run(CAREFUL.edited((CONFIGURATION, LATER + CONFIGURATION)), "cold-start"),
+        "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), ""),
         "probe-wrong-listener": Run(bad("probe-wrong-listener"), "rollout"),
         "crashing-image": Run(bad("crashing-image"), "cold-start"),
-        "helm-uninstall-order": Run(releases.chart("helm-uninstall-order", "good"), "uninstall", shared=False),
-        "olm-bundle": Run(Install("cases/olm-bundle/csv.yaml"), "cold-start", shared=False),
+        "helm-uninstall-order": Run(releases.chart("helm-uninstall-order", "good"), "uninstall"),
+        "olm-bundle": Run(Install("cases/olm-bundle/csv.yaml"), "cold-start"),
         "condition-spares-itself": Run(Install("cases/condition-spares-itself/good.yaml"), "outage"),
-        "asks-capabilities": Run(
-            releases.chart("asks-capabilities", "good", namespace="acme"), "cold-start", shared=False
-        ),
-        "unhooks-by-script": Run(stand_ins.UNHOOKS_BY_SCRIPT, "uninstall", shared=False),
-        "api-service": Run(stand_ins.WITH_AN_API, "cold-start,uninstall", shared=False),
+        "asks-capabilities": Run(releases.chart("asks-capabilities", "good", namespace="acme"), "cold-start"),
+        "unhooks-by-script": Run(stand_ins.UNHOOKS_BY_SCRIPT, "uninstall"),
+        "api-service": Run(stand_ins.WITH_AN_API, "cold-start,uninstall"),
         "elsewhere-with-injection": Run(_ELSEWHERE, "cold-start"),
-        "guards-pod-updates": Run(_GUARDS_POD_UPDATES, "rotation,enforcer", shared=False),
-        "spares-pod-updates": Run(faults.SOUND, "rotation,enforcer", shared=False),
-        "catch-all": Run(CATCH_ALL, "outage", shared=False),
-        "catch-all-fixed": Run(
-            CATCH_ALL.edited(("", f"{SPARING}      - {SPARES_THE_API_SERVER}\n")), "outage", shared=False
-        ),
+        "guards-pod-updates": Run(_GUARDS_POD_UPDATES, "rotation,enforcer"),
+        "spares-pod-updates": Run(faults.SOUND, "rotation,enforcer"),
+        "catch-all": Run(CATCH_ALL, "outage"),
+        "catch-all-fixed": Run(CATCH_ALL.edited(("", f"{SPARING}      - {SPARES_THE_API_SERVER}\n")), "outage"),
     }
-    return check_together(runs, tmp_path_factory.mktemp("cases"), request.config.rootpath / "hookrace-out/cases")
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "public-reports")
 
 
 @pytest.mark.parametrize("case", ROWS)
@@ -138,8 +135,9 @@ def test_following_the_advice_clears_it(checked, name):
 
 
 def test_a_catch_all_blocks_reviews_until_it_spares_them(checked):
-    conditions = re.findall(r'\{name: spare.*?"\}', checked["catch-all"].the("blocks-system").fix)
-    assert (conditions[0] in SPARING, conditions[1:]) == (True, [SPARES_THE_API_SERVER])
+    (patched_webhook,) = checked["catch-all"].the("blocks-system").patch["webhooks"]
+    suggested = patched_webhook["matchConditions"]
+    assert [yaml.safe_load(SPARING)[0], yaml.safe_load(SPARES_THE_API_SERVER)] == suggested[-2:]
     assert "blocks-system" not in checked["catch-all-fixed"].ids()
 
 

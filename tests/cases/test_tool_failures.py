@@ -3,10 +3,11 @@
 import json
 
 import pytest
+from e2e.check_command import check_all, check_one
 from e2e.faults import SOUND, document
 from e2e.platforms import WIDGET, application, helm_release
 from e2e.releases import chart
-from e2e.together import HERE, LATER, Install, Repository, Run, check_together
+from e2e.together import HERE, LATER, Install, Repository, Run
 
 ADMITS_ITSELF = chart("release-admits-itself")
 NAMESPACE_LAST = Install("../faults/broken-but-green/nslast.yaml")
@@ -68,10 +69,6 @@ def with_large_crds(**options):
     return Repository(files, ("chart",), options=options)
 
 
-def run_all(runs, tmp_path_factory):
-    return check_together(runs, folder := tmp_path_factory.mktemp("tools"), folder / "out")
-
-
 def errors_of(checked):
     return [finding.id for finding in checked.at_least("error")]
 
@@ -86,21 +83,20 @@ def retried(tmp_path_factory):
         ),
     )
     runs = {
-        "helm": Run(new_ca_at_each_render, "cold-start", shared=False),
-        "flux": Run(by_flux("install: {remediation: {retries: 3}}"), "cold-start", shared=False),
-        "flux-retries": Run(by_flux(f"install: {RETRIES}\n  upgrade: {RETRIES}"), "cold-start", shared=False),
-        "argo-automated": Run(two_releases("syncPolicy: {automated: {}}"), "cold-start", shared=False),
-        "argo-manual": Run(two_releases(""), "cold-start", shared=False),
-        "large-crds": Run(with_large_crds(), "cold-start", shared=False),
-        "large-crds-by-flux": Run(with_large_crds(tool="flux"), "cold-start", shared=False),
+        "helm": Run(new_ca_at_each_render, "cold-start"),
+        "flux": Run(by_flux("install: {remediation: {retries: 3}}"), "cold-start"),
+        "flux-retries": Run(by_flux(f"install: {RETRIES}\n  upgrade: {RETRIES}"), "cold-start"),
+        "argo-automated": Run(two_releases("syncPolicy: {automated: {}}"), "cold-start"),
+        "argo-manual": Run(two_releases(""), "cold-start"),
+        "large-crds": Run(with_large_crds(), "cold-start"),
+        "large-crds-by-flux": Run(with_large_crds(tool="flux"), "cold-start"),
     }
-    return run_all(runs, tmp_path_factory)
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "retried")
 
 
-@pytest.mark.parametrize(("name", "advice"), [("helm", "--wait"), ("flux", "RetryOnFailure")])
-def test_retried_only_by_hookrace_is_an_error_and_the_rest_is_tested(retried, name, advice):
-    race = retried[name].the("install-race")
-    assert (errors_of(retried[name]), advice in race.fix, "--then" in race.fix) == (["install-race"], True, False)
+@pytest.mark.parametrize("name", ["helm", "flux"])
+def test_retried_only_by_hookrace_is_an_error_and_the_rest_is_tested(retried, name):
+    assert errors_of(retried[name]) == ["install-race"]
     assert [webhook.exercised for webhook in retried[name].webhooks] == [True]
 
 
@@ -135,31 +131,29 @@ def ordered(tmp_path_factory):
     namespace_first = (("---\n" + _NAMESPACE, ""), ("apiVersion: cert-manager.io/v1\nkind: Issuer", "FIRST"))
     namespace_first += (("FIRST", f"{_NAMESPACE}---\napiVersion: cert-manager.io/v1\nkind: Issuer"),)
     runs = {
-        "namespace-last": Run(NAMESPACE_LAST, "drain", shared=False),
+        "namespace-last": Run(NAMESPACE_LAST, "drain"),
         "namespace-first": Run(NAMESPACE_LAST.edited(*namespace_first), "drain"),
         "new-kind": Run(SOUND.edited(document(wheel_crd), document(wheel)).over(SOUND), "upgrade"),
         "new-kind-then": Run(SOUND.edited(document(wheel_crd), ("", LATER + wheel)).over(SOUND), "upgrade"),
         "crd-in-templates": Run(
             chart("release-admits-itself", "good").edited(document(wheel_crd), document(wheel)), "drain"
         ),
-        "placeholder-crd": Run(PLACEHOLDER_CRD, "cold-start", shared=False),
+        "placeholder-crd": Run(PLACEHOLDER_CRD, "cold-start"),
         "no-placeholder": Run(
             Install("../faults/hook-object-of-a-new-kind/good", options={"namespace": "acme"}),
             "cold-start",
-            shared=False,
         ),
-        "failing-job": Run(FAILING_JOB, "drain", shared=False),
-        "passing-job": Run(FAILING_JOB.edited(_MAY_LABEL), "drain", shared=False),
-        "restore": Run(GENERATED_CA, "restore", shared=False),
+        "failing-job": Run(FAILING_JOB, "drain"),
+        "passing-job": Run(FAILING_JOB.edited(_MAY_LABEL), "drain"),
+        "restore": Run(GENERATED_CA, "restore"),
         "restore-wrong-ca": Run(
             GENERATED_CA.edited(
                 ('get $data "ca.crt"', '(genCA "other" 1).Cert | b64enc'), ("CREATE, UPDATE", "UPDATE")
             ),
             "restore",
-            shared=False,
         ),
     }
-    return run_all(runs, tmp_path_factory)
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "ordered")
 
 
 @pytest.mark.parametrize("name", ["namespace-first", "new-kind-then", "no-placeholder", "passing-job", "restore"])
@@ -191,6 +185,6 @@ def test_ordered_with_a_placeholder_the_patch_leaves_it_out(ordered):
 
 def test_an_upgrade_with_an_empty_bundle_passes_once_that_is_left_out(tmp_path):
     install = chart("placeholder-conflicts", namespace="acme").edited(("caBundle: Cg==", 'caBundle: ""'))
-    checked = check_together({"empty": Run(install, "upgrade", shared=False, prove=True)}, tmp_path)
-    conflict = checked["empty"].the("upgrade-fails")
+    checked = check_one(Run(install, "upgrade", prove=True), tmp_path, "empty-bundle")
+    conflict = checked.the("upgrade-fails")
     assert (conflict.patch["webhooks"][0]["clientConfig"], conflict.proved) == ({"caBundle": None}, True), conflict

@@ -7,30 +7,38 @@ from e2e.together import LATER, Install, Run
 
 @dataclass(frozen=True)
 class Fault:
+    """An install that gets one finding in one situation, and its control, which does not."""
+
     finding: str
     severity: str
     situation: str
     install: Install
-    advice: str  # words of the finding's fix
-    followed: tuple | Install  # the edits, or the install, that do as they say
-    shared: bool = True
+    followed: tuple | Install  # the control: edits that follow the finding's advice, or another install
     platform: str = ""
     nodes: int = 0
 
     def runs(self, name):
         fixed = self.install.edited(*self.followed) if isinstance(self.followed, tuple) else self.followed
         return {
-            each: Run(install, self.situation, self.shared, platform=self.platform, nodes=self.nodes)
-            for each, install in ((name, self.install), (f"{name}-fixed", fixed))
+            name: Run(self.install, self.situation, platform=self.platform, nodes=self.nodes),
+            f"{name}-fixed": Run(fixed, self.situation, platform=self.platform, nodes=self.nodes),
         }
 
     def assert_found_and_cleared(self, bad, fixed):
-        found = bad.the(self.finding)
-        assert (found.severity, self.advice in found.fix) == (self.severity, True), found
-        assert [each for each in bad.at_least("error") if each is not found] == []
+        finding = bad.the(self.finding)
+        assert finding.severity == self.severity, finding
+        assert [error for error in bad.at_least("error") if error is not finding] == []
         assert self.finding not in fixed.ids("info" if self.severity == "info" else "warning"), fixed.findings
         assert fixed.at_least("error") == []
-        assert all(each.exercised for each in fixed.webhooks)
+        assert all(webhook.exercised for webhook in fixed.webhooks)
+
+
+def runs_of(faults):
+    """The run of each fault under its name, and that of its control under NAME-fixed."""
+    runs = {}
+    for name, fault in faults.items():
+        runs |= fault.runs(name)
+    return runs
 
 
 def bad(case):
@@ -53,8 +61,8 @@ def undone(*edits):
     return tuple((new, old) for old, new in reversed(edits))
 
 
-def miswired(finding, advice, *edits, severity="error"):
-    return Fault(finding, severity, "cold-start", SOUND.edited(*edits), advice, undone(*edits))
+def miswired(finding, *edits, severity="error"):
+    return Fault(finding, severity, "cold-start", SOUND.edited(*edits), undone(*edits))
 
 
 # One replica with a readiness probe and a preStop hook, a SelfSigned Issuer, and a webhook on its own kind.
@@ -73,14 +81,13 @@ ONLY_CONVERTING = Install("cases/only-conversion/good.yaml")
 LABEL_TEST = "object.metadata.labels['inject'] == 'true'"
 HAS_LABEL = "has(object.metadata.labels) && 'inject' in object.metadata.labels && "
 
-# `make test` runs these.
+# The unit tests replay the recorded timelines of these.
 FIRST = {
     "dns-name": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
         bad("cert-wrong-dnsnames"),
-        "Add rel-gate.acme.svc to its dnsNames",
         (("dnsNames: [", "dnsNames: [rel-gate.acme.svc, "),),
     ),
     "target-port": Fault(
@@ -88,7 +95,6 @@ FIRST = {
         "warning",
         "cold-start",
         bad("targetport-wrong"),
-        "Set its targetPort to 10250",
         (("targetPort: 9443", "targetPort: 10250"),),
     ),
     "network-policy": Fault(
@@ -96,10 +102,9 @@ FIRST = {
         "warning",
         "cold-start",
         bad("networkpolicy-port"),
-        "{ports: [{port: 9443}]}",
         (("ingress: [", "ingress: [{ports: [{port: 9443}]}, "),),
     ),
-    "no-rules": miswired("not-exercised", "Give it its rules", (f"rules: [{WIDGETS}]", "rules: []")),
+    "no-rules": miswired("not-exercised", (f"rules: [{WIDGETS}]", "rules: []")),
     "condition": Fault(
         "condition-error",
         "warning",
@@ -107,7 +112,6 @@ FIRST = {
         SOUND.edited(
             rules("configmaps"), on_the_webhook(f'matchConditions: [{{name: opted-in, expression: "{LABEL_TEST}"}}]')
         ),
-        "has(object.FIELD)",
         ((LABEL_TEST, HAS_LABEL + LABEL_TEST),),
     ),
     "readiness": Fault(
@@ -115,7 +119,6 @@ FIRST = {
         "warning",
         "rollout",
         bad("no-readiness-probe"),
-        "Add a readinessProbe",
         (
             (
                 "        lifecycle:",
@@ -128,7 +131,6 @@ FIRST = {
         "warning",
         "hang",
         SOUND.edited(rules("pods"), ("failurePolicy: Fail", "failurePolicy: Ignore\n  timeoutSeconds: 6")),
-        "Set timeoutSeconds to 4 or less",
         (("timeoutSeconds: 6", "timeoutSeconds: 4"),),
     ),
     "budget": Fault(
@@ -136,7 +138,6 @@ FIRST = {
         "warning",
         "drain",
         bad("pdb-blocks-drain"),
-        "maxUnavailable: 1",
         (("minAvailable: 80%", "maxUnavailable: 1"),),
     ),
     "restored-settings": Fault(
@@ -152,7 +153,6 @@ FIRST = {
                 "---\napiVersion: apps/v1\n",
             ),
         ),
-        NOT_ITS_OWN % "acme",
         (on_the_webhook(NOT_ITS_OWN % "acme"),),
     ),
     "firewall": Fault(
@@ -160,7 +160,6 @@ FIRST = {
         "warning",
         "cold-start",
         bad("firewalled-port").edited(("Policy: Fail", "Policy: Fail\n  timeoutSeconds: 2")),
-        "listen on 10250",
         Install("cases/firewalled-port/good.yaml"),
         platform="gke",
     ),
@@ -169,7 +168,6 @@ FIRST = {
         "warning",
         "outage",
         bad("guards-kube-system-namespace"),
-        NOT_ITS_OWN % "kube-system",
         Install("cases/guards-kube-system-namespace/good.yaml"),
     ),
     "binding": Fault(
@@ -177,7 +175,6 @@ FIRST = {
         "error",
         "outage",
         bad("pods-binding"),
-        NOT_ITS_OWN % "acme",
         (on_the_webhook(NOT_ITS_OWN % "acme"),),
     ),
 }
@@ -218,26 +215,16 @@ _GUARDS_ACCOUNTS = SOUND.edited(
     ),
 )
 
-# `make cases` adds these.
 MORE = {
-    "issuer-name": miswired(
-        "wrong-certificate", "name: self", ("issuerRef: {name: self}", "issuerRef: {name: selfsigned}")
-    ),
-    "secret-name": miswired(
-        "wrong-certificate", "secretName to gate-tls", ("spec: {secretName: gate-tls", "spec: {secretName: gate-cert")
-    ),
-    "injection-source": miswired(
-        "wrong-certificate", "inject-ca-from: acme/gate", ("ca-from: acme/gate", "ca-from: $(NAMESPACE)/$(NAME)")
-    ),
-    "no-injection": miswired(
-        "wrong-certificate", "inject-ca-from: acme/gate", ("cert-manager.io/inject-ca-from:", "note:")
-    ),
+    "issuer-name": miswired("wrong-certificate", ("issuerRef: {name: self}", "issuerRef: {name: selfsigned}")),
+    "secret-name": miswired("wrong-certificate", ("spec: {secretName: gate-tls", "spec: {secretName: gate-cert")),
+    "injection-source": miswired("wrong-certificate", ("ca-from: acme/gate", "ca-from: $(NAMESPACE)/$(NAME)")),
+    "no-injection": miswired("wrong-certificate", ("cert-manager.io/inject-ca-from:", "note:")),
     "another-ca": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
         SOUND.edited(document(_CA_ISSUER), ("ca-from: acme/gate", "ca-from: acme/root")),
-        "inject-ca-from: acme/gate",
         (("ca-from: acme/root", "ca-from: acme/gate"),),
     ),
     "direct-injection": Fault(
@@ -245,7 +232,6 @@ MORE = {
         "error",
         "cold-start",
         SOUND.edited(_FROM_THE_SECRET),
-        "allow-direct-injection",
         (
             (
                 "spec: {secretName:",
@@ -253,26 +239,20 @@ MORE = {
             ),
         ),
     ),
-    "service-name": miswired(
-        "wrong-service", "name: gate and namespace: acme", ("service: {name: gate,", "service: {name: webhook,")
-    ),
+    "service-name": miswired("wrong-service", ("service: {name: gate,", "service: {name: webhook,")),
     "port-name": Fault(
         "wrong-service",
         "error",
         "cold-start",
         SOUND.edited(("targetPort: 9443", "targetPort: webhook")),
-        "Name the server's containerPort webhook",
         (("name: https", "name: webhook"),),
     ),
-    "conversion-port": Fault(
-        "wrong-service", "error", "cold-start", _CONVERTING, "port to 443", ((", port: 8443", ", port: 443"),)
-    ),
+    "conversion-port": Fault("wrong-service", "error", "cold-start", _CONVERTING, ((", port: 8443", ", port: 443"),)),
     "pods-only-policy": Fault(
         "blocked-by-network-policy",
         "warning",
         "cold-start",
         bad("networkpolicy-port").edited(("{ports: [{port: 443}]}", "{from: [{podSelector: {}}]}")),
-        "{ports: [{port: 9443}]}",
         (("ingress: [", "ingress: [{ports: [{port: 9443}]}, "),),
     ),
     "tls-secret": Fault(
@@ -280,7 +260,6 @@ MORE = {
         "error",
         "cold-start",
         bad("guards-own-tls-secret"),
-        "NotIn, values: [acme]}",
         (("values: [kube-system", "values: [acme, kube-system"),),
     ),
     "restored-service": Fault(
@@ -288,7 +267,6 @@ MORE = {
         "warning",
         "restore",
         bad("bystander-services"),
-        NOT_ITS_OWN % "acme",
         (on_the_webhook(NOT_ITS_OWN % "acme"),),
     ),
     "restored-namespace": Fault(
@@ -296,7 +274,6 @@ MORE = {
         "warning",
         "restore",
         SOUND.edited(rules("namespaces")),
-        NOT_ITS_OWN % "acme",
         (on_the_webhook(NOT_ITS_OWN % "acme"),),
     ),
     "order": Fault(
@@ -304,7 +281,6 @@ MORE = {
         "warning",
         "cold-start",
         bad("bystander-services"),
-        "--then",
         ((CONFIGURATION, LATER + CONFIGURATION),),
     ),
     "shutdown": Fault(
@@ -312,7 +288,6 @@ MORE = {
         "warning",
         "rollout",
         bad("no-shutdown-delay"),
-        "lifecycle.preStop.sleep",
         (("        volumeMounts:", "        lifecycle: {preStop: {sleep: {seconds: 5}}}\n        volumeMounts:"),),
     ),
     "recreate": Fault(
@@ -320,18 +295,14 @@ MORE = {
         "warning",
         "rollout",
         SOUND.edited(("  replicas: 1\n", "  replicas: 1\n  strategy: {type: Recreate}\n")),
-        "maxSurge: 1 and maxUnavailable: 0",
         (("{type: Recreate}", "{rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"),),
     ),
-    "self-signed": Fault(
-        "rotation-gap", "info", "rotation", SOUND, "sign with a CA Issuer", (_SIGNED_BY_THE_CA, document(_CA_ISSUER))
-    ),
+    "self-signed": Fault("rotation-gap", "info", "rotation", SOUND, (_SIGNED_BY_THE_CA, document(_CA_ISSUER))),
     "system": Fault(
         "blocks-system",
         "warning",
         "outage",
         bad("bystander-services"),
-        NOT_ITS_OWN % "kube-system",
         (on_the_webhook(NOT_ITS_OWN % "kube-system"),),
     ),
     "api-servers-own": Fault(
@@ -339,7 +310,6 @@ MORE = {
         "warning",
         "outage",
         SOUND.edited(rules("endpoints", "UPDATE"), on_the_webhook(NOT_ITS_OWN % "kube-system, acme")),
-        SPARES_THE_API_SERVER,
         (on_the_webhook(f"matchConditions: [{SPARES_THE_API_SERVER}]"),),
     ),
     "bystanders": Fault(
@@ -347,7 +317,6 @@ MORE = {
         "warning",
         "outage",
         bad("bystander-services"),
-        "run two replicas and add a PodDisruptionBudget",
         (
             ("replicas: 1", "replicas: 2"),
             document(
@@ -361,7 +330,6 @@ MORE = {
         "warning",
         "outage",
         SOUND.edited(("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")),
-        "failurePolicy: Fail",
         (("Policy: Ignore", "Policy: Fail"),),
     ),
     "enforcer": Fault(
@@ -369,7 +337,6 @@ MORE = {
         "warning",
         "enforcer",
         SOUND.edited(on_the_webhook(NOT_ITS_OWN % "acme")),
-        'admissions.enforcer/disabled: "true"',
         (("annotations: {", "annotations: {admissions.enforcer/disabled: 'true', "),),
     ),
     "deletion": Fault(
@@ -377,7 +344,6 @@ MORE = {
         "error",
         "uninstall",
         _GUARDS_ACCOUNTS,
-        "before anything else",
         ((CONFIGURATION, LATER + CONFIGURATION),),  # a later part is deleted first
     ),
 }

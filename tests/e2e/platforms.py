@@ -113,10 +113,10 @@ _DROPS_A_WEBHOOK = SOUND.over(
     )
 ).edited(("[gate.acme.svc]", "[gate.acme.svc, old.acme.svc]"))
 
-# `make test` runs these.
+# The unit tests replay the recorded timelines of these.
 FIRST = {
-    "mutual": Fault("deadlock", "error", "restart", MUTUAL, "values: [policy]", (SPARES_POLICY,), shared=False),
-    "waves": Fault("install-race", "error", "cold-start", WAVES, "later step", WAVES.given(tool="argocd")),
+    "mutual": Fault("deadlock", "error", "restart", MUTUAL, (SPARES_POLICY,)),
+    "waves": Fault("install-race", "error", "cold-start", WAVES, WAVES.given(tool="argocd")),
     "depends-on": Fault(
         "install-race",
         "warning",
@@ -126,7 +126,6 @@ FIRST = {
             gate=SOUND,
             widgets=WIDGET,
         ),
-        "dependsOn with wait",
         declared(
             kustomization("gate", "gate", "wait: true")
             + kustomization("widgets", "widgets", "dependsOn: [{name: gate}]"),
@@ -136,15 +135,13 @@ FIRST = {
     ),
 }
 
-# `make cases` runs these too.
 MORE = {
-    "mutual-outage": Fault("deadlock", "error", "outage", MUTUAL, "values: [policy]", (SPARES_POLICY,)),
+    "mutual-outage": Fault("deadlock", "error", "outage", MUTUAL, (SPARES_POLICY,)),
     "self-heal": Fault(
         "drift-fight",
         "warning",
         "cold-start",
         declared(application("gate", "gate", SELF_HEALS), gate=PLACEHOLDER),
-        "ignoreDifferences",
         declared(application("gate", "gate", f"{SELF_HEALS}\n  {IGNORES_THE_BUNDLE}"), gate=PLACEHOLDER),
     ),
     "ring": Fault(
@@ -157,23 +154,19 @@ MORE = {
             three=gate("three", "four"),
             four=gate("four", "one", "five"),
         ),
-        "values: [one]",
         platform(
             one=gate("one", "two"),
             two=gate("two", "three", kind="Mutating"),
             three=gate("three", "four"),
             four=gate("four", "five"),
         ),
-        shared=False,
     ),
     "gates-kube-proxy": Fault(
         "deadlock",
         "error",
         "restart",
         ON_PODS.edited(("acme, kube-system", "acme")),
-        "values: [kube-system]",
         ON_PODS,
-        shared=False,
     ),
     "gates-leases": Fault(
         "deadlock",
@@ -185,16 +178,13 @@ MORE = {
                 "[coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases]",
             )
         ),
-        "values: [kube-system]",
         (on_the_webhook(NOT_ITS_OWN % "kube-system"),),
-        shared=False,
     ),
     "certificate-in-a-later-wave": Fault(
         "install-fails",
         "error",
         "cold-start",
         WAVES.edited(_LATE_CERTIFICATE).given(tool="argocd"),
-        "into an earlier step",
         WAVES.given(tool="argocd"),
     ),
     "one-wave": Fault(
@@ -202,7 +192,6 @@ MORE = {
         "warning",
         "cold-start",
         _WAVES_FOR_ALL.edited(*_IN_ONE_WAVE),
-        "a higher argocd.argoproj.io/sync-wave",
         _WAVES_FOR_ALL,
     ),
     "no-lookup": Fault(
@@ -210,7 +199,6 @@ MORE = {
         "warning",
         "upgrade",
         chart("new-ca-each-upgrade", "good", tool="argocd"),
-        "Argo CD",
         chart("new-ca-each-upgrade", "good"),
     ),
     "waits-before-its-hook": Fault(
@@ -218,18 +206,14 @@ MORE = {
         "error",
         "cold-start",
         _CERTIFICATE_IN_A_HOOK.given(tool="flux"),
-        "into an earlier step",
         _CERTIFICATE_IN_A_HOOK,
     ),
-    "flux-interval": Fault(
-        "drift-fight", "warning", "cold-start", PLACEHOLDER.given(tool="flux"), "spec.ignore", (('"Cg=="', '""'),)
-    ),
+    "flux-interval": Fault("drift-fight", "warning", "cold-start", PLACEHOLDER.given(tool="flux"), (('"Cg=="', '""'),)),
     "flux-dry-run": Fault(
         "self-deadlock",
         "warning",
         "restore",
         SOUND.edited(document(WIDGET)).given(tool="flux"),
-        "into a later step",
         SOUND.edited(("", LATER + WIDGET)),
     ),
     "not-pruned": Fault(
@@ -237,7 +221,6 @@ MORE = {
         "warning",
         "upgrade",
         _DROPS_A_WEBHOOK,
-        "delete the old one",
         _DROPS_A_WEBHOOK.given(tool="argocd"),
     ),
     "anti-affinity": Fault(
@@ -245,9 +228,7 @@ MORE = {
         "error",
         "rollout",
         SOUND.edited(TWO, APART),
-        "maxUnavailable: 1",
         (_OLD_FIRST,),
-        False,
         nodes=2,
     ),
     "host-port": Fault(
@@ -255,12 +236,8 @@ MORE = {
         "error",
         "rollout",
         SOUND.edited(TWO, ("containerPort: 9443", "containerPort: 9443, hostPort: 9443")),
-        "maxUnavailable: 1",
         (_OLD_FIRST,),
-        shared=False,
         nodes=2,
     ),
-    "one-replica": Fault(
-        "node-loss-gap", "warning", "node-loss", ON_PODS, "two replicas", (TWO, APART), shared=False, nodes=2
-    ),
+    "one-replica": Fault("node-loss-gap", "warning", "node-loss", ON_PODS, (TWO, APART), nodes=2),
 }

@@ -27,28 +27,24 @@ spec:
 # The unit tests replay these too. One sound image is the control for both.
 FIRST = {
     "crashing": Fault(
-        "never-answers", "error", "cold-start", TAGGER.running(images.crashing), "its log", PROBED.running(images.sound)
+        "never-answers", "error", "cold-start", TAGGER.running(images.crashing), PROBED.running(images.sound)
     ),
     "crashing-once": Fault(
         "restarts-while-starting",
         "warning",
         "cold-start",
         PROBED.running(images.crashing_once),
-        "instead of exiting",
         PROBED.running(images.sound),
     ),
 }
 
 MORE = {
-    "deaf": Fault(
-        "never-answers", "error", "cold-start", TAGGER.running(images.deaf), "its log", PROBED.running(images.sound)
-    ),
+    "deaf": Fault("never-answers", "error", "cold-start", TAGGER.running(images.deaf), PROBED.running(images.sound)),
     "wrong-listener": Fault(
         "ready-too-early",
         "warning",
         "rollout",
         bad("probe-wrong-listener").running(images.slow_to_listen),
-        "Point its readinessProbe",
         Install("cases/probe-wrong-listener/good.yaml").running(images.slow_to_listen),
     ),
     "unregisters": Fault(
@@ -56,7 +52,6 @@ MORE = {
         "error",
         "rollout",
         REGISTERING.edited(("value: for-good", "value: while-it-runs")).running(images.kopf),
-        "leave the configuration alone",
         (("while-it-runs", "for-good"),),
     ),
 }
@@ -88,8 +83,8 @@ _READS_ITS_SETTINGS = gate(SOUND.edited(_SETTINGS, before_the_server(may("list",
 _NO_HOOK = SOUND.edited(("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", ""))
 
 
-def _stopping(how, advice):
-    return Fault("rollout-gap", "warning", "rollout", gate(_NO_HOOK, f"-stop={how}"), advice, gate(_NO_HOOK))
+def _stopping(how):
+    return Fault("rollout-gap", "warning", "rollout", gate(_NO_HOOK, f"-stop={how}"), gate(_NO_HOOK))
 
 
 # The unit tests replay these too.
@@ -99,21 +94,17 @@ IN_GO = {
         "error",
         "cold-start",
         gate(bad("listener-moved")),
-        "to 9443",
         gate(Install("cases/listener-moved/good.yaml")),
     ),
-    "on-loopback": Fault(
-        "wrong-service", "error", "cold-start", gate(SOUND, "-listen=127.0.0.1:9443"), "all addresses", gate(SOUND)
-    ),
+    "on-loopback": Fault("wrong-service", "error", "cold-start", gate(SOUND, "-listen=127.0.0.1:9443"), gate(SOUND)),
     "convert-not-served": Fault(
-        "conversion-fails", "error", "cold-start", gate(CONVERTING, "-convert=none"), "at /convert", gate(CONVERTING)
+        "conversion-fails", "error", "cold-start", gate(CONVERTING, "-convert=none"), gate(CONVERTING)
     ),
     "convert-loses": Fault(
         "conversion-fails",
         "error",
         "cold-start",
         gate(ONLY_CONVERTING, "-convert=size"),
-        "both ways",
         gate(ONLY_CONVERTING),
     ),
     "reads-its-settings": Fault(
@@ -121,7 +112,6 @@ IN_GO = {
         "warning",
         "restore",
         _READS_ITS_SETTINGS.edited(rules("configmaps"), on_the_webhook("objectSelector: {matchLabels: {ours: x}}")),
-        NOT_ITS_OWN % "acme",
         (on_the_webhook(NOT_ITS_OWN % "acme"),),
     ),
     "forbidden": Fault(
@@ -129,23 +119,22 @@ IN_GO = {
         "error",
         "cold-start",
         _READS_ITS_SETTINGS.edited(("verbs: [list]", "verbs: [get]")),
-        "Let its service account list configmaps in acme",
         _READS_ITS_SETTINGS,
     ),
-    "stops-at-once": _stopping("at-once", "Keep serving for 5 s"),
-    "drops-connections": _stopping("drop", "`Connection: close`"),
-    "closes-idle": _stopping("close-idle", "SetKeepAlivesEnabled(false)"),
+    "stops-at-once": _stopping("at-once"),
+    "drops-connections": _stopping("drop"),
+    "closes-idle": _stopping("close-idle"),
 }
 
 
-def _reported(case, situation, severity, finding, advice, flags, fixed_by=()):
+def _reported(case, situation, severity, finding, flags, fixed_by=()):
     """A public report that only the server's program shows. `fixed_by` has the flags of a corrected program."""
     chart = {"namespace": "acme"} if (HERE / "cases" / case / "bad").is_dir() else {}
     faulty, fixed = (
         Install(f"cases/{case}/{side}{'' if chart else '.yaml'}", options=chart)
         for side in ("bad", "bad" if fixed_by else "good")
     )
-    return Fault(finding, severity, situation, gate(faulty, *flags), advice, gate(fixed, *flags, *fixed_by))
+    return Fault(finding, severity, situation, gate(faulty, *flags), gate(fixed, *flags, *fixed_by))
 
 
 _USUAL_FOLDER = "-certs=/tmp/k8s-webhook-server/serving-certs"
@@ -156,7 +145,6 @@ REPORTED = {
         "cold-start",
         "error",
         "wrong-certificate",
-        "a certificate for its Service's name",
         ["-listen=:5722", "-injects-after=0s", "-name=gate-server-certs.acme.svc"],
         ["-name=gate.acme.svc"],
     ),
@@ -166,7 +154,6 @@ REPORTED = {
         "uninstall",
         "error",
         "orphaned-webhook",
-        "ownerReference",
         ["-injects-after=5s", "-registers"],
     ),
     # vertica/vertica-kubernetes#30
@@ -175,7 +162,6 @@ REPORTED = {
         "rollout",
         "warning",
         "ready-too-early",
-        "Point its readinessProbe",
         [_USUAL_FOLDER, "-opens-after=25s", "-ready-early"],
         ["-ready-early=false"],
     ),
@@ -185,7 +171,6 @@ REPORTED = {
         "cold-start",
         "error",
         "never-answers",
-        "timeoutSeconds of 10",
         ["-listen=:8443", "-latency=11s"],
     ),
     # goharbor/harbor-operator#2
@@ -194,7 +179,6 @@ REPORTED = {
         "cold-start",
         "error",
         "wrong-service",
-        "does not serve /mutate-parts",
         [_USUAL_FOLDER, "-path=/mutate-acme-example-v1-widget"],
     ),
 }

@@ -36,14 +36,13 @@ SELF_REGISTERED = Install(
 _OWNED = ("{name: gate}", "{name: gate, ownerReferences: [{apiVersion: v1, kind: Namespace, name: acme, uid: a}]}")
 _NOT_A_HOOK = (", helm.sh/hook: 'pre-install,pre-upgrade'", "")
 
-# `make test` runs these.
+# The unit tests replay the recorded timelines of these.
 FIRST = {
     "stored-version": Fault(
         "upgrade-fails",
         "error",
         "upgrade",
         upgraded("stored-version-dropped"),
-        "Keep the old version",
         upgraded("stored-version-dropped", "good"),
     ),
     "new-path": Fault(
@@ -51,7 +50,6 @@ FIRST = {
         "warning",
         "upgrade",
         CHART.edited(NEW_IMAGE, ("path: /check", "path: /v2/check"), hook_job("pre-upgrade")).over(CHART),
-        "one release before it is called",
         (("path: /v2/check", "path: /check"),),
     ),
     "new-rule": Fault(
@@ -59,7 +57,6 @@ FIRST = {
         "warning",
         "upgrade",
         upgraded("rule-tightened"),
-        "Allow what the earlier schema allowed",
         upgraded("rule-tightened", "good"),
     ),
     "made-immutable": Fault(
@@ -67,7 +64,6 @@ FIRST = {
         "warning",
         "upgrade",
         upgraded("field-made-immutable"),
-        "Allow what the earlier schema allowed",
         upgraded("field-made-immutable", "old"),
     ),
     "owner": Fault(
@@ -75,7 +71,6 @@ FIRST = {
         "warning",
         "uninstall",
         SELF_REGISTERED,
-        "ownerReference",
         replace(SELF_REGISTERED, registered=SELF_REGISTERED.registered.edited(_OWNED)),
     ),
 }
@@ -112,14 +107,12 @@ _GUARDED_MAP = chart("helm-uninstall-order", "good").edited(
 _ONE_POD = {side: chart("upgrade-patches-own-resource", side, namespace="acme") for side in ("old", "bad", "good")}
 _UNHOOKS = chart("uninstall-gates-own-delete", "good", namespace="acme")
 
-# `make cases` adds these.
 MORE = {
     "helm-3-order": Fault(
         "stuck-uninstall",
         "error",
         "uninstall",
         replace(_GUARDED_MAP, options={"helm_bin": helm_3}),
-        "before anything else",
         _GUARDED_MAP,  # Helm 4 does so
         shared=False,
     ),
@@ -128,18 +121,14 @@ MORE = {
         "error",
         "interrupted",
         _UNHOOKS.edited((", --ignore-not-found", "")),
-        "--ignore-not-found",
         _UNHOOKS,
-        shared=False,
     ),
     "no-rollback-hook": Fault(
         "upgrade-gap",
         "error",
         "interrupted",
         chart("registered-by-hook", namespace="acme"),
-        "Add post-rollback",
         (("post-install,post-upgrade", "post-install,post-upgrade,post-rollback"),),
-        shared=False,
     ),
     # fluid-cloudnative/fluid#1399. Under Helm 4, the project's own fix, which fills it again, leaves the conflict.
     "upgrade-restores-placeholder": Fault(
@@ -147,9 +136,7 @@ MORE = {
         "error",
         "upgrade",
         chart("upgrade-restores-placeholder", namespace="acme"),
-        "Leave caBundle out",
         (("    caBundle: Cg==\n", ""),),
-        shared=False,
     ),
     # spiffe/helm-charts#72
     "upgrade-patches-own-resource": Fault(
@@ -157,25 +144,20 @@ MORE = {
         "warning",
         "upgrade",
         _ONE_POD["bad"].over(_ONE_POD["old"]),
-        "two replicas",
         _ONE_POD["good"].over(_ONE_POD["old"]),
-        shared=False,
     ),
     "value-keeps-the-ca": Fault(
         "upgrade-gap",
         "warning",
         "upgrade",
         chart("value-keeps-ca", namespace="acme"),
-        "switch on the chart's value tls.reuse.",
         chart("value-keeps-ca", namespace="acme", helm_set=["tls.reuse=true"]),
-        shared=False,
     ),
     "immutable-selector": Fault(
         "upgrade-fails",
         "error",
         "upgrade",
         SOUND.edited(_SELECTOR, ("{labels: {app: gate}}", "{labels: {app: gate, tier: hooks}}")).over(SOUND),
-        "Keep that field as it was",
         (_SELECTOR[::-1],),
     ),
     "new-port": Fault(
@@ -183,7 +165,6 @@ MORE = {
         "warning",
         "upgrade",
         SOUND.edited(("9443", "10250")).over(SOUND),
-        "target a port by a name",
         (("targetPort: 10250", "targetPort: https"),),
     ),
     "review-version": Fault(
@@ -191,7 +172,6 @@ MORE = {
         "warning",
         "upgrade",
         SOUND.edited(NEW_IMAGE).over(SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))),
-        "review version",
         SOUND.edited(NEW_IMAGE, ("ReviewVersions: [v1]", "ReviewVersions: [v1beta1, v1]")).over(
             SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))
         ),
@@ -201,18 +181,14 @@ MORE = {
         "warning",
         "upgrade",
         chart("new-ca-each-upgrade", helm_bin=helm_3),
-        "`lookup`",
         chart("new-ca-each-upgrade", "good", helm_bin=helm_3),
-        shared=False,
     ),
     "kept-conversion": Fault(
         "orphaned-webhook",
         "warning",
         "uninstall",
         _KEPT_CONVERSION,
-        "delete the CRD",
         ((", helm.sh/resource-policy: keep", ""),),
-        shared=False,
     ),
     "hook-on-helm-3": Fault(
         "orphaned-webhook",
@@ -221,8 +197,6 @@ MORE = {
         chart("hook-config-left-behind", helm_bin=helm_3).edited(
             ("Policy: Fail", "Policy: Ignore"), hook_job("post-install,pre-delete")
         ),
-        "an ordinary object of the release",
         (_NOT_A_HOOK,),
-        shared=False,
     ),
 }

@@ -5,12 +5,12 @@ from e2e.releases import chart, helm_3
 from e2e.together import Install
 
 
-def sides(case, situation, severity, finding, advice, **options):
+def sides(case, situation, severity, finding, **options):
     """A case with a `bad` and a `good`: files, or with options, charts."""
     bad, good = (
         chart(case, each, **options) if options else Install(f"cases/{case}/{each}.yaml") for each in ("bad", "good")
     )
-    return Fault(finding, severity, situation, bad, advice, good, shared=not options)
+    return Fault(finding, severity, situation, bad, good)
 
 
 TWO_CONTAINERS = Install("cases/two-webhook-containers/good.yaml")
@@ -46,32 +46,29 @@ WITH_AN_API = SOUND.edited(
     )
 )
 
-# `make test` runs these: one for each kind of stand-in.
+# One for each kind of stand-in.
 FIRST = {
     "toy": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
         TWO_CONTAINERS.edited(("dnsNames: [b.acme.svc]", "dnsNames: [a.acme.svc]")),
-        "Add b.acme.svc",
         TWO_CONTAINERS,
     ),
-    "maker": sides("placeholder-applied-again", "upgrade", "warning", "upgrade-gap", "Leave caBundle out"),
+    "maker": sides("placeholder-applied-again", "upgrade", "warning", "upgrade-gap"),
     "makers-rbac": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
         MAKES_ITS_OWN.edited(("[validatingwebhookconfigurations]", "[mutatingwebhookconfigurations]")),
-        "update ValidatingWebhookConfiguration/gate",
         MAKES_ITS_OWN,
     ),
-    "certgen": sides("hook-sets-fail", "outage", "error", "self-deadlock", "values: [acme]", namespace="acme"),
+    "certgen": sides("hook-sets-fail", "outage", "error", "self-deadlock", namespace="acme"),
     "kubectl": sides(
         "uninstall-gates-own-delete",
         "uninstall",
         "error",
         "stuck-uninstall",
-        "before anything else",
         namespace="acme",
         helm_bin=helm_3,
     ),
@@ -80,7 +77,6 @@ FIRST = {
         "error",
         "upgrade",
         WITH_A_TTL.edited(_NO_TTL).over(WITH_A_TTL.earlier.edited(_NO_TTL)),
-        "give the object a new name",
         WITH_A_TTL,
     ),
     "idler": Fault(
@@ -88,34 +84,27 @@ FIRST = {
         "error",
         "cold-start",
         WITH_A_SIBLING.edited(_RESTRICTED),
-        "what the error names",
         WITH_A_SIBLING,
     ),
 }
 
-# `make cases` adds these.
 MORE = {
-    "one-service-missing": sides("one-service-missing", "cold-start", "error", "wrong-service", "name: gate"),
-    "expired-ca": sides("expired-ca", "cold-start", "error", "wrong-certificate", "Make a new CA"),
+    "one-service-missing": sides("one-service-missing", "cold-start", "error", "wrong-service"),
+    "expired-ca": sides("expired-ca", "cold-start", "error", "wrong-certificate"),
     "expired-ca-of-a-url": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
         Install("cases/expired-ca/bad.yaml").edited(_BY_URL),
-        "Make a new CA",
         Install("cases/expired-ca/good.yaml").edited(_BY_URL),
     ),
-    "placeholder-conflicts": sides(
-        "placeholder-conflicts", "upgrade", "error", "upgrade-fails", "Leave caBundle out", namespace="acme"
-    ),
-    "kept-secret-new-ca": sides("kept-secret-new-ca", "upgrade", "error", "upgrade-gap", "`lookup`", namespace="acme"),
+    "placeholder-conflicts": sides("placeholder-conflicts", "upgrade", "error", "upgrade-fails", namespace="acme"),
+    "kept-secret-new-ca": sides("kept-secret-new-ca", "upgrade", "error", "upgrade-gap", namespace="acme"),
     "certgen-is-forbidden": Fault(
         "install-fails",
         "error",
         "cold-start",
         CERTGEN.edited(("verbs: [get, update, patch]", "verbs: [get, patch]")),
-        "what the error names",
         CERTGEN,
-        shared=False,
     ),
 }

@@ -74,6 +74,7 @@ def test_the_certificate_one_phase_earlier_meets_it(outcome):
     assert 17 <= outcome.rollout.webhook_seconds <= 28
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster
 @pytest.mark.hookrace("bootstrap-deadlock", design="reject")
 def test_refusing_pods_without_nodes_deadlocks_the_join(outcome):
@@ -84,6 +85,7 @@ def test_refusing_pods_without_nodes_deadlocks_the_join(outcome):
     assert not outcome.rollout.complete
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster
 @pytest.mark.hookrace("bootstrap-deadlock", design=["allow-unmutated", "decide-without-nodes"])
 def test_either_fix_lets_the_worker_join(outcome):

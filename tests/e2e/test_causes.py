@@ -117,6 +117,7 @@ direct = scenario("planted-direct", cause=Choice(*PLANTS), aggregator_routing=Tr
 proxied = scenario("planted-proxied", cause=Choice(*PLANTS), aggregator_routing=False, expected_seconds=12)(plant)
 
 
+@pytest.mark.long
 @pytest.mark.hookrace(direct)
 @pytest.mark.hookrace(proxied)
 def test_the_planted_cause_comes_back(outcome):
@@ -125,6 +126,7 @@ def test_the_planted_cause_comes_back(outcome):
     assert any(outcome.timeline[index].bad for index in outcome.cause.evidence)
 
 
+@pytest.mark.long
 @pytest.mark.hookrace(direct, cause="webhook-not-ready")
 @pytest.mark.hookrace(proxied, cause="webhook-not-ready")
 def test_the_two_routes_really_differ(outcome):
@@ -132,6 +134,7 @@ def test_the_two_routes_really_differ(outcome):
     assert ("no endpoints available" if outcome.scenario == "planted-direct" else "dial tcp") in error
 
 
+@pytest.mark.long
 @pytest.mark.hookrace(direct, cause="unknown")
 def test_a_workloads_own_crash_is_not_blamed_on_the_webhook(outcome):
     assert {(each.exit_code, each.blamed_on_webhook) for each in outcome.restarts} == {(7, False)}

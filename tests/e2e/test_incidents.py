@@ -8,7 +8,6 @@ hookrace = pytest.mark.hookrace
 
 @hookrace("ready-too-early", readiness="tls")
 @hookrace("ca-injected-late", ordering="verified")
-@hookrace("certificate-read-once", server="reloads")
 @hookrace("self-deadlock", selector="excludes-itself")
 @hookrace("hanging-webhook", design="answers")
 def test_the_fix_leaves_nothing_to_report(outcome):
@@ -39,6 +38,13 @@ def test_only_a_bundle_with_both_cas_survives_a_rotation(outcome):
         assert diagnosis(outcome) == ("delayed", "ca-bundle-mismatch")
 
 
+@pytest.mark.long
+@hookrace("certificate-read-once", server="reloads")
+def test_a_certificate_that_is_reloaded_does_not_expire(outcome):
+    assert_untroubled(outcome)
+
+
+@pytest.mark.long
 @hookrace("certificate-read-once", server="reads-once")
 def test_a_certificate_that_is_read_once_expires(outcome):
     assert diagnosis(outcome) == ("stuck", "certificate-expired")
@@ -46,6 +52,7 @@ def test_a_certificate_that_is_read_once_expires(outcome):
     assert pods(outcome) == (0, 0)
 
 
+@pytest.mark.long
 @hookrace("certificate-read-once", server="reads-once-pooled")
 def test_a_pooled_connection_hides_the_expiry(outcome):
     assert_untroubled(outcome)

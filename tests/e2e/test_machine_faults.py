@@ -53,12 +53,14 @@ def start_creating(machine):
     return run
 
 
+@pytest.mark.long
 def test_sigterm_while_the_cluster_boots(machine):
     run = start_creating(machine)
     interrupt(run, signal.SIGTERM)
     assert machine.traces_of(cluster_of(run)) == []
 
 
+@pytest.mark.long
 def test_the_next_run_clears_up_after_sigkill_and_repairs_the_cache(machine):
     kept = machine.kept()
     booting, racing = start_creating(machine), machine.hookrace("run", *ENDLESS)
@@ -81,6 +83,7 @@ def test_the_next_run_clears_up_after_sigkill_and_repairs_the_cache(machine):
     assert kubectl.stat().st_size == whole
 
 
+@pytest.mark.long
 def test_ctrl_c_on_a_kept_cluster_leaves_not_even_a_terminating_namespace(machine):
     """Its output goes to a reader that has gone, as `tee` does at Ctrl-C."""
     machine.kept()

@@ -4,11 +4,10 @@ import re
 
 import pytest
 from e2e import real
-from e2e.faults import CONVERTING, SOUND, document
+from e2e.check_command import check_all
+from e2e.faults import CONVERTING, SOUND, document, runs_of
 from e2e.reading import attempts, events
-from e2e.together import HERE, LATER, Install, Run, check_together
-
-from hookrace.analysis.coverage import not_tried, remarks
+from e2e.together import HERE, LATER, Install, Run
 
 pytestmark = pytest.mark.long
 
@@ -48,14 +47,14 @@ OTHERS = {
 
 
 @pytest.fixture(scope="module")
-def faults(tmp_path_factory, request):
-    runs = {name: run for each, fault in FAULTS.items() for name, run in fault.runs(each).items()}
-    return check_together(runs, tmp_path_factory.mktemp("go"), request.config.rootpath / "hookrace-out/go-faults")
+def faults(tmp_path_factory):
+    runs = runs_of(FAULTS)
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "go-faults")
 
 
 @pytest.fixture(scope="module")
-def others(tmp_path_factory, request):
-    return check_together(OTHERS, tmp_path_factory.mktemp("go"), request.config.rootpath / "hookrace-out/go-others")
+def others(tmp_path_factory):
+    return check_all(OTHERS, tmp_path_factory.mktemp("inputs"), "go-others")
 
 
 def situation(checked, name):
@@ -94,21 +93,24 @@ def test_a_denial_is_an_answer(others):
 
 
 def test_a_kind_that_could_not_be_stored_is_named_until_there_is_a_sample(others):
-    assert list(not_tried(others["picky"].variants)) == ["a stored Widget"]
-    assert not_tried(others["picky-with-a-sample"].variants) == {}
+    assert list(others["picky"].check.not_tried) == ["a stored Widget"]
+    assert others["picky-with-a-sample"].check.not_tried == {}
 
 
 def test_a_sample_in_the_stored_version_exercises_a_conversion_whose_writes_are_denied(others):
     checked = others["picky-and-converting"]
     assert ([each.exercised for each in checked.webhooks], checked.at_least("error")) == ([True, True], [])
-    assert list(not_tried(checked.variants)) == ["the conversion of Widget v1alpha1"]
+    assert list(checked.check.not_tried) == ["the conversion of Widget v1alpha1"]
 
 
 def test_a_sibling_that_crashes_is_said_once_and_spoils_no_verdict(others):
     variants = others["sibling"].variants
     assert any(each.restarts for each in variants)
     assert "degraded" not in [each.verdict for each in variants]
-    assert len([each for each in remarks(variants) if re.match("Deployment/audit .* container manager", each)]) == 1
+    assert (
+        len([each for each in others["sibling"].check.notes if re.match("Deployment/audit .* container manager", each)])
+        == 1
+    )
 
 
 def test_a_conversion_goes_through_an_outage_a_rollout_and_an_upgrade(others):

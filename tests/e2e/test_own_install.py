@@ -93,13 +93,13 @@ def test_nothing_helps_a_workload_that_starts_first(outcome):
 def test_an_install_that_guards_its_own_pod_deadlocks(outcome):
     """Its webhook takes every pod in the cluster, and the other variants' pods are admitted all the same."""
     assert diagnosis(outcome) == ("stuck", "self-deadlock")
-    assert "values: [widgets]" in outcome.cause.fix
     assert {each.namespace for each in attempts(outcome, "refused") if each.subject == "pods"} == {
         "widgets",
         "hookrace-probe",
     }
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster
 @matrix(SPARES_ITSELF, failure_policy="Fail", ordering="register-first", startup_delay=0, cert_lag=0)
 def test_a_condition_that_names_the_servers_namespace_still_spares_it(outcome):

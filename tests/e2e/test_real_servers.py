@@ -4,10 +4,11 @@ import re
 
 import pytest
 from e2e import images, real, registry
-from e2e.faults import document
+from e2e.check_command import check_all
+from e2e.faults import document, runs_of
 from e2e.machine import Machine
 from e2e.reading import attempts, diagnosis, events, when
-from e2e.together import HERE, Run, check_together
+from e2e.together import HERE, Run
 
 from hookrace import Subject
 from hookrace.checks.situations import SITUATIONS
@@ -96,7 +97,7 @@ def test_an_image_that_is_pinned_by_digest_is_pulled_once(tmp_path, monkeypatch)
 def checked(tmp_path_factory):
     runs = {name: Run(each.install, each.situation) for name, each in real.FIRST.items()}
     runs["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
-    return check_together(runs, tmp_path_factory.mktemp("images"))
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "images")
 
 
 @pytest.mark.long
@@ -114,13 +115,13 @@ def test_a_crash_loop_under_ignore_is_told_with_its_code_and_log_before_any_wait
 
 @pytest.fixture(scope="module")
 def more(tmp_path_factory):
-    runs = {name: run for each, fault in real.MORE.items() for name, run in fault.runs(each).items()}
+    runs = runs_of(real.MORE)
     own = real.PROBED.edited(
         document((HERE.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real.ISSUER)
     )
     runs["own-issuer"] = Run(own.running(images.sound, images.issuer), "cold-start")
     runs["idle-issuer"] = Run(own.edited(("issuer:1", "deaf:1")).running(images.sound, images.deaf), "cold-start")
-    return check_together(runs, tmp_path_factory.mktemp("more"))
+    return check_all(runs, tmp_path_factory.mktemp("inputs"), "more")
 
 
 @pytest.mark.long

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from e2e.check_command import check_all
 from e2e.platforms import MUTUAL
-from e2e.together import Install, Run, check_together
+from e2e.together import Install, Run
 
 from hookrace import scenario
 from hookrace.cluster import records
@@ -97,8 +98,8 @@ def test_it_says_what_it_could_not_read(taken):
 
 def test_checking_it_gives_the_same_deadlock(taken, tmp_path):
     (tmp_path / "prod.yaml").write_text(taken["admin"].stdout)
-    runs = {"snapshot": Run(Install(tmp_path / "prod.yaml"), "outage,upgrade", shared=False)}
-    checked = check_together(runs, tmp_path)["snapshot"]
+    runs = {"snapshot": Run(Install(tmp_path / "prod.yaml"), "outage,upgrade")}
+    checked = check_all(runs, tmp_path, "snapshot")["snapshot"]
     (found,) = checked.at_least("error")
     assert (found.id, {each.waits for each in found.cycle}) == (
         "deadlock",

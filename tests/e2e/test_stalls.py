@@ -13,6 +13,7 @@ from hookrace.machine import cache
 STALLING = Path(__file__).with_name("scenarios") / "stalling.py"
 
 
+@pytest.mark.long
 def test_a_variant_that_met_a_stall_runs_again_and_says_so(machine):
     machine.kept()
     run = machine.hookrace("run", STALLING, "--set=stalls=1").ends_with(0)
@@ -22,6 +23,7 @@ def test_a_variant_that_met_a_stall_runs_again_and_says_so(machine):
     assert "will run again" in run.output
 
 
+@pytest.mark.long
 def test_a_second_stall_is_exit_3(machine):
     machine.kept()
     run = machine.hookrace("run", STALLING, "--set=stalls=2").ends_with(3)

@@ -1,4 +1,4 @@
-"""Runs `check` on many small installs in one batch, since each mostly waits."""
+"""Small installs for the tests: a file or a chart of this folder, with edits."""
 
 import shutil
 from contextlib import ExitStack
@@ -6,19 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hookrace import Subject
-from hookrace.analysis.coverage import coverage
 from hookrace.checks.checked import Checked as CheckedInstall
-from hookrace.checks.findings import findings
-from hookrace.checks.fixing.chart_values import name_the_values
 from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
 from hookrace.checks.fixing.proof import Proof
-from hookrace.checks.variants import choose, variants_of
-from hookrace.cluster.settings import Settings
+from hookrace.checks.variants import choose
 from hookrace.core.result import SEVERITIES, Check
-from hookrace.privacy import PrivateValues
-from hookrace.privacy.redaction import private_values_of, redacted, redacted_findings
-from hookrace.report import store
-from hookrace.runner.session import Session
 
 HERE = Path(__file__).parent
 TEMPLATE = "templates/all.yaml"
@@ -48,16 +40,22 @@ class Install:
     def over(self, earlier):
         return replace(self, earlier=earlier)
 
-    def read(self, folder):
-        first, *then = self._written(folder)
-        options = {name: each() if callable(each) else each for name, each in self.options.items()}
+    def write_for_check(self, folder):
+        """Write the edited files, and return the paths and the keyword arguments that name them."""
+        first, *then = self.write(folder)
+        arguments = {name: value() if callable(value) else value for name, value in self.options.items()}
+        arguments["then"] = then
         if self.earlier:
-            options["from_"] = self.earlier._written(folder / "earlier")
+            arguments["from_"] = self.earlier.write(folder / "earlier")
         if self.registered:
-            (options["registered"],) = self.registered._written(folder / "registered")
-        return Subject.read(first, then=then, **options)
+            (arguments["registered"],) = self.registered.write(folder / "registered")
+        return [first], arguments
 
-    def _written(self, folder):
+    def read(self, folder):
+        paths, arguments = self.write_for_check(folder)
+        return Subject.read(*paths, **arguments)
+
+    def write(self, folder):
         source = HERE / self.path
         if not self.edits:
             return [source]
@@ -94,8 +92,12 @@ class Repository:
             if isinstance(each, str):
                 (folder / name).write_text(each)
             else:
-                (written,) = each._written(folder / ".edited" / name)
+                (written,) = each.write(folder / ".edited" / name)
                 (shutil.copytree if written.is_dir() else shutil.copy)(written, folder / name)
+
+    def write_for_check(self, folder):
+        self.write(folder)
+        return [folder / path for path in self.paths], dict(self.options)
 
     def read(self, folder):
         self.write(folder)
@@ -110,7 +112,6 @@ class Repository:
 class Run:
     install: Install | Repository
     only: str
-    shared: bool = True  # as a renamed copy where it can be one, which saves the boot that `check` makes
     prove: bool = False
     platform: str = ""
     nodes: int = 0
@@ -118,11 +119,12 @@ class Run:
 
 @dataclass
 class Checked:
-    """The findings are as a user sees them. The variants are as the rules read them, and so are not redacted."""
+    """What one check found."""
 
     findings: list
     variants: list
     webhooks: list
+    check: object = None
 
     def at_least(self, severity):
         return [each for each in self.findings if SEVERITIES.index(each.severity) >= SEVERITIES.index(severity)]
@@ -140,45 +142,8 @@ def subject_of(run, folder):
     return replace(run.install.read(folder), platforms=choices.platforms, nodes=run.nodes)
 
 
-def _variants(name, run, subject):
-    return [
-        replace(each, tag=name, scenario=replace(each.scenario, exclusive=not run.shared))
-        for each in variants_of(subject, choose([run.only] if run.only else []))
-    ]
-
-
 def prove(subject, outcomes, found, run, tag="fix"):
     checks, written = [CheckedInstall(subject, outcomes, found)], Check()
     with ExitStack() as folders:
         Proof(checks, run, folders, tag).of(Fixes(checks, keys_with_a_fix(checks), folders)).write_into(written)
     return written
-
-
-def check_together(runs, folder, out=None):
-    subjects = {name: subject_of(run, folder / str(at)) for at, (name, run) in enumerate(runs.items())}
-    with Session(Settings()) as session:
-        subjects = {name: session.ask(subject)[0] for name, subject in subjects.items()}
-        planned = {name: _variants(name, run, subjects[name]) for name, run in runs.items()}
-        result = session.run_unredacted(
-            lambda run_batch: run_batch([each for batch in planned.values() for each in batch])
-        )
-        by_id, checked = {each.id: each for each in result.variants}, {}
-
-        def run(_, variants):
-            tried = session.run_unredacted(lambda run_batch: run_batch(variants)).variants
-            result.variants += tried
-            return tried
-
-        for name, variants in planned.items():
-            outcomes = [by_id[each.id] for each in variants]
-            found = findings(outcomes, subjects[name])
-            name_the_values(found, subjects[name])
-            checked[name] = Checked(found, outcomes, coverage(outcomes, subjects[name]))
-            result.findings += found
-            if runs[name].prove:
-                prove(subjects[name], outcomes, found, run, name)
-            checked[name].findings = redacted_findings(found, private_values_of(outcomes))
-    if out:
-        store.save(redacted(result, PrivateValues()), out)
-    assert [(each.id, each.cause.summary) for each in result.variants if each.verdict == "error"] == []
-    return checked

@@ -37,7 +37,7 @@ _WITH_AN_IMAGE["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
 RECORDINGS = {
     **_WITH_AN_IMAGE,
     **{
-        f"{name}.{each}": Run(install, each, shared=False)
+        f"{name}.{each}": Run(install, each)
         for name, (install, situations) in _SITUATIONS.items()
         for each in situations.split()
     },

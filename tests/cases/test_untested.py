@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from e2e.check_command import check_all
 from e2e.faults import SOUND, document
 from e2e.together import LATER, Install, Run
 
@@ -33,6 +34,11 @@ RUNS = {
         Install("cases/untested/new-three.yaml").over(Install("cases/untested/old.yaml")), "upgrade,uninstall"
     ),
 }
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "untested")
 
 
 @pytest.mark.parametrize(

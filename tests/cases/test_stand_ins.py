@@ -2,7 +2,8 @@
 
 import pytest
 from e2e import stand_ins
-from e2e.faults import SOUND, document
+from e2e.check_command import check_all
+from e2e.faults import SOUND, document, runs_of
 from e2e.reading import events
 from e2e.together import Install, Run
 
@@ -17,11 +18,16 @@ HOOK_IN_A_FILE = SOUND.edited(
 SERVER_SIDE = Install("cases/placeholder-applied-again/bad.yaml", options={"tool": "kubectl-server-side"})
 RUNS = {
     "server-side": Run(SERVER_SIDE, "upgrade"),
-    "one-of-two": Run(SECOND_SERVER, "cold-start,outage,drain", shared=False),
+    "one-of-two": Run(SECOND_SERVER, "cold-start,outage,drain"),
     "unknown-field": Run(UNKNOWN_FIELD, "enforcer"),
     "hook-in-a-file": Run(HOOK_IN_A_FILE, "enforcer"),
-    **{name: run for each, fault in stand_ins.FIRST.items() for name, run in fault.runs(each).items()},
+    **runs_of(stand_ins.FIRST),
 }
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "stand-ins")
 
 
 @pytest.mark.parametrize("name", stand_ins.FIRST)

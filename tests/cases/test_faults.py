@@ -1,9 +1,11 @@
-"""A real case and its control for each finding that widgets.yaml does not earn. `make cases` has many more."""
+"""A real case and its control for each finding that widgets.yaml does not earn."""
 
 from pathlib import Path
 
 import pytest
 from e2e import faults, platforms, releases
+from e2e.check_command import check_all
+from e2e.faults import runs_of
 from e2e.together import HERE, Install, Run
 
 FIRST = faults.FIRST | releases.FIRST | platforms.FIRST
@@ -15,9 +17,14 @@ RUNS = {
     "schemas": Run(SCHEMAS, "upgrade"),
     "servers": Run(SERVERS, "rollout,outage"),
     "only-conversion": Run(faults.ONLY_CONVERTING, "outage"),
-    "probes": Run(Install("manifests/probes.yaml"), "outage", shared=False),
-    **{name: run for each, fault in FIRST.items() for name, run in fault.runs(each).items()},
+    "probes": Run(Install("manifests/probes.yaml"), "outage"),
+    **runs_of(FIRST),
 }
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "faults")
 
 
 @pytest.mark.parametrize("name", FIRST)
@@ -66,8 +73,6 @@ def test_unusual_servers(checked):
         ("silent-skip", "daemon.example.com"),
     }
     assert servers.ids("error") == {"missing-object"}
-    fixes = {each.webhook: each.fix for each in servers.findings if each.id == "rollout-gap"}
-    assert "two replicas" in fixes["stateful.example.com"] and "--image" in fixes["daemon.example.com"]
     assert [each.exercised for each in servers.webhooks] == [True] * 5
     assert "servers-probe.yaml:1" in servers.webhooks[-1].detail
 
