@@ -44,7 +44,7 @@ def _fix(subject: Subject) -> float:
     findings = [
         Finding.model_validate(text | {"key": str(document.ref), "patch": patch_for(document.obj, change)})
         for kind, change in _PATCHES.items()
-        for document in subject.source.shipped.of_kind(kind)
+        for document in subject.install.shipped.of_kind(kind)
     ]
     checks, began = [Checked(subject, [], findings)], time.process_time()
     with ExitStack() as folders:

@@ -89,7 +89,7 @@ def _bare(lab: Lab, *command: str | Path) -> str:
 
 def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[Steps]]]:
     """Also the fields that a chart renders differently each time."""
-    install, kubectl = subject.installable, lab._state.kubectl()
+    install, kubectl = subject.install, lab._state.kubectl()
     (batch,) = install.batches
     for each in install.plan.supplies:
         if each["kind"] in ("Namespace", "CustomResourceDefinition"):
@@ -121,7 +121,7 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
 def compare(path: Path, session: Session) -> list[str]:
     """Prints who else wrote what, and returns each difference that nobody else wrote."""
     subject = Subject.read(path, namespace=namespace_for(path))
-    (batch, *others) = subject.installable.batches
+    (batch, *others) = subject.install.batches
     if others or batch.tool is ToolName.OLM:
         raise HookraceError("no one real tool installs it")
     ours: Dump = {}
@@ -141,7 +141,7 @@ def compare(path: Path, session: Session) -> list[str]:
         generated.update(fields)
         lab.skip("its pods have no images")
 
-    session.run(lambda run_batch: run_batch([Variant(by_hookrace, {}, subject), Variant(plainly, {}, Subject())]))
+    session.run([Variant(by_hookrace, {}, subject), Variant(plainly, {}, Subject())]).result()
     wrong = [f"{'/'.join(filter(None, ref))} is on one cluster only" for ref in ours.keys() ^ theirs.keys()]
     written: Counter[str] = Counter()
     for ref in ours.keys() & theirs.keys():

@@ -65,7 +65,7 @@ def what_breaks(copies, controls, home):
         lab.skip("it only observes")
 
     with Session(Settings()) as session:
-        (outcome,) = session.run(lambda run_batch: run_batch([Variant(plainly, {}, Subject())])).variants
+        (outcome,) = session.run([Variant(plainly, {}, Subject())]).result().variants
     assert broken.pop("observed", None) is not None, outcome.cause
     return broken
 

@@ -114,7 +114,6 @@ MORE = {
         "uninstall",
         replace(_GUARDED_MAP, options={"helm_bin": helm_3}),
         _GUARDED_MAP,  # Helm 4 does so
-        shared=False,
     ),
     "hook-needs-configuration": Fault(
         "stuck-uninstall",

@@ -118,7 +118,7 @@ def seen(tmp_path_factory):
         lab.set_deadline(0)  # what was rejected is not waited for
 
     with Session(Settings()) as session:
-        (outcome,) = session.run(lambda run_batch: run_batch([Variant(confinement, {}, Subject.read(first))])).variants
+        (outcome,) = session.run([Variant(confinement, {}, Subject.read(first))]).result().variants
     assert "swap" in found, outcome.cause
     return found | {"outcome": outcome}
 

@@ -7,6 +7,7 @@ from e2e.reading import events
 
 from hookrace import Choice, assert_no_crashing_pods, scenario
 from hookrace.cluster.api import Api
+from hookrace.cluster.transport import HttpTransport
 from hookrace.core.kube import reference
 from hookrace.core.polling import poll
 from hookrace.recording.watch import Watch
@@ -79,7 +80,7 @@ def test_a_50_mb_log_and_its_secrets_stay_out_of_the_result(outcome):
 
 
 def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
-    api, seen, gaps, closed = Api(hookrace_cluster.kubeconfig), [], [], threading.Event()
+    api, seen, gaps, closed = Api(HttpTransport(hookrace_cluster.kubeconfig)), [], [], threading.Event()
 
     class Sink:
         def changed(self, obj, *, gone):

@@ -38,6 +38,7 @@ LOSE_THE_BRIDGE = """
 import json, pathlib, subprocess, threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from hookrace.cluster.api import Api
+from hookrace.cluster.transport import HttpTransport
 
 def ip(words):
     subprocess.run(["ip", *words.split()], check=True)
@@ -52,7 +53,7 @@ pathlib.Path("kubeconfig").write_text(json.dumps({
     "contexts": [{"name": "it", "context": {"cluster": "it"}}],
     "clusters": [{"name": "it", "cluster": {"server": "http://10.200.0.2:6443"}}],
 }))
-api = Api(pathlib.Path("kubeconfig").absolute())
+api = Api(HttpTransport(pathlib.Path("kubeconfig").absolute()))
 print(api.is_ready())
 ip("address del 10.200.0.1/32 dev lo")
 print(api.is_ready())

@@ -13,6 +13,7 @@ from e2e.together import HERE
 
 from hookrace import Subject
 from hookrace.core.errors import InputError
+from hookrace.install.replay import replay_arguments
 from hookrace.machine import helm_binary
 
 VERSIONS = ("1.0.0", "2.0.0", "3.0.0")
@@ -64,19 +65,19 @@ def web(archives):
 
 
 def replicas(subject):
-    return [each.installable.servers[0].replicas for each in (subject, subject.earlier)]
+    return [each.install.servers[0].replicas for each in (subject, subject.earlier)]
 
 
 def test_the_release_and_the_earlier_one_are_pulled_in_their_versions(oci):
     subject = Subject.read(oci, chart_version="2.0.0", from_=[f"{oci}:1.0.0"])
     assert replicas(subject) == [2, 1]
-    assert subject.installable.servers[0].file == f"{oci} (rendered)"
-    assert "--chart-version" in subject.source.for_a_replay[1]
+    assert subject.install.servers[0].file == f"{oci} (rendered)"
+    assert "--chart-version" in replay_arguments(subject.install)[1]
     assert replicas(Subject.read(HERE / "cases/budget-in-values", from_=[oci], chart_version="3.0.0")) == [1, 3]
 
 
 def test_with_no_version_it_says_which_it_got(oci):
-    assert f"{oci} was pulled as gate-3.0.0.tgz." in Subject.read(oci).source.notes
+    assert f"{oci} was pulled as gate-3.0.0.tgz." in Subject.read(oci).install.notes
 
 
 def test_without_the_users_login_it_says_how_to_get_one(oci, tmp_path, monkeypatch):

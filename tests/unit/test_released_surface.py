@@ -14,6 +14,7 @@ import hookrace
 from hookrace.cli.main import app
 from hookrace.core import events
 from hookrace.install import toy
+from hookrace.install.model import Install
 from hookrace.report import store
 from hookrace.scenarios import catalog
 
@@ -106,9 +107,6 @@ def test_the_types_that_public_functions_return_are_exported():
     functions = [getattr(each, "fget", getattr(each, "__func__", each)) for each in [*public, *members]]
     returned = {each for function in functions if inspect.isfunction(function) for each in returned_by(function)}
     ours = {each for each in returned if each.__module__.startswith("hookrace.")}
-    ours -= {
-        *returned_by(hookrace.Subject.source.fget),
-        *returned_by(hookrace.Subject.installable.fget),
-    }  # for our own layers
+    ours.discard(Install)  # Subject.install is for hookrace's own packages, and is not documented
     assert hookrace.Installed in ours
     assert {each.__name__ for each in ours if each not in public} == set()

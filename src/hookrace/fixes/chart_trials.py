@@ -12,7 +12,7 @@ import yaml
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef
-from hookrace.fixes.helm_templates import ACTION
+from hookrace.fixes.charts.template_syntax import ACTION
 from hookrace.installers import render_commands
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.manifests.reading.namespacing import fill_namespaces

@@ -1,66 +1,87 @@
-"""What differs between objects, and carrying a change over to an object that has changed since."""
+"""Compares rendered objects by what they mean to Kubernetes, and repeats a change on another version of an object."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hookrace.core.kube import Object, ObjectRef
+from hookrace.core.tree_diff import FieldPath, differences
 
-Place = tuple[Any, ...]  # an object's reference, then keys, and the names or indexes of items
-_UNORDERED = ("dnsNames", "usages", "topologySpreadConstraints")
+_LISTS_WITHOUT_ORDER = ("dnsNames", "usages", "topologySpreadConstraints")
 _CHECKSUM = re.compile(r"[0-9a-f]{32,}")
 
 
-def differences(one: Mapping[ObjectRef, Object], other: Mapping[ObjectRef, Object]) -> set[Place]:
-    """An empty part is as good as none, and a checksum only follows what it is of."""
-    return changed_places(dict(one), dict(other))
+def changed_fields(before: Any, after: Any) -> set[FieldPath]:
+    """Return the paths of the scalars that differ. A list item with a name is identified by that name.
+
+    An empty mapping or list equals a missing one. Checksum annotations are ignored, since they only follow other
+    fields. Given two mappings from references to objects, each path starts with the object's reference.
+    """
+    comparable_before = _comparable(before, ())
+    comparable_after = _comparable(after, ())
+    return {difference.path for difference in differences(comparable_before, comparable_after)}
 
 
-def changed_places(one: Any, other: Any) -> set[Place]:
-    return {place for place, _ in {*_leaves(one, ())} ^ {*_leaves(other, ())}}
-
-
-def carried_over(before: Any, after: Any, now: Any) -> Any:
-    """`now`, with what changed from `before` to `after`."""
+def repeat_change(before: Any, after: Any, target: Any) -> Any:
+    """Return `target` with the change that leads from `before` to `after`, as a three-way merge does."""
     if before == after:
-        return now
-    if isinstance(after, dict) and isinstance(now, dict):
-        before = before if isinstance(before, dict) else {}
-        kept = {key: each for key, each in now.items() if key in after or key not in before}
-        changed = (key for key in after if before.get(key) != after[key])
-        return kept | {key: carried_over(before.get(key), after[key], now.get(key)) for key in changed}
-    if isinstance(after, list) and isinstance(now, list) and all(item in after for item in before or []):
-        return [*now, *(item for item in after if item not in (before or []) and item not in now)]
-    if isinstance(after, list) and isinstance(now, list) and len(before or []) <= min(len(after), len(now)):
-        both = list(map(carried_over, before or [], after, now))
-        return [*both, *now[len(both) :], *(each for each in after[len(both) :] if each not in now)]
+        return target
+    if isinstance(after, dict) and isinstance(target, dict):
+        return _repeat_in_mapping(before if isinstance(before, dict) else {}, after, target)
+    if isinstance(after, list) and isinstance(target, list):
+        return _repeat_in_list(before or [], after, target)
     return after
 
 
-def _leaves(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+def _repeat_in_mapping(before: dict[str, Any], after: dict[str, Any], target: dict[str, Any]) -> dict[str, Any]:
+    removed_keys = before.keys() - after.keys()
+    merged = {key: value for key, value in target.items() if key not in removed_keys}
+    for key, value in after.items():
+        if before.get(key) != value:
+            merged[key] = repeat_change(before.get(key), value, target.get(key))
+    return merged
+
+
+def _repeat_in_list(before: list[Any], after: list[Any], target: list[Any]) -> list[Any]:
+    only_adds_items = all(item in after for item in before)
+    if only_adds_items:
+        return [*target, *(item for item in after if item not in before and item not in target)]
+    if len(before) > min(len(after), len(target)):
+        return after
+    changed_items = [repeat_change(*versions) for versions in zip(before, after, target, strict=False)]
+    added_items = [item for item in after[len(before) :] if item not in target]
+    return [*changed_items, *target[len(before) :], *added_items]
+
+
+def _comparable(value: Any, path: FieldPath) -> Any:
+    """Return nested mappings that are equal whenever two values mean the same. None stands for nothing."""
+    if isinstance(value, list):
+        value = _list_as_mapping(value, field_name=path[-1] if path else "")
     if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _leaves(each, (*place, key))
-    elif isinstance(value, list) and place[-1:] == ("matchExpressions",):
-        yield from (((*place, each), "") for expression in value for each in _requirements(expression))
-    elif isinstance(value, list) and place and place[-1] in _UNORDERED:
-        yield from (((*place, json.dumps(item, sort_keys=True)), "") for item in value)
-    elif isinstance(value, list):
-        for key, item in zip(_keys_of(value), value, strict=True):
-            yield from _leaves(item, (*place, key))
-    elif value is not None and not ("annotations" in place and _CHECKSUM.fullmatch(str(value))):
-        yield place, repr(value)
+        entries = {key: _comparable(inner, (*path, key)) for key, inner in value.items()}
+        return {key: inner for key, inner in entries.items() if inner is not None} or None
+    if value is None or ("annotations" in path and _CHECKSUM.fullmatch(str(value))):
+        return None
+    return repr(value)  # so that 1 differs from True
 
 
-def _keys_of(items: list[Any]) -> list[Any]:
-    """By its name, a container is the same one when another is put before it."""
+def _list_as_mapping(items: list[Any], field_name: object) -> dict[Any, Any]:
+    if field_name == "matchExpressions":
+        return {requirement: True for expression in items for requirement in _requirements_of(expression)}
+    if field_name in _LISTS_WITHOUT_ORDER:
+        return {json.dumps(item, sort_keys=True): True for item in items}
+    # Under its name, a container stays the same one when another is put before it.
     names = [str(item.get("name") or item.get("port") or "") if isinstance(item, dict) else "" for item in items]
-    return names if all(names) and len(set(names)) == len(names) else list(range(len(items)))
+    if all(names) and len(set(names)) == len(names):
+        return dict(zip(names, items, strict=True))
+    return dict(enumerate(items))
 
 
-def _requirements(expression: Any) -> list[str]:
-    """Two NotIn on one key are the same as one with the values of both."""
+def _requirements_of(expression: Any) -> list[str]:
+    """Split a NotIn by its values, since two NotIn expressions on one key equal one with the values of both."""
     if isinstance(expression, dict) and expression.get("operator") == "NotIn":
-        return [f"{expression.get('key')} is not {each}" for each in expression.get("values") or []]
+        return [f"{expression.get('key')} is not {value}" for value in expression.get("values") or []]
     return [json.dumps(expression, sort_keys=True)]
+
+
+# Old names.
+changed_places = changed_fields

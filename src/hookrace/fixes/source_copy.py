@@ -1,163 +1,139 @@
-"""A copy of the sources, laid out as they are, in which changes are tried."""
+"""A copy of the user's sources, in the same layout, in which edits are tried and can be undone."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace.fixes.edited_text import Draft, Edit
-from hookrace.fixes.generated import why_generated
-from hookrace.install import saved_inputs
-from hookrace.installers import render_commands
-from hookrace.installers.kustomize.origins import Kustomization
+from hookrace.fixes.errors import CannotChangeSource
+from hookrace.fixes.generated_files import evidence_that_generated
+from hookrace.fixes.source_files import files_below, is_local_path, repository_root, source_files_of
+from hookrace.fixes.text.diff_writer import DiffWriter
+from hookrace.fixes.text.edits import Edit, EditedText
 from hookrace.installers.releases import Input
 from hookrace.manifests.git import repository
-from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES
-from hookrace.manifests.reading.sources import members_of
 
-_BOM = "\ufeff"
-_NEAR = 2000  # characters
-
-
-class NoChange(Exception):
-    """Says why the source cannot be changed."""
-
-
-class UnsafeChange(NoChange):
-    """A change would fix this install, but would be wrong for another or publish too much."""
+_BYTE_ORDER_MARK = "\ufeff"
+_NEARBY_CHARACTERS = 2000
 
 
 class SourceCopy:
-    def __init__(self, root: Path, base: Path, diff_of: Callable[[Path, str, Sequence[Edit]], str]) -> None:
-        """Only the files below `base` may be changed, since a diff counts its paths from there.
+    """Its methods take the paths of the user's own files, and read or write their copies."""
 
-        `diff_of` raises UnsafeChange for edits that cannot be published.
-        """
-        self._root, self.base, self._diff_of = root / "copy", base, diff_of
-        self.version = 0  # goes up whenever a file is written
-        self.drafts: dict[Path, Draft] = {}  # by the real path of the user's file
+    def __init__(self, scratch_folder: Path, base_folder: Path, diff_writer: DiffWriter) -> None:
+        """Only the files below `base_folder` may be changed, since the diff counts its paths from there."""
+        self._root = scratch_folder / "copy"
+        self._base_folder = base_folder
+        self.diff_writer = diff_writer
+        self.version = 0  # goes up whenever a file is written, so that a render can be cached
+        self._edited: dict[Path, EditedText] = {}  # by the resolved path of the user's file
 
-    def of(self, release: Input) -> Input:
-        """The same release, read from the copy."""
-        for each in sources_of(release):
-            self._take(each)
+    def copy_release(self, release: Input) -> Input:
+        """Copy the release's files, and return the release with its paths pointing into the copy."""
+        for file in source_files_of(release):
+            self._copy_file(file)
 
-        def moved(given: Sequence[str]) -> tuple[str, ...]:
-            return tuple(str(self.place(Path(each))) if _is_a_path(each, release) else each for each in given)
+        def in_copy(paths: Sequence[str]) -> tuple[str, ...]:
+            return tuple(str(self.path_in_copy(Path(path))) if is_local_path(path, release) else path for path in paths)
 
-        helm = replace(release.helm, values=moved(release.helm.values))
-        return replace(release, paths=moved(release.paths), then=moved(release.then), helm=helm)
+        helm = replace(release.helm, values=in_copy(release.helm.values))
+        return replace(release, paths=in_copy(release.paths), then=in_copy(release.then), helm=helm)
 
-    def place(self, path: Path) -> Path:
+    def path_in_copy(self, path: Path) -> Path:
         return self._root.joinpath(*path.resolve().parts[1:])
 
-    def text(self, file: Path) -> str:
-        return self._draft(file).text.removeprefix(_BOM)
+    def text_of(self, file: Path) -> str:
+        """Return the file's current text. Raise CannotChangeSource if the file must not be edited."""
+        return self._editable(file).text.removeprefix(_BYTE_ORDER_MARK)
 
     def edit(self, file: Path, edits: Sequence[Edit]) -> None:
-        draft = self._draft(file)
-        shift = draft.text.startswith(_BOM)
-        after = draft.after([Edit(start + shift, end + shift, new) for start, end, new in edits])
-        # Only the new edits and their neighbours, so that a file with many fixes does not take quadratic time.
-        new = set(after.edits) - set(draft.edits)
-        start, end = min((edit.start for edit in new), default=0), max((edit.end for edit in new), default=0)
-        near = [edit for edit in after.edits if edit.end >= start - _NEAR and edit.start <= end + _NEAR]
-        self._diff_of(file.resolve(), after.original, near)
-        self.drafts[file.resolve()] = after
+        """Apply edits whose offsets count in `text_of(file)`. Raise UnsafeChange if their diff cannot be published."""
+        before = self._editable(file)
+        shift = 1 if before.text.startswith(_BYTE_ORDER_MARK) else 0
+        after = before.with_edits([Edit(start + shift, end + shift, text) for start, end, text in edits])
+        self._require_publishable(file, before, after)
+        self._edited[file.resolve()] = after
         self._write(file, after.text)
 
     @property
     def diff(self) -> str:
-        return "".join(self._diff_of(file, draft.original, draft.edits) for file, draft in self.drafts.items())
+        return "".join(self.diff_writer.diff_of(file, text.original, text.edits) for file, text in self._edited.items())
 
     @contextmanager
-    def trying(self, file: Path, text: str) -> Iterator[None]:
-        """Give the file that text for a moment, with no change to its draft."""
-        present = self._draft(file).text
+    def temporarily_replaced(self, file: Path, text: str) -> Iterator[None]:
+        """Give the file another text for the length of the block, without recording an edit."""
+        current_text = self._editable(file).text
         self._write(file, text)
         try:
             yield
         finally:
-            self._write(file, present)
+            self._write(file, current_text)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
-        drafts = dict(self.drafts)
+        """Undo the edits of the block if it raises."""
+        edited_before = dict(self._edited)
         try:
             yield
         except Exception:
-            for file, draft in self.drafts.items():
-                if draft is not drafts.get(file):
-                    self._write(file, drafts.get(file, Draft.of(draft.original)).text)
-            self.drafts = drafts
+            for file, text in self._edited.items():
+                if text is not edited_before.get(file):
+                    self._write(file, edited_before[file].text if file in edited_before else text.original)
+            self._edited = edited_before
             raise
 
-    def apply(self, diff: str) -> None:
-        """With the real git, as the user will."""
-        (file := self._root.with_name("fixes.diff")).write_bytes(diff.encode(errors="surrogateescape"))
-        repository.apply(file, self.place(self.base), self.place(top_above(self.base)))
+    def git_apply(self, diff: str) -> None:
+        """Apply a diff to the copy with the real git, as the user will."""
+        diff_file = self._root.with_name("fixes.diff")
+        diff_file.write_bytes(diff.encode(errors="surrogateescape"))
+        root = repository_root(self._base_folder)
+        repository.apply(diff_file, self.path_in_copy(self._base_folder), self.path_in_copy(root))
+
+    def _require_publishable(self, file: Path, before: EditedText, after: EditedText) -> None:
+        # Only the new edits and their neighbours are checked, or a file with many fixes would take quadratic time.
+        new_edits = set(after.edits) - set(before.edits)
+        start = min((edit.start for edit in new_edits), default=0) - _NEARBY_CHARACTERS
+        end = max((edit.end for edit in new_edits), default=0) + _NEARBY_CHARACTERS
+        nearby_edits = [edit for edit in after.edits if edit.end >= start and edit.start <= end]
+        self.diff_writer.diff_of(file.resolve(), after.original, nearby_edits)
 
     def _write(self, file: Path, text: str) -> None:
-        self.place(file).write_bytes(text.encode())
+        self.path_in_copy(file).write_bytes(text.encode())
         self.version += 1
 
-    def _draft(self, file: Path) -> Draft:
-        if (real := file.resolve()) in self.drafts:
-            return self.drafts[real]
-        if not self.place(real).is_file():
-            raise NoChange(f"{file} is not among the sources")
-        if not real.is_relative_to(self.base):
-            raise NoChange(f"{file} is outside this folder")
+    def _editable(self, file: Path) -> EditedText:
+        resolved = file.resolve()
+        if resolved in self._edited:
+            return self._edited[resolved]
+        if not self.path_in_copy(resolved).is_file():
+            raise CannotChangeSource(f"{file} is not among the sources")
+        if not resolved.is_relative_to(self._base_folder):
+            raise CannotChangeSource(f"{file} is outside this folder")
         try:
-            text = self.place(real).read_bytes().decode()
+            text = self.path_in_copy(resolved).read_bytes().decode()
         except UnicodeDecodeError:
-            raise NoChange(f"{file} is not UTF-8") from None
-        if why := why_generated(real, text.removeprefix(_BOM)):
-            raise NoChange(f"{file} is generated ({why}), so change what it is made from")
-        return Draft.of(text)
+            raise CannotChangeSource(f"{file} is not UTF-8") from None
+        if evidence := evidence_that_generated(resolved, text.removeprefix(_BYTE_ORDER_MARK)):
+            raise CannotChangeSource(f"{file} is generated ({evidence}), so change what it is made from")
+        return EditedText.unedited(text)
 
-    def _take(self, path: Path) -> None:
-        """A link becomes one inside the copy, so that no write can reach the user's file."""
-        copy = self.place(path.parent) / path.name
+    def _copy_file(self, path: Path) -> None:
+        copy = self.path_in_copy(path.parent) / path.name
         if os.path.lexists(copy) or not path.exists():
             return
         copy.parent.mkdir(parents=True, exist_ok=True)
         if path.is_symlink():
-            copy.symlink_to(self.place(path))
-            for each in _files_in(path.resolve()):
-                self._take(each)
+            # The new link points into the copy, so that no write can reach the user's file.
+            copy.symlink_to(self.path_in_copy(path))
+            for linked_file in files_below(path.resolve()):
+                self._copy_file(linked_file)
         elif path.is_file() and path.stat().st_size <= MAX_BYTES:
             shutil.copyfile(path, copy)
 
 
-def sources_of(release: Input) -> Iterator[Path]:
-    yield from map(Path, release.helm.values)
-    for given in (each for each in (*release.paths, *release.then) if _is_a_path(each, release)):
-        top, members = members_of(given, release.build)
-        for member in members:
-            yield from [member] if member != top and member.is_symlink() else []
-            yield from (
-                _files_in(member)
-                if render_commands.is_chart(member) or member.is_file()
-                else Kustomization(member).files
-            )
-        yield from Kustomization(top, members).files if release.build.edits else []
-
-
-def top_above(folder: Path) -> Path:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
-
-
-def _is_a_path(given: str, release: Input) -> bool:
-    return given != "-" and given not in release.pulled and not given.endswith(saved_inputs.STDIN_SUFFIX)
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    """With the links to folders."""
-    if not path.is_dir():
-        yield path
-    for folder, folders, files in own_output.walk(path):
-        yield from (folder / each for each in (*files, *(each for each in folders if (folder / each).is_symlink())))
+# Old names.
+NoChange = CannotChangeSource
+top_above = repository_root

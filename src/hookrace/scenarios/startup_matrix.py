@@ -5,17 +5,17 @@ from typing import Any
 
 from hookrace import Choice, Installed, Lab, Orderings, Phase, Seconds, Subject, scenario
 
-# A webhook that needs this long to come up is sure to lose against a workload that starts beside it.
+# Seconds. If a webhook server needs this long to start, a workload that starts with it is sure to be first.
 _SURE_LEAD = 5
 
 
 def _expected_seconds(params: Mapping[str, Any]) -> float:
     # Where the kubelet's and the ReplicaSet's backoffs come into play, each can double the wait.
-    mount = 1 if params["ordering"] in ("cert-first", "verified") else 1.8
-    retry = 1.6 if (params["ordering"], params["failure_policy"]) == ("register-first", "Fail") else 1
+    mount_backoff = 1 if params["ordering"] in ("cert-first", "verified") else 1.8
+    retry_backoff = 1.6 if (params["ordering"], params["failure_policy"]) == ("register-first", "Fail") else 1
     if params["workload"] in ("needs-injection", "crashes"):
         return float(params["rollout_deadline"])
-    return float((3 + params["cert_lag"] * mount + params["startup_delay"]) * retry)
+    return float((3 + params["cert_lag"] * mount_backoff + params["startup_delay"]) * retry_backoff)
 
 
 @scenario(
@@ -59,18 +59,19 @@ def startup_matrix(
         return
     app = lab.install(subject, ordering)
     if ordering[-1].gate == "mutating":
-        pass  # nothing is left to chance
+        pass  # the ordering has waited for a mutation, so nothing is left to chance
     elif not lab.events("configuration-in-force"):
         _settle(lab, app, ca_lag, pinned == "yes")
-        if startup_delay < _SURE_LEAD and (why := subject.lacks("readiness-probe")):
-            lab.declare_racy(f"{why}, so the workload starts about when it begins to listen")
+        no_readiness_probe = subject.lacks("readiness-probe")
+        if no_readiness_probe and startup_delay < _SURE_LEAD:
+            lab.declare_racy(f"{no_readiness_probe}, so the workload starts about when it begins to listen")
     elif workload == "creates-pods" and startup_delay + cert_lag < _SURE_LEAD:
         lab.declare_racy("the controller and the webhook start at the same moment")
     lab.start_workload(subject, workload)
 
 
 def _settle(lab: Lab, app: Installed, ca_lag: float, pinned: bool) -> None:
-    """The workload would follow the configuration by milliseconds, and race its coming into force and its CA bundle."""
+    """Wait for the configuration to take effect and get its caBundle, or milliseconds would decide the outcome."""
     if pinned:
         app.settle(with_bundle=not ca_lag and bool(lab.events("certificate-issued")))
     else:

@@ -14,7 +14,7 @@ from hookrace.analysis import common_advice
 from hookrace.checks.findings.common_patches import without_placeholders
 from hookrace.checks.fixing.chart_values import name_the_values
 from hookrace.core.kube import dig
-from hookrace.fixes.helm_templates import TemplateEditor
+from hookrace.fixes.charts.template_editor import TemplateEditor
 from hookrace.machine import helm_binary
 from hookrace.manifests.strategic_merge import parts_of
 
@@ -44,7 +44,9 @@ def change(file, old, new):
 def fix(*makers, path="chart", finding=(), **options):
     """Apply the diff, if there is one. Return the first finding and the diff."""
     subject = Subject.read(path, **options)
-    found = [finding_with(make(subject.source.shipped), key=str(at), **dict(finding)) for at, make in enumerate(makers)]
+    found = [
+        finding_with(make(subject.install.shipped), key=str(at), **dict(finding)) for at, make in enumerate(makers)
+    ]
     diff = written(subject, *found).diff
     assert "GIT binary patch" not in diff
     if diff:
@@ -176,7 +178,7 @@ def test_a_new_key_stays_with_its_container_when_a_sidecar_is_switched_on(sideca
 
 def test_the_render_with_a_condition_switched_catches_a_key_in_the_wrong_place(sidecars, monkeypatch):
     below_the_sidecars = TEMPLATE.read_text().index("\n      volumes:")
-    monkeypatch.setattr(TemplateEditor, "_places", lambda *_: [below_the_sidecars])
+    monkeypatch.setattr(TemplateEditor, "_insertion_points", lambda *_: [below_the_sidecars])
     finding, diff = fix(LINGER, namespace="demo")
     assert (diff, "`with` at line 37" in finding.change) == ("", True)
 
@@ -253,7 +255,7 @@ def test_controller_gens_file_gets_a_kustomize_patch(is_generated):
     finding, _ = fix(sparing("demo"), path="config/default")
     expected = "config/default/kustomization.yaml" if is_generated else "config/webhook/manifests.yaml"
     assert finding.changed_files == [expected]
-    assert "namespaceSelector" in Subject.read("config/default").source.shipped.webhooks[0].spec
+    assert "namespaceSelector" in Subject.read("config/default").install.shipped.webhooks[0].spec
 
 
 @pytest.mark.parametrize(
@@ -276,7 +278,7 @@ def test_a_line_with_a_comment_gives_a_text_diff_that_applies_on_a_crlf_checkout
     text = (FAULTS / "binary-diff-crlf/gate.yaml").read_text()
     write(".", {".gitattributes": "* text=auto\n", "gate.yaml": text.replace("\n", checked_on)})
     subject = Subject.read("gate.yaml")
-    diff = written(subject, finding_with(BUDGET(subject.source.shipped))).diff
+    diff = written(subject, finding_with(BUDGET(subject.install.shipped))).diff
     write(".", {"gate.yaml": text.replace("\n", applied_on)})
     git_apply(diff)
     assert "+  maxUnavailable: 1 # keep one pod during node drains" in diff
@@ -360,11 +362,11 @@ def test_a_probe_is_made_on_the_port_that_another_fix_moves_the_server_to(moves,
     copy("gke-fixes-clash", ".")
     subject = Subject.read("gate.yaml")
     container = {"name": "server", "args": ["--port=10250"]}
-    move = to("Deployment", {"spec": {"template": {"spec": {"containers": [container]}}}})(subject.source.shipped)
+    move = to("Deployment", {"spec": {"template": {"spec": {"containers": [container]}}}})(subject.install.shipped)
     firewall = finding_with(key="firewall", private_patch=move, moves_port=(9443, 10250), fix="Listen on 10250.")
-    probe = finding_with(PROBE(subject.source.shipped))
+    probe = finding_with(PROBE(subject.install.shipped))
     git_apply(written(subject, probe, *([firewall] if moves else [])).diff)
-    (fixed,) = dig(Subject.read("gate.yaml").source.shipped.of_kind("Deployment")[0].obj, *POD, "containers")
+    (fixed,) = dig(Subject.read("gate.yaml").install.shipped.of_kind("Deployment")[0].obj, *POD, "containers")
     assert (fixed["args"], fixed["readinessProbe"]) == ([f"--port={port}"], {"tcpSocket": {"port": port}})
     assert dig(parts_of(probe.patch)[0], *POD, "containers")[0]["readinessProbe"] == fixed["readinessProbe"]
 
@@ -374,7 +376,7 @@ def test_a_patch_that_would_undo_an_earlier_one_is_left_out(second, is_made):
     copy("gke-fixes-clash", ".")
     subject = Subject.read("gate.yaml")
     makers = {"a": to_the_webhook(timeoutSeconds=2), "b": to_the_webhook(**second)}
-    found = [finding_with(make(subject.source.shipped), key=key) for key, make in makers.items()]
+    found = [finding_with(make(subject.install.shipped), key=key) for key, make in makers.items()]
     check = written(subject, *found)
     assert ("timeoutSeconds: 2" in check.diff, bool(found[1].changed_files), check.kustomize_patch) == (
         True,

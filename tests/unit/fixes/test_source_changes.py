@@ -17,7 +17,7 @@ from unit.fixes.helpers import finding_with, git_apply, written
 from hookrace import Subject
 from hookrace.analysis import common_advice
 from hookrace.checks.findings.common_patches import sparing_namespaces
-from hookrace.fixes.edited_text import Draft, Edit, edited
+from hookrace.fixes.text.edits import Edit, EditedText, apply_edits
 from hookrace.machine import helm_binary
 from hookrace.manifests.strategic_merge import parts_of, patch_for, patch_for_webhook, patched
 
@@ -159,7 +159,7 @@ def objects(manifest):
 def fixed(*makers, path="chart", **options):
     """Returns the findings, the result's check, and the objects as they are to be."""
     subject = Subject.read(path, **options)
-    found = [finding_with(each(subject.source.shipped), key=str(at)) for at, each in enumerate(makers)]
+    found = [finding_with(each(subject.install.shipped), key=str(at)) for at, each in enumerate(makers)]
     before = {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()}
     check = written(subject, *found)
     assert {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()} == before
@@ -167,12 +167,12 @@ def fixed(*makers, path="chart", **options):
     return (
         found,
         check,
-        objects(patched(subject.source.shipped, [one for each in found for one in parts_of(each.patch)])),
+        objects(patched(subject.install.shipped, [one for each in found for one in parts_of(each.patch)])),
     )
 
 
 def now(path="chart", **options):
-    return objects(Subject.read(path, **options).source.shipped)
+    return objects(Subject.read(path, **options).install.shipped)
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,7 @@ def test_a_late_certificate_is_moved_into_the_wave_of_its_server(tmp_path):
 )
 def test_rules_that_match_nothing_are_patched_to_what_they_must_have_meant(tmp_path, old, new):
     subject = faults.SOUND.edited((faults.WIDGETS, faults.WIDGETS.replace(old, new))).read(tmp_path / "install")
-    (obstacle,) = subject.installable.probes.unreachable.values()
+    (obstacle,) = subject.install.probes.unreachable.values()
     assert obstacle.rules == [yaml.safe_load(faults.WIDGETS)]
 
 
@@ -343,10 +343,10 @@ _EDITS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5), st.text("XYZ"
 
 @given(st.text("abc\n", max_size=25), _EDITS)
 def test_a_draft_knows_what_of_it_is_new(text, rounds):
-    draft, expected = Draft.of(text), text
+    draft, expected = EditedText.unedited(text), text
     for start, length, new in rounds:
         edit = Edit(min(start, len(expected)), min(start + length, len(expected)), new)
-        draft, expected = draft.after([edit]), edited(expected, [edit])
+        draft, expected = draft.with_edits([edit]), apply_edits(expected, [edit])
     assert draft.text == expected
     assert "".join(each.text for each in draft.edits) == "".join(each for each in expected if each in "XYZ")
 

@@ -47,7 +47,7 @@ def _management_workload(lab: Lab, name: str) -> Object:
 
 
 def _take_the_worker_out(lab: Lab, worker: Node) -> None:
-    """kind has joined it already. Undo that, and switch off kubeadm's automatic approval."""
+    """Undo kind's joining of the worker, and switch off kubeadm's automatic approval of its certificate."""
     lab.record("action", "the worker loses its credentials and its Node, and automatic approval is switched off")
     worker.run("systemctl stop kubelet; rm -r /etc/kubernetes/kubelet.conf /var/lib/kubelet/pki")
     approval = {"name": "kubeadm:node-autoapprove-bootstrap"}
@@ -84,7 +84,7 @@ def _let_the_worker_ask_to_join(lab: Lab, control_plane: Node, worker: Node) -> 
 
 
 def _record_if_it_may_approve(lab: Lab, account: str) -> None:
-    """The diagnosis needs to know whose job approving is, and only the API server's authorizer can say."""
+    """Record that the account may approve CSRs. The diagnosis needs that, and only the API server can tell."""
     action = {"group": "certificates.k8s.io", "resource": "certificatesigningrequests", "subresource": "approval"}
     question = {
         "user": f"system:serviceaccount:{lab.namespace}:{account}",

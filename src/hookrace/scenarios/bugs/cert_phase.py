@@ -20,7 +20,7 @@ _MOUNT_TRIES = (0, 0.5, 1.5, 3.5, 7.5, 15.5, 31.5, 63.5, 127.5)
 )
 def cert_phase(lab: Lab, ordering: Sequence[Phase], cert_lag: float, rollout_deadline: float, pinned: str) -> None:
     """A late Secret costs far more than its lateness when a pod is already waiting to mount it."""
-    tries_due = sum(at < cert_lag for at in _MOUNT_TRIES)
+    tries_due = sum(seconds < cert_lag for seconds in _MOUNT_TRIES)
 
     def kubelet_is_on_time() -> bool:
         # On a busy node the try that is due at 15.5 s can slip past 17 s, and find the Secret by luck.

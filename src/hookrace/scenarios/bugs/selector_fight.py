@@ -10,7 +10,7 @@ _REACTION_SECONDS = 0.1
 
 
 class ToyOperator:
-    """Keeps a configuration's namespaceSelector as it wants it."""
+    """An operator that keeps writing its own namespaceSelector into a webhook configuration."""
 
     def __init__(self, lab: Lab, desired: Object, design: str) -> None:
         self._lab, self._desired, self._design = lab, desired, design

@@ -23,8 +23,8 @@ def sidecar_race(lab: Lab, design: str, startup_delay: float, workload_start: st
     container = _container(lab, design, startup_delay)
     sidecar = lab.add_api_server_sidecar(container, files, native=design.startswith("native"))
 
-    # The controllers and the kubelet take their own time to reconnect. The sidecar is held until they have,
-    # or that, and not the design, would decide whether any pod meets the window.
+    # The controllers and the kubelet take their own time to reconnect. The sidecar is held back until they have.
+    # Otherwise their timing, and not the design, would decide whether any pod is created while it is not listening.
     lab.set_deadline(150, from_now=True)
     lab.install(lab.workload(name="warm-up", labelled=False), "cert-first")
     workloads = [
@@ -48,12 +48,13 @@ def sidecar_race(lab: Lab, design: str, startup_delay: float, workload_start: st
 
 
 def _all_have_tried(lab: Lab) -> bool:
-    created = {each.data["component"] for each in lab.events("pod-created")}
-    refused = {
-        each.data["user"].rpartition(":")[2] for each in lab.events("admission") if each.data["result"] == "refused"
-    }
-    tolerant = "tolerant" in created or "replicaset-controller" in refused
-    return "control" in created and tolerant and ("child" in created or "creates-pods" in refused)
+    """Return True once each workload has had a pod created or refused."""
+    created = {event.data["component"] for event in lab.events("pod-created")}
+    refusals = [event for event in lab.events("admission") if event.data["result"] == "refused"]
+    refused_accounts = {refusal.data["user"].rpartition(":")[2] for refusal in refusals}
+    tolerant_has_tried = "tolerant" in created or "replicaset-controller" in refused_accounts
+    pod_creator_has_tried = "child" in created or "creates-pods" in refused_accounts
+    return "control" in created and tolerant_has_tried and pod_creator_has_tried
 
 
 def _container(lab: Lab, design: str, startup_delay: float) -> Object:

@@ -1,0 +1,1 @@
+"""Changes a Helm chart, through one of its values if possible and otherwise in a template."""

@@ -1,0 +1,105 @@
+"""Reads the Go template syntax of a Helm template. An "action" is Go's word for anything between {{ and }}."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+_STRING = r""""(?:\\.|[^"\\])*"|`[^`]*`|'(?:\\.|[^'\\])*'"""
+ACTION = re.compile(rf"\{{\{{(?:-?\s*/\*.*?\*/\s*-?|(?:{_STRING}|[^\"`'])*?)\}}\}}", re.S)
+# In a masked template, this stands for each character of an action that outputs a value.
+COMPUTED = "\u24cd"
+
+_OPENS_A_BLOCK = re.compile(r"\{\{-?\s*(if|with|range|define|block)\b")
+_ELSE = re.compile(r"\{\{-?\s*else\b")
+_END = re.compile(r"\{\{-?\s*end\b")
+# A comment, an assignment, or an action that outputs whole lines.
+_OUTPUTS_NO_SCALAR = re.compile(r"\{\{-?\s*(/\*|\$\w+\s*:?=)|.*\bn?indent\b", re.S)
+_LINE_OF_ONLY_ACTIONS = re.compile(rf"^( *)[\0{COMPUTED}]([\0{COMPUTED} ]*\r?)$", re.M)
+# Only the first group is code. The other alternatives pass over comments and literals of every type.
+_TOKEN = re.compile(
+    rf'((?:include|template|define)\s+"[^"]*"|(?:n?indent|trunc)\s+\d+|[A-Za-z_]\w*)|/\*.*?\*/|{_STRING}|\d[\w.+-]*',
+    re.S,
+)
+_YAML_KEY = re.compile(r"^[ -]*([A-Za-z][\w./-]*):(?!\S)", re.M)
+# The group matches a dot that stands for the current context, as in `.Values`, unless it is inside a string.
+_CONTEXT_DOT = re.compile(rf"{_STRING}|(?<![\w)$])(\.)(?!\d)")
+
+
+@dataclass(eq=False)
+class Block:
+    """An `if`, `with`, `range` or `define`, with its `else` and `end` actions."""
+
+    keyword: str
+    opening: re.Match[str]
+    else_actions: list[re.Match[str]] = field(default_factory=list)
+    closing: re.Match[str] | None = None
+
+
+# The blocks around a place in a template, outermost first. Each comes with the number of the branch, counted from 0.
+Scope = tuple[tuple[Block, int], ...]
+
+
+def blocks_and_scopes(actions: Sequence[re.Match[str]]) -> tuple[list[Block], list[Scope]]:
+    """Return a template's blocks, and its scopes: the one before the first action, and the one after each action."""
+    blocks: list[Block] = []
+    scopes: list[Scope] = [()]
+    for action in actions:
+        scope = scopes[-1]
+        if opening := _OPENS_A_BLOCK.match(action[0]):
+            blocks.append(Block(opening[1], action))
+            scope = (*scope, (blocks[-1], 0))
+        elif scope and _ELSE.match(action[0]):
+            block, _ = scope[-1]
+            block.else_actions.append(action)
+            scope = (*scope[:-1], (block, len(block.else_actions)))
+        elif scope and _END.match(action[0]):
+            block, _ = scope[-1]
+            block.closing = action
+            scope = scope[:-1]
+        scopes.append(scope)
+    return blocks, scopes
+
+
+def mask_actions(template: str) -> str:
+    """Return a text of the same length that parses as YAML. A line that has only actions becomes a comment."""
+
+    def mask(action: re.Match[str]) -> str:
+        is_blank = any(pattern.match(action[0]) for pattern in (_OPENS_A_BLOCK, _ELSE, _END, _OUTPUTS_NO_SCALAR))
+        first_line, newline, other_lines = action[0].partition("\n")
+        # NUL marks what becomes a space in the end, so that a line of actions can be told from an empty line.
+        masked_first_line = re.sub("[^\r]", "\0" if is_blank else COMPUTED, first_line)
+        return masked_first_line + newline + re.sub("[^\r\n]", "\0", other_lines)
+
+    return _LINE_OF_ONLY_ACTIONS.sub(r"\1#\2", ACTION.sub(mask, template)).replace("\0", " ")
+
+
+def could_render_as(masked_scalar: str, rendered: str) -> bool:
+    """Return True if some output of the scalar's actions would give the rendered text."""
+    literal_parts = re.split(f"{COMPUTED}+", masked_scalar)
+    return bool(re.fullmatch(".*".join(re.escape(part) for part in literal_parts), rendered))
+
+
+def as_one_expression(scalar: str) -> str:
+    """Turn a template's scalar, such as `{{ .Release.Name }}-tls`, into an expression that gives the same text."""
+    pieces = re.split(r"\{\{-?\s*(.*?)(?:\s*\|\s*s?quote)?\s*-?\}\}", scalar.strip("\"'"))
+    # re.split alternates between literal text and the code of an action.
+    terms = [f"({piece})" if index % 2 else json.dumps(piece) for index, piece in enumerate(pieces) if piece]
+    return terms[0] if len(terms) == 1 else f"(print {' '.join(terms)})"
+
+
+def with_root_context(action: str) -> str:
+    """Write `$.Values` for `.Values`. Inside `with` and `range` the dot means something else, and `$` does not."""
+
+    def replace_dot(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        return "$." if action[match.end()].isalpha() else "$"
+
+    return _CONTEXT_DOT.sub(replace_dot, action)
+
+
+def keys_and_identifiers(template: str) -> list[str]:
+    """Return the words of a template that are safe to publish. A literal, as after `default`, may be private."""
+    identifiers = [name for action in ACTION.findall(template) for name in _TOKEN.findall(action)]
+    return [*identifiers, *_YAML_KEY.findall(ACTION.sub("", template))]

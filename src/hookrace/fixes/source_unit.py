@@ -1,0 +1,116 @@
+"""One file, kustomization or chart of a release: the smallest piece of source that can be rendered by itself."""
+
+import io
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from hookrace.core.errors import InputError
+from hookrace.core.kube import Object, ObjectRef
+from hookrace.core.tree_diff import FieldPath
+from hookrace.fixes.object_diff import changed_fields
+from hookrace.fixes.source_copy import SourceCopy
+from hookrace.fixes.text.yaml_nodes import split_documents
+from hookrace.install.reader import read_any_manifests
+from hookrace.installers import render_commands
+from hookrace.installers.releases import Input
+from hookrace.manifests.reading.limits import Budget
+from hookrace.manifests.reading.sources import decode, gather
+
+_OTHER_NAME = "another"
+_OTHER_NAMESPACE = "elsewhere"
+
+Objects = dict[ObjectRef, Object]
+
+
+@dataclass(frozen=True)
+class RandomOutput:
+    """What a chart renders differently each time, such as a generated password."""
+
+    fields: set[FieldPath] = field(default_factory=set)
+    kinds_with_random_names: set[str] = field(default_factory=set)
+
+
+class SourceUnit:
+    """Renders the unit from the copy of the sources, and so with the edits that have been made there."""
+
+    def __init__(self, path: Path, release: Input, release_in_copy: Input, sources: SourceCopy) -> None:
+        self.path = path
+        self.release = release
+        self.release_in_copy = release_in_copy
+        self.sources = sources
+        self.is_a_chart = render_commands.is_chart(path)
+        self.extra_set_flags: tuple[str, ...] = ()  # for new values that no file of the user's can hold
+        self._last_render: tuple[object, list[str]] = None, []
+
+    @property
+    def path_to_render(self) -> Path:
+        """A chart that was pulled from a repository is not the user's to change, and so is not copied."""
+        was_pulled = self.path in self.release.pulled.values()
+        return self.path if was_pulled else self.sources.path_in_copy(self.path)
+
+    def render(self, set_flags: Sequence[str] = ()) -> list[str]:
+        """Return the documents as text, since parsing a large install takes far longer than rendering it."""
+        inputs = self.sources.version, self.extra_set_flags, tuple(set_flags)
+        if self._last_render[0] != inputs:
+            self._last_render = inputs, self._render_uncached(set_flags)
+        return self._last_render[1]
+
+    def renders(self) -> bool:
+        try:
+            self.render()
+        except InputError:
+            return False
+        return True
+
+    def parse(self, documents: Collection[str]) -> Objects:
+        stream = io.BytesIO("\n---\n".join(documents).encode())
+        manifest = read_any_manifests(["-"], self.release.namespace, stream)
+        return {document.ref: document.obj for document in manifest.documents}
+
+    def parse_changed(self, before: Sequence[str], after: Sequence[str]) -> tuple[Objects, Objects]:
+        """Parse the documents that only the first render has, and those that only the second has."""
+        return self.parse(set(before) - set(after)), self.parse(set(after) - set(before))
+
+    @cached_property
+    def random_output(self) -> RandomOutput:
+        if not self.is_a_chart:
+            return RandomOutput()
+        first, second = self.parse_changed(self.render(), self._render_uncached(()))
+        return RandomOutput(changed_fields(first, second), {ref.kind for ref in first.keys() ^ second.keys()})
+
+    def installed_differently(self, *, name: str = "", namespace: str = "", kubernetes: str = "") -> "SourceUnit":
+        """Return the same chart in the same copy, with another release name, namespace or Kubernetes version."""
+
+        def changed(release: Input) -> Input:
+            helm = release.helm
+            helm = replace(helm, release=name or helm.release, kubernetes=kubernetes or helm.kubernetes)
+            return replace(release, namespace=namespace or release.namespace, helm=helm)
+
+        unit = SourceUnit(self.path, changed(self.release), changed(self.release_in_copy), self.sources)
+        unit.extra_set_flags = self.extra_set_flags
+        return unit
+
+    @property
+    def under_another_name(self) -> "SourceUnit":
+        """The chart under another release name and namespace, or with as much of that as the chart allows."""
+        self._renamed.extra_set_flags = self.extra_set_flags
+        return self._renamed
+
+    @cached_property
+    def _renamed(self) -> "SourceUnit":
+        for name, namespace in ((_OTHER_NAME, _OTHER_NAMESPACE), (_OTHER_NAME, ""), ("", _OTHER_NAMESPACE)):
+            unit = self.installed_differently(name=name, namespace=namespace)
+            if unit.renders():
+                return unit
+        return self
+
+    def _render_uncached(self, set_flags: Sequence[str]) -> list[str]:
+        helm = self.release_in_copy.helm
+        helm = replace(helm, sets=(*helm.sets, *self.extra_set_flags, *set_flags))
+        release = replace(self.release_in_copy, helm=helm)
+        documents = []
+        for source in gather(str(self.path_to_render), release, None, Budget()):
+            documents += split_documents(release.build.substituted(decode(source)))
+        return documents

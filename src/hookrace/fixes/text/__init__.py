@@ -1,0 +1,1 @@
+"""Edits text in place, and writes the edits as a diff. Nothing here knows about Helm or kustomize."""
