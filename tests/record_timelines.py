@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from e2e.check_command import CHECKS_AT_A_TIME
-from e2e.together import subject_of
+from unit.checks.replay import read_subject
 from unit.recordings import FOLDER, RECORDINGS
 
 from hookrace.checks.variants import choose, run_check
@@ -28,7 +28,7 @@ def record(name, subject, inputs):
 def main(wanted):
     names = [name for name in RECORDINGS if not wanted or name.partition(".")[0] in wanted]
     with tempfile.TemporaryDirectory() as inputs, ThreadPoolExecutor(CHECKS_AT_A_TIME) as pool:
-        subjects = {name: subject_of(RECORDINGS[name], Path(inputs) / name) for name in names}
+        subjects = {name: read_subject(RECORDINGS[name], Path(inputs) / name) for name in names}
         for recording in [pool.submit(record, name, subject, inputs) for name, subject in subjects.items()]:
             recording.result()
 

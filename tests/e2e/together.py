@@ -1,16 +1,11 @@
 """Small installs for the tests: a file or a chart of this folder, with edits."""
 
 import shutil
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hookrace import Subject
-from hookrace.checks.checked import Checked as CheckedInstall
-from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
-from hookrace.checks.fixing.proof import Proof
-from hookrace.checks.variants import choose
-from hookrace.core.result import SEVERITIES, Check
+from hookrace.core.result import SEVERITIES
 
 HERE = Path(__file__).parent
 TEMPLATE = "templates/all.yaml"
@@ -135,15 +130,3 @@ class Checked:
     def the(self, name):
         (found,) = [each for each in self.findings if each.id == name]
         return found
-
-
-def subject_of(run, folder):
-    choices = choose([run.only] if run.only else [], [run.platform] if run.platform else [])
-    return replace(run.install.read(folder), platforms=choices.platforms, nodes=run.nodes)
-
-
-def prove(subject, outcomes, found, run, tag="fix"):
-    checks, written = [CheckedInstall(subject, outcomes, found)], Check()
-    with ExitStack() as folders:
-        Proof(checks, run, folders, tag).of(Fixes(checks, keys_with_a_fix(checks), folders)).write_into(written)
-    return written
