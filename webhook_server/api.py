@@ -1,4 +1,4 @@
-"""The API server, as a pod sees it."""
+"""A minimal client for the API server, which uses the pod's service account."""
 
 import http.client
 import json
@@ -50,7 +50,7 @@ def call(
 
 
 def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
-    """Once as the watch on one object begins, and then for each change. Never, if the watch is refused."""
+    """Watch one object. Yield once as the watch begins, and then for each change. Yield nothing if it is refused."""
     collection, _, name = path.rpartition("/")
     query = f"watch=1&fieldSelector=metadata.name%3D{name}&timeoutSeconds={_TIMEOUT - 10}"
     with _response("GET", f"{collection}?{query}", None, headers) as response:
@@ -61,7 +61,7 @@ def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
 
 
 def answers_on_loopback(port: int) -> bool:
-    """For a sidecar of the API server, which has no service account."""
+    """Return True if the API server answers on loopback. Its sidecars have no service account to ask with."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     connection = http.client.HTTPSConnection("127.0.0.1", port, context=context, timeout=2)

@@ -1,4 +1,4 @@
-"""What the stand-ins do for programs that make a certificate: with the pod's own account, so RBAC decides."""
+"""Stand-ins for programs that generate a certificate. They use the pod's service account, so RBAC applies."""
 
 import sys
 import threading
@@ -24,31 +24,31 @@ class Keeper:
 
     def __init__(self, work: Object) -> None:
         self._work, self._began = work, time.monotonic()
-        self._in_order: dict[str, object] = {}  # the version in which each object was last seen to be
-        self._said: set[str] = set()
+        self._correct_versions: dict[str, object] = {}  # by path, the last resourceVersion with the right caBundle
+        self._logged: set[str] = set()
         self._watched: set[str] = set()
         self._changed = threading.Event()
 
     def run(self, *, once: bool) -> None:
-        paths = {each["path"] for each in (*self._work["secrets"], *self._work["bundles"])}
+        paths = {target["path"] for target in (*self._work["secrets"], *self._work["bundles"])}
         if not once:
             for path in paths:
                 threading.Thread(target=self._watch, args=(path,), daemon=True).start()
         while True:
             self._changed.clear()
             try:
-                is_in_order = self._keep()
+                all_correct = self._reconcile()
             except OSError as error:
-                is_in_order = False
-                self._say(f"the API server does not answer: {error}")
-            if is_in_order and once:
+                all_correct = False
+                self._log_once(f"the API server does not answer: {error}")
+            if all_correct and once:
                 return
             time.sleep(_PAUSE_SECONDS)
-            if is_in_order and self._watched == paths:
+            if all_correct and self._watched == paths:
                 self._changed.wait()
 
     def _watch(self, path: str) -> None:
-        """Where its account may not, `run` keeps asking."""
+        """Wake `run` when the object changes. If the service account may not watch it, `run` polls."""
         while True:
             with suppress(OSError, HTTPException):
                 for _ in api.changes(path, _ONLY_METADATA):
@@ -59,40 +59,42 @@ class Keeper:
             self._changed.set()
             time.sleep(_PAUSE_SECONDS if was_watched else _REFUSED_SECONDS)
 
-    def _keep(self) -> bool:
+    def _reconcile(self) -> bool:
         work, waited = self._work, time.monotonic() - self._began
         if waited < work["secret_lag"]:
             return False
-        done = [self._fill(each["path"], each["data"]) for each in work["secrets"]]
+        done = [self._fill_secret(secret["path"], secret["data"]) for secret in work["secrets"]]
         if waited < work["secret_lag"] + work["bundle_lag"]:
             return False
-        return all([*done, *(self._inject(each["path"], each["webhooks"]) for each in work["bundles"])])
+        done += [self._inject_ca_bundle(bundle["path"], bundle["webhooks"]) for bundle in work["bundles"]]
+        return all(done)
 
-    def _fill(self, path: str, data: Object) -> bool:
+    def _fill_secret(self, path: str, data: Object) -> bool:
         secret = self._read(path)
         if secret is None:
             collection, _, name = path.rpartition("/")
-            return self._said_ok(api.call("POST", collection, {"metadata": {"name": name}, "data": data}))
-        held = secret.get("data", {})
-        return data.items() <= held.items() or self._write(path, secret | {"data": held | data}, "data")
+            return self._log_result(api.call("POST", collection, {"metadata": {"name": name}, "data": data}))
+        current_data = secret.get("data", {})
+        return data.items() <= current_data.items() or self._write(path, secret | {"data": current_data | data}, "data")
 
-    def _inject(self, path: str, webhooks: list[str]) -> bool:
-        status, brief = api.call("GET", path, headers=_ONLY_METADATA)  # a CRD can be a megabyte
-        if status == 200 and self._in_order.get(path) == brief["metadata"]["resourceVersion"]:
+    def _inject_ca_bundle(self, path: str, webhooks: list[str]) -> bool:
+        status, metadata_only = api.call("GET", path, headers=_ONLY_METADATA)  # a CRD can be a megabyte
+        if status == 200 and self._correct_versions.get(path) == metadata_only["metadata"]["resourceVersion"]:
             return True
         if (obj := self._read(path)) is None:
             return False
-        if not (stale := [each for each in clients_of(obj, webhooks) if each.get("caBundle") != self._work["ca"]]):
-            self._in_order[path] = obj["metadata"]["resourceVersion"]
+        stale = [config for config in client_configs_of(obj, webhooks) if config.get("caBundle") != self._work["ca"]]
+        if not stale:
+            self._correct_versions[path] = obj["metadata"]["resourceVersion"]
             return True
-        if path in self._in_order:
+        if path in self._correct_versions:
             time.sleep(_REACTION_SECONDS)
-        for each in stale:
-            each["caBundle"] = self._work["ca"]
+        for config in stale:
+            config["caBundle"] = self._work["ca"]
         return self._write(path, obj, "webhooks" if "webhooks" in obj else "spec")
 
     def _read(self, path: str) -> Object | None:
-        """Some may only list, as a controller's cache does."""
+        """Get the object, or list it: a controller reads through its cache, so its role may lack `get`."""
         status, found = api.call("GET", path)
         if status == 403:
             collection, _, name = path.rpartition("/")
@@ -105,22 +107,24 @@ class Keeper:
         if answer[0] == 403:
             change = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}, field: obj[field]}
             answer = api.call("PATCH", path, change, {"Content-Type": "application/merge-patch+json"})
-        return self._said_ok(answer)
+        return self._log_result(answer)
 
-    def _said_ok(self, answer: tuple[int, Object]) -> bool:
+    def _log_result(self, answer: tuple[int, Object]) -> bool:
         status, body = answer
-        self._say(body["message"] if status >= 400 else f"wrote {body['kind']} {body['metadata']['name']}")
+        self._log_once(body["message"] if status >= 400 else f"wrote {body['kind']} {body['metadata']['name']}")
         return status < 400
 
-    def _say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def _log_once(self, text: str) -> None:
+        if text not in self._logged:
+            self._logged.add(text)
             log(text)
 
 
-def clients_of(obj: Object, webhooks: list[str] | None = None) -> Iterator[Object]:
-    """The parts that hold a caBundle: of a configuration, a CRD or an APIService."""
-    yield from (each["clientConfig"] for each in obj.get("webhooks", []) if not webhooks or each["name"] in webhooks)
+def client_configs_of(obj: Object, webhooks: list[str] | None = None) -> Iterator[Object]:
+    """Yield the parts of a webhook configuration, a CRD or an APIService that hold a caBundle."""
+    for webhook in obj.get("webhooks", []):
+        if not webhooks or webhook["name"] in webhooks:
+            yield webhook["clientConfig"]
     spec = obj.get("spec", {})
     if "webhook" in spec.get("conversion", {}):
         yield spec["conversion"]["webhook"]["clientConfig"]
@@ -129,7 +133,7 @@ def clients_of(obj: Object, webhooks: list[str] | None = None) -> Iterator[Objec
 
 
 def certgen(task: Object) -> None:
-    """As kube-webhook-certgen: `create` keeps a Secret that is there, and `patch` fails on anything that is not."""
+    """Act as kube-webhook-certgen, whose `create` keeps an existing Secret and whose `patch` needs its objects."""
     time.sleep(task["lag"])
     if task["failure_policy"] not in ("", "Ignore", "Fail"):
         _fail(f"patch-failure-policy {task['failure_policy']} is not valid")
@@ -139,15 +143,15 @@ def certgen(task: Object) -> None:
     if status == 404 and task["data"]:
         collection, _, name = task["secret"].rpartition("/")
         new = {"metadata": {"name": name}, "type": task["secret_type"], "data": task["data"]}
-        secret = _answer(api.call("POST", collection, new))
+        secret = _body_or_exit(api.call("POST", collection, new))
     else:
-        secret = _answer((status, secret))
+        secret = _body_or_exit((status, secret))
     if not (ca := secret.get("data", {}).get(task["ca_name"])):
         _fail(f"the Secret has no key {task['ca_name']}")
     # The real program accepts Ignore and does nothing with it.
     policy = {"failurePolicy": "Fail"} if task["failure_policy"] == "Fail" else {}
     for path in task["patches"]:
-        obj = _answer(api.call("GET", path))
+        obj = _body_or_exit(api.call("GET", path))
         if task["patch_mode"] == "patch" and obj["kind"].endswith("WebhookConfiguration"):
             _apply_bundle(path, obj, ca, policy)
         else:
@@ -156,16 +160,16 @@ def certgen(task: Object) -> None:
 
 
 def _update_bundle(path: str, obj: Object, ca: str, policy: Object) -> None:
-    for client in clients_of(obj):
+    for client in client_configs_of(obj):
         client["caBundle"] = ca
         client.pop("insecureSkipTLSVerify", None)
     for webhook in obj.get("webhooks", []):
         webhook.update(policy)
-    _answer(api.call("PUT", path, obj))
+    _body_or_exit(api.call("PUT", path, obj))
 
 
 def _apply_bundle(path: str, configuration: Object, ca: str, policy: Object) -> None:
-    """By a forced server-side apply, which needs the verb patch and not update."""
+    """Write the caBundle by a forced server-side apply, which needs the verb patch and not update."""
     names = [webhook["name"] for webhook in configuration.get("webhooks", [])]
     applied = {
         "apiVersion": configuration["apiVersion"],
@@ -174,10 +178,10 @@ def _apply_bundle(path: str, configuration: Object, ca: str, policy: Object) -> 
         "webhooks": [{"name": name, "clientConfig": {"caBundle": ca}} | policy for name in names],
     }
     headers = {"Content-Type": "application/apply-patch+yaml"}
-    _answer(api.call("PATCH", f"{path}?fieldManager=kube-webhook-certgen&force=true", applied, headers))
+    _body_or_exit(api.call("PATCH", f"{path}?fieldManager=kube-webhook-certgen&force=true", applied, headers))
 
 
-def _answer(answer: tuple[int, Object]) -> Object:
+def _body_or_exit(answer: tuple[int, Object]) -> Object:
     return answer[1] if answer[0] < 400 else _fail(answer[1]["message"])
 
 

@@ -24,7 +24,7 @@ def answer(mode: str, path: str, review: Object) -> Object:
     request = review["request"]
     response: Object = {"uid": request["uid"]}
     if review["kind"] == "ConversionReview":
-        converted = [{**each, "apiVersion": request["desiredAPIVersion"]} for each in request["objects"]]
+        converted = [{**obj, "apiVersion": request["desiredAPIVersion"]} for obj in request["objects"]]
         response |= {"result": {"status": "Success"}, "convertedObjects": converted}
     else:
         decide = _validate if mode == "identity" and path.startswith("/validate") else MODES[mode]

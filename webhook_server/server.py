@@ -21,7 +21,7 @@ from webhook_server.protocol import log
 # SIGUSR1 clears it and SIGUSR2 sets it again. Health checks are answered all the while.
 _answering = threading.Event()
 # SIGHUP sets it and SIGCONT clears it. Each connection is then dropped, as if the server were gone.
-_away = threading.Event()
+_dropping_connections = threading.Event()
 _PEM_KEY = b"PRIVATE KEY-----"
 
 
@@ -63,11 +63,11 @@ class Certificate:
 
 
 class MountedCertificate(Certificate):
-    """The pair among mounted files and folders, whatever their names. Or one that it is given."""
+    """Finds a certificate and its key among mounted files, whatever their names, unless `pem` holds both."""
 
     def __init__(self, paths: list[str], pem: str) -> None:
         super().__init__(Path(), Path())
-        self._paths = [Path(each) for each in paths]
+        self._paths = [Path(path) for path in paths]
         if pem:
             file = Path(f"/dev/shm/{os.urandom(8).hex()}.pem")  # the one folder that it can write to
             file.write_text(pem)
@@ -75,14 +75,16 @@ class MountedCertificate(Certificate):
 
     def refresh(self) -> None:
         with suppress(OSError):
-            found = [file for each in self._paths for file in (each, *each.glob("[!.]*"), *each.glob("[!.]*/*"))]
-            # A CA's own pair may lie beside the server's.
-            ranked = sorted(found, key=lambda each: (not each.name.startswith("tls."), "ca" in each.stem.lower()))
-            files = {each: each.read_bytes() for each in ranked if each.is_file()}
-            if self._loaded and files.get(self._files[0]) == self._loaded:
+            candidates = [file for path in self._paths for file in (path, *path.glob("[!.]*"), *path.glob("[!.]*/*"))]
+            # A CA's own certificate and key may lie beside the server's, so they are tried last.
+            candidates.sort(key=lambda file: (not file.name.startswith("tls."), "ca" in file.stem.lower()))
+            contents = {file: file.read_bytes() for file in candidates if file.is_file()}
+            if self._loaded and contents.get(self._files[0]) == self._loaded:
                 return
             before = self._loaded
-            for self._files in itertools.product(files, [each for each in files if _PEM_KEY in files[each]]):
+            key_files = [file for file, content in contents.items() if _PEM_KEY in content]
+            for pair in itertools.product(contents, key_files):
+                self._files = pair
                 super().refresh()
                 if self._loaded != before:
                     return
@@ -98,7 +100,7 @@ class Server(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(3600,), daemon=True).start()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        if _away.is_set():
+        if _dropping_connections.is_set():
             return
         with suppress(OSError):  # a TCP probe, or a caller that rejected the certificate or gave up
             if self.certificate and self.certificate.context:
@@ -146,7 +148,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Probes would drown everything else."""
+        """Log no requests, since the kubelet's probes would drown everything else."""
 
 
 def main(arguments: list[str]) -> None:
@@ -155,27 +157,30 @@ def main(arguments: list[str]) -> None:
 
 
 def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) -> NoReturn:
-    """Each port with its certificate."""
+    """Serve for ever. `certificates` has the certificate for each port."""
     signal.signal(signal.SIGTERM, lambda *_: _shut_down(options.shutdown_delay))
     signal.signal(signal.SIGUSR1, lambda *_: _hang())
     signal.signal(signal.SIGUSR2, lambda *_: _answering.set())
-    signal.signal(signal.SIGHUP, lambda *_: _away.set())
-    signal.signal(signal.SIGCONT, lambda *_: _away.clear())
+    signal.signal(signal.SIGHUP, lambda *_: _dropping_connections.set())
+    signal.signal(signal.SIGCONT, lambda *_: _dropping_connections.clear())
     _answering.set()
     log("started")
-    plain, distinct = dict.fromkeys(options.health_port), list(dict.fromkeys(certificates.values()))
+    plain_health_ports, distinct_certificates = (
+        dict.fromkeys(options.health_port),
+        list(dict.fromkeys(certificates.values())),
+    )
     if options.readiness == "early":
-        _open(plain, options)
-    _wait_to_serve(options, distinct)
-    _open(dict.fromkeys(options.tls_health_port, distinct[0]) | dict(certificates), options)
+        _open(plain_health_ports, options)
+    _wait_to_serve(options, distinct_certificates)
+    _open(dict.fromkeys(options.tls_health_port, distinct_certificates[0]) | dict(certificates), options)
     log(f"listening on {', '.join(map(str, certificates))}")
     if options.readiness == "tls":
-        _open(plain, options)
+        _open(plain_health_ports, options)
     while True:
         time.sleep(0.5)
-        for each in distinct:
+        for certificate in distinct_certificates:
             if not options.read_once:
-                each.refresh()
+                certificate.refresh()
 
 
 def _open(ports: Mapping[int, Certificate | None], options: argparse.Namespace) -> None:
@@ -190,11 +195,11 @@ def _wait_to_serve(options: argparse.Namespace, certificates: list[Certificate])
     while options.hold_while and options.hold_while.exists():
         time.sleep(0.1)
     time.sleep(options.startup_delay)
-    for each in certificates:
-        each.refresh()
-        while each.context is None:
+    for certificate in certificates:
+        certificate.refresh()
+        while certificate.context is None:
             time.sleep(0.2)
-            each.refresh()
+            certificate.refresh()
 
 
 def _hang() -> None:

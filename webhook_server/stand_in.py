@@ -1,4 +1,4 @@
-"""What takes the place of a container whose image is not there. hookrace gives it its task."""
+"""Runs in place of a container whose image is not available. Its one argument is its task, as packed JSON."""
 
 import base64
 import json
@@ -22,6 +22,6 @@ def main(packed: str) -> None:
     if "serves" in task:
         from webhook_server import server
 
-        found = {int(port): server.MountedCertificate(**each) for port, each in task["serves"].items()}
-        server.serve(server.parse(task["flags"]), found)
+        by_port = {int(port): server.MountedCertificate(**source) for port, source in task["serves"].items()}
+        server.serve(server.parse(task["flags"]), by_port)
     return time.sleep(1e9)

@@ -11,11 +11,11 @@ from typing import Any
 from webhook_server import swapping
 from webhook_server.protocol import log
 
-_WHY_NOT = "hookrace's stand-ins depend on this object, so nothing may change it"
+_DENIAL_REASON = "hookrace's stand-ins depend on this object, so nothing may change it"
 
 
 def plan_in(folder: Path) -> dict[str, Any]:
-    """Each variant on the cluster has a file of its own."""
+    """Merge the plans in the folder. Each variant on the cluster writes one."""
     plan: dict[str, Any] = {"containers": [], "trusted": [], "bounded": [], "real": {}, "first": {}}
     for file in folder.glob("*.json"):
         for key, part in json.loads(file.read_text()).items():
@@ -42,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         answer = {key: review[key] for key in ("apiVersion", "kind")}
         if review["kind"] == "SubjectAccessReview":  # it is asked only about what it must deny
-            answer["status"] = {"allowed": False, "denied": True, "reason": _WHY_NOT}
+            answer["status"] = {"allowed": False, "denied": True, "reason": _DENIAL_REASON}
         else:
             patch = json.dumps(swapping.patch_for(review["request"], plan_in(self.server.folder))).encode()
             change = {"patchType": "JSONPatch", "patch": base64.b64encode(patch).decode()}
@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Nothing reads it."""
+        """Log no requests, since nothing reads this log."""
 
 
 def main(port: str, folder: str) -> None:
@@ -63,7 +63,7 @@ def main(port: str, folder: str) -> None:
         try:
             server = Server(("127.0.0.1", int(port)), Handler)
             break
-        except OSError:  # an earlier hookrace's is still stopping
+        except OSError:  # the server that an earlier run started is still stopping
             time.sleep(0.2)
     server.folder, server.context = Path(folder), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     server.context.load_cert_chain(server.folder / "serving.pem")
