@@ -1,1 +1,1 @@
-"""A sealed kind cluster and the way to its API server."""
+"""Creates, seals and removes kind clusters, and talks to their API servers."""

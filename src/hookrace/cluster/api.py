@@ -1,18 +1,22 @@
-"""The API server. Objects are plain dictionaries. Only the server's own trouble is retried, never an answer."""
+"""A client for the Kubernetes API, with objects as plain dictionaries.
+
+It retries a request only while the API server itself is overloaded or broken. Any other error response is raised.
+"""
 
 import copy
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote, urlencode
 
 import urllib3
 
-from hookrace.cluster import api_retries, endpoint
-from hookrace.cluster.transport import Transport
+from hookrace.cluster import api_retries
+from hookrace.cluster.liveness import ControlPlaneLiveness
+from hookrace.cluster.transport import Timeout, Transport
+from hookrace.core import clock
 from hookrace.core.errors import HookraceError, MachineError
 from hookrace.core.kube import Object, dig, name_of, namespace_of, reference
 
@@ -21,10 +25,11 @@ APPLY_PATCH = "application/apply-patch+yaml"
 # The API server gives up on a write after 34 s.
 _TIMEOUT = urllib3.Timeout(connect=15, read=40)
 _WATCH_TIMEOUT = urllib3.Timeout(connect=15, read=330)
+_CONNECTION_ERRORS = (urllib3.exceptions.HTTPError, OSError)
 
 
 class Unreachable(MachineError):
-    pass
+    """No response came from the API server."""
 
 
 class Unavailable(Unreachable):
@@ -32,14 +37,17 @@ class Unavailable(Unreachable):
 
 
 class Refused(HookraceError):
-    """The API server answered a request with an error."""
+    """The API server answered a request with an error. The fields are those of its Status."""
 
     def __init__(self, code: int, reason: str, message: str) -> None:
         super().__init__(message)
-        self.code, self.reason, self.message = code, reason, message
+        self.code = code
+        self.reason = reason
+        self.message = message
 
     @property
     def by_webhook(self) -> bool:
+        """True if a webhook denied the request, or could not be called."""
         return is_call_failure(self.message) or "denied the request" in self.message
 
 
@@ -48,13 +56,18 @@ def is_call_failure(message: str) -> bool:
 
 
 class UnknownKind(Refused):
+    """The API server's discovery does not list a kind."""
+
     def __init__(self, api_version: str, kind: str) -> None:
         super().__init__(404, "NotFound", f"the cluster serves no kind {kind} in {api_version}")
-        self.api_version, self.kind = api_version, kind
+        self.api_version = api_version
+        self.kind = kind
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A successful response, with its Warning headers."""
+
     body: bytes
     warnings: list[str]
 
@@ -65,24 +78,26 @@ class Answer:
 
 
 class Api:
-    def __init__(self, transport: Transport, presence: endpoint.Presence | None = None) -> None:
+    """Sends requests to one cluster. Where a method only addresses an object, a `reference` to it is enough."""
+
+    def __init__(self, transport: Transport, liveness: ControlPlaneLiveness | None = None) -> None:
         self._transport = transport
-        self._presence = presence or endpoint.Presence()
-        self._resources: dict[tuple[str, str], Object] = {}
+        self._liveness = liveness or ControlPlaneLiveness()
+        self._resources: dict[tuple[str, str], Object] = {}  # discovery's entries, by apiVersion and kind
+        self._extra_headers: list[tuple[str, str]] = []
         self.agent = "hookrace"
-        self._headers: list[tuple[str, str]] = []
 
     def as_agent(self, agent: str) -> Self:
-        """The same connections under another User-Agent, by which the audit log tells callers apart."""
-        other = copy.copy(self)
-        other.agent = agent
-        return other
+        """Return a client on the same connections with another User-Agent, by which the audit log tells it apart."""
+        client = copy.copy(self)
+        client.agent = agent
+        return client
 
     def with_headers(self, *headers: tuple[str, str]) -> Self:
-        """The same connections, sending these too. A name may be repeated."""
-        other = copy.copy(self)
-        other._headers = [*self._headers, *headers]
-        return other
+        """Return a client on the same connections that also sends these headers. A name may be repeated."""
+        client = copy.copy(self)
+        client._extra_headers = [*self._extra_headers, *headers]
+        return client
 
     def request(
         self,
@@ -95,43 +110,45 @@ class Api:
         timeout: float | None = None,
         retry: bool = True,
     ) -> Answer:
-        """With retry=False, the server's own trouble comes back at once as Refused, for a caller that polls."""
-        send = partial(self._send, method, path, body, query, headers, timeout or _TIMEOUT, preload=True)
-        response = _until_answered(send, method, path, timeout) if retry else _checked(send())
+        """Send any request. A caller that polls passes retry=False, and gets every error response at once."""
+        send = partial(self._send, method, path, body, query, headers, timeout or _TIMEOUT, stream=False)
+        response = _send_with_retries(send, method, path, timeout) if retry else send()
+        if response.status >= 400:
+            raise _error_in(response)
         return Answer(response.data, response.headers.getlist("Warning"))
 
     def watch(self, path: str, resource_version: str) -> Iterator[Object]:
-        """Connects at once, and then yields changes until the server ends the watch."""
+        """Connect at once, and return an iterator of watch events that lasts until the server ends the watch."""
         query = {"watch": 1, "resourceVersion": resource_version, "allowWatchBookmarks": "true", "timeoutSeconds": 300}
-        send = partial(self._send, "GET", path, None, query, None, _WATCH_TIMEOUT, preload=False)
-        return _changes(_until_answered(send, "GET", path, None), path, self._presence)
+        send = partial(self._send, "GET", path, None, query, None, _WATCH_TIMEOUT, stream=True)
+        return self._watch_events(_send_with_retries(send, "GET", path, None), path)
 
     def resource(self, api_version: str, kind: str) -> Object:
+        """Return discovery's APIResource for a kind, or raise UnknownKind."""
         if (api_version, kind) not in self._resources:
             try:
                 self._discover(api_version)
-            except Refused as refusal:
-                if refusal.code == 404:
-                    raise UnknownKind(api_version, kind) from refusal
-                raise MachineError(
-                    f"the API server does not say what it serves in {api_version}: {refusal}"
-                ) from refusal
+            except Refused as error:
+                if error.code == 404:
+                    raise UnknownKind(api_version, kind) from error
+                raise MachineError(f"the API server does not say what it serves in {api_version}: {error}") from error
         if (api_version, kind) not in self._resources:
             raise UnknownKind(api_version, kind)
         return self._resources[api_version, kind]
 
     def namespaced_kinds(self) -> list[Object]:
-        """A reference to each kind that a namespace can hold."""
+        """Return a reference to each kind that a namespace can hold."""
         return self._kinds(namespaced=True, verbs={"deletecollection"})
 
     def cluster_scoped_kinds(self) -> list[Object]:
-        """A reference to each kind outside namespaces whose objects can be listed and deleted."""
+        """Return a reference to each cluster-scoped kind whose objects can be listed and deleted."""
         return self._kinds(namespaced=False, verbs={"list", "delete"})
 
     def collection(self, obj: Object) -> str:
+        """Return the path of the objects of this kind: in the object's namespace, or in all if it names none."""
         resource = self.resource(obj["apiVersion"], obj["kind"])
         scope = f"/namespaces/{namespace_of(obj)}" if resource["namespaced"] and namespace_of(obj) else ""
-        return f"{_prefix(obj['apiVersion'])}{scope}/{resource['name']}"
+        return f"{_group_version_path(obj['apiVersion'])}{scope}/{resource['name']}"
 
     def path(self, obj: Object, subresource: str = "") -> str:
         return f"{self.collection(obj)}/{quote(name_of(obj))}/{subresource}".rstrip("/")
@@ -140,21 +157,24 @@ class Api:
         return self.request("GET", self.path(obj)).obj
 
     def find(self, obj: Object) -> Object | None:
+        """Return the stored object, or None if it or its kind does not exist."""
         try:
             return self.get(obj)
-        except Refused as refusal:
-            if refusal.code != 404:
+        except Refused as error:
+            if error.code != 404:
                 raise
         return None
 
     def items(self, like: Object, selector: str = "") -> list[Object]:
-        found = self.request("GET", self.collection(like), query={"labelSelector": selector}).obj["items"]
-        return [{"apiVersion": like["apiVersion"], "kind": like["kind"], **each} for each in found]
+        """List the `collection` of `like`. The items get their apiVersion and kind, which a list leaves out."""
+        listed = self.request("GET", self.collection(like), query={"labelSelector": selector}).obj["items"]
+        return [{"apiVersion": like["apiVersion"], "kind": like["kind"], **item} for item in listed]
 
     def create(self, obj: Object, *, dry_run: bool = False) -> Answer:
-        return self.request("POST", self.collection(obj), obj, query=_options(dry_run))
+        return self.request("POST", self.collection(obj), obj, query=_dry_run_query(dry_run))
 
     def apply(self, obj: Object, *, manager: str = "hookrace", force: bool = True) -> Answer:
+        """Apply the object server-side."""
         query = {"fieldManager": manager, "force": str(force).lower()}
         return self.request("PATCH", self.path(obj), obj, query=query, headers={"Content-Type": APPLY_PATCH})
 
@@ -162,15 +182,18 @@ class Api:
         return self.request("PUT", self.path(obj), obj, query={"fieldManager": manager})
 
     def patch(self, obj: Object, changes: Object, *, subresource: str = "", dry_run: bool = False) -> Answer:
+        """Send `changes` as a JSON merge patch."""
+        headers = {"Content-Type": MERGE_PATCH}
         path = self.path(obj, subresource)
-        return self.request("PATCH", path, changes, query=_options(dry_run), headers={"Content-Type": MERGE_PATCH})
+        return self.request("PATCH", path, changes, query=_dry_run_query(dry_run), headers=headers)
 
     def delete(self, obj: Object, *, dry_run: bool = False) -> None:
-        """Deleting what is already gone is no error."""
+        """Delete the object, and do not wait until it is gone. An object that is already gone is no error."""
+        query = {"propagationPolicy": "Background", **_dry_run_query(dry_run)}
         try:
-            self.request("DELETE", self.path(obj), query={"propagationPolicy": "Background", **_options(dry_run)})
-        except Refused as refusal:
-            if refusal.code != 404:
+            self.request("DELETE", self.path(obj), query=query)
+        except Refused as error:
+            if error.code != 404:
                 raise
 
     def is_ready(self) -> bool:
@@ -181,43 +204,45 @@ class Api:
         return True
 
     def _kinds(self, *, namespaced: bool, verbs: set[str]) -> list[Object]:
-        """Each kind once: in its group's preferred version if that serves it, else in another."""
-        groups = [["v1"]]
+        """Return each matching kind once, in its group's preferred version if that version serves it."""
+        kinds: dict[tuple[str, str], Object] = {}
+        for api_version in self._api_versions():
+            group = api_version.rpartition("/")[0]
+            for resource in self._discover_if_served(api_version):
+                if resource["namespaced"] == namespaced and verbs <= set(resource["verbs"]):
+                    kinds.setdefault((group, resource["kind"]), reference(api_version, resource["kind"]))
+        return list(kinds.values())
+
+    def _api_versions(self) -> list[str]:
+        """Return every apiVersion, with each group's preferred version before its others."""
+        api_versions = ["v1"]
         for group in self.request("GET", "/apis").obj["groups"]:
-            versions = [group["preferredVersion"], *group["versions"]]
-            groups.append(list(dict.fromkeys(each["groupVersion"] for each in versions)))
-        found: list[Object] = []
-        for api_versions in groups:
-            kinds: dict[str, Object] = {}
-            for api_version in api_versions:
-                for each in self._discover_if_served(api_version):
-                    if each["namespaced"] == namespaced and verbs <= set(each["verbs"]):
-                        kinds.setdefault(each["kind"], reference(api_version, each["kind"]))
-            found += kinds.values()
-        return found
+            api_versions += [version["groupVersion"] for version in (group["preferredVersion"], *group["versions"])]
+        return list(dict.fromkeys(api_versions))
 
     def _discover_if_served(self, api_version: str) -> list[Object]:
         try:
             return self._discover(api_version, retry=False)
-        except Refused as refusal:
-            # Its definition has just been deleted; or its objects are another server's, and that is down.
-            if refusal.code == 404 or self._is_aggregated(api_version):
+        except Refused as error:
+            # Its CRD has just been deleted, or it belongs to an aggregated API server that is down.
+            if error.code == 404 or self._is_aggregated(api_version):
                 return []
         return self._discover(api_version)
 
     def _is_aggregated(self, api_version: str) -> bool:
         group, _, version = api_version.rpartition("/")
         try:
-            found = self.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}")
+            api_service = self.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}").obj
         except Refused:
             return False
-        return bool(dig(found.obj, "spec", "service"))
+        return bool(dig(api_service, "spec", "service"))
 
     def _discover(self, api_version: str, *, retry: bool = True) -> list[Object]:
-        listed = self.request("GET", _prefix(api_version), retry=retry).obj["resources"] or []
-        served = [each for each in listed if "/" not in each["name"]]
-        self._resources.update({(api_version, each["kind"]): each for each in served})
-        return served
+        """Return and remember the resources of an apiVersion, without its subresources."""
+        listed = self.request("GET", _group_version_path(api_version), retry=retry).obj["resources"] or []
+        resources = [resource for resource in listed if "/" not in resource["name"]]
+        self._resources.update({(api_version, resource["kind"]): resource for resource in resources})
+        return resources
 
     def _send(
         self,
@@ -226,75 +251,74 @@ class Api:
         body: object,
         query: Mapping[str, object] | None,
         headers: Mapping[str, str] | None,
-        timeout: Any,
-        preload: bool,
+        timeout: Timeout,
+        stream: bool,
     ) -> urllib3.BaseHTTPResponse:
-        if why := self._presence.why_gone():
-            raise Unreachable(why)
-        sent = urllib3.HTTPHeaderDict({"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})})
-        sent.extend(self._headers)
+        if reason := self._liveness.reason_gone():
+            raise Unreachable(reason)
+        all_headers = urllib3.HTTPHeaderDict(
+            {"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})}
+        )
+        all_headers.extend(self._extra_headers)
+        url = f"{path}?{urlencode(query or {})}"
+        encoded_body = None if body is None else json.dumps(body)
         try:
-            url = f"{path}?{urlencode(query or {})}"
-            encoded = None if body is None else json.dumps(body)
-            response = self._transport.send(method, url, encoded, sent, timeout, stream=not preload)
-            if response.status >= 400 and not preload:
-                response.read(cache_content=True)  # here, where a dropped connection is caught
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            self._presence.doubt()
+            response = self._transport.send(method, url, encoded_body, all_headers, timeout, stream)
+            if stream and response.status >= 400:
+                response.read(cache_content=True)  # Read the error here, where a dropped connection is caught.
+        except _CONNECTION_ERRORS as error:
+            self._liveness.note_failed_connection()
             raise Unreachable(f"the API server does not answer: {error}") from error
         return response
 
+    def _watch_events(self, response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Object]:
+        try:
+            unfinished_line = b""
+            for chunk in response.stream(None):
+                *lines, unfinished_line = (unfinished_line + chunk).split(b"\n")
+                yield from map(json.loads, lines)
+        except _CONNECTION_ERRORS as error:
+            self._liveness.note_failed_connection()
+            raise Unreachable(f"the watch on {path} dropped: {error}") from error
+        finally:
+            response.close()
 
-def _checked(response: urllib3.BaseHTTPResponse) -> urllib3.BaseHTTPResponse:
-    if response.status >= 400:
-        raise _refusal(response.status, response.data)
-    return response
 
-
-def _until_answered(
+def _send_with_retries(
     send: Callable[[], urllib3.BaseHTTPResponse], method: str, path: str, timeout: float | None
 ) -> urllib3.BaseHTTPResponse:
-    began, tries, may_be_stored = time.monotonic(), 0, False
+    """Return the first successful response. Only the API server's own trouble is retried."""
+    started = clock.monotonic()
+    tries = 0
+    may_be_stored = False  # A write that failed with 500 or 503 may have reached etcd.
     while (response := send()).status >= 400:
         tries += 1
-        refusal = _refusal(response.status, response.data)
-        if may_be_stored and refusal.reason == "AlreadyExists":
+        error = _error_in(response)
+        if may_be_stored and error.reason == "AlreadyExists":
             raise Unavailable(f"the API server failed {method} {path}, and may have stored the object all the same")
-        if not api_retries.is_server_trouble(path, refusal.code, refusal.message):
-            raise refusal
-        may_be_stored |= refusal.code != 429
-        next_try = time.monotonic() + api_retries.delay(response.headers.get("Retry-After", ""), tries)
-        while (now := time.monotonic()) < next_try:
-            if next_try - began > api_retries.patience(timeout):  # an interrupt shortens it
-                raise Unavailable(f"the API server answers {method} {path} with {refusal.code}: {refusal.message}")
-            time.sleep(min(next_try - now, 0.2))
+        if not api_retries.is_server_trouble(path, error.code, error.message):
+            raise error
+        may_be_stored |= error.code != 429
+        next_try = clock.monotonic() + api_retries.delay(response.headers.get("Retry-After", ""), tries)
+        # Sleep in short steps, because an interrupt shortens the time limit.
+        while (now := clock.monotonic()) < next_try:
+            if next_try - started > api_retries.time_limit(timeout):
+                raise Unavailable(f"the API server answers {method} {path} with {error.code}: {error.message}")
+            clock.sleep(min(next_try - now, 0.2), interruptible=False)
     return response
 
 
-def _changes(response: urllib3.BaseHTTPResponse, path: str, presence: endpoint.Presence) -> Iterator[Object]:
-    try:
-        pending = b""
-        for chunk in response.stream(None):
-            *lines, pending = (pending + chunk).split(b"\n")
-            yield from map(json.loads, lines)
-    except (urllib3.exceptions.HTTPError, OSError) as error:
-        presence.doubt()
-        raise Unreachable(f"the watch on {path} dropped: {error}") from error
-    finally:
-        response.close()
-
-
-def _prefix(api_version: str) -> str:
+def _group_version_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
-def _options(dry_run: bool) -> dict[str, str]:
+def _dry_run_query(dry_run: bool) -> dict[str, str]:
     return {"dryRun": "All"} if dry_run else {}
 
 
-def _refusal(code: int, body: bytes) -> Refused:
+def _error_in(response: urllib3.BaseHTTPResponse) -> Refused:
     try:
-        status = json.loads(body)
-        return Refused(code, status.get("reason", ""), status.get("message", ""))
-    except (ValueError, AttributeError):  # not a Status
-        return Refused(code, "", body.decode(errors="replace").strip())
+        status = json.loads(response.data)
+        return Refused(response.status, status.get("reason", ""), status.get("message", ""))
+    except (ValueError, AttributeError):  # The body is not a Status.
+        return Refused(response.status, "", response.data.decode(errors="replace").strip())

@@ -1,20 +1,21 @@
-"""Tells the API server's own trouble, which is worth another try, from its answers."""
+"""Decides which error responses of the API server are retried, how soon, and for how long."""
 
 import re
 
 from hookrace.core import stop
 
-_PATIENCE_SECONDS = 20
+_TIME_LIMIT_SECONDS = 20
 # Clean-up after an interrupt must end soon.
-_PATIENCE_WHEN_STOPPING_SECONDS = 1.5
+_TIME_LIMIT_WHEN_STOPPING_SECONDS = 1.5
 
-# Here a failure is the very thing that was asked about.
-_REPORTS_A_STATE = re.compile(
+# On these paths an error reports the state of a component, which is what the caller asked about.
+_STATE_PATHS = re.compile(
     r"/(healthz|livez|readyz)(/|$)"
     r"|/api/v1/nodes/[^/]+/proxy(/|$)"
     r"|/api/v1/namespaces/[^/]+/(pods/[^/]+/log$|(pods|services)/[^/]+/proxy(/|$))"
 )
-_ANSWERS = (
+# A 429, 500 or 503 with one of these texts is caused by the request, and a retry would get the same response.
+_FINAL_ERRORS = (
     # A webhook could not be called, or denied the request with a code of its own choice.
     "failed calling webhook",
     "conversion webhook for",
@@ -34,27 +35,28 @@ _ANSWERS = (
     "failed to create typed patch object",
     "failed to create typed live object",
     "failed to convert new object",
-    # An eviction.
+    # A PodDisruptionBudget refuses an eviction.
     "disruption budget",
     "PodDisruptionBudget",
 )
 
 
 def is_server_trouble(path: str, code: int, message: str) -> bool:
-    if code not in (429, 500, 503) or _REPORTS_A_STATE.match(path):
+    """Return True if the response means that the API server itself is overloaded or broken."""
+    if code not in (429, 500, 503) or _STATE_PATHS.match(path):
         return False
-    return not any(words in message for words in _ANSWERS)
+    return not any(text in message for text in _FINAL_ERRORS)
 
 
 def delay(retry_after: str, tries: int) -> float:
-    """Seconds until the next try. The API server's Retry-After is always a whole number of them."""
+    """Return the seconds until the next try. The API server's Retry-After is always a whole number."""
     if retry_after.isdecimal() and int(retry_after):
         return int(retry_after)
     return min(0.05 * 2.0**tries, 2)
 
 
-def patience(timeout: float | None) -> float:
-    """For how many seconds one request is tried again."""
+def time_limit(timeout: float | None) -> float:
+    """Return for how many seconds one request is retried."""
     if stop.requested.is_set():
-        return _PATIENCE_WHEN_STOPPING_SECONDS
-    return min(timeout or _PATIENCE_SECONDS, _PATIENCE_SECONDS)
+        return _TIME_LIMIT_WHEN_STOPPING_SECONDS
+    return min(timeout or _TIME_LIMIT_SECONDS, _TIME_LIMIT_SECONDS)

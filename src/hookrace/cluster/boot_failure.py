@@ -1,126 +1,131 @@
-"""Notices a boot that cannot succeed, keeps the nodes' logs, and quotes the component that failed."""
+"""Notices a boot that cannot succeed, saves the nodes' logs, and quotes the component that failed."""
 
 import re
 import shutil
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from hookrace.cluster.cluster import node_logs, node_states
+from hookrace.cluster import node_commands
 from hookrace.cluster.kind_config import STATIC_PODS
 from hookrace.cluster.records import Record
-from hookrace.core.errors import Interrupted, MachineError
+from hookrace.core import clock
+from hookrace.core.errors import MachineError
 from hookrace.machine import cache
 from hookrace.machine.engine import Engine
 
-# A healthy boot is over before the first look, so it pays nothing.
-_FIRST_LOOK_SECONDS = 20
-_LOOK_SECONDS = 3
-# On a slow machine a component can end once or twice while it waits for another.
-_HOPELESS_RESTARTS = 3
+# A healthy boot is over before the first check, so checking costs it nothing.
+_FIRST_CHECK_SECONDS = 20
+_SECONDS_BETWEEN_CHECKS = 3
+# On a slow machine, a component can exit once or twice while it waits for another.
+_CRASH_LOOP_RESTARTS = 3
 _FOLDERS_KEPT = 5
 _LINES_READ = 500
 _LINES_QUOTED = 5
-_COMPLAINT = re.compile(r"[EF]\d{4} |(?!\s).*(?i:error|fatal|panic|not defined)")
-# Each needs those before it, so the first that fails is the cause.
-_SERVICES = ("containerd", "kubelet")
-_RESTARTS = f"""
-for unit in {" ".join(_SERVICES)}; do echo "$unit/$(systemctl show -p NRestarts --value $unit).log"; done
+_ERROR_LINE = re.compile(r"[EF]\d{4} |(?!\s).*(?i:error|fatal|panic|not defined)")
+_SYSTEMD_UNITS = ("containerd", "kubelet")
+# Each component needs those before it, so the first that fails is the cause.
+_COMPONENTS = (*_SYSTEMD_UNITS, *STATIC_PODS, "kube-proxy")
+# The kubelet names a container's log COMPONENT/RESTARTS.log. The systemd units are printed in the same form.
+_PRINT_RESTARTS = f"""
+for unit in {" ".join(_SYSTEMD_UNITS)}; do echo "$unit/$(systemctl show -p NRestarts --value $unit).log"; done
 ls /var/log/pods/kube-system_*/*/*.log 2>/dev/null || true
 """
 
 
-class BootWatch:
-    """kubeadm would wait four minutes for a component that keeps ending."""
+class CrashLoopDetector:
+    """Ends a boot in which a control plane component keeps exiting. kubeadm would wait four minutes for it."""
 
-    def __init__(self, engine: Engine, record: Record, is_wanted: Callable[[], bool]) -> None:
-        self._engine, self._node, self._is_wanted = engine, record.nodes[0], is_wanted
-        self._next_look = 0.0
+    def __init__(self, engine: Engine, node: str) -> None:
+        self._engine = engine
+        self._node = node
+        self._next_check: float | None = None
 
     def check(self) -> None:
-        """Call it often, once the node has booted."""
-        if not self._is_wanted():
-            raise Interrupted
-        if not self._next_look:
-            self._next_look = time.monotonic() + _FIRST_LOOK_SECONDS
-        if time.monotonic() < self._next_look:
+        """Raise MachineError if a component is crash-looping. Call this often, once the node has booted."""
+        now = clock.monotonic()
+        if self._next_check is None:
+            self._next_check = now + _FIRST_CHECK_SECONDS
+        if now < self._next_check:
             return
-        began = time.monotonic()
-        counts = _restarts(self._engine, self._node)
-        # Where a look is slow, so is the boot, and looking must not starve it.
-        self._next_look = time.monotonic() + max(_LOOK_SECONDS, 10 * (time.monotonic() - began))
-        for component, count in counts.items():
-            if count >= _hopeless(component):
+        restarts = _count_restarts(self._engine, self._node)
+        # Where a check is slow the boot is slow too, and checking must not starve it.
+        self._next_check = clock.monotonic() + max(_SECONDS_BETWEEN_CHECKS, 10 * (clock.monotonic() - now))
+        for component, count in restarts.items():
+            if _is_crash_looping(component, count):
                 raise MachineError(f"{component} has been restarted {count} times")
 
 
 def logs_root() -> Path:
+    """Return the folder that holds the logs of the latest failed boots."""
     return cache.root() / "failed-boots"
 
 
-def explained(error: MachineError, engine: Engine, record: Record) -> MachineError:
-    """Call it while the nodes still exist."""
-    logs = node_logs(engine, record.nodes, timeout=20)
+def with_node_logs(error: MachineError, engine: Engine, record: Record) -> MachineError:
+    """Save the nodes' logs, and return an error that quotes them. The nodes must not have been removed yet."""
+    logs = node_commands.collect_logs(engine, record.nodes, timeout=20)
     if not logs:
         return error
-    parts = [f"the cluster did not start: {error}", _quote(engine, record)]
-    with suppress(OSError):  # a full disk may be the very cause
-        parts.append(f"The nodes' logs are in {_save(record.name, logs)}")
-    return MachineError("\n".join(filter(None, parts)))
-
-
-def _hopeless(component: str) -> int:
-    if component in _SERVICES:
-        return 5 * _HOPELESS_RESTARTS  # systemd restarts them each second
-    return _HOPELESS_RESTARTS
-
-
-def _restarts(engine: Engine, node: str) -> dict[str, int]:
-    """The kubelet names a container's log after the number of its restarts."""
-    counts = dict.fromkeys((*_SERVICES, *STATIC_PODS, "kube-proxy"), 0)
+    paragraphs = [f"the cluster did not start: {error}"]
     with suppress(MachineError):
-        for component, count in re.findall(r"([\w-]+)/(\d+)\.log", engine.execute(node, _RESTARTS, timeout=20)):
-            if component in counts:
-                counts[component] = max(counts[component], int(count))
-    return counts
+        paragraphs.append(_quote_the_cause(engine, record.nodes))
+    with suppress(OSError):  # A full disk may be the reason why the boot failed.
+        paragraphs.append(f"The nodes' logs are in {_save_logs(record.name, logs)}")
+    return MachineError("\n".join(paragraphs))
 
 
-def _quote(engine: Engine, record: Record) -> str:
+def _is_crash_looping(component: str, restarts: int) -> bool:
+    if component in _SYSTEMD_UNITS:
+        return restarts >= 5 * _CRASH_LOOP_RESTARTS  # systemd restarts a unit every second, with no backoff.
+    return restarts >= _CRASH_LOOP_RESTARTS
+
+
+def _count_restarts(engine: Engine, node: str) -> dict[str, int]:
+    restarts = dict.fromkeys(_COMPONENTS, 0)
     with suppress(MachineError):
-        for node, state in node_states(engine, record.nodes).items():
-            if state != "running":
-                return _last_lines(f"The node {node}, which is {state},", engine.logs(node))
-        node = record.nodes[0]
-        counts = _restarts(engine, node)
-        failing = [each for each in counts if counts[each] >= _hopeless(each)]
-        failing += [each for each in counts if counts[each]]
-        # If nothing has ended, the kubelet knows what it could not start.
-        component = next(iter(failing), "kubelet")
-        if component in _SERVICES:
-            script = f"journalctl --no-pager -o cat -n {_LINES_READ} -t {component}"
-        else:
-            # The oldest log is of a container that has ended. The newest may be of one that has only just started.
-            oldest = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"
-            script = f"tail -n {_LINES_READ} {oldest} | cut -d ' ' -f 4-"
-        return _last_lines(component, engine.execute(node, script, timeout=20))
-    return ""
+        for component, count in re.findall(r"([\w-]+)/(\d+)\.log", engine.execute(node, _PRINT_RESTARTS, timeout=20)):
+            if component in restarts:
+                restarts[component] = max(restarts[component], int(count))
+    return restarts
 
 
-def _last_lines(who: str, log: str) -> str:
+def _quote_the_cause(engine: Engine, nodes: list[str]) -> str:
+    for node in nodes:
+        state = engine.state_of(node)
+        if state != "running":
+            return _quote_log(f"The node {node}, which is {state},", engine.logs(node))
+    component = _likeliest_cause(_count_restarts(engine, nodes[0]))
+    if component in _SYSTEMD_UNITS:
+        script = f"journalctl --no-pager -o cat -n {_LINES_READ} -t {component}"
+    else:
+        # The oldest log belongs to a container that has exited. The newest container may only just have started.
+        oldest_log = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"
+        script = f"tail -n {_LINES_READ} {oldest_log} | cut -d ' ' -f 4-"
+    return _quote_log(component, engine.execute(nodes[0], script, timeout=20))
+
+
+def _likeliest_cause(restarts: dict[str, int]) -> str:
+    crash_looping = [component for component, count in restarts.items() if _is_crash_looping(component, count)]
+    restarted = [component for component, count in restarts.items() if count]
+    # If no component has exited, the kubelet knows what it could not start.
+    return (crash_looping or restarted or ["kubelet"])[0]
+
+
+def _quote_log(source: str, log: str) -> str:
     lines = [line[:400] for line in log.splitlines() if line.strip()]
-    earlier, last = lines[:-_LINES_QUOTED], lines[-_LINES_QUOTED:]
+    quoted = lines[-_LINES_QUOTED:]
     # A stack trace or a page of help can follow the line that matters.
-    if complaints := [line for line in earlier if _COMPLAINT.match(line)]:
-        last = [*complaints[-2:], "...", *last]
-    return "\n  ".join([f"{who} said last:", *last])
+    earlier_errors = [line for line in lines[:-_LINES_QUOTED] if _ERROR_LINE.match(line)]
+    if earlier_errors:
+        quoted = [*earlier_errors[-2:], "...", *quoted]
+    return "\n  ".join([f"{source} said last:", *quoted])
 
 
-def _save(cluster: str, logs: dict[str, str]) -> Path:
-    folder = logs_root() / cluster
+def _save_logs(cluster_name: str, logs: dict[str, str]) -> Path:
+    folder = logs_root() / cluster_name
     folder.mkdir(parents=True)
     for name, text in logs.items():
         (folder / Path(name).name).write_text(text)
-    for old in sorted(logs_root().iterdir(), key=lambda each: each.stat().st_mtime)[:-_FOLDERS_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
+    oldest_first = sorted(logs_root().iterdir(), key=lambda path: path.stat().st_mtime)
+    for old_folder in oldest_first[:-_FOLDERS_KEPT]:
+        shutil.rmtree(old_folder, ignore_errors=True)
     return folder

@@ -1,80 +1,64 @@
-"""Creates a cluster, or finds the kept one."""
+"""Creates a sealed kind cluster. `create` and `_boot` list the steps."""
 
-import shlex
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO
 
 import yaml
 
-from hookrace.cluster import boot_failure, endpoint, kind, kind_config, records, seal
+from hookrace.cluster import boot_failure, endpoint, kind, kind_config
 from hookrace.cluster.api import Api, Refused
 from hookrace.cluster.cluster import Cluster
+from hookrace.cluster.kept_clusters import attach as attach
+from hookrace.cluster.node_setup import sealing_nodes_and_loading_toy
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
-from hookrace.cluster.worker_nodes import prepare_nodes
-from hookrace.core import progress, stop
+from hookrace.core import progress
 from hookrace.core.bundled import bundled
-from hookrace.core.errors import MachineError
+from hookrace.core.errors import Interrupted, MachineError
 from hookrace.core.kube import dig, has_condition, reference
 from hookrace.core.polling import poll
 from hookrace.core.result import Environment
 from hookrace.machine import binaries, cache, engine, node_image, pod_image
+from hookrace.machine.engine import Engine
+from hookrace.machine.node_image import NodeImage
 
 _READY_SECONDS = 120
-_fetching = threading.Lock()  # so that clusters which boot side by side pull nothing twice
+_CERT_MANAGER_KINDS = ("Issuer", "ClusterIssuer", "Certificate")
+_fetch_lock = threading.Lock()  # Clusters that boot side by side must not pull an image twice.
+
+
+@dataclass(frozen=True)
+class _Prerequisites:
+    engine: Engine
+    kind: Path
+    kubectl: Path
+    node_image: NodeImage
+    toy_archive: Path | None  # None if the node image already holds the toy's image
 
 
 def create(
     settings: Settings,
     workers: int = 0,
     is_wanted: Callable[[], bool] = lambda: True,
-    early: Callable[[Cluster], None] = lambda _: None,
+    once_api_is_up: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Cluster:
-    """Once it is no longer wanted, this raises Interrupted. `early` is called while its last parts are starting."""
-    with _fetching:
-        runtime = engine.find()
-        # Before the pull, so that a missing tool is reported at once.
-        kind_bin = binaries.find("kind", settings.kubernetes, settings.kind_bin)
-        kubectl = binaries.find("kubectl", settings.kubernetes, settings.kubectl_bin)
-        image = node_image.ensure(runtime, settings.kubernetes, settings.image)
-        toy = None if image.toy == pod_image.name() else pod_image.archive(runtime, image.architecture)
+    """Return a new cluster that is ready for pods. If a step fails, nothing of the cluster is left.
 
-    record = Record.new(runtime.choice, workers, settings.shape)
+    The boot ends with Interrupted once `is_wanted` returns False.
+    `once_api_is_up` lets the caller's own setup overlap with the last seconds of the boot.
+    """
+    prerequisites = _fetch_prerequisites(settings)
+    record = Record.new(prerequisites.engine.choice, workers, settings.reuse_key)
     hold = record.hold()
     try:
-        record.save()
+        record.save()  # First, so that the next run can clean up if this one is killed.
         with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
-            config_file = kind_config.write(
-                record.folder,
-                workers=workers,
-                aggregator_routing=settings.aggregator_routing,
-                etcd_tag=image.etcd_tag,
-                kubernetes=image.kubernetes,
-            )
-            runtime.create_network(record.name)
-            try:
-                with prepare_nodes(runtime, record, toy):
-                    watch = boot_failure.BootWatch(runtime, record, is_wanted)
-                    kind.create(runtime, record.folder, image.name, config_file, kind_bin, kubectl, watch.check)
-                _choose_endpoint(runtime, record)
-                cluster = Cluster(record, runtime, hold)
-                early(cluster)
-                cluster.api.apply(kind_config.KUBELET_ACCESS)
-                _install_issuer_kinds(cluster.api)
-                _wait_until_usable(cluster)
-            except MachineError as error:
-                raise boot_failure.explained(error, runtime, record) from error
-        record.kept, record.toy_image = settings.keep, pod_image.name()
-        record.environment = Environment(
-            kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
-            engine=runtime.name,
-            node_image=image.name,
-            aggregator_routing=settings.aggregator_routing,
-            hookrace=version("hookrace"),
-        )
-        record.save()
+            cluster = _boot(settings, prerequisites, record, hold, is_wanted, once_api_is_up)
+        _complete_record(cluster, settings, prerequisites.node_image)
     except BaseException:
         record.remove()
         hold.close()
@@ -82,87 +66,150 @@ def create(
     return cluster
 
 
-def attach(record: Record) -> Cluster | None:
-    """The running cluster of a record, or None if it has died or lost its seal."""
-    hold = record.hold()
+def _boot(
+    settings: Settings,
+    prerequisites: _Prerequisites,
+    record: Record,
+    hold: BinaryIO,
+    is_wanted: Callable[[], bool],
+    once_api_is_up: Callable[[Cluster], None],
+) -> Cluster:
+    container_engine = prerequisites.engine
+    config_file = _write_kind_config(record, settings, prerequisites.node_image)
+    container_engine.create_network(record.name)
     try:
-        cluster = Cluster(record, engine.named(record.engine), hold)
-        _check_nodes(cluster)  # first, so that a dead node's address is never dialled
-        if any(cluster.api.is_ready() for _ in range(3)):  # a busy one can miss a try
-            if record.toy_image != pod_image.name():
-                architecture = dig(cluster.api.items(reference("v1", "Node"))[0], "status", "nodeInfo", "architecture")
-                cluster.load_image(pod_image.archive(cluster.engine, architecture))
-                record.toy_image = pod_image.name()
-                record.save()
-            return cluster
+        with sealing_nodes_and_loading_toy(container_engine, record, prerequisites.toy_archive):
+            _run_kind(prerequisites, record, config_file, is_wanted)
+        _point_kubeconfig_at_reachable_address(container_engine, record)
+        cluster = Cluster(record, container_engine, hold)
+        once_api_is_up(cluster)
+        _grant_api_server_access_to_kubelets(cluster.api)
+        _install_cert_manager_crds(cluster.api)
+        _wait_for_kube_proxy(cluster)
+        _wait_for_nodes_and_crds(cluster.api)
+        _wait_for_kubelet_access(cluster)
     except MachineError as error:
-        progress.say(f"Cannot use {record.name}: {error}")
-    hold.close()
-    return None
+        raise boot_failure.with_node_logs(error, container_engine, record) from error
+    return cluster
 
 
-def find_kept(settings: Settings) -> Cluster | None:
-    for record in records.every():
-        if record.kept and record.shape == settings.shape and engine.is_allowed(record.engine):
-            if cluster := attach(record):
-                progress.say(f"Using the kept cluster {record.name}")
-                return cluster
-            stop.check()
-            if not record.in_use():
-                progress.say(f"The kept cluster {record.name} can no longer be used; removing it")
-                record.remove()
-    other = replace(settings, aggregator_routing=True).shape
-    if not settings.aggregator_routing and any(each.kept and each.shape == other for each in records.every()):
-        command = shlex.join(["hookrace", "up", *settings.flags()])
-        progress.say(f"The kept cluster does not call webhooks through kube-proxy. `{command}` keeps one that does.")
-    return None
+def _fetch_prerequisites(settings: Settings) -> _Prerequisites:
+    with _fetch_lock:
+        container_engine = engine.find()
+        # The programs come before the image, so that a missing one is reported without a long pull.
+        kind_bin = binaries.find("kind", settings.kubernetes, settings.kind_bin)
+        kubectl_bin = binaries.find("kubectl", settings.kubernetes, settings.kubectl_bin)
+        image = node_image.ensure(container_engine, settings.kubernetes, settings.image)
+        toy_archive = None
+        if image.toy_image != pod_image.name():
+            toy_archive = pod_image.archive(container_engine, image.architecture)
+    return _Prerequisites(container_engine, kind_bin, kubectl_bin, image, toy_archive)
 
 
-def _check_nodes(cluster: Cluster) -> None:
-    if problem := cluster.node_problem():
-        raise MachineError(problem)
-    for node in cluster.record.nodes:
-        if not cluster.engine.execute(node, seal.CHECK).strip():
-            raise MachineError(f"the node {node} is not sealed, as it was restarted or made by an older hookrace")
+def _write_kind_config(record: Record, settings: Settings, image: NodeImage) -> Path:
+    return kind_config.write(
+        record.folder,
+        workers=record.workers,
+        aggregator_routing=settings.aggregator_routing,
+        etcd_tag=image.etcd_tag,
+        kubernetes=image.kubernetes,
+    )
 
 
-def _choose_endpoint(runtime: engine.Engine, record: Record) -> None:
-    if runtime.podman_mode == "rootful":
-        address = runtime.address_of(record.nodes[0])
+def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path, is_wanted: Callable[[], bool]) -> None:
+    crash_loops = boot_failure.CrashLoopDetector(prerequisites.engine, record.nodes[0])
+    with kind.creating_cluster(
+        prerequisites.engine,
+        record.folder,
+        image=prerequisites.node_image.name,
+        config=config_file,
+        kind=prerequisites.kind,
+        kubectl=prerequisites.kubectl,
+    ) as process:
+        while not process.wait():
+            if kind.nodes_have_booted(record.folder):
+                if not is_wanted():
+                    raise Interrupted
+                crash_loops.check()
+    process.raise_if_failed()
+
+
+def _point_kubeconfig_at_reachable_address(container_engine: Engine, record: Record) -> None:
+    if container_engine.podman_mode == "rootful":
+        address = container_engine.address_of(record.nodes[0])
         if endpoint.is_on_this_host(address):
             endpoint.use_node_address(record.kubeconfig, address)
 
 
-def _install_issuer_kinds(api: Api) -> None:
-    for definition in yaml.safe_load_all((bundled("fixtures") / "issuer" / "crds.yaml").read_text()):
-        api.apply(definition)
+def _grant_api_server_access_to_kubelets(api: Api) -> None:
+    """Without this binding, no pod's log can be read.
+
+    Newer kubeadm creates it in the bootstrap-token phase (kubernetes/kubernetes#138957), and may move it to
+    kubelet-finalize (kubernetes/kubeadm#3325). hookrace skips both phases.
+    """
+    rbac = "rbac.authorization.k8s.io"
+    binding = {
+        "apiVersion": f"{rbac}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "hookrace:apiserver-kubelet-client"},
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "system:kubelet-api-admin"},
+        "subjects": [{"apiGroup": rbac, "kind": "User", "name": "kube-apiserver-kubelet-client"}],
+    }
+    api.apply(binding)
 
 
-def _wait_until_usable(cluster: Cluster) -> None:
-    def usable() -> bool:
-        nodes = cluster.api.items(reference("v1", "Node"))
-        ready = all(has_condition(node, "Ready") and not dig(node, "spec", "taints") for node in nodes)
-        return ready and all(_is_served(cluster.api, kind) for kind in ("Issuer", "ClusterIssuer", "Certificate"))
-
-    # kube-proxy's rules are in place seconds before its pod is reported ready.
-    proxying = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
-    cluster.engine.execute(cluster.control_plane, proxying, timeout=_READY_SECONDS)
-    poll(usable, "the nodes to be ready", _READY_SECONDS, interval=0.05)
-    # Without this, pods' logs would be empty, and nothing would say why.
-    poll(lambda: _reaches_kubelet(cluster), "the API server to be let in by the kubelet", _READY_SECONDS)
+def _install_cert_manager_crds(api: Api) -> None:
+    for crd in yaml.safe_load_all((bundled("fixtures") / "issuer" / "crds.yaml").read_text()):
+        api.apply(crd)
 
 
-def _reaches_kubelet(cluster: Cluster) -> bool:
+def _wait_for_kube_proxy(cluster: Cluster) -> None:
+    """Wait for kube-proxy's rules, which are in place seconds before its pod is reported ready."""
+    script = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
+    cluster.engine.execute(cluster.control_plane, script, timeout=_READY_SECONDS)
+
+
+def _wait_for_nodes_and_crds(api: Api) -> None:
+    def are_ready() -> bool:
+        for node in api.items(reference("v1", "Node")):
+            if not has_condition(node, "Ready") or dig(node, "spec", "taints"):
+                return False
+        return all(_is_served(api, kind_name) for kind_name in _CERT_MANAGER_KINDS)
+
+    poll(are_ready, "the nodes to be ready", _READY_SECONDS, interval=0.05)
+
+
+def _is_served(api: Api, kind_name: str) -> bool:
     try:
-        cluster.api.request("GET", f"/api/v1/nodes/{cluster.control_plane}/proxy/healthz")
-    except Refused:
+        api.request("GET", api.collection(reference("cert-manager.io/v1", kind_name)), retry=False)
+    except Refused:  # The kind is unknown at first, and then the API server's cache of it must fill.
         return False
     return True
 
 
-def _is_served(api: Api, kind: str) -> bool:
-    try:
-        api.request("GET", api.collection(reference("cert-manager.io/v1", kind)), retry=False)
-    except Refused:  # unknown at first, and then its cache must fill
-        return False
-    return True
+def _wait_for_kubelet_access(cluster: Cluster) -> None:
+    """Until the kubelet lets the API server in, pods' logs would be empty, and nothing would say why."""
+
+    def reaches_kubelet() -> bool:
+        try:
+            cluster.api.request("GET", f"/api/v1/nodes/{cluster.control_plane}/proxy/healthz")
+        except Refused:
+            return False
+        return True
+
+    poll(reaches_kubelet, "the API server to be let in by the kubelet", _READY_SECONDS)
+
+
+def _complete_record(cluster: Cluster, settings: Settings, image: NodeImage) -> None:
+    """A cluster is marked as kept only here, so that no run reuses one whose boot was killed."""
+    record = cluster.record
+    record.kept = settings.keep
+    record.toy_image = pod_image.name()
+    record.environment = Environment(
+        kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],
+        engine=cluster.engine.name,
+        node_image=image.name,
+        aggregator_routing=settings.aggregator_routing,
+        hookrace=version("hookrace"),
+    )
+    record.save()

@@ -1,136 +1,71 @@
-"""Creates a cluster through pytest-kind's KindCluster.
+"""Runs `kind create cluster` through pytest-kind's KindCluster.
 
-KindCluster uses the process's environment and working directory and has no time limit, so it runs in a child.
+KindCluster uses the process's environment and working directory, and has no time limit. It therefore runs in a child
+process, whose main module is this file.
 """
 
 import os
-import shlex
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from subprocess import CalledProcessError
 
-from hookrace.machine import proxies, shell
+from hookrace.cluster import kind_shims
+from hookrace.machine import shell
 from hookrace.machine.engine import Engine
 
-# Enough for an emulated machine. A boot that cannot succeed is ended long before.
+# This is enough for an emulated machine. A boot that cannot succeed is ended long before.
 CREATE_SECONDS = 900
-_BOOTED = "booted"
-# What kind finds on PATH as the engine.
-_SHIM = """#!/bin/sh
-remembered() {{
-  folder=$1 && shift && key=$(echo "$*" | cksum) && answer=$folder/answer-${{key%% *}} || exit
-  [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
-  cat "$answer"
-}}
-case "$*" in
-  # kind asks each of these again and again, and an engine is slow to answer.
-  --version | "info "*) remembered {about_itself} "$@"; exit ;;
-  "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
-    remembered {folder} "$@"; exit ;;
-  # The node has no taint, and no load balancer reads its label.
-  "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
-esac
-for word; do
-  shift
-  # Where this folder is missing Podman fails, and Docker would create it on the host.
-  [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
-  # A node that restarted would have lost its seal.
-  case "$word" in --restart=*) word=--restart=no ;; esac
-  [ "$word" = kubeadm ] && : >{booted}
-  set -- "$@" "$word"
-done
-# Docker would fill these in from its config.json, and behind a proxy that it cannot reach a node never boots.
-[ "$1" = run ] && shift && set -- run {no_proxies} "$@"
-if [ -n {runtime} ] && [ "$1 $2" = "exec --privileged" ]; then
-  shift 2 && {{ [ "$1" != -i ] || shift; }}
-  id=$(remembered {folder} container inspect -f '{{{{.Id}}}}' "$1") && shift && exec {runtime} exec "$id" "$@"
-  exit 1
-fi
-exec {engine} "$@"
-"""
-# What KindCluster runs as kind.
-_KIND_SHIM = """#!/bin/sh
-# The cluster's name is new, so no list is needed. With Podman 6, kind fails to make one (kubernetes-sigs/kind#4201).
-[ "$*" = "get clusters" ] && exit 0
-# After a failure the nodes must stay, until their logs have been saved.
-exec {kind} "$@" --retain
-"""
 
 
-def create(
-    engine: Engine,
-    folder: Path,
-    image: str,
-    config: Path,
-    kind: Path,
-    kubectl: Path,
-    check_nodes: Callable[[], None] = lambda: None,
-) -> None:
-    """`check_nodes` is called again and again once the nodes have booted, and ends kind by raising."""
-
-    def check() -> None:
-        if nodes_have_booted(folder):
-            check_nodes()
-
-    shim = _write_script(folder / "kind", _KIND_SHIM.format(kind=shlex.quote(str(kind))))
+def creating_cluster(
+    engine: Engine, folder: Path, *, image: str, config: Path, kind: Path, kubectl: Path
+) -> AbstractContextManager[shell.Process]:
+    """Start kind for the cluster that is named after `folder`. The caller waits for the process."""
+    shim = kind_shims.write_kind_shim(kind, folder)
     command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, shim, kubectl]
-    shell.run(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS, meanwhile=check)
+    return shell.running(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS)
 
 
 def nodes_have_booted(folder: Path) -> bool:
-    return (folder / _BOOTED).exists()
+    """Return True once kind has got as far as running kubeadm."""
+    return (folder / kind_shims.BOOTED_MARKER).exists()
 
 
 def environment(engine: Engine, folder: Path) -> dict[str, str]:
-    env = engine.kind_env(network=folder.name)
-    return env | {"PATH": f"{_engine_shim(engine, folder)}{os.pathsep}{env.get('PATH', os.defpath)}"}
-
-
-def _engine_shim(engine: Engine, folder: Path) -> Path:
-    shim = folder / "bin" / engine.name
-    shim.parent.mkdir(exist_ok=True)
-    modules = "/lib/modules" if sys.platform != "linux" or Path("/lib/modules").is_dir() else shim.parent
-    paths: dict[str, str | Path] = {
-        "engine": engine.program,
-        "modules": modules,
-        "folder": folder,
-        "booted": folder / _BOOTED,
+    """Return the environment in which kind uses the engine's shim and the cluster's own network."""
+    # A sealed node has no use for a proxy, and kind would copy these variables into it.
+    env = shell.without_proxies(engine.env)
+    env.pop("KUBECONFIG", None)
+    shim = kind_shims.write_engine_shim(engine, folder)
+    return env | {
+        "KIND_EXPERIMENTAL_PROVIDER": engine.name,
+        f"KIND_EXPERIMENTAL_{engine.name.upper()}_NETWORK": folder.name,
+        "PATH": f"{shim.parent}{os.pathsep}{env.get('PATH', os.defpath)}",
     }
-    paths |= {"runtime": engine.runtime or "", "about_itself": engine.until_a_reboot or folder}
-    words = {name: shlex.quote(str(path)) for name, path in paths.items()}
-    no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
-    return _write_script(shim, _SHIM.format(no_proxies=no_proxies, **words)).parent
 
 
-def _write_script(path: Path, text: str) -> Path:
-    path.write_text(text)
-    path.chmod(0o755)
-    return path
+def _child_main(parent_pid: str, image: str, config: str, kind: str, kubectl: str) -> None:
+    from pytest_kind import KindCluster  # Only the child needs it.
 
-
-def _die_with(parent: int) -> None:
-    # Otherwise kind would go on creating containers for a run that was killed.
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os.killpg(0, signal.SIGKILL)
-
-
-def _create_here(parent: str, image: str, config: str, kind: str, kubectl: str) -> None:
-    from subprocess import CalledProcessError
-
-    from pytest_kind import KindCluster
-
-    threading.Thread(target=_die_with, args=(int(parent),), daemon=True).start()
+    threading.Thread(target=_die_with_parent, args=(int(parent_pid),), daemon=True).start()
     folder = Path.cwd()
     cluster = KindCluster(folder.name, folder / "kubeconfig", image, kind_path=Path(kind), kubectl_path=Path(kubectl))
     try:
         cluster.create(config)
     except CalledProcessError as failure:
-        sys.exit(failure.returncode)  # kind has said why
+        sys.exit(failure.returncode)  # kind has already printed why.
+
+
+def _die_with_parent(parent_pid: int) -> None:
+    """Kill the child's process group, or kind would go on creating containers for a run that was killed."""
+    while os.getppid() == parent_pid:
+        time.sleep(0.1)
+    os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    _create_here(*sys.argv[1:])
+    _child_main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""kind's configuration file."""
+"""Writes kind's configuration, and the files that the control plane reads from the node's /etc/hookrace."""
 
 import json
 from pathlib import Path
@@ -14,33 +14,31 @@ _LOG_FOLDER = "/var/log/hookrace"
 AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
-
-# kubelet-finalize only restarts the kubelet so that it can renew a certificate that lasts a year.
-_SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-# These three only shorten the boot. A controller that starts before the API server would ask for its lease again
-# after 2 to 4 s; the scheduler would list too early and back off; and etcd would wait a second to elect its one member.
-_PROMPT_LEASE = {"leader-elect-retry-period": "500ms"}
-_SCHEDULER = {
+SWAP_PORT = 10443  # On this port of the node, hookrace's own webhook swaps stand-ins into pods.
+
+_Version = tuple[int, int]
+
+# kubelet-finalize only restarts the kubelet, so that it can renew a certificate that lasts a year.
+_SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
+_PHASES_FOR_WORKERS = ["bootstrap-token", "show-join-command"]
+
+# The next three settings only shorten the boot.
+# A controller that starts before the API server would ask for its lease again only after 2 to 4 s.
+_FAST_LEASE_RETRY = {"leader-elect-retry-period": "500ms"}
+# etcd would wait a second before it elects its only member.
+_FAST_ETCD_ELECTION = {"heartbeat-interval": "25", "election-timeout": "125"}
+# The scheduler would list objects too early, and then back off.
+_SCHEDULER_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
     "kind": "KubeSchedulerConfiguration",
     "clientConnection": {"kubeconfig": "/etc/kubernetes/scheduler.conf"},
     "delayCacheUntilActive": True,
 }
-_PROMPT_ELECTION = {"heartbeat-interval": "25", "election-timeout": "125"}
 
-# Newer kubeadm grants this in the bootstrap-token phase (kubernetes/kubernetes#138957), and may move it to
-# kubelet-finalize (kubernetes/kubeadm#3325). Both are skipped here, and without it no pod's log can be read.
-KUBELET_ACCESS = {
-    "apiVersion": "rbac.authorization.k8s.io/v1",
-    "kind": "ClusterRoleBinding",
-    "metadata": {"name": "hookrace:apiserver-kubelet-client"},
-    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:kubelet-api-admin"},
-    "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "kube-apiserver-kubelet-client"}],
-}
-
-# Before 1.30, kubeadm gives this flag even beside --authorization-config, which the API server refuses. It sorts flags.
-_WITHOUT_AUTHORIZATION_MODE = [
+# Before 1.30, kubeadm passes --authorization-mode even beside --authorization-config, and the API server refuses
+# to start with both. kubeadm sorts the flags, so the position is known.
+_REMOVE_AUTHORIZATION_MODE = [
     {"op": "test", "path": "/spec/containers/0/command/8", "value": "--authorization-mode=Node,RBAC"},
     {"op": "remove", "path": "/spec/containers/0/command/8"},
 ]
@@ -57,53 +55,53 @@ _BULKY_METRICS = (
     "etcd_request_duration_seconds",
 )
 
-_WRITES = ["create", "update", "patch", "delete", "deletecollection"]
+_WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
 _BUSY_READERS = ("namespace-controller", "generic-garbage-collector", "resourcequota-controller")
-# Metadata level holds refusals and fail-open marks, and never an object's content.
+# The Metadata level records rejections and fail-open annotations, and never an object's content.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [
-        {"level": "Metadata", "verbs": _WRITES, "users": ["kubernetes-admin"]},  # a probe may be an Event
+        {"level": "Metadata", "verbs": _WRITE_VERBS, "users": ["kubernetes-admin"]},  # A probe may be an Event.
         {"level": "None", "resources": [{"group": group, "resources": ["events"]} for group in ("", "events.k8s.io")]},
-        {"level": "Metadata", "verbs": _WRITES},
-        {"level": "None", "users": [f"system:serviceaccount:kube-system:{each}" for each in _BUSY_READERS]},
-        {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},  # what a real server reads
+        {"level": "Metadata", "verbs": _WRITE_VERBS},
+        {"level": "None", "users": [f"system:serviceaccount:kube-system:{name}" for name in _BUSY_READERS]},
+        {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},  # This shows what a real server reads.
     ],
 }
 
-# The node's own webhook puts stand-ins into pods. No admission control guards its configuration, so this does.
-# It is also what stops an install at its configuration.
-SWAP_PORT = 10443
-_CHANGES_THE_SWAP = (
+# Webhook configurations are exempt from admission control, so an authorization webhook denies two kinds of write.
+# The first would change the configuration of the webhook that swaps stand-ins into pods.
+_CHANGES_POD_SWAPPING = (
     "request.resourceAttributes.resource == 'mutatingwebhookconfigurations' "
     f"&& request.resourceAttributes.name == '{labels.SWAP}' "
     "&& request.resourceAttributes.verb in ['update', 'patch', 'delete']"
 )
-_IS_INTERRUPTED = (
+# The second comes from an install that a scenario interrupts just before its webhook configuration.
+_IS_INTERRUPTED_INSTALL = (
     f"'{labels.NO_CONFIGURATIONS}' in request.groups "
     "&& request.resourceAttributes.resource.endsWith('webhookconfigurations') "
     "&& request.resourceAttributes.verb in ['create', 'update', 'patch', 'delete']"
 )
-_GUARD = {
+_GUARD_WEBHOOK = {
     "timeout": "3s",
     "subjectAccessReviewVersion": "v1",
     "matchConditionSubjectAccessReviewVersion": "v1",
     "failurePolicy": "Deny",
     "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": f"{_SETTINGS_FOLDER}/guard.conf"},
     "matchConditions": [
-        {"expression": f"has(request.resourceAttributes) && (({_CHANGES_THE_SWAP}) || ({_IS_INTERRUPTED}))"}
+        {"expression": f"has(request.resourceAttributes) && (({_CHANGES_POD_SWAPPING}) || ({_IS_INTERRUPTED_INSTALL}))"}
     ],
 }
-_GUARDS_ADDRESS = {
+_GUARD_KUBECONFIG = {
     "apiVersion": "v1",
     "kind": "Config",
     "clusters": [
-        {"name": "it", "cluster": {"server": f"https://127.0.0.1:{SWAP_PORT}", "insecure-skip-tls-verify": True}}
+        {"name": "guard", "cluster": {"server": f"https://127.0.0.1:{SWAP_PORT}", "insecure-skip-tls-verify": True}}
     ],
-    "contexts": [{"name": "it", "context": {"cluster": "it"}}],
-    "current-context": "it",
+    "contexts": [{"name": "guard", "context": {"cluster": "guard"}}],
+    "current-context": "guard",
 }
 
 
@@ -115,27 +113,17 @@ def write(
     etcd_tag: str | None,
     kubernetes: str = pins.DEFAULT_KUBERNETES,
 ) -> Path:
-    settings = folder / "settings"
-    settings.mkdir(exist_ok=True)
-    (settings / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
-    (settings / "scheduler.yaml").write_text(yaml.safe_dump(_SCHEDULER))
-    (settings / "authorization.yaml").write_text(yaml.safe_dump(_authorization(kubernetes)))
-    (settings / "guard.conf").write_text(yaml.safe_dump(_GUARDS_ADDRESS))
-    mount = {"hostPath": str(settings), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
-    init: Object = {"kind": "InitConfiguration", "skipPhases": _SKIPPED_PHASES, "nodeRegistration": {"taints": []}}
-    init["patches"] = {"directory": _SETTINGS_FOLDER}
-    for component in STATIC_PODS:
-        (settings / f"{component}.json").write_text(json.dumps(_go_settings(component)))
-    if pins.numbers(kubernetes) < (1, 30):
-        (settings / "kube-apiserver+json.json").write_text(json.dumps(_WITHOUT_AUTHORIZATION_MODE))
-    if not workers:
-        init["skipPhases"] = [*_SKIPPED_PHASES, "bootstrap-token", "show-join-command"]  # nobody will join
-    # A log that is rotated just before its container exits has no last lines to show.
-    kubelet: Object = {"kind": "KubeletConfiguration", "maxPods": 250, "containerLogMaxSize": "200Mi"}
-    if pins.numbers(kubernetes) >= (1, 35):
-        kubelet["failCgroupV1"] = False  # true by default from then on
-    # None has an apiVersion, so kind fits them to whichever version of kubeadm's configuration it writes.
-    patches = [_cluster_configuration(aggregator_routing, etcd_tag, kubernetes), init, kubelet]
+    """Write the files into a cluster's folder, and return the path of kind's configuration."""
+    version = pins.major_minor(kubernetes)
+    settings_folder = folder / "settings"
+    _write_control_plane_files(settings_folder, version)
+    mount = {"hostPath": str(settings_folder), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
+    # No patch has an apiVersion, so kind applies them to whichever version of kubeadm's configuration it writes.
+    patches = [
+        _cluster_configuration(aggregator_routing, etcd_tag, version),
+        _init_configuration(workers),
+        _kubelet_configuration(version),
+    ]
     config = {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",
@@ -144,41 +132,93 @@ def write(
         "nodes": [{"role": "control-plane", "extraMounts": [mount]}] + [{"role": "worker"} for _ in range(workers)],
         "kubeadmConfigPatches": [json.dumps(patch) for patch in patches],
     }
-    (folder / "kind.yaml").write_text(yaml.safe_dump(config))
-    return folder / "kind.yaml"
+    config_file = folder / "kind.yaml"
+    config_file.write_text(yaml.safe_dump(config))
+    return config_file
 
 
 def for_image(local_etcd_tag: str | None) -> Object:
-    """What kubeadm must be told about the local node image. For any other image, nothing."""
+    """Return the patch that tells kubeadm which etcd the local node image has. For other images it changes nothing."""
     return {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}}}
 
 
-def _go_settings(component: str) -> Object:
+def _write_control_plane_files(folder: Path, version: _Version) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / "audit.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
+    (folder / "scheduler.yaml").write_text(yaml.safe_dump(_SCHEDULER_CONFIG))
+    (folder / "authorization.yaml").write_text(yaml.safe_dump(_authorization_configuration(version)))
+    (folder / "guard.conf").write_text(yaml.safe_dump(_GUARD_KUBECONFIG))
+    # kubeadm finds its patches for the static pods by these file names.
+    for component in STATIC_PODS:
+        (folder / f"{component}.json").write_text(json.dumps(_go_runtime_patch(component)))
+    if version < (1, 30):
+        (folder / "kube-apiserver+json.json").write_text(json.dumps(_REMOVE_AUTHORIZATION_MODE))
+
+
+def _go_runtime_patch(component: str) -> Object:
     """Go's idle threads spin while they look for work, which costs most where clusters share a few cores."""
-    settings = {"GOMAXPROCS": (capacity.cores() + 1) // 2, "GOGC": 300}
-    env = [{"name": name, "value": str(value)} for name, value in settings.items()]
+    variables = {"GOMAXPROCS": (capacity.cores() + 1) // 2, "GOGC": 300}
+    env = [{"name": name, "value": str(value)} for name, value in variables.items()]
     return {"spec": {"containers": [{"name": component, "env": env}]}}
 
 
-def _authorization(kubernetes: str) -> Object:
-    numbers = pins.numbers(kubernetes)
-    version = "v1" if numbers >= (1, 32) else "v1beta1" if numbers >= (1, 30) else "v1alpha1"
-    usual = [{"type": "Node", "name": "node"}, {"type": "RBAC", "name": "rbac"}]
+def _authorization_configuration(version: _Version) -> Object:
+    if version >= (1, 32):
+        api_version = "v1"
+    elif version >= (1, 30):
+        api_version = "v1beta1"
+    else:
+        api_version = "v1alpha1"
     return {
-        "apiVersion": f"apiserver.config.k8s.io/{version}",
+        "apiVersion": f"apiserver.config.k8s.io/{api_version}",
         "kind": "AuthorizationConfiguration",
-        "authorizers": [{"type": "Webhook", "name": "hookrace", "webhook": _GUARD}, *usual],
+        "authorizers": [
+            {"type": "Webhook", "name": "hookrace", "webhook": _GUARD_WEBHOOK},
+            {"type": "Node", "name": "node"},
+            {"type": "RBAC", "name": "rbac"},
+        ],
     }
 
 
-def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None, kubernetes: str) -> Object:
+def _init_configuration(workers: int) -> Object:
+    return {
+        "kind": "InitConfiguration",
+        "skipPhases": _SKIPPED_PHASES if workers else _SKIPPED_PHASES + _PHASES_FOR_WORKERS,
+        "nodeRegistration": {"taints": []},
+        "patches": {"directory": _SETTINGS_FOLDER},
+    }
+
+
+def _kubelet_configuration(version: _Version) -> Object:
+    # A log that is rotated just before its container exits has no last lines to show.
+    kubelet: Object = {"kind": "KubeletConfiguration", "maxPods": 250, "containerLogMaxSize": "200Mi"}
+    if version >= (1, 35):
+        kubelet["failCgroupV1"] = False  # It is true by default from that version on.
+    return kubelet
+
+
+def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None, version: _Version) -> Object:
     cluster = for_image(local_etcd_tag)
-    # RSA's keys are slow to make, and slow in each of the API server's 130 connections to etcd. The gate is deprecated.
-    if pins.numbers(kubernetes) < (1, 35):
+    # RSA keys are slow to generate, and slow in each of the API server's 130 connections to etcd.
+    # The feature gate is deprecated, so newer versions do without it.
+    if version < (1, 35):
         cluster["featureGates"] = {"PublicKeysECDSA": True}
-    cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true", **_PROMPT_ELECTION}
-    cluster["apiServer"] = {"extraVolumes": [_volume("settings", _SETTINGS_FOLDER), _volume("audit-log", _LOG_FOLDER)]}
-    cluster["apiServer"]["extraArgs"] = {
+    cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true", **_FAST_ETCD_ELECTION}
+    cluster["apiServer"] = {
+        "extraVolumes": [_host_volume("settings", _SETTINGS_FOLDER), _host_volume("audit-log", _LOG_FOLDER)],
+        "extraArgs": _api_server_flags(aggregator_routing, version),
+    }
+    # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
+    cluster["controllerManager"] = {"extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800", **_FAST_LEASE_RETRY}}
+    cluster["scheduler"] = {
+        "extraVolumes": [_host_volume("settings", _SETTINGS_FOLDER)],
+        "extraArgs": {"config": f"{_SETTINGS_FOLDER}/scheduler.yaml", **_FAST_LEASE_RETRY},
+    }
+    return cluster
+
+
+def _api_server_flags(aggregator_routing: bool, version: _Version) -> dict[str, str]:
+    flags = {
         "enable-aggregator-routing": str(aggregator_routing).lower(),
         "audit-policy-file": f"{_SETTINGS_FOLDER}/audit.yaml",
         "audit-log-path": AUDIT_LOG,
@@ -187,14 +227,10 @@ def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None,
         "disabled-metrics": ",".join(_BULKY_METRICS),
         "authorization-config": f"{_SETTINGS_FOLDER}/authorization.yaml",
     }
-    if pins.numbers(kubernetes) < (1, 30):
-        cluster["apiServer"]["extraArgs"]["feature-gates"] = "StructuredAuthorizationConfiguration=true"
-    # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
-    cluster["controllerManager"] = {"extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800", **_PROMPT_LEASE}}
-    cluster["scheduler"] = {"extraVolumes": [_volume("settings", _SETTINGS_FOLDER)]}
-    cluster["scheduler"]["extraArgs"] = {"config": f"{_SETTINGS_FOLDER}/scheduler.yaml", **_PROMPT_LEASE}
-    return cluster
+    if version < (1, 30):
+        flags["feature-gates"] = "StructuredAuthorizationConfiguration=true"
+    return flags
 
 
-def _volume(name: str, path: str) -> Object:
+def _host_volume(name: str, path: str) -> Object:
     return {"name": name, "hostPath": path, "mountPath": path, "pathType": "DirectoryOrCreate"}

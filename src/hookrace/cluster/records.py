@@ -1,4 +1,4 @@
-"""A record for each cluster that hookrace made. Nothing without a record is ever touched."""
+"""Keeps a record in the cache of each cluster that hookrace created. A cluster without a record is never touched."""
 
 import secrets
 import shutil
@@ -14,21 +14,25 @@ from hookrace.machine import cache, engine, locks
 
 
 class Record(pydantic.BaseModel):
+    """What a later run needs to know to reuse or remove a cluster."""
+
+    model_config = pydantic.ConfigDict(populate_by_name=True)
+
     name: str
     engine: str
     workers: int = 0
-    shape: str = ""
-    kept: bool = False
-    toy_image: str = ""  # the last one loaded
+    reuse_key: str = pydantic.Field(default="", alias="shape")  # that of the settings which it was created with
+    kept: bool = False  # It outlives its run, until `hookrace down`.
+    toy_image: str = ""  # the version of the toy's image that its nodes loaded last
     environment: Environment = Environment()
 
     @classmethod
-    def new(cls, engine: str, workers: int, shape: str) -> Self:
-        return cls(name=f"hookrace-{secrets.token_hex(4)}", engine=engine, workers=workers, shape=shape)
+    def new(cls, engine: str, workers: int, reuse_key: str) -> Self:
+        return cls(name=f"hookrace-{secrets.token_hex(4)}", engine=engine, workers=workers, shape=reuse_key)
 
     @property
     def folder(self) -> Path:
-        return _root() / self.name
+        return _clusters_folder() / self.name
 
     @property
     def kubeconfig(self) -> Path:
@@ -36,11 +40,14 @@ class Record(pydantic.BaseModel):
 
     @property
     def nodes(self) -> list[str]:
-        workers = [f"{self.name}-worker{number if number > 1 else ''}" for number in range(1, self.workers + 1)]
-        return [f"{self.name}-control-plane", *workers]
+        """The names that kind gives the nodes, with the control plane's first."""
+        names = [f"{self.name}-control-plane"]
+        for number in range(1, self.workers + 1):
+            names.append(f"{self.name}-worker" if number == 1 else f"{self.name}-worker{number}")
+        return names
 
     def hold(self) -> BinaryIO:
-        """Marks the cluster as in use until the returned file is closed or the process dies."""
+        """Mark the cluster as in use until the returned file is closed or this process dies."""
         with cache.explained_disk_errors():
             return locks.lock(self.folder / "in-use", shared=True)
 
@@ -48,28 +55,27 @@ class Record(pydantic.BaseModel):
         return locks.is_held(self.folder / "in-use")
 
     def save(self) -> None:
+        draft = self.folder / "record.draft"  # Another run may be reading the record.
         with cache.explained_disk_errors():
-            (self.folder / "record.draft").write_text(self.model_dump_json())
-            (self.folder / "record.draft").rename(self.folder / "record.json")
+            draft.write_text(self.model_dump_json(by_alias=True))
+            draft.rename(self.folder / "record.json")
 
     def remove(self) -> None:
+        """Remove the cluster's containers, volumes and network, and then this record."""
         engine.named(self.engine).remove_cluster(self.name, self.nodes)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _root() -> Path:
-    return cache.root() / "clusters"
-
-
 def every() -> list[Record]:
+    """Return the records of all clusters, whichever run created them."""
     records = []
-    for path in sorted(_root().glob("hookrace-*/record.json")):
+    for path in sorted(_clusters_folder().glob("hookrace-*/record.json")):
         try:
             records.append(Record.model_validate_json(path.read_bytes()))
         except FileNotFoundError:
-            continue  # its run has just removed it
+            continue  # Its run has just removed it.
         except (pydantic.ValidationError, OSError):
-            # The folder's name still proves that the cluster is ours.
+            # The record is damaged, but its folder's name still proves that hookrace created the cluster.
             records.append(Record(name=path.parent.name, engine=engine.find().choice, workers=1))
     return records
 
@@ -78,12 +84,17 @@ def remove_leftovers() -> list[str]:
     """Remove the clusters of runs that were killed, and return their names."""
     removed = []
     for record in every():
-        if not record.kept and not record.in_use():
-            try:
-                record.remove()
-            except MachineError as error:
-                progress.say(f"Could not remove the leftover cluster {record.name}: {error}")
-            else:
-                progress.say(f"Removed {record.name}, which a killed run left behind")
-                removed.append(record.name)
+        if record.kept or record.in_use():
+            continue
+        try:
+            record.remove()
+        except MachineError as error:
+            progress.say(f"Could not remove the leftover cluster {record.name}: {error}")
+        else:
+            progress.say(f"Removed {record.name}, which a killed run left behind")
+            removed.append(record.name)
     return removed
+
+
+def _clusters_folder() -> Path:
+    return cache.root() / "clusters"

@@ -1,4 +1,4 @@
-"""kind and kubectl: the user's if named, else the pinned ones where they fit, else those on PATH."""
+"""Finds a kind and a kubectl that suit the chosen version of Kubernetes."""
 
 import os
 import platform
@@ -9,21 +9,22 @@ from pathlib import Path
 from hookrace.core.errors import InputError, MachineError
 from hookrace.machine import conda, pins, shell
 
-# From each Kubernetes on, the oldest kind that boots it. kind 0.32 began to write kubeadm's v1beta4, which 1.37 needs.
+# Each version of Kubernetes here, and every later one, needs at least that version of kind.
+# kind 0.32 began to write kubeadm's v1beta4 configuration, which Kubernetes 1.37 needs.
 _OLDEST_KIND = {(1, 35): (0, 31), (1, 36): (0, 32)}
-_FLAGS = {"kind": "--kind-bin", "kubectl": "--kind-kubectl-bin"}
-_GUIDES = {
+_FLAGS = {"kind": "--kind-bin", "kubectl": "--kind-kubectl-bin", "helm": "--helm-bin"}
+_INSTALL_GUIDES = {
     "kind": "https://kind.sigs.k8s.io/docs/user/quick-start/#installation",
     "kubectl": "https://kubernetes.io/docs/tasks/tools/#kubectl",
 }
 
 
 def pin_set(program: str, kubernetes: str) -> str | None:
-    """The pinned packages that would be used, if any."""
+    """Return the name of the pinned set that provides the program here, or None if the one on PATH is to be used."""
     if not pins.run_here():
         return None
     if program == "kind":
-        if pins.numbers(pins.pinned("conda", "kind")[0]["version"]) < _oldest_kind(kubernetes):
+        if pins.major_minor(pins.pinned("conda", "kind")[0]["version"]) < _oldest_kind(kubernetes):
             return None
         return "kind"
     if kubernetes in pins.KUBERNETES:
@@ -31,27 +32,32 @@ def pin_set(program: str, kubernetes: str) -> str | None:
     if shutil.which("kubectl"):
         return None
     oldest, *_, newest = pins.KUBERNETES
-    return f"kubectl-{oldest if pins.numbers(kubernetes) < pins.numbers(oldest) else newest}"
+    return f"kubectl-{oldest if pins.major_minor(kubernetes) < pins.major_minor(oldest) else newest}"
 
 
 def find(program: str, kubernetes: str, given: str | None = None) -> Path:
+    """Return the program that the user gave, or else the pinned one if it suits, or else the one on PATH."""
     if given:
-        path = checked(program, given)
+        path = require_executable(program, given)
     elif packages := pin_set(program, kubernetes):
         return conda.cached(packages, [f"bin/{program}"]) / "bin" / program
     elif on_path := shutil.which(program):
         path = Path(on_path).absolute()
     elif pins.run_here():
-        raise MachineError(f"{_needs_kind(kubernetes)}, and the pinned one is older. {_how_to_install(program)}")
+        requirement = _describe_kind_requirement(kubernetes)
+        raise MachineError(f"{requirement}, and the pinned one is older. {_how_to_install(program)}")
     else:
         raise MachineError(f"{program} is not on PATH, and is pinned only for x86-64 Linux. {_how_to_install(program)}")
     if program == "kind":
-        _check_kind(path, kubernetes)
+        _require_recent_kind(path, kubernetes)
     return path
 
 
-def checked(program: str, given: str) -> Path:
-    # pytest-kind answers a wrong path with an unchecked download.
+def require_executable(program: str, given: str) -> Path:
+    """Return the absolute path of a program that the user gave, or raise InputError.
+
+    Given a wrong path, pytest-kind would download the program without a checksum.
+    """
     path = Path(shutil.which(given) or given).absolute()
     if not path.is_file() or not os.access(path, os.X_OK):
         raise InputError(
@@ -61,24 +67,26 @@ def checked(program: str, given: str) -> Path:
 
 
 def _oldest_kind(kubernetes: str) -> tuple[int, int]:
-    return max((kind for since, kind in _OLDEST_KIND.items() if pins.numbers(kubernetes) >= since), default=(0, 0))
+    version = pins.major_minor(kubernetes)
+    return max((kind for since, kind in _OLDEST_KIND.items() if version >= since), default=(0, 0))
 
 
-def _needs_kind(kubernetes: str) -> str:
+def _describe_kind_requirement(kubernetes: str) -> str:
     major, minor = _oldest_kind(kubernetes)
     return f"Kubernetes {kubernetes} needs kind {major}.{minor} or later"
 
 
-def _check_kind(path: Path, kubernetes: str) -> None:
+def _require_recent_kind(path: Path, kubernetes: str) -> None:
     oldest = _oldest_kind(kubernetes)
     if oldest == (0, 0):
         return
-    found = re.search(r"\d+\.\d+\.\d+", shell.run([path, "version"], timeout=20))
-    if found and pins.numbers(found[0]) < oldest:
-        raise MachineError(f"{_needs_kind(kubernetes)}, and {path} is {found[0]}. {_how_to_install('kind')}")
+    version = re.search(r"\d+\.\d+\.\d+", shell.run([path, "version"], timeout=20))
+    if version and pins.major_minor(version[0]) < oldest:
+        requirement = _describe_kind_requirement(kubernetes)
+        raise MachineError(f"{requirement}, and {path} is {version[0]}. {_how_to_install('kind')}")
 
 
 def _how_to_install(program: str) -> str:
     if platform.system() == "Darwin":
         return f"Run `brew install {program}`, or pass {_FLAGS[program]}."
-    return f"Install it as {_GUIDES[program]} says, and put it on PATH or pass {_FLAGS[program]}."
+    return f"Install it as {_INSTALL_GUIDES[program]} says, and put it on PATH or pass {_FLAGS[program]}."

@@ -1,4 +1,4 @@
-"""The user's cache. An entry is whole or absent, and a damaged one is made again."""
+"""hookrace's cache folder. An entry is either complete or absent, and a damaged entry is built again."""
 
 import hashlib
 import json
@@ -14,8 +14,10 @@ from hookrace.core import progress
 from hookrace.core.errors import MachineError
 from hookrace.machine import locks
 
-TOOLS = "tools"  # only what is public, since CI caches this folder where pull requests can read it
+# The sections of the cache.
+TOOLS = "tools"  # Only public files belong here, because CI saves this folder where pull requests can read it.
 PULLED = "pulled"  # the user's images
+PARTIAL = "partial"  # entries that are being built
 _INVENTORY = ".inventory.json"
 
 
@@ -24,6 +26,7 @@ def root() -> Path:
 
 
 def digest(*parts: object) -> str:
+    """Return a short hash of the values, for use in a name."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
@@ -33,20 +36,26 @@ def file_sha256(path: Path) -> str:
 
 
 def replays() -> Path:
+    """Return the folder for inputs that a replay command needs and the user has no file of, such as stdin."""
     return root() / "replays"
 
 
-def location(name: str, shelf: str = TOOLS) -> Path:
-    return root() / shelf / name
+def location(name: str, section: str = TOOLS) -> Path:
+    return root() / section / name
 
 
-def entry(name: str, title: str, build: Callable[[Path], None], shelf: str = TOOLS) -> Path:
-    """The entry's folder, filled by `build` if it is missing or damaged."""
-    final = location(name, shelf)
+def build_lock(name: str) -> Path:
+    """Return the lock file that a run holds while it builds an entry."""
+    return root() / "locks" / name
+
+
+def entry(name: str, title: str, build: Callable[[Path], None], section: str = TOOLS) -> Path:
+    """Return the folder of an entry. If it is missing or damaged, `build` fills a new one, with `title` as progress."""
+    final = location(name, section)
     if is_intact(final):
         return final
-    with workshop(name) as scratch:
-        if not is_intact(final):
+    with build_folder(name) as scratch:
+        if not is_intact(final):  # Another run may have built it while this one waited for the lock.
             if final.exists():
                 progress.say(f"The cached copy of {name} is damaged; replacing it")
                 final.rename(scratch / "damaged")
@@ -55,17 +64,17 @@ def entry(name: str, title: str, build: Callable[[Path], None], shelf: str = TOO
             with progress.step(title):
                 build(staged)
             write_inventory(staged)
-            final.parent.mkdir(mode=0o777 if shelf == TOOLS else 0o700, exist_ok=True)
+            final.parent.mkdir(mode=0o777 if section == TOOLS else 0o700, exist_ok=True)
             staged.rename(final)
     return final
 
 
 @contextmanager
-def workshop(name: str) -> Iterator[Path]:
-    """An empty folder that one process at a time may use, and that is gone afterwards."""
-    scratch = root() / "partial" / name
-    with explained_disk_errors(), locks.lock(root() / "locks" / name, waiting_for=name):
-        shutil.rmtree(scratch, ignore_errors=True)  # left by a killed run
+def build_folder(name: str) -> Iterator[Path]:
+    """Take an entry's build lock, and yield an empty folder that is removed afterwards."""
+    scratch = location(name, PARTIAL)
+    with explained_disk_errors(), locks.lock(build_lock(name), waiting_for=name):
+        shutil.rmtree(scratch, ignore_errors=True)  # A killed run may have left it.
         scratch.mkdir(parents=True)
         try:
             yield scratch
@@ -75,6 +84,7 @@ def workshop(name: str) -> Iterator[Path]:
 
 @contextmanager
 def explained_disk_errors() -> Iterator[None]:
+    """Turn an OSError in the block into a message that says how to get a usable cache."""
     try:
         yield
     except OSError as error:
@@ -84,24 +94,26 @@ def explained_disk_errors() -> Iterator[None]:
         ) from error
 
 
-def is_intact(folder: Path, listed_in: Path | None = None) -> bool:
+def is_intact(folder: Path, inventory_file: Path | None = None) -> bool:
+    """Return True if every file that the folder's inventory lists is unchanged."""
     try:
-        inventory = json.loads((listed_in or folder / _INVENTORY).read_bytes())
-        return all(_is_unchanged(folder / name, *facts) for name, facts in inventory.items())
+        inventory = json.loads((inventory_file or folder / _INVENTORY).read_bytes())
+        return all(_is_unchanged(folder / name, *recorded) for name, recorded in inventory.items())
     except (OSError, ValueError, TypeError, AttributeError):
         return False
 
 
-def _is_unchanged(path: Path, mode: int, modified: int, sha256: str) -> bool:
+def _is_unchanged(path: Path, executable_bit: int, modified: int, sha256: str) -> bool:
     stat = path.stat()
-    # Hashing is slow, so it is kept for files that were touched.
-    return stat.st_mode & 0o100 == mode and (stat.st_mtime_ns == modified or file_sha256(path) == sha256)
+    # Hashing is slow, so only a file with a new modification time is hashed.
+    return stat.st_mode & 0o100 == executable_bit and (stat.st_mtime_ns == modified or file_sha256(path) == sha256)
 
 
-def write_inventory(folder: Path, to: Path | None = None) -> None:
+def write_inventory(folder: Path, inventory_file: Path | None = None) -> None:
+    """List the folder's files for `is_intact`. By default, the list is kept in the folder."""
     inventory = {
         str(path.relative_to(folder)): (path.stat().st_mode & 0o100, path.stat().st_mtime_ns, file_sha256(path))
         for path in folder.rglob("*")
         if path.is_file() and not path.is_symlink()
     }
-    (to or folder / _INVENTORY).write_text(json.dumps(inventory))
+    (inventory_file or folder / _INVENTORY).write_text(json.dumps(inventory))

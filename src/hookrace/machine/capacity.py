@@ -1,4 +1,8 @@
-"""How much this machine can run at a time. Only Linux shows its limits; elsewhere the cores decide alone."""
+"""Estimates how many variants, clusters and nodes this machine can run at a time.
+
+Only Linux shows its limits on memory, processes and inotify instances. Elsewhere the number of cores decides alone.
+The functions take the `root` of the file system, so that a test can supply its own /proc and /sys.
+"""
 
 import os
 import re
@@ -8,31 +12,51 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-INOTIFY_INSTANCES = 512  # what kind recommends, and enough for the most variants
+INOTIFY_INSTANCES = 512  # kind recommends this, and it is enough for the most variants that run at a time.
 INOTIFY_WATCHES = 524288
 INOTIFY_REMEDY = f"sudo sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES}"
 
-_TRIAL_SECONDS, _NEARLY_A_CORE = 0.3, 0.6
+_BUSY_LOOP_SECONDS = 0.3
+_NEARLY_A_CORE = 0.6
 _WORKERS_PER_CORE = 3
 _MOST_CLUSTERS = 4
 _MEGABYTE = 1 << 20
 _ROOT = Path("/")
+# For cgroup v2 and v1: the file of the limit, the file of the usage, and memory.stat's field for the reclaimable part.
+_CGROUP_MEMORY_FILES = (
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
 
 
 @dataclass(frozen=True)
 class Capacity:
+    """How many of something may run at a time."""
+
     count: int
-    reason: str | None = None  # why it is lower than the cores allow, and what to do about it
-    enough: bool = True  # False if there is no room even for one; the count is still 1
+    reason: str | None = None  # why the count is lower than the cores allow, and what to do about it
+    enough: bool = True  # False if there is less room than is needed
 
 
 @dataclass(frozen=True)
-class _Resource:
+class _Limit:
+    """What is free under one limit of the machine, and how much of it each part of a run takes."""
+
     free: int
     per_cluster: int
     per_variant: int
     per_worker: int
     reason: str
+
+    def room_for_variants(self) -> int:
+        return (self.free - self.per_cluster) // self.per_variant
+
+    def room_for_workers(self) -> int:
+        return (self.free - self.per_cluster - self.per_variant) // self.per_worker
+
+    def room_for_clusters(self, workers: int) -> int:
+        """Count the clusters with one variant each that fit beside the shared cluster."""
+        return (self.free - self.per_cluster) // (self.per_cluster + self.per_variant + workers * self.per_worker)
 
 
 def cores() -> int:
@@ -42,118 +66,116 @@ def cores() -> int:
 
 
 def cores_to_spare() -> float:
-    """All of them, unless other work leaves a new process well under one. It then gets about that much, and no more."""
-    began, used = time.monotonic(), time.process_time()
-    while (elapsed := time.monotonic() - began) < _TRIAL_SECONDS:
+    """Measure the share of a core that a busy loop gets, and return it if it is small. Otherwise return `cores()`."""
+    started = time.monotonic()
+    cpu_at_start = time.process_time()
+    while (elapsed := time.monotonic() - started) < _BUSY_LOOP_SECONDS:
         pass
-    share = (time.process_time() - used) / elapsed
+    share = (time.process_time() - cpu_at_start) / elapsed
     return cores() if share > _NEARLY_A_CORE else max(share, 0.1)
 
 
 def default_jobs(root: Path = _ROOT) -> Capacity:
-    """Variants at a time on one cluster. They mostly wait; what costs is starting pods, and a node takes 250."""
-    room = [((each.free - each.per_cluster) // each.per_variant, each.reason) for each in _resources(root)]
-    return _capped(min(16 * cores(), 64), room)
+    """Return how many variants run at a time on one cluster. Variants mostly wait, but a node takes only 250 pods."""
+    room = [(limit.room_for_variants(), limit.reason) for limit in _limits(root)]
+    return _at_least_one(min(16 * cores(), 64), room)
 
 
 def most_workers(wanted: int, root: Path = _ROOT) -> Capacity:
-    """In one cluster. Beyond a few for each core, their kubelets would miss their heartbeats."""
-    room = [
-        ((each.free - each.per_cluster - each.per_variant) // each.per_worker, each.reason) for each in _resources(root)
-    ]
+    """Return how many of the wanted worker nodes fit in one cluster."""
+    room = [(limit.room_for_workers(), limit.reason) for limit in _limits(root)]
+    # With more than a few nodes for each core, their kubelets would miss their heartbeats.
     room.append((_WORKERS_PER_CORE * cores(), f"it has {cores()} cores, and each keeps up with {_WORKERS_PER_CORE}"))
     count, reason = min(room)
     return Capacity(wanted) if count >= wanted else Capacity(max(count, 0), reason, enough=False)
 
 
 def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
-    """Clusters at a time for variants that need their own, beside the shared one."""
-    return _capped(max(min(cores() + 1, _MOST_CLUSTERS) - workers // cores(), 1), _room_for_clusters(root, workers))
+    """Return how many clusters run at a time, beside the shared one, for variants that need their own."""
+    by_cores = max(min(cores() + 1, _MOST_CLUSTERS) - workers // cores(), 1)
+    room = [(limit.room_for_clusters(workers), limit.reason) for limit in _limits(root)]
+    return _at_least_one(by_cores, room)
 
 
 def room_for_clusters(root: Path = _ROOT, workers: int = 0) -> int:
-    """How many more would fit now, however few the cores."""
-    return min([_MOST_CLUSTERS, *(count for count, _ in _room_for_clusters(root, workers))])
-
-
-def _room_for_clusters(root: Path, workers: int) -> list[tuple[int, str]]:
-    room = []
-    for each in _resources(root):
-        with_a_variant = each.per_cluster + each.per_variant + workers * each.per_worker
-        room.append(((each.free - each.per_cluster) // with_a_variant, each.reason))
-    return room
+    """Return how many more clusters would fit now, however few the cores are."""
+    return min([_MOST_CLUSTERS, *(limit.room_for_clusters(workers) for limit in _limits(root))])
 
 
 def inotify_limit(name: str, root: Path = _ROOT) -> int | None:
-    return _number(root / "proc/sys/fs/inotify" / name)
+    return _read_number(root / "proc/sys/fs/inotify" / name)
 
 
-def _capped(wanted: int, room: list[tuple[int, str]]) -> Capacity:
+def _at_least_one(wanted: int, room: list[tuple[int, str]]) -> Capacity:
+    """Lower `wanted` to the tightest limit. One is tried even if there is no room for it."""
     count, reason = min(room, default=(wanted, ""))
     if count >= wanted:
         return Capacity(wanted)
     return Capacity(max(count, 1), reason, enough=count >= 1)
 
 
-def _resources(root: Path) -> Iterator[_Resource]:
-    """The costs are those of the matrix at its peak, rounded up. A variant has up to three pods."""
-    for free, where in _free_memory(root):
-        megabytes = max(free, 0) // _MEGABYTE
-        yield _Resource(megabytes, 1000, 80, 350, f"{where} has {megabytes} MB of memory free; give it more")
-    for free, where in _free_processes(root):
-        yield _Resource(free, 400, 60, 150, f"{where} allows {max(free, 0)} more processes and threads; raise it")
-    limit = inotify_limit("max_user_instances", root)
-    if limit is not None and (root / "sys/fs/cgroup/cgroup.controllers").exists():
+def _limits(root: Path) -> Iterator[_Limit]:
+    """The costs are those of the startup matrix at its peak, rounded up. A variant has up to three pods."""
+    for free_bytes, owner in _free_memory(root):
+        megabytes = max(free_bytes, 0) // _MEGABYTE
+        reason = f"{owner} has {megabytes} MB of memory free; give it more"
+        yield _Limit(megabytes, per_cluster=1000, per_variant=80, per_worker=350, reason=reason)
+    for free_processes, setting in _free_processes(root):
+        reason = f"{setting} allows {max(free_processes, 0)} more processes and threads; raise it"
+        yield _Limit(free_processes, per_cluster=400, per_variant=60, per_worker=150, reason=reason)
+    instances = inotify_limit("max_user_instances", root)
+    if instances is not None and (root / "sys/fs/cgroup/cgroup.controllers").exists():
         # On cgroup v2, containerd takes an instance for each container: containerd/containerd#10468.
         # The limit is root's, whose instances a user cannot count, so some are set aside for the rest of the machine.
-        yield _Resource(limit - 24, 32, 7, 16, f"fs.inotify.max_user_instances is {limit}; run `{INOTIFY_REMEDY}`")
+        reason = f"fs.inotify.max_user_instances is {instances}; run `{INOTIFY_REMEDY}`"
+        yield _Limit(instances - 24, per_cluster=32, per_variant=7, per_worker=16, reason=reason)
 
 
 def _free_memory(root: Path) -> Iterator[tuple[int, str]]:
-    if available := _field(root / "proc/meminfo", "MemAvailable:"):
-        yield available * 1024, "the machine"
-    versions = (
-        ("memory.max", "memory.current", "inactive_file"),
-        ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-    )
-    for folder in _cgroups(root, "memory"):
-        for limit_file, usage_file, reclaimable in versions:
-            limit, used = _number(folder / limit_file), _number(folder / usage_file)
+    if kilobytes := _read_field(root / "proc/meminfo", "MemAvailable:"):
+        yield kilobytes * 1024, "the machine"
+    for cgroup in _cgroups(root, "memory"):
+        for limit_file, usage_file, reclaimable_field in _CGROUP_MEMORY_FILES:
+            limit = _read_number(cgroup / limit_file)
+            used = _read_number(cgroup / usage_file)
             if limit is not None and used is not None:
-                yield limit - used + _field(folder / "memory.stat", reclaimable), f"the cgroup {folder}"
+                yield limit - used + _read_field(cgroup / "memory.stat", reclaimable_field), f"the cgroup {cgroup}"
 
 
 def _free_processes(root: Path) -> Iterator[tuple[int, str]]:
-    if running := re.search(r"/(\d+)", _text(root / "proc/loadavg")):
+    # The fourth field of loadavg is RUNNABLE/EXISTING, and counts threads too.
+    if existing := re.search(r"/(\d+)", _read_text(root / "proc/loadavg")):
         for name in ("pid_max", "threads-max"):
-            if limit := _number(root / "proc/sys/kernel" / name):
-                yield limit - int(running[1]), f"kernel.{name}"
-    for folder in _cgroups(root, "pids"):
-        limit, used = _number(folder / "pids.max"), _number(folder / "pids.current")
+            if limit := _read_number(root / "proc/sys/kernel" / name):
+                yield limit - int(existing[1]), f"kernel.{name}"
+    for cgroup in _cgroups(root, "pids"):
+        limit = _read_number(cgroup / "pids.max")
+        used = _read_number(cgroup / "pids.current")
         if limit is not None and used is not None:
-            yield limit - used, str(folder / "pids.max")
+            yield limit - used, str(cgroup / "pids.max")
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
-    """This process's cgroup and each one above it, as any of them may hold the limit."""
-    for controllers, path in re.findall(r"^\d+:([^:]*):/(.*)$", _text(root / "proc/self/cgroup"), re.MULTILINE):
-        if not controllers or controller in controllers.split(","):
-            for each in (Path(path), *Path(path).parents):
-                yield root / "sys/fs/cgroup" / controllers / each
+    """Yield the folder of this process's cgroup and of each cgroup above it, as any of them may hold the limit."""
+    memberships = re.findall(r"^\d+:([^:]*):/(.*)$", _read_text(root / "proc/self/cgroup"), re.MULTILINE)
+    for controllers, path in memberships:
+        if not controllers or controller in controllers.split(","):  # cgroup v2 lists no controllers here.
+            for cgroup in (Path(path), *Path(path).parents):
+                yield root / "sys/fs/cgroup" / controllers / cgroup
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     with suppress(OSError):
         return path.read_text(errors="replace")
     return ""
 
 
-def _number(path: Path) -> int | None:
-    """None if the file is missing or says "max"."""
-    text = _text(path).strip()
+def _read_number(path: Path) -> int | None:
+    """Return None if the file is missing or says "max"."""
+    text = _read_text(path).strip()
     return int(text) if text.isdecimal() else None
 
 
-def _field(path: Path, name: str) -> int:
-    found = re.search(rf"^{name} +(\d+)", _text(path), re.MULTILINE)
-    return int(found[1]) if found else 0
+def _read_field(path: Path, name: str) -> int:
+    match = re.search(rf"^{name} +(\d+)", _read_text(path), re.MULTILINE)
+    return int(match[1]) if match else 0

@@ -1,5 +1,6 @@
-"""Pinned packages from conda-forge."""
+"""Downloads and unpacks pinned packages from conda-forge."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -20,28 +21,30 @@ def entry_name(pin_set: str) -> str:
 
 
 def cached(pin_set: str, keep: Sequence[str]) -> Path:
-    """A folder in the cache with the files of a set of packages that match `keep`."""
+    """Return a folder in the cache with those files of a set of packages that match a glob in `keep`."""
     return cache.entry(entry_name(pin_set), f"Fetching {pin_set}", lambda folder: unpack(pin_set, keep, folder))
 
 
 def unpack(pin_set: str, keep: Sequence[str], folder: Path) -> None:
+    """Download a set of packages, and move their files that match a glob in `keep` into `folder`."""
     with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
-        for package in in_parallel(lambda pin: _extract(pin, Path(scratch)), pinned("conda", pin_set)):
-            for path in [path for pattern in keep for path in package.glob(pattern)]:
+        packages = in_parallel(lambda pin: _download_and_extract(pin, Path(scratch)), pinned("conda", pin_set))
+        for package, pattern in itertools.product(packages, keep):
+            for path in list(package.glob(pattern)):
                 target = folder / path.relative_to(package)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 path.rename(target)
 
 
-def _extract(pin: Pin, scratch: Path) -> Path:
+def _download_and_extract(pin: Pin, scratch: Path) -> Path:
     # Imported here because a warm cache never needs it.
     from rattler import Channel
     from rattler.package_streaming import extract, extract_tar_bz2
 
     stem = f"{pin['package']}-{pin['version']}-{pin['build']}"
-    base = os.environ.get("HOOKRACE_CONDA_MIRROR") or Channel(pin["channel"]).base_url
+    mirror = os.environ.get("HOOKRACE_CONDA_MIRROR") or Channel(pin["channel"]).base_url
     file = f"{stem}.{pin['format']}"
-    archive = download(f"{base.rstrip('/')}/{pin['subdir']}/{file}", pin["sha256"], scratch / file, _ADVICE)
+    archive = download(f"{mirror.rstrip('/')}/{pin['subdir']}/{file}", pin["sha256"], scratch / file, _ADVICE)
     stop.check()
     try:
         if pin["format"] == "conda":
@@ -49,8 +52,8 @@ def _extract(pin: Pin, scratch: Path) -> Path:
         else:
             with archive.open("rb") as stream:
                 extract_tar_bz2(stream, str(scratch / stem))  # type: ignore[arg-type]  # its annotations are wrong
-    except Exception as error:  # rattler's errors share no base class
-        free = shutil.disk_usage(scratch).free >> 20
-        raise MachineError(f"cannot unpack {file} in {cache.root()} ({free} MB free): {error}") from error
+    except Exception as error:  # rattler's errors share no base class.
+        free_megabytes = shutil.disk_usage(scratch).free >> 20
+        raise MachineError(f"cannot unpack {file} in {cache.root()} ({free_megabytes} MB free): {error}") from error
     archive.unlink()
     return scratch / stem

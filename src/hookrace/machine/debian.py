@@ -1,4 +1,4 @@
-"""Pinned packages from Debian. They are unpacked only: no maintainer script runs, so no root is needed."""
+"""Downloads and unpacks pinned packages from Debian. No maintainer script runs, so root is not needed."""
 
 import io
 import os
@@ -14,18 +14,19 @@ from hookrace.machine.download import download, in_parallel
 from hookrace.machine.pins import Pin, pinned
 
 _ADVICE = "Check the network and HOOKRACE_DEBIAN_MIRROR. If Debian has replaced this version, run `make pins`."
-_UNWANTED = re.compile(r"usr/share/(doc|man|info|locale|lintian|bash-completion|zsh)/|usr/lib/[^/]+/gconv/")
+_UNWANTED_FILES = re.compile(r"usr/share/(doc|man|info|locale|lintian|bash-completion|zsh)/|usr/lib/[^/]+/gconv/")
 _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 
 def mirror() -> str:
+    """Return the address of a Debian mirror: that of HOOKRACE_DEBIAN_MIRROR, or else the first that apt knows."""
     if chosen := os.environ.get("HOOKRACE_DEBIAN_MIRROR"):
         return chosen.rstrip("/")
-    files = [*Path("/etc/apt").glob("sources.list"), *sorted(Path("/etc/apt/sources.list.d").glob("debian*"))]
-    # Ubuntu has no Debian source of its own, but ships python-apt's description of Debian, now in lower case.
-    for path in [*files, *Path("/usr/share/python-apt/templates").glob("[Dd]ebian.info")]:
-        if found := re.search(r"^[^#\n]*?(https?://\S+/debian)/?(\s|$)", path.read_text(), re.MULTILINE):
-            return found[1]
+    apt_sources = [*Path("/etc/apt").glob("sources.list"), *sorted(Path("/etc/apt/sources.list.d").glob("debian*"))]
+    # Ubuntu has no Debian source of its own, but ships python-apt's description of Debian.
+    for path in [*apt_sources, *Path("/usr/share/python-apt/templates").glob("[Dd]ebian.info")]:
+        if address := re.search(r"^[^#\n]*?(https?://\S+/debian)/?(\s|$)", path.read_text(), re.MULTILINE):
+            return address[1]
     raise MachineError(
         "the local node image is built from Debian packages, and apt knows no Debian mirror here. "
         "Set HOOKRACE_DEBIAN_MIRROR to the address of one (it ends in /debian)."
@@ -33,32 +34,32 @@ def mirror() -> str:
 
 
 def files(pin_set: str, scratch: Path) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
-    """Every file of a set of packages, with /bin, /sbin and /lib merged into /usr."""
-    base = mirror()
-    for package in in_parallel(lambda pin: _contents(base, pin, scratch), pinned("debian", pin_set)):
+    """Yield every file of a set of packages with its content, and with /bin, /sbin and /lib moved into /usr."""
+    mirror_url = mirror()
+    for package in in_parallel(lambda pin: _download_and_read(mirror_url, pin, scratch), pinned("debian", pin_set)):
         yield from package
 
 
-def _contents(base: str, pin: Pin, scratch: Path) -> list[tuple[tarfile.TarInfo, bytes]]:
+def _download_and_read(mirror_url: str, pin: Pin, scratch: Path) -> list[tuple[tarfile.TarInfo, bytes]]:
     from debian.arfile import ArFile
 
     archive = scratch / Path(pin["file"]).name
     if not archive.exists():
-        download(f"{base}/{pin['file']}", pin["sha256"], archive, _ADVICE)
+        download(f"{mirror_url}/{pin['file']}", pin["sha256"], archive, _ADVICE)
     contents = []
-    payload = next(each for each in ArFile(archive).getmembers() if each.name.startswith("data.tar"))
+    payload = next(part for part in ArFile(archive).getmembers() if part.name.startswith("data.tar"))
     with closing(payload), tarfile.open(fileobj=io.BytesIO(payload.read())) as data:
         for member in data:
             stop.check()
             reader = data.extractfile(member) if member.isfile() else None
-            member.name = _merged(member.name)
+            member.name = _usr_merged_path(member.name)
             if member.islnk():
-                member.linkname = _merged(member.linkname)
-            if member.name and not _UNWANTED.match(member.name):
+                member.linkname = _usr_merged_path(member.linkname)
+            if member.name and not _UNWANTED_FILES.match(member.name):
                 contents.append((member, reader.read() if reader else b""))
     return contents
 
 
-def _merged(name: str) -> str:
+def _usr_merged_path(name: str) -> str:
     path = name.removeprefix(".").strip("/")
     return f"usr/{path}" if path.split("/")[0] in _MERGED_INTO_USR else path

@@ -1,4 +1,4 @@
-"""CoreDNS as an image."""
+"""Builds an image of CoreDNS from its pinned package."""
 
 import tempfile
 from pathlib import Path
@@ -14,6 +14,8 @@ def entry_name() -> str:
 
 
 def archive() -> Path:
+    """Return the image's archive from the cache, and build it if it is not there."""
+
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             conda.unpack("coredns", ["bin/coredns"], Path(scratch))

@@ -1,4 +1,4 @@
-"""What a run would use on this machine, and what stands in its way. Fetches and changes nothing."""
+"""Reports what a run would use on this machine, and what stands in its way. It fetches and changes nothing."""
 
 import os
 import shutil
@@ -10,53 +10,56 @@ from hookrace.core.errors import MachineError
 from hookrace.machine import binaries, cache, capacity, conda, debian, engine, node_image, pins, proxies
 
 _GIGABYTES_NEEDED = 3
-# The kernel's old default. kind's known issues name it as too low.
+# This is the kernel's old default, which kind's list of known issues calls too low.
 _TOO_FEW_WATCHES = 8192
 
 
 @dataclass(frozen=True)
 class Row:
-    status: Literal["ok", "WARNING", "MISSING"]  # a run works despite a warning
+    """One line of `hookrace doctor`."""
+
+    status: Literal["ok", "WARNING", "MISSING"]  # A run works despite a warning.
     subject: str
     text: str
 
 
 def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bin: str | None) -> Iterator[Row]:
     choice, passed_over = engine.choose()
-    yield from (Row("ok", "passed over", why) for why in passed_over)
-    yield _engine(choice)
-    yield _program("kind", kubernetes, kind_bin)
-    yield _program("kubectl", kubernetes, kubectl_bin)
+    for reason in passed_over:
+        yield Row("ok", "passed over", reason)
+    yield _engine_row(choice)
+    yield _program_row("kind", kubernetes, kind_bin)
+    yield _program_row("kubectl", kubernetes, kubectl_bin)
     if pins.run_here():
-        yield Row("ok", "helm", f"{pins.pinned('conda', 'helm')[0]['version']}, {_cached('helm')}")
+        yield Row("ok", "helm", f"{pins.pinned('conda', 'helm')[0]['version']}, {_cache_state('helm')}")
     else:
-        yield _renderer("helm", ["helm"], "a chart")
-    yield _renderer("kustomize", ["kustomize", "kubectl"], "a kustomization")
-    yield _node_image(choice or "", kubernetes, image)
-    yield _cache()
-    yield _proxies()
-    yield from _inotify()
-    yield _capacity("jobs", "variants at a time", capacity.default_jobs())
-    yield _capacity("clusters", "at a time for variants that need their own", capacity.exclusive_clusters())
+        yield _renderer_row("helm", ["helm"], "a chart")
+    yield _renderer_row("kustomize", ["kustomize", "kubectl"], "a kustomization")
+    yield _node_image_row(choice or "", kubernetes, image)
+    yield _cache_row()
+    yield _proxies_row()
+    yield from _inotify_rows()
+    yield _capacity_row("jobs", "variants at a time", capacity.default_jobs())
+    yield _capacity_row("clusters", "at a time for variants that need their own", capacity.exclusive_clusters())
 
 
-def _engine(choice: str | None) -> Row:
+def _engine_row(choice: str | None) -> Row:
     if choice is None:
         return Row("MISSING", "engine", "none. Install Docker or Podman, and start it")
     if choice == "private":
-        return Row("ok", "engine", f"private Podman, {_cached('podman')}")
+        return Row("ok", "engine", f"private Podman, {_cache_state('podman')}")
     return Row("ok", "engine", choice)
 
 
-def _cached(pin_set: str) -> str:
+def _cache_state(pin_set: str) -> str:
     return "in the cache" if cache.is_intact(cache.location(conda.entry_name(pin_set))) else "to be fetched"
 
 
-def _program(program: str, kubernetes: str, given: str | None) -> Row:
+def _program_row(program: str, kubernetes: str, given: str | None) -> Row:
     if not given and (pin_set := binaries.pin_set(program, kubernetes)):
         version = pins.pinned("conda", pin_set)[0]["version"]
-        text = f"{version}, {_cached(pin_set)}"
-        if program == "kubectl" and pins.numbers(kubernetes)[1] - pins.numbers(version)[1] > 1:
+        text = f"{version}, {_cache_state(pin_set)}"
+        if program == "kubectl" and pins.major_minor(kubernetes)[1] - pins.major_minor(version)[1] > 1:
             return Row("WARNING", program, f"{text}; too old for Kubernetes {kubernetes}. Put a newer one on PATH")
         return Row("ok", program, text)
     try:
@@ -65,14 +68,14 @@ def _program(program: str, kubernetes: str, given: str | None) -> Row:
         return Row("MISSING", program, str(error))
 
 
-def _renderer(subject: str, programs: list[str], what: str) -> Row:
+def _renderer_row(subject: str, programs: list[str], input_type: str) -> Row:
     for program in programs:
         if path := shutil.which(program):
             return Row("ok", subject, path)
-    return Row("WARNING", subject, f"not on PATH. Install it to check {what}; nothing else needs it")
+    return Row("WARNING", subject, f"not on PATH. Install it to check {input_type}; nothing else needs it")
 
 
-def _node_image(choice: str, kubernetes: str, image: str | None) -> Row:
+def _node_image_row(choice: str, kubernetes: str, image: str | None) -> Row:
     name = node_image.preferred(choice, kubernetes, image)
     if name != node_image.LOCAL:
         return Row("ok", "node image", name)
@@ -85,29 +88,29 @@ def _node_image(choice: str, kubernetes: str, image: str | None) -> Row:
     return Row("ok", "node image", f"Kubernetes {pins.KUBERNETES[kubernetes]}, built here from pinned packages")
 
 
-def _cache() -> Row:
+def _cache_row() -> Row:
     existing = next(folder for folder in (cache.root(), *cache.root().parents) if folder.exists())
-    free = shutil.disk_usage(existing).free / 1e9
-    if not existing.is_dir() or not os.access(existing, os.W_OK) or free < _GIGABYTES_NEEDED:
+    free_gigabytes = shutil.disk_usage(existing).free / 1e9
+    if not existing.is_dir() or not os.access(existing, os.W_OK) or free_gigabytes < _GIGABYTES_NEEDED:
         remedy = f"set HOOKRACE_CACHE to a writable folder with {_GIGABYTES_NEEDED} GB free"
         return Row("MISSING", "cache", f"{cache.root()}: {remedy}")
-    return Row("ok", "cache", f"{cache.root()}, {free:.0f} GB free")
+    return Row("ok", "cache", f"{cache.root()}, {free_gigabytes:.0f} GB free")
 
 
-def _proxies() -> Row:
+def _proxies_row() -> Row:
     if unusable := proxies.unusable_for_downloads():
         remedy = "Set it to http://HOST:PORT, or unset it"
         return Row("WARNING", "proxies", f"{unusable[0]} names no HTTP proxy, so downloads will fail. {remedy}")
-    places = proxies.in_environment()
+    sources = proxies.in_environment()
     if config := proxies.in_docker_config():
-        places.append(str(config))
-    if not places:
+        sources.append(str(config))
+    if not sources:
         return Row("ok", "proxies", "none")
     remedy = "For a kubectl of your own, add the server in `hookrace up`'s kubeconfig to NO_PROXY"
-    return Row("ok", "proxies", f"set in {', '.join(places)}, and kept away from the cluster. {remedy}")
+    return Row("ok", "proxies", f"set in {', '.join(sources)}, and kept away from the cluster. {remedy}")
 
 
-def _inotify() -> Iterator[Row]:
+def _inotify_rows() -> Iterator[Row]:
     instances, watches = map(capacity.inotify_limit, ("max_user_instances", "max_user_watches"))
     if instances is None or watches is None:
         return
@@ -123,9 +126,9 @@ def _inotify() -> Iterator[Row]:
         yield Row("ok", "inotify", text)
 
 
-def _capacity(subject: str, what: str, room: capacity.Capacity) -> Row:
+def _capacity_row(subject: str, unit: str, room: capacity.Capacity) -> Row:
     if not room.enough:
         return Row("WARNING", subject, f"even one may not fit, as {room.reason}")
     if room.reason:
-        return Row("WARNING", subject, f"only {room.count} {what}, as {room.reason}")
-    return Row("ok", subject, f"{room.count} {what}")
+        return Row("WARNING", subject, f"only {room.count} {unit}, as {room.reason}")
+    return Row("ok", subject, f"{room.count} {unit}")

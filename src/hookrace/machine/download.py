@@ -1,4 +1,4 @@
-"""Checksummed downloads."""
+"""Downloads files and verifies their checksums, with the system's certificate authorities and proxy settings."""
 
 import hashlib
 import http.client
@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import tenacity
 
-from hookrace.core import stop
+from hookrace.core import clock, stop
 from hookrace.core.errors import MachineError
 
 T = TypeVar("T")
@@ -20,17 +20,21 @@ R = TypeVar("R")
 _NETWORK_ERRORS = (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError)
 
 
-def download(url: str, sha256: str, to: Path, advice: str) -> Path:
+def download(url: str, sha256: str, target: Path, advice: str) -> Path:
+    """Download to `target`, or raise a MachineError that ends with `advice`."""
     try:
-        found = _fetch(url, to)
+        actual_sha256 = _fetch(url, target)
     except _NETWORK_ERRORS as error:
         raise MachineError(f"cannot download {url}: {error}. {advice}") from error
-    if found != sha256:
-        raise MachineError(f"{url} has the SHA-256 {found}, but {sha256} is pinned, so it was not used. {advice}")
-    return to
+    if actual_sha256 != sha256:
+        raise MachineError(
+            f"{url} has the SHA-256 {actual_sha256}, but {sha256} is pinned, so it was not used. {advice}"
+        )
+    return target
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Return `work(item)` for each item, four at a time. The first failure or an interrupt cancels the rest."""
     pool = ThreadPoolExecutor(4)
     try:
         futures = [pool.submit(work, item) for item in items]
@@ -44,23 +48,24 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         pool.shutdown(wait=not stop.requested.is_set(), cancel_futures=True)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, urllib.error.HTTPError):
         return error.code >= 500
     return isinstance(error, _NETWORK_ERRORS)
 
 
 @tenacity.retry(
-    retry=tenacity.retry_if_exception(_may_pass),
+    retry=tenacity.retry_if_exception(_is_transient),
     stop=tenacity.stop_after_attempt(3),
     wait=tenacity.wait_fixed(1),
-    sleep=stop.sleep,
+    sleep=clock.sleep,
     reraise=True,
 )
-def _fetch(url: str, to: Path) -> str:
+def _fetch(url: str, target: Path) -> str:
+    """Write the response to `target`, and return its SHA-256."""
     checksum = hashlib.sha256()
     request = urllib.request.Request(url, headers={"User-Agent": "hookrace"})
-    with urllib.request.urlopen(request, timeout=120) as response, to.open("wb") as file:
+    with urllib.request.urlopen(request, timeout=120) as response, target.open("wb") as file:
         while chunk := response.read(1 << 18):
             stop.check()
             checksum.update(chunk)

@@ -1,4 +1,4 @@
-"""The container engine: Docker, the user's Podman, or a private Podman from the cache."""
+"""Chooses and drives the container engine: Docker, the user's Podman, or a private Podman from the cache."""
 
 import json
 import os
@@ -8,22 +8,26 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import dig
-from hookrace.machine import pins, platforms, private_podman, shell
+from hookrace.machine import pins, private_podman, shell
+from hookrace.machine.windows import refuse_native_windows
 
 ENGINES = ("docker", "podman", "private")
 _KIND_LABEL = "io.x-k8s.kind.cluster"
-_ON_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?/")
+_LOOPBACK_REGISTRY = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
 def one_image(image: str) -> str:
-    """With a tag or a digest. Podman refuses both, and with neither `docker save` takes every tag that it has."""
+    """Return the image reference with exactly one of a tag and a digest.
+
+    Podman refuses a reference with both. Given neither, `docker save` saves every tag of the repository.
+    """
     if "@" in image:
         return re.sub(r":[\w.-]+@", "@", image)
     return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
@@ -31,10 +35,12 @@ def one_image(image: str) -> str:
 
 @dataclass(frozen=True)
 class Engine:
-    choice: str
+    """The command line of a container engine."""
+
+    choice: str  # one of ENGINES
     program: Path
     env: Mapping[str, str] = field(repr=False)
-    _ids: dict[str, str] = field(default_factory=dict, repr=False, compare=False)  # of containers, by name
+    _container_ids: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -43,62 +49,72 @@ class Engine:
     def run(
         self, *args: str | Path, stdin: bytes | Path | None = None, timeout: float = 120, stoppable: bool = True
     ) -> str:
+        """Run the engine with these arguments, and return its output."""
         return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, stoppable=stoppable)
 
     def execute(self, container: str, script: str, stdin: bytes | Path | None = None, timeout: float = 120) -> str:
-        return shell.run([*self._entering(container), "sh", "-ec", script], env=self.env, stdin=stdin, timeout=timeout)
+        """Run a shell script in a container, and return its output."""
+        command: shell.Command = [*self._exec_command(container), "sh", "-ec", script]
+        return shell.run(command, env=self.env, stdin=stdin, timeout=timeout)
 
     def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
-        return shell.start([*self._entering(container), "sh", "-c", script], self.env)
+        """Start a shell script in a container, with pipes to it. The caller must end it with `shell.end`."""
+        return shell.start([*self._exec_command(container), "sh", "-c", script], self.env)
 
     @cached_property
-    def runtime(self) -> Path | None:
+    def runc(self) -> Path | None:
         """The private Podman's runc, which enters a container in a sixth of the time that Podman takes."""
         return private_podman.runc(private_podman.packages()) if self.choice == "private" else None
 
     @property
-    def until_a_reboot(self) -> Path | None:
-        """A folder for what the private Podman says of itself. The user may set up their own engine anew."""
+    def info_cache(self) -> Path | None:
+        """A folder that keeps the output of `podman info` until a reboot.
+
+        Only the private Podman has one, because the user may reconfigure their own engine at any time.
+        """
         return private_podman.state_folder() if self.choice == "private" else None
 
-    def _entering(self, container: str) -> shell.Command:
-        if not self.runtime:
+    def _exec_command(self, container: str) -> shell.Command:
+        if not self.runc:
             return [self.program, "exec", "-i", container]
-        if container not in self._ids:
-            self._ids[container] = self.run("container", "inspect", "-f", "{{.Id}}", container).strip()
-        return [self.runtime, "exec", self._ids[container]]
+        if container not in self._container_ids:
+            self._container_ids[container] = self.run("container", "inspect", "-f", "{{.Id}}", container).strip()
+        return [self.runc, "exec", self._container_ids[container]]
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
+        """Return the engine's description of an image, or None if it does not have the image."""
         try:
-            found: dict[str, Any] = json.loads(self.run("image", "inspect", image))[0]
+            description: dict[str, Any] = json.loads(self.run("image", "inspect", image))[0]
         except MachineError:
             return None
-        return found
+        return description
 
     def private_files(self, image: str) -> Path | None:
-        """Where the private engine has unpacked an image of one layer."""
-        folder = self.choice == "private" and dig(self.inspect_image(image), "GraphDriver", "Data", "UpperDir")
+        """Return the folder where the private Podman has unpacked an image of one layer. Other engines give None."""
+        if self.choice != "private":
+            return None
+        folder = dig(self.inspect_image(image), "GraphDriver", "Data", "UpperDir")
         return Path(folder) if folder else None
 
     def discard_damaged(self, image: str) -> None:
-        """Make way for a new copy of an image, if the private engine has a broken one or is broken itself."""
+        """Make way for a new copy of an image, if the private Podman's copy or its whole storage is damaged."""
         if self.choice == "private":
             try:
                 self.run("ps", "-a")
                 self.run("images")
                 self.run("rmi", "--ignore", image)
             except MachineError as error:
-                private_podman.start_afresh(error)
+                private_podman.replace_damaged_storage(error)
 
     def pull(self, image: str) -> None:
-        """With the user's own logins."""
+        """Pull an image, with the user's own registry logins."""
         options = []
         if self.name == "podman":
-            if _ON_LOOPBACK.match(image):  # Docker trusts these too
+            if _LOOPBACK_REGISTRY.match(image):  # Docker trusts such a registry too.
                 options.append("--tls-verify=false")
             if self.choice == "private" and (logins := private_podman.users_logins()):
                 options.append(f"--authfile={logins}")
-            image = f"docker://{one_image(image)}"  # so that it completes a short name as Docker does
+            image = f"docker://{one_image(image)}"  # Podman then completes a short name as Docker does.
         self.run("pull", *options, image, timeout=900)
 
     def address_of(self, container: str) -> str:
@@ -123,7 +139,7 @@ class Engine:
 
     @cached_property
     def podman_mode(self) -> Literal["rootful", "rootless", "remote"] | None:
-        """A Podman machine, as on macOS, is remote. None for Docker."""
+        """How Podman runs, or None for Docker. A Podman machine, as on macOS, is remote."""
         if self.choice == "docker":
             return None
         if self.choice == "private":
@@ -136,6 +152,7 @@ class Engine:
         return "rootful"
 
     def create_network(self, name: str) -> None:
+        """Create a cluster's own network, as isolated as the engine allows while the host can still reach it."""
         if self.name == "docker":
             # Docker publishes no port of an --internal network, and Docker Desktop has no other way in.
             options = ["--opt", "com.docker.network.bridge.enable_ip_masquerade=false"]
@@ -148,19 +165,10 @@ class Engine:
             # Private Podmans with different caches cannot see each other's networks.
             subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}"
             options += ["--subnet", f"{subnet}.0/24", "--interface-name", f"hr-{name[-8:]}"]
-            # Sealed nodes cannot ask its DNS server, which would outlive them. Without one, the bridge must be told
-            # to take an address.
+            # Sealed nodes cannot reach Podman's DNS server, and it would outlive them. Without that server, the
+            # bridge takes an address only if it is given one.
             options += ["--disable-dns", "--gateway", f"{subnet}.1"]
         self.run("network", "create", *options, name, stoppable=False)
-
-    def kind_env(self, network: str) -> dict[str, str]:
-        # A sealed node has no use for a proxy, and kind would copy these into it.
-        env = shell.without_proxies(self.env)
-        env.pop("KUBECONFIG", None)
-        return env | {
-            "KIND_EXPERIMENTAL_PROVIDER": self.name,
-            f"KIND_EXPERIMENTAL_{self.name.upper()}_NETWORK": network,
-        }
 
     def containers_of(self, cluster: str) -> list[str]:
         label = f"label={_KIND_LABEL}={cluster}"
@@ -168,39 +176,39 @@ class Engine:
 
     def remove_cluster(self, cluster: str, nodes: list[str]) -> None:
         """Kill the nodes outright. `kind delete` waits ten seconds for a shutdown that saves nothing."""
-        at_once = ["-t", "0"] if self.name == "podman" else []
+        no_grace_period = ["-t", "0"] if self.name == "podman" else []
         if containers := self.containers_of(cluster):
-            maker = self
-            if self.choice == "private" and private_podman.is_from_older_version(cluster):
-                maker = replace(self, program=private_podman.packages() / "bin/podman")
-            maker.run("rm", "-f", "-v", *at_once, *containers, stoppable=False)
+            self.run("rm", "-f", "-v", *no_grace_period, *containers, stoppable=False)
         if self.name == "podman":
             for node in nodes:  # kind labels each node's /var volume with the node's name
                 if volumes := self.run("volume", "ls", "-q", "--filter", f"label={node}", stoppable=False).split():
                     self.run("volume", "rm", "-f", *volumes, stoppable=False)
-        with suppress(MachineError):  # it may never have been made
+        with suppress(MachineError):  # The network may never have been created.
             self.run("network", "rm", cluster, stoppable=False)
 
 
 def choose() -> tuple[str | None, list[str]]:
-    """The engine to use, if any, and why each one before it was passed over. Fetches nothing."""
-    platforms.refuse_windows()
+    """Return the first engine that works here, or None, and why each before it does not. This fetches nothing."""
+    refuse_native_windows()
     wanted = os.environ.get("HOOKRACE_ENGINE")
     if wanted and wanted not in ENGINES:
         raise InputError(f"HOOKRACE_ENGINE={wanted} is not an engine. Accepted: {', '.join(ENGINES)}.")
     passed_over: list[str] = []
-    for choice in [wanted] if wanted else ENGINES:
-        if (obstacle := _obstacle(choice)) is None:
+    for choice in filter(is_allowed, ENGINES):
+        reason = _why_unusable(choice)
+        if reason is None:
             return choice, passed_over
-        passed_over.append(obstacle)
+        passed_over.append(reason)
     return None, passed_over
 
 
 def is_allowed(choice: str) -> bool:
+    """Return False if HOOKRACE_ENGINE asks for another engine."""
     return os.environ.get("HOOKRACE_ENGINE", "") in ("", choice)
 
 
 def find() -> Engine:
+    """Return the first engine that works here, or raise MachineError."""
     choice, passed_over = choose()
     if choice is None:
         raise MachineError(
@@ -211,12 +219,13 @@ def find() -> Engine:
 
 
 def named(choice: str) -> Engine:
+    """Return one of ENGINES. The private Podman is fetched if it is not in the cache."""
     if choice == "private":
         return Engine(choice, *private_podman.prepare())
     return Engine(choice, Path(shutil.which(choice) or choice), dict(os.environ))
 
 
-def _obstacle(choice: str) -> str | None:
+def _why_unusable(choice: str) -> str | None:
     if choice == "private":
         return None if pins.run_here() and os.geteuid() == 0 else "the private Podman needs root on x86-64 Linux"
     if shutil.which(choice) is None:

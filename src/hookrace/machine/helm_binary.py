@@ -1,19 +1,17 @@
-"""Helm: the user's if named, else the pinned one, else the one on PATH. It sees none of the user's settings."""
+"""Finds Helm, and makes an environment in which it sees none of the user's settings."""
 
 import os
 import shutil
 from pathlib import Path
 
 from hookrace.core.errors import InputError
-from hookrace.machine import conda, pins, shell
+from hookrace.machine import binaries, conda, pins, shell
 
 
 def find(given: str | None) -> Path:
+    """Return the Helm that the user gave, or else the pinned one, or else the one on PATH."""
     if given is not None:
-        path = Path(shutil.which(given) or given).absolute()
-        if not path.is_file() or not os.access(path, os.X_OK):
-            raise InputError(f"--helm-bin {given} is not a program. Give the path of helm, or leave the flag out.")
-        return path
+        return binaries.require_executable("helm", given)
     if pins.run_here():
         return conda.cached("helm", ["bin/helm"]) / "bin/helm"
     if on_path := shutil.which("helm"):
@@ -22,14 +20,18 @@ def find(given: str | None) -> Path:
 
 
 def environment(scratch: Path, kubeconfig: Path | None) -> dict[str, str]:
-    """For kubectl too. With no kubeconfig, no cluster can be reached."""
-    inherited = {
-        key: value for key, value in shell.without_proxies(os.environ).items() if not key.startswith(("HELM_", "KUBE"))
+    """Return an environment for Helm or kubectl, with their files in `scratch`.
+
+    With no kubeconfig, they can reach no cluster.
+    """
+    inherited = shell.without_proxies(os.environ)
+    env = {name: value for name, value in inherited.items() if not name.startswith(("HELM_", "KUBE"))}
+    return env | {
+        "HELM_CACHE_HOME": str(scratch / "cache"),
+        "HELM_CONFIG_HOME": str(scratch / "config"),
+        "HELM_DATA_HOME": str(scratch / "data"),
+        "KUBECONFIG": str(kubeconfig or os.devnull),
+        "KUBECACHEDIR": str(scratch / "kube"),
+        "KUBERC": "off",
+        "GOGC": "300",  # They run only for a moment, and would spend much of it collecting garbage.
     }
-    homes = {f"HELM_{each}_HOME": str(scratch / each.lower()) for each in ("CACHE", "CONFIG", "DATA")}
-    return (
-        inherited
-        | homes
-        | {"KUBECONFIG": str(kubeconfig or os.devnull), "KUBECACHEDIR": str(scratch / "kube"), "KUBERC": "off"}
-        | {"GOGC": "300"}  # they run for a moment, and would spend much of it collecting garbage
-    )

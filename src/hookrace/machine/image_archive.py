@@ -15,7 +15,10 @@ from hookrace.machine.cache import file_sha256
 
 
 class Layer:
-    """A layer that is being written to `path`. Use it in a `with` block. The first entry of a name wins."""
+    """A tar file that is written to `path` in a `with` block.
+
+    Parent folders are added as they are needed. If a name is added twice, the first entry stays.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -37,6 +40,7 @@ class Layer:
             self._add(member, io.BytesIO(content))
 
     def add_unpacked(self, folder: str, other: "Layer") -> None:
+        """Add the files of another layer under `folder`."""
         with tarfile.open(other.path) as tar:
             for member in tar.getmembers():
                 moved = copy.copy(member)
@@ -70,6 +74,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Image:
+    """A container image. `config` is the `config` object of its OCI configuration."""
+
     name: str
     layers: Sequence[Layer]
     config: dict[str, Any]
@@ -77,10 +83,12 @@ class Image:
 
 
 def write_archive(path: Path, images: Sequence[Image]) -> None:
+    """Write the images to one archive. A layer that several of them use is stored once."""
     manifest = []
     with Layer(path) as archive:
-        for layer in {layer.sha256: layer for image in images for layer in image.layers}.values():
-            archive.add_file(f"{layer.sha256}.tar", layer.path, 0o644)
+        for image in images:
+            for layer in image.layers:
+                archive.add_file(f"{layer.sha256}.tar", layer.path, 0o644)
         for number, image in enumerate(images):
             config = {
                 "architecture": image.architecture,

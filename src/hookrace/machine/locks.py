@@ -1,4 +1,4 @@
-"""Advisory file locks. The kernel drops them when a process dies, so they also tell who is alive."""
+"""Advisory file locks. The kernel drops a lock when its process dies, so a lock also shows that a run is alive."""
 
 import os
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from hookrace.core import progress, stop
-from hookrace.machine import platforms
+from hookrace.core import clock, progress
+from hookrace.machine.windows import refuse_native_windows
 
 
 def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
-    """The lock, held until the returned file is closed; None if someone else has it."""
-    platforms.refuse_windows()
-    import fcntl  # here because Windows has none
+    """Take the lock until the returned file is closed. Return None if the lock is taken."""
+    refuse_native_windows()
+    import fcntl  # Windows has no such module, so it cannot be imported at the top.
 
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab")
@@ -26,32 +26,34 @@ def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
 
 
 def lock(path: Path, *, shared: bool = False, waiting_for: str = "") -> BinaryIO:
-    while (held := try_lock(path, shared=shared)) is None:
-        if waiting_for:
-            progress.say(f"Waiting for another run to finish with {waiting_for}")
-            waiting_for = ""
-        stop.sleep(0.05)
+    """Wait for the lock, and take it. If there is a wait, `waiting_for` tells the user what the lock guards."""
+    held = try_lock(path, shared=shared)
+    if held is None and waiting_for:
+        progress.say(f"Waiting for another run to finish with {waiting_for}")
+    while held is None:
+        clock.sleep(0.05)
+        held = try_lock(path, shared=shared)
     return held
 
 
 def is_held(path: Path) -> bool:
     if not path.exists():
         return False
-    probe = try_lock(path)
-    if probe:
-        probe.close()
-    return probe is None
+    trial = try_lock(path)
+    if trial:
+        trial.close()
+    return trial is None
 
 
 @contextmanager
 def on_folder(folder: Path) -> Iterator[None]:
-    """Waits for the lock. It leaves no file behind, so it suits the user's own folders."""
-    platforms.refuse_windows()
+    """Hold a lock on the folder itself. This leaves no file behind, so it suits the user's own folders."""
+    refuse_native_windows()
     import fcntl
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        with suppress(OSError):  # some network file systems cannot lock a folder
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Chooses the node image: the one asked for, the official one, or one built here."""
+"""Chooses the node image: the one that the user gave, kind's official one, or one that is built locally."""
 
 import re
 from dataclasses import dataclass
@@ -8,12 +8,13 @@ from hookrace.core import progress
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import dig
 from hookrace.machine import engine as engines
-from hookrace.machine import local_image, pins
+from hookrace.machine import local_image, local_image_recipe, pins
 from hookrace.machine.engine import Engine
 
-LOCAL = "local"
+LOCAL = "local"  # the value of --kind-image that asks for a locally built image
 
-# From kind 0.31's release, or the last release that had that minor version. Later ones are from 0.32 and 0.33.
+# Up to 1.35, these are from kind 0.31, or from the last release of kind that had the minor version.
+# The later ones are from kind 0.32 and 0.33.
 OFFICIAL = {
     "1.29": "kindest/node:v1.29.14@sha256:8703bd94ee24e51b778d5556ae310c6c0fa67d761fae6379c8e0bb480e6fea29",
     "1.30": "kindest/node:v1.30.13@sha256:397209b3d947d154f6641f2d0ce8d473732bd91c87d9575ade99049aa33cd648",
@@ -29,93 +30,104 @@ OFFICIAL = {
 
 @dataclass(frozen=True)
 class NodeImage:
+    """A node image that the container engine has."""
+
     name: str
     kubernetes: str  # its minor version
     architecture: str
-    etcd_tag: str | None  # set by the local image, whose etcd is not the one that kubeadm expects
-    toy: str | None  # the toy's image, which the local one comes with
+    etcd_tag: str | None  # Only the local image sets this: its etcd is not the one that kubeadm expects.
+    toy_image: str | None  # Only the local image comes with the toy's image.
 
 
 def kubernetes_for(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
-    """The minor version for charts, kubectl and kind: that of --kubernetes-version, or else that of --kind-image."""
+    """Return the minor version of Kubernetes: that of --kubernetes-version, or else that of --kind-image."""
     if version is not None:
         return pins.kubernetes_minor(version)
     if not image or image == LOCAL:
         return pins.DEFAULT_KUBERNETES
-    _check_name(image)
-    if named := kubernetes_in_name(image):
-        return named
+    _require_valid_name(image)
+    if version_in_name := kubernetes_in_name(image):
+        return version_in_name
     choice, _ = engines.choose()
     if may_pull or (choice in ("docker", "podman") and engines.named(choice).inspect_image(image)):
-        return _kubernetes_of_unnamed(image)
+        return _pull_and_read_version(image)
     return pins.DEFAULT_KUBERNETES
 
 
-def check_choice(kubernetes: str, asked: str | None) -> None:
-    if asked:
-        _check_name(asked)
-        _refuse_a_contradiction(kubernetes, asked, kubernetes_in_name(asked))
-    if asked == LOCAL and kubernetes not in pins.KUBERNETES:
+def check_choice(kubernetes: str, given: str | None) -> None:
+    """Raise InputError unless there is a node image for this version and this value of --kind-image."""
+    if given:
+        _require_valid_name(given)
+        _require_same_version(kubernetes, given, kubernetes_in_name(given))
+    if given == LOCAL and kubernetes not in pins.KUBERNETES:
         raise InputError(
             f"--kind-image {LOCAL} can be built for Kubernetes {', '.join(pins.KUBERNETES)}, and not for {kubernetes}."
         )
-    if not asked and kubernetes not in OFFICIAL:
+    if not given and kubernetes not in OFFICIAL:
         raise InputError(
             f"no node image is pinned for --kubernetes-version {kubernetes}. Accepted: {', '.join(OFFICIAL)}. "
             f"For a newer one, pass an image from kind's release notes: --kind-image kindest/node:v{kubernetes}.0"
         )
 
 
-def preferred(engine_choice: str, kubernetes: str, asked: str | None) -> str:
-    if asked:
-        return asked
+def preferred(engine_choice: str, kubernetes: str, given: str | None) -> str:
+    """Return the name of the image to try first, or LOCAL."""
+    if given:
+        return given
     if engine_choice == "private" and kubernetes in pins.KUBERNETES:
         return LOCAL
     return OFFICIAL[kubernetes]
 
 
 def kubernetes_in_name(image: str) -> str | None:
-    found = re.search(r"(?:kindest/|hookrace-)node:v(1\.\d+)\.\d", image)
-    return found[1] if found else None
+    match = re.search(r"(?:kindest/|hookrace-)node:v(1\.\d+)\.\d", image)
+    return match[1] if match else None
 
 
-def ensure(engine: Engine, kubernetes: str, asked: str | None) -> NodeImage:
-    name = _fetched(engine, kubernetes, asked)
-    facts = engine.inspect_image(name)
-    etcd_tag, toy = (dig(facts, "Config", "Labels", each) for each in (local_image.ETCD_LABEL, local_image.TOY_LABEL))
-    _refuse_a_contradiction(kubernetes, name, kubernetes_in_name(name) or _kubernetes_inside(engine, name))
-    return NodeImage(name, kubernetes, dig(facts, "Architecture"), etcd_tag, toy)
+def ensure(engine: Engine, kubernetes: str, given: str | None) -> NodeImage:
+    """Pull or build the node image unless the engine has it, and describe it."""
+    name = _pull_or_build(engine, kubernetes, given)
+    description = engine.inspect_image(name)
+    labels = dig(description, "Config", "Labels", default={})
+    _require_same_version(kubernetes, name, kubernetes_in_name(name) or _read_version(engine, name))
+    return NodeImage(
+        name=name,
+        kubernetes=kubernetes,
+        architecture=dig(description, "Architecture"),
+        etcd_tag=labels.get(local_image_recipe.ETCD_LABEL),
+        toy_image=labels.get(local_image_recipe.TOY_LABEL),
+    )
 
 
-def _check_name(image: str) -> None:
+def _require_valid_name(image: str) -> None:
     if not re.fullmatch(r"\w[\w.:/@\[\]-]*", image):
         raise InputError(f"--kind-image {image!r} is not the name of an image.")
 
 
-def _refuse_a_contradiction(kubernetes: str, image: str, of_the_image: str | None) -> None:
-    if of_the_image not in (None, kubernetes):
+def _require_same_version(kubernetes: str, image: str, image_version: str | None) -> None:
+    if image_version not in (None, kubernetes):
         raise InputError(
-            f"--kind-image {image} has Kubernetes {of_the_image}, but --kubernetes-version is {kubernetes}. "
-            f"Set that to {of_the_image}, or leave one of the two out."
+            f"--kind-image {image} has Kubernetes {image_version}, but --kubernetes-version is {kubernetes}. "
+            f"Set that to {image_version}, or leave one of the two out."
         )
 
 
 @cache
-def _kubernetes_of_unnamed(image: str) -> str:
+def _pull_and_read_version(image: str) -> str:
     engine = engines.find()
-    return _kubernetes_inside(engine, _fetched(engine, pins.DEFAULT_KUBERNETES, image))
+    return _read_version(engine, _pull_or_build(engine, pins.DEFAULT_KUBERNETES, image))
 
 
-def _fetched(engine: Engine, kubernetes: str, asked: str | None) -> str:
-    name = preferred(engine.choice, kubernetes, asked)
+def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
+    name = preferred(engine.choice, kubernetes, given)
     if name != LOCAL and engine.inspect_image(name) is None:
         try:
             with progress.step(f"Pulling {name}"):
                 engine.pull(name)
         except MachineError as error:
-            if asked:
+            if given:
                 advice = f"Check the name, or pass --kind-image {LOCAL} to build one here."
-                raise InputError(f"--kind-image {asked} cannot be pulled. {advice}\n{error}") from error
+                raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
             if not pins.run_here() or kubernetes not in pins.KUBERNETES:
                 raise
             progress.say(f"The pull failed, so the node image is built here: {str(error).splitlines()[-1]}")
@@ -123,12 +135,13 @@ def _fetched(engine: Engine, kubernetes: str, asked: str | None) -> str:
     return local_image.ensure(engine, kubernetes) if name == LOCAL else name
 
 
-def _kubernetes_inside(engine: Engine, image: str) -> str:
+def _read_version(engine: Engine, image: str) -> str:
+    """Return the minor version of Kubernetes that the image's /kind/version names."""
     advice = f"--kind-image {image} is not a node image for kind, as its /kind/version names no Kubernetes."
     try:
         version = engine.run("run", "--rm", "--network=none", "--entrypoint=cat", image, "/kind/version")
     except MachineError as error:
         raise InputError(f"{advice}\n{error}") from error
-    if found := re.match(r"v?(\d+\.\d+)", version):
-        return found[1]
+    if match := re.match(r"v?(\d+\.\d+)", version):
+        return match[1]
     raise InputError(advice)

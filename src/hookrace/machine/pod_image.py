@@ -1,4 +1,7 @@
-"""The one image that every toy pod runs: Python and webhook_server/, on nothing else."""
+"""Builds the image that the toy webhook and all stand-ins run: Python and webhook_server/, with no base image.
+
+The image's tag is a hash of this file, of the server and of the pins, so editing any of them causes a rebuild.
+"""
 
 import functools
 import json
@@ -17,7 +20,7 @@ _SYSROOT = "x86_64-conda-linux-gnu/sysroot/lib64"
 _GLIBC = ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
 _GLIBC_EXTRAS = ("libutil.so.1", "libnss_files.so.2", "libnss_dns.so.2", "libresolv.so.2")
 _LIBRARIES = ("libssl.so.3", "libcrypto.so.3", "libz.so.1", "libgcc_s.so.1")
-_UNUSED = {
+_UNUSED_STDLIB_FOLDERS = {
     "test",
     "idlelib",
     "tkinter",
@@ -28,17 +31,17 @@ _UNUSED = {
     "site-packages",
     "unittest",
 }
-_PYTHON_ELSEWHERE = "python:3.12-slim"
+_BASE_IMAGE_FOR_ARM = "python:3.12-slim"
 _USER = 65532
 
 
-def _sources() -> list[Path]:
+def _server_sources() -> list[Path]:
     return sorted(bundled("webhook_server").glob("*.py"))
 
 
 @functools.cache
 def _tag() -> str:
-    code = [path.read_bytes() for path in (Path(__file__), *_sources())]
+    code = [path.read_bytes() for path in (Path(__file__), *_server_sources())]
     return cache.digest(code, pins.pinned("conda", "python"))
 
 
@@ -47,11 +50,12 @@ def name() -> str:
 
 
 def entry_name(architecture: str) -> str:
+    """Return the name of the cache entry that holds the image's archive."""
     return f"toy-{architecture}-{_tag()}"
 
 
 def security_context() -> Object:
-    """With this, a container of the image passes even the restricted Pod Security level."""
+    """Return the settings with which a container of this image passes even the restricted Pod Security level."""
     return {
         "runAsNonRoot": True,
         "runAsUser": _USER,
@@ -62,6 +66,8 @@ def security_context() -> Object:
 
 
 def archive(engine: Engine, architecture: str) -> Path:
+    """Return the image's archive from the cache, and build it if it is not there."""
+
     def build(folder: Path) -> None:
         if architecture == "amd64":
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -73,34 +79,37 @@ def archive(engine: Engine, architecture: str) -> Path:
 
 
 def add_c_library(layer: Layer) -> None:
-    folder = _runtime() / _SYSROOT
+    """Add glibc, which conda-forge's programs need."""
+    folder = _python_packages() / _SYSROOT
     for library in _GLIBC + _GLIBC_EXTRAS:
         layer.add_bytes(f"lib64/{library}", _stripped(folder / library), 0o755)
 
 
-def _runtime() -> Path:
+def _python_packages() -> Path:
     return conda.cached("python", ["bin/python3.12", "lib/python3.12", "lib/*.so*", f"{_SYSROOT}/*.so*"])
 
 
 def from_pins(scratch: Path) -> Image:
-    runtime = _runtime()
+    """Build the image for x86-64 from pinned packages. Its layer is written into `scratch`."""
+    packages = _python_packages()
     with Layer(scratch / "toy.tar") as layer:
         layer.add_folder("tmp", 0o1777)
         add_c_library(layer)
         for library in _LIBRARIES:
-            layer.add_bytes(f"usr/lib/{library}", _stripped(runtime / "lib" / library), 0o755)
-        layer.add_bytes("usr/bin/python3", _stripped(runtime / "bin/python3.12"), 0o755)
-        _add_standard_library(layer, runtime)
-        for source in _sources():
+            layer.add_bytes(f"usr/lib/{library}", _stripped(packages / "lib" / library), 0o755)
+        layer.add_bytes("usr/bin/python3", _stripped(packages / "bin/python3.12"), 0o755)
+        _add_standard_library(layer, packages)
+        for source in _server_sources():
             layer.add_file(f"app/webhook_server/{source.name}", source, 0o644)
     config = {"Env": ["PATH=/usr/bin", "PYTHONPATH=/app", "PYTHONDONTWRITEBYTECODE=1"], "User": str(_USER)}
     return Image(name(), [layer], config)
 
 
-def _add_standard_library(layer: Layer, runtime: Path) -> None:
-    for path in sorted((runtime / "lib/python3.12").rglob("*")):
-        relative = path.relative_to(runtime)
-        if not path.is_file() or relative.parts[2] in _UNUSED or relative.parts[2].startswith("config-"):
+def _add_standard_library(layer: Layer, packages: Path) -> None:
+    for path in sorted((packages / "lib/python3.12").rglob("*")):
+        relative = path.relative_to(packages)
+        top_folder = relative.parts[2]
+        if not path.is_file() or top_folder in _UNUSED_STDLIB_FOLDERS or top_folder.startswith("config-"):
             continue
         content = _stripped(path) if path.suffix == ".so" else path.read_bytes()
         if path.suffix == ".pyc":
@@ -110,23 +119,28 @@ def _add_standard_library(layer: Layer, runtime: Path) -> None:
 
 
 def _stripped(program: Path) -> bytes:
-    """A 64-bit ELF file, cut after its last segment. The rest is for debuggers, and would be half of the image."""
+    """Return a 64-bit ELF file, cut after its last segment. The rest is for debuggers, and would be half the image."""
     elf = bytearray(program.read_bytes())
-    table, entry_size, entries = struct.unpack_from("<32xQ14xHH", elf)
-    end = max(sum(struct.unpack_from("<8xQ16xQ", elf, table + each * entry_size)) for each in range(entries))
-    elf[40:48], elf[60:64] = bytes(8), bytes(4)  # there are no section headers now
+    table_offset, header_size, segments = struct.unpack_from("<32xQ14xHH", elf)  # e_phoff, e_phentsize, e_phnum
+    end = 0
+    for index in range(segments):
+        offset, size = struct.unpack_from("<8xQ16xQ", elf, table_offset + index * header_size)  # p_offset, p_filesz
+        end = max(end, offset + size)
+    # The section headers are cut off, so the ELF header must not point at them.
+    elf[40:48] = bytes(8)  # e_shoff
+    elf[60:64] = bytes(4)  # e_shnum, e_shstrndx
     return bytes(elf[:end])
 
 
 def _build_with_engine(engine: Engine, target: Path) -> None:
-    """Nothing is pinned for other processors, so start from Python's own image."""
-    progress.say(f"No Python is pinned for this processor; building on {_PYTHON_ELSEWHERE}")
-    engine.pull(_PYTHON_ELSEWHERE)
+    """Build on Python's own image, because packages are pinned only for x86-64."""
+    progress.say(f"No Python is pinned for this processor; building on {_BASE_IMAGE_FOR_ARM}")
+    engine.pull(_BASE_IMAGE_FOR_ARM)
     # That image has no bytecode, so every pod would compile the standard library again.
     compile_all = ["python3", "-m", "compileall", "-q", "-j0", "-x", "site-packages|lib2to3|/test/"]
     compile_all += ["--invalidation-mode", "unchecked-hash", "/usr/local/lib/python3.12", "/app"]
     steps = [
-        f"FROM {_PYTHON_ELSEWHERE}",
+        f"FROM {_BASE_IMAGE_FOR_ARM}",
         "COPY *.py /app/webhook_server/",
         f"RUN {json.dumps(compile_all)}",
         "ENV PYTHONPATH=/app",

@@ -11,7 +11,8 @@ from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, locks, shell
 
 _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/podman/netavark", "lib/*.so*"]
-# Root's Podman has no setting for these, and would share them with the user's own. Each new ending keeps the length.
+# Podman has no setting for these paths, and as root it would share them with the user's own Podman. They are replaced
+# in the binary by these names under `state_folder()`, which are chosen so that each path keeps its length.
 _BUILT_IN_PATHS = {
     b"/run/containers/networks": "net",
     b"/var/lib/containers/cache": "blob",
@@ -20,18 +21,20 @@ _BUILT_IN_PATHS = {
 
 
 def prepare() -> tuple[Path, dict[str, str]]:
-    """The program and the environment to run it in."""
-    prefix, home, runtime = packages(), _home(), _runtime_folder()
+    """Fetch and configure Podman, and return its path and the environment to run it in."""
+    prefix = packages()
+    home = _home()
+    runtime = _runtime_folder()
     adapted = cache.entry(_adapted_name("podman", prefix), "Adapting Podman", partial(_relocate_podman, prefix))
     with cache.explained_disk_errors():
         state_folder().mkdir(mode=0o700, exist_ok=True)
-        _write(home / "containers.conf", _containers_conf(prefix, home, runtime, runc(prefix)))
-        _write(
+        _write_if_changed(home / "containers.conf", _containers_conf(prefix, home, runtime, runc(prefix)))
+        _write_if_changed(
             home / "storage.conf",
-            _toml("storage", driver="overlay", graphroot=home / "storage", runroot=runtime)
-            + _toml("storage.options", skip_mount_home="true"),
+            _toml_table("storage", driver="overlay", graphroot=home / "storage", runroot=runtime)
+            + _toml_table("storage.options", skip_mount_home="true"),
         )
-        _write(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
+        _write_if_changed(home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
         (home / "tmp").mkdir(exist_ok=True)
     env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CONTAINER"))}
     return adapted / "bin/podman", env | {
@@ -45,21 +48,23 @@ def prepare() -> tuple[Path, dict[str, str]]:
 
 
 def users_logins() -> Path | None:
-    """Where `podman login` or `docker login` keeps them. The private Podman has another home."""
-    places: list[str | Path] = [
+    """Return the file of `podman login` or `docker login`. The private Podman has its own home, and would miss it."""
+    candidates: list[str | Path] = [
         os.environ.get("REGISTRY_AUTH_FILE", ""),
         f"{os.environ.get('XDG_RUNTIME_DIR', '/run/user/0')}/containers/auth.json",
         Path.home() / ".config/containers/auth.json",
         Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json",
     ]
-    return next((Path(each) for each in places if Path(each).is_file()), None)
+    return next((Path(candidate) for candidate in candidates if Path(candidate).is_file()), None)
 
 
 def packages() -> Path:
+    """Return the folder of the unchanged Podman and its helpers, and fetch them if they are not in the cache."""
     return conda.cached("podman", _PROGRAMS)
 
 
 def entry_names() -> list[str]:
+    """Return the names of the cache entries that hold the adapted programs."""
     prefix = cache.location(conda.entry_name("podman"))
     return [_adapted_name(program, prefix) for program in ("podman", "runc")]
 
@@ -68,35 +73,33 @@ def has_storage() -> bool:
     return (_home() / "storage").is_dir()
 
 
-def is_from_older_version(network: str) -> bool:
-    """Whether an older hookrace made it, with Podman's built-in paths. Only that Podman can take it down."""
-    return any(Path("/run/containers/networks/aardvark-dns").glob(f"{network}*"))
-
-
 def remove_runtime_folders() -> None:
-    """What it keeps under /run, unless a container or a run that is building an image still needs it."""
-    folders = [each for each in (_runtime_folder(), state_folder()) if each.exists()]
-    if not folders or os.geteuid() or any(map(locks.is_held, cache.root().glob("locks/*"))):
+    """Remove Podman's folders under /run, unless a container or a run that is building an image still needs them."""
+    folders = [folder for folder in (_runtime_folder(), state_folder()) if folder.exists()]
+    if not folders or os.geteuid() != 0:
+        return
+    if any(locks.is_held(lock_file) for lock_file in cache.root().glob("locks/*")):
         return
     if has_storage():
         program, env = prepare()
         try:
             if shell.run([program, "ps", "-q"], env=env).strip():
                 return
-        except MachineError:  # damaged storage, which the next run replaces
+        except MachineError:  # The storage is damaged, and the next run replaces it.
             return
     for folder in (_runtime_folder(), state_folder()):
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def runc(prefix: Path) -> Path:
-    """The one in Podman's folder, made to run from there."""
+    """Return a copy of the runc in `prefix` that finds its libraries there."""
     return cache.entry(_adapted_name("runc", prefix), "Adapting runc", partial(_relocate_runc, prefix)) / "runc"
 
 
-def start_afresh(problem: MachineError) -> None:
+def replace_damaged_storage(problem: MachineError) -> None:
+    """Delete Podman's images and networks, unless a cluster still has containers there."""
     home = _home()
-    if any(cache.root().glob("clusters/*/record.json")):  # their containers live in this storage
+    if any(cache.root().glob("clusters/*/record.json")):
         raise MachineError(
             f"the private Podman's storage is damaged. Run `hookrace down`, or delete {home}.\n{problem}"
         )
@@ -110,12 +113,12 @@ def _home() -> Path:
 
 
 def _runtime_folder() -> Path:
-    """Sockets live here, so the path must be short; and a reboot must empty it."""
+    """This folder holds sockets, so its path must be short, and a reboot must empty it."""
     return Path("/run") / f"hookrace-{cache.digest(str(_home()))}"
 
 
 def state_folder() -> Path:
-    """Shorter still, to fit where the built-in paths were."""
+    """Return a folder whose path is short enough to replace the paths that are built into Podman."""
     return Path("/run") / f"hookrace-{cache.digest(str(_home()))[:6]}"
 
 
@@ -126,13 +129,13 @@ def _adapted_name(program: str, prefix: Path) -> str:
 def _relocate_podman(prefix: Path, folder: Path) -> None:
     content = (prefix / "bin/podman").read_bytes()
     for built_in, name in _BUILT_IN_PATHS.items():
-        own = os.fsencode(state_folder() / name)
-        assert len(own) == len(built_in) and content.count(built_in) == 1, built_in
-        content = content.replace(built_in, own)
+        replacement = os.fsencode(state_folder() / name)
+        assert len(replacement) == len(built_in) and content.count(built_in) == 1, built_in
+        content = content.replace(built_in, replacement)
     (folder / "bin").mkdir()
     (folder / "bin/podman").write_bytes(content)
     (folder / "bin/podman").chmod(0o755)
-    (folder / "lib").symlink_to(prefix / "lib")  # it finds its libraries beside its own folder
+    (folder / "lib").symlink_to(prefix / "lib")  # Podman looks for its libraries beside its own folder.
 
 
 def _relocate_runc(prefix: Path, folder: Path) -> None:
@@ -148,15 +151,15 @@ def _relocate_runc(prefix: Path, folder: Path) -> None:
 
 
 def _containers_conf(prefix: Path, home: Path, runtime: Path, runc: Path) -> str:
-    import resource  # here because Windows has none
+    import resource  # Windows has no such module, so it cannot be imported at the top.
 
     open_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1 << 20)
     limits = [f"nofile={open_files}:{open_files}"]
     return "".join(
         [
-            _toml("containers", log_driver="k8s-file", pids_limit=-1, default_ulimits=limits),
-            _toml("network", firewall_driver="none", network_config_dir=home / "networks"),
-            _toml(
+            _toml_table("containers", log_driver="k8s-file", pids_limit=-1, default_ulimits=limits),
+            _toml_table("network", firewall_driver="none", network_config_dir=home / "networks"),
+            _toml_table(
                 "engine",
                 cgroup_manager="cgroupfs",
                 events_logger="none",
@@ -167,20 +170,20 @@ def _containers_conf(prefix: Path, home: Path, runtime: Path, runc: Path) -> str
                 conmon_path=[prefix / "bin/conmon"],
                 helper_binaries_dir=[prefix / "lib/podman", prefix / "bin"],
             ),
-            _toml("engine.runtimes", runc=[runc]),
+            _toml_table("engine.runtimes", runc=[runc]),
         ]
     )
 
 
-def _toml(table: str, **values: object) -> str:
+def _toml_table(table: str, **values: object) -> str:
     lines = [f"{key} = {json.dumps(value, default=str, ensure_ascii=False)}\n" for key, value in values.items()]
     return f"[{table}]\n{''.join(lines)}"
 
 
-def _write(path: Path, text: str) -> None:
+def _write_if_changed(path: Path, text: str) -> None:
     content = text.encode()
     if not path.is_file() or path.read_bytes() != content:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
         draft.write_bytes(content)
-        draft.rename(path)  # another run may be reading it
+        draft.rename(path)  # Another run may be reading the file.

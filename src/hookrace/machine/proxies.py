@@ -5,20 +5,18 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-# What Docker fills in from its config.json, unless the command sets them.
-VARIABLES = [
-    spelling
-    for name in ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
-    for spelling in (name, name.lower())
-]
+# Docker sets these in a container from its config.json, unless the command sets them.
+_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
+VARIABLES = [spelling for name in _NAMES for spelling in (name, name.lower())]
 
 
 def in_environment() -> list[str]:
-    """Only the names, as a value may hold a password."""
+    """Return the names of the proxy variables that are set. Their values may hold passwords."""
     return [name for name in VARIABLES if os.environ.get(name) and name.upper() != "NO_PROXY"]
 
 
 def in_docker_config() -> Path | None:
+    """Return the path of Docker's config.json if it sets proxies."""
     path = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
     try:
         return path if json.loads(path.read_bytes()).get("proxies") else None
@@ -27,7 +25,7 @@ def in_docker_config() -> Path | None:
 
 
 def unusable_for_downloads() -> list[str]:
-    """The variables that downloads would use, and that name no HTTP proxy."""
+    """Return the variables that downloads would use, and that name no HTTP proxy."""
     return [
         name
         for name in in_environment()
@@ -41,5 +39,5 @@ def _is_http_proxy(value: str) -> bool:
     try:
         address = urlsplit(value)
         return address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
-    except ValueError:  # the port is not a number
+    except ValueError:  # The port is not a number.
         return False

@@ -1,4 +1,4 @@
-"""Removes what hookrace fetched or built for other versions of itself."""
+"""Removes what hookrace fetched or built for other versions of itself, and its copies of the user's input."""
 
 import shutil
 from collections.abc import Iterator
@@ -6,41 +6,52 @@ from collections.abc import Iterator
 from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, dns_image, engine, local_image, locks, pins, pod_image, private_podman
 
-_REPOSITORIES = ("localhost/hookrace-node:", "localhost/hookrace-toy:")
+_OWN_REPOSITORIES = ("localhost/hookrace-node:", "localhost/hookrace-toy:")
 
 
 def prune_entries() -> Iterator[str]:
-    """Yields the name of each cache entry as it goes."""
-    current = {conda.entry_name(each) for each in pins.set_names("conda")}
-    current |= {pod_image.entry_name(each) for each in ("amd64", "arm64")}
-    current.add(dns_image.entry_name())
-    current |= set(private_podman.entry_names())
-    stale = [each for each in cache.root().glob("tools/*") if each.name not in current]
+    """Remove the cache entries that this version does not use, and yield the name of each."""
+    current = _current_entry_names()
+    outdated = [folder for folder in cache.root().glob(f"{cache.TOOLS}/*") if folder.name not in current]
+    pulled = cache.root().glob(f"{cache.PULLED}/*")
+    unfinished = cache.root().glob(f"{cache.PARTIAL}/*")
     shutil.rmtree(cache.replays(), ignore_errors=True)
-    for folder in sorted([*stale, *cache.root().glob(f"{cache.PULLED}/*"), *cache.root().glob("partial/*")]):
-        # A run holds this lock while it makes the entry.
-        if lock := locks.try_lock(cache.root() / "locks" / folder.name):
-            with lock:
-                shutil.rmtree(folder, ignore_errors=True)
-            if not folder.exists():
-                yield f"{folder.parent.name}/{folder.name}"
+    for folder in sorted([*outdated, *pulled, *unfinished]):
+        lock = locks.try_lock(cache.build_lock(folder.name))
+        if lock is None:  # A run is building this entry.
+            continue
+        with lock:
+            shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            yield f"{folder.parent.name}/{folder.name}"
 
 
 def prune_images() -> Iterator[str]:
-    """Yields the name of each image as it goes. One that a container uses stays."""
+    """Remove the images that other versions built, and yield the name of each. An image that a container uses stays."""
     current = {pod_image.name(), *map(local_image.name_for, pins.KUBERNETES)}
-    for runtime in _engines():
-        for image in runtime.run("images", "--format", "{{.Repository}}:{{.Tag}}").split():
-            if image.startswith(_REPOSITORIES) and image not in current:
+    for container_engine in _engines_in_use():
+        for image in container_engine.run("images", "--format", "{{.Repository}}:{{.Tag}}").split():
+            if image.startswith(_OWN_REPOSITORIES) and image not in current:
                 try:
-                    runtime.run("rmi", image)
+                    container_engine.run("rmi", image)
                 except MachineError:
                     continue
                 yield image
 
 
-def _engines() -> list[engine.Engine]:
-    choices = {engine.choose()[0]} - {"private"}
+def _current_entry_names() -> set[str]:
+    return {
+        *(conda.entry_name(pin_set) for pin_set in pins.set_names("conda")),
+        *(pod_image.entry_name(architecture) for architecture in ("amd64", "arm64")),
+        dns_image.entry_name(),
+        *private_podman.entry_names(),
+    }
+
+
+def _engines_in_use() -> list[engine.Engine]:
+    """The private Podman counts only if it has been used, so that pruning never fetches it."""
+    choice, _ = engine.choose()
+    choices = [choice] if choice and choice != "private" else []
     if private_podman.has_storage():
-        choices.add("private")
-    return [engine.named(choice) for choice in choices if choice]
+        choices.append("private")
+    return [engine.named(name) for name in choices]

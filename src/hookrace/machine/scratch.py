@@ -1,4 +1,4 @@
-"""Temporary folders. They may hold a user's keys and passwords, so those of a killed run go with the next run."""
+"""Temporary folders. They may hold a user's keys and passwords, so the next run removes those of a killed run."""
 
 import os
 import shutil
@@ -10,20 +10,26 @@ from pathlib import Path
 from hookrace.machine import locks
 
 _PREFIX = "hookrace-scratch-"
-_LOCK = "in-use"
+_LOCK_FILE = "in-use"
 
 
 @contextmanager
 def folder() -> Iterator[Path]:
-    """An empty one that only its owner can read."""
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, locks.lock(claim := Path(name, "claim")):
-        claim.rename(Path(name, _LOCK))  # only now that it is locked, or another run could take it for a leftover
-        (inner := Path(name, "files")).mkdir()
-        yield inner.resolve()
+    """Yield an empty folder that only its owner can read, and remove it afterwards."""
+    with tempfile.TemporaryDirectory(prefix=_PREFIX) as outer:
+        # The lock file gets its name only once it is locked, or another run could take the folder for a leftover.
+        claim = Path(outer, "claim")
+        with locks.lock(claim):
+            claim.rename(Path(outer, _LOCK_FILE))
+            files = Path(outer, "files")
+            files.mkdir()
+            yield files.resolve()
 
 
 def remove_leftovers() -> None:
-    for each in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # its run has just removed it
-            if each.lstat().st_uid == os.getuid() and (each / _LOCK).exists() and not locks.is_held(each / _LOCK):
-                shutil.rmtree(each)
+    """Remove this user's temporary folders whose run has died."""
+    for candidate in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        lock_file = candidate / _LOCK_FILE
+        with suppress(OSError):  # Its run has just removed it.
+            if candidate.lstat().st_uid == os.getuid() and lock_file.exists() and not locks.is_held(lock_file):
+                shutil.rmtree(candidate)

@@ -71,13 +71,17 @@ class Process:
 
     def output(self, *, with_errors: bool = False) -> str:
         """Return what the command printed, or raise Failed if it exited with an error."""
-        output = self.stdout.decode(errors="replace")
-        errors = self.stderr.decode(errors="replace")
+        self.raise_if_failed()
+        printed = self.stdout + self.stderr if with_errors else self.stdout
+        return printed.decode(errors="replace")
+
+    def raise_if_failed(self) -> None:
         if self.exit_status:
+            output = self.stdout.decode(errors="replace")
+            errors = self.stderr.decode(errors="replace")
             printed = (output + errors).strip()[-_QUOTED_CHARACTERS:]
             message = f"this command exited with {self.exit_status}:\n  {self._command_line}\n{printed}"
             raise Failed(message, errors, output)
-        return output + errors if with_errors else output
 
 
 def run(

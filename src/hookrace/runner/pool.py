@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace.cluster import create, records
+from hookrace.cluster import create, kept_clusters, records
 from hookrace.cluster.api import Api
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
@@ -49,14 +49,14 @@ class ClusterPool:
 
     def shared(self, settings: Settings) -> Observer:
         with self._creating:
-            if settings.shape not in self._shared:
+            if settings.reuse_key not in self._shared:
                 cluster = self._agree_on_one(settings) if self._rendezvous else self._find_or_create(settings)
-                observer = self._shared[settings.shape] = Observer(cluster)
+                observer = self._shared[settings.reuse_key] = Observer(cluster)
                 self._note_environment(cluster, settings)
                 if stale := cleanup.delete_leftovers(cluster.api, lambda run: not locks.is_held(_run_lock(run))):
                     progress.say(f"Removed {stale} objects that a killed run left on {cluster.record.name}")
                 observer.start()
-            return self._shared[settings.shape]
+            return self._shared[settings.reuse_key]
 
     @contextmanager
     def exclusive(self, settings: Settings, workers: int, *, keep: bool, with_stand_ins: bool) -> Iterator[Observer]:
@@ -128,7 +128,10 @@ class ClusterPool:
     def _leave(self, cluster: Cluster) -> None:
         with self._closing:
             self._exclusive.remove(cluster)
-            cluster.record.kept, cluster.record.shape = True, "to look at"  # so no later run takes it for a clean one
+            cluster.record.kept, cluster.record.reuse_key = (
+                True,
+                "to look at",
+            )  # so no later run takes it for a clean one
             cluster.record.save()
             cluster.release()
         progress.say(f"The cluster {cluster.record.name} is left to look at; `hookrace down` removes it.")
@@ -147,7 +150,7 @@ class ClusterPool:
     def _find_or_create(self, settings: Settings) -> Cluster:
         with self._tidying:
             records.remove_leftovers()
-        return create.find_kept(settings) or self._create(settings)
+        return kept_clusters.find(settings) or self._create(settings)
 
     def _create_a_spare(self, settings: Settings, workers: int, is_wanted: Callable[[], bool]) -> Cluster:
         return self._create(settings, workers, is_wanted, with_stand_ins=True)
@@ -168,11 +171,11 @@ class ClusterPool:
     def _agree_on_one(self, settings: Settings) -> Cluster:
         assert self._rendezvous
         self._rendezvous.mkdir(mode=0o700, exist_ok=True)
-        note = self._rendezvous / f"cluster-{cache.digest(settings.shape)}"
+        note = self._rendezvous / f"cluster-{cache.digest(settings.reuse_key)}"
         with locks.lock(note):
             for record in records.every():
                 if record.name == note.read_text():
-                    if cluster := create.attach(record):
+                    if cluster := kept_clusters.attach(record):
                         return cluster
                     raise MachineError(f"the cluster {record.name} no longer answers")
             cluster = self._find_or_create(settings)

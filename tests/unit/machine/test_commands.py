@@ -10,17 +10,17 @@ import pytest
 from typer.testing import CliRunner
 
 from hookrace.cli.main import app
-from hookrace.cluster.cluster import load_image
+from hookrace.cluster.node_commands import load_image
 from hookrace.cluster.records import Record
 from hookrace.machine import conda, engine, local_image, locks, pins, pod_image
 
 
 @pytest.fixture
-def docker(fake, monkeypatch, tmp_path):
+def docker(fake_program, monkeypatch, tmp_path):
     for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
-    return fake("docker")
+    return fake_program("docker")
 
 
 def hookrace(*arguments):
@@ -33,8 +33,8 @@ def row(subject, *arguments):
     return found.groups()
 
 
-def test_doctor_holds_kinds_version_against_kubernetes(docker, fake):
-    kind = fake("kind").on("version", "kind v0.31.0 go1.25 linux/amd64")
+def test_doctor_holds_kinds_version_against_kubernetes(docker, fake_program):
+    kind = fake_program("kind").on("version", "kind v0.31.0 go1.25 linux/amd64")
     for arguments in (["--kubernetes-version=1.36"], ["--kind-image=kindest/node:v1.37.0"]):
         status, text = row("kind", *arguments)
         assert (status, "needs kind 0.32 or later" in text, "--kind-bin" in text) == ("MISSING", True, True)
@@ -68,10 +68,10 @@ def test_doctor_prints_the_sysctl_for_low_inotify_limits(docker, monkeypatch):
     assert "sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288" in text
 
 
-def test_doctor_names_a_missing_helm_where_none_is_pinned(docker, fake, monkeypatch):
+def test_doctor_names_a_missing_helm_where_none_is_pinned(docker, fake_program, monkeypatch):
     monkeypatch.setattr(pins, "run_here", lambda: False)
     assert row("helm")[0] == "WARNING"
-    assert ("ok", str(fake("helm").path)) == row("helm")
+    assert ("ok", str(fake_program("helm").path)) == row("helm")
 
 
 def test_prune_removes_only_what_is_ours_and_old(docker, own_cache):
@@ -125,8 +125,8 @@ def test_only_one_tag_of_an_image_is_saved(written, saved):
 
 
 @pytest.mark.parametrize("table", ['"io.containerd.cri.v1.images"', '"io.containerd.grpc.v1.cri".containerd'])
-def test_an_image_is_imported_for_the_snapshotter_that_pods_use(fake, tmp_path, table):
-    docker = fake("docker").on("containerd config dump", f'[plugins.{table}]\nsnapshotter = "native"')
+def test_an_image_is_imported_for_the_snapshotter_that_pods_use(fake_program, tmp_path, table):
+    docker = fake_program("docker").on("containerd config dump", f'[plugins.{table}]\nsnapshotter = "native"')
     (tmp_path / "image.tar").touch()
     load_image(engine.Engine("docker", docker.path, {}), ["node"], tmp_path / "image.tar")
     assert "images import --snapshotter=native" in docker.calls[-1][-1]

@@ -1,4 +1,4 @@
-"""The pinned packages, in named sets. `make pins` rewrites the JSON files."""
+"""The packages that hookrace fetches, pinned by version and SHA-256 in named sets. `make pins` rewrites the JSON."""
 
 import json
 import platform
@@ -10,7 +10,7 @@ from hookrace.core.errors import InputError
 
 Pin = dict[str, str]
 
-# The versions that a node image can be built for.
+# A node image can be built for these versions of Kubernetes.
 KUBERNETES = {
     "1.29": "1.29.4",
     "1.30": "1.30.3",
@@ -20,7 +20,7 @@ KUBERNETES = {
     "1.34": "1.34.3",
 }
 DEFAULT_KUBERNETES = "1.34"
-# Those that have only an official image.
+# These versions have only an official node image.
 OFFICIAL_ONLY = {"1.35": "1.35.0", "1.36": "1.36.1", "1.37": "1.37.0"}
 
 
@@ -31,6 +31,7 @@ def _sets(source: str) -> dict[str, list[Pin]]:
 
 
 def pinned(source: str, name: str) -> list[Pin]:
+    """Return the packages of one set. The source is "conda" or "debian"."""
     return _sets(source)[name]
 
 
@@ -39,25 +40,26 @@ def set_names(source: str) -> list[str]:
 
 
 def run_here() -> bool:
+    """Return True if the pinned programs can run on this machine."""
     return (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
-def numbers(version: str) -> tuple[int, int]:
-    """The major and minor number, for comparing."""
+def major_minor(version: str) -> tuple[int, int]:
+    """Return the first two numbers of a version, for comparing."""
     major, minor, *_ = version.split(".")
     return int(major), int(minor)
 
 
 def kubernetes_minor(version: str) -> str:
-    """1.34, v1.34 and the pinned 1.34.3 all mean 1.34. Any other minor version is taken too, for its own image."""
-    plain = version.removeprefix("v")
-    for minor, patch in KUBERNETES.items():
-        if plain in (minor, patch):
-            return minor
-    if re.fullmatch(r"1\.[1-9][0-9]{1,2}", plain):
-        return plain
-    for minor, patch in OFFICIAL_ONLY.items():
-        if plain == patch:
+    """Return the minor version that --kubernetes-version means: 1.34 for 1.34, v1.34 and the pinned 1.34.3.
+
+    A minor version that is not pinned is accepted too, because the user may bring a node image for it.
+    """
+    number = version.removeprefix("v")
+    if re.fullmatch(r"1\.[1-9][0-9]{1,2}", number):
+        return number
+    for minor, patch in (KUBERNETES | OFFICIAL_ONLY).items():
+        if number == patch:
             return minor
     accepted = ", ".join([*KUBERNETES, *OFFICIAL_ONLY])
     raise InputError(

@@ -1,10 +1,10 @@
-"""The operating system that hookrace cannot run on."""
+"""Refuses to run on native Windows, with a message in place of an import error."""
 
 import platform
 
 from hookrace.core.errors import MachineError
 
 
-def refuse_windows() -> None:
+def refuse_native_windows() -> None:
     if platform.system() == "Windows":
         raise MachineError("native Windows is not supported. Install hookrace and Docker inside WSL 2.")

@@ -17,8 +17,8 @@ IMAGE = json.dumps([{"Architecture": "arm64"}])
 
 
 @pytest.fixture
-def docker(fake):
-    return fake("docker").on("image inspect", IMAGE).on("{{.State.Status}}", "running")
+def docker(fake_program):
+    return fake_program("docker").on("image inspect", IMAGE).on("{{.State.Status}}", "running")
 
 
 @pytest.fixture
@@ -45,18 +45,20 @@ def test_a_node_never_restarts_without_its_seal(docker, run_as_kind):
 
 
 @pytest.mark.parametrize(("remote", "internal"), [(True, False), (False, True)])
-def test_a_podman_machine_gets_an_ordinary_network(fake, remote, internal):
-    podman = fake("podman").on("info", json.dumps({"host": {"serviceIsRemote": remote}}))
+def test_a_podman_machine_gets_an_ordinary_network(fake_program, remote, internal):
+    podman = fake_program("podman").on("info", json.dumps({"host": {"serviceIsRemote": remote}}))
     engine.named("podman").create_network("hookrace-1")
     assert ("--internal" in podman.calls[-1]) == internal
 
 
 @pytest.fixture
-def failed_boot(fake, docker, tmp_path, monkeypatch):
+def failed_boot(fake_program, docker, tmp_path, monkeypatch):
     """Returns the message."""
     monkeypatch.setattr(pod_image, "archive", lambda *_: tmp_path / "toy.tar")
     (tmp_path / "toy.tar").touch()
-    program = fake("kind").on("version", "kind v0.31.0").on("create", "ERROR: failed to init node with kubeadm", 1)
+    program = (
+        fake_program("kind").on("version", "kind v0.31.0").on("create", "ERROR: failed to init node with kubeadm", 1)
+    )
 
     def boot(**settings):
         with pytest.raises(MachineError) as failure:
@@ -81,7 +83,7 @@ def test_a_failed_boot_keeps_the_logs_and_quotes_the_cause(failed_boot, docker, 
 
 
 def test_a_hopeless_boot_is_not_waited_for(failed_boot, docker, monkeypatch):
-    monkeypatch.setattr("hookrace.cluster.boot_failure._FIRST_LOOK_SECONDS", 0)
+    monkeypatch.setattr("hookrace.cluster.boot_failure._FIRST_CHECK_SECONDS", 0)
     failed_boot.kind.path.write_text("#!/bin/sh\ndocker exec node kubeadm init\nexec /bin/sleep 20")
     docker.on("NRestarts", "/var/log/pods/x/kube-apiserver/3.log\n/var/log/pods/y/kube-scheduler/1.log")
     docker.on("/kube-apiserver/*.log", "Error: unknown flag")
@@ -143,16 +145,16 @@ def test_no_patch_names_a_version_of_kubeadms_configuration(tmp_path):
     assert patches[-1]["failCgroupV1"] is False
 
 
-def test_a_kind_on_path_serves_where_the_pinned_one_is_too_old(fake):
+def test_a_kind_on_path_serves_where_the_pinned_one_is_too_old(fake_program):
     with pytest.raises(MachineError, match="--kind-bin"):
         binaries.find("kind", "1.36")
-    newer = fake("kind").on("version", "kind v0.32.0")
+    newer = fake_program("kind").on("version", "kind v0.32.0")
     assert binaries.find("kind", "1.36") == newer.path
 
 
 @pytest.mark.parametrize("program", ["kind", "kubectl"])
 @pytest.mark.parametrize(("system", "remedy"), [("Darwin", "brew install {}"), ("Linux", "Install it as https://")])
-def test_where_nothing_is_pinned_the_message_says_what_to_install(fake, monkeypatch, program, system, remedy):
+def test_where_nothing_is_pinned_the_message_says_what_to_install(fake_program, monkeypatch, program, system, remedy):
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     with pytest.raises(MachineError, match=remedy.format(program)):

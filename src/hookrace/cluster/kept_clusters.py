@@ -1,0 +1,70 @@
+"""Connects to a cluster that is already running: one that `hookrace up` kept, or that another process created."""
+
+import shlex
+from dataclasses import replace
+
+from hookrace.cluster import records, seal
+from hookrace.cluster.cluster import Cluster
+from hookrace.cluster.records import Record
+from hookrace.cluster.settings import Settings
+from hookrace.core import progress, stop
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import dig, reference
+from hookrace.machine import engine, pod_image
+
+_READINESS_TRIES = 3  # A busy API server can fail one.
+
+
+def find(settings: Settings) -> Cluster | None:
+    """Return a kept cluster that can serve these settings. A matching cluster that has died is removed."""
+    for record in _kept_records(settings):
+        if not engine.is_allowed(record.engine):
+            continue
+        if cluster := attach(record):
+            progress.say(f"Using the kept cluster {record.name}")
+            return cluster
+        stop.check()
+        if not record.in_use():
+            progress.say(f"The kept cluster {record.name} can no longer be used; removing it")
+            record.remove()
+    if not settings.aggregator_routing and _kept_records(replace(settings, aggregator_routing=True)):
+        command = shlex.join(["hookrace", "up", *settings.flags()])
+        progress.say(f"The kept cluster does not call webhooks through kube-proxy. `{command}` keeps one that does.")
+    return None
+
+
+def attach(record: Record) -> Cluster | None:
+    """Return the running cluster of a record, or None if it has died or lost its seal."""
+    hold = record.hold()
+    try:
+        cluster = Cluster(record, engine.named(record.engine), hold)
+        _require_sealed_nodes(cluster)  # First, so that no connection is made to a dead node's address.
+        if any(cluster.api.is_ready() for _ in range(_READINESS_TRIES)):
+            _update_toy_image(cluster)
+            return cluster
+    except MachineError as error:
+        progress.say(f"Cannot use {record.name}: {error}")
+    hold.close()
+    return None
+
+
+def _kept_records(settings: Settings) -> list[Record]:
+    return [record for record in records.every() if record.kept and record.reuse_key == settings.reuse_key]
+
+
+def _require_sealed_nodes(cluster: Cluster) -> None:
+    if problem := cluster.node_problem():
+        raise MachineError(problem)
+    for node in cluster.record.nodes:
+        if not cluster.engine.execute(node, seal.CHECK).strip():
+            raise MachineError(f"the node {node} is not sealed, as it was restarted or made by an older hookrace")
+
+
+def _update_toy_image(cluster: Cluster) -> None:
+    """The cluster may have been created by a version of hookrace whose toy differs."""
+    if cluster.record.toy_image == pod_image.name():
+        return
+    node = cluster.api.items(reference("v1", "Node"))[0]
+    cluster.load_image(pod_image.archive(cluster.engine, dig(node, "status", "nodeInfo", "architecture")))
+    cluster.record.toy_image = pod_image.name()
+    cluster.record.save()

@@ -1,0 +1,82 @@
+"""Shell scripts that wrap kind and the container engine, for the changes that kind has no setting for."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from hookrace.machine import proxies
+from hookrace.machine.engine import Engine
+
+BOOTED_MARKER = "booted"  # a file that the engine's shim creates in the cluster's folder
+
+# kind finds this script on PATH under the name of the container engine.
+_ENGINE_SHIM = """#!/bin/sh
+remembered() {{
+  folder=$1 && shift && key=$(echo "$*" | cksum) && answer=$folder/answer-${{key%% *}} || exit
+  [ -s "$answer" ] || {{ {engine} "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; }} || exit
+  cat "$answer"
+}}
+case "$*" in
+  # kind asks each of these again and again, and an engine is slow to answer.
+  --version | "info "*) remembered {engine_cache} "$@"; exit ;;
+  "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
+    remembered {folder} "$@"; exit ;;
+  # The node has no taint, and no load balancer reads its label.
+  "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
+esac
+for word; do
+  shift
+  # Where this folder is missing Podman fails, and Docker would create it on the host.
+  [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
+  # A node that restarted would have lost its seal.
+  case "$word" in --restart=*) word=--restart=no ;; esac
+  # kind runs kubeadm only once the nodes have booted.
+  [ "$word" = kubeadm ] && : >{booted_marker}
+  set -- "$@" "$word"
+done
+# Docker would fill these in from its config.json, and behind a proxy that it cannot reach a node never boots.
+[ "$1" = run ] && shift && set -- run {no_proxies} "$@"
+# runc enters a container much faster than Podman does.
+if [ -n {runc} ] && [ "$1 $2" = "exec --privileged" ]; then
+  shift 2 && {{ [ "$1" != -i ] || shift; }}
+  id=$(remembered {folder} container inspect -f '{{{{.Id}}}}' "$1") && shift && exec {runc} exec "$id" "$@"
+  exit 1
+fi
+exec {engine} "$@"
+"""
+# KindCluster runs this script in place of kind.
+_KIND_SHIM = """#!/bin/sh
+# The cluster's name is new, so no list is needed. With Podman 6, kind fails to make one (kubernetes-sigs/kind#4201).
+[ "$*" = "get clusters" ] && exit 0
+# After a failure the nodes must stay, until their logs have been saved.
+exec {kind} "$@" --retain
+"""
+
+
+def write_engine_shim(engine: Engine, folder: Path) -> Path:
+    """Write the container engine's shim into a cluster's folder, and return its path."""
+    shim = folder / "bin" / engine.name
+    shim.parent.mkdir(exist_ok=True)
+    lacks_modules = sys.platform == "linux" and not Path("/lib/modules").is_dir()
+    paths: dict[str, str | Path] = {
+        "engine": engine.program,
+        "modules": shim.parent if lacks_modules else "/lib/modules",
+        "folder": folder,
+        "booted_marker": folder / BOOTED_MARKER,
+        "runc": engine.runc or "",
+        "engine_cache": engine.info_cache or folder,
+    }
+    quoted_paths = {name: shlex.quote(str(path)) for name, path in paths.items()}
+    no_proxies = " ".join(f"--env={name}=" for name in proxies.VARIABLES)
+    return _write_script(shim, _ENGINE_SHIM.format(no_proxies=no_proxies, **quoted_paths))
+
+
+def write_kind_shim(kind: Path, folder: Path) -> Path:
+    """Write kind's shim into a cluster's folder, and return its path."""
+    return _write_script(folder / "kind", _KIND_SHIM.format(kind=shlex.quote(str(kind))))
+
+
+def _write_script(path: Path, text: str) -> Path:
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
