@@ -17,6 +17,7 @@ from hookrace.cluster import api_retries
 from hookrace.cluster.liveness import ControlPlaneLiveness
 from hookrace.cluster.transport import Timeout, Transport
 from hookrace.core import clock
+from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.errors import HookraceError, MachineError
 from hookrace.core.kube import Object, dig, name_of, namespace_of, reference
 
@@ -46,13 +47,17 @@ class Refused(HookraceError):
         self.message = message
 
     @property
+    def classified(self) -> ClassifiedError:
+        return classify_error(self.message)
+
+    @property
     def by_webhook(self) -> bool:
         """True if a webhook denied the request, or could not be called."""
-        return is_call_failure(self.message) or "denied the request" in self.message
+        return self.classified.by_webhook
 
 
 def is_call_failure(message: str) -> bool:
-    return "failed calling webhook" in message or "conversion webhook for" in message
+    return classify_error(message).call_failed
 
 
 class UnknownKind(Refused):

@@ -23,7 +23,8 @@ import json
 import queue
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -164,6 +165,8 @@ class FakeApiServer:
         self._last_applied: dict[tuple, Object] = {}
         self._history: list[tuple[str, Object]] = []  # The change at index N has the resourceVersion N + 1.
         self._watches: list[_WatchResponse] = []
+        self._listeners: list[Callable] = []
+        self._unreported: list[tuple[Object, bool]] = []
         self._before: list[Hook] = []
         self._after: list[Hook] = []
         self._serial = itertools.count(1)
@@ -184,21 +187,22 @@ class FakeApiServer:
 
     def add(self, *objects: Object) -> None:
         """Store the objects as they are given, with their status, in place of any that have the same name."""
-        with self._lock:
+        with self._changing():
             for obj in objects:
                 self._store(self._with_metadata(obj, self._objects.get(_key(obj)), trusted=True))
 
     def update(self, obj: Object, changes: Object) -> None:
         """Merge `changes` into the stored object."""
-        with self._lock:
-            self.add(_merged(self._objects[_key(obj)], changes))
+        with self._changing():
+            stored = self._objects[_key(obj)]
+            self._store(self._with_metadata(_merged(stored, changes), stored, trusted=True))
 
     def set_status(self, obj: Object, **status: object) -> None:
         self.update(obj, {"status": status})
 
     def remove(self, obj: Object) -> None:
         """Remove the object at once, whatever finalizers it has."""
-        with self._lock:
+        with self._changing():
             if _key(obj) in self._objects:
                 self._drop(self._objects[_key(obj)])
 
@@ -240,6 +244,10 @@ class FakeApiServer:
             raise error or Status(code, **status)
 
         return self.before(verb, kind, reject, name=name, times=times)
+
+    def on_change(self, listener: Callable[[Object, bool], object]) -> None:
+        """Call `listener(obj, gone)` at once after each stored change or removal, however it was made."""
+        self._listeners.append(listener)
 
     def end_watches(self, error: Exception | None = None) -> None:
         """End the open watches: cleanly, with a `Status` as an ERROR event, or by dropping them with an `OSError`."""
@@ -301,7 +309,7 @@ class FakeApiServer:
                 answer = hook.action(request)
                 if isinstance(answer, dict | str | bytes):
                     return answer
-        with self._lock:
+        with self._changing():
             result = self._serve(request)
         if not request.dry_run:
             for hook in list(self._after):
@@ -459,7 +467,18 @@ class FakeApiServer:
         self._history.append((change, obj))
         for watch in self._watches:
             watch.offer(change, obj)
+        self._unreported.append((obj, change == "DELETED"))
         return obj
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Hold the lock for the block, and call the listeners once it is released."""
+        with self._lock:
+            yield
+            changes, self._unreported = self._unreported, []
+        for obj, gone in changes:
+            for listener in self._listeners:
+                listener(copy.deepcopy(obj), gone)
 
 
 class _WatchResponse:
