@@ -1,46 +1,22 @@
-"""Lay each scenario's variants out as a grid of the parameters that vary."""
+"""Arranges each scenario's variants in a grid, by the parameters that vary."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import NormalDist, median
+from typing import NamedTuple
 
 from hookrace.core.result import VERDICTS, Outcome, Result, Value
-from hookrace.report.text import seconds, value
+from hookrace.report.wording import format_params, format_seconds, format_value, shown_verdict
 
-MAX_COLUMNS = 6
-_ABSENT = "-"
-_Z = NormalDist().inv_cdf(0.975)
-
-
-def rollout_seconds(outcome: Outcome) -> float | None:
-    rollout = outcome.rollout
-    return rollout.webhook_seconds if rollout.workload_seconds is None else rollout.workload_seconds
+_MAX_COLUMNS = 6
+_NO_VALUE = "-"  # for a variant that lacks a parameter which others have
+_Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def worst_first(outcomes: list[Outcome]) -> list[Outcome]:
-    return sorted(outcomes, key=lambda outcome: -VERDICTS.index(outcome.verdict))
-
-
-def shown_verdict(outcome: Outcome) -> str:
-    """What was not tested must not read as healthy."""
-    return "skipped" if outcome.skipped and outcome.verdict == "healthy" else outcome.verdict
-
-
-def tally(outcomes: list[Outcome]) -> dict[str, int]:
-    return dict(Counter(map(shown_verdict, worst_first(outcomes))))
-
-
-def wilson(hits: int, runs: int) -> tuple[float, float]:
-    """The 95% score interval, which unlike the normal one still says something at 0 of n."""
-    middle = hits + _Z**2 / 2
-    spread = _Z * math.sqrt(hits * (runs - hits) / runs + _Z**2 / 4)
-    return max(0.0, (middle - spread) / (runs + _Z**2)), min(1.0, (middle + spread) / (runs + _Z**2))
-
-
-@dataclass
+@dataclass(frozen=True)
 class Cell:
-    """The runs of one variant, worst first."""
+    """The runs of one variant, worst first. There are several under --repeat."""
 
     outcomes: list[Outcome]
 
@@ -50,113 +26,183 @@ class Cell:
 
     @property
     def label(self) -> str:
-        if len(self.outcomes) == 1:
+        """The verdict, or how often each verdict came up."""
+        runs = len(self.outcomes)
+        if runs == 1:
             return shown_verdict(self.worst)
-        return ", ".join(f"{verdict} {hits}/{len(self.outcomes)}" for verdict, hits in tally(self.outcomes).items())
+        return ", ".join(f"{verdict} {hits}/{runs}" for verdict, hits in count_verdicts(self.outcomes).items())
 
     @property
-    def time(self) -> str:
-        """The median over the runs that rolled something out."""
-        times = [time for run in self.outcomes if run.rollout.complete and (time := rollout_seconds(run))]
-        return seconds(median(times)) if times else ""
+    def rollout_time(self) -> str:
+        """The median over the runs that completed a rollout, or an empty string if none did."""
+        times = [rollout_seconds(outcome) for outcome in self.outcomes if outcome.rollout.complete]
+        measured = [seconds for seconds in times if seconds]
+        return format_seconds(median(measured)) if measured else ""
 
     @property
     def marks(self) -> list[str]:
-        flags = {
-            "racy": any(run.racy for run in self.outcomes),
-            "distorted": any(run.distortions for run in self.outcomes),
-            "TEST FAILED": any(test.status == "failed" for run in self.outcomes for test in run.tests),
+        applies = {
+            "racy": any(outcome.racy for outcome in self.outcomes),
+            "distorted": any(outcome.distortions for outcome in self.outcomes),
+            "TEST FAILED": any(test.status == "failed" for outcome in self.outcomes for test in outcome.tests),
         }
-        return [mark for mark, raised in flags.items() if raised]
+        return [mark for mark in applies if applies[mark]]
 
     @property
     def rates(self) -> str:
-        runs, parts = len(self.outcomes), []
-        for verdict, hits in tally(self.outcomes).items():
-            low, high = wilson(hits, runs)
-            parts.append(f"{verdict} {hits}/{runs} = {hits / runs:.0%} (95% CI {low:.0%}-{high:.0%})")
-        return "; ".join(parts)
+        """Each verdict's share of the runs, with its confidence interval."""
+        runs, rates = len(self.outcomes), []
+        for verdict, hits in count_verdicts(self.outcomes).items():
+            low, high = wilson_interval(hits, runs)
+            rates.append(f"{verdict} {hits}/{runs} = {hits / runs:.0%} (95% CI {low:.0%}-{high:.0%})")
+        return "; ".join(rates)
 
 
-@dataclass
+class GridRow(NamedTuple):
+    labels: list[str]  # its values of the grid's `row_parameters`
+    cells: list[Cell | None]  # None where that combination did not run
+
+
+@dataclass(frozen=True)
 class Grid:
+    """The variants of one scenario on one install. One parameter makes the columns, and the others make the rows."""
+
     scenario: str
     install: str
-    fixed: dict[str, Value]
-    row_names: list[str]
-    headers: list[str]
-    rows: list[tuple[list[str], list[Cell | None]]]
+    fixed_params: dict[str, Value]  # those that are the same in every variant
+    row_parameters: list[str]
+    column_labels: list[str]
+    rows: list[GridRow]
 
     @property
     def title(self) -> str:
         return f"{self.scenario} on {self.install}" if self.install else self.scenario
 
     @property
-    def cells(self) -> list[Cell]:
-        return [cell for _, cells in self.rows for cell in cells if cell]
+    def headers(self) -> list[str]:
+        return [*self.row_parameters, *self.column_labels]
 
     @property
-    def repeated(self) -> list[Cell]:
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for cell in row.cells if cell]
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for cell in self.cells for outcome in cell.outcomes]
+
+    @property
+    def repeated_cells(self) -> list[Cell]:
         return [cell for cell in self.cells if len(cell.outcomes) > 1]
 
-    def varying(self, outcome: Outcome) -> dict[str, Value]:
-        return {name: item for name, item in outcome.params.items() if name not in self.fixed}
+    def varying_params(self, outcome: Outcome) -> dict[str, Value]:
+        return {name: value for name, value in outcome.params.items() if name not in self.fixed_params}
+
+    def cell_name(self, cell: Cell) -> str:
+        """Return a name for the cell's variant, for tables other than the grid."""
+        return format_params(self.varying_params(cell.worst)) or self.scenario
 
 
-def grids(result: Result) -> list[Grid]:
-    scenarios: dict[tuple[str, str], list[Outcome]] = {}
+def build_grids(result: Result) -> list[Grid]:
+    """Return one grid for each scenario and install of the result."""
+    groups: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     for outcome in result.variants:
-        scenarios.setdefault((outcome.scenario, outcome.install), []).append(outcome)
+        groups[outcome.scenario, outcome.install].append(outcome)
     swept = result.sweep.parameter if result.sweep else None
-    return [_grid(*key, outcomes, swept) for key, outcomes in scenarios.items()]
+    return [_build_grid(outcomes, swept=swept) for outcomes in groups.values()]
 
 
-def narrowed(grid: Grid) -> Grid:
-    """The same in two columns, for a terminal."""
-    return _grid(grid.scenario, grid.install, [each for cell in grid.cells for each in cell.outcomes], None, 2)
+def with_two_columns(grid: Grid) -> Grid:
+    """Rearrange the grid for a narrow terminal."""
+    return _build_grid(grid.outcomes, max_columns=2)
 
 
-def without_strays(grid: Grid) -> tuple[Grid, list[Cell]]:
-    """A few variants with values of their own would add a column each, and leave most of the grid empty."""
+def split_off_outliers(grid: Grid) -> tuple[Grid, list[Cell]]:
+    """Return the grid without the cells that have a rare parameter value, and those cells.
+
+    Each rare value would add a column or rows of its own, and leave most of the grid empty.
+    """
     cells = grid.cells
-    counts = {name: Counter(each.worst.params.get(name) for each in cells) for name in axes([c.worst for c in cells])}
+    names = parameter_values([cell.worst for cell in cells])
+    frequencies = {name: Counter(cell.worst.params.get(name) for cell in cells) for name in names}
 
-    def is_stray(cell: Cell) -> bool:
-        return any(2 * len(seen) * seen[cell.worst.params.get(name)] < len(cells) for name, seen in counts.items())
+    def is_rare(name: str, value: Value | None) -> bool:
+        """Return True if fewer than half as many cells have this value as would in a full grid."""
+        return 2 * len(frequencies[name]) * frequencies[name][value] < len(cells)
 
-    core = [each for cell in cells if not is_stray(cell) for each in cell.outcomes]
-    if not core or not any(map(is_stray, cells)):
+    outliers, other_outcomes = [], []
+    for cell in cells:
+        if any(is_rare(name, cell.worst.params.get(name)) for name in names):
+            outliers.append(cell)
+        else:
+            other_outcomes += cell.outcomes
+    if not outliers or not other_outcomes:
         return grid, []
-    return _grid(grid.scenario, grid.install, core, None), list(filter(is_stray, cells))
+    return _build_grid(other_outcomes), outliers
 
 
-def axes(outcomes: list[Outcome]) -> dict[str, list[Value]]:
-    """Each parameter's values: numbers in order, then words as first met."""
-    found = {}
+def parameter_values(outcomes: list[Outcome]) -> dict[str, list[Value]]:
+    """Return each parameter's values: the numbers in ascending order, then the words in order of appearance."""
+    values_by_name = {}
     for name in dict.fromkeys(name for outcome in outcomes for name in outcome.params):
-        items = dict.fromkeys(outcome.params.get(name, _ABSENT) for outcome in outcomes)
-        found[name] = sorted(items, key=lambda item: math.inf if isinstance(item, str) else item)
-    return found
+        values = dict.fromkeys(outcome.params.get(name, _NO_VALUE) for outcome in outcomes)
+        values_by_name[name] = sorted(values, key=lambda value: math.inf if isinstance(value, str) else value)
+    return values_by_name
 
 
-def _grid(scenario: str, install: str, outcomes: list[Outcome], swept: str | None, most: int = MAX_COLUMNS) -> Grid:
-    values = axes(outcomes)
-    varying = [name for name, items in values.items() if len(items) > 1]
-    narrow = [name for name in reversed(varying) if len(values[name]) <= most and name != swept]
-    column = max(narrow, key=lambda name: len(values[name])) if narrow and len(varying) > 1 else None
-    row_names = sorted((name for name in varying if name != column), key=lambda name: name == swept)
-    table: dict[tuple[int, ...], dict[int, list[Outcome]]] = {}
+def rollout_seconds(outcome: Outcome) -> float | None:
+    """Return when the workload was ready or, if there is no such time, when the webhook was."""
+    rollout = outcome.rollout
+    return rollout.webhook_seconds if rollout.workload_seconds is None else rollout.workload_seconds
+
+
+def worst_first(outcomes: list[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: -VERDICTS.index(outcome.verdict))
+
+
+def count_verdicts(outcomes: list[Outcome]) -> dict[str, int]:
+    """Return how many of the outcomes have each verdict, worst verdict first."""
+    return dict(Counter(map(shown_verdict, worst_first(outcomes))))
+
+
+def wilson_interval(hits: int, runs: int) -> tuple[float, float]:
+    """Return the 95% Wilson score interval. Unlike the normal approximation, it has a width even at 0 hits."""
+    middle = hits + _Z_95**2 / 2
+    spread = _Z_95 * math.sqrt(hits * (runs - hits) / runs + _Z_95**2 / 4)
+    denominator = runs + _Z_95**2
+    return max(0.0, (middle - spread) / denominator), min(1.0, (middle + spread) / denominator)
+
+
+def _build_grid(outcomes: list[Outcome], *, swept: str | None = None, max_columns: int = _MAX_COLUMNS) -> Grid:
+    values = parameter_values(outcomes)
+    varying = {name: values[name] for name in values if len(values[name]) > 1}
+    column_parameter = _choose_column_parameter(varying, swept, max_columns)
+    row_parameters = [name for name in varying if name != column_parameter]
+    row_parameters.sort(key=lambda name: name == swept)  # last, so that neighbouring rows are neighbouring points
+    column_labels = ["verdict"]
+    if column_parameter is not None:
+        column_labels = [f"{column_parameter}={format_value(value)}" for value in values[column_parameter]]
+
+    # Rows and columns are keyed by the index of each value, so that they sort as the values do.
+    indexes = {name: {value: index for index, value in enumerate(varying[name])} for name in varying}
+    table: dict[tuple[int, ...], dict[int, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in worst_first(outcomes):
-        position = {name: values[name].index(outcome.params.get(name, _ABSENT)) for name in varying}
-        row = table.setdefault(tuple(position[name] for name in row_names), {})
-        row.setdefault(0 if column is None else position[column], []).append(outcome)
-    headers = ["verdict"] if column is None else [f"{column}={value(item)}" for item in values[column]]
-    rows = [
-        (
-            [value(values[name][index]) for name, index in zip(row_names, key, strict=True)],
-            [Cell(row[index]) if index in row else None for index in range(len(headers))],
-        )
-        for key, row in sorted(table.items())
-    ]
-    fixed = {name: items[0] for name, items in values.items() if len(items) == 1}
-    return Grid(scenario, install, fixed, row_names, headers, rows)
+        position = {name: indexes[name][outcome.params.get(name, _NO_VALUE)] for name in varying}
+        row_key = tuple(position[name] for name in row_parameters)
+        column = 0 if column_parameter is None else position[column_parameter]
+        table[row_key][column].append(outcome)
+
+    rows = []
+    for row_key, columns in sorted(table.items()):
+        labels = [format_value(values[name][index]) for name, index in zip(row_parameters, row_key, strict=True)]
+        cells = [Cell(columns[column]) if column in columns else None for column in range(len(column_labels))]
+        rows.append(GridRow(labels, cells))
+    fixed_params = {name: values[name][0] for name in values if name not in varying}
+    return Grid(outcomes[0].scenario, outcomes[0].install, fixed_params, row_parameters, column_labels, rows)
+
+
+def _choose_column_parameter(varying: dict[str, list[Value]], swept: str | None, max_columns: int) -> str | None:
+    """Return the parameter with the most values that still fit. Of several such, the last declared wins."""
+    if len(varying) < 2:
+        return None
+    candidates = [name for name in reversed(varying) if len(varying[name]) <= max_columns and name != swept]
+    return max(candidates, key=lambda name: len(varying[name]), default=None)

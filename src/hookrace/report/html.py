@@ -1,4 +1,4 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""Renders report.html: one file, with no script and nothing to fetch. Its layout is in templates/."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -7,58 +7,69 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hookrace.core.result import Result
-from hookrace.report import cycle_diagram, digest, lanes, sweep_table, text
-from hookrace.report.grid import shown_verdict, worst_first
-from hookrace.report.paths import file_path, safe_name
+from hookrace.report import cycle_diagram, sweep_plot, swim_lanes, wording
+from hookrace.report.file_names import safe_name, variant_file_path
+from hookrace.report.grid import worst_first
+from hookrace.report.overview import Overview
 from hookrace.report.scale import Scale
+from hookrace.report.text import clip, escape_controls, tail
+from hookrace.report.writes_table import build_writes_table
 
-# Shapes, so that no verdict depends on its colour.
-_SYMBOLS = {"healthy": "●", "delayed": "▲", "degraded": "◆", "stuck": "■", "error": "?", "skipped": "-"}
+# Each verdict has a shape as well as a colour, for readers who cannot tell the colours apart.
+_VERDICT_SYMBOLS = {"healthy": "●", "delayed": "▲", "degraded": "◆", "stuck": "■", "error": "?", "skipped": "-"}
+_MAX_TEXT_LENGTH = 20_000
 
 
 def render(result: Result) -> Iterator[str]:
-    """In pieces, a variant at a time."""
-    cited = {outcome.id: set(outcome.cause.evidence if outcome.cause else ()) for outcome in result.variants}
+    """Yield the page in pieces, so that a large result is never held in memory as one string."""
+    cited_events = {outcome.id: set(outcome.cause.evidence if outcome.cause else ()) for outcome in result.variants}
     for finding in result.findings:
-        cited.get(finding.variant, set()).update(finding.evidence)
-    template = _environment().get_template("report.html.j2")
+        if finding.variant in cited_events:
+            cited_events[finding.variant].update(finding.evidence)
+    template = _jinja_environment().get_template("report.html.j2")
     return template.generate(
         result=result,
-        report=digest.Digest(result),
+        overview=Overview(result),
         variants=worst_first(result.variants),
-        by_id={outcome.id: outcome for outcome in result.variants},
-        cited=cited,
+        variants_by_id={outcome.id: outcome for outcome in result.variants},
+        cited_events=cited_events,
     )
 
 
-def _finalize(item: object) -> object:
-    """Escaping deals with markup, but not with control characters or size."""
-    if isinstance(item, str) and not isinstance(item, Markup):
-        return text.visible(text.clip(item, 20_000))
-    return item
+def _sanitize(value: object) -> object:
+    """Jinja escapes markup, but it leaves control characters in and sets no limit on length."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return escape_controls(clip(value, _MAX_TEXT_LENGTH))
+    return value
 
 
 @cache
-def _environment() -> Environment:
+def _jinja_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("hookrace.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_finalize,
+        finalize=_sanitize,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.globals.update(
-        digest=digest, lanes=lanes, ring=cycle_diagram, sweep=sweep_table, Scale=Scale, symbols=_SYMBOLS
+        build_writes_table=build_writes_table,
+        cycle_diagram=cycle_diagram,
+        Scale=Scale,
+        sweep_plot=sweep_plot,
+        swim_lanes=swim_lanes,
+        symbols=_VERDICT_SYMBOLS,
+        wording=wording,
     )
     environment.filters.update(
-        anchor=lambda name: f"v-{safe_name(name)}",
-        assignments=text.assignments,
-        clip=text.clip,
-        file_path=file_path,
-        seconds=text.seconds,
-        shown_verdict=shown_verdict,
-        tail=text.tail,
-        value=text.value,
+        anchor=lambda variant_id: f"v-{safe_name(variant_id)}",
+        clip=clip,
+        file_path=variant_file_path,
+        params=wording.format_params,
+        seconds=wording.format_seconds,
+        shown_verdict=wording.shown_verdict,
+        tail=tail,
+        value=wording.format_value,
     )
     return environment

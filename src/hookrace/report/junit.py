@@ -1,93 +1,126 @@
-"""junit.xml: a suite for each scenario, a case for each variant. It is valid by junit-10.xsd."""
+"""Renders junit.xml, with a suite for each scenario and a case for each variant. It is valid by junit-10.xsd."""
 
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+import io
+from collections import defaultdict
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from hookrace.core.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches
-from hookrace.report.explain import explain, explain_finding
-from hookrace.report.text import clip, one_line, value, visible
+from hookrace.report.plain_text import describe_finding, describe_outcome
+from hookrace.report.text import clip, escape_controls, one_line
+from hookrace.report.wording import format_value
+
+CaseStatus = Failure | Error | Skipped | None  # None for a case that passed
 
 
 def render(result: Result) -> str:
-    root = Element("testsuites", name="hookrace", time=f"{result.wall_seconds:.3f}")
-    suites: dict[str, Element] = {}
-
-    def case(suite: str, name: str, time: float = 0) -> Element:
-        if suite not in suites:
-            suites[suite] = SubElement(root, "testsuite", name=one_line(suite))
-        return SubElement(suites[suite], "testcase", classname=one_line(suite), name=one_line(name), time=f"{time:.3f}")
-
-    findings: dict[str, list[Finding]] = {}
-    unfinished = {each.id: each.params.get("situation") for each in result.variants if each.verdict == "stuck"}
-    for finding in result.findings:
-        if finding.untested and finding.untested != unfinished.get(finding.variant):
-            _not_tested(case("not tested", finding.key), [finding], result.fail_on, finding.summary)
-        else:
-            findings.setdefault(finding.variant, []).append(finding)
-    for outcome in result.variants:
-        _variant(case(outcome.scenario, outcome.id, outcome.seconds), outcome, findings.pop(outcome.id, []), result)
+    """Return the XML document."""
+    cases = _cases_by_suite(result)
+    suites = {name: TestSuite(one_line(name)) for name in cases}
+    for outcome in result.variants:  # the schema wants a suite's properties before its cases
         _add_properties(suites[outcome.scenario], outcome)
-    for variant, orphans in findings.items():
-        _judge_findings(case("findings", variant or "manifests"), orphans, result.fail_on)
+    document = JUnitXml("hookrace")
+    for name, suite in suites.items():
+        suite.add_testcases(cases[name])
+        document.append(suite)
+    # `update_statistics` would also set `skipped`, which the schema allows only on a suite.
+    document.time = round(result.wall_seconds, 3)
+    for total in ("tests", "failures", "errors"):
+        setattr(document, total, sum(getattr(suite, total) for suite in suites.values()))
+    document.write(xml := io.BytesIO(), pretty=True)
+    return xml.getvalue().decode()
+
+
+def _cases_by_suite(result: Result) -> dict[str, list[TestCase]]:
+    cases: dict[str, list[TestCase]] = defaultdict(list)
+
+    def add_case(suite: str, name: str, status: CaseStatus, seconds: float = 0) -> TestCase:
+        case = TestCase(one_line(name), classname=one_line(suite), time=round(seconds, 3))
+        if status is not None:
+            case.append(status)
+        cases[suite].append(case)
+        return case
+
+    # Whatever was not tested gets a case of its own. A stuck situation has a case already, as a variant.
+    stuck_situations = {
+        outcome.id: outcome.params.get("situation") for outcome in result.variants if outcome.verdict == "stuck"
+    }
+    findings_by_variant: dict[str, list[Finding]] = defaultdict(list)
+    for finding in result.findings:
+        if finding.untested and finding.untested != stuck_situations.get(finding.variant):
+            add_case("not tested", finding.key, _status_of_untested([finding], result.fail_on, finding.summary))
+        else:
+            findings_by_variant[finding.variant].append(finding)
+
+    for outcome in result.variants:
+        findings = findings_by_variant.pop(outcome.id, [])
+        case = add_case(outcome.scenario, outcome.id, _status_of_variant(outcome, findings, result), outcome.seconds)
+        case.system_out = "\n\n".join([describe_outcome(outcome), *map(describe_finding, findings)])
+    for variant_id, findings in findings_by_variant.items():  # those whose variant is not in the result
+        add_case("findings", variant_id or "manifests", _status_of_findings(findings, result.fail_on))
     if result.shard and not result.variants:
-        SubElement(
-            case("hookrace", f"shard {result.shard.index}/{result.shard.count}"), "skipped", message="it ran nothing"
-        )
-    if result.incomplete:  # or half a run would look like a pass
-        _mark(case("hookrace", "the run is complete"), "error", "incomplete", "; ".join(result.incomplete))
-    for element in (root, *suites.values()):
-        counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-        element.attrib.update({name: str(len(element.findall(f".//{tag}"))) for name, tag in counted.items()})
-    del root.attrib["skipped"]  # the schema allows it only on a suite
-    for suite in suites.values():
-        suite.set("time", f"{sum(float(item.attrib['time']) for item in suite.iter('testcase')):.3f}")
-    indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+        add_case("hookrace", f"shard {result.shard.index}/{result.shard.count}", _skipped("it ran nothing"))
+    if result.incomplete:  # without this case, half a run would look like a pass
+        add_case("hookrace", "the run is complete", _problem(Error, "incomplete", "; ".join(result.incomplete)))
+    return cases
 
 
-def _add_properties(suite: Element, outcome: Outcome) -> None:
-    """The schema allows properties only on a suite, so each name starts with that of its case."""
-    properties = suite.find("properties")
-    if properties is None:
-        suite.insert(0, properties := Element("properties"))
-    known = {"verdict": outcome.verdict, **({"cause": outcome.cause.id} if outcome.cause else {})}
-    for name, item in (known | {f"param.{name}": value(item) for name, item in outcome.params.items()}).items():
-        SubElement(properties, "property", name=f"{one_line(outcome.id)}/{one_line(name)}", value=one_line(item))
+def _add_properties(suite: TestSuite, outcome: Outcome) -> None:
+    """The schema allows properties only on a suite, so each name starts with the name of its case."""
+    properties: dict[str, str] = {"verdict": outcome.verdict}
+    if outcome.cause:
+        properties["cause"] = outcome.cause.id
+    for name, value in outcome.params.items():
+        properties[f"param.{name}"] = format_value(value)
+    for name, text in properties.items():
+        suite.add_property(f"{one_line(outcome.id)}/{one_line(name)}", one_line(text))
 
 
-def _variant(case: Element, outcome: Outcome, findings: list[Finding], result: Result) -> None:
-    story = explain(outcome)
+def _status_of_variant(outcome: Outcome, findings: list[Finding], result: Result) -> CaseStatus:
     summary = outcome.cause.summary if outcome.cause else outcome.verdict
     if outcome.tests:
-        if failed := [test for test in outcome.tests if test.status == "failed"]:
-            details = "\n\n".join(f"{test.nodeid}\n{clip(test.message, 8000)}" for test in failed)
-            _mark(case, "failure", "test", ", ".join(test.nodeid for test in failed) + " failed", details)
-        elif all(test.status == "skipped" for test in outcome.tests):
-            SubElement(case, "skipped", message=one_line(outcome.tests[0].message))
-    elif outcome.verdict == "error":
-        _mark(case, "error", "error", summary, story)
-    elif outcome.skipped and not findings:
-        SubElement(case, "skipped", message=one_line(outcome.skipped))
-    elif result.check and outcome.verdict == "stuck":
-        _not_tested(case, findings, result.fail_on, f"it did not finish: {summary}")
-    elif result.check or findings:
-        _judge_findings(case, findings, result.fail_on)
-    elif reaches(outcome.verdict, result.fail_on, VERDICTS):
-        _mark(case, "failure", outcome.verdict, summary, story)
-    SubElement(case, "system-out").text = "\n\n".join([story, *map(explain_finding, findings)])
+        return _status_of_pytest_tests(outcome)
+    if outcome.verdict == "error":
+        return _problem(Error, "error", summary, describe_outcome(outcome))
+    if outcome.skipped and not findings:
+        return _skipped(outcome.skipped)
+    if result.check and outcome.verdict == "stuck":
+        return _status_of_untested(findings, result.fail_on, f"it did not finish: {summary}")
+    if result.check or findings:
+        return _status_of_findings(findings, result.fail_on)
+    if reaches(outcome.verdict, result.fail_on, VERDICTS):
+        return _problem(Failure, outcome.verdict, summary, describe_outcome(outcome))
+    return None
 
 
-def _judge_findings(case: Element, findings: list[Finding], fail_on: str | None) -> None:
-    if failing := [finding for finding in findings if finding.fails(fail_on)]:
-        worst = by_severity(failing)[0]
-        _mark(case, "failure", worst.id, worst.summary, "\n\n".join(map(explain_finding, failing)))
+def _status_of_pytest_tests(outcome: Outcome) -> CaseStatus:
+    if failed := [test for test in outcome.tests if test.status == "failed"]:
+        details = "\n\n".join(f"{test.nodeid}\n{clip(test.message, 8000)}" for test in failed)
+        return _problem(Failure, "test", ", ".join(test.nodeid for test in failed) + " failed", details)
+    if all(test.status == "skipped" for test in outcome.tests):
+        return _skipped(outcome.tests[0].message)
+    return None
 
 
-def _not_tested(case: Element, findings: list[Finding], fail_on: str | None, why: str) -> None:
-    """It may be accepted, or below --fail-on, but it has not passed."""
-    _judge_findings(case, findings, fail_on)
-    if case.find("failure") is None:
-        SubElement(case, "skipped", message=one_line(why))
+def _status_of_findings(findings: list[Finding], fail_on: str | None) -> CaseStatus:
+    failing = [finding for finding in findings if finding.fails(fail_on)]
+    if not failing:
+        return None
+    worst = by_severity(failing)[0]
+    return _problem(Failure, worst.id, worst.summary, "\n\n".join(map(describe_finding, failing)))
 
 
-def _mark(case: Element, tag: str, kind: str, message: str, details: str = "") -> None:
-    SubElement(case, tag, type=one_line(kind), message=one_line(message)).text = visible(details)
+def _status_of_untested(findings: list[Finding], fail_on: str | None, reason: str) -> CaseStatus:
+    """What was not tested has not passed, even if its findings are accepted or below --fail-on."""
+    failure = _status_of_findings(findings, fail_on)
+    return _skipped(reason) if failure is None else failure
+
+
+def _skipped(reason: str) -> Skipped:
+    return Skipped(one_line(reason))
+
+
+def _problem(element: type[Failure | Error], problem_type: str, message: str, details: str = "") -> Failure | Error:
+    problem = element(one_line(message), one_line(problem_type))
+    problem.text = escape_controls(details)
+    return problem

@@ -1,4 +1,4 @@
-"""findings.sarif, in SARIF 2.1.0."""
+"""Renders findings.sarif, in SARIF 2.1.0."""
 
 import hashlib
 import json
@@ -6,61 +6,68 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from hookrace.checks.findings import MEANINGS
+from hookrace.checks.registry import RULES
 from hookrace.core.kube import Object
 from hookrace.core.result import Finding, Result, by_severity
 from hookrace.installers.render_commands import RENDERED, defining_file
 
-_LEVELS = {"info": "note", "warning": "warning", "error": "error"}
+_SARIF_LEVELS = {"info": "note", "warning": "warning", "error": "error"}
 
 
 def render(result: Result) -> str:
-    # GitHub ignores SARIF's suppressions, and would show an accepted finding as an open alert.
-    findings = by_severity(each for each in result.findings if each.accepted is None)
-    names = list(dict.fromkeys(each.id for each in findings))
-    driver = {"name": "hookrace", "version": result.environment.hookrace or "unknown", "rules": list(map(_rule, names))}
-    is_whole = not result.incomplete and all(each.verdict != "error" for each in result.variants)
+    """Return the SARIF document."""
+    # Accepted findings are left out: GitHub ignores SARIF's suppressions, and would show them as open alerts.
+    findings = by_severity(finding for finding in result.findings if finding.accepted is None)
+    rule_ids = list(dict.fromkeys(finding.id for finding in findings))
+    driver = {
+        "name": "hookrace",
+        "version": result.environment.hookrace or "unknown",
+        "rules": [_sarif_rule(rule_id) for rule_id in rule_ids],
+    }
+    is_complete = not result.incomplete and all(outcome.verdict != "error" for outcome in result.variants)
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": is_whole}],
-        "results": [_result(each, names.index(each.id)) for each in findings],
+        "invocations": [{"executionSuccessful": is_complete}],
+        "results": [_sarif_result(finding, rule_ids.index(finding.id)) for finding in findings],
     }
-    return json.dumps(
-        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}, indent=1
-    )
+    document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    return json.dumps(document, indent=1)
 
 
-def _rule(name: str) -> Object:
-    if not (meaning := MEANINGS.get(name)):
-        return {"id": name}
-    texts = {
-        "shortDescription": meaning.means,
-        "fullDescription": f"{meaning.means} {meaning.shown}",
-        "help": meaning.fix,
+def _sarif_rule(rule_id: str) -> Object:
+    rule = RULES.get(rule_id)
+    if rule is None:  # the result was stored by another version of hookrace
+        return {"id": rule_id}
+    return {
+        "id": rule_id,
+        "shortDescription": {"text": rule.means},
+        "fullDescription": {"text": f"{rule.means} {rule.shown}"},
+        "help": {"text": rule.fix},
     }
-    return {"id": name} | {field: {"text": text} for field, text in texts.items()}
 
 
-def _result(finding: Finding, rule: int) -> Object:
-    text = f"{finding.about}: {finding.summary} Fix: {finding.fix}"
-    text += f" Basis: {finding.basis}." if finding.basis else ""
+def _sarif_result(finding: Finding, rule_index: int) -> Object:
+    message = f"{finding.about}: {finding.summary} Fix: {finding.fix}"
+    if finding.basis:
+        message += f" Basis: {finding.basis}."
     key = finding.key or f"{finding.id}:{finding.webhook}"
-    # GitHub tells alerts apart by this one fingerprint. Without it, findings on the same line would merge.
-    for_github = f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}:1"
+    # GitHub tells alerts apart by this fingerprint alone. Without it, findings on the same line would merge.
+    line_hash = f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}:1"
     return {
         "ruleId": finding.id,
-        "ruleIndex": rule,
-        "level": _LEVELS[finding.severity],
-        "message": {"text": text.replace("[", "\\[").replace("]", "\\]")},  # brackets would make links
-        "locations": [{"physicalLocation": _location(finding)}],
-        "partialFingerprints": {"hookrace/v1": key, "primaryLocationLineHash": for_github},
+        "ruleIndex": rule_index,
+        "level": _SARIF_LEVELS[finding.severity],
+        "message": {"text": message.replace("[", "\\[").replace("]", "\\]")},  # brackets would make links
+        "locations": [{"physicalLocation": _physical_location(finding)}],
+        "partialFingerprints": {"hookrace/v1": key, "primaryLocationLineHash": line_hash},
     }
 
 
-def _location(finding: Finding) -> Object:
+def _physical_location(finding: Finding) -> Object:
     file, line = finding.file.strip("<>") or "stdin", finding.line or 1
-    if file.endswith(RENDERED):  # its line counts in a tool's output
-        file, line = str(defining_file(Path(file.removesuffix(RENDERED))) or file.removesuffix(RENDERED)), 1
+    if file.endswith(RENDERED):  # the line counts in the output of Helm or kustomize, so point at their input
+        source = file.removesuffix(RENDERED)
+        file, line = str(defining_file(Path(source)) or source), 1
     if "://" in file:  # code scanning takes only paths
         file = file.partition("://")[2]
     path = Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or Path.cwd())).as_posix()

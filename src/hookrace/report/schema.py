@@ -1,4 +1,4 @@
-"""Print the JSON Schema of result.json."""
+"""The JSON Schema of result.json. `python -m hookrace.report.schema` prints it."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The report as it is printed at the end of a run."""
+"""Prints the report at the end of a run."""
 
 import shlex
 import sys
@@ -8,109 +8,126 @@ from typing import TextIO
 
 from rich.text import Text
 
+from hookrace.core.plural import count
 from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, Check, Finding, Result, Span
-from hookrace.report import sweep_table
-from hookrace.report.digest import Digest, Trouble, location, remarks_on, writes_table
-from hookrace.report.grid import Cell, Grid, narrowed, shown_verdict, without_strays
-from hookrace.report.screen import LOG_WIDTH, Screen
-from hookrace.report.text import assignments, count
+from hookrace.report import sweep_plot
+from hookrace.report.grid import Cell, Grid, split_off_outliers, with_two_columns
+from hookrace.report.overview import CauseGroup, Overview
+from hookrace.report.screen import LOG_WIDTH, Screen, TableRows
+from hookrace.report.wording import finding_details, finding_location, format_params, shown_verdict
+from hookrace.report.writes_table import build_writes_table
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _MAX_CAVEATS = 10
-_LONGEST_WAITS = 3
-_OF_A_CHECK = ("check", "fix", "registration")
+_MAX_WAITS_PER_SPAN = 3
+_SCENARIOS_OF_A_CHECK = ("check", "fix", "registration")
 
 
 def print_result(result: Result, out: Path | None = None, file: TextIO | None = None, *, verbose: bool = False) -> None:
-    """Of a check, only the findings and what went untested, unless `verbose`."""
-    screen, digest = Screen(file or sys.stdout), Digest(result)
-    brief = [each for each in digest.findings if not verbose and _needs_no_action(each, result)]
-    for finding in (each for each in digest.findings if each not in brief):
-        _finding(screen, finding)
-    if brief:
-        screen.line()
-    for finding in brief:
-        screen.line(_heading(finding), "dim")
-    for line in digest.unmatched:
-        screen.heading(line, "yellow")
-    shown = [grid for grid in digest.grids if verbose or not result.check or grid.scenario not in _OF_A_CHECK]
-    for heading, lines in digest.about_installs:
-        screen.heading(heading)
-        for line in lines:
-            screen.line(line, indent=2)
-    for grid in shown:
-        _grid(screen, grid, digest)
-    for trouble in digest.troubles:
-        if trouble.grid in shown or trouble.example.verdict == "error":
-            _trouble(screen, trouble)
-    for grid in shown:
-        _writes(screen, grid)
-        _rates(screen, grid)
-    _sweep(screen, result)
-    if result.check and verbose:
-        _check(screen, result.check)
-    if result.spans and verbose:
-        _spans(screen, result.spans)
-    if caveats := [each for each in digest.caveats if shown or each.startswith(("skipped", "ran again"))]:
-        screen.heading("Read with care")
-        for caveat in caveats[:_MAX_CAVEATS]:
-            screen.line(caveat, indent=2)
-        if len(caveats) > _MAX_CAVEATS:
-            screen.line(f"and {len(caveats) - _MAX_CAVEATS} more in the report", indent=2)
-    screen.heading(digest.headline)
-    for line in filter(None, (digest.findings_line, digest.tests_line, digest.setting)):
-        screen.line(line)
-    for reason in result.incomplete:
-        screen.line(f"INCOMPLETE: {reason}", "bold red")
-    if result.check and result.check.notes and not verbose:
-        screen.line(
-            f"{count(len(result.check.notes), 'note')} on what was assumed or left out: see --verbose, or the report."
-        )
-    if out is not None and result.check and result.check.diff:
-        folder = result.check.diff_folder
-        command = ["-C", folder, "apply", str((out / DIFF).absolute())] if folder else ["apply", str(out / DIFF)]
-        screen.verbatim(f"Fixes: git {shlex.join(command)}")
-    if out is not None and result.check and result.check.kustomize_patch:
-        screen.verbatim(f"Fixes, as a kustomize patch: {out / KUSTOMIZE_PATCH}")
+    """Print the result, and where in the folder `out` its files are.
+
+    Unless `verbose` is set, a check shows only its findings and what it did not test.
+    """
+    screen, overview = Screen(file or sys.stdout), Overview(result)
+    grids = overview.grids
+    if result.check and not verbose:
+        grids = [grid for grid in grids if grid.scenario not in _SCENARIOS_OF_A_CHECK]
+
+    _print_findings(screen, overview, verbose=verbose)
+    for heading, lines in overview.install_sections:
+        screen.section(heading, lines)
+    for grid in grids:
+        _print_grid(screen, grid, overview)
+    for group in overview.cause_groups:
+        if group.grid in grids or group.example.verdict == "error":
+            _print_cause(screen, group)
+    for grid in grids:
+        _print_writes(screen, grid)
+        _print_rates(screen, grid)
+    _print_sweep(screen, result)
+    if verbose and result.check:
+        _print_check_details(screen, result.check)
+    if verbose and result.spans:
+        _print_spans(screen, result.spans)
+    _print_caveats(screen, overview, verdicts_are_shown=bool(grids))
+    _print_totals(screen, overview, verbose=verbose)
     if out is not None:
-        screen.verbatim(f"Report: {out / 'report.html'}")
-    if digest.untested_line:
-        screen.verbatim(digest.untested_line)
+        _print_file_paths(screen, result.check, out)
+    if overview.untested_line:
+        screen.verbatim(overview.untested_line)
 
 
-def _grid(screen: Screen, grid: Grid, digest: Digest) -> None:
-    grid, strays = (grid, []) if digest.result.sweep else without_strays(grid)
-    screen.heading(f"{grid.title}  {assignments(grid.fixed)}")
-    for layout in (grid, narrowed(grid)):
-        rows: list[list[str | Text]] = [
-            [*keys, *(_cell(cell, digest) for cell in cells)] for keys, cells in layout.rows
-        ]
-        if screen.fits([*layout.row_names, *layout.headers], rows):
-            break
-    screen.table([*layout.row_names, *layout.headers], rows, keys=len(layout.row_names))
-    for cell in strays:
-        own = {name: each for name, each in cell.worst.params.items() if grid.fixed.get(name) != each}
-        words = f"{_cell(cell, digest).plain}: {assignments(own)}"
-        for line in textwrap.wrap(words, LOG_WIDTH - 1, subsequent_indent="   ", break_on_hyphens=False):
+def _print_findings(screen: Screen, overview: Overview, *, verbose: bool) -> None:
+    """A finding that needs no action gets a single line, after the others."""
+    minor_findings = []
+    for finding in overview.findings:
+        if verbose or _needs_action(finding, overview.result.fail_on):
+            _print_finding(screen, finding)
+        else:
+            minor_findings.append(finding)
+    if minor_findings:
+        screen.line()
+    for finding in minor_findings:
+        screen.line(_finding_heading(finding), "dim")
+    for line in overview.unmatched_lines:
+        screen.heading(line, "yellow")
+
+
+def _needs_action(finding: Finding, fail_on: str | None) -> bool:
+    return finding.accepted is None and (finding.severity != "info" or finding.fails(fail_on))
+
+
+def _finding_heading(finding: Finding) -> str:
+    level = finding.severity if finding.accepted is None else "accepted"
+    return f"{level} {finding.id}: {finding.about}  {finding_location(finding)}"
+
+
+def _print_finding(screen: Screen, finding: Finding) -> None:
+    screen.heading(_finding_heading(finding), _SEVERITY_STYLES[finding.severity])
+    screen.line(finding.summary, indent=4)
+    for label, text in finding_details(finding):
+        screen.line(f"{label}: {text}", indent=4)
+    if finding.key:
+        screen.verbatim(f"key: {finding.key}", indent=4)
+    if finding.replay:
+        screen.verbatim(f"replay: {finding.replay}", indent=4)
+
+
+def _print_grid(screen: Screen, grid: Grid, overview: Overview) -> None:
+    outliers: list[Cell] = []
+    if not overview.result.sweep:
+        grid, outliers = split_off_outliers(grid)
+    screen.heading(f"{grid.title}  {format_params(grid.fixed_params)}")
+    layout = grid if screen.fits(grid.headers, _grid_rows(grid, overview)) else with_two_columns(grid)
+    screen.table(layout.headers, _grid_rows(layout, overview), key_columns=len(layout.row_parameters))
+    for cell in outliers:
+        params = {name: value for name, value in cell.worst.params.items() if grid.fixed_params.get(name) != value}
+        text = f"{_cell_text(cell, overview).plain}: {format_params(params)}"
+        for line in textwrap.wrap(text, LOG_WIDTH - 1, subsequent_indent="   ", break_on_hyphens=False):
             screen.line(line, indent=1)
 
 
-def _cell(cell: Cell | None, digest: Digest) -> Text:
+def _grid_rows(grid: Grid, overview: Overview) -> TableRows:
+    rows: list[list[str | Text]] = []
+    for row in grid.rows:
+        rows.append([*row.labels, *(_cell_text(cell, overview) for cell in row.cells)])
+    return rows
+
+
+def _cell_text(cell: Cell | None, overview: Overview) -> Text:
     if cell is None:
         return Text("-")
-    notes = [cell.time, *(f"[{number}]" for number in digest.cause_numbers(cell)), *cell.marks]
-    return Text.assemble(
-        (cell.label, _VERDICT_STYLES.get(shown_verdict(cell.worst), "dim")), *(f" {note}" for note in notes if note)
-    )
+    style = _VERDICT_STYLES.get(shown_verdict(cell.worst), "dim")
+    return Text.assemble((cell.label, style), *(f" {note}" for note in overview.cell_notes(cell)))
 
 
-def _trouble(screen: Screen, trouble: Trouble) -> None:
-    example, cause = trouble.example, trouble.cause
-    screen.heading(f"[{trouble.number}] {example.verdict}: {cause.id}", _VERDICT_STYLES[example.verdict])
-    screen.line(trouble.where, indent=4)
-    if len(trouble.outcomes) > 1 and (params := trouble.grid.varying(example)):
-        screen.line(f"for example {assignments(params)}:", "dim", indent=4)
+def _print_cause(screen: Screen, group: CauseGroup) -> None:
+    example, cause = group.example, group.cause
+    screen.heading(f"[{group.number}] {example.verdict}: {cause.id}", _VERDICT_STYLES[example.verdict])
+    screen.line(group.extent, indent=4)
+    if group.example_params:
+        screen.line(f"for example {format_params(group.example_params)}:", "dim", indent=4)
     screen.line(cause.summary, indent=4)
     for step in cause.chain:
         screen.line(f"-> {step}", indent=6)
@@ -120,75 +137,84 @@ def _trouble(screen: Screen, trouble: Trouble) -> None:
         screen.verbatim(f"rerun: {example.rerun}", indent=4)
 
 
-def _writes(screen: Screen, grid: Grid) -> None:
-    labels, rows = writes_table(grid)
-    if not rows:
+def _print_writes(screen: Screen, grid: Grid) -> None:
+    writes = build_writes_table(grid)
+    if not writes.rows:
         return
     screen.heading(f"Writes in {grid.scenario}")
-    if len(labels) > len(rows):  # the longer side goes down the page
-        columns = zip(labels, *(results for _, results in rows), strict=True)
-        screen.table(["write", *(name for name, _ in rows)], list(columns))
+    rows = [[variant, *map(str, results)] for variant, results in writes.rows]
+    if len(writes.labels) > len(rows):  # transpose, so that the longer side goes down the page
+        headers, *transposed = zip(["write", *writes.labels], *rows, strict=True)
+        screen.table(headers, transposed)
     else:
-        screen.table(["variant", *labels], [[name, *results] for name, results in rows])
+        screen.table(["variant", *writes.labels], rows)
 
 
-def _rates(screen: Screen, grid: Grid) -> None:
-    if cells := grid.repeated:
+def _print_rates(screen: Screen, grid: Grid) -> None:
+    if cells := grid.repeated_cells:
         screen.heading(f"Rates in {grid.scenario}")
-        rows = [[assignments(grid.varying(cell.worst)) or grid.scenario, cell.rates] for cell in cells]
-        screen.table(["variant", "verdicts"], rows)
+        screen.table(["variant", "verdicts"], [[grid.cell_name(cell), cell.rates] for cell in cells])
 
 
-def _sweep(screen: Screen, result: Result) -> None:
+def _print_sweep(screen: Screen, result: Result) -> None:
     if not result.sweep:
         return
-    plots = sweep_table.series(result)
-    for plot in plots:
-        screen.heading(f"Rollout time against {result.sweep.parameter}: {plot.label}")
-        for line in sweep_table.text_plot(plot, sweep_table.extent(plots)):
-            screen.verbatim(line)
-    if plots:
-        key = "  ".join(f"{letter} {verdict}" for verdict, letter in sweep_table.LETTERS.items())
-        screen.line(f"{key}  --- deadline", indent=9)
-    screen.heading("Edges")
-    for edge in sweep_table.edges(result):
-        screen.line(edge, indent=2)
+    if all_series := sweep_plot.build_series(result):
+        bounds = sweep_plot.common_bounds(all_series)
+        for series in all_series:
+            screen.heading(f"Rollout time against {result.sweep.parameter}: {series.label}")
+            for line in sweep_plot.plot_as_text(series, bounds):
+                screen.verbatim(line)
+        legend = "  ".join(f"{letter} {verdict}" for verdict, letter in sweep_plot.VERDICT_LETTERS.items())
+        screen.line(f"{legend}  --- deadline", indent=9)
+    screen.section("Edges", sweep_plot.describe_edges(result))
 
 
-def _check(screen: Screen, check: Check) -> None:
+def _print_check_details(screen: Screen, check: Check) -> None:
     coverage = [
-        f"{'exercised' if hook.exercised else 'NOT EXERCISED'}: {hook.title}: {hook.detail}" for hook in check.webhooks
+        f"{'exercised' if webhook.exercised else 'NOT EXERCISED'}: {webhook.title}: {webhook.detail}"
+        for webhook in check.webhooks
     ]
-    for heading, lines in (("Substitutions", check.substitutions), ("Webhooks", coverage), ("Notes", check.notes)):
-        if lines:
-            screen.heading(heading)
-        for line in lines:
-            screen.line(line, indent=2)
+    screen.section("Substitutions", check.substitutions)
+    screen.section("Webhooks", coverage)
+    screen.section("Notes", check.notes)
 
 
-def _spans(screen: Screen, spans: list[Span]) -> None:
+def _print_spans(screen: Screen, spans: list[Span]) -> None:
     screen.heading("Where the time went")
     for span in spans:
         screen.line(f"{span.start:5.1f} s to {span.start + span.seconds:5.1f} s  {span.name}", indent=2)
-        for what, seconds in sorted(span.waits.items(), key=lambda wait: -wait[1])[:_LONGEST_WAITS]:
-            screen.line(f"{seconds:4.1f} s waiting for {what}", "dim", indent=24)
+        longest_first = sorted(span.waits.items(), key=lambda wait: -wait[1])
+        for awaited, seconds in longest_first[:_MAX_WAITS_PER_SPAN]:
+            screen.line(f"{seconds:4.1f} s waiting for {awaited}", "dim", indent=24)
 
 
-def _needs_no_action(finding: Finding, result: Result) -> bool:
-    return finding.accepted is not None or (finding.severity == "info" and not finding.fails(result.fail_on))
+def _print_caveats(screen: Screen, overview: Overview, *, verdicts_are_shown: bool) -> None:
+    """That a verdict is racy or distorted matters only if the verdict is shown."""
+    lines = [str(caveat) for caveat in overview.caveats if verdicts_are_shown or caveat.kind in ("skipped", "ran again")]
+    if len(lines) > _MAX_CAVEATS:
+        lines = [*lines[:_MAX_CAVEATS], f"and {len(lines) - _MAX_CAVEATS} more in the report"]
+    screen.section("Read with care", lines)
 
 
-def _heading(finding: Finding) -> str:
-    level = finding.severity if finding.accepted is None else "accepted"
-    return f"{level} {finding.id}: {finding.about}  {location(finding)}"
+def _print_totals(screen: Screen, overview: Overview, *, verbose: bool) -> None:
+    screen.heading(overview.headline)
+    for line in (overview.findings_line, overview.tests_line, overview.environment_line):
+        if line:
+            screen.line(line)
+    for reason in overview.result.incomplete:
+        screen.line(f"INCOMPLETE: {reason}", "bold red")
+    check = overview.result.check
+    if check and check.notes and not verbose:
+        screen.line(f"{count(len(check.notes), 'note')} on what was assumed or left out: see --verbose, or the report.")
 
 
-def _finding(screen: Screen, finding: Finding) -> None:
-    screen.heading(_heading(finding), _SEVERITY_STYLES[finding.severity])
-    screen.line(finding.summary, indent=4)
-    for label, text in remarks_on(finding):
-        screen.line(f"{label}: {text}", indent=4)
-    if finding.key:
-        screen.verbatim(f"key: {finding.key}", indent=4)
-    if finding.replay:
-        screen.verbatim(f"replay: {finding.replay}", indent=4)
+def _print_file_paths(screen: Screen, check: Check | None, out: Path) -> None:
+    if check and check.diff:
+        git_arguments = ["apply", str(out / DIFF)]
+        if check.diff_folder:
+            git_arguments = ["-C", check.diff_folder, "apply", str((out / DIFF).absolute())]
+        screen.verbatim(f"Fixes: git {shlex.join(git_arguments)}")
+    if check and check.kustomize_patch:
+        screen.verbatim(f"Fixes, as a kustomize patch: {out / KUSTOMIZE_PATCH}")
+    screen.verbatim(f"Report: {out / 'report.html'}")

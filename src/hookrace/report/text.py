@@ -1,70 +1,58 @@
-"""Keep text from the cluster or the user as text, whatever it is shown in."""
+"""Escapes and shortens text from the cluster or the user, so that no terminal, CI runner or browser acts on it."""
 
 import re
-from collections.abc import Mapping
 
-from hookrace.core.result import Value
+from hookrace.core.plural import count as count
 
-LINE_LIMIT = 4000
+_MAX_LINE_LENGTH = 4000
 
-# Controls, line separators, direction overrides, and what UTF-8 or XML cannot hold.
-_UNSAFE = re.compile(
+# Control characters, line separators, direction overrides, and characters that UTF-8 or XML cannot hold.
+_UNSAFE_CHARACTER = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_COMMAND_START = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
-_COMMAND_ANYWHERE = re.compile(r"##(?=\[|vso\[)", re.IGNORECASE)
-# Also breaks up what GitHub would turn into a link, a mention, an emoji or mathematics.
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>&|~#$@!]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", re.IGNORECASE)
+# GitHub Actions runs `::command::` at the start of a line. It and Azure Pipelines run `##[command]` anywhere.
+_CI_COMMAND_AT_LINE_START = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
+_CI_COMMAND_ANYWHERE = re.compile(r"##(?=\[|vso\[)", re.IGNORECASE)
+# Markdown's own syntax, and what GitHub would turn into a link, a mention, an emoji or mathematics.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~#$@!]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", re.IGNORECASE)
 
 
 def clip(text: str, limit: int) -> str:
+    """Shorten the text to `limit` characters, of which the last are "..."."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
-def visible(text: str) -> str:
-    """Spell out control characters, keeping newlines and tabs."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+def tail(text: str, lines: int = 40, limit: int = 4000) -> str:
+    """Return the last lines of the text, with at most `limit` characters."""
+    last_lines = "\n".join(text[-limit:].split("\n")[-lines:])
+    return last_lines if len(last_lines) == len(text) else "...\n" + last_lines
 
 
-def defuse(text: str) -> str:
-    """Break whatever a CI runner would read as a command."""
-    return _COMMAND_ANYWHERE.sub("## ", _COMMAND_START.sub(r"\1: ", text))
+def escape_controls(text: str) -> str:
+    """Spell out control characters, except newlines and tabs."""
+    return _UNSAFE_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def one_line(text: str, limit: int = LINE_LIMIT) -> str:
-    return visible(re.sub(r"\r?\n|\t", " ", clip(text, limit)))
+def escape_ci_commands(text: str) -> str:
+    """Put a space into whatever a CI runner would read as a command."""
+    return _CI_COMMAND_ANYWHERE.sub("## ", _CI_COMMAND_AT_LINE_START.sub(r"\1: ", text))
+
+
+def escape_markdown(text: str, limit: int = 1000) -> str:
+    """Return the text as one line that GitHub's Markdown shows literally."""
+    return _MARKDOWN_SYNTAX.sub(lambda match: "\\" + match[0], one_line(text, limit).strip())
+
+
+def one_line(text: str, limit: int = _MAX_LINE_LENGTH) -> str:
+    """Return the text shortened, on one line, and without control characters."""
+    return escape_controls(re.sub(r"\r?\n|\t", " ", clip(text, limit)))
 
 
 def printable(text: str) -> str:
-    """One line, of bounded length, that is safe in a terminal or a CI log."""
-    return defuse(one_line(text))
+    """Return one line, of bounded length, that is safe in a terminal or a CI log."""
+    return escape_ci_commands(one_line(text))
 
 
-def command(text: str) -> str:
-    """Like `printable`, but whole: a clipped command would run something else."""
-    return defuse(one_line(text, len(text)))
-
-
-def markdown(text: str, limit: int = 1000) -> str:
-    return _MARKDOWN.sub(lambda match: "\\" + match[0], one_line(text, limit).strip())
-
-
-def tail(text: str, lines: int = 40, limit: int = 4000) -> str:
-    kept = "\n".join(text[-limit:].split("\n")[-lines:])
-    return kept if len(kept) == len(text) else "...\n" + kept
-
-
-def seconds(span: float | None) -> str:
-    return "never" if span is None else f"{span:.1f} s"
-
-
-def value(item: Value) -> str:
-    return f"{item:.10g}" if isinstance(item, float) else str(item)
-
-
-def assignments(params: Mapping[str, Value]) -> str:
-    return " ".join(f"{name}={value(item)}" for name, item in params.items())
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def printable_command(text: str) -> str:
+    """Like `printable`, but never shortened, because a shortened command would run something else."""
+    return escape_ci_commands(one_line(text, len(text)))

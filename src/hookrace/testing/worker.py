@@ -26,7 +26,7 @@ from hookrace.core.result import Outcome, Result, Shard
 from hookrace.installers.releases import Release
 from hookrace.machine import binaries, locks, scratch
 from hookrace.report import store
-from hookrace.report.explain import explain
+from hookrace.report.plain_text import describe_outcome
 from hookrace.report.text import printable
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
@@ -173,7 +173,7 @@ class Worker:
         vars(report)["hookrace_variants"] = [each.id for each in outcomes]
         if report.failed:
             for each in outcomes:
-                report.sections.append(("hookrace", explain(each)))
+                report.sections.append(("hookrace", describe_outcome(each)))
 
     def finish(self, *, abandon: bool) -> None:
         """Unless told to abandon them, let the variants end: other workers may be waiting."""

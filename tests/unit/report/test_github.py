@@ -19,12 +19,12 @@ def test_nothing_is_printed_elsewhere(capsys):
 
 @pytest.mark.parametrize(("room", "ending"), [(100_000, b"```\n\n"), (1500, b"report.html._\n"), (10, b"x"), (0, b"x")])
 def test_the_summary_is_appended_within_the_limit(room, ending, tmp_path, monkeypatch):
-    (path := tmp_path / "summary").write_bytes(held := b"x" * (markdown.LIMIT - room))
+    (path := tmp_path / "summary").write_bytes(held := b"x" * (markdown.MAX_BYTES - room))
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(path))
     publish(matrix())
     content = path.read_bytes()
     assert content.startswith(held) and content.endswith(ending)
-    assert len(content) <= markdown.LIMIT
+    assert len(content) <= markdown.MAX_BYTES
     assert content.count(b"```") % 2 == 0
 
 

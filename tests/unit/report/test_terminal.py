@@ -5,9 +5,9 @@ import pytest
 from unit.report.samples import checked, matrix, outcome, staircase
 
 from hookrace.core.result import Cause, Event, Result, Rollout, Sweep
-from hookrace.report.explain import explain
-from hookrace.report.grid import grids, wilson
-from hookrace.report.sweep_table import series
+from hookrace.report.plain_text import describe_outcome
+from hookrace.report.grid import build_grids, wilson_interval
+from hookrace.report.sweep_plot import build_series
 from hookrace.report.terminal import print_result
 
 
@@ -47,11 +47,11 @@ def test_a_few_variants_with_values_of_their_own_leave_the_grid_on_one_screen():
 
 
 def test_each_variant_is_in_the_cell_that_its_parameters_name():
-    (grid,) = grids(matrix())
+    (grid,) = build_grids(matrix())
     assert len(grid.cells) == 32
     for keys, cells in grid.rows:
-        for header, cell in zip(grid.headers, cells, strict=True):
-            assert keys == [cell.worst.params[name] for name in grid.row_names]
+        for header, cell in zip(grid.column_labels, cells, strict=True):
+            assert keys == [cell.worst.params[name] for name in grid.row_parameters]
             assert header == f"startup_delay={cell.worst.params['startup_delay']}"
 
 
@@ -70,7 +70,7 @@ def test_a_rerun_command_is_never_wrapped(monkeypatch):
     rerun = "pytest 'tests/a.py::test_b[c]'" + " --set a=b" * 500
     result = Result(variants=[outcome(rerun=rerun)])
     assert rerun in printed(result, Terminal)
-    assert explain(result.variants[0]).endswith(rerun)
+    assert describe_outcome(result.variants[0]).endswith(rerun)
 
 
 def test_an_ascii_log_takes_any_text():
@@ -86,7 +86,7 @@ def test_unrelated_harness_failures_are_not_grouped():
 
 @pytest.mark.parametrize(("hits", "interval"), [(0, (0, 0.2775)), (3, (0.1078, 0.6032)), (10, (0.7225, 1))])
 def test_wilson_intervals(hits, interval):
-    assert wilson(hits, 10) == pytest.approx(interval, abs=1e-4)
+    assert wilson_interval(hits, 10) == pytest.approx(interval, abs=1e-4)
 
 
 def test_repeats_are_rates():
@@ -104,14 +104,14 @@ def test_a_sweep_has_a_plot_for_each_series_and_its_edges():
 
 def test_the_webhooks_time_is_plotted_only_for_a_rollout_that_finished():
     runs = [outcome(params={"lag": n}, rollout=Rollout(complete=bool(n), webhook_seconds=4)) for n in (0, 1)]
-    (plot,) = series(Result(variants=runs, sweep=Sweep(parameter="lag")))
+    (plot,) = build_series(Result(variants=runs, sweep=Sweep(parameter="lag")))
     assert [point.y for point in plot.points] == [None, 4]
 
 
 def test_a_late_webhook_with_no_workload_is_plotted_at_its_time():
     timeline = [Event(t=0, lane="webhook", kind="rollout-started")]
     late = outcome(params={"lag": 17}, rollout=Rollout(complete=False, webhook_seconds=33), timeline=timeline)
-    (plot,) = series(Result(variants=[late], sweep=Sweep(parameter="lag")))
+    (plot,) = build_series(Result(variants=[late], sweep=Sweep(parameter="lag")))
     assert plot.points[0].y == 33
 
 
@@ -123,11 +123,11 @@ def test_a_check_shows_its_findings_and_its_limits():
 
 
 def test_an_explanation_shows_only_the_evidence():
-    text = explain(outcome())
+    text = describe_outcome(outcome())
     places = [text.index(part) for part in ("delayed", "cause:", "-> the pod", "fix:", "listening on 8443", "rerun:")]
     assert places == sorted(places)
     assert "the container started" not in text
-    assert "the container started" in explain(outcome("healthy"))
+    assert "the container started" in describe_outcome(outcome("healthy"))
 
 
 def test_a_grid_too_wide_for_the_terminal_is_split_between_columns(monkeypatch):

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from unit.report.samples import HOSTILE, hostile
 
 from hookrace.report import html, junit, markdown
-from hookrace.report.explain import explain
+from hookrace.report.plain_text import describe_outcome
 from hookrace.report.terminal import print_result
 from hookrace.report.text import printable
 
@@ -41,7 +41,7 @@ def test_printable_leaves_ordinary_text_alone():
 @example(HOSTILE)
 def test_terminal_and_xml(text):
     print_result(result := hostile(text), file=(file := io.StringIO()))
-    assert_inert(file.getvalue() + explain(result.variants[0]))
+    assert_inert(file.getvalue() + describe_outcome(result.variants[0]))
     assert ElementTree.fromstring(junit.render(result).encode()).get("tests") == "3"
 
 
