@@ -1,4 +1,4 @@
-"""The pytest plugin. Every pytest run loads it, so it imports nothing heavy until a test asks."""
+"""The pytest plugin. Every pytest run loads it, so it imports the rest of hookrace only once a test needs it."""
 
 from __future__ import annotations
 
@@ -18,10 +18,12 @@ from hookrace.testing import kind_options
 if TYPE_CHECKING:
     from hookrace.core.result import Outcome, Result
     from hookrace.testing.cluster import SharedCluster
+    from hookrace.testing.final_report import FinalReport
     from hookrace.testing.worker import Worker
 
-_STATE = pytest.StashKey["_State"]()
-# Each is always there as --hookrace-NAME. Projects often have a --NAME of their own, which stays theirs.
+_STATE = pytest.StashKey["_ProcessState"]()
+# Each of these is always available as --hookrace-NAME. It is also available as --NAME, unless the project has an
+# option of that name. They are not derived from `Config`, because importing it would slow down every pytest run.
 _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"dest": "hookrace_shard", "metavar": "I/N", "help": "run only the I-th of N equal parts of the tests"},
     "kubernetes-version": {"dest": "hookrace_kubernetes", "metavar": "MINOR", "help": "1.29 to 1.37; default 1.34"},
@@ -33,75 +35,86 @@ _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-class _State:
-    """What one pytest process knows. Under xdist the controller reports, and the workers run."""
+class _ProcessState:
+    """The plugin's state and hooks in one pytest process. Under xdist, workers run and the controller reports."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.config = config
-        from_controller = getattr(config, "workerinput", {}).get("hookrace_spool")
-        self.reports_here = from_controller is None
-        self.spool = Path(from_controller or Path(tempfile.gettempdir()) / f"hookrace-{os.urandom(8).hex()}")
-        self.terminal = os.dup(2)  # pytest captures the real one while tests run
-        self.tests: list[pytest.TestReport] = []
-        self.started: Worker | None = None
-        self.summary: Callable[[Any], None] | None = None
+        self._config = config
+        controllers_spool = getattr(config, "workerinput", {}).get("hookrace_spool")
+        self._is_xdist_worker = controllers_spool is not None
+        self._spool_folder = Path(controllers_spool or Path(tempfile.gettempdir(), f"hookrace-{os.urandom(8).hex()}"))
+        self._terminal_fd = os.dup(2)  # pytest captures standard error while tests run
+        self._test_reports: list[pytest.TestReport] = []
+        self._worker: Worker | None = None
+        self._final_report: FinalReport | None = None
 
     @property
     def worker(self) -> Worker:
-        if self.started is None:
+        """The worker, which is created when a test first needs hookrace."""
+        if self._worker is None:
             from hookrace.testing.worker import Worker
 
-            self.started = Worker(self.config, self.spool, self.terminal)
-        return self.started
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed or getattr(report, "hookrace_variants", None):
-            self.tests.append(report)
+            self._worker = Worker(self._config, self._spool_folder, self._terminal_fd)
+        return self._worker
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["hookrace_spool"] = str(self.spool)
+        """xdist calls this in the controller, for each of its workers."""
+        node.workerinput["hookrace_spool"] = str(self._spool_folder)
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, self._stop_the_workers)
+            signal.signal(signal.SIGTERM, self._stop_xdist_workers)
 
-    def _stop_the_workers(self, signum: int, _: object) -> None:
+    def _stop_xdist_workers(self, signum: int, frame: object) -> None:
         signal.signal(signum, signal.SIG_DFL)
-        if not self.spool.exists():  # no test has used hookrace, so die as usual
+        if not self._spool_folder.exists():  # no test has used hookrace, so the signal has its usual effect
             signal.raise_signal(signum)
-        (self.spool / "stop").touch()
+        (self._spool_folder / "stop").touch()  # this is `Spool.stop_request`
         raise KeyboardInterrupt
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        kind_options.set_defaults(self.config)
-        if self.started:
-            self.started.select(session.items)
+        kind_options.restore_defaults(self._config)
+        if self._worker:
+            self._worker.select_variants(session.items)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self._worker:
+            self._worker.annotate_report(item, report)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if getattr(report, "hookrace_variants", None):
+            self._test_reports.append(report)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.started:
-            self.started.finish(abandon=session.exitstatus == pytest.ExitCode.INTERRUPTED or self.reports_here)
-        if self.reports_here and self.spool.exists():
-            from hookrace.testing.reporting import conclude
+        if self._worker:
+            others_may_be_waiting = self._is_xdist_worker and session.exitstatus != pytest.ExitCode.INTERRUPTED
+            self._worker.finish(abandon_variants=not others_may_be_waiting)
+        if not self._is_xdist_worker and self._spool_folder.exists():
+            from hookrace.testing.final_report import finish_run
 
-            self.summary = conclude(session, self.spool, self.tests)
+            self._final_report = finish_run(session, self._spool_folder, self._test_reports)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.summary:
-            self.summary(terminalreporter)
+        if self._final_report:
+            self._final_report.show(terminalreporter)
 
     def pytest_unconfigure(self) -> None:
-        if self.started:
-            self.started.close()
-        os.close(self.terminal)
+        if self._worker:
+            self._worker.close()
+        os.close(self._terminal_fd)
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add = parser.getgroup("hookrace").addoption
     add("--hookrace-out", default="hookrace-out", metavar="DIR", help="where result.json and the reports go")
     add("--hookrace-jobs", type=int, metavar="N", help="variants at a time (default: 16 a core)")
-    for name, settings in _SHORT_OPTIONS.items():
-        add(f"--hookrace-{name}", **settings | {"help": f"{settings['help']} (also --{name}, unless that is taken)"})
-    # A conftest's `pytest_plugins` loads this too late for pytest_load_initial_conftests.
+    for name, attributes in _SHORT_OPTIONS.items():
+        help_text = f"{attributes['help']} (also --{name}, unless that is taken)"
+        add(f"--hookrace-{name}", **attributes | {"help": help_text})
+    # If a conftest's `pytest_plugins` loaded this plugin, it is too late for pytest_load_initial_conftests.
     if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
         config = pluginmanager.get_plugin("pytestconfig")
         assert isinstance(config, pytest.Config)
@@ -112,23 +125,23 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
-    """Add a short spelling last, and only if it was typed: a conftest deeper down may yet define it."""
-    _forget_values_taken_for_paths(early_config, args)
-    kind_options.withdraw(early_config, parser)
+    """Add --NAME after the conftests have loaded, and only if the user typed it. A later conftest may define it."""
+    _drop_option_values_from_paths(early_config, args)
+    kind_options.remove_all(early_config, parser)
     yield
     _, unknown = parser.parse_known_and_unknown_args(args)
-    typed = {each.partition("=")[0] for each in unknown}
-    _add_short_options(early_config, parser, [name for name in _SHORT_OPTIONS if f"--{name}" in typed])
-    kind_options.bring_back(early_config, parser, typed)
+    typed_flags = {argument.partition("=")[0] for argument in unknown}
+    _add_short_options(early_config, parser, [name for name in _SHORT_OPTIONS if f"--{name}" in typed_flags])
+    kind_options.restore_typed(early_config, parser, typed_flags)
 
 
-def _forget_values_taken_for_paths(config: pytest.Config, args: list[str]) -> None:
+def _drop_option_values_from_paths(config: pytest.Config, args: list[str]) -> None:
     """While `--shard` is unknown, pytest takes the `1/2` after it for a path, and skips the conftests of testpaths."""
-    with_values = [f"--{name}" for name, settings in _SHORT_OPTIONS.items() if "metavar" in settings]
+    flags_with_values = [f"--{name}" for name, attributes in _SHORT_OPTIONS.items() if "metavar" in attributes]
     paths = config.known_args_namespace.file_or_dir
-    for flag, following in pairwise(args):
-        if flag in with_values and following in paths and not Path(following.partition("::")[0]).exists():
-            paths.remove(following)
+    for flag, next_argument in pairwise(args):
+        if flag in flags_with_values and next_argument in paths and not Path(next_argument.partition("::")[0]).exists():
+            paths.remove(next_argument)
 
 
 def _add_short_options(config: pytest.Config, parser: pytest.Parser, names: Iterable[str]) -> None:
@@ -141,29 +154,21 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "hookrace(scenario, **values): run the test once for each variant, with its `outcome`"
     )
-    config.stash[_STATE] = state = _State(config)
+    config.stash[_STATE] = state = _ProcessState(config)
     config.pluginmanager.register(state, "hookrace-state")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if metafunc.definition.get_closest_marker("hookrace"):
-        from hookrace.testing.collecting import parametrize
+        from hookrace.testing.marker import parametrize
 
         parametrize(metafunc)
 
 
-@pytest.hookimpl(trylast=True)  # after -k and -m have had their say
+@pytest.hookimpl(trylast=True)  # after -k and -m have deselected tests
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if config.getoption("hookrace_shard") or any(item.get_closest_marker("hookrace") for item in items):
-        config.stash[_STATE].worker.keep_shard(items)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if worker := item.config.stash[_STATE].started:
-        worker.annotate(item, report)
-    return report
+        config.stash[_STATE].worker.deselect_other_shards(items)
 
 
 @pytest.fixture
@@ -179,10 +184,10 @@ def outcome(request: pytest.FixtureRequest) -> Outcome:
 @pytest.fixture
 def hookrace_check(request: pytest.FixtureRequest) -> Callable[..., Result]:
     """`hookrace check` as a function of paths. Its flags are keywords, such as `only`, `from_` and `helm_set`."""
-    return request.config.stash[_STATE].worker.checker(request.node)
+    return request.config.stash[_STATE].worker.check
 
 
 @pytest.fixture(scope="session")
 def hookrace_cluster(request: pytest.FixtureRequest) -> SharedCluster:
     """The cluster that variants share: its `name`, its `kubeconfig`, and `kubectl(*args)`."""
-    return request.config.stash[_STATE].worker.cluster()
+    return request.config.stash[_STATE].worker.shared_cluster()

@@ -1,146 +1,56 @@
-"""init, check, accept and explain."""
+"""The commands `init`, `check`, `accept` and `explain`."""
 
 import difflib
 import textwrap
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from hookrace.checks import Request
-from hookrace.checks.findings import MEANINGS
-from hookrace.checks.situations import SITUATIONS
-from hookrace.cli import progress_board, shared_options
+from hookrace.checks.pipeline import run_check
+from hookrace.checks.registry import RULES, SITUATIONS
+from hookrace.cli import progress_board
+from hookrace.cli.flags import with_config_flags
+from hookrace.cli.output import report_and_exit
 from hookrace.cluster.settings import Settings
 from hookrace.core import progress
-from hookrace.core.config import Options, SettingsFile
+from hookrace.core.config import Command, Options, SettingsFile, accept_findings, load_check_configs, one_of
 from hookrace.core.errors import InputError
-from hookrace.core.result import SEVERITIES
-from hookrace.init import start
+from hookrace.core.result import Finding
+from hookrace.init import scaffold_project
+from hookrace.machine import locks
 from hookrace.machine.node_image import kubernetes_for
 from hookrace.report import store
 from hookrace.report.text import printable
 from hookrace.runner.session import Session
 
+CHECK_EPILOG = f"The situations, for --only: {', '.join(SITUATIONS)}."
+
 
 def init() -> None:
     """Find this folder's charts and kustomizations, and write hookrace.toml and a workflow. Nothing is overwritten."""
-    for sentence in start():
-        print(printable(sentence))
+    for message in scaffold_project():
+        print(printable(message))
 
 
-def check(
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PATH|-...", help="Files, folders, a kustomization, or a chart or its URL."),
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="SITUATION,...",
-            help=f"{', '.join(each.name for each in SITUATIONS)}.",
-        ),
-    ] = None,
-    then: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATH", help="A part of the install that is applied once the rest is up. Repeatable."),
-    ] = None,
-    from_: Annotated[
-        list[str] | None,
-        typer.Option("--from", metavar="PATH|git:REF", help="The release to upgrade from. Default: this one."),
-    ] = None,
-    registered: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The configurations that the server registers for itself.")
-    ] = None,
-    platform: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="aks or gke, to warn of what matters only there, or none. Repeatable."),
-    ] = None,
-    nodes: Annotated[
-        int | None, typer.Option(metavar="N", help="Run on N workers, in different zones. Default: one node for all.")
-    ] = None,
-    namespace: Annotated[str | None, shared_options.NAMESPACE] = None,
-    probes: shared_options.Probes = None,
-    images: shared_options.Images = None,
-    pull: Annotated[bool | None, shared_options.PULL] = None,
-    values: shared_options.Values = None,
-    helm_set: shared_options.HelmSets = None,
-    release: shared_options.Release = None,
-    chart_version: shared_options.ChartVersion = None,
-    helm_bin: shared_options.HelmBin = None,
-    tool: shared_options.Tool = None,
-    shard: shared_options.Shard = None,
-    prove_fixes: Annotated[
-        bool | None, typer.Option("--prove-fixes/--no-prove-fixes", help="Check again, with the fixes applied.")
-    ] = None,
-    keep_cluster: Annotated[
-        bool | None,
-        typer.Option("--keep-cluster/--no-keep-cluster", help="Leave the worst finding's cluster to look at."),
-    ] = None,
-    config: shared_options.Config = None,
-    profile: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this profile of the settings. Default: all of them.")
-    ] = None,
-    verbose: shared_options.Verbose = None,
-    fail_on: Annotated[
-        str | None, typer.Option(metavar="SEVERITY", help="info, warning, error or never. Default: error.")
-    ] = None,
-    out: Annotated[str | None, typer.Option(metavar="DIR", help="Where the reports go. Default: hookrace-out.")] = None,
-    kubernetes: shared_options.Kubernetes = None,
-    node_image: shared_options.KindImage = None,
-    kind_bin: shared_options.KindBin = None,
-    kubectl_bin: shared_options.KubectlBin = None,
-) -> None:
+@with_config_flags(Command.CHECK)
+def check(**flags: Any) -> None:
     """Put your own install manifests through the races."""
-    chosen = (
-        SettingsFile.find(config)
-        .read()
-        .of_profiles(
-            profile,
-            manifests=paths,
-            only=only,
-            then=then,
-            from_=from_,
-            registered=registered,
-            platform=platform,
-            nodes=nodes,
-            namespace=namespace,
-            probe=probes,
-            image=images,
-            pull=pull,
-            values=values,
-            helm_set=helm_set,
-            release=release,
-            chart_version=chart_version,
-            helm_bin=helm_bin,
-            tool=tool,
-            shard=shard,
-            prove_fixes=prove_fixes,
-            keep_cluster=keep_cluster,
-            verbose=verbose,
-            fail_on=fail_on,
-            out=out,
-            kubernetes_version=kubernetes,
-            kind_image=node_image,
-            kind_bin=kind_bin,
-            kind_kubectl_bin=kubectl_bin,
-        )
-    )
-    thresholds = [shared_options.one_of("--fail-on", each.fail_on, (*SEVERITIES, "never")) for each in chosen]
+    configs = load_check_configs(**flags)
+    out, verbose = Path(configs[0].out), any(config.verbose for config in configs)
+    chosen = SettingsFile.find(flags.pop("config")).read().of_profiles(flags.pop("profile"), **flags)
     sessions = {settings: Session(settings, short_lived=True) for settings in map(_settings_of, chosen)}
-    folder, is_verbose = Path(chosen[0].out), any(each.verbose for each in chosen)
-    store.ensure_writable(folder)
-    if not is_verbose:
+    store.ensure_writable(out)
+    if not verbose:
         progress.say_little()
-    request = Request(chosen)
     with ExitStack() as closing:
         for session in sessions.values():
             closing.enter_context(session)
-        closing.enter_context(progress_board.shown())
-        result = request.run(lambda each: sessions[_settings_of(each)])
-    result.fail_on = next((each for each in SEVERITIES if each in thresholds), None)
-    shared_options.finish(result, folder, verbose=is_verbose)
+        with progress_board.showing_progress():
+            result = run_check(chosen, lambda each: sessions[_settings_of(each)])
+    report_and_exit(result, out, verbose=verbose)
 
 
 def _settings_of(chosen: Options) -> Settings:
@@ -151,51 +61,60 @@ def _settings_of(chosen: Options) -> Settings:
 def accept(
     folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="The output folder of a check.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why they are acceptable, for whoever reads the file.")],
-    only: Annotated[
+    keys_or_ids: Annotated[
         list[str] | None, typer.Option("--key", "--finding", metavar="KEY|ID", help="Only this finding. Repeatable.")
     ] = None,
-    config: shared_options.Config = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Default: hookrace.toml, or else pyproject.toml.")
+    ] = None,
 ) -> None:
     """Record a result's warnings and errors as accepted, so that they fail no later check."""
     if not reason.strip():
         raise InputError("--reason is empty. Say why these findings are acceptable.")
     result, file = store.load(folder), SettingsFile.find(config, must_exist=False)
-    if not result.check or not all(each.key for each in result.findings):
+    if not result.check or not all(finding.key for finding in result.findings):
         raise InputError(f"{folder} has no findings with keys. Run `hookrace check` again, and accept its result.")
-    for name in only or ():
-        if not any(name in (each.key, each.id) for each in result.findings):
-            close = difflib.get_close_matches(
-                name, [word for each in result.findings for word in (each.key, each.id)], 1
-            )
-            hint = (
-                f"Did you mean {close[0]}?" if close else "`check` prints each finding's key, and the report has them."
-            )
-            raise InputError(f"--key {name} is no finding of {folder}, so {file.path} is unchanged. {hint}")
-    wanted = [
-        each for each in result.findings if ({each.key, each.id} & set(only) if only else each.severity != "info")
-    ]
-    new = file.accept(wanted, reason.strip())
-    for each in new:
-        print(printable(f"Accepted in {file.path}: {each.key}{''.join(f', for {name}' for name in each.profiles)}"))
-    if not new:
+    if keys_or_ids:
+        findings = _findings_named(keys_or_ids, result.findings, folder, file)
+    else:
+        findings = [finding for finding in result.findings if finding.severity != "info"]
+    try:
+        with locks.on_folder(file.path.resolve().parent):  # or two commands at once would overwrite each other
+            newly_accepted = accept_findings(file, findings, reason.strip())
+    except OSError as error:
+        raise InputError(f"cannot write {file.path}: {error.strerror}. It is unchanged.") from None
+    for finding in newly_accepted:
+        profiles = "".join(f", for {name}" for name in finding.profiles)
+        print(printable(f"Accepted in {file.path}: {finding.key}{profiles}"))
+    if not newly_accepted:
         print("There is nothing new to accept.")
 
 
-def explain(name: Annotated[str | None, typer.Argument(metavar="ID", help="A finding's id or key.")] = None) -> None:
+def _findings_named(
+    keys_or_ids: Sequence[str], findings: Sequence[Finding], folder: Path, file: SettingsFile
+) -> list[Finding]:
+    known_names = [name for finding in findings for name in (finding.key, finding.id)]
+    for name in keys_or_ids:
+        if name not in known_names:
+            hint = "`check` prints each finding's key, and the report has them."
+            if matches := difflib.get_close_matches(name, known_names, 1):
+                hint = f"Did you mean {matches[0]}?"
+            raise InputError(f"--key {name} is no finding of {folder}, so {file.path} is unchanged. {hint}")
+    return [finding for finding in findings if finding.key in keys_or_ids or finding.id in keys_or_ids]
+
+
+def explain(
+    key_or_id: Annotated[str | None, typer.Argument(metavar="ID", help="A finding's id or key.")] = None,
+) -> None:
     """Say what a finding means, how it is shown and how to fix it. With no ID, list them."""
-    if name is None:
-        print("\n".join(f"{each}: {meaning.means}" for each, meaning in MEANINGS.items()))
+    if key_or_id is None:
+        for rule_id, rule in RULES.items():
+            print(f"{rule_id}: {rule.means}")
         return
-    name = shared_options.one_of("ID", name.partition(":")[0], list(MEANINGS))
-    meaning = MEANINGS[name]
-    where = (
-        f"In the situation {' or '.join(meaning.situations.split())}." if meaning.situations else "In any situation."
-    )
-    parts = {
-        "What it means": meaning.means,
-        "How it is shown": f"{where} {meaning.shown}",
-        "How to fix it": meaning.fix,
-    }
-    print(name)
-    for heading, text in parts.items():
+    rule_id = one_of("ID", key_or_id.partition(":")[0], list(RULES))
+    rule = RULES[rule_id]
+    where = f"In the situation {' or '.join(rule.situations)}." if rule.situations else "In any situation."
+    sections = {"What it means": rule.means, "How it is shown": f"{where} {rule.shown}", "How to fix it": rule.fix}
+    print(rule_id)
+    for heading, text in sections.items():
         print(f"\n{heading}\n{textwrap.fill(text, 100, initial_indent='  ', subsequent_indent='  ')}")

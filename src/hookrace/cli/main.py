@@ -14,38 +14,31 @@ from hookrace.core.errors import HookraceError, own_fault
 from hookrace.installers.helm import inline_values
 from hookrace.machine import scratch
 from hookrace.report.text import printable
-from hookrace.runner.session import stopped_by_signals
+from hookrace.runner.signals import stopped_by_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    *(
-        check_commands.init,
-        check_commands.check,
-        check_commands.accept,
-        check_commands.explain,
-        snapshot_command.snapshot,
-    ),
-    *(
-        scenario_commands.run,
-        scenario_commands.sweep,
-        scenario_commands.report,
-        machine_commands.doctor,
-        machine_commands.up,
-        machine_commands.down,
-    ),
-):
-    app.command()(command)
+app.command()(check_commands.init)
+app.command(epilog=check_commands.CHECK_EPILOG)(check_commands.check)
+app.command()(check_commands.accept)
+app.command()(check_commands.explain)
+app.command()(snapshot_command.snapshot)
+app.command()(scenario_commands.run)
+app.command()(scenario_commands.sweep)
+app.command()(scenario_commands.report)
+app.command()(machine_commands.doctor)
+app.command()(machine_commands.up)
+app.command()(machine_commands.down)
 app.command("list")(scenario_commands.list_scenarios)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(version("hookrace"))
         raise typer.Exit
 
 
 @app.callback()
-def _about(
+def _global_options(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -56,28 +49,29 @@ def _about(
     """
 
 
-def _say(text: str) -> None:
-    with suppress(OSError):  # the reader has gone, as `tee` does at Ctrl-C
+def _print_to_stderr(text: str) -> None:
+    with suppress(OSError):  # the pipe is closed, as when Ctrl-C ends `tee`
         sys.stderr.write("".join(f"{printable(line)}\n" for line in text.splitlines()))
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and end the process."""
     status = 0
-    with progress.shown_by(_say), stopped_by_signals() as signals:
+    with progress.shown_by(_print_to_stderr), stopped_by_signals() as signals:
         try:
             scratch.remove_leftovers()
             app()
-        except SystemExit as ending:
-            status = ending.code if isinstance(ending.code, int) else 0
+        except SystemExit as exit_request:
+            status = exit_request.code if isinstance(exit_request.code, int) else 0
         except HookraceError as error:
-            _say(f"hookrace: {error}")
+            _print_to_stderr(f"hookrace: {error}")
             status = error.exit_status
         except Exception as error:  # Python's own status, 1, would read as a finding
-            _say(f"hookrace: a fault of hookrace's own: {own_fault(error)}")
+            _print_to_stderr(f"hookrace: a fault of hookrace's own: {own_fault(error)}")
             status = HookraceError.exit_status
     with suppress(OSError):
         inline_values.remove_files()  # os._exit runs no exit handler
     with suppress(OSError):
         sys.stdout.flush()
-    # Threads may be stuck in a download or a call to a dead cluster. All that needed cleaning up has been.
+    # A normal exit would wait for threads that may be stuck in a download or in a call to a dead cluster.
     os._exit(128 + signals[0] if signals else status)

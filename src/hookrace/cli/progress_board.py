@@ -12,34 +12,34 @@ from rich.text import Text
 from hookrace.core import progress
 from hookrace.report.text import printable
 
-_ROWS = {"done": "Done", "running": "Running", "booting": "Booting for", "waiting": "Waiting"}
+_ROW_TITLES = {"done": "Done", "running": "Running", "booting": "Booting for", "waiting": "Waiting"}
 
 
 @contextmanager
-def shown() -> Iterator[None]:
-    """A log gets the lines of progress alone."""
+def showing_progress() -> Iterator[None]:
+    """Keep the table at the bottom of the terminal while the block runs. A log gets no table."""
     console = Console(stderr=True, soft_wrap=True)
     if not sys.stderr.isatty() or not console.is_interactive:
         yield
         return
-    live = Live(get_renderable=board, console=console, transient=True, refresh_per_second=1, redirect_stdout=False)
+    live = Live(get_renderable=_build_table, console=console, transient=True, refresh_per_second=1, redirect_stdout=False)
     live.start()
     try:
         yield
     finally:
-        with suppress(OSError):  # the terminal has gone
+        with suppress(OSError):  # the terminal was closed
             live.stop()
 
 
-def board() -> Table:
+def _build_table() -> Table:
     table, states = Table.grid(padding=(0, 2)), progress.states()
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for wanted, title in _ROWS.items():
+    for row_state, title in _ROW_TITLES.items():
         names = [
             name.removeprefix("check/") + (f" ({seconds:.0f} s)" if state == "running" else "")
             for name, state, seconds in states
-            if state == wanted
+            if state == row_state
         ]
         if names:
             table.add_row(title, Text(printable(", ".join(names))))

@@ -1,11 +1,11 @@
-"""snapshot."""
+"""The command `snapshot`."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from hookrace.snapshot import take
+from hookrace.snapshot import take_snapshot
 
 
 def snapshot(
@@ -15,4 +15,4 @@ def snapshot(
     kubeconfig: Annotated[str | None, typer.Option(metavar="FILE", help="Default: as for kubectl.")] = None,
 ) -> None:
     """Print a running cluster's webhooks and what they need, for `check`. It only reads, and reads no Secret."""
-    sys.stdout.buffer.write(take(context, kubeconfig).encode())
+    sys.stdout.buffer.write(take_snapshot(context, kubeconfig).encode())

@@ -1,5 +1,5 @@
-"""`hookrace init`: the settings and the workflow that a repository starts with."""
+"""`hookrace init`: writes the settings and the GitHub workflow that a repository starts with."""
 
-from hookrace.init.scaffold import start
+from hookrace.init.scaffold import scaffold_project
 
-__all__ = ["start"]
+__all__ = ["scaffold_project"]

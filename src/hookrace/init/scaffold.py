@@ -55,7 +55,7 @@ jobs:
 """
 
 
-def start() -> Iterator[str]:
+def scaffold_project() -> Iterator[str]:
     """In the current folder. Yields what it has done, in sentences."""
     settings, top = SettingsFile.find(None).path, top_above(Path.cwd())
     if os.path.lexists(settings):

@@ -57,8 +57,8 @@ def load(path: Path) -> Result:
     try:
         return Result.model_validate(raw)
     except ValidationError as error:
-        problems = "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:3])
-        raise InputError(f"{path} is not a valid result: {printable(problems)}") from error
+        problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:3]]
+        raise InputError(f"{path} is not a valid result: {printable('; '.join(problems))}") from error
 
 
 def save(result: Result, out: Path) -> None:

@@ -191,7 +191,10 @@ def _print_spans(screen: Screen, spans: list[Span]) -> None:
 
 def _print_caveats(screen: Screen, overview: Overview, *, verdicts_are_shown: bool) -> None:
     """That a verdict is racy or distorted matters only if the verdict is shown."""
-    lines = [str(caveat) for caveat in overview.caveats if verdicts_are_shown or caveat.kind in ("skipped", "ran again")]
+    caveats = overview.caveats
+    if not verdicts_are_shown:
+        caveats = [caveat for caveat in caveats if caveat.kind in ("skipped", "ran again")]
+    lines = [str(caveat) for caveat in caveats]
     if len(lines) > _MAX_CAVEATS:
         lines = [*lines[:_MAX_CAVEATS], f"and {len(lines) - _MAX_CAVEATS} more in the report"]
     screen.section("Read with care", lines)

@@ -18,7 +18,7 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 _ALWAYS = ("default", "kube-system", "kube-node-lease")  # whose labels decide what the system's requests meet
 
 
-def take(context: str, kubeconfig: str | None) -> str:
+def take_snapshot(context: str, kubeconfig: str | None) -> str:
     """As YAML. What could not be read is said, and stands in a comment at its top."""
     reader = Reader(context, kubeconfig)
     found = [each for kind in CONFIGURATION_KINDS for each in reader.items(_ADMISSION, kind) or []]

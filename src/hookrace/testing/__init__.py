@@ -1,1 +1,1 @@
-"""The heavy half of the pytest plugin."""
+"""The parts of the pytest plugin that `plugin.py` imports only once a test needs them."""

@@ -10,22 +10,24 @@ from hookrace.report.text import printable
 def assert_no_crashing_pods(outcome: Outcome, allow: Mapping[str, int] | None = None) -> None:
     """Fail if a container, init containers and sidecars included, restarted more often than its component may.
 
-    A component is a pod's `app` label. Those not named in `allow` may not restart at all.
+    A component is a pod's `app` label. Components that `allow` does not name may not restart at all.
     """
     __tracebackhide__ = True
-    by_container: dict[tuple[str, str], list[Restart]] = defaultdict(list)
+    restarts_by_container: dict[str, list[Restart]] = defaultdict(list)
     for restart in outcome.restarts:
-        by_container[restart.pod, restart.container].append(restart)
+        restarts_by_container[f"{restart.pod}/{restart.container}"].append(restart)
     lines = []
-    for (pod, container), restarts in by_container.items():
-        allowance = (allow or {}).get(restarts[0].component, 0)
-        if len(restarts) > allowance:
-            lines.append(
-                f"{pod}/{container}: {len(restarts)} restarts, and {restarts[0].component} is allowed {allowance}"
-            )
-            for each in restarts:
-                blame = "linked to the webhook" if each.blamed_on_webhook else "not linked to the webhook"
-                lines.append(f"  at {each.t:.1f} s: exit code {each.exit_code} ({each.reason}), {blame}")
-                lines += [f"    | {printable(line)}" for line in each.log]
+    for container, restarts in restarts_by_container.items():
+        component = restarts[0].component
+        allowed = (allow or {}).get(component, 0)
+        if len(restarts) > allowed:
+            lines.append(f"{container}: {len(restarts)} restarts, and {component} is allowed {allowed}")
+            lines += map(_describe_restart, restarts)
     if lines:
         raise AssertionError("\n".join(lines))
+
+
+def _describe_restart(restart: Restart) -> str:
+    blame = "linked to the webhook" if restart.blamed_on_webhook else "not linked to the webhook"
+    heading = f"  at {restart.t:.1f} s: exit code {restart.exit_code} ({restart.reason}), {blame}"
+    return "\n".join([heading, *(f"    | {printable(line)}" for line in restart.log)])

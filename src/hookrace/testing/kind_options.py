@@ -1,7 +1,7 @@
-"""Keeps pytest-kind, which is installed with hookrace, from taking a project's own `--kubeconfig` and its like.
+"""Keeps pytest-kind, which is installed with hookrace, from taking a project's own `--kubeconfig` and similar options.
 
 pytest refuses an option that is defined twice, and loads plugins before any conftest. So pytest-kind's options are
-withdrawn before the conftests load, and each comes back only if it was typed and nobody else has defined it.
+removed before the conftests load. Each is restored only if the user typed it and nobody else has defined it.
 """
 
 from collections.abc import Collection
@@ -9,35 +9,49 @@ from typing import Any, Self
 
 import pytest
 
-_LEFT_TO_THE_PROJECT = pytest.StashKey[set[str]]()
+_REMOVED_OPTIONS = pytest.StashKey[set[str]]()
 
 
-class _Definitions(dict[str, dict[str, Any]]):
-    """Stands in for the parser, to learn what pytest-kind defines."""
+class _RecordingParser:
+    """Takes the place of pytest's parser, to learn which options pytest-kind defines."""
 
-    def getgroup(self, _: str) -> Self:
+    def __init__(self) -> None:
+        self.options: dict[str, dict[str, Any]] = {}
+
+    def getgroup(self, name: str) -> Self:
         return self
 
-    def addoption(self, flag: str, **settings: Any) -> None:
-        self[flag] = settings
+    def addoption(self, flag: str, **attributes: Any) -> None:
+        self.options[flag] = attributes
 
 
-def withdraw(config: pytest.Config, parser: pytest.Parser) -> None:
-    group, definitions = parser.getgroup("kind"), _definitions(config)
-    for option in [each for each in group.options if each.names()[0] in definitions]:
+def remove_all(config: pytest.Config, parser: pytest.Parser) -> None:
+    """Remove pytest-kind's options from the parser."""
+    group, definitions = parser.getgroup("kind"), _option_definitions(config)
+    for option in list(group.options):
+        flag = option.names()[0]
+        if flag not in definitions:
+            continue
         if hasattr(parser, "optparser"):  # from pytest 9 an option goes straight to argparse, which has no public undo
-            parser.optparser._option_string_actions.pop(option.names()[0])
+            parser.optparser._option_string_actions.pop(flag)
             group._arggroup._remove_action(option._action)
         group.options.remove(option)
         vars(config.option).pop(option.dest, None)
-    config.stash[_LEFT_TO_THE_PROJECT] = set(map(_dest, definitions))
+    config.stash[_REMOVED_OPTIONS] = set(map(_attribute_name, definitions))
 
 
-def bring_back(config: pytest.Config, parser: pytest.Parser, typed: Collection[str]) -> None:
-    for flag, settings in _definitions(config).items():
-        if (flag in typed or config.known_args_namespace.help) and not is_defined(config, flag):
-            parser.getgroup("kind").addoption(flag, **settings)
-            config.stash[_LEFT_TO_THE_PROJECT].remove(_dest(flag))
+def restore_typed(config: pytest.Config, parser: pytest.Parser, typed_flags: Collection[str]) -> None:
+    """Restore each option that the user typed and that no conftest has defined. For --help, all count as typed."""
+    for flag, attributes in _option_definitions(config).items():
+        if (flag in typed_flags or config.known_args_namespace.help) and not is_defined(config, flag):
+            parser.getgroup("kind").addoption(flag, **attributes)
+            config.stash[_REMOVED_OPTIONS].remove(_attribute_name(flag))
+
+
+def restore_defaults(config: pytest.Config) -> None:
+    """Give pytest-kind's own fixture the defaults of the options that are still missing once all conftests are in."""
+    for flag, attributes in _option_definitions(config).items():
+        vars(config.option).setdefault(_attribute_name(flag), attributes.get("default"))
 
 
 def is_defined(config: pytest.Config, flag: str) -> bool:
@@ -48,25 +62,19 @@ def is_defined(config: pytest.Config, flag: str) -> bool:
     return True
 
 
-def set_defaults(config: pytest.Config) -> None:
-    """For pytest-kind's own fixture, once every conftest has had its turn."""
-    for flag, settings in _definitions(config).items():
-        vars(config.option).setdefault(_dest(flag), settings.get("default"))
-
-
-def value(config: pytest.Config, dest: str) -> Any:
-    """None if the option of that name is the project's own."""
-    if not config.pluginmanager.has_plugin("pytest-kind") or dest in config.stash.get(_LEFT_TO_THE_PROJECT, ()):
+def get_option(config: pytest.Config, name: str) -> Any:
+    """Return the value of one of pytest-kind's options, or None if an option of that name is the project's own."""
+    if not config.pluginmanager.has_plugin("pytest-kind") or name in config.stash.get(_REMOVED_OPTIONS, ()):
         return None
-    return config.getoption(dest)
+    return config.getoption(name)
 
 
-def _definitions(config: pytest.Config) -> _Definitions:
-    definitions = _Definitions()
+def _option_definitions(config: pytest.Config) -> dict[str, dict[str, Any]]:
+    parser = _RecordingParser()
     if plugin := config.pluginmanager.get_plugin("pytest-kind"):
-        plugin.pytest_addoption(definitions)
-    return definitions
+        plugin.pytest_addoption(parser)
+    return parser.options
 
 
-def _dest(flag: str) -> str:
+def _attribute_name(flag: str) -> str:
     return flag.removeprefix("--").replace("-", "_")

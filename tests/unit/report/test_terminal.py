@@ -5,8 +5,8 @@ import pytest
 from unit.report.samples import checked, matrix, outcome, staircase
 
 from hookrace.core.result import Cause, Event, Result, Rollout, Sweep
-from hookrace.report.plain_text import describe_outcome
 from hookrace.report.grid import build_grids, wilson_interval
+from hookrace.report.plain_text import describe_outcome
 from hookrace.report.sweep_plot import build_series
 from hookrace.report.terminal import print_result
 

@@ -7,7 +7,7 @@ from unit.samples import configuration, workload
 
 from hookrace.core.errors import InputError
 from hookrace.install.lifecycle_settings import pre_stop_seconds, shutdown_delay
-from hookrace.snapshot import take
+from hookrace.snapshot import take_snapshot
 from hookrace.snapshot.sanitizing import reduced
 
 MARKER = "Hunter2"
@@ -75,5 +75,5 @@ def test_no_other_context_is_tried(tmp_path, text, said):
     if text:
         (tmp_path / "config").write_text(f"apiVersion: v1\nkind: Config\n{text}")
     with pytest.raises(InputError, match=said) as error:
-        take("prod", str(tmp_path / "config"))
+        take_snapshot("prod", str(tmp_path / "config"))
     assert MARKER not in str(error.value)

@@ -7,7 +7,9 @@ from hookrace.core.config.option import Command, Flag, Topic
 from hookrace.core.config.options import Options
 from hookrace.core.config.release import Release
 from hookrace.core.config.replay import replay_flags
-from hookrace.core.config.settings_file import OWN, SettingsFile
+from hookrace.core.config.settings import DEFAULT_FILE as OWN
+from hookrace.core.config.settings_file import SettingsFile
+from hookrace.core.config.accepting import accept_findings
 from hookrace.core.config.values import PathLike, as_string, as_strings, one_of
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "Release",
     "SettingsFile",
     "Topic",
+    "accept_findings",
     "as_string",
     "as_strings",
     "load_check_configs",

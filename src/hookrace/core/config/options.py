@@ -1,6 +1,8 @@
 """What the settings may say."""
 
 import difflib
+import re
+from pathlib import Path
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -168,3 +170,21 @@ def in_words(error: Any) -> str:
     return f"there is no setting {field}. " + (
         f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(known)}."
     )
+
+
+def read_options(table: dict[str, Any], path: Path, is_named: bool) -> Options:
+    options = Options.model_validate(table)
+    paths = ("manifests", "then", "from_", "probe", "values", "registered", "out")
+    names = ("image", "helm_bin", "kind_bin", "kind_kubectl_bin")
+
+    def placed(name: str, given: str) -> str:
+        beside = path.parent / given
+        is_path = beside.exists() if name in names else not re.match(r"-$|git:|\w+://", given)
+        return str(beside) if is_path and given and path.parent != Path() else given
+
+    for holder in (one for each in (options, *options.profile.values()) for one in (each, *each.tables)):
+        for name in holder.model_fields_set.intersection((*paths, *names)):
+            given = getattr(holder, name)
+            setattr(holder, name, [placed(name, each) for each in given] if isinstance(given, list) else placed(name, given))
+    options._file, options._is_of_a_named_file = str(path), is_named
+    return options

@@ -1,6 +1,7 @@
 """Adds tables to an array in TOML text. It only inserts, so every other character stays as it was.
 
-Libraries that keep TOML's layout reorder split tables, and write invalid text into inline ones.
+Libraries that keep TOML's layout reorder split tables, and write invalid text into inline ones. So this module tries
+each place where the tables could go, and takes the first at which the text parses to the expected document.
 """
 
 import json
@@ -12,52 +13,59 @@ from typing import Any
 
 import tomli
 
-Entry = Mapping[str, str]
-_MOST_TRIES = 400
+TomlTable = Mapping[str, str]
+_MAX_ATTEMPTS = 400
 
 
-def appended(text: str, path: Sequence[str], entries: Sequence[Entry]) -> str | None:
-    """The text with the entries at the end of the array at `path`. None if no insertion gives just that."""
-    expected = holder = _parsed(text)
-    for key in path[:-1]:
-        holder = holder.setdefault(key, {})
-    holder.setdefault(path[-1], []).extend(entries)
-    for at, insertion in islice(_insertions(text, path, entries), _MOST_TRIES):
-        changed = text[:at] + insertion + text[at:]
+def append_tables(text: str, array_path: Sequence[str], tables: Sequence[TomlTable]) -> str | None:
+    """Return the text with the tables at the end of the array, or None if no single insertion achieves that."""
+    expected = parent = _parse(text)
+    for key in array_path[:-1]:
+        parent = parent.setdefault(key, {})
+    parent.setdefault(array_path[-1], []).extend(tables)
+    for offset, insertion in islice(_candidate_insertions(text, array_path, tables), _MAX_ATTEMPTS):
+        candidate = text[:offset] + insertion + text[offset:]
         with suppress(tomli.TOMLDecodeError):
-            if _parsed(changed) == expected:
-                return changed
+            if _parse(candidate) == expected:
+                return candidate
     return None
 
 
-def _parsed(text: str) -> dict[str, Any]:
-    return tomli.loads(text, parse_float=str)  # nan would not equal itself
+def _parse(text: str) -> dict[str, Any]:
+    return tomli.loads(text, parse_float=str)  # as a float, nan would not equal itself
 
 
-def _insertions(text: str, path: Sequence[str], entries: Sequence[Entry]) -> Iterator[tuple[int, str]]:
-    """Each way in which TOML lets the array, or a table above it, be written."""
+def _candidate_insertions(
+    text: str, array_path: Sequence[str], tables: Sequence[TomlTable]
+) -> Iterator[tuple[int, str]]:
+    """Yield an offset and a text to insert, for each way in which TOML lets the array or its parents be written."""
+    # As [[blocks]] at the end of the file.
     newline = "\r\n" if "\r\n" in text else "\n"
-    blocks = [newline.join([f"[[{'.'.join(path)}]]", *_pairs(each), ""]) for each in entries]
-    gap = newline if text.endswith("\n") else 2 * newline
-    yield len(text), (gap if text else "") + newline.join(blocks)
+    blocks = [newline.join([f"[[{'.'.join(array_path)}]]", *_key_value_pairs(table), ""]) for table in tables]
+    blank_line = newline if text.endswith("\n") else 2 * newline
+    yield len(text), (blank_line if text else "") + newline.join(blocks)
 
-    items = ", ".join(f"{{{', '.join(_pairs(each))}}}" for each in entries)
-    for depth in reversed(range(len(path) - 1)):
-        pair = f"{'.'.join(path[depth + 1 :])} = [{items}]"
-        for inline_table in _values_of(path[depth], "{", text):
-            yield inline_table, pair  # first, since only TOML 1.1 allows a comma at the end
-            yield inline_table, f"{pair}, "
-    arrays = _values_of(path[-1], "[", text)
-    for end in re.compile("]").finditer(text, arrays[0] if arrays else len(text)):
-        yield end.start(), items
-        yield end.start(), f", {items}"
+    # As a new array inside a parent that is an inline table.
+    inline_tables = ", ".join("{" + ", ".join(_key_value_pairs(table)) + "}" for table in tables)
+    for depth in reversed(range(len(array_path) - 1)):
+        assignment = f"{'.'.join(array_path[depth + 1 :])} = [{inline_tables}]"
+        for offset in _offsets_after_opening(text, array_path[depth], "{"):
+            yield offset, assignment  # tried first, because only TOML 1.1 allows a trailing comma
+            yield offset, f"{assignment}, "
 
-
-def _values_of(key: str, opening: str, text: str) -> list[int]:
-    """The places just inside each such value of the key."""
-    return [each.end() for each in re.finditer(rf"""{key}["']?[ \t]*=[ \t]*{re.escape(opening)}""", text)]
+    # At the end of an existing inline array. Any later bracket may be the one that closes it.
+    if array_starts := _offsets_after_opening(text, array_path[-1], "["):
+        for bracket in re.compile("]").finditer(text, array_starts[0]):
+            yield bracket.start(), inline_tables
+            yield bracket.start(), f", {inline_tables}"
 
 
-def _pairs(entry: Entry) -> list[str]:
-    # JSON's strings are TOML's, except that TOML also escapes DEL.
-    return [f"{key} = {json.dumps(each, ensure_ascii=False)}".replace("\x7f", r"\u007f") for key, each in entry.items()]
+def _offsets_after_opening(text: str, key: str, bracket: str) -> list[int]:
+    """Return the offset just after the bracket, for each `key = {` or `key = [` in the text."""
+    return [match.end() for match in re.finditer(rf"""{key}["']?[ \t]*=[ \t]*{re.escape(bracket)}""", text)]
+
+
+def _key_value_pairs(table: TomlTable) -> list[str]:
+    # A JSON string is a valid TOML string, except that TOML also wants DEL escaped.
+    pairs = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()]
+    return [pair.replace("\x7f", r"\u007f") for pair in pairs]

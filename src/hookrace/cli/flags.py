@@ -1,0 +1,56 @@
+"""Gives a typer command the flags that `Config` declares for it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from hookrace.core.config import Command, Flag, OptionField, option_fields
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+def with_config_flags(command: Command) -> Callable[[Function], Function]:
+    """Decorate a command function that takes `**flags`, so that typer fills them in.
+
+    The flags are named as the fields of `Config`. One that the user did not give is None, so that a setting or the
+    field's default can apply.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
+        for field in option_fields():
+            if flag := field.flag_for(command):
+                parameters.append(_typer_parameter(field, flag))
+        # typer learns a command's flags from these two attributes.
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return function
+
+    return decorate
+
+
+def _typer_parameter(field: OptionField, flag: Flag) -> inspect.Parameter:
+    value_type: Any = list[str] if field.is_repeatable else field.value_type
+    if flag.positional:
+        declaration = typer.Argument(metavar=flag.metavar, help=flag.help)
+    else:
+        declaration = typer.Option(
+            *_spellings(field, flag),
+            metavar=flag.metavar or None,
+            help=f"{flag.help} Repeatable." if field.is_repeatable else flag.help,
+            min=flag.minimum,
+            max=flag.maximum,
+        )
+    if flag.required:
+        return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[value_type, declaration])
+    annotation = Annotated[value_type | None, declaration]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _spellings(field: OptionField, flag: Flag) -> list[str]:
+    name = flag.name or field.public_name
+    long_spelling = f"--{name}/--no-{name}" if flag.negatable else f"--{name}"
+    return [long_spelling, f"-{flag.short}"] if flag.short else [long_spelling]

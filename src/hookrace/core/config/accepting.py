@@ -1,0 +1,69 @@
+"""Adds `[[accepted]]` entries to a settings file, and changes nothing else in it."""
+
+import codecs
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from hookrace.core.config.settings import DEFAULT_FILE
+from hookrace.core.config.settings_file import SettingsFile
+from hookrace.core.config.toml_appending import append_tables
+from hookrace.core.errors import InputError
+from hookrace.core.result import Finding
+
+
+def accept_findings(file: SettingsFile, findings: Sequence[Finding], reason: str) -> list[Finding]:
+    """Add an entry for each finding that no entry covers yet, and return those findings.
+
+    The caller holds a lock on the file's folder. Raises OSError if the file cannot be written.
+    """
+    settings = file.load()
+    entries = [entry for config in settings.to_configs({}) for entry in config.accepted]
+    new_findings = []
+    for finding in findings:
+        for scoped in _split_by_profile(finding, list(settings.profiles)):
+            if not any(entry.covers(scoped) for entry in entries):
+                new_findings.append(scoped)
+    if new_findings:
+        _append_entries(file, [_entry_for(finding, reason) for finding in new_findings])
+    return new_findings
+
+
+def _split_by_profile(finding: Finding, all_profiles: Sequence[str]) -> list[Finding]:
+    """A finding that only some profiles have is accepted for each of those. Any other is accepted for all at once."""
+    affected = [name for name in finding.profiles if name in all_profiles]
+    if 0 < len(affected) < len(all_profiles):
+        return [finding.model_copy(update={"profiles": [name]}) for name in affected]
+    return [finding.model_copy(update={"profiles": []})]
+
+
+def _entry_for(finding: Finding, reason: str) -> dict[str, str]:
+    profile = {"profile": finding.profiles[0]} if finding.profiles else {}
+    return {"key": finding.key, **profile, "severity": finding.severity, "reason": reason}
+
+
+def _append_entries(file: SettingsFile, entries: list[dict[str, str]]) -> None:
+    original, array_path = file.read_bytes(), (*file.table_path(), "accepted")
+    text = append_tables(original.decode("utf-8-sig"), array_path, entries)
+    if text is None:
+        raise InputError(
+            f"{file.path} is laid out in a way that leaves no place for [[{'.'.join(array_path)}]]. It is unchanged. "
+            f"Move the settings to a {DEFAULT_FILE}, and run this again."
+        )
+    byte_order_mark = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
+    _replace_atomically(file.path.resolve(), byte_order_mark + text.encode(errors="replace"))
+
+
+def _replace_atomically(path: Path, content: bytes) -> None:
+    """Replace the file in one step, and keep its owner and mode."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        replacement = Path(folder, "settings")
+        replacement.write_bytes(content)
+        if path.exists():
+            os.close(os.open(path, os.O_WRONLY))  # fails for a read-only file, which a rename would replace
+            original = path.stat()
+            os.chown(replacement, original.st_uid, original.st_gid)
+            shutil.copymode(path, replacement)
+        replacement.replace(path)
