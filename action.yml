@@ -121,7 +121,7 @@ runs:
         # A self-hosted runner may still have users' images here, and pull requests can read what is cached.
         rm -rf "$tools"/pulled-*
         {
-          echo "hookrace=$venv/bin/hookrace"
+          echo "python=$venv/bin/python"
           echo "libraries=$libraries"
           echo "pins=$pins"
           echo "tools=$tools"
@@ -137,114 +137,13 @@ runs:
       name: Run hookrace
       shell: bash
       env:
-        HOOKRACE: ${{ steps.install.outputs.hookrace }}
+        PYTHON: ${{ steps.install.outputs.python }}
         LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
-        INPUT_MANIFESTS: ${{ inputs.manifests }}
-        INPUT_ONLY: ${{ inputs.only }}
-        INPUT_THEN: ${{ inputs.then }}
-        INPUT_FROM: ${{ inputs.from }}
-        INPUT_REGISTERED: ${{ inputs.registered }}
-        INPUT_VALUES: ${{ inputs.values }}
-        INPUT_HELM_SET: ${{ inputs.helm-set }}
-        INPUT_RELEASE: ${{ inputs.release }}
-        INPUT_CHART_VERSION: ${{ inputs.chart-version }}
-        INPUT_PROFILE: ${{ inputs.profile }}
-        INPUT_HELM_BIN: ${{ inputs.helm-bin }}
-        INPUT_TOOL: ${{ inputs.tool }}
-        INPUT_NODES: ${{ inputs.nodes }}
-        INPUT_PLATFORM: ${{ inputs.platform }}
-        INPUT_NAMESPACE: ${{ inputs.namespace }}
-        INPUT_SCENARIOS: ${{ inputs.scenarios }}
-        INPUT_INSTALL: ${{ inputs.install }}
-        INPUT_WORKLOAD: ${{ inputs.workload }}
-        INPUT_IMAGE: ${{ inputs.image }}
-        INPUT_PULL: ${{ inputs.pull }}
-        INPUT_PROBE: ${{ inputs.probe }}
-        INPUT_SET: ${{ inputs.set }}
-        INPUT_REPEAT: ${{ inputs.repeat }}
-        INPUT_JOBS: ${{ inputs.jobs }}
-        INPUT_SHARD: ${{ inputs.shard }}
-        INPUT_JITTER: ${{ inputs.jitter }}
-        INPUT_SEED: ${{ inputs.seed }}
-        INPUT_AGGREGATOR_ROUTING: ${{ inputs.aggregator-routing }}
-        INPUT_PROVE_FIXES: ${{ inputs.prove-fixes }}
-        INPUT_CONFIG: ${{ inputs.config }}
-        INPUT_VERBOSE: ${{ inputs.verbose }}
-        INPUT_KEEP_CLUSTER: ${{ inputs.keep-cluster }}
-        INPUT_KIND_IMAGE: ${{ inputs.kind-image }}
-        INPUT_KIND_BIN: ${{ inputs.kind-bin }}
-        INPUT_KIND_KUBECTL_BIN: ${{ inputs.kind-kubectl-bin }}
-        INPUT_FAIL_ON: ${{ inputs.fail-on }}
-        INPUT_KUBERNETES_VERSION: ${{ inputs.kubernetes-version }}
-        INPUT_OUT: ${{ inputs.out }}
+        HOOKRACE_ACTION_INPUTS: ${{ toJSON(inputs) }}
       run: |
-        refuse() { echo "::error::$1"; exit 2; }
-        each() { while read -r line; do if [[ -n $line ]]; then args+=("$1$line"); fi; done <<< "$2"; }
-        switch() {
-          case ${2,,} in
-            true) args+=("$3") ;;
-            false) each "" "$4" ;;
-            "") ;;
-            *) refuse "$1 must be true or false" ;;
-          esac
-        }
-        if [[ -n $INPUT_MANIFESTS$INPUT_CONFIG && -z $INPUT_SCENARIOS ]]; then
-          [[ -z $INPUT_SET$INPUT_REPEAT$INPUT_JOBS ]] || refuse "set, repeat and jobs go with scenarios"
-          [[ -z $INPUT_INSTALL$INPUT_WORKLOAD ]] || refuse "install and workload go with scenarios"
-          [[ -z $INPUT_JITTER$INPUT_SEED$INPUT_AGGREGATOR_ROUTING ]] || refuse "jitter, seed and aggregator-routing go with scenarios"
-          args=(check)
-        elif [[ -n $INPUT_SCENARIOS && -z $INPUT_MANIFESTS ]]; then
-          [[ -z $INPUT_ONLY ]] || refuse "only goes with manifests"
-          [[ -z $INPUT_PROFILE ]] || refuse "profile goes with config"
-          [[ -z $INPUT_NODES ]] || refuse "nodes goes with manifests"
-          [[ -z $INPUT_THEN$INPUT_FROM$INPUT_REGISTERED$INPUT_PLATFORM ]] || refuse "then, from, registered and platform go with manifests"
-          [[ -n $INPUT_INSTALL || -z $INPUT_NAMESPACE ]] || refuse "namespace goes with manifests or install"
-          [[ -n $INPUT_INSTALL || -z $INPUT_WORKLOAD ]] || refuse "workload goes with install"
-          [[ -z $INPUT_PROVE_FIXES$INPUT_CONFIG$INPUT_VERBOSE ]] || refuse "prove-fixes, config and verbose go with manifests"
-          args=(run)
-        else
-          refuse "give either manifests or scenarios"
-        fi
-        [[ -n $INPUT_OUT ]] || refuse "out must name a folder"
-        each --only= "$INPUT_ONLY"
-        each --then= "$INPUT_THEN"
-        each --from= "$INPUT_FROM"
-        each --registered= "$INPUT_REGISTERED"
-        each --values= "$INPUT_VALUES"
-        each --helm-set= "$INPUT_HELM_SET"
-        each --release= "$INPUT_RELEASE"
-        each --chart-version= "$INPUT_CHART_VERSION"
-        each --profile= "$INPUT_PROFILE"
-        each --helm-bin= "$INPUT_HELM_BIN"
-        each --tool= "$INPUT_TOOL"
-        each --nodes= "$INPUT_NODES"
-        each --platform= "$INPUT_PLATFORM"
-        each --namespace= "$INPUT_NAMESPACE"
-        each --install= "$INPUT_INSTALL"
-        each --workload= "$INPUT_WORKLOAD"
-        each --image= "$INPUT_IMAGE"
-        switch pull "$INPUT_PULL" --pull --no-pull
-        each --probe= "$INPUT_PROBE"
-        each --set= "$INPUT_SET"
-        each --repeat= "$INPUT_REPEAT"
-        each --jobs= "$INPUT_JOBS"
-        each --shard= "$INPUT_SHARD"
-        each --jitter= "$INPUT_JITTER"
-        each --seed= "$INPUT_SEED"
-        each --config= "$INPUT_CONFIG"
-        each --kind-image= "$INPUT_KIND_IMAGE"
-        each --kind-bin= "$INPUT_KIND_BIN"
-        each --kind-kubectl-bin= "$INPUT_KIND_KUBECTL_BIN"
-        switch aggregator-routing "$INPUT_AGGREGATOR_ROUTING" --aggregator-routing --no-aggregator-routing
-        switch prove-fixes "$INPUT_PROVE_FIXES" --prove-fixes --no-prove-fixes
-        switch verbose "$INPUT_VERBOSE" --verbose ""
-        switch keep-cluster "$INPUT_KEEP_CLUSTER" --keep-cluster ""
-        each --fail-on= "$INPUT_FAIL_ON"
-        each --kubernetes-version= "$INPUT_KUBERNETES_VERSION"
-        args+=("--out=$INPUT_OUT" --)
-        each "" "$INPUT_MANIFESTS$INPUT_SCENARIOS"
         status=0
-        "$HOOKRACE" "${args[@]}" || status=$?
+        # -P keeps the caller's checkout off Python's path.
+        "$PYTHON" -P -m hookrace.cli.action || status=$?
         echo "status=$status" >> "$GITHUB_OUTPUT"
         exit "$status"
 

@@ -12,60 +12,85 @@ from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES
 
-_A_WEBHOOK = re.compile(rb"""^[ \t"-]*(kind\b.*WebhookConfiguration|strategy: *["']?Webhook)""", re.M)
-_COMPONENT, _BUNDLE = (re.compile(rb"^kind: *%b\b" % each, re.M) for each in (b"Component", b"ClusterServiceVersion"))
-_OF_OTHERS = ("node_modules", "vendor", "testdata")
+# Files are searched as text, because a chart's templates are not YAML.
+_WEBHOOK = re.compile(rb"""^[ \t"-]*(kind\b.*WebhookConfiguration|strategy: *["']?Webhook)""", re.MULTILINE)
+_KUSTOMIZE_COMPONENT = re.compile(rb"^kind: *Component\b", re.MULTILINE)
+_OLM_BUNDLE = re.compile(rb"^kind: *ClusterServiceVersion\b", re.MULTILINE)
+_SKIPPED_FOLDERS = ("node_modules", "vendor", "testdata")
 
 
 @dataclass(frozen=True)
-class Found:
+class DiscoveredInstall:
+    """A chart or a kustomization that `hookrace check` could be run on."""
+
     path: Path
-    obstacle: str = ""  # why it cannot be checked as it is
+    problem: str = ""  # why it cannot be checked as it is, if it cannot
 
 
-def installs_in(top: Path) -> list[Found]:
-    folders = sorted(_folders(top))
-    charts = [each for each in folders if render_commands.is_chart(each) and _may_have_one(each)]
-    built = {each: Kustomization(each).files for each in folders if not render_commands.is_chart(each)}
-    built = {each: files for each, files in built.items() if _is_an_install(files)}
-    bases = {file.resolve().parent for each, files in built.items() for file in files if _is_a_base(file, each)}
-    return [_tried(each) for each in sorted([*charts, *(each for each in built if each.resolve() not in bases)])]
+def discover_installs(root: Path) -> list[DiscoveredInstall]:
+    """Return the installs below `root`, without subcharts and without bases that another kustomization builds on."""
+    folders = sorted(_chart_and_kustomization_folders(root))
+    charts = [folder for folder in folders if render_commands.is_chart(folder) and _chart_may_have_webhook(folder)]
+    kustomizations = _top_level_kustomizations([folder for folder in folders if not render_commands.is_chart(folder)])
+    return [_try_to_read(folder) for folder in sorted([*charts, *kustomizations])]
 
 
-def _folders(top: Path) -> Iterator[Path]:
-    for folder, folders, _ in own_output.walk(top):
-        others = (*_OF_OTHERS, "charts", "templates") if render_commands.is_chart(folder) else _OF_OTHERS
-        folders[:] = [each for each in folders if each not in others and not (folder / each / "pyvenv.cfg").exists()]
-        yield from [folder] if render_commands.needs_rendering(folder) else []
+def _chart_and_kustomization_folders(root: Path) -> Iterator[Path]:
+    for folder, subfolders, _ in own_output.walk(root):
+        skipped = (*_SKIPPED_FOLDERS, "charts", "templates") if render_commands.is_chart(folder) else _SKIPPED_FOLDERS
+        subfolders[:] = [name for name in subfolders if name not in skipped and not _is_virtualenv(folder / name)]
+        if render_commands.needs_rendering(folder):
+            yield folder
 
 
-def _may_have_one(chart: Path) -> bool:
-    walked = (each for name in ("templates", "crds", "charts") for each in own_output.walk(chart / name))
-    files = [folder / each for folder, _, names in walked for each in names]
-    has_archives = any(map(render_commands.needs_rendering, files))
-    return _mention(_A_WEBHOOK, files) or (has_archives and not _tried(chart).obstacle)
+def _is_virtualenv(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists()
 
 
-def _is_an_install(files: list[Path]) -> bool:
-    """Not so a component, or what a bundle for OLM is made from."""
-    return _mention(_A_WEBHOOK, files) and not _mention(_BUNDLE, files) and not _mention(_COMPONENT, files[:1])
+def _chart_may_have_webhook(chart: Path) -> bool:
+    files = []
+    for subfolder in ("templates", "crds", "charts"):
+        for folder, _, names in own_output.walk(chart / subfolder):
+            files += [folder / name for name in names]
+    if _any_file_matches(_WEBHOOK, files):
+        return True
+    # A packed subchart cannot be searched as text, so the chart is rendered instead.
+    has_packed_subchart = any(map(render_commands.needs_rendering, files))
+    return has_packed_subchart and not _try_to_read(chart).problem
 
 
-def _is_a_base(file: Path, of: Path) -> bool:
-    return file.resolve().parent != of.resolve() and file == render_commands.defining_file(file.parent)
+def _top_level_kustomizations(folders: list[Path]) -> list[Path]:
+    """Return the kustomizations that install a webhook and are no base of another that does."""
+    installs, bases = [], set()
+    for folder in folders:
+        files = Kustomization(folder).files
+        if not _is_installable(files):
+            continue
+        installs.append(folder)
+        kustomization_files = [file for file in files if file == render_commands.defining_file(file.parent)]
+        bases |= {file.resolve().parent for file in kustomization_files} - {folder.resolve()}
+    return [folder for folder in installs if folder.resolve() not in bases]
 
 
-def _mention(pattern: re.Pattern[bytes], files: list[Path]) -> bool:
-    return any(
-        pattern.search(each.read_bytes()) for each in files if each.is_file() and each.stat().st_size < MAX_BYTES
-    )
+def _is_installable(files: list[Path]) -> bool:
+    """Return True if a kustomization has a webhook, and is neither a component nor the source of an OLM bundle.
+
+    `files` are all that it reads, starting with its own kustomization.yaml.
+    """
+    is_component = _any_file_matches(_KUSTOMIZE_COMPONENT, files[:1])
+    return _any_file_matches(_WEBHOOK, files) and not is_component and not _any_file_matches(_OLM_BUNDLE, files)
 
 
-def _tried(path: Path) -> Found:
+def _any_file_matches(pattern: re.Pattern[bytes], files: list[Path]) -> bool:
+    readable_files = (file for file in files if file.is_file() and file.stat().st_size < MAX_BYTES)
+    return any(pattern.search(file.read_bytes()) for file in readable_files)
+
+
+def _try_to_read(path: Path) -> DiscoveredInstall:
     try:
         manifest = read_any_manifests([str(path)])
     except InputError:
-        return Found(path, "It cannot be read as it is. `hookrace check` on its path says what it needs.")
-    return Found(
-        path, "" if manifest.every_webhook else "It has no webhook as it is. Give the values that switch one on."
-    )
+        return DiscoveredInstall(path, "It cannot be read as it is. `hookrace check` on its path says what it needs.")
+    if not manifest.every_webhook:
+        return DiscoveredInstall(path, "It has no webhook as it is. Give the values that switch one on.")
+    return DiscoveredInstall(path)

@@ -1,20 +1,21 @@
-"""Writes the settings and the workflow. A file that is there stays as it is."""
+"""Writes the settings and the workflow. An existing file is never changed."""
 
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from hookrace.core.config import SettingsFile
 from hookrace.core.errors import InputError
-from hookrace.fixes.source_copy import top_above
-from hookrace.init.discover import Found, installs_in
+from hookrace.fixes.source_files import repository_root
+from hookrace.init.discover import DiscoveredInstall, discover_installs
 
-_WORKFLOW = Path(".github/workflows/hookrace.yml")
-_HEADER = "# The settings of `hookrace check`. Each is named as its flag is: see `hookrace check --help`.\n"
-_OPTIONAL = """
+_WORKFLOW_PATH = Path(".github/workflows/hookrace.yml")
+_SETTINGS_HEADER = "# The settings of `hookrace check`. Each is named as its flag is: see `hookrace check --help`.\n"
+_EXAMPLE_SETTINGS = """
 # Fail on warnings too, once each is fixed or recorded with `hookrace accept`.
 # fail-on = "warning"
 
@@ -27,13 +28,13 @@ _OPTIONAL = """
 # Run your real images, and not stand-ins. That is slower, and catches more.
 # pull = true
 """
-_A_PROFILE = """
+_EXAMPLE_PROFILES = """
 # With profiles, each of them is checked, with its settings over those above.
 # [profile.default]
 # [profile.ha]
 # helm-set = ["replicas=3"]
 """
-_JOB = """\
+_WORKFLOW_TEMPLATE = """\
 name: hookrace
 on:
   pull_request:
@@ -56,57 +57,75 @@ jobs:
 
 
 def scaffold_project() -> Iterator[str]:
-    """In the current folder. Yields what it has done, in sentences."""
-    settings, top = SettingsFile.find(None).path, top_above(Path.cwd())
-    if os.path.lexists(settings):
-        yield f"{settings} is there already, and is unchanged."
+    """Write the files for the current folder, and yield a message for the user after each step."""
+    settings_path, root = SettingsFile.find(None).path, repository_root(Path.cwd())
+    if os.path.lexists(settings_path):
+        yield f"{settings_path} is there already, and is unchanged."
     else:
-        if not (found := installs_in(Path())):
+        installs = discover_installs(Path())
+        if not installs:
             raise InputError(
                 "no chart or kustomization with a webhook is in this folder, so nothing was written. "
                 "For plain files, run `hookrace check PATH`."
             )
-        yield from (f"Found {each.path}. {each.obstacle}".strip() for each in found)
-        yield _created(settings, _settings(found))
-    workflow = Path(os.path.relpath(top / _WORKFLOW))
-    if os.path.lexists(workflow):
-        yield f"{workflow} is there already, and is unchanged."
+        for install in installs:
+            yield f"Found {install.path}. {install.problem}".strip()
+        _create_file(settings_path, _settings_text(installs))
+        yield f"Wrote {settings_path}."
+
+    workflow_path = Path(os.path.relpath(root / _WORKFLOW_PATH))
+    if os.path.lexists(workflow_path):
+        yield f"{workflow_path} is there already, and is unchanged."
     else:
-        config = _quoted((Path.cwd() / settings).relative_to(top))
-        yield _created(workflow, _JOB.format(version=version("hookrace"), config=config))
+        config = _quote((Path.cwd() / settings_path).relative_to(root))
+        _create_file(workflow_path, _WORKFLOW_TEMPLATE.format(version=version("hookrace"), config=config))
+        yield f"Wrote {workflow_path}."
         yield "In it, replace OWNER with the account that hosts hookrace."
     yield "Next, run: hookrace check"
 
 
-def _settings(found: Sequence[Found]) -> str:
-    if len(found) == 1:
-        return f"{_HEADER}\n{_manifests(found[0])}{_OPTIONAL}{_A_PROFILE}"
-    text, names = f"{_HEADER}{_OPTIONAL}\n# Each profile is checked, with its settings over those above.\n", list[str]()
-    for each in found:
-        name = "-".join(re.findall(r"[A-Za-z0-9]+", each.path.as_posix())) or "top"
-        names.append(name)
-        table = f"[profile.{name}{f'-{names.count(name)}' if names.count(name) > 1 else ''}]\n{_manifests(each)}"
-        # One that cannot be read would keep the others from being checked.
-        is_left_out = each.obstacle and not all(one.obstacle for one in found)
-        text += "\n" + (re.sub(r"(?m)^(?=[^#\n])", "# ", table) if is_left_out else table)
+def _settings_text(installs: Sequence[DiscoveredInstall]) -> str:
+    """A single install goes at the top level. Several get a profile each."""
+    if len(installs) == 1:
+        return f"{_SETTINGS_HEADER}\n{_manifests_setting(installs[0])}{_EXAMPLE_SETTINGS}{_EXAMPLE_PROFILES}"
+    text = f"{_SETTINGS_HEADER}{_EXAMPLE_SETTINGS}\n# Each profile is checked, with its settings over those above.\n"
+    any_is_usable = any(not install.problem for install in installs)
+    for install, name in zip(installs, _profile_names(installs), strict=True):
+        table = f"[profile.{name}]\n{_manifests_setting(install)}"
+        if install.problem and any_is_usable:  # as a live profile it would keep the others from being checked
+            table = _comment_out(table)
+        text += f"\n{table}"
     return text
 
 
-def _manifests(found: Found) -> str:
-    line = f"manifests = [{_quoted(found.path)}]\n"
-    return f'{line}# {found.obstacle}\n# values = ["values-for-ci.yaml"]\n' if found.obstacle else line
+def _profile_names(installs: Sequence[DiscoveredInstall]) -> list[str]:
+    """Name each profile after its path. Names that would be equal get a number."""
+    names, uses = [], Counter[str]()
+    for install in installs:
+        name = "-".join(re.findall(r"[A-Za-z0-9]+", install.path.as_posix())) or "top"
+        uses[name] += 1
+        names.append(name if uses[name] == 1 else f"{name}-{uses[name]}")
+    return names
 
 
-def _quoted(path: Path) -> str:
-    """JSON's strings are TOML's and YAML's too."""
+def _manifests_setting(install: DiscoveredInstall) -> str:
+    line = f"manifests = [{_quote(install.path)}]\n"
+    return f'{line}# {install.problem}\n# values = ["values-for-ci.yaml"]\n' if install.problem else line
+
+
+def _comment_out(toml: str) -> str:
+    return re.sub(r"^(?=[^#\n])", "# ", toml, flags=re.MULTILINE)
+
+
+def _quote(path: Path) -> str:
+    """A JSON string is also a valid string in TOML and in YAML."""
     return json.dumps(path.as_posix(), ensure_ascii=False)
 
 
-def _created(file: Path, text: str) -> str:
+def _create_file(path: Path, text: str) -> None:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("x", encoding="utf-8", errors="replace") as opened:
-            opened.write(text)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
     except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}. Check the folder's permissions.") from None
-    return f"Wrote {file}."
+        raise InputError(f"cannot write {path}: {error.strerror}. Check the folder's permissions.") from None

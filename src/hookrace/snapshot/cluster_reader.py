@@ -1,4 +1,7 @@
-"""Reads from one context of the user's, with GET requests alone. The real kubectl logs in as the user's own would."""
+"""Reads objects from one context of the user's kubeconfig, with GET requests alone.
+
+It runs kubectl, so that logging in works exactly as it does for the user.
+"""
 
 import json
 import shutil
@@ -11,73 +14,78 @@ from hookrace.core.kube import Object, dig
 from hookrace.machine import binaries, pins, scratch, shell
 from hookrace.manifests.kinds import plural_of
 
-_PAGE = 200
-_REQUEST_SECONDS = 30
+_PAGE_SIZE = 200
+_REQUEST_TIMEOUT_SECONDS = 30
 
 
-class Reader:
+class ClusterReader:
+    """Lists and gets objects, and remembers what RBAC kept it from reading."""
+
     def __init__(self, context: str, kubeconfig: str | None) -> None:
         if kubeconfig is not None and not Path(kubeconfig).is_file():
             raise InputError(f"--kubeconfig {kubeconfig} is not a file. Check the path.")
-        program = shutil.which("kubectl") or binaries.find("kubectl", pins.DEFAULT_KUBERNETES)
-        self._kubectl: list[str | Path] = [program, *([] if kubeconfig is None else [f"--kubeconfig={kubeconfig}"])]
+        self._kubectl: list[str | Path] = [shutil.which("kubectl") or binaries.find("kubectl", pins.DEFAULT_KUBERNETES)]
+        if kubeconfig is not None:
+            self._kubectl.append(f"--kubeconfig={kubeconfig}")
         self._context = context
-        self.unread: list[str] = []
+        self.forbidden: list[str] = []  # in words, such as "the services of acme"
         try:
-            known = shell.run([*self._kubectl, "config", "get-contexts", "--output=name"]).splitlines()
-        except shell.Failed:  # its words could quote a key
+            contexts = shell.run([*self._kubectl, "config", "get-contexts", "--output=name"]).splitlines()
+        except shell.Failed:  # kubectl's message could quote a private key
             raise InputError(
                 f"{kubeconfig or 'the kubeconfig'} cannot be read. Run `kubectl config view` to see why."
             ) from None
-        if context not in known:
-            raise InputError(f"there is no context {context!r}. Accepted: {', '.join(known) or 'none'}.")
+        if context not in contexts:
+            raise InputError(f"there is no context {context!r}. Accepted: {', '.join(contexts) or 'none'}.")
 
-    def items(self, api_version: str, kind: str, namespace: str = "") -> list[Object] | None:
-        """None if that is forbidden."""
+    def list_objects(self, api_version: str, kind: str, namespace: str = "") -> list[Object] | None:
+        """Return all objects of the kind, or None if listing them is forbidden."""
         try:
-            return list(
-                self._pages(_collection(api_version, kind, namespace), {"apiVersion": api_version, "kind": kind})
-            )
+            items = list(self._get_all_pages(_collection_path(api_version, kind, namespace)))
         except _Forbidden:
-            self.unread.append(f"the {plural_of(kind)}" + (f" of {namespace}" if namespace else ""))
+            self.forbidden.append(f"the {plural_of(kind)}" + (f" of {namespace}" if namespace else ""))
+            return None
+        return [{"apiVersion": api_version, "kind": kind} | item for item in items]  # a list's items lack these two
+
+    def get_namespace(self, name: str) -> Object | None:
+        """Return the Namespace, or None if it does not exist or reading it is forbidden."""
+        try:
+            return self._get(f"/api/v1/namespaces/{name}") or None
+        except _Forbidden:
+            self.forbidden.append(f"the Namespace {name}")
             return None
 
-    def named(self, api_version: str, kind: str, name: str) -> Object | None:
-        try:
-            return self._get(f"{_collection(api_version, kind, '')}/{name}") or None
-        except _Forbidden:
-            self.unread.append(f"the {kind} {name}")
-            return None
-
-    def _pages(self, path: str, kind: Object) -> Iterator[Object]:
-        token = ""
+    def _get_all_pages(self, path: str) -> Iterator[Object]:
+        continue_token = ""
         while True:
-            page = self._get(f"{path}?{urlencode({'limit': _PAGE, 'continue': token})}")
-            yield from (kind | each for each in dig(page, "items", default=[]))
-            if not (token := dig(page, "metadata", "continue")):
+            page = self._get(f"{path}?{urlencode({'limit': _PAGE_SIZE, 'continue': continue_token})}")
+            yield from dig(page, "items", default=[])
+            continue_token = dig(page, "metadata", "continue")
+            if not continue_token:
                 return
 
     def _get(self, path: str) -> Object:
-        """Empty if it is not there."""
-        flags = [f"--context={self._context}", f"--request-timeout={_REQUEST_SECONDS}s"]
-        with scratch.folder() as cache:
-            try:
-                found: Object = json.loads(
-                    shell.run([*self._kubectl, *flags, f"--cache-dir={cache}", "get", "--raw", path])
-                )
-            except shell.Failed as failure:
-                if "(Forbidden)" in failure.errors:
-                    raise _Forbidden from None
-                if "(NotFound)" in failure.errors:
-                    return {}
-                said = (failure.errors.strip().splitlines() or ["it gave no reason"])[-1]
-                raise MachineError(f"cannot read from the context {self._context}: {said}") from None
-        return found
+        """Return the response's body, or an empty object for 404 Not Found."""
+        flags = [f"--context={self._context}", f"--request-timeout={_REQUEST_TIMEOUT_SECONDS}s"]
+        try:
+            with scratch.folder() as cache_folder:  # keeps kubectl from writing into the user's ~/.kube
+                output = shell.run([*self._kubectl, *flags, f"--cache-dir={cache_folder}", "get", "--raw", path])
+        except shell.Failed as failure:
+            if "(Forbidden)" in failure.errors:
+                raise _Forbidden from None
+            if "(NotFound)" in failure.errors:
+                return {}
+            last_line = (failure.errors.strip().splitlines() or ["it gave no reason"])[-1]
+            raise MachineError(f"cannot read from the context {self._context}: {last_line}") from None
+        body: Object = json.loads(output)
+        return body
 
 
-class _Forbidden(Exception): ...
+class _Forbidden(Exception):
+    """The API server answered 403 Forbidden."""
 
 
-def _collection(api_version: str, kind: str, namespace: str) -> str:
+def _collection_path(api_version: str, kind: str, namespace: str) -> str:
+    root = "apis" if "/" in api_version else "api"
     scope = f"/namespaces/{namespace}" if namespace else ""
-    return f"/{'apis' if '/' in api_version else 'api'}/{api_version}{scope}/{plural_of(kind)}"
+    return f"/{root}/{api_version}{scope}/{plural_of(kind)}"

@@ -1,4 +1,4 @@
-"""What a snapshot keeps of an object. It may be committed or attached to a report, so values stay on the cluster."""
+"""Removes private values from the objects of a snapshot, which may be committed or attached to a report."""
 
 import re
 from collections.abc import Iterator
@@ -11,74 +11,89 @@ from hookrace.manifests.pod_templates import command_line, containers_of, is_wor
 from hookrace.manifests.reading.cleaning import strip_server_fields
 from hookrace.privacy import PrivateValues
 
-_LEFT_OUT = "left-out"
-_ANNOTATIONS = ("api-approved.kubernetes.io", "admissions.enforcer/disabled")
-_FLAG = re.compile(r"""(?<!\S)(--?[a-z][a-z-]*)[= ]["']?([^\s"'-][^\s"']*)""")
-# The flags that tell where a server listens, and where it looks for its certificate.
+_PLACEHOLDER = "left-out"
+_KEPT_ANNOTATIONS = ("api-approved.kubernetes.io", "admissions.enforcer/disabled")
+_KEPT_VOLUME_TYPES = {"secret", "configMap", "projected", "downwardAPI", "emptyDir"}
+_PROBE_FIELDS = ("readinessProbe", "livenessProbe", "startupProbe")
+
+_FLAG_WITH_VALUE = re.compile(r"""(?<!\S)(--?[a-z][a-z-]*)[= ]["']?([^\s"'-][^\s"']*)""")
 _ADDRESS_FLAG = re.compile(r".*-(port|addr|address)")
-_ADDRESS = re.compile(r"([\d.]*:)?\d{1,5}")
+_ADDRESS_VALUE = re.compile(r"([\d.]*:)?\d{1,5}")
 _CERTIFICATE_FLAG = re.compile(r"--?([a-z]+-)*(tls|certs?|certificate|key|ca)(-[a-z]+)*")
 
 
-def reduced(obj: Object) -> Object:
+def sanitize(obj: Object) -> Object:
+    """Strip a live object, in place, down to what `hookrace check` acts on, and return it."""
     strip_server_fields(obj)
-    kept = {key: each for key, each in annotations_of(obj).items() if key in _ANNOTATIONS}
+    annotations = {key: value for key, value in annotations_of(obj).items() if key in _KEPT_ANNOTATIONS}
     if obj["kind"] in (*CONFIGURATION_KINDS, "CustomResourceDefinition"):
-        kept[labels.SNAPSHOT] = "true"
-    metadata = {key: obj["metadata"][key] for key in ("name", "namespace", "labels") if key in obj["metadata"]}
-    obj["metadata"] = metadata | ({"annotations": kept} if kept else {})
-    clients = [each["clientConfig"] for each in obj.get("webhooks", [])]
-    for client in (*clients, dig(obj, "spec", "conversion", "webhook", "clientConfig", default={})):
-        if "url" in client:  # its path may hold a token
-            client["url"] = f"https://{urlsplit(client['url']).netloc}/"
+        annotations[labels.SNAPSHOT] = "true"
+    obj["metadata"] = {key: obj["metadata"][key] for key in ("name", "namespace", "labels") if key in obj["metadata"]}
+    if annotations:
+        obj["metadata"]["annotations"] = annotations
+    client_configs = [webhook["clientConfig"] for webhook in obj.get("webhooks", [])]
+    client_configs.append(dig(obj, "spec", "conversion", "webhook", "clientConfig", default={}))
+    for client_config in client_configs:
+        if "url" in client_config:  # its path may hold a token
+            client_config["url"] = f"https://{urlsplit(client_config['url']).netloc}/"
     if is_workload(obj):
-        _reduce_pod(obj)
+        _sanitize_workload(obj)
     return obj
 
 
-def _reduce_pod(workload: Object) -> None:
+def _sanitize_workload(workload: Object) -> None:
     template, pod = template_of(workload), pod_of(workload)
     template["metadata"] = {"labels": dig(template, "metadata", "labels", default={})}
     for claim in workload["spec"].get("volumeClaimTemplates", []):
         claim["metadata"] = {"name": claim["metadata"]["name"]}
-    local = ("secret", "configMap", "projected", "downwardAPI", "emptyDir")
-    pod["volumes"] = [
-        each if each.keys() & set(local) else {"name": each["name"], "emptyDir": {}} for each in pod.get("volumes", [])
-    ]
-    public = PrivateValues(public_words=PrivateValues.of_objects([workload]).public_words)
+    pod["volumes"] = [_sanitized_volume(volume) for volume in pod.get("volumes", [])]
+    # The words in the workload's names, labels and mounts, which the snapshot shows anyway.
+    vocabulary = PrivateValues(public_words=PrivateValues.of_objects([workload]).public_words)
     for container in containers_of(pod):
-        _reduce_container(container, public)
+        _sanitize_command(container, vocabulary)
+        _sanitize_probes_and_hooks(container, vocabulary)
+        for variable in container.get("env", []):
+            variable.pop("value", None)
 
 
-def _reduce_container(container: Object, public: PrivateValues) -> None:
-    for variable in container.get("env", []):
-        variable.pop("value", None)
-    flags = list(_flags_that_matter(container, public))
+def _sanitized_volume(volume: Object) -> Object:
+    return volume if volume.keys() & _KEPT_VOLUME_TYPES else {"name": volume["name"], "emptyDir": {}}
+
+
+def _sanitize_command(container: Object, vocabulary: PrivateValues) -> None:
+    flags = list(_flags_to_keep(container, vocabulary))
     for field in ("command", "args", "workingDir"):
         container.pop(field, None)
-    container.update({"args": flags} if flags else {})
-    seconds = pre_stop_seconds(container)
-    probes = [container[each] for each in container.keys() & {"readinessProbe", "livenessProbe", "startupProbe"}]
-    for action in (*probes, *container.get("lifecycle", {}).values()):
-        if get := dig(action, "httpGet"):
-            get.pop("httpHeaders", None)
-            path = get.get("path", "/").partition("?")[0]
-            get["path"] = path if _is_a_plain_path(path, public) else f"/{_LEFT_OUT}"
-        if run := dig(action, "exec"):
-            is_a_pause = seconds is not None and action is dig(container, "lifecycle", "preStop")
-            run["command"] = ["sleep", f"{seconds:g}"] if is_a_pause else [_LEFT_OUT]
+    if flags:
+        container["args"] = flags
 
 
-def _flags_that_matter(container: Object, public: PrivateValues) -> Iterator[str]:
-    """Only those that `check` acts on."""
+def _flags_to_keep(container: Object, vocabulary: PrivateValues) -> Iterator[str]:
+    """Yield the flags that say how long a server takes to stop, where it listens, and where its certificate is."""
     if (delay := shutdown_delay(container)) is not None:
         yield f"--shutdown-delay={delay:g}s"
-    for flag, value in _FLAG.findall(command_line(container)):
-        is_a_port = _ADDRESS_FLAG.fullmatch(flag) and _ADDRESS.fullmatch(value)
-        if is_a_port or (_CERTIFICATE_FLAG.fullmatch(flag) and _is_a_plain_path(value, public)):
+    for flag, value in _FLAG_WITH_VALUE.findall(command_line(container)):
+        is_address = _ADDRESS_FLAG.fullmatch(flag) and _ADDRESS_VALUE.fullmatch(value)
+        is_certificate_path = _CERTIFICATE_FLAG.fullmatch(flag) and _is_harmless_path(value, vocabulary)
+        if is_address or is_certificate_path:
             yield f"{flag}={value}"
 
 
-def _is_a_plain_path(text: str, public: PrivateValues) -> bool:
-    """A path may hold a token, so it stays only if its words are everyday ones, or the snapshot has them anyway."""
-    return bool(re.fullmatch(r"/[\w./-]*", text)) and public.is_public(text)
+def _sanitize_probes_and_hooks(container: Object, vocabulary: PrivateValues) -> None:
+    """Remove their commands, headers and queries. A preStop command that pauses becomes a plain `sleep`."""
+    pause_seconds = pre_stop_seconds(container)
+    handlers = {field: container[field] for field in _PROBE_FIELDS if field in container}
+    handlers |= container.get("lifecycle", {})
+    for name, handler in handlers.items():
+        if http_get := dig(handler, "httpGet"):
+            http_get.pop("httpHeaders", None)
+            path = http_get.get("path", "/").partition("?")[0]
+            http_get["path"] = path if _is_harmless_path(path, vocabulary) else f"/{_PLACEHOLDER}"
+        if exec_action := dig(handler, "exec"):
+            is_pause = name == "preStop" and pause_seconds is not None
+            exec_action["command"] = ["sleep", f"{pause_seconds:g}"] if is_pause else [_PLACEHOLDER]
+
+
+def _is_harmless_path(text: str, vocabulary: PrivateValues) -> bool:
+    """A path may hold a token. It is harmless if it has only everyday words and words of the vocabulary."""
+    return bool(re.fullmatch(r"/[\w./-]*", text)) and vocabulary.is_public(text)

@@ -1,6 +1,7 @@
-"""Which of a cluster's objects a snapshot takes."""
+"""Selects the objects of a snapshot: the webhooks, their CRDs, their servers, and what governs those servers."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 import yaml
 
@@ -8,83 +9,118 @@ from hookrace.core import labels, progress
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, labels_of, name_of
 from hookrace.install.lifecycle_settings import is_budget_of
-from hookrace.manifests.manifest import ServiceRef, converted_versions, service_of
+from hookrace.manifests.manifest import converted_versions, service_of
 from hookrace.manifests.pod_templates import SERVING_KINDS, template_of
 from hookrace.manifests.selectors import selector_matches
-from hookrace.snapshot.cluster_reader import Reader
-from hookrace.snapshot.sanitizing import reduced
+from hookrace.snapshot.cluster_reader import ClusterReader
+from hookrace.snapshot.sanitizing import sanitize
 
-_ADMISSION = "admissionregistration.k8s.io/v1"
-_ALWAYS = ("default", "kube-system", "kube-node-lease")  # whose labels decide what the system's requests meet
+# Always taken, because their labels decide which webhooks see the requests of Kubernetes' own components.
+_SYSTEM_NAMESPACES = ("default", "kube-system", "kube-node-lease")
 
 
 def take_snapshot(context: str, kubeconfig: str | None) -> str:
-    """As YAML. What could not be read is said, and stands in a comment at its top."""
-    reader = Reader(context, kubeconfig)
-    found = [each for kind in CONFIGURATION_KINDS for each in reader.items(_ADMISSION, kind) or []]
-    configurations = [each for each in found if each.get("webhooks") and labels.MARKER not in labels_of(each)]
-    every_crd = reader.items("apiextensions.k8s.io/v1", "CustomResourceDefinition") or []
-    crds = [each for each in every_crd if converted_versions(each) or _is_named_by(configurations, each)]
-    clients = [one["clientConfig"] for each in configurations for one in each["webhooks"]]
-    clients += [dig(each, "spec", "conversion", "webhook", "clientConfig") for each in crds if converted_versions(each)]
-    if not clients:
-        why = (
-            f"it may not read {', '.join(reader.unread)}. Ask for that"
-            if reader.unread
-            else "it has none. Name another"
-        )
-        raise InputError(f"the context {context} shows no webhook: {why}.")
-    called = sorted({ref for each in clients if (ref := service_of(each))})
-    homes = {ref.namespace: [each for each in called if each.namespace == ref.namespace] for ref in called}
-    served = {home: objects for home, refs in homes.items() if (objects := _serving(reader, home, refs)) is not None}
-    # A namespace without the Service that is called would read as a fault, so one that could not be read is left out.
-    names = [each for each in dict.fromkeys([*served, *_ALWAYS]) if each in served or each not in homes]
-    namespaces = [one for each in names if (one := reader.named("v1", "Namespace", each))]
-    objects = [*namespaces, *crds, *(each for own in served.values() for each in own), *configurations]
-    unread = [f"Could not read {each}, which is forbidden." for each in reader.unread]
-    for line in unread:
-        progress.say(line)
-    head = "".join(f"# {line}\n" for line in ["A snapshot, for `hookrace check`. It is not to be applied.", *unread])
-    return head + str(
-        yaml.dump_all(map(reduced, objects), Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True)
-    )
+    """Return the snapshot as YAML. Whatever could not be read is printed, and named in a comment at the top."""
+    reader = ClusterReader(context, kubeconfig)
+    configurations = _read_configurations(reader)
+    crds = _read_crds(reader, configurations)
+    client_configs = _client_configs(configurations, crds)
+    if not client_configs:
+        reason = "it has none. Name another"
+        if reader.forbidden:
+            reason = f"it may not read {', '.join(reader.forbidden)}. Ask for that"
+        raise InputError(f"the context {context} shows no webhook: {reason}.")
+    namespaces, servers = _read_namespaces_and_servers(reader, client_configs)
+
+    warnings = [f"Could not read {objects}, which is forbidden." for objects in reader.forbidden]
+    for warning in warnings:
+        progress.say(warning)
+    comments = ["A snapshot, for `hookrace check`. It is not to be applied.", *warnings]
+    documents = [sanitize(obj) for obj in (*namespaces, *crds, *servers, *configurations)]
+    body = yaml.dump_all(documents, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True)
+    return "".join(f"# {comment}\n" for comment in comments) + str(body)
 
 
-def _is_named_by(configurations: Sequence[Object], crd: Object) -> bool:
-    """A rule for every group is as well tested with the built-in kinds."""
-    rules = (rule for each in configurations for one in each["webhooks"] for rule in one.get("rules", []))
-    plural = crd["spec"]["names"]["plural"]
-    return any(
-        (crd["spec"]["group"] in each["apiGroups"] and {"*", plural} & _resources(each))
-        or ("*" in each["apiGroups"] and plural in _resources(each))
-        for each in rules
-    )
+def _read_configurations(reader: ClusterReader) -> list[Object]:
+    """Return the webhook configurations that have webhooks, except for hookrace's own."""
+    configurations = []
+    for kind in CONFIGURATION_KINDS:
+        configurations += reader.list_objects("admissionregistration.k8s.io/v1", kind) or []
+    return [obj for obj in configurations if obj.get("webhooks") and labels.MARKER not in labels_of(obj)]
 
 
-def _resources(rule: Object) -> set[str]:
-    return {each.partition("/")[0] for each in rule["resources"]}
+def _read_crds(reader: ClusterReader, configurations: Sequence[Object]) -> list[Object]:
+    """Return the CRDs that have a conversion webhook, or that a webhook's rule names."""
+    rules = []
+    for configuration in configurations:
+        for webhook in configuration["webhooks"]:
+            rules += webhook.get("rules", [])
+    crds = reader.list_objects("apiextensions.k8s.io/v1", "CustomResourceDefinition") or []
+    return [crd for crd in crds if converted_versions(crd) or any(_rule_names_crd(rule, crd) for rule in rules)]
 
 
-def _serving(reader: Reader, home: str, called: Sequence[ServiceRef]) -> list[Object] | None:
-    """None if its Services or its workloads are forbidden."""
-    lists = [reader.items("v1", "Service", home), *(reader.items("apps/v1", each, home) for each in SERVING_KINDS)]
-    if any(each is None for each in lists):
+def _rule_names_crd(rule: Object, crd: Object) -> bool:
+    """A rule for all resources of all groups names no CRD, because the built-in kinds are enough to test it."""
+    resources = {resource.partition("/")[0] for resource in rule["resources"]}
+    names_resource = crd["spec"]["names"]["plural"] in resources
+    if crd["spec"]["group"] in rule["apiGroups"]:
+        return names_resource or "*" in resources
+    return "*" in rule["apiGroups"] and names_resource
+
+
+def _client_configs(configurations: Sequence[Object], crds: Sequence[Object]) -> list[Object]:
+    admission = [webhook["clientConfig"] for configuration in configurations for webhook in configuration["webhooks"]]
+    conversion = [dig(crd, "spec", "conversion", "webhook", "clientConfig") for crd in crds if converted_versions(crd)]
+    return admission + conversion
+
+
+def _read_namespaces_and_servers(
+    reader: ClusterReader, client_configs: Sequence[Object]
+) -> tuple[list[Object], list[Object]]:
+    service_names: dict[str, set[str]] = defaultdict(set)
+    for client_config in client_configs:
+        if service := service_of(client_config):
+            service_names[service.namespace].add(service.name)
+    namespace_names, servers = [], []
+    for namespace in sorted(service_names):
+        objects = _read_servers(reader, namespace, service_names[namespace])
+        # A namespace whose servers cannot be read is left out. With it, `check` would report a missing Service.
+        if objects is not None:
+            namespace_names.append(namespace)
+            servers += objects
+    namespace_names += [name for name in _SYSTEM_NAMESPACES if name not in service_names]
+    namespaces = [reader.get_namespace(name) for name in namespace_names]
+    return [namespace for namespace in namespaces if namespace], servers
+
+
+def _read_servers(reader: ClusterReader, namespace: str, service_names: set[str]) -> list[Object] | None:
+    """Return these Services, their workloads and those workloads' policies, or None if that is forbidden."""
+    all_services = reader.list_objects("v1", "Service", namespace)
+    workload_lists = [reader.list_objects("apps/v1", kind, namespace) for kind in SERVING_KINDS]
+    if all_services is None or None in workload_lists:
         return None
-    services = [each for each in lists[0] or [] if name_of(each) in {one.name for one in called}]
-    selectors = [selector for each in services if (selector := each["spec"].get("selector"))]
-    workloads = [
-        each
-        for found in lists[1:]
-        for each in found or []
-        if any(selector.items() <= labels_of(template_of(each)).items() for selector in selectors)
-    ]
-    return [*services, *workloads, *(_around(reader, home, workloads) if workloads else [])]
+    services = [service for service in all_services if name_of(service) in service_names]
+    workloads = []
+    for workload_list in filter(None, workload_lists):
+        workloads += [workload for workload in workload_list if _is_selected_by_any(services, workload)]
+    policies = _read_policies(reader, namespace, workloads) if workloads else []
+    return [*services, *workloads, *policies]
 
 
-def _around(reader: Reader, home: str, workloads: Sequence[Object]) -> Iterator[Object]:
-    for each in reader.items("policy/v1", "PodDisruptionBudget", home) or []:
-        if any(is_budget_of(each, one) for one in workloads):
-            yield each
-    for each in reader.items("networking.k8s.io/v1", "NetworkPolicy", home) or []:
-        if any(selector_matches(each["spec"].get("podSelector"), labels_of(template_of(one))) for one in workloads):
-            yield each
+def _is_selected_by_any(services: Sequence[Object], workload: Object) -> bool:
+    pod_labels = labels_of(template_of(workload))
+    selectors = [service["spec"].get("selector") for service in services]
+    return any(selector and selector.items() <= pod_labels.items() for selector in selectors)
+
+
+def _read_policies(reader: ClusterReader, namespace: str, workloads: Sequence[Object]) -> list[Object]:
+    """Return the PodDisruptionBudgets and the NetworkPolicies that select the pods of these workloads."""
+    policies = []
+    for budget in reader.list_objects("policy/v1", "PodDisruptionBudget", namespace) or []:
+        if any(is_budget_of(budget, workload) for workload in workloads):
+            policies.append(budget)
+    for policy in reader.list_objects("networking.k8s.io/v1", "NetworkPolicy", namespace) or []:
+        selector = policy["spec"].get("podSelector")
+        if any(selector_matches(selector, labels_of(template_of(workload))) for workload in workloads):
+            policies.append(policy)
+    return policies

@@ -8,7 +8,7 @@ from unit.samples import configuration, workload
 from hookrace.core.errors import InputError
 from hookrace.install.lifecycle_settings import pre_stop_seconds, shutdown_delay
 from hookrace.snapshot import take_snapshot
-from hookrace.snapshot.sanitizing import reduced
+from hookrace.snapshot.sanitizing import sanitize
 
 MARKER = "Hunter2"
 
@@ -30,7 +30,7 @@ def test_no_value_is_kept_but_what_tells_how_a_server_stops():
     live["metadata"]["annotations"] = live["spec"]["template"]["metadata"]["annotations"] = {"a": MARKER}
     called = configuration()
     called["webhooks"][0]["clientConfig"] = {"url": f"https://hooks.example/{MARKER}"}
-    assert MARKER not in json.dumps([reduced(live), reduced(called)])
+    assert MARKER not in json.dumps([sanitize(live), sanitize(called)])
     kept = live["spec"]["template"]["spec"]["containers"][0]
     assert (pre_stop_seconds(kept), shutdown_delay(kept), kept["args"][-1]) == (7, 15, "--cert-dir=/etc/certs")
 
@@ -58,7 +58,7 @@ def test_only_the_flags_that_a_check_acts_on_are_kept(words):
         "readinessProbe": {"httpGet": {"port": 9443, "path": "/readyz"}},
         "livenessProbe": {"httpGet": {"port": 9443, "path": "/healthz/xk29fjq"}},
     }
-    (kept,) = reduced(workload(container=container))["spec"]["template"]["spec"]["containers"]
+    (kept,) = sanitize(workload(container=container))["spec"]["template"]["spec"]["containers"]
     assert kept["args"] == ["--port=9443", *acted_on[2:]]
     assert [kept[probe]["httpGet"]["path"] for probe in ("readinessProbe", "livenessProbe")] == ["/readyz", "/left-out"]
 
