@@ -169,7 +169,7 @@ def checked(monkeypatch, command):
                 self.deliver(Unredacted.of(outcome, subject.source.private_values))
 
     monkeypatch.setattr(session, "Runner", Idle)
-    monkeypatch.setattr(check_commands.shared_options, "finish", lambda *_, **__: None)
+    monkeypatch.setattr(check_commands, "report_and_exit", lambda *_, **__: None)
     CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
     (run,) = seen
     return run

@@ -12,12 +12,11 @@ from unit.test_docs import is_within
 from hookrace import Subject
 from hookrace.checks.findings import findings, shown_by
 from hookrace.checks.pipeline import mark_accepted
-from hookrace.cli.shared_options import exit_status
 from hookrace.core.config import SettingsFile
 from hookrace.core.migration import earlier_keys
 from hookrace.report import store
 
-FOLDER = (Path(__file__).parents[1] / "released") / "1b4285e"
+FOLDER = (Path(__file__).parents[2] / "released") / "1b4285e"
 RESULTS = ["untested", "refused", "miswired"]
 
 
@@ -44,9 +43,9 @@ def test_each_entry_still_accepts_what_the_same_timelines_give_now():
     for name in RESULTS:
         result = store.load(FOLDER / name)
         result.findings, result.fail_on = findings(result.variants, subject_of(result)), "warning"
-        assert exit_status(result) == 1
+        assert result.exit_status == 1
         mark_accepted(result, options)
-        assert exit_status(result) == 0
+        assert result.exit_status == 0
         matched |= {key for each in result.findings for key in each.every_key}
     assert len(options.accepted) == 5
     assert [each.key for each in options.accepted if each.key not in matched] == []
