@@ -4,84 +4,85 @@ branding:
   icon: activity
   color: orange
 
+# Generated from Config by scripts/action_inputs.py.
 inputs:
   manifests:
-    description: Files or folders for `hookrace check`, one to a line. Give this, `config` or `scenarios`.
-  only:
-    description: With `manifests`, the situations to cause, separated by commas.
-  then:
-    description: With `manifests`, the parts that are applied once the rest is up, one to a line, in order.
-  from:
-    description: With `manifests`, the release to upgrade from, as paths (one to a line) or git:REF.
-  registered:
-    description: With `manifests`, the file of the configurations that the server registers for itself.
-  values:
-    description: For a chart, values files, one to a line.
-  helm-set:
-    description: For a chart, a KEY=VALUE to a line.
-  release:
-    description: For a chart, the name of the release.
-  chart-version:
-    description: For a chart that is given by its URL, its version.
-  helm-bin:
-    description: For a chart, a helm to use instead of the pinned one.
-  tool:
-    description: How the input is installed. `kubectl`, `kubectl-server-side`, `helm`, `argocd` or `flux`.
-  nodes:
-    description: With `manifests`, the number of workers.
-  platform:
-    description: With `manifests`, `aks` or `gke` to warn of what matters only there. One to a line.
-  namespace:
-    description: With `manifests` or `install`, the namespace for objects that name none.
-  scenarios:
-    description: Scenario names or Python files for `hookrace run`, one to a line.
+    description: 'For `hookrace check`: Files, folders, a kustomization, or a chart or its URL. One to a line.'
   install:
-    description: With `scenarios`, the files or folders of your own install to run them on, one to a line.
-  workload:
-    description: With `install`, the file of the workload to admit.
-  image:
-    description: Your own images to run in place of stand-ins, one to a line.
-  pull:
-    description: "`true` to pull every image of the install, and run them all for real."
+    description: 'For `hookrace run`: Run on your own install, as `check` reads it, and not the toy. One to a line.'
   probe:
-    description: Files of objects to send as probes, one to a line.
-  set:
-    description: With `scenarios`, a NAME=VALUE[,VALUE...] to a line.
-  repeat:
-    description: With `scenarios`, how many times to run each variant.
-  jobs:
-    description: With `scenarios`, how many variants to run at once.
+    description: Objects of your own to probe with. One to a line.
+  workload:
+    description: 'For `hookrace run`: What to deploy beside the install. Default: made from the probes.'
+  then:
+    description: 'For `hookrace check`: A part of the install that is applied once the rest is up. One to a line.'
+  from:
+    description: 'For `hookrace check`: The release to upgrade from. Default: this one. One to a line.'
+  image:
+    description: Run this image, and not the stand-in. One to a line.
+  registered:
+    description: 'For `hookrace check`: The configurations that the server registers for itself.'
+  tool:
+    description: 'kubectl, kubectl-server-side, helm, argocd or flux. Default: helm for a chart.'
+  chart-version:
+    description: The version of a chart that is given by its URL.
+  namespace:
+    description: The namespace for the install's objects that name none.
+  values:
+    description: A chart's values file, as for helm. One to a line.
+  helm-set:
+    description: A chart's value, as for helm's --set. One to a line.
+  release:
+    description: 'The name of a chart''s release. Default: release.'
+  helm-bin:
+    description: A helm to use instead of the pinned one.
+  pull:
+    description: Pull every image of the install, and run them all for real. `true` or `false`.
+  only:
+    description: 'For `hookrace check`: The situations to run. Default: all of them. One to a line.'
+  platform:
+    description: 'For `hookrace check`: aks or gke, to warn of what matters only there, or none. One to a line.'
+  nodes:
+    description: 'For `hookrace check`: Run on N workers, in different zones. Default: one node for all.'
   shard:
-    description: The share of the situations or variants to run, as I/N.
-  jitter:
-    description: With `scenarios`, how far to move each delay.
-  seed:
-    description: With `scenarios`, the seed of an earlier run's jitter.
-  aggregator-routing:
-    description: With `scenarios`, `false` to call webhooks through kube-proxy.
+    description: Run only the I-th of N equal parts.
   prove-fixes:
-    description: With `manifests`, `true` to check again with the fixes applied.
-  config:
-    description: The file of settings, releases and accepted findings.
-  profile:
-    description: With `config`, the profiles to check, one to a line. All of them by default.
-  verbose:
-    description: With `manifests`, `true` to print all, and not only the findings.
+    description: 'For `hookrace check`: Check again, with the fixes applied. `true` or `false`.'
   keep-cluster:
-    description: "`true` to leave a cluster for later steps."
+    description: 'For `hookrace check`: Leave the worst finding''s cluster to look at. For `hookrace run`: Keep the cluster for later runs, as `hookrace up` does. `true` or `false`.'
+  scenarios:
+    description: 'For `hookrace run`: Scenario names or Python files. One to a line.'
+  set:
+    description: 'For `hookrace run`: Replace a parameter''s values. One to a line.'
+  repeat:
+    description: 'For `hookrace run`: Run each variant N times, and report rates. Default: 1.'
+  jitter:
+    description: 'For `hookrace run`: Move each delay by up to this much, either way.'
+  seed:
+    description: 'For `hookrace run`: Replay the --jitter of an earlier run.'
+  jobs:
+    description: 'For `hookrace run`: Variants at a time. Default: 16 a core.'
+  kubernetes-version:
+    description: '1.29 to 1.37. Default: that of --kind-image, or 1.34.'
   kind-image:
-    description: The node image.
+    description: A node image, or 'local' to build one.
   kind-bin:
     description: A kind to use instead of the pinned one.
   kind-kubectl-bin:
     description: A kubectl to use instead of the pinned one.
+  aggregator-routing:
+    description: 'For `hookrace run`: Whether the API server calls a webhook''s pods directly (the default), or through kube-proxy. `true` or `false`.'
   fail-on:
-    description: The severity (`manifests`, default error) or verdict (`scenarios`, default none) that fails the step.
-  kubernetes-version:
-    description: The version of Kubernetes to run.
+    description: 'For `hookrace check`: Exit 1 at this severity: info, warning, error or never. Default: error. For `hookrace run`: Exit 1 at this verdict or a worse one.'
   out:
-    description: The folder for the report.
+    description: 'Where result.json and the reports go. Default: hookrace-out.'
     default: hookrace-out
+  verbose:
+    description: 'For `hookrace check`: Show all, and not only the findings. `true` or `false`.'
+  config:
+    description: 'For `hookrace check`: The settings file. Default: hookrace.toml, or else pyproject.toml. For `hookrace run`: Run on the [[release]] tables of this settings file.'
+  profile:
+    description: 'For `hookrace check`: Only this profile of the settings. Default: all of them. One to a line.'
   artifact-name:
     description: The name of the uploaded report, unique within the workflow run. Empty to upload nothing.
     default: hookrace-report

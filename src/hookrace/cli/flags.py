@@ -45,7 +45,9 @@ def _typer_parameter(field: OptionField, flag: Flag) -> inspect.Parameter:
             max=flag.maximum,
         )
     if flag.required:
-        return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[value_type, declaration])
+        return inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[value_type, declaration]
+        )
     annotation = Annotated[value_type | None, declaration]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

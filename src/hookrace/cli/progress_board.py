@@ -22,7 +22,9 @@ def showing_progress() -> Iterator[None]:
     if not sys.stderr.isatty() or not console.is_interactive:
         yield
         return
-    live = Live(get_renderable=_build_table, console=console, transient=True, refresh_per_second=1, redirect_stdout=False)
+    live = Live(
+        get_renderable=_build_table, console=console, transient=True, refresh_per_second=1, redirect_stdout=False
+    )
     live.start()
     try:
         yield

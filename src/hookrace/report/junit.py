@@ -22,7 +22,7 @@ def render(result: Result) -> str:
     document = JUnitXml("hookrace")
     for name, suite in suites.items():
         suite.add_testcases(cases[name])
-        document.append(suite)
+        document.add_testsuite(suite)
     # `update_statistics` would also set `skipped`, which the schema allows only on a suite.
     document.time = round(result.wall_seconds, 3)
     for total in ("tests", "failures", "errors"):
@@ -37,7 +37,7 @@ def _cases_by_suite(result: Result) -> dict[str, list[TestCase]]:
     def add_case(suite: str, name: str, status: CaseStatus, seconds: float = 0) -> TestCase:
         case = TestCase(one_line(name), classname=one_line(suite), time=round(seconds, 3))
         if status is not None:
-            case.append(status)
+            case.result = [status]
         cases[suite].append(case)
         return case
 

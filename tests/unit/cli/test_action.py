@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 import typer
 import yaml
-from scripts.action_inputs import ACTION_FILE, with_current_inputs
 
 from hookrace.cli.action import action_inputs, command_line
 from hookrace.cli.main import app
 from hookrace.core.errors import InputError
+from scripts.action_inputs import ACTION_FILE, with_current_inputs
 
 ROOT = Path(__file__).parents[3]
 ACTION = yaml.safe_load(ACTION_FILE.read_text())

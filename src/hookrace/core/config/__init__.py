@@ -1,6 +1,7 @@
 """Every option of hookrace, declared once in `Config`, and the settings file that can give them."""
 
 from hookrace.core.config.accepted import AcceptedFinding
+from hookrace.core.config.accepting import accept_findings
 from hookrace.core.config.loading import load_check_configs
 from hookrace.core.config.model import Config, OptionField, option_fields
 from hookrace.core.config.option import Command, Flag, Topic
@@ -9,7 +10,6 @@ from hookrace.core.config.release import Release
 from hookrace.core.config.replay import replay_flags
 from hookrace.core.config.settings import DEFAULT_FILE as OWN
 from hookrace.core.config.settings_file import SettingsFile
-from hookrace.core.config.accepting import accept_findings
 from hookrace.core.config.values import PathLike, as_string, as_strings, one_of
 
 __all__ = [

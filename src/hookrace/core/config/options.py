@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from pathlib import Path
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, StringConstraints, Tag
@@ -185,6 +185,8 @@ def read_options(table: dict[str, Any], path: Path, is_named: bool) -> Options:
     for holder in (one for each in (options, *options.profile.values()) for one in (each, *each.tables)):
         for name in holder.model_fields_set.intersection((*paths, *names)):
             given = getattr(holder, name)
-            setattr(holder, name, [placed(name, each) for each in given] if isinstance(given, list) else placed(name, given))
+            setattr(
+                holder, name, [placed(name, each) for each in given] if isinstance(given, list) else placed(name, given)
+            )
     options._file, options._is_of_a_named_file = str(path), is_named
     return options

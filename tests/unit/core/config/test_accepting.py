@@ -126,7 +126,9 @@ def test_eight_at_once_lose_nothing(tmp_path):
     command = [sys.executable, "-m", "hookrace", "accept", "out", "--reason=Known."]
     runs = [subprocess.Popen([*command, f"--key={each.key}"], cwd=tmp_path) for each in found]
     assert [each.wait() for each in runs] == [0] * 8
-    assert {each.key for each in SettingsFile(tmp_path / "hookrace.toml").load().top_level.accepted} == {e.key for e in found}
+    assert {each.key for each in SettingsFile(tmp_path / "hookrace.toml").load().top_level.accepted} == {
+        e.key for e in found
+    }
 
 
 def test_a_read_only_file_keeps_its_owner_and_mode_and_only_root_adds_to_it(tmp_path):
