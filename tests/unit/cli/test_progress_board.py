@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+IMPORT_PATH = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
 LONG = "export KUBECONFIG=/" + "x" * 200
 RUN = f"""
 import sys
@@ -21,7 +22,9 @@ with progress_board.showing_progress():
 
 def test_a_terminal_shows_what_is_done_running_and_waiting():
     ours, theirs = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", RUN], stderr=theirs, env={"TERM": "xterm", "COLUMNS": "80"}):
+    with subprocess.Popen(
+        [sys.executable, "-c", RUN], stderr=theirs, env=IMPORT_PATH | {"TERM": "xterm", "COLUMNS": "80"}
+    ):
         os.close(theirs)
         shown = b""
         with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:  # it ends with an error
@@ -33,5 +36,7 @@ def test_a_terminal_shows_what_is_done_running_and_waiting():
 
 
 def test_a_log_gets_none_of_that():
-    ran = subprocess.run([sys.executable, "-c", RUN], capture_output=True, text=True, env={"FORCE_COLOR": "1"})
+    ran = subprocess.run(
+        [sys.executable, "-c", RUN], capture_output=True, text=True, env=IMPORT_PATH | {"FORCE_COLOR": "1"}
+    )
     assert ran.stderr == f"{LONG}\n"

@@ -24,6 +24,7 @@ def test_loading_the_plugin_imports_nothing_heavy():
     assert {each for each in added if each not in sys.stdlib_module_names} == {
         "hookrace",
         "hookrace.plugin",
+        "hookrace.testing",
         "hookrace.testing.kind_options",
     }
 

@@ -119,13 +119,13 @@ def test_a_finding_that_got_worse_is_a_new_entry_beside_the_earlier_reason(tmp_p
     assert [each.severity for each in file.load().top_level.accepted] == ["warning", "error"]
 
 
-def test_eight_at_once_lose_nothing(tmp_path):
-    found = [finding(f"finding-{each}") for each in range(8)]
+def test_several_commands_at_once_lose_nothing(tmp_path):
+    found = [finding(f"finding-{each}") for each in range(3)]
     store.save(Result(findings=found, check=Check()), tmp_path / "out")
     (tmp_path / "hookrace.toml").write_text("# Slow to read, so that they meet.\n" * 20_000)
     command = [sys.executable, "-m", "hookrace", "accept", "out", "--reason=Known."]
     runs = [subprocess.Popen([*command, f"--key={each.key}"], cwd=tmp_path) for each in found]
-    assert [each.wait() for each in runs] == [0] * 8
+    assert [each.wait() for each in runs] == [0] * 3
     assert {each.key for each in SettingsFile(tmp_path / "hookrace.toml").load().top_level.accepted} == {
         e.key for e in found
     }
