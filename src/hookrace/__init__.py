@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hookrace.core.config import Release
     from hookrace.core.errors import HookraceError
     from hookrace.core.kube import Object
     from hookrace.core.result import Event, Finding, Outcome, Result
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from hookrace.driver.writer import Reply
     from hookrace.install.subject import Subject
     from hookrace.install.toy import ToyWebhook
-    from hookrace.installers.releases import Release
     from hookrace.lab.installed import Installed
     from hookrace.lab.lab import Lab
     from hookrace.lab.nodes import Node
@@ -66,7 +66,7 @@ _HOMES = {
     "lab.sidecar": ("ApiServerSidecar",),
     "driver.writer": ("Reply",),
     "core.result": ("Event", "Finding", "Outcome", "Result"),
-    "installers.releases": ("Release",),
+    "core.config": ("Release",),
     "install.subject": ("Subject",),
     "install.toy": ("ToyWebhook",),
     "testing.cluster": ("SharedCluster",),
