@@ -1,6 +1,6 @@
 """Provides the certificates that the input leaves to something else, and makes the few edits that cannot be avoided."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 
@@ -82,7 +82,7 @@ def data_for(wanted: SecretToFill, memory: Memory) -> dict[str, str]:
     return files | {alias: files[name] for alias, name in wanted.keys.items()}
 
 
-def _clients_of(obj: Object, webhooks: list[str]) -> Iterator[Object]:
+def _clients_of(obj: Object, webhooks: Sequence[str]) -> Iterator[Object]:
     yield from (each["clientConfig"] for each in obj.get("webhooks", []) if each["name"] in webhooks)
     if client := dig(obj, "spec", "conversion", "webhook", "clientConfig"):
         yield client

@@ -5,7 +5,7 @@ import base64
 import pytest
 from cryptography import x509
 
-from hookrace.install.plan.commands import certgen_in
+from hookrace.install.plan.known_commands import read_certgen
 from hookrace.stand_ins.ca_store import Lags, Memory
 from hookrace.stand_ins.pod_swapping import tasks
 from webhook_server import api, certificates
@@ -30,7 +30,7 @@ def writes_of(monkeypatch, verb, *flags, policy="Fail"):
 
     monkeypatch.setattr(api, "call", call)
     flags = [verb, "--namespace=acme", "--secret-name=tls", *flags]
-    certificates.certgen(tasks._certgen(certgen_in({"args": flags}, "acme"), Memory(), Lags()))
+    certificates.certgen(tasks._certgen(read_certgen({"args": flags}, "acme"), Memory(), Lags()))
     return writes
 
 

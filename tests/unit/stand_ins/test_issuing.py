@@ -14,7 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from hookrace.core.kube import ObjectRef, reference
 from hookrace.install.plan import Plan
-from hookrace.install.plan.issuers import NOBODY, SELF_SIGNED
+from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED, SELF_SIGNED
 from hookrace.stand_ins.ca_store import Lags, Memory
 from hookrace.stand_ins.cert_manager.issuer import Issuer
 
@@ -168,7 +168,7 @@ def test_a_deleted_or_overwritten_secret_is_issued_again_each_time_and_a_sound_o
 
 @pytest.mark.parametrize(
     ("plan", "is_issued"),
-    [(PLAN, True), (Plan([], signers={"acme/gate": NOBODY}), False), (Plan([], brings_issuer=True), False)],
+    [(PLAN, True), (Plan([], signers={"acme/gate": NEVER_ISSUED}), False), (Plan([], brings_issuer=True), False)],
 )
 def test_on_a_cluster_that_is_taken_over_it_keeps_to_the_plan_before_it_is_told_to(plan, is_issued):
     objects, memory = Objects(), Memory()

@@ -1,7 +1,78 @@
-"""What must stand in, and what must be supplied, so that an install can run as it is written. It edits nothing."""
+"""Plans what must stand in and what must be supplied so that an install can run as it is written.
 
-from hookrace.install.plan.image_matching import match_images
-from hookrace.install.plan.model import Contradiction, Overrides, Plan, Server
-from hookrace.install.plan.steps import plan_for
+`plan_for` is a pure function of the manifest, and planner.py lists its steps.
+"""
 
-__all__ = ["Contradiction", "Overrides", "Plan", "Server", "match_images", "plan_for"]
+from hookrace.install.plan.callers import host_of
+from hookrace.install.plan.certificates import certificate_faults
+from hookrace.install.plan.certificates.ca_bundles import asks_for_injection
+from hookrace.install.plan.certificates.cert_manager_objects import covers
+from hookrace.install.plan.certificates.cert_manager_validation import refused_by_cert_manager
+from hookrace.install.plan.certificates.certificate_faults import CertificateFault
+from hookrace.install.plan.certificates.secret_contents import files_in
+from hookrace.install.plan.image_matching import images_in, match_images
+from hookrace.install.plan.known_commands import Certgen
+from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
+from hookrace.install.plan.missing.placeholder_objects import placeholders_for
+from hookrace.install.plan.model import (
+    BundleToFill,
+    Credentials,
+    FailingProbe,
+    MissingObject,
+    MisspeltProbePort,
+    Overrides,
+    Plan,
+    SecretToFill,
+    Server,
+    StandIn,
+    Work,
+    WrongProbeScheme,
+)
+from hookrace.install.plan.old_types import Contradiction
+from hookrace.install.plan.planner import plan_for
+from hookrace.install.plan.renamed import renamed_plan
+from hookrace.install.plan.similar_names import namespaced_name
+from hookrace.install.plan.webhook_servers import servers_in
+from hookrace.install.plan.wiring import service_faults
+from hookrace.install.plan.wiring.backends import Wiring
+from hookrace.install.plan.wiring.network_policies import NetworkPolicyFault, OpenOnlyToPods, PortClosed
+from hookrace.install.plan.wiring.service_faults import ServiceFault
+
+__all__ = [
+    "BundleToFill",
+    "Certgen",
+    "CertificateFault",
+    "Contradiction",
+    "Credentials",
+    "FailingProbe",
+    "Fault",
+    "Misconfiguration",
+    "MissingObject",
+    "MisspeltProbePort",
+    "NetworkPolicyFault",
+    "OpenOnlyToPods",
+    "Overrides",
+    "Plan",
+    "PortClosed",
+    "SecretToFill",
+    "Server",
+    "ServiceFault",
+    "StandIn",
+    "Wiring",
+    "Work",
+    "WrongProbeScheme",
+    "asks_for_injection",
+    "certificate_faults",
+    "covers",
+    "files_in",
+    "host_of",
+    "images_in",
+    "match_images",
+    "namespaced_name",
+    "placeholders_for",
+    "plan_for",
+    "refused_by_cert_manager",
+    "renamed_plan",
+    "servers_in",
+    "service_faults",
+]

@@ -1,20 +1,23 @@
-"""A plan, and its parts."""
+"""A plan, and its parts. All of them are frozen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import Literal
 
 from hookrace.core.kube import Object, ObjectRef, reference
 from hookrace.install.lifecycle_settings import Conduct
-from hookrace.manifests.manifest import Document, ServiceRef
+from hookrace.install.plan.known_commands import Certgen
+from hookrace.install.plan.misconfiguration import Misconfiguration
+from hookrace.install.plan.old_types import Contradiction as Contradiction
+from hookrace.manifests.manifest import Document
 
 CertificateSource = Literal[
-    "cert-manager",  # the input has a Certificate
-    "static",  # it has the certificate itself
-    "program",  # one of its programs makes it, and a stand-in does so here
-    "own",  # one of its programs makes it, and really runs
-    "supplied",  # something outside the input must, so hookrace does
-    "missing",  # the input is meant to, and cannot
+    "cert-manager",  # The install has a Certificate, and the stand-in for cert-manager issues it.
+    "static",  # The manifests hold the certificate itself.
+    "program",  # One of the install's programs generates it, and that program's stand-in does so here.
+    "own",  # One of the install's programs generates it, and really runs.
+    "supplied",  # Something outside the install must provide it, so hookrace does.
+    "missing",  # The install is meant to provide it, and cannot.
 ]
 
 _STAND_IN_STARTUP_DELAY = 5
@@ -22,15 +25,16 @@ _STAND_IN_STARTUP_DELAY = 5
 
 @dataclass(frozen=True)
 class Overrides:
-    """None leaves it as the files have it."""
+    """What a scenario changes about an install. None leaves a setting as the manifests have it."""
 
     failure_policy: str | None = None
     startup_delay: float | None = None
-    readiness: str | None = None  # the toy's
-    prompt: bool = False  # the stand-ins are ready as soon as they can be
-    serve_only_their_own: frozenset[str] = frozenset()  # servers whose stand-ins refuse other paths and review versions
+    readiness: str | None = None  # This applies only to the toy webhook.
+    prompt: bool = False  # The stand-ins become Ready as soon as they can.
+    serve_only_their_own: frozenset[str] = frozenset()  # These servers' stand-ins refuse other paths and versions.
 
     def delay_for(self, *, real: bool) -> float:
+        """Return how many seconds a real server, or a stand-in, waits before it listens."""
         if self.startup_delay is not None:
             return self.startup_delay
         return 0 if real or self.prompt else _STAND_IN_STARTUP_DELAY
@@ -38,17 +42,17 @@ class Overrides:
 
 @dataclass(frozen=True)
 class Credentials:
-    """Where a server finds its certificate. Without a Secret, the real one has it in its image or its memory."""
+    """Where a server finds its certificate. Without a Secret, the real program has it in its image or in memory."""
 
     source: CertificateSource
     secret: str = ""
-    mounts_early: bool = False  # its pods can start before the Secret holds a certificate
-    self_signed: bool = False  # so each renewal brings a new CA
+    mounts_early: bool = False  # The pods can start before the Secret holds a certificate.
+    self_signed: bool = False  # Each renewal brings a new CA.
 
 
 @dataclass(frozen=True)
 class Server:
-    """A workload that serves webhooks. An `added` one is not in the file, and stands in for a server elsewhere."""
+    """A workload that serves webhooks, with the Services, containers and ports through which they reach it."""
 
     kind: str
     namespace: str
@@ -56,38 +60,28 @@ class Server:
     replicas: int
     selector: Object
     services: list[str]
-    webhooks: list[str]
-    real: bool = True
+    webhooks: list[str]  # Their keys.
+    real: bool = True  # Every container that answers runs its own image.
     startup_delay: float = 0
     has_readiness_probe: bool = True
-    credentials: Sequence[Credentials] = ()
-    containers: Sequence[str] = ()  # those that answer
-    ports: Mapping[str, int] = field(default_factory=dict)  # of its pods, that each of its webhooks is called on
-    other_ports: frozenset[int] = frozenset()  # that the input gives another use
-    digest: str = ""  # of its pod template
+    credentials: Sequence[Credentials] = ()  # One for each port that is called.
+    containers: Sequence[str] = ()  # The names of the containers that answer.
+    ports: Mapping[str, int] = field(default_factory=dict)  # The pod's port that each webhook is called on.
+    other_ports: frozenset[int] = frozenset()  # The pod's ports that have another use, such as metrics.
+    digest: str = ""  # A hash of the pod template.
     conduct: Conduct = field(default_factory=Conduct)
-    added: bool = False
-    cannot_get_ready: bool = False  # the input shows why, so the wait for it is short
+    added: bool = False  # hookrace adds the workload, as a stand-in for a server outside the install.
+    cannot_get_ready: bool = False  # The manifests show why, so it is not waited for long.
     file: str = ""
     line: int = 0
     release: str = ""
 
     @classmethod
-    def of(cls, workload: Document) -> Self:
-        """With no webhook yet."""
+    def of(cls, workload: Document) -> "Server":  # OLD
         (_, kind, namespace, name), spec = workload.ref, workload.obj["spec"]
-        replicas, selector = spec.get("replicas", 1), spec.get("selector", {})
+        replicas, selector, release = spec.get("replicas", 1), spec.get("selector", {}), workload.origin.release
         return cls(
-            kind,
-            namespace,
-            name,
-            replicas,
-            selector,
-            [],
-            [],
-            file=workload.file,
-            line=workload.line,
-            release=workload.origin.release,
+            kind, namespace, name, replicas, selector, [], [], file=workload.file, line=workload.line, release=release
         )
 
     @property
@@ -100,161 +94,143 @@ class Server:
 
     @property
     def workload(self) -> Object:
+        """Return an object with only the workload's kind and name, for requests to the API server."""
         return reference("apps/v1", self.kind, self.name, self.namespace)
 
     @property
     def sources(self) -> set[CertificateSource]:
-        return {each.source for each in self.credentials}
+        return {credentials.source for credentials in self.credentials}
 
     @property
     def self_signed(self) -> bool:
-        return any(each.self_signed for each in self.credentials)
-
-
-@dataclass(frozen=True)
-class Fault:
-    """What tells one contradiction from another, however it is worded. Users' accepted findings go by these names."""
-
-    name: str
-    obj: ObjectRef
-    detail: str = ""  # such as a port, where one object can have several faults of a kind
-    facts: Mapping[str, object] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, name: str, obj: Object, detail: object = "", /, **facts: object) -> Self:
-        return cls(name, ObjectRef.of(obj), str(detail), facts)
-
-    @property
-    def key(self) -> str:
-        return "/".join(filter(None, (self.name, *self.obj[1:], self.detail)))
-
-
-@dataclass(frozen=True)
-class Contradiction:
-    """Where the input disagrees with itself. It explains a call that is seen to fail there."""
-
-    id: Literal["wrong-certificate", "wrong-service", "blocked-by-network-policy"]
-    fault: Fault
-    what: str
-    fix: str
-    callers: list[str]  # webhook keys, and those of `conversion_key`
-    file: str
-    line: int
-    certain: bool = True  # no real server could make it work
-    on_paper: bool = False  # it depends on a program that does not run, so its stand-in lets the calls through
-    some_calls: bool = False  # the others arrive
-    dropped: ServiceRef | None = None  # a network plugin would drop the calls to it
-    assumption: str | None = None
-    patches: list[Object] = field(default_factory=list)  # for the user's own objects
-    earlier_faults: Sequence[Fault] = ()  # those that an earlier release may have keyed it by
+        return any(credentials.self_signed for credentials in self.credentials)
 
 
 @dataclass(frozen=True)
 class MissingObject:
-    """Something that the install needs, and that neither the input nor a plain cluster has."""
+    """Something that the install needs, and that neither the manifests nor a plain cluster have."""
 
-    title: str  # such as "Secret acme/tls", or "key token of Secret acme/tls"
-    user: Document  # the first object that needs it
-    field: str  # of that object
-    effect: str  # on a cluster that lacks it
-    nearest: str = ""  # the most similar name that the input has
-    unready: frozenset[ObjectRef] = frozenset()  # workloads that cannot run here either, as no placeholder can help
+    title: str  # For example "Secret acme/tls", or "key token of Secret acme/tls".
+    user: Document  # The first object that needs it.
+    field: str  # The field of that object which names it.
+    effect: str  # What happens on a cluster that lacks it.
+    nearest: str = ""  # The most similar name that the manifests have.
+    unready: frozenset[ObjectRef] = frozenset()  # These workloads cannot run here either, since no placeholder helps.
 
 
 @dataclass(frozen=True)
 class FailingProbe:
-    """A probe of a server that contradicts the rest of its container. The stand-in does not make it pass."""
+    """A kubelet probe of a server that the real program could not pass, so its stand-in does not pass it either."""
 
     workload: ObjectRef
-    name: str  # such as readinessProbe
-    problem: str
-    fix: str
-    assumption: str
+    name: str  # readinessProbe, livenessProbe or startupProbe
+    port: int
+
+    def __getattr__(self, name: str) -> str:  # OLD
+        if name not in ("problem", "fix", "assumption"):
+            raise AttributeError(name)
+        from hookrace.install.plan.for_checks.never_answers import explain_probe
+
+        return explain_probe(self)[("problem", "fix", "assumption").index(name)]
 
 
-class ContainerRef(NamedTuple):
-    workload: ObjectRef
-    name: str
+@dataclass(frozen=True)
+class WrongProbeScheme(FailingProbe):
+    """The probe speaks HTTP to a port that serves HTTPS, or the reverse."""
+
+    served_scheme: str
+
+
+@dataclass(frozen=True)
+class MisspeltProbePort(FailingProbe):
+    """The probe's port appears nowhere else, and differs in one digit from a port of the container."""
+
+    intended_port: int
 
 
 @dataclass(frozen=True)
 class SecretToFill:
+    """A Secret that gets a serving certificate at run time."""
+
     secret: Object
-    dns_names: list[str]
-    keys: Mapping[str, str] = field(default_factory=dict)  # more names for tls.crt, tls.key and ca.crt
-    shipped: bool = False  # the input creates it, empty or with a placeholder
+    dns_names: Sequence[str]
+    keys: Mapping[str, str] = field(default_factory=dict)  # Maps further file names to tls.crt, tls.key or ca.crt.
+    shipped: bool = False  # The install creates the Secret, empty or with a placeholder.
 
 
 @dataclass(frozen=True)
 class BundleToFill:
-    owner: Object  # a configuration, a CRD or an APIService
-    webhooks: list[str]  # of a configuration
-    from_secret: Object | None = None  # or else from the CA that signs all that is made at run time
-    redirect: Object | None = None  # the Service that its calls go to, in place of a server elsewhere
-    keeps_its_ca: bool = False  # it has expired, so it is only redirected
+    """A caBundle that is filled at run time."""
+
+    owner: Object  # A webhook configuration, a CRD or an APIService.
+    webhooks: Sequence[str]  # The names of the configuration's webhooks that get it.
+    from_secret: Object | None = None  # Without a Secret, it gets the CA that signs all generated certificates.
+    redirect: Object | None = None  # The calls go to this added Service, in place of a server outside the install.
+    keeps_its_ca: bool = False  # Its CA has expired, so the calls are redirected and the caBundle is left alone.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Work:
-    """What is written at run time."""
+    """The Secrets and caBundles that one writer fills at run time."""
 
-    secrets: list[SecretToFill] = field(default_factory=list)
-    bundles: list[BundleToFill] = field(default_factory=list)
+    secrets: Sequence[SecretToFill] = ()
+    bundles: Sequence[BundleToFill] = ()
 
 
 @dataclass(frozen=True)
 class Listener:
+    """A port on which a stand-in serves webhooks."""
+
     port: int
-    dns_names: list[str]
-    paths: list[str]  # where its certificate is mounted. With none, it is given one
-
-
-@dataclass(frozen=True)
-class Certgen:
-    """What the flags of kube-webhook-certgen say."""
-
-    secret: Object
-    hosts: list[str]  # with these it creates the Secret
-    keys: Mapping[str, str]  # the name in the Secret of tls.crt, tls.key and ca.crt
-    patches: list[Object]
-    failure_policy: str = ""
-    patch_mode: str = "update"  # "patch" is a server-side apply
-    secret_type: str = "Opaque"
+    dns_names: Sequence[str]
+    paths: Sequence[str]  # The folders where its certificate is mounted. With none, it is handed a certificate.
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """For one container. One with nothing to do idles, or succeeds if it `ends`."""
+    """What replaces one container. With nothing to do, it idles, or exits with success if it `ends`."""
 
     workload: Document
     container: Object
     ends: bool
     listeners: Sequence[Listener] = ()
-    flags: Sequence[str] = ()  # of the toy server
-    fields: Object = field(default_factory=dict)  # its probes, hooks and added mounts
-    volumes: Sequence[Object] = ()
+    flags: Sequence[str] = ()  # The command line of the toy server.
+    fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
+    volumes: Sequence[Object] = ()  # These are added to the pod.
     work: Work | None = None
     certgen: Certgen | None = None
-    kubectl: Sequence[str] = ()  # the arguments of the real one
+    kubectl: Sequence[str] = ()  # The real kubectl runs with these arguments.
 
     @property
     def runs_its_command(self) -> bool:
+        """Return True if the stand-in does all that the real container would do."""
         return bool(self.certgen or self.kubectl)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What must stand in and what must be supplied so that an install runs as written, and what is wrong with it."""
+
     servers: Sequence[Server]
     stand_ins: Sequence[StandIn] = ()
-    real_images: Mapping[str, str] = field(default_factory=dict)  # each loaded name, by the written one
-    supplies: Sequence[Object] = ()  # what the input uses and does not create. They go in first
-    supplied: Work = field(default_factory=Work)  # by hookrace, for what lies outside the input
+    real_images: Mapping[str, str] = field(default_factory=dict)  # Maps an image as written to its name on the node.
+    real_workloads: Sequence[Server] = ()  # The long-running workloads with a real container, without their webhooks.
+    supplies: Sequence[Object] = ()  # The install uses these objects and does not create them, so they go in first.
+    supplied: Work = Work()  # hookrace writes this, in place of something outside the install.
     node_labels: Mapping[str, str] = field(default_factory=dict)
-    signers: Mapping[str, str] = field(default_factory=dict)  # of each Certificate, by namespace/name
-    contradictions: Sequence[Contradiction] = ()
+    signers: Mapping[str, str] = field(default_factory=dict)  # Who signs each Certificate, by its NAMESPACE/NAME.
+    misconfigurations: Sequence[Misconfiguration] = ()
+    contradictions: Sequence[Contradiction] = ()  # OLD
     missing: Sequence[MissingObject] = ()
     failing_probes: Sequence[FailingProbe] = ()
-    not_run: Sequence[Document] = ()  # Jobs, and pods that end
-    substitutions: Sequence[str] = ()
-    notes: Sequence[str] = ()
-    brings_issuer: bool = False  # a cert-manager that really runs
+    not_run: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
+    substitutions: Sequence[str] = ()  # For the user: what differs from a real install.
+    notes: Sequence[str] = ()  # For the user: what the install relies on and what is therefore not tested.
+    brings_issuer: bool = False  # The install has its own cert-manager, which really runs.
+
+    def misconfiguration(self, misconfiguration_id: str, webhook_key: str) -> Misconfiguration | None:
+        """Return the misconfiguration that an event names as the cause of a failed call to the webhook."""
+        for misconfiguration in self.misconfigurations:
+            if misconfiguration.id == misconfiguration_id and webhook_key in misconfiguration.webhooks:
+                return misconfiguration
+        return None

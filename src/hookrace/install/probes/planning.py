@@ -62,6 +62,12 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
     )
 
 
+def creation_probes(manifest: Manifest, documents: Sequence[Document]) -> list[Probe]:
+    """Return the probe that creates each of the documents as it is."""
+    maker = Maker(manifest, Targets(manifest, []))
+    return [maker.given(document)[0] for document in documents]
+
+
 def _of_the_api_server(maker: Maker, webhook: Webhook, targets: list[Target]) -> Iterator[Probe]:
     for kind, namespace, name in _AT_EACH_START:
         for target in (each for each in _of_kind(targets, kind) if not each.subresource):

@@ -50,5 +50,3 @@ class ProbePlan:
     probes: list[Probe]
     unreachable: dict[str, Obstacle]  # by webhook key
     travellers: list[Probe] = field(default_factory=list)  # to store in each served version of a converted kind
-    # By label, the form of each probe that reached all its webhooks in an earlier situation.
-    confirmed: dict[str, Probe] = field(default_factory=dict, init=False, compare=False, repr=False)

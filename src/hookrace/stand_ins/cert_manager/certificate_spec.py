@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from hookrace.core.kube import Object, dig
-from hookrace.install.plan.cert_manager_validation import DEFAULT_DURATION, seconds_in
+from hookrace.install.plan.certificates.cert_manager_objects import DEFAULT_DURATION, duration_seconds
 from hookrace.stand_ins.cert_manager import keystores
 from hookrace.stand_ins.pki import PrivateKey, Request
 
@@ -45,7 +45,7 @@ def request_for(spec: Object, seconds: float | None = None) -> Request:
         extensions.append(x509.ExtendedKeyUsage(extended))
     if names := _alternative_names(spec):
         extensions.append(x509.SubjectAlternativeName(names))
-    lifetime = seconds or seconds_in(spec.get("duration", DEFAULT_DURATION)) or 0
+    lifetime = seconds or duration_seconds(spec.get("duration", DEFAULT_DURATION)) or 0
     return Request(_subject(spec), _new_key(spec), lifetime, extensions)
 
 

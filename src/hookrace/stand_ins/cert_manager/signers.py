@@ -2,8 +2,8 @@
 
 from hookrace.core.kube import Object, dig, name_of, namespace_of
 from hookrace.driver.state import LabState
-from hookrace.install.plan.cert_manager_validation import refusals
-from hookrace.install.plan.issuers import OUTSIDE, SELF_SIGNED, chain_of, id_of
+from hookrace.install.plan import namespaced_name, refused_by_cert_manager
+from hookrace.install.plan.certificates.cert_manager_objects import EXTERNAL_CA, SELF_SIGNED, signing_chain
 from hookrace.stand_ins.ca_store import Memory
 from hookrace.stand_ins.cert_manager.certificate_spec import request_for
 from hookrace.stand_ins.pki import Authority
@@ -20,13 +20,13 @@ class Signers:
         """It is valid, its Issuer exists, and the CA above it has been issued."""
         signer = self._signer_of(certificate)
         # A scenario's own Certificate is not in the plan. It may last only seconds, so that it expires in the run.
-        if id_of(certificate) in self.planned and refusals(certificate):
+        if namespaced_name(certificate) in self.planned and refused_by_cert_manager(certificate):
             return False
         is_issued = signer == SELF_SIGNED or signer in self._memory.cas
-        return signer.startswith(OUTSIDE) or (is_issued and self._has_issuer(certificate))
+        return signer.startswith(EXTERNAL_CA) or (is_issued and self._has_issuer(certificate))
 
     def is_ca(self, certificate: Object) -> bool:
-        return bool(dig(certificate, "spec", "isCA") and id_of(certificate) in self.planned)
+        return bool(dig(certificate, "spec", "isCA") and namespaced_name(certificate) in self.planned)
 
     def only_signs(self, certificate: Object) -> bool:
         """True for a CA Certificate that names no host. Its Secret holds the CA's own certificate and key."""
@@ -35,7 +35,7 @@ class Signers:
 
     def ca_for(self, certificate: Object) -> Authority:
         """The one that signs it, or that it is."""
-        signer, own = self._signer_of(certificate), id_of(certificate)
+        signer, own = self._signer_of(certificate), namespaced_name(certificate)
         above = None if signer == SELF_SIGNED else self._ca(signer)
         if self.is_ca(certificate):
             return self._ca(own, above, certificate["spec"] if self.only_signs(certificate) else None)
@@ -49,10 +49,10 @@ class Signers:
         memory.cas = {name: ca for name, ca in memory.cas.items() if only_self_signed and name not in memory.of_leaves}
 
     def top_down(self, certificates: list[Object]) -> list[Object]:
-        return sorted(certificates, key=lambda each: len(chain_of(id_of(each), self.planned)))
+        return sorted(certificates, key=lambda each: len(signing_chain(namespaced_name(each), self.planned)))
 
     def _signer_of(self, certificate: Object) -> str:
-        return self.planned.get(id_of(certificate), OUTSIDE)
+        return self.planned.get(namespaced_name(certificate), EXTERNAL_CA)
 
     def _has_issuer(self, certificate: Object) -> bool:
         ref, homes = dig(certificate, "spec", "issuerRef"), ("", namespace_of(certificate))

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 
 from hookrace.core.kube import Object, describe, group_of, name_of, namespace_of
 from hookrace.install import toy
-from hookrace.install.plan import Plan
-from hookrace.install.plan.model import Certgen, StandIn, Work
+from hookrace.install.plan import Certgen, Plan, StandIn, Work
 from hookrace.manifests.kinds import plural_of
 from hookrace.stand_ins.ca_store import Lags, Memory
 from hookrace.stand_ins.external_certificates import data_for

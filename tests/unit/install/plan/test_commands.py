@@ -4,7 +4,7 @@ import pytest
 
 from hookrace.core.kube import describe
 from hookrace.core.labels import MOUNTS
-from hookrace.install.plan.commands import certgen_in, kubectl_in
+from hookrace.install.plan.known_commands import read_certgen, read_kubectl
 
 POD = {"volumes": [{"name": "files", "configMap": {"name": "a"}}, {"name": "node", "hostPath": {"path": "/"}}]}
 MOUNTED = [{"name": "files", "mountPath": "/files"}, {"name": "node", "mountPath": "/node"}]
@@ -12,7 +12,7 @@ HOME = [{"name": "NS", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespa
 
 
 def arguments_of(*command, **more):
-    return kubectl_in({"command": list(command), "volumeMounts": MOUNTED, "env": HOME} | more, POD, "acme")
+    return read_kubectl({"command": list(command), "volumeMounts": MOUNTED, "env": HOME} | more, POD, "acme")
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_anything_else_is_not(command):
 
 
 def certgen(*arguments):
-    return certgen_in({"args": list(arguments), "env": HOME}, "acme")
+    return read_certgen({"args": list(arguments), "env": HOME}, "acme")
 
 
 def test_certgen_is_known_by_its_flags():

@@ -233,7 +233,7 @@ def test_a_port_that_only_one_probe_names_is_not_opened_if_it_just_misses_a_know
 )
 def test_no_stand_in_answers_for_a_service_in_a_namespace_with_a_workload(objects, fault):
     plan = plan_for(read(text_of(*objects)))
-    assert (plan.servers, [found.fault.name for found in plan.contradictions]) == ([], [fault])
+    assert (plan.servers, [found.fault.name for found in plan.contradictions]) == ((), [fault])
 
 
 @pytest.mark.parametrize(("arguments", "has_a_patch"), [([], False), (["--port=9443"], True)])
@@ -258,4 +258,4 @@ def test_a_pre_install_job_fills_the_ca_bundle_of_an_earlier_hook(tmp_path, weig
     template = chart / "templates/all.yaml"
     template.write_text(template.read_text().replace('hook-weight: "0"', f'hook-weight: "{weight}"'))
     plan = Subject.read(chart, namespace="demo").installable.plan
-    assert ([found.fault.name for found in plan.contradictions], plan.missing) == (faults, [])
+    assert ([found.fault.name for found in plan.contradictions], plan.missing) == (faults, ())

@@ -12,7 +12,7 @@ from e2e.faults import CAREFUL, SOUND, document
 from e2e.together import Install
 
 from hookrace.core.errors import InputError
-from hookrace.install.plan.issuers import NOBODY
+from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED
 from hookrace.manifests import pem
 from hookrace.stand_ins.pki import Authority
 
@@ -25,7 +25,7 @@ INJECTS_THE_ROOT = ("inject-ca-from: tagger/tagger", "inject-ca-from: tagger/roo
 
 def faults_of(install, folder):
     plan = install.read(folder).installable.plan
-    assert (NOBODY in plan.signers.values()) == bool(plan.contradictions)
+    assert (NEVER_ISSUED in plan.signers.values()) == bool(plan.contradictions)
     return [contradiction.fault.name for contradiction in plan.contradictions]
 
 
@@ -143,7 +143,7 @@ def test_a_ca_issuers_secret_in_the_input_must_hold_a_ca(is_ca, names, faults, t
 )
 def test_a_missing_issuer_or_ca_is_a_missing_object_and_nothing_else(edit, tmp_path):
     plan = SOUND.edited(edit).read(tmp_path).installable.plan
-    assert (len(plan.missing), plan.contradictions, plan.notes) == (1, [], [])
+    assert (len(plan.missing), plan.contradictions, plan.notes) == (1, [], ())
 
 
 def self_signed(key, serial_byte):

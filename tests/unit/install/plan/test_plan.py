@@ -85,7 +85,7 @@ def test_the_inputs_own_certificate_is_served_and_none_is_supplied():
     spec = {"secretName": "serving", "dnsNames": ["*.guard.svc"], "issuerRef": {"name": "company"}}
     certificate = obj("cert-manager.io/v1", "Certificate", "mine", "guard", spec=spec)
     plan = plan_of(workload(container=TLS_MOUNT, pod=TLS_VOLUME), certificate)
-    assert (plan.servers[0].sources, plan.supplied.secrets) == ({"cert-manager"}, [])
+    assert (plan.servers[0].sources, plan.supplied.secrets) == ({"cert-manager"}, ())
     assert toy_in(plan).listeners[0].paths[0].endswith("/tls")
 
 
@@ -96,9 +96,9 @@ def test_a_secret_is_filled_by_the_program_that_may_and_otherwise_by_hookrace():
     assert (len(by_hookrace.supplied.secrets), toy_in(by_hookrace).work) == (1, None)
     by_itself = plan_of(*objects, *injects, *may("secrets", "", "get", "update"))
     work = toy_in(by_itself).work
-    assert (len(work.secrets), len(work.bundles), by_itself.supplied.secrets) == (1, 1, [])
+    assert (len(work.secrets), len(work.bundles), by_itself.supplied.secrets) == (1, 1, ())
     meant_to = plan_of(*objects, *injects)
-    assert ([each.fault.name for each in meant_to.contradictions], meant_to.supplied.secrets) == (["may-not-fill"], [])
+    assert ([each.fault.name for each in meant_to.contradictions], meant_to.supplied.secrets) == (["may-not-fill"], ())
 
 
 @pytest.mark.parametrize(

@@ -1,97 +1,111 @@
-"""The issuers, certificates and caBundles that nothing in the input provides."""
+"""Finds the issuers, certificates and caBundles that nothing in the install provides."""
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of, namespace_of, reference
+from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, reference
 from hookrace.core.labels import INJECT_FROM_SECRET
-from hookrace.install.plan.bundles import by_owner
-from hookrace.install.plan.called_ports import Route
-from hookrace.install.plan.cert_manager_validation import GROUP, refusals
-from hookrace.install.plan.draft import Draft
-from hookrace.install.plan.issuers import certificates_in
-from hookrace.install.plan.model import Credentials, MissingObject
-from hookrace.install.plan.names import nearest_object, title_of
-from hookrace.install.plan.writers import Writers
+from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP, ISSUER_KINDS
+from hookrace.install.plan.certificates.cert_manager_validation import issuer_ref_errors
+from hookrace.install.plan.certificates.certificate_faults import IssuerRefFault
+from hookrace.install.plan.certificates.route_certificate import RouteCertificate, secret_in
+from hookrace.install.plan.missing.required_objects import secret_filled_by, secret_ref
+from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
+from hookrace.install.plan.model import MissingObject, Work
+from hookrace.install.plan.similar_names import kind_and_name, nearest_object
+from hookrace.install.plan.wiring.routes import Route
 from hookrace.manifests import pem
-from hookrace.manifests.manifest import Document
+from hookrace.manifests.manifest import Document, Manifest
 
-_ISSUER_KINDS = ("Issuer", "ClusterIssuer")
 _INJECT_API_SERVER_CA = "cert-manager.io/inject-apiserver-ca"
 _CALLS_FAIL = "the API server cannot verify the server's certificate, so every call fails"
 
 
-def missing(
-    draft: Draft, writers: Writers, served: Sequence[tuple[Route, Credentials]], of_pods: Sequence[MissingObject]
+def missing_certificate_providers(
+    writers: RuntimeWriters,
+    served: Sequence[RouteCertificate],
+    supplied: Work,
+    already_missing: Sequence[MissingObject],
 ) -> Iterator[MissingObject]:
-    yield from _issuers(draft)
-    yield from _secrets_of_ca_issuers(draft, writers)
-    reported = {absent.title for absent in of_pods}
-    for route, credentials in served:
-        secret = reference("v1", "Secret", credentials.secret, route.namespace)
-        # Whatever provides a missing certificate provides its CA too, so that is one finding.
-        if route.added or title_of(ObjectRef.of(secret)) in reported:
+    yield from _missing_issuers(writers.facts.manifest, served)
+    yield from _missing_ca_secrets(writers)
+    reported = {missing.title for missing in already_missing}
+    for certificate in served:
+        route = certificate.route
+        secret = secret_in(route, certificate.credentials.secret)
+        title = kind_and_name(ObjectRef.of(secret))
+        # Whatever would provide a missing certificate would provide its CA too, so that is one finding.
+        if route.is_added or title in reported:
             continue
-        if _is_left_empty(draft, writers, secret):
-            title = f"certificate in {title_of(ObjectRef.of(secret))}"
-            yield MissingObject(title, route.workload, "volumes", "its server has no certificate to serve")
+        if _stays_empty(writers, supplied, secret):
+            effect = "its server has no certificate to serve"
+            yield MissingObject(f"certificate in {title}", route.workload, "volumes", effect)
         else:
-            yield from _ca_bundles(draft, writers, route, secret)
+            yield from _missing_ca_bundles(writers, supplied, route, secret)
 
 
-def _issuers(draft: Draft) -> Iterator[MissingObject]:
-    # Where the server's own Certificate only just misses its Issuer, the finding wrong-certificate says so.
-    explained = {found.fault.obj for found in draft.contradictions if found.fault.name.startswith("issuer-")}
-    for certificate in draft.manifest.of_kind("Certificate"):
-        named = dig(certificate.obj, "spec", "issuerRef")
-        if certificate.ref.group != GROUP or not dig(named, "name") or certificate.ref in explained:
+def _missing_issuers(manifest: Manifest, served: Sequence[RouteCertificate]) -> Iterator[MissingObject]:
+    # Where a server's Certificate only just misses its issuer, the finding wrong-certificate says so.
+    faults = [misconfiguration.fault for certificate in served for misconfiguration in certificate.misconfigurations]
+    explained = {fault.ref for fault in faults if isinstance(fault, IssuerRefFault)}
+    for certificate in manifest.of_kind("Certificate"):
+        issuer_ref = dig(certificate.obj, "spec", "issuerRef")
+        if certificate.ref.group != CERT_MANAGER_GROUP or not dig(issuer_ref, "name") or certificate.ref in explained:
             continue
-        if any(reason.startswith("spec.issuerRef") for reason in refusals(certificate.obj)):
-            continue  # cert-manager would not even look for it
-        group, kind, name = named.get("group") or GROUP, named.get("kind") or "Issuer", named["name"]
-        namespace = "" if "Cluster" in kind else certificate.ref.namespace
-        if not any(draft.manifest.find(kind, name, home, group) for home in (certificate.ref.namespace, "")):
-            ref = ObjectRef(group, kind, namespace, name)
-            nearest = nearest_object(draft.manifest, ref, *_ISSUER_KINDS)
-            yield MissingObject(title_of(ref), certificate, "spec.issuerRef", "it is never issued", nearest)
+        if any(issuer_ref_errors(certificate.obj["spec"])):
+            continue  # cert-manager rejects the Certificate before it looks for the issuer.
+        group, kind = issuer_ref.get("group") or CERT_MANAGER_GROUP, issuer_ref.get("kind") or "Issuer"
+        name, namespace = issuer_ref["name"], certificate.ref.namespace
+        if not manifest.find(kind, name, namespace, group) and not manifest.find(kind, name, "", group):
+            issuer = ObjectRef(group, kind, "" if "Cluster" in kind else namespace, name)
+            nearest = nearest_object(manifest, issuer, *ISSUER_KINDS)
+            yield MissingObject(kind_and_name(issuer), certificate, "spec.issuerRef", "it is never issued", nearest)
 
 
-def _secrets_of_ca_issuers(draft: Draft, writers: Writers) -> Iterator[MissingObject]:
-    """A ClusterIssuer's lies in a namespace that is a setting of cert-manager, so any namespace counts."""
-    present = {(namespace_of(obj), obj["spec"]["secretName"]) for obj in certificates_in(draft)}
-    present |= {(namespace_of(obj), name_of(obj)) for obj in draft.objects("Secret")}
-    for issuer in draft.manifest.of_kind(*_ISSUER_KINDS):
+def _missing_ca_secrets(writers: RuntimeWriters) -> Iterator[MissingObject]:
+    """The namespace of a ClusterIssuer's Secret is a setting of cert-manager, so any namespace counts for it."""
+    manifest = writers.facts.manifest
+    present = {secret_filled_by(certificate) for certificate in writers.facts.issuers.certificates}
+    present |= {secret.ref for secret in manifest.of_kind("Secret")}
+    for issuer in manifest.of_kind(*ISSUER_KINDS):
         name, namespace = dig(issuer.obj, "spec", "ca", "secretName"), issuer.ref.namespace
-        if issuer.ref.group != GROUP or not name:
+        if issuer.ref.group != CERT_MANAGER_GROUP or not name:
+            continue
+        if any(other.name == name and namespace in ("", other.namespace) for other in present):
             continue
         secret = reference("v1", "Secret", name, namespace or "cert-manager")
-        is_present = any(other == name and namespace in ("", home) for home, other in present)
-        if not is_present and not writers.may_create(secret) and not writers.is_a_product(secret):
-            ref = ObjectRef("", "Secret", namespace, name)
-            nearest = nearest_object(draft.manifest, ref)
-            yield MissingObject(title_of(ref), issuer, "spec.ca.secretName", "it issues no certificate", nearest)
+        if not writers.may_create(secret) and not writers.is_controller_output(secret):
+            ref = secret_ref(namespace, name)
+            nearest = nearest_object(manifest, ref)
+            yield MissingObject(kind_and_name(ref), issuer, "spec.ca.secretName", "it issues no certificate", nearest)
 
 
-def _is_left_empty(draft: Draft, writers: Writers, secret: Object) -> bool:
-    """True if the input has the Secret without a certificate, and only hookrace would put one in."""
-    is_filled_here = any(filled.shipped and filled.secret == secret for filled in draft.work_of(None).secrets)
-    return is_filled_here and not writers.may_update(secret) and not writers.is_a_product(secret)
+def _stays_empty(writers: RuntimeWriters, supplied: Work, secret: Object) -> bool:
+    """Return True if the install ships the Secret without a certificate, and only hookrace would put one in."""
+    is_filled_by_hookrace = any(to_fill.shipped and to_fill.secret == secret for to_fill in supplied.secrets)
+    return is_filled_by_hookrace and not writers.may_update(secret) and not writers.is_controller_output(secret)
 
 
-def _ca_bundles(draft: Draft, writers: Writers, route: Route, secret: Object) -> Iterator[MissingObject]:
-    filled_here = {ObjectRef.of(bundle.owner) for bundle in draft.work_of(None).bundles if not bundle.redirect}
-    for owner, callers in by_owner(route):
-        lacking = [caller for caller in callers if not pem.certificates(caller.client.get("caBundle"))]
-        if not lacking or owner.ref not in filled_here or not owner.is_in_the_files:
+def _missing_ca_bundles(
+    writers: RuntimeWriters, supplied: Work, route: Route, secret: Object
+) -> Iterator[MissingObject]:
+    filled_by_hookrace = {ObjectRef.of(bundle.owner) for bundle in supplied.bundles if not bundle.redirect}
+    for owner, callers in route.verifying_callers_by_owner:
+        without_a_ca = [caller for caller in callers if not pem.certificates(caller.ca_bundle)]
+        if not without_a_ca or owner.ref not in filled_by_hookrace or not owner.is_in_the_files:
             continue
         if not writers.may_update(owner.obj) and not _cert_manager_injects(writers, owner, secret):
-            field = "".join(f"webhooks[{name}].clientConfig." for name in lacking[0].webhooks) + "caBundle"
-            yield MissingObject(f"caBundle of {title_of(owner.ref)}", owner, field, _CALLS_FAIL)
+            webhook = without_a_ca[0].webhook_name
+            field = f"webhooks[{webhook}].clientConfig.caBundle" if webhook else "caBundle"
+            yield MissingObject(f"caBundle of {kind_and_name(owner.ref)}", owner, field, _CALLS_FAIL)
 
 
-def _cert_manager_injects(writers: Writers, owner: Document, served: Object) -> bool:
-    """From the server's own Secret, from one that a program of the input may create, or from the API server."""
+def _cert_manager_injects(writers: RuntimeWriters, owner: Document, serving_secret: Object) -> bool:
+    """Return True if the CA comes from the API server, the server's Secret, or a Secret that is made at run time."""
     annotations = annotations_of(owner.obj)
+    if annotations.get(_INJECT_API_SERVER_CA) == "true":
+        return True
     namespace, _, name = annotations.get(INJECT_FROM_SECRET, "").partition("/")
     source = reference("v1", "Secret", name, namespace)
-    has_a_source = bool(name) and (source == served or writers.may_create(source) or writers.is_a_product(source))
-    return has_a_source or annotations.get(_INJECT_API_SERVER_CA) == "true"
+    return bool(name) and (
+        source == serving_secret or writers.may_create(source) or writers.is_controller_output(source)
+    )

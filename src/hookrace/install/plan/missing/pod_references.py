@@ -1,189 +1,154 @@
-"""What the install's pods name and cannot have: objects, their keys, ports, schedulers and nodes."""
+"""Finds the objects, and the keys of objects, that the install's pods and Certificates name and cannot have."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
-from hookrace.install.plan.called_ports import Route
-from hookrace.install.plan.draft import Draft
-from hookrace.install.plan.issuers import certificates_in
-from hookrace.install.plan.model import Credentials, MissingObject
-from hookrace.install.plan.names import differ_by_a_typo, nearest_name, nearest_object, title_of
-from hookrace.install.plan.prerequisites import REQUIRED_NODE_TERMS, is_automatic, object_named_by, references_of
-from hookrace.install.plan.writers import DATA_KINDS, Writers
+from hookrace.core.kube import Object, ObjectRef, dig, name_of
+from hookrace.install.plan.certificates.route_certificate import RouteCertificate
+from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS
+from hookrace.install.plan.missing.pod_scheduling import missing_nodes, missing_probe_ports, missing_scheduler
+from hookrace.install.plan.missing.required_objects import (
+    is_created_by_kubernetes,
+    required_object,
+    requirements_of,
+    secret_filled_by,
+    secret_ref,
+)
+from hookrace.install.plan.missing.runtime_writers import DATA_KINDS, RuntimeWriters
+from hookrace.install.plan.model import MissingObject
+from hookrace.install.plan.similar_names import differ_by_a_typo, kind_and_name, nearest_name, nearest_object
+from hookrace.install.plan.workloads import is_switched_off, workloads_in
 from hookrace.installers.olm import bundle
-from hookrace.manifests.manifest import Document
-from hookrace.manifests.pod_templates import Reference, containers_of, is_workload, pod_of, port_number, references
+from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.pod_templates import Reference
 
 _NEVER_STARTS = "its pods never start"
 _IN_KUBE_SYSTEM = {
     "ServiceAccount": ("kube-proxy", "coredns"),
     "ConfigMap": ("extension-apiserver-authentication", "kube-proxy", "coredns", "kubeadm-config", "kubelet-config"),
 }
-_NODE_LABELS = {
-    "kubernetes.io/os": ("linux", "windows"),
-    "kubernetes.io/arch": ("amd64", "arm64", "arm", "ppc64le", "s390x", "386", "riscv64"),
-}
-_ISSUED_KEYS = ("tls.crt", "tls.key", "ca.crt")
 
 
-def missing(draft: Draft, writers: Writers, served: Sequence[tuple[Route, Credentials]]) -> Iterator[MissingObject]:
-    objects = _NamedObjects(draft, writers, served)
-    for workload in filter(_asks_for_pods, draft.manifest.documents):
-        for needed in references(pod_of(workload.obj)):
-            yield from objects.missing(workload, needed)
-        yield from _probe_ports(workload)
-        yield from _nodes(workload)
-        yield from _scheduler(draft, workload)
-    for certificate in draft.manifest.of_kind("Certificate"):
-        for needed in references_of(certificate.obj):
-            for absent in objects.missing(certificate, needed):
-                yield replace(absent, effect="it is never issued")
+def missing_for_pods(writers: RuntimeWriters, served: Sequence[RouteCertificate]) -> Iterator[MissingObject]:
+    manifest, available = writers.facts.manifest, _AvailableObjects(writers, served)
+    for workload in workloads_in(manifest):
+        is_a_test_hook = bool(workload.hooks) and all(hook.startswith("test") for hook in workload.hooks)
+        if is_a_test_hook or is_switched_off(workload.obj):
+            continue
+        for requirement in requirements_of(workload.obj):
+            yield from available.missing(workload, requirement)
+        yield from missing_probe_ports(workload)
+        yield from missing_nodes(workload)
+        yield from missing_scheduler(manifest, workload)
+    for certificate in manifest.of_kind("Certificate"):
+        for requirement in requirements_of(certificate.obj):
+            for missing in available.missing(certificate, requirement):
+                yield replace(missing, effect="it is never issued")
 
 
-def _asks_for_pods(document: Document) -> bool:
-    is_a_test = bool(document.hooks) and all(hook.startswith("test") for hook in document.hooks)
-    is_off = dig(document.obj, "spec", "replicas") == 0 or dig(document.obj, "spec", "suspend")
-    return is_workload(document.obj) and not is_a_test and not is_off
+@dataclass(frozen=True)
+class _AvailableObjects:
+    """Everything that will exist once the install has run: shipped, issued, or created by some program."""
 
+    writers: RuntimeWriters
+    served: Sequence[RouteCertificate]
 
-class _NamedObjects:
-    def __init__(self, draft: Draft, writers: Writers, served: Sequence[tuple[Route, Credentials]]) -> None:
-        self._draft, self._writers = draft, writers
-        self._issued = {_secret(namespace_of(obj), obj["spec"]["secretName"]): obj for obj in certificates_in(draft)}
-        # The finding wrong-certificate explains a source that is "missing", and OLM makes its own certificates.
-        self._explained = {ObjectRef.of(certgen.secret) for certgen in draft.certgens.values()} | {
-            _secret(route.namespace, credentials.secret)
-            for route, credentials in served
-            if credentials.source == "missing" or not route.workload.is_in_the_files
-        }
-        self._filled_at_run_time = {
-            _secret(route.namespace, credentials.secret)
-            for route, credentials in served
-            if credentials.source != "static"
-        }
-
-    def missing(self, workload: Document, needed: Reference) -> Iterator[MissingObject]:
-        wanted = object_named_by(workload.obj, needed)
-        ref, manifest = ObjectRef.of(wanted), self._draft.manifest
-        is_from_olm = not workload.is_in_the_files and ref.name in _mounted_by_olm(workload)
-        if is_from_olm or self._is_provided(ref) or self._writers.is_a_product(wanted):
+    def missing(self, user: Document, requirement: Reference) -> Iterator[MissingObject]:
+        """Yield the required object if it will not exist, or each required key that it will lack."""
+        wanted = required_object(user.obj, requirement)
+        ref = ObjectRef.of(wanted)
+        if self._needs_no_report(ref) or _is_mounted_by_olm(user, ref) or self.writers.is_controller_output(wanted):
             return
-        if certificate := self._issued.get(ref):
+        if certificate := self._certificates_by_secret.get(ref):
             if not certificate["spec"].keys() & {"keystores", "additionalOutputFormats"}:
-                yield from _keys(workload, needed, ref, _ISSUED_KEYS)
-        elif found := manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
-            keys = [key for field in ("data", "stringData", "binaryData") for key in found.obj.get(field, {})]
-            if not set(needed.keys) <= set(keys) and not self._is_filled_later(found.obj):
-                yield from _keys(workload, needed, ref, keys)
-        elif not self._writers.may_create(wanted) or self._is_misspelt(ref):
-            yield MissingObject(title_of(ref), workload, needed.field, _NEVER_STARTS, self._nearest(ref))
+                yield from _missing_keys(user, requirement, ref, STANDARD_KEYS)
+        elif shipped := self._manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
+            keys = [key for field in ("data", "stringData", "binaryData") for key in shipped.obj.get(field, {})]
+            if not set(requirement.keys) <= set(keys) and not self._is_filled_later(shipped.obj):
+                yield from _missing_keys(user, requirement, ref, keys)
+        elif not self.writers.may_create(wanted) or self._is_misspelt(ref):
+            yield MissingObject(kind_and_name(ref), user, requirement.field, _NEVER_STARTS, self._nearest(ref))
 
-    def _is_provided(self, ref: ObjectRef) -> bool:
-        is_the_systems = ref.namespace == "kube-system" and ref.name in _IN_KUBE_SYSTEM.get(ref.kind, ())
-        return is_the_systems or is_automatic(ref) or ref in self._explained or ref in self._claims_of_stateful_sets
+    @property
+    def _manifest(self) -> Manifest:
+        return self.writers.facts.manifest
+
+    def _needs_no_report(self, ref: ObjectRef) -> bool:
+        is_in_kube_system = ref.namespace == "kube-system" and ref.name in _IN_KUBE_SYSTEM.get(ref.kind, ())
+        is_provided = is_in_kube_system or is_created_by_kubernetes(ref) or ref in self._claims_of_stateful_sets
+        return is_provided or ref in self._secrets_accounted_for
 
     def _is_filled_later(self, obj: Object) -> bool:
         is_a_token = obj.get("type") == "kubernetes.io/service-account-token"
-        return is_a_token or ObjectRef.of(obj) in self._filled_at_run_time or self._writers.may_update(obj)
+        return is_a_token or ObjectRef.of(obj) in self._generated_secrets or self.writers.may_update(obj)
 
     def _is_misspelt(self, ref: ObjectRef) -> bool:
-        """True if the input has an object of nearly that name which no pod uses. Then no program is meant to."""
-        beside = [other for other in self._unused if (other.kind, other.namespace) == (ref.kind, ref.namespace)]
-        return any(differ_by_a_typo(other.name, ref.name) for other in beside)
+        """Return True if no pod uses an object of nearly that name. Then no program is meant to create this one."""
+        return any(
+            (other.kind, other.namespace) == (ref.kind, ref.namespace) and differ_by_a_typo(other.name, ref.name)
+            for other in self._unused_data_objects
+        )
 
     def _nearest(self, ref: ObjectRef) -> str:
-        issued = [secret for secret in self._issued if ref.kind == "Secret" and differ_by_a_typo(secret.name, ref.name)]
-        return title_of(issued[0]) if issued else nearest_object(self._draft.manifest, ref)
+        for issued in self._certificates_by_secret:
+            if ref.kind == "Secret" and differ_by_a_typo(issued.name, ref.name):
+                return kind_and_name(issued)
+        return nearest_object(self._manifest, ref)
 
     @cached_property
-    def _unused(self) -> set[ObjectRef]:
-        workloads = filter(is_workload, self._draft.objects())
-        used = {ObjectRef.of(object_named_by(obj, needed)) for obj in workloads for needed in references(pod_of(obj))}
-        return {*map(ObjectRef.of, self._draft.objects(*DATA_KINDS)), *self._issued} - used
+    def _certificates_by_secret(self) -> dict[ObjectRef, Object]:
+        return {secret_filled_by(certificate): certificate for certificate in self.writers.facts.issuers.certificates}
+
+    @cached_property
+    def _secrets_accounted_for(self) -> set[ObjectRef]:
+        """kube-webhook-certgen and OLM create their Secrets, and wrong-certificate explains a "missing" source."""
+        secrets = {ObjectRef.of(certgen.secret) for certgen in self.writers.facts.certgens.values()}
+        for certificate in self.served:
+            if certificate.credentials.source == "missing" or not certificate.route.workload.is_in_the_files:
+                secrets.add(secret_ref(certificate.route.namespace, certificate.credentials.secret))
+        return secrets
+
+    @cached_property
+    def _generated_secrets(self) -> set[ObjectRef]:
+        return {
+            secret_ref(certificate.route.namespace, certificate.credentials.secret)
+            for certificate in self.served
+            if certificate.credentials.source != "static"
+        }
+
+    @cached_property
+    def _unused_data_objects(self) -> set[ObjectRef]:
+        unused = {document.ref for document in self._manifest.of_kind(*DATA_KINDS)} | set(self._certificates_by_secret)
+        for workload in workloads_in(self._manifest):
+            for requirement in requirements_of(workload.obj):
+                unused.discard(ObjectRef.of(required_object(workload.obj, requirement)))
+        return unused
 
     @cached_property
     def _claims_of_stateful_sets(self) -> set[ObjectRef]:
-        """Those of each first replica, and the templates' own names, which take the place of volumes so named."""
-        return {
-            ObjectRef("", "PersistentVolumeClaim", namespace_of(obj), name)
-            for obj in self._draft.objects("StatefulSet")
-            for template in dig(obj, "spec", "volumeClaimTemplates", default=[])
-            for name in (name_of(template), f"{name_of(template)}-{name_of(obj)}-0")
-        }
+        """Return each first replica's claims, and the templates' names, which take the place of volumes so named."""
+        claims = set()
+        for stateful_set in self._manifest.of_kind("StatefulSet"):
+            for template in dig(stateful_set.obj, "spec", "volumeClaimTemplates", default=[]):
+                for name in (name_of(template), f"{name_of(template)}-{stateful_set.ref.name}-0"):
+                    claims.add(ObjectRef("", "PersistentVolumeClaim", stateful_set.ref.namespace, name))
+        return claims
 
 
-def _mounted_by_olm(workload: Document) -> list[str]:
+def _is_mounted_by_olm(workload: Document, ref: ObjectRef) -> bool:
+    if workload.is_in_the_files:
+        return False
     volumes = dig(workload.obj, "spec", "template", "spec", "volumes", default=[])
-    return [dig(volume, "secret", "secretName") for volume in volumes if volume.get("name") == bundle.VOLUME]
+    return any(
+        volume.get("name") == bundle.VOLUME and dig(volume, "secret", "secretName") == ref.name for volume in volumes
+    )
 
 
-def _secret(namespace: str, name: str) -> ObjectRef:
-    return ObjectRef("", "Secret", namespace, name)
-
-
-def _keys(workload: Document, needed: Reference, ref: ObjectRef, present: Sequence[str]) -> Iterator[MissingObject]:
-    for key in needed.keys:
+def _missing_keys(
+    user: Document, requirement: Reference, ref: ObjectRef, present: Sequence[str]
+) -> Iterator[MissingObject]:
+    for key in requirement.keys:
         if key not in present:
-            title, nearest = f"key {key} of {title_of(ref)}", nearest_name(key, present)
-            yield MissingObject(title, workload, needed.field, _NEVER_STARTS, nearest, frozenset([workload.ref]))
-
-
-def _probe_ports(workload: Document) -> Iterator[MissingObject]:
-    """The kubelet cannot run such a probe. It only ignores a liveness probe that it cannot run."""
-    for container in containers_of(pod_of(workload.obj)):
-        declared = [port["name"] for port in container.get("ports", []) if port.get("name")]
-        for probe in ("startupProbe", "readinessProbe"):
-            port = dig(container, probe, "httpGet", "port") or dig(container, probe, "tcpSocket", "port")
-            if isinstance(port, str) and not port_number(container, port):
-                yield MissingObject(
-                    f"port {port} of container {container['name']} in {title_of(workload.ref)}",
-                    workload,
-                    f"containers[{container['name']}].{probe}",
-                    "its pods never get Ready",
-                    nearest_name(port, declared),
-                    frozenset([workload.ref]),
-                )
-
-
-def _nodes(workload: Document) -> Iterator[MissingObject]:
-    pod = pod_of(workload.obj)
-    impossible = [
-        ("nodeSelector", key, value) for key, value in pod.get("nodeSelector", {}).items() if not _can_have(key, value)
-    ]
-    terms = [_impossible_in(term) for term in dig(pod, *REQUIRED_NODE_TERMS, default=[])]
-    if terms and all(terms):  # a node must match only one of them
-        impossible += [("affinity.nodeAffinity", key, value) for key, value in terms[0]]
-    # Other pods lose their selector as they are created. A DaemonSet creates none.
-    unready = frozenset([workload.ref] if workload.ref.kind == "DaemonSet" else [])
-    for field, key, value in impossible:
-        nearest = nearest_name(value.lower(), _NODE_LABELS[key.removeprefix("beta.")])
-        title = f"Node with the label {key}={value}"
-        yield MissingObject(title, workload, field, "its pods are never scheduled", f"{key}={nearest}", unready)
-
-
-def _impossible_in(term: Object) -> list[tuple[str, str]]:
-    return [
-        (expression["key"], values[0])
-        for expression in term.get("matchExpressions", [])
-        if expression.get("operator") == "In" and (values := expression.get("values"))
-        if not any(_can_have(expression.get("key", ""), value) for value in values)
-    ]
-
-
-def _can_have(label: str, value: str) -> bool:
-    return value in _NODE_LABELS.get(label.removeprefix("beta."), [value])
-
-
-def _scheduler(draft: Draft, workload: Document) -> Iterator[MissingObject]:
-    """One that the input runs has its name in its arguments or in its configuration file."""
-    name = pod_of(workload.obj).get("schedulerName") or "default-scheduler"
-    if name == "default-scheduler":
-        return
-    settings = [obj.get("data") for obj in draft.objects("ConfigMap")]
-    settings += [pod_of(obj)["containers"] for obj in draft.objects() if is_workload(obj) and obj is not workload.obj]
-    if name not in json.dumps(settings, default=str):
-        effect = "its pods are never scheduled"
-        yield MissingObject(f"scheduler {name}", workload, "schedulerName", effect, "default-scheduler")
+            title, nearest = f"key {key} of {kind_and_name(ref)}", nearest_name(key, present)
+            yield MissingObject(title, user, requirement.field, _NEVER_STARTS, nearest, frozenset([user.ref]))

@@ -1,0 +1,432 @@
+"""The ways in which the API server can fail to trust a server. They are reported as `wrong-certificate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from hookrace.core.kube import Object, annotations_of, describe, dig, namespace_of
+from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM_SECRET
+from hookrace.install.plan.certificates.cert_manager_objects import requested_issuer
+from hookrace.install.plan.misconfiguration import Fault
+from hookrace.install.plan.similar_names import namespaced_name
+
+
+@dataclass(frozen=True)
+class CertificateFault(Fault):
+    """The base of the faults in this module."""
+
+
+def _title(obj: Object) -> str:
+    return f"{obj['kind']} {namespaced_name(obj)}"
+
+
+def _ca_secret(issuer: Object) -> str:
+    return str(dig(issuer, "spec", "ca", "secretName"))
+
+
+# cert-manager never issues the Certificate.
+
+
+@dataclass(frozen=True)
+class RefusedByCertManager(CertificateFault):
+    """cert-manager's webhook rejects `obj`, a Certificate or an issuer."""
+
+    name = "refused-by-cert-manager"
+    reasons: Sequence[str]
+
+    @property
+    def description(self) -> str:
+        return f"cert-manager refuses {describe(self.obj)}: {'; '.join(self.reasons)}."
+
+
+@dataclass(frozen=True)
+class CaNeedsItself(CertificateFault):
+    """`obj` is a CA issuer that would have to sign its own CA."""
+
+    name = "ca-needs-itself"
+    ca_certificate: Object
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} never signs anything: its CA, in Secret {_ca_secret(self.obj)}, "
+            f"can be issued only after {describe(self.obj)} has that CA."
+        )
+
+
+@dataclass(frozen=True)
+class CaInAnotherNamespace(CertificateFault):
+    """`obj` is a ClusterIssuer whose CA is not in cert-manager's cluster resource namespace."""
+
+    name = "ca-in-another-namespace"
+    actual_namespace: str
+    expected_namespace: str
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} never signs anything: its CA, Secret {_ca_secret(self.obj)}, "
+            f"is in namespace {self.actual_namespace}, "
+            f"but cert-manager looks for a ClusterIssuer's Secret only in namespace {self.expected_namespace}."
+        )
+
+
+@dataclass(frozen=True)
+class NotACa(CertificateFault):
+    """`obj` is the Certificate or the Secret that a CA issuer signs with, and it is no CA."""
+
+    name = "not-a-ca"
+    issuer: Object
+
+    @property
+    def description(self) -> str:
+        if self.obj["kind"] == "Certificate":
+            why = f"{_title(self.obj)}, which fills its Secret {_ca_secret(self.issuer)}, is not a CA"
+        else:
+            why = f"{_title(self.obj)} does not hold a CA certificate in tls.crt with its key in tls.key"
+        return f"{describe(self.issuer)} never signs anything: {why}."
+
+
+@dataclass(frozen=True)
+class AcmeForAService(CertificateFault):
+    """`obj` is a Certificate that asks an ACME issuer for a name inside the cluster."""
+
+    name = "acme-for-a-service"
+    issuer: Object
+    dns_name: str
+    issuer_is_private: bool
+
+    @property
+    def description(self) -> str:
+        why = f"cannot validate {self.dns_name}, a name inside the cluster"
+        if self.issuer_is_private:
+            why = "gives no ca.crt to inject"
+        return f"{_title(self.obj)} asks the ACME issuer {describe(self.issuer)}, which {why}."
+
+
+@dataclass(frozen=True)
+class IssuerRefFault(CertificateFault):
+    """The issuerRef of the Certificate `obj` only just misses an issuer of the install."""
+
+    intended_issuer: Object
+
+    @property
+    def requested(self) -> str:
+        return "/".join(requested_issuer(self.obj))
+
+
+@dataclass(frozen=True)
+class IssuerMisnamed(IssuerRefFault):
+    """The issuerRef has the wrong kind or the wrong name."""
+
+    name = "issuer-missing"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{_title(self.obj)} asks for {self.requested}, so it is never issued: "
+            f"the input has {describe(self.intended_issuer)}."
+        )
+
+
+@dataclass(frozen=True)
+class IssuerInAnotherNamespace(IssuerRefFault):
+    """The Issuer is not in the Certificate's namespace."""
+
+    name = "issuer-elsewhere"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{_title(self.obj)} asks for {self.requested}, so it is never issued: "
+            f"that Issuer is in namespace {namespace_of(self.intended_issuer)}."
+        )
+
+
+# cert-manager issues the Certificate, but the server cannot use it. `obj` is the Certificate.
+
+
+@dataclass(frozen=True)
+class DnsNameMissing(CertificateFault):
+    """The Certificate is not valid for the names under which the server is called."""
+
+    name = "dns-name-missing"
+    hosts: Sequence[str]
+    hosts_to_add: Sequence[str] = field(compare=False)  # Also those that are needed once a wrong call is corrected.
+
+    @property
+    def detail(self) -> str:
+        return ",".join(self.hosts)
+
+    @property
+    def listed_hosts(self) -> str:
+        return ", ".join(self.hosts)
+
+    @property
+    def description(self) -> str:
+        return f"{_title(self.obj)} lacks the DNS name {self.listed_hosts}, which the API server checks."
+
+
+@dataclass(frozen=True)
+class ClientAuthOnly(CertificateFault):
+    """The Certificate's usages rule out a server."""
+
+    name = "client-auth-only"
+
+    @property
+    def description(self) -> str:
+        return f"{_title(self.obj)} is for client auth alone, so no caller takes it from a server."
+
+
+@dataclass(frozen=True)
+class SecretNotMounted(CertificateFault):
+    """The Certificate fills one Secret, and the server mounts another."""
+
+    name = "secret-not-mounted"
+    server: Object
+    mounted_secret: str
+
+    @property
+    def detail(self) -> str:
+        return self.mounted_secret
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{_title(self.obj)} fills Secret {self.obj['spec']['secretName']}, "
+            f"but {describe(self.server)} mounts {self.mounted_secret}, which nothing fills."
+        )
+
+
+@dataclass(frozen=True)
+class CertificateInAnotherNamespace(CertificateFault):
+    """The Certificate fills a Secret of the right name, in a namespace where the server cannot mount it."""
+
+    name = "in-another-namespace"
+    server_namespace: str = field(compare=False)
+
+    @property
+    def description(self) -> str:
+        secret = self.obj["spec"]["secretName"]
+        return f"{_title(self.obj)} fills Secret {secret} in another namespace than the server's."
+
+
+# The caBundle does not come from the server's Certificate. `obj` is the configuration, the CRD or the APIService.
+
+
+@dataclass(frozen=True)
+class InjectionFault(CertificateFault):
+    """Nothing puts the CA of `served`, the server's Certificate, into the caBundle."""
+
+    served: Object
+
+
+@dataclass(frozen=True)
+class InjectsAnotherCa(InjectionFault):
+    """The annotation leads to a Certificate with a different CA."""
+
+    name = "injects-another-ca"
+    source: Object
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} takes its caBundle from {_title(self.source)}, "
+            f"whose CA did not sign the server's {_title(self.served)}."
+        )
+
+
+@dataclass(frozen=True)
+class InjectionNotAllowed(InjectionFault):
+    """The annotation names the Secret of the Certificate `source`, and that Secret does not allow injection."""
+
+    name = "injection-not-allowed"
+    served: Object = field(compare=False)
+    source: Object
+
+    @property
+    def secret(self) -> str:
+        return annotations_of(self.obj)[INJECT_FROM_SECRET]
+
+    @property
+    def description(self) -> str:
+        return f"{describe(self.obj)} takes its caBundle from Secret {self.secret}, which lacks {DIRECT_INJECTION}."
+
+
+@dataclass(frozen=True)
+class InjectionSourceMissing(InjectionFault):
+    """The annotation names something that the install does not have."""
+
+    name = "injection-source-missing"
+    source_name: str
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} takes its caBundle from {self.source_name}, which the input does not have: "
+            f"the server's is {_title(self.served)}."
+        )
+
+
+@dataclass(frozen=True)
+class NotInjected(InjectionFault):
+    """There is neither a caBundle nor an annotation."""
+
+    name = "not-injected"
+
+    @property
+    def description(self) -> str:
+        return f"{describe(self.obj)} has no caBundle, and nothing injects the CA of {_title(self.served)}."
+
+
+@dataclass(frozen=True)
+class CaBundleFixed(InjectionFault):
+    """The caBundle is written in the manifest, although the CA does not exist before the install."""
+
+    name = "ca-bundle-fixed"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} has a fixed caBundle, "
+            f"but the CA of {_title(self.served)} is made only when it is installed."
+        )
+
+
+# The manifests hold the certificate itself. `obj` is its Secret, except in CaExpired.
+
+
+@dataclass(frozen=True)
+class IssuedWithoutDnsName(CertificateFault):
+    """The certificate is not valid for the names under which the server is called."""
+
+    name = "issued-without-dns-name"
+    hosts: Sequence[str]
+
+    @property
+    def detail(self) -> str:
+        return ",".join(self.hosts)
+
+    @property
+    def listed_hosts(self) -> str:
+        return ", ".join(self.hosts)
+
+    @property
+    def description(self) -> str:
+        return (
+            f"The certificate in {_title(self.obj)} lacks the DNS name {self.listed_hosts}, "
+            "which the API server checks."
+        )
+
+
+@dataclass(frozen=True)
+class CertificateExpired(CertificateFault):
+    """The certificate has expired."""
+
+    name = "expired"
+    expiry: date
+
+    @property
+    def description(self) -> str:
+        return f"The certificate in {_title(self.obj)} expired on {self.expiry}."
+
+
+@dataclass(frozen=True)
+class CaExpired(CertificateFault):
+    """Every CA in the caBundle of `obj`, a configuration or a CRD, has expired."""
+
+    name = "ca-expired"
+    expiry: date
+
+    @property
+    def description(self) -> str:
+        return f"The CA in the caBundle of {describe(self.obj)} expired on {self.expiry}."
+
+
+@dataclass(frozen=True)
+class StaticTrustFault(CertificateFault):
+    """The caBundle of `owner`, a configuration, a CRD or an APIService, does not trust the certificate."""
+
+    owner: Object
+
+    @property
+    def detail(self) -> str:
+        return describe(self.owner)
+
+
+@dataclass(frozen=True)
+class SecretWithheld(StaticTrustFault):
+    """The caBundle is to be injected from the Secret, which does not allow injection."""
+
+    name = "secret-withheld"
+
+    @property
+    def description(self) -> str:
+        return f"{describe(self.owner)} takes its caBundle from {describe(self.obj)}, which lacks {DIRECT_INJECTION}."
+
+
+@dataclass(frozen=True)
+class SignedByAnotherCa(StaticTrustFault):
+    """The caBundle holds another CA than the one that signed the certificate."""
+
+    name = "signed-by-another-ca"
+
+    @property
+    def description(self) -> str:
+        return f"The certificate in {_title(self.obj)} is not signed by a CA in the caBundle of {describe(self.owner)}."
+
+
+@dataclass(frozen=True)
+class CaBundleEmpty(StaticTrustFault):
+    """There is neither a caBundle nor an annotation."""
+
+    name = "ca-bundle-empty"
+
+    @property
+    def description(self) -> str:
+        return f"{describe(self.owner)} has no caBundle, and nothing injects one."
+
+
+# A program of the install is meant to generate the certificate, and cannot deliver it.
+
+
+@dataclass(frozen=True)
+class MayNotInject(CertificateFault):
+    """No service account of the install may update `obj`, a webhook configuration without a caBundle."""
+
+    name = "may-not-inject"
+
+    @property
+    def description(self) -> str:
+        return f"{describe(self.obj)} has no caBundle, and no account of the input may update it."
+
+
+@dataclass(frozen=True)
+class MayNotFill(CertificateFault):
+    """No service account of the install may update `obj`, the server's empty Secret."""
+
+    name = "may-not-fill"
+
+    @property
+    def description(self) -> str:
+        return f"{_title(self.obj)} is empty, and no account of the input may update it."
+
+
+@dataclass(frozen=True)
+class SecretNotCreated(CertificateFault):
+    """kube-webhook-certgen creates one Secret, and `obj`, the server, mounts another."""
+
+    name = "secret-not-created"
+    created_secret: str
+    mounted_secret: str
+
+    @property
+    def detail(self) -> str:
+        return self.mounted_secret
+
+    @property
+    def description(self) -> str:
+        return (
+            f"kube-webhook-certgen fills Secret {self.created_secret}, "
+            f"but {describe(self.obj)} mounts {self.mounted_secret}, which nothing fills."
+        )

@@ -1,0 +1,82 @@
+"""Lists the Secrets that a server mounts, and guesses which of them holds its certificate."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hookrace.core.kube import Object, dig
+from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS, standard_key_for
+from hookrace.install.plan.wiring.routes import Route
+from hookrace.manifests.pod_templates import command_line, pod_of, secret_sources
+
+_CONVINCING_SCORE = 2
+
+
+@dataclass(frozen=True)
+class SecretMount:
+    """A Secret in one of the pod's volumes."""
+
+    secret: str
+    volume_name: str
+    source: Object  # The part of the volume that names the Secret.
+    volume_mounts: Sequence[Object]  # Those of the serving container. It may have none.
+
+    @property
+    def paths(self) -> list[str]:
+        return [volume_mount.get("mountPath", "") for volume_mount in self.volume_mounts]
+
+    @property
+    def is_optional(self) -> bool:
+        return bool(self.source.get("optional"))
+
+
+def secret_mounts(route: Route) -> list[SecretMount]:
+    mounts = []
+    for volume in pod_of(route.workload.obj).get("volumes", []):
+        for secret, source in secret_sources(volume):
+            volume_mounts = [
+                entry for entry in route.container.get("volumeMounts", []) if entry["name"] == volume["name"]
+            ]
+            mounts.append(SecretMount(secret, volume["name"], source, tuple(volume_mounts)))
+    return mounts
+
+
+def likeliest_serving_secret(mounts: Sequence[SecretMount], *, accept_any_mounted: bool = False) -> str:
+    """Return the Secret whose names suggest a serving certificate most strongly, or an empty string."""
+    best = max(mounts, key=_serving_certificate_score, default=None)
+    if best and (_serving_certificate_score(best) >= _CONVINCING_SCORE or (accept_any_mounted and best.paths)):
+        return best.secret
+    return ""
+
+
+def is_optional_mount(mounts: Sequence[SecretMount], secret: str) -> bool:
+    return any(mount.is_optional for mount in mounts if mount.secret == secret)
+
+
+def nonstandard_keys(route: Route, secret: str, shipped_keys: Sequence[str]) -> dict[str, str]:
+    """Map each other file name under which the server looks in its Secret to the standard key that it stands for."""
+    values = [str(variable.get("value")) for variable in route.container.get("env", [])]
+    settings = " ".join([command_line(route.container), *values])
+    names = list(shipped_keys)
+    for mount in secret_mounts(route):
+        if mount.secret != secret:
+            continue
+        if items := dig(mount.source, "items"):
+            names += [str(dig(item, "key")) for item in items]
+            continue
+        for path in mount.paths:
+            names += re.findall(re.escape(path.rstrip("/")) + r"/([\w.-]+)", settings)
+        names += [volume_mount["subPath"] for volume_mount in mount.volume_mounts if volume_mount.get("subPath")]
+    return {name: standard_key_for(name) for name in names if name not in STANDARD_KEYS}
+
+
+def _serving_certificate_score(mount: SecretMount) -> int:
+    names = " ".join([mount.secret, mount.volume_name, *mount.paths]).lower()
+    score = 1 if mount.paths else 0
+    if re.search(r"cert|tls|ssl|pki", names):
+        score += 2
+    if re.search(r"webhook|admission|serving", names):
+        score += 1
+    if re.search(r"metric|client|etcd|\bca\b", names):
+        score -= 2
+    return score

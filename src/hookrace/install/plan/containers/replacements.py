@@ -1,0 +1,93 @@
+"""Decides, container by container, what runs: the real image, the toy server, kubectl, or a stand-in that idles."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hookrace.core.kube import Object, ObjectRef, describe
+from hookrace.install.plan.assumptions import substitution
+from hookrace.install.plan.certificates.route_certificate import RouteCertificate, Writer
+from hookrace.install.plan.containers.server_stand_in import plan_server_stand_in
+from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.model import FailingProbe, Overrides, StandIn, Work
+from hookrace.install.plan.workloads import ContainerRef, workloads_in
+from hookrace.install.user_images import PULLED
+from hookrace.manifests.pod_templates import containers_of, ends, pod_of
+
+_NEVER_READY = {"readinessProbe": {"tcpSocket": {"port": 1}}}
+
+
+@dataclass(frozen=True)
+class Replacements:
+    """The stand-ins for all the containers of an install."""
+
+    stand_ins: Sequence[StandIn]
+    failing_probes: Sequence[FailingProbe]
+    substitutions: Sequence[str]
+
+
+def plan_containers(
+    facts: InstallFacts,
+    served: Sequence[RouteCertificate],
+    work: Mapping[Writer, Work],
+    unintended_backends: Collection[ObjectRef],
+    overrides: Overrides,
+) -> Replacements:
+    served_by_container: dict[ContainerRef, list[RouteCertificate]] = {}
+    for certificate in served:
+        served_by_container.setdefault(certificate.route.container_ref, []).append(certificate)
+    added = {
+        certificate.route.workload.ref: certificate.route.workload
+        for certificate in served
+        if certificate.route.is_added
+    }
+
+    stand_ins, substitutions = [], []
+    failing_probes: list[FailingProbe] = []
+    for workload in [*workloads_in(facts.manifest), *added.values()]:
+        for container in containers_of(pod_of(workload.obj)):
+            if facts.is_real(container):
+                substitutions.append(substitution(workload.obj, _describe_real(facts, container)))
+                continue
+            ref = ContainerRef(workload.ref, container["name"])
+            stand_in = StandIn(workload, container, ends(workload.obj, container))
+            if ref in served_by_container:
+                server = plan_server_stand_in(facts.manifest, served_by_container[ref], overrides)
+                stand_in = server.stand_in
+                failing_probes += server.failing_probes
+                substitutions += [substitution(workload.obj, change) for change in server.changes]
+            elif workload.ref in unintended_backends and not stand_in.ends:
+                stand_in = replace(stand_in, fields=_NEVER_READY)  # The Service then sends it no webhook calls.
+            stand_in = replace(
+                stand_in,
+                work=work.get(ref),
+                certgen=facts.certgens.get(ref),
+                kubectl=facts.kubectl_arguments.get(ref, ()),
+            )
+            stand_ins.append(stand_in)
+            if workload.ref not in added:
+                substitutions.append(substitution(workload.obj, f"container {ref.name} {_describe(stand_in)}"))
+    return Replacements(tuple(stand_ins), tuple(failing_probes), substitutions)
+
+
+def _describe_real(facts: InstallFacts, container: Object) -> str:
+    on_the_node = facts.real_images[container["image"]]
+    if on_the_node.startswith(PULLED):
+        return f"container {container['name']} runs the pulled image {container['image']}"
+    return f"container {container['name']} runs the given image {on_the_node}"
+
+
+def _describe(stand_in: StandIn) -> str:
+    """Return the rest of a sentence that starts with the container's name."""
+    if stand_in.kubectl:
+        return "runs the real kubectl, as its service account"
+    if stand_in.certgen:
+        return "is a stand-in for kube-webhook-certgen, which does what its flags say"
+    text = "is not run. Its stand-in succeeds" if stand_in.ends else "is a stand-in that idles"
+    if stand_in.listeners:
+        text = f"is the toy server, on port {', '.join(str(listener.port) for listener in stand_in.listeners)}"
+    if stand_in.work:
+        filled = [describe(to_fill.secret) for to_fill in stand_in.work.secrets]
+        if stand_in.work.bundles:
+            filled.append("the caBundle")
+        text += f", and fills {' and '.join(filled)} as its service account"
+    return text

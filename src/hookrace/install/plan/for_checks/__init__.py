@@ -1,0 +1,1 @@
+"""OLD: the advice of four rules, on its way into their own files in checks/."""

@@ -1,0 +1,64 @@
+"""The facts about an install that every step of planning starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from hookrace.core.kube import Object, namespace_of
+from hookrace.install.plan.certificates.issuer_graph import IssuerGraph
+from hookrace.install.plan.known_commands import Certgen, read_certgen, read_kubectl
+from hookrace.install.plan.workloads import ContainerRef, workloads_in
+from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.pod_templates import containers_of, ends, pod_of
+
+
+@dataclass(frozen=True)
+class InstallFacts:
+    """The manifest as the user wrote it, and what is known about the programs in its containers."""
+
+    manifest: Manifest
+    real_images: Mapping[str, str] = field(default_factory=dict)  # Maps an image as written to its name on the node.
+    certgens: Mapping[ContainerRef, Certgen] = field(default_factory=dict)
+    kubectl_arguments: Mapping[ContainerRef, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, manifest: Manifest, real_images: Mapping[str, str]) -> Self:
+        """Gather the facts, recognising kube-webhook-certgen and kubectl in the containers that run to completion."""
+        certgens, kubectl_arguments = {}, {}
+        for workload in workloads_in(manifest):
+            pod, namespace = pod_of(workload.obj), namespace_of(workload.obj)
+            for container in containers_of(pod):
+                if not ends(workload.obj, container):
+                    continue
+                ref = ContainerRef(workload.ref, container["name"])
+                if certgen := read_certgen(container, namespace):
+                    certgens[ref] = certgen
+                elif arguments := read_kubectl(container, pod, namespace):
+                    kubectl_arguments[ref] = tuple(arguments)
+        return cls(manifest, real_images, certgens, kubectl_arguments)
+
+    def is_real(self, container: Object) -> bool:
+        """Return True if the container runs its own image, and False if a stand-in replaces it."""
+        return container.get("image") in self.real_images
+
+    def has_real_container(self, workload: Document) -> bool:
+        return any(self.is_real(container) for container in pod_of(workload.obj)["containers"])
+
+    @cached_property
+    def issuers(self) -> IssuerGraph:
+        return IssuerGraph(self.manifest)
+
+    @cached_property
+    def runs_cert_manager(self) -> bool:
+        """Return True if the install brings cert-manager, and all of its controllers run their real images."""
+        crd = self.manifest.find(
+            "CustomResourceDefinition", "certificates.cert-manager.io", group="apiextensions.k8s.io"
+        )
+        if crd is None:
+            return False
+        containers = []
+        for workload in workloads_in(self.manifest.around(crd)):
+            if not ends(workload.obj):  # cert-manager's Jobs issue nothing.
+                containers += containers_of(pod_of(workload.obj))
+        return bool(containers) and all(self.is_real(container) for container in containers)

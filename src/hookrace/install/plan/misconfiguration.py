@@ -1,0 +1,100 @@
+"""A misconfiguration is a place where the user's manifests disagree with each other, so that webhook calls fail."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from hookrace.core.kube import Object, ObjectRef
+from hookrace.install.plan.callers import Caller
+from hookrace.manifests.manifest import ServiceRef
+
+
+@dataclass(frozen=True)
+class Fault(ABC):
+    """What is wrong with `obj`. Each kind of fault is a subclass, and the rule that reports it supplies the advice."""
+
+    name: ClassVar[str]  # It is part of the key under which users accept the finding, so it must never change.
+    certain: ClassVar[bool] = True  # No server program could make the calls succeed.
+    intermittent: ClassVar[bool] = False  # Only some calls fail.
+
+    obj: Object
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """State the fault in a sentence, for the timeline and for the finding."""
+
+    @property
+    def detail(self) -> str:
+        """Return what tells two such faults of one object apart, such as a port."""
+        return ""
+
+    @property
+    def static_only(self) -> bool:
+        """Return True if no call can confirm the fault, because it depends on a program that does not run."""
+        return False
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef.of(self.obj)
+
+    @property
+    def id(self) -> str:
+        """Return an identifier that is the same in every run and every release of hookrace."""
+        parts = (self.name, self.ref.kind, self.ref.namespace, self.ref.name, self.detail)
+        return "/".join(part for part in parts if part)
+
+
+@dataclass(frozen=True)
+class Misconfiguration:
+    """A fault, with the webhooks that it breaks and the place in the user's files to report it at."""
+
+    fault: Fault
+    callers: Sequence[Caller]
+    file: str
+    line: int
+    blocked_service: ServiceRef | None = None  # A network plugin would drop the calls to this Service.
+    masked_faults: Sequence[Fault] = ()  # These would break the calls as soon as `fault` is corrected.
+
+    @property
+    def id(self) -> str:
+        return self.fault.id
+
+    @property
+    def webhooks(self) -> list[str]:
+        """Return the keys of the admission and conversion webhooks that the fault breaks."""
+        return list(dict.fromkeys(caller.key for caller in self.callers if caller.key))
+
+    @property
+    def description(self) -> str:
+        return self.fault.description
+
+    @property
+    def certain(self) -> bool:
+        return self.fault.certain
+
+    @property
+    def intermittent(self) -> bool:
+        return self.fault.intermittent
+
+    @property
+    def static_only(self) -> bool:
+        return self.fault.static_only
+
+
+def merge_equal_faults(misconfigurations: Iterable[Misconfiguration]) -> list[Misconfiguration]:
+    """Return one misconfiguration for each distinct fault, with all the callers that run into it."""
+    merged: list[Misconfiguration] = []
+    positions_by_id: dict[str, list[int]] = {}
+    for misconfiguration in misconfigurations:
+        positions = positions_by_id.setdefault(misconfiguration.id, [])
+        for position in positions:
+            known = merged[position]
+            if known.fault == misconfiguration.fault:
+                merged[position] = replace(known, callers=(*known.callers, *misconfiguration.callers))
+                break
+        else:
+            positions.append(len(merged))
+            merged.append(misconfiguration)
+    return merged

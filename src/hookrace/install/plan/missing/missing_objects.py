@@ -1,0 +1,26 @@
+"""Collects everything that an install lacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hookrace.install.plan.certificates.route_certificate import RouteCertificate
+from hookrace.install.plan.missing.certificate_providers import missing_certificate_providers
+from hookrace.install.plan.missing.namespaces_and_crds import missing_crds, missing_namespaces
+from hookrace.install.plan.missing.pod_references import missing_for_pods
+from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
+from hookrace.install.plan.model import MissingObject, Work
+
+
+def find_missing_objects(
+    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied: Work
+) -> tuple[MissingObject, ...]:
+    """Return one entry for each missing object, however many others need it. `supplied` is what hookrace fills."""
+    manifest = writers.facts.manifest
+    for_pods = list(missing_for_pods(writers, served))
+    for_certificates = missing_certificate_providers(writers, served, supplied, for_pods)
+    by_title: dict[str, MissingObject] = {}
+    for missing in (*missing_namespaces(manifest), *missing_crds(manifest), *for_pods, *for_certificates):
+        if not manifest.around(missing.user).is_a_snapshot:  # A snapshot leaves out much that its cluster has.
+            first = by_title.get(missing.title, missing)
+            by_title[missing.title] = replace(first, unready=first.unready | missing.unready)
+    return tuple(by_title.values())

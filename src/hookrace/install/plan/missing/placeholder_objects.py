@@ -1,0 +1,131 @@
+"""Supplies what an install uses and does not create, so that the rest of the install can be tested.
+
+The placeholders hide nothing: each one that a plain cluster would lack is also reported as a missing object.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.install.plan.assumptions import substitution
+from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.missing.required_objects import (
+    is_created_by_kubernetes,
+    required_object,
+    requirements_of,
+    secret_filled_by,
+)
+from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
+from hookrace.install.plan.workloads import REQUIRED_NODE_AFFINITY
+from hookrace.manifests.kinds import BUILT_IN_GROUPS, INITIAL_NAMESPACES
+from hookrace.manifests.manifest import Manifest
+from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.reading.required_kinds import defined_kinds, permissive_crd, undefined_kinds
+
+_REQUIRED_FIELDS: dict[str, Object] = {"PriorityClass": {"value": 0}, "RuntimeClass": {"handler": "runc"}}
+_LABELS_OF_THE_KUBELET = ("kubernetes.io/", "beta.kubernetes.io/")
+
+
+@dataclass(frozen=True)
+class Placeholders:
+    """The objects to create before the install, in order, and the sentences that tell the user about them."""
+
+    objects: Sequence[Object]
+    substitutions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class NodeLabels:
+    """The labels to give the node, and the sentences that tell the user about them."""
+
+    labels: Mapping[str, str]
+    substitutions: Sequence[str]
+
+
+def placeholders_for(manifest: Manifest, workloads: Sequence[Object]) -> Placeholders:
+    """Return what some workloads of the manifest need, assuming that none of the manifest's programs runs."""
+    return plan_placeholders(RuntimeWriters(InstallFacts(manifest)), workloads)
+
+
+def plan_placeholders(
+    writers: RuntimeWriters,
+    workloads: Sequence[Object],
+    added_servers: Sequence[Object] = (),
+    serving_secrets: Collection[ObjectRef] = (),
+) -> Placeholders:
+    """`added_servers` are created last. `serving_secrets` are filled at run time, and so get no placeholder."""
+    manifest = writers.facts.manifest
+    custom_objects = [document.obj for document in manifest.documents if document.ref.group not in BUILT_IN_GROUPS]
+    crds = [permissive_crd(kind) for kind in undefined_kinds(custom_objects, defined_kinds(manifest)).values()]
+    required = _placeholders_for_requirements(writers, workloads, serving_secrets)
+    namespaces = _namespaces_to_create_first(manifest, [*required, *added_servers])
+
+    why_crd = "supplied with a permissive schema, because the input holds that kind but does not define it"
+    why_required = "supplied as a placeholder, because the input uses it but does not create it"
+    substitutions = [substitution(crd, why_crd) for crd in crds]
+    substitutions += [substitution(obj, why_required) for obj in required]
+    for namespace in namespaces:
+        is_shipped = manifest.find("Namespace", name_of(namespace))
+        why = "for what is supplied in it" if is_shipped else "because the input does not create it"
+        substitutions.append(substitution(namespace, f"created first, {why}"))
+    return Placeholders((*namespaces, *crds, *required, *added_servers), tuple(substitutions))
+
+
+def plan_node_labels(manifest: Manifest) -> NodeLabels:
+    """A DaemonSet creates no pod at all unless a node has the labels that it selects."""
+    labels: dict[str, str] = {}
+    substitutions = []
+    for daemon_set in manifest.of_kind("DaemonSet"):
+        selected = _selected_node_labels(pod_of(daemon_set.obj))
+        if selected:
+            change = f"the node gets the labels that it selects: {', '.join(selected)}"
+            substitutions.append(substitution(daemon_set.obj, change))
+        labels = selected | labels
+    return NodeLabels(labels, substitutions)
+
+
+def _selected_node_labels(pod: Object) -> dict[str, str]:
+    labels = dict(pod.get("nodeSelector", {}))
+    first_term = next(iter(dig(pod, *REQUIRED_NODE_AFFINITY, default=[])), None)
+    for expression in dig(first_term, "matchExpressions", default=[]):
+        if expression.get("operator") in ("In", "Exists"):
+            labels[expression["key"]] = next(iter(expression.get("values", [])), "")
+    return {key: value for key, value in labels.items() if not key.startswith(_LABELS_OF_THE_KUBELET)}
+
+
+def _namespaces_to_create_first(manifest: Manifest, supplied: Sequence[Object]) -> list[Object]:
+    """A namespace that the install creates itself comes early only if something is supplied in it."""
+    needed_early = [namespace_of(obj) for obj in supplied]
+    used = [document.ref.namespace for document in manifest.documents]
+    shipped = {namespace.ref.name for namespace in manifest.of_kind("Namespace")}
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        for name in dict.fromkeys([*needed_early, *used])
+        if name and name not in INITIAL_NAMESPACES and (name in needed_early or name not in shipped)
+    ]
+
+
+def _placeholders_for_requirements(
+    writers: RuntimeWriters, workloads: Sequence[Object], serving_secrets: Collection[ObjectRef]
+) -> list[Object]:
+    facts = writers.facts
+    filled_later = {
+        *serving_secrets,
+        *(secret_filled_by(certificate) for certificate in facts.issuers.certificates),
+        *(ObjectRef.of(certgen.secret) for certgen in facts.certgens.values()),
+    }
+    placeholders: dict[ObjectRef, Object] = {}
+    for user in [*workloads, *facts.issuers.certificates]:
+        for requirement in requirements_of(user):
+            obj = required_object(user, requirement)
+            ref = ObjectRef.of(obj)
+            is_shipped = facts.manifest.find(ref.kind, ref.name, ref.namespace, ref.group)
+            if is_shipped or ref in filled_later or is_created_by_kubernetes(ref):
+                continue
+            # A claim needs no placeholder, since its volume becomes an emptyDir.
+            if ref.kind == "PersistentVolumeClaim" or writers.only_real_programs_create(obj):
+                continue
+            placeholder = placeholders.setdefault(ref, obj | _REQUIRED_FIELDS.get(ref.kind, {}))
+            if requirement.keys:
+                placeholder.setdefault("data", {}).update(dict.fromkeys(requirement.keys, ""))
+    return list(placeholders.values())

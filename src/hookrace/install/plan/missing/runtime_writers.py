@@ -1,0 +1,128 @@
+"""Says which parts of an install may write a Secret, a ConfigMap or a caBundle at run time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from hookrace.core.kube import Object, dig, name_of, namespace_of
+from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP
+from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.workloads import ContainerRef, is_switched_off, workloads_in
+from hookrace.manifests.kinds import BUILT_IN_GROUPS
+from hookrace.manifests.manifest import Document
+from hookrace.manifests.pod_templates import Reference, containers_of, pod_of, references
+from hookrace.manifests.rbac import Account
+
+DATA_KINDS = ("Secret", "ConfigMap")
+# Custom objects name what their controller writes under fields like these.
+_OUTPUT_FIELD = re.compile(r"target|destination|template|output|write|managed|secretobjects")
+
+
+class _Program(NamedTuple):
+    """A container that starts with the install."""
+
+    account: Account
+    namespace: str
+    needs: Sequence[Reference]  # It cannot start without these.
+    really_runs: bool
+
+    def is_held_up_by(self, obj: Object, *, exists: bool) -> bool:
+        """An object that exists holds a container up only by a key that it lacks."""
+        if self.namespace != namespace_of(obj):
+            return False
+        needs = [needed for needed in self.needs if (needed.kind, needed.name) == (obj["kind"], name_of(obj))]
+        return any(needed.keys or not exists for needed in needs)
+
+
+@dataclass(frozen=True)
+class RuntimeWriters:
+    """The install's programs, judged by their RBAC, and the controllers of its custom objects."""
+
+    facts: InstallFacts
+
+    def may_create(self, obj: Object) -> bool:
+        return bool(self._creators(obj))
+
+    def may_update(self, obj: Object) -> bool:
+        return any(
+            program.account.may(obj, "update", "patch") and not program.is_held_up_by(obj, exists=True)
+            for program in self._programs
+        )
+
+    def only_real_programs_create(self, obj: Object) -> bool:
+        """Return True if all that may create the object really run, so that a placeholder would be in their way."""
+        creators = self._creators(obj)
+        return bool(creators) and all(program.really_runs for program in creators)
+
+    def is_controller_output(self, obj: Object) -> bool:
+        """Return True if a custom object, such as an ExternalSecret or a SealedSecret, names it as its product."""
+        return any((obj["kind"], namespace, name_of(obj)) in self._outputs for namespace in ("", namespace_of(obj)))
+
+    def _creators(self, obj: Object) -> list[_Program]:
+        if obj["kind"] not in DATA_KINDS:
+            return []
+        return [
+            program
+            for program in self._programs
+            if program.account.may(obj, "create") and not program.is_held_up_by(obj, exists=False)
+        ]
+
+    @cached_property
+    def _programs(self) -> list[_Program]:
+        programs: list[_Program] = []
+        for workload in workloads_in(self.facts.manifest):
+            if workload.is_installed and workload.ref.kind != "CronJob" and not is_switched_off(workload.obj):
+                programs += self._programs_of(workload)
+        return programs
+
+    def _programs_of(self, workload: Document) -> Iterator[_Program]:
+        facts, pod = self.facts, pod_of(workload.obj)
+        account, init_containers = Account.of(facts.manifest, workload.obj), pod.get("initContainers", [])
+        for position, container in enumerate(containers_of(pod)):
+            ref = ContainerRef(workload.ref, container["name"])
+            if ref in facts.certgens:  # Its flags say all that it writes.
+                continue
+            # An init container starts even if the variables of a later container cannot be filled in yet.
+            pod_so_far = pod | {"initContainers": init_containers[:position], "containers": [container]}
+            really_runs = facts.is_real(container) or ref in facts.kubectl_arguments
+            yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), really_runs)
+
+    @cached_property
+    def _outputs(self) -> set[tuple[str, str, str]]:
+        """Return the kind, namespace and name of each. The output of a cluster-scoped object has no namespace."""
+        outputs = set()
+        for document in self.facts.manifest.documents:
+            if document.ref.group in BUILT_IN_GROUPS or document.ref.group == CERT_MANAGER_GROUP:
+                continue
+            for kind in DATA_KINDS:
+                outputs |= {(kind, document.ref.namespace, name) for name in _output_names(document.obj, kind)}
+        return outputs
+
+
+def _output_names(custom: Object, kind: str) -> list[str]:
+    """Return the names of the Secrets, or of the ConfigMaps, that a custom object asks its controller to write."""
+    names = [
+        name
+        for path, name in _name_fields(custom.get("spec"), "")
+        if _OUTPUT_FIELD.search(path) and kind.lower() in f"{custom['kind'].lower()} {path}"
+    ]
+    if names:
+        return names
+    target = dig(custom, "spec", "target")
+    target_kinds = [str(key).lower() for key in target] if isinstance(target, dict) else []
+    output_takes_its_name = custom["kind"].endswith(kind) or kind.lower() in target_kinds
+    return [name_of(custom)] if output_takes_its_name else []
+
+
+def _name_fields(value: object, path: str) -> Iterator[tuple[str, str]]:
+    """Yield the lower-case path and the value of each field whose name ends in "name"."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _name_fields(child, f"{path}.{key}".lower())
+    elif isinstance(value, list):
+        for item in value:
+            yield from _name_fields(item, path)
+    elif isinstance(value, str) and path.endswith("name"):
+        yield path, value

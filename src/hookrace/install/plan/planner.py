@@ -1,0 +1,119 @@
+"""Makes the plan. Each step is a pure function that takes the results of earlier steps and returns its own part."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+
+from hookrace.core.kube import Object
+from hookrace.install.plan.assumptions import certificate_assumptions
+from hookrace.install.plan.callers import callers_in
+from hookrace.install.plan.certificates.certificate_sources import plan_certificate
+from hookrace.install.plan.certificates.route_certificate import RouteCertificate, work_by_writer
+from hookrace.install.plan.containers.replacements import plan_containers
+from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.misconfiguration import Misconfiguration, merge_equal_faults
+from hookrace.install.plan.missing.missing_objects import find_missing_objects
+from hookrace.install.plan.missing.placeholder_objects import plan_node_labels, plan_placeholders
+from hookrace.install.plan.missing.required_objects import secret_ref
+from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
+from hookrace.install.plan.model import Overrides, Plan, StandIn, Work
+from hookrace.install.plan.old_interface import as_old
+from hookrace.install.plan.webhook_servers import plan_servers, real_workloads
+from hookrace.install.plan.wiring.network_policies import check_network_policies
+from hookrace.install.plan.wiring.resolution import resolve_wiring
+from hookrace.install.plan.wiring.routes import (
+    Route,
+    routes_into_the_install,
+    routes_to_added_servers,
+    with_intended_services,
+)
+from hookrace.install.plan.workloads import workloads_in
+from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.pod_templates import ends
+
+_AS_WRITTEN = Overrides()
+
+
+def plan_for(
+    manifest: Manifest, real_images: Mapping[str, str] = MappingProxyType({}), overrides: Overrides = _AS_WRITTEN
+) -> Plan:
+    """Plan how to run the manifest. `real_images` maps each image that really runs to its name on the node."""
+    facts = InstallFacts.read(manifest, real_images)
+
+    # Webhook -> Service -> workload -> container.
+    callers = callers_in(manifest)
+    wiring = resolve_wiring(facts, callers)
+    callers = with_intended_services(wiring, callers)
+    routes = [*routes_into_the_install(wiring, callers), *routes_to_added_servers(wiring, callers)]
+
+    # Who provides each certificate and caBundle, and what runs in each container.
+    served = [plan_certificate(facts, route) for route in routes]
+    work = work_by_writer(served)
+    supplied = work.get(None, Work())
+    containers = plan_containers(facts, served, work, wiring.unintended_workloads, overrides)
+
+    # What the install lacks.
+    writers = RuntimeWriters(facts)
+    missing = find_missing_objects(writers, served, supplied)
+    workloads = [workload.obj for workload in workloads_in(manifest)]
+    secrets = {secret_ref(certificate.route.namespace, certificate.credentials.secret) for certificate in served}
+    placeholders = plan_placeholders(writers, workloads, _added_objects(routes), secrets)
+    node_labels = plan_node_labels(manifest)
+
+    never_ready = {workload for missing_object in missing for workload in missing_object.unready}
+    never_ready |= {probe.workload for probe in containers.failing_probes if probe.name != "livenessProbe"}
+    misconfigurations = [
+        *(_with_masked_faults(misconfiguration, served) for misconfiguration in wiring.misconfigurations),
+        *check_network_policies(wiring, callers),
+        *(misconfiguration for certificate in served for misconfiguration in certificate.misconfigurations),
+    ]
+    assumptions = certificate_assumptions(facts.issuers, served)
+    substitutions = [
+        *assumptions.substitutions,
+        *containers.substitutions,
+        *placeholders.substitutions,
+        *node_labels.substitutions,
+    ]
+    return Plan(
+        servers=plan_servers(facts, wiring, served, never_ready, overrides),
+        stand_ins=containers.stand_ins,
+        real_images=real_images,
+        real_workloads=real_workloads(facts),
+        supplies=placeholders.objects,
+        supplied=supplied,
+        node_labels=node_labels.labels,
+        signers=facts.issuers.signers,
+        misconfigurations=tuple(merged for merged in merge_equal_faults(misconfigurations) if merged.webhooks),
+        contradictions=[as_old(one) for one in merge_equal_faults(misconfigurations) if one.webhooks],  # OLD
+        missing=missing,
+        failing_probes=containers.failing_probes,
+        not_run=_jobs_that_do_not_run(containers.stand_ins),
+        substitutions=tuple(dict.fromkeys(substitutions)),
+        notes=tuple(dict.fromkeys(assumptions.notes)),
+        brings_issuer=facts.runs_cert_manager,
+    )
+
+
+def _added_objects(routes: Sequence[Route]) -> list[Object]:
+    """Return the Service and the Deployment of each stand-in for a server outside the install."""
+    objects = []
+    for route in routes:
+        if route.added_service:
+            objects += [route.added_service, route.workload.obj]
+    return objects
+
+
+def _with_masked_faults(misconfiguration: Misconfiguration, served: Sequence[RouteCertificate]) -> Misconfiguration:
+    """Calling the intended Service works only if the Certificate gets that Service's DNS name too."""
+    webhooks = set(misconfiguration.webhooks)
+    masked = [
+        certificate.masked_fault
+        for certificate in served
+        if certificate.masked_fault and webhooks.intersection(certificate.route.webhook_keys)
+    ]
+    return replace(misconfiguration, masked_faults=tuple(masked))
+
+
+def _jobs_that_do_not_run(stand_ins: Sequence[StandIn]) -> tuple[Document, ...]:
+    skipped = [stand_in.workload for stand_in in stand_ins if not stand_in.runs_its_command]
+    return tuple({workload.ref: workload for workload in skipped if ends(workload.obj)}.values())

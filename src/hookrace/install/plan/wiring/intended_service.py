@@ -1,0 +1,57 @@
+"""Finds the Service that a webhook was meant to call, when the Service that it names does not exist."""
+
+from collections.abc import Sequence
+
+from hookrace.install.plan.callers import Caller
+from hookrace.install.plan.certificates.cert_manager_objects import covers
+from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.wiring.backends import Wiring, service_host
+from hookrace.install.plan.wiring.server_clues import OTHER_PURPOSE_NAME, WEBHOOK_NAME, mounts_certificate_for
+from hookrace.manifests.manifest import Document, ServiceRef
+
+
+def find_intended_service(
+    facts: InstallFacts, wiring: Wiring, called: ServiceRef, owner: Document, webhooks: Sequence[Caller]
+) -> Document | None:
+    """Return the install's own Service if the call only just misses it, and None if it may be another release's.
+
+    `owner` is the configuration or the CRD that makes the call, and `webhooks` are all those of the install.
+    """
+    called_by_any, called_by_siblings = set(), set()
+    for webhook in webhooks:
+        if webhook.service:
+            namespace, name, _ = wiring.intended_service(webhook.service)
+            called_by_any.add((namespace, name))
+            if webhook.webhook_name and webhook.owner.ref == owner.ref:
+                called_by_siblings.add((namespace, name))
+
+    services = [service for service in facts.manifest.of_kind("Service") if wiring.workloads_behind(service)]
+    trusted_names = facts.issuers.only_names_trusted_by(owner.obj)
+    for service in services:
+        if covers(trusted_names, service_host(service.ref)) and not covers(trusted_names, service_host(called)):
+            return service
+        if service.ref.name == called.name:
+            return service
+        if service.ref.name.endswith(f"-{called.name}"):  # The Service got a name prefix, and the call did not.
+            if called.namespace in (service.ref.namespace, "system"):
+                return service
+            continue
+        is_unused = (service.ref.namespace, service.ref.name) not in called_by_any
+        if service.ref.namespace == called.namespace and is_unused and _suits_a_webhook(facts, wiring, service, called):
+            return service
+    # The webhooks of one configuration belong to one product, so they probably share a server.
+    for service in services:
+        if (service.ref.namespace, service.ref.name) in called_by_siblings:
+            return service
+    return None
+
+
+def _suits_a_webhook(facts: InstallFacts, wiring: Wiring, service: Document, called: ServiceRef) -> bool:
+    """Return True if the Service is named like a webhook's, or its pods have a certificate for either name."""
+    if WEBHOOK_NAME.search(service.ref.name):
+        return True
+    if OTHER_PURPOSE_NAME.search(service.ref.name):
+        return False
+    hosts = (service_host(service.ref), service_host(called))
+    workloads = wiring.workloads_behind(service)
+    return any(mounts_certificate_for(facts, workload, host) for workload in workloads for host in hosts)

@@ -1,0 +1,142 @@
+"""Checks whether the install's NetworkPolicies let the API server reach each webhook's port."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hookrace.core.kube import Object, describe, dig, labels_of, namespace_of
+from hookrace.install.plan.callers import Caller
+from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
+from hookrace.install.plan.wiring.backends import Endpoint, Wiring
+from hookrace.install.plan.wiring.resolution import group_by_service
+from hookrace.install.plan.workloads import workloads_in
+from hookrace.manifests.manifest import Document, Manifest, ServiceRef
+from hookrace.manifests.pod_templates import pod_of, port_number, template_of
+from hookrace.manifests.selectors import selector_matches
+
+_WHERE_IT_APPLIES = (
+    "It applies where the network plugin enforces NetworkPolicy (such as Calico, Cilium or GKE Dataplane V2) "
+    "and the API server is not on the pod's own node"
+)
+
+
+@dataclass(frozen=True)
+class NetworkPolicyFault(Fault):
+    """The server's pods are isolated, and no rule admits the API server. `obj` is the best policy to add a rule to."""
+
+    certain = False
+    server: Object
+    port: int
+    is_open_to_pods: bool  # One of the isolating policies opens the port, but only to pods.
+    isolating_policies: Sequence[Object] = field(compare=False)
+
+    @property
+    def detail(self) -> str:
+        return str(self.port)
+
+
+@dataclass(frozen=True)
+class OpenOnlyToPods(NetworkPolicyFault):
+    """The policy opens the port, but only to pods."""
+
+    name = "open-only-to-pods"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{describe(self.obj)} opens port {self.port} of {describe(self.server)} only to pods, "
+            f"and the API server is none. {_WHERE_IT_APPLIES}, "
+            "unless its calls leave through an agent pod that the policy admits (konnectivity)."
+        )
+
+
+@dataclass(frozen=True)
+class PortClosed(NetworkPolicyFault):
+    """The policy does not open the port at all."""
+
+    name = "port-closed"
+
+    @property
+    def description(self) -> str:
+        to_whom = " to the API server" if self.is_open_to_pods else ""
+        return (
+            f"{describe(self.obj)} isolates {describe(self.server)}, "
+            f"and no rule opens the pod's port {self.port}{to_whom}. {_WHERE_IT_APPLIES}."
+        )
+
+
+def check_network_policies(wiring: Wiring, callers: Sequence[Caller]) -> list[Misconfiguration]:
+    """Return a misconfiguration for each called port whose endpoints are all closed to the API server."""
+    manifest = wiring.manifest
+    if any("NetworkPolicy" in doc.ref.kind and doc.ref.group != "networking.k8s.io" for doc in manifest.documents):
+        return []  # A network plugin's own kind of policy may allow what the standard policies do not.
+    misconfigurations = []
+    for called, webhooks in group_by_service([caller for caller in callers if caller.key]).items():
+        endpoints = wiring.endpoints(called)
+        if endpoints and all(_is_closed(manifest, endpoint) for endpoint in endpoints):
+            misconfigurations.append(_blame_a_policy(manifest, called, endpoints[0], webhooks))
+    return misconfigurations
+
+
+def _is_closed(manifest: Manifest, endpoint: Endpoint) -> bool:
+    policies = _isolating_policies(manifest, endpoint)
+    if not policies or pod_of(endpoint.workload.obj).get("hostNetwork"):
+        return False
+    return not any(_admits_the_api_server(rule) for policy in policies for rule in _rules_that_open(policy, endpoint))
+
+
+def _blame_a_policy(
+    manifest: Manifest, called: ServiceRef, endpoint: Endpoint, webhooks: Sequence[Caller]
+) -> Misconfiguration:
+    """Blame the server's own policy, because a rule in a wider policy would open the port of other pods too."""
+    policies = _isolating_policies(manifest, endpoint)
+
+    def suitability(policy: Document) -> tuple[int, int, bool, bool]:
+        selector = dig(policy.obj, "spec", "podSelector", default={})
+        isolated_workloads = sum(_isolates(policy.obj, workload.obj) for workload in workloads_in(manifest))
+        requirements = len(selector.get("matchLabels", {})) + len(selector.get("matchExpressions", []))
+        mentions_service_port = str(called.port) in str(dig(policy.obj, "spec", "ingress"))
+        return -isolated_workloads, requirements, bool(_rules_that_open(policy, endpoint)), mentions_service_port
+
+    blamed = max(policies, key=suitability)
+    fault_type = OpenOnlyToPods if _rules_that_open(blamed, endpoint) else PortClosed
+    fault = fault_type(
+        blamed.obj,
+        endpoint.workload.obj,
+        endpoint.port,
+        is_open_to_pods=any(_rules_that_open(policy, endpoint) for policy in policies),
+        isolating_policies=tuple(policy.obj for policy in policies),
+    )
+    return Misconfiguration(fault, tuple(webhooks), blamed.file, blamed.line, blocked_service=called)
+
+
+def _isolating_policies(manifest: Manifest, endpoint: Endpoint) -> list[Document]:
+    return [policy for policy in manifest.of_kind("NetworkPolicy") if _isolates(policy.obj, endpoint.workload.obj)]
+
+
+def _isolates(policy: Object, workload: Object) -> bool:
+    return (
+        namespace_of(policy) == namespace_of(workload)
+        and "Ingress" in (dig(policy, "spec", "policyTypes") or ["Ingress"])
+        and selector_matches(dig(policy, "spec", "podSelector"), labels_of(template_of(workload)))
+    )
+
+
+def _rules_that_open(policy: Document, endpoint: Endpoint) -> list[Object]:
+    """Return the policy's ingress rules that cover the endpoint's port, whatever sources they admit."""
+    rules = [rule or {} for rule in dig(policy.obj, "spec", "ingress", default=[])]
+    return [rule for rule in rules if any(_covers_port(entry, endpoint) for entry in rule.get("ports") or [{}])]
+
+
+def _covers_port(entry: Object, endpoint: Endpoint) -> bool:
+    if entry.get("protocol", "TCP") != "TCP":
+        return False
+    if "port" not in entry:
+        return True
+    first = port_number(endpoint.container, entry["port"])
+    return first is not None and first <= endpoint.port <= entry.get("endPort", first)
+
+
+def _admits_the_api_server(rule: Object) -> bool:
+    """The API server's address differs from cluster to cluster, so any ipBlock may be meant for it."""
+    peers = rule.get("from")
+    return not peers or any("ipBlock" in peer for peer in peers)

@@ -1,0 +1,182 @@
+"""The ways in which a Service can fail to lead from a webhook to its server. They are reported as `wrong-service`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hookrace.core.kube import Object, describe
+from hookrace.install.plan.misconfiguration import Fault
+from hookrace.install.plan.similar_names import namespaced_name
+from hookrace.manifests.routing import tcp_ports
+
+
+def format_labels(labels: Mapping[str, str]) -> str:
+    """Return the labels as a YAML flow mapping, such as {app: gate}."""
+    return "{" + ", ".join(f"{key}: {value}" for key, value in labels.items()) + "}"
+
+
+@dataclass(frozen=True)
+class ServiceFault(Fault):
+    """The base of the faults in this module. `obj` is the Service, unless a subclass says otherwise."""
+
+    @property
+    def service_title(self) -> str:
+        return f"Service {namespaced_name(self.obj)}"
+
+
+@dataclass(frozen=True)
+class ServiceMissing(ServiceFault):
+    """The install should have the called Service, and does not. `obj` is the webhook configuration or the CRD."""
+
+    name = "service-missing"
+    called: str  # NAMESPACE/NAME
+
+    @property
+    def detail(self) -> str:
+        return self.called
+
+    @property
+    def description(self) -> str:
+        return f"It calls Service {self.called}, which the input does not have."
+
+
+@dataclass(frozen=True)
+class WrongServiceCalled(ServiceFault):
+    """The webhook calls a Service that does not exist, and `obj` is the Service that was evidently meant."""
+
+    name = "not-called"
+    called_namespace: str
+    called_name: str
+    install_namespace: str  # Objects that name no namespace are installed here.
+
+    @property
+    def detail(self) -> str:
+        return f"{self.called_namespace}/{self.called_name}"
+
+    @property
+    def description(self) -> str:
+        return f"It calls Service {self.detail}, but the input's own is {namespaced_name(self.obj)}."
+
+
+@dataclass(frozen=True)
+class SelectorMissesServer(ServiceFault):
+    """The Service selects no pod, and `server` is the workload that it was evidently meant to select."""
+
+    name = "selector-misses"
+    server: Object
+
+    @property
+    def selector(self) -> str:
+        return format_labels(self.obj["spec"]["selector"])
+
+    @property
+    def description(self) -> str:
+        return f"{self.service_title} selects {self.selector}, which misses the pods of {describe(self.server)}."
+
+
+@dataclass(frozen=True)
+class SelectsNothing(ServiceFault):
+    """The Service selects no pod, and nothing shows which workload it was meant to select."""
+
+    name = "selects-nothing"
+
+    @property
+    def description(self) -> str:
+        selector = format_labels(self.obj["spec"]["selector"])
+        return f"{self.service_title} selects {selector}, and no pod of the input has those labels."
+
+
+@dataclass(frozen=True)
+class ServicePortMissing(ServiceFault):
+    """The Service does not have the port that the webhook calls."""
+
+    name = "port-missing"
+    port: int
+    likely_service_port: int | None  # The Service's port that looks like the webhook's.
+    container_port: int | None  # If the Service has no such port: the container's port that looks like it.
+
+    @property
+    def detail(self) -> str:
+        return str(self.port)
+
+    @property
+    def existing_ports(self) -> str:
+        return ", ".join(str(port["port"]) for port in tcp_ports(self.obj["spec"])) or "none"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{self.service_title} has no TCP port {self.port}, which is the one that is called: "
+            f"it has {self.existing_ports}."
+        )
+
+
+@dataclass(frozen=True)
+class TargetPortUndeclared(ServiceFault):
+    """The Service's targetPort is a name that no container declares."""
+
+    name = "target-port-undeclared"
+    service_port: int = field(compare=False)
+    target_port: str
+    container_port: int | None  # The container's port that looks like the webhook's.
+
+    @property
+    def detail(self) -> str:
+        return self.target_port
+
+    @property
+    def description(self) -> str:
+        return f"{self.service_title} targets a port named {self.target_port}, which no container declares."
+
+
+@dataclass(frozen=True)
+class TargetPortDiffers(ServiceFault):
+    """The Service's targetPort is a number that appears nowhere else, and the container has another port."""
+
+    name = "target-port-differs"
+    certain = False  # The program may listen on the targeted port by default.
+    service_port: int = field(compare=False)
+    target_port: int
+    container_port: int
+    is_configured: bool  # An argument or a variable gives `container_port` to the program.
+    is_typo: bool  # The configured port and the targeted port differ in one digit.
+    server_is_real: bool
+
+    @property
+    def detail(self) -> str:
+        return str(self.target_port)
+
+    @property
+    def static_only(self) -> bool:
+        return not self.server_is_real and not self.is_typo
+
+    @property
+    def description(self) -> str:
+        return f"{self.service_title} targets port {self.target_port}, but the container names {self.container_port}."
+
+
+@dataclass(frozen=True)
+class SelectsOtherPods(ServiceFault):
+    """Besides the server, the Service selects workloads that do not look like they serve the webhook."""
+
+    name = "selects-others"
+    certain = False
+    intermittent = True
+    server: Object
+    unintended_backends: Sequence[Object]
+    intended_backends: Sequence[Object]  # `server` is among these.
+    unintended_is_real: bool
+
+    @property
+    def static_only(self) -> bool:
+        return not self.unintended_is_real
+
+    @property
+    def unintended_names(self) -> str:
+        return ", ".join(describe(workload) for workload in self.unintended_backends)
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{self.service_title} also selects the pods of {self.unintended_names}, "
+            f"so only some calls reach {describe(self.server)}."
+        )

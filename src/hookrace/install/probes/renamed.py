@@ -1,0 +1,19 @@
+"""Applies a Renaming to probes, for a copy of an install that shares its cluster."""
+
+from dataclasses import replace
+
+from hookrace.install.probes.probe import Probe, ProbePlan
+from hookrace.manifests.renaming import Renaming
+
+
+def renamed_probes(plan: ProbePlan, renaming: Renaming) -> ProbePlan:
+    return replace(
+        plan,
+        setup=[renaming.obj(obj) for obj in plan.setup],
+        probes=[renamed_probe(probe, renaming) for probe in plan.probes],
+        travellers=[renamed_probe(probe, renaming) for probe in plan.travellers],
+    )
+
+
+def renamed_probe(probe: Probe, renaming: Renaming) -> Probe:
+    return replace(probe, obj=renaming.obj(probe.obj), alternatives=[renaming.obj(obj) for obj in probe.alternatives])
