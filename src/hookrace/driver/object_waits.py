@@ -131,7 +131,7 @@ class ObjectWaits:
             return request.call_failed and request.resource == "replicasets"
 
         def has_requested() -> bool:
-            return any(map(is_its_request, self._recorder.of(events.Admission, seen)))
+            return any(map(is_its_request, self._recorder.events(events.Admission, seen)))
 
         if not pods_of(self._recorder, owned) and dig(owned, "spec", "replicas") != 0:
             self._waiter.holds_within(_POD_REQUEST_SECONDS, has_requested)

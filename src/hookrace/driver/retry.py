@@ -17,10 +17,11 @@ class Retry:
     It never waits by itself. The caller polls it: through `Waiter.wait`, a `RetryQueue`, or a loop of its own.
     """
 
-    def __init__(self, attempt: Callable[[], bool], interval: float = 0) -> None:
+    def __init__(self, attempt: Callable[[], bool], interval: float = 0, *, wait_first: bool = False) -> None:
+        """`wait_first` is for a caller that has just made the first attempt itself."""
         self._attempt = attempt
         self._interval = interval
-        self._next_attempt_at = float("-inf")
+        self._next_attempt_at = clock.monotonic() + interval if wait_first else float("-inf")
         self._has_succeeded = False
 
     def poll(self) -> bool:

@@ -94,8 +94,9 @@ class Waiter:
 
     def give_up(self, text: str, reason: events.WaitReason, about: Object | None, waited: float = 0) -> OutOfTime:
         """Record a failed wait, and return the exception for the caller to raise."""
-        subject = events.about(about) if about else events.About(subject="", namespace="")
-        self._recorder.add(events.DeadlineMissed(text=text, bad=True, reason=reason, waited=waited, **subject))
+        self._recorder.add(
+            events.DeadlineMissed(text=text, bad=True, reason=reason, waited=waited, **events.about(about))
+        )
         return OutOfTime(text, about)
 
     def raise_if_aborted(self, abort: Abort | None) -> None:

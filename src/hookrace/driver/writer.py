@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from hookrace.cluster.api import Answer, Refused, UnknownKind
-from hookrace.core import clock, events
+from hookrace.core import clock, events, phases
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of, namespace_of
 from hookrace.driver.connection import Connection
@@ -104,7 +104,7 @@ class Writer:
 
     def restart(self, workload: Object, timeout: float | None = None) -> None:
         """Begin a rolling restart, as `kubectl rollout restart` does."""
-        self._recorder.add(events.Action(text=f"{describe(workload)} begins a rolling restart", verb="restart"))
+        self._recorder.open_phase(phases.RESTART, f"{describe(workload)} begins a rolling restart")
         self.patch(workload, {"spec": {"template": _timestamp_annotation()}}, timeout=timeout)
 
     # Requests that are sent once.
