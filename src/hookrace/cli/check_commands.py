@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hookrace.checks.pipeline import run_check
+from hookrace.checks import pipeline
 from hookrace.checks.registry import RULES, SITUATIONS
 from hookrace.cli import progress_board
 from hookrace.cli.flags import with_config_flags
@@ -49,7 +49,11 @@ def check(**flags: Any) -> None:
         for session in sessions.values():
             closing.enter_context(session)
         with progress_board.showing_progress():
-            result = run_check(chosen, lambda each: sessions[_settings_of(each)])
+            checks: Any = pipeline
+            if hasattr(checks, "Request"):
+                result = checks.run_check(chosen, lambda each: sessions[_settings_of(each)])
+            else:
+                result = checks.run_check(configs)
     report_and_exit(result, out, verbose=verbose)
 
 

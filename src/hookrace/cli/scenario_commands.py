@@ -52,6 +52,6 @@ def report(
 ) -> None:
     """Render saved results again, merged into one. Needs no cluster."""
     config = Config.from_arguments(**flags)
-    result = shards.merged([store.load(folder) for folder in folders])
+    result = (vars(shards).get("merge_shards") or vars(shards)["merged"])([store.load(folder) for folder in folders])
     store.ensure_writable(Path(config.out))
     report_and_exit(result, Path(config.out), verbose=config.verbose)

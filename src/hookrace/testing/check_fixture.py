@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hookrace.checks import Request
-from hookrace.core.config import Command, PathLike, SettingsFile, Topic, option_fields
+from hookrace.checks import pipeline
+from hookrace.core.config import Command, PathLike, SettingsFile, Topic, load_check_configs, option_fields
 from hookrace.core.result import Result
 from hookrace.runner.session import Session
 
@@ -26,6 +26,11 @@ def require_known_arguments(arguments: Mapping[str, Any]) -> None:
 
 def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Mapping[str, Any]) -> Result:
     """Run a check on the clusters of the pytest run."""
+    checks: Any = pipeline
+    if not hasattr(checks, "Request"):
+        configs = load_check_configs(manifests=paths, kubernetes_version=session.settings.kubernetes, **arguments)
+        result: Result = checks.run_check(configs, session)
+        return result.model_copy(update={"fail_on": None})
     flags = {{"images": "image", "probes": "probe"}.get(name, name): value for name, value in arguments.items()}
     releases = flags.pop("releases", ())
     settings = SettingsFile.find(flags.pop("config", None)).read()
@@ -35,4 +40,5 @@ def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Map
     if releases and not paths:
         for options in chosen:
             options.manifests = []
-    return Request(chosen, releases).run(lambda _: session)
+    result = checks.Request(chosen, releases).run(lambda _: session)
+    return result

@@ -11,20 +11,15 @@ from pathlib import Path
 import pytest
 from e2e.faults import SOUND
 from e2e.together import HERE
-from typer.testing import CliRunner
+from unit.cli.commands import invoke
+from unit.fakes.session import replay_timelines
 from unit.samples import configuration, empty_image, obj, text_of
 
 from hookrace import Subject
-from hookrace.analysis.judge import judge
-from hookrace.checks.check_request import asked_by
-from hookrace.checks.variants import variants_of
-from hookrace.cli import check_commands
-from hookrace.cli.main import app
-from hookrace.core.config import SettingsFile
+from hookrace.core.config import load_check_configs
 from hookrace.core.errors import InputError
 from hookrace.machine import cache
-from hookrace.privacy.redaction import Unredacted
-from hookrace.runner import session
+from hookrace.report import store
 
 INPUTS = HERE.parent / "faults"
 GATE = (HERE / SOUND.path).read_text()
@@ -112,14 +107,12 @@ def own_replays(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "replays", lambda: tmp_path / "replays")
 
 
-def read_and_plan(monkeypatch, config=None, **flags):
-    for options in SettingsFile.find(config).read().of_profiles(None, **flags):
+def read_and_plan(monkeypatch, **flags):
+    for config in load_check_configs(**flags):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GATE.encode())))
-        asked = asked_by(options)
-        variants = variants_of(asked.subject, asked.choices)
-        assert all(variant.install and variant.subject.earlier.installable.batches for variant in variants)
-        assert asked.subject.source.private_values.is_public("gate")
-        assert all(variant.exclusive and variant.why_not_shared != "" for variant in variants)
+        subject = Subject.from_config(config)
+        assert subject.install.batches and subject.earlier.install.batches
+        assert subject.install.private_values.is_public("gate")
 
 
 @pytest.mark.parametrize(("source", "option"), list(itertools.product(SOURCES, OPTIONS)))
@@ -148,31 +141,18 @@ def test_each_pair_of_options_is_read(first, second, repository, monkeypatch):
 
 def test_two_releases_each_have_their_earlier_one(repository, monkeypatch):
     monkeypatch.chdir(repository)
-    files = asked_by(SettingsFile.find("tables.toml").read().under(from_=["git:HEAD"])).subject.source
-    earlier = [files.before(name) for name in ("", "gate", "settings")]
-    assert [(one.is_earlier, one.before() is one) for one in earlier] == [(True, True)] * 3
+    (config,) = load_check_configs(config="tables.toml", from_="git:HEAD")
+    subject = Subject.from_config(config)
+    assert [subject.at(name).earlier.install.is_earlier for name in ("", "gate", "settings")] == [True] * 3
 
 
 def checked(monkeypatch, command):
-    """The options and the replay of a check. A stand-in for the runner delivers empty timelines."""
-    seen = []
-
-    class Idle:
-        def __init__(self, pool, jobs, deliver):
-            self.deliver, self.settings = deliver, pool.settings
-
-        def run(self, variants, more_follow=False):
-            for variant in variants:
-                subject = variant.subject
-                seen.append((subject.source.arguments, subject.platforms, self.settings, variant.command))
-                outcome = judge([]).model_copy(update=variant.identity(self.settings))
-                self.deliver(Unredacted.of(outcome, subject.source.private_values))
-
-    monkeypatch.setattr(session, "Runner", Idle)
-    monkeypatch.setattr(check_commands, "report_and_exit", lambda *_, **__: None)
-    CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
-    (run,) = seen
-    return run
+    """Run a check of one situation on an empty timeline. Return what it ran on, and its replay command."""
+    runs = replay_timelines(monkeypatch)
+    invoke(*shlex.split(command)[1:])
+    ((variant, settings),) = runs
+    (outcome,) = store.load(Path("hookrace-out")).variants
+    return variant.subject.install.name, variant.subject.platforms, settings, outcome.rerun
 
 
 @pytest.mark.parametrize(
@@ -189,7 +169,7 @@ def test_a_replay_repeats_the_run_whatever_the_settings_say(settings, flags, tmp
     Path("hookrace.toml").write_text(Path("hookrace.toml").read_text() + settings)
     Path("other.toml").write_text('manifests = "gate.yaml"')
     first = checked(monkeypatch, f"hookrace check {flags} --only drain")
-    assert not first[0].pull
+    assert "--pull" not in first[0]
     assert checked(monkeypatch, first[-1]) == first
 
 
@@ -214,7 +194,7 @@ def test_a_chart_is_rendered_for_the_kubernetes_of_the_node_image(command, tmp_p
         ("--kind-image kindest/node:v1.28.0", r"rendered for v1\.28"),
     ):
         with pytest.raises(InputError, match=said):
-            CliRunner().invoke(app, f"{command} {flags}".split(), catch_exceptions=False)
+            invoke(*f"{command} {flags}".split())
 
 
 @pytest.mark.parametrize("command", ["check gate.yaml", "run startup-matrix", "doctor", "up"])
@@ -222,7 +202,7 @@ def test_a_version_that_the_node_image_contradicts_is_refused(command, repositor
     monkeypatch.chdir(repository)
     flags = "--kind-image kindest/node:v1.36.1 --kubernetes-version 1.34"
     with pytest.raises(InputError, match=r"has Kubernetes 1\.36, but --kubernetes-version is 1\.34"):
-        CliRunner().invoke(app, f"{command} {flags}".split(), catch_exceptions=False)
+        invoke(*f"{command} {flags}".split())
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 from e2e.together import HERE
-from unit.cli.test_settings import hookrace
+from unit.cli.commands import invoke
 from unit.fixes.test_source_changes import CHART, write
 
-from hookrace.checks import Request
-from hookrace.core.config import SettingsFile
+from hookrace import Subject
+from hookrace.core.config import load_check_configs
 from hookrace.core.errors import InputError
 
 WORKFLOW = Path(".github/workflows/hookrace.yml")
@@ -25,9 +25,8 @@ def repository(tmp_path, monkeypatch):
 
 
 def checked():
-    chosen = SettingsFile.find(None).read().of_profiles(None)
-    Request(chosen)  # which reads each
-    return {each.name: each.manifests for each in chosen}
+    """Return the paths of each profile, and fail if a check could not read them."""
+    return {config.profile_name: [Subject.from_config(config).name] for config in load_check_configs()}
 
 
 def step(workflow=WORKFLOW):
@@ -38,7 +37,7 @@ def step(workflow=WORKFLOW):
 def test_one_chart_becomes_the_manifests_and_the_workflow_pins_this_version(folder):
     write(folder, CHART)
     write("other", {"Chart.yaml": CHART["Chart.yaml"], "templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\n"})
-    hookrace("init")
+    invoke("init")
     assert checked() == {"": [folder]}
     assert step() == {"uses": f"OWNER/hookrace@v{version('hookrace')}", "with": {"config": "hookrace.toml"}}
 
@@ -50,26 +49,26 @@ def test_several_become_profiles_without_bases_subcharts_and_what_cannot_be_read
     write("needs-values", CHART | {"templates/more.yaml": '{{ required "a key" .Values.key }}'})
     shutil.copytree(HERE / "cases/kustomize-prefix", "config/base")
     write("config", {f"{each}/kustomization.yaml": "resources: [../base]\n" for each in ("dev", "prod")})
-    assert "needs-values. It cannot be read as it is" in hookrace("init")
+    assert "needs-values. It cannot be read as it is" in invoke("init").output
     assert checked() == {"chart": ["chart"], "config-dev": ["config/dev"], "config-prod": ["config/prod"]}
     assert "\n# [profile.needs-values]\n" in Path("hookrace.toml").read_text()
 
 
 def test_each_setting_in_a_comment_is_one():
     write("chart", CHART)
-    hookrace("init")
+    invoke("init")
     text = Path("hookrace.toml").read_text()
     lines = [each.removeprefix("# ") if each.startswith("# [") or " = " in each else each for each in text.splitlines()]
     Path("hookrace.toml").write_text("\n".join(lines))
-    settings = SettingsFile.find(None).read()
-    assert (settings.fail_on, settings.pull, list(settings.profile)) == ("warning", True, ["default", "ha"])
+    configs = [(config.profile_name, config.fail_on, config.pull) for config in load_check_configs()]
+    assert configs == [("default", "warning", True), ("ha", "warning", True)]
 
 
 @pytest.mark.parametrize("settings", [{"hookrace.toml": "# mine\n"}, {"pyproject.toml": "[tool.hookrace]\n"}])
 def test_it_overwrites_nothing(settings):
     files = {f"chart/{name}": text for name, text in CHART.items()} | settings | {str(WORKFLOW): "# mine too\n"}
     write(".", files)
-    assert hookrace("init").count("is there already") == 2
+    assert invoke("init").output.count("is there already") == 2
     found = [each for each in Path().rglob("*") if each.is_file() and each.parts[0] != ".git"]
     assert {str(each): each.read_text() for each in found} == files
 
@@ -77,13 +76,13 @@ def test_it_overwrites_nothing(settings):
 def test_in_a_folder_of_a_repository_the_workflow_goes_to_its_top(monkeypatch):
     write("deploy/chart", CHART)
     monkeypatch.chdir("deploy")
-    hookrace("init")
+    invoke("init")
     assert step(".." / WORKFLOW)["with"] == {"config": "deploy/hookrace.toml"}
 
 
 def test_with_no_webhook_nothing_is_written():
     with pytest.raises(InputError, match="nothing was written"):
-        hookrace("init")
+        invoke("init")
     assert [each.name for each in Path().iterdir()] == [".git"]
 
 
@@ -93,5 +92,5 @@ def test_a_webhook_inside_an_archived_dependency_is_found():
     Path(shutil.make_archive("umbrella/charts/gate-1.0.0", "gztar", ".hidden", "gate")).rename(
         "umbrella/charts/gate.tgz"
     )
-    hookrace("init")
+    invoke("init")
     assert checked() == {"": ["umbrella"]}

@@ -96,6 +96,10 @@ def finding(variant: str, severity: str = "error", **fields: Any) -> Finding:
     return Finding(variant=variant, severity=severity, **defaults | fields)
 
 
+def keyed_finding(finding_id: str, severity: str = "warning", **fields: Any) -> Finding:
+    return finding("outage", severity, id=finding_id, key=f"{finding_id}:Deployment/a/b", **fields)
+
+
 def matrix() -> Result:
     variants = []
     for policy, order, probe, delay in product(

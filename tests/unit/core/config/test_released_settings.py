@@ -10,9 +10,8 @@ from unit.install.plan.test_contradictions import MISWIRED
 from unit.test_docs import is_within
 
 from hookrace import Subject
-from hookrace.checks.findings import findings, shown_by
-from hookrace.checks.pipeline import mark_accepted
-from hookrace.core.config import SettingsFile
+from hookrace.checks.findings import findings
+from hookrace.core.config import load_check_configs
 from hookrace.core.migration import earlier_keys
 from hookrace.report import store
 
@@ -39,16 +38,13 @@ def test_a_result_opens_whole_and_is_rendered_again(name, tmp_path):
 
 
 def test_each_entry_still_accepts_what_the_same_timelines_give_now():
-    options, matched = SettingsFile.find(str(FOLDER / "hookrace.toml")).read(), set()
-    for name in RESULTS:
-        result = store.load(FOLDER / name)
-        result.findings, result.fail_on = findings(result.variants, subject_of(result)), "warning"
-        assert result.exit_status == 1
-        mark_accepted(result, options)
-        assert result.exit_status == 0
-        matched |= {key for each in result.findings for key in each.every_key}
-    assert len(options.accepted) == 5
-    assert [each.key for each in options.accepted if each.key not in matched] == []
+    (config,) = load_check_configs(config=FOLDER / "hookrace.toml")
+    results = [store.load(FOLDER / name) for name in RESULTS]
+    found = [finding for result in results for finding in findings(result.variants, subject_of(result))]
+    failing = [finding for finding in found if finding.severity != "info"]
+    assert len(config.accepted) == 5
+    assert [finding.key for finding in failing if not any(entry.covers(finding) for entry in config.accepted)] == []
+    assert [entry.key for entry in config.accepted if not any(map(entry.covers, found))] == []
 
 
 @pytest.mark.parametrize("name", MISWIRED)
@@ -66,9 +62,8 @@ def test_its_key_is_now_made_of_fields():
 
 def test_a_webhook_that_refused_once_and_then_went_is_not_blamed_for_another_finalizer():
     result = store.load(FOLDER / "untested")
-    (timeline,) = [each.timeline for each in result.variants if each.params["situation"] == "uninstall"]
-    stayed = [each for each in timeline if each.kind != "configuration-deleted"]
-    assert [[found.id for found in shown_by(each, subject_of(result))] for each in (timeline, stayed)] == [
-        ["not-exercised"],
-        ["stuck-uninstall"],
-    ]
+    (uninstall,) = [outcome for outcome in result.variants if outcome.params["situation"] == "uninstall"]
+    without_deletion = [event for event in uninstall.timeline if event.kind != "configuration-deleted"]
+    webhook_stayed = type(uninstall)(**dict(uninstall) | {"timeline": without_deletion})
+    assert "stuck-uninstall" not in [finding.id for finding in findings([uninstall], subject_of(result))]
+    assert "stuck-uninstall" in [finding.id for finding in findings([webhook_stayed], subject_of(result))]

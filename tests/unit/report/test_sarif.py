@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from unit.report.samples import keyed_finding
+
+from hookrace.core.result import Result
+from hookrace.report import sarif
+
+
+@pytest.fixture(autouse=True)
+def outside_github(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+
+
+def rendered(*findings):
+    (run,) = json.loads(sarif.render(Result(findings=list(findings))))["runs"]
+    return run
+
+
+def test_results_have_relative_paths_levels_and_fingerprints(tmp_path):
+    findings = [
+        keyed_finding("drain-blocked", file=str(tmp_path / "my dir/a.yaml"), line=7),
+        keyed_finding("rollout-gap", "info", file="<stdin>", line=None),
+    ]
+    results = rendered(*findings)["results"]
+    locations = [result["locations"][0]["physicalLocation"] for result in results]
+    assert [(location["artifactLocation"]["uri"], location["region"]["startLine"]) for location in locations] == [
+        ("my%20dir/a.yaml", 7),
+        ("stdin", 1),
+    ]
+    assert [result["level"] for result in results] == ["warning", "note"]
+    assert [result["partialFingerprints"]["hookrace/v1"] for result in results] == [finding.key for finding in findings]
+
+
+def test_each_result_points_at_its_rule_even_if_this_version_lacks_that_rule():
+    run = rendered(keyed_finding("drain-blocked"), keyed_finding("from-the-future"))
+    rules = [run["tool"]["driver"]["rules"][result["ruleIndex"]] for result in run["results"]]
+    assert [(rule["id"], "help" in rule) for rule in rules] == [("drain-blocked", True), ("from-the-future", False)]
+
+
+def test_accepted_findings_are_left_out_and_those_of_one_line_are_told_apart():
+    accepted = keyed_finding("drain-blocked", accepted="known")
+    results = rendered(accepted, keyed_finding("silent-skip"), keyed_finding("blocks-system"))["results"]
+    assert [result["ruleId"] for result in results] == ["silent-skip", "blocks-system"]
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in results}) == 2
