@@ -41,4 +41,4 @@ def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Map
         for options in chosen:
             options.manifests = []
     result = checks.Request(chosen, releases).run(lambda _: session)
-    return result
+    return result.model_copy()
