@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from hookrace.checks.findings import MEANINGS
+from hookrace.checks.registry import RULES
 from hookrace.core.kube import Object
 from hookrace.core.result import Finding, Result, by_severity
 from hookrace.installers.render_commands import RENDERED, defining_file
@@ -35,7 +35,7 @@ def render(result: Result) -> str:
 
 
 def _sarif_rule(rule_id: str) -> Object:
-    rule = MEANINGS.get(rule_id)
+    rule = RULES.get(rule_id)
     if rule is None:  # the result was stored by another version of hookrace
         return {"id": rule_id}
     return {

@@ -27,10 +27,11 @@ def require_known_arguments(arguments: Mapping[str, Any]) -> None:
 def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Mapping[str, Any]) -> Result:
     """Run a check on the clusters of the pytest run."""
     checks: Any = pipeline
+    result: Result
     if not hasattr(checks, "Request"):
         configs = load_check_configs(manifests=paths, kubernetes_version=session.settings.kubernetes, **arguments)
-        result: Result = checks.run_check(configs, session)
-        return result.model_copy(update={"fail_on": None})
+        result = checks.run_check(configs, session)
+        return Result.model_validate(result).model_copy(update={"fail_on": None})
     flags = {{"images": "image", "probes": "probe"}.get(name, name): value for name, value in arguments.items()}
     releases = flags.pop("releases", ())
     settings = SettingsFile.find(flags.pop("config", None)).read()
@@ -41,4 +42,4 @@ def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Map
         for options in chosen:
             options.manifests = []
     result = checks.Request(chosen, releases).run(lambda _: session)
-    return result.model_copy()
+    return Result.model_validate(result)
