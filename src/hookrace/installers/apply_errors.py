@@ -1,21 +1,24 @@
-"""Divides what Helm or kubectl says when it fails among the objects that were refused."""
+"""Turns the error output of kubectl or Helm into one typed error for each object that was not written."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from textwrap import shorten
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from hookrace.cluster.api import is_call_failure
+from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.events import FailureReason
-from hookrace.core.kube import name_of, namespace_of
+from hookrace.core.kube import Object, name_of, namespace_of
 from hookrace.manifests.manifest import Document
 
-# Patches, which may hold secrets, kubectl's advice, and log lines.
+NO_REASON = "it gave no reason"
+
+# These lines hold patches, which may contain secrets, kubectl's advice, and log messages.
 _NOISE = re.compile(
     r"\{|to:|Resource: |Name: |Warning: |WARNING: |level=|[IW]\d{4} |\w+\.go:\d+: "
     r"|Please review|are the ways you|\* (If )?[Yy]ou|  (command|manifest|value|current)|See https|ensure CRDs"
 )
-_NEXT_ERROR = re.compile(
+_START_OF_AN_ERROR = re.compile(
     r'^(?=Error from server|Error: |error: |The \w+ "|resource mapping not found|cannot patch |server-side apply'
     r"|Apply failed with)| && (?=cannot patch |failed to |server-side apply|conflict occurred)",
     re.MULTILINE,
@@ -24,69 +27,131 @@ _PREAMBLE = re.compile(
     r'Error from server[ (\w)]*: (error when applying patch: )?|for: "\S+": |error when \w+ "\S+": |^Error: '
     r'| from "\S+\.json"'
 )
-# It can be a whole pod template, and the reason comes after it.
-_LONG_VALUE = re.compile(r"(?<=Invalid value: )[\w.]*\{.{200,}?\}: ")
-_LONGEST = 1500
+# An invalid value can be a whole pod template, and the reason comes only after it.
+_LONG_INVALID_VALUE = re.compile(r"(?<=Invalid value: )[\w.]*\{.{200,}?\}: ")
+_MAX_MESSAGE_LENGTH = 1500
 _KIND_NOT_SERVED = re.compile(r"no matches for kind|could not find the requested resource")
+# These errors go away once the objects that were written earlier have taken effect.
+_TRANSIENT = re.compile(
+    r"no matches for kind|not found|could not find the requested|unknown for quota|has been modified|being terminated"
+    r"|Timeout|unable to handle the request|failed to download openapi"
+)
 
 
+@dataclass(frozen=True)
+class ApplyError:
+    """Why one document was not written. `parse` reads the message once, and all other code reads the fields."""
+
+    document: Document
+    message: str
+    classified: ClassifiedError
+    is_transient: bool  # the same write may succeed a little later
+    kind_not_served: bool
+    object_not_found: bool
+    changes_immutable_field: bool
+
+    @classmethod
+    def parse(cls, document: Document, message: str) -> Self:
+        """Classify a message of the API server, of kubectl or of Helm."""
+        classified = classify_error(message)
+        return cls(
+            document,
+            message,
+            classified,
+            is_transient=classified.call_failed or bool(_TRANSIENT.search(message)),
+            kind_not_served=reports_unserved_kind(message),
+            object_not_found="not found" in message,
+            changes_immutable_field="immutable" in message,
+        )
+
+    @property
+    def ordering_fault(self) -> FailureReason | None:
+        """The way in which the order of the install is to blame. None for a busy API server or an invalid object."""
+        if self.classified.call_failed:
+            return "webhook-call"
+        if self.kind_not_served:
+            return "kind-not-served"
+        return "object-not-found" if self.object_not_found else None
+
+
+def reports_unserved_kind(output: str) -> bool:
+    """Return True if a tool's output says that the API server does not know a kind."""
+    return bool(_KIND_NOT_SERVED.search(output))
+
+
+def manifest_file_name(index: int) -> str:
+    """Return the file name under which kubectl gets a document. Its errors name the file, which is never ambiguous."""
+    return f"{index:05}.json"
+
+
+def parse_errors(output: str, documents: Sequence[Document], failed: Sequence[int] = ()) -> list[ApplyError]:
+    """Divide a tool's error output among the documents, with at most one error for each.
+
+    An error that names no object goes to the likeliest document, so that no error is lost. `failed` has the indexes of
+    the documents that are known not to have been written, if the tool says so.
+    """
+    if not output:
+        return []
+    messages: dict[int, str] = {}
+    for error_text in _START_OF_AN_ERROR.split(_without_noise(output)):
+        if error_text.strip():
+            # Between equally likely documents, the error goes to one that has no error yet.
+            candidates = sorted(failed, key=lambda index: index in messages) or range(len(documents))
+            messages.setdefault(likeliest_index(error_text, documents, candidates), summarize(error_text))
+    if not messages:
+        messages[0] = summarize(output)
+    return [ApplyError.parse(documents[index], message) for index, message in messages.items()]
+
+
+def summarize(output: str) -> str:
+    """Return a tool's error output as one line, without preambles, patches and log messages."""
+    one_line = " ".join(_without_noise(output).split())
+    text = _LONG_INVALID_VALUE.sub("", _PREAMBLE.sub("", one_line))
+    # `shorten` cuts only between words. A private value that was cut in two could not be redacted.
+    return shorten(text, _MAX_MESSAGE_LENGTH) or NO_REASON
+
+
+def likeliest_index(error_text: str, documents: Sequence[Document], candidates: Sequence[int]) -> int:
+    """Return the index of the candidate document that the error is most probably about."""
+    return max(candidates, key=lambda index: _clues(error_text, documents[index].obj, index))
+
+
+def _clues(error_text: str, obj: Object, index: int) -> tuple[bool, ...]:
+    """Return whether the error refers to the object in each of several ways, from the surest to the vaguest."""
+    name, namespace = name_of(obj), namespace_of(obj)
+    name_pattern, kind_pattern = re.escape(name), re.escape(obj["kind"])
+    kind_and_name = (
+        rf'\b{kind_pattern}[\w.]* "{name_pattern}"'
+        rf'|"{name_pattern}" with kind {kind_pattern}\b'
+        rf"|/{name_pattern};? \S+ Kind={kind_pattern}\b"
+    )
+    return (
+        f'/{manifest_file_name(index)}"' in error_text,
+        f'no matches for kind "{obj["kind"]}"' in error_text,
+        f'for name: "{name}" namespace: "{namespace}"' in error_text,
+        bool(re.search(kind_and_name, error_text, re.IGNORECASE)),
+        f'"{name}"' in error_text,
+        bool(re.search(rf"\b{kind_pattern}", error_text, re.IGNORECASE)),
+        f"{namespace}/{name} " in error_text,
+    )
+
+
+def _without_noise(output: str) -> str:
+    return "\n".join(line for line in output.splitlines() if not _NOISE.match(line))
+
+
+# Until the lab has moved.
 class Refusal(NamedTuple):
     document: Document
     error: str
 
 
-def file_for(position: int) -> str:
-    """kubectl names the file of a refused object, which tells more surely than the object's name."""
-    return f"{position:05}.json"
-
-
 def refusals_in(said: str, documents: Sequence[Document], among: Sequence[int] = ()) -> list[Refusal]:
-    """One for each object. An error that names none goes to the likeliest, so that none is lost.
-
-    `among` has the places of those that are known to have failed, if that is known.
-    """
-    found: dict[int, str] = {}
-    for error in filter(str.strip, _NEXT_ERROR.split(_without_noise(said))):
-        untaken_first = sorted(among, key=lambda at: at in found)
-        found.setdefault(_likeliest(error, documents, untaken_first or range(len(documents))), in_brief(error))
-    return [Refusal(documents[at], error) for at, error in (found or {0: in_brief(said)}).items()] if said else []
-
-
-def in_brief(said: str) -> str:
-    # Only between words, since a private value that is cut in two would no longer be recognised.
-    text = _LONG_VALUE.sub("", _PREAMBLE.sub("", " ".join(_without_noise(said).split())))
-    return shorten(text, _LONGEST) or "it gave no reason"
+    return [Refusal(error.document, error.message) for error in parse_errors(said, documents, among)]
 
 
 def reason_for(error: str) -> FailureReason | None:
-    """Why a write failed, if the order of the install is to blame. None for a busy API server, or an invalid object."""
-    if is_call_failure(error):
-        return "webhook-call"
-    if _KIND_NOT_SERVED.search(error):
-        return "kind-not-served"
-    return "object-not-found" if "not found" in error else None
+    return ApplyError.parse(Document({}, "", 0), error).ordering_fault
 
 
-def _without_noise(said: str) -> str:
-    return "\n".join(each for each in said.splitlines() if not _NOISE.match(each))
-
-
-def _likeliest(error: str, documents: Sequence[Document], among: Sequence[int]) -> int:
-    def clues(at: int) -> tuple[bool, ...]:
-        obj = documents[at].obj
-        name, kind = re.escape(name_of(obj)), re.escape(obj["kind"])
-        return (
-            f'/{file_for(at)}"' in error,
-            f'no matches for kind "{obj["kind"]}"' in error,
-            f'for name: "{name_of(obj)}" namespace: "{namespace_of(obj)}"' in error,
-            bool(
-                re.search(
-                    rf'\b{kind}[\w.]* "{name}"|"{name}" with kind {kind}\b|/{name};? \S+ Kind={kind}\b', error, re.I
-                )
-            ),
-            f'"{name_of(obj)}"' in error,
-            bool(re.search(rf"\b{kind}", error, re.I)),
-            f"{namespace_of(obj)}/{name_of(obj)} " in error,
-        )
-
-    return max(among, key=clues)
+in_brief, file_for = summarize, manifest_file_name

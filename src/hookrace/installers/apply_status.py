@@ -1,20 +1,175 @@
-"""What became of each of an install's documents: which went in, which wait, and which never will."""
+"""What has become of each document of an install: applied, waiting for another try, or left out for good."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 
-from hookrace.cluster.api import is_call_failure
-from hookrace.core import events
+from hookrace.core import clock, events
+from hookrace.core.error_classifier import classify_error
 from hookrace.core.errors import NotInstallable, RejectedInput
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, name_of, namespace_of
-from hookrace.installers.apply_errors import reason_for
+from hookrace.installers.apply_errors import ApplyError, reason_for
 from hookrace.manifests.manifest import Document
-from hookrace.recording.admissions import webhook_named_in
+from hookrace.recording.recorder import Recorder
 
-_PASSING_SECONDS = 15
+# How long a transient error may last before it counts as a rejection.
+_TRANSIENT_SECONDS = 15
+# The same for a custom resource whose CRD the install has just applied. A busy API server is slow to serve a new kind.
 _NEW_KIND_SECONDS = 90
 
 
+class ApplyStatus:
+    """Decides whether a failed write is tried again, and records each failure on the timeline once."""
+
+    def __init__(self, documents: Sequence[Document], server_refs: Iterable[ObjectRef], recorder: Recorder) -> None:
+        self._server_refs = set(server_refs)
+        self._recorder = recorder
+        # True if the install itself is under test, so that a write which a webhook refuses is a result.
+        self.is_racing = True
+        # True if a later stage is applied only once the earlier stages are in.
+        self.heeds_stages = True
+        self.left_out: set[ObjectRef] = set()
+        self._applied: set[ObjectRef] = set()
+        self._recorded_refusals: set[ObjectRef] = set()
+        self._recorded_tool_failures: set[tuple[ObjectRef, str]] = set()
+        self._first_failed_at: dict[ObjectRef, float] = {}
+        self._stages = {document.ref: document.stage for document in documents}
+        self._namespaces: dict[str, ObjectRef] = {}
+        self._crds: dict[tuple[str, str], ObjectRef] = {}
+        for document in documents:
+            obj = document.obj
+            if obj["kind"] == "Namespace":
+                self._namespaces[name_of(obj)] = document.ref
+            elif obj["kind"] == "CustomResourceDefinition":
+                self._crds[dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")] = document.ref
+
+    def includes(self, document: Document) -> bool:
+        """Return True if the install has an object of this group, kind, namespace and name."""
+        return document.ref in self._stages
+
+    def mark_applied(self, documents: Iterable[Document]) -> None:
+        """Note that the documents are on the cluster."""
+        self._applied |= {document.ref for document in documents}
+
+    def awaits_prerequisite(self, document: Document) -> bool:
+        """Return True if the install has yet to apply the document's Namespace or CRD, and can do so first."""
+        for prerequisite in self._prerequisites_of(document.obj):
+            is_pending = prerequisite not in self._applied and prerequisite not in self.left_out
+            waits_for_this_document = self.heeds_stages and self._stages[prerequisite] > document.stage
+            if is_pending and not waits_for_this_document:
+                return True
+        return False
+
+    def should_retry(self, error: ApplyError) -> bool:
+        """Return True if another try may succeed. Otherwise record the rejection, and leave the document out.
+
+        Raise NotInstallable or RejectedInput if nothing can be tested without the document.
+        """
+        document, classified = error.document, error.classified
+        if classified.by_webhook:
+            self.record_refusal(error)
+        if classified.call_failed or (classified.denied and self._is_essential(document)):
+            return True
+        if self.left_out.intersection(self._prerequisites_of(document.obj)):
+            # The prerequisite's rejection is on the timeline already, and this error only follows from it.
+            self._leave_out(document, "its namespace or its CustomResourceDefinition is rejected")
+            return False
+        if error.is_transient and not classified.denied and self._may_still_clear(document):
+            return True
+        if document.file:
+            self._recorder.add(rejection_of(document, error.message))
+        else:
+            text = f"{describe(document.obj)}, which hookrace supplies, is rejected and left out: {error.message}"
+            self._recorder.add(events.DocumentLeftOut(text=text, bad=True, **events.about(document.obj)))
+        self._leave_out(document, error.message)
+        return False
+
+    def record_refusal(self, error: ApplyError) -> None:
+        """Record that a webhook failed or denied the write of one of the user's documents."""
+        document = error.document
+        if not document.file or not self.is_racing or document.ref in self._recorded_refusals:
+            return
+        self._recorded_refusals.add(document.ref)
+        self._recorder.add(
+            events.DocumentRefused(
+                text=f"{describe(document.obj)} ({_file_and_line(document)}) is refused",
+                bad=True,
+                error=error.message,
+                webhook=error.classified.webhook,
+                call_failed=error.classified.call_failed,
+                **location_of(document),
+            )
+        )
+
+    def record_tool_failure(self, command: str, error: ApplyError) -> None:
+        """Record that the user's `command` would end with this error, although hookrace tries again."""
+        document, reason = error.document, error.ordering_fault
+        if reason is None or (reason == "webhook-call" and not self.is_racing):
+            return
+        if (document.ref, reason) in self._recorded_tool_failures:
+            return
+        self._recorded_tool_failures.add((document.ref, reason))
+        self._recorder.add(
+            events.ToolFailed(
+                text=f"{command} fails at {describe(document.obj)} ({_file_and_line(document)}): {error.message}",
+                bad=True,
+                tool=command,
+                reason=reason,
+                error=error.message,
+                **location_of(document),
+            )
+        )
+
+    def _may_still_clear(self, document: Document) -> bool:
+        """Return True while a transient error of this document has not outlasted its allowance."""
+        if self.awaits_prerequisite(document):
+            return True
+        has_new_kind = self._crd_of(document.obj) in self._applied
+        allowance = _NEW_KIND_SECONDS if has_new_kind else _TRANSIENT_SECONDS
+        first_failed_at = self._first_failed_at.setdefault(document.ref, clock.monotonic())
+        return clock.monotonic() - first_failed_at < allowance
+
+    def _prerequisites_of(self, obj: Object) -> list[ObjectRef]:
+        """Return the object's Namespace and CRD, as far as the install has them."""
+        return [ref for ref in (self._namespaces.get(namespace_of(obj)), self._crd_of(obj)) if ref]
+
+    def _crd_of(self, obj: Object) -> ObjectRef | None:
+        return self._crds.get((group_of(obj), obj["kind"]))
+
+    def _leave_out(self, document: Document, message: str) -> None:
+        if self._is_essential(document):
+            error_type = NotInstallable if document.file else RejectedInput
+            raise error_type(f"{rejection_of(document, message).text}. Correct it and run it again.")
+        self.left_out.add(document.ref)
+
+    def _is_essential(self, document: Document) -> bool:
+        return document.obj["kind"] in CONFIGURATION_KINDS or document.ref in self._server_refs
+
+
+class Location(events.About):
+    """The fields by which an event names a document."""
+
+    file: str
+    line: int
+    release: str
+
+
+def location_of(document: Document) -> Location:
+    """Return the keyword arguments that make an event point at the document."""
+    return Location(
+        file=document.file, line=document.line, release=document.origin.release, **events.about(document.obj)
+    )
+
+
+def rejection_of(document: Document, message: str, by: events.Rejecter = "the API server") -> events.ObjectRejected:
+    """Return the event that says that the document can never be installed as it is written."""
+    text = f"{_file_and_line(document)}: {by} rejects {describe(document.obj)}: {message}"
+    return events.ObjectRejected(text=text, bad=True, error=message, by=by, **location_of(document))
+
+
+def _file_and_line(document: Document) -> str:
+    return f"{document.file}:{document.line}" if document.file else "what hookrace supplies"
+
+
+# Until the lab has moved.
 class Ledger:
     def __init__(
         self,
@@ -54,10 +209,10 @@ class Ledger:
 
     def is_final(self, document: Document, error: str, *, may_pass: bool) -> bool:
         """Whether another try is pointless. Then it is on the timeline, and left out or the end of the install."""
-        by_webhook = is_call_failure(error) or "denied the request" in error
+        by_webhook = classify_error(error).call_failed or "denied the request" in error
         if by_webhook:
             self.refused(document, error)
-        if is_call_failure(error) or (by_webhook and self._is_essential(document.obj)):
+        if classify_error(error).call_failed or (by_webhook and self._is_essential(document.obj)):
             return False
         if self.left_out.intersection(self._needed_by(document.obj)):  # that is the fault, and this only follows
             self._leave_out(document, "its namespace or its CustomResourceDefinition is rejected")
@@ -76,11 +231,11 @@ class Ledger:
         if document.file and self.is_racing and document.ref not in self._refused:
             self._refused.add(document.ref)
             refused = events.DocumentRefused(
-                text=f"{describe(document.obj)} ({_line_of(document)}) is refused",
+                text=f"{describe(document.obj)} ({_file_and_line(document)}) is refused",
                 bad=True,
                 error=error,
-                webhook=webhook_named_in(error),
-                call_failed=is_call_failure(error),
+                webhook=classify_error(error).webhook,
+                call_failed=classify_error(error).call_failed,
                 **location_of(document),
             )
             self._record(refused)
@@ -91,7 +246,7 @@ class Ledger:
         if not reason or (reason == "webhook-call" and not self.is_racing) or (document.ref, reason) in self._failures:
             return
         self._failures.add((document.ref, reason))
-        text = f"{tool} fails at {describe(document.obj)} ({_line_of(document)}): {error}"
+        text = f"{tool} fails at {describe(document.obj)} ({_file_and_line(document)}): {error}"
         self._record(
             events.ToolFailed(text=text, bad=True, tool=tool, reason=reason, error=error, **location_of(document))
         )
@@ -101,8 +256,8 @@ class Ledger:
             return True
         obj = document.obj
         is_new = self._definitions.get((group_of(obj), obj["kind"])) in self._written
-        seconds = _NEW_KIND_SECONDS if is_new else _PASSING_SECONDS
-        return time.monotonic() - self._first_refused.setdefault(document.ref, time.monotonic()) < seconds
+        seconds = _NEW_KIND_SECONDS if is_new else _TRANSIENT_SECONDS
+        return clock.monotonic() - self._first_refused.setdefault(document.ref, clock.monotonic()) < seconds
 
     def _needed_by(self, obj: Object) -> list[ObjectRef]:
         needed = (self._homes.get(namespace_of(obj)), self._definitions.get((group_of(obj), obj["kind"])))
@@ -116,25 +271,3 @@ class Ledger:
 
     def _is_essential(self, obj: Object) -> bool:
         return obj["kind"] in CONFIGURATION_KINDS or self._is_server(obj)
-
-
-def rejection_of(document: Document, error: str, by: events.Rejecter = "the API server") -> events.ObjectRejected:
-    text = f"{_line_of(document)}: {by} rejects {describe(document.obj)}: {error}"
-    return events.ObjectRejected(text=text, bad=True, error=error, by=by, **location_of(document))
-
-
-class Location(events.About):
-    file: str
-    line: int
-    release: str
-
-
-def location_of(document: Document) -> Location:
-    """The fields by which an event names a document."""
-    return Location(
-        file=document.file, line=document.line, release=document.origin.release, **events.about(document.obj)
-    )
-
-
-def _line_of(document: Document) -> str:
-    return f"{document.file}:{document.line}" if document.file else "what hookrace supplies"

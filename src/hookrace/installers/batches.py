@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hookrace.installers.releases import Input
+from hookrace.installers.release_spec import ReleaseSpec as Input
+from hookrace.installers.tools import TOOLS
+from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document, ToolName
 
 # `kubectl apply` keeps a copy of each object in an annotation, and annotations hold 256 KiB.
@@ -22,6 +24,10 @@ class Batch:
     release: Input = field(default_factory=Input)
     stage: int = 0
     number: int = 0  # which of its release's charts
+
+    @property
+    def deploy_tool(self) -> DeployTool:
+        return next(known for tool in TOOLS for known in tool.installers if known.name == self.tool)
 
     @property
     def is_one_kubectl_apply(self) -> bool:

@@ -1,9 +1,7 @@
 """How a release goes in, is upgraded and is removed. No other code asks which tool a release has."""
 
-from hookrace.installers.argocd.argocd_installer import ArgoCd
 from hookrace.installers.batches import Batch
 from hookrace.installers.direct.direct_installer import Registering
-from hookrace.installers.flux.flux_installer import FluxHelm, FluxKustomization
 from hookrace.installers.helm.helm_installer import Helm
 from hookrace.installers.installer import Context, Tool
 from hookrace.installers.kubectl.kubectl_installer import Kubectl, ServerSide
@@ -14,9 +12,6 @@ _TOOLS: dict[ToolName, type[Tool]] = {
     ToolName.KUBECTL: Kubectl,
     ToolName.SERVER_SIDE: ServerSide,
     ToolName.HELM: Helm,
-    ToolName.ARGOCD: ArgoCd,
-    ToolName.FLUX: FluxKustomization,
-    ToolName.FLUX_HELM: FluxHelm,
     ToolName.OLM: Olm,
     ToolName.SERVER: Registering,
 }

@@ -1,17 +1,13 @@
 """A release: one thing that a user deploys."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.install import saved_inputs
-from hookrace.installers.gitops.sync_policy import Sync
-from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import ToolName
-from hookrace.privacy import HIDDEN
 
 PathLike = str | os.PathLike[str]
 TOOLS = (ToolName.KUBECTL, ToolName.SERVER_SIDE, ToolName.HELM, ToolName.ARGOCD, ToolName.FLUX)
@@ -34,39 +30,7 @@ class Release:
     chart_version: str | None = None
 
 
-@dataclass(frozen=True)
-class Input:
-    """How one release is read and installed. An install that is given by its paths has no name."""
-
-    paths: tuple[str, ...] = ()
-    namespace: str = "default"
-    then: tuple[str, ...] = ()
-    earlier: tuple[str, ...] = ()
-    registered: str | None = None
-    images: tuple[str, ...] = ()
-    tool: ToolName | None = None
-    helm: HelmOptions = field(default_factory=HelmOptions)
-    name: str = ""
-    build: Build = field(default_factory=Build)
-    sync: Sync = field(default_factory=Sync)
-    waits: bool = True  # for the releases before it to answer
-    chart_version: str | None = None
-    pulled: Mapping[str, Path] = field(default_factory=dict)  # the archive of each chart that is given by its URL
-
-    def flags(self, helm_sets: str = HIDDEN) -> list[str]:
-        pairs = [
-            *(("--then", each) for each in self.then),
-            *(("--from", each) for each in self.earlier),
-            *(("--image", each) for each in self.images),
-            ("--registered", self.registered),
-            ("--tool", self.tool),
-            ("--chart-version", self.chart_version),
-            ("--namespace", None if self.namespace == "default" else self.namespace),
-        ]
-        return [
-            *(word for flag, each in pairs if each is not None for word in (flag, each)),
-            *self.helm.flags(helm_sets),
-        ]
+Input = ReleaseSpec
 
 
 def inputs_of(releases: Sequence[Release], common: Input) -> list[Input]:

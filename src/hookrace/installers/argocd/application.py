@@ -1,225 +1,219 @@
-"""Argo CD's Application."""
+"""Reads an Application as a release."""
 
 import fnmatch
 import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
-
-from hookrace.core.kube import Object, name_of
-from hookrace.core.scenario_spec.parameters import parse_seconds
-from hookrace.installers import render_commands
+from hookrace.core.kube import Object, dig, group_of, name_of
 from hookrace.installers.argocd import sync_annotations
-from hookrace.installers.gitops.declared_release import Declared, Repository, Spec, not_read, problem, remote, spec_of
-from hookrace.installers.gitops.sync_policy import Ignored, Sync, compiled_path
-from hookrace.installers.helm import inline_values
+from hookrace.installers.argocd.application_spec import (
+    ApplicationSource,
+    ApplicationSpec,
+    HelmParameter,
+    HelmSource,
+    ResourceIgnoreDifferences,
+    RetryStrategy,
+    SyncPolicySpec,
+)
+from hookrace.installers.argocd.policy import ApplicationPolicy, IgnoredDifference, compile_jq_path
+from hookrace.installers.gitops.declaration_errors import DeclarationError, RemoteSourceError, UnsupportedFeatureError
+from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredRelease, parse_spec
+from hookrace.installers.gitops.source_repository import SourceRepository
+from hookrace.installers.helm.inline_values import write_values_file
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.kustomize.overlays import Build
-from hookrace.installers.releases import Input
-from hookrace.manifests.manifest import Document, ToolName
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.render_commands import is_chart
+from hookrace.manifests.manifest import Document
 
-_AS_IN_A_KUSTOMIZATION = (
-    *("namePrefix", "nameSuffix", "namespace", "replicas", "patches", "components"),
-    *("commonLabels", "commonAnnotations"),
+_GROUP = "argoproj.io"
+# These fields of `source.kustomize` mean the same in a kustomization.yaml.
+_KUSTOMIZATION_FIELDS = (
+    "namePrefix",
+    "nameSuffix",
+    "namespace",
+    "replicas",
+    "patches",
+    "components",
+    "commonLabels",
+    "commonAnnotations",
 )
-_AUTOMATED_RETRIES = 5
-_MOST_RETRIES = 100  # more outlast any wait of hookrace's
-_Seconds = Annotated[float, BeforeValidator(parse_seconds)]
+_RETRIES_OF_AN_AUTOMATED_SYNC = 5
+# More retries than this outlast any of hookrace's waits, so they count as unlimited.
+_MAX_COUNTED_RETRIES = 100
+_WAVE_NOTE = (
+    "An Application waits here for those of earlier sync waves. "
+    "Argo CD does so only if argocd-cm has a health check for Applications."
+)
 
 
-class _Parameter(Spec):
-    name: str
-    value: str = ""
-    force_string: bool = False
+class ApplicationReader(DeclarationReader):
+    """Reads Applications. It recognizes an ApplicationSet only to say that it cannot be read."""
 
-    @property
-    def assignment(self) -> str:
-        is_a_list = self.value.startswith("{") and self.value.endswith("}")
-        return f"{self.name}=" + (self.value if is_a_list else re.sub(r"(?<!\\),", r"\\,", self.value))
+    api_group_pattern = re.escape(_GROUP)
+    release_kinds = ("Application",)
 
+    def is_declaration(self, obj: Object) -> bool:
+        return group_of(obj) == _GROUP and obj["kind"] in ("Application", "ApplicationSet")
 
-class _Helm(Spec):
-    release_name: str = ""
-    value_files: list[str] = []
-    ignore_missing_value_files: bool = False
-    values: str = ""
-    values_object: dict[str, Any] = {}
-    parameters: list[_Parameter] = []
-    file_parameters: list[Any] = []
-    skip_crds: bool = False
+    def is_for_controller(self, obj: Object) -> bool:
+        return self.is_declaration(obj) or (group_of(obj), obj["kind"]) == (_GROUP, "AppProject")
 
+    def source_paths(self, obj: Object) -> list[object]:
+        sources = dig(obj, "spec", "sources") or [dig(obj, "spec", "source")]
+        return [dig(source, "path") for source in sources] if isinstance(sources, list) else []
 
-class _Directory(Spec):
-    recurse: bool = False
-    include: str = ""
-    exclude: str = ""
-
-
-class _Source(Spec):
-    repo_url: str = Field(default="", alias="repoURL")
-    path: str = ""
-    chart: str = ""
-    ref: str = ""
-    helm: _Helm = _Helm()
-    kustomize: dict[str, Any] = {}
-    directory: _Directory = _Directory()
-    plugin: Any = None
-
-
-class _Automated(Spec):
-    enabled: bool = True
-    prune: bool = False
-    self_heal: bool = False
-
-
-class _Backoff(Spec):
-    duration: _Seconds = 5
-    factor: int = 2
-    max_duration: _Seconds = 180
+    def read(
+        self, document: Document, defaults: ReleaseSpec, repository: SourceRepository, objects: Sequence[Object]
+    ) -> DeclaredRelease:
+        if document.obj["kind"] == "ApplicationSet":
+            raise UnsupportedFeatureError(document, "generators")
+        spec = parse_spec(document, ApplicationSpec)
+        sources = spec.sources or ([spec.source] if spec.source else [])
+        sources_by_path = _local_sources(document, sources, repository)
+        charts = [path for path in sources_by_path if is_chart(Path(path))]
+        folders = [source for path, source in sources_by_path.items() if path not in charts]
+        folder_options = {repr((source.kustomize, source.directory)) for source in folders}
+        if len(charts) > 1 or len(folder_options) > 1:
+            raise UnsupportedFeatureError(document, "several sources of one type with their own options")
+        helm = defaults.helm
+        if charts:
+            chart_source = sources_by_path[charts[0]].helm
+            value_files = list(_value_files(document, charts[0], chart_source, sources, repository))
+            helm = _helm_options(helm, chart_source, value_files, name_of(document.obj))
+        release = replace(
+            defaults,
+            name=name_of(document.obj),
+            paths=tuple(sources_by_path),
+            namespace=spec.destination.namespace or "default",
+            helm=helm,
+            build=_build_options(folders[0] if folders else ApplicationSource()),
+            sync=_policy(document, spec),
+        )
+        return DeclaredRelease(document, release, wave=sync_annotations.wave_of(document.obj), wave_note=_WAVE_NOTE)
 
 
-class _Retry(Spec):
-    limit: int = 0
-    backoff: _Backoff = _Backoff()
-
-
-class _Policy(Spec):
-    automated: _Automated = _Automated()
-    retry: _Retry | None = None
-    sync_options: list[str] = []
-
-
-class _Difference(Spec):
-    group: str = ""
-    kind: str
-    name: str = ""
-    namespace: str = ""
-    json_pointers: list[str] = []
-    jq_path_expressions: list[str] = []
-    managed_fields_managers: list[str] = []
-
-
-class _Destination(Spec):
-    namespace: str = ""
-
-
-class _Application(Spec):
-    source: _Source | None = None
-    sources: list[_Source] = []
-    destination: _Destination = _Destination()
-    sync_policy: _Policy = _Policy()
-    ignore_differences: list[_Difference] = []
-
-
-def declared_by(document: Document, parent: Input, repository: Repository) -> Declared:
-    spec = spec_of(document, _Application)
-    sources = spec.sources or ([spec.source] if spec.source else [])
-    for each in sources:
-        if each.chart:
-            raise remote(document, f"the chart {each.chart} is in a Helm repository")
-        if each.plugin is not None or each.helm.file_parameters:
-            raise not_read(document, "helm.fileParameters" if each.plugin is None else "a plugin")
-    built = {repository.find(each.path, each.repo_url): each for each in sources if each.path or not each.ref}
-    if not built:
-        raise problem(document, "has no source. Give it spec.source.path.")
-    charts = [path for path in built if render_commands.is_chart(Path(path))]
-    folders = [each for path, each in built.items() if path not in charts] or [_Source()]
-    if len(charts) > 1 or len({repr((each.kustomize, each.directory)) for each in folders}) > 1:
-        raise not_read(document, "several sources of one type with their own options")
-    policy, folder = spec.sync_policy, folders[0]
-    release = replace(
-        parent,
-        name=name_of(document.obj),
-        paths=tuple(built),
-        namespace=spec.destination.namespace or "default",
-        tool=ToolName.ARGOCD,
-        helm=_helm(document, charts[0], built[charts[0]], sources, parent.helm, repository) if charts else parent.helm,
-        build=Build(folder.directory.recurse, folder.directory.include, folder.directory.exclude, _edits(folder)),
-        sync=Sync(
-            is_declared=True,
-            prunes=policy.automated.prune,
-            heals=policy.automated.enabled and policy.automated.self_heal,
-            options=policy.sync_options,
-            retry_seconds=_retry_seconds(policy),
-            ignored=[_ignored(document, each) for each in spec.ignore_differences],
-        ),
-    )
-    return Declared(document, release, wave=sync_annotations.wave_of(document.obj))
-
-
-def _retry_seconds(policy: _Policy) -> float:
-    """How long Argo CD keeps retrying a failed sync. By default, it retries only an automated sync."""
-    is_automated = "automated" in policy.model_fields_set and policy.automated.enabled
-    retry = policy.retry or _Retry(limit=_AUTOMATED_RETRIES if is_automated else 0)
-    if not 0 <= retry.limit <= _MOST_RETRIES:
-        return math.inf
-    total, wait = 0.0, retry.backoff.duration
-    for _ in range(retry.limit):
-        wait = min(wait, retry.backoff.max_duration or wait)
-        total, wait = total + wait, wait * retry.backoff.factor
-    return total
-
-
-def _helm(
-    document: Document, chart: str, source: _Source, sources: list[_Source], base: HelmOptions, repository: Repository
-) -> HelmOptions:
-    given = source.helm
-    files = list(_value_files(document, chart, given, {f"${each.ref}": each for each in sources}, repository))
-    if inline := json.dumps(given.values_object, default=str) if given.values_object else given.values:
-        files.append(inline_values.as_file(inline))
-    return replace(
-        base,
-        values=tuple(files),
-        sets=tuple(each.assignment for each in given.parameters if not each.force_string),
-        strings=tuple(each.assignment for each in given.parameters if each.force_string),
-        release=given.release_name or name_of(document.obj),
-        skips_crds=given.skip_crds,
-    )
+def _local_sources(
+    document: Document, sources: Sequence[ApplicationSource], repository: SourceRepository
+) -> dict[str, ApplicationSource]:
+    """Return the sources that produce manifests, by their local paths."""
+    for source in sources:
+        if source.chart:
+            raise RemoteSourceError(document, f"the chart {source.chart} is in a Helm repository")
+        if source.plugin is not None:
+            raise UnsupportedFeatureError(document, "a plugin")
+        if source.helm.file_parameters:
+            raise UnsupportedFeatureError(document, "helm.fileParameters")
+    # A source with a `ref` and no path only supplies values files.
+    producing = [source for source in sources if source.path or not source.ref]
+    if not producing:
+        raise DeclarationError(document, "has no source. Give it spec.source.path.")
+    return {repository.find(source.path, source.repo_url): source for source in producing}
 
 
 def _value_files(
-    document: Document, chart: str, given: _Helm, by_ref: dict[str, _Source], repository: Repository
+    document: Document, chart: str, helm: HelmSource, sources: Sequence[ApplicationSource], repository: SourceRepository
 ) -> Iterator[str]:
-    for each in given.value_files:
-        first, _, rest = each.partition("/")
-        if "://" in each:
-            raise remote(document, "a values file is a URL")
-        repository.require_to_be(by_ref[first].repo_url if first in by_ref else "")
-        file = os.path.normpath(repository.root / rest if first in by_ref or not first else Path(chart, each))
+    """Yield the local path of each entry of `valueFiles`: `$REF/PATH`, `/PATH`, or a path inside the chart."""
+    sources_by_ref = {f"${source.ref}": source for source in sources}
+    for entry in helm.value_files:
+        if "://" in entry:
+            raise RemoteSourceError(document, "a values file is a URL")
+        first_segment, _, rest = entry.partition("/")
+        if first_segment in sources_by_ref:
+            repository.require_url(sources_by_ref[first_segment].repo_url)
+        counts_from_root = first_segment in sources_by_ref or not first_segment
+        file = os.path.normpath(repository.root / rest if counts_from_root else Path(chart, entry))
         if Path(file).is_file():
             yield file
-        elif not given.ignore_missing_value_files:
-            raise problem(document, f"names the values file {each}, which is not there. Check the path.")
+        elif not helm.ignore_missing_value_files:
+            raise DeclarationError(document, f"names the values file {entry}, which is not there. Check the path.")
 
 
-def _edits(source: _Source) -> Object:
-    edits = {key: source.kustomize[key] for key in _AS_IN_A_KUSTOMIZATION if source.kustomize.get(key)}
+def _helm_options(defaults: HelmOptions, helm: HelmSource, value_files: list[str], application: str) -> HelmOptions:
+    inline_values = json.dumps(helm.values_object, default=str) if helm.values_object else helm.values
+    if inline_values:
+        value_files = [*value_files, write_values_file(inline_values)]
+    return replace(
+        defaults,
+        values=tuple(value_files),
+        sets=tuple(_assignment(parameter) for parameter in helm.parameters if not parameter.force_string),
+        strings=tuple(_assignment(parameter) for parameter in helm.parameters if parameter.force_string),
+        release=helm.release_name or application,
+        skips_crds=helm.skip_crds,
+    )
+
+
+def _assignment(parameter: HelmParameter) -> str:
+    """Return the argument of --set. Argo CD escapes the commas of a value, unless the value is a list in braces."""
+    value = parameter.value
+    if not (value.startswith("{") and value.endswith("}")):
+        value = re.sub(r"(?<!\\),", r"\\,", value)
+    return f"{parameter.name}={value}"
+
+
+def _build_options(source: ApplicationSource) -> Build:
+    edits = {field: source.kustomize[field] for field in _KUSTOMIZATION_FIELDS if source.kustomize.get(field)}
     images = source.kustomize.get("images")
-    return edits | ({"images": [_image(str(each)) for each in images]} if isinstance(images, list) else {})
+    if isinstance(images, list):
+        edits["images"] = [_kustomize_image(str(image)) for image in images]
+    directory = source.directory
+    return Build(recursive=directory.recurse, include=directory.include, exclude=directory.exclude, edits=edits)
 
 
-def _image(override: str) -> Object:
-    """It is written as [OLD=]NEW[:TAG][@DIGEST]."""
-    old, _, new = override.rpartition("=")
-    new, _, digest = new.partition("@")
-    name, tag = new.rsplit(":", 1) if ":" in new.rpartition("/")[2] else (new, "")
-    fields = {"name": old or name, "newName": name, "newTag": tag, "digest": digest}
-    return {key: each for key, each in fields.items() if each}
+def _kustomize_image(override: str) -> Object:
+    """Turn `[OLD=]NEW[:TAG][@DIGEST]` into an entry of a kustomization's `images`."""
+    old_name, _, new_image = override.rpartition("=")
+    new_name, _, digest = new_image.partition("@")
+    tag = ""
+    if ":" in new_name.rpartition("/")[2]:  # A colon before a slash belongs to the registry's port.
+        new_name, _, tag = new_name.rpartition(":")
+    entry = {"name": old_name or new_name, "newName": new_name, "newTag": tag, "digest": digest}
+    return {key: value for key, value in entry.items() if value}
 
 
-def _ignored(document: Document, given: _Difference) -> Ignored:
-    for number, expression in enumerate(given.jq_path_expressions, 1):
+def _policy(document: Document, spec: ApplicationSpec) -> ApplicationPolicy:
+    automated = spec.sync_policy.automated
+    return ApplicationPolicy(
+        prunes=automated.prune,
+        corrects_drift=automated.enabled and automated.self_heal,
+        ignore_rules=[_ignore_rule(document, entry) for entry in spec.ignore_differences],
+        sync_options=spec.sync_policy.sync_options,
+        retry_seconds=_retry_seconds(spec.sync_policy),
+    )
+
+
+def _retry_seconds(policy: SyncPolicySpec) -> float:
+    """Return how long Argo CD keeps retrying a failed sync. By default, it retries only an automated sync."""
+    is_automated = "automated" in policy.model_fields_set and policy.automated.enabled
+    retry = policy.retry or RetryStrategy(limit=_RETRIES_OF_AN_AUTOMATED_SYNC if is_automated else 0)
+    if not 0 <= retry.limit <= _MAX_COUNTED_RETRIES:
+        return math.inf
+    total, delay = 0.0, retry.backoff.duration
+    for _ in range(retry.limit):
+        if retry.backoff.max_duration:
+            delay = min(delay, retry.backoff.max_duration)
+        total += delay
+        delay *= retry.backoff.factor
+    return total
+
+
+def _ignore_rule(document: Document, entry: ResourceIgnoreDifferences) -> IgnoredDifference:
+    for number, expression in enumerate(entry.jq_path_expressions, 1):
         try:
-            compiled_path(expression)
+            compile_jq_path(expression)
         except ValueError:
-            fault = f"has jqPathExpressions for {given.kind}, of which number {number} is not jq. Correct it."
-            raise problem(document, fault) from None
-    target = {"group": fnmatch.translate(given.group), "kind": fnmatch.translate(given.kind)}
-    target |= {key: re.escape(each) for key, each in (("name", given.name), ("namespace", given.namespace)) if each}
-    return Ignored(target, given.json_pointers, given.jq_path_expressions, given.managed_fields_managers)
+            fault = f"has jqPathExpressions for {entry.kind}, of which number {number} is not jq. Correct it."
+            raise DeclarationError(document, fault) from None
+    # The group and the kind are globs. The name and the namespace are literal, and optional.
+    target = {"group": fnmatch.translate(entry.group), "kind": fnmatch.translate(entry.kind)}
+    if entry.name:
+        target["name"] = re.escape(entry.name)
+    if entry.namespace:
+        target["namespace"] = re.escape(entry.namespace)
+    return IgnoredDifference(target, entry.json_pointers, entry.jq_path_expressions, entry.managed_fields_managers)

@@ -1,19 +1,25 @@
-"""What Argo CD reads from an object's annotations. docs/platforms.md names the sources."""
+"""What Argo CD reads from an object's annotations. It heeds Helm's annotations where its own are absent."""
 
 from contextlib import suppress
 
 from hookrace.core.kube import Object, annotations_of
+from hookrace.installers.helm import annotations as helm
+from hookrace.installers.helm.annotations import annotation_list
 
-WAVE, HOOK = "argocd.argoproj.io/sync-wave", "argocd.argoproj.io/hook"
-# Each phase by the Helm hooks that run at the same point. A sync is an install and an upgrade alike.
-_AS_HELM_HOOKS = {
+WAVE = "argocd.argoproj.io/sync-wave"
+HOOK = "argocd.argoproj.io/hook"
+_HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
+_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+
+# The Helm hook events that match each of Argo CD's phases. A sync is both an install and an upgrade.
+_HELM_EVENTS_BY_PHASE = {
     "PreSync": ("pre-install", "pre-upgrade"),
     "Sync": ("sync",),
     "PostSync": ("post-install", "post-upgrade"),
     "PreDelete": ("pre-delete",),
     "PostDelete": ("post-delete",),
 }
-_POLICIES = {
+_DELETE_POLICIES_BY_HELM_NAME = {
     "hook-succeeded": "HookSucceeded",
     "hook-failed": "HookFailed",
     "before-hook-creation": "BeforeHookCreation",
@@ -21,29 +27,38 @@ _POLICIES = {
 
 
 def hooks_of(obj: Object) -> list[str]:
-    """Under Helm's names. One that no phase runs is `never`, and an ordinary object has none."""
-    own, helms = _listed(obj, HOOK), _listed(obj, "helm.sh/hook")
-    if not own and helms in ([], ["crd-install"]):
-        return []
-    phases = own or [phase for phase, names in _AS_HELM_HOOKS.items() if set(names) & set(helms)]
-    return [name for each in phases for name in _AS_HELM_HOOKS.get(each, ())] or ["never"]
+    """Return the events at which the object runs as a hook, under Helm's names.
+
+    An ordinary object has no events. A hook that no phase runs has the single event `never`.
+    """
+    phases, helm_events = annotation_list(obj, HOOK), annotation_list(obj, helm.HOOK)
+    if not phases:
+        if helm_events in ([], ["crd-install"]):
+            return []
+        phases = [phase for phase, events in _HELM_EVENTS_BY_PHASE.items() if set(events) & set(helm_events)]
+    hook_events: list[str] = []
+    for phase in phases:
+        hook_events += _HELM_EVENTS_BY_PHASE.get(phase, ())
+    return hook_events or ["never"]
 
 
 def wave_of(obj: Object) -> int:
-    for key in (WAVE, "helm.sh/hook-weight"):
+    """Return the object's sync wave, or else its Helm hook weight, or else 0."""
+    for key in (WAVE, helm.HOOK_WEIGHT):
         with suppress(KeyError, ValueError):
             return int(annotations_of(obj)[key])
     return 0
 
 
 def delete_policies_of(hook: Object) -> set[str]:
-    helms = (_POLICIES.get(each, "") for each in _listed(hook, "helm.sh/hook-delete-policy"))
-    return {*_listed(hook, f"{HOOK}-delete-policy"), *filter(None, helms)} or {"BeforeHookCreation"}
+    """Return the hook's delete policies, under Argo CD's names."""
+    policies = set(annotation_list(hook, _HOOK_DELETE_POLICY))
+    for helm_name in annotation_list(hook, helm.HOOK_DELETE_POLICY):
+        if helm_name in _DELETE_POLICIES_BY_HELM_NAME:
+            policies.add(_DELETE_POLICIES_BY_HELM_NAME[helm_name])
+    return policies or {"BeforeHookCreation"}
 
 
 def options_of(obj: Object) -> list[str]:
-    return _listed(obj, "argocd.argoproj.io/sync-options")
-
-
-def _listed(obj: Object, key: str) -> list[str]:
-    return str(annotations_of(obj).get(key, "")).replace(",", " ").split()
+    """Return the object's own sync options, such as `Prune=false`."""
+    return annotation_list(obj, _SYNC_OPTIONS)

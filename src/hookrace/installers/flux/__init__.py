@@ -1,1 +1,1 @@
-"""Flux."""
+"""Stand-ins for Flux's controllers, written from their documentation and source. docs/platforms.md lists the files."""

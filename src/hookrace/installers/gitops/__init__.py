@@ -1,1 +1,1 @@
-"""Reads Argo CD's Applications, and Flux's Kustomizations and HelmReleases, as releases."""
+"""What all GitOps controllers share: releases that custom resources declare, a sync loop, and drift."""

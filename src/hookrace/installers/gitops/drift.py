@@ -1,74 +1,79 @@
-"""Where a live object differs from the one that a GitOps controller wants."""
+"""Finds where a live object differs from the manifest that a GitOps controller wants."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 from hookrace.core.kube import Object, dig
-from hookrace.installers.gitops.sync_policy import Path, managers_of
+from hookrace.core.tree_diff import Difference, FieldPath, differences
+from hookrace.installers.gitops.managed_fields import managers_of
+from hookrace.installers.gitops.sync_policy import SyncPolicy
 from hookrace.manifests.manifest import Document
 
 
 class Drift(NamedTuple):
+    """One field whose live value differs from its document."""
+
     document: Document
-    field: str  # with an item's name in place of its position
-    managers: list[str]  # that have it now
+    field: str  # such as `webhooks[NAME].clientConfig.caBundle`
+    managers: list[str]  # the field managers that own it now
 
 
-class _Difference(NamedTuple):
-    wanted: Path
-    live: Path
-    value: Any  # the live one
+def drift_of(document: Document, live: Object, policy: SyncPolicy) -> Iterator[Drift]:
+    """Yield each field that the document sets, that has another live value, and that the policy does not ignore."""
+    desired = _with_string_data_encoded(document.obj)
+    for difference in _differences_in_desired_fields(desired, live):
+        if not policy.ignores(live, difference.right_path):
+            yield Drift(document, _field_name(desired, difference.path), managers_of(live, difference.right_path))
 
 
-def drift_of(document: Document, live: Object, is_ignored: Callable[[Object, Path], bool]) -> Iterator[Drift]:
-    """A field that only the live object has is no drift."""
-    for each in _differences(_with_data(document.obj), live):
-        if not is_ignored(live, each.live):
-            yield Drift(document, _name(_with_data(document.obj), each.wanted), managers_of(live, each.live))
+def with_ignored_fields_from(live: Object, desired: Object, policy: SyncPolicy) -> Object:
+    """Return a copy of the desired object in which each field that the policy ignores has its live value."""
+    desired = _with_string_data_encoded(desired)
+    merged = deepcopy(desired)
+    for difference in _differences_in_desired_fields(desired, live):
+        if policy.ignores(live, difference.right_path):
+            *parent_path, last_step = difference.path
+            parent: Any = merged
+            for step in parent_path:
+                parent = parent[step]
+            parent[last_step] = difference.right
+    return merged
 
 
-def keeping(wanted: Object, live: Object, is_kept: Callable[[Object, Path], bool]) -> Object:
-    """A copy that has the live values of those fields."""
-    obj = deepcopy(_with_data(wanted))
-    for each in (each for each in _differences(_with_data(wanted), live) if is_kept(live, each.live)):
-        holder: Any = obj
-        for step in each.wanted[:-1]:
-            holder = holder[step]
-        holder[each.wanted[-1]] = each.value
-    return obj
+def _differences_in_desired_fields(desired: Object, live: Object) -> Iterator[Difference]:
+    for difference in differences(desired, live, pair_items=_pair_list_items):
+        is_only_live = difference.left is None
+        both_are_empty = not difference.left and not difference.right  # The API server drops empty values.
+        if not is_only_live and not both_are_empty:
+            yield difference
 
 
-def _with_data(obj: Object) -> Object:
+def _pair_list_items(desired: list[Any], live: list[Any]) -> list[tuple[int, int]] | None:
+    """Pair the items by name if possible, and else by position. Return None if the lists differ as a whole."""
+    desired_names = [dig(item, "name") for item in desired]
+    live_names = [dig(item, "name") for item in live]
+    if desired_names and all(name and live_names.count(name) == 1 for name in desired_names):
+        return [(index, live_names.index(name)) for index, name in enumerate(desired_names)]
+    if len(desired) == len(live):
+        return [(index, index) for index in range(len(desired))]
+    return None
+
+
+def _with_string_data_encoded(obj: Object) -> Object:
+    """Move a Secret's `stringData` into its `data`, as the API server does."""
     if obj["kind"] != "Secret" or "stringData" not in obj:
         return obj
-    encoded = {key: base64.b64encode(str(each).encode()).decode() for key, each in obj["stringData"].items()}
-    return {key: each for key, each in obj.items() if key != "stringData"} | {"data": obj.get("data", {}) | encoded}
+    secret = dict(obj)
+    encoded = {key: base64.b64encode(str(text).encode()).decode() for key, text in secret.pop("stringData").items()}
+    return secret | {"data": secret.get("data", {}) | encoded}
 
 
-def _differences(wanted: Any, live: Any, own: Path = (), path: Path = ()) -> Iterator[_Difference]:
-    if isinstance(wanted, dict) and (isinstance(live, dict) or live is None):
-        for key, each in wanted.items():
-            yield from _differences(each, dig(live, key), (*own, key), (*path, key))
-    elif isinstance(wanted, list) and isinstance(live, list) and (places := _places(wanted, live)) is not None:
-        for at, place in enumerate(places):
-            yield from _differences(wanted[at], live[place], (*own, at), (*path, place))
-    elif wanted != live and (wanted or live):  # the API server leaves out what is empty
-        yield _Difference(own, path, live)
-
-
-def _places(wanted: list[Any], live: list[Any]) -> list[int] | None:
-    """Where the live list has each item. None if the list differs as a whole."""
-    names, live_names = ([dig(each, "name") for each in items] for items in (wanted, live))
-    if names and all(name and live_names.count(name) == 1 for name in names):
-        return [live_names.index(each) for each in names]
-    return list(range(len(live))) if len(wanted) == len(live) else None
-
-
-def _name(obj: Any, path: Path) -> str:
+def _field_name(value: Any, path: FieldPath) -> str:
+    """Write the path with each list item's name in place of its index, if the item has a name."""
     name = ""
     for step in path:
-        obj = obj[step]
-        name += f".{step}" if isinstance(step, str) else f"[{dig(obj, 'name', default=step)}]"
+        value = value[step]
+        name += f".{step}" if isinstance(step, str) else f"[{dig(value, 'name', default=step)}]"
     return name.removeprefix(".")

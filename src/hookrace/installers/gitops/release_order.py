@@ -1,88 +1,115 @@
-"""The order of declared releases, and which of them wait for those before."""
+"""Puts declared releases into the order in which their controllers would install them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 from hookrace.core.kube import ObjectRef, describe
-from hookrace.installers.gitops.declared_release import Declared, problem
-from hookrace.installers.releases import Input
+from hookrace.installers.gitops.declaration_errors import DeclarationError
+from hookrace.installers.gitops.declarations import DeclaredRelease
+from hookrace.installers.release_spec import ReleaseSpec
 
-Key = ObjectRef | None
-_UNDECLARED = "manifests"  # the name of what lies beside the declarations
-
-
-@dataclass
-class Node:
-    release: Input
-    declared: Declared | None
-    parent: Key  # whose source declares it
+# A release is identified by its declaration. None stands for the paths that the user gave.
+ReleaseKey = ObjectRef | None
+_NAME_OF_UNDECLARED_RELEASE = "manifests"
 
 
-def in_order(nodes: Mapping[Key, Node]) -> tuple[list[Input], list[str]]:
-    """Those that nothing puts in an order go in together, as their controllers would have it."""
-    before = {key: dict(_before(key, nodes)) for key in nodes}
-    stages: dict[Key, int] = {}
+@dataclass(frozen=True)
+class ReleaseNode:
+    """One release in the tree of releases that declare other releases."""
+
+    release: ReleaseSpec
+    declared: DeclaredRelease | None  # None for the root
+    parent: ReleaseKey  # the release whose source holds the declaration
+
+
+ReleaseTree = Mapping[ReleaseKey, ReleaseNode]
+
+
+def in_install_order(tree: ReleaseTree) -> list[ReleaseSpec]:
+    """Return the releases in order, with unique names. Releases that nothing orders are installed together."""
+    stages = _stages(tree)
+    names = _unique_names(tree)
+    releases = []
+    previous_stage = -1
+    for key in sorted(stages, key=lambda key: stages[key]):
+        releases.append(replace(tree[key].release, name=names[key], waits=stages[key] > previous_stage))
+        previous_stage = stages[key]
+    return releases
+
+
+def notes_on_order(tree: ReleaseTree) -> list[str]:
+    """Return what the user should know about how the order was chosen."""
+    declarations = [node.declared for node in tree.values() if node.declared]
+    waves = {declared.wave for declared in declarations if declared.wave is not None}
+    notes = []
+    for declared in declarations:
+        name = describe(declared.document.obj)
+        for ref in declared.depends_on:
+            dependency = tree[ref].declared if ref in tree else None
+            if dependency is None:
+                notes.append(f"{name} depends on {ref}, which is not in the input. It is taken to be there.")
+            elif not dependency.is_awaited:
+                notes.append(
+                    f"{name} goes in as soon as {ref} is applied, since that is not set to wait until it is up."
+                )
+        if declared.wave is not None and len(waves) > 1:
+            notes.append(declared.wave_note)
+    return notes
+
+
+def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
+    """Number the releases so that each has a higher number than those it waits for. The keys are in install order."""
+    predecessors = {key: dict(_predecessors(node, tree)) for key, node in tree.items()}
+    stages: dict[ReleaseKey, int] = {}
     try:
-        for key in TopologicalSorter(before).static_order():
-            stages[key] = max((stages[each] + waits for each, waits in before[key].items()), default=0)
+        for key in TopologicalSorter(predecessors).static_order():
+            earliest = [stages[other] + int(is_awaited) for other, is_awaited in predecessors[key].items()]
+            stages[key] = max(earliest, default=0)
     except CycleError as error:
-        cycle = [declared for each in reversed(error.args[1]) if (declared := nodes[each].declared)]
-        steps = " -> ".join(describe(each.document.obj) for each in cycle)
-        raise problem(cycle[0].document, f"waits for itself by dependsOn: {steps}. Take one of them out.") from None
-    ordered, names = sorted(stages, key=stages.__getitem__), _names(nodes)
-    releases = [
-        replace(nodes[key].release, name=names[key], waits=at == 0 or stages[key] > stages[ordered[at - 1]])
-        for at, key in enumerate(ordered)
-    ]
-    return releases, [note for each in nodes.values() if each.declared for note in _notes(each.declared, nodes)]
+        nodes = [tree[key] for key in reversed(error.args[1])]
+        cycle = [node.declared.document for node in nodes if node.declared]
+        chain = " -> ".join(describe(document.obj) for document in cycle)
+        raise DeclarationError(cycle[0], f"waits for itself by dependsOn: {chain}. Take one of them out.") from None
+    return stages
 
 
-def _before(key: Key, nodes: Mapping[Key, Node]) -> Iterator[tuple[Key, bool]]:
-    """Each with whether this one waits until it answers."""
-    node = nodes[key]
-    if not node.declared:
+def _predecessors(node: ReleaseNode, tree: ReleaseTree) -> Iterator[tuple[ReleaseKey, bool]]:
+    """Yield each release that comes before this one, and whether this one waits until that release is up."""
+    if node.declared is None:
         return
     yield node.parent, False
-    wave = node.declared.wave
-    for other_key, other in nodes.items():
-        if not other.declared:
+    for key, other in tree.items():
+        if other.declared is None:
             continue
-        is_beside = other.parent == node.parent and wave is not None and other.declared.wave is not None
-        if other_key in node.declared.depends_on or (is_beside and (other.declared.wave or 0) < (wave or 0)):
-            yield other_key, other.declared.is_awaited
+        is_earlier_sibling = other.parent == node.parent and _has_earlier_wave(other.declared, node.declared)
+        if is_earlier_sibling or key in node.declared.depends_on:
+            yield key, other.declared.is_awaited
             if other.declared.is_awaited:
-                yield from ((each, True) for each in _below(other_key, nodes))
+                for descendant in _descendants(key, tree):
+                    yield descendant, True
 
 
-def _below(key: Key, nodes: Mapping[Key, Node]) -> Iterator[Key]:
-    for each in (each for each, node in nodes.items() if node.declared and node.parent == key):
-        yield each
-        yield from _below(each, nodes)
+def _has_earlier_wave(first: DeclaredRelease, second: DeclaredRelease) -> bool:
+    return first.wave is not None and second.wave is not None and first.wave < second.wave
 
 
-def _names(nodes: Mapping[Key, Node]) -> dict[Key, str]:
-    """A Kustomization and its HelmRelease often share theirs. The one that is declared last keeps it."""
-    names: dict[Key, str] = {}
-    for key, node in reversed(list(nodes.items())):
-        name = node.release.name or _UNDECLARED
-        longer = (
-            [f"{name}-{key.kind.lower()}", f"{name}-{key.kind.lower()}-{key.namespace}"] if key else [f"{name}-rest"]
-        )
-        names[key] = next((each for each in (name, *longer) if each not in names.values()), f"{name}-{len(names)}")
+def _descendants(parent: ReleaseKey, tree: ReleaseTree) -> Iterator[ReleaseKey]:
+    for key, node in tree.items():
+        if node.declared and node.parent == parent:
+            yield key
+            yield from _descendants(key, tree)
+
+
+def _unique_names(tree: ReleaseTree) -> dict[ReleaseKey, str]:
+    """Name each release. A declaration often shares its name with its parent, and then the later one keeps it."""
+    names: dict[ReleaseKey, str] = {}
+    for key, node in reversed(list(tree.items())):
+        name = node.release.name or _NAME_OF_UNDECLARED_RELEASE
+        if key is None:
+            candidates = [name, f"{name}-rest"]
+        else:
+            candidates = [name, f"{name}-{key.kind.lower()}", f"{name}-{key.kind.lower()}-{key.namespace}"]
+        unused = [candidate for candidate in candidates if candidate not in names.values()]
+        names[key] = unused[0] if unused else f"{name}-{len(names)}"
     return names
-
-
-def _notes(declared: Declared, nodes: Mapping[Key, Node]) -> Iterator[str]:
-    own = describe(declared.document.obj)
-    for each in declared.depends_on:
-        if each not in nodes:
-            yield f"{own} depends on {each}, which is not in the input. It is taken to be there."
-        elif (other := nodes[each].declared) and not other.is_awaited:
-            yield f"{own} goes in as soon as {each} is applied, since that is not set to wait until it is up."
-    waves = {other.wave for each in nodes.values() if (other := each.declared) and other.wave is not None}
-    if declared.wave is not None and len(waves) > 1:
-        yield (
-            "An Application waits here for those of earlier sync waves. "
-            "Argo CD does so only if argocd-cm has a health check for Applications."
-        )

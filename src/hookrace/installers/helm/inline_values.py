@@ -1,6 +1,6 @@
-"""Values files for the chart values that an object holds, such as a Secret that a HelmRelease names in valuesFrom.
+"""Values files for chart values that a custom resource holds inline, or takes from a ConfigMap or a Secret.
 
-Helm reads them again at each install and upgrade, so they stay until the process ends, and no longer.
+Helm reads the files again at each install and upgrade, so they stay until the process ends, and no longer.
 """
 
 import atexit
@@ -11,10 +11,11 @@ from pathlib import Path
 
 from hookrace.machine import scratch
 
-_until_exit = ExitStack()
+_open_until_exit = ExitStack()
 
 
-def as_file(text: str) -> str:
+def write_values_file(text: str) -> str:
+    """Write the text to a new private file, and return its path."""
     with tempfile.NamedTemporaryFile(dir=_folder(), suffix=".values.yaml", delete=False) as file:
         file.write(text.encode(errors="replace"))
     return file.name
@@ -22,10 +23,11 @@ def as_file(text: str) -> str:
 
 @atexit.register
 def remove_files() -> None:
-    _until_exit.close()
+    """Remove all the files. A caller that ends the process without running exit handlers calls this first."""
+    _open_until_exit.close()
     _folder.cache_clear()
 
 
 @cache
 def _folder() -> Path:
-    return _until_exit.enter_context(scratch.folder())
+    return _open_until_exit.enter_context(scratch.folder())

@@ -5,11 +5,13 @@ import json
 import re
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from hookrace.core import progress
 from hookrace.core.errors import InputError
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import helm_binary
 from hookrace.manifests.reading.limits import TOOL_SECONDS
 from hookrace.privacy import PrivateValues
@@ -83,3 +85,20 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
         raise InputError(
             f"`helm {command[1]}` took over {TOOL_SECONDS} s. Pull the chart, and give its archive."
         ) from None
+
+
+def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[str]]:
+    """Pull the charts that are given by URL into the folder. Return the release with their archives, and notes."""
+    urls = [path for path in (*release.paths, *release.then, *release.earlier) if is_remote(path)]
+    unversioned_urls = [url for url in urls if not has_its_version(url)]
+    if release.chart_version is not None and len(unversioned_urls) != 1:
+        raise InputError(
+            f"--chart-version goes with one chart's URL that has no version, and {len(unversioned_urls)} are given. "
+            "Write a version after each other one, as in oci://HOST/NAME:1.2.3, or leave the flag out."
+        )
+    archives = {}
+    for index, url in enumerate(dict.fromkeys(urls)):
+        version = release.chart_version if url in unversioned_urls else None
+        archives[url] = pull(url, version, release.helm.binary, folder / str(index))
+    notes = [f"{url} was pulled as {archive.name}." for url, archive in archives.items()]
+    return replace(release, pulled=archives), notes

@@ -115,6 +115,14 @@ class Templates:
     def __bool__(self) -> bool:
         return any("/templates/" in each for each in self._names)
 
+    @property
+    def is_helm_output(self) -> bool:
+        return bool(self)
+
+    @property
+    def use_capabilities(self) -> bool:
+        return self.ask_capabilities
+
     def is_in_crds(self, line: int) -> bool:
         return _is_in_crds(self._name_at(line))
 

@@ -1,1 +1,1 @@
-"""kustomize."""
+"""kustomize. It only renders, and another tool installs what it built."""

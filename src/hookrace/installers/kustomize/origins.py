@@ -1,8 +1,9 @@
-"""Finds the file behind each object that kustomize built. Its output does not say."""
+"""Finds the file behind each object that kustomize built. kustomize's output does not say."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import dig, name_of
@@ -12,52 +13,80 @@ from hookrace.manifests.reading.parsing import parse
 from hookrace.privacy import texts_in
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_LISTS_OF_PARTS = ("resources", "bases", "components")
+_RESOURCE_LIST_FIELDS = ("resources", "bases", "components")
+
+
+class _SourceObject(NamedTuple):
+    file: Path
+    parsed: Parsed
+
+    @property
+    def name(self) -> str:
+        return name_of(self.parsed.value)
 
 
 class Kustomization:
+    """The local files that a kustomization is built from, with those of its bases and components."""
+
     def __init__(self, folder: Path, members: Sequence[Path] = ()) -> None:
-        """A folder that has no kustomization is given one of its `members`."""
-        self.files: list[Path] = []  # all that it names, patches and generators' input included
-        self._objects: dict[str, list[tuple[Path, Parsed]]] = {}  # by kind
-        self._visit(folder)
-        for each in members:
-            self._take(Path(), str(each), is_part=True)
+        """`members` are the resources of a folder that has no kustomization.yaml of its own."""
+        self.files: list[Path] = []  # every file that it names, including patches and the input of generators
+        self._objects_by_kind: dict[str, list[_SourceObject]] = {}
+        self._add_kustomization(folder)
+        for member in members:
+            self._add_resource(_normalized(member))
 
-    def locate(self, kind: str, name: str, webhooks: Sequence[str]) -> tuple[str, list[int]] | None:
-        """The file, and the lines there of the object and of each webhook. None if it was generated."""
-        # A prefix or a suffix may have been added to its name.
-        found = [each for each in self._objects.get(kind, []) if name_of(each[1].value) in name]
-        if not found:
+    def locate(self, kind: str, name: str, webhook_names: Sequence[str]) -> tuple[str, list[int]] | None:
+        """Return an object's file, with the line of the object and of each webhook. Return None if it is generated."""
+        # The build may have added a prefix or a suffix, so the longest name that is a part of the built name wins.
+        candidates = [source for source in self._objects_by_kind.get(kind, []) if source.name in name]
+        if not candidates:
             return None
-        file, parsed = max(found, key=lambda each: len(name_of(each[1].value)))
-        lines = {str(dig(each.value, "name")): each.line for each in parsed.part("webhooks").children()}
-        return str(file), [parsed.line, *(lines.get(each, parsed.line) for each in webhooks)]
+        file, parsed = max(candidates, key=lambda source: len(source.name))
+        lines = {str(dig(entry.value, "name")): entry.line for entry in parsed.part("webhooks").children()}
+        return str(file), [parsed.line, *(lines.get(webhook_name, parsed.line) for webhook_name in webhook_names)]
 
-    def _visit(self, folder: Path) -> None:
-        file = next((folder / each for each in KUSTOMIZATIONS if (folder / each).is_file()), None)
+    def _add_kustomization(self, folder: Path) -> None:
+        file = kustomization_file_in(folder)
         if file is None or file in self.files:
             return
         self.files.append(file)
-        for settings in _documents(file):
-            parts = {each for key in _LISTS_OF_PARTS for each in texts_in(dig(settings.value, key), keys=False)}
-            for text in texts_in(settings.value, keys=False):
-                with suppress(OSError, ValueError):  # most of its texts are no paths
-                    self._take(folder, text, is_part=text in parts)
+        for kustomization in _documents_in(file):
+            resource_lists = [dig(kustomization.value, field) for field in _RESOURCE_LIST_FIELDS]
+            resources = set(texts_in(resource_lists, keys=False))
+            # Many fields can name a file, so every string is tried as a path. Most strings are no paths.
+            for text in texts_in(kustomization.value, keys=False):
+                with suppress(OSError, ValueError):
+                    if text in resources:
+                        self._add_resource(_normalized(folder / text))
+                    else:
+                        self._add_other_file(_normalized(folder / text.rpartition("=")[2]))  # KEY=PATH in a generator
 
-    def _take(self, folder: Path, text: str, *, is_part: bool) -> None:
-        path = (folder / (text if is_part else text.rpartition("=")[2])).resolve()
-        if path.is_relative_to(here := Path.cwd().resolve()):
-            path = path.relative_to(here)
-        if is_part and path.is_dir():
-            self._visit(path)
+    def _add_resource(self, path: Path) -> None:
+        if path.is_dir():
+            self._add_kustomization(path)
         elif path.is_file():
             self.files.append(path)
-            if is_part:
-                for each in _documents(path):
-                    self._objects.setdefault(str(dig(each.value, "kind")), []).append((path, each))
+            for parsed in _documents_in(path):
+                self._objects_by_kind.setdefault(str(dig(parsed.value, "kind")), []).append(_SourceObject(path, parsed))
+
+    def _add_other_file(self, path: Path) -> None:
+        if path.is_file():
+            self.files.append(path)
 
 
-def _documents(file: Path) -> Iterator[Parsed]:
+def kustomization_file_in(folder: Path) -> Path | None:
+    """Return the folder's kustomization file, under whichever of its names it has."""
+    return next((folder / name for name in KUSTOMIZATIONS if (folder / name).is_file()), None)
+
+
+def _normalized(path: Path) -> Path:
+    """Return the resolved path, relative to the working directory if it lies below it."""
+    path, working_directory = path.resolve(), Path.cwd().resolve()
+    return path.relative_to(working_directory) if path.is_relative_to(working_directory) else path
+
+
+def _documents_in(file: Path) -> Iterator[Parsed]:
+    """Yield what can be parsed of the file. If the file is broken, kustomize reports that."""
     with suppress(OSError, InputError), file.open(encoding="utf-8-sig", errors="replace") as opened:
-        yield from parse(opened.read(MAX_BYTES), str(file), Budget())  # kustomize says what is wrong with it
+        yield from parse(opened.read(MAX_BYTES), str(file), Budget())

@@ -1,4 +1,4 @@
-"""What a GitOps controller does to a folder before it applies anything."""
+"""What a GitOps controller does to a source folder before it applies anything: select files, edit, and substitute."""
 
 import os
 import re
@@ -11,81 +11,119 @@ import yaml
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, dig
-from hookrace.installers.kustomize.origins import KUSTOMIZATIONS
+from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, kustomization_file_in
 from hookrace.privacy import PrivateValues, texts_in
 
-_VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_]\w*)(?::?[=-]([^}]*))?\}")
 DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
-_OPTS_OUT = re.compile(r"kustomize\.toolkit\.fluxcd\.io/substitute\W+disabled")
+_BRACE_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+
+
+@dataclass(frozen=True)
+class Variables:
+    """Values to substitute into rendered manifests. A tool that has a syntax for variables subclasses this."""
+
+    values: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def substitute(self, text: str) -> str:
+        """Return the text with each reference to a variable replaced."""
+        return text
 
 
 @dataclass(frozen=True)
 class Build:
+    """How a release's folders become manifests. The defaults take every file as it is."""
+
     recursive: bool = True
-    include: str = ""
-    exclude: str = ""
-    edits: Object = field(default_factory=dict, repr=False)  # of its kustomization
-    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
-    without: frozenset[Path] = frozenset()  # the sources of other releases
-    declares_releases: bool = False  # the objects that do so are read as those, and are not installed
+    include: str = ""  # a glob
+    exclude: str = ""  # a glob
+    edits: Object = field(default_factory=dict, repr=False)  # fields to merge into the folder's kustomization.yaml
+    variables: Variables = field(default_factory=Variables)
+    other_sources: frozenset[Path] = frozenset()  # paths that are skipped, because other releases install them
+    declares_releases: bool = False  # True if its declarations are read as releases, and are not installed
 
     @property
     def private_values(self) -> PrivateValues:
-        """A patch holds any field of an object. Which object it targets, and the other edits, are names."""
-        values = {key: self.edits.get(key) for key in ("patches", "commonAnnotations")}
-        patches = values["patches"] if isinstance(values["patches"], list) else []
-        targets = texts_in([dig(patch, "target") for patch in patches], keys=False)
-        return PrivateValues.of_data([values, list(self.variables.values())], public=targets)
+        """The values that no report may show. A patch can hold any field of an object, but its target is only names."""
+        patches = self.edits.get("patches")
+        targets = [dig(patch, "target") for patch in patches] if isinstance(patches, list) else []
+        edited_values = {"patches": patches, "commonAnnotations": self.edits.get("commonAnnotations")}
+        private = [edited_values, list(self.variables.values.values())]
+        return PrivateValues.of_data(private, public=texts_in(targets, keys=False))
 
-    def takes(self, member: Path, top: Path) -> bool:
-        name, real = member.relative_to(top).as_posix(), member.resolve()
-        if self.without.intersection((real, *real.parents)) or (not self.recursive and "/" in name):
+    def includes(self, member: Path, top: Path) -> bool:
+        """Return True if a file, chart or kustomization at or below the path `top` belongs to the release."""
+        resolved = member.resolve()
+        if self.other_sources.intersection((resolved, *resolved.parents)):
             return False
-        return member == top or (_matches(name, self.include or "*") and not _matches(name, self.exclude))
+        if member == top:
+            return True
+        relative_path = member.relative_to(top).as_posix()
+        if not self.recursive and "/" in relative_path:
+            return False
+        return _matches_glob(relative_path, self.include or "*") and not _matches_glob(relative_path, self.exclude)
 
     def substituted(self, text: str) -> str:
-        """As Flux's postBuild does: a variable that is not set is empty."""
-
-        def value(found: re.Match[str]) -> str:
-            return found[0][1:] if found[1] else self.variables.get(found[2]) or found[3] or ""
-
-        documents = DOCUMENT_START.split(text) if self.variables else []
-        return "".join(each if _OPTS_OUT.search(each) else _VARIABLE.sub(value, each) for each in documents) or text
+        """Return rendered text with the release's variables filled in."""
+        return self.variables.substitute(text)
 
     def edited_copy(self, folder: Path, members: Sequence[Path], scratch: Path) -> Path:
-        """Of links, with its own kustomization. The folders above are there too, as that may reach beyond its own."""
-        real, copy = Path(folder.resolve().anchor), scratch
-        for name in (*folder.resolve().parts[1:], None):
-            if os.access(real, os.R_OK):
-                for each in real.iterdir():
-                    if each.name != name and (name or each.name not in KUSTOMIZATIONS):
-                        (copy / each.name).symlink_to(each)
-            if name:
-                real, copy = real / name, copy / name
-                copy.mkdir()
-        generated = {"resources": [each.relative_to(folder).as_posix() for each in members]}
-        own = next((folder / each for each in KUSTOMIZATIONS if (folder / each).is_file()), None)
-        (copy / KUSTOMIZATIONS[0]).write_text(yaml.safe_dump(self._edited(_read(own) if own else generated)))
-        return copy
+        """Mirror the folder inside `scratch` with an edited kustomization.yaml, and return the mirror's path.
 
-    def _edited(self, kustomization: Object) -> Object:
-        for key, new in self.edits.items():
-            old = dig(kustomization, key, default=type(new)())
-            if type(old) is type(new) and not isinstance(new, str):
-                new = old | new if isinstance(new, dict) else [*old, *new]
-            kustomization[key] = new
-        return kustomization
+        A folder that has no kustomization gets one that lists its `members`.
+        """
+        mirror = _mirror_with_links(folder.resolve(), scratch)
+        if own_file := kustomization_file_in(folder):
+            kustomization = _read_kustomization(own_file)
+        else:
+            kustomization = {"resources": [member.relative_to(folder).as_posix() for member in members]}
+        for key, edit in self.edits.items():
+            kustomization[key] = _merged(kustomization.get(key), edit)
+        (mirror / KUSTOMIZATIONS[0]).write_text(yaml.safe_dump(kustomization))
+        return mirror
+
+    takes = includes
 
 
-def _read(file: Path) -> Object:
+def _mirror_with_links(folder: Path, scratch: Path) -> Path:
+    """Recreate the path to the folder inside `scratch`, with links to everything but the folder's kustomization.
+
+    The folders above are mirrored too, because a kustomization may refer to paths outside its own folder.
+    """
+    original, mirror = Path(folder.anchor), scratch
+    for name in folder.parts[1:]:
+        _link_entries(original, mirror, skipped=[name])
+        original, mirror = original / name, mirror / name
+        mirror.mkdir()
+    _link_entries(original, mirror, skipped=KUSTOMIZATIONS)
+    return mirror
+
+
+def _link_entries(original: Path, mirror: Path, skipped: Sequence[str]) -> None:
+    if os.access(original, os.R_OK):
+        for entry in original.iterdir():
+            if entry.name not in skipped:
+                (mirror / entry.name).symlink_to(entry)
+
+
+def _merged(existing: object, edit: object) -> object:
+    """Join two mappings or two lists. In any other case, the edit wins."""
+    if isinstance(existing, dict) and isinstance(edit, dict):
+        return existing | edit
+    if isinstance(existing, list) and isinstance(edit, list):
+        return [*existing, *edit]
+    return edit
+
+
+def _read_kustomization(file: Path) -> Object:
     try:
         return dict(yaml.safe_load(file.read_bytes()) or {})
     except (yaml.YAMLError, ValueError, TypeError):
         raise InputError(f"{file}: this is no kustomization. Run `kustomize build` on its folder to see why.") from None
 
 
-def _matches(name: str, pattern: str) -> bool:
-    """A star crosses slashes, and `{a,b}` is either."""
-    if found := re.search(r"\{([^{}]*)\}", pattern):
-        return any(_matches(name, pattern.replace(found[0], each, 1)) for each in found[1].split(","))
-    return fnmatchcase(name, pattern)
+def _matches_glob(path: str, pattern: str) -> bool:
+    """Match with a star that crosses slashes, and with `{a,b}` for either `a` or `b`."""
+    braces = _BRACE_ALTERNATIVES.search(pattern)
+    if braces is None:
+        return fnmatchcase(path, pattern)
+    return any(_matches_glob(path, pattern.replace(braces[0], choice, 1)) for choice in braces[1].split(","))

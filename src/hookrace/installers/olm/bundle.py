@@ -1,157 +1,226 @@
-"""The objects that OLM makes from a ClusterServiceVersion."""
+"""The objects that OLM makes from a ClusterServiceVersion (CSV)."""
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from copy import deepcopy
+from pathlib import Path
 
-from hookrace.core.kube import NAME_LABEL, Object, annotations_of, dig, group_of, name_of
+from hookrace.core.kube import NAME_LABEL, Object, annotations_of, dig, group_of, name_of, namespace_of
 
-_CONFIGURATIONS = {
+BUNDLE_MANIFESTS_FOLDER = "manifests"
+# OLM mounts the serving certificate twice: where controller-runtime looks for it, and where API servers do.
+VOLUME = "olm-webhook-cert"
+_API_SERVICE_VOLUME = "olm-apiservice-cert"
+_VOLUMES_BY_MOUNT_PATH = {
+    "/tmp/k8s-webhook-server/serving-certs": VOLUME,
+    "/apiserver.local.config/certificates": _API_SERVICE_VOLUME,
+}
+_OLM_GROUP = "operators.coreos.com"
+_RBAC_GROUP = "rbac.authorization.k8s.io"
+_DEFAULT_PORT = 443
+_CONFIGURATION_KINDS_BY_TYPE = {
     "MutatingAdmissionWebhook": "MutatingWebhookConfiguration",
     "ValidatingAdmissionWebhook": "ValidatingWebhookConfiguration",
 }
-_COPIED = (
-    *("rules", "failurePolicy", "matchPolicy", "objectSelector", "sideEffects", "timeoutSeconds"),
-    *("admissionReviewVersions", "reinvocationPolicy"),
+# These fields of a webhook definition go into the webhook unchanged.
+_COPIED_FIELDS = (
+    "rules",
+    "failurePolicy",
+    "matchPolicy",
+    "objectSelector",
+    "sideEffects",
+    "timeoutSeconds",
+    "admissionReviewVersions",
+    "reinvocationPolicy",
 )
-VOLUME = "olm-webhook-cert"
-_FOLDER = "/tmp/k8s-webhook-server/serving-certs"
-_OLDER_VOLUME, _OLDER_FOLDER = "olm-apiservice-cert", "/apiserver.local.config/certificates"
-_RBAC = "rbac.authorization.k8s.io"
+
+
+def is_bundle_folder(folder: Path) -> bool:
+    """Return True if the folder has an operator bundle's metadata."""
+    return (folder / "metadata/annotations.yaml").is_file()
 
 
 def is_service_version(obj: Object) -> bool:
-    return (group_of(obj), obj["kind"]) == ("operators.coreos.com", "ClusterServiceVersion")
+    """Return True for a ClusterServiceVersion."""
+    return (group_of(obj), obj["kind"]) == (_OLM_GROUP, "ClusterServiceVersion")
 
 
-def objects_of(csv: Object, namespace: str) -> Iterator[tuple[Object, int | None]]:
-    """In the order that OLM makes them. A configuration comes with the index of its definition."""
-    install, definitions = dig(csv, "spec", "install", "spec", default={}), _definitions(csv)
-    yield from ((each, None) for each in _access(csv, install, namespace))
-    for each in install.get("deployments", []):
-        deployment = _named("apps/v1", "Deployment", each["name"], namespace) | {"spec": deepcopy(each["spec"])}
-        if served := [one for one in definitions if one["deploymentName"] == each["name"]]:
-            _mount_certificate(deployment)
-            yield _service(deployment, served), None
-        yield deployment, None
-    names = [each["generateName"] for each in definitions]
-    for at, definition in enumerate(definitions):
-        if kind := _CONFIGURATIONS.get(definition["type"]):
-            webhook = {key: definition[key] for key in _COPIED if key in definition}
-            if kind.startswith("Validating"):
-                webhook.pop("reinvocationPolicy", None)
-            webhook |= {"name": names[at], "clientConfig": _client_config(definition, namespace)}
-            if not _watches_all(csv):
-                webhook["namespaceSelector"] = {"matchLabels": {NAME_LABEL: namespace}}
-            name = names[at] + (f"-{at}" if names[at] in names[:at] else "")
-            yield _named("admissionregistration.k8s.io/v1", kind, name, "") | {"webhooks": [webhook]}, at
+def watches_all_namespaces(csv: Object) -> bool:
+    """Return True if the operator is installed for all namespaces, which hookrace chooses whenever the CSV allows."""
+    modes = _supported_install_modes(csv)
+    return "AllNamespaces" in modes or not modes
 
 
-def examples_in(csv: Object) -> list[Object]:
-    """OLM installs a bundle whatever this annotation holds."""
-    with suppress(ValueError, TypeError, RecursionError):
-        return [each for each in json.loads(annotations_of(csv).get("alm-examples", "[]")) if isinstance(each, dict)]
-    return []
+def generated_objects(csv: Object, namespace: str) -> Iterator[tuple[Object, int | None]]:
+    """Yield the objects in the order in which OLM creates them.
+
+    A webhook configuration comes with the index of its entry in `webhookdefinitions`, and any other object with None.
+    """
+    for obj in (*_rbac_objects(csv, namespace), *_deployments_and_services(csv, namespace)):
+        yield obj, None
+    used_names: set[str] = set()
+    for index, definition in enumerate(_webhook_definitions(csv)):
+        name = definition["generateName"]
+        if kind := _CONFIGURATION_KINDS_BY_TYPE.get(definition["type"]):
+            unique_name = f"{name}-{index}" if name in used_names else name
+            configuration = _new_object("admissionregistration.k8s.io/v1", kind, unique_name)
+            yield configuration | {"webhooks": [_webhook(csv, definition, namespace)]}, index
+        used_names.add(name)
 
 
-def conversions_of(csv: Object, namespace: str) -> dict[str, Object]:
-    """What OLM writes into `spec.conversion`, by the CRD's name."""
-    return {
-        name: {
-            "strategy": "Webhook",
-            "webhook": {
-                "conversionReviewVersions": each["admissionReviewVersions"],
-                "clientConfig": _client_config(each, namespace),
-            },
-        }
-        for each in _definitions(csv)
-        if each["type"] == "ConversionWebhook"
-        for name in each.get("conversionCRDs", [])
-    }
+def example_objects(csv: Object) -> list[Object]:
+    """Return the CSV's `alm-examples`. A broken annotation gives none, because OLM installs the bundle regardless."""
+    try:
+        examples = json.loads(annotations_of(csv).get("alm-examples", "[]"))
+        return [example for example in examples if isinstance(example, dict)]
+    except (ValueError, TypeError, RecursionError):
+        return []
 
 
-def scope_of(csv: Object) -> str:
-    return "all namespaces" if _watches_all(csv) else "its own namespace"
+def crd_conversions(csv: Object, namespace: str) -> dict[str, Object]:
+    """Return what OLM writes into `spec.conversion`, by the name of the CRD."""
+    conversions = {}
+    for definition in _conversion_definitions(csv):
+        for crd_name in definition.get("conversionCRDs", []):
+            webhook = {
+                "conversionReviewVersions": definition["admissionReviewVersions"],
+                "clientConfig": _client_config(definition, namespace),
+            }
+            conversions[crd_name] = {"strategy": "Webhook", "webhook": webhook}
+    return conversions
 
 
-def refusal_of(csv: Object, obj: Object) -> str:
-    """Why OLM fails the ClusterServiceVersion, rather than make this object of it. Empty if it does not."""
-    for rule in (rule for each in obj.get("webhooks", []) for rule in each.get("rules", [])):
-        groups, resources = rule.get("apiGroups", []), set(rule.get("resources", []))
-        if refused := [each for each in groups if each in ("*", "operators.coreos.com")]:
-            return f"OLM allows no webhook rule on the group {refused[0]}"
-        if "admissionregistration.k8s.io" in groups and resources & {"*", *_CONFIGURATIONS.values()}:
-            return "OLM allows no webhook rule on webhook configurations"
-    converts = [each["deploymentName"] for each in _definitions(csv) if each["type"] == "ConversionWebhook"]
-    if obj["kind"] == "Deployment" and name_of(obj) in converts and _modes(csv) - {"AllNamespaces"}:
+def rejection_reason(csv: Object, obj: Object) -> str:
+    """Return why OLM would fail the CSV instead of creating this generated object, or an empty string."""
+    for webhook in obj.get("webhooks", []):
+        for rule in webhook.get("rules", []):
+            if reason := _why_rule_is_forbidden(rule):
+                return reason
+    converting_deployments = [definition["deploymentName"] for definition in _conversion_definitions(csv)]
+    serves_conversion = obj["kind"] == "Deployment" and name_of(obj) in converting_deployments
+    if serves_conversion and _supported_install_modes(csv) - {"AllNamespaces"}:
         return "OLM allows a conversion webhook only if AllNamespaces is the one supported install mode"
     return ""
 
 
-def _modes(csv: Object) -> set[str]:
-    return {each["type"] for each in dig(csv, "spec", "installModes", default=[]) if each.get("supported")}
+def _why_rule_is_forbidden(rule: Object) -> str:
+    groups, resources = rule.get("apiGroups", []), set(rule.get("resources", []))
+    for group in groups:
+        if group in ("*", _OLM_GROUP):
+            return f"OLM allows no webhook rule on the group {group}"
+    if "admissionregistration.k8s.io" in groups and resources & {"*", *_CONFIGURATION_KINDS_BY_TYPE.values()}:
+        return "OLM allows no webhook rule on webhook configurations"
+    return ""
 
 
-def _watches_all(csv: Object) -> bool:
-    return "AllNamespaces" in _modes(csv) or not _modes(csv)
+def _supported_install_modes(csv: Object) -> set[str]:
+    return {mode["type"] for mode in dig(csv, "spec", "installModes", default=[]) if mode.get("supported")}
 
 
-def _definitions(csv: Object) -> list[Object]:
+def _webhook_definitions(csv: Object) -> list[Object]:
     return list(dig(csv, "spec", "webhookdefinitions", default=[]))
 
 
-def _named(api_version: str, kind: str, name: str, namespace: str) -> Object:
-    return {
-        "apiVersion": api_version,
-        "kind": kind,
-        "metadata": {"name": name} | ({"namespace": namespace} if namespace else {}),
-    }
+def _conversion_definitions(csv: Object) -> list[Object]:
+    return [definition for definition in _webhook_definitions(csv) if definition["type"] == "ConversionWebhook"]
 
 
-def _service_name(deployment: str) -> str:
-    return f"{deployment.replace('.', '-')}-service"
+def _new_object(api_version: str, kind: str, name: str, namespace: str = "") -> Object:
+    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+
+
+def _rbac_objects(csv: Object, namespace: str) -> Iterator[Object]:
+    """Yield each service account with its rules. For all namespaces, OLM grants even `permissions` cluster-wide."""
+    strategy = dig(csv, "spec", "install", "spec", default={})
+    rules_by_account: dict[str, list[Object]] = {}
+    for permission in (*strategy.get("permissions", []), *strategy.get("clusterPermissions", [])):
+        rules_by_account.setdefault(permission["serviceAccountName"], []).extend(permission.get("rules", []))
+    operator_name = name_of(csv).partition(".")[0]
+    for account, rules in rules_by_account.items():
+        role_name = f"{operator_name}-{account}"
+        if account != "default":
+            yield _new_object("v1", "ServiceAccount", account, namespace)
+        yield _new_object(f"{_RBAC_GROUP}/v1", "ClusterRole", role_name) | {"rules": rules}
+        yield _new_object(f"{_RBAC_GROUP}/v1", "ClusterRoleBinding", role_name) | {
+            "roleRef": {"apiGroup": _RBAC_GROUP, "kind": "ClusterRole", "name": role_name},
+            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+        }
+
+
+def _deployments_and_services(csv: Object, namespace: str) -> Iterator[Object]:
+    """Yield each Deployment. One that serves webhooks gets a certificate, and is preceded by its Service."""
+    for entry in dig(csv, "spec", "install", "spec", "deployments", default=[]):
+        deployment = _new_object("apps/v1", "Deployment", entry["name"], namespace) | {"spec": deepcopy(entry["spec"])}
+        served = [
+            definition for definition in _webhook_definitions(csv) if definition["deploymentName"] == entry["name"]
+        ]
+        if served:
+            _mount_certificate(deployment)
+            yield _service(deployment, served)
+        yield deployment
+
+
+def _webhook(csv: Object, definition: Object, namespace: str) -> Object:
+    webhook = {field: definition[field] for field in _COPIED_FIELDS if field in definition}
+    if definition["type"] == "ValidatingAdmissionWebhook":
+        webhook.pop("reinvocationPolicy", None)
+    webhook |= {"name": definition["generateName"], "clientConfig": _client_config(definition, namespace)}
+    if not watches_all_namespaces(csv):
+        webhook["namespaceSelector"] = {"matchLabels": {NAME_LABEL: namespace}}
+    return webhook
+
+
+def _service_name(deployment_name: str) -> str:
+    return f"{deployment_name.replace('.', '-')}-service"
 
 
 def _client_config(definition: Object, namespace: str) -> Object:
     service = {
         "name": _service_name(definition["deploymentName"]),
         "namespace": namespace,
-        "port": definition.get("containerPort", 443),
+        "port": definition.get("containerPort", _DEFAULT_PORT),
     }
-    return {"service": service | ({"path": definition["webhookPath"]} if "webhookPath" in definition else {})}
+    if "webhookPath" in definition:
+        service["path"] = definition["webhookPath"]
+    return {"service": service}
 
 
 def _service(deployment: Object, definitions: list[Object]) -> Object:
-    targets = {(port := each.get("containerPort", 443)): each.get("targetPort", port) for each in definitions}
-    ports = [{"name": str(port), "port": port, "targetPort": target} for port, target in targets.items()]
-    service = _named("v1", "Service", _service_name(name_of(deployment)), deployment["metadata"]["namespace"])
-    return service | {"spec": {"selector": dict(deployment["spec"]["selector"].get("matchLabels", {})), "ports": ports}}
+    ports = {}
+    for definition in definitions:
+        port = definition.get("containerPort", _DEFAULT_PORT)
+        ports[port] = {"name": str(port), "port": port, "targetPort": definition.get("targetPort", port)}
+    selector = dict(deployment["spec"]["selector"].get("matchLabels", {}))
+    service = _new_object("v1", "Service", _service_name(name_of(deployment)), namespace_of(deployment))
+    return service | {"spec": {"selector": selector, "ports": list(ports.values())}}
 
 
 def _mount_certificate(deployment: Object) -> None:
-    pod = deployment["spec"]["template"]["spec"]
+    """Mount OLM's certificate into every container, in place of whatever the CSV mounts at those paths."""
+    pod_spec = deployment["spec"]["template"]["spec"]
     secret = {"secretName": f"{_service_name(name_of(deployment))}-cert"}
-    items = [{"key": f"tls.{each}", "path": f"apiserver.{each}"} for each in ("crt", "key")]
-    added = [{"name": VOLUME, "secret": secret}, {"name": _OLDER_VOLUME, "secret": secret | {"items": items}}]
-    pod["volumes"] = [*pod.get("volumes", []), *added]
-    mounts = {_FOLDER: VOLUME, _OLDER_FOLDER: _OLDER_VOLUME}
-    for container in pod["containers"]:
-        others = [each for each in container.get("volumeMounts", []) if each["mountPath"].rstrip("/") not in mounts]
-        container["volumeMounts"] = [*others, *({"name": name, "mountPath": path} for path, name in mounts.items())]
+    renamed_items = [{"key": "tls.crt", "path": "apiserver.crt"}, {"key": "tls.key", "path": "apiserver.key"}]
+    pod_spec["volumes"] = [
+        *pod_spec.get("volumes", []),
+        {"name": VOLUME, "secret": secret},
+        {"name": _API_SERVICE_VOLUME, "secret": secret | {"items": renamed_items}},
+    ]
+    for container in pod_spec["containers"]:
+        own_mounts = container.get("volumeMounts", [])
+        mounts = [mount for mount in own_mounts if mount["mountPath"].rstrip("/") not in _VOLUMES_BY_MOUNT_PATH]
+        mounts += [{"name": volume, "mountPath": path} for path, volume in _VOLUMES_BY_MOUNT_PATH.items()]
+        container["volumeMounts"] = mounts
 
 
-def _access(csv: Object, install: Object, namespace: str) -> Iterator[Object]:
-    """For all namespaces, OLM grants even the namespaced permissions across the cluster."""
-    rules: dict[str, list[Object]] = {}
-    for each in [*install.get("permissions", []), *install.get("clusterPermissions", [])]:
-        rules.setdefault(each["serviceAccountName"], []).extend(each.get("rules", []))
-    for account, granted in rules.items():
-        name = f"{name_of(csv).partition('.')[0]}-{account}"
-        if account != "default":
-            yield _named("v1", "ServiceAccount", account, namespace)
-        yield _named(f"{_RBAC}/v1", "ClusterRole", name, "") | {"rules": granted}
-        yield _named(f"{_RBAC}/v1", "ClusterRoleBinding", name, "") | {
-            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-        }
+# Until install/reader.py is gone.
+objects_of, examples_in, conversions_of, refusal_of = (
+    generated_objects,
+    example_objects,
+    crd_conversions,
+    rejection_reason,
+)
+
+
+def scope_of(csv: Object) -> str:
+    return "all namespaces" if watches_all_namespaces(csv) else "its own namespace"

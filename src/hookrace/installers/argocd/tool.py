@@ -1,0 +1,39 @@
+"""The declared properties of Argo CD."""
+
+from hookrace.core.kube import Object
+from hookrace.installers.argocd import sync_annotations
+from hookrace.installers.argocd.application import ApplicationReader
+from hookrace.installers.tool_definition import ToolDefinition
+from hookrace.manifests.deploy_tool import DeployTool
+
+
+class ArgoCdDeployTool(DeployTool):
+    """Argo CD runs its own hooks and Helm's, and applies objects in waves."""
+
+    def hooks_of(self, obj: Object) -> list[str]:
+        return sync_annotations.hooks_of(obj)
+
+    def wave_of(self, obj: Object) -> int:
+        return sync_annotations.wave_of(obj)
+
+
+ARGO_CD = ArgoCdDeployTool(
+    name="argocd",
+    display_name="Argo CD",
+    is_simulated_controller=True,
+    supports_lookup=False,
+    wave_annotation=sync_annotations.WAVE,
+    ordering_advice=f"Give each later step a higher {sync_annotations.WAVE}.",
+    ignore_drift_advice=(
+        "list it under the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
+    ),
+)
+
+DEFINITION = ToolDefinition(
+    option="argocd",
+    for_manifests=ARGO_CD,
+    installers={ARGO_CD: "hookrace.installers.argocd.installer:ArgoCdInstaller"},
+    declarations=ApplicationReader(),
+    exclusive_annotations=frozenset({sync_annotations.WAVE, sync_annotations.HOOK}),
+    exclusive_annotations_text="a sync wave or a hook of Argo CD",
+)

@@ -1,0 +1,122 @@
+"""What every installer can do, and how the installer of a batch is found."""
+
+import itertools
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+from hookrace.core.kube import CONFIGURATION_KINDS, name_of
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.batches import Batch
+from hookrace.installers.context import InstallContext
+from hookrace.installers.gitops.drift import Drift
+from hookrace.installers.steps import Steps
+from hookrace.installers.tools import TOOLS
+from hookrace.manifests.deploy_tool import DeployTool
+from hookrace.manifests.kinds import INITIAL_NAMESPACES
+from hookrace.manifests.manifest import Document
+
+_INSTALLER_CLASSES = {deploy_tool: name for tool in TOOLS for deploy_tool, name in tool.installers.items()}
+
+
+class Installer(ABC):
+    """Installs, upgrades and removes one batch of documents in the way of one deploy tool.
+
+    A `timeout` is in seconds, and limits each single wait and not the whole call.
+    """
+
+    # The tool's field manager in a server-side apply.
+    field_manager = "hookrace"
+    # True if the tool always takes a field over from another manager, and so never reports a conflict.
+    forces_conflicts = False
+
+    def __init__(self, batch: Batch, context: InstallContext) -> None:
+        self.batch = batch
+        self._context = context
+
+    @property
+    def tool(self) -> DeployTool:
+        return self.batch.deploy_tool
+
+    @abstractmethod
+    def install(self, timeout: float) -> Steps[None]:
+        """Install the batch. Writes that a webhook refused may still be in the retry queue when the steps end."""
+
+    @abstractmethod
+    def install_halfway(self, timeout: float) -> None:
+        """Install as far as the first webhook configuration, and stop. A refused write is not tried again."""
+
+    @abstractmethod
+    def restore_configurations(self, timeout: float) -> None:
+        """Write only the webhook configurations, in the form that a backup of this tool's install holds."""
+
+    @abstractmethod
+    def upgrade(self, earlier: Sequence["Installer"], timeout: float) -> list[ApplyError]:
+        """Install the batch over what the earlier installers installed, and return the errors that made it fail."""
+
+    @abstractmethod
+    def uninstall(self, timeout: float) -> None:
+        """Delete `removed_documents`. Some of them may still be terminating when this returns."""
+
+    def upgrade_halfway(self, earlier: Sequence["Installer"], timeout: float) -> list[ApplyError]:
+        """Upgrade, but stop before the post-upgrade hooks if the tool has such hooks."""
+        return self.upgrade(earlier, timeout)
+
+    def roll_back(self, timeout: float) -> list[ApplyError]:
+        """Return from an upgrade to this installer's own batch, and return the errors that made it fail."""
+        return self.upgrade([self], timeout)
+
+    def dry_run(self, timeout: float) -> list[ApplyError]:
+        """Return the lasting errors that the batch would meet. An earlier failure would otherwise hide them."""
+        return []
+
+    def find_drift(self) -> list[Drift]:
+        """Return the live fields that the tool would set back to what the documents say."""
+        return []
+
+    def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
+        """Set the fields back, once. Only an installer whose `find_drift` returns any needs this."""
+        raise NotImplementedError
+
+    def kept_reason(self, document: Document) -> str:
+        """Return why an uninstall leaves the document on the cluster, or an empty string if it is deleted."""
+        return ""
+
+    def not_pruned_reason(self, document: Document) -> str:
+        """Return why the document is still on the cluster after an upgrade to a release that lacks it."""
+        return self.kept_reason(document) or "the new release lacks it, and kubectl apply prunes nothing"
+
+    @property
+    def removed_documents(self) -> list[Document]:
+        """The documents that an uninstall deletes."""
+        return [
+            document
+            for document in self.batch.documents
+            if not self._is_system_namespace(document) and not self.kept_reason(document)
+        ]
+
+    @property
+    def configurations(self) -> list[Document]:
+        """The webhook configurations that an install creates."""
+        return [document for document in self.batch.documents if is_configuration(document) and document.is_installed]
+
+    def _is_system_namespace(self, document: Document) -> bool:
+        if document.obj["kind"] != "Namespace":
+            return False
+        return self._context.scope.renaming.original(name_of(document.obj)) in INITIAL_NAMESPACES
+
+
+def installer_for(batch: Batch, context: InstallContext) -> Installer:
+    """Return an installer of the class that the batch's tool names."""
+    installer_class: type[Installer] = pkgutil.resolve_name(_INSTALLER_CLASSES[batch.deploy_tool])
+    return installer_class(batch, context)
+
+
+def is_configuration(document: Document) -> bool:
+    """Return True for a MutatingWebhookConfiguration or a ValidatingWebhookConfiguration."""
+    return document.obj["kind"] in CONFIGURATION_KINDS
+
+
+def before_first_configuration(documents: Iterable[Document]) -> list[Document]:
+    """Return the documents that precede the first webhook configuration."""
+    return list(itertools.takewhile(lambda document: not is_configuration(document), documents))

@@ -1,0 +1,127 @@
+"""Reconciles a Kustomization as Flux's kustomize-controller does."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from hookrace.core.kube import CONFIGURATION_KINDS, dig, has_condition
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.base import is_configuration
+from hookrace.installers.flux.policy import KustomizationPolicy, mark_of
+from hookrace.installers.gitops.installer import GitOpsInstaller
+from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS, DRY_RUN_FLAG
+from hookrace.installers.steps import Steps, poll_until
+from hookrace.manifests import pem
+from hookrace.manifests.manifest import Document, copy_of
+
+# Every other kind comes after these, and webhook configurations come last.
+_KIND_ORDER = (
+    *("CustomResourceDefinition", "Namespace", "ClusterClass", "RuntimeClass", "PriorityClass", "StorageClass"),
+    *("VolumeSnapshotClass", "IngressClass", "GatewayClass", "ResourceQuota", "ServiceAccount", "Role", "ClusterRole"),
+    *("RoleBinding", "ClusterRoleBinding", "ConfigMap", "Secret", "Service", "LimitRange", "Deployment", "StatefulSet"),
+    *("CronJob", "PodDisruptionBudget"),
+)
+_CLUSTER_DEFINITION_KINDS = ("CustomResourceDefinition", "Namespace", "ClusterRole")
+_CRD_ESTABLISHED_SECONDS = 60
+
+
+class KustomizationInstaller(GitOpsInstaller):
+    """Applies a release in three stages, server-side. No object of a stage is applied until all pass a dry run."""
+
+    field_manager = "kustomize-controller"
+
+    def apply(self, documents: Sequence[Document], timeout: float, *extra_flags: str) -> list[ApplyError]:
+        originals = {document.ref: document for document in documents if self._is_reconciled(document)}
+        sent = [self._with_ignored_fields_kept(_without_unusable_bundles(document)) for document in originals.values()]
+        arguments = ["apply", *CONTROLLER_APPLY_FLAGS, f"--field-manager={self.field_manager}", *extra_flags]
+        errors = self._kubectl.run(arguments, sent, timeout)
+        return [replace(error, document=originals[error.document.ref]) for error in errors]
+
+    def uninstall(self, timeout: float) -> None:
+        self._record_action("deletes")
+        self._delete_in_reverse_order(self.removed_documents, timeout)
+
+    def kept_reason(self, document: Document) -> str:
+        return "" if self._may_prune(document) else "Flux is not to prune it"
+
+    def _may_prune(self, document: Document) -> bool:
+        if mark_of(document.obj, "prune") == "disabled" or mark_of(document.obj, "reconcile") == "disabled":
+            return False
+        return super()._may_prune(document)
+
+    def _is_reconciled(self, document: Document) -> bool:
+        """Return False if a mark on the object keeps the controller from applying it."""
+        apply_mode = mark_of(document.obj, "ssa")
+        if apply_mode == "ifnotpresent":
+            return not self._find_live(document)
+        return apply_mode != "ignore" and mark_of(document.obj, "reconcile") != "disabled"
+
+    def _desired_documents(self) -> list[Document]:
+        return [
+            _without_unusable_bundles(document) for document in self.batch.documents if self._is_reconciled(document)
+        ]
+
+    def _in_sync_order(self, documents: Sequence[Document]) -> list[Document]:
+        return list(itertools.chain.from_iterable(_split_into_stages(documents)))
+
+    def _sync(self, to_prune: Sequence[Document], timeout: float) -> Steps[None]:
+        for stage in _split_into_stages(self.batch.documents):
+            yield from self._retry_until_applied(self._dry_run_and_apply, stage, "its dry run", timeout)
+            yield from poll_until(partial(self._crds_are_established, stage), _CRD_ESTABLISHED_SECONDS)
+        self._delete_in_reverse_order(to_prune, timeout)
+
+    def _dry_run_and_apply(self, stage: Sequence[Document], timeout: float) -> list[ApplyError]:
+        errors = self.apply(stage, timeout, DRY_RUN_FLAG)
+        to_recreate = [error.document for error in errors if self._forces_recreation(error)]
+        if to_recreate:
+            self._kubectl.delete(to_recreate, timeout)
+            self._context.waiter.holds_within(timeout, lambda: not any(map(self._find_live, to_recreate)), poll=0.2)
+            errors = self.apply(stage, timeout, DRY_RUN_FLAG)
+        return errors or self._apply_and_take_effect(stage, timeout)
+
+    def _forces_recreation(self, error: ApplyError) -> bool:
+        policy = self._policy
+        forces_all = isinstance(policy, KustomizationPolicy) and policy.force
+        return error.changes_immutable_field and (forces_all or mark_of(error.document.obj, "force") == "enabled")
+
+    def _crds_are_established(self, documents: Sequence[Document]) -> bool:
+        crds = [document for document in documents if document.obj["kind"] == "CustomResourceDefinition"]
+        return all(has_condition(live, "Established") for live in map(self._find_live, crds) if live)
+
+    def _delete_in_reverse_order(self, documents: Sequence[Document], timeout: float) -> None:
+        self._kubectl.delete(self._in_sync_order(documents)[::-1], timeout)
+
+
+def _split_into_stages(documents: Sequence[Document]) -> tuple[list[Document], list[Document], list[Document]]:
+    """Return the cluster definitions, the class kinds such as StorageClass, and all other objects, each in order."""
+    definitions: list[Document] = []
+    classes: list[Document] = []
+    others: list[Document] = []
+    for document in sorted(documents, key=lambda document: (_kind_rank(document.ref.kind), document.ref)):
+        if document.ref.kind in _CLUSTER_DEFINITION_KINDS:
+            definitions.append(document)
+        elif document.ref.kind.endswith("Class"):
+            classes.append(document)
+        else:
+            others.append(document)
+    return definitions, classes, others
+
+
+def _kind_rank(kind: str) -> int:
+    if kind in _KIND_ORDER:
+        return _KIND_ORDER.index(kind)
+    return len(_KIND_ORDER) + 1 if kind in CONFIGURATION_KINDS else len(_KIND_ORDER)
+
+
+def _without_unusable_bundles(document: Document) -> Document:
+    """Drop what Flux never sends: a webhook's empty caBundle, and a CRD's caBundle that holds no certificate."""
+    obj = copy_of(document.obj)
+    if is_configuration(document):
+        for webhook in obj.get("webhooks", []):
+            if webhook["clientConfig"].get("caBundle") == "":
+                del webhook["clientConfig"]["caBundle"]
+    conversion_client = dig(obj, "spec", "conversion", "webhook", "clientConfig", default={})
+    if conversion_client.get("caBundle") and not pem.certificates(conversion_client["caBundle"]):
+        del conversion_client["caBundle"]
+    return document if obj == document.obj else document.with_obj(obj)

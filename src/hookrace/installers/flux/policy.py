@@ -1,0 +1,29 @@
+"""What a Kustomization, a HelmRelease, or a mark on a single object tells Flux about reconciling."""
+
+from dataclasses import dataclass, field
+
+from hookrace.core.kube import Object, annotations_of, labels_of
+from hookrace.installers.flux.resource_specs import HelmAction
+from hookrace.installers.gitops.sync_policy import SyncPolicy
+
+
+@dataclass(frozen=True)
+class KustomizationPolicy(SyncPolicy):
+    """The settings of a Kustomization."""
+
+    force: bool = False  # recreate an object if one of its immutable fields changes
+
+
+@dataclass(frozen=True)
+class HelmReleasePolicy(SyncPolicy):
+    """The settings of a HelmRelease. The defaults are helm-controller's."""
+
+    corrects_drift: bool = False
+    install: HelmAction = field(default_factory=HelmAction)
+    upgrade: HelmAction = field(default_factory=HelmAction)
+
+
+def mark_of(obj: Object, name: str, controller: str = "kustomize") -> str:
+    """Return, in lower case, the value of the annotation or label `CONTROLLER.toolkit.fluxcd.io/NAME`."""
+    marks = labels_of(obj) | annotations_of(obj)
+    return str(marks.get(f"{controller}.toolkit.fluxcd.io/{name}", "")).lower()

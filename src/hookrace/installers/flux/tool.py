@@ -1,0 +1,38 @@
+"""The declared properties of Flux's kustomize-controller and helm-controller."""
+
+from hookrace.installers.flux.resources import FluxResourceReader
+from hookrace.installers.helm.tool import HelmDeployTool
+from hookrace.installers.tool_definition import ToolDefinition
+from hookrace.manifests.deploy_tool import DeployTool
+
+_IGNORE_DRIFT_ADVICE = "list it under spec.ignore of a Kustomization, or driftDetection.ignore of a HelmRelease"
+
+FLUX_KUSTOMIZATION = DeployTool(
+    name="flux",
+    display_name="Flux",
+    is_simulated_controller=True,
+    ordering_advice="Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
+    ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
+)
+FLUX_HELM_RELEASE = HelmDeployTool(
+    name="flux-helm",
+    display_name="Flux",
+    is_simulated_controller=True,
+    installs_chart=True,
+    chart_race_advice=(
+        "Move {objects} to a HelmRelease that dependsOn this one, or set strategy.name: RetryOnFailure under both "
+        "spec.install and spec.upgrade. remediation.retries does not help, since each retry uninstalls the server."
+    ),
+    ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
+)
+
+DEFINITION = ToolDefinition(
+    option="flux",
+    for_manifests=FLUX_KUSTOMIZATION,
+    for_charts=FLUX_HELM_RELEASE,
+    installers={
+        FLUX_KUSTOMIZATION: "hookrace.installers.flux.kustomize_controller:KustomizationInstaller",
+        FLUX_HELM_RELEASE: "hookrace.installers.flux.helm_controller:HelmReleaseInstaller",
+    },
+    declarations=FluxResourceReader(),
+)

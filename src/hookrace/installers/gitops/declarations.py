@@ -1,0 +1,77 @@
+"""A declaration is a custom resource that tells a GitOps controller to install a release from a repository."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from hookrace.core.kube import Object, ObjectRef
+from hookrace.installers.gitops.declaration_errors import DeclarationError
+from hookrace.installers.gitops.source_repository import SourceRepository
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.manifests.manifest import Document
+
+
+@dataclass(frozen=True)
+class DeclaredRelease:
+    """A release, the document that declares it, and what orders it among the other declared releases."""
+
+    document: Document
+    release: ReleaseSpec
+    depends_on: Sequence[ObjectRef] = ()
+    # True if the releases that come after it wait until it is up, and not only until it is applied.
+    is_awaited: bool = True
+    # If set, the release comes after those with a lower wave that the same parent declares.
+    wave: int | None = None
+    # What to tell the user if the declarations have different waves.
+    wave_note: str = ""
+
+
+class DeclarationReader(ABC):
+    """Reads the declarations of one GitOps tool."""
+
+    # A regular expression for the tool's API groups. Only files that mention such a group are searched.
+    api_group_pattern: str
+    # The kinds that `read` turns into releases, as a note lists them.
+    release_kinds: Sequence[str]
+
+    @abstractmethod
+    def is_declaration(self, obj: Object) -> bool:
+        """Return True if the object declares one or more releases."""
+
+    @abstractmethod
+    def is_for_controller(self, obj: Object) -> bool:
+        """Return True if only the tool's controller uses the object, so that it is read and not installed."""
+
+    @abstractmethod
+    def source_paths(self, obj: Object) -> list[object]:
+        """Return the values of a declaration's path fields. The object has not been validated yet."""
+
+    @abstractmethod
+    def read(
+        self, document: Document, defaults: ReleaseSpec, repository: SourceRepository, objects: Sequence[Object]
+    ) -> DeclaredRelease:
+        """Return the release that the document declares. The document may refer to any of the `objects`."""
+
+
+class SpecModel(BaseModel):
+    """The base of the models of a declaration's `spec`. They have only the fields that decide what is installed."""
+
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+
+Model = TypeVar("Model", bound=SpecModel)
+
+
+def parse_spec(document: Document, model: type[Model]) -> Model:
+    """Return the document's `spec` as the model. Raise DeclarationError for the first field that does not fit."""
+    try:
+        return model.model_validate(document.obj.get("spec"))
+    except ValidationError as error:
+        first_error = error.errors()[0]
+        field = ".".join(str(step) for step in ("spec", *first_error["loc"]))
+        message = first_error["msg"].partition(" or instance")[0]  # The rest names a class of hookrace's.
+        raise DeclarationError(document, f"has a fault in {field}: {message}. Correct it.") from None

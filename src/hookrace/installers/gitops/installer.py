@@ -1,0 +1,213 @@
+"""The base class of the stand-ins for GitOps controllers. The real kubectl does their writing."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from hookrace.cluster.api import Refused
+from hookrace.core import clock, events
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig
+from hookrace.driver.errors import OutOfTime
+from hookrace.driver.retry import Retry
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.apply_status import location_of
+from hookrace.installers.base import Installer, before_first_configuration
+from hookrace.installers.context import InstallContext
+from hookrace.installers.gitops.drift import Drift, drift_of, with_ignored_fields_from
+from hookrace.installers.gitops.sync_policy import SyncPolicy
+from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
+from hookrace.installers.kubectl.runner import without_failed
+from hookrace.installers.steps import Progress, Steps, poll_until, run_to_completion
+from hookrace.installers.webhook_servers import STANDSTILL_SECONDS
+from hookrace.manifests.deploy_tool import DeployTool
+from hookrace.manifests.manifest import Document
+
+# Drift is looked for only in what a webhook depends on: these kinds, its server, and CRDs with a conversion webhook.
+_KINDS_WATCHED_FOR_DRIFT = (*CONFIGURATION_KINDS, "APIService", "Secret", "Service")
+
+ApplyAttempt = Callable[[Sequence[Document], float], list[ApplyError]]
+
+
+class _UpgradeFailed(Exception):
+    """Ends the sync of an upgrade at errors that no retry can clear."""
+
+    def __init__(self, errors: list[ApplyError]) -> None:
+        super().__init__()
+        self.errors = errors
+
+
+class GitOpsInstaller(ApplyingInstaller):
+    """A controller for which an install and an upgrade are both a sync, and which retries a sync that fails."""
+
+    forces_conflicts = True
+    _is_upgrading = False
+
+    @abstractmethod
+    def _sync(self, to_prune: Sequence[Document], timeout: float) -> Steps[None]:
+        """Apply the batch in the controller's order, and delete the documents to prune."""
+
+    @abstractmethod
+    def _in_sync_order(self, documents: Sequence[Document]) -> list[Document]:
+        """Return the documents in the order in which a sync applies them."""
+
+    @property
+    def _policy(self) -> SyncPolicy:
+        """The release's policy. If only --tool selected the controller, it prunes and corrects drift."""
+        return self.batch.release.sync or SyncPolicy()
+
+    @property
+    def _retry_seconds(self) -> float:
+        """How long the real controller keeps trying after a failed sync."""
+        return math.inf
+
+    def _may_prune(self, document: Document) -> bool:
+        return self._policy.prunes and not document.hooks
+
+    def _desired_documents(self) -> list[Document]:
+        """Return the documents that the controller keeps in sync, in the form in which it compares them."""
+        return [document for document in self.batch.documents if not document.hooks]
+
+    def install(self, timeout: float) -> Steps[None]:
+        self._record_action("syncs")
+        yield from self._sync([], timeout)
+
+    def install_halfway(self, timeout: float) -> None:
+        self._record_action("syncs")
+        installed = [document for document in self.batch.documents if document.is_installed]
+        self.apply(before_first_configuration(self._in_sync_order(installed)), timeout)
+
+    def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        self._record_action("syncs")
+        to_prune: list[Document] = []
+        for installer in earlier:
+            if type(installer) is type(self):  # A controller prunes only what it applied itself.
+                dropped = [
+                    document for document in installer.batch.documents if not self._context.status.includes(document)
+                ]
+                to_prune += filter(self._may_prune, dropped)
+        self._is_upgrading = True
+        try:
+            run_to_completion(self._sync(to_prune, timeout), self._context.waiter)
+        except _UpgradeFailed as failure:
+            return failure.errors
+        return []
+
+    def find_drift(self) -> list[Drift]:
+        if not self._policy.corrects_drift:
+            return []
+        drifts: list[Drift] = []
+        for document in filter(self._is_watched_for_drift, self._desired_documents()):
+            if live := self._find_live(document):
+                drifts += drift_of(document, live, self._policy)
+        return drifts
+
+    def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
+        drifted = {drift.document.ref: drift.document for drift in drifts}
+        self.apply(list(drifted.values()), timeout)
+
+    def not_pruned_reason(self, document: Document) -> str:
+        return f"the new release lacks it, and {self.tool.display_name} does not prune it"
+
+    def _is_watched_for_drift(self, document: Document) -> bool:
+        obj = document.obj
+        if obj["kind"] == "CustomResourceDefinition":
+            return bool(dig(obj, "spec", "conversion", "webhook"))
+        return obj["kind"] in _KINDS_WATCHED_FOR_DRIFT or self._context.servers.includes(obj)
+
+    def _record_action(self, verb: str) -> None:
+        text = f"the stand-in for {self.tool.display_name} {verb} {self.batch.release.name}"
+        self._context.recorder.add(events.Action(text=text.strip()))
+
+    def _find_live(self, document: Document) -> Object | None:
+        """Return the live object. Return None if it is absent, or unreadable because its conversion webhook is down."""
+        try:
+            return self._context.connection.api.find(document.obj)
+        except Refused:
+            return None
+
+    def _with_ignored_fields_kept(self, document: Document) -> Document:
+        """Return the document with the live values of the fields that the policy ignores."""
+        live = self._find_live(document) if self._policy.ignore_rules else None
+        if not live:
+            return document
+        return document.with_obj(with_ignored_fields_from(live, document.obj, self._policy))
+
+    def _apply_and_take_effect(self, documents: Sequence[Document], timeout: float) -> list[ApplyError]:
+        """Apply the documents once, and let each configuration and server take effect before what follows it."""
+        all_errors: list[ApplyError] = []
+        for run in self._kubectl.split_into_runs(documents):
+            seen = len(self._context.recorder.observed)
+            errors = self.apply(run, timeout)
+            applied = without_failed(run, errors)
+            self._context.status.mark_applied(applied)
+            self._kubectl.wait_until_effective(applied, seen)
+            all_errors += errors
+        return all_errors
+
+    def _retry_until_applied(
+        self, attempt: ApplyAttempt, documents: Sequence[Document], step_name: str, timeout: float
+    ) -> Steps[None]:
+        """Repeat an attempt to apply the documents until it has no error. Raise OutOfTime if the sync stalls."""
+        began = clock.now()
+
+        def try_once() -> bool:
+            errors = self._retryable_errors_of(attempt, documents, timeout)
+            if clock.now() - began >= self._retry_seconds:
+                for error in errors:
+                    if error.classified.call_failed:
+                        self._context.status.record_tool_failure(f"{self.tool.display_name}'s sync", error)
+            if errors and self._is_stalled(began, timeout):
+                raise sync_stalled(self._context, self.tool, step_name, errors[0].document, errors[0].message)
+            return not errors
+
+        retry = Retry(try_once, RETRY_SECONDS)
+        while not retry.poll():
+            yield Progress.WAITING
+
+    def _retryable_errors_of(
+        self, attempt: ApplyAttempt, documents: Sequence[Document], timeout: float
+    ) -> list[ApplyError]:
+        """Make the attempt, and return the errors that a later attempt may not have.
+
+        A lasting error fails an upgrade. An install leaves the rejected document out, and goes on without it.
+        """
+        if self._is_upgrading:
+            errors = attempt(documents, timeout)
+            if lasting_errors := [error for error in errors if not error.is_transient]:
+                raise _UpgradeFailed(lasting_errors)
+            return errors
+        status = self._context.status
+        while True:
+            errors = attempt([document for document in documents if document.ref not in status.left_out], timeout)
+            retryable = [error for error in errors if status.should_retry(error)]
+            # If all failed documents were left out, go again at once: they may have kept the others from being applied.
+            if retryable or not errors:
+                return retryable
+
+    def _is_stalled(self, began: float, timeout: float) -> bool:
+        return clock.now() - began > timeout or self._context.servers.is_at_a_standstill(began)
+
+    def _delete_until_gone(self, documents: Sequence[Document], timeout: float) -> Steps[bool]:
+        """Delete the documents, again if a webhook refuses, and return True if they are gone within the timeout."""
+        remaining = list(documents)
+
+        def delete_remaining() -> bool:
+            nonlocal remaining
+            for document in remaining:
+                with suppress(Refused):  # The audit log puts the refusal on the timeline.
+                    self._context.connection.api.delete(document.obj)
+            remaining = [document for document in remaining if self._find_live(document)]
+            return not remaining
+
+        return (yield from poll_until(delete_remaining, timeout))
+
+
+def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, document: Document, why: str) -> OutOfTime:
+    """Record that a controller cannot get past a step because of one document, and return the exception to raise."""
+    program = tool.display_name
+    text = f"{program} does not get past {step_name}, for {describe(document.obj)}: {why}"
+    context.recorder.add(
+        events.SyncStalled(text=text, bad=True, program=program, where=step_name, error=why, **location_of(document))
+    )
+    return context.waiter.give_up(text, "sync", document.obj, waited=STANDSTILL_SECONDS)

@@ -1,0 +1,252 @@
+"""Installs the user's own chart with the real Helm."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+from hookrace.core import events, labels, phases
+from hookrace.core.errors import NotInstallable
+from hookrace.core.kube import describe, group_of, name_of, reference
+from hookrace.driver import namespaces
+from hookrace.driver.retry import Retry
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.apply_status import rejection_of
+from hookrace.installers.base import Installer, is_configuration
+from hookrace.installers.batches import Batch
+from hookrace.installers.context import InstallContext
+from hookrace.installers.helm.annotations import has_keep_policy
+from hookrace.installers.helm.failures import HelmFailure
+from hookrace.installers.helm.impersonation import impersonation_flags, post_upgrade_hooks_refused
+from hookrace.installers.helm.release import HelmRelease, RunWatcher
+from hookrace.installers.kubectl.installer import ControllerApplyInstaller, KubectlInstaller
+from hookrace.installers.steps import Steps, run_to_completion
+from hookrace.manifests.conversion_bundles import has_placeholder_bundle
+from hookrace.manifests.kinds import plural_of
+from hookrace.manifests.manifest import Document, Manifest
+
+_RETRY_SECONDS = 8
+
+
+class HelmInstaller(Installer):
+    """Helm as a user runs it: without --wait, and without a second try.
+
+    A controller that wraps Helm subclasses this, and overrides `_run_helm`, `_tool_would_retry` and `_waits_for_crds`.
+    """
+
+    field_manager = "helm"
+    install_command = "helm install"  # as a finding names it
+
+    def __init__(self, batch: Batch, context: InstallContext) -> None:
+        super().__init__(batch, context)
+        self.release = HelmRelease(batch, context)
+        self._refused_installs = 0
+        self._is_restoring = False
+        # Once the user's tool has given up, any further try is hookrace's own.
+        self._tool_has_given_up = False
+
+    def install(self, timeout: float) -> Steps[None]:
+        """Install the release. If a webhook refuses it, keep trying, so that the other situations can be tested."""
+        context = self._context
+        self._create_namespaces()
+        context.status.mark_applied(self.batch.documents)
+        with context.waiter.blocking(timed=True):
+            is_installed = yield from self._try_to_install(timeout, is_retry=False)
+        if not is_installed:
+
+            def try_again() -> bool:
+                return run_to_completion(self._try_to_install(timeout, is_retry=True), context.waiter)
+
+            context.retry_queue.put(self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, wait_first=True))  # type: ignore[call-arg, unused-ignore]
+        created = [document.obj for document in self.configurations if context.connection.api.find(document.obj)]
+        context.object_waits.wait_until_in_force(*created)
+
+    def install_halfway(self, timeout: float) -> None:
+        self._create_namespaces()
+        steps = self._helm_install(impersonation_flags(labels.NO_CONFIGURATIONS), timeout)
+        run_to_completion(steps, self._context.waiter)
+
+    def restore_configurations(self, timeout: float) -> None:
+        self._is_restoring = True
+        for document in self.configurations:
+            configuration = self._context.writer.prepare_install_object(self.release.with_ownership(document.obj))
+            self._context.connection.api.apply(configuration, manager=self.field_manager)
+
+    def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        if not self._continues_a_release_of(earlier):
+            # Helm refuses to take over objects that it did not install.
+            without_hooks = [document for document in self.batch.documents if not document.hooks]
+            return KubectlInstaller(replace(self.batch, documents=without_hooks), self._context).upgrade(
+                earlier, timeout
+            )
+        with self.release.chart_arguments() as chart:
+            failure = self._helm("upgrade", chart, timeout)
+            return [*failure.errors, *self._errors_hidden_by(failure, timeout)] if failure else []
+
+    def upgrade_halfway(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        documents = self.batch.documents
+        if not any(document.is_a_last_hook for document in documents) or not self._continues_a_release_of(earlier):
+            return self.upgrade(earlier, timeout)
+        restricted_groups = [labels.NO_LAST_HOOKS]
+        # The API server calls no webhook about a webhook configuration, so only the authorizer can refuse such a hook.
+        if all(document.is_a_last_hook for document in documents if is_configuration(document)):
+            restricted_groups.append(labels.NO_CONFIGURATIONS)
+        with post_upgrade_hooks_refused(self._context), self.release.chart_arguments() as chart:
+            failure = self._helm("upgrade", [*chart, *impersonation_flags(*restricted_groups)], timeout)
+        if failure is None or failure.was_interrupted:
+            return []
+        return [*failure.errors, *self._errors_hidden_by(failure, timeout)]
+
+    def roll_back(self, timeout: float) -> list[ApplyError]:
+        failure = self._helm("rollback", [], timeout)
+        return list(failure.errors) if failure else []
+
+    def uninstall(self, timeout: float) -> None:
+        failure = self._helm("uninstall", ["--ignore-not-found"], timeout)
+        if failure is None:
+            return
+        message = failure.summary
+        if job_error := self._context.jobs.find_failing(exits=1):
+            message = f"its hook {describe(job_error.document.obj)} fails: {job_error.message}"
+        text = f"helm uninstall fails: {message}"
+        self._context.recorder.add(events.ReleaseFailed(text=text, bad=True, verb="uninstall", error=message))
+
+    def dry_run(self, timeout: float) -> list[ApplyError]:
+        # `with_obj` drops the raw text, so that kubectl gets each object without the nulls that templates leave.
+        ordinary = [
+            document.with_obj(document.obj)
+            for document in self.batch.documents
+            if not document.hooks and not document.origin.in_crds
+        ]
+        return ControllerApplyInstaller(replace(self.batch, documents=ordinary), self._context).dry_run(timeout)
+
+    def kept_reason(self, document: Document) -> str:
+        if document.origin.in_crds:
+            return "Helm does not remove what is in crds/"
+        if document.hooks:
+            return "Helm does not remove a hook"
+        return "it has helm.sh/resource-policy: keep" if has_keep_policy(document.obj) else ""
+
+    def _run_helm(self, verb: str, arguments: Sequence[str], timeout: float) -> Steps[HelmFailure | None]:
+        """Run one Helm command on the release. Every install, upgrade, rollback and uninstall goes through here."""
+        return self.release.run(verb, arguments, timeout, RunWatcher())
+
+    def _tool_would_retry(self, failure: HelmFailure) -> bool:
+        """Return True if the user's tool has a retry left that could get past this failed webhook call."""
+        return False
+
+    def _waits_for_crds(self) -> bool:
+        """Return True if the user's tool waits for the chart's CRDs to be established before it uses them."""
+        return False
+
+    def _helm(self, verb: str, arguments: Sequence[str], timeout: float) -> HelmFailure | None:
+        return run_to_completion(self._run_helm(verb, arguments, timeout), self._context.waiter)
+
+    def _continues_a_release_of(self, earlier: Sequence[Installer]) -> bool:
+        return any(
+            isinstance(installer, HelmInstaller) and installer.release.name == self.release.name
+            for installer in earlier
+        )
+
+    def _create_namespaces(self) -> None:
+        """Mark the chart's own Namespaces as Helm's if they exist already, or must exist to hold the release."""
+        api, writer = self._context.connection.api, self._context.writer
+        for document in self.batch.documents:
+            if document.obj["kind"] != "Namespace":
+                continue
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name_of(document.obj)}}
+            if name_of(namespace) == self.release.namespace or api.find(namespace):
+                namespaces.create(api, writer.prepare_install_object(self.release.with_ownership(namespace)))
+
+    def _helm_install(self, flags: Sequence[str], timeout: float) -> Steps[HelmFailure | None]:
+        if not self._context.connection.api.find(reference("v1", "Namespace", self.release.namespace)):
+            flags = [*flags, "--create-namespace"]
+        # A new render could generate another CA. So a restore uses the render that its configurations came from, and
+        # hookrace's own retries use the render that failed.
+        chart_arguments = (
+            self.release.stored_chart_arguments if self._tool_has_given_up else self.release.chart_arguments
+        )
+        with chart_arguments(already_rendered=self._is_restoring) as chart:
+            return (yield from self._run_helm("install", [*chart, *flags], timeout))
+
+    def _try_to_install(self, timeout: float, *, is_retry: bool) -> Steps[bool]:
+        """Return True if the release is installed, and False if another try may succeed. Otherwise raise."""
+        recorder = self._context.recorder
+        seen = len(recorder.observed)
+        failure = yield from self._helm_install(["--replace"] if is_retry else [], timeout)
+        if failure and not is_retry and self._wait_for_outrun_crds(failure):
+            failure = yield from self._helm_install(["--replace"], timeout)
+        if failure is None:
+            return True
+        job_error = self._context.jobs.find_failing(exits=1) if failure.may_be_a_hook else None
+        requests = recorder.events(events.Admission, seen)
+        refused_requests = [request for request in requests if request.result == "refused" and not request.dry_run]
+        if failure.classified.call_failed:
+            self._record_failed_webhook_call(failure, refused_requests)
+        if not job_error and (refused_requests or failure.classified.call_failed or is_retry):
+            return False
+        self._fail_install(failure, job_error, timeout)
+
+    def _wait_for_outrun_crds(self, failure: HelmFailure) -> bool:
+        """If Helm used a kind before the chart's own CRD was served, wait for the chart's kinds and return True.
+
+        Without --wait, Helm 4 does not wait for a CRD to be established (helm/helm#32671).
+        """
+        if not failure.kind_not_served:
+            return False
+        writer, error = self._context.writer, failure.errors[0]
+        failed_obj = error.document.obj
+        crds = Manifest(self.batch.documents, []).crds
+        crd = crds.get((group_of(failed_obj), failed_obj["kind"]))
+        if (
+            not crd
+            or has_placeholder_bundle(crd)
+            or not writer.is_defined(failed_obj["apiVersion"], failed_obj["kind"])
+        ):
+            return False
+        for document in self.batch.documents:
+            if (document.ref.group, document.ref.kind) in crds:
+                writer.wait_until_served(document.obj["apiVersion"], document.obj["kind"])
+        if not self._waits_for_crds():
+            self._context.status.record_tool_failure(self.install_command, error)
+        return True
+
+    def _record_failed_webhook_call(self, failure: HelmFailure, refused_requests: Sequence[events.Admission]) -> None:
+        """Record the failure for each document that the audit log shows as refused, or else for the whole release."""
+        documents = self.batch.documents
+        refused_names = {(request.resource, request.name) for request in refused_requests}
+        refused = [
+            document for document in documents if (plural_of(document.ref.kind), document.ref.name) in refused_names
+        ]
+        if not refused:
+            release = reference("", "Release", self.release.name)
+            refused = [Document(release, documents[0].file, 0, origin=documents[0].origin)]
+        self._refused_installs += 1
+        self._tool_has_given_up |= not self._tool_would_retry(failure)
+        for document in refused:
+            error = ApplyError.parse(document, failure.summary)
+            self._context.status.record_refusal(error)
+            if self._tool_has_given_up:
+                self._context.status.record_tool_failure(self.install_command, error)
+
+    def _fail_install(self, failure: HelmFailure, job_error: ApplyError | None, timeout: float) -> NoReturn:
+        """Record why no further try can install the release, and end the scenario."""
+        context = self._context
+        recorder = context.recorder
+        if recorder.has_phase(phases.UNINSTALL) and (recorder.events(events.ReleaseUp) or failure.meets_leftover):
+            text = f"the second install fails: {failure.summary}"
+            recorder.add(events.ReleaseFailed(text=text, bad=True, verb="install", error=failure.summary))
+            raise context.waiter.give_up("Helm cannot install the release again", "uninstall", None)
+        if job_error:
+            recorder.add(rejection_of(job_error.document, job_error.message, by="its own container"))
+        else:
+            # For an object that Helm has just created, a dry run tests an upgrade and not the install.
+            hidden = self._errors_hidden_by(failure, timeout)
+            not_created = [error for error in hidden if not context.connection.api.find(error.document.obj)]
+            for error in (*failure.errors, *not_created):
+                recorder.add(rejection_of(error.document, error.message))
+        raise NotInstallable(f"Helm cannot install the chart: {failure.summary}. Correct it and run it again.")
+
+    def _errors_hidden_by(self, failure: HelmFailure, timeout: float) -> list[ApplyError]:
+        """Return the errors of the other documents, from a dry run. Helm stops at its first error."""
+        reported = {error.document.ref for error in failure.errors}
+        return [error for error in self.dry_run(timeout) if error.document.ref not in reported]

@@ -1,0 +1,133 @@
+"""One Helm release on the lab's cluster: its name, its chart, and the Helm commands that act on it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hookrace.core import clock, events
+from hookrace.core.kube import Object, annotations_of, labels_of, name_of
+from hookrace.installers.apply_errors import NO_REASON, ApplyError, likeliest_index
+from hookrace.installers.batches import Batch
+from hookrace.installers.context import InstallContext
+from hookrace.installers.helm.failures import HelmFailure
+from hookrace.installers.helm.rendering import DEFAULT_RELEASE
+from hookrace.installers.helm.wrapper_charts import write_chart_of_objects, write_chart_of_text
+from hookrace.installers.steps import Steps
+from hookrace.installers.tool_process import failure_of, running_tool
+from hookrace.machine import helm_binary, scratch, shell
+from hookrace.manifests.reading import own_output
+
+# The Job controller tries to create a refused pod again after about 1, 2, 5, 10 and 20 s.
+_REFUSED_HOOK_POD_SECONDS = 25
+_FAILING_HOOK_EXITS = 3
+# Helm's --timeout holds for each hook, so a whole run may take several times as long.
+_TIMEOUTS_PER_RUN = 4
+# Helm allows 53 characters, and a suffix must fit.
+_MAX_NAME_STEM = 48
+
+
+class HelmRelease:
+    """Runs the real Helm for one batch."""
+
+    def __init__(self, batch: Batch, context: InstallContext) -> None:
+        self._batch = batch
+        self._context = context
+        name = batch.release.helm.release or DEFAULT_RELEASE
+        # Each further chart among a release's paths needs a Helm release of its own.
+        self.name = f"{name[:_MAX_NAME_STEM]}x{batch.number + 1}" if batch.number else name
+        self.namespace = batch.release.namespace if context.scope.exclusive else context.scope.namespace
+
+    @property
+    def binary(self) -> Path:
+        return Path(helm_binary.find(self._batch.release.helm.binary))
+
+    def with_ownership(self, obj: Object) -> Object:
+        """Return a copy with the label and annotations by which Helm recognizes an object of this release."""
+        owner = {"meta.helm.sh/release-name": self.name, "meta.helm.sh/release-namespace": self.namespace}
+        metadata = obj["metadata"] | {
+            "labels": labels_of(obj) | {"app.kubernetes.io/managed-by": "Helm"},
+            "annotations": annotations_of(obj) | owner,
+        }
+        return obj | {"metadata": metadata}
+
+    @contextmanager
+    def chart_arguments(self, *, already_rendered: bool = False) -> Iterator[list[str]]:
+        """Yield the chart's path and the flags for the user's values.
+
+        With `already_rendered`, or if the documents are not as a chart renders them, the path is a wrapper chart's.
+        """
+        documents = self._batch.documents
+        # Preparing also registers each object for clean-up and redaction, so it is needed for the user's own chart too.
+        objects = [self._context.writer.prepare_install_object(document.obj) for document in documents]
+        chart = self._batch.chart
+        with scratch.folder() as folder:
+            if chart and not already_rendered:
+                yield [str(own_output.without_output(chart, folder)), *self._batch.release.helm.value_flags()]
+            else:
+                write_chart_of_objects(folder, documents, objects)
+                yield [str(folder)]
+
+    @contextmanager
+    def stored_chart_arguments(self, *, already_rendered: bool = False) -> Iterator[list[str]]:
+        """Yield the path of a chart of Helm's last render. If Helm stored no render, act as `chart_arguments`."""
+        if rendered := self._stored_manifests():
+            with scratch.folder() as folder:
+                write_chart_of_text(folder, rendered)
+                yield [str(folder)]
+        else:
+            with self.chart_arguments(already_rendered=already_rendered) as arguments:
+                yield arguments
+
+    def run(
+        self, verb: str, arguments: Sequence[str], timeout: float, watcher: "RunWatcher"
+    ) -> Steps[HelmFailure | None]:
+        """Run `helm VERB NAME ARGUMENTS`, and return None if it succeeded."""
+        context = self._context
+        seen = len(context.recorder.observed)
+        context.recorder.add(events.Action(text=f"helm {verb} {self.name}"))
+        command = [str(self.binary), verb, self.name, *arguments]
+        command += [f"--namespace={self.namespace}", f"--timeout={timeout:.0f}s"]
+        with running_tool(context, command, _TIMEOUTS_PER_RUN * timeout) as process:
+            while not process.wait():
+                context.waiter.check()
+                yield from watcher.look()
+                if stuck_hook := self._find_stuck_hook(seen):
+                    return stuck_hook
+            failure = failure_of(context, process)
+        return HelmFailure.parse(failure.errors or NO_REASON, self._batch.documents) if failure else None
+
+    def _find_stuck_hook(self, seen: int) -> HelmFailure | None:
+        """Return a failure if Helm is waiting for a hook that will never complete."""
+        recorder = self._context.recorder
+        if job_error := self._context.jobs.find_failing(_FAILING_HOOK_EXITS):
+            job = job_error.document.obj
+            return HelmFailure.of_stuck_hook(f'the hook {job["kind"]} "{name_of(job)}" fails', job_error)
+        requests = recorder.events(events.Admission, seen)
+        refused_pods = [request for request in requests if request.creates_a_pod and request.result == "refused"]
+        if not refused_pods or clock.now() - refused_pods[0].t <= _REFUSED_HOOK_POD_SECONDS:
+            return None
+        if any(created.lane == "webhook" for created in recorder.events(events.PodCreated, seen)):
+            return None  # A webhook server is starting, and may yet admit the hook's pod.
+        message, documents = refused_pods[-1].error, self._batch.documents
+        hook = documents[likeliest_index(message, documents, range(len(documents)))]
+        return HelmFailure.of_stuck_hook("a hook's pod is refused", ApplyError.parse(hook, message))
+
+    def _stored_manifests(self) -> str:
+        """Return the manifests and hooks of the release, or an empty string if Helm failed before it stored them."""
+        with scratch.folder() as home:
+            environment = helm_binary.environment(home, self._context.connection.kubeconfig)
+            try:
+                return "\n".join(
+                    shell.run([self.binary, "get", part, self.name, f"--namespace={self.namespace}"], env=environment)
+                    for part in ("manifest", "hooks")
+                )
+            except shell.Failed:
+                return ""
+
+
+class RunWatcher:
+    """Looks at the cluster while Helm runs. This base class sees nothing to report."""
+
+    def look(self) -> Steps[None]:
+        """Look once, several times a second. Raising an exception ends Helm."""
+        yield from ()

@@ -1,0 +1,33 @@
+"""The declared properties of Helm."""
+
+from hookrace.core.kube import Object
+from hookrace.installers.helm.annotations import HOOK, annotation_list
+from hookrace.installers.kubectl.tool import KUBECTL
+from hookrace.installers.tool_definition import ToolDefinition
+from hookrace.manifests.deploy_tool import DeployTool
+
+
+class HelmDeployTool(DeployTool):
+    """A tool that runs hooks as Helm does."""
+
+    def hooks_of(self, obj: Object) -> list[str]:
+        return annotation_list(obj, HOOK)
+
+
+HELM = HelmDeployTool(
+    name="helm",
+    display_name="Helm",
+    installs_chart=True,
+    chart_race_advice=(
+        "Move {objects} to a second release that is installed after `helm install --wait`, "
+        "or to a post-install hook that follows a hook Job which waits for the server."
+    ),
+)
+
+DEFINITION = ToolDefinition(
+    option="helm",
+    for_manifests=KUBECTL,  # for the files that lie beside the chart
+    for_charts=HELM,
+    requires_chart=True,
+    installers={HELM: "hookrace.installers.helm.installer:HelmInstaller"},
+)

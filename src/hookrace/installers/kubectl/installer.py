@@ -1,0 +1,87 @@
+"""Installs with `kubectl apply`, on the documents as the user wrote them."""
+
+from collections.abc import Sequence
+
+from hookrace.core import events
+from hookrace.driver.retry import Retry
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.base import Installer, before_first_configuration
+from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
+from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS, without_failed
+from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
+from hookrace.installers.steps import POLL_SECONDS, Steps
+from hookrace.manifests.manifest import Document
+
+
+class KubectlInstaller(ApplyingInstaller):
+    """A client-side `kubectl apply`. It keeps the order of the files, has no hooks and prunes nothing."""
+
+    field_manager = "kubectl"
+    apply_flags: Sequence[str] = ()
+
+    def apply(self, documents: Sequence[Document], timeout: float, *extra_flags: str) -> list[ApplyError]:
+        return self._kubectl.run(["apply", *self.apply_flags, *extra_flags], documents, timeout)
+
+    def install(self, timeout: float) -> Steps[None]:
+        self._record_command()
+        for run in self._kubectl.split_into_runs(self.batch.documents):
+            seen = len(self._context.recorder.observed)
+            errors = self.apply(run, timeout)
+            self._record_command_failure(errors)
+            self._retry_in_background(run, errors, timeout)
+            self._kubectl.wait_until_effective(without_failed(run, errors), seen)
+        yield from ()  # kubectl never waits for the cluster
+
+    def install_halfway(self, timeout: float) -> None:
+        self._record_command()
+        self.apply(before_first_configuration(self.batch.documents), timeout)
+
+    def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
+        self._record_command()
+        errors = self.apply(self.batch.documents, timeout)
+        self._record_command_failure(errors)
+
+        def is_settled() -> bool:
+            return not errors or not all(error.is_transient for error in errors)
+
+        def apply_failed_documents() -> bool:
+            nonlocal errors
+            errors = self.apply([error.document for error in errors], timeout)
+            return is_settled()
+
+        if not is_settled():
+            retry = Retry(apply_failed_documents, RETRY_SECONDS, wait_first=True)  # type: ignore[call-arg, unused-ignore]
+            self._context.waiter.holds_within(timeout, retry.poll, poll=POLL_SECONDS)
+        return [error for error in errors if not error.is_transient] or errors
+
+    def uninstall(self, timeout: float) -> None:
+        self._kubectl.delete(self.removed_documents, timeout)
+
+    def _record_command(self) -> None:
+        self._context.recorder.add(events.Action(text=" ".join(["kubectl apply", *self.apply_flags])))
+
+    def _record_command_failure(self, errors: Sequence[ApplyError]) -> None:
+        """Record that the user's own `kubectl apply` would exit with status 1, as it does if any object fails.
+
+        The wait between two runs does not cause such a failure. A configuration refuses even the very next object of
+        a single run.
+        """
+        # Objects that lie beside GitOps declarations are applied with kubectl only because their real tool is unknown.
+        user_runs_kubectl = (
+            self.tool in (KUBECTL, KUBECTL_SERVER_SIDE) and not self.batch.release.build.declares_releases
+        )
+        if user_runs_kubectl:
+            for error in errors:
+                self._context.status.record_tool_failure("kubectl apply", error)
+
+
+class ServerSideInstaller(KubectlInstaller):
+    """`kubectl apply --server-side`."""
+
+    apply_flags: Sequence[str] = ("--server-side",)
+
+
+class ControllerApplyInstaller(KubectlInstaller):
+    """Applies objects in the order of their files, as a controller would: server-side, and with force."""
+
+    apply_flags: Sequence[str] = CONTROLLER_APPLY_FLAGS

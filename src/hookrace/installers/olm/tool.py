@@ -1,0 +1,8 @@
+"""The declared properties of OLM. A ClusterServiceVersion in the input selects it."""
+
+from hookrace.installers.tool_definition import ToolDefinition
+from hookrace.manifests.deploy_tool import DeployTool
+
+OLM = DeployTool(name="olm", display_name="OLM", generates_objects=True)
+
+DEFINITION = ToolDefinition(for_manifests=OLM, installers={OLM: "hookrace.installers.olm.installer:OlmInstaller"})

@@ -1,0 +1,134 @@
+"""From a path to raw YAML: files are read, folders are searched, and charts and kustomizations are rendered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from hookrace.core.errors import InputError
+from hookrace.installers import render_commands
+from hookrace.installers.helm import remote_charts
+from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
+from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.olm.bundle import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.render_commands import CHART, RENDERED, is_chart, needs_rendering
+from hookrace.machine import scratch
+from hookrace.manifests.reading import own_output
+from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
+from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, piped
+
+# Counting these gives a cheap upper bound on the number of YAML nodes, before anything is parsed.
+_ENTRY_MARKERS = (b"\n", b",", b"{", b"[", b"- -")
+
+
+@dataclass(frozen=True)
+class ReleaseSource:
+    """The content of one file, or the output of one run of Helm or kustomize."""
+
+    name: str
+    data: bytes
+    found_in_folder: bool = False  # then the file need not be a manifest
+    chart: Path | None = None
+    kustomization: Kustomization | None = None
+
+    def text(self) -> str:
+        """Return the decoded content. Raise InputError if it is not text."""
+        return decode(Source(self.name, self.data))
+
+
+def gather(path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: Budget) -> list[ReleaseSource]:
+    """Return the sources that one of the release's paths stands for, and charge their size to the budget."""
+    sources = []
+    try:
+        for source in _read_path(path, release, stdin):
+            _charge(budget, source)
+            sources.append(source)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror}. Check the path.") from None
+    return sources
+
+
+def members_of(given: str, build: Build) -> tuple[Path, list[Path]]:
+    """Return the path, and the files, kustomizations and charts of the release that are at or below it.
+
+    The path of a kustomization.yaml or a Chart.yaml stands for its folder.
+    """
+    path = Path(given)
+    if path.name in (*KUSTOMIZATIONS, CHART) and path.is_file():
+        path = path.parent
+    members = _search_folder(path) if path.is_dir() else [path]
+    return path, [member for member in members if build.includes(member, path)]
+
+
+def _charge(budget: Budget, source: ReleaseSource) -> None:
+    budget.size -= len(source.data)
+    budget.entries -= sum(source.data.count(marker) for marker in _ENTRY_MARKERS)
+    if budget.size < 0 or budget.entries < 0:
+        limit = f"{MAX_BYTES >> 20} MB" if budget.size < 0 else f"{MAX_ENTRIES:,} lines, commas and brackets"
+        raise LimitError(f"{source.name}: the input is over the limit of {limit}. Pass only one install.")
+
+
+def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iterator[ReleaseSource]:
+    if given == "-":
+        yield ReleaseSource(STDIN, piped(stdin))
+    elif given in release.pulled:
+        archive = release.pulled[given]
+        rendered = render_commands.render(archive, release.namespace, release.helm)
+        yield ReleaseSource(f"{given}{RENDERED}", rendered, chart=archive)
+    elif remote_charts.is_remote(given):
+        raise InputError("a path is a URL, and only the install's chart can be one. Download the file.")
+    elif not given:
+        raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
+    else:
+        path, members = members_of(given, release.build)
+        if release.build.edits and path.is_dir() and not is_chart(path):
+            yield _build_with_edits(path, members, release.build)
+        else:
+            for member in members:
+                yield _read_member(member, release, found_in_folder=member != path)
+
+
+def _build_with_edits(folder: Path, members: list[Path], build: Build) -> ReleaseSource:
+    with scratch.folder() as scratch_folder:
+        copy = build.edited_copy(folder, members, scratch_folder)
+        # The copy consists of links, which kustomize follows only with this flag.
+        built = render_commands.kustomize(
+            folder, copy, build, "--load-restrictor=LoadRestrictionsNone", members=members
+        )
+    return ReleaseSource(f"{folder}{RENDERED}", built, kustomization=Kustomization(folder, members))
+
+
+def _read_member(member: Path, release: ReleaseSpec, *, found_in_folder: bool) -> ReleaseSource:
+    if member.exists() and needs_rendering(member):
+        rendered = render_commands.render(member, release.namespace, release.helm)
+        if is_chart(member):
+            return ReleaseSource(f"{member}{RENDERED}", rendered, chart=member)
+        return ReleaseSource(f"{member}{RENDERED}", rendered, kustomization=Kustomization(member))
+    name = STDIN if member.suffix == SAVED_STDIN_SUFFIX else str(member)
+    with member.open("rb") as file:
+        return ReleaseSource(name, file.read(MAX_BYTES + 1), found_in_folder)
+
+
+def _search_folder(top: Path) -> list[Path]:
+    """Return the manifest files, charts and kustomizations at or below the folder, sorted."""
+    members: list[Path] = []
+    for folder, subfolders, file_names in own_output.walk(top):
+        if needs_rendering(folder):
+            members.append(folder)
+            subfolders.clear()
+        elif is_bundle_folder(folder) and BUNDLE_MANIFESTS_FOLDER in subfolders:
+            subfolders[:] = [BUNDLE_MANIFESTS_FOLDER]
+        else:
+            members += [folder / name for name in file_names if _may_be_manifest(folder / name)]
+            if len(members) > MAX_FILES:
+                raise LimitError(f"{top}: it holds over the limit of {MAX_FILES:,} files. Pass only one install.")
+    if not members:
+        raise InputError(f"{top}: it holds no .yaml, .yml or .json file. Pass the folder with the manifests.")
+    return sorted(members)
+
+
+def _may_be_manifest(file: Path) -> bool:
+    if file.name.startswith(".") or not file.name.lower().endswith(SUFFIXES):
+        return False
+    return file.is_file() or not file.exists()  # A broken link is kept, so that the error of opening it names it.

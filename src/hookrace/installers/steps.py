@@ -1,0 +1,56 @@
+"""An install is a generator that yields wherever it has to wait.
+
+The caller can therefore run several installs side by side, on one thread and in a fixed order.
+"""
+
+from collections.abc import Callable, Generator
+from enum import Enum, auto
+from typing import TypeVar
+
+from hookrace.core import clock
+from hookrace.driver.waiter import Waiter
+
+POLL_SECONDS = 0.3
+
+T = TypeVar("T")
+
+
+class Progress(Enum):
+    """Why an installer hands control back to its caller."""
+
+    # The installer waits for the cluster. Resume it after POLL_SECONDS.
+    WAITING = auto()
+    # Webhook configurations have just come into force, and their servers may not be up. Probe now, then resume it.
+    CONFIGURATIONS_IN_FORCE = auto()
+
+
+# The type argument is that of the generator's return value.
+Steps = Generator[Progress, None, T]
+
+
+def poll_until(condition: Callable[[], object], seconds: float) -> Steps[bool]:
+    """Wait for up to `seconds`, and return True if the condition came to hold."""
+    deadline = clock.monotonic() + seconds
+    while not condition():
+        if clock.monotonic() >= deadline:
+            return False
+        yield Progress.WAITING
+    return True
+
+
+def pause(seconds: float) -> Steps[None]:
+    """Let a fixed time pass."""
+    yield from poll_until(lambda: False, seconds)
+
+
+def run_to_completion(steps: Steps[T], waiter: Waiter) -> T:
+    """Run steps with nothing beside them, and return their result."""
+    try:
+        while True:
+            if next(steps) is Progress.WAITING:
+                waiter.sleep(POLL_SECONDS)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    finally:
+        steps.close()

@@ -1,0 +1,79 @@
+"""The workloads of an install that serve its webhooks, as far as an installer needs to know them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hookrace.core import clock, events
+from hookrace.core.kube import Object, ObjectRef, has_condition, name_of
+from hookrace.driver.pods import is_running, pods_of
+from hookrace.driver.waiter import Waiter
+from hookrace.recording.recorder import Recorder
+
+# This is longer than the kubelet and a ReplicaSet back off in their first minute.
+STANDSTILL_SECONDS = 35
+_SIGNS_OF_PROGRESS = (
+    events.PodCreated,
+    events.ContainerStarted,
+    events.PodReady,
+    events.CertificateIssued,
+    events.CaInjected,
+)
+
+
+@dataclass(frozen=True)
+class ServerWorkload:
+    """A workload that serves webhooks, under its name on the cluster."""
+
+    workload: Object
+    selector: Object  # the label selector of its pods
+    is_real: bool = False  # True if its own image runs, and not a stand-in
+
+
+class WebhookServers:
+    """Answers questions about an install's webhook servers from what the recorder has seen."""
+
+    def __init__(self, recorder: Recorder, waiter: Waiter, servers: Iterable[ServerWorkload]) -> None:
+        self._recorder = recorder
+        self._waiter = waiter
+        self._servers = {ObjectRef.of(server.workload): server for server in servers}
+        self._broken: set[ObjectRef] = set()
+
+    def includes(self, obj: Object) -> bool:
+        """Return True if the object is the workload of a webhook server."""
+        return ObjectRef.of(obj) in self._servers
+
+    def leave_out(self, server: ObjectRef) -> None:
+        """Note that a server cannot work, so that its pods do not count as still starting."""
+        self._broken.add(server)
+
+    def wait_until_stopped(self, workload: Object, timeout: float | None) -> None:
+        """Wait until a deleted server's pods are gone, or until a webhook, probably its own, refuses a request."""
+        server = self._servers[ObjectRef.of(workload)]
+        seen = len(self._recorder.observed)
+
+        def has_settled() -> bool:
+            requests = self._recorder.events(events.Admission, seen)
+            return any(request.result in ("refused", "denied") for request in requests) or not self._pods_of(server)
+
+        what = f"the pods of {name_of(workload)} to stop"
+        self._waiter.wait(has_settled, timeout, what=what, reason="uninstall", about=workload)
+
+    def is_at_a_standstill(self, since: float) -> bool:
+        """Return True if waiting longer is pointless: nothing has advanced for a while, and no server is starting.
+
+        `since` is the time of day at which the wait began.
+        """
+        progress_times = [event.t for event in self._recorder.observed if isinstance(event, _SIGNS_OF_PROGRESS)]
+        if clock.now() - max([since, *progress_times]) <= STANDSTILL_SECONDS:
+            return False
+        return not any(
+            self._may_be_starting(server) for ref, server in self._servers.items() if ref not in self._broken
+        )
+
+    def _may_be_starting(self, server: ServerWorkload) -> bool:
+        # A real program may still be setting itself up after its pod has become Ready.
+        running_pods = filter(is_running, self._pods_of(server))
+        return any(server.is_real or not has_condition(pod, "Ready") for pod in running_pods)
+
+    def _pods_of(self, server: ServerWorkload) -> list[Object]:
+        return pods_of(self._recorder, server.workload | {"spec": {"selector": server.selector}})
