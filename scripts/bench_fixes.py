@@ -9,11 +9,10 @@ from pathlib import Path
 from measuring import Row, at_most
 
 from hookrace import Subject
-from hookrace.checks.checked import Checked
-from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
 from hookrace.core.kube import Object
-from hookrace.core.result import Check, Finding
+from hookrace.fixes.source_fixer import SourceFixer
 from hookrace.manifests.strategic_merge import patch_for
+from hookrace.privacy import texts_in
 
 _INSTALL = Path(__file__).parents[1] / "tests/faults/gke-fixes-clash/gate.yaml"
 _SLEEP = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
@@ -40,16 +39,17 @@ def _seconds(servers: int, config_maps: int) -> float:
 
 
 def _fix(subject: Subject) -> float:
-    text = {"id": "any", "severity": "warning", "webhook": "", "variant": "", "summary": "", "fix": ""}
-    findings = [
-        Finding.model_validate(text | {"key": str(document.ref), "patch": patch_for(document.obj, change)})
+    install = subject.install
+    patches = [
+        patch_for(document.obj, change)
         for kind, change in _PATCHES.items()
-        for document in subject.install.shipped.of_kind(kind)
+        for document in install.shipped.of_kind(kind)
     ]
-    checks, began = [Checked(subject, [], findings)], time.process_time()
-    with ExitStack() as folders:
-        Fixes(checks, keys_with_a_fix(checks), folders).write_into(Check())
-    assert all(finding.changed_files for finding in findings)
+    began = time.process_time()
+    with ExitStack() as cleanup:
+        fixer = SourceFixer([install], cleanup)
+        changes = [fixer.apply_patches(install, [patch], list(texts_in(patch, keys=True))) for patch in patches]
+        assert fixer.diff and all(change.files for change in changes)
     return time.process_time() - began
 
 
