@@ -1,101 +1,141 @@
-"""Which variant gets a new cluster, and which is handed the cluster of the one before."""
+"""Decides which exclusive variant gets a new cluster, and which takes over the cluster of another.
+
+A new cluster costs a boot and an install. A variant whose scenario `starts` "installed" can save both by following a
+variant whose scenario `leaves` the same install "installed". The variants that follow each other on one cluster are a
+chain. A variant that does not leave the install up is destructive, and ends its chain.
+"""
 
 import threading
-import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from hookrace.core import clock
 from hookrace.runner.variants import Variant
 
-BOOT_SECONDS = 12  # beside another
-_INSTALL_SECONDS = 10  # with what the others' installs add to a boot
+# Both are estimates for a machine that is booting and installing on other clusters at the same time.
+BOOT_SECONDS = 12
+_INSTALL_SECONDS = 10
 
 
-class Queue:
-    """Of the variants that do not share a cluster. A chain is those that run on one cluster, one after another."""
+class _OpenChain(NamedTuple):
+    """A chain whose current variant is not destructive, so that another can follow it."""
+
+    current: Variant
+    expected_end: float
+
+
+@dataclass
+class _PlannedChain:
+    busy_seconds: float
+    variants: list[Variant] = field(default_factory=list)
+
+
+class ReuseQueue:
+    """The exclusive variants that have not started. The thread of each chain takes its next variant from here."""
 
     def __init__(self, variants: Sequence[Variant]) -> None:
-        self._waiting = sorted(variants, key=lambda each: -each.expected_seconds)
-        self._open: list[tuple[Variant, float]] = []  # the last of each chain that may go on, and when it should end
+        self._waiting = sorted(variants, key=lambda variant: -variant.expected_seconds)
+        self._open_chains: list[_OpenChain] = []
         self._lock = threading.Lock()
 
-    def __bool__(self) -> bool:
+    def has_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def first_of_a_chain(self) -> Variant | None:
-        """None while the chains that are running will do: a new one costs a boot and an install."""
+    def take_for_new_cluster(self) -> Variant | None:
+        """Return the variant that should start a new chain, or None while the running chains can serve the rest."""
         with self._lock:
             for variant in self._waiting:
-                if not _can_follow(variant):
+                if not _starts_installed(variant):
                     return self._take(variant, BOOT_SECONDS)
-                if self._lacks_a_chain(variant) and _can_lead(variant) and not variant.first_start_seconds:
+                installs_at_no_extra_cost = not variant.first_start_seconds
+                if installs_at_no_extra_cost and not _is_destructive(variant) and self._needs_another_chain(variant):
                     return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS)
-            if lacking := [each for each in self._waiting if self._lacks_a_chain(each)]:
-                variant = _next_of(lacking)
-                return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS + variant.first_start_seconds)
-            return None
+            unserved = [variant for variant in self._waiting if self._needs_another_chain(variant)]
+            if not unserved:
+                return None
+            variant = _first_to_run(unserved)
+            return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS + variant.first_start_seconds)
 
-    def has_one_for(self, variant: Variant) -> bool:
-        return any(_fits(each, variant) for each in list(self._waiting))
+    def has_successor(self, variant: Variant) -> bool:
+        """Return True if a waiting variant could follow this variant on its cluster."""
+        return bool(self._successors(variant))
 
-    def after(self, variant: Variant, *, is_up: bool) -> Variant | None:
-        """The next on its cluster. `is_up` says that it has left the install up and answering."""
+    def take_successor(self, finished: Variant, *, install_is_up: bool) -> Variant | None:
+        """Return the next variant for the cluster of a finished variant, or None if its chain ends here."""
         with self._lock:
-            self._open = [each for each in self._open if each[0] is not variant]
-            alike = [each for each in self._waiting if is_up and _fits(each, variant)]
-            return self._take(self._best_of(alike), 0) if alike else None
+            self._open_chains = [chain for chain in self._open_chains if chain.current is not finished]
+            successors = self._successors(finished)
+            if not install_is_up or not successors:
+                return None
+            return self._take(self._best_for_the_free_chain(successors), 0)
 
-    def give_up_on(self, variant: Variant) -> list[Variant]:
-        """Its install does not come up. Returns those that would wait for that in vain."""
+    def take_all_successors(self, variant: Variant) -> list[Variant]:
+        """Remove and return the variants that need this variant's install to be up."""
         with self._lock:
-            lost = [each for each in self._waiting if _fits(each, variant)]
-            self._waiting = [each for each in self._waiting if not _fits(each, variant)]
-            return lost
+            successors = self._successors(variant)
+            self._waiting = [waiting for waiting in self._waiting if not _can_follow(waiting, variant)]
+            return successors
 
-    def _take(self, variant: Variant, delay: float) -> Variant:
-        self._waiting = [each for each in self._waiting if each is not variant]
-        if _can_lead(variant):
-            self._open.append((variant, time.monotonic() + delay + variant.expected_seconds))
+    def _successors(self, variant: Variant) -> list[Variant]:
+        return [waiting for waiting in self._waiting if _can_follow(waiting, variant)]
+
+    def _take(self, variant: Variant, setup_seconds: float) -> Variant:
+        self._waiting = [waiting for waiting in self._waiting if waiting is not variant]
+        if not _is_destructive(variant):
+            expected_end = clock.monotonic() + setup_seconds + variant.expected_seconds
+            self._open_chains.append(_OpenChain(variant, expected_end))
         return variant
 
-    def _lacks_a_chain(self, variant: Variant) -> bool:
-        """Each that ends a chain needs its own."""
-        if not _can_follow(variant):
+    def _needs_another_chain(self, variant: Variant) -> bool:
+        """Return True if too few chains can serve this variant and its like. Each destructive variant uses one up."""
+        if not _starts_installed(variant):
             return False
-        alike = [each for each in self._waiting if _fits(each, variant)]
-        coming = [each for each in self._waiting if not _can_follow(each) and _can_lead(each)]
-        chains = sum(_fits(variant, each) for each in (*coming, *(last for last, _ in self._open)))
-        return max(sum(not _can_lead(each) for each in alike), 1) > chains
+        chains_needed = max(sum(_is_destructive(peer) for peer in self._successors(variant)), 1)
+        # A waiting variant that needs an empty cluster will open a chain in any case.
+        leaders = [other for other in self._waiting if not _starts_installed(other) and not _is_destructive(other)]
+        leaders += [chain.current for chain in self._open_chains]
+        return chains_needed > sum(_can_follow(variant, leader) for leader in leaders)
 
-    def _best_of(self, alike: Sequence[Variant]) -> Variant:
-        """For the chain that is free now. Each goes, the longest first, to the chain that would end soonest.
+    def _best_for_the_free_chain(self, candidates: Sequence[Variant]) -> Variant:
+        """Deal the candidates out, the longest first, each to the chain that would end soonest.
 
-        A chain takes only one that ends it, and runs that last.
+        The free chain then runs the first of those that it was dealt. No chain is dealt two destructive variants.
         """
-        now = time.monotonic()
-        loads = [0, *(max(ends - now, 1) for last, ends in self._open if _fits(alike[0], last))]
-        dealt: list[list[Variant]] = [[] for _ in loads]
-        for variant in alike:
-            free = [at for at, chain in enumerate(dealt) if _can_lead(variant) or all(map(_can_lead, chain))]
-            if free:
-                soonest = min(free, key=loads.__getitem__)
-                dealt[soonest].append(variant)
-                loads[soonest] += variant.expected_seconds
-        return _next_of(dealt[0])
+        free_chain = _PlannedChain(busy_seconds=0)
+        chains = [free_chain]
+        for open_chain in self._open_chains:
+            if _can_follow(candidates[0], open_chain.current):
+                chains.append(_PlannedChain(busy_seconds=max(open_chain.expected_end - clock.monotonic(), 1)))
+        for variant in candidates:
+            eligible = chains
+            if _is_destructive(variant):
+                eligible = [chain for chain in chains if not any(map(_is_destructive, chain.variants))]
+            if eligible:
+                soonest = min(eligible, key=lambda chain: chain.busy_seconds)
+                soonest.variants.append(variant)
+                soonest.busy_seconds += variant.expected_seconds
+        return _first_to_run(free_chain.variants)
 
 
-def _next_of(variants: Sequence[Variant]) -> Variant:
-    """One that ends its chain comes last."""
-    return min(variants, key=lambda each: not _can_lead(each))
+def _first_to_run(variants: Sequence[Variant]) -> Variant:
+    """Return the first variant that is not destructive, or else the first."""
+    return min(variants, key=_is_destructive)
 
 
-def _can_follow(variant: Variant) -> bool:
-    return variant.scenario.starts == "installed" and variant.subject.files is not None and not variant.keep
+def _starts_installed(variant: Variant) -> bool:
+    return variant.scenario.starts == "installed" and not variant.subject.is_toy and not variant.keep
 
 
-def _can_lead(variant: Variant) -> bool:
-    return variant.scenario.leaves == "installed" and not variant.keep
+def _is_destructive(variant: Variant) -> bool:
+    return variant.scenario.leaves != "installed" or variant.keep
 
 
-def _fits(variant: Variant, before: Variant) -> bool:
-    shapes = [(each.scenario.workers, each.scenario.aggregator_routing) for each in (variant, before)]
-    return _can_follow(variant) and variant.subject.files is before.subject.files and shapes[0] == shapes[1]
+def _can_follow(variant: Variant, previous: Variant) -> bool:
+    """Return True if the variant can use the cluster and the install of `previous`, provided that the install is up."""
+    return (
+        _starts_installed(variant)
+        and variant.loaded_install is previous.loaded_install
+        and variant.scenario.workers == previous.scenario.workers
+        and variant.scenario.aggregator_routing == previous.scenario.aggregator_routing
+    )

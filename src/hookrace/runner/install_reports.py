@@ -1,13 +1,13 @@
-"""What a result says about each user's install that its variants ran on."""
+"""Makes the part of a result that says, for each of the user's installs, what hookrace substituted or left out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from hookrace.analysis.coverage import remarks
 from hookrace.core import events
-from hookrace.core.result import InstallReport, Outcome
-from hookrace.install.files import Files
-from hookrace.runner.variants import Variant
+from hookrace.core.result import InstallReport, Outcome, typed_timeline
+from hookrace.install.model import Install
+from hookrace.runner.variants import Variant, notes_on_fixed_parameters
 
 _SHARING = (
     "So that variants can share a cluster, each has its own prefix on namespaces, API groups and "
@@ -15,23 +15,26 @@ _SHARING = (
 )
 
 
-def reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[InstallReport]:
-    runs: dict[Files, list[tuple[Variant, Outcome]]] = defaultdict(list)
+def install_reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[InstallReport]:
+    """Return one report for each install that the variants ran on. The toy gets none."""
+    variants_of: dict[Install, list[Variant]] = defaultdict(list)
+    outcomes_of: dict[Install, list[Outcome]] = defaultdict(list)
     for variant, outcome in zip(variants, outcomes, strict=True):
-        if files := variant.subject.files:
-            runs[files].append((variant, outcome))
-    return [_report(files, *zip(*pairs, strict=True)) for files, pairs in runs.items()]
+        if install := variant.loaded_install:
+            variants_of[install].append(variant)
+            outcomes_of[install].append(outcome)
+    return [_report(install, variants_of[install], outcomes_of[install]) for install in variants_of]
 
 
-def _report(files: Files, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> InstallReport:
-    install = files.without_overrides
+def _report(install: Install, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> InstallReport:
     substitutions = list(install.plan.substitutions)
-    notes = [*dict.fromkeys(note for each in variants for note in each.not_varied), *files.notes, *remarks(outcomes)]
-    if not all(each.exclusive for each in variants):
+    notes = [*notes_on_fixed_parameters(variants), *install.notes, *remarks(outcomes)]
+    if not all(variant.exclusive for variant in variants):
         substitutions.append(_SHARING)
-    if any(server.real for server in install.servers) and any(each.values.get("startup_delay") for each in variants):
+    has_real_server = any(server.real for server in install.servers)
+    if has_real_server and any(variant.values.get("startup_delay") for variant in variants):
         substitutions.append("An init container holds the real image back for the startup delay.")
-    if any(event.kind == events.WorkloadStarted.kind for each in outcomes for event in each.timeline):
+    if any(typed_timeline(outcome).first(events.WorkloadStarted) for outcome in outcomes):
         substitutions += install.workload.substitutions
         notes += install.workload.notes
-    return InstallReport(name=variants[0].install, substitutions=substitutions, notes=notes)
+    return InstallReport(name=variants[0].install_name, substitutions=substitutions, notes=notes)

@@ -1,38 +1,58 @@
-"""How soon the next variant may start on a shared cluster. Too many at once would bend each other's timing."""
+"""Decides how soon the next variant may start on a shared cluster. Too many at once distort each other's timing."""
 
-import time
 from collections import deque
 from collections.abc import Collection
 
+from hookrace.core import clock
 from hookrace.machine import capacity
 from hookrace.recording.observer import Observer
 
-# A variant costs a node about two seconds of one core.
-_CORE_SECONDS = 1.5
-# An idle node starts a pod in a second. One that takes longer than this has enough to do.
-_BACKLOG_SECONDS = 3
-_SLOW_PULSE_SECONDS = 0.05
-# A variant's load comes late, so a node that has just caught up is not yet idle.
-_MEMORY_SECONDS = 30
+# Starting a variant's pods keeps one core of the node busy for about this long.
+_CORE_SECONDS_PER_VARIANT = 1.5
+# An idle node starts a pod in a second. A node that takes longer than this is busy.
+_SLOW_POD_START_SECONDS = 3
+_SLOW_HEARTBEAT_SECONDS = 0.05
+# A variant's load comes late, so a node that has only just caught up is not yet idle.
+_HISTORY_SECONDS = 30
 
 
-class Pace:
-    def __init__(self, observers: Collection[Observer], *, many: bool) -> None:
-        """A few variants cannot swamp a node, so only for `many` does it go by what the machine has to spare."""
-        self._observers, self._many = observers, many
-        self._spacing = _CORE_SECONDS / (capacity.cores_to_spare() if many else capacity.cores())
-        self._last_start, self._turns = float("-inf"), 1
-        self._backlogs: deque[tuple[float, float]] = deque()
+class Pacer:
+    """Spaces out the starts of variants, and holds them back while a node is slow to start pods or to answer."""
 
-    def allows(self, *, any_running: bool) -> bool:
-        """On a machine that is never calm, variants still run, but one at a time."""
-        now, backlog = time.monotonic(), max(each.longest_pod_start() for each in self._observers)
-        self._backlogs.append((now, backlog))
-        while self._backlogs[0][0] < now - _MEMORY_SECONDS:
-            self._backlogs.popleft()
-        recovery = (max(each for _, each in self._backlogs) - _BACKLOG_SECONDS) / 2 if self._many else 0
-        is_calm = backlog < _BACKLOG_SECONDS and all(each.pulse.delay < _SLOW_PULSE_SECONDS for each in self._observers)
-        return not any_running or (is_calm and now - self._last_start >= max(self._spacing * self._turns, recovery))
+    def __init__(self, observers: Collection[Observer], *, many_variants: bool) -> None:
+        """A few variants cannot overload a node, so the pacer is more careful only with `many_variants`."""
+        self._observers = observers
+        self._many_variants = many_variants
+        cores = capacity.cores_to_spare() if many_variants else capacity.cores()
+        self._usual_gap = _CORE_SECONDS_PER_VARIANT / cores
+        self._next_gap = self._usual_gap
+        self._last_start = float("-inf")
+        self._pod_start_history: deque[tuple[float, float]] = deque()  # when it was measured, and the seconds
 
-    def started(self, *, needs_calm: bool) -> None:
-        self._last_start, self._turns = time.monotonic(), 2 if needs_calm else 1
+    def allows_start(self, *, any_running: bool) -> bool:
+        """Return True if a variant may start now. On a node that is always busy, variants run one at a time."""
+        pod_start_seconds = max(observer.longest_pod_start() for observer in self._observers)
+        self._remember(pod_start_seconds)
+        if not any_running:
+            return True
+        heartbeat_seconds = max(observer.pulse.delay for observer in self._observers)
+        if pod_start_seconds >= _SLOW_POD_START_SECONDS or heartbeat_seconds >= _SLOW_HEARTBEAT_SECONDS:
+            return False
+        return clock.monotonic() - self._last_start >= max(self._next_gap, self._recovery_seconds())
+
+    def note_start(self, *, needs_calm: bool) -> None:
+        self._last_start = clock.monotonic()
+        self._next_gap = 2 * self._usual_gap if needs_calm else self._usual_gap
+
+    def _remember(self, pod_start_seconds: float) -> None:
+        now = clock.monotonic()
+        self._pod_start_history.append((now, pod_start_seconds))
+        while self._pod_start_history[0][0] < now - _HISTORY_SECONDS:
+            self._pod_start_history.popleft()
+
+    def _recovery_seconds(self) -> float:
+        """The further the node has recently fallen behind, the longer the gap between starts."""
+        if not self._many_variants:
+            return 0
+        slowest = max(seconds for _, seconds in self._pod_start_history)
+        return (slowest - _SLOW_POD_START_SECONDS) / 2

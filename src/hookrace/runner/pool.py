@@ -1,9 +1,8 @@
-"""The clusters of one run: found or created when first needed, and removed at the end."""
+"""The clusters of one session. Each is found or created when it is first needed, and removed at the end."""
 
 import secrets
 import shlex
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,58 +13,69 @@ from hookrace.cluster import create, kept_clusters, records
 from hookrace.cluster.api import Api
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.settings import Settings
-from hookrace.core import labels, progress, stop
+from hookrace.core import clock, progress, stop
 from hookrace.core.errors import HookraceError, Interrupted, MachineError
 from hookrace.core.result import Environment, Span
-from hookrace.driver import namespaces
-from hookrace.lab import cleanup
 from hookrace.machine import cache, locks
 from hookrace.recording.observer import Observer
+from hookrace.runner import leftovers
 from hookrace.runner.spares import Spares
 from hookrace.stand_ins.pod_swapping import pod_webhook
 
 
 class ClusterPool:
-    def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
-        """Processes with the same `rendezvous` folder share clusters, and leave removing them to `close_rendezvous`.
+    """Provides shared and exclusive clusters, each with a started `Observer`. Any thread may ask for one."""
 
-        One that is `short_lived` runs only a few variants, so their objects can wait for `close`.
+    def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
+        """Processes with the same `rendezvous` folder use the same shared clusters, until `close_rendezvous`.
+
+        A `short_lived` pool serves only a few variants, so the deletion of their objects can wait for `close`.
         """
-        self.settings, self._rendezvous, self.is_short_lived = settings, rendezvous, short_lived
         stop.heeded.set()
+        self.settings = settings
+        self.is_short_lived = short_lived
         self.run_id = secrets.token_hex(4)
         self.environment = Environment()
-        self.spans: list[Span] = []  # on the monotonic clock
-        self._shared: dict[str, Observer] = {}
-        self._exclusive: list[Cluster] = []
+        self.spans: list[Span] = []  # where the time went, on the monotonic clock
         self.spares = Spares(self._create_a_spare)
-        self._creating = threading.Lock()  # a shared cluster
-        self._remover, self._removals = ThreadPoolExecutor(4), list[Future[None]]()
-        self._tidying = threading.Lock()
-        self._boots = 0  # of exclusive clusters, under way
-        self._closing = threading.Condition()
+        self._rendezvous = rendezvous
+        self._shared: dict[str, Observer] = {}  # by the reuse key of their settings
+        self._shared_lock = threading.Lock()
+        self._exclusive: list[Cluster] = []
+        self._exclusive_boots = 0
+        self._is_closed = False
+        self._exclusive_changed = threading.Condition()  # It guards the three attributes above.
+        self._remover = ThreadPoolExecutor(4)
+        self._removals: list[Future[None]] = []
+        self._leftovers_lock = threading.Lock()
         with cache.explained_disk_errors():
-            self._alive = locks.lock(_run_lock(self.run_id))
+            self._run_lock = locks.lock(_run_lock_file(self.run_id))  # It shows other runs that this one is alive.
 
     def shared(self, settings: Settings) -> Observer:
-        with self._creating:
+        """Return the cluster that all variants with these settings share. It is a kept cluster if there is one."""
+        with self._shared_lock:
             if settings.reuse_key not in self._shared:
-                cluster = self._agree_on_one(settings) if self._rendezvous else self._find_or_create(settings)
-                observer = self._shared[settings.reuse_key] = Observer(cluster)
+                if self._rendezvous:
+                    cluster = self._join_rendezvous(self._rendezvous, settings)
+                else:
+                    cluster = self._find_kept_or_create(settings)
+                observer = Observer(cluster)
+                self._shared[settings.reuse_key] = observer  # First, so that `close` removes it if a later step fails.
                 self._note_environment(cluster, settings)
-                if stale := cleanup.delete_leftovers(cluster.api, lambda run: not locks.is_held(_run_lock(run))):
-                    progress.say(f"Removed {stale} objects that a killed run left on {cluster.record.name}")
+                _delete_objects_of_killed_runs(cluster)
                 observer.start()
             return self._shared[settings.reuse_key]
 
     @contextmanager
     def exclusive(self, settings: Settings, workers: int, *, keep: bool, with_stand_ins: bool) -> Iterator[Observer]:
-        """`with_stand_ins`, the node's webhook starts with the cluster, and not only once a variant needs it."""
-        with self._counted_as_a_boot():
-            with self._tidying:
-                records.remove_leftovers()
-            own = replace(settings, keep=False)
-            cluster = self.spares.take(own, workers) or self._create(own, workers, with_stand_ins=with_stand_ins)
+        """Yield a new cluster, and remove it afterwards unless the user wants to `keep` it for inspection.
+
+        `with_stand_ins` starts the pod-swapping webhook during the boot, and not only once a variant needs it.
+        """
+        with self._exclusive_boot():
+            self._remove_clusters_of_killed_runs()
+            unkept = replace(settings, keep=False)
+            cluster = self.spares.take(unkept, workers) or self._create(unkept, workers, with_stand_ins=with_stand_ins)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -75,81 +85,93 @@ class ClusterPool:
         finally:
             observer.close()
             if keep and not stop.requested.is_set():
-                self._leave(cluster)
-            self._remove_exclusive(cluster)
+                self._keep_for_inspection(cluster)
+            else:
+                self._remove_in_background(cluster)
 
     def boot_a_spare(self, settings: Settings, workers: int) -> None:
         self.spares.boot(replace(settings, keep=False), workers)
 
     def drop_spares(self) -> None:
         spares, self.spares = self.spares, Spares(self._create_a_spare)
-        self._removals += [self._remover.submit(each.remove) for each in spares.give_up()]
+        self._removals += [self._remover.submit(cluster.remove) for cluster in spares.give_up()]
 
     def close(self) -> None:
-        # After an interrupt, a creation under way removes its own cluster before it ends.
-        with self._creating, self._closing:
-            self._closing.wait_for(lambda: not self._boots)
+        """Remove every cluster that is not kept, and this run's objects from the clusters that are."""
+        with self._shared_lock, self._exclusive_changed:
+            # After an interrupt, a boot that is under way removes its own cluster before it ends.
+            self._exclusive_changed.wait_for(lambda: not self._exclusive_boots)
+            self._is_closed = True
             self.drop_spares()
             for cluster in list(self._exclusive):
-                self._remove_exclusive(cluster)
+                self._remove_in_background(cluster)
             self._remover.shutdown()
             for observer in self._shared.values():
-                observer.close()
-                if observer.cluster.record.kept and not observer.health.failure:
-                    with suppress(HookraceError):  # the next run deletes leftovers too
-                        self._delete_ours(observer.cluster.api)
-                if not self._rendezvous:
-                    _finish_with(observer.cluster.record)
-                    observer.cluster.release()
-            _run_lock(self.run_id).unlink(missing_ok=True)
-            self._alive.close()
+                self._close_shared(observer)
+            _run_lock_file(self.run_id).unlink(missing_ok=True)
+            self._run_lock.close()
         for removal in self._removals:
             removal.result()
 
+    def _close_shared(self, observer: Observer) -> None:
+        observer.close()
+        if observer.cluster.record.kept and not observer.health.failure:
+            with suppress(HookraceError):  # The next run deletes whatever is left.
+                self._delete_own_objects(observer.cluster.api)
+        if not self._rendezvous:
+            _remove_unless_kept(observer.cluster.record)
+            observer.cluster.release()
+
+    def _delete_own_objects(self, api: Api) -> None:
+        def is_this_run(run_id: str) -> bool:
+            return run_id == self.run_id
+
+        leftovers.delete_cluster_scoped(api, is_this_run)
+        if stop.requested.is_set():
+            leftovers.force_delete_namespaces(api, self.run_id)
+            leftovers.delete_cluster_scoped(api, is_this_run)  # An interrupted variant may still have been writing.
+
     @contextmanager
-    def _counted_as_a_boot(self) -> Iterator[None]:
-        with self._closing:
-            if self._alive.closed:
+    def _exclusive_boot(self) -> Iterator[None]:
+        """Make `close` wait for the block, so that no cluster appears after the pool has closed."""
+        with self._exclusive_changed:
+            if self._is_closed:
                 raise Interrupted
-            self._boots += 1
+            self._exclusive_boots += 1
         try:
             yield
         finally:
-            with self._closing:
-                self._boots -= 1
-                self._closing.notify_all()
+            with self._exclusive_changed:
+                self._exclusive_boots -= 1
+                self._exclusive_changed.notify_all()
 
-    def _delete_ours(self, api: Api) -> None:
-        cleanup.delete_leftovers(api, lambda run: run == self.run_id)
-        if stop.requested.is_set():
-            namespaces.force_delete(api, f"{labels.RUN}={self.run_id}")
-            cleanup.delete_leftovers(api, lambda run: run == self.run_id)  # a write may have been under way
-
-    def _leave(self, cluster: Cluster) -> None:
-        with self._closing:
-            self._exclusive.remove(cluster)
-            cluster.record.kept, cluster.record.reuse_key = (
-                True,
-                "to look at",
-            )  # so no later run takes it for a clean one
+    def _keep_for_inspection(self, cluster: Cluster) -> None:
+        with self._exclusive_changed:
+            cluster.record.kept = True
+            cluster.record.reuse_key = "to look at"  # No settings have this key, so no later run reuses the cluster.
             cluster.record.save()
+            self._exclusive.remove(cluster)
             cluster.release()
         progress.say(f"The cluster {cluster.record.name} is left to look at; `hookrace down` removes it.")
         progress.say(f"export KUBECONFIG={shlex.quote(str(cluster.record.kubeconfig))}")
 
-    def _remove_exclusive(self, cluster: Cluster) -> None:
-        with self._closing:
-            if cluster in self._exclusive:
+    def _remove_in_background(self, cluster: Cluster) -> None:
+        with self._exclusive_changed:
+            if cluster in self._exclusive:  # After an interrupt, `close` may have been first.
                 self._exclusive.remove(cluster)
-                self._removals.append(self._remover.submit(cluster.remove))  # the run goes on meanwhile
+                self._removals.append(self._remover.submit(cluster.remove))
 
     def _note_environment(self, cluster: Cluster, settings: Settings) -> None:
+        """The result describes a cluster that has the session's own settings, or else the first cluster."""
         if settings == self.settings or not self.environment.kubernetes:
             self.environment = cluster.record.environment
 
-    def _find_or_create(self, settings: Settings) -> Cluster:
-        with self._tidying:
+    def _remove_clusters_of_killed_runs(self) -> None:
+        with self._leftovers_lock:
             records.remove_leftovers()
+
+    def _find_kept_or_create(self, settings: Settings) -> Cluster:
+        self._remove_clusters_of_killed_runs()
         return kept_clusters.find(settings) or self._create(settings)
 
     def _create_a_spare(self, settings: Settings, workers: int, is_wanted: Callable[[], bool]) -> Cluster:
@@ -163,39 +185,47 @@ class ClusterPool:
         *,
         with_stand_ins: bool = False,
     ) -> Cluster:
-        began = time.monotonic()
-        cluster = create.create(settings, workers, is_wanted, pod_webhook.launch if with_stand_ins else lambda _: None)
-        self.spans.append(Span(name="creating a cluster", start=began, seconds=time.monotonic() - began))
+        started = clock.monotonic()
+        once_api_is_up = pod_webhook.launch if with_stand_ins else lambda cluster: None
+        cluster = create.create(settings, workers, is_wanted, once_api_is_up)
+        self.spans.append(Span(name="creating a cluster", start=started, seconds=clock.monotonic() - started))
         return cluster
 
-    def _agree_on_one(self, settings: Settings) -> Cluster:
-        assert self._rendezvous
-        self._rendezvous.mkdir(mode=0o700, exist_ok=True)
-        note = self._rendezvous / f"cluster-{cache.digest(settings.reuse_key)}"
-        with locks.lock(note):
+    def _join_rendezvous(self, rendezvous: Path, settings: Settings) -> Cluster:
+        """The first process finds or creates the cluster, and writes its name into a file that the others read."""
+        rendezvous.mkdir(mode=0o700, exist_ok=True)
+        name_file = rendezvous / f"cluster-{cache.digest(settings.reuse_key)}"
+        with locks.lock(name_file):
             for record in records.every():
-                if record.name == note.read_text():
+                if record.name == name_file.read_text():
                     if cluster := kept_clusters.attach(record):
                         return cluster
                     raise MachineError(f"the cluster {record.name} no longer answers")
-            cluster = self._find_or_create(settings)
-            note.write_text(cluster.record.name)
+            cluster = self._find_kept_or_create(settings)
+            name_file.write_text(cluster.record.name)
             return cluster
 
 
 def close_rendezvous(rendezvous: Path) -> None:
-    names = {note.read_text() for note in rendezvous.glob("cluster-*")}
+    """Remove the shared clusters of a rendezvous, unless they are kept. Call this once all its processes are done."""
+    names = {name_file.read_text() for name_file in rendezvous.glob("cluster-*")}
     for record in records.every():
         if record.name in names:
-            _finish_with(record)
+            _remove_unless_kept(record)
 
 
-def _finish_with(record: records.Record) -> None:
+def _remove_unless_kept(record: records.Record) -> None:
     if record.kept:
         progress.say(f"The cluster {record.name} is kept; `hookrace down` removes it")
     else:
         record.remove()
 
 
-def _run_lock(run_id: str) -> Path:
+def _delete_objects_of_killed_runs(cluster: Cluster) -> None:
+    deleted = leftovers.delete_cluster_scoped(cluster.api, lambda run_id: not locks.is_held(_run_lock_file(run_id)))
+    if deleted:
+        progress.say(f"Removed {deleted} objects that a killed run left on {cluster.record.name}")
+
+
+def _run_lock_file(run_id: str) -> Path:
     return cache.root() / "runs" / cache.digest(run_id)

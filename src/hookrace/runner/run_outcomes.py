@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hookrace.core.result import Environment, Outcome, Result
 from hookrace.privacy.redaction import private_values_of, redacted, redacted_outcome
-from hookrace.runner.install_reports import reports
+from hookrace.runner.install_reports import install_reports
 from hookrace.runner.variants import Variant
 
 
@@ -28,7 +28,7 @@ class RunOutcomes:
             environment=self.environment,
             wall_seconds=round(self.seconds, 1),
             incomplete=self.incomplete,
-            installs=reports(self.variants, self.outcomes),
+            installs=install_reports(self.variants, self.outcomes),
         )
         return redacted(result, private_values_of(self.outcomes))
 

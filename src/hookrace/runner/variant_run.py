@@ -1,168 +1,179 @@
-"""One variant on one cluster: set up a lab, drive it, and turn its timeline into an unredacted outcome."""
+"""Runs one variant on one cluster: opens a lab, calls the scenario, and judges the timeline.
+
+The outcomes that this module makes are not redacted yet. They carry the private values for that later step.
+"""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
-from hookrace.analysis.judge import judge
+from hookrace.analysis.judge import judge, never_came_up
 from hookrace.cluster.settings import Settings
-from hookrace.core import events, labels, stop
+from hookrace.core import clock, events, stop
 from hookrace.core.errors import HookraceError, Interrupted, MachineError, NotInstallable, RejectedInput, own_fault
-from hookrace.core.kube import reference
 from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
-from hookrace.driver import namespaces
-from hookrace.driver.state import LabState, OutOfTime, Overran, Skipped
-from hookrace.lab import cleanup
-from hookrace.lab.installing import Installing
-from hookrace.lab.lab import Lab
-from hookrace.lab.parts import Parts
-from hookrace.lab.reused_cluster import Site
-from hookrace.machine import binaries
+from hookrace.core.timeline import Timeline
+from hookrace.driver.errors import OutOfTime, Overran, Skipped
 from hookrace.privacy.redaction import Unredacted
 from hookrace.recording import cluster_dump
 from hookrace.recording.observer import Observer
+from hookrace.runner.old_lab_lifecycle import Handover as Handover
+from hookrace.runner.old_lab_lifecycle import LabLifecycle
 from hookrace.runner.variants import Variant
+
+_SUPERVISION_SECONDS = 0.2
+_SHORTEST_REPORTED_WAIT_SECONDS = 0.5
 
 
 class VariantRun:
-    def __init__(
-        self,
-        variant: Variant,
-        observer: Observer,
-        run_id: str,
-        settings: Settings,
-        site: Site,
-        has_a_successor: Callable[[], bool],
-    ) -> None:
-        self._site, self._has_a_successor = site, has_a_successor
-        self.variant, self._observer, self._settings = variant, observer, settings
-        kubectl = partial(binaries.find, "kubectl", settings.kubernetes, settings.kubectl_bin)
-        self._state = LabState(observer, run_id, site.lab_id, exclusive=variant.exclusive, kubectl=kubectl)
-        self._began, self._began_at = time.monotonic(), time.time()
-        self._in_scenario = False
-        self._skipped: str | None = None
-        self._failure: BaseException | None = None
-        self._concluding = threading.Lock()
-        self._outcome: Outcome | None = None
+    """One attempt at a variant. When it has ended, `handover` and `install_never_came_up` guide the scheduler."""
 
-    def run(self) -> Outcome:
-        """The scenario has a thread of its own, so that one that never returns, or is held up, can be left behind."""
-        driver = threading.Thread(target=self._drive_and_complete, daemon=True)
-        driver.start()
+    def __init__(
+        self, variant: Variant, observer: Observer, settings: Settings, run_id: str, inherited: Handover | None = None
+    ) -> None:
+        """`inherited` is the `handover` of the variant that ran on this exclusive cluster before."""
+        self.variant = variant
+        self.handover: Handover | None = None  # It is set if the install is up, and another variant can use it.
+        self.install_never_came_up = False
+        self._observer = observer
+        self._settings = settings
+        self._lifecycle = LabLifecycle(observer, settings, run_id, exclusive=variant.exclusive, inherited=inherited)
+        self._started = clock.monotonic()
+        self._started_at = clock.now()
+        self._is_in_scenario = False
+        self._skip_reason: str | None = None
+        self._prepared_handover: Handover | None = None
+        self._failure: BaseException | None = None
+        self._outcome: Outcome | None = None
+        self._outcome_lock = threading.Lock()
+
+    def run(self, has_successor: Callable[[], bool]) -> Outcome:
+        """Run the scenario in a thread of its own, so that a scenario which never returns can be left behind.
+
+        Preparing a handover takes time, so it is done only if `has_successor()` when the scenario ends.
+        """
+        ended = threading.Event()
+        threading.Thread(target=self._drive, args=(has_successor, ended), name="scenario", daemon=True).start()
         try:
-            while driver.is_alive():
+            while not ended.is_set():
                 stop.check()
                 self._observer.health.check()
-                if self._in_scenario:
-                    self._state.check_overrun()
-                driver.join(0.2)
+                if self._is_in_scenario:
+                    self._lifecycle.check_overrun()
+                clock.wait(ended, _SUPERVISION_SECONDS)
+            outcome = self.conclude(self._failure)
         except HookraceError as error:
-            return self.conclude(error)
-        return self.conclude(self._failure)
+            outcome = self.conclude(error)
+        self.install_never_came_up = never_came_up(outcome)
+        if outcome.verdict != "error":
+            self.handover = self._prepared_handover
+        return outcome
 
-    def conclude(self, failure: BaseException | None = None) -> Outcome:
-        """The first call decides. The runner calls it for a variant that it cannot wait for."""
-        with self._concluding:
+    def conclude(self, failure: BaseException | None) -> Outcome:
+        """Close the lab and judge its timeline. A later call returns the outcome of the first."""
+        with self._outcome_lock:
             if self._outcome is None:
-                self._state.closed.set()
-                self._observer.detach(self._state.recorder)
+                self._lifecycle.close()
                 try:
                     self._outcome = self._judge(failure)
                 except Exception as error:
-                    why = f"hookrace failed while judging the timeline: {own_fault(error)}"
-                    self._outcome = without_a_run(self.variant, self._settings, MachineError(why))
+                    message = f"hookrace failed while judging the timeline: {own_fault(error)}"
+                    self._outcome = error_outcome(self.variant, self._settings, MachineError(message))
             return self._outcome
 
     @property
     def span(self) -> Span:
-        waits = {what: round(seconds, 1) for what, seconds in dict(self._state.waited).items() if seconds >= 0.5}
-        return Span(name=self.variant.id, start=self._began, seconds=time.monotonic() - self._began, waits=waits)
-
-    @property
-    def cluster_is_alive(self) -> bool:
-        return not self._observer.health.failure
+        """How long the run has taken, and what it waited for."""
+        waits = {
+            what: round(seconds, 1)
+            for what, seconds in self._lifecycle.waited.items()
+            if seconds >= _SHORTEST_REPORTED_WAIT_SECONDS
+        }
+        return Span(name=self.variant.id, start=self._started, seconds=clock.monotonic() - self._started, waits=waits)
 
     @property
     def left_finalizers(self) -> bool:
-        return bool(self._state.with_finalizers)
+        return self._lifecycle.left_finalizers
 
     def clean_up(self) -> None:
-        if self.cluster_is_alive:
+        """Delete the variant's workloads and webhooks from a shared cluster."""
+        if not self._observer.health.failure:
             with suppress(MachineError):
-                cleanup.after_variant(self._state)
+                self._lifecycle.clean_up()
 
-    def _drive_and_complete(self) -> None:
-        state = self._state
+    def _drive(self, has_successor: Callable[[], bool], ended: threading.Event) -> None:
         try:
-            self._drive()
-            state.check()
-            state.closed.set()
-            self._observer.complete(state.recorder)
-            self._observer.health.check_before_a_verdict(stuck=bool(state.recorder.of(events.DeadlineMissed)))
-        except BaseException as error:  # sys.exit and pytest.fail are no Exceptions
+            met_its_deadlines = self._call_scenario()
+            can_hand_over = self.variant.exclusive and self.variant.scenario.leaves == "installed"
+            if met_its_deadlines and can_hand_over and has_successor():
+                self._prepared_handover = self._lifecycle.hand_over()
+            self._lifecycle.complete()
+        except BaseException as error:  # sys.exit and pytest.fail raise no Exception.
             self._failure = error
+        finally:
+            ended.set()
 
-    def _drive(self) -> None:
-        state = self._state
-        self._observer.attach(state.recorder)
-        if not self._site.standing:
-            for name in (state.namespace, state.webhook_namespace):
-                namespace = state.owned(reference("v1", "Namespace", name))
-                namespaces.create(state.cluster.api.as_agent(labels.MARKER_AGENT), namespace)
-        parts = Parts(state, self._site)
-        installing = Installing(parts)
-        lab, self._in_scenario = Lab(parts, installing), True
+    def _call_scenario(self) -> bool:
+        """Return False if the scenario ended at a missed deadline, which is then on the timeline."""
+        lab = self._lifecycle.open()
+        self._is_in_scenario = True
         try:
             self.variant.scenario(lab, **self.variant.arguments())
             lab.wait_for_rollouts()
         except OutOfTime:
-            return  # it is on the timeline
+            return False
         except Skipped as skip:
-            self._skipped = str(skip)
+            self._skip_reason = str(skip)
         finally:
-            self._in_scenario = False
-        if state.exclusive and self.variant.scenario.leaves == "installed" and self._has_a_successor():
-            installing.hand_on()
+            self._is_in_scenario = False
+        return True
 
     def _judge(self, failure: BaseException | None) -> Outcome:
-        state, recorder = self._state, self._state.recorder
-        files = {
-            state.without_prefix(name): state.without_prefix(text)
-            for name, text in cluster_dump.files(recorder).items()
-        }
+        recorder = self._lifecycle.recorder
+        original_names = self._lifecycle.renaming.original
+        files = {original_names(name): original_names(text) for name, text in cluster_dump.files(recorder).items()}
         if isinstance(failure, MachineError):
             files |= self._observer.health.node_logs()
-        if isinstance(failure, NotInstallable) and self.variant.judges_the_install:
-            state.give_up("the API server rejects the install", "rejected", None)
-        elif failure:
-            event = _as_event(failure, self.variant)
-            event.of_the_machine = isinstance(failure, MachineError | Overran) and self.cluster_is_alive
-            recorder.add(event)
-        recorder.add(*self._observer.stalls_since(self._began_at))
-        timeline = [state.event(each) for each in sorted(recorder.observed, key=lambda each: each.t)]
-        facts = {"files": files, "skipped": self._skipped, "seconds": round(time.monotonic() - self._began, 1)}
-        outcome = judge(timeline).model_copy(update=self.variant.identity(self._settings) | facts)
+        if failure:
+            self._record_failure(failure)
+        recorder.add(*self._observer.stalls_since(self._started_at))
+        outcome = judge(recorder.timeline(None if self.variant.exclusive else original_names))
+        seconds = round(clock.monotonic() - self._started, 1)
+        details = {"files": files, "skipped": self._skip_reason, "seconds": seconds}
+        outcome = outcome.model_copy(update=self.variant.identity(self._settings) | details)
         return Unredacted.of(outcome, cluster_dump.private_values(recorder) | self.variant.private_values)
 
+    def _record_failure(self, failure: BaseException) -> None:
+        if isinstance(failure, NotInstallable) and self.variant.judges_the_install:
+            self._lifecycle.record_rejection()
+        else:
+            of_the_machine = isinstance(failure, MachineError | Overran) and not self._observer.health.failure
+            self._lifecycle.recorder.add(_harness_error(failure, self.variant, of_the_machine=of_the_machine))
 
-def without_a_run(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
-    """A selected variant is in the result whatever happened."""
-    event = _as_event(failure, variant)
-    outcome = judge([event.as_event(event.t)]).model_copy(update=variant.identity(settings))
+
+def error_outcome(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
+    """Return the outcome of a variant that a failure kept from running."""
+    event = _harness_error(failure, variant).model_copy(update={"t": 0.0, "index": 0})
+    outcome = judge(Timeline([event])).model_copy(update=variant.identity(settings))
     return Unredacted.of(outcome, variant.private_values)
 
 
-def skipped(variant: Variant, settings: Settings) -> Outcome:
-    return judge([]).model_copy(update=variant.identity(settings) | {"skipped": variant.skipped})
+def skipped_outcome(variant: Variant, settings: Settings, reason: str | None) -> Outcome:
+    return judge(Timeline()).model_copy(update=variant.identity(settings) | {"skipped": reason})
 
 
-def _as_event(failure: BaseException, variant: Variant) -> events.HarnessError:
-    text = str(failure)
-    if not isinstance(failure, MachineError | Interrupted | RejectedInput | Overran):
-        kind = "" if isinstance(failure, HookraceError) else f"{type(failure).__name__}: "
-        text = f"{where_raised(failure, variant.scenario.file)}: {kind}{failure}"
-    interrupted, bad_input = isinstance(failure, Interrupted), isinstance(failure, RejectedInput)
-    return events.HarnessError(lane="cluster", text=text, bad=True, interrupted=interrupted, bad_input=bad_input)
+def _harness_error(failure: BaseException, variant: Variant, *, of_the_machine: bool = False) -> events.HarnessError:
+    if isinstance(failure, MachineError | Interrupted | RejectedInput | Overran):
+        text = str(failure)
+    else:  # The scenario's own code is at fault, so the text says where.
+        exception_type = "" if isinstance(failure, HookraceError) else f"{type(failure).__name__}: "
+        text = f"{where_raised(failure, variant.scenario.file)}: {exception_type}{failure}"
+    return events.HarnessError(
+        lane="cluster",
+        text=text,
+        bad=True,
+        interrupted=isinstance(failure, Interrupted),
+        bad_input=isinstance(failure, RejectedInput),
+        of_the_machine=of_the_machine,
+    )

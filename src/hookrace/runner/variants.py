@@ -1,4 +1,4 @@
-"""A variant is a scenario with one value for each parameter."""
+"""A variant is a scenario with one value for each parameter. This module makes, repeats and shards variants."""
 
 import itertools
 import random
@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from hookrace.cluster.settings import Settings
@@ -14,10 +15,16 @@ from hookrace.core.result import Shard, Value
 from hookrace.core.scenario_spec.install_orderings import Phase
 from hookrace.core.scenario_spec.parameters import Parameter, Seconds
 from hookrace.core.scenario_spec.scenario import Scenario, where_raised
+from hookrace.install import sharing
 from hookrace.install.fingerprint import fingerprint
+from hookrace.install.model import Install
+from hookrace.install.replay import replay_arguments
 from hookrace.install.subject import Subject
 from hookrace.machine.cache import digest
 from hookrace.privacy import PrivateValues
+
+# The scheduler asks this of every variant, and the answer takes a pass over the whole install.
+_why_not_shared = lru_cache(maxsize=128)(sharing.why_not_shared)
 
 
 class ReportedAs(NamedTuple):
@@ -30,60 +37,70 @@ class ReportedAs(NamedTuple):
 
 @dataclass(frozen=True)
 class Variant:
+    """One run of a scenario, with these parameter values and this subject."""
+
     scenario: Scenario
     params: Mapping[str, Value]
     subject: Subject = field(default_factory=Subject)
-    repeat: int = 1
-    jittered: Mapping[str, float] = field(default_factory=dict)
-    not_varied: Sequence[str] = ()  # a note for each axis that cannot apply to the subject
-    tag: str = ""  # tells installs apart, where one run has several
-    skipped: str | None = None  # why it is not run at all
-    keep: bool = False  # its cluster is its own, and is left as the scenario left it
-    judges_the_install: bool = False  # so one that the API server rejects is a result, and no bad input
-    first_start_seconds: float = 0  # how much longer it takes if it must install, beyond what any other would
-    command: str = ""  # how to run it again, if not with `hookrace run`
+    repeat: int = 1  # which run of these parameters this is
+    jittered: Mapping[str, float] = field(default_factory=dict)  # the delays that --jitter puts in place of `params`
+    not_varied: Sequence[str] = ()  # a note for each parameter that cannot apply to the subject
+    tag: str = ""  # It tells installs apart, where one run has several.
+    skipped: str | None = None  # why the variant is not run at all
+    keep: bool = False  # It gets a cluster of its own, which stays afterwards for the user to inspect.
+    judges_the_install: bool = False  # If the API server rejects the install, that is a verdict and not bad input.
+    first_start_seconds: float = 0  # how much longer than other variants it takes to install on a new cluster
+    command: str = ""  # the command that runs it again, if that is not `hookrace run`
     reported_as: ReportedAs | None = None
 
     @property
     def id(self) -> str:
-        """Names each parameter that could be otherwise, in characters that `pytest -k` accepts."""
+        """A unique name in characters that `pytest -k` accepts. It leaves out parameters that have only one value."""
         if self.reported_as:
             return self.reported_as.id
         parts = [self.scenario.name, self.tag] if self.tag else [self.scenario.name]
         for name, value in self.params.items():
             defaults = self.scenario.parameters[name].defaults
             if defaults != (value,):
-                speaks_for_itself = isinstance(value, str) and len(defaults) > 1 and value not in ("yes", "no")
-                parts.append(str(value) if speaks_for_itself else f"{name}:{value}")
+                is_self_explanatory = isinstance(value, str) and len(defaults) > 1 and value not in ("yes", "no")
+                parts.append(str(value) if is_self_explanatory else f"{name}:{value}")
         if self.repeat > 1:
             parts.append(f"run:{self.repeat}")
         return "/".join(parts)
 
     @property
     def values(self) -> dict[str, Value]:
+        """The values that the scenario really gets."""
         return {**self.params, **self.jittered}
 
     @property
-    def install(self) -> str:
-        """Its name leaves out the values of --helm-set, so only the tag tells two that differ in those apart."""
-        if not (files := self.subject.files):
+    def loaded_install(self) -> Install | None:
+        """The subject's install without overrides, which is the same object for all its variants. None for the toy."""
+        return None if self.subject.is_toy else self.subject.install.without_overrides
+
+    @property
+    def install_name(self) -> str:
+        install = self.loaded_install
+        if install is None:
             return ""
-        return (
-            f"{files.name} ({self.tag})" if self.tag and any(each.helm.sets for each in files.releases) else files.name
-        )
+        # An install's name hides the values of --helm-set, so only the tag tells apart two that differ in those.
+        if self.tag and any(release.helm.sets for release in install.releases):
+            return f"{install.name} ({self.tag})"
+        return install.name
 
     @property
     def private_values(self) -> PrivateValues:
-        files = self.subject.files
-        return files.private_values | files.chart_defaults if files else PrivateValues()
+        install = self.loaded_install
+        return install.private_values | install.chart_defaults if install else PrivateValues()
 
     @property
     def why_not_shared(self) -> str | None:
-        files = self.subject.files
-        return files.why_not_shared if files else None
+        """Why the install cannot run beside others on a shared cluster, or None if it can."""
+        return _why_not_shared(self.loaded_install) if self.loaded_install else None
 
     @property
     def exclusive(self) -> bool:
+        """True if the variant needs a cluster to itself."""
         return self.keep or self.scenario.exclusive or bool(self.why_not_shared)
 
     @property
@@ -91,31 +108,37 @@ class Variant:
         estimate = self.scenario.expected_seconds
         try:
             return float(estimate(self.values) if callable(estimate) else estimate)
-        except Exception as error:
+        except Exception as error:  # The estimate may be the user's own function.
             where = where_raised(error, self.scenario.file)
             raise InputError(f"{where}: expected_seconds fails with {error!r}. Make it a number of seconds.") from None
 
     def arguments(self) -> dict[str, object]:
+        """Return the keyword arguments of the scenario's function."""
         arguments = {name: self.scenario.parameters[name].argument(value) for name, value in self.values.items()}
-        return arguments | {"subject": self.subject} if self.scenario.takes_subject else arguments
+        if self.scenario.takes_subject:
+            arguments["subject"] = self.subject
+        return arguments
 
     def identity(self, settings: Settings) -> dict[str, object]:
-        """The fields of its outcome that do not come from the timeline."""
+        """Return the fields of the variant's outcome that do not come from the timeline."""
+        name = self.reported_as or ReportedAs(self.id, self.scenario.name, self.params)
         return {
-            "id": self.id,
-            "scenario": self.reported_as.scenario if self.reported_as else self.scenario.name,
-            "install": self.install,
-            "params": dict(self.reported_as.params if self.reported_as else self.params),
+            "id": name.id,
+            "scenario": name.scenario,
+            "install": self.install_name,
+            "params": dict(name.params),
             "repeat": self.repeat,
             "jittered": dict(self.jittered),
-            "rerun": self.command or self._rerun(settings),
+            "rerun": self.command or self._run_command(settings),
         }
 
-    def _rerun(self, settings: Settings) -> str:
+    def _run_command(self, settings: Settings) -> str:
         words = ["hookrace", "run", self.scenario.target]
-        if files := self.subject.files:
-            paths, flags = files.for_a_replay
-            words += [word for path in paths for word in ("--install", path)] + flags
+        if self.loaded_install:
+            paths, flags = replay_arguments(self.loaded_install)
+            for path in paths:
+                words += ["--install", path]
+            words += flags
         for name, value in self.values.items():
             if self.scenario.parameters[name].defaults != (value,):
                 words += ["--set", f"{name}={value}"]
@@ -123,6 +146,7 @@ class Variant:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, list[str]]:
+    """Parse the NAME=VALUE,VALUE of each --set into the values for each parameter."""
     values: dict[str, list[str]] = {}
     for assignment in assignments:
         name, equals, given = assignment.partition("=")
@@ -135,49 +159,95 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, list[str]]:
 def expand(
     scenarios: Sequence[Scenario], chosen: Mapping[str, object], subject: Subject | None = None
 ) -> list[Variant]:
-    """Every combination. A chosen value, or list of them, replaces that parameter's defaults."""
-    known = dict.fromkeys(name for each in scenarios for name in each.parameters)
-    names = ", ".join(each.name for each in scenarios)
-    problems = [
-        f"{names} has no parameter {name}. Accepted: {', '.join(known) or 'none'}."
-        for name in chosen
-        if name not in known
-    ]
-    variants, subject = [], subject or Subject()
-    for each in scenarios:
-        columns, notes = {name: _values(each, name, chosen, problems) for name in each.parameters}, []
-        for name, parameter in each.parameters.items():
-            if (why := why_fixed(parameter, subject)) and (name in chosen or len(columns[name]) > 1):
-                columns[name] = parameter.defaults[:1]
-                notes.append(f"{name} cannot apply to this install, so it is not varied: {why}.")
-        rows = [dict(zip(columns, row, strict=True)) for row in itertools.product(*columns.values())]
-        variants += [Variant(each, row, subject, not_varied=tuple(notes)) for row in rows]
+    """Return a variant for every combination of values. A chosen value, or list, replaces a parameter's defaults."""
+    subject = subject or Subject()
+    problems = _unknown_parameters(scenarios, chosen)
+    variants = []
+    for scenario in scenarios:
+        values: dict[str, Sequence[Value]] = {}
+        notes = []
+        for name, parameter in scenario.parameters.items():
+            values[name] = parameter.defaults
+            if name in chosen:
+                values[name], invalid = _parse_values(parameter, chosen[name])
+                problems += [
+                    f"{scenario.name}: {name} cannot be {text!r}. Accepted: {parameter.accepted}." for text in invalid
+                ]
+            reason = why_fixed(parameter, subject)
+            if reason and (name in chosen or len(values[name]) > 1):
+                values[name] = parameter.defaults[:1]
+                notes.append(f"{name} cannot apply to this install, so it is not varied: {reason}.")
+        for combination in itertools.product(*values.values()):
+            params = dict(zip(values, combination, strict=True))
+            variants.append(Variant(scenario, params, subject, not_varied=tuple(notes)))
     if problems:
         raise InputError("\n".join(problems))
     return variants
 
 
 def why_fixed(parameter: Parameter, subject: Subject) -> str | None:
+    """Return why a parameter cannot apply to the subject, and so keeps its first default. None means that it can."""
     return subject.lacks(parameter.needs) if parameter.needs else None
 
 
-def _values(scenario: Scenario, name: str, chosen: Mapping[str, object], problems: list[str]) -> Sequence[Value]:
-    parameter, given = scenario.parameters[name], chosen.get(name)
-    if name not in chosen:
-        return parameter.defaults
-    several = isinstance(given, list | tuple) and given and not isinstance(given[0], Phase)
-    values = []
-    for one in given if several and isinstance(given, list | tuple) else [given]:
-        try:
-            values.append(parameter.parse(one))
-        except ValueError:
-            problems.append(f"{scenario.name}: {name} cannot be {str(one)!r}. Accepted: {parameter.accepted}.")
-    return list(dict.fromkeys(values))
+def notes_on_fixed_parameters(variants: Sequence[Variant]) -> list[str]:
+    """Return each of the variants' `not_varied` notes once."""
+    return list(dict.fromkeys(itertools.chain.from_iterable(variant.not_varied for variant in variants)))
 
 
 def repeated(variants: Sequence[Variant], count: int, jitter: float, seed: int) -> list[Variant]:
+    """Return each variant `count` times, with each of its delays moved at random by up to `jitter` seconds."""
     runs = [replace(variant, repeat=number) for variant in variants for number in range(1, count + 1)]
     return [_jittered(variant, jitter, seed) for variant in runs] if jitter else runs
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    """Parse the I/N of --shard."""
+    match = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard {text}: write it as I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])
+
+
+def shard(variants: Sequence[Variant], index: int, count: int, settings: object = None) -> tuple[list[Variant], Shard]:
+    """Return the variants of one shard, and the record by which its result is merged with the other shards'.
+
+    The variants are dealt out in turn, the longest first, so that all shards take about the same time.
+    Shards can be merged only if their installs and their `settings` are equal.
+    """
+    longest_first = sorted(variants, key=lambda variant: (-variant.expected_seconds, variant.id))
+    ids = list(dict.fromkeys(variant.id for variant in longest_first))
+    selected_ids = set(ids[index - 1 :: count])
+    subject_names = sorted({variant.subject.name for variant in variants} - {""})
+    record = Shard(index=index, count=count, selection=digest([*ids, *subject_names]))
+    installs = dict.fromkeys(variant.loaded_install for variant in variants if variant.loaded_install)
+    if installs:
+        record.contents = fingerprint(list(installs), settings)
+    return [variant for variant in variants if variant.id in selected_ids], record
+
+
+def _unknown_parameters(scenarios: Sequence[Scenario], chosen: Mapping[str, object]) -> list[str]:
+    """Return a message for each chosen name that is no scenario's parameter."""
+    known = dict.fromkeys(itertools.chain.from_iterable(scenario.parameters for scenario in scenarios))
+    scenario_names = ", ".join(scenario.name for scenario in scenarios)
+    accepted = ", ".join(known) or "none"
+    return [f"{scenario_names} has no parameter {name}. Accepted: {accepted}." for name in chosen if name not in known]
+
+
+def _parse_values(parameter: Parameter, given: object) -> tuple[list[Value], list[str]]:
+    """Return the valid values among those given, each once, and the text of each invalid value."""
+    candidates = [given]
+    # A list of phases is one value: an install ordering.
+    if isinstance(given, list | tuple) and given and not isinstance(given[0], Phase):
+        candidates = list(given)
+    values = []
+    invalid = []
+    for candidate in candidates:
+        try:
+            values.append(parameter.parse(candidate))
+        except ValueError:
+            invalid.append(str(candidate))
+    return list(dict.fromkeys(values)), invalid
 
 
 def _jittered(variant: Variant, jitter: float, seed: int) -> Variant:
@@ -185,25 +255,7 @@ def _jittered(variant: Variant, jitter: float, seed: int) -> Variant:
     for name, value in variant.params.items():
         parameter = variant.scenario.parameters[name]
         if isinstance(parameter, Seconds) and parameter.jitter and not why_fixed(parameter, variant.subject):
-            # Seeded by the variant, so that selecting or sharding changes nobody's draw.
-            draw = random.Random(f"{seed} {variant.id} {name}").uniform(-jitter, jitter)
-            delays[name] = round(max(float(value) + draw, 0), 2)
+            # Each variant has its own seed, so that selecting or sharding variants does not change its delays.
+            offset = random.Random(f"{seed} {variant.id} {name}").uniform(-jitter, jitter)
+            delays[name] = round(max(float(value) + offset, 0), 2)
     return replace(variant, jittered=delays)
-
-
-def parse_shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise InputError(f"--shard {text}: write it as I/N with I from 1 to N, such as 2/4")
-    return int(found[1]), int(found[2])
-
-
-def shard(variants: Sequence[Variant], index: int, count: int, settings: object = None) -> tuple[list[Variant], Shard]:
-    """Deal the variants out like cards, longest first, so that shards get as many and as long."""
-    ids = list({each.id: None for each in sorted(variants, key=lambda each: (-each.expected_seconds, each.id))})
-    mine = set(ids[index - 1 :: count])
-    installs = sorted({each.subject.name for each in variants} - {""})
-    part = Shard(index=index, count=count, selection=digest([*ids, *installs]))
-    if read := dict.fromkeys(filter(None, (each.subject.files for each in variants))):
-        part.contents = fingerprint(list(read), settings)
-    return [each for each in variants if each.id in mine], part

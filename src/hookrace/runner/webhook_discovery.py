@@ -1,36 +1,49 @@
-"""Runs an install whose real servers may register webhooks once by itself, so that its variants can be planned."""
+"""Finds the webhooks that an install's real servers register at run time, by installing it once.
 
-from collections.abc import Callable, Sequence
+Probes and situations are planned from an install's webhooks, so this step comes before any variant of that install.
+"""
+
+from collections.abc import Callable
 
 from hookrace.core import progress
+from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import Object
 from hookrace.core.result import Outcome
 from hookrace.core.scenario_spec.scenario import scenario
-from hookrace.install.files import Files
+from hookrace.install import derived
+from hookrace.install.model import Install
+from hookrace.install.runtime_webhooks import may_register_webhooks
 from hookrace.install.subject import Subject
 from hookrace.lab.lab import Lab
+from hookrace.privacy.redaction import redacted_text
 from hookrace.runner.variants import Variant
 
 
-def ask(files: Files, run: Callable[[Sequence[Variant]], list[Outcome]]) -> tuple[Files, Outcome | None]:
-    """The same with what it and its earlier release register, and the run that showed its own."""
+def discover_webhooks(install: Install, run: Callable[[Variant], Outcome]) -> tuple[Install, Outcome | None]:
+    """Return the install with the webhooks that it and its earlier releases register.
 
-    def asked(earlier: Files) -> Files:
-        return ask(earlier, run)[0]
+    The outcome is that of installing the current release. It is None if no server of that release can register any.
+    """
+    outcome = None
+    if may_register_webhooks(install):
+        progress.say("The install may register webhooks as it runs, so it is first run once to see")
+        registered, outcome = _observe_registration(install, run)
+        install = derived.with_registered_webhooks(install, registered)
+    return derived.with_earlier_installs(install, lambda earlier: discover_webhooks(earlier, run)[0]), outcome
 
-    if not files.must_be_asked:
-        return files.having_registered(None, asked), None
-    progress.say("The install may register webhooks as it runs, so it is first run once to see")
-    found: list[Object] = []
-    (outcome,) = run([_variant(Subject(files), found)])
-    return files.having_registered(found, asked), outcome
 
+def _observe_registration(install: Install, run: Callable[[Variant], Outcome]) -> tuple[list[Object], Outcome]:
+    registered: list[Object] = []
 
-def _variant(subject: Subject, found: list[Object]) -> Variant:
     @scenario("registration", exclusive=True, aggregator_routing=False)
     def registration(lab: Lab, subject: Subject) -> None:
         """Install it, and see which webhooks it registers."""
-        found.clear()  # of a run that a stall has spoilt
-        found.extend(lab.install(subject, "as-written").registered())
+        registered.clear()  # This may be the second attempt, after a stall.
+        registered.extend(lab.install(subject, "as-written").registered())
 
-    return Variant(registration, {}, subject, judges_the_install=True)
+    outcome = run(Variant(registration, {}, Subject(install), judges_the_install=True))
+    if outcome.rejected_input:
+        raise InputError(redacted_text(outcome.rejected_input, [outcome]))
+    if outcome.verdict == "error" and outcome.cause:
+        raise MachineError(redacted_text(outcome.cause.summary, [outcome]))
+    return registered, outcome

@@ -1,0 +1,238 @@
+"""Decides when each variant starts, and on which cluster.
+
+Most variants run side by side on a shared cluster. An exclusive variant has a cluster to itself, which it may pass on
+to the next exclusive variant (see cluster_reuse.py). The longest variants start first.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from hookrace.cluster.settings import Settings
+from hookrace.core import clock, progress, stop
+from hookrace.core.errors import Interrupted
+from hookrace.core.plural import count
+from hookrace.core.result import Outcome
+from hookrace.machine import capacity
+from hookrace.recording.observer import Observer
+from hookrace.runner.cluster_reuse import BOOT_SECONDS, ReuseQueue
+from hookrace.runner.collector import OutcomeCollector
+from hookrace.runner.pacing import Pacer
+from hookrace.runner.pool import ClusterPool
+from hookrace.runner.threads import ThreadGroup
+from hookrace.runner.variant_run import Handover, VariantRun
+from hookrace.runner.variants import Variant
+
+_POLL_SECONDS = 0.05
+# This many variants cannot overload a node, and they leave the machine room for a second cluster.
+_FEW_VARIANTS = 12
+# Stopping pods is as much work as starting them. With this few variants still to start, the node can put that off.
+_DEFER_CLEAN_UP_BELOW = 32
+# A cluster may boot beside this many variants on the shared cluster, which by then are mostly waiting.
+_RUNNING_BESIDE_A_BOOT = 4
+
+
+class Scheduler:
+    """Runs one list of variants. Each variant runs in a thread, and the calling thread decides when to start them."""
+
+    def __init__(self, pool: ClusterPool, jobs: int | None, on_outcome: Callable[[Outcome], None]) -> None:
+        """`jobs` limits how many variants run at a time. `on_outcome` gets each outcome, one call at a time."""
+        self._pool = pool
+        self._jobs = jobs or _announced(capacity.default_jobs(), "variants")
+        self._collector = OutcomeCollector(pool.settings, pool.spans.append, on_outcome)
+        self._threads = ThreadGroup()
+        self._chain_threads: list[threading.Thread] = []  # one for each exclusive cluster
+        self._booting: set[str] = set()  # the ids of the variants whose exclusive cluster is booting
+        self._unstarted_shared = 0
+        self._deferred_clean_ups: list[VariantRun] = []
+
+    def run(self, variants: Sequence[Variant], *, more_follow: bool = False) -> None:
+        """Return when every outcome has been delivered. After an interrupt, the running variants end as errors.
+
+        If more variants like these will follow, `more_follow` makes their clusters boot early.
+        """
+        runnable = [variant for variant in variants if not variant.skipped]
+        queue = sorted(runnable, key=lambda variant: (variant.scenario.needs_calm, -variant.expected_seconds))
+        exclusive = [variant for variant in queue if variant.exclusive]
+        self._collector.begin(queue, skipped=[variant for variant in variants if variant.skipped])
+        max_clusters = self._max_clusters(exclusive)
+        self._warn_if_install_cannot_share(exclusive, max_clusters)
+        try:
+            self._start_first_attempts(queue, max_clusters)
+            if more_follow and exclusive:
+                self._boot_spares(exclusive[0], min(max_clusters, len(self._chain_threads)))
+            self._wait_until_idle()
+            self._run_stalled_again(queue)
+            self._run_deferred_clean_ups()
+        except Interrupted as interrupt:
+            self._collector.conclude_running(interrupt)
+            if not self._collector.is_complete:
+                raise
+            return
+        if self._threads.failure:
+            raise self._threads.failure
+
+    def _start_first_attempts(self, queue: list[Variant], max_clusters: int) -> None:
+        shared = [variant for variant in queue if not variant.exclusive]
+        exclusive = [variant for variant in queue if variant.exclusive]
+        has_room = 0 < len(shared) <= _FEW_VARIANTS and not any(variant.scenario.needs_calm for variant in queue)
+        standalone = next(filter(_neither_takes_nor_leaves_a_cluster, exclusive), None)
+        if has_room and standalone:  # It need not wait for the shared variants.
+            self._start_exclusive([standalone], max_clusters)
+            exclusive = [variant for variant in exclusive if variant is not standalone]
+        self._start_shared(shared)
+        self._start_exclusive(exclusive, max_clusters)
+
+    def _run_stalled_again(self, queue: list[Variant]) -> None:
+        """Repeat the variants that a stall of the node invalidated, now that the machine has less to do."""
+        stalled = [variant for variant in queue if self._collector.has_stalled(variant)]
+        if stalled and not self._threads.failure:
+            self._start_shared([variant for variant in stalled if not variant.exclusive])
+            self._start_exclusive([variant for variant in stalled if variant.exclusive], max_clusters=1)
+            self._wait_until_idle()
+
+    def _boot_spares(self, like: Variant, wanted: int) -> None:
+        """Boot clusters for the next run while the last variants of this run are mostly waiting."""
+        # A variant of this run whose cluster has not booted yet would take the spare.
+        self._wait_until(lambda: not self._booting or self._threads.failure is not None)
+        workers = like.scenario.workers
+        if not self._threads.failure:
+            for _ in range(min(wanted - len(self._pool.spares), capacity.room_for_clusters(workers=workers))):
+                self._pool.boot_a_spare(self._settings_for(like), workers)
+
+    # Variants on the shared cluster.
+
+    def _start_shared(self, variants: list[Variant]) -> None:
+        """Start the variants in order, as fast as the node keeps up."""
+        if not variants:
+            return
+        observers = [self._pool.shared(self._settings_for(variant)) for variant in variants]
+        progress.say(f"Running {count(len(variants), 'variant')}, up to {self._jobs} at a time", routine=True)
+        pacer = Pacer(set(observers), many_variants=len(variants) > _FEW_VARIANTS)
+        self._unstarted_shared = len(variants)
+        needing_calm = []
+        for variant, observer in zip(variants, observers, strict=True):
+            self._wait_until(partial(self._may_start_shared, pacer))
+            if self._threads.failure:
+                return
+            self._unstarted_shared -= 1
+            if self._collector.fail_if_install_was_rejected(variant):
+                continue
+            thread = self._threads.start(partial(self._run_shared, variant, observer))
+            pacer.note_start(needs_calm=variant.scenario.needs_calm)
+            if variant.scenario.needs_calm:
+                needing_calm.append(thread)
+        # The boot of an exclusive cluster would disturb these.
+        self._wait_until(lambda: not any(thread.is_alive() for thread in needing_calm))
+
+    def _may_start_shared(self, pacer: Pacer) -> bool:
+        running = self._threads.running()
+        return running < self._jobs and pacer.allows_start(any_running=running > 0)
+
+    def _run_shared(self, variant: Variant, observer: Observer) -> None:
+        run = VariantRun(variant, observer, self._pool.settings, self._pool.run_id)
+        self._collector.run_and_collect(run)
+        if self._unstarted_shared > _DEFER_CLEAN_UP_BELOW:
+            run.clean_up()
+        # A short-lived pool deletes everything as it closes, but finalizers would hold a kept cluster's namespaces.
+        elif not self._pool.is_short_lived or (observer.cluster.record.kept and run.left_finalizers):
+            self._deferred_clean_ups.append(run)
+
+    def _run_deferred_clean_ups(self) -> None:
+        while self._deferred_clean_ups:
+            stop.check()
+            self._deferred_clean_ups.pop(0).clean_up()
+
+    # Variants on exclusive clusters.
+
+    def _max_clusters(self, exclusive: Sequence[Variant]) -> int:
+        if not exclusive:
+            return 0
+        workers = min(variant.scenario.workers for variant in exclusive)
+        return min(self._jobs, _announced(capacity.exclusive_clusters(workers=workers), "clusters"))
+
+    def _warn_if_install_cannot_share(self, exclusive: Sequence[Variant], max_clusters: int) -> None:
+        """Say how long the run will take if it is the install, and not the scenario, that needs exclusive clusters."""
+        reasons = (variant.why_not_shared for variant in exclusive if not variant.scenario.exclusive)
+        reason = next(filter(None, reasons), None)
+        if reason is None:
+            return
+        seconds = [variant.expected_seconds + BOOT_SECONDS for variant in exclusive]
+        minutes = max(round(max(sum(seconds) / max_clusters, *seconds) / 60), 1)
+        progress.say(
+            f"This install cannot share a cluster: {reason}. {count(len(exclusive), 'variant')} will each get one, "
+            f"{max_clusters} at a time, which takes about {minutes} min."
+        )
+        self._collector.show_progress_bar()
+
+    def _start_exclusive(self, variants: list[Variant], max_clusters: int) -> None:
+        """Start chains, each on a new cluster, until every variant has been taken by a chain."""
+        if not variants:
+            return
+        self._wait_until(lambda: self._threads.running() <= _RUNNING_BESIDE_A_BOOT)
+        self._run_deferred_clean_ups()
+        queue = ReuseQueue(variants)
+        while queue.has_waiting() and not self._threads.failure:
+            self._wait_until(partial(self._may_start_chain, max_clusters))
+            first = queue.take_for_new_cluster()
+            if first is None:
+                self._pause()
+            elif self._threads.failure or self._collector.fail_if_install_was_rejected(first):
+                queue.take_successor(first, install_is_up=False)
+            else:
+                progress.now(first.id, "booting")
+                self._booting.add(first.id)
+                self._chain_threads.append(self._threads.start(partial(self._run_chain, first, queue)))
+
+    def _may_start_chain(self, max_clusters: int) -> bool:
+        clusters = sum(thread.is_alive() for thread in self._chain_threads)
+        if self._threads.running() >= self._jobs or clusters >= max_clusters:
+            return False
+        # A boot keeps a core busy, so more boots than cores would only delay the first. A failed boot never ends.
+        return len(self._booting) < capacity.cores() or self._threads.failure is not None
+
+    def _run_chain(self, first: Variant, queue: ReuseQueue) -> None:
+        """Boot a cluster, and run variants on it for as long as each leaves the install up for another."""
+        with self._pool.exclusive(
+            self._settings_for(first), first.scenario.workers, keep=first.keep, with_stand_ins=not first.subject.is_toy
+        ) as observer:
+            self._booting.discard(first.id)
+            variant: Variant | None = first
+            handover: Handover | None = None
+            while variant:
+                run = VariantRun(variant, observer, self._pool.settings, self._pool.run_id, inherited=handover)
+                self._collector.run_and_collect(run, has_successor=partial(queue.has_successor, variant))
+                if run.install_never_came_up:
+                    self._collector.skip(queue.take_all_successors(variant), "the install does not come up")
+                handover = None if self._threads.failure else run.handover
+                variant = queue.take_successor(variant, install_is_up=handover is not None)
+
+    # Helpers.
+
+    def _settings_for(self, variant: Variant) -> Settings:
+        routing = variant.scenario.aggregator_routing
+        return self._pool.settings if routing is None else replace(self._pool.settings, aggregator_routing=routing)
+
+    def _wait_until_idle(self) -> None:
+        self._wait_until(lambda: not self._threads.running())
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._pause()
+        stop.check()
+
+    def _pause(self) -> None:
+        clock.sleep(_POLL_SECONDS)
+        self._collector.remind_if_silent()
+
+
+def _neither_takes_nor_leaves_a_cluster(variant: Variant) -> bool:
+    return variant.scenario.starts == "empty" and variant.scenario.leaves == "changed"
+
+
+def _announced(limit: capacity.Capacity, plural_noun: str) -> int:
+    """Return the limit's count, and tell the user if a shortage on the machine has lowered it."""
+    if limit.reason:
+        progress.say(f"At most {limit.count} {plural_noun} run at a time: {limit.reason}")
+    return limit.count
