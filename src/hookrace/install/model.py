@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from hookrace.core.config import Topic, replay_flags
+from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.plan import Plan, Server
@@ -98,11 +99,11 @@ class Install:
         """Return the admission or conversion webhook that has this key."""
         return next(webhook for webhook in self.webhooks if webhook.key == key)
 
-    def webhooks_named_in(self, error: str) -> set[str]:
+    def webhooks_named_in(self, error: ClassifiedError | str) -> set[str]:
         """Return the keys of the webhooks that an API error names. A mutating and a validating one may share a name."""
-        if not error:
-            return set()
-        error = self.renaming.original(error)
+        if isinstance(error, str):
+            error = classify_error(error)
+        error = self.renaming.original_error(error)
         return {webhook.key for webhook in self.webhooks if webhook.is_named_in(error)}
 
     @cached_property

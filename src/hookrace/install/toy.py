@@ -1,4 +1,8 @@
-"""The toy webhook and the toy workloads, and the one container that they and every stand-in run."""
+"""Builds the toy webhook and the toy workloads, and the container that they and every stand-in run.
+
+The objects come from `fixtures/`, and the programs from `webhook_server/`. A parameter called `placeholders` holds the
+values for the fixtures' `${name}` placeholders.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +12,11 @@ from hookrace.core.bundled import bundled
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.machine import pod_image
+from hookrace.manifests.pod_templates import pod_of
 from hookrace.manifests.reading.placeholders import load_template
 
 WORKLOADS = ("tolerant", "needs-injection", "creates-pods", "crashes")
-RUN = ("python3", "-m", "webhook_server")
+RUN = ("python3", "-m", "webhook_server")  # the name of a program follows
 _READY_PORT = 8080
 
 
@@ -27,10 +32,12 @@ class ToyWebhook:
 
     @property
     def server(self) -> list[Object]:
+        """All the objects but the configuration."""
         return [self.issuer, self.certificate, self.service, self.deployment]
 
     @property
     def objects(self) -> list[Object]:
+        """All the objects, with the configuration last."""
         return [*self.server, self.configuration]
 
     @property
@@ -40,38 +47,37 @@ class ToyWebhook:
         return entry
 
 
-def flags(**given: object) -> list[str]:
-    """A flag that is True stands alone, one that is a list is repeated, and one that is False or 0 is left out."""
+def flags(**options: object) -> list[str]:
+    """Return the options as flags. True stands alone, a list repeats its flag, and False or 0 is left out."""
     words = []
-    for flag, values in given.items():
-        for value in values if isinstance(values, list) else [values]:
-            if value is True:
-                words.append(f"--{flag.replace('_', '-')}")
-            elif value:
-                words.append(f"--{flag.replace('_', '-')}={value}")
+    for name, option in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        values = option if isinstance(option, list) else [option]
+        words += [flag if value is True else f"{flag}={value}" for value in values if value]
     return words
 
 
-def container(name: str, program: str, *arguments: str, **given: object) -> Object:
+def container(name: str, program: str, *arguments: str, **options: object) -> Object:
+    """Return a container that runs one of `webhook_server`'s programs, with the options as its flags."""
     return {
         "name": name,
         "image": pod_image.name(),
         "imagePullPolicy": "Never",
         "command": [*RUN, program],
-        "args": [*arguments, *flags(**given)],
+        "args": [*arguments, *flags(**options)],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
-def restricted(toy: Object) -> Object:
-    """For a user's namespace, which may have a Pod Security level."""
+def restricted(toy_container: Object) -> Object:
+    """Return the container with the settings that a user's namespace may require, by Pod Security or by a quota."""
     # No CPU limit: a small one would slow Python's start and its answers, and be blamed on the user.
     resources = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}}
-    return toy | {"resources": resources, "securityContext": pod_image.security_context()}
+    return toy_container | {"resources": resources, "securityContext": pod_image.security_context()}
 
 
 def webhook(
-    names: Mapping[str, str],
+    placeholders: Mapping[str, str],
     *,
     failure_policy: str = "Fail",
     timeout: int = 10,
@@ -79,17 +85,20 @@ def webhook(
     validating: bool = False,
     readiness: str = "tls",
     startup_delay: float = 0,
-    **flags: object,
+    **server_options: object,
 ) -> ToyWebhook:
-    """`names` fills the fixtures' placeholders."""
+    """Return the objects of a toy webhook. `server_options` become flags of its server."""
     if readiness not in ("tls", "early"):
         raise InputError(f"readiness cannot be {readiness!r}. Accepted: tls, early.")
-    toy = ToyWebhook(*_fixture("toy-webhook/server.yaml", names), *_fixture("toy-webhook/configuration.yaml", names))
+    toy = ToyWebhook(
+        *_load_fixture("toy-webhook/server.yaml", placeholders),
+        *_load_fixture("toy-webhook/configuration.yaml", placeholders),
+    )
     toy.deployment["spec"]["replicas"] = replicas
-    (server,) = _pod_spec(toy.deployment)["containers"]
-    flags |= {"readiness": readiness, "startup_delay": startup_delay}
+    (server,) = pod_of(toy.deployment)["containers"]
+    server_options |= {"readiness": readiness, "startup_delay": startup_delay}
     server |= container(
-        "webhook", "webhook", port=9443, health_port=8081, cert="/tls/tls.crt", key="/tls/tls.key", **flags
+        "webhook", "webhook", port=9443, health_port=8081, cert="/tls/tls.crt", key="/tls/tls.key", **server_options
     )
     if readiness == "tls":  # probing any sooner would only make the node write events
         server["readinessProbe"]["initialDelaySeconds"] = int(startup_delay)
@@ -101,34 +110,32 @@ def webhook(
     return toy
 
 
-def workload(names: Mapping[str, str], behaviour: str, name: str, *, labelled: bool) -> list[Object]:
+def workload(placeholders: Mapping[str, str], behaviour: str, name: str, *, labelled: bool) -> list[Object]:
+    """Return the objects of a toy workload. If it is `labelled`, the toy webhook's objectSelector matches its pods."""
     if behaviour not in WORKLOADS:
         raise InputError(f"there is no workload {behaviour!r}. Accepted: {', '.join(WORKLOADS)}.")
-    names = {**names, "name": name}
-    (deployment,) = _fixture("workloads/deployment.yaml", names)
-    spec, app = _pod_spec(deployment), container("app", behaviour)
+    placeholders = {**placeholders, "name": name}
+    (deployment,) = _load_fixture("workloads/deployment.yaml", placeholders)
+    spec = pod_of(deployment)
+    app = container("app", behaviour)
     spec["containers"] = [app]
     if behaviour != "tolerant":  # without a probe, a pod that is about to crash would count as ready
         app["readinessProbe"] = {"tcpSocket": {"port": _READY_PORT}, "periodSeconds": 1}
     if behaviour == "creates-pods":  # the controller itself needs no identity; the pod that it creates does
         spec.update(serviceAccountName=name, automountServiceAccountToken=True)
         app["args"] = [pod_image.name()]
-        return [*_fixture("workloads/pod-creator.yaml", names), deployment]
+        return [*_load_fixture("workloads/pod-creator.yaml", placeholders), deployment]
     if labelled:
         deployment["spec"]["template"]["metadata"]["labels"][labels.IDENTITY] = "true"
     return [deployment]
 
 
-def pod(names: Mapping[str, str], name: str, pod_labels: Mapping[str, str]) -> Object:
-    (deployment,) = workload(names, "tolerant", name, labelled=False)
-    metadata = {"name": name, "namespace": names["namespace"], "labels": {"app": name, **pod_labels}}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _pod_spec(deployment)}
+def pod(placeholders: Mapping[str, str], name: str, pod_labels: Mapping[str, str]) -> Object:
+    """Return a bare Pod that runs the tolerant workload."""
+    (deployment,) = workload(placeholders, "tolerant", name, labelled=False)
+    metadata = {"name": name, "namespace": placeholders["namespace"], "labels": {"app": name, **pod_labels}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_of(deployment)}
 
 
-def _fixture(name: str, names: Mapping[str, str]) -> list[Object]:
-    return load_template(bundled("fixtures") / name, names)
-
-
-def _pod_spec(deployment: Object) -> Object:
-    spec: Object = deployment["spec"]["template"]["spec"]
-    return spec
+def _load_fixture(name: str, placeholders: Mapping[str, str]) -> list[Object]:
+    return load_template(bundled("fixtures") / name, placeholders)

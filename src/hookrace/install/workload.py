@@ -1,8 +1,8 @@
-"""What is deployed beside a user's install: their own objects, or ones made from the probes."""
+"""Plans the workload that a scenario deploys beside a user's install: that of --workload, or one made from probes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from hookrace.core.kube import Object, annotations_of, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.install import toy
@@ -17,132 +17,166 @@ from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import is_workload, template_of
 from hookrace.manifests.reading.required_kinds import defined_kinds
 
-_NAME = "workload"
-_SHORTEST_PREFIX = 52  # a generated name keeps at least this much of its owner's
-_LABEL = "hookrace.dev/workload"
+_WORKLOAD_NAME = "workload"
+_WORKLOAD_LABEL = "hookrace.dev/workload"
+_KEPT_NAME_LENGTH = 52  # a generated pod name keeps at least this much of its owner's name
+_FIELDS_THAT_KEEP_A_PROBE_POD_IDLE = ("nodeSelector", "terminationGracePeriodSeconds")
 
 
 @dataclass(frozen=True)
 class Pods:
-    """Those of one of the workload's objects."""
+    """The pods of one of the workload's controllers."""
 
     owner: Object
-    aimed_at: Sequence[str]
+    aimed_at: Sequence[str]  # the keys of the webhooks that match these pods
 
     @property
     def start_at_once(self) -> bool:
-        held = dig(self.owner, "spec", "suspend") or dig(self.owner, "spec", "paused")
-        return self.owner["kind"] != "CronJob" and not held and dig(self.owner, "spec", "replicas") != 0
+        """True if creating the owner creates pods, without a schedule or a further step."""
+        is_held_back = dig(self.owner, "spec", "suspend") or dig(self.owner, "spec", "paused")
+        return self.owner["kind"] != "CronJob" and not is_held_back and dig(self.owner, "spec", "replicas") != 0
 
     def include(self, pod: Object) -> bool:
-        is_named_after = name_of(pod).startswith(name_of(self.owner)[:_SHORTEST_PREFIX])
-        has_the_labels = labels_of(template_of(self.owner)).items() <= labels_of(pod).items()
-        return namespace_of(pod) == namespace_of(self.owner) and is_named_after and has_the_labels
+        """Return True if the pod belongs to the owner, judging by its namespace, name and labels."""
+        is_named_after_owner = name_of(pod).startswith(name_of(self.owner)[:_KEPT_NAME_LENGTH])
+        has_template_labels = labels_of(template_of(self.owner)).items() <= labels_of(pod).items()
+        return namespace_of(pod) == namespace_of(self.owner) and is_named_after_owner and has_template_labels
 
 
 @dataclass(frozen=True)
 class Workload:
+    """What a scenario writes beside the install, so that the webhooks have requests to admit."""
+
     setup: Sequence[Object] = ()  # namespaces and CRDs, which are not under test
-    writes: Sequence[Probe] = ()  # these are really written
+    writes: Sequence[Probe] = ()  # these are really written, and are no dry runs
     pods: Sequence[Pods] = ()
-    proofs: Sequence[Probe] = ()  # dry runs that reach the webhooks which it depends on
+    proofs: Sequence[Probe] = ()  # dry runs that reach the webhooks which the workload depends on
     substitutions: Sequence[str] = ()
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
 
 
 def plan_workload(
-    manifest: Manifest, present: Sequence[Object], plan: ProbePlan, given: Sequence[Document]
+    manifest: Manifest, on_cluster: Sequence[Object], probes: ProbePlan, given: Sequence[Document]
 ) -> Workload:
-    """`present` is all that the install and its probes put on the cluster."""
-    covering = _one_for_each_webhook(manifest, plan)
-    with_pods = [] if given else [each for each in covering if _can_be_a_deployment(each)]
-    if given:
-        documents = [_placed(each, manifest, plan) for each in given]
-    else:
-        documents = [_deployment(each.obj, number) for number, each in enumerate(with_pods)]
-    draft = Draft(Manifest([*(Document(each, "", 0) for each in present), *documents], manifest.webhooks), {})
-    controllers = [each.obj for each in documents if is_workload(each.obj)]
-    needed = [Document(each, "", 0) for each in prerequisites(draft, controllers, [])]
-    known = {each.ref for each in draft.manifest.documents}
-    needed = [each for each in needed if each.ref not in known]  # a bare namespace would take the labels off ours
-    setup = [each for each in [*documents, *needed] if _is_setup(each, documents)]
-    everything = Manifest([*draft.manifest.documents, *needed], manifest.webhooks, manifest.namespace)
-    maker = Maker(everything, Targets(everything, []))
+    """Return the workload of the `given` documents, or, if there are none, one that every webhook matches.
 
-    writes = [maker.given(each)[0] for each in [*needed, *documents] if each not in setup]
-    pods = [maker.given(_a_pod_of(each))[0] for each in documents if is_workload(each.obj)]
-    if not given:
-        writes += [_under_its_own_name(each) for each in covering if each not in with_pods]
-    reached = {key for each in [*writes, *pods] for key in each.aimed_at}
-    proofs = [each for each in [*writes, *pods] if each.aimed_at] if given and reached else covering
+    `on_cluster` is all that the install and its probes put on the cluster.
+    """
+    covering_probes = _one_probe_for_each_webhook(manifest, probes)
+    if given:
+        documents = [_in_a_matched_namespace(document, manifest, probes) for document in given]
+        workload = _workload_of(documents, manifest, on_cluster)
+        notes = []
+    else:
+        workload = _workload_from_probes(covering_probes, manifest, on_cluster)
+        notes = _notes_on_generated_workload(covering_probes)
+    reached = {key for probe in workload.writes for key in probe.aimed_at}
+    reached |= {key for pods in workload.pods for key in pods.aimed_at}
+    if missed := dict.fromkeys(webhook.name for webhook in manifest.webhooks if webhook.key not in reached):
+        notes.append(f"Nothing in the workload goes through {', '.join(missed)}, so the verdicts say nothing of that.")
+    return replace(workload, proofs=workload.proofs if given and reached else covering_probes, notes=notes)
+
+
+def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
+    """A probe that creates a pod becomes a Deployment. The object of any other probe is really written."""
+    pod_probes = [probe for probe in probes if _can_become_a_deployment(probe)]
+    deployments = [_deployment_of(probe.obj, index) for index, probe in enumerate(pod_probes)]
+    workload = _workload_of(deployments, manifest, on_cluster)
+    other_writes = [_with_the_workloads_name(probe) for probe in probes if not _can_become_a_deployment(probe)]
+    return replace(workload, writes=[*workload.writes, *other_writes])
+
+
+def _workload_of(documents: Sequence[Document], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
+    """Return the workload that writes the documents, together with placeholders for what they need and lack."""
+    known = [*(Document(obj, "", 0) for obj in on_cluster), *documents]
+    controllers = [document for document in documents if is_workload(document.obj)]
+    draft = Draft(Manifest(known, manifest.webhooks), {})
+    needed = [Document(obj, "", 0) for obj in prerequisites(draft, [document.obj for document in controllers], [])]
+    known_refs = {document.ref for document in known}
+    # A placeholder for a namespace that is there already would take that namespace's labels off.
+    placeholders = [document for document in needed if document.ref not in known_refs]
+
+    everything = Manifest([*known, *placeholders], manifest.webhooks, manifest.namespace)
+    maker = Maker(everything, Targets(everything, []))
+    used_namespaces = {namespace_of(document.obj) for document in documents}
+    to_write = [document for document in (*placeholders, *documents) if not _is_setup(document, used_namespaces)]
+    writes = [maker.given(document)[0] for document in to_write]
+    pod_probes = [maker.given(_pod_of_controller(controller))[0] for controller in controllers]
     return Workload(
-        setup=[each.obj for each in setup],
+        setup=[document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)],
         writes=writes,
-        pods=[Pods(controller, pod.aimed_at) for pod, controller in zip(pods, controllers, strict=True)],
-        proofs=proofs,
+        pods=[Pods(controller.obj, probe.aimed_at) for controller, probe in zip(controllers, pod_probes, strict=True)],
+        proofs=[probe for probe in (*writes, *pod_probes) if probe.aimed_at],
         substitutions=draft.substitutions,
-        notes=_notes(manifest, reached, [] if given else covering),
     )
 
 
-def _one_for_each_webhook(manifest: Manifest, plan: ProbePlan) -> list[Probe]:
+def _one_probe_for_each_webhook(manifest: Manifest, probes: ProbePlan) -> list[Probe]:
+    """Choose few generated probes that reach all the webhooks. Creations of ordinary objects are preferred."""
+    generated = [probe for probe in probes.probes if not probe.given and probe.caller != API_SERVER]
     chosen: list[Probe] = []
-    made = [each for each in plan.probes if not each.given and each.caller != API_SERVER]
     for webhook in manifest.webhooks or manifest.conversions:
-        aimed = [each for each in made if webhook.key in each.aimed_at]
-        if aimed and not any(webhook.key in each.aimed_at for each in chosen):
-            chosen.append(min(aimed, key=lambda each: (each.audience == "system", not each.is_creation)))
+        candidates = [probe for probe in generated if webhook.key in probe.aimed_at]
+        if candidates and not any(webhook.key in probe.aimed_at for probe in chosen):
+            chosen.append(min(candidates, key=lambda probe: (probe.audience == "system", not probe.is_creation)))
     return chosen
 
 
-def _can_be_a_deployment(probe: Probe) -> bool:
-    """Not if a matchCondition has dictated the pod's name."""
+def _can_become_a_deployment(probe: Probe) -> bool:
+    """A pod whose name a matchCondition dictates cannot come from a Deployment."""
     return probe.is_creation and probe.obj["kind"] == "Pod" and name_of(probe.obj).startswith(GENERATED_NAME)
 
 
-def _deployment(pod: Object, number: int) -> Document:
-    name = f"{_NAME}-{number + 1}" if number else _NAME
-    keep_it_from_running = ("nodeSelector", "terminationGracePeriodSeconds")
-    spec = {key: deepcopy(each) for key, each in pod["spec"].items() if key not in keep_it_from_running}
-    spec["containers"][0] |= toy.restricted(toy.container("app", "tolerant"))
-    metadata = {"labels": {"app": name, **labels_of(pod), _LABEL: name}, "annotations": annotations_of(pod)}
+def _deployment_of(pod: Object, index: int) -> Document:
+    """Return a Deployment whose pods the same webhooks match, and which really run."""
+    name = f"{_WORKLOAD_NAME}-{index + 1}" if index else _WORKLOAD_NAME
+    pod_spec = deepcopy(pod["spec"])
+    for field in _FIELDS_THAT_KEEP_A_PROBE_POD_IDLE:
+        pod_spec.pop(field, None)
+    pod_spec["containers"][0] |= toy.restricted(toy.container("app", "tolerant"))
+    pod_labels = {"app": name, **labels_of(pod), _WORKLOAD_LABEL: name}
     deployment = {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": {"name": name, "namespace": namespace_of(pod)},
-        "spec": {"selector": {"matchLabels": {_LABEL: name}}, "template": {"metadata": metadata, "spec": spec}},
+        "spec": {
+            "selector": {"matchLabels": {_WORKLOAD_LABEL: name}},
+            "template": {"metadata": {"labels": pod_labels, "annotations": annotations_of(pod)}, "spec": pod_spec},
+        },
     }
     return Document(deployment, "", 0)
 
 
-def _under_its_own_name(probe: Probe) -> Probe:
-    """So that the real object never meets the probe's dry run."""
+def _with_the_workloads_name(probe: Probe) -> Probe:
+    """Rename the probe's object, so that writing it does not make the probe's own dry run fail with AlreadyExists."""
     forms = deepcopy([probe.obj, *probe.alternatives])
     for form in forms:
         if form["kind"] != "CustomResourceDefinition":
-            form["metadata"]["name"] = name_of(form).replace(GENERATED_NAME, _NAME)
+            form["metadata"]["name"] = name_of(form).replace(GENERATED_NAME, _WORKLOAD_NAME)
     return replace(probe, obj=forms[0], alternatives=forms[1:])
 
 
-def _placed(document: Document, manifest: Manifest, plan: ProbePlan) -> Document:
-    """An object that names no namespace goes to one in which the webhooks take its kind."""
+def _in_a_matched_namespace(document: Document, manifest: Manifest, probes: ProbePlan) -> Document:
+    """Put an object that names no namespace into one that the webhooks' namespaceSelectors match."""
     obj = deepcopy(document.obj)
     kind = defined_kinds(manifest).get((group_of(obj), obj["kind"]))
     if kind and not kind.namespaced:
         obj["metadata"].pop("namespace", None)
     elif namespace_of(obj) == PLAIN or (kind and not namespace_of(obj)):
-        homes = [namespace_of(each.obj) for each in plan.probes if each.audience != "system" and not each.given]
-        obj["metadata"]["namespace"] = next(filter(None, homes), PLAIN)
+        ordinary_probes = [probe for probe in probes.probes if probe.audience != "system" and not probe.given]
+        namespaces = [namespace_of(probe.obj) for probe in ordinary_probes if namespace_of(probe.obj)]
+        obj["metadata"]["namespace"] = namespaces[0] if namespaces else PLAIN
     return replace(document, obj=obj)
 
 
-def _is_setup(document: Document, workload: Sequence[Document]) -> bool:
+def _is_setup(document: Document, used_namespaces: Collection[str]) -> bool:
+    """Return True for a Namespace that the workload runs in, and for a CRD that hookrace supplies."""
     if document.obj["kind"] == "Namespace":
-        return any(namespace_of(each.obj) == name_of(document.obj) for each in workload)
+        return name_of(document.obj) in used_namespaces
     return document.obj["kind"] == "CustomResourceDefinition" and not document.file
 
 
-def _a_pod_of(controller: Document) -> Document:
+def _pod_of_controller(controller: Document) -> Document:
     template = template_of(controller.obj)
     metadata = {
         "name": f"{name_of(controller.obj)}-probe",
@@ -153,11 +187,8 @@ def _a_pod_of(controller: Document) -> Document:
     return replace(controller, obj={"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]})
 
 
-def _notes(manifest: Manifest, reached: set[str], made: Sequence[Probe]) -> list[str]:
-    notes = []
-    if kinds := ["Deployment" if _can_be_a_deployment(each) else each.obj["kind"] for each in made]:
-        listed = ", ".join(dict.fromkeys(kinds))
-        notes.append(f"The workload is made from the probes: {listed}. To use your own, pass --workload.")
-    if missed := ", ".join(dict.fromkeys(each.name for each in manifest.webhooks if each.key not in reached)):
-        notes.append(f"Nothing in the workload goes through {missed}, so the verdicts say nothing of that.")
-    return notes
+def _notes_on_generated_workload(probes: Sequence[Probe]) -> list[str]:
+    if not probes:
+        return []
+    kinds = dict.fromkeys("Deployment" if _can_become_a_deployment(probe) else probe.obj["kind"] for probe in probes)
+    return [f"The workload is made from the probes: {', '.join(kinds)}. To use your own, pass --workload."]

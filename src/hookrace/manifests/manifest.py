@@ -1,6 +1,5 @@
 """A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.kube import NAME_LABEL, Object, ObjectRef, annotations_of, dig, labels_of, name_of
 from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.argocd import sync_annotations
@@ -220,13 +220,14 @@ class Webhook:
         url: str | None = self.spec["clientConfig"].get("url")
         return url
 
-    def is_named_in(self, error: str) -> bool:
-        """Of a conversion webhook, the API server gives only the kind."""
+    def is_named_in(self, error: ClassifiedError | str) -> bool:
+        """Return True if an API error names this webhook. For a conversion webhook, an error gives only the kind."""
+        if isinstance(error, str):  # old interface
+            error = classify_error(error)
         if not self.converts:
-            return f'webhook "{self.name}"' in error
-        spec = self.configuration.obj["spec"]
-        group, kind = re.escape(spec["group"]), re.escape(spec["names"]["kind"])
-        return bool(re.search(rf"conversion webhook for {group}/\S+, Kind={kind}(List)?\b", error))
+            return self.name in error.webhooks
+        crd_spec = self.configuration.obj["spec"]
+        return error.names_conversion_of(crd_spec["group"], crd_spec["names"]["kind"])
 
 
 def conversion_key(crd_name: str) -> str:

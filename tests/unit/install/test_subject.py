@@ -1,185 +1,123 @@
 import dataclasses
 
 import pytest
-from unit.install.plan.test_contradictions import static
-from unit.samples import configuration, crd, obj, rule, service, text_of, webhook, workload
+from unit.install.installs import PLAIN_OBJECTS, read_objects, read_plain, write
+from unit.samples import configuration, crd, obj, service, workload
 
-from hookrace import Subject
+from hookrace import Release, Subject
 from hookrace.core.errors import InputError
-from hookrace.core.kube import describe, dig, labels_of, name_of, namespace_of
-from hookrace.install.probes.expressions import holds
-from hookrace.install.shared_cluster.renaming import Renaming
-from hookrace.install.shared_cluster.webhook_scoping import confine
-from hookrace.machine.image_archive import Image, write_archive
-from hookrace.runner import variants
-from hookrace.runner.sweep import Plan
-from hookrace.scenarios import catalog
+from hookrace.core.scenario_spec.parameters import NEEDS
 
-MATRIX = catalog.BUILT_IN["startup-matrix"]
-IMAGE = "example.com/team/guard:1"
-TLS = {
-    "container": {"volumeMounts": [{"name": "tls", "mountPath": "/tls"}]},
-    "pod": {"volumes": [{"name": "tls", "secret": {"secretName": "serving"}}]},
-}
-WIDGETS = rule("widgets", "example.com")
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Later objects replace the plain Service, Deployment and configuration."""
-
-    def subject(*objects, beside=(), real=False):
-        (tmp_path / "install.yaml").write_text(text_of(service(), workload(), configuration(), *objects))
-        options = {}
-        if beside:
-            (tmp_path / "app.yaml").write_text(text_of(*beside))
-            options["workload"] = tmp_path / "app.yaml"
-        if real:
-            write_archive(tmp_path / "image.tar", [Image(IMAGE, [], {})])
-            options["images"] = [tmp_path / "image.tar"]
-        return Subject.read(tmp_path / "install.yaml", **options)
-
-    return subject
+MOUNTS_A_SECRET = workload(
+    container={"volumeMounts": [{"name": "tls", "mountPath": "/tls"}]},
+    pod={"volumes": [{"name": "tls", "secret": {"secretName": "serving"}}]},
+)
+CERT_MANAGER_OBJECTS = [
+    obj("cert-manager.io/v1", "Issuer", "self", "guard", spec={"selfSigned": {}}),
+    obj(
+        "cert-manager.io/v1",
+        "Certificate",
+        "serving",
+        "guard",
+        spec={"secretName": "serving", "dnsNames": ["guard.guard.svc"], "issuerRef": {"name": "self"}},
+    ),
+    configuration(metadata={"annotations": {"cert-manager.io/inject-ca-from": "guard/serving"}}),
+]
 
 
-def with_condition(expression):
-    return configuration(webhook(matchConditions=[{"name": "c", "expression": expression}]))
+def unmet_needs(subject):
+    return {need for need in NEEDS if subject.lacks(need)}
 
 
-def find(install, kind):
-    return next(each.obj for each in install.documents if each.obj["kind"] == kind)
-
-
-def test_a_subject_cannot_be_changed(read):
-    subject = read()
+def test_a_subject_cannot_be_changed(tmp_path):
+    subject = read_plain(tmp_path)
     with pytest.raises(dataclasses.FrozenInstanceError):
         subject.name = "other"
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        subject.install.documents = []
     subject.documents[0]["spec"].clear()
+    assert subject.documents == list(PLAIN_OBJECTS)
+
+
+def test_overrides_change_what_is_applied_and_not_what_was_read(tmp_path):
+    subject = read_plain(tmp_path)
     overridden = subject.with_overrides(failure_policy="Ignore", startup_delay=7)
-    assert subject.documents == overridden.documents == [service(), workload(), configuration()]
-    assert "failurePolicy" not in subject.installable.configurations[0]["webhooks"][0]
-    assert overridden.installable.configurations[0]["webhooks"][0]["failurePolicy"] == "Ignore"
+    assert overridden.documents == subject.documents
+    assert "failurePolicy" not in subject.install.configurations[0]["webhooks"][0]
+    assert overridden.install.configurations[0]["webhooks"][0]["failurePolicy"] == "Ignore"
+    assert overridden.install.without_overrides is subject.install
     assert overridden.with_overrides(failure_policy="as-written") == subject.with_overrides(startup_delay=7)
 
 
-@pytest.mark.parametrize("real", [False, True])
-def test_the_startup_delay_reaches_a_stand_in_and_a_real_image(read, real):
-    subject = read(real=real)
-    assert [each.startup_delay for each in subject.with_overrides(startup_delay=7).installable.servers] == [7]
-    assert [each.startup_delay for each in subject.installable.servers] == [0 if real else 5]
+@pytest.mark.parametrize(("real", "default_delay"), [(False, 5), (True, 0)])
+def test_the_startup_delay_reaches_a_stand_in_and_a_real_image(tmp_path, real, default_delay):
+    subject = read_plain(tmp_path, real=real)
+    assert [server.startup_delay for server in subject.with_overrides(startup_delay=7).install.servers] == [7]
+    assert [server.startup_delay for server in subject.install.servers] == [default_delay]
 
 
-@pytest.mark.parametrize(("real", "why"), [(False, "in the files"), (True, "makes its own certificate")])
-def test_an_axis_that_cannot_apply_is_said_so_and_run_once(read, tmp_path, real, why):
-    subject = read(real=True) if real else static().read(tmp_path)
-    chosen = variants.repeated(variants.expand([MATRIX], {}, subject), 1, 3, seed=1)
-    assert (len(chosen), {each.values["cert_lag"] for each in chosen}) == (16, {0})
-    (note,) = chosen[0].not_varied
-    assert note.startswith("cert_lag cannot apply") and why in note
-    batches = []
-    Plan(MATRIX, "cert_lag=0..40", {"startup_delay": 0}, None, subject)(batches.append)
-    assert list(map(len, batches)) == [8]
-
-
-def test_an_issued_certificate_can_be_late(read):
-    chosen = variants.expand([MATRIX], {}, read(workload(**TLS)))
-    assert (len(chosen), chosen[0].not_varied) == (32, ())
-
-
-def test_a_pod_webhook_gets_a_deployment_that_its_selectors_take(read):
-    selectors = {"namespaceSelector": {"matchLabels": {"a": "1"}}, "objectSelector": {"matchLabels": {"app": "x"}}}
-    install = read(configuration(webhook(**selectors))).installable
-    (write,), (pods,) = install.workload.writes, install.workload.pods
-    template = write.obj["spec"]["template"]
-    assert (write.obj["kind"], labels_of(template)["app"]) == ("Deployment", "x")
-    assert "nodeSelector" not in template["spec"]
-    assert pods.aimed_at == ["validating/guard/guard.example.com"]
-    assert {name_of(each): labels_of(each) for each in install.prerequisites}[namespace_of(write.obj)] == {"a": "1"}
-
-
-def test_a_placeholder_for_a_workload_leaves_its_namespace_its_labels(read):
-    picky = configuration(webhook(namespaceSelector={"matchLabels": {"a": "1"}}))
-    app = workload("app", pod={"serviceAccountName": "robot"})
-    del app["metadata"]["namespace"]
-    work = read(picky, beside=[app]).installable.workload
-    assert (work.setup, [each.aimed_at for each in work.pods]) == ([], [["validating/guard/guard.example.com"]])
-
-
-def test_a_webhook_on_custom_resources_gets_writes_of_those(read):
-    work = read(crd(), configuration(webhook(rules=[WIDGETS]))).installable.workload
-    assert ([each.obj["kind"] for each in work.writes], work.pods) == (["Widget"], [])
-    assert name_of(work.writes[0].obj) != name_of(work.proofs[0].obj)
-
-
-@pytest.mark.parametrize(("label", "reached"), [("app", True), ("other", False)])
-def test_a_workload_that_no_webhook_takes_is_said_so(read, label, reached):
-    picky = configuration(webhook(objectSelector={"matchLabels": {"app": label}}))
-    work = read(picky, beside=[workload("app")]).installable.workload
-    assert any("Nothing in the workload goes through guard.example.com" in each for each in work.notes) != reached
-    assert dig(work.writes[0].obj, "spec", "template", "spec") == workload("app")["spec"]["template"]["spec"]
+def test_the_toy_has_no_install():
+    toy = Subject()
+    assert (toy.is_toy, toy.name, toy.releases, toy.documents, toy.substitutions) == (True, "", [], [], [])
+    assert toy.earlier is toy
+    assert unmet_needs(toy) == {"earlier-release", "last-hooks", "nodes"}
+    with pytest.raises(InputError, match=r"Subject\.read"):
+        _ = toy.install
 
 
 @pytest.mark.parametrize(
-    ("objects", "real", "why"),
+    ("call", "message"),
     [
-        ([crd(), obj("rbac.authorization.k8s.io/v1", "ClusterRole", "guard")], False, None),
-        ([], True, "its own names"),
-        ([obj("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "all")], False, "whole cluster"),
-        ([obj("scheduling.k8s.io/v1", "PriorityClass", "all", value=1, globalDefault=True)], False, "whole cluster"),
-        ([crd(group="cert-manager.io")], False, None),
-        ([crd(group="cert-manager.io"), obj("cert-manager.io/v1", "Widget", "a", "guard")], False, "stand-in issuer"),
-        ([obj("v1", "Namespace", "a" * 60)], False, "too long"),
-        ([with_condition("authorizer.x()")], False, "matchCondition"),
-        ([with_condition("request.namespace != 'guard'")], False, "matchCondition"),
-        ([with_condition("object.metadata.labels['home'] != 'guard'")], False, "matchCondition"),
-        ([with_condition("has(object.metadata.labels)")], False, None),
+        (lambda: Subject().with_overrides(failure_policy="fail"), "failure_policy cannot be 'fail'"),
+        (lambda: Subject().lacks("sleep"), "no need called 'sleep'"),
+        (lambda: Subject().at("gate"), "no release 'gate'"),
+        (Subject.read, "at least one path"),
+        (lambda: Subject.read("a.yaml", releases=[Release("a", "a.yaml")]), "either paths or releases"),
     ],
 )
-def test_what_keeps_an_install_from_sharing_a_cluster(read, objects, real, why):
-    subject = read(*objects, real=real)
-    assert variants.expand([MATRIX], {}, subject)[0].exclusive == bool(why)
-    assert (why or "None") in str(subject.files.why_not_shared)
+def test_a_wrong_argument_is_refused(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
 
 
-def test_two_copies_have_no_name_in_common_and_each_refers_to_its_own(read):
-    exclusion = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["guard", "elsewhere"]}
-    entry = webhook(rules=[WIDGETS, rule()], namespaceSelector={"matchExpressions": [exclusion]})
-    conversion = {"strategy": "Webhook", "webhook": {"clientConfig": webhook()["clientConfig"]}}
-    install = read(crd(conversion=conversion), configuration(entry)).installable
-    renaming = Renaming(install, "one-")
-    one, two = renaming.installable(install), Renaming(install, "two-").installable(install)
-
-    def names(copy):
-        return {(each["apiVersion"], namespace_of(each), describe(each)) for each in copy.objects}
-
-    assert names(one) & names(two) == set()
-    assert [renaming.obj(each) for each in one.objects] == one.objects
-    (entry,), definition = one.configurations[0]["webhooks"], find(one, "CustomResourceDefinition")
-    assert entry["clientConfig"]["service"] == definition["spec"]["conversion"]["webhook"]["clientConfig"]["service"]
-    assert entry["clientConfig"]["service"]["namespace"] == namespace_of(find(one, "Service")) == "one-guard"
-    assert [each["apiGroups"] for each in entry["rules"]] == [[definition["spec"]["group"]], [""]]
-    assert entry["namespaceSelector"]["matchExpressions"][0]["values"] == ["one-guard", "elsewhere"]
-    assert one.plan.stand_ins[0].listeners[0].dns_names == ["guard.one-guard.svc"]
+ALWAYS_UNMET = {"toy", "chart", "last-hooks", "earlier-release", "nodes", "readiness-probe"}
+NOT_RENEWED = {"renewal", "self-signed"}
 
 
 @pytest.mark.parametrize(
-    ("namespace", "labels", "ours"),
-    [("hr1s-team", {}, True), ("hr2s-team", {}, False), ("", {"hookrace.dev/lab": "hr1"}, True), ("", {}, False)],
+    ("objects", "real", "also_unmet"),
+    [
+        ([MOUNTS_A_SECRET, *CERT_MANAGER_OBJECTS], False, set()),
+        ([MOUNTS_A_SECRET], False, NOT_RENEWED),
+        ([], True, {*NOT_RENEWED, "issuer", "mounted-certificate"}),
+    ],
+    ids=["cert-manager", "a secret from outside", "a real server with its own certificate"],
 )
-def test_a_webhook_without_a_selector_is_confined_without_gaining_one(namespace, labels, ours):
-    entry = webhook(rules=[rule("*", "*")])
-    confine(entry, "hr1", [], add_selector=False)
-    (condition,) = entry.pop("matchConditions")
-    assert entry == webhook(rules=[rule("*", "*")])
-    request = {"namespace": namespace, "resource": {"group": ""}}
-    assert (
-        holds(
-            condition["expression"], {"request": request, "object": {"metadata": {"labels": labels}}, "oldObject": None}
-        )
-        is ours
-    )
+def test_the_needs_that_are_met_follow_from_the_certificate(tmp_path, objects, real, also_unmet):
+    assert unmet_needs(read_plain(tmp_path, *objects, real=real)) == ALWAYS_UNMET | also_unmet
 
 
-def test_a_scenario_that_cannot_take_an_install_names_those_that_can():
-    with pytest.raises(InputError, match=r"^cert-phase cannot take an install. These can: startup-matrix, cold-start"):
-        catalog.require_subjects([MATRIX, catalog.BUILT_IN["cert-phase"]])
+def test_a_daemon_set_cannot_be_evicted(tmp_path):
+    assert read_objects(tmp_path, service(), workload(kind="DaemonSet"), configuration()).lacks("evictable-server")
+
+
+def test_crds_alone_have_an_earlier_release_and_no_webhook(tmp_path):
+    subject = read_objects(tmp_path, crd(), from_=[write(tmp_path / "old.yaml", crd())])
+    assert subject.lacks("earlier-release") is None
+    assert {"webhook", "admission-webhook", "shipped-webhook"} <= unmet_needs(subject)
+
+
+def test_the_earlier_release_is_the_subject_itself_unless_one_is_given(tmp_path):
+    subject = read_plain(tmp_path)
+    assert subject.earlier == subject
+    old_server = workload(container={"image": "example.com/team/guard:0"})
+    upgraded = read_plain(tmp_path, from_=[write(tmp_path / "old.yaml", service(), old_server, configuration())])
+    assert upgraded.earlier.documents[1] == old_server
+    assert (upgraded.earlier.install.is_earlier, upgraded.install.is_earlier) == (True, False)
+
+
+def test_both_sides_of_an_upgrade_know_which_servers_change(tmp_path):
+    old = write(tmp_path / "old.yaml", service(), workload(container={"args": ["--old"]}), configuration())
+    subject = read_plain(tmp_path, from_=[old])
+    for side in (subject.earlier, subject.rendered_for_upgrade(None)):
+        assert side.overrides.serve_only_their_own == {"guard/guard"}

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import pytest
 import yaml
-from e2e.together import HERE
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from unit.samples import configuration, crd, obj, read, text_of, workload
 
 from hookrace.core.errors import InputError
-from hookrace.install.installable import Installable
+from hookrace.install.model import Install
 from hookrace.install.plan import plan_for
 from hookrace.install.probes import build_probes
 from hookrace.install.sharing import renamed_for_shared_cluster, why_not_shared
 from hookrace.install.workload import plan_workload
 
-INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "manifests/every-field.yaml").read_text()))
+INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "every-field.yaml").read_text()))
+E2E = Path(__file__).parents[3] / "e2e"
 IMAGE = "example.invalid/hook:1"
 VALUES = [None, "", "text", 0, 7, 1.5, True, [], ["text"], [7], [{}], [[]], {}, {"a": "b"}, {"a": {}}]
 POD = (2, "spec", "template", "spec")
@@ -32,7 +32,7 @@ def plan_all(manifest):
     present = [*plan.supplies, *probes.setup, *(each.obj for each in manifest.documents)]
     plan_workload(manifest, present, probes, manifest.of_kind("Deployment"))
     workload = plan_workload(manifest, present, probes, [])
-    install = Installable(manifest.documents, manifest.webhooks, plan, probes, workload)
+    install = Install(manifest.documents, manifest.webhooks, plan, probes, workload)
     return why_not_shared(install) or renamed_for_shared_cluster(install, "copy-")
 
 
@@ -49,7 +49,7 @@ def changed(path, value):
     return json.dumps(install, indent=1)
 
 
-def test_the_unchanged_install_is_read_adapted_and_planned():
+def test_the_unchanged_install_is_read_and_planned():
     manifest = read(json.dumps(INSTALL))
     assert len(manifest.documents) == len(INSTALL)
     plan_all(manifest)
@@ -61,7 +61,7 @@ def test_the_unchanged_install_is_read_adapted_and_planned():
 @example((*VERSION, "subresources"), 7)
 @example((*POD, "affinity"), {"a": "b"})
 @example((5, "spec", "hard"), [{}])
-def test_any_value_in_any_field_is_refused_by_reading_or_survives_adapting_and_planning(path, value):
+def test_any_value_in_any_field_is_refused_by_reading_or_survives_planning(path, value):
     try:
         manifest = read(changed(path, value))
     except InputError as error:
@@ -121,15 +121,15 @@ def test_a_secrets_value_is_not_quoted():
         ("crash3-careful", "secretName"),
     ],
 )
-def test_so_is_one_in_an_issuer_or_a_cluster_service_version(name, field):
+def test_a_wrong_type_in_an_issuer_or_a_cluster_service_version_is_named(name, field):
     with pytest.raises(InputError, match=rf"<stdin>:\d+: .*{field}"):
-        read((HERE / f"cases/wrong-type/{name}.yaml").read_text())
+        read((E2E / f"cases/wrong-type/{name}.yaml").read_text())
 
 
 @settings(max_examples=300)
 @given(st.sampled_from(["olm-bundle/csv.yaml", "careful/good.yaml"]), st.sampled_from(VALUES), st.data())
-def test_nor_does_any_value_in_those_get_past_reading_to_fail_later(name, value, data):
-    install = [each for each in yaml.safe_load_all((HERE / "cases" / name).read_text()) if each]
+def test_any_value_in_a_custom_kind_is_refused_by_reading_or_survives_planning(name, value, data):
+    install = [each for each in yaml.safe_load_all((E2E / "cases" / name).read_text()) if each]
     custom = [at for at, each in enumerate(install) if "cert-manager" in each["apiVersion"] or len(install) == 1]
     path = data.draw(st.sampled_from([each for each in paths_in(install) if each[0] in custom]))
     reduce(getitem, path[:-1], install)[path[-1]] = value
@@ -143,7 +143,7 @@ def test_nor_does_any_value_in_those_get_past_reading_to_fail_later(name, value,
 
 @settings(max_examples=300)
 @given(st.sampled_from(list(paths_in(INSTALL))))
-def test_nor_does_a_missing_field(path):
+def test_any_missing_field_is_refused_by_reading_or_survives_planning(path):
     install = deepcopy(INSTALL)
     del reduce(getitem, path[:-1], install)[path[-1]]
     with suppress(InputError):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from e2e.together import HERE
+from unit.install.installs import E2E
 from unit.report.samples import checked
 from unit.samples import configuration, service, text_of, webhook, workload
 
@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("out", ["hookrace-out", "reports/nightly", "."])
 @pytest.mark.parametrize("source", ["invalid-object", "helm-set-password/chart"])
 def test_a_folder_reads_the_same_once_it_holds_a_report(source, out):
-    shutil.copytree(HERE / "cases" / source, ".", dirs_exist_ok=True)
+    shutil.copytree(E2E / "cases" / source, ".", dirs_exist_ok=True)
     Path(".helmignore").write_text(".venv/")
     Path(".venv").mkdir()
     Path(".venv/python").symlink_to("gone")
@@ -48,22 +48,22 @@ def test_each_object_of_a_kustomization_is_at_its_own_file_and_line(monkeypatch)
     Path("base/kustomization.yaml").write_text("resources: [hooks.yaml]")
     Path("server.yaml").write_text(text_of(service(), workload()))
     Path("kustomization.yaml").write_text("namePrefix: my-\nresources: [base, server.yaml]")
-    files = Subject.read(".").files
-    assert [(each.file, hooks.splitlines()[each.line - 1]) for each in files.manifest.webhooks] == [
+    install = Subject.read(".").install
+    assert [(each.file, hooks.splitlines()[each.line - 1]) for each in install.manifest.webhooks] == [
         ("base/hooks.yaml", f"- name: {each}.example.com") for each in "ab"
     ]
-    assert [each.file for each in files.without_overrides.servers] == ["server.yaml"]
+    assert [each.file for each in install.servers] == ["server.yaml"]
 
 
 def test_many_servers_are_read_and_too_many_are_refused():
     def install(count):
-        text = (HERE / "cases/untested/new.yaml").read_text()
+        text = (E2E / "cases/untested/new.yaml").read_text()
         Path("all.yaml").write_text(
             "---\n".join(text.replace("acme", f"a{at}").replace("gate", f"g{at}") for at in range(count))
         )
         return Subject.read("all.yaml")
 
-    assert len(install(200).files.without_overrides.servers) == 200
+    assert len(install(200).install.servers) == 200
     with pytest.raises(InputError, match="501 webhooks, which is over the limit of 500"):
         install(501)
 

@@ -38,7 +38,7 @@ def earlier(*paths):
 
 
 def notes(*paths):
-    return " ".join(Subject.read(*paths, from_=["git:v1"]).files.notes)
+    return " ".join(Subject.read(*paths, from_=["git:v1"]).install.notes)
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_a_file_that_git_cannot_follow_is_found_by_its_objects():
 
 
 @pytest.mark.parametrize("given", ["deploy", "deploy/install.yaml"])
-def test_so_are_files_that_were_merged_into_one(given):
+def test_files_that_were_merged_into_one_are_found_by_their_objects(given):
     release({"a/server.yaml": SERVER, "a/hooks.yaml": HOOKS, "a/widgets.yaml": CRD})
     shutil.rmtree("a")
     write({"deploy/install.yaml": "---\n".join([CRD, SERVER, HOOKS])})

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 from e2e.releases import helm_3
-from e2e.together import HERE
+from unit.install.installs import E2E
 from unit.samples import read_manifests
 
 from hookrace import Subject
 from hookrace.core.errors import InputError
 from hookrace.machine import helm_binary
 
-CASES = HERE / "cases"
+CASES = E2E / "cases"
 PLAIN = CASES / "pdb-blocks-drain/good.yaml"
 CSV = CASES / "olm-bundle/csv.yaml"
 
@@ -83,7 +83,7 @@ def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
 
 
 def test_crds_alone_are_an_input_only_to_an_upgrade():
-    before, after = (HERE / f"manifests/schemas-{each}.yaml" for each in ("before", "after"))
+    before, after = (E2E / f"manifests/schemas-{each}.yaml" for each in ("before", "after"))
     assert Subject.read(after, from_=[before]).lacks("webhook")
     with pytest.raises(InputError, match="CRDs alone can be checked with --from"):
         Subject.read(after)
@@ -91,7 +91,7 @@ def test_crds_alone_are_an_input_only_to_an_upgrade():
 
 def test_a_cluster_service_version_becomes_a_server_and_its_configuration():
     subject = Subject.read(CSV, namespace="operators")
-    (webhook,) = subject.files.manifest.webhooks
+    (webhook,) = subject.install.manifest.webhooks
     assert webhook.spec["clientConfig"]["service"] == {"name": "demo-service", "namespace": "operators", "port": 443}
     assert the("Service", subject)["spec"]["selector"] == {"app": "demo"}
     assert "generateName: demo.example.test" in CSV.read_text().splitlines()[webhook.line - 1]
@@ -105,7 +105,7 @@ def test_a_definition_without_its_deployment_is_refused(tmp_path):
 
 def test_what_a_server_registers_comes_after_the_install():
     install, dump = CASES / "self-registered/bad.yaml", CASES / "self-registered/runtime-dump.yaml"
-    *rest, last = Subject.read(install, registered=dump).files.manifest.documents
+    *rest, last = Subject.read(install, registered=dump).install.manifest.documents
     assert (last.origin.tool, last.file) == ("server", str(dump))
     assert all(each.stage < last.stage for each in rest)
     with pytest.raises(InputError, match="holds no webhook configuration"):
