@@ -4,6 +4,7 @@ import io
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from unit.install.installs import E2E, PLAIN_OBJECTS, object_of_kind, read_plain, write
@@ -151,7 +152,7 @@ def test_a_replay_reads_the_same_piped_input(monkeypatch):
 
 
 def test_a_replay_has_the_values_of_helm_set_without_showing_them(chart):
-    subject = Subject.read(chart, helm_set=["image=s3cret"])
+    subject = Subject.read(chart, helm_set=["image=mine", "password=s3cret"])
     assert "s3cret" not in f"{replay_arguments(subject.install)} {subject.install.name}"
     assert "s3cret" not in subject.install.private_values.hide("s3cret")
     assert Subject.from_config(replay_config(subject.install)).documents == subject.documents
@@ -161,8 +162,7 @@ def test_a_replay_has_the_values_of_helm_set_without_showing_them(chart):
 
 def test_releases_that_were_given_in_python_are_replayed_from_a_settings_file(platform):
     paths, (flag, file) = replay_arguments(platform.install)
-    with open(file) as settings_file:
-        assert (paths, flag, settings_file.read().count("[[release]]")) == ([], "--config", 2)
+    assert (paths, flag, Path(file).read_text().count("[[release]]")) == ([], "--config", 2)
 
 
 def test_the_fingerprint_follows_a_charts_source_and_not_its_random_output(chart):
