@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from hookrace.core import progress
 from hookrace.install import image_pulls
-from hookrace.install.plan.image_matching import images_in, match_images
+from hookrace.install.plan import images_in, match_images
 from hookrace.install.user_images import RealImage, find_image
 from hookrace.installers.releases import Input as ReleaseSpec
 from hookrace.manifests.manifest import Manifest

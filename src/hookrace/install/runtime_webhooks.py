@@ -6,12 +6,11 @@ from dataclasses import replace
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
 from hookrace.install.model import Install
-from hookrace.install.plan.image_matching import images_in
+from hookrace.install.plan import Wiring, images_in
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.manifest import Document, Manifest, Origin, ToolName, Webhook, copy_of, service_of
 from hookrace.manifests.rbac import binds_cluster_admin, registrars
 from hookrace.manifests.reading.cleaning import strip_server_fields
-from hookrace.manifests.routing import Elsewhere, endpoints_of
 
 # The fields, besides `rules`, that decide which requests a webhook affects, and the API server's default for each.
 _MATCHING_DEFAULTS = {"failurePolicy": "Fail", "namespaceSelector": {}, "objectSelector": {}, "matchConditions": []}
@@ -97,13 +96,12 @@ def _without_cluster_state(live: Object) -> Object:
 
 def _real_server_of(webhook: Object, configuration: Object, manifest: Manifest, real: Mapping[str, str]) -> Document:
     """Return the workload that serves a registered webhook. Raises InputError unless its image really runs."""
-    try:
-        endpoints = endpoints_of(manifest, service_of(webhook["clientConfig"]))
-        if not all(endpoint.container.get("image") in real for endpoint in endpoints):
-            raise Elsewhere("its server's image was not given")
-    except Elsewhere as why:
-        raise InputError(
-            f"the install registers {webhook['name']} in {describe(configuration)}, which cannot be tested as it runs: "
-            f"{why}. Use --pull, or test it with a stand-in: leave out the images, and give --registered FILE."
-        ) from None
-    return endpoints[0].workload
+    wiring, service = Wiring(manifest), service_of(webhook["clientConfig"])
+    endpoints = wiring.endpoints(service)
+    if endpoints and all(endpoint.container.get("image") in real for endpoint in endpoints):
+        return endpoints[0].workload
+    reason = "its server's image was not given" if endpoints else wiring.why_no_endpoints(service)
+    raise InputError(
+        f"the install registers {webhook['name']} in {describe(configuration)}, which cannot be tested as it runs: "
+        f"{reason}. Use --pull, or test it with a stand-in: leave out the images, and give --registered FILE."
+    )

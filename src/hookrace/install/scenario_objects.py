@@ -4,11 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, namespace_of
-from hookrace.install.installable import servers_in
 from hookrace.install.model import Install
-from hookrace.install.plan import Plan
-from hookrace.install.probes import build_probes
-from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.plan import Plan, servers_in
+from hookrace.install.probes import PLAIN, build_probes
 from hookrace.manifests.manifest import Document, Manifest, Webhook, copy_of
 from hookrace.manifests.reading.namespacing import fill_namespaces
 

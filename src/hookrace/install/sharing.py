@@ -7,7 +7,9 @@ from dataclasses import replace
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, annotations_of, describe, group_of
 from hookrace.install.model import Install
-from hookrace.install.shared_cluster.plans import renamed_plan, renamed_probes, renamed_workload
+from hookrace.install.plan import renamed_plan
+from hookrace.install.probes import renamed_probes
+from hookrace.install.workload import renamed_workload
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.renaming import CERT_MANAGER_GROUP, PREFIX_LENGTH, Renaming
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, labels_of, name_of, namespace_of
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, name_of, namespace_of
 from hookrace.install.model import Install
-from hookrace.install.plan.called_ports import host_of
+from hookrace.install.plan import host_of
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 from hookrace.manifests.pod_templates import (
     SERVING_KINDS,
@@ -14,10 +14,9 @@ from hookrace.manifests.pod_templates import (
     is_workload,
     pod_of,
     service_account_of,
-    template_of,
 )
 from hookrace.manifests.rbac import Account
-from hookrace.manifests.routing import tcp_ports
+from hookrace.manifests.routing import selects, tcp_ports
 
 _WEBHOOK_WORDS = re.compile(r"webhook|admission")
 _CALL_BY_SERVICE = "Call it by clientConfig.service, and run it as a Deployment, a StatefulSet or a DaemonSet."
@@ -49,7 +48,7 @@ def unstarted_servers(install: Install) -> list[UnstartedServer]:
         is_task = workload.obj["kind"] in ("Job", "CronJob") or workload.hooks
         if is_task or workload.ref in server_refs or _really_runs(workload.obj, install):
             continue
-        services = _services_selecting(workload.obj, manifest)
+        services = [service.obj for service in manifest.of_kind("Service") if selects(service.obj, workload.obj)]
         callers = [webhook for webhook in external_webhooks if _calls_any(webhook, services)]
         if callers:
             unstarted.append(UnstartedServer(workload, f"{callers[0].name} calls its Service", _CALL_BY_SERVICE))
@@ -74,16 +73,6 @@ def _really_runs(workload: Object, install: Install) -> bool:
 
 def _account_of(workload: Object) -> tuple[str, str]:
     return namespace_of(workload), service_account_of(pod_of(workload))
-
-
-def _services_selecting(workload: Object, manifest: Manifest) -> list[Object]:
-    pod_labels = labels_of(template_of(workload)).items()
-    services = []
-    for service in manifest.of_kind("Service"):
-        selector = service.obj["spec"].get("selector")
-        if selector and namespace_of(service.obj) == namespace_of(workload) and selector.items() <= pod_labels:
-            services.append(service.obj)
-    return services
 
 
 def _calls_any(webhook: Webhook, services: Sequence[Object]) -> bool:

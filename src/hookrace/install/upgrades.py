@@ -1,7 +1,7 @@
 """Compares an install with its earlier version."""
 
 from hookrace.install.model import ALL_RELEASES, Install
-from hookrace.install.probes.samples import Samples, samples_for
+from hookrace.install.probes import Samples, samples_for
 
 
 def upgrade_samples(install: Install, release: str = ALL_RELEASES) -> Samples:

@@ -4,18 +4,14 @@ from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
-from hookrace.core.kube import Object, annotations_of, dig, group_of, labels_of, name_of, namespace_of
+from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.install import toy
-from hookrace.install.plan.draft import Draft
-from hookrace.install.plan.prerequisites import prerequisites
-from hookrace.install.probes import Probe, ProbePlan
-from hookrace.install.probes.callers import API_SERVER
-from hookrace.install.probes.probe_builder import GENERATED_NAME, Maker
-from hookrace.install.probes.probe_namespaces import PLAIN
-from hookrace.install.probes.targets import Targets
+from hookrace.install.plan import placeholders_for
+from hookrace.install.probes import API_SERVER, GENERATED_NAME, PLAIN, Probe, ProbePlan, creation_probes, renamed_probe
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import is_workload, template_of
 from hookrace.manifests.reading.required_kinds import defined_kinds
+from hookrace.manifests.renaming import Renaming
 
 _WORKLOAD_NAME = "workload"
 _WORKLOAD_LABEL = "hookrace.dev/workload"
@@ -77,6 +73,17 @@ def plan_workload(
     return replace(workload, proofs=workload.proofs if given and reached else covering_probes, notes=notes)
 
 
+def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
+    """Return the workload under the names that it has on a shared cluster."""
+    return replace(
+        workload,
+        setup=[renaming.obj(obj) for obj in workload.setup],
+        writes=[renamed_probe(probe, renaming) for probe in workload.writes],
+        proofs=[renamed_probe(probe, renaming) for probe in workload.proofs],
+        pods=[replace(pods, owner=renaming.obj(pods.owner)) for pods in workload.pods],
+    )
+
+
 def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
     """A probe that creates a pod becomes a Deployment. The object of any other probe is really written."""
     pod_probes = [probe for probe in probes if _can_become_a_deployment(probe)]
@@ -88,26 +95,26 @@ def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, on_cluste
 
 def _workload_of(documents: Sequence[Document], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
     """Return the workload that writes the documents, together with placeholders for what they need and lack."""
-    known = [*(Document(obj, "", 0) for obj in on_cluster), *documents]
+    existing = [Document(obj, "", 0) for obj in on_cluster]
+    known = {document.ref: document for document in (*existing, *documents)}
     controllers = [document for document in documents if is_workload(document.obj)]
-    draft = Draft(Manifest(known, manifest.webhooks), {})
-    needed = [Document(obj, "", 0) for obj in prerequisites(draft, [document.obj for document in controllers], [])]
-    known_refs = {document.ref for document in known}
+    needed = placeholders_for(
+        Manifest(list(known.values()), manifest.webhooks), [controller.obj for controller in controllers]
+    )
     # A placeholder for a namespace that is there already would take that namespace's labels off.
-    placeholders = [document for document in needed if document.ref not in known_refs]
+    placeholders = [Document(obj, "", 0) for obj in needed.objects if ObjectRef.of(obj) not in known]
 
-    everything = Manifest([*known, *placeholders], manifest.webhooks, manifest.namespace)
-    maker = Maker(everything, Targets(everything, []))
+    everything = Manifest([*known.values(), *placeholders], manifest.webhooks, manifest.namespace)
     used_namespaces = {namespace_of(document.obj) for document in documents}
     to_write = [document for document in (*placeholders, *documents) if not _is_setup(document, used_namespaces)]
-    writes = [maker.given(document)[0] for document in to_write]
-    pod_probes = [maker.given(_pod_of_controller(controller))[0] for controller in controllers]
+    probes = creation_probes(everything, [*to_write, *(_pod_of_controller(controller) for controller in controllers)])
+    writes, pod_probes = probes[: len(to_write)], probes[len(to_write) :]
     return Workload(
         setup=[document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)],
         writes=writes,
         pods=[Pods(controller.obj, probe.aimed_at) for controller, probe in zip(controllers, pod_probes, strict=True)],
-        proofs=[probe for probe in (*writes, *pod_probes) if probe.aimed_at],
-        substitutions=draft.substitutions,
+        proofs=[probe for probe in probes if probe.aimed_at],
+        substitutions=needed.substitutions,
     )
 
 

@@ -155,7 +155,8 @@ def test_a_replay_has_the_values_of_helm_set_without_showing_them(chart):
     subject = Subject.read(chart, helm_set=["image=mine", "password=s3cret"])
     assert "s3cret" not in f"{replay_arguments(subject.install)} {subject.install.name}"
     assert "s3cret" not in subject.install.private_values.hide("s3cret")
-    assert Subject.from_config(replay_config(subject.install)).documents == subject.documents
+    replayed = Subject.from_config(replay_config(subject.install))
+    assert replayed.install.releases[0].helm.sets == ("image=mine", "password=s3cret")
     with pytest.raises(InputError, match="this machine does not have them"):
         Subject.read(chart, helm_set=["@gone.helm-set"])
 
