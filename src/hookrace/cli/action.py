@@ -65,7 +65,7 @@ def command_line(values: Mapping[str, str]) -> list[str]:
         lines = [line.strip() for line in given[name].split("\n") if line.strip()]
         if field.value_type is bool:
             flag_words += _switch_words(name, flags[command], given[name])
-        elif runs_the_toy and field.option.topic is Topic.INSTALL:
+        elif runs_the_toy and field.topic is Topic.INSTALL:
             raise InputError(f"{name} goes with {'manifests or install' if Command.CHECK in flags else 'install'}")
         elif flags[command].positional:
             positional_words += lines

@@ -69,7 +69,7 @@ def _load_subject(config: Config, scenarios: Sequence[Scenario]) -> Subject:
         catalog.require_subjects(scenarios)
         return Subject.from_config(config)
     for field in option_fields():
-        if field.option.topic is Topic.INSTALL and getattr(config, field.name) != field.default:
+        if field.topic is Topic.INSTALL and getattr(config, field.name) != field.default:
             raise InputError(
                 f"--{field.public_name} goes with an install of your own. "
                 "Add --install PATH, or leave it out to run the toy."

@@ -16,7 +16,7 @@ def require_known_arguments(arguments: Mapping[str, Any]) -> None:
     """
     known = {"releases"}
     for field in option_fields():
-        if field.flag_for(Command.CHECK) and field.option.topic not in (Topic.CLUSTER, Topic.OUTPUT):
+        if field.flag_for(Command.CHECK) and field.topic not in (Topic.CLUSTER, Topic.OUTPUT):
             known |= {field.name, field.keyword}
     known.remove("manifests")  # these are the positional arguments
     for name in arguments:

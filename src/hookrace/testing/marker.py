@@ -58,7 +58,7 @@ def _install_option_names(scenarios: list[Scenario]) -> set[str]:
     """
     names = set()
     for field in option_fields():
-        if field.option.topic is Topic.INSTALL and field.name != "manifests":  # which the marker calls `install`
+        if field.topic is Topic.INSTALL and field.name != "manifests":  # which the marker calls `install`
             names |= {field.name, field.keyword}
     for scenario in scenarios:
         names -= {name for name, parameter in scenario.parameters.items() if parameter.needs != "toy"}

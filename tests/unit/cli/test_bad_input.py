@@ -2,12 +2,17 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from unit.cli.commands import invoke
+from unit.fakes.session import replay_timelines
+
+from hookrace.core.errors import InputError
 
 TAGGER = shlex.quote(str(Path(__file__).parents[2] / "e2e/manifests/tagger.yaml"))
 
@@ -65,13 +70,20 @@ def hookrace(tmp_path):
         ("report nowhere --out out", "nowhere"),
     ],
 )
-def test_bad_input(hookrace, tmp_path, command, message):
-    (tmp_path / "broken.py").write_text("import hookrace\n1 / 0\n")
-    (tmp_path / "exits.py").write_text("import sys; sys.exit('set FOO first')\n")
-    ran = hookrace(*shlex.split(command))
-    assert ran.returncode == 2
-    assert message in ran.stderr
-    assert not (tmp_path / "cache").exists()
+def test_bad_input_is_refused_before_anything_is_fetched(tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOOKRACE_CACHE", str(tmp_path / "cache"))
+    runs = replay_timelines(monkeypatch)
+    Path("broken.py").write_text("import hookrace\n1 / 0\n")
+    Path("exits.py").write_text("import sys; sys.exit('set FOO first')\n")
+    with pytest.raises(InputError, match=re.escape(message)):
+        invoke(*shlex.split(command))
+    assert (runs, Path("cache").exists()) == ([], False)
+
+
+def test_bad_input_exits_2_with_its_message(hookrace):
+    ran = hookrace("check", "missing.yaml")
+    assert (ran.returncode, ran.stderr.startswith("hookrace: "), "missing.yaml" in ran.stderr) == (2, True, True)
 
 
 def test_with_no_engine_it_says_what_to_install(hookrace):
@@ -88,8 +100,8 @@ def test_an_unusable_cache_is_explained(hookrace, tmp_path):
     assert "set HOOKRACE_CACHE" in ran.stderr
 
 
-def test_a_reader_that_has_gone_changes_neither_the_report_nor_the_status(tmp_path):
-    result = json.loads(((Path(__file__).parents[1] / "released") / "result-v1.json").read_text())
+def test_a_closed_pipe_changes_neither_the_report_nor_the_status(tmp_path):
+    result = json.loads((Path(__file__).parents[1] / "released/result-v1.json").read_text())
     (tmp_path / "result.json").write_text(json.dumps(result | {"incomplete": ["the run was interrupted"]}))
     reader, writer = os.pipe()
     os.close(reader)

@@ -32,7 +32,7 @@ def test_a_terminal_shows_what_is_done_running_and_waiting():
                 shown += chunk
     words = " ".join(shown.decode().split())
     rows = ("Done cold-start", "Running rollout (", "Booting for restore", "Waiting hang, outage/release:[red]a", LONG)
-    assert [each for each in rows if each not in words] == []
+    assert [row for row in rows if row not in words] == []
 
 
 def test_a_log_gets_none_of_that():

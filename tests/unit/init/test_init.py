@@ -48,7 +48,7 @@ def test_several_become_profiles_without_bases_subcharts_and_what_cannot_be_read
     Path("chart/templates/all.yaml").unlink()
     write("needs-values", CHART | {"templates/more.yaml": '{{ required "a key" .Values.key }}'})
     shutil.copytree(HERE / "cases/kustomize-prefix", "config/base")
-    write("config", {f"{each}/kustomization.yaml": "resources: [../base]\n" for each in ("dev", "prod")})
+    write("config", {f"{overlay}/kustomization.yaml": "resources: [../base]\n" for overlay in ("dev", "prod")})
     assert "needs-values. It cannot be read as it is" in invoke("init").output
     assert checked() == {"chart": ["chart"], "config-dev": ["config/dev"], "config-prod": ["config/prod"]}
     assert "\n# [profile.needs-values]\n" in Path("hookrace.toml").read_text()
@@ -58,7 +58,7 @@ def test_each_setting_in_a_comment_is_one():
     write("chart", CHART)
     invoke("init")
     text = Path("hookrace.toml").read_text()
-    lines = [each.removeprefix("# ") if each.startswith("# [") or " = " in each else each for each in text.splitlines()]
+    lines = [line.removeprefix("# ") if line.startswith("# [") or " = " in line else line for line in text.splitlines()]
     Path("hookrace.toml").write_text("\n".join(lines))
     configs = [(config.profile_name, config.fail_on, config.pull) for config in load_check_configs()]
     assert configs == [("default", "warning", True), ("ha", "warning", True)]
@@ -69,8 +69,8 @@ def test_it_overwrites_nothing(settings):
     files = {f"chart/{name}": text for name, text in CHART.items()} | settings | {str(WORKFLOW): "# mine too\n"}
     write(".", files)
     assert invoke("init").output.count("is there already") == 2
-    found = [each for each in Path().rglob("*") if each.is_file() and each.parts[0] != ".git"]
-    assert {str(each): each.read_text() for each in found} == files
+    present = [path for path in Path().rglob("*") if path.is_file() and path.parts[0] != ".git"]
+    assert {str(path): path.read_text() for path in present} == files
 
 
 def test_in_a_folder_of_a_repository_the_workflow_goes_to_its_top(monkeypatch):
@@ -83,7 +83,7 @@ def test_in_a_folder_of_a_repository_the_workflow_goes_to_its_top(monkeypatch):
 def test_with_no_webhook_nothing_is_written():
     with pytest.raises(InputError, match="nothing was written"):
         invoke("init")
-    assert [each.name for each in Path().iterdir()] == [".git"]
+    assert [path.name for path in Path().iterdir()] == [".git"]
 
 
 def test_a_webhook_inside_an_archived_dependency_is_found():

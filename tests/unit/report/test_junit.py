@@ -61,9 +61,11 @@ def test_it_keeps_to_what_the_junit_10_schema_allows(sample):
 def test_each_cases_verdict_and_parameters_are_properties_of_its_suite():
     result = matrix()
     root = ElementTree.fromstring(junit.render(result))
-    found = {each.get("name"): each.get("value") for each in root.findall("testsuite/properties/property")}
-    assert len({each.verdict for each in result.variants}) > 1
-    for each in result.variants:
-        assert found[f"{each.id}/verdict"] == each.verdict
-        assert found[f"{each.id}/param.failure_policy"] == each.params["failure_policy"]
-        assert found.get(f"{each.id}/cause") == (each.cause and each.cause.id)
+    properties = {
+        element.get("name"): element.get("value") for element in root.findall("testsuite/properties/property")
+    }
+    assert len({variant.verdict for variant in result.variants}) > 1
+    for variant in result.variants:
+        assert properties[f"{variant.id}/verdict"] == variant.verdict
+        assert properties[f"{variant.id}/param.failure_policy"] == variant.params["failure_policy"]
+        assert properties.get(f"{variant.id}/cause") == (variant.cause and variant.cause.id)

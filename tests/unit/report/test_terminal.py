@@ -36,14 +36,14 @@ def test_a_matrix_is_a_grid_then_a_few_causes_then_the_path():
 
 def test_a_few_variants_with_values_of_their_own_leave_the_grid_on_one_screen():
     result = matrix()
-    for each in result.variants:
-        each.params |= {"readiness": "tls", "workload": "tolerant"}
+    for variant in result.variants:
+        variant.params |= {"readiness": "tls", "workload": "tolerant"}
     first = result.variants[0]
     for name, item in (("readiness", "early"), ("workload", "needs-injection"), ("startup_delay", 99)):
         result.variants.append(first.model_copy(update={"id": name, "params": first.params | {name: item}}))
     grid = printed(result).strip().split("\n\n")[0].splitlines()
     assert (len(grid) <= 24, max(map(len, grid)) <= 120) == (True, True)
-    assert [sum(each in line for line in grid) for each in ("=early", "=needs-injection", "=99")] == [1, 1, 1]
+    assert [sum(value in line for line in grid) for value in ("=early", "=needs-injection", "=99")] == [1, 1, 1]
 
 
 def test_each_variant_is_in_the_cell_that_its_parameters_name():

@@ -21,7 +21,7 @@ def collected(pytester, *options):
 def test_loading_the_plugin_imports_nothing_heavy():
     code = "import sys, pytest; before = set(sys.modules); import hookrace.plugin; print(*set(sys.modules) - before)"
     added = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {each for each in added if each not in sys.stdlib_module_names} == {
+    assert {module for module in added if module not in sys.stdlib_module_names} == {
         "hookrace",
         "hookrace.plugin",
         "hookrace.testing",
@@ -164,10 +164,10 @@ def test_the_marker_takes_an_install(pytester):
     manifests = Path(__file__).parents[2] / "e2e/manifests"
     own = f"install={str(manifests / 'tagger.yaml')!r}"
     with_workload = f"{own}, workload={str(manifests / 'tagger-workload.yaml')!r}"
-    markers = "".join(f'@pytest.mark.hookrace("startup-matrix", {each})\n' for each in (own, with_workload))
+    markers = "".join(f'@pytest.mark.hookrace("startup-matrix", {arguments})\n' for arguments in (own, with_workload))
     pytester.makepyfile(MATRIX.replace("@pytest", markers + "@pytest"))
     tests = [line for line in pytester.runpytest_subprocess("--collect-only", "-q").outlines if "::test_it" in line]
     assert len(set(tests)) == 3 * 32
-    assert sum("/install:tagger-" in each for each in tests) == 2 * 32
+    assert sum("/install:tagger-" in test for test in tests) == 2 * 32
     pytester.makepyfile(MATRIX.replace('"startup-matrix"', f'"cert-phase", {own}'))
     assert "cert-phase cannot take an install" in pytester.runpytest().stdout.str()

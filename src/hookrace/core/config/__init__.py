@@ -3,8 +3,8 @@
 from hookrace.core.config.accepted import AcceptedFinding
 from hookrace.core.config.accepting import accept_findings
 from hookrace.core.config.loading import load_check_configs
-from hookrace.core.config.model import Config, OptionField, option_fields
-from hookrace.core.config.option import Command, Flag, Topic
+from hookrace.core.config.model import Config, option_fields
+from hookrace.core.config.option import Command, Flag, OptionField, Topic
 from hookrace.core.config.options import Options
 from hookrace.core.config.release import Release
 from hookrace.core.config.replay import replay_flags

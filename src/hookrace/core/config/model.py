@@ -11,20 +11,20 @@ from functools import cache
 from typing import Annotated, Any, Self, get_args, get_origin
 
 from hookrace.core.config.accepted import AcceptedFinding
-from hookrace.core.config.option import Command, Flag, Option, Paths, Replay, Topic
+from hookrace.core.config.option import Command, Flag, Option, OptionField, Paths, Replay, Topic
 from hookrace.core.config.release import Release
 from hookrace.core.config.values import as_string, as_strings, one_of
 from hookrace.core.result import SEVERITIES
 
 Strings = tuple[str, ...]
 
-# The groups of commands that take a flag.
+# Each flag names the commands that take it.
 _CHECK = (Command.CHECK,)
 _RUN = (Command.RUN,)
 _SWEEP = (Command.SWEEP,)
 _SCENARIOS = (Command.RUN, Command.SWEEP)
-_TESTS = (Command.CHECK, Command.RUN, Command.SWEEP)
-_CLUSTERS = (*_TESTS, Command.DOCTOR, Command.UP)
+_TESTS = (Command.CHECK, Command.RUN, Command.SWEEP)  # those that test an install
+_CLUSTERS = (*_TESTS, Command.DOCTOR, Command.UP)  # those that need to know how a cluster is made
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +150,7 @@ class Config:
         int | None,
         Option(Topic.CHECK, Flag(_CHECK, "N", "Run on N workers, in different zones. Default: one node for all.")),
     ] = None
+    # A replay omits it, and `replay_flags` cancels one that the settings file gives.
     shard: Annotated[
         str | None,
         Option(Topic.CHECK, Flag((*_CHECK, *_RUN), "I/N", "Run only the I-th of N equal parts."), replay=Replay.OMIT),
@@ -320,31 +321,6 @@ class Config:
         return one_of("--fail-on", self.fail_on, (*SEVERITIES, "never"))
 
 
-@dataclass(frozen=True)
-class OptionField:
-    """One option of `Config`: its field's name, type and default, together with its declaration."""
-
-    name: str
-    value_type: type  # str, int or bool. For a repeatable option, the type of one value
-    is_repeatable: bool
-    default: Any
-    option: Option
-
-    @property
-    def public_name(self) -> str:
-        """The name of its flag, setting and Action input, such as `helm-set` or `from`."""
-        return self.name.strip("_").replace("_", "-")
-
-    @property
-    def keyword(self) -> str:
-        """The name of its argument in the pytest fixture and marker."""
-        return self.option.keyword or self.name
-
-    def flag_for(self, command: Command) -> Flag | None:
-        """Return how `command` takes this option, or None if it does not take it."""
-        return next((flag for flag in self.option.flags if command in flag.commands), None)
-
-
 @cache
 def option_fields() -> tuple[OptionField, ...]:
     """Return every option of `Config`, in the order of declaration."""
@@ -354,7 +330,20 @@ def option_fields() -> tuple[OptionField, ...]:
             continue
         annotation, option = get_args(config_field.type)
         value_type, *_ = get_args(annotation) or [annotation]  # `str` of `str | None` and of `tuple[str, ...]`
-        options.append(OptionField(config_field.name, value_type, annotation == Strings, config_field.default, option))
+        options.append(
+            OptionField(
+                name=config_field.name,
+                keyword=option.keyword or config_field.name,
+                value_type=value_type,
+                is_repeatable=annotation == Strings,
+                default=config_field.default,
+                topic=option.topic,
+                flags=option.flags,
+                paths=option.paths,
+                replay=option.replay,
+                private=option.private,
+            )
+        )
     return tuple(options)
 
 
@@ -364,20 +353,24 @@ def normalize_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     An option may go by its keyword (`images`), a path may be a `Path`, and one value may stand for a list of one.
     None and an empty list mean that the option was not given, and are left out.
     """
-    by_name = {name: option for option in option_fields() for name in (option.name, option.keyword)}
+    options_by_name = {}
+    for option in option_fields():
+        options_by_name[option.name] = options_by_name[option.keyword] = option
     values = {}
     for name, value in arguments.items():
         if value is None:
             continue
-        option = by_name.get(name)
         if name == "releases":
-            value = tuple(value)
-        elif option is None:
+            values[name] = tuple(value)
+        elif name in options_by_name:
+            option = options_by_name[name]
+            values[option.name] = _normalize_value(option, value)
+        else:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        elif option.is_repeatable:
-            value = as_strings(value)
-        elif option.value_type is str:
-            value = as_string(value)
-        if value != ():
-            values[option.name if option else name] = value
-    return values
+    return {name: value for name, value in values.items() if value != ()}
+
+
+def _normalize_value(option: OptionField, value: Any) -> Any:
+    if option.is_repeatable:
+        return as_strings(value)
+    return as_string(value) if option.value_type is str else value

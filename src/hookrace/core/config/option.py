@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
+from typing import Any
 
 
 class Command(StrEnum):
@@ -77,3 +78,28 @@ class Option:
         self.replay = replay
         self.keyword = keyword  # the name of its Python argument, if that differs from the field's name
         self.private = private  # whether its values may hold secrets, and so must stay out of reports
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionField:
+    """One option as the front ends see it: a field of `Config`, joined with what its `Option` declares."""
+
+    name: str
+    keyword: str  # the name of its argument in the pytest fixture and marker
+    value_type: type  # str, int or bool. For a repeatable option, the type of one value
+    is_repeatable: bool
+    default: Any
+    topic: Topic
+    flags: tuple[Flag, ...]
+    paths: Paths
+    replay: Replay
+    private: bool
+
+    @property
+    def public_name(self) -> str:
+        """The name of its flag, setting and Action input, such as `helm-set` or `from`."""
+        return self.name.strip("_").replace("_", "-")
+
+    def flag_for(self, command: Command) -> Flag | None:
+        """Return how `command` takes this option, or None if it does not take it."""
+        return next((flag for flag in self.flags if command in flag.commands), None)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hookrace.core.config.model import Config, OptionField, option_fields
-from hookrace.core.config.option import Replay, Topic
+from hookrace.core.config.model import Config, option_fields
+from hookrace.core.config.option import OptionField, Replay, Topic
 
 # These decide what happens in the cluster. A replay chooses its own variant and its own output.
 _REPLAYED_TOPICS = (Topic.CHECK, Topic.INSTALL, Topic.CLUSTER, Topic.SETTINGS)
@@ -29,9 +29,9 @@ def replay_flags(
     for topic in topics or _REPLAYED_TOPICS:
         for field in option_fields():
             value = getattr(config, field.name)
-            if field.option.topic is not topic or not _needs_flag(field, value, file_values.get(field.name)):
+            if field.topic is not topic or not _needs_flag(field, value, file_values.get(field.name)):
                 continue
-            if field.option.private:
+            if field.private:
                 value = (conceal(value),) if conceal and value else ()
             words += _spell_flag(field, value)
         if topic is Topic.CHECK and "shard" in file_values:
@@ -41,7 +41,7 @@ def replay_flags(
 
 def _needs_flag(field: OptionField, value: Any, file_value: Any) -> bool:
     overrides_file = file_value is not None and value != file_value
-    match field.option.replay:
+    match field.replay:
         case Replay.REPEAT:
             return value != field.default or overrides_file
         case Replay.OMIT_UNLESS_SWITCHED_OFF:

@@ -138,9 +138,9 @@ def _option_values(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             continue
         value = table[option.name]
         if option.is_repeatable:
-            values[option.name] = tuple(_rebase_path(item, folder, option.option.paths) for item in value)
+            values[option.name] = tuple(_rebase_path(item, folder, option.paths) for item in value)
         else:
-            values[option.name] = _rebase_path(value, folder, option.option.paths)
+            values[option.name] = _rebase_path(value, folder, option.paths)
     return values
 
 

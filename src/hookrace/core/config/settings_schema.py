@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationError, create_model
 
 from hookrace.core.config.accepted import AcceptedFinding
-from hookrace.core.config.model import OptionField, option_fields
-from hookrace.core.config.option import Command, Topic
+from hookrace.core.config.model import option_fields
+from hookrace.core.config.option import Command, OptionField, Topic
 from hookrace.core.config.release import Release
 from hookrace.core.errors import InputError
 
@@ -37,7 +37,7 @@ def _settings_schema() -> type[BaseModel]:
     fields = {
         field.name: _schema_field(field)
         for field in option_fields()
-        if field.flag_for(Command.CHECK) and field.option.topic is not Topic.SETTINGS
+        if field.flag_for(Command.CHECK) and field.topic is not Topic.SETTINGS
     }
     # `release = "name"` and `[[release]]` share one key.
     tables: Any = list[_release_schema()]  # type: ignore[misc]

@@ -91,17 +91,17 @@ def test_any_valid_file_stays_valid_and_the_same_but_for_the_new_entries(saved, 
         expected = parsed(before)
     except tomllib.TOMLDecodeError:
         assume(False)
-    found = [finding(f"finding-{each}") for each in range(count)]
+    findings = [finding(f"finding-{number}") for number in range(count)]
     table = expected if name == "hookrace.toml" else expected.setdefault("tool", {}).setdefault("hookrace", {})
     table.setdefault("accepted", []).extend(
-        {"key": each.key, "severity": "warning", "reason": reason} for each in found
+        {"key": entry.key, "severity": "warning", "reason": reason} for entry in findings
     )
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, name)).write_bytes(before.encode())
-        accept_findings(SettingsFile(file), found, reason)
+        accept_findings(SettingsFile(file), findings, reason)
         after = file.read_bytes().decode()
     assert parsed(after) == expected
-    kept = next((at for at, each in enumerate(before) if each != after[at]), len(before))
+    kept = next((at for at, character in enumerate(before) if character != after[at]), len(before))
     assert after.endswith(before[kept:])
 
 
@@ -116,18 +116,18 @@ def test_a_finding_that_got_worse_is_a_new_entry_beside_the_earlier_reason(tmp_p
     file = SettingsFile(tmp_path / "hookrace.toml")
     accept_findings(file, [finding("self-deadlock")], "Only in a restore.")
     accept_findings(file, [finding("self-deadlock", "error")], "We can live with it.")
-    assert [each.severity for each in file.load().top_level.accepted] == ["warning", "error"]
+    assert [entry.severity for entry in file.load().top_level.accepted] == ["warning", "error"]
 
 
 def test_several_commands_at_once_lose_nothing(tmp_path):
-    found = [finding(f"finding-{each}") for each in range(3)]
-    store.save(Result(findings=found, check=Check()), tmp_path / "out")
+    findings = [finding(f"finding-{number}") for number in range(3)]
+    store.save(Result(findings=findings, check=Check()), tmp_path / "out")
     (tmp_path / "hookrace.toml").write_text("# Slow to read, so that they meet.\n" * 20_000)
     command = [sys.executable, "-m", "hookrace", "accept", "out", "--reason=Known."]
-    runs = [subprocess.Popen([*command, f"--key={each.key}"], cwd=tmp_path) for each in found]
-    assert [each.wait() for each in runs] == [0] * 3
-    assert {each.key for each in SettingsFile(tmp_path / "hookrace.toml").load().top_level.accepted} == {
-        e.key for e in found
+    runs = [subprocess.Popen([*command, f"--key={entry.key}"], cwd=tmp_path) for entry in findings]
+    assert [process.wait() for process in runs] == [0] * 3
+    assert {entry.key for entry in SettingsFile(tmp_path / "hookrace.toml").load().top_level.accepted} == {
+        e.key for e in findings
     }
 
 

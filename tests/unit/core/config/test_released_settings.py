@@ -32,7 +32,7 @@ def subject_of(result):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_opens_whole_and_is_rendered_again(name, tmp_path):
     store.save(store.load(FOLDER / name), tmp_path)
-    stored, again = (json.loads((each / "result.json").read_text()) for each in (FOLDER / name, tmp_path))
+    stored, again = (json.loads((folder / "result.json").read_text()) for folder in (FOLDER / name, tmp_path))
     assert stored["findings"] and is_within(stored, again)
     assert stored["findings"][0]["id"] in (tmp_path / "report.html").read_text()
 
@@ -55,7 +55,7 @@ def test_a_contradiction_keeps_the_key_that_its_sentence_gave_it(name, tmp_path)
 
 def test_its_key_is_now_made_of_fields():
     result = store.load(FOLDER / "miswired")
-    assert [each.key for each in findings(result.variants, subject_of(result))] == [
+    assert [finding.key for finding in findings(result.variants, subject_of(result))] == [
         "wrong-certificate:Deployment/acme/gate:dns-name-missing/Certificate/acme/gate/rel-gate.acme.svc"
     ]
 
