@@ -1,5 +1,9 @@
-"""`hookrace check`: a subject goes through the situations, and the timelines become findings and proved fixes."""
+"""`hookrace check`: puts an install through each situation, and turns the timelines into findings and fixes.
 
-from hookrace.checks.pipeline import Request
+Start with `pipeline`. Each folder that has a `situation.py` is one situation, with one file for each rule that reads
+it. `any_situation` has the other rules, and `framework` has the types that situations and rules are written with.
+"""
 
-__all__ = ["Request"]
+from hookrace.checks.transition import gone
+
+Request = gone

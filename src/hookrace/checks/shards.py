@@ -1,84 +1,84 @@
-"""Splits a check's situations over machines, and judges their merged results as one check."""
+"""Splits a check's situations over several machines, and merges the results into what one run would have given."""
 
 from collections.abc import Sequence
 
-from hookrace.checks.findings import MEANINGS, settled
-from hookrace.checks.profiles import shown_once
-from hookrace.checks.situations import SITUATIONS
-from hookrace.core.result import Finding, Result, Shard
-from hookrace.fixes import diffs, git_patch
+from hookrace.checks.acceptance import unmatched_keys
+from hookrace.checks.merging import keys_not_disproved, merge_situations
+from hookrace.checks.profiles import merge_equal_findings
+from hookrace.checks.registry import SITUATIONS
+from hookrace.checks.variants import CHECK_RUN
+from hookrace.core.merge import merge_results
+from hookrace.core.result import Check, Finding, Outcome, Result, Shard, by_severity
+from hookrace.fixes.kustomize_patch import as_kustomize_patch
+from hookrace.fixes.text.git_patch import changed_file_names
 from hookrace.manifests.strategic_merge import parts_of
-from hookrace.report.merge import merge
-from hookrace.runner import variants
-from hookrace.runner.variants import Variant
+from hookrace.runner.variants import Variant, shard
 
-_ORDER = [each.name for each in SITUATIONS]
+_ONLY_IN_ITS_SHARD = "Several shards change one file, so only the fixes.diff of its own shard has it."
 
 
-def deal(selected: Sequence[Variant], index: int, count: int, settings: object = None) -> tuple[list[Variant], Shard]:
-    """The first shard lists the skipped ones. One that had nothing else would report that it tested nothing."""
-    mine, shard = variants.shard([each for each in selected if not each.skipped], index, count, settings)
-    return [each for each in selected if each in mine or (each.skipped and index == 1)], shard
+def variants_of_shard(
+    variants: Sequence[Variant], position: tuple[int, int] | None, settings: object = None
+) -> tuple[list[Variant], Shard | None]:
+    """Return one shard's variants, or all of them if `position` is None. Shards merge only if `settings` are equal."""
+    if position is None:
+        return list(variants), None
+    index, count = position
+    to_run, description = shard([variant for variant in variants if not variant.skipped], index, count, settings)
+    ids = {variant.id for variant in to_run}
+    # The first shard lists the skipped variants. A shard that had only those would report that it tested nothing.
+    return [variant for variant in variants if variant.id in ids or (variant.skipped and index == 1)], description
 
 
-def merged(results: Sequence[Result]) -> Result:
-    """As `merge`, but the shards of one check give the findings that a whole run would."""
-    result = merge(list(results))
-    if not result.check or not all(each.shard and each.check for each in results):
-        return result
-    result.variants.sort(key=lambda each: (each.scenario != "check", _position(each.params.get("situation"))))
-    position = {each.id: at for at, each in enumerate(result.variants)}
-    found = sorted(result.findings, key=lambda each: position.get(each.variant, 0))
-    result.findings = shown_once(
-        [
-            each
-            for name in dict.fromkeys(str(each.params.get("profile", "")) for each in result.variants) or [""]
-            for each in settled(
-                _of_a_profile(found, name), [one for one in result.check.webhooks if one.profile == name]
+def merge_shards(results: Sequence[Result]) -> Result:
+    """Merge any results. If they are the shards of a check, the findings are those that a whole run would give."""
+    merged = merge_results(results)
+    if not merged.check or not all(result.shard and result.check for result in results):
+        return merged
+    merged.variants.sort(key=_position_in_a_whole_run)
+    merged.findings = _merge_findings(merged, merged.check)
+    merged.check.unmatched = unmatched_keys(merged.check.accepted_keys, merged)
+    _merge_fixes(merged, merged.check, {result.check.diff for result in results if result.check})
+    return merged
+
+
+def _position_in_a_whole_run(outcome: Outcome) -> tuple[bool, int]:
+    names, name = list(SITUATIONS), str(outcome.params.get("situation"))
+    return outcome.scenario != CHECK_RUN, names.index(name) if name in names else len(names)
+
+
+def _merge_findings(merged: Result, check: Check) -> list[Finding]:
+    positions = {outcome.id: position for position, outcome in enumerate(merged.variants)}
+    in_order = sorted(merged.findings, key=lambda finding: positions.get(finding.variant, 0))
+    profiles = dict.fromkeys(str(outcome.params.get("profile", "")) for outcome in merged.variants)
+    findings = []
+    for profile in profiles or [""]:
+        coverage = [webhook for webhook in check.webhooks if webhook.profile == profile]
+        in_profile = [finding for finding in in_order if profile in (finding.profiles or [""])]
+        for finding in by_severity(merge_situations(in_profile, coverage, lambda finding: finding.repeats)):
+            earlier_keys = keys_not_disproved(finding.earlier_keys, coverage)
+            findings.append(
+                finding.model_copy(update={"profiles": [profile] if profile else [], "earlier_keys": earlier_keys})
             )
-        ]
-    )
-    result.check.unmatched = unmatched(result)
-    _join_fixes(result, [each.check.diff for each in results if each.check])
-    return result
+    return merge_equal_findings(findings)
 
 
-def unmatched(result: Result) -> list[str]:
-    """An accepted key is unmatched only if every situation that could show it has finished."""
-    assert result.check
-    ran = {each.params.get("situation") for each in result.variants}
-    ran -= {
-        each.params.get("situation")
-        for each in result.variants
-        if each.verdict in ("error", "stuck") and each.scenario == "check"
-    }
-    missing = []
-    for key in result.check.accepted_keys:
-        meaning = MEANINGS.get(key.partition(":")[0])
-        needed = (meaning.situations.split() or _ORDER) if meaning else []
-        if ran.issuperset(needed) and not any(key in each.every_key for each in result.findings):
-            missing.append(key)
-    return missing
+def _merge_fixes(merged: Result, check: Check, shard_diffs: set[str]) -> None:
+    """Fall back to a kustomize patch if two shards change one file.
+
+    Their diffs may not apply one after the other, and the file is not here to make a new diff from.
+    """
+    changed_files = [name for diff in shard_diffs for name in changed_file_names(diff)]
+    has_overlap = len(changed_files) > len(set(changed_files))
+    if has_overlap or check.kustomize_patch:
+        to_fix = [finding for finding in merged.findings if finding.accepted is None and finding.proved is not False]
+        check.kustomize_patch = as_kustomize_patch([patch for finding in to_fix for patch in parts_of(finding.patch)])
+    if has_overlap:
+        check.diff = check.diff_folder = ""
+        merged.findings = [_without_its_diff(finding) for finding in merged.findings]
 
 
-def _of_a_profile(found: Sequence[Finding], name: str) -> list[Finding]:
-    own = (each for each in found if name in (each.profiles or [""]))
-    return [each.model_copy(update={"profiles": [name] if name else []}) for each in own]
-
-
-def _position(situation: object) -> int:
-    return _ORDER.index(str(situation)) if situation in _ORDER else len(_ORDER)
-
-
-def _join_fixes(result: Result, of_shards: Sequence[str]) -> None:
-    """Two diffs of one file may not apply one after the other, and the files are not here to make a new one."""
-    assert result.check
-    files = [name for each in set(of_shards) for name in git_patch.files_in(each)]
-    if (clash := len(files) > len(set(files))) or result.check.kustomize_patch:
-        patches = [patch for each in result.findings if each.is_to_be_fixed for patch in parts_of(each.patch)]
-        result.check.kustomize_patch = diffs.for_kustomize(patches)
-    if clash:
-        result.check.diff = result.check.diff_folder = ""
-        for each in (each for each in result.findings if each.changed_files):
-            each.changed_files = []
-            each.change = "Several shards change one file, so only the fixes.diff of its own shard has it."
+def _without_its_diff(finding: Finding) -> Finding:
+    if not finding.changed_files:
+        return finding
+    return finding.model_copy(update={"changed_files": [], "change": _ONLY_IN_ITS_SHARD})

@@ -27,4 +27,4 @@ def rollout_seconds(subject: Subject) -> float:
 def _servers_under_test(subject: Subject) -> list[Server]:
     if subject.lacks("webhook"):
         return []
-    return [server for server in subject.installable.servers if subject.focus in ("", server.release)]
+    return [server for server in subject.install.servers if subject.focus in ("", server.release)]

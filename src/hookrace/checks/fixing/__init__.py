@@ -1,1 +1,1 @@
-"""Turns the patches of findings into one diff, and proves them by running the check again."""
+"""Turns the rules' patches into one diff of the user's source, and proves that diff by running the check again."""

@@ -1,122 +1,135 @@
-"""The fixes of some findings, as the user would apply them: one diff, and a kustomize patch."""
+"""A set of fixes as the user would apply them: one diff, and a kustomize patch for what the diff cannot hold."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from hookrace.checks.checked import Checked
-from hookrace.checks.fixing.patch_series import PatchSeries, in_order
+from hookrace.checks.fixing.patch_series import PatchSeries
+from hookrace.checks.fixing.records import Fix, Fixes, FixRequest
 from hookrace.core.kube import Object, ObjectRef
-from hookrace.core.result import Check, Finding
-from hookrace.fixes import diffs
-from hookrace.fixes.source_changes import Change, Changes
-from hookrace.install.probes.probe_builder import SYSTEM_NAMESPACES
-from hookrace.install.subject import Subject
-from hookrace.manifests.manifest import Document
-from hookrace.manifests.strategic_merge import as_one, parts_of
+from hookrace.fixes.kustomize_patch import as_kustomize_patch
+from hookrace.fixes.source_change import SourceChange
+from hookrace.fixes.source_fixer import SourceFixer
+from hookrace.install.model import Install
+from hookrace.install.probes import SYSTEM_NAMESPACES
+from hookrace.manifests.strategic_merge import combined
 from hookrace.privacy import texts_in
 
-_KEPT_FOR_GOOD = "An upgrade no longer renews the certificate. Delete its Secret first to get a new one, or new names."
+_COST_OF_KEEPING_THE_CA = (
+    "An upgrade no longer renews the certificate. Delete its Secret first to get a new one, or new names."
+)
 
 
-def keys_with_a_fix(checks: Sequence[Checked]) -> list[str]:
-    return list(dict.fromkeys(each.key for checked in checks for each in _with_a_fix(checked)))
+@dataclass(frozen=True)
+class _Attempt:
+    """What became of one request."""
 
-
-class Fixes:
-    def __init__(self, checks: Sequence[Checked], keys: Collection[str], folders: ExitStack) -> None:
-        self._changes = Changes([each.subject.source for each in checks], folders)
-        self._series = {checked: PatchSeries(checked.subject.source.shipped) for checked in checks}
-        # For each finding's id(), its patches as they follow the others. They take the place of its own.
-        self._patches: dict[int, list[Object]] = {}
-        self._made = [
-            (checked, finding, self._make(checked, finding))
-            for checked in checks
-            for finding in in_order(_with_a_fix(checked))
-            if finding.key in keys
-        ]
+    request: FixRequest
+    change: SourceChange
+    public_patches: Sequence[Object] = ()
 
     @property
-    def to_try(self) -> list[tuple[Checked, Finding]]:
-        return [
-            (checked, each)
-            for checked, each, change in self._made
-            if not change.why_none or self._can_be_laid_over(checked, each)
-        ]
+    def is_in_diff(self) -> bool:
+        return not self.change.failure
 
     @property
-    def contents(self) -> object:
-        """Equal for two that give the same install."""
-        flags = {one for _, _, change in self._made for one in change.helm_set}
-        return self._changes.diff, flags, [self._laid_over(checked) for checked in self._series]
-
-    def applied_to(self, checked: Checked) -> Subject:
-        return replace(checked.subject, files=self._changes.applied(checked.subject.source, self._laid_over(checked)))
-
-    def write_into(self, check: Check) -> None:
-        is_elsewhere, patches = self._changes.base != Path.cwd().resolve(), list[Object]()
-        for checked, finding, change in self._made:
-            finding.change, finding.helm_set = change.in_words(), change.helm_set
-            finding.changed_files = list(dict.fromkeys(change.files))
-            if not finding.any_patch and not change.why_none:
-                finding.gives_up = _KEPT_FOR_GOOD
-            if self._public_patches(finding):
-                finding.patch = as_one(self._public_patches(finding))
-            # Whoever installs another's chart cannot change it, and can still patch what it renders.
-            if change.why_none or is_elsewhere or _is_of_a_chart(checked, finding):
-                patches += self._public_patches(finding)
-        check.diff, check.kustomize_patch = self._changes.diff, diffs.for_kustomize(patches)
-        check.diff_folder = os.path.relpath(self._changes.base) if is_elsewhere and check.diff else ""
-
-    def _make(self, checked: Checked, finding: Finding) -> Change:
-        files = checked.subject.source
-        if configuration := _with_a_new_ca(checked, finding):
-            return self._changes.keep_the_certificate(files, configuration)
-        public = [finding.fix, *texts_in(finding.patch, keys=True)]
-        series = self._series[checked]
-        patches = series.patches_of(finding)
-        if why := series.why_not(patches):
-            return Change(why_none=why)
-        spares_the_system = finding.id == "blocks-system" or finding.key.endswith(":system")
-        change = self._changes.patch(files, patches, public, SYSTEM_NAMESPACES if spares_the_system else ())
-        self._patches[id(finding)] = patches
-        if finding.patch or not change.why_none:  # a private patch that the diff lacks is applied nowhere
-            series.add(finding, patches)
-        return change
-
-    def _public_patches(self, finding: Finding) -> list[Object]:
-        return self._patches.get(id(finding), []) if finding.patch else []
-
-    def _laid_over(self, checked: Checked) -> list[Object]:
-        """The kustomize patches that the diff lacks."""
-        lacking = [each for of, each, change in self._made if of is checked and change.why_none]
-        return [
-            patch for each in lacking if self._can_be_laid_over(checked, each) for patch in self._public_patches(each)
-        ]
-
-    def _can_be_laid_over(self, checked: Checked, finding: Finding) -> bool:
-        """Helm then installs what was rendered, and not the chart, which would spoil the proof of a change to that."""
-        changed = (each for of, each, change in self._made if of is checked and not change.why_none)
-        spoils = _is_of_a_chart(checked, finding) and any(_is_of_a_chart(checked, each) for each in changed)
-        return bool(self._public_patches(finding)) and not spoils
+    def changes_a_chart(self) -> bool:
+        refs = {ObjectRef.of(patch) for patch in self.request.patch.objects}
+        documents = self.request.install.shipped.documents
+        return not refs or any(document.origin.chart for document in documents if document.ref in refs)
 
 
-def _with_a_fix(checked: Checked) -> list[Finding]:
-    wanted = (each for each in checked.findings if each.is_to_be_fixed)
-    return [each for each in wanted if each.any_patch or _with_a_new_ca(checked, each)]
+class FixSet:
+    """Makes the requested changes in a scratch copy of the source, which lasts as long as `scratch_folders`.
+
+    The installs are those of a check's profiles. They may share their source, so all get one diff.
+    """
+
+    def __init__(self, installs: Sequence[Install], requests: Sequence[FixRequest], scratch_folders: ExitStack) -> None:
+        self.requests = requests
+        self._installs, self._scratch_folders = installs, scratch_folders
+        self._fixer = SourceFixer(installs, scratch_folders)
+        self._attempts: list[_Attempt] = []
+        for install in installs:
+            series = PatchSeries(install.shipped)
+            own_requests = [request for request in requests if request.install is install]
+            # A fix that moves a port comes first, because other patches name that port.
+            for request in sorted(own_requests, key=lambda request: not request.patch.moves_port):
+                self._attempts.append(self._attempt(request, series))
+
+    def with_only(self, requests: Sequence[FixRequest]) -> "FixSet":
+        return FixSet(self._installs, requests, self._scratch_folders)
+
+    @property
+    def applicable(self) -> list[FixRequest]:
+        """Return the requests that `applied_to` carries out."""
+        return [attempt.request for attempt in self._attempts if attempt.is_in_diff or self._is_overlaid(attempt)]
+
+    def has_same_effect_as(self, other: "FixSet") -> bool:
+        return self._effect() == other._effect()
+
+    def applied_to(self, install: Install) -> Install:
+        """Return the install as it is read from the changed source."""
+        return self._fixer.fixed_install(install, self._overlay_for(install))
+
+    def to_fixes(self) -> Fixes:
+        diff, is_in_another_folder = self._fixer.diff, self._fixer.base_folder != Path.cwd().resolve()
+        for_kustomize: list[Object] = []
+        for attempt in self._attempts:
+            # Whoever installs someone else's chart cannot change it, but can still patch what it renders.
+            if not attempt.is_in_diff or is_in_another_folder or attempt.changes_a_chart:
+                for_kustomize += attempt.public_patches
+        return Fixes(
+            made={attempt.request.id: _describe(attempt) for attempt in self._attempts},
+            diff=diff,
+            diff_folder=os.path.relpath(self._fixer.base_folder) if is_in_another_folder and diff else "",
+            kustomize_patch=as_kustomize_patch(for_kustomize),
+        )
+
+    def _attempt(self, request: FixRequest, series: PatchSeries) -> _Attempt:
+        if request.keep_ca_of:
+            return _Attempt(request, self._fixer.keep_certificate_across_upgrades(request.install, request.keep_ca_of))
+        patch = request.patch
+        patches = series.with_moved_ports(combined(patch.objects))
+        if conflict := series.conflict_with(patches):
+            return _Attempt(request, SourceChange(failure=conflict))
+        public_texts = [request.advice] if patch.is_private else [request.advice, *texts_in(patches, keys=True)]
+        literal_namespaces = SYSTEM_NAMESPACES if patch.names_system_namespaces else ()
+        change = self._fixer.apply_patches(request.install, patches, public_texts, literal_namespaces)
+        if not (patch.is_private and change.failure):  # A private patch that the diff lacks is applied nowhere.
+            series.add(request, patches)
+        return _Attempt(request, change, () if patch.is_private else patches)
+
+    def _effect(self) -> object:
+        helm_values = {value for attempt in self._attempts for value in attempt.change.helm_set}
+        return self._fixer.diff, helm_values, [self._overlay_for(install) for install in self._installs]
+
+    def _overlay_for(self, install: Install) -> list[Object]:
+        """Return the patches that the diff lacks, to be laid over the install's objects."""
+        patches: list[Object] = []
+        for attempt in self._attempts:
+            if attempt.request.install is install and self._is_overlaid(attempt):
+                patches += attempt.public_patches
+        return patches
+
+    def _is_overlaid(self, attempt: _Attempt) -> bool:
+        if attempt.is_in_diff or not attempt.public_patches:
+            return False
+        # With an overlay, Helm installs rendered objects and not the chart, so a change to the chart would go untested.
+        install = attempt.request.install
+        in_diff = [other for other in self._attempts if other.request.install is install and other.is_in_diff]
+        return not (attempt.changes_a_chart and any(other.changes_a_chart for other in in_diff))
 
 
-def _with_a_new_ca(checked: Checked, finding: Finding) -> Document | None:
-    """The configuration, if the fix is to keep a chart's CA."""
-    if finding.any_patch or not finding.keeps_the_ca:
-        return None
-    webhooks = checked.subject.source.shipped.every_webhook
-    found = (each.configuration for each in webhooks if each.name == finding.webhook)
-    return next((each for each in found if each.origin.chart), None)
-
-
-def _is_of_a_chart(checked: Checked, finding: Finding) -> bool:
-    refs = {ObjectRef.of(each) for each in parts_of(finding.any_patch)}
-    return not refs or any(each.origin.chart for each in checked.subject.source.shipped.documents if each.ref in refs)
+def _describe(attempt: _Attempt) -> Fix:
+    request, change = attempt.request, attempt.change
+    if request.keep_ca_of:
+        patches: Sequence[Object] = ()
+        gives_up = _COST_OF_KEEPING_THE_CA if attempt.is_in_diff else ""
+    else:
+        # A patch that conflicts with another fix is still shown, as the rule made it.
+        patches = () if request.patch.is_private else attempt.public_patches or request.patch.objects
+        gives_up = request.patch.gives_up
+    return Fix(patches, gives_up, change.describe(), list(dict.fromkeys(change.files)), change.helm_set)

@@ -1,56 +1,56 @@
-"""Makes each finding's patch on the result of the patches before it. A rule sees only the install as it was."""
+"""Fits each patch onto the patches before it. Every rule makes its patch against the install as it was read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hookrace.checks.findings.common_patches import webhook_switched_off
+from hookrace.checks.fixing.records import FixRequest
+from hookrace.checks.framework.patch_safety import webhook_disabled_by
 from hookrace.core.kube import Object, ObjectRef
-from hookrace.core.result import Finding
-from hookrace.fixes.object_diff import changed_places
+from hookrace.fixes.object_diff import changed_fields
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.strategic_merge import combined, parts_of
+from hookrace.manifests.strategic_merge import combined
 
+# The fields in which a rule's patch names the server's port, each with the field that holds it.
 _PORT_FIELDS = {("tcpSocket", "port"), ("ports", "targetPort")}
 
 
-def in_order(findings: Sequence[Finding]) -> list[Finding]:
-    """A fix that moves a port comes first, since other patches name that port."""
-    return sorted(findings, key=lambda finding: not finding.moves_port)
-
-
 class PatchSeries:
+    """The patches that have been applied to one install so far."""
+
     def __init__(self, manifest: Manifest) -> None:
         self._objects = {document.ref: document.obj for document in manifest.documents}
-        self._earlier: dict[ObjectRef, list[tuple[Finding, Object]]] = defaultdict(list)
+        self._applied: dict[ObjectRef, list[tuple[FixRequest, Object]]] = defaultdict(list)
 
-    def patches_of(self, finding: Finding) -> list[Object]:
-        patches = []
-        for patch in parts_of(finding.any_patch):
-            moved = dict(earlier.moves_port for earlier, _ in self._earlier[ObjectRef.of(patch)] if earlier.moves_port)
-            patches.append(_with_ports(patch, moved, ("", "")))
-        return patches
+    def add(self, request: FixRequest, patches: Sequence[Object]) -> None:
+        for patch in patches:
+            self._applied[ObjectRef.of(patch)].append((request, patch))
 
-    def why_not(self, patches: Sequence[Object]) -> str:
+    def with_moved_ports(self, patches: Sequence[Object]) -> list[Object]:
+        """Return the patches with the new number of each port that an earlier patch has moved."""
+        updated = []
+        for patch in patches:
+            moves = [request.patch.moves_port for request, _ in self._applied[ObjectRef.of(patch)]]
+            updated.append(_replace_ports(patch, dict(move for move in moves if move)))
+        return updated
+
+    def conflict_with(self, patches: Sequence[Object]) -> str:
         """Return why these patches cannot follow the earlier ones, or "" if they can."""
         for patch in patches:
             ref = ObjectRef.of(patch)
-            for finding, earlier in self._earlier[ref]:
-                if changed_places(combined([earlier, patch]), combined([patch, earlier])) and not finding.moves_port:
-                    return f"it would undo the fix for {finding.id}"
-            (together,) = combined([*(earlier for _, earlier in self._earlier[ref]), patch])
-            if name := webhook_switched_off(self._objects.get(ref, {}), together):
+            for request, earlier in self._applied[ref]:
+                order_matters = changed_fields(combined([earlier, patch]), combined([patch, earlier]))
+                if order_matters and not request.patch.moves_port:
+                    return f"it would undo the fix for {request.rule_id}"
+            (together,) = combined([*(earlier for _, earlier in self._applied[ref]), patch])
+            if name := webhook_disabled_by(together, self._objects.get(ref, {})):
                 return f"together with another fix, it would leave {name} with no namespace to match"
         return ""
 
-    def add(self, finding: Finding, patches: Sequence[Object]) -> None:
-        for patch in patches:
-            self._earlier[ObjectRef.of(patch)].append((finding, patch))
 
-
-def _with_ports(value: Any, moved: dict[int, int], keys: tuple[str, str]) -> Any:
+def _replace_ports(value: Any, new_ports: Mapping[int, int], parent: str = "", field: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: _with_ports(inner, moved, (keys[1], key)) for key, inner in value.items()}
+        return {key: _replace_ports(item, new_ports, field, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_ports(item, moved, keys) for item in value]
-    return moved.get(value, value) if keys in _PORT_FIELDS else value
+        return [_replace_ports(item, new_ports, parent, field) for item in value]
+    return new_ports.get(value, value) if (parent, field) in _PORT_FIELDS else value

@@ -1,128 +1,127 @@
-"""Runs the check again with all the fixes applied, and looks for the one to blame only if something new appears."""
+"""Runs the check again with all fixes applied. Only if something new appears is each fix tried alone."""
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
 from itertools import count
 
-from hookrace.analysis.judge import rejected_input
-from hookrace.checks.checked import Checked
-from hookrace.checks.findings import findings
-from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
-from hookrace.checks.fixing.proof_comparison import Comparison, compared
-from hookrace.checks.variants import variant_like
+from hookrace.checks.fixing.fix_set import FixSet
+from hookrace.checks.fixing.proof_comparison import Comparison, compare_checks
+from hookrace.checks.fixing.records import FixId, FixRequest, Proof
+from hookrace.checks.framework.judgement import Judgement
+from hookrace.checks.judging import judge_install
+from hookrace.checks.profile_run import ProfileRun
+from hookrace.checks.variants import variant_repeating
 from hookrace.core import progress
 from hookrace.core.errors import InputError
-from hookrace.core.result import Finding, Outcome
-from hookrace.core.scenario_spec.parameters import Choice
-from hookrace.install.subject import Subject
-from hookrace.runner.variants import Variant
+from hookrace.core.result import Outcome
+from hookrace.install.model import Install
 
-Run = Callable[[Checked, Sequence[Variant]], list[Outcome]]
 _PROVED = "With all the fixes applied, the check no longer shows it, nothing new appears, and the webhooks answer."
-_ONLY_THE_ROLLOUT = (
+_PROVED_EXCEPT_FOR_ROLLOUT = (
     "With all the fixes applied, no call fails on the certificate, nothing new appears, and the webhooks answer. "
     "An upgrade that replaces the pods can still lose calls, as in any rollout: see rollout-gap."
 )
-_NOT_TRIED = "It was not tried, since the diff does not hold it."
+_NOT_TRIED = Proof(None, "It was not tried, since the diff does not hold it.")
+
+# One run of the check with some fixes applied: how it compares with the first run, for each profile's install.
+Trial = dict[Install, Comparison]
 
 
 class _HarnessFailedError(Exception):
-    """The fixes were then not tried."""
+    """The harness or the cluster failed, so the trial says nothing about the fixes."""
 
 
-@dataclass
-class _Trial:
-    by_check: dict[Checked, Comparison] = field(default_factory=dict)
+class Prover:
+    def __init__(self, profiles: Sequence[ProfileRun]) -> None:
+        self._profiles = {profile.judged.subject.install: profile for profile in profiles}
+        self._judgements: dict[FixId, Judgement] = {}
+        for install, profile in self._profiles.items():
+            self._judgements |= {(install, judgement.key): judgement for judgement in profile.judged.judgements}
+        self._trial_numbers = count(1)
 
-    @property
-    def new(self) -> list[str]:
-        return [what for each in self.by_check.values() for what in each.new]
-
-
-class Proof:
-    def __init__(self, checks: Sequence[Checked], run: Run, folders: ExitStack, tag: str = "fix") -> None:
-        self._checks, self._run, self._folders = checks, run, folders
-        self._tags = (f"{tag}-{each}" for each in count(1))
-
-    def of(self, fixes: Fixes) -> Fixes:
-        """Sets `proved` and `proof`. Returns the fixes that are left, which were then tried just as they are."""
+    def prove(self, fixes: FixSet) -> tuple[FixSet, dict[FixId, Proof]]:
+        """Return the fixes that hold, which were last tried in exactly this combination, and each fix's proof."""
+        proofs: dict[FixId, Proof] = {}
         try:
-            while fixes.to_try:
+            while fixes.applicable:
                 progress.say("Checking again, with the fixes applied")
-                trial = self._try(fixes)
-                failed = self._blamed(fixes, trial) if trial.new else self._without_effect(fixes, trial)
-                for _, finding in (each for each in fixes.to_try if each[1].key in failed):
-                    finding.proved, finding.proof = False, failed[finding.key]
-                tried, fixes = fixes, self._with(keys_with_a_fix(self._checks)) if failed else fixes
-                if not trial.new and fixes.contents == tried.contents:
-                    self._mark_proved(fixes, trial)
+                tried, trial = fixes, self._run_trial(fixes)
+                has_regressed = bool(_regressions(trial))
+                failures = self._blame(tried, trial) if has_regressed else self._ineffective(tried, trial)
+                for request in tried.applicable:
+                    if request.key in failures:
+                        proofs[request.id] = Proof(False, failures[request.key])
+                if failures:
+                    fixes = tried.with_only([request for request in tried.requests if request.id not in proofs])
+                if not has_regressed and fixes.has_same_effect_as(tried):
+                    proofs |= {request.id: _NOT_TRIED for request in fixes.requests}
+                    proofs |= {request.id: self._proof_of(request, trial) for request in fixes.applicable}
                     break
         except _HarnessFailedError:
-            pass
-        return fixes
+            pass  # The failed outcome is in the result, and the remaining fixes stay unproved.
+        return fixes, proofs
 
-    def _with(self, keys: Collection[str]) -> Fixes:
-        return Fixes(self._checks, keys, self._folders)
+    def _proof_of(self, request: FixRequest, trial: Trial) -> Proof:
+        judgement, comparison = self._judgements[request.id], trial[request.install]
+        if comparison.leaves_only_rollout_gap(judgement):
+            return Proof(True, _PROVED_EXCEPT_FOR_ROLLOUT)
+        revealed = comparison.revealed_on_server_of(judgement)
+        return Proof(True, f"{_PROVED} It can now show {revealed}." if revealed else _PROVED)
 
-    def _mark_proved(self, fixes: Fixes, trial: _Trial) -> None:
-        wanted = keys_with_a_fix(self._checks)
-        for finding in (each for checked in self._checks for each in checked.findings):
-            finding.proof = _NOT_TRIED if finding.key in wanted and finding.is_to_be_fixed else finding.proof
-        for checked, finding in fixes.to_try:
-            revealed = trial.by_check[checked].revealed_by(finding)
-            finding.proved, finding.proof = True, _PROVED + (f" It can now show {revealed}." if revealed else "")
-            if trial.by_check[checked].leaves_only_the_rollout(finding):
-                finding.proof = _ONLY_THE_ROLLOUT
+    def _ineffective(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
+        """Return an explanation for the key of each finding that its fix did not clear."""
+        failures = {}
+        for request in fixes.applicable:
+            if reason := trial[request.install].why_not_cleared(self._judgements[request.id]):
+                failures[request.key] = f"With the fixes applied, {reason}."
+        return failures
 
-    def _without_effect(self, fixes: Fixes, trial: _Trial) -> dict[str, str]:
-        reasons = ((each.key, trial.by_check[checked].why_not_cleared(each)) for checked, each in fixes.to_try)
-        return {key: f"With the fixes applied, {why}." for key, why in reasons if why}
+    def _blame(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
+        """Return an explanation for the key of each finding whose fix causes a regression.
 
-    def _blamed(self, fixes: Fixes, trial: _Trial) -> dict[str, str]:
-        """Each runs alone, but with those that the webhooks cannot work at all without."""
-        keys = list(dict.fromkeys(each.key for _, each in fixes.to_try))
-        needed = list(dict.fromkeys(each.key for _, each in fixes.to_try if each.untested))
+        Each fix is tried alone, but together with those that the webhooks cannot work at all without.
+        """
+        requests, regression = fixes.applicable, _regressions(trial)[0]
+        keys = list(dict.fromkeys(request.key for request in requests))
         if len(keys) == 1:
-            return {keys[0]: f"With this fix, {trial.new[0]}"}
+            return {keys[0]: f"With this fix, {regression}"}
         progress.say("Something new has appeared, so each fix is tried alone")
-        if needed and needed != keys and (new := self._try(self._with(needed), trial).new):
-            return dict.fromkeys(needed, f"With this fix, {new[0]}")
-        alone = {key: self._try(self._with([*needed, key]), trial).new for key in keys if key not in needed}
-        blamed = {key: f"With this fix, {new[0]}" for key, new in alone.items() if new}
-        return blamed or dict.fromkeys(keys, f"No single fix is to blame, but with all of them {trial.new[0]}")
+        essential = {request.key for request in requests if self._judgements[request.id].problem.untested}
+        optional = [key for key in keys if key not in essential]
+        if essential and optional and (regressions := self._regressions_with(essential, fixes, trial)):
+            return dict.fromkeys(essential, f"With this fix, {regressions[0]}")
+        blamed = {}
+        for key in optional:
+            if regressions := self._regressions_with({*essential, key}, fixes, trial):
+                blamed[key] = f"With this fix, {regressions[0]}"
+        return blamed or dict.fromkeys(keys, f"No single fix is to blame, but with all of them {regression}")
 
-    def _try(self, fixes: Fixes, where_new: _Trial | None = None) -> _Trial:
-        """In all that was run, or only where that trial showed something new."""
-        trial = _Trial()
-        for checked in self._checks:
-            before = where_new.by_check[checked].where_new if where_new else checked.outcomes
-            before = [each for each in before if "situation" in each.params]
+    def _regressions_with(self, keys: Collection[str], fixes: FixSet, regressed: Trial) -> list[str]:
+        some_fixes = fixes.with_only([request for request in fixes.requests if request.key in keys])
+        return _regressions(self._run_trial(some_fixes, regressed))
+
+    def _run_trial(self, fixes: FixSet, regressed: Trial | None = None) -> Trial:
+        """Run every situation again, or only those in which the trial `regressed` showed something new."""
+        trial = {}
+        for install, profile in self._profiles.items():
+            outcomes = regressed[install].regressed_outcomes if regressed else profile.judged.outcomes
+            outcomes = [outcome for outcome in outcomes if "situation" in outcome.params]
             try:
-                trial.by_check[checked] = self._compared(checked, before, fixes) if before else Comparison()
+                trial[install] = self._run_and_compare(profile, outcomes, fixes) if outcomes else Comparison()
             except InputError as error:
-                trial.by_check[checked] = Comparison([f"the install cannot be read: {error}"], before)
+                trial[install] = Comparison([f"the install cannot be read: {error}"], outcomes)
         return trial
 
-    def _compared(self, checked: Checked, before: Sequence[Outcome], fixes: Fixes) -> Comparison:
-        patched, tag = fixes.applied_to(checked), next(self._tags)
-        after = self._run(checked, [_variant(each, patched, tag) for each in before])
-        if problem := next(filter(None, map(rejected_input, after)), None):
-            raise InputError(problem)
-        if any(each.verdict == "error" for each in after):
+    def _run_and_compare(self, profile: ProfileRun, before: Sequence[Outcome], fixes: FixSet) -> Comparison:
+        original = profile.judged.subject
+        fixed, name = original.with_install(fixes.applied_to(original.install)), f"fix-{next(self._trial_numbers)}"
+        after = profile.run_again([variant_repeating(outcome, fixed, trial=name) for outcome in before])
+        for outcome in after:
+            if outcome.rejected_input:
+                raise InputError(outcome.rejected_input)
+        if any(outcome.verdict == "error" for outcome in after):
             raise _HarnessFailedError
-        found: list[Finding] = findings(after, patched)
-        return compared(checked, before, Checked(patched, after, found))
+        return compare_checks(profile.judged, before, judge_install(after, fixed))
 
 
-def _variant(outcome: Outcome, patched: Subject, tag: str) -> Variant:
-    variant = variant_like(outcome, patched)
-    run = variant.scenario.function
-    scenario = replace(
-        variant.scenario,
-        name="fix",
-        parameters={**variant.scenario.parameters, "trial": Choice(tag)},
-        function=lambda lab, trial, **arguments: run(lab, **arguments),
-    )
-    params = {**variant.params, "trial": tag}
-    return replace(variant, scenario=scenario, params=params, tag=tag, command=f"{outcome.rerun} --prove-fixes")
+def _regressions(trial: Trial) -> list[str]:
+    return [regression for comparison in trial.values() for regression in comparison.regressions]

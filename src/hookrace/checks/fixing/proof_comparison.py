@@ -1,68 +1,93 @@
-"""Compares a check of the fixed install with that of the install as it is."""
+"""Compares the check of the fixed install with the check of the install as it is."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 
 from hookrace.analysis.coverage import coverage
-from hookrace.checks.checked import Checked
-from hookrace.checks.findings.evidence import listed
-from hookrace.core.result import SEVERITIES, Finding, Outcome
+from hookrace.checks.common.wording import join_names
+from hookrace.checks.framework.judgement import Judgement
+from hookrace.checks.framework.problems import Symptom
+from hookrace.checks.judging import JudgedInstall
+from hookrace.checks.merging import rules_that_explain
+from hookrace.core.result import SEVERITIES, Outcome
 
 
 @dataclass(frozen=True)
 class Comparison:
-    new: list[str] = field(default_factory=list)  # what the fixes have made worse, as the end of a sentence
-    where_new: list[Outcome] = field(default_factory=list)  # of the first check
-    found: list[Finding] = field(default_factory=list)
-    revealed: list[Finding] = field(default_factory=list)  # those that the first check could not have shown
-    silent: set[str] = field(default_factory=set)  # the webhooks that no request reached
+    regressions: Sequence[str] = ()  # What the fixes made worse. Each completes the sentence "With this fix, ...".
+    regressed_outcomes: Sequence[Outcome] = ()  # The first check's outcome of a situation that now shows one.
+    remaining: Sequence[Judgement] = ()  # All that the check of the fixed install found.
+    revealed: Sequence[Judgement] = ()  # The new findings that the first check could not have shown.
+    unreached_webhooks: Set[str] = frozenset()
 
-    def why_not_cleared(self, finding: Finding) -> str:
-        least = min(SEVERITIES.index(finding.severity), SEVERITIES.index("warning"))
-        remains = any(each.key == finding.key and SEVERITIES.index(each.severity) >= least for each in self.found)
-        if remains and not self.leaves_only_the_rollout(finding):
+    def why_not_cleared(self, judgement: Judgement) -> str:
+        """Return why a finding of the first check does not count as fixed, or "" if it does."""
+        # An error or a warning that has become info counts as fixed.
+        threshold = min(SEVERITIES.index(judgement.severity), SEVERITIES.index("warning"))
+        remains = any(SEVERITIES.index(same.severity) >= threshold for same in self._with_key_of(judgement))
+        if remains and not self.leaves_only_rollout_gap(judgement):
             return "the check still shows it"
-        if finding.webhooks and self.silent.issuperset(finding.webhooks):
-            return f"it is gone, but no request reaches {listed(finding.webhooks)}"
+        webhooks = judgement.problem.affected.names
+        if all(name in self.unreached_webhooks for name in webhooks):
+            return f"it is gone, but no request reaches {join_names(webhooks)}"
         return ""
 
-    def leaves_only_the_rollout(self, finding: Finding) -> bool:
-        """True if the CA is now kept, and what remains under the same key is the gap of any rollout."""
-        remaining = [found for found in self.found if found.key == finding.key]
-        return finding.keeps_the_ca and bool(remaining) and all("rollout-gap" in found.repeats for found in remaining)
+    def leaves_only_rollout_gap(self, judgement: Judgement) -> bool:
+        """Return True if the chart now keeps its CA, and what remains under the same key is the gap of any rollout."""
+        remaining = self._with_key_of(judgement)
+        is_only_rollout = all(Symptom.CALLS_LOST_IN_ROLLOUT in same.problem.symptoms for same in remaining)
+        return judgement.problem.keeps_chart_ca and bool(remaining) and is_only_rollout
 
-    def revealed_by(self, finding: Finding) -> str:
-        return listed(each.id for each in self.revealed if each.server == finding.server) if self.revealed else ""
+    def revealed_on_server_of(self, judgement: Judgement) -> str:
+        return join_names(revealed.id for revealed in self.revealed if revealed.server == judgement.server)
+
+    def _with_key_of(self, judgement: Judgement) -> list[Judgement]:
+        return [remaining for remaining in self.remaining if remaining.key == judgement.key]
 
 
-def compared(first: Checked, before: Sequence[Outcome], fixed: Checked) -> Comparison:
-    """`before` has the first check's outcome for each of the fixed one's."""
-    earlier = {now.id: then for then, now in zip(before, fixed.outcomes, strict=True)}
-    silent = {each.name for each in coverage(fixed.outcomes, fixed.subject) if not each.exercised}
-    reached = {each.id: _reached(each, first) for each in before}
-    known = {each.key: SEVERITIES.index(each.severity) for each in first.findings}
-    said = {(each.id, each.server) for each in first.findings}
-    names = {each.name for each in first.subject.installable.webhooks}
-    new: list[tuple[str, Outcome]] = []
+def compare_checks(original: JudgedInstall, before: Sequence[Outcome], fixed: JudgedInstall) -> Comparison:
+    """`before` has the original check's outcome for each outcome of the fixed check, in the same order."""
+    outcomes_before = {after.id: outcome for outcome, after in zip(before, fixed.outcomes, strict=True)}
+    reached_before = {outcome.id: _webhooks_reached(outcome, original) for outcome in before}
+    unreached = {webhook.name for webhook in fixed.coverage if not webhook.exercised}
+    webhook_names = {webhook.name for webhook in original.subject.install.webhooks}
+    reported_before = {(judgement.id, judgement.server) for judgement in original.judgements}
+
+    regressions: list[tuple[str, Outcome]] = []
     revealed = []
-    for each in (each for each in fixed.findings if SEVERITIES.index(each.severity) > known.get(each.key, 0)):
-        then, own = earlier[each.variant], names.intersection(each.webhooks)
-        if each.id == "not-exercised" and own:  # one that was reached before is named below
-            continue
-        was_hidden = then.verdict == "stuck" or then.skipped or not own <= reached[then.id]
-        if (was_hidden and not own & silent) or any((name, each.server) in said for name in each.repeats):
-            revealed.append(each)
+    for judgement in _new_or_worse(original, fixed):
+        outcome = outcomes_before[judgement.outcome.id]
+        webhooks = webhook_names.intersection(judgement.problem.affected.names)
+        if judgement.id == "not-exercised" and webhooks:
+            continue  # A webhook that is no longer reached is reported below.
+        was_hidden = outcome.verdict == "stuck" or outcome.skipped or not webhooks <= reached_before[outcome.id]
+        explaining_rules = rules_that_explain(judgement.problem)
+        was_redundant = any((rule_id, judgement.server) in reported_before for rule_id in explaining_rules)
+        if was_redundant or (was_hidden and webhooks.isdisjoint(unreached)):
+            revealed.append(judgement)
         else:
-            new.append((f"{each.id} appears: {each.summary}", then))
-    for now in fixed.outcomes:
-        then = earlier[now.id]
-        if lost := silent & reached[then.id]:
-            new.append((f"no request reaches {listed(sorted(lost))} any more.", then))
-        elif now.skipped and not then.skipped:
-            new.append((f"{then.params.get('situation', 'a situation')} tests nothing: {now.skipped}.", then))
-    where = list({each.id: each for _, each in new}.values())[:1]
-    return Comparison([what for what, _ in new], where, fixed.findings, revealed, silent)
+            regressions.append((f"{judgement.id} appears: {judgement.problem.summary}", outcome))
+
+    for outcome, after in zip(before, fixed.outcomes, strict=True):
+        if lost := unreached & reached_before[outcome.id]:
+            regressions.append((f"no request reaches {join_names(sorted(lost))} any more.", outcome))
+        elif after.skipped and not outcome.skipped:
+            regressions.append((f"{outcome.params['situation']} tests nothing: {after.skipped}.", outcome))
+
+    # One situation is enough to find out which fix is to blame.
+    first_regressed = [outcome for _, outcome in regressions[:1]]
+    return Comparison([text for text, _ in regressions], first_regressed, fixed.judgements, revealed, unreached)
 
 
-def _reached(outcome: Outcome, first: Checked) -> set[str]:
-    return {each.name for each in coverage([outcome], first.subject) if each.exercised}
+def _new_or_worse(original: JudgedInstall, fixed: JudgedInstall) -> list[Judgement]:
+    """Return the warnings and errors of the fixed install that the original did not have, or had less severely."""
+    ranks = {judgement.key: SEVERITIES.index(judgement.severity) for judgement in original.judgements}
+    return [
+        judgement
+        for judgement in fixed.judgements
+        if SEVERITIES.index(judgement.severity) > ranks.get(judgement.key, 0)
+    ]
+
+
+def _webhooks_reached(outcome: Outcome, original: JudgedInstall) -> set[str]:
+    return {webhook.name for webhook in coverage([outcome], original.subject) if webhook.exercised}

@@ -29,7 +29,7 @@ def why_no_webhook_is_called(subject: Subject) -> str | None:
     """Return why no request can reach any webhook of the install, or None if one can."""
     if reason := subject.lacks("webhook"):
         return reason
-    if not any(webhook.converts or webhook.spec.get("rules") for webhook in subject.installable.webhooks):
+    if not any(webhook.converts or webhook.spec.get("rules") for webhook in subject.install.webhooks):
         return "no webhook has rules"
     return None
 

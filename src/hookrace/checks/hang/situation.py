@@ -6,7 +6,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 def _longest_timeout(subject: Subject) -> float:
-    return max((webhook.timeout for webhook in subject.installable.webhooks), default=0)
+    return max((webhook.timeout for webhook in subject.install.webhooks), default=0)
 
 
 @situation(

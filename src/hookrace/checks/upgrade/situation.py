@@ -29,7 +29,7 @@ def _extra_seconds(subject: Subject) -> float:
 
 def _has_checksum_annotation(subject: Subject) -> bool:
     """Return True if every upgrade may replace the pods, as the checksum of a generated certificate makes it do."""
-    templates = [template_of(obj) for obj in subject.installable.objects if is_workload(obj)]
+    templates = [template_of(obj) for obj in subject.install.objects if is_workload(obj)]
     return any("checksum" in key for template in templates for key in annotations_of(template))
 
 

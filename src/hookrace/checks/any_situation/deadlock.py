@@ -1,0 +1,139 @@
+"""The finding `deadlock`: servers wait for each other's webhooks, or for a component that they block."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hookrace.analysis import common_advice, cycles
+from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
+from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
+from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
+from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
+from hookrace.checks.common.wording import join_names, name_webhooks
+from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Patch, Problem, workload_title
+from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.core import events, phases
+from hookrace.core.result import Step
+from hookrace.core.timeline import first_and_last
+from hookrace.manifests.manifest import Webhook
+from hookrace.recording import system_components
+
+RULE = Rule(
+    "deadlock",
+    "error",
+    means=(
+        "Servers wait for each other's webhooks, or for a part of Kubernetes that their webhook holds up. "
+        "None comes back."
+    ),
+    shown="The cluster is restarted, or the servers are stopped together, and what each needs to start is refused.",
+    fix="Leave the namespace of one of them out of the others' webhooks, so that it can start first.",
+    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],
+)
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.REBOOT)
+def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
+    """The server needs a component of Kubernetes, which cannot start because the server's webhook refuses it."""
+    timeout = evidence.timeout
+    if not timeout or timeout.reason != "system":
+        return
+    component = timeout.ref.name
+    is_api_server = component == system_components.API_SERVER
+    for refused in evidence.group_by_server(_refusals_of_component(evidence, component)):
+        server, webhooks = refused.server, refused.webhooks
+        # A server outside the cluster keeps running, and needs only the API server to call it.
+        if server is None or (server.added and not is_api_server):
+            continue
+        if is_api_server:
+            advice, patch = exclude_api_server(webhooks)
+        else:
+            advice = common_advice.exclude_namespaces(["kube-system"], webhooks, name_webhooks(webhooks))
+            patch = exclude_namespaces(webhooks, ["kube-system"])
+        title = workload_title(server.ref)
+        server_waits = Step(waits=title, on=component, why=system_components.WHAT_IT_DOES[component])
+        component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
+        yield Problem(
+            evidence.at_webhooks(webhooks),
+            f"After a restart of the cluster, it never answers again. {title} {server_waits.why}. "
+            f"{'The API server' if is_api_server else component} {component_waits.why}, and {title} serves that.",
+            advice,
+            [*first_and_last(refused.events), timeout],
+            replace(patch, names_system_namespaces=True),
+            key_detail="system",
+            cycle=[server_waits, component_waits],
+        )
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+def deadlock_between_servers(evidence: Evidence) -> Iterator[Problem]:
+    if not (timeout := server_start_timeout(evidence)):
+        return
+    dependencies = server_dependencies(evidence)
+    for cycle in cycles.longest_cycles([dependency.edge for dependency in dependencies]):
+        among_members = [dependency for dependency in dependencies if set(dependency.edge) <= set(cycle.members)]
+        yield _cycle_of_servers(evidence, timeout, cycle, among_members)
+
+
+def _refusals_of_component(evidence: Evidence, component: str) -> Iterator[tuple[Webhook, events.Admission]]:
+    for request in evidence.events_since(phases.REBOOT, events.Admission):
+        if system_components.component_blocked_by(request) != component:
+            continue
+        first_to_refuse = evidence.webhook_called_by(request)
+        for webhook in evidence.webhooks:
+            if webhook == first_to_refuse or must_admit(evidence, webhook, request):
+                yield webhook, request
+
+
+def _cycle_of_servers(
+    evidence: Evidence, timeout: events.DeadlineMissed, cycle: cycles.Cycle, dependencies: Sequence[ServerDependency]
+) -> Problem:
+    first_by_edge = {dependency.edge: dependency for dependency in reversed(dependencies)}
+    on_cycle = [first_by_edge[edge] for edge in cycle.steps]
+    steps = [
+        Step(waits=waiting, on=awaited, why=_needs_admission(dependency.webhook, dependency.refusal))
+        for (waiting, awaited), dependency in zip(cycle.steps, on_cycle, strict=True)
+    ]
+    is_restore = evidence.has_phase(phases.RESTORE)
+    when = "If a restore brings the configurations first" if is_restore else "Once they are down together"
+    summary = f"{when}, none of these servers comes back. "
+    summary += " ".join(f"{step.waits} {step.why}, and {step.on} serves that." for step in steps)
+    on_this_cycle = {step.waits for step in steps}
+    if others := [title for title in cycle.members if title not in on_this_cycle]:
+        summary += f" Other cycles among them take in {join_names(others)}."
+
+    exclusions = _exclusions_that_break(cycle, dependencies)
+    advice = [common_advice.exclude_namespaces(names, [webhook], webhook.name) for webhook, names in exclusions.items()]
+    affected = evidence.at_webhooks([*exclusions, *(dependency.webhook for dependency in dependencies)])
+    return Problem(
+        affected,
+        summary,
+        " ".join(advice),
+        [*(dependency.refusal for dependency in on_cycle), timeout],
+        sum((exclude_namespaces([webhook], names) for webhook, names in exclusions.items()), Patch()),
+        severity="warning" if is_restore else "error",
+        untested="" if is_restore else left_untested(evidence),
+        key_detail="+".join(sorted(set(cycle.members) - {affected.server_title})),
+        cycle=steps,
+    )
+
+
+def _exclusions_that_break(cycle: cycles.Cycle, dependencies: Sequence[ServerDependency]) -> dict[Webhook, list[str]]:
+    """Return the namespaces that each webhook must exclude.
+
+    Once no server waits for a server that is installed after it, they can start in the order of the install.
+    """
+    exclusions: dict[Webhook, list[str]] = {}
+    for dependency in dependencies:
+        waiting, awaited = dependency.edge
+        if cycle.members.index(waiting) < cycle.members.index(awaited):
+            namespaces = exclusions.setdefault(dependency.webhook, [])
+            if dependency.waiting.namespace not in namespaces:
+                namespaces.append(dependency.waiting.namespace)
+    return exclusions
+
+
+def _needs_admission(webhook: Webhook, refusal: events.Admission) -> str:
+    return f"needs {webhook.name} to admit its {refusal.resource}"

@@ -1,0 +1,169 @@
+"""The finding `install-fails`: an object is rejected, or is written before what it needs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from textwrap import shorten
+
+from hookrace.checks.common.install_order import (
+    OrderMistake,
+    WrittenTooEarly,
+    objects_written_too_early,
+    unexplained_tool_failures,
+)
+from hookrace.checks.common.patches import ORDER_IS_THE_USERS_CHOICE, remove_ca_bundles, remove_conversion_ca_bundle
+from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
+from hookrace.checks.common.timeouts import left_untested
+from hookrace.checks.common.wording import CORRECT_THE_ERROR, join_names
+from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Affected, Patch, Problem, Symptom
+from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.core import events
+from hookrace.core.error_classifier import WriteError
+from hookrace.core.kube import describe
+from hookrace.core.migration import EarlierKey
+from hookrace.manifests.conversion_bundles import has_placeholder_bundle
+
+RULE = Rule(
+    "install-fails",
+    "error",
+    means=(
+        "The API server rejects an object of the install, or a step needs what only comes later. So the install fails."
+    ),
+    shown="An object is rejected and your tool does not retry it with success, or a sync stands still for 35 s.",
+    fix=CORRECT_THE_ERROR,
+    makes_redundant=[Symptom.REJECTED_INSTALL],
+    caveats=DEPLOY_TOOL_CAVEATS,
+    listed_first=True,
+)
+
+# The summary and the advice. `needed` names the Namespace or the CRDs, and `early` the objects that need them.
+_ORDER_MISTAKES = {
+    OrderMistake.NAMESPACE_COMES_LATER: (
+        "kubectl applies objects in the order of the files, and {needed} comes after {early}. So the install fails.",
+        "Move {needed} ahead of the objects in it. In a folder, files are read in the order of their names.",
+    ),
+    OrderMistake.CRD_IN_THE_SAME_APPLY: (
+        "kubectl looks up every kind before it creates anything, so one `kubectl apply` cannot create both "
+        '{needed} and {early}. It fails with "no matches for kind".',
+        "Apply {early} in a later step than {needed}, and give that step with --then.",
+    ),
+    OrderMistake.CRD_IN_THE_TEMPLATES: (
+        "Helm looks up the kind of {early} before it creates {needed}, which is among the templates. "
+        "So the install fails.",
+        "Move {needed} to the chart's crds/ folder, or to a release that is installed first.",
+    ),
+    OrderMistake.CRD_HAS_A_PLACEHOLDER: (
+        "The API server does not serve {needed} while the caBundle of its conversion webhook is a placeholder. "
+        "So the install fails at {early}.",
+        "Leave caBundle out of {needed}, so that only the program that fills it writes it.",
+    ),
+    OrderMistake.HELM_DOES_NOT_WAIT: (
+        "Helm used {early} before the API server served {needed}, so the install failed. This is a race in Helm: "
+        "without --wait, Helm 4 does not wait for a chart's CRDs (helm/helm#32671). It is lost more often with many "
+        "or large CRDs, or a busy API server. hookrace tried again, to test the rest.",
+        "Install with `helm install --wait` and accept this finding, or install the CRDs in an earlier release.",
+    ),
+}
+
+
+@RULE.detects(Reads.ANY_TIMELINE)
+def writes_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
+    for failure in unexplained_tool_failures(evidence):
+        yield Problem(
+            Affected.from_event(failure),
+            f"{failure.tool} fails, and only a second try gets this object in: {shorten(failure.error, 600)}",
+            "Create what the error names first, or apply this object in a later step.",
+            [failure],
+            key_detail=failure.namespace,
+        )
+
+
+@RULE.detects(Reads.ANY_TIMELINE)
+def mistakes_in_the_order(evidence: Evidence) -> Iterator[Problem]:
+    """One mistake in a release is one problem, however many objects it stops."""
+    by_mistake: dict[tuple[str, OrderMistake], list[WrittenTooEarly]] = defaultdict(list)
+    for too_early in objects_written_too_early(evidence):
+        by_mistake[too_early.document.origin.release, too_early.mistake].append(too_early)
+    for (release, mistake), objects in by_mistake.items():
+        yield _order_mistake(evidence, release, mistake, objects)
+
+
+@RULE.detects(Reads.ANY_TIMELINE)
+def sync_that_stalls(evidence: Evidence) -> Iterator[Problem]:
+    sync = unexplained_stalled_sync(evidence)
+    if sync and not sync.is_refused_after_restore:
+        yield Problem(
+            Affected.from_event(sync.stall),
+            sync.description,
+            sync.advice,
+            [sync.stall, sync.timeout, *sync.failed_mounts[-1:]],
+            move_secrets_into_wave(evidence, sync),
+            untested=left_untested(evidence),
+            key_detail=f"sync/{sync.stall.namespace}".rstrip("/"),
+        )
+
+
+@RULE.detects(Reads.ANY_TIMELINE)
+def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
+    if not (rejections := evidence.timeline.events(events.ObjectRejected)):
+        return
+    explained = {early.failure.index for early in objects_written_too_early(evidence) if early.failure}
+    for rejection in rejections:
+        if rejection.index not in explained and evidence.concerns_this_release(rejection):
+            yield Problem(
+                Affected.from_event(rejection),
+                _describe_rejection(rejection),
+                CORRECT_THE_ERROR,
+                [rejection],
+                _patch_for_rejection(evidence, rejection),
+                key_detail=rejection.namespace,
+            )
+
+
+def _order_mistake(
+    evidence: Evidence, release: str, mistake: OrderMistake, objects: Sequence[WrittenTooEarly]
+) -> Problem:
+    needed, patch = [too_early.needed for too_early in objects], ORDER_IS_THE_USERS_CHOICE
+    if mistake is OrderMistake.CRD_HAS_A_PLACEHOLDER:
+        # The tool stops at the first such CRD, and the others would fail next.
+        in_release = [document for document in evidence.documents if document.origin.release == release]
+        needed += [document for document in in_release if has_placeholder_bundle(document.obj)]
+        patch = Patch([remove_conversion_ca_bundle(crd.obj) for crd in needed])
+    needed_names = join_names(describe(document.obj) for document in needed)
+    early_names = join_names(describe(too_early.document.obj) for too_early in objects)
+    summary, advice = (text.format(needed=needed_names, early=early_names) for text in _ORDER_MISTAKES[mistake])
+    # Helm can lose its race at any of the CRDs, and a key must be the same in every run.
+    name = "the CRDs" if mistake is OrderMistake.HELM_DOES_NOT_WAIT else describe(needed[0].obj)
+    failures = [too_early.failure for too_early in objects if too_early.failure]
+    has_stalled = any(isinstance(failure, events.SyncStalled) for failure in failures)
+    return Problem(
+        Affected([name], needed[0].file, needed[0].line, release=release),
+        summary,
+        advice,
+        [*failures, evidence.timeout] if has_stalled and evidence.timeout else failures,
+        patch,
+        untested=left_untested(evidence) if has_stalled else "",
+        key_detail=mistake.value,
+        # Each rejected object once had a finding of its own.
+        earlier_keys=[
+            EarlierKey(detail=failure.namespace, owner=Affected.from_event(failure).key_owner(failure.release))
+            for failure in failures
+            if isinstance(failure, events.ObjectRejected)
+        ],
+    )
+
+
+def _describe_rejection(rejection: events.ObjectRejected) -> str:
+    error = shorten(rejection.error, 600)
+    if rejection.by == "its own container":
+        return f"It keeps failing, so the install does too: {error}"
+    return f"{rejection.by[0].upper()}{rejection.by[1:]} rejects it, so the install fails: {error}"
+
+
+def _patch_for_rejection(evidence: Evidence, rejection: events.ObjectRejected) -> Patch:
+    webhooks = [webhook for webhook in evidence.webhooks if rejection.ref == webhook.configuration.ref]
+    patch = remove_ca_bundles(webhooks)
+    if patch.objects and WriteError.CA_BUNDLE in rejection.classified.write_errors:
+        return patch
+    return Patch(why_none="only you know the right value")

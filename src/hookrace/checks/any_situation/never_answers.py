@@ -1,0 +1,130 @@
+"""The finding `never-answers`: the server crashes, never listens, or is no longer registered."""
+
+from collections.abc import Iterator
+
+from hookrace.checks.common.assumptions import certificate_assumption
+from hookrace.checks.common.container_failures import container_failure
+from hookrace.checks.common.failed_starts import FailedStart, StartFailure, describe_failed_start, failed_start
+from hookrace.checks.common.failing_calls import (
+    OWN_INSTALL,
+    every_call_failed,
+    is_certificate_failure,
+    is_routing_failure,
+    unexplained_failing_calls,
+)
+from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested
+from hookrace.checks.common.unrun_jobs import UnrunJobs
+from hookrace.checks.common.wording import KEEP_IT_REGISTERED, READ_THE_LOGS
+from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Affected, Problem
+from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.core import events
+from hookrace.core.error_classifier import CallError
+from hookrace.install.plan import FailingProbe, MisspeltProbePort, Server, WrongProbeScheme
+
+RULE = Rule(
+    "never-answers",
+    "error",
+    means="The server crashes, never listens or is no longer registered. Under Ignore, nobody would be told.",
+    shown="No call is answered before the wait ends, or a real container keeps exiting.",
+    fix="Correct what its exit code and its log name.",
+    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    caveats=[*USUAL_CAVEATS, UnrunJobs()],
+)
+
+
+@RULE.detects(OWN_INSTALL)
+def calls_failing_for_no_known_reason(evidence: Evidence) -> Iterator[Problem]:
+    for calls in unexplained_failing_calls(evidence):
+        if not is_certificate_failure(evidence, calls) and not is_routing_failure(evidence, calls):
+            yield every_call_failed(evidence, calls, READ_THE_LOGS)
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
+    if start := failed_start(evidence, StartFailure.OTHER):
+        waited_for_certificate = start.timeout.reason in ("certificate", "ca-bundle")
+        yield Problem(
+            evidence.at_webhooks(start.webhooks),
+            describe_failed_start(evidence, start),
+            _advice(start),
+            start.events,
+            assumption=certificate_assumption(start.server) if waited_for_certificate else None,
+            untested=left_untested(evidence),
+        )
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+def server_that_never_gets_ready(evidence: Evidence) -> Iterator[Problem]:
+    start = failed_start(evidence, StartFailure.FAILING_PROBE)
+    if start and start.server:
+        yield from _failing_probes(evidence, start.server, start.timeout)
+
+
+@RULE.detects(Reads.INPUT, caveats=[])
+def kubelet_probes_that_cannot_pass(evidence: Evidence) -> Iterator[Problem]:
+    """A stand-in's livenessProbe is delayed, so no situation lasts long enough to show that it fails."""
+    for server in evidence.servers:
+        yield from _failing_probes(evidence, server)
+
+
+@RULE.detects(Reads.NOTHING_REGISTERED, caveats=[])
+def server_that_registered_nothing(evidence: Evidence) -> Iterator[Problem]:
+    if not (timeout := evidence.timeout):
+        return
+    container = container_failure(evidence.timeline, timeout.ref)
+    documents = [document for document in evidence.documents if document.ref == timeout.ref]
+    documents += [document for document in evidence.documents if document.file]
+    yield Problem(
+        Affected.in_document(documents[0], "the install", server=timeout.ref),
+        f"It did not come up, and registered no webhook: {timeout.text}. {container.description}".strip(),
+        container.advice(),
+        [*container.events, timeout],
+        untested="any webhook",
+    )
+
+
+def _advice(start: FailedStart) -> str:
+    webhook = start.webhooks[0]
+    if start.lasting_error is CallError.TIMED_OUT and not webhook.converts:
+        return f"Have it answer within its timeoutSeconds of {webhook.timeout}, or raise that. The most is 30."
+    if start.is_unregistered:
+        return KEEP_IT_REGISTERED
+    return start.container.advice() if start.container.events else READ_THE_LOGS
+
+
+def _failing_probes(
+    evidence: Evidence, server: Server, timeout: events.DeadlineMissed | None = None
+) -> Iterator[Problem]:
+    webhooks = evidence.webhooks_of(server)
+    for probe in evidence.plan.failing_probes:
+        if probe.workload == server.ref and webhooks:
+            mistake, advice, assumption = _explain_probe(probe)
+            effect = "is restarted again and again" if probe.name == "livenessProbe" else "never gets Ready"
+            yield Problem(
+                evidence.at_server(webhooks),
+                f"{mistake} The probe always fails, so the pod {effect}.",
+                advice,
+                [timeout] if timeout else [],
+                assumption=assumption,
+                untested=left_untested(evidence) if timeout else "",
+            )
+
+
+def _explain_probe(probe: FailingProbe) -> tuple[str, str, str]:
+    """Return what is wrong with the probe, the advice and the assumption."""
+    name, port = probe.name, probe.port
+    if isinstance(probe, WrongProbeScheme):
+        return (
+            f"Its {name} does not use {probe.served_scheme}, which port {port} must speak.",
+            f"Set the {name}'s scheme to {probe.served_scheme}, or point it at another port.",
+            f"the server speaks only {probe.served_scheme} on port {port}",
+        )
+    assert isinstance(probe, MisspeltProbePort)
+    intended = probe.intended_port
+    return (
+        f"Its {name} dials port {port}, which nothing else in the input names. The container has port {intended}.",
+        f"Set the {name}'s port to {intended}. If the server does listen on {port}, declare that containerPort.",
+        f"the server does not listen on port {port}",
+    )

@@ -1,0 +1,97 @@
+"""The finding `self-deadlock`: the webhook must admit an object that its own server needs in order to start."""
+
+from collections.abc import Iterator, Sequence
+
+from hookrace.analysis import common_advice
+from hookrace.analysis.blocked_servers import self_refusals
+from hookrace.checks.common.container_failures import ContainerFailure, container_failure
+from hookrace.checks.common.patches import CHANGE_THE_PROGRAM, exclude_namespaces
+from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
+from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
+from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
+from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
+from hookrace.checks.common.wording import name_webhooks
+from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.core import events, phases
+from hookrace.core.timeline import first_and_last
+from hookrace.install.plan import Server
+
+RULE = Rule(
+    "self-deadlock",
+    "error",
+    means="The webhook must admit something that its own server needs, so once the server is down it stays down.",
+    shown="The server is stopped, or comes after its configuration, and what it needs is refused.",
+    fix="Leave the server's namespace out with a namespaceSelector.",
+    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],
+)
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+def webhook_refuses_own_server(evidence: Evidence) -> Iterator[Problem]:
+    if not (timeout := server_start_timeout(evidence)):
+        return
+    refusals = [(evidence.webhook_called_by(refusal), refusal) for refusal in self_refusals(evidence.timeline)]
+    for refused in evidence.group_by_server(refusals):
+        # Two servers in one namespace may each exclude their own pods, and block the other's.
+        if not servers_wait_in_a_cycle(evidence) or _waits_for_itself(evidence, refused.server):
+            yield _problem(evidence, timeout, refused.events)
+
+
+@RULE.detects(phase=phases.RESTORE)
+def restored_webhook_stalls_sync(evidence: Evidence) -> Iterator[Problem]:
+    sync = unexplained_stalled_sync(evidence)
+    if sync and sync.is_refused_after_restore:
+        yield Problem(
+            evidence.at_webhooks(sync.refusing_webhooks),
+            f"Its server is never applied if a restore brings the configuration first. {sync.description}",
+            sync.advice,
+            [sync.stall, sync.timeout],
+            move_secrets_into_wave(evidence, sync),
+            severity="warning",
+        )
+
+
+def _waits_for_itself(evidence: Evidence, server: Server | None) -> bool:
+    return any(dependency.waiting == dependency.awaited == server for dependency in server_dependencies(evidence))
+
+
+def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Sequence[events.Admission]) -> Problem:
+    last = refusals[-1]
+    webhook = evidence.webhook_called_by(last)
+    server = evidence.server_of(webhook)
+    # The first webhook that refuses a request hides the others that would.
+    siblings = [other for other in evidence.webhooks if other != webhook and evidence.server_of(other) == server]
+    webhooks = [webhook, *(sibling for sibling in siblings if must_admit(evidence, sibling, last))]
+    if webhook.converts:
+        cause = f"It must convert the {last.resource} that its own server reads as it starts"
+        advice = "Have the server read the stored version, or serve conversions and be Ready before it reads any."
+        patch = CHANGE_THE_PROGRAM
+    else:
+        namespace = last.namespace or last.name  # The refused object may be the Namespace itself.
+        cause = f"It must admit the {last.resource} that its own server needs"
+        advice = common_advice.exclude_namespaces([namespace], webhooks, name_webhooks(webhooks))
+        patch = exclude_namespaces(webhooks, [namespace])
+    container = container_failure(evidence.timeline, server.ref) if server and server.real else ContainerFailure()
+    is_restore = evidence.has_phase(phases.RESTORE)
+    return Problem(
+        evidence.at_webhooks(webhooks),
+        f"{cause}, so {_consequence(evidence)}. {container.description}".strip(),
+        advice,
+        [*first_and_last(refusals), *container.events, timeout],
+        patch,
+        severity="warning" if is_restore else "error",
+        untested="" if is_restore else left_untested(evidence),
+    )
+
+
+def _consequence(evidence: Evidence) -> str:
+    if evidence.has_phase(phases.RESTORE):
+        return "that never comes back if a restore brings the configuration first"
+    if not evidence.timeline.events(events.PodReady, lane="webhook"):
+        return "that can never start"
+    return "once that is down it never comes back"

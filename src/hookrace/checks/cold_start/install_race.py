@@ -1,0 +1,154 @@
+"""The finding `install-race`: the webhook is in force before its server answers."""
+
+from collections.abc import Iterator, Sequence
+
+from hookrace.analysis import common_advice
+from hookrace.analysis.startup import certificate_delay
+from hookrace.checks.common.refused_probes import probe_labels
+from hookrace.checks.common.wording import join_names
+from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence, ServerEvents
+from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.rules import Rule
+from hookrace.core import events, phases
+from hookrace.core.kube import describe
+from hookrace.install.plan import Server
+from hookrace.manifests.manifest import Webhook
+
+RULE = Rule(
+    "install-race",
+    "warning",
+    situations=["cold-start"],
+    means=(
+        "The webhook is in force before its server answers, and meanwhile refuses requests. "
+        "It is an error if that makes kubectl, Helm, Argo CD or Flux end in failure."
+    ),
+    shown="The install is applied in file order with a certificate that is 3 s late, and requests are sent at once.",
+    fix="Apply the configuration in a later step than the server, and tell hookrace so with --then.",
+    caveats=DEPLOY_TOOL_CAVEATS,
+)
+
+Refusal = events.DocumentRefused | events.ProbeSent
+
+
+@RULE.detects()
+def requests_refused_while_starting(evidence: Evidence) -> Iterator[Problem]:
+    if (
+        evidence.has_phase(phases.RESTORE)
+        or evidence.manifest.is_a_snapshot
+        or evidence.timeline.events(events.SyncStalled)
+    ):
+        return
+    for race in evidence.group_by_server(_refusals_while_starting(evidence)):
+        own_objects = join_names(event.subject for event in race.events if isinstance(event, events.DocumentRefused))
+        probes = probe_labels([event for event in race.events if isinstance(event, events.ProbeSent)])
+        refused = [f"the file's own {own_objects}"] if own_objects else []
+        refused += [f"other requests ({probes})"] if probes else []
+        summary = f"It is in force before it can answer, and meanwhile refused {' and '.join(refused)}."
+        if tool_failure := _resulting_tool_failure(evidence, race):
+            summary += f" So {tool_failure.tool} ends in failure. hookrace tried again, to test the rest."
+        yield Problem(
+            evidence.at_webhooks(race.webhooks),
+            summary,
+            _advice(evidence, race, own_objects, tool_failure),
+            [*race.events[:6], *([tool_failure] if tool_failure else [])],
+            severity="error" if tool_failure else "warning",
+            assumption=_timing_assumption(evidence, race.server),
+        )
+
+
+def _refusals_while_starting(evidence: Evidence) -> list[tuple[Webhook, Refusal]]:
+    timeline = evidence.timeline
+    refusals: list[tuple[Webhook, Refusal]] = [
+        (evidence.webhook_blamed_by(refusal), refusal)
+        for refusal in timeline.events(events.DocumentRefused)
+        if refusal.call_failed
+    ]
+    for probe in timeline.events(events.ProbeSent):
+        if probe.refused_by:
+            webhook = evidence.webhook_named(probe.refused_by, probe.aimed_at)
+            if not _is_registered_after_server_is_ready(evidence, webhook):
+                refusals.append((webhook, probe))
+    broken, disrupted = _webhooks_that_never_work(evidence), timeline.disrupted
+    return [(webhook, event) for webhook, event in refusals if webhook.key not in broken and event.t < disrupted]
+
+
+def _webhooks_that_never_work(evidence: Evidence) -> set[str]:
+    """Return the keys of the webhooks whose calls fail for good. They have not merely lost a race."""
+    failures = evidence.timeline.events(events.WebhookCallFailed)
+    keys = {failure.key for failure in failures if not failure.misconfiguration}
+    confirmed_ids = {failure.misconfiguration for failure in failures}
+    for misconfiguration in evidence.plan.misconfigurations:
+        if misconfiguration.id in confirmed_ids and not misconfiguration.blocked_service:
+            keys.update(misconfiguration.webhooks)
+    return keys
+
+
+def _resulting_tool_failure(evidence: Evidence, race: ServerEvents[Refusal]) -> events.ToolFailed | None:
+    if not evidence.timeline.events(events.ReleaseUp):  # An install that never came up has not merely lost a race.
+        return None
+    refused = {event.ref for event in race.events}
+    failures = evidence.timeline.events(events.ToolFailed)
+    return next((failure for failure in failures if failure.reason == "webhook-call" and failure.ref in refused), None)
+
+
+def _advice(
+    evidence: Evidence, race: ServerEvents[Refusal], own_objects: str, tool_failure: events.ToolFailed | None
+) -> str:
+    release, tool = race.webhooks[0].release, race.webhooks[0].configuration.origin.deploy_tool
+    if tool_failure and tool.installs_chart and tool_failure.release == release:
+        return tool.chart_race_advice.format(objects=own_objects)  # Helm decides the order within a chart.
+    if any(webhook.configuration.origin.live for webhook in race.webhooks):
+        return "Have the server register its webhooks only once its Service has a ready endpoint."
+    if other_releases := _other_releases_refused(evidence, race):
+        return f"Have {join_names(other_releases)} wait for {release}, by a sync wave or by dependsOn with wait."
+    admission_webhooks = [webhook for webhook in race.webhooks if not webhook.converts]
+    if too_early := [webhook for webhook in admission_webhooks if not _is_in_later_step(evidence, webhook)]:
+        return _register_last(evidence, too_early, race.server, own_objects)
+    if race.server and not race.server.has_readiness_probe:
+        return "Give the server a readinessProbe on the webhook's port, so that waiting for it means something."
+    return f"Apply {own_objects} in a later step, and give that with --then."
+
+
+def _register_last(evidence: Evidence, too_early: Sequence[Webhook], server: Server | None, own_objects: str) -> str:
+    # Each other webhook of this server with failurePolicy: Fail would be the next to refuse.
+    siblings = [webhook for webhook in evidence.webhooks if evidence.server_of(webhook) == server]
+    strict = [webhook for webhook in siblings if webhook.failure_policy == "Fail" and not webhook.converts]
+    configurations = dict.fromkeys(describe(webhook.configuration.obj) for webhook in (*too_early, *strict))
+    how_to_order = too_early[0].configuration.origin.deploy_tool.ordering_advice
+    return f"{common_advice.register_last(' and '.join(configurations), own_objects)} {how_to_order}"
+
+
+def _other_releases_refused(evidence: Evidence, race: ServerEvents[Refusal]) -> list[str]:
+    refusals = [event for event in race.events if isinstance(event, events.DocumentRefused)]
+    return [
+        document.origin.release
+        for document in evidence.documents
+        if document.origin.release != race.webhooks[0].release
+        and any(refusal.ref == document.ref for refusal in refusals)
+    ]
+
+
+def _is_in_later_step(evidence: Evidence, webhook: Webhook) -> bool:
+    """Return True if the deploy tool applies the configuration in a later step than the server."""
+    if not (server := evidence.server_of(webhook)):
+        return False
+    workload = next((document for document in evidence.documents if document.ref == server.ref), None)
+    return workload is not None and webhook.configuration.step > workload.step
+
+
+def _is_registered_after_server_is_ready(evidence: Evidence, webhook: Webhook) -> bool:
+    """If so, only the moment until the caBundle is injected remains, and no order of the install avoids that."""
+    server = evidence.server_of(webhook)
+    return server is not None and server.has_readiness_probe and _is_in_later_step(evidence, webhook)
+
+
+def _timing_assumption(evidence: Evidence, server: Server | None) -> str | None:
+    if not server or server.real:
+        return None
+    assumption = f"the stand-in took {server.startup_delay:g} s to start"
+    if evidence.timeline.events(events.CertificateIssued):
+        seconds_late = certificate_delay(evidence.timeline).late
+        if seconds_late >= 1:
+            assumption += f", and the certificate came {seconds_late:.0f} s late"
+    return assumption

@@ -1,0 +1,216 @@
+"""The finding `wrong-service`: calls do not get from the Service to the server's TLS port."""
+
+from collections.abc import Iterator, Sequence
+
+from hookrace.checks.common.closed_ports import ClosedPort, closed_port
+from hookrace.checks.common.failed_starts import StartFailure, failed_start
+from hookrace.checks.common.failing_calls import (
+    OWN_INSTALL,
+    every_call_failed,
+    is_routing_failure,
+    unexplained_failing_calls,
+)
+from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
+from hookrace.checks.common.timeouts import left_untested
+from hookrace.checks.common.unrun_jobs import UnrunJobs
+from hookrace.checks.common.wording import join_names
+from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Patch, Problem, Symptom
+from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.core import events, migration
+from hookrace.core.error_classifier import CallError
+from hookrace.core.kube import Object, describe, dig, labels_of, name_of, namespace_of
+from hookrace.install.plan import Misconfiguration, ServiceFault, certificate_faults, service_faults
+from hookrace.manifests.manifest import Webhook
+from hookrace.manifests.pod_templates import template_of
+from hookrace.manifests.strategic_merge import patch_for
+
+RULE = Rule(
+    "wrong-service",
+    "error",
+    situations=["cold-start"],
+    means="The Service does not lead from the port that is called to the webhook's server, or leads elsewhere too.",
+    shown="The install runs as written, and a real call fails.",
+    fix="Make the Service's selector, port and targetPort agree with the server's pods and with clientConfig.",
+    makes_redundant=[Symptom.FAILING_CALLS],
+    caveats=[*USUAL_CAVEATS, UnrunJobs()],
+)
+
+
+@RULE.detects(OWN_INSTALL)
+def misconfigured_services(evidence: Evidence) -> Iterator[Problem]:
+    for confirmed in confirmed_misconfigurations(evidence, ServiceFault):
+        advice, patches = _advice_and_patches(confirmed.misconfiguration)
+        assumption = _assumption(confirmed.misconfiguration)
+        yield misconfiguration_problem(evidence, confirmed, advice, patches, assumption=assumption)
+
+
+@RULE.detects(OWN_INSTALL)
+def misdirected_calls(evidence: Evidence) -> Iterator[Problem]:
+    """Nothing in the input says why these calls fail, but the server's open ports or the API server's error do."""
+    for calls in unexplained_failing_calls(evidence):
+        if closed := closed_port(evidence, calls.server):
+            yield _port_is_closed(evidence, closed, calls.events[:3])
+        elif is_routing_failure(evidence, calls):
+            yield every_call_failed(evidence, calls, _advice_for_error(calls.webhooks[0], calls.events[0].call_error))
+
+
+@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+def server_listens_elsewhere(evidence: Evidence) -> Iterator[Problem]:
+    start = failed_start(evidence, StartFailure.CLOSED_PORT)
+    if start and (closed := closed_port(evidence, start.server)):
+        last_call = [start.last_failed_call] if start.last_failed_call else []
+        yield _port_is_closed(evidence, closed, [*last_call, start.timeout], left_untested(evidence))
+
+
+def _port_is_closed(
+    evidence: Evidence, closed: ClosedPort, shown_by: Sequence[events.Observed], untested_situations: str = ""
+) -> Problem:
+    server, port = closed.server, closed.port
+    if port in closed.scan.on_loopback:
+        summary = f"Its Service targets port {port}, on which the server listens only on the loopback address."
+        advice = f"Have the server listen on all addresses, as :{port} does."
+    else:
+        open_ports = " or ".join(map(str, closed.scan.with_tls))
+        summary = f"Its Service targets port {port}, but the server listens on {open_ports}."
+        advice = (
+            f"Set the targetPort, the containerPort and any probe of it to {open_ports}, or have it listen on {port}."
+        )
+    webhooks = [webhook for webhook in evidence.webhooks_of(server) if server.ports.get(webhook.key) == port]
+    affected = evidence.at_server(webhooks or evidence.webhooks)
+    return Problem(
+        affected,
+        summary,
+        advice,
+        [closed.scan, *shown_by],
+        Patch(why_none="only its author knows whether the program or the manifest is right"),
+        untested=untested_situations or join_names(affected.names),
+        key_detail=f"not-listening/{port}",
+        earlier_keys=[migration.AS_NEVER_ANSWERS],
+        makes_redundant=[Symptom.SERVER_DOWN] if untested_situations else [],
+    )
+
+
+def _advice_for_error(webhook: Webhook, error: CallError) -> str:
+    if error is CallError.NOT_TLS:
+        return "Target the port on which the server speaks TLS. This one speaks plain HTTP."
+    if error is CallError.NO_SUCH_PATH:
+        path = dig(webhook.spec, "clientConfig", "service", "path", default="/")
+        return f"The server does not serve {path}. Set clientConfig.service.path to a path that it does."
+    return "Have clientConfig.service name a port of a Service that selects the server's pods and targets its port."
+
+
+def _advice_and_patches(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:
+    """Return how to correct a ServiceFault. There are no patches if the fix needs a new object or port."""
+    advice, patches = _correction(misconfiguration)
+    for masked in misconfiguration.masked_faults:
+        if isinstance(masked, certificate_faults.DnsNameMissing):
+            dns_names = [*masked.obj["spec"].get("dnsNames", []), *masked.hosts_to_add]
+            patches.append(patch_for(masked.obj, {"spec": {"dnsNames": dns_names}}))
+    return advice, patches
+
+
+def _assumption(misconfiguration: Misconfiguration) -> str | None:
+    """Return what the finding assumes about a program that did not run."""
+    match misconfiguration.fault:
+        case service_faults.TargetPortDiffers():
+            return "the server listens only where its container says; pass --image to ask the real one"
+        case service_faults.SelectsOtherPods() as fault:
+            return f"{fault.unintended_names} does not serve this webhook"
+    return None
+
+
+def _correction(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:
+    fault = misconfiguration.fault
+    match fault:
+        case service_faults.ServiceMissing():
+            return f"Add Service {fault.called}, or call another.", []
+        case service_faults.WrongServiceCalled():
+            return _call_the_intended_service(misconfiguration, fault)
+        case service_faults.SelectorMissesServer():
+            selector = dict(dig(fault.server, "spec", "selector", "matchLabels") or _pod_labels(fault.server))
+            patch = _patch_spec(fault.obj, selector=dict.fromkeys(fault.obj["spec"]["selector"]) | selector)
+            return f"Set its selector to {service_faults.format_labels(selector)}.", [patch]
+        case service_faults.ServicePortMissing():
+            return _call_an_existing_port(misconfiguration, fault)
+        case service_faults.TargetPortUndeclared() | service_faults.TargetPortDiffers():
+            return _target_the_servers_port(fault)
+        case service_faults.SelectsOtherPods():
+            return f"Select by a label that only the pods of {describe(fault.server)} have.", _narrow_selector(fault)
+    return "Set its selector to the labels of the server's pods.", []
+
+
+def _call_the_intended_service(
+    misconfiguration: Misconfiguration, fault: service_faults.WrongServiceCalled
+) -> tuple[str, list[Object]]:
+    name, namespace = name_of(fault.obj), namespace_of(fault.obj)
+    advice = f"Set clientConfig.service to name: {name} and namespace: {namespace}."
+    if namespace == fault.install_namespace != fault.called_namespace:
+        advice += f" If you install into {fault.called_namespace}, pass --namespace {fault.called_namespace} instead."
+    return advice, _patch_callers(misconfiguration, name=name, namespace=namespace)
+
+
+def _call_an_existing_port(
+    misconfiguration: Misconfiguration, fault: service_faults.ServicePortMissing
+) -> tuple[str, list[Object]]:
+    if fault.likely_service_port is not None:
+        advice = (
+            f"Set clientConfig.service.port to {fault.likely_service_port}, or give the Service a port {fault.port}."
+        )
+        return advice, _patch_callers(misconfiguration, port=fault.likely_service_port)
+    advice = f"Give the Service a port {fault.port} that targets the server's."
+    if not fault.container_port:
+        return advice, []
+    # A Service with several ports must name them all.
+    ports = [{"name": f"port-{port['port']}"} | port for port in fault.obj["spec"].get("ports", [])]
+    ports.append({"name": f"port-{fault.port}", "port": fault.port, "targetPort": fault.container_port})
+    return advice, [_patch_spec(fault.obj, ports=ports)]
+
+
+def _target_the_servers_port(
+    fault: service_faults.TargetPortUndeclared | service_faults.TargetPortDiffers,
+) -> tuple[str, list[Object]]:
+    port = fault.container_port
+    patches = [_patch_spec(fault.obj, ports=[{"port": fault.service_port, "targetPort": port}])] if port else []
+    if isinstance(fault, service_faults.TargetPortUndeclared):
+        return f"Name the server's containerPort {fault.target_port}, or target it by number.", patches
+    if fault.server_is_real or fault.is_configured:
+        return f"Set its targetPort to {port}.", patches
+    # A containerPort only describes the program, so it may be the containerPort that is wrong.
+    advice = (
+        f"Find out which port the server listens on. If it is {port}, set the Service's targetPort to that. "
+        f"If it is {fault.target_port}, correct the containerPort."
+    )
+    return advice, []
+
+
+def _narrow_selector(fault: service_faults.SelectsOtherPods) -> list[Object]:
+    """Select by a label that only the server has, or else add such a label."""
+    shared = {label for workload in fault.unintended_backends for label in _pod_labels(workload).items()}
+    distinctive = [label for label in _pod_labels(fault.server).items() if label not in shared]
+    if distinctive and len(fault.intended_backends) == 1:
+        return [_patch_spec(fault.obj, selector=dict(distinctive[:1]))]
+    label = {"serves-webhook": "true"}
+    labelled = [_patch_spec(workload, template={"metadata": {"labels": label}}) for workload in fault.intended_backends]
+    return [_patch_spec(fault.obj, selector=label), *labelled]
+
+
+def _patch_callers(misconfiguration: Misconfiguration, **service: object) -> list[Object]:
+    """Change `clientConfig.service` in each webhook that the fault breaks."""
+    change = {"clientConfig": {"service": service}}
+    patches = []
+    for caller in misconfiguration.callers:
+        if caller.webhook_name:
+            patches.append(patch_for(caller.owner.obj, {"webhooks": [{"name": caller.webhook_name, **change}]}))
+        else:
+            patches.append(_patch_spec(caller.owner.obj, conversion={"webhook": change}))
+    return patches
+
+
+def _patch_spec(obj: Object, **spec: object) -> Object:
+    return patch_for(obj, {"spec": spec})
+
+
+def _pod_labels(workload: Object) -> dict[str, str]:
+    return labels_of(template_of(workload))

@@ -1,0 +1,63 @@
+"""The webhook calls that failed while the lab sent steady requests."""
+
+from collections.abc import Iterator, Sequence
+
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.core import events
+from hookrace.core.error_classifier import CallError
+from hookrace.install.plan import Server
+from hookrace.manifests.manifest import Webhook
+
+
+def lost_calls_by_server(evidence: Evidence, since: float) -> Iterator[tuple[Server, list[events.Admission]]]:
+    """Yield each server of the input that lost steady requests after that time, with the calls that it lost."""
+    if not evidence.timeline.first(events.CallsSent):
+        return
+    calls = [(evidence.webhook_called_by(call), call) for call in lost_calls(evidence, since)]
+    for group in evidence.group_by_server(calls):
+        # How hookrace's own Deployment behaves says nothing about the install.
+        if group.server and not group.server.added:
+            yield group.server, group.events
+
+
+def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
+    """Return the steady requests whose call failed after that time, unless a slow machine is to blame."""
+    failed = [call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.dry_run and call.t >= since]
+    changes = [
+        *evidence.timeline.events(events.PodTerminating),
+        *evidence.timeline.events(events.ServiceCreated, after=since),
+    ]
+    first_change = min((change.t for change in changes), default=float("inf"))
+
+    def is_due_to_slow_machine(call: events.Admission) -> bool:
+        # A stand-in answers at once, so it can time out only if one of its pods or Services has changed.
+        timed_out_undisturbed = call.call_error is CallError.TIMED_OUT and call.t < first_change
+        return timed_out_undisturbed and evidence.stand_in_for(evidence.webhook_called_by(call)) is not None
+
+    return [call for call in failed if not is_due_to_slow_machine(call)]
+
+
+def failed_calls_to(evidence: Evidence, webhooks: Sequence[Webhook], since: float) -> list[events.Admission]:
+    """Return every request whose call to one of the webhooks failed after that time, whoever sent it."""
+    names = {webhook.name for webhook in webhooks}
+    return [
+        call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.t >= since and call.webhook in names
+    ]
+
+
+def calls_sent_to(evidence: Evidence, server: Server) -> int:
+    return max((sent.calls.get(server.key, 0) for sent in evidence.timeline.events(events.CallsSent)), default=0)
+
+
+def describe_share(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> str:
+    """Return a phrase such as "3 of 60 calls (5%)". A share below 1% gets no percentage."""
+    total = max(calls_sent_to(evidence, server), len(lost))
+    share = f"{len(lost)} of {total} calls"
+    return f"{share} ({len(lost) / total:.0%})" if len(lost) * 100 >= total else share
+
+
+def exercised_webhooks(evidence: Evidence, server: Server) -> list[Webhook]:
+    """Return the server's webhooks that were called. Chance decides which of them lose a call, so all are reported."""
+    exercised_keys = {event.key for event in evidence.timeline.events(events.WebhookExercised)}
+    webhooks = evidence.webhooks_of(server)
+    return [webhook for webhook in webhooks if webhook.key in exercised_keys] or webhooks

@@ -1,0 +1,85 @@
+"""Turns a misconfiguration that the plan read from the input into a problem, once a test call has confirmed it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hookrace.checks.common.failing_calls import failures_before_upgrade
+from hookrace.checks.common.wording import join_names, quote_call_error
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Affected, Patch, Problem
+from hookrace.core import events, phases
+from hookrace.core.kube import Object
+from hookrace.core.migration import EarlierKey, earlier_keys
+from hookrace.install.plan import Fault, Misconfiguration
+from hookrace.install.plan.old_interface import old_fault
+
+
+@dataclass(frozen=True)
+class ConfirmedMisconfiguration:
+    misconfiguration: Misconfiguration
+    failure: events.WebhookCallFailed | None  # None if only a program that did not run could show the fault.
+
+
+def confirmed_misconfigurations(evidence: Evidence, fault_type: type) -> Iterator[ConfirmedMisconfiguration]:
+    """Yield the misconfigurations of one type that made a test call fail, and those that no call could confirm."""
+    for failure in failures_before_upgrade(evidence):
+        misconfiguration = evidence.plan.misconfiguration(failure.misconfiguration, failure.key)
+        if misconfiguration and isinstance(misconfiguration.fault, fault_type):
+            yield ConfirmedMisconfiguration(misconfiguration, failure)
+    if not evidence.has_phase(phases.UP):
+        return
+    for misconfiguration in evidence.plan.misconfigurations:
+        if misconfiguration.static_only and isinstance(misconfiguration.fault, fault_type):
+            yield ConfirmedMisconfiguration(misconfiguration, None)
+
+
+def misconfiguration_problem(
+    evidence: Evidence,
+    confirmed: ConfirmedMisconfiguration,
+    advice: str,
+    patches: Sequence[Object] | None = None,
+    *,
+    assumption: str | None = None,
+    equivalent_faults: Sequence[Fault] = (),
+) -> Problem:
+    """Return the problem. `equivalent_faults` are those under whose ids users may have accepted the same finding."""
+    misconfiguration, failure = confirmed.misconfiguration, confirmed.failure
+    affected_keys = misconfiguration.webhooks
+    called_key = failure.key if failure else affected_keys[0]
+    server = next((server for server in evidence.servers if called_key in server.webhooks), None)
+    # A conversion webhook that no served version needs is not among the install's webhooks, so its key names it.
+    names = [webhook.name for webhook in evidence.webhooks if webhook.key in affected_keys] or affected_keys
+    names = list(dict.fromkeys(names))
+
+    summary = misconfiguration.description
+    if failure:
+        share = "some calls" if misconfiguration.intermittent else "every call"
+        summary += f" As written, {share} failed: {quote_call_error(failure.error)}"
+    # A program that did not run, or a network plugin that only some clusters have, decides whether calls fail.
+    is_conditional = misconfiguration.static_only or misconfiguration.blocked_service is not None
+    used_a_stand_in = server is not None and not server.real
+    why_none = "" if patches else "the fix needs a new object, port or permission"
+    return Problem(
+        Affected(names, misconfiguration.file, misconfiguration.line, server.ref if server else None),
+        summary,
+        advice,
+        [failure] if failure else [],
+        None if patches is None else Patch(patches, why_none=why_none),
+        severity="warning" if is_conditional else "error",
+        basis=None if failure else "read",
+        assumption=assumption if is_conditional or used_a_stand_in else None,
+        untested="" if is_conditional else join_names(names),
+        key_detail=misconfiguration.id,
+        earlier_keys=_earlier_keys(misconfiguration.fault, equivalent_faults),
+    )
+
+
+def _earlier_keys(fault: Fault, equivalent_faults: Sequence[Fault]) -> list[EarlierKey]:
+    details = first_release_fault_ids(fault)
+    for equivalent in equivalent_faults:
+        details += [equivalent.id, *first_release_fault_ids(equivalent)]
+    return [EarlierKey(detail=detail) for detail in details if detail != fault.id]
+
+
+def first_release_fault_ids(fault: Fault) -> list[str]:
+    return earlier_keys(old_fault(fault))

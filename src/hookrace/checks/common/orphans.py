@@ -1,0 +1,29 @@
+"""Decides which of the configurations that an upgrade or an uninstall left behind have lost their server."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.core import events
+
+
+@dataclass(frozen=True)
+class Orphan:
+    """A webhook configuration, or a CRD with a conversion webhook, whose calls fail."""
+
+    event: events.ConfigurationLeft
+    webhook_names: list[str]
+    error: str
+    refuses_requests: bool  # False if every one of those webhooks has failurePolicy: Ignore.
+
+
+def orphans(evidence: Evidence) -> Iterator[Orphan]:
+    for event in evidence.timeline.events(events.ConfigurationLeft):
+        failing = [webhook for webhook in event.webhooks if webhook.error or webhook.missing_service]
+        if failing:
+            yield Orphan(
+                event,
+                [webhook.name for webhook in failing],
+                failing[0].error or f"its Service {failing[0].missing_service} is gone",
+                refuses_requests=any(webhook.failure_policy != "Ignore" for webhook in failing),
+            )

@@ -1,0 +1,81 @@
+"""Patches that several rules offer, and the pieces that they are built from."""
+
+from collections.abc import Sequence
+
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Patch
+from hookrace.core.kube import NAME_LABEL, Object, dig
+from hookrace.install.plan import Server
+from hookrace.install.probes import API_SERVER
+from hookrace.manifests.manifest import Webhook
+from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.strategic_merge import patch_for, patch_for_webhook
+
+CHANGE_THE_PROGRAM = Patch(why_none="the change is in the server's program")
+ORDER_IS_THE_USERS_CHOICE = Patch(why_none="only you can say in which step each object belongs")
+
+_NOT_THE_API_SERVER = {
+    "name": "spare-the-api-server",
+    "expression": f"request.userInfo.username != '{API_SERVER.username}'",
+}
+
+
+def workload_of(evidence: Evidence, server: Server) -> Object:
+    """Return the server's Deployment, StatefulSet or DaemonSet as the user wrote it."""
+    return next(document.obj for document in evidence.manifest.documents if document.ref == server.ref)
+
+
+def serving_container(evidence: Evidence, server: Server) -> Object:
+    """Return the container that answers the webhook's calls."""
+    containers: list[Object] = pod_of(workload_of(evidence, server))["containers"]
+    return next(container for container in containers if container["name"] == server.containers[0])
+
+
+def patch_for_pod(evidence: Evidence, server: Server, container: Object, pod: Object | None = None) -> Object:
+    """Return a patch that sets fields of the serving container, and optionally of its pod."""
+    spec = {"containers": [{"name": server.containers[0], **container}]} | (pod or {})
+    return patch_for(workload_of(evidence, server), {"spec": {"template": {"spec": spec}}})
+
+
+def exclude_namespaces(webhooks: Sequence[Webhook], namespaces: Sequence[str]) -> Patch:
+    """Return a patch that takes the namespaces out of each webhook's namespaceSelector."""
+    if not namespaces:
+        return Patch()
+    objects = []
+    for webhook in webhooks:
+        present = dig(webhook.spec, "namespaceSelector", "matchExpressions", default=[])
+        added = {"key": NAME_LABEL, "operator": "NotIn", "values": list(namespaces)}
+        objects.append(patch_for_webhook(webhook, {"namespaceSelector": {"matchExpressions": [*present, added]}}))
+    return Patch(objects, f"Objects in {', '.join(namespaces)} are no longer sent to it, whoever writes them.")
+
+
+def add_match_condition(webhooks: Sequence[Webhook], condition: dict[str, str], gives_up: str) -> Patch:
+    return Patch([patch_for_webhook(webhook, {"matchConditions": [dict(condition)]}) for webhook in webhooks], gives_up)
+
+
+def describe_match_condition(condition: dict[str, str]) -> str:
+    return f'the matchCondition {{name: {condition["name"]}, expression: "{condition["expression"]}"}}'
+
+
+def exclude_api_server(webhooks: Sequence[Webhook]) -> tuple[str, Patch]:
+    """Return the advice and the patch that let the API server's own writes bypass the webhooks."""
+    advice = f"Spare the API server's own writes with {describe_match_condition(_NOT_THE_API_SERVER)}."
+    gives_up = "The API server's own writes are no longer sent to it."
+    return advice, add_match_condition(webhooks, _NOT_THE_API_SERVER, gives_up)
+
+
+def remove_ca_bundles(webhooks: Sequence[Webhook]) -> Patch:
+    """Return a patch that leaves each caBundle to the program that fills it."""
+    objects = []
+    for webhook in webhooks:
+        if "caBundle" not in webhook.spec["clientConfig"]:
+            continue
+        if webhook.converts:
+            objects.append(remove_conversion_ca_bundle(webhook.configuration.obj))
+        else:
+            objects.append(patch_for_webhook(webhook, {"clientConfig": {"caBundle": None}}))
+    return Patch(objects)
+
+
+def remove_conversion_ca_bundle(crd: Object) -> Object:
+    return patch_for(crd, {"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}})

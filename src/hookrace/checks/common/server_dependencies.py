@@ -1,0 +1,70 @@
+"""Which server was waiting for which other server's webhook when a wait timed out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hookrace.analysis import cycles
+from hookrace.analysis.blocked_servers import blocking_refusals
+from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import workload_title
+from hookrace.core import events
+from hookrace.core.kube import Object, labels_of
+from hookrace.install.plan import Server
+from hookrace.manifests.manifest import Webhook
+from hookrace.manifests.pod_templates import template_of
+from hookrace.manifests.selectors import selector_matches
+
+
+@dataclass(frozen=True)
+class ServerDependency:
+    """`waiting` cannot start until `webhook`, which `awaited` serves, admits one of its objects."""
+
+    waiting: Server
+    awaited: Server
+    webhook: Webhook
+    refusal: events.Admission  # It may name another webhook, which is called before this one.
+
+    @property
+    def edge(self) -> cycles.Dependency:
+        return workload_title(self.waiting.ref), workload_title(self.awaited.ref)
+
+
+def server_dependencies(evidence: Evidence) -> list[ServerDependency]:
+    """Return the dependencies, ordered by when each waiting server is installed."""
+    servers = {server.ref: server for server in evidence.servers}
+    dependencies: list[ServerDependency] = []
+    for document in evidence.documents:
+        if server := servers.pop(document.ref, None):
+            dependencies += _dependencies_of(evidence, server, document.obj)
+    return dependencies
+
+
+def servers_wait_in_a_cycle(evidence: Evidence) -> bool:
+    return any(cycles.longest_cycles([dependency.edge for dependency in server_dependencies(evidence)]))
+
+
+def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> Iterator[ServerDependency]:
+    def labels_in(refusal: events.Admission) -> dict[str, str]:
+        has_pod_labels = refusal.resource.startswith(("pods", "replicasets"))
+        return labels_of(template_of(workload) if has_pod_labels else workload)
+
+    def may_be_this_servers(refusal: events.Admission) -> bool:
+        # The audit log lacks a pod's generated name, and another server may share the namespace.
+        selector = evidence.webhook_called_by(refusal).spec.get("objectSelector")
+        return not refusal.creates_a_pod or selector_matches(selector, labels_in(refusal))
+
+    refusals = blocking_refusals(
+        evidence.timeline,
+        server.namespace,
+        is_server_pod=lambda event: evidence.timeline.is_pod_of(event, server.ref),
+        is_relevant=may_be_this_servers,
+    )
+    if not refusals:
+        return
+    last, by_webhook = refusals[-1], {refusal.webhook: refusal for refusal in refusals}
+    for webhook in evidence.webhooks:
+        awaited = evidence.server_of(webhook)
+        has_refused = webhook.name in by_webhook and evidence.webhook_named(webhook.name) == webhook
+        if awaited and (has_refused or must_admit(evidence, webhook, last, labels_in(last))):
+            yield ServerDependency(server, awaited, webhook, by_webhook.get(webhook.name, last))

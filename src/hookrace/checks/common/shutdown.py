@@ -1,0 +1,54 @@
+"""Explains why a real server lost calls as its pod stopped, from the times and the errors that were observed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hookrace.analysis import common_advice
+from hookrace.checks.common.wording import CORRECT_THE_ERROR, quote_call_error
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.core import events
+from hookrace.core.error_classifier import CallError
+from hookrace.install.plan import Server
+
+# After this long, kube-proxy sends a terminating pod no new connections.
+_ENDPOINT_REMOVAL_SECONDS = 3
+_DRAIN_CONNECTIONS = (
+    "After SIGTERM, answer each call with `Connection: close`, and close what is left only once the calls have ceased."
+)
+
+
+@dataclass(frozen=True)
+class ObservedShutdown:
+    description: str
+    advice: str
+    events: list[events.ServerStopped]
+    needs_pre_stop_sleep: bool = False
+
+
+def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> ObservedShutdown | None:
+    """Return how the server's shutdown lost these calls. Only the shutdown of a real server is measured."""
+    stops = evidence.pod_events(server, events.ServerStopped)
+    if not stops or not lost:
+        return None
+    quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.conduct.pre_stop
+    listened, ran = max(quickest.listened - pre_stop, 0), max(quickest.ran - pre_stop, 0)
+    signal = f"SIGTERM, which followed a preStop hook of {pre_stop:g} s" if pre_stop else "SIGTERM"
+    times = f"The old pod listened for {listened:.1f} s after {signal}, and exited after {ran:.1f} s."
+    with_first_error = f"{times} The API server said: {quote_call_error(lost[0].error)}"
+    cut_off = [call for call in lost if call.call_error is CallError.CONNECTION_CLOSED]
+
+    if quickest.listened < _ENDPOINT_REMOVAL_SECONDS and server.conduct.lingers < _ENDPOINT_REMOVAL_SECONDS:
+        advice = f"{common_advice.LINGER} {_DRAIN_CONNECTIONS}" if cut_off else common_advice.LINGER
+        return ObservedShutdown(with_first_error, advice, stops, needs_pre_stop_sleep=True)
+    if not cut_off:
+        return ObservedShutdown(with_first_error, CORRECT_THE_ERROR, stops)
+
+    advice = f"The API server goes on using its open connections, however long the pod lingers. {_DRAIN_CONNECTIONS}"
+    # The exit is noticed a moment after the calls that it cuts off.
+    if ran >= 1 and any(abs(call.t - stop.t) < 1 for call in cut_off for stop in stops):
+        connections = "were still open when it exited"
+    else:
+        connections = "it closed at SIGTERM"
+        advice += " In Go, Server.Shutdown and SetKeepAlivesEnabled(false) close idle connections at once."
+    description = f"{times} The calls were lost on connections that {connections}: {quote_call_error(cut_off[0].error)}"
+    return ObservedShutdown(description, advice, stops)

@@ -1,0 +1,77 @@
+"""The caveat for an error that a Job of the install may correct on a real cluster, where the Job did not run here."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from hookrace.checks.common.wording import join_names
+from hookrace.checks.framework.caveats import Caveat
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Problem
+from hookrace.core import phases
+from hookrace.core.kube import Object, describe, reference
+from hookrace.manifests.manifest import Document
+from hookrace.manifests.rbac import Account
+
+_HOOKS_BEFORE_A_ROLLBACK_ENDS = {"pre-upgrade", "pre-rollback", "post-rollback"}
+
+
+def affected_objects(evidence: Evidence, problem: Problem) -> Iterator[Object]:
+    """Yield the configurations of the problem's webhooks, and the object that the problem points at."""
+    affected = problem.affected
+    yield from (webhook.configuration.obj for webhook in evidence.webhooks if webhook.name in affected.names)
+    for document in evidence.documents:
+        if (document.file, document.line) == (affected.file, affected.line):
+            yield document.obj
+
+
+def affected_objects_and_namespace(evidence: Evidence, problem: Problem) -> Iterator[Object]:
+    """Add the server's Namespace, because a label on it can take it out of a webhook's namespaceSelector."""
+    yield from affected_objects(evidence, problem)
+    if server := problem.affected.server:
+        yield reference("v1", "Namespace", server.namespace)
+
+
+def affected_objects_and_secrets(evidence: Evidence, problem: Problem) -> Iterator[Object]:
+    """Add the Secrets that hold the server's certificates."""
+    yield from affected_objects(evidence, problem)
+    for server in evidence.servers:
+        if server.ref == problem.affected.server:
+            secrets = [credentials.secret for credentials in server.credentials if credentials.secret]
+            yield from (reference("v1", "Secret", secret, server.namespace) for secret in secrets)
+
+
+@dataclass(frozen=True)
+class UnrunJobs:
+    """Names the Jobs that run before the failure and may write the very object that failed. The error stays one."""
+
+    failed_objects: Callable[[Evidence, Problem], Iterable[Object]] = affected_objects
+    hooks: Collection[str] = ()  # The hooks that run before the failure. Empty means every Job of a first install.
+    ordinary_jobs_too: bool = False  # With `hooks`, whether a Job that is no hook also runs before the failure.
+
+    def __call__(self, evidence: Evidence, problem: Problem) -> Caveat | None:
+        release = evidence.release_of(problem.affected)
+        jobs = [job for job in evidence.plan.not_run if job.origin.release == release]
+        writes: list[tuple[Object, Object]] = []
+        for job in jobs:
+            if self._runs_before_the_failure(evidence, job):
+                account = Account.of(evidence.manifest, job.obj)
+                failed = self.failed_objects(evidence, problem)
+                writes += [(job.obj, obj) for obj in failed if account.may(obj, "update", "patch", "delete")]
+        if not writes:
+            return None
+        job_names = join_names(describe(job) for job, _ in writes)
+        object_names = join_names(describe(obj) for _, obj in writes)
+        return Caveat(
+            f"{job_names} did not run here, and may change {object_names}. Pass --pull or --image to run it.",
+            f"{job_names} does not correct {object_names}",
+            only_for_errors=True,
+        )
+
+    def _runs_before_the_failure(self, evidence: Evidence, job: Document) -> bool:
+        if job.ref.kind == "CronJob":
+            return False
+        if evidence.has_phase(phases.ROLL_BACK):
+            return not job.hooks or not _HOOKS_BEFORE_A_ROLLBACK_ENDS.isdisjoint(job.hooks)
+        if not self.hooks:
+            return job.is_installed
+        return any(hook in self.hooks for hook in job.hooks) if job.hooks else self.ordinary_jobs_too

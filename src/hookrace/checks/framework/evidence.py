@@ -1,0 +1,219 @@
+"""What a rule reads: one timeline, the install that it was recorded on, and the links between the two."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from hookrace.checks.framework.problems import Affected
+from hookrace.core import events, phases
+from hookrace.core.events import Observed
+from hookrace.core.result import Outcome
+from hookrace.core.timeline import Timeline
+from hookrace.install.model import Install
+from hookrace.install.plan import Plan, Server
+from hookrace.install.subject import Subject
+from hookrace.manifests.manifest import Document, Manifest, Webhook
+
+E = TypeVar("E", bound=Observed)
+
+
+@dataclass(frozen=True)
+class ServerEvents(Generic[E]):
+    """Events that concern the webhooks of one server. A problem is the server's, however many webhooks show it."""
+
+    server: Server | None
+    webhooks: list[Webhook]  # In file order.
+    events: list[E]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One timeline, with the install that it was recorded on."""
+
+    subject: Subject
+    timeline: Timeline
+    situation: str = ""
+    outcomes: Sequence[Outcome] = ()  # Those of all situations. Only a detector that reads the input gets them.
+
+    @cached_property
+    def install(self) -> Install:
+        return self.subject.install
+
+    @property
+    def webhooks(self) -> Sequence[Webhook]:
+        return self.install.webhooks
+
+    @property
+    def servers(self) -> Sequence[Server]:
+        return self.install.servers
+
+    @property
+    def documents(self) -> Sequence[Document]:
+        return self.install.documents
+
+    @property
+    def plan(self) -> Plan:
+        return self.install.plan
+
+    @property
+    def manifest(self) -> Manifest:
+        """Return the objects as the user wrote them. Patches are made against these."""
+        return self.install.manifest
+
+    @property
+    def earlier_manifest(self) -> Manifest:
+        """Return the objects of the release that is upgraded from. Without --from, those are the install's own."""
+        return self.install.before(self.timeline.focus).manifest
+
+    @property
+    def timeout(self) -> events.DeadlineMissed | None:
+        """Return the wait that timed out and ended the situation, if one did."""
+        return self.timeline.first(events.DeadlineMissed)
+
+    def has_phase(self, name: str) -> bool:
+        return self.timeline.phase(name) is not None
+
+    def events_since(self, phase_name: str, kind: type[E]) -> list[E]:
+        """Return the events from the start of a phase to the end of the timeline. Without the phase, there are none."""
+        phase = self.timeline.phase(phase_name)
+        return self.timeline.events(kind, after=phase.t) if phase else []
+
+    def pod_events(self, server: Server, kind: type[E], *, after: float = float("-inf")) -> list[E]:
+        """Return the events of one kind that are about the server's pods."""
+        return [
+            event for event in self.timeline.events(kind, after=after) if self.timeline.is_pod_of(event, server.ref)
+        ]
+
+    def happened_under_this_release(self, event: Observed) -> bool:
+        """Return False if the earlier release was running at the time: before the upgrade, or after a rollback."""
+        if not self.has_phase(phases.EARLIER_RELEASE):
+            return True
+        upgrade = self.timeline.phase(phases.UPGRADE)
+        return upgrade is not None and upgrade.index < event.index and not self.has_phase(phases.ROLL_BACK)
+
+    def concerns_this_release(self, event: Observed) -> bool:
+        """Return False if the event is about an object of the earlier release that this release has since changed."""
+        upgrade = self.timeline.phase(phases.UPGRADE)
+        if not self.has_phase(phases.EARLIER_RELEASE) or (upgrade and upgrade.index < event.index):
+            return True
+        earlier = [document.obj for document in self.earlier_manifest.documents if event.ref == document.ref]
+        current = [document.obj for document in self.manifest.documents if event.ref == document.ref]
+        return earlier == current
+
+    # From what an event names to the install's webhooks and servers.
+
+    def webhook_named(self, name: str, likely_keys: Sequence[str] = ()) -> Webhook:
+        """Return the webhook of that name. Several can share a name, as in two releases of one chart."""
+        return self._likeliest(self._webhooks_by_name.get(name, self.webhooks), likely_keys)
+
+    def webhook_with_key(self, *keys: str) -> Webhook:
+        """Return a webhook that has one of the keys. If the earlier release alone had them, return the likeliest."""
+        return self._likeliest(self.webhooks, keys)
+
+    def webhook_called_by(self, request: events.Admission) -> Webhook:
+        """Return the webhook that the audit log names for a request."""
+        return self._likeliest(self._webhooks_by_name.get(request.webhook, self.webhooks), (), request)
+
+    def webhook_blamed_by(self, request: events.WithError) -> Webhook:
+        """Return the webhook that the request's error names."""
+        return self._likeliest(self.webhooks_named_by(request) or self.webhooks, (), request)
+
+    def webhooks_named_by(self, request: events.WithError) -> list[Webhook]:
+        """Return every webhook that the request's error may mean. For a conversion, the error gives only the kind."""
+        return [webhook for webhook in self.webhooks if _is_named_by(request, webhook)]
+
+    def server_of(self, webhook: Webhook) -> Server | None:
+        return self._servers_by_webhook.get(webhook.key)
+
+    def stand_in_for(self, webhook: Webhook) -> Server | None:
+        """Return the webhook's server if its real program did not run."""
+        server = self.server_of(webhook)
+        return server if server and not server.real else None
+
+    def server_in(self, event: Observed) -> Server | None:
+        """Return the server whose workload the event is about."""
+        return next((server for server in self.servers if event.ref == server.ref), None)
+
+    def webhooks_of(self, server: Server) -> list[Webhook]:
+        return [webhook for webhook in self.webhooks if webhook.key in server.webhooks]
+
+    def group_by_server(self, pairs: Iterable[tuple[Webhook, E]]) -> list[ServerEvents[E]]:
+        """Group events by the server of the webhook that each is paired with."""
+        groups: dict[str, list[tuple[Webhook, E]]] = {}
+        for webhook, event in pairs:
+            server = self.server_of(webhook)
+            groups.setdefault(server.key if server else webhook.key, []).append((webhook, event))
+        return [self._server_events(group) for group in groups.values()]
+
+    # From webhooks to the place that a report points at.
+
+    def at_webhooks(self, webhooks: Sequence[Webhook]) -> Affected:
+        """Return the webhooks as the subject of a problem, located at the entry of the first."""
+        server = self._server_in_input(webhooks[0])
+        names = list(dict.fromkeys(webhook.name for webhook in webhooks))
+        return Affected(names, webhooks[0].file, webhooks[0].line, server.ref if server else None)
+
+    def at_server(self, webhooks: Sequence[Webhook]) -> Affected:
+        """Return the webhooks as the subject of a problem, located at their server's workload."""
+        affected, server = self.at_webhooks(webhooks), self._server_in_input(webhooks[0])
+        return Affected(affected.names, server.file, server.line, server.ref) if server else affected
+
+    def release_of(self, affected: Affected) -> str:
+        """Return the name of the release that a problem belongs to. It is empty if the releases have no names."""
+        if affected.release:
+            return affected.release
+        for server in self.servers:
+            if server.ref == affected.server:
+                return server.release
+        if self.timeline.focus:
+            return self.timeline.focus
+        in_file = [document for document in self.documents if document.file == affected.file]
+        above = [document for document in in_file if document.line <= (affected.line or 0)]
+        nearest = sorted(above or in_file, key=lambda document: document.line)
+        return nearest[-1].origin.release if nearest else ""
+
+    @cached_property
+    def _webhooks_by_name(self) -> dict[str, Sequence[Webhook]]:
+        by_name: dict[str, list[Webhook]] = {}
+        for webhook in self.webhooks:
+            by_name.setdefault(webhook.name, []).append(webhook)
+        return dict(by_name)
+
+    @cached_property
+    def _servers_by_webhook(self) -> dict[str, Server]:
+        return {key: server for server in reversed(self.servers) for key in server.webhooks}
+
+    def _server_in_input(self, webhook: Webhook) -> Server | None:
+        server = self.server_of(webhook)
+        return None if server is None or server.added else server
+
+    def _likeliest(
+        self, candidates: Sequence[Webhook], likely_keys: Sequence[str], request: events.WithError | None = None
+    ) -> Webhook:
+        """Prefer the Service that was called, then the given keys, then the release under test, then a mutating one."""
+        focus = self.timeline.focus
+
+        def clues(webhook: Webhook) -> tuple[bool, ...]:
+            was_called = request is not None and _calls_service_of(request, webhook)
+            return was_called, webhook.key in likely_keys, webhook.release == focus, webhook.mutating
+
+        return max(candidates, key=clues)
+
+    def _server_events(self, pairs: Sequence[tuple[Webhook, E]]) -> ServerEvents[E]:
+        keys = {webhook.key for webhook, _ in pairs}
+        webhooks = [webhook for webhook in self.webhooks if webhook.key in keys]
+        distinct_events = {event.index: event for _, event in pairs}
+        return ServerEvents(self.server_of(webhooks[0]), webhooks, list(distinct_events.values()))
+
+
+def _is_named_by(request: events.WithError, webhook: Webhook) -> bool:
+    if not webhook.converts:
+        return webhook.name in request.classified.webhooks
+    spec = webhook.configuration.obj["spec"]
+    return request.classified.names_conversion_of(spec["group"], spec["names"]["kind"])
+
+
+def _calls_service_of(request: events.WithError, webhook: Webhook) -> bool:
+    service = webhook.service
+    return service is not None and (service.namespace, service.name) in request.classified.services

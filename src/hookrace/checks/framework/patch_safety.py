@@ -1,0 +1,49 @@
+"""Decides whether a rule's patch may be offered to the user."""
+
+from dataclasses import dataclass
+
+from hookrace.checks.framework.problems import Patch
+from hookrace.core.kube import Object, ObjectRef, describe
+from hookrace.manifests.manifest import Manifest
+from hookrace.manifests.selectors import labels_matching
+from hookrace.manifests.strategic_merge import combined, merged
+
+
+@dataclass(frozen=True)
+class NoPatch:
+    reason: str  # It completes the sentence "There is no patch: ...".
+    safer_advice: str = ""  # Set if following the rule's own advice would do harm.
+
+
+def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
+    """Return why the user gets no patch, or None if this one is safe and applies to the user's own files."""
+    documents = {document.ref: document for document in manifest.documents} if patch.objects else {}
+    for obj in reversed(patch.objects):
+        document = documents.get(ObjectRef.of(obj))
+        if document is None or document.is_registered:
+            return NoPatch(f"{describe(obj)} is written by a program, and not by the input")
+        if not document.is_in_the_files and document.ref.kind != "CustomResourceDefinition":
+            return NoPatch(f"OLM makes {describe(obj)}, so the change belongs in the ClusterServiceVersion")
+    if patch.why_none or not patch.objects:
+        return NoPatch(patch.why_none or "the input has nothing to change")
+    for obj in reversed(combined(patch.objects)):
+        if name := webhook_disabled_by(obj, documents[ObjectRef.of(obj)].obj):
+            return NoPatch(
+                f"it would leave {name} with no namespace to match",
+                f"The webhook {name} takes only namespaces that must be spared, so leaving them out would switch it "
+                "off. Spare only the requests that must get through, with an objectSelector or a matchCondition.",
+            )
+    return None
+
+
+def webhook_disabled_by(patch: Object, configuration: Object) -> str:
+    """Return the name of a webhook whose namespaceSelector matches nothing once the patch is applied, or else ""."""
+    patched_webhooks = merged(configuration, patch).get("webhooks", [])
+    for before, after in zip(configuration.get("webhooks", []), patched_webhooks, strict=False):
+        if _matches_some_namespace(before) and not _matches_some_namespace(after):
+            return str(before["name"])
+    return ""
+
+
+def _matches_some_namespace(webhook: Object) -> bool:
+    return labels_matching(webhook.get("namespaceSelector")) is not None

@@ -1,0 +1,25 @@
+"""--keep-cluster: leaves a cluster in the state that showed the worst finding."""
+
+from dataclasses import replace
+
+from hookrace.checks.profile_run import ProfileRun
+from hookrace.checks.registry import SITUATIONS
+from hookrace.checks.running import keeps_cluster_of_first_run
+from hookrace.checks.variants import plan_variants, variant_repeating
+from hookrace.core import progress
+
+
+def leave_a_cluster_if_asked(profile: ProfileRun) -> None:
+    """Run one situation again, on a cluster that is kept. Which one is worth a look is known only after the check."""
+    subject = profile.judged.subject
+    if not profile.check.config.keep_cluster or keeps_cluster_of_first_run(profile.check):
+        return
+    if profile.incomplete or not profile.results.outcomes or subject.lacks("webhook"):
+        return
+    accepted_last = sorted(profile.judged.judgements, key=lambda judgement: judgement.key in profile.accepted)
+    if accepted_last:
+        variant = variant_repeating(accepted_last[0].outcome, subject)
+    else:
+        variant = plan_variants(subject, [SITUATIONS["cold-start"]])[0]
+    progress.say(f"Running {variant.scenario.name} again, on a cluster to keep")
+    profile.run_again([replace(variant, keep=True)])

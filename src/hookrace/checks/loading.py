@@ -1,0 +1,31 @@
+"""Reads and validates all that a check needs, so that bad input is reported before any cluster starts."""
+
+import shutil
+from dataclasses import dataclass, replace
+
+from hookrace.checks.selection import Selection, select
+from hookrace.core.config import Config
+from hookrace.core.errors import InputError
+from hookrace.install.subject import Subject
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedCheck:
+    """The check of one profile, ready to run."""
+
+    config: Config
+    selection: Selection
+    subject: Subject
+
+
+def load_check(config: Config) -> LoadedCheck:
+    if config.prove_fixes and not shutil.which("git"):
+        raise InputError("--prove-fixes applies the fixes with git, which is not on PATH. Install it.")
+    try:
+        selection = select(config)
+        subject = replace(Subject.from_config(config), platforms=selection.platforms, nodes=selection.nodes)
+    except InputError as error:
+        if not config.profile_name:
+            raise
+        raise InputError(f"in the profile {config.profile_name}: {error}") from None
+    return LoadedCheck(config, selection, subject)

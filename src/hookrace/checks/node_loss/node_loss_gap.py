@@ -1,0 +1,96 @@
+"""The finding `node-loss-gap`: calls fail when the node of the server dies."""
+
+from collections.abc import Iterator
+
+from hookrace.checks.common.lost_calls import failed_calls_to
+from hookrace.checks.common.patches import workload_of
+from hookrace.checks.common.refused_probes import probe_labels, refused_by_server
+from hookrace.checks.common.wording import NO_FIX_NEEDED
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Patch, Problem
+from hookrace.checks.framework.rules import Rule
+from hookrace.core import events
+from hookrace.core.timeline import first_and_last
+from hookrace.install.plan import Server
+from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.strategic_merge import patch_for
+
+RULE = Rule(
+    "node-loss-gap",
+    "warning",
+    situations=["node-loss"],
+    means=(
+        "When the server's node dies, calls fail. "
+        "It is a warning if others are still refused once it is marked as lost."
+    ),
+    shown="With --nodes, a worker is killed under steady requests. Once it is marked as lost, dry runs are sent.",
+    fix="Run two replicas, on different nodes.",
+)
+
+_HOSTNAME = "kubernetes.io/hostname"
+
+
+@RULE.detects()
+def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
+    timeline = evidence.timeline
+    killed, marked_lost = timeline.first(events.NodeLost), timeline.first(events.NodeMarkedLost)
+    if not killed or not marked_lost:
+        return
+    servers = [server for server in evidence.servers if server.key in killed.servers and evidence.webhooks_of(server)]
+    down = [server for server in servers if not _has_ready_pod(evidence, server)]
+    probes = [probe for probe in timeline.events(events.ProbeSent, after=marked_lost.t) if probe.audience != "own"]
+    refused_probes = {
+        group.server.key: group.events
+        for group in refused_by_server(evidence, probes, down)
+        if group.server and group.server in down
+    }
+    for server in servers:
+        webhooks, refused = evidence.webhooks_of(server), refused_probes.get(server.key, [])
+        failed = failed_calls_to(evidence, webhooks, killed.t)
+        summary = f"Its node stopped, and Kubernetes marked that as lost after {marked_lost.t - killed.t:.0f} s. "
+        if server in down:
+            summary += f"Calls failed all that time, and go on failing {_describe_recovery(server, killed)}."
+        elif failed:
+            summary += f"Some calls failed for {failed[-1].t - killed.t:.0f} s, and then its other pods took all."
+        else:
+            summary += "No call failed."
+        if refused:
+            summary += f" Meanwhile it refuses {probe_labels(refused)}."
+        yield Problem(
+            evidence.at_server(webhooks),
+            summary,
+            "Run two replicas, and spread them over nodes." if server in down else NO_FIX_NEEDED,
+            [killed, marked_lost, *first_and_last(failed), *refused[:4]],
+            _spread_over_nodes(evidence, server) if refused else None,
+            severity="warning" if refused else "info",
+        )
+
+
+def _has_ready_pod(evidence: Evidence, server: Server) -> bool:
+    """Return True if one of the server's pods is Ready at the end of the timeline."""
+    timeline, changes = (
+        evidence.timeline,
+        (events.PodReady, events.PodUnready, events.PodTerminating, events.PodDeleted),
+    )
+    last_changes = {event.ref: event for event in timeline if isinstance(event, changes)}
+    return any(
+        isinstance(event, events.PodReady) and timeline.is_pod_of(event, server.ref) for event in last_changes.values()
+    )
+
+
+def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
+    toleration_seconds = killed.tolerated[server.key]
+    if toleration_seconds is None or server.kind == "StatefulSet":
+        return "until someone deletes its pod or the node"
+    return f"until its pod is replaced, which its toleration puts off for {toleration_seconds:g} s more"
+
+
+def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
+    workload = workload_of(evidence, server)
+    present = pod_of(workload).get("topologySpreadConstraints", [])
+    constraints = [constraint for constraint in present if constraint.get("topologyKey") != _HOSTNAME]
+    constraints.append(
+        {"maxSkew": 1, "topologyKey": _HOSTNAME, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": server.selector}
+    )
+    spec = {"replicas": max(server.replicas, 2), "template": {"spec": {"topologySpreadConstraints": constraints}}}
+    return Patch([patch_for(workload, {"spec": spec})], "It runs at least two pods, which its program must allow for.")

@@ -1,0 +1,49 @@
+"""The check of one profile, once its situations have run and have been judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hookrace.checks.acceptance import accepted_reasons
+from hookrace.checks.judging import JudgedInstall, judge_install, judge_install_without_webhooks
+from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.running import SituationResults, run_situations
+from hookrace.core import progress
+from hookrace.core.result import Outcome
+from hookrace.runner.session import Session
+from hookrace.runner.variants import Variant
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileRun:
+    """A check whose settings have no profiles is one run, with an empty profile name."""
+
+    check: LoadedCheck
+    session: Session
+    results: SituationResults
+    judged: JudgedInstall
+    accepted: Mapping[str, str]  # The user's reason for accepting a finding, by the finding's key.
+    # These two grow as situations run again, to prove fixes or to leave a cluster behind.
+    later_outcomes: list[Outcome] = field(default_factory=list)
+    later_interruptions: list[str] = field(default_factory=list)
+
+    @property
+    def incomplete(self) -> list[str]:
+        """Return why the profile was not checked to the end, if it was not."""
+        return [*self.results.incomplete, *self.later_interruptions]
+
+    def run_again(self, variants: Sequence[Variant]) -> list[Outcome]:
+        run = self.session.run(variants)
+        self.later_outcomes.extend(run.outcomes)
+        self.later_interruptions.extend(run.incomplete)
+        return run.outcomes
+
+
+def run_profile(check: LoadedCheck, session: Session, *, more_follow: bool = False) -> ProfileRun:
+    if check.config.profile_name:
+        progress.say(f"Checking the profile {check.config.profile_name}")
+    results = run_situations(check, session, more_follow=more_follow)
+    if results.found_no_webhook:
+        judged = judge_install_without_webhooks(results.outcomes[0], results.subject)
+    else:
+        judged = judge_install(results.outcomes, results.subject)
+    return ProfileRun(check, session, results, judged, accepted_reasons(judged, check.config))

@@ -1,0 +1,118 @@
+"""Assembles the `Result` of a check from its profiles' runs and its fixes."""
+
+from collections.abc import Sequence
+
+from hookrace.analysis.coverage import not_tried, remarks
+from hookrace.checks.acceptance import accepted_keys, unmatched_keys
+from hookrace.checks.findings import assemble_finding
+from hookrace.checks.fixing.records import Fixes
+from hookrace.checks.framework.problems import workload_title
+from hookrace.checks.profile_run import ProfileRun
+from hookrace.checks.profiles import join_profiles, outcome_in_profile
+from hookrace.checks.registry import SITUATIONS
+from hookrace.checks.variants import PROOF_RUN
+from hookrace.core import clock
+from hookrace.core.config import Config
+from hookrace.core.result import SEVERITIES, Check, Finding, Result, Span
+from hookrace.install.subject import Subject
+from hookrace.install.upgrades import upgrade_samples
+
+
+def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], fixes: Fixes, loading: Span) -> Result:
+    """Return the unredacted result. `profiles` lacks the last of `configs` if the check ended early."""
+    has_several_thresholds = len({profile.check.config.failing_severity for profile in profiles}) > 1
+    parts = [_result_of_profile(profile, fixes, has_own_threshold=has_several_thresholds) for profile in profiles]
+    result = join_profiles(parts) if configs[0].profile_name else parts[0]
+
+    if fixes.failure:
+        result.incomplete.append(f"{fixes.failure}, so no fixes were written")
+    result.incomplete += [f"the profile {config.profile_name} was not run" for config in configs[len(profiles) :]]
+    thresholds = {config.failing_severity for config in configs}
+    result.fail_on = next((severity for severity in SEVERITIES if severity in thresholds), None)
+    result.wall_seconds = round(clock.monotonic() - loading.start, 1)
+    result.spans = _spans(profiles, loading)
+
+    check = result.check
+    assert check is not None
+    check.diff, check.diff_folder, check.kustomize_patch = fixes.diff, fixes.diff_folder, fixes.kustomize_patch
+    check.accepted_keys = accepted_keys([profile.check.config for profile in profiles])
+    check.unmatched = unmatched_keys(check.accepted_keys, result)
+    return result
+
+
+def _result_of_profile(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> Result:
+    # A fix that makes the input invalid is reported in its proof. It is no bad input of the user's.
+    proof_runs = [
+        outcome for outcome in profile.later_outcomes if outcome.scenario == PROOF_RUN and not outcome.rejected_input
+    ]
+    name = profile.check.config.profile_name
+    return Result(
+        variants=[outcome_in_profile(outcome, name) for outcome in (*profile.results.outcomes, *proof_runs)],
+        findings=_findings(profile, fixes, has_own_threshold=has_own_threshold),
+        incomplete=profile.incomplete,
+        environment=profile.results.environment,
+        shard=profile.results.shard,
+        check=_what_was_checked(profile),
+    )
+
+
+def _findings(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> list[Finding]:
+    config, judged = profile.check.config, profile.judged
+    install = judged.subject.install
+    return [
+        assemble_finding(
+            judgement,
+            judged.coverage,
+            profile=config.profile_name,
+            fail_on=config.failing_severity if has_own_threshold else None,
+            accepted=profile.accepted.get(judgement.key),
+            fix=fixes.made.get((install, judgement.key)),
+            proof=fixes.proofs.get((install, judgement.key)),
+        )
+        for judgement in judged.judgements
+    ]
+
+
+def _what_was_checked(profile: ProfileRun) -> Check:
+    subject, outcomes = profile.results.subject, profile.results.outcomes
+    install = subject.install
+    if not outcomes:  # This shard got no situation.
+        return Check(inputs=list(install.paths))
+    if profile.results.found_no_webhook:
+        return Check(inputs=list(install.paths), substitutions=subject.substitutions, notes=list(install.notes))
+    skipped = [
+        f"{outcome.params['situation']} was not run: {outcome.skipped}." for outcome in outcomes if outcome.skipped
+    ]
+    name = profile.check.config.profile_name
+    return Check(
+        inputs=list(install.paths),
+        situations=list(SITUATIONS),
+        stand_ins=[workload_title(server.ref) for server in install.servers if not server.real and not server.added],
+        substitutions=_substitutions(subject),
+        webhooks=[webhook.model_copy(update={"profile": name}) for webhook in profile.judged.coverage],
+        notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes), *skipped],
+        not_tried=not_tried(outcomes),
+    )
+
+
+def _substitutions(subject: Subject) -> list[str]:
+    """Return a sentence for each way in which the check's cluster differs from a real one."""
+    substitutions = list(subject.substitutions)
+    if any(not server.real for server in subject.install.servers):
+        substitutions.append(
+            "Except in cold-start, rollout and upgrade, a stand-in starts at once and is probed each second."
+        )
+    tools = [document.origin.deploy_tool for document in subject.install.documents]
+    simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)
+    return [*substitutions, *(f"A stand-in for {name} installs it." for name in simulated)]
+
+
+def _spans(profiles: Sequence[ProfileRun], loading: Span) -> list[Span]:
+    """Return where the check's time went. A session that the caller brought also has the spans of earlier runs."""
+    sessions = dict.fromkeys(profile.session for profile in profiles)
+    spans = [loading, *(span for session in sessions for span in session.pool.spans)]
+    return [
+        span.model_copy(update={"start": round(span.start - loading.start, 1), "seconds": round(span.seconds, 1)})
+        for span in sorted(spans, key=lambda span: span.start)
+        if span.start >= loading.start
+    ]

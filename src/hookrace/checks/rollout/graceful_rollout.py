@@ -1,0 +1,40 @@
+"""The advice and the patch that let a server be replaced without losing calls."""
+
+from hookrace.analysis import common_advice
+from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.problems import Patch
+from hookrace.core.kube import dig
+from hookrace.install.plan import Server
+from hookrace.manifests.strategic_merge import patch_for
+
+_PRE_STOP_SECONDS = 5
+
+
+def graceful_rollout_advice(server: Server) -> list[str]:
+    steps = [] if server.conduct.overlaps else [common_advice.keep_a_pod_ready(server.kind)]
+    if server.conduct.lingers < _PRE_STOP_SECONDS:
+        steps.append(common_advice.LINGER)
+        if server.conduct.grace_seconds <= _PRE_STOP_SECONDS:
+            steps.append("Raise terminationGracePeriodSeconds above that.")
+    return steps
+
+
+def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
+    patch = Patch() if server.conduct.overlaps else _keep_a_pod_ready(evidence, server)
+    if server.conduct.lingers >= _PRE_STOP_SECONDS:
+        return patch
+    if dig(serving_container(evidence, server), "lifecycle", "preStop", default={}).keys() - {"sleep"}:
+        return Patch(why_none="its preStop hook does something of its own, which a sleep would replace")
+    sleep = {"lifecycle": {"preStop": {"sleep": {"seconds": _PRE_STOP_SECONDS}}}}
+    grace_period = {"terminationGracePeriodSeconds": 30} if server.conduct.grace_seconds <= _PRE_STOP_SECONDS else {}
+    gives_up = f"Each pod takes {_PRE_STOP_SECONDS} s longer to stop. It needs Kubernetes 1.30 or later."
+    return patch + Patch([patch_for_pod(evidence, server, sleep, grace_period)], gives_up)
+
+
+def _keep_a_pod_ready(evidence: Evidence, server: Server) -> Patch:
+    workload = workload_of(evidence, server)
+    if server.kind == "StatefulSet":
+        return Patch([patch_for(workload, {"spec": {"replicas": 2}})], "Two of its pods run at once.")
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    return Patch([patch_for(workload, {"spec": {"strategy": strategy}})], "An old and a new pod run at once.")

@@ -1,0 +1,73 @@
+"""Splits the calls that a rolling restart lost between the new pods and the old pods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hookrace.checks.common.lost_calls import lost_calls_by_server
+from hookrace.checks.framework.evidence import Evidence
+from hookrace.core import events, phases
+from hookrace.core.error_classifier import CallError
+from hookrace.install.plan import Server
+
+# The audit log may record a failed call this much later than it was made.
+_SLACK_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class RollingRestart:
+    server: Server
+    began: float
+    lost_to_new_pods: list[events.Admission]  # Those pods were Ready and not yet listening.
+    lost_to_old_pods: list[events.Admission]
+    is_ready_too_early: bool
+
+
+def rolling_restarts(evidence: Evidence) -> Iterator[RollingRestart]:
+    """Yield the restart of each server of the input."""
+    if not (phase := evidence.timeline.phase(phases.RESTART)):
+        return
+    lost_by_server = {server.key: lost for server, lost in lost_calls_by_server(evidence, phase.t)}
+    for server in evidence.servers:
+        if server.added or not evidence.webhooks_of(server):
+            continue
+        hit_a_new_pod = _hit_a_new_real_pod if server.real else _hit_a_new_stand_in
+        lost_to_new_pods, lost_to_old_pods = [], []
+        for call in lost_by_server.get(server.key, []):
+            if hit_a_new_pod(evidence, server, phase.t, call):
+                lost_to_new_pods.append(call)
+            else:
+                lost_to_old_pods.append(call)
+        # A slow kubelet or kube-proxy can spare the calls, but the fault is there all the same.
+        was_ready_unchecked = bool(_unchecked_starts(evidence, server, phase.t))
+        was_seen_closed = bool(evidence.pod_events(server, events.ReadyAndClosed))
+        is_ready_too_early = bool(lost_to_new_pods) or was_ready_unchecked or was_seen_closed
+        yield RollingRestart(server, phase.t, lost_to_new_pods, lost_to_old_pods, is_ready_too_early)
+
+
+def _unchecked_starts(evidence: Evidence, server: Server, since: float) -> list[events.PodReady]:
+    """Return when each new pod of a stand-in without a readinessProbe turned Ready.
+
+    A stand-in that has a readinessProbe passes it only once it listens.
+    """
+    if server.real or server.has_readiness_probe:
+        return []
+    return evidence.pod_events(server, events.PodReady, after=since)
+
+
+def _hit_a_new_stand_in(evidence: Evidence, server: Server, since: float, call: events.Admission) -> bool:
+    for ready in _unchecked_starts(evidence, server, since):
+        listening = evidence.timeline.first(events.Listening, about=ready.ref, after=since)
+        was_not_listening = listening is None or call.t - call.seconds <= listening.t + _SLACK_SECONDS
+        if ready.t <= call.t + _SLACK_SECONDS and was_not_listening:
+            return True
+    return False
+
+
+def _hit_a_new_real_pod(evidence: Evidence, server: Server, since: float, call: events.Admission) -> bool:
+    has_new_ready_pod = any(ready.t <= call.t for ready in evidence.pod_events(server, events.PodReady, after=since))
+    if not has_new_ready_pod or call.call_error is not CallError.CONNECTION_REFUSED:
+        return False
+    # While the old pods still serve, only a new pod can refuse a connection.
+    terminations = evidence.pod_events(server, events.PodTerminating, after=since)
+    old_pods_serve = not terminations or call.t < terminations[0].t + server.conduct.lingers
+    return old_pods_serve or not server.has_readiness_probe or bool(evidence.pod_events(server, events.ReadyAndClosed))

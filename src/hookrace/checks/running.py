@@ -1,0 +1,69 @@
+"""Runs the situations of one check on clusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.shards import variants_of_shard
+from hookrace.checks.variants import plan_variants, replay_command
+from hookrace.core import progress
+from hookrace.core.errors import InputError
+from hookrace.core.result import Environment, Outcome, Shard
+from hookrace.install.subject import Subject
+from hookrace.privacy.redaction import redacted_text
+from hookrace.runner.session import Session
+
+
+@dataclass(frozen=True)
+class SituationResults:
+    """What the situations of one check showed. The outcomes are not yet redacted, because the rules read them."""
+
+    subject: Subject  # With the webhooks that its servers register at run time.
+    outcomes: Sequence[Outcome]
+    incomplete: Sequence[str] = ()  # Why the run ended early, if it did.
+    environment: Environment = field(default_factory=Environment)
+    shard: Shard | None = None
+    # The input has no webhook and registered none. The only outcome is then that of the run that showed this.
+    found_no_webhook: bool = False
+
+
+def run_situations(check: LoadedCheck, session: Session, *, more_follow: bool = False) -> SituationResults:
+    """Discover the webhooks that the install registers at run time, and run the selected situations."""
+    subject, discovery = session.discover_webhooks(check.subject)
+    if discovery and _has_nothing_to_test(subject, discovery):
+        _, shard = variants_of_shard([], check.selection.shard)
+        outcome = discovery.model_copy(update={"rerun": replay_command(subject)})
+        return SituationResults(subject, [outcome], (), session.pool.environment, shard, found_no_webhook=True)
+
+    variants = plan_variants(subject, check.selection.situations)
+    if keeps_cluster_of_first_run(check):
+        variants = [replace(variant, keep=True) for variant in variants]
+    _announce_webhooks_without_rules(subject)
+    variants, shard = variants_of_shard(variants, check.selection.shard, sorted(subject.platforms))
+    if not variants:
+        return SituationResults(subject, [], shard=shard)
+
+    run = session.run(variants, more_follow=more_follow)
+    for outcome in run.outcomes:
+        if outcome.rejected_input:
+            raise InputError(redacted_text(outcome.rejected_input, run.outcomes))
+    return SituationResults(subject, run.outcomes, run.incomplete, run.environment, shard)
+
+
+def keeps_cluster_of_first_run(check: LoadedCheck) -> bool:
+    """Return True if --keep-cluster is given and the check has only one variant, so that there is none to choose."""
+    return check.config.keep_cluster and len(check.selection.situations) == 1 and len(check.subject.releases) < 2
+
+
+def _has_nothing_to_test(subject: Subject, discovery: Outcome) -> bool:
+    """An install without webhooks can still have the upgrade of its CRDs tested, if it came up."""
+    has_crds_to_upgrade = not subject.lacks("earlier-release") and bool(subject.install.manifest.crds)
+    return bool(subject.lacks("webhook")) and not (has_crds_to_upgrade and discovery.verdict != "stuck")
+
+
+def _announce_webhooks_without_rules(subject: Subject) -> None:
+    """Say this before the clusters start, because the user may want to stop and give the real image."""
+    for webhook in subject.install.manifest.webhooks:
+        if not webhook.spec.get("rules"):
+            obstacle = subject.install.probes.unreachable[webhook.key]
+            progress.say(f"{webhook.name} cannot be tested: {obstacle.why}. {obstacle.fix}")
