@@ -4,25 +4,27 @@ import traceback
 
 
 class HookraceError(Exception):
+    """The base of all these failures."""
+
     exit_status = 3
 
 
 class InputError(HookraceError):
-    """A file, flag or value that the user can correct."""
+    """A file, a flag or a value is wrong, and the user can correct it."""
 
     exit_status = 2
 
 
 class RejectedInput(InputError):
-    """A fault of the user's install or workload that only the API server could find."""
+    """The user's install or workload has a fault that only the API server could find."""
 
 
 class NotInstallable(RejectedInput):
-    """The API server rejects an object that the webhooks need. It is on the timeline."""
+    """The API server rejects an object that the webhooks need. The timeline has the rejection."""
 
 
 class MachineError(HookraceError):
-    """The machine or the cluster failed. Never a statement about a webhook."""
+    """The machine or the cluster failed. This never says anything about a webhook."""
 
 
 class Interrupted(HookraceError):
@@ -33,6 +35,6 @@ class Interrupted(HookraceError):
 
 
 def own_fault(error: BaseException) -> str:
-    """An exception that nothing expected, without its message: that may quote the input."""
+    """Return the type and location of an unexpected exception. Its message is left out, as it may quote the input."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} at {frame.filename}:{frame.lineno}"

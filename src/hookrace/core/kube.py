@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain dictionaries."""
+"""Helpers for Kubernetes objects, which hookrace keeps as plain dictionaries."""
 
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +10,7 @@ SERVICE_LABEL = "kubernetes.io/service-name"  # on an EndpointSlice
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:
-    """The value at a path of keys, or the default where the path ends early or in null."""
+    """Return the value at a path of keys, or the default if the path ends early or in null."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return default if value is None else value
@@ -33,6 +33,7 @@ def annotations_of(obj: Object) -> dict[str, str]:
 
 
 def group_of(obj: Object) -> str:
+    """Return the object's API group, which is empty for the core group."""
     return str(obj.get("apiVersion", "")).rpartition("/")[0]
 
 
@@ -41,7 +42,7 @@ def version_of(obj: Object) -> str:
 
 
 class ObjectRef(NamedTuple):
-    """What makes two objects the same one. A cluster-scoped object has no namespace."""
+    """The identity of an object. The namespace is empty for a cluster-scoped object."""
 
     group: str
     kind: str
@@ -57,13 +58,16 @@ class ObjectRef(NamedTuple):
 
 
 def reference(api_version: str, kind: str, name: str = "", namespace: str = "") -> Object:
+    """Return an object with only its identity, which is enough to get, patch or delete it."""
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
 
 
 def describe(obj: Object) -> str:
+    """Return the object's Kind/name."""
     return f"{obj.get('kind')}/{name_of(obj)}"
 
 
-def has_condition(obj: Object, kind: str) -> bool:
+def has_condition(obj: Object, condition_type: str) -> bool:
+    """Return True if the object's status has this condition, and it is True."""
     conditions = dig(obj, "status", "conditions", default=[])
-    return any(each.get("type") == kind and each.get("status") == "True" for each in conditions)
+    return any(condition.get("type") == condition_type and condition.get("status") == "True" for condition in conditions)

@@ -1,57 +1,60 @@
-"""Live progress. The front ends decide where it goes."""
+"""Reports progress while a run is under way. The front ends decide where it is shown."""
 
 import math
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
+
+from hookrace.core import clock
 
 State = Literal["waiting", "booting", "running", "done"]
 
 REMINDER_SECONDS = 15
 _BAR_WIDTH = 20
-
-_QUIET_SECONDS = 60
+_QUIET_SECONDS = 60  # between two routine lines, after `say_little`
 
 _quiet = threading.Event()
 _last_said = -math.inf
 _listeners: list[Callable[[str], None]] = []
-_states: dict[str, tuple[State, float]] = {}
+_states: dict[str, tuple[State, float]] = {}  # by variant id, each with the time at which it began
 
 
 def say(text: str, *, routine: bool = False) -> None:
+    """Send a line to every listener. A routine line may be dropped, after `say_little`."""
     global _last_said
-    if routine and _quiet.is_set() and time.monotonic() - _last_said < _QUIET_SECONDS:
+    if routine and _quiet.is_set() and clock.monotonic() - _last_said < _QUIET_SECONDS:
         return
-    _last_said = time.monotonic()
+    _last_said = clock.monotonic()
     for listener in _listeners:
         listener(text)
 
 
 def expect(variants: Iterable[str]) -> None:
-    """These are the next to run, in place of any before."""
+    """Announce the variants that will run next, and forget all earlier ones."""
     _states.clear()
-    for each in variants:
-        now(each, "waiting")
+    for variant in variants:
+        now(variant, "waiting")
 
 
 def now(variant: str, state: State) -> None:
-    _states[variant] = state, time.monotonic()
+    """Note that a variant has entered a state."""
+    _states[variant] = state, clock.monotonic()
 
 
 def states() -> list[tuple[str, State, float]]:
-    """Each variant's, and for how many seconds it has been in it."""
-    return [(name, state, time.monotonic() - since) for name, (state, since) in _states.copy().items()]
+    """Return each variant's id, its state, and for how many seconds it has been in that state."""
+    return [(name, state, clock.monotonic() - since) for name, (state, since) in _states.copy().items()]
 
 
 def say_little() -> None:
-    """From now on, of the routine lines only enough to show that the run is alive."""
+    """From now on, send only enough routine lines to show that the run is alive."""
     _quiet.set()
 
 
 @contextmanager
 def shown_by(listener: Callable[[str], None]) -> Iterator[None]:
+    """Send each line to the listener until the block ends."""
     _listeners.append(listener)
     try:
         yield
@@ -62,11 +65,11 @@ def shown_by(listener: Callable[[str], None]) -> Iterator[None]:
 @contextmanager
 def step(title: str, *, routine: bool = False) -> Iterator[None]:
     """Announce a long step, and keep saying that it is alive."""
-    started, done = time.monotonic(), threading.Event()
+    started, done = clock.monotonic(), threading.Event()
 
     def remind() -> None:
-        while not done.wait(REMINDER_SECONDS):
-            say(f"{title}: {time.monotonic() - started:.0f} s so far", routine=routine)
+        while not clock.wait(done, REMINDER_SECONDS):
+            say(f"{title}: {clock.monotonic() - started:.0f} s so far", routine=routine)
 
     say(f"{title} ...", routine=routine)
     threading.Thread(target=remind, daemon=True).start()
@@ -74,9 +77,9 @@ def step(title: str, *, routine: bool = False) -> Iterator[None]:
         yield
     finally:
         done.set()
-    say(f"{title}: done in {time.monotonic() - started:.1f} s", routine=routine)
+    say(f"{title}: done in {clock.monotonic() - started:.1f} s", routine=routine)
 
 
 def bar(done: int, total: int) -> str:
-    """As text, so that it reads the same in a terminal and in a CI log."""
+    """Return a progress bar as plain text, so that it reads the same in a terminal and in a CI log."""
     return f"[{'#' * (_BAR_WIDTH * done // total):.<{_BAR_WIDTH}}] {done}/{total}"

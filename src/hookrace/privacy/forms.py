@@ -8,22 +8,23 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from hookrace.privacy.tokens import tokens_of, unquoted
+from hookrace.privacy.tokens import spellings, tokens_of, unquoted
 from hookrace.privacy.vocabulary import reads_like_a_message
 
-SHORTEST = 4  # a shorter form would blank parts of nearly every line
+SHORTEST_FORM = 4  # a shorter form would blank parts of nearly every line
 _SHORTEST_RUN = 6
 _LONGEST_PASSWORD = 200  # a longer value is a file, and may hold ordinary text
 _LONGEST_LINE = 2000  # of a longer line, only the words are looked for
 _CUT_BY_GO_YAML = 7  # it quotes this many characters of a value that has the wrong type
 _FIELD = re.compile(r"""[^\s"'`=,;:@/&?()\[\]{}<>|\\]+""")
 _AFTER_A_SHORT_FLAG = re.compile(r"(?<!\S)-[a-zA-Z](\S.*)")  # as in mysql -pPASSWORD
-_WHERE_PASSWORDS_STAND = tuple(map(re.compile, (r"\S+", r"[=:](\S+)", r"://[^:/\s]*:(\S+)@")))
+# Any word, what follows = or :, and the password in a URL.
+_PASSWORD_POSITIONS = tuple(map(re.compile, (r"\S+", r"[=:](\S+)", r"://[^:/\s]*:(\S+)@")))
 _WORD = re.compile(r"[^\W_]+")
 
 
 class Forms(NamedTuple):
-    """The texts are unquoted."""
+    """All that is searched for to find one private value. The texts are unquoted, as tokens.py does it."""
 
     values: frozenset[str]  # the value, its lines and its encodings
     pieces: frozenset[str]  # of a file, a URL or a command, any of which may be a password
@@ -32,46 +33,50 @@ class Forms(NamedTuple):
 
 @lru_cache(maxsize=1 << 14)  # every variant of an install has nearly the same values
 def forms_of(value: str) -> Forms:
+    """Return the forms of a value, and of what it decodes to if it is base64."""
     values: set[str] = set()
     pieces: set[str] = set()
-    for text in with_base64_taken_off(value):
+    for text in as_given_and_decoded(value):
         lines = {line for line in text.splitlines() if len(line) <= _LONGEST_LINE}
-        lines.update([rest for line in lines for rest in _AFTER_A_SHORT_FLAG.findall(line)])
+        for line in list(lines):
+            lines.update(_AFTER_A_SHORT_FLAG.findall(line))
         values |= lines
         pieces.update(_FIELD.findall(text), _WORD.findall(text))
-        pieces.update(word for line in lines for pattern in _WHERE_PASSWORDS_STAND for word in pattern.findall(line))
-        pieces.update(run for line in lines for run in _runs_of_tokens(line))
+        for line in lines:
+            pieces.update(_runs_of_tokens(line), *(pattern.findall(line) for pattern in _PASSWORD_POSITIONS))
         if len(text) <= _LONGEST_LINE:
             values.update(_encodings(text), _encodings(text.strip()))
         if len(text) <= _LONGEST_PASSWORD:
             values.update(_FIELD.findall(text), _inside_base64(text))
             pieces.update([text[:_CUT_BY_GO_YAML], *_starts_of_words(text)])
-    return Forms(_unquoted(values), _unquoted(pieces), _pattern_if_mostly_quotes(value.strip()))
+    return Forms(_unquoted_forms(values), _unquoted_forms(pieces), _pattern_if_mostly_quotes(value.strip()))
 
 
-def with_base64_taken_off(value: str) -> Iterator[str]:
+def as_given_and_decoded(value: str) -> Iterator[str]:
+    """Yield the value, and the text that it encodes if it is base64."""
     yield value
     with suppress(ValueError):
         yield base64.b64decode(value, validate=True).decode()
 
 
-def _unquoted(texts: set[str]) -> frozenset[str]:
-    return frozenset(form for form in map(unquoted, texts) if len(form) >= SHORTEST)
+def _unquoted_forms(texts: set[str]) -> frozenset[str]:
+    return frozenset(form for form in map(unquoted, texts) if len(form) >= SHORTEST_FORM)
 
 
 def _pattern_if_mostly_quotes(value: str) -> re.Pattern[str] | None:
-    """Its characters, each of which may be escaped. YAML doubles a single quote instead."""
+    """Return a pattern for a value of which unquoting leaves too little. It allows an escape before each character."""
     chars = value.replace("\\", "")
-    if not SHORTEST <= len(value) <= _LONGEST_PASSWORD or not re.search(r"""["'`\\]""", value):
+    if not SHORTEST_FORM <= len(value) <= _LONGEST_PASSWORD or not re.search(r"""["'`\\]""", value):
         return None
-    if len(unquoted(value)) >= SHORTEST or len(chars.strip()) < SHORTEST - 1:
+    if len(unquoted(value)) >= SHORTEST_FORM or len(chars.strip()) < SHORTEST_FORM - 1:
         return None
-    spelt = {"'": "'+", "\t": "[\tt ]"}
-    return re.compile(r"\\*+".join(spelt.get(char, re.escape(char)) for char in chars))
+    special = {"'": "'+", "\t": "[\tt ]"}  # YAML doubles a single quote, and a tab may be escaped or folded
+    return re.compile(r"\\*+".join(special.get(char, re.escape(char)) for char in chars))
 
 
 def _encodings(text: str) -> Iterator[str]:
-    if len(text) >= SHORTEST:
+    """Yield the text as it is, and as a URL, hex, base64 or Helm would write it."""
+    if len(text) >= SHORTEST_FORM:
         data = text.encode(errors="replace")
         yield from (text, quote(data, safe=""), quote_plus(data), data.hex())
         yield from (encode(data).decode().rstrip("=") for encode in (base64.b64encode, base64.urlsafe_b64encode))
@@ -80,7 +85,7 @@ def _encodings(text: str) -> Iterator[str]:
 
 
 def _inside_base64(text: str) -> Iterator[str]:
-    """In the base64 of a longer text, such as USER:PASSWORD, its spelling depends on where it starts."""
+    """Yield the text's three possible spellings inside the base64 of a longer text, such as USER:PASSWORD."""
     data = text.encode(errors="replace")
     for skipped in range(3):
         whole_groups = (len(data) - skipped) // 3
@@ -89,19 +94,22 @@ def _inside_base64(text: str) -> Iterator[str]:
 
 
 def _starts_of_words(text: str) -> Iterator[str]:
-    """A message may cut a password short."""
+    """Yield the beginnings of each unusual word, because a message may cut a password short."""
     for word in _WORD.findall(text):
         if not reads_like_a_message([word]):
             yield from (word[:length] for length in range(_SHORTEST_RUN, len(word)))
 
 
 def _runs_of_tokens(line: str) -> Iterator[str]:
-    """A password with symbols in it has no long word, and nothing tells where in the line it starts and ends."""
+    """Yield each shortest run of tokens that is long enough to be recognised, and does not read like a message.
+
+    A password with symbols in it has no long word, and nothing tells where in the line it starts and ends.
+    """
     tokens = tokens_of(line)
-    written = [line[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
+    written = spellings(tokens, line)
     if reads_like_a_message(written):
         return
-    for step in (1, -1):
+    for step in (1, -1):  # grow a run from each token to the right, and then to the left
         for first in range(len(tokens)):
             last, length = first, len(written[first])
             while length < _SHORTEST_RUN and 0 <= last + step < len(tokens):

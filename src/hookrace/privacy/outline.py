@@ -1,78 +1,92 @@
-"""Divides an object into its outline, which outline.yaml lists field by field, and the rest."""
+"""Divides an object into its outline, which may be published, and its private values.
+
+outline.yaml lists the outline field by field. A rule there is a word such as `all`, or a mapping of keys to rules.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from hookrace.core.kube import Object, group_of
 
 HIDDEN = "[redacted]"
-# With an @ anywhere, what looks like the host may be a login.
-_HOST = re.compile(r"https://([\w.:\[\]-]+)(?:/[^@]*)?\Z")
+# If a URL has an @ anywhere, what looks like its host may be a login.
+_URL_HOST = re.compile(r"https://([\w.:\[\]-]+)(?:/[^@]*)?\Z")
+
+
+class Texts(NamedTuple):
+    """The strings of an object, sorted by whether they may be published."""
+
+    public: list[str]  # the outline's keys and values
+    private: list[str]
 
 
 def outline_of(obj: Object, hide: Callable[[str], str]) -> Object:
-    """`hide` takes private values out of the cluster's messages."""
+    """Return the part of an object that may be published. `hide` takes private values out of the cluster's messages."""
 
-    def shown(value: Any, rule: Any) -> Any:
+    def published(value: Any, rule: Any) -> Any:
         if rule == "all":
             return value
         if rule == "message":
             return hide(str(value))
         if isinstance(rule, dict) and isinstance(value, list):
-            return [shown(each, rule) for each in value]
+            return [published(item, rule) for item in value]
         if isinstance(rule, dict) and isinstance(value, dict):
-            rules = {key: _rule_for(key, rule) for key in value}
-            return {key: shown(value[key], each) for key, each in rules.items() if each not in (None, "skip")}
+            shown_keys = [key for key in value if _rule_for(key, rule) not in (None, "skip")]
+            return {key: published(value[key], _rule_for(key, rule)) for key in shown_keys}
         return HIDDEN
 
-    return dict(shown(obj, _rules_for(obj)))
+    return dict(published(obj, _rules_for(obj)))
 
 
-def divided(obj: Object) -> tuple[list[str], list[str]]:
-    """The texts of its outline, keys included, and its private values."""
-    public: list[str] = []
-    private: list[str] = []
+def public_and_private_texts(obj: Object) -> Texts:
+    """Return all the strings of an object, except for those that are skipped or that the cluster wrote."""
+    texts = Texts([], [])
 
     def visit(value: Any, rule: Any) -> None:
         if rule == "all":
-            public.extend(texts_in(value, keys=True))
+            texts.public.extend(texts_in(value, keys=True))
         elif isinstance(rule, dict) and isinstance(value, list):
-            for each in value:
-                visit(each, rule)
+            for item in value:
+                visit(item, rule)
         elif isinstance(rule, dict) and isinstance(value, dict):
-            for key, each in value.items():
-                if (inner := _rule_for(key, rule)) is not None:
-                    public.append(key)
-                visit(each, inner)
+            for key, item in value.items():
+                item_rule = _rule_for(key, rule)
+                if item_rule is not None:
+                    texts.public.append(key)
+                visit(item, item_rule)
         elif rule not in ("skip", "message"):
-            private.extend(texts_in(value, keys=False))
-            if rule == "url" and (host := _HOST.match(str(value))):
-                public.append(host[1])
+            texts.private.extend(texts_in(value, keys=False))
+            host = _URL_HOST.match(str(value)) if rule == "url" else None
+            if host:
+                texts.public.append(host[1])
 
     visit(obj, _rules_for(obj))
-    return public, private
+    return texts
 
 
 def is_in_outline(obj: Object, path: Sequence[str | int]) -> bool:
+    """Return True if the value at this path of the object is not private."""
     rule = _rules_for(obj)
-    for key in (each for each in path if isinstance(each, str)):
-        if isinstance(rule, dict):
-            rule = _rule_for(key, rule)
+    for step in path:
+        if isinstance(step, str) and isinstance(rule, dict):  # a list's items share the rule of the list
+            rule = _rule_for(step, rule)
     return rule in ("all", "skip")
 
 
 def texts_in(value: Any, *, keys: bool) -> Iterator[str]:
+    """Yield every scalar inside a value as a string. With `keys`, also yield the keys of its mappings."""
     if isinstance(value, dict):
-        yield from map(str, value) if keys else ()
+        if keys:
+            yield from map(str, value)
         value = list(value.values())
     if isinstance(value, list):
-        for each in value:
-            yield from texts_in(each, keys=keys)
+        for item in value:
+            yield from texts_in(item, keys=keys)
     elif value is not None:
         yield str(value)
 
@@ -82,11 +96,12 @@ def _rule_for(key: str, rules: Object) -> Any:
 
 
 def _rules_for(obj: Object) -> Any:
+    """Return the rules for an object. Of a custom kind, whose fields may mean anything, only its identity is public."""
     group = group_of(obj)
-    is_known = "." not in group or group.endswith(".k8s.io") or group == "cert-manager.io"
-    return _table()["object" if is_known else "identity"]
+    is_known_kind = "." not in group or group.endswith(".k8s.io") or group == "cert-manager.io"
+    return _all_rules()["object" if is_known_kind else "identity"]
 
 
 @cache
-def _table() -> Any:
+def _all_rules() -> Any:
     return yaml.safe_load(files(__package__).joinpath("outline.yaml").read_text())

@@ -1,4 +1,8 @@
-"""An input's private values, and taking them out of text that may quote them: errors, events and logs."""
+"""An input's private values, and how they are taken out of texts that may quote them: errors, events and logs.
+
+The text and the values are both reduced to tokens without any quoting (tokens.py). The text is then searched for
+every form that a value can take (forms.py). A match is hidden unless it is only ordinary words (vocabulary.py).
+"""
 
 import re
 from bisect import bisect_right
@@ -10,14 +14,15 @@ from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 from hookrace.core.kube import Object
-from hookrace.privacy.forms import SHORTEST, forms_of, with_base64_taken_off
-from hookrace.privacy.outline import HIDDEN, divided, texts_in
-from hookrace.privacy.tokens import Token, tokens_of
-from hookrace.privacy.vocabulary import PUNCTUATION, everyday_words, parts_of, reads_like_a_message, words_in
+from hookrace.privacy.forms import SHORTEST_FORM, as_given_and_decoded, forms_of
+from hookrace.privacy.outline import HIDDEN, public_and_private_texts, texts_in
+from hookrace.privacy.tokens import Token, spellings, tokens_of
+from hookrace.privacy.vocabulary import PUNCTUATION, camel_case_parts, everyday_words, reads_like_a_message, words_in
 
 # From this length, a value is also found inside a longer word.
-_UNMISTAKABLE = 8
-_LONG = 32  # a longer form is not looked for inside what is hidden already, which is slow in repetitive text
+_UNMISTAKABLE_LENGTH = 8
+# A longer form is not looked for inside what is hidden already, because that is slow in repetitive text.
+_LONGEST_OVERLAPPING_FORM = 32
 _FLAG = re.compile(r"--([a-z][a-z0-9-]*)(?:=|$)")
 # A program can print these without the input ever having held them, or in a form that no value has.
 _CREDENTIALS = re.compile(
@@ -30,99 +35,126 @@ _CREDENTIALS = re.compile(
     r"|(?<=\[)[12]?[0-9]{1,2}(?: [12]?[0-9]{1,2}){3,}(?=\])"  # and as its %v does
     r"|(?<=unknown anchor ')[\w-]+"  # YAML takes a password that starts with * for an alias
 )
-# It holds the input again, as up to a megabyte of gzip in base64. That is too much to take apart into words.
-_HELMS_RECORD = "helm.sh/release.v1"
-_SLICE, _STRIDE = 16, 8
-_BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{_SLICE + _STRIDE},}}=*")
+# A Secret of this type holds the whole input again, as up to a megabyte of gzip in base64. That is too much to take
+# apart into words, so only a slice of it is indexed at every few characters.
+_HELM_RECORD_TYPE = "helm.sh/release.v1"
+_SLICE_LENGTH = 16
+_SLICE_STRIDE = 8
+_LONG_BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{_SLICE_LENGTH + _SLICE_STRIDE},}}=*")
 
 
 @dataclass(frozen=True, repr=False)
 class PrivateValues:
-    """A value that is made only of public words tells nothing, and hiding it would garble messages. So it stays."""
+    """The values to hide. One that is made only of public words stays: it tells nothing, and messages need it."""
 
     values: frozenset[str] = frozenset()
     public_words: frozenset[str] = frozenset()
-    records: frozenset[str] = frozenset()  # Helm's
+    helm_records: frozenset[str] = frozenset()
 
     @classmethod
     def of_objects(cls, objects: Iterable[Object]) -> Self:
-        objects = list(objects)
-        parts = [divided(each | {"data": {}} if each.get("type") == _HELMS_RECORD else each) for each in objects]
-        records = [each.get("data") for each in objects if each.get("type") == _HELMS_RECORD]
-        private = [text for _, texts in parts for text in texts]
-        flags = (flag[1] for each in private if (flag := _FLAG.match(each)))
-        found = cls.of_data(private, public=[*flags, *(text for texts, _ in parts for text in texts)])
-        return replace(found, records=frozenset(texts_in(records, keys=False)))
+        """Return the values that are outside the objects' outlines."""
+        public: list[str] = []
+        private: list[str] = []
+        helm_records: list[str] = []
+        for obj in objects:
+            if obj.get("type") == _HELM_RECORD_TYPE:
+                helm_records += texts_in(obj.get("data"), keys=False)
+                obj = obj | {"data": {}}
+            texts = public_and_private_texts(obj)
+            public += texts.public
+            private += texts.private
+        public += [flag[1] for flag in map(_FLAG.match, private) if flag]  # only a flag's value is private
+        return replace(cls.of_data(private, public), helm_records=frozenset(helm_records))
 
     @classmethod
     def of_data(cls, data: Any, public: Iterable[str] = ()) -> Self:
-        """Every value in it is private."""
-        public_words = frozenset(word for text in set(public) for word in words_in(text))
-        return cls(frozenset(texts_in(data, keys=False)), public_words)
+        """Return every value inside the data as private, and every word of the `public` texts as public."""
+        public_words: set[str] = set()
+        for text in set(public):
+            public_words.update(words_in(text))
+        return cls(frozenset(texts_in(data, keys=False)), frozenset(public_words))
 
     def __or__(self, other: "PrivateValues") -> "PrivateValues":
-        values = self.values | other.values if other.values else self.values  # the same set keeps its index
-        return PrivateValues(values, self.public_words | other.public_words, self.records | other.records)
+        values = self.values | other.values if other.values else self.values  # the same set keeps its cached index
+        return PrivateValues(values, self.public_words | other.public_words, self.helm_records | other.helm_records)
 
     def is_public(self, text: str) -> bool:
-        """The second test is for a password that is made of symbols."""
+        """Return True if the text has only public words, and no password that is made of symbols."""
         return all(map(self._is_public_word, words_in(text))) and self.hide(text) == text
 
     def hide(self, text: str) -> str:
+        """Return the text with `[redacted]` in place of each private value and each credential."""
         text = _CREDENTIALS.sub(HIDDEN, text)
-        if self.records:
-            text = _BASE64.sub(lambda found: HIDDEN if self._is_from_a_record(found[0]) else found[0], text)
+        if self.helm_records:
+            text = _LONG_BASE64.sub(lambda match: HIDDEN if self._is_from_a_helm_record(match[0]) else match[0], text)
         if not self.values:
             return text
-        for pattern in _index_of(self.values).mostly_quotes:
+        for pattern in _index_of(self.values).patterns:
             text = pattern.sub(HIDDEN, text)
-        tokens, kept, end, previous = tokens_of(text), [], 0, -2
+        tokens = tokens_of(text)
+        parts: list[str] = []
+        copied_until, last_hidden = 0, -2  # a position in the text, and the index of a token
         for first, last in self._private_runs(text, tokens):
-            gap = text[end : tokens[first].start]
-            if first > previous + 1 or "\n" in gap:  # or else it continues the run before it
-                kept += [gap, HIDDEN]
-            end, previous = max(end, tokens[last].end), max(previous, last)
-        return "".join([*kept, text[end:]])
+            between = text[copied_until : tokens[first].start]
+            continues_previous_run = first <= last_hidden + 1 and "\n" not in between
+            if not continues_previous_run:
+                parts += [between, HIDDEN]
+            copied_until, last_hidden = max(copied_until, tokens[last].end), max(last_hidden, last)
+        return "".join([*parts, text[copied_until:]])
 
     def _is_public_word(self, word: str) -> bool:
         return word in self.public_words or word in everyday_words()
 
-    def _is_from_a_record(self, quoted: str) -> bool:
-        """Told by its middle, since an escape or another word may cling to either end."""
-        first = (len(quoted) - _SLICE - _STRIDE) // 2
-        return any(quoted[at : at + _SLICE] in self._slices_of_records for at in range(first, first + _STRIDE))
+    def _is_from_a_helm_record(self, quoted: str) -> bool:
+        """Tell by the middle of the quoted text, because an escape or another word may cling to either end."""
+        middle = (len(quoted) - _SLICE_LENGTH - _SLICE_STRIDE) // 2
+        starts = range(middle, middle + _SLICE_STRIDE)
+        return any(quoted[start : start + _SLICE_LENGTH] in self._helm_record_slices for start in starts)
 
     @cached_property
-    def _slices_of_records(self) -> set[str]:
-        texts = [text for each in self.records for text in with_base64_taken_off(each)]
-        return {each[at : at + _SLICE] for each in texts for at in range(0, len(each), _STRIDE)}
+    def _helm_record_slices(self) -> set[str]:
+        slices: set[str] = set()
+        for record in self.helm_records:
+            for text in as_given_and_decoded(record):
+                slices.update(text[start : start + _SLICE_LENGTH] for start in range(0, len(text), _SLICE_STRIDE))
+        return slices
 
     def _private_runs(self, text: str, tokens: list[Token]) -> Iterator[tuple[int, int]]:
-        """The first and the last token of each. A regular expression would be slow for a large ConfigMap."""
-        index, unquoted = _index_of(self.values), "".join(token.key for token in tokens)
-        offsets = [0, *accumulate(len(token.key) for token in tokens)]
-        covered = 0
-        for start in (at for at in range(len(unquoted)) if unquoted[at : at + SHORTEST] in index.lengths):
-            for length in index.lengths[unquoted[start : start + SHORTEST]]:
-                if not covered < (end := start + length) <= len(unquoted) or (start < covered and length > _LONG):
+        """Yield the indexes of the first and the last token of each run that must be hidden.
+
+        This looks forms up by their first characters. A regular expression would be slow for a large ConfigMap.
+        """
+        index = _index_of(self.values)
+        unquoted = "".join(token.key for token in tokens)
+        token_starts = [0, *accumulate(len(token.key) for token in tokens)]  # in `unquoted`, as are all positions here
+        hidden_until = 0
+        for start in range(len(unquoted)):
+            for length in index.lengths_by_prefix.get(unquoted[start : start + SHORTEST_FORM], ()):
+                end = start + length
+                overlaps_too_far = start < hidden_until and length > _LONGEST_OVERLAPPING_FORM
+                if not hidden_until < end <= len(unquoted) or overlaps_too_far:
                     continue
-                if (form := unquoted[start:end]) not in index.values and form not in index.pieces:
+                form = unquoted[start:end]
+                if form not in index.values and form not in index.pieces:
                     continue
-                first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
-                is_exact = (offsets[first], offsets[last + 1]) == (start, end)
-                is_a_value = is_exact and form in index.values
-                if (is_exact or length >= _UNMISTAKABLE) and self._must_go(text, tokens[first : last + 1], is_a_value):
-                    if not is_a_value:
-                        first, last = self._without_neighbours(text, tokens, first, last)
+                first, last = bisect_right(token_starts, start) - 1, bisect_right(token_starts, end - 1) - 1
+                is_whole_tokens = (token_starts[first], token_starts[last + 1]) == (start, end)
+                if not is_whole_tokens and length < _UNMISTAKABLE_LENGTH:
+                    continue
+                is_whole_value = is_whole_tokens and form in index.values
+                if self._must_be_hidden(text, tokens[first : last + 1], is_whole_value):
+                    if not is_whole_value:
+                        first, last = self._without_public_ends(text, tokens, first, last)
                     yield first, last
-                    covered = offsets[last + 1]
+                    hidden_until = token_starts[last + 1]
                     break
 
-    def _without_neighbours(self, text: str, tokens: list[Token], first: int, last: int) -> tuple[int, int]:
-        """A piece of a line may reach across a space to a public word, which stays."""
+    def _without_public_ends(self, text: str, tokens: list[Token], first: int, last: int) -> tuple[int, int]:
+        """Narrow a run that matched a piece of a line. It may reach across a space to a public word, which stays."""
 
-        def stays(word: Token, space_at: int) -> bool:
-            return len(word.key) > 2 and self._is_public_word(word.key) and text[space_at] == " "
+        def stays(word: Token, space_position: int) -> bool:
+            return len(word.key) > 2 and self._is_public_word(word.key) and text[space_position] == " "
 
         if first < last and stays(tokens[first], tokens[first].end):
             first += 1
@@ -130,39 +162,45 @@ class PrivateValues:
             last -= 1
         return first, last
 
-    def _must_go(self, text: str, tokens: list[Token], is_a_value: bool) -> bool:
-        """The text has these tokens in common with a private value, or with only a piece of one."""
+    def _must_be_hidden(self, text: str, tokens: list[Token], is_whole_value: bool) -> bool:
+        """Decide on tokens that the text has in common with a private value, or with only a piece of one."""
         words = [token.key for token in tokens if token.key not in PUNCTUATION]
         if words and all(map(self._is_public_word, words)):
             return False
-        if not is_a_value and tokens[0].key in PUNCTUATION and text[tokens[0].end : tokens[0].end + 1] == " ":
-            return False  # that ends a phrase of the message, and what follows it is found by itself
-        written = [text[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
+        ends_a_phrase = tokens[0].key in PUNCTUATION and text[tokens[0].end : tokens[0].end + 1] == " "
+        if ends_a_phrase and not is_whole_value:
+            return False  # the punctuation belongs to the message, and what follows it is found by itself
+        written = spellings(tokens, text)
         if not reads_like_a_message(written, self.public_words):
             return True
-        if is_a_value and (len(written) > 1 or written[0].isdigit() or len(parts_of(written[0])) > 1):
+        is_one_plain_word = len(written) == 1 and not written[0].isdigit() and len(camel_case_parts(written[0])) == 1
+        if is_whole_value and not is_one_plain_word:
             return True
-        before, after = text[max(tokens[0].start - 3, 0) : tokens[0].start], text[tokens[-1].end : tokens[-1].end + 8]
-        return _is_quoted(before, after) or (is_a_value and _is_assigned(before, after))
+        # What is left are words that messages use too. They are hidden only where they stand as a value.
+        before = text[max(tokens[0].start - 3, 0) : tokens[0].start]
+        after = text[tokens[-1].end : tokens[-1].end + 8]
+        return _is_quoted(before, after) or (is_whole_value and _is_assigned(before, after))
 
 
 class _Index(NamedTuple):
+    """The forms of a set of values, ready for searching."""
+
     values: frozenset[str]
     pieces: frozenset[str]
-    lengths: dict[str, list[int]]  # of the forms that start with these characters, the longest first
-    mostly_quotes: list[re.Pattern[str]]  # for the values of which unquoting leaves too little
+    lengths_by_prefix: dict[str, list[int]]  # of the forms that start with these characters, the longest first
+    patterns: list[re.Pattern[str]]  # for the values of which too little is left without their quotes
 
 
 @lru_cache(maxsize=4)
-def _index_of(private: frozenset[str]) -> _Index:
-    forms = [forms_of(value) for value in private]
-    values = frozenset[str]().union(*(form.values for form in forms))
-    pieces = frozenset[str]().union(*(form.pieces for form in forms))
-    lengths = defaultdict(set)
+def _index_of(private_values: frozenset[str]) -> _Index:
+    all_forms = [forms_of(value) for value in private_values]
+    values = frozenset[str]().union(*(forms.values for forms in all_forms))
+    pieces = frozenset[str]().union(*(forms.pieces for forms in all_forms))
+    lengths_by_prefix = defaultdict(set)
     for form in values | pieces:
-        lengths[form[:SHORTEST]].add(len(form))
-    longest_first = {start: sorted(found, reverse=True) for start, found in lengths.items()}
-    return _Index(values, pieces, longest_first, [form.pattern for form in forms if form.pattern])
+        lengths_by_prefix[form[:SHORTEST_FORM]].add(len(form))
+    longest_first = {prefix: sorted(lengths, reverse=True) for prefix, lengths in lengths_by_prefix.items()}
+    return _Index(values, pieces, longest_first, [forms.pattern for forms in all_forms if forms.pattern])
 
 
 def _is_quoted(before: str, after: str) -> bool:
@@ -170,5 +208,5 @@ def _is_quoted(before: str, after: str) -> bool:
 
 
 def _is_assigned(before: str, after: str) -> bool:
-    """As in key=word, Go's {Key:word} and [word], or a line that ends with `key: word`."""
+    """Return True for a word as in key=word, Go's {Key:word} and [word], or a line that ends with `key: word`."""
     return before.endswith(("=", ":", "[")) or (before.endswith((": ", "= ")) and after[:1] in ("", "\n", ",", "}"))

@@ -23,35 +23,43 @@ _QUOTING = frozenset("\"'`\\")
 class Token(NamedTuple):
     """A run of ASCII letters and digits, or any one other character."""
 
-    key: str
+    key: str  # decoded, and in lower case
     start: int  # in the text
     end: int
 
 
 def tokens_of(text: str) -> list[Token]:
+    """Return the tokens of a text, without its quoting."""
     tokens = []
-    for found in _TOKEN.finditer(text):
-        if found.lastgroup == "word":
-            tokens.append(Token(found[0].lower(), *found.span()))
-        elif found.lastgroup != "blank":
-            kept = (char for char in _decoded(found) if char > " " and char not in _QUOTING and not char.isspace())
-            tokens += [Token(char.lower(), *found.span()) for char in kept]
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup == "word":
+            tokens.append(Token(match[0].lower(), *match.span()))
+        elif match.lastgroup != "blank":
+            kept = [char for char in _decoded(match) if char > " " and char not in _QUOTING and not char.isspace()]
+            tokens += [Token(char.lower(), *match.span()) for char in kept]
     return tokens
 
 
+def spellings(tokens: list[Token], text: str) -> list[str]:
+    """Return the tokens with each word in the case that it has in the text."""
+    return [text[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
+
+
 def unquoted(text: str) -> str:
+    """Return what is left of a text without its quoting."""
     return "".join(token.key for token in tokens_of(text))
 
 
-def _decoded(found: re.Match[str]) -> str:
-    if found.lastgroup == "utf16":
-        return bytes.fromhex(re.sub(r"\\+u", "", found[0])).decode("utf-16-be", errors="surrogatepass")
-    if found.lastgroup == "utf32":
-        return chr(int(found[0][-8:], 16))
-    if found.lastgroup == "bytes":
-        data = bytes.fromhex("".join(_BYTE.findall(found[0])))
+def _decoded(match: re.Match[str]) -> str:
+    """Return the characters that an escape stands for. Any other match stands for itself."""
+    if match.lastgroup == "utf16":
+        return bytes.fromhex(re.sub(r"\\+u", "", match[0])).decode("utf-16-be", errors="surrogatepass")
+    if match.lastgroup == "utf32":
+        return chr(int(match[0][-8:], 16))
+    if match.lastgroup == "bytes":
+        data = bytes.fromhex("".join(_BYTE.findall(match[0])))
         try:
             return data.decode()
         except UnicodeDecodeError:  # YAML's \xE9 is a character, where Go's is a byte
             return data.decode("latin-1")
-    return found[0]
+    return match[0]

@@ -12,15 +12,17 @@ _LONGEST_ORDINARY_NUMBER = 4  # digits, as in a year, a port or a part of an add
 
 
 def words_in(text: str) -> list[str]:
+    """Return the words of a text, in lower case."""
     return _WORD.findall(text.lower())
 
 
 def everyday_words() -> frozenset[str]:
+    """Return the words that are never hidden."""
     return _words_of_file("everyday-words.txt")
 
 
 def reads_like_a_message(tokens: Sequence[str], public_words: Collection[str] = ()) -> bool:
-    """True for known words and punctuation, with at most one other symbol. The tokens are in their own case."""
+    """Return True for known words and punctuation, with at most one other symbol. The tokens keep their case."""
     symbols = [token for token in tokens if not token.isalnum() and token not in PUNCTUATION]
     words = [token for token in tokens if token.isalnum()]
     if len(symbols) > 1 or (not words and len(set(tokens)) > 1):  # a line of dashes is ordinary
@@ -28,8 +30,8 @@ def reads_like_a_message(tokens: Sequence[str], public_words: Collection[str] = 
     return all(word.lower() in public_words or _is_known(word) for word in words)
 
 
-def parts_of(word: str) -> list[str]:
-    """The words of a name in camel case, or else the word itself."""
+def camel_case_parts(word: str) -> list[str]:
+    """Return the words of a name in camel case, or else the word itself."""
     parts = _PART_OF_CAMEL_CASE.findall(word)
     return parts if "".join(parts) == word else [word]
 
@@ -38,15 +40,17 @@ def parts_of(word: str) -> list[str]:
 def _is_known(word: str) -> bool:
     if word.isdigit():
         return len(word) <= _LONGEST_ORDINARY_NUMBER
-    return word.lower() in _message_words() or all(part.lower() in _message_words() for part in parts_of(word))
+    return word.lower() in _message_words() or all(part.lower() in _message_words() for part in camel_case_parts(word))
 
 
 @cache
 def _message_words() -> frozenset[str]:
+    """Return the words that are hidden only where they stand as a value, together with the everyday words."""
     return everyday_words() | _words_of_file("message-words.txt")
 
 
 @cache
 def _words_of_file(name: str) -> frozenset[str]:
     lines = files(__package__).joinpath(name).read_text().splitlines()
-    return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
+    without_comments = " ".join(line for line in lines if not line.startswith("#"))
+    return frozenset(without_comments.split())

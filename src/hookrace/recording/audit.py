@@ -4,27 +4,30 @@ import json
 import re
 import shlex
 import threading
-import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
+from subprocess import Popen
+from typing import NamedTuple
 
 from hookrace.cluster import api_retries
 from hookrace.cluster.api import Refused
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.kind_config import AUDIT_LOG
-from hookrace.core import labels
+from hookrace.core import clock, labels
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import Object, dig
 from hookrace.core.polling import poll
 from hookrace.machine import shell
 from hookrace.recording.health import Health
 
-# It starts a little way back, to catch a first marker that was sent before it ran.
-# Each restart of the API server starts a new log file. The script ends when its input does, so also if we are killed.
-_FOLLOW = f"""
+# The script prints the audit log to stdout, and the API server's lines about failing open to stderr.
+# It starts a little way back, to catch a first marker that was sent before it ran. Each restart of the API server
+# starts a new log file. The script ends when its input does, so it also ends if hookrace is killed.
+_FOLLOW_SCRIPT = f"""
 exec 3<&0
 {{
   tail -F -n 20 {AUDIT_LOG} &
@@ -39,97 +42,161 @@ exec 3<&0
 read _ <&3
 kill 0
 """
-_ENTRY_SECONDS = 0.1
 _FAILING_OPEN = re.compile(r"^(\S+) .*Failed calling webhook, failing open (\S+): (.*)")
+_START_SECONDS = 60
+_ENTRY_SECONDS = 0.1  # an entry usually arrives within this time of its answer
+_LONGEST_WRITE_SECONDS = 35  # the API server gives up on a write after 34 s
+# Deleting this is audited, and asks no webhook because the object does not exist.
+_MARKER_PATH = "/apis/node.k8s.io/v1/runtimeclasses/hookrace-marker"
 
 
-def _is_sent_again(entry: Object) -> bool:
-    status = dig(entry, "responseStatus", default={})
-    return api_retries.is_server_trouble("", status.get("code", 0), status.get("message", ""))
+class _FailedCall(NamedTuple):
+    t: float
+    webhook: str
+    error: str
 
 
-def parse_time(stamp: str) -> float:
-    return datetime.fromisoformat(stamp).timestamp()
+class _MarkerTimes(NamedTuple):
+    sent: float
+    received_on_node: float  # by the node's clock
+    answered: float
 
 
 class AuditLog:
+    """Passes each audit entry to `deliver`, from a background thread.
+
+    To learn how far the log has arrived, it sends a marker request and waits for that request's own entry.
+    """
+
     def __init__(self, cluster: Cluster, health: Health, deliver: Callable[[Object], None]) -> None:
-        self._api, self._deliver = cluster.api.as_agent(labels.MARKER_AGENT), deliver
-        self._markers: dict[str, float | None] = {}
-        self._awaited: dict[str, threading.Event] = {}
-        self._failures: deque[tuple[float, str, str]] = deque(maxlen=20_000)
-        self.clock_offset = 0.0
-        self._process = cluster.engine.stream(cluster.control_plane, f"exec setsid -w sh -c {shlex.quote(_FOLLOW)}")
-        health.in_background("reading the audit log", self._read_entries)
-        health.in_background("reading the API server's log", self._read_failures)
+        self.clock_offset = 0.0  # how far the node's clock is ahead of ours
+        self._api = cluster.api.as_agent(labels.MARKER_AGENT)
+        self._deliver = deliver
+        self._marker_arrivals: dict[str, float | None] = {}  # by Audit-ID
+        self._awaited_entries: dict[str, threading.Event] = {}  # by Audit-ID
+        self._failed_calls: deque[_FailedCall] = deque(maxlen=20_000)
+        self._cluster = cluster
+        self._health = health
+        self._script_errors: deque[str] = deque(maxlen=5)  # the last lines of its stderr that name no failed call
+        self._process = self._start_script()
 
     def start(self) -> None:
         """Wait until the log flows, and learn how far the node's clock is from ours (Docker Desktop has its own)."""
-        before, there, after = poll(lambda: self._round_trip(1), "the audit log", 60, interval=0)
-        if not before <= there <= after:
-            self.clock_offset = there - (before + after) / 2
+        marker = self._first_marker()
+        if not marker.sent <= marker.received_on_node <= marker.answered:
+            self.clock_offset = marker.received_on_node - (marker.sent + marker.answered) / 2
 
     def catch_up(self) -> None:
-        """Return once every request answered so far has been delivered."""
-        if not self._round_trip(30):
+        """Return once the entry of every request that has been answered so far is delivered."""
+        if not self._send_marker(30):
             raise MachineError("the audit log has stopped arriving from the node")
 
     @contextmanager
     def delivering(self, audit_id: str) -> Iterator[None]:
-        """Around a write with this Audit-ID. Afterwards its entry has been delivered."""
-        arrived = self._awaited[audit_id] = threading.Event()
+        """Wrap a write that is sent with this Audit-ID. When the block ends, the write's entry has been delivered."""
+        arrived = self._awaited_entries[audit_id] = threading.Event()
         try:
             yield
-            if not arrived.wait(_ENTRY_SECONDS):  # it may never have been sent
+            if not clock.wait(arrived, _ENTRY_SECONDS):  # the request may never have been sent
                 self.catch_up()
         finally:
-            del self._awaited[audit_id]
+            del self._awaited_entries[audit_id]
 
-    def local_time(self, stamp: str) -> float:
-        return parse_time(stamp) - self.clock_offset
+    def local_time(self, timestamp: str) -> float:
+        """Return a timestamp from the node as a time of day on our clock."""
+        return _parse_time(timestamp) - self.clock_offset
 
     def reason_for_failing_open(self, webhook: str, answered: float) -> str:
-        near = [(abs(at - answered), error) for at, name, error in list(self._failures) if name == webhook]
-        distance, error = min(near, default=(0, ""))
-        return error if distance < 35 else ""  # a write may take 34 s
+        """Return the error that the API server logged for the call nearest to that time, or an empty string."""
+        calls = [call for call in list(self._failed_calls) if call.webhook == webhook]
+        nearest = min(calls, key=lambda call: abs(call.t - answered), default=None)
+        return nearest.error if nearest and abs(nearest.t - answered) < _LONGEST_WRITE_SECONDS else ""
 
     def close(self) -> None:
+        """End the script on the node."""
         assert self._process.stdin
         self._process.stdin.close()
         shell.end(self._process)
 
-    def _round_trip(self, seconds: float) -> tuple[float, float, float] | None:
-        marker, before = str(uuid.uuid4()), time.time()
-        self._markers[marker] = None
-        with suppress(Refused):  # it does not exist, so no webhook is asked
-            path = "/apis/node.k8s.io/v1/runtimeclasses/hookrace-marker"
-            self._api.request("DELETE", path, headers={"Audit-ID": marker}, timeout=15)
-        after = time.time()
+    def _start_script(self) -> Popen[bytes]:
+        command = f"exec setsid -w sh -c {shlex.quote(_FOLLOW_SCRIPT)}"
+        process = self._cluster.engine.stream(self._cluster.control_plane, command)
+        self._health.in_background("reading the audit log", partial(self._read_entries, process))
+        self._health.in_background("reading the API server's log", partial(self._read_failed_calls, process))
+        return process
+
+    def _first_marker(self) -> _MarkerTimes:
+        """Send markers until one arrives. On a busy machine the engine may fail to run the script, so retry that."""
+        deadline = clock.monotonic() + _START_SECONDS
+        while True:
+            marker = self._send_marker(1)
+            if marker:
+                return marker
+            exit_status = self._process.poll()
+            if clock.monotonic() >= deadline:
+                state = "is still running" if exit_status is None else f"exited with {exit_status}"
+                output = " ".join(self._script_errors) or "nothing"
+                raise MachineError(
+                    f"waited {_START_SECONDS} s in vain for the audit log. "
+                    f"The command that follows it on the node {state}, and said: {output}"
+                )
+            if exit_status is not None:
+                self.close()
+                self._process = self._start_script()
+
+    def _send_marker(self, timeout: float) -> _MarkerTimes | None:
+        """Send a marker request and wait for its entry. Return None if that does not arrive in time."""
+        audit_id, sent = str(uuid.uuid4()), clock.now()
+        self._marker_arrivals[audit_id] = None
+        with suppress(Refused):
+            self._api.request("DELETE", _MARKER_PATH, headers={"Audit-ID": audit_id}, timeout=15)
+        answered = clock.now()
         try:
-            return before, poll(lambda: self._markers[marker], "the audit log", seconds, interval=0.02), after
+            received = poll(lambda: self._marker_arrivals[audit_id], "the audit log", timeout, interval=0.02)
         except MachineError:
             return None
         finally:
-            del self._markers[marker]
+            del self._marker_arrivals[audit_id]
+        return _MarkerTimes(sent, received, answered)
 
-    def _read_entries(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as lines:
+    def _read_entries(self, process: Popen[bytes]) -> None:
+        assert process.stdout
+        with process.stdout as lines:
             for line in lines:
                 try:
                     entry = json.loads(line)
                 except ValueError:
                     continue  # tail began in the middle of a line
-                if entry["auditID"] in self._markers:
-                    self._markers[entry["auditID"]] = parse_time(entry["requestReceivedTimestamp"])
-                elif entry.get("userAgent") != labels.MARKER_AGENT:
-                    self._deliver(entry)
-                    if (arrived := self._awaited.get(entry["auditID"])) and not _is_sent_again(entry):
-                        arrived.set()
+                self._handle(entry)
 
-    def _read_failures(self) -> None:
-        assert self._process.stderr
-        with self._process.stderr as lines:
+    def _handle(self, entry: Object) -> None:
+        audit_id = entry["auditID"]
+        if audit_id in self._marker_arrivals:
+            self._marker_arrivals[audit_id] = _parse_time(entry["requestReceivedTimestamp"])
+        elif entry.get("userAgent") != labels.MARKER_AGENT:
+            self._deliver(entry)
+            arrived = self._awaited_entries.get(audit_id)
+            if arrived and not _will_be_retried(entry):
+                arrived.set()
+
+    def _read_failed_calls(self, process: Popen[bytes]) -> None:
+        assert process.stderr
+        with process.stderr as lines:
             for line in lines:
-                if found := _FAILING_OPEN.match(line.decode(errors="replace")):
-                    self._failures.append((self.local_time(found[1]), found[2], found[3]))
+                text = line.decode(errors="replace")
+                match = _FAILING_OPEN.match(text)
+                if match:
+                    timestamp, webhook, error = match.groups()
+                    self._failed_calls.append(_FailedCall(self.local_time(timestamp), webhook, error))
+                else:
+                    self._script_errors.append(text.strip())
+
+
+def _will_be_retried(entry: Object) -> bool:
+    """Return True if our client sends this request again, under the same Audit-ID."""
+    status = dig(entry, "responseStatus", default={})
+    return api_retries.is_server_trouble("", status.get("code", 0), status.get("message", ""))
+
+
+def _parse_time(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()

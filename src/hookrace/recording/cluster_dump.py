@@ -1,4 +1,4 @@
-"""What is kept of a variant's cluster: the outline of its objects, its events and its logs."""
+"""What is kept of a variant's cluster: the outline of its objects, its Kubernetes Events and its logs."""
 
 import json
 
@@ -9,24 +9,29 @@ from hookrace.recording.recorder import Recorder
 
 
 def private_values(recorder: Recorder) -> PrivateValues:
-    live = [each for each in recorder.every() if each["kind"] != "Event"]
-    return PrivateValues.of_objects([*live, *recorder.sensitive])
+    """Return the private values of all that the variant has seen or written."""
+    return PrivateValues.of_objects([*_objects(recorder), *recorder.sensitive])
 
 
 def files(recorder: Recorder) -> dict[str, str]:
-    """Their messages are not yet redacted."""
-    objects = [outline_of(obj, str) for obj in recorder.every() if obj["kind"] != "Event"]
-    events = sorted(map(_event_line, recorder.every("Event")))
-    saved = {OBJECTS_FILE: json.dumps(objects), "events.txt": "\n".join(events)}
+    """Return the text of each file to save, by its name. The messages and logs in them are not yet redacted."""
+    outlines = [outline_of(obj, hide=str) for obj in _objects(recorder)]
+    event_lines = sorted(map(_event_line, recorder.every("Event")))
+    texts = {OBJECTS_FILE: json.dumps(outlines), "events.txt": "\n".join(event_lines)}
     for (pod, container), log in list(recorder.logs.items()):
         name = f"logs/{pod.name}/{container}.log"
-        if name in saved:
+        if name in texts:  # a pod in another namespace has the same name
             name = f"logs/{pod.namespace}/{pod.name}/{container}.log"
-        saved[name] = log
-    return saved
+        texts[name] = log
+    return texts
+
+
+def _objects(recorder: Recorder) -> list[Object]:
+    return [obj for obj in recorder.every() if obj["kind"] != "Event"]
 
 
 def _event_line(event: Object) -> str:
-    about = f"{dig(event, 'involvedObject', 'kind')}/{dig(event, 'involvedObject', 'name')}"
-    when = event.get("lastTimestamp") or event.get("eventTime")
-    return f"{when} {event.get('type')} {event.get('reason')} {about} x{event.get('count', 1)}: {event.get('message')}"
+    involved = f"{dig(event, 'involvedObject', 'kind')}/{dig(event, 'involvedObject', 'name')}"
+    time = event.get("lastTimestamp") or event.get("eventTime")
+    count = event.get("count", 1)
+    return f"{time} {event.get('type')} {event.get('reason')} {involved} x{count}: {event.get('message')}"

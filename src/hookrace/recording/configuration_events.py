@@ -1,4 +1,4 @@
-"""What a change to a webhook configuration adds to the timeline."""
+"""Turns a change to a webhook configuration into events."""
 
 import json
 from collections.abc import Iterator
@@ -9,41 +9,51 @@ from hookrace.core.kube import Object, dig, name_of
 
 
 def changes(old: Object | None, new: Object) -> Iterator[Observed]:
-    about_it, webhooks = about(new), _by_name(new)
+    """Yield the events for what differs between two states of a configuration. `old` is None for a new one."""
+    name = name_of(new)
     if old is None:
-        registered = [_summary(each) for each in webhooks.values()]
-        text = f"{name_of(new)} is written ({'/'.join(sorted({each.policy for each in registered}))})"
-        yield events.ConfigurationWritten(lane="configuration", text=text, webhooks=registered, **about_it)
-    earlier = _by_name(old or {})
-    if _bundles(webhooks) and _bundles(webhooks) != _bundles(earlier):
-        yield events.CaInjected(lane="certificate", text=f"{name_of(new)} gets a CA bundle", **about_it)
-    elif _bundles(earlier) and not _bundles(webhooks):
-        yield events.CaRemoved(lane="certificate", text=f"{name_of(new)} loses its CA bundle", bad=True, **about_it)
-    for name in webhooks.keys() & earlier.keys():
-        before, after = _fields(earlier[name]), _fields(webhooks[name])
+        registered = [_registered(webhook) for webhook in _webhooks_by_name(new).values()]
+        policies = "/".join(sorted({webhook.policy for webhook in registered}))
+        text = f"{name} is written ({policies})"
+        yield events.ConfigurationWritten(lane="configuration", text=text, webhooks=registered, **about(new))
+    old_bundles, bundles = _ca_bundles(old), _ca_bundles(new)
+    if bundles and bundles != old_bundles:
+        yield events.CaInjected(lane="certificate", text=f"{name} gets a CA bundle", **about(new))
+    elif old_bundles and not bundles:
+        yield events.CaRemoved(lane="certificate", text=f"{name} loses its CA bundle", bad=True, **about(new))
+    yield from _field_changes(old, new)
+
+
+def _field_changes(old: Object | None, new: Object) -> Iterator[Observed]:
+    old_webhooks = _webhooks_by_name(old)
+    for name, webhook in _webhooks_by_name(new).items():
+        if name not in old_webhooks:
+            continue
+        before, after = _fields(old_webhooks[name]), _fields(webhook)
         for field in sorted(before.keys() | after.keys()):
             if before.get(field) != after.get(field):
-                manager, path = _manager_of(new, name, field.split(".")), f"webhooks[{name}].{field}"
-                text = f"{manager} changes {path}"
+                manager, path = _manager_of(new, name, field), f"webhooks[{name}].{field}"
                 yield events.ConfigurationChanged(
-                    lane="configuration", text=text, field=path, manager=manager, **about_it
+                    lane="configuration", text=f"{manager} changes {path}", field=path, manager=manager, **about(new)
                 )
 
 
-def _by_name(configuration: Object) -> dict[str, Object]:
-    return {each["name"]: each for each in dig(configuration, "webhooks", default=[])}
+def _webhooks_by_name(configuration: Object | None) -> dict[str, Object]:
+    return {webhook["name"]: webhook for webhook in dig(configuration, "webhooks", default=[])}
 
 
-def _bundles(webhooks: dict[str, Object]) -> set[str]:
-    return {bundle for each in webhooks.values() if (bundle := each["clientConfig"].get("caBundle"))}
+def _ca_bundles(configuration: Object | None) -> set[str]:
+    bundles = [webhook["clientConfig"].get("caBundle") for webhook in _webhooks_by_name(configuration).values()]
+    return set(filter(None, bundles))
 
 
 def _fields(webhook: Object) -> Object:
-    client = {f"clientConfig.{key}": value for key, value in webhook["clientConfig"].items()}
-    return {key: value for key, value in webhook.items() if key != "clientConfig"} | client
+    """Return a webhook's fields by their paths. Those of clientConfig count singly, as others own its caBundle."""
+    client_config = {f"clientConfig.{key}": value for key, value in webhook["clientConfig"].items()}
+    return {key: value for key, value in webhook.items() if key != "clientConfig"} | client_config
 
 
-def _summary(webhook: Object) -> events.RegisteredWebhook:
+def _registered(webhook: Object) -> events.RegisteredWebhook:
     service = dig(webhook, "clientConfig", "service")
     return events.RegisteredWebhook(
         name=webhook["name"],
@@ -53,9 +63,11 @@ def _summary(webhook: Object) -> events.RegisteredWebhook:
     )
 
 
-def _manager_of(configuration: Object, webhook: str, field: list[str]) -> str:
-    """Whoever changed a field last owns it. A removed field has no owner, so then the latest writer is named."""
-    entries = sorted(dig(configuration, "metadata", "managedFields", default=[]), key=lambda each: each.get("time", ""))
-    path = ["f:webhooks", "k:" + json.dumps({"name": webhook}, separators=(",", ":")), *(f"f:{key}" for key in field)]
-    owners = [each for each in entries if dig(each, "fieldsV1", *path) is not None] or entries
+def _manager_of(configuration: Object, webhook_name: str, field: str) -> str:
+    """Return the field manager that changed a field last. A removed field has no owner, so it is the latest writer."""
+    entries = dig(configuration, "metadata", "managedFields", default=[])
+    entries = sorted(entries, key=lambda entry: entry.get("time", ""))
+    webhook_key = "k:" + json.dumps({"name": webhook_name}, separators=(",", ":"))
+    path = ["f:webhooks", webhook_key, *(f"f:{key}" for key in field.split("."))]
+    owners = [entry for entry in entries if dig(entry, "fieldsV1", *path) is not None] or entries
     return str(owners[-1]["manager"]) if owners else "someone"

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from hookrace.core import clock, labels
 from hookrace.core.error_classifier import classify_error
-from hookrace.core.events import Action, Admission, ContainerExited, Lane, Observed, PhaseClosed, PhaseOpening
+from hookrace.core.events import Action, Admission, ContainerExited, Event, Lane, Observed, PhaseClosed, PhaseOpening
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, labels_of, name_of, namespace_of
 from hookrace.core.timeline import Timeline
 from hookrace.recording import api_requests, configuration_events, object_events, pod_events
@@ -121,6 +121,10 @@ class Recorder:
                 event = _with_texts_changed(event, original_names)
             finished.append(event.model_copy(update={"t": round(event.t - self.zero, 3), "index": index}))
         return Timeline(finished)
+
+    def as_stored(self, event: Observed, original_names: Callable[[str], str] | None = None) -> Event:
+        """Return one event as a scenario's author sees it. `original_names` is as for `timeline`."""
+        return (_with_texts_changed(event, original_names) if original_names else event).as_event(self.zero)
 
     # What the Observer feeds in.
 

@@ -1,77 +1,101 @@
-"""Keeps a copy of every object of one kind, across dropped watches and expired versions."""
+"""Follows every object of one kind, across dropped watches and expired resource versions."""
 
 import threading
-import time
-from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from hookrace.cluster.api import Api, Refused, Unreachable
+from hookrace.core import clock
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
+
+_KIND_NOT_SERVED = 404
+_VERSION_TOO_OLD = 410
+_VERSION_TOO_NEW = 504
+_RETRY_SECONDS = 0.5
 
 
 class Sink(Protocol):
+    """Receives what a watch sees."""
+
     def changed(self, obj: Object, *, gone: bool) -> None: ...
 
     def gap(self, kind: str, since: float, why: str) -> None: ...
 
 
+class _Outage(NamedTuple):
+    since: float
+    error: str
+
+
 class Watch:
+    """Lists the objects once and then watches them. `synced` is set when the first list has been delivered."""
+
     def __init__(self, api: Api, api_version: str, kind: str, sink: Sink, *, only_metadata: bool = False) -> None:
-        self._only_metadata = only_metadata
-        self._api, self._like, self._sink = api, reference(api_version, kind), sink
-        self._type = {"apiVersion": api_version, "kind": kind}  # a list leaves these out of its items
-        self._known: dict[ObjectRef, Object] = {}
-        self._version = ""
-        self._broken: tuple[float, str] | None = None
         self.synced = threading.Event()
+        self._api = api
+        self._api_version = api_version
+        self._kind = kind
+        self._sink = sink
+        self._only_metadata = only_metadata
+        self._known: dict[ObjectRef, Object] = {}
+        self._resource_version = ""  # empty if the objects must be listed again
+        self._outage: _Outage | None = None
 
     def run(self, closed: threading.Event) -> None:
+        """Follow the objects until the event is set."""
         while not closed.is_set():
             try:
-                self._follow(closed.is_set)
+                self._follow(closed)
             except (Unreachable, Refused) as error:
                 code = error.code if isinstance(error, Refused) else None
-                if code in (404, 410, 504):  # the kind is gone, or our version is too old or too new
-                    self._version = ""
-                if code != 404:
-                    self._broken = self._broken or (time.time(), str(error))
-                closed.wait(0.5)
+                if code in (_KIND_NOT_SERVED, _VERSION_TOO_OLD, _VERSION_TOO_NEW):
+                    self._resource_version = ""
+                if code != _KIND_NOT_SERVED:  # a kind without its CRD has no objects to miss
+                    self._outage = self._outage or _Outage(clock.now(), str(error))
+                clock.wait(closed, _RETRY_SECONDS)
 
-    def _follow(self, is_closed: Callable[[], bool]) -> None:
-        path = self._api.collection(self._like)
-        if not self._version:
+    def _follow(self, closed: threading.Event) -> None:
+        path = self._api.collection(reference(self._api_version, self._kind))
+        if not self._resource_version:
             self._list(path)
-        changes = self._asking_for("").watch(path, self._version)
-        if self._broken:
-            self._sink.gap(self._like["kind"], *self._broken)
-            self._broken = None
+        changes = self._api_for("PartialObjectMetadata").watch(path, self._resource_version)
+        if self._outage:
+            self._sink.gap(self._kind, self._outage.since, self._outage.error)
+            self._outage = None
         for change in changes:
-            obj = change["object"]
-            if is_closed():
+            if closed.is_set():
                 return
+            obj = change["object"]
             if change["type"] == "ERROR":
                 raise Refused(obj.get("code", 500), obj.get("reason", ""), obj.get("message", ""))
-            self._version = obj["metadata"]["resourceVersion"]
+            self._resource_version = obj["metadata"]["resourceVersion"]
             if change["type"] != "BOOKMARK":
-                self._deliver(obj | self._type, gone=change["type"] == "DELETED")
-
-    def _asking_for(self, suffix: str) -> Api:
-        accept = f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"
-        return self._api.with_headers(("Accept", accept)) if self._only_metadata else self._api
+                self._deliver(self._with_type(obj), gone=change["type"] == "DELETED")
 
     def _list(self, path: str) -> None:
-        listing = self._asking_for("List").request("GET", path).obj
-        present = {ObjectRef.of(each): each for each in (item | self._type for item in listing["items"] or [])}
-        for key in self._known.keys() - present.keys():
-            self._deliver(self._known[key], gone=True)
-        for key, obj in present.items():
-            if dig(self._known.get(key), "metadata", "resourceVersion") != obj["metadata"]["resourceVersion"]:
+        """Deliver what has changed since the objects were last seen."""
+        listing = self._api_for("PartialObjectMetadataList").request("GET", path).obj
+        present = {ObjectRef.of(obj): obj for obj in map(self._with_type, listing["items"] or [])}
+        for ref in self._known.keys() - present.keys():
+            self._deliver(self._known[ref], gone=True)
+        for ref, obj in present.items():
+            if dig(self._known.get(ref), "metadata", "resourceVersion") != obj["metadata"]["resourceVersion"]:
                 self._deliver(obj, gone=False)
-        self._version = listing["metadata"]["resourceVersion"]
+        self._resource_version = listing["metadata"]["resourceVersion"]
         self.synced.set()
 
+    def _api_for(self, metadata_kind: str) -> Api:
+        """Return the client to ask with. If only metadata is wanted, it asks for the answer as this kind."""
+        if not self._only_metadata:
+            return self._api
+        return self._api.with_headers(("Accept", f"application/json;as={metadata_kind};g=meta.k8s.io;v=v1"))
+
+    def _with_type(self, obj: Object) -> Object:
+        """Add the apiVersion and the kind, which the items of a list lack."""
+        return obj | {"apiVersion": self._api_version, "kind": self._kind}
+
     def _deliver(self, obj: Object, *, gone: bool) -> None:
-        if obj["kind"] not in CONFIGURATION_KINDS:  # there they say who changed what
+        # These fields are large. Only a configuration's managedFields are needed, to tell who changed what.
+        if self._kind not in CONFIGURATION_KINDS:
             obj["metadata"].pop("managedFields", None)
         if self._only_metadata:
             obj["metadata"].get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)

@@ -1,1 +1,1 @@
-"""Scenarios, their parameters and their variants."""
+"""How a scenario and its parameters are declared."""

@@ -15,6 +15,8 @@ AS_WRITTEN = "as-written"
 
 @dataclass(frozen=True)
 class Phase:
+    """One step of an install: the kinds that it writes, and the gate that must be passed before the next step."""
+
     kinds: Sequence[str]
     gate: str = "ready"
     name: str = field(default="", compare=False)
@@ -28,6 +30,7 @@ class Phase:
         return f"{'+'.join(self.kinds)}:{self.gate}"
 
     def names(self, obj: Object) -> bool:
+        """Return True if the object's kind is listed. The wildcard does not count."""
         return obj["kind"] in self.kinds or (CONFIGURATIONS in self.kinds and obj["kind"] in CONFIGURATION_KINDS)
 
 
@@ -35,15 +38,17 @@ Ordering = Sequence[Phase]
 
 
 def split(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, list[Object]]]:
-    """Each phase that has something to write, or a gate that asks the webhook, with its objects."""
-    rest = next((phase for phase in ordering if EVERYTHING_ELSE in phase.kinds), ordering[-1])
-    homes = [next((phase for phase in ordering if phase.names(obj)), rest) for obj in objects]
-    phases = [(phase, [obj for obj, home in zip(objects, homes, strict=True) if home is phase]) for phase in ordering]
-    return [(phase, members) for phase, members in phases if members or phase.gate == "mutating"]
+    """Return each phase with its objects. An empty phase is left out, unless its gate calls the webhook."""
+    steps: list[tuple[Phase, list[Object]]] = [(phase, []) for phase in ordering]
+    unlisted = next((members for phase, members in steps if EVERYTHING_ELSE in phase.kinds), steps[-1][1])
+    for obj in objects:
+        members = next((members for phase, members in steps if phase.names(obj)), unlisted)
+        members.append(obj)
+    return [(phase, members) for phase, members in steps if members or phase.gate == "mutating"]
 
 
 def _operator_controller(certificate_phase: str) -> list[Phase]:
-    """The thirteen phases of operator-controller's applier."""
+    """Return the thirteen phases of operator-controller's applier, with Certificates in the named one."""
     kinds = {
         "namespaces": "Namespace",
         "policies": "NetworkPolicy PodDisruptionBudget PriorityClass",
@@ -61,10 +66,10 @@ def _operator_controller(certificate_phase: str) -> list[Phase]:
         "admission": CONFIGURATIONS,
     }
     kinds[certificate_phase] += " Certificate"
-    return [Phase(each.split(), "ready", name) for name, each in kinds.items()]
+    return [Phase(names.split(), "ready", phase) for phase, names in kinds.items()]
 
 
-# The installer knows this one phase, and sees each configuration and server through before the next write.
+# For this phase, the installer waits for each configuration and each server to take effect before the next write.
 FILE_ORDER = Phase(EVERYTHING_ELSE, "none", AS_WRITTEN)
 
 ORDERINGS: Mapping[str, Ordering] = {
@@ -96,5 +101,9 @@ class Orderings(Parameter):
     def argument(self, value: Value) -> Ordering:
         if value in ORDERINGS:
             return ORDERINGS[str(value)]
-        phases = [each.split(":") for each in str(value).split("/")]
-        return [Phase([kind for kind in kinds.split("+") if kind], gate) for kinds, gate in phases]
+        return [_parse_phase(text) for text in str(value).split("/")]
+
+
+def _parse_phase(text: str) -> Phase:
+    kinds, gate = text.split(":")
+    return Phase([kind for kind in kinds.split("+") if kind], gate)

@@ -31,25 +31,29 @@ Need = Literal[
 NEEDS = get_args(Need)
 
 _DURATION = re.compile(r"(\d*\.?\d+(h|ms|m|s))+")  # durationpy alone would take "1x2s" and "1y" too
-_LONGEST = 86_400
+_MOST_SECONDS = 86_400
 
 
 class Parameter(ABC):
-    """With an install that lacks what it `needs`, a parameter is not varied, and keeps its first default."""
+    """A parameter of a scenario. A run has a variant for each of its `defaults`.
+
+    If the install lacks what the parameter `needs`, the parameter is not varied, and keeps its first default.
+    """
 
     defaults: tuple[Value, ...]
     needs: Need | None = None
 
     @property
     @abstractmethod
-    def accepted(self) -> str: ...
+    def accepted(self) -> str:
+        """Return the accepted values in words, for an error message."""
 
     @abstractmethod
     def parse(self, given: object) -> Value:
-        """The value as results record it. Raises ValueError if it is not accepted."""
+        """Return the value as results record it. Raise ValueError if it is not accepted."""
 
     def argument(self, value: Value) -> object:
-        """The value as the scenario's function receives it."""
+        """Return the value as the scenario's function receives it."""
         return value
 
 
@@ -72,7 +76,7 @@ class Choice(Parameter):
 
 
 class Seconds(Parameter):
-    """A duration. --jitter varies it, unless it is a limit and not a delay."""
+    """A duration. --jitter varies it; pass `jitter=False` for a limit, which must stay exact."""
 
     def __init__(self, *defaults: float, jitter: bool = True, needs: Need | None = None) -> None:
         self.jitter, self.needs = jitter, needs
@@ -87,11 +91,12 @@ class Seconds(Parameter):
 
 
 def parse_seconds(given: object) -> float:
+    """Return the seconds of a number or of a duration such as 1m30s. Raise ValueError for anything else."""
     text = str(given).strip().lower()
     try:
         seconds: float = durationpy.from_str(text).total_seconds() if _DURATION.fullmatch(text) else float(text)
     except OverflowError:
         seconds = math.inf
-    if math.isnan(seconds) or not 0 <= seconds <= _LONGEST:
+    if math.isnan(seconds) or not 0 <= seconds <= _MOST_SECONDS:
         raise ValueError(f"{given!r} is out of range")
     return int(seconds) if seconds == int(seconds) else round(seconds, 3)

@@ -17,6 +17,8 @@ State = Literal["empty", "installed", "changed"]
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
+    """What the `scenario` decorator returns. That function describes the fields."""
+
     name: str
     function: Callable[..., None]
     parameters: Mapping[str, Parameter]
@@ -29,7 +31,7 @@ class Scenario:
     starts: State = "empty"
     leaves: State = "changed"
 
-    __test__ = False  # pytest must not collect one that is named test_...
+    __test__ = False  # pytest must not collect a scenario that is named test_...
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         self.function(*args, **kwargs)
@@ -44,7 +46,7 @@ class Scenario:
 
     @property
     def target(self) -> str:
-        """The argument with which `hookrace run` finds it again."""
+        """Return the argument with which `hookrace run` finds this scenario again."""
         if self.function.__module__.startswith("hookrace."):
             return self.name
         file = self.file
@@ -52,6 +54,7 @@ class Scenario:
 
 
 def where_raised(error: BaseException, file: Path) -> str:
+    """Return the scenario's file, with the last line of it that the error passed through."""
     if isinstance(error, SyntaxError) and error.lineno:
         return f"{file}:{error.lineno}"
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
@@ -72,50 +75,55 @@ def scenario(
 ) -> Callable[[Callable[..., None]], Scenario]:
     """Declare a scenario. Its function takes a Lab, then each parameter by name.
 
-    One whose function also takes `subject` gets the install under test, and so can be run with `--install`.
-    One that disturbs the whole cluster says `exclusive`, and gets a cluster to itself; `workers` adds nodes to it.
+    A function that also takes `subject` gets the install under test, and so can be run with `--install`.
+    A scenario that disturbs the whole cluster says `exclusive`, and gets a cluster to itself; `workers` adds nodes.
     `aggregator_routing` overrides the run's choice. `expected_seconds` lets the longest variants start first.
-    Use `needs_calm` when a few seconds decide the verdict. It then starts after the others have started their pods.
-    One that `starts` "installed" may be handed the exclusive cluster of one that `leaves` its subject "installed".
+    Use `needs_calm` when a few seconds decide the verdict: the variant then waits until other pods have started.
+    A scenario that `starts` "installed" may reuse the exclusive cluster of one that `leaves` its subject "installed".
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise InputError('a scenario needs a name of letters, digits and dashes, as in @scenario("my-race")')
 
     def declare(function: Callable[..., None]) -> Scenario:
-        for key, parameter in parameters.items():
-            if not isinstance(parameter, Parameter) or not parameter.defaults:
-                raise InputError(
-                    f"scenario {name}: declare {key} with its defaults, as in Seconds(0, 10) or Choice('a', 'b')"
-                )
-            if parameter.needs not in (None, *NEEDS):
-                raise InputError(
-                    f"scenario {name}: {key} cannot need {parameter.needs!r}. Accepted: {', '.join(NEEDS)}."
-                )
-        if any(
-            test(function)
-            for test in (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-        ):
-            raise InputError(f"scenario {name}: its function would never run. Write it without `async` and `yield`.")
-        signature = inspect.signature(function)
-        takes_subject = "subject" in list(signature.parameters)[1:] and "subject" not in parameters
-        try:
-            signature.bind("lab", **parameters, **({"subject": None} if takes_subject else {}))
-        except TypeError as error:
-            raise InputError(
-                f"scenario {name}: its function must take (lab, {', '.join(parameters)}): {error}"
-            ) from None
+        _check_parameters(name, parameters)
+        argument_names = list(inspect.signature(function).parameters)
+        takes_subject = "subject" in argument_names[1:] and "subject" not in parameters
+        _check_function(name, function, parameters, takes_subject)
         return Scenario(
-            name,
-            function,
-            parameters,
-            exclusive or workers > 0,
-            workers,
-            aggregator_routing,
-            expected_seconds,
-            needs_calm,
-            takes_subject,
-            starts,
-            leaves,
+            name=name,
+            function=function,
+            parameters=parameters,
+            exclusive=exclusive or workers > 0,
+            workers=workers,
+            aggregator_routing=aggregator_routing,
+            expected_seconds=expected_seconds,
+            needs_calm=needs_calm,
+            takes_subject=takes_subject,
+            starts=starts,
+            leaves=leaves,
         )
 
     return declare
+
+
+def _check_parameters(name: str, parameters: Mapping[str, Parameter]) -> None:
+    for key, parameter in parameters.items():
+        if not isinstance(parameter, Parameter) or not parameter.defaults:
+            raise InputError(
+                f"scenario {name}: declare {key} with its defaults, as in Seconds(0, 10) or Choice('a', 'b')"
+            )
+        if parameter.needs not in (None, *NEEDS):
+            raise InputError(f"scenario {name}: {key} cannot need {parameter.needs!r}. Accepted: {', '.join(NEEDS)}.")
+
+
+def _check_function(
+    name: str, function: Callable[..., None], parameters: Mapping[str, Parameter], takes_subject: bool
+) -> None:
+    lazy_kinds = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    if any(is_lazy(function) for is_lazy in lazy_kinds):
+        raise InputError(f"scenario {name}: its function would never run. Write it without `async` and `yield`.")
+    keywords = [*parameters, "subject"] if takes_subject else list(parameters)
+    try:
+        inspect.signature(function).bind("lab", **dict.fromkeys(keywords))
+    except TypeError as error:
+        raise InputError(f"scenario {name}: its function must take (lab, {', '.join(parameters)}): {error}") from None
