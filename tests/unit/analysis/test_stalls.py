@@ -1,7 +1,7 @@
 """A stall of the node is never a verdict or a finding. tests/e2e/test_stalls.py stalls a real one."""
 
 import pytest
-from unit.checks.test_findings import subject_of, timeline_of
+from unit.checks.replay import subject_of, timeline_of
 
 from hookrace.analysis.judge import judge
 from hookrace.checks.findings import findings
@@ -12,14 +12,14 @@ TIMED_OUT = 'failed to call webhook: Post "https://a.b.svc:443/mutate?timeout=10
 
 def stalled(timeline, start, seconds):
     stall = events.NodeStalled(t=start, lane="cluster", seconds=seconds).as_event()
-    return judge(sorted([*timeline, stall], key=lambda each: each.t))
+    return judge(sorted([*timeline, stall], key=lambda event: event.t))
 
 
 def first(timeline, kind, **data):
-    return next(each for each in timeline if each.kind == kind and data.items() <= each.data.items())
+    return next(event for event in timeline if event.kind == kind and data.items() <= event.data.items())
 
 
-def is_spoilt(outcome):
+def is_invalidated(outcome):
     return (outcome.verdict, outcome.cause and outcome.cause.id) == ("error", "node-stalled")
 
 
@@ -30,16 +30,16 @@ def timed_out():
         events.Endpoints(t=2, service="b/a", ready=1),
         events.Admission(t=20, result="refused", error=TIMED_OUT, **call),
     ]
-    return [each.as_event() for each in happened]
+    return [event.as_event() for event in happened]
 
 
 @pytest.mark.parametrize(
-    ("start", "seconds", "spoils"), [(9, 10, True), (12, 0.6, False), (0, 4, False), (21, 10, False)]
+    ("start", "seconds", "invalidates"), [(9, 10, True), (12, 0.6, False), (0, 4, False), (21, 10, False)]
 )
-def test_a_timeout_is_the_webhooks_only_if_the_node_was_not_stalled_then(start, seconds, spoils):
+def test_a_timeout_is_the_webhooks_only_if_the_node_was_not_stalled_then(start, seconds, invalidates):
     outcome = stalled(timed_out(), start, seconds)
-    assert is_spoilt(outcome) == spoils
-    if not spoils:
+    assert is_invalidated(outcome) == invalidates
+    if not invalidates:
         assert outcome.cause.summary == "The webhook did not answer within its timeout of 10 s."
 
 
@@ -59,32 +59,32 @@ def test_a_call_to_a_server_that_is_not_there_fails_whatever_the_machine_does(re
 
 
 @pytest.mark.parametrize(
-    ("waited", "start", "seconds", "spoils"),
+    ("waited", "start", "seconds", "invalidates"),
     [(90, 20, 30, True), (90, 96, 4, True), (90, 20, 5, False), (25, 20, 30, False), (0, 96, 4, False)],
 )
-def test_a_wait_that_ran_out_counts_unless_the_node_took_much_of_it_or_its_end(waited, start, seconds, spoils):
+def test_a_wait_that_ran_out_counts_unless_the_node_took_much_of_it_or_its_end(waited, start, seconds, invalidates):
     outcome = stalled([events.DeadlineMissed(t=100, reason="ready", waited=waited).as_event()], start, seconds)
-    assert (is_spoilt(outcome), outcome.verdict == "stuck") == (spoils, not spoils)
+    assert (is_invalidated(outcome), outcome.verdict == "stuck") == (invalidates, not invalidates)
 
 
 @pytest.mark.parametrize(
-    ("started", "more", "spoils"),
+    ("started", "more", "invalidates"),
     [(40, [], True), (4, [], False), (40, [events.MountFailed(t=1, subject="Pod/a", secret="tls")], False)],
 )
-def test_so_does_a_node_that_answers_but_has_no_time_to_start_pods(started, more, spoils):
+def test_so_does_a_node_that_answers_but_has_no_time_to_start_pods(started, more, invalidates):
     happened = [
         events.PodCreated(t=0, subject="Pod/a", component="a", account="a", mutated=False, missing=None),
         *more,
         events.ContainerStarted(t=started, subject="Pod/a"),
         events.DeadlineMissed(t=60, reason="ready", waited=60),
     ]
-    assert is_spoilt(judge([each.as_event() for each in happened])) == spoils
+    assert is_invalidated(judge([event.as_event() for event in happened])) == invalidates
 
 
 def test_a_real_server_that_exits_after_a_long_stall_is_not_said_to_crash():
     timeline = timeline_of("crashing-once")
     ended = first(timeline, "container-exited", exit_code=1)
-    assert [is_spoilt(stalled(timeline, ended.t - each, each)) for each in (12, 1)] == [True, False]
+    assert [is_invalidated(stalled(timeline, ended.t - seconds, seconds)) for seconds in (12, 1)] == [True, False]
 
 
 @pytest.mark.parametrize("of_the_machine", [True, False])
@@ -93,5 +93,5 @@ def test_only_a_failure_of_the_machine_is_put_down_to_a_stall(of_the_machine):
     assert stalled([*timed_out(), failure], 9, 20).cause.id == ("node-stalled" if of_the_machine else "harness-error")
 
 
-def test_a_long_stall_that_spoilt_nothing_is_still_mentioned():
+def test_a_long_stall_that_invalidated_nothing_is_still_mentioned():
     assert stalled([], 0, 8).distortions == ["the node was stalled for 8 s, which delayed whatever was under way"]

@@ -28,7 +28,7 @@ from hookrace.checks.variants import choose, variants_of
 from hookrace.core import events
 from hookrace.core.config import Options
 from hookrace.core.errors import InputError
-from hookrace.fixes.helm_templates import code_in
+from hookrace.fixes.charts.template_syntax import keys_and_identifiers
 from hookrace.machine import cache
 from hookrace.manifests.strategic_merge import patch_for, patched
 from hookrace.privacy import HIDDEN, PrivateValues, outline_of
@@ -236,4 +236,4 @@ def test_the_rest_of_a_secret_of_helms_type_is_private_too():
 
 
 def test_a_number_that_a_template_falls_back_to_is_no_public_code():
-    assert " ".join(code_in("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12") == 1
+    assert " ".join(keys_and_identifiers("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12") == 1

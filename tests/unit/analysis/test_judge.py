@@ -72,7 +72,7 @@ def test_the_chain_of_two_backoffs():
         "pod refused 2 times",
         "the ReplicaSet's backoff added 12 s",
     ]
-    assert [(each.start, each.end) for each in outcome.exposed] == [(0, 33)]
+    assert [(window.start, window.end) for window in outcome.exposed] == [(0, 33)]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_chain_of_two_backoffs():
     ],
 )
 def test_a_restart_is_blamed_only_on_evidence(before, log, blamed):
-    assert [each.blamed_on_webhook for each in judge([*before, *crash(20, log)]).restarts] == [blamed]
+    assert [restart.blamed_on_webhook for restart in judge([*before, *crash(20, log)]).restarts] == [blamed]
 
 
 def test_an_unfamiliar_error_is_not_guessed_at():
@@ -107,7 +107,7 @@ def test_a_hand_over_is_not_a_fight(writes, verdict):
 
 
 @pytest.mark.parametrize(("start", "distorted"), [(2, False), (12, True)])
-def test_a_slow_node_is_owned_up_to(start, distorted):
+def test_a_slow_node_is_reported(start, distorted):
     events = [event(0, "deadline-set", "install", at=15), pod(0), event(start, "container-started", subject="Pod/app")]
     assert bool(judge([*events, event(start, "rollout-complete", replicas=1)]).distortions) == distorted
 
@@ -122,8 +122,8 @@ HARMS = {
 
 @given(st.sets(st.sampled_from(list(HARMS))))
 def test_the_verdict_is_the_worst_that_applies(harms):
-    outcome = judge(sorted((HARMS[each] for each in harms), key=lambda each: each.t))
-    assert outcome.verdict == next((each for each in HARMS if each in harms), "healthy")
+    outcome = judge(sorted((HARMS[harm] for harm in harms), key=lambda event: event.t))
+    assert outcome.verdict == next((verdict for verdict in HARMS if verdict in harms), "healthy")
     assert (outcome.cause is None) == (not harms)
 
 
