@@ -70,4 +70,6 @@ def describe(obj: Object) -> str:
 def has_condition(obj: Object, condition_type: str) -> bool:
     """Return True if the object's status has this condition, and it is True."""
     conditions = dig(obj, "status", "conditions", default=[])
-    return any(condition.get("type") == condition_type and condition.get("status") == "True" for condition in conditions)
+    return any(
+        condition.get("type") == condition_type and condition.get("status") == "True" for condition in conditions
+    )

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, Protocol
+from string import Formatter
+from typing import Any, ClassVar, Protocol
 
-from hookrace.core.kube import ObjectRef
+from hookrace.core.kube import ObjectRef, describe, name_of, namespace_of
 
 # Events.
 
@@ -41,8 +42,9 @@ def current_event_kind(kind: str) -> str:
 def current_event_fields(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields of a stored event of this kind, as today's model takes them."""
     fields = dict(stored)
-    if not fields.get("group"):
-        fields["group"] = _GROUPS_BY_KIND.get(fields.get("subject", "").partition("/")[0], "")
+    object_kind, _, name = fields["subject"].partition("/")
+    if name and not fields["group"]:
+        fields["group"] = _GROUPS_BY_KIND.get(object_kind, "")
     return fields
 
 
@@ -140,3 +142,84 @@ def earlier_keys(fault: Fault) -> list[str]:
         return []
     about_it = {"obj": fault.obj, "id": f"{fault.obj.namespace}/{fault.obj.name}", "detail": fault.detail}
     return [sha256(_SENTENCES[fault.name].format(**about_it, **fault.facts).encode()).hexdigest()[:8]]
+
+
+class NamedFault(Protocol):
+    """A fault of hookrace.install.plan. The sentences below read its other attributes."""
+
+    name: ClassVar[str]
+
+
+# In these templates, !d gives an object's Kind/name and !n gives its namespace/name.
+_FIRST_RELEASE_SENTENCES = {
+    "not-called": "It calls Service {0.detail}, but the input's own is {0.obj!n}.",
+    "selector-misses": "Service {0.obj!n} selects {0.selector}, which misses the pods of {0.server!d}.",
+    "port-missing": (
+        "Service {0.obj!n} has no TCP port {0.port}, which is the one that is called: it has {0.existing_ports}."
+    ),
+    "target-port-undeclared": "Service {0.obj!n} targets a port named {0.target_port}, which no container declares.",
+    "target-port-differs": (
+        "Service {0.obj!n} targets port {0.target_port}, but the container names {0.container_port}."
+    ),
+    "selects-others": (
+        "Service {0.obj!n} also selects the pods of {0.unintended_names}, so only some calls reach {0.server!d}."
+    ),
+    "open-only-to-pods": (
+        "{0.obj!d} opens port {0.port} of {0.server!d} only to pods, and the API server is none. "
+        f"{_ENFORCED}, unless its calls leave through an agent pod that the policy admits (konnectivity)."
+    ),
+    "port-closed": "{0.obj!d} isolates {0.server!d}, and no rule opens the pod's port {0.port}. " + _ENFORCED + ".",
+    "issuer-missing": (
+        "Certificate {0.obj!n} asks for {0.requested}, so it is never issued: the input has {0.intended_issuer!d}."
+    ),
+    "issuer-elsewhere": (
+        "Certificate {0.obj!n} asks for {0.requested}, so it is never issued: "
+        "that Issuer is in namespace {0.intended_issuer[metadata][namespace]}."
+    ),
+    "dns-name-missing": "Certificate {0.obj!n} lacks the DNS name {0.listed_hosts}, which the API server checks.",
+    "client-auth-only": "Certificate {0.obj!n} is for client auth alone, so no caller takes it from a server.",
+    "secret-not-mounted": (
+        "Certificate {0.obj!n} fills Secret {0.obj[spec][secretName]}, "
+        "but {0.server!d} mounts {0.mounted_secret}, which nothing fills."
+    ),
+    "in-another-namespace": (
+        "Certificate {0.obj!n} fills Secret {0.obj[spec][secretName]} in another namespace than the server's."
+    ),
+    "issued-without-dns-name": (
+        "The certificate in Secret {0.obj!n} lacks the DNS name {0.listed_hosts}, which the API server checks."
+    ),
+    "expired": "The certificate in Secret {0.obj!n} expired on {0.expiry}.",
+    "secret-withheld": "{0.owner!d} takes its caBundle from {0.obj!d}, which lacks " + _ALLOWANCE + ".",
+    "signed-by-another-ca": "The certificate in Secret {0.obj!n} is not signed by a CA in the caBundle of {0.owner!d}.",
+    "ca-bundle-empty": "{0.owner!d} has no caBundle, and nothing injects one.",
+    "injects-another-ca": (
+        "{0.obj!d} takes its caBundle from Certificate {0.source!n}, "
+        "whose CA did not sign the server's Certificate {0.served!n}."
+    ),
+    "injection-not-allowed": "{0.obj!d} takes its caBundle from Secret {0.secret}, which lacks " + _ALLOWANCE + ".",
+    "injection-source-missing": (
+        "{0.obj!d} takes its caBundle from {0.source_name}, which the input does not have: "
+        "the server's is Certificate {0.served!n}."
+    ),
+    "not-injected": "{0.obj!d} has no caBundle, and nothing injects the CA of Certificate {0.served!n}.",
+    "ca-bundle-fixed": (
+        "{0.obj!d} has a fixed caBundle, but the CA of Certificate {0.served!n} is made only when it is installed."
+    ),
+}
+
+
+class _ObjectFormatter(Formatter):
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        if conversion == "d":
+            return describe(value)
+        if conversion == "n":
+            return f"{namespace_of(value)}/{name_of(value)}"
+        return value
+
+
+def first_release_fault_ids(fault: NamedFault) -> list[str]:
+    """Return the hash by which the first release identified the fault, if that release knew such faults."""
+    if fault.name not in _FIRST_RELEASE_SENTENCES:
+        return []
+    sentence = _ObjectFormatter().format(_FIRST_RELEASE_SENTENCES[fault.name], fault)
+    return [sha256(sentence.encode()).hexdigest()[:8]]

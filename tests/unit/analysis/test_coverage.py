@@ -57,7 +57,9 @@ def test_no_note_is_about_an_exit_that_hookrace_caused_or_about_the_control_plan
 @pytest.mark.parametrize(("lane", "verdict", "notes"), [("install", "healthy", 1), ("webhook", "degraded", 0)])
 def test_the_restarts_of_a_workload_that_serves_no_webhook_are_one_note_and_no_verdict(lane, verdict, notes):
     def crashing(name):
-        restart = events.ContainerRestarted(lane=lane, subject=f"Pod/{name}", namespace="acme", container="main", count=1)
+        restart = events.ContainerRestarted(
+            lane=lane, subject=f"Pod/{name}", namespace="acme", container="main", count=1
+        )
         return outcome_of(created(1, name=name, lane=lane), exited(2, name=name, lane=lane), restart)
 
     outcomes = [crashing("audit-1"), crashing("audit-2")]

@@ -236,4 +236,7 @@ def test_the_rest_of_a_secret_of_helms_type_is_private_too():
 
 
 def test_a_number_that_a_template_falls_back_to_is_no_public_code():
-    assert " ".join(keys_and_identifiers("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12") == 1
+    assert (
+        " ".join(keys_and_identifiers("{{ .Values.pin | default 123456 }} {{ toYaml . | nindent 12 }}")).count("12")
+        == 1
+    )
