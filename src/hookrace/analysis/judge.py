@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.analysis import stalls, workload
+from hookrace.analysis import stalls, workload_outcome
 from hookrace.analysis.causes import diagnose
 from hookrace.analysis.causes.field_conflicts import reconcile_fight
 from hookrace.analysis.crashes import crashes_in
@@ -19,7 +19,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
     """Return the outcome of a timeline, typed or as stored. The caller adds which variant it belongs to."""
     timeline = recorded if isinstance(recorded, Timeline) else Timeline.from_stored(recorded)
     verdict, cause = _verdict_and_cause(timeline)
-    rollout, exposed = workload.rollout_summary(timeline), exposed_windows(timeline)
+    rollout, exposed = workload_outcome.rollout_summary(timeline), exposed_windows(timeline)
     racy = timeline.first(events.Racy)
     outcome = Outcome(
         id="",
@@ -28,7 +28,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
         seconds=0,
         verdict=verdict,
         cause=cause,
-        admission=workload.admission_counts(timeline),
+        admission=workload_outcome.admission_counts(timeline),
         requests=Requests(
             admitted=len(timeline.requests("admitted")),
             refused=len(timeline.requests(*events.NOT_ADMITTED)),
@@ -79,7 +79,11 @@ def _verdict_and_cause(timeline: Timeline) -> tuple[Verdict, Cause | None]:
 
 def _is_degraded(timeline: Timeline) -> bool:
     """Return True if something got past the webhook, a container restarted, or two controllers fought."""
-    if workload.unmutated_pods(timeline) or workload.unmutated_writes(timeline) or timeline.requests("failed-open"):
+    if (
+        workload_outcome.unmutated_pods(timeline)
+        or workload_outcome.unmutated_writes(timeline)
+        or timeline.requests("failed-open")
+    ):
         return True
     if any(restart.lane != "install" for restart in timeline.events(events.ContainerRestarted)):
         return True

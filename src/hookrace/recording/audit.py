@@ -104,7 +104,7 @@ class AuditLog:
 
     def local_time(self, timestamp: str) -> float:
         """Return a timestamp from the node as a time of day on our clock."""
-        return _parse_time(timestamp) - self.clock_offset
+        return parse_time(timestamp) - self.clock_offset
 
     def reason_for_failing_open(self, webhook: str, answered: float) -> str:
         """Return the error that the API server logged for the call nearest to that time, or an empty string."""
@@ -172,7 +172,7 @@ class AuditLog:
     def _handle(self, entry: Object) -> None:
         audit_id = entry["auditID"]
         if audit_id in self._marker_arrivals:
-            self._marker_arrivals[audit_id] = _parse_time(entry["requestReceivedTimestamp"])
+            self._marker_arrivals[audit_id] = parse_time(entry["requestReceivedTimestamp"])
         elif entry.get("userAgent") != labels.MARKER_AGENT:
             self._deliver(entry)
             arrived = self._awaited_entries.get(audit_id)
@@ -198,5 +198,6 @@ def _will_be_retried(entry: Object) -> bool:
     return api_retries.is_server_trouble("", status.get("code", 0), status.get("message", ""))
 
 
-def _parse_time(timestamp: str) -> float:
+def parse_time(timestamp: str) -> float:
+    """Return a Kubernetes timestamp as seconds since the epoch."""
     return datetime.fromisoformat(timestamp).timestamp()

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from hookrace.analysis.causes import admission, deadlocks, failed_calls, field_conflicts, pods
+from hookrace.analysis.causes import admission, deadlocks, failed_calls, field_conflicts, pod_faults
 from hookrace.analysis.causes.chain import harm_links
 from hookrace.analysis.crashes import crashes_in
-from hookrace.analysis.workload import unmutated_pods
+from hookrace.analysis.workload_outcome import unmutated_pods
 from hookrace.core import events
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, indexes
@@ -18,8 +18,8 @@ _CANDIDATES: tuple[Callable[[Timeline], Cause | None], ...] = (
     deadlocks.bootstrap_deadlock,
     field_conflicts.reconcile_fight,
     field_conflicts.field_conflict,
-    pods.image_missing,
-    pods.workload_crashes_by_itself,
+    pod_faults.image_missing,
+    pod_faults.workload_crashes_by_itself,
     admission.not_registered,
     failed_calls.call_failed,
     admission.denied,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace.analysis.causes.chain import harm_links
-from hookrace.analysis.workload import unmutated_pods, unmutated_writes
+from hookrace.analysis.workload_outcome import unmutated_pods, unmutated_writes
 from hookrace.core import events
 from hookrace.core.plural import times
 from hookrace.core.result import Cause

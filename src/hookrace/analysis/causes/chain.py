@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hookrace.analysis import startup, workload
+from hookrace.analysis import startup, workload_outcome
 from hookrace.analysis.crashes import crashes_in
 from hookrace.core import events
 from hookrace.core.plural import times
@@ -73,11 +73,11 @@ def _replica_set_backoff(timeline: Timeline, last_refusal: events.Admission) -> 
 
 
 def _missed_mutations(timeline: Timeline) -> Iterator[str]:
-    for pod in workload.unmutated_pods(timeline)[:_MOST_EXAMPLES]:
+    for pod in workload_outcome.unmutated_pods(timeline)[:_MOST_EXAMPLES]:
         fate = "was replaced" if timeline.events(events.PodDeleted, about=pod.ref) else "stayed so"
         which = "a pod" if pod.component in (pod.ref.name, "pod") else f"a pod of {pod.component}"
         yield f"{which} was admitted without {pod.missing} and {fate}"
-    for write in workload.unmutated_writes(timeline)[:_MOST_EXAMPLES]:
+    for write in workload_outcome.unmutated_writes(timeline)[:_MOST_EXAMPLES]:
         yield f"a write to {write.resource} was admitted without {write.missing}"
 
 

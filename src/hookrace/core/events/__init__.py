@@ -1,30 +1,5 @@
-"""The kinds of event that a timeline holds. base.py says how to add one."""
+"""The kinds of event that a timeline holds. observed.py says how to add one."""
 
-from hookrace.core.events.base import (
-    About,
-    AboutDocument,
-    Observed,
-    WithError,
-    about,
-    model_of,
-    quoting_fields_of,
-    typed,
-)
-from hookrace.core.events.cluster import (
-    ApiDown,
-    ApiUp,
-    CanApprove,
-    ClusterWarning,
-    CsrApproved,
-    CsrFiled,
-    NamespaceDeleted,
-    NamespaceTerminating,
-    NodeDeleted,
-    NodeJoined,
-    NodeLost,
-    NodeMarkedLost,
-    StaticPod,
-)
 from hookrace.core.events.configurations import (
     BundlesReplaced,
     CaInjected,
@@ -39,7 +14,59 @@ from hookrace.core.events.configurations import (
     MountFailed,
     RegisteredWebhook,
 )
-from hookrace.core.events.releases import (
+from hookrace.core.events.nodes_and_control_plane import (
+    ApiDown,
+    ApiUp,
+    CanApprove,
+    ClusterWarning,
+    CsrApproved,
+    CsrFiled,
+    NamespaceDeleted,
+    NamespaceTerminating,
+    NodeDeleted,
+    NodeJoined,
+    NodeLost,
+    NodeMarkedLost,
+    StaticPod,
+)
+from hookrace.core.events.observed import (
+    About,
+    AboutDocument,
+    Observed,
+    WithError,
+    about,
+    model_of,
+    quoting_fields_of,
+    typed,
+)
+from hookrace.core.events.pods_and_rollouts import (
+    CertificateReloaded,
+    ContainerExited,
+    ContainerRestarted,
+    ContainerStarted,
+    Endpoints,
+    ImageMissing,
+    LastLog,
+    Listening,
+    PodCreated,
+    PodDeleted,
+    PodReady,
+    PodTerminating,
+    PodUnready,
+    PodUnschedulable,
+    PortsSeen,
+    ReadyAndClosed,
+    RolloutChange,
+    RolloutComplete,
+    RolloutCondition,
+    RolloutDeleted,
+    RolloutStarted,
+    ServerStarted,
+    ServerStopped,
+    ServiceCreated,
+    ServiceDeleted,
+)
+from hookrace.core.events.release_changes import (
     ConfigurationLeft,
     DefaultChanged,
     DeleteRefused,
@@ -79,7 +106,7 @@ from hookrace.core.events.requests import (
     WebhookNotReached,
     Write,
 )
-from hookrace.core.events.scenario import (
+from hookrace.core.events.scenario_steps import (
     Action,
     DeadlineMissed,
     DeadlineSet,
@@ -99,33 +126,6 @@ from hookrace.core.events.scenario import (
     WorkloadWritten,
 )
 from hookrace.core.events.stored import Event, Lane
-from hookrace.core.events.workloads import (
-    CertificateReloaded,
-    ContainerExited,
-    ContainerRestarted,
-    ContainerStarted,
-    Endpoints,
-    ImageMissing,
-    LastLog,
-    Listening,
-    PodCreated,
-    PodDeleted,
-    PodReady,
-    PodTerminating,
-    PodUnready,
-    PodUnschedulable,
-    PortsSeen,
-    ReadyAndClosed,
-    RolloutChange,
-    RolloutComplete,
-    RolloutCondition,
-    RolloutDeleted,
-    RolloutStarted,
-    ServerStarted,
-    ServerStopped,
-    ServiceCreated,
-    ServiceDeleted,
-)
 
 __all__ = [
     "CALL_FAILED",

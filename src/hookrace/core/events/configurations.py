@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, ConfigDict
 
-from hookrace.core.events.base import Observed
+from hookrace.core.events.observed import Observed
 
 _PATH_IN_A_WEBHOOK = re.compile(r"webhooks\[(.+?)\]\.?(.*)")
 

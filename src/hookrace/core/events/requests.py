@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from hookrace.core.events.base import Observed, WithError
+from hookrace.core.events.observed import Observed, WithError
 
 # "refused" means that the API server could not call a webhook. "denied" means that a webhook answered no.
 AdmissionResult = Literal["admitted", "failed-open", "refused", "denied", "invalid", "conflict", "forbidden"]

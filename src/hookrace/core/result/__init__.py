@@ -1,7 +1,6 @@
 """The model of result.json. Released files must open in every later release, so only add fields, with defaults."""
 
 from hookrace.core.events.stored import Event, Lane
-from hookrace.core.result.file_names import DIFF, KUSTOMIZE_PATCH, LEDGER, OUTPUT_NAMES, REPORTS, RESULT_FILE
 from hookrace.core.result.finding import Basis, Finding, Step, by_severity
 from hookrace.core.result.install_summary import Check, InstallReport, WebhookCoverage
 from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches
@@ -19,6 +18,7 @@ from hookrace.core.result.outcome import (
     typed_timeline,
     with_timeline,
 )
+from hookrace.core.result.output_names import DIFF, KUSTOMIZE_PATCH, LEDGER, OUTPUT_NAMES, REPORTS, RESULT_FILE
 from hookrace.core.result.run import SCHEMA_VERSION, Edge, Environment, Result, Shard, Span, Sweep
 
 __all__ = [

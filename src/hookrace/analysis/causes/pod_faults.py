@@ -2,7 +2,7 @@
 
 from hookrace.analysis.causes.chain import harm_links
 from hookrace.analysis.crashes import crashes_in
-from hookrace.analysis.workload import unmutated_pods
+from hookrace.analysis.workload_outcome import unmutated_pods
 from hookrace.core import events
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, indexes

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hookrace.core.events.base import AboutDocument, Observed, WithError
 from hookrace.core.events.configurations import FieldChange
+from hookrace.core.events.observed import AboutDocument, Observed, WithError
 
 Rejecter = Literal["the API server", "Pod Security admission", "OLM", "its own container"]
 FailureReason = Literal["webhook-call", "kind-not-served", "object-not-found"]

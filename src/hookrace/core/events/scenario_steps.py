@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from hookrace.core import phases
-from hookrace.core.events.base import Observed
+from hookrace.core.events.observed import Observed
 
 WaitReason = Literal[
     "condition",  # a scenario's own

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from hookrace.core.events.base import Observed
+from hookrace.core.events.observed import Observed
 
 
 class ServiceCreated(Observed, kind="service-created"): ...
