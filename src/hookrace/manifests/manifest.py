@@ -1,4 +1,4 @@
-"""A user's install manifests, once read: the objects, where each came from, and the webhooks among them."""
+"""The types of an input that has been read: its documents, where each came from, and the webhooks among them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -14,16 +14,10 @@ from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.argocd import sync_annotations
 from hookrace.manifests.deploy_tool import DeployTool
 
+_HOOKS_OF_A_FIRST_INSTALL = {"pre-install", "sync", "post-install"}
+
+# BEGIN old interface
 HOOK = "helm.sh/hook"
-
-
-def copy_of(obj: Object) -> Object:
-    """One that can be changed, but for a CRD's versions. Nothing changes those, and they can be megabytes."""
-    if obj.get("kind") != "CustomResourceDefinition" or not dig(obj, "spec", "versions"):
-        return deepcopy(obj)
-    copy = deepcopy(obj | {"spec": obj["spec"] | {"versions": None}})
-    copy["spec"]["versions"] = obj["spec"]["versions"]
-    return copy
 
 
 class ToolName(StrEnum):
@@ -42,38 +36,51 @@ _ORDERING = {
     ToolName.ARGOCD: f"Give each later step a higher {sync_annotations.WAVE}.",
     ToolName.FLUX: "Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
 }
+# END old interface
+
+
+def copy_of(obj: Object) -> Object:
+    """Return a deep copy that shares a CRD's `versions` with the original. Those can be megabytes, and never change."""
+    if obj.get("kind") != "CustomResourceDefinition" or not dig(obj, "spec", "versions"):
+        return deepcopy(obj)
+    copy = deepcopy(obj | {"spec": obj["spec"] | {"versions": None}})
+    copy["spec"]["versions"] = obj["spec"]["versions"]
+    return copy
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What puts a document on a cluster."""
+    """What produced a document, and what puts it on a cluster."""
 
-    tool: ToolName = ToolName.KUBECTL
-    number: int = 0  # which of its release's charts
-    chart: Path | None = None  # if the document is as that renders it
-    in_crds: bool = False  # a chart's crds/ folder
-    built_by: str = ""  # the kustomization or the chart that made it from its file
-    refused: str = ""  # why its tool would not install it
-    owner: Object | None = None  # the first of a registered configuration's ownerReferences
-    dumped: bool = False  # a server writes it, or rewrites it, and --registered says how
-    live: bool = False  # likewise, and the real server was seen to
-    shipped: Object | None = None  # what the input has of such a one
-    release: str = ""  # its name, if the subject's releases have names
-    again: tuple["Document", ...] = ()  # the same object in later releases
+    tool: ToolName = ToolName.KUBECTL  # old interface
     deploy_tool: DeployTool = field(default_factory=DeployTool)
+    release: str = ""  # the name of its release, if the releases have names
+    again: tuple["Document", ...] = ()  # the same object in later releases
+    refused: str = ""  # why its tool would refuse to install it
 
+    # For a document that was rendered.
+    built_by: str = ""  # the kustomization or the chart that made it from its file
+    chart: Path | None = None  # the chart, as long as the object is exactly what that renders
+    number: int = 0  # the position of its chart among those of its release
+    in_crds: bool = False  # True if it is in a chart's crds/ folder
+
+    # For a webhook configuration that its server creates or rewrites.
+    dumped: bool = False  # True if --registered gave its content
+    live: bool = False  # True if a real server was seen to write it
+    shipped: Object | None = None  # the object as the input has it, if the input has it
+    owner: Object | None = None  # the first of its ownerReferences
+
+    # BEGIN old interface
     @property
     def by_helm(self) -> bool:
         return self.deploy_tool.installs_chart or self.tool in (ToolName.HELM, ToolName.FLUX_HELM)
 
     @property
     def can_look_up(self) -> bool:
-        """Whether a chart's `lookup` would see the cluster."""
         return self.deploy_tool.supports_lookup and self.tool is not ToolName.ARGOCD
 
     @property
     def controller(self) -> str | None:
-        """The GitOps program, for which there is a stand-in."""
         if self.deploy_tool.is_simulated_controller:
             return self.deploy_tool.display_name
         return GITOPS_TOOLS.get(self.tool)
@@ -82,148 +89,174 @@ class Origin:
     def how_to_order_steps(self) -> str:
         return _ORDERING.get(self.tool, self.deploy_tool.ordering_advice)
 
+    # END old interface
+
 
 @dataclass(frozen=True)
 class Document:
-    """One that hookrace supplies, or that a scenario gives, has no file."""
+    """One Kubernetes object and its place. `file` is empty for one that hookrace supplies or a scenario gives."""
 
     obj: Object
     file: str
     line: int
-    stage: int = 0  # it goes in once the earlier stages answer: the releases before, and `--then` parts
-    origin: Origin = Origin()
-    raw: Object | None = field(default=None, compare=False)  # as it was read, with nothing cleaned away
+    stage: int = 0  # it is installed once the earlier stages answer: the releases and the `--then` parts before it
+    origin: Origin = field(default_factory=Origin)
+    raw: Object | None = field(default=None, compare=False)  # the object as it was read, before any cleaning
+
+    @cached_property
+    def ref(self) -> ObjectRef:
+        """The group, kind, namespace and name of the object."""
+        return ObjectRef.of(self.obj)
 
     def with_obj(self, obj: Object) -> Self:
-        """It is then no longer what its file or its chart says."""
+        """Return the document with a changed object, which is then not what its file says or its chart renders."""
         return replace(self, obj=obj, raw=None, origin=replace(self.origin, chart=None))
 
     @property
     def hooks(self) -> list[str]:
-        """Only Helm and Argo CD heed them."""
-        if self.origin.deploy_tool.name:
-            return self.origin.deploy_tool.hooks_of(self.obj)
-        if self.origin.tool is ToolName.ARGOCD:
-            return sync_annotations.hooks_of(self.obj)
-        return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split() if self.origin.by_helm else []
+        """The lifecycle events, such as `pre-install`, at which its tool runs it. Empty for an ordinary object."""
+        # BEGIN old interface
+        if not self.origin.deploy_tool.name:
+            if self.origin.tool is ToolName.ARGOCD:
+                return sync_annotations.hooks_of(self.obj)
+            return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split() if self.origin.by_helm else []
+        # END old interface
+        return self.origin.deploy_tool.hooks_of(self.obj)
 
     @property
     def wave(self) -> int | None:
-        """None if its tool knows no sync waves."""
-        if self.origin.deploy_tool.name:
-            return self.origin.deploy_tool.wave_of(self.obj)
-        return sync_annotations.wave_of(self.obj) if self.origin.tool is ToolName.ARGOCD else None
+        """Its sync wave, or None if its tool has no waves."""
+        # BEGIN old interface
+        if self.origin.tool is ToolName.ARGOCD:
+            return sync_annotations.wave_of(self.obj)
+        # END old interface
+        return self.origin.deploy_tool.wave_of(self.obj)
 
     @property
     def step(self) -> tuple[int, int, int]:
-        """Each step waits until those before it are up."""
+        """A key for the order of the install. A document is applied only once those of all lower steps are up."""
         if self.wave is None:
             return self.stage, 0, 0
-        return self.stage, -1 if "pre-install" in self.hooks else int("post-install" in self.hooks), self.wave
+        if "pre-install" in self.hooks:
+            return self.stage, -1, self.wave
+        return self.stage, 1 if "post-install" in self.hooks else 0, self.wave
 
     @property
     def is_installed(self) -> bool:
-        """Not so a hook for upgrades or deletion alone."""
-        return not self.hooks or bool({"pre-install", "sync", "post-install"} & set(self.hooks))
+        """True if a first install applies it. False for a hook that runs only on other events, such as an upgrade."""
+        return not self.hooks or not _HOOKS_OF_A_FIRST_INSTALL.isdisjoint(self.hooks)
 
     @property
     def is_a_last_hook(self) -> bool:
-        """Helm's upgrade writes it only once all else is in."""
+        """True if an upgrade of its chart writes it only after all the other objects."""
         return self.origin.by_helm and "post-upgrade" in self.hooks and "pre-upgrade" not in self.hooks
 
     @property
     def is_registered(self) -> bool:
+        """True if a webhook server creates or rewrites it at run time."""
         return self.origin.dumped or self.origin.live
 
     @property
     def is_in_the_files(self) -> bool:
-        """Not so what a server or OLM makes."""
-        is_generated = self.origin.deploy_tool.generates_objects or self.origin.tool is ToolName.OLM
-        return not self.is_registered and not is_generated
+        """True if the object is written in the user's manifests. False if a server or its deploy tool generates it."""
+        if self.origin.tool is ToolName.OLM:  # old interface
+            return False  # old interface
+        return not self.is_registered and not self.origin.deploy_tool.generates_objects
 
     @property
     def is_shipped(self) -> bool:
-        """Not so what only a real server creates."""
+        """True unless a real server creates the object, and the input has no version of it."""
         return not self.origin.live or self.origin.shipped is not None
-
-    @cached_property
-    def ref(self) -> ObjectRef:
-        return ObjectRef.of(self.obj)
 
 
 class ServiceRef(NamedTuple):
+    """The Service and the port that a webhook calls."""
+
     namespace: str
     name: str
     port: int
 
 
 def service_of(client_config: Object) -> ServiceRef | None:
+    """Return the Service of a webhook's clientConfig, or None if the webhook is called by URL."""
     service = client_config.get("service")
     return ServiceRef(service["namespace"], service["name"], service.get("port", 443)) if service else None
 
 
 @dataclass(frozen=True)
 class Webhook:
-    """One entry of a webhook configuration, or a CRD's conversion webhook. `line` is that of the entry."""
+    """One entry of a webhook configuration, or the conversion webhook of a CRD."""
 
     configuration: Document  # or the CRD
-    spec: Object
-    line: int
+    spec: Object  # the entry
+    line: int  # of the entry
 
     def __hash__(self) -> int:
         return hash(self.key)
 
     @property
+    def name(self) -> str:
+        """Its name, which webhooks of different configurations may share."""
+        return str(self.spec["name"])
+
+    @property
     def key(self) -> str:
-        """Unique in a manifest, which a name is not: `mutating/CONFIGURATION/NAME` or `validating/...`."""
+        """Its unique id: `mutating/CONFIGURATION/NAME`, `validating/CONFIGURATION/NAME` or `conversion/CRD`."""
         return self.name if self.converts else f"{self.holder}/{self.name}"
 
     @property
     def holder(self) -> str:
-        role = "conversion" if self.converts else "mutating" if self.mutating else "validating"
-        return f"{role}/{name_of(self.configuration.obj)}"
+        """The part of the key that identifies its configuration or CRD."""
+        name = name_of(self.configuration.obj)
+        if self.converts:
+            return conversion_key(name)
+        return f"mutating/{name}" if self.mutating else f"validating/{name}"
 
     @property
     def converts(self) -> bool:
+        """True for a conversion webhook."""
         return bool(self.configuration.obj["kind"] == "CustomResourceDefinition")
 
     @property
-    def name(self) -> str:
-        return str(self.spec["name"])
-
-    @property
     def mutating(self) -> bool:
+        """True for a mutating admission webhook."""
         return bool(self.configuration.obj["kind"] == "MutatingWebhookConfiguration")
 
     @property
     def file(self) -> str:
+        """The file that defines it."""
         return self.configuration.file
 
     @property
     def release(self) -> str:
+        """The name of its release, if the releases have names."""
         return self.configuration.origin.release
 
     @property
     def failure_policy(self) -> str:
+        """`Fail` or `Ignore`."""
         return str(self.spec.get("failurePolicy", "Fail"))
 
     @property
     def timeout(self) -> int:
+        """Its timeoutSeconds."""
         return int(self.spec.get("timeoutSeconds", 10))
 
     @property
     def service(self) -> ServiceRef | None:
+        """The Service that it calls, or None if it calls a URL."""
         return service_of(self.spec["clientConfig"])
 
     @property
     def url(self) -> str | None:
+        """The URL that it calls, or None if it calls a Service."""
         url: str | None = self.spec["clientConfig"].get("url")
         return url
 
     def is_named_in(self, error: ClassifiedError | str) -> bool:
         """Return True if an API error names this webhook. For a conversion webhook, an error gives only the kind."""
         if isinstance(error, str):  # old interface
-            error = classify_error(error)
+            error = classify_error(error)  # old interface
         if not self.converts:
             return self.name in error.webhooks
         crd_spec = self.configuration.obj["spec"]
@@ -231,103 +264,127 @@ class Webhook:
 
 
 def conversion_key(crd_name: str) -> str:
-    """It is that webhook's name too."""
+    """Return the key of a CRD's conversion webhook. Kubernetes gives that webhook no name, so this is its name too."""
     return f"conversion/{crd_name}"
 
 
 def converted_versions(crd: Object) -> list[str]:
-    """The served versions that its webhook must make of the stored one."""
+    """Return the served versions that the CRD's webhook must convert the stored version to."""
     if dig(crd, "spec", "conversion", "strategy") != "Webhook":
         return []
-    return [each["name"] for each in crd["spec"]["versions"] if each.get("served") and not each.get("storage")]
+    served = [version for version in crd["spec"]["versions"] if version.get("served")]
+    return [version["name"] for version in served if not version.get("storage")]
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Documents in install order, with the namespace filled in on namespaced kinds. `webhooks` are for admission."""
+    """Documents in install order. Each object of a namespaced kind has its namespace filled in."""
 
     documents: Sequence[Document]
-    webhooks: Sequence[Webhook]
+    webhooks: Sequence[Webhook]  # the admission webhooks. See also `conversions`
     namespace: str = "default"
-    notes: Sequence[str] = ()  # what reading left out or found doubtful
-    charts: Sequence[str] = ()  # those that were rendered
-    samples: Sequence[Object] = ()  # objects that are not installed: a bundle's examples, and those of --probe
+    notes: Sequence[str] = ()  # on what reading left out or found doubtful
+    charts: Sequence[str] = ()  # the paths of the charts that were rendered
+    samples: Sequence[Object] = ()  # examples of custom objects, which are not installed, such as those of --probe
     release_namespaces: Mapping[str, str] = field(default_factory=dict)  # by release, if the releases have names
 
-    def __iter__(self) -> Iterator[Document]:  # old interface: Installable.shipped
-        return iter(self.old_shipped)
-
+    # BEGIN old interface
     old_shipped: Sequence[Document] = ()
 
+    def __iter__(self) -> Iterator[Document]:
+        return iter(self.old_shipped)
+
+    # END old interface
+
     def copy(self) -> Self:
-        documents = {each.ref: replace(each, obj=copy_of(each.obj)) for each in self.documents}
+        """Return a manifest whose objects may be changed. Its webhooks refer to the copied configurations."""
+        documents = {document.ref: replace(document, obj=copy_of(document.obj)) for document in self.documents}
         webhooks = []
         for webhook in self.webhooks:
             configuration = documents[webhook.configuration.ref]
-            spec = next(each for each in configuration.obj["webhooks"] if each["name"] == webhook.name)
+            spec = next(entry for entry in configuration.obj["webhooks"] if entry["name"] == webhook.name)
             webhooks.append(Webhook(configuration, spec, webhook.line))
         return replace(self, documents=list(documents.values()), webhooks=webhooks)
 
     def of_releases(self, *names: str) -> "Manifest":
-        if names not in self._by_releases:
-            documents = [each for each in self.documents if each.origin.release in names]
-            webhooks = [each for each in self.webhooks if each.release in names]
-            is_all = len(documents) == len(self.documents)
-            self._by_releases[names] = self if is_all else replace(self, documents=documents, webhooks=webhooks)
-        return self._by_releases[names]
+        """Return the part of the manifest that belongs to the named releases."""
+        if len(names) == 1 and names[0] in self._by_release:
+            return self._by_release[names[0]]
+        return self._restricted_to(names)
 
     def around(self, document: Document) -> "Manifest":
-        """Its release. What another release's programs may do says nothing of what this one leaves to them."""
+        """Return the part of the manifest that belongs to the document's release."""
         return self.of_releases(document.origin.release)
 
-    @cached_property
-    def is_a_snapshot(self) -> bool:
-        return any(SNAPSHOT in annotations_of(each.obj) for each in self.documents)
-
     def of_kind(self, *kinds: str) -> list[Document]:
-        if kinds not in self._by_kinds:
-            self._by_kinds[kinds] = [each for each in self.documents if each.obj["kind"] in kinds]
-        return list(self._by_kinds[kinds])
+        """Return the documents of these kinds, in install order."""
+        positions = [position for kind in set(kinds) for position in self._positions_by_kind.get(kind, ())]
+        return [self.documents[position] for position in sorted(positions)]
 
     def find(self, kind: str, name: str, namespace: str = "", group: str = "") -> Document | None:
+        """Return the document of an object, or None if the manifest does not have it."""
         return self._by_ref.get(ObjectRef(group, kind, namespace, name))
 
     def webhook(self, key: str) -> Webhook:
-        return {each.key: each for each in self.webhooks}[key]
+        """Return the admission webhook that has this key."""
+        return self._webhooks_by_key[key]
 
     @cached_property
     def conversions(self) -> list[Webhook]:
-        """With only the stored version served, nothing is ever converted."""
-        return [
-            Webhook(each, spec | {"name": conversion_key(name_of(each.obj))}, each.line)
-            for each in self.of_kind("CustomResourceDefinition")
-            if dig(spec := dig(each.obj, "spec", "conversion", "webhook"), "clientConfig")
-            and converted_versions(each.obj)
-        ]
+        """The conversion webhooks that can be called. If a CRD serves only its stored version, nothing is converted."""
+        webhooks = []
+        for crd in self.of_kind("CustomResourceDefinition"):
+            spec = dig(crd.obj, "spec", "conversion", "webhook")
+            if dig(spec, "clientConfig") and converted_versions(crd.obj):
+                webhooks.append(Webhook(crd, spec | {"name": conversion_key(name_of(crd.obj))}, crd.line))
+        return webhooks
 
     @property
     def every_webhook(self) -> list[Webhook]:
+        """The admission webhooks, and then the conversion webhooks."""
         return [*self.webhooks, *self.conversions]
 
     @cached_property
     def crds(self) -> dict[tuple[str, str], Object]:
-        """CustomResourceDefinitions by the group and kind that they define."""
-        found = [each.obj for each in self.of_kind("CustomResourceDefinition")]
-        return {(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")): crd for crd in found}
+        """The CustomResourceDefinitions, by the group and kind that they define."""
+        crds = [document.obj for document in self.of_kind("CustomResourceDefinition")]
+        return {(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")): crd for crd in crds}
+
+    @cached_property
+    def is_a_snapshot(self) -> bool:
+        """True if `hookrace snapshot` wrote the input."""
+        return any(SNAPSHOT in annotations_of(document.obj) for document in self.documents)
 
     def namespace_labels(self, name: str) -> dict[str, str]:
-        """A namespace's labels once installed, with the one that the API server adds."""
+        """Return the labels that a namespace has once it is installed, with the one that the API server adds."""
         document = self.find("Namespace", name)
         return {**(labels_of(document.obj) if document else {}), NAME_LABEL: name}
 
-    @cached_property
-    def _by_releases(self) -> dict[tuple[str, ...], "Manifest"]:
-        return {}
+    def _restricted_to(self, releases: Sequence[str]) -> "Manifest":
+        documents = [document for document in self.documents if document.origin.release in releases]
+        if len(documents) == len(self.documents):
+            return self
+        webhooks = [webhook for webhook in self.webhooks if webhook.release in releases]
+        return replace(self, documents=documents, webhooks=webhooks)
+
+    # These indexes keep planning linear in the size of the input.
 
     @cached_property
-    def _by_kinds(self) -> dict[tuple[str, ...], list[Document]]:
-        return {}
+    def _by_release(self) -> dict[str, "Manifest"]:
+        releases = {document.origin.release for document in self.documents}
+        return {release: self._restricted_to([release]) for release in releases}
+
+    @cached_property
+    def _positions_by_kind(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, document in enumerate(self.documents):
+            positions.setdefault(document.obj["kind"], []).append(position)
+        return positions
 
     @cached_property
     def _by_ref(self) -> dict[ObjectRef, Document]:
-        return {each.ref: each for each in self.documents}
+        return {document.ref: document for document in self.documents}
+
+    @cached_property
+    def _webhooks_by_key(self) -> dict[str, Webhook]:
+        return {webhook.key: webhook for webhook in self.webhooks}

@@ -1,4 +1,4 @@
-"""Put objects where an install would: their namespaces, and those that are given twice."""
+"""Gives each object the namespace that an install would give it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,20 +10,32 @@ from hookrace.manifests.manifest import HOOK, Document
 _CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
-def fill_namespaces(objects: Sequence[Object], namespace: str, definitions: Sequence[Object] = ()) -> None:
-    """`definitions` are the CRDs of other releases."""
-    crds = [kind_of_crd(obj) for obj in (*definitions, *objects) if ObjectRef.of(obj)[:2] == _CRD]
-    known = CERT_MANAGER | {(each.group, each.kind): each for each in crds} | BUILT_IN
-    guessed = {(group_of(obj), obj["kind"]) for obj in objects if namespace_of(obj)}
+def fill_namespaces(objects: Sequence[Object], namespace: str, other_crds: Sequence[Object] = ()) -> None:
+    """In place, put namespaced objects without a namespace into `namespace`, and take it off cluster-scoped ones.
+
+    The CRDs among the objects, and `other_crds`, tell the scope of a custom kind. If nobody defines a kind, it is
+    taken for cluster-scoped only if its name starts with `Cluster` and none of its objects has a namespace.
+    """
+    custom_kinds = [kind_of_crd(obj) for obj in (*other_crds, *objects) if _group_and_kind(obj) == _CRD]
+    known = CERT_MANAGER | {(kind.group, kind.kind): kind for kind in custom_kinds} | BUILT_IN
+    seen_with_namespace = {_group_and_kind(obj) for obj in objects if namespace_of(obj)}
     for obj in objects:
-        key = group_of(obj), obj["kind"]
-        namespaced = known[key].namespaced if key in known else key in guessed or not key[1].startswith("Cluster")
-        if namespaced:
+        key = _group_and_kind(obj)
+        if key in known:
+            is_namespaced = known[key].namespaced
+        else:
+            is_namespaced = key in seen_with_namespace or not obj["kind"].startswith("Cluster")
+        if is_namespaced:
             obj["metadata"]["namespace"] = namespace_of(obj) or namespace
         else:
             obj["metadata"].pop("namespace", None)
 
 
+def _group_and_kind(obj: Object) -> tuple[str, str]:
+    return group_of(obj), obj["kind"]
+
+
+# BEGIN old interface
 def without_repeats(documents: list[Document], problems: list[str]) -> list[Document]:
     """As with `kubectl apply`, an object appears with its first mention and ends up as its last."""
     kept: dict[ObjectRef, Document] = {}
@@ -46,3 +58,6 @@ def without_repeats(documents: list[Document], problems: list[str]) -> list[Docu
             )
         kept[key] = document if document.stage == first.stage else replace(document, stage=first.stage)
     return list(kept.values())
+
+
+# END old interface
