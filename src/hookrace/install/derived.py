@@ -14,7 +14,7 @@ from hookrace.install.loading import with_resolved_images
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides, plan_for
 from hookrace.install.release_reading import render_release
-from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.strategic_merge import patch_for_webhook, patched
 
 
@@ -87,7 +87,7 @@ def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str
         has_charts = True
         render_as = spec
         # Only Helm itself tells a chart of the upgrade, and lets it see the cluster. Other tools just template it.
-        if any(document.origin.by_helm for document in manifest.documents):
+        if any(document.origin.deploy_tool.installs_chart for document in manifest.documents):
             render_as = replace(spec, helm=replace(spec.helm, upgrade=True, kubeconfig=kubeconfig))
         releases[position] = RenderedRelease(spec, render_release(render_as, inputs.stdin, inputs.releases))
     if not has_charts:

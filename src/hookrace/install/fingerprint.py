@@ -43,7 +43,7 @@ def _reproducible_part(document: Document, *, has_chart: bool) -> object:
     If the chart itself is there, and not only its piped output, the digest of its files covers what is left out.
     """
     obj = document.obj
-    is_rendered = document.origin.by_helm or (has_chart and document.origin.built_by)
+    is_rendered = document.origin.deploy_tool.installs_chart or (has_chart and document.origin.built_by)
     if not is_rendered:
         return obj
     if document.hooks:  # even a hook's name may be random

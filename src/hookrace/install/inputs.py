@@ -8,7 +8,7 @@ from hookrace.core.config import Config
 from hookrace.core.kube import Object
 from hookrace.install.real_images import RealImages
 from hookrace.install.temporary_folders import TemporaryFolders
-from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
 
 NO_MANIFEST = Manifest([], [])

@@ -11,10 +11,10 @@ from hookrace.install.joining import join_releases
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.no_webhook import require_a_webhook
 from hookrace.install.probes import PLAIN
-from hookrace.install.reader import read_any_manifests
 from hookrace.install.real_images import find_given_images, images_for, images_for_earlier
 from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.install.release_specs import release_specs
+from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.reading.sources import piped
 

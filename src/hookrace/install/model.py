@@ -19,7 +19,7 @@ from hookrace.install.user_images import RealImage
 from hookrace.install.workload import Workload
 from hookrace.installers.batches import Batch, batches_in
 from hookrace.installers.helm.quoted_values import default_values_of
-from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 from hookrace.manifests.renaming import Renaming
 from hookrace.privacy import HIDDEN, PrivateValues

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, describe, dig
+from hookrace.installers.reading.reader import DUMP_COMMAND
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.rbac import registrars
 from hookrace.manifests.reading.sources import STDIN
-
-_DUMP_COMMAND = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml"
 
 
 def require_a_webhook(manifest: Manifest, paths: Sequence[str]) -> None:
@@ -27,7 +26,7 @@ def _explanation(manifest: Manifest, paths: Sequence[str]) -> str:
             f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
             "probably registers its webhooks at run time. Run it for real, with --pull or --image. "
             "Or dump them from a cluster where it runs, and pass both:\n"
-            f"  {_DUMP_COMMAND} > webhooks.yaml\n"
+            f"  {DUMP_COMMAND} > webhooks.yaml\n"
             f"  hookrace check {' '.join(paths)} --registered webhooks.yaml"
         )
     return (

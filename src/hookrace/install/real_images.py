@@ -7,7 +7,7 @@ from hookrace.core import progress
 from hookrace.install import image_pulls
 from hookrace.install.plan import images_in, match_images
 from hookrace.install.user_images import RealImage, find_image
-from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.manifest import Manifest
 
 

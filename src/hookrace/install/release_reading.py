@@ -7,17 +7,16 @@ from pathlib import Path
 
 from hookrace.core import progress
 from hookrace.core.errors import InputError
-from hookrace.core.kube import annotations_of, describe
 from hookrace.install.git_history.checkout import GIT_PREFIX, Checkout
 from hookrace.install.inputs import RenderedRelease
-from hookrace.install.reader import read_release
 from hookrace.install.release_specs import in_release, require_distinct_names
 from hookrace.install.temporary_folders import TemporaryFolders
-from hookrace.installers.argocd import sync_annotations
-from hookrace.installers.gitops.discovery import releases_in as discover_releases
 from hookrace.installers.helm import remote_charts
-from hookrace.installers.releases import Input as ReleaseSpec
-from hookrace.manifests.manifest import Manifest, ToolName
+from hookrace.installers.reading.discovery import discover_releases
+from hookrace.installers.reading.reader import read_release
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.tools import for_earlier_release, notes_on_ignored_annotations
+from hookrace.manifests.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -81,27 +80,21 @@ class _ReleaseReader:
             self._add_earlier(given, added)
         earlier = [self.earlier[release.spec.name] for release in added if release.spec.name in self.earlier]
         _refuse_unused_helm_flags(given, [*added, *earlier])
-        self._say_if_waves_are_ignored(added)
+        documents = [document for release in added for document in release.manifest.documents]
+        for note in notes_on_ignored_annotations(documents):
+            self.notes.append(note)
+            progress.say(note)
 
     def _with_pulled_charts(self, given: ReleaseSpec) -> ReleaseSpec:
-        urls = [each for each in (*given.paths, *given.then, *given.earlier) if remote_charts.is_remote(each)]
-        open_ones = [each for each in urls if not remote_charts.has_its_version(each)]
-        if given.chart_version is not None and len(open_ones) != 1:
-            raise InputError(
-                f"--chart-version goes with one chart's URL that has no version, and {len(open_ones)} are given. "
-                "Write a version after each other one, as in oci://HOST/NAME:1.2.3, or leave the flag out."
-            )
-        if not urls:
+        has_urls = any(remote_charts.is_remote(path) for path in (*given.paths, *given.then, *given.earlier))
+        if not has_urls and given.chart_version is None:
             return given
         is_from_git = any(path.startswith(GIT_PREFIX) for path in given.earlier)
         if is_from_git and any(remote_charts.is_remote(path) for path in given.paths):
             raise InputError("--from git:REF cannot go with a chart's URL. Give the earlier chart as URL:VERSION.")
-        folder, pulled = self.folders.new(), dict[str, Path]()
-        for at, url in enumerate(dict.fromkeys(urls)):
-            version = given.chart_version if url in open_ones else None
-            pulled[url] = remote_charts.pull(url, version, given.helm.binary, folder / str(at))
-            self.notes.append(f"{url} was pulled as {pulled[url].name}.")
-        return replace(given, pulled=pulled)
+        pulled, notes = remote_charts.pull_charts(given, self.folders.new())
+        self.notes += notes
+        return pulled
 
     def _add_current(self, given: ReleaseSpec) -> list[RenderedRelease]:
         specs, notes = discover_releases(given, self.stdin)
@@ -124,8 +117,7 @@ class _ReleaseReader:
     def _add_earlier(self, given: ReleaseSpec, current: Sequence[RenderedRelease]) -> None:
         self.from_arguments += [argument for argument in given.earlier if argument not in self.from_arguments]
         paths, repository_roots = self._earlier_paths(given)
-        tool = None if given.tool is ToolName.HELM else given.tool
-        root_spec = replace(given, paths=tuple(paths), then=(), earlier=(), tool=tool)
+        root_spec = replace(given, paths=tuple(paths), then=(), earlier=(), tool=for_earlier_release(given.tool))
         try:
             specs, _ = discover_releases(root_spec, self.stdin, repository_roots)
             earlier = [RenderedRelease(spec, render_release(spec, self.stdin, self.current)) for spec in specs]
@@ -156,19 +148,6 @@ class _ReleaseReader:
             self.checkouts.append(checkout)
         return paths, roots
 
-    def _say_if_waves_are_ignored(self, loaded: Sequence[RenderedRelease]) -> None:
-        for each in (each for one in loaded for each in one.manifest.documents):
-            if each.origin.tool is not ToolName.ARGOCD and annotations_of(each.obj).keys() & {
-                sync_annotations.WAVE,
-                sync_annotations.HOOK,
-            }:
-                self.notes.append(
-                    f"{each.file}:{each.line}: {describe(each.obj)} has a sync wave or a hook of Argo CD, which "
-                    f"{each.origin.tool.partition('-')[0]} ignores. If Argo CD installs it, pass --tool argocd."
-                )
-                progress.say(self.notes[-1])
-                return
-
 
 def _only_declares_others(release: RenderedRelease) -> bool:
     return release.spec.build.declares_releases and not release.manifest.documents
@@ -189,7 +168,7 @@ def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRel
     helm = given.helm
     unused: dict[str, object] = {"--values": helm.values or None, "--helm-set": helm.sets or None}
     # Values come too late for Helm's piped output, but a Helm binary still installs it under a release name.
-    if not given.name and not any(origin.by_helm or origin.chart for origin in origins):
+    if not given.name and not any(origin.deploy_tool.installs_chart or origin.chart for origin in origins):
         unused |= {"--release": helm.release, "--helm-bin": helm.binary}
     if flags := [flag for flag, value in unused.items() if value is not None]:
         raise InputError(

@@ -8,8 +8,8 @@ from hookrace.core.errors import InputError
 from hookrace.install.git_history.checkout import GIT_PREFIX
 from hookrace.install.saved_inputs import expand_helm_sets
 from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.releases import Input as ReleaseSpec
-from hookrace.installers.releases import tool_named as parse_tool_name
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.tools import parse_tool_name
 from hookrace.machine.node_image import kubernetes_for
 
 

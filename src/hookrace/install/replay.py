@@ -8,7 +8,7 @@ from hookrace.core.config import Config, Topic, replay_flags
 from hookrace.install import saved_inputs
 from hookrace.install.model import Install
 from hookrace.install.release_specs import release_specs
-from hookrace.installers.releases import Input as ReleaseSpec
+from hookrace.installers.release_spec import ReleaseSpec
 
 
 def replay_config(install: Install) -> Config:

@@ -43,7 +43,9 @@ def _post_upgrade_hook(install: Install) -> str | None:
 
 
 def _chart(install: Install) -> str | None:
-    return None if any(document.origin.by_helm for document in install.documents) else "it is no chart"
+    return (
+        None if any(document.origin.deploy_tool.installs_chart for document in install.documents) else "it is no chart"
+    )
 
 
 def _installer(install: Install) -> str | None:

@@ -16,6 +16,7 @@ class DeployTool:
     supports_lookup: bool = True  # a chart's `lookup` function sees the cluster
     generates_objects: bool = False  # the document is derived from the user's files, and is not written in them
     wave_annotation: str = ""  # the annotation that assigns an object to a sync wave, if the tool has waves
+    certificate_volume: str = ""  # the volume in which the tool mounts a serving certificate of its own into a server
     ordering_advice: str = "Give each later step with --then."
     chart_race_advice: str = ""  # for a chart whose webhook refuses the chart's own `{objects}`
     ignore_drift_advice: str = ""  # how to make the tool leave a field to another writer

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.kube import NAME_LABEL, Object, ObjectRef, annotations_of, dig, labels_of, name_of
 from hookrace.core.labels import SNAPSHOT
-from hookrace.installers.argocd import sync_annotations
 from hookrace.manifests.deploy_tool import DeployTool
 
 _HOOKS_OF_A_FIRST_INSTALL = {"pre-install", "sync", "post-install"}
@@ -31,11 +30,6 @@ class ToolName(StrEnum):
     SERVER = "server"  # it registers the configuration for itself
 
 
-GITOPS_TOOLS = {ToolName.ARGOCD: "Argo CD", ToolName.FLUX: "Flux", ToolName.FLUX_HELM: "Flux"}
-_ORDERING = {
-    ToolName.ARGOCD: f"Give each later step a higher {sync_annotations.WAVE}.",
-    ToolName.FLUX: "Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
-}
 # END old interface
 
 
@@ -73,21 +67,7 @@ class Origin:
     # BEGIN old interface
     @property
     def by_helm(self) -> bool:
-        return self.deploy_tool.installs_chart or self.tool in (ToolName.HELM, ToolName.FLUX_HELM)
-
-    @property
-    def can_look_up(self) -> bool:
-        return self.deploy_tool.supports_lookup and self.tool is not ToolName.ARGOCD
-
-    @property
-    def controller(self) -> str | None:
-        if self.deploy_tool.is_simulated_controller:
-            return self.deploy_tool.display_name
-        return GITOPS_TOOLS.get(self.tool)
-
-    @property
-    def how_to_order_steps(self) -> str:
-        return _ORDERING.get(self.tool, self.deploy_tool.ordering_advice)
+        return self.deploy_tool.installs_chart
 
     # END old interface
 
@@ -115,21 +95,11 @@ class Document:
     @property
     def hooks(self) -> list[str]:
         """The lifecycle events, such as `pre-install`, at which its tool runs it. Empty for an ordinary object."""
-        # BEGIN old interface
-        if not self.origin.deploy_tool.name:
-            if self.origin.tool is ToolName.ARGOCD:
-                return sync_annotations.hooks_of(self.obj)
-            return annotations_of(self.obj).get(HOOK, "").replace(",", " ").split() if self.origin.by_helm else []
-        # END old interface
         return self.origin.deploy_tool.hooks_of(self.obj)
 
     @property
     def wave(self) -> int | None:
         """Its sync wave, or None if its tool has no waves."""
-        # BEGIN old interface
-        if self.origin.tool is ToolName.ARGOCD:
-            return sync_annotations.wave_of(self.obj)
-        # END old interface
         return self.origin.deploy_tool.wave_of(self.obj)
 
     @property
@@ -149,7 +119,8 @@ class Document:
     @property
     def is_a_last_hook(self) -> bool:
         """True if an upgrade of its chart writes it only after all the other objects."""
-        return self.origin.by_helm and "post-upgrade" in self.hooks and "pre-upgrade" not in self.hooks
+        is_post_upgrade = "post-upgrade" in self.hooks and "pre-upgrade" not in self.hooks
+        return self.origin.deploy_tool.installs_chart and is_post_upgrade
 
     @property
     def is_registered(self) -> bool:
@@ -159,8 +130,6 @@ class Document:
     @property
     def is_in_the_files(self) -> bool:
         """True if the object is written in the user's manifests. False if a server or its deploy tool generates it."""
-        if self.origin.tool is ToolName.OLM:  # old interface
-            return False  # old interface
         return not self.is_registered and not self.origin.deploy_tool.generates_objects
 
     @property

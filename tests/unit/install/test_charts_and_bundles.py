@@ -76,7 +76,7 @@ def test_a_chart_that_does_not_render_is_refused_and_left_as_it_was(chart, file,
 
 def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
     def tools(text):
-        return {each.origin.tool for each in read_manifests(["-"], stdin=io.BytesIO(text)).documents}
+        return {each.origin.deploy_tool.name for each in read_manifests(["-"], stdin=io.BytesIO(text)).documents}
 
     rendered = subprocess.run([helm_binary.find(None), "template", chart], capture_output=True, check=True).stdout
     assert (tools(rendered), tools(PLAIN.read_bytes())) == ({"helm"}, {"kubectl"})
@@ -106,7 +106,7 @@ def test_a_definition_without_its_deployment_is_refused(tmp_path):
 def test_what_a_server_registers_comes_after_the_install():
     install, dump = CASES / "self-registered/bad.yaml", CASES / "self-registered/runtime-dump.yaml"
     *rest, last = Subject.read(install, registered=dump).install.manifest.documents
-    assert (last.origin.tool, last.file) == ("server", str(dump))
+    assert (last.origin.deploy_tool.name, last.file) == ("server", str(dump))
     assert all(each.stage < last.stage for each in rest)
     with pytest.raises(InputError, match="holds no webhook configuration"):
         Subject.read(PLAIN, registered=install)

@@ -7,7 +7,7 @@ import yaml
 from unit.samples import configuration, obj, objects_of, read, read_manifests, service, text_of, workload
 
 from hookrace.core.errors import InputError
-from hookrace.install.reader import read_any_manifests
+from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.reading.placeholders import load_template
 
 HOOK = text_of(configuration())

@@ -20,7 +20,7 @@ from unit.samples import (
 )
 
 from hookrace.core.errors import InputError
-from hookrace.install.reader import read_any_manifests
+from hookrace.installers.reading.reader import read_any_manifests
 
 CLEAN = [service(), workload(), configuration(metadata={"annotations": {"by": "Zoë 🙂 \\ud83d\\ude00"}})]
 TEXT = text_of(*CLEAN)
