@@ -43,9 +43,8 @@ def _post_upgrade_hook(install: Install) -> str | None:
 
 
 def _chart(install: Install) -> str | None:
-    return (
-        None if any(document.origin.deploy_tool.installs_chart for document in install.documents) else "it is no chart"
-    )
+    has_one = any(document.origin.deploy_tool.installs_chart for document in install.documents)
+    return None if has_one else "it is no chart"
 
 
 def _installer(install: Install) -> str | None:
