@@ -14,6 +14,7 @@ from hookrace.core import clock, progress, stop
 from hookrace.core.errors import Interrupted
 from hookrace.core.plural import count
 from hookrace.core.result import Outcome
+from hookrace.lab.handover import Handover
 from hookrace.machine import capacity
 from hookrace.recording.observer import Observer
 from hookrace.runner.cluster_reuse import BOOT_SECONDS, ReuseQueue
@@ -21,7 +22,7 @@ from hookrace.runner.collector import OutcomeCollector
 from hookrace.runner.pacing import Pacer
 from hookrace.runner.pool import ClusterPool
 from hookrace.runner.threads import ThreadGroup
-from hookrace.runner.variant_run import Handover, VariantRun
+from hookrace.runner.variant_run import VariantRun
 from hookrace.runner.variants import Variant
 
 _POLL_SECONDS = 0.05

@@ -15,11 +15,11 @@ from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
 from hookrace.core.timeline import Timeline
 from hookrace.driver.errors import OutOfTime, Overran, Skipped
+from hookrace.lab.handover import Handover
+from hookrace.lab.lifecycle import LabLifecycle
 from hookrace.privacy.redaction import Unredacted
 from hookrace.recording import cluster_dump
 from hookrace.recording.observer import Observer
-from hookrace.runner.old_lab_lifecycle import Handover as Handover
-from hookrace.runner.old_lab_lifecycle import LabLifecycle
 from hookrace.runner.variants import Variant
 
 _SUPERVISION_SECONDS = 0.2
@@ -138,7 +138,7 @@ class VariantRun:
         if failure:
             self._record_failure(failure)
         recorder.add(*self._observer.stalls_since(self._started_at))
-        outcome = judge(recorder.timeline(None if self.variant.exclusive else original_names))
+        outcome = judge(self._lifecycle.timeline())
         seconds = round(clock.monotonic() - self._started, 1)
         details = {"files": files, "skipped": self._skip_reason, "seconds": seconds}
         outcome = outcome.model_copy(update=self.variant.identity(self._settings) | details)
