@@ -4,8 +4,9 @@ import io
 
 import yaml
 
-from hookrace.install.reader import read_release, require_a_webhook
-from hookrace.installers.releases import Input
+from hookrace.install.no_webhook import require_a_webhook
+from hookrace.installers.reading.reader import read_release
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine.image_archive import Image, write_archive
 
 
@@ -58,7 +59,7 @@ def crd(schema=None, scope="Namespaced", **spec):
 
 
 def empty_image(folder, name):
-    """Enough for reading, which needs only its name."""
+    """Write an image archive with no layers. Reading an install needs only its name."""
     write_archive(folder / "image.tar", [Image(name, [], {})])
     return folder / "image.tar"
 
@@ -76,10 +77,10 @@ def manifest_of(*objects):
 
 
 def objects_of(manifest):
-    return [each.obj for each in manifest.documents]
+    return [document.obj for document in manifest.documents]
 
 
 def read_manifests(paths, namespace="default", stdin=None, **options):
-    manifest = read_release(Input(tuple(paths), namespace, **options), stdin)
+    manifest = read_release(ReleaseSpec(tuple(paths), namespace, **options), stdin)
     require_a_webhook(manifest, paths)
     return manifest
