@@ -45,6 +45,8 @@ def current_event_fields(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]
     object_kind, _, name = fields["subject"].partition("/")
     if name and not fields["group"]:
         fields["group"] = _GROUPS_BY_KIND.get(object_kind, "")
+    if kind == "contradicted":
+        fields.setdefault("misconfiguration", _hash_of(fields.pop("what", "")))
     return fields
 
 
@@ -222,4 +224,8 @@ def first_release_fault_ids(fault: NamedFault) -> list[str]:
     if fault.name not in _FIRST_RELEASE_SENTENCES:
         return []
     sentence = _ObjectFormatter().format(_FIRST_RELEASE_SENTENCES[fault.name], fault)
-    return [sha256(sentence.encode()).hexdigest()[:8]]
+    return [_hash_of(sentence)]
+
+
+def _hash_of(sentence: str) -> str:
+    return sha256(sentence.encode()).hexdigest()[:8]

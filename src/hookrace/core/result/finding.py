@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from hookrace.core.result.levels import SEVERITIES, Severity, reaches
 
@@ -12,7 +11,7 @@ Basis = Literal["observed", "stand-in", "read"]
 
 
 class Step(BaseModel):
-    """One wait of a deadlock."""
+    """One step of a deadlock: who waits for whom."""
 
     waits: str = Field(description="A server, as Kind namespace/name, or a part of Kubernetes.")
     on: str = Field(description="The one that it waits for.")
@@ -64,31 +63,19 @@ class Finding(BaseModel):
 
     profiles: list[str] = Field(default=[], description="Those that have it, if the settings have profiles.")
     fail_on: str | None = Field(default=None, description="That of its profiles, if the result's is another.")
-    # In place of a patch that repeats private values. It is never written out, and the diff can still make it.
-    private_patch: SkipJsonSchema[dict[str, Any] | None] = Field(default=None, exclude=True, repr=False)
-    # Its fix is to keep a chart's CA. That is a change to the chart, and to no object.
-    keeps_the_ca: SkipJsonSchema[bool] = Field(default=False, exclude=True, repr=False)
-    # The old and the new number, if its fix moves the server's port. Other fixes must then use the new one.
-    moves_port: SkipJsonSchema[tuple[int, int] | None] = Field(default=None, exclude=True, repr=False)
-
-    @property
-    def any_patch(self) -> dict[str, Any] | None:
-        return self.patch or self.private_patch
 
     def fails(self, threshold: str | None) -> bool:
+        """Return True if the finding fails a run with this --fail-on."""
         return self.accepted is None and reaches(self.severity, self.fail_on or threshold, SEVERITIES)
 
     @property
     def every_key(self) -> list[str]:
+        """Return all the keys by which the settings may accept the finding."""
         return [self.key, *self.earlier_keys]
 
     @property
-    def is_to_be_fixed(self) -> bool:
-        return self.accepted is None and self.proved is not False
-
-    @property
     def about(self) -> str:
-        """Its webhooks and their server, for a heading."""
+        """Return the finding's webhooks and their server, for a heading."""
         more = f" and {len(self.webhooks) - 1} more" if len(self.webhooks) > 1 else ""
         server = f" on {self.server}" if self.server else ""
         return self.webhook + more + server + (f", in the release {self.release}" if self.release else "")
