@@ -9,15 +9,20 @@ from e2e.check_command import CHECKS_AT_A_TIME
 from unit.checks.replay import read_subject
 from unit.recordings import FOLDER, RECORDINGS
 
-from hookrace.checks.variants import choose, run_check
+from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.running import run_situations
+from hookrace.checks.selection import select
 from hookrace.cluster.settings import Settings
+from hookrace.core.config import Config
 from hookrace.privacy import PrivateValues
 from hookrace.runner.session import Session
 
 
 def record(name, subject, inputs):
+    run = RECORDINGS[name]
+    config = Config(only=[run.only], nodes=run.nodes or None)
     with Session(Settings()) as session:
-        (outcome,) = run_check(subject, choose([RECORDINGS[name].only]), session).variants
+        (outcome,) = run_situations(LoadedCheck(config, select(config), subject), session).outcomes
     lines = [event.model_dump_json(exclude_defaults=True) + "\n" for event in outcome.timeline]
     text = "".join(lines).replace(f"{inputs}/", "").replace(f"{Path.cwd()}/", "")
     # The rules read a timeline before it is redacted, so only that cluster's keys and tokens are taken out.

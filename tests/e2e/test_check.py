@@ -117,4 +117,4 @@ def test_merged_shards_find_what_the_whole_does(flawed, machine):
     assert any(found(each) != found(whole) for each in results)
     expected = sorted((each.key, each.severity) for each in whole.findings)
     for order in (results, results[::-1]):  # the deal may give one shard every finding
-        assert sorted((each.key, each.severity) for each in shards.merged(order).findings) == expected
+        assert sorted((each.key, each.severity) for each in shards.merge_shards(order).findings) == expected

@@ -11,7 +11,7 @@ from e2e.reading import attempts, diagnosis, events, when
 from e2e.together import HERE, Run
 
 from hookrace import Subject
-from hookrace.checks.situations import SITUATIONS
+from hookrace.checks.registry import SITUATIONS
 from hookrace.machine import cache
 
 MANIFESTS = HERE / "manifests"

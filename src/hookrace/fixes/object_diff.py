@@ -81,7 +81,3 @@ def _requirements_of(expression: Any) -> list[str]:
     if isinstance(expression, dict) and expression.get("operator") == "NotIn":
         return [f"{expression.get('key')} is not {value}" for value in expression.get("values") or []]
     return [json.dumps(expression, sort_keys=True)]
-
-
-# Old names.
-changed_places = changed_fields

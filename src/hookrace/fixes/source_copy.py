@@ -132,8 +132,3 @@ class SourceCopy:
                 self._copy_file(linked_file)
         elif path.is_file() and path.stat().st_size <= MAX_BYTES:
             shutil.copyfile(path, copy)
-
-
-# Old names.
-NoChange = CannotChangeSource
-top_above = repository_root

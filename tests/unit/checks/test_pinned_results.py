@@ -2,10 +2,9 @@
 
 import pytest
 from pinned import Pins, pin_of
-from unit.checks.test_findings import subject_of, timeline_of
+from unit.checks.replay import outcome_of, subject_of, timeline_of
 from unit.recordings import RECORDINGS
 
-from hookrace.analysis.judge import judge
 from hookrace.checks.findings import findings
 
 PINS = Pins("timelines")
@@ -13,6 +12,5 @@ PINS = Pins("timelines")
 
 @pytest.mark.parametrize("recording", RECORDINGS)
 def test_a_recorded_timeline_gives_the_pinned_findings(recording):
-    situation = RECORDINGS[recording].only
-    outcome = judge(timeline_of(recording)).model_copy(update={"params": {"situation": situation}})
+    outcome = outcome_of(timeline_of(recording), RECORDINGS[recording].only)
     PINS.assert_same(recording, pin_of(findings([outcome], subject_of(recording))))

@@ -1,30 +1,36 @@
-"""Patches made in the source, as a check does that."""
+"""Makes patches in the source, as a check does."""
 
 import subprocess
 from contextlib import ExitStack
 
 from hookrace import Subject
-from hookrace.checks.checked import Checked
-from hookrace.checks.fixing.fix_set import Fixes, keys_with_a_fix
-from hookrace.core.result import Check, Finding
-from hookrace.manifests.strategic_merge import as_one
+from hookrace.checks.fixing.fix_set import FixSet
+from hookrace.checks.fixing.records import FixRequest
+from hookrace.checks.framework.problems import Patch
 
 
-def finding_with(*patches, key="a", **fields):
-    text = {"id": "any", "severity": "warning", "webhook": "gate.acme.example", "variant": "", "summary": "", "fix": ""}
-    return Finding(key=key, patch=as_one(patches) if patches else None, **text | fields)
+def make_fixes(subject, *patches, advice=""):
+    """Return the fix for each Patch, in their order, and all fixes together."""
+    requests = [FixRequest(subject.install, str(number), "any", advice, patch) for number, patch in enumerate(patches)]
+    return _carry_out(subject, requests)
 
 
-def written(subject, *found):
-    checks, check = [Checked(subject, [], list(found))], Check()
-    with ExitStack() as folders:
-        Fixes(checks, keys_with_a_fix(checks), folders).write_into(check)
-    return check
+def keep_the_ca(subject):
+    configuration = subject.install.shipped.webhooks[0].configuration
+    (fix,), fixes = _carry_out(subject, [FixRequest(subject.install, "ca", "any", "", keep_ca_of=configuration)])
+    return fix, fixes
+
+
+def _carry_out(subject, requests):
+    with ExitStack() as cleanup:
+        fixes = FixSet([subject.install], requests, cleanup).to_fixes()
+    return [fixes.made[request.id] for request in requests], fixes
 
 
 def written_out(paths, patches):
-    check = written(Subject.read(*paths), finding_with(*patches))
-    return check.diff, check.kustomize_patch
+    """Return the diff and the kustomize patch for one finding with these patches."""
+    _, fixes = make_fixes(Subject.read(*paths), Patch(patches))
+    return fixes.diff, fixes.kustomize_patch
 
 
 def git_apply(diff, folder="."):

@@ -6,17 +6,15 @@ from pathlib import Path
 
 import pytest
 import yaml
-from unit.fixes.helpers import finding_with, git_apply, written
+from unit.fixes.helpers import git_apply, keep_the_ca, make_fixes
 from unit.fixes.test_source_changes import BUDGET, LINGER, PROBE, sparing, to, to_the_webhook, write
 
 from hookrace import Subject
-from hookrace.analysis import common_advice
-from hookrace.checks.findings.common_patches import without_placeholders
-from hookrace.checks.fixing.chart_values import name_the_values
+from hookrace.checks.common.patches import remove_ca_bundles
+from hookrace.checks.framework.problems import Patch
 from hookrace.core.kube import dig
 from hookrace.fixes.charts.template_editor import TemplateEditor
 from hookrace.machine import helm_binary
-from hookrace.manifests.strategic_merge import parts_of
 
 FAULTS = Path(__file__).parents[2] / "faults"
 TEMPLATE = Path("chart/templates/all.yaml")
@@ -41,17 +39,18 @@ def change(file, old, new):
     Path(file).write_text(text.replace(old, new))
 
 
-def fix(*makers, path="chart", finding=(), **options):
-    """Apply the diff, if there is one. Return the first finding and the diff."""
+def fix(*makers, path="chart", names_system_namespaces=False, **options):
+    """Apply the diff, if there is one. Return the first fix and the diff."""
     subject = Subject.read(path, **options)
-    found = [
-        finding_with(make(subject.install.shipped), key=str(at), **dict(finding)) for at, make in enumerate(makers)
+    patches = [
+        Patch([make(subject.install.shipped)], names_system_namespaces=names_system_namespaces) for make in makers
     ]
-    diff = written(subject, *found).diff
+    made, fixes = make_fixes(subject, *patches)
+    diff = fixes.diff
     assert "GIT binary patch" not in diff
     if diff:
         git_apply(diff)
-    return found[0], diff
+    return made[0], diff
 
 
 def render(kind, *flags):
@@ -90,9 +89,9 @@ def test_a_namespace_that_the_chart_writes_out_stays_as_it_is(sidecars):
     assert spared(*ELSEWHERE) == ["demo"]
 
 
-@pytest.mark.parametrize(("finding", "expected"), [("blocks-system", "kube-system"), ("self-deadlock", "prod")])
-def test_kube_system_follows_the_release_only_if_it_is_spared_as_the_servers_home(deadlock, finding, expected):
-    fix(sparing("kube-system"), namespace="kube-system", finding={"id": finding})
+@pytest.mark.parametrize(("is_literal", "expected"), [(True, "kube-system"), (False, "prod")])
+def test_kube_system_follows_the_release_only_if_it_is_spared_as_the_servers_home(deadlock, is_literal, expected):
+    fix(sparing("kube-system"), namespace="kube-system", names_system_namespaces=is_literal)
     assert spared(*ELSEWHERE) == [expected]
 
 
@@ -231,7 +230,7 @@ def test_a_workload_whose_kind_is_computed_is_changed_and_only_a_deployment_gets
 
 
 @pytest.mark.parametrize("can_look_up", [True, False])
-def test_the_advice_on_a_ca_is_what_the_diff_does(can_look_up):
+def test_a_ca_is_kept_by_a_lookup_or_not_at_all_and_never_by_an_unrelated_value(can_look_up):
     copy("servers/ca-advice")
     if not can_look_up:
         change("chart/templates/hook.yaml", "  tls.key: {{ $pair.Key | b64enc }}\n", "")
@@ -239,11 +238,8 @@ def test_the_advice_on_a_ca_is_what_the_diff_does(can_look_up):
         change("chart/templates/hook.yaml", "{{- $pair := ", "{{- $pair := default 1 (")
         change("chart/templates/hook.yaml", "365 }}", "365) }}")
     subject = Subject.read("chart", namespace="stamp")
-    finding = finding_with(fix=common_advice.KEEP_THE_CERTIFICATE, keeps_the_ca=True, webhook="stamp.example.test")
-    name_the_values([finding], subject)
-    diff = written(subject, finding).diff
-    assert ("lookup" in diff, "lookup" in finding.fix) == (can_look_up, can_look_up)
-    assert ("useCertManager" in finding.fix) != can_look_up
+    made, fixes = keep_the_ca(subject)
+    assert ("lookup" in fixes.diff, list(made.helm_set)) == (can_look_up, [])
 
 
 @pytest.mark.parametrize("is_generated", [True, False])
@@ -278,7 +274,7 @@ def test_a_line_with_a_comment_gives_a_text_diff_that_applies_on_a_crlf_checkout
     text = (FAULTS / "binary-diff-crlf/gate.yaml").read_text()
     write(".", {".gitattributes": "* text=auto\n", "gate.yaml": text.replace("\n", checked_on)})
     subject = Subject.read("gate.yaml")
-    diff = written(subject, finding_with(BUDGET(subject.install.shipped))).diff
+    diff = make_fixes(subject, Patch([BUDGET(subject.install.shipped)]))[1].diff
     write(".", {"gate.yaml": text.replace("\n", applied_on)})
     git_apply(diff)
     assert "+  maxUnavailable: 1 # keep one pod during node drains" in diff
@@ -288,7 +284,7 @@ def test_a_line_with_a_comment_gives_a_text_diff_that_applies_on_a_crlf_checkout
 @pytest.mark.parametrize(("bundle", "has_a_diff"), [("Cg==", True), ('""', True), ("a2V5" * 40, False)])
 def test_a_placeholder_that_is_removed_may_be_shown(sidecars, bundle, has_a_diff):
     change(TEMPLATE, "path: /check}}", f"path: /check}}, caBundle: {bundle}}}")
-    _, diff = fix(lambda manifest: without_placeholders(manifest.webhooks).patches[0], namespace="demo")
+    _, diff = fix(lambda manifest: remove_ca_bundles(manifest.webhooks).objects[0], namespace="demo")
     assert (bool(diff), "caBundle" not in TEMPLATE.read_text()) == (has_a_diff, has_a_diff)
 
 
@@ -363,21 +359,22 @@ def test_a_probe_is_made_on_the_port_that_another_fix_moves_the_server_to(moves,
     subject = Subject.read("gate.yaml")
     container = {"name": "server", "args": ["--port=10250"]}
     move = to("Deployment", {"spec": {"template": {"spec": {"containers": [container]}}}})(subject.install.shipped)
-    firewall = finding_with(key="firewall", private_patch=move, moves_port=(9443, 10250), fix="Listen on 10250.")
-    probe = finding_with(PROBE(subject.install.shipped))
-    git_apply(written(subject, probe, *([firewall] if moves else [])).diff)
+    patches = [Patch([PROBE(subject.install.shipped)])]
+    if moves:
+        patches.append(Patch([move], is_private=True, moves_port=(9443, 10250)))
+    (probe, *_), fixes = make_fixes(subject, *patches, advice="Listen on 10250.")
+    git_apply(fixes.diff)
     (fixed,) = dig(Subject.read("gate.yaml").install.shipped.of_kind("Deployment")[0].obj, *POD, "containers")
     assert (fixed["args"], fixed["readinessProbe"]) == ([f"--port={port}"], {"tcpSocket": {"port": port}})
-    assert dig(parts_of(probe.patch)[0], *POD, "containers")[0]["readinessProbe"] == fixed["readinessProbe"]
+    assert dig(probe.patches[0], *POD, "containers")[0]["readinessProbe"] == fixed["readinessProbe"]
 
 
 @pytest.mark.parametrize(("second", "is_made"), [({"timeoutSeconds": 3}, False), ({"failurePolicy": "Ignore"}, True)])
 def test_a_patch_that_would_undo_an_earlier_one_is_left_out(second, is_made):
     copy("gke-fixes-clash", ".")
     subject = Subject.read("gate.yaml")
-    makers = {"a": to_the_webhook(timeoutSeconds=2), "b": to_the_webhook(**second)}
-    found = [finding_with(make(subject.install.shipped), key=key) for key, make in makers.items()]
-    check = written(subject, *found)
+    makers = [to_the_webhook(timeoutSeconds=2), to_the_webhook(**second)]
+    found, check = make_fixes(subject, *(Patch([make(subject.install.shipped)]) for make in makers))
     assert ("timeoutSeconds: 2" in check.diff, bool(found[1].changed_files), check.kustomize_patch) == (
         True,
         is_made,

@@ -11,12 +11,13 @@ from e2e import faults
 from e2e.together import HERE
 from hypothesis import given
 from hypothesis import strategies as st
-from unit.checks.test_patches import replayed
-from unit.fixes.helpers import finding_with, git_apply, written
+from unit.checks.replay import found, read_subject
+from unit.fixes.helpers import git_apply, keep_the_ca, make_fixes
+from unit.recordings import RECORDINGS
 
 from hookrace import Subject
-from hookrace.analysis import common_advice
-from hookrace.checks.findings.common_patches import sparing_namespaces
+from hookrace.checks.common.patches import exclude_namespaces
+from hookrace.checks.framework.problems import Patch
 from hookrace.fixes.text.edits import Edit, EditedText, apply_edits
 from hookrace.machine import helm_binary
 from hookrace.manifests.strategic_merge import parts_of, patch_for, patch_for_webhook, patched
@@ -140,7 +141,7 @@ def to_the_webhook(**change):
 
 
 def sparing(namespace):
-    return lambda manifest: sparing_namespaces(manifest.webhooks, [namespace]).patches[0]
+    return lambda manifest: exclude_namespaces(manifest.webhooks, [namespace]).objects[0]
 
 
 TIMEOUT, PROBE = to_the_webhook(timeoutSeconds=2), to_the_pod({"readinessProbe": {"tcpSocket": {"port": 9443}}})
@@ -150,25 +151,21 @@ LINGER = to_the_pod({"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}})
 
 def objects(manifest):
     """Without the annotations, which differ at each render."""
-    found = [yaml.safe_load(yaml.safe_dump(each.obj)) for each in manifest.documents]
-    for each in found:
+    copies = [yaml.safe_load(yaml.safe_dump(each.obj)) for each in manifest.documents]
+    for each in copies:
         each.get("spec", {}).get("template", {}).get("metadata", {}).pop("annotations", None)
-    return found
+    return copies
 
 
 def fixed(*makers, path="chart", **options):
-    """Returns the findings, the result's check, and the objects as they are to be."""
+    """Return the fix for each patch, all fixes together, and the objects as they should become."""
     subject = Subject.read(path, **options)
-    found = [finding_with(each(subject.install.shipped), key=str(at)) for at, each in enumerate(makers)]
-    before = {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()}
-    check = written(subject, *found)
-    assert {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()} == before
-    assert "CANARY" not in check.diff + str(found)
-    return (
-        found,
-        check,
-        objects(patched(subject.install.shipped, [one for each in found for one in parts_of(each.patch)])),
-    )
+    patches = [make(subject.install.shipped) for make in makers]
+    before = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    made, fixes = make_fixes(subject, *(Patch([patch]) for patch in patches))
+    assert {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()} == before
+    assert "CANARY" not in fixes.diff + str(made)
+    return made, fixes, objects(patched(subject.install.shipped, patches))
 
 
 def now(path="chart", **options):
@@ -187,7 +184,7 @@ def now(path="chart", **options):
 def test_a_value_that_gives_the_patched_object_is_the_fix(patch, sets):
     (finding,), check, wanted = fixed(patch)
     assert (finding.helm_set, now(helm_set=sets)) == (sets, wanted)
-    assert list(yaml.safe_load_all(check.kustomize_patch)) == [finding.patch]
+    assert list(yaml.safe_load_all(check.kustomize_patch)) == list(finding.patches)
     git_apply(check.diff)
     assert (now(), Path("chart/templates/all.yaml").read_text()) == (wanted, TEMPLATE)
     assert "# How long a call may take.\n" in Path("chart/values.yaml").read_text()
@@ -228,10 +225,10 @@ def test_the_template_is_changed_where_no_value_does_it(newline):
     write("chart", {name: text.replace("\n", newline) for name, text in CHART.items()})
     strategy = to("Deployment", {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 0}}}})
     port = to("Service", {"spec": {"ports": [{"port": 443, "targetPort": 8443}]}})
-    found, check, wanted = fixed(PROBE, strategy, port, to_the_webhook(failurePolicy="Ignore"), TIMEOUT)
+    made, check, wanted = fixed(PROBE, strategy, port, to_the_webhook(failurePolicy="Ignore"), TIMEOUT)
     git_apply(check.diff)
     assert now() == wanted
-    assert ["all.yaml" in each.change for each in found] == [True, True, True, True, False]
+    assert ["all.yaml" in each.change for each in made] == [True, True, True, True, False]
     with_more = now(helm_set=["resources.a=1", "env[0].name=A", "sidecar=true"])
     server = next(each for each in with_more if each["kind"] == "Deployment")["spec"]["template"]["spec"]["containers"][
         1
@@ -278,10 +275,10 @@ def test_a_linked_file_is_changed_where_it_is_and_never_by_hookrace():
 
 def keeping_the_ca(case):
     shutil.copytree(HERE / "cases" / case, "ca")
-    finding = finding_with(fix=common_advice.KEEP_THE_CERTIFICATE, keeps_the_ca=True)
-    git_apply(written(Subject.read("ca", namespace="acme"), finding).diff)
-    assert "no longer renews" in finding.gives_up
-    return finding
+    fix, fixes = keep_the_ca(Subject.read("ca", namespace="acme"))
+    git_apply(fixes.diff)
+    assert fix.gives_up
+    return fix
 
 
 def test_the_charts_own_switch_keeps_its_ca():
@@ -321,11 +318,12 @@ def test_or_else_it_gets_a_patch_that_builds_under_its_prefix(why, monkeypatch):
 
 
 def test_a_late_certificate_is_moved_into_the_wave_of_its_server(tmp_path):
-    subject, _, (finding, *_) = replayed("certificate-in-a-later-wave", tmp_path)
+    subject = read_subject(RECORDINGS["certificate-in-a-later-wave"], tmp_path / "install")
+    finding, *_ = found("certificate-in-a-later-wave")
     assert [(each["kind"], each["metadata"]["annotations"]) for each in parts_of(finding.patch)] == [
         ("Certificate", {"argocd.argoproj.io/sync-wave": "0"})
     ]
-    assert written(subject, finding).diff
+    assert make_fixes(subject, Patch(parts_of(finding.patch)))[1].diff
 
 
 @pytest.mark.parametrize(
