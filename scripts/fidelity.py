@@ -20,8 +20,8 @@ from hookrace.cluster.api import UnknownKind
 from hookrace.cluster.settings import Settings
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
 from hookrace.installers.batches import Batch
+from hookrace.installers.kubectl.tool import KUBECTL_SERVER_SIDE
 from hookrace.machine import helm_binary, scratch
-from hookrace.manifests.manifest import ToolName
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
@@ -94,7 +94,7 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
     for each in install.plan.supplies:
         if each["kind"] in ("Namespace", "CustomResourceDefinition"):
             lab._state.api.create(each)
-    if batch.tool is ToolName.HELM:
+    if batch.deploy_tool.installs_chart:
         chart: list[str | Path] = ["release", path, f"--namespace={batch.release.namespace}"]
         _bare(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
         one, other = (
@@ -104,7 +104,7 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
         by_name = {describe(each): _differing(each, again) for each, again in zip(one, other, strict=True)}
         return _dump(lab, batch), {each.ref: by_name.get(describe(each.obj), set()) for each in batch.documents}
     apply: list[str | Path] = [kubectl, "apply", "-f", path]
-    apply += ["--server-side"] if batch.tool is ToolName.SERVER_SIDE else []
+    apply += ["--server-side"] if batch.deploy_tool == KUBECTL_SERVER_SIDE else []
     _bare(lab, *apply)
     first = _dump(lab, batch)
     # No server runs here, so its webhooks are taken away for what they refused, or whose kind came too late.
@@ -122,7 +122,7 @@ def compare(path: Path, session: Session) -> list[str]:
     """Prints who else wrote what, and returns each difference that nobody else wrote."""
     subject = Subject.read(path, namespace=namespace_for(path))
     (batch, *others) = subject.install.batches
-    if others or batch.tool is ToolName.OLM:
+    if others or batch.deploy_tool.generates_objects:
         raise HookraceError("no one real tool installs it")
     ours: Dump = {}
     theirs: Dump = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hookrace import HookraceError
-from hookrace.cluster import create, dns, records
+from hookrace.cluster import dns, kept_clusters, records
 from hookrace.machine import engine, pod_image
 
 SEND = """
@@ -43,7 +43,7 @@ def query(name):
 @pytest.fixture(scope="module")
 def on_node(hookrace_cluster):
     (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
-    cluster = create.attach(record)
+    cluster = kept_clusters.attach(record)
     dns.start(cluster)  # the seal must hold with it
     cluster.release()
     return lambda script: engine.named(record.engine).execute(record.nodes[0], script)

@@ -12,7 +12,7 @@ from hookrace.fixes.generated_files import evidence_that_generated
 from hookrace.fixes.source_files import files_below, is_local_path, repository_root, source_files_of
 from hookrace.fixes.text.diff_writer import DiffWriter
 from hookrace.fixes.text.edits import Edit, EditedText
-from hookrace.installers.releases import Input
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.git import repository
 from hookrace.manifests.reading.limits import MAX_BYTES
 
@@ -31,7 +31,7 @@ class SourceCopy:
         self.version = 0  # goes up whenever a file is written, so that a render can be cached
         self._edited: dict[Path, EditedText] = {}  # by the resolved path of the user's file
 
-    def copy_release(self, release: Input) -> Input:
+    def copy_release(self, release: ReleaseSpec) -> ReleaseSpec:
         """Copy the release's files, and return the release with its paths pointing into the copy."""
         for file in source_files_of(release):
             self._copy_file(file)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hookrace.installers import render_commands
 from hookrace.installers.kustomize.origins import Kustomization
-from hookrace.installers.releases import Input
+from hookrace.installers.reading.sources import members_of
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import cache
 from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX, members_of
+from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX
 
 
-def source_files_of(release: Input) -> Iterator[Path]:
+def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
     """Yield the release's values files, manifests, charts' files and kustomizations' files, and links among them."""
     yield from map(Path, release.helm.values)
     for path in (*release.paths, *release.then):
@@ -30,7 +31,7 @@ def source_files_of(release: Input) -> Iterator[Path]:
             yield from Kustomization(top, members).files
 
 
-def is_local_path(path: str, release: Input) -> bool:
+def is_local_path(path: str, release: ReleaseSpec) -> bool:
     """Return False for standard input, a saved copy of it, and a chart that is pulled from a repository."""
     return path != "-" and path not in release.pulled and not path.endswith(SAVED_STDIN_SUFFIX)
 
@@ -44,7 +45,7 @@ def files_below(path: Path) -> Iterator[Path]:
         yield from (folder / name for name in subfolder_names if (folder / name).is_symlink())
 
 
-def base_folder_for(releases: Sequence[Input]) -> Path:
+def base_folder_for(releases: Sequence[ReleaseSpec]) -> Path:
     """Return the current folder or, if all the sources are outside it, the deepest folder that holds them all."""
     current_folder = Path.cwd().resolve()
     saved_inputs_folder = cache.replays().resolve()

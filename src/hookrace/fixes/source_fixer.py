@@ -22,7 +22,7 @@ from hookrace.install.derived import read_from_copy, with_patches
 from hookrace.install.model import Install
 from hookrace.installers import render_commands
 from hookrace.installers.helm.quoted_values import default_values_of
-from hookrace.installers.releases import Input
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import scratch
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.reading.sources import STDIN
@@ -105,7 +105,7 @@ class SourceFixer:
                 fixed_sources.copy_release(release)
             fixed_sources.git_apply(diff)
 
-        def fixed(release: Input) -> Input:
+        def fixed(release: ReleaseSpec) -> ReleaseSpec:
             set_flags = list(release.helm.sets)
             for key, unit in self._units.items():
                 if key.install is install and key.release_name == release.name:

@@ -12,11 +12,11 @@ from hookrace.core.tree_diff import FieldPath
 from hookrace.fixes.object_diff import changed_fields
 from hookrace.fixes.source_copy import SourceCopy
 from hookrace.fixes.text.yaml_nodes import split_documents
-from hookrace.install.reader import read_any_manifests
 from hookrace.installers import render_commands
-from hookrace.installers.releases import Input
+from hookrace.installers.reading.reader import read_any_manifests
+from hookrace.installers.reading.sources import gather
+from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.manifests.reading.limits import Budget
-from hookrace.manifests.reading.sources import decode, gather
 
 _OTHER_NAME = "another"
 _OTHER_NAMESPACE = "elsewhere"
@@ -35,7 +35,7 @@ class RandomOutput:
 class SourceUnit:
     """Renders the unit from the copy of the sources, and so with the edits that have been made there."""
 
-    def __init__(self, path: Path, release: Input, release_in_copy: Input, sources: SourceCopy) -> None:
+    def __init__(self, path: Path, release: ReleaseSpec, release_in_copy: ReleaseSpec, sources: SourceCopy) -> None:
         self.path = path
         self.release = release
         self.release_in_copy = release_in_copy
@@ -83,7 +83,7 @@ class SourceUnit:
     def installed_differently(self, *, name: str = "", namespace: str = "", kubernetes: str = "") -> "SourceUnit":
         """Return the same chart in the same copy, with another release name, namespace or Kubernetes version."""
 
-        def changed(release: Input) -> Input:
+        def changed(release: ReleaseSpec) -> ReleaseSpec:
             helm = release.helm
             helm = replace(helm, release=name or helm.release, kubernetes=kubernetes or helm.kubernetes)
             return replace(release, namespace=namespace or release.namespace, helm=helm)
@@ -112,5 +112,5 @@ class SourceUnit:
         release = replace(self.release_in_copy, helm=helm)
         documents = []
         for source in gather(str(self.path_to_render), release, None, Budget()):
-            documents += split_documents(release.build.substituted(decode(source)))
+            documents += split_documents(release.build.substituted(source.text()))
         return documents
