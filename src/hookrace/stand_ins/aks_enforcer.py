@@ -2,53 +2,65 @@
 
 import copy
 from contextlib import suppress
+from typing import Any
 
-from hookrace.cluster.api import Refused
-from hookrace.core import events, labels
+from hookrace.cluster.api import Api, Refused
+from hookrace.core import labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, annotations_of, dig, labels_of
-from hookrace.driver.state import LabState
+from hookrace.recording.recorder import Recorder
 
+REACTION_SECONDS = 0.1
 _OPT_OUT = "admissions.enforcer/disabled"
-_REACTION_SECONDS = 0.1
-_EXPRESSIONS = [
+_ENFORCED_EXPRESSIONS = [
     {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
     {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
 ]
 
 
-def _is_opted_out(configuration: Object) -> bool:
-    return "true" in (labels_of(configuration).get(_OPT_OUT), annotations_of(configuration).get(_OPT_OUT))
-
-
-def _is_satisfied(configuration: Object) -> bool:
-    return _is_opted_out(configuration) or not any(map(_missing, dig(configuration, "webhooks", default=[])))
-
-
-def _missing(webhook: Object) -> list[Object]:
-    present = dig(webhook, "namespaceSelector", "matchExpressions", default=[])
-    return [each for each in _EXPRESSIONS if each not in present]
-
-
 class Enforcer:
-    """It runs until the variant ends."""
+    """A scenario's handle on the running enforcer, which runs until the variant ends."""
 
-    def __init__(self, state: LabState) -> None:
-        self._state, self._writes = state, 0
-        state.record(events.Action(text="the stand-in for AKS's admissions enforcer starts"))
-        state.control(self._reconcile, pause=_REACTION_SECONDS)
+    def __init__(self, recorder: Any) -> None:
+        if not isinstance(recorder, Recorder):  # OLD
+            recorder.control(SelectorEditor(recorder.api, recorder.recorder).reconcile, pause=REACTION_SECONDS)  # OLD
+            recorder = recorder.recorder  # OLD
+        self._recorder = recorder
 
     def is_satisfied(self, configuration: Object | None = None) -> bool:
-        """Whether it would leave this configuration alone or, given none, all of the variant's."""
-        configurations = [configuration] if configuration else self._state.recorder.every(*CONFIGURATION_KINDS)
-        return all(map(_is_satisfied, configurations))
+        """Return True if the enforcer would leave this configuration alone or, given none, all of the variant's."""
+        configurations = [configuration] if configuration else self._recorder.every(*CONFIGURATION_KINDS)
+        return not any(_needs_an_edit(configuration) for configuration in configurations)
 
-    def _reconcile(self) -> None:
-        for live in self._state.recorder.every(*CONFIGURATION_KINDS):
-            if not _is_satisfied(live):
-                changed = copy.deepcopy(live)
-                for webhook in changed["webhooks"]:
-                    added = _missing(webhook)[:: -1 if self._writes % 2 else 1]  # the real order varies too
-                    webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).extend(added)
-                with suppress(Refused):  # someone wrote first; their write brings us back here
-                    self._state.api.update(changed, manager=labels.ENFORCER)
-                    self._writes += 1
+
+class SelectorEditor:
+    """The enforcer's controller. It adds AKS's expressions to the namespaceSelector of every webhook."""
+
+    def __init__(self, api: Api, recorder: Recorder) -> None:
+        self._api = api
+        self._recorder = recorder
+        self._edits = 0
+
+    def reconcile(self) -> None:
+        for live in self._recorder.every(*CONFIGURATION_KINDS):
+            if not _needs_an_edit(live):
+                continue
+            edited = copy.deepcopy(live)
+            for webhook in edited["webhooks"]:
+                expressions = _missing_expressions(webhook)
+                if self._edits % 2:  # The real enforcer's order varies too.
+                    expressions.reverse()
+                webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).extend(expressions)
+            with suppress(Refused):  # Someone else wrote first, and that write triggers the next pass.
+                self._api.update(edited, manager=labels.ENFORCER)
+                self._edits += 1
+
+
+def _needs_an_edit(configuration: Object) -> bool:
+    if "true" in (labels_of(configuration).get(_OPT_OUT), annotations_of(configuration).get(_OPT_OUT)):
+        return False
+    return any(_missing_expressions(webhook) for webhook in dig(configuration, "webhooks", default=[]))
+
+
+def _missing_expressions(webhook: Object) -> list[Object]:
+    present = dig(webhook, "namespaceSelector", "matchExpressions", default=[])
+    return [expression for expression in _ENFORCED_EXPRESSIONS if expression not in present]

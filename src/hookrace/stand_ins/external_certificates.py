@@ -1,90 +1,128 @@
-"""Provides the certificates that the input leaves to something else, and makes the few edits that cannot be avoided."""
+"""A stand-in for whatever outside the install would provide its certificates and caBundles.
 
-from collections.abc import Iterator, Sequence
+It also redirects the webhooks whose server is outside the install to the stand-in that hookrace adds.
+"""
+
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 
+from hookrace.cluster.api import Api
 from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of, reference
-from hookrace.driver.state import LabState
-from hookrace.install.plan.model import BundleToFill, SecretToFill, Work
-from hookrace.stand_ins.ca_store import Lags, Memory
-from hookrace.stand_ins.schedule import Schedule
+from hookrace.install.plan import BundleToFill, SecretToFill, Work
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins.cluster_memory import StandInMemory
+from hookrace.stand_ins.schedule import Delays, Schedule
 
-MANAGER = "hookrace-outside"
+MANAGER = "hookrace-outside"  # The field manager of this stand-in's writes.
 
 
-class Outside:
-    def __init__(self, state: LabState, memory: Memory, lags: Lags) -> None:
-        self._state, self._memory, self._lags = state, memory, lags
-        self._schedule = Schedule(state, memory.due)
-        self.work = Work()
+class ExternalCertProvider:
+    """A controller that carries out `Plan.supplied`."""
+
+    def __init__(self, api: Api, recorder: Recorder, memory: StandInMemory, delays: Delays) -> None:
+        self._api = api
+        self._recorder = recorder
+        self._ca = memory.ca
+        self._delays = delays
+        self._schedule = Schedule(recorder, memory.due_times)
+        self._work = Work()
+
+    def follow(self, work: Work) -> None:
+        self._work = work
 
     def reconcile(self) -> float | None:
-        latest, after, lags = self._state.recorder.latest, self._schedule.after, self._lags
-        for each in self.work.secrets:
-            secret, home = latest(each.secret), latest(reference("v1", "Namespace", namespace_of(each.secret)))
-            is_filled = data_for(each, self._memory).items() <= dig(secret, "data", default={}).items()
-            if not is_filled and (cue := secret or (None if each.shipped else home)):
-                after(lags.certificate, cue, name_of(each.secret), partial(self._fill, each), lags.may_issue())
-        for ref in dict.fromkeys(ObjectRef.of(each.owner) for each in self.work.bundles):
-            bundles = self._bundles_of(ref)
-            if (owner := latest(bundles[0].owner)) and all(cas := tuple(map(self._ca_for, bundles))):
-                is_first = owner["metadata"].get("generation") == 1 and not any(each.redirect for each in bundles)
-                after(lags.injection if is_first else 0, owner, cas, partial(self._edit, bundles))
+        """Make the writes that are due, and return the seconds until the next is."""
+        for to_fill in self._work.secrets:
+            self._reconcile_secret(to_fill)
+        for owner in dict.fromkeys(ObjectRef.of(bundle.owner) for bundle in self._work.bundles):
+            self._reconcile_bundles(self._bundles_of(owner))
         return self._schedule.seconds_to_next
 
-    def has_yet_to_edit(self, configuration: Object) -> bool:
+    def is_pending(self, configuration: Object) -> bool:
+        """Return True if this version of a live webhook configuration has yet to be edited."""
         bundles = self._bundles_of(ObjectRef.of(configuration))
-        return bool(bundles) and not self._schedule.is_done(configuration, tuple(map(self._ca_for, bundles)))
+        return bool(bundles) and not self._schedule.is_done(configuration, self._cas_for(bundles))
 
-    def _bundles_of(self, ref: ObjectRef) -> list[BundleToFill]:
-        return [each for each in self.work.bundles if ObjectRef.of(each.owner) == ref]
+    def _reconcile_secret(self, to_fill: SecretToFill) -> None:
+        live = self._recorder.latest(to_fill.secret)
+        data = self._ca.secret_data(to_fill.dns_names, to_fill.keys)
+        if data.items() <= dig(live, "data", default={}).items():
+            return
+        # The delay counts from when the Secret could first be written.
+        trigger = live
+        if not live and not to_fill.shipped:
+            trigger = self._recorder.latest(reference("v1", "Namespace", namespace_of(to_fill.secret)))
+        if trigger:
+            self._schedule.run_once(
+                self._delays.certificate,
+                trigger,
+                name_of(to_fill.secret),
+                lambda _: self._fill_secret(to_fill, data),
+                allowed=self._delays.may_issue(),
+            )
+
+    def _reconcile_bundles(self, bundles: Sequence[BundleToFill]) -> None:
+        """The bundles all belong to one object."""
+        owner = self._recorder.latest(bundles[0].owner)
+        if not owner:
+            return
+        cas = self._cas_for(bundles)
+        if all(cas):
+            # Only a first injection is a race of the install. A redirect is hookrace's own edit, and must not be one.
+            is_delayed = owner["metadata"].get("generation") == 1 and not any(bundle.redirect for bundle in bundles)
+            delay = self._delays.injection if is_delayed else 0
+            self._schedule.run_once(delay, owner, cas, partial(self._edit_owner, bundles))
+
+    def _bundles_of(self, owner: ObjectRef) -> list[BundleToFill]:
+        return [bundle for bundle in self._work.bundles if ObjectRef.of(bundle.owner) == owner]
+
+    def _cas_for(self, bundles: Sequence[BundleToFill]) -> tuple[str, ...]:
+        return tuple(self._ca_for(bundle) for bundle in bundles)
 
     def _ca_for(self, bundle: BundleToFill) -> str:
+        """Return the value of the caBundle, or an empty string while its Secret holds no certificate."""
         if not bundle.from_secret:
-            return self._memory.ca
-        files = dig(self._state.recorder.latest(bundle.from_secret), "data", default={})
-        ranked = sorted(
-            (each for each in files if "key" not in each.lower()), key=lambda each: "ca" not in each.lower()
-        )
-        return next((files[each] for each in ranked if files[each]), "")
+            return self._ca.bundle
+        data = dig(self._recorder.latest(bundle.from_secret), "data", default={})
+        certificates = [name for name in data if "key" not in name.lower() and data[name]]
+        cas = [name for name in certificates if "ca" in name.lower()]
+        return str(data[(cas or certificates)[0]]) if certificates else ""
 
-    def _fill(self, wanted: SecretToFill, _cue: Object) -> None:
-        secret = wanted.secret | {"data": data_for(wanted, self._memory)}
-        written = self._state.api.apply(secret, manager=MANAGER).obj
-        if wanted.shipped:
-            self._let_go_of(written)
+    def _fill_secret(self, to_fill: SecretToFill, data: dict[str, str]) -> None:
+        written = self._api.apply(to_fill.secret | {"data": data}, manager=MANAGER).obj
+        if to_fill.shipped:
+            self._give_up_field_ownership(written)
 
-    def _edit(self, bundles: list[BundleToFill], owner: Object) -> None:
-        api = self._state.api
-        before = api.get(owner)
-        obj = deepcopy(before)
+    def _edit_owner(self, bundles: Sequence[BundleToFill], owner: Object) -> None:
+        current = self._api.get(owner)
+        edited = deepcopy(current)
         for bundle in bundles:
-            for client in _clients_of(obj, bundle.webhooks):
+            for client_config in _client_configs(edited, bundle.webhooks):
                 if not bundle.keeps_its_ca:
-                    client["caBundle"] = self._ca_for(bundle)
-                if (service := bundle.redirect) and "url" in client:
-                    address = dig(api.get(service), "spec", "clusterIP")
-                    client["url"] = f"https://{address}/"  # its own path may hold a token
-                elif service:
-                    client["service"] |= {"name": name_of(service), "namespace": namespace_of(service), "port": 443}
-        if obj != before:
-            self._let_go_of(api.update(obj, manager=MANAGER).obj)
+                    client_config["caBundle"] = self._ca_for(bundle)
+                if bundle.redirect:
+                    self._redirect(client_config, bundle.redirect)
+        if edited != current:
+            self._give_up_field_ownership(self._api.update(edited, manager=MANAGER).obj)
 
-    def _let_go_of(self, obj: Object) -> None:
-        """A real cluster has no such writer, so the install's next server-side apply must meet no conflict with it."""
-        others = [each for each in obj["metadata"]["managedFields"] if each["manager"] != MANAGER]
-        self._state.api.patch(obj, {"metadata": {"managedFields": others or [{}]}})
+    def _redirect(self, client_config: Object, service: Object) -> None:
+        if "url" in client_config:
+            address = dig(self._api.get(service), "spec", "clusterIP")
+            client_config["url"] = f"https://{address}/"  # The original path is dropped, since it may hold a token.
+        else:
+            client_config["service"] |= {"name": name_of(service), "namespace": namespace_of(service), "port": 443}
+
+    def _give_up_field_ownership(self, obj: Object) -> None:
+        """A real cluster has no such manager, so the install's next server-side apply must not conflict with it."""
+        others = [entry for entry in obj["metadata"]["managedFields"] if entry["manager"] != MANAGER]
+        self._api.patch(obj, {"metadata": {"managedFields": others or [{}]}})  # [{}] clears the list.
 
 
-def data_for(wanted: SecretToFill, memory: Memory) -> dict[str, str]:
-    files = memory.files_for(wanted.dns_names)
-    return files | {alias: files[name] for alias, name in wanted.keys.items()}
-
-
-def _clients_of(obj: Object, webhooks: Sequence[str]) -> Iterator[Object]:
-    yield from (each["clientConfig"] for each in obj.get("webhooks", []) if each["name"] in webhooks)
-    if client := dig(obj, "spec", "conversion", "webhook", "clientConfig"):
-        yield client
-    if obj["kind"] == "APIService":
-        yield obj["spec"]
+def _client_configs(owner: Object, webhook_names: Sequence[str]) -> list[Object]:
+    """Return the parts of a webhook configuration, a CRD or an APIService that hold a caBundle."""
+    if owner["kind"] == "APIService":
+        return [owner["spec"]]
+    if conversion := dig(owner, "spec", "conversion", "webhook", "clientConfig"):
+        return [conversion]
+    return [webhook["clientConfig"] for webhook in owner.get("webhooks", []) if webhook["name"] in webhook_names]

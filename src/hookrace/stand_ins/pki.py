@@ -1,24 +1,28 @@
 """Throwaway certificate authorities and serving certificates."""
 
+import base64
 import datetime
 import ipaddress
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from hookrace.core import clock
+
 PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 
-_YEAR = 365 * 86_400
+_YEAR_SECONDS = 365 * 86_400
 
 
 @dataclass(frozen=True)
 class IssuedCertificate:
-    """Each in PEM."""
+    """A serving certificate, its private key and its CA, each in PEM."""
 
     certificate: bytes
     key: bytes = field(repr=False)
@@ -26,7 +30,7 @@ class IssuedCertificate:
 
 
 @dataclass(frozen=True)
-class Request:
+class SigningRequest:
     """A certificate that is yet to be signed."""
 
     subject: x509.Name
@@ -36,39 +40,45 @@ class Request:
 
 
 class Authority:
-    """A root, or an intermediate below `parent`. `request` is for its own certificate."""
+    """A root CA, or an intermediate CA below `parent`. `request` describes the CA's own certificate."""
 
-    def __init__(self, parent: "Authority | None" = None, request: Request | None = None) -> None:
-        name = _name(f"hookrace stand-in CA {secrets.token_hex(4)}")
-        request = request or Request(name, _new_key(), _YEAR, [x509.BasicConstraints(ca=True, path_length=None)])
-        self.key, self._name = request.key, request.subject or name
+    def __init__(self, parent: "Authority | None" = None, request: SigningRequest | None = None) -> None:
+        default_name = _common_name(f"hookrace stand-in CA {secrets.token_hex(4)}")
+        if request is None:
+            is_a_ca = x509.BasicConstraints(ca=True, path_length=None)
+            request = SigningRequest(default_name, _new_key(), _YEAR_SECONDS, [is_a_ca])
+        self.key = request.key
+        self._name = request.subject or default_name
         self.pem = (parent or self)._sign(replace(request, subject=self._name))
         self.root: bytes = parent.root if parent else self.pem
         self.intermediates: bytes = self.pem + parent.intermediates if parent else b""
 
     def issue(
-        self, dns_names: Sequence[str], addresses: Sequence[str] = (), seconds: float = _YEAR
+        self, dns_names: Sequence[str], addresses: Sequence[str] = (), seconds: float = _YEAR_SECONDS
     ) -> tuple[bytes, bytes]:
-        """A serving certificate and its key."""
+        """Return a new serving certificate and its private key, in PEM."""
         key = _new_key()
-        names: list[x509.GeneralName] = [x509.DNSName(each) for each in dns_names]
-        names += [x509.IPAddress(ipaddress.ip_address(each)) for each in addresses]
+        names: list[x509.GeneralName] = [x509.DNSName(name) for name in dns_names]
+        names += [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
         extensions: list[x509.ExtensionType] = [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])]
-        extensions += [x509.SubjectAlternativeName(names)] if names else []
-        return self.chain_for(Request(_name("hookrace webhook"), key, seconds, extensions)), _pem(key)
+        if names:
+            extensions.append(x509.SubjectAlternativeName(names))
+        chain = self.chain_for(SigningRequest(_common_name("hookrace webhook"), key, seconds, extensions))
+        key_format = serialization.PrivateFormat.PKCS8
+        return chain, key.private_bytes(serialization.Encoding.PEM, key_format, serialization.NoEncryption())
 
-    def chain_for(self, request: Request) -> bytes:
-        """The signed certificate, followed by the intermediate CAs above it."""
+    def chain_for(self, request: SigningRequest) -> bytes:
+        """Sign the request, and return the certificate followed by the intermediate CAs above it."""
         return self._sign(request) + self.intermediates
 
-    def _sign(self, request: Request) -> bytes:
-        now = datetime.datetime.now(datetime.UTC)
+    def _sign(self, request: SigningRequest) -> bytes:
+        now = datetime.datetime.fromtimestamp(clock.now(), datetime.UTC)
         builder = x509.CertificateBuilder(
             issuer_name=self._name,
             subject_name=request.subject,
             public_key=request.key.public_key(),
             serial_number=x509.random_serial_number(),
-            not_valid_before=now - datetime.timedelta(hours=1),  # the node's clock may be behind
+            not_valid_before=now - datetime.timedelta(hours=1),  # The node's clock may be behind.
             not_valid_after=now + datetime.timedelta(seconds=request.seconds),
         )
         for extension in request.extensions:
@@ -79,15 +89,51 @@ class Authority:
         return builder.sign(self.key, digest).public_bytes(serialization.Encoding.PEM)
 
 
+class GeneratorCa:
+    """The CA that signs every certificate which is not requested from cert-manager."""
+
+    def __init__(self) -> None:
+        self._data_by_hosts: dict[tuple[str, ...], dict[str, str]] = {}
+
+    @property
+    def bundle(self) -> str:
+        """Return the CA's certificate as a caBundle."""
+        return encoded(self._authority.pem)
+
+    def secret_data(self, hosts: Sequence[str], aliases: Mapping[str, str] | None = None) -> dict[str, str]:
+        """Return the `data` of a TLS Secret for these DNS names and IP addresses. It is the same on every call.
+
+        `aliases` maps further keys to tls.crt, tls.key or ca.crt.
+        """
+        if tuple(hosts) not in self._data_by_hosts:
+            addresses = [host for host in hosts if _is_ip_address(host)]
+            certificate, key = self._authority.issue([host for host in hosts if host not in addresses], addresses)
+            issued = {"tls.crt": encoded(certificate), "tls.key": encoded(key), "ca.crt": self.bundle}
+            self._data_by_hosts[tuple(hosts)] = issued
+        data = self._data_by_hosts[tuple(hosts)]
+        return data | {alias: data[standard_key] for alias, standard_key in (aliases or {}).items()}
+
+    @cached_property
+    def _authority(self) -> Authority:
+        return Authority()
+
+
+def encoded(content: bytes) -> str:
+    """Return the content in base64, as a Secret or a caBundle holds it."""
+    return base64.b64encode(content).decode()
+
+
 def _new_key() -> ec.EllipticCurvePrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+def _common_name(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

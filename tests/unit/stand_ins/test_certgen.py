@@ -1,14 +1,25 @@
 """The stand-in for kube-webhook-certgen, from its flags to its requests. A function stands in for the API server."""
 
 import base64
+import json
+import zlib
 
 import pytest
 from cryptography import x509
+from unit.samples import manifest_of, workload
 
-from hookrace.install.plan.known_commands import read_certgen
-from hookrace.stand_ins.ca_store import Lags, Memory
-from hookrace.stand_ins.pod_swapping import tasks
+from hookrace.install.plan import plan_for
+from hookrace.stand_ins.pki import GeneratorCa
+from hookrace.stand_ins.pod_swapping.instructions import container_instructions
+from hookrace.stand_ins.schedule import Delays
 from webhook_server import api, certificates
+
+
+def task_for(arguments):
+    """Return what the stand-in is told to do in a Job with these arguments."""
+    job = workload("certgen", "Job", {"args": arguments}, {"restartPolicy": "Never"})
+    (instruction,) = container_instructions(plan_for(manifest_of(job)), GeneratorCa(), Delays(), {})["containers"]
+    return json.loads(zlib.decompress(base64.b64decode(instruction["becomes"]["args"][-1])))["certgen"]
 
 
 def writes_of(monkeypatch, verb, *flags, policy="Fail"):
@@ -29,8 +40,7 @@ def writes_of(monkeypatch, verb, *flags, policy="Fail"):
         }
 
     monkeypatch.setattr(api, "call", call)
-    flags = [verb, "--namespace=acme", "--secret-name=tls", *flags]
-    certificates.certgen(tasks._certgen(read_certgen({"args": flags}, "acme"), Memory(), Lags()))
+    certificates.certgen(task_for([verb, "--namespace=acme", "--secret-name=tls", *flags]))
     return writes
 
 

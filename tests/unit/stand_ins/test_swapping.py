@@ -10,12 +10,14 @@ from unit.samples import configuration, manifest_of, service, workload
 from hookrace.core import labels
 from hookrace.core.labels import MOUNTS
 from hookrace.install.plan import Overrides, plan_for
-from hookrace.stand_ins.ca_store import Lags, Memory
-from hookrace.stand_ins.pod_swapping import tasks
+from hookrace.stand_ins.pki import GeneratorCa
+from hookrace.stand_ins.pod_swapping.instructions import container_instructions, default_replacements
+from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE
+from hookrace.stand_ins.schedule import Delays
 from webhook_server.swapping import patch_for
 
 IMAGE = "example.com/team/guard:1"
-MEMORY = Memory()
+CA = GeneratorCa()
 DANGEROUS = workload(
     container={
         "command": ["/run-me"],
@@ -34,9 +36,9 @@ DANGEROUS = workload(
 )
 
 
-def for_the_node(*objects, **options):
+def instructions_for(*objects, **options):
     plan = plan_for(manifest_of(service(), workload(), configuration(), *objects), **options)
-    return tasks.unplanned() | tasks.for_the_node(plan, MEMORY, Lags(), {}) | {"trusted": [], "bounded": []}
+    return default_replacements() | container_instructions(plan, CA, Delays(), {}) | {"trusted": [], "bounded": []}
 
 
 def request_for(owner, **spec):
@@ -48,20 +50,20 @@ def request_for(owner, **spec):
 
 
 def swapped(owner, plan=None, **options):
-    return patch_for(request_for(owner), plan or for_the_node(owner, **options))[0]["value"]
+    return patch_for(request_for(owner), plan or instructions_for(owner, **options))[0]["value"]
 
 
 def test_a_stand_in_runs_nothing_of_the_input_and_has_no_way_to_the_node():
     spec = swapped(DANGEROUS)
     forbidden = ('"host', '"privileged"', '"LD_PRELOAD"', "/run-me", IMAGE, '"other"')
     assert [word for word in forbidden if word in json.dumps(spec)] == []
-    assert [each["name"] for each in (*spec["initContainers"], *spec["containers"])] == ["init", "main"]
+    assert [container["name"] for container in (*spec["initContainers"], *spec["containers"])] == ["init", "main"]
 
 
 @given(st.from_regex(r"future[A-Z][a-z]+", fullmatch=True))
 def test_a_field_that_is_not_known_does_not_get_through(field):
     request = request_for(workload(container={field: 1}), **{field: 1})
-    assert field not in json.dumps(patch_for(request, tasks.unplanned() | EMPTY))
+    assert field not in json.dumps(patch_for(request, default_replacements() | EMPTY))
 
 
 EMPTY = {"containers": [], "first": {}, "real": {}, "trusted": [], "bounded": []}
@@ -70,7 +72,7 @@ EMPTY = {"containers": [], "first": {}, "real": {}, "trusted": [], "bounded": []
 @pytest.mark.parametrize("path", ["/app", "/usr/lib", "/", "../../app", f"{MOUNTS}/../app"])
 def test_no_mount_covers_the_stand_ins_own_files(path):
     mounting = workload("a", container={"volumeMounts": [{"name": "code", "mountPath": path}]})
-    (mount,) = swapped(mounting, tasks.unplanned() | EMPTY)["containers"][0]["volumeMounts"]
+    (mount,) = swapped(mounting, default_replacements() | EMPTY)["containers"][0]["volumeMounts"]
     assert f"{mount['mountPath']}/".startswith(f"{MOUNTS}/")
     assert ".." not in mount["mountPath"]
 
@@ -83,11 +85,11 @@ def test_a_given_image_runs_as_written_beside_a_stand_in():
 
 
 def test_a_real_server_is_slowed_by_a_container_before_it_and_only_once():
-    plan = for_the_node(real_images={IMAGE: "loaded"}, overrides=Overrides(startup_delay=9))
+    plan = instructions_for(real_images={IMAGE: "loaded"}, overrides=Overrides(startup_delay=9))
     first = swapped(workload(), plan)
-    assert [each["args"][-1] for each in first["initContainers"]] == ["9"]
+    assert [container["args"][-1] for container in first["initContainers"]] == ["9"]
     again = patch_for(request_for(workload(), **first), plan)[0]["value"]
-    assert [each["args"][-1] for each in again["initContainers"]] == ["9"]
+    assert [container["args"][-1] for container in again["initContainers"]] == ["9"]
 
 
 def test_a_pod_fits_one_node_that_has_no_storage():
@@ -106,20 +108,20 @@ def test_kubectl_runs_only_for_the_command_that_was_read():
     def job(*arguments):
         return workload("hook", "Job", {"command": ["kubectl", *arguments]}, {"restartPolicy": "Never"})
 
-    plan = for_the_node(job("get", "pods"))
-    assert swapped(job("get", "pods"), plan)["containers"][0]["image"] == tasks.KUBECTL_IMAGE
+    plan = instructions_for(job("get", "pods"))
+    assert swapped(job("get", "pods"), plan)["containers"][0]["image"] == KUBECTL_IMAGE
     assert swapped(job("exec", "a", "--", "sh"), plan)["containers"][0]["args"][-1] == "0"
 
 
 def test_an_update_does_not_bring_the_inputs_image_back():
-    plan = for_the_node()
+    plan = instructions_for()
     running = swapped(workload(), plan)
     update = request_for(workload(), activeDeadlineSeconds=5) | {"oldObject": {"spec": running}}
     assert patch_for(update, plan)[0]["value"] == running | {"activeDeadlineSeconds": 5}
 
 
 def test_a_scenarios_own_pods_are_left_alone():
-    assert patch_for(request_for(DANGEROUS), for_the_node() | {"trusted": ["guard"]}) == []
+    assert patch_for(request_for(DANGEROUS), instructions_for() | {"trusted": ["guard"]}) == []
 
 
 APART = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "rack"}]}}
@@ -128,7 +130,7 @@ APART = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
 @pytest.mark.parametrize("has_workers", [True, False])
 def test_pods_are_kept_apart_only_with_workers(has_workers):
     owner = workload(pod={"affinity": APART | {"nodeAffinity": {}}, "nodeSelector": {"pool": "infra"}})
-    spec = swapped(owner, for_the_node() | {"spread": {"outside": []} if has_workers else {}})
+    spec = swapped(owner, instructions_for() | {"spread": {"outside": []} if has_workers else {}})
     expected = (APART, {labels.NODE_ROLE: "worker"}) if has_workers else (None, {})
     assert (spec.get("affinity"), spec["nodeSelector"]) == expected
 
@@ -138,5 +140,5 @@ def test_only_kube_proxys_controller_gets_its_saved_pod_and_never_the_inputs(use
     saved = {"containers": [{"name": "kube-proxy", "image": "as-at-boot"}], "hostNetwork": True}
     request = request_for(DANGEROUS | {"kind": "DaemonSet", "metadata": {"name": "kube-proxy"}})
     request |= {"namespace": "kube-system", "userInfo": {"username": f"system:serviceaccount:kube-system:{user}"}}
-    spec = patch_for(request, for_the_node() | {"kube-proxy": saved})[0]["value"]
+    spec = patch_for(request, instructions_for() | {"kube-proxy": saved})[0]["value"]
     assert (spec == saved, "/run-me" in json.dumps(spec)) == (is_kube_proxy, False)

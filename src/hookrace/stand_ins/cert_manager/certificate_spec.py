@@ -1,4 +1,4 @@
-"""What a Certificate's spec asks of cert-manager: its key, its names, and the files of its Secret."""
+"""Turns a Certificate's spec into a key, a signing request and the files of its Secret, as cert-manager does."""
 
 import ipaddress
 from collections.abc import Callable, Mapping
@@ -10,9 +10,13 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from hookrace.core.kube import Object, dig
-from hookrace.install.plan.certificates.cert_manager_objects import DEFAULT_DURATION, duration_seconds
+from hookrace.install.plan.certificates.cert_manager_objects import (
+    DEFAULT_DURATION,
+    duration_seconds,
+    requested_keystores,
+)
 from hookrace.stand_ins.cert_manager import keystores
-from hookrace.stand_ins.pki import PrivateKey, Request
+from hookrace.stand_ins.pki import PrivateKey, SigningRequest
 
 _CURVES = {384: ec.SECP384R1(), 521: ec.SECP521R1()}
 _SUBJECT_FIELDS = {
@@ -37,8 +41,8 @@ _EXTENDED_USAGES = {
 }
 
 
-def request_for(spec: Object, seconds: float | None = None) -> Request:
-    """With a new key. `seconds` overrides the spec's duration."""
+def signing_request(spec: Object, seconds: float | None = None) -> SigningRequest:
+    """Return the request for a certificate with a new key. `seconds` overrides the spec's duration."""
     is_ca, usages = bool(spec.get("isCA")), spec.get("usages") or _DEFAULT_USAGES
     extensions: list[x509.ExtensionType] = [x509.BasicConstraints(is_ca, None), _key_usage(set(usages), is_ca)]
     if extended := dict.fromkeys(_EXTENDED_USAGES[usage] for usage in usages if usage in _EXTENDED_USAGES):
@@ -46,25 +50,21 @@ def request_for(spec: Object, seconds: float | None = None) -> Request:
     if names := _alternative_names(spec):
         extensions.append(x509.SubjectAlternativeName(names))
     lifetime = seconds or duration_seconds(spec.get("duration", DEFAULT_DURATION)) or 0
-    return Request(_subject(spec), _new_key(spec), lifetime, extensions)
-
-
-def keystores_of(spec: Object) -> dict[str, Object]:
-    """The settings of those that are to be created, by `jks` or `pkcs12`."""
-    return {kind: spec["keystores"][kind] for kind in ("jks", "pkcs12") if dig(spec, "keystores", kind, "create")}
+    return SigningRequest(_subject(spec), _new_key(spec), lifetime, extensions)
 
 
 def secret_files(
     spec: Object, key: PrivateKey, chain: bytes, ca: bytes, passwords: Mapping[str, bytes]
 ) -> dict[str, bytes]:
-    """`chain` and `ca` are PEM. `passwords` has one for each of `keystores_of(spec)`."""
+    """Return the Secret's files. `chain` and `ca` are PEM, and `passwords` has one entry for each keystore."""
     is_pkcs8 = dig(spec, "privateKey", "encoding") == "PKCS8" or isinstance(key, ed25519.Ed25519PrivateKey)
-    form = serialization.PrivateFormat.PKCS8 if is_pkcs8 else serialization.PrivateFormat.TraditionalOpenSSL
-    key_pem = key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+    key_format = serialization.PrivateFormat.PKCS8 if is_pkcs8 else serialization.PrivateFormat.TraditionalOpenSSL
+    key_pem = key.private_bytes(serialization.Encoding.PEM, key_format, serialization.NoEncryption())
     files = {"tls.crt": chain, "tls.key": key_pem, "ca.crt": ca}
-    formats, stores = {output["type"] for output in spec.get("additionalOutputFormats", [])}, keystores_of(spec)
+    formats = {output["type"] for output in spec.get("additionalOutputFormats", [])}
+    stores = requested_keystores(spec)
     if "DER" in formats:
-        files["key.der"] = key.private_bytes(serialization.Encoding.DER, form, serialization.NoEncryption())
+        files["key.der"] = key.private_bytes(serialization.Encoding.DER, key_format, serialization.NoEncryption())
     if "CombinedPEM" in formats:
         files["tls-combined.pem"] = key_pem + b"\n" + chain
     if "pkcs12" in stores:
@@ -84,7 +84,7 @@ def _new_key(spec: Object) -> PrivateKey:
 
 
 def _subject(spec: Object) -> x509.Name:
-    """cryptography is stricter than Go, as with a country of more than two letters. What it refuses is left out."""
+    """cryptography is stricter than Go, as with a country of more than two letters. Such values are left out."""
     if literal := spec.get("literalSubject"):
         with suppress(ValueError):
             return x509.Name.from_rfc4514_string(literal.replace(", ", ","))
@@ -95,13 +95,14 @@ def _subject(spec: Object) -> x509.Name:
     ]
     attributes = []
     for oid, text in values:
-        with suppress(ValueError):
-            attributes += [x509.NameAttribute(oid, text)] if text else []
+        if text:
+            with suppress(ValueError):
+                attributes.append(x509.NameAttribute(oid, text))
     return x509.Name(attributes)
 
 
 def _alternative_names(spec: Object) -> list[x509.GeneralName]:
-    """Only ASCII can stand in these fields of a certificate."""
+    """A certificate can hold only ASCII in these fields, so other names are left out."""
     kinds: dict[str, Callable[[str], x509.GeneralName]] = {
         "dnsNames": x509.DNSName,
         "uris": x509.UniformResourceIdentifier,
@@ -116,7 +117,7 @@ def _alternative_names(spec: Object) -> list[x509.GeneralName]:
 
 
 def _key_usage(usages: set[str], is_ca: bool) -> x509.KeyUsage:
-    """A Certificate that lists only extended usages restricts none of these, so it gets the defaults."""
+    """A Certificate that lists only extended usages does not restrict its key usage, so it gets the defaults."""
     usages = usages - _EXTENDED_USAGES.keys() or set(_DEFAULT_USAGES)
     return x509.KeyUsage(
         digital_signature=bool(usages & {"digital signature", "signing"}),

@@ -1,1 +1,1 @@
-"""Puts stand-in containers into pods as the pods are created."""
+"""Replaces containers by stand-ins as their pods are created, so that the install's own objects stay unchanged."""

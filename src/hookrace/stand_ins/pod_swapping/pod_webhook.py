@@ -1,146 +1,144 @@
-"""Runs the node's webhook, which puts stand-ins into pods as they are created, and gives it each variant's plan."""
+"""Runs the pod-swapping webhook as a static pod on the control plane, and hands it each lab's instructions."""
 
-import base64
 import json
-import posixpath
 import shlex
 from collections.abc import Iterable
 
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.kind_config import SWAP_PORT
 from hookrace.core import labels
-from hookrace.core.kube import Object, dig, namespace_of, reference
-from hookrace.driver import configuration_marker
-from hookrace.driver.state import LabState
+from hookrace.core.kube import Object, namespace_of, reference
+from hookrace.driver.configuration_marker import wait_for_earlier_writes
+from hookrace.driver.connection import Connection
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
 from hookrace.install import toy
-from hookrace.machine import cache, locks, pod_image, scratch
-from hookrace.machine.image_archive import Image, Layer, write_archive
+from hookrace.machine import cache, locks, pod_image
 from hookrace.manifests.pod_templates import is_workload
-from hookrace.stand_ins.pki import Authority
-from hookrace.stand_ins.pod_swapping import tasks
+from hookrace.stand_ins.pki import Authority, encoded
+from hookrace.stand_ins.pod_swapping.instructions import default_replacements
+from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE, load_kubectl_image
 
-_FOLDER = "/var/lib/hookrace"
+_FOLDER = "/var/lib/hookrace"  # On the node. It holds the webhook's certificate and one file for each lab.
+_STATIC_POD_MANIFEST = "/etc/kubernetes/manifests/hookrace.json"
 _CONFIGURATION = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", labels.SWAP)
-_IS_FOR_REAL = "!request.dryRun && (oldObject == null || object.spec != oldObject.spec)"
-_IS_NO_MIRROR = "!('system:nodes' in request.userInfo.groups)"
-_IS_A_COPYS = "request.namespace.matches('^hr[0-9a-f]{6}s-')"
-
-# Some builds of kubectl need the node's.
-_C_LIBRARY = ("/lib*/ld-linux*", *(f"/lib/*-gnu/lib{each}.so.?" for each in ("c", "dl", "pthread", "resolv")))
+_CHANGES_A_REAL_POD = "!request.dryRun && (oldObject == null || object.spec != oldObject.spec)"
+_IS_NO_MIRROR_POD = "!('system:nodes' in request.userInfo.groups)"
+_IS_IN_A_RENAMED_NAMESPACE = "request.namespace.matches('^hr[0-9a-f]{6}s-')"
 
 
-class Pods:
-    def __init__(self, state: LabState) -> None:
-        self._state, self._cluster = state, state.cluster
-        self._plan: Object = {}
-        self._trusted: set[str] = set()
+class PodWebhook:
+    """One lab's part of the webhook, which all the labs on a cluster share."""
 
-    def follow(self, plan: Object) -> None:
-        """During an upgrade, the earlier release may still ask for pods."""
-        is_first, earlier = not self._plan, self._plan.get("containers", [])
-        self._plan = plan | {"containers": [*plan["containers"], *earlier]}
-        self._send()
+    def __init__(self, connection: Connection, scope: LabScope, waiter: Waiter) -> None:
+        self._cluster = connection.cluster
+        self._api = connection.unrecorded_api
+        self._scope = scope
+        self._waiter = waiter
+        self._instructions: Object = {}
+        self._exempt_namespaces: set[str] = set()
+
+    def follow(self, instructions: Object) -> None:
+        """Put an install's instructions in force. Earlier ones stay, since an old release may still create pods."""
+        is_first = not self._instructions
+        earlier_containers = self._instructions.get("containers", [])
+        self._instructions = instructions | {"containers": [*instructions["containers"], *earlier_containers]}
+        self._send_instructions()
         with locks.lock(self._cluster.record.folder / "stand-ins"):
             if is_first:
                 self._start()
-            if any(each["becomes"]["image"] == tasks.KUBECTL_IMAGE for each in plan["containers"]):
-                self._load_kubectl()
+            if any(container["becomes"]["image"] == KUBECTL_IMAGE for container in instructions["containers"]):
+                load_kubectl_image(self._cluster)
 
-    def spare(self, objects: Iterable[Object]) -> None:
-        """A scenario's own pods run as they are. Where a cluster is shared, only those of the copies do not."""
-        homes = {namespace_of(each) or self._state.namespace for each in objects if is_workload(each)}
-        if self._state.exclusive and homes - self._trusted:
-            self._trusted |= homes
-            if self._plan:
-                self._send()
+    def exempt(self, objects: Iterable[Object]) -> None:
+        """Leave the pods in these workloads' namespaces alone. On a shared cluster, the webhook never sees them."""
+        namespaces = {namespace_of(obj) or self._scope.namespace for obj in objects if is_workload(obj)}
+        if self._scope.exclusive and not namespaces <= self._exempt_namespaces:
+            self._exempt_namespaces |= namespaces
+            if self._instructions:
+                self._send_instructions()
 
-    def _send(self) -> None:
-        plan = tasks.unplanned() | self._plan | {"trusted": sorted(self._trusted)}
-        file = f"{_FOLDER}/{self._state.id}"
+    def _send_instructions(self) -> None:
+        content = default_replacements() | self._instructions | {"trusted": sorted(self._exempt_namespaces)}
+        file = f"{_FOLDER}/{self._scope.lab_id}"
         self._on_the_node(
             f"umask 022; mkdir -p {_FOLDER}; cat >{file}; mv {file} {file}.json\n"
-            f"find {_FOLDER} -name 'hr*.json' -mmin +120 -delete",  # on a kept cluster
-            json.dumps(plan, default=str).encode(),
+            f"find {_FOLDER} -name 'hr*.json' -mmin +120 -delete",  # A kept cluster has the files of earlier runs.
+            json.dumps(content, default=str).encode(),
         )
 
     def _start(self) -> None:
-        api = self._cluster.api.as_agent(labels.MARKER_AGENT)
-        if is_new := not api.find(_CONFIGURATION):
-            self._keep_kube_proxy()
+        """Wait until the webhook runs, and register it unless another lab has."""
+        is_registered = self._api.find(_CONFIGURATION) is not None
+        if not is_registered and self._scope.exclusive:
+            _save_kube_proxy(self._cluster)
         launch(self._cluster)
-        self._on_the_node(f"until grep -qs swapping /var/log/containers/{_name()}-*.log; do sleep 0.1; done")
-        if is_new:
+        self._on_the_node(f"until grep -qs swapping /var/log/containers/{_pod_name()}-*.log; do sleep 0.1; done")
+        if not is_registered:
             ca = self._on_the_node(f"cat {_FOLDER}/ca.pem")
-            api.create(_configuration(ca.encode(), whole_cluster=self._state.exclusive))
-            configuration_marker.catch_up(self._state, _CONFIGURATION)
-
-    def _keep_kube_proxy(self) -> None:
-        """For after a restart. It is privileged, so it gets a copy of its settings that no input can change."""
-        api = self._cluster.api
-        if not self._state.exclusive:
-            return
-        spec = api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")[0]["spec"]
-        files = api.get(reference("v1", "ConfigMap", "kube-proxy", "kube-system"))["data"]
-        folder = f"{_FOLDER}/kube-proxy"
-        writes = [f"printf %s {shlex.quote(text)} >{folder}/{name}" for name, text in files.items()]
-        copy = {"hostPath": {"path": folder}}
-        spec["volumes"] = [{"name": each["name"], **copy} if "configMap" in each else each for each in spec["volumes"]]
-        kept = {"kube-proxy": {key: each for key, each in spec.items() if key not in ("nodeName", "affinity")}}
-        writes.append(f"printf %s {shlex.quote(json.dumps(kept))} >{_FOLDER}/system.json")
-        for node in self._cluster.record.nodes:
-            self._cluster.engine.execute(node, "\n".join([f"umask 022; mkdir -p {folder}", *writes]))
-
-    def _load_kubectl(self) -> None:
-        """The node's own, which fits its Kubernetes and its processor."""
-        cluster = self._cluster
-        if self._on_the_node(f"ctr -n k8s.io images ls -q name=={shlex.quote(tasks.KUBECTL_IMAGE)}").strip():
-            return
-        node, path = cluster.control_plane, self._on_the_node("command -v kubectl").strip()
-        libraries = self._on_the_node(f"ls {' '.join(_C_LIBRARY)} 2>/dev/null || true").split()
-        architecture = dig(cluster.api.get(reference("v1", "Node", node)), "status", "nodeInfo", "architecture")
-        with scratch.folder() as folder:
-            with Layer(folder / "layer.tar") as layer:
-                for name, source in {"/usr/bin/kubectl": path, **{each: each for each in libraries}}.items():
-                    real = self._on_the_node(f"readlink -f {source}").strip()
-                    cluster.engine.run("cp", f"{node}:{real}", folder / "file")
-                    layer.add_file(posixpath.normpath(name).lstrip("/"), folder / "file")
-            image = Image(tasks.KUBECTL_IMAGE, [layer], {"Env": ["PATH=/usr/bin"]}, architecture)
-            write_archive(folder / "image.tar", [image])
-            cluster.load_image(folder / "image.tar")
+            self._api.create(_configuration(ca.encode(), whole_cluster=self._scope.exclusive))
+            with self._waiter.blocking(timed=True):
+                wait_for_earlier_writes(self._api, self._scope.labels, self._waiter, _CONFIGURATION)
 
     def _on_the_node(self, script: str, stdin: bytes | None = None) -> str:
         return self._cluster.engine.execute(self._cluster.control_plane, script, stdin)
 
 
 def launch(cluster: Cluster) -> None:
-    """Has the kubelet start it, unless it runs. It is not waited for, and gets no call yet."""
-    authority, manifest = Authority(), "/etc/kubernetes/manifests/hookrace.json"
-    serving, pod = b"".join(authority.issue([], ["127.0.0.1"])).decode(), json.dumps(_static_pod(_name()))
+    """Have the kubelet start the webhook's pod unless it runs. This neither waits for it nor registers it."""
+    authority = Authority()
+    certificate, key = authority.issue([], ["127.0.0.1"])
+    serving_pem, pod = (certificate + key).decode(), json.dumps(_static_pod())
+    manifest = _STATIC_POD_MANIFEST
     script = f"""
         umask 022; mkdir -p {_FOLDER}; cd {_FOLDER}
-        [ -e serving.pem ] || {{ echo '{authority.pem.decode()}' >ca.pem; echo '{serving}' >serving.pem; }}
-        grep -qs {_name()} {manifest} || {{ printf %s {shlex.quote(pod)} >pod; mv pod {manifest}; }}
+        [ -e serving.pem ] || {{ echo '{authority.pem.decode()}' >ca.pem; echo '{serving_pem}' >serving.pem; }}
+        grep -qs {_pod_name()} {manifest} || {{ printf %s {shlex.quote(pod)} >pod; mv pod {manifest}; }}
     """
-    cluster.engine.execute(cluster.control_plane, "exec sh -e", script.encode())  # so that no key is an argument
+    # The script goes through stdin, so that the private key is in no process's arguments.
+    cluster.engine.execute(cluster.control_plane, "exec sh -e", script.encode())
 
 
-def _name() -> str:
+def _save_kube_proxy(cluster: Cluster) -> None:
+    """Save kube-proxy's pod on the nodes, so that the webhook can let it run again after a restart.
+
+    kube-proxy is privileged, so it gets a copy of its ConfigMap that no install can change.
+    """
+    spec = cluster.api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")[0]["spec"]
+    config_files = cluster.api.get(reference("v1", "ConfigMap", "kube-proxy", "kube-system"))["data"]
+    folder = f"{_FOLDER}/kube-proxy"
+    saved = {field: value for field, value in spec.items() if field not in ("nodeName", "affinity")}
+    saved["volumes"] = [
+        {"name": volume["name"], "hostPath": {"path": folder}} if "configMap" in volume else volume
+        for volume in spec["volumes"]
+    ]
+    commands = [f"umask 022; mkdir -p {folder}"]
+    commands += [f"printf %s {shlex.quote(text)} >{folder}/{name}" for name, text in config_files.items()]
+    commands.append(f"printf %s {shlex.quote(json.dumps({'kube-proxy': saved}))} >{_FOLDER}/system.json")
+    for node in cluster.record.nodes:
+        cluster.engine.execute(node, "\n".join(commands))
+
+
+def _pod_name() -> str:
+    """The name changes with the image, so that a kept cluster gets the webhook of this version of hookrace."""
     return f"hookrace-{cache.digest(pod_image.name())}"
 
 
-def _static_pod(name: str) -> Object:
-    """No write to the API can stop or change it."""
+def _static_pod() -> Object:
+    """The webhook is a static pod, because no write to the API can stop or change one."""
     container = toy.restricted(toy.container("swapper", "swapper", str(SWAP_PORT), _FOLDER))
     container["volumeMounts"] = [{"name": "plans", "mountPath": _FOLDER, "readOnly": True}]
     container["resources"] = {"requests": {"cpu": "100m"}}
     volumes = [{"name": "plans", "hostPath": {"path": _FOLDER}}]
     spec = {"hostNetwork": True, "containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 1}
-    metadata = {"name": name, "namespace": "kube-system", "labels": {labels.MARKER: "stand-ins"}}
+    metadata = {"name": _pod_name(), "namespace": "kube-system", "labels": {labels.MARKER: "stand-ins"}}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def _configuration(ca: bytes, *, whole_cluster: bool) -> Object:
-    conditions = [_IS_FOR_REAL, _IS_NO_MIRROR, *([] if whole_cluster else [_IS_A_COPYS])]
+    conditions = [_CHANGES_A_REAL_POD, _IS_NO_MIRROR_POD]
+    if not whole_cluster:
+        conditions.append(_IS_IN_A_RENAMED_NAMESPACE)
     resources = ["pods", "pods/ephemeralcontainers"]
     webhook = {
         "name": labels.SWAP,
@@ -148,11 +146,13 @@ def _configuration(ca: bytes, *, whole_cluster: bool) -> Object:
         "sideEffects": "None",
         "timeoutSeconds": 30,
         "reinvocationPolicy": "IfNeeded",
-        "clientConfig": {"url": f"https://127.0.0.1:{SWAP_PORT}/", "caBundle": base64.b64encode(ca).decode()},
+        "clientConfig": {"url": f"https://127.0.0.1:{SWAP_PORT}/", "caBundle": encoded(ca)},
         "rules": [
             {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": resources}
         ],
-        "matchConditions": [{"name": f"is-{at}", "expression": each} for at, each in enumerate(conditions)],
+        "matchConditions": [
+            {"name": f"is-{number}", "expression": expression} for number, expression in enumerate(conditions)
+        ],
     }
     return _CONFIGURATION | {
         "metadata": {"name": labels.SWAP, "labels": {labels.MARKER: "stand-ins"}},

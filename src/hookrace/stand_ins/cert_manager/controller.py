@@ -1,0 +1,57 @@
+"""Runs the stand-in's issuer and its CA injector together."""
+
+import threading
+
+from hookrace.cluster.api import Api
+from hookrace.core.kube import Object, annotations_of
+from hookrace.core.labels import INJECT_FROM
+from hookrace.install.plan import Plan
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins.cert_manager.ca_injector import CaInjector
+from hookrace.stand_ins.cert_manager.issuer import CertificateIssuer
+from hookrace.stand_ins.cluster_memory import StandInMemory
+from hookrace.stand_ins.schedule import Delays, Schedule
+
+
+class CertManager:
+    """The stand-in for cert-manager. It does nothing while the install runs a real cert-manager."""
+
+    def __init__(self, api: Api, recorder: Recorder, memory: StandInMemory, delays: Delays) -> None:
+        self._memory = memory
+        self._schedule = Schedule(recorder, memory.due_times)
+        self._issuer = CertificateIssuer(api, recorder, memory, delays)
+        self._injector = CaInjector(api, recorder, memory, delays)
+        self._lock = threading.Lock()  # A scenario renews in its own thread.
+
+    def follow(self, plan: Plan) -> None:
+        self._memory.plan = plan
+        self._memory.signers.update(plan.signers)
+
+    def reconcile(self) -> float | None:
+        """Make the writes that are due, and return the seconds until the next is."""
+        if self._is_replaced:
+            return None
+        with self._lock:
+            self._issuer.reconcile()
+            self._injector.reconcile()
+        return self._schedule.seconds_to_next
+
+    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False) -> None:
+        if not self._is_replaced:
+            with self._lock:
+                self._issuer.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
+
+    def has_injected_everywhere(self) -> bool:
+        """Return True once every configuration, CRD and APIService that asks for a CA has the one issued last."""
+        return self._issuer.watch_has_caught_up() and self._injector.is_up_to_date()
+
+    def is_injection_pending(self, configuration: Object) -> bool:
+        """Return True while the stand-in, or the real cainjector, has yet to fill the configuration's caBundles."""
+        if not self._is_replaced:
+            return self._injector.is_pending(configuration)
+        is_filled = all(webhook["clientConfig"].get("caBundle") for webhook in configuration.get("webhooks", []))
+        return bool(annotations_of(configuration).get(INJECT_FROM)) and not is_filled
+
+    @property
+    def _is_replaced(self) -> bool:
+        return self._memory.plan is not None and self._memory.plan.brings_issuer

@@ -1,0 +1,148 @@
+"""Starts the stand-ins of one lab, and tells them which install they serve."""
+
+from collections.abc import Callable, Iterable
+
+from hookrace.core import events
+from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.connection import Connection
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.install.model import Install
+from hookrace.install.plan import Plan
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import aks_enforcer
+from hookrace.stand_ins.cert_manager.controller import CertManager
+from hookrace.stand_ins.cert_manager.stand_in_crds import remove_stand_in_crds
+from hookrace.stand_ins.cluster_memory import StandInMemory
+from hookrace.stand_ins.external_certificates import ExternalCertProvider
+from hookrace.stand_ins.finalizers import FinalizerRemover
+from hookrace.stand_ins.load_balancers import assign_load_balancer_addresses
+from hookrace.stand_ins.node_labels import label_nodes
+from hookrace.stand_ins.pod_swapping.instructions import swap_instructions
+from hookrace.stand_ins.pod_swapping.pod_webhook import PodWebhook
+from hookrace.stand_ins.schedule import Delays
+
+_CLOUD_REACTION_SECONDS = 0.5
+
+
+class StandIns:
+    """The lab's only way to its stand-ins. Nothing runs until `start` is called."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        scope: LabScope,
+        recorder: Recorder,
+        waiter: Waiter,
+        background: BackgroundTasks,
+        memory: StandInMemory,
+    ) -> None:
+        self._connection = connection
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._background = background
+        self._memory = memory
+        self._delays = Delays()
+        self._cert_manager = CertManager(connection.api, recorder, memory, self._delays)
+        self._external_certificates = ExternalCertProvider(connection.api, recorder, memory, self._delays)
+        self._finalizers = FinalizerRemover(connection)
+        self._pod_webhook = PodWebhook(connection, scope, waiter)
+        self._plan: Plan | None = None
+
+    def start(self) -> None:
+        """Start the stand-in for cert-manager. The other stand-ins start with the first install."""
+        self._background.start_controller(self._cert_manager.reconcile)
+
+    def start_enforcer(self) -> aks_enforcer.Enforcer:
+        """Start the stand-in for AKS's admissions enforcer."""
+        enforcer = aks_enforcer.Enforcer(self._recorder)
+        editor = aks_enforcer.SelectorEditor(self._connection.api, self._recorder)
+        self._recorder.add(events.Action(text="the stand-in for AKS's admissions enforcer starts"))
+        self._background.start_controller(editor.reconcile, pause=aks_enforcer.REACTION_SECONDS)
+        return enforcer
+
+    def make_room_for(self, install: Install) -> None:
+        """Remove what would be in the way of the install. Call this before any of its objects is written."""
+        if self._scope.exclusive:
+            remove_stand_in_crds(self._connection.unrecorded_api, self._waiter, install)
+
+    def follow(self, install: Install) -> None:
+        """Serve this install from here on. Call this once `plan.supplies` exist, and before any pod is created."""
+        if self._plan is None:
+            self._background.start_controller(self._external_certificates.reconcile)
+            self._background.start_controller(self._reconcile_cloud, pause=_CLOUD_REACTION_SECONDS)
+        self._plan = install.plan
+        self._cert_manager.follow(install.plan)
+        self._external_certificates.follow(install.plan.supplied)
+        self._finalizers.follow(install)
+        cluster = self._connection.cluster
+        label_nodes(self._connection.unrecorded_api, cluster.record.nodes, install)
+        addresses = self._addresses_of_added_servers(install.plan)
+        self._pod_webhook.follow(
+            swap_instructions(install, self._memory.ca, self._delays, addresses, has_workers=bool(cluster.workers))
+        )
+
+    def exempt_pods(self, objects: Iterable[Object]) -> None:
+        """Let the pods of a scenario's own workloads run as they are written."""
+        self._pod_webhook.exempt(objects)
+
+    def delay_certificates(self, seconds: float, until: Callable[[], bool] = lambda: True) -> None:
+        """Issue each certificate that many seconds late, and not before the scenario's condition holds."""
+        self._delays.certificate, self._delays.may_issue = seconds, until
+
+    def delay_injection(self, seconds: float) -> None:
+        """Fill each caBundle that many seconds late."""
+        self._delays.injection = seconds
+
+    @property
+    def certificate_delay(self) -> float:
+        return self._delays.certificate
+
+    @property
+    def injection_delay(self) -> float:
+        return self._delays.injection
+
+    def renew_certificates(
+        self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False
+    ) -> None:
+        """Reissue the Certificates, valid for `seconds` if that is given. See CertificateIssuer.renew."""
+        self._cert_manager.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
+
+    def has_injected_everywhere(self) -> bool:
+        """Return True once every object that asks cert-manager for a CA has the one that was issued last."""
+        return self._cert_manager.has_injected_everywhere()
+
+    def is_ca_bundle_pending(self, configuration: Object) -> bool:
+        """Return True while a stand-in still has to fill the caBundle of this live webhook configuration."""
+        return (
+            self._is_pending_in_a_pod(configuration)
+            or self._external_certificates.is_pending(configuration)
+            or self._cert_manager.is_injection_pending(configuration)
+        )
+
+    def _is_pending_in_a_pod(self, configuration: Object) -> bool:
+        """Return True if the stand-in for one of the install's programs has yet to inject its CA."""
+        if self._plan is None:
+            return False
+        names: set[str] = set()
+        for work in [stand_in.work for stand_in in self._plan.stand_ins if stand_in.work]:
+            for bundle in work.bundles:
+                if ObjectRef.of(bundle.owner) == ObjectRef.of(configuration):
+                    names.update(bundle.webhooks)
+        webhooks = [webhook for webhook in configuration.get("webhooks", []) if webhook["name"] in names]
+        return any(webhook["clientConfig"].get("caBundle") != self._memory.ca.bundle for webhook in webhooks)
+
+    def _reconcile_cloud(self) -> None:
+        assign_load_balancer_addresses(self._connection.unrecorded_api, self._recorder)
+        self._finalizers.reconcile()
+
+    def _addresses_of_added_servers(self, plan: Plan) -> dict[str, str]:
+        """Map the DNS name of each Service that hookrace adds to its cluster IP."""
+        addresses = {}
+        for obj in plan.supplies:
+            if obj["kind"] == "Service":
+                host = f"{name_of(obj)}.{namespace_of(obj)}.svc"
+                addresses[host] = dig(self._connection.api.get(obj), "spec", "clusterIP")
+        return addresses

@@ -1,0 +1,34 @@
+"""Builds the image in which an install's kubectl Jobs run, from the node's own kubectl."""
+
+import posixpath
+import shlex
+
+from hookrace.cluster.cluster import Cluster
+from hookrace.core.kube import dig, reference
+from hookrace.machine import scratch
+from hookrace.machine.image_archive import Image, Layer, write_archive
+
+KUBECTL_IMAGE = "localhost/hookrace-kubectl:node"
+# Some builds of kubectl are linked against the node's C library.
+_C_LIBRARY = ("/lib*/ld-linux*", *(f"/lib/*-gnu/lib{name}.so.?" for name in ("c", "dl", "pthread", "resolv")))
+
+
+def load_kubectl_image(cluster: Cluster) -> None:
+    """Load the image unless the cluster has it. The node's kubectl fits its Kubernetes version and its processor."""
+    node = cluster.control_plane
+
+    def on_the_node(script: str) -> str:
+        return cluster.engine.execute(node, script).strip()
+
+    if on_the_node(f"ctr -n k8s.io images ls -q name=={shlex.quote(KUBECTL_IMAGE)}"):
+        return
+    sources = {"/usr/bin/kubectl": on_the_node("command -v kubectl")}
+    sources |= {library: library for library in on_the_node(f"ls {' '.join(_C_LIBRARY)} 2>/dev/null || true").split()}
+    architecture = dig(cluster.api.get(reference("v1", "Node", node)), "status", "nodeInfo", "architecture")
+    with scratch.folder() as folder:
+        with Layer(folder / "layer.tar") as layer:
+            for path_in_image, source in sources.items():
+                cluster.engine.run("cp", f"{node}:{on_the_node(f'readlink -f {source}')}", folder / "file")
+                layer.add_file(posixpath.normpath(path_in_image).lstrip("/"), folder / "file")
+        write_archive(folder / "image.tar", [Image(KUBECTL_IMAGE, [layer], {"Env": ["PATH=/usr/bin"]}, architecture)])
+        cluster.load_image(folder / "image.tar")
