@@ -23,7 +23,7 @@ inputs:
   registered:
     description: 'For `hookrace check`: The configurations that the server registers for itself.'
   tool:
-    description: 'kubectl, kubectl-server-side, helm, argocd or flux. Default: helm for a chart.'
+    description: 'The tool that installs it. Default: helm for a chart, or else kubectl.'
   chart-version:
     description: The version of a chart that is given by its URL.
   namespace:

@@ -3,30 +3,24 @@
 import difflib
 import textwrap
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from hookrace.checks import pipeline
-from hookrace.checks.registry import RULES, SITUATIONS
+from hookrace.checks.pipeline import run_check
+from hookrace.checks.registry import RULES
 from hookrace.cli import progress_board
 from hookrace.cli.flags import with_config_flags
 from hookrace.cli.output import report_and_exit
-from hookrace.cluster.settings import Settings
 from hookrace.core import progress
-from hookrace.core.config import Command, Options, SettingsFile, accept_findings, load_check_configs, one_of
+from hookrace.core.config import Command, SettingsFile, accept_findings, load_check_configs, one_of
 from hookrace.core.errors import InputError
 from hookrace.core.result import Finding
 from hookrace.init import scaffold_project
 from hookrace.machine import locks
-from hookrace.machine.node_image import kubernetes_for
 from hookrace.report import store
 from hookrace.report.text import printable
-from hookrace.runner.session import Session
-
-CHECK_EPILOG = f"The situations, for --only: {', '.join(SITUATIONS)}."
 
 
 def init() -> None:
@@ -40,26 +34,12 @@ def check(**flags: Any) -> None:
     """Put your own install manifests through the races."""
     configs = load_check_configs(**flags)
     out, verbose = Path(configs[0].out), any(config.verbose for config in configs)
-    chosen = SettingsFile.find(flags.pop("config")).read().of_profiles(flags.pop("profile"), **flags)
-    sessions = {settings: Session(settings, short_lived=True) for settings in map(_settings_of, chosen)}
     store.ensure_writable(out)
     if not verbose:
         progress.say_little()
-    with ExitStack() as closing:
-        for session in sessions.values():
-            closing.enter_context(session)
-        with progress_board.showing_progress():
-            checks: Any = pipeline
-            if hasattr(checks, "Request"):
-                result = checks.run_check(chosen, lambda each: sessions[_settings_of(each)])
-            else:
-                result = checks.run_check(configs)
+    with progress_board.showing_progress():
+        result = run_check(configs)
     report_and_exit(result, out, verbose=verbose)
-
-
-def _settings_of(chosen: Options) -> Settings:
-    version = kubernetes_for(chosen.kubernetes_version, chosen.kind_image)
-    return Settings(version, chosen.kind_image, chosen.kind_bin, chosen.kind_kubectl_bin)
 
 
 def accept(

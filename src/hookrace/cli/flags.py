@@ -6,9 +6,14 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from hookrace.checks.registry import SITUATIONS
 from hookrace.core.config import Command, Flag, OptionField, option_fields
+from hookrace.installers.tools import TOOL_OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., None])
+
+# `Config` lies below the packages that list these values, so its help texts cannot name them.
+_ACCEPTED_VALUES = {"only": list(SITUATIONS), "tool": list(TOOL_OPTIONS)}
 
 
 def with_config_flags(command: Command) -> Callable[[Function], Function]:
@@ -40,7 +45,7 @@ def _typer_parameter(field: OptionField, flag: Flag) -> inspect.Parameter:
         declaration = typer.Option(
             *_spellings(field, flag),
             metavar=flag.metavar or None,
-            help=f"{flag.help} Repeatable." if field.is_repeatable else flag.help,
+            help=_help_text(field, flag),
             min=flag.minimum,
             max=flag.maximum,
         )
@@ -50,6 +55,15 @@ def _typer_parameter(field: OptionField, flag: Flag) -> inspect.Parameter:
         )
     annotation = Annotated[value_type | None, declaration]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _help_text(field: OptionField, flag: Flag) -> str:
+    sentences = [flag.help]
+    if field.name in _ACCEPTED_VALUES:
+        sentences.append(f"Accepted: {', '.join(_ACCEPTED_VALUES[field.name])}.")
+    if field.is_repeatable:
+        sentences.append("Repeatable.")
+    return " ".join(sentences)
 
 
 def _spellings(field: OptionField, flag: Flag) -> list[str]:

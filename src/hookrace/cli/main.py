@@ -18,7 +18,7 @@ from hookrace.runner.signals import stopped_by_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(check_commands.init)
-app.command(epilog=check_commands.CHECK_EPILOG)(check_commands.check)
+app.command()(check_commands.check)
 app.command()(check_commands.accept)
 app.command()(check_commands.explain)
 app.command()(snapshot_command.snapshot)

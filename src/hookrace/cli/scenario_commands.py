@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hookrace.checks import shards
+from hookrace.checks.shards import merge_shards
 from hookrace.cli.flags import with_config_flags
 from hookrace.cli.output import report_and_exit
 from hookrace.cli.scenario_runs import find_scenarios, run_scenarios, sweep_scenario
@@ -52,6 +52,6 @@ def report(
 ) -> None:
     """Render saved results again, merged into one. Needs no cluster."""
     config = Config.from_arguments(**flags)
-    result = (vars(shards).get("merge_shards") or vars(shards)["merged"])([store.load(folder) for folder in folders])
+    result = merge_shards([store.load(folder) for folder in folders])
     store.ensure_writable(Path(config.out))
     report_and_exit(result, Path(config.out), verbose=config.verbose)

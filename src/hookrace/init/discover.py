@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hookrace.core.errors import InputError
-from hookrace.install.reader import read_any_manifests
 from hookrace.installers import render_commands
 from hookrace.installers.kustomize.origins import Kustomization
+from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES
 

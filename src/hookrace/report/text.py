@@ -2,8 +2,6 @@
 
 import re
 
-from hookrace.core.plural import count as count
-
 _MAX_LINE_LENGTH = 4000
 
 # Control characters, line separators, direction overrides, and characters that UTF-8 or XML cannot hold.

@@ -1,11 +1,14 @@
 """What the `hookrace_check` fixture does with its arguments."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from hookrace.checks import pipeline
-from hookrace.core.config import Command, PathLike, SettingsFile, Topic, load_check_configs, option_fields
+from hookrace.checks.pipeline import run_check
+from hookrace.cluster.settings import Settings
+from hookrace.core.config import Command, Config, PathLike, Topic, load_check_configs, option_fields
 from hookrace.core.result import Result
+from hookrace.machine.pins import DEFAULT_KUBERNETES
 from hookrace.runner.session import Session
 
 
@@ -26,20 +29,12 @@ def require_known_arguments(arguments: Mapping[str, Any]) -> None:
 
 def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Mapping[str, Any]) -> Result:
     """Run a check on the clusters of the pytest run."""
-    checks: Any = pipeline
-    result: Result
-    if not hasattr(checks, "Request"):
-        configs = load_check_configs(manifests=paths, kubernetes_version=session.settings.kubernetes, **arguments)
-        result = checks.run_check(configs, session)
-        return Result.model_validate(result).model_copy(update={"fail_on": None})
-    flags = {{"images": "image", "probes": "probe"}.get(name, name): value for name, value in arguments.items()}
-    releases = flags.pop("releases", ())
-    settings = SettingsFile.find(flags.pop("config", None)).read()
-    chosen = settings.of_profiles(
-        flags.pop("profile", ()), manifests=paths, kubernetes_version=session.settings.kubernetes, **flags
-    )
-    if releases and not paths:
-        for options in chosen:
-            options.manifests = []
-    result = checks.Request(chosen, releases).run(lambda _: session)
-    return Result.model_validate(result)
+    configs = load_check_configs(manifests=paths, **arguments)
+    result = run_check([_with_cluster(config, session.settings) for config in configs], session)
+    return result.model_copy(update={"fail_on": None})  # the test's own assertions decide whether it fails
+
+
+def _with_cluster(config: Config, cluster: Settings) -> Config:
+    """Replace the cluster of the settings file with that of the pytest run, for rendering charts and for replays."""
+    is_default = cluster.kubernetes == DEFAULT_KUBERNETES and not cluster.image and not config.kubernetes_version
+    return replace(config, kubernetes_version=None if is_default else cluster.kubernetes, kind_image=cluster.image)

@@ -1,25 +1,25 @@
-"""Every option of hookrace, declared once in `Config`, and the settings file that can give them."""
+"""Every option of hookrace, declared once in `Config`, and the settings file that can give them.
+
+Start with `model`, which lists the options. `loading` builds a check's Config from the settings and the flags, and
+`replay` turns a Config back into flags.
+"""
 
 from hookrace.core.config.accepted import AcceptedFinding
 from hookrace.core.config.accepting import accept_findings
 from hookrace.core.config.loading import load_check_configs
 from hookrace.core.config.model import Config, option_fields
 from hookrace.core.config.option import Command, Flag, OptionField, Topic
-from hookrace.core.config.options import Options
 from hookrace.core.config.release import Release
 from hookrace.core.config.replay import replay_flags
-from hookrace.core.config.settings import DEFAULT_FILE as OWN
 from hookrace.core.config.settings_file import SettingsFile
 from hookrace.core.config.values import PathLike, as_string, as_strings, one_of
 
 __all__ = [
-    "OWN",
     "AcceptedFinding",
     "Command",
     "Config",
     "Flag",
     "OptionField",
-    "Options",
     "PathLike",
     "Release",
     "SettingsFile",

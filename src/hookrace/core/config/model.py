@@ -99,7 +99,7 @@ class Config:
         str | None,
         Option(
             Topic.INSTALL,
-            Flag(_TESTS, "NAME", "kubectl, kubectl-server-side, helm, argocd or flux. Default: helm for a chart."),
+            Flag(_TESTS, "NAME", "The tool that installs it. Default: helm for a chart, or else kubectl."),
         ),
     ] = None
     chart_version: Annotated[

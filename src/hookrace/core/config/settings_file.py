@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import tomli
 
-from hookrace.core.config.options import Options, read_options
 from hookrace.core.config.settings import DEFAULT_FILE, FileSettings
 from hookrace.core.config.settings_schema import setting_names
 from hookrace.core.config.values import PathLike
@@ -21,7 +20,6 @@ class SettingsFile:
     """A TOML file with hookrace's settings, at its top level or under `[tool.hookrace]`. It need not exist."""
 
     path: Path
-    is_named: bool = False
 
     @classmethod
     def find(cls, named: PathLike | None, *, must_exist: bool = True) -> Self:
@@ -29,7 +27,7 @@ class SettingsFile:
         if named is not None:
             if must_exist and not Path(named).is_file():
                 raise InputError(f"--config {named} is not a file. Check the path.")
-            return cls(Path(named), True)
+            return cls(Path(named))
         default, pyproject = cls(Path(DEFAULT_FILE)), cls(Path(_PYPROJECT))
         # A broken pyproject.toml that has nothing to do with hookrace is not parsed, and so is no error.
         mentions_hookrace = pyproject.path.is_file() and b"hookrace" in pyproject.path.read_bytes()
@@ -47,13 +45,6 @@ class SettingsFile:
         for key in self._table_path(table):
             table = table.get(key, {})
         return FileSettings.parse(table, self.path)
-
-    def read(self) -> Options:
-        table = self._parse()
-        for key in self._table_path(table):
-            table = table.get(key, {})
-        self.load()
-        return read_options(table, self.path, self.is_named)
 
     def table_path(self) -> tuple[str, ...]:
         """Return the keys that lead to the table of the settings. There are none if it is the top level."""

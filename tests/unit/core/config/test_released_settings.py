@@ -12,7 +12,7 @@ from unit.test_docs import is_within
 from hookrace import Subject
 from hookrace.checks.findings import findings
 from hookrace.core.config import load_check_configs
-from hookrace.core.migration import earlier_keys
+from hookrace.core.migration import first_release_fault_ids
 from hookrace.report import store
 
 FOLDER = (Path(__file__).parents[2] / "released") / "1b4285e"
@@ -49,8 +49,8 @@ def test_each_entry_still_accepts_what_the_same_timelines_give_now():
 
 @pytest.mark.parametrize("name", MISWIRED)
 def test_a_contradiction_keeps_the_key_that_its_sentence_gave_it(name, tmp_path):
-    (found,) = MISWIRED[name].install.read(tmp_path).installable.plan.contradictions
-    assert earlier_keys(found.fault) == [json.loads((FOLDER / "contradictions.json").read_text())[name]]
+    (found,) = MISWIRED[name].install.read(tmp_path).install.plan.misconfigurations
+    assert first_release_fault_ids(found.fault) == [json.loads((FOLDER / "contradictions.json").read_text())[name]]
 
 
 def test_its_key_is_now_made_of_fields():
