@@ -20,6 +20,7 @@ class BackgroundTasks:
         self._health = health
         self._failure: BaseException | None = None
         self.closed = threading.Event()  # every task returns soon after this is set
+        self.runs_scenario_code = False  # if it does, anything may change on the cluster at any time
 
     def start(self, work: Callable[[], None]) -> threading.Thread:
         """Run `work` in a thread. If it raises an exception, the scenario's next wait raises that exception."""
@@ -33,6 +34,15 @@ class BackgroundTasks:
         `reconcile` may return a number of seconds after which it wants to be called again.
         """
         self.start(partial(self._reconcile_until_closed, reconcile, pause))
+
+    def start_scenario_controller(self, reconcile: Callable[[], object], pause: float) -> None:
+        """Like `start_controller`, for a scenario's own function, whose result is ignored."""
+
+        def reconcile_without_result() -> None:
+            reconcile()
+
+        self.runs_scenario_code = True
+        self.start_controller(reconcile_without_result, pause)
 
     def close(self) -> None:
         """Tell every task to return."""

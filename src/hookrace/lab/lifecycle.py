@@ -1,78 +1,191 @@
 """Builds one lab from its pieces, and gives the runner control over its start and its end."""
 
+import secrets
 from functools import partial
 
 from hookrace.cluster.settings import Settings
 from hookrace.core import events
+from hookrace.core.events import Lane
 from hookrace.core.kube import reference
 from hookrace.core.timeline import Timeline
 from hookrace.driver import namespaces
+from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
-from hookrace.driver.state import LabState
-from hookrace.lab import cleanup
+from hookrace.driver.deadline import Deadline
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.lab.cleanup import delete_lab_objects
+from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.deployer import Deployer
+from hookrace.lab.deploying.orderings import OrderedInstall
+from hookrace.lab.deploying.prerequisites import Prerequisites
+from hookrace.lab.deploying.readiness import Readiness
+from hookrace.lab.deploying.revision import Revision
+from hookrace.lab.deploying.revision_builder import RevisionBuilder
+from hookrace.lab.deploying.revision_history import RevisionHistory
+from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.event_view import EventView
 from hookrace.lab.handover import Handover
-from hookrace.lab.installing import Installing
+from hookrace.lab.installed import Installed
+from hookrace.lab.installs import Installs
 from hookrace.lab.lab import Lab
-from hookrace.lab.parts import Parts
+from hookrace.lab.releases.uninstall import Uninstaller
+from hookrace.lab.releases.upgrade import Upgrader
+from hookrace.lab.scenario_waits import ScenarioWaits
 from hookrace.manifests.renaming import Renaming
 from hookrace.recording.observer import Observer
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandInMemory, StandIns
+
+_RECOVERY_SECONDS = 20
 
 
 class LabLifecycle:
-    """One lab on one cluster. The runner calls `open`, runs the scenario, and calls `complete` and then `close`."""
+    """One lab on one cluster. The runner calls `open`, runs the scenario, and calls `complete` and then `close`.
+
+    `inherited` is what the previous lab on this cluster returned from `hand_over`, if there was such a lab.
+    """
 
     def __init__(
         self, observer: Observer, settings: Settings, run_id: str, *, exclusive: bool, inherited: Handover | None = None
     ) -> None:
-        self._observer, self._site = observer, inherited or Handover()
-        kubectl = partial(Connection.kubectl, Connection(observer, settings, self._site.lab_id))
-        self._state = LabState(observer, run_id, self._site.lab_id, exclusive=exclusive, kubectl=kubectl)
-        self.recorder = self._state.recorder
+        lab_id = inherited.lab_id if inherited else f"hr{secrets.token_hex(3)}"
+        self._observer = observer
+        self._inherited = inherited
+        self._stand_in_memory = inherited.stand_in_memory if inherited else StandInMemory()
+        connection = self._connection = Connection(observer, settings, lab_id)
+        scope = self._scope = LabScope(connection.api, run_id, lab_id, exclusive=exclusive)
+        lanes: dict[str, Lane] = {scope.namespace: "workload", scope.webhook_namespace: "webhook"}
+        recorder = self.recorder = Recorder(lab_id, lanes, whole_cluster=exclusive)
+        deadline = self._deadline = Deadline(recorder)
+        background = self._background = BackgroundTasks(recorder, observer.health)
+        waiter = self._waiter = Waiter(recorder, deadline, background)
+        writer = self._writer = Writer(connection, scope, recorder, waiter)
+        object_waits = ObjectWaits(connection, scope, recorder, waiter)
+        retry_queue = RetryQueue(waiter, background)
+
+        stand_ins = self._stand_ins = StandIns(connection, scope, recorder, waiter, background, self._stand_in_memory)
+        ca_bundles = CaBundles(scope, recorder, waiter, object_waits, stand_ins)
+        builder = RevisionBuilder(
+            connection, scope, recorder, waiter, background, writer, object_waits, retry_queue, stand_ins, ca_bundles
+        )
+        loaded_images = inherited.loaded_images if inherited else ()
+        prerequisites = self._prerequisites = Prerequisites(
+            observer, scope, recorder, waiter, background, writer, stand_ins, loaded_images
+        )
+        history = self._history = RevisionHistory(connection, scope, recorder, waiter, builder, prerequisites)
+        readiness = self._readiness = Readiness(
+            connection.uncounted_api, recorder, waiter, writer, object_waits, retry_queue, stand_ins, ca_bundles
+        )
+        workloads = WorkloadWriter(connection, recorder, waiter, writer, retry_queue)
+        scenario_waits = ScenarioWaits(
+            connection, scope, recorder, waiter, object_waits, retry_queue, ca_bundles, history, workloads
+        )
+        ordered = OrderedInstall(
+            scope, recorder, deadline, writer, object_waits, retry_queue, readiness, scenario_waits
+        )
+        deployer = Deployer(recorder, deadline, waiter, writer, object_waits, history, ordered, inherited)
+        new_handle = partial(
+            Installed,
+            waiter=waiter,
+            event_view=EventView(scope, recorder),
+            readiness=readiness,
+            upgrader=Upgrader(connection, recorder, waiter, writer, object_waits, retry_queue, ca_bundles, history),
+            uninstaller=Uninstaller(connection, recorder, waiter, background, writer, history),
+        )
+        self._lab = Lab(
+            observer=observer,
+            connection=connection,
+            scope=scope,
+            recorder=recorder,
+            deadline=deadline,
+            background=background,
+            waiter=waiter,
+            writer=writer,
+            object_waits=object_waits,
+            stand_ins=stand_ins,
+            scenario_waits=scenario_waits,
+            installs=Installs(
+                scope, recorder, deadline, waiter, writer, stand_ins, history, ordered, deployer, workloads, new_handle
+            ),
+        )
 
     def open(self) -> Lab:
-        state = self._state
+        """Start recording, create the lab's namespaces, start the stand-ins, and return the lab."""
         self._observer.attach(self.recorder)
-        if not self._site.standing:
-            for name in (state.namespace, state.webhook_namespace):
-                namespaces.create(state.connection.unrecorded_api, state.owned(reference("v1", "Namespace", name)))
-        parts = Parts(state, self._site)
-        self._installing = Installing(parts)
-        return Lab(parts, self._installing)
+        if not self._inherited:
+            for name in (self._scope.namespace, self._scope.webhook_namespace):
+                namespaces.create(
+                    self._connection.unrecorded_api, self._scope.owned(reference("v1", "Namespace", name))
+                )
+        self._stand_ins.start()
+        return self._lab
 
     def check_overrun(self) -> None:
-        self._state.check_overrun()
+        """Raise Overran if the scenario's own code is still running long after its deadline."""
+        self._deadline.check_overrun()
 
     def hand_over(self) -> Handover | None:
-        self._installing.hand_on()
-        return self._site if self._site.standing else None
+        """Return what the next lab needs to reuse the install, or None if the install is not healthy."""
+        revision = self._history.only_intact_revision()
+        if not revision or not revision.source or not self._readiness.has_started(revision):
+            return None
+        if not self._waiter.holds_within(_RECOVERY_SECONDS, partial(self._is_healthy, revision), poll=0.3):
+            return None
+        return Handover(
+            lab_id=self._scope.lab_id,
+            stand_in_memory=self._stand_in_memory,
+            loaded_images=frozenset(self._prerequisites.loaded_images),
+            install=revision.source,
+            known_failures=revision.known_failures,
+            rejected_documents=frozenset(revision.apply_status.left_out),
+            probe_objects=tuple(revision.sender.created),
+        )
 
     def complete(self) -> None:
-        self._state.check()
-        self._state.closed.set()
+        """End a scenario that has returned, and collect the events that arrive late.
+
+        Raises the failure of a background task or of the cluster, if there was one: the timeline is then not valid.
+        """
+        self._background.check()
+        self._background.close()
         self._observer.complete(self.recorder)
         self._observer.health.check_before_a_verdict(stuck=bool(self.recorder.events(events.DeadlineMissed)))
 
     def close(self) -> None:
-        self._state.closed.set()
+        """Stop the background tasks and the recording. A scenario that is still running fails in its next wait."""
+        self._background.close()
         self._observer.detach(self.recorder)
 
     def clean_up(self) -> None:
-        cleanup.after_variant(self._state)
+        """Remove the lab's objects from a cluster that lives on."""
+        delete_lab_objects(self._connection.unrecorded_api, self.recorder, self._writer)
 
     def record_rejection(self) -> None:
-        self._state.give_up("the API server rejects the install", "rejected", None)
+        """Record that the scenario ended because the API server rejected the install."""
+        self._waiter.give_up("the API server rejects the install", "rejected", None)
 
     def timeline(self) -> Timeline:
-        return self.recorder.timeline(None if self._state.exclusive else self.renaming.original)
+        """Return all that was recorded, under the names in the user's files."""
+        return self.recorder.timeline(None if self._scope.exclusive else self.renaming.original)
 
     @property
     def renaming(self) -> Renaming:
-        return self._state.scope.renaming
+        return self._scope.renaming
 
     @property
     def waited(self) -> dict[str, float]:
-        return {self.renaming.original(what): seconds for what, seconds in dict(self._state.waited).items()}
+        """The seconds that the scenario spent waiting, by what it waited for."""
+        return {self.renaming.original(what): seconds for what, seconds in dict(self._waiter.seconds_waited).items()}
 
     @property
     def left_finalizers(self) -> bool:
-        return bool(self._state.with_finalizers)
+        """True if the lab wrote an object with a finalizer, which only `clean_up` will remove."""
+        return bool(self._writer.objects_with_finalizers)
+
+    def _is_healthy(self, revision: Revision) -> bool:
+        is_answering = revision.servers.are_rolled_out() and revision.answers.still_answer()
+        return is_answering and self._observer.health.has_recovered()

@@ -1,13 +1,18 @@
 """A node of a cluster that a scenario has to itself."""
 
-from hookrace.driver.state import LabState
+from hookrace.cluster.cluster import Cluster
+from hookrace.driver.waiter import Waiter
 
 
 class Node:
-    def __init__(self, state: LabState, name: str) -> None:
-        self._state, self.name = state, name
+    """One of `lab.nodes`."""
+
+    def __init__(self, cluster: Cluster, waiter: Waiter, name: str) -> None:
+        self._cluster = cluster
+        self._waiter = waiter
+        self.name = name
 
     def run(self, script: str, stdin: bytes | None = None) -> str:
         """Run a shell script on the node as root, and return its output."""
-        with self._state.busy(timed=True):
-            return self._state.cluster.engine.execute(self.name, script, stdin)
+        with self._waiter.blocking(timed=True):
+            return self._cluster.engine.execute(self.name, script, stdin)

@@ -1,4 +1,4 @@
-"""Adds a sidecar to the API server's static pod, and watches it from the node, where no API is needed."""
+"""Adds a sidecar to the API server's static pod, and watches it from the node while the API is down."""
 
 import json
 import re
@@ -10,8 +10,12 @@ import yaml
 from hookrace.core import events
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.polling import poll
-from hookrace.driver.state import LabState, OutOfTime
+from hookrace.driver.connection import Connection
+from hookrace.driver.deadline import Deadline
+from hookrace.driver.errors import OutOfTime
+from hookrace.driver.waiter import Waiter
 from hookrace.lab.nodes import Node
+from hookrace.recording.recorder import Recorder
 
 _MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 _POD_LOGS = "/var/log/pods/kube-system_kube-apiserver-*"
@@ -27,72 +31,85 @@ _START_SECONDS = 20
 class ApiServerSidecar:
     """A container in the API server's own pod."""
 
-    def __init__(
-        self, state: LabState, node: Node, container: Object, files: Mapping[str, bytes], native: bool
-    ) -> None:
-        self._state, self._node, self._name = state, node, container["name"]
-        self._original = node.run(f"cat {_MANIFEST}")
-        node.run(f"mkdir -p {_HOST_FOLDER}")
-        for name, content in files.items():
-            node.run(f"cat >{_HOST_FOLDER}/{shlex.quote(name)}; chmod -R a+rX {_HOST_FOLDER}", content)
-        state.start_clock("install")
-        self._replace_pod(container, native)
-        try:
-            state.wait(
-                self._api_server_started, "the kubelet to start the API server", "ready", timeout=_START_SECONDS, poll=1
-            )
-        except OutOfTime:
-            self._record_state()
-            state.record(events.Action(lane="cluster", text="the original static pod is put back"))
-            self._write_manifest(self._original)
-            self._wait_for_api()
-            raise
-        self._wait_for_api()
+    def __init__(self, recorder: Recorder, node: Node, name: str) -> None:
+        self._recorder = recorder
+        self._node = node
+        self._name = name
 
     def remove_file(self, name: str) -> None:
+        """Remove one of the files that the sidecar finds in /sidecar."""
         self._node.run(f"rm {_HOST_FOLDER}/{shlex.quote(name)}")
 
     def log(self) -> str:
+        """Return the sidecar's log so far."""
         log = self._node.run(f"cat {_POD_LOGS}/{shlex.quote(self._name)}/*.log 2>/dev/null || true")
+        log = re.sub(r" std(out|err) F ", " ", log)  # the container runtime adds this to each line
         if log:
-            self._state.recorder.logs[_POD, self._name] = log = re.sub(r" std(out|err) F ", " ", log)
+            self._recorder.logs[_POD, self._name] = log
         return log
 
-    def _replace_pod(self, container: Object, native: bool) -> None:
-        """Returns once the old pod is gone and the sidecar runs in the new one."""
-        pod = yaml.safe_load(self._original)
-        sidecar = container | {"volumeMounts": [{"name": "sidecar", "mountPath": _SIDECAR_FOLDER}]}
-        pod["spec"]["volumes"].append({"name": "sidecar", "hostPath": {"path": _HOST_FOLDER}})
-        if native:
-            pod["spec"]["initContainers"] = [sidecar | {"restartPolicy": "Always"}]
-        else:
-            pod["spec"]["containers"].append(sidecar)
-        self._state.observer.health.outage_expected = True
+
+class SidecarInjector:
+    """Replaces the API server's static pod, on the control plane's node, by one that has a sidecar."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, deadline: Deadline, waiter: Waiter, node: Node
+    ) -> None:
+        self._connection = connection
+        self._recorder = recorder
+        self._deadline = deadline
+        self._waiter = waiter
+        self._node = node
+
+    def inject(self, container: Object, files: Mapping[str, bytes], *, native: bool) -> ApiServerSidecar:
+        """Return once the API server is back. If the kubelet never starts it, restore the pod and raise OutOfTime."""
+        name, original = container["name"], self._node.run(f"cat {_MANIFEST}")
+        sidecar = ApiServerSidecar(self._recorder, self._node, name)
+        self._node.run(f"mkdir -p {_HOST_FOLDER}")
+        for file, content in files.items():
+            self._node.run(f"cat >{_HOST_FOLDER}/{shlex.quote(file)}; chmod -R a+rX {_HOST_FOLDER}", content)
+        self._deadline.start_at_install()
+        self._replace_pod(_with_sidecar(yaml.safe_load(original), container, native))
+        poll(sidecar.log, "the sidecar to start", _RESTART_SECONDS, interval=0.5)
+        try:
+            what = "the kubelet to start the API server"
+            self._waiter.wait(lambda: self._api_server_started(name), _START_SECONDS, what=what, reason="ready", poll=1)
+        except OutOfTime:
+            self._record_static_pod(name, sidecar.log())
+            self._recorder.add(events.Action(lane="cluster", text="the original static pod is put back"))
+            self._write_manifest(original)
+            self._wait_for_api()
+            raise
+        self._wait_for_api()
+        return sidecar
+
+    def _replace_pod(self, pod: Object) -> None:
+        self._connection.health.outage_expected = True
         text = "the API server's static pod is replaced by one with the sidecar"
-        self._state.record(events.ApiDown(lane="cluster", text=text))
-        old = self._node.run(f"ctr -n k8s.io containers ls -q '{_API_SERVER_CONTAINERS}'").split()
+        self._recorder.add(events.ApiDown(lane="cluster", text=text))
+        old_ids = self._node.run(f"ctr -n k8s.io containers ls -q '{_API_SERVER_CONTAINERS}'").split()
         self._write_manifest(json.dumps(pod))
-        # A graceful exit takes long enough to cost the controllers their leases, which is another story.
+        # A graceful exit would take so long that the controllers lose their leases, which is not under test.
         self._node.run(
-            f"sleep 0.5; for each in {' '.join(old)}; do ctr -n k8s.io tasks kill -s KILL $each || true; done"
+            f"sleep 0.5; for id in {' '.join(old_ids)}; do ctr -n k8s.io tasks kill -s KILL $id || true; done"
         )
-        poll(self.log, "the sidecar to start", _RESTART_SECONDS, interval=0.5)
 
     def _wait_for_api(self) -> None:
-        with self._state.busy(timed=True):
-            poll(self._state.api.is_ready, "the API server to come back", _RESTART_SECONDS, interval=0.25)
-        self._state.record(events.ApiUp(lane="cluster", text="the API server answers again"))
-        self._state.observer.health.outage_expected = False
+        with self._waiter.blocking(timed=True):
+            poll(self._connection.api.is_ready, "the API server to come back", _RESTART_SECONDS, interval=0.25)
+        self._recorder.add(events.ApiUp(lane="cluster", text="the API server answers again"))
+        self._connection.health.outage_expected = False
 
-    def _api_server_started(self) -> bool:
-        return "kube-apiserver" in self._node.run(f"ls {_POD_LOGS}/{shlex.quote(self._name)}/..").split()
+    def _api_server_started(self, sidecar_name: str) -> bool:
+        """Return True if the API server's container has a log folder beside the sidecar's, and so in the new pod."""
+        return "kube-apiserver" in self._node.run(f"ls {_POD_LOGS}/{shlex.quote(sidecar_name)}/..").split()
 
-    def _record_state(self) -> None:
-        live = yaml.safe_load(self._node.run(f"cat {_MANIFEST}"))["spec"]
-        gating = next((each["name"] for each in live.get("initContainers", []) if "startupProbe" in each), None)
-        started, log = self._api_server_started(), self.log().splitlines()[-3:]
+    def _record_static_pod(self, sidecar_name: str, sidecar_log: str) -> None:
+        init_containers = yaml.safe_load(self._node.run(f"cat {_MANIFEST}"))["spec"].get("initContainers", [])
+        gating = next((container["name"] for container in init_containers if "startupProbe" in container), None)
+        started, log = self._api_server_started(sidecar_name), sidecar_log.splitlines()[-3:]
         text = f"on the node, kube-apiserver has {'' if started else 'not '}been started; the sidecar says: {log[-1]}"
-        self._state.record(
+        self._recorder.add(
             events.StaticPod(
                 lane="cluster", text=text, bad=not started, gating=gating, api_server_started=started, log=log
             )
@@ -101,3 +118,15 @@ class ApiServerSidecar:
     def _write_manifest(self, text: str) -> None:
         # The kubelet must never see half a file.
         self._node.run(f"cat >/etc/kubernetes/draft.yaml; mv /etc/kubernetes/draft.yaml {_MANIFEST}", text.encode())
+
+
+def _with_sidecar(pod: Object, container: Object, native: bool) -> Object:
+    """Return the pod with the container added: as a native sidecar, which is an init container, or as a plain one."""
+    spec = dict(pod["spec"])
+    sidecar = container | {"volumeMounts": [{"name": "sidecar", "mountPath": _SIDECAR_FOLDER}]}
+    spec["volumes"] = [*spec["volumes"], {"name": "sidecar", "hostPath": {"path": _HOST_FOLDER}}]
+    if native:
+        spec["initContainers"] = [sidecar | {"restartPolicy": "Always"}]
+    else:
+        spec["containers"] = [*spec["containers"], sidecar]
+    return pod | {"spec": spec}

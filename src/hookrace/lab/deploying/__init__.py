@@ -1,0 +1,1 @@
+"""Putting an install on the cluster, and waiting until it answers."""

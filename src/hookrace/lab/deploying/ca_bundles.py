@@ -1,0 +1,55 @@
+"""Waits for the stand-ins to fill in the caBundle of webhook configurations."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, name_of
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import AbortCheck, Waiter
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
+
+
+class CaBundles:
+    """Only a caBundle that a stand-in has to fill is waited for."""
+
+    def __init__(
+        self, scope: LabScope, recorder: Recorder, waiter: Waiter, object_waits: ObjectWaits, stand_ins: StandIns
+    ) -> None:
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._object_waits = object_waits
+        self._stand_ins = stand_ins
+
+    def wait_until_in_force(
+        self, configurations: Sequence[Object], timeout: float | None, abort_if: AbortCheck | None = None
+    ) -> None:
+        """Wait until each configuration exists with its caBundle, and the API server acts on that version of it."""
+        for configuration in map(self._scope.owned, configurations):
+            self._waiter.wait(
+                partial(self._exists_with_bundle, configuration),
+                timeout,
+                what=f"the CA bundle of {name_of(configuration)}",
+                reason="ca-bundle",
+                about=configuration,
+                abort_if=abort_if,
+            )
+        self._object_waits.wait_until_in_force(*configurations)
+
+    def allow_time(self, seconds: float, configurations: Sequence[Object] | None = None) -> None:
+        """Wait a while for the caBundle of these configurations, or of all. It is no failure if one stays empty."""
+
+        def are_filled() -> bool:
+            if configurations is None:
+                existing = self._recorder.every(*CONFIGURATION_KINDS)
+            else:
+                existing = list(filter(None, map(self._recorder.latest, configurations)))
+            return not any(map(self._stand_ins.is_ca_bundle_pending, existing))
+
+        self._waiter.holds_within(seconds, are_filled)
+
+    def _exists_with_bundle(self, configuration: Object) -> bool:
+        live = self._recorder.latest(configuration)
+        return live is not None and not self._stand_ins.is_ca_bundle_pending(live)

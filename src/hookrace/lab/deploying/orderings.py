@@ -1,0 +1,242 @@
+"""Installs objects in the phases of an ordering, such as "register-first", and passes each phase's gate in turn."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Protocol
+
+from hookrace.core import events
+from hookrace.core.errors import RejectedInput
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, namespace_of, reference
+from hookrace.core.scenario_spec.install_orderings import FILE_ORDER, Ordering, Phase, split
+from hookrace.driver.deadline import Deadline
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.scope import LabScope
+from hookrace.driver.writer import Writer
+from hookrace.lab.deploying.readiness import Readiness
+from hookrace.lab.deploying.revision import Revision
+from hookrace.lab.deploying.revision_history import OwnObjects
+from hookrace.lab.scenario_waits import ScenarioWaits
+from hookrace.manifests.manifest import Document
+from hookrace.manifests.pod_templates import SERVING_KINDS, is_workload
+from hookrace.recording.recorder import Recorder
+
+_NAMES_SHOWN = 8
+_EARLIER_RELEASE_SECONDS = 120
+_GATES_THAT_CONFIRM = ("in-force", "mutating")
+
+
+class _Steps(Protocol):
+    """What differs between a user's documents and a scenario's own objects."""
+
+    def write(self, obj: Object) -> None: ...
+
+    def is_server(self, obj: Object) -> bool: ...
+
+    def wait_until_ready(self, obj: Object) -> None: ...
+
+    def wait_for_a_real_call(self) -> None: ...
+
+
+class OrderedInstall:
+    """Writes straight to the API server. Its waits have no timeout, and end at the scenario's deadline."""
+
+    def __init__(
+        self,
+        scope: LabScope,
+        recorder: Recorder,
+        deadline: Deadline,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        retry_queue: RetryQueue,
+        readiness: Readiness,
+        scenario_waits: ScenarioWaits,
+    ) -> None:
+        self._scope = scope
+        self._recorder = recorder
+        self._deadline = deadline
+        self._writer = writer
+        self._object_waits = object_waits
+        self._retry_queue = retry_queue
+        self._readiness = readiness
+        self._scenario_waits = scenario_waits
+
+    def install_objects(self, own: OwnObjects, ordering: Ordering) -> None:
+        """Install a scenario's own objects as they are. A refused object holds up the rest."""
+        steps = _OwnObjectSteps(
+            own, self._scope, self._writer, self._object_waits, self._readiness, self._scenario_waits
+        )
+        # An ordering that ends by confirming the webhook does so for the sake of the workloads, so these come last.
+        workloads = []
+        if steps.configurations and ordering[-1].gate in _GATES_THAT_CONFIRM:
+            workloads = [obj for obj in own.objects if is_workload(obj) and not steps.is_beside_a_server(obj)]
+        self._run_phases([obj for obj in own.objects if obj not in workloads], ordering, steps)
+        if workloads:
+            self._run_phases(workloads, [Phase("*", "ready", "workloads")], steps)
+
+    def install_revision(self, revision: Revision, ordering: Ordering) -> None:
+        """Take each release of a user's install through all the phases, once the releases before it answer."""
+        documents = {document.ref: document for document in _documents_to_write(revision, ordering)}
+        if any(phase.gate == "ready" for phase in ordering):
+            for server in revision.install.servers:
+                if server.added:
+                    self._object_waits.wait_until_ready(server.workload)
+        revision.apply_status.heeds_stages = False
+        written: list[Document] = []
+        for release in revision.install.releases:
+            revision.stage_gate.wait_for(written if release.waits else [], _EARLIER_RELEASE_SECONDS)
+            of_release = [document for document in documents.values() if document.origin.release == release.name]
+            is_last = release.name == revision.install.releases[-1].name
+            steps = _DocumentSteps(revision, documents, self._object_waits, is_last_release=is_last)
+            self._run_phases([document.obj for document in of_release], ordering, steps)
+            written += of_release
+
+    def _run_phases(self, objects: Sequence[Object], ordering: Ordering, steps: _Steps) -> None:
+        self._deadline.start_at_install()
+        unconfirmed: list[Object] = []  # configurations that are not yet known to be in force
+        for phase, members in split(ordering, objects):
+            name = phase.name or str(phase)
+            self._recorder.add(events.PhaseStarted(text=f"phase {name}: {_listed(members)}"))
+            for obj in members:
+                self._write(obj, steps, lets_it_take_effect=phase is FILE_ORDER)
+            unconfirmed += [obj for obj in members if obj["kind"] in CONFIGURATION_KINDS]
+            if phase.gate == "none":
+                continue
+            self._retry_queue.wait_until_written(None, among=members)
+            for obj in members:
+                steps.wait_until_ready(obj)
+            while unconfirmed and phase.gate in _GATES_THAT_CONFIRM:
+                self._object_waits.wait_until_in_force(unconfirmed.pop())
+            if phase.gate == "mutating":
+                steps.wait_for_a_real_call()
+            self._recorder.add(events.GatePassed(text=f"phase {name} passes its gate ({phase.gate})"))
+
+    def _write(self, obj: Object, steps: _Steps, *, lets_it_take_effect: bool) -> None:
+        seen = len(self._recorder.observed)
+        steps.write(obj)
+        if not lets_it_take_effect:
+            return
+        # Otherwise milliseconds would decide the fate of whatever follows a configuration or a server in the file.
+        if obj["kind"] in CONFIGURATION_KINDS:
+            self._object_waits.wait_until_in_force(obj)
+        elif steps.is_server(obj):
+            self._object_waits.wait_for_pod_request(obj, seen)
+
+
+class _OwnObjectSteps:
+    """The steps for a scenario's own objects."""
+
+    def __init__(
+        self,
+        own: OwnObjects,
+        scope: LabScope,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        readiness: Readiness,
+        scenario_waits: ScenarioWaits,
+    ) -> None:
+        self._own = own
+        self._default_namespace = scope.namespace
+        self._writer = writer
+        self._object_waits = object_waits
+        self._readiness = readiness
+        self._scenario_waits = scenario_waits
+        self.configurations = [obj for obj in own.objects if obj["kind"] in CONFIGURATION_KINDS]
+        self._server_namespaces = {scope.webhook_namespace}
+        for configuration in self.configurations:
+            for webhook in dig(configuration, "webhooks", default=[]):
+                self._server_namespaces.add(dig(webhook, "clientConfig", "service", "namespace"))
+
+    def write(self, obj: Object) -> None:
+        self._writer.apply(obj)
+
+    def is_beside_a_server(self, obj: Object) -> bool:
+        return (namespace_of(obj) or self._default_namespace) in self._server_namespaces
+
+    def is_server(self, obj: Object) -> bool:
+        return obj["kind"] in SERVING_KINDS and self.is_beside_a_server(obj)
+
+    def wait_until_ready(self, obj: Object) -> None:
+        self._object_waits.wait_until_ready(obj)
+
+    def wait_for_a_real_call(self) -> None:
+        # A validating webhook leaves no mark on a pod, so only the API server's call counters can tell.
+        if {configuration["kind"] for configuration in self.configurations} == {"ValidatingWebhookConfiguration"}:
+            self._readiness.wait_until_answering(self._own.revision, None)
+        else:
+            self._scenario_waits.wait_until_mutating(None)
+
+
+class _DocumentSteps:
+    """The steps for one release of a user's install."""
+
+    def __init__(
+        self,
+        revision: Revision,
+        documents: dict[ObjectRef, Document],
+        object_waits: ObjectWaits,
+        *,
+        is_last_release: bool,
+    ) -> None:
+        self._revision = revision
+        self._documents = documents
+        self._object_waits = object_waits
+        self._is_last_release = is_last_release
+
+    def write(self, obj: Object) -> None:
+        self._revision.installers.direct.write(self._documents[ObjectRef.of(obj)])
+
+    def is_server(self, obj: Object) -> bool:
+        return self._revision.servers.includes(obj)
+
+    def wait_until_ready(self, obj: Object) -> None:
+        """Wait only for what the webhooks need. Other objects, such as claims, may never get ready here."""
+        if ObjectRef.of(obj) in self._revision.apply_status.left_out:
+            return
+        if (group_of(obj), obj["kind"]) == ("cert-manager.io", "Certificate"):
+            secret = reference("v1", "Secret", obj["spec"]["secretName"], namespace_of(obj))
+            self._object_waits.wait_for_certificate(secret)
+        elif obj["kind"] == "CustomResourceDefinition" or self.is_server(obj):
+            self._object_waits.wait_until_ready(obj)
+
+    def wait_for_a_real_call(self) -> None:
+        """Wait until a call has gone through each webhook that the workload depends on."""
+        if not self._is_last_release:  # the next release waits for this one, and the workload comes after the last
+            return
+        revision = self._revision
+        install, status, proofs = revision.install, revision.webhook_status, revision.install.workload.proofs
+        revision.registration.wait(None)
+        revision.answers.wait(proofs, None, patience=None)
+        # A dry run of a user's object may stop short of the webhooks, for want of something else in the workload.
+        unproved = {key for proof in proofs for key in proof.aimed_at} - status.confirmed_probes.keys()
+        fallbacks = [probe for probe in install.probes.probes if not proofs or unproved.intersection(probe.aimed_at)]
+        if fallbacks:
+            revision.answers.wait(fallbacks, None, patience=None)
+        if not status.confirmed_probes:
+            reasons = [*(obstacle.why for obstacle in install.probes.unreachable.values()), *status.obstacles.values()]
+            reason = reasons[0] if reasons else ""
+            raise RejectedInput(
+                f"no request reaches a webhook ({reason}). Give objects that they take with --workload FILE."
+            )
+
+
+def _documents_to_write(revision: Revision, ordering: Ordering) -> list[Document]:
+    """What a real server registers is left to that server, unless the ordering puts it before the server."""
+    documents = [document for document in revision.install.documents if document.is_installed]
+    phases = [members for _, members in split(ordering, [document.obj for document in documents])]
+    phases_before_a_server = itertools.takewhile(lambda objs: not any(map(revision.servers.includes, objs)), phases)
+    early = {ObjectRef.of(obj) for members in phases_before_a_server for obj in members}
+    to_write = []
+    for document in documents:
+        if document.ref in early:
+            if document.is_shipped or "webhooks" in document.obj:
+                to_write.append(document)
+        elif document.is_shipped:
+            as_shipped = document.origin.shipped if document.origin.live else None
+            to_write.append(document.with_obj(as_shipped) if as_shipped else document)
+    return to_write
+
+
+def _listed(objects: Sequence[Object]) -> str:
+    names = ", ".join(map(describe, objects[:_NAMES_SHOWN])) or "nothing to write"
+    return f"{names} and {len(objects) - _NAMES_SHOWN} more" if len(objects) > _NAMES_SHOWN else names

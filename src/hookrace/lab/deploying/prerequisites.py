@@ -1,0 +1,128 @@
+"""Gives the cluster all that an install needs and that is not under test: images, stand-ins and supplied objects."""
+
+from collections.abc import Collection, Sequence
+
+from hookrace.cluster import dns
+from hookrace.core.kube import Object, ObjectRef, describe, name_of, namespace_of
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.pods import is_running, pods_of
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.model import Install
+from hookrace.lab.deploying.revision import TIMEOUT, Revision
+from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
+from hookrace.manifests.manifest import Document
+from hookrace.manifests.pod_templates import is_workload, pod_of, service_account_of
+from hookrace.recording.observer import Observer
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
+
+
+def supplied_objects(install: Install) -> list[Object]:
+    """Return the objects that hookrace creates for an install, for its probes and for its workload."""
+    return [*install.prerequisites, *install.workload.setup]
+
+
+def supplied_refs(install: Install) -> set[ObjectRef]:
+    return set(map(ObjectRef.of, supplied_objects(install)))
+
+
+class Prerequisites:
+    """Prepares the cluster for each revision of a user's install."""
+
+    def __init__(
+        self,
+        observer: Observer,
+        scope: LabScope,
+        recorder: Recorder,
+        waiter: Waiter,
+        background: BackgroundTasks,
+        writer: Writer,
+        stand_ins: StandIns,
+        loaded_images: Collection[str],
+    ) -> None:
+        self._observer = observer
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._background = background
+        self._writer = writer
+        self._stand_ins = stand_ins
+        self.loaded_images = set(loaded_images)  # the names of the real images that the nodes have
+
+    def provide(self, revision: Revision, present: Collection[ObjectRef], *, is_running: bool) -> None:
+        """Provide all but the objects that are `present`. `is_running` says that the install itself is already up."""
+        install, servers = revision.install, revision.servers
+        self._load_images(install)
+        if not present:
+            self._stand_ins.make_room_for(install)
+        self._start_recording(install)
+        missing = [obj for obj in supplied_objects(install) if ObjectRef.of(obj) not in present]
+        # The stand-ins need the supplied Services, and must be in place before any pod is created.
+        for obj in missing:
+            if not servers.includes(obj):
+                revision.installers.direct.write(Document(obj, "", 0))
+        self._stand_ins.follow(install)
+        for obj in filter(servers.includes, missing):
+            self._start_supplied_server(revision, obj)
+        wait_until_crds_are_served(self._writer, missing)
+        if not is_running and _mounts_a_secret_early(install):
+            self._background.start_controller(revision.mounts.reconcile)
+
+    def provide_crds(self, earlier: Revision, install: Install) -> None:
+        """Create the CRDs of other products that an upgrade's install needs and the earlier revision lacks."""
+        present = {document.ref for document in earlier.install.documents} | supplied_refs(earlier.install)
+        for obj in install.plan.supplies:
+            if obj["kind"] == "CustomResourceDefinition" and ObjectRef.of(obj) not in present:
+                earlier.installers.direct.write(Document(obj, "", 0))
+                wait_until_crds_are_served(self._writer, [obj])
+
+    def _load_images(self, install: Install) -> None:
+        cluster = self._observer.cluster
+        for image in install.images:
+            if image.name not in self.loaded_images:
+                with image.archive() as archive:
+                    cluster.load_image(archive, image.name if image.pulled_as else "")
+                self.loaded_images.add(image.name)
+        if install.images:
+            dns.start(cluster)
+
+    def _start_recording(self, install: Install) -> None:
+        """Tell the recorder about the install's namespaces, its servers, and the accounts of its real programs."""
+        lanes, default_namespace = self._recorder.namespaces, self._scope.namespace
+        for write in install.workload.writes:
+            lanes.setdefault(namespace_of(write.obj) or default_namespace, "workload")
+        shipped = [document.obj for document in install.documents]
+        objects = [*install.prerequisites, *shipped] if self._scope.exclusive else install.objects
+        for obj in objects:
+            namespace = name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj)
+            lanes.setdefault(namespace or default_namespace, "install")
+        self._recorder.servers |= {(server.namespace, describe(server.workload)) for server in install.servers}
+        self._observer.attach(self._recorder)
+        self._recorder.real_accounts |= _accounts_running(install.plan.real_images.keys(), shipped)
+
+    def _start_supplied_server(self, revision: Revision, workload: Object) -> None:
+        revision.installers.direct.write(Document(workload, "", 0))
+        self._waiter.wait(
+            lambda: any(map(is_running, pods_of(self._recorder, workload))),
+            TIMEOUT,
+            what=f"{describe(workload)} to start",
+            reason="ready",
+            about=workload,
+            abort_if=revision.startup_failures.find,
+        )
+
+
+def _mounts_a_secret_early(install: Install) -> bool:
+    return any(credentials.mounts_early for server in install.servers for credentials in server.credentials)
+
+
+def _accounts_running(images: Collection[str], objects: Sequence[Object]) -> set[str]:
+    """Return the user names of the service accounts under which workloads run any of these images."""
+    accounts = set()
+    for workload in filter(is_workload, objects):
+        pod = pod_of(workload)
+        if any(container.get("image") in images for container in pod["containers"]):
+            accounts.add(f"system:serviceaccount:{namespace_of(workload)}:{service_account_of(pod)}")
+    return accounts

@@ -1,0 +1,98 @@
+"""One version of an install on the cluster."""
+
+from dataclasses import dataclass
+
+from hookrace.install.model import Install
+from hookrace.installers.apply_status import ApplyStatus
+from hookrace.lab.deploying.installer_set import InstallerSet
+from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
+from hookrace.lab.deploying.stage_gate import StageGate
+from hookrace.lab.deploying.staged_install import StagedInstall
+from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
+from hookrace.lab.disruptions.cluster_restart import ClusterRestart
+from hookrace.lab.disruptions.drain import Drain
+from hookrace.lab.disruptions.drift_correction import DriftCorrection
+from hookrace.lab.disruptions.hang import Hang
+from hookrace.lab.disruptions.node_loss import NodeLoss
+from hookrace.lab.disruptions.outage import Outage
+from hookrace.lab.disruptions.reapply import Reapply
+from hookrace.lab.probing.answer_wait import AnswerWait
+from hookrace.lab.probing.connectivity_checks import ConnectivityChecks
+from hookrace.lab.probing.conversion_round_trips import ConversionRoundTrips
+from hookrace.lab.probing.probe_sender import ProbeSender
+from hookrace.lab.probing.prober import Prober
+from hookrace.lab.probing.traffic import ProbeTraffic
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.lab.servers.jobs import InstallJobs
+from hookrace.lab.servers.mount_refresh import MountRefresher
+from hookrace.lab.servers.pod_replacement import PodReplacement
+from hookrace.lab.servers.port_scanner import PortScanner
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.startup_failures import StartupFailures
+
+TIMEOUT = 90  # seconds for one wait, before what the manifests' own probes and grace periods add
+
+
+@dataclass(frozen=True)
+class KnownFailures:
+    """The parts of an install that have turned out not to work. Its next revision does not wait for them again."""
+
+    webhook_keys: frozenset[str] = frozenset()
+    server_keys: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """An `Install`, and the objects that act on it. An upgrade or a rollback makes a new revision, as in Helm.
+
+    `Installed` is the handle on the current revision. `RevisionBuilder` shows how the fields depend on each other.
+    """
+
+    install: Install  # under the names that it has on the cluster
+    source: Install | None  # the same as it was loaded from the user's files. None for a scenario's own objects
+
+    installers: InstallerSet
+    apply_status: ApplyStatus
+    staged_install: StagedInstall
+    stage_gate: StageGate
+    registration: RuntimeRegistration
+    discovery: RegistrationDiscovery
+
+    servers: ServerSet
+    startup: ServerStartup
+    startup_failures: StartupFailures
+    replacement: PodReplacement
+    mounts: MountRefresher
+    ports: PortScanner
+    jobs: InstallJobs
+
+    webhook_status: WebhookStatus
+    sender: ProbeSender
+    prober: Prober
+    answers: AnswerWait
+    traffic: ProbeTraffic
+    connectivity: ConnectivityChecks
+    conversions: ConversionRoundTrips
+
+    outage: Outage
+    hang: Hang
+    drain: Drain
+    node_loss: NodeLoss
+    cluster_restart: ClusterRestart
+    renewal: CertificateRenewal
+    drift_correction: DriftCorrection
+    reapply: Reapply
+
+    @property
+    def focus(self) -> str:
+        """The release that is stopped, upgraded and uninstalled. If it is empty, all releases are."""
+        return self.installers.focus
+
+    @property
+    def known_failures(self) -> KnownFailures:
+        return KnownFailures(frozenset(self.webhook_status.broken), frozenset(self.servers.left_out))
+
+    def default_timeout(self, *, replacing: bool = False) -> float:
+        """Return the seconds that a wait for the servers gets. A wait for `replacing` their pods gets more."""
+        return TIMEOUT + self.servers.extra_seconds(replacing=replacing)

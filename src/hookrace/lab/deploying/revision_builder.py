@@ -1,0 +1,188 @@
+"""Wires up the objects that act on one revision of an install. It sends no request."""
+
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.connection import Connection
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.model import Install
+from hookrace.installers.apply_status import ApplyStatus
+from hookrace.installers.base import installer_for
+from hookrace.installers.context import InstallContext
+from hookrace.installers.direct.installer import DirectInstaller
+from hookrace.installers.job_failures import JobContainer, JobFailures
+from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
+from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.installer_set import InstallerSet
+from hookrace.lab.deploying.revision import KnownFailures, Revision
+from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
+from hookrace.lab.deploying.stage_gate import StageGate
+from hookrace.lab.deploying.staged_install import StagedInstall
+from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
+from hookrace.lab.disruptions.cluster_restart import ClusterRestart
+from hookrace.lab.disruptions.drain import Drain
+from hookrace.lab.disruptions.drift_correction import DriftCorrection
+from hookrace.lab.disruptions.hang import Hang
+from hookrace.lab.disruptions.node_loss import NodeLoss
+from hookrace.lab.disruptions.outage import Outage
+from hookrace.lab.disruptions.reapply import Reapply
+from hookrace.lab.probing.answer_wait import AnswerWait
+from hookrace.lab.probing.connectivity_checks import ConnectivityChecks
+from hookrace.lab.probing.conversion_round_trips import ConversionRoundTrips
+from hookrace.lab.probing.probe_confirmation import ProbeConfirmation
+from hookrace.lab.probing.probe_sender import ProbeSender
+from hookrace.lab.probing.prober import Prober
+from hookrace.lab.probing.traffic import ProbeTraffic
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.lab.servers.jobs import InstallJobs
+from hookrace.lab.servers.lockouts import Lockouts
+from hookrace.lab.servers.mount_refresh import MountRefresher
+from hookrace.lab.servers.pod_replacement import PodReplacement
+from hookrace.lab.servers.port_scanner import PortScanner
+from hookrace.lab.servers.scheduling import UnschedulablePods
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.startup_failures import CrashLoops, StartupFailures
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
+
+
+class RevisionBuilder:
+    """Hands each object of a revision those of the lab's pieces that it uses."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        scope: LabScope,
+        recorder: Recorder,
+        waiter: Waiter,
+        background: BackgroundTasks,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        retry_queue: RetryQueue,
+        stand_ins: StandIns,
+        ca_bundles: CaBundles,
+    ) -> None:
+        self._connection = connection
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._background = background
+        self._writer = writer
+        self._object_waits = object_waits
+        self._retry_queue = retry_queue
+        self._stand_ins = stand_ins
+        self._ca_bundles = ca_bundles
+
+    def build(self, install: Install, source: Install | None, focus: str, known_failures: KnownFailures) -> Revision:
+        """Return a revision that does not wait for the known failures. `Revision` describes the other arguments."""
+        connection, scope, recorder, waiter = self._connection, self._scope, self._recorder, self._waiter
+        background, writer, object_waits = self._background, self._writer, self._object_waits
+        api, cluster = connection.api, connection.cluster
+
+        context = self._install_context(install, known_failures)
+        servers = ServerSet(recorder, install.servers)
+        servers.leave_out(known_failures.server_keys)
+        ports = PortScanner(connection, recorder, background, servers)
+        unschedulable = UnschedulablePods(recorder, servers)
+        jobs = InstallJobs(connection, recorder, waiter, install, context.jobs)
+        failures = StartupFailures(recorder, servers, ports, unschedulable, jobs)
+        startup = self._startup(install, servers, failures)
+        replacement = PodReplacement(recorder, waiter, writer, servers, unschedulable)
+        mounts = MountRefresher(connection.audit, recorder, waiter, writer, servers)
+
+        status = WebhookStatus(recorder, install)
+        status.mark_broken(known_failures.webhook_keys)
+        sender = ProbeSender(connection, scope, recorder, waiter, writer)
+        prober = Prober(connection, recorder, install, sender, status)
+        confirmation = ProbeConfirmation(api, install, sender, prober, status)
+        answers = AnswerWait(recorder, waiter, install, prober, confirmation, status, failures)
+        traffic = ProbeTraffic(connection, recorder, waiter, background, servers, sender, status, ports)
+        gate = StageGate(
+            recorder, waiter, writer, object_waits, self._retry_queue, install, servers, startup, prober, status
+        )
+
+        return Revision(
+            install=install,
+            source=source,
+            installers=_installers(install, context, focus),
+            apply_status=context.status,
+            staged_install=StagedInstall(waiter, gate, prober, failures),
+            stage_gate=gate,
+            registration=RuntimeRegistration(recorder, waiter, object_waits, install, failures),
+            discovery=self._discovery(install),
+            servers=servers,
+            startup=startup,
+            startup_failures=failures,
+            replacement=replacement,
+            mounts=mounts,
+            ports=ports,
+            jobs=jobs,
+            webhook_status=status,
+            sender=sender,
+            prober=prober,
+            answers=answers,
+            traffic=traffic,
+            connectivity=ConnectivityChecks(connection, recorder, waiter, install, prober, status),
+            conversions=ConversionRoundTrips(connection, recorder, install, sender, status),
+            outage=Outage(cluster, recorder, waiter, writer, install, servers, replacement, prober, status),
+            hang=Hang(connection, scope, recorder, waiter, servers),
+            drain=Drain(connection, recorder, waiter, writer, servers, startup, replacement),
+            node_loss=NodeLoss(
+                cluster, recorder, waiter, writer, servers, startup, replacement, prober, answers, traffic
+            ),
+            cluster_restart=ClusterRestart(connection, scope, recorder, waiter, writer, servers, startup),
+            renewal=CertificateRenewal(recorder, waiter, self._stand_ins, self._ca_bundles, status, failures),
+            drift_correction=DriftCorrection(recorder, waiter, traffic, mounts),
+            reapply=Reapply(api, recorder, writer, install),
+        )
+
+    def _startup(self, install: Install, servers: ServerSet, failures: CrashLoops) -> ServerStartup:
+        lockouts = Lockouts(self._recorder, self._background, install, servers)
+        return ServerStartup(
+            self._connection.api,
+            self._recorder,
+            self._waiter,
+            self._writer,
+            self._object_waits,
+            servers,
+            failures,
+            lockouts,
+        )
+
+    def _discovery(self, install: Install) -> RegistrationDiscovery:
+        workloads = ServerSet(self._recorder, install.plan.real_workloads)
+        startup = self._startup(install, workloads, CrashLoops(self._recorder, workloads))
+        return RegistrationDiscovery(self._connection.api, self._recorder, self._waiter, install, workloads, startup)
+
+    def _install_context(self, install: Install, known_failures: KnownFailures) -> InstallContext:
+        workloads = [ServerWorkload(server.workload, server.selector, server.real) for server in install.servers]
+        servers = WebhookServers(self._recorder, self._waiter, workloads)
+        for server in install.servers:
+            if server.key in known_failures.server_keys:
+                servers.leave_out(server.ref)
+        job_containers = [
+            JobContainer(stand_in.workload, stand_in.container["name"])
+            for stand_in in install.plan.stand_ins
+            if stand_in.runs_its_command
+        ]
+        return InstallContext(
+            connection=self._connection,
+            scope=self._scope,
+            recorder=self._recorder,
+            waiter=self._waiter,
+            writer=self._writer,
+            object_waits=self._object_waits,
+            retry_queue=self._retry_queue,
+            status=ApplyStatus(install.documents, {server.ref for server in install.servers}, self._recorder),
+            servers=servers,
+            jobs=JobFailures(self._recorder, job_containers),
+        )
+
+
+def _installers(install: Install, context: InstallContext, focus: str) -> InstallerSet:
+    installed = [document for document in install.shipped_documents if document.is_installed]
+    direct = DirectInstaller.for_documents(installed, context)
+    return InstallerSet([installer_for(batch, context) for batch in install.batches], direct, focus)

@@ -1,0 +1,93 @@
+"""Holds a release, or a `--then` part, back until what was written before it answers."""
+
+from collections.abc import Sequence
+
+from hookrace.core.error_classifier import ANSWERED, classify_error
+from hookrace.core.kube import ObjectRef, dig
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.model import Install
+from hookrace.lab.deploying.runtime_registration import is_registered
+from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
+from hookrace.lab.probing.connectivity_checks import observable_misconfigurations
+from hookrace.lab.probing.prober import Prober
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.lab.servers.startup import ServerStartup
+from hookrace.manifests import pem
+from hookrace.manifests.manifest import Document, Webhook
+from hookrace.recording.recorder import Recorder
+
+
+class StageGate:
+    """Waits as `helm --wait` does, and then for the webhooks. It remembers what it has already waited for."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        waiter: Waiter,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        retry_queue: RetryQueue,
+        install: Install,
+        servers: ServerSet,
+        startup: ServerStartup,
+        prober: Prober,
+        status: WebhookStatus,
+    ) -> None:
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self._object_waits = object_waits
+        self._retry_queue = retry_queue
+        self._install = install
+        self._servers = servers
+        self._startup = startup
+        self._prober = prober
+        self._status = status
+        self._passed: set[ObjectRef] = set()
+
+    def wait_for(self, written: Sequence[Document], timeout: float) -> None:
+        """Wait until these documents are in, their servers are ready, and calls arrive at their webhooks."""
+        new = {document.ref for document in written} - self._passed
+        self._retry_queue.wait_until_written(timeout, among=[document.obj for document in written])
+        self._passed |= new
+        for server in self._servers.working:
+            if server.ref in new and "missing" not in server.sources:
+                self._startup.wait_until_admitted([server], timeout)
+                self._startup.wait_until_ready(server, timeout)
+        wait_until_crds_are_served(self._writer, [document.obj for document in written if document.ref in new])
+        webhooks = self._newly_callable(new)
+        self._waiter.holds_within(timeout, lambda: all(map(self._calls_arrive, webhooks)), poll=0.5)
+        self._object_waits.wait_until_in_force(
+            *(configuration for configuration in self._install.configurations if ObjectRef.of(configuration) in new)
+        )
+
+    def _newly_callable(self, new: set[ObjectRef]) -> list[Webhook]:
+        """Return the webhooks whose configuration and server are both written, one of the two in this stage."""
+        misconfigured = {key for fault in observable_misconfigurations(self._install) for key in fault.webhooks}
+        webhooks = []
+        for webhook in self._install.webhooks:
+            if webhook.key in self._status.broken or webhook.key in misconfigured:
+                continue
+            configuration = self._install.renaming.document(webhook.configuration).ref
+            servers = {server.ref for server in self._servers.working if webhook.key in server.webhooks}
+            has_configuration = configuration in self._passed or webhook.configuration.origin.live
+            if has_configuration and servers & self._passed and (configuration in new or servers & new):
+                webhooks.append(webhook)
+        return webhooks
+
+    def _calls_arrive(self, webhook: Webhook) -> bool:
+        """Any answer will do, because a probe may need something that only a later stage brings."""
+        if not is_registered(self._recorder, webhook) or not self._has_ca_bundle(webhook):
+            return False
+        error = self._prober.test_call(webhook.key)
+        return webhook.key not in self._install.webhooks_named_in(error) or classify_error(error).call_error in ANSWERED
+
+    def _has_ca_bundle(self, webhook: Webhook) -> bool:
+        live = self._recorder.latest(self._install.renaming.obj(webhook.configuration.obj))
+        name = self._status.live_names[webhook.key]
+        entries = [entry for entry in dig(live, "webhooks", default=[]) if entry["name"] == name]
+        return all(pem.certificates(entry["clientConfig"].get("caBundle")) for entry in entries)

@@ -1,0 +1,151 @@
+"""Writes the workload of a user's install, and tells the recorder which webhooks should mutate it."""
+
+import uuid
+from collections.abc import Sequence
+from functools import partial
+
+from hookrace.cluster.api import APPLY_PATCH, Refused
+from hookrace.core import events, labels
+from hookrace.core.errors import RejectedInput
+from hookrace.core.kube import Object, describe
+from hookrace.driver.connection import Connection
+from hookrace.driver.retry import Retry, RetryQueue
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.model import Install
+from hookrace.install.probes import Probe
+from hookrace.install.workload import Pods
+from hookrace.lab.probing.probe_sender import send_request
+from hookrace.recording.mutation import Mutators
+from hookrace.recording.recorder import Recorder
+
+_ADVICE = "Give objects that the webhooks take with --workload FILE."
+# The object's kind, namespace or service account may be yet to come.
+_CODES_THAT_MAY_PASS = (403, 404)
+
+
+class WorkloadWriter:
+    """A refused write is repeated each second, as a GitOps tool would."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, waiter: Waiter, writer: Writer, retry_queue: RetryQueue
+    ) -> None:
+        self._api = connection.api_as(labels.WORKLOAD_AGENT)
+        self._uncounted_api = connection.uncounted_api
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self._retry_queue = retry_queue
+        self._expected_pods: list[Pods] = []
+
+    def start(self, install: Install, *, until_admitted: bool) -> None:
+        """Write the workload. With `until_admitted`, wait for a pod of each of its objects that was not refused."""
+        workload = install.workload
+        if not workload.writes:
+            raise RejectedInput(f"hookrace can make no workload that this install's webhooks take. {_ADVICE}")
+        self._recorder.expect_pod_mutations([(pods, _mutators(install, pods.aimed_at)) for pods in workload.pods])
+        self._recorder.add(events.WorkloadStarted(lane="workload", text="the workload's writes begin"))
+        tally = _WriteTally(self._recorder, len(workload.writes))
+        for write in workload.writes:
+            self._retry_queue.put(write.obj, Retry(partial(self._attempt, install, write, tally)))
+        expected = [pods for pods in workload.pods if pods.start_at_once]
+        self._expected_pods += expected
+        if until_admitted:
+            for pods in expected:
+                if pods.owner not in self._retry_queue:
+                    self._wait_for_a_pod(pods)
+
+    def wait_for_pods(self) -> None:
+        """Wait until each object of every workload that was started has a pod, if it makes pods at once."""
+        for pods in self._expected_pods:
+            self._wait_for_a_pod(pods)
+
+    def _wait_for_a_pod(self, pods: Pods) -> None:
+        owner = describe(pods.owner)
+        what = f"{owner} to be admitted" if pods.owner["kind"] == "Pod" else f"a pod of {owner} to be admitted"
+        self._waiter.wait(
+            lambda: any(map(pods.include, self._recorder.every("Pod"))),
+            None,
+            what=what,
+            reason="write",
+            about=pods.owner,
+        )
+
+    def _attempt(self, install: Install, write: Probe, tally: "_WriteTally") -> bool:
+        """Return True once the write is done or is left out, and False if it is worth another try."""
+        try:
+            obj = self._writer.prepare(write.obj) if write.given else self._first_valid_form(write, tally)
+            if obj:
+                self._send(write, obj, _mutators(install, write.aimed_at))
+        except Refused as refusal:
+            if refusal.by_webhook or refusal.code in _CODES_THAT_MAY_PASS:
+                return False
+            if write.given:
+                raise RejectedInput(f"the API server refuses to {write.label}: {refusal.message}") from None
+            tally.leave_out(write, refusal.message)
+        tally.settle_one()
+        return True
+
+    def _first_valid_form(self, write: Probe, tally: "_WriteTally") -> Object | None:
+        """A made-up object that its schema or a real server turns down would say nothing about the race."""
+        api, error = self._uncounted_api, ""
+        query, headers = {"fieldManager": "hookrace", "dryRun": "All"}, {"Content-Type": APPLY_PATCH}
+        for form in (write.obj, *write.alternatives):
+            obj = self._writer.prepare(form)
+            try:
+                api.request("PATCH", api.path(obj), obj, query=query, headers=headers)
+            except Refused as refusal:
+                if not refusal.classified.call_failed and refusal.code != 404:
+                    error = refusal.message
+                    continue
+            return obj
+        tally.leave_out(write, error)
+        return None
+
+    def _send(self, write: Probe, obj: Object, mutators: Mutators | None) -> None:
+        api = self._api
+        if mutators and obj["kind"] != "Pod":  # the recorder judges a pod as it appears
+            audit_id = str(uuid.uuid4())
+            self._recorder.expect_mutation(audit_id, mutators)
+            api = api.with_headers(("Audit-ID", audit_id))
+        if write.is_creation:
+            api.apply(obj)  # the API server holds up a POST for 2 s while the kind is new
+        else:
+            self._uncounted_api.apply(obj)
+            send_request(api, write, obj, dry_run=False)
+
+
+class _WriteTally:
+    """Counts down the writes of one workload."""
+
+    def __init__(self, recorder: Recorder, total: int) -> None:
+        self._recorder = recorder
+        self._unsettled = total
+        self._not_left_out = total
+
+    def settle_one(self) -> None:
+        self._unsettled -= 1
+        if not self._unsettled:
+            self._recorder.add(events.WorkloadWritten(lane="workload", text="the workload's writes are all in"))
+
+    def leave_out(self, write: Probe, error: str) -> None:
+        """Record that a made-up object was turned down. Raise RejectedInput if that leaves no workload."""
+        self._not_left_out -= 1
+        if not self._not_left_out:
+            raise RejectedInput(f"every object that hookrace made for the workload is turned down: {error}. {_ADVICE}")
+        text = f"the workload does not {write.label}, because the object that hookrace made is turned down: {error}"
+        self._recorder.add(events.DocumentLeftOut(lane="workload", text=text, **events.about(write.obj)))
+
+
+def _mutators(install: Install, keys: Sequence[str]) -> Mutators | None:
+    """Return the mutating webhooks among those with these keys, or None if there is none."""
+    webhooks = [webhook for webhook in install.webhooks if webhook.mutating and webhook.key in keys]
+    if not webhooks:
+        return None
+    on_stand_ins = {key for server in install.servers if not server.real for key in server.webhooks}
+    live_name = install.renaming.webhook_name
+    return Mutators(
+        names=[live_name(webhook) for webhook in webhooks],
+        conditional=[live_name(webhook) for webhook in webhooks if webhook.spec.get("matchConditions")],
+        stand_ins=[live_name(webhook) for webhook in webhooks if webhook.key in on_stand_ins],
+    )

@@ -1,0 +1,40 @@
+"""Renews an install's certificates, as its own Issuers would."""
+
+from hookrace.core import events, phases
+from hookrace.driver.waiter import Waiter
+from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.lab.servers.startup_failures import StartupFailures
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
+
+
+class CertificateRenewal:
+    """Only a SelfSigned Issuer brings a new CA."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        waiter: Waiter,
+        stand_ins: StandIns,
+        ca_bundles: CaBundles,
+        status: WebhookStatus,
+        failures: StartupFailures,
+    ) -> None:
+        self._recorder = recorder
+        self._waiter = waiter
+        self._stand_ins = stand_ins
+        self._ca_bundles = ca_bundles
+        self._status = status
+        self._failures = failures
+
+    def run(self, timeout: float, *, merged_bundles: bool) -> None:
+        """With `merged_bundles`, each caBundle keeps the old CA, and this returns once the new bundles are in force."""
+        self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
+        if not merged_bundles:
+            self._recorder.add(events.BundlesReplaced(lane="certificate", text="no caBundle keeps an earlier CA"))
+        self._stand_ins.renew_certificates(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves_only=True)
+        if merged_bundles:
+            # A large CRD takes seconds to update. Left alone, the kubelet would not refresh any mount that soon.
+            self._waiter.holds_within(timeout, self._stand_ins.has_injected_everywhere)
+            self._ca_bundles.wait_until_in_force(self._status.working_configurations(), timeout, self._failures.find)

@@ -1,0 +1,111 @@
+"""Stops an install's webhook servers, and starts them again."""
+
+from collections.abc import Sequence
+
+from hookrace.cluster.cluster import Cluster
+from hookrace.core import phases
+from hookrace.core.kube import dig
+from hookrace.driver.pods import container_statuses, node_of
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.model import Install
+from hookrace.install.plan import Server
+from hookrace.lab.deploying.runtime_registration import is_registered
+from hookrace.lab.probing.prober import Prober
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.lab.servers.node_scripts import container_id, signal_script
+from hookrace.lab.servers.pod_replacement import PodReplacement
+from hookrace.lab.servers.server_set import ServerSet, shutdown_seconds
+from hookrace.recording.recorder import Recorder
+
+_EXIT_SECONDS = 10
+_NO_SUCH_NODE = "hookrace.dev/no-such-node"
+
+
+class Outage:
+    """`release` names the release whose servers are stopped. If it is empty, all servers are."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        recorder: Recorder,
+        waiter: Waiter,
+        writer: Writer,
+        install: Install,
+        servers: ServerSet,
+        replacement: PodReplacement,
+        prober: Prober,
+        status: WebhookStatus,
+    ) -> None:
+        self._cluster = cluster
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self._install = install
+        self._servers = servers
+        self._replacement = replacement
+        self._prober = prober
+        self._status = status
+
+    def begin(self, release: str, timeout: float | None) -> None:
+        """Stop the servers, and return only once none of them can answer."""
+        servers = self._servers.working_in(release)
+        text = f"the servers of {release} are stopped" if release else "the servers are stopped"
+        self._recorder.open_phase(phases.STOP, text, release=release)
+        for server in servers:
+            self._switch(server, timeout, on=False)
+        scaled_down = [server for server in servers if not server.added]
+        self._waiter.wait(
+            lambda: not any(map(self._servers.has_active_pod, scaled_down)),
+            timeout,
+            what="the pods to be told",
+            reason="stop",
+        )
+        # A Pod object is a poor guide. With no grace period it goes before its process, and its own webhook can keep
+        # it for ever. So probes decide, if any has reached a webhook.
+        if not self._status.confirmed_probes:
+            for server in scaled_down:
+                self._replacement.wait_until_stopped(server, "stop", timeout)
+            return
+        if sum(server.replicas for server in servers) > 1:  # one failed call says nothing about the other pods
+            self._let_containers_exit(scaled_down)
+        self._waiter.wait(
+            lambda: self._prober.none_answers(self._registered_webhooks_of(servers)),
+            timeout,
+            what="the webhooks to stop answering",
+            reason="stop",
+            poll=0.25,
+        )
+
+    def end(self, release: str, timeout: float | None) -> None:
+        """Start the servers, without waiting for them."""
+        for server in self._servers.working_in(release):
+            self._switch(server, timeout, on=True)
+
+    def _switch(self, server: Server, timeout: float | None, *, on: bool) -> None:
+        if server.added:
+            # This pod stands in for a server outside the cluster, which no webhook could keep from coming back.
+            # So the pod stays, and drops every connection between SIGHUP and SIGCONT.
+            self._signal(server, "SIGCONT" if on else "SIGHUP")
+        elif server.kind == "DaemonSet":
+            pod_spec = {"nodeSelector": {_NO_SUCH_NODE: None if on else "true"}}
+            self._writer.patch(server.workload, {"spec": {"template": {"spec": pod_spec}}}, timeout=timeout)
+        else:
+            self._writer.scale(server.workload, server.replicas if on else 0, timeout)
+
+    def _signal(self, server: Server, signal: str) -> None:
+        for pod in self._servers.active_pods_of(server):
+            for status in container_statuses(pod):
+                self._cluster.engine.execute(node_of(pod), signal_script(container_id(status), signal))
+
+    def _let_containers_exit(self, servers: Sequence[Server]) -> None:
+        def have_exited() -> bool:
+            pods = [pod for server in servers for pod in self._servers.pods_of(server)]
+            return not any(dig(status, "state", "running") for pod in pods for status in container_statuses(pod))
+
+        self._waiter.holds_within(max(map(shutdown_seconds, servers), default=0) + _EXIT_SECONDS, have_exited)
+
+    def _registered_webhooks_of(self, servers: Sequence[Server]) -> set[str]:
+        served = {key for server in servers for key in server.webhooks}
+        webhooks = [webhook for webhook in self._install.webhooks if webhook.key in served]
+        return {webhook.key for webhook in webhooks if is_registered(self._recorder, webhook)}

@@ -1,0 +1,108 @@
+"""Installs what a scenario asks for, whether that is the toy, its own objects or a user's files."""
+
+from collections.abc import Callable, Sequence
+
+from hookrace.core import events, phases
+from hookrace.core.kube import Object
+from hookrace.core.scenario_spec.install_orderings import ORDERINGS, Ordering
+from hookrace.driver.deadline import Deadline
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install import toy
+from hookrace.install.subject import Subject
+from hookrace.lab.deploying.deployer import Deployer
+from hookrace.lab.deploying.orderings import OrderedInstall
+from hookrace.lab.deploying.revision import Revision
+from hookrace.lab.deploying.revision_history import OwnObjects, RevisionHistory
+from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.installed import Installed
+from hookrace.lab.toy_placeholders import placeholder_values
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
+
+
+class Installs:
+    """Implements the `Lab` methods that take a subject. The toy is installed like a scenario's own objects."""
+
+    def __init__(
+        self,
+        scope: LabScope,
+        recorder: Recorder,
+        deadline: Deadline,
+        waiter: Waiter,
+        writer: Writer,
+        stand_ins: StandIns,
+        history: RevisionHistory,
+        ordered: OrderedInstall,
+        deployer: Deployer,
+        workloads: WorkloadWriter,
+        new_handle: Callable[[Revision | OwnObjects], Installed],
+    ) -> None:
+        self._placeholders = placeholder_values(scope)
+        self._recorder = recorder
+        self._deadline = deadline
+        self._waiter = waiter
+        self._writer = writer
+        self._stand_ins = stand_ins
+        self._history = history
+        self._ordered = ordered
+        self._deployer = deployer
+        self._workloads = workloads
+        self._new_handle = new_handle
+
+    def install_objects(self, objects: Sequence[Object], ordering: Ordering | None) -> Installed:
+        own = OwnObjects(objects, self._history)
+        self._stand_ins.exempt_pods(objects)
+        self._ordered.install_objects(own, ordering or ORDERINGS["verified"])
+        return self._new_handle(own)
+
+    def install_subject(self, subject: Subject, ordering: Ordering | None, *, probing: bool = False) -> Installed:
+        if subject.is_toy:
+            installed = self.install_objects(self._toy_objects(subject), ordering)
+        else:
+            installed = self._new_handle(self._deployer.install(subject, ordering, probing=probing))
+        if ordering is None:
+            installed.wait_until_answering()
+        return installed
+
+    def restore(self, subject: Subject) -> Installed:
+        self._recorder.open_phase(phases.RESTORE, "the configurations are restored first")
+        if subject.is_toy:
+            return self.install_subject(subject, ORDERINGS["register-first"])
+        return self._new_handle(self._deployer.restore(subject))
+
+    def install_halfway(self, subject: Subject) -> Installed:
+        return self._new_handle(self._deployer.install_halfway(subject))
+
+    def start_workload(self, subject: Subject, behaviour: str, *, until_admitted: bool) -> None:
+        if subject.is_toy:
+            self._start_toy_workload(behaviour, until_admitted=until_admitted)
+            return
+        install = self._history.prepare(subject).install
+        self._deadline.start_at_write()
+        self._workloads.start(install, until_admitted=until_admitted)
+
+    def _toy_objects(self, subject: Subject) -> Sequence[Object]:
+        overrides = subject.overrides
+        return toy.webhook(
+            self._placeholders,
+            failure_policy=overrides.failure_policy or "Fail",
+            startup_delay=overrides.startup_delay or 0,
+            readiness=overrides.readiness or "tls",
+        ).objects
+
+    def _start_toy_workload(self, behaviour: str, *, until_admitted: bool) -> None:
+        seen = len(self._recorder.observed)
+        expected_pods = 2 if behaviour == "creates-pods" else 1
+        self._deadline.start_at_write()
+        for obj in toy.workload(self._placeholders, behaviour, behaviour, labelled=True):
+            self._writer.apply(obj)
+
+        def are_admitted() -> bool:
+            return (
+                sum(pod.lane == "workload" for pod in self._recorder.events(events.PodCreated, seen)) >= expected_pods
+            )
+
+        if until_admitted:
+            self._waiter.wait(are_admitted, None, what="the workload's pods to be admitted", reason="write")

@@ -1,0 +1,1 @@
+"""Test requests (probes) that go through the webhooks, and what they show."""

@@ -1,0 +1,180 @@
+"""Sends real calls through each misconfiguration of an install, and through networks that would drop them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from hookrace.core import events
+from hookrace.core.kube import dig, reference
+from hookrace.driver.connection import Connection
+from hookrace.driver.waiter import Waiter
+from hookrace.install.firewall import GKE_PORTS
+from hookrace.install.model import Install
+from hookrace.install.plan import Misconfiguration
+from hookrace.install.probes import Probe
+from hookrace.lab.probing.prober import Prober
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.manifests.manifest import ServiceRef
+from hookrace.recording.recorder import Recorder
+
+# kube-proxy gets this long to learn of the endpoints, so that its delay is not taken for the misconfiguration.
+_ROUTING_SECONDS = 4
+_SLOW_ROUTING_SECONDS = 20
+_REAL_SERVER_SECONDS = 90  # a real server may open its port only once it holds a lease
+_CALLS_TO_MEET_EVERY_POD = 80  # enough to meet one wrong pod among ten
+_MOST_PROBES = 3  # for one misconfiguration
+
+
+class ConnectivityChecks:
+    """The plan only suspects that calls fail. These checks record whether they do."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        recorder: Recorder,
+        waiter: Waiter,
+        install: Install,
+        prober: Prober,
+        status: WebhookStatus,
+    ) -> None:
+        self._connection = connection
+        self._recorder = recorder
+        self._waiter = waiter
+        self._install = install
+        self._prober = prober
+        self._status = status
+
+    def try_misconfigurations(self) -> None:
+        """Call through each misconfiguration that can show on this cluster, and mark the failing webhooks as broken."""
+        broken_before = set(self._status.broken)
+        for misconfiguration in observable_misconfigurations(self._install):
+            if not broken_before.issuperset(misconfiguration.webhooks) and self._record_failure(misconfiguration):
+                self._status.mark_broken(misconfiguration.webhooks)
+
+    def enforce_network_policies(self) -> None:
+        """Drop the packets that the input's NetworkPolicies would drop, and record the calls that then fail."""
+        for misconfiguration in self._install.plan.misconfigurations:
+            if misconfiguration.blocked_service and not self._status.broken.issuperset(misconfiguration.webhooks):
+                with self._dropping_packets(misconfiguration.blocked_service):
+                    self._record_failure(misconfiguration)
+
+    def try_gke_firewall(self, *, closed: bool) -> None:
+        """Record the webhooks that a private GKE cluster's firewall blocks. Without `closed`, go by their ports."""
+        own_servers = [server for server in self._install.servers if not server.added]
+        pod_ports = {key: port for server in own_servers for key, port in server.ports.items()}
+        keys_by_service: dict[ServiceRef | None, list[str]] = {}
+        for webhook in self._install.webhooks:
+            if webhook.key in pod_ports and webhook.key not in self._status.broken:
+                keys_by_service.setdefault(webhook.service, []).append(webhook.key)
+        # One Service port at a time, so that no refusal hides another.
+        for service, keys in keys_by_service.items():
+            if closed:
+                error = self._call_through_gke_firewall(service, keys)
+                is_blocked = not self._install.webhooks_named_in(error).isdisjoint(keys)
+            else:
+                error, is_blocked = "", pod_ports[keys[0]] not in GKE_PORTS
+            if is_blocked:
+                for key in keys:
+                    self._record_firewalled(key, pod_ports[key], error, was_tried=closed)
+
+    def _call_through_gke_firewall(self, service: ServiceRef | None, keys: Sequence[str]) -> str:
+        confirmed = [key for key in keys if key in self._status.confirmed_probes]
+        if not service or not confirmed:
+            return ""
+        live_service = service._replace(namespace=self._install.renaming.namespace(service.namespace))
+        with self._dropping_packets(live_service, open_ports=GKE_PORTS):
+            return self._prober.test_call(confirmed[0])
+
+    def _record_firewalled(self, key: str, port: int, error: str, *, was_tried: bool) -> None:
+        text = f"{self._install.webhook(key).name} is called on port {port}, which GKE keeps closed"
+        self._recorder.add(events.Firewalled(lane="webhook", text=text, bad=was_tried, key=key, port=port, error=error))
+
+    def _record_failure(self, misconfiguration: Misconfiguration) -> bool:
+        """Record the first call through the misconfiguration that keeps failing, and return True if there is one."""
+        for key, probe in self._calls_through(misconfiguration):
+            if misconfiguration.intermittent:
+                error = self._intermittent_error(probe, key)
+            else:
+                error = self._lasting_error(probe, key, self._seconds_to_recover(key, misconfiguration))
+            if error:
+                self._recorder.add(
+                    events.WebhookCallFailed(
+                        lane="webhook",
+                        text=f"{misconfiguration.description} {probe.label}: {error}",
+                        bad=True,
+                        key=key,
+                        error=error,
+                        probe=probe.label,
+                        misconfiguration=misconfiguration.id,
+                    )
+                )
+                return True
+        return False
+
+    def _calls_through(self, misconfiguration: Misconfiguration) -> list[tuple[str, Probe]]:
+        """Return a few webhook keys, each with a probe. Creations come first, as they need no existing object."""
+        probes = sorted(self._install.probes.probes, key=lambda probe: (not probe.is_creation, len(probe.aimed_at)))
+        calls = [(key, probe) for probe in probes for key in misconfiguration.webhooks if key in probe.aimed_at]
+        return calls[:_MOST_PROBES]
+
+    def _seconds_to_recover(self, key: str, misconfiguration: Misconfiguration) -> float:
+        servers = [server for server in self._install.servers if key in server.webhooks]
+        # With no readiness probe, a server is Ready before it listens.
+        starting = sum(server.startup_delay + _ROUTING_SECONDS for server in servers if not server.has_readiness_probe)
+        is_certain = misconfiguration.certain or misconfiguration.blocked_service
+        if any(server.real for server in servers) and not is_certain:
+            return starting + _REAL_SERVER_SECONDS
+        return starting + _ROUTING_SECONDS
+
+    def _lasting_error(self, probe: Probe, key: str, seconds: float) -> str:
+        """Return the last error if every call fails for this long, and an empty string as soon as one passes."""
+        error = ""
+
+        def passes() -> bool:
+            nonlocal error
+            error = self._prober.call_error(probe, key)
+            return not error
+
+        self._waiter.holds_within(seconds, passes, poll=0.5)
+        return error
+
+    def _intermittent_error(self, probe: Probe, key: str) -> str:
+        """Wait for one call to pass, and then return the first error among many calls."""
+        if error := self._lasting_error(probe, key, _SLOW_ROUTING_SECONDS):
+            return error
+        for _ in range(_CALLS_TO_MEET_EVERY_POD):
+            if error := self._prober.call_error(probe, key):
+                return error
+        return ""
+
+    @contextmanager
+    def _dropping_packets(self, service: ServiceRef, open_ports: Sequence[int] = ()) -> Iterator[None]:
+        """Stand in for a network plugin, or for a firewall that leaves some of the pods' ports open.
+
+        The kubelet's probes do not go through the Service, so they still pass.
+        """
+        live = self._connection.api.find(reference("v1", "Service", service.name, service.namespace))
+        address = dig(live, "spec", "clusterIP")
+        if address in (None, "None"):
+            yield
+            return
+        exceptions = "".join(f" -m conntrack ! --ctreplsrcport {port}" for port in open_ports)
+        rule = f"POSTROUTING -p tcp -m conntrack --ctorigdst {address} --ctorigdstport {service.port}{exceptions}"
+        cluster = self._connection.cluster
+        cluster.engine.execute(cluster.control_plane, f"iptables -w -t mangle -I {rule} -j DROP")
+        text = f"packets from the API server to Service/{service.name} are dropped"
+        if open_ports:
+            text += f", unless they are for a pod's port {' or '.join(map(str, open_ports))}"
+        self._recorder.add(events.Action(text=text))
+        try:
+            yield
+        finally:
+            cluster.engine.execute(cluster.control_plane, f"iptables -w -t mangle -D {rule} -j DROP")
+
+
+def observable_misconfigurations(install: Install) -> list[Misconfiguration]:
+    """Return the misconfigurations that make calls fail on a plain cluster, without a network plugin."""
+    return [
+        misconfiguration
+        for misconfiguration in install.plan.misconfigurations
+        if not misconfiguration.static_only and not misconfiguration.blocked_service
+    ]

@@ -1,0 +1,186 @@
+"""Stores an object in each served version of a converted kind, reads it in the others, and records what is lost."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookrace.cluster.api import Refused
+from hookrace.core import events
+from hookrace.core.kube import Object, describe, group_of, name_of, version_of
+from hookrace.core.tree_diff import differences, format_path
+from hookrace.driver.connection import Connection
+from hookrace.driver.retry import Retry
+from hookrace.install.model import Install
+from hookrace.install.probes import Probe
+from hookrace.lab.probing.probe_sender import ProbeSender
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.manifests.manifest import Webhook
+from hookrace.recording.recorder import Recorder
+
+_NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
+_CONFLICT = 409
+_CONFLICT_RETRIES = 4  # the kind's operator may be writing the object too
+
+
+class _StoredSample(NamedTuple):
+    obj: Object
+    is_as_sent: bool  # False if the object was there before, or a mutating webhook has changed it
+
+
+class ConversionRoundTrips:
+    """The stored objects stay on the cluster, so that a later outage or upgrade meets them."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, install: Install, sender: ProbeSender, status: WebhookStatus
+    ) -> None:
+        self._api = connection.uncounted_api
+        self._audit = connection.audit
+        self._recorder = recorder
+        self._install = install
+        self._sender = sender
+        self._status = status
+
+    def run(self) -> None:
+        """Try each conversion webhook that is not known to be broken."""
+        for webhook in self._install.webhooks:
+            if webhook.converts and webhook.key not in self._status.broken:
+                self._try_webhook(webhook)
+
+    def _try_webhook(self, webhook: Webhook) -> None:
+        spec = webhook.configuration.obj["spec"]
+        kind = (self._install.renaming.group(spec["group"]), spec["names"]["kind"])
+        samples = [sample for sample in self._install.probes.travellers if sample.kind == kind]
+        versions = [version_of(sample.obj) for sample in samples]
+        for sample in samples:
+            errors = self._try_sample(webhook, sample, versions)
+            # If the webhook converts even one form of the sample, it has only turned a made-up object down.
+            if errors and all(webhook.key in self._install.webhooks_named_in(error) for error in errors):
+                self._record_failure(webhook, errors[0])
+                return
+            if errors:
+                self._record_not_tried(sample, errors[0])
+
+    def _try_sample(self, webhook: Webhook, sample: Probe, versions: Sequence[str]) -> list[str]:
+        """Store the first form of the sample that is accepted, and convert it. Return the errors if that fails."""
+        errors = []
+        try:
+            for form in (sample.obj, *sample.alternatives):
+                stored = self._store(form)
+                if isinstance(stored, _StoredSample):
+                    self._convert(webhook, stored, versions)
+                    return []
+                errors.append(stored)
+        except Refused as refusal:
+            return [refusal.message]
+        return errors
+
+    def _store(self, form: Object) -> _StoredSample | str:
+        """Return the stored object, or the API server's error."""
+        obj = self._sender.as_sent(form)
+        if self._api.find(obj):
+            return _StoredSample(obj, is_as_sent=False)
+        seen = len(self._recorder.observed)
+        return self._sender.create(form) or _StoredSample(obj, is_as_sent=not self._was_mutated(obj, seen))
+
+    def _convert(self, webhook: Webhook, stored: _StoredSample, versions: Sequence[str]) -> None:
+        readings = {version: self._api.get(_in_version(stored.obj, version)) for version in versions}
+        self._record_exercised(webhook, stored.obj)
+        # A stand-in copies every field, so only a real server can lose one.
+        if any(server.real and webhook.key in server.webhooks for server in self._install.servers):
+            self._look_for_lost_fields(webhook, stored, readings)
+
+    def _look_for_lost_fields(self, webhook: Webhook, stored: _StoredSample, readings: dict[str, Object]) -> None:
+        sent, own_version = stored.obj, version_of(stored.obj)
+        storage_version = next(
+            version["name"] for version in webhook.configuration.obj["spec"]["versions"] if version.get("storage")
+        )
+        before = readings[own_version]
+        if stored.is_as_sent and storage_version != own_version and (lost := _dropped_fields(sent, before)):
+            self._record_loss(webhook, sent, storage_version, lost)
+            return
+        for version in readings:
+            if version == own_version:
+                continue
+            seen = len(self._recorder.observed)
+            self._write_back(_in_version(sent, version))
+            after = self._api.get(sent)
+            if self._was_mutated(sent, seen):  # then the change may be the mutating webhook's
+                before = after
+            elif lost := _changed_fields(before, after, among=_dropped_fields(sent, {})):
+                self._record_loss(webhook, sent, version, lost)
+                return
+
+    def _write_back(self, obj: Object) -> None:
+        """Read the whole object and write all of it again, as a client of that version would."""
+
+        def write() -> None:
+            live = self._api.get(obj)
+            live["metadata"].setdefault("annotations", {})["hookrace.dev/written-in"] = version_of(obj)
+            self._api.update(live, manager="hookrace")
+
+        def write_unless_in_conflict() -> bool:
+            try:
+                write()
+            except Refused as refusal:
+                if refusal.code != _CONFLICT:
+                    raise
+                return False
+            return True
+
+        retry = Retry(write_unless_in_conflict)
+        if not any(retry.poll() for _ in range(_CONFLICT_RETRIES)):
+            write()
+
+    def _was_mutated(self, obj: Object, seen: int) -> bool:
+        self._audit.catch_up()
+        requests = self._recorder.events(events.Admission, seen)
+        return any(request.mutated and request.name == name_of(obj) for request in requests)
+
+    def _record_exercised(self, webhook: Webhook, obj: Object) -> None:
+        """A real validator may deny every write in the other versions. Then only a read reaches the conversion."""
+        if webhook.key not in self._status.confirmed_probes:
+            label = f"read {obj['kind']} in each served version"
+            text = f"{webhook.name} answered a call for: {label}"
+            self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=webhook.key, label=label))
+
+    def _record_failure(self, webhook: Webhook, error: str) -> None:
+        text = f"{webhook.name} fails: {error}"
+        self._recorder.add(events.WebhookCallFailed(lane="webhook", text=text, bad=True, key=webhook.key, error=error))
+        self._status.mark_broken([webhook.key])
+
+    def _record_loss(self, webhook: Webhook, obj: Object, other_version: str, fields: list[str]) -> None:
+        self._recorder.add(
+            events.ConversionLoses(
+                lane="webhook",
+                text=f"{describe(obj)} loses {fields[0]} on its way from {version_of(obj)} to {other_version} and back",
+                bad=True,
+                key=webhook.key,
+                written_in=version_of(obj),
+                by_way_of=other_version,
+                fields=fields,
+            )
+        )
+
+    def _record_not_tried(self, sample: Probe, error: str) -> None:
+        what = f"the conversion of {sample.obj['kind']} {version_of(sample.obj)}"
+        text = f"No object could be sent through {what}. Give one with --probe. The API server said: {error}"
+        self._recorder.add(events.NotTried(text=text, what=what, why="no object could be stored"))
+
+
+def _in_version(obj: Object, version: str) -> Object:
+    return obj | {"apiVersion": f"{group_of(obj)}/{version}"}
+
+
+def _dropped_fields(before: Object, after: Object) -> list[str]:
+    """Return the paths of the fields that only `before` has. Go omits empty values, so those do not count."""
+    changes = differences(_content(before), _content(after))
+    return [format_path(change.path) for change in changes if change.left and not change.right]
+
+
+def _changed_fields(before: Object, after: Object, among: Sequence[str]) -> list[str]:
+    """Return those of the given paths at which `before` has a value that `after` does not have."""
+    paths = [format_path(change.path) for change in differences(_content(before), _content(after)) if change.left]
+    return [path for path in paths if path in among]
+
+
+def _content(obj: Object) -> Object:
+    return {key: value for key, value in obj.items() if key not in _NOT_CONTENT}

@@ -1,0 +1,38 @@
+"""Tells when a real server has issued its own certificate for the wrong DNS name, so that no wait can help."""
+
+from hookrace.core import phases
+from hookrace.core.kube import ObjectRef, dig, reference
+from hookrace.install.model import Install
+from hookrace.install.plan import Server, covers, files_in
+from hookrace.manifests import pem
+from hookrace.recording.recorder import Recorder
+
+
+def webhooks_with_a_wrong_name(recorder: Recorder, install: Install) -> set[str]:
+    """Return the keys of the webhooks whose server has issued itself only certificates that cover none of its Services.
+
+    A certificate that came with the input, or from an earlier install, does not count: the server may yet replace it.
+    """
+    if recorder.has_phase(phases.UPGRADE, phases.UNINSTALL):
+        return set()
+    keys: set[str] = set()
+    for server in install.servers:
+        issues_its_own = all(credentials.source == "own" and credentials.secret for credentials in server.credentials)
+        if not server.real or not server.credentials or not issues_its_own:
+            continue
+        if all(_has_a_wrong_name(recorder, install, server, credentials.secret) for credentials in server.credentials):
+            keys.update(server.webhooks)
+    return keys
+
+
+def _has_a_wrong_name(recorder: Recorder, install: Install, server: Server, secret_name: str) -> bool:
+    secret = reference("v1", "Secret", secret_name, server.namespace)
+    shipped = [document.obj for document in install.documents if document.ref == ObjectRef.of(secret)]
+    if any(pem.certificates(files_in(obj).get("tls.crt")) for obj in shipped):
+        return False
+    live = {"data": dig(recorder.latest(secret), "data", default={})}
+    issued = pem.certificates(files_in(live).get("tls.crt"))
+    if not issued:
+        return False
+    hosts = [f"{service}.{server.namespace}.svc" for service in server.services]
+    return not any(covers(pem.dns_names(issued[0]), host) for host in hosts)

@@ -1,0 +1,130 @@
+"""Turns a probe into a request to the API server, and reads from the audit log what the webhooks did with it."""
+
+import uuid
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hookrace.cluster.api import Api, Refused
+from hookrace.core import clock, events
+from hookrace.core.kube import Object, name_of, namespace_of
+from hookrace.driver.connection import Connection
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.probes import OPERATIONS, TOUCH, Probe, body_of
+from hookrace.recording.recorder import Recorder
+
+_GATEWAY_TIMEOUT = 504
+_CONNECT_OPTIONS = {"command": "true", "stdout": "true", "ports": "1"}  # valid for exec, attach and portforward
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    """What became of one probe."""
+
+    refusal: str = ""  # the API server's error, if it did not admit the request
+    refused_by: str = ""  # the webhook whose failed call caused that refusal
+    skipped: tuple[str, ...] = ()  # the webhooks whose calls failed under failurePolicy: Ignore
+    skip_reason: str = ""  # why the call to the first of those failed
+    seconds: float = 0
+    timed_out: bool = False
+
+    @property
+    def error(self) -> str:
+        """Why the probe did not pass every webhook, or an empty string."""
+        return self.skip_error(self.skipped[0]) if self.skipped else self.refusal
+
+    def skip_error(self, webhook_name: str) -> str:
+        """Word a skipped call as the API server words a failed one, so that both are classified alike."""
+        error = f'failed calling webhook "{webhook_name}", which is set to Ignore'
+        return f"{error}: {self.skip_reason}" if self.skip_reason else error
+
+
+class ProbeSender:
+    """Sends probes as dry runs, and creates the objects that a probe needs to exist."""
+
+    def __init__(
+        self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter, writer: Writer
+    ) -> None:
+        self._connection = connection
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self.created: list[Object] = []
+
+    def send(self, probe: Probe, api: Api) -> None:
+        """Send the probe, and raise Refused if it is not admitted."""
+        send_request(self._as_caller(api, probe), probe, self.as_sent(probe.obj), dry_run=True)
+
+    def result_of(self, probe: Probe, api: Api, ignored_webhooks: Collection[str]) -> ProbeResult:
+        """Send the probe, and wait for its audit entry. A skipped call to an ignored webhook, by name, is left out."""
+        self._waiter.check()
+        audit, audit_id = self._connection.audit, str(uuid.uuid4())
+        seen, began, message, code = len(self._recorder.observed), clock.monotonic(), "", 0
+        with audit.delivering(audit_id):
+            try:
+                self.send(probe, api.with_headers(("Audit-ID", audit_id)))
+            except Refused as refusal:
+                if refusal.reason != "AlreadyExists":  # the API server finds that out only after admission
+                    message, code = refusal.message, refusal.code
+            seconds = round(clock.monotonic() - began, 1)
+        entries = [entry for entry in self._recorder.events(events.Admission, seen) if entry.audit_id == audit_id]
+        refused_by = next((entry.webhook for entry in entries if entry.result == "refused"), "")
+        failed_open = [] if refused_by else [name for entry in entries for name in entry.failed_open]
+        skipped = tuple(name for name in failed_open if name not in ignored_webhooks)
+        skip_reason = audit.reason_for_failing_open(skipped[0], clock.now()) if skipped else ""
+        return ProbeResult(message, refused_by, skipped, skip_reason, seconds, timed_out=code == _GATEWAY_TIMEOUT)
+
+    def create(self, obj: Object) -> str:
+        """Really create an object that a probe updates or deletes. Return the error, or an empty string."""
+        try:
+            owned = self._writer.prepare_once_served(obj)
+            self._connection.uncounted_api.create(owned)
+        except Refused as refusal:
+            return "" if refusal.reason == "AlreadyExists" else refusal.message
+        self.created.append(owned)
+        return ""
+
+    def delete_created(self) -> None:
+        for obj in self.created:
+            with suppress(Refused):
+                self._connection.uncounted_api.delete(obj)
+
+    def as_sent(self, obj: Object) -> Object:
+        """Return the object with the label by which, on a shared cluster, webhooks match a cluster-scoped object."""
+        if self._scope.exclusive or namespace_of(obj) or not name_of(obj):
+            return obj
+        return self._scope.owned(obj)
+
+    def _as_caller(self, api: Api, probe: Probe) -> Api:
+        caller = probe.caller
+        if caller is None:
+            return api
+        # A node may write only its own objects, and on a shared cluster those have other names.
+        if "system:nodes" in caller.groups and probe.audience == "system" and not self._scope.exclusive:
+            return api
+        groups = [("Impersonate-Group", group) for group in caller.groups]
+        return api.with_headers(("Impersonate-User", caller.username), *groups)
+
+
+def send_request(api: Api, probe: Probe, obj: Object, *, dry_run: bool) -> None:
+    """Send the request that has the probe's operation and subresource, for the given object."""
+    query = {"dryRun": "All"} if dry_run else {}
+    if probe.operation == "CONNECT":
+        try:
+            api.request("POST", api.path(obj, probe.subresource), query=_CONNECT_OPTIONS)
+        except Refused as refusal:
+            if "does not have a host assigned" not in refusal.message:  # that is found out only after admission
+                raise
+    elif probe.subresource in OPERATIONS:
+        api.request("POST", api.path(obj, probe.subresource), body_of(obj, probe.subresource), query=query)
+    elif probe.subresource == "finalize":  # this subresource accepts no patch
+        api.request("PUT", api.path(obj, "finalize"), api.get(obj), query=query)
+    elif probe.operation == "DELETE":
+        api.delete(obj, dry_run=dry_run)
+    elif probe.operation == "UPDATE":
+        api.patch(obj, {} if probe.subresource else TOUCH, subresource=probe.subresource, dry_run=dry_run)
+    else:
+        api.create(obj, dry_run=dry_run)

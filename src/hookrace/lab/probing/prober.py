@@ -1,0 +1,129 @@
+"""Asks whether an install's webhooks answer at this moment."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from hookrace.core import events
+from hookrace.core.error_classifier import classify_error
+from hookrace.core.kube import namespace_of
+from hookrace.driver.connection import Connection
+from hookrace.install.model import Install
+from hookrace.install.probes import Probe
+from hookrace.lab.probing.probe_sender import ProbeResult, ProbeSender
+from hookrace.lab.probing.webhook_status import WebhookStatus
+from hookrace.recording.recorder import Recorder
+
+
+class Prober:
+    """Sends each probe once, and never waits. Webhooks are named by their keys."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, install: Install, sender: ProbeSender, status: WebhookStatus
+    ) -> None:
+        self._counted_api = connection.probe_api
+        self._uncounted_api = connection.uncounted_api
+        self._recorder = recorder
+        self._install = install
+        self._sender = sender
+        self._status = status
+
+    def error_of(self, probe: Probe) -> str:
+        """Send the probe without counting it towards the verdict. Return its error, or an empty string."""
+        return self._sender.result_of(probe, self._uncounted_api, self._status.broken_names).error
+
+    def may_recover(self, error: str) -> bool:
+        """Return True if the error is a failed call to a webhook that is not known to be broken."""
+        is_known = not self._status.broken.isdisjoint(self._install.webhooks_named_in(error))
+        return classify_error(error).call_failed and not is_known
+
+    def call_fails(self, probe: Probe) -> bool:
+        """Send the probe, and return True if a call to a webhook that should work fails."""
+        return self.may_recover(self.error_of(probe))
+
+    def all_answer(self, keys: Collection[str] | None = None) -> bool:
+        """Return True if every confirmed probe goes through or, with `keys`, each that reaches only those webhooks."""
+        probes = self._status.covering_probes()
+        if keys is not None:
+            probes = [probe for probe in probes if set(probe.aimed_at) <= set(keys)]
+        return not any(map(self.call_fails, probes))
+
+    def none_answers(self, keys: Collection[str]) -> bool:
+        """Return True if a call fails for every confirmed probe that reaches one of these webhooks."""
+        probes = [probe for probe in self._status.covering_probes() if set(probe.aimed_at) & set(keys)]
+        return all(map(self.call_fails, probes))
+
+    def call_error(self, probe: Probe, key: str) -> str:
+        """Send the probe, and return why its call to the webhook, or to one before it, failed. Empty if none did."""
+        if probe.needs_its_object and (error := self._sender.create(probe.obj)):
+            result = ProbeResult(refusal=error)
+        else:
+            result = self._counted_result(probe)
+        name = self._status.live_names.get(key)
+        if name is not None and name in result.skipped:
+            return result.skip_error(name)
+        return result.refusal if classify_error(result.refusal).call_failed else ""
+
+    def test_call(self, key: str) -> str:
+        """Like `call_error`, with the best probe for the webhook. Also empty if no probe is aimed at the webhook."""
+        if confirmed := self._status.confirmed_probes.get(key):
+            return self.call_error(confirmed, key)
+        aimed = [probe for probe in self._install.probes.probes if key in probe.aimed_at]
+        if not aimed:
+            return ""
+        probe = next((probe for probe in aimed if probe.is_creation), aimed[0])
+        # A conversion is called last, so whatever turns one form of the object down hides it. Another form may pass.
+        forms = [probe.obj, *probe.alternatives] if self._install.webhook(key).converts else [probe.obj]
+        for form in forms:
+            if error := self.call_error(replace(probe, obj=form), key):
+                return error
+        return ""
+
+    def survey(self, *, own: bool, conversions: bool = True) -> list[events.ProbeSent]:
+        """Send every usable probe, and record what became of each.
+
+        Without `own`, only the probes that speak for the system and for bystanders are sent.
+        Without `conversions`, no probe is sent that needs a conversion webhook.
+        """
+        probes = self._status.usable_probes or [probe for probe in self._install.probes.probes if probe.is_creation]
+        if not own:
+            probes = [probe for probe in probes if probe.audience != "own"]
+        if not conversions:
+            converting = {webhook.key for webhook in self._install.webhooks if webhook.converts}
+            probes = [probe for probe in probes if converting.isdisjoint(probe.aimed_at)]
+        sent = list(map(_as_event, probes, self._results_in_parallel(probes)))
+        self._recorder.add(*sent)
+        return sent
+
+    def _results_in_parallel(self, probes: Sequence[Probe]) -> list[ProbeResult]:
+        """Each probe may wait out a webhook's timeout, so all are sent at once."""
+        with ThreadPoolExecutor(max(len(probes), 1)) as pool:
+            return list(pool.map(self._counted_result, probes))
+
+    def _counted_result(self, probe: Probe) -> ProbeResult:
+        return self._sender.result_of(probe, self._counted_api, self._status.broken_names)
+
+
+def _as_event(probe: Probe, result: ProbeResult) -> events.ProbeSent:
+    if result.refused_by:
+        outcome = f"refused by {result.refused_by}"
+    elif result.skipped:
+        outcome = f"admitted without {', '.join(result.skipped)}"
+    else:
+        outcome = "timed out" if result.timed_out else "not affected"
+    duration = f", after {result.seconds:.0f} s" if result.seconds >= 1 else ""
+    return events.ProbeSent(
+        lane="workload",
+        namespace=namespace_of(probe.obj),
+        text=f"{probe.label}: {outcome}{duration}",
+        bad=bool(result.refused_by or result.skipped or result.timed_out),
+        resource=probe.resource,
+        user=probe.caller.username if probe.caller else "",
+        seconds=result.seconds,
+        timed_out=result.timed_out,
+        label=probe.label,
+        audience=probe.audience,
+        aimed_at=list(probe.aimed_at),
+        refused_by=result.refused_by,
+        skipped=list(result.skipped),
+    )

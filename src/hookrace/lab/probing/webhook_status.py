@@ -1,0 +1,62 @@
+"""What the lab has learnt about each of an install's webhooks."""
+
+from collections.abc import Iterable
+
+from hookrace.core import events
+from hookrace.core.kube import Object, dig
+from hookrace.install.model import Install
+from hookrace.install.probes import Probe
+from hookrace.recording.recorder import Recorder
+
+
+class WebhookStatus:
+    """Tracks, by webhook key, which webhooks a probe has reached and which cannot work."""
+
+    def __init__(self, recorder: Recorder, install: Install) -> None:
+        self._recorder = recorder
+        self._install = install
+        self.live_names = {webhook.key: install.renaming.webhook_name(webhook) for webhook in install.webhooks}
+        self.usable_probes: list[Probe] = []  # each with `aimed_at` narrowed to the webhooks that it really reached
+        self.confirmed_probes: dict[str, Probe] = {}  # the first probe that reached each webhook
+        self.obstacles: dict[str, str] = {}  # why the first probe that was aimed at a webhook did not reach it
+        self.broken: set[str] = set()  # the webhooks that cannot work. Nothing waits for them
+
+    @property
+    def broken_names(self) -> set[str]:
+        return {name for key, name in self.live_names.items() if key in self.broken}
+
+    def mark_broken(self, keys: Iterable[str]) -> None:
+        self.broken.update(keys)
+
+    def mark_reached(self, probe: Probe) -> None:
+        """Note that the probe reached each webhook in its `aimed_at`."""
+        self.usable_probes.append(probe)
+        for key in probe.aimed_at:
+            if key not in self.confirmed_probes:
+                self.confirmed_probes[key] = probe
+                text = f"{self.live_names[key]} answered a call for: {probe.label}"
+                self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=key, label=probe.label))
+
+    def mark_not_reached(self, probe: Probe, reason: str) -> None:
+        """Note why the probe missed those of its webhooks that no probe has reached so far."""
+        for key in probe.aimed_at:
+            if key not in self.confirmed_probes and key not in self.obstacles:
+                message = self.obstacles[key] = f"{probe.label}: {reason}"
+                text = f"{self.live_names[key]} was not reached by {message}"
+                self._recorder.add(events.WebhookNotReached(lane="webhook", text=text, key=key, message=message))
+
+    def covering_probes(self) -> list[Probe]:
+        """Return a short list of probes that together reach every working webhook that has answered."""
+        by_label = {
+            probe.label: probe for probe in self.confirmed_probes.values() if self.broken.isdisjoint(probe.aimed_at)
+        }
+        return list(by_label.values())
+
+    def working_configurations(self) -> list[Object]:
+        """Return the install's webhook configurations that hold no broken webhook."""
+        broken_names = self.broken_names
+        return [
+            configuration
+            for configuration in self._install.configurations
+            if broken_names.isdisjoint(webhook["name"] for webhook in dig(configuration, "webhooks", default=[]))
+        ]

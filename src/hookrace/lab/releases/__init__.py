@@ -1,0 +1,1 @@
+"""Upgrading, rolling back and uninstalling a release with the user's own tool."""

@@ -1,0 +1,94 @@
+"""Tests the webhooks that an upgrade or an uninstall has left registered."""
+
+from collections.abc import Mapping
+
+from hookrace.cluster.api import Api, Refused
+from hookrace.core import events
+from hookrace.core.error_classifier import classify_error
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, name_of, reference
+from hookrace.lab.deploying.revision import Revision
+from hookrace.manifests.manifest import Document, conversion_key, converted_versions, service_of
+from hookrace.recording.recorder import Recorder
+
+KINDS_WITH_WEBHOOKS = (*CONFIGURATION_KINDS, "CustomResourceDefinition")
+
+
+class LeftoverWebhooks:
+    """Records what a test of each leftover webhook shows. The rules of a check decide what that means."""
+
+    def __init__(self, api: Api, recorder: Recorder) -> None:
+        self._api = api
+        self._recorder = recorder
+
+    def test(self, revision: Revision, reasons: Mapping[ObjectRef, str]) -> list[Document]:
+        """Test the documents that were left for these reasons, and return those with a webhook that fails."""
+        unreachable = []
+        for document in revision.install.documents:
+            if document.obj["kind"] not in KINDS_WITH_WEBHOOKS or document.ref not in reasons:
+                continue
+            live = self._api.find(document.obj)
+            if live is None:
+                continue
+            if live["kind"] in CONFIGURATION_KINDS:
+                webhooks = [self._test_admission(revision, live["kind"], entry) for entry in live.get("webhooks", [])]
+            else:
+                webhooks = self._test_conversion(revision, live)
+            if webhooks:
+                self._record(document, live, webhooks, reasons[document.ref])
+            if any(map(_problem_of, webhooks)):
+                unreachable.append(document)
+        return unreachable
+
+    def _test_admission(self, revision: Revision, kind: str, entry: Object) -> events.LeftWebhook:
+        """Send a real request if one can still be made. Otherwise, look for the webhook's Service."""
+        name, status = entry["name"], revision.webhook_status
+        error = ""
+        for webhook in revision.install.webhooks:
+            probe = status.confirmed_probes.get(webhook.key)
+            if probe and webhook.configuration.obj["kind"] == kind and status.live_names[webhook.key] == name:
+                error = revision.prober.call_error(probe, webhook.key)
+        if name in classify_error(error).webhooks:  # if not, another webhook refused the request first
+            return events.LeftWebhook(name=name, failure_policy=entry["failurePolicy"], error=error)
+        missing = self._missing_service(entry["clientConfig"])
+        return events.LeftWebhook(name=name, failure_policy=entry["failurePolicy"], missing_service=missing)
+
+    def _test_conversion(self, revision: Revision, crd: Object) -> list[events.LeftWebhook]:
+        """Send a probe through the conversion webhook and, if that shows nothing, list the kind in each version."""
+        install, spec = revision.install, crd["spec"]
+        key = install.renaming.original(conversion_key(name_of(crd)))
+        if not converted_versions(crd) or all(webhook.key != key for webhook in install.webhooks):
+            return []
+        error = revision.prober.test_call(key)
+        if key not in install.webhooks_named_in(error):
+            for version in converted_versions(crd):
+                try:
+                    self._api.request("GET", f"/apis/{spec['group']}/{version}/{spec['names']['plural']}", retry=False)
+                except Refused as refusal:
+                    error = refusal.message
+        return [events.LeftWebhook(name=key, error=error if key in install.webhooks_named_in(error) else "")]
+
+    def _missing_service(self, client_config: Object) -> str:
+        service = service_of(client_config)
+        if service and not self._api.find(reference("v1", "Service", service.name, service.namespace)):
+            return f"{service.namespace}/{service.name}"
+        return ""
+
+    def _record(self, document: Document, live: Object, webhooks: list[events.LeftWebhook], reason: str) -> None:
+        problem = next(filter(None, map(_problem_of, webhooks)), "")
+        self._recorder.add(
+            events.ConfigurationLeft(
+                lane="configuration",
+                text=f"{describe(live)} is left with no server: {problem}" if problem else f"{describe(live)} is left",
+                bad=bool(problem),
+                file=document.file,
+                line=document.line,
+                webhooks=webhooks,
+                why=reason,
+                is_registered=document.is_registered,
+                **events.about(live),
+            )
+        )
+
+
+def _problem_of(webhook: events.LeftWebhook) -> str:
+    return f"its Service {webhook.missing_service} is gone" if webhook.missing_service else webhook.error

@@ -1,0 +1,124 @@
+"""Stores custom objects before an upgrade or an uninstall, as the product's users would have."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hookrace.cluster.api import Api, Refused
+from hookrace.core import events
+from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, version_of
+from hookrace.driver.connection import Connection
+from hookrace.driver.pods import is_terminating
+from hookrace.driver.writer import Writer
+from hookrace.install.probes import Sample, Samples, Update
+from hookrace.recording.recorder import Recorder
+
+_FINALIZER = "hookrace.dev/stored"
+_STRICT = {"fieldValidation": "Strict"}  # as kubectl is
+STRICT_DRY_RUN = _STRICT | {"dryRun": "All"}
+
+
+@dataclass(frozen=True)
+class StoredSample:
+    """A sample that the API server has accepted."""
+
+    sample: Sample
+    form: Object  # the accepted form, under the names in the user's files
+    sent: Object  # the same, under the names on the cluster
+    response: Object | None  # None if it was not stored, because its schema dictates a name that another object has
+
+
+class SampleStore:
+    """Stores the first accepted form of each sample, and records the kinds and schema changes that got none."""
+
+    def __init__(self, uncounted_api: Api, recorder: Recorder, writer: Writer) -> None:
+        self._api = uncounted_api
+        self._recorder = recorder
+        self._writer = writer
+
+    def store(self, samples: Samples, *, with_finalizers: bool) -> list[StoredSample]:
+        accepted: list[StoredSample] = []
+        first_error_by_kind: dict[str, str] = {}
+        for sample in samples.all:
+            result = self._store_one(sample, with_finalizers)
+            if isinstance(result, StoredSample):
+                accepted.append(result)
+            else:
+                first_error_by_kind.setdefault(sample.forms[0]["kind"], result)
+        count = sum(stored.response is not None for stored in accepted)
+        self._recorder.add(events.Action(text=f"{count} custom objects are stored"))
+        self._record_gaps(samples, accepted, first_error_by_kind)
+        return accepted
+
+    def _store_one(self, sample: Sample, with_finalizers: bool) -> StoredSample | str:
+        """Return the stored sample, or the error for its first form."""
+        finalizers = {"finalizers": [_FINALIZER]} if with_finalizers else {}
+        errors = []
+        for form in sample.forms:
+            try:
+                sent = self._writer.prepare(form | {"metadata": form["metadata"] | finalizers})
+                response = self._api.request("POST", self._api.collection(sent), sent, query=_STRICT).obj
+                if sample.update:
+                    dry_run_update(self._api, sent, sample.update)
+            except Refused as refusal:  # the earlier release does not accept this form either
+                if refusal.reason == "AlreadyExists" and not sample.update:
+                    return StoredSample(sample, form, sent, None)
+                errors.append(refusal.message)
+            else:
+                return StoredSample(sample, form, sent, response)
+        return errors[0]
+
+    def _record_gaps(self, samples: Samples, accepted: Sequence[StoredSample], errors: dict[str, str]) -> None:
+        kinds = {stored.form["kind"] for stored in accepted}
+        for kind in sorted(errors.keys() - kinds):
+            text = f"No {kind} could be stored. Give one with --probe. The API server said: {errors[kind]}"
+            self._recorder.add(events.NotTried(text=text, what=f"a stored {kind}", why="no object could be stored"))
+        covered = {aim for stored in accepted for aim in stored.sample.aims}
+        for aim in samples.aims:
+            if aim not in covered and aim.kind in kinds:
+                text = f"The schemas differ in {aim}. No object could be aimed at that, so it was not tested."
+                why = "no object could be aimed at the change"
+                self._recorder.add(events.NotTried(text=text, what=str(aim), why=why))
+
+
+class SampleFinalizer:
+    """A controller that removes the samples' finalizers, as their operator or an administrator would.
+
+    Either's write would go through the webhooks, and so does this controller's.
+    """
+
+    def __init__(self, connection: Connection, recorder: Recorder, samples: Sequence[StoredSample]) -> None:
+        self._connection = connection
+        self._recorder = recorder
+        self._remaining = [stored for stored in samples if stored.response]
+
+    def reconcile(self) -> None:
+        for stored in list(self._remaining):
+            obj = _in_storage_version(stored)  # reading that version needs no conversion
+            with suppress(Refused):  # the audit log records the refusal
+                live = self._connection.uncounted_api.find(obj)
+                if live is None:
+                    self._remaining.remove(stored)
+                elif is_terminating(live) or self._can_be_released_early(stored, live):
+                    self._connection.api.patch(obj, {"metadata": {"finalizers": None}})
+
+    def _can_be_released_early(self, stored: StoredSample, live: Object) -> bool:
+        """Return True if the object's CRD is being deleted, and no webhook is left that could refuse the write.
+
+        Kubernetes empties five CRDs at a time, and needs 5 s for each that has an object with a finalizer.
+        """
+        crd = self._recorder.latest(stored.sample.definition.obj)
+        has_finalizers = bool(dig(live, "metadata", "finalizers"))
+        return is_terminating(crd) and has_finalizers and not self._recorder.every(*CONFIGURATION_KINDS)
+
+
+def dry_run_update(api: Api, obj: Object, update: Update) -> None:
+    """Send the update of a stored object as a dry run, and raise Refused if it is not accepted."""
+    api.request("PUT", api.path(obj), update.of(api.get(obj)), query=STRICT_DRY_RUN)
+
+
+def _in_storage_version(stored: StoredSample) -> Object:
+    versions = stored.sample.definition.obj["spec"]["versions"]
+    names = [version["name"] for version in versions if version.get("storage") and version.get("served")]
+    name = names[0] if names else version_of(stored.sent)
+    return stored.sent | {"apiVersion": f"{group_of(stored.sent)}/{name}"}

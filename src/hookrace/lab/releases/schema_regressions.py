@@ -1,0 +1,130 @@
+"""Writes the stored samples again after an upgrade, as a restore or a GitOps tool would, and records what changed."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from hookrace.cluster.api import Api, Refused
+from hookrace.core import events
+from hookrace.core.kube import Object, name_of
+from hookrace.core.tree_diff import as_whole_values, differences, format_path
+from hookrace.driver.waiter import Waiter
+from hookrace.install.probes import STORED, TOUCH
+from hookrace.lab.releases.sample_objects import STRICT_DRY_RUN, StoredSample, dry_run_update
+from hookrace.recording.recorder import Recorder
+
+_SECOND = STORED.replace("stored", "second")  # takes the place of STORED in the name of a sample's copy
+_ENVELOPE = ("apiVersion", "kind", "metadata")
+_FIELDS_SHOWN = 4
+
+# These read the API server's validation errors.
+_FIELD = re.compile(r'unknown field "([^"]+)"|is invalid: \[?([^\s:<]+):')
+_REASON = re.compile(
+    r"is invalid: \[?[^\s:]+: ([A-Z][a-z ]+)"  # such as "Invalid value"
+    r'(?:: (?:(?:"(?:[^"\\]|\\.)*"|[^\s:]+): )?(?:\S+ in body )?(.*?))?'  # the value, the field again, and the rule
+    r"(?:, [\w.\[\]]+: |\]?$)"
+)
+_RULES_NOT_CHECKED = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked.*")
+_VERSION_NOT_SERVED = re.compile("could not find the requested resource|serves no kind|page not found")
+
+
+class SchemaRegressions:
+    """All requests are dry runs."""
+
+    def __init__(self, uncounted_api: Api, recorder: Recorder, waiter: Waiter) -> None:
+        self._api = uncounted_api
+        self._recorder = recorder
+        self._waiter = waiter
+
+    def record(self, samples: Sequence[StoredSample]) -> None:
+        """Record each field of a CRD that rejects a sample, and each set of changed defaults, once."""
+        recorded: set[tuple[str, tuple[str, ...]]] = set()
+        for stored in samples:
+            self._waiter.check()
+            event, fields = self._write_again(stored)
+            if event and (event.kind, (event.subject, *fields)) not in recorded:
+                recorded.add((event.kind, (event.subject, *fields)))
+                self._recorder.add(event)
+
+    def _write_again(self, stored: StoredSample) -> tuple[events.Observed | None, list[str]]:
+        """Return the event for what has changed, if anything has, and the fields that it concerns."""
+        error, response = self._create_a_copy(stored.sent)
+        is_update = False
+        if not error and stored.sample.update:
+            error = _rejection(partial(dry_run_update, self._api, stored.sent, stored.sample.update))
+            is_update = True
+        if error:
+            tightened = self._tightened(stored, error, is_update=is_update)
+            return tightened, [tightened.field]
+        fields = _changed_fields(stored.response, response) if stored.response and response else []
+        return _default_changed(stored, fields[:_FIELDS_SHOWN]) if fields else None, fields[:_FIELDS_SHOWN]
+
+    def _create_a_copy(self, obj: Object) -> tuple[str, Object]:
+        """Return the error and the response. The copy has another name if it can, so that its defaults show."""
+        copy = obj | {"metadata": obj["metadata"] | {"name": name_of(obj).replace(STORED, _SECOND)}}
+        response: Object = {}
+
+        def create() -> None:
+            response.update(self._api.request("POST", self._api.collection(obj), copy, query=STRICT_DRY_RUN).obj)
+
+        return _rejection(create).replace(_SECOND, STORED), response
+
+    def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.Tightened:
+        obj, crd, update = stored.sent, stored.sample.definition, stored.sample.update
+        error = _RULES_NOT_CHECKED.sub("]", error)
+        stored_can_change = None
+        if _VERSION_NOT_SERVED.search(error):
+            field, error = "apiVersion", f"{obj['apiVersion']} is no longer served"
+        else:
+            field = _field_in(error) or stored.sample.field
+        if stored.response and field != "apiVersion":
+            stored_can_change = not _rejection(partial(self._api.patch, obj, TOUCH, dry_run=True))
+        return events.Tightened(
+            lane="configuration",
+            text=f"{obj['kind']} was taken before the upgrade, and now is not: {error}",
+            bad=True,
+            file=crd.file,
+            line=crd.line,
+            field=field,
+            obj=json.dumps(update.of(stored.form) if update and is_update else stored.form),
+            error=error,
+            reason=reason_in(error),
+            update=is_update,
+            stored_can_change=stored_can_change,
+            **events.about(crd.obj),
+        )
+
+
+def reason_in(error: str) -> str:
+    """Return why the API server rejected a field, without the field's name and value."""
+    if match := _REASON.search(error):
+        return f"{match[1]}: {match[2] or ''}"
+    return "unknown field" if "unknown field" in error else ""
+
+
+def _field_in(error: str) -> str:
+    """Return the path of the field that a validation error names, with [*] for each index."""
+    match = _FIELD.search(error)
+    return re.sub(r"\[\d+\]", "[*]", match[1] or match[2]) if match else ""
+
+
+def _rejection(request: Callable[[], object]) -> str:
+    """Send a request, and return its error. A failed webhook call is another finding's matter, and gives none."""
+    try:
+        request()
+    except Refused as refusal:
+        if refusal.reason != "AlreadyExists" and not refusal.classified.call_failed:
+            return refusal.message
+    return ""
+
+
+def _changed_fields(before: Object, after: Object) -> list[str]:
+    changes = differences(before, after, pair_items=as_whole_values, expand_missing=False)
+    return [format_path(change.path) for change in changes if change.path[0] not in _ENVELOPE]
+
+
+def _default_changed(stored: StoredSample, fields: Sequence[str]) -> events.DefaultChanged:
+    crd = stored.sample.definition
+    text = f"{name_of(crd.obj)}: after the upgrade, {', '.join(fields)} gets another default."
+    return events.DefaultChanged(lane="configuration", text=text, file=crd.file, line=crd.line, **events.about(crd.obj))

@@ -1,0 +1,214 @@
+"""Has the user's own tool upgrade an install under steady requests, or stop an upgrade halfway and roll it back."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NoReturn
+
+from hookrace.cluster.api import Refused
+from hookrace.core import events, phases
+from hookrace.core.errors import InputError
+from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, describe, dig
+from hookrace.driver.connection import Connection
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.probes import Probe
+from hookrace.install.subject import Subject
+from hookrace.install.upgrades import upgrade_samples
+from hookrace.installers.apply_errors import ApplyError
+from hookrace.installers.apply_status import location_of
+from hookrace.installers.base import Installer
+from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.revision import Revision
+from hookrace.lab.deploying.revision_history import RevisionHistory
+from hookrace.lab.releases.leftover_webhooks import KINDS_WITH_WEBHOOKS, LeftoverWebhooks
+from hookrace.lab.releases.sample_objects import SampleStore, StoredSample
+from hookrace.lab.releases.schema_regressions import SchemaRegressions
+from hookrace.manifests.manifest import Document
+from hookrace.recording.recorder import Recorder
+
+_REQUESTS_PER_SECOND = 20
+_AFTERMATH_SECONDS = 2  # of further requests, for what goes wrong only after the last pod is replaced
+_CA_BUNDLE_SECONDS = 10
+_HALFWAY_SECONDS = 20
+
+
+class Upgrader:
+    """The steps of an upgrade and of a rollback. `Installed` calls them in order."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        recorder: Recorder,
+        waiter: Waiter,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        retry_queue: RetryQueue,
+        ca_bundles: CaBundles,
+        history: RevisionHistory,
+    ) -> None:
+        self._api = connection.api
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self._object_waits = object_waits
+        self._retry_queue = retry_queue
+        self._ca_bundles = ca_bundles
+        self._history = history
+        self._leftovers = LeftoverWebhooks(connection.api, recorder)
+        self._samples = SampleStore(connection.uncounted_api, recorder, writer)
+        self._regressions = SchemaRegressions(connection.uncounted_api, recorder, waiter)
+
+    def store_samples(self, to: Subject) -> list[StoredSample]:
+        """Store custom objects that are aimed at the changes which the upgrade makes to the CRDs."""
+        return self._samples.store(upgrade_samples(to.install.without_overrides, to.focus), with_finalizers=False)
+
+    def write_samples_again(self, samples: Sequence[StoredSample]) -> None:
+        self._regressions.record(samples)
+
+    def prepare(self, old: Revision, to: Subject) -> Revision:
+        """Return the revision to upgrade to. A chart that renders only as an install makes the upgrade fail."""
+        try:
+            return self._history.prepare_upgrade(old, to)
+        except InputError as error:
+            text, file = f"the upgrade fails: {error}", to.install.paths[0]
+            self._recorder.open_phase(phases.UPGRADE, "the upgrade begins", release=to.focus)
+            self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb="upgrade", error=str(error), file=file))
+            raise self._waiter.give_up("the chart does not render as an upgrade", "write", None) from None
+
+    def upgrade(self, old: Revision, new: Revision, timeout: float) -> None:
+        """Upgrade under steady requests until only the new pods are left, and then test what the upgrade has left."""
+        text = f"the upgrade of {new.focus} begins" if new.focus else "the upgrade begins"
+        self._begin(old, new, text, release=new.focus)
+        with new.traffic.sending(_REQUESTS_PER_SECOND, _probes_for_upgrade(old, new), replaced=old.servers):
+            self._run_tools(old, new, timeout, halfway=False)
+            self._retry_queue.wait_until_written(timeout)
+            new.startup.wait_until_up(timeout)
+            new.replacement.wait_until_none_is_terminating(timeout)
+            self._ca_bundles.allow_time(_CA_BUNDLE_SECONDS)
+            self._waiter.sleep(_AFTERMATH_SECONDS)
+        self._test_leftovers(old, new, timeout)
+        new.mounts.refresh_now()  # a pod that was not replaced would see a new certificate only a minute later
+
+    def upgrade_halfway(self, old: Revision, new: Revision, timeout: float) -> None:
+        """Upgrade, but stop before the post-upgrade hooks."""
+        self._begin(old, new, "the upgrade begins, and will stop before its last hooks")
+        self._run_tools(old, new, timeout, halfway=True)
+        self._waiter.holds_within(_HALFWAY_SECONDS, new.servers.are_rolled_out)  # they may need those hooks
+
+    def failure_policies(self, revision: Revision) -> dict[str, str]:
+        """Return the live failure policy of each of the revision's webhooks that is registered, by its key."""
+        policies = {}
+        for webhook in revision.install.webhooks:
+            configuration = self._recorder.latest(revision.install.renaming.obj(webhook.configuration.obj))
+            for entry in dig(configuration, "webhooks", default=[]):
+                if entry["name"] == revision.webhook_status.live_names[webhook.key]:
+                    policies[webhook.key] = entry["failurePolicy"]
+        return policies
+
+    def prepare_rollback(self, old: Revision) -> Revision:
+        """Return the revision to roll back to."""
+        return self._history.prepare_rollback(old)
+
+    def roll_back(self, to: Revision, earlier_policies: dict[str, str], timeout: float) -> None:
+        """Roll back, and record each webhook that then enforces less than it did before the upgrade."""
+        self._recorder.open_phase(phases.ROLL_BACK, "the upgrade is rolled back")
+        for installer in to.installers.in_focus:
+            if errors := installer.roll_back(timeout):
+                self._fail("rollback", errors)
+        to.apply_status.mark_applied(to.install.documents)
+        to.startup.wait_until_up(timeout)
+        to.replacement.wait_until_none_is_terminating(timeout)
+        to.jobs.wait_until_ended()
+        to.mounts.refresh_now()
+        self._waiter.holds_within(
+            _CA_BUNDLE_SECONDS, lambda: earlier_policies.items() <= self.failure_policies(to).items()
+        )
+        policies = self.failure_policies(to)
+        for key, earlier_policy in earlier_policies.items():
+            if policies.get(key) not in (earlier_policy, "Fail"):
+                self._record_not_rolled_back(to, key, is_gone=key not in policies)
+
+    def _begin(self, old: Revision, new: Revision, text: str, release: str = "") -> None:
+        old.jobs.delete_expiring()
+        new.apply_status.mark_applied(old.install.documents)
+        self._recorder.open_phase(phases.UPGRADE, text, release=release)
+
+    def _run_tools(self, old: Revision, new: Revision, timeout: float, *, halfway: bool) -> None:
+        installers = new.installers.in_focus
+        # An object that the earlier release also had, and could not install, is no fault of the upgrade.
+        rejected = [document.obj for document in old.install.documents if document.ref in old.apply_status.left_out]
+        for stage in new.staged_install.stages(installers, timeout):
+            for installer in stage:
+                upgrade = installer.upgrade_halfway if halfway else installer.upgrade
+                errors = upgrade(_predecessors(old, installer), timeout)
+                errors = [error for error in errors if error.document.obj not in rejected]
+                if errors:
+                    for later in installers[installers.index(installer) + 1 :]:  # or one error would hide the next
+                        errors += later.dry_run(timeout)
+                    self._fail("upgrade", errors)
+                new.apply_status.mark_applied(installer.batch.documents)
+
+    def _test_leftovers(self, old: Revision, new: Revision, timeout: float) -> None:
+        """Test the webhooks that only the earlier release has. kubectl, for one, prunes nothing."""
+        kept = {document.ref for document in new.install.documents}
+        reasons: dict[ObjectRef, str] = {}
+        dropped: list[Document] = []
+        for installer in old.installers.in_focus:
+            for document in installer.batch.documents:
+                if document.ref not in kept:
+                    reasons[document.ref] = installer.not_pruned_reason(document)
+                    dropped.append(document)
+        unreachable = self._leftovers.test(old, reasons)
+        for document in unreachable:
+            del reasons[document.ref]
+        # A leftover webhook that still works may depend on a leftover Service, and break once someone tidies that up.
+        if any(ref.kind in KINDS_WITH_WEBHOOKS for ref in reasons):
+            self._delete_services(dropped)
+            unreachable += self._leftovers.test(old, reasons)
+        for document in unreachable:  # it would keep the new release from being tested
+            if document.obj["kind"] in CONFIGURATION_KINDS:
+                self._writer.delete(document.obj, timeout)
+                self._object_waits.wait_until_gone(document.obj, timeout=timeout)
+
+    def _delete_services(self, dropped: Sequence[Document]) -> None:
+        for obj in (document.obj for document in dropped):
+            if obj["kind"] == "Service":
+                with suppress(Refused):
+                    self._api.delete(obj)
+                    self._recorder.add(events.Action(text=f"{describe(obj)}, which the new release lacks, is deleted"))
+
+    def _record_not_rolled_back(self, revision: Revision, key: str, *, is_gone: bool) -> None:
+        change = "is no longer registered" if is_gone else "was set to Fail, and now is set to Ignore"
+        text = f"{revision.install.webhook(key).name} {change}"
+        self._recorder.add(events.NotRolledBack(lane="configuration", text=text, bad=True, key=key, is_gone=is_gone))
+        if is_gone:
+            revision.webhook_status.mark_broken([key])
+
+    def _fail(self, verb: Literal["upgrade", "rollback"], errors: Sequence[ApplyError]) -> NoReturn:
+        for error in errors:
+            text, location = f"the {verb} fails: {error.message}", location_of(error.document)
+            self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb=verb, error=error.message, **location))
+        raise self._waiter.give_up(f"the {verb} was refused", "write", errors[0].document.obj)
+
+
+def _predecessors(old: Revision, installer: Installer) -> list[Installer]:
+    """Return the installers that wrote the earlier version of this installer's release."""
+    return [
+        earlier
+        for earlier in old.installers.all
+        if earlier is old.installers.direct or earlier.batch.release.name == installer.batch.release.name
+    ]
+
+
+def _probes_for_upgrade(old: Revision, new: Revision) -> list[Probe]:
+    """Return the confirmed probes, and creations for the new webhooks, that reach the release in focus."""
+    known = old.webhook_status.confirmed_probes.keys() | old.webhook_status.broken
+    for_new_webhooks = [
+        probe for probe in new.install.probes.probes if probe.is_creation and set(probe.aimed_at) - known
+    ]
+    webhooks = [*old.install.webhooks, *new.install.webhooks]
+    in_focus = {webhook.key for webhook in webhooks if new.focus in ("", webhook.release)}
+    probes = [*old.webhook_status.covering_probes(), *for_new_webhooks]
+    return [probe for probe in probes if in_focus.intersection(probe.aimed_at)]

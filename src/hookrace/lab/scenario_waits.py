@@ -1,0 +1,106 @@
+"""The waits that a scenario asks the lab for, and that concern everything in the lab and no one install."""
+
+from hookrace.cluster.api import Refused
+from hookrace.core import labels
+from hookrace.core.kube import Object, ObjectRef, reference
+from hookrace.driver.connection import Connection
+from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.pods import is_terminating
+from hookrace.driver.retry import RetryQueue
+from hookrace.driver.scope import LabScope
+from hookrace.driver.waiter import AbortCheck, Waiter
+from hookrace.install import toy
+from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.revision_history import RevisionHistory
+from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.toy_placeholders import placeholder_values
+from hookrace.recording.object_events import ROLLOUT_KINDS
+from hookrace.recording.recorder import Recorder
+
+
+class ScenarioWaits:
+    """A wait with a timeout ends early if the servers of the latest install cannot start."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        scope: LabScope,
+        recorder: Recorder,
+        waiter: Waiter,
+        object_waits: ObjectWaits,
+        retry_queue: RetryQueue,
+        ca_bundles: CaBundles,
+        history: RevisionHistory,
+        workloads: WorkloadWriter,
+    ) -> None:
+        self._connection = connection
+        self._scope = scope
+        self._recorder = recorder
+        self._waiter = waiter
+        self._object_waits = object_waits
+        self._retry_queue = retry_queue
+        self._ca_bundles = ca_bundles
+        self._history = history
+        self._workloads = workloads
+
+    def wait_until_ready(self, obj: Object, timeout: float | None) -> None:
+        self._object_waits.wait_until_ready(obj, timeout, self._abort_check(timeout))
+
+    def wait_until_in_force(self, configuration: Object, timeout: float | None, *, with_bundle: bool) -> None:
+        if with_bundle:
+            self._ca_bundles.wait_until_in_force([configuration], timeout, self._abort_check(timeout))
+        else:
+            self._object_waits.wait_until_in_force(configuration)
+
+    def wait_until_mutating(self, timeout: float | None) -> None:
+        """Wait until a pod that is created as a dry run comes back with the expected mutation."""
+        injection = self._recorder.injection
+        pod = toy.pod(placeholder_values(self._scope), "probe", injection.selector)
+
+        def is_mutated() -> bool:
+            try:
+                return injection.is_in(self._connection.uncounted_api.create(pod, dry_run=True).obj)
+            except Refused:
+                return False
+
+        what = "a dry-run pod to come back mutated"
+        self._waiter.wait(
+            is_mutated, timeout, what=what, reason="answer", poll=0.5, abort_if=self._abort_check(timeout)
+        )
+
+    def wait_for_rollouts(self, timeout: float | None) -> None:
+        """Wait for every queued write, the workload's pods, the installs' servers, and the scenario's own rollouts."""
+        self._retry_queue.wait_until_written(timeout)
+        self._workloads.wait_for_pods()
+        for workload in self._working_servers():
+            if self._recorder.latest(workload):
+                self.wait_until_ready(workload, timeout)
+        # An install's other workloads may need something that is not on this cluster.
+        of_installs = self._objects_of_installs()
+        for kind in ROLLOUT_KINDS:
+            for obj in self._connection.api.items(reference("apps/v1", kind), f"{labels.LAB}={self._scope.lab_id}"):
+                if self._recorder.wants(obj) and ObjectRef.of(obj) not in of_installs and not is_terminating(obj):
+                    self.wait_until_ready(obj, timeout)
+
+    def _working_servers(self) -> list[Object]:
+        """Return the servers of the user's installs that the latest revision to have them has not left out."""
+        workloads: dict[ObjectRef, Object | None] = {}
+        for revision in self._history.revisions:
+            if revision.source:
+                workloads |= {server.ref: None for server in revision.servers.all}
+                workloads |= {server.ref: server.workload for server in revision.servers.working}
+        return list(filter(None, workloads.values()))
+
+    def _objects_of_installs(self) -> set[ObjectRef]:
+        refs: set[ObjectRef] = set()
+        for revision in self._history.revisions:
+            if revision.source:
+                install = revision.install
+                refs |= {document.ref for document in install.documents}
+                refs |= {ObjectRef.of(probe.obj) for probe in install.probes.probes}
+                refs |= set(map(ObjectRef.of, install.prerequisites))
+        return refs
+
+    def _abort_check(self, timeout: float | None) -> AbortCheck | None:
+        revisions = self._history.revisions
+        return revisions[-1].startup_failures.abort_check(timeout) if revisions else None

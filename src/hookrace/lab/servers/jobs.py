@@ -1,0 +1,65 @@
+"""Waits for an install's Jobs, and ends the run if one that really runs keeps failing."""
+
+from hookrace.core import events
+from hookrace.core.errors import NotInstallable
+from hookrace.core.kube import Object, describe, dig, has_condition
+from hookrace.driver.connection import Connection
+from hookrace.driver.waiter import Waiter
+from hookrace.install.model import Install
+from hookrace.installers.apply_status import rejection_of
+from hookrace.installers.job_failures import JobFailures
+from hookrace.recording.recorder import Recorder
+
+# With the kubelet's backoff, a container's third exit comes after about 15 s.
+_FAILED_EXITS = 3
+_FAILED_EXITS_AT_THE_TIMEOUT = 2
+_TIMEOUT_SECONDS = 45
+
+
+class InstallJobs:
+    """The install's plain Jobs. A Job that is a hook is left to the tool that runs it."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, waiter: Waiter, install: Install, failures: JobFailures
+    ) -> None:
+        self._connection = connection
+        self._recorder = recorder
+        self._waiter = waiter
+        self._failures = failures
+        workloads = {stand_in.workload.ref: stand_in.workload for stand_in in install.plan.stand_ins}
+        self._jobs = [job.obj for job in workloads.values() if job.obj["kind"] == "Job" and not job.hooks]
+
+    def raise_if_failing(self, exits: int = _FAILED_EXITS, *, may_wait: bool = True) -> None:
+        """Record a rejection and raise NotInstallable if a Job's container has failed this many times in a row."""
+        if failure := self._failures.find_failing(exits, may_wait=may_wait):
+            rejection = rejection_of(failure.document, failure.message, by="its own container")
+            self._recorder.add(rejection)
+            raise NotInstallable(f"{rejection.text}. Correct it and run it again.")
+
+    def wait_until_ended(self) -> None:
+        """Wait a while for the Jobs to end. A Job that just keeps running is no failure."""
+
+        def have_ended() -> bool:
+            self.raise_if_failing()
+            jobs = self._live_jobs()
+            if any(has_condition(job, "Failed") for job in jobs):
+                self.raise_if_failing(exits=1)
+            return all(map(_has_ended, jobs))
+
+        if not self._waiter.holds_within(_TIMEOUT_SECONDS, have_ended, poll=0.3):
+            # A Job's new pods back off for 10, 20 and 40 s, so a Job that only fails may not have had all its tries.
+            self.raise_if_failing(_FAILED_EXITS_AT_THE_TIMEOUT, may_wait=False)
+
+    def delete_expiring(self) -> None:
+        """Delete the ended Jobs that have a time to live. A real upgrade comes long after they are gone."""
+        for job in self._live_jobs():
+            if _has_ended(job) and dig(job, "spec", "ttlSecondsAfterFinished") is not None:
+                self._recorder.add(events.Action(text=f"{describe(job)} is deleted, as its time to live would have it"))
+                self._connection.uncounted_api.delete(job)
+
+    def _live_jobs(self) -> list[Object]:
+        return list(filter(None, map(self._connection.api.find, self._jobs)))
+
+
+def _has_ended(job: Object) -> bool:
+    return any(has_condition(job, condition) for condition in ("Complete", "Failed", "Suspended"))

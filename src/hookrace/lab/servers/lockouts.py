@@ -1,0 +1,77 @@
+"""Tells when a server is locked out: its own webhook refuses its pods, and only such a pod could serve it."""
+
+from hookrace.core import clock, events
+from hookrace.core.kube import dig
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.waiter import Abort, AbortCheck
+from hookrace.install.model import Install
+from hookrace.install.plan import Server
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.recording.recorder import Recorder
+
+_STEADY_SECONDS = 4  # for the watches and the audit log to catch up
+_CONFIGURATION_CHANGES = (events.ConfigurationWritten, events.ConfigurationChanged, events.ConfigurationDeleted)
+
+
+class Lockouts:
+    """Ends the wait for a server's first pod once the cluster has shown that no pod can come."""
+
+    def __init__(self, recorder: Recorder, background: BackgroundTasks, install: Install, servers: ServerSet) -> None:
+        self._recorder = recorder
+        self._background = background
+        self._install = install
+        self._servers = servers
+
+    def abort_check(self, server: Server) -> AbortCheck:
+        """Return the `abort_if` for one wait. It aborts once the server has been locked out for a few seconds."""
+        locked_out_since: float | None = None
+
+        def check() -> Abort | None:
+            nonlocal locked_out_since
+            if not self.is_locked_out(server):
+                locked_out_since = None
+            elif locked_out_since is None:
+                locked_out_since = clock.monotonic()
+            elif clock.monotonic() - locked_out_since > _STEADY_SECONDS:
+                text = f"no pod of {server.name} is admitted, by a webhook that only such a pod could answer"
+                return Abort(text, "server-pod", server.workload)
+            return None
+
+        return check
+
+    def is_locked_out(self, server: Server) -> bool:
+        """Return True if only the server's own webhooks refuse it, no pod serves them, and nothing can change that."""
+        if self._a_program_could_intervene():
+            return False
+        refusing = self._install.webhooks_named_in(self._last_refusal(server))
+        if not refusing or not refusing <= set(server.webhooks) or not self._still_refuse(refusing, server.namespace):
+            return False
+        backends = [backend for backend in self._install.servers if refusing.intersection(backend.webhooks)]
+        return not any(map(self._servers.pods_of, backends))
+
+    def _a_program_could_intervene(self) -> bool:
+        runs_a_command = any(stand_in.runs_its_command for stand_in in self._install.plan.stand_ins)
+        return bool(self._install.images) or runs_a_command or self._background.runs_scenario_code
+
+    def _last_refusal(self, server: Server) -> str:
+        """Return the latest error with which the server's workload, or else its pod, was refused."""
+        if workload := self._recorder.latest(server.workload):
+            conditions = dig(workload, "status", "conditions", default=[])
+            errors = [condition.get("message", "") for condition in conditions if condition["type"] == "ReplicaFailure"]
+        else:
+            refusals = self._recorder.events(events.DocumentRefused)
+            errors = [refusal.error for refusal in refusals if refusal.call_failed and refusal.ref == server.ref]
+        return errors[-1] if errors else ""
+
+    def _still_refuse(self, webhook_keys: set[str], namespace: str) -> bool:
+        """Return True if these webhooks have refused a write in the namespace since a configuration last changed."""
+        changes = [event.t for event in self._recorder.observed if isinstance(event, _CONFIGURATION_CHANGES)]
+        last_change = max(changes, default=0)
+        return any(
+            request.t > last_change
+            and request.result == "refused"
+            and not request.dry_run
+            and request.namespace == namespace
+            and self._install.webhooks_named_in(request.error) == webhook_keys
+            for request in self._recorder.events(events.Admission)
+        )

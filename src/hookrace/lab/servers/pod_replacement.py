@@ -1,0 +1,76 @@
+"""Replaces the servers' pods, and waits for the old ones to go."""
+
+from collections.abc import Iterable
+
+from hookrace.core import events
+from hookrace.core.kube import Object, dig
+from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
+from hookrace.install.plan import Server
+from hookrace.lab.servers.scheduling import UnschedulablePods
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.recording.recorder import Recorder
+
+
+class PodReplacement:
+    """The waits here concern only the old pods. `ServerStartup` waits for the new ones."""
+
+    def __init__(
+        self, recorder: Recorder, waiter: Waiter, writer: Writer, servers: ServerSet, unschedulable: UnschedulablePods
+    ) -> None:
+        self._recorder = recorder
+        self._waiter = waiter
+        self._writer = writer
+        self._servers = servers
+        self._unschedulable = unschedulable
+
+    def restart(self, timeout: float | None) -> None:
+        """Roll the input's own servers, as `kubectl rollout restart` does, and wait until their old pods are gone."""
+        servers = [server for server in self._servers.working if not server.added]
+
+        def current_uids() -> set[str]:
+            return _uids(pod for server in servers for pod in self._servers.pods_of(server))
+
+        old_uids = current_uids()
+        for server in servers:
+            self._writer.restart(server.workload, timeout)
+            if dig(self._writer.get(server.workload), "spec", "updateStrategy", "type") == "OnDelete":
+                for pod in self._servers.pods_of(server):
+                    self._writer.delete(pod, timeout)
+        self._waiter.wait(
+            lambda: old_uids.isdisjoint(current_uids()),
+            timeout,
+            what="the old pods to go",
+            reason="stop",
+            abort_if=self._unschedulable.find,
+        )
+
+    def wait_until_terminating(self, pods: Iterable[Object], timeout: float | None) -> None:
+        """Wait until each of these pods is terminating or gone."""
+        old_uids = _uids(pods)
+        self._waiter.wait(
+            lambda: old_uids.isdisjoint(_uids(pod for _, pod in self._servers.pods)),
+            timeout,
+            what="the old pods to be told",
+            reason="stop",
+        )
+
+    def wait_until_none_is_terminating(self, timeout: float | None) -> None:
+        self._waiter.wait(
+            lambda: not self._servers.has_terminating_pod(), timeout, what="the old pods to go", reason="stop"
+        )
+
+    def wait_until_stopped(self, server: Server, reason: events.WaitReason, timeout: float | None) -> None:
+        """Wait until the server's pods are gone, or until a write is refused: its webhook may block their removal."""
+        seen = len(self._recorder.observed)
+
+        def has_settled() -> bool:
+            results = {request.result for request in self._recorder.events(events.Admission, seen)}
+            return bool(results & {"refused", "denied"}) or not self._servers.pods_of(server)
+
+        what = f"the pods of {server.name} to stop"
+        self._waiter.wait(has_settled, timeout, what=what, reason=reason, about=server.workload)
+
+
+def _uids(pods: Iterable[Object]) -> set[str]:
+    return {dig(pod, "metadata", "uid") for pod in pods}

@@ -1,0 +1,45 @@
+"""Tells when a server's pod fits on no node, and nothing is under way that could make room for it."""
+
+from hookrace.core import clock, events
+from hookrace.core.kube import ObjectRef, dig, has_condition
+from hookrace.driver.pods import node_of
+from hookrace.driver.waiter import Abort
+from hookrace.install.plan import Server
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.recording.recorder import Recorder
+
+_STANDSTILL_SECONDS = 10
+
+
+class UnschedulablePods:
+    """Remembers when room on the nodes could last have changed, so `find` must be called throughout a wait."""
+
+    def __init__(self, recorder: Recorder, servers: ServerSet) -> None:
+        self._recorder = recorder
+        self._servers = servers
+        self._last_change = 0.0
+
+    def find(self) -> Abort | None:
+        """Return an Abort if a pod has been unschedulable for a while in which nothing changed."""
+        failures = self._recorder.events(events.PodUnschedulable)
+        if not failures:
+            return None
+        if self._servers.has_terminating_pod() or self._has_cordoned_node():
+            self._last_change = clock.now()
+        for server, pod in self._servers.pods:
+            its_failures = [failure for failure in failures if failure.ref == ObjectRef.of(pod)]
+            # Too little memory or CPU for a real image is the machine's lack, and not the install's fault.
+            if not its_failures or node_of(pod) or "Insufficient" in its_failures[-1].message:
+                continue
+            if self._has_starting_pod(server):  # once that pod is Ready, the rollout removes an old one
+                self._last_change = clock.now()
+            unchanged_for = clock.now() - max(its_failures[0].t, self._last_change)
+            if unchanged_for > _STANDSTILL_SECONDS + server.conduct.min_ready_seconds:
+                return Abort(f"a pod of {server.name} fits on no node", "no-room", server.workload)
+        return None
+
+    def _has_cordoned_node(self) -> bool:
+        return any(dig(node, "spec", "unschedulable") for node in self._recorder.every("Node"))
+
+    def _has_starting_pod(self, server: Server) -> bool:
+        return any(node_of(pod) and not has_condition(pod, "Ready") for pod in self._servers.active_pods_of(server))

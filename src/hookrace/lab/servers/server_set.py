@@ -1,0 +1,101 @@
+"""An install's webhook servers, and their pods as the recorder last saw them."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from hookrace.core.kube import Object, ObjectRef, dig, has_condition, reference
+from hookrace.driver.object_waits import holds_a_certificate
+from hookrace.driver.pods import is_running, is_terminating, pods_of
+from hookrace.install.plan import Server
+from hookrace.recording.object_events import is_rolled_out
+from hookrace.recording.recorder import Recorder
+
+
+class ServerPod(NamedTuple):
+    server: Server
+    pod: Object
+
+
+class ServerSet:
+    """Answers questions about the servers from what the recorder has seen. It sends no request and never waits."""
+
+    def __init__(self, recorder: Recorder, servers: Sequence[Server]) -> None:
+        self._recorder = recorder
+        self._servers = {server.ref: server for server in servers}
+        self.left_out: set[str] = set()  # the keys of servers that cannot work, and that nothing waits for
+
+    def includes(self, obj: Object) -> bool:
+        """Return True if the object is the workload of a server, even of one that is left out."""
+        return ObjectRef.of(obj) in self._servers
+
+    @property
+    def all(self) -> list[Server]:
+        return list(self._servers.values())
+
+    @property
+    def working(self) -> list[Server]:
+        """The servers that are not left out."""
+        return [server for server in self.all if server.key not in self.left_out]
+
+    def working_in(self, release: str) -> list[Server]:
+        """Return the working servers of one release or, if `release` is empty, of all releases."""
+        return [server for server in self.working if release in ("", server.release)]
+
+    def leave_out(self, keys: Collection[str]) -> None:
+        self.left_out.update(server.key for server in self.all if server.key in keys)
+
+    @property
+    def pods(self) -> list[ServerPod]:
+        """The pods of the working servers, without those that are terminating."""
+        return [ServerPod(server, pod) for server in self.working for pod in self.active_pods_of(server)]
+
+    def pods_of(self, server: Server) -> list[Object]:
+        """Return the server's pods, including those that are terminating."""
+        return pods_of(self._recorder, server.workload | {"spec": {"selector": server.selector}})
+
+    def active_pods_of(self, server: Server) -> list[Object]:
+        return [pod for pod in self.pods_of(server) if not is_terminating(pod)]
+
+    def has_active_pod(self, server: Server) -> bool:
+        return bool(self.active_pods_of(server))
+
+    def has_terminating_pod(self) -> bool:
+        return any(is_terminating(pod) for server in self.working for pod in self.pods_of(server))
+
+    def has_unready_pod(self) -> bool:
+        return not all(has_condition(pod, "Ready") for _, pod in self.pods)
+
+    def has_running_real_server(self) -> bool:
+        """Return True if a real image runs. It may begin to answer long after it is Ready, once it holds a lease."""
+        return any(server.real and is_running(pod) for server, pod in self.pods)
+
+    def are_rolled_out(self) -> bool:
+        """Return True if every working server has finished its rollout and no old pod is left."""
+        workloads = [self._recorder.latest(server.workload) for server in self.working]
+        return all(workload and is_rolled_out(workload) for workload in workloads) and not self.has_terminating_pod()
+
+    def has_certificate(self, server: Server) -> bool:
+        """Return True if each Secret from which the server takes a certificate holds one."""
+        names = [credentials.secret for credentials in server.credentials if credentials.secret]
+        secrets = [self._recorder.latest(reference("v1", "Secret", name, server.namespace)) for name in names]
+        return all(map(holds_a_certificate, secrets))
+
+    def is_scaled_up(self, server: Server) -> bool:
+        """Return False while an autoscaler has yet to raise the server to its minimum number of replicas."""
+        live = self._recorder.latest(server.workload)
+        return bool(dig(live, "spec", "replicas", default=server.replicas) >= server.replicas)
+
+    def extra_seconds(self, *, replacing: bool) -> float:
+        """Return how much the manifests' probes may add to a wait and, when `replacing` pods, their grace periods."""
+        return max((_extra_seconds(server, replacing) for server in self.working), default=0)
+
+
+def shutdown_seconds(server: Server) -> float:
+    """Return for how long a server may go on serving after its pod is told to stop."""
+    return server.conduct.grace_seconds if server.real else server.conduct.lingers
+
+
+def _extra_seconds(server: Server, replacing: bool) -> float:
+    for_one_pod = server.conduct.start_seconds + (server.conduct.grace_seconds if replacing else 0)
+    goes_pod_by_pod = replacing or server.kind == "StatefulSet"
+    return for_one_pod * server.replicas if goes_pod_by_pod else for_one_pod

@@ -1,0 +1,71 @@
+"""Measures for how long a real server listens and runs after its pod is told to stop."""
+
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from hookrace.core import clock, events
+from hookrace.core.errors import MachineError
+from hookrace.core.kube import Object, name_of
+from hookrace.driver.background import BackgroundTasks
+from hookrace.driver.connection import Connection
+from hookrace.driver.pods import is_terminating, node_of
+from hookrace.install.plan import Server
+from hookrace.lab.servers.node_scripts import await_exit_script, running_container_ids
+from hookrace.lab.servers.server_set import ServerSet
+from hookrace.recording.recorder import Recorder
+
+_SECONDS_PAST_THE_GRACE_PERIOD = 30
+
+
+class Shutdown(NamedTuple):
+    """A pod's shutdown that is under way."""
+
+    server: Server
+    began: float
+
+
+class ShutdownTracker:
+    """Follows the pods that the real servers have at the time of its creation, each until its program has exited."""
+
+    def __init__(
+        self, connection: Connection, recorder: Recorder, background: BackgroundTasks, servers: ServerSet
+    ) -> None:
+        self._connection = connection
+        self._recorder = recorder
+        self._background = background
+        self._running = {name_of(pod): (server, pod) for server, pod in servers.pods if server.real}
+        self._shutdowns: dict[str, Shutdown] = {}  # by pod name
+
+    @property
+    def has_running_pods(self) -> bool:
+        return bool(self._running)
+
+    @property
+    def shutdowns(self) -> list[Shutdown]:
+        return list(self._shutdowns.values())
+
+    def follow_terminating_pods(self) -> None:
+        """Begin to follow each pod that has been told to stop since the last call. This does not block."""
+        for name, (server, pod) in list(self._running.items()):
+            if is_terminating(self._recorder.latest(pod)):
+                del self._running[name]
+                self._shutdowns[name] = Shutdown(server, clock.now())
+                self._background.start(partial(self._follow, pod))
+
+    def _follow(self, pod: Object) -> None:
+        with suppress(MachineError):
+            self._recorder.add(self._measure(pod, self._shutdowns[name_of(pod)]))
+        del self._shutdowns[name_of(pod)]
+
+    def _measure(self, pod: Object, shutdown: Shutdown) -> events.ServerStopped:
+        server = shutdown.server
+        script = await_exit_script(running_container_ids(pod, server.containers), server.ports.values())
+        timeout = server.conduct.grace_seconds + _SECONDS_PAST_THE_GRACE_PERIOD
+        node_times = self._connection.cluster.engine.execute(node_of(pod), script, timeout=timeout).split()
+        began_on_the_node = shutdown.began + self._connection.audit.clock_offset
+        listened, ran = (round(float(node_time) - began_on_the_node, 1) for node_time in node_times)
+        text = f"{name_of(pod)} listened for {listened:g} s after it was told to stop, and exited after {ran:g} s"
+        return events.ServerStopped(
+            t=shutdown.began + ran, lane="webhook", text=text, listened=listened, ran=ran, **events.about(pod)
+        )
