@@ -37,20 +37,20 @@ class ReadReleases:
 
 def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
     """Read each release, the releases that it declares in turn, and the earlier version of each."""
-    reader = _ReleaseReader(stdin)
+    collector = _ReleaseCollector(stdin)
     for spec in specs:
         try:
-            reader.add(spec)
+            collector.add(spec)
         except InputError as error:
             raise in_release(spec.name, error) from None
-    require_distinct_names([release.spec.name for release in reader.current])  # a declared release brings its own name
+    require_distinct_names([release.spec.name for release in collector.current])  # declared releases included
     return ReadReleases(
-        reader.current,
-        reader.earlier,
-        reader.notes,
-        reader.folders,
-        reader.from_arguments,
-        reader.checkouts,
+        collector.current,
+        collector.earlier,
+        collector.notes,
+        collector.folders,
+        collector.from_arguments,
+        collector.checkouts,
     )
 
 
@@ -60,7 +60,7 @@ def render_release(spec: ReleaseSpec, stdin: bytes, others: Sequence[RenderedRel
     return read_release(spec, io.BytesIO(stdin), crds)
 
 
-class _ReleaseReader:
+class _ReleaseCollector:
     """Collects the releases one at a time, since each may need the CRDs of those before it."""
 
     def __init__(self, stdin: bytes) -> None:

@@ -67,7 +67,7 @@ def with_registered_objects(
         # The object is in no file, so reports point at the server that made it.
         location = servers[0] if servers else shipped.documents[-1]
         origin = Origin(
-            ToolName.SERVER,
+            tool=ToolName.SERVER,  # old interface
             deploy_tool=REGISTERED_BY_SERVER,
             owner=next(iter(live["metadata"].get("ownerReferences", [])), None),
             live=True,

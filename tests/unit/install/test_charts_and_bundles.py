@@ -25,7 +25,7 @@ def chart(tmp_path):
 
 
 def the(kind, subject):
-    (found,) = [each for each in subject.documents if each["kind"] == kind]
+    (found,) = [document for document in subject.documents if document["kind"] == kind]
     return found
 
 
@@ -76,14 +76,16 @@ def test_a_chart_that_does_not_render_is_refused_and_left_as_it_was(chart, file,
 
 def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
     def tools(text):
-        return {each.origin.deploy_tool.name for each in read_manifests(["-"], stdin=io.BytesIO(text)).documents}
+        return {
+            document.origin.deploy_tool.name for document in read_manifests(["-"], stdin=io.BytesIO(text)).documents
+        }
 
     rendered = subprocess.run([helm_binary.find(None), "template", chart], capture_output=True, check=True).stdout
     assert (tools(rendered), tools(PLAIN.read_bytes())) == ({"helm"}, {"kubectl"})
 
 
 def test_crds_alone_are_an_input_only_to_an_upgrade():
-    before, after = (E2E / f"manifests/schemas-{each}.yaml" for each in ("before", "after"))
+    before, after = (E2E / f"manifests/schemas-{version}.yaml" for version in ("before", "after"))
     assert Subject.read(after, from_=[before]).lacks("webhook")
     with pytest.raises(InputError, match="CRDs alone can be checked with --from"):
         Subject.read(after)
@@ -107,6 +109,6 @@ def test_what_a_server_registers_comes_after_the_install():
     install, dump = CASES / "self-registered/bad.yaml", CASES / "self-registered/runtime-dump.yaml"
     *rest, last = Subject.read(install, registered=dump).install.manifest.documents
     assert (last.origin.deploy_tool.name, last.file) == ("server", str(dump))
-    assert all(each.stage < last.stage for each in rest)
+    assert all(document.stage < last.stage for document in rest)
     with pytest.raises(InputError, match="holds no webhook configuration"):
         Subject.read(PLAIN, registered=install)

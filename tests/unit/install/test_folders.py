@@ -26,11 +26,11 @@ def test_a_folder_reads_the_same_once_it_holds_a_report(source, out):
     Path(".helmignore").write_text(".venv/")
     Path(".venv").mkdir()
     Path(".venv/python").symlink_to("gone")
-    before, result = [each["kind"] for each in Subject.read(".").documents], checked()
+    before, result = [document["kind"] for document in Subject.read(".").documents], checked()
     result.check.kustomize_patch = text_of(configuration(webhook(clientConfig=None)))
     result.variants[0].files = {"objects.json": f"[{text_of(workload('other'))!r}, {'0,' * 3_000_000}0]"}
     store.save(result, Path(out))
-    assert [each["kind"] for each in Subject.read(".").documents] == before
+    assert [document["kind"] for document in Subject.read(".").documents] == before
 
 
 def test_a_broken_link_is_not_skipped():
@@ -49,10 +49,10 @@ def test_each_object_of_a_kustomization_is_at_its_own_file_and_line(monkeypatch)
     Path("server.yaml").write_text(text_of(service(), workload()))
     Path("kustomization.yaml").write_text("namePrefix: my-\nresources: [base, server.yaml]")
     install = Subject.read(".").install
-    assert [(each.file, hooks.splitlines()[each.line - 1]) for each in install.manifest.webhooks] == [
-        ("base/hooks.yaml", f"- name: {each}.example.com") for each in "ab"
+    assert [(hook.file, hooks.splitlines()[hook.line - 1]) for hook in install.manifest.webhooks] == [
+        ("base/hooks.yaml", f"- name: {letter}.example.com") for letter in "ab"
     ]
-    assert [each.file for each in install.servers] == ["server.yaml"]
+    assert [server.file for server in install.servers] == ["server.yaml"]
 
 
 def test_many_servers_are_read_and_too_many_are_refused():

@@ -17,7 +17,7 @@ WHOLE = ["CustomResourceDefinition", "Deployment", "Service", "ValidatingWebhook
 
 def git(*arguments, where="."):
     settings = ["user.name=test", "user.email=test@example.invalid", "protocol.file.allow=always"]
-    options = [word for each in settings for word in ("-c", each)]
+    options = [word for setting in settings for word in ("-c", setting)]
     return subprocess.run(["git", "-C", where, *options, *arguments], capture_output=True, check=True).stdout
 
 
@@ -34,7 +34,7 @@ def release(files, where="."):
 
 
 def earlier(*paths):
-    return sorted(each["kind"] for each in Subject.read(*paths, from_=["git:v1"]).earlier.documents)
+    return sorted(document["kind"] for document in Subject.read(*paths, from_=["git:v1"]).earlier.documents)
 
 
 def notes(*paths):
@@ -50,10 +50,10 @@ def folder(tmp_path, monkeypatch):
 def test_a_git_revision_is_the_earlier_release_and_the_repository_is_only_read():
     release({"install.yaml": f"{SERVER}---\n{HOOKS}"})
     write({"install.yaml": f"{SERVER}---\n{HOOKS}".replace("guard:1", "guard:2")})
-    before = {each: each.read_bytes() for each in Path().glob("**/*") if each.is_file()}
+    before = {file: file.read_bytes() for file in Path().glob("**/*") if file.is_file()}
     subject = Subject.read("install.yaml", from_=["git:v1"])
-    assert ["guard:1" in str(each.documents) for each in (subject.earlier, subject)] == [True, False]
-    assert {each: each.read_bytes() for each in Path().glob("**/*") if each.is_file()} == before
+    assert ["guard:1" in str(side.documents) for side in (subject.earlier, subject)] == [True, False]
+    assert {file: file.read_bytes() for file in Path().glob("**/*") if file.is_file()} == before
 
 
 @pytest.mark.parametrize("revision", ["v2", "--help", ""])

@@ -28,7 +28,7 @@ EVERY_LABELLING = [
 @given(selectors)
 def test_labels_are_found_exactly_when_some_exist(selector):
     found = labels_matching(selector)
-    assert (found is not None) == any(selector_matches(selector, each) for each in EVERY_LABELLING)
+    assert (found is not None) == any(selector_matches(selector, item) for item in EVERY_LABELLING)
     assert found is None or selector_matches(selector, found)
 
 
@@ -61,7 +61,7 @@ def test_match_labels_is_a_subset_test(wanted, held):
 )
 def test_resource_wildcards(pattern, takes):
     spec = webhook(rules=[rule(pattern)])
-    assert [each for each in ("", "status") if webhook_matches(spec, replace(POD, subresource=each))] == takes
+    assert [item for item in ("", "status") if webhook_matches(spec, replace(POD, subresource=item))] == takes
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class WrongType(NamedTuple):
 
     path: FieldPath
     expected: str  # such as "a list"
-    found: Any
+    actual: Any
 
 
 def wrong_types(obj: Object) -> Iterator[WrongType]:

@@ -66,7 +66,8 @@ def object_problems(obj: Object, required: type[ObjectFields] | None = None) -> 
 def _field_problems(obj: Object, required: type[ObjectFields]) -> list[ObjectProblem]:
     """Return one problem for each field that is mistyped, missing, or has a value that is not allowed."""
     mistyped = {
-        path: _wrong_type_text(expected, found, is_in_outline(obj, path)) for path, expected, found in wrong_types(obj)
+        path: _wrong_type_text(expected, actual, is_in_outline(obj, path))
+        for path, expected, actual in wrong_types(obj)
     }
     complaints = dict(mistyped)
     try:
@@ -131,36 +132,38 @@ def _unrendered_template_problems(texts: list[str | None], path: FieldPath) -> l
 
 
 def _invalid_value_text(error: ErrorDetails, may_quote: bool) -> str:
-    error_type, message, found = error["type"], error["msg"], error["input"]
+    error_type, message, actual = error["type"], error["msg"], error["input"]
     if error_type == "missing":
         return "is missing. Add it."
     if error_type == "extra_forbidden":
         return "is not a field of a webhook. Check its spelling and indentation."
     if error_type in _TYPE_BY_PYDANTIC_ERROR:
-        return _wrong_type_text(_TYPE_BY_PYDANTIC_ERROR[error_type], found, may_quote)
+        return _wrong_type_text(_TYPE_BY_PYDANTIC_ERROR[error_type], actual, may_quote)
     if error_type == "value_error":
         return f"is not valid: {message.removeprefix('Value error, ')}."
-    if isinstance(found, str) and _PLACEHOLDER.search(found):
-        return _unrendered_template_text(found, may_quote)
+    if isinstance(actual, str) and _PLACEHOLDER.search(actual):
+        return _unrendered_template_text(actual, may_quote)
     requirement = message.removeprefix("Input ")
-    if may_quote and not isinstance(found, dict | list):
-        return f"{requirement}, not {found!r:.60}."
+    if may_quote and not isinstance(actual, dict | list):
+        return f"{requirement}, not {actual!r:.60}."
     return f"{requirement}."
 
 
-def _wrong_type_text(expected: str, found: Any, may_quote: bool) -> str:
-    if isinstance(found, dict | list):
-        return f"must be {expected}, not {'a list' if isinstance(found, list) else 'a mapping'}. Check its indentation."
-    if isinstance(found, str) and _PLACEHOLDER.search(found):
-        return _unrendered_template_text(found, may_quote)
+def _wrong_type_text(expected: str, actual: Any, may_quote: bool) -> str:
+    if isinstance(actual, dict | list):
+        return (
+            f"must be {expected}, not {'a list' if isinstance(actual, list) else 'a mapping'}. Check its indentation."
+        )
+    if isinstance(actual, str) and _PLACEHOLDER.search(actual):
+        return _unrendered_template_text(actual, may_quote)
     if expected in ("a list", "a mapping"):
         return f"must be {expected}. Check its indentation."
     if expected != "a string":
-        return f"must be {expected}, not {found!r:.60}." if may_quote else f"must be {expected}."
-    read_as = str(found).lower() if may_quote or isinstance(found, bool) else "a number"
+        return f"must be {expected}, not {actual!r:.60}." if may_quote else f"must be {expected}."
+    read_as = str(actual).lower() if may_quote or isinstance(actual, bool) else "a number"
     return f"must be a string, but YAML reads it as {read_as}. Put it in quotes."
 
 
-def _unrendered_template_text(found: str, may_quote: bool) -> str:
-    quote = f": {found[:80]}" if may_quote else ""
+def _unrendered_template_text(actual: str, may_quote: bool) -> str:
+    quote = f": {actual[:80]}" if may_quote else ""
     return f"is an unrendered template{quote}. {RENDER_ADVICE}"

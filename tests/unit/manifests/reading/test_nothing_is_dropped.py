@@ -58,7 +58,7 @@ def test_a_scenarios_file_is_refused_likewise(tmp_path):
 def test_any_other_repeated_key_takes_its_last_value_with_a_note(tail, field, value, note):
     manifest = read(f"{A}{tail}---\n{HOOK}")
     assert manifest.documents[0].obj[field] == value
-    assert [each.startswith(f"<stdin>{note}") for each in manifest.notes] == [True]
+    assert [note.startswith(f"<stdin>{note}") for note in manifest.notes] == [True]
 
 
 def test_overriding_a_merged_key_is_no_repeat():
@@ -79,7 +79,7 @@ def test_overriding_a_merged_key_is_no_repeat():
 )
 def test_the_cluster_decides_about_a_newer_or_switched_off_kind(api_version, kind):
     manifest = read(text_of(obj(api_version, kind, "x"), configuration()))
-    assert [each["kind"] for each in objects_of(manifest)] == [kind, "ValidatingWebhookConfiguration"]
+    assert [item["kind"] for item in objects_of(manifest)] == [kind, "ValidatingWebhookConfiguration"]
 
 
 @pytest.mark.parametrize(

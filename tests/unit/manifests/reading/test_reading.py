@@ -51,15 +51,15 @@ def with_data(yaml_text):
 def test_every_form_reads_as_the_clean_file(form):
     manifest = read(FORMS[form])
     assert objects_of(manifest) == CLEAN
-    assert [each.key for each in manifest.webhooks] == ["validating/guard/guard.example.com"]
+    assert [hook.key for hook in manifest.webhooks] == ["validating/guard/guard.example.com"]
 
 
 def test_a_dump_reads_as_the_clean_file():
     dumped = deepcopy(CLEAN)
-    for each in dumped:
-        each["status"] = {"ready": 1}
-        each["metadata"] |= {"uid": "u", "resourceVersion": "7", "managedFields": [{}], "ownerReferences": [{}]}
-        each["metadata"].setdefault("annotations", {})["kubectl.kubernetes.io/last-applied-configuration"] = "{}"
+    for item in dumped:
+        item["status"] = {"ready": 1}
+        item["metadata"] |= {"uid": "u", "resourceVersion": "7", "managedFields": [{}], "ownerReferences": [{}]}
+        item["metadata"].setdefault("annotations", {})["kubectl.kubernetes.io/last-applied-configuration"] = "{}"
     dumped[0]["spec"] |= {"clusterIP": "10.0.0.1", "clusterIPs": ["10.0.0.1"]}
     dumped[0]["spec"]["ports"][0]["nodePort"] = 30000
     dumped.append(workload("guard-abc", "ReplicaSet"))
@@ -80,7 +80,7 @@ def test_a_headless_service_stays_headless():
 @pytest.mark.parametrize("write", [yaml.safe_dump, lambda value: json.dumps(value, indent=1)])
 def test_each_webhook_has_the_line_of_its_own_entry(write):
     text = "\n\n" + write(LIST | {"items": [service(), configuration(webhook("a.b.c"), webhook("d.e.f"))]})
-    first, second = (each.line for each in read(text).webhooks)
+    first, second = (hook.line for hook in read(text).webhooks)
     lines = text.split("\n")
     assert lines[first - 1].strip() == lines[second - 1].strip()
     assert "a.b.c" in "".join(lines[first - 1 : second - 1])
@@ -118,12 +118,12 @@ def test_null_stays_only_in_a_crd_default():
 def test_only_namespaced_kinds_get_a_namespace():
     objects = [obj("v1", "ConfigMap", "a"), obj("example.com/v1", "Widget", "b"), crd(scope="Cluster")]
     manifest = read(text_of(*objects, configuration(metadata={"namespace": "stray"})), namespace="team")
-    assert [each["metadata"].get("namespace") for each in objects_of(manifest)] == ["team", None, None, None]
+    assert [item["metadata"].get("namespace") for item in objects_of(manifest)] == ["team", None, None, None]
 
 
 def test_a_repeat_in_one_file_wins_but_files_may_not_disagree(tmp_path):
     later = configuration(webhook(failurePolicy="Ignore"))
-    assert [each.failure_policy for each in manifest_of(configuration(), later).webhooks] == ["Ignore"]
+    assert [hook.failure_policy for hook in manifest_of(configuration(), later).webhooks] == ["Ignore"]
     (tmp_path / "a.yaml").write_text(text_of(configuration()))
     (tmp_path / "b.yaml").write_text(text_of(later))
     with pytest.raises(InputError, match=r"b.yaml:1: .* differs from the one at .*a.yaml:1"):
@@ -136,7 +136,7 @@ def test_a_folder_is_read_in_name_order_without_what_is_no_manifest(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(json.dumps(value))
     assert objects_of(read_manifests([str(tmp_path)])) == CLEAN
-    assert [each.obj for each in read_any_manifests([str(tmp_path / "1.yml")]).documents] == CLEAN[:1]
+    assert [document.obj for document in read_any_manifests([str(tmp_path / "1.yml")]).documents] == CLEAN[:1]
 
 
 def test_a_kustomization_goes_through_its_tool(tmp_path, monkeypatch):

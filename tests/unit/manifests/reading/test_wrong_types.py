@@ -29,7 +29,7 @@ VERSION = (0, "spec", "versions", 0)
 def plan_all(manifest):
     plan_for(manifest, {IMAGE: IMAGE})
     plan, probes = plan_for(manifest), build_probes(manifest)
-    present = [*plan.supplies, *probes.setup, *(each.obj for each in manifest.documents)]
+    present = [*plan.supplies, *probes.setup, *(document.obj for document in manifest.documents)]
     plan_workload(manifest, present, probes, manifest.of_kind("Deployment"))
     workload = plan_workload(manifest, present, probes, [])
     install = Install(manifest.documents, manifest.webhooks, plan, probes, workload)
@@ -98,7 +98,9 @@ def test_a_schema_is_checked_inside_items_and_additional_properties():
     schema = {"items": {"additionalProperties": {"minLength": "2"}}, "additionalProperties": True}
     with pytest.raises(InputError) as refusal:
         read(text_of(crd(schema), configuration()))
-    assert all("spec.items.additionalProperties.minLength must be" in each for each in str(refusal.value).splitlines())
+    assert all(
+        "spec.items.additionalProperties.minLength must be" in problem for problem in str(refusal.value).splitlines()
+    )
 
 
 def test_a_null_in_a_list_does_not_move_the_line():
@@ -129,9 +131,9 @@ def test_a_wrong_type_in_an_issuer_or_a_cluster_service_version_is_named(name, f
 @settings(max_examples=300)
 @given(st.sampled_from(["olm-bundle/csv.yaml", "careful/good.yaml"]), st.sampled_from(VALUES), st.data())
 def test_any_value_in_a_custom_kind_is_refused_by_reading_or_survives_planning(name, value, data):
-    install = [each for each in yaml.safe_load_all((E2E / "cases" / name).read_text()) if each]
-    custom = [at for at, each in enumerate(install) if "cert-manager" in each["apiVersion"] or len(install) == 1]
-    path = data.draw(st.sampled_from([each for each in paths_in(install) if each[0] in custom]))
+    install = [item for item in yaml.safe_load_all((E2E / "cases" / name).read_text()) if item]
+    custom = [at for at, item in enumerate(install) if "cert-manager" in item["apiVersion"] or len(install) == 1]
+    path = data.draw(st.sampled_from([item for item in paths_in(install) if item[0] in custom]))
     reduce(getitem, path[:-1], install)[path[-1]] = value
     try:
         manifest = read(json.dumps(install))
