@@ -58,7 +58,7 @@ def test_a_scenarios_file_is_refused_likewise(tmp_path):
 def test_any_other_repeated_key_takes_its_last_value_with_a_note(tail, field, value, note):
     manifest = read(f"{A}{tail}---\n{HOOK}")
     assert manifest.documents[0].obj[field] == value
-    assert [note.startswith(f"<stdin>{note}") for note in manifest.notes] == [True]
+    assert [text.startswith(f"<stdin>{note}") for text in manifest.notes] == [True]
 
 
 def test_overriding_a_merged_key_is_no_repeat():
