@@ -76,24 +76,24 @@ def _dump(lab: Lab, batch: Batch) -> Dump:
     for each in batch.documents:
         is_passing = each.hooks or "ttlSecondsAfterFinished" in dig(each.obj, "spec", default={})
         with suppress(UnknownKind):
-            if not is_passing and each.obj["kind"] != "Pod" and (live := lab._state.api.find(each.obj)):
+            if not is_passing and each.obj["kind"] != "Pod" and (live := lab._connection.api.find(each.obj)):
                 found[each.ref] = live
     return found
 
 
 def _bare(lab: Lab, *command: str | Path) -> str:
     with scratch.folder() as home:
-        env = helm_binary.environment(home, lab._state.cluster.record.kubeconfig)
+        env = helm_binary.environment(home, lab._connection.kubeconfig)
         return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
 
 def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[Steps]]]:
     """Also the fields that a chart renders differently each time."""
-    install, kubectl = subject.install, lab._state.kubectl()
+    install, kubectl = subject.install, lab._connection.kubectl()
     (batch,) = install.batches
     for each in install.plan.supplies:
         if each["kind"] in ("Namespace", "CustomResourceDefinition"):
-            lab._state.api.create(each)
+            lab._connection.api.create(each)
     if batch.deploy_tool.installs_chart:
         chart: list[str | Path] = ["release", path, f"--namespace={batch.release.namespace}"]
         _bare(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
@@ -109,7 +109,7 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
     first = _dump(lab, batch)
     # No server runs here, so its webhooks are taken away for what they refused, or whose kind came too late.
     for each in (each for each in first.values() if each["kind"] in CONFIGURATION_KINDS):
-        lab._state.api.patch(each, {"webhooks": []})
+        lab._connection.api.patch(each, {"webhooks": []})
     lab.observe(2)
     for document in (each for each in batch.documents if each.ref not in first):
         with scratch.folder() as folder:

@@ -52,7 +52,7 @@ def what_breaks(copies, controls, home):
     @scenario("plainly", exclusive=True)
     def plainly(lab):
         lab.set_deadline(900)
-        cluster = PlainCluster(lab._state.kubectl(), lab._state.cluster.record.kubeconfig, home)
+        cluster = PlainCluster(lab._connection.kubectl(), lab._connection.kubeconfig, home)
         with ThreadPoolExecutor(3) as pool:
             installed = list(pool.map(cluster.installs, [*copies, *controls]))
         lab.wait_until(lambda: not cluster.unready_namespaces() & {one.id for one in controls}, "the controls")

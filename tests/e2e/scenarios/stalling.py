@@ -21,6 +21,6 @@ def stalling(lab, stalls):
     with runs.open("a") as file:
         file.write("x")
     if len(runs.read_text()) <= int(stalls):
-        cluster = lab._state.cluster
+        cluster = lab._connection.cluster
         cluster.engine.execute(cluster.control_plane, FREEZE)
     lab.apply(*lab.workload())
