@@ -1,16 +1,13 @@
 """`Install`: the one type that describes what is under test."""
 
-import importlib
 import shlex
-import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
 
 from hookrace.core.config import Topic, replay_flags
-from hookrace.core.error_classifier import ClassifiedError, classify_error
+from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.plan import Plan, Server
@@ -39,7 +36,7 @@ class Install:
     plan: Plan  # the servers, and what stands in for whatever does not really run
     probes: ProbePlan
     workload: Workload = field(default_factory=Workload)
-    samples: Any = ()  # the user's own examples of the install's custom kinds
+    samples: Sequence[Object] = ()  # the user's own examples of the install's custom kinds
     shipped: Manifest = NO_MANIFEST  # the objects in the user's input
     manifest: Manifest = NO_MANIFEST  # the same, plus the configurations that the real servers registered
     notes: list[str] = field(default_factory=list)
@@ -99,12 +96,10 @@ class Install:
         """Return the admission or conversion webhook that has this key."""
         return next(webhook for webhook in self.webhooks if webhook.key == key)
 
-    def webhooks_named_in(self, error: ClassifiedError | str) -> set[str]:
-        """Return the keys of the webhooks that an API error names. A mutating and a validating one may share a name."""
-        if isinstance(error, str):
-            error = classify_error(error)
-        error = self.renaming.original_error(error)
-        return {webhook.key for webhook in self.webhooks if webhook.is_named_in(error)}
+    def webhooks_named_in(self, error: str) -> set[str]:
+        """Return the keys of the webhooks that an API error's text names. Several webhooks may share a name."""
+        classified = classify_error(self.renaming.original(error))
+        return {webhook.key for webhook in self.webhooks if webhook.is_named_in(classified)}
 
     @cached_property
     def batches(self) -> list[Batch]:
@@ -156,62 +151,3 @@ class Install:
         for chart in {*self.shipped.charts, *self.before().shipped.charts}:
             values |= default_values_of(Path(chart))
         return values
-
-    # BEGIN old interface
-    @property
-    def prefix(self) -> str:
-        return self.renaming.prefix
-
-    def live_name(self, webhook: Webhook) -> str:
-        return self.renaming.webhook_name(webhook)
-
-    def blamed_for(self, error: str) -> set[str]:
-        return self.webhooks_named_in(error)
-
-    def _old(self, module: str, name: str) -> Any:
-        return getattr(importlib.import_module(f"hookrace.install.{module}"), name)
-
-    @property
-    def must_be_asked(self) -> Any:
-        return self._old("runtime_webhooks", "may_register_webhooks")(self)
-
-    def having_registered(self, live: Any, asked: Any) -> Any:
-        install = self._old("derived", "with_earlier_installs")(self, asked)
-        return install if live is None else self._old("derived", "with_registered_webhooks")(install, live)
-
-    def with_patches(self, patches: Any) -> "Install":
-        return cast(Install, self._old("derived", "with_patches")(self, patches))
-
-    def read_again(self, moved: Any) -> "Install":
-        return cast(Install, self._old("derived", "read_from_copy")(self, moved))
-
-    @property
-    def arguments(self) -> Any:
-        return self.inputs.config
-
-    @property
-    def for_a_replay(self) -> Any:
-        return self._old("replay", "replay_arguments")(self)
-
-    @cached_property
-    def why_not_shared(self) -> str | None:
-        return cast(str | None, self._old("sharing", "why_not_shared")(self))
-
-    @property
-    def parked_servers(self) -> Any:
-        return self._old("unstarted_servers", "unstarted_servers")(self)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "samples", _OldSamples(self.samples))
-        object.__setattr__(self, "shipped", replace(self.shipped, old_shipped=self.shipped_documents))
-        self.samples.install = weakref.ref(self)
-
-
-class _OldSamples(list[Object]):
-    install: Any
-
-    def __call__(self, release: str = "") -> Any:
-        return self.install()._old("upgrades", "upgrade_samples")(self.install(), release)
-
-
-# END old interface

@@ -37,9 +37,6 @@ def changes_what_it_intercepts(live: Object, shipped: Object | None) -> bool:
     return has_rules and _matching_fields(live) != _matching_fields(shipped)
 
 
-is_the_servers_work = changes_what_it_intercepts  # old interface
-
-
 def _matching_fields(configuration: Object | None) -> dict[str, Object]:
     """Return the fields that decide which requests each webhook affects, by its name, with the defaults filled in."""
     by_name = {}

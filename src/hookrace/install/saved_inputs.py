@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.machine import cache
+from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX
 
-SAVED_STDIN_SUFFIX = ".stdin"  # old interface: import it from manifests.reading.sources
 _HELM_SETS_SUFFIX = ".helm-set"
 
 
@@ -60,8 +60,6 @@ def _save(data: bytes, suffix: str) -> Path:
 
 
 # BEGIN old interface
-STDIN_SUFFIX = SAVED_STDIN_SUFFIX
-saved_stdin, saved_settings, saved_sets = save_stdin, save_settings, save_helm_sets
 
 
 def sets_in(given: str) -> list[str]:

@@ -5,9 +5,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from hookrace.core.config import Config, PathLike
+from hookrace.core.config import Config, PathLike, Release
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.core.scenario_spec.install_orderings import AS_WRITTEN
@@ -28,7 +28,7 @@ class Subject:
     A subject never changes. Its methods return new subjects.
     """
 
-    files: Install | None = None  # as it was loaded. None for the toy
+    loaded: Install | None = None  # the install before any overrides. None for the toy
     overrides: Overrides = field(default_factory=Overrides)
     platforms: frozenset[str] = frozenset()  # where it must work too: aks, gke
     nodes: int = 0  # the workers that `check` gives it. With none, everything runs on the control plane's node
@@ -52,7 +52,7 @@ class Subject:
         pull: bool = False,
         tool: str | None = None,
         kubernetes: str = pins.DEFAULT_KUBERNETES,
-        releases: Sequence[Any] = (),
+        releases: Sequence[Release] = (),
         config: PathLike | None = None,
         chart_version: str | None = None,
     ) -> Self:
@@ -94,29 +94,29 @@ class Subject:
     @property
     def is_toy(self) -> bool:
         """True for the toy webhook, which a lab makes from fixtures and which has no `install`."""
-        return self.files is None
+        return self.loaded is None
 
     @cached_property
     def install(self) -> Install:
         """What was read, with this subject's overrides applied. It is for hookrace's own layers."""
-        if self.files is None:
+        if self.loaded is None:
             raise InputError("this needs an install of your own, and the toy is none. Use Subject.read(PATH).")
-        return derived.with_overrides(self.files, self.overrides)
+        return derived.with_overrides(self.loaded, self.overrides)
 
     @property
     def name(self) -> str:
         """The paths that were read. Empty for the toy."""
-        return " ".join(self.files.paths) if self.files else ""
+        return " ".join(self.loaded.paths) if self.loaded else ""
 
     @property
     def releases(self) -> list[str]:
         """The names of the releases, in install order. An install that is given by its paths has none."""
-        return [release.name for release in self.files.releases if release.name] if self.files else []
+        return [release.name for release in self.loaded.releases if release.name] if self.loaded else []
 
     @property
     def documents(self) -> list[Object]:
         """Copies of the objects as written, in file order. The toy has none until a lab makes them."""
-        return [deepcopy(document.obj) for document in self.files.shipped.documents] if self.files else []
+        return [deepcopy(document.obj) for document in self.loaded.shipped.documents] if self.loaded else []
 
     @property
     def substitutions(self) -> list[str]:
@@ -126,9 +126,9 @@ class Subject:
     @property
     def earlier(self) -> Self:
         """The release to upgrade from: the one that `from_` names, or else this one."""
-        if self.files is None:
+        if self.loaded is None:
             return self
-        return self._as_a_side_of_the_upgrade(self.files, self.files.before(self.focus))
+        return self._as_a_side_of_the_upgrade(self.loaded, self.loaded.before(self.focus))
 
     def at(self, release: str) -> Self:
         """Return a subject in which only this release is stopped, upgraded and uninstalled, while the others run."""
@@ -168,13 +168,13 @@ class Subject:
             raise InputError(f"there is no need called {need!r}. Accepted: {', '.join(NEEDS)}.")
         if need == "nodes":
             return None if self.nodes > 1 else "it needs --nodes 2 or more"
-        if self.files is None:
+        if self.loaded is None:
             return "the toy has none" if need in ("earlier-release", "last-hooks") else None
-        return missing_requirement(self.files, need, self.focus)
+        return missing_requirement(self.loaded, need, self.focus)
 
     def with_install(self, install: Install) -> Self:
         """Return the subject with a derived install in place of its own. It is for hookrace's own layers."""
-        return replace(self, files=install.without_overrides)
+        return replace(self, loaded=install.without_overrides)
 
     def rendered_for_upgrade(self, kubeconfig: Path | None) -> Self:
         """Return the subject with its charts rendered as `helm upgrade` would on that cluster. It is for the lab."""
@@ -184,18 +184,15 @@ class Subject:
     def _as_a_side_of_the_upgrade(self, current: Install, side: Install) -> Self:
         """If an upgrade changes a server, the stand-in of each version serves only that version's paths."""
         overrides = replace(self.overrides, serve_only_their_own=changed_servers(current, self.focus))
-        return replace(self, files=side, overrides=overrides)
+        return replace(self, loaded=side, overrides=overrides)
 
     # BEGIN old interface
     @property
     def source(self) -> Install:
-        return self.files or self.install
+        return self.loaded or self.install
 
     @property
     def installable(self) -> Install:
         return self.install
-
-    def as_an_upgrade(self, kubeconfig: Path | None) -> Self:
-        return self.rendered_for_upgrade(kubeconfig)
 
     # END old interface

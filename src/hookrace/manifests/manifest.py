@@ -1,6 +1,6 @@
 """The types of an input that has been read: its documents, where each came from, and the webhooks among them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hookrace.core.error_classifier import ClassifiedError, classify_error
+from hookrace.core.error_classifier import ClassifiedError
 from hookrace.core.kube import NAME_LABEL, Object, ObjectRef, annotations_of, dig, labels_of, name_of
 from hookrace.core.labels import SNAPSHOT
 from hookrace.manifests.deploy_tool import DeployTool
@@ -222,10 +222,8 @@ class Webhook:
         url: str | None = self.spec["clientConfig"].get("url")
         return url
 
-    def is_named_in(self, error: ClassifiedError | str) -> bool:
+    def is_named_in(self, error: ClassifiedError) -> bool:
         """Return True if an API error names this webhook. For a conversion webhook, an error gives only the kind."""
-        if isinstance(error, str):  # old interface
-            error = classify_error(error)  # old interface
         if not self.converts:
             return self.name in error.webhooks
         crd_spec = self.configuration.obj["spec"]
@@ -256,14 +254,6 @@ class Manifest:
     charts: Sequence[str] = ()  # the paths of the charts that were rendered
     samples: Sequence[Object] = ()  # examples of custom objects, which are not installed, such as those of --probe
     release_namespaces: Mapping[str, str] = field(default_factory=dict)  # by release, if the releases have names
-
-    # BEGIN old interface
-    old_shipped: Sequence[Document] = ()
-
-    def __iter__(self) -> Iterator[Document]:
-        return iter(self.old_shipped)
-
-    # END old interface
 
     def copy(self) -> Self:
         """Return a manifest whose objects may be changed. Its webhooks refer to the copied configurations."""

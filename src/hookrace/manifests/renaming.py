@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from hookrace.core import labels
-from hookrace.core.error_classifier import ClassifiedError
 from hookrace.core.kube import (
     CONFIGURATION_KINDS,
     NAME_LABEL,
@@ -66,14 +65,6 @@ class Renaming:
     def original(self, text: str) -> str:
         """Return the text with every name as the user's files have it."""
         return text.replace(self.prefix, "")
-
-    def original_error(self, error: ClassifiedError) -> ClassifiedError:
-        """Return the error with the names of its webhooks and converted kinds as the user's files have them."""
-        if not self.prefix:
-            return error
-        webhooks = tuple(self.original(name) for name in error.webhooks)
-        converted_kinds = tuple((self.original(group), kind) for group, kind in error.converted_kinds)
-        return error.model_copy(update={"webhooks": webhooks, "converted_kinds": converted_kinds})
 
     def is_renamed(self, name: str) -> bool:
         """Return True if the name carries the prefix."""

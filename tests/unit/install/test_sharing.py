@@ -2,7 +2,6 @@ import pytest
 from unit.install.installs import object_of_kind, read_plain, write
 from unit.samples import configuration, crd, obj, rule, service, webhook, workload
 
-from hookrace.core.error_classifier import classify_error
 from hookrace.core.errors import InputError
 from hookrace.core.kube import describe, namespace_of
 from hookrace.install.sharing import renamed_for_shared_cluster, why_not_shared
@@ -76,4 +75,4 @@ def test_an_error_on_a_shared_cluster_is_traced_to_the_webhook_of_that_copy(tmp_
         "conversion webhook for one-example.com/v1, Kind=WidgetList failed": {"conversion/widgets.example.com"},
         "": set(),
     }
-    assert {text: copy.webhooks_named_in(classify_error(text)) for text in errors} == errors
+    assert {text: copy.webhooks_named_in(text) for text in errors} == errors

@@ -1,5 +1,0 @@
-"""Old interface. Use hookrace.install.model.Install."""
-
-from hookrace.install.model import Install
-
-Files = Install
