@@ -3,26 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self, overload
+from typing import NamedTuple, Self
 
 from hookrace.cluster.settings import Settings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import HookraceError, InputError, Interrupted
-from hookrace.core.result import Outcome, Result
+from hookrace.core.result import Outcome
 from hookrace.install.model import Install
 from hookrace.install.subject import Subject
-from hookrace.privacy.redaction import redacted_outcome
 from hookrace.runner import webhook_discovery
-from hookrace.runner.install_reports import install_reports
 from hookrace.runner.pool import ClusterPool
 from hookrace.runner.run_outcomes import RunOutcomes
-from hookrace.runner.run_outcomes import drop_needless_files as drop_needless_files
-from hookrace.runner.scheduler import Scheduler as Runner
-from hookrace.runner.signals import stopped_by_signals as stopped_by_signals
+from hookrace.runner.scheduler import Scheduler
 from hookrace.runner.variant_run import error_outcome
 from hookrace.runner.variants import Variant, notes_on_fixed_parameters
-
-RunBatch = Callable[[Sequence[Variant]], list[Outcome]]
 
 
 class Discovery(NamedTuple):
@@ -44,7 +38,6 @@ class Session:
         self._rendezvous = rendezvous
         self._short_lived = short_lived
         self._pool: ClusterPool | None = None
-        self._asked: dict[Install | None, Discovery] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -59,60 +52,19 @@ class Session:
             self._pool = ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
         return self._pool
 
-    # BEGIN old
-    def ask(self, subject: Subject) -> Discovery:
-        if subject.is_toy:
-            return Discovery(subject, None)
-        key = subject.install.without_overrides
-        if key not in self._asked:
-            self._asked[key] = self.discover_webhooks(subject)
-        return Discovery(subject.with_install(self._asked[key].subject.install), self._asked[key].outcome)
-
-    def _run_plan(self, plan: Callable[[RunBatch], object], on_outcome: Callable[[Outcome], None]) -> RunOutcomes:
-        runs = [RunOutcomes()]
-
-        def batch(variants: Sequence[Variant]) -> list[Outcome]:
-            variants = [replace(variant, subject=self.ask(variant.subject).subject) for variant in variants]
-            runs.append(self.run(variants, on_outcome, earlier=runs[-1]))
-            return runs[-1].outcomes[len(runs[-2].outcomes) :]
-
-        plan(batch)
-        return runs[-1]
-
-    def run_unredacted(self, plan: Callable[[RunBatch], object], *, more_follow: bool = False) -> Result:
-        run = self._run_plan(plan, lambda outcome: None)
-        installs = install_reports(run.variants, run.outcomes)
-        return Result(variants=run.outcomes, incomplete=run.incomplete, environment=run.environment, installs=installs)
-
-    @overload
     def run(
         self,
         variants: Sequence[Variant],
-        on_outcome: Callable[[Outcome], None] = ...,
-        *,
-        earlier: RunOutcomes | None = ...,
-        more_follow: bool = ...,
-    ) -> RunOutcomes: ...
-
-    @overload
-    def run(self, variants: Callable[[RunBatch], object], on_outcome: Callable[[Outcome], None] = ...) -> Result: ...
-
-    # END old
-    def run(
-        self,
-        variants: Sequence[Variant] | Callable[[RunBatch], object],
         on_outcome: Callable[[Outcome], None] = lambda outcome: None,
         *,
         earlier: RunOutcomes | None = None,
         more_follow: bool = False,
-    ) -> RunOutcomes | Result:
+    ) -> RunOutcomes:
         """Run the variants, and return an outcome for each, even after an interrupt or a failure of the machine.
 
         A failure is raised only if it comes before any outcome. `on_outcome` gets each outcome as soon as it is known.
         If this continues an `earlier` run, the outcomes are added to that run's.
         """
-        if callable(variants):
-            return self._run_plan(variants, lambda outcome: on_outcome(redacted_outcome(outcome))).result()
         earlier = earlier or RunOutcomes()
         started = clock.monotonic()
         outcomes: dict[str, Outcome] = {}
@@ -124,7 +76,7 @@ class Session:
 
         _announce_fixed_parameters(variants, earlier.variants)
         try:
-            Runner(self.pool, self._jobs, collect).run(variants, more_follow=more_follow)
+            Scheduler(self.pool, self._jobs, collect).run(variants, more_follow=more_follow)
         except HookraceError as error:
             if not outcomes and not earlier.outcomes and not isinstance(error, Interrupted):
                 raise
@@ -177,7 +129,7 @@ class Session:
     def _run_alone(self, variant: Variant) -> Outcome:
         """Unlike `run`, this raises an interrupt or a failure of the machine."""
         outcomes: list[Outcome] = []
-        Runner(self.pool, self._jobs, outcomes.append).run([variant])
+        Scheduler(self.pool, self._jobs, outcomes.append).run([variant])
         return outcomes[0]
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hookrace.core.errors import InputError
@@ -51,15 +51,10 @@ class EdgeSearch:
             if not variants:
                 break
             run = session.run(variants, earlier=run)
-        sweep = Sweep(parameter=self.parameter, edges=self.edges(run.outcomes))
+        sweep = Sweep(parameter=self.parameter, edges=self._edges(run.outcomes))
         return run.result().model_copy(update={"sweep": sweep})
 
-    def __call__(self, run_batch: Callable[[Sequence[Variant]], list[Outcome]]) -> None:
-        outcomes = run_batch(self._grid(self._series) if self._can_vary else self._series)
-        while self._can_vary and (variants := self._next_round(self._series[0], outcomes)):
-            outcomes += run_batch(variants)
-
-    def edges(self, outcomes: Sequence[Outcome]) -> list[Edge]:
+    def _edges(self, outcomes: Sequence[Outcome]) -> list[Edge]:
         """Return each pair of neighbouring values, within a series, that have different verdicts."""
         by_repeat = sorted(outcomes, key=lambda outcome: outcome.repeat)
         latest = {str(outcome.params): outcome for outcome in by_repeat}  # A second run replaces the first.
@@ -82,7 +77,7 @@ class EdgeSearch:
         return [self._with_value(variant, value) for variant in series for value in values]
 
     def _next_round(self, template: Variant, outcomes: Sequence[Outcome]) -> list[Variant]:
-        edges = self.edges(outcomes)
+        edges = self._edges(outcomes)
         variants = []
         for edge in edges:
             if edge.high - edge.low > self._resolution * 1.01:  # with room for rounding
@@ -103,9 +98,6 @@ class EdgeSearch:
 
     def _value_in(self, outcome: Outcome) -> float:
         return float(outcome.params[self.parameter])
-
-
-Plan = EdgeSearch
 
 
 def _evenly_spaced(low: float, high: float, intervals: int) -> list[float]:

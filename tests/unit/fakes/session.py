@@ -20,5 +20,5 @@ def replay_timelines(monkeypatch, timeline_for=lambda variant: []):
                 outcome = judge(timeline_for(variant)).model_copy(update=variant.identity(self._settings))
                 self._on_outcome(Unredacted.of(outcome, variant.private_values))
 
-    monkeypatch.setattr(session, "Runner", Replaying)
+    monkeypatch.setattr(session, "Scheduler", Replaying)
     return seen

@@ -1,25 +1,22 @@
+"""Entries of the cache, and temporary folders."""
+
 import errno
-import hashlib
-import http.server
-import threading
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 
 from hookrace.core.errors import MachineError
-from hookrace.machine import cache, shell
-from hookrace.machine.download import download
-
-
-@pytest.fixture(autouse=True)
-def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOOKRACE_CACHE", str(tmp_path / "cache"))
+from hookrace.machine import (
+    cache,
+    scratch,
+)
 
 
 class Builder:
     def __init__(self, then=None):
-        self.calls, self._then = 0, then
+        self.calls = 0
+        self._then = then
 
     def __call__(self, folder):
         self.calls += 1
@@ -29,7 +26,7 @@ class Builder:
             raise self._then
 
 
-def test_many_askers_build_once():
+def test_an_entry_that_many_threads_ask_for_is_built_once():
     build = Builder()
     with ThreadPoolExecutor(8) as pool:
         folders = set(pool.map(lambda _: cache.entry("tool", "Building", build), range(8)))
@@ -55,26 +52,12 @@ def test_a_failed_build_leaves_nothing(failure, seen):
     assert list(cache.root().rglob("tool/*")) == []
 
 
-def test_a_download_must_match_its_pin(tmp_path):
-    (tmp_path / "package").write_bytes(b"content")
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/package"
-        assert download(url, hashlib.sha256(b"content").hexdigest(), tmp_path / "got", "").read_bytes() == b"content"
-        with pytest.raises(MachineError, match="is pinned, so it was not used"):
-            download(url, "0" * 64, tmp_path / "got", "")
-        with pytest.raises(MachineError, match=r"404.*Try this"):
-            download(f"{url}-gone", "0" * 64, tmp_path / "got", "Try this")
-        server.shutdown()
-
-
-def test_a_slow_reader_gets_all_of_a_large_input():
-    assert shell.run(["sh", "-c", "sleep 0.3; wc -c"], stdin=b"x" * 200_000).strip() == "200000"
-
-
-def test_a_failed_command_is_shown_ready_to_paste():
-    with pytest.raises(MachineError, match=r"exited with 4:\n  sh -c 'echo why; exit 4'\nwhy"):
-        shell.run(["sh", "-c", "echo why; exit 4"])
-    with pytest.raises(MachineError, match="did not finish"):
-        shell.run(["sleep", "60"], timeout=0.1)
+def test_only_the_temporary_folders_of_dead_runs_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    abandoned = tmp_path / "hookrace-scratch-dead"
+    abandoned.mkdir()
+    (abandoned / "in-use").touch()
+    with scratch.folder() as in_use:
+        scratch.remove_leftovers()
+        assert (in_use.exists(), abandoned.exists()) == (True, False)
+    assert not in_use.exists()

@@ -1,4 +1,4 @@
-"""doctor and down, and the script that measures a command."""
+"""`hookrace doctor` and `hookrace down --prune`."""
 
 import os
 import re
@@ -10,14 +10,13 @@ import pytest
 from typer.testing import CliRunner
 
 from hookrace.cli.main import app
-from hookrace.cluster.node_commands import load_image
 from hookrace.cluster.records import Record
-from hookrace.machine import conda, engine, local_image, locks, pins, pod_image
+from hookrace.machine import conda, local_image, locks, pins, pod_image
 
 
 @pytest.fixture
 def docker(fake_program, monkeypatch, tmp_path):
-    for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     return fake_program("docker")
@@ -28,9 +27,9 @@ def hookrace(*arguments):
 
 
 def row(subject, *arguments):
-    found = re.search(rf"^(\w+) +{subject} +(.*)", hookrace("doctor", *arguments).output, re.MULTILINE)
-    assert found, f"doctor says nothing about {subject}"
-    return found.groups()
+    match = re.search(rf"^(\w+) +{subject} +(.*)", hookrace("doctor", *arguments).output, re.MULTILINE)
+    assert match, f"doctor says nothing about {subject}"
+    return match.groups()
 
 
 def test_doctor_holds_kinds_version_against_kubernetes(docker, fake_program):
@@ -83,14 +82,14 @@ def test_prune_removes_only_what_is_ours_and_old(docker, own_cache):
     docker.on("images", "\n".join(images))
 
     def left():
-        return {each.name for each in own_cache.glob("[tpn]*/*")}
+        return {path.name for path in own_cache.glob("[tpn]*/*")}
 
     hookrace("down")
     assert "kind-old" in left()
     with locks.lock(own_cache / "locks/building"):
         assert hookrace("down", "--prune").exit_code == 0
     assert left() == {current, "building", "mine"}
-    assert [each for each in docker.calls if each[0] == "rmi"] == [["rmi", old_image]]
+    assert [call for call in docker.calls if call[0] == "rmi"] == [["rmi", old_image]]
 
 
 def test_prune_waits_for_a_run_that_is_under_way(docker, own_cache):
@@ -102,31 +101,11 @@ def test_prune_waits_for_a_run_that_is_under_way(docker, own_cache):
     assert (own_cache / "tools/kind-old").exists()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_peak_usage_sees_the_commands_threads_and_passes_on_its_status():
-    work = "import threading, time\nfor _ in range(2000): threading.Timer(1.5, int).start()\ntime.sleep(1.5); exit(7)"
-    script = Path(__file__).parents[3] / "scripts/peak_usage.py"
-    ran = subprocess.run([sys.executable, script, sys.executable, "-c", work], capture_output=True, text=True)
-    assert ran.returncode == 7
-    assert int(re.search(r"Peak use .* (\d+) processes and threads", ran.stderr)[1]) > 500
-
-
-@pytest.mark.parametrize(
-    ("written", "saved"),
-    [
-        ("team/app", "team/app:latest"),
-        ("localhost:5000/app", "localhost:5000/app:latest"),
-        ("app:1", "app:1"),
-        ("app:1@sha256:ab", "app@sha256:ab"),
-    ],
-)
-def test_only_one_tag_of_an_image_is_saved(written, saved):
-    assert engine.one_image(written) == saved
-
-
-@pytest.mark.parametrize("table", ['"io.containerd.cri.v1.images"', '"io.containerd.grpc.v1.cri".containerd'])
-def test_an_image_is_imported_for_the_snapshotter_that_pods_use(fake_program, tmp_path, table):
-    docker = fake_program("docker").on("containerd config dump", f'[plugins.{table}]\nsnapshotter = "native"')
-    (tmp_path / "image.tar").touch()
-    load_image(engine.Engine("docker", docker.path, {}), ["node"], tmp_path / "image.tar")
-    assert "images import --snapshotter=native" in docker.calls[-1][-1]
+@pytest.mark.parametrize("command", ["doctor", "up"])
+def test_native_windows_gets_a_message(command):
+    as_on_windows = (
+        "import platform, sys; platform.system = lambda: 'Windows'; sys.modules.update(fcntl=None, resource=None); "
+        "from hookrace.cli.main import main; main()"
+    )
+    ran = subprocess.run([sys.executable, "-c", as_on_windows, command], capture_output=True, text=True)
+    assert (ran.returncode, "WSL 2" in ran.stderr, "Traceback" in ran.stderr) == (3, True, False)
