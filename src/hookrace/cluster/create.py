@@ -12,7 +12,6 @@ import yaml
 from hookrace.cluster import boot_failure, endpoint, kind, kind_config
 from hookrace.cluster.api import Api, Refused
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.kept_clusters import attach as attach
 from hookrace.cluster.node_setup import sealing_nodes_and_loading_toy
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings

@@ -19,7 +19,7 @@ from hookrace.runner.variant_run import error_outcome
 from hookrace.runner.variants import Variant, notes_on_fixed_parameters
 
 
-class Discovery(NamedTuple):
+class WebhookDiscovery(NamedTuple):
     """A subject with its run-time webhooks. The outcome is that of the run which found them, if a run was needed."""
 
     subject: Subject
@@ -98,12 +98,12 @@ class Session:
             seconds=earlier.seconds + clock.monotonic() - started,
         )
 
-    def discover_webhooks(self, subject: Subject) -> Discovery:
+    def discover_webhooks(self, subject: Subject) -> WebhookDiscovery:
         """If the subject's real servers may register webhooks at run time, install it once to see which they are."""
         if subject.is_toy:
-            return Discovery(subject, None)
+            return WebhookDiscovery(subject, None)
         install, outcome = webhook_discovery.discover_webhooks(subject.install.without_overrides, self._run_alone)
-        return Discovery(subject.with_install(install), outcome)
+        return WebhookDiscovery(subject.with_install(install), outcome)
 
     def with_discovered_webhooks(self, variants: Sequence[Variant]) -> list[Variant]:
         """Return the variants with their subjects' run-time webhooks, which are discovered once for each install."""

@@ -4,12 +4,14 @@ import json
 
 import pytest
 import yaml
+from unit.fakes.api import FakeApiServer
 
-from hookrace.cluster import create, kind_config, seal
+from hookrace.cluster import create, kind, kind_config, records, seal
 from hookrace.cluster.node_commands import load_image
 from hookrace.cluster.settings import Settings
 from hookrace.core.errors import Interrupted, MachineError
-from hookrace.machine import engine, pod_image
+from hookrace.core.kube import reference
+from hookrace.machine import engine, pod_image, shell
 
 
 @pytest.fixture
@@ -37,6 +39,27 @@ def failed_boot(fake_program, docker, tmp_path, monkeypatch):
 
     boot.kind = program
     return boot
+
+
+def test_a_new_cluster_is_sealed_and_recorded_and_returned_only_when_it_is_ready(
+    fake_program, docker, tmp_path, monkeypatch
+):
+    node = reference("v1", "Node", "node") | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    server = FakeApiServer(node | {"spec": {"taints": [{"key": "node.kubernetes.io/not-ready"}]}})
+    server.after("list", "Node", lambda nodes: server.update(node, {"spec": {"taints": None}}))
+    server.before("get", "Node/proxy", lambda request: "ok")
+    monkeypatch.setattr("hookrace.cluster.cluster.HttpTransport", lambda kubeconfig: server)
+    monkeypatch.setattr(pod_image, "archive", lambda *_: tmp_path / "toy.tar")
+    (tmp_path / "toy.tar").touch()
+    program = str(fake_program("kind").path)
+    monkeypatch.setattr(kind, "creating_cluster", lambda *arguments, **options: shell.running([program]))
+    cluster = create.create(Settings(kind_bin=program, kubectl_bin=program, keep=True))
+    cluster.release()
+    assert any(seal.CHAIN in call[-1] for call in docker.calls)
+    assert len(server.requests_for("list", "Node")) == 2
+    assert "certificates.cert-manager.io" in server.names("CustomResourceDefinition")
+    assert [(record.kept, record.reuse_key) for record in records.every()] == [(True, Settings().reuse_key)]
+    assert records.remove_leftovers() == []
 
 
 def test_a_failed_boot_keeps_the_logs_and_quotes_the_cause(failed_boot, docker, own_cache):

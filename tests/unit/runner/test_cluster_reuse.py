@@ -67,7 +67,7 @@ def test_a_cluster_in_doubt_is_not_handed_on(simulation, make, mishap):
 def test_if_the_install_never_comes_up_the_variants_that_need_it_are_skipped(simulation, make):
     def time_out(lab):
         lab.recorder.add(events.DeadlineMissed(lane="cluster", text="no answer"))
-        raise OutOfTime
+        raise OutOfTime("no answer")
 
     run = simulation.run([make.installing("install", then=time_out), make.harmless("outage")])
     assert simulation.chains() == [["install"]]
