@@ -1,4 +1,4 @@
-"""Replays the timelines that real clusters gave. `make timelines` records them again."""
+"""Replays the timelines that real clusters gave, and builds small ones. `make timelines` records them again."""
 
 import tempfile
 from dataclasses import replace
@@ -15,7 +15,15 @@ from hookrace.checks.framework.problems import Symptom
 from hookrace.checks.judging import judge_situation
 from hookrace.checks.selection import select
 from hookrace.checks.variants import plan_variants
+from hookrace.core import events
 from hookrace.core.config import Config
+from hookrace.install.derived import with_patches
+from hookrace.manifests.strategic_merge import parts_of
+
+# The webhook of the install `e2e.faults.SOUND`, which most recordings are variations of.
+GATE = "gate.acme.example"
+GATE_KEY = f"validating/gate/{GATE}"
+GATE_SERVER = {"subject": "Deployment/gate", "group": "apps", "namespace": "acme"}
 
 
 def read_subject(run, folder):
@@ -68,3 +76,61 @@ def found(recording, timeline=None):
 def variants_of(subject, *only):
     """Return the variants that a check plans for these situations, or else for all."""
     return plan_variants(subject, select(Config(only=only)).situations)
+
+
+def only_finding(findings, rule_id):
+    (finding,) = [finding for finding in findings if finding.id == rule_id]
+    return finding
+
+
+def ids_of(findings):
+    return [finding.id for finding in findings]
+
+
+def in_order(*observed):
+    """Return a stored timeline of these events, one second apart."""
+    return [event.model_copy(update={"t": second}).as_event() for second, event in enumerate(observed)]
+
+
+def phase(name):
+    """Return the event that opens a phase."""
+    return events.Action(phase=name)
+
+
+def probe(audience, **fields):
+    """Return a probe that was aimed at the webhook of the install `e2e.faults.SOUND`."""
+    defaults = {"label": "a request", "aimed_at": [GATE_KEY], "refused_by": "", "skipped": []}
+    return events.ProbeSent.model_validate(defaults | {"audience": audience} | fields)
+
+
+def with_error(timeline, kind, error):
+    """Return the timeline with another error in each event of that kind that has one."""
+    changed = []
+    for event in timeline:
+        if event.kind == kind and event.data.get("error"):
+            data = {name: value for name, value in event.data.items() if name not in ("classified", "call_error")}
+            event = event.model_copy(update={"data": data | {"error": error}})
+        changed.append(event)
+    return changed
+
+
+def failed_call(reason, webhook=GATE):
+    """Return the API server's error for a call to the webhook of `e2e.faults.SOUND`."""
+    return f'failed calling webhook "{webhook}": Post "https://gate.acme.svc:443/check?timeout=10s": {reason}'
+
+
+def patched(subject, finding):
+    """Return the subject with the finding's patch applied."""
+    return subject.with_install(with_patches(subject.install, parts_of(finding.patch)))
+
+
+# An outcome in which the webhook of `unit.samples.configuration()` answered.
+GUARD_ANSWERED = outcome_of([events.WebhookExercised(t=0, key="validating/guard/guard.example.com", label="a Pod")])
+
+
+def write_install(recording, name="install.yaml"):
+    """Copy a recording's install into the current folder, and return its path."""
+    with tempfile.TemporaryDirectory() as folder:
+        (source,) = RECORDINGS[recording].install.write(Path(folder))
+        Path(name).write_text(source.read_text())
+    return name

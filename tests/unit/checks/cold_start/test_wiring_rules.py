@@ -1,0 +1,77 @@
+"""Calls that never succeed: wrong-service and wrong-certificate."""
+
+import pytest
+from e2e import faults
+from e2e.faults import SOUND
+from unit.checks.replay import (
+    GATE,
+    GATE_KEY,
+    GATE_SERVER,
+    failed_call,
+    found,
+    found_in,
+    ids_of,
+    in_order,
+    only_finding,
+    outcome_of,
+    patched,
+    without,
+)
+
+from hookrace.checks.findings import findings
+from hookrace.core import events
+
+MISWIRED = {name: fault for name, fault in (faults.FIRST | faults.MORE).items() if fault.finding.startswith("wrong-")}
+
+
+def with_every_misconfiguration_confirmed(subject):
+    failures = [
+        events.WebhookCallFailed(key=misconfiguration.webhooks[0], misconfiguration=misconfiguration.id, error="no")
+        for misconfiguration in subject.install.plan.misconfigurations
+        if not misconfiguration.static_only
+    ]
+    return found_in(in_order(*failures, events.ReleaseUp()), subject)
+
+
+@pytest.mark.parametrize("name", MISWIRED)
+def test_a_confirmed_misconfiguration_is_a_finding_whose_patch_removes_it(name, tmp_path):
+    fault = MISWIRED[name]
+    subject = fault.install.read(tmp_path)
+    finding = only_finding(with_every_misconfiguration_confirmed(subject), fault.finding)
+    assert (finding.severity, bool(finding.patch) != bool(finding.proof)) == (fault.severity, True)
+    if finding.patch:
+        assert not patched(subject, finding).install.plan.misconfigurations
+
+
+def test_a_misconfiguration_that_no_call_confirms_is_no_finding():
+    assert found("target-port", without("target-port", "webhook-call-failed")) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "rule_id"),
+    [
+        ("x509: certificate signed by unknown authority", "wrong-certificate"),
+        ("server gave HTTP response to HTTPS client", "wrong-service"),
+        ("the server could not find the requested resource", "wrong-service"),
+        ("connection refused", "wrong-service"),
+        ("an error on the server", "never-answers"),
+    ],
+)
+def test_where_the_input_explains_nothing_the_error_decides_the_rule(tmp_path, error, rule_id):
+    failure = events.WebhookCallFailed(key=GATE_KEY, error=failed_call(error))
+    outcome = outcome_of(in_order(failure, events.DeadlineMissed(reason="broken")))
+    (finding,) = findings([outcome], SOUND.read(tmp_path))
+    assert (finding.id, finding.severity, finding.untested) == (rule_id, "error", GATE)
+
+
+def test_a_server_whose_certificate_is_never_trusted_keeps_the_first_releases_key(tmp_path):
+    call = events.Admission(
+        result="refused", webhook=GATE, verb="create", resource="widgets", error=failed_call("x509")
+    )
+    outcome = outcome_of(in_order(call, events.DeadlineMissed(reason="answer", **GATE_SERVER)))
+    (finding,) = findings([outcome], SOUND.read(tmp_path))
+    assert finding.every_key == ["wrong-certificate:Deployment/acme/gate", "never-answers:Deployment/acme/gate"]
+
+
+def test_a_closed_port_is_blamed_only_if_the_servers_ports_were_seen():
+    assert ids_of(found("listener-moved", without("listener-moved", "ports-seen"))) == ["never-answers"]

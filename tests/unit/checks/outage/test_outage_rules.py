@@ -1,0 +1,79 @@
+"""What is refused or skipped while the server is down, and the patches that spare it."""
+
+import pytest
+from e2e.faults import SOUND, on_the_webhook, rules
+from e2e.together import HERE
+from unit.checks.replay import GATE, found, found_in, in_order, patched, phase, probe
+
+from hookrace.core import phases
+
+NODES = {"resource": "nodes", "user": "system:node:worker", "refused_by": GATE}
+PODS = {"resource": "pods", "namespace": "kube-system", "refused_by": GATE}
+IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
+EVERY_KIND = (("apiGroups: [acme.example]", "apiGroups: ['*']"), ("[widgets]", "['*']"))
+
+
+def in_outage(subject, *probes):
+    return found_in(in_order(phase(phases.STOP), *probes), subject)
+
+
+def test_a_webhook_that_matches_only_nodes_excludes_the_systems_users_and_keeps_guarding_nodes(tmp_path):
+    subject = SOUND.edited(rules("nodes", "UPDATE")).read(tmp_path)
+    (finding,) = in_outage(subject, probe("system", **NODES))
+    assert [sent.audience for sent in subject.install.probes.probes] == ["system"]
+    assert [(sent.audience, sent.resource) for sent in patched(subject, finding).install.probes.probes] == [
+        ("own", "nodes")
+    ]
+
+
+def test_an_administrators_request_is_no_finding_once_the_systems_users_are_excluded(tmp_path):
+    subject, by_an_admin = (
+        SOUND.edited(rules("nodes", "DELETE")).read(tmp_path),
+        probe("system", **NODES | {"user": ""}),
+    )
+    (finding,) = in_outage(subject, by_an_admin)
+    assert in_outage(patched(subject, finding), by_an_admin) == []
+
+
+@pytest.mark.parametrize(
+    ("request_fields", "expression"),
+    [
+        (NODES, "!(request.resource.resource in ['nodes'])"),
+        (NODES | {"user": "system:apiserver"}, "request.userInfo.username != 'system:apiserver'"),
+    ],
+)
+def test_a_webhook_that_matches_every_kind_gets_a_match_condition(tmp_path, request_fields, expression):
+    (finding,) = in_outage(SOUND.edited(*EVERY_KIND).read(tmp_path), probe("system", **request_fields))
+    assert [condition["expression"] for condition in finding.patch["webhooks"][0]["matchConditions"]] == [expression]
+
+
+def test_each_webhook_is_changed_only_for_the_requests_that_it_matches(tmp_path):
+    second = (HERE / SOUND.path).read_text().partition("webhooks:\n")[2].replace("gate.acme", "pods.acme")
+    subject = SOUND.edited(rules("nodes", "UPDATE"), ("", second.replace(*rules("pods")))).read(tmp_path)
+    for_pods = PODS | {"refused_by": "pods.acme.example", "aimed_at": ["validating/gate/pods.acme.example"]}
+    (finding,) = in_outage(subject, probe("system", **NODES), probe("system", **for_pods))
+    assert {webhook.pop("name"): list(webhook) for webhook in finding.patch["webhooks"]} == {
+        GATE: ["matchConditions"],
+        "pods.acme.example": ["namespaceSelector"],
+    }
+
+
+@pytest.mark.parametrize(("namespaces", "has_a_patch"), [("kube-system", False), ("kube-system, shop", True)])
+def test_no_patch_excludes_the_only_namespace_that_a_webhook_matches(tmp_path, namespaces, has_a_patch):
+    expression = f"{{key: kubernetes.io/metadata.name, operator: In, values: [{namespaces}]}}"
+    install = SOUND.edited(rules("pods"), on_the_webhook(f"namespaceSelector: {{matchExpressions: [{expression}]}}"))
+    (finding,) = in_outage(install.read(tmp_path), probe("system", **PODS))
+    assert (bool(finding.patch), bool(finding.proof)) == (has_a_patch, not has_a_patch)
+
+
+@pytest.mark.parametrize(
+    ("edits", "severity"), [((IGNORE,), "info"), ((IGNORE, MUTATING), "warning"), ((IGNORE, *EVERY_KIND), "warning")]
+)
+def test_ignore_on_a_validator_of_its_own_kinds_is_the_authors_choice(tmp_path, edits, severity):
+    (finding,) = in_outage(SOUND.edited(*edits).read(tmp_path), probe("own", skipped=[GATE]))
+    assert (finding.id, finding.severity) == ("silent-skip", severity)
+
+
+def test_a_server_with_replicas_and_a_budget_may_block_bystanders():
+    (finding,) = found("careful.outage")
+    assert (finding.id, finding.severity, finding.server) == ("blocks-bystanders", "info", "Deployment tagger/tagger")

@@ -1,0 +1,70 @@
+"""Calls that a rolling restart loses to the new pods or to the old ones."""
+
+import pytest
+from unit.checks.replay import found, found_in, ids_of, only_finding, subject_of, timeline_of, without
+from unit.recordings import FAULTS
+
+from hookrace.core.kube import dig
+
+ONE_REPLICA = ("replicas: 2", "replicas: 1")
+IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
+
+
+def test_a_missing_readiness_probe_is_found_even_if_a_slow_node_spares_every_call():
+    assert ids_of(found("readiness", without("readiness", "admission", "listening"))) == ["ready-too-early"]
+
+
+def test_a_real_pod_that_is_seen_ready_with_its_port_closed_is_found_with_no_call_lost():
+    timeline = timeline_of("stops-at-once-fixed")
+    ready = next(event for event in reversed(timeline) if event.kind == "pod-ready" and event.lane == "webhook")
+    closed = ready.model_copy(update={"kind": "ready-and-closed"})
+    assert ids_of(found("stops-at-once-fixed", [*timeline, closed])) == ["ready-too-early"]
+
+
+@pytest.mark.parametrize("strategy", ["Recreate", "RollingUpdate"])
+def test_the_patch_for_readiness_also_corrects_a_strategy_that_would_lose_calls(strategy):
+    subject = subject_of("readiness", ("  replicas:", f"  strategy: {{type: {strategy}}}\n  replicas:"))
+    finding = only_finding(found_in(timeline_of("readiness"), subject), "ready-too-early")
+    assert bool(dig(finding.patch, "spec", "strategy")) == (strategy == "Recreate")
+
+
+@pytest.mark.parametrize(
+    ("edits", "severity"),
+    [
+        ((), "warning"),
+        ((ONE_REPLICA,), "info"),
+        ((("      containers:", "      terminationGracePeriodSeconds: 60\n      containers:"),), "info"),
+        ((ONE_REPLICA, ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")), "warning"),
+    ],
+)
+@pytest.mark.parametrize("spares_every_call", [False, True])
+def test_a_stand_ins_gap_is_a_warning_with_a_patch_only_if_the_manifest_causes_it(edits, severity, spares_every_call):
+    timeline = without("shutdown", "admission") if spares_every_call else timeline_of("shutdown")
+    (gap,) = found_in(timeline, subject_of("shutdown", *edits))
+    assert (gap.id, gap.severity, bool(gap.patch)) == ("rollout-gap", severity, severity == "warning")
+    assert dig(gap.patch, "spec", "strategy") is None
+
+
+def test_with_no_call_lost_there_is_a_gap_only_if_a_stand_in_stopped_abruptly_under_requests():
+    spared = without("shutdown", "admission")
+    assert found_in(spared, subject_of("shutdown", *FAULTS["shutdown"].followed)) == []
+    assert found_in(spared, subject_of("shutdown", real=True)) == []
+    for kind in ("pod-terminating", "calls-sent"):
+        assert found("shutdown", without("shutdown", "admission", kind)) == []
+
+
+@pytest.mark.parametrize(("edits", "severity"), [((IGNORE,), "info"), ((IGNORE, MUTATING), "warning")])
+def test_the_gap_of_a_best_effort_validator_is_the_authors_choice(edits, severity):
+    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", *edits))
+    assert (gap.id, gap.severity) == ("rollout-gap", severity)
+
+
+def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():
+    at_a_url = ("service: {name: gate, namespace: acme, path: /check}", "url: https://far.invalid")
+    assert found_in(timeline_of("shutdown"), subject_of("shutdown", at_a_url)) == []
+
+
+@pytest.mark.parametrize(("recording", "has_a_patch"), [("stops-at-once", True), ("drops-connections", False)])
+def test_a_real_server_gets_a_pre_stop_sleep_only_if_it_stops_listening_too_soon(recording, has_a_patch):
+    (gap,) = found(recording)
+    assert (gap.id, gap.basis, bool(gap.patch)) == ("rollout-gap", "observed", has_a_patch)

@@ -1,0 +1,91 @@
+"""Upgrades that fail, lose calls, or reject what the earlier release accepted."""
+
+import pytest
+from e2e.faults import SOUND
+from unit.checks.replay import (
+    GATE,
+    GATE_KEY,
+    GATE_SERVER,
+    failed_call,
+    found,
+    found_in,
+    ids_of,
+    in_order,
+    only_finding,
+    phase,
+    subject_of,
+    timeline_of,
+    with_error,
+    without,
+)
+
+from hookrace.core import events, phases
+
+PLACEHOLDER = ("clientConfig: {", "clientConfig: {caBundle: Cg==, ")
+
+
+def in_upgrade(subject, *observed):
+    return found_in(in_order(phase(phases.UPGRADE), *observed), subject)
+
+
+def tightened(crd, field, reason):
+    return events.Tightened(subject=f"CustomResourceDefinition/{crd}", obj="{}", field=field, error="no", reason=reason)
+
+
+def test_one_changed_bound_is_one_finding_wherever_its_type_is_used(tmp_path):
+    same = [tightened("a", "spec.size", "over 5"), tightened("b", "spec.x.size", "over 5")]
+    others = [tightened("b", "spec.size", "over 7"), tightened("b", "spec.count", "over 5")]
+    first, *rest = in_upgrade(SOUND.read(tmp_path), *same, *others)
+    assert (first.key, first.earlier_keys) == ("schema-tightened:a:spec.size", ["schema-tightened:b:spec.x.size"])
+    assert [finding.key for finding in rest] == ["schema-tightened:b:spec.size", "schema-tightened:b:spec.count"]
+
+
+@pytest.mark.parametrize(
+    ("observed", "key"),
+    [
+        (events.ReleaseFailed(verb="upgrade", error="field is immutable", **GATE_SERVER), "refused/acme"),
+        (events.ReleaseFailed(verb="rollback", error="no", **GATE_SERVER), "rollback/acme"),
+        (events.ToolFailed(tool="kubectl", reason="webhook-call", error="no", **GATE_SERVER), "webhook-call/acme"),
+        (events.DeadlineMissed(reason="ready", **GATE_SERVER), "incomplete/acme"),
+    ],
+)
+def test_each_way_to_fail_has_a_key_of_its_own(tmp_path, observed, key):
+    (finding,) = in_upgrade(SOUND.read(tmp_path), observed)
+    assert (finding.key, finding.severity) == (f"upgrade-fails:Deployment/gate:{key}", "error")
+
+
+def test_a_conflict_over_a_ca_bundle_is_patched_by_leaving_it_out(tmp_path):
+    conflict = events.ReleaseFailed(verb="upgrade", error='conflict with "cainjector": .clientConfig.caBundle')
+    finding = only_finding(in_upgrade(SOUND.edited(PLACEHOLDER).read(tmp_path), conflict), "upgrade-fails")
+    assert finding.patch["webhooks"] == [{"name": GATE, "clientConfig": {"caBundle": None}}]
+
+
+@pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
+def test_a_placeholder_that_overwrites_an_injected_ca_is_a_gap_with_no_call_lost(tmp_path, managers, expected):
+    subject = SOUND.edited(PLACEHOLDER).read(tmp_path)
+    change = {"field": f"webhooks[{GATE}].clientConfig.caBundle", **events.about(subject.install.configurations[0])}
+    changes = [events.ConfigurationChanged(manager=manager, **change) for manager in managers]
+    shown = in_upgrade(subject, *changes, events.CallsSent(calls={}))
+    assert [finding.id for finding in shown if finding.patch] == expected
+
+
+@pytest.mark.parametrize(
+    ("left_out", "expected"), [((), ["upgrade-gap"]), (("pod-terminating", "service-created"), [])]
+)
+def test_a_call_to_a_stand_in_that_times_out_is_lost_only_if_a_pod_or_a_service_changed(left_out, expected):
+    timeline = with_error(without("new-path", *left_out), "admission", failed_call("context deadline exceeded"))
+    assert ids_of(found("new-path", timeline)) == expected
+
+
+def test_a_loss_that_any_rollout_has_is_left_to_the_rollouts_own_finding():
+    subject = subject_of("new-path", ("readinessProbe:", "livenessProbe:"))
+    (gap,) = found_in(with_error(timeline_of("new-path"), "admission", failed_call("connection refused")), subject)
+    assert sorted(gap.repeats) == ["ready-too-early", "rollout-gap"]
+
+
+@pytest.mark.parametrize(("is_gone", "severity"), [(True, "error"), (False, "warning")])
+def test_a_webhook_that_a_rollback_does_not_restore(tmp_path, is_gone, severity):
+    (finding,) = in_upgrade(
+        SOUND.read(tmp_path), phase(phases.ROLL_BACK), events.NotRolledBack(key=GATE_KEY, is_gone=is_gone)
+    )
+    assert (finding.key, finding.severity) == ("upgrade-gap:Deployment/acme/gate:rollback", severity)
