@@ -9,9 +9,8 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Patch, Problem
 from hookrace.core import events, phases
 from hookrace.core.kube import Object
-from hookrace.core.migration import EarlierKey, earlier_keys
+from hookrace.core.migration import EarlierKey, first_release_fault_ids
 from hookrace.install.plan import Fault, Misconfiguration
-from hookrace.install.plan.old_interface import old_fault
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,3 @@ def _earlier_keys(fault: Fault, equivalent_faults: Sequence[Fault]) -> list[Earl
     for equivalent in equivalent_faults:
         details += [equivalent.id, *first_release_fault_ids(equivalent)]
     return [EarlierKey(detail=detail) for detail in details if detail != fault.id]
-
-
-def first_release_fault_ids(fault: Fault) -> list[str]:
-    return earlier_keys(old_fault(fault))
