@@ -37,8 +37,6 @@ def run_check(configs: Sequence[Config], session: Session | None = None) -> Resu
         # 4. Leave a cluster behind if asked to.
         for profile in profiles:
             leave_a_cluster_if_asked(profile)
-        for profile in profiles:
-            profile.session.pool.drop_spares()
 
         # 5. Assemble the findings and the result.
         result = assemble_result(configs, profiles, fixes, loading)
@@ -65,9 +63,8 @@ def _sessions_for(configs: Sequence[Config], given: Session | None) -> Iterator[
 def _run_profiles(checks: Sequence[LoadedCheck], sessions: Sequence[Session]) -> list[ProfileRun]:
     """Run one profile after another. An interrupt or a failure of the machine leaves the remaining ones out."""
     profiles = []
-    will_prove = any(check.config.prove_fixes for check in checks)
     for check, session in zip(checks, sessions, strict=True):
-        profiles.append(run_profile(check, session, more_follow=will_prove or check is not checks[-1]))
+        profiles.append(run_profile(check, session))
         if profiles[-1].incomplete:
             break
     return profiles

@@ -38,10 +38,10 @@ class ProfileRun:
         return run.outcomes
 
 
-def run_profile(check: LoadedCheck, session: Session, *, more_follow: bool = False) -> ProfileRun:
+def run_profile(check: LoadedCheck, session: Session) -> ProfileRun:
     if check.config.profile_name:
         progress.say(f"Checking the profile {check.config.profile_name}")
-    results = run_situations(check, session, more_follow=more_follow)
+    results = run_situations(check, session)
     if results.found_no_webhook:
         judged = judge_install_without_webhooks(results.outcomes[0], results.subject)
     else:

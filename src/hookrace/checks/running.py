@@ -27,7 +27,7 @@ class SituationResults:
     found_no_webhook: bool = False
 
 
-def run_situations(check: LoadedCheck, session: Session, *, more_follow: bool = False) -> SituationResults:
+def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
     """Discover the webhooks that the install registers at run time, and run the selected situations."""
     subject, discovery = session.discover_webhooks(check.subject)
     if discovery and _has_nothing_to_test(subject, discovery):
@@ -43,7 +43,7 @@ def run_situations(check: LoadedCheck, session: Session, *, more_follow: bool = 
     if not variants:
         return SituationResults(subject, [], shard=shard)
 
-    run = session.run(variants, more_follow=more_follow)
+    run = session.run(variants)
     for outcome in run.outcomes:
         if outcome.rejected_input:
             raise InputError(redacted_text(outcome.rejected_input, run.outcomes))
