@@ -1,8 +1,8 @@
 """From situations to the variants that the runner schedules."""
 
 import shlex
-from itertools import pairwise
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from e2e.faults import SOUND, on_the_webhook

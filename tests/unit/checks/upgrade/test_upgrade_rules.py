@@ -54,9 +54,12 @@ def test_each_way_to_fail_has_a_key_of_its_own(tmp_path, observed, key):
     assert (finding.key, finding.severity) == (f"upgrade-fails:Deployment/gate:{key}", "error")
 
 
-def test_a_conflict_over_a_ca_bundle_is_patched_by_leaving_it_out(tmp_path):
+@pytest.mark.parametrize("bundle", ["Cg==", '""'])
+def test_a_conflict_over_a_ca_bundle_is_patched_by_leaving_it_out(tmp_path, bundle):
     conflict = events.ReleaseFailed(verb="upgrade", error='conflict with "cainjector": .clientConfig.caBundle')
-    finding = only_finding(in_upgrade(SOUND.edited(PLACEHOLDER).read(tmp_path), conflict), "upgrade-fails")
+    finding = only_finding(
+        in_upgrade(SOUND.edited(PLACEHOLDER, ("Cg==", bundle)).read(tmp_path), conflict), "upgrade-fails"
+    )
     assert finding.patch["webhooks"] == [{"name": GATE, "clientConfig": {"caBundle": None}}]
 
 
