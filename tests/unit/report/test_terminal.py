@@ -150,3 +150,10 @@ def test_an_accepted_finding_gets_one_line_and_an_unmatched_entry_is_named():
     text = printed(result)
     assert "accepted silent-skip" in text and "gone:a" in text
     assert result.findings[0].summary not in text
+
+
+@pytest.mark.parametrize(
+    ("folder", "command"), [("", "git apply out/fixes.diff"), ("my dir", "git -C 'my dir' apply /")]
+)
+def test_the_command_that_applies_the_fixes_works_from_the_current_folder(folder, command):
+    assert command in printed(Result(check=Check(diff="a diff", diff_folder=folder)))

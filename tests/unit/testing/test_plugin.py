@@ -166,8 +166,22 @@ def test_the_marker_takes_an_install(pytester):
     with_workload = f"{own}, workload={str(manifests / 'tagger-workload.yaml')!r}"
     markers = "".join(f'@pytest.mark.hookrace("startup-matrix", {arguments})\n' for arguments in (own, with_workload))
     pytester.makepyfile(MATRIX.replace("@pytest", markers + "@pytest"))
-    tests = [line for line in pytester.runpytest_subprocess("--collect-only", "-q").outlines if "::test_it" in line]
+    tests = [line for line in pytester.runpytest("--collect-only", "-q").outlines if "::test_it" in line]
     assert len(set(tests)) == 3 * 32
     assert sum("/install:tagger-" in test for test in tests) == 2 * 32
     pytester.makepyfile(MATRIX.replace('"startup-matrix"', f'"cert-phase", {own}'))
     assert "cert-phase cannot take an install" in pytester.runpytest().stdout.str()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("install=7", "each take a path or a list of paths"),
+        ("install=Subject(), pull=True", "give pull to Subject.read"),
+        ("install='absent.yaml'", "absent.yaml: No such file"),
+    ],
+)
+def test_a_bad_install_in_the_marker_is_a_collection_error(pytester, arguments, message):
+    pytester.makepyfile("from hookrace import Subject" + MATRIX.replace('matrix"', f'matrix", {arguments}'))
+    result = pytester.runpytest("--collect-only")
+    assert (result.ret, message in result.stdout.str()) == (2, True)
