@@ -17,7 +17,7 @@ from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
 from hookrace.core import progress
 from hookrace.core.bundled import bundled
-from hookrace.core.errors import Interrupted, MachineError
+from hookrace.core.errors import MachineError
 from hookrace.core.kube import dig, has_condition, reference
 from hookrace.core.polling import poll
 from hookrace.core.result import Environment
@@ -42,12 +42,10 @@ class _Prerequisites:
 def create(
     settings: Settings,
     workers: int = 0,
-    is_wanted: Callable[[], bool] = lambda: True,
     once_api_is_up: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Cluster:
     """Return a new cluster that is ready for pods. If a step fails, nothing of the cluster is left.
 
-    The boot ends with Interrupted once `is_wanted` returns False.
     `once_api_is_up` lets the caller's own setup overlap with the last seconds of the boot.
     """
     prerequisites = _fetch_prerequisites(settings)
@@ -56,7 +54,7 @@ def create(
     try:
         record.save()  # First, so that the next run can clean up if this one is killed.
         with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
-            cluster = _boot(settings, prerequisites, record, hold, is_wanted, once_api_is_up)
+            cluster = _boot(settings, prerequisites, record, hold, once_api_is_up)
         _complete_record(cluster, settings, prerequisites.node_image)
     except BaseException:
         record.remove()
@@ -70,7 +68,6 @@ def _boot(
     prerequisites: _Prerequisites,
     record: Record,
     hold: BinaryIO,
-    is_wanted: Callable[[], bool],
     once_api_is_up: Callable[[Cluster], None],
 ) -> Cluster:
     container_engine = prerequisites.engine
@@ -78,7 +75,7 @@ def _boot(
     container_engine.create_network(record.name)
     try:
         with sealing_nodes_and_loading_toy(container_engine, record, prerequisites.toy_archive):
-            _run_kind(prerequisites, record, config_file, is_wanted)
+            _run_kind(prerequisites, record, config_file)
         _point_kubeconfig_at_reachable_address(container_engine, record)
         cluster = Cluster(record, container_engine, hold)
         once_api_is_up(cluster)
@@ -115,7 +112,7 @@ def _write_kind_config(record: Record, settings: Settings, image: NodeImage) -> 
     )
 
 
-def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path, is_wanted: Callable[[], bool]) -> None:
+def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path) -> None:
     crash_loops = boot_failure.CrashLoopDetector(prerequisites.engine, record.nodes[0])
     with kind.creating_cluster(
         prerequisites.engine,
@@ -127,8 +124,6 @@ def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path, 
     ) as process:
         while not process.wait():
             if kind.nodes_have_booted(record.folder):
-                if not is_wanted():
-                    raise Interrupted
                 crash_loops.check()
     process.raise_if_failed()
 

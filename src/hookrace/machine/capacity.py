@@ -97,11 +97,6 @@ def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
     return _at_least_one(by_cores, room)
 
 
-def room_for_clusters(root: Path = _ROOT, workers: int = 0) -> int:
-    """Return how many more clusters would fit now, however few the cores are."""
-    return min([_MOST_CLUSTERS, *(limit.room_for_clusters(workers) for limit in _limits(root))])
-
-
 def inotify_limit(name: str, root: Path = _ROOT) -> int | None:
     return _read_number(root / "proc/sys/fs/inotify" / name)
 

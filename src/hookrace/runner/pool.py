@@ -3,7 +3,7 @@
 import secrets
 import shlex
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -19,7 +19,6 @@ from hookrace.core.result import Environment, Span
 from hookrace.machine import cache, locks
 from hookrace.recording.observer import Observer
 from hookrace.runner import leftovers
-from hookrace.runner.spares import Spares
 from hookrace.stand_ins.pod_swapping import pod_webhook
 
 
@@ -37,7 +36,6 @@ class ClusterPool:
         self.run_id = secrets.token_hex(4)
         self.environment = Environment()
         self.spans: list[Span] = []  # where the time went, on the monotonic clock
-        self.spares = Spares(self._create_a_spare)
         self._rendezvous = rendezvous
         self._shared: dict[str, Observer] = {}  # by the reuse key of their settings
         self._shared_lock = threading.Lock()
@@ -74,8 +72,7 @@ class ClusterPool:
         """
         with self._exclusive_boot():
             self._remove_clusters_of_killed_runs()
-            unkept = replace(settings, keep=False)
-            cluster = self.spares.take(unkept, workers) or self._create(unkept, workers, with_stand_ins=with_stand_ins)
+            cluster = self._create(replace(settings, keep=False), workers, with_stand_ins=with_stand_ins)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -89,20 +86,12 @@ class ClusterPool:
             else:
                 self._remove_in_background(cluster)
 
-    def boot_a_spare(self, settings: Settings, workers: int) -> None:
-        self.spares.boot(replace(settings, keep=False), workers)
-
-    def drop_spares(self) -> None:
-        spares, self.spares = self.spares, Spares(self._create_a_spare)
-        self._removals += [self._remover.submit(cluster.remove) for cluster in spares.give_up()]
-
     def close(self) -> None:
         """Remove every cluster that is not kept, and this run's objects from the clusters that are."""
         with self._shared_lock, self._exclusive_changed:
             # After an interrupt, a boot that is under way removes its own cluster before it ends.
             self._exclusive_changed.wait_for(lambda: not self._exclusive_boots)
             self._is_closed = True
-            self.drop_spares()
             for cluster in list(self._exclusive):
                 self._remove_in_background(cluster)
             self._remover.shutdown()
@@ -174,20 +163,10 @@ class ClusterPool:
         self._remove_clusters_of_killed_runs()
         return kept_clusters.find(settings) or self._create(settings)
 
-    def _create_a_spare(self, settings: Settings, workers: int, is_wanted: Callable[[], bool]) -> Cluster:
-        return self._create(settings, workers, is_wanted, with_stand_ins=True)
-
-    def _create(
-        self,
-        settings: Settings,
-        workers: int = 0,
-        is_wanted: Callable[[], bool] = lambda: True,
-        *,
-        with_stand_ins: bool = False,
-    ) -> Cluster:
+    def _create(self, settings: Settings, workers: int = 0, *, with_stand_ins: bool = False) -> Cluster:
         started = clock.monotonic()
         once_api_is_up = pod_webhook.launch if with_stand_ins else lambda cluster: None
-        cluster = create.create(settings, workers, is_wanted, once_api_is_up)
+        cluster = create.create(settings, workers, once_api_is_up)
         self.spans.append(Span(name="creating a cluster", start=started, seconds=clock.monotonic() - started))
         return cluster
 

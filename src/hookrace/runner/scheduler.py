@@ -48,11 +48,8 @@ class Scheduler:
         self._unstarted_shared = 0
         self._deferred_clean_ups: list[VariantRun] = []
 
-    def run(self, variants: Sequence[Variant], *, more_follow: bool = False) -> None:
-        """Return when every outcome has been delivered. After an interrupt, the running variants end as errors.
-
-        If more variants like these will follow, `more_follow` makes their clusters boot early.
-        """
+    def run(self, variants: Sequence[Variant]) -> None:
+        """Return when every outcome has been delivered. After an interrupt, the running variants end as errors."""
         runnable = [variant for variant in variants if not variant.skipped]
         queue = sorted(runnable, key=lambda variant: (variant.scenario.needs_calm, -variant.expected_seconds))
         exclusive = [variant for variant in queue if variant.exclusive]
@@ -61,8 +58,6 @@ class Scheduler:
         self._warn_if_install_cannot_share(exclusive, max_clusters)
         try:
             self._start_first_attempts(queue, max_clusters)
-            if more_follow and exclusive:
-                self._boot_spares(exclusive[0], min(max_clusters, len(self._chain_threads)))
             self._wait_until_idle()
             self._run_stalled_again(queue)
             self._run_deferred_clean_ups()
@@ -92,15 +87,6 @@ class Scheduler:
             self._start_shared([variant for variant in stalled if not variant.exclusive])
             self._start_exclusive([variant for variant in stalled if variant.exclusive], max_clusters=1)
             self._wait_until_idle()
-
-    def _boot_spares(self, like: Variant, wanted: int) -> None:
-        """Boot clusters for the next run while the last variants of this run are mostly waiting."""
-        # A variant of this run whose cluster has not booted yet would take the spare.
-        self._wait_until(lambda: not self._booting or self._threads.failure is not None)
-        workers = like.scenario.workers
-        if not self._threads.failure:
-            for _ in range(min(wanted - len(self._pool.spares), capacity.room_for_clusters(workers=workers))):
-                self._pool.boot_a_spare(self._settings_for(like), workers)
 
     # Variants on the shared cluster.
 

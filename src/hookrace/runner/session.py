@@ -58,7 +58,6 @@ class Session:
         on_outcome: Callable[[Outcome], None] = lambda outcome: None,
         *,
         earlier: RunOutcomes | None = None,
-        more_follow: bool = False,
     ) -> RunOutcomes:
         """Run the variants, and return an outcome for each, even after an interrupt or a failure of the machine.
 
@@ -76,7 +75,7 @@ class Session:
 
         _announce_fixed_parameters(variants, earlier.variants)
         try:
-            Scheduler(self.pool, self._jobs, collect).run(variants, more_follow=more_follow)
+            Scheduler(self.pool, self._jobs, collect).run(variants)
         except HookraceError as error:
             if not outcomes and not earlier.outcomes and not isinstance(error, Interrupted):
                 raise

@@ -9,7 +9,7 @@ from unit.fakes.api import FakeApiServer
 from hookrace.cluster import create, kind, kind_config, records, seal
 from hookrace.cluster.node_commands import load_image
 from hookrace.cluster.settings import Settings
-from hookrace.core.errors import Interrupted, MachineError
+from hookrace.core.errors import MachineError
 from hookrace.core.kube import reference
 from hookrace.machine import engine, pod_image, shell
 
@@ -126,11 +126,3 @@ def test_a_node_gets_its_pod_network_only_after_its_firewall():
     steps = seal.script("one", {"one": "10.0.0.2", "two": "10.0.0.3"}).splitlines()
     assert "iptables-restore" in steps[0]
     assert "/etc/cni/net.d/" in steps[-1]
-
-
-def test_a_boot_that_is_no_longer_wanted_ends_and_leaves_nothing(failed_boot, own_cache):
-    failed_boot.kind.path.write_text("#!/bin/sh\ndocker exec node kubeadm init\nexec /bin/sleep 600")
-    program = str(failed_boot.kind.path)
-    with pytest.raises(Interrupted):
-        create.create(Settings(kind_bin=program, kubectl_bin=program), is_wanted=lambda: False)
-    assert (list(own_cache.glob("clusters/*")), list(own_cache.glob("failed-boots/*"))) == ([], [])
