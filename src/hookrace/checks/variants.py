@@ -96,4 +96,4 @@ def _reported_as(situation: Situation, subject: Subject, trial: str) -> Reported
 
 
 # transition
-choose = variants_of = gone
+choose = gone

@@ -264,8 +264,8 @@ def _skew_assumption(evidence: Evidence, server: Server, skew: _VersionSkew) -> 
         return "each release's stand-in serves only its own paths, ports and review versions"
     if skew is _SERVICE_SKEW:
         return None
-    stopped = [pod.ref for pod in evidence.events_since(phases.UPGRADE, events.PodTerminating) if pod.lane == "webhook"]
-    if any(pod.namespace == server.namespace and pod.name.startswith(f"{server.name}-") for pod in stopped):
+    terminations = evidence.events_since(phases.UPGRADE, events.PodTerminating)
+    if any(evidence.timeline.is_pod_of(termination, server.ref) for termination in terminations):
         return f"the gap ends when the new pods are Ready, which takes their stand-ins {server.startup_delay:g} s"
     return (
         "the server reloads its certificate when the Secret changes, as its stand-in does. The upgrade replaces "

@@ -87,7 +87,3 @@ def _summary(judgement: Judgement) -> str:
 def _assumption(judgement: Judgement) -> str | None:
     assumptions = [judgement.problem.assumption, *(caveat.assumption for caveat in judgement.caveats)]
     return ", and ".join(assumption for assumption in assumptions if assumption) or None
-
-
-# transition
-shown_by = gone

@@ -1,1 +1,0 @@
-"""Some tests still import this module."""
