@@ -7,7 +7,6 @@ from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.judging import judge_install
 from hookrace.checks.merging import keys_not_disproved, rules_that_explain
 from hookrace.checks.profiles import outcome_id_in_profile
-from hookrace.checks.transition import gone
 from hookrace.core.result import Finding, Outcome, WebhookCoverage
 from hookrace.core.timeline import indexes
 from hookrace.install.subject import Subject
@@ -30,6 +29,7 @@ def assemble_finding(
     fix: Fix | None = None,
     proof: Proof | None = None,
 ) -> Finding:
+    """Return the stored finding. `fail_on` is set only if the profiles of the check have different thresholds."""
     problem, affected = judgement.problem, judgement.problem.affected
     fix = fix or _fix_as_proposed(judgement)
     no_patch = judgement.no_patch

@@ -18,6 +18,8 @@ from hookrace.install.subject import Subject
 
 @dataclass(frozen=True, eq=False)
 class JudgedInstall:
+    """An install, the outcomes of its situations, and what the rules made of them."""
+
     subject: Subject
     outcomes: Sequence[Outcome]
     coverage: Sequence[WebhookCoverage]

@@ -19,6 +19,7 @@ class LoadedCheck:
 
 
 def load_check(config: Config) -> LoadedCheck:
+    """Validate the options, and read the install. Raise InputError if either is bad."""
     if config.prove_fixes and not shutil.which("git"):
         raise InputError("--prove-fixes applies the fixes with git, which is not on PATH. Install it.")
     try:

@@ -39,6 +39,7 @@ class ProfileRun:
 
 
 def run_profile(check: LoadedCheck, session: Session) -> ProfileRun:
+    """Run the situations, judge their timelines, and match the findings against the accepted ones."""
     if check.config.profile_name:
         progress.say(f"Checking the profile {check.config.profile_name}")
     results = run_situations(check, session)

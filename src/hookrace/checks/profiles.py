@@ -12,6 +12,7 @@ def outcome_id_in_profile(outcome: Outcome, profile: str) -> str:
 
 
 def outcome_in_profile(outcome: Outcome, profile: str) -> Outcome:
+    """Return a copy of the outcome whose id and parameters name its profile."""
     if not profile:
         return outcome
     params = {**outcome.params, "profile": profile}

@@ -15,6 +15,8 @@ PLATFORMS = ("aks", "gke", "none")
 
 @dataclass(frozen=True)
 class Selection:
+    """What a check runs, and for which platforms."""
+
     situations: Sequence[Situation]
     platforms: frozenset[str] = frozenset()
     nodes: int = 0  # The number of workers. With none, everything runs on the control plane's node.
@@ -22,6 +24,7 @@ class Selection:
 
 
 def select(config: Config) -> Selection:
+    """Return the selection that the options ask for. Raise InputError if they are bad."""
     shard = None if config.shard is None else parse_shard(config.shard)
     names = _known_names(config.only, "--only", SITUATIONS)
     named = [situation for situation in SITUATIONS.values() if situation.name in names]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hookrace.checks.common.wording import join_names
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.failing_calls import is_failed_conversion
 from hookrace.checks.common.patches import CHANGE_THE_PROGRAM
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.common.wording import join_names, quote_call_error
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, Symptom
@@ -32,6 +32,7 @@ RULE = Rule(
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def failed_conversions(evidence: Evidence) -> Iterator[Problem]:
+    """The call reaches the server, which answers with something other than the converted object."""
     webhooks = _conversion_webhooks(evidence)
     failures = [
         (webhooks[failure.key], failure)

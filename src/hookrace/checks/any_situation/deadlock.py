@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from hookrace.analysis import common_advice, cycles
 from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
+from hookrace.checks.common.phrases import join_names, name_webhooks
 from hookrace.checks.common.request_matching import must_admit
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
 from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
-from hookrace.checks.common.wording import join_names, name_webhooks
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
@@ -90,6 +90,7 @@ def _refusals_of_component(evidence: Evidence, component: str) -> Iterator[tuple
 def _cycle_of_servers(
     evidence: Evidence, timeout: events.DeadlineMissed, cycle: cycles.Cycle, dependencies: Sequence[ServerDependency]
 ) -> Problem:
+    """Return the problem for one group of servers that wait for each other. It shows their longest cycle."""
     first_by_edge = {dependency.edge: dependency for dependency in reversed(dependencies)}
     on_cycle = [first_by_edge[edge] for edge in cycle.steps]
     steps = [

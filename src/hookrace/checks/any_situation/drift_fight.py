@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hookrace.checks.common.assumptions import certificate_assumption
 from hookrace.checks.common.lost_calls import failed_calls_to
 from hookrace.checks.common.patches import remove_ca_bundles
-from hookrace.checks.common.wording import ONLY_ON_AKS, join_names, quote_call_error
+from hookrace.checks.common.phrases import ONLY_ON_AKS, join_names, quote_call_error
+from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem

@@ -11,9 +11,9 @@ from hookrace.checks.common.install_order import (
     unexplained_tool_failures,
 )
 from hookrace.checks.common.patches import ORDER_IS_THE_USERS_CHOICE, remove_ca_bundles, remove_conversion_ca_bundle
+from hookrace.checks.common.phrases import CORRECT_THE_ERROR, join_names
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
 from hookrace.checks.common.timeouts import left_untested
-from hookrace.checks.common.wording import CORRECT_THE_ERROR, join_names
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Patch, Problem, Symptom
@@ -124,6 +124,7 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
 def _order_mistake(
     evidence: Evidence, release: str, mistake: OrderMistake, objects: Sequence[WrittenTooEarly]
 ) -> Problem:
+    """Return the one problem for all objects of a release that the same mistake stops."""
     needed, patch = [too_early.needed for too_early in objects], ORDER_IS_THE_USERS_CHOICE
     if mistake is OrderMistake.CRD_HAS_A_PLACEHOLDER:
         # The tool stops at the first such CRD, and the others would fail next.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.assumptions import certificate_assumption
 from hookrace.checks.common.container_failures import container_failure
 from hookrace.checks.common.failed_starts import FailedStart, StartFailure, describe_failed_start, failed_start
 from hookrace.checks.common.failing_calls import (
@@ -12,9 +11,10 @@ from hookrace.checks.common.failing_calls import (
     is_routing_failure,
     unexplained_failing_calls,
 )
+from hookrace.checks.common.phrases import KEEP_IT_REGISTERED, READ_THE_LOGS
+from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.common.wording import KEEP_IT_REGISTERED, READ_THE_LOGS
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem

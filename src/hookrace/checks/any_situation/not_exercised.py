@@ -5,9 +5,9 @@ from textwrap import shorten
 
 from hookrace.analysis.coverage import NEVER_UP
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
+from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
 from hookrace.checks.common.timeouts import at_awaited_document, selector_changes_against_enforcer
 from hookrace.checks.common.uninstall_failures import uninstall_failures
-from hookrace.checks.common.wording import READ_THE_LOGS, join_names
 from hookrace.checks.framework.caveats import stalled_sync
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom, workload_title

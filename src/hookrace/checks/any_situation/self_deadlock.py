@@ -6,12 +6,12 @@ from hookrace.analysis import common_advice
 from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
 from hookrace.checks.common.patches import CHANGE_THE_PROGRAM, exclude_namespaces
+from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.request_matching import must_admit
 from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
 from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
-from hookrace.checks.common.wording import name_webhooks
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem

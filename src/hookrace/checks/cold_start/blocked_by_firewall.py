@@ -6,7 +6,7 @@ from typing import Any
 
 from hookrace.checks.common.failing_calls import OWN_INSTALL
 from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
-from hookrace.checks.common.wording import join_names, quote_call_error
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
@@ -36,6 +36,7 @@ _FIELDS_THAT_USE_A_PORT = ("ports", "readinessProbe", "livenessProbe", "startupP
 
 @RULE.detects(OWN_INSTALL)
 def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
+    """With --platform gke a real call was dropped. Without that flag the port is only reported, as info."""
     blocked = [(evidence.webhook_with_key(event.key), event) for event in evidence.timeline.events(events.Firewalled)]
     for group in evidence.group_by_server(blocked):
         affected, ports = evidence.at_server(group.webhooks), join_names(str(event.port) for event in group.events)

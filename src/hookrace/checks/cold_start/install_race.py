@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.analysis import common_advice
 from hookrace.analysis.startup import certificate_delay
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.refused_probes import probe_labels
-from hookrace.checks.common.wording import join_names
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.assumptions import certificate_assumption
 from hookrace.checks.common.failed_starts import StartFailure, describe_failed_start, failed_start, quotes_last_call
 from hookrace.checks.common.failing_calls import (
     OWN_INSTALL,
@@ -11,9 +10,10 @@ from hookrace.checks.common.failing_calls import (
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
+from hookrace.checks.common.phrases import quote_call_error
+from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.common.timeouts import blocks_other_situations, left_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
-from hookrace.checks.common.wording import quote_call_error
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom

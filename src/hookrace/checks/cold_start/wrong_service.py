@@ -11,9 +11,9 @@ from hookrace.checks.common.failing_calls import (
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.timeouts import left_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.common.wording import join_names
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
@@ -67,6 +67,7 @@ def server_listens_elsewhere(evidence: Evidence) -> Iterator[Problem]:
 def _port_is_closed(
     evidence: Evidence, closed: ClosedPort, shown_by: Sequence[events.Observed], untested_situations: str = ""
 ) -> Problem:
+    """Return the problem of a real server that does not listen where its Service sends the calls."""
     server, port = closed.server, closed.port
     if port in closed.scan.on_loopback:
         summary = f"Its Service targets port {port}, on which the server listens only on the loopback address."

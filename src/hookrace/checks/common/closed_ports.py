@@ -17,6 +17,7 @@ class ClosedPort:
 
 
 def closed_port(evidence: Evidence, server: Server | None) -> ClosedPort | None:
+    """Return the server's closed port, if the last scan of its pod also shows where it listens instead."""
     if not server or not (scans := evidence.pod_events(server, events.PortsSeen)):
         return None
     scan = scans[-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from textwrap import shorten
 
-from hookrace.checks.common.wording import join_names
+from hookrace.checks.common.phrases import join_names
 from hookrace.core import events
 from hookrace.core.events import Observed
 from hookrace.core.kube import ObjectRef
@@ -36,6 +36,7 @@ class ContainerFailure:
 
 
 def container_failure(timeline: Timeline, workload: ObjectRef, until: float = math.inf) -> ContainerFailure:
+    """Return what the timeline shows of the workload's container, up to the time `until`."""
     exits = [event for event in timeline.events(events.ContainerExited) if timeline.is_pod_of(event, workload)]
     if crashes := [event for event in exits if event.bad and event.t <= until]:
         return _crashed(timeline, crashes)

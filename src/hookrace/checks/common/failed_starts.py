@@ -8,9 +8,9 @@ from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.analysis.causes import diagnose
 from hookrace.checks.common.closed_ports import closed_port
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
+from hookrace.checks.common.phrases import NO_LONGER_REGISTERED, quote_call_error
 from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
 from hookrace.checks.common.timeouts import server_start_timeout
-from hookrace.checks.common.wording import NO_LONGER_REGISTERED, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events, phases
 from hookrace.core.error_classifier import BAD_CERTIFICATE, CallError
@@ -20,6 +20,8 @@ from hookrace.manifests.manifest import Webhook
 
 
 class StartFailure(Enum):
+    """The reasons why a server does not come up, other than a deadlock."""
+
     MISSING_OBJECT = auto()  # Its pod needs an object that the input lacks.
     FAILING_PROBE = auto()  # One of its kubelet probes contradicts its container.
     CLOSED_PORT = auto()  # It runs, and listens somewhere other than where it is called.
@@ -30,6 +32,8 @@ class StartFailure(Enum):
 
 @dataclass(frozen=True)
 class FailedStart:
+    """A wait for a server that timed out, with what the timeline shows of the reason."""
+
     cause: StartFailure
     timeout: events.DeadlineMissed
     server: Server | None
@@ -55,6 +59,7 @@ def failed_start(evidence: Evidence, cause: StartFailure) -> FailedStart | None:
 
 
 def describe_failed_start(evidence: Evidence, start: FailedStart) -> str:
+    """Return the summary for a server that started, or should have, and did not answer."""
     if start.is_unregistered:
         return f"Once a pod is replaced, {NO_LONGER_REGISTERED}"
     explanation = start.container.description or diagnose(evidence.timeline).summary
@@ -80,6 +85,7 @@ def _is_deadlocked(evidence: Evidence, timeout: events.DeadlineMissed) -> bool:
 
 
 def _classify(evidence: Evidence, timeout: events.DeadlineMissed) -> FailedStart:
+    """Find the webhook that is to blame for the timeout, and the most specific cause that fits."""
     timeline, awaited = evidence.timeline, evidence.server_in(timeout)
     if awaited and awaited.cannot_get_ready:
         lacks_an_object = any(awaited.ref in missing.unready for missing in evidence.plan.missing)

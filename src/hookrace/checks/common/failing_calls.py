@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hookrace.checks.common.closed_ports import closed_port
-from hookrace.checks.common.wording import join_names, quote_call_error
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Reads
@@ -38,10 +38,12 @@ def unexplained_failing_calls(evidence: Evidence) -> list[FailingCalls]:
 
 
 def is_certificate_failure(evidence: Evidence, calls: FailingCalls) -> bool:
+    """Return True if the calls reach the right port, and fail in the TLS handshake."""
     return calls.events[0].call_error in BAD_CERTIFICATE and not closed_port(evidence, calls.server)
 
 
 def is_routing_failure(evidence: Evidence, calls: FailingCalls) -> bool:
+    """Return True if the calls go to a Service, a port or a path where the webhook is not served."""
     return calls.events[0].call_error in MISDIRECTED or closed_port(evidence, calls.server) is not None
 
 
@@ -67,6 +69,7 @@ def every_call_failed(
 
 
 def failures_before_upgrade(evidence: Evidence) -> list[events.WebhookCallFailed]:
+    """Return the failed test calls of the install itself. Later ones are the fault of the upgrade."""
     upgrade = evidence.timeline.phase(phases.UPGRADE)
     failures = evidence.timeline.events(events.WebhookCallFailed)
     return [failure for failure in failures if not upgrade or failure.index < upgrade.index]

@@ -29,6 +29,8 @@ class OrderMistake(StrEnum):
 
 @dataclass(frozen=True)
 class WrittenTooEarly:
+    """An object that the deploy tool writes before the API server can accept it."""
+
     mistake: OrderMistake
     document: Document
     needed: Document  # Its Namespace or its CRD.

@@ -46,6 +46,7 @@ def failed_calls_to(evidence: Evidence, webhooks: Sequence[Webhook], since: floa
 
 
 def calls_sent_to(evidence: Evidence, server: Server) -> int:
+    """Return how many steady requests were sent through the server."""
     return max((sent.calls.get(server.key, 0) for sent in evidence.timeline.events(events.CallsSent)), default=0)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hookrace.checks.common.failing_calls import failures_before_upgrade
-from hookrace.checks.common.wording import join_names, quote_call_error
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Patch, Problem
 from hookrace.core import events, phases
@@ -15,6 +15,8 @@ from hookrace.install.plan import Fault, Misconfiguration
 
 @dataclass(frozen=True)
 class ConfirmedMisconfiguration:
+    """A misconfiguration, with the failed call that shows it."""
+
     misconfiguration: Misconfiguration
     failure: events.WebhookCallFailed | None  # None if only a program that did not run could show the fault.
 

@@ -18,6 +18,7 @@ class Orphan:
 
 
 def orphans(evidence: Evidence) -> Iterator[Orphan]:
+    """Yield each configuration that was left, and that has a webhook whose call failed or whose Service is gone."""
     for event in evidence.timeline.events(events.ConfigurationLeft):
         failing = [webhook for webhook in event.webhooks if webhook.error or webhook.missing_service]
         if failing:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.checks.common.wording import join_names
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.core import phases
 from hookrace.core.events import Audience, ProbeSent

@@ -41,10 +41,13 @@ def server_dependencies(evidence: Evidence) -> list[ServerDependency]:
 
 
 def servers_wait_in_a_cycle(evidence: Evidence) -> bool:
+    """Return True if two or more servers each wait for the next."""
     return any(cycles.longest_cycles([dependency.edge for dependency in server_dependencies(evidence)]))
 
 
 def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> Iterator[ServerDependency]:
+    """Yield a dependency for each webhook that refused, or would refuse, what the server still needs."""
+
     def labels_in(refusal: events.Admission) -> dict[str, str]:
         has_pod_labels = refusal.resource.startswith(("pods", "replicasets"))
         return labels_of(template_of(workload) if has_pod_labels else workload)

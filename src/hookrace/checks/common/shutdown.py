@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hookrace.analysis import common_advice
-from hookrace.checks.common.wording import CORRECT_THE_ERROR, quote_call_error
+from hookrace.checks.common.phrases import CORRECT_THE_ERROR, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events
 from hookrace.core.error_classifier import CallError
@@ -19,6 +19,8 @@ _DRAIN_CONNECTIONS = (
 
 @dataclass(frozen=True)
 class ObservedShutdown:
+    """How a real server stopped, and what would keep it from losing calls."""
+
     description: str
     advice: str
     events: list[events.ServerStopped]

@@ -17,6 +17,8 @@ from hookrace.manifests.strategic_merge import patch_for
 
 @dataclass(frozen=True)
 class StalledSync:
+    """A sync that is stuck on one object, with the failed mounts and the refusals that may be the reason."""
+
     stall: events.SyncStalled
     timeout: events.DeadlineMissed
     failed_mounts: list[events.MountFailed]

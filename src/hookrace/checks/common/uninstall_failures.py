@@ -8,6 +8,8 @@ from hookrace.core import events, phases
 
 @dataclass(frozen=True)
 class UninstallFailures:
+    """Everything that went wrong from the start of an uninstall. After a clean uninstall, it is empty."""
+
     left_behind: list[events.LeftBehind]
     refusals: list[events.Admission]  # Every deletion or update that a webhook refused during the uninstall.
     blocking_refusals: list[events.Admission | events.DeleteRefused]  # The refusals that held the uninstall up.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from hookrace.checks.common.wording import join_names
-from hookrace.checks.framework.caveats import Caveat
+from hookrace.checks.common.phrases import join_names
+from hookrace.checks.framework.caveats import ProblemCaveat
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem
 from hookrace.core import phases
@@ -48,7 +48,7 @@ class UnrunJobs:
     hooks: Collection[str] = ()  # The hooks that run before the failure. Empty means every Job of a first install.
     ordinary_jobs_too: bool = False  # With `hooks`, whether a Job that is no hook also runs before the failure.
 
-    def __call__(self, evidence: Evidence, problem: Problem) -> Caveat | None:
+    def __call__(self, evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
         release = evidence.release_of(problem.affected)
         jobs = [job for job in evidence.plan.not_run if job.origin.release == release]
         writes: list[tuple[Object, Object]] = []
@@ -61,7 +61,7 @@ class UnrunJobs:
             return None
         job_names = join_names(describe(job) for job, _ in writes)
         object_names = join_names(describe(obj) for _, obj in writes)
-        return Caveat(
+        return ProblemCaveat(
             f"{job_names} did not run here, and may change {object_names}. Pass --pull or --image to run it.",
             f"{job_names} does not correct {object_names}",
             only_for_errors=True,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.phrases import ONLY_ON_AKS
 from hookrace.checks.common.timeouts import selector_changes_against_enforcer
-from hookrace.checks.common.wording import ONLY_ON_AKS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule

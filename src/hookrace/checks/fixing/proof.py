@@ -31,6 +31,8 @@ class _HarnessFailedError(Exception):
 
 
 class Prover:
+    """Runs trials of a check's fixes, on the clusters of the sessions that ran the check."""
+
     def __init__(self, profiles: Sequence[ProfileRun]) -> None:
         self._profiles = {profile.judged.subject.install: profile for profile in profiles}
         self._judgements: dict[FixId, Judgement] = {}

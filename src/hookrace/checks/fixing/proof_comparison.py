@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from hookrace.analysis.coverage import coverage
-from hookrace.checks.common.wording import join_names
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.framework.problems import Symptom
 from hookrace.checks.judging import JudgedInstall
@@ -14,6 +14,8 @@ from hookrace.core.result import SEVERITIES, Outcome
 
 @dataclass(frozen=True)
 class Comparison:
+    """How one profile's check went with fixes applied, compared with its first run."""
+
     regressions: Sequence[str] = ()  # What the fixes made worse. Each completes the sentence "With this fix, ...".
     regressed_outcomes: Sequence[Outcome] = ()  # The first check's outcome of a situation that now shows one.
     remaining: Sequence[Judgement] = ()  # All that the check of the fixed install found.

@@ -41,6 +41,8 @@ class Fix:
 
 @dataclass(frozen=True)
 class Proof:
+    """Whether a check with the fixes applied cleared a finding, and what that check showed."""
+
     holds: bool | None  # None if the fix was not tried.
     explanation: str
 

@@ -9,43 +9,45 @@ from hookrace.core import events, phases
 
 
 @dataclass(frozen=True)
-class Caveat:
+class ProblemCaveat:
+    """What a reader must know, beyond the rule's own summary, to judge a problem."""
+
     sentence: str = ""  # The report shows it after the problem's summary.
     assumption: str = ""  # The report lists it with the problem's own. The basis is then "stand-in".
     only_for_errors: bool = False
 
 
-CaveatSource = Callable[[Evidence, Problem], Caveat | None]
+CaveatSource = Callable[[Evidence, Problem], ProblemCaveat | None]
 
 
-def simulated_deploy_tool(evidence: Evidence, problem: Problem) -> Caveat | None:
+def simulated_deploy_tool(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
     """The problem depends on how the deploy tool behaves, and hookrace ran a stand-in for that tool."""
     release = evidence.release_of(problem.affected)
     tools = [document.origin.deploy_tool for document in evidence.documents if document.origin.release == release]
     names = [tool.display_name for tool in tools if tool.is_simulated_controller]
-    return Caveat(assumption=f"{min(names)} does as its stand-in did") if names else None
+    return ProblemCaveat(assumption=f"{min(names)} does as its stand-in did") if names else None
 
 
-def stalled_sync(evidence: Evidence, problem: Problem) -> Caveat | None:
+def stalled_sync(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
     """Once a simulated deploy tool has stalled, every problem depends on how that tool behaves."""
     return simulated_deploy_tool(evidence, problem) if evidence.timeline.events(events.SyncStalled) else None
 
 
-def after_interrupted_install(evidence: Evidence, _: Problem) -> Caveat | None:
+def after_interrupted_install(evidence: Evidence, _: Problem) -> ProblemCaveat | None:
     """Without this sentence, a reader would take the problem for a fault of any first install."""
     was_removed_halfway = evidence.has_phase(phases.INTERRUPT) and evidence.has_phase(phases.UNINSTALL)
     if was_removed_halfway and not evidence.has_phase(phases.UPGRADE) and not evidence.has_phase(phases.ROLL_BACK):
-        return Caveat("That was after an install that stopped before its configuration was in.")
+        return ProblemCaveat("That was after an install that stopped before its configuration was in.")
     return None
 
 
-def in_second_install(evidence: Evidence, problem: Problem) -> Caveat | None:
+def in_second_install(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
     """Without this sentence, a reader would take the problem for a fault of any first install."""
     uninstall = evidence.timeline.phase(phases.UNINSTALL)
     if not uninstall or evidence.has_phase(phases.INTERRUPT) or evidence.has_phase(phases.ROLL_BACK):
         return None
     if any(event.index > uninstall.index for event in problem.events):
-        return Caveat("That was the second install, after an uninstall.")
+        return ProblemCaveat("That was the second install, after an uninstall.")
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from hookrace.checks.framework.caveats import Caveat
+from hookrace.checks.framework.caveats import ProblemCaveat
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.patch_safety import NoPatch, why_not_offered
 from hookrace.checks.framework.problems import Patch, Problem
@@ -16,12 +16,14 @@ from hookrace.core.result import Basis, Outcome, Severity
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
+    """A problem that will be reported. Fixes and proofs refer to it, and the stored Finding is built from it."""
+
     rule: Rule
     problem: Problem
     severity: Severity
     outcome: Outcome  # Its timeline shows the problem.
     release: str
-    caveats: Sequence[Caveat]
+    caveats: Sequence[ProblemCaveat]
     no_patch: NoPatch | None  # Why the rule's patch is not offered.
     inherited_keys: Sequence[EarlierKey]  # Those of the problems that it replaced as their root cause.
 

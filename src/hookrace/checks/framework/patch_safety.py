@@ -11,6 +11,8 @@ from hookrace.manifests.strategic_merge import combined, merged
 
 @dataclass(frozen=True)
 class NoPatch:
+    """Why a finding comes without a patch."""
+
     reason: str  # It completes the sentence "There is no patch: ...".
     safer_advice: str = ""  # Set if following the rule's own advice would do harm.
 

@@ -92,7 +92,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing that a rule found. Nothing changes it afterwards: `assembly` builds the stored Finding from it."""
+    """One thing that a rule found. Nothing changes it afterwards: the stored Finding is built from it."""
 
     affected: Affected
     summary: str

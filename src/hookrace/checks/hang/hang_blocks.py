@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.wording import join_names, name_webhooks
+from hookrace.checks.common.phrases import join_names, name_webhooks
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.lost_calls import failed_calls_to
 from hookrace.checks.common.patches import workload_of
+from hookrace.checks.common.phrases import NO_FIX_NEEDED
 from hookrace.checks.common.refused_probes import probe_labels, refused_by_server
-from hookrace.checks.common.wording import NO_FIX_NEEDED
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Rule
@@ -32,6 +32,7 @@ _HOSTNAME = "kubernetes.io/hostname"
 
 @RULE.detects()
 def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
+    """Yield a problem for every server that had a pod on the node, to say for how long its calls failed."""
     timeline = evidence.timeline
     killed, marked_lost = timeline.first(events.NodeLost), timeline.first(events.NodeMarkedLost)
     if not killed or not marked_lost:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
-from hookrace.checks.common.wording import name_webhooks
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule

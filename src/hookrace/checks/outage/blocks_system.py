@@ -10,8 +10,8 @@ from hookrace.checks.common.patches import (
     exclude_api_server,
     exclude_namespaces,
 )
+from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
-from hookrace.checks.common.wording import name_webhooks
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule

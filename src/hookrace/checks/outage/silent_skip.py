@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.assumptions import CHOSEN_BY_AUTHOR, is_best_effort
+from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import hidden_by_refusal, probe_labels, stopped_servers
-from hookrace.checks.common.wording import name_webhooks
+from hookrace.checks.common.rule_assumptions import CHOSEN_BY_AUTHOR, is_best_effort
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule

@@ -12,6 +12,7 @@ _PRE_STOP_SECONDS = 5
 
 
 def graceful_rollout_advice(server: Server) -> list[str]:
+    """Return a sentence for each change that `graceful_rollout_patch` makes."""
     steps = [] if server.conduct.overlaps else [common_advice.keep_a_pod_ready(server.kind)]
     if server.conduct.lingers < _PRE_STOP_SECONDS:
         steps.append(common_advice.LINGER)
@@ -21,6 +22,7 @@ def graceful_rollout_advice(server: Server) -> list[str]:
 
 
 def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
+    """Return a patch that keeps a pod Ready throughout, and keeps each old pod serving for a while."""
     patch = Patch() if server.conduct.overlaps else _keep_a_pod_ready(evidence, server)
     if server.conduct.lingers >= _PRE_STOP_SECONDS:
         return patch

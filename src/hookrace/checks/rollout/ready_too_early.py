@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.assumptions import CHOSEN_BY_AUTHOR, is_best_effort
 from hookrace.checks.common.lost_calls import describe_share, exercised_webhooks
 from hookrace.checks.common.patches import patch_for_pod, serving_container
+from hookrace.checks.common.rule_assumptions import CHOSEN_BY_AUTHOR, is_best_effort
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import COSTS_NOTHING, Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule

@@ -15,6 +15,8 @@ _SLACK_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class RollingRestart:
+    """The restart of one server, and the calls that it lost."""
+
     server: Server
     began: float
     lost_to_new_pods: list[events.Admission]  # Those pods were Ready and not yet listening.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.assumptions import CHOSEN_BY_AUTHOR, is_best_effort, shutdown_assumption
 from hookrace.checks.common.lost_calls import calls_sent_to, describe_share, exercised_webhooks
 from hookrace.checks.common.patches import CHANGE_THE_PROGRAM
+from hookrace.checks.common.phrases import READ_THE_LOGS, TEST_THE_REAL_SERVER
+from hookrace.checks.common.rule_assumptions import CHOSEN_BY_AUTHOR, is_best_effort, shutdown_assumption
 from hookrace.checks.common.shutdown import ObservedShutdown, observed_shutdown
-from hookrace.checks.common.wording import READ_THE_LOGS, TEST_THE_REAL_SERVER
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace.checks.common.orphans import Orphan, orphans
-from hookrace.checks.common.wording import quote_call_error
+from hookrace.checks.common.phrases import quote_call_error
 from hookrace.checks.framework.caveats import simulated_deploy_tool
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.uninstall_failures import UninstallFailures, uninstall_failures
 from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.common.wording import join_names
 from hookrace.checks.framework.caveats import after_interrupted_install, simulated_deploy_tool
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, Symptom

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from hookrace.checks.common.wording import join_names
+from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule

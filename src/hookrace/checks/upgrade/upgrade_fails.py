@@ -6,9 +6,7 @@ from textwrap import shorten
 from hookrace.analysis import common_advice
 from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.checks.common.patches import remove_ca_bundles
-from hookrace.checks.common.timeouts import at_awaited_document
-from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.common.wording import (
+from hookrace.checks.common.phrases import (
     CORRECT_THE_ERROR,
     KEEP_IT_REGISTERED,
     NO_LONGER_REGISTERED,
@@ -16,6 +14,8 @@ from hookrace.checks.common.wording import (
     join_names,
     quote_call_error,
 )
+from hookrace.checks.common.timeouts import at_awaited_document
+from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hookrace.analysis import common_advice
-from hookrace.checks.common.assumptions import (
+from hookrace.checks.common.failing_calls import is_failed_conversion
+from hookrace.checks.common.lost_calls import failed_calls_to, lost_calls
+from hookrace.checks.common.orphans import orphans
+from hookrace.checks.common.patches import remove_ca_bundles
+from hookrace.checks.common.phrases import CORRECT_THE_ERROR, TEST_THE_REAL_SERVER, join_names, quote_call_error
+from hookrace.checks.common.rule_assumptions import (
     CHOSEN_BY_AUTHOR,
     certificate_assumption,
     is_best_effort,
     shutdown_assumption,
 )
-from hookrace.checks.common.failing_calls import is_failed_conversion
-from hookrace.checks.common.lost_calls import failed_calls_to, lost_calls
-from hookrace.checks.common.orphans import orphans
-from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.shutdown import observed_shutdown
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
-from hookrace.checks.common.wording import CORRECT_THE_ERROR, TEST_THE_REAL_SERVER, join_names, quote_call_error
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem, Symptom
@@ -105,6 +105,7 @@ def webhooks_not_restored_by_rollback(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.UPGRADE)
 def calls_failing_for_good(evidence: Evidence) -> Iterator[Problem]:
+    """Every call still fails once the upgrade, or its rollback, is complete."""
     upgrade, is_rolled_back = evidence.timeline.phase(phases.UPGRADE), evidence.has_phase(phases.ROLL_BACK)
     if not upgrade or not evidence.webhooks:
         return
@@ -132,6 +133,7 @@ def calls_failing_for_good(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.UPGRADE)
 def calls_lost_meanwhile(evidence: Evidence) -> Iterator[Problem]:
+    """Yield one problem for each server that lost calls during the upgrade, with the most specific cause."""
     upgrade, requests_ended = evidence.timeline.phase(phases.UPGRADE), evidence.timeline.first(events.CallsSent)
     if not upgrade or not requests_ended or evidence.timeout or not evidence.webhooks:
         return
