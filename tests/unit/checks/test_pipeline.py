@@ -1,13 +1,18 @@
 """Whole checks, from the flags to the result, with recorded timelines in place of clusters."""
 
+import shutil
 from pathlib import Path
 
 import pytest
-from unit.checks.replay import only_finding, timeline_of, write_install
+from e2e.together import HERE
+from unit.checks.replay import failed_call, ids_of, only_finding, timeline_of, with_error, write_install
+from unit.fakes.session import replay_timelines
 
+from hookrace.checks.pipeline import run_check
 from hookrace.checks.registry import SITUATIONS
 from hookrace.core import events
-from hookrace.core.errors import InputError
+from hookrace.core.config import load_check_configs
+from hookrace.core.errors import InputError, Interrupted
 
 DRAIN_BLOCKED = "drain-blocked:Deployment/acme/gate"
 
@@ -88,3 +93,33 @@ def test_a_patch_that_repeats_the_containers_arguments_is_only_in_the_diff(check
     result = check(lambda variant: timeline_of("firewall"), manifests=[str(path)], only=["cold-start"])
     finding = only_finding(result.findings, "blocked-by-firewall")
     assert (finding.patch, result.check.kustomize_patch, "10250" in result.check.diff) == (None, "", True)
+
+
+def test_a_chart_that_makes_a_new_ca_at_each_upgrade_is_fixed_by_its_own_value(check):
+    shutil.copytree(HERE / "cases/value-keeps-ca/bad", "chart")
+    timeline = with_error(timeline_of("new-path"), "admission", failed_call("x509: unknown authority"))
+    result = check(lambda variant: timeline, manifests=["chart"], namespace="acme", only=["upgrade"])
+    finding = only_finding(result.findings, "upgrade-gap")
+    assert (finding.helm_set, finding.patch, bool(finding.gives_up)) == (["tls.reuse=true"], None, True)
+
+
+def test_without_a_session_the_check_opens_its_own_for_the_cluster_that_is_asked_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    seen = replay_timelines(monkeypatch, blocked_drain)
+    result = run_check(
+        load_check_configs(manifests=[write_install("budget")], only=["drain"], kubernetes_version="1.33")
+    )
+    assert (ids_of(result.findings), [settings.kubernetes for _, settings in seen]) == (["drain-blocked"], ["1.33"])
+
+
+def test_a_check_that_is_interrupted_proves_nothing_and_is_incomplete(check):
+    def interrupted_at_the_drain(variant):
+        if variant.scenario.name == "drain":
+            raise Interrupted
+        return timeline_of("budget")
+
+    result = check(
+        interrupted_at_the_drain, manifests=[write_install("budget")], only=["hang", "drain"], prove_fixes=True
+    )
+    assert ([finding.proved for finding in result.findings], result.exit_status) == ([None], 3)
+    assert [variant.id for variant in check.variants] == ["check/hang", "check/drain"]

@@ -2,7 +2,7 @@
 
 import pytest
 from e2e import faults
-from e2e.faults import SOUND
+from e2e.faults import SOUND, document
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -75,3 +75,36 @@ def test_a_server_whose_certificate_is_never_trusted_keeps_the_first_releases_ke
 
 def test_a_closed_port_is_blamed_only_if_the_servers_ports_were_seen():
     assert ids_of(found("listener-moved", without("listener-moved", "ports-seen"))) == ["never-answers"]
+
+
+OTHER_WORKLOAD = (
+    "{apiVersion: apps/v1, kind: Deployment, metadata: {name: ui, namespace: acme}, spec: {selector: {matchLabels: "
+    "{app: gate, part: ui}}, template: {metadata: {labels: {app: gate, part: ui}}, spec: {containers: "
+    "[{name: ui, image: 'example.invalid/ui:1'}]}}}}"
+)
+MORE_MISTAKES = {
+    "the webhook calls another name": ("wrong-service", ("service: {name: gate,", "service: {name: gates,")),
+    "the selector misses the pods": ("wrong-service", ("{selector: {app: gate},", "{selector: {app: gates},")),
+    "the selector matches other pods too": ("wrong-service", document(OTHER_WORKLOAD)),
+    "the Service lacks the port": ("wrong-service", ("{port: 443, targetPort", "{port: 8443, targetPort")),
+    "the targetPort is not declared": ("wrong-service", ("targetPort: 9443", "targetPort: tls")),
+    "the issuer is misnamed": ("wrong-certificate", ("issuerRef: {name: self}", "issuerRef: {name: selfs}")),
+    "it is for client auth": (
+        "wrong-certificate",
+        ("secretName: gate-tls, dns", "usages: [client auth], secretName: gate-tls, dns"),
+    ),
+    "it fills another Secret": ("wrong-certificate", ("secretName: gate-tls, dns", "secretName: other, dns")),
+    "the CA is injected from nowhere": (
+        "wrong-certificate",
+        ("inject-ca-from: acme/gate", "inject-ca-from: acme/none"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MORE_MISTAKES)
+def test_the_patch_corrects_a_mistake_that_has_one_right_answer(name, tmp_path):
+    rule_id, edit = MORE_MISTAKES[name]
+    subject = SOUND.edited(edit).read(tmp_path)
+    finding = only_finding(with_every_misconfiguration_confirmed(subject), rule_id)
+    assert finding.patch
+    assert not patched(subject, finding).install.plan.misconfigurations
