@@ -1,107 +1,120 @@
-"""Helm and kustomize, run only in ways that write nothing beside the user's files."""
+"""Recognizes charts and kustomizations, and renders them without writing anything beside the user's files."""
 
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hookrace.core.errors import InputError
-from hookrace.installers.helm.quoted_values import default_values_of, values_in, without_literals
+from hookrace.installers.helm.quoted_values import default_values_of, values_in_files, without_template_literals
 from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
+from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization, kustomization_file_in
 from hookrace.installers.kustomize.overlays import Build
-from hookrace.machine import helm_binary, scratch
+from hookrace.machine import helm_binary, scratch, shell
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
 CHART = "Chart.yaml"
-_LINK_NOTICE = re.compile(r".*found symbolic link in path.*\n")
-RENDERED = " (rendered)"  # follows the path in the name of a tool's output
+# The output of Helm or kustomize is named by the rendered path, followed by this suffix.
+RENDERED = " (rendered)"
+_KUSTOMIZE_COMMANDS = (("kustomize", "build"), ("kubectl", "kustomize"))
+_SYMLINK_NOTICE = re.compile(r".*found symbolic link in path.*\n")
+_MAX_QUOTED_CHARACTERS = 2000
+
+
+class _CommandFailed(Exception):
+    """A renderer exited with an error. `stderr` may quote private values, which the caller must hide."""
+
+    def __init__(self, stderr: str) -> None:
+        super().__init__()
+        self.stderr = stderr
 
 
 def needs_rendering(path: Path) -> bool:
+    """Return True for a kustomization's folder, a chart's folder or a chart's archive."""
     if path.is_dir():
         return any((path / name).is_file() for name in (*KUSTOMIZATIONS, CHART))
     return path.name.endswith((".tgz", ".tar.gz"))
 
 
-def defining_file(path: Path) -> Path | None:
-    """The file that stands for a chart or kustomization: the archive, or the file that marks its folder."""
-    return next((each for each in (path, *(path / name for name in (*KUSTOMIZATIONS, CHART))) if each.is_file()), None)
-
-
 def is_chart(path: Path) -> bool:
-    return needs_rendering(path) and not any((path / name).is_file() for name in KUSTOMIZATIONS)
+    """Return True for a chart's folder or archive. A folder that is also a kustomization counts as a kustomization."""
+    return needs_rendering(path) and kustomization_file_in(path) is None
+
+
+def defining_file(path: Path) -> Path | None:
+    """Return the file that stands for a chart or a kustomization: the archive, or the file that marks the folder."""
+    candidates = [path, *(path / name for name in (*KUSTOMIZATIONS, CHART))]
+    return next((file for file in candidates if file.is_file()), None)
 
 
 def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
-    if is_chart(path):
+    """Return the manifests of a chart or of a kustomization. Raise InputError if it cannot be rendered."""
+    if not is_chart(path):
+        return kustomize(path, path, Build())
+    with scratch.folder() as folder:
+        command = options.template_command(own_output.without_output(path, folder), namespace)
         advice = "Give the values that it needs with --values or --helm-set."
-        with scratch.folder() as folder:
-            command = options.template_command(own_output.without_output(path, folder), namespace)
-            return _run(path, command, "helm template", advice, options, partial(_hidden_for_helm, path, options))
-    return kustomize(path, path, Build())
-
-
-def kustomize(path: Path, built: Path, build: Build, *flags: str, members: Sequence[Path] = ()) -> bytes:
-    """`built` is the folder itself, or a copy of it with the edits of `build`."""
-
-    def hide(said: str) -> str:
-        in_files = values_in(Kustomization(path, members).files, hold_objects=True)
-        return (in_files | build.private_values | PrivateValues.of_data([], public=[where])).hide(said)
-
-    where = str(built.absolute())  # so that it cannot be taken for a flag or a URL
-    commands = [["kustomize", "build"], ["kubectl", "kustomize"]]
-    for command in commands:
-        if shutil.which(command[0]):
-            advice = "Run it with the flags that it needs, and pipe its output to `hookrace check -`."
-            shown = shlex.join([*command, str(path.absolute())])
-            return _run(path, [*command, where, *flags], shown, advice, HelmOptions(), hide)
-    raise InputError(
-        f"{path}: reading this needs kustomize, which is not on PATH. "
-        f"Install it, or pass the output of `{shlex.join([*commands[0], str(path.absolute())])}`."
-    )
+        return _run_helm(path, command, "helm template", advice, options)
 
 
 def default_values(chart: Path, options: HelmOptions) -> bytes:
+    """Return the chart's own values.yaml. The chart may be an archive."""
     command = [str(helm_binary.find(options.binary)), "show", "values", str(chart.absolute())]
-    return _run(chart, command, "helm show values", "", options, partial(_hidden_for_helm, chart, options))
+    return _run_helm(chart, command, "helm show values", "", options)
 
 
-def _run(
-    path: Path, command: list[str], shown: str, advice: str, options: HelmOptions, hide: Callable[[str], str]
+def kustomize(path: Path, folder_to_build: Path, build: Build, *flags: str, members: Sequence[Path] = ()) -> bytes:
+    """Return the output of kustomize. `folder_to_build` is the path itself, or a copy with the edits of `build`."""
+    program = next((command for command in _KUSTOMIZE_COMMANDS if shutil.which(command[0])), None)
+    shown_command = shlex.join([*(program or _KUSTOMIZE_COMMANDS[0]), str(path.absolute())])
+    if program is None:
+        raise InputError(
+            f"{path}: reading this needs kustomize, which is not on PATH. "
+            f"Install it, or pass the output of `{shown_command}`."
+        )
+    argument = str(folder_to_build.absolute())  # An absolute path cannot be mistaken for a flag or a URL.
+    try:
+        with scratch.folder() as folder:
+            return _output_of([*program, argument, *flags], path, shown_command, folder)
+    except _CommandFailed as failure:
+        private = values_in_files(Kustomization(path, members).files, hold_objects=True)
+        private = private | build.private_values | PrivateValues.of_data([], public=[argument])
+        advice = "Run it with the flags that it needs, and pipe its output to `hookrace check -`."
+        raise _render_error(path, shown_command, private.hide(failure.stderr), advice) from None
+
+
+def _run_helm(chart: Path, command: list[str], shown_command: str, advice: str, options: HelmOptions) -> bytes:
+    try:
+        with scratch.folder() as home:
+            return _output_of(command, chart, shown_command, home, helm_binary.environment(home, options.kubeconfig))
+    except _CommandFailed as failure:
+        if "missing in charts/ directory" in failure.stderr:
+            advice = f"Run `helm dependency build {shlex.quote(str(chart))}` first. hookrace fetches nothing for a chart."
+        file_names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
+        private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=file_names)
+        stderr = private.hide(without_template_literals(failure.stderr))
+        raise _render_error(chart, shown_command, stderr, advice) from None
+
+
+def _output_of(
+    command: list[str], path: Path, shown_command: str, folder: Path, environment: Mapping[str, str] | None = None
 ) -> bytes:
-    with scratch.folder() as home, tempfile.TemporaryFile() as output:
+    """Run a renderer in an empty folder. Its output goes to a file, so that no more than the limit is held in memory."""
+    with tempfile.TemporaryFile() as output:
         try:
-            done = subprocess.run(
-                command,
-                cwd=home,
-                env=helm_binary.environment(home, options.kubeconfig) if is_chart(path) else None,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.PIPE,
-                timeout=TOOL_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise InputError(f"{path}: `{shown}` took over {TOOL_SECONDS} s. Run it and pass its output.") from None
-        if done.returncode:
-            said = _LINK_NOTICE.sub("", done.stderr.decode(errors="replace")).strip()
-            if "missing in charts/ directory" in said:
-                advice = (
-                    f"Run `helm dependency build {shlex.quote(str(path))}` first. hookrace fetches nothing for a chart."
-                )
-            said = hide(said)[-2000:]
-            raise InputError(f"{path}: `{shown}` failed:\n{said}\n{advice}")
+            process = shell.run_unchecked(command, env=environment, cwd=folder, stdout=output, timeout=TOOL_SECONDS)
+        except shell.TimedOut:
+            message = f"{path}: `{shown_command}` took over {TOOL_SECONDS} s. Run it and pass its output."
+            raise InputError(message) from None
+        if process.exit_status:
+            raise _CommandFailed(_SYMLINK_NOTICE.sub("", process.stderr.decode(errors="replace")).strip())
         output.seek(0)
         return output.read(MAX_BYTES + 1)
 
 
-def _hidden_for_helm(chart: Path, options: HelmOptions, said: str) -> str:
-    names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
-    private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=names)
-    return private.hide(without_literals(said))
+def _render_error(path: Path, shown_command: str, redacted_stderr: str, advice: str) -> InputError:
+    return InputError(f"{path}: `{shown_command}` failed:\n{redacted_stderr[-_MAX_QUOTED_CHARACTERS:]}\n{advice}")

@@ -1,60 +1,75 @@
-"""The dependencies of a chart's earlier version, which git ignores in most repositories."""
+"""Supplies the dependencies of a chart's earlier version. Most repositories keep the folder charts/ out of git."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from hookrace.core.kube import Object, dig
 
-_LOCAL = "file://"
+_LOCAL_REPOSITORY_PREFIX = "file://"
 
 
-def supply(chart: Path, today: Path) -> str | None:
-    """Fill its charts/ with what cannot have changed. Returns the name of one that is still missing."""
-    for dependency in _listed(chart / "Chart.yaml"):
-        name, repository = str(dependency.get("name")), str(dependency.get("repository"))
-        if _copies(chart, name) or Path(name).name != name:
+def supply(chart: Path, current_chart: Path) -> str | None:
+    """Copy into the chart's charts/ folder each dependency that is certain to be the right version.
+
+    `current_chart` is the same chart in the working tree. Return the name of the first dependency that stays missing.
+    """
+    for dependency in _dependencies_in(chart / "Chart.yaml"):
+        name = str(dependency.get("name"))
+        is_plain_name = Path(name).name == name
+        if not is_plain_name or _vendored_copies(chart, name):
             continue
-        if repository.startswith(_LOCAL) and not Path(source := repository.removeprefix(_LOCAL)).is_absolute():
-            holds_it = chart.resolve().is_relative_to((chart / source).resolve())  # so it cannot be copied into it
-            found = [chart / source] if (chart / source / "Chart.yaml").is_file() and not holds_it else []
-        else:
-            files = [each for each in ("Chart.yaml", "Chart.lock") if (chart / each).exists()]
-            is_the_same = all(_pins(chart / each, name) == _pins(today / each, name) for each in files)
-            found = _copies(today, name) if is_the_same else []
-        if not found:
+        sources = _sources_of(name, str(dependency.get("repository")), chart, current_chart)
+        if not sources:
             return name
         (chart / "charts").mkdir(exist_ok=True)
-        for each in found:
-            if each.is_dir():
-                shutil.copytree(each, chart / "charts" / name)
-                supply(chart / "charts" / name, each)
+        for source in sources:
+            if source.is_dir():
+                shutil.copytree(source, chart / "charts" / name)
+                supply(chart / "charts" / name, source)
             else:
-                shutil.copy(each, chart / "charts")
+                shutil.copy(source, chart / "charts")
     return None
 
 
-def _copies(chart: Path, name: str) -> list[Path]:
-    def is_it(path: Path) -> bool:
-        if path.is_dir():
-            return bool(dig(_read(path / "Chart.yaml"), "name") == name)
-        return path.suffix == ".tgz" and path.name.removeprefix(f"{name}-").removeprefix("v")[:1].isdigit()
-
-    return sorted(filter(is_it, chart.glob("charts/*")))
-
-
-def _pins(file: Path, name: str) -> list[tuple[object, object]]:
-    return [(each.get("repository"), each.get("version")) for each in _listed(file) if each.get("name") == name]
-
-
-def _listed(file: Path) -> list[Object]:
-    listed = dig(_read(file), "dependencies")
-    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+def _sources_of(name: str, repository: str, chart: Path, current_chart: Path) -> list[Path]:
+    """Return the folders or archives from which the dependency can be copied."""
+    local_path = repository.removeprefix(_LOCAL_REPOSITORY_PREFIX)
+    if repository.startswith(_LOCAL_REPOSITORY_PREFIX) and not Path(local_path).is_absolute():
+        source = chart / local_path
+        contains_the_chart = chart.resolve().is_relative_to(source.resolve())  # A folder cannot be copied into itself.
+        return [source] if (source / "Chart.yaml").is_file() and not contains_the_chart else []
+    for file in ("Chart.yaml", "Chart.lock"):
+        if (chart / file).exists() and _pinned_versions(chart / file, name) != _pinned_versions(current_chart / file, name):
+            return []
+    return _vendored_copies(current_chart, name)
 
 
-def _read(file: Path) -> object:
-    with suppress(OSError, yaml.YAMLError):  # Helm says what is wrong with it
+def _vendored_copies(chart: Path, name: str) -> list[Path]:
+    """Return the folders and archives in the chart's charts/ folder that hold the named dependency."""
+    return sorted(path for path in chart.glob("charts/*") if _holds_chart(path, name))
+
+
+def _holds_chart(path: Path, name: str) -> bool:
+    if path.is_dir():
+        return bool(dig(_read_yaml(path / "Chart.yaml"), "name") == name)
+    version = path.name.removeprefix(f"{name}-").removeprefix("v")  # An archive is named NAME-VERSION.tgz.
+    return path.suffix == ".tgz" and version[:1].isdigit()
+
+
+def _pinned_versions(file: Path, name: str) -> list[tuple[object, object]]:
+    entries = [entry for entry in _dependencies_in(file) if entry.get("name") == name]
+    return [(entry.get("repository"), entry.get("version")) for entry in entries]
+
+
+def _dependencies_in(file: Path) -> list[Object]:
+    entries = dig(_read_yaml(file), "dependencies")
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
+
+def _read_yaml(file: Path) -> object:
+    try:
         return yaml.safe_load(file.read_bytes())
-    return None
+    except (OSError, yaml.YAMLError):
+        return None  # Helm will report what is wrong with the file.

@@ -56,7 +56,7 @@ class HelmInstaller(Installer):
             def try_again() -> bool:
                 return run_to_completion(self._try_to_install(timeout, is_retry=True), context.waiter)
 
-            context.retry_queue.put(self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, wait_first=True))  # type: ignore[call-arg, unused-ignore]
+            context.retry_queue.put(self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, wait_first=True))
         created = [document.obj for document in self.configurations if context.connection.api.find(document.obj)]
         context.object_waits.wait_until_in_force(*created)
 

@@ -1,11 +1,12 @@
-"""The lines that Helm prints around its manifests. They are blanked, so that every other line keeps its number."""
+"""Removes the messages that Helm prints around its manifests, so that its output can be piped to hookrace."""
 
 import re
+from collections.abc import Iterator
 from textwrap import shorten
 
 from hookrace.core.errors import InputError
 
-# Each starts in the first column, where a manifest has only its few top-level keys.
+# Each of these starts in the first column, where a manifest has only its few top-level keys.
 _LOG_LINES = (
     r"Pulled: \S+$",
     r"Digest: \w+:\w+$",
@@ -16,46 +17,61 @@ _LOG_LINES = (
     r"[IWE]\d{4} \d\d:\d\d:\d\d\.\d+ ",  # Kubernetes' client
     r'Release "[^"\n]+" (?:does not exist|has been upgraded)',
     r"(?:HOOKS|MANIFEST):[ \t]*$",
-    # From --dependency-update.
+    # These come from --dependency-update.
     r"Hang tight while |Getting updates for |\.\.\.Successfully got an update |Update Complete\. ",
     r"Saving \d+ charts$|Downloading \S+ from repo |Deleting outdated charts$|Dependency \S+ did not declare ",
 )
-_RELEASE = r"NAME: .*\n(?:LAST DEPLOYED|NAMESPACE): "
+_HEADER_START = r"NAME: .*\n(?:LAST DEPLOYED|NAMESPACE): "
 _MESSAGE = re.compile(
-    # With --debug, the release's header holds its values too.
-    rf"^(?:(?P<header>{_RELEASE}(?s:.*?)(?=^(?:HOOKS|MANIFEST|NOTES):[ \t]*$|^---|\Z))"
-    # NOTES are free text, with `---` and example objects, so only another release ends them.
-    rf"|(?P<notes>NOTES:[ \t]*$(?s:.*?)(?=^{_RELEASE}|\Z))"
+    # With --debug, the release's header also holds its values.
+    rf"^(?:(?P<header>{_HEADER_START}(?s:.*?)(?=^(?:HOOKS|MANIFEST|NOTES):[ \t]*$|^---|\Z))"
+    # NOTES are free text that may hold `---` and example objects, so only the next release's header ends them.
+    rf"|(?P<notes>NOTES:[ \t]*$(?s:.*?)(?=^{_HEADER_START}|\Z))"
     r"|(?P<error>Error: .*)"
     rf"|(?:{'|'.join(_LOG_LINES)}).*)",
     re.MULTILINE,
 )
 
 
-def without_helm_messages(text: str, name: str, namespace: str) -> tuple[str, list[str]]:
-    """The text, and notes that say what was left out."""
-    notes, line, position = [], 1, 0
-    spans: list[tuple[int, int]] = []
-    for match in _MESSAGE.finditer(text):
+def without_helm_messages(text: str, file: str, namespace: str) -> tuple[str, list[str]]:
+    """Return the text with Helm's messages blanked, and notes on what was left out. All other lines keep their number.
+
+    Raise InputError if the text holds an error of Helm's.
+    """
+    notes: list[str] = []
+    line_ranges: list[tuple[int, int]] = []
+    for line, message in numbered_matches(_MESSAGE, text):
+        if message["error"]:
+            raise InputError(
+                f"{file}:{line}: the command that wrote this failed, and its error is on this line. Run it alone."
+            )
+        notes += [f"{file}:{line}: {note}" for note in _notes_on(message, namespace)]
+        last_line = line + message[0].rstrip().count("\n")
+        continues_previous_range = bool(line_ranges) and line_ranges[-1][1] == line - 1
+        first_line = line_ranges.pop()[0] if continues_previous_range else line
+        line_ranges.append((first_line, last_line))
+    if not line_ranges:
+        return text, []
+    listed_lines = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in line_ranges)
+    summary = f"{file}: these lines are Helm's messages, and are left out: {shorten(listed_lines, 100)}."
+    return _MESSAGE.sub(lambda message: "\n" * message[0].count("\n"), text), [summary, *notes]
+
+
+def numbered_matches(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yield each match with the number of the line on which it starts, in one pass over the text."""
+    line, position = 1, 0
+    for match in pattern.finditer(text):
         line += text.count("\n", position, match.start())
         position = match.start()
-        last = line + match[0].rstrip().count("\n")
-        first = spans.pop()[0] if spans and spans[-1][1] == line - 1 else line
-        spans.append((first, last))
-        if match["error"]:
-            raise InputError(
-                f"{name}:{line}: the command that wrote this failed, and its error is on this line. Run it alone."
-            )
-        if match["notes"] and re.search(r"^apiVersion:", match[0], re.MULTILINE):
-            notes.append(f"{name}:{line}: the objects after NOTES: are taken for the chart's examples, and left out.")
-        release = re.search(r"^NAMESPACE: (\S+)", match["header"] or "", re.MULTILINE)
-        if release and release[1] != namespace:
-            notes.append(
-                f"{name}:{line}: this release is for namespace {release[1]}, but objects that name none "
-                f"are put in {namespace}. To match it, pass --namespace {release[1]}."
-            )
-    if not spans:
-        return text, []
-    shown = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
-    notes.insert(0, f"{name}: these lines are Helm's messages, and are left out: {shorten(shown, 100)}.")
-    return _MESSAGE.sub(lambda match: "\n" * match[0].count("\n"), text), notes
+        yield line, match
+
+
+def _notes_on(message: re.Match[str], namespace: str) -> Iterator[str]:
+    if message["notes"] and re.search(r"^apiVersion:", message[0], re.MULTILINE):
+        yield "the objects after NOTES: are taken for the chart's examples, and left out."
+    namespace_line = re.search(r"^NAMESPACE: (\S+)", message["header"] or "", re.MULTILINE)
+    if namespace_line and namespace_line[1] != namespace:
+        yield (
+            f"this release is for namespace {namespace_line[1]}, but objects that name none "
+            f"are put in {namespace}. To match it, pass --namespace {namespace_line[1]}."
+        )

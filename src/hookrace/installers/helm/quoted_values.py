@@ -1,4 +1,4 @@
-"""The private values that Helm or kustomize may quote when it fails, before there are any objects to go by."""
+"""Collects the private values that Helm or kustomize may quote in an error, before any object has been rendered."""
 
 import re
 import tarfile
@@ -12,57 +12,72 @@ from hookrace.manifests.reading.limits import Budget
 from hookrace.manifests.reading.parsing import parse
 from hookrace.privacy import HIDDEN, PrivateValues
 
-_LARGEST = 4 << 20
+_MAX_FILE_BYTES = 4 << 20
+# Helm's error quotes the template action that failed, as in `at <required "..." .Values.x>: `.
 _FAILED_ACTION = re.compile(r"(?<= at <).*(?=>: )")
-_LITERAL = re.compile(r"""(?P<name>(?:include|template) )?(?:"(?:[^"\\]|\\.)*"|`[^`]*`)|(?<=default )\d{4,}""")
+_LITERAL = re.compile(r"""(?P<template_call>(?:include|template) )?(?:"(?:[^"\\]|\\.)*"|`[^`]*`)|(?<=default )\d{4,}""")
 
 
-def values_in(files: Iterable[Path], *, hold_objects: bool = False) -> PrivateValues:
+def values_in_files(files: Iterable[Path], *, hold_objects: bool = False) -> PrivateValues:
+    """Return the values in the files. With `hold_objects`, only the private fields of a Kubernetes object count."""
     texts = {}
     for file in files:
         with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as opened:
-            texts[str(file.absolute())] = opened.read(_LARGEST)
-    return _values_of(texts, hold_objects=hold_objects)
+            texts[str(file.absolute())] = opened.read(_MAX_FILE_BYTES)
+    return _values_in_texts(texts, hold_objects=hold_objects)
 
 
 def default_values_of(chart: Path) -> PrivateValues:
-    """With those of its subcharts, which may be archives, as the chart itself may be."""
-    packed = {}
-    for archive in [chart] if chart.is_file() else chart.glob("**/charts/*.tgz"):
-        with suppress(OSError, EOFError, tarfile.TarError), tarfile.open(archive) as opened:
-            for member in opened:
-                if member.name.endswith("/values.yaml") and member.isfile() and (file := opened.extractfile(member)):
-                    packed[f"{archive}/{member.name}"] = file.read(_LARGEST).decode("utf-8-sig", errors="replace")
-    return values_in(chart.glob("**/values.yaml")) | _values_of(packed, hold_objects=False)
+    """Return the values in the values.yaml of the chart and of its subcharts. Any of them may be an archive."""
+    archives = [chart] if chart.is_file() else chart.glob("**/charts/*.tgz")
+    packed_texts: dict[str, str] = {}
+    for archive in archives:
+        packed_texts.update(_values_files_in(archive))
+    return values_in_files(chart.glob("**/values.yaml")) | _values_in_texts(packed_texts, hold_objects=False)
 
 
-def without_literals(said: str) -> str:
-    """Helm quotes the action of a template that failed, which may spell out a password. A template's name stays."""
+def without_template_literals(helm_error: str) -> str:
+    """Hide the literals of the failed template action, which may spell out a password. A template's name stays."""
 
-    def hidden(action: re.Match[str]) -> str:
-        return _LITERAL.sub(lambda literal: literal[0] if literal["name"] else HIDDEN, action[0])
+    def hide_literals(action: re.Match[str]) -> str:
+        return _LITERAL.sub(lambda literal: literal[0] if literal["template_call"] else HIDDEN, action[0])
 
-    return _FAILED_ACTION.sub(hidden, said)
+    return _FAILED_ACTION.sub(hide_literals, helm_error)
 
 
-def _values_of(texts: dict[str, str], *, hold_objects: bool) -> PrivateValues:
-    """By file name. Of a file that is not YAML or JSON, such as one of variables, all the text counts."""
+def _values_files_in(archive: Path) -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each values.yaml, as far as the archive can be read."""
+    with suppress(OSError, EOFError, tarfile.TarError), tarfile.open(archive) as opened:
+        for member in opened:
+            file = opened.extractfile(member) if member.isfile() and member.name.endswith("/values.yaml") else None
+            if file:
+                yield f"{archive}/{member.name}", file.read(_MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
+
+
+def _values_in_texts(texts_by_file: dict[str, str], *, hold_objects: bool) -> PrivateValues:
     objects: list[Any] = []
-    rest: list[Any] = []
-    for name, text in texts.items():
+    other_data: list[Any] = []
+    for file, text in texts_by_file.items():
         try:
-            documents = [document.value for document in parse(text, name, Budget())]
+            documents = [parsed.value for parsed in parse(text, file, Budget())]
         except InputError:
-            documents = [text]
+            documents = [text]  # If the file is not YAML, such as an .env file, all of its text is private.
         for document in documents:
-            (objects if hold_objects and isinstance(document, dict) and "kind" in document else rest).append(document)
-    return PrivateValues.of_objects(objects) | PrivateValues.of_data([rest, list(_bare_keys(rest))], public=texts)
+            if hold_objects and isinstance(document, dict) and "kind" in document:
+                objects.append(document)
+            else:
+                other_data.append(document)
+    private_data = [other_data, list(_keys_without_values(other_data))]
+    return PrivateValues.of_objects(objects) | PrivateValues.of_data(private_data, public=texts_by_file)
 
 
-def _bare_keys(value: Any) -> Iterator[str]:
-    """YAML reads an unquoted password in braces as a mapping whose keys have no values."""
-    if isinstance(value, dict) and all(item is None for item in value.values()):
-        yield from map(str, value)
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _bare_keys(item)
+def _keys_without_values(value: Any) -> Iterator[str]:
+    """Yield the keys of each mapping that has no values. YAML reads an unquoted password in braces as such a mapping."""
+    if isinstance(value, dict):
+        if all(item is None for item in value.values()):
+            yield from map(str, value)
+        else:
+            yield from _keys_without_values(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _keys_without_values(item)

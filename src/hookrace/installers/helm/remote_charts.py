@@ -1,10 +1,8 @@
-"""Charts that are given by a URL. Helm pulls just that chart, with the user's own logins."""
+"""Pulls the charts that are given by a URL. Helm fetches only that chart, with the user's own logins."""
 
 import ipaddress
 import json
 import re
-import subprocess
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,85 +10,27 @@ from urllib.parse import urlsplit
 from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.machine import helm_binary
+from hookrace.machine import helm_binary, shell
 from hookrace.manifests.reading.limits import TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
-_ARCHIVES = (".tgz", ".tar.gz")
-_VERSIONED = re.compile(r"(\w+://[^/]*/(?:.*/)?[^/:@]+):([^/:@]+)")
+_ARCHIVE_SUFFIXES = (".tgz", ".tar.gz")
+_MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+_URL_WITH_VERSION = re.compile(r"(?P<chart>\w+://[^/]*/(?:.*/)?[^/:@]+):(?P<version>[^/:@]+)")
+_URL_WITH_LOGIN_OR_QUERY = re.compile(r"^\w+://[^/]*@|[?#]")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?[^\s\"]*")
+_MAX_QUOTED_CHARACTERS = 1000
 
 
-def is_remote(given: str) -> bool:
-    return bool(re.match(r"(oci|https?)://", given))
-
-
-def has_its_version(url: str) -> bool:
-    return url.endswith(_ARCHIVES) or "@sha256:" in url or bool(_VERSIONED.fullmatch(url))
-
-
-def pull(url: str, version: str | None, binary: str | None, folder: Path) -> Path:
-    """Returns its archive."""
-    if re.search(r"^\w+://[^/]*@|[?#]", url):
-        raise InputError(
-            "a URL has a login or a query, and reports name the URL. "
-            "Log in with `helm registry login` or `helm repo add`, and give the URL alone."
-        )
-    reference, version = found.groups() if (found := _VERSIONED.fullmatch(url)) else (url, version)
-    is_in_a_repository = not url.startswith("oci://") and not url.endswith(_ARCHIVES)
-    if is_in_a_repository and (not version or url.endswith((".yaml", ".yml", ".json"))):
-        raise InputError(
-            f"{url} is no chart's archive. For a chart of a repository, give REPOSITORY/NAME and --chart-version. "
-            "For manifests, download them, or pipe them to `hookrace check -`."
-        )
-    program = str(helm_binary.find(binary))
-    command = [program, "pull", *(_in_a_repository(program, reference) if is_in_a_repository else [reference])]
-    command += [f"--destination={folder}", *([f"--version={version}"] if version else [])]
-    progress.say(f"Pulling the chart {url}")
-    folder.mkdir()
-    done = _run(command)
-    if done.returncode and "HTTP response to HTTPS client" in done.stderr and _is_on_loopback(url):
-        done = _run([*command, "--plain-http"])
-    if done.returncode:
-        said = re.sub(r"(://)[^/\s]*@|\?[^\s\"]*", r"\1", PrivateValues().hide(done.stderr)).strip()[-1000:]
-        raise InputError(
-            f"{url}: `helm pull` failed:\n{said}\n"
-            "Check the name and --chart-version. If it needs a login, run `helm registry login` or `helm repo add`."
-        )
-    return next(folder.iterdir())
-
-
-def _in_a_repository(program: str, reference: str) -> list[str]:
-    """Helm has a login only for a repository that was added, and uses it only under that one's name."""
-    repository, _, name = reference.rstrip("/").rpartition("/")
-    with suppress(ValueError):
-        for each in json.loads(_run([program, "repo", "list", "--output=json"]).stdout):
-            if each["url"].rstrip("/") == repository:
-                return [f"{each['name']}/{name}"]
-    return [f"--repo={repository}", f"./{name}" if name.startswith("-") else name]
-
-
-def _is_on_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=TOOL_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise InputError(
-            f"`helm {command[1]}` took over {TOOL_SECONDS} s. Pull the chart, and give its archive."
-        ) from None
+def is_remote(path: str) -> bool:
+    """Return True if a path that the user gave is a URL."""
+    return bool(re.match(r"(oci|https?)://", path))
 
 
 def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[str]]:
     """Pull the charts that are given by URL into the folder. Return the release with their archives, and notes."""
     urls = [path for path in (*release.paths, *release.then, *release.earlier) if is_remote(path)]
-    unversioned_urls = [url for url in urls if not has_its_version(url)]
+    unversioned_urls = [url for url in urls if not _names_a_version(url)]
     if release.chart_version is not None and len(unversioned_urls) != 1:
         raise InputError(
             f"--chart-version goes with one chart's URL that has no version, and {len(unversioned_urls)} are given. "
@@ -99,6 +39,77 @@ def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[s
     archives = {}
     for index, url in enumerate(dict.fromkeys(urls)):
         version = release.chart_version if url in unversioned_urls else None
-        archives[url] = pull(url, version, release.helm.binary, folder / str(index))
+        archives[url] = _pull(url, version, release.helm.binary, folder / str(index))
     notes = [f"{url} was pulled as {archive.name}." for url, archive in archives.items()]
     return replace(release, pulled=archives), notes
+
+
+def _names_a_version(url: str) -> bool:
+    return url.endswith(_ARCHIVE_SUFFIXES) or "@sha256:" in url or bool(_URL_WITH_VERSION.fullmatch(url))
+
+
+def _pull(url: str, version: str | None, binary: str | None, folder: Path) -> Path:
+    """Pull one chart into a new folder, and return its archive."""
+    if _URL_WITH_LOGIN_OR_QUERY.search(url):
+        raise InputError(
+            "a URL has a login or a query, and reports name the URL. "
+            "Log in with `helm registry login` or `helm repo add`, and give the URL alone."
+        )
+    chart_url = url
+    if versioned := _URL_WITH_VERSION.fullmatch(url):
+        chart_url, version = versioned["chart"], versioned["version"]
+    is_in_chart_repository = not url.startswith("oci://") and not url.endswith(_ARCHIVE_SUFFIXES)
+    if is_in_chart_repository and (not version or url.endswith(_MANIFEST_SUFFIXES)):
+        raise InputError(
+            f"{url} is no chart's archive. For a chart of a repository, give REPOSITORY/NAME and --chart-version. "
+            "For manifests, download them, or pipe them to `hookrace check -`."
+        )
+    helm = str(helm_binary.find(binary))
+    arguments = _repository_arguments(helm, chart_url) if is_in_chart_repository else [chart_url]
+    arguments.append(f"--destination={folder}")
+    if version:
+        arguments.append(f"--version={version}")
+    progress.say(f"Pulling the chart {url}")
+    folder.mkdir()
+    process = _run_helm(helm, "pull", *arguments)
+    if process.exit_status and b"HTTP response to HTTPS client" in process.stderr and _is_on_loopback(url):
+        process = _run_helm(helm, "pull", *arguments, "--plain-http")
+    if process.exit_status:
+        stderr = _LOGIN_OR_QUERY.sub("", PrivateValues().hide(process.stderr.decode(errors="replace"))).strip()
+        raise InputError(
+            f"{url}: `helm pull` failed:\n{stderr[-_MAX_QUOTED_CHARACTERS:]}\n"
+            "Check the name and --chart-version. If it needs a login, run `helm registry login` or `helm repo add`."
+        )
+    return next(folder.iterdir())
+
+
+def _repository_arguments(helm: str, chart_url: str) -> list[str]:
+    """Return the arguments that name a chart of a classic chart repository.
+
+    Helm has a login only for a repository that the user has added, and uses it only under that repository's name.
+    """
+    repository_url, _, chart_name = chart_url.rstrip("/").rpartition("/")
+    try:
+        added_repositories = json.loads(_run_helm(helm, "repo", "list", "--output=json").stdout)
+    except ValueError:
+        added_repositories = []
+    for repository in added_repositories:
+        if repository["url"].rstrip("/") == repository_url:
+            return [f"{repository['name']}/{chart_name}"]
+    looks_like_a_flag = chart_name.startswith("-")
+    return [f"--repo={repository_url}", f"./{chart_name}" if looks_like_a_flag else chart_name]
+
+
+def _is_on_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _run_helm(helm: str, verb: str, *arguments: str) -> shell.Process:
+    try:
+        return shell.run_unchecked([helm, verb, *arguments], timeout=TOOL_SECONDS)
+    except shell.TimedOut:
+        raise InputError(f"`helm {verb}` took over {TOOL_SECONDS} s. Pull the chart, and give its archive.") from None

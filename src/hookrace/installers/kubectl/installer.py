@@ -50,7 +50,7 @@ class KubectlInstaller(ApplyingInstaller):
             return is_settled()
 
         if not is_settled():
-            retry = Retry(apply_failed_documents, RETRY_SECONDS, wait_first=True)  # type: ignore[call-arg, unused-ignore]
+            retry = Retry(apply_failed_documents, RETRY_SECONDS, wait_first=True)
             self._context.waiter.holds_within(timeout, retry.poll, poll=POLL_SECONDS)
         return [error for error in errors if not error.is_transient] or errors
 

@@ -9,7 +9,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of
 from hookrace.core.labels import SNAPSHOT
 from hookrace.installers.helm.output import without_helm_messages
-from hookrace.installers.helm.rendering import Templates
+from hookrace.installers.helm.source_comments import SourceComments
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.olm.bundle import is_service_version
 from hookrace.installers.olm.reading import BundleReader
@@ -73,7 +73,7 @@ class _SourceContext:
     file: str
     stage: int
     origin: Origin
-    templates: Templates
+    source_comments: SourceComments
     kustomization: Kustomization | None
 
 
@@ -147,12 +147,12 @@ class _ReleaseReader:
         if not source.found_in_folder or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self._release.namespace)
             self._notes += notes
-        templates = Templates(text, source.chart)
+        source_comments = SourceComments(text, source.chart)
         if is_dump:
             origin = Origin(ToolName.SERVER, deploy_tool=REGISTERED_BY_SERVER, dumped=True)
         else:
-            origin = self._origin_of(source, templates)
-        context = _SourceContext(source.name, stage, origin, templates, source.kustomization)
+            origin = self._origin_of(source, source_comments)
+        context = _SourceContext(source.name, stage, origin, source_comments, source.kustomization)
         for parsed in parse(text, source.name, self._budget):
             items = list(_list_items(parsed))
             if source.found_in_folder:
@@ -164,12 +164,12 @@ class _ReleaseReader:
                     return
                 yield from self._read_item(item, context)
 
-    def _origin_of(self, source: ReleaseSource, templates: Templates) -> Origin:
+    def _origin_of(self, source: ReleaseSource, source_comments: SourceComments) -> Origin:
         """Return the origin that says which tool installs the source."""
         chart = source.chart.absolute() if source.chart else None
         if source.chart:
             self._charts.append(str(source.chart))
-        is_piped_from_helm = source.name == STDIN and templates.is_helm_output
+        is_piped_from_helm = source.name == STDIN and source_comments.is_helm_output
         chart_tool = self._tool.for_charts
         if chart_tool is None or not (chart or is_piped_from_helm):
             tool = self._tool.for_manifests
@@ -205,7 +205,7 @@ class _ReleaseReader:
     def _validated_object(self, item: Parsed, context: _SourceContext) -> Object | None:
         """Return the item's object without its nulls, or None if it is invalid or would not be rendered."""
         obj: Object = without_nulls(item.value)
-        if is_removed(obj["apiVersion"], obj["kind"]) and context.origin.chart and context.templates.use_capabilities:
+        if is_removed(obj["apiVersion"], obj["kind"]) and context.origin.chart and context.source_comments.may_use_capabilities:
             # Without a cluster, Helm tells a chart that every API version is served. The real install asks the cluster.
             version = served_version(obj["kind"])
             if not version:
@@ -281,9 +281,9 @@ def _locate(
     """
     origin, location = context.origin, None
     webhook_names = [spec["name"] for spec in webhook_specs]
-    if not origin.dumped and (context.templates.chart or origin.deploy_tool.installs_chart):
-        origin = replace(origin, in_crds=context.templates.is_in_crds(item.line))
-        location = context.templates.locate(item.line, obj["kind"], webhook_names)
+    if not origin.dumped and (context.source_comments.chart or origin.deploy_tool.installs_chart):
+        origin = replace(origin, in_crds=context.source_comments.is_in_crds(item.line))
+        location = context.source_comments.locate(item.line, obj["kind"], webhook_names)
     elif not origin.dumped and context.kustomization:
         origin = replace(origin, built_by=context.file)
         location = context.kustomization.locate(obj["kind"], name_of(obj), webhook_names)

@@ -1,0 +1,86 @@
+"""Finds the template behind each object in Helm's output, from the `# Source:` comments there."""
+
+import bisect
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from hookrace.installers.helm.output import numbered_matches
+
+_SOURCE_COMMENT = re.compile(r"^# Source: (.+)$", re.MULTILINE)
+
+
+class SourceComments:
+    """Maps the lines of one rendered text to the files of its chart."""
+
+    def __init__(self, text: str, chart: Path | None) -> None:
+        """`chart` is None if the text was not rendered here, and may then not be Helm's output at all."""
+        self.chart = chart
+        self._comment_lines: list[int] = []
+        self._template_names: list[str] = []  # each starts with the chart's name
+        self._located_counts = Counter[tuple[str, str]]()  # by template and kind
+        verbatim_text = ""
+        for line, comment in numbered_matches(_SOURCE_COMMENT, text):
+            # Helm prints a file of crds/ as it is, and that file may have such comments of its own.
+            if comment[0] in verbatim_text:
+                continue
+            name = comment[1].strip()
+            crd_file = self._file_of(name) if _is_in_crds_folder(name) else None
+            verbatim_text = crd_file.read_text(errors="replace") if crd_file else ""
+            self._comment_lines.append(line)
+            self._template_names.append(name)
+
+    @property
+    def is_helm_output(self) -> bool:
+        return any("/templates/" in name for name in self._template_names)
+
+    @cached_property
+    def may_use_capabilities(self) -> bool:
+        """True if a template may ask `.Capabilities` which API versions are served. An archive is assumed to."""
+        if self.chart is None:
+            return False
+        paths = [*self.chart.glob("**/templates/**/*"), *self.chart.glob("**/*.tgz"), self.chart]
+        files = (path for path in paths if path.is_file())
+        return any(file.suffix in (".tgz", ".gz") or b"Capabilities" in file.read_bytes() for file in files)
+
+    def is_in_crds(self, line: int) -> bool:
+        """Return True if this line of the output comes from a crds/ folder."""
+        return _is_in_crds_folder(self._template_name_at(line))
+
+    def locate(self, line: int, kind: str, webhook_names: Sequence[str]) -> tuple[str, list[int]] | None:
+        """Return the template of the object at this line, with the lines there of the object and of each webhook.
+
+        Return None if the template is in an archive. Call this once for each object, in the order of the output: the
+        nth object of a kind is taken to come from the nth `kind:` line of its template.
+        """
+        name = self._template_name_at(line)
+        file = self._file_of(name)
+        if file is None:
+            return None
+        numbered_lines = list(enumerate(file.read_text(errors="replace").splitlines(), 1))
+        kind_pattern = re.compile(rf"""kind: *['"]?{re.escape(kind)}\b""")
+        kind_lines = [number for number, text in numbered_lines if kind_pattern.match(text)] or [1]
+        object_line = kind_lines[min(self._located_counts[name, kind], len(kind_lines) - 1)]
+        self._located_counts[name, kind] += 1
+        lines = [object_line]
+        for webhook_name in webhook_names:
+            mentions = (number for number, text in numbered_lines[object_line - 1 :] if webhook_name in text)
+            lines.append(next(mentions, object_line))
+        return str(file), lines
+
+    def _template_name_at(self, line: int) -> str:
+        comments_so_far = bisect.bisect_right(self._comment_lines, line)
+        return self._template_names[comments_so_far - 1] if comments_so_far else ""
+
+    def _file_of(self, template_name: str) -> Path | None:
+        if self.chart is None:
+            return None
+        file = self.chart / template_name.partition("/")[2]
+        return file if file.is_file() else None
+
+
+def _is_in_crds_folder(template_name: str) -> bool:
+    folders = template_name.split("/")[:-1]
+    return "crds" in folders and "templates" not in folders
