@@ -1,0 +1,75 @@
+"""The sync loop of the stand-in for kustomize-controller."""
+
+import pytest
+from unit.fakes.api import call_failure
+from unit.installers.bench import NAMESPACE, TIMEOUT, config_map
+from unit.samples import configuration, crd, obj, service, webhook
+
+from hookrace.core import events
+from hookrace.driver.errors import OutOfTime
+from hookrace.installers.flux.policy import KustomizationPolicy
+from hookrace.installers.flux.tool import FLUX_KUSTOMIZATION as FLUX
+
+MARK = "kustomize.toolkit.fluxcd.io/"
+
+
+def kinds_of_runs(bench):
+    return [[name.partition("/")[0] for name in run] for run in bench.kubectl_runs()]
+
+
+def test_definitions_come_first_and_configurations_come_last(bench):
+    objects = [configuration(), obj("example.com/v1", "Widget", "a", NAMESPACE), service(), crd()]
+    objects += [obj("scheduling.k8s.io/v1", "PriorityClass", "high"), obj("v1", "Namespace", NAMESPACE)]
+    bench.install(bench.installer(FLUX, *objects))
+    assert kinds_of_runs(bench) == [
+        ["CustomResourceDefinition", "Namespace"],
+        ["PriorityClass"],
+        ["Service", "Widget", "ValidatingWebhookConfiguration"],
+    ]
+
+
+def test_one_refused_dry_run_holds_up_its_whole_stage(bench):
+    bench.server.fail("apply", "ConfigMap", call_failure())
+    with pytest.raises(OutOfTime):
+        bench.install(bench.installer(FLUX, config_map("a"), service()))
+    assert [stalled.subject for stalled in bench.events(events.SyncStalled)] == ["ConfigMap/a"]
+    assert (bench.kubectl_runs(), bench.events(events.ToolFailed)) == ([], [])
+
+
+def test_a_rejected_object_is_left_out_and_the_rest_goes_in_at_once(bench):
+    bench.server.fail("apply", "ConfigMap", code=422, message="is invalid")
+    bench.install(bench.installer(FLUX, config_map("a"), service()))
+    assert (bench.kubectl_runs(), bench.clock.elapsed) == ([["Service/guard"]], 0)
+
+
+@pytest.mark.parametrize(("force", "mark"), [(False, ""), (True, ""), (False, "Enabled")])
+def test_an_object_with_a_changed_immutable_field_is_recreated_only_by_force(bench, force, mark):
+    bench.server.add(config_map("a"))
+    immutable = bench.server.fail("apply", "ConfigMap", code=422, message="field is immutable")
+    bench.server.after("delete", "ConfigMap", lambda deleted: immutable.cancel())
+    installer = bench.installer(FLUX, config_map("a", {f"{MARK}force": mark}), sync=KustomizationPolicy(force=force))
+    assert bool(installer.upgrade([], TIMEOUT)) == (not force and not mark)
+    assert bench.server.names("ConfigMap") == ["a"]
+
+
+def test_marks_keep_objects_from_being_applied(bench):
+    marks = {"ignored": ("ssa", "Ignore"), "off": ("reconcile", "disabled"), "there": ("ssa", "IfNotPresent")}
+    marks["new"] = marks["there"]
+    bench.server.add(config_map("there"))
+    objects = [config_map(name, {MARK + key: value}) for name, (key, value) in marks.items()]
+    bench.install(bench.installer(FLUX, *objects))
+    assert bench.kubectl_runs() == [["ConfigMap/new"]]
+
+
+def test_an_empty_ca_bundle_is_not_sent_but_a_placeholder_is(bench):
+    webhooks = [webhook(name, clientConfig={"caBundle": bundle}) for name, bundle in (("a", ""), ("b", "Cg=="))]
+    bench.install(bench.installer(FLUX, configuration(*webhooks)))
+    live = bench.server.find("ValidatingWebhookConfiguration", "guard")
+    assert [entry["clientConfig"] for entry in live["webhooks"]] == [{}, {"caBundle": "Cg=="}]
+
+
+def test_pruning_and_uninstalling_go_in_reverse_and_heed_the_mark(bench):
+    earlier = bench.installer(FLUX, service(), config_map("a"), config_map("kept", {f"{MARK}prune": "disabled"}))
+    assert bench.installer(FLUX, config_map("new")).upgrade([earlier], TIMEOUT) == []
+    earlier.uninstall(TIMEOUT)
+    assert bench.kubectl_runs("delete") == [["Service/guard", "ConfigMap/a"]] * 2
