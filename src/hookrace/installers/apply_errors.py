@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
-from typing import NamedTuple, Self
+from typing import Self
 
 from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.events import FailureReason
@@ -138,20 +138,3 @@ def _clues(error_text: str, obj: Object, index: int) -> tuple[bool, ...]:
 
 def _without_noise(output: str) -> str:
     return "\n".join(line for line in output.splitlines() if not _NOISE.match(line))
-
-
-# Until the lab has moved.
-class Refusal(NamedTuple):
-    document: Document
-    error: str
-
-
-def refusals_in(said: str, documents: Sequence[Document], among: Sequence[int] = ()) -> list[Refusal]:
-    return [Refusal(error.document, error.message) for error in parse_errors(said, documents, among)]
-
-
-def reason_for(error: str) -> FailureReason | None:
-    return ApplyError.parse(Document({}, "", 0), error).ordering_fault
-
-
-in_brief, file_for = summarize, manifest_file_name

@@ -1,12 +1,11 @@
 """What has become of each document of an install: applied, waiting for another try, or left out for good."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from hookrace.core import clock, events
-from hookrace.core.error_classifier import classify_error
 from hookrace.core.errors import NotInstallable, RejectedInput
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, name_of, namespace_of
-from hookrace.installers.apply_errors import ApplyError, reason_for
+from hookrace.installers.apply_errors import ApplyError
 from hookrace.manifests.manifest import Document
 from hookrace.recording.recorder import Recorder
 
@@ -167,107 +166,3 @@ def rejection_of(document: Document, message: str, by: events.Rejecter = "the AP
 
 def _file_and_line(document: Document) -> str:
     return f"{document.file}:{document.line}" if document.file else "what hookrace supplies"
-
-
-# Until the lab has moved.
-class Ledger:
-    def __init__(
-        self,
-        documents: Sequence[Document],
-        is_server: Callable[[Object], bool],
-        record: Callable[[events.Observed], None],
-    ) -> None:
-        self._is_server, self._record = is_server, record
-        self.is_racing = True  # so what a webhook refuses is a result, and no step on the way to one
-        self.heeds_stages = True  # so a later stage waits for an earlier one
-        self.left_out: set[ObjectRef] = set()
-        self._written: set[ObjectRef] = set()
-        self._refused: set[ObjectRef] = set()
-        self._failures: set[tuple[ObjectRef, str]] = set()
-        self._first_refused: dict[ObjectRef, float] = {}
-        self._stages = {each.ref: each.stage for each in documents}
-        self._homes = {name_of(each.obj): each.ref for each in documents if each.obj["kind"] == "Namespace"}
-        self._definitions = {
-            (dig(each.obj, "spec", "group"), dig(each.obj, "spec", "names", "kind")): each.ref
-            for each in documents
-            if each.obj["kind"] == "CustomResourceDefinition"
-        }
-
-    def went_in(self, documents: Iterable[Document]) -> None:
-        self._written |= {each.ref for each in documents}
-
-    def waits_for_another(self, document: Document) -> bool:
-        """Its namespace or its definition comes later in the install, and does not wait for this one in turn."""
-        return any(
-            each not in self._written | self.left_out
-            and (self._stages[each] <= document.stage or not self.heeds_stages)
-            for each in self._needed_by(document.obj)
-        )
-
-    def has(self, document: Document) -> bool:
-        return document.ref in self._stages
-
-    def is_final(self, document: Document, error: str, *, may_pass: bool) -> bool:
-        """Whether another try is pointless. Then it is on the timeline, and left out or the end of the install."""
-        by_webhook = classify_error(error).call_failed or "denied the request" in error
-        if by_webhook:
-            self.refused(document, error)
-        if classify_error(error).call_failed or (by_webhook and self._is_essential(document.obj)):
-            return False
-        if self.left_out.intersection(self._needed_by(document.obj)):  # that is the fault, and this only follows
-            self._leave_out(document, "its namespace or its CustomResourceDefinition is rejected")
-            return True
-        if may_pass and not by_webhook and self._is_still_new(document):
-            return False
-        if document.file:
-            self._record(rejection_of(document, error))
-        else:
-            text = f"{describe(document.obj)}, which hookrace supplies, is rejected and left out: {error}"
-            self._record(events.DocumentLeftOut(text=text, bad=True, **events.about(document.obj)))
-        self._leave_out(document, error)
-        return True
-
-    def refused(self, document: Document, error: str) -> None:
-        if document.file and self.is_racing and document.ref not in self._refused:
-            self._refused.add(document.ref)
-            refused = events.DocumentRefused(
-                text=f"{describe(document.obj)} ({_file_and_line(document)}) is refused",
-                bad=True,
-                error=error,
-                webhook=classify_error(error).webhook,
-                call_failed=classify_error(error).call_failed,
-                **location_of(document),
-            )
-            self._record(refused)
-
-    def tool_failed(self, tool: str, document: Document, error: str) -> None:
-        """Record that the user's tool would stop here with an error, although hookrace tries again."""
-        reason = reason_for(error)
-        if not reason or (reason == "webhook-call" and not self.is_racing) or (document.ref, reason) in self._failures:
-            return
-        self._failures.add((document.ref, reason))
-        text = f"{tool} fails at {describe(document.obj)} ({_file_and_line(document)}): {error}"
-        self._record(
-            events.ToolFailed(text=text, bad=True, tool=tool, reason=reason, error=error, **location_of(document))
-        )
-
-    def _is_still_new(self, document: Document) -> bool:
-        if self.waits_for_another(document):
-            return True
-        obj = document.obj
-        is_new = self._definitions.get((group_of(obj), obj["kind"])) in self._written
-        seconds = _NEW_KIND_SECONDS if is_new else _TRANSIENT_SECONDS
-        return clock.monotonic() - self._first_refused.setdefault(document.ref, clock.monotonic()) < seconds
-
-    def _needed_by(self, obj: Object) -> list[ObjectRef]:
-        needed = (self._homes.get(namespace_of(obj)), self._definitions.get((group_of(obj), obj["kind"])))
-        return [each for each in needed if each]
-
-    def _leave_out(self, document: Document, why: str) -> None:
-        if self._is_essential(document.obj):
-            failure = NotInstallable if document.file else RejectedInput
-            raise failure(f"{rejection_of(document, why).text}. Correct it and run it again.")
-        self.left_out.add(document.ref)
-
-    def _is_essential(self, obj: Object) -> bool:
-        return obj["kind"] in CONFIGURATION_KINDS or self._is_server(obj)

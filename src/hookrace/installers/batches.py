@@ -1,81 +1,83 @@
-"""The documents of a subject, as its tools get them."""
+"""Divides the documents of an install among the runs of its tools."""
 
 import itertools
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hookrace.installers.release_spec import ReleaseSpec as Input
-from hookrace.installers.tools import TOOLS
-from hookrace.manifests.deploy_tool import DeployTool
-from hookrace.manifests.manifest import Document, ToolName
-
-# `kubectl apply` keeps a copy of each object in an annotation, and annotations hold 256 KiB.
-_LARGEST_APPLY = 256 * 1024
+from hookrace.installers.kubectl.annotation_limit import is_too_large_for_client_side_apply
+from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
+from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER, DeployTool
+from hookrace.manifests.manifest import Document
 
 
 @dataclass(frozen=True)
 class Batch:
-    """What one tool puts in at one time. A release has several if it has `--then` parts, or charts beside files."""
+    """What one tool installs at one time. A release has several if it has --then parts, or charts beside files."""
 
-    tool: ToolName
+    deploy_tool: DeployTool
     documents: Sequence[Document]
-    release: Input = field(default_factory=Input)
-    stage: int = 0
-    number: int = 0  # which of its release's charts
-
-    @property
-    def deploy_tool(self) -> DeployTool:
-        return next(known for tool in TOOLS for known in tool.installers if known.name == self.tool)
+    release: ReleaseSpec = field(default_factory=ReleaseSpec)
+    stage: int = 0  # It is installed once the webhooks of the earlier stages answer.
+    chart_index: int = 0  # which of the release's charts it is
 
     @property
     def is_one_kubectl_apply(self) -> bool:
-        """True if the user runs `kubectl apply` on it, which keeps the order of the files and retries nothing.
+        """True if the user runs `kubectl apply` on the batch, which keeps the order of the files and retries nothing.
 
-        Objects that lie beside Applications or HelmReleases are applied with kubectl only for want of a known tool.
+        Objects that lie beside GitOps declarations are applied with kubectl only because their real tool is unknown.
         """
-        return self.tool in (ToolName.KUBECTL, ToolName.SERVER_SIDE) and not self.release.build.declares_releases
+        return self.deploy_tool in (KUBECTL, KUBECTL_SERVER_SIDE) and not self.release.build.declares_releases
 
     @property
     def chart(self) -> Path | None:
-        """None for Helm's piped output, and for a copy that the matrix or a proof has changed."""
-        return self.documents[0].origin.chart if all(each.origin.chart for each in self.documents) else None
+        """The chart that renders the documents. None for Helm's piped output, and if hookrace changed a document."""
+        is_as_rendered = all(document.origin.chart for document in self.documents)
+        return self.documents[0].origin.chart if is_as_rendered else None
 
 
-def batches_in(documents: Sequence[Document], releases: Sequence[Input]) -> list[Batch]:
-    """In the order in which they go in."""
-    written = [one for each in documents for one in (each, *each.origin.again)]
-    batches = [
-        batch
-        for release in releases
-        for batch in _batches_of(release, [each for each in written if each.origin.release == release.name])
-    ]
-    return sorted(batches, key=lambda each: each.stage)
+def batches_in(documents: Sequence[Document], releases: Sequence[ReleaseSpec]) -> list[Batch]:
+    """Return the batches of all the releases, in the order in which they are installed."""
+    documents_by_release: dict[str, list[Document]] = {release.name: [] for release in releases}
+    for document in documents:
+        # An object that several releases share is installed by each of them.
+        for copy in (document, *document.origin.again):
+            documents_by_release.setdefault(copy.origin.release, []).append(copy)
+    batches: list[Batch] = []
+    for release in releases:
+        batches += _batches_of(release, documents_by_release[release.name])
+    return sorted(batches, key=lambda batch: batch.stage)
 
 
-def _batches_of(release: Input, documents: Sequence[Document]) -> Iterator[Batch]:
-    """What a server registers comes after all that the user deploys."""
-    deployed = [
-        replace(each, obj=each.origin.shipped) if each.origin.shipped else each
-        for each in documents
-        if each.origin.tool is not ToolName.SERVER
-    ]
-    deployed.sort(key=lambda each: each.stage)
-    groups = itertools.groupby(deployed, lambda each: (each.origin.tool, each.stage, each.origin.number))
-    for (tool, stage, number), group in groups:
-        batch = Batch(tool, list(group), release, stage, number)
-        yield replace(batch, tool=ToolName.SERVER_SIDE) if too_large_to_apply(batch.documents) else batch
-    if registered := [replace(each, raw=None) for each in documents if each.is_registered]:
-        yield Batch(ToolName.SERVER, registered, release, max(each.stage for each in deployed or documents) + 1)
+def too_large_to_apply(documents: Iterable[Document]) -> Document | None:
+    """Return the first document that is meant for a client-side `kubectl apply`, and is too large for one."""
+    for document in documents:
+        if _tool_of(document) == KUBECTL and is_too_large_for_client_side_apply(document.obj):
+            return document
+    return None
 
 
-def too_large_to_apply(documents: Sequence[Document]) -> Document | None:
-    by_kubectl = (each for each in documents if each.origin.tool is ToolName.KUBECTL)
-    return next(filter(is_too_large, by_kubectl), None)
+def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator[Batch]:
+    """Yield what the user deploys, and then what the release's servers register."""
+    deployed = [_as_shipped(document) for document in documents if _tool_of(document) != REGISTERED_BY_SERVER]
+    deployed.sort(key=lambda document: document.stage)
+    groups = itertools.groupby(deployed, lambda document: (_tool_of(document), document.stage, document.origin.number))
+    for (tool, stage, chart_index), group in groups:
+        members = list(group)
+        yield Batch(KUBECTL_SERVER_SIDE if too_large_to_apply(members) else tool, members, release, stage, chart_index)
+    registered = [replace(document, raw=None) for document in documents if document.is_registered]
+    if registered:
+        last_stage = max(document.stage for document in deployed or documents)
+        yield Batch(REGISTERED_BY_SERVER, registered, release, last_stage + 1)
 
 
-def is_too_large(document: Document) -> bool:
-    """For a client-side apply. Go writes each of three characters as an escape."""
-    text = json.dumps(document.obj, separators=(",", ":"), ensure_ascii=False, default=str)
-    return len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&")) + 1024 >= _LARGEST_APPLY
+def _tool_of(document: Document) -> DeployTool:
+    """Return the document's tool. kubectl applies a document that names none."""
+    tool = document.origin.deploy_tool
+    return tool if tool.name else KUBECTL
+
+
+def _as_shipped(document: Document) -> Document:
+    """Return a configuration that its server rewrites as the input has it. Any other document stays the same."""
+    return replace(document, obj=document.origin.shipped) if document.origin.shipped else document

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hookrace.installers.gitops.sync_policy import SyncPolicy
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.kustomize.overlays import Build
-from hookrace.privacy import HIDDEN
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class ReleaseSpec:
     earlier: tuple[str, ...] = ()  # the version to upgrade from
     registered: str | None = None  # a dump of the webhook configurations that its servers create
     images: tuple[str, ...] = ()
-    tool: Any = None  # the value of --tool
+    tool: str | None = None  # the value of --tool
     helm: HelmOptions = field(default_factory=HelmOptions)
     name: str = ""  # empty for an install that is given by its paths alone
     build: Build = field(default_factory=Build)
@@ -29,18 +27,3 @@ class ReleaseSpec:
     waits: bool = True  # True if it is installed only once the webhooks of the releases before it answer
     chart_version: str | None = None
     pulled: Mapping[str, Path] = field(default_factory=dict)  # the archive of each chart that is given by its URL
-
-    def flags(self, helm_sets: str = HIDDEN) -> list[str]:
-        pairs = [
-            *(("--then", each) for each in self.then),
-            *(("--from", each) for each in self.earlier),
-            *(("--image", each) for each in self.images),
-            ("--registered", self.registered),
-            ("--tool", self.tool),
-            ("--chart-version", self.chart_version),
-            ("--namespace", None if self.namespace == "default" else self.namespace),
-        ]
-        return [
-            *(word for flag, each in pairs if each is not None for word in (flag, each)),
-            *self.helm.flags(helm_sets),
-        ]

@@ -93,7 +93,9 @@ def _run_helm(chart: Path, command: list[str], shown_command: str, advice: str, 
             return _output_of(command, chart, shown_command, home, helm_binary.environment(home, options.kubeconfig))
     except _CommandFailed as failure:
         if "missing in charts/ directory" in failure.stderr:
-            advice = f"Run `helm dependency build {shlex.quote(str(chart))}` first. hookrace fetches nothing for a chart."
+            advice = (
+                f"Run `helm dependency build {shlex.quote(str(chart))}` first. hookrace fetches nothing for a chart."
+            )
         file_names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
         private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=file_names)
         stderr = private.hide(without_template_literals(failure.stderr))
@@ -103,7 +105,7 @@ def _run_helm(chart: Path, command: list[str], shown_command: str, advice: str, 
 def _output_of(
     command: list[str], path: Path, shown_command: str, folder: Path, environment: Mapping[str, str] | None = None
 ) -> bytes:
-    """Run a renderer in an empty folder. Its output goes to a file, so that no more than the limit is held in memory."""
+    """Run a renderer in an empty folder. Its output goes to a file, so that memory holds no more than the limit."""
     with tempfile.TemporaryFile() as output:
         try:
             process = shell.run_unchecked(command, env=environment, cwd=folder, stdout=output, timeout=TOOL_SECONDS)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from unit.samples import obj
 
-from hookrace.cluster.api import Refused, UnknownKind
+from hookrace.cluster.api import APPLY_PATCH, Refused, UnknownKind
 from hookrace.core import clock, events
 from hookrace.core.kube import ObjectRef, describe, group_of, name_of
 from hookrace.installers.apply_status import ApplyStatus
@@ -46,6 +46,10 @@ def documents_of(*objects, tool=None, **origin):
         item if isinstance(item, Document) else Document(item, "install.yaml", line, origin=Origin(**origin), raw=item)
         for line, item in enumerate(objects, 1)
     ]
+
+
+def pod_created(owner, **fields):
+    return events.PodCreated(owner=owner, component="", account="", mutated=False, missing=None, **fields)
 
 
 @dataclass
@@ -101,6 +105,13 @@ class Bench:
         self.stored_manifest = ""
         self.context = None
         rig.record_namespaces(NAMESPACE)
+        pod_request = {"result": "admitted", "verb": "create", "resource": "pods", "namespace": NAMESPACE}
+        self.server.after("apply", "Deployment", lambda _: self.recorder.add(events.Admission(**pod_request)))
+
+    def add(self, *objects):
+        """Put objects on the cluster through the API, which fills in the defaults of a webhook."""
+        for item in objects:
+            self.server.api.create(item)
 
     def installer(self, tool, *objects, **release):
         """Return the tool's installer for the objects. Each Deployment is a webhook server."""
@@ -149,7 +160,7 @@ class Bench:
     def record_exits(self, job, output, *exit_codes):
         """Record that a pod of the Job ran its container `main` once for each exit code."""
         pod = obj("v1", "Pod", f"{name_of(job)}-0", NAMESPACE)
-        self.recorder.add(events.PodCreated(owner=describe(job), **events.about(pod)))
+        self.recorder.add(pod_created(describe(job), **events.about(pod)))
         for code in exit_codes:
             self.recorder.add(
                 events.ContainerExited(
@@ -183,7 +194,10 @@ class Bench:
         if arguments[0] == "delete":
             api.delete(item)
         elif "--dry-run=server" in arguments:
-            api.apply(item, dry_run=True)
+            headers = {"Content-Type": APPLY_PATCH}
+            api.request(
+                "PATCH", api.path(item), item, query={"dryRun": "All", "fieldManager": "kubectl"}, headers=headers
+            )
         else:
             api.apply(item)
 

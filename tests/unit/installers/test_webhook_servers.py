@@ -1,10 +1,10 @@
 """What an installer concludes from the pods of the webhook servers."""
 
 import pytest
-from unit.installers.bench import NAMESPACE
+from unit.installers.bench import NAMESPACE, pod_created
 from unit.samples import obj, workload
 
-from hookrace.core import clock, events
+from hookrace.core import clock
 from hookrace.core.kube import ObjectRef
 from hookrace.driver.errors import OutOfTime
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
@@ -26,7 +26,7 @@ def test_a_standstill_is_35_seconds_without_progress(bench):
     servers, _ = servers_with_a_pod(bench)
     began = clock.now()
     bench.clock.advance(30)
-    bench.recorder.add(events.PodCreated(owner="Job/setup"))
+    bench.recorder.add(pod_created("Job/setup"))
     bench.clock.advance(34)
     assert not servers.is_at_a_standstill(began)
     bench.clock.advance(2)

@@ -14,8 +14,9 @@ from hookrace.installers.batches import Batch
 from hookrace.installers.context import InstallContext
 from hookrace.installers.deletion import refused_deletion, wait_until_deletion_is_effective
 from hookrace.installers.kubectl.installer import KubectlInstaller
+from hookrace.installers.kubectl.tool import KUBECTL
 from hookrace.installers.steps import Steps
-from hookrace.manifests.manifest import Document, ToolName
+from hookrace.manifests.manifest import Document
 
 # A quota is not counted yet, a kind is not served yet, another writer came first, or the request timed out.
 _TRANSIENT_STATUS_CODES = (403, 404, 409, 504)
@@ -27,7 +28,7 @@ class DirectInstaller(Installer):
     @classmethod
     def for_documents(cls, documents: Sequence[Document], context: InstallContext) -> Self:
         """Return an installer for documents that are written without their own tool."""
-        return cls(Batch(ToolName.KUBECTL, documents), context)
+        return cls(Batch(KUBECTL, documents), context)
 
     def install(self, timeout: float) -> Steps[None]:
         self._write_in_order(self.batch.documents)

@@ -50,6 +50,3 @@ class SyncPolicy:
     def ignores(self, live: Object, path: FieldPath) -> bool:
         """Return True if a difference in this field of the live object does not count as drift."""
         return any(rule.covers(live, path) for rule in self.ignore_rules)
-
-
-Ignored = IgnoreRule  # until tests/unit/privacy has moved

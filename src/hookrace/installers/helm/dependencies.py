@@ -41,7 +41,9 @@ def _sources_of(name: str, repository: str, chart: Path, current_chart: Path) ->
         contains_the_chart = chart.resolve().is_relative_to(source.resolve())  # A folder cannot be copied into itself.
         return [source] if (source / "Chart.yaml").is_file() and not contains_the_chart else []
     for file in ("Chart.yaml", "Chart.lock"):
-        if (chart / file).exists() and _pinned_versions(chart / file, name) != _pinned_versions(current_chart / file, name):
+        if (chart / file).exists() and _pinned_versions(chart / file, name) != _pinned_versions(
+            current_chart / file, name
+        ):
             return []
     return _vendored_copies(current_chart, name)
 

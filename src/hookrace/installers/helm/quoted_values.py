@@ -72,7 +72,7 @@ def _values_in_texts(texts_by_file: dict[str, str], *, hold_objects: bool) -> Pr
 
 
 def _keys_without_values(value: Any) -> Iterator[str]:
-    """Yield the keys of each mapping that has no values. YAML reads an unquoted password in braces as such a mapping."""
+    """Yield the keys of each mapping without values. YAML reads an unquoted password in braces as such a mapping."""
     if isinstance(value, dict):
         if all(item is None for item in value.values()):
             yield from map(str, value)

@@ -34,7 +34,7 @@ class HelmRelease:
         self._context = context
         name = batch.release.helm.release or DEFAULT_RELEASE
         # Each further chart among a release's paths needs a Helm release of its own.
-        self.name = f"{name[:_MAX_NAME_STEM]}x{batch.number + 1}" if batch.number else name
+        self.name = f"{name[:_MAX_NAME_STEM]}x{batch.chart_index + 1}" if batch.chart_index else name
         self.namespace = batch.release.namespace if context.scope.exclusive else context.scope.namespace
 
     @property

@@ -8,7 +8,6 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import Installer, before_first_configuration
 from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
 from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS, without_failed
-from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
 from hookrace.installers.steps import POLL_SECONDS, Steps
 from hookrace.manifests.manifest import Document
 
@@ -66,11 +65,7 @@ class KubectlInstaller(ApplyingInstaller):
         The wait between two runs does not cause such a failure. A configuration refuses even the very next object of
         a single run.
         """
-        # Objects that lie beside GitOps declarations are applied with kubectl only because their real tool is unknown.
-        user_runs_kubectl = (
-            self.tool in (KUBECTL, KUBECTL_SERVER_SIDE) and not self.batch.release.build.declares_releases
-        )
-        if user_runs_kubectl:
+        if self.batch.is_one_kubectl_apply:
             for error in errors:
                 self._context.status.record_tool_failure("kubectl apply", error)
 

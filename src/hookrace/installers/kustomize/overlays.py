@@ -81,8 +81,6 @@ class Build:
         (mirror / KUSTOMIZATIONS[0]).write_text(yaml.safe_dump(kustomization))
         return mirror
 
-    takes = includes
-
 
 def _mirror_with_links(folder: Path, scratch: Path) -> Path:
     """Recreate the path to the folder inside `scratch`, with links to everything but the folder's kustomization.

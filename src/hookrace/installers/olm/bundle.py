@@ -211,16 +211,3 @@ def _mount_certificate(deployment: Object) -> None:
         mounts = [mount for mount in own_mounts if mount["mountPath"].rstrip("/") not in _VOLUMES_BY_MOUNT_PATH]
         mounts += [{"name": volume, "mountPath": path} for path, volume in _VOLUMES_BY_MOUNT_PATH.items()]
         container["volumeMounts"] = mounts
-
-
-# Until install/reader.py is gone.
-objects_of, examples_in, conversions_of, refusal_of = (
-    generated_objects,
-    example_objects,
-    crd_conversions,
-    rejection_reason,
-)
-
-
-def scope_of(csv: Object) -> str:
-    return "all namespaces" if watches_all_namespaces(csv) else "its own namespace"

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 
 from hookrace.core.kube import Object, describe, name_of
 from hookrace.installers.olm import bundle
+from hookrace.installers.olm.csv_fields import ClusterServiceVersion
 from hookrace.installers.olm.tool import OLM
-from hookrace.manifests.manifest import Document, Origin, ToolName, Webhook
+from hookrace.manifests.manifest import Document, Origin, Webhook
 from hookrace.manifests.reading.cleaning import without_nulls
 from hookrace.manifests.reading.namespacing import fill_namespaces
 from hookrace.manifests.reading.parsed import Parsed
@@ -33,7 +34,7 @@ class BundleReader:
     def expand(self, item: Parsed, file: str, stage: int) -> Expansion:
         """Return the documents that OLM makes of a ClusterServiceVersion."""
         csv = without_nulls(item.value)
-        if problems := object_problems(csv):
+        if problems := object_problems(csv, ClusterServiceVersion):
             return Expansion(problems=[f"{file}:{item.line_at(problem.path)}: {problem.text}" for problem in problems])
         self._conversions_by_crd |= bundle.crd_conversions(csv, self._namespace)
         self.examples += [example for example in bundle.example_objects(csv) if not identity_problem(example)]
@@ -47,7 +48,7 @@ class BundleReader:
             if problems := object_problems(obj):
                 expansion.problems += [f"{file}:{line}: {problem.text}" for problem in problems]
                 continue
-            origin = Origin(ToolName.OLM, deploy_tool=OLM, refused=bundle.rejection_reason(csv, obj))
+            origin = Origin(deploy_tool=OLM, refused=bundle.rejection_reason(csv, obj))
             document = Document(obj, file, line, stage, origin)
             expansion.documents.append(document)
             expansion.webhooks += [Webhook(document, spec, line) for spec in obj.get("webhooks", [])]
@@ -69,4 +70,4 @@ class BundleReader:
             return document  # A bundle cannot hold a webhook configuration, so the user's own tool applies it.
         if obj["kind"] == "CustomResourceDefinition" and name_of(obj) in self._conversions_by_crd:
             obj["spec"]["conversion"] = self._conversions_by_crd[name_of(obj)]
-        return replace(document, origin=Origin(ToolName.OLM, deploy_tool=OLM), raw=None)
+        return replace(document, origin=Origin(deploy_tool=OLM), raw=None)

@@ -1,8 +1,9 @@
 """The declared properties of OLM. A ClusterServiceVersion in the input selects it."""
 
+from hookrace.installers.olm import bundle
 from hookrace.installers.tool_definition import ToolDefinition
 from hookrace.manifests.deploy_tool import DeployTool
 
-OLM = DeployTool(name="olm", display_name="OLM", generates_objects=True)
+OLM = DeployTool(name="olm", display_name="OLM", generates_objects=True, certificate_volume=bundle.VOLUME)
 
 DEFINITION = ToolDefinition(for_manifests=OLM, installers={OLM: "hookrace.installers.olm.installer:OlmInstaller"})

@@ -13,16 +13,17 @@ from hookrace.installers.helm.source_comments import SourceComments
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.olm.bundle import is_service_version
 from hookrace.installers.olm.reading import BundleReader
+from hookrace.installers.reading.duplicate_objects import without_duplicates
 from hookrace.installers.reading.sources import ReleaseSource, gather
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.tools import TOOLS, tool_for_option
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.kinds import is_removed, served_version
-from hookrace.manifests.manifest import Document, Manifest, Origin, ToolName, Webhook
+from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook
 from hookrace.manifests.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
 from hookrace.manifests.reading.duplicate_keys import repeat_note
 from hookrace.manifests.reading.limits import MAX_WEBHOOKS, Budget, LimitError, refuse, shortened
-from hookrace.manifests.reading.namespacing import fill_namespaces, without_repeats
+from hookrace.manifests.reading.namespacing import fill_namespaces
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import RENDER_ADVICE, parse
 from hookrace.manifests.reading.sources import STDIN
@@ -105,7 +106,7 @@ class _ReleaseReader:
         for sources, stage in gathered:
             documents += self._read_sources(sources, stage)
         fill_namespaces([document.obj for document in documents], release.namespace, self._crds)
-        documents = without_repeats(documents, self._problems)
+        documents = without_duplicates(documents, self._problems)
         if release.registered is not None:
             documents = self._with_dumped_configurations(documents, dump)
         if self._problems:
@@ -149,7 +150,7 @@ class _ReleaseReader:
             self._notes += notes
         source_comments = SourceComments(text, source.chart)
         if is_dump:
-            origin = Origin(ToolName.SERVER, deploy_tool=REGISTERED_BY_SERVER, dumped=True)
+            origin = Origin(deploy_tool=REGISTERED_BY_SERVER, dumped=True)
         else:
             origin = self._origin_of(source, source_comments)
         context = _SourceContext(source.name, stage, origin, source_comments, source.kustomization)
@@ -173,12 +174,12 @@ class _ReleaseReader:
         chart_tool = self._tool.for_charts
         if chart_tool is None or not (chart or is_piped_from_helm):
             tool = self._tool.for_manifests
-            return Origin(ToolName(tool.name), deploy_tool=tool, chart=chart, built_by=source.name if chart else "")
+            return Origin(deploy_tool=tool, chart=chart, built_by=source.name if chart else "")
         if not chart:
             self._notes.append(f"{STDIN} is the output of Helm, so Helm installs, upgrades and removes it.")
         number = self._helm_release_count
         self._helm_release_count += 1
-        return Origin(ToolName(chart_tool.name), deploy_tool=chart_tool, number=number, chart=chart)
+        return Origin(deploy_tool=chart_tool, number=number, chart=chart)
 
     def _read_item(self, item: Parsed, context: _SourceContext) -> list[Document]:
         """Return the documents that one YAML value stands for. That is usually one document."""
@@ -205,7 +206,11 @@ class _ReleaseReader:
     def _validated_object(self, item: Parsed, context: _SourceContext) -> Object | None:
         """Return the item's object without its nulls, or None if it is invalid or would not be rendered."""
         obj: Object = without_nulls(item.value)
-        if is_removed(obj["apiVersion"], obj["kind"]) and context.origin.chart and context.source_comments.may_use_capabilities:
+        if (
+            is_removed(obj["apiVersion"], obj["kind"])
+            and context.origin.chart
+            and context.source_comments.may_use_capabilities
+        ):
             # Without a cluster, Helm tells a chart that every API version is served. The real install asks the cluster.
             version = served_version(obj["kind"])
             if not version:

@@ -64,7 +64,7 @@ def test_a_sync_that_stays_refused_stalls(bench):
 def test_a_hook_is_recreated_and_deleted_as_its_policy_says(bench):
     recreated = config_map("recreated", {HOOK: "PreSync"})
     removed = config_map("removed", {HOOK: "PreSync", "helm.sh/hook-delete-policy": "hook-succeeded"})
-    bench.server.add(recreated | {"data": {"from": "the last sync"}})
+    bench.add(recreated | {"data": {"from": "the last sync"}})
     bench.install(bench.installer(ARGO_CD, recreated, removed))
     assert [(hook["metadata"]["name"], hook.get("data")) for hook in bench.server.objects("ConfigMap")] == [
         ("recreated", None)
@@ -105,8 +105,10 @@ def test_a_lasting_error_fails_an_upgrade_before_its_next_wave(bench):
 
 def test_an_uninstall_runs_its_hook_and_deletes_from_the_highest_wave_down(bench):
     kept = [crd(), config_map("marked", {OPTIONS: "Delete=false"})]
-    installer = bench.installer(ARGO_CD, service(), configuration(), LATE, config_map("bye", {HOOK: "PreDelete"}), *kept)
-    bench.server.add(service(), configuration(), LATE, *kept)
+    installer = bench.installer(
+        ARGO_CD, service(), configuration(), LATE, config_map("bye", {HOOK: "PreDelete"}), *kept
+    )
+    bench.add(service(), configuration(), LATE, *kept)
     installer.uninstall(TIMEOUT)
     assert [call.objects for call in bench.kubectl_calls if call.objects] == [
         ["ConfigMap/bye"],
@@ -118,7 +120,7 @@ def test_an_uninstall_runs_its_hook_and_deletes_from_the_highest_wave_down(bench
 
 
 def test_an_uninstall_does_not_get_past_a_wave_that_stays(bench):
-    bench.server.add(service(), LATE)
+    bench.add(service(), LATE)
     bench.server.fail("delete", "ConfigMap", call_failure())
     bench.installer(ARGO_CD, service(), LATE).uninstall(5)
     assert "guard" in bench.server.names("Service")
@@ -131,7 +133,7 @@ def test_an_interrupted_sync_stops_at_the_first_configuration_in_its_own_order(b
 
 @pytest.mark.parametrize(("options", "port"), [([], 8443), (["RespectIgnoreDifferences=true"], 1)])
 def test_a_sync_keeps_an_ignored_field_only_if_it_is_told_to(bench, options, port):
-    bench.server.add(service(target=1))
+    bench.add(service(target=1))
     policy = ApplicationPolicy(ignore_rules=[IgnoredDifference(json_pointers=["/spec/ports"])], sync_options=options)
     bench.install(bench.installer(ARGO_CD, service(), sync=policy))
     assert bench.server.find("Service", "guard")["spec"]["ports"][0]["targetPort"] == port
@@ -139,7 +141,7 @@ def test_a_sync_keeps_an_ignored_field_only_if_it_is_told_to(bench, options, por
 
 def test_drift_is_found_and_corrected_only_in_what_a_webhook_depends_on(bench):
     installer = bench.installer(ARGO_CD, service(), config_map("a", data={"key": "mine"}))
-    bench.server.add(service(target=1), config_map("a", data={"key": "theirs"}))
+    bench.add(service(target=1), config_map("a", data={"key": "theirs"}))
     drifts = installer.find_drift()
     assert [drift.field for drift in drifts] == ["spec.ports[0].targetPort"]
     assert bench.installer(ARGO_CD, service(), sync=ApplicationPolicy(corrects_drift=False)).find_drift() == []

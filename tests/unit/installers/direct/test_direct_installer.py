@@ -47,7 +47,7 @@ def test_an_uninstall_goes_on_after_a_refused_deletion(bench):
 
 
 def test_a_dumped_configuration_gets_its_owner_on_this_cluster_and_is_never_uninstalled(bench):
-    bench.server.add(obj("v1", "Namespace", "operator"))
+    bench.add(obj("v1", "Namespace", "operator"))
     owner = {"apiVersion": "v1", "kind": "Namespace", "name": "operator", "uid": "of-another-cluster"}
     dumped = documents_of(configuration(), tool=REGISTERED_BY_SERVER, dumped=True, owner=owner)
     installer = bench.installer(REGISTERED_BY_SERVER, *dumped)

@@ -37,13 +37,13 @@ def test_helm_gets_the_flags_that_match_the_controller(bench, helm_version, obje
 
 
 def test_the_caller_may_probe_once_while_helm_waits_for_the_server(bench):
-    bench.helm_runs = [HelmRun(seconds=50, action=lambda: bench.server.add(workload(), configuration()))]
+    bench.helm_runs = [HelmRun(seconds=50, action=lambda: bench.add(workload(), configuration()))]
     bench.clock.call_later(5, lambda: bench.server.set_status(workload(), **ROLLED_OUT))
     assert bench.install(bench.installer(FLUX, workload(), configuration(), HOOK)) == [Progress.CONFIGURATIONS_IN_FORCE]
 
 
 def test_a_server_that_needs_a_post_install_hook_to_get_ready_stalls_the_install(bench):
-    bench.helm_runs = [HelmRun(seconds=300, action=lambda: bench.server.add(workload()))]
+    bench.helm_runs = [HelmRun(seconds=300, action=lambda: bench.add(workload()))]
     with pytest.raises(OutOfTime):
         bench.install(bench.installer(FLUX, workload(), HOOK))
     assert [(stalled.program, stalled.line) for stalled in bench.events(events.SyncStalled)] == [("Flux", 1)]
@@ -75,7 +75,7 @@ def test_two_refusals_fail_an_install_unless_a_retry_can_help(bench, install, up
 )
 def test_an_upgrade_applies_the_crds_folder_as_its_policy_says(bench, crds, exists, is_applied):
     if exists:
-        bench.server.add(crd())
+        bench.add(crd())
     installer = bench.installer(FLUX, *documents_of(crd(), tool=FLUX, in_crds=True), sync=policy({}, {"crds": crds}))
     assert installer.upgrade([installer], TIMEOUT) == []
     assert (bool(bench.kubectl_runs()), len(bench.helm_calls)) == (is_applied, 1)
@@ -83,7 +83,7 @@ def test_an_upgrade_applies_the_crds_folder_as_its_policy_says(bench, crds, exis
 
 def test_drift_is_corrected_as_helm_and_only_with_drift_detection(bench):
     installer = bench.installer(FLUX, service(), sync=policy(corrects_drift=True))
-    bench.server.add(installer.release.with_ownership(service(target=1)))
+    bench.add(installer.release.with_ownership(service(target=1)))
     assert bench.installer(FLUX, service()).find_drift() == []
     installer.correct_drift(installer.find_drift(), TIMEOUT)
     assert "--field-manager=helm" in bench.kubectl_calls[0].arguments

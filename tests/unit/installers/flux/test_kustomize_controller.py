@@ -44,7 +44,7 @@ def test_a_rejected_object_is_left_out_and_the_rest_goes_in_at_once(bench):
 
 @pytest.mark.parametrize(("force", "mark"), [(False, ""), (True, ""), (False, "Enabled")])
 def test_an_object_with_a_changed_immutable_field_is_recreated_only_by_force(bench, force, mark):
-    bench.server.add(config_map("a"))
+    bench.add(config_map("a"))
     immutable = bench.server.fail("apply", "ConfigMap", code=422, message="field is immutable")
     bench.server.after("delete", "ConfigMap", lambda deleted: immutable.cancel())
     installer = bench.installer(FLUX, config_map("a", {f"{MARK}force": mark}), sync=KustomizationPolicy(force=force))
@@ -55,7 +55,7 @@ def test_an_object_with_a_changed_immutable_field_is_recreated_only_by_force(ben
 def test_marks_keep_objects_from_being_applied(bench):
     marks = {"ignored": ("ssa", "Ignore"), "off": ("reconcile", "disabled"), "there": ("ssa", "IfNotPresent")}
     marks["new"] = marks["there"]
-    bench.server.add(config_map("there"))
+    bench.add(config_map("there"))
     objects = [config_map(name, {MARK + key: value}) for name, (key, value) in marks.items()]
     bench.install(bench.installer(FLUX, *objects))
     assert bench.kubectl_runs() == [["ConfigMap/new"]]

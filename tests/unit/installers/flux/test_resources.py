@@ -34,7 +34,10 @@ def test_a_kustomization_is_built_with_its_edits_and_points_at_the_users_file(wr
         "patches: [{target: {kind: Deployment}, patch: '- {op: add, path: /spec/replicas, value: 3}'}]\n"
         "  postBuild: {substitute: {effects: NoneOnDryRun}}"
     )
-    files = {"apps.yaml": kustomization("gate", "gate", more), "gate/below/all.yaml": GATE.replace("None", "${effects}")}
+    files = {
+        "apps.yaml": kustomization("gate", "gate", more),
+        "gate/below/all.yaml": GATE.replace("None", "${effects}"),
+    }
     write_files(files)
     manifest = read_release(discovered()["gate"])
     (webhook,) = manifest.webhooks

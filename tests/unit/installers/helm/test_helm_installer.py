@@ -1,7 +1,7 @@
 """What hookrace has Helm do, and what it makes of Helm's failures."""
 
 import pytest
-from unit.installers.bench import NAMESPACE, TIMEOUT, HelmRun, config_map, documents_of
+from unit.installers.bench import NAMESPACE, TIMEOUT, HelmRun, config_map, documents_of, pod_created
 from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events, labels, phases
@@ -17,7 +17,7 @@ JOB = workload("setup", kind="Job")
 
 def refused_request(resource, name=""):
     return events.Admission(
-        result="refused", resource=resource, name=name, operation="create", error='failed calling webhook "a"'
+        result="refused", resource=resource, name=name, verb="create", error='failed calling webhook "a"'
     )
 
 
@@ -65,7 +65,7 @@ def test_a_refusal_that_the_audit_log_does_not_show_is_the_releases(bench):
 
 def test_an_invalid_chart_is_not_installable_and_a_dry_run_finds_its_other_errors(bench):
     bench.helm_runs = [HelmRun('Error: INSTALLATION FAILED: ConfigMap "b" is invalid')]
-    bench.server.add(config_map("a"))
+    bench.add(config_map("a"))
     bench.server.fail("apply", "ConfigMap", code=422, message="is invalid")
     with pytest.raises(NotInstallable):
         bench.install(bench.installer(HELM, *map(config_map, "abc")))
@@ -88,7 +88,7 @@ def test_helm_is_stopped_if_its_hooks_pod_stays_refused_and_no_server_is_startin
     def refuse_pod():
         bench.recorder.add(refused_request("pods"))
         if server_is_starting:
-            bench.recorder.add(events.PodCreated(owner="Deployment/guard", lane="webhook"))
+            bench.recorder.add(pod_created("Deployment/guard", lane="webhook"))
 
     bench.helm_runs = [HelmRun(seconds=60, action=refuse_pod)]
     errors = bench.installer(HELM, JOB).roll_back(TIMEOUT)
@@ -98,7 +98,7 @@ def test_helm_is_stopped_if_its_hooks_pod_stays_refused_and_no_server_is_startin
 
 def test_an_install_that_outran_its_own_crd_has_failed_and_is_repeated_at_once(bench):
     not_served = 'Error: resource mapping not found: no matches for kind "Widget"'
-    bench.helm_runs = [HelmRun(not_served, action=lambda: bench.server.add(crd()))]
+    bench.helm_runs = [HelmRun(not_served, action=lambda: bench.add(crd()))]
     bench.install(bench.installer(HELM, crd(), obj("example.com/v1", "Widget", "first", NAMESPACE)))
     assert [call.at for call in bench.helm_calls] == [0, 0]
     assert [failure.reason for failure in bench.events(events.ToolFailed)] == ["kind-not-served"]

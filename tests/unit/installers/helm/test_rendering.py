@@ -63,7 +63,9 @@ def test_helms_piped_output_is_installed_by_helm():
 
 def test_a_failed_render_shows_no_value(write_files):
     template = '{{ fail (print "bad " .Values.a " " .Values.b " " .Values.c) }}'
-    write_files(CHART | {"chart/templates/a.yaml": template, "chart/values.yaml": "a: Hunter1x", "v.yaml": "b: Hunter2x"})
+    write_files(
+        CHART | {"chart/templates/a.yaml": template, "chart/values.yaml": "a: Hunter1x", "v.yaml": "b: Hunter2x"}
+    )
     with pytest.raises(InputError, match="bad") as error:
         read_chart(values=("v.yaml",), sets=("c=Hunter3x",))
     assert "Hunter" not in str(error.value)

@@ -41,7 +41,9 @@ def test_only_a_refused_object_is_applied_again_and_the_users_command_has_failed
     bench.install(bench.installer(KUBECTL, config_map("a"), config_map("b")))
     assert bench.kubectl_runs() == [["ConfigMap/a", "ConfigMap/b"], *[["ConfigMap/b"]] * 3]
     assert 6 <= bench.kubectl_calls[-1].at <= 10
-    assert [(failure.ref.name, failure.reason) for failure in bench.events(events.ToolFailed)] == [("b", "webhook-call")]
+    assert [(failure.ref.name, failure.reason) for failure in bench.events(events.ToolFailed)] == [
+        ("b", "webhook-call")
+    ]
 
 
 def test_objects_beside_gitops_declarations_are_not_taken_for_a_command_of_the_users(bench):

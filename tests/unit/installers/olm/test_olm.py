@@ -105,7 +105,7 @@ def test_an_upgrade_removes_what_only_the_earlier_version_had_except_crds(bench)
 
 def test_an_uninstall_removes_the_webhooks_first(bench):
     converted = crd(conversion={"strategy": "Webhook", "webhook": {"clientConfig": {}}})
-    bench.server.add(converted, service(), configuration())
+    bench.add(converted, service(), configuration())
     bench.installer(OLM, converted, service(), configuration()).uninstall(TIMEOUT)
     assert bench.server.objects("CustomResourceDefinition")[0]["spec"]["conversion"] == {"strategy": "None"}
     deleted = [request.kind for request in bench.server.requests_for("delete", name="guard")]

@@ -45,7 +45,9 @@ def test_applications_go_in_by_their_waves_and_no_source_is_read_twice(write_fil
     [("wait: true", [["a"], ["b"]]), ("healthChecks: [{name: a}]", [["a"], ["b"]]), ("", [["a", "b"]])],
 )
 def test_depends_on_waits_only_for_a_kustomization_that_waits(write_files, more, expected):
-    write_files(SOURCES | {"apps.yaml": kustomization("b", "b", "dependsOn: [{name: a}]") + kustomization("a", "a", more)})
+    write_files(
+        SOURCES | {"apps.yaml": kustomization("b", "b", "dependsOn: [{name: a}]") + kustomization("a", "a", more)}
+    )
     assert stages() == expected
 
 
