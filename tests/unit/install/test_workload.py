@@ -20,7 +20,7 @@ def test_a_pod_webhook_gets_a_deployment_that_its_selectors_match(tmp_path):
     template = deployment.obj["spec"]["template"]
     assert (deployment.obj["kind"], labels_of(template)["app"]) == ("Deployment", "x")
     assert "nodeSelector" not in template["spec"]
-    assert pods.aimed_at == [WEBHOOK_KEY]
+    assert list(pods.aimed_at) == [WEBHOOK_KEY]
     namespace_labels = {name_of(namespace): labels_of(namespace) for namespace in install.prerequisites}
     assert namespace_labels[namespace_of(deployment.obj)] == {"a": "1"}
 
@@ -37,7 +37,7 @@ def test_a_placeholder_for_a_workload_does_not_replace_its_labelled_namespace(tm
     app = workload("app", pod={"serviceAccountName": "robot"})
     del app["metadata"]["namespace"]
     planned = workload_beside(tmp_path, {"namespaceSelector": {"matchLabels": {"a": "1"}}}, app)
-    assert (list(planned.setup), [pods.aimed_at for pods in planned.pods]) == ([], [[WEBHOOK_KEY]])
+    assert (list(planned.setup), [list(pods.aimed_at) for pods in planned.pods]) == ([], [[WEBHOOK_KEY]])
 
 
 @pytest.mark.parametrize(("label", "is_matched"), [("app", True), ("other", False)])
@@ -45,7 +45,7 @@ def test_a_note_names_a_webhook_that_the_workload_does_not_reach(tmp_path, label
     planned = workload_beside(tmp_path, {"objectSelector": {"matchLabels": {"app": label}}}, workload("app"))
     assert any("guard.example.com" in note for note in planned.notes) != is_matched
     assert dig(planned.writes[0].obj, "spec", "template", "spec") == workload("app")["spec"]["template"]["spec"]
-    assert [probe.aimed_at for probe in planned.proofs] == [[WEBHOOK_KEY]]
+    assert [list(probe.aimed_at) for probe in planned.proofs] == [[WEBHOOK_KEY]]
 
 
 def test_pods_are_recognized_by_the_name_and_the_labels_of_their_owner(tmp_path):
