@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import durationpy
 
-from hookrace.core.kube import Object, dig, labels_of, namespace_of
-from hookrace.installers.olm import bundle
+from hookrace.core.kube import Object, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import command_line, pod_of, template_of
 from hookrace.manifests.selectors import selector_matches
@@ -49,7 +48,7 @@ def conduct_of(manifest: Manifest, workload: Object, container: Object) -> Condu
         lingers=serving_seconds,
         pre_stop=min(grace_seconds, pre_stop),
         overlaps=_rollout_keeps_a_pod_ready(workload),
-        stops_at_once=_why_it_stops_at_once(workload, container, grace_seconds, serving_seconds),
+        stops_at_once=_why_it_stops_at_once(manifest, workload, container, grace_seconds, serving_seconds),
         has_budget=bool(budgets_of(manifest, workload)),
         min_ready_seconds=min_ready_seconds,
     )
@@ -125,7 +124,9 @@ def _max_unavailable(strategy: Object, replicas: int) -> int:
     return max(pods, 1) if cannot_surge else pods
 
 
-def _why_it_stops_at_once(workload: Object, container: Object, grace_seconds: float, serving_seconds: float) -> str:
+def _why_it_stops_at_once(
+    manifest: Manifest, workload: Object, container: Object, grace_seconds: float, serving_seconds: float
+) -> str:
     if grace_seconds <= 1:
         return f"its terminationGracePeriodSeconds is {grace_seconds:g}"
     has_hook_of_unknown_length = dig(container, "lifecycle", "preStop") and pre_stop_seconds(container) is None
@@ -133,11 +134,17 @@ def _why_it_stops_at_once(workload: Object, container: Object, grace_seconds: fl
         return ""
     if shutdown_delay(container) == 0:
         return "its shutdown delay is 0"
-    # OLM mounts a certificate at controller-runtime's path into every server, whatever it is built on.
-    mounts = [mount for mount in container.get("volumeMounts", []) if mount["name"] != bundle.VOLUME]
-    if _CONTROLLER_RUNTIME.search(f"{command_line(container)} {mounts}"):
+    if _looks_built_on_controller_runtime(manifest, workload, container):
         return "it has no preStop hook and looks built on controller-runtime, which closes its listener on SIGTERM"
     # A longer grace period suggests a program that drains by itself.
     if workload["spec"].get("replicas", 1) > 1 and grace_seconds <= _GRACE_SECONDS:
         return "it runs several replicas to stay up, yet has no preStop hook, shutdown delay or longer grace period"
     return ""
+
+
+def _looks_built_on_controller_runtime(manifest: Manifest, workload: Object, container: Object) -> bool:
+    """A deploy tool may mount a certificate at controller-runtime's path into any server, so that mount is no sign."""
+    document = manifest.find(workload["kind"], name_of(workload), namespace_of(workload), group_of(workload))
+    added_volume = document.origin.deploy_tool.certificate_volume if document else ""
+    mounts = [mount for mount in container.get("volumeMounts", []) if mount["name"] != added_volume]
+    return bool(_CONTROLLER_RUNTIME.search(f"{command_line(container)} {mounts}"))

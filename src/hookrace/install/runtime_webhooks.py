@@ -8,7 +8,7 @@ from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe,
 from hookrace.install.model import Install
 from hookrace.install.plan import Wiring, images_in
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
-from hookrace.manifests.manifest import Document, Manifest, Origin, ToolName, Webhook, copy_of, service_of
+from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook, copy_of, service_of
 from hookrace.manifests.rbac import binds_cluster_admin, registrars
 from hookrace.manifests.reading.cleaning import strip_server_fields
 
@@ -64,7 +64,6 @@ def with_registered_objects(
         # The object is in no file, so reports point at the server that made it.
         location = servers[0] if servers else shipped.documents[-1]
         origin = Origin(
-            tool=ToolName.SERVER,  # old interface
             deploy_tool=REGISTERED_BY_SERVER,
             owner=next(iter(live["metadata"].get("ownerReferences", [])), None),
             live=True,

@@ -57,13 +57,3 @@ def _save(data: bytes, suffix: str) -> Path:
         file = folder / f"{secrets.token_hex(6)}{suffix}"
         file.write_bytes(data)
     return file
-
-
-# BEGIN old interface
-
-
-def sets_in(given: str) -> list[str]:
-    return list(expand_helm_sets([given]))
-
-
-# END old interface

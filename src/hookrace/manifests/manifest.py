@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -14,23 +13,6 @@ from hookrace.core.labels import SNAPSHOT
 from hookrace.manifests.deploy_tool import DeployTool
 
 _HOOKS_OF_A_FIRST_INSTALL = {"pre-install", "sync", "post-install"}
-
-# BEGIN old interface
-HOOK = "helm.sh/hook"
-
-
-class ToolName(StrEnum):
-    KUBECTL = "kubectl"
-    SERVER_SIDE = "kubectl-server-side"
-    HELM = "helm"
-    ARGOCD = "argocd"
-    FLUX = "flux"
-    FLUX_HELM = "flux-helm"  # a HelmRelease
-    OLM = "olm"
-    SERVER = "server"  # it registers the configuration for itself
-
-
-# END old interface
 
 
 def copy_of(obj: Object) -> Object:
@@ -46,7 +28,6 @@ def copy_of(obj: Object) -> Object:
 class Origin:
     """What produced a document, and what puts it on a cluster."""
 
-    tool: ToolName = ToolName.KUBECTL  # old interface
     deploy_tool: DeployTool = field(default_factory=DeployTool)
     release: str = ""  # the name of its release, if the releases have names
     again: tuple["Document", ...] = ()  # the same object in later releases
@@ -63,13 +44,6 @@ class Origin:
     live: bool = False  # True if a real server was seen to write it
     shipped: Object | None = None  # the object as the input has it, if the input has it
     owner: Object | None = None  # the first of its ownerReferences
-
-    # BEGIN old interface
-    @property
-    def by_helm(self) -> bool:
-        return self.deploy_tool.installs_chart
-
-    # END old interface
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,11 @@ def test_a_cluster_service_version_becomes_a_server_and_its_configuration():
     assert "generateName: demo.example.test" in CSV.read_text().splitlines()[webhook.line - 1]
 
 
+def test_the_certificate_that_olm_mounts_is_no_sign_of_controller_runtime():
+    (server,) = Subject.read(CSV).install.servers
+    assert not server.conduct.stops_at_once
+
+
 def test_a_definition_without_its_deployment_is_refused(tmp_path):
     (file := tmp_path / "csv.yaml").write_text(CSV.read_text().replace("deploymentName: demo, ", ""))
     with pytest.raises(InputError, match=r"csv.yaml:\d+: .*deploymentName is missing"):

@@ -317,56 +317,6 @@ class IssuerFields(ObjectFields):
     spec: IssuerSpec | None = None
 
 
-class LabelledSpec(Fields):
-    selector: LabelSelector
-    template: PodTemplate
-
-
-class OlmDeployment(NamedItem):
-    spec: LabelledSpec
-
-
-class OlmPermission(Fields):
-    service_account_name: NonEmpty
-    rules: list[dict[str, Any]] = []
-
-
-class OlmStrategy(Fields):
-    deployments: list[OlmDeployment] = []
-    permissions: list[OlmPermission] = []
-    cluster_permissions: list[OlmPermission] = []
-
-
-class OlmInstall(Fields):
-    spec: OlmStrategy | None = None
-
-
-class OlmWebhook(Fields):
-    type: Literal["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook", "ConversionWebhook"]
-    generate_name: NonEmpty
-    deployment_name: NonEmpty
-    admission_review_versions: list[str]
-    container_port: Port = 443
-    target_port: Any = None  # the Service that is made of it is checked
-    webhook_path: str = ""
-    conversion_crds: list[str] = Field(default=[], alias="conversionCRDs")
-
-
-class InstallMode(Fields):
-    type: NonEmpty
-    supported: bool = False
-
-
-class ServiceVersionSpec(Fields):
-    install_modes: list[InstallMode] = []
-    install: OlmInstall | None = None
-    webhookdefinitions: list[OlmWebhook] = []
-
-
-class ServiceVersion(ObjectFields):
-    spec: ServiceVersionSpec
-
-
 # By group and kind. Any other kind needs only ObjectFields.
 REQUIRED_FIELDS: dict[tuple[str, str], type[ObjectFields]] = {
     ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"): ConfigurationFields,
@@ -375,7 +325,6 @@ REQUIRED_FIELDS: dict[tuple[str, str], type[ObjectFields]] = {
     ("cert-manager.io", "Certificate"): CertificateFields,
     ("cert-manager.io", "Issuer"): IssuerFields,
     ("cert-manager.io", "ClusterIssuer"): IssuerFields,
-    ("operators.coreos.com", "ClusterServiceVersion"): ServiceVersion,
     **{("apps", kind): WorkloadFields for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
     ("batch", "Job"): WorkloadFields,
     ("batch", "CronJob"): CronJobFields,
