@@ -9,7 +9,7 @@ from hookrace.core.kube import describe, has_condition
 from hookrace.driver.pods import is_running, pods_of
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.argocd import sync_annotations
-from hookrace.installers.argocd.health import is_healthy
+from hookrace.installers.argocd.health_checks import is_healthy
 from hookrace.installers.argocd.policy import ApplicationPolicy
 from hookrace.installers.argocd.waves import SyncPhase, group_into_prune_waves, group_into_waves, kind_rank
 from hookrace.installers.base import is_configuration

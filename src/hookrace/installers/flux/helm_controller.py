@@ -14,8 +14,8 @@ from hookrace.installers.flux.resource_specs import HelmAction
 from hookrace.installers.gitops.drift import Drift
 from hookrace.installers.gitops.installer import sync_stalled
 from hookrace.installers.helm.failures import HelmFailure
+from hookrace.installers.helm.helm_release import RunWatcher
 from hookrace.installers.helm.installer import HelmInstaller
-from hookrace.installers.helm.release import RunWatcher
 from hookrace.installers.steps import Progress, Steps
 from hookrace.machine import shell
 from hookrace.manifests.kinds import kind_of_crd

@@ -10,7 +10,7 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import is_configuration
 from hookrace.installers.flux.policy import KustomizationPolicy, mark_of
 from hookrace.installers.gitops.installer import GitOpsInstaller
-from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS, DRY_RUN_FLAG
+from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS, DRY_RUN_FLAG
 from hookrace.installers.steps import Steps, poll_until
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, copy_of

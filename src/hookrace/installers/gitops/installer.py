@@ -17,7 +17,7 @@ from hookrace.installers.context import InstallContext
 from hookrace.installers.gitops.drift import Drift, drift_of, with_ignored_fields_from
 from hookrace.installers.gitops.sync_policy import SyncPolicy
 from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
-from hookrace.installers.kubectl.runner import without_failed
+from hookrace.installers.kubectl.kubectl_runner import without_failed
 from hookrace.installers.steps import Progress, Steps, poll_until, run_to_completion
 from hookrace.installers.webhook_servers import STANDSTILL_SECONDS
 from hookrace.manifests.deploy_tool import DeployTool

@@ -16,8 +16,8 @@ from hookrace.installers.batches import Batch
 from hookrace.installers.context import InstallContext
 from hookrace.installers.helm.annotations import has_keep_policy
 from hookrace.installers.helm.failures import HelmFailure
+from hookrace.installers.helm.helm_release import HelmRelease, RunWatcher
 from hookrace.installers.helm.impersonation import impersonation_flags, post_upgrade_hooks_refused
-from hookrace.installers.helm.release import HelmRelease, RunWatcher
 from hookrace.installers.kubectl.installer import ControllerApplyInstaller, KubectlInstaller
 from hookrace.installers.steps import Steps, run_to_completion
 from hookrace.manifests.conversion_bundles import has_placeholder_bundle

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from hookrace.installers.helm.output import numbered_matches
+from hookrace.installers.helm.piped_output import numbered_matches
 
 _SOURCE_COMMENT = re.compile(r"^# Source: (.+)$", re.MULTILINE)
 

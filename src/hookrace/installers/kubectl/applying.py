@@ -8,7 +8,7 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import Installer
 from hookrace.installers.batches import Batch
 from hookrace.installers.context import InstallContext
-from hookrace.installers.kubectl.runner import DRY_RUN_FLAG, KubectlRunner, without_failed
+from hookrace.installers.kubectl.kubectl_runner import DRY_RUN_FLAG, KubectlRunner, without_failed
 from hookrace.manifests.manifest import Document
 
 RETRY_SECONDS = 2

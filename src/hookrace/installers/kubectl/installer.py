@@ -7,7 +7,7 @@ from hookrace.driver.retry import Retry
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import Installer, before_first_configuration
 from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
-from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS, without_failed
+from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS, without_failed
 from hookrace.installers.steps import POLL_SECONDS, Steps
 from hookrace.manifests.manifest import Document
 

@@ -9,7 +9,7 @@ from hookrace.installers.apply_status import rejection_of
 from hookrace.installers.base import Installer, is_configuration
 from hookrace.installers.direct.installer import DirectInstaller
 from hookrace.installers.kubectl.installer import KubectlInstaller
-from hookrace.installers.kubectl.runner import CONTROLLER_APPLY_FLAGS
+from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS
 from hookrace.installers.steps import Steps
 from hookrace.manifests.manifest import Document
 

@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, name_of
 from hookrace.core.labels import SNAPSHOT
-from hookrace.installers.helm.output import without_helm_messages
+from hookrace.installers.helm.piped_output import without_helm_messages
 from hookrace.installers.helm.source_comments import SourceComments
 from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.olm.bundle import is_service_version
-from hookrace.installers.olm.reading import BundleReader
+from hookrace.installers.olm.bundle_reader import BundleReader
 from hookrace.installers.reading.duplicate_objects import without_duplicates
 from hookrace.installers.reading.sources import ReleaseSource, gather
 from hookrace.installers.release_spec import ReleaseSpec

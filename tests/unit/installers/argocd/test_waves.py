@@ -4,7 +4,7 @@ import pytest
 from unit.installers.bench import NAMESPACE, annotated, config_map, documents_of
 from unit.samples import configuration, obj
 
-from hookrace.installers.argocd.health import is_healthy
+from hookrace.installers.argocd.health_checks import is_healthy
 from hookrace.installers.argocd.sync_annotations import HOOK, WAVE
 from hookrace.installers.argocd.tool import ARGO_CD
 from hookrace.installers.argocd.waves import group_into_prune_waves, group_into_waves

@@ -1,3 +1,5 @@
+"""Helm's own messages in piped output are left out, and every other line keeps its number."""
+
 import pytest
 from unit.samples import configuration, objects_of, read, read_manifests, service, text_of, workload
 
