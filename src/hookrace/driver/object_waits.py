@@ -136,6 +136,25 @@ class ObjectWaits:
         if not pods_of(self._recorder, owned) and dig(owned, "spec", "replicas") != 0:
             self._waiter.holds_within(_POD_REQUEST_SECONDS, has_requested)
 
+    def wait_for_pods_to_stop(
+        self, workload: Object, selector: Object, reason: events.WaitReason, timeout: float | None
+    ) -> None:
+        """Wait until a server's pods are gone, or until a write is refused: its own webhook may block their removal.
+
+        The workload is given under its name on the cluster, and need not exist any more.
+        """
+        seen = len(self._recorder.observed)
+
+        def has_settled() -> bool:
+            if any(
+                request.result in ("refused", "denied") for request in self._recorder.events(events.Admission, seen)
+            ):
+                return True
+            return not pods_of(self._recorder, workload | {"spec": {"selector": selector}})
+
+        what = f"the pods of {name_of(workload)} to stop"
+        self._waiter.wait(has_settled, timeout, what=what, reason=reason, about=workload)
+
     def wait_for_endpoints(self, service: Object, count: int = 1, timeout: float | None = None) -> None:
         """Wait until a Service has at least `count` ready endpoints or, if `count` is 0, none."""
         owned = self._scope.owned(service)

@@ -1,4 +1,7 @@
-"""The handle on a running release."""
+"""The handle on a running release.
+
+To add a verb, add a method here. If it has more than a few steps, put them in a module of `disruptions/`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +10,28 @@ from typing import Literal
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.core.result import Event
+from hookrace.driver.connection import Connection
+from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
+from hookrace.driver.writer import Writer
 from hookrace.install.subject import Subject
+from hookrace.lab.deploying.ca_bundles import CaBundles
 from hookrace.lab.deploying.readiness import Readiness
 from hookrace.lab.deploying.revision import TIMEOUT, Revision
 from hookrace.lab.deploying.revision_history import OwnObjects
+from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
+from hookrace.lab.disruptions.cluster_restart import ClusterRestart
+from hookrace.lab.disruptions.drain import Drain
+from hookrace.lab.disruptions.drift_correction import DriftCorrection
+from hookrace.lab.disruptions.hang import Hang
+from hookrace.lab.disruptions.node_loss import NodeLoss
+from hookrace.lab.disruptions.outage import Outage
+from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.event_view import EventView
 from hookrace.lab.releases.uninstall import Uninstaller, default_uninstall_timeout
 from hookrace.lab.releases.upgrade import Upgrader
+from hookrace.recording.recorder import Recorder
+from hookrace.stand_ins import StandIns
 
 __all__ = ["TIMEOUT", "Installed"]
 
@@ -29,18 +46,29 @@ class Installed:
         self,
         installed: Revision | OwnObjects,
         *,
+        connection: Connection,
+        scope: LabScope,
+        recorder: Recorder,
         waiter: Waiter,
-        event_view: EventView,
+        writer: Writer,
+        stand_ins: StandIns,
+        ca_bundles: CaBundles,
         readiness: Readiness,
         upgrader: Upgrader,
         uninstaller: Uninstaller,
     ) -> None:
         self._installed = installed
+        self._connection = connection
+        self._scope = scope
+        self._recorder = recorder
         self._waiter = waiter
-        self._event_view = event_view
+        self._writer = writer
+        self._stand_ins = stand_ins
+        self._ca_bundles = ca_bundles
         self._readiness = readiness
         self._upgrader = upgrader
         self._uninstaller = uninstaller
+        self._is_hanging = False
 
     # Waiting.
 
@@ -76,8 +104,8 @@ class Installed:
         """Send each probe once, as a dry run. Without `own`, send only those for the system and for bystanders."""
         with self._waiter.blocking(timed=True):
             # A call to a hanging conversion webhook says nothing, because its timeout cannot be chosen.
-            sent = self._revision.prober.survey(own=own, conversions=not self._revision.hang.is_active)
-        return self._event_view.as_public(sent)
+            sent = self._revision.prober.survey(own=own, conversions=not self._is_hanging)
+        return EventView(self._scope, self._recorder).as_public(sent)
 
     @contextmanager
     def steady_requests(self, per_second: float = 20) -> Iterator[None]:
@@ -112,11 +140,11 @@ class Installed:
 
     def stop(self, timeout: Timeout = "auto") -> None:
         """Scale the servers to zero, and return only once none of them can answer."""
-        self._revision.outage.begin(self._revision.focus, self._seconds(timeout, replacing=True))
+        self._outage().begin(self._revision.focus, self._seconds(timeout, replacing=True))
 
     def start(self, timeout: float | None = 10) -> None:
         """Scale the servers back up. `wait_until_answering` waits for them."""
-        self._revision.outage.end(self._revision.focus, timeout)
+        self._outage().end(self._revision.focus, timeout)
 
     @contextmanager
     def stopped(self, timeout: Timeout = "auto") -> Iterator[None]:
@@ -128,31 +156,60 @@ class Installed:
     @contextmanager
     def hanging(self) -> Iterator[None]:
         """Make the servers accept calls and never answer, for as long as the `with` block lasts."""
-        with self._revision.hang.hanging():
+        with Hang(self._connection, self._scope, self._recorder, self._waiter, self._revision.servers).hanging():
+            self._is_hanging = True
             yield
+            self._is_hanging = False
 
     def evict(self, timeout: Timeout = "auto") -> None:
         """Evict the servers' pods, as a node drain does. Return once each pod is evicted, or never could be.
 
         Workers are cordoned and drained one at a time.
         """
-        self._revision.drain.run(self._seconds(timeout, replacing=True))
+        revision = self._revision
+        drain = Drain(
+            self._connection,
+            self._recorder,
+            self._waiter,
+            self._writer,
+            revision.servers,
+            revision.startup,
+            revision.replacement,
+        )
+        drain.run(self._seconds(timeout, replacing=True))
 
     def restart_cluster(self, timeout: Timeout = "auto") -> None:
         """Remove every pod and start the control plane again, as when nodes are replaced. This needs `exclusive`.
 
         It returns once Kubernetes' own components are back. `wait_until_answering` waits for the servers.
         """
+        servers, startup = self._revision.servers, self._revision.startup
+        restart = ClusterRestart(
+            self._connection, self._scope, self._recorder, self._waiter, self._writer, servers, startup
+        )
         with self._waiter.blocking(timed=True):
-            self._revision.cluster_restart.run(self._seconds(timeout) or TIMEOUT)
+            restart.run(self._seconds(timeout) or TIMEOUT)
 
     def lose_a_node(self, timeout: Timeout = "auto") -> None:
         """Kill a worker that runs the servers, under steady requests, and wait until Kubernetes marks it as lost.
 
         The servers are not waited for after that. This needs two `workers`.
         """
+        revision = self._revision
+        node_loss = NodeLoss(
+            self._connection.cluster,
+            self._recorder,
+            self._waiter,
+            self._writer,
+            revision.servers,
+            revision.startup,
+            revision.replacement,
+            revision.prober,
+            revision.answers,
+            revision.traffic,
+        )
         with self._waiter.blocking(timed=True):
-            self._revision.node_loss.run(self._seconds(timeout, replacing=True) or TIMEOUT)
+            node_loss.run(self._seconds(timeout, replacing=True) or TIMEOUT)
 
     # Changing certificates and configurations.
 
@@ -161,21 +218,26 @@ class Installed:
 
         cert-manager keeps the old CA in each caBundle. Before 1.19 it did not, which is `merged_bundles=False`.
         """
+        status, failures = self._revision.webhook_status, self._revision.startup_failures
+        renewal = CertificateRenewal(self._recorder, self._waiter, self._stand_ins, self._ca_bundles, status, failures)
         with self._waiter.blocking(timed=True):
-            self._revision.renewal.run(TIMEOUT, merged_bundles=merged_bundles)
+            renewal.run(TIMEOUT, merged_bundles=merged_bundles)
 
     def apply_configurations_again(self) -> None:
         """Apply the configurations server-side, without force. A conflict over a namespaceSelector is recorded.
 
         A GitOps tool meets no conflict, so its configurations are left to `correct_drift`.
         """
-        self._revision.reapply.run(self._revision.installers, from_files=self._revision.source is not None)
+        revision = self._revision
+        reapply = Reapply(self._connection.api, self._recorder, self._writer, revision.install)
+        reapply.run(revision.installers, from_files=revision.source is not None)
 
     def correct_drift(self) -> None:
         """Have a GitOps tool correct drift a few times, under steady requests, and record who writes it back."""
         revision = self._revision
+        correction = DriftCorrection(self._recorder, self._waiter, revision.traffic, revision.mounts)
         with self._waiter.blocking(timed=True):
-            revision.drift_correction.run(revision.installers.in_focus, revision.focus, TIMEOUT)
+            correction.run(revision.installers.in_focus, revision.focus, TIMEOUT)
 
     # Upgrading and uninstalling.
 
@@ -224,6 +286,20 @@ class Installed:
     @property
     def _revision(self) -> Revision:
         return self._installed.revision if isinstance(self._installed, OwnObjects) else self._installed
+
+    def _outage(self) -> Outage:
+        revision = self._revision
+        return Outage(
+            self._connection.cluster,
+            self._recorder,
+            self._waiter,
+            self._writer,
+            revision.install,
+            revision.servers,
+            revision.replacement,
+            revision.prober,
+            revision.webhook_status,
+        )
 
     def _revision_to_upgrade(self, to: Subject) -> Revision:
         if isinstance(self._installed, OwnObjects) or to.is_toy:

@@ -27,7 +27,6 @@ from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.revision_builder import RevisionBuilder
 from hookrace.lab.deploying.revision_history import RevisionHistory
 from hookrace.lab.deploying.workloads import WorkloadWriter
-from hookrace.lab.event_view import EventView
 from hookrace.lab.handover import Handover
 from hookrace.lab.installed import Installed
 from hookrace.lab.installs import Installs
@@ -69,9 +68,7 @@ class LabLifecycle:
 
         stand_ins = self._stand_ins = StandIns(connection, scope, recorder, waiter, background, self._stand_in_memory)
         ca_bundles = CaBundles(scope, recorder, waiter, object_waits, stand_ins)
-        builder = RevisionBuilder(
-            connection, scope, recorder, waiter, background, writer, object_waits, retry_queue, stand_ins, ca_bundles
-        )
+        builder = RevisionBuilder(connection, scope, recorder, waiter, background, writer, object_waits, retry_queue)
         loaded_images = inherited.loaded_images if inherited else ()
         prerequisites = self._prerequisites = Prerequisites(
             observer, scope, recorder, waiter, background, writer, stand_ins, loaded_images
@@ -90,8 +87,13 @@ class LabLifecycle:
         deployer = Deployer(recorder, deadline, waiter, writer, object_waits, history, ordered, inherited)
         new_handle = partial(
             Installed,
+            connection=connection,
+            scope=scope,
+            recorder=recorder,
             waiter=waiter,
-            event_view=EventView(scope, recorder),
+            writer=writer,
+            stand_ins=stand_ins,
+            ca_bundles=ca_bundles,
             readiness=readiness,
             upgrader=Upgrader(connection, recorder, waiter, writer, object_waits, retry_queue, ca_bundles, history),
             uninstaller=Uninstaller(connection, recorder, waiter, background, writer, history),

@@ -8,7 +8,7 @@ from unit.driver.rig import FakeObserver
 from unit.fakes.cluster import FakeCluster
 from unit.lab.simulation import Kubernetes
 
-from hookrace import Subject
+from hookrace import Release, Subject
 from hookrace.cluster.settings import Settings
 from hookrace.core import events
 from hookrace.installers.apply_errors import ApplyError
@@ -110,6 +110,11 @@ class Bench:
             then=[self._file(then)] if then else (),
             workload=self._file(workload) if workload else None,
         )
+
+    def subject_of_releases(self, **objects_by_name):
+        """Return the subject that has one release for each argument."""
+        releases = [Release(name=name, manifests=[self._file(objects)]) for name, objects in objects_by_name.items()]
+        return Subject.read(releases=releases)
 
     def with_real_servers(self, subject):
         """Return the subject as if its servers ran their own images."""

@@ -8,14 +8,6 @@ from hookrace.lab.deploying.installer_set import InstallerSet
 from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.deploying.staged_install import StagedInstall
-from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
-from hookrace.lab.disruptions.cluster_restart import ClusterRestart
-from hookrace.lab.disruptions.drain import Drain
-from hookrace.lab.disruptions.drift_correction import DriftCorrection
-from hookrace.lab.disruptions.hang import Hang
-from hookrace.lab.disruptions.node_loss import NodeLoss
-from hookrace.lab.disruptions.outage import Outage
-from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.probing.answer_wait import AnswerWait
 from hookrace.lab.probing.connectivity_checks import ConnectivityChecks
 from hookrace.lab.probing.conversion_round_trips import ConversionRoundTrips
@@ -44,9 +36,10 @@ class KnownFailures:
 
 @dataclass(frozen=True, eq=False)
 class Revision:
-    """An `Install`, and the objects that act on it. An upgrade or a rollback makes a new revision, as in Helm.
+    """An `Install`, and what the lab knows of its documents, servers and webhooks.
 
-    `Installed` is the handle on the current revision. `RevisionBuilder` shows how the fields depend on each other.
+    An upgrade or a rollback makes a new revision, as in Helm. `Installed` is the handle on the current one.
+    `RevisionBuilder` shows how the fields depend on each other.
     """
 
     install: Install  # under the names that it has on the cluster
@@ -74,15 +67,6 @@ class Revision:
     traffic: ProbeTraffic
     connectivity: ConnectivityChecks
     conversions: ConversionRoundTrips
-
-    outage: Outage
-    hang: Hang
-    drain: Drain
-    node_loss: NodeLoss
-    cluster_restart: ClusterRestart
-    renewal: CertificateRenewal
-    drift_correction: DriftCorrection
-    reapply: Reapply
 
     @property
     def focus(self) -> str:

@@ -14,20 +14,11 @@ from hookrace.installers.context import InstallContext
 from hookrace.installers.direct.installer import DirectInstaller
 from hookrace.installers.job_failures import JobContainer, JobFailures
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
-from hookrace.lab.deploying.ca_bundles import CaBundles
 from hookrace.lab.deploying.installer_set import InstallerSet
 from hookrace.lab.deploying.revision import KnownFailures, Revision
 from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.deploying.staged_install import StagedInstall
-from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
-from hookrace.lab.disruptions.cluster_restart import ClusterRestart
-from hookrace.lab.disruptions.drain import Drain
-from hookrace.lab.disruptions.drift_correction import DriftCorrection
-from hookrace.lab.disruptions.hang import Hang
-from hookrace.lab.disruptions.node_loss import NodeLoss
-from hookrace.lab.disruptions.outage import Outage
-from hookrace.lab.disruptions.reapply import Reapply
 from hookrace.lab.probing.answer_wait import AnswerWait
 from hookrace.lab.probing.connectivity_checks import ConnectivityChecks
 from hookrace.lab.probing.conversion_round_trips import ConversionRoundTrips
@@ -46,7 +37,6 @@ from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.startup import ServerStartup
 from hookrace.lab.servers.startup_failures import CrashLoops, StartupFailures
 from hookrace.recording.recorder import Recorder
-from hookrace.stand_ins import StandIns
 
 
 class RevisionBuilder:
@@ -62,8 +52,6 @@ class RevisionBuilder:
         writer: Writer,
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
-        stand_ins: StandIns,
-        ca_bundles: CaBundles,
     ) -> None:
         self._connection = connection
         self._scope = scope
@@ -73,14 +61,11 @@ class RevisionBuilder:
         self._writer = writer
         self._object_waits = object_waits
         self._retry_queue = retry_queue
-        self._stand_ins = stand_ins
-        self._ca_bundles = ca_bundles
 
     def build(self, install: Install, source: Install | None, focus: str, known_failures: KnownFailures) -> Revision:
         """Return a revision that does not wait for the known failures. `Revision` describes the other arguments."""
         connection, scope, recorder, waiter = self._connection, self._scope, self._recorder, self._waiter
         background, writer, object_waits = self._background, self._writer, self._object_waits
-        api, cluster = connection.api, connection.cluster
 
         context = self._install_context(install, known_failures)
         servers = ServerSet(recorder, install.servers)
@@ -90,14 +75,14 @@ class RevisionBuilder:
         jobs = InstallJobs(connection, recorder, waiter, install, context.jobs)
         failures = StartupFailures(recorder, servers, ports, unschedulable, jobs)
         startup = self._startup(install, servers, failures)
-        replacement = PodReplacement(recorder, waiter, writer, servers, unschedulable)
+        replacement = PodReplacement(waiter, writer, object_waits, servers, unschedulable)
         mounts = MountRefresher(connection.audit, recorder, waiter, writer, servers)
 
         status = WebhookStatus(recorder, install)
         status.mark_broken(known_failures.webhook_keys)
         sender = ProbeSender(connection, scope, recorder, waiter, writer)
         prober = Prober(connection, recorder, install, sender, status)
-        confirmation = ProbeConfirmation(api, install, sender, prober, status)
+        confirmation = ProbeConfirmation(connection.api, install, sender, prober, status)
         answers = AnswerWait(recorder, waiter, install, prober, confirmation, status, failures)
         traffic = ProbeTraffic(connection, recorder, waiter, background, servers, sender, status, ports)
         gate = StageGate(
@@ -127,16 +112,6 @@ class RevisionBuilder:
             traffic=traffic,
             connectivity=ConnectivityChecks(connection, recorder, waiter, install, prober, status),
             conversions=ConversionRoundTrips(connection, recorder, install, sender, status),
-            outage=Outage(cluster, recorder, waiter, writer, install, servers, replacement, prober, status),
-            hang=Hang(connection, scope, recorder, waiter, servers),
-            drain=Drain(connection, recorder, waiter, writer, servers, startup, replacement),
-            node_loss=NodeLoss(
-                cluster, recorder, waiter, writer, servers, startup, replacement, prober, answers, traffic
-            ),
-            cluster_restart=ClusterRestart(connection, scope, recorder, waiter, writer, servers, startup),
-            renewal=CertificateRenewal(recorder, waiter, self._stand_ins, self._ca_bundles, status, failures),
-            drift_correction=DriftCorrection(recorder, waiter, traffic, mounts),
-            reapply=Reapply(api, recorder, writer, install),
         )
 
     def _startup(self, install: Install, servers: ServerSet, failures: CrashLoops) -> ServerStartup:

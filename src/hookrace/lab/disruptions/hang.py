@@ -28,7 +28,6 @@ class Hang:
         self._recorder = recorder
         self._waiter = waiter
         self._servers = servers
-        self.is_active = False
 
     @contextmanager
     def hanging(self) -> Iterator[None]:
@@ -40,9 +39,7 @@ class Hang:
             for server, pod in pods:
                 self._suspend(server, pod)
         self._recorder.open_phase(phases.HANG, "the servers hang")
-        self.is_active = True
         yield
-        self.is_active = False
         with self._waiter.blocking(timed=True):
             for server, pod in pods:
                 self._resume(server, pod)

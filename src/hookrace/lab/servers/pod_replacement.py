@@ -4,23 +4,28 @@ from collections.abc import Iterable
 
 from hookrace.core import events
 from hookrace.core.kube import Object, dig
+from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.lab.servers.scheduling import UnschedulablePods
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.recording.recorder import Recorder
 
 
 class PodReplacement:
     """The waits here concern only the old pods. `ServerStartup` waits for the new ones."""
 
     def __init__(
-        self, recorder: Recorder, waiter: Waiter, writer: Writer, servers: ServerSet, unschedulable: UnschedulablePods
+        self,
+        waiter: Waiter,
+        writer: Writer,
+        object_waits: ObjectWaits,
+        servers: ServerSet,
+        unschedulable: UnschedulablePods,
     ) -> None:
-        self._recorder = recorder
         self._waiter = waiter
         self._writer = writer
+        self._object_waits = object_waits
         self._servers = servers
         self._unschedulable = unschedulable
 
@@ -62,14 +67,7 @@ class PodReplacement:
 
     def wait_until_stopped(self, server: Server, reason: events.WaitReason, timeout: float | None) -> None:
         """Wait until the server's pods are gone, or until a write is refused: its webhook may block their removal."""
-        seen = len(self._recorder.observed)
-
-        def has_settled() -> bool:
-            results = {request.result for request in self._recorder.events(events.Admission, seen)}
-            return bool(results & {"refused", "denied"}) or not self._servers.pods_of(server)
-
-        what = f"the pods of {server.name} to stop"
-        self._waiter.wait(has_settled, timeout, what=what, reason=reason, about=server.workload)
+        self._object_waits.wait_for_pods_to_stop(server.workload, server.selector, reason, timeout)
 
 
 def _uids(pods: Iterable[Object]) -> set[str]:

@@ -146,3 +146,18 @@ def test_what_a_server_registers_at_run_time_is_discovered_with_its_service(benc
     bench.clock.call_later(3, lambda: bench.server.add(configuration, service))
     assert [obj["metadata"]["name"] for obj in installed.registered()] == ["registered", "added"]
     assert bench.lab.now > 8
+
+
+def test_a_made_up_object_that_is_turned_down_is_left_out_of_the_workload(bench):
+    objects = gate()
+    (template,) = objects[-1]["webhooks"]
+    objects[-1]["webhooks"] = [
+        template | {"name": f"{resource}.example.com", "rules": [template["rules"][0] | {"resources": [resource]}]}
+        for resource in ("configmaps", "services")
+    ]
+    subject = bench.subject(objects)
+    bench.lab.install(subject)
+    bench.server.fail("apply", "Service", code=422, message="spec is invalid")
+    bench.lab.start_workload(subject)
+    assert [left_out.ref.kind for left_out in bench.events(events.DocumentLeftOut)] == ["Service"]
+    assert len(bench.events(events.WorkloadWritten)) == 1

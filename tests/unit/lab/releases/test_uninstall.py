@@ -61,3 +61,12 @@ def test_a_kind_of_which_no_object_can_be_stored_is_recorded(bench):
     bench.server.fail("create", "Widget", code=422, message="spec is invalid")
     bench.lab.install(bench.subject([*gate(), widgets()])).store_objects()
     assert [gap.what for gap in bench.events(events.NotTried)] == ["a stored Widget"]
+
+
+def test_one_release_is_removed_and_installed_again_while_the_other_runs(bench):
+    subject = bench.subject_of_releases(gate=gate(), other=gate("other")).at("other")
+    bench.lab.install(subject).uninstall(namespaces_too=True)
+    assert bench.server.names("Deployment") == ["gate"]
+    assert len(bench.lab.install(subject).exercised) == 2
+    assert [request.name for request in bench.server.requests_for("apply", "Deployment")] == ["gate", "other", "other"]
+    assert bench.lifecycle.hand_over()
