@@ -7,7 +7,6 @@ kind is in force too, whatever its failure policy and selectors.
 
 import secrets
 from collections.abc import Mapping
-from typing import Any
 
 from hookrace.cluster.api import Api, Refused
 from hookrace.core import labels
@@ -63,8 +62,3 @@ def _unreachable_webhook(token: str) -> Object:
             }
         ],
     }
-
-
-def catch_up(state: Any, configuration: Object) -> None:
-    """Superseded by ObjectWaits.catch_up."""
-    state.object_waits.catch_up(configuration)

@@ -55,8 +55,6 @@ class Writer:
             return self._track(obj)
         return self._track(self._scope.owned(obj, has_its_namespace=True))
 
-    as_given = prepare_install_object  # superseded
-
     def prepare_once_served(self, obj: Object) -> Object:
         """Like `prepare`, but first wait for the object's kind, which is served only a moment after its CRD is in."""
         try:

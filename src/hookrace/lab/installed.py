@@ -15,7 +15,7 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.subject import Subject
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.readiness import Readiness
 from hookrace.lab.deploying.revision import TIMEOUT, Revision
 from hookrace.lab.deploying.revision_history import OwnObjects
@@ -52,7 +52,7 @@ class Installed:
         waiter: Waiter,
         writer: Writer,
         stand_ins: StandIns,
-        ca_bundles: CaBundles,
+        ca_bundles: CaBundleWait,
         readiness: Readiness,
         upgrader: Upgrader,
         uninstaller: Uninstaller,

@@ -26,8 +26,8 @@ from hookrace.install import toy
 from hookrace.install.subject import Subject
 from hookrace.install.toy import ToyWebhook
 from hookrace.lab.event_view import EventView
+from hookrace.lab.install_verbs import InstallVerbs
 from hookrace.lab.installed import Installed
-from hookrace.lab.installs import Installs
 from hookrace.lab.nodes import Node
 from hookrace.lab.probing.steady_requests import steady_requests
 from hookrace.lab.scenario_waits import ScenarioWaits
@@ -64,7 +64,7 @@ class Lab:
         object_waits: ObjectWaits,
         stand_ins: StandIns,
         scenario_waits: ScenarioWaits,
-        installs: Installs,
+        install_verbs: InstallVerbs,
     ) -> None:
         self._observer = observer
         self._connection = connection
@@ -77,7 +77,7 @@ class Lab:
         self._object_waits = object_waits
         self._stand_ins = stand_ins
         self._scenario_waits = scenario_waits
-        self._installs = installs
+        self._install_verbs = install_verbs
         self._event_view = EventView(scope, recorder)
         self._placeholders = placeholder_values(scope)
         self.namespace = scope.namespace
@@ -145,20 +145,20 @@ class Lab:
         if isinstance(ordering, str):
             ordering = _parse_ordering(ordering)
         if isinstance(objects, Subject):
-            return self._installs.install_subject(objects, ordering, probing=probing)
-        return self._installs.install_objects(objects, ordering)
+            return self._install_verbs.install_subject(objects, ordering, probing=probing)
+        return self._install_verbs.install_objects(objects, ordering)
 
     def restore(self, subject: Subject) -> Installed:
         """Install a subject with its webhook configurations there before all else, as a restore may have them."""
-        return self._installs.restore(subject)
+        return self._install_verbs.restore(subject)
 
     def install_halfway(self, subject: Subject) -> Installed:
         """Install a subject of your own until its tool is stopped at the first configuration. It can be uninstalled."""
-        return self._installs.install_halfway(subject)
+        return self._install_verbs.install_halfway(subject)
 
     def start_workload(self, subject: Subject, behaviour: str = "tolerant", *, until_admitted: bool = False) -> None:
         """Write the subject's workload. Refused writes are tried again each second. `behaviour` is the toy's."""
-        self._installs.start_workload(subject, behaviour, until_admitted=until_admitted)
+        self._install_verbs.start_workload(subject, behaviour, until_admitted=until_admitted)
 
     def apply(self, *objects: Object) -> None:
         """Apply the objects in turn. A write that a webhook refuses is repeated each second, on the record."""

@@ -18,18 +18,18 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.lab.cleanup import delete_lab_objects
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
+from hookrace.lab.deploying.cluster_preparation import ClusterPreparation
 from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
-from hookrace.lab.deploying.prerequisites import Prerequisites
 from hookrace.lab.deploying.readiness import Readiness
 from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.revision_builder import RevisionBuilder
 from hookrace.lab.deploying.revision_history import RevisionHistory
-from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.deploying.workload_writer import WorkloadWriter
 from hookrace.lab.handover import Handover
+from hookrace.lab.install_verbs import InstallVerbs
 from hookrace.lab.installed import Installed
-from hookrace.lab.installs import Installs
 from hookrace.lab.lab import Lab
 from hookrace.lab.releases.uninstall import Uninstaller
 from hookrace.lab.releases.upgrade import Upgrader
@@ -67,13 +67,13 @@ class LabLifecycle:
         retry_queue = RetryQueue(waiter, background)
 
         stand_ins = self._stand_ins = StandIns(connection, scope, recorder, waiter, background, self._stand_in_memory)
-        ca_bundles = CaBundles(scope, recorder, waiter, object_waits, stand_ins)
+        ca_bundles = CaBundleWait(scope, recorder, waiter, object_waits, stand_ins)
         builder = RevisionBuilder(connection, scope, recorder, waiter, background, writer, object_waits, retry_queue)
         loaded_images = inherited.loaded_images if inherited else ()
-        prerequisites = self._prerequisites = Prerequisites(
+        preparation = self._preparation = ClusterPreparation(
             observer, scope, recorder, waiter, background, writer, stand_ins, loaded_images
         )
-        history = self._history = RevisionHistory(connection, scope, recorder, waiter, builder, prerequisites)
+        history = self._history = RevisionHistory(connection, scope, recorder, waiter, builder, preparation)
         readiness = self._readiness = Readiness(
             connection.uncounted_api, recorder, waiter, writer, object_waits, retry_queue, stand_ins, ca_bundles
         )
@@ -110,7 +110,7 @@ class LabLifecycle:
             object_waits=object_waits,
             stand_ins=stand_ins,
             scenario_waits=scenario_waits,
-            installs=Installs(
+            install_verbs=InstallVerbs(
                 scope, recorder, deadline, waiter, writer, stand_ins, history, ordered, deployer, workloads, new_handle
             ),
         )
@@ -140,7 +140,7 @@ class LabLifecycle:
         return Handover(
             lab_id=self._scope.lab_id,
             stand_in_memory=self._stand_in_memory,
-            loaded_images=frozenset(self._prerequisites.loaded_images),
+            loaded_images=frozenset(self._preparation.loaded_images),
             install=revision.source,
             known_failures=revision.known_failures,
             rejected_documents=frozenset(revision.apply_status.left_out),

@@ -10,9 +10,9 @@ from hookrace.driver.retry import RetryQueue
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import AbortCheck, Waiter
 from hookrace.install import toy
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.revision_history import RevisionHistory
-from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.deploying.workload_writer import WorkloadWriter
 from hookrace.lab.toy_placeholders import placeholder_values
 from hookrace.recording.object_events import ROLLOUT_KINDS
 from hookrace.recording.recorder import Recorder
@@ -29,7 +29,7 @@ class ScenarioWaits:
         waiter: Waiter,
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
-        ca_bundles: CaBundles,
+        ca_bundles: CaBundleWait,
         history: RevisionHistory,
         workloads: WorkloadWriter,
     ) -> None:

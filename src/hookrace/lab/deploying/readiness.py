@@ -12,7 +12,7 @@ from hookrace.driver.retry import RetryQueue
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.pod_security import record_pod_security_violations
 from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
@@ -36,7 +36,7 @@ class Readiness:
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
         stand_ins: StandIns,
-        ca_bundles: CaBundles,
+        ca_bundles: CaBundleWait,
     ) -> None:
         self._uncounted_api = uncounted_api
         self._recorder = recorder

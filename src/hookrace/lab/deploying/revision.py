@@ -20,7 +20,7 @@ from hookrace.lab.servers.mount_refresh import MountRefresher
 from hookrace.lab.servers.pod_replacement import PodReplacement
 from hookrace.lab.servers.port_scanner import PortScanner
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
 
 TIMEOUT = 90  # seconds for one wait, before what the manifests' own probes and grace periods add

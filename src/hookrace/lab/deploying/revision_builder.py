@@ -34,7 +34,7 @@ from hookrace.lab.servers.pod_replacement import PodReplacement
 from hookrace.lab.servers.port_scanner import PortScanner
 from hookrace.lab.servers.scheduling import UnschedulablePods
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import CrashLoops, StartupFailures
 from hookrace.recording.recorder import Recorder
 

@@ -12,7 +12,7 @@ from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.scenario_objects import install_of_objects
 from hookrace.install.sharing import renamed_for_shared_cluster
 from hookrace.install.subject import Subject
-from hookrace.lab.deploying.prerequisites import Prerequisites, supplied_refs
+from hookrace.lab.deploying.cluster_preparation import ClusterPreparation, supplied_refs
 from hookrace.lab.deploying.revision import KnownFailures, Revision
 from hookrace.lab.deploying.revision_builder import RevisionBuilder
 from hookrace.recording.recorder import Recorder
@@ -30,14 +30,14 @@ class RevisionHistory:
         recorder: Recorder,
         waiter: Waiter,
         builder: RevisionBuilder,
-        prerequisites: Prerequisites,
+        preparation: ClusterPreparation,
     ) -> None:
         self._connection = connection
         self._scope = scope
         self._recorder = recorder
         self._waiter = waiter
         self._builder = builder
-        self._prerequisites = prerequisites
+        self._preparation = preparation
         self._current: dict[Subject, Revision] = {}
         self._partly_removed: Revision | None = None
         self._is_damaged = False
@@ -67,7 +67,7 @@ class RevisionHistory:
         kubeconfig = None
         if self._scope.exclusive:
             # Helm renders an upgrade against the cluster, so other products' CRDs must be served by then.
-            self._prerequisites.provide_crds(earlier, to.install)
+            self._preparation.provide_crds(earlier, to.install)
             kubeconfig = self._connection.kubeconfig
         rendered = to.rendered_for_upgrade(kubeconfig)
         self._current.clear()
@@ -79,7 +79,7 @@ class RevisionHistory:
         """Return a new revision of the earlier install, of which no webhook is known to answer yet."""
         self._current.clear()
         revision = self._build(earlier.install, earlier.source, earlier.focus, earlier.known_failures)
-        self._prerequisites.provide(revision, supplied_refs(earlier.install), is_running=False)
+        self._preparation.provide(revision, supplied_refs(earlier.install), is_running=False)
         return revision
 
     def of_objects(self, objects: Sequence[Object]) -> Revision:
@@ -121,7 +121,7 @@ class RevisionHistory:
             self._scope.add_renaming(install.renaming)
         revision = self._current[subject] = self._build(install, source, subject.focus, known_failures)
         with self._waiter.blocking(timed=True):
-            self._prerequisites.provide(revision, present, is_running=is_running)
+            self._preparation.provide(revision, present, is_running=is_running)
         return revision
 
     def _build(self, install: Install, source: Install | None, focus: str, known_failures: KnownFailures) -> Revision:

@@ -12,7 +12,7 @@ from hookrace.install.model import Install
 from hookrace.install.runtime_webhooks import changes_what_it_intercepts
 from hookrace.lab.servers.crash_loops import keeps_crashing, repeatedly_restarted_server
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
 from hookrace.manifests.manifest import Webhook, service_of
 from hookrace.recording.recorder import Recorder

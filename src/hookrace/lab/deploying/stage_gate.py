@@ -15,7 +15,7 @@ from hookrace.lab.probing.connectivity_checks import observable_misconfiguration
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, Webhook
 from hookrace.recording.recorder import Recorder

@@ -2,7 +2,7 @@
 
 from hookrace.core import events, phases
 from hookrace.driver.waiter import Waiter
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.lab.servers.startup_failures import StartupFailures
 from hookrace.recording.recorder import Recorder
@@ -17,7 +17,7 @@ class CertificateRenewal:
         recorder: Recorder,
         waiter: Waiter,
         stand_ins: StandIns,
-        ca_bundles: CaBundles,
+        ca_bundles: CaBundleWait,
         status: WebhookStatus,
         failures: StartupFailures,
     ) -> None:

@@ -16,7 +16,7 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.lab.servers.server_set import ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
 from hookrace.recording.system_components import API_SERVER, CONTROLLERS, LEADERS, PROXY, component_blocked_by
 

@@ -15,7 +15,7 @@ from hookrace.install.probes import body_of
 from hookrace.lab.disruptions.cordon import cordoned
 from hookrace.lab.servers.pod_replacement import PodReplacement
 from hookrace.lab.servers.server_set import ServerPod, ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.manifests.selectors import selector_matches
 from hookrace.recording.pod_events import why_unschedulable
 from hookrace.recording.recorder import Recorder

@@ -15,7 +15,7 @@ from hookrace.lab.probing.prober import Prober
 from hookrace.lab.probing.traffic import ProbeTraffic
 from hookrace.lab.servers.pod_replacement import PodReplacement
 from hookrace.lab.servers.server_set import ServerPod, ServerSet
-from hookrace.lab.servers.startup import ServerStartup
+from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
 
 _REQUESTS_PER_SECOND = 8

@@ -19,7 +19,7 @@ from hookrace.install.upgrades import upgrade_samples
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.apply_status import location_of
 from hookrace.installers.base import Installer
-from hookrace.lab.deploying.ca_bundles import CaBundles
+from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.revision_history import RevisionHistory
 from hookrace.lab.releases.leftover_webhooks import KINDS_WITH_WEBHOOKS, LeftoverWebhooks
@@ -45,7 +45,7 @@ class Upgrader:
         writer: Writer,
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
-        ca_bundles: CaBundles,
+        ca_bundles: CaBundleWait,
         history: RevisionHistory,
     ) -> None:
         self._api = connection.api

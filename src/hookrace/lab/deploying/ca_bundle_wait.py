@@ -11,7 +11,7 @@ from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
 
-class CaBundles:
+class CaBundleWait:
     """Only a caBundle that a stand-in has to fill is waited for."""
 
     def __init__(

@@ -15,14 +15,14 @@ from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
 from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.revision_history import OwnObjects, RevisionHistory
-from hookrace.lab.deploying.workloads import WorkloadWriter
+from hookrace.lab.deploying.workload_writer import WorkloadWriter
 from hookrace.lab.installed import Installed
 from hookrace.lab.toy_placeholders import placeholder_values
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
 
-class Installs:
+class InstallVerbs:
     """Implements the `Lab` methods that take a subject. The toy is installed like a scenario's own objects."""
 
     def __init__(

@@ -28,7 +28,7 @@ def supplied_refs(install: Install) -> set[ObjectRef]:
     return set(map(ObjectRef.of, supplied_objects(install)))
 
 
-class Prerequisites:
+class ClusterPreparation:
     """Prepares the cluster for each revision of a user's install."""
 
     def __init__(
