@@ -2,7 +2,6 @@
 
 import copy
 from contextlib import suppress
-from typing import Any
 
 from hookrace.cluster.api import Api, Refused
 from hookrace.core import labels
@@ -20,10 +19,7 @@ _ENFORCED_EXPRESSIONS = [
 class Enforcer:
     """A scenario's handle on the running enforcer, which runs until the variant ends."""
 
-    def __init__(self, recorder: Any) -> None:
-        if not isinstance(recorder, Recorder):  # OLD
-            recorder.control(SelectorEditor(recorder.api, recorder.recorder).reconcile, pause=REACTION_SECONDS)  # OLD
-            recorder = recorder.recorder  # OLD
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
     def is_satisfied(self, configuration: Object | None = None) -> bool:

@@ -115,7 +115,8 @@ class ExternalCertProvider:
 
     def _give_up_field_ownership(self, obj: Object) -> None:
         """A real cluster has no such manager, so the install's next server-side apply must not conflict with it."""
-        others = [entry for entry in obj["metadata"]["managedFields"] if entry["manager"] != MANAGER]
+        entries = dig(obj, "metadata", "managedFields", default=[])
+        others = [entry for entry in entries if entry["manager"] != MANAGER]
         self._api.patch(obj, {"metadata": {"managedFields": others or [{}]}})  # [{}] clears the list.
 
 

@@ -53,7 +53,7 @@ class Bench:
 
     def add(self, *objects):
         for obj in objects:
-            self.server.add(obj)
+            self.rig.connection.api.create(obj)
 
     def run(self, seconds=0):
         """Reconcile as the controller's loop would, for that long."""
@@ -285,8 +285,9 @@ def test_a_webhook_that_hookrace_redirects_gets_no_ca(bench):
     redirect = BundleToFill(configuration(), ["outside.example.com"], redirect=reference("v1", "Service", "added"))
     bench.cert_manager.follow(Plan([], signers=PLAN.signers, supplied=Work(bundles=[redirect])))
     bench.add(annotated(configuration(webhook(), webhook("outside.example.com"))))
-    files = issued(bench)
-    assert bench.ca_bundles() == [files["ca.crt"], b""]
+    issued(bench)
+    (injection,) = bench.server.requests_for("apply", "ValidatingWebhookConfiguration")
+    assert [injected["name"] for injected in injection.body["webhooks"]] == ["guard.example.com"]
 
 
 def test_after_a_renewal_a_crd_is_waited_for_until_it_has_the_new_ca(bench):

@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 from cryptography import x509
-from unit.samples import manifest_of, workload
+from unit.samples import configuration, manifest_of, service, workload
 
 from hookrace.install.plan import plan_for
 from hookrace.stand_ins.pki import GeneratorCa
@@ -18,7 +18,8 @@ from webhook_server import api, certificates
 def task_for(arguments):
     """Return what the stand-in is told to do in a Job with these arguments."""
     job = workload("certgen", "Job", {"args": arguments}, {"restartPolicy": "Never"})
-    (instruction,) = container_instructions(plan_for(manifest_of(job)), GeneratorCa(), Delays(), {})["containers"]
+    plan = plan_for(manifest_of(job, service(), workload(), configuration()))
+    instruction = container_instructions(plan, GeneratorCa(), Delays(), {})["containers"][0]
     return json.loads(zlib.decompress(base64.b64decode(instruction["becomes"]["args"][-1])))["certgen"]
 
 
@@ -45,13 +46,13 @@ def writes_of(monkeypatch, verb, *flags, policy="Fail"):
 
 
 @pytest.mark.parametrize(("written", "flag", "result"), [("Fail", "Ignore", "Fail"), ("Ignore", "Fail", "Fail")])
-def test_it_can_set_the_policy_fail_but_not_ignore(monkeypatch, written, flag, result):
+def test_certgen_can_set_the_policy_fail_but_not_ignore(monkeypatch, written, flag, result):
     writes = writes_of(monkeypatch, "patch", "--webhook-name=w", f"--patch-failure-policy={flag}", policy=written)
     assert [body["webhooks"][0]["failurePolicy"] for _, body in writes] == [result] * 2
 
 
 @pytest.mark.parametrize(("flags", "method"), [([], "PUT"), (["--patch-mode=patch"], "PATCH")])
-def test_its_patch_mode_decides_the_verb(monkeypatch, flags, method):
+def test_the_patch_mode_decides_the_verb(monkeypatch, flags, method):
     ((used, body),) = writes_of(monkeypatch, "patch", "--webhook-name=w", "--patch-mutating=false", *flags)
     assert (used, body["webhooks"][0]["clientConfig"]) == (method, {"caBundle": "Y2E="})
 
@@ -61,7 +62,7 @@ def test_a_switch_takes_no_value_after_a_space(monkeypatch):
 
 
 @pytest.mark.parametrize("flag", ["--patch-mode=apply", "--patch-failure-policy=fail"])
-def test_it_fails_on_a_value_that_the_real_program_refuses(monkeypatch, flag):
+def test_certgen_fails_on_a_value_that_the_real_program_refuses(monkeypatch, flag):
     with pytest.raises(SystemExit):
         writes_of(monkeypatch, "patch", "--webhook-name=w", flag)
 

@@ -65,9 +65,9 @@ def start(tmp_path):
 
 def test_it_injects_an_identity_and_keeps_what_was_there(start):
     response = start().until("listening").review("/mutate", POD)
-    patch = {each["path"]: each["value"] for each in json.loads(base64.b64decode(response["patch"]))}
+    patch = {operation["path"]: operation["value"] for operation in json.loads(base64.b64decode(response["patch"]))}
     assert (response["uid"], response["allowed"]) == ("7", True)
-    assert [each["name"] for each in patch["/spec/containers/0/env"]] == ["KEPT", labels.IDENTITY_VARIABLE]
+    assert [variable["name"] for variable in patch["/spec/containers/0/env"]] == ["KEPT", labels.IDENTITY_VARIABLE]
     assert "serviceAccountToken" in patch["/spec/volumes"][0]["projected"]["sources"][0]
 
 

@@ -28,7 +28,6 @@ from hookrace.install.plan.model import (
     Work,
     WrongProbeScheme,
 )
-from hookrace.install.plan.old_types import Contradiction
 from hookrace.install.plan.planner import plan_for
 from hookrace.install.plan.renamed import renamed_plan
 from hookrace.install.plan.similar_names import namespaced_name
@@ -42,7 +41,6 @@ __all__ = [
     "BundleToFill",
     "Certgen",
     "CertificateFault",
-    "Contradiction",
     "Credentials",
     "FailingProbe",
     "Fault",

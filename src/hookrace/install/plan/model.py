@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hookrace.core.kube import Object, ObjectRef, reference
+from hookrace.core.migration import first_release_fault_ids
 from hookrace.install.lifecycle_settings import Conduct
 from hookrace.install.plan.known_commands import Certgen
 from hookrace.install.plan.misconfiguration import Misconfiguration
-from hookrace.install.plan.old_types import Contradiction as Contradiction
 from hookrace.manifests.manifest import Document
 
 CertificateSource = Literal[
@@ -59,8 +59,8 @@ class Server:
     name: str
     replicas: int
     selector: Object
-    services: list[str]
-    webhooks: list[str]  # Their keys.
+    services: Sequence[str]
+    webhooks: Sequence[str]  # Their keys.
     real: bool = True  # Every container that answers runs its own image.
     startup_delay: float = 0
     has_readiness_probe: bool = True
@@ -75,14 +75,6 @@ class Server:
     file: str = ""
     line: int = 0
     release: str = ""
-
-    @classmethod
-    def of(cls, workload: Document) -> "Server":  # OLD
-        (_, kind, namespace, name), spec = workload.ref, workload.obj["spec"]
-        replicas, selector, release = spec.get("replicas", 1), spec.get("selector", {}), workload.origin.release
-        return cls(
-            kind, namespace, name, replicas, selector, [], [], file=workload.file, line=workload.line, release=release
-        )
 
     @property
     def key(self) -> str:
@@ -125,13 +117,6 @@ class FailingProbe:
     workload: ObjectRef
     name: str  # readinessProbe, livenessProbe or startupProbe
     port: int
-
-    def __getattr__(self, name: str) -> str:  # OLD
-        if name not in ("problem", "fix", "assumption"):
-            raise AttributeError(name)
-        from hookrace.install.plan.for_checks.never_answers import explain_probe
-
-        return explain_probe(self)[("problem", "fix", "assumption").index(name)]
 
 
 @dataclass(frozen=True)
@@ -220,7 +205,6 @@ class Plan:
     node_labels: Mapping[str, str] = field(default_factory=dict)
     signers: Mapping[str, str] = field(default_factory=dict)  # Who signs each Certificate, by its NAMESPACE/NAME.
     misconfigurations: Sequence[Misconfiguration] = ()
-    contradictions: Sequence[Contradiction] = ()  # OLD
     missing: Sequence[MissingObject] = ()
     failing_probes: Sequence[FailingProbe] = ()
     not_run: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
@@ -231,6 +215,7 @@ class Plan:
     def misconfiguration(self, misconfiguration_id: str, webhook_key: str) -> Misconfiguration | None:
         """Return the misconfiguration that an event names as the cause of a failed call to the webhook."""
         for misconfiguration in self.misconfigurations:
-            if misconfiguration.id == misconfiguration_id and webhook_key in misconfiguration.webhooks:
+            ids = (misconfiguration.id, *first_release_fault_ids(misconfiguration.fault))
+            if misconfiguration_id in ids and webhook_key in misconfiguration.webhooks:
                 return misconfiguration
         return None

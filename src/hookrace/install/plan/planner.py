@@ -17,7 +17,6 @@ from hookrace.install.plan.missing.placeholder_objects import plan_node_labels, 
 from hookrace.install.plan.missing.required_objects import secret_ref
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import Overrides, Plan, StandIn, Work
-from hookrace.install.plan.old_interface import as_old
 from hookrace.install.plan.webhook_servers import plan_servers, real_workloads
 from hookrace.install.plan.wiring.network_policies import check_network_policies
 from hookrace.install.plan.wiring.resolution import resolve_wiring
@@ -84,7 +83,6 @@ def plan_for(
         node_labels=node_labels.labels,
         signers=facts.issuers.signers,
         misconfigurations=tuple(merged for merged in merge_equal_faults(misconfigurations) if merged.webhooks),
-        contradictions=[as_old(one) for one in merge_equal_faults(misconfigurations) if one.webhooks],  # OLD
         missing=missing,
         failing_probes=containers.failing_probes,
         not_run=_jobs_that_do_not_run(containers.stand_ins),

@@ -25,10 +25,6 @@ def renamed_plan(plan: Plan, renaming: Renaming) -> Plan:
         misconfigurations=tuple(
             _renamed_misconfiguration(misconfiguration, renaming) for misconfiguration in plan.misconfigurations
         ),
-        contradictions=[  # OLD
-            replace(old, dropped=_renamed_misconfiguration(new, renaming).blocked_service)
-            for old, new in zip(plan.contradictions, plan.misconfigurations, strict=True)
-        ],
     )
 
 

@@ -1,15 +1,15 @@
 """Plans probes: dry-run requests that each webhook should be called for, and those that it had better not block."""
 
-from hookrace.install.probes.callers import API_SERVER
 from hookrace.install.probes.obstacles import GIVE_A_PROBE
-from hookrace.install.probes.planning import build_probes, creation_probes
-from hookrace.install.probes.probe import Probe, ProbePlan
+from hookrace.install.probes.probe import Obstacle, Probe, ProbePlan
 from hookrace.install.probes.probe_builder import GENERATED_NAME, SYSTEM_NAMESPACES
 from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.probes.probe_planner import build_probes, creation_probes
 from hookrace.install.probes.renamed import renamed_probe, renamed_probes
 from hookrace.install.probes.samples import STORED, Sample, Samples, Update, samples_for
 from hookrace.install.probes.subresource_requests import OPERATIONS, TOUCH, body_of
 from hookrace.install.probes.targets import Target
+from hookrace.install.probes.users import API_SERVER
 
 __all__ = [
     "API_SERVER",
@@ -20,6 +20,7 @@ __all__ = [
     "STORED",
     "SYSTEM_NAMESPACES",
     "TOUCH",
+    "Obstacle",
     "Probe",
     "ProbePlan",
     "Sample",

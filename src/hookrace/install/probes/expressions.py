@@ -1,92 +1,110 @@
-"""Just enough use of CEL to pass simple rules: evaluate them, and try the edits that their text suggests."""
+"""Just enough CEL to pass simple rules: it evaluates them, and tries the edits that their text suggests."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 from hookrace.core.kube import Object
 
-Path = tuple[str, ...]
-Edit = tuple[Path, Any]
-PRESENT, ABSENT = object(), object()
+FieldPath = tuple[str, ...]
+PRESENT, ABSENT = object(), object()  # As the value of an edit: the field must exist, or must not.
 
-_LONGEST = 2000  # characters: the parser recurses, and a long rule is no simple one
-_DEEPEST = 40
+# The CEL parser recurses, and a rule beyond these limits is no simple one anyway.
+_MOST_CHARACTERS = 2000
+_MOST_BRACKETS = 40
 _MOST_EDITS = 40
-_TEXT = r"""(?:'[^']*'|"[^"]*")"""
-_LITERAL = rf"({_TEXT}|true|false|-?\d+)"
-_PASSING = {"startsWith": "{}probe", "endsWith": "probe{}", "contains": "probe{}probe"}
-_STEP = rf"\.(\w+)\b(?!\()|\[({_TEXT})\]"
+_STRING = r"""(?:'[^']*'|"[^"]*")"""
+_LITERAL = rf"({_STRING}|true|false|-?\d+)"
+_PATH_STEP = rf"\.(\w+)\b(?!\()|\[({_STRING})\]"
+_PASSING_STRINGS = {"startsWith": "{}probe", "endsWith": "probe{}", "contains": "probe{}probe"}
+
+
+class FieldEdit(NamedTuple):
+    """Sets one field of an object."""
+
+    path: FieldPath
+    value: Any
 
 
 def holds(expression: str, variables: Object) -> bool | None:
-    """None if it cannot be evaluated here: Kubernetes adds functions and variables of its own."""
-    if len(expression) > _LONGEST or sum(map(expression.count, "([{")) > _DEEPEST:
+    """Evaluate the expression. Return None if that fails, since Kubernetes has further functions and variables."""
+    brackets = sum(expression.count(bracket) for bracket in "([{")
+    if len(expression) > _MOST_CHARACTERS or brackets > _MOST_BRACKETS:
         return None
-    import cel  # here, because most runs need none, and it cannot be imported again after pytester has dropped it
+    # It is imported here because most runs need no CEL, and it cannot be imported again once pytester has dropped it.
+    import cel
 
     try:
         result = cel.evaluate(expression, variables)
-    except Exception:  # the library raises many built-in types
+    except Exception:  # The library raises many built-in types.
         return None
     return result if isinstance(result, bool) else None
 
 
 def score(results: Sequence[bool | None]) -> int:
-    """Zero is best. A rule that is unknown is better than one that is false."""
-    return -sum(2 if each is False else each is None for each in results)
+    """Rate the results of some rules. Zero is best, and an unknown result is better than a false one."""
+    return -2 * results.count(False) - results.count(None)
 
 
-def suggested_edits(expression: str, root: str) -> Iterator[Edit]:
-    """Changes to the variable `root` that might make an expression true."""
-    path = rf"\b{root}((?:\.\w+\b(?!\()|\[{_TEXT}\])+)"
-    for steps, literal in re.findall(rf"{path}\s*(?:==|>=|<=|in\s*\[)\s*{_LITERAL}", expression):
-        yield _path(steps), _value(literal)
-    for steps, operator, number in re.findall(rf"{path}\s*([<>])\s*(-?\d+)", expression):
-        yield _path(steps), int(number) + (1 if operator == ">" else -1)
-    for steps, test, text in re.findall(rf"{path}\.(startsWith|endsWith|contains)\(({_TEXT})\)", expression):
-        yield _path(steps), _PASSING[test].format(text[1:-1])
-    for key, steps in re.findall(rf"({_TEXT})\s+in\s+{path}", expression):
-        yield (*_path(steps), key[1:-1]), PRESENT
-    for steps in dict.fromkeys(re.findall(path, expression)):
-        yield _path(steps), PRESENT
-        yield _path(steps), ABSENT
+def string_literals(expression: str) -> list[str]:
+    return [literal[1:-1] for literal in re.findall(_STRING, expression)]
 
 
-def improve(value: Object, edits: Sequence[Edit], judge: Callable[[Object], int]) -> Object:
-    """Keep each edit that brings `judge` closer to zero."""
-    edits, best = edits[:_MOST_EDITS], judge(value)
-    additions = [each for each in reversed(edits) if each[1] is not ABSENT]
-    # Some rules need several edits at once, so all together is tried too.
-    for batch in [*([each] for each in edits), additions, *([each] for each in edits)]:
-        if best == 0:
+def suggested_edits(expression: str, variable: str) -> Iterator[FieldEdit]:
+    """Yield changes to the fields of a variable that might make the expression true."""
+    field = rf"\b{variable}((?:\.\w+\b(?!\()|\[{_STRING}\])+)"
+    for steps, literal in re.findall(rf"{field}\s*(?:==|>=|<=|in\s*\[)\s*{_LITERAL}", expression):
+        yield FieldEdit(_parse_path(steps), _parse_literal(literal))
+    for steps, operator, number in re.findall(rf"{field}\s*([<>])\s*(-?\d+)", expression):
+        yield FieldEdit(_parse_path(steps), int(number) + (1 if operator == ">" else -1))
+    for steps, method, literal in re.findall(rf"{field}\.(startsWith|endsWith|contains)\(({_STRING})\)", expression):
+        yield FieldEdit(_parse_path(steps), _PASSING_STRINGS[method].format(literal[1:-1]))
+    for key, steps in re.findall(rf"({_STRING})\s+in\s+{field}", expression):
+        yield FieldEdit((*_parse_path(steps), key[1:-1]), PRESENT)
+    for steps in dict.fromkeys(re.findall(field, expression)):
+        yield FieldEdit(_parse_path(steps), PRESENT)
+        yield FieldEdit(_parse_path(steps), ABSENT)
+
+
+def apply_helpful_edits(obj: Object, edits: Sequence[FieldEdit], rate: Callable[[Object], int]) -> Object:
+    """Return the object with each edit that brings its rating closer to zero."""
+    edits = edits[:_MOST_EDITS]
+    one_by_one = [[edit] for edit in edits]
+    # Some rules need several edits at once. In reverse order, the first suggestion for a field wins.
+    all_additions = [edit for edit in reversed(edits) if edit.value is not ABSENT]
+    best_rating = rate(obj)
+    for batch in [*one_by_one, all_additions, *one_by_one]:
+        if best_rating == 0:
             break
-        candidate = _edited(value, batch)
-        if (result := judge(candidate)) > best:
-            value, best = candidate, result
-    return value
+        candidate = _edited(obj, batch)
+        rating = rate(candidate)
+        if rating > best_rating:
+            obj, best_rating = candidate, rating
+    return obj
 
 
-def _edited(value: Object, edits: Sequence[Edit]) -> Object:
-    value = deepcopy(value)
-    for path, new in edits:
-        holder: Any = value
+def _edited(obj: Object, edits: Sequence[FieldEdit]) -> Object:
+    obj = deepcopy(obj)
+    for path, value in edits:
+        parent: Any = obj
         for step in path[:-1]:
-            if isinstance(holder, dict):
-                holder = holder.get(step) if new is ABSENT else holder.setdefault(step, {})
-        if isinstance(holder, dict) and new is ABSENT:
-            holder.pop(path[-1], None)
-        elif isinstance(holder, dict):
-            holder[path[-1]] = deepcopy(new)
-    return value
+            if isinstance(parent, dict):
+                parent = parent.get(step) if value is ABSENT else parent.setdefault(step, {})
+        if not isinstance(parent, dict):
+            continue
+        if value is ABSENT:
+            parent.pop(path[-1], None)
+        else:
+            parent[path[-1]] = deepcopy(value)
+    return obj
 
 
-def _path(steps: str) -> Path:
-    return tuple(field or key[1:-1] for field, key in re.findall(_STEP, steps))
+def _parse_path(steps: str) -> FieldPath:
+    return tuple(field or quoted_key[1:-1] for field, quoted_key in re.findall(_PATH_STEP, steps))
 
 
-def _value(literal: str) -> Any:
+def _parse_literal(literal: str) -> str | bool | int:
     if literal[0] in "'\"":
         return literal[1:-1]
     return literal == "true" if literal.isalpha() else int(literal)

@@ -1,111 +1,147 @@
-"""Why no probe can be aimed at a webhook, and whether any request could be."""
+"""Explains why no probe reaches a webhook, and whether any request could."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import NamedTuple
 
 from hookrace.core.kube import Object
-from hookrace.install.probes.targets import Target, Targets
+from hookrace.install.probes.probe import Obstacle
+from hookrace.install.probes.targets import Target, TargetCatalog
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, Kind, kind_of_crd
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.rbac import binds_cluster_admin, registrars
 from hookrace.manifests.selectors import labels_matching
 
 GIVE_A_PROBE = "Pass an object that it takes, and that the API server accepts, with --probe FILE."
-_OWN_SCENARIO = "Test this webhook in a scenario of your own."
-_NEVER_SENT = "admissionregistration.k8s.io"
-# Built-in kinds that BUILT_IN lacks, because they are behind a feature gate or cannot be written.
-_OTHER_RESOURCES = "clustertrustbundles podcertificaterequests leasecandidates devicetaintrules selfsubjectrulesreviews"
+_WRITE_A_SCENARIO = "Test this webhook in a scenario of your own."
+_RUN_ITS_SERVER = (
+    "If its server writes them at run time, run that with --pull or --image, or give the configuration "
+    "of a cluster where it runs with --registered FILE. Otherwise give it its rules."
+)
+_GROUP_WITHOUT_WEBHOOKS = "admissionregistration.k8s.io"
+# BUILT_IN lacks these, because they are behind a feature gate or cannot be written.
+_UNLISTED_BUILT_IN_RESOURCES = {
+    "clustertrustbundles",
+    "podcertificaterequests",
+    "leasecandidates",
+    "devicetaintrules",
+    "selfsubjectrulesreviews",
+}
 
 
-class Obstacle(NamedTuple):
-    why: str
-    fix: str
-    matches_nothing: bool = False  # on any cluster
-    rules: list[Object] | None = None  # as they must have been meant, if that is plain
-
-
-def obstacle_to(webhook: Webhook, manifest: Manifest, targets: Targets, taken: list[Target]) -> Obstacle:
+def find_obstacle(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, targets: Sequence[Target]) -> Obstacle:
+    """Return why no probe reaches the webhook. `targets` are those that its rules match."""
     rules = webhook.spec.get("rules", [])
-    if not rules and (registrars(manifest) or binds_cluster_admin(manifest)):
-        fix = (
-            "If its server writes them at run time, run that with --pull or --image, or give the configuration "
-            "of a cluster where it runs with --registered FILE. Otherwise give it its rules."
-        )
-        return Obstacle("it has no rules", fix)
     if not rules:
+        if registrars(manifest) or binds_cluster_admin(manifest):
+            return Obstacle("it has no rules", _RUN_ITS_SERVER)
         return Obstacle("it has no rules", "Give it its rules.", matches_nothing=True)
-    for field in ("objectSelector", "namespaceSelector"):
-        if labels_matching(webhook.spec.get(field)) is None and (field == "objectSelector" or _only_namespaced(taken)):
-            return Obstacle(f"its {field} contradicts itself", "Correct the selector.", matches_nothing=True)
-    if not taken and all(reasons := [_why_dead(each, webhook, manifest, targets) for each in rules]):
-        why = "; ".join(dict.fromkeys(reasons))
-        meant = [_as_meant(each, manifest) for each in rules]
-        is_plain = targets.of(replace(webhook, spec=webhook.spec | {"rules": meant}))
-        fix = "Correct its rules, or remove the webhook."
-        return Obstacle(f"its rules name {why}", fix, matches_nothing=True, rules=meant if is_plain else None)
-    creates = any({"CREATE", "UPDATE", "DELETE", "*"} & set(rule["operations"]) for rule in rules)
-    whole = any("/" not in each or each.endswith("/*") for rule in rules for each in rule["resources"])
-    fix = GIVE_A_PROBE if creates and whole else _OWN_SCENARIO  # --probe sends nothing to a subresource
-    if not taken:
-        return Obstacle(f"hookrace can make no request that its rules take ({_listed(rules, 'resources')})", fix)
-    what = "selectors and matchConditions" if webhook.spec.get("matchConditions") else "selectors"
-    return Obstacle(f"no generated object meets its {what}", fix)
+    if selector := _contradictory_selector(webhook, targets):
+        return Obstacle(f"its {selector} contradicts itself", "Correct the selector.", matches_nothing=True)
+    if not targets and (obstacle := _rules_that_match_nothing(webhook, manifest, catalog)):
+        return obstacle
+
+    resources = [resource for rule in rules for resource in rule["resources"]]
+    takes_a_write = any({"CREATE", "UPDATE", "DELETE", "*"} & set(rule["operations"]) for rule in rules)
+    # --probe sends nothing to a subresource.
+    takes_a_whole_object = any("/" not in resource or resource.endswith("/*") for resource in resources)
+    fix = GIVE_A_PROBE if takes_a_write and takes_a_whole_object else _WRITE_A_SCENARIO
+    if not targets:
+        return Obstacle(f"hookrace can make no request that its rules take ({_listed(resources)})", fix)
+    filters = "selectors and matchConditions" if webhook.spec.get("matchConditions") else "selectors"
+    return Obstacle(f"no generated object meets its {filters}", fix)
 
 
-def _only_namespaced(taken: list[Target]) -> bool:
-    """A namespaceSelector is not asked about the other cluster-scoped kinds."""
-    return all(each.kind.namespaced or each.kind.kind == "Namespace" for each in taken)
+def _contradictory_selector(webhook: Webhook, targets: Sequence[Target]) -> str:
+    """Return the name of a selector that no labels can match and that every request must pass."""
+    if labels_matching(webhook.spec.get("objectSelector")) is None:
+        return "objectSelector"
+    # A namespaceSelector does not apply to cluster-scoped kinds, except to Namespace.
+    always_applies = all(target.kind.namespaced or target.kind.kind == "Namespace" for target in targets)
+    if always_applies and labels_matching(webhook.spec.get("namespaceSelector")) is None:
+        return "namespaceSelector"
+    return ""
 
 
-def _why_dead(rule: Object, webhook: Webhook, manifest: Manifest, targets: Targets) -> str:
-    """Empty if some cluster could send a request that the rule takes."""
-    groups, plurals = set(rule["apiGroups"]), {each.partition("/")[0] for each in rule["resources"]}
-    if groups == {_NEVER_SENT}:
-        return f"{_NEVER_SENT}, which the API server never sends to a webhook"
-    known = _kinds_of(groups, manifest)
-    if "*" in groups or groups - BUILT_IN_GROUPS - {each.group for each in known}:
+def _rules_that_match_nothing(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog) -> Obstacle | None:
+    rules = webhook.spec["rules"]
+    mistakes = [_mistake_in(rule, webhook, manifest, catalog) for rule in rules]
+    if not all(mistakes):
+        return None
+    corrected = [_corrected(rule, manifest) for rule in rules]
+    return Obstacle(
+        f"its rules name {'; '.join(dict.fromkeys(mistakes))}",
+        "Correct its rules, or remove the webhook.",
+        matches_nothing=True,
+        rules=corrected if _match_anything(corrected, webhook, catalog) else None,
+    )
+
+
+def _mistake_in(rule: Object, webhook: Webhook, manifest: Manifest, catalog: TargetCatalog) -> str:
+    """Complete the sentence "its rules name ...", or return nothing if the rule could match on some cluster."""
+    groups = set(rule["apiGroups"])
+    if groups == {_GROUP_WITHOUT_WEBHOOKS}:
+        return f"{_GROUP_WITHOUT_WEBHOOKS}, which the API server never sends to a webhook"
+    kinds = _kinds_in_groups_of(rule, manifest)
+    foreign_groups = groups - BUILT_IN_GROUPS - {kind.group for kind in kinds}
+    if "*" in groups or foreign_groups:
         return ""
-    named = [each for each in known if plurals & {"*", each.plural}]
+    plurals = {resource.partition("/")[0] for resource in rule["resources"]}
+    named = [kind for kind in kinds if plurals & {"*", kind.plural}]
     if not named:
-        return _unknown_resources(rule, plurals, known)
-    if not any({"*", *each.versions} & set(rule["apiVersions"]) for each in named):
+        return _unknown_resources(rule, plurals, kinds)
+    if not _names_a_served_version(rule, named):
         served = f"{named[0].plural} has {', '.join(named[0].versions) or 'none'}"
-        return f"a version that is not served: {_listed([rule], 'apiVersions')}, while {served}"
-    any_scope = replace(webhook, spec=webhook.spec | {"rules": [rule | {"scope": "*"}]})
-    if targets.of(any_scope):
+        return f"a version that is not served: {_listed(rule['apiVersions'])}, while {served}"
+    if _match_anything([rule | {"scope": "*"}], webhook, catalog):
         return f"the scope {rule['scope']}, which {named[0].plural} do not have"
-    if set(rule["operations"]) == {"CONNECT"} and not any("/" in each for each in rule["resources"]):
+    if set(rule["operations"]) == {"CONNECT"} and not any("/" in resource for resource in rule["resources"]):
         return f"CONNECT, which only subresources of {named[0].plural} can have"
     return ""
 
 
-def _kinds_of(groups: set[str], manifest: Manifest) -> list[Kind]:
-    return [each for each in (*BUILT_IN.values(), *map(kind_of_crd, manifest.crds.values())) if each.group in groups]
-
-
-def _as_meant(rule: Object, manifest: Manifest) -> Object:
-    """With each kind's plural where it has the kind's name, and with a version and the scope that they have."""
-    known = _kinds_of(set(rule["apiGroups"]), manifest)
-    plurals = {
-        name: each.plural for each in known for name in (each.plural, each.kind.lower(), f"{each.kind.lower()}s")
-    }
-    meant = rule | {"resources": [plurals.get(each.lower(), each) for each in rule["resources"]]}
-    named = [each for each in known if {"*", each.plural} & set(meant["resources"]) and each.versions]
-    if named and not any({"*", *each.versions} & set(rule["apiVersions"]) for each in named):
-        meant["apiVersions"] = list(dict.fromkeys(each.versions[0] for each in named))
-    scopes = {"Namespaced" if each.namespaced else "Cluster" for each in named}
-    return meant | ({"scope": "*"} if named and rule.get("scope", "*") not in {"*", *scopes} else {})
-
-
-def _unknown_resources(rule: Object, plurals: set[str], known: list[Kind]) -> str:
-    if plurals & set(_OTHER_RESOURCES.split()):
+def _unknown_resources(rule: Object, plurals: set[str], kinds: Sequence[Kind]) -> str:
+    if plurals & _UNLISTED_BUILT_IN_RESOURCES:
         return ""
-    groups = ", ".join(each or "the core group" for each in rule["apiGroups"])
-    close = [one for each in sorted(plurals) for one in get_close_matches(each.lower(), [k.plural for k in known], 1)]
-    hint = f" (but has {close[0]})" if close else ""
-    return f"{', '.join(sorted(plurals))}, which {groups} does not have{hint}"
+    groups = ", ".join(group or "the core group" for group in rule["apiGroups"])
+    mistake = f"{', '.join(sorted(plurals))}, which {groups} does not have"
+    for plural in sorted(plurals):
+        if similar := get_close_matches(plural.lower(), [kind.plural for kind in kinds], 1):
+            return f"{mistake} (but has {similar[0]})"
+    return mistake
 
 
-def _listed(rules: list[Object], field: str) -> str:
-    return ", ".join(dict.fromkeys(each for rule in rules for each in rule[field]))
+def _corrected(rule: Object, manifest: Manifest) -> Object:
+    """Return the rule with plurals in place of kinds' names, and with a version and a scope that those kinds have."""
+    kinds = _kinds_in_groups_of(rule, manifest)
+    plural_by_spelling: dict[str, str] = {}
+    for kind in kinds:
+        plural_by_spelling |= dict.fromkeys((kind.plural, kind.kind.lower(), f"{kind.kind.lower()}s"), kind.plural)
+    resources = [plural_by_spelling.get(resource.lower(), resource) for resource in rule["resources"]]
+    corrected = rule | {"resources": resources}
+    named = [kind for kind in kinds if {"*", kind.plural} & set(resources) and kind.versions]
+    if not named:
+        return corrected
+    if not _names_a_served_version(rule, named):
+        corrected["apiVersions"] = list(dict.fromkeys(kind.versions[0] for kind in named))
+    scopes = {"Namespaced" if kind.namespaced else "Cluster" for kind in named}
+    if rule.get("scope", "*") not in {"*", *scopes}:
+        corrected["scope"] = "*"
+    return corrected
+
+
+def _kinds_in_groups_of(rule: Object, manifest: Manifest) -> list[Kind]:
+    kinds = [*BUILT_IN.values(), *(kind_of_crd(crd) for crd in manifest.crds.values())]
+    return [kind for kind in kinds if kind.group in rule["apiGroups"]]
+
+
+def _names_a_served_version(rule: Object, kinds: Sequence[Kind]) -> bool:
+    return any({"*", *kind.versions} & set(rule["apiVersions"]) for kind in kinds)
+
+
+def _match_anything(rules: list[Object], webhook: Webhook, catalog: TargetCatalog) -> bool:
+    return bool(catalog.matched_by(replace(webhook, spec=webhook.spec | {"rules": rules})))
+
+
+def _listed(values: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(values))

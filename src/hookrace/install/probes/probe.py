@@ -1,52 +1,66 @@
-"""A probe, and a plan of them."""
+"""A probe is a test request to the API server. It has nothing to do with the kubelet's probes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from hookrace.core.events import Audience
 from hookrace.core.kube import Object, group_of, name_of
-from hookrace.install.probes.obstacles import Obstacle
 
 
-class Caller(NamedTuple):
+class UserInfo(NamedTuple):
+    """Who a request comes from, as a webhook sees it."""
+
     username: str
     groups: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Probe:
-    """One dry-run request. With a subresource, `obj` is its parent, which must exist first."""
+    """One dry-run request. With a subresource, `obj` is the parent object, which must exist first."""
 
-    label: str
+    label: str  # Describes the request to the user. It is unique in a ProbePlan.
     operation: str
     obj: Object
     subresource: str
-    audience: Audience
-    aimed_at: list[str]
-    alternatives: list[Object] = field(default_factory=list)
-    given: bool = False  # it was not made by guesswork, so the API server should take it as it is
-    caller: Caller | None = None  # whom it impersonates
-    resource: str = ""  # as a rule names it
+    audience: Audience  # Who sends such requests on a real cluster, and so suffers if they fail.
+    aimed_at: Sequence[str]  # The keys of the webhooks that it should reach.
+    alternatives: Sequence[Object] = ()  # Other forms of `obj`, to try if the API server rejects it as invalid.
+    given: bool = False  # The user wrote the object, so the API server should accept it as it is.
+    caller: UserInfo | None = None  # The user to impersonate.
+    resource: str = ""  # The plural by which a webhook's rule names it.
 
     @property
     def kind(self) -> tuple[str, str]:
-        """With its group."""
+        """Return the object's API group and kind."""
         return group_of(self.obj), self.obj["kind"]
 
     @property
     def is_creation(self) -> bool:
-        """Only these can be sent before anything exists."""
+        """Return True for a plain CREATE, the only request that can be sent before anything exists."""
         return (self.operation, self.subresource) == ("CREATE", "")
 
     @property
     def needs_its_object(self) -> bool:
-        """Whether that must be created first."""
-        return not self.is_creation and not (self.obj["kind"] == "Namespace" and name_of(self.obj) == "kube-system")
+        """Return True if `obj` must really be created before the request can be sent."""
+        always_exists = self.obj["kind"] == "Namespace" and name_of(self.obj) == "kube-system"
+        return not self.is_creation and not always_exists
+
+
+class Obstacle(NamedTuple):
+    """Why no probe reaches a webhook."""
+
+    why: str
+    fix: str
+    matches_nothing: bool = False  # No request could reach the webhook, on any cluster.
+    rules: list[Object] | None = None  # The webhook's rules as they were meant, if that is evident.
 
 
 @dataclass(frozen=True)
 class ProbePlan:
-    setup: list[Object]
-    probes: list[Probe]
-    unreachable: dict[str, Obstacle]  # by webhook key
-    travellers: list[Probe] = field(default_factory=list)  # to store in each served version of a converted kind
+    """The probes for an install."""
+
+    setup: Sequence[Object]  # The Namespaces and CRDs that the probes need.
+    probes: Sequence[Probe]
+    unreachable: Mapping[str, Obstacle]  # By webhook key.
+    travellers: Sequence[Probe] = ()  # Objects to store in each served version of a kind that a webhook converts.

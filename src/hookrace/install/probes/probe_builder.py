@@ -1,7 +1,7 @@
-"""One probe: its object, whom it reaches and whom it speaks for."""
+"""Builds a single probe: its object, its label, its audience and the webhooks that it reaches."""
 
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
 
 from hookrace.core.events import Audience
 from hookrace.core.kube import (
@@ -15,106 +15,130 @@ from hookrace.core.kube import (
     namespace_of,
     version_of,
 )
-from hookrace.install.probes.builtin import built_in_body
-from hookrace.install.probes.callers import ADMIN, API_SERVER, real_caller
-from hookrace.install.probes.conditions import caller_for, condition_results, meet_conditions
-from hookrace.install.probes.custom import custom_bodies, own_bodies
-from hookrace.install.probes.probe import Caller, Probe
-from hookrace.install.probes.probe_namespaces import PLAIN, Namespaces
+from hookrace.install.probes.built_in_objects import built_in_body
+from hookrace.install.probes.custom_objects import custom_bodies, users_bodies
+from hookrace.install.probes.match_conditions import best_user_for, condition_results, edited_to_match
+from hookrace.install.probes.probe import Probe, UserInfo
+from hookrace.install.probes.probe_namespaces import PLAIN, ProbeNamespaces
 from hookrace.install.probes.subresource_requests import REVIEWS, body_of
-from hookrace.install.probes.targets import Target, Targets
+from hookrace.install.probes.targets import Target, TargetCatalog
+from hookrace.install.probes.users import ADMIN, API_SERVER, usual_sender
 from hookrace.machine import pod_image
 from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
 from hookrace.manifests.pod_templates import is_workload
 from hookrace.manifests.selectors import labels_matching, requirements, webhook_matches
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
-# Outside namespaces, and needed for a node to join, and for kubelets and aggregated APIs to know their callers.
+# A node cannot join without these cluster-scoped kinds, and kubelets and aggregated APIs authorize callers with them.
 SYSTEM_KINDS = ("Node", "CertificateSigningRequest", *REVIEWS)
-GENERATED_NAME = f"{PLAIN}-object"
+GENERATED_NAME = f"{PLAIN}-object"  # Generated objects are numbered under this name.
 
 
-class Maker:
-    def __init__(self, manifest: Manifest, targets: Targets) -> None:
-        self._manifest, self._targets = manifest, targets
-        self.namespaces = Namespaces(manifest)
+class ProbeBuilder:
+    """Builds the probes of one plan. It remembers the names and the namespaces that it has handed out."""
+
+    def __init__(self, manifest: Manifest, catalog: TargetCatalog) -> None:
+        self._manifest = manifest
+        self._catalog = catalog
         self._names: dict[str, str] = {}
+        self.namespaces = ProbeNamespaces(manifest)
 
-    def aimed(self, webhook: Webhook, target: Target) -> Probe | None:
-        """A probe that does what the webhook's selectors and conditions ask, if one can."""
+    def tailored(self, webhook: Webhook, target: Target) -> Probe | None:
+        """Return a probe that meets the webhook's selectors and matchConditions, or None if none can."""
         selectors = [webhook.spec.get("objectSelector")]
         namespace: str | None = ""
         if target.kind.namespaced:
             namespace = self.namespaces.matching(webhook.spec.get("namespaceSelector"))
-        elif target.kind.kind == "Namespace":
+        elif target.kind.kind == "Namespace":  # The namespaceSelector then applies to the object itself.
             selectors.append(webhook.spec.get("namespaceSelector"))
-        needs = [{"key": k, "operator": o, "values": v} for each in selectors for k, o, v in requirements(each)]
-        labels = labels_matching({"matchExpressions": needs})
+        labels = _labels_matching_all(selectors)
         if labels is None or namespace is None:
             return None
-        plain = self._objects(target, namespace, labels)
-        caller = caller_for(webhook, target, plain[0])
-        objects = [meet_conditions(webhook, target, each, caller) for each in plain]
-        if caller == real_caller(target, plain[0]):  # which may go by the object's name
-            caller = real_caller(target, objects[0])
-        opted_in = bool(labels) or objects != plain or caller != real_caller(target, objects[0])
-        probe = self._probe(target, objects, opted_in, caller)
+        unedited = self._generate(target, namespace, labels)
+        user = best_user_for(webhook, target, unedited[0])
+        forms = [edited_to_match(webhook, target, form, user) for form in unedited]
+        if user == usual_sender(target, unedited[0]):  # The usual sender can depend on the name, which may be edited.
+            user = usual_sender(target, forms[0])
+        opts_in = bool(labels) or forms != unedited or user != usual_sender(target, forms[0])
+        probe = self._generated_probe(target, forms, user, opts_in=opts_in)
         return probe if webhook.key in probe.aimed_at else None
 
-    def plain(self, target: Target, namespace: str) -> Probe:
-        """A request from someone who has never heard of the webhook."""
-        objects = self._objects(target, namespace if target.kind.namespaced else "", {})
-        return self._probe(target, objects, False, real_caller(target, objects[0]))
+    def ordinary(self, target: Target, namespace: str) -> Probe:
+        """Return the request of someone who has never heard of the install's webhooks."""
+        forms = self._generate(target, namespace if target.kind.namespaced else "", {})
+        return self._generated_probe(target, forms, usual_sender(target, forms[0]), opts_in=False)
 
-    def of_the_api_server(self, target: Target, namespace: str, name: str) -> Probe:
-        obj = self._objects(target, namespace, {})[0]
-        obj["metadata"]["name"] = name or name_of(obj)
-        which = f" {name}" if name else f" in {namespace}" if namespace else ""
-        label = f"{target.operation.lower()} {target.kind.kind}{which}, as the API server"
-        reached = self._reached(target, obj, API_SERVER)
+    def as_the_api_server(self, target: Target, namespace: str, existing_name: str) -> Probe:
+        """Return one of the writes that the API server makes as it starts."""
+        obj = self._generate(target, namespace, {})[0]
+        label = f"{target.operation.lower()} {target.kind.kind}"
+        if existing_name:
+            obj["metadata"]["name"] = existing_name
+            label += f" {existing_name}"
+        elif namespace:
+            label += f" in {namespace}"
         return Probe(
-            label, target.operation, obj, "", "system", reached, caller=API_SERVER, resource=target.kind.plural
+            f"{label}, as the API server",
+            target.operation,
+            obj,
+            subresource="",
+            audience="system",
+            aimed_at=self._webhooks_reached(target, obj, API_SERVER),
+            caller=API_SERVER,
+            resource=target.kind.plural,
         )
 
-    def traveller(self, target: Target) -> Probe:
-        """The user's own forms first, and then the fullest, which have the most to lose."""
-        forms = self._objects(target, PLAIN if target.kind.namespaced else "", {}, "traveller")
-        own = len(own_bodies(self._manifest, target.kind, target.version)[:2])
-        forms[own:] = sorted(forms[own:], key=lambda each: -len(repr(each)))
-        return self._probe(target, forms, False, ADMIN)
+    def conversion_sample(self, target: Target) -> Probe:
+        """Return an object to convert. The user's own forms come first, then the largest, which have most to lose."""
+        forms = self._generate(target, PLAIN if target.kind.namespaced else "", {}, purpose="conversion")
+        own = len(users_bodies(self._manifest, target.kind, target.version))
+        forms[own:] = sorted(forms[own:], key=lambda form: -len(repr(form)))
+        return self._generated_probe(target, forms, ADMIN, opts_in=False)
 
-    def given(self, document: Document) -> list[Probe]:
-        """A user's object, as a dry-run creation. It is really created only for a webhook that takes no creation."""
+    def from_users_object(self, document: Document) -> list[Probe]:
+        """Return a CREATE of the user's object, and an UPDATE or a DELETE where that reaches further webhooks."""
         obj = deepcopy(document.obj)
-        kind = self._targets.kinds[group_of(obj), obj["kind"]]
+        kind = self._catalog.kinds[group_of(obj), obj["kind"]]
         # The file was read without the install's CRDs, so its scope was a guess.
         if kind.namespaced:
             obj["metadata"].setdefault("namespace", self._manifest.namespace)
         else:
             obj["metadata"].pop("namespace", None)
-        probes = [self._given(Target(kind, version_of(obj), "CREATE"), obj, document)]
-        if is_workload(obj):
+        probes = [self._users_probe(Target(kind, version_of(obj), "CREATE"), obj, document)]
+        if is_workload(obj):  # An UPDATE needs the object to exist, and then its pods would run.
             return probes
         for operation in ("UPDATE", "DELETE"):
-            probe = self._given(Target(kind, version_of(obj), operation), obj, document)
-            if set(probe.aimed_at) - {key for each in probes for key in each.aimed_at}:
-                probes.append(probe)
+            already_reached = {key for probe in probes for key in probe.aimed_at}
+            candidate = self._users_probe(Target(kind, version_of(obj), operation), obj, document)
+            if not already_reached.issuperset(candidate.aimed_at):
+                probes.append(candidate)
         return probes
 
-    def _given(self, target: Target, obj: Object, document: Document) -> Probe:
-        bare = obj | {"metadata": {"name": PLAIN, **({"namespace": PLAIN} if target.kind.namespaced else {})}}
-        predicted = self._reached(target, obj, ADMIN)
-        opted_in = bool(predicted) and not set(predicted) & set(self._reached(target, bare, ADMIN))
-        audience = "own" if opted_in or not predicted else self._audience(target, obj, False, ordinary=True)
+    def _users_probe(self, target: Target, obj: Object, document: Document) -> Probe:
+        anonymous_metadata = {"name": PLAIN, "namespace": PLAIN} if target.kind.namespaced else {"name": PLAIN}
+        reached = set(self._webhooks_reached(target, obj, ADMIN))
+        reached_without_opting_in = reached & set(
+            self._webhooks_reached(target, obj | {"metadata": anonymous_metadata}, ADMIN)
+        )
         label = f"{target.operation.lower()} {describe(obj)}"
-        label += f" from {document.file}:{document.line}" if document.file else ""
-        # The server fills in defaults before it tries the conditions, so its counters decide about those.
-        aimed_at = self._reached(target, obj, None)
-        return Probe(label, target.operation, obj, "", audience, aimed_at, given=True, resource=target.kind.plural)
+        if document.file:
+            label += f" from {document.file}:{document.line}"
+        return Probe(
+            label,
+            target.operation,
+            obj,
+            subresource="",
+            audience=self._audience(target, obj, opts_in=not reached_without_opting_in, in_any_namespace=True),
+            # The API server fills in defaults before it evaluates matchConditions, so those are not predicted here.
+            aimed_at=self._webhooks_reached(target, obj, None),
+            given=True,
+            resource=target.kind.plural,
+        )
 
-    def _objects(self, target: Target, namespace: str, labels: dict[str, str], use: str = "") -> list[Object]:
-        # Each request has a name of its own, so that one's real object never collides with another's dry run.
-        request = repr((target, namespace, labels, use))
+    def _generate(self, target: Target, namespace: str, labels: dict[str, str], purpose: str = "") -> list[Object]:
+        """Return the forms of an object for the target, the most likely to be valid first."""
+        # Each request gets a name of its own, so that one's real object never collides with another's dry run.
+        request = repr((target, namespace, labels, purpose))
         name = self._names.setdefault(request, f"{GENERATED_NAME}-{len(self._names) + 1}")
         kind, labels = target.kind, dict(labels)
         if kind.kind == "Namespace":
@@ -123,64 +147,84 @@ class Maker:
             bodies = custom_bodies(self._manifest, kind, target.version, name)
         else:
             bodies = [built_in_body(kind, name, namespace, pod_image.name())]
-        objects: list[Object] = []
+        forms: list[Object] = []
         for body in bodies:
             metadata = {"name": name_of(body) or name, "namespace": namespace, "labels": dict(labels)}
-            obj = {"apiVersion": kind.api_version(target.version), "kind": kind.kind} | body
-            obj["metadata"] = {key: value for key, value in metadata.items() if value and kind.kind not in REVIEWS}
-            if obj not in objects:
-                objects.append(obj)
-        return objects
+            form = {"apiVersion": kind.api_version(target.version), "kind": kind.kind} | body
+            form["metadata"] = {} if kind.kind in REVIEWS else {key: value for key, value in metadata.items() if value}
+            if form not in forms:
+                forms.append(form)
+        return forms
 
-    def _probe(self, target: Target, objects: list[Object], opted_in: bool, caller: Caller) -> Probe:
-        obj = objects[0]
-        label = f"{target.operation.lower()} {self._targets.called(target.kind)}"
-        label += f"/{target.subresource}" if target.subresource else ""
-        label += (
-            f" ({obj['apiVersion']})"
-            if (target.custom and ".hookrace.dev/" not in obj["apiVersion"]) or obj["kind"] == "Event"
-            else ""
-        )
-        label += f" in {_spoken(namespace_of(obj))}" if namespace_of(obj) else ""
-        if marks := labels_of(obj) | annotations_of(obj):
-            label += " with " + ",".join(f"{key}={value}" for key, value in marks.items())
-        audience = self._audience(target, obj, opted_in, ordinary=namespace_of(obj) in ("", PLAIN))
-        if caller != real_caller(target, obj):
-            label += f" as {caller.username}"
-        probe = Probe(label, target.operation, obj, target.subresource, audience, self._reached(target, obj, caller))
-        return replace(
-            probe, alternatives=objects[1:], caller=None if caller == ADMIN else caller, resource=target.kind.plural
+    def _generated_probe(self, target: Target, forms: Sequence[Object], user: UserInfo, *, opts_in: bool) -> Probe:
+        obj = forms[0]
+        return Probe(
+            self._label(target, obj, user),
+            target.operation,
+            obj,
+            target.subresource,
+            audience=self._audience(target, obj, opts_in=opts_in, in_any_namespace=False),
+            aimed_at=self._webhooks_reached(target, obj, user),
+            alternatives=tuple(forms[1:]),
+            caller=None if user == ADMIN else user,
+            resource=target.kind.plural,
         )
 
-    def _audience(self, target: Target, obj: Object, opted_in: bool, ordinary: bool) -> Audience:
-        if target.custom or opted_in:
+    def _label(self, target: Target, obj: Object, user: UserInfo) -> str:
+        label = f"{target.operation.lower()} {self._catalog.display_name(target.kind)}"
+        if target.subresource:
+            label += f"/{target.subresource}"
+        # Event is a kind of two API groups.
+        if obj["kind"] == "Event" or (target.custom and ".hookrace.dev/" not in obj["apiVersion"]):
+            label += f" ({obj['apiVersion']})"
+        if namespace_of(obj):
+            label += f" in {_display_namespace(namespace_of(obj))}"
+        if metadata := labels_of(obj) | annotations_of(obj):
+            label += " with " + ",".join(f"{key}={value}" for key, value in metadata.items())
+        if user != usual_sender(target, obj):
+            label += f" as {user.username}"
+        return label
+
+    def _audience(self, target: Target, obj: Object, *, opts_in: bool, in_any_namespace: bool) -> Audience:
+        """A generated object speaks for bystanders only in the plain namespace. A user's does `in_any_namespace`."""
+        namespace = namespace_of(obj)
+        if target.custom or opts_in:
             return "own"
-        if namespace_of(obj) in SYSTEM_NAMESPACES or obj["kind"] in SYSTEM_KINDS:
+        if namespace in SYSTEM_NAMESPACES or obj["kind"] in SYSTEM_KINDS:
             return "system"
-        homes = {each.service.namespace for each in self._manifest.webhooks if each.service} - {"default"}
-        return "bystander" if ordinary and namespace_of(obj) not in homes else "own"
+        server_namespaces = {webhook.service.namespace for webhook in self._manifest.webhooks if webhook.service}
+        if namespace in server_namespaces - {"default"}:
+            return "own"
+        return "bystander" if in_any_namespace or namespace in ("", PLAIN) else "own"
 
-    def _reached(self, target: Target, obj: Object, caller: Caller | None) -> list[str]:
-        """Without a caller, by rules and selectors alone."""
+    def _webhooks_reached(self, target: Target, obj: Object, user: UserInfo | None) -> tuple[str, ...]:
+        """Return the keys of the webhooks that the request goes through. Without a user, ignore matchConditions."""
         labels = labels_of(body_of(obj, target.subresource))
-        labels = labels | ({NAME_LABEL: name_of(obj)} if obj["kind"] == "Namespace" else {})
+        if obj["kind"] == "Namespace":
+            labels[NAME_LABEL] = name_of(obj)
         request = target.request(labels, self.namespaces.labels(namespace_of(obj)))
+        keys = []
+        for webhook in self._manifest.webhooks:
+            if not webhook_matches(webhook.spec, request):
+                continue
+            if user is None or False not in condition_results(webhook, target, obj, user):
+                keys.append(webhook.key)
         crd = self._manifest.crds.get((target.kind.group, target.kind.kind))
-        converting = [
-            each.key
-            for each in self._manifest.conversions
-            if each.configuration.obj is crd and target.version in converted_versions(each.configuration.obj)
-        ]
-        admitting = [
-            each.key
-            for each in self._manifest.webhooks
-            if webhook_matches(each.spec, request)
-            and (caller is None or False not in condition_results(each, target, obj, caller))
-        ]
-        return [*admitting, *converting]
+        for conversion in self._manifest.conversions:
+            if conversion.configuration.obj is crd and target.version in converted_versions(crd):
+                keys.append(conversion.key)
+        return tuple(keys)
 
 
-def _spoken(namespace: str) -> str:
+def _labels_matching_all(selectors: Sequence[Object | None]) -> dict[str, str] | None:
+    expressions = []
+    for selector in selectors:
+        for key, operator, values in requirements(selector):
+            expressions.append({"key": key, "operator": operator, "values": values})
+    return labels_matching({"matchExpressions": expressions})
+
+
+def _display_namespace(namespace: str) -> str:
     if namespace == PLAIN:
         return "an ordinary namespace"
     return "a namespace that opts in" if namespace.startswith(PLAIN) else namespace

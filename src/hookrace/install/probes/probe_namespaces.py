@@ -1,44 +1,60 @@
-"""The namespaces that probes go to."""
+"""Chooses the namespaces that probes are sent to."""
 
-from hookrace.core.kube import NAME_LABEL, Object, name_of, namespace_of
+from collections.abc import Sequence
+
+from hookrace.core.kube import NAME_LABEL, Object
 from hookrace.manifests.kinds import INITIAL_NAMESPACES
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.selectors import labels_matching, requirements, selector_matches
 
-PLAIN = "hookrace-probe"
+PLAIN = "hookrace-probe"  # A namespace without labels, like that of a user who has not opted in to anything.
 
 
-class Namespaces:
+class ProbeNamespaces:
+    """The install's own namespaces, and those that are planned for its probes."""
+
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         self._existing = {
             *INITIAL_NAMESPACES,
-            *(name_of(each.obj) for each in manifest.of_kind("Namespace")),
-            *(namespace_of(each.obj) for each in manifest.documents),
+            *(namespace.ref.name for namespace in manifest.of_kind("Namespace")),
+            *(document.ref.namespace for document in manifest.documents),
         }
-        self._planned: dict[str, dict[str, str]] = {PLAIN: {}}
+        self._planned_labels: dict[str, dict[str, str]] = {PLAIN: {}}
 
     def labels(self, name: str) -> dict[str, str]:
-        return self._manifest.namespace_labels(name) | self._planned.get(name, {})
+        return self._manifest.namespace_labels(name) | self._planned_labels.get(name, {})
 
     def matching(self, selector: Object | None) -> str | None:
-        """A namespace that a selector takes, planning a new one if need be."""
-        named = [values for key, operator, values in requirements(selector) if (key, operator) == (NAME_LABEL, "In")]
-        for name in named[0] if named else self._planned:
+        """Return a namespace that the selector matches, planning a new one if need be, or None if none can match."""
+        allowed_names = _allowed_names(selector)
+        candidates = list(self._planned_labels) if allowed_names is None else allowed_names
+        for name in candidates:
             if selector_matches(selector, self.labels(name)):
                 return name
         labels = labels_matching(selector) or {}
         labels.pop(NAME_LABEL, None)
-        for name in named[0] if named else [f"{PLAIN}-{len(self._planned)}"]:
-            fresh = name not in self._existing and name not in self._planned
-            if fresh and selector_matches(selector, labels | {NAME_LABEL: name}):
-                self._planned[name] = labels
+        new_names = [f"{PLAIN}-{len(self._planned_labels)}"] if allowed_names is None else allowed_names
+        for name in new_names:
+            is_free = name not in self._existing and name not in self._planned_labels
+            if is_free and selector_matches(selector, labels | {NAME_LABEL: name}):
+                self._planned_labels[name] = labels
                 return name
         return None
 
-    def to_create(self, used: list[str]) -> list[Object]:
-        return [
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": self._planned.get(name, {})}}
-            for name in dict.fromkeys([PLAIN, *used])
-            if name and name not in self._existing
-        ]
+    def to_create(self, used: Sequence[str]) -> list[Object]:
+        """Return a Namespace for PLAIN and for each used name, unless the install or the cluster has it."""
+        namespaces = []
+        for name in dict.fromkeys([PLAIN, *used]):
+            if name and name not in self._existing:
+                metadata = {"name": name, "labels": self._planned_labels.get(name, {})}
+                namespaces.append({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        return namespaces
+
+
+def _allowed_names(selector: Object | None) -> Sequence[str] | None:
+    """Return the names that the selector lists, or None if it selects by other labels alone."""
+    for key, operator, values in requirements(selector):
+        if (key, operator) == (NAME_LABEL, "In"):
+            return values
+    return None

@@ -9,11 +9,12 @@ from hookrace.manifests.renaming import Renaming
 def renamed_probes(plan: ProbePlan, renaming: Renaming) -> ProbePlan:
     return replace(
         plan,
-        setup=[renaming.obj(obj) for obj in plan.setup],
-        probes=[renamed_probe(probe, renaming) for probe in plan.probes],
-        travellers=[renamed_probe(probe, renaming) for probe in plan.travellers],
+        setup=tuple(renaming.obj(obj) for obj in plan.setup),
+        probes=tuple(renamed_probe(probe, renaming) for probe in plan.probes),
+        travellers=tuple(renamed_probe(probe, renaming) for probe in plan.travellers),
     )
 
 
 def renamed_probe(probe: Probe, renaming: Renaming) -> Probe:
-    return replace(probe, obj=renaming.obj(probe.obj), alternatives=[renaming.obj(obj) for obj in probe.alternatives])
+    alternatives = tuple(renaming.obj(obj) for obj in probe.alternatives)
+    return replace(probe, obj=renaming.obj(probe.obj), alternatives=alternatives)

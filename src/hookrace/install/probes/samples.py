@@ -1,4 +1,4 @@
-"""Custom objects to store before an upgrade, aimed at what it changes in their schemas."""
+"""Makes custom objects to store before an upgrade, aimed at what the upgrade changes in their schemas."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,126 +7,167 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hookrace.core.kube import Object, dig, name_of
-from hookrace.install.probes.custom import custom_bodies
+from hookrace.install.probes.custom_objects import custom_bodies
+from hookrace.install.probes.expressions import FieldPath
 from hookrace.install.probes.probe_namespaces import PLAIN
-from hookrace.install.probes.schema_changes import MALFORMED, Change, Difference, differences, holding
+from hookrace.install.probes.round_robin import round_robin
+from hookrace.install.probes.schema_changes import (
+    MALFORMED_SCHEMA_ERRORS,
+    SchemaChange,
+    TrialValue,
+    minimal_value_with,
+    schema_changes,
+)
 from hookrace.manifests.kinds import Kind, kind_of_crd
 from hookrace.manifests.manifest import Document, Manifest
 
-MOST_SAMPLES = 400
-STORED = f"{PLAIN}-stored"
-_ENVELOPE = ("apiVersion", "kind", "metadata")
-_STATUS = ("schema", "openAPIV3Schema", "properties", "status")
+STORED = f"{PLAIN}-stored"  # The samples are numbered under this name.
+_MOST_SAMPLES = 400
+_IDENTITY_FIELDS = ("apiVersion", "kind", "metadata")
+_STATUS_SCHEMA = ("schema", "openAPIV3Schema", "properties", "status")
 
 
 class Aim(NamedTuple):
-    """A difference between the two schemas of a kind."""
+    """A change in a kind's schema that a sample is meant to test."""
 
     kind: str
     field: str
-    what: str
+    what: str  # See SchemaChange.aspect.
 
     def __str__(self) -> str:
-        return f"{f'the {self.what} of ' if self.what else ''}{self.kind}{self.field and '.'}{self.field}"
+        place = f"{self.kind}.{self.field}" if self.field else self.kind
+        return f"the {self.what} of {place}" if self.what else place
 
 
 class Update(NamedTuple):
+    """A change to a stored sample, which tests a transition rule."""
+
     body: Object
-    depth: int  # of the value that changes
+    depth: int  # How deep in `body` the changed value lies.
 
     def of(self, obj: Object) -> Object:
-        return _over(obj, self.body, self.depth) | {key: obj[key] for key in _ENVELOPE}
+        """Return the stored object with the change applied."""
+        return _overlay(obj, self.body, self.depth) | {field: obj[field] for field in _IDENTITY_FIELDS}
 
 
 @dataclass(frozen=True)
 class Sample:
-    definition: Document  # the later release's, or else the earlier one's
-    forms: list[Object]  # the first that is taken is stored
-    field: str = ""  # where it is aimed
-    update: Update | None = None  # what it must be possible to change it to
+    """One object to store under the earlier release."""
+
+    definition: Document  # The later release's CRD, or the earlier one's if the later has none.
+    forms: Sequence[Object]  # The first that the API server accepts is stored.
+    field: str = ""  # The field that it tests. An ordinary sample has none.
+    update: Update | None = None  # The earlier release allows this update, and so should the later.
     aims: Sequence[Aim] = ()
 
 
 @dataclass(frozen=True)
 class Samples:
-    all: list[Sample]
-    aims: list[Aim]  # also those that no sample has
-    notes: list[str]
+    """The samples for one upgrade."""
+
+    all: Sequence[Sample]
+    aims: Sequence[Aim]  # Every change in the schemas, also those for which no sample could be made.
+    notes: Sequence[str]
 
 
 def samples_for(earlier: Manifest, later: Manifest) -> Samples:
-    """With the same release twice, there is one ordinary object of each served version."""
-    ordinary: list[Sample] = []
-    aimed: list[list[Sample]] = []
+    """Return an ordinary sample for each served version, and further samples aimed at each change in its schema."""
+    ordinary, aimed_by_version = [], []
     aims: list[Aim] = []
-    names = (f"{STORED}-{each}" for each in itertools.count(1))
-    for old in earlier.of_kind("CustomResourceDefinition"):
-        new, kind = later.find(old.obj["kind"], name_of(old.obj), group=old.ref.group) or old, kind_of_crd(old.obj)
-        served = {each["name"]: each for each in new.obj["spec"]["versions"] if each.get("served")}
-        for version in (each for each in old.obj["spec"]["versions"] if each.get("served")):
-            bodies = custom_bodies(earlier, kind, version["name"], name := next(names))
-            ordinary.append(Sample(new, [_object(kind, version, each, name) for each in bodies]))
-            found = _differences(version, served[version["name"]]) if version["name"] in served else []
-            aims += [_aim(kind, each) for each in found]
-            aimed.append(list(_aimed(new, kind, version, found, bodies, names)))
-    in_turn = [each for rank in itertools.zip_longest(*aimed) for each in rank if each]
-    notes = [f"The schemas differ in many places: {MOST_SAMPLES} of {len(in_turn)} objects aimed at them were tried."]
-    return Samples(
-        [*ordinary, *in_turn[:MOST_SAMPLES]], list(dict.fromkeys(aims)), notes if len(in_turn) > MOST_SAMPLES else []
-    )
+    names = (f"{STORED}-{number}" for number in itertools.count(1))
+    for old_crd in earlier.of_kind("CustomResourceDefinition"):
+        new_crd = later.find(old_crd.ref.kind, old_crd.ref.name, group=old_crd.ref.group) or old_crd
+        kind, new_versions = kind_of_crd(old_crd.obj), _served_versions(new_crd)
+        for version, old_version in _served_versions(old_crd).items():
+            name = next(names)
+            bodies = custom_bodies(earlier, kind, version, name)
+            ordinary.append(Sample(new_crd, [_as_object(kind, version, body, name) for body in bodies]))
+            changes = _changes_between(old_version, new_versions[version]) if version in new_versions else []
+            aims += [_aim_at(kind, change) for change in changes]
+            aimed_by_version.append(list(_aimed_samples(new_crd, kind, old_version, changes, bodies, names)))
+    aimed, notes = round_robin(aimed_by_version), []
+    if len(aimed) > _MOST_SAMPLES:
+        notes = [
+            f"The schemas differ in many places: {_MOST_SAMPLES} of {len(aimed)} objects aimed at them were tried."
+        ]
+    return Samples([*ordinary, *aimed[:_MOST_SAMPLES]], list(dict.fromkeys(aims)), notes)
 
 
-def _differences(old: Object, new: Object) -> list[Difference]:
-    """A creation drops the status, so no object is aimed at that."""
-    found: list[Difference] = []
-    with suppress(*MALFORMED):
-        found += differences(_schema(old), _schema(new))
-        if "status" not in _schema(old)["properties"] and (status := dig(old, *_STATUS)):
-            found += [each._replace(changes=[]) for each in differences(status, dig(new, *_STATUS), ("status",))]
-    return found
+def _served_versions(crd: Document) -> dict[str, Object]:
+    return {version["name"]: version for version in crd.obj["spec"]["versions"] if version.get("served")}
 
 
-def _aim(kind: Kind, difference: Difference) -> Aim:
-    return Aim(kind.kind, ".".join(difference.path).replace(".[", "["), difference.what)
+def _changes_between(old_version: Object, new_version: Object) -> list[SchemaChange]:
+    changes: list[SchemaChange] = []
+    with suppress(*MALFORMED_SCHEMA_ERRORS):
+        old_schema, old_status = _writable_schema(old_version), dig(old_version, *_STATUS_SCHEMA)
+        changes += schema_changes(old_schema, _writable_schema(new_version))
+        if old_status and "status" not in old_schema["properties"]:
+            # A CREATE drops the status, so its changes are listed and no sample is aimed at them.
+            status_changes = schema_changes(old_status, dig(new_version, *_STATUS_SCHEMA), ("status",))
+            changes += [change._replace(trials=()) for change in status_changes]
+    return changes
 
 
-def _schema(version: Object) -> Object:
+def _writable_schema(version: Object) -> Object:
+    """Return the schema of the fields that a CREATE sets, apart from the object's identity."""
     schema: Object = dig(version, "schema", "openAPIV3Schema", default={})
-    apart = (*_ENVELOPE, "status") if "status" in version.get("subresources", {}) else _ENVELOPE
-    properties = {key: value for key, value in schema.get("properties", {}).items() if key not in apart}
+    left_out = (*_IDENTITY_FIELDS, "status") if "status" in version.get("subresources", {}) else _IDENTITY_FIELDS
     return schema | {
-        "properties": properties,
-        "required": [each for each in schema.get("required", []) if each not in apart],
+        "properties": {name: value for name, value in schema.get("properties", {}).items() if name not in left_out},
+        "required": [name for name in schema.get("required", []) if name not in left_out],
     }
 
 
-def _aimed(
-    definition: Document, kind: Kind, old: Object, found: list[Difference], bodies: list[Object], names: Iterator[str]
+def _aim_at(kind: Kind, change: SchemaChange) -> Aim:
+    return Aim(kind.kind, ".".join(change.path).replace(".[", "["), change.aspect)
+
+
+def _aimed_samples(
+    crd: Document,
+    kind: Kind,
+    old_version: Object,
+    changes: Sequence[SchemaChange],
+    ordinary_bodies: Sequence[Object],
+    names: Iterator[str],
 ) -> Iterator[Sample]:
-    by_place: dict[tuple[str, ...], dict[str, tuple[Change, list[Aim]]]] = {}
-    for difference in found:
-        for change in difference.changes:
-            _, aims = by_place.setdefault(change.path, {}).setdefault(repr(change), (change, []))
-            aims.append(_aim(kind, difference))
-    ranks = itertools.zip_longest(*(each.values() for each in by_place.values()))
-    for change, aims in (each for rank in ranks for each in rank if each):
-        with suppress(*MALFORMED):
-            name, body = next(names), holding(_schema(old), change.path, change.value)
-            # Rules higher up, and a real validator, may ask for what only the ordinary objects have.
-            forms = [body, *(_over(each, body, len(change.path)) for each in bodies[:2])]
-            objects = [_object(kind, old, each, name) for at, each in enumerate(forms) if each not in forms[:at]]
-            updates = [holding(_schema(old), change.path, each) for each in change.then]
-            update = Update(updates[0], len(change.path)) if updates else None
-            yield Sample(definition, objects, aims[0].field, update, aims)
+    for trial, aims in _distinct_trials(kind, changes):
+        name, depth = next(names), len(trial.path)
+        with suppress(*MALFORMED_SCHEMA_ERRORS):
+            schema = _writable_schema(old_version)
+            minimal = minimal_value_with(schema, trial.path, trial.value)
+            # Rules higher up, and a real webhook, may demand something that only the ordinary bodies have.
+            bodies = [minimal]
+            for ordinary in ordinary_bodies[:2]:
+                combined = _overlay(ordinary, minimal, depth)
+                if combined not in bodies:
+                    bodies.append(combined)
+            update = Update(minimal_value_with(schema, trial.path, trial.updates[0]), depth) if trial.updates else None
+            forms = [_as_object(kind, old_version["name"], body, name) for body in bodies]
+            yield Sample(crd, forms, aims[0].field, update, aims)
 
 
-def _over(base: object, body: Object, depth: int) -> Object:
-    if not isinstance(base, dict) or not isinstance(body, dict) or not depth:
-        return body
-    return base | {key: _over(base.get(key), each, depth - 1) for key, each in body.items()}
+def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[TrialValue, list[Aim]]]:
+    """Return each value once, with all the changes that it tests. The fields take turns, so that each gets a sample."""
+    by_field: dict[FieldPath, dict[str, tuple[TrialValue, list[Aim]]]] = {}
+    for change in changes:
+        for trial in change.trials:
+            trials = by_field.setdefault(trial.path, {})
+            _, aims = trials.setdefault(repr(trial), (trial, []))
+            aims.append(_aim_at(kind, change))
+    return round_robin(trials.values() for trials in by_field.values())
 
 
-def _object(kind: Kind, version: Object, body: Object, name: str) -> Object:
-    dictated = name_of(body) if not name_of(body).startswith(STORED) else ""
-    metadata = {"name": dictated or name} | ({"namespace": PLAIN} if kind.namespaced else {})
-    return {"apiVersion": kind.api_version(version["name"]), "kind": kind.kind, **body, "metadata": metadata}
+def _overlay(base: object, top: Object, depth: int) -> Object:
+    """Merge `top` into `base` for that many levels. Below those, `top` replaces what `base` has."""
+    if not isinstance(base, dict) or not isinstance(top, dict) or depth == 0:
+        return top
+    return base | {field: _overlay(base.get(field), value, depth - 1) for field, value in top.items()}
+
+
+def _as_object(kind: Kind, version: str, body: Object, name: str) -> Object:
+    is_named_by_its_schema = name_of(body) and not name_of(body).startswith(STORED)
+    metadata = {"name": name_of(body) if is_named_by_its_schema else name}
+    if kind.namespaced:
+        metadata["namespace"] = PLAIN
+    return {"apiVersion": kind.api_version(version), "kind": kind.kind, **body, "metadata": metadata}

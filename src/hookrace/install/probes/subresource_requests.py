@@ -1,10 +1,12 @@
-"""What a request to a subresource carries, which is what a webhook sees instead of the object."""
+"""The bodies of requests to subresources. A webhook sees such a body in place of the object."""
 
 from hookrace.core.kube import Object
 
+# The harmless change that an UPDATE probe makes.
 TOUCH: Object = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
-# A review is never stored, and may have no metadata.
+# A review is never stored, and must have no metadata.
 REVIEWS = ("TokenReview", "SubjectAccessReview")
+# A request to any other subresource is an UPDATE.
 OPERATIONS = {
     **dict.fromkeys(("eviction", "binding", "token"), "CREATE"),
     **dict.fromkeys(("exec", "attach", "portforward"), "CONNECT"),
@@ -21,6 +23,7 @@ _BODIES: dict[str, Object] = {
 
 
 def body_of(obj: Object, subresource: str) -> Object:
+    """Return what a request to the object's subresource carries. For most subresources, that is the object."""
     if subresource not in _BODIES:
         return obj
     metadata = {key: obj["metadata"][key] for key in ("name", "namespace") if key in obj["metadata"]}

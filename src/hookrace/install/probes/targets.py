@@ -1,23 +1,26 @@
-"""Everything that a probe could ask for: kinds, versions, subresources and operations."""
+"""Lists everything that a probe could ask for: kinds, versions, subresources and operations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from hookrace.core.kube import Object
-from hookrace.install.probes.builtin import PROBED_KINDS, subresources
-from hookrace.install.probes.custom import version_entry
+from hookrace.install.probes.built_in_objects import PROBED_KINDS, built_in_subresources
+from hookrace.install.probes.custom_objects import crd_version
 from hookrace.install.probes.subresource_requests import OPERATIONS, REVIEWS
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds, undefined_kinds
 from hookrace.manifests.selectors import Request, rules_match
 
-_ANY = "hookraceprobes"
+# These are invented for a rule that says "*".
+_WILDCARD_GROUP, _WILDCARD_PLURAL = "probes.hookrace.dev", "hookraceprobes"
 
 
 @dataclass(frozen=True)
 class Target:
+    """An operation on one version of a kind, or on one of its subresources."""
+
     kind: Kind
     version: str
     operation: str
@@ -28,80 +31,104 @@ class Target:
         return (self.kind.group, self.kind.kind) not in BUILT_IN
 
     def request(self, labels: dict[str, str], namespace_labels: dict[str, str]) -> Request:
+        """Return what a webhook's rules and selectors are matched against."""
         kind = self.kind
-        address = kind.group, self.version, kind.plural, self.subresource
-        return Request(self.operation, *address, kind.namespaced, labels, namespace_labels, kind.versions)
+        resource = kind.group, self.version, kind.plural, self.subresource
+        return Request(self.operation, *resource, kind.namespaced, labels, namespace_labels, kind.versions)
 
 
-class Targets:
-    def __init__(self, manifest: Manifest, extra: Sequence[Object]) -> None:
+class TargetCatalog:
+    """The kinds that can be probed. `invented` are those that need a CRD, since the install does not define them."""
+
+    def __init__(self, manifest: Manifest, extra_objects: Sequence[Object]) -> None:
         self._manifest = manifest
-        self.kinds = defined_kinds(manifest)
-        self.kinds |= undefined_kinds((each.obj for each in manifest.documents), self.kinds)
-        installed = set(self.kinds)
-        self.kinds |= undefined_kinds(extra, self.kinds)
+        kinds = defined_kinds(manifest)
+        kinds |= undefined_kinds((document.obj for document in manifest.documents), kinds)
+        installed = set(kinds)
+        kinds |= undefined_kinds(extra_objects, kinds)
         for webhook in manifest.webhooks:
             for rule in webhook.spec.get("rules", []):
-                self._invent(rule)
-        self.invented = [kind for key, kind in self.kinds.items() if key not in installed]
+                kinds |= _invent_kinds(rule, kinds, manifest)
+        self.kinds: Mapping[tuple[str, str], Kind] = kinds
+        self.invented = [kind for key, kind in kinds.items() if key not in installed]
         built_in = [kind for name in PROBED_KINDS for kind in BUILT_IN.values() if kind.kind == name]
-        custom = [kind for key, kind in self.kinds.items() if key not in BUILT_IN]
-        self._probed = [*built_in, *custom]
+        self._probed_kinds = [*built_in, *(kind for key, kind in kinds.items() if key not in BUILT_IN)]
 
-    def of(self, webhook: Webhook) -> list[Target]:
-        """What a webhook's rules take. Creation comes first, because it needs nothing to exist."""
+    def matched_by(self, webhook: Webhook) -> list[Target]:
+        """Return the targets that the webhook's rules match, the easiest to probe first."""
         groups = {group for rule in webhook.spec.get("rules", []) for group in rule["apiGroups"]}
-        kinds = [kind for kind in self._probed if groups & {"*", kind.group}]
-        taken = [t for kind in kinds for t in self._on(kind) if rules_match(webhook.spec, t.request({}, {}))]
-        # A version that the rules name needs no conversion, which might itself be a webhook that is down.
-        exact = webhook.spec | {"matchPolicy": "Exact"}
-        return sorted(
-            taken,
-            key=lambda t: (bool(t.subresource), t.operation != "CREATE", not rules_match(exact, t.request({}, {}))),
-        )
+        candidates: list[Target] = []
+        for kind in self._probed_kinds:
+            if groups & {"*", kind.group}:
+                candidates += self._targets_on(kind)
+        exact_spec = webhook.spec | {"matchPolicy": "Exact"}
 
-    def called(self, kind: Kind) -> str:
-        """An invented kind's name means nothing to the user."""
+        def difficulty(target: Target) -> tuple[bool, bool, bool]:
+            # A CREATE needs nothing to exist. A conversion might itself call a webhook that is down.
+            needs_conversion = not rules_match(exact_spec, target.request({}, {}))
+            return bool(target.subresource), target.operation != "CREATE", needs_conversion
+
+        matched = [target for target in candidates if rules_match(webhook.spec, target.request({}, {}))]
+        return sorted(matched, key=difficulty)
+
+    def converted_by(self, conversion: Webhook) -> Kind:
+        spec = conversion.configuration.obj["spec"]
+        return self.kinds[spec["group"], spec["names"]["kind"]]
+
+    def display_name(self, kind: Kind) -> str:
+        """An invented kind's name would mean nothing to the user, so it goes by the plural in the rule."""
         if kind not in self.invented:
             return kind.kind
-        return "any custom resource" if kind.plural == _ANY else kind.plural
+        return "any custom resource" if kind.plural == _WILDCARD_PLURAL else kind.plural
 
-    def _on(self, kind: Kind) -> Iterator[Target]:
+    def _targets_on(self, kind: Kind) -> Iterator[Target]:
+        operations = ("CREATE",) if kind.kind in REVIEWS else ("CREATE", "UPDATE", "DELETE")
         for version in kind.versions:
-            for operation in ("CREATE",) if kind.kind in REVIEWS else ("CREATE", "UPDATE", "DELETE"):
+            for operation in operations:
                 yield Target(kind, version, operation)
             for subresource in self._subresources(kind, version):
                 yield Target(kind, version, OPERATIONS.get(subresource, "UPDATE"), subresource)
 
     def _subresources(self, kind: Kind, version: str) -> list[str]:
         if (kind.group, kind.kind) in BUILT_IN:
-            return subresources(kind)
-        entry = version_entry(self._manifest, kind, version)
-        if entry is None:
+            return built_in_subresources(kind)
+        definition = crd_version(self._manifest, kind, version)
+        if definition is None:
             return [] if (kind.group, kind.kind) in CERT_MANAGER else ["status"]
-        return [name for name in ("status", "scale") if name in entry.get("subresources", {})]
+        return [name for name in ("status", "scale") if name in definition.get("subresources", {})]
 
-    def _invent(self, rule: Object) -> None:
-        """Make up a kind for each resource that a rule names and nobody defines."""
-        versions = tuple(dict.fromkeys(each for each in rule["apiVersions"] if each != "*")) or ("v1",)
-        plurals = dict.fromkeys(each.partition("/")[0] for each in rule["resources"])
-        for group in rule["apiGroups"]:
-            for plural in plurals:
-                known = {kind.plural for kind in self.kinds.values() if group in ("*", kind.group)}
-                if group in BUILT_IN_GROUPS or plural in known or (plural == "*" and known):
-                    continue
-                if self._is_misspelt(group, plural):
-                    continue
-                # A rule lists groups and resources apart, so most of its pairs exist nowhere.
-                if any(kind.plural == plural and kind.group in rule["apiGroups"] for kind in self.kinds.values()):
-                    continue
-                home, plural = "probes.hookrace.dev" if group == "*" else group, plural.replace("*", _ANY)
-                if "." in home and plural.replace("-", "").isalnum() and plural.islower():
-                    name = plural.replace("-", "").title() + "Probe"  # the real kind cannot be told from its plural
-                    self.kinds[home, name] = Kind(home, versions, name, plural, rule.get("scope") != "Cluster")
 
-    def _is_misspelt(self, group: str, plural: str) -> bool:
-        """It only just misses a kind that the input defines, so it is no other product's."""
-        names = [crd["spec"]["names"] for (home, _), crd in self._manifest.crds.items() if home == group]
-        spellings = [name for each in names for name in (each["plural"], each["kind"].lower())]
-        return bool(get_close_matches(plural.lower(), spellings, cutoff=0.9))
+def _invent_kinds(
+    rule: Object, known: Mapping[tuple[str, str], Kind], manifest: Manifest
+) -> dict[tuple[str, str], Kind]:
+    """Return the known kinds, and a made-up kind for each resource that the rule names and nothing defines."""
+    kinds = dict(known)
+    versions = tuple(dict.fromkeys(version for version in rule["apiVersions"] if version != "*")) or ("v1",)
+    plurals = dict.fromkeys(resource.partition("/")[0] for resource in rule["resources"])
+    for group in rule["apiGroups"]:
+        for plural in plurals:
+            if not _needs_a_kind(rule, group, plural, list(kinds.values())) or _is_misspelt(manifest, group, plural):
+                continue
+            new_group, new_plural = _WILDCARD_GROUP if group == "*" else group, plural.replace("*", _WILDCARD_PLURAL)
+            letters = new_plural.replace("-", "")
+            if "." in new_group and letters.isalnum() and new_plural.islower():  # Else no CRD could have these names.
+                name = f"{letters.title()}Probe"  # The real kind cannot be told from its plural.
+                kinds[new_group, name] = Kind(new_group, versions, name, new_plural, rule.get("scope") != "Cluster")
+    return kinds
+
+
+def _needs_a_kind(rule: Object, group: str, plural: str, kinds: Sequence[Kind]) -> bool:
+    plurals_of_the_group = {kind.plural for kind in kinds if group in ("*", kind.group)}
+    if group in BUILT_IN_GROUPS or plural in plurals_of_the_group or (plural == "*" and plurals_of_the_group):
+        return False
+    # A rule lists its groups and its resources separately, so most of their pairs exist nowhere.
+    return not any(kind.plural == plural and kind.group in rule["apiGroups"] for kind in kinds)
+
+
+def _is_misspelt(manifest: Manifest, group: str, plural: str) -> bool:
+    """Return True if the plural only just misses a kind that the install defines, and so is no other product's."""
+    spellings = []
+    for (crd_group, kind), crd in manifest.crds.items():
+        if crd_group == group:
+            spellings += [crd["spec"]["names"]["plural"], kind.lower()]
+    return bool(get_close_matches(plural.lower(), spellings, cutoff=0.9))

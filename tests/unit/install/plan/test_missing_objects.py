@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from unit.install.plan.test_plan import TLS_MOUNT, TLS_VOLUME, may, toy_in
+from unit.install.plan.parts import TLS_MOUNT, TLS_VOLUME, fault_names, may, toy_in
 from unit.samples import configuration, crd, obj, read, service, text_of, webhook, workload
 
 from hookrace import Release, Subject
@@ -29,7 +29,7 @@ def plan_of(*objects, namespace="default", **options):
 
 
 def missing(*objects, **options):
-    return [absent.title for absent in plan_of(*objects, **options).missing]
+    return [lacking.title for lacking in plan_of(*objects, **options).missing]
 
 
 def other(container=None, **pod):
@@ -74,8 +74,8 @@ def probing(port, probe="readinessProbe"):
     ],
 )
 def test_a_typo_is_reported_once_with_the_name_that_was_meant(name, title, nearest):
-    plan = Subject.read(FAULTS / f"broken-but-green/{name}.yaml").installable.plan
-    assert [(absent.title, absent.nearest) for absent in plan.missing] == ([(title, nearest)] if title else [])
+    plan = Subject.read(FAULTS / f"broken-but-green/{name}.yaml").install.plan
+    assert [(lacking.title, lacking.nearest) for lacking in plan.missing] == ([(title, nearest)] if title else [])
 
 
 # The title, the objects that lack it, and the objects that then make it complete.
@@ -159,7 +159,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("title", CASES)
-def test_it_is_missing_until_the_input_provides_it(title):
+def test_an_object_is_missing_until_the_input_provides_it(title):
     lacking, completion = CASES[title]
     assert (missing(*lacking), missing(*lacking, *completion)) == ([title], [])
 
@@ -191,13 +191,16 @@ def test_each_release_has_the_namespace_of_its_table(tmp_path, namespace, titles
     (tmp_path / "guard.yaml").write_text(text_of(obj("v1", "Namespace", "guard"), service(), workload(), TRUSTING))
     (tmp_path / "apps.yaml").write_text(text_of(obj("v1", "ConfigMap", "one", "apps")))
     releases = [Release("guard", tmp_path / "guard.yaml"), Release("apps", tmp_path / "apps.yaml", namespace)]
-    assert [absent.title for absent in Subject.read(releases=releases).installable.plan.missing] == titles
+    assert [lacking.title for lacking in Subject.read(releases=releases).install.plan.missing] == titles
 
 
 def test_a_real_program_that_may_create_a_secret_finds_no_placeholder_in_its_way():
     objects = mounting("token"), *CREATES_SECRETS
     with_stand_ins, real = plan_of(*objects), plan_of(*objects, real_images={"example.com/team/guard:1": "loaded"})
-    assert ["Secret" in [one["kind"] for one in plan.supplies] for plan in (with_stand_ins, real)] == [True, False]
+    assert ["Secret" in [supplied["kind"] for supplied in plan.supplies] for plan in (with_stand_ins, real)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(("scheme", "fails"), [("HTTP", True), ("HTTPS", False)])
@@ -233,23 +236,7 @@ def test_a_port_that_only_one_probe_names_is_not_opened_if_it_just_misses_a_know
 )
 def test_no_stand_in_answers_for_a_service_in_a_namespace_with_a_workload(objects, fault):
     plan = plan_for(read(text_of(*objects)))
-    assert (plan.servers, [found.fault.name for found in plan.contradictions]) == ((), [fault])
-
-
-@pytest.mark.parametrize(("arguments", "has_a_patch"), [([], False), (["--port=9443"], True)])
-def test_a_target_port_is_changed_only_if_the_program_is_told_the_other(arguments, has_a_patch):
-    server = workload(container={"ports": [{"containerPort": 9443}], "args": arguments})
-    (found,) = plan_of(service(9876), server).contradictions
-    assert (bool(found.patches), "correct the containerPort" in found.fix) == (has_a_patch, not has_a_patch)
-
-
-@pytest.mark.parametrize(
-    ("argument", "listens_on"), [("--port=9443", [9443]), ("--metrics-port=9443", [9444]), ("--port=9444", [9444])]
-)
-def test_a_stand_in_does_not_listen_on_a_target_port_that_just_misses_the_programs(argument, listens_on):
-    plan = plan_of(service(9444), workload(container={"args": [argument]}))
-    assert [listener.port for listener in toy_in(plan).listeners] == listens_on
-    assert [found.on_paper for found in plan.contradictions] == ([] if listens_on == [9444] else [False])
+    assert (plan.servers, fault_names(plan)) == ((), [fault])
 
 
 @pytest.mark.parametrize(("weight", "faults"), [("0", []), ("-2", ["may-not-inject"])])
@@ -257,5 +244,5 @@ def test_a_pre_install_job_fills_the_ca_bundle_of_an_earlier_hook(tmp_path, weig
     chart = shutil.copytree(FAULTS / "pre-install-job-injects/chart", tmp_path / "chart")
     template = chart / "templates/all.yaml"
     template.write_text(template.read_text().replace('hook-weight: "0"', f'hook-weight: "{weight}"'))
-    plan = Subject.read(chart, namespace="demo").installable.plan
-    assert ([found.fault.name for found in plan.contradictions], plan.missing) == (faults, ())
+    plan = Subject.read(chart, namespace="demo").install.plan
+    assert (fault_names(plan), plan.missing) == (faults, ())

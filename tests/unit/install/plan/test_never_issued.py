@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
 from e2e.faults import CAREFUL, SOUND, document
 from e2e.together import Install
+from unit.install.plan.parts import encoded, fault_names
 
 from hookrace.core.errors import InputError
 from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED
@@ -24,17 +25,13 @@ INJECTS_THE_ROOT = ("inject-ca-from: tagger/tagger", "inject-ca-from: tagger/roo
 
 
 def faults_of(install, folder):
-    plan = install.read(folder).installable.plan
-    assert (NEVER_ISSUED in plan.signers.values()) == bool(plan.contradictions)
-    return [contradiction.fault.name for contradiction in plan.contradictions]
+    plan = install.read(folder).install.plan
+    assert (NEVER_ISSUED in plan.signers.values()) == bool(plan.misconfigurations)
+    return fault_names(plan)
 
 
 def with_spec(fields):
     return SOUND.edited(("secretName: gate-tls, dnsNames", f"{fields}, secretName: gate-tls, dnsNames"))
-
-
-def encoded(content):
-    return base64.b64encode(content).decode()
 
 
 @pytest.mark.parametrize(
@@ -142,8 +139,8 @@ def test_a_ca_issuers_secret_in_the_input_must_hold_a_ca(is_ca, names, faults, t
     "edit", [("{name: self}", "{name: company, kind: ClusterIssuer}"), ("selfSigned: {}", "ca: {secretName: root}")]
 )
 def test_a_missing_issuer_or_ca_is_a_missing_object_and_nothing_else(edit, tmp_path):
-    plan = SOUND.edited(edit).read(tmp_path).installable.plan
-    assert (len(plan.missing), plan.contradictions, plan.notes) == (1, [], ())
+    plan = SOUND.edited(edit).read(tmp_path).install.plan
+    assert (len(plan.missing), plan.misconfigurations, plan.notes) == (1, (), ())
 
 
 def self_signed(key, serial_byte):

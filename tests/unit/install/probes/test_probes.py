@@ -1,11 +1,13 @@
+"""Which probes are planned for a webhook, and which values are generated for a schema."""
+
 import jsonschema
 import pytest
 from unit.samples import configuration, crd, manifest_of, obj, rule, webhook
 
 from hookrace.core.kube import dig, labels_of, name_of, namespace_of
-from hookrace.install.probes import build_probes
-from hookrace.install.probes.builtin import PROBED_KINDS
-from hookrace.install.probes.schemas import example
+from hookrace.install.probes import GIVE_A_PROBE, build_probes
+from hookrace.install.probes.built_in_objects import PROBED_KINDS
+from hookrace.install.probes.schema_examples import example
 from hookrace.install.probes.subresource_requests import REVIEWS
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.manifest import Document
@@ -22,16 +24,19 @@ def plan_for(*objects, **fields):
 
 def pod_specs_in(value):
     if isinstance(value, dict):
-        yield from [value] if "containers" in value else (pod for each in value.values() for pod in pod_specs_in(each))
+        if "containers" in value:
+            yield value
+        for child in value.values():
+            yield from pod_specs_in(child)
 
 
 def summary(plan):
-    return [(each.obj["kind"], namespace_of(each.obj), each.audience) for each in plan.probes]
+    return [(probe.obj["kind"], namespace_of(probe.obj), probe.audience) for probe in plan.probes]
 
 
 def test_a_catch_all_gets_system_and_bystander_probes():
-    found = summary(plan_for(rules=[rule("*", "*", ["*"], "*")]))
-    assert [each[:2] for each in found if each[2] == "system"] == [
+    planned = summary(plan_for(rules=[rule("*", "*", ["*"], "*")]))
+    assert [(kind, namespace) for kind, namespace, audience in planned if audience == "system"] == [
         ("Pod", "kube-system"),
         *((kind, "kube-system") for kind in ("Lease", "Service", "EndpointSlice", "ServiceAccount")),
         ("Lease", "kube-node-lease"),
@@ -41,7 +46,7 @@ def test_a_catch_all_gets_system_and_bystander_probes():
         *((kind, "default") for kind in ("Endpoints", "EndpointSlice")),
         *((kind, "") for kind in ("ClusterRole", "ClusterRoleBinding")),
     ]
-    assert {("Pod", "hookrace-probe", "bystander"), ("Namespace", "", "bystander")} <= set(found)
+    assert {("Pod", "hookrace-probe", "bystander"), ("Namespace", "", "bystander")} <= set(planned)
 
 
 def test_an_excluded_namespace_is_not_probed():
@@ -54,7 +59,7 @@ def test_opting_in_makes_a_probe_the_webhooks_own():
     plan = plan_for(namespaceSelector={"matchLabels": {"a": "1"}}, objectSelector={"matchLabels": {"b": "2"}})
     (probe,) = plan.probes
     assert (probe.audience, labels_of(probe.obj)) == ("own", {"b": "2"})
-    assert {name_of(each): labels_of(each) for each in plan.setup}[namespace_of(probe.obj)] == {"a": "1"}
+    assert {name_of(supplied): labels_of(supplied) for supplied in plan.setup}[namespace_of(probe.obj)] == {"a": "1"}
 
 
 @pytest.mark.parametrize(("name", "created"), [("guard", False), ("other", True)])
@@ -67,15 +72,15 @@ def test_a_namespace_chosen_by_name_is_created_only_if_the_file_does_not(name, c
 
 @pytest.mark.parametrize(
     "kind",
-    [each for each in BUILT_IN.values() if each.kind in PROBED_KINDS and each.kind not in REVIEWS],
-    ids=lambda k: k.kind,
+    [kind for kind in BUILT_IN.values() if kind.kind in PROBED_KINDS and kind.kind not in REVIEWS],
+    ids=lambda kind: kind.kind,
 )
 def test_built_in_objects_are_harmless_when_really_created(kind):
     probe = plan_for(rules=[rule(kind.plural, kind.group, ["DELETE"])]).probes[0]
     assert (probe.operation, probe.obj["kind"]) == ("DELETE", kind.kind)
     pods = list(pod_specs_in(probe.obj))
     assert len(pods) == (kind.kind in WITH_PODS)
-    assert [each.get("nodeSelector") for each in pods] == [{"hookrace.dev/nobody": "true"} for _ in pods]
+    assert [pod.get("nodeSelector") for pod in pods] == [{"hookrace.dev/nobody": "true"} for _ in pods]
     if kind.kind in REPLICATED:
         assert probe.obj["spec"]["replicas"] == 0  # leaving it out means 1
     if kind.kind in ("Job", "CronJob"):
@@ -94,7 +99,7 @@ def test_built_in_objects_are_harmless_when_really_created(kind):
         ("nodes/status", "", "UPDATE"),
     ],
 )
-def test_subresources(resource, group, operation):
+def test_a_subresource_is_probed_with_its_own_operation(resource, group, operation):
     probe = plan_for(rules=[rule(resource, group, ["*"])]).probes[0]
     assert (probe.operation, probe.subresource) == (operation, resource.split("/")[1])
 
@@ -147,7 +152,7 @@ def test_simple_match_conditions_are_met(expression, path, value):
 )
 def test_unreachable_webhooks_say_why(fields, reason):
     plan = plan_for(**fields)
-    assert plan.probes == []
+    assert plan.probes == ()
     assert reason in plan.unreachable["validating/guard/guard.example.com"].why
 
 
@@ -155,8 +160,8 @@ def test_the_cap_drops_spare_probes_but_no_webhook():
     hooks = [webhook(f"w{n}.a.b", rules=[rule("*")], objectSelector={"matchLabels": {"n": str(n)}}) for n in range(30)]
     manifest = manifest_of(configuration(*hooks))
     probes = build_probes(manifest).probes
-    assert len({each.label for each in probes}) == len(probes) == 40
-    assert {key for each in probes for key in each.aimed_at} == {each.key for each in manifest.webhooks}
+    assert len({probe.label for probe in probes}) == len(probes) == 40
+    assert {key for probe in probes for key in probe.aimed_at} == {hook.key for hook in manifest.webhooks}
 
 
 def test_a_users_probe_is_aimed_at_both_webhooks_of_one_name():
@@ -235,18 +240,18 @@ def test_the_request_is_built_as_the_server_does(resource, operation, expression
 
 def test_system_requests_come_from_their_real_callers():
     rules = [rule("nodes"), rule("leases", "coordination.k8s.io")]
-    callers = [each.caller.username for each in plan_for(rules=rules).probes if each.audience == "system"]
-    assert [each.split(":")[1] for each in callers] == ["kube-controller-manager", "node", "node"]
+    callers = [probe.caller.username for probe in plan_for(rules=rules).probes if probe.audience == "system"]
+    assert [name.split(":")[1] for name in callers] == ["kube-controller-manager", "node", "node"]
     exempting = [{"name": "c", "expression": "!request.userInfo.username.startsWith('system:')"}]
     probes = plan_for(rules=rules, matchConditions=exempting).probes
-    assert probes and "system" not in {each.audience for each in probes}
+    assert probes and "system" not in {probe.audience for probe in probes}
 
 
 def given(*objects, **fields):
     plan = build_probes(
-        manifest_of(configuration(webhook(**fields))), [Document(each, "p.yaml", 1) for each in objects]
+        manifest_of(configuration(webhook(**fields))), [Document(given_object, "p.yaml", 1) for given_object in objects]
     )
-    return [(each.operation, each.aimed_at) for each in plan.probes if each.given]
+    return [(probe.operation, list(probe.aimed_at)) for probe in plan.probes if probe.given]
 
 
 def test_a_given_object_is_deleted_for_a_webhook_that_takes_only_that():
@@ -264,10 +269,31 @@ def test_the_server_decides_whether_a_given_object_meets_the_conditions():
     assert probe == ("CREATE", ["validating/guard/guard.example.com"])
 
 
-def test_probe_files_are_not_advised_where_they_cannot_help():
-    never = [{"name": "c", "expression": "false"}]
-    advised = [
-        "--probe" in next(iter(plan_for(rules=[rule(each)], matchConditions=never).unreachable.values())).fix
-        for each in ("pods", "pods/binding")
-    ]
-    assert advised == [True, False]
+@pytest.mark.parametrize(("resource", "a_probe_file_helps"), [("pods", True), ("pods/binding", False)])
+def test_probe_files_are_not_advised_where_they_cannot_help(resource, a_probe_file_helps):
+    plan = plan_for(rules=[rule(resource)], matchConditions=[{"name": "c", "expression": "false"}])
+    (obstacle,) = plan.unreachable.values()
+    assert (obstacle.fix == GIVE_A_PROBE) == a_probe_file_helps
+
+
+@pytest.mark.parametrize(
+    ("wrong", "corrected"),
+    [
+        (rule("Deployment", "apps"), rule("deployments", "apps")),
+        (rule("deployments", "apps", version="v1beta1"), rule("deployments", "apps")),
+        (rule("pods") | {"scope": "Cluster"}, rule("pods") | {"scope": "*"}),
+        (rule("widget", "example.com"), rule("widgets", "example.com")),
+        (rule("deploymnets", "apps"), None),
+        (rule("pods", operations=["CONNECT"]), None),
+        (rule("*", "admissionregistration.k8s.io"), None),
+    ],
+)
+def test_a_rule_that_can_match_nothing_is_corrected_where_the_intent_is_evident(wrong, corrected):
+    (obstacle,) = plan_for(crd(), rules=[wrong]).unreachable.values()
+    assert obstacle.matches_nothing
+    assert obstacle.rules == ([corrected] if corrected else None)
+
+
+def test_a_built_in_resource_that_hookrace_cannot_write_may_still_match():
+    (obstacle,) = plan_for(rules=[rule("clustertrustbundles", "certificates.k8s.io")]).unreachable.values()
+    assert not obstacle.matches_nothing

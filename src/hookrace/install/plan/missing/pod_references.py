@@ -19,7 +19,6 @@ from hookrace.install.plan.missing.runtime_writers import DATA_KINDS, RuntimeWri
 from hookrace.install.plan.model import MissingObject
 from hookrace.install.plan.similar_names import differ_by_a_typo, kind_and_name, nearest_name, nearest_object
 from hookrace.install.plan.workloads import is_switched_off, workloads_in
-from hookrace.installers.olm import bundle
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import Reference
 
@@ -58,7 +57,9 @@ class _AvailableObjects:
         """Yield the required object if it will not exist, or each required key that it will lack."""
         wanted = required_object(user.obj, requirement)
         ref = ObjectRef.of(wanted)
-        if self._needs_no_report(ref) or _is_mounted_by_olm(user, ref) or self.writers.is_controller_output(wanted):
+        if self._needs_no_report(ref) or _is_provided_by_deploy_tool(user, ref):
+            return
+        if self.writers.is_controller_output(wanted):
             return
         if certificate := self._certificates_by_secret.get(ref):
             if not certificate["spec"].keys() & {"keystores", "additionalOutputFormats"}:
@@ -136,13 +137,14 @@ class _AvailableObjects:
         return claims
 
 
-def _is_mounted_by_olm(workload: Document, ref: ObjectRef) -> bool:
-    if workload.is_in_the_files:
+def _is_provided_by_deploy_tool(workload: Document, ref: ObjectRef) -> bool:
+    """Return True for the Secret in a certificate volume that the deploy tool adds to the workload, as OLM does."""
+    added_volume = workload.origin.deploy_tool.certificate_volume
+    if not added_volume:
         return False
     volumes = dig(workload.obj, "spec", "template", "spec", "volumes", default=[])
-    return any(
-        volume.get("name") == bundle.VOLUME and dig(volume, "secret", "secretName") == ref.name for volume in volumes
-    )
+    secrets = [dig(volume, "secret", "secretName") for volume in volumes if volume.get("name") == added_volume]
+    return ref.name in secrets
 
 
 def _missing_keys(

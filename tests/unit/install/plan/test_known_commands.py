@@ -55,7 +55,7 @@ def test_an_image_of_kubectl_needs_no_command():
         ["kubectl", "wait", "widget/a", "--for=condition=Ready"],
     ],
 )
-def test_anything_else_is_not(command):
+def test_any_other_command_is_not_run(command):
     assert arguments_of(*command) is None
 
 
@@ -66,7 +66,7 @@ def certgen(*arguments):
 def test_certgen_is_known_by_its_flags():
     creates = certgen("create", "--host=a,a.$(NS).svc", "--namespace", "$(NS)", "--secret-name=tls", "--key-name=k")
     assert (creates.hosts, creates.keys["tls.key"], describe(creates.secret)) == (
-        ["a", "a.acme.svc"],
+        ("a", "a.acme.svc"),
         "k",
         "Secret/tls",
     )

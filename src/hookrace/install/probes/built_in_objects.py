@@ -1,4 +1,4 @@
-"""The smallest valid object of each built-in kind. None does anything if it is really created."""
+"""Makes the smallest valid object of each built-in kind. Each is harmless if it is really created."""
 
 import base64
 from collections.abc import Callable
@@ -13,12 +13,12 @@ from hookrace.machine import pod_image
 from hookrace.manifests.kinds import Kind
 from hookrace.manifests.reading.required_kinds import permissive_crd
 
-_NOBODY = "hookrace.dev/nobody"
-_MARK = "hookrace.dev/probe"
+_NOBODY = "hookrace.dev/nobody"  # No node has this label, and no controller or signer has this name.
+_PROBE_LABEL = "hookrace.dev/probe"
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def _pod(image: str, restart: str = "Always") -> Object:
+def _unschedulable_pod(image: str, restart: str) -> Object:
     context = pod_image.security_context()
     return {
         "containers": [{"name": "probe", "image": image, "imagePullPolicy": "Never", "securityContext": context}],
@@ -32,20 +32,23 @@ def _pod(image: str, restart: str = "Always") -> Object:
 @cache
 def _signing_request() -> str:
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "hookrace-probe")])
-    key = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32))  # nobody signs it, and so it is always the same
+    # The request is never signed, so a fixed key does no harm, and it keeps the probes the same in every run.
+    key = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32))
     request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, None)
     return base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()
 
 
-def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
+def _body_makers(name: str, image: str) -> dict[str, Callable[[], Object]]:
+    """Return a function for each kind that makes its fields, other than apiVersion, kind and metadata."""
+
     def template(restart: str = "Always") -> Object:
-        return {"metadata": {"labels": {_MARK: name}}, "spec": _pod(image, restart)}
+        return {"metadata": {"labels": {_PROBE_LABEL: name}}, "spec": _unschedulable_pod(image, restart)}
 
     def selector() -> Object:
-        return {"matchLabels": {_MARK: name}}
+        return {"matchLabels": {_PROBE_LABEL: name}}
 
-    def controller(**more: object) -> Object:
-        return {"spec": {"selector": selector(), "template": template(), **more}}
+    def controller(**spec_fields: object) -> Object:
+        return {"spec": {"selector": selector(), "template": template(), **spec_fields}}
 
     def job() -> Object:
         return {"spec": {"suspend": True, "template": template("Never")}}
@@ -53,14 +56,14 @@ def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
     def binding() -> Object:
         return {"roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name}}
 
-    def storage(**more: object) -> Object:
-        return {"spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": name, **more}}
+    def storage(**spec_fields: object) -> Object:
+        return {"spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": name, **spec_fields}}
 
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    scale_target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
     backend = {"service": {"name": name, "port": {"number": 80}}}
-    # In order of preference, for rules with wildcards.
+    # For a rule with wildcards, the first kinds that it matches are probed.
     return {
-        "Pod": lambda: {"spec": _pod(image)},
+        "Pod": lambda: {"spec": _unschedulable_pod(image, "Always")},
         "ConfigMap": dict,
         "Namespace": dict,
         "Deployment": lambda: controller(replicas=0),
@@ -73,7 +76,7 @@ def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
         "StatefulSet": lambda: controller(replicas=0, serviceName=name),
         "DaemonSet": controller,
         "ReplicaSet": lambda: controller(replicas=0),
-        "ReplicationController": lambda: controller(replicas=0, selector={_MARK: name}),
+        "ReplicationController": lambda: controller(replicas=0, selector={_PROBE_LABEL: name}),
         "PersistentVolumeClaim": lambda: storage(resources={"requests": {"storage": "1Mi"}}),
         "PersistentVolume": lambda: storage(capacity={"storage": "1Mi"}, csi={"driver": name, "volumeHandle": name}),
         "Role": dict,
@@ -82,7 +85,7 @@ def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
         "ClusterRoleBinding": binding,
         "NetworkPolicy": lambda: {"spec": {"podSelector": selector()}},
         "PodDisruptionBudget": lambda: {"spec": {"selector": selector(), "maxUnavailable": 1}},
-        "HorizontalPodAutoscaler": lambda: {"spec": {"scaleTargetRef": target, "maxReplicas": 1}},
+        "HorizontalPodAutoscaler": lambda: {"spec": {"scaleTargetRef": scale_target, "maxReplicas": 1}},
         "Endpoints": dict,
         "EndpointSlice": lambda: {"addressType": "IPv4", "endpoints": []},
         "ResourceQuota": dict,
@@ -119,20 +122,20 @@ def _bodies(name: str, image: str) -> dict[str, Callable[[], Object]]:
     }
 
 
-PROBED_KINDS = tuple(_bodies("", ""))
+PROBED_KINDS = tuple(_body_makers("", ""))
 
-_SCALED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+_WITH_SCALE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _WITH_STATUS = (
-    *_SCALED,
+    *_WITH_SCALE,
     *("Pod", "Service", "Namespace", "Node", "Ingress", "Job", "CronJob", "DaemonSet", "ResourceQuota"),
     *("PersistentVolumeClaim", "PersistentVolume", "PodDisruptionBudget", "HorizontalPodAutoscaler"),
     "CertificateSigningRequest",
 )
-_SUBRESOURCES = {
+_KINDS_BY_SUBRESOURCE = {
     "status": _WITH_STATUS,
-    "scale": _SCALED,
+    "scale": _WITH_SCALE,
     **dict.fromkeys(("binding", "eviction", "ephemeralcontainers", "resize"), ("Pod",)),
-    # The probe's pod is on no node, so these end right after admission.
+    # The probe's pod is on no node, so these requests end right after admission.
     **dict.fromkeys(("exec", "attach", "portforward"), ("Pod",)),
     "token": ("ServiceAccount",),
     "finalize": ("Namespace",),
@@ -140,13 +143,16 @@ _SUBRESOURCES = {
 }
 
 
-def subresources(kind: Kind) -> list[str]:
-    return [name for name, kinds in _SUBRESOURCES.items() if kind.kind in kinds]
+def built_in_subresources(kind: Kind) -> list[str]:
+    return [name for name, kinds in _KINDS_BY_SUBRESOURCE.items() if kind.kind in kinds]
 
 
 def built_in_body(kind: Kind, name: str, namespace: str, image: str) -> Object:
-    body = _bodies(name, image)[kind.kind]()
+    body = _body_makers(name, image)[kind.kind]()
     if kind.kind == "Event":
-        about, source = ("regarding", "reportingController") if kind.group else ("involvedObject", "reportingComponent")
-        body |= {about: {"kind": "ConfigMap", "name": name, "namespace": namespace}, source: _NOBODY}
+        subject = {"kind": "ConfigMap", "name": name, "namespace": namespace}
+        if kind.group:  # events.k8s.io and the core group have different names for these fields.
+            body |= {"regarding": subject, "reportingController": _NOBODY}
+        else:
+            body |= {"involvedObject": subject, "reportingComponent": _NOBODY}
     return body

@@ -1,0 +1,105 @@
+"""Evaluates a webhook's matchConditions without an API server, and shapes a request so that they hold."""
+
+import re
+
+from hookrace.core.kube import Object, name_of, namespace_of
+from hookrace.install.probes.expressions import (
+    ABSENT,
+    PRESENT,
+    FieldEdit,
+    apply_helpful_edits,
+    holds,
+    score,
+    string_literals,
+    suggested_edits,
+)
+from hookrace.install.probes.probe import UserInfo
+from hookrace.install.probes.subresource_requests import TOUCH, body_of
+from hookrace.install.probes.targets import Target
+from hookrace.install.probes.users import ADMIN, user_named, usual_sender
+from hookrace.manifests.manifest import Webhook
+
+_METADATA_MAPS = (("metadata", "labels"), ("metadata", "annotations"))
+_NAME_FIELDS = (("metadata", "name"), ("metadata", "namespace"))
+
+
+def condition_results(webhook: Webhook, target: Target, obj: Object, user: UserInfo) -> list[bool | None]:
+    """Return the value of each matchCondition for the request, or None where it cannot be evaluated here."""
+    expressions = _expressions(webhook)
+    if not expressions:
+        return []
+    variables = _cel_variables(target, obj, user)
+    return [holds(expression, variables) for expression in expressions]
+
+
+def best_user_for(webhook: Webhook, target: Target, obj: Object) -> UserInfo:
+    """Return the request's usual sender, unless a user or a group that the conditions name suits them better."""
+    literals = []
+    for expression in _expressions(webhook):
+        if "userInfo" in expression:
+            literals += [text for text in string_literals(expression) if text and text.isascii() and text.isprintable()]
+    candidates = [usual_sender(target, obj), ADMIN]
+    for literal in literals:  # It may be the whole name, or an argument of startsWith or endsWith.
+        candidates += [user_named(literal), user_named(f"{literal}probe"), user_named(f"probe{literal}")]
+    candidates += [user_named("hookrace-probe", group) for group in literals]
+    return max(candidates, key=lambda user: score(condition_results(webhook, target, obj, user)))
+
+
+def edited_to_match(webhook: Webhook, target: Target, obj: Object, user: UserInfo) -> Object:
+    """Return the object with those simple edits that make more of the conditions hold."""
+    edits = []
+    for expression in _expressions(webhook):
+        about_the_object = re.sub(r"\brequest\.(namespace|name)\b", r"object.metadata.\1", expression)
+        for suggestion in suggested_edits(about_the_object.replace("oldObject", "object"), "object"):
+            if edit := _safe_edit(suggestion, target, obj):
+                edits.append(edit)
+    return apply_helpful_edits(obj, edits, lambda edited: score(condition_results(webhook, target, edited, user)))
+
+
+def _expressions(webhook: Webhook) -> list[str]:
+    return [condition["expression"] for condition in webhook.spec.get("matchConditions", [])]
+
+
+def _safe_edit(suggestion: FieldEdit, target: Target, obj: Object) -> FieldEdit | None:
+    """An object that is really created must stay harmless, so only a dry-run CREATE may change beyond its metadata."""
+    path, value = suggestion
+    if path[:-1] in _METADATA_MAPS and value is not ABSENT:
+        return FieldEdit(path, value if isinstance(value, str) else "true")
+    if value is PRESENT or value is ABSENT:
+        return None
+    if path in _NAME_FIELDS:
+        field = "name" if obj["kind"] == "Namespace" else path[1]  # A Namespace's request is in that namespace.
+        is_usable = value and isinstance(value, str) and field in obj["metadata"]
+        return FieldEdit(("metadata", field), value) if is_usable else None
+    is_only_a_dry_run = target.operation == "CREATE" and not target.subresource
+    return suggestion if is_only_a_dry_run and path[0] not in ("metadata", "kind", "apiVersion") else None
+
+
+def _cel_variables(target: Target, obj: Object, user: UserInfo) -> Object:
+    """Return `request`, `object` and `oldObject` as the API server would set them."""
+    kind, body = target.kind, body_of(obj, target.subresource)
+    group, _, version = body["apiVersion"].rpartition("/")
+    body_kind = {"group": group, "version": version, "kind": body["kind"]}
+    resource = {"group": kind.group, "version": target.version, "resource": kind.plural}
+    request = {
+        "operation": target.operation,
+        "name": name_of(obj),
+        "namespace": name_of(obj) if kind.kind == "Namespace" else namespace_of(obj),
+        "kind": body_kind,
+        "requestKind": body_kind,
+        "resource": resource,
+        "requestResource": resource,
+        "subResource": target.subresource,
+        "requestSubResource": target.subresource,
+        "userInfo": {"username": user.username, "groups": list(user.groups)},
+        "dryRun": True,
+    }
+    new_body = body
+    if (target.operation, target.subresource) == ("UPDATE", ""):
+        annotations = body["metadata"].get("annotations", {}) | TOUCH["metadata"]["annotations"]
+        new_body = body | {"metadata": body["metadata"] | {"annotations": annotations}}
+    return {
+        "request": {field: value for field, value in request.items() if value},  # Empty fields are left out.
+        "object": None if target.operation == "DELETE" else new_body,
+        "oldObject": None if target.operation in ("CREATE", "CONNECT") else body,
+    }

@@ -1,0 +1,139 @@
+"""Chooses a few probes that reach every webhook, and that show whose requests each webhook can block."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from hookrace.core.kube import Object, namespace_of
+from hookrace.install.probes.obstacles import find_obstacle
+from hookrace.install.probes.probe import Probe, ProbePlan
+from hookrace.install.probes.probe_builder import SYSTEM_KINDS, ProbeBuilder
+from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.probes.round_robin import round_robin
+from hookrace.install.probes.targets import Target, TargetCatalog
+from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
+from hookrace.manifests.reading.required_kinds import permissive_crd
+
+_MOST_PROBES = 40
+_KINDS_PER_WEBHOOK = 3
+_TRIES_PER_WEBHOOK = 150
+# The kinds and namespaces that Kubernetes' own components write all the time.
+_SYSTEM_WRITES = (
+    *((kind, "kube-system") for kind in ("Pod", "Lease", "Service", "EndpointSlice", "ServiceAccount")),
+    ("Lease", "kube-node-lease"),
+    *((kind, "") for kind in SYSTEM_KINDS),
+)
+# What the API server writes as it starts: the kind, the namespace, and the name of an object that always exists.
+_API_SERVER_STARTUP_WRITES = (
+    ("Namespace", "", "kube-system"),
+    *((kind, "kube-system", "") for kind in ("ConfigMap", "Role", "RoleBinding")),
+    *((kind, "default", "") for kind in ("Endpoints", "EndpointSlice")),
+    *((kind, "", "") for kind in ("ClusterRole", "ClusterRoleBinding")),
+)
+
+
+def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: Sequence[Object] = ()) -> ProbePlan:
+    """Plan the probes for a manifest. `extra` has the user's own probes, and `workload` may use further kinds.
+
+    The user's probes, and the first for each webhook and audience, are always kept. Others fill up to _MOST_PROBES.
+    """
+    catalog = TargetCatalog(manifest, [*(document.obj for document in extra), *workload])
+    builder = ProbeBuilder(manifest, catalog)
+    essential = [probe for document in extra for probe in builder.from_users_object(document)]
+    optional_by_webhook = []
+    unreachable = {}
+    for webhook in manifest.webhooks:
+        targets = catalog.matched_by(webhook)
+        tailored = list(islice(_tailored_probes(builder, webhook, targets), _KINDS_PER_WEBHOOK))
+        system = _system_probes(builder, webhook, targets)
+        everyday = [target for target in targets if not target.custom and target.kind.kind not in SYSTEM_KINDS]
+        bystanders = list(islice(_ordinary_probes(builder, webhook, everyday, PLAIN), _KINDS_PER_WEBHOOK + 1))
+        essential += [*tailored[:1], *system, *bystanders[:1]]
+        optional_by_webhook.append([*bystanders[1:], *tailored[1:]])
+        if not any(webhook.key in probe.aimed_at for probe in essential):
+            unreachable[webhook.key] = find_obstacle(webhook, manifest, catalog, targets)
+
+    for conversion in manifest.conversions:
+        kind = catalog.converted_by(conversion)
+        for version in converted_versions(conversion.configuration.obj):
+            essential.append(builder.ordinary(Target(kind, version, "CREATE"), PLAIN))
+    conversion_samples = []
+    for conversion in manifest.conversions:
+        kind = catalog.converted_by(conversion)
+        conversion_samples += [builder.conversion_sample(Target(kind, version, "CREATE")) for version in kind.versions]
+
+    essential = _without_duplicates(essential)
+    candidates = _without_duplicates([*essential, *round_robin(optional_by_webhook)])
+    probes = _with_unique_labels(candidates[: max(_MOST_PROBES, len(essential))])
+    namespaces = builder.namespaces.to_create([namespace_of(probe.obj) for probe in probes])
+    probed_kinds = {probe.kind for probe in probes}
+    crds = [permissive_crd(kind) for kind in catalog.invented if (kind.group, kind.kind) in probed_kinds]
+    return ProbePlan((*namespaces, *crds), probes, unreachable, tuple(conversion_samples))
+
+
+def creation_probes(manifest: Manifest, documents: Sequence[Document]) -> list[Probe]:
+    """Return the probe that creates each of the documents as it is."""
+    builder = ProbeBuilder(manifest, TargetCatalog(manifest, []))
+    return [builder.from_users_object(document)[0] for document in documents]
+
+
+def _tailored_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> Iterator[Probe]:
+    """Yield one probe for each kind, shaped to meet the webhook's selectors and matchConditions."""
+    covered_kinds = set()
+    for target in targets[:_TRIES_PER_WEBHOOK]:
+        if target.kind not in covered_kinds and (probe := builder.tailored(webhook, target)):
+            covered_kinds.add(target.kind)
+            yield probe
+
+
+def _ordinary_probes(
+    builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target], namespace: str
+) -> Iterator[Probe]:
+    """Yield one probe for each kind that reaches the webhook without opting in."""
+    covered_kinds = set()
+    for target in targets:
+        if target.kind in covered_kinds:
+            continue
+        probe = builder.ordinary(target, namespace)
+        if webhook.key in probe.aimed_at:
+            covered_kinds.add(target.kind)
+            yield probe
+
+
+def _system_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> list[Probe]:
+    """Return the requests of Kubernetes' own components that the webhook intercepts."""
+    probes: list[Probe] = []
+    for kind, namespace in _SYSTEM_WRITES:
+        probes += _ordinary_probes(builder, webhook, _built_in_targets(targets, kind), namespace)
+    for kind, namespace, existing_name in _API_SERVER_STARTUP_WRITES:
+        operations = ("UPDATE",) if existing_name else ("CREATE", "UPDATE")
+        for target in _built_in_targets(targets, kind):
+            if target.subresource or target.operation not in operations:
+                continue
+            probe = builder.as_the_api_server(target, namespace, existing_name)
+            if webhook.key in probe.aimed_at:
+                probes.append(probe)
+                break
+    return probes
+
+
+def _built_in_targets(targets: Sequence[Target], kind: str) -> list[Target]:
+    return [target for target in targets if target.kind.kind == kind and not target.custom]
+
+
+def _without_duplicates(probes: Iterable[Probe]) -> list[Probe]:
+    by_request: dict[str, Probe] = {}
+    for probe in probes:
+        by_request.setdefault(repr((probe.operation, probe.subresource, probe.obj, probe.caller)), probe)
+    return list(by_request.values())
+
+
+def _with_unique_labels(probes: Iterable[Probe]) -> tuple[Probe, ...]:
+    labelled, uses = [], Counter[str]()
+    for probe in probes:
+        uses[probe.label] += 1
+        labelled.append(
+            probe if uses[probe.label] == 1 else replace(probe, label=f"{probe.label} #{uses[probe.label]}")
+        )
+    return tuple(labelled)
