@@ -15,10 +15,6 @@ class Cycle(NamedTuple):
     steps: list[Dependency]
     members: list[str]  # the whole component, of which some may be only in other cycles
 
-    @property
-    def knot(self) -> list[str]:
-        return self.members
-
 
 def longest_cycles(dependencies: Sequence[Dependency]) -> Iterator[Cycle]:
     """Yield one cycle for each group whose members all wait for each other. Waiting for itself makes no cycle.
@@ -65,7 +61,3 @@ def _paths_from(path: list[str], graph: _Graph) -> Iterator[list[str]]:
     for node in graph[path[-1]]:
         if node not in path:
             yield from _paths_from([*path, node], graph)
-
-
-Edge = Dependency
-longest_in_each_knot = longest_cycles

@@ -47,10 +47,6 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
     return with_timeline(outcome, timeline)
 
 
-def rejected_input(outcome: Outcome) -> str | None:
-    return outcome.rejected_input
-
-
 def never_came_up(outcome: Outcome) -> bool:
     """Return True if the subject was installed in the usual way, and none of its webhooks ever answered."""
     timeline = typed_timeline(outcome)

@@ -13,8 +13,3 @@ def check() -> None:
     """Raise Interrupted if the run has been told to stop."""
     if requested.is_set():
         raise Interrupted
-
-
-def sleep(seconds: float) -> None:
-    if requested.wait(seconds):
-        raise Interrupted

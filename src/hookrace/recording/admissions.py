@@ -25,10 +25,6 @@ _WORDS = {
 }
 
 
-def webhook_named_in(message: str) -> str:
-    return classify_error(message).webhook
-
-
 def admission(entry: Object, lane: events.Lane, received: float, answered: float) -> events.Admission | None:
     """Return the event for an audit entry, or None for the many writes that have nothing to do with admission."""
     request = _AuditedRequest(entry)

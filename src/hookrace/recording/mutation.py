@@ -49,13 +49,13 @@ class Mutators:
     conditional: Sequence[str]  # a matchCondition may rightly have kept these from being called
     stand_ins: Sequence[str]  # these change nothing, so their answer counts as the mutation
 
-    def judge(self, request: events.Admission, observed: Iterable[events.Observed]) -> Mutation:
-        """Return what the request's audit entry shows. `observed` must include the configurations' creation."""
+    def judge(self, request: events.Admission, configurations: Iterable[events.ConfigurationWritten]) -> Mutation:
+        """Return what the request's audit entry shows."""
         # A matchCondition cannot have spared a request that came before its webhook was registered.
         registered: set[str] = set()
-        for event in observed:
-            if isinstance(event, events.ConfigurationWritten) and event.t <= request.t:
-                registered.update(webhook.name for webhook in event.webhooks)
+        for written in configurations:
+            if written.t <= request.t:
+                registered.update(webhook.name for webhook in written.webhooks)
         spared = registered.intersection(self.conditional).difference(request.failed_open)
         for name in self.names:
             if name not in spared and name not in request.answered:

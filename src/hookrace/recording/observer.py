@@ -110,7 +110,6 @@ class Observer:
         for request in recorder.events(events.Admission):
             if request.result == "failed-open" and not request.error:
                 recorder.explain_failed_open(request, self.audit.reason_for_failing_open(request.webhook, request.t))
-        recorder.settle()
 
     def keep_logs(self, recorder: Recorder, pod: Object) -> None:
         """Save the logs of a pod's containers in the recorder."""

@@ -30,7 +30,6 @@ class Recorder:
         self.servers: set[tuple[str, str]] = set()  # the namespace and Kind/name of each webhook server
         self.real_accounts: set[str] = set()  # the user names of the programs that are not stand-ins
         self.injection = Injection()
-        self.mutators_of: Callable[[Object], Mutators | None] = lambda pod: None
         self.zero = clock.now()  # the time of day from which the timeline counts
         self.observed: list[Observed] = []  # in the order of their arrival
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
@@ -78,9 +77,6 @@ class Recorder:
     def events(self, model: type[E], since: int = 0) -> list[E]:
         """Return the events of one type. `since` is an earlier length of `observed`."""
         return [event for event in self.observed[since:] if isinstance(event, model)]
-
-    def of(self, model: type[E], since: int = 0) -> list[E]:
-        return self.events(model, since)
 
     def has_phase(self, *names: str) -> bool:
         """Return True if any of these phases has been opened."""
@@ -175,8 +171,6 @@ class Recorder:
     def add_exit(self, exited: ContainerExited, log: list[str]) -> None:
         """Record an exit that `see` has held back."""
         with self._changed:
-            if exited not in self._exits_awaiting_log:  # settle
-                return
             self._exits_awaiting_log.remove(exited)
             self.add(exited.model_copy(update={"log": log}))
 
@@ -210,7 +204,6 @@ class Recorder:
 
     def _note_expected_mutators(self, pod: Object) -> None:
         mutators = next((mutators for matcher, mutators in self._expected_of_pods if matcher.include(pod)), None)
-        mutators = mutators or self.mutators_of(pod)
         if mutators:
             self._mutators_by_pod[ObjectRef.of(pod)] = mutators
 
@@ -229,11 +222,6 @@ class Recorder:
         return event.model_copy(
             update={"error": error, "classified": classify_error(error), "text": f"{event.text}: {error}"}
         )
-
-    def settle(self) -> None:
-        """Until the runner calls `timeline`."""
-        with self._changed:
-            self.observed, self._exits_awaiting_log = self._completed_events(), []
 
 
 def _with_texts_changed(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,4 +1,5 @@
 import pytest
+from pydantic import ValidationError
 from unit.checks.replay import timeline_of
 from unit.recordings import RECORDINGS
 from unit.samples import workload
@@ -40,3 +41,8 @@ def test_the_stored_class_of_an_error_outlives_the_redaction_of_its_text():
 @pytest.mark.parametrize(("phase", "verb"), [("evict", "evict"), ("", "other")])
 def test_an_action_is_stored_with_the_verb_that_scripts_read(phase, verb):
     assert events.Action(phase=phase).as_event().data["verb"] == verb
+
+
+def test_an_event_cannot_be_changed():
+    with pytest.raises(ValidationError):
+        events.PodReady().bad = True

@@ -26,7 +26,7 @@ _MODELS_BY_KIND: dict[str, type["Observed"]] = {}
 class Observed(BaseModel):
     """One fact on a timeline. Pass `**about(obj)` to say which object it concerns."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     kind: ClassVar[str]
     quoting_fields: ClassVar[frozenset[str]] = frozenset({"error", "log", "message", "obj", "why"})
@@ -111,7 +111,7 @@ def about(target: Object | ObjectRef | None) -> About:
 
 def model_of(kind: str) -> type[Observed]:
     """Return the class of the events of this kind."""
-    model = _MODELS_BY_KIND.get(kind) or _MODELS_BY_KIND.get(migration.current_event_kind(kind))
+    model = _MODELS_BY_KIND.get(migration.current_event_kind(kind))
     if not model:
         raise InputError(f"there is no event of the kind {kind!r}. Accepted: {', '.join(sorted(_MODELS_BY_KIND))}.")
     return model

@@ -93,14 +93,6 @@ class ConfigurationLeft(AboutDocument, kind="configuration-left"):
     is_registered: bool = False  # its server registered it, so it is in no release
 
 
-class Orphaned(AboutDocument, kind="orphaned"):
-    webhooks: list[str]
-    why: str
-    is_registered: bool = False
-    error: str
-    blocks: bool = True
-
-
 class NotRolledBack(Observed, kind="not-rolled-back"):
     """After a rollback, a webhook intercepts less than it did before the upgrade."""
 

@@ -77,13 +77,6 @@ class WebhookCallFailed(WithError, kind="webhook-call-failed"):
     misconfiguration: str = ""  # the id of the plan's misconfiguration that the call was testing, if any
 
 
-class Contradicted(WebhookCallFailed, kind="contradicted"):
-    what: str = ""
-
-
-class CallsFail(WebhookCallFailed, kind="calls-fail"): ...
-
-
 class WebhookExercised(Observed, kind="webhook-exercised"):
     """The API server's counters show that a probe reached a webhook."""
 

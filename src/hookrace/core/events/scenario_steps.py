@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, computed_field, model_validator
 
-from hookrace.core import phases
+from hookrace.core import migration, phases
 from hookrace.core.events.observed import Observed
 
 WaitReason = Literal[
@@ -38,13 +38,16 @@ class PhaseOpening(Observed):
 class Action(PhaseOpening, kind="action"):
     """The scenario did something, which `text` describes."""
 
-    verb: str = "other"
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verb(self) -> str:
+        """Return the phase under its released name, which users' scripts read and may pass to `lab.record`."""
+        return self.phase or migration.VERB_OF_NO_PHASE
 
     @model_validator(mode="before")
     @classmethod
-    def _verb_is_phase(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        phase = fields.get("phase") or fields.get("verb", "other")
-        return fields | {"verb": phase, "phase": "" if phase == "other" else phase}
+    def _accept_verb(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return migration.with_verb_as_phase(fields)
 
 
 class ReleaseUp(PhaseOpening, kind="release-up"):

@@ -1,5 +1,0 @@
-"""Superseded by causes."""
-
-from hookrace.analysis.causes import diagnose
-
-__all__ = ["diagnose"]
