@@ -131,7 +131,7 @@ def outside(out: Path, command: list[str]) -> int:
         (scratch / "home/out").mkdir(parents=True)
         image = staging.save_node_image(scratch / "node.tar")
         staging.copy_tools(scratch / "home/cache")
-        again: shell.Command = [sys.executable, __file__, _INSIDE, scratch, root, image, out, *command]
+        again: shell.CommandLine = [sys.executable, __file__, _INSIDE, scratch, root, image, out, *command]
         with subprocess.Popen(["unshare", "--net", "--mount", *again]) as process:
             try:
                 process.wait()

@@ -9,7 +9,7 @@ from e2e.check_command import CHECKS_AT_A_TIME
 from unit.checks.replay import read_subject
 from unit.recordings import FOLDER, RECORDINGS
 
-from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.loaded_check import LoadedCheck
 from hookrace.checks.running import run_situations
 from hookrace.checks.selection import select
 from hookrace.cluster.settings import Settings

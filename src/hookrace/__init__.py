@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hookrace.stand_ins.aks_enforcer import Enforcer
     from hookrace.stand_ins.pki import IssuedCertificate
     from hookrace.testing.assertions import assert_no_crashing_pods
-    from hookrace.testing.cluster import SharedCluster
+    from hookrace.testing.shared_cluster import SharedCluster
 
 __all__ = [
     "ApiServerSidecar",
@@ -69,7 +69,7 @@ _HOMES = {
     "core.config": ("Release",),
     "install.subject": ("Subject",),
     "install.toy": ("ToyWebhook",),
-    "testing.cluster": ("SharedCluster",),
+    "testing.shared_cluster": ("SharedCluster",),
 }
 
 

@@ -17,8 +17,8 @@ from hookrace.testing import kind_options
 
 if TYPE_CHECKING:
     from hookrace.core.result import Outcome, Result
-    from hookrace.testing.cluster import SharedCluster
     from hookrace.testing.final_report import FinalReport
+    from hookrace.testing.shared_cluster import SharedCluster
     from hookrace.testing.worker import Worker
 
 _STATE = pytest.StashKey["_ProcessState"]()

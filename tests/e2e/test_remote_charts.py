@@ -13,7 +13,7 @@ from e2e.together import HERE
 
 from hookrace import Subject
 from hookrace.core.errors import InputError
-from hookrace.install.replay import replay_arguments
+from hookrace.install.replay_arguments import replay_arguments
 from hookrace.machine import helm_binary
 
 VERSIONS = ("1.0.0", "2.0.0", "3.0.0")

@@ -9,7 +9,7 @@ from hookrace.analysis.crashes import crashes_in
 from hookrace.analysis.exposure import exposed_windows
 from hookrace.analysis.timing_noise import distortions
 from hookrace.core import events, phases
-from hookrace.core.result import Cause, Event, Outcome, Requests, Verdict, Write, typed_timeline, with_timeline
+from hookrace.core.result import Cause, Event, LabelledWrite, Outcome, Requests, Verdict, typed_timeline, with_timeline
 from hookrace.core.timeline import Timeline, indexes
 
 _CITED_STALLS = 5
@@ -37,7 +37,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
         restarts=[crash.as_restart() for crash in crashes_in(timeline)],
         rollout=rollout,
         writes=[
-            Write(label=write.label, result=write.result, message=write.message)
+            LabelledWrite(label=write.label, result=write.result, message=write.message)
             for write in timeline.events(events.Write)
         ],
         exposed=exposed,

@@ -1,7 +1,7 @@
 """What became of the workload: which of its pods and writes were mutated, and which rollouts completed."""
 
 from hookrace.core import events
-from hookrace.core.result import Admission, Rollout
+from hookrace.core.result import AdmissionCounts, Rollout
 from hookrace.core.timeline import Timeline
 
 
@@ -15,14 +15,14 @@ def unmutated_writes(timeline: Timeline) -> list[events.Admission]:
     return [request for request in timeline.events(events.Admission) if request.missing]
 
 
-def admission_counts(timeline: Timeline) -> Admission:
+def admission_counts(timeline: Timeline) -> AdmissionCounts:
     """Count the workload's pods and writes by what admission did to them."""
     rejected_pods = [request for request in timeline.pod_creates(*events.NOT_ADMITTED) if request.lane == "workload"]
     rejected_writes = [request for request in timeline.requests(*events.NOT_ADMITTED) if request.workload]
     mutated_pods = [pod for pod in timeline.events(events.PodCreated, lane="workload") if pod.mutated]
     admitted = timeline.requests("admitted", "failed-open")
     mutated_writes = [request for request in admitted if request.workload and request.mutated]
-    return Admission(
+    return AdmissionCounts(
         rejected=len(rejected_pods) + len(rejected_writes),
         mutated=len(mutated_pods) + len(mutated_writes),
         unmutated=len(unmutated_pods(timeline)) + len(unmutated_writes(timeline)),

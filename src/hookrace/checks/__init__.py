@@ -3,7 +3,3 @@
 Start with `pipeline`. Each folder that has a `situation.py` is one situation, with one file for each rule that reads
 it. `any_situation` has the other rules, and `framework` has the types that situations and rules are written with.
 """
-
-from hookrace.checks.transition import gone
-
-Request = gone

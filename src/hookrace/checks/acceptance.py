@@ -6,7 +6,7 @@ from hookrace.checks.findings import assemble_finding
 from hookrace.checks.judging import JudgedInstall
 from hookrace.checks.merging import rule_id_in
 from hookrace.checks.registry import RULES, SITUATIONS
-from hookrace.checks.variants import CHECK_RUN
+from hookrace.checks.situation_variants import CHECK_RUN
 from hookrace.core.config import Config
 from hookrace.core.result import Result
 

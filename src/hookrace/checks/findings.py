@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.checks.fixing.records import Fix, Proof
+from hookrace.checks.fixing.fix_records import Fix, Proof
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.judging import judge_install
 from hookrace.checks.merging import keys_not_disproved, rules_that_explain

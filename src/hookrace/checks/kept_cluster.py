@@ -5,7 +5,7 @@ from dataclasses import replace
 from hookrace.checks.profile_run import ProfileRun
 from hookrace.checks.registry import SITUATIONS
 from hookrace.checks.running import keeps_cluster_of_first_run
-from hookrace.checks.variants import plan_variants, variant_repeating
+from hookrace.checks.situation_variants import plan_variants, variant_repeating
 from hookrace.core import progress
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from hookrace.checks.fixing.fix_step import fix_findings
 from hookrace.checks.kept_cluster import leave_a_cluster_if_asked
-from hookrace.checks.loading import LoadedCheck, load_check
+from hookrace.checks.loaded_check import LoadedCheck, load_check
 from hookrace.checks.profile_run import ProfileRun, run_profile
 from hookrace.checks.results import assemble_result
 from hookrace.cluster.settings import Settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hookrace.checks.acceptance import accepted_reasons
 from hookrace.checks.judging import JudgedInstall, judge_install, judge_install_without_webhooks
-from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.loaded_check import LoadedCheck
 from hookrace.checks.running import SituationResults, run_situations
 from hookrace.core import progress
 from hookrace.core.result import Outcome

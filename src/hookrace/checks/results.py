@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from hookrace.analysis.coverage import not_tried, remarks
 from hookrace.checks.acceptance import accepted_keys, unmatched_keys
 from hookrace.checks.findings import assemble_finding
-from hookrace.checks.fixing.records import Fixes
+from hookrace.checks.fixing.fix_records import Fixes
 from hookrace.checks.framework.problems import workload_title
 from hookrace.checks.profile_run import ProfileRun
 from hookrace.checks.profiles import join_profiles, outcome_in_profile
 from hookrace.checks.registry import SITUATIONS
-from hookrace.checks.variants import PROOF_RUN
+from hookrace.checks.situation_variants import PROOF_RUN
 from hookrace.core import clock
 from hookrace.core.config import Config
 from hookrace.core.result import SEVERITIES, Check, Finding, Result, Span

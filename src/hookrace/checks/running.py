@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from hookrace.checks.loading import LoadedCheck
+from hookrace.checks.loaded_check import LoadedCheck
 from hookrace.checks.shards import variants_of_shard
-from hookrace.checks.variants import plan_variants, replay_command
+from hookrace.checks.situation_variants import plan_variants, replay_command
 from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.core.result import Environment, Outcome, Shard

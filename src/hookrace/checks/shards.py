@@ -6,7 +6,7 @@ from hookrace.checks.acceptance import unmatched_keys
 from hookrace.checks.merging import keys_not_disproved, merge_situations
 from hookrace.checks.profiles import merge_equal_findings
 from hookrace.checks.registry import SITUATIONS
-from hookrace.checks.variants import CHECK_RUN
+from hookrace.checks.situation_variants import CHECK_RUN
 from hookrace.core.merge import merge_results
 from hookrace.core.result import Check, Finding, Outcome, Result, Shard, by_severity
 from hookrace.fixes.kustomize_patch import as_kustomize_patch

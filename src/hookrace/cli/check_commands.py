@@ -3,6 +3,7 @@
 import difflib
 import textwrap
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,9 +36,7 @@ def check(**flags: Any) -> None:
     configs = load_check_configs(**flags)
     out, verbose = Path(configs[0].out), any(config.verbose for config in configs)
     store.ensure_writable(out)
-    if not verbose:
-        progress.say_little()
-    with progress_board.showing_progress():
+    with nullcontext() if verbose else progress.saying_little(), progress_board.showing_progress():
         result = run_check(configs)
     report_and_exit(result, out, verbose=verbose)
 

@@ -15,7 +15,7 @@ import urllib3
 
 from hookrace.cluster import api_retries
 from hookrace.cluster.liveness import ControlPlaneLiveness
-from hookrace.cluster.transport import Timeout, Transport
+from hookrace.cluster.transport import HttpTimeout, Transport
 from hookrace.core import clock
 from hookrace.core.error_classifier import ClassifiedError, classify_error
 from hookrace.core.errors import HookraceError, MachineError
@@ -256,7 +256,7 @@ class Api:
         body: object,
         query: Mapping[str, object] | None,
         headers: Mapping[str, str] | None,
-        timeout: Timeout,
+        timeout: HttpTimeout,
         stream: bool,
     ) -> urllib3.BaseHTTPResponse:
         if reason := self._liveness.reason_gone():

@@ -26,7 +26,7 @@ def creating_cluster(
 ) -> AbstractContextManager[shell.Process]:
     """Start kind for the cluster that is named after `folder`. The caller waits for the process."""
     shim = kind_shims.write_kind_shim(kind, folder)
-    command: shell.Command = [sys.executable, "-m", __name__, str(os.getpid()), image, config, shim, kubectl]
+    command: shell.CommandLine = [sys.executable, "-m", __name__, str(os.getpid()), image, config, shim, kubectl]
     return shell.running(command, env=environment(engine, folder), cwd=folder, timeout=CREATE_SECONDS)
 
 

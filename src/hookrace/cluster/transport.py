@@ -9,14 +9,20 @@ import urllib3
 from hookrace.cluster import endpoint
 from hookrace.core.errors import MachineError
 
-Timeout = float | urllib3.Timeout
+HttpTimeout = float | urllib3.Timeout
 
 
 class Transport(Protocol):
     """Carries one request to the API server. It never retries, and an error status is an ordinary response."""
 
     def send(
-        self, method: str, url: str, body: str | None, headers: urllib3.HTTPHeaderDict, timeout: Timeout, stream: bool
+        self,
+        method: str,
+        url: str,
+        body: str | None,
+        headers: urllib3.HTTPHeaderDict,
+        timeout: HttpTimeout,
+        stream: bool,
     ) -> urllib3.BaseHTTPResponse:
         """Send a request to `url`, which is a path and a query. With `stream`, leave the response's body unread."""
 
@@ -44,7 +50,13 @@ class HttpTransport:
             self._connections.connection_pool_kw["source_address"] = (bridge, 0)
 
     def send(
-        self, method: str, url: str, body: str | None, headers: urllib3.HTTPHeaderDict, timeout: Timeout, stream: bool
+        self,
+        method: str,
+        url: str,
+        body: str | None,
+        headers: urllib3.HTTPHeaderDict,
+        timeout: HttpTimeout,
+        stream: bool,
     ) -> urllib3.BaseHTTPResponse:
         return self._connections.request(
             method, self._host + url, body=body, headers=headers, timeout=timeout, preload_content=not stream

@@ -8,20 +8,20 @@ from typing import Literal
 
 from hookrace.core import clock
 
-State = Literal["waiting", "booting", "running", "done"]
+ProgressState = Literal["waiting", "booting", "running", "done"]
 
 REMINDER_SECONDS = 15
 _BAR_WIDTH = 20
-_QUIET_SECONDS = 60  # between two routine lines, after `say_little`
+_QUIET_SECONDS = 60  # between two routine lines, within `saying_little`
 
 _quiet = threading.Event()
 _last_said = -math.inf
 _listeners: list[Callable[[str], None]] = []
-_states: dict[str, tuple[State, float]] = {}  # by variant id, each with the time at which it began
+_states: dict[str, tuple[ProgressState, float]] = {}  # by variant id, each with the time at which it began
 
 
 def say(text: str, *, routine: bool = False) -> None:
-    """Send a line to every listener. A routine line may be dropped, after `say_little`."""
+    """Send a line to every listener. A routine line may be dropped, within `saying_little`."""
     global _last_said
     if routine and _quiet.is_set() and clock.monotonic() - _last_said < _QUIET_SECONDS:
         return
@@ -37,19 +37,24 @@ def expect(variants: Iterable[str]) -> None:
         now(variant, "waiting")
 
 
-def now(variant: str, state: State) -> None:
+def now(variant: str, state: ProgressState) -> None:
     """Note that a variant has entered a state."""
     _states[variant] = state, clock.monotonic()
 
 
-def states() -> list[tuple[str, State, float]]:
+def states() -> list[tuple[str, ProgressState, float]]:
     """Return each variant's id, its state, and for how many seconds it has been in that state."""
     return [(name, state, clock.monotonic() - since) for name, (state, since) in _states.copy().items()]
 
 
-def say_little() -> None:
-    """From now on, send only enough routine lines to show that the run is alive."""
+@contextmanager
+def saying_little() -> Iterator[None]:
+    """Until the block ends, send only enough routine lines to show that the run is alive."""
     _quiet.set()
+    try:
+        yield
+    finally:
+        _quiet.clear()
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class Timeline:
         """Return a part of this timeline. Each event keeps its index."""
         return type(self)(filter(is_kept, self._events))
 
-    def phase(self, name: str) -> "Phase | None":
+    def phase(self, name: str) -> "TimelinePhase | None":
         """Return the first phase of this name, or None if there was none."""
         return self._phases.get(name)
 
@@ -116,11 +116,11 @@ class Timeline:
         return {pod.ref: pod.owner for pod in self.events(PodCreated)}
 
     @cached_property
-    def _phases(self) -> dict[str, "Phase"]:
-        by_name: dict[str, Phase] = {}
+    def _phases(self) -> dict[str, "TimelinePhase"]:
+        by_name: dict[str, TimelinePhase] = {}
         for opening in self.events(PhaseOpening):
             if opening.phase and opening.phase not in by_name:
-                by_name[opening.phase] = Phase(opening, self._end_of_phase(opening), self)
+                by_name[opening.phase] = TimelinePhase(opening, self._end_of_phase(opening), self)
         return by_name
 
     def _end_of_phase(self, opening: PhaseOpening) -> float:
@@ -131,7 +131,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Phase:
+class TimelinePhase:
     """A named stretch of a timeline. Phases may overlap: one that a verb opens lasts to the end of the timeline."""
 
     opening: PhaseOpening  # cite this as evidence that the phase began

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hookrace.core import clock, events
-from hookrace.driver.errors import Overran
+from hookrace.driver.scenario_errors import Overran
 from hookrace.recording.recorder import Recorder
 
 DEFAULT_SECONDS = 120

@@ -10,7 +10,7 @@ from hookrace.core import clock, events
 from hookrace.core.kube import Object
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.recording.recorder import Recorder
 
 T = TypeVar("T")

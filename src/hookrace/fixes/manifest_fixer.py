@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from hookrace.core.kube import Object, ObjectRef, dig
-from hookrace.fixes.errors import CannotChangeSource, UnsafeChange
+from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.source_files import display_path
 from hookrace.fixes.text.yaml_editor import YamlEditor

@@ -7,7 +7,7 @@ from pathlib import Path
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.tree_diff import FieldPath
-from hookrace.fixes.errors import CannotChangeSource, UnsafeChange
+from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.object_diff import changed_fields
 from hookrace.fixes.source_unit import SourceUnit
 from hookrace.fixes.text.edits import Edit

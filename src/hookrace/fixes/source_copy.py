@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace.fixes.errors import CannotChangeSource
+from hookrace.fixes.fix_errors import CannotChangeSource
 from hookrace.fixes.generated_files import evidence_that_generated
 from hookrace.fixes.source_files import files_below, is_local_path, repository_root, source_files_of
 from hookrace.fixes.text.diff_writer import DiffWriter

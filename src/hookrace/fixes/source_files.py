@@ -10,7 +10,7 @@ from hookrace.installers.reading.sources import members_of
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import cache
 from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX
+from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX
 
 
 def source_files_of(release: ReleaseSpec) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hookrace.core.errors import InputError, Interrupted, own_fault
 from hookrace.core.kube import Object, ObjectRef, describe, dig
 from hookrace.fixes.charts.chart_fixer import ChartFixer
-from hookrace.fixes.errors import CannotChangeSource
+from hookrace.fixes.fix_errors import CannotChangeSource
 from hookrace.fixes.manifest_fixer import change_manifests
 from hookrace.fixes.object_diff import repeat_change
 from hookrace.fixes.render_target import RenderTarget
@@ -25,7 +25,7 @@ from hookrace.installers.helm.quoted_values import default_values_of
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import scratch
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.reading.sources import STDIN
+from hookrace.manifests.reading.text_input import STDIN
 from hookrace.manifests.strategic_merge import combined, merged
 from hookrace.privacy import PrivateValues, texts_in
 

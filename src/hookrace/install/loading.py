@@ -16,7 +16,7 @@ from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.install.release_specs import release_specs
 from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.reading.sources import piped
+from hookrace.manifests.reading.text_input import piped
 
 
 def load_install(config: Config) -> Install:

@@ -7,7 +7,7 @@ from hookrace.core.kube import CONFIGURATION_KINDS, describe, dig
 from hookrace.installers.reading.reader import DUMP_COMMAND
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.rbac import registrars
-from hookrace.manifests.reading.sources import STDIN
+from hookrace.manifests.reading.text_input import STDIN
 
 
 def require_a_webhook(manifest: Manifest, paths: Sequence[str]) -> None:

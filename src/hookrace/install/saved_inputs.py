@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.machine import cache
-from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX
+from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX
 
 _HELM_SETS_SUFFIX = ".helm-set"
 

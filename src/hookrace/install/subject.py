@@ -185,14 +185,3 @@ class Subject:
         """If an upgrade changes a server, the stand-in of each version serves only that version's paths."""
         overrides = replace(self.overrides, serve_only_their_own=changed_servers(current, self.focus))
         return replace(self, loaded=side, overrides=overrides)
-
-    # BEGIN old interface
-    @property
-    def source(self) -> Install:
-        return self.loaded or self.install
-
-    @property
-    def installable(self) -> Install:
-        return self.install
-
-    # END old interface

@@ -8,7 +8,7 @@ from hookrace.machine import helm_binary, scratch, shell
 
 
 @contextmanager
-def running_tool(context: InstallContext, command: shell.Command, timeout: float) -> Iterator[shell.Process]:
+def running_tool(context: InstallContext, command: shell.CommandLine, timeout: float) -> Iterator[shell.Process]:
     """Start a command with an empty home folder and the lab's kubeconfig. It is ended when the block is left."""
     with scratch.folder() as home, context.waiter.blocking(timed=True):
         environment = helm_binary.environment(home, context.connection.kubeconfig)

@@ -17,8 +17,8 @@ from hookrace.core.scenario_spec.install_orderings import Ordering, Orderings
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.errors import Skipped
 from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.scenario_errors import Skipped
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Reply, Writer

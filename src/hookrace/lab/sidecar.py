@@ -12,7 +12,7 @@ from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.polling import poll
 from hookrace.driver.connection import Connection
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.driver.waiter import Waiter
 from hookrace.lab.nodes import Node
 from hookrace.recording.recorder import Recorder

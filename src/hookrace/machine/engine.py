@@ -54,7 +54,7 @@ class Engine:
 
     def execute(self, container: str, script: str, stdin: bytes | Path | None = None, timeout: float = 120) -> str:
         """Run a shell script in a container, and return its output."""
-        command: shell.Command = [*self._exec_command(container), "sh", "-ec", script]
+        command: shell.CommandLine = [*self._exec_command(container), "sh", "-ec", script]
         return shell.run(command, env=self.env, stdin=stdin, timeout=timeout)
 
     def stream(self, container: str, script: str) -> subprocess.Popen[bytes]:
@@ -74,7 +74,7 @@ class Engine:
         """
         return private_podman.state_folder() if self.choice == "private" else None
 
-    def _exec_command(self, container: str) -> shell.Command:
+    def _exec_command(self, container: str) -> shell.CommandLine:
         if not self.runc:
             return [self.program, "exec", "-i", container]
         if container not in self._container_ids:
@@ -134,7 +134,7 @@ class Engine:
         return "gone"
 
     def logs(self, container: str, timeout: float = 20) -> str:
-        command: shell.Command = [self.program, "logs", "--tail", "200", container]
+        command: shell.CommandLine = [self.program, "logs", "--tail", "200", container]
         return shell.run(command, env=self.env, timeout=timeout, with_errors=True)
 
     @cached_property

@@ -14,7 +14,7 @@ from typing import IO
 from hookrace.core import stop
 from hookrace.core.errors import MachineError
 
-Command = Sequence[str | Path]
+CommandLine = Sequence[str | Path]
 
 _POLL_SECONDS = 0.2
 _QUOTED_CHARACTERS = 3000
@@ -40,7 +40,7 @@ class Failed(MachineError):
 class Process:
     """A command that `running` has started. `stdout` and `stderr` are filled when it ends."""
 
-    def __init__(self, command: Command, child: subprocess.Popen[bytes], timeout: float, stoppable: bool) -> None:
+    def __init__(self, command: CommandLine, child: subprocess.Popen[bytes], timeout: float, stoppable: bool) -> None:
         self._command_line = shlex.join(map(str, command))
         self._child = child
         self._timeout = timeout
@@ -85,7 +85,7 @@ class Process:
 
 
 def run(
-    command: Command,
+    command: CommandLine,
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
@@ -106,7 +106,7 @@ def run(
 
 
 def run_unchecked(
-    command: Command,
+    command: CommandLine,
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
@@ -125,7 +125,7 @@ def run_unchecked(
 
 @contextmanager
 def running(
-    command: Command,
+    command: CommandLine,
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
@@ -147,7 +147,7 @@ def running(
 
 
 def start(
-    command: Command,
+    command: CommandLine,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     stdin: IO[bytes] | None = None,

@@ -9,7 +9,7 @@ from hookrace.core.kube import Object
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestAttributes:
     """The attributes of a request by which the API server chooses the webhooks to call."""
 
     operation: str
@@ -75,7 +75,7 @@ def _value_satisfying(same_key: Sequence[LabelRequirement]) -> str | None:
     return None
 
 
-def rule_matches(rule: Object, request: Request, equivalent: bool = False) -> bool:
+def rule_matches(rule: Object, request: RequestAttributes, equivalent: bool = False) -> bool:
     """Return True if a webhook's rule matches the request. With `equivalent`, any served version will do."""
     versions = (request.version, *request.other_versions) if equivalent else (request.version,)
     return (
@@ -87,7 +87,7 @@ def rule_matches(rule: Object, request: Request, equivalent: bool = False) -> bo
     )
 
 
-def rules_match(webhook: Object, request: Request) -> bool:
+def rules_match(webhook: Object, request: RequestAttributes) -> bool:
     """Return True if any rule of the webhook entry matches the request."""
     # The API server never sends webhook configurations to a webhook, so that a broken one can always be removed.
     if request.group == "admissionregistration.k8s.io":
@@ -96,7 +96,7 @@ def rules_match(webhook: Object, request: Request) -> bool:
     return any(rule_matches(rule, request, equivalent) for rule in webhook.get("rules", []))
 
 
-def webhook_matches(webhook: Object, request: Request) -> bool:
+def webhook_matches(webhook: Object, request: RequestAttributes) -> bool:
     """Return True if the webhook's rules and selectors match the request. Its matchConditions are not evaluated."""
     if not rules_match(webhook, request) or not selector_matches(webhook.get("objectSelector"), request.labels):
         return False
@@ -109,7 +109,7 @@ def _is_listed(value: str, patterns: list[str]) -> bool:
     return "*" in patterns or value in patterns
 
 
-def _resource_matches(pattern: str, request: Request) -> bool:
+def _resource_matches(pattern: str, request: RequestAttributes) -> bool:
     # "pods/*" matches pods themselves too, while "*" matches no subresource.
     resource, _, subresource = pattern.partition("/")
     return resource in ("*", request.resource) and subresource in ("*", request.subresource)

@@ -14,7 +14,7 @@ from hookrace.core.errors import HookraceError, Interrupted, MachineError, NotIn
 from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
 from hookrace.core.timeline import Timeline
-from hookrace.driver.errors import OutOfTime, Overran, Skipped
+from hookrace.driver.scenario_errors import OutOfTime, Overran, Skipped
 from hookrace.lab.handover import Handover
 from hookrace.lab.lifecycle import LabLifecycle
 from hookrace.privacy.redaction import Unredacted

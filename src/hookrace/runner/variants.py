@@ -18,7 +18,7 @@ from hookrace.core.scenario_spec.scenario import Scenario, where_raised
 from hookrace.install import sharing
 from hookrace.install.fingerprint import fingerprint
 from hookrace.install.model import Install
-from hookrace.install.replay import replay_arguments
+from hookrace.install.replay_arguments import replay_arguments
 from hookrace.install.subject import Subject
 from hookrace.machine.cache import digest
 from hookrace.privacy import PrivateValues

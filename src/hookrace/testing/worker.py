@@ -30,8 +30,8 @@ from hookrace.report.text import printable
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 from hookrace.testing import check_fixture, collection
-from hookrace.testing.cluster import SharedCluster
 from hookrace.testing.pytest_options import config_from_pytest
+from hookrace.testing.shared_cluster import SharedCluster
 from hookrace.testing.spool import Spool
 
 _POLL_SECONDS = 0.05

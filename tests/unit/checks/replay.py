@@ -14,7 +14,7 @@ from hookrace.checks.findings import assemble_finding
 from hookrace.checks.framework.problems import Symptom
 from hookrace.checks.judging import judge_situation
 from hookrace.checks.selection import select
-from hookrace.checks.variants import plan_variants
+from hookrace.checks.situation_variants import plan_variants
 from hookrace.core import events
 from hookrace.core.config import Config
 from hookrace.install.derived import with_patches

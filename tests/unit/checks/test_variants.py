@@ -12,7 +12,7 @@ from unit.samples import configuration, obj, service, text_of, workload
 
 from hookrace import Release, Subject
 from hookrace.checks.selection import select
-from hookrace.checks.variants import variant_repeating
+from hookrace.checks.situation_variants import variant_repeating
 from hookrace.cluster.settings import Settings
 from hookrace.core.config import Config
 

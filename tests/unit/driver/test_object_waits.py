@@ -4,7 +4,7 @@ import pytest
 
 from hookrace.core import events
 from hookrace.core.kube import SERVICE_LABEL, reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 
 HOME = "hr000000-app"
 CONFIGURATION = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "gate") | {

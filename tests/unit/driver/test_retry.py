@@ -4,8 +4,8 @@ import pytest
 
 from hookrace.core import events
 from hookrace.core.kube import reference
-from hookrace.driver.errors import OutOfTime
 from hookrace.driver.retry import Retry
+from hookrace.driver.scenario_errors import OutOfTime
 
 SETTINGS = reference("v1", "ConfigMap", "settings", "acme")
 TOKEN = reference("v1", "Secret", "token", "acme")

@@ -5,7 +5,7 @@ import pytest
 from hookrace.core import events
 from hookrace.core.errors import Interrupted, MachineError
 from hookrace.core.kube import reference
-from hookrace.driver.errors import OutOfTime, Overran
+from hookrace.driver.scenario_errors import OutOfTime, Overran
 from hookrace.driver.waiter import Abort
 
 GATE = reference("apps/v1", "Deployment", "gate", "acme")

@@ -8,7 +8,7 @@ from hookrace.cluster.api import Refused, UnknownKind
 from hookrace.core import events, labels
 from hookrace.core.errors import InputError
 from hookrace.core.kube import annotations_of, labels_of, namespace_of, reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 
 SETTINGS = reference("v1", "ConfigMap", "settings")
 GATE = reference("apps/v1", "Deployment", "gate") | {"spec": {"replicas": 1, "template": {}}}

@@ -4,8 +4,8 @@ import subprocess
 from contextlib import ExitStack
 
 from hookrace import Subject
+from hookrace.checks.fixing.fix_records import FixRequest
 from hookrace.checks.fixing.fix_set import FixSet
-from hookrace.checks.fixing.records import FixRequest
 from hookrace.checks.framework.problems import Patch
 
 

@@ -15,7 +15,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import labels_of, name_of
 from hookrace.install import derived
 from hookrace.install.fingerprint import fingerprint
-from hookrace.install.replay import replay_arguments, replay_config
+from hookrace.install.replay_arguments import replay_arguments, replay_config
 from hookrace.install.scenario_objects import install_of_objects
 from hookrace.install.upgrades import upgrade_samples
 from hookrace.manifests.strategic_merge import patch_for

@@ -9,7 +9,7 @@ from unit.installers.declarations import GATE, SETTINGS_CHART, application, helm
 from unit.samples import crd, empty_image, obj, text_of, workload
 
 from hookrace import Release, Subject
-from hookrace.checks.loading import load_check
+from hookrace.checks.loaded_check import load_check
 from hookrace.core.config import load_check_configs
 from hookrace.core.errors import InputError
 

@@ -6,7 +6,7 @@ from unit.samples import obj, workload
 
 from hookrace.core import clock
 from hookrace.core.kube import ObjectRef
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
 
 SERVER = workload(kind="StatefulSet")

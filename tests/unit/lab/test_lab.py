@@ -7,7 +7,7 @@ from hookrace import Subject
 from hookrace.core import events
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import name_of, reference
-from hookrace.driver.errors import OutOfTime, Skipped
+from hookrace.driver.scenario_errors import OutOfTime, Skipped
 
 SETTINGS = reference("v1", "ConfigMap", "settings")
 

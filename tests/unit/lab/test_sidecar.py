@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookrace.core import events
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 
 STATIC_POD = {"spec": {"containers": [{"name": "kube-apiserver"}], "volumes": []}}
 SIDECAR = {"name": "proxy", "startupProbe": {}}

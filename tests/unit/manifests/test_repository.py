@@ -28,7 +28,7 @@ def test_a_revision_knows_what_has_happened_to_its_files(top, tmp_path):
     git("mv", "moves.yaml", "moved.yaml")
     git("rm", "goes.yaml")
     Path("made.yaml").touch()
-    revision = repository.Revision(repository.top_of(top, "."), "HEAD")
+    revision = repository.GitRevision(repository.top_of(top, "."), "HEAD")
     assert (revision.renamed, revision.deleted) == ({Path("moved.yaml"): Path("moves.yaml")}, [Path("goes.yaml")])
     assert (revision.ignored_in(Path()), revision.submodules) == ([Path("made.yaml")], {})
     revision.write_to(tmp_path / "copy", tmp_path / "index")
@@ -36,7 +36,7 @@ def test_a_revision_knows_what_has_happened_to_its_files(top, tmp_path):
 
 
 def test_a_diff_is_applied_to_a_copy(top, tmp_path):
-    repository.Revision(top, "HEAD").write_to(tmp_path / "copy", tmp_path / "index")
+    repository.GitRevision(top, "HEAD").write_to(tmp_path / "copy", tmp_path / "index")
     Path("moves.yaml").write_text("a: 2\n")
     (tmp_path / "change.diff").write_bytes(git("diff"))
     repository.apply(tmp_path / "change.diff", tmp_path / "copy", tmp_path / "copy")
@@ -50,7 +50,7 @@ def test_the_remotes_are_listed(top):
 
 def test_an_unknown_revision_or_a_missing_git_is_bad_input(top, monkeypatch):
     with pytest.raises(InputError, match="has no revision 'v9'"):
-        repository.Revision(top, "v9")
+        repository.GitRevision(top, "v9")
     monkeypatch.setenv("PATH", str(top))
     with pytest.raises(InputError, match="it needs git"):
-        repository.Revision(top, "HEAD")
+        repository.GitRevision(top, "HEAD")

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from unit.samples import rule, webhook
 
-from hookrace.manifests.selectors import Request, labels_matching, selector_matches, webhook_matches
+from hookrace.manifests.selectors import RequestAttributes, labels_matching, selector_matches, webhook_matches
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=None)
-POD = Request("CREATE", "", "v1", "pods")
+POD = RequestAttributes("CREATE", "", "v1", "pods")
 keys, words = st.sampled_from("ab"), st.sampled_from(["true", "x", ""])
 labels = st.dictionaries(keys, words)
 expressions = st.fixed_dictionaries(

@@ -4,13 +4,14 @@ from itertools import product
 from typing import Any
 
 from hookrace.core.result import (
-    Admission,
+    AdmissionCounts,
     Cause,
     Check,
     Edge,
     Environment,
     Event,
     Finding,
+    LabelledWrite,
     Outcome,
     PytestResult,
     Restart,
@@ -19,7 +20,6 @@ from hookrace.core.result import (
     Sweep,
     WebhookCoverage,
     Window,
-    Write,
 )
 
 HOSTILE = (
@@ -68,7 +68,7 @@ def outcome(
         "scenario": "startup-matrix",
         "cause": None if healthy else cause,
         "seconds": 6 + delay * 1.5,
-        "admission": Admission(rejected=0 if healthy else refusals, mutated=1),
+        "admission": AdmissionCounts(rejected=0 if healthy else refusals, mutated=1),
         "rollout": Rollout(
             complete=not stuck,
             webhook_seconds=2.3 + delay,
@@ -124,7 +124,10 @@ def staircase() -> Result:
 
 
 def checked() -> Result:
-    writes = [Write(label="kube-system pod", result="fail", message="refused"), Write(label="lease", result="pass")]
+    writes = [
+        LabelledWrite(label="kube-system pod", result="fail", message="refused"),
+        LabelledWrite(label="lease", result="pass"),
+    ]
     variant = outcome("stuck", {"situation": "outage"}, scenario="check", writes=writes)
     hooks = [
         WebhookCoverage(name="pods.example.com", configuration="demo", exercised=True, detail="in the audit log"),
@@ -148,7 +151,7 @@ def hostile(text: str = HOSTILE) -> Result:
         cause=Cause(id=text, summary=text, chain=[text], fix=text, evidence=[0, 99, -1]),
         timeline=[Event(t=-1, lane="cluster", kind=text, subject=text, text=text, bad=True)],
         restarts=[Restart(pod=text, container=text, exit_code=1, reason=text, log=[text])],
-        writes=[Write(label=text, result="fail", message=text)],
+        writes=[LabelledWrite(label=text, result="fail", message=text)],
         tests=[PytestResult(nodeid=text, status="failed", message=text)],
         racy=text,
         distortions=[text],

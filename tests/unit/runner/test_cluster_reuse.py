@@ -6,7 +6,7 @@ import pytest
 
 from hookrace.core import events
 from hookrace.core.errors import MachineError
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 
 
 class Variants:

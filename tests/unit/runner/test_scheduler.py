@@ -6,7 +6,7 @@ import pytest
 
 from hookrace.core import clock, events, stop
 from hookrace.core.errors import MachineError, NotInstallable, RejectedInput
-from hookrace.driver.errors import Skipped
+from hookrace.driver.scenario_errors import Skipped
 
 
 def raising(error):

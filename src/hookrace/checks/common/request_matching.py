@@ -6,7 +6,7 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events
 from hookrace.manifests.kinds import BUILT_IN, CERT_MANAGER
 from hookrace.manifests.manifest import Webhook
-from hookrace.manifests.selectors import Request, webhook_matches
+from hookrace.manifests.selectors import RequestAttributes, webhook_matches
 
 
 def must_admit(
@@ -23,7 +23,7 @@ def must_admit(
     for kind in kinds:
         object_labels = (labels or {}) if kind.namespaced else namespace_labels
         for operation in operations:
-            candidate = Request(
+            candidate = RequestAttributes(
                 operation,
                 kind.group,
                 kind.versions[0],

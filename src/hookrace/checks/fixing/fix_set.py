@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from hookrace.checks.fixing.fix_records import Fix, Fixes, FixRequest
 from hookrace.checks.fixing.patch_series import PatchSeries
-from hookrace.checks.fixing.records import Fix, Fixes, FixRequest
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.fixes.kustomize_patch import as_kustomize_patch
 from hookrace.fixes.source_change import SourceChange

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from hookrace.checks.fixing.fix_records import Fixes, FixId, FixRequest, Proof
 from hookrace.checks.fixing.fix_set import FixSet
 from hookrace.checks.fixing.proof import Prover
-from hookrace.checks.fixing.records import Fixes, FixId, FixRequest, Proof
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.profile_run import ProfileRun
 from hookrace.core.errors import HookraceError

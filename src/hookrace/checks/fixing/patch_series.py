@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hookrace.checks.fixing.records import FixRequest
+from hookrace.checks.fixing.fix_records import FixRequest
 from hookrace.checks.framework.patch_safety import webhook_disabled_by
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.fixes.object_diff import changed_fields

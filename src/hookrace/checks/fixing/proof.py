@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from itertools import count
 
+from hookrace.checks.fixing.fix_records import FixId, FixRequest, Proof
 from hookrace.checks.fixing.fix_set import FixSet
 from hookrace.checks.fixing.proof_comparison import Comparison, compare_checks
-from hookrace.checks.fixing.records import FixId, FixRequest, Proof
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.judging import judge_install
 from hookrace.checks.profile_run import ProfileRun
-from hookrace.checks.variants import variant_repeating
+from hookrace.checks.situation_variants import variant_repeating
 from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.core.result import Outcome

@@ -14,7 +14,7 @@ EMPTY: Final = "empty"
 INSTALLED: Final = "installed"
 CHANGED: Final = "changed"
 
-Steps = Callable[[Lab, Subject], None]
+SituationSteps = Callable[[Lab, Subject], None]
 
 
 def never(_: Subject) -> bool:
@@ -39,7 +39,7 @@ class Situation:
     """A routine event, such as a rollout or a node drain. `situation()` describes the fields."""
 
     name: str
-    steps: Steps
+    steps: SituationSteps
     order: int
     starts: State | Callable[[Subject], State]
     leaves: State | Callable[[Subject], State]
@@ -118,7 +118,7 @@ def situation(
     implied_platform: str = "",
     exclusive: bool = True,
     workers: int = 0,
-) -> Callable[[Steps], Situation]:
+) -> Callable[[SituationSteps], Situation]:
     """Declare a situation. Its function takes `lab` and `subject`, and its docstring is the summary that users see.
 
     Args:
@@ -137,7 +137,7 @@ def situation(
         workers: The worker nodes that `hookrace run` gives it. In a check, `--nodes` decides.
     """
 
-    def declare(steps: Steps) -> Situation:
+    def declare(steps: SituationSteps) -> Situation:
         return Situation(
             name=name,
             steps=steps,

@@ -6,12 +6,12 @@ Start with `model`, which lists the options. `loading` builds a check's Config f
 
 from hookrace.core.config.accepted import AcceptedFinding
 from hookrace.core.config.accepting import accept_findings
-from hookrace.core.config.loading import load_check_configs
+from hookrace.core.config.config_loader import load_check_configs
 from hookrace.core.config.model import Config, option_fields
 from hookrace.core.config.option import Command, Flag, OptionField, Topic
 from hookrace.core.config.release import Release
-from hookrace.core.config.replay import replay_flags
 from hookrace.core.config.settings_file import SettingsFile
+from hookrace.core.config.to_flags import replay_flags
 from hookrace.core.config.values import PathLike, as_string, as_strings, one_of
 
 __all__ = [

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from hookrace.core.config.settings import DEFAULT_FILE
+from hookrace.core.config.layered_settings import DEFAULT_FILE
 from hookrace.core.config.settings_file import SettingsFile
 from hookrace.core.config.toml_appending import append_tables
 from hookrace.core.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import tomli
 
-from hookrace.core.config.settings import DEFAULT_FILE, FileSettings
+from hookrace.core.config.layered_settings import DEFAULT_FILE, FileSettings
 from hookrace.core.config.settings_schema import setting_names
 from hookrace.core.config.values import PathLike
 from hookrace.core.errors import InputError

@@ -5,8 +5,9 @@ from hookrace.core.result.finding import Basis, Finding, Step, by_severity
 from hookrace.core.result.install_summary import Check, InstallReport, WebhookCoverage
 from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches
 from hookrace.core.result.outcome import (
-    Admission,
+    AdmissionCounts,
     Cause,
+    LabelledWrite,
     Outcome,
     PytestResult,
     Requests,
@@ -14,7 +15,6 @@ from hookrace.core.result.outcome import (
     Rollout,
     Value,
     Window,
-    Write,
     typed_timeline,
     with_timeline,
 )
@@ -31,7 +31,7 @@ __all__ = [
     "SCHEMA_VERSION",
     "SEVERITIES",
     "VERDICTS",
-    "Admission",
+    "AdmissionCounts",
     "Basis",
     "Cause",
     "Check",
@@ -40,6 +40,7 @@ __all__ = [
     "Event",
     "Finding",
     "InstallReport",
+    "LabelledWrite",
     "Lane",
     "Outcome",
     "PytestResult",
@@ -56,7 +57,6 @@ __all__ = [
     "Verdict",
     "WebhookCoverage",
     "Window",
-    "Write",
     "by_severity",
     "reaches",
     "typed_timeline",

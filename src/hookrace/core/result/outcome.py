@@ -21,7 +21,7 @@ class Cause(BaseModel):
     evidence: list[int] = Field(default=[], description="Indexes into the variant's timeline.")
 
 
-class Admission(BaseModel):
+class AdmissionCounts(BaseModel):
     """The workload's pods and, for a user's install, its other writes."""
 
     rejected: int = 0
@@ -66,7 +66,7 @@ class Window(BaseModel):
     end: float
 
 
-class Write(BaseModel):
+class LabelledWrite(BaseModel):
     """A write that the scenario tried under a label."""
 
     label: str
@@ -94,11 +94,11 @@ class Outcome(BaseModel):
         default=None, description="Null when healthy. For the verdict error, the harness's failure."
     )
     seconds: float
-    admission: Admission = Admission()
+    admission: AdmissionCounts = AdmissionCounts()
     restarts: list[Restart] = []
     rollout: Rollout
     requests: Requests = Requests()
-    writes: list[Write] = []
+    writes: list[LabelledWrite] = []
     exposed: list[Window] = []
     timeline: list[Event] = []
     repeat: int = Field(default=1, description="Which run of these parameters this is, from 1.")

@@ -7,7 +7,7 @@ import yaml
 
 from hookrace.fixes.charts.template_editor import TemplateEditor
 from hookrace.fixes.charts.template_syntax import ACTION, as_one_expression
-from hookrace.fixes.errors import CannotChangeSource
+from hookrace.fixes.fix_errors import CannotChangeSource
 from hookrace.fixes.text.edits import Edit
 from hookrace.fixes.text.yaml_nodes import node_at
 

@@ -14,7 +14,7 @@ from hookrace.fixes.charts.template_editor import WORDS_IN_CONDITIONS, TemplateE
 from hookrace.fixes.charts.template_syntax import keys_and_identifiers
 from hookrace.fixes.charts.value_search import find_values
 from hookrace.fixes.charts.values_files import DefaultsCheck, write_values
-from hookrace.fixes.errors import CannotChangeSource, UnsafeChange
+from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.object_diff import repeat_change
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.source_change import SourceChange

@@ -10,7 +10,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.fixes.charts.computed_values import ComputedValue, ComputedValueFinder
 from hookrace.fixes.charts.kubernetes_versions import LAST_VERSION_BEFORE, versions_needed_by
-from hookrace.fixes.errors import UnsafeChange
+from hookrace.fixes.fix_errors import UnsafeChange
 from hookrace.fixes.object_diff import repeat_change
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.source_unit import SourceUnit

@@ -10,7 +10,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.tree_diff import FieldPath
 from hookrace.fixes.charts.template_editor import TemplateEditor
 from hookrace.fixes.charts.template_syntax import Block
-from hookrace.fixes.errors import UnsafeChange
+from hookrace.fixes.fix_errors import UnsafeChange
 from hookrace.fixes.object_diff import changed_fields
 from hookrace.fixes.render_target import DOES_NOT_RENDER
 from hookrace.fixes.source_unit import SourceUnit

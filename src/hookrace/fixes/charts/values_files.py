@@ -11,7 +11,7 @@ from hookrace.core.kube import dig
 from hookrace.core.tree_diff import FieldPath
 from hookrace.fixes.charts.chart_values import merge_values
 from hookrace.fixes.charts.set_flags import Assignments, as_set_flags
-from hookrace.fixes.errors import CannotChangeSource, UnsafeChange
+from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.text.yaml_editor import YamlEditor
 

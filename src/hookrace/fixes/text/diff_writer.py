@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hookrace.fixes.errors import UnsafeChange
+from hookrace.fixes.fix_errors import UnsafeChange
 from hookrace.fixes.text.edits import Edit
 from hookrace.fixes.text.git_patch import unified_diff
 from hookrace.privacy import PrivateValues

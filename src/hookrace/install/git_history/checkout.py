@@ -12,7 +12,7 @@ from hookrace.installers.helm import dependencies
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS
 from hookrace.manifests.git import repository
 from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.sources import SUFFIXES
+from hookrace.manifests.reading.text_input import SUFFIXES
 
 GIT_PREFIX = "git:"
 _LFS_POINTER = b"version https://git-lfs"
@@ -83,7 +83,7 @@ class _RepositoryCopy:
         self._working_tree = working_tree
         self._index = folder / "index"
         self._revision_name = revision_name
-        self._revision = repository.Revision(working_tree, revision_name)
+        self._revision = repository.GitRevision(working_tree, revision_name)
         folder.mkdir(parents=True)
         self._revision.write_to(self.root, self._index)
 
@@ -115,7 +115,7 @@ class _RepositoryCopy:
                 problem = f"git does not hold the chart's dependency {missing}, and today's may be another"
                 raise self._incomplete(problem, path, f"run `helm dependency build {_in_worktree(path)}`")
 
-    def _add_submodules(self, revision: repository.Revision, folder: Path, path: Path) -> None:
+    def _add_submodules(self, revision: repository.GitRevision, folder: Path, path: Path) -> None:
         """Check out the submodules of `revision`, whose files are in `folder`, that the release at `path` may use."""
         release = self.root / path
         for submodule, commit in revision.submodules.items():
@@ -125,7 +125,7 @@ class _RepositoryCopy:
             if not may_be_needed or any(target.iterdir()):
                 continue
             try:
-                submodule_revision = repository.Revision(revision.top / submodule, commit)
+                submodule_revision = repository.GitRevision(revision.top / submodule, commit)
                 submodule_revision.write_to(target, self._index)
             except InputError:
                 if is_needed:

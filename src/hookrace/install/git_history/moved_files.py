@@ -11,7 +11,7 @@ from hookrace.manifests.git import repository
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import Budget
 from hookrace.manifests.reading.parsing import parse
-from hookrace.manifests.reading.sources import SUFFIXES, Source, decode
+from hookrace.manifests.reading.text_input import SUFFIXES, Source, decode
 
 KindAndName = tuple[str, str]
 
@@ -19,7 +19,7 @@ KindAndName = tuple[str, str]
 class FileHistory:
     """Traces today's paths of a release back to a revision. All paths count from the root of the repository."""
 
-    def __init__(self, revision: repository.Revision, checkout: Path, current_paths: Sequence[Path]) -> None:
+    def __init__(self, revision: repository.GitRevision, checkout: Path, current_paths: Sequence[Path]) -> None:
         self._revision = revision
         self._working_tree = revision.top
         self._checkout = checkout  # holds the files of the revision

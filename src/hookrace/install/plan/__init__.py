@@ -29,9 +29,9 @@ from hookrace.install.plan.model import (
     WrongProbeScheme,
 )
 from hookrace.install.plan.planner import plan_for
-from hookrace.install.plan.renamed import renamed_plan
+from hookrace.install.plan.renamed_plan import renamed_plan
+from hookrace.install.plan.server_builder import servers_in
 from hookrace.install.plan.similar_names import namespaced_name
-from hookrace.install.plan.webhook_servers import servers_in
 from hookrace.install.plan.wiring import service_faults
 from hookrace.install.plan.wiring.backends import Wiring
 from hookrace.install.plan.wiring.network_policies import NetworkPolicyFault, OpenOnlyToPods, PortClosed

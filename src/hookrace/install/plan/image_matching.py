@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hookrace.core.errors import InputError
-from hookrace.install.plan.webhook_servers import routes_as_written
+from hookrace.install.plan.server_builder import routes_as_written
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import containers_of, pod_of

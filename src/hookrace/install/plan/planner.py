@@ -17,7 +17,7 @@ from hookrace.install.plan.missing.placeholder_objects import plan_node_labels, 
 from hookrace.install.plan.missing.required_objects import secret_ref
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.model import Overrides, Plan, StandIn, Work
-from hookrace.install.plan.webhook_servers import plan_servers, real_workloads
+from hookrace.install.plan.server_builder import plan_servers, real_workloads
 from hookrace.install.plan.wiring.network_policies import check_network_policies
 from hookrace.install.plan.wiring.resolution import resolve_wiring
 from hookrace.install.plan.wiring.routes import (

@@ -5,7 +5,7 @@ from hookrace.install.probes.probe import Obstacle, Probe, ProbePlan
 from hookrace.install.probes.probe_builder import GENERATED_NAME, SYSTEM_NAMESPACES
 from hookrace.install.probes.probe_namespaces import PLAIN
 from hookrace.install.probes.probe_planner import build_probes, creation_probes
-from hookrace.install.probes.renamed import renamed_probe, renamed_probes
+from hookrace.install.probes.renamed_probes import renamed_probe, renamed_probes
 from hookrace.install.probes.samples import STORED, Sample, Samples, Update, samples_for
 from hookrace.install.probes.subresource_requests import OPERATIONS, TOUCH, body_of
 from hookrace.install.probes.targets import Target

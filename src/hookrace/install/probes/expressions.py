@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hookrace.core.kube import Object
 
-FieldPath = tuple[str, ...]
+PropertyPath = tuple[str, ...]
 PRESENT, ABSENT = object(), object()  # As the value of an edit: the field must exist, or must not.
 
 # The CEL parser recurses, and a rule beyond these limits is no simple one anyway.
@@ -23,7 +23,7 @@ _PASSING_STRINGS = {"startsWith": "{}probe", "endsWith": "probe{}", "contains": 
 class FieldEdit(NamedTuple):
     """Sets one field of an object."""
 
-    path: FieldPath
+    path: PropertyPath
     value: Any
 
 
@@ -100,7 +100,7 @@ def _edited(obj: Object, edits: Sequence[FieldEdit]) -> Object:
     return obj
 
 
-def _parse_path(steps: str) -> FieldPath:
+def _parse_path(steps: str) -> PropertyPath:
     return tuple(field or quoted_key[1:-1] for field, quoted_key in re.findall(_PATH_STEP, steps))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hookrace.core.kube import Object, dig, name_of
 from hookrace.install.probes.custom_objects import custom_bodies
-from hookrace.install.probes.expressions import FieldPath
+from hookrace.install.probes.expressions import PropertyPath
 from hookrace.install.probes.probe_namespaces import PLAIN
 from hookrace.install.probes.round_robin import round_robin
 from hookrace.install.probes.schema_changes import (
@@ -149,7 +149,7 @@ def _aimed_samples(
 
 def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[TrialValue, list[Aim]]]:
     """Return each value once, with all the changes that it tests. The fields take turns, so that each gets a sample."""
-    by_field: dict[FieldPath, dict[str, tuple[TrialValue, list[Aim]]]] = {}
+    by_field: dict[PropertyPath, dict[str, tuple[TrialValue, list[Aim]]]] = {}
     for change in changes:
         for trial in change.trials:
             trials = by_field.setdefault(trial.path, {})

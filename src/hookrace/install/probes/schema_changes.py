@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hookrace.core.kube import Object
 from hookrace.install.probes.boundary_values import boundary_values, minimal_value
-from hookrace.install.probes.expressions import FieldPath
+from hookrace.install.probes.expressions import PropertyPath
 from hookrace.install.probes.rule_breaking_values import rules_of, values_that_may_break
 from hookrace.install.probes.schema_examples import defaults_of, example
 
@@ -20,7 +20,7 @@ _DOCUMENTATION_KEYWORDS = ("description", "title", "example", "externalDocs")
 class TrialValue(NamedTuple):
     """A value to store at a path of a custom object."""
 
-    path: FieldPath
+    path: PropertyPath
     value: Any
     updates: Sequence[Any] = ()  # For a transition rule: the value that it is then updated to.
 
@@ -28,12 +28,12 @@ class TrialValue(NamedTuple):
 class SchemaChange(NamedTuple):
     """A field where the new schema may accept less than the old."""
 
-    path: FieldPath
+    path: PropertyPath
     aspect: str  # "removal", "new rule" or "pattern". It is empty for any other constraint.
     trials: Sequence[TrialValue]  # It is empty if no value could be made for the change.
 
 
-def schema_changes(old: Object, new: Object | None, path: FieldPath = ()) -> Iterator[SchemaChange]:
+def schema_changes(old: Object, new: Object | None, path: PropertyPath = ()) -> Iterator[SchemaChange]:
     """Yield the changes at this path and below. `new` is None if the field has been removed."""
     if old == new:
         return
@@ -59,7 +59,7 @@ def schema_changes(old: Object, new: Object | None, path: FieldPath = ()) -> Ite
             yield from schema_changes(old[keyword], new[keyword], (*path, step))
 
 
-def minimal_value_with(schema: Object, path: FieldPath, value: Any) -> Any:
+def minimal_value_with(schema: Object, path: PropertyPath, value: Any) -> Any:
     """Return the least that the schema requires, with the given value at the given path."""
     if not path:
         return value
@@ -71,7 +71,7 @@ def minimal_value_with(schema: Object, path: FieldPath, value: Any) -> Any:
     return minimal | {step: minimal_value_with(schema["properties"][step], rest, value)}
 
 
-def _trials_for_rule(rule: str, old: Object, path: FieldPath) -> list[TrialValue]:
+def _trials_for_rule(rule: str, old: Object, path: PropertyPath) -> list[TrialValue]:
     return [TrialValue(path, value, updates) for value, updates in values_that_may_break(rule, old)]
 
 

@@ -10,7 +10,7 @@ from hookrace.install.probes.expressions import (
     ABSENT,
     PRESENT,
     FieldEdit,
-    FieldPath,
+    PropertyPath,
     apply_helpful_edits,
     holds,
     score,
@@ -187,7 +187,7 @@ def _creation_rules(schema: Object) -> list[str]:
     return [rule for rule in rules if "oldSelf" not in rule]
 
 
-def _schema_at(schema: Object, path: FieldPath) -> Object | None:
+def _schema_at(schema: Object, path: PropertyPath) -> Object | None:
     for step in path:
         child = dig(schema, "properties", step, default=schema.get("additionalProperties"))
         if not isinstance(child, dict):

@@ -11,7 +11,7 @@ from hookrace.install.probes.subresource_requests import OPERATIONS, REVIEWS
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds, undefined_kinds
-from hookrace.manifests.selectors import Request, rules_match
+from hookrace.manifests.selectors import RequestAttributes, rules_match
 
 # These are invented for a rule that says "*".
 _WILDCARD_GROUP, _WILDCARD_PLURAL = "probes.hookrace.dev", "hookraceprobes"
@@ -30,11 +30,11 @@ class Target:
     def custom(self) -> bool:
         return (self.kind.group, self.kind.kind) not in BUILT_IN
 
-    def request(self, labels: dict[str, str], namespace_labels: dict[str, str]) -> Request:
+    def request(self, labels: dict[str, str], namespace_labels: dict[str, str]) -> RequestAttributes:
         """Return what a webhook's rules and selectors are matched against."""
         kind = self.kind
         resource = kind.group, self.version, kind.plural, self.subresource
-        return Request(self.operation, *resource, kind.namespaced, labels, namespace_labels, kind.versions)
+        return RequestAttributes(self.operation, *resource, kind.namespaced, labels, namespace_labels, kind.versions)
 
 
 class TargetCatalog:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from hookrace.cluster.api import Refused
 from hookrace.core import clock, events
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig
-from hookrace.driver.errors import OutOfTime
 from hookrace.driver.retry import Retry
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.apply_status import location_of
 from hookrace.installers.base import Installer, before_first_configuration

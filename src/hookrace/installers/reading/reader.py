@@ -26,7 +26,7 @@ from hookrace.manifests.reading.limits import MAX_WEBHOOKS, Budget, LimitError, 
 from hookrace.manifests.reading.namespacing import fill_namespaces
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import RENDER_ADVICE, parse
-from hookrace.manifests.reading.sources import STDIN
+from hookrace.manifests.reading.text_input import STDIN
 from hookrace.manifests.reading.validation import (
     NAME_ADVICE,
     NAMESPACE_NAME,

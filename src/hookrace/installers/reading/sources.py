@@ -16,7 +16,7 @@ from hookrace.installers.render_commands import CHART, RENDERED, is_chart, needs
 from hookrace.machine import scratch
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
-from hookrace.manifests.reading.sources import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, piped
+from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, piped
 
 # Counting these gives a cheap upper bound on the number of YAML nodes, before anything is parsed.
 _ENTRY_MARKERS = (b"\n", b",", b"{", b"[", b"- -")

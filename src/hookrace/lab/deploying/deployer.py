@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hookrace.core import events, phases
 from hookrace.core.scenario_spec.install_orderings import FILE_ORDER, Ordering
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.errors import OutOfTime
 from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.subject import Subject

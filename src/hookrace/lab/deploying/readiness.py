@@ -6,9 +6,9 @@ from hookrace.cluster.api import Api
 from hookrace.core import clock, events
 from hookrace.core.error_classifier import NEVER_ARRIVED, WRONG_ANSWER, classify_error
 from hookrace.core.kube import ObjectRef, describe
-from hookrace.driver.errors import OutOfTime
 from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.retry import RetryQueue
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server

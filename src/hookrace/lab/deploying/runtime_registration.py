@@ -5,8 +5,8 @@ from functools import partial
 from hookrace.cluster.api import Api
 from hookrace.core import clock
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
-from hookrace.driver.errors import OutOfTime
 from hookrace.driver.object_waits import ObjectWaits
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.driver.waiter import Waiter
 from hookrace.install.model import Install
 from hookrace.install.runtime_webhooks import changes_what_it_intercepts

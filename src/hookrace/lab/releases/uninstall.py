@@ -9,7 +9,7 @@ from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.probes import samples_for

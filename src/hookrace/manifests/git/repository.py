@@ -14,7 +14,7 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 _NO_NETWORK_OR_LOCKS = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
 
-class Revision:
+class GitRevision:
     """One revision of the repository whose root is `top`. The paths that it returns count from that root."""
 
     def __init__(self, top: Path, name: str) -> None:

@@ -1,7 +1,8 @@
 """Reports keys that a mapping has twice. The last one wins, as with kubectl, unless a whole object would be lost."""
 
 from hookrace.core.kube import dig
-from hookrace.manifests.reading.parsed import DuplicateKey, FieldPath, Parsed, path_text
+from hookrace.core.tree_diff import FieldPath
+from hookrace.manifests.reading.parsed import DuplicateKey, Parsed, path_text
 
 
 def lost_object_problem(document: Parsed) -> str | None:

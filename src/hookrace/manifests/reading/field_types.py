@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from hookrace.core.kube import Object, group_of, version_of
+from hookrace.core.tree_diff import FieldPath
 from hookrace.manifests.kinds import BUILT_IN
-from hookrace.manifests.reading.parsed import FieldPath
 
 _ANY_VALUE = "object"  # the client's name for it
 _JSON_SCHEMA = "V1JSONSchemaProps"

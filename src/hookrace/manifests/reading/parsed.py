@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from hookrace.core.tree_diff import FieldPath
+
 KeyOrIndex = str | int
-FieldPath = tuple[KeyOrIndex, ...]
 
 
 @dataclass(slots=True)

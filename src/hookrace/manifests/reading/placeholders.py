@@ -8,7 +8,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.manifests.reading.limits import Budget
 from hookrace.manifests.reading.parsing import parse
-from hookrace.manifests.reading.sources import Source, decode
+from hookrace.manifests.reading.text_input import Source, decode
 from hookrace.manifests.reading.validation import identity_problem
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")

@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, group_of, name_of, namespace_of
+from hookrace.core.tree_diff import FieldPath
 from hookrace.manifests.kinds import is_unserved, version_problem
 from hookrace.manifests.reading.field_types import wrong_types
-from hookrace.manifests.reading.parsed import FieldPath, path_text
+from hookrace.manifests.reading.parsed import path_text
 from hookrace.manifests.reading.parsing import RENDER_ADVICE
 from hookrace.manifests.reading.required_fields import REQUIRED_FIELDS, ObjectFields
 from hookrace.privacy import is_in_outline

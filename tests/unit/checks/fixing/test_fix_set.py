@@ -6,8 +6,8 @@ import pytest
 from unit.checks.replay import write_install
 
 from hookrace import Subject
+from hookrace.checks.fixing.fix_records import FixRequest
 from hookrace.checks.fixing.fix_set import FixSet
-from hookrace.checks.fixing.records import FixRequest
 from hookrace.checks.framework.problems import Patch
 from hookrace.manifests.strategic_merge import patch_for, patch_for_webhook
 

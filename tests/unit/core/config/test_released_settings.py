@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from e2e.together import HERE
-from unit.install.plan.test_contradictions import MISWIRED
+from unit.install.plan.miswired import MISWIRED
 from unit.test_docs import is_within
 
 from hookrace import Subject

@@ -6,7 +6,7 @@ from unit.installers.bench import ROLLED_OUT, TIMEOUT, annotated, config_map
 from unit.samples import configuration, crd, service, workload
 
 from hookrace.core import events
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.argocd.policy import ApplicationPolicy, IgnoredDifference
 from hookrace.installers.argocd.sync_annotations import HOOK, WAVE
 from hookrace.installers.argocd.tool import ARGO_CD

@@ -5,7 +5,7 @@ from unit.installers.bench import ROLLED_OUT, TIMEOUT, HelmRun, config_map, docu
 from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.flux.policy import HelmReleasePolicy
 from hookrace.installers.flux.resource_specs import HelmAction
 from hookrace.installers.flux.tool import FLUX_HELM_RELEASE as FLUX

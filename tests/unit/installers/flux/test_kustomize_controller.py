@@ -6,7 +6,7 @@ from unit.installers.bench import NAMESPACE, TIMEOUT, config_map
 from unit.samples import configuration, crd, obj, service, webhook
 
 from hookrace.core import events
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.flux.policy import KustomizationPolicy
 from hookrace.installers.flux.tool import FLUX_KUSTOMIZATION as FLUX
 

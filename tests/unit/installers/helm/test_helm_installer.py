@@ -6,7 +6,7 @@ from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events, labels, phases
 from hookrace.core.errors import NotInstallable
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.helm.tool import HELM
 from hookrace.installers.kubectl.tool import KUBECTL
 

@@ -8,7 +8,7 @@ from unit.lab.manifests import WEBHOOK, gate
 from hookrace.core import events, phases
 from hookrace.core.errors import RejectedInput
 from hookrace.core.kube import reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.steps import Progress
 
 

@@ -6,7 +6,7 @@ from unit.lab.manifests import WEBHOOK, gate
 from hookrace.core import events, phases
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import name_of, reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.installers.gitops.drift import Drift
 
 

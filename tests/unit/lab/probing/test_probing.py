@@ -7,7 +7,7 @@ from unit.lab.manifests import WEBHOOK, gate, widgets
 from hookrace.core import events
 from hookrace.core.errors import InputError
 from hookrace.core.kube import reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.lab.probing.call_counters import read_call_counts
 from hookrace.manifests.manifest import conversion_key
 

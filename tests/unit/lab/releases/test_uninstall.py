@@ -6,7 +6,7 @@ from unit.lab.manifests import WEBHOOK, gate, widgets
 
 from hookrace.core import events
 from hookrace.core.kube import dig, reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 
 
 def test_an_uninstalled_subject_can_be_installed_again(bench):

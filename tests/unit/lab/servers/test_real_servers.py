@@ -5,7 +5,7 @@ from unit.lab.manifests import gate
 
 from hookrace.core import events
 from hookrace.core.errors import MachineError
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.lab.servers.crash_loops import is_crash_looping
 
 OPEN_SOCKET = """

@@ -8,7 +8,7 @@ from unit.lab.manifests import WEBHOOK, gate
 
 from hookrace.core import events
 from hookrace.core.kube import NAME_LABEL, reference
-from hookrace.driver.errors import OutOfTime
+from hookrace.driver.scenario_errors import OutOfTime
 from hookrace.lab.probing.issued_names import webhooks_with_a_wrong_name
 from hookrace.lab.servers.mount_refresh import MountRefresher
 from hookrace.lab.servers.server_set import ServerSet

@@ -14,14 +14,14 @@ from hookrace.install.plan.workloads import ContainerRef
 from hookrace.manifests.manifest import Document, Manifest
 
 # Who writes an object at run time: the stand-in for a container, or None for hookrace itself.
-Writer = ContainerRef | None
+CertificateWriter = ContainerRef | None
 
 
 @dataclass(frozen=True)
 class SecretWrite:
     """A certificate that `writer` puts into a Secret at run time."""
 
-    writer: Writer
+    writer: CertificateWriter
     secret: SecretToFill
 
 
@@ -29,7 +29,7 @@ class SecretWrite:
 class BundleWrite:
     """A caBundle that `writer` fills at run time, for some callers of one configuration, CRD or APIService."""
 
-    writer: Writer
+    writer: CertificateWriter
     callers: Sequence[Caller]
     from_secret: Object | None = None
     redirect_to: Object | None = None
@@ -75,10 +75,10 @@ def callers_of_hosts(route: Route, hosts: Sequence[str]) -> list[Caller]:
     return [caller for caller in route.callers if caller.service and service_host(caller.service) in hosts]
 
 
-def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[Writer, Work]:
+def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[CertificateWriter, Work]:
     """Collect the writes of all routes. A Secret that several servers share is written once, with all their names."""
     secret_writes: dict[ObjectRef, SecretWrite] = {}
-    bundles: dict[Writer, list[BundleToFill]] = {}
+    bundles: dict[CertificateWriter, list[BundleToFill]] = {}
     for certificate in certificates:
         if write := certificate.secret_write:
             ref = ObjectRef.of(write.secret.secret)
@@ -87,7 +87,7 @@ def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[Writer, Wor
             secret_writes[ref] = SecretWrite(first.writer, replace(first.secret, dns_names=dns_names))
         for bundle_write in certificate.bundle_writes:
             bundles.setdefault(bundle_write.writer, []).append(bundle_write.bundle)
-    secrets: dict[Writer, list[SecretToFill]] = {}
+    secrets: dict[CertificateWriter, list[SecretToFill]] = {}
     for write in secret_writes.values():
         secrets.setdefault(write.writer, []).append(write.secret)
     return {

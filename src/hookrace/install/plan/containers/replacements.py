@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hookrace.core.kube import Object, ObjectRef, describe
 from hookrace.install.plan.assumptions import substitution
-from hookrace.install.plan.certificates.route_certificate import RouteCertificate, Writer
+from hookrace.install.plan.certificates.route_certificate import CertificateWriter, RouteCertificate
 from hookrace.install.plan.containers.server_stand_in import plan_server_stand_in
 from hookrace.install.plan.install_facts import InstallFacts
 from hookrace.install.plan.model import FailingProbe, Overrides, StandIn, Work
@@ -28,7 +28,7 @@ class Replacements:
 def plan_containers(
     facts: InstallFacts,
     served: Sequence[RouteCertificate],
-    work: Mapping[Writer, Work],
+    work: Mapping[CertificateWriter, Work],
     unintended_backends: Collection[ObjectRef],
     overrides: Overrides,
 ) -> Replacements:

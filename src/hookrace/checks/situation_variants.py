@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from hookrace.checks.framework.situations import Situation
 from hookrace.checks.registry import SITUATIONS
-from hookrace.checks.transition import gone
 from hookrace.core.config import replay_flags
 from hookrace.core.errors import InputError
 from hookrace.core.result import Outcome, Value
-from hookrace.install.replay import replay_config
+from hookrace.install.replay_arguments import replay_config
 from hookrace.install.subject import Subject
 from hookrace.runner.variants import ReportedAs, Variant
 
@@ -93,7 +92,3 @@ def _reported_as(situation: Situation, subject: Subject, trial: str) -> Reported
     if trial:
         params["trial"] = trial
     return ReportedAs("/".join(path), path[0], params)
-
-
-# transition
-choose = gone
