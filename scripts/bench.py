@@ -21,7 +21,7 @@ from hookrace.core.kube import has_condition, reference
 from hookrace.core.polling import poll
 from hookrace.machine import binaries, engine, node_image, pod_image, shell
 
-INSTALL = Path("tests/e2e/manifests/tagger.yaml")
+INSTALL = Path("tests/installs/manifests/tagger.yaml")
 
 
 def hookrace(name: str, *arguments: str) -> Run:

@@ -17,7 +17,7 @@ ITS_SITUATIONS = "cold-start,rollout,rotation,outage,hang,drain,restore,enforcer
 METALLB, KUBEBUILDER, K8TZ, KUEUE = "metallb.yaml", "kubebuilder-project-v4.yaml", "charts/k8tz", "charts/kueue"
 PLAIN, CHARTS = ("cert-manager.yaml", METALLB, KUBEBUILDER), (K8TZ, "charts/keda", KUEUE)
 INSTALLS = (*PLAIN, *CHARTS)
-_MANIFESTS = Path("tests/e2e/manifests")
+_MANIFESTS = Path("tests/installs/manifests")
 
 
 @cache
@@ -76,7 +76,7 @@ def charts(folder: Path) -> Iterator[Row]:
 
 def real(_: Path) -> Iterator[Row]:
     sys.path.append("tests")
-    images = import_module("e2e.images")
+    images = import_module("installs.images")
     yield _against_the_release(_MANIFESTS / "opa.yaml", 0.5, f"--image={images.opa()}")
     yield _against_the_release(_MANIFESTS / "kopf.yaml", 0.5, f"--image={images.kopf()}", "--namespace=operators")
 

@@ -3,12 +3,12 @@
 import base64
 
 import pytest
-from e2e import images, real
 from e2e.check_command import check_all, check_one
-from e2e.faults import CAREFUL, ONLY_CONVERTING, SOUND, document
-from e2e.reading import events
-from e2e.stand_ins import CERTGEN
-from e2e.together import HERE, Install, Run
+from e2e.outcome_queries import events
+from installs import images, real_server_faults
+from installs.faults import CAREFUL, ONLY_CONVERTING, SOUND, document
+from installs.inputs import INSTALLS, Install, Run
+from installs.stand_in_faults import CERTGEN
 
 from hookrace import scenario
 
@@ -94,8 +94,8 @@ def test_a_renewal_makes_no_gap_of_its_own_for_a_large_crd(tmp_path):
 
 
 def test_the_stand_in_writes_nothing_beside_a_real_issuer_on_a_cluster_that_is_taken_over(tmp_path):
-    own = real.PROBED.edited(
-        document((HERE.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real.ISSUER)
+    own = real_server_faults.PROBED.edited(
+        document((INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real_server_faults.ISSUER)
     )
     run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain")
     checked = check_one(run, tmp_path, "own")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from e2e.check_command import check_all
-from e2e.together import Install, Run
+from installs.inputs import Install, Run
 
 
 def fault(path, *edits, namespace=None):

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 import pytest
-from e2e import faults, platforms, releases
 from e2e.check_command import check_all
-from e2e.faults import runs_of
-from e2e.together import HERE, Install, Run
+from installs import faults, platform_faults, release_faults
+from installs.faults import runs_of
+from installs.inputs import INSTALLS, Install, Run
 
-FIRST = faults.FIRST | releases.FIRST | platforms.FIRST
+FIRST = faults.FIRST | release_faults.FIRST | platform_faults.FIRST
 SCHEMAS = Install("manifests/schemas-after.yaml", earlier=Install("manifests/schemas-before.yaml"))
 SERVERS = Install(
-    "manifests/servers.yaml", options={"namespace": "servers", "probes": [HERE / "manifests/servers-probe.yaml"]}
+    "manifests/servers.yaml", options={"namespace": "servers", "probes": [INSTALLS / "manifests/servers-probe.yaml"]}
 )
 RUNS = {
     "schemas": Run(SCHEMAS, "upgrade"),

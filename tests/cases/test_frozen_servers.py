@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
-from e2e import images, real
 from e2e.check_command import check_one
-from e2e.reading import events
-from e2e.together import Install, Run
+from e2e.outcome_queries import events
+from installs import images, real_server_faults
+from installs.inputs import Install, Run
 
 from hookrace import scenario
 from hookrace.machine import private_podman
@@ -30,7 +30,9 @@ def hang_behind_a_wrapper(lab):
     node.run(USE_ITS_LIBSECCOMP, (private_podman.packages() / "lib/libseccomp.so.2").read_bytes())
     node.run(USE_RUNC, (private_podman.packages() / "bin/runc").read_bytes())
     wrapper = images.script("wrapped", f"import subprocess; subprocess.call({SERVER})")
-    install = real.PROBED.edited(("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n"))
+    install = real_server_faults.PROBED.edited(
+        ("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n")
+    )
     app = lab.install(install.running(lambda: wrapper).read(Path(images.FOLDER) / "wrapped"))
     assert "tagger" in node.run("cat /run/containerd/runc/k8s.io/*/state.json")  # crun writes no such file
 

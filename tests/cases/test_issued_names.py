@@ -3,9 +3,9 @@
 from base64 import b64encode
 
 import pytest
-from e2e import images
 from e2e.check_command import check_all
-from e2e.together import Install, Run
+from installs import images
+from installs.inputs import Install, Run
 
 from hookrace.stand_ins.pki import Authority
 

@@ -3,17 +3,18 @@
 import json
 
 import pytest
-from e2e import real
 from e2e.check_command import check_one
-from e2e.faults import CONVERTING
 from e2e.machine import Machine
 from e2e.test_leaks import GITHUB
-from e2e.together import Run
-from unit.privacy.test_redaction import INPUTS, PROSE, passwords, shown_of
+from installs import real_server_faults
+from installs.faults import CONVERTING
+from installs.inputs import INSTALLS, Run
+from unit.privacy.passwords import PROSE, passwords, shown_of
 from unit.samples import obj, text_of
 
 from hookrace.machine import cache
 
+LEAKING_INSTALL = INSTALLS.parent / "faults/leak-escaped/install.yaml"
 IN_THE_INPUT = ["Q1262d88a2z", 'Hj4&p2<Wc8"v5', 'Kö§3"ßm8', "ab1\tcd2  ef3", r"r7\T4=é;2q"]
 POLICIES = "admissionregistration.k8s.io/v1"
 
@@ -43,7 +44,7 @@ def test_no_password_that_the_api_server_quotes_is_in_any_output(machine, tmp_pa
     ]
     notes = obj("v1", "Secret", "notes", "acme", stringData={"notes": PROSE})
     install = tmp_path / "install.yaml"
-    install.write_text(f"{(INPUTS / 'leak-escaped/install.yaml').read_text()}---\n{text_of(notes, *logins, *services)}")
+    install.write_text(f"{LEAKING_INSTALL.read_text()}---\n{text_of(notes, *logins, *services)}")
     run = machine.hookrace("check", install, "--only=cold-start", "--verbose", env=GITHUB).ends_with(1)
     outputs = outputs_of(run)
     assert (
@@ -61,6 +62,6 @@ def test_no_password_that_the_api_server_quotes_is_in_any_output(machine, tmp_pa
 
 def test_a_configmap_that_holds_the_words_of_an_error_changes_no_finding(tmp_path):
     words = obj("v1", "ConfigMap", "words", "default", data={"a": "returned", "b": "idle", "notes": PROSE})
-    install = real.gate(CONVERTING.edited(("", f"\n---\n{text_of(words)}")), "-convert=none")
+    install = real_server_faults.gate(CONVERTING.edited(("", f"\n---\n{text_of(words)}")), "-convert=none")
     (found,) = check_one(Run(install, "cold-start"), tmp_path, "words").at_least("error")
     assert (found.id, "[redacted]" in found.summary) == ("conversion-fails", False), found.summary

@@ -2,10 +2,10 @@
 
 import pytest
 from e2e.check_command import check_all
-from e2e.faults import CAREFUL, SOUND, document, runs_of
-from e2e.platforms import APART, MORE, MUTUAL, PLACEHOLDER, TWO, gate, platform
-from e2e.releases import CHART, upgraded
-from e2e.together import Repository, Run
+from installs.faults import CAREFUL, SOUND, document, runs_of
+from installs.inputs import Repository, Run
+from installs.platform_faults import APART, MORE, MUTUAL, PLACEHOLDER, TWO, gate, platform
+from installs.release_faults import CHART, upgraded
 
 from hookrace import Release
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import pytest
 import yaml
-from e2e import faults, releases, stand_ins
 from e2e.check_command import check_all
-from e2e.faults import CAREFUL, CONFIGURATION, SPARES_THE_API_SERVER, bad, runs_of
-from e2e.together import HERE, LATER, Install, Run
+from installs import faults, release_faults, stand_in_faults
+from installs.faults import CAREFUL, CONFIGURATION, SPARES_THE_API_SERVER, bad, runs_of
+from installs.inputs import INSTALLS, LATER, Install, Run
 
 
 class Row(NamedTuple):
@@ -55,7 +55,7 @@ PATCHED = {
     *("self-deadlock", "blocks-system", "wrong-certificate", "wrong-service"),
     *("ready-too-early", "rollout-gap", "hang-blocks", "drain-blocked"),
 }
-MORE = faults.MORE | releases.MORE | stand_ins.MORE
+MORE = faults.MORE | release_faults.MORE | stand_in_faults.MORE
 SPARED = ["certificatesigningrequests", "subjectaccessreviews", "tokenreviews"]
 SPARING = f'      - {{name: spare-the-system, expression: "!(request.resource.resource in {SPARED})"}}\n'
 CATCH_ALL = Install("manifests/catch-all.yaml")
@@ -66,7 +66,7 @@ _ELSEWHERE = faults.SOUND.edited(("service: {name: gate, namespace: acme, path: 
 
 def sides(case):
     """`bad` and `good`, as far as the case has them."""
-    found = {each.stem: Install(f"cases/{case}/{each.name}") for each in (HERE / "cases" / case).iterdir()}
+    found = {each.stem: Install(f"cases/{case}/{each.name}") for each in (INSTALLS / "cases" / case).iterdir()}
     if "old" in found:
         return {"bad": found["new"].over(found["old"]), "good": found["good"].over(found["old"])}
     if "runtime-dump" in found:
@@ -96,12 +96,12 @@ def checked(tmp_path_factory):
         "slow-rollout": Run(Install("cases/slow-rollout/good.yaml"), ""),
         "probe-wrong-listener": Run(bad("probe-wrong-listener"), "rollout"),
         "crashing-image": Run(bad("crashing-image"), "cold-start"),
-        "helm-uninstall-order": Run(releases.chart("helm-uninstall-order", "good"), "uninstall"),
+        "helm-uninstall-order": Run(release_faults.chart("helm-uninstall-order", "good"), "uninstall"),
         "olm-bundle": Run(Install("cases/olm-bundle/csv.yaml"), "cold-start"),
         "condition-spares-itself": Run(Install("cases/condition-spares-itself/good.yaml"), "outage"),
-        "asks-capabilities": Run(releases.chart("asks-capabilities", "good", namespace="acme"), "cold-start"),
-        "unhooks-by-script": Run(stand_ins.UNHOOKS_BY_SCRIPT, "uninstall"),
-        "api-service": Run(stand_ins.WITH_AN_API, "cold-start,uninstall"),
+        "asks-capabilities": Run(release_faults.chart("asks-capabilities", "good", namespace="acme"), "cold-start"),
+        "unhooks-by-script": Run(stand_in_faults.UNHOOKS_BY_SCRIPT, "uninstall"),
+        "api-service": Run(stand_in_faults.WITH_AN_API, "cold-start,uninstall"),
         "elsewhere-with-injection": Run(_ELSEWHERE, "cold-start"),
         "guards-pod-updates": Run(_GUARDS_POD_UPDATES, "rotation,enforcer"),
         "spares-pod-updates": Run(faults.SOUND, "rotation,enforcer"),

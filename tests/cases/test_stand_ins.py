@@ -1,11 +1,11 @@
 """Each kind of stand-in, on an install that it shows a fault of and on one that works."""
 
 import pytest
-from e2e import stand_ins
 from e2e.check_command import check_all
-from e2e.faults import SOUND, document, runs_of
-from e2e.reading import events
-from e2e.together import Install, Run
+from e2e.outcome_queries import events
+from installs import stand_in_faults
+from installs.faults import SOUND, document, runs_of
+from installs.inputs import Install, Run
 
 SECOND_SERVER = Install("manifests/one-of-two.yaml")
 UNKNOWN_FIELD = SOUND.edited(("  scope: Namespaced\n", "  scope: Namespaced\n  scopes: [a]\n"))
@@ -21,7 +21,7 @@ RUNS = {
     "one-of-two": Run(SECOND_SERVER, "cold-start,outage,drain"),
     "unknown-field": Run(UNKNOWN_FIELD, "enforcer"),
     "hook-in-a-file": Run(HOOK_IN_A_FILE, "enforcer"),
-    **runs_of(stand_ins.FIRST),
+    **runs_of(stand_in_faults.FIRST),
 }
 
 
@@ -30,13 +30,13 @@ def checked(tmp_path_factory):
     return check_all(RUNS, tmp_path_factory.mktemp("inputs"), "stand-ins")
 
 
-@pytest.mark.parametrize("name", stand_ins.FIRST)
+@pytest.mark.parametrize("name", stand_in_faults.FIRST)
 def test_it_shows_the_fault_and_passes_the_control(checked, name):
-    stand_ins.FIRST[name].assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
+    stand_in_faults.FIRST[name].assert_found_and_cleared(checked[name], checked[f"{name}-fixed"])
 
 
 def test_a_finding_says_what_it_rests_on(checked):
-    bases = {name: checked[name].the(stand_ins.FIRST[name].finding).basis for name in ("toy", "maker")}
+    bases = {name: checked[name].the(stand_in_faults.FIRST[name].finding).basis for name in ("toy", "maker")}
     assert bases == {"toy": "observed", "maker": "stand-in"}
 
 

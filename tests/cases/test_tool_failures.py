@@ -4,10 +4,10 @@ import json
 
 import pytest
 from e2e.check_command import check_all, check_one
-from e2e.faults import SOUND, document
-from e2e.platforms import WIDGET, application, helm_release
-from e2e.releases import chart
-from e2e.together import HERE, LATER, Install, Repository, Run
+from installs.faults import SOUND, document
+from installs.inputs import INSTALLS, LATER, Install, Repository, Run
+from installs.platform_faults import WIDGET, application, helm_release
+from installs.release_faults import chart
 
 ADMITS_ITSELF = chart("release-admits-itself")
 NAMESPACE_LAST = Install("../faults/broken-but-green/nslast.yaml")
@@ -21,7 +21,7 @@ _MAY_LABEL = document(
     "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, "
     "subjects: [{kind: ServiceAccount, name: default, namespace: acme}]}"
 )
-_WIDGET_CRD, *_ = (HERE / SOUND.path).read_text().split("---\n")
+_WIDGET_CRD, *_ = (INSTALLS / SOUND.path).read_text().split("---\n")
 
 
 def by_flux(more=""):

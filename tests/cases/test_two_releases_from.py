@@ -4,13 +4,13 @@ import shutil
 import subprocess
 
 from e2e.machine import Machine
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 
 from hookrace.machine import cache
 
 
 def test_each_release_is_upgraded_from_a_git_revision(tmp_path):
-    folder = shutil.copytree(HERE.parents[1] / "docs/examples/platform", tmp_path / "run-0")
+    folder = shutil.copytree(INSTALLS.parents[1] / "docs/examples/platform", tmp_path / "run-0")
     for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm first"):
         subprocess.run(["git", *command.split()], cwd=folder, check=True)
     machine = Machine(tmp_path, cache.root())

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from e2e.check_command import check_all
-from e2e.faults import SOUND, document
-from e2e.together import LATER, Install, Run
+from installs.faults import SOUND, document
+from installs.inputs import LATER, Install, Run
 
 INVALID = Install("cases/invalid-object/install.yaml")
 CHART = Install("cases/helm-set-password/chart")

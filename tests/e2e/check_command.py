@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from e2e.together import Checked, Repository
+from installs.inputs import Checked, Repository
 
 from hookrace.report import store
 

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("e2e.reading", "e2e.machine")
+pytest.register_assert_rewrite("e2e.outcome_queries", "e2e.machine")
 
 from e2e.machine import Machine  # noqa: E402
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from e2e.reading import assert_untroubled, attempts, diagnosis, events, pods, when
+from e2e.outcome_queries import assert_untroubled, attempts, diagnosis, events, pods, when
 
 from hookrace import assert_no_crashing_pods
 

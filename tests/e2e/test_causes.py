@@ -1,7 +1,7 @@
 """Each cause is planted on a real cluster, and must come back from the timeline alone."""
 
 import pytest
-from e2e.reading import attempts, events
+from e2e.outcome_queries import attempts, events
 
 from hookrace import Choice, scenario
 

@@ -2,15 +2,15 @@ import re
 from pathlib import Path
 
 import pytest
-from e2e.faults import CAREFUL
 from e2e.machine import Machine
-from e2e.reading import events
-from e2e.together import HERE
+from e2e.outcome_queries import events
+from installs.faults import CAREFUL
+from installs.inputs import INSTALLS
 
 from hookrace.checks import shards
 from hookrace.machine import cache
 
-MANIFESTS = Path(__file__).with_name("manifests")
+MANIFESTS = INSTALLS / "manifests"
 WIDGETS = (MANIFESTS / "widgets.yaml").read_text()
 
 
@@ -91,7 +91,7 @@ def test_a_webhook_that_no_probe_reaches_is_not_passed(flawed):
 
 
 def test_the_fixture_takes_what_the_command_does(hookrace_check, tmp_path):
-    first, _, second = (HERE / CAREFUL.path).read_text().replace("admissions.enforcer/", "").rpartition("---\n")
+    first, _, second = (INSTALLS / CAREFUL.path).read_text().replace("admissions.enforcer/", "").rpartition("---\n")
     (tmp_path / "first.yaml").write_text(first)
     (tmp_path / "second.yaml").write_text(second)
     result = hookrace_check(tmp_path / "first.yaml", then=[tmp_path / "second.yaml"], only=["enforcer"], platform="aks")

@@ -1,14 +1,14 @@
 """A fault of the cluster during `check` is never the user's."""
 
 import time
-from pathlib import Path
 
 import pytest
 from e2e.machine import Machine, wait_for
+from installs.inputs import INSTALLS
 
 from hookrace.machine import cache
 
-TAGGER = Path(__file__).with_name("manifests") / "tagger.yaml"
+TAGGER = INSTALLS / "manifests" / "tagger.yaml"
 STOP_CONTROLLER_MANAGER = "rm /etc/kubernetes/manifests/kube-controller-manager.yaml"
 IDLE_THE_NAMESPACE_CONTROLLER = "kubectl delete clusterrolebinding system:controller:namespace-controller"
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 import yaml
-from e2e.faults import SOUND
-from e2e.together import HERE
+from installs.faults import SOUND
+from installs.inputs import INSTALLS
 
 from hookrace import HookraceError, Subject, scenario
 from hookrace.cluster.settings import Settings
@@ -80,7 +80,7 @@ LAST = privileged("late")
 def seen(tmp_path_factory):
     folder, found = tmp_path_factory.mktemp("confinement"), {}
     first = folder / "first.yaml"
-    first.write_text((HERE / SOUND.path).read_text() + yaml.safe_dump_all(FIRST, explicit_start=True))
+    first.write_text((INSTALLS / SOUND.path).read_text() + yaml.safe_dump_all(FIRST, explicit_start=True))
     hook = {
         "name": "a.acme.example",
         "sideEffects": "None",

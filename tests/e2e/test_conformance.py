@@ -1,7 +1,7 @@
 """What Kubernetes' own webhook conformance tests promise, as a check on the harness."""
 
 import pytest
-from e2e.reading import attempts, events, pods, writes
+from e2e.outcome_queries import attempts, events, pods, writes
 
 from hookrace import Choice, Seconds, scenario
 

@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from e2e.reading import events
+from e2e.outcome_queries import events
 
 from hookrace import Choice, assert_no_crashing_pods, scenario
 from hookrace.cluster.api import Api

@@ -1,16 +1,16 @@
 """A fault and its control for each way of installing, through `hookrace check`. `make cases` has many more."""
 
 import pytest
-from e2e import faults, platforms, releases, stand_ins
 from e2e.check_command import check_all
+from installs import faults, platform_faults, release_faults, stand_in_faults
 
 FAULTS = {
     "kubectl-and-cert-manager": faults.FIRST["dns-name"],
-    "helm-upgrade": releases.FIRST["new-path"],
-    "helm-hook-jobs": stand_ins.FIRST["certgen"],
-    "cluster-restart": platforms.FIRST["mutual"],
-    "argocd-waves": platforms.FIRST["waves"],
-    "flux-depends-on": platforms.FIRST["depends-on"],
+    "helm-upgrade": release_faults.FIRST["new-path"],
+    "helm-hook-jobs": stand_in_faults.FIRST["certgen"],
+    "cluster-restart": platform_faults.FIRST["mutual"],
+    "argocd-waves": platform_faults.FIRST["waves"],
+    "flux-depends-on": platform_faults.FIRST["depends-on"],
 }
 
 

@@ -6,9 +6,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from e2e.faults import CAREFUL
 from e2e.shell import findings_in, run
-from e2e.together import HERE
+from installs.faults import CAREFUL
+from installs.inputs import INSTALLS
 
 from hookrace.cluster import records
 
@@ -18,7 +18,7 @@ PROFILES = 'manifests = "chart"\nnamespace = "acme"\n[profile.plain]\n[profile.h
 
 def repository(folder, case, name):
     subprocess.run(["git", "init", "-q", folder], check=True)
-    return shutil.copytree(HERE / "cases" / case, folder / name)
+    return shutil.copytree(INSTALLS / "cases" / case, folder / name)
 
 
 def red_then_green(folder, command):
@@ -52,7 +52,7 @@ def test_a_chart_goes_green_by_its_value(fixed):
 @pytest.mark.long
 def test_a_cluster_that_was_booted_for_a_proof_of_nothing_is_removed(tmp_path):
     before = {each.name for each in records.every()}
-    output = run(f"{DRAIN} --prove-fixes --verbose {HERE / CAREFUL.path}", tmp_path)
+    output = run(f"{DRAIN} --prove-fixes --verbose {INSTALLS / CAREFUL.path}", tmp_path)
     assert (
         len(set(re.findall(r"Creating the cluster (\S+) \.", output))),
         {each.name for each in records.every()} - before,

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from e2e.reading import assert_refused_then_mutated, assert_untroubled, attempts, diagnosis, events, pods, when
+from e2e.outcome_queries import assert_refused_then_mutated, assert_untroubled, attempts, diagnosis, events, pods, when
 
 hookrace = pytest.mark.hookrace
 

@@ -1,7 +1,7 @@
 """What the lab promises a scenario's author."""
 
 import pytest
-from e2e.reading import assert_refused_then_mutated, assert_untroubled, diagnosis, events, when, writes
+from e2e.outcome_queries import assert_refused_then_mutated, assert_untroubled, diagnosis, events, when, writes
 
 from hookrace import Choice, scenario
 

@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 from e2e.machine import Machine
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 
 from hookrace.machine import cache
 
-SOURCE = HERE / "cases/helm-set-password"
+SOURCE = INSTALLS / "cases/helm-set-password"
 # The last is rejected, so that the API server and Helm quote it.
 MORE = """---
 apiVersion: v1
@@ -80,7 +80,7 @@ def test_no_value_of_a_chart_is_published_and_its_replay_works(machine, tmp_path
 @pytest.mark.long
 def test_no_value_beside_a_fix_is_published_and_git_applies_it(machine, tmp_path):
     (folder := tmp_path / "run-0").mkdir()
-    text = (HERE / "cases/password-in-diff/install.yaml").read_text()
+    text = (INSTALLS / "cases/password-in-diff/install.yaml").read_text()
     (folder / "install.yaml").write_text(text.replace("replicas: 1", "replicas: 2"))
     run = machine.hookrace("check", ".", "--only=rollout", env=GITHUB).ends_with(1)
     assert leaks_of(run) == {"install.yaml": ["CANARYenvInDiff"]}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from e2e import shell
 from e2e.machine import QUICK
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 
 CHECKOUT = Path(__file__).parents[2]
 EXAMPLE = CHECKOUT / "docs/examples/test_slow_webhook.py"
@@ -59,7 +59,7 @@ def test_init_and_check_work_from_a_wheel_in_a_new_repository(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([tmp_path / "venv/bin/pip", "install", "--quiet", *tmp_path.glob("*.whl")], check=True)
     subprocess.run(["git", "init", "-q", folder := tmp_path / "repository"], check=True)
-    shutil.copytree(HERE / "cases/budget-in-values", folder / "charts/gate")
+    shutil.copytree(INSTALLS / "cases/budget-in-values", folder / "charts/gate")
     path = f"{tmp_path / 'venv/bin'}:{os.defpath}:/usr/sbin:/sbin"
     shell.run("hookrace init && hookrace check", folder, PATH=path, PYTHONPATH="")
     assert "changes charts/gate/values.yaml" in shell.findings_in(folder)["drain-blocked"].change
@@ -86,7 +86,7 @@ def test_the_variant_of_a_skipped_test_is_dropped_quietly(machine, tmp_path):
 
 
 def test_a_workload_that_the_api_server_rejects_is_bad_input(machine, tmp_path):
-    manifests = CHECKOUT / "tests/e2e/manifests"
+    manifests = CHECKOUT / "tests/installs/manifests"
     (tmp_path / "app.yaml").write_text(
         (manifests / "tagger-workload.yaml").read_text().replace("name: shop,", "name: Shop,")
     )

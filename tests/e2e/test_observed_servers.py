@@ -3,19 +3,19 @@
 import re
 
 import pytest
-from e2e import real
 from e2e.check_command import check_all
-from e2e.faults import CONVERTING, SOUND, document, runs_of
-from e2e.reading import attempts, events
-from e2e.together import HERE, LATER, Install, Run
+from e2e.outcome_queries import attempts, events
+from installs import real_server_faults
+from installs.faults import CONVERTING, SOUND, document, runs_of
+from installs.inputs import INSTALLS, LATER, Install, Run
 
 pytestmark = pytest.mark.long
 
-FAULTS = real.IN_GO | real.REPORTED
+FAULTS = real_server_faults.IN_GO | real_server_faults.REPORTED
 FILLS_LATE = Install("manifests/fills-late.yaml")
 IN_TWO_STEPS = ("\n--- # the annex\n", LATER)
 IN_EACH_VERSION = ('apiVersions: ["v1"]', 'apiVersions: ["*"]')
-PICKY = real.gate(SOUND, "-needs-owner")
+PICKY = real_server_faults.gate(SOUND, "-needs-owner")
 AUDIT = """apiVersion: apps/v1
 kind: Deployment
 metadata: {name: audit, namespace: acme}
@@ -29,20 +29,20 @@ spec:
          volumeMounts: [{name: tls, mountPath: /tls}]}
       volumes: [{name: tls, secret: {secretName: gate-tls, optional: true}}]"""
 OTHERS = {
-    "lease": Run(real.gate(FILLS_LATE, "-injects-after=0s", "-lease=60s"), "uninstall"),
-    "lease-for-ever": Run(real.gate(FILLS_LATE, "-injects-after=0s", "-lease=1h"), "uninstall"),
-    "two-steps": Run(real.gate(FILLS_LATE.edited(IN_TWO_STEPS), "-injects-after=10s"), "cold-start"),
-    "one-step": Run(real.gate(FILLS_LATE, "-injects-after=10s"), "cold-start"),
+    "lease": Run(real_server_faults.gate(FILLS_LATE, "-injects-after=0s", "-lease=60s"), "uninstall"),
+    "lease-for-ever": Run(real_server_faults.gate(FILLS_LATE, "-injects-after=0s", "-lease=1h"), "uninstall"),
+    "two-steps": Run(real_server_faults.gate(FILLS_LATE.edited(IN_TWO_STEPS), "-injects-after=10s"), "cold-start"),
+    "one-step": Run(real_server_faults.gate(FILLS_LATE, "-injects-after=10s"), "cold-start"),
     "picky": Run(PICKY, "rollout,uninstall"),
-    "picky-with-a-sample": Run(PICKY.given(probes=[HERE / "manifests/owned-widget.yaml"]), "uninstall"),
+    "picky-with-a-sample": Run(PICKY.given(probes=[INSTALLS / "manifests/owned-widget.yaml"]), "uninstall"),
     "picky-and-converting": Run(
-        real.gate(CONVERTING, "-needs-owner")
+        real_server_faults.gate(CONVERTING, "-needs-owner")
         .edited(IN_EACH_VERSION)
-        .given(probes=[HERE / "manifests/owned-widget.yaml"]),
+        .given(probes=[INSTALLS / "manifests/owned-widget.yaml"]),
         "drain",
     ),
-    "sibling": Run(real.gate(SOUND.edited(document(AUDIT))), "cold-start,drain"),
-    "converting": Run(real.gate(CONVERTING), "outage,rollout,upgrade"),
+    "sibling": Run(real_server_faults.gate(SOUND.edited(document(AUDIT))), "cold-start,drain"),
+    "converting": Run(real_server_faults.gate(CONVERTING), "outage,rollout,upgrade"),
 }
 
 

@@ -1,14 +1,14 @@
 """The matrix, and a user's own scenarios, on a user's install. All these variants share one cluster."""
 
 import re
-from pathlib import Path
 
 import pytest
-from e2e.reading import attempts, diagnosis, events, pods, when, writes
+from e2e.outcome_queries import attempts, diagnosis, events, pods, when, writes
+from installs.inputs import INSTALLS
 
 from hookrace import Choice, scenario
 
-MANIFESTS = Path(__file__).with_name("manifests")
+MANIFESTS = INSTALLS / "manifests"
 TAGGER = MANIFESTS / "tagger.yaml"
 SPARES_ITSELF = MANIFESTS.with_name("cases") / "condition-spares-itself/good.yaml"
 SLOW = {"startup_delay": 5, "cert_lag": 3}

@@ -3,18 +3,19 @@
 import re
 
 import pytest
-from e2e import images, real, registry
+from e2e import registry
 from e2e.check_command import check_all
-from e2e.faults import document, runs_of
 from e2e.machine import Machine
-from e2e.reading import attempts, diagnosis, events, when
-from e2e.together import HERE, Run
+from e2e.outcome_queries import attempts, diagnosis, events, when
+from installs import images, real_server_faults
+from installs.faults import document, runs_of
+from installs.inputs import INSTALLS, Run
 
 from hookrace import Subject
 from hookrace.checks.registry import SITUATIONS
 from hookrace.machine import cache
 
-MANIFESTS = HERE / "manifests"
+MANIFESTS = INSTALLS / "manifests"
 OPA = (MANIFESTS / "opa.yaml").read_text()
 
 
@@ -50,7 +51,9 @@ def opa(loopback):
 
 def test_a_pulled_server_that_registers_itself_is_probed_and_finds_its_service_by_name(machine, loopback):
     pushed = loopback.push(images.kopf(), "team/kopf:1")
-    text = (HERE / real.REGISTERING.path).read_text().replace("example.invalid/kopf-webhook:1", pushed)
+    text = (
+        (INSTALLS / real_server_faults.REGISTERING.path).read_text().replace("example.invalid/kopf-webhook:1", pushed)
+    )
     run = machine.hookrace("check", "-", "--pull", "--only=outage", stdin=text.encode(), env=loopback.logged_in)
     result = run.ends_with(0).result
     assert re.search(r"^\[\.+\] 0/1 Pulling 127", run.output, re.MULTILINE)
@@ -95,15 +98,15 @@ def test_an_image_that_is_pinned_by_digest_is_pulled_once(tmp_path, monkeypatch)
 
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory):
-    runs = {name: Run(each.install, each.situation) for name, each in real.FIRST.items()}
-    runs["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
+    runs = {name: Run(each.install, each.situation) for name, each in real_server_faults.FIRST.items()}
+    runs["sound"] = Run(real_server_faults.FIRST["crashing"].followed, "cold-start")
     return check_all(runs, tmp_path_factory.mktemp("inputs"), "images")
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", real.FIRST)
+@pytest.mark.parametrize("name", real_server_faults.FIRST)
 def test_a_crash_is_found_and_a_sound_image_has_none(checked, name):
-    real.FIRST[name].assert_found_and_cleared(checked[name], checked["sound"])
+    real_server_faults.FIRST[name].assert_found_and_cleared(checked[name], checked["sound"])
 
 
 @pytest.mark.long
@@ -115,9 +118,9 @@ def test_a_crash_loop_under_ignore_is_told_with_its_code_and_log_before_any_wait
 
 @pytest.fixture(scope="module")
 def more(tmp_path_factory):
-    runs = runs_of(real.MORE)
-    own = real.PROBED.edited(
-        document((HERE.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real.ISSUER)
+    runs = runs_of(real_server_faults.MORE)
+    own = real_server_faults.PROBED.edited(
+        document((INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real_server_faults.ISSUER)
     )
     runs["own-issuer"] = Run(own.running(images.sound, images.issuer), "cold-start")
     runs["idle-issuer"] = Run(own.edited(("issuer:1", "deaf:1")).running(images.sound, images.deaf), "cold-start")
@@ -125,10 +128,10 @@ def more(tmp_path_factory):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", real.MORE)
+@pytest.mark.parametrize("name", real_server_faults.MORE)
 def test_it_is_found_and_its_advice_clears_it(more, name):
-    real.MORE[name].assert_found_and_cleared(more[name], more[f"{name}-fixed"])
-    assert more[name].the(real.MORE[name].finding).assumption is None
+    real_server_faults.MORE[name].assert_found_and_cleared(more[name], more[f"{name}-fixed"])
+    assert more[name].the(real_server_faults.MORE[name].finding).assumption is None
 
 
 @pytest.mark.long
@@ -149,7 +152,7 @@ def test_an_install_that_brings_its_own_issuer_gets_no_help_from_the_stand_in(mo
 @pytest.mark.long
 @pytest.mark.parametrize(("image", "finding"), [(images.crashing, "never-answers"), (images.deaf, "not-exercised")])
 def test_an_input_with_no_webhook_whose_image_registers_none_does_not_pass(machine, image, finding):
-    without = (HERE / real.TAGGER.path).read_bytes().rpartition(b"---")[0]
+    without = (INSTALLS / real_server_faults.TAGGER.path).read_bytes().rpartition(b"---")[0]
     run = machine.hookrace("check", "-", f"--image={image()}", stdin=without).ends_with(1)
     assert found(run.result) == {finding}
 

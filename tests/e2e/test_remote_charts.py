@@ -9,7 +9,7 @@ import threading
 import pytest
 from e2e import registry
 from e2e.shell import findings_in, run
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 
 from hookrace import Subject
 from hookrace.core.errors import InputError
@@ -27,7 +27,7 @@ def run_helm(*arguments):
 def archives(tmp_path_factory):
     """Each version's server has as many replicas as its first number. Helm's settings are those of a new user."""
     folder = tmp_path_factory.mktemp("archives")
-    chart = shutil.copytree(HERE / "cases/budget-in-values", tmp_path_factory.mktemp("source") / "gate")
+    chart = shutil.copytree(INSTALLS / "cases/budget-in-values", tmp_path_factory.mktemp("source") / "gate")
     values = (chart / "values.yaml").read_text()
     with pytest.MonkeyPatch.context() as patch:
         for name in ("HELM_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"):
@@ -73,7 +73,7 @@ def test_the_release_and_the_earlier_one_are_pulled_in_their_versions(oci):
     assert replicas(subject) == [2, 1]
     assert subject.install.servers[0].file == f"{oci} (rendered)"
     assert "--chart-version" in replay_arguments(subject.install)[1]
-    assert replicas(Subject.read(HERE / "cases/budget-in-values", from_=[oci], chart_version="3.0.0")) == [1, 3]
+    assert replicas(Subject.read(INSTALLS / "cases/budget-in-values", from_=[oci], chart_version="3.0.0")) == [1, 3]
 
 
 def test_with_no_version_it_says_which_it_got(oci):

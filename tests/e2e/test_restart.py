@@ -3,8 +3,8 @@
 import socket
 
 import pytest
-from e2e.faults import SOUND
-from e2e.together import HERE
+from installs.faults import SOUND
+from installs.inputs import INSTALLS
 
 from hookrace import HookraceError, Subject, scenario
 
@@ -36,7 +36,7 @@ def reaches_its_host(node, *, with_a_hole=False):
 
 @scenario("restart-with-workers", workers=2, aggregator_routing=False)
 def restart_with_workers(lab):
-    app = lab.install(Subject.read(HERE / SOUND.path).with_overrides(prompt=True))
+    app = lab.install(Subject.read(INSTALLS / SOUND.path).with_overrides(prompt=True))
     lab.nodes[0].run(TAMPER)
     app.restart_cluster()
     app.wait_until_answering()

@@ -1,5 +1,5 @@
 import pytest
-from e2e.reading import diagnosis, writes
+from e2e.outcome_queries import diagnosis, writes
 
 from hookrace.machine import pins
 

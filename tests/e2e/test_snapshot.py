@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 from e2e.check_command import check_all
-from e2e.platforms import MUTUAL
-from e2e.together import Install, Run
+from installs.inputs import Install, Run
+from installs.platform_faults import MUTUAL
 
 from hookrace import scenario
 from hookrace.cluster import records

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from e2e.machine import Machine, wait_for
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 
 from hookrace.machine import cache
 
@@ -35,7 +35,9 @@ def test_a_second_stall_is_exit_3(machine):
 @pytest.mark.long
 def test_a_pause_of_the_whole_node_under_steady_requests_is_no_finding(tmp_path):
     machine = Machine(tmp_path, cache.root())
-    run = machine.hookrace("check", HERE / "cases/careful/good.yaml", "--only=rollout", "--fail-on=info", "--verbose")
+    run = machine.hookrace(
+        "check", INSTALLS / "cases/careful/good.yaml", "--only=rollout", "--fail-on=info", "--verbose"
+    )
     try:
         node = run.first_node()
         with machine.engine() as runtime:

@@ -1,5 +1,5 @@
 import pytest
-from e2e.reading import assert_refused_then_mutated, assert_untroubled, attempts, diagnosis, events, pods, when
+from e2e.outcome_queries import assert_refused_then_mutated, assert_untroubled, attempts, diagnosis, events, pods, when
 
 from hookrace import Phase
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from e2e import platforms, real, releases
-from e2e.faults import CAREFUL, FIRST, MORE, ONLY_CONVERTING
-from e2e.together import Install, Run
+from installs import platform_faults, real_server_faults, release_faults
+from installs.faults import CAREFUL, FIRST, MORE, ONLY_CONVERTING
+from installs.inputs import Install, Run
 
 FOLDER = Path(__file__).with_name("recorded")
 _OF_PLATFORMS = (
@@ -18,13 +18,13 @@ _OF_PLATFORMS = (
 )
 FAULTS = {
     **{name: each for name, each in FIRST.items() if name != "no-rules"},  # which needs no cluster
-    **releases.FIRST,
-    **real.IN_GO,
-    **platforms.FIRST,
-    **{name: platforms.MORE[name] for name in _OF_PLATFORMS},
-    "cert-named-after-secret": real.REPORTED["cert-named-after-secret"],
+    **release_faults.FIRST,
+    **real_server_faults.IN_GO,
+    **platform_faults.FIRST,
+    **{name: platform_faults.MORE[name] for name in _OF_PLATFORMS},
+    "cert-named-after-secret": real_server_faults.REPORTED["cert-named-after-secret"],
     **{name: MORE[name] for name in ("shutdown", "self-signed", "tls-secret", "order")},
-    **{name: releases.MORE[name] for name in ("hook-needs-configuration", "no-rollback-hook")},
+    **{name: release_faults.MORE[name] for name in ("hook-needs-configuration", "no-rollback-hook")},
 }
 _SITUATIONS = {
     "widgets": (Install("manifests/widgets.yaml"), "cold-start rollout outage enforcer uninstall"),
@@ -32,8 +32,8 @@ _SITUATIONS = {
     "only-conversion": (ONLY_CONVERTING, "outage rollout"),
     "tagger": (Install("manifests/tagger.yaml"), "cold-start outage"),
 }
-_WITH_AN_IMAGE = {name: Run(each.install, each.situation) for name, each in real.FIRST.items()}
-_WITH_AN_IMAGE["sound"] = Run(real.FIRST["crashing"].followed, "cold-start")
+_WITH_AN_IMAGE = {name: Run(each.install, each.situation) for name, each in real_server_faults.FIRST.items()}
+_WITH_AN_IMAGE["sound"] = Run(real_server_faults.FIRST["crashing"].followed, "cold-start")
 RECORDINGS = {
     **_WITH_AN_IMAGE,
     **{

@@ -20,7 +20,7 @@ from hookrace.core.config import Config
 from hookrace.install.derived import with_patches
 from hookrace.manifests.strategic_merge import parts_of
 
-# The webhook of the install `e2e.faults.SOUND`, which most recordings are variations of.
+# The webhook of the install `installs.faults.SOUND`, which most recordings are variations of.
 GATE = "gate.acme.example"
 GATE_KEY = f"validating/gate/{GATE}"
 GATE_SERVER = {"subject": "Deployment/gate", "group": "apps", "namespace": "acme"}
@@ -98,7 +98,7 @@ def phase(name):
 
 
 def probe(audience, **fields):
-    """Return a probe that was aimed at the webhook of the install `e2e.faults.SOUND`."""
+    """Return a probe that was aimed at the webhook of the install `installs.faults.SOUND`."""
     defaults = {"label": "a request", "aimed_at": [GATE_KEY], "refused_by": "", "skipped": []}
     return events.ProbeSent.model_validate(defaults | {"audience": audience} | fields)
 
@@ -115,7 +115,7 @@ def with_error(timeline, kind, error):
 
 
 def failed_call(reason, webhook=GATE):
-    """Return the API server's error for a call to the webhook of `e2e.faults.SOUND`."""
+    """Return the API server's error for a call to the webhook of `installs.faults.SOUND`."""
     return f'failed calling webhook "{webhook}": Post "https://gate.acme.svc:443/check?timeout=10s": {reason}'
 
 

@@ -1,7 +1,7 @@
 """What several situations show becomes one finding for each problem."""
 
 import pytest
-from e2e.faults import SOUND
+from installs.faults import SOUND
 from unit.checks.replay import (
     GATE_SERVER,
     GUARD_ANSWERED,

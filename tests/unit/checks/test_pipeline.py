@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 from unit.checks.replay import failed_call, ids_of, only_finding, timeline_of, with_error, write_install
 from unit.fakes.session import replay_timelines
 
@@ -96,7 +96,7 @@ def test_a_patch_that_repeats_the_containers_arguments_is_only_in_the_diff(check
 
 
 def test_a_chart_that_makes_a_new_ca_at_each_upgrade_is_fixed_by_its_own_value(check):
-    shutil.copytree(HERE / "cases/value-keeps-ca/bad", "chart")
+    shutil.copytree(INSTALLS / "cases/value-keeps-ca/bad", "chart")
     timeline = with_error(timeline_of("new-path"), "admission", failed_call("x509: unknown authority"))
     result = check(lambda variant: timeline, manifests=["chart"], namespace="acme", only=["upgrade"])
     finding = only_finding(result.findings, "upgrade-gap")

@@ -1,7 +1,7 @@
 """Each rule, on a timeline that a real cluster gave and on a near miss."""
 
 import pytest
-from e2e.together import Checked
+from installs.inputs import Checked
 from unit.checks.replay import found, ids_of, only_finding, outcome_of, patched, subject_of, timeline_of
 from unit.recordings import FAULTS, RECORDINGS
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from e2e.together import HERE
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from installs.inputs import INSTALLS
 from unit.checks.replay import in_order, outcome_of, phase, subject_of, timeline_of, variants_of
 from unit.recordings import RECORDINGS
 
@@ -102,7 +102,7 @@ def test_merged_shards_have_the_findings_of_a_whole_run(install, data):
 )
 def test_shards_of_different_contents_at_one_path_do_not_merge(tmp_path, source, file, old, new):
     copy = shutil.copytree if file else shutil.copy
-    path = Path(copy(HERE / "cases" / source, tmp_path / Path(source).name))
+    path = Path(copy(INSTALLS / "cases" / source, tmp_path / Path(source).name))
     first = empty_shard(path, 1)
     assert merge_shards([first, empty_shard(path, 2)]).incomplete == []  # although a chart makes new keys each time
     (path / file).write_text((path / file).read_text().replace(old, new))
@@ -111,14 +111,16 @@ def test_shards_of_different_contents_at_one_path_do_not_merge(tmp_path, source,
 
 
 def test_shards_with_different_values_do_not_merge():
-    parts = [empty_shard(HERE / "cases/helm-set-password/chart", index, helm_set=[f"pin={index}"]) for index in (1, 2)]
+    parts = [
+        empty_shard(INSTALLS / "cases/helm-set-password/chart", index, helm_set=[f"pin={index}"]) for index in (1, 2)
+    ]
     with pytest.raises(InputError, match="different contents"):
         merge_shards(parts)
 
 
 def test_shards_of_a_piped_chart_merge_only_if_it_was_rendered_with_the_same_values(monkeypatch, tmp_path):
     def piped(index, *flags):
-        command = [helm_binary.find(None), "template", HERE / "cases/helm-set-password/chart", *flags]
+        command = [helm_binary.find(None), "template", INSTALLS / "cases/helm-set-password/chart", *flags]
         (tmp_path / "rendered").write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
         with (tmp_path / "rendered").open() as stdin:
             monkeypatch.setattr("sys.stdin", stdin)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from e2e.faults import SOUND, on_the_webhook
-from e2e.together import HERE
+from installs.faults import SOUND, on_the_webhook
+from installs.inputs import INSTALLS
 from unit.checks.replay import outcome_of, subject_of, variants_of
 from unit.samples import configuration, obj, service, text_of, workload
 
@@ -21,7 +21,9 @@ from hookrace.core.config import Config
 def two_releases(tmp_path):
     """The second release has no webhook server."""
     (tmp_path / "settings.yaml").write_text(text_of(obj("v1", "ConfigMap", "settings", "default")))
-    return Subject.read(releases=[Release("gate", HERE / SOUND.path), Release("settings", tmp_path / "settings.yaml")])
+    return Subject.read(
+        releases=[Release("gate", INSTALLS / SOUND.path), Release("settings", tmp_path / "settings.yaml")]
+    )
 
 
 def test_a_variant_is_stored_as_a_check_of_its_situation():

@@ -14,7 +14,7 @@ from unit.fakes.session import replay_timelines
 
 from hookrace.core.errors import InputError
 
-TAGGER = shlex.quote(str(Path(__file__).parents[2] / "e2e/manifests/tagger.yaml"))
+TAGGER = shlex.quote(str(Path(__file__).parents[2] / "installs/manifests/tagger.yaml"))
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from e2e.faults import SOUND
-from e2e.together import HERE
+from installs.faults import SOUND
+from installs.inputs import INSTALLS
 from unit.cli.commands import invoke
 from unit.fakes.session import replay_timelines
 from unit.samples import configuration, empty_image, obj, text_of
@@ -21,8 +21,8 @@ from hookrace.core.errors import InputError
 from hookrace.machine import cache
 from hookrace.report import store
 
-INPUTS = HERE.parent / "faults"
-GATE = (HERE / SOUND.path).read_text()
+INPUTS = INSTALLS.parent / "faults"
+GATE = (INSTALLS / SOUND.path).read_text()
 SETTINGS = text_of(obj("v1", "ConfigMap", "settings", "default", data={"a": "b"}))
 HELM_RELEASE = {"chart": {"spec": {"chart": "./chart", "sourceRef": {"name": "me"}}}, "values": {"a": "b"}}
 APPLICATION = {"source": {"path": "chart"}, "destination": {"namespace": "acme"}}

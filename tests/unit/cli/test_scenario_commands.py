@@ -10,7 +10,7 @@ from unit.fakes.session import replay_timelines
 from hookrace.core.errors import InputError
 from hookrace.report import store
 
-TAGGER = Path(__file__).parents[2] / "e2e/manifests/tagger.yaml"
+TAGGER = Path(__file__).parents[2] / "installs/manifests/tagger.yaml"
 ONE_VARIANT = shlex.split("--set failure_policy=Fail --set ordering=verified --set startup_delay=10 --set cert_lag=0")
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from e2e import faults
-from e2e.together import HERE
+from installs import faults
+from installs.inputs import INSTALLS
 from unit.fixes.helpers import written_out
 from unit.samples import read_manifests
 
 from hookrace.manifests.strategic_merge import combined, merged, patch_for, patched
 
-SOUND = (HERE / faults.SOUND.path).read_text()
+SOUND = (INSTALLS / faults.SOUND.path).read_text()
 DOCUMENTS = [each for each in yaml.safe_load_all(SOUND) if each]
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys, namespace: acme}\ndata: {a: c2VjcmV0LXZhbHVl}\n"
 # A diff cannot show a line that has a Secret or a schema on it.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from e2e import faults
-from e2e.together import HERE
 from hypothesis import given
 from hypothesis import strategies as st
+from installs import faults
+from installs.inputs import INSTALLS
 from unit.checks.replay import found, read_subject
 from unit.fixes.helpers import git_apply, keep_the_ca, make_fixes
 from unit.recordings import RECORDINGS
@@ -274,7 +274,7 @@ def test_a_linked_file_is_changed_where_it_is_and_never_by_hookrace():
 
 
 def keeping_the_ca(case):
-    shutil.copytree(HERE / "cases" / case, "ca")
+    shutil.copytree(INSTALLS / "cases" / case, "ca")
     fix, fixes = keep_the_ca(Subject.read("ca", namespace="acme"))
     git_apply(fixes.diff)
     assert fix.gives_up
@@ -297,7 +297,7 @@ def test_a_lookup_keeps_the_ca_of_a_chart_that_has_no_switch():
 
 
 def test_a_kustomization_is_changed_in_the_file_that_the_object_came_from():
-    shutil.copytree(HERE / "cases/kustomize-prefix", "base")
+    shutil.copytree(INSTALLS / "cases/kustomize-prefix", "base")
     (finding, _), check, wanted = fixed(BUDGET, LINGER, path="base")
     git_apply(check.diff)
     assert (now("base"), check.kustomize_patch, finding.change) == (wanted, "", "fixes.diff changes base/all.yaml.")
@@ -306,7 +306,7 @@ def test_a_kustomization_is_changed_in_the_file_that_the_object_came_from():
 
 @pytest.mark.parametrize("why", ["a patch overrides the file", "the base is outside this folder"])
 def test_or_else_it_gets_a_patch_that_builds_under_its_prefix(why, monkeypatch):
-    shutil.copytree(HERE / "cases/kustomize-prefix", "base")
+    shutil.copytree(INSTALLS / "cases/kustomize-prefix", "base")
     own = "- target: {kind: PodDisruptionBudget}\n  patch: '- {op: add, path: /spec/minAvailable, value: 2}'\n"
     settings = "namespace: prod\nnamePrefix: prod-\nnameSuffix: -a\nresources: [../base]\n"
     write("prod", {"kustomization.yaml": settings + (f"patches:\n{own}" if "overrides" in why else "")})
@@ -350,7 +350,7 @@ def test_a_draft_knows_what_of_it_is_new(text, rounds):
 
 
 def test_a_value_that_is_passed_through_gets_a_key_that_it_did_not_have():
-    shutil.copytree(HERE / "cases/budget-in-values", "passing")
+    shutil.copytree(INSTALLS / "cases/budget-in-values", "passing")
     (finding,), check, wanted = fixed(BUDGET, path="passing")
     git_apply(check.diff)
     assert (finding.helm_set, now("passing")) == (["budget.minAvailable=null", "budget.maxUnavailable=1"], wanted)

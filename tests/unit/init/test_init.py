@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 from unit.cli.commands import invoke
 from unit.fixes.test_source_changes import CHART, write
 
@@ -47,7 +47,7 @@ def test_several_become_profiles_without_bases_subcharts_and_what_cannot_be_read
     write("chart/charts/inner", CHART | {"Chart.yaml": "apiVersion: v2\nname: inner\nversion: 1.0.0\n"})
     Path("chart/templates/all.yaml").unlink()
     write("needs-values", CHART | {"templates/more.yaml": '{{ required "a key" .Values.key }}'})
-    shutil.copytree(HERE / "cases/kustomize-prefix", "config/base")
+    shutil.copytree(INSTALLS / "cases/kustomize-prefix", "config/base")
     write("config", {f"{overlay}/kustomization.yaml": "resources: [../base]\n" for overlay in ("dev", "prod")})
     assert "needs-values. It cannot be read as it is" in invoke("init").output
     assert checked() == {"chart": ["chart"], "config-dev": ["config/dev"], "config-prod": ["config/prod"]}

@@ -6,15 +6,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from e2e.releases import helm_3
-from unit.install.installs import E2E
+from installs.release_faults import helm_3
+from unit.install.sample_installs import INSTALLS
 from unit.samples import read_manifests
 
 from hookrace import Subject
 from hookrace.core.errors import InputError
 from hookrace.machine import helm_binary
 
-CASES = E2E / "cases"
+CASES = INSTALLS / "cases"
 PLAIN = CASES / "pdb-blocks-drain/good.yaml"
 CSV = CASES / "olm-bundle/csv.yaml"
 
@@ -85,7 +85,7 @@ def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
 
 
 def test_crds_alone_are_an_input_only_to_an_upgrade():
-    before, after = (E2E / f"manifests/schemas-{version}.yaml" for version in ("before", "after"))
+    before, after = (INSTALLS / f"manifests/schemas-{version}.yaml" for version in ("before", "after"))
     assert Subject.read(after, from_=[before]).lacks("webhook")
     with pytest.raises(InputError, match="CRDs alone can be checked with --from"):
         Subject.read(after)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from unit.install.installs import E2E, PLAIN_OBJECTS, object_of_kind, read_plain, write
+from unit.install.sample_installs import INSTALLS, PLAIN_OBJECTS, object_of_kind, read_plain, write
 from unit.samples import configuration, crd, obj, service, text_of, webhook, workload
 
 from hookrace import Release, Subject
@@ -38,7 +38,7 @@ def private_replays(tmp_path, monkeypatch):
 
 @pytest.fixture
 def chart(tmp_path):
-    return shutil.copytree(E2E / "cases/helm-uninstall-order/good", tmp_path / "chart")
+    return shutil.copytree(INSTALLS / "cases/helm-uninstall-order/good", tmp_path / "chart")
 
 
 @pytest.fixture

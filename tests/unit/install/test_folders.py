@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from unit.install.installs import E2E
+from unit.install.sample_installs import INSTALLS
 from unit.report.samples import checked
 from unit.samples import configuration, service, text_of, webhook, workload
 
@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("out", ["hookrace-out", "reports/nightly", "."])
 @pytest.mark.parametrize("source", ["invalid-object", "helm-set-password/chart"])
 def test_a_folder_reads_the_same_once_it_holds_a_report(source, out):
-    shutil.copytree(E2E / "cases" / source, ".", dirs_exist_ok=True)
+    shutil.copytree(INSTALLS / "cases" / source, ".", dirs_exist_ok=True)
     Path(".helmignore").write_text(".venv/")
     Path(".venv").mkdir()
     Path(".venv/python").symlink_to("gone")
@@ -57,7 +57,7 @@ def test_each_object_of_a_kustomization_is_at_its_own_file_and_line(monkeypatch)
 
 def test_many_servers_are_read_and_too_many_are_refused():
     def install(count):
-        text = (E2E / "cases/untested/new.yaml").read_text()
+        text = (INSTALLS / "cases/untested/new.yaml").read_text()
         Path("all.yaml").write_text(
             "---\n".join(text.replace("acme", f"a{at}").replace("gate", f"g{at}") for at in range(count))
         )

@@ -1,7 +1,7 @@
 """--image and --pull, with a container engine that exists only in memory."""
 
 import pytest
-from unit.install.installs import SERVER_IMAGE, read_plain, write
+from unit.install.sample_installs import SERVER_IMAGE, read_plain, write
 from unit.samples import configuration, service, workload
 
 from hookrace.core.errors import InputError

@@ -23,7 +23,7 @@ CA_INJECTION = ", annotations: {cert-manager.io/inject-ca-from: acme/gate}"
 @pytest.fixture
 def gate_with_certificate():
     """Return a sound install whose certificate comes from cert-manager."""
-    return (ROOT / "tests/e2e/cases/pdb-blocks-drain/good.yaml").read_text()
+    return (ROOT / "tests/installs/cases/pdb-blocks-drain/good.yaml").read_text()
 
 
 @pytest.fixture

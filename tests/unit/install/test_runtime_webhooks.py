@@ -1,7 +1,7 @@
 """Installs whose real servers register webhooks, and workloads that would if they ran."""
 
 import pytest
-from unit.install.installs import read_objects, read_plain
+from unit.install.sample_installs import read_objects, read_plain
 from unit.samples import configuration, crd, obj, rule, service, webhook, workload
 
 from hookrace.core.errors import InputError

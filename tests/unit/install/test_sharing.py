@@ -1,5 +1,5 @@
 import pytest
-from unit.install.installs import object_of_kind, read_plain, write
+from unit.install.sample_installs import object_of_kind, read_plain, write
 from unit.samples import configuration, crd, obj, rule, service, webhook, workload
 
 from hookrace.core.errors import InputError

@@ -1,7 +1,7 @@
 import dataclasses
 
 import pytest
-from unit.install.installs import PLAIN_OBJECTS, read_objects, read_plain, write
+from unit.install.sample_installs import PLAIN_OBJECTS, read_objects, read_plain, write
 from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace import Release, Subject

@@ -1,5 +1,5 @@
 import pytest
-from unit.install.installs import read_plain, write
+from unit.install.sample_installs import read_plain, write
 from unit.samples import configuration, crd, obj, rule, webhook, workload
 
 from hookrace.core.errors import InputError

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 from unit.checks.replay import variants_of
 from unit.fixes.helpers import written_out
 from unit.privacy.passwords import MARK, passwords, shown_of
@@ -24,10 +24,10 @@ from hookrace.machine import cache
 from hookrace.manifests.strategic_merge import patch_for, patched
 from hookrace.privacy import HIDDEN
 
-CHART = HERE / "cases/helm-set-password"
+CHART = INSTALLS / "cases/helm-set-password"
 
 
-INPUTS = HERE.parent / "faults"
+INPUTS = INSTALLS.parent / "faults"
 
 
 def test_a_replay_has_no_value_of_helm_set_and_renders_the_same():
@@ -76,7 +76,7 @@ def test_a_message_about_bad_input_quotes_no_value(text):
 
 @pytest.mark.parametrize(("name", "has_a_diff"), [("install.yaml", True), ("one-line.json", False)])
 def test_a_diff_holds_no_value_and_still_applies(name, has_a_diff):
-    shutil.copy(HERE / "cases/password-in-diff" / name, name)
+    shutil.copy(INSTALLS / "cases/password-in-diff" / name, name)
     manifest = read_manifests([name])
     container = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
     patch = patch_for(
@@ -119,7 +119,7 @@ def test_the_next_run_removes_the_temporary_files_of_a_killed_one_but_not_of_a_l
 
 
 def test_the_action_caches_only_the_folder_of_public_tools():
-    steps = yaml.safe_load((HERE.parents[1] / "action.yml").read_text())["runs"]["steps"]
+    steps = yaml.safe_load((INSTALLS.parents[1] / "action.yml").read_text())["runs"]["steps"]
     cached = {step["with"]["path"] for step in steps if step.get("uses", "").startswith("actions/cache")}
     assert cached == {"${{ steps.install.outputs.tools }}"}
     assert not cache.location("any", cache.PULLED).is_relative_to(cache.root() / cache.TOOLS)

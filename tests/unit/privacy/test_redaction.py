@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 from unit.checks.replay import subject_of, timeline_of
 from unit.fakes.session import replay_timelines
 from unit.privacy.passwords import HOLDERS, MARK, PLACES, PROSE, go_quoted, passwords, shown_of
@@ -45,7 +45,7 @@ def check_with(monkeypatch, timeline, *objects):
     """Run a whole check of a failing conversion, in which every situation gives this timeline."""
     replay_timelines(monkeypatch, lambda variant: timeline)
     recorded = RECORDINGS["convert-not-served"]
-    Path("install.yaml").write_text(f"{(HERE / recorded.install.path).read_text()}\n---\n{text_of(*objects)}")
+    Path("install.yaml").write_text(f"{(INSTALLS / recorded.install.path).read_text()}\n---\n{text_of(*objects)}")
     return run_check([Config(manifests=["install.yaml"], only=[recorded.only])])
 
 

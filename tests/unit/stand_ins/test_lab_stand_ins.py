@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from unit.install.installs import read_plain
 from unit.install.plan.parts import may
+from unit.install.sample_installs import read_plain
 from unit.samples import configuration, obj, service, workload
 
 from hookrace.core import labels

@@ -10,7 +10,7 @@ from hookrace import assert_no_crashing_pods
 from hookrace.core.result import Restart
 from hookrace.report import store
 
-TAGGER = str(Path(__file__).parents[2] / "e2e/manifests/tagger.yaml")
+TAGGER = str(Path(__file__).parents[2] / "installs/manifests/tagger.yaml")
 MARKER = 'import pytest\n@pytest.mark.hookrace("cert-phase")\n'
 
 

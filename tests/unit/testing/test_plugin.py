@@ -161,7 +161,7 @@ def test_pytest_kinds_options_are_still_there_for_its_own_fixture(pytester):
 
 
 def test_the_marker_takes_an_install(pytester):
-    manifests = Path(__file__).parents[2] / "e2e/manifests"
+    manifests = Path(__file__).parents[2] / "installs/manifests"
     own = f"install={str(manifests / 'tagger.yaml')!r}"
     with_workload = f"{own}, workload={str(manifests / 'tagger-workload.yaml')!r}"
     markers = "".join(f'@pytest.mark.hookrace("startup-matrix", {arguments})\n' for arguments in (own, with_workload))

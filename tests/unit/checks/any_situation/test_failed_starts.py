@@ -1,7 +1,7 @@
 """Servers that restart, or do not come up."""
 
 import pytest
-from e2e.faults import SOUND
+from installs.faults import SOUND
 from unit.checks.replay import (
     GATE_SERVER,
     GUARD_ANSWERED,

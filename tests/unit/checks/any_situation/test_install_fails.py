@@ -1,9 +1,9 @@
 """Which object a failed install is blamed on."""
 
 import pytest
-from e2e.faults import SOUND, document
-from e2e.platforms import WIDGET, application, helm_release
-from e2e.together import LATER, Install, Repository
+from installs.faults import SOUND, document
+from installs.inputs import LATER, Install, Repository
+from installs.platform_faults import WIDGET, application, helm_release
 from unit.checks.replay import found_in, in_order, phase
 
 from hookrace.core import events, phases

@@ -1,7 +1,7 @@
 """Which NetworkPolicy a dropped call is blamed on."""
 
 import pytest
-from e2e.faults import bad
+from installs.faults import bad
 from unit.checks.replay import GATE_KEY, found_in
 
 from hookrace.core import events

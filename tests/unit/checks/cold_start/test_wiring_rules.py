@@ -1,8 +1,8 @@
 """Calls that never succeed: wrong-service and wrong-certificate."""
 
 import pytest
-from e2e import faults
-from e2e.faults import SOUND, document
+from installs import faults
+from installs.faults import SOUND, document
 from unit.checks.replay import (
     GATE,
     GATE_KEY,

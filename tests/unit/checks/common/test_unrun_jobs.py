@@ -1,7 +1,7 @@
 """An error says so if a Job that did not run may write the object that failed."""
 
 import pytest
-from e2e.faults import document
+from installs.faults import document
 from unit.checks.replay import found_in, only_finding, subject_of, timeline_of
 
 from hookrace.core import events, phases

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from e2e.faults import SOUND
+from installs.faults import SOUND
 from unit.checks.replay import (
     GATE,
     GATE_KEY,

@@ -1,7 +1,7 @@
 """Requests that wait for a server that never answers."""
 
 import pytest
-from e2e.faults import SOUND, rules
+from installs.faults import SOUND, rules
 from unit.checks.replay import GATE, found_in, in_order, outcome_of, phase, probe
 
 from hookrace.checks.findings import findings

@@ -1,8 +1,8 @@
 """What is refused or skipped while the server is down, and the patches that spare it."""
 
 import pytest
-from e2e.faults import SOUND, on_the_webhook, rules
-from e2e.together import HERE
+from installs.faults import SOUND, on_the_webhook, rules
+from installs.inputs import INSTALLS
 from unit.checks.replay import GATE, found, found_in, in_order, patched, phase, probe
 
 from hookrace.core import phases
@@ -48,7 +48,7 @@ def test_a_webhook_that_matches_every_kind_gets_a_match_condition(tmp_path, requ
 
 
 def test_each_webhook_is_changed_only_for_the_requests_that_it_matches(tmp_path):
-    second = (HERE / SOUND.path).read_text().partition("webhooks:\n")[2].replace("gate.acme", "pods.acme")
+    second = (INSTALLS / SOUND.path).read_text().partition("webhooks:\n")[2].replace("gate.acme", "pods.acme")
     subject = SOUND.edited(rules("nodes", "UPDATE"), ("", second.replace(*rules("pods")))).read(tmp_path)
     for_pods = PODS | {"refused_by": "pods.acme.example", "aimed_at": ["validating/gate/pods.acme.example"]}
     (finding,) = in_outage(subject, probe("system", **NODES), probe("system", **for_pods))

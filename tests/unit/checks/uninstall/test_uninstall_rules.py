@@ -1,7 +1,7 @@
 """What an uninstall leaves behind."""
 
 import pytest
-from e2e.faults import SOUND
+from installs.faults import SOUND
 from unit.checks.replay import GATE, GATE_KEY, GATE_SERVER, failed_call, found_in, in_order, outcome_of, phase
 
 from hookrace.checks.findings import findings

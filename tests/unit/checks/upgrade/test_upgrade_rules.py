@@ -1,7 +1,7 @@
 """Upgrades that fail, lose calls, or reject what the earlier release accepted."""
 
 import pytest
-from e2e.faults import SOUND
+from installs.faults import SOUND
 from unit.checks.replay import (
     GATE,
     GATE_KEY,

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from e2e.together import HERE
+from installs.inputs import INSTALLS
 from unit.install.plan.miswired import MISWIRED
 from unit.test_docs import is_within
 
@@ -21,7 +21,7 @@ RESULTS = ["untested", "refused", "miswired"]
 
 @pytest.fixture(autouse=True)
 def where_it_ran(monkeypatch):
-    monkeypatch.chdir(HERE)
+    monkeypatch.chdir(INSTALLS)
 
 
 def subject_of(result):

@@ -1,6 +1,6 @@
 """The end-to-end faults that the plan should find by reading alone."""
 
-from e2e.faults import FIRST, MORE
+from installs.faults import FIRST, MORE
 
 from hookrace.install.plan import CertificateFault, NetworkPolicyFault, ServiceFault
 

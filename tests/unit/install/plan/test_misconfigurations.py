@@ -1,8 +1,8 @@
 """What is taken for a misconfiguration, and what for something that lies outside the install."""
 
 import pytest
-from e2e.faults import CONFIGURATION, SOUND, bad, document, on_the_webhook
-from e2e.together import HERE, LATER
+from installs.faults import CONFIGURATION, SOUND, bad, document, on_the_webhook
+from installs.inputs import INSTALLS, LATER
 from unit.install.plan.miswired import FAULT_TYPES, MISWIRED
 
 from hookrace import Subject
@@ -121,7 +121,7 @@ def test_later_parts_keep_their_stage(tmp_path):
 
 def test_a_later_part_must_add_something(tmp_path):
     for name in ("a.yaml", "b.yaml"):
-        (tmp_path / name).write_text((HERE / SOUND.path).read_text())
+        (tmp_path / name).write_text((INSTALLS / SOUND.path).read_text())
     with pytest.raises(InputError, match=r"--then .*b\.yaml holds no object"):
         Subject.read(tmp_path / "a.yaml", then=[tmp_path / "b.yaml"])
     with pytest.raises(InputError, match="given twice"):

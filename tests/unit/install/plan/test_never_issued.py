@@ -8,8 +8,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
-from e2e.faults import CAREFUL, SOUND, document
-from e2e.together import Install
+from installs.faults import CAREFUL, SOUND, document
+from installs.inputs import Install
 from unit.install.plan.parts import encoded, fault_names
 
 from hookrace.core.errors import InputError

@@ -19,7 +19,7 @@ from hookrace.install.sharing import renamed_for_shared_cluster, why_not_shared
 from hookrace.install.workload import plan_workload
 
 INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "every-field.yaml").read_text()))
-E2E = Path(__file__).parents[3] / "e2e"
+INSTALLS = Path(__file__).parents[3] / "installs"
 IMAGE = "example.invalid/hook:1"
 VALUES = [None, "", "text", 0, 7, 1.5, True, [], ["text"], [7], [{}], [[]], {}, {"a": "b"}, {"a": {}}]
 POD = (2, "spec", "template", "spec")
@@ -125,13 +125,13 @@ def test_a_secrets_value_is_not_quoted():
 )
 def test_a_wrong_type_in_an_issuer_or_a_cluster_service_version_is_named(name, field):
     with pytest.raises(InputError, match=rf"<stdin>:\d+: .*{field}"):
-        read((E2E / f"cases/wrong-type/{name}.yaml").read_text())
+        read((INSTALLS / f"cases/wrong-type/{name}.yaml").read_text())
 
 
 @settings(max_examples=300)
 @given(st.sampled_from(["olm-bundle/csv.yaml", "careful/good.yaml"]), st.sampled_from(VALUES), st.data())
 def test_any_value_in_a_custom_kind_is_refused_by_reading_or_survives_planning(name, value, data):
-    install = [item for item in yaml.safe_load_all((E2E / "cases" / name).read_text()) if item]
+    install = [item for item in yaml.safe_load_all((INSTALLS / "cases" / name).read_text()) if item]
     custom = [at for at, item in enumerate(install) if "cert-manager" in item["apiVersion"] or len(install) == 1]
     path = data.draw(st.sampled_from([item for item in paths_in(install) if item[0] in custom]))
     reduce(getitem, path[:-1], install)[path[-1]] = value

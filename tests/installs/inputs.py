@@ -7,7 +7,7 @@ from pathlib import Path
 from hookrace import Subject
 from hookrace.core.result import SEVERITIES
 
-HERE = Path(__file__).parent
+INSTALLS = Path(__file__).parent
 TEMPLATE = "templates/all.yaml"
 LATER = "\n--- # then\n"
 
@@ -51,7 +51,7 @@ class Install:
         return Subject.read(*paths, **arguments)
 
     def write(self, folder):
-        source = HERE / self.path
+        source = INSTALLS / self.path
         if not self.edits:
             return [source]
         text = (source / TEMPLATE if source.is_dir() else source).read_text()

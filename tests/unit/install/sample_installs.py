@@ -6,7 +6,7 @@ from unit.samples import configuration, empty_image, service, text_of, workload
 
 from hookrace import Subject
 
-E2E = Path(__file__).parents[2] / "e2e"
+INSTALLS = Path(__file__).parents[2] / "installs"
 SERVER_IMAGE = "example.com/team/guard:1"
 PLAIN_OBJECTS = (service(), workload(), configuration())
 

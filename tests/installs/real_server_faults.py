@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from e2e import images
-from e2e.faults import CONVERTING, NOT_ITS_OWN, ONLY_CONVERTING, SOUND, Fault, bad, document, on_the_webhook, rules
-from e2e.together import HERE, Install
+from installs import images
+from installs.faults import CONVERTING, NOT_ITS_OWN, ONLY_CONVERTING, SOUND, Fault, bad, document, on_the_webhook, rules
+from installs.inputs import INSTALLS, Install
 
 TAGGER = Install("cases/crashing-image/bad.yaml")
 PROBED = TAGGER.edited(
@@ -129,7 +129,7 @@ IN_GO = {
 
 def _reported(case, situation, severity, finding, flags, fixed_by=()):
     """A public report that only the server's program shows. `fixed_by` has the flags of a corrected program."""
-    chart = {"namespace": "acme"} if (HERE / "cases" / case / "bad").is_dir() else {}
+    chart = {"namespace": "acme"} if (INSTALLS / "cases" / case / "bad").is_dir() else {}
     faulty, fixed = (
         Install(f"cases/{case}/{side}{'' if chart else '.yaml'}", options=chart)
         for side in ("bad", "bad" if fixed_by else "good")

@@ -1,8 +1,8 @@
 """Faults that show only when the install runs as written, each beside the same install without the fault."""
 
-from e2e.faults import SOUND, Fault, document
-from e2e.releases import chart, helm_3
-from e2e.together import Install
+from installs.faults import SOUND, Fault, document
+from installs.inputs import Install
+from installs.release_faults import chart, helm_3
 
 
 def sides(case, situation, severity, finding, **options):

@@ -1,15 +1,15 @@
 """Faults of a platform: several releases, a GitOps tool, a restart and more nodes. Each has its control."""
 
-from e2e.faults import NOT_ITS_OWN, SOUND, Fault, bad, document, on_the_webhook, rules
-from e2e.releases import chart
-from e2e.together import HERE, LATER, Install, Repository
+from installs.faults import NOT_ITS_OWN, SOUND, Fault, bad, document, on_the_webhook, rules
+from installs.inputs import INSTALLS, LATER, Install, Repository
+from installs.release_faults import chart
 
 from hookrace import Release
 
 MUTUAL = bad("mutual-deadlock")
 WAVES = Install("cases/sync-waves/good.yaml")
 PLACEHOLDER = bad("placeholder-applied-again")
-_PARTS = (HERE / MUTUAL.path).read_text().split("---\n")
+_PARTS = (INSTALLS / MUTUAL.path).read_text().split("---\n")
 _SPARING = "operator: NotIn, values: [kube-system, policy]"
 SPARES_POLICY = ("values: [kube-system, mesh]", "values: [kube-system, mesh, policy]")
 
@@ -103,7 +103,7 @@ _CERTIFICATE_IN_A_HOOK = Repository(
     ("chart",),
 )
 _SERVICE, _CONFIGURATION = (
-    each for each in (HERE / SOUND.path).read_text().split("---\n") if "port: 443" in each or "webhooks:" in each
+    each for each in (INSTALLS / SOUND.path).read_text().split("---\n") if "port: 443" in each or "webhooks:" in each
 )
 _DROPS_A_WEBHOOK = SOUND.over(
     SOUND.edited(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from e2e.together import LATER, Install, Run
+from installs.inputs import LATER, Install, Run
 
 
 @dataclass(frozen=True)

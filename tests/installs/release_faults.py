@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from e2e.faults import SOUND, Fault, document
-from e2e.together import Install
+from installs.faults import SOUND, Fault, document
+from installs.inputs import Install
 
 from hookrace.machine import conda
 
