@@ -9,7 +9,7 @@ from hookrace.report import store
 from hookrace.scenarios import catalog
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_example_on_the_page_is_the_one_that_is_tested():
