@@ -56,10 +56,6 @@ class Refused(HookraceError):
         return self.classified.by_webhook
 
 
-def is_call_failure(message: str) -> bool:
-    return classify_error(message).call_failed
-
-
 class UnknownKind(Refused):
     """The API server's discovery does not list a kind."""
 

@@ -1,4 +1,4 @@
-"""The one place that reads the text of an error from the API server, kubectl or Helm.
+"""Reads the text of an error from the API server, kubectl or Helm. validation_errors.py reads schema errors.
 
 An error is classified as it is observed. All other code reads the resulting fields, and only shows the text.
 """
@@ -57,7 +57,7 @@ ANSWERED = WRONG_ANSWER | {CallError.SERVER_ERROR}
 
 
 class WriteError(StrEnum):
-    """Why the API server did not accept a write or an eviction."""
+    """Why the API server did not accept a write, an eviction or a connection to a pod."""
 
     STORED_VERSION = "stored-version"  # a CRD drops a version that status.storedVersions still lists
     IMMUTABLE_FIELD = "immutable-field"
@@ -71,6 +71,8 @@ class WriteError(StrEnum):
     DISRUPTION_BUDGET = "disruption-budget"
     APPLY_CONFLICT = "apply-conflict"
     NAMESPACE_TERMINATING = "namespace-terminating"
+    POD_NOT_SCHEDULED = "pod-not-scheduled"  # an exec, attach or port-forward passed admission, but the pod has no node
+    POD_PROXY_FAILED = "pod-proxy-failed"  # the API server could not connect to the pod that it proxies to
 
 
 class ClassifiedError(BaseModel):
@@ -144,6 +146,8 @@ _WRITE_ERRORS = {
     WriteError.DISRUPTION_BUDGET: r"disruption budget",
     WriteError.APPLY_CONFLICT: r"\AApply failed",
     WriteError.NAMESPACE_TERMINATING: r"being terminated",
+    WriteError.POD_NOT_SCHEDULED: r"does not have a host assigned",
+    WriteError.POD_PROXY_FAILED: r"trying to reach",
 }
 # The user chooses a webhook's name and path, so they may contain any of the words above.
 _NAME_OR_URL = re.compile(r'(?<=webhook ")[^"]*|(?<=Post ")[^"]*')

@@ -60,7 +60,9 @@ def changes(old: Object | None, pod: Object, lane: Lane, injection: Injection) -
     message = why_unschedulable(pod)
     if message and message != why_unschedulable(old):
         text = f"{name} fits on no node: {message}"
-        yield events.PodUnschedulable(lane=lane, text=text, bad=True, message=message, **about(pod))
+        yield events.PodUnschedulable(
+            lane=lane, text=text, bad=True, message=message, lacks_resources="Insufficient" in message, **about(pod)
+        )
     old_statuses = container_statuses(old)
     for container, status in container_statuses(pod).items():
         yield from _container_changes(pod, lane, old_statuses.get(container, {}), status)

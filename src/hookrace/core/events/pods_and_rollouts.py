@@ -68,6 +68,7 @@ class PodDeleted(Observed, kind="pod-deleted"): ...
 
 class PodUnschedulable(Observed, kind="pod-unschedulable"):
     message: str
+    lacks_resources: bool = False  # no node has enough free CPU or memory
 
 
 class ImageMissing(Observed, kind="image-missing"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from hookrace.cluster.api import Api, Refused
 from hookrace.core import clock, events
+from hookrace.core.error_classifier import WriteError
 from hookrace.core.kube import Object, name_of, namespace_of
 from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
@@ -116,7 +117,7 @@ def send_request(api: Api, probe: Probe, obj: Object, *, dry_run: bool) -> None:
         try:
             api.request("POST", api.path(obj, probe.subresource), query=_CONNECT_OPTIONS)
         except Refused as refusal:
-            if "does not have a host assigned" not in refusal.message:  # that is found out only after admission
+            if WriteError.POD_NOT_SCHEDULED not in refusal.classified.write_errors:
                 raise
     elif probe.subresource in OPERATIONS:
         api.request("POST", api.path(obj, probe.subresource), body_of(obj, probe.subresource), query=query)

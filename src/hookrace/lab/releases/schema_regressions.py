@@ -1,12 +1,11 @@
 """Writes the stored samples again after an upgrade, as a restore or a GitOps tool would, and records what changed."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from hookrace.cluster.api import Api, Refused
-from hookrace.core import events
+from hookrace.core import events, validation_errors
 from hookrace.core.kube import Object, name_of
 from hookrace.core.tree_diff import as_whole_values, differences, format_path
 from hookrace.driver.waiter import Waiter
@@ -17,16 +16,6 @@ from hookrace.recording.recorder import Recorder
 _SECOND = STORED.replace("stored", "second")  # takes the place of STORED in the name of a sample's copy
 _ENVELOPE = ("apiVersion", "kind", "metadata")
 _FIELDS_SHOWN = 4
-
-# These read the API server's validation errors.
-_FIELD = re.compile(r'unknown field "([^"]+)"|is invalid: \[?([^\s:<]+):')
-_REASON = re.compile(
-    r"is invalid: \[?[^\s:]+: ([A-Z][a-z ]+)"  # such as "Invalid value"
-    r'(?:: (?:(?:"(?:[^"\\]|\\.)*"|[^\s:]+): )?(?:\S+ in body )?(.*?))?'  # the value, the field again, and the rule
-    r"(?:, [\w.\[\]]+: |\]?$)"
-)
-_RULES_NOT_CHECKED = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked.*")
-_VERSION_NOT_SERVED = re.compile("could not find the requested resource|serves no kind|page not found")
 
 
 class SchemaRegressions:
@@ -72,12 +61,12 @@ class SchemaRegressions:
 
     def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.Tightened:
         obj, crd, update = stored.sent, stored.sample.definition, stored.sample.update
-        error = _RULES_NOT_CHECKED.sub("]", error)
+        error = validation_errors.without_unchecked_rules(error)
         stored_can_change = None
-        if _VERSION_NOT_SERVED.search(error):
+        if validation_errors.is_version_not_served(error):
             field, error = "apiVersion", f"{obj['apiVersion']} is no longer served"
         else:
-            field = _field_in(error) or stored.sample.field
+            field = validation_errors.field_in(error) or stored.sample.field
         if stored.response and field != "apiVersion":
             stored_can_change = not _rejection(partial(self._api.patch, obj, TOUCH, dry_run=True))
         return events.Tightened(
@@ -89,24 +78,11 @@ class SchemaRegressions:
             field=field,
             obj=json.dumps(update.of(stored.form) if update and is_update else stored.form),
             error=error,
-            reason=reason_in(error),
+            reason=validation_errors.reason_in(error),
             update=is_update,
             stored_can_change=stored_can_change,
             **events.about(crd.obj),
         )
-
-
-def reason_in(error: str) -> str:
-    """Return why the API server rejected a field, without the field's name and value."""
-    if match := _REASON.search(error):
-        return f"{match[1]}: {match[2] or ''}"
-    return "unknown field" if "unknown field" in error else ""
-
-
-def _field_in(error: str) -> str:
-    """Return the path of the field that a validation error names, with [*] for each index."""
-    match = _FIELD.search(error)
-    return re.sub(r"\[\d+\]", "[*]", match[1] or match[2]) if match else ""
 
 
 def _rejection(request: Callable[[], object]) -> str:

@@ -4,7 +4,7 @@ from functools import partial
 
 from hookrace.cluster.api import Refused
 from hookrace.core import clock, events
-from hookrace.core.error_classifier import CallError
+from hookrace.core.error_classifier import CallError, WriteError
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import Object, has_condition, name_of, namespace_of
 from hookrace.driver.background import BackgroundTasks
@@ -84,7 +84,8 @@ class PortScanner:
             self._connection.uncounted_api.request("GET", path, timeout=3, retry=False)
         except Refused as refusal:
             is_plain_http = refusal.classified.call_error is CallError.NOT_TLS
-            return not (refusal.by_webhook or "trying to reach" in refusal.message or is_plain_http)
+            is_unreachable = WriteError.POD_PROXY_FAILED in refusal.classified.write_errors
+            return not (refusal.by_webhook or is_unreachable or is_plain_http)
         except MachineError:  # no answer in time
             return False
         return True

@@ -29,7 +29,7 @@ class UnschedulablePods:
         for server, pod in self._servers.pods:
             its_failures = [failure for failure in failures if failure.ref == ObjectRef.of(pod)]
             # Too little memory or CPU for a real image is the machine's lack, and not the install's fault.
-            if not its_failures or node_of(pod) or "Insufficient" in its_failures[-1].message:
+            if not its_failures or node_of(pod) or its_failures[-1].lacks_resources:
                 continue
             if self._has_starting_pod(server):  # once that pod is Ready, the rollout removes an old one
                 self._last_change = clock.now()

@@ -5,8 +5,8 @@ from unit.fakes.api import Status
 from unit.lab.manifests import WEBHOOK, gate, widgets
 
 from hookrace.core import events, phases
+from hookrace.core.validation_errors import reason_in
 from hookrace.driver.scenario_errors import OutOfTime
-from hookrace.lab.releases.schema_regressions import reason_in
 
 V2 = "example.test/gate:v2"
 

@@ -59,12 +59,12 @@ def test_a_crash_of_a_stand_in_is_hookraces_own_fault(bench):
         bench.lab.install(bench.subject(gate()))
 
 
-@pytest.mark.parametrize(("message", "reason"), [("pod anti-affinity", "no-room"), ("Insufficient memory", "ready")])
-def test_a_pod_that_fits_on_no_node_ends_the_wait_unless_the_machine_is_too_small(bench, message, reason):
+@pytest.mark.parametrize(("lacks_resources", "reason"), [(False, "no-room"), (True, "ready")])
+def test_a_pod_that_fits_on_no_node_ends_the_wait_unless_the_machine_is_too_small(bench, lacks_resources, reason):
     def unschedule():
         (pod,) = bench.kubernetes.pods("gate")
         bench.server.update(pod, {"spec": {"nodeName": None}})
-        bench.recorder.add(events.PodUnschedulable(message=message, **events.about(pod)))
+        bench.recorder.add(events.PodUnschedulable(message="", lacks_resources=lacks_resources, **events.about(pod)))
 
     bench.kubernetes.start_seconds["gate"] = None
     bench.clock.call_later(0.1, unschedule)
