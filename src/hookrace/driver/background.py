@@ -1,4 +1,4 @@
-"""Threads that run beside a scenario and end with its lab."""
+"""Background threads that run alongside a scenario and stop when its lab is closed."""
 
 import threading
 from collections.abc import Callable
@@ -13,14 +13,15 @@ _RESYNC_SECONDS = 1
 
 
 class BackgroundTasks:
-    """Starts a lab's threads, and passes the first failure in any of them on to the scenario."""
+    """Starts a lab's background threads, and raises the first exception from any thread in the scenario's thread."""
 
     def __init__(self, recorder: Recorder, health: Health) -> None:
         self._recorder = recorder
         self._health = health
         self._failure: BaseException | None = None
         self.closed = threading.Event()  # every task returns soon after this is set
-        self.runs_scenario_code = False  # if it does, anything may change on the cluster at any time
+        # True once a scenario has started its own controller, which may change any object at any time.
+        self.runs_scenario_code = False
 
     def start(self, work: Callable[[], None]) -> threading.Thread:
         """Run `work` in a thread. If it raises an exception, the scenario's next wait raises that exception."""
@@ -36,7 +37,7 @@ class BackgroundTasks:
         self.start(partial(self._reconcile_until_closed, reconcile, pause))
 
     def start_scenario_controller(self, reconcile: Callable[[], object], pause: float) -> None:
-        """Like `start_controller`, for a scenario's own function, whose result is ignored."""
+        """Like `start_controller`, but for a function that a scenario provides. Its return value is ignored."""
 
         def reconcile_without_result() -> None:
             reconcile()

@@ -1,8 +1,9 @@
-"""Finds out when a webhook configuration is in force, which no Kubernetes API reports.
+"""Detects when a webhook configuration has taken effect ("is in force"). No Kubernetes API reports this.
 
-The API server learns of configurations through one ordered watch for each kind. So hookrace writes a marker
-configuration whose webhook cannot be called. Once that marker refuses a marker object, every earlier write of the same
-kind is in force too, whatever its failure policy and selectors.
+The API server learns about webhook configurations through one ordered watch per kind. hookrace therefore creates a
+temporary "marker" configuration whose webhook is unreachable, and sends dry-run requests that match only that webhook.
+As soon as such a request is refused, all earlier writes to configurations of the same kind have taken effect too,
+whatever their failurePolicy and selectors.
 """
 
 import secrets
@@ -18,9 +19,9 @@ _TIMEOUT_SECONDS = 60
 
 
 def wait_for_earlier_writes(api: Api, owner_labels: Mapping[str, str], waiter: Waiter, configuration: Object) -> None:
-    """Return once the API server acts on every earlier write to configurations of this one's kind."""
+    """Wait until all earlier writes to webhook configurations of the same kind as `configuration` take effect."""
     token = secrets.token_hex(4)
-    # Mutating webhooks are called in order of name, so this name comes before that of any webhook that is down.
+    # Mutating webhooks are called in order of name. The "0-" prefix puts the marker before any webhook that is down.
     metadata = {"name": f"0-marker-{token}", "labels": {**owner_labels, labels.MARKER: token}}
     marker = {
         "apiVersion": configuration["apiVersion"],
@@ -35,13 +36,19 @@ def wait_for_earlier_writes(api: Api, owner_labels: Mapping[str, str], waiter: W
         try:
             api.create(marker_object, dry_run=True)
         except Refused as refusal:
-            # Any webhook's refusal counts. One that refuses everything hides the marker, and every other webhook too.
+            # A refusal by any webhook ends the wait. If another webhook refuses every request, the marker is never
+            # called, but neither is any later webhook, so there is nothing more to wait for.
             return refusal.by_webhook
         return False
 
     api.create(marker)
     try:
-        poll(is_refused, f"{name_of(configuration)} to come into force", _TIMEOUT_SECONDS, interval=0.02)
+        poll(
+            is_refused,
+            f"webhook configuration {name_of(configuration)} to take effect",
+            _TIMEOUT_SECONDS,
+            interval=0.02,
+        )
     finally:
         api.delete(marker)
 

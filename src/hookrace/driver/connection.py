@@ -12,7 +12,7 @@ from hookrace.recording.observer import Observer
 class Connection:
     """The ways to reach a cluster: API clients, kubectl, the audit log and the health monitor.
 
-    The API clients differ only in their User-Agent, which tells the audit log's reader how to count a request.
+    The API clients differ only in their User-Agent, which tells `AuditLog` how to count each request.
     """
 
     def __init__(self, observer: Observer, settings: Settings, lab_id: str) -> None:
@@ -21,10 +21,14 @@ class Connection:
         self.health = observer.health
         self._settings = settings
         self._lab_id = lab_id
-        self.api = self.api_as(labels.AGENT)  # its requests count towards the verdict
-        self.probe_api = self.api_as(labels.PROBE_AGENT)  # for made-up objects, where a denial is a normal answer
-        self.uncounted_api = self.api_as(labels.UNCOUNTED_AGENT)  # on the timeline, but not counted
-        self.unrecorded_api = self.cluster.api.as_agent(labels.MARKER_AGENT)  # not on the timeline
+        # Requests from this client count towards the scenario's verdict.
+        self.api = self.api_as(labels.AGENT)
+        # For test requests with generated objects. A webhook may deny such an object, so a denial is not a failure.
+        self.probe_api = self.api_as(labels.PROBE_AGENT)
+        # Requests from this client appear on the timeline, but do not affect the verdict.
+        self.uncounted_api = self.api_as(labels.UNCOUNTED_AGENT)
+        # Requests from this client do not appear on the timeline.
+        self.unrecorded_api = self.cluster.api.as_agent(labels.MARKER_AGENT)
 
     def api_as(self, agent: str) -> Api:
         """Return a client whose requests the audit log attributes to this lab and to the given agent."""

@@ -1,4 +1,4 @@
-"""The time that a scenario is allowed, counted from the timeline's zero."""
+"""A scenario's time limit, measured from the start of its timeline (t = 0)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,13 @@ from hookrace.driver.scenario_errors import Overran
 from hookrace.recording.recorder import Recorder
 
 DEFAULT_SECONDS = 120
-# A scenario that is still running this long after its deadline, outside any blocking call, will never end.
+# If a scenario is still running this long after its deadline, and is not inside a blocking call, hookrace assumes that
+# the scenario will never return.
 _GRACE_SECONDS = 15
 
 
 class Deadline:
-    """Sets the timeline's zero, and tells when a scenario has used up its time."""
+    """Sets the start of the timeline, and reports when a scenario has used up its time."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -22,35 +23,36 @@ class Deadline:
         self._was_reported = False
         self._has_seen_a_write = False
         self._has_seen_an_install = False
+        # The number of `blocking` blocks that are currently running.
         self._blocking_calls = 0
         self._last_blocked_at = 0.0
 
     @property
     def elapsed(self) -> float:
-        """The seconds since the timeline's zero."""
+        """The seconds since the start of the timeline."""
         return clock.now() - self._recorder.zero
 
     def start_at_install(self) -> None:
-        """Set the timeline's zero to now if this is the first install."""
+        """Start the timeline now, if this is the first install."""
         if not self._has_seen_an_install:
             self._has_seen_an_install = True
             self._recorder.zero = clock.now()
 
     def start_at_write(self) -> None:
-        """Set the timeline's zero to now if this is the first write and nothing has been installed."""
+        """Start the timeline now, if this is the first write and nothing has been installed."""
         if not self._has_seen_a_write and not self._has_seen_an_install:
             self._has_seen_a_write = True
             self._recorder.zero = clock.now()
 
     def set(self, seconds: float, overtime: float) -> None:
-        """Move the deadline. A scenario that misses it is stuck, but may go on for `overtime` more seconds."""
+        """Move the deadline. A scenario that misses it is `stuck`, but may run `overtime` seconds more."""
         self.seconds = seconds
         self._overtime = overtime
         self._was_reported = False
         self._recorder.add(events.DeadlineSet(text=f"the deadline is {seconds:g} s", at=seconds))
 
     def is_newly_missed(self) -> bool:
-        """Return True the first time that this is asked after the deadline, so that a miss is recorded once."""
+        """Return True on the first call after the deadline has passed, so that the miss is recorded only once."""
         if self._was_reported or self.elapsed <= self.seconds:
             return False
         self._was_reported = True
@@ -67,7 +69,10 @@ class Deadline:
 
     @contextmanager
     def blocking(self, *, timed: bool) -> Iterator[None]:
-        """Excuse the time spent in the block from the overrun check. A `timed` block has a timeout of its own."""
+        """Exclude the time spent in the `with` block from `check_overrun`.
+
+        Pass `timed=True` if the code in the block enforces its own timeout.
+        """
         self.check_overrun()
         began = clock.now()
         self._blocking_calls += 1

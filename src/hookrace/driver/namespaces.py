@@ -1,4 +1,4 @@
-"""Creates a namespace in which pods can be created at once."""
+"""Creates a namespace that accepts pods immediately."""
 
 from contextlib import suppress
 
@@ -8,8 +8,9 @@ from hookrace.core.kube import Object, name_of, reference
 
 
 def create(api: Api, namespace: Object) -> None:
-    """Apply the namespace, and create its default service account."""
+    """Apply the Namespace, and create its default ServiceAccount."""
     api.apply(namespace)
-    # Until the controller has made this account, pods are refused for a reason that is not under test.
+    # The API server rejects pods until the default ServiceAccount exists. Waiting for kube-controller-manager to create
+    # it would cause failures that have nothing to do with the webhook under test.
     with suppress(Refused):
         api.as_agent(labels.MARKER_AGENT).create(reference("v1", "ServiceAccount", "default", name_of(namespace)))

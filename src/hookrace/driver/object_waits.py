@@ -1,4 +1,4 @@
-"""Waits for common states of Kubernetes objects: ready, in force, with endpoints, and gone."""
+"""Waits until a Kubernetes object is ready, has taken effect, has endpoints, or is deleted."""
 
 from base64 import b64decode
 from collections.abc import Callable
@@ -41,7 +41,11 @@ def holds_a_certificate(secret: Object | None) -> bool:
 
 
 class ObjectWaits:
-    """Waits for objects, given under the names in the user's files. `timeout` and `abort_if` are as for `Waiter`."""
+    """Waits for objects to reach a state.
+
+    Pass each object with the name that it has in the user's files, even if it is renamed on a shared cluster.
+    `Waiter.wait` describes `timeout` and `abort_if`.
+    """
 
     def __init__(self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter) -> None:
         self._connection = connection
@@ -50,48 +54,55 @@ class ObjectWaits:
         self._waiter = waiter
 
     def wait_until_ready(self, obj: Object, timeout: float | None = None, abort_if: AbortCheck | None = None) -> None:
-        """Wait until a workload is rolled out, a Certificate is Ready, and so on. Other kinds pass at once."""
+        """Wait until a workload is rolled out, a Certificate is Ready, and so on.
+
+        Returns immediately for a kind that is not in `_READINESS_BY_KIND`.
+        """
         is_ready = _READINESS_BY_KIND.get(obj["kind"])
         if is_ready is None:
             return
-        api, owned = self._connection.api, self._scope.owned(obj)
-        what = f"{describe(owned)} to be ready"
-        if not is_watched(owned):
+        api, scoped = self._connection.api, self._scope.owned(obj)
+        what = f"{describe(scoped)} to be ready"
+        if not is_watched(scoped):
             self._waiter.wait(
-                lambda: is_ready(api.find(owned) or {}),
+                lambda: is_ready(api.find(scoped) or {}),
                 timeout,
                 what=what,
                 reason="ready",
-                about=owned,
+                about=scoped,
                 poll=0.1,
                 abort_if=abort_if,
             )
             return
-        generation = _generation(api.find(owned))
+        generation = _generation(api.find(scoped))
 
-        def current() -> Object | None:
+        def watched_if_current() -> Object | None:
             # The watch may still show the object as it was before the last write.
-            watched = self._recorder.latest(owned)
+            watched = self._recorder.latest(scoped)
             return watched if _generation(watched) >= generation else None
 
         def is_current_and_ready() -> bool:
-            watched = current()
+            watched = watched_if_current()
             return bool(watched and is_ready(watched))
 
         def cannot_get_ready() -> Abort | None:
-            watched = current()
+            watched = watched_if_current()
             if watched and (image := self._missing_image(watched)):
-                return Abort(f"{describe(owned)} can never be ready without {image}", "ready", owned)
+                return Abort(
+                    f"{describe(scoped)} cannot become ready, because the image {image} is not available",
+                    "ready",
+                    scoped,
+                )
             return abort_if() if abort_if else None
 
         self._waiter.wait(
-            is_current_and_ready, timeout, what=what, reason="ready", about=owned, abort_if=cannot_get_ready
+            is_current_and_ready, timeout, what=what, reason="ready", about=scoped, abort_if=cannot_get_ready
         )
 
     def wait_for_certificate(
         self, secret: Object, timeout: float | None = None, abort_if: AbortCheck | None = None
     ) -> None:
-        """Wait until a Secret, given under its name on the cluster, holds a certificate."""
+        """Wait until a Secret contains a certificate. Pass the Secret with the name that it has on the cluster."""
         self._waiter.wait(
             lambda: holds_a_certificate(self._recorder.latest(secret)),
             timeout,
@@ -102,38 +113,38 @@ class ObjectWaits:
         )
 
     def wait_until_in_force(self, *configurations: Object) -> None:
-        """Wait until the API server acts on these webhook configurations, and record that it does."""
-        owned = [self._scope.owned(configuration) for configuration in configurations]
-        last_of_each_kind = {configuration["kind"]: configuration for configuration in owned}
+        """Wait until these webhook configurations have taken effect in the API server, and record an event for each."""
+        scoped = [self._scope.owned(configuration) for configuration in configurations]
+        last_of_each_kind = {configuration["kind"]: configuration for configuration in scoped}
         for configuration in last_of_each_kind.values():
             self.catch_up(configuration)
-        for configuration in owned:
+        for configuration in scoped:
             text = f"{name_of(configuration)} is in force"
             self._recorder.add(
                 events.ConfigurationInForce(lane="configuration", text=text, **events.about(configuration))
             )
 
     def catch_up(self, configuration: Object) -> None:
-        """Wait until the API server acts on every earlier write to webhook configurations of this kind."""
+        """Wait until all earlier writes to webhook configurations of the same kind as `configuration` take effect."""
         with self._waiter.blocking(timed=True):
             wait_for_earlier_writes(self._connection.unrecorded_api, self._scope.labels, self._waiter, configuration)
 
-    def wait_for_pod_request(self, workload: Object, seen: int) -> None:
-        """Wait a while for a new workload's controller to request its first pod, whether or not that is admitted.
+    def wait_for_pod_request(self, workload: Object, first_event_index: int) -> None:
+        """Wait up to 30 s for a new workload's controller to try to create a pod. The pod need not be admitted.
 
-        `seen` is the number of events that were recorded before the workload was written.
+        `first_event_index` is the number of events that were recorded before the workload was written.
         """
-        owned = self._scope.owned(workload)
+        scoped = self._scope.owned(workload)
 
-        def is_its_request(request: events.Admission) -> bool:
-            if request.creates_a_pod and request.namespace == namespace_of(owned):
+        def is_from_workload_controller(request: events.Admission) -> bool:
+            if request.creates_a_pod and request.namespace == namespace_of(scoped):
                 return True
             return request.call_failed and request.resource == "replicasets"
 
         def has_requested() -> bool:
-            return any(map(is_its_request, self._recorder.events(events.Admission, seen)))
+            return any(map(is_from_workload_controller, self._recorder.events(events.Admission, first_event_index)))
 
-        if not pods_of(self._recorder, owned) and dig(owned, "spec", "replicas") != 0:
+        if not pods_of(self._recorder, scoped) and dig(scoped, "spec", "replicas") != 0:
             self._waiter.holds_within(_POD_REQUEST_SECONDS, has_requested)
 
     def wait_for_pods_to_stop(
@@ -141,45 +152,46 @@ class ObjectWaits:
     ) -> None:
         """Wait until a server's pods are gone, or until a write is refused: its own webhook may block their removal.
 
-        The workload is given under its name on the cluster, and need not exist any more.
+        The workload must have the name that it has on the cluster. It may already be deleted.
         """
-        seen = len(self._recorder.observed)
+        first_event_index = len(self._recorder.observed)
 
-        def has_settled() -> bool:
+        def is_stopped_or_blocked() -> bool:
             if any(
-                request.result in ("refused", "denied") for request in self._recorder.events(events.Admission, seen)
+                request.result in ("refused", "denied")
+                for request in self._recorder.events(events.Admission, first_event_index)
             ):
                 return True
             return not pods_of(self._recorder, workload | {"spec": {"selector": selector}})
 
         what = f"the pods of {name_of(workload)} to stop"
-        self._waiter.wait(has_settled, timeout, what=what, reason=reason, about=workload)
+        self._waiter.wait(is_stopped_or_blocked, timeout, what=what, reason=reason, about=workload)
 
     def wait_for_endpoints(self, service: Object, count: int = 1, timeout: float | None = None) -> None:
         """Wait until a Service has at least `count` ready endpoints or, if `count` is 0, none."""
-        owned = self._scope.owned(service)
+        scoped = self._scope.owned(service)
 
-        def has_the_count() -> bool:
+        def has_expected_endpoints() -> bool:
             ready = sum(
                 object_events.ready_endpoints(endpoint_slice)
                 for endpoint_slice in self._recorder.every("EndpointSlice")
-                if namespace_of(endpoint_slice) == namespace_of(owned)
-                and labels_of(endpoint_slice).get(SERVICE_LABEL) == name_of(owned)
+                if namespace_of(endpoint_slice) == namespace_of(scoped)
+                and labels_of(endpoint_slice).get(SERVICE_LABEL) == name_of(scoped)
             )
             return ready >= count if count else ready == 0
 
-        what = f"{describe(owned)} to have {count} endpoints"
-        self._waiter.wait(has_the_count, timeout, what=what, reason="endpoints", about=owned)
+        what = f"{describe(scoped)} to have {count} endpoints"
+        self._waiter.wait(has_expected_endpoints, timeout, what=what, reason="endpoints", about=scoped)
 
     def wait_until_gone(
         self, obj: Object, reason: events.WaitReason = "deletion", timeout: float | None = None
     ) -> None:
-        """Wait until an object is gone. For a webhook configuration, also wait until it is out of force."""
-        api, owned = self._connection.api, self._scope.owned(obj)
-        what = f"{describe(owned)} to go away"
-        self._waiter.wait(lambda: not api.find(owned), timeout, what=what, reason=reason, about=owned, poll=0.25)
+        """Wait until an object is deleted. For a webhook configuration, also wait until the deletion takes effect."""
+        api, scoped = self._connection.api, self._scope.owned(obj)
+        what = f"{describe(scoped)} to be deleted"
+        self._waiter.wait(lambda: not api.find(scoped), timeout, what=what, reason=reason, about=scoped, poll=0.25)
         if obj["kind"] in CONFIGURATION_KINDS and group_of(obj) == "admissionregistration.k8s.io":
-            self.catch_up(owned)
+            self.catch_up(scoped)
 
     def _missing_image(self, workload: Object) -> str | None:
         for pod in pods_of(self._recorder, workload):

@@ -8,7 +8,7 @@ from hookrace.recording.recorder import Recorder
 
 
 def pods_of(recorder: Recorder, workload: Object) -> list[Object]:
-    """Return the workload's pods, including those that are terminating. A bare pod is its own only pod."""
+    """Return the workload's pods, including terminating pods. If `workload` is itself a Pod, return that Pod."""
     if workload["kind"] == "Pod":
         return [workload]
     selector = dig(workload, "spec", "selector")
@@ -21,7 +21,7 @@ def pods_of(recorder: Recorder, workload: Object) -> list[Object]:
     ]
     if workload["kind"] not in ROLLOUT_KINDS:
         return selected
-    # The selectors of two workloads may overlap.
+    # The selectors of two workloads may overlap, so check each pod's owner as well.
     return [pod for pod in selected if owner_of(pod) == describe(workload)]
 
 

@@ -1,4 +1,4 @@
-"""The one way in which a refused write is repeated."""
+"""Retries writes that the API server refused. All retries of a write go through this module."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -14,11 +14,11 @@ _QUEUE_POLL_SECONDS = 1
 class Retry:
     """Repeats an attempt until it returns True, with at least `interval` seconds between two attempts.
 
-    It never waits by itself. The caller polls it: through `Waiter.wait`, a `RetryQueue`, or a loop of its own.
+    This class never sleeps. The caller calls `poll` through `Waiter.wait`, a `RetryQueue`, or a loop of its own.
     """
 
     def __init__(self, attempt: Callable[[], bool], interval: float = 0, *, wait_first: bool = False) -> None:
-        """`wait_first` is for a caller that has just made the first attempt itself."""
+        """Pass `wait_first=True` if an attempt has just failed, so that the next attempt waits for `interval`."""
         self._attempt = attempt
         self._interval = interval
         self._next_attempt_at = clock.monotonic() + interval if wait_first else float("-inf")
@@ -33,7 +33,7 @@ class Retry:
 
 
 class RetryQueue:
-    """Polls refused writes once a second while the scenario goes on, as a GitOps tool would."""
+    """Retries refused writes once a second in the background, as a GitOps tool would."""
 
     def __init__(self, waiter: Waiter, background: BackgroundTasks) -> None:
         self._waiter = waiter
@@ -46,7 +46,7 @@ class RetryQueue:
         return ObjectRef.of(obj) in self._pending
 
     def put(self, obj: Object, retry: Retry) -> None:
-        """Poll the write of `obj` at once, and queue it if it does not succeed."""
+        """Try the write of `obj` immediately, and queue it for retries if it does not succeed."""
         with self._waiter.blocking(timed=True):
             if retry.poll():
                 return
@@ -56,7 +56,10 @@ class RetryQueue:
             self._background.start(self._poll_until_closed)
 
     def wait_until_written(self, timeout: float | None, among: Collection[Object] | None = None) -> None:
-        """Wait for the queued writes of the given objects, or for all queued writes. Each gets the whole timeout."""
+        """Wait for the queued writes of the objects in `among`, or for all queued writes if `among` is None.
+
+        The timeout applies to each write separately.
+        """
         if among is None:
             among = [obj for obj, _ in list(self._pending.values())]
         for obj in among:

@@ -5,15 +5,16 @@ from hookrace.core.kube import Object
 
 
 class OutOfTime(HookraceError):
-    """Something that the scenario waited for did not happen in time. The variant's verdict is `stuck`."""
+    """A condition that the scenario waited for did not become true in time. The run gets the verdict `stuck`."""
 
     def __init__(self, text: str, about: Object | None = None) -> None:
         super().__init__(text)
+        # The object that the scenario was waiting for, if any.
         self.about = about
 
 
 class Skipped(HookraceError):
-    """The scenario cannot test anything with this subject."""
+    """The scenario does not apply to the install under test."""
 
 
 class Overran(HookraceError):
@@ -22,5 +23,5 @@ class Overran(HookraceError):
     def __init__(self, deadline: float) -> None:
         super().__init__(
             f"the scenario was still running well after its deadline of {deadline:g} s. "
-            "Wait with the lab's verbs, or allow it longer with lab.set_deadline"
+            "Use the lab's wait methods, such as lab.wait_until, or extend the deadline with lab.set_deadline"
         )

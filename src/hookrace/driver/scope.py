@@ -8,7 +8,7 @@ from hookrace.manifests.renaming import Renaming
 
 
 class LabScope:
-    """The namespaces, labels and names by which one lab's objects are told from those of other labs."""
+    """The namespaces, labels and names that distinguish one lab's objects from the objects of other labs."""
 
     def __init__(self, api: Api, run_id: str, lab_id: str, *, exclusive: bool) -> None:
         self._api = api
@@ -17,22 +17,24 @@ class LabScope:
         self.namespace = f"{lab_id}-app"
         self.webhook_namespace = f"{lab_id}-webhook"
         self.labels = {labels.RUN: run_id, labels.LAB: lab_id}
-        self.name_prefix = f"{lab_id}s-"  # for an install's names, if the cluster is shared
+        # On a shared cluster, this prefix is added to the names in the user's install.
+        self.name_prefix = f"{lab_id}s-"
         self._renaming = Renaming() if exclusive else Renaming(self.name_prefix)
 
     @property
     def renaming(self) -> Renaming:
-        """The names that this lab's installs have on the cluster. On an exclusive cluster, no name changes."""
+        """Maps names in the user's files to names on the cluster. Nothing is renamed on an exclusive cluster."""
         return self._renaming
 
     def add_renaming(self, renaming: Renaming) -> None:
-        """Apply a renamed install's new names to every object that is written from here on."""
+        """Apply these new names to every object that is written from now on."""
         self._renaming |= renaming
 
     def owned(self, obj: Object, *, has_its_namespace: bool = False) -> Object:
-        """Return a renamed copy with this lab's labels. A namespaced object defaults to the workload's namespace.
+        """Return a copy of the object, renamed for this lab and with this lab's labels.
 
-        With `has_its_namespace`, the namespace is left as it is, so the object's kind need not be served yet.
+        A namespaced object without a namespace is put in `self.namespace`. With `has_its_namespace`, the namespace is
+        left unchanged. That skips API discovery, so it also works for a kind whose CRD is not installed yet.
         """
         owned = self._renaming.obj(copy_of(obj))
         metadata = owned.setdefault("metadata", {})

@@ -1,4 +1,4 @@
-"""The one way in which a lab waits for a condition."""
+"""Waits for conditions. All of a lab's waits go through this module."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from hookrace.recording.recorder import Recorder
 
 T = TypeVar("T")
 
-# No wait goes longer than this without noticing an interrupt or a failure.
+# Every wait checks for an interrupt or a background failure at least this often.
 _CHECK_SECONDS = 0.2
 
 
@@ -25,6 +25,7 @@ class Abort:
 
     text: str
     reason: events.WaitReason
+    # The object that the wait was for, if any.
     about: Object | None = None
 
 
@@ -38,7 +39,8 @@ class Waiter:
         self._recorder = recorder
         self._deadline = deadline
         self._background = background
-        self.seconds_waited: dict[str, float] = defaultdict(float)  # by what was waited for
+        # Total seconds spent waiting, keyed by the `what` argument of `wait`.
+        self.seconds_waited: dict[str, float] = defaultdict(float)
 
     def wait(
         self,
@@ -51,11 +53,14 @@ class Waiter:
         poll: float | None = None,
         abort_if: AbortCheck | None = None,
     ) -> T:
-        """Return the first true value of `condition`, or raise OutOfTime.
+        """Return the first truthy value of `condition`, or raise OutOfTime.
 
-        The condition is evaluated after each observed change. One that calls the API passes `poll`, and is evaluated
-        at that interval instead. The wait fails after `timeout` seconds, at the scenario's deadline if the timeout is
-        None, or as soon as `abort_if` returns a reason. `what` completes the phrase "waiting for ...".
+        By default, the condition is evaluated after each change that the recorder observes. If the condition sends API
+        requests, pass `poll` to evaluate it every `poll` seconds instead.
+
+        The wait fails after `timeout` seconds, at the scenario's deadline if `timeout` is None, or as soon as
+        `abort_if` returns an Abort. `what` completes the phrase "waiting for ...". `reason` and `about` (the awaited
+        object) are stored in the event that records a failed wait.
         """
         began = clock.monotonic()
         with self.blocking(timed=timeout is not None), self._measured(what):
@@ -67,7 +72,9 @@ class Waiter:
                 if timeout is None:
                     self._check_deadline(what, reason, about)
                 elif clock.monotonic() - began > timeout:
-                    raise self.give_up(f"waited {timeout:g} s in vain for {what}", reason, about, waited=timeout)
+                    raise self.give_up(
+                        f"timed out after {timeout:g} s waiting for {what}", reason, about, waited=timeout
+                    )
                 if abort_if:
                     self.raise_if_aborted(abort_if())
                 if poll:
@@ -76,7 +83,7 @@ class Waiter:
                     self._recorder.wait_for_change(revision, _CHECK_SECONDS)
 
     def holds_within(self, seconds: float, condition: Callable[[], object], *, poll: float = 0.05) -> bool:
-        """Return True as soon as the condition holds, or False after `seconds`. Neither outcome is a failure."""
+        """Return True as soon as the condition holds, or False after `seconds`. A timeout is not a failure."""
         until = clock.monotonic() + seconds
         while not condition():
             if clock.monotonic() >= until:
@@ -85,7 +92,7 @@ class Waiter:
         return True
 
     def sleep(self, seconds: float) -> None:
-        """Let a fixed time pass."""
+        """Sleep for `seconds`, while still checking for interrupts and background failures."""
         until = clock.monotonic() + seconds
         with self.blocking(), self._measured("a fixed time to pass"):
             while (remaining := until - clock.monotonic()) > 0:
@@ -105,12 +112,15 @@ class Waiter:
             raise self.give_up(abort.text, abort.reason, abort.about)
 
     def check(self) -> None:
-        """Raise an exception if the scenario must not go on. Long loops call this between their steps."""
+        """Raise an exception if the run was interrupted or has failed. Call this between the steps of a long loop."""
         self._background.check()
 
     @contextmanager
     def blocking(self, *, timed: bool = False) -> Iterator[None]:
-        """Wrap a call that may block, so that it is not taken for an overrun. A `timed` call has its own timeout."""
+        """Wrap a call that may block, so that its duration does not make `Deadline.check_overrun` fail.
+
+        Pass `timed=True` if the call enforces its own timeout.
+        """
         self.check()
         with self._deadline.blocking(timed=timed):
             yield
@@ -126,7 +136,8 @@ class Waiter:
     def _check_deadline(self, what: str, reason: events.WaitReason, about: Object | None) -> None:
         deadline = self._deadline
         text = f"the deadline passed at {deadline.seconds:.0f} s, waiting for {what}"
-        # Read first: the deadline could pass between the two questions, and the miss would then go unrecorded.
+        # Check the overtime first. In the other order, the deadline could pass between the two checks, and OutOfTime
+        # would be raised without the miss being recorded.
         is_over = deadline.is_overtime_over()
         if deadline.is_newly_missed():
             self.give_up(text, reason, about, waited=deadline.seconds)

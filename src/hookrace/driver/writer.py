@@ -1,4 +1,4 @@
-"""Writes a lab's objects: labelled as its own, kept within its scope, and repeated while a webhook refuses them."""
+"""Writes a lab's objects: adds the lab's labels, enforces its scope, and retries writes that a webhook refuses."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,8 +18,10 @@ from hookrace.manifests.webhook_scoping import confine
 from hookrace.recording.recorder import Recorder
 
 _RETRY_SECONDS = 1
-_DISCOVERY_SECONDS = 10  # for a kind whose CRD somebody else wrote
-_OWN_CRD_SECONDS = 90  # for a kind whose CRD this lab wrote, on a busy API server
+# How long to wait for a kind to be served if this lab did not create its CRD.
+_DISCOVERY_SECONDS = 10
+# How long to wait if this lab created the CRD. A busy API server can be slow to serve a new kind.
+_LAB_CRD_SECONDS = 90
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Reply:
 
 
 class Writer:
-    """Writes objects, and remembers those that would outlive the lab's namespaces so that they can be removed."""
+    """Writes objects, and tracks cluster-scoped objects and objects with finalizers so that they can be cleaned up."""
 
     def __init__(self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter) -> None:
         self._api = connection.api
@@ -50,13 +52,13 @@ class Writer:
         return self._track(self._scope.owned(obj))
 
     def prepare_install_object(self, obj: Object) -> Object:
-        """Return an install's object in the form in which it is sent. On an exclusive cluster, it stays as written."""
+        """Prepare an object of the user's install for sending. On an exclusive cluster, the object is unchanged."""
         if self._scope.exclusive:
             return self._track(obj)
         return self._track(self._scope.owned(obj, has_its_namespace=True))
 
     def prepare_once_served(self, obj: Object) -> Object:
-        """Like `prepare`, but first wait for the object's kind, which is served only a moment after its CRD is in."""
+        """Like `prepare`, but first wait until the object's kind is served. A new CRD takes a moment to be served."""
         try:
             return self.prepare(obj)
         except UnknownKind as unknown:
@@ -70,10 +72,10 @@ class Writer:
         is_served = partial(self._is_served, api_version, kind)
         if not is_served() and self.is_defined(api_version, kind):
             what = f"the kind {kind} to be served"
-            self._waiter.wait(is_served, _OWN_CRD_SECONDS, what=what, reason="ready", poll=0.1)
+            self._waiter.wait(is_served, _LAB_CRD_SECONDS, what=what, reason="ready", poll=0.1)
 
     def is_defined(self, api_version: str, kind: str) -> bool:
-        """Return True if this lab wrote a CRD that is to serve this version of the kind."""
+        """Return True if this lab created a CRD that will serve this version of the kind."""
         group, _, version = api_version.rpartition("/")
         for obj in list(self.cluster_scoped_objects.values()):
             if (dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")) == (group, kind):
@@ -83,18 +85,18 @@ class Writer:
     # Writes that are repeated while a webhook refuses them.
 
     def apply(self, obj: Object) -> None:
-        owned = self.prepare_once_served(obj)
-        self._recorder.sensitive.append(owned)
-        self._repeat_until_admitted(partial(self._api.apply, owned), owned, None)
+        scoped = self.prepare_once_served(obj)
+        self._recorder.sensitive.append(scoped)
+        self._repeat_until_admitted(partial(self._api.apply, scoped), scoped, None)
 
     def patch(self, obj: Object, changes: Object, *, subresource: str = "", timeout: float | None = None) -> None:
-        owned = self._scope.owned(obj)
-        self._repeat_until_admitted(partial(self._api.patch, owned, changes, subresource=subresource), owned, timeout)
+        scoped = self._scope.owned(obj)
+        self._repeat_until_admitted(partial(self._api.patch, scoped, changes, subresource=subresource), scoped, timeout)
 
     def delete(self, obj: Object, timeout: float | None = None) -> None:
         self._recorder.add(events.Action(text=f"{describe(obj)} is deleted"))
-        owned = self._scope.owned(obj)
-        self._repeat_until_admitted(partial(self._api.delete, owned), owned, timeout)
+        scoped = self._scope.owned(obj)
+        self._repeat_until_admitted(partial(self._api.delete, scoped), scoped, timeout)
 
     def scale(self, workload: Object, replicas: int, timeout: float | None = None) -> None:
         self._recorder.add(events.Action(text=f"{describe(workload)} is scaled to {replicas}"))
@@ -112,15 +114,15 @@ class Writer:
         return self._api.find(self._scope.owned(obj))
 
     def try_write(self, label: str, obj: Object, changes: Object | None, subresource: str) -> bool:
-        """Create the object or merge `changes` into it, record the result, and return True if it was admitted."""
-        owned = self.prepare_once_served(obj)
-        self._recorder.sensitive.append(owned)
+        """Create the object, or merge-patch it with `changes`. Record the result, and return True if admitted."""
+        scoped = self.prepare_once_served(obj)
+        self._recorder.sensitive.append(scoped)
         try:
             with self._waiter.blocking():
                 if changes is None:
-                    answer = self._api.create(owned)
+                    answer = self._api.create(scoped)
                 else:
-                    answer = self._api.patch(owned, changes, subresource=subresource)
+                    answer = self._api.patch(scoped, changes, subresource=subresource)
         except Refused as refusal:
             self._record_write(label, "fail", refusal.message)
             return False
@@ -136,12 +138,16 @@ class Writer:
             return Reply(None, refusal.code, refusal.message)
 
     def touch(self, objects: Iterable[Object]) -> None:
-        """Annotate live objects. A change makes the kubelet refresh a pod's mounts, and ends a controller's backoff."""
+        """Update an annotation on each object, to trigger a reconcile.
+
+        A change makes the kubelet refresh a pod's mounted Secrets, and makes a controller retry without its backoff.
+        """
         for obj in objects:
-            # A failing webhook may refuse changes to its own pods, but it seldom intercepts their status.
+            # A failing webhook may block updates to its own pods, but it rarely intercepts pods/status. So fall back to
+            # the status subresource.
             subresources = ("", "status") if obj["kind"] == "Pod" else ("",)
             for subresource in subresources:
-                with suppress(Refused):  # the object is gone, or a webhook is in the way
+                with suppress(Refused):  # the object was deleted, or a webhook refused the patch
                     self._uncounted_api.patch(obj, _timestamp_annotation(), subresource=subresource)
                     break
 
@@ -167,11 +173,12 @@ class Writer:
         return obj
 
     def _confine_to_scope(self, obj: Object) -> None:
-        """On a shared cluster, a lab's objects must stay in its namespaces, and its webhooks must match only those."""
+        """On a shared cluster, reject objects outside the lab's namespaces, and limit webhooks to those namespaces."""
         namespaces = self._recorder.namespaces
         if namespace_of(obj) and namespace_of(obj) not in namespaces:
             raise InputError(
-                f"{describe(obj)} is in {namespace_of(obj)}. Use lab.namespace or lab.webhook_namespace, "
+                f"{describe(obj)} is in the namespace {namespace_of(obj)}, which does not belong to this "
+                "lab. Use lab.namespace or lab.webhook_namespace, "
                 "or give the scenario a cluster of its own with exclusive=True."
             )
         if obj["kind"] in CONFIGURATION_KINDS:

@@ -1,10 +1,10 @@
-"""The lab drives a cluster and records what happens. It does not diagnose.
+"""A lab is one scenario run's access to a cluster. It acts on the cluster and records events, but does not diagnose.
 
-lab.py, installed.py   the public verbs: `Lab`, and `Installed`, the handle on a running release
-lifecycle.py           builds a lab from the driver's pieces, for the runner
-deploying/             puts an install on the cluster, and waits until it answers
+lab.py, installed.py   the public API: `Lab`, and `Installed`, which controls a running install
+lifecycle.py           builds a lab from the classes in `hookrace.driver`, for the runner
+deploying/             deploys the user's manifests, and waits until their webhooks answer
 servers/               finds, awaits and replaces the pods of webhook servers
-probing/               sends test requests through the webhooks
-disruptions/           one module for each thing that can happen to a running install
+probing/               sends dry-run test requests (probes) through the webhooks
+disruptions/           one module for each disruption of a running install, such as a node drain
 releases/              upgrades, rolls back and uninstalls
 """

@@ -1,4 +1,4 @@
-"""Shows recorded events to a scenario."""
+"""Converts recorded events to the form that scenarios see."""
 
 from collections.abc import Iterable
 
@@ -9,14 +9,14 @@ from hookrace.recording.recorder import Recorder
 
 
 class EventView:
-    """A scenario sees events as a result stores them: on the timeline's clock, and under the names in its files."""
+    """Gives a scenario events in their stored form: timed from the timeline's start, with the original object names."""
 
     def __init__(self, scope: LabScope, recorder: Recorder) -> None:
         self._scope = scope
         self._recorder = recorder
 
     def recorded(self, kind: str, lane: str) -> list[Observed]:
-        """Return the events of a kind in one lane or, if `lane` is empty, in all lanes."""
+        """Return the events of a kind in one lane (row of the timeline), or in all lanes if `lane` is empty."""
         return [event for event in self._recorder.events(model_of(kind)) if lane in ("", event.lane)]
 
     def as_public(self, events: Iterable[Observed]) -> list[Event]:

@@ -10,12 +10,12 @@ from hookrace.stand_ins import StandInMemory
 
 @dataclass(frozen=True)
 class Handover:
-    """An install that is up and answers, apart from its known failures. The next lab need not install it again."""
+    """Describes a running, healthy install, so that the next lab can reuse it without installing it again."""
 
-    lab_id: str  # the next lab takes over the namespaces and the labels
+    lab_id: str  # the next lab reuses this ID, and so the same namespaces and labels
     stand_in_memory: StandInMemory
     loaded_images: frozenset[str]
     install: Install  # as it was loaded from the user's files
     known_failures: KnownFailures
     rejected_documents: frozenset[ObjectRef]
-    probe_objects: tuple[Object, ...]  # created for probes to update or delete
+    probe_objects: tuple[Object, ...]  # objects created as targets of UPDATE and DELETE test requests

@@ -1,4 +1,4 @@
-"""Installs what a scenario asks for, whether that is the toy, its own objects or a user's files."""
+"""Installs the built-in sample webhook (the "toy"), objects that a scenario defines, or a user's manifests."""
 
 from collections.abc import Callable, Sequence
 
@@ -23,7 +23,10 @@ from hookrace.stand_ins import StandIns
 
 
 class InstallVerbs:
-    """Implements the `Lab` methods that take a subject. The toy is installed like a scenario's own objects."""
+    """Implements the `Lab` methods that install something.
+
+    The built-in sample webhook is installed in the same way as objects that a scenario defines.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class InstallVerbs:
         return installed
 
     def restore(self, subject: Subject) -> Installed:
-        self._recorder.open_phase(phases.RESTORE, "the configurations are restored first")
+        self._recorder.open_phase(phases.RESTORE, "the webhook configurations are restored before all other objects")
         if subject.is_toy:
             return self.install_subject(subject, ORDERINGS["register-first"])
         return self._new_handle(self._deployer.restore(subject))
@@ -93,7 +96,7 @@ class InstallVerbs:
         ).objects
 
     def _start_toy_workload(self, behaviour: str, *, until_admitted: bool) -> None:
-        seen = len(self._recorder.observed)
+        first_event_index = len(self._recorder.observed)
         expected_pods = 2 if behaviour == "creates-pods" else 1
         self._deadline.start_at_write()
         for obj in toy.workload(self._placeholders, behaviour, behaviour, labelled=True):
@@ -101,8 +104,9 @@ class InstallVerbs:
 
         def are_admitted() -> bool:
             return (
-                sum(pod.lane == "workload" for pod in self._recorder.events(events.PodCreated, seen)) >= expected_pods
+                sum(pod.lane == "workload" for pod in self._recorder.events(events.PodCreated, first_event_index))
+                >= expected_pods
             )
 
         if until_admitted:
-            self._waiter.wait(are_admitted, None, what="the workload's pods to be admitted", reason="write")
+            self._waiter.wait(are_admitted, None, what="the test app's pods to be admitted", reason="write")

@@ -1,6 +1,6 @@
-"""The handle on a running release.
+"""`Installed`, the object through which a scenario controls a running install.
 
-To add a verb, add a method here. If it has more than a few steps, put them in a module of `disruptions/`.
+To add an action, add a method here. If it has more than a few steps, put them in a module of `disruptions/`.
 """
 
 from collections.abc import Iterator
@@ -35,12 +35,15 @@ from hookrace.stand_ins import StandIns
 
 __all__ = ["TIMEOUT", "Installed"]
 
-# "auto" is TIMEOUT, plus what the manifests' own probes and grace periods allow. None waits until the deadline.
+# "auto" means TIMEOUT plus time for the pods' kubelet probes and grace periods. None waits until the deadline.
 Timeout = float | Literal["auto"] | None
 
 
 class Installed:
-    """What `lab.install` returns. A wait that reaches its `timeout`, in seconds, ends the variant as `stuck`."""
+    """Controls a running install. `lab.install` returns this object.
+
+    Timeouts are in seconds. If a wait times out, the run ends with the verdict `stuck`.
+    """
 
     def __init__(
         self,
@@ -73,46 +76,54 @@ class Installed:
     # Waiting.
 
     def wait_until_answering(self, timeout: Timeout = "auto") -> None:
-        """Wait until the servers are rolled out, real calls go through, and refused documents are written.
+        """Wait until the servers are rolled out, the webhooks answer calls, and refused objects are written.
 
-        The first time, a server of your own install that cannot work is recorded, and left out if there are others.
+        On the first call for your own install, a server that cannot work is recorded. If other servers work, later
+        waits skip the broken server.
         """
-        self._readiness.wait_until_answering(self._revision, self._seconds(timeout))
+        self._readiness.wait_until_answering(self._revision, self._resolve_timeout(timeout))
 
     def settle(self, *, with_bundle: bool = True) -> None:
-        """Wait out the moment after an install, until the API server knows the endpoints and the configurations."""
+        """Wait until the API server knows the servers' endpoints and the new webhook configurations."""
         self._readiness.settle(self._revision, with_bundle=with_bundle)
 
     def wait_out_the_last_sync(self) -> None:
-        """Wait out the kubelet's sync soon after a pod turns Ready, which would refresh the pod's mounts by luck."""
+        """Wait for the kubelet sync that follows shortly after a pod becomes Ready.
+
+        Call this before changing a mounted Secret. Otherwise that sync could deliver the change unusually early.
+        """
         self._revision.mounts.wait_out_the_last_sync()
 
     def registered(self, timeout: Timeout = "auto") -> list[Object]:
-        """Wait for the real images to run. Return the configurations that they wrote, and the Services they added."""
+        """Wait for the real images to run. Return the webhook configurations and Services that they created."""
         with self._waiter.blocking(timed=True):
-            return self._revision.discovery.run(self._seconds(timeout))
+            return self._revision.discovery.run(self._resolve_timeout(timeout))
 
     # Sending requests.
 
     @property
     def exercised(self) -> list[str]:
-        """The names of the webhooks that have answered a probe, by the API server's own call counters."""
+        """The names of the webhooks that have answered a test request, according to the API server's metrics."""
         confirmed = self._revision.webhook_status.confirmed_probes
         return [webhook.name for webhook in self._revision.install.webhooks if webhook.key in confirmed]
 
     def probe(self, *, own: bool = True) -> list[Event]:
-        """Send each probe once, as a dry run. Without `own`, send only those for the system and for bystanders."""
+        """Send each test request once, as a dry run.
+
+        With `own=False`, send only the requests that imitate Kubernetes components and unrelated applications.
+        """
         with self._waiter.blocking(timed=True):
-            # A call to a hanging conversion webhook says nothing, because its timeout cannot be chosen.
+            # A conversion webhook has no configurable timeout, so calling one that hangs would reveal nothing.
             sent = self._revision.prober.survey(own=own, conversions=not self._is_hanging)
         return EventView(self._scope, self._recorder).as_public(sent)
 
     @contextmanager
     def steady_requests(self, per_second: float = 20) -> Iterator[None]:
-        """Send probes to every exercised webhook for as long as the `with` block lasts."""
+        """Send test requests to every webhook in `exercised` while the `with` block runs."""
         if not self._revision.webhook_status.confirmed_probes:
             raise InputError(
-                "steady_requests needs a webhook that has answered. See wait_until_answering and exercised."
+                "steady_requests needs a webhook that has answered. Call wait_until_answering "
+                "first, and check that `exercised` is not empty."
             )
         with self._revision.traffic.sending(per_second):
             yield
@@ -125,7 +136,7 @@ class Installed:
     def try_gkes_firewall(self, *, closed: bool = True) -> None:
         """Drop the API server's packets where a private GKE cluster would, and record the calls that fail.
 
-        Without `closed`, only record the ports that GKE would keep closed.
+        With `closed=False`, drop no packets, and only record the ports that GKE's firewall would block.
         """
         with self._waiter.blocking(timed=True):
             self._revision.connectivity.try_gke_firewall(closed=closed)
@@ -134,13 +145,13 @@ class Installed:
 
     def restart(self, timeout: Timeout = "auto") -> None:
         """Roll the servers, as `kubectl rollout restart` does, and wait until only the new pods are left."""
-        seconds = self._seconds(timeout, replacing=True)
+        seconds = self._resolve_timeout(timeout, replacing=True)
         self._revision.replacement.restart(seconds)
         self._revision.startup.wait_until_up(seconds)
 
     def stop(self, timeout: Timeout = "auto") -> None:
         """Scale the servers to zero, and return only once none of them can answer."""
-        self._outage().begin(self._revision.focus, self._seconds(timeout, replacing=True))
+        self._outage().begin(self._revision.focus, self._resolve_timeout(timeout, replacing=True))
 
     def start(self, timeout: float | None = 10) -> None:
         """Scale the servers back up. `wait_until_answering` waits for them."""
@@ -162,7 +173,7 @@ class Installed:
             self._is_hanging = False
 
     def evict(self, timeout: Timeout = "auto") -> None:
-        """Evict the servers' pods, as a node drain does. Return once each pod is evicted, or never could be.
+        """Evict the servers' pods, as a node drain does. Return once each eviction succeeds or is given up.
 
         Workers are cordoned and drained one at a time.
         """
@@ -176,24 +187,25 @@ class Installed:
             revision.startup,
             revision.replacement,
         )
-        drain.run(self._seconds(timeout, replacing=True))
+        drain.run(self._resolve_timeout(timeout, replacing=True))
 
     def restart_cluster(self, timeout: Timeout = "auto") -> None:
-        """Remove every pod and start the control plane again, as when nodes are replaced. This needs `exclusive`.
+        """Remove every pod and start the control plane again, as if all nodes were replaced.
 
-        It returns once Kubernetes' own components are back. `wait_until_answering` waits for the servers.
+        The scenario must have `exclusive=True`. This method returns once Kubernetes' own components are back. Call
+        `wait_until_answering` to wait for the webhook servers.
         """
         servers, startup = self._revision.servers, self._revision.startup
         restart = ClusterRestart(
             self._connection, self._scope, self._recorder, self._waiter, self._writer, servers, startup
         )
         with self._waiter.blocking(timed=True):
-            restart.run(self._seconds(timeout) or TIMEOUT)
+            restart.run(self._resolve_timeout(timeout) or TIMEOUT)
 
     def lose_a_node(self, timeout: Timeout = "auto") -> None:
-        """Kill a worker that runs the servers, under steady requests, and wait until Kubernetes marks it as lost.
+        """Kill a worker node that runs webhook servers, and wait until Kubernetes marks the node as unreachable.
 
-        The servers are not waited for after that. This needs two `workers`.
+        Test requests are sent throughout. Later waits skip the servers. The scenario must have `workers=2` or more.
         """
         revision = self._revision
         node_loss = NodeLoss(
@@ -209,14 +221,15 @@ class Installed:
             revision.traffic,
         )
         with self._waiter.blocking(timed=True):
-            node_loss.run(self._seconds(timeout, replacing=True) or TIMEOUT)
+            node_loss.run(self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
 
     # Changing certificates and configurations.
 
     def renew_certificates(self, *, merged_bundles: bool = True) -> None:
-        """Renew the certificates as the install's own Issuers would: only a SelfSigned Issuer brings a new CA.
+        """Renew the certificates as the install's Issuers would. Only a SelfSigned Issuer produces a new CA.
 
-        cert-manager keeps the old CA in each caBundle. Before 1.19 it did not, which is `merged_bundles=False`.
+        Since version 1.19, cert-manager keeps the old CA in each caBundle. Pass `merged_bundles=False` to simulate
+        older versions, which replace the old CA.
         """
         status, failures = self._revision.webhook_status, self._revision.startup_failures
         renewal = CertificateRenewal(self._recorder, self._waiter, self._stand_ins, self._ca_bundles, status, failures)
@@ -224,16 +237,20 @@ class Installed:
             renewal.run(TIMEOUT, merged_bundles=merged_bundles)
 
     def apply_configurations_again(self) -> None:
-        """Apply the configurations server-side, without force. A conflict over a namespaceSelector is recorded.
+        """Apply the webhook configurations again, server-side and without force. Record namespaceSelector conflicts.
 
-        A GitOps tool meets no conflict, so its configurations are left to `correct_drift`.
+        Configurations that a GitOps tool manages are skipped, because those tools force conflicts. `correct_drift`
+        tests them.
         """
         revision = self._revision
         reapply = Reapply(self._connection.api, self._recorder, self._writer, revision.install)
         reapply.run(revision.installers, from_files=revision.source is not None)
 
     def correct_drift(self) -> None:
-        """Have a GitOps tool correct drift a few times, under steady requests, and record who writes it back."""
+        """Let the GitOps tool correct drift a few times, and record which controllers revert the corrections.
+
+        Test requests are sent throughout.
+        """
         revision = self._revision
         correction = DriftCorrection(self._recorder, self._waiter, revision.traffic, revision.mounts)
         with self._waiter.blocking(timed=True):
@@ -242,41 +259,45 @@ class Installed:
     # Upgrading and uninstalling.
 
     def upgrade(self, to: Subject, timeout: float | Literal["auto"] = "auto") -> None:
-        """Store custom objects, upgrade with the install's own tool under steady requests, and write them again.
+        """Upgrade with the install's own deploy tool, while test requests are sent at a steady rate.
 
-        From then on, this is the handle on the new release.
+        Sample custom resources are created before the upgrade and sent again afterwards, to detect schema changes that
+        reject them. After this call, this object controls the new version.
         """
         with self._waiter.blocking(timed=True):
             old = self._revision_to_upgrade(to)
             samples = self._upgrader.store_samples(to)
             self._installed = new = self._upgrader.prepare(old, to)
-            self._upgrader.upgrade(old, new, self._seconds(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.upgrade(old, new, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
             self.wait_until_answering(timeout)
             self._upgrader.write_samples_again(samples)
 
     def upgrade_halfway_and_roll_back(self, to: Subject, timeout: float | Literal["auto"] = "auto") -> None:
-        """Stop an upgrade before its post-upgrade hooks, roll it back, and wait until the earlier release answers."""
+        """Stop an upgrade before its post-upgrade hooks, roll it back, and wait until the earlier version answers."""
         with self._waiter.blocking(timed=True):
             old = self._revision_to_upgrade(to)
             policies = self._upgrader.failure_policies(old)
             self._installed = new = self._upgrader.prepare(old, to)
-            self._upgrader.upgrade_halfway(old, new, self._seconds(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.upgrade_halfway(old, new, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
             self._installed = restored = self._upgrader.prepare_rollback(old)
-            self._upgrader.roll_back(restored, policies, self._seconds(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.roll_back(restored, policies, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
             self.wait_until_answering(timeout)
 
     def store_objects(self) -> None:
-        """Store an object of each of its CRDs, with a finalizer that is removed once the object is being deleted."""
+        """Create a custom resource for each of the install's CRDs.
+
+        Each resource has a finalizer, which hookrace removes once the resource is being deleted.
+        """
         with self._waiter.blocking(timed=True):
             self._uninstaller.store_samples(self._revision)
 
     def uninstall(
         self, timeout: float | Literal["auto"] = "auto", *, namespaces_too: bool = False, leftovers_too: bool = False
     ) -> None:
-        """Remove what Helm or `kubectl delete` would, and wait until it is gone. It can then be installed again.
+        """Uninstall as Helm or `kubectl delete` would, and wait for the deletions. You can then install again.
 
-        With `namespaces_too`, go on to write and list through the webhooks that are left, and delete the namespaces.
-        With `leftovers_too`, delete what the tool keeps, so that an earlier release can be installed.
+        With `namespaces_too`, also test the webhooks that remain registered, and then delete the namespaces. With
+        `leftovers_too`, also delete the objects that the tool keeps, so that an earlier version can be installed.
         """
         revision = self._revision
         seconds = default_uninstall_timeout(revision) if timeout == "auto" else timeout
@@ -303,8 +324,10 @@ class Installed:
 
     def _revision_to_upgrade(self, to: Subject) -> Revision:
         if isinstance(self._installed, OwnObjects) or to.is_toy:
-            raise InputError("an upgrade needs installs of your own. Use Subject.read(PATH, from_=OLD).")
+            raise InputError(
+                "an upgrade needs your own manifests for both versions. Use Subject.read(PATH, from_=OLD)."
+            )
         return self._installed
 
-    def _seconds(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
+    def _resolve_timeout(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
         return self._revision.default_timeout(replacing=replacing) if timeout == "auto" else timeout

@@ -1,4 +1,4 @@
-"""The object that a scenario drives."""
+"""`Lab`, the object through which a scenario acts on a cluster."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -45,9 +45,10 @@ T = TypeVar("T")
 
 
 class Lab:
-    """Two fresh namespaces on a running cluster, and verbs to race things in them. All that happens is recorded.
+    """Gives a scenario two new namespaces on a running cluster, and methods to act on them. All events are recorded.
 
-    A wait ends the variant as `stuck` after its `timeout` in seconds or, without one, at the scenario's deadline.
+    A wait that fails ends the run with the verdict `stuck`. A wait fails after its `timeout` in seconds or, if it has
+    no timeout, at the scenario's deadline.
     """
 
     def __init__(
@@ -84,7 +85,7 @@ class Lab:
         self.webhook_namespace = scope.webhook_namespace
         self.image = pod_image.name()
 
-    # Making objects. Nothing is applied.
+    # Building objects. These methods do not write to the cluster.
 
     def webhook(
         self,
@@ -100,7 +101,7 @@ class Lab:
         keep_alive: bool = False,
         validating: bool = False,
     ) -> ToyWebhook:
-        """Return the objects of a toy webhook for pods in `namespace` that carry the identity label."""
+        """Return the built-in sample webhook's objects. It matches pods in `namespace` with the identity label."""
         return toy.webhook(
             self._placeholders,
             failure_policy=failure_policy,
@@ -116,15 +117,15 @@ class Lab:
         )
 
     def workload(self, behaviour: str = "tolerant", *, name: str = "", labelled: bool = True) -> list[Object]:
-        """Return the objects of a toy workload, with its Deployment last."""
+        """Return the objects of the built-in test app. Its Deployment is the last object."""
         return toy.workload(self._placeholders, behaviour, name or behaviour, labelled=labelled)
 
     def pod(self, name: str = "pod") -> Object:
-        """Return a bare pod that asks for the webhook's mutation."""
+        """Return a standalone Pod with the labels that make the webhook mutate it."""
         return toy.pod(self._placeholders, name, self._recorder.injection.selector)
 
     def container(self, name: str, program: str, **flags: object) -> Object:
-        """Return a container that runs one of the toy's programs, such as "webhook", with these flags."""
+        """Return a container that runs one of hookrace's sample programs, such as "webhook", with these flags."""
         return toy.container(name, program, **flags)
 
     def load(self, path: str | Path, **values: str) -> list[Object]:
@@ -136,11 +137,13 @@ class Lab:
     def install(
         self, objects: Subject | Sequence[Object], ordering: str | Ordering | None = None, *, probing: bool = False
     ) -> Installed:
-        """Apply a subject or a list of objects phase by phase, passing each phase's gate before the next.
+        """Install a subject or a list of objects in the phases of `ordering`, waiting for each phase's gate.
 
-        With no ordering, it returns once the webhook answers. An install of your own is then made by its own tool, as
-        under `as-written`, unless it is already running on a reused cluster.
-        With `probing`, the system's and bystanders' probes are sent whenever that tool has put configurations in force.
+        Without an ordering, this method returns once the webhook answers. Your own manifests are then installed by
+        their deploy tool, as with `as-written`, unless they are already running on a reused cluster.
+
+        With `probing`, test requests that imitate Kubernetes components and unrelated applications are sent each time a
+        webhook configuration takes effect.
         """
         if isinstance(ordering, str):
             ordering = _parse_ordering(ordering)
@@ -149,35 +152,41 @@ class Lab:
         return self._install_verbs.install_objects(objects, ordering)
 
     def restore(self, subject: Subject) -> Installed:
-        """Install a subject with its webhook configurations there before all else, as a restore may have them."""
+        """Install a subject with its webhook configurations created first, as can happen in a restore from backup."""
         return self._install_verbs.restore(subject)
 
     def install_halfway(self, subject: Subject) -> Installed:
-        """Install a subject of your own until its tool is stopped at the first configuration. It can be uninstalled."""
+        """Install your own manifests, but interrupt the deploy tool at the first webhook configuration.
+
+        You can call `uninstall` on the result.
+        """
         return self._install_verbs.install_halfway(subject)
 
     def start_workload(self, subject: Subject, behaviour: str = "tolerant", *, until_admitted: bool = False) -> None:
-        """Write the subject's workload. Refused writes are tried again each second. `behaviour` is the toy's."""
+        """Create the subject's test app. Refused writes are retried every second.
+
+        `behaviour` applies only to the test app of the built-in sample webhook.
+        """
         self._install_verbs.start_workload(subject, behaviour, until_admitted=until_admitted)
 
     def apply(self, *objects: Object) -> None:
-        """Apply the objects in turn. A write that a webhook refuses is repeated each second, on the record."""
+        """Apply the objects in order. A write that a webhook refuses is recorded, and retried every second."""
         self._stand_ins.exempt_pods(objects)
         self._deadline.start_at_write()
         for obj in objects:
             self._writer.apply(obj)
 
     def patch(self, obj: Object, changes: Object, *, subresource: str = "") -> None:
-        """Merge changes into the live object, trying again like `apply`."""
+        """Merge-patch the live object. Refused writes are retried, as in `apply`."""
         self._writer.patch(obj, changes, subresource=subresource)
 
     def delete(self, *objects: Object) -> None:
-        """Delete the objects, trying again like `apply`. `wait_until_gone` waits until they are gone."""
+        """Delete the objects, with retries as in `apply`. Use `wait_until_gone` to wait for the deletion."""
         for obj in objects:
             self._writer.delete(obj)
 
     def scale(self, deployment: Object, replicas: int) -> None:
-        """Set the number of replicas, trying again like `apply`."""
+        """Set the number of replicas. Refused writes are retried, as in `apply`."""
         self._writer.scale(deployment, replicas)
 
     def restart(self, deployment: Object) -> None:
@@ -185,37 +194,41 @@ class Lab:
         self._writer.restart(deployment)
 
     def try_write(self, label: str, obj: Object, changes: Object | None = None, *, subresource: str = "") -> bool:
-        """Create the object, or merge `changes` into it, once. The outcome's `writes` has it under the label."""
+        """Create the object, or merge-patch it with `changes`, without retrying. Return True if it was admitted.
+
+        The result is stored under `label` in the outcome's `writes`.
+        """
         self._stand_ins.exempt_pods([obj])
         self._deadline.start_at_write()
         return self._writer.try_write(label, obj, changes, subresource)
 
     def write_as(self, manager: str, obj: Object, *, update: bool = False) -> Reply:
-        """Write once as another field manager: by server-side apply without force, or with `update` by a PUT."""
+        """Write once as another field manager, by server-side apply without force. With `update`, send a PUT."""
         self._stand_ins.exempt_pods([obj])
-        api, owned = self._connection.api, self._writer.prepare_once_served(obj)
-        write = partial(api.update, owned) if update else partial(api.apply, owned, force=False)
+        api, scoped = self._connection.api, self._writer.prepare_once_served(obj)
+        write = partial(api.update, scoped) if update else partial(api.apply, scoped, force=False)
         return self._writer.reply_to(partial(write, manager=manager))
 
     def dry_run(self, obj: Object) -> Reply:
-        """Ask what creating the object would give. It is on the timeline, but does not count towards the verdict."""
-        sent = self._scope.owned(obj) if name_of(obj) else obj  # a review may have no metadata
+        """Create the object as a dry run. The request appears on the timeline, but does not affect the verdict."""
+        # An object such as a SubjectAccessReview may have no metadata, and is sent unchanged.
+        sent = self._scope.owned(obj) if name_of(obj) else obj
         return self._writer.reply_to(partial(self._connection.uncounted_api.create, sent, dry_run=True))
 
     # Certificates.
 
     def delay_certificates(self, seconds: float, *, and_until: Callable[[], bool] = lambda: True) -> None:
-        """Have the stand-in issuer write each Secret this long after its Certificate appears."""
+        """Make the cert-manager stand-in write each Secret `seconds` after its Certificate appears."""
         self._stand_ins.delay_certificates(seconds, until=and_until)
 
     def delay_ca_injection(self, seconds: float) -> None:
-        """Have the stand-in issuer fill in each caBundle this long after it could."""
+        """Make the cert-manager stand-in inject each caBundle `seconds` after the CA becomes available."""
         self._stand_ins.delay_injection(seconds)
 
     def renew_certificates(
         self, *, new_ca: bool = False, keep_old_ca: bool = False, valid_for: float | None = None
     ) -> None:
-        """Issue every Certificate again. Bundles hold the signing CA alone, unless `keep_old_ca`."""
+        """Reissue every Certificate. Each caBundle then has only the signing CA, unless `keep_old_ca` is True."""
         text = f"certificates are renewed under {'a new' if new_ca else 'the same'} CA"
         self._recorder.open_phase(phases.RENEW, text, lane="certificate")
         self._stand_ins.renew_certificates(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=valid_for)
@@ -231,7 +244,7 @@ class Lab:
         authority = Authority()
         return IssuedCertificate(*authority.issue(dns_names, addresses), authority.pem)
 
-    # Pressure and faults.
+    # Load and faults.
 
     def steady_requests(self, per_second: float = 10) -> AbstractContextManager[None]:
         """Send dry-run pod creates for as long as the `with` block lasts. The outcome's `requests` counts them."""
@@ -239,7 +252,7 @@ class Lab:
         return steady_requests(self._recorder, self._waiter, self._background, send, per_second)
 
     def start_enforcer(self) -> Enforcer:
-        """Run the stand-in for AKS's admissions enforcer on this variant's webhook configurations."""
+        """Run the stand-in for AKS's admissions enforcer, which edits this lab's webhook configurations."""
         return self._stand_ins.start_enforcer()
 
     def start_controller(self, reconcile: Callable[[], object], *, pause: float = 0) -> None:
@@ -257,7 +270,10 @@ class Lab:
     def add_api_server_sidecar(
         self, container: Object, files: Mapping[str, bytes], *, native: bool = False
     ) -> ApiServerSidecar:
-        """Restart the API server with a container beside it, which finds `files` in /sidecar. Needs `exclusive`."""
+        """Restart the API server with a sidecar container, which can read `files` in /sidecar.
+
+        The scenario must have `exclusive=True`.
+        """
         injector = SidecarInjector(self._connection, self._recorder, self._deadline, self._waiter, self.nodes[0])
         return injector.inject(container, files, native=native)
 
@@ -277,12 +293,12 @@ class Lab:
         )
 
     def wait_ready(self, *objects: Object, timeout: float | None = None) -> None:
-        """Wait for each rollout to finish, each Certificate to be Ready, and so on. Other kinds pass at once."""
+        """Wait for each rollout to finish, each Certificate to be Ready, and so on. Other kinds are not waited for."""
         for obj in objects:
             self._scenario_waits.wait_until_ready(obj, timeout)
 
     def wait_in_force(self, configuration: Object, *, with_bundle: bool = False, timeout: float | None = None) -> None:
-        """Wait until the API server acts on a configuration; if asked, only after its CA bundle was injected."""
+        """Wait until a webhook configuration has taken effect. With `with_bundle`, first wait for its caBundle."""
         self._scenario_waits.wait_until_in_force(configuration, timeout, with_bundle=with_bundle)
 
     def wait_for_endpoints(self, service: Object, count: int = 1, *, timeout: float | None = None) -> None:
@@ -290,7 +306,7 @@ class Lab:
         self._object_waits.wait_for_endpoints(service, count, timeout)
 
     def settle(self, webhook: ToyWebhook, *, with_bundle: bool = True) -> None:
-        """Wait out the moment after an install, until the API server knows the endpoints and the configuration."""
+        """Wait until the API server knows the sample webhook's endpoints and its webhook configuration."""
         self.wait_for_endpoints(webhook.service)
         self.wait_in_force(webhook.configuration, with_bundle=with_bundle)
 
@@ -308,14 +324,14 @@ class Lab:
         self._scenario_waits.wait_for_rollouts(timeout)
 
     def observe(self, seconds: float) -> None:
-        """Let time pass, to show that something does not happen. To wait for something to happen, use a wait."""
+        """Sleep, to show that something does not happen. To wait for something to happen, use a `wait_` method."""
         self._waiter.sleep(seconds)
 
     # Reading.
 
     @property
     def now(self) -> float:
-        """Seconds on the timeline's clock."""
+        """The seconds since the start of the timeline."""
         return self._deadline.elapsed
 
     def get(self, obj: Object) -> Object | None:
@@ -334,14 +350,20 @@ class Lab:
         refs = set(map(ObjectRef.of, pods))
         return [log for (ref, _), log in list(self._recorder.logs.items()) if ref in refs]
 
-    # Setting the terms of the run.
+    # Configuring the run.
 
     def set_deadline(self, seconds: float, *, from_now: bool = False, overtime: float = 0) -> None:
-        """Allow this long from the install's first write. Past that the variant is stuck, but gets `overtime`."""
+        """Set the deadline to `seconds` after the install's first write or, with `from_now`, after the current time.
+
+        A run that misses the deadline gets the verdict `stuck`, but continues for up to `overtime` more seconds.
+        """
         self._deadline.set(round(seconds + (self.now if from_now else 0), 1), overtime)
 
     def expect_injection(self, name: str, selector: Mapping[str, str] | None = None) -> None:
-        """Expect your webhook to give pods with these labels a variable, container, volume or label of this name."""
+        """Declare the mutation that your webhook makes to pods that match `selector`.
+
+        `name` is the name of the environment variable, container, volume or label that the webhook adds.
+        """
         self._recorder.injection = Injection(name, dict(selector or {labels.IDENTITY: "true"}))
 
     def phase(self, name: str) -> AbstractContextManager[None]:
@@ -349,7 +371,7 @@ class Lab:
         return self._recorder.phase(name)
 
     def declare_racy(self, why: str) -> None:
-        """Say that chance decides this variant's verdict. Reports then point to --repeat for its rate."""
+        """Declare that the verdict depends on timing. Reports then suggest --repeat to measure the failure rate."""
         self.record("racy", why)
 
     def record(self, kind: str, text: str, **fields: Any) -> None:
@@ -358,10 +380,10 @@ class Lab:
             self._recorder.add(model_of(kind)(text=text, **fields))
         except ValidationError as error:
             problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
-            raise InputError(f"this is no event of the kind {kind}: {problems}") from None
+            raise InputError(f"invalid fields for an event of the kind {kind}: {problems}") from None
 
     def skip(self, why: str) -> NoReturn:
-        """End the variant, because it can test nothing with this subject. Reports show it as skipped."""
+        """End the run because the scenario does not apply to the install under test. Reports show it as skipped."""
         raise Skipped(why)
 
     def _webhook_pods(self) -> list[Object]:

@@ -1,4 +1,4 @@
-"""Builds one lab from its pieces, and gives the runner control over its start and its end."""
+"""Constructs a lab and its dependencies, and lets the runner start and stop the lab."""
 
 import secrets
 from functools import partial
@@ -39,6 +39,7 @@ from hookrace.recording.observer import Observer
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandInMemory, StandIns
 
+# How long an install may take to become healthy again before it is considered unfit for reuse.
 _RECOVERY_SECONDS = 20
 
 
@@ -57,8 +58,8 @@ class LabLifecycle:
         self._stand_in_memory = inherited.stand_in_memory if inherited else StandInMemory()
         connection = self._connection = Connection(observer, settings, lab_id)
         scope = self._scope = LabScope(connection.api, run_id, lab_id, exclusive=exclusive)
-        lanes: dict[str, Lane] = {scope.namespace: "workload", scope.webhook_namespace: "webhook"}
-        recorder = self.recorder = Recorder(lab_id, lanes, whole_cluster=exclusive)
+        lane_by_namespace: dict[str, Lane] = {scope.namespace: "workload", scope.webhook_namespace: "webhook"}
+        recorder = self.recorder = Recorder(lab_id, lane_by_namespace, whole_cluster=exclusive)
         deadline = self._deadline = Deadline(recorder)
         background = self._background = BackgroundTasks(recorder, observer.health)
         waiter = self._waiter = Waiter(recorder, deadline, background)
@@ -163,7 +164,7 @@ class LabLifecycle:
         self._observer.detach(self.recorder)
 
     def clean_up(self) -> None:
-        """Remove the lab's objects from a cluster that lives on."""
+        """Delete the lab's objects from a cluster that will be used again."""
         delete_lab_objects(self._connection.unrecorded_api, self.recorder, self._writer)
 
     def record_rejection(self) -> None:
@@ -171,7 +172,7 @@ class LabLifecycle:
         self._waiter.give_up("the API server rejects the install", "rejected", None)
 
     def timeline(self) -> Timeline:
-        """Return all that was recorded, under the names in the user's files."""
+        """Return all recorded events, with objects named as in the user's files."""
         return self.recorder.timeline(None if self._scope.exclusive else self.renaming.original)
 
     @property
@@ -180,7 +181,7 @@ class LabLifecycle:
 
     @property
     def waited(self) -> dict[str, float]:
-        """The seconds that the scenario spent waiting, by what it waited for."""
+        """The seconds that the scenario spent waiting, keyed by a description of what it waited for."""
         return {self.renaming.original(what): seconds for what, seconds in dict(self._waiter.seconds_waited).items()}
 
     @property

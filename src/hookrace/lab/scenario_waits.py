@@ -1,4 +1,4 @@
-"""The waits that a scenario asks the lab for, and that concern everything in the lab and no one install."""
+"""Implements the `Lab` wait methods that apply to the whole lab, and not to one particular install."""
 
 from hookrace.cluster.api import Refused
 from hookrace.core import labels
@@ -19,7 +19,7 @@ from hookrace.recording.recorder import Recorder
 
 
 class ScenarioWaits:
-    """A wait with a timeout ends early if the servers of the latest install cannot start."""
+    """Waits on behalf of a scenario. A wait with a timeout ends early if the latest install's servers cannot start."""
 
     def __init__(
         self,
@@ -69,21 +69,21 @@ class ScenarioWaits:
         )
 
     def wait_for_rollouts(self, timeout: float | None) -> None:
-        """Wait for every queued write, the workload's pods, the installs' servers, and the scenario's own rollouts."""
+        """Wait for every queued write, the test app's pods, the webhook servers, and the scenario's own rollouts."""
         self._retry_queue.wait_until_written(timeout)
         self._workloads.wait_for_pods()
         for workload in self._working_servers():
             if self._recorder.latest(workload):
                 self.wait_until_ready(workload, timeout)
-        # An install's other workloads may need something that is not on this cluster.
-        of_installs = self._objects_of_installs()
+        # Skip the install's other workloads. They may depend on something that this cluster does not have.
+        install_objects = self._objects_of_installs()
         for kind in ROLLOUT_KINDS:
             for obj in self._connection.api.items(reference("apps/v1", kind), f"{labels.LAB}={self._scope.lab_id}"):
-                if self._recorder.wants(obj) and ObjectRef.of(obj) not in of_installs and not is_terminating(obj):
+                if self._recorder.wants(obj) and ObjectRef.of(obj) not in install_objects and not is_terminating(obj):
                     self.wait_until_ready(obj, timeout)
 
     def _working_servers(self) -> list[Object]:
-        """Return the servers of the user's installs that the latest revision to have them has not left out."""
+        """Return the server workloads of the user's installs, except those left out by their most recent revision."""
         workloads: dict[ObjectRef, Object | None] = {}
         for revision in self._history.revisions:
             if revision.source:

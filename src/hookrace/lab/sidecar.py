@@ -24,7 +24,8 @@ _HOST_FOLDER = "/etc/hookrace-sidecar"
 _SIDECAR_FOLDER = "/sidecar"
 _API_SERVER_CONTAINERS = 'labels."io.kubernetes.container.name"==kube-apiserver'
 _RESTART_SECONDS = 120
-# From the sidecar's start to the API server container's. The kubelet needs about a second.
+# The longest expected time between the start of the sidecar and the start of the API server's container. The kubelet
+# normally needs about a second.
 _START_SECONDS = 20
 
 
@@ -62,7 +63,10 @@ class SidecarInjector:
         self._node = node
 
     def inject(self, container: Object, files: Mapping[str, bytes], *, native: bool) -> ApiServerSidecar:
-        """Return once the API server is back. If the kubelet never starts it, restore the pod and raise OutOfTime."""
+        """Add the sidecar, and wait for the API server to come back.
+
+        If the kubelet never starts the API server, restore the original static pod and raise OutOfTime.
+        """
         name, original = container["name"], self._node.run(f"cat {_MANIFEST}")
         sidecar = ApiServerSidecar(self._recorder, self._node, name)
         self._node.run(f"mkdir -p {_HOST_FOLDER}")
@@ -89,7 +93,8 @@ class SidecarInjector:
         self._recorder.add(events.ApiDown(lane="cluster", text=text))
         old_ids = self._node.run(f"ctr -n k8s.io containers ls -q '{_API_SERVER_CONTAINERS}'").split()
         self._write_manifest(json.dumps(pod))
-        # A graceful exit would take so long that the controllers lose their leases, which is not under test.
+        # Kill the old API server. A graceful shutdown would take so long that the controllers would lose their Leases,
+        # which is not what this scenario tests.
         self._node.run(
             f"sleep 0.5; for id in {' '.join(old_ids)}; do ctr -n k8s.io tasks kill -s KILL $id || true; done"
         )
@@ -101,7 +106,7 @@ class SidecarInjector:
         self._connection.health.outage_expected = False
 
     def _api_server_started(self, sidecar_name: str) -> bool:
-        """Return True if the API server's container has a log folder beside the sidecar's, and so in the new pod."""
+        """Return True if the API server's container has started in the new pod, judging by its log folder."""
         return "kube-apiserver" in self._node.run(f"ls {_POD_LOGS}/{shlex.quote(sidecar_name)}/..").split()
 
     def _record_static_pod(self, sidecar_name: str, sidecar_log: str) -> None:
@@ -116,12 +121,12 @@ class SidecarInjector:
         )
 
     def _write_manifest(self, text: str) -> None:
-        # The kubelet must never see half a file.
+        # Write to a temporary file and rename it, so that the kubelet never reads a partial manifest.
         self._node.run(f"cat >/etc/kubernetes/draft.yaml; mv /etc/kubernetes/draft.yaml {_MANIFEST}", text.encode())
 
 
 def _with_sidecar(pod: Object, container: Object, native: bool) -> Object:
-    """Return the pod with the container added: as a native sidecar, which is an init container, or as a plain one."""
+    """Return the pod with the container added, as a native sidecar (an init container) or as a regular container."""
     spec = dict(pod["spec"])
     sidecar = container | {"volumeMounts": [{"name": "sidecar", "mountPath": _SIDECAR_FOLDER}]}
     spec["volumes"] = [*spec["volumes"], {"name": "sidecar", "hostPath": {"path": _HOST_FOLDER}}]

@@ -1,4 +1,4 @@
-"""The values that fill the `${...}` placeholders in the toy's and in a scenario's manifests."""
+"""The values for the `${...}` placeholders in the manifests of scenarios and of the built-in sample webhook."""
 
 from hookrace.driver.scope import LabScope
 from hookrace.machine import pod_image

@@ -1,6 +1,7 @@
-"""Stand-ins take the place of programs that do not run, and of what a real cluster has around an install.
+"""Stand-ins are hookrace's substitutes for programs that do not run on the test cluster.
 
-Each stand-in has its own file or folder. `StandIns` starts them all for one lab.
+They replace the user's containers whose images are unavailable, and services that a real cluster would have, such as
+cert-manager. Each stand-in has its own module or package. `StandIns` starts them all for one lab.
 """
 
 from hookrace.stand_ins.aks_enforcer import Enforcer

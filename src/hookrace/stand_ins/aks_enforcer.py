@@ -17,13 +17,13 @@ _ENFORCED_EXPRESSIONS = [
 
 
 class Enforcer:
-    """A scenario's handle on the running enforcer, which runs until the variant ends."""
+    """Lets a scenario query the running enforcer. The enforcer runs until the scenario ends."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
     def is_satisfied(self, configuration: Object | None = None) -> bool:
-        """Return True if the enforcer would leave this configuration alone or, given none, all of the variant's."""
+        """Return True if the given webhook configuration (by default, every one in the lab) needs no further edit."""
         configurations = [configuration] if configuration else self._recorder.every(*CONFIGURATION_KINDS)
         return not any(_needs_an_edit(configuration) for configuration in configurations)
 
@@ -46,7 +46,7 @@ class SelectorEditor:
                 if self._edits % 2:  # The real enforcer's order varies too.
                     expressions.reverse()
                 webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).extend(expressions)
-            with suppress(Refused):  # Someone else wrote first, and that write triggers the next pass.
+            with suppress(Refused):  # After a conflict, the other write triggers the next reconcile.
                 self._api.update(edited, manager=labels.ENFORCER)
                 self._edits += 1
 

@@ -11,15 +11,16 @@ from hookrace.stand_ins.schedule import DueTimes
 
 @dataclass
 class StandInMemory:
-    """A lab that takes over a cluster gets this from the lab before, so that it keeps the CAs and repeats no write."""
+    """State that is passed to the next lab on the same cluster, so that it keeps the CAs and repeats no writes."""
 
     due_times: DueTimes = field(default_factory=dict)
     ca: GeneratorCa = field(default_factory=GeneratorCa)
 
     # The rest belongs to the stand-in for cert-manager.
-    plan: Plan | None = None  # That of the latest install, which is still running when the next lab starts.
+    plan: Plan | None = None  # The plan of the latest install, which is still running when the next lab starts.
     signers: dict[str, str] = field(default_factory=dict)  # Plan.signers, of every install so far.
     authorities: dict[str, Authority] = field(default_factory=dict)  # By the name of the signer.
     self_signed_leaves: set[str] = field(default_factory=set)  # These authorities belong to one leaf Certificate.
     issued_roots: dict[ObjectRef, bytes] = field(default_factory=dict)  # The ca.crt of each Certificate.
-    repair_rounds: Counter[ObjectRef] = field(default_factory=Counter)  # Tells one loss of a Secret from the next.
+    # A counter per Certificate. It gives each reissue of a lost Secret a new key in `due_times`.
+    repair_rounds: Counter[ObjectRef] = field(default_factory=Counter)

@@ -14,11 +14,11 @@ from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins.cluster_memory import StandInMemory
 from hookrace.stand_ins.schedule import Delays, Schedule
 
-MANAGER = "hookrace-outside"  # The field manager of this stand-in's writes.
+MANAGER = "hookrace-outside"  # The field manager of ExternalCertProvider's writes.
 
 
 class ExternalCertProvider:
-    """A controller that carries out `Plan.supplied`."""
+    """A controller that fills the Secrets and caBundles listed in `Plan.supplied`."""
 
     def __init__(self, api: Api, recorder: Recorder, memory: StandInMemory, delays: Delays) -> None:
         self._api = api
@@ -29,10 +29,11 @@ class ExternalCertProvider:
         self._work = Work()
 
     def follow(self, work: Work) -> None:
+        """Fill these Secrets and caBundles from now on."""
         self._work = work
 
     def reconcile(self) -> float | None:
-        """Make the writes that are due, and return the seconds until the next is."""
+        """Perform the writes that are due, and return the seconds until the next write is due."""
         for to_fill in self._work.secrets:
             self._reconcile_secret(to_fill)
         for owner in dict.fromkeys(ObjectRef.of(bundle.owner) for bundle in self._work.bundles):
@@ -42,7 +43,7 @@ class ExternalCertProvider:
     def is_pending(self, configuration: Object) -> bool:
         """Return True if this version of a live webhook configuration has yet to be edited."""
         bundles = self._bundles_of(ObjectRef.of(configuration))
-        return bool(bundles) and not self._schedule.is_done(configuration, self._cas_for(bundles))
+        return bool(bundles) and not self._schedule.is_done(configuration, self._ca_bundle_values(bundles))
 
     def _reconcile_secret(self, to_fill: SecretToFill) -> None:
         live = self._recorder.latest(to_fill.secret)
@@ -63,13 +64,14 @@ class ExternalCertProvider:
             )
 
     def _reconcile_bundles(self, bundles: Sequence[BundleToFill]) -> None:
-        """The bundles all belong to one object."""
+        """Schedule the update of one object's caBundles. All `bundles` must belong to that object."""
         owner = self._recorder.latest(bundles[0].owner)
         if not owner:
             return
-        cas = self._cas_for(bundles)
+        cas = self._ca_bundle_values(bundles)
         if all(cas):
-            # Only a first injection is a race of the install. A redirect is hookrace's own edit, and must not be one.
+            # Delay only the first injection, whose timing is part of the install under test. A redirect is hookrace's
+            # own edit, so delaying it would cause failures that cannot happen on a real cluster.
             is_delayed = owner["metadata"].get("generation") == 1 and not any(bundle.redirect for bundle in bundles)
             delay = self._delays.injection if is_delayed else 0
             self._schedule.run_once(delay, owner, cas, partial(self._edit_owner, bundles))
@@ -77,10 +79,10 @@ class ExternalCertProvider:
     def _bundles_of(self, owner: ObjectRef) -> list[BundleToFill]:
         return [bundle for bundle in self._work.bundles if ObjectRef.of(bundle.owner) == owner]
 
-    def _cas_for(self, bundles: Sequence[BundleToFill]) -> tuple[str, ...]:
-        return tuple(self._ca_for(bundle) for bundle in bundles)
+    def _ca_bundle_values(self, bundles: Sequence[BundleToFill]) -> tuple[str, ...]:
+        return tuple(self._ca_bundle_value(bundle) for bundle in bundles)
 
-    def _ca_for(self, bundle: BundleToFill) -> str:
+    def _ca_bundle_value(self, bundle: BundleToFill) -> str:
         """Return the value of the caBundle, or an empty string while its Secret holds no certificate."""
         if not bundle.from_secret:
             return self._ca.bundle
@@ -100,7 +102,7 @@ class ExternalCertProvider:
         for bundle in bundles:
             for client_config in _client_configs(edited, bundle.webhooks):
                 if not bundle.keeps_its_ca:
-                    client_config["caBundle"] = self._ca_for(bundle)
+                    client_config["caBundle"] = self._ca_bundle_value(bundle)
                 if bundle.redirect:
                     self._redirect(client_config, bundle.redirect)
         if edited != current:
@@ -114,7 +116,10 @@ class ExternalCertProvider:
             client_config["service"] |= {"name": name_of(service), "namespace": namespace_of(service), "port": 443}
 
     def _give_up_field_ownership(self, obj: Object) -> None:
-        """A real cluster has no such manager, so the install's next server-side apply must not conflict with it."""
+        """Remove this stand-in from the object's managedFields.
+
+        Otherwise the install's next server-side apply could conflict with a manager that no real cluster has.
+        """
         entries = dig(obj, "metadata", "managedFields", default=[])
         others = [entry for entry in entries if entry["manager"] != MANAGER]
         self._api.patch(obj, {"metadata": {"managedFields": others or [{}]}})  # [{}] clears the list.

@@ -17,6 +17,7 @@ class FinalizerRemover:
         self._objects: Sequence[Object] = ()
 
     def follow(self, install: Install) -> None:
+        """Remove the finalizers of this install's objects from now on."""
         if install.images:  # Real programs remove their own finalizers.
             self._objects = ()
         else:

@@ -27,7 +27,7 @@ _CLOUD_REACTION_SECONDS = 0.5
 
 
 class StandIns:
-    """The lab's only way to its stand-ins. Nothing runs until `start` is called."""
+    """The lab's single entry point to its stand-ins. Nothing runs until `start` is called."""
 
     def __init__(
         self,
@@ -64,12 +64,12 @@ class StandIns:
         return enforcer
 
     def make_room_for(self, install: Install) -> None:
-        """Remove what would be in the way of the install. Call this before any of its objects is written."""
+        """Delete stand-in objects that would conflict with the install. Call this before writing any of its objects."""
         if self._scope.exclusive:
             remove_stand_in_crds(self._connection.unrecorded_api, self._waiter, install)
 
     def follow(self, install: Install) -> None:
-        """Serve this install from here on. Call this once `plan.supplies` exist, and before any pod is created."""
+        """Configure all stand-ins for this install. Call this after creating `plan.supplies`, and before any pod."""
         if self._plan is None:
             self._background.start_controller(self._external_certificates.reconcile)
             self._background.start_controller(self._reconcile_cloud, pause=_CLOUD_REACTION_SECONDS)
@@ -79,21 +79,21 @@ class StandIns:
         self._finalizers.follow(install)
         cluster = self._connection.cluster
         label_nodes(self._connection.unrecorded_api, cluster.record.nodes, install)
-        addresses = self._addresses_of_added_servers(install.plan)
+        addresses = self._supplied_service_addresses(install.plan)
         self._pod_webhook.follow(
             swap_instructions(install, self._memory.ca, self._delays, addresses, has_workers=bool(cluster.workers))
         )
 
     def exempt_pods(self, objects: Iterable[Object]) -> None:
-        """Let the pods of a scenario's own workloads run as they are written."""
+        """Do not replace the containers of these workloads, which a scenario defines, with stand-ins."""
         self._pod_webhook.exempt(objects)
 
     def delay_certificates(self, seconds: float, until: Callable[[], bool] = lambda: True) -> None:
-        """Issue each certificate that many seconds late, and not before the scenario's condition holds."""
+        """Delay each certificate by `seconds`, and issue none before `until` returns True."""
         self._delays.certificate, self._delays.may_issue = seconds, until
 
     def delay_injection(self, seconds: float) -> None:
-        """Fill each caBundle that many seconds late."""
+        """Delay each caBundle injection by `seconds`."""
         self._delays.injection = seconds
 
     @property
@@ -111,18 +111,18 @@ class StandIns:
         self._cert_manager.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
 
     def has_injected_everywhere(self) -> bool:
-        """Return True once every object that asks cert-manager for a CA has the one that was issued last."""
+        """Return True once every object that requests a CA from cert-manager has the latest CA."""
         return self._cert_manager.has_injected_everywhere()
 
     def is_ca_bundle_pending(self, configuration: Object) -> bool:
         """Return True while a stand-in still has to fill the caBundle of this live webhook configuration."""
         return (
-            self._is_pending_in_a_pod(configuration)
+            self._awaits_injection_by_stand_in_pod(configuration)
             or self._external_certificates.is_pending(configuration)
             or self._cert_manager.is_injection_pending(configuration)
         )
 
-    def _is_pending_in_a_pod(self, configuration: Object) -> bool:
+    def _awaits_injection_by_stand_in_pod(self, configuration: Object) -> bool:
         """Return True if the stand-in for one of the install's programs has yet to inject its CA."""
         if self._plan is None:
             return False
@@ -138,8 +138,8 @@ class StandIns:
         assign_load_balancer_addresses(self._connection.unrecorded_api, self._recorder)
         self._finalizers.reconcile()
 
-    def _addresses_of_added_servers(self, plan: Plan) -> dict[str, str]:
-        """Map the DNS name of each Service that hookrace adds to its cluster IP."""
+    def _supplied_service_addresses(self, plan: Plan) -> dict[str, str]:
+        """Return the cluster IP of each Service that hookrace supplies, keyed by the Service's DNS name."""
         addresses = {}
         for obj in plan.supplies:
             if obj["kind"] == "Service":

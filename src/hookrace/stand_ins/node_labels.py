@@ -23,7 +23,7 @@ def label_nodes(api: Api, nodes: Sequence[str], install: Install) -> None:
 def labels_for_nodes(install: Install, nodes: Sequence[str]) -> dict[str, dict[str, str]]:
     """Return the labels of each node. The first node is the control plane.
 
-    The workers share a region, and differ in their zone and in every other key that the install spreads pods over.
+    The workers share a region, but differ in their zone and in every other topologyKey that the install uses.
     """
     control_plane, *workers = nodes
     selected = dict(install.plan.node_labels)
@@ -42,7 +42,7 @@ def labels_for_nodes(install: Install, nodes: Sequence[str]) -> dict[str, dict[s
 
 
 def _topology_keys(value: object) -> Iterator[str]:
-    """Yield every topologyKey at any depth, of affinities and of spread constraints alike."""
+    """Yield every topologyKey at any depth, from both affinity rules and topologySpreadConstraints."""
     if isinstance(value, dict):
         if isinstance(value.get("topologyKey"), str):
             yield value["topologyKey"]

@@ -90,7 +90,7 @@ class Authority:
 
 
 class GeneratorCa:
-    """The CA that signs every certificate which is not requested from cert-manager."""
+    """The CA that signs all certificates that do not come from cert-manager, such as those of a certgen Job."""
 
     def __init__(self) -> None:
         self._data_by_hosts: dict[tuple[str, ...], dict[str, str]] = {}
@@ -103,7 +103,7 @@ class GeneratorCa:
     def secret_data(self, hosts: Sequence[str], aliases: Mapping[str, str] | None = None) -> dict[str, str]:
         """Return the `data` of a TLS Secret for these DNS names and IP addresses. It is the same on every call.
 
-        `aliases` maps further keys to tls.crt, tls.key or ca.crt.
+        `aliases` maps additional Secret keys to the standard key whose value they get: tls.crt, tls.key or ca.crt.
         """
         if tuple(hosts) not in self._data_by_hosts:
             addresses = [host for host in hosts if _is_ip_address(host)]

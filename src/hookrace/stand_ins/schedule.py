@@ -1,4 +1,4 @@
-"""Makes each write of a stand-in controller happen once, and as late as the scenario wants it."""
+"""Schedules the writes of the stand-in controllers, so that each write happens once, after the configured delay."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -16,15 +16,17 @@ _NOTICEABLY_LATE_SECONDS = 1.5
 
 @dataclass
 class Delays:
-    """How late the stand-ins deliver. A scenario may change this at any time."""
+    """The stand-ins' delays, in seconds. A scenario may change them at any time."""
 
+    # The delay before a certificate is written to its Secret.
     certificate: float = 0
+    # The delay before a CA is injected into a caBundle.
     injection: float = 0
     may_issue: Callable[[], bool] = lambda: True  # No certificate is issued while the scenario's condition is False.
 
 
 class Schedule:
-    """A reconcile loop calls `run_once` for every write that it wants, on every pass."""
+    """Runs delayed writes. On every pass, a reconcile loop calls `run_once` for each write that it needs."""
 
     def __init__(self, recorder: Recorder, due_times: DueTimes) -> None:
         self._recorder = recorder
@@ -37,41 +39,45 @@ class Schedule:
 
         A write that the API server refuses is tried again. Each version of `obj` gets one write for each `purpose`.
         """
-        job = _job(obj, purpose)
-        due = self._due_times.setdefault(job, clock.now() + delay)
+        write_key = _write_key(obj, purpose)
+        due = self._due_times.setdefault(write_key, clock.now() + delay)
         if due is None:
             return True
         if not allowed:
-            self._due_times[job] = max(due, clock.now())  # Being held back does not count as running late.
+            # Move the due time forward, so that the time spent blocked is not reported as lateness.
+            self._due_times[write_key] = max(due, clock.now())
             return False
         if clock.now() < due:
             return False
-        self._due_times[job] = clock.now() + _RETRY_SECONDS
+        self._due_times[write_key] = clock.now() + _RETRY_SECONDS
         try:
             write(obj)
         except Refused:  # The audit log puts the refusal on the timeline.
             return False
-        self._due_times[job] = None
+        self._due_times[write_key] = None
         lateness = clock.now() - due
         if lateness > _NOTICEABLY_LATE_SECONDS and delay >= 1:
-            text = f"the stand-in issuer served {describe(obj)} {lateness:.0f} s later than told to"
+            text = f"hookrace's certificate stand-in handled {describe(obj)} {lateness:.0f} s later than scheduled"
             self._recorder.add(events.RanLate(text=text))
         return True
 
     def is_done(self, obj: Object, purpose: Hashable) -> bool:
-        job = _job(obj, purpose)
-        return job in self._due_times and self._due_times[job] is None
+        write_key = _write_key(obj, purpose)
+        return write_key in self._due_times and self._due_times[write_key] is None
 
     @property
     def seconds_to_next(self) -> float | None:
-        """Return the time until the next write falls due, or None if none lies ahead."""
+        """Return the seconds until the next write is due, or None if no write is scheduled."""
         now = clock.now()
         due_times = list(self._due_times.values())  # Another controller's thread may add one meanwhile.
         return min((due - now for due in due_times if due and due > now), default=None)
 
 
-def _job(obj: Object, purpose: Hashable) -> Hashable:
-    """An object that is written again has a new generation, and may have lost what a stand-in put there."""
+def _write_key(obj: Object, purpose: Hashable) -> Hashable:
+    """Return the key of one write.
+
+    The key includes the object's version, because an update may have removed what a stand-in wrote to the object.
+    """
     metadata = obj["metadata"]
     version = metadata.get("generation") or metadata.get("resourceVersion")
     return ObjectRef.of(obj), metadata.get("uid"), version, purpose

@@ -71,5 +71,5 @@ def test_only_the_ready_endpoints_of_that_service_count(rig):
 def test_a_refused_pod_counts_as_requested(rig):
     refused = events.Admission(result="refused", verb="create", resource="pods", namespace=HOME)
     rig.clock.call_later(2, lambda: rig.recorder.add(refused))
-    rig.object_waits.wait_for_pod_request(GATE, seen=0)
+    rig.object_waits.wait_for_pod_request(GATE, first_event_index=0)
     assert 2 <= rig.clock.elapsed < 2.2

@@ -1,1 +1,1 @@
-"""Putting an install on the cluster, and waiting until it answers."""
+"""Deploys the user's manifests, and waits until their webhooks answer."""

@@ -1,4 +1,4 @@
-"""Waits for the stand-ins to fill in the caBundle of webhook configurations."""
+"""Waits for hookrace's stand-ins (such as its cert-manager substitute) to set webhooks' caBundle fields."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from hookrace.stand_ins import StandIns
 
 
 class CaBundleWait:
-    """Only a caBundle that a stand-in has to fill is waited for."""
+    """Waits for caBundle injection, but only where a stand-in is responsible for the caBundle."""
 
     def __init__(
         self, scope: LabScope, recorder: Recorder, waiter: Waiter, object_waits: ObjectWaits, stand_ins: StandIns
@@ -26,12 +26,12 @@ class CaBundleWait:
     def wait_until_in_force(
         self, configurations: Sequence[Object], timeout: float | None, abort_if: AbortCheck | None = None
     ) -> None:
-        """Wait until each configuration exists with its caBundle, and the API server acts on that version of it."""
+        """Wait until each webhook configuration exists, has its caBundle, and has taken effect with that caBundle."""
         for configuration in map(self._scope.owned, configurations):
             self._waiter.wait(
                 partial(self._exists_with_bundle, configuration),
                 timeout,
-                what=f"the CA bundle of {name_of(configuration)}",
+                what=f"the caBundle of webhook configuration {name_of(configuration)}",
                 reason="ca-bundle",
                 about=configuration,
                 abort_if=abort_if,
@@ -39,7 +39,10 @@ class CaBundleWait:
         self._object_waits.wait_until_in_force(*configurations)
 
     def allow_time(self, seconds: float, configurations: Sequence[Object] | None = None) -> None:
-        """Wait a while for the caBundle of these configurations, or of all. It is no failure if one stays empty."""
+        """Wait up to `seconds` for the caBundles of the given webhook configurations (by default, all of them).
+
+        A caBundle that stays empty is not a failure.
+        """
 
         def are_filled() -> bool:
             if configurations is None:

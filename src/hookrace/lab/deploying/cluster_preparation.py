@@ -1,4 +1,4 @@
-"""Gives the cluster all that an install needs and that is not under test: images, stand-ins and supplied objects."""
+"""Provides an install's prerequisites, which are not under test: images, stand-ins and supporting objects."""
 
 from collections.abc import Collection, Sequence
 
@@ -20,7 +20,7 @@ from hookrace.stand_ins import StandIns
 
 
 def supplied_objects(install: Install) -> list[Object]:
-    """Return the objects that hookrace creates for an install, for its probes and for its workload."""
+    """Return the objects that hookrace creates to support an install, its test requests and its test app."""
     return [*install.prerequisites, *install.workload.setup]
 
 
@@ -52,17 +52,21 @@ class ClusterPreparation:
         self.loaded_images = set(loaded_images)  # the names of the real images that the nodes have
 
     def provide(self, revision: Revision, present: Collection[ObjectRef], *, is_running: bool) -> None:
-        """Provide all but the objects that are `present`. `is_running` says that the install itself is already up."""
+        """Load the images, start the stand-ins, and create the supporting objects that are not in `present`.
+
+        `is_running` is True if the install is already running, because a previous lab deployed it.
+        """
         install, servers = revision.install, revision.servers
         self._load_images(install)
         if not present:
             self._stand_ins.make_room_for(install)
         self._start_recording(install)
         missing = [obj for obj in supplied_objects(install) if ObjectRef.of(obj) not in present]
-        # The stand-ins need the supplied Services, and must be in place before any pod is created.
+        # The stand-ins need the supplied Services, and must be configured before any pod is created. So the supplied
+        # servers' workloads are created last.
         for obj in missing:
             if not servers.includes(obj):
-                revision.installers.direct.write(Document(obj, "", 0))
+                revision.installers.direct.write(Document(obj, file="", line=0))
         self._stand_ins.follow(install)
         for obj in filter(servers.includes, missing):
             self._start_supplied_server(revision, obj)
@@ -71,11 +75,11 @@ class ClusterPreparation:
             self._background.start_controller(revision.mounts.reconcile)
 
     def provide_crds(self, earlier: Revision, install: Install) -> None:
-        """Create the CRDs of other products that an upgrade's install needs and the earlier revision lacks."""
+        """Create the third-party CRDs that the new version needs and that the earlier version did not have."""
         present = {document.ref for document in earlier.install.documents} | supplied_refs(earlier.install)
         for obj in install.plan.supplies:
             if obj["kind"] == "CustomResourceDefinition" and ObjectRef.of(obj) not in present:
-                earlier.installers.direct.write(Document(obj, "", 0))
+                earlier.installers.direct.write(Document(obj, file="", line=0))
                 wait_until_crds_are_served(self._writer, [obj])
 
     def _load_images(self, install: Install) -> None:
@@ -89,21 +93,24 @@ class ClusterPreparation:
             dns.start(cluster)
 
     def _start_recording(self, install: Install) -> None:
-        """Tell the recorder about the install's namespaces, its servers, and the accounts of its real programs."""
-        lanes, default_namespace = self._recorder.namespaces, self._scope.namespace
+        """Tell the recorder the install's namespaces, its webhook servers, and the ServiceAccounts of real images.
+
+        Each namespace is assigned to a lane, which is the row of the timeline that shows the namespace's events.
+        """
+        lane_by_namespace, default_namespace = self._recorder.namespaces, self._scope.namespace
         for write in install.workload.writes:
-            lanes.setdefault(namespace_of(write.obj) or default_namespace, "workload")
+            lane_by_namespace.setdefault(namespace_of(write.obj) or default_namespace, "workload")
         shipped = [document.obj for document in install.documents]
         objects = [*install.prerequisites, *shipped] if self._scope.exclusive else install.objects
         for obj in objects:
             namespace = name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj)
-            lanes.setdefault(namespace or default_namespace, "install")
+            lane_by_namespace.setdefault(namespace or default_namespace, "install")
         self._recorder.servers |= {(server.namespace, describe(server.workload)) for server in install.servers}
         self._observer.attach(self._recorder)
         self._recorder.real_accounts |= _accounts_running(install.plan.real_images.keys(), shipped)
 
     def _start_supplied_server(self, revision: Revision, workload: Object) -> None:
-        revision.installers.direct.write(Document(workload, "", 0))
+        revision.installers.direct.write(Document(workload, file="", line=0))
         self._waiter.wait(
             lambda: any(map(is_running, pods_of(self._recorder, workload))),
             TIMEOUT,
@@ -119,7 +126,7 @@ def _mounts_a_secret_early(install: Install) -> bool:
 
 
 def _accounts_running(images: Collection[str], objects: Sequence[Object]) -> set[str]:
-    """Return the user names of the service accounts under which workloads run any of these images."""
+    """Return the usernames of the ServiceAccounts of the workloads that run any of these images."""
     accounts = set()
     for workload in filter(is_workload, objects):
         pod = pod_of(workload)

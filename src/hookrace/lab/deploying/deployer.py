@@ -1,4 +1,4 @@
-"""The ways in which a user's install goes onto the cluster."""
+"""Deploys a user's install: normally, as a restore from backup, or interrupted halfway."""
 
 from collections.abc import Sequence
 
@@ -18,11 +18,15 @@ from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
 from hookrace.lab.handover import Handover
 from hookrace.recording.recorder import Recorder
 
+# After an interrupted install, how long real images get to finish their rollout.
 _FIRST_ACTIONS_SECONDS = 20
 
 
 class Deployer:
-    """Each method returns once the documents are written or queued. `Readiness` waits for the webhooks to answer."""
+    """Writes an install's objects to the cluster.
+
+    Each method returns once the objects are written or queued for retry. `Readiness` then waits for the webhooks.
+    """
 
     def __init__(
         self,
@@ -45,10 +49,14 @@ class Deployer:
         self._inherited = inherited
 
     def install(self, subject: Subject, ordering: Ordering | None, *, probing: bool) -> Revision:
-        """Install in the ordering's phases or, with none or with "as-written", by the subject's own tools."""
+        """Install the subject in the phases of `ordering`.
+
+        If `ordering` is None or "as-written", the subject's own deploy tool (such as Helm or kubectl) installs it.
+        """
         if subject.install.is_earlier:
-            self._recorder.open_phase(phases.EARLIER_RELEASE, "the earlier release is installed", release=subject.focus)
-        inherited, self._inherited = self._inherited, None  # only the first install can take it over
+            self._recorder.open_phase(phases.EARLIER_RELEASE, "the earlier version is installed", release=subject.focus)
+        # Only this lab's first install can reuse the install that the previous lab left running.
+        inherited, self._inherited = self._inherited, None
         partly_removed = self._history.take_partly_removed()
         if ordering is None and inherited and inherited.install is subject.install.without_overrides:
             return self._take_over(subject, inherited)
@@ -64,7 +72,7 @@ class Deployer:
         return revision
 
     def restore(self, subject: Subject) -> Revision:
-        """Write the webhook configurations before all else, and then install all releases side by side."""
+        """Simulate a restore: create the webhook configurations first, and then install all releases at once."""
         revision = self._history.prepare(subject)
         self._deadline.start_at_install()
         for installer in revision.installers.all:
@@ -78,14 +86,17 @@ class Deployer:
         revision = self._history.prepare(subject)
         revision.apply_status.is_racing = False
         self._deadline.start_at_install()
-        self._recorder.open_phase(phases.INTERRUPT, "the install will stop before its configuration is in")
+        self._recorder.open_phase(
+            phases.INTERRUPT, "the install will be interrupted at its first webhook configuration"
+        )
         stopped_releases: set[str] = set()
         for installer in revision.installers.all:
             if installer.batch.release.name not in stopped_releases:
                 installer.install_halfway(revision.default_timeout())
             if installer.configurations:
                 stopped_releases.add(installer.batch.release.name)
-        # By the time that a person gives up, the CRDs are established and a real program has taken its first actions.
+        # In practice, by the time a user cancels an install, its CRDs are established and its containers have started.
+        # Wait for that state.
         wait_until_crds_are_served(self._writer, [document.obj for document in revision.install.documents])
         if revision.install.images:
             self._waiter.holds_within(_FIRST_ACTIONS_SECONDS, revision.servers.are_rolled_out)
@@ -94,7 +105,7 @@ class Deployer:
     def _take_over(self, subject: Subject, inherited: Handover) -> Revision:
         revision = self._history.prepare_running(subject, inherited.known_failures)
         self._deadline.start_at_install()
-        self._recorder.add(events.Action(text="the install is taken over from the situation before"))
+        self._recorder.add(events.Action(text="the running install is reused from the previous situation"))
         revision.apply_status.mark_applied(subject.install.documents)
         revision.apply_status.left_out |= inherited.rejected_documents
         revision.sender.created += inherited.probe_objects
@@ -103,7 +114,7 @@ class Deployer:
         return revision
 
     def _reinstall_release(self, subject: Subject, partly_removed: Revision) -> Revision:
-        """Install only the release in focus, beside the other releases that are still running."""
+        """Reinstall only the release under test (`subject.focus`). The other releases are still running."""
         revision = self._history.prepare(subject, partly_removed.known_failures)
         running = [document for document in revision.install.documents if document.origin.release != subject.focus]
         revision.apply_status.is_racing = False
@@ -121,7 +132,8 @@ class Deployer:
             try:
                 revision.staged_install.install(installers, timeout, gated=gated, probing=probing)
             except OutOfTime:
-                if revision.servers.are_rolled_out():  # then a misconfiguration may be what holds the rest up
+                # The servers are up, so a misconfigured webhook may be what blocks the install.
+                if revision.servers.are_rolled_out():
                     revision.connectivity.try_misconfigurations()
                 raise
             revision.registration.wait(timeout)

@@ -12,22 +12,26 @@ from hookrace.manifests.manifest import Document
 
 @dataclass(frozen=True)
 class InstallerSet:
-    """One installer for each batch of documents, in install order."""
+    """One installer for each batch, in install order. A batch is the set of objects that one tool applies at a time."""
 
     all: Sequence[Installer]
-    direct: DirectInstaller  # writes straight to the API server: prerequisites, and the phases of an ordering
-    focus: str  # the release that is stopped, upgraded and uninstalled. If it is empty, all releases are
+    # Writes directly to the API server, without a deploy tool. Used for prerequisites and for ordered installs.
+    direct: DirectInstaller
+    # The name of the release under test, which is stopped, upgraded and uninstalled. Empty means all releases.
+    focus: str
 
     def without_tools(self) -> Self:
-        """Return the set for an install that is written directly, and that no deploy tool knows of."""
+        """Return a copy that writes every object directly to the API server, without any deploy tool."""
         return replace(self, all=[self.direct])
 
     @property
     def in_focus(self) -> list[Installer]:
+        """The installers of the release under test."""
         return [installer for installer in self.all if self.focus in ("", installer.batch.release.name)]
 
     @property
     def documents_out_of_focus(self) -> list[Document]:
+        """The documents of all releases other than the release under test."""
         in_focus = self.in_focus
         others = [installer for installer in self.all if installer not in in_focus]
         return [document for installer in others for document in installer.batch.documents]
@@ -39,7 +43,7 @@ class InstallerSet:
 
     @property
     def kept_reasons(self) -> dict[ObjectRef, str]:
-        """Why an uninstall leaves each of the documents that it does not delete."""
+        """For each document that an uninstall does not delete, the reason why it is kept."""
         reasons: dict[ObjectRef, str] = {}
         for installer in self.in_focus:
             reasons |= {document.ref: installer.kept_reason(document) for document in installer.batch.documents}

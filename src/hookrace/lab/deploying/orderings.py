@@ -1,4 +1,8 @@
-"""Installs objects in the phases of an ordering, such as "register-first", and passes each phase's gate in turn."""
+"""Installs objects in a given order, such as "register-first".
+
+An ordering is a list of phases. Each phase writes some objects, and then waits for its gate: a condition, such as
+"ready", that must hold before the next phase starts.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -21,13 +25,13 @@ from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import SERVING_KINDS, is_workload
 from hookrace.recording.recorder import Recorder
 
-_NAMES_SHOWN = 8
-_EARLIER_RELEASE_SECONDS = 120
-_GATES_THAT_CONFIRM = ("in-force", "mutating")
+_MAX_NAMES_SHOWN = 8
+_PRECEDING_RELEASE_SECONDS = 120
+_GATES_THAT_CONFIRM_WEBHOOKS = ("in-force", "mutating")
 
 
 class _Steps(Protocol):
-    """What differs between a user's documents and a scenario's own objects."""
+    """The steps that differ between installing a user's manifests and installing objects that a scenario defines."""
 
     def write(self, obj: Object) -> None: ...
 
@@ -35,11 +39,11 @@ class _Steps(Protocol):
 
     def wait_until_ready(self, obj: Object) -> None: ...
 
-    def wait_for_a_real_call(self) -> None: ...
+    def wait_for_webhook_call(self) -> None: ...
 
 
 class OrderedInstall:
-    """Writes straight to the API server. Its waits have no timeout, and end at the scenario's deadline."""
+    """Writes directly to the API server, without a deploy tool. Most waits last until the scenario's deadline."""
 
     def __init__(
         self,
@@ -62,20 +66,21 @@ class OrderedInstall:
         self._scenario_waits = scenario_waits
 
     def install_objects(self, own: OwnObjects, ordering: Ordering) -> None:
-        """Install a scenario's own objects as they are. A refused object holds up the rest."""
+        """Install objects that a scenario defines, unchanged. While one object is refused, later objects wait."""
         steps = _OwnObjectSteps(
             own, self._scope, self._writer, self._object_waits, self._readiness, self._scenario_waits
         )
-        # An ordering that ends by confirming the webhook does so for the sake of the workloads, so these come last.
+        # If the last gate confirms that the webhook works, its purpose is to protect application workloads. So those
+        # workloads are created in an extra phase after that gate.
         workloads = []
-        if steps.configurations and ordering[-1].gate in _GATES_THAT_CONFIRM:
-            workloads = [obj for obj in own.objects if is_workload(obj) and not steps.is_beside_a_server(obj)]
+        if steps.configurations and ordering[-1].gate in _GATES_THAT_CONFIRM_WEBHOOKS:
+            workloads = [obj for obj in own.objects if is_workload(obj) and not steps.is_in_server_namespace(obj)]
         self._run_phases([obj for obj in own.objects if obj not in workloads], ordering, steps)
         if workloads:
             self._run_phases(workloads, [Phase("*", "ready", "workloads")], steps)
 
     def install_revision(self, revision: Revision, ordering: Ordering) -> None:
-        """Take each release of a user's install through all the phases, once the releases before it answer."""
+        """Run all phases for each release of a user's install, after the preceding releases' webhooks answer."""
         documents = {document.ref: document for document in _documents_to_write(revision, ordering)}
         if any(phase.gate == "ready" for phase in ordering):
             for server in revision.install.servers:
@@ -84,43 +89,44 @@ class OrderedInstall:
         revision.apply_status.heeds_stages = False
         written: list[Document] = []
         for release in revision.install.releases:
-            revision.stage_gate.wait_for(written if release.waits else [], _EARLIER_RELEASE_SECONDS)
-            of_release = [document for document in documents.values() if document.origin.release == release.name]
+            revision.stage_gate.wait_for(written if release.waits else [], _PRECEDING_RELEASE_SECONDS)
+            release_documents = [document for document in documents.values() if document.origin.release == release.name]
             is_last = release.name == revision.install.releases[-1].name
             steps = _DocumentSteps(revision, documents, self._object_waits, is_last_release=is_last)
-            self._run_phases([document.obj for document in of_release], ordering, steps)
-            written += of_release
+            self._run_phases([document.obj for document in release_documents], ordering, steps)
+            written += release_documents
 
     def _run_phases(self, objects: Sequence[Object], ordering: Ordering, steps: _Steps) -> None:
         self._deadline.start_at_install()
         unconfirmed: list[Object] = []  # configurations that are not yet known to be in force
         for phase, members in split(ordering, objects):
             name = phase.name or str(phase)
-            self._recorder.add(events.PhaseStarted(text=f"phase {name}: {_listed(members)}"))
+            self._recorder.add(events.PhaseStarted(text=f"phase {name}: {_format_names(members)}"))
             for obj in members:
-                self._write(obj, steps, lets_it_take_effect=phase is FILE_ORDER)
+                self._write(obj, steps, wait_for_effect=phase is FILE_ORDER)
             unconfirmed += [obj for obj in members if obj["kind"] in CONFIGURATION_KINDS]
             if phase.gate == "none":
                 continue
             self._retry_queue.wait_until_written(None, among=members)
             for obj in members:
                 steps.wait_until_ready(obj)
-            while unconfirmed and phase.gate in _GATES_THAT_CONFIRM:
+            while unconfirmed and phase.gate in _GATES_THAT_CONFIRM_WEBHOOKS:
                 self._object_waits.wait_until_in_force(unconfirmed.pop())
             if phase.gate == "mutating":
-                steps.wait_for_a_real_call()
+                steps.wait_for_webhook_call()
             self._recorder.add(events.GatePassed(text=f"phase {name} passes its gate ({phase.gate})"))
 
-    def _write(self, obj: Object, steps: _Steps, *, lets_it_take_effect: bool) -> None:
-        seen = len(self._recorder.observed)
+    def _write(self, obj: Object, steps: _Steps, *, wait_for_effect: bool) -> None:
+        first_event_index = len(self._recorder.observed)
         steps.write(obj)
-        if not lets_it_take_effect:
+        if not wait_for_effect:
             return
-        # Otherwise milliseconds would decide the fate of whatever follows a configuration or a server in the file.
+        # Wait for a webhook configuration or a server to take effect. Otherwise a race of a few milliseconds would
+        # decide whether the next object in the file is admitted.
         if obj["kind"] in CONFIGURATION_KINDS:
             self._object_waits.wait_until_in_force(obj)
         elif steps.is_server(obj):
-            self._object_waits.wait_for_pod_request(obj, seen)
+            self._object_waits.wait_for_pod_request(obj, first_event_index)
 
 
 class _OwnObjectSteps:
@@ -150,17 +156,17 @@ class _OwnObjectSteps:
     def write(self, obj: Object) -> None:
         self._writer.apply(obj)
 
-    def is_beside_a_server(self, obj: Object) -> bool:
+    def is_in_server_namespace(self, obj: Object) -> bool:
         return (namespace_of(obj) or self._default_namespace) in self._server_namespaces
 
     def is_server(self, obj: Object) -> bool:
-        return obj["kind"] in SERVING_KINDS and self.is_beside_a_server(obj)
+        return obj["kind"] in SERVING_KINDS and self.is_in_server_namespace(obj)
 
     def wait_until_ready(self, obj: Object) -> None:
         self._object_waits.wait_until_ready(obj)
 
-    def wait_for_a_real_call(self) -> None:
-        # A validating webhook leaves no mark on a pod, so only the API server's call counters can tell.
+    def wait_for_webhook_call(self) -> None:
+        # A validating webhook does not modify the pod, so only the API server's metrics show that it was called.
         if {configuration["kind"] for configuration in self.configurations} == {"ValidatingWebhookConfiguration"}:
             self._readiness.wait_until_answering(self._own.revision, None)
         else:
@@ -190,7 +196,7 @@ class _DocumentSteps:
         return self._revision.servers.includes(obj)
 
     def wait_until_ready(self, obj: Object) -> None:
-        """Wait only for what the webhooks need. Other objects, such as claims, may never get ready here."""
+        """Wait only for objects that the webhooks need. Others, such as PersistentVolumeClaims, may never be ready."""
         if ObjectRef.of(obj) in self._revision.apply_status.left_out:
             return
         if (group_of(obj), obj["kind"]) == ("cert-manager.io", "Certificate"):
@@ -199,15 +205,17 @@ class _DocumentSteps:
         elif obj["kind"] == "CustomResourceDefinition" or self.is_server(obj):
             self._object_waits.wait_until_ready(obj)
 
-    def wait_for_a_real_call(self) -> None:
-        """Wait until a call has gone through each webhook that the workload depends on."""
-        if not self._is_last_release:  # the next release waits for this one, and the workload comes after the last
+    def wait_for_webhook_call(self) -> None:
+        """Wait until each webhook that the test app depends on has answered a call."""
+        # The test app is deployed after the last release, and each other release is awaited by the next release.
+        if not self._is_last_release:
             return
         revision = self._revision
         install, status, proofs = revision.install, revision.webhook_status, revision.install.workload.proofs
         revision.registration.wait(None)
         revision.answers.wait(proofs, None, patience=None)
-        # A dry run of a user's object may stop short of the webhooks, for want of something else in the workload.
+        # A dry run of a user's object may be rejected before it reaches the webhooks, because it depends on another
+        # object of the test app. For those webhooks, fall back to hookrace's own test requests.
         unproved = {key for proof in proofs for key in proof.aimed_at} - status.confirmed_probes.keys()
         fallbacks = [probe for probe in install.probes.probes if not proofs or unproved.intersection(probe.aimed_at)]
         if fallbacks:
@@ -216,12 +224,17 @@ class _DocumentSteps:
             reasons = [*(obstacle.why for obstacle in install.probes.unreachable.values()), *status.obstacles.values()]
             reason = reasons[0] if reasons else ""
             raise RejectedInput(
-                f"no request reaches a webhook ({reason}). Give objects that they take with --workload FILE."
+                f"no test request reaches a webhook ({reason}). Provide objects that "
+                "the webhooks accept with --workload FILE."
             )
 
 
 def _documents_to_write(revision: Revision, ordering: Ordering) -> list[Document]:
-    """What a real server registers is left to that server, unless the ordering puts it before the server."""
+    """Return the documents that hookrace writes itself.
+
+    A webhook configuration that a real server registers at run time is normally left to that server. hookrace writes it
+    only if the ordering puts it in a phase before the server.
+    """
     documents = [document for document in revision.install.documents if document.is_installed]
     phases = [members for _, members in split(ordering, [document.obj for document in documents])]
     phases_before_a_server = itertools.takewhile(lambda objs: not any(map(revision.servers.includes, objs)), phases)
@@ -237,6 +250,6 @@ def _documents_to_write(revision: Revision, ordering: Ordering) -> list[Document
     return to_write
 
 
-def _listed(objects: Sequence[Object]) -> str:
-    names = ", ".join(map(describe, objects[:_NAMES_SHOWN])) or "nothing to write"
-    return f"{names} and {len(objects) - _NAMES_SHOWN} more" if len(objects) > _NAMES_SHOWN else names
+def _format_names(objects: Sequence[Object]) -> str:
+    names = ", ".join(map(describe, objects[:_MAX_NAMES_SHOWN])) or "nothing to write"
+    return f"{names} and {len(objects) - _MAX_NAMES_SHOWN} more" if len(objects) > _MAX_NAMES_SHOWN else names

@@ -1,4 +1,7 @@
-"""Asks Pod Security admission about the input's own pods. Their stand-ins pass at any level, and so prove nothing."""
+"""Checks the user's pod templates against Pod Security admission.
+
+The stand-in pods that replace the user's pods satisfy every Pod Security level, so their admission proves nothing.
+"""
 
 from hookrace.cluster.api import Api, Refused
 from hookrace.core.error_classifier import WriteError
@@ -12,7 +15,7 @@ _ENFORCE_LABEL = "pod-security.kubernetes.io/enforce"
 
 
 def record_pod_security_violations(api: Api, recorder: Recorder, install: Install) -> None:
-    """Create a pod of each workload as a dry run, if its namespace enforces a level, and record each violation."""
+    """Dry-run a pod from each workload whose namespace enforces a Pod Security level, and record each violation."""
     for document in install.documents:
         if not is_workload(document.obj) or not document.is_installed:
             continue

@@ -1,4 +1,8 @@
-"""Waits until an install answers. On its first start, whatever cannot work is recorded and left out, never repaired."""
+"""Waits until an install's webhooks answer.
+
+On the first start, a server or webhook that cannot work is recorded and then "left out": later waits skip it. hookrace
+never repairs it.
+"""
 
 from functools import partial
 
@@ -20,12 +24,14 @@ from hookrace.lab.probing.answer_wait import PATIENCE_SECONDS
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
+# How long to wait for a certificate that nothing in the manifests provides.
 _UNLIKELY_CERTIFICATE_SECONDS = 6
+# How long to wait for a refused Service if no real server is running that could still admit it.
 _REFUSED_SERVICE_SECONDS = 25
 
 
 class Readiness:
-    """The checklists that take a revision from written to answering."""
+    """Waits for everything that must happen between writing an install's objects and its webhooks answering."""
 
     def __init__(
         self,
@@ -49,11 +55,11 @@ class Readiness:
         self._started: set[Revision] = set()
 
     def has_started(self, revision: Revision) -> bool:
-        """Return True if this revision of a user's install has come up once."""
+        """Return True if this revision of a user's install has completed its first start."""
         return revision in self._started
 
     def wait_until_answering(self, revision: Revision, timeout: float | None) -> None:
-        """Wait until the servers are rolled out, real calls go through, and every refused document is written."""
+        """Wait until the servers are rolled out, the webhooks answer calls, and every refused object is written."""
         with self._waiter.blocking(timed=True):
             if revision.source and not self.has_started(revision):
                 self._wait_for_first_start(revision, timeout)
@@ -100,33 +106,38 @@ class Readiness:
         self._retry_queue.wait_until_written(timeout)
 
     def _wait_for_servers(self, revision: Revision, timeout: float | None) -> None:
-        """Leave out each server that does not come up. Only the last working server's failure ends the variant."""
+        """Wait for each server, and leave out any that fails to start. Raise OutOfTime if the last server fails too."""
         servers, began, seconds = revision.servers, clock.monotonic(), timeout
         while True:
-            awaited = None
+            awaited_server = None
             try:
                 revision.startup.wait_until_admitted(servers.working, seconds)
-                for awaited in servers.working:
-                    if self._may_get_its_certificate(revision, awaited):
-                        revision.startup.wait_until_ready(awaited, seconds)
+                for awaited_server in servers.working:
+                    if self._certificate_can_arrive(revision, awaited_server):
+                        revision.startup.wait_until_ready(awaited_server, seconds)
                 return
             except OutOfTime as failure:
-                failed = _server_named_by(failure, servers.working) or awaited
+                failed = _server_named_by(failure, servers.working) or awaited_server
                 if failed is None or len(servers.working) == 1 or timeout is None:
                     raise
                 _leave_out(revision, failed)
-                if clock.monotonic() - began >= timeout:  # the other servers have had that long too
+                # The remaining servers were starting during the same period, so shorten their waits.
+                if clock.monotonic() - began >= timeout:
                     seconds = min(timeout, PATIENCE_SECONDS)
 
-    def _may_get_its_certificate(self, revision: Revision, server: Server) -> bool:
-        """If the input says that no certificate can come, allow only a short time to show otherwise."""
+    def _certificate_can_arrive(self, revision: Revision, server: Server) -> bool:
+        """Return False if the manifests provide no certificate for the server, and none appears within a short time."""
         if "missing" not in server.sources:
             return True
         seconds = self._stand_ins.certificate_delay + _UNLIKELY_CERTIFICATE_SECONDS
         return self._waiter.holds_within(seconds, partial(revision.servers.has_certificate, server))
 
     def _wait_for_services(self, revision: Revision, timeout: float | None) -> None:
-        """Wait for the servers' Services. A webhook that refuses its own Service is deadlocked, and not miswired."""
+        """Wait for the servers' Services to exist.
+
+        If a webhook refuses its own Service, this wait fails. The run then reports a deadlock, and not a missing
+        Service.
+        """
         called = set()
         for server in revision.servers.working:
             called |= {ObjectRef("", "Service", server.namespace, name) for name in server.services}
@@ -147,32 +158,33 @@ class Readiness:
         self._object_waits.wait_until_in_force(*configurations)
 
     def _record_failing_calls(self, revision: Revision) -> None:
-        """Call each webhook that has not answered once more, and mark those as broken whose calls still fail."""
+        """Make one more call to each webhook that has not answered yet, and mark it as broken if the call fails."""
         install, status = revision.install, revision.webhook_status
-        settled = status.confirmed_probes.keys() | status.broken
-        silent = [webhook for webhook in install.webhooks if webhook.key not in settled]
-        errors = {webhook.key: revision.prober.test_call(webhook.key) for webhook in silent}
+        answered_or_broken = status.confirmed_probes.keys() | status.broken
+        unanswered = [webhook for webhook in install.webhooks if webhook.key not in answered_or_broken]
+        errors = {webhook.key: revision.prober.test_call(webhook.key) for webhook in unanswered}
         if any(errors.values()):
             revision.ports.scan()
         on_real_servers = {key for server in install.servers if server.real for key in server.webhooks}
-        for webhook in silent:
+        for webhook in unanswered:
             key, error = webhook.key, errors[webhook.key]
             if key not in install.webhooks_named_in(error):
                 continue
-            # A real server that took the call may only have failed on a made-up object. That leaves it unexercised.
+            # A real server that received the call may have failed only because the test object is generated. Such a
+            # webhook counts as untested, and not as broken.
             if key in on_real_servers and classify_error(error).call_error not in NEVER_ARRIVED | WRONG_ANSWER:
                 continue
-            text = f"each call to {webhook.name} fails: {error}"
+            text = f"every call to webhook {webhook.name} fails: {error}"
             self._recorder.add(events.WebhookCallFailed(lane="webhook", text=text, bad=True, key=key, error=error))
             status.mark_broken([key])
-        # No request reaches a webhook that lies behind a failing conversion.
-        failing_conversions = {webhook.key for webhook in silent if webhook.converts} & status.broken
+        # If a failing conversion webhook blocks the requests for another webhook, mark that webhook as broken too.
+        failing_conversions = {webhook.key for webhook in unanswered if webhook.converts} & status.broken
         status.mark_broken(
             key for key, error in errors.items() if install.webhooks_named_in(error) & failing_conversions
         )
 
     def _leave_out_broken_servers(self, revision: Revision) -> None:
-        """Leave out each server that has only broken webhooks or no certificate. Give up if every webhook is broken."""
+        """Leave out each server that has no certificate or only broken webhooks. Fail if all webhooks are broken."""
         broken, keys = revision.webhook_status.broken, {webhook.key for webhook in revision.install.webhooks}
         for server in revision.servers.working:
             served = keys.intersection(server.webhooks) or set(server.webhooks)
@@ -180,7 +192,7 @@ class Readiness:
             if served <= broken or lacks_certificate:
                 _leave_out(revision, server)
         if keys and keys <= broken:
-            raise self._waiter.give_up("no call gets through to any webhook", "broken", None)
+            raise self._waiter.give_up("every webhook of the install fails when it is called", "broken", None)
 
 
 def _server_named_by(failure: OutOfTime, servers: list[Server]) -> Server | None:

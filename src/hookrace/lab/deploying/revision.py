@@ -23,12 +23,13 @@ from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
 
-TIMEOUT = 90  # seconds for one wait, before what the manifests' own probes and grace periods add
+# The base timeout of one wait, in seconds. Time for the pods' kubelet probes and grace periods is added to it.
+TIMEOUT = 90
 
 
 @dataclass(frozen=True)
 class KnownFailures:
-    """The parts of an install that have turned out not to work. Its next revision does not wait for them again."""
+    """The webhooks and servers that were found not to work. The next revision does not wait for them again."""
 
     webhook_keys: frozenset[str] = frozenset()
     server_keys: frozenset[str] = frozenset()
@@ -38,12 +39,14 @@ class KnownFailures:
 class Revision:
     """An `Install`, and what the lab knows of its documents, servers and webhooks.
 
-    An upgrade or a rollback makes a new revision, as in Helm. `Installed` is the handle on the current one.
+    An upgrade or a rollback makes a new revision, as in Helm. `Installed` controls the current revision.
     `RevisionBuilder` shows how the fields depend on each other.
     """
 
-    install: Install  # under the names that it has on the cluster
-    source: Install | None  # the same as it was loaded from the user's files. None for a scenario's own objects
+    # The install with the names that it has on the cluster. On a shared cluster, objects are renamed.
+    install: Install
+    # The install as loaded from the user's files. None if the objects were defined by a scenario.
+    source: Install | None
 
     installers: InstallerSet
     apply_status: ApplyStatus
@@ -70,7 +73,7 @@ class Revision:
 
     @property
     def focus(self) -> str:
-        """The release that is stopped, upgraded and uninstalled. If it is empty, all releases are."""
+        """The name of the release under test, which is stopped, upgraded and uninstalled. Empty means all releases."""
         return self.installers.focus
 
     @property
@@ -78,5 +81,5 @@ class Revision:
         return KnownFailures(frozenset(self.webhook_status.broken), frozenset(self.servers.left_out))
 
     def default_timeout(self, *, replacing: bool = False) -> float:
-        """Return the seconds that a wait for the servers gets. A wait for `replacing` their pods gets more."""
+        """Return the timeout for a wait on the servers. With `replacing`, add the time that old pods need to stop."""
         return TIMEOUT + self.servers.extra_seconds(replacing=replacing)

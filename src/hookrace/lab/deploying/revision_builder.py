@@ -1,4 +1,4 @@
-"""Wires up the objects that act on one revision of an install. It sends no request."""
+"""Constructs the helper objects that make up a `Revision`. This module sends no API requests."""
 
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
@@ -40,7 +40,7 @@ from hookrace.recording.recorder import Recorder
 
 
 class RevisionBuilder:
-    """Hands each object of a revision those of the lab's pieces that it uses."""
+    """Builds a `Revision`, passing each helper object the dependencies that it needs."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Makes the revisions of one lab's installs, and knows which of them are on the cluster."""
+"""Creates the revisions of one lab's installs, and tracks which revisions are on the cluster."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -21,7 +21,10 @@ _NO_FAILURES = KnownFailures()
 
 
 class RevisionHistory:
-    """To prepare a revision is to build it and to provide its prerequisites. None of its documents is written yet."""
+    """Prepares and tracks revisions.
+
+    The `prepare` methods build a revision and create its prerequisites. They do not write the install's own objects.
+    """
 
     def __init__(
         self,
@@ -40,8 +43,8 @@ class RevisionHistory:
         self._preparation = preparation
         self._current: dict[Subject, Revision] = {}
         self._partly_removed: Revision | None = None
-        self._is_damaged = False
-        self.revisions: list[Revision] = []  # all that have been made, oldest first
+        self._other_releases_damaged = False
+        self.revisions: list[Revision] = []  # every revision that was built, oldest first
 
     def prepare(self, subject: Subject, known_failures: KnownFailures = _NO_FAILURES) -> Revision:
         """Return the subject's current revision, and prepare one if it has none."""
@@ -63,7 +66,7 @@ class RevisionHistory:
         return self._current[subject]
 
     def prepare_upgrade(self, earlier: Revision, to: Subject) -> Revision:
-        """Return the revision that replaces the earlier one. Raises InputError if its chart fails as an upgrade."""
+        """Return the revision that replaces `earlier`. Raise InputError if the chart fails to render as an upgrade."""
         kubeconfig = None
         if self._scope.exclusive:
             # Helm renders an upgrade against the cluster, so other products' CRDs must be served by then.
@@ -71,12 +74,12 @@ class RevisionHistory:
             kubeconfig = self._connection.kubeconfig
         rendered = to.rendered_for_upgrade(kubeconfig)
         self._current.clear()
-        # No placeholder may take the place of an object that the earlier release has.
+        # hookrace must not overwrite an object of the earlier version with one of its own placeholder objects.
         present = {document.ref for document in earlier.install.documents}
         return self._prepare(rendered, to.install.without_overrides, earlier.known_failures, present)
 
     def prepare_rollback(self, earlier: Revision) -> Revision:
-        """Return a new revision of the earlier install, of which no webhook is known to answer yet."""
+        """Return a new revision of the earlier version. Its webhooks must be confirmed to answer again."""
         self._current.clear()
         revision = self._build(earlier.install, earlier.source, earlier.focus, earlier.known_failures)
         self._preparation.provide(revision, supplied_refs(earlier.install), is_running=False)
@@ -89,11 +92,14 @@ class RevisionHistory:
         return replace(revision, installers=revision.installers.without_tools())
 
     def mark_uninstalled(self, revision: Revision, *, damaged_others: bool) -> None:
-        """Note that the release in focus is gone. `damaged_others` says that it took parts of other releases along."""
+        """Record that the release under test was uninstalled.
+
+        `damaged_others` is True if the uninstall also deleted objects that other releases need.
+        """
         self._current.clear()
         if revision.focus:
             self._partly_removed = revision
-            self._is_damaged |= damaged_others
+            self._other_releases_damaged |= damaged_others
 
     def take_partly_removed(self) -> Revision | None:
         """Return the revision from which one release has just been uninstalled, if any, and forget it."""
@@ -102,7 +108,7 @@ class RevisionHistory:
 
     def only_intact_revision(self) -> Revision | None:
         """Return the revision on the cluster if there is just one, and no uninstall has damaged it."""
-        if len(self._current) != 1 or self._is_damaged:
+        if len(self._current) != 1 or self._other_releases_damaged:
             return None
         return next(iter(self._current.values()))
 
@@ -130,7 +136,7 @@ class RevisionHistory:
 
 
 class OwnObjects:
-    """Objects that a scenario installs directly. Most scenarios never use their revision, so it is made on demand."""
+    """Objects that a scenario defines and installs. Their revision is built lazily, because it is rarely needed."""
 
     def __init__(self, objects: Sequence[Object], history: RevisionHistory) -> None:
         self.objects = objects

@@ -17,13 +17,17 @@ from hookrace.lab.servers.startup_failures import StartupFailures
 from hookrace.manifests.manifest import Webhook, service_of
 from hookrace.recording.recorder import Recorder
 
-# Nothing says when a server has registered all that it will. Some servers hold a leader election first.
+# A server gives no signal that it has finished registering its webhooks, and some servers run a leader election first.
+# So wait up to 30 s, and assume that registration is complete after 5 s without a change.
 _REGISTRATION_SECONDS = 30
-_QUIET_SECONDS = 5
+_STABLE_SECONDS = 5
 
 
 def is_registered(recorder: Recorder, webhook: Webhook) -> bool:
-    """Return False while a webhook that its server registers is absent. A server may remove it as it stops."""
+    """Return False if a webhook that is registered at run time is currently absent from the cluster.
+
+    A server may unregister its webhook when it shuts down.
+    """
     if not webhook.configuration.origin.live or not webhook.spec.get("rules"):
         return True
     entries = dig(recorder.latest(webhook.configuration.obj), "webhooks", default=[])
@@ -31,7 +35,7 @@ def is_registered(recorder: Recorder, webhook: Webhook) -> bool:
 
 
 class RuntimeRegistration:
-    """Waits for the webhooks that an earlier run has shown the install's servers to register."""
+    """Waits for the webhooks that the install's servers were seen to register in an earlier discovery run."""
 
     def __init__(
         self, recorder: Recorder, waiter: Waiter, object_waits: ObjectWaits, install: Install, failures: StartupFailures
@@ -43,12 +47,12 @@ class RuntimeRegistration:
         self._webhooks = [webhook for webhook in install.webhooks if webhook.configuration.origin.live]
 
     def wait(self, timeout: float | None) -> None:
-        """Wait until each of those webhooks is registered and in force."""
+        """Wait until each webhook that is registered at run time exists and has taken effect."""
         for webhook in self._webhooks:
             self._waiter.wait(
                 partial(is_registered, self._recorder, webhook),
                 timeout,
-                what=f"its server to register {webhook.name}",
+                what=f"webhook {webhook.name} to be registered by its server",
                 reason="answer",
                 about=webhook.configuration.obj,
                 abort_if=self._failures.abort_check(timeout),
@@ -58,7 +62,7 @@ class RuntimeRegistration:
 
 
 class RegistrationDiscovery:
-    """Finds out which webhooks the install's real workloads register."""
+    """Discovers which webhooks are registered by the workloads that run their real images."""
 
     def __init__(
         self,
@@ -78,38 +82,39 @@ class RegistrationDiscovery:
         self._shipped = {document.ref: document.obj for document in install.documents}
 
     def run(self, timeout: float | None) -> list[Object]:
-        """Return the configurations that the workloads wrote, and the Services for them that the input lacks."""
+        """Return the webhook configurations that the workloads wrote, plus their Services if not in the manifests."""
         try:
             self._startup.wait_until_up(timeout)
-        except OutOfTime:  # another of the workloads may need something that a sealed cluster lacks
-            if not self._registered():
+        # An unrelated workload may fail to start, for example because the cluster has no internet access.
+        except OutOfTime:
+            if not self._registered_configurations():
                 raise
         if not any(webhook.spec.get("rules") for webhook in self._install.webhooks):
-            self._wait_for_the_first()
-        configurations = self._wait_until_quiet()
-        return [*configurations, *self._unshipped_services(configurations)]
+            self._wait_for_first_registration()
+        configurations = self._wait_until_stable()
+        return [*configurations, *self._services_not_in_manifests(configurations)]
 
-    def _wait_for_the_first(self) -> None:
-        if self._waiter.holds_within(_REGISTRATION_SECONDS, self._registered):
+    def _wait_for_first_registration(self) -> None:
+        if self._waiter.holds_within(_REGISTRATION_SECONDS, self._registered_configurations):
             return
         if crashing := repeatedly_restarted_server(self._real_workloads):
             self._waiter.raise_if_aborted(keeps_crashing(crashing))
 
-    def _wait_until_quiet(self) -> list[Object]:
+    def _wait_until_stable(self) -> list[Object]:
         """Return the registered configurations once they have not changed for a few seconds."""
-        configurations, changed_at = self._registered(), clock.monotonic()
+        configurations, changed_at = self._registered_configurations(), clock.monotonic()
 
-        def is_quiet() -> bool:
+        def is_stable() -> bool:
             nonlocal configurations, changed_at
-            current = self._registered()
+            current = self._registered_configurations()
             if current != configurations:
                 configurations, changed_at = current, clock.monotonic()
-            return clock.monotonic() - changed_at > _QUIET_SECONDS
+            return clock.monotonic() - changed_at > _STABLE_SECONDS
 
-        self._waiter.holds_within(_REGISTRATION_SECONDS, is_quiet)
+        self._waiter.holds_within(_REGISTRATION_SECONDS, is_stable)
         return configurations
 
-    def _registered(self) -> list[Object]:
+    def _registered_configurations(self) -> list[Object]:
         configurations = self._recorder.every(*CONFIGURATION_KINDS)
         return [
             configuration
@@ -117,7 +122,7 @@ class RegistrationDiscovery:
             if changes_what_it_intercepts(configuration, self._shipped.get(ObjectRef.of(configuration)))
         ]
 
-    def _unshipped_services(self, configurations: list[Object]) -> list[Object]:
+    def _services_not_in_manifests(self, configurations: list[Object]) -> list[Object]:
         services: dict[ObjectRef, Object] = {}
         for configuration in configurations:
             for entry in configuration["webhooks"]:

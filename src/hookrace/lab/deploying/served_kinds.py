@@ -8,7 +8,7 @@ from hookrace.manifests.kinds import kind_of_crd
 
 
 def wait_until_crds_are_served(writer: Writer, objects: Iterable[Object]) -> None:
-    """Wait for each CRD among the objects. A probe of a kind that is not served yet would reach no webhook."""
+    """Wait for each CRD in `objects` to be served. Until then, a test request for its kind reaches no webhook."""
     for obj in objects:
         if obj["kind"] != "CustomResourceDefinition":
             continue

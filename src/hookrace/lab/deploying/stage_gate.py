@@ -1,4 +1,4 @@
-"""Holds a release, or a `--then` part, back until what was written before it answers."""
+"""Delays a release, or a `--then` part of a release, until the webhooks installed before it answer."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ from hookrace.recording.recorder import Recorder
 
 
 class StageGate:
-    """Waits as `helm --wait` does, and then for the webhooks. It remembers what it has already waited for."""
+    """Waits as `helm --wait` does, and then waits for the webhooks. Each object is awaited only once."""
 
     def __init__(
         self,
@@ -47,10 +47,11 @@ class StageGate:
         self._startup = startup
         self._prober = prober
         self._status = status
+        # The objects that an earlier call has already waited for.
         self._passed: set[ObjectRef] = set()
 
     def wait_for(self, written: Sequence[Document], timeout: float) -> None:
-        """Wait until these documents are in, their servers are ready, and calls arrive at their webhooks."""
+        """Wait until these documents are applied, their servers are ready, and calls reach their webhooks."""
         new = {document.ref for document in written} - self._passed
         self._retry_queue.wait_until_written(timeout, among=[document.obj for document in written])
         self._passed |= new
@@ -66,7 +67,7 @@ class StageGate:
         )
 
     def _newly_callable(self, new: set[ObjectRef]) -> list[Webhook]:
-        """Return the webhooks whose configuration and server are both written, one of the two in this stage."""
+        """Return the webhooks that this stage completed, by writing their configuration or their server."""
         misconfigured = {key for fault in observable_misconfigurations(self._install) for key in fault.webhooks}
         webhooks = []
         for webhook in self._install.webhooks:
@@ -80,7 +81,10 @@ class StageGate:
         return webhooks
 
     def _calls_arrive(self, webhook: Webhook) -> bool:
-        """Any answer will do, because a probe may need something that only a later stage brings."""
+        """Return True if calls reach the webhook.
+
+        Even an error response counts, because the test request may depend on an object from a later stage.
+        """
         if not is_registered(self._recorder, webhook) or not self._has_ca_bundle(webhook):
             return False
         error = self._prober.test_call(webhook.key)

@@ -15,7 +15,7 @@ from hookrace.manifests.manifest import Document
 
 
 class StagedInstall:
-    """Each stage starts once the stages before it answer."""
+    """Starts each stage once the webhooks of the preceding stages answer."""
 
     def __init__(self, waiter: Waiter, gate: StageGate, prober: Prober, failures: StartupFailures) -> None:
         self._waiter = waiter
@@ -27,10 +27,12 @@ class StagedInstall:
         """Run each installer's install to its end.
 
         Without `gated`, a stage waits only for the earlier parts of its own release, so releases overlap.
-        With `probing`, the system's and bystanders' probes are sent whenever configurations have come into force.
+        With `probing`, test requests that imitate Kubernetes components and unrelated applications are sent each time
+        a webhook configuration takes effect.
         """
         unfinished: list[Iterator[Progress]] = []
-        with ExitStack() as installs:  # closing an install that has not ended stops its tool's process
+        # Closing an unfinished install's generator stops the process of its deploy tool.
+        with ExitStack() as installs:
             for stage in self.stages(installers, timeout, gated=gated, probing=probing):
                 for installer in stage:
                     steps = installs.enter_context(closing(installer.install(timeout)))
@@ -43,7 +45,7 @@ class StagedInstall:
     def stages(
         self, installers: Sequence[Installer], timeout: float, *, gated: bool = True, probing: bool = False
     ) -> Iterator[list[Installer]]:
-        """Yield the installers of each stage once it may start. The caller runs them before it asks for the next."""
+        """Yield each stage's installers once the stage may start. Run them before requesting the next stage."""
         written: list[Document] = []
         for _, grouped in itertools.groupby(installers, lambda installer: installer.batch.stage):
             stage = list(grouped)
@@ -64,7 +66,7 @@ class StagedInstall:
                 self._waiter.sleep(POLL_SECONDS)
 
     def _advance(self, steps: Iterator[Progress], probing: bool) -> bool:
-        """Run an install until it has to wait, and return True if it has ended instead."""
+        """Run an install until it has to wait or it finishes. Return True if it has finished."""
         for progress in steps:
             if progress is Progress.WAITING:
                 return False

@@ -1,4 +1,7 @@
-"""Writes the workload of a user's install, and tells the recorder which webhooks should mutate it."""
+"""Deploys the test app alongside a user's install, and tells the recorder which webhooks should mutate it.
+
+The test app is `install.workload`: objects that the user gives with --workload, or that hookrace generates.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -19,13 +22,13 @@ from hookrace.lab.probing.probe_sender import send_request
 from hookrace.recording.mutation import Mutators
 from hookrace.recording.recorder import Recorder
 
-_ADVICE = "Give objects that the webhooks take with --workload FILE."
-# The object's kind, namespace or service account may be yet to come.
-_CODES_THAT_MAY_PASS = (403, 404)
+_ADVICE = "Provide objects that the webhooks accept with --workload FILE."
+# These errors may be temporary: the object's CRD, Namespace or ServiceAccount may not have been created yet.
+_RETRYABLE_CODES = (403, 404)
 
 
 class WorkloadWriter:
-    """A refused write is repeated each second, as a GitOps tool would."""
+    """Writes the test app's objects. A refused write is retried every second, as a GitOps tool would do."""
 
     def __init__(
         self, connection: Connection, recorder: Recorder, waiter: Waiter, writer: Writer, retry_queue: RetryQueue
@@ -39,12 +42,12 @@ class WorkloadWriter:
         self._expected_pods: list[Pods] = []
 
     def start(self, install: Install, *, until_admitted: bool) -> None:
-        """Write the workload. With `until_admitted`, wait for a pod of each of its objects that was not refused."""
+        """Write the test app. With `until_admitted`, wait until each admitted object that creates pods has a pod."""
         workload = install.workload
         if not workload.writes:
-            raise RejectedInput(f"hookrace can make no workload that this install's webhooks take. {_ADVICE}")
+            raise RejectedInput(f"hookrace cannot generate a test app that this install's webhooks accept. {_ADVICE}")
         self._recorder.expect_pod_mutations([(pods, _mutators(install, pods.aimed_at)) for pods in workload.pods])
-        self._recorder.add(events.WorkloadStarted(lane="workload", text="the workload's writes begin"))
+        self._recorder.add(events.WorkloadStarted(lane="workload", text="hookrace starts to create the test app"))
         tally = _WriteTally(self._recorder, len(workload.writes))
         for write in workload.writes:
             self._retry_queue.put(write.obj, Retry(partial(self._attempt, install, write, tally)))
@@ -56,7 +59,7 @@ class WorkloadWriter:
                     self._wait_for_a_pod(pods)
 
     def wait_for_pods(self) -> None:
-        """Wait until each object of every workload that was started has a pod, if it makes pods at once."""
+        """Wait for a pod from each test app object that is expected to create pods immediately."""
         for pods in self._expected_pods:
             self._wait_for_a_pod(pods)
 
@@ -72,22 +75,25 @@ class WorkloadWriter:
         )
 
     def _attempt(self, install: Install, write: Probe, tally: "_WriteTally") -> bool:
-        """Return True once the write is done or is left out, and False if it is worth another try."""
+        """Return True if the write succeeded or was skipped, and False if it should be retried."""
         try:
             obj = self._writer.prepare(write.obj) if write.given else self._first_valid_form(write, tally)
             if obj:
                 self._send(write, obj, _mutators(install, write.aimed_at))
         except Refused as refusal:
-            if refusal.by_webhook or refusal.code in _CODES_THAT_MAY_PASS:
+            if refusal.by_webhook or refusal.code in _RETRYABLE_CODES:
                 return False
             if write.given:
                 raise RejectedInput(f"the API server refuses to {write.label}: {refusal.message}") from None
             tally.leave_out(write, refusal.message)
-        tally.settle_one()
+        tally.mark_one_done()
         return True
 
     def _first_valid_form(self, write: Probe, tally: "_WriteTally") -> Object | None:
-        """A made-up object that its schema or a real server turns down would say nothing about the race."""
+        """Return the first form of a generated object that passes a dry run, or None if all forms are rejected.
+
+        An object that is rejected as invalid, by its schema or by a real webhook, would reveal nothing about timing.
+        """
         api, error = self._uncounted_api, ""
         query, headers = {"fieldManager": "hookrace", "dryRun": "All"}, {"Content-Type": APPLY_PATCH}
         for form in (write.obj, *write.alternatives):
@@ -104,41 +110,45 @@ class WorkloadWriter:
 
     def _send(self, write: Probe, obj: Object, mutators: Mutators | None) -> None:
         api = self._api
-        if mutators and obj["kind"] != "Pod":  # the recorder judges a pod as it appears
+        # The recorder checks pods for mutations when its watch sees them, so pods need no audit ID.
+        if mutators and obj["kind"] != "Pod":
             audit_id = str(uuid.uuid4())
             self._recorder.expect_mutation(audit_id, mutators)
             api = api.with_headers(("Audit-ID", audit_id))
         if write.is_creation:
-            api.apply(obj)  # the API server holds up a POST for 2 s while the kind is new
+            # Use apply, because the API server delays a POST by 2 s just after the kind's CRD is established.
+            api.apply(obj)
         else:
             self._uncounted_api.apply(obj)
             send_request(api, write, obj, dry_run=False)
 
 
 class _WriteTally:
-    """Counts down the writes of one workload."""
+    """Counts the test app's remaining writes, and records an event when all of them are done."""
 
     def __init__(self, recorder: Recorder, total: int) -> None:
         self._recorder = recorder
-        self._unsettled = total
-        self._not_left_out = total
+        self._pending = total
+        self._not_skipped = total
 
-    def settle_one(self) -> None:
-        self._unsettled -= 1
-        if not self._unsettled:
-            self._recorder.add(events.WorkloadWritten(lane="workload", text="the workload's writes are all in"))
+    def mark_one_done(self) -> None:
+        self._pending -= 1
+        if not self._pending:
+            self._recorder.add(events.WorkloadWritten(lane="workload", text="all objects of the test app are written"))
 
     def leave_out(self, write: Probe, error: str) -> None:
-        """Record that a made-up object was turned down. Raise RejectedInput if that leaves no workload."""
-        self._not_left_out -= 1
-        if not self._not_left_out:
-            raise RejectedInput(f"every object that hookrace made for the workload is turned down: {error}. {_ADVICE}")
-        text = f"the workload does not {write.label}, because the object that hookrace made is turned down: {error}"
+        """Record that a generated object was rejected. Raise RejectedInput if every object has been rejected."""
+        self._not_skipped -= 1
+        if not self._not_skipped:
+            raise RejectedInput(
+                f"every object that hookrace generated for the test app was rejected: {error}. {_ADVICE}"
+            )
+        text = f"the test app does not {write.label}, because the object that hookrace generated was rejected: {error}"
         self._recorder.add(events.DocumentLeftOut(lane="workload", text=text, **events.about(write.obj)))
 
 
 def _mutators(install: Install, keys: Sequence[str]) -> Mutators | None:
-    """Return the mutating webhooks among those with these keys, or None if there is none."""
+    """Return the mutating webhooks that have one of these keys, or None if there are none."""
     webhooks = [webhook for webhook in install.webhooks if webhook.mutating and webhook.key in keys]
     if not webhooks:
         return None

@@ -1,1 +1,1 @@
-"""Things that happen to a running install: an outage, a hang, a drain, a restart, a lost node, drift, a renewal."""
+"""Disruptions of a running install, such as an outage, a node drain, a cluster restart or a certificate renewal."""

@@ -10,7 +10,7 @@ from hookrace.stand_ins import StandIns
 
 
 class CertificateRenewal:
-    """Only a SelfSigned Issuer brings a new CA."""
+    """Renews certificates. A certificate gets a new CA only if it comes from a SelfSigned Issuer."""
 
     def __init__(
         self,
@@ -29,12 +29,21 @@ class CertificateRenewal:
         self._failures = failures
 
     def run(self, timeout: float, *, merged_bundles: bool) -> None:
-        """With `merged_bundles`, each caBundle keeps the old CA, and this returns once the new bundles are in force."""
+        """Renew the certificates.
+
+        With `merged_bundles`, each caBundle keeps the old CA next to the new CA, and this method returns only after the
+        new caBundles have taken effect.
+        """
         self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
         if not merged_bundles:
-            self._recorder.add(events.BundlesReplaced(lane="certificate", text="no caBundle keeps an earlier CA"))
+            self._recorder.add(
+                events.BundlesReplaced(
+                    lane="certificate", text="each caBundle is replaced, and does not keep the old CA"
+                )
+            )
         self._stand_ins.renew_certificates(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves_only=True)
         if merged_bundles:
-            # A large CRD takes seconds to update. Left alone, the kubelet would not refresh any mount that soon.
+            # Updating a large CRD takes seconds. On a real cluster, the kubelet would not refresh a mounted Secret that
+            # soon, so wait for all caBundles before the caller forces a refresh.
             self._waiter.holds_within(timeout, self._stand_ins.has_injected_everywhere)
             self._ca_bundles.wait_until_in_force(self._status.working_configurations(), timeout, self._failures.find)

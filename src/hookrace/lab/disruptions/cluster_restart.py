@@ -1,4 +1,7 @@
-"""Restarts a cluster as when all its nodes are replaced. The nodes' containers stay, and so does their network seal."""
+"""Restarts a cluster as if all its nodes were replaced.
+
+The node containers keep running, so the firewall rules that isolate the cluster stay in place.
+"""
 
 import shlex
 from collections.abc import Callable
@@ -20,17 +23,19 @@ from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
 from hookrace.recording.system_components import API_SERVER, CONTROLLERS, LEADERS, PROXY, component_blocked_by
 
-# etcd stands for the cluster's disk. The other two containers are hookrace's own.
-_SPARED_CONTAINERS = ("etcd", "swapper", "coredns")
+# etcd keeps running because it represents the cluster's persistent state. swapper and coredns belong to hookrace.
+_CONTAINERS_KEPT_RUNNING = ("etcd", "swapper", "coredns")
 _CONTAINER_NAME = 'labels."io.kubernetes.container.name"'
-# A new node has no rule for any Service until kube-proxy runs, and here a call is then refused at once. The rules for
-# the API server and for DNS stay, so that chance does not decide whether a real program finds those as it starts.
+# A new node has no iptables rules for Services until kube-proxy runs, so this script deletes them. Calls to a Service
+# are then refused immediately. The rules for the API server and for DNS are kept, so that a real image can always reach
+# both while it starts.
 _DELETE_SERVICE_RULES = """
 rules=$(iptables-save -t nat | sed -n '/default.kubernetes:\\|kube-dns:/d; /^-A KUBE-SERVICES -d/s/^-A/-D/p')
 printf '*nat\\n%s\\nCOMMIT\\n' "$rules" | iptables-restore -w --noflush
 """
 _API_SERVER_SECONDS = 120
-_REFUSED_SECONDS = 25  # a component repeats a refused write several times in this long
+# A component whose writes are refused for this long counts as blocked. It retries several times in this period.
+_REFUSED_SECONDS = 25
 
 
 class ClusterRestart:
@@ -65,22 +70,28 @@ class ClusterRestart:
         self._kill_containers(*(f"{_CONTAINER_NAME}=={leader}" for leader in LEADERS))
         self._release_leases()
         self._delete_pods()
-        seen = len(self._recorder.observed)
-        self._restart_api_server(seen)
+        first_event_index = len(self._recorder.observed)
+        self._restart_api_server(first_event_index)
         for leader in LEADERS:
-            self._wait_for(leader, partial(self._holds_its_lease, leader), seen, timeout)
-        self._wait_for(CONTROLLERS, partial(self._controllers_work, seen), seen, timeout)
+            self._wait_for(leader, partial(self._holds_its_lease, leader), first_event_index, timeout)
+        self._wait_for(
+            CONTROLLERS, partial(self._controllers_are_running, first_event_index), first_event_index, timeout
+        )
         self._startup.wait_until_up(timeout)
-        self._wait_for(PROXY, self._kube_proxy_runs, seen, timeout)
+        self._wait_for(PROXY, self._kube_proxy_runs, first_event_index, timeout)
 
     def _release_leases(self) -> None:
-        """Do as a leader does that shuts down. Its successor would otherwise wait 15 s."""
+        """Release the leader election Leases, as a graceful shutdown would. Otherwise each new leader waits 15 s."""
         for leader in LEADERS:
             with suppress(Refused):
                 self._api.patch(_lease(leader), {"spec": {"holderIdentity": ""}})
 
     def _delete_pods(self) -> None:
-        """The pods' programs still run, so the webhooks admit this. No controller runs that would replace the pods."""
+        """Delete all pods except static pods and hookrace's DNS pod.
+
+        The webhook containers are still running, so they can admit the deletions. kube-controller-manager is already
+        stopped, so the pods are not replaced.
+        """
         for pod in self._api.items(reference("v1", "Pod")):
             if "kubernetes.io/config.mirror" in annotations_of(pod) or ObjectRef.of(pod) == ObjectRef.of(dns.POD):
                 continue
@@ -90,58 +101,64 @@ class ClusterRestart:
                 self._api.request("DELETE", self._api.path(pod), query={"gracePeriodSeconds": 0})
             except Refused as refusal:
                 if refusal.code != 404:
-                    text = f"{describe(pod)} cannot be deleted, so it only starts again: {refusal.message}"
+                    text = f"{describe(pod)} cannot be deleted, so it is restarted and not replaced: {refusal.message}"
                     self._recorder.add(events.NotTried(text=text, what=f"replacing {describe(pod)}", why="not deleted"))
 
-    def _restart_api_server(self, seen: int) -> None:
+    def _restart_api_server(self, first_event_index: int) -> None:
         self._health.outage_expected = True
         self._recorder.add(events.ApiDown(lane="cluster", text="every pod is gone, and the API server stops"))
-        not_spared = [f"{_CONTAINER_NAME}!={name}" for name in _SPARED_CONTAINERS]
-        self._kill_containers(",".join([_CONTAINER_NAME, *not_spared]))
+        exclusions = [f"{_CONTAINER_NAME}!={name}" for name in _CONTAINERS_KEPT_RUNNING]
+        self._kill_containers(",".join([_CONTAINER_NAME, *exclusions]))
         self._on_each_node(f"{_DELETE_SERVICE_RULES}\nsystemctl start kubelet")
-        self._wait_for(API_SERVER, self._cluster.api.is_ready, seen, _API_SERVER_SECONDS)
+        self._wait_for(API_SERVER, self._cluster.api.is_ready, first_event_index, _API_SERVER_SECONDS)
         self._recorder.add(events.ApiUp(lane="cluster", text="the API server answers again"))
         self._health.outage_expected = False
 
-    def _wait_for(self, component: str, is_back: Callable[[], bool], seen: int, timeout: float) -> None:
-        """Wait for a component. If it stays down although no webhook refused its writes, the machine is at fault."""
+    def _wait_for(self, component: str, is_back: Callable[[], bool], first_event_index: int, timeout: float) -> None:
+        """Wait for a Kubernetes component. Raise MachineError if it stays down although no webhook blocked it."""
         began = clock.now()
 
-        def is_held_down() -> bool:
-            times = [refusal.t for refusal in self._refusals_of(component, seen) if refusal.t >= began]
+        def is_blocked_by_webhook() -> bool:
+            times = [refusal.t for refusal in self._refusals_of(component, first_event_index) if refusal.t >= began]
             keeps_being_refused = bool(times) and times[-1] - times[0] > _REFUSED_SECONDS
             return keeps_being_refused and not self._servers.has_running_real_server()
 
         came_back = False
 
-        def has_settled() -> bool:
+        def is_back_or_blocked() -> bool:
             nonlocal came_back
             came_back = is_back()
-            return came_back or is_held_down()
+            return came_back or is_blocked_by_webhook()
 
-        self._waiter.holds_within(timeout, has_settled, poll=0.5)
+        self._waiter.holds_within(timeout, is_back_or_blocked, poll=0.5)
         if came_back:
             return
-        if not self._refusals_of(component, seen):
+        if not self._refusals_of(component, first_event_index):
             raise MachineError(f"{component} did not come back after the restart")
         about = reference("", "Component", component)
-        raise self._waiter.give_up(f"{component} does not come back", "system", about, waited=clock.now() - began)
+        raise self._waiter.give_up(
+            f"{component} does not recover after the cluster restart", "system", about, waited=clock.now() - began
+        )
 
-    def _refusals_of(self, component: str, seen: int) -> list[events.Admission]:
-        requests = self._recorder.events(events.Admission, seen)
+    def _refusals_of(self, component: str, first_event_index: int) -> list[events.Admission]:
+        requests = self._recorder.events(events.Admission, first_event_index)
         return [request for request in requests if component_blocked_by(request) == component]
 
     def _holds_its_lease(self, leader: str) -> bool:
         return bool(dig(self._api.find(_lease(leader)), "spec", "holderIdentity"))
 
-    def _controllers_work(self, seen: int) -> bool:
-        """Return True once a pod of kube-proxy is requested. On a busy node, the lease is held long before that."""
-        return bool(self._refusals_of(PROXY, seen) or self._kube_proxy_pods())
+    def _controllers_are_running(self, first_event_index: int) -> bool:
+        """Return True once the DaemonSet controller has tried to create a kube-proxy pod.
+
+        The Lease is not a reliable sign: on a busy node, it is acquired long before the controllers start to work.
+        """
+        return bool(self._refusals_of(PROXY, first_event_index) or self._kube_proxy_pods())
 
     def _kube_proxy_runs(self) -> bool:
         if sum(map(is_running, self._kube_proxy_pods())) >= len(self._cluster.record.nodes):
             return True
-        self._writer.touch([reference("apps/v1", "DaemonSet", "kube-proxy", "kube-system")])  # to end its backoff
+        # Updating the DaemonSet makes its controller retry immediately, without its backoff.
+        self._writer.touch([reference("apps/v1", "DaemonSet", "kube-proxy", "kube-system")])
         return False
 
     def _kube_proxy_pods(self) -> list[Object]:

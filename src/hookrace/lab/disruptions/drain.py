@@ -21,11 +21,15 @@ from hookrace.recording.pod_events import why_unschedulable
 from hookrace.recording.recorder import Recorder
 
 _RETRY_SECONDS = 1
-_FINAL_REFUSALS = 3  # in a row, while waiting could not allow more evictions
+# Give up after this many consecutive rounds in which all evictions were refused although all replicas were Ready.
+_MAX_REFUSED_ROUNDS = 3
 
 
 class Drain:
-    """Drains the workers one at a time. A cluster of one node cannot cordon it, so there the pods come back to it."""
+    """Drains the worker nodes one at a time.
+
+    On a single-node cluster, the node is not cordoned, so the replacement pods are scheduled on the same node.
+    """
 
     def __init__(
         self,
@@ -47,8 +51,8 @@ class Drain:
         self._replacement = replacement
 
     def run(self, timeout: float | None) -> None:
-        """Return once each pod is evicted, or is recorded as one that never could be."""
-        self._recorder.open_phase(phases.EVICT, "the servers' pods are evicted")
+        """Return once each pod has been evicted, or its eviction has been recorded as permanently refused."""
+        self._recorder.open_phase(phases.EVICT, "the webhook pods are evicted")
         if not self._workers:
             self._evict(self._servers.pods, timeout)
         for node in self._workers:
@@ -64,23 +68,23 @@ class Drain:
         """Request all evictions at once, and repeat those that are refused."""
         remaining = [ServerPod(server, pod) for server, pod in pods if server.kind != "DaemonSet" and not server.added]
         evicted: list[Object] = []
-        final_refusals = 0
+        refused_rounds = 0
 
         def attempt() -> bool:
-            nonlocal remaining, final_refusals
+            nonlocal remaining, refused_rounds
             at_full_strength = all(self._is_at_full_strength(server) for server, _ in remaining)
             results = [(server_pod, self._request_eviction(server_pod.pod)) for server_pod in remaining]
             evicted.extend(server_pod.pod for server_pod, error in results if not error)
             remaining = [server_pod for server_pod, error in results if error]
-            is_final = at_full_strength and len(remaining) == len(results)
-            final_refusals = final_refusals + 1 if is_final else 0
-            if final_refusals < _FINAL_REFUSALS:
+            is_refused_at_full_strength = at_full_strength and len(remaining) == len(results)
+            refused_rounds = refused_rounds + 1 if is_refused_at_full_strength else 0
+            if refused_rounds < _MAX_REFUSED_ROUNDS:
                 return not remaining
             for server_pod, error in results:
                 self._record_refusal(server_pod, error)
             return True
 
-        what = "the servers' pods to be evicted"
+        what = "the webhook pods to be evicted"
         self._waiter.wait(Retry(attempt, _RETRY_SECONDS).poll, timeout, what=what, reason="stop", poll=0.05)
         self._replacement.wait_until_terminating(evicted, timeout)
 
@@ -107,7 +111,7 @@ class Drain:
         )
 
     def _is_at_full_strength(self, server: Server) -> bool:
-        """Return True if every replica that fits on a node is Ready, and the PodDisruptionBudgets have seen that."""
+        """Return True if every schedulable replica is Ready, and the PodDisruptionBudgets' status reflects that."""
         pods = self._list_active_pods(server)
         ready = sum(has_condition(pod, "Ready") for pod in pods)
         unschedulable = sum(bool(why_unschedulable(pod)) for pod in pods)
@@ -121,6 +125,6 @@ class Drain:
         return True
 
     def _list_active_pods(self, server: Server) -> list[Object]:
-        """Ask the API server, because the watch may not show an eviction of a moment ago."""
+        """List the server's pods through the API, because the watch may not show a recent eviction yet."""
         pods = self._api.items(reference("v1", "Pod", namespace=server.namespace))
         return [pod for pod in pods if selector_matches(server.selector, labels_of(pod)) and not is_terminating(pod)]

@@ -1,4 +1,4 @@
-"""Lets each GitOps tool correct drift, and records the fields that another writer then takes back."""
+"""Lets each GitOps tool correct drift, and records the fields that another controller then changes back."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,17 @@ from hookrace.lab.servers.mount_refresh import MountRefresher
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import MANAGER
 
-# A single correction may only hand a field over. The real tools pause longer between two: seconds to minutes.
+# One correction may only transfer ownership of a field, so several rounds are needed to show a lasting conflict. The
+# real tools pause longer between corrections: from seconds to minutes.
 _ROUNDS = 3
 _PAUSE_SECONDS = 1
-_TAKE_BACK_SECONDS = 20  # an autoscaler acts every 15 s
+# How long to wait for another controller to revert a field. A HorizontalPodAutoscaler acts every 15 s.
+_REVERT_SECONDS = 20
 _REQUESTS_PER_SECOND = 40
 
 
 class DriftCorrection:
-    """Runs a few rounds of correction under steady requests."""
+    """Runs a few rounds of drift correction while test requests are sent at a steady rate."""
 
     def __init__(self, recorder: Recorder, waiter: Waiter, traffic: ProbeTraffic, mounts: MountRefresher) -> None:
         self._recorder = recorder
@@ -29,7 +31,7 @@ class DriftCorrection:
         self._mounts = mounts
 
     def run(self, installers: Sequence[Installer], release: str, timeout: float) -> None:
-        """Do nothing if no installer finds drift that another writer has caused."""
+        """Correct the drift that other controllers have caused. Do nothing if there is no such drift."""
         drifted = [installer for installer in installers if _contested_fields(installer)]
         if not drifted:
             return
@@ -43,26 +45,26 @@ class DriftCorrection:
         self._mounts.refresh_now()  # the other writer may have rewritten a Secret that the pods have mounted
 
     def _correct_once(self, installer: Installer, timeout: float) -> bool:
-        """Correct the drift, and return True if another writer takes any of the fields back."""
+        """Correct the drift, and return True if another controller reverts any of the corrected fields."""
         corrected = _contested_fields(installer)
         installer.correct_drift(corrected, timeout)
         began, fields = clock.monotonic(), {(drift.document.ref, drift.field) for drift in corrected}
 
-        def find_taken_back() -> list[Drift]:
+        def find_reverted() -> list[Drift]:
             return [drift for drift in _contested_fields(installer) if (drift.document.ref, drift.field) in fields]
 
         if corrected:
-            self._waiter.holds_within(_TAKE_BACK_SECONDS, find_taken_back, poll=0.2)
-        taken_back = find_taken_back()
-        for drift in taken_back:
+            self._waiter.holds_within(_REVERT_SECONDS, find_reverted, poll=0.2)
+        reverted = find_reverted()
+        for drift in reverted:
             self._record(installer, drift, seconds=round(clock.monotonic() - began, 1))
-        return bool(taken_back)
+        return bool(reverted)
 
     def _record(self, installer: Installer, drift: Drift, seconds: float) -> None:
         self._recorder.add(
             events.FieldTakenBack(
                 lane="configuration",
-                text=f"{' and '.join(drift.managers)} takes {drift.field} of {describe(drift.document.obj)} back",
+                text=f"{' and '.join(drift.managers)} reverts {drift.field} of {describe(drift.document.obj)}",
                 bad=True,
                 field=drift.field,
                 program=installer.tool.display_name,
@@ -76,9 +78,10 @@ class DriftCorrection:
 
 
 def _contested_fields(installer: Installer) -> list[Drift]:
-    """Return the drift that another field manager owns.
+    """Return the drifted fields that are owned by another field manager.
 
-    Other drift is no fight: hookrace gives up the fields that it edits, and the API server only normalises values.
+    Other drift is not a conflict between controllers. It comes from hookrace's own edits, or from the API server
+    normalising a value.
     """
     contested = []
     for drift in installer.find_drift():

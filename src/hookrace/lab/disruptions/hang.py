@@ -18,7 +18,11 @@ from hookrace.recording.recorder import Recorder
 
 
 class Hang:
-    """A stand-in stops answering calls but not the kubelet. A real image has no such switch, and is frozen."""
+    """Makes the webhook servers hang.
+
+    A stand-in server stops answering webhook calls, but still answers the kubelet's probes. A real image has no such
+    mode, so its processes are frozen with SIGSTOP.
+    """
 
     def __init__(
         self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter, servers: ServerSet
@@ -38,28 +42,28 @@ class Hang:
         with self._waiter.blocking(timed=True):
             for server, pod in pods:
                 self._suspend(server, pod)
-        self._recorder.open_phase(phases.HANG, "the servers hang")
+        self._recorder.open_phase(phases.HANG, "the webhook servers hang")
         yield
         with self._waiter.blocking(timed=True):
             for server, pod in pods:
                 self._resume(server, pod)
-        self._recorder.add(events.Action(text="the servers answer again"))
+        self._recorder.add(events.Action(text="the webhook servers answer again"))
 
     def _suspend(self, server: Server, pod: Object) -> None:
         for container in running_container_ids(pod, server.containers):
             if not server.real:
                 self._run(pod, _stand_in_hang_script(container))
                 continue
-            # A server that went on answering would pass the situation untested.
+            # If the freeze failed, the server would keep answering, and the hang test would pass by mistake.
             if self._run(pod, freeze_script(container)).strip() != "frozen" and not is_terminating(pod):
                 raise MachineError(
-                    f"could not freeze the server in pod {name_of(pod)}, so its hang was not tested: "
-                    "its container has exited, or a process of it did not stop. Run this situation again."
+                    f"could not freeze the server in pod {name_of(pod)}, so a hanging webhook was not tested: "
+                    "the container has exited, or one of its processes did not stop. Run this situation again."
                 )
 
     def _resume(self, server: Server, pod: Object) -> None:
         for container in running_container_ids(pod, server.containers):
-            # A liveness probe may have ended the container meanwhile.
+            # A failed liveness probe may have killed the container in the meantime, so errors are ignored.
             self._run(pod, thaw_script(container) if server.real else f"{signal_script(container, 'SIGUSR2')} || true")
 
     def _run(self, pod: Object, script: str) -> str:
@@ -67,7 +71,7 @@ class Hang:
 
 
 def _stand_in_hang_script(container: str) -> str:
-    """Return a script that tells a stand-in to hang, and ends once its log confirms that it does."""
+    """Return a script that tells a stand-in server to hang, and waits until the server's log confirms the hang."""
     count = f"grep -c ' hanging$' /var/log/containers/*-{shlex.quote(container)}.log"
     return (
         f"before=$({count} || true); {signal_script(container, 'SIGUSR1')}\n"

@@ -1,4 +1,4 @@
-"""Kills a worker that runs the servers, and waits until Kubernetes has noticed."""
+"""Kills a worker node that runs webhook servers, and waits until Kubernetes marks the node as unreachable."""
 
 from collections import Counter
 
@@ -19,14 +19,18 @@ from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.recording.recorder import Recorder
 
 _REQUESTS_PER_SECOND = 8
-_MARKING_SECONDS = 120  # kube-controller-manager waits 40 or 50 s, depending on its version
-# For the endpoints and kube-proxy to follow, and for a call on a dead connection to time out.
+# kube-controller-manager marks a node as unreachable after 40 or 50 s, depending on its version.
+_NODE_UNREACHABLE_SECONDS = 120
+# Time for the EndpointSlices and kube-proxy to be updated, and for a call on a dead connection to time out.
 _SETTLE_SECONDS = 20
 _UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 
 
 class NodeLoss:
-    """First gathers a pod of every server on one worker, as may happen on any cluster. One loss then tests them all."""
+    """Moves one pod of every webhook server to the same worker node, and then kills that node.
+
+    The scheduler could produce this placement on any cluster, and it lets a single node failure test all servers.
+    """
 
     def __init__(
         self,
@@ -53,17 +57,20 @@ class NodeLoss:
         self._traffic = traffic
 
     def run(self, timeout: float) -> None:
-        """Kill the worker under steady requests. Afterwards, nothing waits for the servers."""
+        """Kill the node while test requests are sent. Later waits skip the servers, which may never recover."""
         if len(self._cluster.workers) < 2:
-            raise InputError("lose_a_node needs a node that is left. Declare the scenario with workers=2.")
+            raise InputError(
+                "lose_a_node needs at least two worker nodes, so that one "
+                "survives. Declare the scenario with workers=2."
+            )
         node = max(self._cluster.workers, key=lambda worker: len(self._server_keys_on(worker)))
-        self._gather_on(node, timeout)
+        self._move_a_pod_of_each_server_to(node, timeout)
         self._answers.wait([], timeout, patience=None)
         with self._traffic.sending(_REQUESTS_PER_SECOND):
             self._kill(node)
             self._waiter.wait(
                 lambda: self._recorder.events(events.NodeMarkedLost),
-                _MARKING_SECONDS,
+                _NODE_UNREACHABLE_SECONDS,
                 what="Kubernetes to mark the node as lost",
                 reason="event",
             )
@@ -71,7 +78,7 @@ class NodeLoss:
             self._waiter.holds_within(_SETTLE_SECONDS, self._survivors_answer, poll=0.5)
         self._servers.leave_out([server.key for server in self._servers.working])
 
-    def _gather_on(self, node: str, timeout: float) -> None:
+    def _move_a_pod_of_each_server_to(self, node: str, timeout: float) -> None:
         present = self._server_keys_on(node)
         pods_to_move = {
             server.key: pod for server, pod in self._servers.pods if server.key not in present and not server.added
@@ -89,13 +96,13 @@ class NodeLoss:
         tolerated = {server.key: _toleration_seconds(pod) for server, pod in self._pods_on(node)}
         self._recorder.open_phase(phases.LOSE_NODE, f"{node} is about to be killed", lane="cluster")
         self._cluster.kill(node)
-        text = f"{node} stops with no warning"
+        text = f"node {node} stops without warning"
         self._recorder.add(
             events.NodeLost(lane="cluster", text=text, bad=True, servers=list(tolerated), tolerated=tolerated)
         )
 
     def _survivors_answer(self) -> bool:
-        """Return True if every webhook answers whose server still has a Ready pod."""
+        """Return True if the webhooks of all servers that still have a Ready pod answer."""
         survivors = [server for server, pod in self._servers.pods if has_condition(pod, "Ready")]
         return self._prober.all_answer({key for server in survivors for key in server.webhooks})
 
@@ -114,7 +121,10 @@ class NodeLoss:
 
 
 def _toleration_seconds(pod: Object) -> float | None:
-    """Return how long a pod stays on an unreachable node, or None for ever. The first matching toleration counts."""
+    """Return the seconds until a pod is evicted from an unreachable node, or None if it is never evicted.
+
+    The first matching toleration applies.
+    """
     for toleration in dig(pod, "spec", "tolerations", default=[]):
         if toleration.get("key", "") in ("", _UNREACHABLE_TAINT) and toleration.get("effect", "") in ("", "NoExecute"):
             seconds: float | None = toleration.get("tolerationSeconds")

@@ -19,11 +19,12 @@ from hookrace.lab.servers.server_set import ServerSet, shutdown_seconds
 from hookrace.recording.recorder import Recorder
 
 _EXIT_SECONDS = 10
+# No node has this label. Adding it to a DaemonSet's nodeSelector stops all of the DaemonSet's pods.
 _NO_SUCH_NODE = "hookrace.dev/no-such-node"
 
 
 class Outage:
-    """`release` names the release whose servers are stopped. If it is empty, all servers are."""
+    """Stops and starts webhook servers. The `release` arguments select one release, or all releases if empty."""
 
     def __init__(
         self,
@@ -50,25 +51,27 @@ class Outage:
     def begin(self, release: str, timeout: float | None) -> None:
         """Stop the servers, and return only once none of them can answer."""
         servers = self._servers.working_in(release)
-        text = f"the servers of {release} are stopped" if release else "the servers are stopped"
+        text = f"the webhook servers of {release} are stopped" if release else "the webhook servers are stopped"
         self._recorder.open_phase(phases.STOP, text, release=release)
         for server in servers:
-            self._switch(server, timeout, on=False)
+            self._set_running(server, timeout, on=False)
         scaled_down = [server for server in servers if not server.added]
         self._waiter.wait(
             lambda: not any(map(self._servers.has_active_pod, scaled_down)),
             timeout,
-            what="the pods to be told",
+            what="the webhook pods to start terminating",
             reason="stop",
         )
-        # A Pod object is a poor guide. With no grace period it goes before its process, and its own webhook can keep
-        # it for ever. So probes decide, if any has reached a webhook.
+        # The Pod object does not show reliably whether the server still runs. With no grace period, the object is
+        # deleted before the process exits, and the server's own webhook can block the deletion forever. So use test
+        # requests instead, provided that at least one is known to reach a webhook.
         if not self._status.confirmed_probes:
             for server in scaled_down:
                 self._replacement.wait_until_stopped(server, "stop", timeout)
             return
-        if sum(server.replicas for server in servers) > 1:  # one failed call says nothing about the other pods
-            self._let_containers_exit(scaled_down)
+        # With several replicas, one failed call does not prove that all pods have stopped.
+        if sum(server.replicas for server in servers) > 1:
+            self._wait_for_containers_to_exit(scaled_down)
         self._waiter.wait(
             lambda: self._prober.none_answers(self._registered_webhooks_of(servers)),
             timeout,
@@ -80,12 +83,12 @@ class Outage:
     def end(self, release: str, timeout: float | None) -> None:
         """Start the servers, without waiting for them."""
         for server in self._servers.working_in(release):
-            self._switch(server, timeout, on=True)
+            self._set_running(server, timeout, on=True)
 
-    def _switch(self, server: Server, timeout: float | None, *, on: bool) -> None:
+    def _set_running(self, server: Server, timeout: float | None, *, on: bool) -> None:
         if server.added:
-            # This pod stands in for a server outside the cluster, which no webhook could keep from coming back.
-            # So the pod stays, and drops every connection between SIGHUP and SIGCONT.
+            # This pod represents a server outside the cluster, whose restart no webhook could block. So the pod is not
+            # deleted. Instead, it drops every connection between SIGHUP and SIGCONT.
             self._signal(server, "SIGCONT" if on else "SIGHUP")
         elif server.kind == "DaemonSet":
             pod_spec = {"nodeSelector": {_NO_SUCH_NODE: None if on else "true"}}
@@ -98,7 +101,7 @@ class Outage:
             for status in container_statuses(pod):
                 self._cluster.engine.execute(node_of(pod), signal_script(container_id(status), signal))
 
-    def _let_containers_exit(self, servers: Sequence[Server]) -> None:
+    def _wait_for_containers_to_exit(self, servers: Sequence[Server]) -> None:
         def have_exited() -> bool:
             pods = [pod for server in servers for pod in self._servers.pods_of(server)]
             return not any(dig(status, "state", "running") for pod in pods for status in container_statuses(pod))

@@ -23,7 +23,10 @@ class Reapply:
         self._install = install
 
     def run(self, installers: InstallerSet, *, from_files: bool) -> None:
-        """`from_files` is False for a scenario's own objects, which were first written with the lab's labels."""
+        """Apply the configurations again.
+
+        `from_files` is False for objects that a scenario defines. Those must be sent with the lab's labels again.
+        """
         prepare = self._writer.prepare_install_object if from_files else self._writer.prepare
         for configuration in self._install.configurations:
             installer = installers.installer_of(configuration)

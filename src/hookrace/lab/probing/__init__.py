@@ -1,1 +1,1 @@
-"""Test requests (probes) that go through the webhooks, and what they show."""
+"""Sends dry-run test requests, called probes, through the webhooks. These are unrelated to the kubelet's probes."""

@@ -1,4 +1,4 @@
-"""Waits until real calls go through an install's webhooks."""
+"""Waits until the API server can call an install's webhooks successfully."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,13 +15,18 @@ from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.lab.servers.startup_failures import StartupFailures
 from hookrace.recording.recorder import Recorder
 
-# A real server may fail on an object that hookrace made up. That must not keep the other webhooks from being tested.
+# How long to retry a failing webhook before continuing without it. A real server may always fail on an object that
+# hookrace generated, and that must not prevent the other webhooks from being tested.
 PATIENCE_SECONDS = 20
-_RESERVED_SECONDS = 10  # the end of a wait is kept for the webhooks that do answer
+# The last seconds of a timeout are reserved for confirming the webhooks that do answer.
+_RESERVED_SECONDS = 10
 
 
 class AnswerWait:
-    """The first wait also confirms the probes. Later waits send only the confirmed ones."""
+    """Waits for webhooks to answer test requests (probes).
+
+    The first wait also confirms which webhooks each probe reaches. Later waits send only the confirmed probes.
+    """
 
     def __init__(
         self,
@@ -46,32 +51,32 @@ class AnswerWait:
     def wait(
         self, probes: Sequence[Probe], timeout: float | None, patience: float | None, *, needs_an_answer: bool = True
     ) -> None:
-        """Wait until the probes go through. After `patience` seconds, a webhook that still fails is left unexercised.
+        """Wait until the probes succeed. After `patience` seconds, a webhook that still fails is left untested.
 
-        A real server that no call arrives at gets nearly the whole timeout, because it may be waiting for a lease.
-        With `needs_an_answer`, the wait fails if no webhook answers at all.
+        A real server that cannot be reached gets nearly the whole timeout, because it may be waiting for a leader
+        election Lease. With `needs_an_answer`, the wait fails if no webhook answers at all.
         """
         began = clock.monotonic()
         probes = self._without_broken_webhooks(probes)
         targets = {key for probe in probes for key in probe.aimed_at}
 
-        def is_patient() -> bool:
+        def is_within_patience() -> bool:
             if patience is None:
                 return True
-            all_have_a_wrong_name = bool(targets) and targets <= self._wrongly_named()
+            all_have_a_wrong_name = bool(targets) and targets <= self._webhooks_with_wrong_certificate_name()
             return clock.monotonic() - began < patience and not all_have_a_wrong_name
 
         def is_worth_waiting_for(error: str) -> bool:
             has_time = clock.monotonic() - began < (timeout or 0) - _RESERVED_SECONDS
-            return self._may_pass_later(error, needs_an_answer=needs_an_answer, has_time=has_time)
+            return self._may_succeed_later(error, needs_an_answer=needs_an_answer, has_time=has_time)
 
         def are_answering() -> bool:
-            patient, untried = is_patient(), self._untried(probes)
-            # Confirming is slow, so it starts only once the plain creations go through.
-            if patient and any(self._prober.call_fails(probe) for probe in untried if probe.is_creation):
+            within_patience, untried = is_within_patience(), self._untried(probes)
+            # Confirming probes is slow, so it starts only once the simple CREATE requests succeed.
+            if within_patience and any(self._prober.call_fails(probe) for probe in untried if probe.is_creation):
                 return False
             errors = self._confirmation.confirm(untried)
-            if errors and (patient or any(map(is_worth_waiting_for, errors))):
+            if errors and (within_patience or any(map(is_worth_waiting_for, errors))):
                 return False
             self._tried_labels.update(probe.label for probe in untried)
             return bool(untried) or self._prober.all_answer()
@@ -94,7 +99,7 @@ class AnswerWait:
         return [probe for probe in probes if probe.label not in tried]
 
     def _without_broken_webhooks(self, probes: Sequence[Probe]) -> list[Probe]:
-        """Return the probes with broken webhooks taken out of their aim, less those that aimed at nothing else."""
+        """Remove broken webhooks from each probe's `aimed_at`, and drop probes that target only broken webhooks."""
         remaining = []
         for probe in probes:
             working = [key for key in probe.aimed_at if key not in self._status.broken]
@@ -102,15 +107,15 @@ class AnswerWait:
                 remaining.append(replace(probe, aimed_at=working))
         return remaining
 
-    def _may_pass_later(self, error: str, *, needs_an_answer: bool, has_time: bool) -> bool:
-        """Return True if a failed call is worth waiting for even after the patience has run out."""
+    def _may_succeed_later(self, error: str, *, needs_an_answer: bool, has_time: bool) -> bool:
+        """Return True if a failed call is worth retrying even after `patience` seconds have passed."""
         call_error, failing = classify_error(error).call_error, self._install.webhooks_named_in(error)
-        if call_error is CallError.CERTIFICATE_WRONG_NAME and failing & self._wrongly_named():
+        if call_error is CallError.CERTIFICATE_WRONG_NAME and failing & self._webhooks_with_wrong_certificate_name():
             return False
         if needs_an_answer and not self._status.confirmed_probes and call_error not in WRONG_ANSWER:
             return True
         is_real = any(server.real and failing.intersection(server.webhooks) for server in self._install.servers)
         return is_real and call_error in NEVER_ARRIVED and has_time
 
-    def _wrongly_named(self) -> set[str]:
+    def _webhooks_with_wrong_certificate_name(self) -> set[str]:
         return webhooks_with_a_wrong_name(self._recorder, self._install)

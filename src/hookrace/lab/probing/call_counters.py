@@ -15,7 +15,7 @@ _METRIC_LABEL = re.compile(r'(\w+)="([^"]*)"')
 
 
 class CounterName(NamedTuple):
-    """What the API server counts calls by. A mutating and a validating webhook may have the same name."""
+    """Identifies a webhook in the API server's metrics. A mutating and a validating webhook may share a name."""
 
     webhook: str
     mutating: bool

@@ -1,4 +1,4 @@
-"""Sends real calls through each misconfiguration of an install, and through networks that would drop them."""
+"""Tests whether suspected misconfigurations, NetworkPolicies and GKE's firewall really make webhook calls fail."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,16 +16,16 @@ from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.manifests.manifest import ServiceRef
 from hookrace.recording.recorder import Recorder
 
-# kube-proxy gets this long to learn of the endpoints, so that its delay is not taken for the misconfiguration.
+# How long kube-proxy gets to program new endpoints, so that its delay is not mistaken for a misconfiguration.
 _ROUTING_SECONDS = 4
 _SLOW_ROUTING_SECONDS = 20
 _REAL_SERVER_SECONDS = 90  # a real server may open its port only once it holds a lease
-_CALLS_TO_MEET_EVERY_POD = 80  # enough to meet one wrong pod among ten
-_MOST_PROBES = 3  # for one misconfiguration
+_CALLS_TO_REACH_EVERY_POD = 80  # enough to reach one faulty pod among ten
+_MAX_PROBES_PER_MISCONFIGURATION = 3
 
 
 class ConnectivityChecks:
-    """The plan only suspects that calls fail. These checks record whether they do."""
+    """Reading the manifests only suggests that calls will fail. These checks make the calls and record the failures."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class ConnectivityChecks:
         self._status = status
 
     def try_misconfigurations(self) -> None:
-        """Call through each misconfiguration that can show on this cluster, and mark the failing webhooks as broken."""
+        """Test each misconfiguration that this cluster can reproduce, and mark the failing webhooks as broken."""
         broken_before = set(self._status.broken)
         for misconfiguration in observable_misconfigurations(self._install):
             if not broken_before.issuperset(misconfiguration.webhooks) and self._record_failure(misconfiguration):
@@ -58,14 +58,17 @@ class ConnectivityChecks:
                     self._record_failure(misconfiguration)
 
     def try_gke_firewall(self, *, closed: bool) -> None:
-        """Record the webhooks that a private GKE cluster's firewall blocks. Without `closed`, go by their ports."""
-        own_servers = [server for server in self._install.servers if not server.added]
-        pod_ports = {key: port for server in own_servers for key, port in server.ports.items()}
+        """Record the webhooks that a private GKE cluster's firewall blocks.
+
+        With `closed`, packets are really dropped. Otherwise only the port numbers are compared.
+        """
+        install_servers = [server for server in self._install.servers if not server.added]
+        pod_ports = {key: port for server in install_servers for key, port in server.ports.items()}
         keys_by_service: dict[ServiceRef | None, list[str]] = {}
         for webhook in self._install.webhooks:
             if webhook.key in pod_ports and webhook.key not in self._status.broken:
                 keys_by_service.setdefault(webhook.service, []).append(webhook.key)
-        # One Service port at a time, so that no refusal hides another.
+        # Block one Service port at a time, so that one webhook's failure does not hide the failure of another.
         for service, keys in keys_by_service.items():
             if closed:
                 error = self._call_through_gke_firewall(service, keys)
@@ -85,16 +88,19 @@ class ConnectivityChecks:
             return self._prober.test_call(confirmed[0])
 
     def _record_firewalled(self, key: str, port: int, error: str, *, was_tried: bool) -> None:
-        text = f"{self._install.webhook(key).name} is called on port {port}, which GKE keeps closed"
+        text = (
+            f"webhook {self._install.webhook(key).name} is called on port {port}, "
+            "which a private GKE cluster's firewall blocks"
+        )
         self._recorder.add(events.Firewalled(lane="webhook", text=text, bad=was_tried, key=key, port=port, error=error))
 
     def _record_failure(self, misconfiguration: Misconfiguration) -> bool:
-        """Record the first call through the misconfiguration that keeps failing, and return True if there is one."""
+        """Record the first persistently failing call to the misconfigured webhooks. Return True if a call failed."""
         for key, probe in self._calls_through(misconfiguration):
             if misconfiguration.intermittent:
                 error = self._intermittent_error(probe, key)
             else:
-                error = self._lasting_error(probe, key, self._seconds_to_recover(key, misconfiguration))
+                error = self._persistent_error(probe, key, self._seconds_to_recover(key, misconfiguration))
             if error:
                 self._recorder.add(
                     events.WebhookCallFailed(
@@ -111,22 +117,24 @@ class ConnectivityChecks:
         return False
 
     def _calls_through(self, misconfiguration: Misconfiguration) -> list[tuple[str, Probe]]:
-        """Return a few webhook keys, each with a probe. Creations come first, as they need no existing object."""
+        """Return a few (webhook key, probe) pairs. CREATE probes come first, because they need no existing object."""
         probes = sorted(self._install.probes.probes, key=lambda probe: (not probe.is_creation, len(probe.aimed_at)))
         calls = [(key, probe) for probe in probes for key in misconfiguration.webhooks if key in probe.aimed_at]
-        return calls[:_MOST_PROBES]
+        return calls[:_MAX_PROBES_PER_MISCONFIGURATION]
 
     def _seconds_to_recover(self, key: str, misconfiguration: Misconfiguration) -> float:
         servers = [server for server in self._install.servers if key in server.webhooks]
         # With no readiness probe, a server is Ready before it listens.
-        starting = sum(server.startup_delay + _ROUTING_SECONDS for server in servers if not server.has_readiness_probe)
+        startup_seconds = sum(
+            server.startup_delay + _ROUTING_SECONDS for server in servers if not server.has_readiness_probe
+        )
         is_certain = misconfiguration.certain or misconfiguration.blocked_service
         if any(server.real for server in servers) and not is_certain:
-            return starting + _REAL_SERVER_SECONDS
-        return starting + _ROUTING_SECONDS
+            return startup_seconds + _REAL_SERVER_SECONDS
+        return startup_seconds + _ROUTING_SECONDS
 
-    def _lasting_error(self, probe: Probe, key: str, seconds: float) -> str:
-        """Return the last error if every call fails for this long, and an empty string as soon as one passes."""
+    def _persistent_error(self, probe: Probe, key: str, seconds: float) -> str:
+        """Return the last error if every call fails for `seconds`. Return an empty string once a call succeeds."""
         error = ""
 
         def passes() -> bool:
@@ -139,18 +147,18 @@ class ConnectivityChecks:
 
     def _intermittent_error(self, probe: Probe, key: str) -> str:
         """Wait for one call to pass, and then return the first error among many calls."""
-        if error := self._lasting_error(probe, key, _SLOW_ROUTING_SECONDS):
+        if error := self._persistent_error(probe, key, _SLOW_ROUTING_SECONDS):
             return error
-        for _ in range(_CALLS_TO_MEET_EVERY_POD):
+        for _ in range(_CALLS_TO_REACH_EVERY_POD):
             if error := self._prober.call_error(probe, key):
                 return error
         return ""
 
     @contextmanager
     def _dropping_packets(self, service: ServiceRef, open_ports: Sequence[int] = ()) -> Iterator[None]:
-        """Stand in for a network plugin, or for a firewall that leaves some of the pods' ports open.
+        """Drop the API server's packets to a Service, except packets for the pod ports in `open_ports`.
 
-        The kubelet's probes do not go through the Service, so they still pass.
+        This simulates a network plugin or a firewall. The kubelet's probes do not use the Service, so they still pass.
         """
         live = self._connection.api.find(reference("v1", "Service", service.name, service.namespace))
         address = dig(live, "spec", "clusterIP")

@@ -1,4 +1,4 @@
-"""Stores an object in each served version of a converted kind, reads it in the others, and records what is lost."""
+"""Tests conversion webhooks: creates an object in each served version, converts it, and records lost fields."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,18 +16,18 @@ from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.manifests.manifest import Webhook
 from hookrace.recording.recorder import Recorder
 
-_NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
+_IGNORED_FIELDS = ("apiVersion", "kind", "metadata", "status")
 _CONFLICT = 409
 _CONFLICT_RETRIES = 4  # the kind's operator may be writing the object too
 
 
 class _StoredSample(NamedTuple):
     obj: Object
-    is_as_sent: bool  # False if the object was there before, or a mutating webhook has changed it
+    is_as_sent: bool  # False if the object already existed, or a mutating webhook has changed it
 
 
 class ConversionRoundTrips:
-    """The stored objects stay on the cluster, so that a later outage or upgrade meets them."""
+    """Runs the round trips. The objects stay on the cluster, so that a later outage or upgrade must handle them too."""
 
     def __init__(
         self, connection: Connection, recorder: Recorder, install: Install, sender: ProbeSender, status: WebhookStatus
@@ -52,7 +52,8 @@ class ConversionRoundTrips:
         versions = [version_of(sample.obj) for sample in samples]
         for sample in samples:
             errors = self._try_sample(webhook, sample, versions)
-            # If the webhook converts even one form of the sample, it has only turned a made-up object down.
+            # Blame the webhook only if it failed on every form of the sample. Otherwise the generated object may simply
+            # be invalid.
             if errors and all(webhook.key in self._install.webhooks_named_in(error) for error in errors):
                 self._record_failure(webhook, errors[0])
                 return
@@ -78,32 +79,35 @@ class ConversionRoundTrips:
         obj = self._sender.as_sent(form)
         if self._api.find(obj):
             return _StoredSample(obj, is_as_sent=False)
-        seen = len(self._recorder.observed)
-        return self._sender.create(form) or _StoredSample(obj, is_as_sent=not self._was_mutated(obj, seen))
+        first_event_index = len(self._recorder.observed)
+        return self._sender.create(form) or _StoredSample(obj, is_as_sent=not self._was_mutated(obj, first_event_index))
 
     def _convert(self, webhook: Webhook, stored: _StoredSample, versions: Sequence[str]) -> None:
-        readings = {version: self._api.get(_in_version(stored.obj, version)) for version in versions}
+        object_by_version = {version: self._api.get(_in_version(stored.obj, version)) for version in versions}
         self._record_exercised(webhook, stored.obj)
         # A stand-in copies every field, so only a real server can lose one.
         if any(server.real and webhook.key in server.webhooks for server in self._install.servers):
-            self._look_for_lost_fields(webhook, stored, readings)
+            self._look_for_lost_fields(webhook, stored, object_by_version)
 
-    def _look_for_lost_fields(self, webhook: Webhook, stored: _StoredSample, readings: dict[str, Object]) -> None:
-        sent, own_version = stored.obj, version_of(stored.obj)
+    def _look_for_lost_fields(
+        self, webhook: Webhook, stored: _StoredSample, object_by_version: dict[str, Object]
+    ) -> None:
+        sent, sent_version = stored.obj, version_of(stored.obj)
         storage_version = next(
             version["name"] for version in webhook.configuration.obj["spec"]["versions"] if version.get("storage")
         )
-        before = readings[own_version]
-        if stored.is_as_sent and storage_version != own_version and (lost := _dropped_fields(sent, before)):
+        before = object_by_version[sent_version]
+        if stored.is_as_sent and storage_version != sent_version and (lost := _dropped_fields(sent, before)):
             self._record_loss(webhook, sent, storage_version, lost)
             return
-        for version in readings:
-            if version == own_version:
+        for version in object_by_version:
+            if version == sent_version:
                 continue
-            seen = len(self._recorder.observed)
+            first_event_index = len(self._recorder.observed)
             self._write_back(_in_version(sent, version))
             after = self._api.get(sent)
-            if self._was_mutated(sent, seen):  # then the change may be the mutating webhook's
+            # A mutating webhook may have caused the difference, so do not blame the conversion.
+            if self._was_mutated(sent, first_event_index):
                 before = after
             elif lost := _changed_fields(before, after, among=_dropped_fields(sent, {})):
                 self._record_loss(webhook, sent, version, lost)
@@ -130,20 +134,23 @@ class ConversionRoundTrips:
         if not any(retry.poll() for _ in range(_CONFLICT_RETRIES)):
             write()
 
-    def _was_mutated(self, obj: Object, seen: int) -> bool:
+    def _was_mutated(self, obj: Object, first_event_index: int) -> bool:
         self._audit.catch_up()
-        requests = self._recorder.events(events.Admission, seen)
+        requests = self._recorder.events(events.Admission, first_event_index)
         return any(request.mutated and request.name == name_of(obj) for request in requests)
 
     def _record_exercised(self, webhook: Webhook, obj: Object) -> None:
-        """A real validator may deny every write in the other versions. Then only a read reaches the conversion."""
+        """Record that the conversion webhook answered a read, unless a probe has already reached it.
+
+        A real validating webhook may deny every write in the other versions, so that only reads are converted.
+        """
         if webhook.key not in self._status.confirmed_probes:
             label = f"read {obj['kind']} in each served version"
             text = f"{webhook.name} answered a call for: {label}"
             self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=webhook.key, label=label))
 
     def _record_failure(self, webhook: Webhook, error: str) -> None:
-        text = f"{webhook.name} fails: {error}"
+        text = f"conversion webhook {webhook.name} fails: {error}"
         self._recorder.add(events.WebhookCallFailed(lane="webhook", text=text, bad=True, key=webhook.key, error=error))
         self._status.mark_broken([webhook.key])
 
@@ -151,7 +158,10 @@ class ConversionRoundTrips:
         self._recorder.add(
             events.ConversionLoses(
                 lane="webhook",
-                text=f"{describe(obj)} loses {fields[0]} on its way from {version_of(obj)} to {other_version} and back",
+                text=(
+                    f"{describe(obj)} loses {fields[0]} when it is converted from "
+                    f"{version_of(obj)} to {other_version} and back"
+                ),
                 bad=True,
                 key=webhook.key,
                 written_in=version_of(obj),
@@ -162,7 +172,10 @@ class ConversionRoundTrips:
 
     def _record_not_tried(self, sample: Probe, error: str) -> None:
         what = f"the conversion of {sample.obj['kind']} {version_of(sample.obj)}"
-        text = f"No object could be sent through {what}. Give one with --probe. The API server said: {error}"
+        text = (
+            f"hookrace could not create an object to test {what}. Provide a valid object "
+            f"with --probe. The API server said: {error}"
+        )
         self._recorder.add(events.NotTried(text=text, what=what, why="no object could be stored"))
 
 
@@ -177,10 +190,10 @@ def _dropped_fields(before: Object, after: Object) -> list[str]:
 
 
 def _changed_fields(before: Object, after: Object, among: Sequence[str]) -> list[str]:
-    """Return those of the given paths at which `before` has a value that `after` does not have."""
+    """Return the paths in `among` whose value in `before` is changed or missing in `after`."""
     paths = [format_path(change.path) for change in differences(_content(before), _content(after)) if change.left]
     return [path for path in paths if path in among]
 
 
 def _content(obj: Object) -> Object:
-    return {key: value for key, value in obj.items() if key not in _NOT_CONTENT}
+    return {key: value for key, value in obj.items() if key not in _IGNORED_FIELDS}

@@ -1,4 +1,4 @@
-"""Tells when a real server has issued its own certificate for the wrong DNS name, so that no wait can help."""
+"""Detects a real server that issued its own certificate for the wrong DNS name. Waiting cannot fix such a server."""
 
 from hookrace.core import phases
 from hookrace.core.kube import ObjectRef, dig, reference
@@ -9,9 +9,9 @@ from hookrace.recording.recorder import Recorder
 
 
 def webhooks_with_a_wrong_name(recorder: Recorder, install: Install) -> set[str]:
-    """Return the keys of the webhooks whose server has issued itself only certificates that cover none of its Services.
+    """Return the keys of the webhooks whose server's self-issued certificates match none of its Services.
 
-    A certificate that came with the input, or from an earlier install, does not count: the server may yet replace it.
+    A certificate from the manifests or from an earlier install is ignored, because the server may still replace it.
     """
     if recorder.has_phase(phases.UPGRADE, phases.UNINSTALL):
         return set()

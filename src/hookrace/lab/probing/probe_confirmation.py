@@ -1,4 +1,4 @@
-"""Proves, by the API server's own call counters, which webhooks each probe really reaches."""
+"""Uses the API server's webhook call metrics to confirm which webhooks each test request (probe) reaches."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,11 +13,16 @@ from hookrace.lab.probing.probe_sender import ProbeSender
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.probing.webhook_status import WebhookStatus
 
-_SMALLEST_GROUP = 3  # a smaller group saves no reading of the counters
+# Grouping fewer probes than this would not reduce the number of times that the metrics are read.
+_MIN_GROUP_SIZE = 3
 
 
 class ProbeConfirmation:
-    """The counters cover the whole cluster, so they only confirm webhooks whose rules and selectors match a probe."""
+    """Confirms probes by comparing the call counters before and after each probe.
+
+    The counters include calls from the whole cluster. So an increase counts only for a webhook whose rules and
+    selectors match the probe.
+    """
 
     def __init__(self, api: Api, install: Install, sender: ProbeSender, prober: Prober, status: WebhookStatus) -> None:
         self._api = api
@@ -30,10 +35,10 @@ class ProbeConfirmation:
         self._counts: Counter[CounterName] = Counter()
 
     def confirm(self, probes: Sequence[Probe]) -> list[str]:
-        """Send each probe, and note in the status what it reached. Return the failed calls that may yet recover."""
+        """Send each probe, and record in `WebhookStatus` which webhooks it reached. Return the retryable errors."""
         confirmed_labels = self._confirm_in_groups(probes)
         if len(confirmed_labels) < len(probes):
-            self._new_calls()
+            self._read_new_calls()
         errors = []
         for probe in probes:
             if probe.label in confirmed_labels:
@@ -48,15 +53,18 @@ class ProbeConfirmation:
         return errors
 
     def _best_form(self, probe: Probe) -> tuple[Probe | None, str]:
-        """Try the probe's objects until one is admitted. Return the form that reached most, and the last error."""
+        """Try each form of the probe's object until one is admitted.
+
+        Return the form that reached the most webhooks, and the last error.
+        """
         best_form, most_reached, error = None, 0, ""
         for obj in (probe.obj, *probe.alternatives):
             form, error = replace(probe, obj=obj), ""
             if probe.needs_its_object:
                 error = self._sender.create(obj)
-                self._new_calls()  # the calls for that creation are not the probe's
+                self._read_new_calls()  # discard the calls that creating the object caused
             error = error or self._prober.error_of(form)
-            reached = self._reached_by(probe, self._new_calls())
+            reached = self._reached_by(probe, self._read_new_calls())
             if len(reached) > most_reached and not classify_error(error).call_failed:
                 best_form, most_reached = replace(form, aimed_at=reached), len(reached)
             if not error:
@@ -64,17 +72,18 @@ class ProbeConfirmation:
         return best_form, error
 
     def _confirm_in_groups(self, probes: Sequence[Probe]) -> set[str]:
-        """Return the labels of creations that reach all their webhooks as they are.
+        """Return the labels of the CREATE probes that reach all their webhooks with their first form.
 
-        With many CRDs, one reading of the counters takes seconds. So probes that share no webhook share a reading.
+        With many CRDs, reading the metrics takes seconds. So probes that have no webhook in common are sent as a group,
+        and the metrics are read once per group.
         """
         groups = self._independent_groups([probe for probe in probes if probe.is_creation and probe.aimed_at])
         if groups:
-            self._new_calls()
+            self._read_new_calls()
         labels = set()
         for group in groups:
             admitted = [probe for probe in group if not self._prober.error_of(probe)]
-            calls = self._new_calls()
+            calls = self._read_new_calls()
             labels |= {probe.label for probe in admitted if len(self._reached_by(probe, calls)) == len(probe.aimed_at)}
         return labels
 
@@ -82,21 +91,21 @@ class ProbeConfirmation:
         groups: list[list[Probe]] = []
         for probe in probes:
             for group in groups:
-                if not any(self._may_be_confused(probe, member) for member in group):
+                if not any(self._may_share_a_counter(probe, member) for member in group):
                     group.append(probe)
                     break
             else:
                 groups.append([probe])
-        return [group for group in groups if len(group) >= _SMALLEST_GROUP]
+        return [group for group in groups if len(group) >= _MIN_GROUP_SIZE]
 
-    def _may_be_confused(self, first: Probe, second: Probe) -> bool:
+    def _may_share_a_counter(self, first: Probe, second: Probe) -> bool:
         counters = {self._counter_names[key] for key in first.aimed_at}
         return first.kind == second.kind or any(self._counter_names[key] in counters for key in second.aimed_at)
 
     def _reached_by(self, probe: Probe, calls: Counter[CounterName]) -> list[str]:
         return [key for key in probe.aimed_at if calls[self._counter_names[key]]]
 
-    def _new_calls(self) -> Counter[CounterName]:
+    def _read_new_calls(self) -> Counter[CounterName]:
         """Read the counters, and return the calls since the previous reading."""
         previous, self._counts = self._counts, read_call_counts(self._api)
         return self._counts - previous

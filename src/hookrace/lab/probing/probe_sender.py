@@ -1,4 +1,4 @@
-"""Turns a probe into a request to the API server, and reads from the audit log what the webhooks did with it."""
+"""Sends a test request (probe) to the API server, and reads from the audit log how the webhooks handled it."""
 
 import uuid
 from collections.abc import Collection
@@ -22,12 +22,12 @@ _CONNECT_OPTIONS = {"command": "true", "stdout": "true", "ports": "1"}  # valid 
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """What became of one probe."""
+    """The outcome of one probe."""
 
     refusal: str = ""  # the API server's error, if it did not admit the request
     refused_by: str = ""  # the webhook whose failed call caused that refusal
     skipped: tuple[str, ...] = ()  # the webhooks whose calls failed under failurePolicy: Ignore
-    skip_reason: str = ""  # why the call to the first of those failed
+    skip_reason: str = ""  # why the call to the first skipped webhook failed
     seconds: float = 0
     timed_out: bool = False
 
@@ -37,13 +37,13 @@ class ProbeResult:
         return self.skip_error(self.skipped[0]) if self.skipped else self.refusal
 
     def skip_error(self, webhook_name: str) -> str:
-        """Word a skipped call as the API server words a failed one, so that both are classified alike."""
+        """Format a skipped call like the API server's error for a failed call, so that both are classified alike."""
         error = f'failed calling webhook "{webhook_name}", which is set to Ignore'
         return f"{error}: {self.skip_reason}" if self.skip_reason else error
 
 
 class ProbeSender:
-    """Sends probes as dry runs, and creates the objects that a probe needs to exist."""
+    """Sends probes as dry runs, and creates the objects that UPDATE and DELETE probes act on."""
 
     def __init__(
         self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter, writer: Writer
@@ -60,18 +60,24 @@ class ProbeSender:
         send_request(self._as_caller(api, probe), probe, self.as_sent(probe.obj), dry_run=True)
 
     def result_of(self, probe: Probe, api: Api, ignored_webhooks: Collection[str]) -> ProbeResult:
-        """Send the probe, and wait for its audit entry. A skipped call to an ignored webhook, by name, is left out."""
+        """Send the probe, and wait for its audit log entry.
+
+        Webhooks whose names are in `ignored_webhooks` are omitted from the result's `skipped`.
+        """
         self._waiter.check()
         audit, audit_id = self._connection.audit, str(uuid.uuid4())
-        seen, began, message, code = len(self._recorder.observed), clock.monotonic(), "", 0
+        first_event_index, began, message, code = len(self._recorder.observed), clock.monotonic(), "", 0
         with audit.delivering(audit_id):
             try:
                 self.send(probe, api.with_headers(("Audit-ID", audit_id)))
             except Refused as refusal:
-                if refusal.reason != "AlreadyExists":  # the API server finds that out only after admission
+                # AlreadyExists is detected only after admission, so it means that the webhooks admitted the request.
+                if refusal.reason != "AlreadyExists":
                     message, code = refusal.message, refusal.code
             seconds = round(clock.monotonic() - began, 1)
-        entries = [entry for entry in self._recorder.events(events.Admission, seen) if entry.audit_id == audit_id]
+        entries = [
+            entry for entry in self._recorder.events(events.Admission, first_event_index) if entry.audit_id == audit_id
+        ]
         refused_by = next((entry.webhook for entry in entries if entry.result == "refused"), "")
         failed_open = [] if refused_by else [name for entry in entries for name in entry.failed_open]
         skipped = tuple(name for name in failed_open if name not in ignored_webhooks)
@@ -79,13 +85,13 @@ class ProbeSender:
         return ProbeResult(message, refused_by, skipped, skip_reason, seconds, timed_out=code == _GATEWAY_TIMEOUT)
 
     def create(self, obj: Object) -> str:
-        """Really create an object that a probe updates or deletes. Return the error, or an empty string."""
+        """Create (not as a dry run) the object that a probe acts on. Return the error, or an empty string."""
         try:
-            owned = self._writer.prepare_once_served(obj)
-            self._connection.uncounted_api.create(owned)
+            scoped = self._writer.prepare_once_served(obj)
+            self._connection.uncounted_api.create(scoped)
         except Refused as refusal:
             return "" if refusal.reason == "AlreadyExists" else refusal.message
-        self.created.append(owned)
+        self.created.append(scoped)
         return ""
 
     def delete_created(self) -> None:
@@ -94,7 +100,7 @@ class ProbeSender:
                 self._connection.uncounted_api.delete(obj)
 
     def as_sent(self, obj: Object) -> Object:
-        """Return the object with the label by which, on a shared cluster, webhooks match a cluster-scoped object."""
+        """On a shared cluster, add the lab's labels to a cluster-scoped object, so that the webhooks match it."""
         if self._scope.exclusive or namespace_of(obj) or not name_of(obj):
             return obj
         return self._scope.owned(obj)
@@ -103,7 +109,8 @@ class ProbeSender:
         caller = probe.caller
         if caller is None:
             return api
-        # A node may write only its own objects, and on a shared cluster those have other names.
+        # Do not impersonate a node on a shared cluster. A node may write only its own objects, and on a shared cluster
+        # the probe's objects have other names.
         if "system:nodes" in caller.groups and probe.audience == "system" and not self._scope.exclusive:
             return api
         groups = [("Impersonate-Group", group) for group in caller.groups]

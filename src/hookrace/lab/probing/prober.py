@@ -1,4 +1,4 @@
-"""Asks whether an install's webhooks answer at this moment."""
+"""Sends test requests (probes) to find out whether an install's webhooks currently answer."""
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ from hookrace.recording.recorder import Recorder
 
 
 class Prober:
-    """Sends each probe once, and never waits. Webhooks are named by their keys."""
+    """Sends each probe once, without retrying. Methods identify a webhook by its `Webhook.key`."""
 
     def __init__(
         self, connection: Connection, recorder: Recorder, install: Install, sender: ProbeSender, status: WebhookStatus
@@ -42,7 +42,7 @@ class Prober:
         return self.may_recover(self.error_of(probe))
 
     def all_answer(self, keys: Collection[str] | None = None) -> bool:
-        """Return True if every confirmed probe goes through or, with `keys`, each that reaches only those webhooks."""
+        """Return True if no confirmed probe's call fails. With `keys`, send only probes limited to those webhooks."""
         probes = self._status.covering_probes()
         if keys is not None:
             probes = [probe for probe in probes if set(probe.aimed_at) <= set(keys)]
@@ -54,7 +54,10 @@ class Prober:
         return all(map(self.call_fails, probes))
 
     def call_error(self, probe: Probe, key: str) -> str:
-        """Send the probe, and return why its call to the webhook, or to one before it, failed. Empty if none did."""
+        """Send the probe, and return the error if the call to this webhook, or to a webhook before it, failed.
+
+        Return an empty string if no call failed.
+        """
         if probe.needs_its_object and (error := self._sender.create(probe.obj)):
             result = ProbeResult(refusal=error)
         else:
@@ -65,14 +68,15 @@ class Prober:
         return result.refusal if classify_error(result.refusal).call_failed else ""
 
     def test_call(self, key: str) -> str:
-        """Like `call_error`, with the best probe for the webhook. Also empty if no probe is aimed at the webhook."""
+        """Like `call_error`, but choose the probe. Return an empty string if no probe targets the webhook."""
         if confirmed := self._status.confirmed_probes.get(key):
             return self.call_error(confirmed, key)
         aimed = [probe for probe in self._install.probes.probes if key in probe.aimed_at]
         if not aimed:
             return ""
         probe = next((probe for probe in aimed if probe.is_creation), aimed[0])
-        # A conversion is called last, so whatever turns one form of the object down hides it. Another form may pass.
+        # A conversion webhook is called last, so it is not reached if anything else rejects the object. Try the other
+        # forms of the object too.
         forms = [probe.obj, *probe.alternatives] if self._install.webhook(key).converts else [probe.obj]
         for form in forms:
             if error := self.call_error(replace(probe, obj=form), key):
@@ -80,10 +84,10 @@ class Prober:
         return ""
 
     def survey(self, *, own: bool, conversions: bool = True) -> list[events.ProbeSent]:
-        """Send every usable probe, and record what became of each.
+        """Send every usable probe, and record each outcome.
 
-        Without `own`, only the probes that speak for the system and for bystanders are sent.
-        Without `conversions`, no probe is sent that needs a conversion webhook.
+        With `own=False`, send only the probes that imitate Kubernetes components and unrelated applications. With
+        `conversions=False`, skip the probes that need a conversion webhook.
         """
         probes = self._status.usable_probes or [probe for probe in self._install.probes.probes if probe.is_creation]
         if not own:
@@ -96,7 +100,7 @@ class Prober:
         return sent
 
     def _results_in_parallel(self, probes: Sequence[Probe]) -> list[ProbeResult]:
-        """Each probe may wait out a webhook's timeout, so all are sent at once."""
+        """Send all probes in parallel, because each probe may block until a webhook's timeout."""
         with ThreadPoolExecutor(max(len(probes), 1)) as pool:
             return list(pool.map(self._counted_result, probes))
 

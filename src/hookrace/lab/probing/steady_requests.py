@@ -1,4 +1,4 @@
-"""Sends requests at a steady rate, to measure how many a disruption loses."""
+"""Sends requests at a steady rate, to measure how many fail during a disruption."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.waiter import Waiter
 from hookrace.recording.recorder import Recorder
 
-# With several clients, one call that hangs does not hide the rest of a gap.
+# Use several clients, so that requests continue during an outage even if one call hangs.
 _CLIENTS = 4
 
 
@@ -41,4 +41,4 @@ def steady_requests(
         for client in clients:
             client.join()
     sent = sum(sent_by_client)
-    recorder.add(events.SteadyEnded(text=f"steady requests end, after {sent}", sent=sent))
+    recorder.add(events.SteadyEnded(text=f"steady requests end, after {sent} requests", sent=sent))

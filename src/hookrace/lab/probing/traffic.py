@@ -1,4 +1,4 @@
-"""Keeps probes flowing through an install's webhooks while something disrupts it."""
+"""Sends test requests (probes) continuously through an install's webhooks during a disruption."""
 
 import itertools
 import random
@@ -25,16 +25,18 @@ from hookrace.recording.recorder import Recorder
 # A burst lasts from just before a real server gets SIGTERM until it exits. Its clients send as fast as they can.
 _BURST_CLIENTS = 8
 _BURST_LEAD_SECONDS = 0.5
-_LONGEST_BURST_SECONDS = 20
-# A first burst makes the API server open connections to the old pods, as that of a busy cluster would have.
+_MAX_BURST_SECONDS = 20
+# A warm-up burst makes the API server open connections to the old pods, as it would have on a busy cluster.
 _WARM_UP_SECONDS = 1
+# After the disruption, how long to wait for the last old pod's process to exit.
 _LAST_EXIT_SECONDS = 2
 
 
 class ProbeTraffic:
     """Sends probes at a steady rate, and in a burst whenever a real server shuts down.
 
-    A real server may lose only the calls of the millisecond in which it closes its connections. A burst meets those.
+    A real server may drop calls only during the millisecond in which it closes its connections. A steady rate would
+    usually miss that moment, but a burst does not.
     """
 
     def __init__(
@@ -61,19 +63,19 @@ class ProbeTraffic:
     def sending(
         self, per_second: float, probes: Sequence[Probe] | None = None, replaced: ServerSet | None = None
     ) -> Iterator[None]:
-        """Send probes in turn for as long as the block lasts, and then record how many were for each server.
+        """Send probes in rotation while the `with` block runs, and then record how many targeted each server.
 
-        The default probes cover every webhook that has answered. In an upgrade, `replaced` holds the earlier release's
-        servers, whose pods are the ones that shut down.
+        By default, the probes cover every webhook that has answered. In an upgrade, `replaced` holds the servers of the
+        earlier version, whose pods will shut down.
         """
         if probes is None:
             probes = self._status.covering_probes()
         sent: list[Probe] = []
-        turns = itertools.cycle(probes)
+        probe_cycle = itertools.cycle(probes)
 
         def send_next() -> None:
             if probes:
-                self._send(next(turns), self._connection.probe_api, sent)
+                self._send(next(probe_cycle), self._connection.probe_api, sent)
 
         tracker = ShutdownTracker(self._connection, self._recorder, self._background, replaced or self._servers)
         try:
@@ -136,7 +138,7 @@ class ProbeTraffic:
         calls: Counter[str] = Counter()
         for probe in sent:
             calls.update(server.key for server in self._servers.all if set(probe.aimed_at) & set(server.webhooks))
-        text = ", ".join(f"{count} requests were for {key}" for key, count in calls.items())
+        text = ", ".join(f"{count} requests were sent to {key}" for key, count in calls.items())
         self._recorder.add(events.CallsSent(text=text, calls=calls))
 
 
@@ -144,6 +146,6 @@ def _probes_for_stopping_servers(tracker: ShutdownTracker, probes: Sequence[Prob
     keys: set[str] = set()
     for server, began in tracker.shutdowns:
         since_sigterm = clock.now() - began - server.conduct.pre_stop
-        if -_BURST_LEAD_SECONDS < since_sigterm < _LONGEST_BURST_SECONDS:
+        if -_BURST_LEAD_SECONDS < since_sigterm < _MAX_BURST_SECONDS:
             keys.update(server.webhooks)
     return [probe for probe in probes if keys.intersection(probe.aimed_at)]

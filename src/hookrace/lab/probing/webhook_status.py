@@ -10,13 +10,15 @@ from hookrace.recording.recorder import Recorder
 
 
 class WebhookStatus:
-    """Tracks, by webhook key, which webhooks a probe has reached and which cannot work."""
+    """Tracks, by webhook key, which webhooks a test request (probe) has reached and which webhooks are broken."""
 
     def __init__(self, recorder: Recorder, install: Install) -> None:
         self._recorder = recorder
         self._install = install
+        # Each webhook's name on the cluster, which differs from its name in the user's files on a shared cluster.
         self.live_names = {webhook.key: install.renaming.webhook_name(webhook) for webhook in install.webhooks}
-        self.usable_probes: list[Probe] = []  # each with `aimed_at` narrowed to the webhooks that it really reached
+        # The probes that reached a webhook. Each probe's `aimed_at` lists only the webhooks that it really reached.
+        self.usable_probes: list[Probe] = []
         self.confirmed_probes: dict[str, Probe] = {}  # the first probe that reached each webhook
         self.obstacles: dict[str, str] = {}  # why the first probe that was aimed at a webhook did not reach it
         self.broken: set[str] = set()  # the webhooks that cannot work. Nothing waits for them
@@ -38,7 +40,7 @@ class WebhookStatus:
                 self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=key, label=probe.label))
 
     def mark_not_reached(self, probe: Probe, reason: str) -> None:
-        """Note why the probe missed those of its webhooks that no probe has reached so far."""
+        """Record the reason for each of the probe's target webhooks that no probe has reached so far."""
         for key in probe.aimed_at:
             if key not in self.confirmed_probes and key not in self.obstacles:
                 message = self.obstacles[key] = f"{probe.label}: {reason}"

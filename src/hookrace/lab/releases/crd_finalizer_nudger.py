@@ -1,7 +1,8 @@
-"""Wakes Kubernetes' CRD finalizer when it has forgotten a CRD that is being deleted.
+"""Wakes Kubernetes' CRD finalizer controller when it has stopped processing a terminating CRD.
 
-That controller drops a CRD from its queue when a write conflicts, and a change to the Terminating condition alone does
-not wake it. The CRD then stays until the next resync, minutes later. That is no fault of an install.
+That controller drops a CRD from its queue after a write conflict, and a change to the Terminating condition alone does
+not requeue the CRD. The CRD then remains until the next resync, minutes later. This delay is not the install's fault,
+so it must not be reported as a stuck uninstall.
 """
 
 from hookrace.cluster.api import Api
@@ -15,7 +16,7 @@ _STANDSTILL_SECONDS = 8  # the controller checks every 5 s whether a CRD's objec
 
 
 class CrdFinalizerNudger:
-    """A controller that annotates the terminating CRDs whenever none of them has gone for a while."""
+    """A controller that annotates all terminating CRDs whenever none has finished deleting for several seconds."""
 
     def __init__(self, api: Api, recorder: Recorder, writer: Writer) -> None:
         self._api = api
@@ -37,6 +38,9 @@ class CrdFinalizerNudger:
 
 
 def _may_be_calling_its_conversion(crd: Object) -> bool:
-    """A change to such a CRD would keep the controller from writing the failed call into its status."""
+    """Return True if the finalizer controller may be calling the CRD's conversion webhook.
+
+    Such a CRD must not be annotated: the conflict would stop the controller from writing the error to its status.
+    """
     reasons = {condition.get("reason") for condition in dig(crd, "status", "conditions", default=[])}
     return dig(crd, "spec", "conversion", "strategy") == "Webhook" and "InstanceDeletionPending" not in reasons

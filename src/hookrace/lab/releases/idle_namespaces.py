@@ -1,4 +1,4 @@
-"""Tells a terminating namespace that a starved controller has not got to from one that the install holds up."""
+"""Distinguishes a terminating namespace that is blocked from one that a busy controller has not processed yet."""
 
 from collections.abc import Iterable
 
@@ -15,10 +15,10 @@ _BLOCKING_CONDITIONS = (
 
 
 def waits_only_for_its_controller(obj: Object, pods: Iterable[Object], requests: Iterable[events.Admission]) -> bool:
-    """Return True if the object is a terminating namespace that nothing holds up.
+    """Return True if the object is a terminating Namespace whose deletion is not blocked by anything.
 
-    The controller writes what blocks it into the status, unless admission refuses that write. So the `requests` that
-    were made since the deletion must show no such refusal.
+    The namespace controller reports blockers in the Namespace's status, unless a webhook refuses that status update. So
+    `requests`, the requests since the deletion, must not contain such a refusal.
     """
     return (
         obj["kind"] == "Namespace"

@@ -21,7 +21,10 @@ class LeftoverWebhooks:
         self._recorder = recorder
 
     def test(self, revision: Revision, reasons: Mapping[ObjectRef, str]) -> list[Document]:
-        """Test the documents that were left for these reasons, and return those with a webhook that fails."""
+        """Test the leftover webhook configurations and CRDs, and return the documents that have a failing webhook.
+
+        `reasons` maps each leftover object to the reason why the deploy tool did not delete it.
+        """
         unreachable = []
         for document in revision.install.documents:
             if document.obj["kind"] not in KINDS_WITH_WEBHOOKS or document.ref not in reasons:
@@ -40,7 +43,7 @@ class LeftoverWebhooks:
         return unreachable
 
     def _test_admission(self, revision: Revision, kind: str, entry: Object) -> events.LeftWebhook:
-        """Send a real request if one can still be made. Otherwise, look for the webhook's Service."""
+        """Send a test request if one still reaches the webhook. Otherwise, check whether its Service exists."""
         name, status = entry["name"], revision.webhook_status
         error = ""
         for webhook in revision.install.webhooks:
@@ -53,7 +56,7 @@ class LeftoverWebhooks:
         return events.LeftWebhook(name=name, failure_policy=entry["failurePolicy"], missing_service=missing)
 
     def _test_conversion(self, revision: Revision, crd: Object) -> list[events.LeftWebhook]:
-        """Send a probe through the conversion webhook and, if that shows nothing, list the kind in each version."""
+        """Send a test request through the conversion webhook. If that does not fail, list the kind in each version."""
         install, spec = revision.install, crd["spec"]
         key = install.renaming.original(conversion_key(name_of(crd)))
         if not converted_versions(crd) or all(webhook.key != key for webhook in install.webhooks):
@@ -78,7 +81,9 @@ class LeftoverWebhooks:
         self._recorder.add(
             events.ConfigurationLeft(
                 lane="configuration",
-                text=f"{describe(live)} is left with no server: {problem}" if problem else f"{describe(live)} is left",
+                text=f"{describe(live)} remains, but has no working server: {problem}"
+                if problem
+                else f"{describe(live)} remains",
                 bad=bool(problem),
                 file=document.file,
                 line=document.line,

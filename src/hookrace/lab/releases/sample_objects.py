@@ -1,4 +1,4 @@
-"""Stores custom objects before an upgrade or an uninstall, as the product's users would have."""
+"""Creates sample custom resources before an upgrade or an uninstall, as a cluster in real use would have them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from hookrace.install.probes import Sample, Samples, Update
 from hookrace.recording.recorder import Recorder
 
 _FINALIZER = "hookrace.dev/stored"
-_STRICT = {"fieldValidation": "Strict"}  # as kubectl is
+_STRICT = {"fieldValidation": "Strict"}  # kubectl also uses strict validation
 STRICT_DRY_RUN = _STRICT | {"dryRun": "All"}
 
 
@@ -24,12 +24,13 @@ class StoredSample:
 
     sample: Sample
     form: Object  # the accepted form, under the names in the user's files
-    sent: Object  # the same, under the names on the cluster
-    response: Object | None  # None if it was not stored, because its schema dictates a name that another object has
+    sent: Object  # the accepted form, under the names on the cluster
+    # The created object. None if the schema requires a fixed name, and another object already has that name.
+    response: Object | None
 
 
 class SampleStore:
-    """Stores the first accepted form of each sample, and records the kinds and schema changes that got none."""
+    """Creates the first accepted form of each sample, and records the kinds and schema changes that stay untested."""
 
     def __init__(self, uncounted_api: Api, recorder: Recorder, writer: Writer) -> None:
         self._api = uncounted_api
@@ -47,7 +48,7 @@ class SampleStore:
                 first_error_by_kind.setdefault(sample.forms[0]["kind"], result)
         count = sum(stored.response is not None for stored in accepted)
         self._recorder.add(events.Action(text=f"{count} custom objects are stored"))
-        self._record_gaps(samples, accepted, first_error_by_kind)
+        self._record_untested(samples, accepted, first_error_by_kind)
         return accepted
 
     def _store_one(self, sample: Sample, with_finalizers: bool) -> StoredSample | str:
@@ -60,7 +61,7 @@ class SampleStore:
                 response = self._api.request("POST", self._api.collection(sent), sent, query=_STRICT).obj
                 if sample.update:
                     dry_run_update(self._api, sent, sample.update)
-            except Refused as refusal:  # the earlier release does not accept this form either
+            except Refused as refusal:  # the installed version rejects this form, so try the next form
                 if refusal.reason == "AlreadyExists" and not sample.update:
                     return StoredSample(sample, form, sent, None)
                 errors.append(refusal.message)
@@ -68,15 +69,21 @@ class SampleStore:
                 return StoredSample(sample, form, sent, response)
         return errors[0]
 
-    def _record_gaps(self, samples: Samples, accepted: Sequence[StoredSample], errors: dict[str, str]) -> None:
+    def _record_untested(self, samples: Samples, accepted: Sequence[StoredSample], errors: dict[str, str]) -> None:
         kinds = {stored.form["kind"] for stored in accepted}
         for kind in sorted(errors.keys() - kinds):
-            text = f"No {kind} could be stored. Give one with --probe. The API server said: {errors[kind]}"
+            text = (
+                f"hookrace could not create a valid {kind}. Provide one with "
+                f"--probe. The API server said: {errors[kind]}"
+            )
             self._recorder.add(events.NotTried(text=text, what=f"a stored {kind}", why="no object could be stored"))
         covered = {aim for stored in accepted for aim in stored.sample.aims}
         for aim in samples.aims:
             if aim not in covered and aim.kind in kinds:
-                text = f"The schemas differ in {aim}. No object could be aimed at that, so it was not tested."
+                text = (
+                    f"The schemas differ in {aim}. hookrace could not generate an object that this "
+                    "change affects, so the change was not tested."
+                )
                 why = "no object could be aimed at the change"
                 self._recorder.add(events.NotTried(text=text, what=str(aim), why=why))
 
@@ -84,7 +91,7 @@ class SampleStore:
 class SampleFinalizer:
     """A controller that removes the samples' finalizers, as their operator or an administrator would.
 
-    Either's write would go through the webhooks, and so does this controller's.
+    Their updates would go through the admission webhooks, so this controller's updates do too.
     """
 
     def __init__(self, connection: Connection, recorder: Recorder, samples: Sequence[StoredSample]) -> None:
@@ -99,13 +106,14 @@ class SampleFinalizer:
                 live = self._connection.uncounted_api.find(obj)
                 if live is None:
                     self._remaining.remove(stored)
-                elif is_terminating(live) or self._can_be_released_early(stored, live):
+                elif is_terminating(live) or self._can_remove_finalizer_early(stored, live):
                     self._connection.api.patch(obj, {"metadata": {"finalizers": None}})
 
-    def _can_be_released_early(self, stored: StoredSample, live: Object) -> bool:
+    def _can_remove_finalizer_early(self, stored: StoredSample, live: Object) -> bool:
         """Return True if the object's CRD is being deleted, and no webhook is left that could refuse the write.
 
-        Kubernetes empties five CRDs at a time, and needs 5 s for each that has an object with a finalizer.
+        Removing the finalizer early saves time. Kubernetes finalizes five CRDs at a time, and takes 5 s for each CRD
+        that has an object with a finalizer.
         """
         crd = self._recorder.latest(stored.sample.definition.obj)
         has_finalizers = bool(dig(live, "metadata", "finalizers"))

@@ -1,4 +1,7 @@
-"""Writes the stored samples again after an upgrade, as a restore or a GitOps tool would, and records what changed."""
+"""Sends the sample custom resources again after an upgrade, to find new rejections and changed defaults.
+
+A restore from backup or a GitOps tool would send existing objects again in the same way.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -13,13 +16,13 @@ from hookrace.install.probes import STORED, TOUCH
 from hookrace.lab.releases.sample_objects import STRICT_DRY_RUN, StoredSample, dry_run_update
 from hookrace.recording.recorder import Recorder
 
-_SECOND = STORED.replace("stored", "second")  # takes the place of STORED in the name of a sample's copy
-_ENVELOPE = ("apiVersion", "kind", "metadata")
-_FIELDS_SHOWN = 4
+_COPY_NAME_PART = STORED.replace("stored", "second")  # takes the place of STORED in the name of a sample's copy
+_IGNORED_FIELDS = ("apiVersion", "kind", "metadata")
+_MAX_FIELDS_SHOWN = 4
 
 
 class SchemaRegressions:
-    """All requests are dry runs."""
+    """Detects CRD schema changes that affect existing objects. All requests are dry runs."""
 
     def __init__(self, uncounted_api: Api, recorder: Recorder, waiter: Waiter) -> None:
         self._api = uncounted_api
@@ -27,7 +30,7 @@ class SchemaRegressions:
         self._waiter = waiter
 
     def record(self, samples: Sequence[StoredSample]) -> None:
-        """Record each field of a CRD that rejects a sample, and each set of changed defaults, once."""
+        """Record one event for each CRD field that now rejects a sample, and for each set of changed defaults."""
         recorded: set[tuple[str, tuple[str, ...]]] = set()
         for stored in samples:
             self._waiter.check()
@@ -47,17 +50,20 @@ class SchemaRegressions:
             tightened = self._tightened(stored, error, is_update=is_update)
             return tightened, [tightened.field]
         fields = _changed_fields(stored.response, response) if stored.response and response else []
-        return _default_changed(stored, fields[:_FIELDS_SHOWN]) if fields else None, fields[:_FIELDS_SHOWN]
+        return _default_changed(stored, fields[:_MAX_FIELDS_SHOWN]) if fields else None, fields[:_MAX_FIELDS_SHOWN]
 
     def _create_a_copy(self, obj: Object) -> tuple[str, Object]:
-        """Return the error and the response. The copy has another name if it can, so that its defaults show."""
-        copy = obj | {"metadata": obj["metadata"] | {"name": name_of(obj).replace(STORED, _SECOND)}}
+        """Dry-run the creation of a copy, and return the error and the response.
+
+        The copy gets a different name where possible, so that the API server returns it with its defaults applied.
+        """
+        copy = obj | {"metadata": obj["metadata"] | {"name": name_of(obj).replace(STORED, _COPY_NAME_PART)}}
         response: Object = {}
 
         def create() -> None:
             response.update(self._api.request("POST", self._api.collection(obj), copy, query=STRICT_DRY_RUN).obj)
 
-        return _rejection(create).replace(_SECOND, STORED), response
+        return _rejection(create).replace(_COPY_NAME_PART, STORED), response
 
     def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.Tightened:
         obj, crd, update = stored.sent, stored.sample.definition, stored.sample.update
@@ -71,7 +77,7 @@ class SchemaRegressions:
             stored_can_change = not _rejection(partial(self._api.patch, obj, TOUCH, dry_run=True))
         return events.Tightened(
             lane="configuration",
-            text=f"{obj['kind']} was taken before the upgrade, and now is not: {error}",
+            text=f"the {obj['kind']} was accepted before the upgrade, but is now rejected: {error}",
             bad=True,
             file=crd.file,
             line=crd.line,
@@ -86,7 +92,7 @@ class SchemaRegressions:
 
 
 def _rejection(request: Callable[[], object]) -> str:
-    """Send a request, and return its error. A failed webhook call is another finding's matter, and gives none."""
+    """Send a request, and return its error. A failed webhook call is reported elsewhere, so it returns no error."""
     try:
         request()
     except Refused as refusal:
@@ -97,10 +103,10 @@ def _rejection(request: Callable[[], object]) -> str:
 
 def _changed_fields(before: Object, after: Object) -> list[str]:
     changes = differences(before, after, pair_items=as_whole_values, expand_missing=False)
-    return [format_path(change.path) for change in changes if change.path[0] not in _ENVELOPE]
+    return [format_path(change.path) for change in changes if change.path[0] not in _IGNORED_FIELDS]
 
 
 def _default_changed(stored: StoredSample, fields: Sequence[str]) -> events.DefaultChanged:
     crd = stored.sample.definition
-    text = f"{name_of(crd.obj)}: after the upgrade, {', '.join(fields)} gets another default."
+    text = f"{name_of(crd.obj)}: after the upgrade, {', '.join(fields)} gets a different default value."
     return events.DefaultChanged(lane="configuration", text=text, file=crd.file, line=crd.line, **events.about(crd.obj))

@@ -1,4 +1,4 @@
-"""Has the user's own tool remove an install, and tests what is left."""
+"""Uninstalls with the user's own deploy tool, and tests the webhooks that remain."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,8 @@ from hookrace.manifests.kinds import INITIAL_NAMESPACES
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.recording.recorder import Recorder
 
-_SECONDS_AFTER_A_FAILURE = 10  # once the tool has given up, only what it has already deleted can still go
+# A shorter timeout for after the deploy tool has failed, when only deletions already in progress can finish.
+_SECONDS_AFTER_A_FAILURE = 10
 _KINDS_THAT_EXTEND_THE_API = ("CustomResourceDefinition", "APIService")
 
 
@@ -36,7 +37,7 @@ def default_uninstall_timeout(revision: Revision) -> float:
 
 
 class Uninstaller:
-    """Removes the release in focus, or all releases."""
+    """Uninstalls the release under test (`Revision.focus`), or all releases if no single release is under test."""
 
     def __init__(
         self,
@@ -83,7 +84,7 @@ class Uninstaller:
         if leftovers_too:
             self._delete(revision, _kept_documents(revision), timeout)
         if revision.source:
-            self._history.mark_uninstalled(revision, damaged_others=_takes_other_releases_along(revision))
+            self._history.mark_uninstalled(revision, damaged_others=_damages_other_releases(revision))
 
     def _test_leftovers(self, revision: Revision, timeout: float) -> None:
         for server in revision.install.servers:
@@ -92,17 +93,18 @@ class Uninstaller:
         LeftoverWebhooks(self._api, self._recorder).test(revision, revision.installers.kept_reasons)
 
     def _namespaces_to_delete(self, revision: Revision) -> list[Document]:
-        """Return the namespaces that the release or its probes use, and that no other release does."""
+        """Return the namespaces that the release or its test requests use, and that no other release uses."""
         install = revision.install
         names = set(map(namespace_of, install.objects))
         names |= {name_of(obj) for obj in install.prerequisites if obj["kind"] == "Namespace"}
-        # Kubernetes takes 5 s to delete even an empty namespace, so the probes' ones go only if that tests something.
+        # Kubernetes takes 5 s to delete even an empty namespace. So the namespaces of the test requests are deleted
+        # only if something could block their deletion.
         if not self._could_block_any_namespace(revision):
-            names &= {_namespace_concerned(document.obj) for document in install.documents}
+            names &= {_namespace_or_own_name(document.obj) for document in install.documents}
         names -= {server.namespace for server in install.servers if server.added}
-        names -= {_namespace_concerned(document.obj) for document in revision.installers.documents_out_of_focus}
+        names -= {_namespace_or_own_name(document.obj) for document in revision.installers.documents_out_of_focus}
         return [
-            Document(reference("v1", "Namespace", name), "", 0)
+            Document(reference("v1", "Namespace", name), file="", line=0)
             for name in sorted(names)
             if install.renaming.original(name) not in INITIAL_NAMESPACES and name in self._recorder.namespaces
         ]
@@ -119,10 +121,10 @@ class Uninstaller:
         self._wait_until_gone(documents, timeout)
 
     def _wait_until_gone(self, documents: Sequence[Document], timeout: float) -> None:
-        """A busy cluster is slow to remove many objects, so the timeout starts again whenever one goes."""
+        """Wait until the objects are deleted. The timeout restarts after each deletion, as a busy cluster is slow."""
         remaining = list(documents)
 
-        def has_one_gone() -> bool:
+        def any_was_deleted() -> bool:
             count = len(remaining)
             remaining[:] = filter(self._exists, remaining)
             return len(remaining) < count
@@ -130,7 +132,7 @@ class Uninstaller:
         try:
             while remaining:
                 self._waiter.wait(
-                    has_one_gone, timeout, what="all that was deleted to go", reason="uninstall", poll=0.25
+                    any_was_deleted, timeout, what="the deleted objects to disappear", reason="uninstall", poll=0.25
                 )
         except OutOfTime:
             for document in remaining:
@@ -139,7 +141,7 @@ class Uninstaller:
             raise
 
     def _exists(self, document: Document) -> bool:
-        # The watch is asked first, because a large CRD takes the API server a tenth of a second to read.
+        # Check the watch first, because the API server needs about 0.1 s to return a large CRD.
         return bool(self._recorder.latest(document.obj) or self._read(document))
 
     def _read(self, document: Document) -> Object | None:
@@ -152,16 +154,19 @@ class Uninstaller:
         began = clock.now() - waited
         requests = [request for request in self._recorder.events(events.Admission) if request.t > began]
         if waits_only_for_its_controller(live, self._recorder.every("Pod"), requests):
-            text = f"the namespace controller does not get to {describe(live)}, which nothing holds up"
+            text = (
+                f"the namespace controller has not processed {describe(live)} yet, although nothing blocks its deletion"
+            )
             self._recorder.add(events.NodeStalled(t=began, lane="cluster", text=text, seconds=waited))
-        # Only the object's controller knows that a conversion webhook keeps it from listing what it must delete.
+        # If a failing conversion webhook stops a controller from listing the objects that it must delete, the error
+        # appears only in the status conditions.
         for condition in dig(live, "status", "conditions", default=[]):
             message = dig(condition, "message", default="")
             if classify_error(message).call_failed:
                 self._recorder.add(refused_deletion(document.obj, message))
         self._recorder.add(
             events.LeftBehind(
-                text=f"{describe(document.obj)} is still there",
+                text=f"{describe(document.obj)} still exists after its deletion",
                 bad=True,
                 file=document.file,
                 line=document.line,
@@ -179,15 +184,15 @@ def _last_installed_first(installers: Sequence[Installer]) -> list[Installer]:
 
 
 def _deleted_documents(revision: Revision) -> list[Document]:
-    """Return what the tools delete, and the registered configurations that the garbage collector then deletes."""
+    """Return the objects that the deploy tools delete, and the objects that are garbage-collected as a result."""
     removed, original = revision.installers.removed_documents, revision.install.renaming.original
     owners = {(document.ref.kind, original(document.ref.name)) for document in removed if not document.ref.namespace}
-    owned = [
+    garbage_collected = [
         document
         for document in revision.install.documents
         if (dig(document.origin.owner, "kind"), dig(document.origin.owner, "name")) in owners
     ]
-    return [*removed, *owned]
+    return [*removed, *garbage_collected]
 
 
 def _kept_documents(revision: Revision) -> list[Document]:
@@ -196,7 +201,7 @@ def _kept_documents(revision: Revision) -> list[Document]:
     return [document for document in documents if document.ref in kept and document.ref.kind != "Namespace"]
 
 
-def _takes_other_releases_along(revision: Revision) -> bool:
+def _damages_other_releases(revision: Revision) -> bool:
     """Return True if another release shares an object with the removed one, or uses its namespaces or its CRDs."""
     if any(document.origin.again for document in revision.install.documents):
         return True
@@ -209,5 +214,5 @@ def _takes_other_releases_along(revision: Revision) -> bool:
     )
 
 
-def _namespace_concerned(obj: Object) -> str:
+def _namespace_or_own_name(obj: Object) -> str:
     return name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj)

@@ -1,4 +1,4 @@
-"""Has the user's own tool upgrade an install under steady requests, or stop an upgrade halfway and roll it back."""
+"""Upgrades an install with the user's own deploy tool, or interrupts an upgrade and rolls it back."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,8 +29,10 @@ from hookrace.manifests.manifest import Document
 from hookrace.recording.recorder import Recorder
 
 _REQUESTS_PER_SECOND = 20
-_AFTERMATH_SECONDS = 2  # of further requests, for what goes wrong only after the last pod is replaced
+# Test requests continue this long after the last pod is replaced, to catch failures that begin only then.
+_AFTERMATH_SECONDS = 2
 _CA_BUNDLE_SECONDS = 10
+# How long the servers get to roll out after an interrupted upgrade.
 _HALFWAY_SECONDS = 20
 
 
@@ -61,14 +63,14 @@ class Upgrader:
         self._regressions = SchemaRegressions(connection.uncounted_api, recorder, waiter)
 
     def store_samples(self, to: Subject) -> list[StoredSample]:
-        """Store custom objects that are aimed at the changes which the upgrade makes to the CRDs."""
+        """Create sample custom resources that are affected by the upgrade's changes to the CRDs."""
         return self._samples.store(upgrade_samples(to.install.without_overrides, to.focus), with_finalizers=False)
 
     def write_samples_again(self, samples: Sequence[StoredSample]) -> None:
         self._regressions.record(samples)
 
     def prepare(self, old: Revision, to: Subject) -> Revision:
-        """Return the revision to upgrade to. A chart that renders only as an install makes the upgrade fail."""
+        """Return the revision to upgrade to. Record a failed upgrade if the chart does not render as an upgrade."""
         try:
             return self._history.prepare_upgrade(old, to)
         except InputError as error:
@@ -78,7 +80,7 @@ class Upgrader:
             raise self._waiter.give_up("the chart does not render as an upgrade", "write", None) from None
 
     def upgrade(self, old: Revision, new: Revision, timeout: float) -> None:
-        """Upgrade under steady requests until only the new pods are left, and then test what the upgrade has left."""
+        """Upgrade while sending test requests, wait until only new pods remain, and then test leftover webhooks."""
         text = f"the upgrade of {new.focus} begins" if new.focus else "the upgrade begins"
         self._begin(old, new, text, release=new.focus)
         with new.traffic.sending(_REQUESTS_PER_SECOND, _probes_for_upgrade(old, new), replaced=old.servers):
@@ -95,10 +97,11 @@ class Upgrader:
         """Upgrade, but stop before the post-upgrade hooks."""
         self._begin(old, new, "the upgrade begins, and will stop before its last hooks")
         self._run_tools(old, new, timeout, halfway=True)
-        self._waiter.holds_within(_HALFWAY_SECONDS, new.servers.are_rolled_out)  # they may need those hooks
+        # The rollout may depend on the skipped hooks, so it is not a failure if it does not finish.
+        self._waiter.holds_within(_HALFWAY_SECONDS, new.servers.are_rolled_out)
 
     def failure_policies(self, revision: Revision) -> dict[str, str]:
-        """Return the live failure policy of each of the revision's webhooks that is registered, by its key."""
+        """Return the current failurePolicy of each of the revision's registered webhooks, by webhook key."""
         policies = {}
         for webhook in revision.install.webhooks:
             configuration = self._recorder.latest(revision.install.renaming.obj(webhook.configuration.obj))
@@ -137,7 +140,7 @@ class Upgrader:
 
     def _run_tools(self, old: Revision, new: Revision, timeout: float, *, halfway: bool) -> None:
         installers = new.installers.in_focus
-        # An object that the earlier release also had, and could not install, is no fault of the upgrade.
+        # Ignore errors for objects that the earlier version also failed to install. The upgrade did not cause them.
         rejected = [document.obj for document in old.install.documents if document.ref in old.apply_status.left_out]
         for stage in new.staged_install.stages(installers, timeout):
             for installer in stage:
@@ -145,13 +148,14 @@ class Upgrader:
                 errors = upgrade(_predecessors(old, installer), timeout)
                 errors = [error for error in errors if error.document.obj not in rejected]
                 if errors:
-                    for later in installers[installers.index(installer) + 1 :]:  # or one error would hide the next
+                    # Dry-run the remaining installers too, so that the first error does not hide later errors.
+                    for later in installers[installers.index(installer) + 1 :]:
                         errors += later.dry_run(timeout)
                     self._fail("upgrade", errors)
                 new.apply_status.mark_applied(installer.batch.documents)
 
     def _test_leftovers(self, old: Revision, new: Revision, timeout: float) -> None:
-        """Test the webhooks that only the earlier release has. kubectl, for one, prunes nothing."""
+        """Test the webhooks that only the earlier version has. Some tools, such as kubectl, do not prune them."""
         kept = {document.ref for document in new.install.documents}
         reasons: dict[ObjectRef, str] = {}
         dropped: list[Document] = []
@@ -163,11 +167,13 @@ class Upgrader:
         unreachable = self._leftovers.test(old, reasons)
         for document in unreachable:
             del reasons[document.ref]
-        # A leftover webhook that still works may depend on a leftover Service, and break once someone tidies that up.
+        # A leftover webhook that still works may depend on a leftover Service, and would break when someone deletes
+        # that Service. Delete the leftover Services and test again.
         if any(ref.kind in KINDS_WITH_WEBHOOKS for ref in reasons):
             self._delete_services(dropped)
             unreachable += self._leftovers.test(old, reasons)
-        for document in unreachable:  # it would keep the new release from being tested
+        # Delete the failing webhook configurations, because they would block the tests of the new version.
+        for document in unreachable:
             if document.obj["kind"] in CONFIGURATION_KINDS:
                 self._writer.delete(document.obj, timeout)
                 self._object_waits.wait_until_gone(document.obj, timeout=timeout)
@@ -177,11 +183,13 @@ class Upgrader:
             if obj["kind"] == "Service":
                 with suppress(Refused):
                     self._api.delete(obj)
-                    self._recorder.add(events.Action(text=f"{describe(obj)}, which the new release lacks, is deleted"))
+                    self._recorder.add(
+                        events.Action(text=f"{describe(obj)}, which is not in the new version, is deleted")
+                    )
 
     def _record_not_rolled_back(self, revision: Revision, key: str, *, is_gone: bool) -> None:
-        change = "is no longer registered" if is_gone else "was set to Fail, and now is set to Ignore"
-        text = f"{revision.install.webhook(key).name} {change}"
+        change = "is no longer registered" if is_gone else "had failurePolicy: Fail, and now has failurePolicy: Ignore"
+        text = f"webhook {revision.install.webhook(key).name} {change}"
         self._recorder.add(events.NotRolledBack(lane="configuration", text=text, bad=True, key=key, is_gone=is_gone))
         if is_gone:
             revision.webhook_status.mark_broken([key])
@@ -203,7 +211,7 @@ def _predecessors(old: Revision, installer: Installer) -> list[Installer]:
 
 
 def _probes_for_upgrade(old: Revision, new: Revision) -> list[Probe]:
-    """Return the confirmed probes, and creations for the new webhooks, that reach the release in focus."""
+    """Return the test requests for the release under test: the confirmed ones, and CREATEs for new webhooks."""
     known = old.webhook_status.confirmed_probes.keys() | old.webhook_status.broken
     for_new_webhooks = [
         probe for probe in new.install.probes.probes if probe.is_creation and set(probe.aimed_at) - known

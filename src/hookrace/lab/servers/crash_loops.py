@@ -1,4 +1,4 @@
-"""Tells when a real server is in a crash loop that no wait will end."""
+"""Detects a real webhook server (one that runs its own image) in a crash loop that will not end."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.recorder import Recorder
 
 # With the kubelet's backoff, the third exit comes after about 20 s, and the fourth after about 45 s.
-_CRASHES = 4
+_CRASH_LOOP_THRESHOLD = 4
 _IDENTICAL_IMMEDIATE_CRASHES = 3
 _IMMEDIATE_SECONDS = 5
 _STAND_IN_TRACEBACK = 'File "/app/webhook_server/'
@@ -22,8 +22,8 @@ _STAND_IN_TRACEBACK = 'File "/app/webhook_server/'
 def find_crash_loop(recorder: Recorder, servers: ServerSet) -> Abort | None:
     """Return an Abort for a real server that keeps crashing. Raise MachineError if a stand-in has crashed.
 
-    A server may crash only until a certificate or another pod is there. So it must also have crashed since the last
-    of those arrived, and no other pod may still be starting.
+    A server may crash temporarily while it waits for a certificate or for another pod. So a crash loop counts only if
+    the server has crashed since the last certificate was issued or pod became Ready, and no other pod is starting.
     """
     crashes = [container_exit for container_exit in recorder.events(events.ContainerExited) if container_exit.bad]
     if not crashes:
@@ -58,7 +58,7 @@ def is_crash_looping(pod_events: Sequence[events.Observed]) -> bool:
     are_identical = len(set(map(_signature, crashes))) == 1
     if are_identical and all(map(is_immediate, crashes)):
         return len(crashes) >= _IDENTICAL_IMMEDIATE_CRASHES
-    return len(crashes) >= _CRASHES
+    return len(crashes) >= _CRASH_LOOP_THRESHOLD
 
 
 def repeatedly_restarted_server(servers: ServerSet) -> Server | None:

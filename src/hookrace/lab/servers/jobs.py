@@ -1,4 +1,4 @@
-"""Waits for an install's Jobs, and ends the run if one that really runs keeps failing."""
+"""Waits for an install's Jobs, and ends the run if a Job that runs its real command keeps failing."""
 
 from hookrace.core import events
 from hookrace.core.errors import NotInstallable
@@ -17,7 +17,7 @@ _TIMEOUT_SECONDS = 45
 
 
 class InstallJobs:
-    """The install's plain Jobs. A Job that is a hook is left to the tool that runs it."""
+    """The install's ordinary Jobs. Hook Jobs are excluded, because the deploy tool runs and awaits them."""
 
     def __init__(
         self, connection: Connection, recorder: Recorder, waiter: Waiter, install: Install, failures: JobFailures
@@ -34,10 +34,10 @@ class InstallJobs:
         if failure := self._failures.find_failing(exits, may_wait=may_wait):
             rejection = rejection_of(failure.document, failure.message, by="its own container")
             self._recorder.add(rejection)
-            raise NotInstallable(f"{rejection.text}. Correct it and run it again.")
+            raise NotInstallable(f"{rejection.text}. Fix the Job, and run hookrace again.")
 
     def wait_until_ended(self) -> None:
-        """Wait a while for the Jobs to end. A Job that just keeps running is no failure."""
+        """Wait up to 45 s for the Jobs to finish. A Job that is still running after that is not a failure."""
 
         def have_ended() -> bool:
             self.raise_if_failing()
@@ -47,14 +47,19 @@ class InstallJobs:
             return all(map(_has_ended, jobs))
 
         if not self._waiter.holds_within(_TIMEOUT_SECONDS, have_ended, poll=0.3):
-            # A Job's new pods back off for 10, 20 and 40 s, so a Job that only fails may not have had all its tries.
+            # A Job waits 10, 20 and 40 s between pods, so a Job that always fails may not have failed three times yet.
+            # Accept fewer failures as proof.
             self.raise_if_failing(_FAILED_EXITS_AT_THE_TIMEOUT, may_wait=False)
 
     def delete_expiring(self) -> None:
-        """Delete the ended Jobs that have a time to live. A real upgrade comes long after they are gone."""
+        """Delete finished Jobs that set ttlSecondsAfterFinished. In practice, they expire long before an upgrade."""
         for job in self._live_jobs():
             if _has_ended(job) and dig(job, "spec", "ttlSecondsAfterFinished") is not None:
-                self._recorder.add(events.Action(text=f"{describe(job)} is deleted, as its time to live would have it"))
+                self._recorder.add(
+                    events.Action(
+                        text=f"{describe(job)} is deleted, to simulate the expiry of its ttlSecondsAfterFinished"
+                    )
+                )
                 self._connection.uncounted_api.delete(job)
 
     def _live_jobs(self) -> list[Object]:

@@ -1,4 +1,4 @@
-"""Tells when a server is locked out: its own webhook refuses its pods, and only such a pod could serve it."""
+"""Detects a lockout: a webhook blocks the creation of its own server's pods, and no such pod is running."""
 
 from hookrace.core import clock, events
 from hookrace.core.kube import dig
@@ -9,12 +9,13 @@ from hookrace.install.plan import Server
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.recorder import Recorder
 
-_STEADY_SECONDS = 4  # for the watches and the audit log to catch up
+# A lockout must last this long before it counts, so that the watches and the audit log can catch up.
+_CONFIRMATION_SECONDS = 4
 _CONFIGURATION_CHANGES = (events.ConfigurationWritten, events.ConfigurationChanged, events.ConfigurationDeleted)
 
 
 class Lockouts:
-    """Ends the wait for a server's first pod once the cluster has shown that no pod can come."""
+    """Ends the wait for a server's first pod as soon as it is certain that no pod can be created."""
 
     def __init__(self, recorder: Recorder, background: BackgroundTasks, install: Install, servers: ServerSet) -> None:
         self._recorder = recorder
@@ -32,15 +33,18 @@ class Lockouts:
                 locked_out_since = None
             elif locked_out_since is None:
                 locked_out_since = clock.monotonic()
-            elif clock.monotonic() - locked_out_since > _STEADY_SECONDS:
-                text = f"no pod of {server.name} is admitted, by a webhook that only such a pod could answer"
+            elif clock.monotonic() - locked_out_since > _CONFIRMATION_SECONDS:
+                text = (
+                    f"no pod of {server.name} can be created, because the creation is blocked "
+                    "by a webhook that those same pods serve"
+                )
                 return Abort(text, "server-pod", server.workload)
             return None
 
         return check
 
     def is_locked_out(self, server: Server) -> bool:
-        """Return True if only the server's own webhooks refuse it, no pod serves them, and nothing can change that."""
+        """Return True if only the server's own webhooks block it, no pod serves them, and nothing can change that."""
         if self._a_program_could_intervene():
             return False
         refusing = self._install.webhooks_named_in(self._last_refusal(server))
@@ -64,7 +68,7 @@ class Lockouts:
         return errors[-1] if errors else ""
 
     def _still_refuse(self, webhook_keys: set[str], namespace: str) -> bool:
-        """Return True if these webhooks have refused a write in the namespace since a configuration last changed."""
+        """Return True if these webhooks refused a write in the namespace after the last configuration change."""
         changes = [event.t for event in self._recorder.observed if isinstance(event, _CONFIGURATION_CHANGES)]
         last_change = max(changes, default=0)
         return any(

@@ -9,13 +9,18 @@ from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.audit import AuditLog
 from hookrace.recording.recorder import Recorder
 
-# The kubelet has its own watch on a Secret, which may be behind hookrace's. So each pod is annotated twice.
+# The kubelet has its own watch on each Secret, which may lag behind hookrace's watch. So each pod is annotated twice,
+# after these delays.
 _TOUCH_AFTER_SECONDS = (0.2, 2)
-_LAST_SYNC_SECONDS = 3  # from a pod's turning Ready to the end of the sync that follows
+# The time from a pod becoming Ready to the end of the kubelet sync that follows.
+_LAST_SYNC_SECONDS = 3
 
 
 class MountRefresher:
-    """Left alone, the kubelet refreshes a mount at its next sync, 60 to 90 s later. Changing the pod forces one."""
+    """Forces the kubelet to refresh mounted Secrets, by annotating the pods.
+
+    Without a change to the pod, the kubelet refreshes a mount only at its next periodic sync, 60 to 90 s later.
+    """
 
     def __init__(self, audit: AuditLog, recorder: Recorder, waiter: Waiter, writer: Writer, servers: ServerSet) -> None:
         self._audit = audit
@@ -23,7 +28,8 @@ class MountRefresher:
         self._waiter = waiter
         self._writer = writer
         self._servers = servers
-        self._touches_due: dict[str, list[float]] = {}  # by the key of each server that has its certificate
+        # The times at which to annotate each server's pods, by server key. A server is added once it has a certificate.
+        self._touches_due: dict[str, list[float]] = {}
         self._last_touch = 0.0
 
     def refresh_now(self) -> None:
@@ -31,7 +37,7 @@ class MountRefresher:
         self._writer.touch(pod for _, pod in self._servers.pods)
 
     def reconcile(self) -> float | None:
-        """Refresh the pods that mounted their Secret while it was empty, once it holds the certificate."""
+        """Once a Secret contains its certificate, refresh the pods that mounted the Secret while it was empty."""
         for server in self._servers.working:
             if server.key not in self._touches_due and self._servers.has_certificate(server):
                 self._touches_due[server.key] = self._schedule_touches(server)
@@ -48,7 +54,8 @@ class MountRefresher:
         for _, pod in self._servers.pods:
             for condition in dig(pod, "status", "conditions", default=[]):
                 if stamp := condition.get("lastTransitionTime"):
-                    last_change = max(last_change, self._audit.local_time(stamp) + 1)  # it is rounded down to 1 s
+                    # Add 1 s, because Kubernetes timestamps are rounded down to the second.
+                    last_change = max(last_change, self._audit.local_time(stamp) + 1)
         self._waiter.sleep(_LAST_SYNC_SECONDS - max(clock.now() - last_change, 0))
 
     def _schedule_touches(self, server: Server) -> list[float]:

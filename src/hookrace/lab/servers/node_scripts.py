@@ -69,7 +69,7 @@ def list_sockets_script(containers: Iterable[str]) -> str:
 
 def parse_open_ports(output: str) -> OpenPorts:
     """Return the ports on which the containers listen, given the output of `list_sockets_script`."""
-    # A pod on the node's network also sees the sockets of other programs, so the inodes must match.
+    # A pod with hostNetwork also sees the sockets of other programs, so keep only the containers' own inodes.
     own_inodes = set(re.findall(r"socket:\[(\d+)\]", output))
     reachable, on_loopback = set[int](), set[int]()
     for address, port, inode in _LISTENING_SOCKET.findall(output):
@@ -90,7 +90,7 @@ def await_exit_script(containers: Iterable[str], ports: Iterable[int]) -> str:
 
 
 def _pids(containers: Iterable[str]) -> str:
-    """Return shell words that expand to the ids of the containers' processes."""
+    """Return shell command substitutions that expand to the PIDs of the containers' processes."""
     return " ".join(
         f"$(ctr -n k8s.io task ps {shlex.quote(container)} 2>/dev/null | grep -o '^[0-9][0-9]*' || true)"
         for container in containers

@@ -1,4 +1,4 @@
-"""Replaces the servers' pods, and waits for the old ones to go."""
+"""Replaces the webhook servers' pods, and waits for the old pods to be deleted."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from hookrace.lab.servers.server_set import ServerSet
 
 
 class PodReplacement:
-    """The waits here concern only the old pods. `ServerStartup` waits for the new ones."""
+    """Restarts servers and waits for their old pods to stop. `ServerStartup` waits for the new pods."""
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class PodReplacement:
         self._unschedulable = unschedulable
 
     def restart(self, timeout: float | None) -> None:
-        """Roll the input's own servers, as `kubectl rollout restart` does, and wait until their old pods are gone."""
+        """Restart the install's servers, as `kubectl rollout restart` does, and wait until the old pods are gone."""
         servers = [server for server in self._servers.working if not server.added]
 
         def current_uids() -> set[str]:
@@ -45,7 +45,7 @@ class PodReplacement:
         self._waiter.wait(
             lambda: old_uids.isdisjoint(current_uids()),
             timeout,
-            what="the old pods to go",
+            what="the old pods to be deleted",
             reason="stop",
             abort_if=self._unschedulable.find,
         )
@@ -56,13 +56,13 @@ class PodReplacement:
         self._waiter.wait(
             lambda: old_uids.isdisjoint(_uids(pod for _, pod in self._servers.pods)),
             timeout,
-            what="the old pods to be told",
+            what="the old pods to start terminating",
             reason="stop",
         )
 
     def wait_until_none_is_terminating(self, timeout: float | None) -> None:
         self._waiter.wait(
-            lambda: not self._servers.has_terminating_pod(), timeout, what="the old pods to go", reason="stop"
+            lambda: not self._servers.has_terminating_pod(), timeout, what="the old pods to be deleted", reason="stop"
         )
 
     def wait_until_stopped(self, server: Server, reason: events.WaitReason, timeout: float | None) -> None:

@@ -1,4 +1,4 @@
-"""Records the ports on which real servers listen."""
+"""Records the ports on which real webhook servers (servers that run their own images) listen."""
 
 from functools import partial
 
@@ -58,12 +58,13 @@ class PortScanner:
         output = self._list_sockets(pod)
         closed = set(server.ports.values()) - set(parse_open_ports(output).reachable)
         if output and closed:
-            text = f"{name_of(pod)} is Ready, and does not listen on {min(closed)} yet"
+            text = f"{name_of(pod)} is Ready, but does not listen on port {min(closed)} yet"
             self._recorder.add(events.ReadyAndClosed(lane="webhook", text=text, bad=True, **events.about(pod)))
 
     def _record_ports(self, server: Server, pod: Object, ports: OpenPorts) -> None:
         called, reachable = set(server.ports.values()), set(ports.reachable)
-        # If a called port is closed, the server may serve its webhook on a port that the input has no use for.
+        # If the port that the API server calls is closed, the webhook may be listening on another port. The candidates
+        # are the open ports that the manifests do not use for anything else.
         candidates = reachable - called - server.other_ports if called - reachable else set()
         names = [*map(str, ports.reachable), *(f"127.0.0.1:{port}" for port in ports.loopback_only)]
         self._recorder.add(

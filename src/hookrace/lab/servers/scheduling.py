@@ -1,4 +1,4 @@
-"""Tells when a server's pod fits on no node, and nothing is under way that could make room for it."""
+"""Detects a webhook pod that cannot be scheduled, when nothing in progress could make room for it."""
 
 from hookrace.core import clock, events
 from hookrace.core.kube import ObjectRef, dig, has_condition
@@ -12,7 +12,10 @@ _STANDSTILL_SECONDS = 10
 
 
 class UnschedulablePods:
-    """Remembers when room on the nodes could last have changed, so `find` must be called throughout a wait."""
+    """Detects unschedulable pods.
+
+    Call `find` repeatedly during a wait, because it tracks when the free room on the nodes could last have changed.
+    """
 
     def __init__(self, recorder: Recorder, servers: ServerSet) -> None:
         self._recorder = recorder
@@ -27,15 +30,15 @@ class UnschedulablePods:
         if self._servers.has_terminating_pod() or self._has_cordoned_node():
             self._last_change = clock.now()
         for server, pod in self._servers.pods:
-            its_failures = [failure for failure in failures if failure.ref == ObjectRef.of(pod)]
-            # Too little memory or CPU for a real image is the machine's lack, and not the install's fault.
-            if not its_failures or node_of(pod) or its_failures[-1].lacks_resources:
+            pod_failures = [failure for failure in failures if failure.ref == ObjectRef.of(pod)]
+            # Too little memory or CPU for a real image is a limit of the test machine, and not a fault of the install.
+            if not pod_failures or node_of(pod) or pod_failures[-1].lacks_resources:
                 continue
             if self._has_starting_pod(server):  # once that pod is Ready, the rollout removes an old one
                 self._last_change = clock.now()
-            unchanged_for = clock.now() - max(its_failures[0].t, self._last_change)
+            unchanged_for = clock.now() - max(pod_failures[0].t, self._last_change)
             if unchanged_for > _STANDSTILL_SECONDS + server.conduct.min_ready_seconds:
-                return Abort(f"a pod of {server.name} fits on no node", "no-room", server.workload)
+                return Abort(f"a pod of {server.name} cannot be scheduled on any node", "no-room", server.workload)
         return None
 
     def _has_cordoned_node(self) -> bool:

@@ -17,15 +17,16 @@ class ServerPod(NamedTuple):
 
 
 class ServerSet:
-    """Answers questions about the servers from what the recorder has seen. It sends no request and never waits."""
+    """Reports the state of the webhook servers from the recorder's cache. It sends no requests and never waits."""
 
     def __init__(self, recorder: Recorder, servers: Sequence[Server]) -> None:
         self._recorder = recorder
         self._servers = {server.ref: server for server in servers}
-        self.left_out: set[str] = set()  # the keys of servers that cannot work, and that nothing waits for
+        # The keys of the servers that cannot work. All waits skip these servers.
+        self.left_out: set[str] = set()
 
     def includes(self, obj: Object) -> bool:
-        """Return True if the object is the workload of a server, even of one that is left out."""
+        """Return True if the object is the workload of any server, including a server in `left_out`."""
         return ObjectRef.of(obj) in self._servers
 
     @property
@@ -34,7 +35,7 @@ class ServerSet:
 
     @property
     def working(self) -> list[Server]:
-        """The servers that are not left out."""
+        """The servers that are not in `left_out`."""
         return [server for server in self.all if server.key not in self.left_out]
 
     def working_in(self, release: str) -> list[Server]:
@@ -66,7 +67,10 @@ class ServerSet:
         return not all(has_condition(pod, "Ready") for _, pod in self.pods)
 
     def has_running_real_server(self) -> bool:
-        """Return True if a real image runs. It may begin to answer long after it is Ready, once it holds a lease."""
+        """Return True if a server with a real image is running.
+
+        Such a server may start to answer long after it is Ready, for example after it wins a leader election.
+        """
         return any(server.real and is_running(pod) for server, pod in self.pods)
 
     def are_rolled_out(self) -> bool:
@@ -75,7 +79,7 @@ class ServerSet:
         return all(workload and is_rolled_out(workload) for workload in workloads) and not self.has_terminating_pod()
 
     def has_certificate(self, server: Server) -> bool:
-        """Return True if each Secret from which the server takes a certificate holds one."""
+        """Return True if every Secret from which the server reads its certificate contains a certificate."""
         names = [credentials.secret for credentials in server.credentials if credentials.secret]
         secrets = [self._recorder.latest(reference("v1", "Secret", name, server.namespace)) for name in names]
         return all(map(holds_a_certificate, secrets))
@@ -86,16 +90,16 @@ class ServerSet:
         return bool(dig(live, "spec", "replicas", default=server.replicas) >= server.replicas)
 
     def extra_seconds(self, *, replacing: bool) -> float:
-        """Return how much the manifests' probes may add to a wait and, when `replacing` pods, their grace periods."""
+        """Return the extra wait time for the pods' kubelet probes and, with `replacing`, for their grace periods."""
         return max((_extra_seconds(server, replacing) for server in self.working), default=0)
 
 
 def shutdown_seconds(server: Server) -> float:
-    """Return for how long a server may go on serving after its pod is told to stop."""
+    """Return how long a server may keep serving after its pod starts terminating."""
     return server.conduct.grace_seconds if server.real else server.conduct.lingers
 
 
 def _extra_seconds(server: Server, replacing: bool) -> float:
-    for_one_pod = server.conduct.start_seconds + (server.conduct.grace_seconds if replacing else 0)
-    goes_pod_by_pod = replacing or server.kind == "StatefulSet"
-    return for_one_pod * server.replicas if goes_pod_by_pod else for_one_pod
+    seconds_per_pod = server.conduct.start_seconds + (server.conduct.grace_seconds if replacing else 0)
+    starts_pods_sequentially = replacing or server.kind == "StatefulSet"
+    return seconds_per_pod * server.replicas if starts_pods_sequentially else seconds_per_pod

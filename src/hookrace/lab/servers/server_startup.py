@@ -18,17 +18,21 @@ from hookrace.lab.servers.startup_failures import CrashLoops
 from hookrace.recording.pod_events import missing_images
 from hookrace.recording.recorder import Recorder
 
-# A controller requests a refused pod again after about 1, 2, 5, 10 and 20 s.
+# A controller retries a refused pod after about 1, 2, 5, 10 and 20 s, so this timeout covers several retries.
 _ADMISSION_SECONDS = 25
-_NEVER_READY_SECONDS = 10  # for a pod that, as the input shows, can never get Ready
-_END_BACKOFF_SECONDS = 2
+# A short timeout for a pod that, according to its manifest, can never become Ready.
+_NEVER_READY_SECONDS = 10
+_RETRY_TRIGGER_SECONDS = 2
 _AUTOSCALER_SECONDS = 20
 _ROUTING_SECONDS = 4  # for a server that is Ready to become reachable through its Service
 _RESOURCES_NEEDED_TO_START = ("pods/binding", "pods/status", "serviceaccounts/token", "certificates", "issuers")
 
 
 class ServerStartup:
-    """A wait with a timeout ends early if it cannot succeed. A wait without one lasts until the deadline."""
+    """Waits for servers to start.
+
+    A wait with a timeout ends early if it cannot succeed. A wait without a timeout lasts until the scenario's deadline.
+    """
 
     def __init__(
         self,
@@ -59,14 +63,15 @@ class ServerStartup:
     def wait_until_admitted(self, servers: Sequence[Server], timeout: float | None) -> None:
         """Wait until each of these servers has a pod."""
         if timeout:
-            self._wait_for_chained_servers(servers, timeout)
+            self._wait_for_dependent_servers(servers, timeout)
         a_real_server_runs = self._servers.has_running_real_server()
         for server in servers:
             has_pod = partial(self._servers.has_active_pod, server)
             what = f"a pod of {server.name} to be admitted"
             wait = partial(self._waiter.wait, what=what, reason="server-pod", about=server.workload)
-            if a_real_server_runs:  # it may yet begin to answer, and then admit the pod
-                wait(partial(self._has_pod_after_ending_backoffs, server), timeout, poll=_END_BACKOFF_SECONDS)
+            # A real server may still start to answer, and would then admit the pod.
+            if a_real_server_runs:
+                wait(partial(self._has_pod_after_retry, server), timeout, poll=_RETRY_TRIGGER_SECONDS)
             elif timeout is None:
                 wait(has_pod, None)
             else:
@@ -94,8 +99,8 @@ class ServerStartup:
                 for name in server.services:
                     self._object_waits.wait_for_endpoints(reference("v1", "Service", name, server.namespace))
 
-    def _wait_for_chained_servers(self, servers: Sequence[Server], timeout: float) -> None:
-        """One server's pods may be refused until another server is up. That takes time, but is no deadlock."""
+    def _wait_for_dependent_servers(self, servers: Sequence[Server], timeout: float) -> None:
+        """Allow time for servers whose pods are refused until another server is up. Such a delay is not a deadlock."""
         if len(servers) > 1:
             self._waiter.wait(
                 lambda: any(map(self._servers.has_active_pod, servers)),
@@ -105,42 +110,45 @@ class ServerStartup:
                 about=servers[0].workload,
             )
         if len(self._servers.working) > 1:
-            self._waiter.holds_within(timeout, partial(self._no_more_pods_can_come, servers), poll=0.2)
+            self._waiter.holds_within(timeout, partial(self._pod_creation_has_settled, servers), poll=0.2)
 
-    def _no_more_pods_can_come(self, servers: Sequence[Server]) -> bool:
+    def _pod_creation_has_settled(self, servers: Sequence[Server]) -> bool:
         if all(map(self._servers.has_active_pod, servers)):
             return True
         if self._servers.has_unready_pod():
             return False
 
         def a_new_pod_starts() -> bool:
-            self._end_backoffs()
+            self._trigger_controller_retries()
             return self._servers.has_unready_pod()
 
-        return not self._waiter.holds_within(_ROUTING_SECONDS, a_new_pod_starts, poll=_END_BACKOFF_SECONDS / 2)
+        return not self._waiter.holds_within(_ROUTING_SECONDS, a_new_pod_starts, poll=_RETRY_TRIGGER_SECONDS / 2)
 
-    def _has_pod_after_ending_backoffs(self, server: Server) -> bool:
-        self._end_backoffs()
+    def _has_pod_after_retry(self, server: Server) -> bool:
+        self._trigger_controller_retries()
         return self._servers.has_active_pod(server)
 
-    def _end_backoffs(self) -> None:
-        """Make the controller of each server that has no pod request one again at once."""
-        podless = [server for server in self._servers.working if not self._servers.has_active_pod(server)]
-        for namespace in {server.namespace for server in podless}:
+    def _trigger_controller_retries(self) -> None:
+        """Make the controllers of servers that have no pod retry immediately, without their backoff."""
+        servers_without_pods = [server for server in self._servers.working if not self._servers.has_active_pod(server)]
+        for namespace in {server.namespace for server in servers_without_pods}:
             self._writer.touch(self._api.items(reference("apps/v1", "ReplicaSet", namespace=namespace)))
-        self._writer.touch(server.workload for server in podless if server.kind != "Deployment")
+        self._writer.touch(server.workload for server in servers_without_pods if server.kind != "Deployment")
 
     def _wait_until_a_pod_starts(self, server: Server, timeout: float) -> None:
-        seen, patient_until = len(self._recorder.observed), clock.monotonic() + _ADMISSION_SECONDS
+        first_event_index, admission_deadline = len(self._recorder.observed), clock.monotonic() + _ADMISSION_SECONDS
 
         def has_started() -> bool:
-            # The wait for readiness reports a missing image.
+            # A missing image also ends this wait, because the readiness wait that follows reports it.
             return any(is_running(pod) or missing_images(pod) for pod in self._servers.active_pods_of(server))
 
         def cannot_start() -> Abort | None:
-            is_overdue = clock.monotonic() > patient_until and not self._a_webhook_may_yet_answer()
-            if is_overdue and (resource := self._refused_prerequisite(server, seen)):
-                text = f"no pod of {server.name} has started, and its {resource} is refused"
+            is_overdue = clock.monotonic() > admission_deadline and not self._a_webhook_may_yet_answer()
+            if is_overdue and (resource := self._refused_prerequisite(server, first_event_index)):
+                text = (
+                    f"no pod of {server.name} has started, because a request for "
+                    f"{resource} that the pod needs is refused"
+                )
                 return Abort(text, "server-pod", server.workload)
             return self._failures.find()
 
@@ -151,10 +159,10 @@ class ServerStartup:
         is_starting = any(is_running(pod) and not has_condition(pod, "Ready") for _, pod in self._servers.pods)
         return is_starting or self._servers.has_running_real_server()
 
-    def _refused_prerequisite(self, server: Server, seen: int) -> str | None:
+    def _refused_prerequisite(self, server: Server, first_event_index: int) -> str | None:
         """Return the resource of a refused write without which the server's pods cannot start."""
         volumes = json.dumps([dig(pod, "spec", "volumes") for pod in self._servers.active_pods_of(server)])
-        for request in self._recorder.events(events.Admission, seen):
+        for request in self._recorder.events(events.Admission, first_event_index):
             if request.result != "refused" or request.dry_run or request.namespace != server.namespace:
                 continue
             is_mounted = request.resource in ("secrets", "configmaps") and json.dumps(request.name) in volumes

@@ -1,4 +1,4 @@
-"""Measures for how long a real server listens and runs after its pod is told to stop."""
+"""Measures how long a real webhook server keeps listening and running after its pod starts terminating."""
 
 from contextlib import suppress
 from functools import partial
@@ -26,7 +26,7 @@ class Shutdown(NamedTuple):
 
 
 class ShutdownTracker:
-    """Follows the pods that the real servers have at the time of its creation, each until its program has exited."""
+    """Tracks the real servers' pods that exist when the tracker is created, until each pod's process has exited."""
 
     def __init__(
         self, connection: Connection, recorder: Recorder, background: BackgroundTasks, servers: ServerSet
@@ -46,7 +46,7 @@ class ShutdownTracker:
         return list(self._shutdowns.values())
 
     def follow_terminating_pods(self) -> None:
-        """Begin to follow each pod that has been told to stop since the last call. This does not block."""
+        """Start tracking each pod that has begun terminating since the last call. This method does not block."""
         for name, (server, pod) in list(self._running.items()):
             if is_terminating(self._recorder.latest(pod)):
                 del self._running[name]
@@ -65,7 +65,7 @@ class ShutdownTracker:
         node_times = self._connection.cluster.engine.execute(node_of(pod), script, timeout=timeout).split()
         began_on_the_node = shutdown.began + self._connection.audit.clock_offset
         listened, ran = (round(float(node_time) - began_on_the_node, 1) for node_time in node_times)
-        text = f"{name_of(pod)} listened for {listened:g} s after it was told to stop, and exited after {ran:g} s"
+        text = f"{name_of(pod)} listened for {listened:g} s after it started terminating, and exited after {ran:g} s"
         return events.ServerStopped(
             t=shutdown.began + ran, lane="webhook", text=text, listened=listened, ran=ran, **events.about(pod)
         )

@@ -1,4 +1,4 @@
-"""Tells when waiting longer for an install's servers cannot help, so that a wait ends well before its timeout."""
+"""Detects that an install's servers cannot start, so that a wait can end well before its timeout."""
 
 from hookrace.driver.waiter import Abort, AbortCheck
 from hookrace.lab.servers.crash_loops import find_crash_loop
@@ -17,7 +17,7 @@ class CrashLoops:
         self._servers = servers
 
     def abort_check(self, timeout: float | None) -> AbortCheck | None:
-        """Return the `abort_if` for a wait. A wait without a timeout gets none: it is meant to reach the deadline."""
+        """Return the `abort_if` for a wait. Return None if the wait has no timeout, so that it runs to the deadline."""
         return None if timeout is None else self.find
 
     def find(self) -> Abort | None:
@@ -26,7 +26,7 @@ class CrashLoops:
 
 
 class StartupFailures(CrashLoops):
-    """Also looks for a pod that fits on no node, and for a Job that keeps failing."""
+    """Looks for crash loops, unschedulable pods, and Jobs that keep failing."""
 
     def __init__(
         self,

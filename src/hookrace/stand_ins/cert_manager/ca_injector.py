@@ -1,4 +1,4 @@
-"""Copies CAs into the caBundles that ask for one by cert-manager's annotations."""
+"""Injects CAs into the caBundle fields of objects that have cert-manager's inject-ca-from annotations."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ from hookrace.stand_ins.cert_manager.issuer import secret_of
 from hookrace.stand_ins.cluster_memory import StandInMemory
 from hookrace.stand_ins.schedule import Delays, Schedule
 
-_CONFIRM_SECONDS = 0.3
+_CACHE_REFRESH_SECONDS = 0.3
 _INJECTABLE_KINDS = (*CONFIGURATION_KINDS, "CustomResourceDefinition", "APIService")
 
 
 class CaInjector:
-    """The part of the stand-in that cert-manager's cainjector would do."""
+    """Does the work of cert-manager's cainjector."""
 
     def __init__(self, api: Api, recorder: Recorder, memory: StandInMemory, delays: Delays) -> None:
         self._api = api
@@ -26,23 +26,25 @@ class CaInjector:
         self._schedule = Schedule(recorder, memory.due_times)
 
     def reconcile(self) -> None:
-        for owner in self._recorder.every(*_INJECTABLE_KINDS):
-            bundle = self._requested_bundle(owner)
+        for target in self._recorder.every(*_INJECTABLE_KINDS):
+            bundle = self._requested_bundle(target)
             if not bundle:
                 continue
-            if owner["kind"] in CONFIGURATION_KINDS and self._has_bundle(owner, bundle):
-                self._schedule.run_once(_CONFIRM_SECONDS, owner, "confirm", self._confirm)
+            if target["kind"] in CONFIGURATION_KINDS and self._has_bundle(target, bundle):
+                self._schedule.run_once(_CACHE_REFRESH_SECONDS, target, "confirm", self._force_cache_refresh)
             else:
-                self._schedule.run_once(self._delays.injection, owner, bundle, self._inject)
+                self._schedule.run_once(self._delays.injection, target, bundle, self._inject)
 
     def is_up_to_date(self) -> bool:
-        """Return True if every object has the CA that it asks for, as far as that CA exists."""
-        for owner in self._recorder.every(*_INJECTABLE_KINDS):
-            bundle = self._requested_bundle(owner)
+        """Return True if every annotated object has the CA that it requests. CAs that do not exist yet are ignored."""
+        for target in self._recorder.every(*_INJECTABLE_KINDS):
+            bundle = self._requested_bundle(target)
             if not bundle:
                 continue
-            is_configuration = owner["kind"] in CONFIGURATION_KINDS
-            is_injected = self._has_bundle(owner, bundle) if is_configuration else self._schedule.is_done(owner, bundle)
+            is_configuration = target["kind"] in CONFIGURATION_KINDS
+            is_injected = (
+                self._has_bundle(target, bundle) if is_configuration else self._schedule.is_done(target, bundle)
+            )
             if not is_injected:
                 return False
         return True
@@ -53,12 +55,12 @@ class CaInjector:
             return not (self._has_bundle(configuration, bundle) and self._schedule.is_done(configuration, "confirm"))
         source, plan = annotations_of(configuration).get(INJECT_FROM), self._memory.plan
         will_be_issued = plan is None or source in plan.signers
-        return bool(source) and will_be_issued and not self._is_filled_by_hookrace(configuration)
+        return bool(source) and will_be_issued and not self._is_filled_by_external_provider(configuration)
 
-    def _requested_bundle(self, owner: Object) -> str | None:
-        """Return the CA that the owner's annotation leads to, or None if there is none yet."""
-        annotations = annotations_of(owner)
-        if not annotations.keys() & {INJECT_FROM, INJECT_FROM_SECRET} or self._is_filled_by_hookrace(owner):
+    def _requested_bundle(self, target: Object) -> str | None:
+        """Return the CA that the object's annotation refers to, or None if that CA does not exist yet."""
+        annotations = annotations_of(target)
+        if not annotations.keys() & {INJECT_FROM, INJECT_FROM_SECRET} or self._is_filled_by_external_provider(target):
             return None
         namespace, _, name = (annotations.get(INJECT_FROM) or annotations.get(INJECT_FROM_SECRET, "")).partition("/")
         if INJECT_FROM in annotations:
@@ -71,26 +73,32 @@ class CaInjector:
         bundle: str | None = dig(secret, "data", "ca.crt")
         return bundle
 
-    def _inject(self, owner: Object) -> None:
-        """Use a forced server-side apply, as cainjector does since 1.21. That makes it an owner of each webhook."""
-        client_config = {"caBundle": self._requested_bundle(owner)}
+    def _inject(self, target: Object) -> None:
+        """Inject the CA by forced server-side apply, as cainjector has done since version 1.21.
+
+        The apply makes the injector a field manager of each webhook entry.
+        """
+        client_config = {"caBundle": self._requested_bundle(target)}
         change: Object
-        if owner["kind"] in CONFIGURATION_KINDS:
-            names = [webhook["name"] for webhook in self._webhooks_to_inject(owner)]
+        if target["kind"] in CONFIGURATION_KINDS:
+            names = [webhook["name"] for webhook in self._webhooks_to_inject(target)]
             change = {"webhooks": [{"name": name, "clientConfig": client_config} for name in names]}
-        elif owner["kind"] == "APIService":
+        elif target["kind"] == "APIService":
             change = {"spec": client_config}
-        elif dig(self._api.get(owner), "spec", "conversion", "webhook"):
+        elif dig(self._api.get(target), "spec", "conversion", "webhook"):
             change = {"spec": {"conversion": {"webhook": {"clientConfig": client_config}}}}
         else:
             return
-        # With the uid, the apply cannot create an object that has just been deleted.
-        metadata = {"name": name_of(owner), "uid": owner["metadata"]["uid"]}
-        applied = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "metadata": metadata} | change
+        # Include the uid, so that the apply cannot recreate an object that has just been deleted.
+        metadata = {"name": name_of(target), "uid": target["metadata"]["uid"]}
+        applied = {"apiVersion": target["apiVersion"], "kind": target["kind"], "metadata": metadata} | change
         self._api.apply(applied, manager="hookrace-cainjector")
 
-    def _confirm(self, configuration: Object) -> None:
-        """A busy API server can cache the version before an update until the next update, so make another."""
+    def _force_cache_refresh(self, configuration: Object) -> None:
+        """Add and remove an annotation, to make the API server reload the webhook configuration.
+
+        A busy API server can keep using the version from before the injection until the next update.
+        """
         for value in ("true", None):
             self._api.patch(configuration, {"metadata": {"annotations": {"hookrace.dev/confirmed": value}}})
 
@@ -98,19 +106,19 @@ class CaInjector:
         webhooks = self._webhooks_to_inject(configuration)
         return all(webhook["clientConfig"].get("caBundle") == bundle for webhook in webhooks)
 
-    # Injecting where ExternalCertProvider writes would only start a fight between the two stand-ins.
+    # Skip the caBundles that ExternalCertProvider writes. Otherwise the two stand-ins would overwrite each other.
 
     def _webhooks_to_inject(self, configuration: Object) -> list[Object]:
-        bundles = self._bundles_of_hookrace(configuration)
+        bundles = self._external_provider_bundles(configuration)
         redirected = {name for bundle in bundles if bundle.redirect for name in bundle.webhooks}
         return [webhook for webhook in dig(configuration, "webhooks", default=[]) if webhook["name"] not in redirected]
 
-    def _is_filled_by_hookrace(self, owner: Object) -> bool:
-        """Return True if hookrace fills the whole object, and does not merely redirect some of its webhooks."""
-        return any(not (bundle.redirect and bundle.webhooks) for bundle in self._bundles_of_hookrace(owner))
+    def _is_filled_by_external_provider(self, target: Object) -> bool:
+        """Return True if ExternalCertProvider fills all of the object's caBundles, not only redirected webhooks."""
+        return any(not (bundle.redirect and bundle.webhooks) for bundle in self._external_provider_bundles(target))
 
-    def _bundles_of_hookrace(self, owner: Object) -> Sequence[BundleToFill]:
+    def _external_provider_bundles(self, target: Object) -> Sequence[BundleToFill]:
         if self._memory.plan is None:
             return ()
-        ref = ObjectRef.of(owner)
+        ref = ObjectRef.of(target)
         return [bundle for bundle in self._memory.plan.supplied.bundles if ObjectRef.of(bundle.owner) == ref]

@@ -84,7 +84,10 @@ def _new_key(spec: Object) -> PrivateKey:
 
 
 def _subject(spec: Object) -> x509.Name:
-    """cryptography is stricter than Go, as with a country of more than two letters. Such values are left out."""
+    """Return the certificate's subject.
+
+    Values that Go accepts but the cryptography library rejects, such as a three-letter country, are omitted.
+    """
     if literal := spec.get("literalSubject"):
         with suppress(ValueError):
             return x509.Name.from_rfc4514_string(literal.replace(", ", ","))
@@ -102,7 +105,7 @@ def _subject(spec: Object) -> x509.Name:
 
 
 def _alternative_names(spec: Object) -> list[x509.GeneralName]:
-    """A certificate can hold only ASCII in these fields, so other names are left out."""
+    """Return the subject alternative names. Non-ASCII names are omitted, because X.509 does not allow them."""
     kinds: dict[str, Callable[[str], x509.GeneralName]] = {
         "dnsNames": x509.DNSName,
         "uris": x509.UniformResourceIdentifier,
@@ -117,7 +120,7 @@ def _alternative_names(spec: Object) -> list[x509.GeneralName]:
 
 
 def _key_usage(usages: set[str], is_ca: bool) -> x509.KeyUsage:
-    """A Certificate that lists only extended usages does not restrict its key usage, so it gets the defaults."""
+    """Return the key usage. If the Certificate lists only extended usages, the default usages apply."""
     usages = usages - _EXTENDED_USAGES.keys() or set(_DEFAULT_USAGES)
     return x509.KeyUsage(
         digital_signature=bool(usages & {"digital signature", "signing"}),

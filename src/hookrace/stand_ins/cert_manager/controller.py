@@ -21,15 +21,16 @@ class CertManager:
         self._schedule = Schedule(recorder, memory.due_times)
         self._issuer = CertificateIssuer(api, recorder, memory, delays)
         self._injector = CaInjector(api, recorder, memory, delays)
-        self._lock = threading.Lock()  # A scenario renews in its own thread.
+        self._lock = threading.Lock()  # `renew` is called from the scenario's thread.
 
     def follow(self, plan: Plan) -> None:
+        """Issue certificates according to this install's plan from now on."""
         self._memory.plan = plan
         self._memory.signers.update(plan.signers)
 
     def reconcile(self) -> float | None:
-        """Make the writes that are due, and return the seconds until the next is."""
-        if self._is_replaced:
+        """Perform the writes that are due, and return the seconds until the next write is due."""
+        if self._uses_real_cert_manager:
             return None
         with self._lock:
             self._issuer.reconcile()
@@ -37,21 +38,21 @@ class CertManager:
         return self._schedule.seconds_to_next
 
     def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False) -> None:
-        if not self._is_replaced:
+        if not self._uses_real_cert_manager:
             with self._lock:
                 self._issuer.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
 
     def has_injected_everywhere(self) -> bool:
-        """Return True once every configuration, CRD and APIService that asks for a CA has the one issued last."""
+        """Return True once every webhook configuration, CRD and APIService that requests a CA has the latest CA."""
         return self._issuer.watch_has_caught_up() and self._injector.is_up_to_date()
 
     def is_injection_pending(self, configuration: Object) -> bool:
         """Return True while the stand-in, or the real cainjector, has yet to fill the configuration's caBundles."""
-        if not self._is_replaced:
+        if not self._uses_real_cert_manager:
             return self._injector.is_pending(configuration)
         is_filled = all(webhook["clientConfig"].get("caBundle") for webhook in configuration.get("webhooks", []))
         return bool(annotations_of(configuration).get(INJECT_FROM)) and not is_filled
 
     @property
-    def _is_replaced(self) -> bool:
+    def _uses_real_cert_manager(self) -> bool:
         return self._memory.plan is not None and self._memory.plan.brings_issuer

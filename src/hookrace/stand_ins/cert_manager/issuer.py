@@ -13,12 +13,13 @@ from hookrace.stand_ins.cluster_memory import StandInMemory
 from hookrace.stand_ins.pki import encoded
 from hookrace.stand_ins.schedule import Delays, Schedule
 
-# cert-manager takes a moment too, so an uninstall that deletes a Secret just before its Certificate leaves none behind.
+# The delay before a deleted Secret is reissued. The real cert-manager is not instant either. Without the delay, an
+# uninstall that deletes a Secret just before its Certificate would leave a new Secret behind.
 _REISSUE_SECONDS = 2
 
 
 class CertificateIssuer:
-    """The part of the stand-in that cert-manager's controller would do."""
+    """Does the work of cert-manager's controller."""
 
     def __init__(self, api: Api, recorder: Recorder, memory: StandInMemory, delays: Delays) -> None:
         self._api = api
@@ -65,7 +66,7 @@ class CertificateIssuer:
         return self._signers.is_ready_for(certificate) and self._keystore_passwords(certificate) is not None
 
     def _keystore_passwords(self, certificate: Object) -> dict[str, bytes] | None:
-        """Return None while a password is missing, since cert-manager writes no Secret until it has them all."""
+        """Return the password of each keystore, or None if any is missing. cert-manager then writes no Secret."""
         passwords = {}
         for keystore_format, keystore in requested_keystores(certificate["spec"]).items():
             secret_name = dig(keystore, "passwordSecretRef", "name")
@@ -95,7 +96,7 @@ class CertificateIssuer:
 
         files = secret_files(spec, key, chain, roots, passwords)
         secret = secret_of(certificate) | {"data": {name: encoded(content) for name, content in files.items()}}
-        # A Secret's type cannot change, so a Secret that the install ships keeps its own.
+        # A Secret's type is immutable, so keep the type of a Secret that already exists.
         secret["type"] = dig(self._api.find(secret), "type", default="kubernetes.io/tls")
         template = dig(spec, "secretTemplate", default={})
         secret["metadata"] |= {field: template[field] for field in ("labels", "annotations") if field in template}
@@ -112,7 +113,7 @@ class CertificateIssuer:
             self._schedule.run_once(delay, certificate, purpose, self._reissue, allowed=allowed)
 
     def _reissue(self, certificate: Object) -> None:
-        """The watch may merely be behind, so the API server is asked first."""
+        """Reissue the certificate, after confirming with the API server that it is lost. The watch may be lagging."""
         if not _holds_a_key_pair(self._api.find(secret_of(certificate))) and self._api.find(certificate):
             self._write_secret(certificate, keep_old_ca=True)
         self._memory.repair_rounds[ObjectRef.of(certificate)] += 1

@@ -19,7 +19,10 @@ _SEQUENCE, _OCTET_STRING = 0x30, 0x04
 
 
 def pkcs12_files(key: PrivateKey, chain: bytes, ca: bytes, password: bytes, profile: str) -> dict[str, bytes]:
-    """`chain` and `ca` are PEM. cryptography cannot write RC2, so both legacy profiles get 3DES."""
+    """Return the PKCS #12 keystore and truststore. `chain` and `ca` are PEM.
+
+    The cryptography library cannot write RC2, so both legacy profiles use 3DES.
+    """
     leaf, *intermediates = x509.load_pem_x509_certificates(chain)
     roots = x509.load_pem_x509_certificates(ca)
     builder = serialization.PrivateFormat.PKCS12.encryption_builder()
@@ -34,7 +37,10 @@ def pkcs12_files(key: PrivateKey, chain: bytes, ca: bytes, password: bytes, prof
 
 
 def jks_files(key: PrivateKey, chain: bytes, ca: bytes, password: bytes, alias: str) -> dict[str, bytes]:
-    """`chain` and `ca` are PEM. The only Python library for JKS is unmaintained and needs a C compiler."""
+    """Return the JKS keystore and truststore. `chain` and `ca` are PEM.
+
+    The format is implemented here, because the only Python library for JKS is unmaintained and needs a C compiler.
+    """
     secret = password.decode("latin-1").encode("utf-16-be")
     certificates = x509.load_pem_x509_certificates(chain)
     key_entry = (
@@ -66,7 +72,7 @@ def _certificate(certificate: x509.Certificate) -> bytes:
 
 
 def _encrypted_key(key: PrivateKey, secret: bytes) -> bytes:
-    """JKS hides a key by XOR with a chain of SHA-1 digests, which starts from a salt."""
+    """Encrypt a key as JKS does: XOR it with a chain of SHA-1 digests that starts from a salt."""
     plain = key.private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )

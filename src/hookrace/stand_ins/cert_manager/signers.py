@@ -1,4 +1,4 @@
-"""Keeps the stand-in issuer's CAs, and says which of them signs a Certificate."""
+"""Manages the CAs of the cert-manager stand-in, and decides which CA signs each Certificate."""
 
 from collections.abc import Sequence
 
@@ -17,15 +17,20 @@ from hookrace.stand_ins.pki import Authority
 
 
 class Signers:
-    """The plan says who signs each of the install's Certificates. One CA signs all those that a scenario creates."""
+    """Looks up a Certificate's CA.
+
+    The install's plan names the signer of each of its Certificates. All Certificates that a scenario creates share one
+    CA.
+    """
 
     def __init__(self, recorder: Recorder, memory: StandInMemory) -> None:
         self._recorder = recorder
         self._memory = memory
 
     def is_ready_for(self, certificate: Object) -> bool:
-        """Return True if the Certificate is valid, its issuer exists, and the CA above it has been issued."""
-        # A scenario's own Certificate is not validated. It may last only seconds, so that it expires during the run.
+        """Return True if the Certificate is valid, its issuer exists, and its signing CA has been issued."""
+        # Certificates that a scenario creates are not validated, so that a scenario can use a duration of a few seconds
+        # to test expiry. cert-manager would reject such a short duration.
         if self._is_planned(certificate) and refused_by_cert_manager(certificate):
             return False
         signer = self._signer_of(certificate)
@@ -53,7 +58,7 @@ class Signers:
         return self._authority(name)
 
     def discard_authorities(self, *, only_self_signed_leaves: bool) -> None:
-        """Have the next Certificates signed by new CAs."""
+        """Forget the CAs, so that the next certificates are signed by new CAs."""
         for name in list(self._memory.authorities):
             if not only_self_signed_leaves or name in self._memory.self_signed_leaves:
                 del self._memory.authorities[name]

@@ -1,4 +1,4 @@
-"""Removes the stand-in's CRDs from a cluster on which an install brings cert-manager's own."""
+"""Deletes the cert-manager stand-in's CRDs if the install contains the real cert-manager CRDs."""
 
 from functools import partial
 
@@ -20,12 +20,12 @@ def remove_stand_in_crds(api: Api, waiter: Waiter, install: Install) -> None:
     for crd in yaml.safe_load_all((bundled("fixtures") / "issuer" / "crds.yaml").read_text()):
         if _is_untouched(api.find(crd)):
             api.delete(crd)
-            what = "the stand-in issuer's CRDs to go"
+            what = "the CRDs of hookrace's cert-manager stand-in to be deleted"
             waiter.wait(partial(_is_gone, api, crd), _DELETION_SECONDS, what=what, reason="deletion", poll=0.1)
 
 
 def _is_untouched(live: Object | None) -> bool:
-    """Return True if the CRD is still the stand-in's, and no earlier release of the install has taken it over."""
+    """Return True if the CRD is still the stand-in's CRD, and no earlier version of the install has modified it."""
     managers = {entry["manager"] for entry in dig(live, "metadata", "managedFields", default=[])}
     return live is not None and managers - {"kube-apiserver"} == {"hookrace"} and not annotations_of(live)
 

@@ -1,1 +1,1 @@
-"""Replaces containers by stand-ins as their pods are created, so that the install's own objects stay unchanged."""
+"""Replaces containers with stand-ins when their pods are created, so that the user's manifests stay unchanged."""

@@ -19,23 +19,25 @@ _COMPUTE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 def default_replacements() -> Object:
-    """Return what replaces a container that has no instruction of its own."""
+    """Return the default stand-ins: "idle" keeps running, and "succeeds" exits immediately with status 0."""
     return {"idle": _toy_container("tolerant"), "succeeds": _toy_container("sleep", "0")}
 
 
 def swap_instructions(
     install: Install, ca: GeneratorCa, delays: Delays, addresses: Mapping[str, str], *, has_workers: bool
 ) -> Object:
-    """Return all that the webhook must know of an install. `addresses` has each added Service's IP, by DNS name."""
+    """Return the webhook's instructions for an install. `addresses` has each supplied Service's IP, by DNS name."""
     added_servers = [f"{server.namespace}/{describe(server.workload)}" for server in install.servers if server.added]
     return container_instructions(install.plan, ca, delays, addresses) | {
+        # In these namespaces, a stand-in keeps the original container's resource requests and limits.
         "bounded": [namespace_of(obj) for obj in install.objects if _limits_compute_resources(obj)],
+        # With worker nodes, pods keep their scheduling rules. The "outside" servers run on the control plane.
         "spread": {"outside": added_servers} if has_workers else {},
     }
 
 
 def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresses: Mapping[str, str]) -> Object:
-    """Return what each container becomes, which init container goes first, and which images really run."""
+    """Return each container's replacement, the init containers to insert first, and the images that really run."""
     containers = []
     for stand_in in plan.stand_ins:
         if replacement := _replacement(stand_in, ca, delays, addresses):
@@ -44,7 +46,8 @@ def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresse
             containers.append(instruction | {"volumes": stand_in.volumes})
     first_init_containers = {}
     for server in plan.servers:
-        if server.real and server.startup_delay:  # A real program cannot be told to start slowly.
+        # A real image has no option to start slowly, so an init container adds the delay.
+        if server.real and server.startup_delay:
             pause = _toy_container("sleep", f"{server.startup_delay:g}") | {"name": _STARTUP_DELAY_CONTAINER}
             first_init_containers[f"{server.namespace}/{describe(server.workload)}"] = pause
             containers.append(_instruction(server.workload, pause, pause, exact=False))
@@ -53,7 +56,10 @@ def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresse
 
 
 def _instruction(workload: Object, container: Object, replacement: Object, *, exact: bool) -> Object:
-    """With `exact`, the instruction applies only to a container whose image and command are as written."""
+    """Return the instruction to replace one container.
+
+    With `exact`, the instruction applies only if the container's image and command still match the manifest.
+    """
     return {
         "namespace": namespace_of(workload),
         "owner": describe(workload),
@@ -66,7 +72,7 @@ def _instruction(workload: Object, container: Object, replacement: Object, *, ex
 
 
 def _replacement(stand_in: StandIn, ca: GeneratorCa, delays: Delays, addresses: Mapping[str, str]) -> Object:
-    """Return the container that runs in the real one's place, or nothing if a default replacement does."""
+    """Return the container that replaces the original container, or an empty dict to use a default stand-in."""
     if stand_in.kubectl:
         arguments = [word.replace("$", "$$") for word in stand_in.kubectl]  # The kubelet must expand no variable.
         resources = {"requests": {"cpu": "10m", "memory": "32Mi"}}
@@ -80,7 +86,8 @@ def _replacement(stand_in: StandIn, ca: GeneratorCa, delays: Delays, addresses: 
     if stand_in.listeners:
         task |= {"serves": _serving_task(stand_in, ca, addresses), "flags": stand_in.flags}
     if task:
-        # The task is packed so that no name in it is taken for a variable, and none of its words for a private value.
+        # Compress and encode the task, so that the kubelet does not expand $(NAME) in it, and hookrace's redaction does
+        # not mistake any of its words for a secret.
         return _toy_container("stand-in", encoded(zlib.compress(json.dumps(task).encode())))
     if stand_in.fields:
         default: Object = default_replacements()["succeeds" if stand_in.ends else "idle"]
@@ -116,7 +123,7 @@ def _certgen_task(certgen: Certgen, ca: GeneratorCa, delays: Delays) -> Object:
 
 
 def _generator_task(work: Work, ca: GeneratorCa, delays: Delays) -> Object:
-    """Return the Secrets and caBundles that the stand-in keeps filled, with its pod's service account."""
+    """Return the Secrets and caBundles that the stand-in keeps filled, using its pod's ServiceAccount."""
     return {
         "ca": ca.bundle,
         "secret_lag": delays.certificate,
@@ -130,7 +137,7 @@ def _generator_task(work: Work, ca: GeneratorCa, delays: Delays) -> Object:
 
 
 def _limits_compute_resources(obj: Object) -> bool:
-    """Return True for a LimitRange or a ResourceQuota that would judge a pod by its requests and limits."""
+    """Return True for a LimitRange or ResourceQuota that restricts a pod's resource requests and limits."""
     if obj["kind"] not in ("LimitRange", "ResourceQuota"):
         return False
     quotas = dig(obj, "spec", "hard", default={})

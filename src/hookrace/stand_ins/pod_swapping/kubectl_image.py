@@ -14,7 +14,10 @@ _C_LIBRARY = ("/lib*/ld-linux*", *(f"/lib/*-gnu/lib{name}.so.?" for name in ("c"
 
 
 def load_kubectl_image(cluster: Cluster) -> None:
-    """Load the image unless the cluster has it. The node's kubectl fits its Kubernetes version and its processor."""
+    """Build and load the image, unless the cluster already has it.
+
+    The image uses the node's kubectl, which matches the cluster's Kubernetes version and CPU architecture.
+    """
     node = cluster.control_plane
 
     def on_the_node(script: str) -> str:

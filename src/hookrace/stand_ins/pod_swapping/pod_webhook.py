@@ -1,4 +1,7 @@
-"""Runs the pod-swapping webhook as a static pod on the control plane, and hands it each lab's instructions."""
+"""Runs hookrace's own mutating webhook, which swaps containers for stand-ins, and sends it each lab's instructions.
+
+The webhook runs as a static pod on the control plane node.
+"""
 
 import json
 import shlex
@@ -19,16 +22,17 @@ from hookrace.stand_ins.pki import Authority, encoded
 from hookrace.stand_ins.pod_swapping.instructions import default_replacements
 from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE, load_kubectl_image
 
-_FOLDER = "/var/lib/hookrace"  # On the node. It holds the webhook's certificate and one file for each lab.
+# A directory on the control plane node, with the webhook's certificate and one instruction file per lab.
+_FOLDER = "/var/lib/hookrace"
 _STATIC_POD_MANIFEST = "/etc/kubernetes/manifests/hookrace.json"
 _CONFIGURATION = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", labels.SWAP)
 _CHANGES_A_REAL_POD = "!request.dryRun && (oldObject == null || object.spec != oldObject.spec)"
-_IS_NO_MIRROR_POD = "!('system:nodes' in request.userInfo.groups)"
+_IS_NOT_A_MIRROR_POD = "!('system:nodes' in request.userInfo.groups)"
 _IS_IN_A_RENAMED_NAMESPACE = "request.namespace.matches('^hr[0-9a-f]{6}s-')"
 
 
 class PodWebhook:
-    """One lab's part of the webhook, which all the labs on a cluster share."""
+    """Configures the pod-swapping webhook for one lab. All labs on a cluster share the same webhook."""
 
     def __init__(self, connection: Connection, scope: LabScope, waiter: Waiter) -> None:
         self._cluster = connection.cluster
@@ -39,7 +43,7 @@ class PodWebhook:
         self._exempt_namespaces: set[str] = set()
 
     def follow(self, instructions: Object) -> None:
-        """Put an install's instructions in force. Earlier ones stay, since an old release may still create pods."""
+        """Send an install's instructions. Keep the old ones too, as an earlier version may still create pods."""
         is_first = not self._instructions
         earlier_containers = self._instructions.get("containers", [])
         self._instructions = instructions | {"containers": [*instructions["containers"], *earlier_containers]}
@@ -51,7 +55,10 @@ class PodWebhook:
                 load_kubectl_image(self._cluster)
 
     def exempt(self, objects: Iterable[Object]) -> None:
-        """Leave the pods in these workloads' namespaces alone. On a shared cluster, the webhook never sees them."""
+        """Do not swap containers in these workloads' namespaces.
+
+        This is needed only on an exclusive cluster. On a shared cluster, the webhook does not match those namespaces.
+        """
         namespaces = {namespace_of(obj) or self._scope.namespace for obj in objects if is_workload(obj)}
         if self._scope.exclusive and not namespaces <= self._exempt_namespaces:
             self._exempt_namespaces |= namespaces
@@ -68,7 +75,7 @@ class PodWebhook:
         )
 
     def _start(self) -> None:
-        """Wait until the webhook runs, and register it unless another lab has."""
+        """Wait until the webhook is running, and register it unless another lab has already done so."""
         is_registered = self._api.find(_CONFIGURATION) is not None
         if not is_registered and self._scope.exclusive:
             _save_kube_proxy(self._cluster)
@@ -85,7 +92,7 @@ class PodWebhook:
 
 
 def launch(cluster: Cluster) -> None:
-    """Have the kubelet start the webhook's pod unless it runs. This neither waits for it nor registers it."""
+    """Make the kubelet start the webhook's pod, if it is not running yet. Do not wait for it or register it."""
     authority = Authority()
     certificate, key = authority.issue([], ["127.0.0.1"])
     serving_pem, pod = (certificate + key).decode(), json.dumps(_static_pod())
@@ -100,9 +107,9 @@ def launch(cluster: Cluster) -> None:
 
 
 def _save_kube_proxy(cluster: Cluster) -> None:
-    """Save kube-proxy's pod on the nodes, so that the webhook can let it run again after a restart.
+    """Save kube-proxy's pod spec on the nodes, so that the webhook can let kube-proxy run after a cluster restart.
 
-    kube-proxy is privileged, so it gets a copy of its ConfigMap that no install can change.
+    kube-proxy is privileged, so it mounts a copy of its ConfigMap that the user's manifests cannot modify.
     """
     spec = cluster.api.items(reference("v1", "Pod", namespace="kube-system"), "k8s-app=kube-proxy")[0]["spec"]
     config_files = cluster.api.get(reference("v1", "ConfigMap", "kube-proxy", "kube-system"))["data"]
@@ -120,12 +127,12 @@ def _save_kube_proxy(cluster: Cluster) -> None:
 
 
 def _pod_name() -> str:
-    """The name changes with the image, so that a kept cluster gets the webhook of this version of hookrace."""
+    """Return the pod's name. It includes a hash of the image name, so a reused cluster gets the current webhook."""
     return f"hookrace-{cache.digest(pod_image.name())}"
 
 
 def _static_pod() -> Object:
-    """The webhook is a static pod, because no write to the API can stop or change one."""
+    """Return the webhook's pod. It is a static pod, so that no API request can stop or modify it."""
     container = toy.restricted(toy.container("swapper", "swapper", str(SWAP_PORT), _FOLDER))
     container["volumeMounts"] = [{"name": "plans", "mountPath": _FOLDER, "readOnly": True}]
     container["resources"] = {"requests": {"cpu": "100m"}}
@@ -136,7 +143,7 @@ def _static_pod() -> Object:
 
 
 def _configuration(ca: bytes, *, whole_cluster: bool) -> Object:
-    conditions = [_CHANGES_A_REAL_POD, _IS_NO_MIRROR_POD]
+    conditions = [_CHANGES_A_REAL_POD, _IS_NOT_A_MIRROR_POD]
     if not whole_cluster:
         conditions.append(_IS_IN_A_RENAMED_NAMESPACE)
     resources = ["pods", "pods/ephemeralcontainers"]
