@@ -99,7 +99,7 @@ def test_the_stand_in_writes_nothing_beside_a_real_issuer_on_a_cluster_that_is_t
     )
     run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain")
     checked = check_one(run, tmp_path, "own")
-    assert any("taken over" in event.text for variant in checked.variants for event in variant.timeline)
+    assert any("install is reused" in event.text for variant in checked.variants for event in variant.timeline)
     issuances = [event for variant in checked.variants for event in events(variant, "certificate-issued")]
     assert issuances
     assert [event for event in issuances if event.data["renewal"]] == []

@@ -184,4 +184,4 @@ def test_a_cluster_is_handed_on_after_a_rotation_even_if_that_refuses_a_change_t
     rotation, enforcer = checked[name].variants
     patches = (each.data for each in rotation.timeline if each.kind == "admission" and each.data["verb"] == "patch")
     assert any(each["result"] == "refused" and each["name"].startswith("gate-") for each in patches) == is_refused
-    assert any("taken over" in each.text for each in enforcer.timeline)
+    assert any("install is reused" in each.text for each in enforcer.timeline)

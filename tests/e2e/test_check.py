@@ -33,7 +33,7 @@ def flawed(machine):
 def test_a_server_that_locks_itself_out_is_not_waited_for_to_the_end(flawed):
     (outage,) = [each for each in flawed.ends_with(1).result.variants if each.params["situation"] == "outage"]
     (ended,) = [each for each in outage.timeline if each.kind == "deadline-missed"]
-    assert "only such a pod could answer" in ended.text
+    assert "a webhook that those same pods serve" in ended.text
 
 
 def test_each_flaw_is_found_where_it_is(flawed):
@@ -80,7 +80,7 @@ def test_each_flaw_is_found_where_it_is(flawed):
 def test_a_cluster_is_handed_on_and_no_situation_counts_the_pods_of_the_one_before(flawed):
     variants = [each for each in flawed.ends_with(1).result.variants if not each.skipped]
     pods = [{each.subject for each in events(outcome, "pod-created", "webhook") if each.t >= 0} for outcome in variants]
-    handed = [each for each in variants if any("taken over" in one.text for one in events(each, "action"))]
+    handed = [each for each in variants if any("install is reused" in one.text for one in events(each, "action"))]
     assert (len(variants), len(handed) >= 3) == (11, True)
     assert len(set().union(*pods)) == sum(map(len, pods))
 
