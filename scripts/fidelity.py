@@ -16,12 +16,14 @@ import yaml
 from corpus import installs_in, namespace_for
 
 from hookrace import HookraceError, Lab, Subject, scenario
-from hookrace.cluster.api import UnknownKind
+from hookrace.cluster import records
+from hookrace.cluster.api import Api, UnknownKind
 from hookrace.cluster.settings import Settings
+from hookrace.cluster.transport import HttpTransport
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
 from hookrace.installers.batches import Batch
 from hookrace.installers.kubectl.tool import KUBECTL_SERVER_SIDE
-from hookrace.machine import helm_binary, scratch
+from hookrace.machine import binaries, helm_binary, scratch
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
@@ -70,30 +72,38 @@ def _writer_of(obj: Object, steps: Steps) -> str:
     return "" if set(managers) & set(_TOOLS) else next(iter(managers), "")
 
 
+def _kubeconfig_of(lab: Lab) -> Path:
+    return next(record.kubeconfig for record in records.every() if lab.nodes[0].name in record.nodes)
+
+
+def _api_of(lab: Lab) -> Api:
+    return Api(HttpTransport(_kubeconfig_of(lab)))
+
+
 def _dump(lab: Lab, batch: Batch) -> Dump:
     """Hooks, and Jobs with a time to live, come and go. Pods are what hookrace changes."""
-    found = {}
+    api, found = _api_of(lab), {}
     for each in batch.documents:
         is_passing = each.hooks or "ttlSecondsAfterFinished" in dig(each.obj, "spec", default={})
         with suppress(UnknownKind):
-            if not is_passing and each.obj["kind"] != "Pod" and (live := lab._connection.api.find(each.obj)):
+            if not is_passing and each.obj["kind"] != "Pod" and (live := api.find(each.obj)):
                 found[each.ref] = live
     return found
 
 
 def _bare(lab: Lab, *command: str | Path) -> str:
     with scratch.folder() as home:
-        env = helm_binary.environment(home, lab._connection.kubeconfig)
+        env = helm_binary.environment(home, _kubeconfig_of(lab))
         return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
 
 def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[Steps]]]:
     """Also the fields that a chart renders differently each time."""
-    install, kubectl = subject.install, lab._connection.kubectl()
+    install, api, kubectl = subject.install, _api_of(lab), binaries.find("kubectl", Settings().kubernetes)
     (batch,) = install.batches
     for each in install.plan.supplies:
         if each["kind"] in ("Namespace", "CustomResourceDefinition"):
-            lab._connection.api.create(each)
+            api.create(each)
     if batch.deploy_tool.installs_chart:
         chart: list[str | Path] = ["release", path, f"--namespace={batch.release.namespace}"]
         _bare(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
@@ -109,7 +119,7 @@ def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict
     first = _dump(lab, batch)
     # No server runs here, so its webhooks are taken away for what they refused, or whose kind came too late.
     for each in (each for each in first.values() if each["kind"] in CONFIGURATION_KINDS):
-        lab._connection.api.patch(each, {"webhooks": []})
+        api.patch(each, {"webhooks": []})
     lab.observe(2)
     for document in (each for each in batch.documents if each.ref not in first):
         with scratch.folder() as folder:

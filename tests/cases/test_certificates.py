@@ -4,7 +4,7 @@ import base64
 
 import pytest
 from e2e.check_command import check_all, check_one
-from e2e.outcome_queries import events
+from e2e.outcome_queries import events, reused_the_install
 from installs import images, real_server_faults
 from installs.faults import CAREFUL, ONLY_CONVERTING, SOUND, document
 from installs.inputs import INSTALLS, Install, Run
@@ -12,18 +12,19 @@ from installs.stand_in_faults import CERTGEN
 
 from hookrace import scenario
 
+# For each case: the fault's name in the finding's key, and then the edits that fix it.
 NEVER_ISSUED = {
     "cm_acme": (
-        "cannot validate w.guard.svc",
+        "acme-for-a-service",
         ("{acme: {server: 'https://acme.example.invalid'}}", "{selfSigned: {}}"),
     ),
-    "cm_ca_without_isca": ("is not a CA", ("commonName: root,", "commonName: root, isCA: true,")),
+    "cm_ca_without_isca": ("not-a-ca", ("commonName: root,", "commonName: root, isCA: true,")),
     "cm_clusterissuer_namespace": (
-        "only in namespace cert-manager",
+        "ca-in-another-namespace",
         ("kind: ClusterIssuer\nmetadata: {name: ca}", "kind: Issuer\nmetadata: {name: ca, namespace: guard}"),
         (", kind: ClusterIssuer}", "}"),
     ),
-    "cm_invalid_certificate": ("commonName has 70 bytes", ("a" * 70, "a" * 64)),
+    "cm_invalid_certificate": ("refused-by-cert-manager", ("a" * 70, "a" * 64)),
 }
 SPARES_ITS_OWN = ("key: guard/ignore, operator: DoesNotExist", "key: guarded, operator: Exists")
 UNUSED_AND_INVALID = document(
@@ -48,10 +49,15 @@ def issued(tmp_path_factory):
 @pytest.mark.parametrize("name", NEVER_ISSUED)
 def test_a_certificate_that_cert_manager_never_issues_is_not_issued(issued, name):
     (error,) = issued[name].at_least("error")
-    assert (error.id, NEVER_ISSUED[name][0] in error.summary) == ("wrong-certificate", True), error
+    assert (error.id, NEVER_ISSUED[name][0] in error.key) == ("wrong-certificate", True), error
     assert "w-tls" not in [event.data["secret"] for event in events(issued[name].variants[0], "certificate-issued")]
     assert issued[f"{name}-fixed"].at_least("error") == []
     assert all(webhook.exercised for webhook in issued[f"{name}-fixed"].webhooks)
+
+
+def test_an_invalid_certificate_has_its_field_named(issued):
+    (error,) = issued["cm_invalid_certificate"].at_least("error")
+    assert "commonName" in error.summary
 
 
 def test_an_invalid_certificate_is_an_error_even_if_no_webhook_needs_it(issued):
@@ -99,7 +105,7 @@ def test_the_stand_in_writes_nothing_beside_a_real_issuer_on_a_cluster_that_is_t
     )
     run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain")
     checked = check_one(run, tmp_path, "own")
-    assert any("install is reused" in event.text for variant in checked.variants for event in variant.timeline)
+    assert any(map(reused_the_install, checked.variants))
     issuances = [event for variant in checked.variants for event in events(variant, "certificate-issued")]
     assert issuances
     assert [event for event in issuances if event.data["renewal"]] == []

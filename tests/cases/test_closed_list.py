@@ -93,8 +93,8 @@ def test_an_install_that_works_has_no_error(checked, name):
 
 
 def test_a_configuration_that_is_a_hook_loses_its_ca_bundle_in_an_upgrade(checked):
-    assert "is a hook" in checked["job-injects"].the("upgrade-gap").summary
-    assert "is a hook" not in checked["new-ca"].the("upgrade-gap").summary
+    assert "ValidatingWebhookConfiguration/hook" in checked["job-injects"].the("upgrade-gap").summary
+    assert "ValidatingWebhookConfiguration/" not in checked["new-ca"].the("upgrade-gap").summary
 
 
 def test_a_new_ca_says_what_it_assumes_of_the_server(checked):

@@ -91,14 +91,13 @@ def test_each_kind_of_tightening_is_found_and_no_loosening(checked):
 
 def test_helm_itself_runs_the_hooks_and_a_finding_points_at_the_template(checked):
     (outcome,) = checked["new-path"].variants
-    steps = [
-        each.text
-        for each in outcome.timeline
-        if each.text.startswith(("helm ", "migrate-")) and each.kind in ("action", "pod-created")
-    ]
-    assert [each.split()[1] for each in steps] == ["install", "upgrade", "is"]
+    steps = []
+    for event in outcome.timeline:
+        if event.kind == "action" and event.text.startswith("helm "):
+            steps.append(event.text.split()[1])
+        elif event.kind == "pod-created" and event.subject.startswith("Pod/migrate-"):
+            steps.append("hook pod")
+    assert steps == ["install", "upgrade", "hook pod"]
     gap = checked["new-path"].the("upgrade-gap")
-    assert (
-        gap.file.endswith("templates/all.yaml")
-        and "gate.acme.example" in Path(gap.file).read_text().splitlines()[gap.line - 1]
-    )
+    assert gap.file.endswith("templates/all.yaml")
+    assert "gate.acme.example" in Path(gap.file).read_text().splitlines()[gap.line - 1]

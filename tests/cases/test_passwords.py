@@ -4,8 +4,7 @@ import json
 
 import pytest
 from e2e.check_command import check_one
-from e2e.machine import Machine
-from e2e.test_leaks import GITHUB
+from e2e.machine import GITHUB, Machine
 from installs import real_server_faults
 from installs.faults import CONVERTING
 from installs.inputs import INSTALLS, Run
@@ -16,7 +15,6 @@ from hookrace.machine import cache
 
 LEAKING_INSTALL = INSTALLS.parent / "faults/leak-escaped/install.yaml"
 IN_THE_INPUT = ["Q1262d88a2z", 'Hj4&p2<Wc8"v5', 'Kö§3"ßm8', "ab1\tcd2  ef3", r"r7\T4=é;2q"]
-POLICIES = "admissionregistration.k8s.io/v1"
 
 
 @pytest.fixture

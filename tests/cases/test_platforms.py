@@ -2,6 +2,7 @@
 
 import pytest
 from e2e.check_command import check_all
+from e2e.outcome_queries import evidence_of
 from installs.faults import CAREFUL, SOUND, document, runs_of
 from installs.inputs import Repository, Run
 from installs.platform_faults import APART, MORE, MUTUAL, PLACEHOLDER, TWO, gate, platform
@@ -67,7 +68,8 @@ def test_a_drain_cordons_each_worker_and_is_blocked_only_with_none_to_spare(chec
     drain, _ = checked["cordons"].variants
     assert sum(each.text.endswith("is cordoned") for each in drain.timeline) == 2
     assert checked["cordons"].ids("warning") == set()
-    assert "fits nowhere" in checked["no-node-to-spare"].the("drain-blocked").summary
+    crowded = checked["no-node-to-spare"]
+    assert evidence_of(crowded.the("drain-blocked"), crowded.variants[0])[0].data["has_no_room"]
 
 
 @pytest.mark.parametrize(("name", "finding"), [("proved", "deadlock"), ("proved-drift", "drift-fight")])

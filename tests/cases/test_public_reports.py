@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 import yaml
 from e2e.check_command import check_all
+from e2e.outcome_queries import reused_the_install
 from installs import faults, release_faults, stand_in_faults
 from installs.faults import CAREFUL, CONFIGURATION, SPARES_THE_API_SERVER, bad, runs_of
 from installs.inputs import INSTALLS, LATER, Install, Run
@@ -184,4 +185,4 @@ def test_a_cluster_is_handed_on_after_a_rotation_even_if_that_refuses_a_change_t
     rotation, enforcer = checked[name].variants
     patches = (each.data for each in rotation.timeline if each.kind == "admission" and each.data["verb"] == "patch")
     assert any(each["result"] == "refused" and each["name"].startswith("gate-") for each in patches) == is_refused
-    assert any("install is reused" in each.text for each in enforcer.timeline)
+    assert reused_the_install(enforcer)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from e2e.check_command import check_all, check_one
+from e2e.outcome_queries import evidence_of
 from installs.faults import SOUND, document
 from installs.inputs import INSTALLS, LATER, Install, Repository, Run
 from installs.platform_faults import WIDGET, application, helm_release
@@ -118,7 +119,7 @@ def test_retried_after_helms_race_with_its_crds_which_flux_does_not_have(retried
     by_helm = retried["large-crds"]
     installs = [event for event in by_helm.variants[0].timeline if event.text.startswith("helm install release")]
     lost_the_race = len(installs) > 1  # the API server's speed decides that
-    said = ["This is a race in Helm" in error.summary for error in by_helm.at_least("error")]
+    said = ["helm-does-not-wait" in error.key for error in by_helm.at_least("error")]
     assert said == ([True] if lost_the_race else [])
     assert [webhook.exercised for webhook in by_helm.webhooks] == [True]
     assert errors_of(retried["large-crds-by-flux"]) == []
@@ -163,19 +164,29 @@ def test_ordered_well_is_no_error(ordered, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "finding", "words"),
+    ("name", "finding", "part_of_key"),
     [
-        ("namespace-last", "install-fails", "Namespace/nslast comes after"),
-        ("new-kind", "upgrade-fails", "no matches for kind"),
-        ("crd-in-templates", "install-fails", "which is among the templates"),
-        ("placeholder-crd", "install-fails", "caBundle of its conversion webhook is a placeholder"),
-        ("failing-job", "install-fails", "It keeps failing"),
-        ("restore-wrong-ca", "wrong-certificate", "is not signed by a CA in the caBundle"),
+        ("namespace-last", "install-fails", "Namespace/nslast:namespace-comes-later"),
+        ("new-kind", "upgrade-fails", "upgrade-fails:"),
+        ("crd-in-templates", "install-fails", "crd-in-the-templates"),
+        ("placeholder-crd", "install-fails", "crd-has-a-placeholder"),
+        ("failing-job", "install-fails", "Job/label-namespace"),
+        ("restore-wrong-ca", "wrong-certificate", "signed-by-another-ca"),
     ],
 )
-def test_ordered_badly_is_one_error_that_the_cluster_showed(ordered, name, finding, words):
+def test_ordered_badly_is_one_error_that_the_cluster_showed(ordered, name, finding, part_of_key):
     (error,) = ordered[name].at_least("error")
-    assert (error.id, words in error.summary, bool(error.evidence)) == (finding, True, True), error
+    assert (error.id, part_of_key in error.key, bool(error.evidence)) == (finding, True, True), error
+
+
+def test_an_upgrade_that_adds_a_crd_and_its_object_quotes_kubectl(ordered):
+    assert "no matches for kind" in ordered["new-kind"].the("upgrade-fails").summary
+
+
+def test_a_failing_job_is_blamed_on_its_container(ordered):
+    checked = ordered["failing-job"]
+    (rejection,) = evidence_of(checked.the("install-fails"), checked.variants[0])
+    assert rejection.data["by"] == "its own container"
 
 
 def test_ordered_with_a_placeholder_the_patch_leaves_it_out(ordered):

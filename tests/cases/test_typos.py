@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cases import typos
+from e2e.cluster_access import record_with_node
 
 from hookrace import Subject, scenario
 from hookrace.cluster.settings import Settings
-from hookrace.machine import helm_binary
+from hookrace.machine import binaries, helm_binary
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
@@ -47,12 +48,12 @@ class PlainCluster:
 
 def what_breaks(copies, controls, home):
     """By the id of each copy that does not work on a plain cluster, how it fails."""
-    broken = {}
+    broken, kubectl = {}, binaries.find("kubectl", Settings().kubernetes)
 
     @scenario("plainly", exclusive=True)
     def plainly(lab):
         lab.set_deadline(900)
-        cluster = PlainCluster(lab._connection.kubectl(), lab._connection.kubeconfig, home)
+        cluster = PlainCluster(kubectl, record_with_node(lab.nodes[0].name).kubeconfig, home)
         with ThreadPoolExecutor(3) as pool:
             installed = list(pool.map(cluster.installs, [*copies, *controls]))
         lab.wait_until(lambda: not cluster.unready_namespaces() & {one.id for one in controls}, "the controls")

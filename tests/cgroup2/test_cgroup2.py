@@ -1,17 +1,16 @@
 """What `make e2e-cgroup2` runs. The machine is emulated and slow, so no test here depends on a short time."""
 
-import pytest
+from functools import partial
 
-from hookrace.cluster import records
-from hookrace.machine import engine
+import pytest
+from e2e.cluster_access import record_named, run_on_control_plane
 
 PATIENT = {"ordering": "register-first", "startup_delay": 20, "cert_lag": 0, "rollout_deadline": 600}
 
 
 @pytest.fixture
 def on_node(hookrace_cluster):
-    (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
-    return lambda script: engine.named(record.engine).execute(record.nodes[0], script)
+    return partial(run_on_control_plane, record_named(hookrace_cluster.name))
 
 
 @pytest.mark.hookrace("startup-matrix", failure_policy="Fail", **PATIENT)

@@ -14,6 +14,7 @@ from unittest import mock
 from hookrace.machine import engine
 from hookrace.report import store
 
+GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "step-summary.md", "GITHUB_OUTPUT": "step-output"}
 QUICK = [
     "startup-matrix",
     *(f"--set={each}" for each in ("failure_policy=Fail", "ordering=verified", "startup_delay=0", "cert_lag=0")),

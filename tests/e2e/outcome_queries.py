@@ -26,6 +26,16 @@ def writes(outcome):
     return {each.label: each.result for each in outcome.writes}
 
 
+def reused_the_install(outcome):
+    """Return True if the situation took over the cluster of an earlier one. No typed field says so."""
+    return any("taken over" in action.text for action in events(outcome, "action"))
+
+
+def evidence_of(finding, outcome):
+    """Return the events of the outcome that the finding cites."""
+    return [outcome.timeline[index] for index in finding.evidence]
+
+
 def assert_untroubled(outcome, mutated=1):
     assert diagnosis(outcome) == ("healthy", None)
     assert outcome.admission.rejected == 0

@@ -13,14 +13,9 @@ def created(outcome, component):
 
 
 @pytest.mark.long
-@pytest.mark.hookrace("sidecar-race", design="native-sidecar")
-def test_a_native_sidecar_does_not_close_the_window(outcome):
-    test_fail_restarts_only_the_workload_that_creates_pods(outcome)
-
-
-@pytest.mark.long
-@pytest.mark.hookrace("sidecar-race", design="fail")
+@pytest.mark.hookrace("sidecar-race", design=["fail", "native-sidecar"])
 def test_fail_restarts_only_the_workload_that_creates_pods(outcome):
+    """A native sidecar has the same race as an ordinary one."""
     assert diagnosis(outcome) == ("degraded", "webhook-not-ready")
     assert "127.0.0.1:9443: connect: connection refused" in attempts(outcome, "refused")[0].data["error"]
     assert pods(outcome) == (2, 0)

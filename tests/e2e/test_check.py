@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from e2e.machine import Machine
-from e2e.outcome_queries import events
+from e2e.outcome_queries import events, reused_the_install
 from installs.faults import CAREFUL
 from installs.inputs import INSTALLS
 
@@ -33,7 +33,7 @@ def flawed(machine):
 def test_a_server_that_locks_itself_out_is_not_waited_for_to_the_end(flawed):
     (outage,) = [each for each in flawed.ends_with(1).result.variants if each.params["situation"] == "outage"]
     (ended,) = [each for each in outage.timeline if each.kind == "deadline-missed"]
-    assert "a webhook that those same pods serve" in ended.text
+    assert (ended.data["reason"], ended.data["waited"]) == ("server-pod", 0)
 
 
 def test_each_flaw_is_found_where_it_is(flawed):
@@ -67,20 +67,20 @@ def test_each_flaw_is_found_where_it_is(flawed):
     ]
     assert WIDGETS.splitlines()[by_id["self-deadlock"].line - 1] == "  - name: pods.example.com"
     assert by_id["self-deadlock"].replay.endswith("widgets.yaml --only outage")
-    assert re.search(r"\d+ of \d+ calls", by_id["ready-too-early"].summary)
+    assert re.search(r"\d+ of \d+", by_id["ready-too-early"].summary)
     assert by_id["ready-too-early"].assumption and not by_id["self-deadlock"].assumption
     assert by_id["install-race"].webhooks == ["pods.example.com", "widgets.example.com"]
     assert by_id["selector-conflict"].severity == "info"
     may_be_read = ("not-exercised", "missing-object", "install-fails")
     assert all(each.evidence for each in run.result.findings if each.id not in may_be_read)
-    assert "rotation was not run: no Certificate" in " ".join(run.result.check.notes)
+    assert any("rotation" in note and "Certificate" in note for note in run.result.check.notes)
     assert re.search(r"^::error .*widgets\.yaml,line=\d+", run.output, re.MULTILINE)
 
 
 def test_a_cluster_is_handed_on_and_no_situation_counts_the_pods_of_the_one_before(flawed):
     variants = [each for each in flawed.ends_with(1).result.variants if not each.skipped]
     pods = [{each.subject for each in events(outcome, "pod-created", "webhook") if each.t >= 0} for outcome in variants]
-    handed = [each for each in variants if any("install is reused" in one.text for one in events(each, "action"))]
+    handed = [each for each in variants if reused_the_install(each)]
     assert (len(variants), len(handed) >= 3) == (11, True)
     assert len(set().union(*pods)) == sum(map(len, pods))
 

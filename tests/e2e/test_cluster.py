@@ -4,13 +4,15 @@ import re
 import secrets
 import socket
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
+from e2e.cluster_access import record_named, run_on_control_plane
 
 from hookrace import HookraceError
-from hookrace.cluster import dns, kept_clusters, records
-from hookrace.machine import engine, pod_image
+from hookrace.cluster import dns, kept_clusters
+from hookrace.machine import pod_image
 
 SEND = """
 import socket, sys
@@ -42,11 +44,11 @@ def query(name):
 
 @pytest.fixture(scope="module")
 def on_node(hookrace_cluster):
-    (record,) = [each for each in records.every() if each.name == hookrace_cluster.name]
+    record = record_named(hookrace_cluster.name)
     cluster = kept_clusters.attach(record)
     dns.start(cluster)  # the seal must hold with it
     cluster.release()
-    return lambda script: engine.named(record.engine).execute(record.nodes[0], script)
+    return partial(run_on_control_plane, record)
 
 
 def test_the_cluster_has_a_name_and_a_kubeconfig_of_its_own(hookrace_cluster):

@@ -80,7 +80,18 @@ def test_a_50_mb_log_and_its_secrets_stay_out_of_the_result(outcome):
 
 
 def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
-    api, seen, gaps, closed = Api(HttpTransport(hookrace_cluster.kubeconfig)), [], [], threading.Event()
+    issuer = reference("cert-manager.io/v1", "ClusterIssuer", "made-in-the-gap")
+    seen, gaps, closed = [], [], threading.Event()
+
+    class ApiWhoseFirstWatchExpires(Api):
+        is_first_watch = True
+
+        def watch(self, path, resource_version):
+            if self.is_first_watch:
+                self.is_first_watch = False
+                self.apply(issuer)  # after the first list, so only a second list can show it
+                resource_version = "1"  # older than the kind itself
+            return super().watch(path, resource_version)
 
     class Sink:
         def changed(self, obj, *, gone):
@@ -89,10 +100,8 @@ def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
         def gap(self, kind, since, why):
             gaps.append(why)
 
+    api = ApiWhoseFirstWatchExpires(HttpTransport(hookrace_cluster.kubeconfig))
     watch = Watch(api, "cert-manager.io/v1", "ClusterIssuer", Sink())
-    watch._version = "1"  # older than the kind itself
-    issuer = reference("cert-manager.io/v1", "ClusterIssuer", "made-in-the-gap")
-    api.apply(issuer)
     threading.Thread(target=watch.run, args=(closed,), daemon=True).start()
     try:
         poll(lambda: gaps and "made-in-the-gap" in seen, "the watch to recover", 30)

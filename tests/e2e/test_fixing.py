@@ -88,4 +88,4 @@ def test_a_change_to_a_chart_is_proved(tmp_path, case, flags, name):
     repository(tmp_path, case, "chart")
     run(f"hookrace check chart {flags} --fail-on warning --prove-fixes", tmp_path, 1)
     finding = findings_in(tmp_path)[name]
-    assert (finding.proved, finding.change.startswith("fixes.diff changes")) == (True, True), finding
+    assert (finding.proved, bool(finding.changed_files)) == (True, True), finding

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from e2e.machine import Machine
+from e2e.machine import GITHUB, Machine
 from installs.inputs import INSTALLS
 
 from hookrace.machine import cache
@@ -39,7 +39,6 @@ kind: Service
 metadata: {name: rejected, namespace: acme}
 spec: {type: ExternalName, externalName: "CANARYrejected13:{{ .Values.dbPassword }}"}
 """
-GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "step-summary.md", "GITHUB_OUTPUT": "step-output"}
 
 
 def leaks_of(run):

@@ -62,7 +62,7 @@ def test_init_and_check_work_from_a_wheel_in_a_new_repository(tmp_path):
     shutil.copytree(INSTALLS / "cases/budget-in-values", folder / "charts/gate")
     path = f"{tmp_path / 'venv/bin'}:{os.defpath}:/usr/sbin:/sbin"
     shell.run("hookrace init && hookrace check", folder, PATH=path, PYTHONPATH="")
-    assert "changes charts/gate/values.yaml" in shell.findings_in(folder)["drain-blocked"].change
+    assert "charts/gate/values.yaml" in shell.findings_in(folder)["drain-blocked"].changed_files
 
 
 def test_the_docs_example_in_another_repository_under_xdist(machine, tmp_path):

@@ -75,7 +75,10 @@ def test_a_server_that_waits_for_its_predecessors_lease_gets_the_whole_wait(othe
     assert others["lease"].at_least("error") == []
     assert any("waiting for the lease" in text for text in others["lease"].variants[0].files.values())
     (error,) = others["lease-for-ever"].at_least("error")
-    assert (error.server, "second install" in error.summary) == ("Deployment acme/gate", True)
+    assert error.server == "Deployment acme/gate"
+    (outcome,) = others["lease-for-ever"].variants
+    uninstall = next(action for action in events(outcome, "action") if action.data["verb"] == "uninstall")
+    assert max(error.evidence) > outcome.timeline.index(uninstall)  # so it is the second install that fails
 
 
 def test_a_later_part_with_a_server_of_its_own_waits_for_the_bundle_of_the_one_before(others):

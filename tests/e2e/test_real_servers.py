@@ -112,7 +112,8 @@ def test_a_crash_is_found_and_a_sound_image_has_none(checked, name):
 @pytest.mark.long
 def test_a_crash_loop_under_ignore_is_told_with_its_code_and_log_before_any_wait_runs_out(checked):
     summary = checked["crashing"].the("never-answers").summary
-    assert all(each in summary for each in ("keeps crashing", "exit code 7", "unknown flag --no-such-flag"))
+    assert "exit code 7" in summary and "unknown flag --no-such-flag" in summary
+    assert events(checked["crashing"].variants[0], "deadline-missed")[0].data["waited"] == 0
     assert "no lease yet" in checked["crashing-once"].the("restarts-while-starting").summary
 
 

@@ -123,4 +123,4 @@ def test_it_is_upgraded_and_its_fix_is_a_value_in_the_users_file(oci, tmp_path):
     flags = f"--chart-version 2.0.0 --from {oci}:1.0.0 --values mine.yaml --only drain,upgrade --prove-fixes"
     run(f"hookrace check {oci} {flags} --fail-on warning", tmp_path, 1)
     finding = findings_in(tmp_path)["drain-blocked"]
-    assert (finding.proved, "changes mine.yaml" in finding.change) == (True, True), finding
+    assert (finding.proved, "mine.yaml" in finding.changed_files) == (True, True), finding

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 from e2e.check_command import check_all
+from e2e.cluster_access import record_with_node
 from installs.inputs import Install, Run
 from installs.platform_faults import MUTUAL
 
 from hookrace import scenario
-from hookrace.cluster import records
 from hookrace.cluster.kind_config import AUDIT_LOG
 from hookrace.cluster.settings import Settings
 from hookrace.runner.session import Session
@@ -41,8 +41,7 @@ kubectl create token admin; echo; kubectl create token narrow
 
 def kubeconfig_for(node, tokens):
     """Its current context leads nowhere."""
-    (record,) = [each for each in records.every() if node.name in each.nodes]
-    (cluster,) = yaml.safe_load(record.kubeconfig.read_text())["clusters"]
+    (cluster,) = yaml.safe_load(record_with_node(node.name).kubeconfig.read_text())["clusters"]
     return {
         "apiVersion": "v1",
         "kind": "Config",
@@ -71,7 +70,7 @@ def taken(tmp_path_factory):
 
     subject = WITH_VALUES.read(folder).with_overrides(prompt=True)
     with Session(Settings()) as session:
-        (outcome,) = session.run(lambda run: run([Variant(take, {}, subject)])).variants
+        (outcome,) = session.run([Variant(take, {}, subject)]).result().variants
     assert outcome.verdict != "error", outcome.cause
     assert seen["admin"].returncode == 0, seen["admin"].stderr
     return seen

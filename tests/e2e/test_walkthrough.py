@@ -6,10 +6,10 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from e2e.cluster_access import run_on_control_plane
 from e2e.shell import DOCS, findings_in, run
 
 from hookrace.cluster import records
-from hookrace.machine import engine
 
 pytestmark = pytest.mark.long
 
@@ -72,7 +72,7 @@ def test_piped_input_is_replayed_and_its_cluster_is_left_to_look_at(later):
     output = run(f"{findings_in(folder)['drain-blocked'].replay} --keep-cluster < /dev/null", folder)
     (record,) = [each for each in records.every() if f"export KUBECONFIG={each.kubeconfig}" in output]
     try:
-        budgets = engine.named(record.engine).execute(record.nodes[0], "kubectl get pdb -n acme -o name")
+        budgets = run_on_control_plane(record, "kubectl get pdb -n acme -o name")
     finally:
         record.remove()
     assert ("drain-blocked" in findings_in(folder), budgets.strip()) == (True, "poddisruptionbudget.policy/gate")
