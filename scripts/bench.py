@@ -1,4 +1,4 @@
-"""Measures the targets in docs/performance.md. Name some measures to run only those. Needs the machine to itself."""
+"""Measures the targets in docs/performance.md, or only the named measures. Run nothing else on the machine."""
 
 import statistics
 import subprocess
@@ -24,19 +24,19 @@ from hookrace.machine import binaries, engine, node_image, pod_image, shell
 INSTALL = Path("tests/installs/manifests/tagger.yaml")
 
 
-def hookrace(name: str, *arguments: str) -> Run:
+def run_matrix(name: str, *arguments: str) -> Run:
     return timed(name, [*HOOKRACE, "run", "startup-matrix", *arguments])
 
 
 @cache
 def on_warm_cluster(name: str, *arguments: str) -> Run:
     with warm_cluster():
-        return hookrace(name, *arguments)
+        return run_matrix(name, *arguments)
 
 
 def matrix() -> Iterator[Row]:
     whole = on_warm_cluster("matrix")
-    slowest = max(whole.result.variants, key=lambda each: each.seconds)
+    slowest = max(whole.result.variants, key=lambda outcome: outcome.seconds)
     alone = on_warm_cluster("alone", *(f"--set={name}={value}" for name, value in slowest.params.items()))
     yield at_most("matrix / slowest alone", whole.seconds, alone.seconds, 1.1)
     overhead = alone.seconds - alone.result.variants[0].seconds
@@ -44,14 +44,14 @@ def matrix() -> Iterator[Row]:
 
 
 def install() -> Iterator[Row]:
-    given = (f"--install={INSTALL}", "--set=startup_delay=10", "--set=cert_lag=0")
-    eight = on_warm_cluster("install", *given)
-    slowest = max(eight.result.variants, key=lambda each: each.seconds)
+    install_flags = (f"--install={INSTALL}", "--set=startup_delay=10", "--set=cert_lag=0")
+    eight = on_warm_cluster("install", *install_flags)
+    slowest = max(eight.result.variants, key=lambda outcome: outcome.seconds)
     narrowed = (f"--set={name}={slowest.params[name]}" for name in ("failure_policy", "ordering"))
-    alone = on_warm_cluster("install-alone", *given, *narrowed)
-    ran = len(eight.result.variants) == 8 and all(each.verdict != "error" for each in eight.result.variants)
-    measure, found, met = at_most("8 variants of an install / slowest alone", eight.seconds, alone.seconds, 2)
-    yield measure, found, ran and met
+    alone = on_warm_cluster("install-alone", *install_flags, *narrowed)
+    all_ran = len(eight.result.variants) == 8 and all(outcome.verdict != "error" for outcome in eight.result.variants)
+    measure, figures, met = at_most("8 variants of an install / slowest alone", eight.seconds, alone.seconds, 2)
+    yield measure, figures, all_ran and met
 
 
 def scale() -> Iterator[Row]:
@@ -63,16 +63,19 @@ def scale() -> Iterator[Row]:
 def verdicts() -> Iterator[Row]:
     idle = on_warm_cluster("repeats", "--repeat=10")
     with warm_cluster(), busy_core():
-        busy = hookrace("repeats-busy", "--repeat=10")
-    outcomes, seen = idle.result.variants + busy.result.variants, defaultdict(set)
+        busy = run_matrix("repeats-busy", "--repeat=10")
+    outcomes, verdicts_by_params = idle.result.variants + busy.result.variants, defaultdict(set)
     for outcome in outcomes:
-        seen[str(outcome.params)].add(outcome.verdict)
-    unsteady, errors = sum(len(each) > 1 for each in seen.values()), sum(each.verdict == "error" for each in outcomes)
-    found = f"{len(outcomes)} runs, {unsteady} variants differ, {errors} errors"
-    yield "20 repeats, 10 with a busy core: same verdicts", found, (len(outcomes), unsteady, errors) == (640, 0, 0)
+        verdicts_by_params[str(outcome.params)].add(outcome.verdict)
+    unstable, errors = (
+        sum(len(seen) > 1 for seen in verdicts_by_params.values()),
+        sum(outcome.verdict == "error" for outcome in outcomes),
+    )
+    figures = f"{len(outcomes)} runs, {unstable} variants differ, {errors} errors"
+    yield "20 repeats, 10 with a busy core: same verdicts", figures, (len(outcomes), unstable, errors) == (640, 0, 0)
 
 
-def _ours() -> float:
+def _hookrace_lifecycle_seconds() -> float:
     began = time.monotonic()
     cluster = create.create(Settings())
     try:
@@ -90,8 +93,8 @@ def _ours() -> float:
     return time.monotonic() - began
 
 
-def _plain() -> float:
-    """kind's own two commands on the same image, which runs no pod. The network is internal here too."""
+def _plain_kind_lifecycle_seconds() -> float:
+    """Time `kind create cluster` and `kind delete cluster` on the same image and an internal network, with no pod."""
     runtime, settings = engine.find(), Settings()
     image, program = node_image.ensure(runtime, settings.kubernetes, None), binaries.find("kind", settings.kubernetes)
     record = records.Record.new(runtime.choice, 0, "")
@@ -104,24 +107,34 @@ def _plain() -> float:
             (record.folder / "kind.yaml").write_text(
                 yaml.safe_dump({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", **plain})
             )
-            env, own = (
+            env, cluster_flags = (
                 kind.environment(runtime, record.folder),
                 [f"--name={record.name}", f"--kubeconfig={record.kubeconfig}"],
             )
             began = time.monotonic()
             shell.run(
-                [program, "create", "cluster", *own, f"--image={image.name}", f"--config={record.folder}/kind.yaml"],
+                [
+                    program,
+                    "create",
+                    "cluster",
+                    *cluster_flags,
+                    f"--image={image.name}",
+                    f"--config={record.folder}/kind.yaml",
+                ],
                 env=env,
             )
-            shell.run([program, "delete", "cluster", *own], env=env)
+            shell.run([program, "delete", "cluster", *cluster_flags], env=env)
             return time.monotonic() - began
         finally:
             record.remove()
 
 
 def lifecycle() -> Iterator[Row]:
-    _ours()  # fills the cache
-    ours, plain = map(statistics.median, zip(*[(_ours(), _plain()) for _ in range(3)], strict=True))
+    _hookrace_lifecycle_seconds()  # fills the cache
+    ours, plain = map(
+        statistics.median,
+        zip(*[(_hookrace_lifecycle_seconds(), _plain_kind_lifecycle_seconds()) for _ in range(3)], strict=True),
+    )
     yield at_most("create, first pod, delete / plain kind", ours, plain, 0.7)
 
 
@@ -140,29 +153,29 @@ def plugin() -> Iterator[Row]:
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {
-    each.__name__: each for each in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes)
+    measure.__name__: measure for measure in (plugin, lifecycle, matrix, install, scale, verdicts, bench_fixes.fixes)
 }
 
 
 def main(folder: str, names: list[str]) -> int:
-    of_check = {name: partial(each, Path(folder)) for name, each in bench_check.MEASURES.items()}
-    if unknown := set(names) - MEASURES.keys() - of_check.keys():
-        sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join([*MEASURES, *of_check])}.")
-    if not all(Path(folder, each).exists() for each in bench_check.INSTALLS):
-        need = f"The measures of `check` need DIR=folder, with {', '.join(bench_check.INSTALLS)} in it."
-        if folder or of_check.keys() & names:
-            sys.exit(need)
-        print(f"{need} They are left out.")
-        of_check = {}
-    measures: dict[str, Callable[[], Iterator[Row]]] = {**MEASURES, **of_check}
+    check_measures = {name: partial(measure, Path(folder)) for name, measure in bench_check.MEASURES.items()}
+    if unknown := set(names) - MEASURES.keys() - check_measures.keys():
+        sys.exit(f"There is no measure {unknown.pop()}. Accepted: {', '.join([*MEASURES, *check_measures])}.")
+    if not all(Path(folder, name).exists() for name in bench_check.INSTALLS):
+        requirement = f"The measures of `check` need DIR=folder, with {', '.join(bench_check.INSTALLS)} in it."
+        if folder or check_measures.keys() & names:
+            sys.exit(requirement)
+        print(f"{requirement} They are left out.")
+        check_measures = {}
+    measures: dict[str, Callable[[], Iterator[Row]]] = {**MEASURES, **check_measures}
     if records.every():
         sys.exit("Another cluster of hookrace's would disturb the figures. Run `make down` first.")
     OUT.mkdir(parents=True, exist_ok=True)
     missed = False
     for name in names or measures:
         print(f"... {name}", flush=True)
-        for measure, found, met in measures[name]():
-            print(f"{'met' if met else 'MISSED':7}{measure:56}{found}", flush=True)
+        for measure, figures, met in measures[name]():
+            print(f"{'met' if met else 'MISSED':7}{measure:56}{figures}", flush=True)
             missed |= not met
     return int(missed)
 

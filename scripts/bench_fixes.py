@@ -1,4 +1,4 @@
-"""How the time to make the fixes grows with the input. It needs no cluster."""
+"""Measures how the time to make the fixes grows with the input. It needs no cluster."""
 
 import tempfile
 import time
@@ -15,14 +15,14 @@ from hookrace.manifests.strategic_merge import patch_for
 from hookrace.privacy import texts_in
 
 _INSTALL = Path(__file__).parents[1] / "tests/faults/gke-fixes-clash/gate.yaml"
-_SLEEP = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
+_PRE_STOP_SLEEP = {"name": "server", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
 _PATCHES: dict[str, Object] = {
-    "Deployment": {"spec": {"template": {"spec": {"containers": [_SLEEP]}}}},
+    "Deployment": {"spec": {"template": {"spec": {"containers": [_PRE_STOP_SLEEP]}}}},
     "PodDisruptionBudget": {"spec": {"minAvailable": None, "maxUnavailable": 1}},
 }
 
 
-def _seconds(servers: int, config_maps: int) -> float:
+def _best_seconds(servers: int, config_maps: int) -> float:
     """The processor time of the quickest of three runs, with two fixes for each server, all in one file."""
     data = "".join(f"  key{number}: value\n" for number in range(100))
     documents = [
@@ -35,10 +35,10 @@ def _seconds(servers: int, config_maps: int) -> float:
     ]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("install.yaml").write_text("---\n".join(documents))
-        return min(_fix(Subject.read("install.yaml")) for _ in range(3))
+        return min(_seconds_to_fix(Subject.read("install.yaml")) for _ in range(3))
 
 
-def _fix(subject: Subject) -> float:
+def _seconds_to_fix(subject: Subject) -> float:
     install = subject.install
     patches = [
         patch_for(document.obj, change)
@@ -54,5 +54,5 @@ def _fix(subject: Subject) -> float:
 
 
 def fixes() -> Iterator[Row]:
-    yield at_most("fixing 50 servers / 5", _seconds(50, 0), _seconds(5, 0), 12)
-    yield at_most("fixing beside 1,000 ConfigMaps / 100", _seconds(1, 1000), _seconds(1, 100), 12)
+    yield at_most("fixing 50 servers / 5", _best_seconds(50, 0), _best_seconds(5, 0), 12)
+    yield at_most("fixing beside 1,000 ConfigMaps / 100", _best_seconds(1, 1000), _best_seconds(1, 100), 12)

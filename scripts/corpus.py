@@ -37,21 +37,22 @@ def main(folder: str, out: str, *flags: str) -> int:
     for file in installs_in(folder):
         began, reports = time.monotonic(), Path(out) / file.stem
         command = [sys.executable, "-m", "hookrace", "check", str(file), "--out", str(reports), *_options(file)]
-        ran = subprocess.run([*command, *flags], capture_output=True, text=True)
-        print(f"{file.name}: exit {ran.returncode} after {time.monotonic() - began:.0f} s")
-        if ran.returncode > 1:
-            failures += ran.returncode != 2
-            print(textwrap.indent(ran.stderr[-1500:].rstrip(), "  "), flush=True)
+        finished = subprocess.run([*command, *flags], capture_output=True, text=True)
+        print(f"{file.name}: exit {finished.returncode} after {time.monotonic() - began:.0f} s")
+        if finished.returncode > 1:
+            failures += finished.returncode != 2
+            print(textwrap.indent(finished.stderr[-1500:].rstrip(), "  "), flush=True)
             continue
         result = store.load(reports)
         assert result.check
-        exercised = sum(each.exercised for each in result.check.webhooks)
+        exercised = sum(webhook.exercised for webhook in result.check.webhooks)
         reached, total = reached + exercised, total + len(result.check.webhooks)
-        counts = Counter(f"{each.id} ({each.severity})" for each in result.findings)
+        counts = Counter(f"{finding.id} ({finding.severity})" for finding in result.findings)
         print(f"  {exercised} of {len(result.check.webhooks)} webhooks exercised")
         print("  " + ", ".join(f"{name} x{count}" for name, count in counts.items()), flush=True)
-        for each in (each for each in result.findings if each.change):
-            print(f"  {each.id}: {each.change} {each.proof}", flush=True)
+        for finding in result.findings:
+            if finding.change:
+                print(f"  {finding.id}: {finding.change} {finding.proof}", flush=True)
     print(f"{reached} of {total} webhooks exercised. The reports are in {out}.")
     return int(failures > 0)
 

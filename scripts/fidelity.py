@@ -27,33 +27,34 @@ from hookrace.machine import binaries, helm_binary, scratch
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
-Steps = tuple[str | int, ...]
+FieldPath = tuple[str | int, ...]
 Dump = dict[ObjectRef, Object]
 
 _TOOLS = ("kubectl", "kubectl-client-side-apply", "helm")
-# The API server chooses these, and the last is a copy of the rest.
-_CHOSEN = {"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "status"}
-_CHOSEN |= {"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "controller-uid"}
-_CHOSEN |= {"batch.kubernetes.io/controller-uid", "kubectl.kubernetes.io/last-applied-configuration"}
+# The API server sets these fields. The last-applied annotation only repeats the other fields.
+_SERVER_SET_FIELDS = {"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "status"}
+_SERVER_SET_FIELDS |= {"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "controller-uid"}
+_SERVER_SET_FIELDS |= {"batch.kubernetes.io/controller-uid", "kubectl.kubernetes.io/last-applied-configuration"}
 
 
-def _leaves(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+def _leaves(value: Any, field_path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     if not isinstance(value, dict | list):
-        yield steps, value
+        yield field_path, value
         return
     for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-        if step not in _CHOSEN:
-            yield from _leaves(part, (*steps, step))
+        if step not in _SERVER_SET_FIELDS:
+            yield from _leaves(part, (*field_path, step))
 
 
-def _differing(one: Object, other: Object) -> set[Steps]:
-    ours, theirs = dict(_leaves(one)), dict(_leaves(other))
-    return {steps for steps in ours | theirs if ours.get(steps) != theirs.get(steps)}
+def _differing_fields(first_copy: Object, second_copy: Object) -> set[FieldPath]:
+    ours, theirs = dict(_leaves(first_copy)), dict(_leaves(second_copy))
+    return {field_path for field_path in ours | theirs if ours.get(field_path) != theirs.get(field_path)}
 
 
-def _owns(fields: Object, value: Any, steps: Steps) -> bool:
-    for step in steps:
-        if not fields:  # it owns the whole
+def _owns_field(fields: Object, value: Any, field_path: FieldPath) -> bool:
+    """Return True if a managedFields entry covers the field at this path of the object."""
+    for step in field_path:
+        if not fields:  # the manager owns everything below this field
             return True
         if step not in (value if isinstance(value, dict) else range(len(value))):
             return False
@@ -66,9 +67,13 @@ def _owns(fields: Object, value: Any, steps: Steps) -> bool:
     return True
 
 
-def _writer_of(obj: Object, steps: Steps) -> str:
-    """The field manager that wrote it after the tool did. Empty if there is none."""
-    managers = [each["manager"] for each in obj["metadata"]["managedFields"] if _owns(each["fieldsV1"], obj, steps)]
+def _later_manager_of(obj: Object, field_path: FieldPath) -> str:
+    """Return the field manager that wrote the field after the deploy tool, or an empty string."""
+    managers = [
+        entry["manager"]
+        for entry in obj["metadata"]["managedFields"]
+        if _owns_field(entry["fieldsV1"], obj, field_path)
+    ]
     return "" if set(managers) & set(_TOOLS) else next(iter(managers), "")
 
 
@@ -81,62 +86,67 @@ def _api_of(lab: Lab) -> Api:
 
 
 def _dump(lab: Lab, batch: Batch) -> Dump:
-    """Hooks, and Jobs with a time to live, come and go. Pods are what hookrace changes."""
+    """Return the batch's live objects, without hooks and Jobs with a TTL (they vanish) or pods (they are swapped)."""
     api, found = _api_of(lab), {}
-    for each in batch.documents:
-        is_passing = each.hooks or "ttlSecondsAfterFinished" in dig(each.obj, "spec", default={})
+    for document in batch.documents:
+        is_transient = document.hooks or "ttlSecondsAfterFinished" in dig(document.obj, "spec", default={})
         with suppress(UnknownKind):
-            if not is_passing and each.obj["kind"] != "Pod" and (live := api.find(each.obj)):
-                found[each.ref] = live
+            if not is_transient and document.obj["kind"] != "Pod" and (live := api.find(document.obj)):
+                found[document.ref] = live
     return found
 
 
-def _bare(lab: Lab, *command: str | Path) -> str:
+def _run_tool(lab: Lab, *command: str | Path) -> str:
     with scratch.folder() as home:
         env = helm_binary.environment(home, _kubeconfig_of(lab))
         return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
 
-def _install_plainly(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[Steps]]]:
-    """Also the fields that a chart renders differently each time."""
+def _install_with_bare_tool(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[FieldPath]]]:
+    """Return the installed objects, and the fields that a chart renders differently each time."""
     install, api, kubectl = subject.install, _api_of(lab), binaries.find("kubectl", Settings().kubernetes)
     (batch,) = install.batches
-    for each in install.plan.supplies:
-        if each["kind"] in ("Namespace", "CustomResourceDefinition"):
-            api.create(each)
+    for supplied in install.plan.supplies:
+        if supplied["kind"] in ("Namespace", "CustomResourceDefinition"):
+            api.create(supplied)
     if batch.deploy_tool.installs_chart:
         chart: list[str | Path] = ["release", path, f"--namespace={batch.release.namespace}"]
-        _bare(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
-        one, other = (
-            [each for each in yaml.safe_load_all(_bare(lab, helm_binary.find(None), "template", *chart)) if each]
+        _run_tool(lab, helm_binary.find(None), "install", *chart, "--create-namespace", "--no-hooks")
+        first_copy, second_copy = (
+            [obj for obj in yaml.safe_load_all(_run_tool(lab, helm_binary.find(None), "template", *chart)) if obj]
             for _ in range(2)
         )
-        by_name = {describe(each): _differing(each, again) for each, again in zip(one, other, strict=True)}
-        return _dump(lab, batch), {each.ref: by_name.get(describe(each.obj), set()) for each in batch.documents}
+        by_name = {
+            describe(obj): _differing_fields(obj, rendered_again)
+            for obj, rendered_again in zip(first_copy, second_copy, strict=True)
+        }
+        return _dump(lab, batch), {
+            document.ref: by_name.get(describe(document.obj), set()) for document in batch.documents
+        }
     apply: list[str | Path] = [kubectl, "apply", "-f", path]
     apply += ["--server-side"] if batch.deploy_tool == KUBECTL_SERVER_SIDE else []
-    _bare(lab, *apply)
+    _run_tool(lab, *apply)
     first = _dump(lab, batch)
-    # No server runs here, so its webhooks are taken away for what they refused, or whose kind came too late.
-    for each in (each for each in first.values() if each["kind"] in CONFIGURATION_KINDS):
-        api.patch(each, {"webhooks": []})
+    # No server runs here. So remove the webhooks, and apply again the objects that they refused or that lacked a CRD.
+    for configuration in (obj for obj in first.values() if obj["kind"] in CONFIGURATION_KINDS):
+        api.patch(configuration, {"webhooks": []})
     lab.observe(2)
-    for document in (each for each in batch.documents if each.ref not in first):
+    for document in (document for document in batch.documents if document.ref not in first):
         with scratch.folder() as folder:
             (folder / "again.json").write_text(json.dumps(document.raw, default=str))
-            _bare(lab, *(folder / "again.json" if each == path else each for each in apply))
+            _run_tool(lab, *(folder / "again.json" if argument == path else argument for argument in apply))
     return _dump(lab, batch) | first, {}
 
 
 def compare(path: Path, session: Session) -> list[str]:
-    """Prints who else wrote what, and returns each difference that nobody else wrote."""
+    """Print the fields that other managers wrote, and return the differences that no such write explains."""
     subject = Subject.read(path, namespace=namespace_for(path))
     (batch, *others) = subject.install.batches
     if others or batch.deploy_tool.generates_objects:
-        raise HookraceError("no one real tool installs it")
+        raise HookraceError("it is not installed by a single run of kubectl or Helm")
     ours: Dump = {}
     theirs: Dump = {}
-    generated: dict[ObjectRef, set[Steps]] = {}
+    generated: dict[ObjectRef, set[FieldPath]] = {}
 
     @scenario("by-hookrace", exclusive=True)
     def by_hookrace(lab: Lab, subject: Subject) -> None:
@@ -144,25 +154,27 @@ def compare(path: Path, session: Session) -> list[str]:
         ours.update(_dump(lab, batch))
 
     @scenario("plainly", exclusive=True)
-    def plainly(lab: Lab) -> None:
+    def by_bare_tool(lab: Lab) -> None:
         lab.set_deadline(300)
-        dump, fields = _install_plainly(lab, path, subject)
+        dump, fields = _install_with_bare_tool(lab, path, subject)
         theirs.update(dump)
         generated.update(fields)
         lab.skip("its pods have no images")
 
-    session.run([Variant(by_hookrace, {}, subject), Variant(plainly, {}, Subject())]).result()
-    wrong = [f"{'/'.join(filter(None, ref))} is on one cluster only" for ref in ours.keys() ^ theirs.keys()]
+    session.run([Variant(by_hookrace, {}, subject), Variant(by_bare_tool, {}, Subject())]).result()
+    differences = [f"{'/'.join(filter(None, ref))} is on one cluster only" for ref in ours.keys() ^ theirs.keys()]
     written: Counter[str] = Counter()
     for ref in ours.keys() & theirs.keys():
-        for steps in _differing(ours[ref], theirs[ref]) - generated.get(ref, set()):
-            if manager := _writer_of(ours[ref], steps):
-                written[f"{ref.kind} {next(each for each in steps[::-1] if isinstance(each, str))} by {manager}"] += 1
+        for field_path in _differing_fields(ours[ref], theirs[ref]) - generated.get(ref, set()):
+            if manager := _later_manager_of(ours[ref], field_path):
+                written[
+                    f"{ref.kind} {next(step for step in field_path[::-1] if isinstance(step, str))} by {manager}"
+                ] += 1
             else:
-                wrong.append(f"{ref.kind}/{name_of(ours[ref])} differs at {'.'.join(map(str, steps))}")
-    print(f"{path.name}: {len(ours)} objects, {len(wrong)} differences")
+                differences.append(f"{ref.kind}/{name_of(ours[ref])} differs at {'.'.join(map(str, field_path))}")
+    print(f"{path.name}: {len(ours)} objects, {len(differences)} differences")
     print(*(f"  then {what} x{count}\n" for what, count in sorted(written.items())), sep="", end="", flush=True)
-    return wrong if ours else ["nothing was installed"]
+    return differences if ours else ["nothing was installed"]
 
 
 def main(folder: str) -> int:
@@ -170,12 +182,12 @@ def main(folder: str) -> int:
     for path in installs_in(folder):
         with Session(Settings()) as session:
             try:
-                wrong = compare(path, session)
-            except HookraceError as why:
-                print(f"{path.name}: not compared: {str(why).splitlines()[0]}")
+                differences = compare(path, session)
+            except HookraceError as error:
+                print(f"{path.name}: not compared: {str(error).splitlines()[0]}")
                 continue
-        print(*(f"  {each}\n" for each in wrong), sep="", end="", flush=True)
-        failed |= bool(wrong)
+        print(*(f"  {difference}\n" for difference in differences), sep="", end="", flush=True)
+        failed |= bool(differences)
     return int(failed)
 
 

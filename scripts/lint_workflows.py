@@ -1,4 +1,4 @@
-"""Runs the pinned actionlint on the workflows, and on action.yml's steps dressed as one."""
+"""Runs the pinned actionlint on the workflows, and on the steps of action.yml wrapped in a workflow."""
 
 import subprocess
 import sys
@@ -24,9 +24,9 @@ def main() -> int:
         return 0
     actionlint = conda.cached("actionlint", ["bin/actionlint"]) / "bin/actionlint"
     with tempfile.TemporaryDirectory() as scratch:
-        dressed = Path(scratch) / "action.yml"
-        dressed.write_text(action_as_workflow())
-        return subprocess.run([actionlint, *Path(".github/workflows").glob("*.yml"), dressed]).returncode
+        workflow = Path(scratch) / "action.yml"
+        workflow.write_text(action_as_workflow())
+        return subprocess.run([actionlint, *Path(".github/workflows").glob("*.yml"), workflow]).returncode
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Run:
 
 
 def processor_seconds() -> float:
-    """Since the machine started. A node is no child of the process that made it."""
+    """Return the whole machine's processor time since boot. A node is not a child of the process that made it."""
     user, nice, system, _idle, _disk, interrupts, soft_interrupts = map(
         int, Path("/proc/stat").read_text().split()[1:8]
     )
@@ -41,7 +41,7 @@ def processor_seconds() -> float:
 
 
 def timed(name: str, command: Sequence[str]) -> Run:
-    """Times the whole process, Python's start included."""
+    """Run a hookrace command and time the whole process, including Python's start."""
     began, used = time.monotonic(), processor_seconds()
     with (OUT / f"{name}.log").open("w") as log:
         process = subprocess.Popen([*command, "--out", str(OUT / name)], stdout=log, stderr=log)
@@ -52,7 +52,7 @@ def timed(name: str, command: Sequence[str]) -> Run:
 
 @contextmanager
 def warm_cluster() -> Iterator[None]:
-    """A new one each time, since a used one is busy deleting the last run's namespaces."""
+    """Keep a new cluster for the block. A used cluster would still be deleting the last run's namespaces."""
     cluster = create.create(Settings(keep=True))
     try:
         time.sleep(SETTLE_SECONDS)
@@ -70,5 +70,10 @@ def busy_core() -> Iterator[None]:
             spinner.kill()
 
 
-def at_most(measure: str, one: float, other: float, times: float) -> Row:
-    return f"{measure} <= {times:g}x", f"{one:.1f} s / {other:.1f} s = {one / other:.2f}x", one <= times * other
+def at_most(measure: str, measured: float, baseline: float, max_ratio: float) -> Row:
+    """Return the row for the target that `measured` is at most `max_ratio` times `baseline`."""
+    return (
+        f"{measure} <= {max_ratio:g}x",
+        f"{measured:.1f} s / {baseline:.1f} s = {measured / baseline:.2f}x",
+        measured <= max_ratio * baseline,
+    )

@@ -34,10 +34,10 @@ def sample() -> dict[str, int]:
 
 
 def _disk_used() -> int:
-    """On each file system that holds the checkout, the cache, temporary files or an engine's data."""
+    """Return the bytes used on the file systems of the checkout, the cache, temporary files and engine data."""
     folders = [Path.cwd(), cache.root(), Path.home(), Path(tempfile.gettempdir()), Path("/var/lib")]
-    by_device = {each.stat().st_dev: each for each in folders if each.exists()}
-    return sum(shutil.disk_usage(each).used for each in by_device.values())
+    by_device = {folder.stat().st_dev: folder for folder in folders if folder.exists()}
+    return sum(shutil.disk_usage(folder).used for folder in by_device.values())
 
 
 def main(command: list[str]) -> int:
@@ -54,17 +54,17 @@ def main(command: list[str]) -> int:
             peaks[name] = max(peaks[name], value - before[name])
         if peaks[_MEMORY] >= announced + _NOTEWORTHY_MEGABYTES:
             announced = peaks[_MEMORY]
-            print(f"[peak so far: {_in_words(peaks)}]", file=sys.stderr, flush=True)
+            print(f"[peak so far: {_describe(peaks)}]", file=sys.stderr, flush=True)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_INTERVAL_SECONDS)
     took = f"{time.monotonic() - began:.0f} s on {os.cpu_count()} cores"
-    print(f"Peak use above the start, in {took}: {_in_words(peaks)}", file=sys.stderr)
+    print(f"Peak use above the start, in {took}: {_describe(peaks)}", file=sys.stderr)
     if process.returncode < 0:
         return 128 - process.returncode
     return process.returncode
 
 
-def _in_words(amounts: dict[str, int]) -> str:
+def _describe(amounts: dict[str, int]) -> str:
     return ", ".join(f"{amount} {name}" for name, amount in amounts.items())
 
 

@@ -53,7 +53,7 @@ SKIPPED = {"adduser", "debconf", "dpkg", "init-system-helpers", "passwd", "awk",
 SKIPPED |= {"initramfs-tools", "kmod", "linux-base"}
 
 
-async def solve(specs: str, keep: str) -> list[Pin]:
+async def resolve_conda(specs: str, keep: str) -> list[Pin]:
     oldest_host = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in (("__glibc", "2.28"), ("__linux", "4.18"), ("__unix", "0"))
@@ -77,32 +77,34 @@ async def solve(specs: str, keep: str) -> list[Pin]:
 
 
 @cache
-def index(suite: str) -> dict[str, Packages]:
+def debian_index(suite: str) -> dict[str, Packages]:
     with urllib.request.urlopen(f"{debian.mirror()}/dists/{suite}/main/binary-amd64/Packages.xz") as response:
         text = lzma.decompress(response.read()).decode()
-    return {each["Package"]: each for each in Packages.iter_paragraphs(text, use_apt_pkg=False)}
+    return {package["Package"]: package for package in Packages.iter_paragraphs(text, use_apt_pkg=False)}
 
 
-def closure(suite: str, roots: str, follow: bool) -> list[Pin]:
+def resolve_debian(suite: str, roots: str, follow: bool) -> list[Pin]:
     found: dict[str, Packages] = {}
     queue = roots.split()
     while queue:
         name = queue.pop()
         if name not in found and name not in SKIPPED:
-            package = found[name] = index(suite)[name]
+            package = found[name] = debian_index(suite)[name]
             if follow:
                 queue += [
-                    either[0]["name"] for kind in ("depends", "pre-depends") for either in package.relations[kind] or []
+                    alternatives[0]["name"]
+                    for kind in ("depends", "pre-depends")
+                    for alternatives in package.relations[kind] or []
                 ]
     return [
         {
             "suite": suite,
             "package": name,
-            "version": each["Version"],
-            "file": each["Filename"],
-            "sha256": each["SHA256"],
+            "version": package["Version"],
+            "file": package["Filename"],
+            "sha256": package["SHA256"],
         }
-        for name, each in sorted(found.items())
+        for name, package in sorted(found.items())
     ]
 
 
@@ -119,5 +121,5 @@ if __name__ == "__main__":
     chosen = set(sys.argv[1:]) or {*CONDA, *DEBIAN}
     if unknown := chosen - {*CONDA, *DEBIAN}:
         sys.exit(f"There is no set {', '.join(sorted(unknown))}. Accepted: {', '.join([*CONDA, *DEBIAN])}.")
-    write("conda", list(CONDA), {name: asyncio.run(solve(*CONDA[name])) for name in chosen & CONDA.keys()})
-    write("debian", list(DEBIAN), {name: closure(*DEBIAN[name]) for name in chosen & DEBIAN.keys()})
+    write("conda", list(CONDA), {name: asyncio.run(resolve_conda(*CONDA[name])) for name in chosen & CONDA.keys()})
+    write("debian", list(DEBIAN), {name: resolve_debian(*DEBIAN[name]) for name in chosen & DEBIAN.keys()})

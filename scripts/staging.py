@@ -19,9 +19,9 @@ def unpack_debian(pin_sets: Sequence[str], folder: Path, wanted: Callable[[str],
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         with Layer(Path(scratch) / "all.tar") as layer:
             for pin_set in pin_sets:
-                layer.add_members(each for each in debian.files(pin_set, Path(scratch)) if wanted(each[0].name))
+                layer.add_members(member for member in debian.files(pin_set, Path(scratch)) if wanted(member[0].name))
         with tarfile.open(layer.path) as tar:
-            tar.extractall(folder, [each for each in tar if not each.linkname.startswith("/")], filter="tar")
+            tar.extractall(folder, [member for member in tar if not member.linkname.startswith("/")], filter="tar")
 
 
 def save_node_image(to: Path) -> str:
@@ -40,11 +40,11 @@ def copy_tools(other_cache: Path, *more_entries: Path) -> None:
         shutil.copytree(entry, other_cache / "tools" / entry.name, symlinks=True)
 
 
-def run_as_script(main: Callable[[list[str]], int], otherwise: str) -> None:
+def run_as_script(main: Callable[[list[str]], int], alternative: str) -> None:
     if len(sys.argv) < 3:
         sys.exit(f"Usage: {sys.argv[0]} OUTPUT_FOLDER PYTEST_COMMAND...")
     if not pins.run_here() or os.geteuid():
-        sys.exit(f"This needs root on x86-64 Linux. {otherwise}")
+        sys.exit(f"This needs root on x86-64 Linux. {alternative}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     try:
         with progress.shown_by(lambda text: print(text, flush=True)):

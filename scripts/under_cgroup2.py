@@ -15,9 +15,9 @@ from hookrace.core import progress
 from hookrace.core.errors import MachineError
 from hookrace.machine import cache, pins, private_podman, shell
 
-_SECONDS = 3600
+_TIMEOUT_SECONDS = 3600
 # Each of these spares the emulator work. The clock matters most, as Go programs read it all the time.
-_FASTER = "tsc=reliable clocksource=tsc no5lvl mitigations=off init_on_alloc=0 audit=0 apparmor=0"
+_FAST_KERNEL_FLAGS = "tsc=reliable clocksource=tsc no5lvl mitigations=off init_on_alloc=0 audit=0 apparmor=0"
 _MODULES = (
     r"net/|lib/|crypto/|drivers/(virtio/|block/virtio|net/veth)|fs/(9p|ext4|fscache|jbd2|mbcache|netfs|overlayfs)"
 )
@@ -31,7 +31,10 @@ def fetch(pin_set: str, wanted: re.Pattern[str]) -> Path:
 
 
 def make_disk(scratch: Path) -> str:
-    """Podman's storage with the node image in it, whose name is returned. Loading it is far slower under emulation."""
+    """Write a disk with Podman's storage and the node image, and return the image's name.
+
+    Loading the image inside the emulated machine would be far slower.
+    """
     image = staging.save_node_image(scratch / "node.tar")
     staging.copy_tools(scratch / "cache", private_podman.packages())
     env = os.environ | {"HOOKRACE_CACHE": str(scratch / "cache")}
@@ -79,15 +82,15 @@ def boot(scratch: Path, qemu: Path, guest: Path, out: Path) -> None:
     command += ["-icount", "shift=0"]
     command += ["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
     command += ["-kernel", kernel, "-initrd", scratch / "initrd.cpio"]
-    command += ["-append", f"console=ttyS0 loglevel=1 panic=-1 cgroup_no_v1=all {_FASTER}"]
+    command += ["-append", f"console=ttyS0 loglevel=1 panic=-1 cgroup_no_v1=all {_FAST_KERNEL_FLAGS}"]
     command += ["-drive", f"file={scratch / 'disk'},format=raw,if=virtio,cache=unsafe"]
     for tag, path in (("host", "/,readonly=on"), ("out", out), ("status", scratch / "status")):
         command += ["-virtfs", f"local,mount_tag={tag},security_model=none,multidevs=remap,path={path}"]
     env = os.environ | {"QEMU_MODULE_DIR": str(libraries / "qemu")}
     try:
-        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, timeout=_SECONDS)
+        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, timeout=_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired as error:
-        raise MachineError(f"the emulated machine did not finish in {_SECONDS} s") from error
+        raise MachineError(f"the emulated machine did not finish in {_TIMEOUT_SECONDS} s") from error
 
 
 def main(arguments: list[str]) -> int:

@@ -26,10 +26,10 @@ _PROXY = "http://127.0.0.1:9"  # nothing listens there
 
 
 def unpack_docker(folder: Path) -> None:
-    """Debian 13's Docker, since older ones ask for a capability that some machines lack; and an iptables for it."""
+    """Unpack iptables and Debian 13's Docker. Older versions need a capability that some machines lack."""
     staging.unpack_debian(["docker", "control-plane"], folder)
     libraries = folder / "usr/lib/x86_64-linux-gnu"
-    for path in libraries.glob("*.so*"):  # the host's C library must stay in charge
+    for path in libraries.glob("*.so*"):  # keep using the host's C library
         if not path.name.startswith(("libip", "libmnl", "libnf", "libxtables", "libnetfilter")):
             path.unlink()
 
@@ -43,11 +43,11 @@ def isolate(scratch: Path, out: Path) -> None:
         resolv_conf.parent.mkdir(parents=True, exist_ok=True)
         resolv_conf.touch()
     shell.run(["mount", "--bind", scratch / "resolv.conf", resolv_conf])
-    reveal([Path(sys.base_prefix), Path(sys.prefix), Path.cwd(), cache.root(), out, scratch])
+    make_reachable([Path(sys.base_prefix), Path(sys.prefix), Path.cwd(), cache.root(), out, scratch])
     shell.run(["mount", "--bind", scratch / "home/out", out])
 
 
-def reveal(folders: list[Path]) -> None:
+def make_reachable(folders: list[Path]) -> None:
     """Let the user reach folders below a closed one, such as /root. Only this mount namespace sees the change."""
     handles = {folder.resolve(): os.open(folder, os.O_PATH) for folder in folders}
     for folder, handle in sorted(handles.items()):
@@ -103,7 +103,7 @@ def run_as_user(home: Path, command: list[str]) -> int:
     return subprocess.run(command, env=env, user=_USER, group=_USER, extra_groups=[]).returncode
 
 
-def inside(scratch: Path, root: Path, image: str, out: Path, command: list[str]) -> int:
+def run_in_namespaces(scratch: Path, root: Path, image: str, out: Path, command: list[str]) -> int:
     isolate(scratch, out)
     daemon = start_daemon(scratch, root)
     try:
@@ -113,16 +113,16 @@ def inside(scratch: Path, root: Path, image: str, out: Path, command: list[str])
         shell.run(["docker", "load", "-i", scratch / "node.tar"], timeout=600)
         options = [f"--kind-image={add_dns_rewrite(image)}", "-p", "no:cacheprovider"]
         status = run_as_user(scratch / "home", [*command, *options])
-        if left := shell.run(["docker", "ps", "-aq"]).split():
-            raise MachineError(f"containers were left behind: {left}")
+        if leftover_containers := shell.run(["docker", "ps", "-aq"]).split():
+            raise MachineError(f"containers were left behind: {leftover_containers}")
         return status
     finally:
         daemon.terminate()
         daemon.wait(60)
 
 
-def outside(out: Path, command: list[str]) -> int:
-    """Everything is fetched first, as there is no network inside."""
+def prepare_and_unshare(out: Path, command: list[str]) -> int:
+    """Fetch everything, and then run this script again in namespaces that have no network."""
     root = cache.entry(f"docker-{cache.digest(pins.pinned('debian', 'docker'))}", "Fetching Docker", unpack_docker)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="hookrace-docker-") as folder:
@@ -131,8 +131,8 @@ def outside(out: Path, command: list[str]) -> int:
         (scratch / "home/out").mkdir(parents=True)
         image = staging.save_node_image(scratch / "node.tar")
         staging.copy_tools(scratch / "home/cache")
-        again: shell.CommandLine = [sys.executable, __file__, _INSIDE, scratch, root, image, out, *command]
-        with subprocess.Popen(["unshare", "--net", "--mount", *again]) as process:
+        inner_command: shell.CommandLine = [sys.executable, __file__, _INSIDE, scratch, root, image, out, *command]
+        with subprocess.Popen(["unshare", "--net", "--mount", *inner_command]) as process:
             try:
                 process.wait()
             finally:
@@ -145,8 +145,8 @@ def outside(out: Path, command: list[str]) -> int:
 def main(arguments: list[str]) -> int:
     if arguments[0] == _INSIDE:
         scratch, root, image, out, *command = arguments[1:]
-        return inside(Path(scratch), Path(root), image, Path(out), command)
-    return outside(Path(arguments[0]).resolve(), arguments[1:])
+        return run_in_namespaces(Path(scratch), Path(root), image, Path(out), command)
+    return prepare_and_unshare(Path(arguments[0]).resolve(), arguments[1:])
 
 
 if __name__ == "__main__":
