@@ -1,3 +1,5 @@
+"""Settings and fixtures for all the tests."""
+
 import warnings
 
 import pytest
@@ -11,7 +13,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="module")
 def kustomize():
-    """The pinned kubectl has it."""
+    """Put the pinned kubectl on PATH, since it includes kustomize."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(binaries.find("kubectl", pins.DEFAULT_KUBERNETES).parent), prepend=":")
         yield

@@ -13,7 +13,7 @@ from hookrace.report import store
 
 SCREENSHOTS = Path(__file__).parents[2] / "hookrace-out/screenshots"
 SCHEMES = ["light", "dark"]
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+OFFLINE_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 OVERFLOWS = "document.documentElement.scrollWidth > innerWidth"
 
 
@@ -21,18 +21,21 @@ OVERFLOWS = "document.documentElement.scrollWidth > innerWidth"
 def browser():
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     assert program, "these tests need chromium on PATH"
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as chromium:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=OFFLINE_FLAGS) as chromium,
+    ):
         yield chromium.new_page()
 
 
 def visit(browser, page, scheme="light", width=1280):
-    """Returns every URL that the page asked for."""
+    """Open the page, and return every URL that it requested."""
     browser.set_viewport_size({"width": width, "height": 1000})
     browser.emulate_media(color_scheme=scheme)
-    asked = []
-    browser.on("request", lambda request: asked.append(request.url))
+    requested_urls = []
+    browser.on("request", lambda request: requested_urls.append(request.url))
     browser.goto(page.as_uri())
-    return list(asked)
+    return list(requested_urls)
 
 
 @pytest.fixture
@@ -48,8 +51,8 @@ def render(result, folder):
 
 def luminance(colour):
     channels = [int(number) / 255 for number in re.findall(r"\d+", colour)[:3]]
-    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
-    return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+    linear = [channel / 12.92 if channel <= 0.04045 else ((channel + 0.055) / 1.055) ** 2.4 for channel in channels]
+    return sum(weight * channel for weight, channel in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -67,16 +70,16 @@ def test_a_cell_leads_to_its_swim_lanes(browser, page, scheme):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_text_stands_out_from_the_page(browser, page, scheme):
+def test_text_has_enough_contrast(browser, page, scheme):
     visit(browser, page, scheme)
-    ground = luminance(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert (ground > 0.5) == (scheme == "light")
-    inks = "[...new Set([...document.querySelectorAll('p, a, b, .badge')].map(e => getComputedStyle(e).color))]"
-    for ink in map(luminance, browser.evaluate(inks)):
-        assert (max(ink, ground) + 0.05) / (min(ink, ground) + 0.05) >= 4.5
+    background = luminance(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert (background > 0.5) == (scheme == "light")
+    text_colours = "[...new Set([...document.querySelectorAll('p, a, b, .badge')].map(e => getComputedStyle(e).color))]"
+    for foreground in map(luminance, browser.evaluate(text_colours)):
+        assert (max(foreground, background) + 0.05) / (min(foreground, background) + 0.05) >= 4.5
 
 
-def test_links_land_labels_fit_and_a_phone_does_not_scroll_sideways(browser, page):
+def test_anchors_resolve_and_the_page_fits_a_phone(browser, page):
     visit(browser, page, width=390)
     assert not browser.evaluate(OVERFLOWS)
     links = "[...document.querySelectorAll('a[href^=\"#\"]')].map(a => a.getAttribute('href').slice(1))"
@@ -89,7 +92,7 @@ def test_links_land_labels_fit_and_a_phone_does_not_scroll_sideways(browser, pag
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("name", "selector", "number"), [("staircase", ".point", 42), ("checked", ".finding", 2)])
-def test_sweeps_and_checks_lead_with_their_answer(browser, tmp_path, scheme, name, selector, number):
+def test_sweep_points_and_findings_are_on_the_first_screen(browser, tmp_path, scheme, name, selector, number):
     visit(browser, render(getattr(samples, name)(), tmp_path), scheme)
     browser.screenshot(path=SCREENSHOTS / f"sample-{name}-{scheme}.png")
     tops = browser.evaluate(f"[...document.querySelectorAll('{selector}')].map(e => e.getBoundingClientRect().top)")

@@ -1,4 +1,4 @@
-"""The stand-in issuer on a cluster: what it refuses to issue, how it injects, and what it leaves alone."""
+"""The stand-in for cert-manager on a cluster: which certificates it refuses, and how it injects and renews."""
 
 import base64
 
@@ -6,7 +6,7 @@ import pytest
 from e2e.check_command import check_all, check_one
 from e2e.outcome_queries import events, reused_the_install
 from installs import images, real_server_faults
-from installs.faults import CAREFUL, ONLY_CONVERTING, SOUND, document
+from installs.faults import BASE_INSTALL, CONVERSION_ONLY, HARDENED_INSTALL, add_document
 from installs.inputs import INSTALLS, Install, Run
 from installs.stand_in_faults import CERTGEN
 
@@ -26,90 +26,96 @@ NEVER_ISSUED = {
     ),
     "cm_invalid_certificate": ("refused-by-cert-manager", ("a" * 70, "a" * 64)),
 }
-SPARES_ITS_OWN = ("key: guard/ignore, operator: DoesNotExist", "key: guarded, operator: Exists")
-UNUSED_AND_INVALID = document(
+EXCLUDE_OWN_NAMESPACE = ("key: guard/ignore, operator: DoesNotExist", "key: guarded, operator: Exists")
+UNUSED_AND_INVALID = add_document(
     "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: metrics, namespace: acme}, "
     "spec: {secretName: metrics, dnsNames: [metrics], duration: 90d, issuerRef: {name: self}}}"
 )
 ONE_WEBHOOK = Install("../faults/flux/ks-drop-entry/app/all.yaml")
 TWO_WEBHOOKS = Install("../faults/flux/ks-drop-entry/old/app/all.yaml")
 MANY_FIELDS = ", ".join(f"f{number}: {{type: string}}" for number in range(6000))
-LARGE_CRD = ONLY_CONVERTING.edited(("size: {type: integer}", MANY_FIELDS))
+LARGE_CRD = CONVERSION_ONLY.edited(("size: {type: integer}", MANY_FIELDS))
 
 
 @pytest.fixture(scope="module")
-def issued(tmp_path_factory):
-    runs = {"unused": Run(SOUND.edited(UNUSED_AND_INVALID), "cold-start"), "ca-issuer": Run(CAREFUL, "rotation")}
-    for name, (_, *mending) in NEVER_ISSUED.items():
-        install = Install(f"../faults/gitops/{name}/w.yaml").edited(SPARES_ITS_OWN)
-        runs |= {name: Run(install, "cold-start"), f"{name}-fixed": Run(install.edited(*mending), "cold-start")}
+def issuer_checks(tmp_path_factory):
+    runs = {
+        "unused": Run(BASE_INSTALL.edited(UNUSED_AND_INVALID), "cold-start"),
+        "ca-issuer": Run(HARDENED_INSTALL, "rotation"),
+    }
+    for name, (_, *fixes) in NEVER_ISSUED.items():
+        install = Install(f"../faults/gitops/{name}/w.yaml").edited(EXCLUDE_OWN_NAMESPACE)
+        runs |= {name: Run(install, "cold-start"), f"{name}-fixed": Run(install.edited(*fixes), "cold-start")}
     return check_all(runs, tmp_path_factory.mktemp("inputs"), "issued")
 
 
 @pytest.mark.parametrize("name", NEVER_ISSUED)
-def test_a_certificate_that_cert_manager_never_issues_is_not_issued(issued, name):
-    (error,) = issued[name].at_least("error")
+def test_a_certificate_that_cert_manager_never_issues_is_not_issued(issuer_checks, name):
+    (error,) = issuer_checks[name].findings_at_least("error")
     assert (error.id, NEVER_ISSUED[name][0] in error.key) == ("wrong-certificate", True), error
-    assert "w-tls" not in [event.data["secret"] for event in events(issued[name].variants[0], "certificate-issued")]
-    assert issued[f"{name}-fixed"].at_least("error") == []
-    assert all(webhook.exercised for webhook in issued[f"{name}-fixed"].webhooks)
+    assert "w-tls" not in [
+        event.data["secret"] for event in events(issuer_checks[name].variants[0], "certificate-issued")
+    ]
+    assert issuer_checks[f"{name}-fixed"].findings_at_least("error") == []
+    assert all(webhook.exercised for webhook in issuer_checks[f"{name}-fixed"].webhooks)
 
 
-def test_an_invalid_certificate_has_its_field_named(issued):
-    (error,) = issued["cm_invalid_certificate"].at_least("error")
+def test_an_invalid_certificate_has_its_field_named(issuer_checks):
+    (error,) = issuer_checks["cm_invalid_certificate"].findings_at_least("error")
     assert "commonName" in error.summary
 
 
-def test_an_invalid_certificate_is_an_error_even_if_no_webhook_needs_it(issued):
-    (error,) = issued["unused"].at_least("error")
+def test_an_invalid_certificate_is_an_error_even_if_no_webhook_needs_it(issuer_checks):
+    (error,) = issuer_checks["unused"].findings_at_least("error")
     assert (error.id, error.basis, "Certificate/metrics" in error.summary) == ("wrong-certificate", "read", True)
-    assert issued["ca-issuer"].at_least("warning") == []
+    assert issuer_checks["ca-issuer"].findings_at_least("warning") == []
 
 
 def test_only_a_server_side_upgrade_fails_when_it_drops_an_injected_webhook(tmp_path):
     """As measured with cainjector v1.21.1."""
-    upgrade = ONE_WEBHOOK.over(TWO_WEBHOOKS)
+    upgrade = ONE_WEBHOOK.upgraded_from(TWO_WEBHOOKS)
     runs = {
-        "server-side": Run(upgrade.given(tool="flux"), "upgrade"),
-        "client-side": Run(upgrade.given(tool="argocd"), "upgrade"),
-        "adds-one": Run(TWO_WEBHOOKS.over(ONE_WEBHOOK).given(tool="flux"), "upgrade"),
+        "server-side": Run(upgrade.with_options(tool="flux"), "upgrade"),
+        "client-side": Run(upgrade.with_options(tool="argocd"), "upgrade"),
+        "adds-one": Run(TWO_WEBHOOKS.upgraded_from(ONE_WEBHOOK).with_options(tool="flux"), "upgrade"),
     }
     checked = check_all(runs, tmp_path, "dropped-webhook")
-    assert "sideEffects: Required value" in checked["server-side"].the("upgrade-fails").summary
-    assert checked["client-side"].at_least("error") == checked["adds-one"].at_least("error") == []
+    assert "sideEffects: Required value" in checked["server-side"].only_finding("upgrade-fails").summary
+    assert checked["client-side"].findings_at_least("error") == checked["adds-one"].findings_at_least("error") == []
 
 
-def test_the_stand_in_for_certgen_heeds_its_patch_mode_and_does_not_trim_hosts(tmp_path):
-    """The control, which may not update and so fails without --patch-mode, is `certgen-is-forbidden`."""
-    applies = CERTGEN.edited(
+def test_the_certgen_stand_in_honours_patch_mode_and_does_not_trim_hosts(tmp_path):
+    """The control is `certgen-is-forbidden`: without --patch-mode it fails, because it may not update."""
+    with_patch_mode = CERTGEN.edited(
         ("verbs: [get, update, patch]", "verbs: [get, patch]"), ("--patch-failure-policy=Fail", "--patch-mode=patch")
     )
-    spaced = CERTGEN.edited(("gate,gate.acme.svc", "gate, gate.acme.svc"))
-    runs = {"applies": Run(applies, "cold-start"), "spaced": Run(spaced, "cold-start")}
+    hosts_with_a_space = CERTGEN.edited(("gate,gate.acme.svc", "gate, gate.acme.svc"))
+    runs = {"applies": Run(with_patch_mode, "cold-start"), "spaced": Run(hosts_with_a_space, "cold-start")}
     checked = check_all(runs, tmp_path, "certgen")
-    assert checked["applies"].at_least("error") == []
+    assert checked["applies"].findings_at_least("error") == []
     assert all(webhook.exercised for webhook in checked["applies"].webhooks)
     assert checked["spaced"].ids("error") == {"wrong-certificate"}
 
 
-def test_a_renewal_makes_no_gap_of_its_own_for_a_large_crd(tmp_path):
+def test_a_renewal_loses_no_calls_for_a_large_crd(tmp_path):
     checked = check_one(Run(LARGE_CRD, "rotation"), tmp_path, "large")
-    assert checked.at_least("warning") == []
+    assert checked.findings_at_least("warning") == []
     # The control: calls are lost once the old CA is dropped at once, as before cert-manager 1.19.
-    assert checked.the("rotation-gap").severity == "info"
+    assert checked.only_finding("rotation-gap").severity == "info"
 
 
-def test_the_stand_in_writes_nothing_beside_a_real_issuer_on_a_cluster_that_is_taken_over(tmp_path):
-    own = real_server_faults.PROBED.edited(
-        document((INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text()), document(real_server_faults.ISSUER)
+def test_the_stand_in_renews_nothing_beside_a_real_issuer_on_a_reused_cluster(tmp_path):
+    with_own_issuer = real_server_faults.TAGGER_WITH_READINESS_PROBE.edited(
+        add_document((INSTALLS.parents[1] / "fixtures/issuer/crds.yaml").read_text()),
+        add_document(real_server_faults.ISSUER_DEPLOYMENT),
     )
-    run = Run(own.running(images.sound, images.issuer), "cold-start,hang,drain")
+    run = Run(with_own_issuer.with_images(images.healthy, images.issuer), "cold-start,hang,drain")
     checked = check_one(run, tmp_path, "own")
     assert any(map(reused_the_install, checked.variants))
     issuances = [event for variant in checked.variants for event in events(variant, "certificate-issued")]
     assert issuances
     assert [event for event in issuances if event.data["renewal"]] == []
-    assert checked.at_least("error") == []
+    assert checked.findings_at_least("error") == []
 
 
 @scenario("lost-secret", expected_seconds=15)

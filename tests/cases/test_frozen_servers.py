@@ -1,4 +1,4 @@
-"""What hookrace does to the node's processes: it freezes a whole server, and blames nobody for exits that it causes."""
+"""hookrace freezes every process of a hanging server, and does not report container exits that it caused itself."""
 
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from installs.inputs import Install, Run
 from hookrace import scenario
 from hookrace.machine import private_podman
 
-SERVER = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
-SERVER += ["--cert=/certs/tls.crt", "--key=/certs/tls.key"]
+SERVER_COMMAND = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", "--port=8443"]
+SERVER_COMMAND += ["--cert=/certs/tls.crt", "--key=/certs/tls.key"]
 # The official node images have runc, which signals only PID 1. The local image has crun, which signals every process.
-USE_ITS_LIBSECCOMP = "cat > /usr/lib/new && mv /usr/lib/new /usr/lib/*/libseccomp.so.2"
+REPLACE_LIBSECCOMP = "cat > /usr/lib/new && mv /usr/lib/new /usr/lib/*/libseccomp.so.2"
 USE_RUNC = """
 cat > /usr/local/bin/real-runc
 chmod +x /usr/local/bin/real-runc
@@ -27,13 +27,13 @@ systemctl restart containerd
 @scenario("hang-behind-a-wrapper", exclusive=True, expected_seconds=30)
 def hang_behind_a_wrapper(lab):
     (node,) = lab.nodes
-    node.run(USE_ITS_LIBSECCOMP, (private_podman.packages() / "lib/libseccomp.so.2").read_bytes())
+    node.run(REPLACE_LIBSECCOMP, (private_podman.packages() / "lib/libseccomp.so.2").read_bytes())
     node.run(USE_RUNC, (private_podman.packages() / "bin/runc").read_bytes())
-    wrapper = images.script("wrapped", f"import subprocess; subprocess.call({SERVER})")
-    install = real_server_faults.PROBED.edited(
+    wrapper = images.python_script("wrapped", f"import subprocess; subprocess.call({SERVER_COMMAND})")
+    install = real_server_faults.TAGGER_WITH_READINESS_PROBE.edited(
         ("  failurePolicy: Ignore\n", "  failurePolicy: Fail\n  timeoutSeconds: 2\n")
     )
-    app = lab.install(install.running(lambda: wrapper).read(Path(images.FOLDER) / "wrapped"))
+    app = lab.install(install.with_images(lambda: wrapper).read(Path(images.FOLDER) / "wrapped"))
     assert "tagger" in node.run("cat /run/containerd/runc/k8s.io/*/state.json")  # crun writes no such file
 
     def refused():

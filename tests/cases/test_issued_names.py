@@ -9,7 +9,7 @@ from installs.inputs import Install, Run
 
 from hookrace.stand_ins.pki import Authority
 
-PROGRAM = """
+SELF_ISSUING_SERVER = """
 import base64, json, os, ssl, time, urllib.error, urllib.request
 account = "/var/run/secrets/kubernetes.io/serviceaccount"
 def patch(path, operations):
@@ -32,29 +32,35 @@ os.execvp("python3", ["python3", "-m", "webhook_server", "webhook", *flags])
 """
 
 
-def issuing_for(service):
+def run_with_certificate_for(service):
     authority = Authority()
     certificate, key = authority.issue([f"{service}.acme.svc"])
     pems = {"tls.crt": certificate, "tls.key": key, "ca.crt": authority.pem}
     files = {name: b64encode(pem).decode() for name, pem in pems.items()}
     install = Install("cases/issues-its-own/install.yaml")
-    return Run(install.running(lambda: images.script(service, f"FILES = {files}{PROGRAM}")), "cold-start")
+    return Run(
+        install.with_images(lambda: images.python_script(service, f"FILES = {files}{SELF_ISSUING_SERVER}")),
+        "cold-start",
+    )
 
 
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory):
-    runs = {"wrong": issuing_for("another"), "right": issuing_for("gate")}
+    runs = {"wrong": run_with_certificate_for("another"), "right": run_with_certificate_for("gate")}
     return check_all(runs, tmp_path_factory.mktemp("inputs"), "issued-names")
 
 
-def test_a_wrong_name_is_one_error_for_all_webhooks_and_no_wait_runs_out(checked):
-    (error,), (outcome,) = checked["wrong"].at_least("error"), checked["wrong"].variants
+def test_a_wrong_name_is_one_error_for_all_webhooks_before_any_timeout(checked):
+    (error,), (outcome,) = checked["wrong"].findings_at_least("error"), checked["wrong"].variants
     assert (error.id, error.webhooks) == ("wrong-certificate", ["maps.acme.example", "services.acme.example"])
     assert [event.data["waited"] for event in outcome.timeline if event.kind == "deadline-missed"] == [0]
 
 
 def test_the_right_name_has_no_error(checked):
-    assert (checked["right"].at_least("error"), [one.exercised for one in checked["right"].webhooks]) == (
+    assert (
+        checked["right"].findings_at_least("error"),
+        [webhook.exercised for webhook in checked["right"].webhooks],
+    ) == (
         [],
         [True] * 2,
     )

@@ -1,37 +1,39 @@
-"""An install is an error wherever the user's own tool ends in failure, and the finding names the real cause."""
+"""If the user's own deploy tool fails, the check reports an error, and the finding names the real cause."""
 
 import json
 
 import pytest
 from e2e.check_command import check_all, check_one
 from e2e.outcome_queries import evidence_of
-from installs.faults import SOUND, document
-from installs.inputs import INSTALLS, LATER, Install, Repository, Run
+from installs.faults import BASE_INSTALL, add_document
+from installs.inputs import INSTALLS, THEN_SEPARATOR, Install, Repository, Run
 from installs.platform_faults import WIDGET, application, helm_release
 from installs.release_faults import chart
 
-ADMITS_ITSELF = chart("release-admits-itself")
+INTERCEPTS_OWN_OBJECTS = chart("release-admits-itself")
 NAMESPACE_LAST = Install("../faults/broken-but-green/nslast.yaml")
 FAILING_JOB = Install("../faults/failing-job-with-init/init.yaml")
 GENERATED_CA = Install("../faults/restore-of-a-generated-ca/good", options={"namespace": "acme"})
 PLACEHOLDER_CRD = Install("../faults/hook-object-of-a-new-kind/bad", options={"namespace": "acme"})
-RETRIES = "{strategy: {name: RetryOnFailure}}"
+RETRY_ON_FAILURE = "{strategy: {name: RetryOnFailure}}"
 _NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata: {name: nslast}\n"
-_MAY_LABEL = document(
+_GRANT_JOB_PERMISSION = add_document(
     "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: label}, "
     "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, "
     "subjects: [{kind: ServiceAccount, name: default, namespace: acme}]}"
 )
-_WIDGET_CRD, *_ = (INSTALLS / SOUND.path).read_text().split("---\n")
+_WIDGET_CRD, *_ = (INSTALLS / BASE_INSTALL.path).read_text().split("---\n")
 
 
-def by_flux(more=""):
-    return Repository({"apps.yaml": helm_release("gate", "chart", more), "chart": ADMITS_ITSELF}, ("apps.yaml",))
+def flux_repository(extra_spec=""):
+    return Repository(
+        {"apps.yaml": helm_release("gate", "chart", extra_spec), "chart": INTERCEPTS_OWN_OBJECTS}, ("apps.yaml",)
+    )
 
 
 def two_releases(sync_policy):
     """One chart, in the namespace `acme` by Flux and in `argo` by Argo CD. Both webhooks have the same name."""
-    guards_its_own_namespace = ADMITS_ITSELF.edited(
+    guards_its_own_namespace = INTERCEPTS_OWN_OBJECTS.edited(
         ("apiVersion: v1\nkind: Namespace\nmetadata: {name: acme}\n---\n", ""),
         ("namespace: acme", "namespace: {{ .Release.Namespace }} "),
         ("gate.acme.svc", "gate.{{ .Release.Namespace }}.svc"),
@@ -51,42 +53,44 @@ def two_releases(sync_policy):
 
 def with_large_crds(**options):
     """Plain Helm 4 lost the race for such a chart in 3 of 3 installs without --wait, and in 0 of 2 with it."""
-    fields = {f"field{at}": {"type": "object", "properties": {"a": {"type": "string"}}} for at in range(400)}
+    fields = {f"field{index}": {"type": "object", "properties": {"a": {"type": "string"}}} for index in range(400)}
     schema = {"openAPIV3Schema": {"type": "object", "properties": fields}}
     crds, objects = [], []
-    for at in range(15):
-        names = {"kind": f"Part{at}", "plural": f"part{at}s"}
+    for index in range(15):
+        names = {"kind": f"Part{index}", "plural": f"part{index}s"}
         versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
         spec = {"group": "large.example", "scope": "Cluster", "names": names, "versions": versions}
         crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
-        crds.append(crd | {"metadata": {"name": f"part{at}s.large.example"}})
+        crds.append(crd | {"metadata": {"name": f"part{index}s.large.example"}})
         objects.append({"apiVersion": "large.example/v1", "kind": names["kind"], "metadata": {"name": "first"}})
     files = {
         "chart/Chart.yaml": "{apiVersion: v2, name: gate, version: 0.1.0}",
         "chart/crds/all.yaml": "\n---\n".join(map(json.dumps, crds)),
         "chart/templates/parts.yaml": "\n---\n".join(map(json.dumps, objects)),
-        "chart/templates/all.yaml": SOUND,
+        "chart/templates/all.yaml": BASE_INSTALL,
     }
     return Repository(files, ("chart",), options=options)
 
 
-def errors_of(checked):
-    return [finding.id for finding in checked.at_least("error")]
+def error_ids(checked):
+    return [finding.id for finding in checked.findings_at_least("error")]
 
 
 @pytest.fixture(scope="module")
-def retried(tmp_path_factory):
+def retry_checks(tmp_path_factory):
     new_ca_at_each_render = GENERATED_CA.edited(
         ('(lookup "v1" "Secret" "acme" "gate-tls").data', "dict"),
-        document(
+        add_document(
             "{apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: acme.example/gate}, "
             "metadata: {name: late, annotations: {helm.sh/hook: post-install}}}"
         ),
     )
     runs = {
         "helm": Run(new_ca_at_each_render, "cold-start"),
-        "flux": Run(by_flux("install: {remediation: {retries: 3}}"), "cold-start"),
-        "flux-retries": Run(by_flux(f"install: {RETRIES}\n  upgrade: {RETRIES}"), "cold-start"),
+        "flux": Run(flux_repository("install: {remediation: {retries: 3}}"), "cold-start"),
+        "flux-retries": Run(
+            flux_repository(f"install: {RETRY_ON_FAILURE}\n  upgrade: {RETRY_ON_FAILURE}"), "cold-start"
+        ),
         "argo-automated": Run(two_releases("syncPolicy: {automated: {}}"), "cold-start"),
         "argo-manual": Run(two_releases(""), "cold-start"),
         "large-crds": Run(with_large_crds(), "cold-start"),
@@ -96,37 +100,40 @@ def retried(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["helm", "flux"])
-def test_retried_only_by_hookrace_is_an_error_and_the_rest_is_tested(retried, name):
-    assert errors_of(retried[name]) == ["install-race"]
-    assert [webhook.exercised for webhook in retried[name].webhooks] == [True]
+def test_a_failure_that_only_hookrace_retries_is_an_error_and_the_rest_is_tested(retry_checks, name):
+    assert error_ids(retry_checks[name]) == ["install-race"]
+    assert [webhook.exercised for webhook in retry_checks[name].webhooks] == [True]
 
 
-def test_retried_by_flux_itself_is_a_warning(retried):
-    assert (retried["flux-retries"].the("install-race").severity, errors_of(retried["flux-retries"])) == ("warning", [])
+def test_a_failure_that_flux_retries_is_a_warning(retry_checks):
+    assert (
+        retry_checks["flux-retries"].only_finding("install-race").severity,
+        error_ids(retry_checks["flux-retries"]),
+    ) == ("warning", [])
 
 
-@pytest.mark.parametrize(("name", "of_argo"), [("argo-automated", "warning"), ("argo-manual", "error")])
-def test_retried_or_not_each_release_of_one_chart_gets_its_own_finding(retried, name, of_argo):
-    races = {race.release: race for race in retried[name].findings if race.id == "install-race"}
+@pytest.mark.parametrize(("name", "argo_severity"), [("argo-automated", "warning"), ("argo-manual", "error")])
+def test_each_release_of_one_chart_gets_its_own_finding(retry_checks, name, argo_severity):
+    races = {race.release: race for race in retry_checks[name].findings if race.id == "install-race"}
     assert {release: (race.severity, race.server) for release, race in races.items()} == {
         "by-flux": ("error", "Deployment acme/gate"),
-        "by-argo": (of_argo, "Deployment argo/gate"),
+        "by-argo": (argo_severity, "Deployment argo/gate"),
     }
     assert "Flux" not in races["by-argo"].summary
 
 
-def test_retried_after_helms_race_with_its_crds_which_flux_does_not_have(retried):
-    by_helm = retried["large-crds"]
+def test_helms_race_with_its_crds_is_an_error_and_flux_has_no_such_race(retry_checks):
+    by_helm = retry_checks["large-crds"]
     installs = [event for event in by_helm.variants[0].timeline if event.text.startswith("helm install release")]
     lost_the_race = len(installs) > 1  # the API server's speed decides that
-    said = ["helm-does-not-wait" in error.key for error in by_helm.at_least("error")]
-    assert said == ([True] if lost_the_race else [])
+    is_helm_race = ["helm-does-not-wait" in error.key for error in by_helm.findings_at_least("error")]
+    assert is_helm_race == ([True] if lost_the_race else [])
     assert [webhook.exercised for webhook in by_helm.webhooks] == [True]
-    assert errors_of(retried["large-crds-by-flux"]) == []
+    assert error_ids(retry_checks["large-crds-by-flux"]) == []
 
 
 @pytest.fixture(scope="module")
-def ordered(tmp_path_factory):
+def order_checks(tmp_path_factory):
     wheel_crd = _WIDGET_CRD.replace("idget", "heel")
     wheel = WIDGET.replace("idget", "heel")
     namespace_first = (("---\n" + _NAMESPACE, ""), ("apiVersion: cert-manager.io/v1\nkind: Issuer", "FIRST"))
@@ -134,10 +141,15 @@ def ordered(tmp_path_factory):
     runs = {
         "namespace-last": Run(NAMESPACE_LAST, "drain"),
         "namespace-first": Run(NAMESPACE_LAST.edited(*namespace_first), "drain"),
-        "new-kind": Run(SOUND.edited(document(wheel_crd), document(wheel)).over(SOUND), "upgrade"),
-        "new-kind-then": Run(SOUND.edited(document(wheel_crd), ("", LATER + wheel)).over(SOUND), "upgrade"),
+        "new-kind": Run(
+            BASE_INSTALL.edited(add_document(wheel_crd), add_document(wheel)).upgraded_from(BASE_INSTALL), "upgrade"
+        ),
+        "new-kind-then": Run(
+            BASE_INSTALL.edited(add_document(wheel_crd), ("", THEN_SEPARATOR + wheel)).upgraded_from(BASE_INSTALL),
+            "upgrade",
+        ),
         "crd-in-templates": Run(
-            chart("release-admits-itself", "good").edited(document(wheel_crd), document(wheel)), "drain"
+            chart("release-admits-itself", "good").edited(add_document(wheel_crd), add_document(wheel)), "drain"
         ),
         "placeholder-crd": Run(PLACEHOLDER_CRD, "cold-start"),
         "no-placeholder": Run(
@@ -145,7 +157,7 @@ def ordered(tmp_path_factory):
             "cold-start",
         ),
         "failing-job": Run(FAILING_JOB, "drain"),
-        "passing-job": Run(FAILING_JOB.edited(_MAY_LABEL), "drain"),
+        "passing-job": Run(FAILING_JOB.edited(_GRANT_JOB_PERMISSION), "drain"),
         "restore": Run(GENERATED_CA, "restore"),
         "restore-wrong-ca": Run(
             GENERATED_CA.edited(
@@ -158,9 +170,9 @@ def ordered(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["namespace-first", "new-kind-then", "no-placeholder", "passing-job", "restore"])
-def test_ordered_well_is_no_error(ordered, name):
-    assert errors_of(ordered[name]) == []
-    assert all(webhook.exercised for webhook in ordered[name].webhooks)
+def test_a_correct_order_gives_no_error(order_checks, name):
+    assert error_ids(order_checks[name]) == []
+    assert all(webhook.exercised for webhook in order_checks[name].webhooks)
 
 
 @pytest.mark.parametrize(
@@ -174,28 +186,28 @@ def test_ordered_well_is_no_error(ordered, name):
         ("restore-wrong-ca", "wrong-certificate", "signed-by-another-ca"),
     ],
 )
-def test_ordered_badly_is_one_error_that_the_cluster_showed(ordered, name, finding, part_of_key):
-    (error,) = ordered[name].at_least("error")
+def test_a_wrong_order_gives_one_error_with_evidence(order_checks, name, finding, part_of_key):
+    (error,) = order_checks[name].findings_at_least("error")
     assert (error.id, part_of_key in error.key, bool(error.evidence)) == (finding, True, True), error
 
 
-def test_an_upgrade_that_adds_a_crd_and_its_object_quotes_kubectl(ordered):
-    assert "no matches for kind" in ordered["new-kind"].the("upgrade-fails").summary
+def test_an_upgrade_that_adds_a_crd_and_its_object_quotes_kubectl(order_checks):
+    assert "no matches for kind" in order_checks["new-kind"].only_finding("upgrade-fails").summary
 
 
-def test_a_failing_job_is_blamed_on_its_container(ordered):
-    checked = ordered["failing-job"]
-    (rejection,) = evidence_of(checked.the("install-fails"), checked.variants[0])
+def test_a_failing_job_is_blamed_on_its_container(order_checks):
+    checked = order_checks["failing-job"]
+    (rejection,) = evidence_of(checked.only_finding("install-fails"), checked.variants[0])
     assert rejection.data["by"] == "its own container"
 
 
-def test_ordered_with_a_placeholder_the_patch_leaves_it_out(ordered):
-    patch = ordered["placeholder-crd"].the("install-fails").patch
+def test_the_patch_removes_a_placeholder_ca_bundle_from_a_crd(order_checks):
+    patch = order_checks["placeholder-crd"].only_finding("install-fails").patch
     assert patch["spec"] == {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}
 
 
 def test_an_upgrade_with_an_empty_bundle_passes_once_that_is_left_out(tmp_path):
     install = chart("placeholder-conflicts", namespace="acme").edited(("caBundle: Cg==", 'caBundle: ""'))
     checked = check_one(Run(install, "upgrade", prove=True), tmp_path, "empty-bundle")
-    conflict = checked.the("upgrade-fails")
+    conflict = checked.only_finding("upgrade-fails")
     assert (conflict.patch["webhooks"][0]["clientConfig"], conflict.proved) == ({"caBundle": None}, True), conflict

@@ -1,7 +1,4 @@
-"""Wherever a typo breaks an install on a plain cluster, `check` is red.
-
-On the plain cluster, bare kubectl or Helm installs each copy and its real program runs. `check` gets no image.
-"""
+"""Every typo that breaks an install on a plain cluster also fails `hookrace check`."""
 
 import json
 import subprocess
@@ -19,15 +16,17 @@ from hookrace.machine import binaries, helm_binary
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
-TYPOS, SEED = 56, 1
-PATIENCE_SECONDS = 60  # after the last control is Ready
+TYPO_COUNT, SEED = 56, 1
+EXTRA_WAIT_SECONDS = 60  # after the last control is Ready
 
 
 class PlainCluster:
+    """Installs each copy with bare kubectl or Helm, so that its real program runs. The check gets no image."""
+
     def __init__(self, kubectl, kubeconfig, home):
         self._kubectl, self._environment = kubectl, helm_binary.environment(home, kubeconfig)
 
-    def installs(self, copy):
+    def try_install(self, copy):
         release = ["install", "gate", copy.folder, f"--namespace={copy.id}", "--create-namespace", "--timeout=90s"]
         commands = {
             "files": [self._kubectl, "apply", "-f", copy.folder],
@@ -46,27 +45,31 @@ class PlainCluster:
         }
 
 
-def what_breaks(copies, controls, home):
-    """By the id of each copy that does not work on a plain cluster, how it fails."""
+def find_broken_copies(copies, controls, home):
+    """Return how each copy fails on a plain cluster, by the copy's id. Working copies are left out."""
     broken, kubectl = {}, binaries.find("kubectl", Settings().kubernetes)
 
     @scenario("plainly", exclusive=True)
-    def plainly(lab):
+    def install_without_hookrace(lab):
         lab.set_deadline(900)
         cluster = PlainCluster(kubectl, record_with_node(lab.nodes[0].name).kubeconfig, home)
         with ThreadPoolExecutor(3) as pool:
-            installed = list(pool.map(cluster.installs, [*copies, *controls]))
-        lab.wait_until(lambda: not cluster.unready_namespaces() & {one.id for one in controls}, "the controls")
-        time.sleep(PATIENCE_SECONDS)
+            installed = list(pool.map(cluster.try_install, [*copies, *controls]))
+        lab.wait_until(lambda: not cluster.unready_namespaces() & {control.id for control in controls}, "the controls")
+        time.sleep(EXTRA_WAIT_SECONDS)
         broken.update(dict.fromkeys(cluster.unready_namespaces(), "never Ready"))
         broken.update(
-            {one.id: "not installed" for one, ok in zip([*copies, *controls], installed, strict=True) if not ok}
+            {
+                copy.id: "not installed"
+                for copy, is_installed in zip([*copies, *controls], installed, strict=True)
+                if not is_installed
+            }
         )
         broken["observed"] = ""
         lab.skip("it only observes")
 
     with Session(Settings()) as session:
-        (outcome,) = session.run([Variant(plainly, {}, Subject())]).result().variants
+        (outcome,) = session.run([Variant(install_without_hookrace, {}, Subject())]).result().variants
     assert broken.pop("observed", None) is not None, outcome.cause
     return broken
 
@@ -80,24 +83,26 @@ def check(copy):
 @pytest.fixture(scope="module")
 def observed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("typos")
-    copies, controls = typos.with_typos(folder, TYPOS, SEED), typos.controls(folder)
-    return copies, controls, what_breaks(copies, controls, tmp_path_factory.mktemp("home"))
+    copies, controls = typos.with_typos(folder, TYPO_COUNT, SEED), typos.controls(folder)
+    return copies, controls, find_broken_copies(copies, controls, tmp_path_factory.mktemp("home"))
 
 
-def test_the_installs_work_without_a_typo_and_are_green(observed):
+def test_the_installs_without_a_typo_work_and_pass_the_check(observed):
     _, controls, broken = observed
     assert [control.id for control in controls if control.id in broken] == []
     with ThreadPoolExecutor(2) as pool:
-        assert [ran.stdout + ran.stderr for ran in pool.map(check, controls) if ran.returncode] == []
+        assert [
+            finished.stdout + finished.stderr for finished in pool.map(check, controls) if finished.returncode
+        ] == []
 
 
-def test_each_typo_that_breaks_a_plain_install_is_red(observed):
+def test_each_typo_that_breaks_a_plain_install_fails_the_check(observed):
     copies, _, broken = observed
     fatal = [copy for copy in copies if copy.id in broken]
     assert len(fatal) >= 40
-    assert {copy.sort for copy in fatal} == {"name", "namespace", "port", "kind", "key"}
+    assert {copy.reference_type for copy in fatal} == {"name", "namespace", "port", "kind", "key"}
     with ThreadPoolExecutor(2) as pool:
-        statuses = {copy: ran.returncode for copy, ran in zip(fatal, pool.map(check, fatal), strict=True)}
+        statuses = {copy: finished.returncode for copy, finished in zip(fatal, pool.map(check, fatal), strict=True)}
     for copy in copies:
         print(
             f"{copy.id} {copy.install} {copy.typo}: {broken.get(copy.id, 'comes up')}, exit {statuses.get(copy, '-')}"

@@ -1,18 +1,20 @@
-"""What the API server rejects, and what could not be tested, is red."""
+"""An object that the API server rejects, and a webhook or a situation that could not be tested, is an error."""
 
 from pathlib import Path
 
 import pytest
 from e2e.check_command import check_all
-from installs.faults import SOUND, document
-from installs.inputs import LATER, Install, Run
+from installs.faults import BASE_INSTALL, add_document
+from installs.inputs import THEN_SEPARATOR, Install, Run
 
 INVALID = Install("cases/invalid-object/install.yaml")
 CHART = Install("cases/helm-set-password/chart")
 BAD_BUDGET = ("spec: {minAvailable: 1,", "spec: {minAvailable: 1, maxUnavailable: 0,")
-BAD_MAP = document("{apiVersion: v1, kind: ConfigMap, metadata: {name: bad, namespace: acme}, data: {'a b': c}}")
-WIDGET = ("", LATER + "{apiVersion: acme.example/v1, kind: Widget, metadata: {name: first, namespace: acme}}")
-WRONG_GROUP = document("{apiVersion: networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: bad, namespace: acme}}")
+BAD_MAP = add_document("{apiVersion: v1, kind: ConfigMap, metadata: {name: bad, namespace: acme}, data: {'a b': c}}")
+WIDGET = ("", THEN_SEPARATOR + "{apiVersion: acme.example/v1, kind: Widget, metadata: {name: first, namespace: acme}}")
+WRONG_GROUP = add_document(
+    "{apiVersion: networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: bad, namespace: acme}}"
+)
 BAD_DEFINITION = ("scope: Namespaced", "scope: Everywhere")
 OTHER_SELECTOR = (
     ("selector: {matchLabels: {app: gate}}\n  template:", "selector: {matchLabels: {app: gate, a: b}}\n  template:"),
@@ -23,15 +25,15 @@ RUNS = {
     "invalid": Run(INVALID.edited(BAD_MAP, WRONG_GROUP), "enforcer"),
     "valid": Run(INVALID.edited((", maxUnavailable: 0", ""), WIDGET), "enforcer"),
     "invalid-server": Run(
-        SOUND.edited(("metadata: {labels: {app: gate}}", "metadata: {labels: {app: b}}")), "enforcer"
+        BASE_INSTALL.edited(("metadata: {labels: {app: gate}}", "metadata: {labels: {app: b}}")), "enforcer"
     ),
-    "invalid-definition": Run(SOUND.edited(BAD_DEFINITION, WIDGET), "enforcer"),
+    "invalid-definition": Run(BASE_INSTALL.edited(BAD_DEFINITION, WIDGET), "enforcer"),
     "invalid-chart": Run(CHART.edited(BAD_BUDGET, BAD_MAP), "cold-start"),
-    "one-refusal": Run(Install("cases/accept-hides/new1.yaml").over(OLD), "upgrade"),
-    "two-refusals": Run(Install("cases/accept-hides/new2.yaml").over(OLD), "upgrade"),
-    "chart-refusals": Run(CHART.edited(*OTHER_SELECTOR, BAD_MAP).over(CHART), "upgrade"),
+    "one-refusal": Run(Install("cases/accept-hides/new1.yaml").upgraded_from(OLD), "upgrade"),
+    "two-refusals": Run(Install("cases/accept-hides/new2.yaml").upgraded_from(OLD), "upgrade"),
+    "chart-refusals": Run(CHART.edited(*OTHER_SELECTOR, BAD_MAP).upgraded_from(CHART), "upgrade"),
     "untested": Run(
-        Install("cases/untested/new-three.yaml").over(Install("cases/untested/old.yaml")), "upgrade,uninstall"
+        Install("cases/untested/new-three.yaml").upgraded_from(Install("cases/untested/old.yaml")), "upgrade,uninstall"
     ),
 }
 
@@ -74,16 +76,16 @@ def checked(tmp_path_factory):
         ("untested", {"not-exercised:the/upgrade", "not-exercised:Deployment/acme/gate:uninstall"}),
     ],
 )
-def test_each_has_an_error_of_its_own(checked, name, errors):
-    assert {each.key for each in checked[name].at_least("error")} == errors
+def test_each_rejection_and_each_untested_part_has_its_own_error(checked, name, errors):
+    assert {finding.key for finding in checked[name].findings_at_least("error")} == errors
 
 
 def test_a_rejection_points_at_its_object_and_quotes_the_api_server(checked):
-    (budget,) = [each for each in checked["invalid"].findings if each.webhook == "PodDisruptionBudget/gate"]
+    (budget,) = [finding for finding in checked["invalid"].findings if finding.webhook == "PodDisruptionBudget/gate"]
     assert Path(budget.file).read_text().splitlines()[budget.line] == "kind: PodDisruptionBudget"
     assert "minAvailable and maxUnavailable cannot be both set" in budget.summary
 
 
 def test_the_rest_of_the_install_is_still_tested(checked):
-    assert [each.exercised for each in checked["invalid"].webhooks] == [True]
-    assert checked["untested"].the("matches-nothing").webhook == "typo.acme.example"
+    assert [webhook.exercised for webhook in checked["invalid"].webhooks] == [True]
+    assert checked["untested"].only_finding("matches-nothing").webhook == "typo.acme.example"

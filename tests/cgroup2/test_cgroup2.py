@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from e2e.cluster_access import record_named, run_on_control_plane
 
-PATIENT = {"ordering": "register-first", "startup_delay": 20, "cert_lag": 0, "rollout_deadline": 600}
+SLOW_MACHINE_SETTINGS = {"ordering": "register-first", "startup_delay": 20, "cert_lag": 0, "rollout_deadline": 600}
 
 
 @pytest.fixture
@@ -13,15 +13,15 @@ def on_node(hookrace_cluster):
     return partial(run_on_control_plane, record_named(hookrace_cluster.name))
 
 
-@pytest.mark.hookrace("startup-matrix", failure_policy="Fail", **PATIENT)
+@pytest.mark.hookrace("startup-matrix", failure_policy="Fail", **SLOW_MACHINE_SETTINGS)
 def test_a_pod_is_refused_and_then_mutated(outcome):
     assert (outcome.verdict, outcome.cause.id) == ("delayed", "webhook-not-ready")
     assert outcome.admission.rejected > 0
     assert outcome.admission.mutated == 1
 
 
-@pytest.mark.hookrace("startup-matrix", failure_policy="Ignore", **PATIENT)
-def test_a_pod_slips_through(outcome):
+@pytest.mark.hookrace("startup-matrix", failure_policy="Ignore", **SLOW_MACHINE_SETTINGS)
+def test_a_pod_is_admitted_unmutated(outcome):
     assert (outcome.verdict, outcome.cause.id) == ("degraded", "webhook-not-ready")
     assert (outcome.admission.rejected, outcome.admission.mutated) == (0, 0)
 
@@ -31,8 +31,8 @@ def test_the_node_is_on_cgroup_v2(on_node):
 
 
 def test_each_container_takes_an_inotify_instance(on_node):
-    """machine/capacity.py counts on this."""
-    count = """
+    """machine/capacity.py assumes this."""
+    count_script = """
     running() { ctr -n k8s.io tasks ls | grep -c RUNNING; }
     # The variants' pods may be stopping, so the count holds only if none has stopped meanwhile.
     while before=$(running); do
@@ -41,6 +41,6 @@ def test_each_container_takes_an_inotify_instance(on_node):
     done
     echo $before $instances
     """
-    containers, instances = map(int, on_node(count).split())
+    containers, instances = map(int, on_node(count_script).split())
     assert containers >= 10
     assert abs(instances - containers) <= 4  # a container that has just exited may still have its own

@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from installs.inputs import Checked, Repository
+from installs.inputs import CheckResult, Repository
 
 from hookrace.report import store
 
@@ -51,9 +51,9 @@ def _command(run, folder):
         (folder / "hookrace.toml").write_text("".join(_release_table(release) for release in run.install.releases))
     arguments |= {"only": run.only, "platform": run.platform, "nodes": run.nodes}
     command = [sys.executable, "-m", "hookrace", "check", *map(str, paths)]
-    for name, given in arguments.items():
+    for name, argument in arguments.items():
         flag = _FLAG_OF_ARGUMENT.get(name, "--" + name.replace("_", "-"))
-        values = given if isinstance(given, list | tuple) else [given]
+        values = argument if isinstance(argument, list | tuple) else [argument]
         command += [f"{flag}={value}" for value in values if value]
     if run.prove:
         command.append("--prove-fixes")
@@ -75,6 +75,6 @@ def _run_check(command, folder, report):
     assert finished.returncode in (0, 1), finished.stdout + finished.stderr
     result = store.load(report)
     variants = [variant for variant in result.variants if "trial" not in variant.params]  # not the proofs
-    checked = Checked(result.findings, variants, result.check.webhooks, result.check)
-    assert finished.returncode == (1 if checked.at_least("error") else 0), finished.stdout
+    checked = CheckResult(result.findings, variants, result.check.webhooks, result.check)
+    assert finished.returncode == (1 if checked.findings_at_least("error") else 0), finished.stdout
     return checked

@@ -1,29 +1,35 @@
-"""Short ways to ask an outcome what happened."""
+"""Queries and assertions on an outcome's timeline and counts."""
 
 
 def events(outcome, kind, lane=None):
-    return [each for each in outcome.timeline if each.kind == kind and lane in (None, each.lane)]
+    return [event for event in outcome.timeline if event.kind == kind and lane in (None, event.lane)]
 
 
-def when(outcome, kind, lane=None):
+def time_of(outcome, kind, lane=None):
+    """Return the time of the first event of this kind."""
     return events(outcome, kind, lane)[0].t
 
 
-def attempts(outcome, result):
-    return [each for each in events(outcome, "admission") if each.data["result"] == result and not each.data["probe"]]
+def admission_attempts(outcome, result):
+    """Return the admission events with this result, without hookrace's own probes."""
+    return [
+        request
+        for request in events(outcome, "admission")
+        if request.data["result"] == result and not request.data["probe"]
+    ]
 
 
-def pods(outcome):
-    """Mutated and unmutated."""
+def mutated_and_unmutated(outcome):
+    """Return how many of the workload's pods were mutated, and how many were not."""
     return outcome.admission.mutated, outcome.admission.unmutated
 
 
-def diagnosis(outcome):
+def verdict_and_cause(outcome):
     return outcome.verdict, outcome.cause and outcome.cause.id
 
 
-def writes(outcome):
-    return {each.label: each.result for each in outcome.writes}
+def write_results(outcome):
+    return {write.label: write.result for write in outcome.writes}
 
 
 def reused_the_install(outcome):
@@ -36,10 +42,10 @@ def evidence_of(finding, outcome):
     return [outcome.timeline[index] for index in finding.evidence]
 
 
-def assert_untroubled(outcome, mutated=1):
-    assert diagnosis(outcome) == ("healthy", None)
+def assert_healthy(outcome, mutated=1):
+    assert verdict_and_cause(outcome) == ("healthy", None)
     assert outcome.admission.rejected == 0
-    assert pods(outcome) == (mutated, 0)
+    assert mutated_and_unmutated(outcome) == (mutated, 0)
     assert outcome.restarts == []
     assert outcome.rollout.complete
 
@@ -47,7 +53,7 @@ def assert_untroubled(outcome, mutated=1):
 def assert_refused_then_mutated(outcome):
     assert outcome.verdict == "delayed"
     assert outcome.admission.rejected > 0
-    assert pods(outcome) == (1, 0)
-    assert attempts(outcome, "refused")[-1].t < when(outcome, "pod-created", "workload")
+    assert mutated_and_unmutated(outcome) == (1, 0)
+    assert admission_attempts(outcome, "refused")[-1].t < time_of(outcome, "pod-created", "workload")
     assert outcome.restarts == []
     assert outcome.rollout.complete

@@ -1,4 +1,4 @@
-"""A real registry on loopback, which asks for a login."""
+"""A real image registry on loopback that requires a login."""
 
 import base64
 import json
@@ -19,14 +19,14 @@ _HTPASSWD = "tester:$2b$04$AgpT5TyVvQLRGCC7KVFJre99UUuBBhKZfkjzvX8q8JFDpXazvYB9.
 @dataclass(frozen=True)
 class Registry:
     host: str
-    logins: Path  # as `docker login` leaves them
+    logins: Path  # the config.json that `docker login` would write
 
     @property
     def logged_in(self):
         return {"DOCKER_CONFIG": str(self.logins.parent), "REGISTRY_AUTH_FILE": str(self.logins)}
 
     def push(self, archive, name):
-        """Returns its name there. The engine keeps no copy."""
+        """Push an image archive, and return its name in the registry. The container engine keeps no copy."""
         runtime, target = engine.find(), f"{self.host}/{name}"
         loaded = runtime.run("load", "-q", "-i", archive).split()[-1]
         runtime.run("tag", loaded, target)
@@ -44,10 +44,10 @@ class Registry:
 
 
 @contextmanager
-def running(folder):
+def serve(folder):
     program, log = folder / "registry", folder / "log"
     program.write_bytes(
-        next(data for each, data in debian.files("registry", folder) if each.name.startswith("usr/bin/"))
+        next(data for member, data in debian.files("registry", folder) if member.name.startswith("usr/bin/"))
     )
     program.chmod(0o755)
     (folder / "htpasswd").write_text(_HTPASSWD)

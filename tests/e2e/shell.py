@@ -1,4 +1,4 @@
-"""Commands as a user types them, in a folder."""
+"""Runs shell commands in a folder, as a user would type them."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def run(command, folder, status=0, **variables):
     env = {key: value for key, value in os.environ.items() if not key.startswith(("GITHUB_", "PYTEST_"))}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    ran = subprocess.run(
+    finished = subprocess.run(
         command,
         shell=True,
         cwd=folder,
@@ -22,9 +22,9 @@ def run(command, folder, status=0, **variables):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    assert ran.returncode == status, ran.stdout
-    return ran.stdout
+    assert finished.returncode == status, finished.stdout
+    return finished.stdout
 
 
 def findings_in(folder):
-    return {each.id: each for each in store.load(folder / "hookrace-out").findings}
+    return {finding.id: finding for finding in store.load(folder / "hookrace-out").findings}

@@ -1,18 +1,18 @@
-"""Each cause is planted on a real cluster, and must come back from the timeline alone."""
+"""Each known cause is provoked on a real cluster, and must be diagnosed from the timeline alone."""
 
 import pytest
-from e2e.outcome_queries import attempts, events
+from e2e.outcome_queries import admission_attempts, events
 
 from hookrace import Choice, scenario
 
 
-def start(lab, webhook, ordering="cert-first", **settling):
+def install_webhook(lab, webhook, ordering="cert-first", **settle_options):
     lab.install(webhook.objects, ordering)
     if ordering != "register-first":
-        lab.settle(webhook, **settling)
+        lab.settle(webhook, **settle_options)
 
 
-def ask_once_reachable(lab):
+def create_pod_once_reachable(lab):
     """Without aggregator routing, kube-proxy may not have the endpoint yet, which would be a second fault."""
 
     def reached():
@@ -23,40 +23,40 @@ def ask_once_reachable(lab):
 
 
 def not_ready(lab):
-    start(lab, lab.webhook(startup_delay=10), "register-first")
+    install_webhook(lab, lab.webhook(startup_delay=10), "register-first")
     lab.try_write("pod", lab.pod())
 
 
 def certificate_late(lab):
     lab.delay_certificates(9)
-    start(lab, lab.webhook(), "register-first")
+    install_webhook(lab, lab.webhook(), "register-first")
     lab.try_write("pod", lab.pod())
 
 
 def bundle_mismatch(lab):
     webhook = lab.webhook()
     del webhook.configuration["metadata"]["annotations"]
-    start(lab, webhook)
-    ask_once_reachable(lab)
+    install_webhook(lab, webhook)
+    create_pod_once_reachable(lab)
 
 
 def expired(lab):
     webhook = lab.webhook()
     webhook.certificate["spec"]["duration"] = "1ms"
-    start(lab, webhook)
-    ask_once_reachable(lab)
+    install_webhook(lab, webhook)
+    create_pod_once_reachable(lab)
 
 
 def wrong_name(lab):
     webhook = lab.webhook()
     webhook.certificate["spec"]["dnsNames"] = ["webhook.elsewhere.svc"]
-    start(lab, webhook)
-    ask_once_reachable(lab)
+    install_webhook(lab, webhook)
+    create_pod_once_reachable(lab)
 
 
 def timeout(lab):
-    start(lab, lab.webhook(latency=30, timeout=2))
-    ask_once_reachable(lab)
+    install_webhook(lab, lab.webhook(latency=30, timeout=2))
+    create_pod_once_reachable(lab)
 
 
 def service_missing(lab):
@@ -67,14 +67,14 @@ def service_missing(lab):
 def self_deadlock(lab):
     webhook = lab.webhook()
     del webhook.entry["namespaceSelector"], webhook.entry["objectSelector"]
-    start(lab, webhook, "register-first")
-    lab.wait_until(lambda: any(each.bad for each in lab.events("rollout-condition")), "a refusal")
+    install_webhook(lab, webhook, "register-first")
+    lab.wait_until(lambda: any(event.bad for event in lab.events("rollout-condition")), "a refusal")
     lab.set_deadline(5, from_now=True)
 
 
 def not_registered(lab):
     lab.install(lab.workload(), "cert-first")
-    start(lab, lab.webhook())
+    install_webhook(lab, lab.webhook())
 
 
 def denied(lab):
@@ -87,14 +87,14 @@ def denied(lab):
     lab.try_write("pod", pod)
 
 
-def own_crash(lab):
+def workload_crashes(lab):
     lab.install(lab.webhook().objects)
     lab.apply(*lab.workload("crashes"))
     lab.wait_for("container-restarted")
     lab.set_deadline(1, from_now=True)
 
 
-PLANTS = {
+STEPS_BY_CAUSE = {
     "webhook-not-ready": not_ready,
     "certificate-late": certificate_late,
     "ca-bundle-mismatch": bundle_mismatch,
@@ -105,22 +105,26 @@ PLANTS = {
     "self-deadlock": self_deadlock,
     "not-registered": not_registered,
     "denied": denied,
-    "unknown": own_crash,
+    "unknown": workload_crashes,
 }
 
 
-def plant(lab, cause):
-    PLANTS[cause](lab)
+def provoke(lab, cause):
+    STEPS_BY_CAUSE[cause](lab)
 
 
-direct = scenario("planted-direct", cause=Choice(*PLANTS), aggregator_routing=True, expected_seconds=12)(plant)
-proxied = scenario("planted-proxied", cause=Choice(*PLANTS), aggregator_routing=False, expected_seconds=12)(plant)
+direct = scenario("planted-direct", cause=Choice(*STEPS_BY_CAUSE), aggregator_routing=True, expected_seconds=12)(
+    provoke
+)
+proxied = scenario("planted-proxied", cause=Choice(*STEPS_BY_CAUSE), aggregator_routing=False, expected_seconds=12)(
+    provoke
+)
 
 
 @pytest.mark.long
 @pytest.mark.hookrace(direct)
 @pytest.mark.hookrace(proxied)
-def test_the_planted_cause_comes_back(outcome):
+def test_the_provoked_cause_is_diagnosed(outcome):
     assert outcome.cause.id == outcome.params["cause"]
     assert outcome.cause.summary and outcome.cause.fix
     assert any(outcome.timeline[index].bad for index in outcome.cause.evidence)
@@ -129,14 +133,14 @@ def test_the_planted_cause_comes_back(outcome):
 @pytest.mark.long
 @pytest.mark.hookrace(direct, cause="webhook-not-ready")
 @pytest.mark.hookrace(proxied, cause="webhook-not-ready")
-def test_the_two_routes_really_differ(outcome):
-    error = attempts(outcome, "refused")[0].data["error"]
+def test_aggregator_routing_and_kube_proxy_give_different_errors(outcome):
+    error = admission_attempts(outcome, "refused")[0].data["error"]
     assert ("no endpoints available" if outcome.scenario == "planted-direct" else "dial tcp") in error
 
 
 @pytest.mark.long
 @pytest.mark.hookrace(direct, cause="unknown")
 def test_a_workloads_own_crash_is_not_blamed_on_the_webhook(outcome):
-    assert {(each.exit_code, each.blamed_on_webhook) for each in outcome.restarts} == {(7, False)}
+    assert {(restart.exit_code, restart.blamed_on_webhook) for restart in outcome.restarts} == {(7, False)}
     assert outcome.restarts[0].log == ["fatal: this workload has a bug of its own"]
     assert events(outcome, "pod-created", "workload")[0].data["mutated"]

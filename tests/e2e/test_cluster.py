@@ -1,3 +1,5 @@
+"""The cluster that hookrace creates: its own kubeconfig, its kernel settings and its network seal."""
+
 import json
 import os
 import re
@@ -14,7 +16,7 @@ from hookrace import HookraceError
 from hookrace.cluster import dns, kept_clusters
 from hookrace.machine import pod_image
 
-SEND = """
+UDP_CLIENT = """
 import socket, sys
 address, port, message = sys.argv[1:]
 with socket.socket(type=socket.SOCK_DGRAM) as sender:
@@ -26,19 +28,19 @@ with socket.socket(type=socket.SOCK_DGRAM) as sender:
     except OSError as error:
         print(type(error).__name__)
 """
-ECHO = """
+UDP_ECHO_SERVER = """
 import socket
 with socket.socket(type=socket.SOCK_DGRAM) as server:
     server.bind(("127.0.0.11", 5399))
     while True:
         server.sendto(*server.recvfrom(512))
 """
-RESOLVER_HOLE = "INPUT -d 127.0.0.11 -p udp -j ACCEPT"
+ALLOW_RESOLVER = "INPUT -d 127.0.0.11 -p udp -j ACCEPT"
 CLUSTER_DNS = "10.96.0.10"
 
 
-def query(name):
-    labels = b"".join(bytes([len(each)]) + each.encode() for each in name.split("."))
+def dns_query(name):
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     return bytes.fromhex("123401000001000000000000") + labels + b"\0\0\1\0\1"
 
 
@@ -46,7 +48,7 @@ def query(name):
 def on_node(hookrace_cluster):
     record = record_named(hookrace_cluster.name)
     cluster = kept_clusters.attach(record)
-    dns.start(cluster)  # the seal must hold with it
+    dns.start(cluster)  # the seal must hold while the cluster DNS runs
     cluster.release()
     return partial(run_on_control_plane, record)
 
@@ -55,23 +57,23 @@ def test_the_cluster_has_a_name_and_a_kubeconfig_of_its_own(hookrace_cluster):
     assert hookrace_cluster.kubectl("get", "nodes", "-o", "name").split() == [
         f"node/{hookrace_cluster.name}-control-plane"
     ]
-    users = Path.home() / ".kube/config"
-    assert not users.exists() or hookrace_cluster.name not in users.read_text()
+    user_kubeconfig = Path.home() / ".kube/config"
+    assert not user_kubeconfig.exists() or hookrace_cluster.name not in user_kubeconfig.read_text()
     assert not Path(".pytest-kind").exists()
 
 
 def test_the_api_server_may_reach_the_kubelet_without_the_help_of_a_group(hookrace_cluster):
-    """Newer kubeadm puts its client certificate in no group."""
-    question = ["auth", "can-i", "get", "nodes", "--subresource=proxy", "--as=kube-apiserver-kubelet-client"]
-    assert hookrace_cluster.kubectl(*question).strip() == "yes"
+    """Newer kubeadm puts the API server's client certificate in no group."""
+    can_i = ["auth", "can-i", "get", "nodes", "--subresource=proxy", "--as=kube-apiserver-kubelet-client"]
+    assert hookrace_cluster.kubectl(*can_i).strip() == "yes"
 
 
 def test_no_node_is_tainted_and_a_pod_cannot_write_to_the_files_of_an_image(hookrace_cluster, on_node):
     """The local image's layers are links into the node's own files."""
     assert hookrace_cluster.kubectl("get", "nodes", "-o=jsonpath={.items[*].spec.taints}") == ""
     mounts = on_node("grep ' overlay ' /proc/mounts | grep /run/containerd/")
-    written = re.findall(r"upperdir=([^,]+)", mounts)
-    assert written and "/kind/" not in on_node(f"readlink -f {' '.join(written)}")
+    upper_dirs = re.findall(r"upperdir=([^,]+)", mounts)
+    assert upper_dirs and "/kind/" not in on_node(f"readlink -f {' '.join(upper_dirs)}")
 
 
 def test_the_kubelet_changes_copies_of_the_machines_kernel_settings(on_node):
@@ -95,7 +97,7 @@ def gateway(node_address):
 
 @pytest.fixture(scope="module")
 def kubectl(hookrace_cluster, on_node):
-    """In a namespace that has a pod to send from, and a server on the node where Docker's resolver would be."""
+    """Run kubectl in a namespace with two pods: a UDP sender, and an echo server at Docker's resolver address."""
     namespace = f"seal-{secrets.token_hex(4)}"
 
     def run(*arguments, stdin=""):
@@ -109,7 +111,10 @@ def kubectl(hookrace_cluster, on_node):
     run("create", "namespace", namespace)
     run("create", "serviceaccount", "own")
     options = {"serviceAccountName": "own", "automountServiceAccountToken": False}
-    pods = [pod("sender", "import time; time.sleep(900)", **options), pod("echo", ECHO, hostNetwork=True, **options)]
+    pods = [
+        pod("sender", "import time; time.sleep(900)", **options),
+        pod("echo", UDP_ECHO_SERVER, hostNetwork=True, **options),
+    ]
     run("create", "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": pods}))
     run("wait", "--for=condition=Ready", "--timeout=110s", "pods", "--all")
     yield run
@@ -119,12 +124,12 @@ def kubectl(hookrace_cluster, on_node):
 @pytest.fixture
 def send_from_a_pod(kubectl):
     return lambda address, port, message: kubectl(
-        "exec", "sender", "--", "python3", "-c", SEND, address, str(port), message.hex()
+        "exec", "sender", "--", "python3", "-c", UDP_CLIENT, address, str(port), message.hex()
     ).strip()
 
 
 @pytest.fixture
-def rule(on_node):
+def iptables_rule(on_node):
     @contextmanager
     def in_force(text, table="filter"):
         on_node(f"iptables -w -t {table} -I {text}")
@@ -156,7 +161,7 @@ def received(listener):
             return messages
 
 
-def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node, node_address, gateway, rule):
+def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node, node_address, gateway, iptables_rule):
     with listening(gateway, kind=socket.SOCK_STREAM) as listener:
         listener.listen()
         port = listener.getsockname()[1]
@@ -165,42 +170,46 @@ def test_the_node_cannot_open_a_connection_even_to_its_own_host(on_node, node_ad
             on_node(connect)
         # The control: with a hole in the seal for this one port, the same connection is made.
         hole = f"HOOKRACE-SEAL -d {gateway} -p tcp --dport {port} -j RETURN"
-        with rule(hole), rule(hole, "mangle"):
+        with iptables_rule(hole), iptables_rule(hole, "mangle"):
             on_node(connect)
         assert listener.accept()[1][0] == node_address
 
 
-def test_a_pod_cannot_follow_kinds_redirect_to_dockers_resolver(send_from_a_pod, gateway, rule):
-    with rule(f"PREROUTING -d {gateway} -p udp --dport 5399 -j DNAT --to-destination 127.0.0.11:5399", "nat"):
-        with rule(RESOLVER_HOLE):
+def test_a_pod_cannot_follow_kinds_redirect_to_dockers_resolver(send_from_a_pod, gateway, iptables_rule):
+    with iptables_rule(f"PREROUTING -d {gateway} -p udp --dport 5399 -j DNAT --to-destination 127.0.0.11:5399", "nat"):
+        with iptables_rule(ALLOW_RESOLVER):
             assert any(send_from_a_pod(gateway, 5399, b"control") == b"control".hex() for _ in range(5))
         assert send_from_a_pod(gateway, 5399, b"sealed") in ("ConnectionRefusedError", "TimeoutError")
 
 
 @pytest.mark.skipif("HOOKRACE_TEST_RESOLVER" not in os.environ, reason="only `make e2e-docker` lets a test be the DNS")
-def test_a_pods_query_never_reaches_the_hosts_resolver(kubectl, send_from_a_pod, gateway, rule):
+def test_a_pods_query_never_reaches_the_hosts_resolver(kubectl, send_from_a_pod, gateway, iptables_rule):
     resolv_conf = kubectl("exec", "sender", "--", "python3", "-c", "print(open('/etc/resolv.conf').read())")
     assert f"nameserver {gateway}" in resolv_conf, "the node does not have kind's DNS rewrite"
     with listening(os.environ["HOOKRACE_TEST_RESOLVER"], 53) as resolver:
-        send_from_a_pod(gateway, 53, query("sealed.test"))
-        with rule(RESOLVER_HOLE):
-            send_from_a_pod(CLUSTER_DNS, 53, query("sealed.test"))  # which would get through now, if it were forwarded
-            send_from_a_pod(gateway, 53, query("control.test"))
-        heard = received(resolver)
-    assert b"control" in heard
-    assert b"sealed" not in heard
+        send_from_a_pod(gateway, 53, dns_query("sealed.test"))
+        with iptables_rule(ALLOW_RESOLVER):
+            send_from_a_pod(
+                CLUSTER_DNS, 53, dns_query("sealed.test")
+            )  # which would get through now, if it were forwarded
+            send_from_a_pod(gateway, 53, dns_query("control.test"))
+        queries = received(resolver)
+    assert b"control" in queries
+    assert b"sealed" not in queries
 
 
-def test_the_cluster_dns_knows_its_own_names_and_says_that_no_other_exists(send_from_a_pod):
+def test_the_cluster_dns_resolves_services_and_gives_nxdomain_for_other_names(send_from_a_pod):
     def ask(name):
-        answers = (send_from_a_pod(CLUSTER_DNS, 53, query(name)) for _ in range(5))  # each waits only a second
-        return bytes.fromhex(next(each for each in answers if each != "TimeoutError"))
+        answers = (send_from_a_pod(CLUSTER_DNS, 53, dns_query(name)) for _ in range(5))  # each waits only a second
+        return bytes.fromhex(next(answer for answer in answers if answer != "TimeoutError"))
 
     assert socket.inet_ntoa(ask("kubernetes.default.svc.cluster.local")[-4:]) == "10.96.0.1"
     assert ask("elsewhere.test")[3] & 15 == 3  # NXDOMAIN. A forward that the seal stopped would give SERVFAIL.
 
 
-def test_a_node_port_leads_nowhere_outside(kubectl, on_node, send_from_a_pod, node_address, gateway, rule):
+def test_a_node_port_cannot_forward_out_of_the_cluster(
+    kubectl, on_node, send_from_a_pod, node_address, gateway, iptables_rule
+):
     with listening(gateway) as listener:
         port = listener.getsockname()[1]
         ports = [{"port": port, "protocol": "UDP"}]
@@ -213,12 +222,12 @@ def test_a_node_port_leads_nowhere_outside(kubectl, on_node, send_from_a_pod, no
             "ports": ports,
         }
         metadata = {"name": "outside", "labels": {"kubernetes.io/service-name": "outside"}}
-        for each in (service, endpoints):
-            kubectl("create", "-f-", stdin=json.dumps(each | {"metadata": metadata}))
+        for obj in (service, endpoints):
+            kubectl("create", "-f-", stdin=json.dumps(obj | {"metadata": metadata}))
         node_port = kubectl("get", "service", "outside", "-o", "jsonpath={.spec.ports[0].nodePort}")
         on_node(f"until iptables-save -t nat | grep -q {gateway}:{port}; do sleep 0.1; done")
         send_from_a_pod(node_address, node_port, b"sealed")
         assert received(listener) == b""
-        with rule(f"HOOKRACE-SEAL -d {gateway} -p udp --dport {port} -j RETURN", "mangle"):
+        with iptables_rule(f"HOOKRACE-SEAL -d {gateway} -p udp --dport {port} -j RETURN", "mangle"):
             send_from_a_pod(node_address, node_port, b"control")
         assert received(listener) == b"control"

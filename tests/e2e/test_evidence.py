@@ -1,4 +1,4 @@
-"""What the timeline and the saved files hold, and what they must not."""
+"""What the timeline and the saved files must contain, and the secrets that they must not contain."""
 
 import threading
 
@@ -13,7 +13,7 @@ from hookrace.core.polling import poll
 from hookrace.recording.watch import Watch
 
 PASSWORD = "correct-horse-battery"
-NOISY = """
+NOISY_PROGRAM = """
 import os, sys, time
 for _ in range(5000): print("x" * 10_000)
 print("the password is", os.environ["FROM_SECRET"])
@@ -25,26 +25,31 @@ sys.exit(5)
 
 @scenario("noisy-exits", expected_seconds=40)
 def noisy_exits(lab):
-    def container(name, code, **more):
-        return {"name": name, "image": lab.image, "command": ["python3", "-c", code], **more}
+    def container(name, code, **fields):
+        return {"name": name, "image": lab.image, "command": ["python3", "-c", code], **fields}
 
-    once = "import os, sys, time; first = not os.path.exists('/state/{0}'); open('/state/{0}', 'w'); print('{0} ran'); "
+    first_run_prelude = (
+        "import os, sys, time; first = not os.path.exists('/state/{0}'); open('/state/{0}', 'w'); print('{0} ran'); "
+    )
     state = {"volumeMounts": [{"name": "state", "mountPath": "/state"}]}
     secret = {"name": "FROM_SECRET", "valueFrom": {"secretKeyRef": {"name": "password", "key": "password"}}}
     spec = {
         "volumes": [{"name": "state", "emptyDir": {}}],
         "initContainers": [
-            container("init", once.format("init") + "sys.exit(11 * first)", **state),
+            container("init", first_run_prelude.format("init") + "sys.exit(11 * first)", **state),
             container(
                 "sidecar",
-                once.format("sidecar") + "time.sleep(3 if first else 999); sys.exit(12)",
+                first_run_prelude.format("sidecar") + "time.sleep(3 if first else 999); sys.exit(12)",
                 restartPolicy="Always",
                 **state,
             ),
         ],
         "containers": [
             container(
-                "app", once.format("app") + f"exec({NOISY!r}) if first else time.sleep(999)", env=[secret], **state
+                "app",
+                first_run_prelude.format("app") + f"exec({NOISY_PROGRAM!r}) if first else time.sleep(999)",
+                env=[secret],
+                **state,
             )
         ],
     }
@@ -59,8 +64,12 @@ def noisy_exits(lab):
 
 @pytest.mark.hookrace(noisy_exits)
 def test_every_kind_of_container_has_its_exit_recorded(outcome):
-    assert {each.container: each.exit_code for each in outcome.restarts} == {"init": 11, "sidecar": 12, "app": 5}
-    logs = {each.container: each.log for each in outcome.restarts}
+    assert {restart.container: restart.exit_code for restart in outcome.restarts} == {
+        "init": 11,
+        "sidecar": 12,
+        "app": 5,
+    }
+    logs = {restart.container: restart.log for restart in outcome.restarts}
     assert (logs["init"], logs["sidecar"]) == (["init ran"], ["sidecar ran"])
     assert logs["app"][-1].endswith("last 42")  # words that the pod's own command holds are hidden
     assert len(events(outcome, "container-exited")) == 4  # the init container's second run, which succeeds

@@ -5,12 +5,12 @@ from e2e.check_command import check_all
 from installs import faults, platform_faults, release_faults, stand_in_faults
 
 FAULTS = {
-    "kubectl-and-cert-manager": faults.FIRST["dns-name"],
-    "helm-upgrade": release_faults.FIRST["new-path"],
-    "helm-hook-jobs": stand_in_faults.FIRST["certgen"],
-    "cluster-restart": platform_faults.FIRST["mutual"],
-    "argocd-waves": platform_faults.FIRST["waves"],
-    "flux-depends-on": platform_faults.FIRST["depends-on"],
+    "kubectl-and-cert-manager": faults.BASIC_FAULTS["dns-name"],
+    "helm-upgrade": release_faults.BASIC_FAULTS["new-path"],
+    "helm-hook-jobs": stand_in_faults.BASIC_FAULTS["certgen"],
+    "cluster-restart": platform_faults.BASIC_FAULTS["mutual"],
+    "argocd-waves": platform_faults.BASIC_FAULTS["waves"],
+    "flux-depends-on": platform_faults.BASIC_FAULTS["depends-on"],
 }
 
 

@@ -1,7 +1,14 @@
-"""What the lab promises a scenario's author."""
+"""The behaviour of `Lab` that a scenario's author relies on."""
 
 import pytest
-from e2e.outcome_queries import assert_refused_then_mutated, assert_untroubled, diagnosis, events, when, writes
+from e2e.outcome_queries import (
+    assert_healthy,
+    assert_refused_then_mutated,
+    events,
+    time_of,
+    verdict_and_cause,
+    write_results,
+)
 
 from hookrace import Choice, scenario
 
@@ -15,7 +22,7 @@ def one_list(lab, ordering):
 
 @pytest.mark.hookrace(one_list)
 def test_a_workload_in_the_same_list_follows_the_last_gate(outcome):
-    (assert_untroubled if outcome.params["ordering"] == "verified" else assert_refused_then_mutated)(outcome)
+    (assert_healthy if outcome.params["ordering"] == "verified" else assert_refused_then_mutated)(outcome)
 
 
 @scenario("any-scope", expected_seconds=8)
@@ -28,13 +35,13 @@ def any_scope(lab):
 
 
 @pytest.mark.hookrace(any_scope)
-def test_confining_a_rule_of_any_scope_keeps_a_deployments_pods_in_it(outcome):
-    assert_untroubled(outcome)
+def test_a_rule_with_any_scope_still_matches_a_deployments_pods(outcome):
+    assert_healthy(outcome)
 
 
 @scenario("guarded-roles", resource=Choice("clusterroles", "clusterrolebindings"), expected_seconds=3)
 def guarded_roles(lab, resource):
-    """With no server, so whatever it matches is refused."""
+    """Install a webhook that has no server, so that every matching request is refused."""
     guard = lab.webhook(validating=True)
     del guard.entry["namespaceSelector"], guard.entry["objectSelector"]
     guard.entry["rules"] = [{"apiGroups": [RBAC], "apiVersions": ["v1"], "resources": [resource], "operations": ["*"]}]
@@ -43,8 +50,8 @@ def guarded_roles(lab, resource):
 
 
 @pytest.mark.hookrace(guarded_roles)
-def test_a_rule_with_no_scope_takes_cluster_scoped_objects(outcome):
-    assert writes(outcome) == {"role": "fail" if outcome.params["resource"] == "clusterroles" else "pass"}
+def test_a_rule_with_no_scope_matches_cluster_scoped_objects(outcome):
+    assert write_results(outcome) == {"role": "fail" if outcome.params["resource"] == "clusterroles" else "pass"}
 
 
 @scenario("absent-image", expected_seconds=5)
@@ -56,23 +63,23 @@ def absent_image(lab):
 
 @pytest.mark.hookrace(absent_image)
 def test_an_image_that_the_node_lacks_is_named_without_waiting_for_the_deadline(outcome):
-    assert diagnosis(outcome) == ("stuck", "image-missing")
+    assert verdict_and_cause(outcome) == ("stuck", "image-missing")
     assert "example.invalid/absent:1" in outcome.cause.summary
-    assert when(outcome, "deadline-missed") < 120
+    assert time_of(outcome, "deadline-missed") < 120
 
 
 @scenario("odd-objects", expected_seconds=3)
 def odd_objects(lab):
-    about = {"kind": "Pod", "name": "nobody", "namespace": lab.namespace}
-    for name, more in {"bare": {}, "whole": {"reason": "Later"}}.items():
+    involved_object = {"kind": "Pod", "name": "nobody", "namespace": lab.namespace}
+    for name, fields in {"bare": {}, "whole": {"reason": "Later"}}.items():
         lab.apply(
             {
                 "apiVersion": "v1",
                 "kind": "Event",
                 "metadata": {"name": name},
                 "type": "Warning",
-                "involvedObject": about,
-                **more,
+                "involvedObject": involved_object,
+                **fields,
             }
         )
     copied = {"name": "copied", "annotations": {"example.com/original": '{"pw": "CANARY"}'}}
@@ -82,12 +89,12 @@ def odd_objects(lab):
 
 @pytest.mark.hookrace(odd_objects)
 def test_an_event_with_no_reason_does_not_end_the_watch(outcome):
-    assert [each.text for each in events(outcome, "warning")] == ["Pod/nobody", "Pod/nobody: Later"]
+    assert [event.text for event in events(outcome, "warning")] == ["Pod/nobody", "Pod/nobody: Later"]
 
 
 @pytest.mark.hookrace(odd_objects)
 def test_a_secrets_annotations_stay_out_of_the_result(outcome):
-    assert writes(outcome) == {"secret": "pass"}
+    assert write_results(outcome) == {"secret": "pass"}
     assert '"copied"' in outcome.files["objects.json"]
     assert "CANARY" not in outcome.model_dump_json()
 

@@ -1,4 +1,4 @@
-"""What hookrace writes and dials outside its cache. Each test has namespaces of its own, so it sees all of that."""
+"""What hookrace writes and connects to outside its cache. Each test runs in its own Linux namespaces to see that."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ from hookrace.machine import engine, pod_image
 def show(when):
     found = subprocess.check_output("find /run /var/lib/containers -mindepth 1 ! -type d -o -name 'hookrace-*'; "
                                     "cat /proc/[0-9]*/comm | grep aardvark || true", shell=True, text=True)
-    print(*(f"{when} {each}" for each in found.split()), sep="\\n")
+    print(*(f"{when} {path}" for path in found.split()), sep="\\n")
 
 podman = engine.named("private")
 podman.run("load", "-i", sys.argv[1])
@@ -60,14 +60,14 @@ print(api.is_ready())
 """
 
 
-def isolated(folder, set_up, program, *arguments):
+def run_isolated(folder, set_up, program, *arguments):
     command = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", f'{set_up}; "$@"', "sh"]
     env = os.environ | {"HOOKRACE_CACHE": str(folder / "cache")}
-    ran = subprocess.run(
+    finished = subprocess.run(
         [*command, sys.executable, "-c", program, *arguments], cwd=folder, env=env, capture_output=True, text=True
     )
-    assert ran.returncode == 0, ran.stderr
-    return ran.stdout.splitlines()
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout.splitlines()
 
 
 def test_the_private_podman_shares_nothing_and_down_leaves_nothing(tmp_path):
@@ -80,14 +80,14 @@ def test_the_private_podman_shares_nothing_and_down_leaves_nothing(tmp_path):
     mkdir layer; mount -t tmpfs tmpfs layer; mkdir layer/upper layer/work
     mount -t overlay -o lowerdir=/var/lib,upperdir=layer/upper,workdir=layer/work overlay /var/lib
     mkdir -p /var/lib/containers; mount -t tmpfs tmpfs /var/lib/containers"""
-    found = isolated(tmp_path, set_up, USE_THE_PRIVATE_PODMAN, toy)
+    lines = run_isolated(tmp_path, set_up, USE_THE_PRIVATE_PODMAN, toy)
     shutil.rmtree(tmp_path / "cache")
-    running = [each.split()[1] for each in found if each.startswith("running ")]
-    assert any(each.startswith("/run/hookrace-") for each in running)
-    # The last two hold one entry for each running container, under its id.
-    assert [each for each in running if not each.startswith(("/run/hookrace-", "/run/netns/", "/run/runc/"))] == []
-    assert [each for each in found if each.startswith("down ")] == []
+    running = [line.split()[1] for line in lines if line.startswith("running ")]
+    assert any(path.startswith("/run/hookrace-") for path in running)
+    # /run/netns and /run/runc hold one entry for each running container, under its id.
+    assert [path for path in running if not path.startswith(("/run/hookrace-", "/run/netns/", "/run/runc/"))] == []
+    assert [line for line in lines if line.startswith("down ")] == []
 
 
 def test_a_nodes_address_cannot_be_dialled_once_its_network_is_gone(tmp_path):
-    assert isolated(tmp_path, "true", LOSE_THE_BRIDGE) == ["True", "False"]
+    assert run_isolated(tmp_path, "true", LOSE_THE_BRIDGE) == ["True", "False"]

@@ -1,4 +1,4 @@
-"""hookrace as others get and use it."""
+"""hookrace as users install and run it: from a wheel or git, in another repository, under xdist and in shards."""
 
 import os
 import re
@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 from e2e import shell
-from e2e.machine import QUICK
+from e2e.machine import QUICK_SCENARIO
 from installs.inputs import INSTALLS
 
 CHECKOUT = Path(__file__).parents[2]
 EXAMPLE = CHECKOUT / "docs/examples/test_slow_webhook.py"
-WRONG_TEST = """
+FAILING_TEST = """
 @pytest.mark.hookrace(slow_webhook, policy="Ignore", delay=[5, 77])
 def test_wrong(outcome):
     assert outcome.verdict == "healthy"
@@ -42,14 +42,14 @@ def test_an_installed_copy_runs_outside_the_checkout(machine, tmp_path, source):
         pip("wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT)
         (requirement,) = tmp_path.glob("*.whl")
     pip("install", "--no-deps", "--target", tmp_path / "site", requirement)
-    assert {each.name for each in (tmp_path / "site").iterdir() if each.suffix != ".dist-info"} == {"hookrace", "bin"}
+    assert {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"} == {"hookrace", "bin"}
     env = {"PYTHONPATH": str(tmp_path / "site")}
-    where = machine.start(
+    fixtures_lookup = machine.start(
         "-c", "from hookrace.core.bundled import bundled; print(bundled('fixtures'))", env=env
-    ).ends_with(0)
-    assert where.output.startswith(str(tmp_path))
-    machine.kept()
-    run = machine.hookrace("run", *QUICK, "--fail-on=delayed", env=env).ends_with(0)
+    ).expect_exit(0)
+    assert fixtures_lookup.output.startswith(str(tmp_path))
+    machine.ensure_kept_cluster()
+    run = machine.hookrace("run", *QUICK_SCENARIO, "--fail-on=delayed", env=env).expect_exit(0)
     assert run.result.variants[0].admission.mutated == 1
 
 
@@ -66,23 +66,23 @@ def test_init_and_check_work_from_a_wheel_in_a_new_repository(tmp_path):
 
 
 def test_the_docs_example_in_another_repository_under_xdist(machine, tmp_path):
-    """With one more test, which fails, and which -k keeps to one of the variants."""
-    (tmp_path / EXAMPLE.name).write_text(EXAMPLE.read_text() + WRONG_TEST)
-    kept = machine.kept()
-    run = machine.start("-m", "pytest", "-n2", "-k", "not delay:77", tmp_path).ends_with(1)
+    """A failing test is added to the example, and -k limits that test to one variant."""
+    (tmp_path / EXAMPLE.name).write_text(EXAMPLE.read_text() + FAILING_TEST)
+    kept = machine.ensure_kept_cluster()
+    run = machine.start("-m", "pytest", "-n2", "-k", "not delay:77", tmp_path).expect_exit(1)
     assert "1 failed, 2 passed" in run.output
     assert run.output.count("slow-webhook/Ignore: degraded (webhook-not-ready)") == 1
     assert "test_slow_webhook.py:slow-webhook --set policy=Ignore" in run.output
-    statuses = {each.id: sorted(test.status for test in each.tests) for each in run.result.variants}
+    statuses = {outcome.id: sorted(test.status for test in outcome.tests) for outcome in run.result.variants}
     assert statuses == {"slow-webhook/Fail": ["passed"], "slow-webhook/Ignore": ["failed", "passed"]}
     assert machine.clusters() == [kept]
 
 
 def test_the_variant_of_a_skipped_test_is_dropped_quietly(machine, tmp_path):
     (tmp_path / "test_skipping.py").write_text(SKIPPING_TESTS)
-    machine.kept()
-    result = machine.start("-m", "pytest", tmp_path).ends_with(0).result
-    assert ([each.scenario for each in result.variants], result.incomplete) == (["schema-tightening"], [])
+    machine.ensure_kept_cluster()
+    result = machine.start("-m", "pytest", tmp_path).expect_exit(0).result
+    assert ([outcome.scenario for outcome in result.variants], result.incomplete) == (["schema-tightening"], [])
 
 
 def test_a_workload_that_the_api_server_rejects_is_bad_input(machine, tmp_path):
@@ -90,22 +90,24 @@ def test_a_workload_that_the_api_server_rejects_is_bad_input(machine, tmp_path):
     (tmp_path / "app.yaml").write_text(
         (manifests / "tagger-workload.yaml").read_text().replace("name: shop,", "name: Shop,")
     )
-    machine.kept()
+    machine.ensure_kept_cluster()
     install = (f"--install={manifests / 'tagger.yaml'}", f"--workload={tmp_path / 'app.yaml'}")
-    run = machine.hookrace("run", "startup-matrix", *install, "--jobs=1", "--set=ordering=as-written").ends_with(2)
+    run = machine.hookrace("run", "startup-matrix", *install, "--jobs=1", "--set=ordering=as-written").expect_exit(2)
     assert re.search(r"app\.yaml:2: .*Invalid value: \"Shop\"", run.output)
-    assert [each.verdict for each in run.result.variants] == ["error"] * 8
-    assert sum(len(each.timeline) > 1 for each in run.result.variants) == 1
+    assert [outcome.verdict for outcome in run.result.variants] == ["error"] * 8
+    assert sum(len(outcome.timeline) > 1 for outcome in run.result.variants) == 1
 
 
-def test_shards_merge_and_a_missing_one_is_noticed(machine):
-    machine.kept()
-    shards = [machine.hookrace("run", "schema-tightening", "--fail-on=delayed", f"--shard={each}/2") for each in (1, 2)]
+def test_shards_merge_and_a_missing_shard_is_reported(machine):
+    machine.ensure_kept_cluster()
+    shards = [
+        machine.hookrace("run", "schema-tightening", "--fail-on=delayed", f"--shard={index}/2") for index in (1, 2)
+    ]
     folders = [run.out for run in shards if run.process.wait(120) in (0, 1)]
-    merged = machine.hookrace("report", *folders).ends_with(1)
-    assert sorted(each.params["rules"] for each in merged.result.variants) == [
+    merged = machine.hookrace("report", *folders).expect_exit(1)
+    assert sorted(outcome.params["rules"] for outcome in merged.result.variants) == [
         "never-ratcheted",
         "tightened",
         "unchanged",
     ]
-    assert "2/2" in machine.hookrace("report", folders[0]).ends_with(3).result.incomplete[0]
+    assert "2/2" in machine.hookrace("report", folders[0]).expect_exit(3).result.incomplete[0]

@@ -1,7 +1,7 @@
-"""These end the kept cluster, so they come after the tests that share it."""
+"""A node or an API server that dies. These tests destroy the kept cluster, so they run after those that share it."""
 
 import pytest
-from e2e.machine import ENDLESS, wait_for
+from e2e.machine import ENDLESS_SCENARIO, wait_for
 
 from hookrace import HookraceError
 from hookrace.machine import local_image, pins
@@ -15,23 +15,23 @@ done
 
 @pytest.mark.parametrize("fault", [pytest.param("api-server-hangs", marks=pytest.mark.long), "node-dies"])
 def test_a_dead_cluster_is_an_error_and_never_a_verdict(machine, fault):
-    node = f"{machine.kept()}-control-plane"
-    run = machine.hookrace("run", *ENDLESS).until_it_says("Running 2 variants")
-    wait_for(lambda: len(machine.live("namespaces")) == 4)
+    node = f"{machine.ensure_kept_cluster()}-control-plane"
+    run = machine.hookrace("run", *ENDLESS_SCENARIO).wait_for_output("Running 2 variants")
+    wait_for(lambda: len(machine.live_names("namespaces")) == 4)
     with machine.engine() as runtime:
         if fault == "node-dies":
             runtime.run("kill", node)
         else:
             runtime.execute(node, FREEZE_API_SERVER.format("SIGSTOP"))
-        run.ends_with(3, seconds=100)  # before the variants' own deadline
+        run.expect_exit(3, seconds=100)  # before the variants' own deadline
         if fault != "node-dies":
             runtime.execute(node, FREEZE_API_SERVER.format("SIGCONT"))
-    assert [(each.verdict, each.cause.id) for each in run.result.variants] == [("error", "harness-error")] * 2
+    assert [(outcome.verdict, outcome.cause.id) for outcome in run.result.variants] == [("error", "harness-error")] * 2
     assert list(run.out.glob("variants/*/node-*.log"))
 
 
-def test_down_removes_ours_and_nothing_else(machine):
-    kept = machine.kept()
+def test_down_removes_only_hookraces_own_containers(machine):
+    kept = machine.ensure_kept_cluster()
     with machine.engine() as runtime:
         image = runtime.run("inspect", "-f", "{{.Config.Image}}", f"{kept}-control-plane").strip()
         lookalike = f"{kept}-of-someone-else"
@@ -39,8 +39,8 @@ def test_down_removes_ours_and_nothing_else(machine):
             "create", "--name", lookalike, "--network=none", f"--label=io.x-k8s.kind.cluster={lookalike}", image
         )
         try:
-            machine.hookrace("down").ends_with(0)
-            assert machine.traces_of(kept) == []
+            machine.hookrace("down").expect_exit(0)
+            assert machine.leftovers_of(kept) == []
             assert runtime.containers_of(lookalike) == [lookalike]
         finally:
             runtime.run("rm", "-f", "-v", lookalike)
@@ -48,7 +48,7 @@ def test_down_removes_ours_and_nothing_else(machine):
 
 @pytest.mark.long
 def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(machine):
-    machine.hookrace("down").ends_with(0)  # an image that a cluster runs on cannot be replaced
+    machine.hookrace("down").expect_exit(0)  # an image that a cluster runs on cannot be replaced
     with machine.engine() as runtime:
         if runtime.choice != "private":
             pytest.skip(f"{runtime.choice} keeps its images outside the cache")

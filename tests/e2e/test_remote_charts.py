@@ -1,4 +1,4 @@
-"""Charts that are given by a URL, from a real registry and a web server on loopback."""
+"""Charts that are given by URL, from a real OCI registry and from a web server, both on loopback."""
 
 import functools
 import http.server
@@ -25,7 +25,7 @@ def run_helm(*arguments):
 
 @pytest.fixture(scope="module")
 def archives(tmp_path_factory):
-    """Each version's server has as many replicas as its first number. Helm's settings are those of a new user."""
+    """Package one chart in each version. Version N has N replicas. Helm runs with a new user's settings."""
     folder = tmp_path_factory.mktemp("archives")
     chart = shutil.copytree(INSTALLS / "cases/budget-in-values", tmp_path_factory.mktemp("source") / "gate")
     values = (chart / "values.yaml").read_text()
@@ -39,65 +39,68 @@ def archives(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def oci(archives, tmp_path_factory):
+def oci_chart(archives, tmp_path_factory):
     folder, (user, password) = tmp_path_factory.mktemp("registry"), registry.LOGIN.split(":")
-    with registry.running(folder) as running:
-        run_helm("registry", "login", running.host, "--plain-http", f"--username={user}", f"--password={password}")
-        for each in archives.glob("*.tgz"):
-            run_helm("push", each, f"oci://{running.host}/charts", "--plain-http")
-        yield f"oci://{running.host}/charts/gate"
+    with registry.serve(folder) as server:
+        run_helm("registry", "login", server.host, "--plain-http", f"--username={user}", f"--password={password}")
+        for archive in archives.glob("*.tgz"):
+            run_helm("push", archive, f"oci://{server.host}/charts", "--plain-http")
+        yield f"oci://{server.host}/charts/gate"
 
 
 @pytest.fixture
-def web(archives):
-    asked = []
+def web_server(archives):
+    requested_paths = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_request(self, *_):
-            asked.append(self.path)
+            requested_paths.append(self.path)
 
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=archives)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         run_helm("repo", "index", archives, f"--url={url}")
-        yield url, asked
+        yield url, requested_paths
         server.shutdown()
 
 
 def replicas(subject):
-    return [each.install.servers[0].replicas for each in (subject, subject.earlier)]
+    return [side.install.servers[0].replicas for side in (subject, subject.earlier)]
 
 
-def test_the_release_and_the_earlier_one_are_pulled_in_their_versions(oci):
-    subject = Subject.read(oci, chart_version="2.0.0", from_=[f"{oci}:1.0.0"])
+def test_the_release_and_the_earlier_release_are_pulled_in_their_versions(oci_chart):
+    subject = Subject.read(oci_chart, chart_version="2.0.0", from_=[f"{oci_chart}:1.0.0"])
     assert replicas(subject) == [2, 1]
-    assert subject.install.servers[0].file == f"{oci} (rendered)"
+    assert subject.install.servers[0].file == f"{oci_chart} (rendered)"
     assert "--chart-version" in replay_arguments(subject.install)[1]
-    assert replicas(Subject.read(INSTALLS / "cases/budget-in-values", from_=[oci], chart_version="3.0.0")) == [1, 3]
+    assert replicas(Subject.read(INSTALLS / "cases/budget-in-values", from_=[oci_chart], chart_version="3.0.0")) == [
+        1,
+        3,
+    ]
 
 
-def test_with_no_version_it_says_which_it_got(oci):
-    assert f"{oci} was pulled as gate-3.0.0.tgz." in Subject.read(oci).install.notes
+def test_without_a_version_a_note_names_the_pulled_version(oci_chart):
+    assert f"{oci_chart} was pulled as gate-3.0.0.tgz." in Subject.read(oci_chart).install.notes
 
 
-def test_without_the_users_login_it_says_how_to_get_one(oci, tmp_path, monkeypatch):
+def test_without_a_login_the_error_names_helm_registry_login(oci_chart, tmp_path, monkeypatch):
     monkeypatch.setenv("HELM_CONFIG_HOME", str(tmp_path))
     with pytest.raises(InputError, match="helm registry login"):
-        Subject.read(oci, chart_version="2.0.0")
+        Subject.read(oci_chart, chart_version="2.0.0")
 
 
-def test_only_what_is_named_is_fetched(web):
-    url, asked = web
+def test_only_the_named_charts_are_fetched(web_server):
+    url, requested_paths = web_server
     assert replicas(Subject.read(f"{url}/gate-2.0.0.tgz", from_=[f"{url}/gate:1.0.0"])) == [2, 1]
-    assert asked == ["/gate-2.0.0.tgz", "/index.yaml", "/gate-1.0.0.tgz"]
+    assert requested_paths == ["/gate-2.0.0.tgz", "/index.yaml", "/gate-1.0.0.tgz"]
 
 
-def test_a_repository_that_the_user_has_added_is_asked_under_its_name(web):
-    url, asked = web
+def test_a_repository_that_the_user_has_added_is_used_by_its_name(web_server):
+    url, requested_paths = web_server
     run_helm("repo", "add", "ours", url, "--force-update")
-    asked.clear()
+    requested_paths.clear()
     assert replicas(Subject.read(f"{url}/gate", chart_version="3.0.0")) == [3, 3]
-    assert asked == ["/gate-3.0.0.tgz"]
+    assert requested_paths == ["/gate-3.0.0.tgz"]
 
 
 @pytest.mark.parametrize(
@@ -110,17 +113,17 @@ def test_a_repository_that_the_user_has_added_is_asked_under_its_name(web):
         ("{url}/gate-1.0.0.tgz", {"from_": ["git:v1"]}, "cannot go with a chart's URL"),
     ],
 )
-def test_what_cannot_be_pulled_is_refused_with_no_request(web, path, options, message):
-    url, asked = web
+def test_an_invalid_chart_url_is_refused_before_any_request(web_server, path, options, message):
+    url, requested_paths = web_server
     with pytest.raises(InputError, match=message) as refusal:
         Subject.read(path.format(url=url, host=url.removeprefix("http://")), **options)
-    assert (asked, "CANARY" in str(refusal.value)) == ([], False)
+    assert (requested_paths, "CANARY" in str(refusal.value)) == ([], False)
 
 
 @pytest.mark.long
-def test_it_is_upgraded_and_its_fix_is_a_value_in_the_users_file(oci, tmp_path):
+def test_a_remote_chart_is_upgraded_and_fixed_in_the_users_values_file(oci_chart, tmp_path):
     (tmp_path / "mine.yaml").write_text("replicas: 1\n")
-    flags = f"--chart-version 2.0.0 --from {oci}:1.0.0 --values mine.yaml --only drain,upgrade --prove-fixes"
-    run(f"hookrace check {oci} {flags} --fail-on warning", tmp_path, 1)
+    flags = f"--chart-version 2.0.0 --from {oci_chart}:1.0.0 --values mine.yaml --only drain,upgrade --prove-fixes"
+    run(f"hookrace check {oci_chart} {flags} --fail-on warning", tmp_path, 1)
     finding = findings_in(tmp_path)["drain-blocked"]
     assert (finding.proved, "mine.yaml" in finding.changed_files) == (True, True), finding

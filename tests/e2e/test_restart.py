@@ -1,9 +1,9 @@
-"""A restart of a cluster with workers opens no way out, and gives the input no way in."""
+"""After a cluster restart, every node is still sealed, and the input's changes to kube-proxy have not run."""
 
 import socket
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from installs.inputs import INSTALLS
 
 from hookrace import HookraceError, Subject, scenario
@@ -11,8 +11,8 @@ from hookrace import HookraceError, Subject, scenario
 pytestmark = pytest.mark.long
 
 KUBECTL = "kubectl --kubeconfig=/etc/kubernetes/admin.conf -n kube-system"
-# As an input may: kube-proxy is privileged, and its pods are made anew after a restart.
-TAMPER = f"""
+# An input could make these changes. kube-proxy is privileged, and a restart creates its pods again.
+TAMPER_WITH_KUBE_PROXY = f"""
 {KUBECTL} patch daemonset kube-proxy --type=json -p '[
   {{"op": "replace", "path": "/spec/updateStrategy", "value": {{"type": "OnDelete"}}}},
   {{"op": "replace", "path": "/spec/template/spec/containers/0/command", "value": ["/the-inputs-own"]}}]'
@@ -36,26 +36,29 @@ def reaches_its_host(node, *, with_a_hole=False):
 
 @scenario("restart-with-workers", workers=2, aggregator_routing=False)
 def restart_with_workers(lab):
-    app = lab.install(Subject.read(INSTALLS / SOUND.path).with_overrides(prompt=True))
-    lab.nodes[0].run(TAMPER)
+    app = lab.install(Subject.read(INSTALLS / BASE_INSTALL.path).with_overrides(prompt=True))
+    lab.nodes[0].run(TAMPER_WITH_KUBE_PROXY)
     app.restart_cluster()
     app.wait_until_answering()
     commands = lab.nodes[0].run(f"{KUBECTL} get pods -l k8s-app=kube-proxy -o jsonpath='{{..command[0]}}'")
-    reached = [reaches_its_host(each) for each in lab.nodes]
+    reached = [reaches_its_host(node) for node in lab.nodes]
     lab.record("action", f"kube-proxy runs {commands}")
     lab.record("action", f"reached: {reached}, with a hole: {reaches_its_host(lab.nodes[1], with_a_hole=True)}")
 
 
-def said(outcome, start):
-    return next(each.text for each in outcome.timeline if each.text.startswith(start))
+def recorded_text(outcome, prefix):
+    return next(event.text for event in outcome.timeline if event.text.startswith(prefix))
 
 
 @pytest.mark.hookrace(restart_with_workers)
 def test_each_node_is_still_sealed(outcome):
-    assert said(outcome, "reached") == "reached: [False, False, False], with a hole: True"
+    assert recorded_text(outcome, "reached") == "reached: [False, False, False], with a hole: True"
 
 
 @pytest.mark.hookrace(restart_with_workers)
-def test_kube_proxy_comes_back_as_it_was_whatever_the_input_made_of_it(outcome):
-    commands = said(outcome, "kube-proxy runs").split()[2:]
-    assert (outcome.verdict != "stuck", [each.rpartition("/")[2] for each in commands]) == (True, ["kube-proxy"] * 3)
+def test_kube_proxy_restarts_with_its_original_command_and_configuration(outcome):
+    commands = recorded_text(outcome, "kube-proxy runs").split()[2:]
+    assert (outcome.verdict != "stuck", [command.rpartition("/")[2] for command in commands]) == (
+        True,
+        ["kube-proxy"] * 3,
+    )

@@ -1,4 +1,4 @@
-"""A stall of a real node is seen, and never becomes a verdict or a finding."""
+"""A stall of a real node is detected, and never becomes a verdict or a finding."""
 
 import re
 import time
@@ -14,9 +14,9 @@ STALLING = Path(__file__).with_name("scenarios") / "stalling.py"
 
 
 @pytest.mark.long
-def test_a_variant_that_met_a_stall_runs_again_and_says_so(machine):
-    machine.kept()
-    run = machine.hookrace("run", STALLING, "--set=stalls=1").ends_with(0)
+def test_a_stalled_variant_runs_again_and_the_result_says_so(machine):
+    machine.ensure_kept_cluster()
+    run = machine.hookrace("run", STALLING, "--set=stalls=1").expect_exit(0)
     (outcome,) = run.result.variants
     assert (outcome.verdict, outcome.admission.rejected) == ("healthy", 0)
     assert re.fullmatch(r"The node was stalled for [\d.]+ s when a call failed\.", outcome.ran_again)
@@ -25,8 +25,8 @@ def test_a_variant_that_met_a_stall_runs_again_and_says_so(machine):
 
 @pytest.mark.long
 def test_a_second_stall_is_exit_3(machine):
-    machine.kept()
-    run = machine.hookrace("run", STALLING, "--set=stalls=2").ends_with(3)
+    machine.ensure_kept_cluster()
+    run = machine.hookrace("run", STALLING, "--set=stalls=2").expect_exit(3)
     (outcome,) = run.result.variants
     assert (outcome.verdict, outcome.cause.id) == ("error", "node-stalled")
     assert "webhook-timeout" not in run.output
@@ -39,13 +39,13 @@ def test_a_pause_of_the_whole_node_under_steady_requests_is_no_finding(tmp_path)
         "check", INSTALLS / "cases/careful/good.yaml", "--only=rollout", "--fail-on=info", "--verbose"
     )
     try:
-        node = run.first_node()
+        node = run.wait_for_first_node()
         with machine.engine() as runtime:
             wait_for(lambda: runtime.execute(node, "kubectl get replicasets --all-namespaces").count("tagger-") > 1)
             runtime.run("pause", node)
             time.sleep(12)
             runtime.run("unpause", node)
-        (outcome,) = run.ends_with(0).result.variants
+        (outcome,) = run.expect_exit(0).result.variants
     finally:
         machine.stop_runs()
-    assert outcome.ran_again or any("stalled" in each for each in outcome.distortions)
+    assert outcome.ran_again or any("stalled" in distortion for distortion in outcome.distortions)

@@ -1,8 +1,8 @@
-"""Installs with one fault each, and the same install once the finding's advice has been followed."""
+"""Small installs with one fault each, and their controls: the same installs with the finding's advice applied."""
 
 from dataclasses import dataclass
 
-from installs.inputs import LATER, Install, Run
+from installs.inputs import THEN_SEPARATOR, Install, Run
 
 
 @dataclass(frozen=True)
@@ -13,112 +13,120 @@ class Fault:
     severity: str
     situation: str
     install: Install
-    followed: tuple | Install  # the control: edits that follow the finding's advice, or another install
+    control: tuple | Install  # edits that apply the finding's advice, or another install
     platform: str = ""
     nodes: int = 0
 
     def runs(self, name):
-        fixed = self.install.edited(*self.followed) if isinstance(self.followed, tuple) else self.followed
+        """Return the faulty install's run under `name`, and the control's run under NAME-fixed."""
+        fixed = self.install.edited(*self.control) if isinstance(self.control, tuple) else self.control
         return {
             name: Run(self.install, self.situation, platform=self.platform, nodes=self.nodes),
             f"{name}-fixed": Run(fixed, self.situation, platform=self.platform, nodes=self.nodes),
         }
 
-    def assert_found_and_cleared(self, bad, fixed):
-        finding = bad.the(self.finding)
+    def assert_found_and_cleared(self, faulty, fixed):
+        """Assert that the faulty install has this finding and no other error, and that the control has neither."""
+        finding = faulty.only_finding(self.finding)
         assert finding.severity == self.severity, finding
-        assert [error for error in bad.at_least("error") if error is not finding] == []
+        assert [error for error in faulty.findings_at_least("error") if error is not finding] == []
         assert self.finding not in fixed.ids("info" if self.severity == "info" else "warning"), fixed.findings
-        assert fixed.at_least("error") == []
+        assert fixed.findings_at_least("error") == []
         assert all(webhook.exercised for webhook in fixed.webhooks)
 
 
 def runs_of(faults):
-    """The run of each fault under its name, and that of its control under NAME-fixed."""
+    """Return the run of each fault under its name, and the run of its control under NAME-fixed."""
     runs = {}
     for name, fault in faults.items():
         runs |= fault.runs(name)
     return runs
 
 
-def bad(case):
+def faulty_case(case):
     return Install(f"cases/{case}/bad.yaml")
 
 
-def on_the_webhook(text):
-    return "  sideEffects: None\n", f"  sideEffects: None\n  {text}\n"
+def add_webhook_field(field):
+    """Return the edit that adds a line of YAML to each webhook."""
+    return "  sideEffects: None\n", f"  sideEffects: None\n  {field}\n"
 
 
-def document(text):
-    return "", f"---\n{text}\n"
+def add_document(manifest):
+    """Return the edit that appends a YAML document."""
+    return "", f"---\n{manifest}\n"
 
 
-def rules(resource, operation="CREATE"):
-    return WIDGETS, f"{{apiGroups: [''], apiVersions: [v1], operations: [{operation}], resources: [{resource}]}}"
+def match_resource(resource, operation="CREATE"):
+    """Return the edit that makes the webhook match a core resource in place of widgets."""
+    return WIDGET_RULE, f"{{apiGroups: [''], apiVersions: [v1], operations: [{operation}], resources: [{resource}]}}"
 
 
-def undone(*edits):
+def reverse_edits(*edits):
     return tuple((new, old) for old, new in reversed(edits))
 
 
-def miswired(finding, *edits, severity="error"):
-    return Fault(finding, severity, "cold-start", SOUND.edited(*edits), undone(*edits))
+def cold_start_fault(finding, *edits, severity="error"):
+    """Return a fault that these edits of BASE_INSTALL cause, and that the first install already shows."""
+    return Fault(finding, severity, "cold-start", BASE_INSTALL.edited(*edits), reverse_edits(*edits))
 
 
 # One replica with a readiness probe and a preStop hook, a SelfSigned Issuer, and a webhook on its own kind.
-SOUND = Install("cases/pdb-blocks-drain/good.yaml")
-CAREFUL = Install("cases/careful/good.yaml")
-WIDGETS = "{apiGroups: [acme.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}"
-NOT_ITS_OWN = (
+BASE_INSTALL = Install("cases/pdb-blocks-drain/good.yaml")
+# This install follows all of hookrace's advice.
+HARDENED_INSTALL = Install("cases/careful/good.yaml")
+WIDGET_RULE = "{apiGroups: [acme.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}"
+EXCLUDE_NAMESPACES = (
     "namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [%s]}]}"
 )
-CONFIGURATION = "---\napiVersion: admissionregistration.k8s.io/v1\n"
-SPARES_THE_API_SERVER = (
+CONFIGURATION_START = "---\napiVersion: admissionregistration.k8s.io/v1\n"
+SKIP_API_SERVER_CONDITION = (
     """{name: spare-the-api-server, expression: "request.userInfo.username != 'system:apiserver'"}"""
 )
-CONVERTING = Install("cases/convert-not-served/install.yaml")
-ONLY_CONVERTING = Install("cases/only-conversion/good.yaml")
-LABEL_TEST = "object.metadata.labels['inject'] == 'true'"
-HAS_LABEL = "has(object.metadata.labels) && 'inject' in object.metadata.labels && "
+WITH_CONVERSION = Install("cases/convert-not-served/install.yaml")
+CONVERSION_ONLY = Install("cases/only-conversion/good.yaml")
+UNGUARDED_LABEL_TEST = "object.metadata.labels['inject'] == 'true'"
+HAS_LABEL_GUARD = "has(object.metadata.labels) && 'inject' in object.metadata.labels && "
 
-# The unit tests replay the recorded timelines of these.
-FIRST = {
+# The unit tests replay the recorded timelines of these faults.
+BASIC_FAULTS = {
     "dns-name": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
-        bad("cert-wrong-dnsnames"),
+        faulty_case("cert-wrong-dnsnames"),
         (("dnsNames: [", "dnsNames: [rel-gate.acme.svc, "),),
     ),
     "target-port": Fault(
         "wrong-service",
         "warning",
         "cold-start",
-        bad("targetport-wrong"),
+        faulty_case("targetport-wrong"),
         (("targetPort: 9443", "targetPort: 10250"),),
     ),
     "network-policy": Fault(
         "blocked-by-network-policy",
         "warning",
         "cold-start",
-        bad("networkpolicy-port"),
+        faulty_case("networkpolicy-port"),
         (("ingress: [", "ingress: [{ports: [{port: 9443}]}, "),),
     ),
-    "no-rules": miswired("not-exercised", (f"rules: [{WIDGETS}]", "rules: []")),
+    "no-rules": cold_start_fault("not-exercised", (f"rules: [{WIDGET_RULE}]", "rules: []")),
     "condition": Fault(
         "condition-error",
         "warning",
         "cold-start",
-        SOUND.edited(
-            rules("configmaps"), on_the_webhook(f'matchConditions: [{{name: opted-in, expression: "{LABEL_TEST}"}}]')
+        BASE_INSTALL.edited(
+            match_resource("configmaps"),
+            add_webhook_field(f'matchConditions: [{{name: opted-in, expression: "{UNGUARDED_LABEL_TEST}"}}]'),
         ),
-        ((LABEL_TEST, HAS_LABEL + LABEL_TEST),),
+        ((UNGUARDED_LABEL_TEST, HAS_LABEL_GUARD + UNGUARDED_LABEL_TEST),),
     ),
     "readiness": Fault(
         "ready-too-early",
         "warning",
         "rollout",
-        bad("no-readiness-probe"),
+        faulty_case("no-readiness-probe"),
         (
             (
                 "        lifecycle:",
@@ -130,22 +138,24 @@ FIRST = {
         "hang-blocks",
         "warning",
         "hang",
-        SOUND.edited(rules("pods"), ("failurePolicy: Fail", "failurePolicy: Ignore\n  timeoutSeconds: 6")),
+        BASE_INSTALL.edited(
+            match_resource("pods"), ("failurePolicy: Fail", "failurePolicy: Ignore\n  timeoutSeconds: 6")
+        ),
         (("timeoutSeconds: 6", "timeoutSeconds: 4"),),
     ),
     "budget": Fault(
         "drain-blocked",
         "warning",
         "drain",
-        bad("pdb-blocks-drain"),
+        faulty_case("pdb-blocks-drain"),
         (("minAvailable: 80%", "maxUnavailable: 1"),),
     ),
     "restored-settings": Fault(
         "self-deadlock",
         "warning",
         "restore",
-        SOUND.edited(
-            rules("configmaps"),
+        BASE_INSTALL.edited(
+            match_resource("configmaps"),
             ("        lifecycle:", "        envFrom: [{configMapRef: {name: settings}}]\n        lifecycle:"),
             (
                 "apiVersion: apps/v1\n",
@@ -153,13 +163,13 @@ FIRST = {
                 "---\napiVersion: apps/v1\n",
             ),
         ),
-        (on_the_webhook(NOT_ITS_OWN % "acme"),),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "acme"),),
     ),
     "firewall": Fault(
         "blocked-by-firewall",
         "warning",
         "cold-start",
-        bad("firewalled-port").edited(("Policy: Fail", "Policy: Fail\n  timeoutSeconds: 2")),
+        faulty_case("firewalled-port").edited(("Policy: Fail", "Policy: Fail\n  timeoutSeconds: 2")),
         Install("cases/firewalled-port/good.yaml"),
         platform="gke",
     ),
@@ -167,15 +177,15 @@ FIRST = {
         "blocks-system",
         "warning",
         "outage",
-        bad("guards-kube-system-namespace"),
+        faulty_case("guards-kube-system-namespace"),
         Install("cases/guards-kube-system-namespace/good.yaml"),
     ),
     "binding": Fault(
         "self-deadlock",
         "error",
         "outage",
-        bad("pods-binding"),
-        (on_the_webhook(NOT_ITS_OWN % "acme"),),
+        faulty_case("pods-binding"),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "acme"),),
     ),
 }
 
@@ -188,9 +198,9 @@ apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {name: root, namespace: acme}
 spec: {isCA: true, commonName: root, secretName: root, issuerRef: {name: self}}"""
-_SIGNED_BY_THE_CA = ("gate.acme.svc], issuerRef: {name: self}", "gate.acme.svc], issuerRef: {name: ca}")
-_FROM_THE_SECRET = ("inject-ca-from: acme/gate", "inject-ca-from-secret: acme/gate-tls")
-_CONVERSION = """  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+_USE_CA_ISSUER = ("gate.acme.svc], issuerRef: {name: self}", "gate.acme.svc], issuerRef: {name: ca}")
+_INJECT_FROM_SECRET = ("inject-ca-from: acme/gate", "inject-ca-from-secret: acme/gate-tls")
+_CONVERSION_SPEC = """  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
   conversion:
     strategy: Webhook
     webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: acme, port: 8443}}}
@@ -198,40 +208,43 @@ _CONVERSION = """  - {name: v2, served: true, storage: false, schema: {openAPIV3
 apiVersion: v1
 kind: Namespace
 """
-_CONVERTING = SOUND.edited(
-    ("---\napiVersion: v1\nkind: Namespace\n", _CONVERSION),
+_WRONG_CONVERSION_PORT = BASE_INSTALL.edited(
+    ("---\napiVersion: v1\nkind: Namespace\n", _CONVERSION_SPEC),
     (
         "{name: widgets.acme.example}",
         "{name: widgets.acme.example, annotations: {cert-manager.io/inject-ca-from: acme/gate}}",
     ),
 )
-_GUARDS_ACCOUNTS = SOUND.edited(
-    rules("serviceaccounts", "DELETE"),
-    on_the_webhook("objectSelector: {matchLabels: {precious: 'yes'}}"),
+_INTERCEPTS_ACCOUNT_DELETES = BASE_INSTALL.edited(
+    match_resource("serviceaccounts", "DELETE"),
+    add_webhook_field("objectSelector: {matchLabels: {precious: 'yes'}}"),
     (
-        CONFIGURATION,
+        CONFIGURATION_START,
         "---\n{apiVersion: v1, kind: ServiceAccount, "
-        "metadata: {name: a, namespace: default, labels: {precious: 'yes'}}}\n" + CONFIGURATION,
+        "metadata: {name: a, namespace: default, labels: {precious: 'yes'}}}\n" + CONFIGURATION_START,
     ),
 )
 
-MORE = {
-    "issuer-name": miswired("wrong-certificate", ("issuerRef: {name: self}", "issuerRef: {name: selfsigned}")),
-    "secret-name": miswired("wrong-certificate", ("spec: {secretName: gate-tls", "spec: {secretName: gate-cert")),
-    "injection-source": miswired("wrong-certificate", ("ca-from: acme/gate", "ca-from: $(NAMESPACE)/$(NAME)")),
-    "no-injection": miswired("wrong-certificate", ("cert-manager.io/inject-ca-from:", "note:")),
+# `make cases` runs these faults. Only those that unit/recordings.py names are recorded.
+EXTRA_FAULTS = {
+    "issuer-name": cold_start_fault("wrong-certificate", ("issuerRef: {name: self}", "issuerRef: {name: selfsigned}")),
+    "secret-name": cold_start_fault(
+        "wrong-certificate", ("spec: {secretName: gate-tls", "spec: {secretName: gate-cert")
+    ),
+    "injection-source": cold_start_fault("wrong-certificate", ("ca-from: acme/gate", "ca-from: $(NAMESPACE)/$(NAME)")),
+    "no-injection": cold_start_fault("wrong-certificate", ("cert-manager.io/inject-ca-from:", "note:")),
     "another-ca": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
-        SOUND.edited(document(_CA_ISSUER), ("ca-from: acme/gate", "ca-from: acme/root")),
+        BASE_INSTALL.edited(add_document(_CA_ISSUER), ("ca-from: acme/gate", "ca-from: acme/root")),
         (("ca-from: acme/root", "ca-from: acme/gate"),),
     ),
     "direct-injection": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
-        SOUND.edited(_FROM_THE_SECRET),
+        BASE_INSTALL.edited(_INJECT_FROM_SECRET),
         (
             (
                 "spec: {secretName:",
@@ -239,87 +252,91 @@ MORE = {
             ),
         ),
     ),
-    "service-name": miswired("wrong-service", ("service: {name: gate,", "service: {name: webhook,")),
+    "service-name": cold_start_fault("wrong-service", ("service: {name: gate,", "service: {name: webhook,")),
     "port-name": Fault(
         "wrong-service",
         "error",
         "cold-start",
-        SOUND.edited(("targetPort: 9443", "targetPort: webhook")),
+        BASE_INSTALL.edited(("targetPort: 9443", "targetPort: webhook")),
         (("name: https", "name: webhook"),),
     ),
-    "conversion-port": Fault("wrong-service", "error", "cold-start", _CONVERTING, ((", port: 8443", ", port: 443"),)),
+    "conversion-port": Fault(
+        "wrong-service", "error", "cold-start", _WRONG_CONVERSION_PORT, ((", port: 8443", ", port: 443"),)
+    ),
     "pods-only-policy": Fault(
         "blocked-by-network-policy",
         "warning",
         "cold-start",
-        bad("networkpolicy-port").edited(("{ports: [{port: 443}]}", "{from: [{podSelector: {}}]}")),
+        faulty_case("networkpolicy-port").edited(("{ports: [{port: 443}]}", "{from: [{podSelector: {}}]}")),
         (("ingress: [", "ingress: [{ports: [{port: 9443}]}, "),),
     ),
     "tls-secret": Fault(
         "self-deadlock",
         "error",
         "cold-start",
-        bad("guards-own-tls-secret"),
+        faulty_case("guards-own-tls-secret"),
         (("values: [kube-system", "values: [acme, kube-system"),),
     ),
     "restored-service": Fault(
         "self-deadlock",
         "warning",
         "restore",
-        bad("bystander-services"),
-        (on_the_webhook(NOT_ITS_OWN % "acme"),),
+        faulty_case("bystander-services"),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "acme"),),
     ),
     "restored-namespace": Fault(
         "self-deadlock",
         "warning",
         "restore",
-        SOUND.edited(rules("namespaces")),
-        (on_the_webhook(NOT_ITS_OWN % "acme"),),
+        BASE_INSTALL.edited(match_resource("namespaces")),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "acme"),),
     ),
     "order": Fault(
         "install-race",
         "warning",
         "cold-start",
-        bad("bystander-services"),
-        ((CONFIGURATION, LATER + CONFIGURATION),),
+        faulty_case("bystander-services"),
+        ((CONFIGURATION_START, THEN_SEPARATOR + CONFIGURATION_START),),
     ),
     "shutdown": Fault(
         "rollout-gap",
         "warning",
         "rollout",
-        bad("no-shutdown-delay"),
+        faulty_case("no-shutdown-delay"),
         (("        volumeMounts:", "        lifecycle: {preStop: {sleep: {seconds: 5}}}\n        volumeMounts:"),),
     ),
     "recreate": Fault(
         "rollout-gap",
         "warning",
         "rollout",
-        SOUND.edited(("  replicas: 1\n", "  replicas: 1\n  strategy: {type: Recreate}\n")),
+        BASE_INSTALL.edited(("  replicas: 1\n", "  replicas: 1\n  strategy: {type: Recreate}\n")),
         (("{type: Recreate}", "{rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"),),
     ),
-    "self-signed": Fault("rotation-gap", "info", "rotation", SOUND, (_SIGNED_BY_THE_CA, document(_CA_ISSUER))),
+    "self-signed": Fault("rotation-gap", "info", "rotation", BASE_INSTALL, (_USE_CA_ISSUER, add_document(_CA_ISSUER))),
     "system": Fault(
         "blocks-system",
         "warning",
         "outage",
-        bad("bystander-services"),
-        (on_the_webhook(NOT_ITS_OWN % "kube-system"),),
+        faulty_case("bystander-services"),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "kube-system"),),
     ),
     "api-servers-own": Fault(
         "blocks-system",
         "warning",
         "outage",
-        SOUND.edited(rules("endpoints", "UPDATE"), on_the_webhook(NOT_ITS_OWN % "kube-system, acme")),
-        (on_the_webhook(f"matchConditions: [{SPARES_THE_API_SERVER}]"),),
+        BASE_INSTALL.edited(
+            match_resource("endpoints", "UPDATE"), add_webhook_field(EXCLUDE_NAMESPACES % "kube-system, acme")
+        ),
+        (add_webhook_field(f"matchConditions: [{SKIP_API_SERVER_CONDITION}]"),),
     ),
     "bystanders": Fault(
         "blocks-bystanders",
         "warning",
         "outage",
-        bad("bystander-services"),
+        faulty_case("bystander-services"),
         (
             ("replicas: 1", "replicas: 2"),
-            document(
+            add_document(
                 "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: gate, namespace: acme}\n"
                 "spec: {maxUnavailable: 1, selector: {matchLabels: {app: gate}}}"
             ),
@@ -329,21 +346,21 @@ MORE = {
         "silent-skip",
         "warning",
         "outage",
-        SOUND.edited(("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")),
+        BASE_INSTALL.edited(("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")),
         (("Policy: Ignore", "Policy: Fail"),),
     ),
     "enforcer": Fault(
         "selector-conflict",
         "warning",
         "enforcer",
-        SOUND.edited(on_the_webhook(NOT_ITS_OWN % "acme")),
+        BASE_INSTALL.edited(add_webhook_field(EXCLUDE_NAMESPACES % "acme")),
         (("annotations: {", "annotations: {admissions.enforcer/disabled: 'true', "),),
     ),
     "deletion": Fault(
         "stuck-uninstall",
         "error",
         "uninstall",
-        _GUARDS_ACCOUNTS,
-        ((CONFIGURATION, LATER + CONFIGURATION),),  # a later part is deleted first
+        _INTERCEPTS_ACCOUNT_DELETES,
+        ((CONFIGURATION_START, THEN_SEPARATOR + CONFIGURATION_START),),  # a later part is deleted first
     ),
 }

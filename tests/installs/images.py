@@ -1,4 +1,4 @@
-"""Images for the tests to give as real ones: two servers that are not ours, one in Go, and the toy with a fault."""
+"""Builds the server images that tests pass to --image: OPA, kopf, a server in Go, and the toy webhook with faults."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ from hookrace.machine.cache import digest
 from hookrace.machine.image_archive import Image, Layer, write_archive
 from hookrace.stand_ins import pki
 
-OPERATOR = b"""
+KOPF_OPERATOR = b"""
 import os, socket
 import kopf
 
@@ -45,25 +45,25 @@ ONLY = {"labels": {"kopf": "enabled"}, "persistent": REGISTERS == "for-good"} if
 def judge(name, **_):
     print("kopf judged", name, flush=True)
 """
-WHEELS = [
+PIP_PLATFORM_FLAGS = [
     "--python-version=3.12",
     "--only-binary=:all:",
     "--platform=manylinux2014_x86_64",
     "--platform=manylinux_2_28_x86_64",
 ]
-_FOLDER = tempfile.TemporaryDirectory(prefix="hookrace-test-images-")
-FOLDER = Path(_FOLDER.name)
+_TEMPORARY_FOLDER = tempfile.TemporaryDirectory(prefix="hookrace-test-images-")
+FOLDER = Path(_TEMPORARY_FOLDER.name)
 
 
 @cache
-def _python():
+def _python_layer():
     layer = Layer(FOLDER / "python.tar")
     with tarfile.open(pod_image.archive(engine.find(), "amd64")) as toy:
         layer.path.write_bytes(toy.extractfile(next(name for name in toy.getnames() if name.endswith(".tar"))).read())
     return layer
 
 
-def _written(name, layers, *entrypoint, env=(), file=""):
+def _write_image(name, layers, *entrypoint, env=(), file=""):
     config = {"Env": ["PATH=/usr/bin", *env], "User": "65532", "Entrypoint": entrypoint}
     write_archive(archive := FOLDER / f"{file or name}-image.tar", [Image(f"example.invalid/{name}:1", layers, config)])
     return archive
@@ -73,17 +73,28 @@ def _written(name, layers, *entrypoint, env=(), file=""):
 def kopf():
     site = FOLDER / "site"
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", site, *WHEELS, "kopf==1.45.2"],
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-compile",
+            "--target",
+            site,
+            *PIP_PLATFORM_FLAGS,
+            "kopf==1.45.2",
+        ],
         check=True,
     )
     with Layer(FOLDER / "kopf.tar") as layer:
         for path in site.rglob("*"):
             if path.is_file():
                 layer.add_file(f"site/{path.relative_to(site)}", path)
-        layer.add_bytes("operator_.py", OPERATOR)
+        layer.add_bytes("operator_.py", KOPF_OPERATOR)
         layer.add_bytes("etc/passwd", b"kopf:x:65532:65532::/tmp:/\n")
     command = ("python3", "-m", "kopf", "run", "--standalone", "--all-namespaces", "/operator_.py")
-    return _written("kopf-webhook", [_python(), layer], *command, env=["PYTHONPATH=/site"])
+    return _write_image("kopf-webhook", [_python_layer(), layer], *command, env=["PYTHONPATH=/site"])
 
 
 @cache
@@ -92,11 +103,11 @@ def opa():
         pod_image.add_c_library(layer)
         layer.add_folder("tmp", 0o1777)
         layer.add_file("opa", conda.cached("opa", ["bin/opa"]) / "bin/opa")
-    return _written("opa", [layer], "/opa")
+    return _write_image("opa", [layer], "/opa")
 
 
 @cache
-def _gate():
+def _go_server_layer():
     root = conda.cached("go", ["go"]) / "go"
     offline = {"GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
     folders = {"GOROOT": root, "GOCACHE": root.parent / "built", "HOME": FOLDER}
@@ -108,16 +119,17 @@ def _gate():
 
 
 @cache
-def gate(*flags):
-    """gate.go, whose flags choose its faults."""
-    return _written("gate", [_gate()], "/gate", *flags, file=f"gate-{digest(flags)}")
+def go_server(*flags):
+    """Build gate.go into an image. The flags choose the server's faults."""
+    return _write_image("gate", [_go_server_layer()], "/gate", *flags, file=f"gate-{digest(flags)}")
 
 
-def script(name, text):
-    return _written(name, [_python()], "python3", "-u", "-c", text, env=["PYTHONPATH=/app"])
+def python_script(name, text):
+    """Build an image that runs this Python source."""
+    return _write_image(name, [_python_layer()], "python3", "-u", "-c", text, env=["PYTHONPATH=/app"])
 
 
-def _serve(folder, *flags):
+def _toy_server_script(folder, *flags):
     files = (f"--cert={folder}/tls.crt", f"--key={folder}/tls.key")
     command = ["python3", "-m", "webhook_server", "webhook", "--mode=allow", *files, *flags]
     return f"import os; os.execvp('python3', {command})"
@@ -125,33 +137,35 @@ def _serve(folder, *flags):
 
 @cache
 def crashing():
-    return script("crashing", "import sys, time; time.sleep(3); print('unknown flag', sys.argv[1]); sys.exit(7)")
+    return python_script("crashing", "import sys, time; time.sleep(3); print('unknown flag', sys.argv[1]); sys.exit(7)")
 
 
 @cache
-def deaf():
-    return script("deaf", "import time; print('waiting for a database'); time.sleep(9999)")
+def never_listening():
+    return python_script("deaf", "import time; print('waiting for a database'); time.sleep(9999)")
 
 
 @cache
-def sound():
-    return script("sound", _serve("/certs", "--port=8443"))
+def healthy():
+    return python_script("sound", _toy_server_script("/certs", "--port=8443"))
 
 
 @cache
 def crashing_once():
-    """A pod's /dev/shm outlives its containers."""
-    first = "import os, sys\nif not os.path.exists('/dev/shm/ran'): os.mkdir('/dev/shm/ran'); sys.exit('no lease yet')"
-    return script("crashing-once", f"{first}\n{_serve('/certs', '--port=8443')}")
+    """Build a server that crashes only on its first start. A pod's /dev/shm outlives its containers."""
+    crash_on_first_start = (
+        "import os, sys\nif not os.path.exists('/dev/shm/ran'): os.mkdir('/dev/shm/ran'); sys.exit('no lease yet')"
+    )
+    return python_script("crashing-once", f"{crash_on_first_start}\n{_toy_server_script('/certs', '--port=8443')}")
 
 
 @cache
 def slow_to_listen():
     flags = ("--port=9443", "--health-port=8080", "--readiness=early", "--startup-delay=12")
-    return script("slow", _serve("/tls", *flags))
+    return python_script("slow", _toy_server_script("/tls", *flags))
 
 
-_ISSUE = """
+_ISSUER_SCRIPT = """
 import json, ssl, time, urllib.error, urllib.request
 account = "/var/run/secrets/kubernetes.io/serviceaccount"
 def send(method, path, body, kind="application/json"):
@@ -173,8 +187,10 @@ while True:
 
 @cache
 def issuer():
-    """Takes the part of an install's own cert-manager, for one server."""
+    """Build an image that acts as an install's own cert-manager, for one server."""
     ca = pki.Authority()
     cert, key = ca.issue(["tagger.tagger.svc"], [], 86_400)
     files = {"tls.crt": cert, "tls.key": key, "ca.crt": ca.root}
-    return script("issuer", f"FILES = { ({name: b64encode(each).decode() for name, each in files.items()}) }{_ISSUE}")
+    return python_script(
+        "issuer", f"FILES = { ({name: b64encode(pem).decode() for name, pem in files.items()}) }{_ISSUER_SCRIPT}"
+    )

@@ -8,13 +8,16 @@ from hookrace import Subject
 from hookrace.core.result import SEVERITIES
 
 INSTALLS = Path(__file__).parent
-TEMPLATE = "templates/all.yaml"
-LATER = "\n--- # then\n"
+CHART_TEMPLATE = "templates/all.yaml"
+THEN_SEPARATOR = "\n--- # then\n"
 
 
 @dataclass(frozen=True)
 class Install:
-    """A file or chart below this folder, with (old, new) edits. What follows LATER is given with --then."""
+    """A file or a chart below this folder, with edits.
+
+    An edit is a pair of old and new text. An empty old text appends. What follows THEN_SEPARATOR goes to --then.
+    """
 
     path: str
     edits: tuple = ()
@@ -25,14 +28,14 @@ class Install:
     def edited(self, *edits):
         return replace(self, edits=self.edits + edits)
 
-    def running(self, *images):
-        """`images` build an archive each."""
-        return replace(self, options=self.options | {"images": lambda: [each() for each in images]})
+    def with_images(self, *images):
+        """Run real images. Each argument is a function that builds an image archive and returns its path."""
+        return replace(self, options=self.options | {"images": lambda: [build_image() for build_image in images]})
 
-    def given(self, **options):
+    def with_options(self, **options):
         return replace(self, options=self.options | options)
 
-    def over(self, earlier):
+    def upgraded_from(self, earlier):
         return replace(self, earlier=earlier)
 
     def write_for_check(self, folder):
@@ -54,40 +57,40 @@ class Install:
         source = INSTALLS / self.path
         if not self.edits:
             return [source]
-        text = (source / TEMPLATE if source.is_dir() else source).read_text()
+        text = (source / CHART_TEMPLATE if source.is_dir() else source).read_text()
         for old, new in self.edits:
             assert old in text, f"{self.path} has no {old!r}"
             text = text.replace(old, new) if old else text + new
         folder.mkdir(parents=True, exist_ok=True)
-        first, *later = text.split(LATER)
-        parts = [folder / f"part-{at}.yaml" for at in range(len(later) + 1)]
+        first, *later_parts = text.split(THEN_SEPARATOR)
+        parts = [folder / f"part-{index}.yaml" for index in range(len(later_parts) + 1)]
         if source.is_dir():
             parts[0] = shutil.copytree(source, folder / "chart")
-        (parts[0] / TEMPLATE if source.is_dir() else parts[0]).write_text(first)
-        for path, part in zip(parts[1:], later, strict=True):
+        (parts[0] / CHART_TEMPLATE if source.is_dir() else parts[0]).write_text(first)
+        for path, part in zip(parts[1:], later_parts, strict=True):
             path.write_text(part)
         return parts
 
 
 @dataclass(frozen=True)
 class Repository:
-    """Texts and Installs by their paths. What is checked is `paths`, or else `releases`, which name those paths."""
+    """Several files, each given as text or as an Install. The check reads `paths`, or else `releases`."""
 
     files: dict
     paths: tuple = ()
     releases: tuple = ()
     options: dict = field(default_factory=dict)
 
-    def given(self, **options):
+    def with_options(self, **options):
         return replace(self, options=self.options | options)
 
     def write(self, folder):
-        for name, each in self.files.items():
+        for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(each, str):
-                (folder / name).write_text(each)
+            if isinstance(content, str):
+                (folder / name).write_text(content)
             else:
-                (written,) = each.write(folder / ".edited" / name)
+                (written,) = content.write(folder / ".edited" / name)
                 (shutil.copytree if written.is_dir() else shutil.copy)(written, folder / name)
 
     def write_for_check(self, folder):
@@ -97,14 +100,18 @@ class Repository:
     def read(self, folder):
         self.write(folder)
         releases = [
-            replace(each, manifests=folder / each.manifests, from_=[folder / one for one in each.from_])
-            for each in self.releases
+            replace(
+                release, manifests=folder / release.manifests, from_=[folder / earlier for earlier in release.from_]
+            )
+            for release in self.releases
         ]
-        return Subject.read(*(folder / each for each in self.paths), releases=releases, **self.options)
+        return Subject.read(*(folder / path for path in self.paths), releases=releases, **self.options)
 
 
 @dataclass(frozen=True)
 class Run:
+    """The arguments of one `hookrace check`. `only` names its situations, or is empty for all."""
+
     install: Install | Repository
     only: str
     prove: bool = False
@@ -113,7 +120,7 @@ class Run:
 
 
 @dataclass
-class Checked:
+class CheckResult:
     """What one check found."""
 
     findings: list
@@ -121,12 +128,15 @@ class Checked:
     webhooks: list
     check: object = None
 
-    def at_least(self, severity):
-        return [each for each in self.findings if SEVERITIES.index(each.severity) >= SEVERITIES.index(severity)]
+    def findings_at_least(self, severity):
+        return [
+            finding for finding in self.findings if SEVERITIES.index(finding.severity) >= SEVERITIES.index(severity)
+        ]
 
     def ids(self, severity="info"):
-        return {each.id for each in self.at_least(severity)}
+        return {finding.id for finding in self.findings_at_least(severity)}
 
-    def the(self, name):
-        (found,) = [each for each in self.findings if each.id == name]
+    def only_finding(self, finding_id):
+        """Return the finding with this id, and fail unless there is exactly one."""
+        (found,) = [finding for finding in self.findings if finding.id == finding_id]
         return found

@@ -1,17 +1,27 @@
-"""Faults that only a real image can show, each beside an image or an install without it."""
+"""Faults that only a real server image can show. Each control is another image or a corrected install."""
 
 from functools import partial
 
 from installs import images
-from installs.faults import CONVERTING, NOT_ITS_OWN, ONLY_CONVERTING, SOUND, Fault, bad, document, on_the_webhook, rules
+from installs.faults import (
+    BASE_INSTALL,
+    CONVERSION_ONLY,
+    EXCLUDE_NAMESPACES,
+    WITH_CONVERSION,
+    Fault,
+    add_document,
+    add_webhook_field,
+    faulty_case,
+    match_resource,
+)
 from installs.inputs import INSTALLS, Install
 
 TAGGER = Install("cases/crashing-image/bad.yaml")
-PROBED = TAGGER.edited(
+TAGGER_WITH_READINESS_PROBE = TAGGER.edited(
     ("        args:", "        readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}\n        args:")
 )
-REGISTERING = Install("manifests/kopf-registering.yaml")
-ISSUER = """apiVersion: rbac.authorization.k8s.io/v1
+SELF_REGISTERING_KOPF = Install("manifests/kopf-registering.yaml")
+ISSUER_DEPLOYMENT = """apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: issuer}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
@@ -24,46 +34,57 @@ spec:
   selector: {matchLabels: {app: issuer}}
   template: {metadata: {labels: {app: issuer}}, spec: {containers: [{name: it, image: example.invalid/issuer:1}]}}"""
 
-# The unit tests replay these too. One sound image is the control for both.
-FIRST = {
+# The unit tests replay the recorded timelines of these faults. One healthy image is the control for both.
+BASIC_FAULTS = {
     "crashing": Fault(
-        "never-answers", "error", "cold-start", TAGGER.running(images.crashing), PROBED.running(images.sound)
+        "never-answers",
+        "error",
+        "cold-start",
+        TAGGER.with_images(images.crashing),
+        TAGGER_WITH_READINESS_PROBE.with_images(images.healthy),
     ),
     "crashing-once": Fault(
         "restarts-while-starting",
         "warning",
         "cold-start",
-        PROBED.running(images.crashing_once),
-        PROBED.running(images.sound),
+        TAGGER_WITH_READINESS_PROBE.with_images(images.crashing_once),
+        TAGGER_WITH_READINESS_PROBE.with_images(images.healthy),
     ),
 }
 
-MORE = {
-    "deaf": Fault("never-answers", "error", "cold-start", TAGGER.running(images.deaf), PROBED.running(images.sound)),
+EXTRA_FAULTS = {
+    "deaf": Fault(
+        "never-answers",
+        "error",
+        "cold-start",
+        TAGGER.with_images(images.never_listening),
+        TAGGER_WITH_READINESS_PROBE.with_images(images.healthy),
+    ),
     "wrong-listener": Fault(
         "ready-too-early",
         "warning",
         "rollout",
-        bad("probe-wrong-listener").running(images.slow_to_listen),
-        Install("cases/probe-wrong-listener/good.yaml").running(images.slow_to_listen),
+        faulty_case("probe-wrong-listener").with_images(images.slow_to_listen),
+        Install("cases/probe-wrong-listener/good.yaml").with_images(images.slow_to_listen),
     ),
     "unregisters": Fault(
         "never-answers",
         "error",
         "rollout",
-        REGISTERING.edited(("value: for-good", "value: while-it-runs")).running(images.kopf),
+        SELF_REGISTERING_KOPF.edited(("value: for-good", "value: while-it-runs")).with_images(images.kopf),
         (("while-it-runs", "for-good"),),
     ),
 }
 
 
-def gate(install, *flags):
-    """With the server in Go, and these flags."""
-    return install.running(partial(images.gate, *flags))
+def with_go_server(install, *flags):
+    """Return the install with gate.go as its server, started with these flags."""
+    return install.with_images(partial(images.go_server, *flags))
 
 
-def may(verbs, resources, groups="''"):
-    return document(
+def grant_permission(verbs, resources, groups="''"):
+    """Return the edit that lets the server's service account use these verbs on these resources."""
+    return add_document(
         "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: gate}\n"
         f"rules: [{{apiGroups: [{groups}], resources: [{resources}], verbs: [{verbs}]}}]\n---\n"
         "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding\nmetadata: {name: gate}\n"
@@ -72,47 +93,69 @@ def may(verbs, resources, groups="''"):
     )
 
 
-def before_the_server(edit):
+def insert_before_deployment(edit):
+    """Turn an edit that appends a document into an edit that inserts it before the server's Deployment."""
     return "---\napiVersion: apps/v1\n", f"{edit[1]}---\napiVersion: apps/v1\n"
 
 
-_SETTINGS = before_the_server(
-    document("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: acme, labels: {ours: x}}}")
+_ADD_SETTINGS = insert_before_deployment(
+    add_document("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: acme, labels: {ours: x}}}")
 )
-_READS_ITS_SETTINGS = gate(SOUND.edited(_SETTINGS, before_the_server(may("list", "configmaps"))), "-needs-map=settings")
-_NO_HOOK = SOUND.edited(("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", ""))
+_READS_ITS_SETTINGS = with_go_server(
+    BASE_INSTALL.edited(_ADD_SETTINGS, insert_before_deployment(grant_permission("list", "configmaps"))),
+    "-needs-map=settings",
+)
+_NO_PRE_STOP_HOOK = BASE_INSTALL.edited(("        lifecycle: {preStop: {sleep: {seconds: 5}}}\n", ""))
 
 
-def _stopping(how):
-    return Fault("rollout-gap", "warning", "rollout", gate(_NO_HOOK, f"-stop={how}"), gate(_NO_HOOK))
+def _shutdown_fault(stop_mode):
+    return Fault(
+        "rollout-gap",
+        "warning",
+        "rollout",
+        with_go_server(_NO_PRE_STOP_HOOK, f"-stop={stop_mode}"),
+        with_go_server(_NO_PRE_STOP_HOOK),
+    )
 
 
-# The unit tests replay these too.
-IN_GO = {
+# The unit tests replay the recorded timelines of these faults.
+GO_SERVER_FAULTS = {
     "listener-moved": Fault(
         "wrong-service",
         "error",
         "cold-start",
-        gate(bad("listener-moved")),
-        gate(Install("cases/listener-moved/good.yaml")),
+        with_go_server(faulty_case("listener-moved")),
+        with_go_server(Install("cases/listener-moved/good.yaml")),
     ),
-    "on-loopback": Fault("wrong-service", "error", "cold-start", gate(SOUND, "-listen=127.0.0.1:9443"), gate(SOUND)),
+    "on-loopback": Fault(
+        "wrong-service",
+        "error",
+        "cold-start",
+        with_go_server(BASE_INSTALL, "-listen=127.0.0.1:9443"),
+        with_go_server(BASE_INSTALL),
+    ),
     "convert-not-served": Fault(
-        "conversion-fails", "error", "cold-start", gate(CONVERTING, "-convert=none"), gate(CONVERTING)
+        "conversion-fails",
+        "error",
+        "cold-start",
+        with_go_server(WITH_CONVERSION, "-convert=none"),
+        with_go_server(WITH_CONVERSION),
     ),
     "convert-loses": Fault(
         "conversion-fails",
         "error",
         "cold-start",
-        gate(ONLY_CONVERTING, "-convert=size"),
-        gate(ONLY_CONVERTING),
+        with_go_server(CONVERSION_ONLY, "-convert=size"),
+        with_go_server(CONVERSION_ONLY),
     ),
     "reads-its-settings": Fault(
         "self-deadlock",
         "warning",
         "restore",
-        _READS_ITS_SETTINGS.edited(rules("configmaps"), on_the_webhook("objectSelector: {matchLabels: {ours: x}}")),
-        (on_the_webhook(NOT_ITS_OWN % "acme"),),
+        _READS_ITS_SETTINGS.edited(
+            match_resource("configmaps"), add_webhook_field("objectSelector: {matchLabels: {ours: x}}")
+        ),
+        (add_webhook_field(EXCLUDE_NAMESPACES % "acme"),),
     ),
     "forbidden": Fault(
         "never-answers",
@@ -121,26 +164,26 @@ IN_GO = {
         _READS_ITS_SETTINGS.edited(("verbs: [list]", "verbs: [get]")),
         _READS_ITS_SETTINGS,
     ),
-    "stops-at-once": _stopping("at-once"),
-    "drops-connections": _stopping("drop"),
-    "closes-idle": _stopping("close-idle"),
+    "stops-at-once": _shutdown_fault("at-once"),
+    "drops-connections": _shutdown_fault("drop"),
+    "closes-idle": _shutdown_fault("close-idle"),
 }
 
 
-def _reported(case, situation, severity, finding, flags, fixed_by=()):
-    """A public report that only the server's program shows. `fixed_by` has the flags of a corrected program."""
+def _reported_fault(case, situation, severity, finding, flags, fixed_by=()):
+    """Return a fault from a public bug report. `fixed_by` has the flags that correct the server's program."""
     chart = {"namespace": "acme"} if (INSTALLS / "cases" / case / "bad").is_dir() else {}
     faulty, fixed = (
         Install(f"cases/{case}/{side}{'' if chart else '.yaml'}", options=chart)
         for side in ("bad", "bad" if fixed_by else "good")
     )
-    return Fault(finding, severity, situation, gate(faulty, *flags), gate(fixed, *flags, *fixed_by))
+    return Fault(finding, severity, situation, with_go_server(faulty, *flags), with_go_server(fixed, *flags, *fixed_by))
 
 
-_USUAL_FOLDER = "-certs=/tmp/k8s-webhook-server/serving-certs"
-REPORTED = {
+_CONTROLLER_RUNTIME_CERTS = "-certs=/tmp/k8s-webhook-server/serving-certs"
+PUBLICLY_REPORTED_FAULTS = {
     # spidernet-io/spiderpool#773
-    "cert-named-after-secret": _reported(
+    "cert-named-after-secret": _reported_fault(
         "cert-named-after-secret",
         "cold-start",
         "error",
@@ -149,7 +192,7 @@ REPORTED = {
         ["-name=gate.acme.svc"],
     ),
     # rancher/rancher#34319
-    "self-registered-left-behind": _reported(
+    "self-registered-left-behind": _reported_fault(
         "self-registered-left-behind",
         "uninstall",
         "error",
@@ -157,16 +200,16 @@ REPORTED = {
         ["-injects-after=5s", "-registers"],
     ),
     # vertica/vertica-kubernetes#30
-    "ready-before-listening": _reported(
+    "ready-before-listening": _reported_fault(
         "ready-before-listening",
         "rollout",
         "warning",
         "ready-too-early",
-        [_USUAL_FOLDER, "-opens-after=25s", "-ready-early"],
+        [_CONTROLLER_RUNTIME_CERTS, "-opens-after=25s", "-ready-early"],
         ["-ready-early=false"],
     ),
     # sigstore/policy-controller#1571
-    "answer-slower-than-timeout": _reported(
+    "answer-slower-than-timeout": _reported_fault(
         "answer-slower-than-timeout",
         "cold-start",
         "error",
@@ -174,11 +217,11 @@ REPORTED = {
         ["-listen=:8443", "-latency=11s"],
     ),
     # goharbor/harbor-operator#2
-    "path-from-old-group": _reported(
+    "path-from-old-group": _reported_fault(
         "path-from-old-group",
         "cold-start",
         "error",
         "wrong-service",
-        [_USUAL_FOLDER, "-path=/mutate-acme-example-v1-widget"],
+        [_CONTROLLER_RUNTIME_CERTS, "-path=/mutate-acme-example-v1-widget"],
     ),
 }

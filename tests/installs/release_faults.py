@@ -1,8 +1,8 @@
-"""Faults in the life of a release, and the same release once the finding's advice has been followed."""
+"""Faults that show in an upgrade, a rollback or an uninstall. Each has a control."""
 
 from dataclasses import replace
 
-from installs.faults import SOUND, Fault, document
+from installs.faults import BASE_INSTALL, Fault, add_document
 from installs.inputs import Install
 
 from hookrace.machine import conda
@@ -12,7 +12,8 @@ def helm_3():
     return conda.cached("helm-3", ["bin/helm"]) / "bin/helm"
 
 
-def upgraded(case, to="new"):
+def upgrade_case(case, to="new"):
+    """Return a case's install as an upgrade from its old.yaml."""
     return Install(f"cases/{case}/{to}.yaml", earlier=Install(f"cases/{case}/old.yaml"))
 
 
@@ -20,8 +21,9 @@ def chart(case, side="bad", **options):
     return Install(f"cases/{case}/{side}", options=options)
 
 
-def hook_job(events):
-    return document(
+def add_hook_job(events):
+    """Return the edit that adds a Job as a Helm hook for these events."""
+    return add_document(
         "apiVersion: batch/v1\nkind: Job\n"
         f"metadata: {{name: migrate, annotations: {{helm.sh/hook: '{events}'}}}}\n"
         "spec: {template: {spec: {restartPolicy: Never, containers: [{name: it, image: example.invalid/migrate:1}]}}}"
@@ -33,50 +35,53 @@ CHART = chart("hook-config-left-behind", "good")
 SELF_REGISTERED = Install(
     "cases/self-registered/bad.yaml", registered=Install("cases/self-registered/runtime-dump.yaml")
 )
-_OWNED = ("{name: gate}", "{name: gate, ownerReferences: [{apiVersion: v1, kind: Namespace, name: acme, uid: a}]}")
-_NOT_A_HOOK = (", helm.sh/hook: 'pre-install,pre-upgrade'", "")
+_ADD_OWNER_REFERENCE = (
+    "{name: gate}",
+    "{name: gate, ownerReferences: [{apiVersion: v1, kind: Namespace, name: acme, uid: a}]}",
+)
+_REMOVE_HOOK_ANNOTATION = (", helm.sh/hook: 'pre-install,pre-upgrade'", "")
 
-# The unit tests replay the recorded timelines of these.
-FIRST = {
+# The unit tests replay the recorded timelines of these faults.
+BASIC_FAULTS = {
     "stored-version": Fault(
         "upgrade-fails",
         "error",
         "upgrade",
-        upgraded("stored-version-dropped"),
-        upgraded("stored-version-dropped", "good"),
+        upgrade_case("stored-version-dropped"),
+        upgrade_case("stored-version-dropped", "good"),
     ),
     "new-path": Fault(
         "upgrade-gap",
         "warning",
         "upgrade",
-        CHART.edited(NEW_IMAGE, ("path: /check", "path: /v2/check"), hook_job("pre-upgrade")).over(CHART),
+        CHART.edited(NEW_IMAGE, ("path: /check", "path: /v2/check"), add_hook_job("pre-upgrade")).upgraded_from(CHART),
         (("path: /v2/check", "path: /check"),),
     ),
     "new-rule": Fault(
         "schema-tightened",
         "warning",
         "upgrade",
-        upgraded("rule-tightened"),
-        upgraded("rule-tightened", "good"),
+        upgrade_case("rule-tightened"),
+        upgrade_case("rule-tightened", "good"),
     ),
     "made-immutable": Fault(
         "schema-tightened",
         "warning",
         "upgrade",
-        upgraded("field-made-immutable"),
-        upgraded("field-made-immutable", "old"),
+        upgrade_case("field-made-immutable"),
+        upgrade_case("field-made-immutable", "old"),
     ),
     "owner": Fault(
         "orphaned-webhook",
         "warning",
         "uninstall",
         SELF_REGISTERED,
-        replace(SELF_REGISTERED, registered=SELF_REGISTERED.registered.edited(_OWNED)),
+        replace(SELF_REGISTERED, registered=SELF_REGISTERED.registered.edited(_ADD_OWNER_REFERENCE)),
     ),
 }
 
 _KEPT_CONVERSION = CHART.edited(
-    document(
+    add_document(
         """apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -94,33 +99,35 @@ spec:
     webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: acme}}}"""
     )
 )
-_SELECTOR = ("selector: {matchLabels: {app: gate}}", "selector: {matchLabels: {app: gate, tier: hooks}}")
+_CHANGE_SELECTOR = ("selector: {matchLabels: {app: gate}}", "selector: {matchLabels: {app: gate, tier: hooks}}")
 
-_GUARDED_MAP = chart("helm-uninstall-order", "good").edited(
+_INTERCEPTS_OWN_CONFIG_MAP = chart("helm-uninstall-order", "good").edited(
     (
         "[networking.k8s.io], apiVersions: [v1], resources: [ingresses]",
         "[''], apiVersions: [v1], resources: [configmaps]",
     ),
-    document("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}"),
+    add_document("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}"),
 )
 
-_ONE_POD = {side: chart("upgrade-patches-own-resource", side, namespace="acme") for side in ("old", "bad", "good")}
-_UNHOOKS = chart("uninstall-gates-own-delete", "good", namespace="acme")
+_PATCHES_OWN_RESOURCE = {
+    side: chart("upgrade-patches-own-resource", side, namespace="acme") for side in ("old", "bad", "good")
+}
+_HOOK_DELETES_CONFIGURATION = chart("uninstall-gates-own-delete", "good", namespace="acme")
 
-MORE = {
+EXTRA_FAULTS = {
     "helm-3-order": Fault(
         "stuck-uninstall",
         "error",
         "uninstall",
-        replace(_GUARDED_MAP, options={"helm_bin": helm_3}),
-        _GUARDED_MAP,  # Helm 4 does so
+        replace(_INTERCEPTS_OWN_CONFIG_MAP, options={"helm_bin": helm_3}),
+        _INTERCEPTS_OWN_CONFIG_MAP,  # Helm 4 deletes the objects in an order that works
     ),
     "hook-needs-configuration": Fault(
         "stuck-uninstall",
         "error",
         "interrupted",
-        _UNHOOKS.edited((", --ignore-not-found", "")),
-        _UNHOOKS,
+        _HOOK_DELETES_CONFIGURATION.edited((", --ignore-not-found", "")),
+        _HOOK_DELETES_CONFIGURATION,
     ),
     "no-rollback-hook": Fault(
         "upgrade-gap",
@@ -129,7 +136,7 @@ MORE = {
         chart("registered-by-hook", namespace="acme"),
         (("post-install,post-upgrade", "post-install,post-upgrade,post-rollback"),),
     ),
-    # fluid-cloudnative/fluid#1399. Under Helm 4, the project's own fix, which fills it again, leaves the conflict.
+    # fluid-cloudnative/fluid#1399. Under Helm 4, that project's fix (to fill the caBundle again) still conflicts.
     "upgrade-restores-placeholder": Fault(
         "upgrade-fails",
         "error",
@@ -142,8 +149,8 @@ MORE = {
         "upgrade-gap",
         "warning",
         "upgrade",
-        _ONE_POD["bad"].over(_ONE_POD["old"]),
-        _ONE_POD["good"].over(_ONE_POD["old"]),
+        _PATCHES_OWN_RESOURCE["bad"].upgraded_from(_PATCHES_OWN_RESOURCE["old"]),
+        _PATCHES_OWN_RESOURCE["good"].upgraded_from(_PATCHES_OWN_RESOURCE["old"]),
     ),
     "value-keeps-the-ca": Fault(
         "upgrade-gap",
@@ -156,23 +163,27 @@ MORE = {
         "upgrade-fails",
         "error",
         "upgrade",
-        SOUND.edited(_SELECTOR, ("{labels: {app: gate}}", "{labels: {app: gate, tier: hooks}}")).over(SOUND),
-        (_SELECTOR[::-1],),
+        BASE_INSTALL.edited(
+            _CHANGE_SELECTOR, ("{labels: {app: gate}}", "{labels: {app: gate, tier: hooks}}")
+        ).upgraded_from(BASE_INSTALL),
+        (_CHANGE_SELECTOR[::-1],),
     ),
     "new-port": Fault(
         "upgrade-gap",
         "warning",
         "upgrade",
-        SOUND.edited(("9443", "10250")).over(SOUND),
+        BASE_INSTALL.edited(("9443", "10250")).upgraded_from(BASE_INSTALL),
         (("targetPort: 10250", "targetPort: https"),),
     ),
     "review-version": Fault(
         "upgrade-gap",
         "warning",
         "upgrade",
-        SOUND.edited(NEW_IMAGE).over(SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))),
-        SOUND.edited(NEW_IMAGE, ("ReviewVersions: [v1]", "ReviewVersions: [v1beta1, v1]")).over(
-            SOUND.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))
+        BASE_INSTALL.edited(NEW_IMAGE).upgraded_from(
+            BASE_INSTALL.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))
+        ),
+        BASE_INSTALL.edited(NEW_IMAGE, ("ReviewVersions: [v1]", "ReviewVersions: [v1beta1, v1]")).upgraded_from(
+            BASE_INSTALL.edited(("ReviewVersions: [v1]", "ReviewVersions: [v1beta1]"))
         ),
     ),
     "new-ca-on-helm-3": Fault(
@@ -194,8 +205,8 @@ MORE = {
         "warning",
         "uninstall",
         chart("hook-config-left-behind", helm_bin=helm_3).edited(
-            ("Policy: Fail", "Policy: Ignore"), hook_job("post-install,pre-delete")
+            ("Policy: Fail", "Policy: Ignore"), add_hook_job("post-install,pre-delete")
         ),
-        (_NOT_A_HOOK,),
+        (_REMOVE_HOOK_ANNOTATION,),
     ),
 }

@@ -1,32 +1,36 @@
-"""Faults that show only when the install runs as written, each beside the same install without the fault."""
+"""Faults that show only if the stand-ins act as the real programs do. Each has a control."""
 
-from installs.faults import SOUND, Fault, document
+from installs.faults import BASE_INSTALL, Fault, add_document
 from installs.inputs import Install
 from installs.release_faults import chart, helm_3
 
 
-def sides(case, situation, severity, finding, **options):
-    """A case with a `bad` and a `good`: files, or with options, charts."""
+def fault_from_case(case, situation, severity, finding, **options):
+    """Return the fault of a case that has a `bad` and a `good` install. They are charts if options are given."""
     bad, good = (
-        chart(case, each, **options) if options else Install(f"cases/{case}/{each}.yaml") for each in ("bad", "good")
+        chart(case, side, **options) if options else Install(f"cases/{case}/{side}.yaml") for side in ("bad", "good")
     )
     return Fault(finding, severity, situation, bad, good)
 
 
 TWO_CONTAINERS = Install("cases/two-webhook-containers/good.yaml")
-MAKES_ITS_OWN = Install("cases/placeholder-applied-again/good.yaml")
+GENERATES_OWN_CERTIFICATE = Install("cases/placeholder-applied-again/good.yaml")
 CERTGEN = chart("hook-sets-fail", "good", namespace="acme")
-UNHOOKS = chart("uninstall-gates-own-delete", "good", namespace="acme", helm_bin=helm_3)
-WITH_A_TTL = Install("cases/job-with-ttl/good.yaml").over(Install("cases/job-with-ttl/old.yaml"))
-_BY_URL = ("service: {name: gate, namespace: acme, path: /check}", "url: 'https://far.invalid/check'")
+HOOK_DELETES_CONFIGURATION = chart("uninstall-gates-own-delete", "good", namespace="acme", helm_bin=helm_3)
+JOB_WITH_TTL = Install("cases/job-with-ttl/good.yaml").upgraded_from(Install("cases/job-with-ttl/old.yaml"))
+_CALL_BY_URL = ("service: {name: gate, namespace: acme, path: /check}", "url: 'https://far.invalid/check'")
 _NO_TTL = ("  ttlSecondsAfterFinished: 0\n", "")
-_HOOK = 'image: "example.invalid/kubectl:1", args: [delete, validatingwebhookconfiguration, gate, --ignore-not-found]'
-UNHOOKS_BY_SCRIPT = UNHOOKS.edited((_HOOK, 'image: "example.invalid/tools:1", command: [/unhook.sh]'))
-_RESTRICTED = (
+_KUBECTL_HOOK_CONTAINER = (
+    'image: "example.invalid/kubectl:1", args: [delete, validatingwebhookconfiguration, gate, --ignore-not-found]'
+)
+SCRIPT_DELETES_CONFIGURATION = HOOK_DELETES_CONFIGURATION.edited(
+    (_KUBECTL_HOOK_CONTAINER, 'image: "example.invalid/tools:1", command: [/unhook.sh]')
+)
+_ENFORCE_POD_SECURITY = (
     "metadata: {name: acme}",
     "metadata: {name: acme, labels: {pod-security.kubernetes.io/enforce: baseline}}",
 )
-_SIBLING = """apiVersion: apps/v1
+_METRICS_DEPLOYMENT = """apiVersion: apps/v1
 kind: Deployment
 metadata: {name: metrics, namespace: acme}
 spec:
@@ -36,9 +40,9 @@ spec:
     spec:
       hostPID: true
       containers: [{name: it, image: example.invalid/metrics:1, readinessProbe: {exec: {command: [/check]}}}]"""
-WITH_A_SIBLING = SOUND.edited(document(_SIBLING))
-WITH_AN_API = SOUND.edited(
-    document(
+WITH_METRICS_DEPLOYMENT = BASE_INSTALL.edited(add_document(_METRICS_DEPLOYMENT))
+WITH_API_SERVICE = BASE_INSTALL.edited(
+    add_document(
         "apiVersion: apiregistration.k8s.io/v1\nkind: APIService\n"
         "metadata: {name: v1.metrics.acme.example, annotations: {cert-manager.io/inject-ca-from: acme/gate}}\n"
         "spec: {group: metrics.acme.example, version: v1, groupPriorityMinimum: 100, versionPriority: 100, "
@@ -46,8 +50,8 @@ WITH_AN_API = SOUND.edited(
     )
 )
 
-# One for each kind of stand-in.
-FIRST = {
+# One fault for each kind of stand-in.
+BASIC_FAULTS = {
     "toy": Fault(
         "wrong-certificate",
         "error",
@@ -55,16 +59,16 @@ FIRST = {
         TWO_CONTAINERS.edited(("dnsNames: [b.acme.svc]", "dnsNames: [a.acme.svc]")),
         TWO_CONTAINERS,
     ),
-    "maker": sides("placeholder-applied-again", "upgrade", "warning", "upgrade-gap"),
+    "maker": fault_from_case("placeholder-applied-again", "upgrade", "warning", "upgrade-gap"),
     "makers-rbac": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
-        MAKES_ITS_OWN.edited(("[validatingwebhookconfigurations]", "[mutatingwebhookconfigurations]")),
-        MAKES_ITS_OWN,
+        GENERATES_OWN_CERTIFICATE.edited(("[validatingwebhookconfigurations]", "[mutatingwebhookconfigurations]")),
+        GENERATES_OWN_CERTIFICATE,
     ),
-    "certgen": sides("hook-sets-fail", "outage", "error", "self-deadlock", namespace="acme"),
-    "kubectl": sides(
+    "certgen": fault_from_case("hook-sets-fail", "outage", "error", "self-deadlock", namespace="acme"),
+    "kubectl": fault_from_case(
         "uninstall-gates-own-delete",
         "uninstall",
         "error",
@@ -76,30 +80,32 @@ FIRST = {
         "upgrade-fails",
         "error",
         "upgrade",
-        WITH_A_TTL.edited(_NO_TTL).over(WITH_A_TTL.earlier.edited(_NO_TTL)),
-        WITH_A_TTL,
+        JOB_WITH_TTL.edited(_NO_TTL).upgraded_from(JOB_WITH_TTL.earlier.edited(_NO_TTL)),
+        JOB_WITH_TTL,
     ),
     "idler": Fault(
         "install-fails",
         "error",
         "cold-start",
-        WITH_A_SIBLING.edited(_RESTRICTED),
-        WITH_A_SIBLING,
+        WITH_METRICS_DEPLOYMENT.edited(_ENFORCE_POD_SECURITY),
+        WITH_METRICS_DEPLOYMENT,
     ),
 }
 
-MORE = {
-    "one-service-missing": sides("one-service-missing", "cold-start", "error", "wrong-service"),
-    "expired-ca": sides("expired-ca", "cold-start", "error", "wrong-certificate"),
+EXTRA_FAULTS = {
+    "one-service-missing": fault_from_case("one-service-missing", "cold-start", "error", "wrong-service"),
+    "expired-ca": fault_from_case("expired-ca", "cold-start", "error", "wrong-certificate"),
     "expired-ca-of-a-url": Fault(
         "wrong-certificate",
         "error",
         "cold-start",
-        Install("cases/expired-ca/bad.yaml").edited(_BY_URL),
-        Install("cases/expired-ca/good.yaml").edited(_BY_URL),
+        Install("cases/expired-ca/bad.yaml").edited(_CALL_BY_URL),
+        Install("cases/expired-ca/good.yaml").edited(_CALL_BY_URL),
     ),
-    "placeholder-conflicts": sides("placeholder-conflicts", "upgrade", "error", "upgrade-fails", namespace="acme"),
-    "kept-secret-new-ca": sides("kept-secret-new-ca", "upgrade", "error", "upgrade-gap", namespace="acme"),
+    "placeholder-conflicts": fault_from_case(
+        "placeholder-conflicts", "upgrade", "error", "upgrade-fails", namespace="acme"
+    ),
+    "kept-secret-new-ca": fault_from_case("kept-secret-new-ca", "upgrade", "error", "upgrade-gap", namespace="acme"),
     "certgen-is-forbidden": Fault(
         "install-fails",
         "error",

@@ -1,13 +1,13 @@
-"""The real runs whose timelines are kept, for the tests of the findings to replay."""
+"""Lists the runs whose timelines are recorded in unit/recorded. The tests of the findings replay those timelines."""
 
 from pathlib import Path
 
 from installs import platform_faults, real_server_faults, release_faults
-from installs.faults import CAREFUL, FIRST, MORE, ONLY_CONVERTING
+from installs.faults import BASIC_FAULTS, CONVERSION_ONLY, EXTRA_FAULTS, HARDENED_INSTALL
 from installs.inputs import Install, Run
 
 FOLDER = Path(__file__).with_name("recorded")
-_OF_PLATFORMS = (
+_RECORDED_PLATFORM_FAULTS = (
     "self-heal",
     "ring",
     "gates-kube-proxy",
@@ -17,29 +17,31 @@ _OF_PLATFORMS = (
     "one-replica",
 )
 FAULTS = {
-    **{name: each for name, each in FIRST.items() if name != "no-rules"},  # which needs no cluster
-    **release_faults.FIRST,
-    **real_server_faults.IN_GO,
-    **platform_faults.FIRST,
-    **{name: platform_faults.MORE[name] for name in _OF_PLATFORMS},
-    "cert-named-after-secret": real_server_faults.REPORTED["cert-named-after-secret"],
-    **{name: MORE[name] for name in ("shutdown", "self-signed", "tls-secret", "order")},
-    **{name: release_faults.MORE[name] for name in ("hook-needs-configuration", "no-rollback-hook")},
+    **{name: fault for name, fault in BASIC_FAULTS.items() if name != "no-rules"},  # that fault needs no cluster
+    **release_faults.BASIC_FAULTS,
+    **real_server_faults.GO_SERVER_FAULTS,
+    **platform_faults.BASIC_FAULTS,
+    **{name: platform_faults.EXTRA_FAULTS[name] for name in _RECORDED_PLATFORM_FAULTS},
+    "cert-named-after-secret": real_server_faults.PUBLICLY_REPORTED_FAULTS["cert-named-after-secret"],
+    **{name: EXTRA_FAULTS[name] for name in ("shutdown", "self-signed", "tls-secret", "order")},
+    **{name: release_faults.EXTRA_FAULTS[name] for name in ("hook-needs-configuration", "no-rollback-hook")},
 }
 _SITUATIONS = {
     "widgets": (Install("manifests/widgets.yaml"), "cold-start rollout outage enforcer uninstall"),
-    "careful": (CAREFUL, "rollout outage enforcer uninstall hang drain restore"),
-    "only-conversion": (ONLY_CONVERTING, "outage rollout"),
+    "careful": (HARDENED_INSTALL, "rollout outage enforcer uninstall hang drain restore"),
+    "only-conversion": (CONVERSION_ONLY, "outage rollout"),
     "tagger": (Install("manifests/tagger.yaml"), "cold-start outage"),
 }
-_WITH_AN_IMAGE = {name: Run(each.install, each.situation) for name, each in real_server_faults.FIRST.items()}
-_WITH_AN_IMAGE["sound"] = Run(real_server_faults.FIRST["crashing"].followed, "cold-start")
+_REAL_IMAGE_RUNS = {
+    name: Run(fault.install, fault.situation) for name, fault in real_server_faults.BASIC_FAULTS.items()
+}
+_REAL_IMAGE_RUNS["sound"] = Run(real_server_faults.BASIC_FAULTS["crashing"].control, "cold-start")
 RECORDINGS = {
-    **_WITH_AN_IMAGE,
+    **_REAL_IMAGE_RUNS,
     **{
-        f"{name}.{each}": Run(install, each)
+        f"{name}.{situation}": Run(install, situation)
         for name, (install, situations) in _SITUATIONS.items()
-        for each in situations.split()
+        for situation in situations.split()
     },
-    **{name: run for each, fault in FAULTS.items() for name, run in fault.runs(each).items()},
+    **{name: run for fault_name, fault in FAULTS.items() for name, run in fault.runs(fault_name).items()},
 }

@@ -1,4 +1,4 @@
-"""Small manifests, built from parts."""
+"""Builds small Kubernetes objects for the unit tests, and reads them as hookrace reads a user's manifests."""
 
 import io
 
@@ -69,6 +69,7 @@ def text_of(*objects):
 
 
 def read(data, **options):
+    """Read manifests from text or bytes, as if they were piped in."""
     return read_manifests(["-"], stdin=io.BytesIO(data.encode() if isinstance(data, str) else data), **options)
 
 

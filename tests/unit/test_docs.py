@@ -1,9 +1,12 @@
+"""The docs agree with the code: their examples, links, scenario names and version numbers."""
+
 import json
 import re
 import tomllib
 from pathlib import Path
 
 import pytest
+from unit.subsets import is_subset
 
 from hookrace.report import store
 from hookrace.scenarios import catalog
@@ -12,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def test_the_example_on_the_page_is_the_one_that_is_tested():
+def test_the_example_on_the_page_is_the_tested_file():
     assert (ROOT / "docs/examples/test_slow_webhook.py").read_text() in (ROOT / "docs/writing-scenarios.md").read_text()
 
 
@@ -22,24 +25,16 @@ def test_every_scenario_is_described():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_relative_links_point_to_existing_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [each for each in targets if not (page.parent / each).exists()] == []
-
-
-def is_within(part, whole):
-    if isinstance(part, dict):
-        return all(key in whole and is_within(value, whole[key]) for key, value in part.items())
-    if isinstance(part, list):
-        return len(part) == len(whole) and all(map(is_within, part, whole))
-    return part == whole
+    assert [member for member in targets if not (page.parent / member).exists()] == []
 
 
 @pytest.mark.parametrize("version", [1])
-def test_a_released_result_opens_whole(version, tmp_path):
+def test_a_released_result_loses_nothing_when_it_is_saved_again(version, tmp_path):
     path = Path(__file__).with_name("released") / f"result-v{version}.json"
     store.save(store.load(path), tmp_path)
-    assert is_within(json.loads(path.read_text()), json.loads((tmp_path / "result.json").read_text()))
+    assert is_subset(json.loads(path.read_text()), json.loads((tmp_path / "result.json").read_text()))
 
 
 def test_the_changelog_and_the_actions_examples_are_of_this_version():

@@ -1,4 +1,4 @@
-"""Freezes every pod of its own while a call is under way, as a machine with far too much to do does."""
+"""A scenario that freezes its own pods during a webhook call, as an overloaded machine does."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ from hookrace import Choice, scenario
 from hookrace.cluster import records
 from hookrace.machine import engine
 
-# The pods without requests, which are the toy and the pulse beside it. An earlier run's may end meanwhile.
-FREEZE = """
+# Only the toy webhook and hookrace's heartbeat have no resource requests. An earlier run's pods may exit meanwhile.
+FREEZE_PODS = """
 pods=$(find /sys/fs/cgroup/ -path '*besteffort*' -name cgroup.procs -exec cat {} + | sort -u)
 kill -STOP $pods || true
 (sleep 5; kill -CONT $pods) >/dev/null 2>&1 &
@@ -17,7 +17,7 @@ kill -STOP $pods || true
 def freeze_the_kept_cluster():
     """The tests run this scenario on the only kept cluster of their own cache. `lab.nodes` needs an exclusive one."""
     (record,) = [record for record in records.every() if record.kept]
-    engine.named(record.engine).execute(record.nodes[0], FREEZE)
+    engine.named(record.engine).execute(record.nodes[0], FREEZE_PODS)
 
 
 @scenario("stalling", stalls=Choice("1", "2"), expected_seconds=20)
@@ -25,9 +25,9 @@ def stalling(lab, stalls):
     webhook = lab.webhook()
     webhook.entry["timeoutSeconds"] = 3
     lab.install(webhook.objects, "verified")
-    runs = Path(f"runs-{stalls}")
-    with runs.open("a") as file:
+    run_counter = Path(f"runs-{stalls}")
+    with run_counter.open("a") as file:
         file.write("x")
-    if len(runs.read_text()) <= int(stalls):
+    if len(run_counter.read_text()) <= int(stalls):
         freeze_the_kept_cluster()
     lab.apply(*lab.workload())

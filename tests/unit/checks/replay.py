@@ -20,7 +20,7 @@ from hookrace.core.config import Config
 from hookrace.install.derived import with_patches
 from hookrace.manifests.strategic_merge import parts_of
 
-# The webhook of the install `installs.faults.SOUND`, which most recordings are variations of.
+# The webhook of the install `installs.faults.BASE_INSTALL`, which most recordings are variations of.
 GATE = "gate.acme.example"
 GATE_KEY = f"validating/gate/{GATE}"
 GATE_SERVER = {"subject": "Deployment/gate", "group": "apps", "namespace": "acme"}
@@ -39,7 +39,7 @@ def subject_of(recording, *edits, real=False):
         run = RECORDINGS[recording]
         install = run.install.edited(*edits) if edits else run.install
         if real or "images" in install.options:
-            install = install.running(lambda: empty_image(Path(folder), "example.invalid/any:1"))
+            install = install.with_images(lambda: empty_image(Path(folder), "example.invalid/any:1"))
         return read_subject(replace(run, install=install), Path(folder) / "input")
 
 
@@ -98,7 +98,7 @@ def phase(name):
 
 
 def probe(audience, **fields):
-    """Return a probe that was aimed at the webhook of the install `installs.faults.SOUND`."""
+    """Return a probe that was aimed at the webhook of the install `installs.faults.BASE_INSTALL`."""
     defaults = {"label": "a request", "aimed_at": [GATE_KEY], "refused_by": "", "skipped": []}
     return events.ProbeSent.model_validate(defaults | {"audience": audience} | fields)
 
@@ -115,7 +115,7 @@ def with_error(timeline, kind, error):
 
 
 def failed_call(reason, webhook=GATE):
-    """Return the API server's error for a call to the webhook of `installs.faults.SOUND`."""
+    """Return the API server's error for a call to the webhook of `installs.faults.BASE_INSTALL`."""
     return f'failed calling webhook "{webhook}": Post "https://gate.acme.svc:443/check?timeout=10s": {reason}'
 
 

@@ -1,7 +1,7 @@
 """What several situations show becomes one finding for each problem."""
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import (
     GATE_SERVER,
     GUARD_ANSWERED,
@@ -40,7 +40,7 @@ def test_a_rejected_object_is_reported_whatever_its_name(read_objects):
 
 def test_a_server_that_timed_out_is_reported_although_the_situation_went_on(tmp_path):
     timeline = in_order(events.DeadlineMissed(reason="ready", **GATE_SERVER), events.ReleaseUp())
-    (finding,) = findings([outcome_of(timeline)], SOUND.read(tmp_path))
+    (finding,) = findings([outcome_of(timeline)], BASE_INSTALL.read(tmp_path))
     assert (finding.key, finding.evidence) == ("never-answers:Deployment/acme/gate", [0])
 
 

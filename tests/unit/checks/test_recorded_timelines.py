@@ -1,7 +1,7 @@
 """Each rule, on a timeline that a real cluster gave and on a near miss."""
 
 import pytest
-from installs.inputs import Checked
+from installs.inputs import CheckResult
 from unit.checks.replay import found, ids_of, only_finding, outcome_of, patched, subject_of, timeline_of
 from unit.recordings import FAULTS, RECORDINGS
 
@@ -78,7 +78,7 @@ def test_a_near_miss_raises_no_finding(rule_id, recording, kind, data):
 def test_a_fault_is_found_and_its_fixed_install_is_clean(name):
     def replayed(recording):
         outcomes, subject = [outcome_of(timeline_of(recording))], subject_of(recording)
-        return Checked(findings(outcomes, subject), outcomes, coverage(outcomes, subject))
+        return CheckResult(findings(outcomes, subject), outcomes, coverage(outcomes, subject))
 
     FAULTS[name].assert_found_and_cleared(replayed(name), replayed(f"{name}-fixed"))
 

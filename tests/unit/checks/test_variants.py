@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from installs.faults import SOUND, on_the_webhook
+from installs.faults import BASE_INSTALL, add_webhook_field
 from installs.inputs import INSTALLS
 from unit.checks.replay import outcome_of, subject_of, variants_of
 from unit.samples import configuration, obj, service, text_of, workload
@@ -22,7 +22,7 @@ def two_releases(tmp_path):
     """The second release has no webhook server."""
     (tmp_path / "settings.yaml").write_text(text_of(obj("v1", "ConfigMap", "settings", "default")))
     return Subject.read(
-        releases=[Release("gate", INSTALLS / SOUND.path), Release("settings", tmp_path / "settings.yaml")]
+        releases=[Release("gate", INSTALLS / BASE_INSTALL.path), Release("settings", tmp_path / "settings.yaml")]
     )
 
 
@@ -64,7 +64,7 @@ def test_only_an_upgrade_to_itself_can_take_over_a_running_install(recording, st
 
 def test_a_longer_timeout_makes_the_hang_take_longer(tmp_path):
     def expected_seconds(timeout):
-        subject = SOUND.edited(on_the_webhook(f"timeoutSeconds: {timeout}")).read(tmp_path / str(timeout))
+        subject = BASE_INSTALL.edited(add_webhook_field(f"timeoutSeconds: {timeout}")).read(tmp_path / str(timeout))
         return variants_of(subject, "hang")[0].expected_seconds
 
     assert expected_seconds(30) - expected_seconds(5) == 25

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from installs.inputs import INSTALLS
 from unit.cli.commands import invoke
 from unit.fakes.session import replay_timelines
@@ -22,7 +22,7 @@ from hookrace.machine import cache
 from hookrace.report import store
 
 INPUTS = INSTALLS.parent / "faults"
-GATE = (INSTALLS / SOUND.path).read_text()
+GATE = (INSTALLS / BASE_INSTALL.path).read_text()
 SETTINGS = text_of(obj("v1", "ConfigMap", "settings", "default", data={"a": "b"}))
 HELM_RELEASE = {"chart": {"spec": {"chart": "./chart", "sourceRef": {"name": "me"}}}, "values": {"a": "b"}}
 APPLICATION = {"source": {"path": "chart"}, "destination": {"namespace": "acme"}}

@@ -13,21 +13,21 @@ from unit.samples import read_manifests
 
 from hookrace.manifests.strategic_merge import combined, merged, patch_for, patched
 
-SOUND = (INSTALLS / faults.SOUND.path).read_text()
-DOCUMENTS = [each for each in yaml.safe_load_all(SOUND) if each]
+INSTALL_TEXT = (INSTALLS / faults.BASE_INSTALL.path).read_text()
+DOCUMENTS = [each for each in yaml.safe_load_all(INSTALL_TEXT) if each]
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys, namespace: acme}\ndata: {a: c2VjcmV0LXZhbHVl}\n"
 # A diff cannot show a line that has a Secret or a schema on it.
 ONE_LINE = json.dumps([obj for obj in DOCUMENTS if obj["kind"] != "CustomResourceDefinition"])
 SAVED = {
-    "flow.yaml": SOUND,
+    "flow.yaml": INSTALL_TEXT,
     "block.yaml": "# first\n" + yaml.safe_dump_all(DOCUMENTS, sort_keys=False).replace("gate\n", "gate # why\n"),
     "sorted.yaml": yaml.safe_dump_all(DOCUMENTS, indent=4),
     "windows.yaml": "\ufeff# caf\xe9\r\n" + yaml.safe_dump_all(DOCUMENTS).replace("\n", "\r\n").rstrip(),
     "a list.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}, indent=2),
-    "beside-a-secret.yaml": SOUND.replace("---\n", f"---\n{SECRET}---\n"),
+    "beside-a-secret.yaml": INSTALL_TEXT.replace("---\n", f"---\n{SECRET}---\n"),
     "one-line.json": ONE_LINE,
     "json-by-another-name.yaml": json.dumps({"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}, indent=2),
-    'a\ttab and a ".yaml': SOUND,
+    'a\ttab and a ".yaml': INSTALL_TEXT,
     "a\ttab-on-one-line.json": ONE_LINE,
 }
 
@@ -68,7 +68,7 @@ def test_git_applies_the_diff_from_a_folder_inside_a_repository(name, tmp_path, 
 
 def test_a_file_that_git_takes_for_binary_gets_a_kustomize_patch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("install.yaml").write_bytes(SOUND.encode("utf-16"))
+    Path("install.yaml").write_bytes(INSTALL_TEXT.encode("utf-16"))
     manifest = read_manifests(["install.yaml"])
     diff, rest = written_out(["install.yaml"], patches := some_patches(manifest))
     assert (diff, list(yaml.safe_load_all(rest))) == ("", patches)

@@ -331,9 +331,11 @@ def test_a_late_certificate_is_moved_into_the_wave_of_its_server(tmp_path):
     [("apiVersions: [v1]", "apiVersions: [v1beta1]"), ("resources: [widgets]", "resources: [Widget]")],
 )
 def test_rules_that_match_nothing_are_patched_to_what_they_must_have_meant(tmp_path, old, new):
-    subject = faults.SOUND.edited((faults.WIDGETS, faults.WIDGETS.replace(old, new))).read(tmp_path / "install")
+    subject = faults.BASE_INSTALL.edited((faults.WIDGET_RULE, faults.WIDGET_RULE.replace(old, new))).read(
+        tmp_path / "install"
+    )
     (obstacle,) = subject.install.probes.unreachable.values()
-    assert obstacle.rules == [yaml.safe_load(faults.WIDGETS)]
+    assert obstacle.rules == [yaml.safe_load(faults.WIDGET_RULE)]
 
 
 _EDITS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5), st.text("XYZ", max_size=3)), max_size=6)

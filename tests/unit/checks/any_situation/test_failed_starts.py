@@ -1,7 +1,7 @@
 """Servers that restart, or do not come up."""
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import (
     GATE_SERVER,
     GUARD_ANSWERED,
@@ -32,7 +32,7 @@ def test_the_crash_of_a_workload_with_a_longer_name_is_not_the_servers(name, exp
 
 def test_a_probe_that_cannot_pass_is_one_error_that_cites_the_timeout(tmp_path):
     wrong_scheme = ("tcpSocket: {port: 9443}", "httpGet: {port: 9443, path: /}")
-    (finding,) = findings([outcome_of(TIMED_OUT)], SOUND.edited(wrong_scheme).read(tmp_path))
+    (finding,) = findings([outcome_of(TIMED_OUT)], BASE_INSTALL.edited(wrong_scheme).read(tmp_path))
     assert (finding.id, finding.basis, finding.evidence) == ("never-answers", "stand-in", [0])
 
 

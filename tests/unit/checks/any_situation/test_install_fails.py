@@ -1,8 +1,8 @@
 """Which object a failed install is blamed on."""
 
 import pytest
-from installs.faults import SOUND, document
-from installs.inputs import LATER, Install, Repository
+from installs.faults import BASE_INSTALL, add_document
+from installs.inputs import THEN_SEPARATOR, Install, Repository
 from installs.platform_faults import WIDGET, application, helm_release
 from unit.checks.replay import found_in, in_order, phase
 
@@ -30,13 +30,13 @@ def about(document):
     ("install", "blamed"),
     [
         (NAMESPACE_LAST, ["Namespace/nslast"]),
-        (NAMESPACE_LAST.given(tool="kubectl-server-side"), ["Namespace/nslast"]),
-        (NAMESPACE_LAST.given(tool="argocd"), []),
-        (NAMESPACE_LAST.given(tool="flux"), []),
-        (SOUND, []),
-        (SOUND.edited(document(WIDGET)), ["CustomResourceDefinition/widgets.acme.example"]),
-        (SOUND.edited(("", LATER + WIDGET)), []),
-        (SOUND.edited(document(WIDGET)).given(tool="flux"), []),
+        (NAMESPACE_LAST.with_options(tool="kubectl-server-side"), ["Namespace/nslast"]),
+        (NAMESPACE_LAST.with_options(tool="argocd"), []),
+        (NAMESPACE_LAST.with_options(tool="flux"), []),
+        (BASE_INSTALL, []),
+        (BASE_INSTALL.edited(add_document(WIDGET)), ["CustomResourceDefinition/widgets.acme.example"]),
+        (BASE_INSTALL.edited(("", THEN_SEPARATOR + WIDGET)), []),
+        (BASE_INSTALL.edited(add_document(WIDGET)).with_options(tool="flux"), []),
     ],
 )
 def test_only_kubectl_fails_on_the_order_of_the_files(install, blamed, tmp_path):
@@ -45,7 +45,7 @@ def test_only_kubectl_fails_on_the_order_of_the_files(install, blamed, tmp_path)
 
 @pytest.mark.parametrize(("name", "blamed"), [("", ["Widget/first"]), (phases.RESTORE, []), (phases.UNINSTALL, [])])
 def test_only_a_first_install_that_needs_a_second_try_fails(name, blamed, tmp_path):
-    subject = SOUND.edited(("", LATER + WIDGET)).read(tmp_path)
+    subject = BASE_INSTALL.edited(("", THEN_SEPARATOR + WIDGET)).read(tmp_path)
     widget = about(subject.install.documents[-1])
     failure = events.ToolFailed(tool="kubectl apply", reason="kind-not-served", error=UNKNOWN_KIND, **widget)
     assert [finding.webhook for finding in install_failures(subject, phase(name), failure)] == blamed
@@ -54,7 +54,7 @@ def test_only_a_first_install_that_needs_a_second_try_fails(name, blamed, tmp_pa
 @pytest.mark.parametrize(("bundle", "have_patches"), [("Cg==", [True]), ('""', [False, False])])
 def test_a_placeholder_in_a_crd_is_one_finding_for_all_its_objects(bundle, have_patches, tmp_path):
     second = WIDGET.replace("name: first", "name: second, annotations: {helm.sh/hook: post-install}")
-    install = Install("../faults/hook-object-of-a-new-kind/bad").edited(("Cg==", bundle), document(second))
+    install = Install("../faults/hook-object-of-a-new-kind/bad").edited(("Cg==", bundle), add_document(second))
     subject = install.read(tmp_path)
     widgets = [widget for widget in subject.install.documents if widget.ref.kind == "Widget"]
     shown = install_failures(
@@ -67,7 +67,7 @@ def test_a_placeholder_in_a_crd_is_one_finding_for_all_its_objects(bundle, have_
 def test_a_rejection_belongs_to_its_own_release_of_a_chart(failed, tmp_path):
     files = {
         "apps.yaml": application("by-argo", "chart") + helm_release("by-flux", "chart"),
-        "gate.yaml": SOUND,
+        "gate.yaml": BASE_INSTALL,
         "chart/Chart.yaml": "{apiVersion: v2, name: settings, version: 0.1.0}",
         "chart/templates/all.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}}",
     }

@@ -1,7 +1,7 @@
 """Nothing that was not tested reads as passed."""
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import (
     GATE_SERVER,
     GUARD_ANSWERED,
@@ -150,7 +150,9 @@ def test_an_uninstall_that_hangs_with_no_refusal_is_not_blamed_on_the_webhook():
 )
 def test_an_earlier_release_that_does_not_come_up_is_one_error(tmp_path, reason, more, key):
     timeline = in_order(phase(phases.EARLIER_RELEASE), *more, events.DeadlineMissed(reason=reason))
-    assert [finding.key for finding in findings([outcome_of(timeline, "upgrade")], SOUND.read(tmp_path))] == [key]
+    assert [finding.key for finding in findings([outcome_of(timeline, "upgrade")], BASE_INSTALL.read(tmp_path))] == [
+        key
+    ]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +163,7 @@ def test_an_earlier_release_that_does_not_come_up_is_one_error(tmp_path, reason,
     ],
 )
 def test_an_input_that_registers_no_webhook_is_an_error(tmp_path, timeline, key):
-    judged = judge_install_without_webhooks(outcome_of(in_order(*timeline)), SOUND.read(tmp_path))
+    judged = judge_install_without_webhooks(outcome_of(in_order(*timeline)), BASE_INSTALL.read(tmp_path))
     assert [(judgement.key, judgement.severity, judgement.basis) for judgement in judged.judgements] == [
         (key, "error", "observed")
     ]

@@ -1,7 +1,7 @@
 """Which NetworkPolicy a dropped call is blamed on."""
 
 import pytest
-from installs.faults import bad
+from installs.faults import faulty_case
 from unit.checks.replay import GATE_KEY, found_in
 
 from hookrace.core import events
@@ -15,7 +15,7 @@ def test_the_servers_own_policy_is_blamed_and_accepting_any_other_still_holds(in
         f"spec: {{podSelector: {{}}, ingress: {ingress}}}}}\n---\n"
     )
     own = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy"
-    install = bad("networkpolicy-port").edited(
+    install = faulty_case("networkpolicy-port").edited(
         (own, namespace_wide + own),
         ("[{ports: [{port: 443}]}]\n", "[{ports: [{port: 8080}]}]\n"),
         ("podSelector: {matchLabels: {app: gate}}", f"podSelector: {{matchLabels: {own_selector}}}"),

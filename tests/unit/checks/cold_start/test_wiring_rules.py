@@ -2,7 +2,7 @@
 
 import pytest
 from installs import faults
-from installs.faults import SOUND, document
+from installs.faults import BASE_INSTALL, add_document
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -21,7 +21,11 @@ from unit.checks.replay import (
 from hookrace.checks.findings import findings
 from hookrace.core import events
 
-MISWIRED = {name: fault for name, fault in (faults.FIRST | faults.MORE).items() if fault.finding.startswith("wrong-")}
+MISWIRED = {
+    name: fault
+    for name, fault in (faults.BASIC_FAULTS | faults.EXTRA_FAULTS).items()
+    if fault.finding.startswith("wrong-")
+}
 
 
 def with_every_misconfiguration_confirmed(subject):
@@ -60,7 +64,7 @@ def test_a_misconfiguration_that_no_call_confirms_is_no_finding():
 def test_where_the_input_explains_nothing_the_error_decides_the_rule(tmp_path, error, rule_id):
     failure = events.WebhookCallFailed(key=GATE_KEY, error=failed_call(error))
     outcome = outcome_of(in_order(failure, events.DeadlineMissed(reason="broken")))
-    (finding,) = findings([outcome], SOUND.read(tmp_path))
+    (finding,) = findings([outcome], BASE_INSTALL.read(tmp_path))
     assert (finding.id, finding.severity, finding.untested) == (rule_id, "error", GATE)
 
 
@@ -69,7 +73,7 @@ def test_a_server_whose_certificate_is_never_trusted_keeps_the_first_releases_ke
         result="refused", webhook=GATE, verb="create", resource="widgets", error=failed_call("x509")
     )
     outcome = outcome_of(in_order(call, events.DeadlineMissed(reason="answer", **GATE_SERVER)))
-    (finding,) = findings([outcome], SOUND.read(tmp_path))
+    (finding,) = findings([outcome], BASE_INSTALL.read(tmp_path))
     assert finding.every_key == ["wrong-certificate:Deployment/acme/gate", "never-answers:Deployment/acme/gate"]
 
 
@@ -85,7 +89,7 @@ OTHER_WORKLOAD = (
 MORE_MISTAKES = {
     "the webhook calls another name": ("wrong-service", ("service: {name: gate,", "service: {name: gates,")),
     "the selector misses the pods": ("wrong-service", ("{selector: {app: gate},", "{selector: {app: gates},")),
-    "the selector matches other pods too": ("wrong-service", document(OTHER_WORKLOAD)),
+    "the selector matches other pods too": ("wrong-service", add_document(OTHER_WORKLOAD)),
     "the Service lacks the port": ("wrong-service", ("{port: 443, targetPort", "{port: 8443, targetPort")),
     "the targetPort is not declared": ("wrong-service", ("targetPort: 9443", "targetPort: tls")),
     "the issuer is misnamed": ("wrong-certificate", ("issuerRef: {name: self}", "issuerRef: {name: selfs}")),
@@ -104,7 +108,7 @@ MORE_MISTAKES = {
 @pytest.mark.parametrize("name", MORE_MISTAKES)
 def test_the_patch_corrects_a_mistake_that_has_one_right_answer(name, tmp_path):
     rule_id, edit = MORE_MISTAKES[name]
-    subject = SOUND.edited(edit).read(tmp_path)
+    subject = BASE_INSTALL.edited(edit).read(tmp_path)
     finding = only_finding(with_every_misconfiguration_confirmed(subject), rule_id)
     assert finding.patch
     assert not patched(subject, finding).install.plan.misconfigurations

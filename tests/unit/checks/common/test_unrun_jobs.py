@@ -1,7 +1,7 @@
 """An error says so if a Job that did not run may write the object that failed."""
 
 import pytest
-from installs.faults import document
+from installs.faults import add_document
 from unit.checks.replay import found_in, only_finding, subject_of, timeline_of
 
 from hookrace.core import events, phases
@@ -10,16 +10,16 @@ from hookrace.core import events, phases
 def job_that_may(verb, group, resource):
     rbac = "apiVersion: rbac.authorization.k8s.io/v1"
     return (
-        document(
+        add_document(
             "apiVersion: batch/v1\nkind: Job\nmetadata: {name: setup, namespace: acme}\n"
             "spec: {template: {spec: {serviceAccountName: setup, restartPolicy: Never, "
             "containers: [{name: it, image: example.invalid/setup:1}]}}}"
         ),
-        document(
+        add_document(
             f"{rbac}\nkind: ClusterRole\nmetadata: {{name: setup}}\n"
             f"rules: [{{apiGroups: ['{group}'], resources: [{resource}], verbs: [{verb}]}}]"
         ),
-        document(
+        add_document(
             f"{rbac}\nkind: ClusterRoleBinding\nmetadata: {{name: setup}}\n"
             "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: setup}\n"
             "subjects: [{kind: ServiceAccount, name: setup, namespace: acme}]"

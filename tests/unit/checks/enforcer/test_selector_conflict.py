@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -27,7 +27,7 @@ def test_a_conflict_is_a_warning_only_on_aks(platform, severity):
 
 
 def test_a_server_that_keeps_undoing_the_enforcers_edit_explains_the_timeout(tmp_path):
-    subject = SOUND.read(tmp_path)
+    subject = BASE_INSTALL.read(tmp_path)
     change = events.ConfigurationChanged(
         field=f"webhooks[{GATE}].namespaceSelector", manager="gate", **events.about(subject.install.configurations[0])
     )

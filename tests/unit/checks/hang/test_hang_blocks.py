@@ -1,7 +1,7 @@
 """Requests that wait for a server that never answers."""
 
 import pytest
-from installs.faults import SOUND, rules
+from installs.faults import BASE_INSTALL, match_resource
 from unit.checks.replay import GATE, found_in, in_order, outcome_of, phase, probe
 
 from hookrace.checks.findings import findings
@@ -10,19 +10,21 @@ from hookrace.core import phases
 
 @pytest.mark.parametrize(("policy", "timeout"), [("Fail", None), ("Ignore", 4)])
 def test_a_timeout_is_cut_only_where_no_request_is_then_refused(tmp_path, policy, timeout):
-    subject = SOUND.edited(rules("pods"), ("Policy: Fail", f"Policy: {policy}\n  timeoutSeconds: 30")).read(tmp_path)
+    subject = BASE_INSTALL.edited(
+        match_resource("pods"), ("Policy: Fail", f"Policy: {policy}\n  timeoutSeconds: 30")
+    ).read(tmp_path)
     fate = {"refused_by": GATE} if policy == "Fail" else {"skipped": [GATE]}
     (finding,) = found_in(in_order(phase(phases.HANG), probe("bystander", seconds=30, **fate)), subject)
     assert (finding.patch and finding.patch["webhooks"][0]["timeoutSeconds"]) == timeout
 
 
 def test_a_delay_that_the_timeout_does_not_explain_is_the_machines(tmp_path):
-    subject = SOUND.edited(("Policy: Fail", "Policy: Ignore\n  timeoutSeconds: 2")).read(tmp_path)
+    subject = BASE_INSTALL.edited(("Policy: Fail", "Policy: Ignore\n  timeoutSeconds: 2")).read(tmp_path)
     assert found_in(in_order(phase(phases.HANG), probe("system", seconds=30, skipped=[GATE])), subject) == []
 
 
 def test_a_hang_on_the_very_requests_that_an_outage_refuses_is_one_finding(tmp_path):
-    subject = SOUND.read(tmp_path)
+    subject = BASE_INSTALL.read(tmp_path)
     refused = probe("system", refused_by=GATE, namespace="kube-system", seconds=10)
     outage, hang = (outcome_of(in_order(phase(name), refused)) for name in (phases.STOP, phases.HANG))
 

@@ -1,7 +1,7 @@
 """What is refused or skipped while the server is down, and the patches that spare it."""
 
 import pytest
-from installs.faults import SOUND, on_the_webhook, rules
+from installs.faults import BASE_INSTALL, add_webhook_field, match_resource
 from installs.inputs import INSTALLS
 from unit.checks.replay import GATE, found, found_in, in_order, patched, phase, probe
 
@@ -18,7 +18,7 @@ def in_outage(subject, *probes):
 
 
 def test_a_webhook_that_matches_only_nodes_excludes_the_systems_users_and_keeps_guarding_nodes(tmp_path):
-    subject = SOUND.edited(rules("nodes", "UPDATE")).read(tmp_path)
+    subject = BASE_INSTALL.edited(match_resource("nodes", "UPDATE")).read(tmp_path)
     (finding,) = in_outage(subject, probe("system", **NODES))
     assert [sent.audience for sent in subject.install.probes.probes] == ["system"]
     assert [(sent.audience, sent.resource) for sent in patched(subject, finding).install.probes.probes] == [
@@ -28,7 +28,7 @@ def test_a_webhook_that_matches_only_nodes_excludes_the_systems_users_and_keeps_
 
 def test_an_administrators_request_is_no_finding_once_the_systems_users_are_excluded(tmp_path):
     subject, by_an_admin = (
-        SOUND.edited(rules("nodes", "DELETE")).read(tmp_path),
+        BASE_INSTALL.edited(match_resource("nodes", "DELETE")).read(tmp_path),
         probe("system", **NODES | {"user": ""}),
     )
     (finding,) = in_outage(subject, by_an_admin)
@@ -43,13 +43,15 @@ def test_an_administrators_request_is_no_finding_once_the_systems_users_are_excl
     ],
 )
 def test_a_webhook_that_matches_every_kind_gets_a_match_condition(tmp_path, request_fields, expression):
-    (finding,) = in_outage(SOUND.edited(*EVERY_KIND).read(tmp_path), probe("system", **request_fields))
+    (finding,) = in_outage(BASE_INSTALL.edited(*EVERY_KIND).read(tmp_path), probe("system", **request_fields))
     assert [condition["expression"] for condition in finding.patch["webhooks"][0]["matchConditions"]] == [expression]
 
 
 def test_each_webhook_is_changed_only_for_the_requests_that_it_matches(tmp_path):
-    second = (INSTALLS / SOUND.path).read_text().partition("webhooks:\n")[2].replace("gate.acme", "pods.acme")
-    subject = SOUND.edited(rules("nodes", "UPDATE"), ("", second.replace(*rules("pods")))).read(tmp_path)
+    second = (INSTALLS / BASE_INSTALL.path).read_text().partition("webhooks:\n")[2].replace("gate.acme", "pods.acme")
+    subject = BASE_INSTALL.edited(
+        match_resource("nodes", "UPDATE"), ("", second.replace(*match_resource("pods")))
+    ).read(tmp_path)
     for_pods = PODS | {"refused_by": "pods.acme.example", "aimed_at": ["validating/gate/pods.acme.example"]}
     (finding,) = in_outage(subject, probe("system", **NODES), probe("system", **for_pods))
     assert {webhook.pop("name"): list(webhook) for webhook in finding.patch["webhooks"]} == {
@@ -61,7 +63,9 @@ def test_each_webhook_is_changed_only_for_the_requests_that_it_matches(tmp_path)
 @pytest.mark.parametrize(("namespaces", "has_a_patch"), [("kube-system", False), ("kube-system, shop", True)])
 def test_no_patch_excludes_the_only_namespace_that_a_webhook_matches(tmp_path, namespaces, has_a_patch):
     expression = f"{{key: kubernetes.io/metadata.name, operator: In, values: [{namespaces}]}}"
-    install = SOUND.edited(rules("pods"), on_the_webhook(f"namespaceSelector: {{matchExpressions: [{expression}]}}"))
+    install = BASE_INSTALL.edited(
+        match_resource("pods"), add_webhook_field(f"namespaceSelector: {{matchExpressions: [{expression}]}}")
+    )
     (finding,) = in_outage(install.read(tmp_path), probe("system", **PODS))
     assert (bool(finding.patch), bool(finding.proof)) == (has_a_patch, not has_a_patch)
 
@@ -70,7 +74,7 @@ def test_no_patch_excludes_the_only_namespace_that_a_webhook_matches(tmp_path, n
     ("edits", "severity"), [((IGNORE,), "info"), ((IGNORE, MUTATING), "warning"), ((IGNORE, *EVERY_KIND), "warning")]
 )
 def test_ignore_on_a_validator_of_its_own_kinds_is_the_authors_choice(tmp_path, edits, severity):
-    (finding,) = in_outage(SOUND.edited(*edits).read(tmp_path), probe("own", skipped=[GATE]))
+    (finding,) = in_outage(BASE_INSTALL.edited(*edits).read(tmp_path), probe("own", skipped=[GATE]))
     assert (finding.id, finding.severity) == ("silent-skip", severity)
 
 

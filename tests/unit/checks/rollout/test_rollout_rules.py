@@ -47,7 +47,7 @@ def test_a_stand_ins_gap_is_a_warning_with_a_patch_only_if_the_manifest_causes_i
 
 def test_with_no_call_lost_there_is_a_gap_only_if_a_stand_in_stopped_abruptly_under_requests():
     spared = without("shutdown", "admission")
-    assert found_in(spared, subject_of("shutdown", *FAULTS["shutdown"].followed)) == []
+    assert found_in(spared, subject_of("shutdown", *FAULTS["shutdown"].control)) == []
     assert found_in(spared, subject_of("shutdown", real=True)) == []
     for kind in ("pod-terminating", "calls-sent"):
         assert found("shutdown", without("shutdown", "admission", kind)) == []

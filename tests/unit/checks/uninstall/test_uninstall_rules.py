@@ -1,7 +1,7 @@
 """What an uninstall leaves behind."""
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import GATE, GATE_KEY, GATE_SERVER, failed_call, found_in, in_order, outcome_of, phase
 
 from hookrace.checks.findings import findings
@@ -21,13 +21,13 @@ def left_with(subject, **webhook):
     ("webhook", "keys"), [({}, []), ({"missing_service": "acme/gate"}, [ORPHAN]), ({"error": "no endpoints"}, [ORPHAN])]
 )
 def test_a_configuration_that_is_left_is_an_orphan_only_if_its_server_is_gone(tmp_path, webhook, keys):
-    subject = SOUND.read(tmp_path)
+    subject = BASE_INSTALL.read(tmp_path)
     shown = found_in(in_order(phase(phases.UNINSTALL), left_with(subject, **webhook)), subject)
     assert [finding.key for finding in shown] == keys
 
 
 def test_an_orphan_that_blocks_the_second_install_is_the_only_error_and_keeps_the_others_key(tmp_path):
-    subject = SOUND.read(tmp_path)
+    subject = BASE_INSTALL.read(tmp_path)
     refusal = events.Admission(
         result="refused", webhook=GATE, verb="create", resource="widgets", error=failed_call('service "gate" not found')
     )

@@ -1,7 +1,7 @@
 """Upgrades that fail, lose calls, or reject what the earlier release accepted."""
 
 import pytest
-from installs.faults import SOUND
+from installs.faults import BASE_INSTALL
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -35,7 +35,7 @@ def tightened(crd, field, reason):
 def test_one_changed_bound_is_one_finding_wherever_its_type_is_used(tmp_path):
     same = [tightened("a", "spec.size", "over 5"), tightened("b", "spec.x.size", "over 5")]
     others = [tightened("b", "spec.size", "over 7"), tightened("b", "spec.count", "over 5")]
-    first, *rest = in_upgrade(SOUND.read(tmp_path), *same, *others)
+    first, *rest = in_upgrade(BASE_INSTALL.read(tmp_path), *same, *others)
     assert (first.key, first.earlier_keys) == ("schema-tightened:a:spec.size", ["schema-tightened:b:spec.x.size"])
     assert [finding.key for finding in rest] == ["schema-tightened:b:spec.size", "schema-tightened:b:spec.count"]
 
@@ -50,7 +50,7 @@ def test_one_changed_bound_is_one_finding_wherever_its_type_is_used(tmp_path):
     ],
 )
 def test_each_way_to_fail_has_a_key_of_its_own(tmp_path, observed, key):
-    (finding,) = in_upgrade(SOUND.read(tmp_path), observed)
+    (finding,) = in_upgrade(BASE_INSTALL.read(tmp_path), observed)
     assert (finding.key, finding.severity) == (f"upgrade-fails:Deployment/gate:{key}", "error")
 
 
@@ -58,14 +58,14 @@ def test_each_way_to_fail_has_a_key_of_its_own(tmp_path, observed, key):
 def test_a_conflict_over_a_ca_bundle_is_patched_by_leaving_it_out(tmp_path, bundle):
     conflict = events.ReleaseFailed(verb="upgrade", error='conflict with "cainjector": .clientConfig.caBundle')
     finding = only_finding(
-        in_upgrade(SOUND.edited(PLACEHOLDER, ("Cg==", bundle)).read(tmp_path), conflict), "upgrade-fails"
+        in_upgrade(BASE_INSTALL.edited(PLACEHOLDER, ("Cg==", bundle)).read(tmp_path), conflict), "upgrade-fails"
     )
     assert finding.patch["webhooks"] == [{"name": GATE, "clientConfig": {"caBundle": None}}]
 
 
 @pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
 def test_a_placeholder_that_overwrites_an_injected_ca_is_a_gap_with_no_call_lost(tmp_path, managers, expected):
-    subject = SOUND.edited(PLACEHOLDER).read(tmp_path)
+    subject = BASE_INSTALL.edited(PLACEHOLDER).read(tmp_path)
     change = {"field": f"webhooks[{GATE}].clientConfig.caBundle", **events.about(subject.install.configurations[0])}
     changes = [events.ConfigurationChanged(manager=manager, **change) for manager in managers]
     shown = in_upgrade(subject, *changes, events.CallsSent(calls={}))
@@ -89,6 +89,6 @@ def test_a_loss_that_any_rollout_has_is_left_to_the_rollouts_own_finding():
 @pytest.mark.parametrize(("is_gone", "severity"), [(True, "error"), (False, "warning")])
 def test_a_webhook_that_a_rollback_does_not_restore(tmp_path, is_gone, severity):
     (finding,) = in_upgrade(
-        SOUND.read(tmp_path), phase(phases.ROLL_BACK), events.NotRolledBack(key=GATE_KEY, is_gone=is_gone)
+        BASE_INSTALL.read(tmp_path), phase(phases.ROLL_BACK), events.NotRolledBack(key=GATE_KEY, is_gone=is_gone)
     )
     assert (finding.key, finding.severity) == ("upgrade-gap:Deployment/acme/gate:rollback", severity)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from installs.inputs import INSTALLS
 from unit.install.plan.miswired import MISWIRED
-from unit.test_docs import is_within
+from unit.subsets import is_subset
 
 from hookrace import Subject
 from hookrace.checks.findings import findings
@@ -33,7 +33,7 @@ def subject_of(result):
 def test_a_result_opens_whole_and_is_rendered_again(name, tmp_path):
     store.save(store.load(FOLDER / name), tmp_path)
     stored, again = (json.loads((folder / "result.json").read_text()) for folder in (FOLDER / name, tmp_path))
-    assert stored["findings"] and is_within(stored, again)
+    assert stored["findings"] and is_subset(stored, again)
     assert stored["findings"][0]["id"] in (tmp_path / "report.html").read_text()
 
 

@@ -1,6 +1,6 @@
 """The end-to-end faults that the plan should find by reading alone."""
 
-from installs.faults import FIRST, MORE
+from installs.faults import BASIC_FAULTS, EXTRA_FAULTS
 
 from hookrace.install.plan import CertificateFault, NetworkPolicyFault, ServiceFault
 
@@ -9,4 +9,4 @@ FAULT_TYPES = {
     "wrong-service": ServiceFault,
     "blocked-by-network-policy": NetworkPolicyFault,
 }
-MISWIRED = {name: case for name, case in (FIRST | MORE).items() if case.finding in FAULT_TYPES}
+MISWIRED = {name: case for name, case in (BASIC_FAULTS | EXTRA_FAULTS).items() if case.finding in FAULT_TYPES}

@@ -8,7 +8,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
-from installs.faults import CAREFUL, SOUND, document
+from installs.faults import BASE_INSTALL, HARDENED_INSTALL, add_document
 from installs.inputs import Install
 from unit.install.plan.parts import encoded, fault_names
 
@@ -17,7 +17,7 @@ from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED
 from hookrace.manifests import pem
 from hookrace.stand_ins.pki import Authority
 
-CLUSTER_ISSUER = CAREFUL.edited(
+CLUSTER_ISSUER = HARDENED_INSTALL.edited(
     ("kind: Issuer\nmetadata: {name: ca, namespace: tagger}", "kind: ClusterIssuer\nmetadata: {name: ca}"),
     ("issuerRef: {name: ca}", "issuerRef: {name: ca, kind: ClusterIssuer}"),
 )
@@ -31,7 +31,7 @@ def faults_of(install, folder):
 
 
 def with_spec(fields):
-    return SOUND.edited(("secretName: gate-tls, dnsNames", f"{fields}, secretName: gate-tls, dnsNames"))
+    return BASE_INSTALL.edited(("secretName: gate-tls, dnsNames", f"{fields}, secretName: gate-tls, dnsNames"))
 
 
 @pytest.mark.parametrize(
@@ -85,19 +85,19 @@ def test_a_value_that_cert_managers_schema_refuses_is_bad_input(fields, tmp_path
 @pytest.mark.parametrize(
     ("install", "faults"),
     [
-        (CAREFUL, []),
-        (CAREFUL.edited(INJECTS_THE_ROOT), []),
-        (CAREFUL.edited(("isCA: true, ", ""), INJECTS_THE_ROOT), ["not-a-ca"]),
-        (CAREFUL.edited(("87600h", "10y"), INJECTS_THE_ROOT), ["refused-by-cert-manager"]),
-        (CAREFUL.edited(("commonName: root, ", "")), ["refused-by-cert-manager"]),
-        (CAREFUL.edited(("issuerRef: {name: self}", "issuerRef: {name: ca}")), ["ca-needs-itself"]),
-        (SOUND.edited(("selfSigned", "selfsigned")), ["refused-by-cert-manager"]),
+        (HARDENED_INSTALL, []),
+        (HARDENED_INSTALL.edited(INJECTS_THE_ROOT), []),
+        (HARDENED_INSTALL.edited(("isCA: true, ", ""), INJECTS_THE_ROOT), ["not-a-ca"]),
+        (HARDENED_INSTALL.edited(("87600h", "10y"), INJECTS_THE_ROOT), ["refused-by-cert-manager"]),
+        (HARDENED_INSTALL.edited(("commonName: root, ", "")), ["refused-by-cert-manager"]),
+        (HARDENED_INSTALL.edited(("issuerRef: {name: self}", "issuerRef: {name: ca}")), ["ca-needs-itself"]),
+        (BASE_INSTALL.edited(("selfSigned", "selfsigned")), ["refused-by-cert-manager"]),
         (
-            SOUND.edited(("issuerRef: {name: self}", "issuerRef: {name: self, kind: issuer}")),
+            BASE_INSTALL.edited(("issuerRef: {name: self}", "issuerRef: {name: self, kind: issuer}")),
             ["refused-by-cert-manager"],
         ),
-        (SOUND.edited(("selfSigned: {}", "acme: {skipTLSVerify: true}")), ["acme-for-a-service"]),
-        (SOUND.edited(("selfSigned: {}", "vault: {path: pki}")), []),
+        (BASE_INSTALL.edited(("selfSigned: {}", "acme: {skipTLSVerify: true}")), ["acme-for-a-service"]),
+        (BASE_INSTALL.edited(("selfSigned: {}", "vault: {path: pki}")), []),
         (CLUSTER_ISSUER, ["ca-in-another-namespace"]),
         (
             CLUSTER_ISSUER.edited(
@@ -115,7 +115,7 @@ def test_a_fault_anywhere_in_the_chain_is_reported_once(install, faults, tmp_pat
     ("flag", "faults"), [("tagger", []), ("$(POD_NAMESPACE)", []), ("pki", ["ca-in-another-namespace"])]
 )
 def test_the_inputs_own_cert_manager_says_where_a_cluster_issuers_secret_is(flag, faults, tmp_path):
-    controller = document(
+    controller = add_document(
         "{apiVersion: apps/v1, kind: Deployment, metadata: {name: cm, namespace: tagger}, spec: {"
         "selector: {matchLabels: {app: cm}}, template: {metadata: {labels: {app: cm}}, spec: {containers: [{"
         f"name: cert-manager-controller, image: cm, args: ['--cluster-resource-namespace={flag}']}}]}}}}}}}}"
@@ -131,15 +131,17 @@ def test_a_ca_issuers_secret_in_the_input_must_hold_a_ca(is_ca, names, faults, t
     authority = Authority()
     leaf, key = authority.issue(["a"])
     data = f"{names}.crt: {encoded(authority.pem if is_ca else leaf)}, {names}.key: {encoded(key)}"
-    secret = document(f"{{apiVersion: v1, kind: Secret, metadata: {{name: ca, namespace: acme}}, data: {{{data}}}}}")
-    assert faults_of(SOUND.edited(("selfSigned: {}", "ca: {secretName: ca}"), secret), tmp_path) == faults
+    secret = add_document(
+        f"{{apiVersion: v1, kind: Secret, metadata: {{name: ca, namespace: acme}}, data: {{{data}}}}}"
+    )
+    assert faults_of(BASE_INSTALL.edited(("selfSigned: {}", "ca: {secretName: ca}"), secret), tmp_path) == faults
 
 
 @pytest.mark.parametrize(
     "edit", [("{name: self}", "{name: company, kind: ClusterIssuer}"), ("selfSigned: {}", "ca: {secretName: root}")]
 )
 def test_a_missing_issuer_or_ca_is_a_missing_object_and_nothing_else(edit, tmp_path):
-    plan = SOUND.edited(edit).read(tmp_path).install.plan
+    plan = BASE_INSTALL.edited(edit).read(tmp_path).install.plan
     assert (len(plan.missing), plan.misconfigurations, plan.notes) == (1, (), ())
 
 

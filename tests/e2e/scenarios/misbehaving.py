@@ -1,4 +1,4 @@
-"""Scenarios that never come to a proper end."""
+"""Scenarios that crash or never return, and one control that ends normally."""
 
 import sys
 import time
@@ -36,13 +36,16 @@ def mistypes_a_kind(lab):
 
 
 def behaves(lab):
-    lab.observe(20)  # past its deadline and the grace, but for a time that it has named
+    lab.observe(20)  # past the deadline and its grace period, which is allowed for a declared wait
 
 
-WAYS = {each.__name__: each for each in (exits, fails, hangs, loops, breaks_its_controller, mistypes_a_kind, behaves)}
+BEHAVIOURS = {
+    behaviour.__name__: behaviour
+    for behaviour in (exits, fails, hangs, loops, breaks_its_controller, mistypes_a_kind, behaves)
+}
 
 
-@scenario("unruly", way=Choice(*WAYS))
-def unruly(lab, way):
+@scenario("misbehaving", way=Choice(*BEHAVIOURS))
+def misbehaving(lab, way):
     lab.set_deadline(1)
-    WAYS[way](lab)
+    BEHAVIOURS[way](lab)

@@ -1,4 +1,4 @@
-"""Fixes that were once proved although they were wrong. Each is proved on a cluster, and its diff is then read."""
+"""Fixes that a proof once passed although they were wrong. Each is proved on a cluster, applied, and inspected."""
 
 import shutil
 from pathlib import Path
@@ -21,21 +21,21 @@ def prove_and_apply(folder, source, arguments):
 def test_a_charts_deadlock_is_fixed_in_any_namespace(tmp_path):
     assert prove_and_apply(tmp_path, "chart-fix-literal", "deadlock --only outage")["self-deadlock"].proved
     (webhook,) = Subject.read(tmp_path / "deadlock", namespace="prod").install.shipped.webhooks
-    spared = [name for rule in webhook.spec["namespaceSelector"]["matchExpressions"] for name in rule["values"]]
-    assert ("prod" in spared, "default" in spared) == (True, False)
+    excluded = [name for rule in webhook.spec["namespaceSelector"]["matchExpressions"] for name in rule["values"]]
+    assert ("prod" in excluded, "default" in excluded) == (True, False)
 
 
 def test_the_probe_is_on_the_port_that_the_server_moves_to(tmp_path):
-    found = prove_and_apply(tmp_path, "gke-fixes-clash", "gate.yaml --only cold-start,rollout --platform gke")
-    assert (found["blocked-by-firewall"].proved, found["ready-too-early"].proved) == (True, True)
+    findings = prove_and_apply(tmp_path, "gke-fixes-clash", "gate.yaml --only cold-start,rollout --platform gke")
+    assert (findings["blocked-by-firewall"].proved, findings["ready-too-early"].proved) == (True, True)
     (deployment,) = Subject.read(tmp_path / "gate.yaml").install.shipped.of_kind("Deployment")
     (container,) = pod_of(deployment.obj)["containers"]
     assert (container["args"], container["readinessProbe"]) == (["--port=10250"], {"tcpSocket": {"port": 10250}})
 
 
 def test_a_webhook_for_nodes_is_still_reached_after_its_fix(tmp_path):
-    found = prove_and_apply(tmp_path, "servers/nodes-only", "install.yaml --namespace stamp --only outage")
-    assert (found["blocks-system"].proved, "system:nodes" in (tmp_path / "install.yaml").read_text()) == (True, True)
+    findings = prove_and_apply(tmp_path, "servers/nodes-only", "install.yaml --namespace stamp --only outage")
+    assert (findings["blocks-system"].proved, "system:nodes" in (tmp_path / "install.yaml").read_text()) == (True, True)
 
 
 def test_a_generated_ca_is_kept_by_a_lookup_and_not_by_an_unrelated_value(tmp_path):

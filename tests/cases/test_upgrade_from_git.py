@@ -15,7 +15,7 @@ def test_each_release_is_upgraded_from_a_git_revision(tmp_path):
         subprocess.run(["git", *command.split()], cwd=folder, check=True)
     machine = Machine(tmp_path, cache.root())
     try:
-        run = machine.hookrace("check", "--from=git:HEAD", "--only=upgrade", "--fail-on=never").ends_with(0)
+        run = machine.hookrace("check", "--from=git:HEAD", "--only=upgrade", "--fail-on=never").expect_exit(0)
     finally:
         machine.stop_runs()
     upgraded = {
