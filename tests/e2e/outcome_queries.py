@@ -34,7 +34,7 @@ def write_results(outcome):
 
 def reused_the_install(outcome):
     """Return True if the situation took over the cluster of an earlier one. No typed field says so."""
-    return any("taken over" in action.text for action in events(outcome, "action"))
+    return any("install is reused" in action.text for action in events(outcome, "action"))
 
 
 def evidence_of(finding, outcome):
