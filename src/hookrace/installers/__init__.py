@@ -1,4 +1,5 @@
 """One folder for each deploy tool, which reads, renders, installs, upgrades and removes a release.
 
-A tool's folder has a `tool.py`, which declares the tool's properties, and an installer. `tools.py` lists the tools.
+A release is one chart, kustomization or set of files, together with the tool that deploys it. Each tool's folder has a
+`tool.py`, which declares the tool's properties, and an installer class. `tools.py` lists the tools.
 """

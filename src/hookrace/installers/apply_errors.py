@@ -11,10 +11,10 @@ from hookrace.core.events import FailureReason
 from hookrace.core.kube import Object, name_of, namespace_of
 from hookrace.manifests.manifest import Document
 
-NO_REASON = "it gave no reason"
+NO_REASON = "no error message was printed"
 
-# These lines hold patches, which may contain secrets, kubectl's advice, and log messages.
-_NOISE = re.compile(
+# Matches the output lines to drop: patches (which may contain secrets), kubectl's advice, and log messages.
+_IRRELEVANT_LINE = re.compile(
     r"\{|to:|Resource: |Name: |Warning: |WARNING: |level=|[IW]\d{4} |\w+\.go:\d+: "
     r"|Please review|are the ways you|\* (If )?[Yy]ou|  (command|manifest|value|current)|See https|ensure CRDs"
 )
@@ -27,7 +27,8 @@ _PREAMBLE = re.compile(
     r'Error from server[ (\w)]*: (error when applying patch: )?|for: "\S+": |error when \w+ "\S+": |^Error: '
     r'| from "\S+\.json"'
 )
-# An invalid value can be a whole pod template, and the reason comes only after it.
+# The API server may quote a whole pod template as the invalid value. The quote is removed, so that the reason that
+# follows it fits within _MAX_MESSAGE_LENGTH.
 _LONG_INVALID_VALUE = re.compile(r"(?<=Invalid value: )[\w.]*\{.{200,}?\}: ")
 _MAX_MESSAGE_LENGTH = 1500
 _KIND_NOT_SERVED = re.compile(r"no matches for kind|could not find the requested resource")
@@ -40,7 +41,7 @@ _TRANSIENT = re.compile(
 
 @dataclass(frozen=True)
 class ApplyError:
-    """Why one document was not written. `parse` reads the message once, and all other code reads the fields."""
+    """The reason why one document was not written. Only `parse` reads the message; other code reads the fields."""
 
     document: Document
     message: str
@@ -66,7 +67,7 @@ class ApplyError:
 
     @property
     def ordering_fault(self) -> FailureReason | None:
-        """The way in which the order of the install is to blame. None for a busy API server or an invalid object."""
+        """The install-order mistake behind the error, or None for other causes, such as an invalid object."""
         if self.classified.call_failed:
             return "webhook-call"
         if self.kind_not_served:
@@ -80,22 +81,25 @@ def reports_unserved_kind(output: str) -> bool:
 
 
 def manifest_file_name(index: int) -> str:
-    """Return the file name under which kubectl gets a document. Its errors name the file, which is never ambiguous."""
+    """Return the name of the file in which the document at this index is passed to kubectl.
+
+    kubectl's errors quote the file name, which identifies the document more reliably than the object's name does.
+    """
     return f"{index:05}.json"
 
 
 def parse_errors(output: str, documents: Sequence[Document], failed: Sequence[int] = ()) -> list[ApplyError]:
-    """Divide a tool's error output among the documents, with at most one error for each.
+    """Assign each error in a tool's output to a document, keeping at most one error per document.
 
-    An error that names no object goes to the likeliest document, so that no error is lost. `failed` has the indexes of
-    the documents that are known not to have been written, if the tool says so.
+    An error that names no object is assigned to the most likely document, so that the error is not lost. `failed` lists
+    the indexes of the documents that were not written, if the tool's output shows which they are.
     """
     if not output:
         return []
     messages: dict[int, str] = {}
-    for error_text in _START_OF_AN_ERROR.split(_without_noise(output)):
+    for error_text in _START_OF_AN_ERROR.split(_without_irrelevant_lines(output)):
         if error_text.strip():
-            # Between equally likely documents, the error goes to one that has no error yet.
+            # If several documents are equally likely, prefer a document that has no error yet.
             candidates = sorted(failed, key=lambda index: index in messages) or range(len(documents))
             messages.setdefault(likeliest_index(error_text, documents, candidates), summarize(error_text))
     if not messages:
@@ -105,19 +109,19 @@ def parse_errors(output: str, documents: Sequence[Document], failed: Sequence[in
 
 def summarize(output: str) -> str:
     """Return a tool's error output as one line, without preambles, patches and log messages."""
-    one_line = " ".join(_without_noise(output).split())
+    one_line = " ".join(_without_irrelevant_lines(output).split())
     text = _LONG_INVALID_VALUE.sub("", _PREAMBLE.sub("", one_line))
-    # `shorten` cuts only between words. A private value that was cut in two could not be redacted.
+    # `shorten` cuts only between words. That matters because redaction would not recognize half of a secret.
     return shorten(text, _MAX_MESSAGE_LENGTH) or NO_REASON
 
 
 def likeliest_index(error_text: str, documents: Sequence[Document], candidates: Sequence[int]) -> int:
     """Return the index of the candidate document that the error is most probably about."""
-    return max(candidates, key=lambda index: _clues(error_text, documents[index].obj, index))
+    return max(candidates, key=lambda index: _match_strength(error_text, documents[index].obj, index))
 
 
-def _clues(error_text: str, obj: Object, index: int) -> tuple[bool, ...]:
-    """Return whether the error refers to the object in each of several ways, from the surest to the vaguest."""
+def _match_strength(error_text: str, obj: Object, index: int) -> tuple[bool, ...]:
+    """Return a sort key for how clearly the error refers to the object. The most reliable test comes first."""
     name, namespace = name_of(obj), namespace_of(obj)
     name_pattern, kind_pattern = re.escape(name), re.escape(obj["kind"])
     kind_and_name = (
@@ -136,5 +140,5 @@ def _clues(error_text: str, obj: Object, index: int) -> tuple[bool, ...]:
     )
 
 
-def _without_noise(output: str) -> str:
-    return "\n".join(line for line in output.splitlines() if not _NOISE.match(line))
+def _without_irrelevant_lines(output: str) -> str:
+    return "\n".join(line for line in output.splitlines() if not _IRRELEVANT_LINE.match(line))

@@ -1,4 +1,4 @@
-"""What has become of each document of an install: applied, waiting for another try, or left out for good."""
+"""Tracks whether each document of an install is applied, is waiting for a retry, or is permanently left out."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,8 @@ from hookrace.recording.recorder import Recorder
 
 # How long a transient error may last before it counts as a rejection.
 _TRANSIENT_SECONDS = 15
-# The same for a custom resource whose CRD the install has just applied. A busy API server is slow to serve a new kind.
+# The longer limit for a custom resource whose CRD the install has just applied. A busy API server is slow to start
+# serving a new kind.
 _NEW_KIND_SECONDS = 90
 
 
@@ -21,9 +22,10 @@ class ApplyStatus:
     def __init__(self, documents: Sequence[Document], server_refs: Iterable[ObjectRef], recorder: Recorder) -> None:
         self._server_refs = set(server_refs)
         self._recorder = recorder
-        # True if the install itself is under test, so that a write which a webhook refuses is a result.
+        # True if the scenario tests the install step itself. A write that a webhook refuses is then recorded as a test
+        # result. If False, the install is only setup, and such a write is retried without being recorded.
         self.is_racing = True
-        # True if a later stage is applied only once the earlier stages are in.
+        # True if a later stage (see `Document.stage`) is applied only after the earlier stages have been applied.
         self.heeds_stages = True
         self.left_out: set[ObjectRef] = set()
         self._applied: set[ObjectRef] = set()
@@ -45,11 +47,11 @@ class ApplyStatus:
         return document.ref in self._stages
 
     def mark_applied(self, documents: Iterable[Document]) -> None:
-        """Note that the documents are on the cluster."""
+        """Record that the documents now exist on the cluster."""
         self._applied |= {document.ref for document in documents}
 
     def awaits_prerequisite(self, document: Document) -> bool:
-        """Return True if the install has yet to apply the document's Namespace or CRD, and can do so first."""
+        """Return True if the document's Namespace or CRD is still pending, and can be applied before the document."""
         for prerequisite in self._prerequisites_of(document.obj):
             is_pending = prerequisite not in self._applied and prerequisite not in self.left_out
             waits_for_this_document = self.heeds_stages and self._stages[prerequisite] > document.stage
@@ -58,7 +60,7 @@ class ApplyStatus:
         return False
 
     def should_retry(self, error: ApplyError) -> bool:
-        """Return True if another try may succeed. Otherwise record the rejection, and leave the document out.
+        """Return True if a retry may succeed. Otherwise record the rejection, and leave the document out.
 
         Raise NotInstallable or RejectedInput if nothing can be tested without the document.
         """
@@ -68,10 +70,11 @@ class ApplyStatus:
         if classified.call_failed or (classified.denied and self._is_essential(document)):
             return True
         if self.left_out.intersection(self._prerequisites_of(document.obj)):
-            # The prerequisite's rejection is on the timeline already, and this error only follows from it.
-            self._leave_out(document, "its namespace or its CustomResourceDefinition is rejected")
+            # The rejection of the Namespace or CRD is already on the timeline. This error is only a consequence, so it
+            # is not recorded.
+            self._leave_out(document, "the Namespace or CustomResourceDefinition that this object needs was rejected")
             return False
-        if error.is_transient and not classified.denied and self._may_still_clear(document):
+        if error.is_transient and not classified.denied and self._may_still_be_transient(document):
             return True
         if document.file:
             self._recorder.add(rejection_of(document, error.message))
@@ -82,7 +85,7 @@ class ApplyStatus:
         return False
 
     def record_refusal(self, error: ApplyError) -> None:
-        """Record that a webhook failed or denied the write of one of the user's documents."""
+        """Record that writing one of the user's documents failed, because a webhook call failed or was denied."""
         document = error.document
         if not document.file or not self.is_racing or document.ref in self._recorded_refusals:
             return
@@ -99,7 +102,7 @@ class ApplyStatus:
         )
 
     def record_tool_failure(self, command: str, error: ApplyError) -> None:
-        """Record that the user's `command` would end with this error, although hookrace tries again."""
+        """Record that the user's own `command` would exit with this error, even though hookrace retries the write."""
         document, reason = error.document, error.ordering_fault
         if reason is None or (reason == "webhook-call" and not self.is_racing):
             return
@@ -117,17 +120,17 @@ class ApplyStatus:
             )
         )
 
-    def _may_still_clear(self, document: Document) -> bool:
-        """Return True while a transient error of this document has not outlasted its allowance."""
+    def _may_still_be_transient(self, document: Document) -> bool:
+        """Return True if the document's transient error has not yet lasted long enough to count as a rejection."""
         if self.awaits_prerequisite(document):
             return True
         has_new_kind = self._crd_of(document.obj) in self._applied
-        allowance = _NEW_KIND_SECONDS if has_new_kind else _TRANSIENT_SECONDS
+        limit_seconds = _NEW_KIND_SECONDS if has_new_kind else _TRANSIENT_SECONDS
         first_failed_at = self._first_failed_at.setdefault(document.ref, clock.monotonic())
-        return clock.monotonic() - first_failed_at < allowance
+        return clock.monotonic() - first_failed_at < limit_seconds
 
     def _prerequisites_of(self, obj: Object) -> list[ObjectRef]:
-        """Return the object's Namespace and CRD, as far as the install has them."""
+        """Return the object's Namespace and CRD, if they are part of the install."""
         return [ref for ref in (self._namespaces.get(namespace_of(obj)), self._crd_of(obj)) if ref]
 
     def _crd_of(self, obj: Object) -> ObjectRef | None:
@@ -136,15 +139,16 @@ class ApplyStatus:
     def _leave_out(self, document: Document, message: str) -> None:
         if self._is_essential(document):
             error_type = NotInstallable if document.file else RejectedInput
-            raise error_type(f"{rejection_of(document, message).text}. Correct it and run it again.")
+            raise error_type(f"{rejection_of(document, message).text}. Correct the object and run hookrace again.")
         self.left_out.add(document.ref)
 
     def _is_essential(self, document: Document) -> bool:
+        """Return True for a webhook configuration or a webhook server's workload, which every test needs."""
         return document.obj["kind"] in CONFIGURATION_KINDS or document.ref in self._server_refs
 
 
 class Location(events.About):
-    """The fields by which an event names a document."""
+    """The event fields that identify a document: its object, file, line and release."""
 
     file: str
     line: int
@@ -159,10 +163,10 @@ def location_of(document: Document) -> Location:
 
 
 def rejection_of(document: Document, message: str, by: events.Rejecter = "the API server") -> events.ObjectRejected:
-    """Return the event that says that the document can never be installed as it is written."""
+    """Return the event for a document that can never be installed as it is written."""
     text = f"{_file_and_line(document)}: {by} rejects {describe(document.obj)}: {message}"
     return events.ObjectRejected(text=text, bad=True, error=message, by=by, **location_of(document))
 
 
 def _file_and_line(document: Document) -> str:
-    return f"{document.file}:{document.line}" if document.file else "what hookrace supplies"
+    return f"{document.file}:{document.line}" if document.file else "supplied by hookrace"

@@ -1,4 +1,4 @@
-"""What every installer can do, and how the installer of a batch is found."""
+"""Defines the interface of all installers, and selects the installer for a batch."""
 
 import itertools
 import pkgutil
@@ -20,9 +20,9 @@ _INSTALLER_CLASSES = {deploy_tool: name for tool in TOOLS for deploy_tool, name 
 
 
 class Installer(ABC):
-    """Installs, upgrades and removes one batch of documents in the way of one deploy tool.
+    """Installs, upgrades and removes one batch (the documents that one deploy tool applies together).
 
-    A `timeout` is in seconds, and limits each single wait and not the whole call.
+    Each `timeout` is in seconds. It limits each individual wait, not the whole call.
     """
 
     # The tool's field manager in a server-side apply.
@@ -40,42 +40,42 @@ class Installer(ABC):
 
     @abstractmethod
     def install(self, timeout: float) -> Steps[None]:
-        """Install the batch. Writes that a webhook refused may still be in the retry queue when the steps end."""
+        """Install the batch. Writes that a webhook refused may still be in the retry queue when the generator ends."""
 
     @abstractmethod
     def install_halfway(self, timeout: float) -> None:
-        """Install as far as the first webhook configuration, and stop. A refused write is not tried again."""
+        """Simulate an interrupted install: stop before the first webhook configuration, and retry nothing."""
 
     @abstractmethod
     def restore_configurations(self, timeout: float) -> None:
-        """Write only the webhook configurations, in the form that a backup of this tool's install holds."""
+        """Write only the webhook configurations, as they would appear in a backup of an install by this tool."""
 
     @abstractmethod
     def upgrade(self, earlier: Sequence["Installer"], timeout: float) -> list[ApplyError]:
-        """Install the batch over what the earlier installers installed, and return the errors that made it fail."""
+        """Upgrade from what the `earlier` installers installed. Return the errors that made the upgrade fail."""
 
     @abstractmethod
     def uninstall(self, timeout: float) -> None:
-        """Delete `removed_documents`. Some of them may still be terminating when this returns."""
+        """Delete `removed_documents`. Some of the objects may still be terminating when this method returns."""
 
     def upgrade_halfway(self, earlier: Sequence["Installer"], timeout: float) -> list[ApplyError]:
         """Upgrade, but stop before the post-upgrade hooks if the tool has such hooks."""
         return self.upgrade(earlier, timeout)
 
     def roll_back(self, timeout: float) -> list[ApplyError]:
-        """Return from an upgrade to this installer's own batch, and return the errors that made it fail."""
+        """Roll back an upgrade to this installer's batch. Return the errors that made the rollback fail."""
         return self.upgrade([self], timeout)
 
     def dry_run(self, timeout: float) -> list[ApplyError]:
-        """Return the lasting errors that the batch would meet. An earlier failure would otherwise hide them."""
+        """Return the permanent errors from a dry run of the batch, which a real run's first failure could hide."""
         return []
 
     def find_drift(self) -> list[Drift]:
-        """Return the live fields that the tool would set back to what the documents say."""
+        """Return the live fields that the tool would revert to the values in the documents."""
         return []
 
     def correct_drift(self, drifts: Sequence[Drift], timeout: float) -> None:
-        """Set the fields back, once. Only an installer whose `find_drift` returns any needs this."""
+        """Revert the drifted fields once. A subclass must implement this if its `find_drift` can report drift."""
         raise NotImplementedError
 
     def kept_reason(self, document: Document) -> str:
@@ -83,8 +83,8 @@ class Installer(ABC):
         return ""
 
     def not_pruned_reason(self, document: Document) -> str:
-        """Return why the document is still on the cluster after an upgrade to a release that lacks it."""
-        return self.kept_reason(document) or "the new release lacks it, and kubectl apply prunes nothing"
+        """Return why the document stays on the cluster after an upgrade to a version that no longer contains it."""
+        return self.kept_reason(document) or "the new version no longer contains it, and kubectl apply does not prune"
 
     @property
     def removed_documents(self) -> list[Document]:
@@ -107,7 +107,7 @@ class Installer(ABC):
 
 
 def installer_for(batch: Batch, context: InstallContext) -> Installer:
-    """Return an installer of the class that the batch's tool names."""
+    """Return the installer for the batch's deploy tool."""
     installer_class: type[Installer] = pkgutil.resolve_name(_INSTALLER_CLASSES[batch.deploy_tool])
     return installer_class(batch, context)
 

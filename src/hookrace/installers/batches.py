@@ -1,4 +1,4 @@
-"""Divides the documents of an install among the runs of its tools."""
+"""Divides the documents of an install into batches, each of which one deploy tool applies at one time."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,25 +14,32 @@ from hookrace.manifests.manifest import Document
 
 @dataclass(frozen=True)
 class Batch:
-    """What one tool installs at one time. A release has several if it has --then parts, or charts beside files."""
+    """The documents that one tool installs at one time.
+
+    A release has several batches if it has --then parts, or if it combines charts with plain manifests.
+    """
 
     deploy_tool: DeployTool
     documents: Sequence[Document]
     release: ReleaseSpec = field(default_factory=ReleaseSpec)
-    stage: int = 0  # It is installed once the webhooks of the earlier stages answer.
-    chart_index: int = 0  # which of the release's charts it is
+    stage: int = 0  # The batch is installed once the webhooks of all lower stages answer.
+    chart_index: int = 0  # the index of the batch's chart among the release's charts
 
     @property
     def is_one_kubectl_apply(self) -> bool:
         """True if the user runs `kubectl apply` on the batch, which keeps the order of the files and retries nothing.
 
-        Objects that lie beside GitOps declarations are applied with kubectl only because their real tool is unknown.
+        False for objects in the same files or folders as GitOps declarations. hookrace applies those objects with
+        kubectl only because it does not know the user's real tool.
         """
         return self.deploy_tool in (KUBECTL, KUBECTL_SERVER_SIDE) and not self.release.build.declares_releases
 
     @property
     def chart(self) -> Path | None:
-        """The chart that renders the documents. None for Helm's piped output, and if hookrace changed a document."""
+        """The chart that renders the documents.
+
+        None if the documents were piped in from Helm, or if hookrace changed any of them.
+        """
         is_as_rendered = all(document.origin.chart for document in self.documents)
         return self.documents[0].origin.chart if is_as_rendered else None
 
@@ -51,7 +58,7 @@ def batches_in(documents: Sequence[Document], releases: Sequence[ReleaseSpec]) -
 
 
 def too_large_to_apply(documents: Iterable[Document]) -> Document | None:
-    """Return the first document that is meant for a client-side `kubectl apply`, and is too large for one."""
+    """Return the first document that would be applied client-side, but exceeds the annotation size limit."""
     for document in documents:
         if _tool_of(document) == KUBECTL and is_too_large_for_client_side_apply(document.obj):
             return document
@@ -59,8 +66,8 @@ def too_large_to_apply(documents: Iterable[Document]) -> Document | None:
 
 
 def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator[Batch]:
-    """Yield what the user deploys, and then what the release's servers register."""
-    deployed = [_as_shipped(document) for document in documents if _tool_of(document) != REGISTERED_BY_SERVER]
+    """Yield the batches that the user deploys, then a batch of the configurations that servers create at run time."""
+    deployed = [_as_in_the_input(document) for document in documents if _tool_of(document) != REGISTERED_BY_SERVER]
     deployed.sort(key=lambda document: document.stage)
     groups = itertools.groupby(deployed, lambda document: (_tool_of(document), document.stage, document.origin.number))
     for (tool, stage, chart_index), group in groups:
@@ -73,11 +80,11 @@ def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator
 
 
 def _tool_of(document: Document) -> DeployTool:
-    """Return the document's tool. kubectl applies a document that names none."""
+    """Return the document's deploy tool, which defaults to kubectl."""
     tool = document.origin.deploy_tool
     return tool if tool.name else KUBECTL
 
 
-def _as_shipped(document: Document) -> Document:
-    """Return a configuration that its server rewrites as the input has it. Any other document stays the same."""
+def _as_in_the_input(document: Document) -> Document:
+    """Return the input's version of a webhook configuration that a server rewrites, or else the document itself."""
     return replace(document, obj=document.origin.shipped) if document.origin.shipped else document

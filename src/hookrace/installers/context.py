@@ -1,4 +1,4 @@
-"""What an installer is given to act on a cluster."""
+"""The objects through which an installer acts on a cluster."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from hookrace.recording.recorder import Recorder
 
 @dataclass(frozen=True)
 class InstallContext:
-    """The driver's verbs, and what is known about the install. All installers of one install share it."""
+    """The helpers that write to and wait for the cluster, and the install's state. Shared by all its installers."""
 
     connection: Connection
     scope: LabScope

@@ -1,4 +1,4 @@
-"""What every installer does when it deletes an object."""
+"""Helpers that all installers use when they delete an object."""
 
 from hookrace.core import events
 from hookrace.core.error_classifier import classify_error
@@ -7,7 +7,7 @@ from hookrace.installers.context import InstallContext
 
 
 def refused_deletion(obj: Object, message: str) -> events.DeleteRefused:
-    """Return the event that says that a webhook failed or denied the deletion of the object."""
+    """Return the event for a deletion that failed because a webhook call failed or was denied."""
     return events.DeleteRefused(
         text=f"deleting {describe(obj)} is refused: {message}",
         bad=True,
@@ -18,9 +18,9 @@ def refused_deletion(obj: Object, message: str) -> events.DeleteRefused:
 
 
 def wait_until_deletion_is_effective(context: InstallContext, obj: Object, timeout: float) -> None:
-    """Wait until a deleted webhook configuration or server is out of action.
+    """Wait until a deleted webhook configuration is gone, or a deleted webhook server has stopped.
 
-    Without this wait, milliseconds would decide whether the next deletion meets the webhook.
+    Without this wait, whether the next deletion calls the webhook would depend on a race of a few milliseconds.
     """
     if obj["kind"] in CONFIGURATION_KINDS:
         context.object_waits.wait_until_gone(obj, "uninstall", timeout)

@@ -9,13 +9,14 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.manifests.manifest import Document
 from hookrace.recording.recorder import Recorder
 
-# A container that misses an object gets this many more tries, because the object may still be created.
+# A container that reports "not found" is allowed this many extra failures, because the missing object may still be
+# created.
 _EXTRA_EXITS_FOR_A_MISSING_OBJECT = 2
 
 
 @dataclass(frozen=True)
 class JobContainer:
-    """A container of a Job whose command runs as the user wrote it."""
+    """A container of a Job that runs the user's real command, and not a simulation of it."""
 
     document: Document
     container_name: str
@@ -29,10 +30,10 @@ class JobFailures:
         self._containers = list(containers)
 
     def find_failing(self, exits: int, *, may_wait: bool = True) -> ApplyError | None:
-        """Return the last output of a container that has failed `exits` times in a row, with its Job.
+        """Return an error with the last output of a Job container that has failed `exits` times in a row, or None.
 
-        Containers are counted separately, because an init container succeeds before each failure of the next one.
-        With `may_wait`, a container that reports a missing object needs more failures.
+        Containers are counted separately, because an init container succeeds before each failure of the main container.
+        With `may_wait`, a container that reports a missing object must fail more often before it is reported.
         """
         if not self._containers:
             return None
@@ -47,16 +48,18 @@ class JobFailures:
                 and pod_owners.get(exited.ref) == describe(job)
                 and exited.container == container.container_name
             ]
-            if error := _lasting_error(container.document, own_exits, exits, may_wait):
+            if error := _permanent_error(container.document, own_exits, exits, may_wait):
                 return error
         return None
 
 
-def _lasting_error(
+def _permanent_error(
     job: Document, exits: Sequence[events.ContainerExited], failures_needed: int, may_wait: bool
 ) -> ApplyError | None:
-    """Return the error of a container with these exits, or None if its next try may still succeed."""
-    last_output = next((" ".join(exited.log) for exited in reversed(exits) if exited.log), "it gave no reason")
+    """Return the error of a container with these exits, or None if its next restart may still succeed."""
+    last_output = next(
+        (" ".join(exited.log) for exited in reversed(exits) if exited.log), "the container printed no output"
+    )
     error = ApplyError.parse(job, last_output)
     if error.classified.call_failed:
         return None  # The Job fails only because a webhook is not up yet.

@@ -18,7 +18,7 @@ from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
 CHART = "Chart.yaml"
-# The output of Helm or kustomize is named by the rendered path, followed by this suffix.
+# Messages refer to the output of Helm or kustomize by the rendered path, followed by this suffix.
 RENDERED = " (rendered)"
 _KUSTOMIZE_COMMANDS = (("kustomize", "build"), ("kubectl", "kustomize"))
 _SYMLINK_NOTICE = re.compile(r".*found symbolic link in path.*\n")
@@ -46,7 +46,7 @@ def is_chart(path: Path) -> bool:
 
 
 def defining_file(path: Path) -> Path | None:
-    """Return the file that stands for a chart or a kustomization: the archive, or the file that marks the folder."""
+    """Return the file that identifies a chart or kustomization: its archive, Chart.yaml or kustomization.yaml."""
     candidates = [path, *(path / name for name in (*KUSTOMIZATIONS, CHART))]
     return next((file for file in candidates if file.is_file()), None)
 
@@ -57,7 +57,7 @@ def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
         return kustomize(path, path, Build())
     with scratch.folder() as folder:
         command = options.template_command(own_output.without_output(path, folder), namespace)
-        advice = "Give the values that it needs with --values or --helm-set."
+        advice = "Pass the values that the chart needs with --values or --helm-set."
         return _run_helm(path, command, "helm template", advice, options)
 
 
@@ -70,47 +70,53 @@ def default_values(chart: Path, options: HelmOptions) -> bytes:
 def kustomize(path: Path, folder_to_build: Path, build: Build, *flags: str, members: Sequence[Path] = ()) -> bytes:
     """Return the output of kustomize. `folder_to_build` is the path itself, or a copy with the edits of `build`."""
     program = next((command for command in _KUSTOMIZE_COMMANDS if shutil.which(command[0])), None)
-    shown_command = shlex.join([*(program or _KUSTOMIZE_COMMANDS[0]), str(path.absolute())])
+    displayed_command = shlex.join([*(program or _KUSTOMIZE_COMMANDS[0]), str(path.absolute())])
     if program is None:
         raise InputError(
-            f"{path}: reading this needs kustomize, which is not on PATH. "
-            f"Install it, or pass the output of `{shown_command}`."
+            f"{path}: reading this folder needs kustomize, which is not on PATH. "
+            f"Install kustomize, or pass the output of `{displayed_command}`."
         )
     argument = str(folder_to_build.absolute())  # An absolute path cannot be mistaken for a flag or a URL.
     try:
         with scratch.folder() as folder:
-            return _output_of([*program, argument, *flags], path, shown_command, folder)
+            return _output_of([*program, argument, *flags], path, displayed_command, folder)
     except _CommandFailed as failure:
-        private = values_in_files(Kustomization(path, members).files, hold_objects=True)
+        private = values_in_files(Kustomization(path, members).files, are_manifests=True)
         private = private | build.private_values | PrivateValues.of_data([], public=[argument])
-        advice = "Run it with the flags that it needs, and pipe its output to `hookrace check -`."
-        raise _render_error(path, shown_command, private.hide(failure.stderr), advice) from None
+        advice = "Run kustomize yourself with any flags that it needs, and pipe its output to `hookrace check -`."
+        raise _render_error(path, displayed_command, private.hide(failure.stderr), advice) from None
 
 
-def _run_helm(chart: Path, command: list[str], shown_command: str, advice: str, options: HelmOptions) -> bytes:
+def _run_helm(chart: Path, command: list[str], displayed_command: str, advice: str, options: HelmOptions) -> bytes:
     try:
         with scratch.folder() as home:
-            return _output_of(command, chart, shown_command, home, helm_binary.environment(home, options.kubeconfig))
+            return _output_of(
+                command, chart, displayed_command, home, helm_binary.environment(home, options.kubeconfig)
+            )
     except _CommandFailed as failure:
         if "missing in charts/ directory" in failure.stderr:
             advice = (
-                f"Run `helm dependency build {shlex.quote(str(chart))}` first. hookrace fetches nothing for a chart."
+                f"Run `helm dependency build {shlex.quote(str(chart))}` first. "
+                "hookrace does not download chart dependencies."
             )
         file_names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
         private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=file_names)
         stderr = private.hide(without_template_literals(failure.stderr))
-        raise _render_error(chart, shown_command, stderr, advice) from None
+        raise _render_error(chart, displayed_command, stderr, advice) from None
 
 
 def _output_of(
-    command: list[str], path: Path, shown_command: str, folder: Path, environment: Mapping[str, str] | None = None
+    command: list[str], path: Path, displayed_command: str, folder: Path, environment: Mapping[str, str] | None = None
 ) -> bytes:
-    """Run a renderer in an empty folder. Its output goes to a file, so that memory holds no more than the limit."""
+    """Run a renderer in an empty folder. Output goes to a file, so that at most MAX_BYTES + 1 are loaded."""
     with tempfile.TemporaryFile() as output:
         try:
             process = shell.run_unchecked(command, env=environment, cwd=folder, stdout=output, timeout=TOOL_SECONDS)
         except shell.TimedOut:
-            message = f"{path}: `{shown_command}` took over {TOOL_SECONDS} s. Run it and pass its output."
+            message = (
+                f"{path}: `{displayed_command}` took over {TOOL_SECONDS} s. "
+                "Run the command yourself, and pass its output to hookrace."
+            )
             raise InputError(message) from None
         if process.exit_status:
             raise _CommandFailed(_SYMLINK_NOTICE.sub("", process.stderr.decode(errors="replace")).strip())
@@ -118,5 +124,5 @@ def _output_of(
         return output.read(MAX_BYTES + 1)
 
 
-def _render_error(path: Path, shown_command: str, redacted_stderr: str, advice: str) -> InputError:
-    return InputError(f"{path}: `{shown_command}` failed:\n{redacted_stderr[-_MAX_QUOTED_CHARACTERS:]}\n{advice}")
+def _render_error(path: Path, displayed_command: str, redacted_stderr: str, advice: str) -> InputError:
+    return InputError(f"{path}: `{displayed_command}` failed:\n{redacted_stderr[-_MAX_QUOTED_CHARACTERS:]}\n{advice}")

@@ -18,9 +18,10 @@ T = TypeVar("T")
 class Progress(Enum):
     """Why an installer hands control back to its caller."""
 
-    # The installer waits for the cluster. Resume it after POLL_SECONDS.
+    # The installer is waiting for the cluster. The caller should resume the installer after POLL_SECONDS.
     WAITING = auto()
-    # Webhook configurations have just come into force, and their servers may not be up. Probe now, then resume it.
+    # Webhook configurations have just taken effect, and their servers may not be ready. The caller should send its
+    # probes (dry-run test requests) now, and then resume the installer.
     CONFIGURATIONS_IN_FORCE = auto()
 
 
@@ -29,7 +30,7 @@ Steps = Generator[Progress, None, T]
 
 
 def poll_until(condition: Callable[[], object], seconds: float) -> Steps[bool]:
-    """Wait for up to `seconds`, and return True if the condition came to hold."""
+    """Wait for up to `seconds`, and return True if the condition became true in that time."""
     deadline = clock.monotonic() + seconds
     while not condition():
         if clock.monotonic() >= deadline:
@@ -39,12 +40,12 @@ def poll_until(condition: Callable[[], object], seconds: float) -> Steps[bool]:
 
 
 def pause(seconds: float) -> Steps[None]:
-    """Let a fixed time pass."""
+    """Wait for a fixed time, yielding to the caller meanwhile."""
     yield from poll_until(lambda: False, seconds)
 
 
 def run_to_completion(steps: Steps[T], waiter: Waiter) -> T:
-    """Run steps with nothing beside them, and return their result."""
+    """Run one generator to its end, without interleaving other installs, and return its result."""
     try:
         while True:
             if next(steps) is Progress.WAITING:

@@ -11,18 +11,18 @@ from hookrace.manifests.deploy_tool import DeployTool
 class ToolDefinition:
     """One entry in the list of tools."""
 
-    # What installs plain manifests and kustomizations.
+    # The tool that installs plain manifests and kustomizations.
     for_manifests: DeployTool
-    # The installer class of each DeployTool that this entry brings, as "module:Class". The classes are named and not
+    # The installer class of each DeployTool that this entry defines, as "module:Class". The classes are named and not
     # imported, so that reading an input does not load the Kubernetes client.
     installers: Mapping[DeployTool, str]
-    # The value of --tool that selects the tool. Empty if the input alone selects it.
+    # The value of --tool that selects the tool. Empty if the tool is only detected from the input.
     option: str = ""
-    # What installs a chart as a Helm release. If None, a chart is rendered and installed like plain manifests.
+    # The tool that installs a chart as a Helm release. If None, a chart is rendered and installed as manifests.
     for_charts: DeployTool | None = None
     requires_chart: bool = False
-    # Reads the custom resources by which a user hands releases to the tool's controller.
+    # Reads the custom resources that declare releases to the tool's GitOps controller.
     declarations: DeclarationReader | None = None
-    # Annotations that no other tool heeds, and the words by which a note refers to them.
+    # Annotations that only this tool honors, and the phrase that describes them in a note to the user.
     exclusive_annotations: frozenset[str] = frozenset()
     exclusive_annotations_text: str = ""

@@ -1,4 +1,4 @@
-"""Runs kubectl or Helm against the lab's cluster."""
+"""Runs kubectl or Helm against the test cluster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from hookrace.machine import helm_binary, scratch, shell
 
 @contextmanager
 def running_tool(context: InstallContext, command: shell.CommandLine, timeout: float) -> Iterator[shell.Process]:
-    """Start a command with an empty home folder and the lab's kubeconfig. It is ended when the block is left."""
+    """Start a command with an empty home folder and the test cluster's kubeconfig. Stop it when the block exits."""
     with scratch.folder() as home, context.waiter.blocking(timed=True):
         environment = helm_binary.environment(home, context.connection.kubeconfig)
         with shell.running(command, env=environment, timeout=timeout) as process:
@@ -17,7 +17,10 @@ def running_tool(context: InstallContext, command: shell.CommandLine, timeout: f
 
 
 def failure_of(context: InstallContext, process: shell.Process) -> shell.Failed | None:
-    """Return how an ended command failed, or None if it succeeded. Its refused requests are then on the timeline."""
+    """Return the failure of a finished command, or None if it succeeded.
+
+    After a failure, this also waits for the audit log, so that the command's refused requests are on the timeline.
+    """
     try:
         process.output()
     except shell.Failed as failure:

@@ -29,7 +29,7 @@ _DEFAULT = replace(helm.DEFINITION, option="", requires_chart=False)
 
 
 def parse_tool_name(text: str) -> str:
-    """Return the normal spelling of a value of --tool. Raise InputError if no tool has that name."""
+    """Return the canonical spelling of a value of --tool. Raise InputError if no tool has that name."""
     option = text.strip().lower()
     if option not in TOOL_OPTIONS:
         raise InputError(f"--tool cannot be {text!r}. Accepted: {', '.join(TOOL_OPTIONS)}.")
@@ -47,7 +47,7 @@ def for_earlier_release(option: str | None) -> str | None:
 
 
 def notes_on_ignored_annotations(documents: Iterable[Document]) -> list[str]:
-    """Return a note on the first document that has annotations for a tool which does not install it."""
+    """Return a note about the first document that has annotations for a tool other than its own deploy tool."""
     for document in documents:
         installed_by = document.origin.deploy_tool
         for tool in TOOLS:
@@ -56,6 +56,7 @@ def notes_on_ignored_annotations(documents: Iterable[Document]) -> list[str]:
             program = installed_by.name.partition("-")[0]  # without a variant, such as "-server-side"
             return [
                 f"{document.file}:{document.line}: {describe(document.obj)} has {tool.exclusive_annotations_text}, "
-                f"which {program} ignores. If {tool.for_manifests.display_name} installs it, pass --tool {tool.option}."
+                f"which {program} ignores. "
+                f"If {tool.for_manifests.display_name} installs this object, pass --tool {tool.option}."
             ]
     return []

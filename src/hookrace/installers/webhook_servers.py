@@ -1,4 +1,4 @@
-"""The workloads of an install that serve its webhooks, as far as an installer needs to know them."""
+"""Tracks the workloads that serve an install's webhooks, so that installers can wait for them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from hookrace.driver.pods import is_running, pods_of
 from hookrace.driver.waiter import Waiter
 from hookrace.recording.recorder import Recorder
 
-# This is longer than the kubelet and a ReplicaSet back off in their first minute.
+# An install counts as stalled after this long without progress. It exceeds the back-off delays of the kubelet and of
+# the ReplicaSet controller during their first minute.
 STANDSTILL_SECONDS = 35
 _SIGNS_OF_PROGRESS = (
     events.PodCreated,
@@ -26,7 +27,7 @@ class ServerWorkload:
 
     workload: Object
     selector: Object  # the label selector of its pods
-    is_real: bool = False  # True if its own image runs, and not a stand-in
+    is_real: bool = False  # True if the user's real image runs, and not hookrace's stand-in container
 
 
 class WebhookServers:
@@ -43,16 +44,19 @@ class WebhookServers:
         return ObjectRef.of(obj) in self._servers
 
     def leave_out(self, server: ObjectRef) -> None:
-        """Note that a server cannot work, so that its pods do not count as still starting."""
+        """Record that a server cannot work, so that its pods are not treated as still starting."""
         self._broken.add(server)
 
     def wait_until_stopped(self, workload: Object, timeout: float | None) -> None:
-        """Wait until a deleted server's pods are gone, or until a webhook, probably its own, refuses a request."""
+        """Wait until a deleted server's pods are gone, or until a webhook refuses a request.
+
+        A refusal most likely means that the deleted server has already stopped answering.
+        """
         server = self._servers[ObjectRef.of(workload)]
-        seen = len(self._recorder.observed)
+        event_count_before = len(self._recorder.observed)
 
         def has_settled() -> bool:
-            requests = self._recorder.events(events.Admission, seen)
+            requests = self._recorder.events(events.Admission, event_count_before)
             return any(request.result in ("refused", "denied") for request in requests) or not self._pods_of(server)
 
         what = f"the pods of {name_of(workload)} to stop"
@@ -61,7 +65,7 @@ class WebhookServers:
     def is_at_a_standstill(self, since: float) -> bool:
         """Return True if waiting longer is pointless: nothing has advanced for a while, and no server is starting.
 
-        `since` is the time of day at which the wait began.
+        `since` is the wall-clock time at which the wait began.
         """
         progress_times = [event.t for event in self._recorder.observed if isinstance(event, _SIGNS_OF_PROGRESS)]
         if clock.now() - max([since, *progress_times]) <= STANDSTILL_SECONDS:

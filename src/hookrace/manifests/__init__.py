@@ -1,4 +1,5 @@
-"""Kubernetes objects as they stand in YAML files, with their lines, and what Kubernetes makes of them.
+"""Kubernetes objects as they are written in YAML files, with line numbers, and how Kubernetes interprets them.
 
-Nothing here knows a deploy tool or needs a cluster. `installers` renders charts and kustomizations into these types.
+Nothing in this package depends on a deploy tool or needs a cluster. The `installers` package renders charts and
+kustomizations into these types.
 """

@@ -1,4 +1,4 @@
-"""The properties of a deploy tool that code outside `installers` may ask about. Each tool's folder declares its own."""
+"""The properties of a deploy tool that code outside `installers` needs. Each tool's `tool.py` sets the values."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,22 @@ from hookrace.core.kube import Object
 
 @dataclass(frozen=True)
 class DeployTool:
-    """What installs a document. The defaults describe a tool that applies objects in the order of their files."""
+    """The tool that installs a document. The defaults describe a tool that applies objects in file order."""
 
     name: str = ""  # unique among the tools. Empty for an object that hookrace writes itself
-    display_name: str = ""  # as messages name the program
-    is_simulated_controller: bool = False  # it reconciles continuously, and hookrace runs a stand-in for it
+    display_name: str = ""  # the tool's name in messages
+    is_simulated_controller: bool = False  # the tool reconciles continuously, and hookrace simulates it
     installs_chart: bool = False  # the document is part of a Helm release, which the real Helm installs
     supports_lookup: bool = True  # a chart's `lookup` function sees the cluster
-    generates_objects: bool = False  # the document is derived from the user's files, and is not written in them
+    generates_objects: bool = False  # the tool generates the objects from the user's files, as OLM does
     wave_annotation: str = ""  # the annotation that assigns an object to a sync wave, if the tool has waves
-    certificate_volume: str = ""  # the volume in which the tool mounts a serving certificate of its own into a server
-    ordering_advice: str = "Give each later step with --then."
-    chart_race_advice: str = ""  # for a chart whose webhook refuses the chart's own `{objects}`
-    ignore_drift_advice: str = ""  # how to make the tool leave a field to another writer
+    # The name of the volume with the serving certificate that the tool mounts into webhook servers.
+    certificate_volume: str = ""
+    # Advice on how to install objects in a fixed order with this tool.
+    ordering_advice: str = "Pass each later step to hookrace with --then."
+    # Advice for a chart whose webhook refuses the chart's own objects. `{objects}` is filled in.
+    chart_race_advice: str = ""
+    ignore_drift_advice: str = ""  # advice on how to stop the tool from reverting a field that another writer sets
 
     def hooks_of(self, obj: Object) -> list[str]:
         """Return the lifecycle events at which the tool runs `obj` as a hook, under Helm's names for the events."""
@@ -30,5 +33,5 @@ class DeployTool:
         return None
 
 
-# Takes the place of a tool for a configuration that a webhook server creates for itself.
+# The pseudo-tool of a webhook configuration that a webhook server creates for itself at run time.
 REGISTERED_BY_SERVER = DeployTool(name="server")

@@ -14,7 +14,7 @@ class Kind:
     """A kind of object, as API discovery describes it."""
 
     group: str
-    versions: tuple[str, ...]  # the preferred one first
+    versions: tuple[str, ...]  # the preferred version comes first
     kind: str
     plural: str
     namespaced: bool
@@ -61,7 +61,7 @@ def _kinds_by_group_and_name(groups: dict[str, tuple[str, str]]) -> dict[tuple[s
     return kinds
 
 
-# Each group has its namespaced kinds, then its cluster-scoped ones.
+# Each API group maps to two space-separated lists: its namespaced kinds, and its cluster-scoped kinds.
 BUILT_IN = _kinds_by_group_and_name(
     {
         "": (
@@ -100,9 +100,10 @@ BUILT_IN = _kinds_by_group_and_name(
 )
 BUILT_IN_GROUPS = {group for group, _ in BUILT_IN} | {"extensions"}
 
-# hookrace's clusters define these kinds, for the stand-in of cert-manager.
+# hookrace's clusters define these kinds, because hookrace simulates cert-manager.
 CERT_MANAGER = _kinds_by_group_and_name({"cert-manager.io": ("Issuer Certificate", "ClusterIssuer")})
 
+# Maps each removed apiVersion to the Kubernetes version that removed it.
 _REMOVED_VERSIONS = {
     "extensions/v1beta1": "1.16",
     "apps/v1beta1": "1.16",
@@ -127,9 +128,10 @@ _REMOVED_VERSIONS = {
     "flowcontrol.apiserver.k8s.io/v1beta2": "1.29",
     "flowcontrol.apiserver.k8s.io/v1beta3": "1.32",
 }
-# These kinds stayed in a removed API version for longer than the rest of it.
+# These kinds were removed from their beta API version later than the other kinds of that API version.
 _REMOVED_LATER = {"Ingress": "1.22", "CSIStorageCapacity": "1.27"}
-# The beta versions of these kinds are only switched off, although some are named like a version that was removed.
+# The beta API versions of these recent kinds are disabled by default, but not removed, even if the same apiVersion
+# string appears in _REMOVED_VERSIONS.
 _RECENT_KIND_PREFIXES = (
     "ValidatingAdmissionPolicy",
     "IPAddress",
@@ -143,9 +145,9 @@ _VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?")
 
 
 def is_unserved(api_version: str, kind: str) -> bool:
-    """Return True if this looks like a built-in kind of a later Kubernetes, or one behind a feature gate."""
+    """Return True if this looks like a built-in kind of a later Kubernetes, or a kind behind a feature gate."""
     group, _, version = api_version.rpartition("/")
-    # Neither the core group nor `extensions` gains kinds.
+    # New kinds are never added to the core group or to `extensions`.
     if group not in BUILT_IN_GROUPS - {"", "extensions"} or not _VERSION.fullmatch(version):
         return False
     if known := BUILT_IN.get((group, kind)):
@@ -185,7 +187,7 @@ def version_problem(api_version: str, kind: str) -> str | None:
 
 
 def _closest_known_kind(kind: str) -> Kind | None:
-    """Return the known kind that has this name, its singular, or a name that differs from it by a typo."""
+    """Return the known kind whose name matches `kind`, allowing for a plural or a small typo."""
     by_name = {known.kind.lower(): known for known in reversed((BUILT_IN | CERT_MANAGER).values())}
     matches = get_close_matches(kind.lower().removesuffix("s"), by_name, n=1, cutoff=0.9)
     return by_name[matches[0]] if matches else None

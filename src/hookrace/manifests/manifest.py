@@ -1,4 +1,4 @@
-"""The types of an input that has been read: its documents, where each came from, and the webhooks among them."""
+"""The types that represent a parsed input: its documents, their origins, and the webhooks that they define."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -16,7 +16,7 @@ _HOOKS_OF_A_FIRST_INSTALL = {"pre-install", "sync", "post-install"}
 
 
 def copy_of(obj: Object) -> Object:
-    """Return a deep copy that shares a CRD's `versions` with the original. Those can be megabytes, and never change."""
+    """Return a deep copy that shares a CRD's `versions` with the original. The schemas are large and never change."""
     if obj.get("kind") != "CustomResourceDefinition" or not dig(obj, "spec", "versions"):
         return deepcopy(obj)
     copy = deepcopy(obj | {"spec": obj["spec"] | {"versions": None}})
@@ -26,34 +26,36 @@ def copy_of(obj: Object) -> Object:
 
 @dataclass(frozen=True)
 class Origin:
-    """What produced a document, and what puts it on a cluster."""
+    """Where a document came from, and which tool installs it."""
 
     deploy_tool: DeployTool = field(default_factory=DeployTool)
-    release: str = ""  # the name of its release, if the releases have names
-    again: tuple["Document", ...] = ()  # the same object in later releases
-    refused: str = ""  # why its tool would refuse to install it
+    release: str = ""  # the name of the document's release, if the releases have names
+    again: tuple["Document", ...] = ()  # duplicates of this object in releases that are installed later
+    refused: str = ""  # why the deploy tool would refuse to install the object. Empty if it would not
 
-    # For a document that was rendered.
-    built_by: str = ""  # the kustomization or the chart that made it from its file
-    chart: Path | None = None  # the chart, as long as the object is exactly what that renders
-    number: int = 0  # the position of its chart among those of its release
-    in_crds: bool = False  # True if it is in a chart's crds/ folder
+    # The next fields apply to a document that was rendered by Helm or kustomize.
+    built_by: str = ""  # the kustomization or chart that rendered the document
+    chart: Path | None = None  # the chart that rendered the object. Reset to None when hookrace changes the object
+    number: int = 0  # the index of the document's chart among the release's charts
+    in_crds: bool = False  # True if the document is in a chart's crds/ folder
 
-    # For a webhook configuration that its server creates or rewrites.
-    dumped: bool = False  # True if --registered gave its content
-    live: bool = False  # True if a real server was seen to write it
-    shipped: Object | None = None  # the object as the input has it, if the input has it
-    owner: Object | None = None  # the first of its ownerReferences
+    # The next fields apply to a webhook configuration that its server creates or rewrites at run time.
+    dumped: bool = False  # True if the content comes from the --registered file
+    live: bool = False  # True if hookrace saw the server's real image write the configuration
+    shipped: Object | None = None  # the version in the user's manifests, before the server rewrote it, if any
+    owner: Object | None = None  # the first of the configuration's ownerReferences
 
 
 @dataclass(frozen=True)
 class Document:
-    """One Kubernetes object and its place. `file` is empty for one that hookrace supplies or a scenario gives."""
+    """One Kubernetes object, with its file and line. `file` is empty if hookrace or a scenario supplies the object."""
 
     obj: Object
     file: str
     line: int
-    stage: int = 0  # it is installed once the earlier stages answer: the releases and the `--then` parts before it
+    # The position of the document's release or `--then` part in the install order. A stage is installed once the
+    # webhooks of all lower stages answer.
+    stage: int = 0
     origin: Origin = field(default_factory=Origin)
     raw: Object | None = field(default=None, compare=False)  # the object as it was read, before any cleaning
 
@@ -63,22 +65,28 @@ class Document:
         return ObjectRef.of(self.obj)
 
     def with_obj(self, obj: Object) -> Self:
-        """Return the document with a changed object, which is then not what its file says or its chart renders."""
+        """Return a copy with a changed object. `raw` and `origin.chart` are cleared, because they no longer match."""
         return replace(self, obj=obj, raw=None, origin=replace(self.origin, chart=None))
 
     @property
     def hooks(self) -> list[str]:
-        """The lifecycle events, such as `pre-install`, at which its tool runs it. Empty for an ordinary object."""
+        """The events, such as `pre-install`, at which the deploy tool runs the object as a hook.
+
+        Empty for a non-hook.
+        """
         return self.origin.deploy_tool.hooks_of(self.obj)
 
     @property
     def wave(self) -> int | None:
-        """Its sync wave, or None if its tool has no waves."""
+        """The object's sync wave, or None if its deploy tool has no waves."""
         return self.origin.deploy_tool.wave_of(self.obj)
 
     @property
     def step(self) -> tuple[int, int, int]:
-        """A key for the order of the install. A document is applied only once those of all lower steps are up."""
+        """A sort key for the install order: the stage, the hook phase and the sync wave.
+
+        A document is applied only after all documents with a lower key are healthy.
+        """
         if self.wave is None:
             return self.stage, 0, 0
         if "pre-install" in self.hooks:
@@ -87,18 +95,21 @@ class Document:
 
     @property
     def is_installed(self) -> bool:
-        """True if a first install applies it. False for a hook that runs only on other events, such as an upgrade."""
+        """True if a first install applies the object.
+
+        False for a hook that runs only at other events, such as upgrades.
+        """
         return not self.hooks or not _HOOKS_OF_A_FIRST_INSTALL.isdisjoint(self.hooks)
 
     @property
     def is_a_last_hook(self) -> bool:
-        """True if an upgrade of its chart writes it only after all the other objects."""
+        """True for a Helm post-upgrade hook, which an upgrade writes only after all the other objects."""
         is_post_upgrade = "post-upgrade" in self.hooks and "pre-upgrade" not in self.hooks
         return self.origin.deploy_tool.installs_chart and is_post_upgrade
 
     @property
     def is_registered(self) -> bool:
-        """True if a webhook server creates or rewrites it at run time."""
+        """True if a webhook server creates or rewrites the object at run time."""
         return self.origin.dumped or self.origin.live
 
     @property
@@ -108,7 +119,7 @@ class Document:
 
     @property
     def is_shipped(self) -> bool:
-        """True unless a real server creates the object, and the input has no version of it."""
+        """False only if a real server creates the object at run time and the input has no version of the object."""
         return not self.origin.live or self.origin.shipped is not None
 
 
@@ -130,26 +141,26 @@ def service_of(client_config: Object) -> ServiceRef | None:
 class Webhook:
     """One entry of a webhook configuration, or the conversion webhook of a CRD."""
 
-    configuration: Document  # or the CRD
-    spec: Object  # the entry
-    line: int  # of the entry
+    configuration: Document  # the webhook configuration, or the CRD of a conversion webhook
+    spec: Object  # the webhook's entry in `webhooks`, or the CRD's `spec.conversion.webhook`
+    line: int  # the line on which the entry starts
 
     def __hash__(self) -> int:
         return hash(self.key)
 
     @property
     def name(self) -> str:
-        """Its name, which webhooks of different configurations may share."""
+        """The webhook's name, which webhooks of different configurations may share."""
         return str(self.spec["name"])
 
     @property
     def key(self) -> str:
-        """Its unique id: `mutating/CONFIGURATION/NAME`, `validating/CONFIGURATION/NAME` or `conversion/CRD`."""
+        """A unique id: `mutating/CONFIGURATION/NAME`, `validating/CONFIGURATION/NAME` or `conversion/CRD`."""
         return self.name if self.converts else f"{self.holder}/{self.name}"
 
     @property
     def holder(self) -> str:
-        """The part of the key that identifies its configuration or CRD."""
+        """The part of the key that identifies the webhook's configuration or CRD."""
         name = name_of(self.configuration.obj)
         if self.converts:
             return conversion_key(name)
@@ -167,12 +178,12 @@ class Webhook:
 
     @property
     def file(self) -> str:
-        """The file that defines it."""
+        """The file that defines the webhook."""
         return self.configuration.file
 
     @property
     def release(self) -> str:
-        """The name of its release, if the releases have names."""
+        """The name of the webhook's release, if the releases have names."""
         return self.configuration.origin.release
 
     @property
@@ -182,17 +193,17 @@ class Webhook:
 
     @property
     def timeout(self) -> int:
-        """Its timeoutSeconds."""
+        """The webhook's timeoutSeconds."""
         return int(self.spec.get("timeoutSeconds", 10))
 
     @property
     def service(self) -> ServiceRef | None:
-        """The Service that it calls, or None if it calls a URL."""
+        """The Service in the webhook's clientConfig, or None if the clientConfig has a URL."""
         return service_of(self.spec["clientConfig"])
 
     @property
     def url(self) -> str | None:
-        """The URL that it calls, or None if it calls a Service."""
+        """The URL in the webhook's clientConfig, or None if the clientConfig has a Service."""
         url: str | None = self.spec["clientConfig"].get("url")
         return url
 
@@ -205,12 +216,12 @@ class Webhook:
 
 
 def conversion_key(crd_name: str) -> str:
-    """Return the key of a CRD's conversion webhook. Kubernetes gives that webhook no name, so this is its name too."""
+    """Return the key of a CRD's conversion webhook. Such a webhook has no name, so the key also serves as its name."""
     return f"conversion/{crd_name}"
 
 
 def converted_versions(crd: Object) -> list[str]:
-    """Return the served versions that the CRD's webhook must convert the stored version to."""
+    """Return the CRD's served versions other than the storage version, if a webhook converts between them."""
     if dig(crd, "spec", "conversion", "strategy") != "Webhook":
         return []
     served = [version for version in crd["spec"]["versions"] if version.get("served")]
@@ -224,10 +235,11 @@ class Manifest:
     documents: Sequence[Document]
     webhooks: Sequence[Webhook]  # the admission webhooks. See also `conversions`
     namespace: str = "default"
-    notes: Sequence[str] = ()  # on what reading left out or found doubtful
+    notes: Sequence[str] = ()  # messages for the user about parts of the input that were skipped or look suspicious
     charts: Sequence[str] = ()  # the paths of the charts that were rendered
-    samples: Sequence[Object] = ()  # examples of custom objects, which are not installed, such as those of --probe
-    release_namespaces: Mapping[str, str] = field(default_factory=dict)  # by release, if the releases have names
+    samples: Sequence[Object] = ()  # sample custom resources, such as those from --probe. They are not installed
+    # Each release's namespace, if the releases have names.
+    release_namespaces: Mapping[str, str] = field(default_factory=dict)
 
     def copy(self) -> Self:
         """Return a manifest whose objects may be changed. Its webhooks refer to the copied configurations."""
@@ -264,7 +276,7 @@ class Manifest:
 
     @cached_property
     def conversions(self) -> list[Webhook]:
-        """The conversion webhooks that can be called. If a CRD serves only its stored version, nothing is converted."""
+        """The conversion webhooks that can be called. If a CRD serves only its storage version, none is called."""
         webhooks = []
         for crd in self.of_kind("CustomResourceDefinition"):
             spec = dig(crd.obj, "spec", "conversion", "webhook")
@@ -289,7 +301,7 @@ class Manifest:
         return any(SNAPSHOT in annotations_of(document.obj) for document in self.documents)
 
     def namespace_labels(self, name: str) -> dict[str, str]:
-        """Return the labels that a namespace has once it is installed, with the one that the API server adds."""
+        """Return the labels that a namespace has once it is installed, including kubernetes.io/metadata.name."""
         document = self.find("Namespace", name)
         return {**(labels_of(document.obj) if document else {}), NAME_LABEL: name}
 

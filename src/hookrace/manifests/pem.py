@@ -11,6 +11,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 
 _PEM_BLOCK = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+# The DER tag of a certificate's optional version field, which precedes the serial number.
 _VERSION_TAG = 0xA0
 
 
@@ -22,7 +23,7 @@ class Certificate(NamedTuple):
 
 
 def certificates(encoded: object) -> list[Certificate]:
-    """Return the certificates in a base64-encoded PEM field. A placeholder, or a broken field, has none."""
+    """Return the certificates in a base64-encoded PEM field. A placeholder or invalid field gives []."""
     try:
         return [_load(base64.b64decode(block)) for block in _PEM_BLOCK.findall(base64.b64decode(str(encoded)))]
     except (ValueError, IndexError, x509.InvalidVersion):
@@ -39,7 +40,7 @@ def dns_names(certificate: Certificate) -> list[str]:
 
 
 def is_ca(certificate: Certificate) -> bool:
-    """Return True if the certificate may sign others."""
+    """Return True if the certificate may sign other certificates."""
     try:
         return certificate.parsed.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     except (x509.ExtensionNotFound, ValueError):
@@ -57,7 +58,7 @@ def has_expired(certificate: Certificate) -> bool:
 
 
 def is_trusted(chain: Sequence[Certificate], bundle: Sequence[Certificate]) -> bool:
-    """Return True if a certificate of the chain is in the CA bundle, or is signed by one that is."""
+    """Return True if a certificate of the chain is in the CA bundle, or is signed by a certificate in the bundle."""
     return any(link == ca or _is_signed_by(link, ca.parsed) for link in chain for ca in bundle)
 
 
@@ -79,7 +80,7 @@ def _load(der: bytes) -> Certificate:
 def _content_range(der: bytes, offset: int) -> tuple[int, int]:
     """Return where the content of the DER element at this offset starts and ends."""
     start, length = offset + 2, der[offset + 1]
-    if length & 0x80:  # the other bits count the bytes that hold the length
+    if length & 0x80:  # In DER's long form, the low seven bits give the number of length bytes.
         start += length & 0x7F
         length = int.from_bytes(der[offset + 2 : start])
     return start, start + length

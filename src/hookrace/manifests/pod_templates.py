@@ -45,15 +45,16 @@ def service_account_of(pod: Object) -> str:
 
 
 def ends(workload: Object, container: Object | None = None) -> bool:
-    """Return True if the workload's pods, or this container of them, are meant to exit."""
+    """Return True if the workload's pods, or the given container, are expected to run to completion."""
     pod = pod_of(workload)
     if any(init_container is container for init_container in pod.get("initContainers", [])):
-        return bool(dig(container, "restartPolicy") != "Always")  # with Always it is a sidecar
+        # An init container with restartPolicy: Always is a sidecar.
+        return bool(dig(container, "restartPolicy") != "Always")
     return workload["kind"] in ("Job", "CronJob") or pod.get("restartPolicy", "Always") != "Always"
 
 
 def port_number(container: Object, port: int | str) -> int | None:
-    """Return the number of a port that is given by number or name. Return None if the container has no such name."""
+    """Return the number of a port that is given by number or name. Return None for an unknown port name."""
     if isinstance(port, int):
         return port
     for declared in container.get("ports", []):
@@ -63,7 +64,7 @@ def port_number(container: Object, port: int | str) -> int | None:
 
 
 def command_line(container: Object) -> str:
-    """Return the container's command and arguments as one text, to search for flags in."""
+    """Return the container's command and arguments as one string, for searching for flags."""
     return " ".join([*container.get("command", []), *container.get("args", [])])
 
 
@@ -80,8 +81,8 @@ class Reference(NamedTuple):
 
     kind: str
     name: str
-    keys: list[str]  # that a ConfigMap or a Secret must have
-    field: str  # of the pod spec, where the object is named
+    keys: list[str]  # the keys that the ConfigMap or Secret must have
+    field: str  # the field of the pod spec that names the object
 
 
 def references(pod: Object) -> Iterator[Reference]:
@@ -97,7 +98,7 @@ def references(pod: Object) -> Iterator[Reference]:
 
 
 class _DataSource(NamedTuple):
-    """A place in a pod spec that can name a source of files or variables. `name` is None if it names none."""
+    """A place in a pod spec that can name a source of files or variables. `name` is None if the place is unused."""
 
     kind: str
     name: str | None

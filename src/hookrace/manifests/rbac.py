@@ -13,7 +13,7 @@ from hookrace.manifests.selectors import selector_matches
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
 _CONFIGURATION_RESOURCES = tuple(plural_of(kind) for kind in CONFIGURATION_KINDS)
 _WRITE_VERBS = ("create", "update", "patch")
-# Of Kubernetes' default ClusterRoles, only the rules that hookrace asks about.
+# A subset of Kubernetes' default ClusterRoles, with only the rules that hookrace needs to evaluate.
 _DEFAULT_ROLES: dict[str, list[Object]] = {
     "cluster-admin": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}],
     "admin": [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}],
@@ -46,11 +46,12 @@ def binds_cluster_admin(manifest: Manifest) -> bool:
 class Account:
     """The permissions of a ServiceAccount."""
 
-    rules: Sequence[tuple[str, Object]]  # each rule with the namespace in which it holds, or "" for the whole cluster
+    # Pairs of a namespace and a rule that applies there. The namespace is "" for a cluster-wide rule.
+    rules: Sequence[tuple[str, Object]]
 
     @classmethod
     def of(cls, manifest: Manifest, workload: Object) -> Self:
-        """Return the permissions that the manifest's bindings give to the account that the workload runs as."""
+        """Return the permissions that the manifest's bindings grant to the workload's ServiceAccount."""
         namespace, name = namespace_of(workload), service_account_of(pod_of(workload))
         rules = []
         for binding in manifest.of_kind("ClusterRoleBinding", "RoleBinding"):

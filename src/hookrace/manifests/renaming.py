@@ -28,9 +28,10 @@ _CLASS_FIELDS_OF_A_POD = {"priorityClassName": "PriorityClass", "runtimeClassNam
 
 @dataclass(frozen=True)
 class Renaming:
-    """The names that get a prefix. `Renaming()` changes nothing, so callers need not ask if the cluster is shared.
+    """The set of names that get a prefix, and the methods that apply the prefix.
 
-    Only the listed names change, so renaming an object twice does no harm.
+    The default `Renaming()` changes nothing, so callers need not check whether the cluster is shared. Only the listed
+    names change, so renaming an object twice has the same result as renaming it once.
     """
 
     prefix: str = ""
@@ -54,7 +55,7 @@ class Renaming:
         return cls(prefix, frozenset(groups), frozenset(namespaces - {""}), frozenset(cluster_objects))
 
     def __or__(self, other: "Renaming") -> "Renaming":
-        """Return the renaming of the names of both, such as those of the two releases of an upgrade."""
+        """Return a renaming that covers the names of both operands, such as the two versions in an upgrade."""
         return Renaming(
             self.prefix or other.prefix,
             self.groups | other.groups,
@@ -63,7 +64,7 @@ class Renaming:
         )
 
     def original(self, text: str) -> str:
-        """Return the text with every name as the user's files have it."""
+        """Return the text with the prefix removed, so that names appear as in the user's files."""
         return text.replace(self.prefix, "")
 
     def is_renamed(self, name: str) -> bool:
@@ -83,7 +84,10 @@ class Renaming:
         return self._crd_name(webhook.name) if webhook.converts else self.admission_webhook_name(webhook.name)
 
     def admission_webhook_name(self, name: str) -> str:
-        """Return the name on the cluster. Copies must differ in it, because the API server counts calls by name."""
+        """Return a webhook's name on the cluster.
+
+        Each copy needs its own, as API server metrics count calls by name.
+        """
         return self.prefix + name
 
     def namespaced_name(self, reference: str) -> str:
@@ -127,7 +131,7 @@ class Renaming:
         return obj
 
     def _crd_name(self, name: str) -> str:
-        """A CRD is named `PLURAL.GROUP`, so the prefix goes before the group."""
+        """Return a CRD's name on the cluster. A CRD is named `PLURAL.GROUP`, so the prefix goes before the group."""
         return name.replace(".", f".{self.prefix}", 1)
 
     def _cluster_object_name(self, kind: str, name: str) -> str:
@@ -182,6 +186,9 @@ class Renaming:
                     pod[field] = self._cluster_object_name(class_kind, pod[field])
 
     def _allow_renamed_resources(self, rule: Object) -> None:
-        """An RBAC rule may cover several kinds, so each of its resourceNames is allowed in every form."""
+        """Add the prefixed forms of a rule's resourceNames.
+
+        The rule may cover CRDs and other kinds, so add both forms.
+        """
         for name in list(rule.get("resourceNames") or []):
             rule["resourceNames"] += [self.prefix + name, self._crd_name(name)]

@@ -1,4 +1,4 @@
-"""What a Service selects, and which ports carry TCP. `install.plan.Wiring` builds on these."""
+"""Finds the workloads that a Service selects, and the TCP ports. `install.plan.Wiring` uses these functions."""
 
 from hookrace.core.kube import Object, labels_of, namespace_of
 from hookrace.manifests.manifest import Document, Manifest

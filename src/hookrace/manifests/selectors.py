@@ -20,7 +20,7 @@ class RequestAttributes:
     namespaced: bool = True
     labels: Mapping[str, str] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    other_versions: tuple[str, ...] = ()  # in which the resource is served too
+    other_versions: tuple[str, ...] = ()  # the other API versions in which the resource is served
 
 
 class LabelRequirement(NamedTuple):
@@ -43,7 +43,7 @@ def requirements(selector: Object | None) -> list[LabelRequirement]:
 
 
 def selector_matches(selector: Object | None, labels: Mapping[str, str]) -> bool:
-    """Return True if the labels satisfy the selector. An absent or empty one matches everything, as in a webhook."""
+    """Return True if the labels satisfy the selector. An absent or empty selector matches everything."""
     for key, operator, values in requirements(selector):
         is_present = key in labels if operator in ("Exists", "DoesNotExist") else labels.get(key) in values
         if is_present != (operator in ("In", "Exists")):
@@ -67,8 +67,8 @@ def labels_matching(selector: Object | None) -> dict[str, str] | None:
 def _value_satisfying(same_key: Sequence[LabelRequirement]) -> str | None:
     allowed = [values for _, operator, values in same_key if operator == "In"]
     excluded = [values for _, operator, values in same_key if operator == "NotIn"]
-    made_up = chain(["true"], (f"hookrace-{number}" for number in count(1)))
-    candidates: Iterable[str] = allowed[0] if allowed else made_up
+    generated_values = chain(["true"], (f"hookrace-{number}" for number in count(1)))
+    candidates: Iterable[str] = allowed[0] if allowed else generated_values
     for value in candidates:
         if all(value in values for values in allowed) and not any(value in values for values in excluded):
             return value
@@ -76,7 +76,7 @@ def _value_satisfying(same_key: Sequence[LabelRequirement]) -> str | None:
 
 
 def rule_matches(rule: Object, request: RequestAttributes, equivalent: bool = False) -> bool:
-    """Return True if a webhook's rule matches the request. With `equivalent`, any served version will do."""
+    """Return True if a webhook's rule matches the request. With `equivalent`, any served version matches."""
     versions = (request.version, *request.other_versions) if equivalent else (request.version,)
     return (
         rule.get("scope", "*") in ("*", "Namespaced" if request.namespaced else "Cluster")
@@ -89,7 +89,7 @@ def rule_matches(rule: Object, request: RequestAttributes, equivalent: bool = Fa
 
 def rules_match(webhook: Object, request: RequestAttributes) -> bool:
     """Return True if any rule of the webhook entry matches the request."""
-    # The API server never sends webhook configurations to a webhook, so that a broken one can always be removed.
+    # The API server never sends webhook configurations to a webhook, so a broken webhook can always be removed.
     if request.group == "admissionregistration.k8s.io":
         return False
     equivalent = webhook.get("matchPolicy", "Equivalent") == "Equivalent"

@@ -1,4 +1,4 @@
-"""Builds and applies strategic merge patches, as far as hookrace's fixes use them."""
+"""Builds and applies strategic merge patches. Only the features that hookrace's fixes need are supported."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ _TYPE_FIELDS = ("apiVersion", "kind")
 
 
 def patch_for(obj: Object, change: Object) -> Object:
-    """Return the patch that makes `change` to the object. It names its target, as `kubectl apply` needs."""
+    """Return the patch that makes `change` to the object. It includes the object's kind and name."""
     metadata = {"name": name_of(obj)}
     if namespace_of(obj):
         metadata["namespace"] = namespace_of(obj)
@@ -27,7 +27,7 @@ def patch_for_webhook(webhook: Webhook, change: Object) -> Object:
 
 
 def combined(patches: Sequence[Object]) -> list[Object]:
-    """Return one patch for each target object. Where two patches replace the same list, it gets the items of both."""
+    """Return one patch for each target object. If two patches set the same list, their items are joined."""
     by_target: dict[ObjectRef, Object] = {}
     for patch in patches:
         target = ObjectRef.of(patch)
@@ -77,7 +77,8 @@ def _merge(old: Any, new: Any, field: str, *, both_are_patches: bool) -> Any:
     if not isinstance(new, list) or not isinstance(old, list):
         return new
     merge_key = _MERGE_KEYS.get(field)
-    if merge_key and all(merge_key in item for item in new):  # a container's ports have no `port`, unlike a Service's
+    # A container's `ports` have no `port` key, unlike a Service's, so that list is not merged by key.
+    if merge_key and all(merge_key in item for item in new):
         changes = {item[merge_key]: item for item in new}
         kept = [
             _merge(item, changes.pop(item.get(merge_key), {}), "", both_are_patches=both_are_patches) for item in old

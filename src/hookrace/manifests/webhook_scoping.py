@@ -1,4 +1,8 @@
-"""Restricts a webhook on a shared cluster to its own variant's objects, without changing which of those it matches."""
+"""Restricts a webhook to one test's objects, when several tests (variants) share a cluster.
+
+Each test has a lab id, which labels its objects and prefixes its namespaces and API groups. Among the test's own
+objects, the webhook matches the same objects as before.
+"""
 
 from collections.abc import Collection
 
@@ -11,7 +15,7 @@ _NAMESPACED_RESOURCES = {(kind.group, kind.plural) for kind in (BUILT_IN | CERT_
 
 
 def confine(webhook: Object, lab_id: str, namespaces: Collection[str], *, add_selector: bool) -> None:
-    """Change the webhook entry in place, so that the API server calls it only for objects of the lab `lab_id`.
+    """Change the webhook entry in place, so that the API server calls it only for objects that belong to `lab_id`.
 
     Without `add_selector`, a webhook that has no namespaceSelector gets a matchCondition instead. Writing the
     selector would make hookrace its field manager, which changes what a later server-side apply conflicts with.
@@ -41,7 +45,7 @@ def _may_match_cluster_objects(rule: Object) -> bool:
 
 
 def _belongs_to_lab_expression(lab_id: str, uses_selector: bool) -> str:
-    """Return a CEL expression that is true for requests in the lab's namespaces, API groups and labelled objects."""
+    """Return a CEL expression that is true for requests in the test's namespaces, API groups and labelled objects."""
     if_namespaced = "true" if uses_selector else f"request.namespace.startsWith('{lab_id}')"
     is_labelled = (
         f"o != null && has(o.metadata) && has(o.metadata.labels) && '{labels.LAB}' in o.metadata.labels "

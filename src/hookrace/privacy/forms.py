@@ -11,27 +11,28 @@ from urllib.parse import quote, quote_plus
 from hookrace.privacy.tokens import spellings, tokens_of, unquoted
 from hookrace.privacy.vocabulary import reads_like_a_message
 
-SHORTEST_FORM = 4  # a shorter form would blank parts of nearly every line
+SHORTEST_FORM = 4  # Shorter forms are not searched for, because they would match in nearly every line.
+# The minimum length of a fragment of a value (a run of tokens, or the start of a word) that is searched for.
 _SHORTEST_RUN = 6
-_LONGEST_PASSWORD = 200  # a longer value is a file, and may hold ordinary text
-_LONGEST_LINE = 2000  # of a longer line, only the words are looked for
-_CUT_BY_GO_YAML = 7  # it quotes this many characters of a value that has the wrong type
+_LONGEST_PASSWORD = 200  # A longer value is treated as a file's content, which may include ordinary text.
+_LONGEST_LINE = 2000  # For a longer line, only the individual words are searched for.
+_GO_YAML_QUOTE_LENGTH = 7  # Go's YAML parser quotes this many characters of a value that has the wrong type.
 _FIELD = re.compile(r"""[^\s"'`=,;:@/&?()\[\]{}<>|\\]+""")
 _AFTER_A_SHORT_FLAG = re.compile(r"(?<!\S)-[a-zA-Z](\S.*)")  # as in mysql -pPASSWORD
-# Any word, what follows = or :, and the password in a URL.
+# The places where a password may be: any word, the text after = or :, and the password part of a URL.
 _PASSWORD_POSITIONS = tuple(map(re.compile, (r"\S+", r"[=:](\S+)", r"://[^:/\s]*:(\S+)@")))
 _WORD = re.compile(r"[^\W_]+")
 
 
 class Forms(NamedTuple):
-    """All that is searched for to find one private value. The texts are unquoted, as tokens.py does it."""
+    """The strings to search for in order to find one private value. Each is normalized with `tokens.unquoted`."""
 
     values: frozenset[str]  # the value, its lines and its encodings
-    pieces: frozenset[str]  # of a file, a URL or a command, any of which may be a password
+    pieces: frozenset[str]  # fragments of a file, a URL or a command line, any of which may be a password
     pattern: re.Pattern[str] | None  # for a short value that is mostly quotes and backslashes
 
 
-@lru_cache(maxsize=1 << 14)  # every variant of an install has nearly the same values
+@lru_cache(maxsize=1 << 14)  # Caching pays off because all test runs of an install have nearly the same values.
 def forms_of(value: str) -> Forms:
     """Return the forms of a value, and of what it decodes to if it is base64."""
     values: set[str] = set()
@@ -48,7 +49,7 @@ def forms_of(value: str) -> Forms:
             values.update(_encodings(text), _encodings(text.strip()))
         if len(text) <= _LONGEST_PASSWORD:
             values.update(_FIELD.findall(text), _inside_base64(text))
-            pieces.update([text[:_CUT_BY_GO_YAML], *_starts_of_words(text)])
+            pieces.update([text[:_GO_YAML_QUOTE_LENGTH], *_starts_of_words(text)])
     return Forms(_unquoted_forms(values), _unquoted_forms(pieces), _pattern_if_mostly_quotes(value.strip()))
 
 
@@ -64,7 +65,10 @@ def _unquoted_forms(texts: set[str]) -> frozenset[str]:
 
 
 def _pattern_if_mostly_quotes(value: str) -> re.Pattern[str] | None:
-    """Return a pattern for a value of which unquoting leaves too little. It allows an escape before each character."""
+    """Return a regular expression for a value that is too short to search for once its quotes are removed.
+
+    The expression allows backslashes before each character. Return None for any other value.
+    """
     chars = value.replace("\\", "")
     if not SHORTEST_FORM <= len(value) <= _LONGEST_PASSWORD or not re.search(r"""["'`\\]""", value):
         return None
@@ -85,7 +89,10 @@ def _encodings(text: str) -> Iterator[str]:
 
 
 def _inside_base64(text: str) -> Iterator[str]:
-    """Yield the text's three possible spellings inside the base64 of a longer text, such as USER:PASSWORD."""
+    """Yield how the text appears inside the base64 of a longer text, such as USER:PASSWORD.
+
+    Base64 encodes groups of three bytes, so there are three possible alignments.
+    """
     data = text.encode(errors="replace")
     for skipped in range(3):
         whole_groups = (len(data) - skipped) // 3
@@ -101,20 +108,21 @@ def _starts_of_words(text: str) -> Iterator[str]:
 
 
 def _runs_of_tokens(line: str) -> Iterator[str]:
-    """Yield each shortest run of tokens that is long enough to be recognised, and does not read like a message.
+    """Yield each minimal run of tokens that has at least _SHORTEST_RUN characters and is not ordinary message text.
 
-    A password with symbols in it has no long word, and nothing tells where in the line it starts and ends.
+    These runs find a password that contains symbols. Such a password has no long word, and its start and end within the
+    line are unknown.
     """
     tokens = tokens_of(line)
-    written = spellings(tokens, line)
-    if reads_like_a_message(written):
+    token_texts = spellings(tokens, line)
+    if reads_like_a_message(token_texts):
         return
     for step in (1, -1):  # grow a run from each token to the right, and then to the left
         for first in range(len(tokens)):
-            last, length = first, len(written[first])
+            last, length = first, len(token_texts[first])
             while length < _SHORTEST_RUN and 0 <= last + step < len(tokens):
                 last += step
-                length += len(written[last])
+                length += len(token_texts[last])
             run = slice(min(first, last), max(first, last) + 1)
-            if length >= _SHORTEST_RUN and not reads_like_a_message(written[run]):
+            if length >= _SHORTEST_RUN and not reads_like_a_message(token_texts[run]):
                 yield line[tokens[run.start].start : tokens[run.stop - 1].end]

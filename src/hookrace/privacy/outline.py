@@ -1,6 +1,7 @@
-"""Divides an object into its outline, which may be published, and its private values.
+"""Divides an object into its outline (the fields that are safe to publish) and its private values.
 
-outline.yaml lists the outline field by field. A rule there is a word such as `all`, or a mapping of keys to rules.
+outline.yaml defines the outline field by field. A rule in that file is either a keyword such as `all`, or a mapping
+from keys to rules.
 """
 
 import re
@@ -14,19 +15,19 @@ import yaml
 from hookrace.core.kube import Object, group_of
 
 HIDDEN = "[redacted]"
-# If a URL has an @ anywhere, what looks like its host may be a login.
+# Does not match a URL that contains @, because the apparent host could then be part of the credentials.
 _URL_HOST = re.compile(r"https://([\w.:\[\]-]+)(?:/[^@]*)?\Z")
 
 
 class Texts(NamedTuple):
-    """The strings of an object, sorted by whether they may be published."""
+    """The strings of an object, divided into public and private strings."""
 
     public: list[str]  # the outline's keys and values
     private: list[str]
 
 
 def outline_of(obj: Object, hide: Callable[[str], str]) -> Object:
-    """Return the part of an object that may be published. `hide` takes private values out of the cluster's messages."""
+    """Return the part of an object that may be published. `hide` redacts the status messages that the cluster wrote."""
 
     def published(value: Any, rule: Any) -> Any:
         if rule == "all":
@@ -44,7 +45,7 @@ def outline_of(obj: Object, hide: Callable[[str], str]) -> Object:
 
 
 def public_and_private_texts(obj: Object) -> Texts:
-    """Return all the strings of an object, except for those that are skipped or that the cluster wrote."""
+    """Return the strings of an object, except those in fields whose rule is `skip` or `message`."""
     texts = Texts([], [])
 
     def visit(value: Any, rule: Any) -> None:
@@ -96,7 +97,10 @@ def _rule_for(key: str, rules: Object) -> Any:
 
 
 def _rules_for(obj: Object) -> Any:
-    """Return the rules for an object. Of a custom kind, whose fields may mean anything, only its identity is public."""
+    """Return the rules for an object.
+
+    Any field of a custom kind may hold a secret, so only the apiVersion, kind and metadata rules apply to it.
+    """
     group = group_of(obj)
     is_known_kind = "." not in group or group.endswith(".k8s.io") or group == "cert-manager.io"
     return _all_rules()["object" if is_known_kind else "identity"]

@@ -1,4 +1,4 @@
-# The fields of Kubernetes' own kinds that a report may show. Of a custom kind it shows only `identity`.
+# The fields of Kubernetes' own kinds that a report may show. For a custom kind, only `identity` is shown.
 #   all:     the field and everything in it
 #   keys:    the keys of a map, without their values
 #   message: text that the cluster wrote, which may quote a private value
@@ -31,6 +31,7 @@ identity: &identity
       helm.sh/hook-delete-policy: all
       helm.sh/resource-policy: all
 
+# YAML anchors that the rules under `object` reuse.
 parts:
   - &handler
     httpGet: {port: all, scheme: all}
@@ -126,7 +127,7 @@ object:
     matchConditions: all
   spec:
     <<: *pod
-    # Workloads and budgets
+    # Workloads and PodDisruptionBudgets
     template: *template
     jobTemplate: {spec: {template: *template}}
     selector: all
@@ -159,7 +160,7 @@ object:
     scope: all
     versions: {name: all, served: all, storage: all, "*": skip}
     conversion: {strategy: all, webhook: {clientConfig: *client, conversionReviewVersions: all}}
-    # Admission policies, whose denials quote these
+    # Admission policies, whose denial messages quote these fields
     matchConstraints: all
     matchResources: all
     matchConditions: all

@@ -1,7 +1,7 @@
-"""An input's private values, and how they are taken out of texts that may quote them: errors, events and logs.
+"""Holds an input's private values, and redacts them from text that may quote them: errors, events and logs.
 
-The text and the values are both reduced to tokens without any quoting (tokens.py). The text is then searched for
-every form that a value can take (forms.py). A match is hidden unless it is only ordinary words (vocabulary.py).
+The text and the values are both reduced to tokens without any quoting (tokens.py). The text is then searched for every
+form that a value can take (forms.py). A match is redacted unless it consists only of ordinary words (vocabulary.py).
 """
 
 import re
@@ -19,12 +19,13 @@ from hookrace.privacy.outline import HIDDEN, public_and_private_texts, texts_in
 from hookrace.privacy.tokens import Token, spellings, tokens_of
 from hookrace.privacy.vocabulary import PUNCTUATION, camel_case_parts, everyday_words, reads_like_a_message, words_in
 
-# From this length, a value is also found inside a longer word.
-_UNMISTAKABLE_LENGTH = 8
-# A longer form is not looked for inside what is hidden already, because that is slow in repetitive text.
+# A form of at least this length is redacted even inside a longer word. A shorter form must match whole tokens.
+_MIN_LENGTH_INSIDE_A_WORD = 8
+# A longer form is not searched for at positions that are already redacted, because that is slow in repetitive text.
 _LONGEST_OVERLAPPING_FORM = 32
 _FLAG = re.compile(r"--([a-z][a-z0-9-]*)(?:=|$)")
-# A program can print these without the input ever having held them, or in a form that no value has.
+# Credentials that are recognized by their shape. A program may print one that is not in the input, or in an encoding
+# that forms.py does not generate.
 _CREDENTIALS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # a JSON Web Token
@@ -32,11 +33,11 @@ _CREDENTIALS = re.compile(
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
     r"|(?<=Basic )(?=\S*(?:[0-9=]|[a-z][A-Z]))[A-Za-z0-9+/=]{8,}"
     r"|(?<=\{)0x[0-9a-f]{1,2}(?:, 0x[0-9a-f]{1,2}){3,}"  # bytes, as Go's %#v writes them
-    r"|(?<=\[)[12]?[0-9]{1,2}(?: [12]?[0-9]{1,2}){3,}(?=\])"  # and as its %v does
+    r"|(?<=\[)[12]?[0-9]{1,2}(?: [12]?[0-9]{1,2}){3,}(?=\])"  # bytes, as Go's %v writes them
     r"|(?<=unknown anchor ')[\w-]+"  # YAML takes a password that starts with * for an alias
 )
-# A Secret of this type holds the whole input again, as up to a megabyte of gzip in base64. That is too much to take
-# apart into words, so only a slice of it is indexed at every few characters.
+# Helm's release Secret contains a copy of the whole input, as up to a megabyte of base64-encoded gzip. That is too
+# large to tokenize, so hookrace indexes only a slice of _SLICE_LENGTH characters every _SLICE_STRIDE characters.
 _HELM_RECORD_TYPE = "helm.sh/release.v1"
 _SLICE_LENGTH = 16
 _SLICE_STRIDE = 8
@@ -45,15 +46,19 @@ _LONG_BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{_SLICE_LENGTH + _SLICE_STRIDE},}}=*
 
 @dataclass(frozen=True, repr=False)
 class PrivateValues:
-    """The values to hide. One that is made only of public words stays: it tells nothing, and messages need it."""
+    """The values to redact.
+
+    A value that consists only of public words is not redacted, because it reveals nothing and messages need those
+    words.
+    """
 
     values: frozenset[str] = frozenset()
-    public_words: frozenset[str] = frozenset()
-    helm_records: frozenset[str] = frozenset()
+    public_words: frozenset[str] = frozenset()  # the words of published text, such as object names
+    helm_records: frozenset[str] = frozenset()  # the data of Helm's release Secrets
 
     @classmethod
     def of_objects(cls, objects: Iterable[Object]) -> Self:
-        """Return the values that are outside the objects' outlines."""
+        """Return the values in all fields of the objects that outline.yaml does not list as public."""
         public: list[str] = []
         private: list[str] = []
         helm_records: list[str] = []
@@ -76,7 +81,8 @@ class PrivateValues:
         return cls(frozenset(texts_in(data, keys=False)), frozenset(public_words))
 
     def __or__(self, other: "PrivateValues") -> "PrivateValues":
-        values = self.values | other.values if other.values else self.values  # the same set keeps its cached index
+        # Reusing the same set keeps its cached index.
+        values = self.values | other.values if other.values else self.values
         return PrivateValues(values, self.public_words | other.public_words, self.helm_records | other.helm_records)
 
     def is_public(self, text: str) -> bool:
@@ -107,7 +113,11 @@ class PrivateValues:
         return word in self.public_words or word in everyday_words()
 
     def _is_from_a_helm_record(self, quoted: str) -> bool:
-        """Tell by the middle of the quoted text, because an escape or another word may cling to either end."""
+        """Return True if the text is part of a Helm release Secret.
+
+        Only the middle of the text is compared, because an escape sequence or another word may be attached to either
+        end.
+        """
         middle = (len(quoted) - _SLICE_LENGTH - _SLICE_STRIDE) // 2
         starts = range(middle, middle + _SLICE_STRIDE)
         return any(quoted[start : start + _SLICE_LENGTH] in self._helm_record_slices for start in starts)
@@ -123,11 +133,12 @@ class PrivateValues:
     def _private_runs(self, text: str, tokens: list[Token]) -> Iterator[tuple[int, int]]:
         """Yield the indexes of the first and the last token of each run that must be hidden.
 
-        This looks forms up by their first characters. A regular expression would be slow for a large ConfigMap.
+        Forms are looked up by their first characters. A regular expression would be slow for a large ConfigMap.
         """
         index = _index_of(self.values)
         unquoted = "".join(token.key for token in tokens)
-        token_starts = [0, *accumulate(len(token.key) for token in tokens)]  # in `unquoted`, as are all positions here
+        # All positions below are offsets into `unquoted`.
+        token_starts = [0, *accumulate(len(token.key) for token in tokens)]
         hidden_until = 0
         for start in range(len(unquoted)):
             for length in index.lengths_by_prefix.get(unquoted[start : start + SHORTEST_FORM], ()):
@@ -140,7 +151,7 @@ class PrivateValues:
                     continue
                 first, last = bisect_right(token_starts, start) - 1, bisect_right(token_starts, end - 1) - 1
                 is_whole_tokens = (token_starts[first], token_starts[last + 1]) == (start, end)
-                if not is_whole_tokens and length < _UNMISTAKABLE_LENGTH:
+                if not is_whole_tokens and length < _MIN_LENGTH_INSIDE_A_WORD:
                     continue
                 is_whole_value = is_whole_tokens and form in index.values
                 if self._must_be_hidden(text, tokens[first : last + 1], is_whole_value):
@@ -151,32 +162,35 @@ class PrivateValues:
                     break
 
     def _without_public_ends(self, text: str, tokens: list[Token], first: int, last: int) -> tuple[int, int]:
-        """Narrow a run that matched a piece of a line. It may reach across a space to a public word, which stays."""
+        """Remove a space-separated public word from each end of a matched run, so that the word is not redacted."""
 
-        def stays(word: Token, space_position: int) -> bool:
+        def is_separate_public_word(word: Token, space_position: int) -> bool:
             return len(word.key) > 2 and self._is_public_word(word.key) and text[space_position] == " "
 
-        if first < last and stays(tokens[first], tokens[first].end):
+        if first < last and is_separate_public_word(tokens[first], tokens[first].end):
             first += 1
-        if first < last and stays(tokens[last], tokens[last].start - 1):
+        if first < last and is_separate_public_word(tokens[last], tokens[last].start - 1):
             last -= 1
         return first, last
 
     def _must_be_hidden(self, text: str, tokens: list[Token], is_whole_value: bool) -> bool:
-        """Decide on tokens that the text has in common with a private value, or with only a piece of one."""
+        """Return True if these tokens, which match a private value or a piece of one, must be redacted."""
         words = [token.key for token in tokens if token.key not in PUNCTUATION]
         if words and all(map(self._is_public_word, words)):
             return False
         ends_a_phrase = tokens[0].key in PUNCTUATION and text[tokens[0].end : tokens[0].end + 1] == " "
         if ends_a_phrase and not is_whole_value:
-            return False  # the punctuation belongs to the message, and what follows it is found by itself
-        written = spellings(tokens, text)
-        if not reads_like_a_message(written, self.public_words):
+            return False  # The punctuation belongs to the message. Any secret after it is matched separately.
+        token_texts = spellings(tokens, text)
+        if not reads_like_a_message(token_texts, self.public_words):
             return True
-        is_one_plain_word = len(written) == 1 and not written[0].isdigit() and len(camel_case_parts(written[0])) == 1
+        is_one_plain_word = (
+            len(token_texts) == 1 and not token_texts[0].isdigit() and len(camel_case_parts(token_texts[0])) == 1
+        )
         if is_whole_value and not is_one_plain_word:
             return True
-        # What is left are words that messages use too. They are hidden only where they stand as a value.
+        # The remaining matches are words that ordinary messages also use. They are redacted only where the text quotes
+        # them or assigns them as a value.
         before = text[max(tokens[0].start - 3, 0) : tokens[0].start]
         after = text[tokens[-1].end : tokens[-1].end + 8]
         return _is_quoted(before, after) or (is_whole_value and _is_assigned(before, after))
@@ -187,8 +201,9 @@ class _Index(NamedTuple):
 
     values: frozenset[str]
     pieces: frozenset[str]
-    lengths_by_prefix: dict[str, list[int]]  # of the forms that start with these characters, the longest first
-    patterns: list[re.Pattern[str]]  # for the values of which too little is left without their quotes
+    # Maps a prefix to the lengths of the forms that start with it, longest first.
+    lengths_by_prefix: dict[str, list[int]]
+    patterns: list[re.Pattern[str]]  # for values that are too short to search for once their quotes are removed
 
 
 @lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""Takes private values out of a result. This is the last step before anything is shown or saved."""
+"""Redacts private values from a result. This is the last step before anything is shown or saved."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -19,36 +19,41 @@ OBJECTS_FILE = "objects.json"
 
 
 class Unredacted(Outcome):
-    """An outcome as it was observed, with the values that must be taken out of it before it is shown or saved."""
+    """An outcome as it was observed, with the values to redact before the outcome is shown or saved."""
 
     _private: PrivateValues = PrivateAttr(default_factory=PrivateValues)
 
     @classmethod
     def of(cls, outcome: Outcome, private: PrivateValues) -> Self:
-        """Return the same outcome, marked with its private values."""
+        """Return a copy of the outcome that carries its private values."""
         marked = cls.model_construct(**dict(outcome))
-        vars(marked).update(vars(outcome))  # this brings its typed timeline along
-        # The timeline publishes these fields anyway, so a sentence may show them too: a server's port, for example.
+        vars(marked).update(vars(outcome))  # This also copies the cached typed timeline.
+        # The timeline publishes these fields anyway, so their values, such as a server's port, need not be redacted
+        # from messages.
         published = [_published_fields(event) for event in outcome.timeline]
         marked._private = private | PrivateValues.of_data([], public=texts_in(published, keys=False))
         return marked
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        return [("id", self.id)]  # a traceback under pytest shows each function's arguments
+        # Show only the id, because pytest's tracebacks print arguments and would leak secrets.
+        return [("id", self.id)]
 
 
 def private_values_of(outcomes: Iterable[Outcome]) -> PrivateValues:
-    """Return all the private values that these outcomes were marked with."""
-    marks = [outcome._private for outcome in outcomes if isinstance(outcome, Unredacted)]
+    """Return all the private values that these outcomes carry."""
+    per_outcome = [outcome._private for outcome in outcomes if isinstance(outcome, Unredacted)]
     return PrivateValues(
-        frozenset[str]().union(*(private.values for private in marks)),
-        frozenset[str]().union(*(private.public_words for private in marks)),
-        frozenset[str]().union(*(private.helm_records for private in marks)),
+        frozenset[str]().union(*(private.values for private in per_outcome)),
+        frozenset[str]().union(*(private.public_words for private in per_outcome)),
+        frozenset[str]().union(*(private.helm_records for private in per_outcome)),
     )
 
 
 def redacted(result: Result, private: PrivateValues) -> Result:
-    """Return the result as it may be published. `private` has the input's values; the outcomes add the cluster's."""
+    """Return the result with private values redacted.
+
+    `private` has the values from the input. The values seen on the cluster are taken from the result's outcomes.
+    """
     private |= private_values_of(result.variants)
     hide = cache(private.hide)
     return result.model_copy(
@@ -63,19 +68,20 @@ def redacted(result: Result, private: PrivateValues) -> Result:
 
 
 def redacted_text(text: str, quoted: Iterable[Outcome]) -> str:
-    """Return an error or a line of progress that quotes these outcomes, as it may be shown."""
+    """Redact an error message or a progress line, using the private values of the outcomes that it quotes."""
     return private_values_of(quoted).hide(text)
 
 
 def redacted_outcome(outcome: Outcome) -> Outcome:
-    """Return one outcome as it may be published."""
+    """Return one outcome with its private values redacted."""
     return _hide_in_outcome(outcome, cache(private_values_of([outcome]).hide))
 
 
 def redacted_findings(findings: Iterable[Finding], private: PrivateValues) -> list[Finding]:
-    """Return the findings as they may be published.
+    """Return the findings with private values redacted.
 
-    Their keys, names, locations, replay commands and patches are made of the outline, so those stay as they are.
+    Keys, names, locations, patches and the commands that reproduce a finding contain only public fields, so they are
+    not changed.
     """
     published = []
     for finding in findings:
@@ -104,7 +110,8 @@ def _hide_in_outcome(outcome: Outcome, hide: _Hide) -> Outcome:
         "writes": [_hide_in_fields(write, hide, "message") for write in outcome.writes],
         "files": {name: _hide_in_file(name, text, hide) for name, text in outcome.files.items()},
     }
-    # A new object, made of the fields alone, holds neither the private values nor the unredacted typed timeline.
+    # Build a plain Outcome from the fields only, so that it keeps neither the private values nor the unredacted typed
+    # timeline.
     return Outcome.model_construct(**fields)
 
 

@@ -1,4 +1,4 @@
-"""Reduces a text to what stays the same however Go, JSON, YAML, Helm, a shell or a URL quotes it.
+"""Normalizes text, so that a value compares equal no matter how Go, JSON, YAML, Helm, a shell or a URL quotes it.
 
 Quoting adds backslashes and quotes, folds white space, and spells characters as escapes, often several times over.
 So backslashes, quotes and white space are dropped, escapes are decoded, and letters are put in lower case.
@@ -24,7 +24,7 @@ class Token(NamedTuple):
     """A run of ASCII letters and digits, or any one other character."""
 
     key: str  # decoded, and in lower case
-    start: int  # in the text
+    start: int  # the offset in the original text
     end: int
 
 
@@ -41,12 +41,12 @@ def tokens_of(text: str) -> list[Token]:
 
 
 def spellings(tokens: list[Token], text: str) -> list[str]:
-    """Return the tokens with each word in the case that it has in the text."""
+    """Return each token's text, with words in their original case."""
     return [text[token.start : token.end] if len(token.key) > 1 else token.key for token in tokens]
 
 
 def unquoted(text: str) -> str:
-    """Return what is left of a text without its quoting."""
+    """Return the text without quotes, backslashes and white space, with escapes decoded and in lower case."""
     return "".join(token.key for token in tokens_of(text))
 
 
@@ -60,6 +60,6 @@ def _decoded(match: re.Match[str]) -> str:
         data = bytes.fromhex("".join(_BYTE.findall(match[0])))
         try:
             return data.decode()
-        except UnicodeDecodeError:  # YAML's \xE9 is a character, where Go's is a byte
+        except UnicodeDecodeError:  # In YAML, \xE9 is a Latin-1 character. In Go it is one byte of UTF-8.
             return data.decode("latin-1")
     return match[0]

@@ -1,4 +1,4 @@
-"""The words that messages are made of. Hiding them would garble a message, and readers could guess them anyway."""
+"""The ordinary words of error messages. Redacting them would garble messages, and they are easy to guess anyway."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -22,7 +22,10 @@ def everyday_words() -> frozenset[str]:
 
 
 def reads_like_a_message(tokens: Sequence[str], public_words: Collection[str] = ()) -> bool:
-    """Return True for known words and punctuation, with at most one other symbol. The tokens keep their case."""
+    """Return True if the tokens are only known words and punctuation, with at most one other symbol.
+
+    Pass the tokens in their original case, so that camelCase names can be split into words.
+    """
     symbols = [token for token in tokens if not token.isalnum() and token not in PUNCTUATION]
     words = [token for token in tokens if token.isalnum()]
     if len(symbols) > 1 or (not words and len(set(tokens)) > 1):  # a line of dashes is ordinary
@@ -45,7 +48,7 @@ def _is_known(word: str) -> bool:
 
 @cache
 def _message_words() -> frozenset[str]:
-    """Return the words that are hidden only where they stand as a value, together with the everyday words."""
+    """Return the words that are hidden only where they appear as a value, plus the everyday words."""
     return everyday_words() | _words_of_file("message-words.txt")
 
 

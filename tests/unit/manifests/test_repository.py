@@ -52,5 +52,5 @@ def test_an_unknown_revision_or_a_missing_git_is_bad_input(top, monkeypatch):
     with pytest.raises(InputError, match="has no revision 'v9'"):
         repository.GitRevision(top, "v9")
     monkeypatch.setenv("PATH", str(top))
-    with pytest.raises(InputError, match="it needs git"):
+    with pytest.raises(InputError, match="needs git"):
         repository.GitRevision(top, "HEAD")

@@ -1,1 +1,1 @@
-"""A stand-in for Argo CD, written from its documentation and its source. docs/platforms.md lists the files."""
+"""Simulates Argo CD, following its documentation and source code. docs/platforms.md lists the files consulted."""

@@ -1,4 +1,4 @@
-"""Reads an Application as a release."""
+"""Converts an Argo CD Application into a release: the paths to install, and the settings to install them with."""
 
 import fnmatch
 import json
@@ -44,16 +44,16 @@ _KUSTOMIZATION_FIELDS = (
     "commonAnnotations",
 )
 _RETRIES_OF_AN_AUTOMATED_SYNC = 5
-# More retries than this outlast any of hookrace's waits, so they count as unlimited.
+# A higher retry limit would outlast all of hookrace's timeouts, so it is treated as unlimited.
 _MAX_COUNTED_RETRIES = 100
 _WAVE_NOTE = (
-    "An Application waits here for those of earlier sync waves. "
-    "Argo CD does so only if argocd-cm has a health check for Applications."
+    "hookrace installs each Application only after the Applications of earlier sync waves are up. "
+    "Argo CD waits in this way only if the argocd-cm ConfigMap defines a health check for Applications."
 )
 
 
 class ApplicationReader(DeclarationReader):
-    """Reads Applications. It recognizes an ApplicationSet only to say that it cannot be read."""
+    """Reads Applications. An ApplicationSet is recognized only in order to report that it is not supported."""
 
     api_group_pattern = re.escape(_GROUP)
     release_kinds = ("Application",)
@@ -80,7 +80,9 @@ class ApplicationReader(DeclarationReader):
         folders = [source for path, source in sources_by_path.items() if path not in charts]
         folder_options = {repr((source.kustomize, source.directory)) for source in folders}
         if len(charts) > 1 or len(folder_options) > 1:
-            raise UnsupportedFeatureError(document, "several sources of one type with their own options")
+            raise UnsupportedFeatureError(
+                document, "several chart sources, or several folder sources with different options"
+            )
         helm = defaults.helm
         if charts:
             chart_source = sources_by_path[charts[0]].helm
@@ -110,10 +112,10 @@ def _local_sources(
         if source.helm.file_parameters:
             raise UnsupportedFeatureError(document, "helm.fileParameters")
     # A source with a `ref` and no path only supplies values files.
-    producing = [source for source in sources if source.path or not source.ref]
-    if not producing:
-        raise DeclarationError(document, "has no source. Give it spec.source.path.")
-    return {repository.find(source.path, source.repo_url): source for source in producing}
+    manifest_sources = [source for source in sources if source.path or not source.ref]
+    if not manifest_sources:
+        raise DeclarationError(document, "has no source. Set spec.source.path.")
+    return {repository.find(source.path, source.repo_url): source for source in manifest_sources}
 
 
 def _value_files(
@@ -127,12 +129,12 @@ def _value_files(
         first_segment, _, rest = entry.partition("/")
         if first_segment in sources_by_ref:
             repository.require_url(sources_by_ref[first_segment].repo_url)
-        counts_from_root = first_segment in sources_by_ref or not first_segment
-        file = os.path.normpath(repository.root / rest if counts_from_root else Path(chart, entry))
+        is_relative_to_root = first_segment in sources_by_ref or not first_segment
+        file = os.path.normpath(repository.root / rest if is_relative_to_root else Path(chart, entry))
         if Path(file).is_file():
             yield file
         elif not helm.ignore_missing_value_files:
-            raise DeclarationError(document, f"names the values file {entry}, which is not there. Check the path.")
+            raise DeclarationError(document, f"names the values file {entry}, which does not exist. Check the path.")
 
 
 def _helm_options(defaults: HelmOptions, helm: HelmSource, value_files: list[str], application: str) -> HelmOptions:
@@ -208,7 +210,9 @@ def _ignore_rule(document: Document, entry: ResourceIgnoreDifferences) -> Ignore
         try:
             compile_jq_path(expression)
         except ValueError:
-            fault = f"has jqPathExpressions for {entry.kind}, of which number {number} is not jq. Correct it."
+            fault = (
+                f"has invalid jq in entry {number} of the jqPathExpressions for {entry.kind}. Correct the expression."
+            )
             raise DeclarationError(document, fault) from None
     # The group and the kind are globs. The name and the namespace are literal, and optional.
     target = {"group": fnmatch.translate(entry.group), "kind": fnmatch.translate(entry.kind)}

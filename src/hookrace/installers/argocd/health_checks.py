@@ -7,11 +7,12 @@ from hookrace.recording.object_events import ROLLOUT_KINDS, is_rolled_out
 def is_healthy(desired: Object, live: Object | None) -> bool:
     """Return True if Argo CD would stop waiting for the object.
 
-    PersistentVolumeClaims and Ingresses count as healthy, because their real controllers do not run here.
+    PersistentVolumeClaims and Ingresses count as healthy, because the test cluster lacks their real controllers.
     """
     kind = desired["kind"]
     if kind == "Job":
-        return live is None or has_condition(live, "Complete")  # A Job with a time to live may be gone already.
+        # A finished Job may already have been deleted, because of ttlSecondsAfterFinished.
+        return live is None or has_condition(live, "Complete")
     if kind in ROLLOUT_KINDS:
         return live is not None and is_rolled_out(live)
     if kind == "Pod" and dig(live, "spec", "restartPolicy") != "Always":

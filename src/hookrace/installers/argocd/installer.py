@@ -21,8 +21,9 @@ from hookrace.manifests.manifest import Document
 from hookrace.recording.object_events import ROLLOUT_KINDS
 
 _SECONDS_BETWEEN_WAVES = 2
-# How long a wave waits for a running workload that serves no webhook.
-_OTHER_WORKLOAD_SECONDS = 30
+# How long a wave waits for a workload to become healthy, if the workload is running and serves no webhook.
+_NON_WEBHOOK_WORKLOAD_SECONDS = 30
+# A Job counts as failing once one of its containers has failed this many times in a row.
 _FAILING_JOB_EXITS = 3
 
 
@@ -47,9 +48,9 @@ class ArgoCdInstaller(GitOpsInstaller):
 
     def kept_reason(self, document: Document) -> str:
         if document.obj["kind"] == "CustomResourceDefinition":
-            return "Argo CD deletes no CRD"
+            return "Argo CD does not delete CRDs"
         if has_keep_policy(document.obj) or self._has_option(document, "Delete=false"):
-            return "it is marked to be kept"
+            return "it has helm.sh/resource-policy: keep or the sync option Delete=false"
         return ""
 
     @property
@@ -81,7 +82,8 @@ class ArgoCdInstaller(GitOpsInstaller):
         force = ["--force"] if self._has_option(document, "Force=true") else []
         if self._has_option(document, "Replace=true"):
             return ["replace", *force] if self._find_live(document) else ["create"]
-        # Without an Application to say so, the user's is taken to have ServerSideApply=true where that is needed.
+        # If the input has no Application, assume that the user's Application sets ServerSideApply=true for objects that
+        # are too large for a client-side apply.
         needs_server_side = self.batch.release.sync is None and is_too_large_for_client_side_apply(document.obj)
         if needs_server_side or self._has_option(document, "ServerSideApply=true"):
             return ["apply", "--server-side", "--force-conflicts"]
@@ -114,11 +116,11 @@ class ArgoCdInstaller(GitOpsInstaller):
 
     def _apply_wave(self, documents: Sequence[Document], step_name: str, timeout: float) -> Steps[None]:
         yield from self._delete_until_gone(list(filter(_is_recreated_hook, documents)), timeout)
-        yield from self._retry_until_applied(self._apply_and_take_effect, documents, step_name, timeout)
+        yield from self._retry_until_applied(self._apply_and_wait_until_effective, documents, step_name, timeout)
 
     def _wait_until_healthy(self, documents: Sequence[Document], step_name: str, timeout: float) -> Steps[None]:
         context = self._context
-        began = clock.now()
+        started_at = clock.now()
         for document in documents:
             while document.ref not in context.status.left_out:
                 live = self._find_live(document)
@@ -126,19 +128,27 @@ class ArgoCdInstaller(GitOpsInstaller):
                     break
                 has_failed = has_condition(live or {}, "Failed")
                 if job_error := context.jobs.find_failing(1 if has_failed else _FAILING_JOB_EXITS):
-                    why = f"it fails: {job_error.message}"
+                    why = f"the Job fails: {job_error.message}"
                     raise sync_stalled(context, self.tool, step_name, job_error.document, why)
-                if clock.now() - began > _OTHER_WORKLOAD_SECONDS and self._may_need_external_services(document):
+                if clock.now() - started_at > _NON_WEBHOOK_WORKLOAD_SECONDS and self._may_need_external_services(
+                    document
+                ):
                     name = describe(document.obj)
-                    text = f"{name} runs but is not healthy here, so {step_name} did not wait for it"
+                    text = (
+                        f"{name} is running but did not become healthy on the test cluster, "
+                        f"so {step_name} did not wait for it"
+                    )
                     context.recorder.add(events.NotTried(text=text, what=name, why="never healthy"))
                     break
-                if self._is_stalled(began, timeout):
-                    raise sync_stalled(context, self.tool, step_name, document, "it does not get healthy")
+                if self._is_stalled(started_at, timeout):
+                    raise sync_stalled(context, self.tool, step_name, document, "the object does not become healthy")
                 yield Progress.WAITING
 
     def _may_need_external_services(self, document: Document) -> bool:
-        """Return True for a running workload that serves no webhook. It may need what a sealed cluster lacks."""
+        """Return True for a running workload that serves no webhook.
+
+        Such a workload may never become healthy, because the test cluster has no access to outside services.
+        """
         if document.obj["kind"] not in ROLLOUT_KINDS or self._context.servers.includes(document.obj):
             return False
         return any(map(is_running, pods_of(self._context.recorder, document.obj)))
@@ -160,7 +170,11 @@ class ArgoCdInstaller(GitOpsInstaller):
         yield from self._delete_until_gone(hooks, timeout=0)
 
     def _delete_in_parallel(self, documents: Sequence[Document], timeout: float) -> None:
-        """Delete the webhook configurations first, which has the effect of Argo CD's parallel, retried deletion."""
+        """Delete the documents, webhook configurations first.
+
+        Argo CD deletes in parallel and retries failures, so a webhook cannot block it for long. This order has the same
+        effect.
+        """
         self._kubectl.delete(sorted(documents, key=lambda document: not is_configuration(document)), timeout)
 
     def _run_deletion_hooks(self, event: str, timeout: float) -> Steps[None]:
@@ -174,6 +188,7 @@ def _is_recreated_hook(document: Document) -> bool:
     """Return True for a hook whose object from the last sync must be deleted before the hook is applied again."""
     if not document.hooks:
         return False
-    # With generateName, Argo CD creates a new object at each sync. Here the object has a fixed name instead.
+    # With generateName, Argo CD creates a new object at each sync. hookrace gives the object a fixed name, so it must
+    # delete the previous object first.
     has_generated_name = document.raw is None
     return has_generated_name or "BeforeHookCreation" in sync_annotations.delete_policies_of(document.obj)

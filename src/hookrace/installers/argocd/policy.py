@@ -14,8 +14,8 @@ from hookrace.installers.gitops.managed_fields import managers_of
 from hookrace.installers.gitops.sync_policy import IgnoreRule, SyncPolicy
 
 _MAX_PATHS_PER_EXPRESSION = 10_000
-# jq runs in this process, and the expression comes from the input. These definitions replace the ways in which jq can
-# read the environment and files, or write the live object to the terminal.
+# jq runs inside this process, and the expression comes from the user's input. These definitions disable the jq builtins
+# that could read the environment or files, or print the live object to the terminal.
 _JQ_SANDBOX = (
     "def env: {}; def modulemeta: {}; def get_search_list: []; def debug: .; def debug(message): .; def stderr: .; "
     "def halt_error: empty; def halt_error(status): empty; {} as $ENV | "
@@ -24,10 +24,10 @@ _JQ_SANDBOX = (
 
 @dataclass(frozen=True)
 class ApplicationPolicy(SyncPolicy):
-    """The defaults are those of an automated sync that prunes and self-heals."""
+    """An Application's sync settings. The defaults describe an automated sync that prunes and self-heals."""
 
     sync_options: Sequence[str] = ()
-    retry_seconds: float = 155  # from the first failed sync to the last retry
+    retry_seconds: float = 155  # the time from the first failed sync to the last retry: 5 + 10 + 20 + 40 + 80 s
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class IgnoredDifference(IgnoreRule):
     def _ignored_paths(self, live: Object) -> Iterator[list[str]]:
         yield from super()._ignored_paths(live)
         for expression in self.jq_expressions:
-            with suppress(ValueError):  # Argo CD skips an expression that does not fit the object.
+            with suppress(ValueError):  # Argo CD skips an expression that fails on the object.
                 for path in islice(compile_jq_path(expression).input_value(live), _MAX_PATHS_PER_EXPRESSION):
                     yield [str(step) for step in path]
 
 
 def compile_jq_path(expression: str) -> Any:
-    """Return a jq program that lists the paths which the expression selects. Raise ValueError if it is not jq."""
+    """Return a jq program that lists the paths which the expression selects. Raise ValueError for invalid jq."""
     return jq.compile(f"{_JQ_SANDBOX}path({expression})")

@@ -1,4 +1,4 @@
-"""What Argo CD reads from an object's annotations. It heeds Helm's annotations where its own are absent."""
+"""Reads an object's Argo CD annotations. Like Argo CD, it falls back to the equivalent Helm annotations."""
 
 from contextlib import suppress
 
@@ -29,7 +29,7 @@ _DELETE_POLICIES_BY_HELM_NAME = {
 def hooks_of(obj: Object) -> list[str]:
     """Return the events at which the object runs as a hook, under Helm's names.
 
-    An ordinary object has no events. A hook that no phase runs has the single event `never`.
+    An ordinary object has no events. A hook that Argo CD runs in none of its phases has the single event `never`.
     """
     phases, helm_events = annotation_list(obj, HOOK), annotation_list(obj, helm.HOOK)
     if not phases:

@@ -8,7 +8,7 @@ from hookrace.core.kube import Object, dig, group_of, name_of, namespace_of
 from hookrace.installers.argocd import sync_annotations
 from hookrace.manifests.manifest import Document
 
-# Every other kind comes after these, and is ordered by name alone. That holds for webhook configurations too.
+# Kinds that are not listed, including webhook configurations, come last and are ordered by name only.
 _KIND_ORDER = (
     *("Namespace", "NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget", "ServiceAccount", "Secret"),
     *("ConfigMap", "StorageClass", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"),
@@ -47,7 +47,7 @@ class _SyncTask(NamedTuple):
 
 
 def group_into_waves(documents: Sequence[Document]) -> dict[Wave, list[Document]]:
-    """Return the documents of each wave, all in order. A hook is in one wave for each of its phases."""
+    """Return the documents of each wave, in sync order. A hook appears once for each phase in which it runs."""
     tasks = []
     for document in documents:
         for event, phase in _PHASE_BY_HOOK_EVENT.items():
@@ -66,7 +66,7 @@ def group_into_waves(documents: Sequence[Document]) -> dict[Wave, list[Document]
 def group_into_prune_waves(
     to_prune: Sequence[Document], last_sync_wave: int, *, prune_all_last: bool
 ) -> dict[Wave, list[Document]]:
-    """Return the wave in which each document is pruned. The waves are mirrored, so that what came last goes first."""
+    """Return the documents to prune in each wave. Pruning reverses the wave order, so the last applied goes first."""
     numbers = sorted({sync_annotations.wave_of(document.obj) for document in to_prune})
     mirrored = dict(zip(numbers, reversed(numbers), strict=True))
     after_all_waves = max(0, last_sync_wave, *numbers) + 1

@@ -1,4 +1,8 @@
-"""Writes through the API: the matrix's phases, what hookrace supplies, and what a server would register."""
+"""Writes objects with the API client and no deploy tool.
+
+This is used for the steps of the startup matrix, for objects that hookrace supplies, and for the webhook configurations
+that a server would create for itself.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,7 +22,8 @@ from hookrace.installers.kubectl.tool import KUBECTL
 from hookrace.installers.steps import Steps
 from hookrace.manifests.manifest import Document
 
-# A quota is not counted yet, a kind is not served yet, another writer came first, or the request timed out.
+# These statuses may clear on a retry: a ResourceQuota's usage is not calculated yet (403), a kind is not served yet
+# (404), another writer updated the object first (409), or the request timed out (504).
 _TRANSIENT_STATUS_CODES = (403, 404, 409, 504)
 
 
@@ -27,12 +32,12 @@ class DirectInstaller(Installer):
 
     @classmethod
     def for_documents(cls, documents: Sequence[Document], context: InstallContext) -> Self:
-        """Return an installer for documents that are written without their own tool."""
+        """Return an installer that writes the documents directly, whichever deploy tool they belong to."""
         return cls(Batch(KUBECTL, documents), context)
 
     def install(self, timeout: float) -> Steps[None]:
         self._write_in_order(self.batch.documents)
-        yield from ()  # nothing here waits for the cluster
+        yield from ()  # This makes the method a generator, although it never has to wait.
 
     def install_halfway(self, timeout: float) -> None:
         for document in before_first_configuration(self.batch.documents):
@@ -49,11 +54,14 @@ class DirectInstaller(Installer):
         self.delete([document.obj for document in self.removed_documents], timeout)
 
     def write(self, document: Document) -> None:
-        """Write any document, and leave it to the retry queue if it does not go in at once."""
+        """Write a document, which need not be in the batch. If the write fails, the retry queue repeats it."""
         self._context.retry_queue.put(document.obj, Retry(lambda: self._try_to_write(document)))
 
     def delete(self, objects: Iterable[Object], timeout: float) -> None:
-        """Delete any objects in their order, and record each deletion that a webhook refuses."""
+        """Delete the objects in order, and record each deletion that a webhook refuses.
+
+        They need not be in the batch.
+        """
         for obj in objects:
             try:
                 self._context.connection.api.delete(obj)
@@ -70,7 +78,7 @@ class DirectInstaller(Installer):
                 self._context.object_waits.wait_until_in_force(document.obj)
 
     def _try_to_write(self, document: Document) -> bool:
-        """Return True if the document needs no further try, because it is either written or left out."""
+        """Return True if the document needs no retry, because it was either written or left out."""
         status, writer = self._context.status, self._context.writer
         if document.file and status.awaits_prerequisite(document):
             return False
@@ -86,7 +94,10 @@ class DirectInstaller(Installer):
         return True
 
     def _with_owner_reference(self, obj: Object, dumped_owner: Object | None) -> Object:
-        """Point a dumped configuration at its owner on this cluster, so that it is garbage-collected with the owner."""
+        """Add the ownerReference of a configuration from --registered, using the owner's UID on this cluster.
+
+        The garbage collector then deletes the configuration together with its owner, as on the user's cluster.
+        """
         if not dumped_owner or not {"apiVersion", "kind", "name"} <= dumped_owner.keys():
             return obj
         owner = reference(dumped_owner["apiVersion"], dumped_owner["kind"], dumped_owner["name"])
@@ -116,15 +127,18 @@ class DirectInstaller(Installer):
         except Refused as refusal:
             if refusal.by_webhook or isinstance(refusal, UnknownKind):
                 raise
-            api.create(obj)  # A server-side apply is stricter about unknown fields and repeated keys.
+            api.create(obj)  # Fall back to a create, which is less strict about unknown fields and duplicate keys.
 
 
 class SelfRegistrationInstaller(DirectInstaller):
-    """Writes the configurations that a server would create for itself. A server that really runs creates its own."""
+    """Writes the webhook configurations that a server would create for itself at run time.
+
+    A configuration is skipped if the server's real image runs and creates that configuration itself.
+    """
 
     def install(self, timeout: float) -> Steps[None]:
         self._register()
-        yield from ()  # nothing here waits for the cluster
+        yield from ()  # This makes the method a generator, although it never has to wait.
 
     def install_halfway(self, timeout: float) -> None:
         """Do nothing, because the server has not started yet."""
@@ -134,10 +148,10 @@ class SelfRegistrationInstaller(DirectInstaller):
         return []
 
     def uninstall(self, timeout: float) -> None:
-        """Do nothing, because no tool knows of these configurations."""
+        """Do nothing, because no deploy tool manages these configurations."""
 
     def kept_reason(self, document: Document) -> str:
-        return "its server registers it, so it is in no release"
+        return "the webhook server creates it at run time, so no deploy tool deletes it"
 
     def _register(self) -> None:
         self._write_in_order(document for document in self.batch.documents if not document.origin.live)

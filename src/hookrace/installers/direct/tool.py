@@ -1,4 +1,4 @@
-"""The entry for webhook configurations that no deploy tool installs, because their server creates them."""
+"""The tool definition for webhook configurations that their server creates, and that no deploy tool installs."""
 
 from hookrace.installers.tool_definition import ToolDefinition
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER

@@ -1,1 +1,1 @@
-"""Stand-ins for Flux's controllers, written from their documentation and source. docs/platforms.md lists the files."""
+"""Simulates Flux's controllers, following their documentation and source. docs/platforms.md lists the files."""

@@ -9,7 +9,7 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import Installer
 from hookrace.installers.context import InstallContext
 from hookrace.installers.flux.kustomize_controller import KustomizationInstaller
-from hookrace.installers.flux.policy import HelmReleasePolicy, mark_of
+from hookrace.installers.flux.policy import HelmReleasePolicy, flux_setting_of
 from hookrace.installers.flux.resource_specs import HelmAction
 from hookrace.installers.gitops.drift import Drift
 from hookrace.installers.gitops.installer import sync_stalled
@@ -23,7 +23,11 @@ from hookrace.recording.object_events import is_rolled_out
 
 
 class HelmReleaseInstaller(HelmInstaller):
-    """Unlike plain Helm, it forces conflicts, waits for workloads, may upgrade CRDs, and may retry or correct drift."""
+    """Installs a HelmRelease.
+
+    Unlike plain Helm, helm-controller forces field conflicts and waits for workloads. Depending on the HelmRelease, it
+    also upgrades CRDs, retries failures and corrects drift.
+    """
 
     forces_conflicts = True
     install_command = "Flux's Helm install"
@@ -44,13 +48,16 @@ class HelmReleaseInstaller(HelmInstaller):
 
     @cached_property
     def _server_side_applier(self) -> KustomizationInstaller:
-        """Writes what helm-controller writes without Helm. Flux's two controllers share the code for that."""
+        """The installer for the writes that helm-controller makes without Helm: CRD upgrades and drift correction.
+
+        helm-controller uses the same server-side apply code as kustomize-controller.
+        """
         watched_for_drift = [
             replace(document, obj=self.release.with_ownership(document.obj), raw=None)
             for document in self.batch.documents
             if not document.hooks
             and not document.origin.in_crds
-            and mark_of(document.obj, "driftDetection", controller="helm") != "disabled"
+            and flux_setting_of(document.obj, "driftDetection", controller="helm") != "disabled"
         ]
         release = replace(self.batch.release, sync=self._policy)
         applier = KustomizationInstaller(
@@ -94,10 +101,13 @@ class HelmReleaseInstaller(HelmInstaller):
         return self.release.run(verb, [*arguments, *flags], timeout, watcher)
 
     def _waits_for_workloads(self, verb: str, action: HelmAction) -> bool:
-        """Return True if Helm gets --wait. The flag matters only because it delays the hooks that come last."""
+        """Return True if Helm should run with --wait.
+
+        hookrace passes the flag only when it affects the order: it delays the post-install and post-upgrade hooks.
+        """
         documents = self.batch.documents
         has_post_hooks = any(f"post-{verb}" in document.hooks for document in documents)
-        # A claim may never be bound here, and Helm would then wait for it in vain.
+        # A PersistentVolumeClaim may never be bound on the test cluster, so --wait would run into its timeout.
         has_claim = any(document.obj["kind"] == "PersistentVolumeClaim" for document in documents)
         return has_post_hooks and not has_claim and not action.disable_wait
 
@@ -106,7 +116,7 @@ class HelmReleaseInstaller(HelmInstaller):
         if install.retries_on_failure:
             return upgrade.retries_on_failure  # The controller retries a failed install as an upgrade.
         # Remediation uninstalls the release before each retry. That removes the release's own webhook server too, so
-        # every retry starts from nothing and fails in the same way.
+        # every retry starts from scratch and fails in the same way.
         refs = [document.ref for document in self.batch.documents]
         own_services = {(ref.namespace, ref.name) for ref in refs if ref.kind == "Service"}
         if own_services.intersection(failure.classified.services):
@@ -119,7 +129,7 @@ class HelmReleaseInstaller(HelmInstaller):
 
 
 class _WaitWatcher(RunWatcher):
-    """Watches `helm --wait`. It reports when the configurations are in force, and ends a wait that cannot succeed."""
+    """Watches `helm --wait`: reports when webhook configurations take effect, and ends a wait that cannot succeed."""
 
     def __init__(
         self, installer: Installer, context: InstallContext, verb: str, *, reports_configurations: bool
@@ -127,18 +137,20 @@ class _WaitWatcher(RunWatcher):
         self._installer = installer
         self._context = context
         self._step_name = f"its wait before the post-{verb} hooks"
-        self._has_yet_to_report = reports_configurations
-        self._began = clock.now()
+        self._must_report_configurations = reports_configurations
+        self._started_at = clock.now()
 
-    def look(self) -> Steps[None]:
+    def poll(self) -> Steps[None]:
         context = self._context
-        if self._has_yet_to_report:
+        if self._must_report_configurations:
             created = [document for document in self._installer.configurations if context.recorder.latest(document.obj)]
             if created:
-                self._has_yet_to_report = False
+                self._must_report_configurations = False
                 context.object_waits.wait_until_in_force(created[-1].obj)
                 yield Progress.CONFIGURATIONS_IN_FORCE
         for document in self._installer.batch.documents:
             live = context.recorder.latest(document.obj) if context.servers.includes(document.obj) else None
-            if live and not is_rolled_out(live) and context.servers.is_at_a_standstill(self._began):
-                raise sync_stalled(context, self._installer.tool, self._step_name, document, "it does not get ready")
+            if live and not is_rolled_out(live) and context.servers.is_at_a_standstill(self._started_at):
+                raise sync_stalled(
+                    context, self._installer.tool, self._step_name, document, "the workload does not become ready"
+                )

@@ -8,14 +8,14 @@ from functools import partial
 from hookrace.core.kube import CONFIGURATION_KINDS, dig, has_condition
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.base import is_configuration
-from hookrace.installers.flux.policy import KustomizationPolicy, mark_of
+from hookrace.installers.flux.policy import KustomizationPolicy, flux_setting_of
 from hookrace.installers.gitops.installer import GitOpsInstaller
 from hookrace.installers.kubectl.kubectl_runner import CONTROLLER_APPLY_FLAGS, DRY_RUN_FLAG
 from hookrace.installers.steps import Steps, poll_until
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Document, copy_of
 
-# Every other kind comes after these, and webhook configurations come last.
+# Kinds that are not listed come after the listed kinds, and webhook configurations come last of all.
 _KIND_ORDER = (
     *("CustomResourceDefinition", "Namespace", "ClusterClass", "RuntimeClass", "PriorityClass", "StorageClass"),
     *("VolumeSnapshotClass", "IngressClass", "GatewayClass", "ResourceQuota", "ServiceAccount", "Role", "ClusterRole"),
@@ -27,13 +27,15 @@ _CRD_ESTABLISHED_SECONDS = 60
 
 
 class KustomizationInstaller(GitOpsInstaller):
-    """Applies a release in three stages, server-side. No object of a stage is applied until all pass a dry run."""
+    """Applies a release in three stages, server-side. A stage is applied only if all of it passes a dry run."""
 
     field_manager = "kustomize-controller"
 
     def apply(self, documents: Sequence[Document], timeout: float, *extra_flags: str) -> list[ApplyError]:
         originals = {document.ref: document for document in documents if self._is_reconciled(document)}
-        sent = [self._with_ignored_fields_kept(_without_unusable_bundles(document)) for document in originals.values()]
+        sent = [
+            self._with_ignored_fields_kept(_without_unusable_ca_bundles(document)) for document in originals.values()
+        ]
         arguments = ["apply", *CONTROLLER_APPLY_FLAGS, f"--field-manager={self.field_manager}", *extra_flags]
         errors = self._kubectl.run(arguments, sent, timeout)
         return [replace(error, document=originals[error.document.ref]) for error in errors]
@@ -43,23 +45,26 @@ class KustomizationInstaller(GitOpsInstaller):
         self._delete_in_reverse_order(self.removed_documents, timeout)
 
     def kept_reason(self, document: Document) -> str:
-        return "" if self._may_prune(document) else "Flux is not to prune it"
+        return "" if self._may_prune(document) else "Flux pruning is disabled for it"
 
     def _may_prune(self, document: Document) -> bool:
-        if mark_of(document.obj, "prune") == "disabled" or mark_of(document.obj, "reconcile") == "disabled":
+        if (
+            flux_setting_of(document.obj, "prune") == "disabled"
+            or flux_setting_of(document.obj, "reconcile") == "disabled"
+        ):
             return False
         return super()._may_prune(document)
 
     def _is_reconciled(self, document: Document) -> bool:
-        """Return False if a mark on the object keeps the controller from applying it."""
-        apply_mode = mark_of(document.obj, "ssa")
+        """Return False if an annotation or label on the object tells the controller not to apply the object."""
+        apply_mode = flux_setting_of(document.obj, "ssa")
         if apply_mode == "ifnotpresent":
             return not self._find_live(document)
-        return apply_mode != "ignore" and mark_of(document.obj, "reconcile") != "disabled"
+        return apply_mode != "ignore" and flux_setting_of(document.obj, "reconcile") != "disabled"
 
     def _desired_documents(self) -> list[Document]:
         return [
-            _without_unusable_bundles(document) for document in self.batch.documents if self._is_reconciled(document)
+            _without_unusable_ca_bundles(document) for document in self.batch.documents if self._is_reconciled(document)
         ]
 
     def _in_sync_order(self, documents: Sequence[Document]) -> list[Document]:
@@ -78,12 +83,14 @@ class KustomizationInstaller(GitOpsInstaller):
             self._kubectl.delete(to_recreate, timeout)
             self._context.waiter.holds_within(timeout, lambda: not any(map(self._find_live, to_recreate)), poll=0.2)
             errors = self.apply(stage, timeout, DRY_RUN_FLAG)
-        return errors or self._apply_and_take_effect(stage, timeout)
+        return errors or self._apply_and_wait_until_effective(stage, timeout)
 
     def _forces_recreation(self, error: ApplyError) -> bool:
         policy = self._policy
         forces_all = isinstance(policy, KustomizationPolicy) and policy.force
-        return error.changes_immutable_field and (forces_all or mark_of(error.document.obj, "force") == "enabled")
+        return error.changes_immutable_field and (
+            forces_all or flux_setting_of(error.document.obj, "force") == "enabled"
+        )
 
     def _crds_are_established(self, documents: Sequence[Document]) -> bool:
         crds = [document for document in documents if document.obj["kind"] == "CustomResourceDefinition"]
@@ -114,8 +121,8 @@ def _kind_rank(kind: str) -> int:
     return len(_KIND_ORDER) + 1 if kind in CONFIGURATION_KINDS else len(_KIND_ORDER)
 
 
-def _without_unusable_bundles(document: Document) -> Document:
-    """Drop what Flux never sends: a webhook's empty caBundle, and a CRD's caBundle that holds no certificate."""
+def _without_unusable_ca_bundles(document: Document) -> Document:
+    """Remove the fields that Flux never sends: a webhook's empty caBundle, and a CRD's caBundle with no certificate."""
     obj = copy_of(document.obj)
     if is_configuration(document):
         for webhook in obj.get("webhooks", []):

@@ -1,4 +1,4 @@
-"""What a Kustomization, a HelmRelease, or a mark on a single object tells Flux about reconciling."""
+"""The reconciliation settings of a Kustomization, of a HelmRelease, and of an object's annotations and labels."""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ class HelmReleasePolicy(SyncPolicy):
     upgrade: HelmAction = field(default_factory=HelmAction)
 
 
-def mark_of(obj: Object, name: str, controller: str = "kustomize") -> str:
+def flux_setting_of(obj: Object, name: str, controller: str = "kustomize") -> str:
     """Return, in lower case, the value of the annotation or label `CONTROLLER.toolkit.fluxcd.io/NAME`."""
-    marks = labels_of(obj) | annotations_of(obj)
-    return str(marks.get(f"{controller}.toolkit.fluxcd.io/{name}", "")).lower()
+    settings = labels_of(obj) | annotations_of(obj)
+    return str(settings.get(f"{controller}.toolkit.fluxcd.io/{name}", "")).lower()

@@ -1,4 +1,4 @@
-"""Reads a Kustomization or a HelmRelease as a release."""
+"""Converts a Kustomization or a HelmRelease into a release: the paths to install, and their settings."""
 
 import base64
 import hashlib
@@ -59,7 +59,7 @@ class FluxResourceReader(DeclarationReader):
 
 @dataclass(frozen=True)
 class _References:
-    """Resolves the references of one declaration among the objects of the input."""
+    """Looks up the objects that one Kustomization or HelmRelease (the declaration) refers to in the input."""
 
     declaration: Document
     objects: Sequence[Object]
@@ -67,28 +67,39 @@ class _References:
     def repository_url(self, source: CrossNamespaceReference) -> str:
         """Return the URL of a GitRepository, or an empty string if the input does not have that object."""
         if source.kind != "GitRepository":
-            raise RemoteSourceError(self.declaration, f"it comes from the {source.kind} {source.name}")
+            raise RemoteSourceError(self.declaration, f"its sourceRef is the {source.kind} {source.name}")
         return str(dig(self._find(source.kind, source.name, source.namespace), "spec", "url", default=""))
 
     def data(self, source: DataReference) -> dict[str, str]:
         """Return the decoded data of a ConfigMap or a Secret."""
         obj = self._find(source.kind, source.name)
         if obj is None and not source.optional:
-            fault = f"takes values from {source.kind}/{source.name}, which is not in the input. Add its file."
+            fault = (
+                f"takes values from {source.kind}/{source.name}, which is not in the input. "
+                "Add the file that defines that object to the input."
+            )
             raise DeclarationError(self.declaration, fault)
         data = {key: str(value) for key, value in dig(obj, "data", default={}).items()}
         if source.kind == "Secret":
             try:
                 data = {key: base64.b64decode(value, validate=True).decode() for key, value in data.items()}
             except ValueError:
-                fault = f"takes values from Secret/{source.name}, which is not base64. Decrypt it."
+                fault = (
+                    f"takes values from Secret/{source.name}, whose data is not base64. "
+                    "If the Secret is encrypted, decrypt it first."
+                )
                 raise DeclarationError(self.declaration, fault) from None
         return data | {key: str(value) for key, value in dig(obj, "stringData", default={}).items()}
 
     def dependencies(self, depends_on: Sequence[CrossNamespaceReference]) -> list[ObjectRef]:
-        """Return the declarations that `dependsOn` names. They are of the declaration's own kind."""
-        own = self.declaration.ref
-        return [ObjectRef(own.group, own.kind, entry.namespace or own.namespace, entry.name) for entry in depends_on]
+        """Return the objects that `dependsOn` names. They always have the same kind as the declaration."""
+        declaration_ref = self.declaration.ref
+        return [
+            ObjectRef(
+                declaration_ref.group, declaration_ref.kind, entry.namespace or declaration_ref.namespace, entry.name
+            )
+            for entry in depends_on
+        ]
 
     def _find(self, kind: str, name: str, namespace: str = "") -> Object | None:
         wanted = (kind, namespace or self.declaration.ref.namespace, name)
@@ -143,7 +154,7 @@ def _read_helm_release(
     chart = spec.chart.spec
     path = repository.find(chart.chart, references.repository_url(chart.source_ref))
     if not is_chart(Path(path)):
-        raise DeclarationError(document, f"names {path}, which is no chart. Check the path.")
+        raise DeclarationError(document, f"names {path}, which is not a Helm chart. Check the path.")
     if spec.post_renderers:
         raise UnsupportedFeatureError(document, "postRenderers")
     value_files = [repository.find(file) for file in chart.values_files]
@@ -197,13 +208,16 @@ def _ignore_rules(document: Document, specs: Sequence[IgnoreRuleSpec]) -> list[I
 def _target_patterns(document: Document, spec: IgnoreRuleSpec) -> dict[str, str]:
     for field in spec.target:
         if field.endswith("Selector"):
-            fault = f"ignores differences by a {field}, which hookrace does not read. Name the kind."
+            fault = (
+                f"has an ignore rule with target.{field}, which hookrace does not support. "
+                "Select the objects by kind instead."
+            )
             raise DeclarationError(document, fault)
     patterns = {field: spec.target[field] for field in _TARGET_FIELDS if field in spec.target}
     for pattern in patterns.values():
         try:
             re.compile(pattern)
         except re.error as error:
-            fault = f"has a target that is no regular expression: {error}. Correct it."
+            fault = f"has an ignore rule whose target is not a valid regular expression: {error}. Correct the target."
             raise DeclarationError(document, fault) from None
     return patterns

@@ -11,7 +11,7 @@ FLUX_KUSTOMIZATION = DeployTool(
     name="flux",
     display_name="Flux",
     is_simulated_controller=True,
-    ordering_advice="Make each later step a Kustomization that dependsOn the one before, which has wait: true.",
+    ordering_advice="Put each step in its own Kustomization with wait: true, and name the previous step in dependsOn.",
     ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
 )
 FLUX_HELM_RELEASE = HelmDeployTool(
@@ -20,8 +20,9 @@ FLUX_HELM_RELEASE = HelmDeployTool(
     is_simulated_controller=True,
     installs_chart=True,
     chart_race_advice=(
-        "Move {objects} to a HelmRelease that dependsOn this one, or set strategy.name: RetryOnFailure under both "
-        "spec.install and spec.upgrade. remediation.retries does not help, since each retry uninstalls the server."
+        "Move {objects} to a second HelmRelease that names this HelmRelease in dependsOn, or set "
+        "strategy.name: RetryOnFailure under both spec.install and spec.upgrade. "
+        "remediation.retries does not help, since each retry uninstalls the webhook server."
     ),
     ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
 )

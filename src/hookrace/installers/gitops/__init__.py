@@ -1,1 +1,1 @@
-"""What all GitOps controllers share: releases that custom resources declare, a sync loop, and drift."""
+"""Code shared by all GitOps controllers: releases declared by custom resources, the sync loop, and drift detection."""

@@ -1,4 +1,4 @@
-"""The reasons why a declared release cannot be read."""
+"""Errors for a declaration (a custom resource that defines a GitOps release) that hookrace cannot read."""
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import describe
@@ -6,7 +6,7 @@ from hookrace.manifests.manifest import Document
 
 
 class DeclarationError(InputError):
-    """A declaration is at fault. `predicate` completes a sentence whose subject is the declaration."""
+    """A declaration is invalid. The message is the object's kind and name, followed by `predicate`."""
 
     def __init__(self, document: Document, predicate: str) -> None:
         super().__init__(f"{document.file}:{document.line}: {describe(document.obj)} {predicate}")
@@ -23,5 +23,5 @@ class UnsupportedFeatureError(DeclarationError):
     """A declaration uses a feature that hookrace cannot reproduce."""
 
     def __init__(self, document: Document, feature: str) -> None:
-        advice = "Render that release to a file, and give the file."
-        super().__init__(document, f"uses {feature}, which hookrace does not run. {advice}")
+        advice = "Render that release to a file, and pass that file to hookrace."
+        super().__init__(document, f"uses {feature}, which hookrace does not support. {advice}")

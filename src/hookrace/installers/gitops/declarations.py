@@ -17,16 +17,16 @@ from hookrace.manifests.manifest import Document
 
 @dataclass(frozen=True)
 class DeclaredRelease:
-    """A release, the document that declares it, and what orders it among the other declared releases."""
+    """A release, the document that declares it, and the settings that order it among the other declared releases."""
 
     document: Document
     release: ReleaseSpec
     depends_on: Sequence[ObjectRef] = ()
-    # True if the releases that come after it wait until it is up, and not only until it is applied.
+    # True if later releases wait until this release is healthy. False if they wait only until it is applied.
     is_awaited: bool = True
-    # If set, the release comes after those with a lower wave that the same parent declares.
+    # The declaration's sync wave. Among the releases that one parent declares, lower waves are installed first.
     wave: int | None = None
-    # What to tell the user if the declarations have different waves.
+    # The note to show the user if the declarations have different waves.
     wave_note: str = ""
 
 
@@ -35,7 +35,7 @@ class DeclarationReader(ABC):
 
     # A regular expression for the tool's API groups. Only files that mention such a group are searched.
     api_group_pattern: str
-    # The kinds that `read` turns into releases, as a note lists them.
+    # The kinds that `read` turns into releases. A note to the user lists these names.
     release_kinds: Sequence[str]
 
     @abstractmethod
@@ -44,11 +44,14 @@ class DeclarationReader(ABC):
 
     @abstractmethod
     def is_for_controller(self, obj: Object) -> bool:
-        """Return True if only the tool's controller uses the object, so that it is read and not installed."""
+        """Return True if the object only configures the tool's controller. hookrace does not install such objects."""
 
     @abstractmethod
     def source_paths(self, obj: Object) -> list[object]:
-        """Return the values of a declaration's path fields. The object has not been validated yet."""
+        """Return the values of a declaration's path fields.
+
+        They may have any type, as the object is not validated yet.
+        """
 
     @abstractmethod
     def read(
@@ -58,7 +61,7 @@ class DeclarationReader(ABC):
 
 
 class SpecModel(BaseModel):
-    """The base of the models of a declaration's `spec`. They have only the fields that decide what is installed."""
+    """The base class for models of a declaration's `spec`. The models have only the fields that affect the install."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
@@ -67,11 +70,12 @@ Model = TypeVar("Model", bound=SpecModel)
 
 
 def parse_spec(document: Document, model: type[Model]) -> Model:
-    """Return the document's `spec` as the model. Raise DeclarationError for the first field that does not fit."""
+    """Return the document's `spec` as the model. Raise DeclarationError for the first invalid field."""
     try:
         return model.model_validate(document.obj.get("spec"))
     except ValidationError as error:
         first_error = error.errors()[0]
         field = ".".join(str(step) for step in ("spec", *first_error["loc"]))
-        message = first_error["msg"].partition(" or instance")[0]  # The rest names a class of hookrace's.
-        raise DeclarationError(document, f"has a fault in {field}: {message}. Correct it.") from None
+        # Drop the end of pydantic's message, which names an internal class.
+        message = first_error["msg"].partition(" or instance")[0]
+        raise DeclarationError(document, f"has an invalid {field}: {message}. Correct the field.") from None

@@ -1,4 +1,4 @@
-"""Finds where a live object differs from the manifest that a GitOps controller wants."""
+"""Finds drift: fields in which a live object differs from the manifest that a GitOps controller applies."""
 
 import base64
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ class Drift(NamedTuple):
 
     document: Document
     field: str  # such as `webhooks[NAME].clientConfig.caBundle`
-    managers: list[str]  # the field managers that own it now
+    managers: list[str]  # the field managers that currently own the field
 
 
 def drift_of(document: Document, live: Object, policy: SyncPolicy) -> Iterator[Drift]:
-    """Yield each field that the document sets, that has another live value, and that the policy does not ignore."""
+    """Yield each field whose live value differs from the document's value, unless the policy ignores the field."""
     desired = _with_string_data_encoded(document.obj)
     for difference in _differences_in_desired_fields(desired, live):
         if not policy.ignores(live, difference.right_path):
@@ -51,7 +51,10 @@ def _differences_in_desired_fields(desired: Object, live: Object) -> Iterator[Di
 
 
 def _pair_list_items(desired: list[Any], live: list[Any]) -> list[tuple[int, int]] | None:
-    """Pair the items by name if possible, and else by position. Return None if the lists differ as a whole."""
+    """Return pairs of indexes that match desired items to live items, by name if possible and otherwise by position.
+
+    Return None if the items cannot be paired. The two lists then count as a single difference.
+    """
     desired_names = [dig(item, "name") for item in desired]
     live_names = [dig(item, "name") for item in live]
     if desired_names and all(name and live_names.count(name) == 1 for name in desired_names):
@@ -71,7 +74,7 @@ def _with_string_data_encoded(obj: Object) -> Object:
 
 
 def _field_name(value: Any, path: FieldPath) -> str:
-    """Write the path with each list item's name in place of its index, if the item has a name."""
+    """Format the path, using each list item's name instead of its index if the item has a name."""
     name = ""
     for step in path:
         value = value[step]

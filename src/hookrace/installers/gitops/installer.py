@@ -1,4 +1,4 @@
-"""The base class of the stand-ins for GitOps controllers. The real kubectl does their writing."""
+"""The base class for simulated GitOps controllers. They write to the cluster with the real kubectl."""
 
 import math
 from abc import abstractmethod
@@ -23,14 +23,15 @@ from hookrace.installers.webhook_servers import STANDSTILL_SECONDS
 from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document
 
-# Drift is looked for only in what a webhook depends on: these kinds, its server, and CRDs with a conversion webhook.
+# hookrace checks for drift only in objects that a webhook depends on: these kinds, the server's workload, and CRDs with
+# a conversion webhook.
 _KINDS_WATCHED_FOR_DRIFT = (*CONFIGURATION_KINDS, "APIService", "Secret", "Service")
 
 ApplyAttempt = Callable[[Sequence[Document], float], list[ApplyError]]
 
 
 class _UpgradeFailed(Exception):
-    """Ends the sync of an upgrade at errors that no retry can clear."""
+    """Aborts the sync of an upgrade when it meets errors that a retry cannot fix."""
 
     def __init__(self, errors: list[ApplyError]) -> None:
         super().__init__()
@@ -38,7 +39,7 @@ class _UpgradeFailed(Exception):
 
 
 class GitOpsInstaller(ApplyingInstaller):
-    """A controller for which an install and an upgrade are both a sync, and which retries a sync that fails."""
+    """A simulated controller. It performs both installs and upgrades as a sync, and retries a sync that fails."""
 
     forces_conflicts = True
     _is_upgrading = False
@@ -53,7 +54,10 @@ class GitOpsInstaller(ApplyingInstaller):
 
     @property
     def _policy(self) -> SyncPolicy:
-        """The release's policy. If only --tool selected the controller, it prunes and corrects drift."""
+        """The release's sync policy.
+
+        If --tool selected the controller, the default is to prune and to correct drift.
+        """
         return self.batch.release.sync or SyncPolicy()
 
     @property
@@ -107,7 +111,7 @@ class GitOpsInstaller(ApplyingInstaller):
         self.apply(list(drifted.values()), timeout)
 
     def not_pruned_reason(self, document: Document) -> str:
-        return f"the new release lacks it, and {self.tool.display_name} does not prune it"
+        return f"the new version no longer contains it, and {self.tool.display_name} does not prune it"
 
     def _is_watched_for_drift(self, document: Document) -> bool:
         obj = document.obj
@@ -133,31 +137,31 @@ class GitOpsInstaller(ApplyingInstaller):
             return document
         return document.with_obj(with_ignored_fields_from(live, document.obj, self._policy))
 
-    def _apply_and_take_effect(self, documents: Sequence[Document], timeout: float) -> list[ApplyError]:
-        """Apply the documents once, and let each configuration and server take effect before what follows it."""
+    def _apply_and_wait_until_effective(self, documents: Sequence[Document], timeout: float) -> list[ApplyError]:
+        """Apply the documents once, waiting for each webhook configuration and server to take effect along the way."""
         all_errors: list[ApplyError] = []
-        for run in self._kubectl.split_into_runs(documents):
-            seen = len(self._context.recorder.observed)
-            errors = self.apply(run, timeout)
-            applied = without_failed(run, errors)
+        for group in self._kubectl.split_into_runs(documents):
+            event_count_before = len(self._context.recorder.observed)
+            errors = self.apply(group, timeout)
+            applied = without_failed(group, errors)
             self._context.status.mark_applied(applied)
-            self._kubectl.wait_until_effective(applied, seen)
+            self._kubectl.wait_until_effective(applied, event_count_before)
             all_errors += errors
         return all_errors
 
     def _retry_until_applied(
         self, attempt: ApplyAttempt, documents: Sequence[Document], step_name: str, timeout: float
     ) -> Steps[None]:
-        """Repeat an attempt to apply the documents until it has no error. Raise OutOfTime if the sync stalls."""
-        began = clock.now()
+        """Call `attempt` on the documents until it returns no error. Raise OutOfTime if the sync stalls."""
+        started_at = clock.now()
 
         def try_once() -> bool:
             errors = self._retryable_errors_of(attempt, documents, timeout)
-            if clock.now() - began >= self._retry_seconds:
+            if clock.now() - started_at >= self._retry_seconds:
                 for error in errors:
                     if error.classified.call_failed:
                         self._context.status.record_tool_failure(f"{self.tool.display_name}'s sync", error)
-            if errors and self._is_stalled(began, timeout):
+            if errors and self._is_stalled(started_at, timeout):
                 raise sync_stalled(self._context, self.tool, step_name, errors[0].document, errors[0].message)
             return not errors
 
@@ -168,34 +172,35 @@ class GitOpsInstaller(ApplyingInstaller):
     def _retryable_errors_of(
         self, attempt: ApplyAttempt, documents: Sequence[Document], timeout: float
     ) -> list[ApplyError]:
-        """Make the attempt, and return the errors that a later attempt may not have.
+        """Call `attempt`, and return the errors that a retry may fix.
 
-        A lasting error fails an upgrade. An install leaves the rejected document out, and goes on without it.
+        A permanent error fails an upgrade. During an install, the rejected document is left out and the sync continues.
         """
         if self._is_upgrading:
             errors = attempt(documents, timeout)
-            if lasting_errors := [error for error in errors if not error.is_transient]:
-                raise _UpgradeFailed(lasting_errors)
+            if permanent_errors := [error for error in errors if not error.is_transient]:
+                raise _UpgradeFailed(permanent_errors)
             return errors
         status = self._context.status
         while True:
             errors = attempt([document for document in documents if document.ref not in status.left_out], timeout)
             retryable = [error for error in errors if status.should_retry(error)]
-            # If all failed documents were left out, go again at once: they may have kept the others from being applied.
+            # If every failed document was left out, retry at once, because those documents may have prevented the
+            # remaining documents from being applied.
             if retryable or not errors:
                 return retryable
 
-    def _is_stalled(self, began: float, timeout: float) -> bool:
-        return clock.now() - began > timeout or self._context.servers.is_at_a_standstill(began)
+    def _is_stalled(self, started_at: float, timeout: float) -> bool:
+        return clock.now() - started_at > timeout or self._context.servers.is_at_a_standstill(started_at)
 
     def _delete_until_gone(self, documents: Sequence[Document], timeout: float) -> Steps[bool]:
-        """Delete the documents, again if a webhook refuses, and return True if they are gone within the timeout."""
+        """Delete the documents, retrying if a webhook refuses. Return True if all are gone within the timeout."""
         remaining = list(documents)
 
         def delete_remaining() -> bool:
             nonlocal remaining
             for document in remaining:
-                with suppress(Refused):  # The audit log puts the refusal on the timeline.
+                with suppress(Refused):  # The refusal is recorded from the audit log.
                     self._context.connection.api.delete(document.obj)
             remaining = [document for document in remaining if self._find_live(document)]
             return not remaining
@@ -206,7 +211,7 @@ class GitOpsInstaller(ApplyingInstaller):
 def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, document: Document, why: str) -> OutOfTime:
     """Record that a controller cannot get past a step because of one document, and return the exception to raise."""
     program = tool.display_name
-    text = f"{program} does not get past {step_name}, for {describe(document.obj)}: {why}"
+    text = f"{program} does not get past {step_name} because of {describe(document.obj)}: {why}"
     context.recorder.add(
         events.SyncStalled(text=text, bad=True, program=program, where=step_name, error=why, **location_of(document))
     )

@@ -1,4 +1,4 @@
-"""Reads from an object's `metadata.managedFields` who owns a field."""
+"""Finds the field managers that own a field, from an object's `metadata.managedFields`."""
 
 import json
 from typing import Any
@@ -18,7 +18,7 @@ def _includes(field_set: Object, value: Any, path: FieldPath) -> bool:
     """Return True if a manager's set of fields, in the format FieldsV1, includes the path."""
     for step in path:
         if not field_set:
-            return True  # Where the set ends early, the manager owns everything below.
+            return True  # An empty set at a parent field means that the manager owns all of its children.
         try:
             value = value[step]
         except (LookupError, TypeError):
@@ -31,7 +31,7 @@ def _includes(field_set: Object, value: Any, path: FieldPath) -> bool:
 
 
 def _key_of_list_item(field_set: Object, item: Any) -> str | None:
-    """Return the key that stands for the item, such as `k:{"name":"a"}`."""
+    """Return the FieldsV1 key that identifies the list item, such as `k:{"name":"a"}`."""
     if isinstance(item, dict):
         for key in field_set:
             if key.startswith("k:") and json.loads(key.removeprefix("k:")).items() <= item.items():

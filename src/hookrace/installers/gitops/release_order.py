@@ -9,7 +9,8 @@ from hookrace.installers.gitops.declaration_errors import DeclarationError
 from hookrace.installers.gitops.declarations import DeclaredRelease
 from hookrace.installers.release_spec import ReleaseSpec
 
-# A release is identified by its declaration. None stands for the paths that the user gave.
+# A release is identified by the custom resource that declares it. None identifies the root release, which consists of
+# the paths that the user gave.
 ReleaseKey = ObjectRef | None
 _NAME_OF_UNDECLARED_RELEASE = "manifests"
 
@@ -27,7 +28,7 @@ ReleaseTree = Mapping[ReleaseKey, ReleaseNode]
 
 
 def in_install_order(tree: ReleaseTree) -> list[ReleaseSpec]:
-    """Return the releases in order, with unique names. Releases that nothing orders are installed together."""
+    """Return the releases in install order, with unique names. Independent releases are installed together."""
     stages = _stages(tree)
     names = _unique_names(tree)
     releases = []
@@ -39,7 +40,7 @@ def in_install_order(tree: ReleaseTree) -> list[ReleaseSpec]:
 
 
 def notes_on_order(tree: ReleaseTree) -> list[str]:
-    """Return what the user should know about how the order was chosen."""
+    """Return notes that tell the user how the install order was chosen."""
     declarations = [node.declared for node in tree.values() if node.declared]
     waves = {declared.wave for declared in declarations if declared.wave is not None}
     notes = []
@@ -48,10 +49,14 @@ def notes_on_order(tree: ReleaseTree) -> list[str]:
         for ref in declared.depends_on:
             dependency = tree[ref].declared if ref in tree else None
             if dependency is None:
-                notes.append(f"{name} depends on {ref}, which is not in the input. It is taken to be there.")
+                notes.append(
+                    f"{name} depends on {ref}, which is not in the input. "
+                    "hookrace assumes that this dependency is already installed."
+                )
             elif not dependency.is_awaited:
                 notes.append(
-                    f"{name} goes in as soon as {ref} is applied, since that is not set to wait until it is up."
+                    f"{name} is installed as soon as {ref} is applied, because that dependency is not configured to "
+                    "wait until its objects are ready."
                 )
         if declared.wave is not None and len(waves) > 1:
             notes.append(declared.wave_note)
@@ -59,7 +64,7 @@ def notes_on_order(tree: ReleaseTree) -> list[str]:
 
 
 def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
-    """Number the releases so that each has a higher number than those it waits for. The keys are in install order."""
+    """Return each release's stage, which is higher than that of any release it waits for. Keys are in install order."""
     predecessors = {key: dict(_predecessors(node, tree)) for key, node in tree.items()}
     stages: dict[ReleaseKey, int] = {}
     try:
@@ -70,12 +75,14 @@ def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
         nodes = [tree[key] for key in reversed(error.args[1])]
         cycle = [node.declared.document for node in nodes if node.declared]
         chain = " -> ".join(describe(document.obj) for document in cycle)
-        raise DeclarationError(cycle[0], f"waits for itself by dependsOn: {chain}. Take one of them out.") from None
+        raise DeclarationError(
+            cycle[0], f"is part of a dependsOn cycle: {chain}. Remove one of these dependencies."
+        ) from None
     return stages
 
 
 def _predecessors(node: ReleaseNode, tree: ReleaseTree) -> Iterator[tuple[ReleaseKey, bool]]:
-    """Yield each release that comes before this one, and whether this one waits until that release is up."""
+    """Yield each release that precedes `node`, and whether `node` waits until that release is healthy."""
     if node.declared is None:
         return
     yield node.parent, False
@@ -102,7 +109,7 @@ def _descendants(parent: ReleaseKey, tree: ReleaseTree) -> Iterator[ReleaseKey]:
 
 
 def _unique_names(tree: ReleaseTree) -> dict[ReleaseKey, str]:
-    """Name each release. A declaration often shares its name with its parent, and then the later one keeps it."""
+    """Give each release a unique name. If a release has the same name as its parent, the parent gets a suffix."""
     names: dict[ReleaseKey, str] = {}
     for key, node in reversed(list(tree.items())):
         name = node.release.name or _NAME_OF_UNDECLARED_RELEASE

@@ -13,10 +13,10 @@ from hookrace.manifests.manifest import Document
 
 
 class SourceRepository:
-    """The repository that holds a declaration. A declaration's paths count from that repository's root."""
+    """The repository that contains a declaration. The declaration's paths are relative to the repository's root."""
 
     def __init__(self, document: Document, checkouts: Sequence[Path] = ()) -> None:
-        """`checkouts` are the roots of copies of earlier revisions, which git does not know as repositories."""
+        """`checkouts` are the roots of hookrace's copies of earlier git revisions. Those copies have no .git folder."""
         self._document = document
         self._remote_names: set[str] = set()
         file = Path(document.file.removesuffix(RENDERED)).absolute()
@@ -44,7 +44,7 @@ class SourceRepository:
             if source.is_relative_to(root) and source.exists():
                 self._possible_roots = [root]
                 return str(source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source)
-        shown_path = "such path" if "://" in path else path  # A URL may hold a token.
+        shown_path = "such path" if "://" in path else path  # Do not quote a URL, which may contain a token.
         raise RemoteSourceError(self._document, f"this repository has no {shown_path}")
 
     def require_url(self, url: str) -> None:
@@ -53,7 +53,9 @@ class SourceRepository:
         Only the repository's name must match, because a fork has another owner.
         """
         if url and self._remote_names and _repository_name(url) not in self._remote_names:
-            raise RemoteSourceError(self._document, "its repository is none of this one's remotes")
+            raise RemoteSourceError(
+                self._document, "its repository URL does not match any git remote of the local repository"
+            )
 
 
 def _repository_name(url: str) -> str:

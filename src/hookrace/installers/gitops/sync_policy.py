@@ -1,4 +1,4 @@
-"""What a custom resource tells its GitOps controller about syncing a release."""
+"""The sync settings that a custom resource gives to its GitOps controller."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from hookrace.core.tree_diff import FieldPath
 class IgnoreRule:
     """Names fields whose live values may differ from the manifest without counting as drift."""
 
-    # A regular expression for any of the object's group, version, kind, name and namespace.
+    # Selects objects. Maps any of "group", "version", "kind", "name" and "namespace" to a regular expression.
     target: Mapping[str, str] = field(default_factory=dict)
     json_pointers: Sequence[str] = ()
 
@@ -24,7 +24,7 @@ class IgnoreRule:
         return any(steps[: len(prefix)] == prefix for prefix in self._ignored_paths(live))
 
     def targets(self, live: Object) -> bool:
-        """Return True if the rule is about this object."""
+        """Return True if the rule's target matches the object."""
         identity = {
             "group": group_of(live),
             "version": version_of(live),

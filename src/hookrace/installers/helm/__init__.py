@@ -1,1 +1,1 @@
-"""Helm. The real program renders, installs, upgrades, rolls back and removes the user's own chart."""
+"""Runs the real Helm to render, install, upgrade, roll back and uninstall the user's chart."""

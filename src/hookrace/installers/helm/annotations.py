@@ -14,5 +14,5 @@ def annotation_list(obj: Object, key: str) -> list[str]:
 
 
 def has_keep_policy(obj: Object) -> bool:
-    """Return True if the object asks to stay when its release is uninstalled."""
+    """Return True if the object is annotated so that `helm uninstall` does not delete it."""
     return annotations_of(obj).get(_RESOURCE_POLICY) == "keep"

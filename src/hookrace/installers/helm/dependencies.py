@@ -1,4 +1,4 @@
-"""Supplies the dependencies of a chart's earlier version. Most repositories keep the folder charts/ out of git."""
+"""Fills in the charts/ folder of a chart's earlier version, because most repositories do not commit that folder."""
 
 import shutil
 from pathlib import Path
@@ -11,9 +11,10 @@ _LOCAL_REPOSITORY_PREFIX = "file://"
 
 
 def supply(chart: Path, current_chart: Path) -> str | None:
-    """Copy into the chart's charts/ folder each dependency that is certain to be the right version.
+    """Copy each missing dependency into the chart's charts/ folder, if a copy of exactly the right version exists.
 
-    `current_chart` is the same chart in the working tree. Return the name of the first dependency that stays missing.
+    `current_chart` is the same chart in the working tree. Return the name of the first dependency that could not be
+    supplied, or None if no dependency is missing.
     """
     for dependency in _dependencies_in(chart / "Chart.yaml"):
         name = str(dependency.get("name"))

@@ -1,4 +1,4 @@
-"""One Helm release on the lab's cluster: its name, its chart, and the Helm commands that act on it."""
+"""One Helm release on the test cluster: its name, its chart, and the Helm commands that act on it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,12 +17,14 @@ from hookrace.installers.tool_process import failure_of, running_tool
 from hookrace.machine import helm_binary, scratch, shell
 from hookrace.manifests.reading import own_output
 
-# The Job controller tries to create a refused pod again after about 1, 2, 5, 10 and 20 s.
+# How long a hook's pod must have been refused before the hook counts as stuck. The Job controller retries the creation
+# after about 1, 2, 5, 10 and 20 s.
 _REFUSED_HOOK_POD_SECONDS = 25
+# A hook counts as stuck once one of its containers has failed this many times in a row.
 _FAILING_HOOK_EXITS = 3
-# Helm's --timeout holds for each hook, so a whole run may take several times as long.
+# Helm's --timeout applies to each hook separately, so a whole run may take several times as long.
 _TIMEOUTS_PER_RUN = 4
-# Helm allows 53 characters, and a suffix must fit.
+# Helm allows 53 characters in a release name. This leaves room for a suffix such as "x2".
 _MAX_NAME_STEM = 48
 
 
@@ -33,7 +35,7 @@ class HelmRelease:
         self._batch = batch
         self._context = context
         name = batch.release.helm.release or DEFAULT_RELEASE
-        # Each further chart among a release's paths needs a Helm release of its own.
+        # If the paths contain several charts, each chart needs its own Helm release name.
         self.name = f"{name[:_MAX_NAME_STEM]}x{batch.chart_index + 1}" if batch.chart_index else name
         self.namespace = batch.release.namespace if context.scope.exclusive else context.scope.namespace
 
@@ -54,10 +56,12 @@ class HelmRelease:
     def chart_arguments(self, *, already_rendered: bool = False) -> Iterator[list[str]]:
         """Yield the chart's path and the flags for the user's values.
 
-        With `already_rendered`, or if the documents are not as a chart renders them, the path is a wrapper chart's.
+        If `already_rendered` is set, or if the documents differ from what the user's chart renders, yield the path of a
+        temporary chart that contains the documents (see wrapper_charts.py).
         """
         documents = self._batch.documents
-        # Preparing also registers each object for clean-up and redaction, so it is needed for the user's own chart too.
+        # `prepare_install_object` also registers each object for cleanup and redaction, so it must be called even when
+        # Helm installs the user's own chart.
         objects = [self._context.writer.prepare_install_object(document.obj) for document in documents]
         chart = self._batch.chart
         with scratch.folder() as folder:
@@ -69,7 +73,10 @@ class HelmRelease:
 
     @contextmanager
     def stored_chart_arguments(self, *, already_rendered: bool = False) -> Iterator[list[str]]:
-        """Yield the path of a chart of Helm's last render. If Helm stored no render, act as `chart_arguments`."""
+        """Yield the path of a temporary chart that contains the manifests that Helm stored for this release.
+
+        If Helm stored no manifests, yield the same arguments as `chart_arguments`.
+        """
         if rendered := self._stored_manifests():
             with scratch.folder() as folder:
                 write_chart_of_text(folder, rendered)
@@ -83,30 +90,30 @@ class HelmRelease:
     ) -> Steps[HelmFailure | None]:
         """Run `helm VERB NAME ARGUMENTS`, and return None if it succeeded."""
         context = self._context
-        seen = len(context.recorder.observed)
+        event_count_before = len(context.recorder.observed)
         context.recorder.add(events.Action(text=f"helm {verb} {self.name}"))
         command = [str(self.binary), verb, self.name, *arguments]
         command += [f"--namespace={self.namespace}", f"--timeout={timeout:.0f}s"]
         with running_tool(context, command, _TIMEOUTS_PER_RUN * timeout) as process:
             while not process.wait():
                 context.waiter.check()
-                yield from watcher.look()
-                if stuck_hook := self._find_stuck_hook(seen):
+                yield from watcher.poll()
+                if stuck_hook := self._find_stuck_hook(event_count_before):
                     return stuck_hook
             failure = failure_of(context, process)
         return HelmFailure.parse(failure.errors or NO_REASON, self._batch.documents) if failure else None
 
-    def _find_stuck_hook(self, seen: int) -> HelmFailure | None:
+    def _find_stuck_hook(self, event_count_before: int) -> HelmFailure | None:
         """Return a failure if Helm is waiting for a hook that will never complete."""
         recorder = self._context.recorder
         if job_error := self._context.jobs.find_failing(_FAILING_HOOK_EXITS):
             job = job_error.document.obj
             return HelmFailure.of_stuck_hook(f'the hook {job["kind"]} "{name_of(job)}" fails', job_error)
-        requests = recorder.events(events.Admission, seen)
+        requests = recorder.events(events.Admission, event_count_before)
         refused_pods = [request for request in requests if request.creates_a_pod and request.result == "refused"]
         if not refused_pods or clock.now() - refused_pods[0].t <= _REFUSED_HOOK_POD_SECONDS:
             return None
-        if any(created.lane == "webhook" for created in recorder.events(events.PodCreated, seen)):
+        if any(created.lane == "webhook" for created in recorder.events(events.PodCreated, event_count_before)):
             return None  # A webhook server is starting, and may yet admit the hook's pod.
         message, documents = refused_pods[-1].error, self._batch.documents
         hook = documents[likeliest_index(message, documents, range(len(documents)))]
@@ -126,8 +133,8 @@ class HelmRelease:
 
 
 class RunWatcher:
-    """Looks at the cluster while Helm runs. This base class sees nothing to report."""
+    """Observes the cluster while Helm runs. This base class does nothing."""
 
-    def look(self) -> Steps[None]:
-        """Look once, several times a second. Raising an exception ends Helm."""
+    def poll(self) -> Steps[None]:
+        """Check the cluster once. This is called several times a second, and an exception stops the Helm process."""
         yield from ()

@@ -15,16 +15,17 @@ _MATCH_CONDITIONS = (
 
 
 def impersonation_flags(*restricted_groups: str) -> list[str]:
-    """Return the flags that make Helm act as an administrator who is also in the restricted groups."""
+    """Return the flags that make Helm impersonate a cluster administrator who is also in the restricted groups."""
     groups = ("kubeadm:cluster-admins", *restricted_groups)
     return [f"--kube-as-user={labels.INTERRUPTED}", *(f"--kube-as-group={group}" for group in groups)]
 
 
 @contextmanager
 def post_upgrade_hooks_refused(context: InstallContext) -> Iterator[None]:
-    """Refuse post-upgrade hooks to the group NO_LAST_HOOKS while the block runs.
+    """While the block runs, reject post-upgrade hooks that a member of the group NO_LAST_HOOKS creates or updates.
 
-    An authorizer does not see an object's annotations, so this takes a webhook, whose Service does not exist.
+    An authorizer cannot see an object's annotations, so this uses a webhook. The webhook's Service does not exist, so
+    every matching request fails.
     """
     webhook = {
         "name": f"{labels.INTERRUPTED}.hookrace.dev",

@@ -1,6 +1,6 @@
 """Values files for chart values that a custom resource holds inline, or takes from a ConfigMap or a Secret.
 
-Helm reads the files again at each install and upgrade, so they stay until the process ends, and no longer.
+Helm reads the files again at each install and upgrade, so the files are deleted only when the process exits.
 """
 
 import atexit
@@ -15,7 +15,7 @@ _open_until_exit = ExitStack()
 
 
 def write_values_file(text: str) -> str:
-    """Write the text to a new private file, and return its path."""
+    """Write the text to a new file that only the current user can read, and return its path."""
     with tempfile.NamedTemporaryFile(dir=_folder(), suffix=".values.yaml", delete=False) as file:
         file.write(text.encode(errors="replace"))
     return file.name
@@ -23,7 +23,7 @@ def write_values_file(text: str) -> str:
 
 @atexit.register
 def remove_files() -> None:
-    """Remove all the files. A caller that ends the process without running exit handlers calls this first."""
+    """Delete all the values files. Call this explicitly before ending the process without running exit handlers."""
     _open_until_exit.close()
     _folder.cache_clear()
 

@@ -28,24 +28,24 @@ _RETRY_SECONDS = 8
 
 
 class HelmInstaller(Installer):
-    """Helm as a user runs it: without --wait, and without a second try.
+    """Runs Helm as a user would by default: without --wait, and with no retry by the tool itself.
 
     A controller that wraps Helm subclasses this, and overrides `_run_helm`, `_tool_would_retry` and `_waits_for_crds`.
     """
 
     field_manager = "helm"
-    install_command = "helm install"  # as a finding names it
+    install_command = "helm install"  # how findings refer to the command
 
     def __init__(self, batch: Batch, context: InstallContext) -> None:
         super().__init__(batch, context)
         self.release = HelmRelease(batch, context)
         self._refused_installs = 0
         self._is_restoring = False
-        # Once the user's tool has given up, any further try is hookrace's own.
+        # True once the user's tool would have stopped retrying. hookrace still retries, in order to test the rest.
         self._tool_has_given_up = False
 
     def install(self, timeout: float) -> Steps[None]:
-        """Install the release. If a webhook refuses it, keep trying, so that the other situations can be tested."""
+        """Install the release. If a webhook refuses the install, keep retrying, so that later tests can still run."""
         context = self._context
         self._create_namespaces()
         context.status.mark_applied(self.batch.documents)
@@ -72,8 +72,8 @@ class HelmInstaller(Installer):
             self._context.connection.api.apply(configuration, manager=self.field_manager)
 
     def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
-        if not self._continues_a_release_of(earlier):
-            # Helm refuses to take over objects that it did not install.
+        if not self._has_same_helm_release_as(earlier):
+            # Helm refuses to take over objects that it did not install, so upgrade with kubectl instead.
             without_hooks = [document for document in self.batch.documents if not document.hooks]
             return KubectlInstaller(replace(self.batch, documents=without_hooks), self._context).upgrade(
                 earlier, timeout
@@ -84,10 +84,11 @@ class HelmInstaller(Installer):
 
     def upgrade_halfway(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
         documents = self.batch.documents
-        if not any(document.is_a_last_hook for document in documents) or not self._continues_a_release_of(earlier):
+        if not any(document.is_a_last_hook for document in documents) or not self._has_same_helm_release_as(earlier):
             return self.upgrade(earlier, timeout)
         restricted_groups = [labels.NO_LAST_HOOKS]
-        # The API server calls no webhook about a webhook configuration, so only the authorizer can refuse such a hook.
+        # The API server never calls a webhook for a webhook configuration. So if a post-upgrade hook is itself a
+        # webhook configuration, only the authorizer can reject that hook.
         if all(document.is_a_last_hook for document in documents if is_configuration(document)):
             restricted_groups.append(labels.NO_CONFIGURATIONS)
         with post_upgrade_hooks_refused(self._context), self.release.chart_arguments() as chart:
@@ -112,16 +113,18 @@ class HelmInstaller(Installer):
 
     def dry_run(self, timeout: float) -> list[ApplyError]:
         # `with_obj` drops the raw text, so that kubectl gets each object without the nulls that templates leave.
-        ordinary = [
+        regular_documents = [
             document.with_obj(document.obj)
             for document in self.batch.documents
             if not document.hooks and not document.origin.in_crds
         ]
-        return ControllerApplyInstaller(replace(self.batch, documents=ordinary), self._context).dry_run(timeout)
+        return ControllerApplyInstaller(replace(self.batch, documents=regular_documents), self._context).dry_run(
+            timeout
+        )
 
     def kept_reason(self, document: Document) -> str:
         if document.origin.in_crds:
-            return "Helm does not remove what is in crds/"
+            return "Helm does not delete the objects in a chart's crds/ folder"
         if document.hooks:
             return "Helm does not remove a hook"
         return "it has helm.sh/resource-policy: keep" if has_keep_policy(document.obj) else ""
@@ -141,14 +144,17 @@ class HelmInstaller(Installer):
     def _helm(self, verb: str, arguments: Sequence[str], timeout: float) -> HelmFailure | None:
         return run_to_completion(self._run_helm(verb, arguments, timeout), self._context.waiter)
 
-    def _continues_a_release_of(self, earlier: Sequence[Installer]) -> bool:
+    def _has_same_helm_release_as(self, earlier: Sequence[Installer]) -> bool:
         return any(
             isinstance(installer, HelmInstaller) and installer.release.name == self.release.name
             for installer in earlier
         )
 
     def _create_namespaces(self) -> None:
-        """Mark the chart's own Namespaces as Helm's if they exist already, or must exist to hold the release."""
+        """Give the chart's Namespaces Helm's ownership metadata, so that Helm adopts them.
+
+        This is needed for a Namespace that already exists, and for the Namespace in which Helm stores the release.
+        """
         api, writer = self._context.connection.api, self._context.writer
         for document in self.batch.documents:
             if document.obj["kind"] != "Namespace":
@@ -160,8 +166,8 @@ class HelmInstaller(Installer):
     def _helm_install(self, flags: Sequence[str], timeout: float) -> Steps[HelmFailure | None]:
         if not self._context.connection.api.find(reference("v1", "Namespace", self.release.namespace)):
             flags = [*flags, "--create-namespace"]
-        # A new render could generate another CA. So a restore uses the render that its configurations came from, and
-        # hookrace's own retries use the render that failed.
+        # Rendering the chart again could generate a different CA. So a restore reuses the manifests that its webhook
+        # configurations came from, and hookrace's own retries reuse the manifests of the failed install.
         chart_arguments = (
             self.release.stored_chart_arguments if self._tool_has_given_up else self.release.chart_arguments
         )
@@ -169,16 +175,16 @@ class HelmInstaller(Installer):
             return (yield from self._run_helm("install", [*chart, *flags], timeout))
 
     def _try_to_install(self, timeout: float, *, is_retry: bool) -> Steps[bool]:
-        """Return True if the release is installed, and False if another try may succeed. Otherwise raise."""
+        """Return True if the release is installed, or False if a retry may succeed. Raise if it cannot."""
         recorder = self._context.recorder
-        seen = len(recorder.observed)
+        event_count_before = len(recorder.observed)
         failure = yield from self._helm_install(["--replace"] if is_retry else [], timeout)
-        if failure and not is_retry and self._wait_for_outrun_crds(failure):
+        if failure and not is_retry and self._wait_if_crds_not_served(failure):
             failure = yield from self._helm_install(["--replace"], timeout)
         if failure is None:
             return True
         job_error = self._context.jobs.find_failing(exits=1) if failure.may_be_a_hook else None
-        requests = recorder.events(events.Admission, seen)
+        requests = recorder.events(events.Admission, event_count_before)
         refused_requests = [request for request in requests if request.result == "refused" and not request.dry_run]
         if failure.classified.call_failed:
             self._record_failed_webhook_call(failure, refused_requests)
@@ -186,7 +192,7 @@ class HelmInstaller(Installer):
             return False
         self._fail_install(failure, job_error, timeout)
 
-    def _wait_for_outrun_crds(self, failure: HelmFailure) -> bool:
+    def _wait_if_crds_not_served(self, failure: HelmFailure) -> bool:
         """If Helm used a kind before the chart's own CRD was served, wait for the chart's kinds and return True.
 
         Without --wait, Helm 4 does not wait for a CRD to be established (helm/helm#32671).
@@ -229,24 +235,27 @@ class HelmInstaller(Installer):
                 self._context.status.record_tool_failure(self.install_command, error)
 
     def _fail_install(self, failure: HelmFailure, job_error: ApplyError | None, timeout: float) -> NoReturn:
-        """Record why no further try can install the release, and end the scenario."""
+        """Record why no retry can install the release, and end the scenario."""
         context = self._context
         recorder = context.recorder
-        if recorder.has_phase(phases.UNINSTALL) and (recorder.events(events.ReleaseUp) or failure.meets_leftover):
+        if recorder.has_phase(phases.UNINSTALL) and (recorder.events(events.ReleaseUp) or failure.blocked_by_leftover):
             text = f"the second install fails: {failure.summary}"
             recorder.add(events.ReleaseFailed(text=text, bad=True, verb="install", error=failure.summary))
             raise context.waiter.give_up("Helm cannot install the release again", "uninstall", None)
         if job_error:
             recorder.add(rejection_of(job_error.document, job_error.message, by="its own container"))
         else:
-            # For an object that Helm has just created, a dry run tests an upgrade and not the install.
+            # Ignore dry-run errors for objects that Helm has already created. For those objects, the dry run tests an
+            # update and not the install.
             hidden = self._errors_hidden_by(failure, timeout)
             not_created = [error for error in hidden if not context.connection.api.find(error.document.obj)]
             for error in (*failure.errors, *not_created):
                 recorder.add(rejection_of(error.document, error.message))
-        raise NotInstallable(f"Helm cannot install the chart: {failure.summary}. Correct it and run it again.")
+        raise NotInstallable(
+            f"Helm cannot install the chart: {failure.summary}. Correct the chart and run hookrace again."
+        )
 
     def _errors_hidden_by(self, failure: HelmFailure, timeout: float) -> list[ApplyError]:
-        """Return the errors of the other documents, from a dry run. Helm stops at its first error."""
+        """Return the errors that a dry run finds in the remaining documents, since Helm stops at its first error."""
         reported = {error.document.ref for error in failure.errors}
         return [error for error in self.dry_run(timeout) if error.document.ref not in reported]

@@ -6,7 +6,8 @@ from textwrap import shorten
 
 from hookrace.core.errors import InputError
 
-# Each of these starts in the first column, where a manifest has only its few top-level keys.
+# Each pattern is matched at the start of a line. A manifest has only its top-level keys there, so the patterns cannot
+# match its content.
 _LOG_LINES = (
     r"Pulled: \S+$",
     r"Digest: \w+:\w+$",
@@ -34,16 +35,17 @@ _MESSAGE = re.compile(
 
 
 def without_helm_messages(text: str, file: str, namespace: str) -> tuple[str, list[str]]:
-    """Return the text with Helm's messages blanked, and notes on what was left out. All other lines keep their number.
+    """Return the text with Helm's messages replaced by empty lines, and notes about what was removed.
 
-    Raise InputError if the text holds an error of Helm's.
+    Line numbers stay the same. Raise InputError if the text contains a Helm error.
     """
     notes: list[str] = []
     line_ranges: list[tuple[int, int]] = []
     for line, message in numbered_matches(_MESSAGE, text):
         if message["error"]:
             raise InputError(
-                f"{file}:{line}: the command that wrote this failed, and its error is on this line. Run it alone."
+                f"{file}:{line}: this line is an error message, so the command that produced this input failed. "
+                "Run that command by itself to see the error."
             )
         notes += [f"{file}:{line}: {note}" for note in _notes_on(message, namespace)]
         last_line = line + message[0].rstrip().count("\n")
@@ -68,10 +70,10 @@ def numbered_matches(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int,
 
 def _notes_on(message: re.Match[str], namespace: str) -> Iterator[str]:
     if message["notes"] and re.search(r"^apiVersion:", message[0], re.MULTILINE):
-        yield "the objects after NOTES: are taken for the chart's examples, and left out."
+        yield "the objects after NOTES: are assumed to be examples, and are not installed."
     namespace_line = re.search(r"^NAMESPACE: (\S+)", message["header"] or "", re.MULTILINE)
     if namespace_line and namespace_line[1] != namespace:
         yield (
-            f"this release is for namespace {namespace_line[1]}, but objects that name none "
-            f"are put in {namespace}. To match it, pass --namespace {namespace_line[1]}."
+            f"this release is for namespace {namespace_line[1]}, but objects without metadata.namespace "
+            f"are put in {namespace}. To use the release's namespace, pass --namespace {namespace_line[1]}."
         )

@@ -1,4 +1,4 @@
-"""Collects the private values that Helm or kustomize may quote in an error, before any object has been rendered."""
+"""Collects the possible secrets that Helm or kustomize may quote in an error, before any object has been rendered."""
 
 import re
 import tarfile
@@ -18,26 +18,26 @@ _FAILED_ACTION = re.compile(r"(?<= at <).*(?=>: )")
 _LITERAL = re.compile(r"""(?P<template_call>(?:include|template) )?(?:"(?:[^"\\]|\\.)*"|`[^`]*`)|(?<=default )\d{4,}""")
 
 
-def values_in_files(files: Iterable[Path], *, hold_objects: bool = False) -> PrivateValues:
-    """Return the values in the files. With `hold_objects`, only the private fields of a Kubernetes object count."""
+def values_in_files(files: Iterable[Path], *, are_manifests: bool = False) -> PrivateValues:
+    """Return all values in the files as private. With `are_manifests`, skip the public fields of Kubernetes objects."""
     texts = {}
     for file in files:
         with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as opened:
             texts[str(file.absolute())] = opened.read(_MAX_FILE_BYTES)
-    return _values_in_texts(texts, hold_objects=hold_objects)
+    return _values_in_texts(texts, are_manifests=are_manifests)
 
 
 def default_values_of(chart: Path) -> PrivateValues:
-    """Return the values in the values.yaml of the chart and of its subcharts. Any of them may be an archive."""
+    """Return the values in the values.yaml of the chart and of its subcharts. Each chart may be an archive."""
     archives = [chart] if chart.is_file() else chart.glob("**/charts/*.tgz")
     packed_texts: dict[str, str] = {}
     for archive in archives:
         packed_texts.update(_values_files_in(archive))
-    return values_in_files(chart.glob("**/values.yaml")) | _values_in_texts(packed_texts, hold_objects=False)
+    return values_in_files(chart.glob("**/values.yaml")) | _values_in_texts(packed_texts, are_manifests=False)
 
 
 def without_template_literals(helm_error: str) -> str:
-    """Hide the literals of the failed template action, which may spell out a password. A template's name stays."""
+    """Redact the literals in the failed template action, which may include a password. Template names are kept."""
 
     def hide_literals(action: re.Match[str]) -> str:
         return _LITERAL.sub(lambda literal: literal[0] if literal["template_call"] else HIDDEN, action[0])
@@ -54,7 +54,7 @@ def _values_files_in(archive: Path) -> Iterator[tuple[str, str]]:
                 yield f"{archive}/{member.name}", file.read(_MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
 
 
-def _values_in_texts(texts_by_file: dict[str, str], *, hold_objects: bool) -> PrivateValues:
+def _values_in_texts(texts_by_file: dict[str, str], *, are_manifests: bool) -> PrivateValues:
     objects: list[Any] = []
     other_data: list[Any] = []
     for file, text in texts_by_file.items():
@@ -63,7 +63,7 @@ def _values_in_texts(texts_by_file: dict[str, str], *, hold_objects: bool) -> Pr
         except InputError:
             documents = [text]  # If the file is not YAML, such as an .env file, all of its text is private.
         for document in documents:
-            if hold_objects and isinstance(document, dict) and "kind" in document:
+            if are_manifests and isinstance(document, dict) and "kind" in document:
                 objects.append(document)
             else:
                 other_data.append(document)

@@ -1,4 +1,4 @@
-"""Pulls the charts that are given by a URL. Helm fetches only that chart, with the user's own logins."""
+"""Pulls charts that are given by URL. Helm fetches only those charts, using the user's own Helm credentials."""
 
 import ipaddress
 import json
@@ -33,8 +33,9 @@ def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[s
     unversioned_urls = [url for url in urls if not _names_a_version(url)]
     if release.chart_version is not None and len(unversioned_urls) != 1:
         raise InputError(
-            f"--chart-version goes with one chart's URL that has no version, and {len(unversioned_urls)} are given. "
-            "Write a version after each other one, as in oci://HOST/NAME:1.2.3, or leave the flag out."
+            "--chart-version needs exactly one chart URL without a version, "
+            f"but {len(unversioned_urls)} such URLs were given. "
+            "Add a version to every other URL, as in oci://HOST/NAME:1.2.3, or omit --chart-version."
         )
     archives = {}
     for index, url in enumerate(dict.fromkeys(urls)):
@@ -52,8 +53,9 @@ def _pull(url: str, version: str | None, binary: str | None, folder: Path) -> Pa
     """Pull one chart into a new folder, and return its archive."""
     if _URL_WITH_LOGIN_OR_QUERY.search(url):
         raise InputError(
-            "a URL has a login or a query, and reports name the URL. "
-            "Log in with `helm registry login` or `helm repo add`, and give the URL alone."
+            "a chart URL contains credentials or a query string, which would appear in hookrace's reports. "
+            "Log in with `helm registry login` or `helm repo add`, "
+            "and pass the URL without credentials or a query string."
         )
     chart_url = url
     if versioned := _URL_WITH_VERSION.fullmatch(url):
@@ -61,7 +63,8 @@ def _pull(url: str, version: str | None, binary: str | None, folder: Path) -> Pa
     is_in_chart_repository = not url.startswith("oci://") and not url.endswith(_ARCHIVE_SUFFIXES)
     if is_in_chart_repository and (not version or url.endswith(_MANIFEST_SUFFIXES)):
         raise InputError(
-            f"{url} is no chart's archive. For a chart of a repository, give REPOSITORY/NAME and --chart-version. "
+            f"{url} is not a chart archive. "
+            "For a chart in a Helm repository, pass REPOSITORY/NAME and --chart-version. "
             "For manifests, download them, or pipe them to `hookrace check -`."
         )
     helm = str(helm_binary.find(binary))
@@ -78,7 +81,8 @@ def _pull(url: str, version: str | None, binary: str | None, folder: Path) -> Pa
         stderr = _LOGIN_OR_QUERY.sub("", PrivateValues().hide(process.stderr.decode(errors="replace"))).strip()
         raise InputError(
             f"{url}: `helm pull` failed:\n{stderr[-_MAX_QUOTED_CHARACTERS:]}\n"
-            "Check the name and --chart-version. If it needs a login, run `helm registry login` or `helm repo add`."
+            "Check the name and --chart-version. "
+            "If the repository needs a login, run `helm registry login` or `helm repo add`."
         )
     return next(folder.iterdir())
 
@@ -86,7 +90,8 @@ def _pull(url: str, version: str | None, binary: str | None, folder: Path) -> Pa
 def _repository_arguments(helm: str, chart_url: str) -> list[str]:
     """Return the arguments that name a chart of a classic chart repository.
 
-    Helm has a login only for a repository that the user has added, and uses it only under that repository's name.
+    Helm has credentials only for repositories that were added with `helm repo add`. It uses the credentials only if
+    the chart is named as REPOSITORY/CHART.
     """
     repository_url, _, chart_name = chart_url.rstrip("/").rpartition("/")
     try:
@@ -112,4 +117,6 @@ def _run_helm(helm: str, verb: str, *arguments: str) -> shell.Process:
     try:
         return shell.run_unchecked([helm, verb, *arguments], timeout=TOOL_SECONDS)
     except shell.TimedOut:
-        raise InputError(f"`helm {verb}` took over {TOOL_SECONDS} s. Pull the chart, and give its archive.") from None
+        raise InputError(
+            f"`helm {verb}` took over {TOOL_SECONDS} s. Pull the chart yourself, and pass the path of its archive."
+        ) from None

@@ -18,23 +18,26 @@ _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 
 @dataclass(frozen=True)
 class HelmOptions:
-    """What Helm needs besides the chart and the namespace. Creating it raises InputError for a bad option."""
+    """What Helm needs besides the chart and the namespace. An invalid option raises InputError."""
 
     values: tuple[str, ...] = ()  # the files of --values
-    sets: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set, which are private
-    release: str | None = None
-    binary: str | None = None
-    kubernetes: str = pins.DEFAULT_KUBERNETES  # the minor version that the chart is told
+    sets: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set, which may contain secrets
+    release: str | None = None  # the Helm release name
+    binary: str | None = None  # the Helm executable to use, if the user chose one
+    kubernetes: str = pins.DEFAULT_KUBERNETES  # the Kubernetes minor version that is passed as --kube-version
     strings: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set-string
     skips_crds: bool = False
     upgrade: bool = False  # the value of `.Release.IsUpgrade`
-    kubeconfig: Path | None = None  # of the cluster that `lookup` and `.Capabilities` see
+    kubeconfig: Path | None = None  # selects the cluster that `lookup` and `.Capabilities` query
 
     def __post_init__(self) -> None:
         for file in self.values:
             if not Path(file).is_file():
-                shown = "a URL" if "://" in file else file  # A URL may hold a token.
-                raise InputError(f"--values names {shown}, which is not a file. Check the path. Nothing is fetched.")
+                displayed_path = "a URL" if "://" in file else file  # Do not quote a URL, which may contain a token.
+                raise InputError(
+                    f"--values names {displayed_path}, which is not a file. Check the path. "
+                    "hookrace does not download values files."
+                )
         for number, assignment in enumerate(self.sets, 1):
             if "=" not in assignment.lstrip("="):
                 raise InputError(f"--helm-set number {number} has no value. Write it as KEY=VALUE.")
@@ -50,7 +53,8 @@ class HelmOptions:
         for argument in (*self.sets, *self.strings):
             for assignment in _UNESCAPED_COMMA.split(argument):
                 key, equals_sign, value = assignment.partition("=")
-                # A piece without `=` is the rest of a value that holds a comma. Helm takes it for a dotted key.
+                # A piece without `=` is the rest of a value that contains a comma. Helm parses that piece as a dotted
+                # key, so its errors may quote any segment.
                 values += [value] if equals_sign else [key, *key.split(".")]
         unescaped_values = [re.sub(r"\\(.)", r"\1", value) for value in values]
         return PrivateValues.of_data([*values, *unescaped_values]) | values_in_files(map(Path, self.values))
@@ -64,7 +68,7 @@ class HelmOptions:
         ]
 
     def template_command(self, chart: Path, namespace: str) -> list[str]:
-        """Return the `helm template` command that renders the chart as an install on the lab's cluster would."""
+        """Return the `helm template` command that renders the chart as an install on the test cluster would."""
         command = [str(helm_binary.find(self.binary)), "template", self.release or DEFAULT_RELEASE]
         command.append(str(chart.absolute()))  # An absolute path cannot be mistaken for a flag, a URL or REPO/NAME.
         command += [f"--namespace={namespace}", f"--kube-version={self.kubernetes}.0"]
@@ -79,7 +83,10 @@ class HelmOptions:
 
 
 def _served_api_versions() -> list[str]:
-    """Return what the lab's cluster serves. By itself, `helm template` knows no kinds and no cert-manager."""
+    """Return the API versions and kinds that the test cluster serves, for --api-versions.
+
+    Without that flag, `.Capabilities.APIVersions` in `helm template` lists no kinds, and does not list cert-manager.
+    """
     served = set()
     for kind in (*BUILT_IN.values(), *CERT_MANAGER.values()):
         for version in kind.versions:

@@ -1,4 +1,4 @@
-"""Finds the template behind each object in Helm's output, from the `# Source:` comments there."""
+"""Finds the template that produced each object in Helm's output, from the `# Source:` comments there."""
 
 import bisect
 import re
@@ -16,14 +16,14 @@ class SourceComments:
     """Maps the lines of one rendered text to the files of its chart."""
 
     def __init__(self, text: str, chart: Path | None) -> None:
-        """`chart` is None if the text was not rendered here, and may then not be Helm's output at all."""
+        """`chart` is None if hookrace did not render the text. In that case the text may not be Helm output at all."""
         self.chart = chart
         self._comment_lines: list[int] = []
         self._template_names: list[str] = []  # each starts with the chart's name
         self._located_counts = Counter[tuple[str, str]]()  # by template and kind
         verbatim_text = ""
         for line, comment in numbered_matches(_SOURCE_COMMENT, text):
-            # Helm prints a file of crds/ as it is, and that file may have such comments of its own.
+            # Helm prints a file from crds/ verbatim. Skip any `# Source:` comments that are part of that file.
             if comment[0] in verbatim_text:
                 continue
             name = comment[1].strip()
@@ -38,7 +38,7 @@ class SourceComments:
 
     @cached_property
     def may_use_capabilities(self) -> bool:
-        """True if a template may ask `.Capabilities` which API versions are served. An archive is assumed to."""
+        """True if a template mentions `.Capabilities`. Archives are not searched, and are assumed to mention it."""
         if self.chart is None:
             return False
         paths = [*self.chart.glob("**/templates/**/*"), *self.chart.glob("**/*.tgz"), self.chart]
@@ -50,10 +50,10 @@ class SourceComments:
         return _is_in_crds_folder(self._template_name_at(line))
 
     def locate(self, line: int, kind: str, webhook_names: Sequence[str]) -> tuple[str, list[int]] | None:
-        """Return the template of the object at this line, with the lines there of the object and of each webhook.
+        """Return the template of the object at this line, and the template's lines for the object and its webhooks.
 
-        Return None if the template is in an archive. Call this once for each object, in the order of the output: the
-        nth object of a kind is taken to come from the nth `kind:` line of its template.
+        Return None if the template is in an archive. Call this once for each object, in the order of the output,
+        because the nth object of a kind is assumed to come from the nth `kind:` line of its template.
         """
         name = self._template_name_at(line)
         file = self._file_of(name)

@@ -20,13 +20,13 @@ HELM = HelmDeployTool(
     installs_chart=True,
     chart_race_advice=(
         "Move {objects} to a second release that is installed after `helm install --wait`, "
-        "or to a post-install hook that follows a hook Job which waits for the server."
+        "or to a post-install hook that runs after a hook Job that waits for the webhook server."
     ),
 )
 
 DEFINITION = ToolDefinition(
     option="helm",
-    for_manifests=KUBECTL,  # for the files that lie beside the chart
+    for_manifests=KUBECTL,  # for plain manifests that are given along with the chart
     for_charts=HELM,
     requires_chart=True,
     installers={HELM: "hookrace.installers.helm.installer:HelmInstaller"},

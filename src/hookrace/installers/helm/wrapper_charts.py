@@ -1,7 +1,7 @@
-"""Charts that hold rendered objects, for when Helm cannot be given the user's own chart.
+"""Writes temporary charts that contain already rendered objects, for when Helm cannot use the user's own chart.
 
-Their templates only read files, so that no text of the user's is run as a template a second time. Helm still heeds
-the objects' hook annotations.
+The templates only print files with `.Files.Get`, so the user's text is never evaluated as a template a second time.
+Helm still honors the objects' hook annotations.
 """
 
 import json

@@ -1,1 +1,1 @@
-"""kubectl. Its runner also does the writing for the tools that hookrace simulates."""
+"""Installs with the real kubectl. The simulated GitOps controllers and OLM also write through KubectlRunner."""

@@ -5,6 +5,7 @@ import json
 from hookrace.core.kube import Object
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
+# Room for the object's other annotations and for errors in the size estimate.
 _MARGIN_BYTES = 1024
 # Go's JSON encoder writes each of these characters as a six-byte escape, such as \u003c.
 _ESCAPED_CHARACTERS = "<>&"

@@ -16,7 +16,7 @@ _PREREQUISITE_KINDS = ("Namespace", "CustomResourceDefinition")
 
 
 class ApplyingInstaller(Installer):
-    """An installer that can apply any subset of its documents. A subclass says with which flags."""
+    """An installer that can apply any subset of its documents. Subclasses choose the kubectl flags."""
 
     def __init__(self, batch: Batch, context: InstallContext) -> None:
         super().__init__(batch, context)
@@ -35,21 +35,21 @@ class ApplyingInstaller(Installer):
         return [error for error in errors if not error.is_transient and not error.classified.denied]
 
     def _retry_in_background(self, documents: Sequence[Document], errors: Sequence[ApplyError], timeout: float) -> None:
-        """Take the result of a first apply, and queue the failed documents that are worth another try."""
-        pending = self._note_result(documents, errors)
+        """Record the result of a first apply, and queue a retry for the failed documents that may still succeed."""
+        pending = self._record_result(documents, errors)
 
         def apply_pending() -> bool:
             nonlocal pending
-            pending = self._note_result(pending, self.apply(pending, timeout))
+            pending = self._record_result(pending, self.apply(pending, timeout))
             return not pending
 
         if pending:
             self._context.retry_queue.put(pending[0].obj, Retry(apply_pending, RETRY_SECONDS, wait_first=True))
 
-    def _note_result(self, documents: Sequence[Document], errors: Sequence[ApplyError]) -> list[Document]:
+    def _record_result(self, documents: Sequence[Document], errors: Sequence[ApplyError]) -> list[Document]:
         """Update the install's status after an apply, and return the documents to try again."""
         status = self._context.status
         status.mark_applied(without_failed(documents, errors))
-        # Namespaces and CRDs come first, because their fate decides that of the objects that need them.
+        # Handle Namespaces and CRDs first. If one is rejected, the objects that need it are left out too.
         ordered = sorted(errors, key=lambda error: error.document.ref.kind not in _PREREQUISITE_KINDS)
         return [error.document for error in ordered if status.should_retry(error)]

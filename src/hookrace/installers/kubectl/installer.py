@@ -24,12 +24,12 @@ class KubectlInstaller(ApplyingInstaller):
     def install(self, timeout: float) -> Steps[None]:
         self._record_command()
         for run in self._kubectl.split_into_runs(self.batch.documents):
-            seen = len(self._context.recorder.observed)
+            event_count_before = len(self._context.recorder.observed)
             errors = self.apply(run, timeout)
             self._record_command_failure(errors)
             self._retry_in_background(run, errors, timeout)
-            self._kubectl.wait_until_effective(without_failed(run, errors), seen)
-        yield from ()  # kubectl never waits for the cluster
+            self._kubectl.wait_until_effective(without_failed(run, errors), event_count_before)
+        yield from ()  # This makes the method a generator, although kubectl never waits for the cluster.
 
     def install_halfway(self, timeout: float) -> None:
         self._record_command()
@@ -40,15 +40,15 @@ class KubectlInstaller(ApplyingInstaller):
         errors = self.apply(self.batch.documents, timeout)
         self._record_command_failure(errors)
 
-        def is_settled() -> bool:
+        def needs_no_retry() -> bool:
             return not errors or not all(error.is_transient for error in errors)
 
         def apply_failed_documents() -> bool:
             nonlocal errors
             errors = self.apply([error.document for error in errors], timeout)
-            return is_settled()
+            return needs_no_retry()
 
-        if not is_settled():
+        if not needs_no_retry():
             retry = Retry(apply_failed_documents, RETRY_SECONDS, wait_first=True)
             self._context.waiter.holds_within(timeout, retry.poll, poll=POLL_SECONDS)
         return [error for error in errors if not error.is_transient] or errors
@@ -62,8 +62,8 @@ class KubectlInstaller(ApplyingInstaller):
     def _record_command_failure(self, errors: Sequence[ApplyError]) -> None:
         """Record that the user's own `kubectl apply` would exit with status 1, as it does if any object fails.
 
-        The wait between two runs does not cause such a failure. A configuration refuses even the very next object of
-        a single run.
+        hookrace splits the apply into several kubectl runs and waits between them, but that does not cause the
+        failure. Even within a single run, a new webhook configuration already intercepts the next object.
         """
         if self.batch.is_one_kubectl_apply:
             for error in errors:
@@ -77,6 +77,6 @@ class ServerSideInstaller(KubectlInstaller):
 
 
 class ControllerApplyInstaller(KubectlInstaller):
-    """Applies objects in the order of their files, as a controller would: server-side, and with force."""
+    """Applies objects in the order of their files, as a controller would: server-side, with --force-conflicts."""
 
     apply_flags: Sequence[str] = CONTROLLER_APPLY_FLAGS

@@ -13,7 +13,8 @@ from hookrace.installers.tool_process import failure_of, running_tool
 from hookrace.machine import scratch
 from hookrace.manifests.manifest import Document
 
-# These flags apply objects as a controller does: it takes every field over, and lets an unknown field pass.
+# These flags apply objects as a controller does: take ownership of conflicting fields, and only warn about unknown
+# fields.
 CONTROLLER_APPLY_FLAGS = ("--server-side", "--force-conflicts", "--validate=warn")
 DRY_RUN_FLAG = "--dry-run=server"
 
@@ -55,7 +56,8 @@ class KubectlRunner:
     def split_into_runs(self, documents: Sequence[Document]) -> Iterator[list[Document]]:
         """Yield the documents in groups, one for each run of kubectl, so that a group can take effect before the next.
 
-        A group ends after consecutive webhook configurations, and before a configuration that follows a server.
+        A group ends after a series of webhook configurations. A group that contains a webhook server's workload also
+        ends before the next webhook configuration.
         """
         run: list[Document] = []
         run_has_server = False
@@ -69,21 +71,21 @@ class KubectlRunner:
             run_has_server |= self._context.servers.includes(document.obj)
         yield run
 
-    def wait_until_effective(self, applied: Iterable[Document], seen: int) -> None:
-        """Wait until each applied configuration is in force, and each applied server has asked for a pod.
+    def wait_until_effective(self, applied: Iterable[Document], event_count_before: int) -> None:
+        """Wait until each applied webhook configuration is in effect, and each server's controller has requested a pod.
 
-        Without this wait, milliseconds would decide what happens to the next object. `seen` is the number of events
-        that had been recorded before the documents were applied.
+        Without this wait, the outcome for the next object would depend on a race of a few milliseconds.
+        `event_count_before` is the number of events that had been recorded before the documents were applied.
         """
         for document in applied:
             if is_configuration(document):
                 self._context.object_waits.wait_until_in_force(document.obj)
             elif self._context.servers.includes(document.obj):
-                self._context.object_waits.wait_for_pod_request(document.obj, seen)
+                self._context.object_waits.wait_for_pod_request(document.obj, event_count_before)
 
 
 def without_failed(documents: Iterable[Document], errors: Iterable[ApplyError]) -> list[Document]:
-    """Return the documents that none of the errors is about."""
+    """Return the documents that have no error in `errors`."""
     failed = {error.document.ref for error in errors}
     return [document for document in documents if document.ref not in failed]
 

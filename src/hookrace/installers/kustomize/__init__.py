@@ -1,1 +1,1 @@
-"""kustomize. It only renders, and another tool installs what it built."""
+"""Support for kustomize, which only renders manifests. Another tool installs the output."""

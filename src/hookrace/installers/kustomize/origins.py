@@ -1,4 +1,4 @@
-"""Finds the file behind each object that kustomize built. kustomize's output does not say."""
+"""Finds the source file of each object that kustomize built, because kustomize's output does not name the files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ class _SourceObject(NamedTuple):
 
 
 class Kustomization:
-    """The local files that a kustomization is built from, with those of its bases and components."""
+    """The local files that a kustomization is built from, including the files of its bases and components."""
 
     def __init__(self, folder: Path, members: Sequence[Path] = ()) -> None:
         """`members` are the resources of a folder that has no kustomization.yaml of its own."""
@@ -38,7 +38,8 @@ class Kustomization:
 
     def locate(self, kind: str, name: str, webhook_names: Sequence[str]) -> tuple[str, list[int]] | None:
         """Return an object's file, with the line of the object and of each webhook. Return None if it is generated."""
-        # The build may have added a prefix or a suffix, so the longest name that is a part of the built name wins.
+        # The build may have added a name prefix or suffix. So choose the source object with the longest name that is a
+        # substring of the built name.
         candidates = [source for source in self._objects_by_kind.get(kind, []) if source.name in name]
         if not candidates:
             return None
@@ -54,7 +55,8 @@ class Kustomization:
         for kustomization in _documents_in(file):
             resource_lists = [dig(kustomization.value, field) for field in _RESOURCE_LIST_FIELDS]
             resources = set(texts_in(resource_lists, keys=False))
-            # Many fields can name a file, so every string is tried as a path. Most strings are no paths.
+            # Many fields can name a file, so every string is tried as a path. Errors are ignored, because most strings
+            # are not paths.
             for text in texts_in(kustomization.value, keys=False):
                 with suppress(OSError, ValueError):
                     if text in resources:
@@ -76,7 +78,7 @@ class Kustomization:
 
 
 def kustomization_file_in(folder: Path) -> Path | None:
-    """Return the folder's kustomization file, under whichever of its names it has."""
+    """Return the folder's kustomization file, which may have any of the names in KUSTOMIZATIONS."""
     return next((folder / name for name in KUSTOMIZATIONS if (folder / name).is_file()), None)
 
 
@@ -87,6 +89,6 @@ def _normalized(path: Path) -> Path:
 
 
 def _documents_in(file: Path) -> Iterator[Parsed]:
-    """Yield what can be parsed of the file. If the file is broken, kustomize reports that."""
+    """Yield the file's documents up to the first error. Errors are ignored here, because kustomize reports them."""
     with suppress(OSError, InputError), file.open(encoding="utf-8-sig", errors="replace") as opened:
         yield from parse(opened.read(MAX_BYTES), str(file), Budget())

@@ -1,4 +1,4 @@
-"""What a GitOps controller does to a source folder before it applies anything: select files, edit, and substitute."""
+"""Prepares a source folder as a GitOps controller does: selects files, edits them, and substitutes variables."""
 
 import os
 import re
@@ -39,11 +39,15 @@ class Build:
     edits: Object = field(default_factory=dict, repr=False)  # fields to merge into the folder's kustomization.yaml
     variables: Variables = field(default_factory=Variables)
     other_sources: frozenset[Path] = frozenset()  # paths that are skipped, because other releases install them
-    declares_releases: bool = False  # True if its declarations are read as releases, and are not installed
+    # True if GitOps declarations in the folders are read as releases instead of being installed.
+    declares_releases: bool = False
 
     @property
     def private_values(self) -> PrivateValues:
-        """The values that no report may show. A patch can hold any field of an object, but its target is only names."""
+        """The values that reports must redact.
+
+        A patch may contain secrets, but its `target` holds only public names.
+        """
         patches = self.edits.get("patches")
         targets = [dig(patch, "target") for patch in patches] if isinstance(patches, list) else []
         edited_values = {"patches": patches, "commonAnnotations": self.edits.get("commonAnnotations")}
@@ -69,7 +73,7 @@ class Build:
     def edited_copy(self, folder: Path, members: Sequence[Path], scratch: Path) -> Path:
         """Mirror the folder inside `scratch` with an edited kustomization.yaml, and return the mirror's path.
 
-        A folder that has no kustomization gets one that lists its `members`.
+        If the folder has no kustomization.yaml, the mirror gets a new file that lists `members` as its resources.
         """
         mirror = _mirror_with_links(folder.resolve(), scratch)
         if own_file := kustomization_file_in(folder):
@@ -104,7 +108,7 @@ def _link_entries(original: Path, mirror: Path, skipped: Sequence[str]) -> None:
 
 
 def _merged(existing: object, edit: object) -> object:
-    """Join two mappings or two lists. In any other case, the edit wins."""
+    """Join two mappings or two lists. For other types, the edit replaces the existing value."""
     if isinstance(existing, dict) and isinstance(edit, dict):
         return existing | edit
     if isinstance(existing, list) and isinstance(edit, list):
@@ -116,11 +120,13 @@ def _read_kustomization(file: Path) -> Object:
     try:
         return dict(yaml.safe_load(file.read_bytes()) or {})
     except (yaml.YAMLError, ValueError, TypeError):
-        raise InputError(f"{file}: this is no kustomization. Run `kustomize build` on its folder to see why.") from None
+        raise InputError(
+            f"{file}: this is not a valid kustomization. Run `kustomize build` on its folder to see why."
+        ) from None
 
 
 def _matches_glob(path: str, pattern: str) -> bool:
-    """Match with a star that crosses slashes, and with `{a,b}` for either `a` or `b`."""
+    """Return True if the path matches the glob. `*` also matches slashes, and `{a,b}` matches `a` or `b`."""
     braces = _BRACE_ALTERNATIVES.search(pattern)
     if braces is None:
         return fnmatchcase(path, pattern)

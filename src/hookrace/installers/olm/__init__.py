@@ -1,1 +1,1 @@
-"""The Operator Lifecycle Manager."""
+"""Simulates how the Operator Lifecycle Manager (OLM) installs an operator bundle."""

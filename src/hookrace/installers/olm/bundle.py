@@ -1,4 +1,4 @@
-"""The objects that OLM makes from a ClusterServiceVersion (CSV)."""
+"""The objects that OLM generates from a ClusterServiceVersion (CSV)."""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from hookrace.core.kube import NAME_LABEL, Object, annotations_of, dig, group_of, name_of, namespace_of
 
 BUNDLE_MANIFESTS_FOLDER = "manifests"
-# OLM mounts the serving certificate twice: where controller-runtime looks for it, and where API servers do.
+# OLM mounts the serving certificate twice: where controller-runtime looks for it, and where aggregated API servers do.
 VOLUME = "olm-webhook-cert"
 _API_SERVICE_VOLUME = "olm-apiservice-cert"
 _VOLUMES_BY_MOUNT_PATH = {
@@ -54,7 +54,8 @@ def watches_all_namespaces(csv: Object) -> bool:
 def generated_objects(csv: Object, namespace: str) -> Iterator[tuple[Object, int | None]]:
     """Yield the objects in the order in which OLM creates them.
 
-    A webhook configuration comes with the index of its entry in `webhookdefinitions`, and any other object with None.
+    Each object is paired with an index into the CSV's `webhookdefinitions` if it is a webhook configuration, and
+    otherwise with None.
     """
     for obj in (*_rbac_objects(csv, namespace), *_deployments_and_services(csv, namespace)):
         yield obj, None
@@ -69,7 +70,7 @@ def generated_objects(csv: Object, namespace: str) -> Iterator[tuple[Object, int
 
 
 def example_objects(csv: Object) -> list[Object]:
-    """Return the CSV's `alm-examples`. A broken annotation gives none, because OLM installs the bundle regardless."""
+    """Return the CSV's `alm-examples`. An invalid annotation is ignored, as OLM installs the bundle regardless."""
     try:
         examples = json.loads(annotations_of(csv).get("alm-examples", "[]"))
         return [example for example in examples if isinstance(example, dict)]
@@ -99,7 +100,7 @@ def rejection_reason(csv: Object, obj: Object) -> str:
     converting_deployments = [definition["deploymentName"] for definition in _conversion_definitions(csv)]
     serves_conversion = obj["kind"] == "Deployment" and name_of(obj) in converting_deployments
     if serves_conversion and _supported_install_modes(csv) - {"AllNamespaces"}:
-        return "OLM allows a conversion webhook only if AllNamespaces is the one supported install mode"
+        return "OLM allows a conversion webhook only if AllNamespaces is the only supported install mode"
     return ""
 
 
@@ -107,9 +108,9 @@ def _why_rule_is_forbidden(rule: Object) -> str:
     groups, resources = rule.get("apiGroups", []), set(rule.get("resources", []))
     for group in groups:
         if group in ("*", _OLM_GROUP):
-            return f"OLM allows no webhook rule on the group {group}"
+            return f"OLM does not allow a webhook rule that matches the API group {group}"
     if "admissionregistration.k8s.io" in groups and resources & {"*", *_CONFIGURATION_KINDS_BY_TYPE.values()}:
-        return "OLM allows no webhook rule on webhook configurations"
+        return "OLM does not allow a webhook rule that matches webhook configurations"
     return ""
 
 
@@ -131,7 +132,10 @@ def _new_object(api_version: str, kind: str, name: str, namespace: str = "") -> 
 
 
 def _rbac_objects(csv: Object, namespace: str) -> Iterator[Object]:
-    """Yield each service account with its rules. For all namespaces, OLM grants even `permissions` cluster-wide."""
+    """Yield each ServiceAccount with a ClusterRole and a ClusterRoleBinding.
+
+    The CSV's namespaced `permissions` are granted cluster-wide too, as OLM does in the AllNamespaces install mode.
+    """
     strategy = dig(csv, "spec", "install", "spec", default={})
     rules_by_account: dict[str, list[Object]] = {}
     for permission in (*strategy.get("permissions", []), *strategy.get("clusterPermissions", [])):
@@ -149,15 +153,15 @@ def _rbac_objects(csv: Object, namespace: str) -> Iterator[Object]:
 
 
 def _deployments_and_services(csv: Object, namespace: str) -> Iterator[Object]:
-    """Yield each Deployment. One that serves webhooks gets a certificate, and is preceded by its Service."""
+    """Yield each Deployment. If it serves webhooks, mount OLM's certificate into it and yield its Service first."""
     for entry in dig(csv, "spec", "install", "spec", "deployments", default=[]):
         deployment = _new_object("apps/v1", "Deployment", entry["name"], namespace) | {"spec": deepcopy(entry["spec"])}
-        served = [
+        served_definitions = [
             definition for definition in _webhook_definitions(csv) if definition["deploymentName"] == entry["name"]
         ]
-        if served:
+        if served_definitions:
             _mount_certificate(deployment)
-            yield _service(deployment, served)
+            yield _service(deployment, served_definitions)
         yield deployment
 
 

@@ -32,14 +32,17 @@ class BundleReader:
         self.examples: list[Object] = []  # the bundles' sample custom resources, which are not installed
 
     def expand(self, item: Parsed, file: str, stage: int) -> Expansion:
-        """Return the documents that OLM makes of a ClusterServiceVersion."""
+        """Return the documents that OLM generates from a ClusterServiceVersion."""
         csv = without_nulls(item.value)
         if problems := object_problems(csv, ClusterServiceVersion):
             return Expansion(problems=[f"{file}:{item.line_at(problem.path)}: {problem.text}" for problem in problems])
         self._conversions_by_crd |= bundle.crd_conversions(csv, self._namespace)
         self.examples += [example for example in bundle.example_objects(csv) if not identity_problem(example)]
         scope = "all namespaces" if bundle.watches_all_namespaces(csv) else "its own namespace"
-        note = f"{file}: {describe(csv)} becomes what OLM makes of it for {scope}. OLM itself is not run."
+        note = (
+            f"{file}: {describe(csv)} is converted into the objects that OLM would create when installing the "
+            f"operator for {scope}. OLM itself is not run."
+        )
         expansion = Expansion(notes=[note])
         for obj, definition_index in bundle.generated_objects(csv, self._namespace):
             line = item.line
@@ -54,15 +57,18 @@ class BundleReader:
             expansion.webhooks += [Webhook(document, spec, line) for spec in obj.get("webhooks", [])]
         return expansion
 
-    def claim_bundle(self, documents: list[Document]) -> list[Document]:
-        """If a path's documents include a ClusterServiceVersion's, hand the rest to OLM too, which applies it first."""
+    def assign_bundle_to_olm(self, documents: list[Document]) -> list[Document]:
+        """If some documents were generated from a ClusterServiceVersion, make OLM the deploy tool of the others too.
+
+        The bundle's other documents are moved to the front, because OLM applies them before the generated objects.
+        """
         generated = [document for document in documents if document.origin.deploy_tool == OLM]
         if not generated:
             return documents
         fill_namespaces([document.obj for document in documents], self._namespace)
         generated_refs = {document.ref for document in generated}
-        shipped = [document for document in documents if document.ref not in generated_refs]
-        return [*map(self._as_applied_by_olm, shipped), *generated]
+        other_documents = [document for document in documents if document.ref not in generated_refs]
+        return [*map(self._as_applied_by_olm, other_documents), *generated]
 
     def _as_applied_by_olm(self, document: Document) -> Document:
         obj = document.obj

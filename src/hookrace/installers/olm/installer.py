@@ -1,4 +1,4 @@
-"""A stand-in for OLM, written from its source. It applies the objects that OLM would make of a bundle."""
+"""Simulates OLM, following its source code, by applying the objects that OLM would generate from a bundle."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from hookrace.manifests.manifest import Document
 
 
 class OlmInstaller(KubectlInstaller):
-    """Installs a bundle. An upgrade removes what only the earlier ClusterServiceVersion had."""
+    """Installs a bundle. An upgrade deletes the objects that only the earlier version had."""
 
     field_manager = "olm"
     apply_flags = (*CONTROLLER_APPLY_FLAGS, f"--field-manager={field_manager}")
@@ -25,7 +25,7 @@ class OlmInstaller(KubectlInstaller):
         for error in errors:
             self._context.recorder.add(rejection_of(error.document, error.message, by="OLM"))
         if errors:
-            raise NotInstallable(f"{errors[0].message}. Correct the bundle and run it again.")
+            raise NotInstallable(f"{errors[0].message}. Correct the bundle and run hookrace again.")
         yield from super().install(timeout)
 
     def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
@@ -33,7 +33,7 @@ class OlmInstaller(KubectlInstaller):
         if not errors:
             for installer in earlier:
                 if isinstance(installer, OlmInstaller):
-                    self._delete_dropped(installer.removed_documents, timeout)
+                    self._delete_obsolete_objects(installer.removed_documents, timeout)
         return errors
 
     def uninstall(self, timeout: float) -> None:
@@ -46,14 +46,14 @@ class OlmInstaller(KubectlInstaller):
         DirectInstaller(self.batch, self._context).delete([document.obj for document in configurations_first], timeout)
 
     def kept_reason(self, document: Document) -> str:
-        return "OLM removes no CRD" if document.obj["kind"] == "CustomResourceDefinition" else ""
+        return "OLM does not delete CRDs" if document.obj["kind"] == "CustomResourceDefinition" else ""
 
     def _bundle_errors(self) -> list[ApplyError]:
         """Return the reasons for which OLM would fail the ClusterServiceVersion before it creates anything."""
         refused = [document for document in self.batch.documents if document.origin.refused]
         return [ApplyError.parse(document, document.origin.refused) for document in refused]
 
-    def _delete_dropped(self, earlier_documents: Sequence[Document], timeout: float) -> None:
+    def _delete_obsolete_objects(self, earlier_documents: Sequence[Document], timeout: float) -> None:
         kept = {document.ref for document in self.batch.documents}
         for document in earlier_documents:
             if document.ref not in kept:

@@ -1,1 +1,1 @@
-"""From a release's paths to its documents. Each tool's folder supplies what is particular to that tool."""
+"""Reads a release's paths into documents. Tool-specific details are in each tool's own folder."""

@@ -1,4 +1,7 @@
-"""Finds the releases that an input's GitOps declarations stand for, and those that their sources declare in turn."""
+"""Finds the releases that the input's GitOps custom resources (declarations) define, including nested releases.
+
+In this module, a "member" is one file, chart or kustomization at or below a release's path.
+"""
 
 import io
 import re
@@ -33,10 +36,11 @@ _GITOPS_API_VERSION = re.compile(rf"apiVersion\W+({_GITOPS_API_GROUPS})/")
 def discover_releases(
     given: ReleaseSpec, stdin: bytes, checkouts: Sequence[Path] = ()
 ) -> tuple[list[ReleaseSpec], list[str]]:
-    """Return the releases that the given one stands for, in install order, and notes for the user.
+    """Expand the given release into the releases that it declares. Return them in install order, with notes.
 
-    It stands only for itself if it declares no release, or if its tool would merely store the declarations.
-    `checkouts` are the roots of the copies of earlier revisions that its paths may lie in.
+    The given release is returned unchanged if it declares no release, or if its tool is not a GitOps controller and
+    would apply the declarations as ordinary objects. `checkouts` are the roots of hookrace's copies of earlier git
+    revisions, which may contain the release's paths.
     """
     if given.tool is not None and given.tool not in _READERS_BY_OPTION:
         return [given], []
@@ -68,7 +72,7 @@ class _Discovery:
     def __init__(self, stdin: bytes, checkouts: Sequence[Path]) -> None:
         self._stdin = stdin
         self._checkouts = checkouts
-        self._known_objects: list[Object] = []  # all that a declaration may refer to
+        self._known_objects: list[Object] = []  # every object read so far, which declarations may refer to
         self.tree: dict[ReleaseKey, ReleaseNode] = {}
 
     def add(self, release: ReleaseSpec, declared: DeclaredRelease | None, parent: ReleaseKey) -> None:
@@ -76,13 +80,17 @@ class _Discovery:
         key = declared.document.ref if declared else None
         self.tree[key] = ReleaseNode(release, declared, parent)
         if len(self.tree) > _MAX_RELEASES:
-            raise InputError(f"the input declares over the limit of {_MAX_RELEASES} releases. Pass only one cluster's.")
+            raise InputError(
+                f"the input declares more releases than the limit of {_MAX_RELEASES}. "
+                "Pass the manifests of only one cluster."
+            )
         members = list(dict.fromkeys(self._members_that_may_declare(release)))
         declarations: list[_Declaration] = []
         for member in members:
             declarations += self._new_declarations_in(member, release)
-        # A declared release that mentions GitOps objects goes on even without a new declaration: it may hold its own
-        # declaration, or objects that are meant for the controller, and those must not be installed.
+        # Do not return early for a declared release that mentions GitOps objects, even if it has no new declaration. It
+        # may contain its own declaration, or objects that configure the controller, and `declares_releases` must be set
+        # so that those objects are not installed.
         if not declarations and not (declared and members):
             return
         # A folder may hold both a declaration and that declaration's source, which must not be installed twice.
@@ -106,10 +114,12 @@ class _Discovery:
                 continue
             with suppress(InputError, OSError):  # Reading the release will report what is wrong with the path.
                 top, members = members_of(path, release.build)
-                mentioning = [member for member in members if any(map(_mentions_gitops_group, _raw_texts(member)))]
-                if mentioning and release.build.edits:
-                    mentioning = [top]  # The edits apply to the folder as a whole.
-                yield from map(str, mentioning)
+                matching_members = [
+                    member for member in members if any(map(_mentions_gitops_group, _raw_texts(member)))
+                ]
+                if matching_members and release.build.edits:
+                    matching_members = [top]  # The edits apply to the folder as a whole.
+                yield from map(str, matching_members)
 
     def _new_declarations_in(self, member: str, release: ReleaseSpec) -> Iterator[_Declaration]:
         for document in self._read_documents(replace(release, paths=(member,))):
@@ -129,7 +139,7 @@ class _Discovery:
         paths: set[Path] = set()
         for path in declaration.reader.source_paths(declaration.document.obj):
             if isinstance(path, str):
-                with suppress(InputError):  # Reading the declaration will report it.
+                with suppress(InputError):  # Reading the declaration will report the error.
                     source = Path(repository.find(path))
                     paths.update(included.resolve() for included in (source, *_kustomize_inputs(source)))
         return {path for path in paths if not declaration.member.resolve().is_relative_to(path)}
@@ -143,9 +153,10 @@ class _Discovery:
         except RemoteSourceError as error:
             options = " or ".join(f'"{option}"' for option in _READERS_BY_OPTION)
             raise InputError(
-                f"{error} hookrace fetches nothing. Get it with `helm pull` or `git clone`, and give each release as a "
+                f"{error} hookrace does not fetch remote sources. "
+                "Download the source with `helm pull` or `git clone`, and list each release as a "
                 f"[[release]] table in hookrace.toml, with its path and tool = {options}. "
-                "To install this object as it is, pass --tool kubectl."
+                "To apply this custom resource as an ordinary object instead, pass --tool kubectl."
             ) from None
 
 

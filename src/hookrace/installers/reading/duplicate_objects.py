@@ -8,9 +8,10 @@ from hookrace.manifests.manifest import Document
 
 
 def without_duplicates(documents: list[Document], problems: list[str]) -> list[Document]:
-    """Keep the last version of each object, at the position of the first, as `kubectl apply` in effect does.
+    """Keep the last version of each object at the position of its first version, which matches `kubectl apply`.
 
-    Two files that disagree about an object are more likely alternatives than one install, so that adds to `problems`.
+    If two files define the same object differently, they are probably alternatives and not parts of one install. That
+    case is appended to `problems`.
     """
     kept: dict[ObjectRef, Document] = {}
     for document in documents:
@@ -18,7 +19,8 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
         if first.obj == document.obj:
             continue
         in_same_chart = first.origin.deploy_tool.installs_chart and first.origin.number == document.origin.number
-        if in_same_chart and document.hooks:  # such as a ServiceAccount that the hooks of several events each create
+        # For example, both a pre-install and a pre-upgrade hook may create the same ServiceAccount.
+        if in_same_chart and document.hooks:
             if first.hooks:
                 events = dict.fromkeys([*first.hooks, *document.hooks])
                 first.obj["metadata"]["annotations"][HOOK] = ",".join(events)
@@ -26,8 +28,8 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
         in_same_source = (first.origin.built_by or first.file) == (document.origin.built_by or document.file)
         if not in_same_source and not in_same_chart and document.obj["kind"] != "Namespace":
             problems.append(
-                f"{document.file}:{document.line}: {describe(document.obj)} differs from the one at "
-                f"{first.file}:{first.line}. Pass only one of the two."
+                f"{document.file}:{document.line}: {describe(document.obj)} differs from the definition of the same "
+                f"object at {first.file}:{first.line}. Pass only one of the two files."
             )
         kept[document.ref] = document if document.stage == first.stage else replace(document, stage=first.stage)
     return list(kept.values())

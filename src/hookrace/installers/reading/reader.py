@@ -1,4 +1,4 @@
-"""Reads one release: from its paths to a validated manifest in which each document knows its tool and its source."""
+"""Reads a release's paths into a validated Manifest, recording each document's deploy tool and source location."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -36,29 +36,33 @@ from hookrace.manifests.reading.validation import (
 )
 
 DUMP_COMMAND = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml"
-# An input with more problems than this is no manifest, and is not read any further.
+# Reading stops after this many problems, because such an input is probably not a manifest at all.
 _MAX_PROBLEMS = 1000
 
 
 def read_release(release: ReleaseSpec, stdin: BinaryIO | None = None, crds: Sequence[Object] = ()) -> Manifest:
     """Return the release's manifest, or raise one InputError that lists every problem.
 
-    `crds` are those of the releases that are installed earlier. They tell which custom kinds have no namespace.
+    `crds` are the CRDs of the releases that are installed before this one. They determine which custom kinds are
+    cluster-scoped.
     """
     all_paths = [*release.paths, *release.then]
     for path in release.then:
         if all_paths.count(path) > 1:
             raise InputError(f"--then {path} is given twice. Name each part of the install once.")
     if not NAMESPACE_NAME.fullmatch(release.namespace):
-        raise InputError(f"{release.namespace!r} is not a namespace's name. {NAME_ADVICE}")
+        raise InputError(f"{release.namespace!r} is not a valid namespace name. {NAME_ADVICE}")
     manifest = _ReleaseReader(release, stdin, crds).read()
     for stage, path in enumerate(release.then, 1):
         if not any(document.stage == stage for document in manifest.documents):
-            raise InputError(f"--then {path} holds no object that the earlier parts lack. Move the later ones into it.")
+            raise InputError(
+                f"--then {path} contains no object that is not already in the earlier paths. "
+                "Move the objects that must be installed later into this path."
+            )
     has_chart = any(document.origin.deploy_tool.installs_chart for document in manifest.documents)
     if tool_for_option(release.tool).requires_chart and not has_chart:
         paths = " ".join(release.paths)
-        raise InputError(f"--tool {release.tool} needs a chart, and {paths} is none. Give the chart's folder.")
+        raise InputError(f"--tool {release.tool} needs a chart, but {paths} is not a chart. Pass the chart's folder.")
     return manifest
 
 
@@ -92,14 +96,14 @@ class _ReleaseReader:
         self._notes: list[str] = []
         self._repeated_key_notes: list[str] = []
         self._charts: list[str] = []
-        self._webhooks: list[Webhook] = []  # including those of documents that are later dropped as repeats
+        self._webhooks: list[Webhook] = []  # also has the webhooks of documents that are later dropped as duplicates
         self._helm_release_count = 0
         self._generated_name_count = 0
 
     def read(self) -> Manifest:
         release = self._release
         stages = dict.fromkeys(release.paths, 0) | {path: stage for stage, path in enumerate(release.then, 1)}
-        # Everything is gathered before anything is parsed, so that too large an input is refused at once.
+        # Read all sources before parsing any of them, so that an oversized input is rejected immediately.
         gathered = [(self._gather(path), stage) for path, stage in stages.items()]
         dump = [] if release.registered is None else self._gather(release.registered)
         documents: list[Document] = []
@@ -128,7 +132,7 @@ class _ReleaseReader:
             return []
 
     def _add_problem(self, error: InputError) -> None:
-        """Keep the error for the final list, unless a limit is exceeded, which ends the reading."""
+        """Collect the error, to report all problems together. A LimitError is raised at once instead."""
         if isinstance(error, LimitError):
             raise error
         self._problems.append(str(error))
@@ -141,7 +145,7 @@ class _ReleaseReader:
                 documents += self._read_source(source, stage, is_dump)
             except InputError as error:
                 self._add_problem(error)
-        return self._bundles.claim_bundle(documents)
+        return self._bundles.assign_bundle_to_olm(documents)
 
     def _read_source(self, source: ReleaseSource, stage: int, is_dump: bool) -> Iterator[Document]:
         text = self._release.build.substituted(source.text())
@@ -182,8 +186,8 @@ class _ReleaseReader:
         return Origin(deploy_tool=chart_tool, number=number, chart=chart)
 
     def _read_item(self, item: Parsed, context: _SourceContext) -> list[Document]:
-        """Return the documents that one YAML value stands for. That is usually one document."""
-        if problem := _why_no_object(item.value):
+        """Return the documents for one YAML value: usually one, but none if skipped and several for an OLM bundle."""
+        if problem := _why_not_an_object(item.value):
             self._problems.append(f"{context.file}:{item.line}: {problem}")
             return []
         if made_by_cluster(item.value) or self._is_for_a_controller(item.value):
@@ -198,7 +202,7 @@ class _ReleaseReader:
         return [] if obj is None else self._as_documents(obj, item, context)
 
     def _is_for_a_controller(self, obj: Object) -> bool:
-        """Return True for an object of a GitOps tool that has been read as releases, and so is not installed."""
+        """Return True for a GitOps tool's custom resource that hookrace reads instead of installing."""
         if not self._release.build.declares_releases:
             return False
         return any(tool.declarations.is_for_controller(obj) for tool in TOOLS if tool.declarations)
@@ -211,7 +215,8 @@ class _ReleaseReader:
             and context.origin.chart
             and context.source_comments.may_use_capabilities
         ):
-            # Without a cluster, Helm tells a chart that every API version is served. The real install asks the cluster.
+            # Without a cluster, `.Capabilities` reports removed API versions as served, so the chart may have chosen
+            # one. The real install queries the cluster, so use the served version, or drop the object if there is none.
             version = served_version(obj["kind"])
             if not version:
                 return None
@@ -221,22 +226,26 @@ class _ReleaseReader:
         return None if problems else obj
 
     def _as_documents(self, obj: Object, item: Parsed, context: _SourceContext) -> list[Document]:
-        """Return the object's document and note its webhooks. Return no document for a hook that never runs."""
+        """Return the object's document and collect its webhooks. Return no document for a hook that never runs."""
         webhook_specs = obj.get("webhooks", []) if is_configuration(obj) else []
         origin, file, (line, *webhook_lines) = _locate(obj, webhook_specs, item, context)
-        # kubectl can be given the user's own text, unless that was dumped from a cluster or has no name.
+        # kubectl receives the object exactly as the user wrote it, unless the object was dumped from a cluster or has
+        # only a generateName.
         is_applicable_as_written = not origin.dumped and "uid" not in obj["metadata"] and name_of(obj)
         if origin.dumped:
             origin = replace(origin, owner=next(iter(obj["metadata"].get("ownerReferences", [])), None))
             for spec in webhook_specs:
-                spec["clientConfig"].pop("caBundle", None)  # It is the CA of the cluster that was dumped.
+                # The CA of the user's cluster is not valid on the test cluster.
+                spec["clientConfig"].pop("caBundle", None)
         strip_server_fields(obj)
-        if not name_of(obj):  # An apply needs a name.
+        if not name_of(obj):  # The object has only a generateName, but an apply needs a name.
             self._generated_name_count += 1
             obj["metadata"]["name"] = f"{obj['metadata'].pop('generateName')}{self._generated_name_count}"
         stage = context.stage
         if webhook_specs and SNAPSHOT in annotations_of(obj):
-            stage += 1  # A snapshot shows a cluster whose servers were up, so its configurations wait for them.
+            # A snapshot comes from a cluster whose webhook servers were already running, so its webhook configurations
+            # are installed one stage after the servers.
+            stage += 1
         document = Document(obj, file, line, stage, origin, item.value if is_applicable_as_written else None)
         if document.hooks and all(event.startswith(("test", "never")) for event in document.hooks):
             return []
@@ -245,15 +254,18 @@ class _ReleaseReader:
         return [document]
 
     def _with_dumped_configurations(self, documents: list[Document], dump: list[ReleaseSource]) -> list[Document]:
-        """Add the configurations of --registered.
+        """Add the webhook configurations from the --registered file.
 
-        A configuration that the install has too keeps its place in the order, and takes its content from the dump.
+        If the install already has a configuration, it keeps its position in the install order, but its content is taken
+        from the --registered file.
         """
         dumped_documents = self._read_sources(dump, stage=len(self._release.then) + 1, is_dump=True)
         dumped_configurations = [document for document in dumped_documents if is_configuration(document.obj)]
         if not dumped_configurations and not self._problems:
             path = self._release.registered
-            self._problems.append(f"--registered {path} holds no webhook configuration. Dump them with: {DUMP_COMMAND}")
+            self._problems.append(
+                f"--registered {path} contains no webhook configuration. Create the file with: {DUMP_COMMAND}"
+            )
         by_ref = {document.ref: document for document in documents}
         for dumped in dumped_configurations:
             shipped = by_ref.get(dumped.ref)
@@ -280,9 +292,9 @@ class _ReleaseReader:
 def _locate(
     obj: Object, webhook_specs: Sequence[Object], item: Parsed, context: _SourceContext
 ) -> tuple[Origin, str, list[int]]:
-    """Return an object's origin, its file, and the lines there of the object and of each of its webhooks.
+    """Return an object's origin, its file, and the line numbers of the object and of each of its webhooks.
 
-    For a rendered object, the file is its template or its kustomize resource, if that can be found.
+    For a rendered object, the file is its template or its kustomize resource, if that file can be found.
     """
     origin, location = context.origin, None
     webhook_names = [spec["name"] for spec in webhook_specs]
@@ -298,8 +310,8 @@ def _locate(
     return origin, *location
 
 
-def _why_no_object(value: Any) -> str | None:
-    """Return what keeps a YAML value from being a Kubernetes object with a kind and a name, if anything does."""
+def _why_not_an_object(value: Any) -> str | None:
+    """Return why a YAML value is not a Kubernetes object, or None if it has an apiVersion and a kind."""
     if isinstance(value, dict):
         return identity_problem(value)
     advice = RENDER_ADVICE if "{{" in str(value) else "Remove it, or make it a comment."
@@ -308,7 +320,7 @@ def _why_no_object(value: Any) -> str | None:
 
 
 def _list_items(parsed: Parsed) -> Iterator[Parsed]:
-    """Yield the items of a YAML list or of a Kubernetes List, at any depth. Any other value is its own only item."""
+    """Yield the items of a YAML list or of a Kubernetes List, at any depth. Yield any other value as it is."""
     value = parsed.value
     kind = str(dig(value, "kind", default=""))
     if isinstance(value, list):

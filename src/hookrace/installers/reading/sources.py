@@ -1,4 +1,7 @@
-"""From a path to raw YAML: files are read, folders are searched, and charts and kustomizations are rendered."""
+"""Turns a path into raw YAML by reading files, searching folders, and rendering charts and kustomizations.
+
+In this module, a "member" is one file, chart or kustomization at or below the path.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,7 +31,8 @@ class ReleaseSource:
 
     name: str
     data: bytes
-    found_in_folder: bool = False  # then the file need not be a manifest
+    # True if a folder search found the file. Non-Kubernetes content in it is then skipped.
+    found_in_folder: bool = False
     chart: Path | None = None
     kustomization: Kustomization | None = None
 
@@ -38,11 +42,11 @@ class ReleaseSource:
 
 
 def gather(path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: Budget) -> list[ReleaseSource]:
-    """Return the sources that one of the release's paths stands for, and charge their size to the budget."""
+    """Return the sources at one of the release's paths, and subtract their size from the remaining input limits."""
     sources = []
     try:
         for source in _read_path(path, release, stdin):
-            _charge(budget, source)
+            _subtract_from_budget(budget, source)
             sources.append(source)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}. Check the path.") from None
@@ -52,7 +56,7 @@ def gather(path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: Budg
 def members_of(given: str, build: Build) -> tuple[Path, list[Path]]:
     """Return the path, and the files, kustomizations and charts of the release that are at or below it.
 
-    The path of a kustomization.yaml or a Chart.yaml stands for its folder.
+    The path of a kustomization.yaml or a Chart.yaml is treated as the path of its folder.
     """
     path = Path(given)
     if path.name in (*KUSTOMIZATIONS, CHART) and path.is_file():
@@ -61,7 +65,7 @@ def members_of(given: str, build: Build) -> tuple[Path, list[Path]]:
     return path, [member for member in members if build.includes(member, path)]
 
 
-def _charge(budget: Budget, source: ReleaseSource) -> None:
+def _subtract_from_budget(budget: Budget, source: ReleaseSource) -> None:
     budget.size -= len(source.data)
     budget.entries -= sum(source.data.count(marker) for marker in _ENTRY_MARKERS)
     if budget.size < 0 or budget.entries < 0:
@@ -77,7 +81,10 @@ def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iter
         rendered = render_commands.render(archive, release.namespace, release.helm)
         yield ReleaseSource(f"{given}{RENDERED}", rendered, chart=archive)
     elif remote_charts.is_remote(given):
-        raise InputError("a path is a URL, and only the install's chart can be one. Download the file.")
+        raise InputError(
+            "a path is a URL, but only the chart to install can be given by URL. "
+            "Download the file, and pass its local path."
+        )
     elif not given:
         raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
     else:
@@ -122,13 +129,18 @@ def _search_folder(top: Path) -> list[Path]:
         else:
             members += [folder / name for name in file_names if _may_be_manifest(folder / name)]
             if len(members) > MAX_FILES:
-                raise LimitError(f"{top}: it holds over the limit of {MAX_FILES:,} files. Pass only one install.")
+                raise LimitError(
+                    f"{top}: the folder has more files than the limit of {MAX_FILES:,}. Pass only one install."
+                )
     if not members:
-        raise InputError(f"{top}: it holds no .yaml, .yml or .json file. Pass the folder with the manifests.")
+        raise InputError(
+            f"{top}: the folder contains no .yaml, .yml or .json file. Pass the folder with the manifests."
+        )
     return sorted(members)
 
 
 def _may_be_manifest(file: Path) -> bool:
     if file.name.startswith(".") or not file.name.lower().endswith(SUFFIXES):
         return False
-    return file.is_file() or not file.exists()  # A broken link is kept, so that the error of opening it names it.
+    # Keep a broken symlink, so that opening it reports an error with its name.
+    return file.is_file() or not file.exists()

@@ -15,18 +15,23 @@ _NO_NETWORK_OR_LOCKS = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "G
 
 
 class GitRevision:
-    """One revision of the repository whose root is `top`. The paths that it returns count from that root."""
+    """One revision of the repository whose root is `top`. Returned paths are relative to that root."""
 
     def __init__(self, top: Path, name: str) -> None:
         self.top = top
-        failure = f"{top} has no revision {name!r}. In a shallow clone, fetch it first"
+        failure = f"{top} has no revision {name!r}. In a shallow clone, fetch that revision first"
         self._tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", failure=failure).strip()
 
     def write_to(self, folder: Path, index: Path) -> None:
         """Write the revision's files into `folder`. `index` is a scratch file that takes the place of git's index."""
-        _git(self.top, "read-tree", self._tree, failure="its tree cannot be read", index=index)
+        _git(self.top, "read-tree", self._tree, failure="the revision's tree cannot be read", index=index)
         _git(
-            self.top, "checkout-index", "--all", f"--prefix={folder}/", failure="its files cannot be read", index=index
+            self.top,
+            "checkout-index",
+            "--all",
+            f"--prefix={folder}/",
+            failure="the revision's files cannot be read",
+            index=index,
         )
 
     @cached_property
@@ -42,7 +47,7 @@ class GitRevision:
 
     @cached_property
     def renamed(self) -> dict[Path, Path]:
-        """The path at the revision of each file that has been renamed since, by its current path."""
+        """Maps the current path of each file that was renamed since the revision to its path at the revision."""
         words = self._list("diff-index", "--find-renames", "--diff-filter=R", "--name-status", "-z", self._tree)
         return {Path(new): Path(old) for old, new in zip(words[1::3], words[2::3], strict=True)}
 
@@ -58,29 +63,32 @@ class GitRevision:
         return [Path(name) for name in self._list("--literal-pathspecs", "ls-files", *flags, "--", str(folder))]
 
     def _list(self, *arguments: str) -> list[str]:
-        return _git(self.top, *arguments, failure="its files cannot be listed").split("\0")[:-1]
+        return _git(self.top, *arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
 
 
-def top_of(folder: Path, shown: str) -> Path:
-    """Return the root of the repository that holds the folder. An error calls the folder `shown`.
+def top_of(folder: Path, displayed_path: str) -> Path:
+    """Return the root of the repository that contains the folder. Errors refer to the folder as `displayed_path`.
 
-    For a folder in a submodule, that is the outer repository, unless the working directory is in the submodule too.
+    For a folder in a submodule, return the root of the outer repository, unless the working directory is also in the
+    submodule.
     """
-    top = Path(_git_line(folder, "rev-parse", "--show-toplevel", failure=f"{shown} is in no git repository"))
+    top = Path(
+        _git_line(folder, "rev-parse", "--show-toplevel", failure=f"{displayed_path} is not in a git repository")
+    )
     if Path.cwd().is_relative_to(top):
         return top
-    outer = _git_line(top, "rev-parse", "--show-superproject-working-tree", failure="it cannot be read")
-    return top_of(Path(outer), shown) if outer else top
+    outer = _git_line(top, "rev-parse", "--show-superproject-working-tree", failure="the repository cannot be read")
+    return top_of(Path(outer), displayed_path) if outer else top
 
 
 def remotes_of(top: Path) -> list[str]:
     """Return the URLs of the repository's remotes."""
-    lines = _git(top, "remote", "-v", failure="it cannot be read").splitlines()
+    lines = _git(top, "remote", "-v", failure="the repository cannot be read").splitlines()
     return [line.split()[1] for line in lines if " " in line]
 
 
 def apply(diff: Path, folder: Path, top: Path) -> None:
-    """Run `git apply` in `folder`, which lies in hookrace's own copy of the user's source at `top`."""
+    """Run `git apply` in `folder`, which is inside `top`, hookrace's temporary copy of the user's source."""
     folder.mkdir(parents=True, exist_ok=True)
     _git(top, "init", "--quiet", "--template=", failure="a copy of the source cannot be made")
     _git(folder, "apply", str(diff), failure="the diff does not apply")
@@ -99,7 +107,9 @@ def _git(folder: Path, *arguments: str, failure: str, index: Path | None = None)
     try:
         process = shell.run_unchecked(["git", "-C", folder, *arguments], env=environment, timeout=TOOL_SECONDS)
     except (shell.CannotStart, shell.TimedOut) as error:
-        raise InputError(f"it needs git: {error}. Or give the earlier release by path.") from None
+        raise InputError(
+            f"reading a git revision needs git: {error}. Install git, or give the earlier version by path."
+        ) from None
     if process.exit_status:
         raise InputError(f"{failure}. git says: {process.stderr.decode(errors='replace').strip()[-300:]}")
     return os.fsdecode(process.stdout)

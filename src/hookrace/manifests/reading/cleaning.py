@@ -1,4 +1,4 @@
-"""Removes what a `kubectl get` dump, or a template's loose output, has beyond a hand-written manifest."""
+"""Removes the fields and objects that `kubectl get` output or a template adds to a hand-written manifest."""
 
 from typing import Any
 
@@ -26,8 +26,8 @@ _SERVER_ANNOTATIONS = (
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name")
 _CONTROLLER_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "Service")
 _CONTROLLED_KINDS = ("Pod", "ReplicaSet", "Job", "ControllerRevision", "EndpointSlice")
-_KINDS_OF_THE_CLUSTER = ("Event", "Endpoints", "Node")
-_OBJECTS_OF_THE_CLUSTER = (("ConfigMap", "kube-root-ca.crt"), ("Service", "kubernetes"))
+_CLUSTER_CREATED_KINDS = ("Event", "Endpoints", "Node")
+_CLUSTER_CREATED_OBJECTS = (("ConfigMap", "kube-root-ca.crt"), ("Service", "kubernetes"))
 _SCHEMA_LITERALS = ("default", "enum", "example")  # in these fields of a CRD's schema, null is a value
 
 
@@ -54,13 +54,13 @@ def without_nulls(obj: Object) -> Object:
 
 
 def made_by_cluster(obj: Object) -> bool:
-    """Return True if a dump holds the object only because Kubernetes created it, as it will on any cluster."""
+    """Return True for an object in `kubectl get` output that Kubernetes creates by itself on any cluster."""
     kind, owners = obj.get("kind"), dig(obj, "metadata", "ownerReferences")
     owner_kinds = [dig(owner, "kind") for owner in owners] if isinstance(owners, list) else []
     if kind in _CONTROLLED_KINDS and any(owner_kind in _CONTROLLER_KINDS for owner_kind in owner_kinds):
         return True
     is_dumped = bool(dig(obj, "metadata", "uid"))
-    return is_dumped and (kind in _KINDS_OF_THE_CLUSTER or (kind, name_of(obj)) in _OBJECTS_OF_THE_CLUSTER)
+    return is_dumped and (kind in _CLUSTER_CREATED_KINDS or (kind, name_of(obj)) in _CLUSTER_CREATED_OBJECTS)
 
 
 def strip_server_fields(obj: Object) -> None:
@@ -99,7 +99,10 @@ def _remove_allocated_addresses(service_spec: Object) -> None:
 
 
 def _remove_empty_selectors(configuration: Object) -> None:
-    """Applying even an empty selector takes ownership of the field, which could cause a conflict that is not real."""
+    """Remove the empty selectors that the API server adds as defaults.
+
+    Applying an empty selector takes ownership of the field, which could cause a conflict that the user would not have.
+    """
     for webhook in configuration.get("webhooks", []):
         for field in ("namespaceSelector", "objectSelector"):
             if dig(webhook, field) == {}:
@@ -107,7 +110,7 @@ def _remove_empty_selectors(configuration: Object) -> None:
 
 
 def _remove_keys(metadata: Object, field: str, keys: tuple[str, ...]) -> None:
-    """Remove keys from the labels or the annotations, and that field too if it is then empty."""
+    """Remove keys from the labels or the annotations. If no key remains, remove the field itself."""
     for key in keys:
         metadata.get(field, {}).pop(key, None)
     if not metadata.get(field):

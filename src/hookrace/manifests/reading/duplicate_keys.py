@@ -1,4 +1,7 @@
-"""Reports keys that a mapping has twice. The last one wins, as with kubectl, unless a whole object would be lost."""
+"""Reports duplicate keys in a mapping.
+
+As with kubectl, the last value wins. But if the duplicate keys would replace a whole object, that is an error.
+"""
 
 from hookrace.core.kube import dig
 from hookrace.core.tree_diff import FieldPath
@@ -14,7 +17,9 @@ def lost_object_problem(document: Parsed) -> str | None:
         repeats_kind_and_metadata = {(*parent, "kind"), (*parent, "metadata")} <= paths
         if repeats_kind_and_metadata or _replaces_an_object(duplicate):
             first = next(sibling for sibling in duplicates if sibling.path[:-1] == parent)
-            advice = "Start it with `- `." if parent else "Put a line with `---` before it."
+            advice = (
+                "Start the second object with `- `." if parent else "Put a line with `---` before the second object."
+            )
             return (
                 f"{first.later.line}: {first.path[-1]} is repeated from line {first.earlier.line}, "
                 f"so a second object starts here and would replace the first. {advice}"
@@ -31,7 +36,7 @@ def repeat_note(duplicate: DuplicateKey) -> str:
 
 
 def _may_be_an_object(path: FieldPath) -> bool:
-    """A Kubernetes object is the whole document, an item of an array, or one of a List's `items`."""
+    """Return True if an object can be at this path: the whole document, an array item, or one of a List's `items`."""
     return all(step == "items" or isinstance(step, int) for step in path)
 
 

@@ -11,10 +11,10 @@ from hookrace.core.kube import Object, group_of, version_of
 from hookrace.core.tree_diff import FieldPath
 from hookrace.manifests.kinds import BUILT_IN
 
-_ANY_VALUE = "object"  # the client's name for it
+_ANY_VALUE = "object"  # the Kubernetes client's name for a field of any type
 _JSON_SCHEMA = "V1JSONSchemaProps"
 _SCHEMA_OR_BOOL = "schema-or-bool"
-# For each scalar type: how a message calls it, and the Python types that it accepts.
+# For each scalar type: its name in error messages, and the Python types that it accepts.
 _SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
     **dict.fromkeys(("str", "bytes", "datetime"), ("a string", (str,))),
     "int": ("a whole number", (int,)),
@@ -43,7 +43,7 @@ class WrongType(NamedTuple):
 
 
 def wrong_types(obj: Object) -> Iterator[WrongType]:
-    """Yield each mistyped field. Of a custom kind, only the metadata is checked. Unknown fields are let through."""
+    """Yield each field of the wrong type. For a custom kind, only metadata is checked. Unknown fields are ignored."""
     field_types = {"metadata": "V1ObjectMeta"}
     group, kind = group_of(obj), obj["kind"]
     if (group, kind) in BUILT_IN:
@@ -86,7 +86,8 @@ def _check(value: Any, expected: str, path: FieldPath) -> Iterator[WrongType]:
 @cache
 def _field_types_of(model_name: str) -> dict[str, str]:
     """Return the type of each field, by its name in JSON. The result is empty if the client has no such model."""
-    from kubernetes.client import models  # slow to import, and a scenario's own files do not need it
+    # Imported here because the import is slow, and loading a scenario's own manifests does not need it.
+    from kubernetes.client import models
 
     model = getattr(models, model_name, None)
     if model is None:
@@ -98,7 +99,7 @@ def _field_types_of(model_name: str) -> dict[str, str]:
 
 
 def _corrected_type(model_name: str, field: str, declared: str) -> str:
-    """Return the type that the API server accepts, where the client declares a looser or a stricter one."""
+    """Return the type that the API server accepts, which may differ from the type that the client declares."""
     if model_name == _JSON_SCHEMA:
         # A CRD may not give `items` as a list, although JSON Schema allows that.
         return {"items": _JSON_SCHEMA, "additionalProperties": _SCHEMA_OR_BOOL}.get(field, declared)

@@ -18,7 +18,7 @@ PROBLEMS_SHOWN = 20
 
 @dataclass
 class Budget:
-    """What is left of the limits while a release is read. They hold for all its files together."""
+    """The remaining allowance under each limit while a release is read. The limits apply to all its files together."""
 
     size: int = MAX_BYTES
     entries: int = MAX_ENTRIES
@@ -32,7 +32,7 @@ class LimitError(InputError):
 
 def nesting_error(name: str, line: int) -> LimitError:
     """Return the error for a value that is nested too deeply."""
-    return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Flatten it.")
+    return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Reduce the nesting.")
 
 
 def shortened(messages: Sequence[str]) -> list[str]:

@@ -9,10 +9,11 @@ _CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 def fill_namespaces(objects: Sequence[Object], namespace: str, other_crds: Sequence[Object] = ()) -> None:
-    """In place, put namespaced objects without a namespace into `namespace`, and take it off cluster-scoped ones.
+    """Set `namespace` on namespaced objects that have none, and remove the namespace from cluster-scoped objects.
 
-    The CRDs among the objects, and `other_crds`, tell the scope of a custom kind. If nobody defines a kind, it is
-    taken for cluster-scoped only if its name starts with `Cluster` and none of its objects has a namespace.
+    The objects are changed in place. The scope of a custom kind comes from the CRDs in `objects` and `other_crds`. A
+    kind without a CRD is assumed to be cluster-scoped only if its name starts with `Cluster` and none of its objects
+    has a namespace.
     """
     custom_kinds = [kind_of_crd(obj) for obj in (*other_crds, *objects) if _group_and_kind(obj) == _CRD]
     known = CERT_MANAGER | {(kind.group, kind.kind): kind for kind in custom_kinds} | BUILT_IN

@@ -1,4 +1,7 @@
-"""Leaves hookrace's own reports out of the input, where they lie after a run such as `hookrace check .`."""
+"""Excludes hookrace's own reports from the input.
+
+A run such as `hookrace check .` writes them into the input folder.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +14,7 @@ _START_OF_A_RESULT = b'{"schema_version": '
 
 
 def outputs_among(folder: str | Path, names: Iterable[str]) -> set[str]:
-    """Return those of the folder's entries that hookrace wrote. The folder may hold the user's own files too."""
+    """Return the `names` in the folder that hookrace wrote. The folder may contain the user's own files too."""
     with suppress(OSError), Path(folder, RESULT_FILE).open("rb") as file:
         if file.read(len(_START_OF_A_RESULT)) == _START_OF_A_RESULT:
             return set(names).intersection(OUTPUT_NAMES)
@@ -27,9 +30,9 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 
 def without_output(source: Path, scratch: Path) -> Path:
-    """Return the source folder, or, if it holds hookrace's output, a mirror of it in `scratch` that does not.
+    """Return the source folder, or a mirror of it in `scratch` without hookrace's output, if it contains any.
 
-    This is for a tool that loads every file in a folder, and refuses one as large as a report can be.
+    Helm needs this, because it loads every file in a chart's folder and rejects large files such as a report.
     """
     if not source.is_dir():
         return source

@@ -11,12 +11,12 @@ KeyOrIndex = str | int
 
 @dataclass(slots=True)
 class Parsed:
-    """A value and where it stands in its file. A mapping's value counts as being on the line of its key."""
+    """A value and its line in its file. A mapping's value counts as being on the line of its key."""
 
     value: Any  # plain data
     line: int
-    parts: "dict[KeyOrIndex, Parsed] | None" = None  # of a mapping or a list
-    repeats: "Sequence[DuplicateKey]" = ()  # set only on a whole document
+    parts: "dict[KeyOrIndex, Parsed] | None" = None  # the children of a mapping or a list, by key or index
+    repeats: "Sequence[DuplicateKey]" = ()  # the duplicate keys. Set only on the root value of a document
 
     def part(self, key: str) -> "Parsed":
         """Return the value of a key. If there is no such key, return a null on this value's line."""

@@ -12,14 +12,14 @@ from hookrace.manifests.reading.limits import Budget, nesting_error
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.yaml_events import DocumentBuilder, MalformedYaml
 
-RENDER_ADVICE = "Render it first (helm template, envsubst or the like), or pass the chart's folder."
+RENDER_ADVICE = "Render the template first (helm template, envsubst or the like), or pass the chart's folder."
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|^\s*\$\{")
-# Common mistakes: what shows each in the lines at the error, and the advice for it.
+# Maps a pattern for each common mistake to its advice. The patterns are matched against the lines at the error.
 _ADVICE_BY_PATTERN = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^```": "Remove the Markdown fence.",
-    r"\xa0": "Replace the no-break space on this line or the one before with a plain one.",
-    r"^\s*(//|/\*)": "Remove the comment: JSON has none, and YAML's start with #.",
+    r"\xa0": "Replace the no-break space on this line or the one before with a plain space.",
+    r"^\s*(//|/\*)": "Remove the comment: JSON has no comments, and YAML comments start with #.",
     r"^(<{7}|={7}|>{7})": "Resolve the merge conflict.",
 }
 _DEFAULT_ADVICE = "Check the indentation, quotes and brackets there."
@@ -29,7 +29,7 @@ _SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F]
 
 
 def parse(text: str, name: str, budget: Budget) -> Iterator[Parsed]:
-    """Yield the documents of a YAML stream, or the values of a JSON stream. Errors call the text `name`."""
+    """Yield the documents of a YAML stream, or the values of a JSON stream. `name` is the file name for errors."""
     pieces = _json_values_as_yaml(text) or [(text, 1)]
     for piece, first_line in pieces:
         try:
@@ -43,11 +43,13 @@ def parse(text: str, name: str, budget: Budget) -> Iterator[Parsed]:
             raise _from_parser_error(error, text, name, first_line) from None
         except yaml.reader.ReaderError as error:
             line = first_line + piece.encode().count(b"\n", 0, error.position)
-            raise InputError(f"{name}:{line}: a control character, which YAML does not allow. Remove it.") from None
+            raise InputError(
+                f"{name}:{line}: this line has a control character, which YAML does not allow. Remove the character."
+            ) from None
 
 
 def _json_values_as_yaml(text: str) -> list[tuple[str, int]]:
-    """Return each value of a JSON stream, respelled as valid YAML, with its first line. Other text yields nothing."""
+    """Return each value of a JSON stream, rewritten as valid YAML, with its first line. Return [] for other text."""
     decoder = json.JSONDecoder()
     values = []
     end, line = 0, 1
@@ -73,7 +75,8 @@ def _decode_surrogate_pair(match: re.Match[str]) -> str:
 
 def _from_parser_error(error: yaml.MarkedYAMLError, text: str, name: str, first_line: int) -> InputError:
     line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-    if "nesting depth" in (error.problem or ""):  # a newer libyaml reaches a limit of its own while it looks ahead
+    # Newer versions of libyaml hit their own depth limit before MAX_DEPTH is checked.
+    if "nesting depth" in (error.problem or ""):
         return nesting_error(name, line)
     start_line = first_line + error.context_mark.line if error.context_mark else line
     cause = str(error.problem)

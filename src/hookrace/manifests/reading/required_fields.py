@@ -2,9 +2,9 @@
 
 Each model is named after the Kubernetes type that it checks, and lists only the fields that hookrace reads.
 
-A dry run cannot do this job, because errors must be reported before a cluster starts. kubernetes-validate unpacks to
-68 MB, adds a second to a large install, stops at an object's first error, and knows neither the allowed values nor
-cert-manager's kinds.
+A server-side dry run cannot replace these models, because errors must be reported before a cluster starts. The
+kubernetes-validate package is not used either: it takes 68 MB, adds a second to a large install, stops at an object's
+first error, and knows neither the allowed values nor cert-manager's kinds.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -63,7 +63,7 @@ class ClientConfig(Fields):
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
         if (self.service is None) == (self.url is None):
-            raise ValueError("it needs exactly one of service and url")
+            raise ValueError("exactly one of service and url must be set")
         return self
 
 
@@ -80,7 +80,8 @@ class MatchCondition(Fields):
 
 
 class WebhookEntry(Fields):
-    # A misspelt selector or policy would otherwise be checked as its default.
+    # Reject unknown fields. Otherwise hookrace would silently test the default in place of a misspelt selector or
+    # policy.
     model_config = ConfigDict(extra="forbid")
 
     name: NonEmpty

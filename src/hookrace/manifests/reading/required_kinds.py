@@ -1,4 +1,4 @@
-"""Finds the kinds that an install uses without defining them, and makes permissive CRDs for those."""
+"""Finds the kinds that an install uses without defining them, and makes permissive CRDs for those kinds."""
 
 from collections.abc import Iterable
 

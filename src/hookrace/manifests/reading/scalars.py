@@ -1,4 +1,4 @@
-"""Resolves unquoted YAML scalars as Kubernetes does: by YAML 1.1, without timestamps, base 60 or `=`."""
+"""Resolves unquoted YAML scalars as Kubernetes does: by YAML 1.1, without its timestamp, base-60 and `=` types."""
 
 import math
 import re
@@ -25,13 +25,13 @@ def resolve_scalar(text: str) -> Any:
         is_octal = unsigned.startswith("0") and unsigned.isdigit()
         return int(digits, 8 if is_octal else 0)
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        # On its way to JSON, kubectl turns 1.0 into 1.
+        # kubectl turns 1.0 into 1 when it converts YAML to JSON.
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text
 
 
 def key_text(key: Any) -> str:
-    """Return a mapping's key as a string, since JSON has no other keys."""
+    """Return a mapping's key as a string, because JSON allows only string keys."""
     if isinstance(key, str):
         return key
     return "null" if key is None else str(key).lower()

@@ -7,9 +7,9 @@ from typing import BinaryIO, NamedTuple
 from hookrace.core.errors import InputError
 from hookrace.manifests.reading.limits import MAX_BYTES
 
-STDIN = "<stdin>"  # as messages name it
+STDIN = "<stdin>"  # the name of standard input in messages
 SAVED_STDIN_SUFFIX = ".stdin"  # marks a file that holds the standard input of an earlier run
-SUFFIXES = (".yaml", ".yml", ".json")  # of the files in a folder that are read as manifests
+SUFFIXES = (".yaml", ".yml", ".json")  # when a folder is searched, files with these suffixes are read as manifests
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
 
@@ -22,7 +22,10 @@ class Source(NamedTuple):
 
 
 def piped(stdin: BinaryIO | None = None) -> bytes:
-    """Return what is piped in, up to one byte more than the limit. Raises InputError if the input is a terminal."""
+    """Return standard input. Raise InputError if it is a terminal.
+
+    At most MAX_BYTES + 1 bytes are read, which lets the caller detect an oversized input.
+    """
     stream = stdin or sys.stdin.buffer
     if stream.isatty():
         raise InputError(f"{STDIN}: nothing is piped in. Try `helm template CHART | hookrace check -`.")

@@ -39,7 +39,7 @@ def identity_problem(value: Any) -> str | None:
     """Return why the value is not a Kubernetes object, or None if it has an apiVersion and a kind."""
     missing = " and ".join(field for field in ("apiVersion", "kind") if not isinstance(dig(value, field), str))
     if missing:
-        return f"this is not a Kubernetes object: it lacks {missing}. Add that, or remove the document."
+        return f"this is not a Kubernetes object: it lacks {missing}. Add {missing}, or remove the document."
     return None
 
 
@@ -51,12 +51,12 @@ def is_configuration(obj: Object) -> bool:
 def object_problems(obj: Object, required: type[ObjectFields] | None = None) -> list[ObjectProblem]:
     """Return the problems of an object that has an apiVersion and a kind.
 
-    `required` is the model of the fields that it must have, for a kind that `REQUIRED_FIELDS` does not list.
+    `required` is the model of the fields that the object must have, for a kind that `REQUIRED_FIELDS` does not list.
     """
     api_version, kind = obj["apiVersion"], obj["kind"]
     if group_of(obj) == "kustomize.config.k8s.io":
         return [ObjectProblem("this is a kustomization. Pass its folder, or the output of `kustomize build`.")]
-    # A later Kubernetes may serve a kind that is not known here, so the cluster decides about those.
+    # A later Kubernetes version may serve a kind that hookrace does not know, so the API server validates such kinds.
     if not is_unserved(api_version, kind) and (problem := version_problem(api_version, kind)):
         return [ObjectProblem(problem)]
     if problems := _field_problems(obj, required or REQUIRED_FIELDS.get((group_of(obj), kind), ObjectFields)):
@@ -70,7 +70,7 @@ def _field_problems(obj: Object, required: type[ObjectFields]) -> list[ObjectPro
         path: _wrong_type_text(expected, actual, is_in_outline(obj, path))
         for path, expected, actual in wrong_types(obj)
     }
-    complaints = dict(mistyped)
+    messages_by_path = dict(mistyped)
     try:
         required.model_validate(obj)
     except ValidationError as error:
@@ -78,9 +78,9 @@ def _field_problems(obj: Object, required: type[ObjectFields]) -> list[ObjectPro
             path = details["loc"]
             is_already_reported = any(path[:length] in mistyped for length in range(len(path) + 1))
             if not is_already_reported:
-                complaints[path] = _invalid_value_text(details, is_in_outline(obj, path))
+                messages_by_path[path] = _invalid_value_text(details, is_in_outline(obj, path))
     title = f"{obj['kind']} {name_of(obj):.253}".strip()
-    return [ObjectProblem(f"{title}: {path_text(path)} {complaint}", path) for path, complaint in complaints.items()]
+    return [ObjectProblem(f"{title}: {path_text(path)} {message}", path) for path, message in messages_by_path.items()]
 
 
 def _name_problems(obj: Object) -> list[ObjectProblem]:
@@ -88,15 +88,16 @@ def _name_problems(obj: Object) -> list[ObjectProblem]:
     metadata = obj["metadata"]
     name, namespace = name_of(obj), namespace_of(obj)
     if not name and not metadata.get("generateName"):
-        return [ObjectProblem(f"this {obj['kind']} has no metadata.name. Give it one.")]
-    # Other placeholders for an image are common in released files, and a stand-in replaces the image anyway.
+        return [ObjectProblem(f"this {obj['kind']} has no metadata.name. Add a name.")]
+    # For images, only `{{` counts as an unrendered template. Published manifests often have placeholders such as
+    # ${IMAGE}, which do no harm because a stand-in container replaces an image that is not available.
     templated_images = [image for image in _images_of(obj) if "{{" in image]
     texts = [obj["apiVersion"], name, namespace, *metadata.get("labels", {}).values(), *templated_images]
     if problems := _unrendered_template_problems(texts, ()):
         return problems
     if namespace and not NAMESPACE_NAME.fullmatch(namespace):
-        return [ObjectProblem(f"{namespace!r:.80} is not a namespace's name. {NAME_ADVICE}")]
-    # Only RBAC objects may have almost any name.
+        return [ObjectProblem(f"{namespace!r:.80} is not a valid namespace name. {NAME_ADVICE}")]
+    # RBAC objects are exempt, because Kubernetes allows almost any character in their names.
     if group_of(obj) != "rbac.authorization.k8s.io" and _INVALID_IN_A_NAME.search(name):
         return [ObjectProblem(f"{name!r:.80} is not a valid name for this {obj['kind']}. {NAME_ADVICE}")]
     return []
@@ -111,7 +112,7 @@ def _webhook_problems(obj: Object) -> Iterator[ObjectProblem]:
         service = dig(webhook, "clientConfig", "service")
         yield from _unrendered_template_problems([name, dig(service, "name"), dig(service, "namespace")], path)
         if name in seen_names:
-            yield ObjectProblem(f"{describe(obj)} has two webhooks named {name}. Rename one.", path)
+            yield ObjectProblem(f"{describe(obj)} has two webhooks named {name}. Rename one of the webhooks.", path)
         seen_names.add(name)
 
 

@@ -28,9 +28,9 @@ class _Anchor(NamedTuple):
     """An anchored value, and the size that each alias of it adds to the document."""
 
     node: Parsed
-    values: int
-    characters: int
-    height: int
+    values: int  # the number of YAML nodes
+    characters: int  # the total length of the scalars
+    height: int  # the number of nesting levels
 
 
 class DocumentBuilder:
@@ -40,7 +40,7 @@ class DocumentBuilder:
         self._next_event: Any = _Parser(text).get_event
         self._name, self._budget, self._first_line = name, budget, first_line
         self._anchors: dict[str, _Anchor] = {}
-        self._path: list[KeyOrIndex] = []  # to the value that is being read
+        self._path: list[KeyOrIndex] = []  # the path to the value that is being read
         self._duplicate_keys: list[DuplicateKey] = []
         # Running totals, in which an alias counts as if its value were written out.
         self._values = self._characters = self._greatest_depth = 0
@@ -81,7 +81,7 @@ class DocumentBuilder:
             may_be_typed = not event.style if event.tag is None else event.tag in _NON_STRING_TAGS
             return Parsed(resolve_scalar(event.value) if may_be_typed else event.value, line)
         self._check_depth(event, len(self._path) + 1)
-        self._path.append(0)  # each key or index takes this place in turn
+        self._path.append(0)  # a placeholder, which is replaced by each key or index in turn
         node = self._read_mapping(line) if type(event) is yaml.MappingStartEvent else self._read_sequence(line)
         self._path.pop()
         return node
@@ -95,14 +95,14 @@ class DocumentBuilder:
 
     def _read_mapping(self, line: int) -> Parsed:
         parts: dict[KeyOrIndex, Parsed] = {}
-        written_keys = set()  # a key that overrides one from a `<<` merge is no duplicate
+        written_keys = set()  # a key that overrides one from a `<<` merge is not a duplicate
         while type(event := self._next_event()) is not yaml.MappingEndEvent:
             key = self._read_value(event, self._line_of(event))
             if isinstance(key.value, dict | list):
                 raise MalformedYaml(key.line, "a key must be plain text")
             self._path[-1] = name = key_text(key.value)
             part = self._read_value(self._next_event(), key.line)
-            if name == "<<" and not getattr(event, "style", None):  # in quotes, it is an ordinary key
+            if name == "<<" and not getattr(event, "style", None):  # A quoted "<<" is an ordinary key.
                 _merge_into(parts, part)
                 continue
             if name in written_keys:
@@ -114,7 +114,7 @@ class DocumentBuilder:
     def _read_alias(self, event: Any, line: int) -> Parsed:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
-            cause = "an alias, which starts with *, refers to no anchor that ends before it"
+            cause = "an alias (a value that starts with *) does not refer to a previously defined anchor"
             raise MalformedYaml(self._line_of(event), cause)
         self._values += anchor.values
         self._characters += anchor.characters

@@ -93,9 +93,9 @@ def test_a_jq_expression_sees_no_environment_and_prints_nothing(source, monkeypa
         (application("gate", "../../../etc"), "has a remote source"),
         (application("gate", "gate, plugin: {name: x}"), "uses a plugin"),
         (application("gate", "chart, helm: {valueFiles: [gone.yaml]}"), "values file gone.yaml"),
-        (application("gate", "gate", "syncPolicy: {syncOptions: 3}"), "fault in spec.syncPolicy.syncOptions"),
+        (application("gate", "gate", "syncPolicy: {syncOptions: 3}"), "invalid spec.syncPolicy.syncOptions"),
         (application("gate", "gate", "syncPolicy: {retry: {backoff: {duration: soon}}}"), "backoff.duration"),
-        (application("gate", "gate", "ignoreDifferences: [{kind: a, jqPathExpressions: ['.[']}]"), "is not jq"),
+        (application("gate", "gate", "ignoreDifferences: [{kind: a, jqPathExpressions: ['.[']}]"), "has invalid jq"),
         (application("gate", "gate").replace("kind: Application", "kind: ApplicationSet"), "uses generators"),
     ],
 )

@@ -56,12 +56,12 @@ def test_variables_are_substituted_only_if_any_is_given_and_not_where_an_object_
 @pytest.mark.parametrize(
     ("apps", "cause"),
     [
-        (helm_release("gate", "gate").replace("GitRepository", "HelmRepository"), "from the HelmRepository"),
-        (helm_release("gate", "gate"), "which is no chart"),
+        (helm_release("gate", "gate").replace("GitRepository", "HelmRepository"), "is the HelmRepository"),
+        (helm_release("gate", "gate"), "which is not a Helm chart"),
         (helm_release("gate", "chart", "postRenderers: [{}]"), "uses postRenderers"),
         (kustomization("gate", "gate", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"), "Secret/s, which"),
-        (kustomization("gate", "gate", "ignore: [{target: {labelSelector: a}}]"), "by a labelSelector"),
-        (kustomization("gate", "gate", "ignore: [{target: {kind: '('}}]"), "no regular expression"),
+        (kustomization("gate", "gate", "ignore: [{target: {labelSelector: a}}]"), "with target.labelSelector"),
+        (kustomization("gate", "gate", "ignore: [{target: {kind: '('}}]"), "not a valid regular expression"),
     ],
 )
 def test_what_cannot_be_followed_is_refused_with_its_cause(write_files, apps, cause):

@@ -57,7 +57,7 @@ def test_a_release_for_another_namespace_is_pointed_out():
 
 
 def test_helms_failure_is_pointed_at_and_what_it_did_print_is_not_checked():
-    with pytest.raises(InputError, match=r"^<stdin>:2: the command that wrote this failed, and its error is on"):
+    with pytest.raises(InputError, match=r"^<stdin>:2: this line is an error message, so the command"):
         read(f"{LOGS[2]}Error: YAML parse error on a.yaml: line 3\n{TEXT}")
 
 

@@ -51,10 +51,10 @@ def test_each_form_of_url_names_one_chart(pull, url, version, arguments):
 @pytest.mark.parametrize(
     ("url", "version", "cause"),
     [
-        ("oci://me:hunter2@a.example/gate", None, "has a login"),
-        ("https://a.example/install.yaml", "1", "no chart's archive"),
-        ("https://a.example/charts/gate", None, "no chart's archive"),
-        ("oci://a.example/gate:1", "2", "0 are given"),
+        ("oci://me:hunter2@a.example/gate", None, "contains credentials"),
+        ("https://a.example/install.yaml", "1", "not a chart archive"),
+        ("https://a.example/charts/gate", None, "not a chart archive"),
+        ("oci://a.example/gate:1", "2", "0 such URLs were given"),
         ("oci://a.example/plain:1", None, "HTTP response"),
         ("oci://a.example/private:1", None, "denied"),
     ],

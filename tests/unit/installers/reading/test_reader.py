@@ -66,13 +66,13 @@ def test_all_problems_are_listed_together(write_files):
     ("paths", "options", "cause"),
     [
         (["a.yaml"], {"then": ("a.yaml",)}, "given twice"),
-        (["a.yaml"], {"then": ("same.yaml",)}, "holds no object that the earlier parts lack"),
+        (["a.yaml"], {"then": ("same.yaml",)}, "contains no object that is not already"),
         (["a.yaml"], {"tool": "helm"}, "needs a chart"),
-        (["a.yaml"], {"namespace": "Not One"}, "not a namespace's name"),
-        (["a.yaml"], {"registered": "same.yaml"}, "holds no webhook configuration"),
+        (["a.yaml"], {"namespace": "Not One"}, "not a valid namespace name"),
+        (["a.yaml"], {"registered": "same.yaml"}, "contains no webhook configuration"),
         (["https://a.example/in.yaml"], {}, "is a URL"),
         ([""], {}, "is empty"),
-        (["docs"], {}, "holds no .yaml"),
+        (["docs"], {}, "contains no .yaml"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(write_files, paths, options, cause):

@@ -28,7 +28,7 @@ SWALLOWING = {
     "two lists": (list_of(yaml.safe_load(A)) + list_of(service()), ":8: apiVersion"),
     "an item without its dash": (
         list_of(yaml.safe_load(A), service()).replace("a\n- api", "a\n  api"),
-        ":8: apiVersion .*Start it with `- `",
+        ":8: apiVersion .*Start the second object with `- `",
     ),
     "json": (json.dumps(service())[:-1] + ",\n" + json.dumps(workload())[1:], ":2: apiVersion"),
 }

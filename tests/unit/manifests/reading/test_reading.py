@@ -126,7 +126,7 @@ def test_a_repeat_in_one_file_wins_but_files_may_not_disagree(tmp_path):
     assert [hook.failure_policy for hook in manifest_of(configuration(), later).webhooks] == ["Ignore"]
     (tmp_path / "a.yaml").write_text(text_of(configuration()))
     (tmp_path / "b.yaml").write_text(text_of(later))
-    with pytest.raises(InputError, match=r"b.yaml:1: .* differs from the one at .*a.yaml:1"):
+    with pytest.raises(InputError, match=r"b.yaml:1: .* differs from the definition of the same object at .*a.yaml:1"):
         read_manifests([str(tmp_path)])
 
 
@@ -178,8 +178,8 @@ REFUSALS = {
     ),
     r"two webhooks named": text_of(configuration(webhook(), webhook())),
     r":2: .*not UTF-8": b"a: 1\nb: \xe9\n",
-    r":2: a control character": "a: é\nb: \x07\n",
-    r"no anchor": "a: &a [*a]\n",
+    r":2: this line has a control character": "a: é\nb: \x07\n",
+    r"previously defined anchor": "a: &a [*a]\n",
     r"no Kubernetes objects": "# nothing\n",
     r"no webhook among 1": text_of(service()),
     r"(?s)at run time.*kubectl get": text_of(
