@@ -106,10 +106,10 @@ def test_a_repository_that_the_user_has_added_is_used_by_its_name(web_server):
 @pytest.mark.parametrize(
     ("path", "options", "message"),
     [
-        ("{url}/install.yaml", {}, "is no chart's archive"),
-        ("{url}/gate-1.0.0.tgz?token=CANARY", {}, "has a login or a query"),
-        ("http://me:CANARY@{host}/gate-1.0.0.tgz", {}, "has a login or a query"),
-        ("{url}/gate-1.0.0.tgz", {"chart_version": "2.0.0"}, "goes with one chart's URL that has no version"),
+        ("{url}/install.yaml", {}, "is not a chart archive"),
+        ("{url}/gate-1.0.0.tgz?token=CANARY", {}, "contains credentials or a query"),
+        ("http://me:CANARY@{host}/gate-1.0.0.tgz", {}, "contains credentials or a query"),
+        ("{url}/gate-1.0.0.tgz", {"chart_version": "2.0.0"}, "needs exactly one chart URL without a version"),
         ("{url}/gate-1.0.0.tgz", {"from_": ["git:v1"]}, "cannot go with a chart's URL"),
     ],
 )

@@ -115,5 +115,5 @@ def test_what_a_server_registers_comes_after_the_install():
     *rest, last = Subject.read(install, registered=dump).install.manifest.documents
     assert (last.origin.deploy_tool.name, last.file) == ("server", str(dump))
     assert all(document.stage < last.stage for document in rest)
-    with pytest.raises(InputError, match="holds no webhook configuration"):
+    with pytest.raises(InputError, match="contains no webhook configuration"):
         Subject.read(PLAIN, registered=install)
