@@ -24,7 +24,10 @@ def accepted_reasons(judged: JudgedInstall, config: Config) -> dict[str, str]:
 
 
 def accepted_keys(configs: Sequence[Config]) -> list[str]:
-    """Return the keys of the entries whose profiles have all run. Only those can be said to match nothing."""
+    """Return the keys of the `[[accepted]]` entries whose profiles have all run.
+
+    An entry for a profile that did not run must not be reported as unmatched.
+    """
     profiles_run = {config.profile_name for config in configs}
     have_all_run = profiles_run.issuperset(configs[0].all_profiles)
     keys = []

@@ -1,4 +1,4 @@
-"""Builds the public `Finding` that result.json stores, from a judgement and the records beside it."""
+"""Builds the public `Finding` that result.json stores, from a judgement, its fix and the proof of that fix."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from hookrace.manifests.strategic_merge import as_one
 
 
 def findings(outcomes: Sequence[Outcome], subject: Subject) -> list[Finding]:
-    """Return what the outcomes show about the install, the worst first. Nothing is accepted, fixed or redacted."""
+    """Return the findings that the outcomes show, most severe first, without acceptance, fixes or redaction."""
     judged = judge_install(outcomes, subject)
     return [assemble_finding(judgement, judged.coverage) for judgement in judged.judgements]
 
@@ -29,7 +29,7 @@ def assemble_finding(
     fix: Fix | None = None,
     proof: Proof | None = None,
 ) -> Finding:
-    """Return the stored finding. `fail_on` is set only if the profiles of the check have different thresholds."""
+    """Return the finding as result.json stores it. `fail_on` is set only if the profiles have different thresholds."""
     problem, affected = judgement.problem, judgement.problem.affected
     fix = fix or _fix_as_proposed(judgement)
     no_patch = judgement.no_patch
@@ -69,7 +69,7 @@ def assemble_finding(
 
 
 def _fix_as_proposed(judgement: Judgement) -> Fix:
-    """Return the rule's own patch, for a finding that is not fixed in the user's source."""
+    """Return the patch as the rule proposed it, for a finding that was not fixed in the user's files."""
     patch = judgement.patch
     if not patch:
         return Fix()

@@ -18,12 +18,12 @@ from hookrace.install.subject import Subject
 
 @dataclass(frozen=True, eq=False)
 class JudgedInstall:
-    """An install, the outcomes of its situations, and what the rules made of them."""
+    """An install, the outcomes of its situations, and the problems that the rules found in those outcomes."""
 
     subject: Subject
     outcomes: Sequence[Outcome]
     coverage: Sequence[WebhookCoverage]
-    judgements: Sequence[Judgement]  # The worst first. No two have the same key.
+    judgements: Sequence[Judgement]  # Most severe first. Each has a different key.
 
 
 def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstall:
@@ -31,9 +31,9 @@ def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstal
     judgements = []
     with_a_timeline = [outcome for outcome in outcomes if outcome.timeline]
     for outcome in with_a_timeline:
-        if outcome.verdict != "error":  # A failure of the harness or the cluster says nothing about the install.
+        if outcome.verdict != "error":  # A failure of hookrace or of the cluster says nothing about the install.
             judgements += judge_situation(outcome, subject)
-    # A finding must name an outcome, so those that are read from the input go with the first that is usable.
+    # Every finding must refer to an outcome, so findings that come from the input alone use the first usable outcome.
     usable = [outcome for outcome in with_a_timeline or outcomes if outcome.verdict != "error"]
     if usable:
         evidence = Evidence(subject, Timeline(), outcomes=outcomes)
@@ -44,7 +44,7 @@ def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstal
 
 
 def judge_install_without_webhooks(discovery: Outcome, subject: Subject) -> JudgedInstall:
-    """Say why an input without webhooks registered none when its real images ran."""
+    """Judge an input that declares no webhook, and whose real images did not register a webhook when they ran."""
     evidence = Evidence(subject, typed_timeline(discovery))
     if any(timeout.reason == "rejected" for timeout in evidence.timeline.events(events.DeadlineMissed)):
         return judge_install([discovery], subject)
@@ -53,9 +53,10 @@ def judge_install_without_webhooks(discovery: Outcome, subject: Subject) -> Judg
 
 
 def judge_situation(outcome: Outcome, subject: Subject) -> list[Judgement]:
-    """Return what one timeline shows.
+    """Return the problems that the timeline of one situation shows.
 
-    A server that timed out while the situation went on with the other servers is judged apart from what followed.
+    If one webhook server did not start in time, the situation may have continued with the other servers. The events up
+    to that timeout are then judged separately from the rest of the timeline.
     """
     timeline = typed_timeline(outcome)
     abandoned = _abandoned_waits(timeline)
@@ -69,7 +70,7 @@ def judge_situation(outcome: Outcome, subject: Subject) -> list[Judgement]:
         for index in sorted(abandoned):
             start = replace(evidence, timeline=_until_abandoned_wait(timeline, index, abandoned))
             detections += _detect(start, Reads.ABANDONED_START)
-    detections += _detect(evidence, _kind_of(evidence))
+    detections += _detect(evidence, _evidence_kind(evidence))
     return _judge(detections, evidence, outcome)
 
 
@@ -88,7 +89,7 @@ def _judge(detections: Sequence[Detection], evidence: Evidence, outcome: Outcome
     ]
 
 
-def _kind_of(evidence: Evidence) -> Reads:
+def _evidence_kind(evidence: Evidence) -> Reads:
     if evidence.has_phase(phases.EARLIER_RELEASE):
         return Reads.UPGRADE_FROM_EARLIER
     if evidence.has_phase(phases.UPGRADE):
@@ -97,7 +98,7 @@ def _kind_of(evidence: Evidence) -> Reads:
 
 
 def _abandoned_waits(timeline: Timeline) -> set[int]:
-    """Return the indexes of the timeouts during the install that did not end the situation."""
+    """Return the event indexes of the timeouts during the install after which the situation continued."""
     timeouts = [timeout.index for timeout in timeline.events(events.DeadlineMissed)]
     if up := timeline.first(events.ReleaseUp):
         return {index for index in timeouts if index < up.index}
@@ -105,5 +106,5 @@ def _abandoned_waits(timeline: Timeline) -> set[int]:
 
 
 def _until_abandoned_wait(timeline: Timeline, last: int, abandoned: set[int]) -> Timeline:
-    """Return the timeline up to one abandoned wait, as if that were the only timeout."""
+    """Return the timeline up to the timeout whose index is `last`, with the other abandoned waits removed."""
     return timeline.only(lambda event: event.index == last or (event.index < last and event.index not in abandoned))

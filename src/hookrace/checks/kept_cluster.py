@@ -1,4 +1,4 @@
-"""--keep-cluster: leaves a cluster in the state that showed the worst finding."""
+"""Implements --keep-cluster, which leaves a cluster running in the state that showed the most severe finding."""
 
 from dataclasses import replace
 
@@ -9,8 +9,11 @@ from hookrace.checks.situation_variants import plan_variants, variant_repeating
 from hookrace.core import progress
 
 
-def leave_a_cluster_if_asked(profile: ProfileRun) -> None:
-    """Run one situation again, on a cluster that is kept. Which one is worth a look is known only after the check."""
+def keep_cluster_if_requested(profile: ProfileRun) -> None:
+    """Run the situation with the most severe finding again, on a cluster that is not deleted afterwards.
+
+    A second run is needed because that situation is known only after the whole check has finished.
+    """
     subject = profile.judged.subject
     if not profile.check.config.keep_cluster or keeps_cluster_of_first_run(profile.check):
         return
@@ -21,5 +24,5 @@ def leave_a_cluster_if_asked(profile: ProfileRun) -> None:
         variant = variant_repeating(accepted_last[0].outcome, subject)
     else:
         variant = plan_variants(subject, [SITUATIONS["cold-start"]])[0]
-    progress.say(f"Running {variant.scenario.name} again, on a cluster to keep")
+    progress.say(f"Running the situation {variant.scenario.name} again, on a cluster that will be kept")
     profile.run_again([replace(variant, keep=True)])

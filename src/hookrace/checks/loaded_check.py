@@ -1,4 +1,4 @@
-"""Reads and validates all that a check needs, so that bad input is reported before any cluster starts."""
+"""Reads and validates the options and the install, so that bad input is reported before any cluster starts."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class LoadedCheck:
 def load_check(config: Config) -> LoadedCheck:
     """Validate the options, and read the install. Raise InputError if either is bad."""
     if config.prove_fixes and not shutil.which("git"):
-        raise InputError("--prove-fixes applies the fixes with git, which is not on PATH. Install it.")
+        raise InputError("--prove-fixes needs git to apply the fixes, but git is not on PATH. Install git.")
     try:
         selection = select(config)
         subject = replace(Subject.from_config(config), platforms=selection.platforms, nodes=selection.nodes)

@@ -1,4 +1,4 @@
-"""Merges what several situations found. The same steps serve one run's judgements and the stored findings of shards."""
+"""Merges the findings of several situations, either within one run or across the stored results of shards."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
@@ -8,8 +8,8 @@ from hookrace.checks.framework.redundancy import SYMPTOMS_ACROSS_SITUATIONS
 from hookrace.checks.registry import RULES
 from hookrace.core.result import SEVERITIES, Severity, WebhookCoverage
 
-# The key of the finding that nothing at all was tested ends in one of these, in this release and in the first.
-_NOTHING_TESTED = ("nothing", "all")
+# The key of the "nothing was tested" finding ends in one of these words. Older hookrace versions used "all".
+_NOTHING_TESTED_KEY_DETAILS = ("nothing", "all")
 
 
 class Keyed(Protocol):
@@ -31,10 +31,10 @@ K = TypeVar("K", bound=Keyed)
 def merge_situations(
     findings: Sequence[K], coverage: Sequence[WebhookCoverage], explained_by: Callable[[K], Iterable[str]]
 ) -> list[K]:
-    """Return the worst finding for each key, the worst first. Among equals, the earliest situation's is kept.
+    """Return the most severe finding for each key, most severe first. In a tie, the earliest situation wins.
 
-    A finding is left out if a call in another situation disproves it, or if its server has a finding under one of
-    the rules that `explained_by` returns for it.
+    A finding is dropped in two cases. Either it says that a webhook was never called, and another situation did call
+    that webhook. Or one of the rules that `explained_by` returns has reported the cause, for the same server.
     """
     standing_keys = set(keys_not_disproved([finding.key for finding in findings], coverage))
     standing = [finding for finding in findings if finding.key in standing_keys]
@@ -50,17 +50,17 @@ def merge_situations(
 
 
 def rules_that_explain(problem: Problem) -> list[str]:
-    """Return the ids of the rules that make the problem redundant if they report its server in any situation."""
+    """Return the ids of the rules that make this problem redundant if they report the same server in any situation."""
     symptoms = SYMPTOMS_ACROSS_SITUATIONS.intersection(problem.symptoms)
     return [rule.id for rule in RULES.values() if symptoms.intersection(rule.makes_redundant)] if symptoms else []
 
 
 def keys_not_disproved(keys: Sequence[str], coverage: Sequence[WebhookCoverage]) -> list[str]:
-    """Leave out the keys that stand for "this webhook was never called", where some situation did see a call."""
+    """Return the keys, except those that mean "this webhook was never called" when some situation did call it."""
     if not keys:
         return []
     called = {webhook.key for webhook in coverage if webhook.exercised}
-    disproved_details = {*called, *_NOTHING_TESTED} if called else set()
+    disproved_details = {*called, *_NOTHING_TESTED_KEY_DETAILS} if called else set()
 
     def is_disproved(key: str) -> bool:
         rule, detail = RULES.get(rule_id_in(key)), key.rpartition(":")[2]

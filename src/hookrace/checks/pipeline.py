@@ -1,10 +1,10 @@
-"""`hookrace check` from its configuration to its result."""
+"""Runs `hookrace check`, from the configuration to the result."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from hookrace.checks.fixing.fix_step import fix_findings
-from hookrace.checks.kept_cluster import leave_a_cluster_if_asked
+from hookrace.checks.kept_cluster import keep_cluster_if_requested
 from hookrace.checks.loaded_check import LoadedCheck, load_check
 from hookrace.checks.profile_run import ProfileRun, run_profile
 from hookrace.checks.results import assemble_result
@@ -20,7 +20,7 @@ from hookrace.runner.session import Session
 def run_check(configs: Sequence[Config], session: Session | None = None) -> Result:
     """Check an install, with one configuration for each profile, and return the redacted result.
 
-    Bad input raises InputError. Without a `session`, the check starts its own clusters and removes them again.
+    Raise InputError for bad input. Without a `session`, the check creates its own clusters and deletes them afterwards.
     """
     started = clock.monotonic()
     with _sessions_for(configs, session) as sessions:
@@ -31,23 +31,24 @@ def run_check(configs: Sequence[Config], session: Session | None = None) -> Resu
         # 2. For each profile: discover the webhooks that register at run time, run the situations, and judge them.
         profiles = _run_profiles(checks, sessions)
 
-        # 3. Make the patches in the user's source, and run the situations again with them if asked to.
+        # 3. Turn the patches into a diff of the user's files. With --prove-fixes, run the situations again with the
+        # diff.
         fixes = fix_findings(profiles, prove=any(config.prove_fixes for config in configs))
 
-        # 4. Leave a cluster behind if asked to.
+        # 4. With --keep-cluster, leave a cluster running.
         for profile in profiles:
-            leave_a_cluster_if_asked(profile)
+            keep_cluster_if_requested(profile)
 
         # 5. Assemble the findings and the result.
         result = assemble_result(configs, profiles, fixes, loading)
 
-    # 6. Redact, once everything that reads the timelines has done so.
+    # 6. Redact secrets. This comes last because the earlier steps need the unredacted timelines.
     return redacted(result, _private_values(profiles))
 
 
 @contextmanager
 def _sessions_for(configs: Sequence[Config], given: Session | None) -> Iterator[list[Session]]:
-    """Yield a session for each configuration. Profiles that ask for the same kind of cluster share one."""
+    """Yield a session for each configuration. Profiles with the same cluster settings share a session."""
     if given:
         yield [given] * len(configs)
         return
@@ -61,7 +62,7 @@ def _sessions_for(configs: Sequence[Config], given: Session | None) -> Iterator[
 
 
 def _run_profiles(checks: Sequence[LoadedCheck], sessions: Sequence[Session]) -> list[ProfileRun]:
-    """Run one profile after another. An interrupt or a failure of the machine leaves the remaining ones out."""
+    """Run the profiles in order. After an interrupt or a failure of the machine, the remaining profiles are skipped."""
     profiles = []
     for check, session in zip(checks, sessions, strict=True):
         profiles.append(run_profile(check, session))
@@ -73,6 +74,6 @@ def _run_profiles(checks: Sequence[LoadedCheck], sessions: Sequence[Session]) ->
 def _private_values(profiles: Sequence[ProfileRun]) -> PrivateValues:
     values = PrivateValues()
     for profile in profiles:
-        # A proof can quote an outcome that the result leaves out.
+        # A proof can quote an outcome that is not in the result, so the secrets of those outcomes are collected too.
         values |= profile.judged.subject.install.private_values | private_values_of(profile.later_outcomes)
     return values

@@ -15,20 +15,20 @@ from hookrace.runner.variants import Variant
 
 @dataclass(frozen=True, eq=False)
 class ProfileRun:
-    """A check whose settings have no profiles is one run, with an empty profile name."""
+    """The results of one profile. If the settings define no profiles, there is one run with an empty profile name."""
 
     check: LoadedCheck
     session: Session
     results: SituationResults
     judged: JudgedInstall
     accepted: Mapping[str, str]  # The user's reason for accepting a finding, by the finding's key.
-    # These two grow as situations run again, to prove fixes or to leave a cluster behind.
+    # These two lists grow when situations run again, for --prove-fixes or --keep-cluster.
     later_outcomes: list[Outcome] = field(default_factory=list)
     later_interruptions: list[str] = field(default_factory=list)
 
     @property
     def incomplete(self) -> list[str]:
-        """Return why the profile was not checked to the end, if it was not."""
+        """Return the reasons why the profile's check ended early. The list is empty if the check finished."""
         return [*self.results.incomplete, *self.later_interruptions]
 
     def run_again(self, variants: Sequence[Variant]) -> list[Outcome]:
@@ -39,7 +39,7 @@ class ProfileRun:
 
 
 def run_profile(check: LoadedCheck, session: Session) -> ProfileRun:
-    """Run the situations, judge their timelines, and match the findings against the accepted ones."""
+    """Run the situations, judge their timelines, and match the findings against the `[[accepted]]` entries."""
     if check.config.profile_name:
         progress.say(f"Checking the profile {check.config.profile_name}")
     results = run_situations(check, session)

@@ -1,4 +1,4 @@
-"""Joins the results of a check's profiles into one, in which a finding that several profiles have is shown once."""
+"""Joins the results of a check's profiles into one result. A finding that several profiles share is shown once."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from hookrace.core.result import Finding, Outcome, Result
 
 
 def outcome_id_in_profile(outcome: Outcome, profile: str) -> str:
-    """Return the outcome's id in the joined result, where every profile has run the same situations."""
+    """Return the outcome's id with the profile's name, which keeps the id unique in the joined result."""
     return f"{outcome.id}/profile:{profile}" if profile else outcome.id
 
 
@@ -20,7 +20,7 @@ def outcome_in_profile(outcome: Outcome, profile: str) -> Outcome:
 
 
 def join_profiles(results: Sequence[Result]) -> Result:
-    # Every profile ran the same shard, which `merge_results` would take for one shard that was given twice.
+    # Every profile ran the same shard. Clear `shard`, or else `merge_results` would reject the results as duplicates.
     joined = merge_results([result.model_copy(update={"shard": None}) for result in results])
     joined.findings = merge_equal_findings(joined.findings)
     if shards := [result.shard for result in results if result.shard]:

@@ -1,4 +1,4 @@
-"""Finds every situation and every rule by listing the folders of this package. There is no list to add them to."""
+"""Discovers every situation and every rule by listing the folders of this package, so none needs registering."""
 
 import importlib
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def _detectors_in(modules: Iterable[ModuleType]) -> list[Detector]:
 
 
 def _load() -> tuple[list[Situation], list[Detector]]:
-    """Return the situations in their order, and the detectors: first the general ones, then each situation's own."""
+    """Return the situations in report order, and the detectors: those in any_situation/ first, then by situation."""
     folders: dict[Situation, list[ModuleType]] = {}
     for file in _PACKAGE_FOLDER.glob("*/situation.py"):
         modules = _import_folder(file.parent.name)

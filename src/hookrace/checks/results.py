@@ -19,7 +19,7 @@ from hookrace.install.upgrades import upgrade_samples
 
 
 def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], fixes: Fixes, loading: Span) -> Result:
-    """Return the unredacted result. `profiles` lacks the last of `configs` if the check ended early."""
+    """Return the unredacted result. If the check ended early, `profiles` is shorter than `configs`."""
     has_several_thresholds = len({profile.check.config.failing_severity for profile in profiles}) > 1
     parts = [_result_of_profile(profile, fixes, has_own_threshold=has_several_thresholds) for profile in profiles]
     result = join_profiles(parts) if configs[0].profile_name else parts[0]
@@ -41,7 +41,7 @@ def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], f
 
 
 def _result_of_profile(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> Result:
-    # A fix that makes the input invalid is reported in its proof. It is no bad input of the user's.
+    # If a fix made the input invalid, the fix's proof says so. That run is dropped, because the user's input was valid.
     proof_runs = [
         outcome for outcome in profile.later_outcomes if outcome.scenario == PROOF_RUN and not outcome.rejected_input
     ]
@@ -76,7 +76,7 @@ def _findings(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> 
 def _what_was_checked(profile: ProfileRun) -> Check:
     subject, outcomes = profile.results.subject, profile.results.outcomes
     install = subject.install
-    if not outcomes:  # This shard got no situation.
+    if not outcomes:  # No situation was assigned to this shard.
         return Check(inputs=list(install.paths))
     if profile.results.found_no_webhook:
         return Check(inputs=list(install.paths), substitutions=subject.substitutions, notes=list(install.notes))
@@ -96,19 +96,23 @@ def _what_was_checked(profile: ProfileRun) -> Check:
 
 
 def _substitutions(subject: Subject) -> list[str]:
-    """Return a sentence for each way in which the check's cluster differs from a real one."""
+    """Return a sentence for each way in which the check's cluster differs from a production cluster."""
     substitutions = list(subject.substitutions)
     if any(not server.real for server in subject.install.servers):
         substitutions.append(
-            "Except in cold-start, rollout and upgrade, a stand-in starts at once and is probed each second."
+            "Stand-in servers start with no delay, and the kubelet probes them every second, except in the "
+            "situations cold-start, rollout and upgrade."
         )
     tools = [document.origin.deploy_tool for document in subject.install.documents]
     simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)
-    return [*substitutions, *(f"A stand-in for {name} installs it." for name in simulated)]
+    return [
+        *substitutions,
+        *(f"{name} did not run. A stand-in that imitates {name} applied the install." for name in simulated),
+    ]
 
 
 def _spans(profiles: Sequence[ProfileRun], loading: Span) -> list[Span]:
-    """Return where the check's time went. A session that the caller brought also has the spans of earlier runs."""
+    """Return the timed steps of this check, without the older spans of a session that the caller supplied."""
     sessions = dict.fromkeys(profile.session for profile in profiles)
     spans = [loading, *(span for session in sessions for span in session.pool.spans)]
     return [

@@ -18,12 +18,12 @@ from hookrace.runner.session import Session
 class SituationResults:
     """What the situations of one check showed. The outcomes are not yet redacted, because the rules read them."""
 
-    subject: Subject  # With the webhooks that its servers register at run time.
+    subject: Subject  # Includes the webhooks that the servers register at run time.
     outcomes: Sequence[Outcome]
     incomplete: Sequence[str] = ()  # Why the run ended early, if it did.
     environment: Environment = field(default_factory=Environment)
     shard: Shard | None = None
-    # The input has no webhook and registered none. The only outcome is then that of the run that showed this.
+    # True if the input declares no webhook and registered none. `outcomes` then has only the discovery run.
     found_no_webhook: bool = False
 
 
@@ -51,19 +51,19 @@ def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
 
 
 def keeps_cluster_of_first_run(check: LoadedCheck) -> bool:
-    """Return True if --keep-cluster is given and the check has only one variant, so that there is none to choose."""
+    """Return True if --keep-cluster is given and only one situation runs, so that no second run is needed."""
     return check.config.keep_cluster and len(check.selection.situations) == 1 and len(check.subject.releases) < 2
 
 
 def _has_nothing_to_test(subject: Subject, discovery: Outcome) -> bool:
-    """An install without webhooks can still have the upgrade of its CRDs tested, if it came up."""
+    """Return True if the install has no webhooks, unless it started successfully and has a CRD upgrade to test."""
     has_crds_to_upgrade = not subject.lacks("earlier-release") and bool(subject.install.manifest.crds)
     return bool(subject.lacks("webhook")) and not (has_crds_to_upgrade and discovery.verdict != "stuck")
 
 
 def _announce_webhooks_without_rules(subject: Subject) -> None:
-    """Say this before the clusters start, because the user may want to stop and give the real image."""
+    """Warn before the situations start, because the user may want to stop and supply the real image."""
     for webhook in subject.install.manifest.webhooks:
         if not webhook.spec.get("rules"):
             obstacle = subject.install.probes.unreachable[webhook.key]
-            progress.say(f"{webhook.name} cannot be tested: {obstacle.why}. {obstacle.fix}")
+            progress.say(f"The webhook {webhook.name} cannot be tested: {obstacle.why}. {obstacle.fix}")

@@ -19,7 +19,7 @@ class Selection:
 
     situations: Sequence[Situation]
     platforms: frozenset[str] = frozenset()
-    nodes: int = 0  # The number of workers. With none, everything runs on the control plane's node.
+    nodes: int = 0  # The number of worker nodes. With 0, all pods run on the control plane node.
     shard: tuple[int, int] | None = None  # This shard's number, from 1, and the number of shards.
 
 
@@ -33,7 +33,7 @@ def select(config: Config) -> Selection:
 
 
 def _known_names(values: Sequence[str], flag: str, known: Collection[str]) -> set[str]:
-    """Return the names that a repeatable flag gives. Each value may hold several, separated by commas."""
+    """Return the names given with a repeatable flag. Each value may hold several names, separated by commas."""
     names = [name.strip().lower() for value in values for name in value.split(",")]
     for name in names:
         if name not in known:
@@ -44,22 +44,25 @@ def _known_names(values: Sequence[str], flag: str, known: Collection[str]) -> se
 def _platforms(values: Sequence[str], named: Sequence[Situation]) -> frozenset[str]:
     platforms = _known_names(values, "--platform", PLATFORMS)
     if "none" in platforms and len(platforms) > 1:
-        raise InputError(f"--platform none goes with no other, such as {min(platforms)}. Leave one of them out.")
+        raise InputError(f"--platform none cannot be combined with --platform {min(platforms)}. Remove one of the two.")
     implied = {situation.implied_platform for situation in named if situation.implied_platform}
     return frozenset((platforms or implied) - {"none"})
 
 
 def _nodes(requested: int | None, named: Sequence[Situation]) -> int:
     if requested is not None and requested < 1:
-        raise InputError(f"--nodes cannot be {requested}. Give the number of workers, from 1, or leave it out.")
+        raise InputError(f"--nodes cannot be {requested}. Pass a number of worker nodes of 1 or more, or omit --nodes.")
     nodes = requested or 0
     for situation in named:
         if nodes < situation.workers:
-            raise InputError(f"{situation.name} needs a node that is left. Add --nodes {situation.workers}, or more.")
+            raise InputError(
+                f"the situation {situation.name} stops a worker node, and needs another node to remain. Add --nodes "
+                f"{situation.workers}, or more."
+            )
     if nodes:
         limit = capacity.most_workers(nodes)
         if nodes > limit.count:
             raise InputError(
-                f"--nodes {nodes} is more than this machine holds, which is {limit.count}: {limit.reason}."
+                f"--nodes {nodes} is more than this machine can run. The maximum is {limit.count}: {limit.reason}."
             )
     return nodes

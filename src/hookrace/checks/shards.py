@@ -14,24 +14,30 @@ from hookrace.fixes.text.git_patch import changed_file_names
 from hookrace.manifests.strategic_merge import parts_of
 from hookrace.runner.variants import Variant, shard
 
-_ONLY_IN_ITS_SHARD = "Several shards change one file, so only the fixes.diff of its own shard has it."
+_ONLY_IN_ITS_SHARD = (
+    "Several shards change the same file, so this fix is only in the fixes.diff of the shard that reported the finding."
+)
 
 
 def variants_of_shard(
     variants: Sequence[Variant], position: tuple[int, int] | None, settings: object = None
 ) -> tuple[list[Variant], Shard | None]:
-    """Return one shard's variants, or all of them if `position` is None. Shards merge only if `settings` are equal."""
+    """Return the variants that one shard runs, and that shard's description. Without `position`, return all variants.
+
+    `position` is the shard's number and the number of shards. Only shards with equal `settings` can be merged later.
+    """
     if position is None:
         return list(variants), None
     index, count = position
     to_run, description = shard([variant for variant in variants if not variant.skipped], index, count, settings)
     ids = {variant.id for variant in to_run}
-    # The first shard lists the skipped variants. A shard that had only those would report that it tested nothing.
+    # The first shard reports all skipped variants. If they were spread out, a shard could get nothing but skipped
+    # variants, and would report that it tested nothing.
     return [variant for variant in variants if variant.id in ids or (variant.skipped and index == 1)], description
 
 
 def merge_shards(results: Sequence[Result]) -> Result:
-    """Merge any results. If they are the shards of a check, the findings are those that a whole run would give."""
+    """Merge results. If they are the shards of one check, the merged findings are the same as in an unsharded run."""
     merged = merge_results(results)
     if not merged.check or not all(result.shard and result.check for result in results):
         return merged
@@ -64,9 +70,9 @@ def _merge_findings(merged: Result, check: Check) -> list[Finding]:
 
 
 def _merge_fixes(merged: Result, check: Check, shard_diffs: set[str]) -> None:
-    """Fall back to a kustomize patch if two shards change one file.
+    """Fall back to a kustomize patch if two shards change the same file.
 
-    Their diffs may not apply one after the other, and the file is not here to make a new diff from.
+    The two diffs may not apply one after the other, and a combined diff cannot be made without the original file.
     """
     changed_files = [name for diff in shard_diffs for name in changed_file_names(diff)]
     has_overlap = len(changed_files) > len(set(changed_files))

@@ -1,4 +1,4 @@
-"""Turns situations into the variants that the runner schedules onto clusters."""
+"""Turns situations into variants. A variant is one run of a situation, which the runner schedules onto a cluster."""
 
 import shlex
 from collections.abc import Sequence
@@ -13,16 +13,19 @@ from hookrace.install.replay_arguments import replay_config
 from hookrace.install.subject import Subject
 from hookrace.runner.variants import ReportedAs, Variant
 
-# In result.json, `scenario` says why a situation ran, and the parameter `situation` says which one it was.
+# The values of `scenario` in result.json: a situation ran for the check itself, or to prove a fix. The name of the
+# situation is in the parameter `situation`.
 CHECK_RUN = "check"
 PROOF_RUN = "fix"
 _ALL_RELEASES = "all"
 
 
 def plan_variants(subject: Subject, situations: Sequence[Situation]) -> list[Variant]:
-    """Return one variant for each situation, or one for each release where the situation asks for that."""
+    """Return one variant for each situation, or one for each release if the situation has `once_per_release`."""
     if subject.lacks("webhook") and not any(situation.runs_without_webhooks(subject) for situation in situations):
-        raise InputError("the input has only CRDs, so only the upgrade can be tested. Add it to --only.")
+        raise InputError(
+            "the input has CRDs but no webhooks, so only the situation upgrade can run. Add upgrade to --only."
+        )
     variants = []
     for situation in situations:
         command = replay_command(subject, situation)
@@ -41,7 +44,7 @@ def variant_repeating(outcome: Outcome, subject: Subject, *, trial: str = "") ->
 
 
 def replay_command(subject: Subject, situation: Situation | None = None) -> str:
-    """Return the command that runs one situation of this check again, or else the whole check."""
+    """Return the command line that runs one situation of this check again. Without `situation`, it runs them all."""
     config = replay_config(subject.install)
     platforms = tuple(sorted(subject.platforms))
     # The settings file or --only would otherwise bring in a platform that this check did not have.
@@ -55,7 +58,7 @@ def replay_command(subject: Subject, situation: Situation | None = None) -> str:
 
 
 def _releases_to_test(situation: Situation, subject: Subject) -> list[str]:
-    """Return the releases to run the situation for, one after another. An empty name stands for all at once."""
+    """Return the names of the releases for which the situation runs separately. [""] means one run for all releases."""
     if not situation.once_per_release or len(subject.releases) < 2 or situation.why_skipped(subject):
         return [""]
     with_a_server = {server.release for server in subject.install.servers}
@@ -76,7 +79,7 @@ def _variant(situation: Situation, subject: Subject, command: str, trial: str = 
         tag=trial,
         skipped=situation.why_skipped(subject),
         judges_the_install=True,
-        first_start_seconds=situation.first_start_seconds(subject),
+        first_start_seconds=situation.estimate_install_seconds(subject),
         command=command,
     )
 

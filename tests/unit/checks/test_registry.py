@@ -22,7 +22,7 @@ def nap(lab, subject):
 NEW_RULE = """
 from hookrace.checks.framework.rules import Rule
 
-RULE = Rule("oversleeps", "info", means="", shown="", fix="", situations=["nap"])
+RULE = Rule("oversleeps", "info", description="", how_detected="", how_to_fix="", situations=["nap"])
 
 @RULE.detects(phase="nap")
 def oversleeps(evidence):

@@ -29,10 +29,10 @@ def test_naming_the_enforcer_implies_aks(only, platform, expected):
     ("options", "message"),
     [
         ({"only": ("nap",)}, "--only cannot be 'nap'"),
-        ({"platform": ("none", "gke")}, "--platform none goes with no other"),
+        ({"platform": ("none", "gke")}, "--platform none cannot be combined"),
         ({"nodes": 0}, "--nodes cannot be 0"),
         ({"only": ("node-loss",)}, "Add --nodes 2"),
-        ({"nodes": 100_000}, "more than this machine holds"),
+        ({"nodes": 100_000}, "more than this machine can run"),
         ({"shard": "3/2"}, "--shard 3/2"),
     ],
 )

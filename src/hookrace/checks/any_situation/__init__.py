@@ -1,1 +1,1 @@
-"""Rules that hold in any situation, or that read the input alone."""
+"""Rules that apply to every situation, or that read only the input."""

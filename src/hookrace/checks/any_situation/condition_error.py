@@ -13,9 +13,12 @@ from hookrace.manifests.manifest import Webhook
 RULE = Rule(
     "condition-error",
     "warning",
-    means="A matchCondition ends in an error for ordinary objects, so Fail refuses them while the server is healthy.",
-    shown="A dry run is refused with the expression's error.",
-    fix="Test that a field is there before you read it, with has().",
+    description=(
+        "A matchCondition fails to evaluate for ordinary objects. With failurePolicy: Fail, the API server rejects "
+        "those requests even while the webhook server is healthy."
+    ),
+    how_detected="A dry-run request is rejected with the CEL expression's error.",
+    how_to_fix="Use has() to check that a field exists before the expression reads it.",
 )
 
 
@@ -30,10 +33,12 @@ def failing_match_conditions(evidence: Evidence) -> Iterator[Problem]:
         _, reason = requests[0].classified.condition_errors[0]
         kinds_of_request = join_names(sorted(f"{request.verb} {request.resource}" for request in requests))
         yield Problem(
-            evidence.at_webhooks([webhook]),
-            f"Its matchCondition {condition_name} ends in an error ({reason}), so under Fail such requests are refused "
-            f"even while the server is healthy: {kinds_of_request}.",
-            "Test that a field is there before you read it, with has(object.FIELD) or 'KEY' in object.FIELD.",
+            evidence.affected_at_configuration([webhook]),
+            f"The matchCondition {condition_name} of the webhook {webhook.name} fails to evaluate ({reason}). With "
+            "failurePolicy: Fail, the API server rejects these requests even while the webhook server is healthy: "
+            f"{kinds_of_request}.",
+            "Check that a field exists before the expression reads it, with has(object.FIELD) or 'KEY' in "
+            "object.FIELD.",
             requests[:3],
             key_detail=f"{webhook.name}/{condition_name}",
         )

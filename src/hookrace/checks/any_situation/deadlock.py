@@ -6,9 +6,9 @@ from dataclasses import replace
 from hookrace.analysis import common_advice, cycles
 from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
 from hookrace.checks.common.phrases import join_names, name_webhooks
-from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
-from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -23,20 +23,26 @@ from hookrace.recording import system_components
 RULE = Rule(
     "deadlock",
     "error",
-    means=(
-        "Servers wait for each other's webhooks, or for a part of Kubernetes that their webhook holds up. "
-        "None comes back."
+    description=(
+        "Webhook servers cannot start because each is blocked by another's webhook, or because a webhook blocks a "
+        "Kubernetes component that its own server needs. They do not recover without manual action."
     ),
-    shown="The cluster is restarted, or the servers are stopped together, and what each needs to start is refused.",
-    fix="Leave the namespace of one of them out of the others' webhooks, so that it can start first.",
-    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    how_detected=(
+        "hookrace restarts the cluster, or stops all the servers together. The requests that each server needs in "
+        "order to start are then rejected."
+    ),
+    how_to_fix=(
+        "Exclude one server's namespace from the other webhooks with a namespaceSelector, so that this server can "
+        "start first."
+    ),
+    makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],
 )
 
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.REBOOT)
 def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
-    """The server needs a component of Kubernetes, which cannot start because the server's webhook refuses it."""
+    """Report a server that needs a Kubernetes component, which cannot start because the server's webhook blocks it."""
     timeout = evidence.timeout
     if not timeout or timeout.reason != "system":
         return
@@ -44,7 +50,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
     is_api_server = component == system_components.API_SERVER
     for refused in evidence.group_by_server(_refusals_of_component(evidence, component)):
         server, webhooks = refused.server, refused.webhooks
-        # A server outside the cluster keeps running, and needs only the API server to call it.
+        # A server outside the cluster keeps running through the restart, so it depends only on the API server.
         if server is None or (server.added and not is_api_server):
             continue
         if is_api_server:
@@ -56,9 +62,10 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
         server_waits = Step(waits=title, on=component, why=system_components.WHAT_IT_DOES[component])
         component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
         yield Problem(
-            evidence.at_webhooks(webhooks),
-            f"After a restart of the cluster, it never answers again. {title} {server_waits.why}. "
-            f"{'The API server' if is_api_server else component} {component_waits.why}, and {title} serves that.",
+            evidence.affected_at_configuration(webhooks),
+            f"After a restart of the cluster, this webhook never answers again. {title} {server_waits.why}. But "
+            f"{'the API server' if is_api_server else component} {component_waits.why}, and that webhook is served by "
+            f"{title}.",
             advice,
             [*first_and_last(refused.events), timeout],
             replace(patch, names_system_namespaces=True),
@@ -83,14 +90,14 @@ def _refusals_of_component(evidence: Evidence, component: str) -> Iterator[tuple
             continue
         first_to_refuse = evidence.webhook_called_by(request)
         for webhook in evidence.webhooks:
-            if webhook == first_to_refuse or must_admit(evidence, webhook, request):
+            if webhook == first_to_refuse or blocks_request_when_down(evidence, webhook, request):
                 yield webhook, request
 
 
 def _cycle_of_servers(
     evidence: Evidence, timeout: events.DeadlineMissed, cycle: cycles.Cycle, dependencies: Sequence[ServerDependency]
 ) -> Problem:
-    """Return the problem for one group of servers that wait for each other. It shows their longest cycle."""
+    """Return the problem for one group of servers that wait for each other. The summary describes the longest cycle."""
     first_by_edge = {dependency.edge: dependency for dependency in reversed(dependencies)}
     on_cycle = [first_by_edge[edge] for edge in cycle.steps]
     steps = [
@@ -98,16 +105,20 @@ def _cycle_of_servers(
         for (waiting, awaited), dependency in zip(cycle.steps, on_cycle, strict=True)
     ]
     is_restore = evidence.has_phase(phases.RESTORE)
-    when = "If a restore brings the configurations first" if is_restore else "Once they are down together"
-    summary = f"{when}, none of these servers comes back. "
-    summary += " ".join(f"{step.waits} {step.why}, and {step.on} serves that." for step in steps)
+    when = (
+        "If a restore from a backup creates the webhook configurations first"
+        if is_restore
+        else "If they are all down at the same time"
+    )
+    summary = f"{when}, none of these webhook servers can start again. "
+    summary += " ".join(f"{step.waits} {step.why}, and that webhook is served by {step.on}." for step in steps)
     on_this_cycle = {step.waits for step in steps}
     if others := [title for title in cycle.members if title not in on_this_cycle]:
-        summary += f" Other cycles among them take in {join_names(others)}."
+        summary += f" Further cycles involve {join_names(others)}."
 
     exclusions = _exclusions_that_break(cycle, dependencies)
     advice = [common_advice.exclude_namespaces(names, [webhook], webhook.name) for webhook, names in exclusions.items()]
-    affected = evidence.at_webhooks([*exclusions, *(dependency.webhook for dependency in dependencies)])
+    affected = evidence.affected_at_configuration([*exclusions, *(dependency.webhook for dependency in dependencies)])
     return Problem(
         affected,
         summary,
@@ -122,9 +133,9 @@ def _cycle_of_servers(
 
 
 def _exclusions_that_break(cycle: cycles.Cycle, dependencies: Sequence[ServerDependency]) -> dict[Webhook, list[str]]:
-    """Return the namespaces that each webhook must exclude.
+    """Return the namespaces that each webhook must exclude to break the deadlock.
 
-    Once no server waits for a server that is installed after it, they can start in the order of the install.
+    If no server depends on a server that is installed after it, the servers can start in install order.
     """
     exclusions: dict[Webhook, list[str]] = {}
     for dependency in dependencies:
@@ -137,4 +148,4 @@ def _exclusions_that_break(cycle: cycles.Cycle, dependencies: Sequence[ServerDep
 
 
 def _needs_admission(webhook: Webhook, refusal: events.Admission) -> str:
-    return f"needs {webhook.name} to admit its {refusal.resource}"
+    return f"needs the webhook {webhook.name} to admit its {refusal.resource}"

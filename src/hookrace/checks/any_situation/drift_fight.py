@@ -22,11 +22,15 @@ RULE = Rule(
     "warning",
     situations=["cold-start", "enforcer", "upgrade"],
     basis="stand-in",
-    means="A GitOps tool and another writer keep taking a field from each other. Calls may fail each time.",
-    shown=(
-        "The stand-in for the tool corrects the drift three times under steady requests, and it comes back each time."
+    description=(
+        "A GitOps tool and another controller keep overwriting each other's value for the same field. Webhook calls "
+        "may fail each time the field changes."
     ),
-    fix="Leave the field out of the manifest, or have the tool ignore it.",
+    how_detected=(
+        "hookrace's stand-in for the GitOps tool reverts the drift three times while test requests are sent "
+        "continuously. The other controller changes the field again each time."
+    ),
+    how_to_fix="Remove the field from the manifest, or configure the GitOps tool to ignore the field.",
     caveats=DEPLOY_TOOL_CAVEATS,
 )
 
@@ -47,11 +51,11 @@ def _problem(evidence: Evidence, fight: ServerEvents[events.FieldTakenBack], *, 
     first, healing = fight.events[0], evidence.timeline.phase(phases.SELF_HEAL)
     lost = failed_calls_to(evidence, fight.webhooks, healing.t) if healing else []
     summary = _summary(fight.events, lost)
-    advice = f"Leave that field out of the manifest, or {_ignore_drift_advice(evidence, first)}."
+    advice = f"Remove the field from the manifest, or {_ignore_drift_advice(evidence, first)}."
     if is_enforcer:
-        advice += ' Or annotate the configuration with admissions.enforcer/disabled: "true".'
+        advice += ' Alternatively, annotate the webhook configuration with admissions.enforcer/disabled: "true".'
     is_irrelevant = is_enforcer and "aks" not in evidence.subject.platforms
-    affected = evidence.at_webhooks(fight.webhooks)
+    affected = evidence.affected_at_configuration(fight.webhooks)
     if first.ref != fight.webhooks[0].configuration.ref:
         affected = replace(affected, file=first.file, line=first.line)
     return Problem(
@@ -71,27 +75,31 @@ def _summary(overwrites: Sequence[events.FieldTakenBack], lost: Sequence[events.
     managers = join_names(manager for overwrite in overwrites for manager in overwrite.managers)
     fields = join_names(f"{overwrite.field} of {overwrite.subject}" for overwrite in overwrites)
     rounds = sum((overwrite.ref, overwrite.field) == (first.ref, first.field) for overwrite in overwrites)
-    losses = f"{len(lost)} calls: {quote_call_error(lost[0].error)}" if lost else "no call here."
+    losses = (
+        f"{len(lost)} webhook calls failed: {quote_call_error(lost[0].error)}" if lost else "no webhook call failed."
+    )
     return (
-        f"{first.program} and another writer ({managers}) keep taking {fields} from each other. "
-        f"In {rounds} rounds, that lost {losses}"
+        f"{first.program} and another field manager ({managers}) keep overwriting each other's value for {fields}. "
+        f"During {rounds} rounds of overwriting, {losses}"
     )
 
 
 def _ignore_drift_advice(evidence: Evidence, overwrite: events.FieldTakenBack) -> str:
     tools = (document.origin.deploy_tool for document in evidence.documents)
     advice = (tool.ignore_drift_advice for tool in tools if tool.display_name == overwrite.program)
-    return next(advice, "have the tool ignore it")
+    return next(advice, "configure the GitOps tool to ignore the field")
 
 
 def _patch(fight: ServerEvents[events.FieldTakenBack]) -> Patch:
     contested = {overwrite.webhook for overwrite in fight.events if overwrite.webhook_field == "clientConfig.caBundle"}
     patch = remove_ca_bundles([webhook for webhook in fight.webhooks if webhook.name in contested])
-    return patch if patch.objects else Patch(why_none="either writer may be the right one")
+    return (
+        patch if patch.objects else Patch(no_patch_reason="only you can decide which controller should own the field")
+    )
 
 
 def _webhooks_depending_on(evidence: Evidence, overwrite: events.FieldTakenBack) -> list[Webhook]:
-    """Return the webhooks whose own entry, workload, Service or Secret holds the contested field."""
+    """Return the webhooks whose configuration entry, workload, Service or Secret has the overwritten field."""
     webhooks = [
         webhook
         for webhook in evidence.webhooks

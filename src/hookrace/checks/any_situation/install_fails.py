@@ -1,4 +1,4 @@
-"""The finding `install-fails`: an object is rejected, or is written before what it needs."""
+"""The finding `install-fails`: an object is rejected, or is applied before an object that it depends on."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from hookrace.checks.common.install_order import (
     objects_written_too_early,
     unexplained_tool_failures,
 )
-from hookrace.checks.common.patches import ORDER_IS_THE_USERS_CHOICE, remove_ca_bundles, remove_conversion_ca_bundle
+from hookrace.checks.common.patches import NO_PATCH_FOR_ORDERING, remove_ca_bundles, remove_conversion_ca_bundle
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, join_names
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
 from hookrace.checks.common.timeouts import left_untested
@@ -27,42 +27,50 @@ from hookrace.manifests.conversion_bundles import has_placeholder_bundle
 RULE = Rule(
     "install-fails",
     "error",
-    means=(
-        "The API server rejects an object of the install, or a step needs what only comes later. So the install fails."
+    description=(
+        "The install fails, because the API server rejects an object, or because an object is applied before "
+        "something that it depends on."
     ),
-    shown="An object is rejected and your tool does not retry it with success, or a sync stands still for 35 s.",
-    fix=CORRECT_THE_ERROR,
+    how_detected=(
+        "An object is rejected and your deploy tool does not retry it successfully, or a GitOps sync makes no "
+        "progress for 35 s."
+    ),
+    how_to_fix=CORRECT_THE_ERROR,
     makes_redundant=[Symptom.REJECTED_INSTALL],
     caveats=DEPLOY_TOOL_CAVEATS,
     listed_first=True,
 )
 
-# The summary and the advice. `needed` names the Namespace or the CRDs, and `early` the objects that need them.
+# The summary and the advice for each mistake. {needed} is the Namespace or the CRDs, and {early} is the objects that
+# depend on them.
 _ORDER_MISTAKES = {
     OrderMistake.NAMESPACE_COMES_LATER: (
-        "kubectl applies objects in the order of the files, and {needed} comes after {early}. So the install fails.",
-        "Move {needed} ahead of the objects in it. In a folder, files are read in the order of their names.",
+        "The install fails because kubectl applies objects in file order, and {needed} comes after {early}.",
+        "Move {needed} before the objects that belong to it. kubectl reads the files of a folder in alphabetical "
+        "order.",
     ),
     OrderMistake.CRD_IN_THE_SAME_APPLY: (
         "kubectl looks up every kind before it creates anything, so one `kubectl apply` cannot create both "
         '{needed} and {early}. It fails with "no matches for kind".',
-        "Apply {early} in a later step than {needed}, and give that step with --then.",
+        "Apply {early} in a later step than {needed}. Pass the later step to hookrace with --then.",
     ),
     OrderMistake.CRD_IN_THE_TEMPLATES: (
-        "Helm looks up the kind of {early} before it creates {needed}, which is among the templates. "
-        "So the install fails.",
+        "The install fails because Helm looks up the kind of {early} before it creates {needed}, which is in the "
+        "chart's templates/ folder.",
         "Move {needed} to the chart's crds/ folder, or to a release that is installed first.",
     ),
     OrderMistake.CRD_HAS_A_PLACEHOLDER: (
         "The API server does not serve {needed} while the caBundle of its conversion webhook is a placeholder. "
         "So the install fails at {early}.",
-        "Leave caBundle out of {needed}, so that only the program that fills it writes it.",
+        "Remove caBundle from {needed}, so that only the CA injector writes that field.",
     ),
     OrderMistake.HELM_DOES_NOT_WAIT: (
-        "Helm used {early} before the API server served {needed}, so the install failed. This is a race in Helm: "
-        "without --wait, Helm 4 does not wait for a chart's CRDs (helm/helm#32671). It is lost more often with many "
-        "or large CRDs, or a busy API server. hookrace tried again, to test the rest.",
-        "Install with `helm install --wait` and accept this finding, or install the CRDs in an earlier release.",
+        "The install failed because Helm applied {early} before the API server served {needed}. This is a race "
+        "condition in Helm: without --wait, Helm 4 does not wait for a chart's CRDs (helm/helm#32671). The failure "
+        "is more likely with many or large CRDs, or with a busy API server. hookrace retried the install so that the "
+        "remaining tests could run.",
+        "Install with `helm install --wait` and accept this finding, or move the CRDs to a separate release that is "
+        "installed first.",
     ),
 }
 
@@ -72,8 +80,9 @@ def writes_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
     for failure in unexplained_tool_failures(evidence):
         yield Problem(
             Affected.from_event(failure),
-            f"{failure.tool} fails, and only a second try gets this object in: {shorten(failure.error, 600)}",
-            "Create what the error names first, or apply this object in a later step.",
+            f"{failure.tool} fails to apply {failure.subject}, and succeeds only when it is run a second time: "
+            f"{shorten(failure.error, 600)}",
+            f"First create the object that the error message mentions, or apply {failure.subject} in a later step.",
             [failure],
             key_detail=failure.namespace,
         )
@@ -81,7 +90,7 @@ def writes_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.ANY_TIMELINE)
 def mistakes_in_the_order(evidence: Evidence) -> Iterator[Problem]:
-    """One mistake in a release is one problem, however many objects it stops."""
+    """Yield one problem for each ordering mistake in each release, however many objects the mistake affects."""
     by_mistake: dict[tuple[str, OrderMistake], list[WrittenTooEarly]] = defaultdict(list)
     for too_early in objects_written_too_early(evidence):
         by_mistake[too_early.document.origin.release, too_early.mistake].append(too_early)
@@ -110,7 +119,7 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
         return
     explained = {early.failure.index for early in objects_written_too_early(evidence) if early.failure}
     for rejection in rejections:
-        if rejection.index not in explained and evidence.concerns_this_release(rejection):
+        if rejection.index not in explained and evidence.concerns_current_version(rejection):
             yield Problem(
                 Affected.from_event(rejection),
                 _describe_rejection(rejection),
@@ -124,17 +133,17 @@ def rejected_objects(evidence: Evidence) -> Iterator[Problem]:
 def _order_mistake(
     evidence: Evidence, release: str, mistake: OrderMistake, objects: Sequence[WrittenTooEarly]
 ) -> Problem:
-    """Return the one problem for all objects of a release that the same mistake stops."""
-    needed, patch = [too_early.needed for too_early in objects], ORDER_IS_THE_USERS_CHOICE
+    """Return a single problem for all the objects of a release that fail because of the same mistake."""
+    needed, patch = [too_early.needed for too_early in objects], NO_PATCH_FOR_ORDERING
     if mistake is OrderMistake.CRD_HAS_A_PLACEHOLDER:
-        # The tool stops at the first such CRD, and the others would fail next.
+        # The tool stops at the first CRD with a placeholder. Patch all such CRDs, or the next one would fail instead.
         in_release = [document for document in evidence.documents if document.origin.release == release]
         needed += [document for document in in_release if has_placeholder_bundle(document.obj)]
         patch = Patch([remove_conversion_ca_bundle(crd.obj) for crd in needed])
     needed_names = join_names(describe(document.obj) for document in needed)
     early_names = join_names(describe(too_early.document.obj) for too_early in objects)
     summary, advice = (text.format(needed=needed_names, early=early_names) for text in _ORDER_MISTAKES[mistake])
-    # Helm can lose its race at any of the CRDs, and a key must be the same in every run.
+    # Helm's race can hit any of the CRDs, so the key names none of them. A key must be the same in every run.
     name = "the CRDs" if mistake is OrderMistake.HELM_DOES_NOT_WAIT else describe(needed[0].obj)
     failures = [too_early.failure for too_early in objects if too_early.failure]
     has_stalled = any(isinstance(failure, events.SyncStalled) for failure in failures)
@@ -146,7 +155,7 @@ def _order_mistake(
         patch,
         untested=left_untested(evidence) if has_stalled else "",
         key_detail=mistake.value,
-        # Each rejected object once had a finding of its own.
+        # Older hookrace versions reported a separate finding for each rejected object.
         earlier_keys=[
             EarlierKey(detail=failure.namespace, owner=Affected.from_event(failure).key_owner(failure.release))
             for failure in failures
@@ -158,8 +167,8 @@ def _order_mistake(
 def _describe_rejection(rejection: events.ObjectRejected) -> str:
     error = shorten(rejection.error, 600)
     if rejection.by == "its own container":
-        return f"It keeps failing, so the install does too: {error}"
-    return f"{rejection.by[0].upper()}{rejection.by[1:]} rejects it, so the install fails: {error}"
+        return f"The install fails because the container of {rejection.subject} keeps failing: {error}"
+    return f"The install fails because {rejection.by} rejects {rejection.subject}: {error}"
 
 
 def _patch_for_rejection(evidence: Evidence, rejection: events.ObjectRejected) -> Patch:
@@ -167,4 +176,4 @@ def _patch_for_rejection(evidence: Evidence, rejection: events.ObjectRejected) -
     patch = remove_ca_bundles(webhooks)
     if patch.objects and WriteError.CA_BUNDLE in rejection.classified.write_errors:
         return patch
-    return Patch(why_none="only you know the right value")
+    return Patch(no_patch_reason="only you know the correct value for the rejected object")

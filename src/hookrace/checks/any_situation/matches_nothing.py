@@ -16,9 +16,12 @@ RULE = Rule(
     "matches-nothing",
     "warning",
     basis="read",
-    means="No request can match the webhook's rules and selectors, so it is never called.",
-    shown="It has no rules, they name a version or a resource that is not served, or a selector contradicts itself.",
-    fix="Correct its rules or its selector, or remove the webhook.",
+    description="No request can match the webhook's rules and selectors, so the webhook is never called.",
+    how_detected=(
+        "hookrace reads the webhook configuration. The webhook has no rules, its rules name an API version or a "
+        "resource that is not served, or one of its selectors contradicts itself."
+    ),
+    how_to_fix="Correct the webhook's rules or selectors, or remove the webhook.",
     caveats=[],
     disproved_by_a_call=True,
 )
@@ -26,18 +29,18 @@ RULE = Rule(
 
 @RULE.detects(Reads.INPUT)
 def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
-    """The webhooks of one server that match nothing for the same reason are one problem."""
+    """Yield one problem for all the webhooks of a server that match nothing for the same reason."""
     obstacles = evidence.install.probes.unreachable
     by_cause: dict[tuple[str, str], list[Webhook]] = defaultdict(list)
     for webhook in evidence.webhooks:
         obstacle = obstacles.get(webhook.key)
         if obstacle and obstacle.matches_nothing:
-            by_cause[evidence.at_webhooks([webhook]).server_title, obstacle.why].append(webhook)
+            by_cause[evidence.affected_at_configuration([webhook]).server_title, obstacle.why].append(webhook)
     for webhooks in by_cause.values():
         first = webhooks[0]
         yield Problem(
-            evidence.at_webhooks(webhooks),
-            f"No request can match it, so it is never called: {obstacles[first.key].why}.",
+            evidence.affected_at_configuration(webhooks),
+            f"This webhook is never called, because no request can match it: {obstacles[first.key].why}.",
             obstacles[first.key].fix,
             patch=_correct_the_rules(evidence, webhooks),
             untested=f"the webhook {first.name}",
@@ -52,15 +55,19 @@ def _correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch
         if rules := evidence.install.probes.unreachable[webhook.key].rules:
             objects.append(patch_for_webhook(webhook, {"rules": rules}))
     if not objects:
-        return Patch(why_none="only you know what it is meant to match")
-    return Patch(objects, "Requests now go to it, so it can deny them, or fail them while it is down.")
+        return Patch(no_patch_reason="only you know which requests the webhook is meant to match")
+    return Patch(
+        objects, "The webhook starts to receive requests. It can deny them, and they can fail while its server is down."
+    )
 
 
 def _earlier_keys(evidence: Evidence, webhooks: Sequence[Webhook]) -> Iterator[EarlierKey]:
-    """Each webhook once had a finding of its own."""
+    """Yield the keys from older hookrace versions, which reported a separate finding for each webhook."""
     for webhook in webhooks:
-        owner = evidence.at_webhooks([webhook]).key_owner(release="")
+        owner = evidence.affected_at_configuration([webhook]).key_owner(release="")
         if webhook is not webhooks[0]:
             yield EarlierKey(detail=webhook.key, owner=owner)
         yield replace(migration.as_unreached_webhook(webhook.key), owner=owner)
-        yield migration.as_nothing_reached(evidence.at_webhooks(evidence.webhooks[:1]).key_owner(release=""))
+        yield migration.as_nothing_reached(
+            evidence.affected_at_configuration(evidence.webhooks[:1]).key_owner(release="")
+        )

@@ -1,9 +1,9 @@
-"""The finding `missing-object`: the install needs an object that neither it nor a plain cluster has."""
+"""The finding `missing-object`: the install refers to an object that neither the input nor a new cluster has."""
 
 from collections.abc import Iterator
 
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
-from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
@@ -14,16 +14,24 @@ from hookrace.install.plan import MissingObject
 RULE = Rule(
     "missing-object",
     "error",
-    means="The install needs an object, or a part of one, that neither the input nor a plain cluster has.",
-    shown="A reference that cannot be optional names it. A placeholder then lets the situations run, where one can.",
-    fix="Correct the reference, or add the object. If your cluster has it, accept the finding.",
-    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    description=(
+        "The install refers to an object, or to a part of an object, that is not in your manifests and does not exist "
+        "in a new cluster."
+    ),
+    how_detected=(
+        "hookrace finds a required reference to the object in your manifests. Where possible, hookrace creates a "
+        "placeholder object so that the situations can still run."
+    ),
+    how_to_fix=(
+        "Correct the reference, or add the missing object. If your cluster already has the object, accept the finding."
+    ),
+    makes_redundant=SERVER_DOWN_SYMPTOMS,
 )
 
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
 def server_cannot_start_without_object(evidence: Evidence) -> Iterator[Problem]:
-    """This problem has the same key as the one that is read from the input, and adds what it left untested."""
+    """Yield the same key as `references_to_missing_objects`, but with the timeout and with what was left untested."""
     start = failed_start(evidence, StartFailure.MISSING_OBJECT)
     if not start or not start.server:
         return
@@ -41,15 +49,16 @@ def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
 def _problem(evidence: Evidence, missing: MissingObject, timeout: events.DeadlineMissed | None = None) -> Problem:
     summary = (
         f"{describe(missing.user.obj)} needs the {missing.title} (field {missing.field}), "
-        f"and nothing in the input provides it. On a plain cluster, {missing.effect}."
+        f"but nothing in your manifests provides it. On a new cluster, {missing.effect}."
     )
     if missing.nearest:
-        summary += f" The nearest that exists is {missing.nearest}."
+        summary += f" The closest existing match is {missing.nearest}."
         advice = (
-            f"If {missing.nearest} was meant, correct {missing.field}. Otherwise add what is missing to the install."
+            f"If you meant {missing.nearest}, correct {missing.field}. Otherwise add the {missing.title} to the "
+            "install."
         )
     else:
-        advice = "Add it to the install, or add what creates it."
+        advice = f"Add the {missing.title} to the install, or add the component that creates it."
     blocked_server = next((server.ref for server in evidence.servers if server.ref in missing.unready), None)
     if not blocked_server:
         advice += " If your cluster already has it, accept this finding with `hookrace accept`."

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from hookrace.checks.common.container_failures import container_failure
 from hookrace.checks.common.failed_starts import FailedStart, StartFailure, describe_failed_start, failed_start
 from hookrace.checks.common.failing_calls import (
-    OWN_INSTALL,
+    FRESH_INSTALL_TIMELINES,
     every_call_failed,
     is_certificate_failure,
     is_routing_failure,
     unexplained_failing_calls,
 )
-from hookrace.checks.common.phrases import KEEP_IT_REGISTERED, READ_THE_LOGS
+from hookrace.checks.common.phrases import KEEP_WEBHOOK_REGISTERED, READ_THE_LOGS
 from hookrace.checks.common.rule_assumptions import certificate_assumption
-from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Affected, Problem
+from hookrace.checks.framework.problems import Affected, Problem, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events
 from hookrace.core.error_classifier import CallError
@@ -26,15 +26,18 @@ from hookrace.install.plan import FailingProbe, MisspeltProbePort, Server, Wrong
 RULE = Rule(
     "never-answers",
     "error",
-    means="The server crashes, never listens or is no longer registered. Under Ignore, nobody would be told.",
-    shown="No call is answered before the wait ends, or a real container keeps exiting.",
-    fix="Correct what its exit code and its log name.",
-    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    description=(
+        "The webhook server crashes, never starts listening, or is no longer registered. With failurePolicy: Ignore, "
+        "requests then bypass the webhook without any error."
+    ),
+    how_detected="The webhook answers no call before the timeout, or the real server's container keeps exiting.",
+    how_to_fix="Find the cause in the container's exit code and log, which the finding quotes.",
+    makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs()],
 )
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def calls_failing_for_no_known_reason(evidence: Evidence) -> Iterator[Problem]:
     for calls in unexplained_failing_calls(evidence):
         if not is_certificate_failure(evidence, calls) and not is_routing_failure(evidence, calls):
@@ -46,7 +49,7 @@ def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
     if start := failed_start(evidence, StartFailure.OTHER):
         waited_for_certificate = start.timeout.reason in ("certificate", "ca-bundle")
         yield Problem(
-            evidence.at_webhooks(start.webhooks),
+            evidence.affected_at_configuration(start.webhooks),
             describe_failed_start(evidence, start),
             _advice(start),
             start.events,
@@ -64,7 +67,7 @@ def server_that_never_gets_ready(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.INPUT, caveats=[])
 def kubelet_probes_that_cannot_pass(evidence: Evidence) -> Iterator[Problem]:
-    """A stand-in's livenessProbe is delayed, so no situation lasts long enough to show that it fails."""
+    """Read failing probes from the input. A stand-in's livenessProbe is delayed, so no situation would see it fail."""
     for server in evidence.servers:
         yield from _failing_probes(evidence, server)
 
@@ -78,7 +81,10 @@ def server_that_registered_nothing(evidence: Evidence) -> Iterator[Problem]:
     documents += [document for document in evidence.documents if document.file]
     yield Problem(
         Affected.in_document(documents[0], "the install", server=timeout.ref),
-        f"It did not come up, and registered no webhook: {timeout.text}. {container.description}".strip(),
+        (
+            f"{timeout.subject or 'The install'} did not start, and registered no webhook: {timeout.text}. "
+            f"{container.description}"
+        ).strip(),
         container.advice(),
         [*container.events, timeout],
         untested="any webhook",
@@ -88,9 +94,12 @@ def server_that_registered_nothing(evidence: Evidence) -> Iterator[Problem]:
 def _advice(start: FailedStart) -> str:
     webhook = start.webhooks[0]
     if start.lasting_error is CallError.TIMED_OUT and not webhook.converts:
-        return f"Have it answer within its timeoutSeconds of {webhook.timeout}, or raise that. The most is 30."
+        return (
+            f"Make the server answer within the webhook's timeoutSeconds ({webhook.timeout}), or raise timeoutSeconds. "
+            "The maximum is 30."
+        )
     if start.is_unregistered:
-        return KEEP_IT_REGISTERED
+        return KEEP_WEBHOOK_REGISTERED
     return start.container.advice() if start.container.events else READ_THE_LOGS
 
 
@@ -101,9 +110,9 @@ def _failing_probes(
     for probe in evidence.plan.failing_probes:
         if probe.workload == server.ref and webhooks:
             mistake, advice, assumption = _explain_probe(probe)
-            effect = "is restarted again and again" if probe.name == "livenessProbe" else "never gets Ready"
+            effect = "is restarted repeatedly" if probe.name == "livenessProbe" else "never becomes Ready"
             yield Problem(
-                evidence.at_server(webhooks),
+                evidence.affected_at_workload(webhooks),
                 f"{mistake} The probe always fails, so the pod {effect}.",
                 advice,
                 [timeout] if timeout else [],
@@ -114,17 +123,20 @@ def _failing_probes(
 
 def _explain_probe(probe: FailingProbe) -> tuple[str, str, str]:
     """Return what is wrong with the probe, the advice and the assumption."""
+    workload = workload_title(probe.workload)
     name, port = probe.name, probe.port
     if isinstance(probe, WrongProbeScheme):
         return (
-            f"Its {name} does not use {probe.served_scheme}, which port {port} must speak.",
-            f"Set the {name}'s scheme to {probe.served_scheme}, or point it at another port.",
-            f"the server speaks only {probe.served_scheme} on port {port}",
+            f"The {name} of {workload} does not use {probe.served_scheme}, but port {port} serves "
+            f"{probe.served_scheme}.",
+            f"Set the {name}'s scheme to {probe.served_scheme}, or point the {name} at another port.",
+            f"the server accepts only {probe.served_scheme} on port {port}",
         )
     assert isinstance(probe, MisspeltProbePort)
     intended = probe.intended_port
     return (
-        f"Its {name} dials port {port}, which nothing else in the input names. The container has port {intended}.",
-        f"Set the {name}'s port to {intended}. If the server does listen on {port}, declare that containerPort.",
+        f"The {name} of {workload} uses port {port}, which appears nowhere else in your manifests. The container's "
+        f"port is {intended}.",
+        f"Set the {name}'s port to {intended}. If the server does listen on {port}, declare {port} as a containerPort.",
         f"the server does not listen on port {port}",
     )

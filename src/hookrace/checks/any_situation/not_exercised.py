@@ -1,4 +1,4 @@
-"""The finding `not-exercised`: what was not tested must not read as passed."""
+"""The finding `not-exercised`: reports what was not tested, so that it is not mistaken for a pass."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
@@ -6,7 +6,7 @@ from textwrap import shorten
 from hookrace.analysis.coverage import NEVER_UP
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
-from hookrace.checks.common.timeouts import at_awaited_document, selector_changes_against_enforcer
+from hookrace.checks.common.timeouts import affected_at_awaited_object, selector_changes_against_enforcer
 from hookrace.checks.common.uninstall_failures import uninstall_failures
 from hookrace.checks.framework.caveats import stalled_sync
 from hookrace.checks.framework.evidence import Evidence
@@ -21,14 +21,22 @@ from hookrace.manifests.manifest import Webhook
 RULE = Rule(
     "not-exercised",
     "error",
-    means="A webhook, a server or a part of a situation was not tested. So nothing is known of it.",
-    shown="The API server's call counter for the webhook never rose, the server did not run, or a wait ran out.",
-    fix="Give an object that the webhook takes with --probe, run the server with --image, or read the saved events.",
+    description=(
+        "A webhook, a webhook server or a part of a situation was not tested, so hookrace cannot say whether it works."
+    ),
+    how_detected=(
+        "The API server's metrics show no call to the webhook, the webhook server did not run, or a situation timed "
+        "out."
+    ),
+    how_to_fix=(
+        "If no request reached a webhook, pass an object that it matches with --probe. If a server did not run, "
+        "supply its image with --image. If a situation timed out, read the saved events."
+    ),
     caveats=[],
     disproved_by_a_call=True,
 )
 
-# The more specific symptom of a timeout that has one of these reasons.
+# For these values of `DeadlineMissed.reason`, an unfinished situation has a second, more specific symptom.
 _SYMPTOMS_OF_A_TIMEOUT = {"rejected": Symptom.REJECTED_INSTALL, "broken": Symptom.FAILING_CALLS}
 
 
@@ -36,65 +44,67 @@ _SYMPTOMS_OF_A_TIMEOUT = {"rejected": Symptom.REJECTED_INSTALL, "broken": Sympto
 
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.RESTORE, caveats=[stalled_sync])
-def restored_configuration_not_taken_over(evidence: Evidence) -> Iterator[Problem]:
+def restored_configuration_not_updated(evidence: Evidence) -> Iterator[Problem]:
     if not (start := failed_start(evidence, StartFailure.RESTORED_CONFIGURATION)):
         return
-    affected = evidence.at_webhooks(start.webhooks[:1])
+    affected = evidence.affected_at_configuration(start.webhooks[:1])
     yield Problem(
         affected,
-        "Its server did not take over a restored configuration, which here has no caBundle: "
+        "The webhook server did not update its webhook configuration after that was restored from a backup. In this "
+        "test, the restored configuration has no caBundle: "
         f"{start.timeout.text}. {start.container.description}".strip(),
-        "Have the server bring an existing configuration up to date as it starts.",
+        "Make the server update an existing webhook configuration when it starts, and not only create a missing one.",
         start.events,
         untested="restore",
         key_detail="restore",
-        makes_redundant=[*_explains_the_end(affected), Symptom.SERVER_DOWN],
+        makes_redundant=[*_symptoms_explained(affected), Symptom.SERVER_DOWN],
     )
 
 
 @RULE.detects(phase=phases.UNINSTALL, caveats=[stalled_sync])
-def uninstall_held_by_something_else(evidence: Evidence) -> Iterator[Problem]:
+def uninstall_stuck_without_webhook_refusal(evidence: Evidence) -> Iterator[Problem]:
     failures = uninstall_failures(evidence)
     if not failures.left_behind or failures.blocking_refusals or failures.tool_failure:
         return
-    affected = evidence.at_webhooks(evidence.webhooks[:1])
+    affected = evidence.affected_at_configuration(evidence.webhooks[:1])
     left_behind = join_names(event.subject for event in failures.left_behind)
     yield Problem(
         affected,
-        f"The uninstall did not finish, though no webhook refused anything: {left_behind} stayed. "
-        "What follows it was not tested.",
-        "Read the saved events for the finalizer that holds it, and see that its controller goes last.",
+        "The uninstall did not finish, although no webhook blocked it. These objects were not deleted: "
+        f"{left_behind}. The steps after the uninstall were not tested.",
+        "Look in the saved events for the finalizer that blocks the deletion. Make sure that the controller for that "
+        "finalizer is removed last.",
         failures.left_behind[:4],
         untested="uninstall",
         key_detail="uninstall",
         earlier_keys=[migration.AS_STUCK_UNINSTALL] if failures.refusals else [],
-        makes_redundant=_explains_the_end(affected),
+        makes_redundant=_symptoms_explained(affected),
     )
 
 
 @RULE.detects(Reads.UPGRADE_FROM_EARLIER, caveats=[stalled_sync])
-def earlier_release_did_not_come_up(evidence: Evidence) -> Iterator[Problem]:
+def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
     timeout = evidence.timeout
     if not timeout or evidence.has_phase(phases.UPGRADE):
         return
     was_rejected = timeout.reason == "rejected"
     rejection = evidence.timeline.first(events.ObjectRejected) if was_rejected else None
     reason = shorten((rejection or timeout).text, 600)
-    affected = at_awaited_document(evidence, timeout, "the upgrade")
+    affected = affected_at_awaited_object(evidence, timeout, "the upgrade")
     yield Problem(
         affected,
-        f"The earlier release did not come up, so the upgrade was not tested: {reason}.",
-        "Check that release by itself, and correct what that finds.",
+        f"The upgrade was not tested, because the earlier version (--from) did not start: {reason}.",
+        "Run `hookrace check` on the earlier version alone, and fix the findings that it reports.",
         [timeout],
         untested="upgrade",
         symptoms=[Symptom.REJECTED_INSTALL] if was_rejected else [],
-        makes_redundant=_explains_the_end(affected),
+        makes_redundant=_symptoms_explained(affected),
     )
 
 
 @RULE.detects(Reads.ANY_TIMELINE)
 def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
-    """This is the fallback: it is left out if any other problem says why the wait timed out."""
+    """Report any timeout. This fallback problem is dropped if another problem explains the timeout."""
     timeout, situation = evidence.timeout, evidence.situation
     if not timeout or selector_changes_against_enforcer(evidence):
         return
@@ -107,7 +117,7 @@ def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
     )
     yield Problem(
         Affected.in_document(document, f"the {situation}"),
-        f"The situation {situation} could not finish, so what follows was not tested: {timeout.text}.",
+        f"The situation {situation} could not finish, so its remaining steps were not tested: {timeout.text}.",
         READ_THE_LOGS,
         [timeout],
         untested=situation,
@@ -116,8 +126,8 @@ def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
     )
 
 
-def _explains_the_end(affected: Affected) -> list[Symptom]:
-    """A problem that is not one server's explains why no webhook at all was probed."""
+def _symptoms_explained(affected: Affected) -> list[Symptom]:
+    """Return the symptoms that a problem explains. If it has no server, it also explains every untested webhook."""
     return [Symptom.UNFINISHED_SITUATION] if affected.server else [Symptom.UNFINISHED_SITUATION, Symptom.NOTHING_PROBED]
 
 
@@ -126,7 +136,7 @@ def _explains_the_end(affected: Affected) -> list[Symptom]:
 
 @RULE.detects(Reads.ANY_TIMELINE)
 def webhooks_not_reached(evidence: Evidence) -> Iterator[Problem]:
-    """Yield a problem for every webhook. `merging` keeps it only if no situation at all saw a call to the webhook."""
+    """Yield a problem for every webhook. `merging` later drops the problem if any situation called the webhook."""
     timeline = evidence.timeline
     if any(timeout.reason in ("rejected", "broken", "sync") for timeout in timeline.events(events.DeadlineMissed)):
         return
@@ -138,12 +148,12 @@ def webhooks_not_reached(evidence: Evidence) -> Iterator[Problem]:
         if miss := misses.get(webhook.key):
             yield _not_reached(evidence, webhook, miss.message, GIVE_A_PROBE, [miss])
         else:
-            yield _not_reached(evidence, webhook, NEVER_UP, "Correct what kept the install from coming up.")
+            yield _not_reached(evidence, webhook, NEVER_UP, "Fix the problem that kept the install from starting.")
 
 
 @RULE.detects(Reads.INPUT)
 def webhooks_without_a_probe(evidence: Evidence) -> Iterator[Problem]:
-    """Some request could match these webhooks, but hookrace cannot build one."""
+    """Report webhooks that some request could match, but for which hookrace cannot build a test request."""
     for webhook in evidence.webhooks:
         obstacle = evidence.install.probes.unreachable.get(webhook.key)
         if obstacle and not obstacle.matches_nothing:
@@ -154,8 +164,8 @@ def _not_reached(
     evidence: Evidence, webhook: Webhook, reason: str, advice: str, shown_by: Sequence[events.Observed] = ()
 ) -> Problem:
     return Problem(
-        evidence.at_webhooks([webhook]),
-        f"No request reached it, so it was not tested: {reason}.",
+        evidence.affected_at_configuration([webhook]),
+        f"The webhook {webhook.name} was not tested, because no request reached it: {reason}.",
         advice,
         shown_by,
         untested=f"the webhook {webhook.name}",
@@ -166,7 +176,7 @@ def _not_reached(
 
 
 def _earlier_key_for_nothing_reached(evidence: Evidence) -> EarlierKey:
-    return migration.as_nothing_reached(evidence.at_webhooks(evidence.webhooks[:1]).key_owner(release=""))
+    return migration.as_nothing_reached(evidence.affected_at_configuration(evidence.webhooks[:1]).key_owner(release=""))
 
 
 # Checks that tested nothing, and servers that did not run.
@@ -184,11 +194,11 @@ def nothing_tested(evidence: Evidence) -> Iterator[Problem]:
             f"{outcome.params.get('situation')} was skipped, because {outcome.skipped}" for outcome in evidence.outcomes
         )
         summary = f"Nothing was tested: {reasons}."
-        advice = "Name another situation with --only, or leave the flag out."
+        advice = "Select a different situation with --only, or omit --only to run all situations."
     else:
         return
     yield Problem(
-        evidence.at_webhooks(webhooks),
+        evidence.affected_at_configuration(webhooks),
         summary,
         advice,
         untested="any webhook",
@@ -202,7 +212,8 @@ def servers_that_did_not_run(evidence: Evidence) -> Iterator[Problem]:
     for server in unstarted_servers(evidence.install):
         yield Problem(
             Affected.in_document(server.workload, "the webhooks", server=server.workload.ref),
-            f"It did not run here, so the webhooks that it serves were not tested: {server.evidence}.",
+            f"{workload_title(server.workload.ref)} did not run in this test, so its webhooks were not tested: "
+            f"{server.evidence}.",
             server.advice,
             untested=workload_title(server.workload.ref),
             key_detail="parked",
@@ -216,8 +227,9 @@ def no_webhook_registered(evidence: Evidence) -> Iterator[Problem]:
     document = next(document for document in evidence.documents if document.file)
     yield Problem(
         Affected(["the install"], document.file, document.line, keyed_by_name=False),
-        "The input has no webhook, and its real images registered none, so nothing was tested.",
-        "Include its configuration, or whatever makes its server register one, such as a policy or a permission.",
+        "Nothing was tested: your manifests declare no webhook, and the real images did not register one.",
+        "Include the webhook configuration in the input. If the server registers its webhook at run time, include "
+        "what it needs to do so, such as a policy object or an RBAC permission.",
         basis="observed",
         untested="any webhook",
         key_detail="all",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.container_failures import container_failure
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events, phases
 from hookrace.core.timeline import first_and_last
@@ -12,14 +12,20 @@ from hookrace.core.timeline import first_and_last
 RULE = Rule(
     "restarts-while-starting",
     "warning",
-    means="The real server exits, or is killed, before it stays up. Each restart waits longer than the last.",
-    shown="The kubelet counts a restart of its container.",
-    fix="Have it wait for what it needs. If its livenessProbe ends it, add a startupProbe.",
+    description=(
+        "The real webhook server exits, or is killed, at least once while it starts. The kubelet's back-off delays "
+        "each restart longer than the previous one."
+    ),
+    how_detected="The restartCount of the server's container increases.",
+    how_to_fix=(
+        "Make the server wait for its dependencies instead of exiting. If the livenessProbe kills the container, add "
+        "a startupProbe."
+    ),
 )
 
 _WAIT_INSTEAD_OF_EXITING = (
-    "Have it wait for what it needs instead of exiting, or wait for that in an init container. "
-    "If its livenessProbe ends it, add a startupProbe."
+    "Make the server wait for its dependencies instead of exiting, or wait for them in an init container. If the "
+    "livenessProbe kills the container, add a startupProbe."
 )
 
 
@@ -27,7 +33,7 @@ _WAIT_INSTEAD_OF_EXITING = (
 def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
     if evidence.timeout or evidence.has_phase(phases.RESTORE) or evidence.has_phase(phases.INTERRUPT):
         return
-    # Once the server hangs or has lost its node, a restart is the right response.
+    # Restarts after hookrace made the server hang, or stopped its node, are expected and are not reported.
     disruption = evidence.timeline.phase(phases.HANG) or evidence.timeline.phase(phases.LOSE_NODE)
     for server in evidence.servers:
         restarts = [
@@ -38,9 +44,9 @@ def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
         if restarts and server.real and (webhooks := evidence.webhooks_of(server)):
             container = container_failure(evidence.timeline, server.ref, until=restarts[-1].t)
             yield Problem(
-                evidence.at_server(webhooks),
-                "It is restarted before it stays up, and each restart waits longer than the last. "
-                + container.description,
+                evidence.affected_at_workload(webhooks),
+                f"{workload_title(server.ref)} restarts before it starts successfully, and the kubelet's back-off "
+                "makes each restart slower than the previous one. " + container.description,
                 container.advice(otherwise=_WAIT_INSTEAD_OF_EXITING),
                 [*container.events, *first_and_last(restarts)],
             )

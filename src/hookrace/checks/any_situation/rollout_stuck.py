@@ -1,11 +1,11 @@
-"""The finding `rollout-stuck`: a new pod of the server fits on no node."""
+"""The finding `rollout-stuck`: a new pod of the webhook server cannot be scheduled on any node."""
 
 from collections.abc import Iterator
 
 from hookrace.checks.common.patches import workload_of
-from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem
+from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, phases
 from hookrace.install.plan import Server
@@ -14,36 +14,52 @@ from hookrace.manifests.strategic_merge import patch_for
 RULE = Rule(
     "rollout-stuck",
     "error",
-    means="A new pod of the server fits on no node, so its rollout never ends.",
-    shown="With --nodes, the scheduler finds no node for the pod, and no other pod is about to leave one.",
-    fix="Let an old pod go first, with maxUnavailable: 1. Or make the anti-affinity a preference.",
-    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    description="A new pod of the webhook server cannot be scheduled on any node, so the rollout never finishes.",
+    how_detected=(
+        "With --nodes, the scheduler marks the pod as unschedulable, and no other pod is about to free a node."
+    ),
+    how_to_fix=(
+        "Set maxUnavailable: 1, so that an old pod stops first. Alternatively, make the pod anti-affinity preferred "
+        "instead of required."
+    ),
+    makes_redundant=SERVER_DOWN_SYMPTOMS,
 )
 
-_WEAKEN_THE_RULE = (
-    "make its rule a preference, as with preferredDuringSchedulingIgnoredDuringExecution or ScheduleAnyway"
+_RELAX_SCHEDULING_CONSTRAINT = (
+    "relax the scheduling constraint with preferredDuringSchedulingIgnoredDuringExecution or ScheduleAnyway"
 )
 
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE | Reads.ABANDONED_START)
 def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
     timeout = evidence.timeout
-    if not timeout or timeout.reason != "no-room" or not evidence.happened_under_this_release(timeout):
+    if not timeout or timeout.reason != "no-room" or not evidence.happened_under_current_version(timeout):
         return
     if not (server := evidence.server_in(timeout)):
         return
     unschedulable = evidence.pod_events(server, events.PodUnschedulable)[-1]
     is_rollout = evidence.has_phase(phases.RESTART) or evidence.has_phase(phases.UPGRADE)
-    effect = "A rollout never ends, since its new pod" if is_rollout else "It never has all its replicas, since one"
+    title = workload_title(server.ref)
+    effect = (
+        f"A rollout of {title} never finishes, because the new pod"
+        if is_rollout
+        else f"{title} never gets all its replicas, because one pod"
+    )
     if is_rollout and server.kind != "StatefulSet":
-        advice = f"Let an old pod go first, with maxSurge: 0 and maxUnavailable: 1. Or {_WEAKEN_THE_RULE}."
+        advice = (
+            "Set maxSurge: 0 and maxUnavailable: 1, so that an old pod stops first. Alternatively, "
+            f"{_RELAX_SCHEDULING_CONSTRAINT}."
+        )
         patch = _stop_an_old_pod_first(evidence, server)
     else:
-        advice = f"Run fewer replicas or more nodes, or {_WEAKEN_THE_RULE}."
-        patch = Patch(why_none="it needs more nodes, or a weaker rule")
+        advice = f"Run fewer replicas or more nodes, or {_RELAX_SCHEDULING_CONSTRAINT}."
+        patch = Patch(
+            no_patch_reason="only you can choose between more nodes, fewer replicas and a weaker scheduling constraint"
+        )
     yield Problem(
-        evidence.at_server(evidence.webhooks_of(server) or evidence.webhooks),
-        f"{effect} fits on no node: {unschedulable.message} One of those is the control plane.",
+        evidence.affected_at_workload(evidence.webhooks_of(server) or evidence.webhooks),
+        f"{effect} cannot be scheduled on any node: {unschedulable.message} The node count includes the control plane "
+        "node.",
         advice,
         [unschedulable, timeout],
         patch,
@@ -54,5 +70,9 @@ def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
 def _stop_an_old_pod_first(evidence: Evidence, server: Server) -> Patch:
     field = "updateStrategy" if server.kind == "DaemonSet" else "strategy"
     strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
-    gives_up = "A rollout runs with one pod less." if server.replicas > 1 else "It is down during each rollout."
+    gives_up = (
+        "One pod fewer is available during a rollout."
+        if server.replicas > 1
+        else "The webhook is down during each rollout."
+    )
     return Patch([patch_for(workload_of(evidence, server), {"spec": {field: strategy}})], gives_up)

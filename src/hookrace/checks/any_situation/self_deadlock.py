@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from hookrace.analysis import common_advice
 from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
-from hookrace.checks.common.patches import CHANGE_THE_PROGRAM, exclude_namespaces
+from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE, exclude_namespaces
 from hookrace.checks.common.phrases import name_webhooks
-from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
-from hookrace.checks.common.timeouts import EXPLAINS_A_SERVER_THAT_IS_DOWN, left_untested, server_start_timeout
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -23,10 +23,16 @@ from hookrace.install.plan import Server
 RULE = Rule(
     "self-deadlock",
     "error",
-    means="The webhook must admit something that its own server needs, so once the server is down it stays down.",
-    shown="The server is stopped, or comes after its configuration, and what it needs is refused.",
-    fix="Leave the server's namespace out with a namespaceSelector.",
-    makes_redundant=EXPLAINS_A_SERVER_THAT_IS_DOWN,
+    description=(
+        "The webhook intercepts a request that its own server needs in order to start, such as the creation of its "
+        "pods. If all replicas stop, the server cannot start again."
+    ),
+    how_detected=(
+        "hookrace stops the server, or creates the webhook configuration before the server. The requests that the "
+        "server needs are then rejected."
+    ),
+    how_to_fix="Exclude the server's namespace from the webhook with a namespaceSelector.",
+    makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],
 )
 
@@ -37,7 +43,7 @@ def webhook_refuses_own_server(evidence: Evidence) -> Iterator[Problem]:
         return
     refusals = [(evidence.webhook_called_by(refusal), refusal) for refusal in self_refusals(evidence.timeline)]
     for refused in evidence.group_by_server(refusals):
-        # Two servers in one namespace may each exclude their own pods, and block the other's.
+        # Two servers in one namespace may each exclude their own pods but block the other's. `deadlock` reports that.
         if not servers_wait_in_a_cycle(evidence) or _waits_for_itself(evidence, refused.server):
             yield _problem(evidence, timeout, refused.events)
 
@@ -47,8 +53,9 @@ def restored_webhook_stalls_sync(evidence: Evidence) -> Iterator[Problem]:
     sync = unexplained_stalled_sync(evidence)
     if sync and sync.is_refused_after_restore:
         yield Problem(
-            evidence.at_webhooks(sync.refusing_webhooks),
-            f"Its server is never applied if a restore brings the configuration first. {sync.description}",
+            evidence.affected_at_configuration(sync.refusing_webhooks),
+            "If a restore from a backup creates the webhook configuration first, the webhook blocks the sync, and "
+            f"its own server is never deployed. {sync.description}",
             sync.advice,
             [sync.stall, sync.timeout],
             move_secrets_into_wave(evidence, sync),
@@ -64,23 +71,29 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
     last = refusals[-1]
     webhook = evidence.webhook_called_by(last)
     server = evidence.server_of(webhook)
-    # The first webhook that refuses a request hides the others that would.
+    # The error names only the first webhook that rejects a request, so add the other webhooks that would reject it.
     siblings = [other for other in evidence.webhooks if other != webhook and evidence.server_of(other) == server]
-    webhooks = [webhook, *(sibling for sibling in siblings if must_admit(evidence, sibling, last))]
+    webhooks = [webhook, *(sibling for sibling in siblings if blocks_request_when_down(evidence, sibling, last))]
     if webhook.converts:
-        cause = f"It must convert the {last.resource} that its own server reads as it starts"
-        advice = "Have the server read the stored version, or serve conversions and be Ready before it reads any."
-        patch = CHANGE_THE_PROGRAM
+        cause = f"This conversion webhook must convert the {last.resource} that its own server reads at startup."
+        advice = (
+            "Make the server read only the storage version at startup. Alternatively, make it serve conversions and "
+            "become Ready before it reads these objects."
+        )
+        patch = NO_PATCH_NEEDS_CODE_CHANGE
     else:
         namespace = last.namespace or last.name  # The refused object may be the Namespace itself.
-        cause = f"It must admit the {last.resource} that its own server needs"
+        cause = (
+            f"This webhook intercepts requests for the {last.resource} that its own server needs, with failurePolicy: "
+            "Fail."
+        )
         advice = common_advice.exclude_namespaces([namespace], webhooks, name_webhooks(webhooks))
         patch = exclude_namespaces(webhooks, [namespace])
     container = container_failure(evidence.timeline, server.ref) if server and server.real else ContainerFailure()
     is_restore = evidence.has_phase(phases.RESTORE)
     return Problem(
-        evidence.at_webhooks(webhooks),
-        f"{cause}, so {_consequence(evidence)}. {container.description}".strip(),
+        evidence.affected_at_configuration(webhooks),
+        f"{cause} {_consequence(evidence)} {container.description}".strip(),
         advice,
         [*first_and_last(refusals), *container.events, timeout],
         patch,
@@ -91,7 +104,7 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
 
 def _consequence(evidence: Evidence) -> str:
     if evidence.has_phase(phases.RESTORE):
-        return "that never comes back if a restore brings the configuration first"
+        return "If a restore from a backup creates the webhook configuration first, the server cannot start."
     if not evidence.timeline.events(events.PodReady, lane="webhook"):
-        return "that can never start"
-    return "once that is down it never comes back"
+        return "As a result, the server can never start."
+    return "If all replicas stop, the server cannot start again."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hookrace.checks.common.failing_calls import OWN_INSTALL
+from hookrace.checks.common.failing_calls import FRESH_INSTALL_TIMELINES
 from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
 from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
@@ -22,51 +22,65 @@ RULE = Rule(
     "warning",
     situations=["cold-start"],
     basis="stand-in",
-    means=(
-        "The control plane of a private GKE cluster reaches pods only on ports 443 and 10250. This server uses another."
+    description=(
+        "By default, the control plane of a private GKE cluster can reach pods only on ports 443 and 10250. The "
+        "webhook server listens on a different port."
     ),
-    shown="With --platform gke, a stand-in for the firewall drops the other packets, and a real call fails.",
-    fix="Serve on port 10250, or tell your users which port to open.",
+    how_detected=(
+        "With --platform gke, hookrace imitates the GKE firewall by dropping packets to all other ports, and a "
+        "webhook call fails."
+    ),
+    how_to_fix="Serve the webhook on port 10250, or tell your users which port to open in their firewall.",
 )
 
-_OPEN_PORT = GKE_PORTS[-1]
+_OPEN_PORT = GKE_PORTS[-1]  # 10250. Unlike 443, a server can bind this port without privileges.
 _FIELDS_THAT_SET_A_PORT = ("command", "args", "env")
 _FIELDS_THAT_USE_A_PORT = ("ports", "readinessProbe", "livenessProbe", "startupProbe")
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
-    """With --platform gke a real call was dropped. Without that flag the port is only reported, as info."""
+    """Report ports that GKE blocks: as a warning if --platform gke made a call fail, and otherwise as info."""
     blocked = [(evidence.webhook_with_key(event.key), event) for event in evidence.timeline.events(events.Firewalled)]
     for group in evidence.group_by_server(blocked):
-        affected, ports = evidence.at_server(group.webhooks), join_names(str(event.port) for event in group.events)
+        affected, ports = (
+            evidence.affected_at_workload(group.webhooks),
+            join_names(str(event.port) for event in group.events),
+        )
         summary = (
-            f"Its pods are called on port {ports}, but the control plane of a private GKE cluster reaches only "
+            f"The API server calls the webhook's pods on port {ports}, but the control plane of a private GKE cluster "
+            "can reach only ports "
             f"{' and '.join(map(str, GKE_PORTS))}."
         )
         advice = (
-            f"Have the server listen on {_OPEN_PORT}, and target that from its Service. "
-            f"Or tell your users to add a firewall rule from the control plane to TCP port {ports}."
+            f"Make the server listen on port {_OPEN_PORT}, and set the Service's targetPort to {_OPEN_PORT}. "
+            f"Alternatively, tell your users to add a firewall rule from the control plane to TCP port {ports}."
         )
         if error := group.events[0].error:
             yield Problem(
                 affected,
-                f"{summary} With the others closed, a call failed: {quote_call_error(error)}",
+                f"{summary} With all other ports blocked, a call failed: {quote_call_error(error)}",
                 advice,
                 group.events[:3],
                 _move_to_open_port(evidence, group.server, {event.port for event in group.events}),
-                assumption="a stand-in for GKE's default firewall dropped the packets",
+                assumption="GKE's default firewall drops the same packets as hookrace's stand-in for it",
             )
-        else:  # The firewall's stand-in was not switched on.
-            summary += " It matters only there, and is tested with --platform gke."
+        else:  # Without --platform gke, no packets were dropped.
+            summary += " This affects only private GKE clusters. Pass --platform gke to test it."
             yield Problem(affected, summary, advice, group.events[:3], severity="info", basis="read")
 
 
 def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int]) -> Patch:
-    if server is None or server.added or len(ports) > 1:
-        return Patch(why_none="it is not one port of one server in the input")
+    if server is None or server.added:
+        return Patch(no_patch_reason="the webhook server's workload is not in your manifests")
+    if len(ports) > 1:
+        return Patch(
+            no_patch_reason=f"the server is called on several blocked ports, and only one can move to {_OPEN_PORT}"
+        )
     if pod_of(workload_of(evidence, server)).get("hostNetwork"):
-        return Patch(why_none=f"it is on the host's network, where the kubelet has port {_OPEN_PORT}")
+        return Patch(
+            no_patch_reason=f"the pod uses hostNetwork, and the kubelet already listens on the node's port {_OPEN_PORT}"
+        )
     (port,) = ports
     container, changes = serving_container(evidence, server), {}
     for name in (*_FIELDS_THAT_SET_A_PORT, *_FIELDS_THAT_USE_A_PORT):
@@ -74,11 +88,16 @@ def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int
         if changed != container.get(name):
             changes[name] = changed
     if changes.keys().isdisjoint(_FIELDS_THAT_SET_A_PORT):
-        return Patch(why_none="no argument or variable sets its port, so the change is in its program or its settings")
+        return Patch(
+            no_patch_reason=(
+                "the port is not set in the container's command, args or env, so it must be changed in the server's "
+                "code or configuration file"
+            )
+        )
     return Patch(
         [patch_for_pod(evidence, server, changes), *_retarget_services(evidence, server, port)],
-        f"Whatever else names port {port}, such as a NetworkPolicy, must be changed too.",
-        is_private=True,  # It repeats all of the container's arguments and variables.
+        f"You must also update anything else that refers to port {port}, such as a NetworkPolicy.",
+        is_private=True,  # The patch copies args and env, which may contain secrets.
         moves_port=(port, _OPEN_PORT),
     )
 
@@ -94,7 +113,7 @@ def _retarget_services(evidence: Evidence, server: Server, port: int) -> Iterato
 
 
 def _with_open_port(value: Any, port: int) -> Any:
-    """Return a copy of a field in which the port is replaced, as a number or as in "--port=9443" and ":9443"."""
+    """Return a copy of a field with `port` replaced, both as a number and in strings like "--port=9443" or ":9443"."""
     if isinstance(value, dict):
         return {key: _with_open_port(item, port) for key, item in value.items()}
     if isinstance(value, list):

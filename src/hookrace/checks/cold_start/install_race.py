@@ -1,4 +1,4 @@
-"""The finding `install-race`: the webhook is in force before its server answers."""
+"""The finding `install-race`: the webhook is registered before its server can answer."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,12 +19,17 @@ RULE = Rule(
     "install-race",
     "warning",
     situations=["cold-start"],
-    means=(
-        "The webhook is in force before its server answers, and meanwhile refuses requests. "
-        "It is an error if that makes kubectl, Helm, Argo CD or Flux end in failure."
+    description=(
+        "During the install, the webhook is registered before its server can answer, so matching requests are "
+        "rejected for a while. The finding is an error if this makes kubectl, Helm, Argo CD or Flux fail."
     ),
-    shown="The install is applied in file order with a certificate that is 3 s late, and requests are sent at once.",
-    fix="Apply the configuration in a later step than the server, and tell hookrace so with --then.",
+    how_detected=(
+        "hookrace applies the install in file order, delays the certificate by 3 s, and immediately starts to send "
+        "test requests."
+    ),
+    how_to_fix=(
+        "Apply the webhook configuration in a later step than the server. Pass the later step to hookrace with --then."
+    ),
     caveats=DEPLOY_TOOL_CAVEATS,
 )
 
@@ -42,13 +47,19 @@ def requests_refused_while_starting(evidence: Evidence) -> Iterator[Problem]:
     for race in evidence.group_by_server(_refusals_while_starting(evidence)):
         own_objects = join_names(event.subject for event in race.events if isinstance(event, events.DocumentRefused))
         probes = probe_labels([event for event in race.events if isinstance(event, events.ProbeSent)])
-        refused = [f"the file's own {own_objects}"] if own_objects else []
+        refused = [f"the install's own {own_objects}"] if own_objects else []
         refused += [f"other requests ({probes})"] if probes else []
-        summary = f"It is in force before it can answer, and meanwhile refused {' and '.join(refused)}."
+        summary = (
+            "This webhook is registered before its server can answer. During that time, the API server rejected "
+            f"{' and '.join(refused)}."
+        )
         if tool_failure := _resulting_tool_failure(evidence, race):
-            summary += f" So {tool_failure.tool} ends in failure. hookrace tried again, to test the rest."
+            summary += (
+                f" As a result, {tool_failure.tool} failed. hookrace retried the install so that the remaining tests "
+                "could run."
+            )
         yield Problem(
-            evidence.at_webhooks(race.webhooks),
+            evidence.affected_at_configuration(race.webhooks),
             summary,
             _advice(evidence, race, own_objects, tool_failure),
             [*race.events[:6], *([tool_failure] if tool_failure else [])],
@@ -74,7 +85,7 @@ def _refusals_while_starting(evidence: Evidence) -> list[tuple[Webhook, Refusal]
 
 
 def _webhooks_that_never_work(evidence: Evidence) -> set[str]:
-    """Return the keys of the webhooks whose calls fail for good. They have not merely lost a race."""
+    """Return the keys of the webhooks whose calls fail permanently. Other rules report those, as they are not races."""
     failures = evidence.timeline.events(events.WebhookCallFailed)
     keys = {failure.key for failure in failures if not failure.misconfiguration}
     confirmed_ids = {failure.misconfiguration for failure in failures}
@@ -85,7 +96,7 @@ def _webhooks_that_never_work(evidence: Evidence) -> set[str]:
 
 
 def _resulting_tool_failure(evidence: Evidence, race: ServerEvents[Refusal]) -> events.ToolFailed | None:
-    if not evidence.timeline.events(events.ReleaseUp):  # An install that never came up has not merely lost a race.
+    if not evidence.timeline.events(events.ReleaseUp):  # If the install never became healthy, the cause is not a race.
         return None
     refused = {event.ref for event in race.events}
     failures = evidence.timeline.events(events.ToolFailed)
@@ -99,19 +110,22 @@ def _advice(
     if tool_failure and tool.installs_chart and tool_failure.release == release:
         return tool.chart_race_advice.format(objects=own_objects)  # Helm decides the order within a chart.
     if any(webhook.configuration.origin.live for webhook in race.webhooks):
-        return "Have the server register its webhooks only once its Service has a ready endpoint."
+        return "Make the server register its webhooks only after its Service has a ready endpoint."
     if other_releases := _other_releases_refused(evidence, race):
-        return f"Have {join_names(other_releases)} wait for {release}, by a sync wave or by dependsOn with wait."
+        return (
+            f"Make {join_names(other_releases)} wait for the release {release}, with an Argo CD sync wave or with "
+            "Flux's dependsOn and wait."
+        )
     admission_webhooks = [webhook for webhook in race.webhooks if not webhook.converts]
     if too_early := [webhook for webhook in admission_webhooks if not _is_in_later_step(evidence, webhook)]:
         return _register_last(evidence, too_early, race.server, own_objects)
     if race.server and not race.server.has_readiness_probe:
-        return "Give the server a readinessProbe on the webhook's port, so that waiting for it means something."
-    return f"Apply {own_objects} in a later step, and give that with --then."
+        return "Add a readinessProbe on the webhook's port, so that the deploy tool waits until the server can answer."
+    return f"Apply {own_objects} in a later step. Pass the later step to hookrace with --then."
 
 
 def _register_last(evidence: Evidence, too_early: Sequence[Webhook], server: Server | None, own_objects: str) -> str:
-    # Each other webhook of this server with failurePolicy: Fail would be the next to refuse.
+    # Include the server's other webhooks with failurePolicy: Fail, or they would reject the same requests next.
     siblings = [webhook for webhook in evidence.webhooks if evidence.server_of(webhook) == server]
     strict = [webhook for webhook in siblings if webhook.failure_policy == "Fail" and not webhook.converts]
     configurations = dict.fromkeys(describe(webhook.configuration.obj) for webhook in (*too_early, *strict))
@@ -138,7 +152,10 @@ def _is_in_later_step(evidence: Evidence, webhook: Webhook) -> bool:
 
 
 def _is_registered_after_server_is_ready(evidence: Evidence, webhook: Webhook) -> bool:
-    """If so, only the moment until the caBundle is injected remains, and no order of the install avoids that."""
+    """Return True if the install already waits for the server before it applies the webhook configuration.
+
+    Requests can then fail only until the caBundle is injected, and no install order avoids that short gap.
+    """
     server = evidence.server_of(webhook)
     return server is not None and server.has_readiness_probe and _is_in_later_step(evidence, webhook)
 
@@ -146,9 +163,9 @@ def _is_registered_after_server_is_ready(evidence: Evidence, webhook: Webhook) -
 def _timing_assumption(evidence: Evidence, server: Server | None) -> str | None:
     if not server or server.real:
         return None
-    assumption = f"the stand-in took {server.startup_delay:g} s to start"
+    assumption = f"the real server, like its stand-in, takes {server.startup_delay:g} s to start"
     if evidence.timeline.events(events.CertificateIssued):
         seconds_late = certificate_delay(evidence.timeline).late
         if seconds_late >= 1:
-            assumption += f", and the certificate came {seconds_late:.0f} s late"
+            assumption += f", and the certificate is issued {seconds_late:.0f} s late"
     return assumption

@@ -7,9 +7,9 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 _CERTIFICATE_DELAY_SECONDS = 3
 
 
-@situation("cold-start", order=10, leaves=INSTALLED, seconds=9, extra_seconds=start_seconds)
+@situation("cold-start", order=10, state_after=INSTALLED, estimated_seconds=9, estimate_extra_seconds=start_seconds)
 def cold_start(lab: Lab, subject: Subject) -> None:
-    """Install as its user does, with a late certificate, and see what is refused meanwhile and what never works."""
+    """Install with a delayed certificate, and record which requests fail during startup and which keep failing."""
     lab.delay_certificates(_CERTIFICATE_DELAY_SECONDS)
     release = lab.install(subject, "as-written", probing=True)
     release.wait_until_answering()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.failed_starts import StartFailure, describe_failed_start, failed_start, quotes_last_call
 from hookrace.checks.common.failing_calls import (
-    OWN_INSTALL,
+    FRESH_INSTALL_TIMELINES,
     every_call_failed,
     is_certificate_failure,
     unexplained_failing_calls,
@@ -28,26 +28,36 @@ RULE = Rule(
     "wrong-certificate",
     "error",
     situations=["cold-start"],
-    means="The API server cannot trust the server's certificate, so no call succeeds.",
-    shown="The install runs as written, with the certificate and the caBundle that it asks for, and a real call fails.",
-    fix="Give the Certificate the name SERVICE.NAMESPACE.svc, and inject the caBundle from that same Certificate.",
+    description=(
+        "The API server does not trust the webhook server's TLS certificate, so every call to the webhook fails."
+    ),
+    how_detected=(
+        "hookrace runs the install with the certificate and the caBundle that your manifests specify, and a webhook "
+        "call fails."
+    ),
+    how_to_fix=(
+        "Add SERVICE.NAMESPACE.svc to the Certificate's dnsNames, and inject the caBundle from the same Certificate."
+    ),
     makes_redundant=[Symptom.FAILING_CALLS],
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_secrets)],
 )
 
-_GENERAL_ADVICE = "Give the server a certificate for its Service's name, and put that certificate's CA in the caBundle."
+_GENERAL_ADVICE = (
+    "Give the server a certificate that is valid for its Service's DNS name, and put the CA of that certificate in "
+    "the webhook's caBundle."
+)
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def misconfigured_certificates(evidence: Evidence) -> Iterator[Problem]:
     for confirmed in confirmed_misconfigurations(evidence, CertificateFault):
         fault = confirmed.misconfiguration.fault
         yield misconfiguration_problem(evidence, confirmed, _advice_for(fault), _patches_for(fault))
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
-    """Nothing in the input says why these calls fail, but the API server's error does."""
+    """Report calls that fail with a certificate error, although no misconfiguration was found in the input."""
     for calls in unexplained_failing_calls(evidence):
         if is_certificate_failure(evidence, calls):
             yield every_call_failed(
@@ -59,10 +69,10 @@ def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
             )
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
-    """An invalid Certificate or Issuer fails the install even if no webhook needs it, and then no call shows it."""
-    if evidence.plan.brings_issuer:  # The install's own cert-manager rejects them on the timeline.
+    """Report invalid Certificates and Issuers that no webhook uses. They fail the install, but no call shows that."""
+    if evidence.plan.brings_issuer:  # The install includes cert-manager, so `install-fails` reports the rejection.
         return
     used_by_a_webhook = {misconfiguration.id for misconfiguration in evidence.plan.misconfigurations}
     for document in evidence.documents:
@@ -70,7 +80,7 @@ def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
         if fault and fault.id not in used_by_a_webhook:
             yield Problem(
                 Affected.in_document(document, describe(document.obj)),
-                f"{fault.description} So the install fails on a cluster that has cert-manager.",
+                f"{fault.description} The install therefore fails on a cluster that has cert-manager.",
                 _advice_for(fault),
                 key_detail=fault.id,
             )
@@ -78,15 +88,15 @@ def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
 def server_never_trusted(evidence: Evidence) -> Iterator[Problem]:
-    """The server runs, and every call failed on its certificate until the wait timed out."""
+    """Report a running server whose calls all failed with a certificate error until the situation timed out."""
     start = failed_start(evidence, StartFailure.BAD_CERTIFICATE)
     if not start or not start.last_failed_call:
         return
     summary = describe_failed_start(evidence, start)
     if not quotes_last_call(evidence, start):
-        summary += f" The API server said: {quote_call_error(start.last_failed_call.error)}"
+        summary += f" The API server reported: {quote_call_error(start.last_failed_call.error)}"
     yield Problem(
-        evidence.at_webhooks(start.webhooks),
+        evidence.affected_at_configuration(start.webhooks),
         summary,
         _GENERAL_ADVICE,
         start.events,
@@ -100,9 +110,9 @@ def _advice_for(fault: Fault) -> str:
     """Return how to correct a CertificateFault."""
     match fault:
         case certificate_faults.RefusedByCertManager():
-            return f"Correct that in {describe(fault.obj)}."
+            return f"Correct the invalid fields of {describe(fault.obj)}."
         case certificate_faults.CaNeedsItself():
-            return f"Have a SelfSigned Issuer sign Certificate {namespaced_name(fault.ca_certificate)}."
+            return f"Use a SelfSigned Issuer to sign Certificate {namespaced_name(fault.ca_certificate)}."
         case certificate_faults.CaInAnotherNamespace(actual_namespace=actual, expected_namespace=expected):
             return (
                 f"Use an Issuer in namespace {actual}, or move the CA to namespace {expected}. "
@@ -111,47 +121,53 @@ def _advice_for(fault: Fault) -> str:
         case certificate_faults.NotACa() if fault.ref.kind == "Certificate":
             return f"Set isCA: true on Certificate {namespaced_name(fault.obj)}."
         case certificate_faults.NotACa():
-            return "Put a CA's certificate and key under those two names."
+            return f"Put a CA certificate in tls.crt, and its private key in tls.key, of {describe(fault.obj)}."
         case certificate_faults.AcmeForAService():
-            return "Use a SelfSigned or a CA Issuer for it."
+            return f"Use a SelfSigned Issuer or a CA Issuer for {describe(fault.obj)}."
         case certificate_faults.IssuerMisnamed(intended_issuer=issuer):
-            return f"Set its issuerRef to kind: {issuer['kind']} and name: {name_of(issuer)}."
+            return f"Set the issuerRef of {describe(fault.obj)} to kind: {issuer['kind']} and name: {name_of(issuer)}."
         case certificate_faults.IssuerInAnotherNamespace():
             return f"Put {describe(fault.intended_issuer)} in namespace {namespace_of(fault.obj)}."
         case certificate_faults.DnsNameMissing():
-            return f"Add {fault.listed_hosts} to its dnsNames."
+            return f"Add {fault.listed_hosts} to the dnsNames of {describe(fault.obj)}."
         case certificate_faults.ClientAuthOnly():
-            return "Add server auth to its usages."
+            return f'Add "server auth" to the usages of {describe(fault.obj)}.'
         case certificate_faults.SecretNotMounted():
-            return f"Set its secretName to {fault.mounted_secret}."
+            return f"Set the secretName of {describe(fault.obj)} to {fault.mounted_secret}."
         case certificate_faults.CertificateInAnotherNamespace():
-            return f"Put it and its Issuer in namespace {fault.server_namespace}."
+            return f"Move {describe(fault.obj)} and its Issuer to namespace {fault.server_namespace}."
         case certificate_faults.InjectionNotAllowed():
             source = namespaced_name(fault.source)
             return f'Add {DIRECT_INJECTION}: "true" to the secretTemplate annotations of Certificate {source}.'
         case certificate_faults.InjectionFault():
             return f"Annotate {describe(fault.obj)} with {INJECT_FROM}: {namespaced_name(fault.served)}."
         case certificate_faults.IssuedWithoutDnsName():
-            return f"Make it with {fault.listed_hosts} among its alternative names."
+            return f"Generate a new certificate with {fault.listed_hosts} among its subject alternative names."
         case certificate_faults.CertificateExpired():
-            return "Make a new one, or have cert-manager issue and renew it."
+            return "Generate a new certificate, or let cert-manager issue and renew the certificate."
         case certificate_faults.CaExpired():
-            return "Make a new CA and certificate, or have cert-manager issue and renew them."
+            return "Generate a new CA and a new certificate, or let cert-manager issue and renew both."
         case certificate_faults.SecretWithheld():
-            return f'Annotate that Secret with {DIRECT_INJECTION}: "true".'
+            return f'Annotate {describe(fault.obj)} with {DIRECT_INJECTION}: "true".'
         case certificate_faults.StaticTrustFault():
-            return "Fill caBundle from the CA that signs this certificate. In a chart, call genCA once for both."
+            return (
+                "Set caBundle to the CA that signed the server's certificate. In a Helm chart, call genCA only once, "
+                "and use the result for both the certificate and the caBundle."
+            )
         case certificate_faults.MayNotInject():
-            return f"Let the program that makes the certificate update {describe(fault.obj)}, by a ClusterRole."
+            return (
+                "Add a ClusterRole that allows the certificate generator's ServiceAccount to update "
+                f"{describe(fault.obj)}."
+            )
         case certificate_faults.MayNotFill():
-            return f"Let the program that makes the certificate update Secret {name_of(fault.obj)}."
+            return f"Allow the certificate generator's ServiceAccount to update Secret {name_of(fault.obj)}."
         case certificate_faults.SecretNotCreated():
-            return f"Give its Jobs --secret-name={fault.mounted_secret}."
+            return f"Pass --secret-name={fault.mounted_secret} to the kube-webhook-certgen Jobs."
     raise AssertionError(f"wrong-certificate has no advice for {fault.name}")
 
 
 def _patches_for(fault: Fault) -> list[Object]:
-    """Return the patches that correct a CertificateFault. There are none if the fix needs a new object or right."""
+    """Return the patches that correct a CertificateFault, or [] if the fix needs a new object or permission."""
     match fault:
         case certificate_faults.InjectionNotAllowed():
             return [patch_for(fault.source, {"spec": {"secretTemplate": {"annotations": {DIRECT_INJECTION: "true"}}}})]
@@ -177,7 +193,7 @@ def _change_to_certificate(fault: Fault) -> Object:
 
 
 def _inject_from(owner: Object, certificate: Object) -> Object:
-    """Point the annotation at the Certificate, and remove the other annotation and any fixed caBundle."""
+    """Return a patch that injects the Certificate's CA, and removes inject-ca-from-secret and any fixed caBundle."""
     annotations: Object = {INJECT_FROM_SECRET: None} if INJECT_FROM_SECRET in annotations_of(owner) else {}
     change: Object = {"metadata": {"annotations": annotations | {INJECT_FROM: namespaced_name(certificate)}}}
     fixed = [webhook["name"] for webhook in owner.get("webhooks", []) if webhook["clientConfig"].get("caBundle")]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookrace.checks.common.closed_ports import ClosedPort, closed_port
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.failing_calls import (
-    OWN_INSTALL,
+    FRESH_INSTALL_TIMELINES,
     every_call_failed,
     is_routing_failure,
     unexplained_failing_calls,
@@ -16,7 +16,7 @@ from hookrace.checks.common.timeouts import left_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem, Symptom
+from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, migration
 from hookrace.core.error_classifier import CallError
@@ -30,15 +30,21 @@ RULE = Rule(
     "wrong-service",
     "error",
     situations=["cold-start"],
-    means="The Service does not lead from the port that is called to the webhook's server, or leads elsewhere too.",
-    shown="The install runs as written, and a real call fails.",
-    fix="Make the Service's selector, port and targetPort agree with the server's pods and with clientConfig.",
+    description=(
+        "The webhook's Service does not route calls to the webhook server's TLS port, or also routes them to other "
+        "pods."
+    ),
+    how_detected="hookrace runs the install as your manifests specify it, and a webhook call fails.",
+    how_to_fix=(
+        "Make the Service's selector and targetPort match the server's pods, and make the webhook's clientConfig "
+        "match the Service's name and port."
+    ),
     makes_redundant=[Symptom.FAILING_CALLS],
     caveats=[*USUAL_CAVEATS, UnrunJobs()],
 )
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def misconfigured_services(evidence: Evidence) -> Iterator[Problem]:
     for confirmed in confirmed_misconfigurations(evidence, ServiceFault):
         advice, patches = _advice_and_patches(confirmed.misconfiguration)
@@ -46,9 +52,9 @@ def misconfigured_services(evidence: Evidence) -> Iterator[Problem]:
         yield misconfiguration_problem(evidence, confirmed, advice, patches, assumption=assumption)
 
 
-@RULE.detects(OWN_INSTALL)
+@RULE.detects(FRESH_INSTALL_TIMELINES)
 def misdirected_calls(evidence: Evidence) -> Iterator[Problem]:
-    """Nothing in the input says why these calls fail, but the server's open ports or the API server's error do."""
+    """Report calls that the server's open ports or the API server's error show to be misrouted."""
     for calls in unexplained_failing_calls(evidence):
         if closed := closed_port(evidence, calls.server):
             yield _port_is_closed(evidence, closed, calls.events[:3])
@@ -67,25 +73,29 @@ def server_listens_elsewhere(evidence: Evidence) -> Iterator[Problem]:
 def _port_is_closed(
     evidence: Evidence, closed: ClosedPort, shown_by: Sequence[events.Observed], untested_situations: str = ""
 ) -> Problem:
-    """Return the problem of a real server that does not listen where its Service sends the calls."""
+    """Return the problem for a real server that does not listen on its Service's targetPort."""
     server, port = closed.server, closed.port
     if port in closed.scan.on_loopback:
-        summary = f"Its Service targets port {port}, on which the server listens only on the loopback address."
-        advice = f"Have the server listen on all addresses, as :{port} does."
+        summary = (
+            f"The Service's targetPort is {port}, but {workload_title(server.ref)} listens on that port only on the "
+            "loopback address."
+        )
+        advice = f"Make the server listen on all interfaces, for example with the address :{port}."
     else:
         open_ports = " or ".join(map(str, closed.scan.with_tls))
-        summary = f"Its Service targets port {port}, but the server listens on {open_ports}."
+        summary = f"The Service's targetPort is {port}, but {workload_title(server.ref)} listens on port {open_ports}."
         advice = (
-            f"Set the targetPort, the containerPort and any probe of it to {open_ports}, or have it listen on {port}."
+            f"Change the targetPort, the containerPort and any probe on that port to {open_ports}, or make the server "
+            f"listen on port {port}."
         )
     webhooks = [webhook for webhook in evidence.webhooks_of(server) if server.ports.get(webhook.key) == port]
-    affected = evidence.at_server(webhooks or evidence.webhooks)
+    affected = evidence.affected_at_workload(webhooks or evidence.webhooks)
     return Problem(
         affected,
         summary,
         advice,
         [closed.scan, *shown_by],
-        Patch(why_none="only its author knows whether the program or the manifest is right"),
+        Patch(no_patch_reason="only you know whether the server or the manifest has the intended port"),
         untested=untested_situations or join_names(affected.names),
         key_detail=f"not-listening/{port}",
         earlier_keys=[migration.AS_NEVER_ANSWERS],
@@ -95,11 +105,19 @@ def _port_is_closed(
 
 def _advice_for_error(webhook: Webhook, error: CallError) -> str:
     if error is CallError.NOT_TLS:
-        return "Target the port on which the server speaks TLS. This one speaks plain HTTP."
+        return "The Service's targetPort serves plain HTTP. Set targetPort to the port on which the server serves TLS."
     if error is CallError.NO_SUCH_PATH:
         path = dig(webhook.spec, "clientConfig", "service", "path", default="/")
-        return f"The server does not serve {path}. Set clientConfig.service.path to a path that it does."
-    return "Have clientConfig.service name a port of a Service that selects the server's pods and targets its port."
+        return (
+            f"The server does not serve the path {path}. Set clientConfig.service.path to a path that the server "
+            "handles."
+        )
+    if error is CallError.NO_SERVICE:
+        return "Set the name, namespace and port in clientConfig.service to those of the webhook server's Service."
+    return (
+        "Check that the Service in clientConfig.service selects the server's pods, and that its targetPort is the "
+        "port on which the server listens."
+    )
 
 
 def _advice_and_patches(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:
@@ -116,7 +134,9 @@ def _assumption(misconfiguration: Misconfiguration) -> str | None:
     """Return what the finding assumes about a program that did not run."""
     match misconfiguration.fault:
         case service_faults.TargetPortDiffers():
-            return "the server listens only where its container says; pass --image to ask the real one"
+            return (
+                "the server listens only on the ports that its container declares; pass --image to test the real server"
+            )
         case service_faults.SelectsOtherPods() as fault:
             return f"{fault.unintended_names} does not serve this webhook"
     return None
@@ -126,20 +146,23 @@ def _correction(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:
     fault = misconfiguration.fault
     match fault:
         case service_faults.ServiceMissing():
-            return f"Add Service {fault.called}, or call another.", []
+            return f"Add the Service {fault.called}, or point clientConfig.service at an existing Service.", []
         case service_faults.WrongServiceCalled():
             return _call_the_intended_service(misconfiguration, fault)
         case service_faults.SelectorMissesServer():
             selector = dict(dig(fault.server, "spec", "selector", "matchLabels") or _pod_labels(fault.server))
             patch = _patch_spec(fault.obj, selector=dict.fromkeys(fault.obj["spec"]["selector"]) | selector)
-            return f"Set its selector to {service_faults.format_labels(selector)}.", [patch]
+            return f"Set the Service's selector to {service_faults.format_labels(selector)}.", [patch]
         case service_faults.ServicePortMissing():
             return _call_an_existing_port(misconfiguration, fault)
         case service_faults.TargetPortUndeclared() | service_faults.TargetPortDiffers():
             return _target_the_servers_port(fault)
         case service_faults.SelectsOtherPods():
-            return f"Select by a label that only the pods of {describe(fault.server)} have.", _narrow_selector(fault)
-    return "Set its selector to the labels of the server's pods.", []
+            return (
+                f"Add a label to the Service's selector that only the pods of {describe(fault.server)} have.",
+                _narrow_selector(fault),
+            )
+    return "Set the Service's selector to the labels of the webhook server's pods.", []
 
 
 def _call_the_intended_service(
@@ -157,13 +180,13 @@ def _call_an_existing_port(
 ) -> tuple[str, list[Object]]:
     if fault.likely_service_port is not None:
         advice = (
-            f"Set clientConfig.service.port to {fault.likely_service_port}, or give the Service a port {fault.port}."
+            f"Set clientConfig.service.port to {fault.likely_service_port}, or add port {fault.port} to the Service."
         )
         return advice, _patch_callers(misconfiguration, port=fault.likely_service_port)
-    advice = f"Give the Service a port {fault.port} that targets the server's."
+    advice = f"Add port {fault.port} to the Service, with the webhook server's port as its targetPort."
     if not fault.container_port:
         return advice, []
-    # A Service with several ports must name them all.
+    # Kubernetes requires a name on every port of a Service that has several ports, so name the existing ports too.
     ports = [{"name": f"port-{port['port']}"} | port for port in fault.obj["spec"].get("ports", [])]
     ports.append({"name": f"port-{fault.port}", "port": fault.port, "targetPort": fault.container_port})
     return advice, [_patch_spec(fault.obj, ports=ports)]
@@ -175,19 +198,23 @@ def _target_the_servers_port(
     port = fault.container_port
     patches = [_patch_spec(fault.obj, ports=[{"port": fault.service_port, "targetPort": port}])] if port else []
     if isinstance(fault, service_faults.TargetPortUndeclared):
-        return f"Name the server's containerPort {fault.target_port}, or target it by number.", patches
+        return (
+            f"Give the server's containerPort the name {fault.target_port}, or set the Service's targetPort to the "
+            "port number.",
+            patches,
+        )
     if fault.server_is_real or fault.is_configured:
-        return f"Set its targetPort to {port}.", patches
-    # A containerPort only describes the program, so it may be the containerPort that is wrong.
+        return f"Set the Service's targetPort to {port}.", patches
+    # A containerPort is only informational, so the mistake may be in the containerPort and not in the targetPort.
     advice = (
-        f"Find out which port the server listens on. If it is {port}, set the Service's targetPort to that. "
+        f"Find out which port the server listens on. If it is {port}, set the Service's targetPort to {port}. "
         f"If it is {fault.target_port}, correct the containerPort."
     )
     return advice, []
 
 
 def _narrow_selector(fault: service_faults.SelectsOtherPods) -> list[Object]:
-    """Select by a label that only the server has, or else add such a label."""
+    """Return patches that make the Service select only the server's pods, adding a label to those pods if needed."""
     shared = {label for workload in fault.unintended_backends for label in _pod_labels(workload).items()}
     distinctive = [label for label in _pod_labels(fault.server).items() if label not in shared]
     if distinctive and len(fault.intended_backends) == 1:

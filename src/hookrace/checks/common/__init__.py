@@ -1,1 +1,1 @@
-"""Steps, questions about a timeline, patches and wording that several situations or rules share."""
+"""Install steps, timeline queries, patches and message texts that several situations or rules share."""

@@ -9,7 +9,7 @@ from hookrace.install.plan import Server
 
 @dataclass(frozen=True)
 class ClosedPort:
-    """The Service targets `port`, and the server listens on the loopback address or on another port."""
+    """The Service's targetPort is `port`, but the server listens only on the loopback address or on another port."""
 
     server: Server
     port: int
@@ -17,7 +17,7 @@ class ClosedPort:
 
 
 def closed_port(evidence: Evidence, server: Server | None) -> ClosedPort | None:
-    """Return the server's closed port, if the last scan of its pod also shows where it listens instead."""
+    """Return the targetPort that is closed, if the last port scan also shows where the server listens instead."""
     if not server or not (scans := evidence.pod_events(server, events.PortsSeen)):
         return None
     scan = scans[-1]

@@ -3,7 +3,7 @@
 from hookrace.install.plan import Server
 from hookrace.install.subject import Subject
 
-# A server's probes may allow a far longer start than it really needs.
+# The cap on the estimate, because a server's startup probe may allow far more time than the server needs.
 _LONGEST_START_SECONDS = 15
 
 

@@ -1,4 +1,4 @@
-"""Classifies why a server did not come up. Each cause is reported by exactly one rule."""
+"""Classifies why a webhook server did not start. Each cause is reported by exactly one rule."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,12 +20,13 @@ from hookrace.manifests.manifest import Webhook
 
 
 class StartFailure(Enum):
-    """The reasons why a server does not come up, other than a deadlock."""
+    """The reasons why a server does not start, other than a deadlock."""
 
     MISSING_OBJECT = auto()  # Its pod needs an object that the input lacks.
-    FAILING_PROBE = auto()  # One of its kubelet probes contradicts its container.
-    CLOSED_PORT = auto()  # It runs, and listens somewhere other than where it is called.
-    RESTORED_CONFIGURATION = auto()  # It did not update a restored configuration, which it would otherwise create.
+    FAILING_PROBE = auto()  # A readiness, liveness or startup probe has the wrong port or scheme.
+    CLOSED_PORT = auto()  # The server runs, but does not listen on the Service's targetPort.
+    # The server registers its own webhooks, but did not update a restored configuration.
+    RESTORED_CONFIGURATION = auto()
     BAD_CERTIFICATE = auto()  # It runs, and the API server does not trust its certificate.
     OTHER = auto()
 
@@ -37,11 +38,11 @@ class FailedStart:
     cause: StartFailure
     timeout: events.DeadlineMissed
     server: Server | None
-    webhooks: Sequence[Webhook]  # The first is the one that is blamed. The others are its server's, and failed too.
+    webhooks: Sequence[Webhook]  # The webhook at fault, followed by the same server's other webhooks that failed.
     last_failed_call: events.Admission | None = None
     container: ContainerFailure = field(default_factory=ContainerFailure)
     lasting_error: CallError | None = None  # Set if the server kept running, and its calls failed for the whole wait.
-    is_unregistered: bool = False  # The webhook's configuration was gone after a pod had been replaced.
+    is_unregistered: bool = False  # True if the webhook configuration was missing after a pod had been replaced.
 
     @property
     def events(self) -> list[events.Observed]:
@@ -50,7 +51,7 @@ class FailedStart:
 
 
 def failed_start(evidence: Evidence, cause: StartFailure) -> FailedStart | None:
-    """Return the start that timed out, if it failed for this cause."""
+    """Return the server start that timed out, if it failed for the given cause."""
     timeout = server_start_timeout(evidence)
     if not timeout or timeout.reason == "sync" or _is_deadlocked(evidence, timeout):
         return None
@@ -59,9 +60,9 @@ def failed_start(evidence: Evidence, cause: StartFailure) -> FailedStart | None:
 
 
 def describe_failed_start(evidence: Evidence, start: FailedStart) -> str:
-    """Return the summary for a server that started, or should have, and did not answer."""
+    """Return the finding's summary for a server that did not answer before the timeout."""
     if start.is_unregistered:
-        return f"Once a pod is replaced, {NO_LONGER_REGISTERED}"
+        return f"After a pod of the webhook server was replaced, {NO_LONGER_REGISTERED}"
     explanation = start.container.description or diagnose(evidence.timeline).summary
     summary = f"The webhook did not start answering: {start.timeout.text}. {explanation}"
     if start.last_failed_call and quotes_last_call(evidence, start):
@@ -76,7 +77,10 @@ def quotes_last_call(evidence: Evidence, start: FailedStart) -> bool:
 
 
 def _is_deadlocked(evidence: Evidence, timeout: events.DeadlineMissed) -> bool:
-    """One server's deadlock does not explain another server that has its pods and is down for a reason of its own."""
+    """Return True if a deadlock explains the timeout.
+
+    A deadlock of one server does not count if the awaited server is a different one that no webhook blocks.
+    """
     refusals, awaited = self_refusals(evidence.timeline), evidence.server_in(timeout)
     if any(evidence.server_of(evidence.webhook_called_by(refusal)) == awaited for refusal in refusals):
         return True
@@ -126,7 +130,7 @@ def _classify(evidence: Evidence, timeout: events.DeadlineMissed) -> FailedStart
 def _blamed_webhook(
     evidence: Evidence, timeout: events.DeadlineMissed, failed_calls: Sequence[events.Admission]
 ) -> Webhook:
-    # If another server's webhook refuses the awaited server's pods, that other server is at fault.
+    # If another server's webhook rejects the pods of the awaited server, that other server is at fault.
     refused_pods = [call for call in failed_calls if call.creates_a_pod and call.namespace == timeout.namespace]
     if timeout.reason == "server-pod" and refused_pods:
         return evidence.webhook_called_by(refused_pods[-1])

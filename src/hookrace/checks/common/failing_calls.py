@@ -12,17 +12,17 @@ from hookrace.core.error_classifier import BAD_CERTIFICATE, NOBODY_LISTENS, WRON
 from hookrace.core.migration import EarlierKey
 from hookrace.manifests.manifest import conversion_key
 
-# The timelines in which this release was installed from scratch, so that a failing call is its own fault.
-OWN_INSTALL = Reads.INSTALL | Reads.UPGRADE_TO_ITSELF
+# The timelines in which the current version was installed from scratch, so an earlier version cannot be at fault.
+FRESH_INSTALL_TIMELINES = Reads.INSTALL | Reads.UPGRADE_TO_ITSELF
 
-# The errors of a call that does not reach the server's TLS port, or asks it for a path that it does not serve.
+# The errors of a call that does not reach the server's TLS port, or that asks for a path that is not served.
 MISDIRECTED = NOBODY_LISTENS | {CallError.NOT_TLS, CallError.NO_SERVICE, CallError.NO_SUCH_PATH}
 
 FailingCalls = ServerEvents[events.WebhookCallFailed]
 
 
 def is_failed_conversion(failure: events.WebhookCallFailed) -> bool:
-    """Return True if the server took a conversion request and did not convert. The call itself arrived."""
+    """Return True if a conversion request reached the server, but the server did not return a converted object."""
     is_wrong_answer = failure.call_error in WRONG_ANSWER and failure.call_error is not CallError.NOT_TLS
     return not failure.misconfiguration and failure.key.startswith(conversion_key("")) and is_wrong_answer
 
@@ -55,11 +55,12 @@ def every_call_failed(
     assumption: str | None = None,
     earlier_keys: Sequence[EarlierKey] = (),
 ) -> Problem:
-    """Return the problem for calls whose failure only the API server's error explains."""
-    affected = evidence.at_webhooks(calls.webhooks)
+    """Return the problem for failing calls where the API server's error is the only clue to the cause."""
+    affected = evidence.affected_at_configuration(calls.webhooks)
     return Problem(
         affected,
-        f"With the install complete, every call failed: {quote_call_error(calls.events[0].error)}",
+        "Every call to this webhook failed, even after the install was complete: "
+        f"{quote_call_error(calls.events[0].error)}",
         advice,
         calls.events[:3],
         assumption=assumption,
@@ -69,7 +70,7 @@ def every_call_failed(
 
 
 def failures_before_upgrade(evidence: Evidence) -> list[events.WebhookCallFailed]:
-    """Return the failed test calls of the install itself. Later ones are the fault of the upgrade."""
+    """Return the test calls that failed before any upgrade began. The upgrade rules report later failures."""
     upgrade = evidence.timeline.phase(phases.UPGRADE)
     failures = evidence.timeline.events(events.WebhookCallFailed)
     return [failure for failure in failures if not upgrade or failure.index < upgrade.index]

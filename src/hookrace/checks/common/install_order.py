@@ -18,7 +18,7 @@ _CRD = "CustomResourceDefinition"
 
 
 class OrderMistake(StrEnum):
-    """The values are part of the findings' keys, so they must not change."""
+    """The ways in which an object is applied too early. Finding keys use the values, so do not change them."""
 
     NAMESPACE_COMES_LATER = "namespace-comes-later"
     CRD_IN_THE_SAME_APPLY = "crd-in-the-same-apply"
@@ -33,12 +33,12 @@ class WrittenTooEarly:
 
     mistake: OrderMistake
     document: Document
-    needed: Document  # Its Namespace or its CRD.
+    needed: Document  # The Namespace or the CRD that `document` needs.
     failure: WriteFailure | None = None  # None if the mistake was read from the input.
 
 
 def objects_written_too_early(evidence: Evidence) -> list[WrittenTooEarly]:
-    """Return the mistakes that the input shows, and then those that the timeline shows."""
+    """Return the ordering mistakes predicted from the input, followed by those observed on the timeline."""
     if evidence.manifest.is_a_snapshot:
         return []
     predicted = [] if evidence.has_phase(phases.EARLIER_RELEASE) else list(_predicted_for_kubectl(evidence))
@@ -82,7 +82,8 @@ def _failed_writes(evidence: Evidence) -> Iterator[tuple[WriteFailure, Document]
 
 def _write_failures(evidence: Evidence) -> Iterator[WriteFailure]:
     timeline = evidence.timeline
-    # What follows one of these is not the user's first install. In a restore, no release waits for another.
+    # The first install ends when one of these phases begins. A restore is excluded because it ignores the order of the
+    # releases.
     later_phases = [
         timeline.phase(name) for name in (phases.EARLIER_RELEASE, phases.RESTORE, phases.UPGRADE, phases.UNINSTALL)
     ]
@@ -90,18 +91,19 @@ def _write_failures(evidence: Evidence) -> Iterator[WriteFailure]:
     rejections = timeline.events(events.ObjectRejected)
     rejected = {rejection.ref for rejection in rejections}
     for failure in timeline.events(events.ToolFailed):
-        # A failed webhook call is a race, and an object that no later try gets in is reported as rejected.
+        # A failed webhook call is reported as install-race. An object that every retry fails on is yielded below.
         if failure.index < first_install_ended and failure.reason != "webhook-call" and failure.ref not in rejected:
             yield failure
-    yield from (rejection for rejection in rejections if evidence.concerns_this_release(rejection))
+    yield from (rejection for rejection in rejections if evidence.concerns_current_version(rejection))
     if not evidence.has_phase(phases.EARLIER_RELEASE) and not evidence.has_phase(phases.UPGRADE):
         yield from timeline.events(events.SyncStalled)
 
 
 def _predicted_for_kubectl(evidence: Evidence) -> Iterator[WrittenTooEarly]:
-    """Read the mistakes from the input, because kubectl always fails on them and hookrace's own steps can hide that.
+    """Predict from the input the ordering mistakes on which a plain `kubectl apply` always fails.
 
-    hookrace splits a kubectl run at each webhook configuration, and creates a Namespace early to supply objects in it.
+    The timeline may not show these mistakes, because hookrace splits a kubectl run at each webhook configuration, and
+    creates a Namespace early if it has to add objects of its own there.
     """
     written: set[ObjectRef] = set()
     for batch in evidence.install.batches:

@@ -1,19 +1,19 @@
-"""The ways in which situations install their subject."""
+"""Install steps that several situations share."""
 
 from hookrace import Installed, Lab, Subject
 
 
 def with_fast_start(subject: Subject) -> Subject:
-    """Return the subject with stand-ins that start at once.
+    """Return a copy of the install whose stand-in servers start with no delay, which saves time.
 
-    A server's start-up time matters only where calls race against it: in a cold start, a rollout or an upgrade.
+    A server's start-up time matters only in a cold start, a rollout or an upgrade, where calls can arrive too early.
     """
     return subject.with_overrides(prompt=True)
 
 
 def install_or_skip(lab: Lab, subject: Subject) -> Installed:
-    """Install the subject, and skip the situation if no probe reaches any of its webhooks."""
+    """Install the subject, and skip the situation if no test request reaches any of its webhooks."""
     release = lab.install(subject)
     if not release.exercised:
-        lab.skip("no probe reaches a webhook")
+        lab.skip("no test request reaches a webhook")
     return release

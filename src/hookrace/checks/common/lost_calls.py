@@ -1,4 +1,4 @@
-"""The webhook calls that failed while the lab sent steady requests."""
+"""Finds lost calls: the webhook calls that failed while hookrace sent a steady stream of dry-run requests."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,18 +10,18 @@ from hookrace.manifests.manifest import Webhook
 
 
 def lost_calls_by_server(evidence: Evidence, since: float) -> Iterator[tuple[Server, list[events.Admission]]]:
-    """Yield each server of the input that lost steady requests after that time, with the calls that it lost."""
+    """Yield each of the user's servers that lost calls after the time `since`, with those calls."""
     if not evidence.timeline.first(events.CallsSent):
         return
     calls = [(evidence.webhook_called_by(call), call) for call in lost_calls(evidence, since)]
     for group in evidence.group_by_server(calls):
-        # How hookrace's own Deployment behaves says nothing about the install.
+        # Skip a server that hookrace supplied, because its behaviour says nothing about the user's install.
         if group.server and not group.server.added:
             yield group.server, group.events
 
 
 def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
-    """Return the steady requests whose call failed after that time, unless a slow machine is to blame."""
+    """Return the dry-run requests whose webhook call failed after `since`, except timeouts due to a slow machine."""
     failed = [call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.dry_run and call.t >= since]
     changes = [
         *evidence.timeline.events(events.PodTerminating),
@@ -30,7 +30,7 @@ def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
     first_change = min((change.t for change in changes), default=float("inf"))
 
     def is_due_to_slow_machine(call: events.Admission) -> bool:
-        # A stand-in answers at once, so it can time out only if one of its pods or Services has changed.
+        # A stand-in server answers immediately. If no pod or Service has changed yet, only overload explains a timeout.
         timed_out_undisturbed = call.call_error is CallError.TIMED_OUT and call.t < first_change
         return timed_out_undisturbed and evidence.stand_in_for(evidence.webhook_called_by(call)) is not None
 
@@ -38,7 +38,7 @@ def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
 
 
 def failed_calls_to(evidence: Evidence, webhooks: Sequence[Webhook], since: float) -> list[events.Admission]:
-    """Return every request whose call to one of the webhooks failed after that time, whoever sent it."""
+    """Return every request whose call to one of the webhooks failed after `since`, whichever client sent it."""
     names = {webhook.name for webhook in webhooks}
     return [
         call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.t >= since and call.webhook in names
@@ -50,7 +50,7 @@ def calls_sent_to(evidence: Evidence, server: Server) -> int:
     return max((sent.calls.get(server.key, 0) for sent in evidence.timeline.events(events.CallsSent)), default=0)
 
 
-def describe_share(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> str:
+def describe_lost_fraction(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> str:
     """Return a phrase such as "3 of 60 calls (5%)". A share below 1% gets no percentage."""
     total = max(calls_sent_to(evidence, server), len(lost))
     share = f"{len(lost)} of {total} calls"
@@ -58,7 +58,7 @@ def describe_share(evidence: Evidence, server: Server, lost: Sequence[events.Adm
 
 
 def exercised_webhooks(evidence: Evidence, server: Server) -> list[Webhook]:
-    """Return the server's webhooks that were called. Chance decides which of them lose a call, so all are reported."""
+    """Return the server's webhooks that were called. All are reported, because which one loses a call is random."""
     exercised_keys = {event.key for event in evidence.timeline.events(events.WebhookExercised)}
     webhooks = evidence.webhooks_of(server)
     return [webhook for webhook in webhooks if webhook.key in exercised_keys] or webhooks

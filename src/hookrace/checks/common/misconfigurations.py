@@ -1,4 +1,4 @@
-"""Turns a misconfiguration that the plan read from the input into a problem, once a test call has confirmed it."""
+"""Turns a misconfiguration that was found in the input into a problem, once a failed test call has confirmed it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class ConfirmedMisconfiguration:
     """A misconfiguration, with the failed call that shows it."""
 
     misconfiguration: Misconfiguration
-    failure: events.WebhookCallFailed | None  # None if only a program that did not run could show the fault.
+    failure: events.WebhookCallFailed | None  # None if confirming the fault needs a real program that did not run.
 
 
 def confirmed_misconfigurations(evidence: Evidence, fault_type: type) -> Iterator[ConfirmedMisconfiguration]:
@@ -43,29 +43,33 @@ def misconfiguration_problem(
     assumption: str | None = None,
     equivalent_faults: Sequence[Fault] = (),
 ) -> Problem:
-    """Return the problem. `equivalent_faults` are those under whose ids users may have accepted the same finding."""
+    """Return the problem for a misconfiguration.
+
+    Older hookrace versions may have reported the same problem as one of `equivalent_faults`, so users may have accepted
+    it under the ids of those faults.
+    """
     misconfiguration, failure = confirmed.misconfiguration, confirmed.failure
     affected_keys = misconfiguration.webhooks
     called_key = failure.key if failure else affected_keys[0]
     server = next((server for server in evidence.servers if called_key in server.webhooks), None)
-    # A conversion webhook that no served version needs is not among the install's webhooks, so its key names it.
+    # A conversion webhook that no served version needs is not in `evidence.webhooks`, so its key is used as its name.
     names = [webhook.name for webhook in evidence.webhooks if webhook.key in affected_keys] or affected_keys
     names = list(dict.fromkeys(names))
 
     summary = misconfiguration.description
     if failure:
         share = "some calls" if misconfiguration.intermittent else "every call"
-        summary += f" As written, {share} failed: {quote_call_error(failure.error)}"
-    # A program that did not run, or a network plugin that only some clusters have, decides whether calls fail.
+        summary += f" With the manifests as written, {share} to the webhook failed: {quote_call_error(failure.error)}"
+    # True if calls fail only under a condition: it depends on a program that did not run, or on the network plugin.
     is_conditional = misconfiguration.static_only or misconfiguration.blocked_service is not None
     used_a_stand_in = server is not None and not server.real
-    why_none = "" if patches else "the fix needs a new object, port or permission"
+    no_patch_reason = "" if patches else "the fix needs a new object, port or permission, or a value that only you know"
     return Problem(
         Affected(names, misconfiguration.file, misconfiguration.line, server.ref if server else None),
         summary,
         advice,
         [failure] if failure else [],
-        None if patches is None else Patch(patches, why_none=why_none),
+        None if patches is None else Patch(patches, no_patch_reason=no_patch_reason),
         severity="warning" if is_conditional else "error",
         basis=None if failure else "read",
         assumption=assumption if is_conditional or used_a_stand_in else None,

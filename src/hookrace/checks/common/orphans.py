@@ -1,4 +1,4 @@
-"""Decides which of the configurations that an upgrade or an uninstall left behind have lost their server."""
+"""Finds the webhook configurations that remain after an upgrade or an uninstall, but no longer have a server."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ class Orphan:
     event: events.ConfigurationLeft
     webhook_names: list[str]
     error: str
-    refuses_requests: bool  # False if every one of those webhooks has failurePolicy: Ignore.
+    refuses_requests: bool  # False if all the failing webhooks have failurePolicy: Ignore.
 
 
 def orphans(evidence: Evidence) -> Iterator[Orphan]:
-    """Yield each configuration that was left, and that has a webhook whose call failed or whose Service is gone."""
+    """Yield each remaining configuration that has a webhook whose call failed or whose Service is gone."""
     for event in evidence.timeline.events(events.ConfigurationLeft):
         failing = [webhook for webhook in event.webhooks if webhook.error or webhook.missing_service]
         if failing:
             yield Orphan(
                 event,
                 [webhook.name for webhook in failing],
-                failing[0].error or f"its Service {failing[0].missing_service} is gone",
+                failing[0].error or f"the Service {failing[0].missing_service} no longer exists",
                 refuses_requests=any(webhook.failure_policy != "Ignore" for webhook in failing),
             )

@@ -11,8 +11,10 @@ from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.pod_templates import pod_of
 from hookrace.manifests.strategic_merge import patch_for, patch_for_webhook
 
-CHANGE_THE_PROGRAM = Patch(why_none="the change is in the server's program")
-ORDER_IS_THE_USERS_CHOICE = Patch(why_none="only you can say in which step each object belongs")
+NO_PATCH_NEEDS_CODE_CHANGE = Patch(
+    no_patch_reason="the fix belongs in the webhook server's code, and not in the manifests"
+)
+NO_PATCH_FOR_ORDERING = Patch(no_patch_reason="only you can decide in which step each object should be applied")
 
 _NOT_THE_API_SERVER = {
     "name": "spare-the-api-server",
@@ -38,7 +40,7 @@ def patch_for_pod(evidence: Evidence, server: Server, container: Object, pod: Ob
 
 
 def exclude_namespaces(webhooks: Sequence[Webhook], namespaces: Sequence[str]) -> Patch:
-    """Return a patch that takes the namespaces out of each webhook's namespaceSelector."""
+    """Return a patch that excludes the namespaces in each webhook's namespaceSelector."""
     if not namespaces:
         return Patch()
     objects = []
@@ -46,7 +48,7 @@ def exclude_namespaces(webhooks: Sequence[Webhook], namespaces: Sequence[str]) -
         present = dig(webhook.spec, "namespaceSelector", "matchExpressions", default=[])
         added = {"key": NAME_LABEL, "operator": "NotIn", "values": list(namespaces)}
         objects.append(patch_for_webhook(webhook, {"namespaceSelector": {"matchExpressions": [*present, added]}}))
-    return Patch(objects, f"Objects in {', '.join(namespaces)} are no longer sent to it, whoever writes them.")
+    return Patch(objects, f"The webhook no longer receives any request for objects in {', '.join(namespaces)}.")
 
 
 def add_match_condition(webhooks: Sequence[Webhook], condition: dict[str, str], gives_up: str) -> Patch:
@@ -59,13 +61,13 @@ def describe_match_condition(condition: dict[str, str]) -> str:
 
 def exclude_api_server(webhooks: Sequence[Webhook]) -> tuple[str, Patch]:
     """Return the advice and the patch that let the API server's own writes bypass the webhooks."""
-    advice = f"Spare the API server's own writes with {describe_match_condition(_NOT_THE_API_SERVER)}."
-    gives_up = "The API server's own writes are no longer sent to it."
+    advice = f"Exclude the API server's own requests by adding {describe_match_condition(_NOT_THE_API_SERVER)}."
+    gives_up = "The webhook no longer receives the API server's own requests."
     return advice, add_match_condition(webhooks, _NOT_THE_API_SERVER, gives_up)
 
 
 def remove_ca_bundles(webhooks: Sequence[Webhook]) -> Patch:
-    """Return a patch that leaves each caBundle to the program that fills it."""
+    """Return a patch that removes each caBundle from the manifest, so that only the CA injector writes the field."""
     objects = []
     for webhook in webhooks:
         if "caBundle" not in webhook.spec["clientConfig"]:

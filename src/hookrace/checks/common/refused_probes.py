@@ -1,4 +1,4 @@
-"""The probes that were sent while servers were down, and the webhooks that refused them."""
+"""Finds the probes (dry-run test requests) that were rejected while servers were down, and the webhooks at fault."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,11 @@ def stopped_servers(evidence: Evidence) -> list[Server]:
 
 
 def refused_in_outage(evidence: Evidence, audience: Audience) -> list[ServerEvents[ProbeSent]]:
-    """Return the probes of one audience that each stopped server's webhooks refused."""
+    """Return the probes that the webhooks of each stopped server rejected.
+
+    `audience` selects the probes: requests of Kubernetes components ("system"), of unrelated users ("bystander"), or
+    for the objects that the webhook exists to check ("own").
+    """
     probes = [probe for probe in evidence.events_since(phases.STOP, ProbeSent) if probe.audience == audience]
     return refused_by_server(evidence, probes, stopped_servers(evidence))
 
@@ -29,14 +33,18 @@ def refused_by_server(
     for probe in probes:
         if probe.refused_by:
             first = evidence.webhook_named(probe.refused_by, probe.aimed_at)
-            refusals += [(webhook, probe) for webhook in (first, *hidden_by_refusal(evidence, probe, "Fail", down))]
+            refusals += [
+                (webhook, probe) for webhook in (first, *webhooks_masked_by_refusal(evidence, probe, "Fail", down))
+            ]
     return evidence.group_by_server(refusals)
 
 
-def hidden_by_refusal(evidence: Evidence, probe: ProbeSent, policy: str, down: Sequence[Server]) -> list[Webhook]:
-    """Return the webhooks with this failurePolicy that are down, and that a refused probe reached while all were up.
+def webhooks_masked_by_refusal(
+    evidence: Evidence, probe: ProbeSent, policy: str, down: Sequence[Server]
+) -> list[Webhook]:
+    """Return the webhooks with this failurePolicy whose servers are down, and that also match the rejected probe.
 
-    The API server names only the first webhook that refuses a request.
+    The API server's error names only the first webhook that rejects a request, so it does not show these webhooks.
     """
     if not probe.refused_by:
         return []

@@ -1,4 +1,4 @@
-"""Works out which webhooks a request must pass. The API server names only the first webhook that refuses it."""
+"""Works out which webhooks intercept a request. The API server's error names only the first webhook that rejects it."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.selectors import RequestAttributes, webhook_matches
 
 
-def must_admit(
+def blocks_request_when_down(
     evidence: Evidence, webhook: Webhook, request: events.Admission, labels: Mapping[str, str] | None = None
 ) -> bool:
     """Return True if the webhook has failurePolicy: Fail and matches the request, given the labels of its object."""

@@ -6,13 +6,16 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
 
-CHOSEN_BY_AUTHOR = "Its author chose that: it only validates its own kinds, and is set to Ignore."
+BEST_EFFORT_NOTE = (
+    "This appears to be intentional: the webhook has failurePolicy: Ignore, and only validates its own custom "
+    "resources or objects that opted in."
+)
 
 
 def is_best_effort(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
-    """Return True if each webhook has failurePolicy: Ignore, and only validates its own kinds or what opted in.
+    """Return True if each webhook has failurePolicy: Ignore, and validates only its own kinds or objects that opted in.
 
-    The author has then accepted that requests can skip it, so a gap is reported as info.
+    The webhook's author has then accepted that requests can bypass the webhook, so failed calls are reported as info.
     """
     probes = evidence.install.probes.probes
     guards_others = {key for probe in probes if probe.audience != "own" for key in probe.aimed_at}
@@ -25,12 +28,12 @@ def is_best_effort(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
 def certificate_assumption(server: Server | None) -> str | None:
     """Return what is assumed if a stand-in generated the server's certificate in place of the install's program."""
     if server and "program" in server.sources:
-        return "the program that makes the certificate does as its stand-in did"
+        return "the real program that generates the certificate behaves like hookrace's stand-in for it"
     return None
 
 
 def shutdown_assumption(server: Server) -> str | None:
-    """Return what is assumed of how the server stops and starts, if its real program did not run."""
+    """Return the assumption about how the server stops and starts, or None if the real server ran."""
     if server.real:
         return None
-    return f"the stand-in exits on SIGTERM, and takes {server.startup_delay:g} s to be ready"
+    return f"the real server, like its stand-in, exits on SIGTERM and takes {server.startup_delay:g} s to become ready"

@@ -1,11 +1,11 @@
-"""Which server was waiting for which other server's webhook when a wait timed out."""
+"""Works out which server was blocked by which other server's webhook when a situation timed out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hookrace.analysis import cycles
 from hookrace.analysis.blocked_servers import blocking_refusals
-from hookrace.checks.common.request_matching import must_admit
+from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import workload_title
 from hookrace.core import events
@@ -18,15 +18,16 @@ from hookrace.manifests.selectors import selector_matches
 
 @dataclass(frozen=True)
 class ServerDependency:
-    """`waiting` cannot start until `webhook`, which `awaited` serves, admits one of its objects."""
+    """The server `waiting` cannot start until `webhook` admits one of its objects. `awaited` serves that webhook."""
 
     waiting: Server
     awaited: Server
     webhook: Webhook
-    refusal: events.Admission  # It may name another webhook, which is called before this one.
+    refusal: events.Admission  # The rejected request. Its error may name another webhook that is called first.
 
     @property
     def edge(self) -> cycles.Dependency:
+        """Return the dependency as a (waiting, awaited) pair of workload names, for the cycle search."""
         return workload_title(self.waiting.ref), workload_title(self.awaited.ref)
 
 
@@ -46,14 +47,15 @@ def servers_wait_in_a_cycle(evidence: Evidence) -> bool:
 
 
 def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> Iterator[ServerDependency]:
-    """Yield a dependency for each webhook that refused, or would refuse, what the server still needs."""
+    """Yield a dependency for each webhook that rejected, or would reject, an object that the server needs to start."""
 
     def labels_in(refusal: events.Admission) -> dict[str, str]:
         has_pod_labels = refusal.resource.startswith(("pods", "replicasets"))
         return labels_of(template_of(workload) if has_pod_labels else workload)
 
     def may_be_this_servers(refusal: events.Admission) -> bool:
-        # The audit log lacks a pod's generated name, and another server may share the namespace.
+        # The audit log does not have a pod's generated name, and another server may share the namespace. So the
+        # webhook's objectSelector is used to tell whether the rejected pod can belong to this server.
         selector = evidence.webhook_called_by(refusal).spec.get("objectSelector")
         return not refusal.creates_a_pod or selector_matches(selector, labels_in(refusal))
 
@@ -69,5 +71,5 @@ def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> It
     for webhook in evidence.webhooks:
         awaited = evidence.server_of(webhook)
         has_refused = webhook.name in by_webhook and evidence.webhook_named(webhook.name) == webhook
-        if awaited and (has_refused or must_admit(evidence, webhook, last, labels_in(last))):
+        if awaited and (has_refused or blocks_request_when_down(evidence, webhook, last, labels_in(last))):
             yield ServerDependency(server, awaited, webhook, by_webhook.get(webhook.name, last))

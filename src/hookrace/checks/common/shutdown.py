@@ -13,7 +13,8 @@ from hookrace.install.plan import Server
 # After this long, kube-proxy sends a terminating pod no new connections.
 _ENDPOINT_REMOVAL_SECONDS = 3
 _DRAIN_CONNECTIONS = (
-    "After SIGTERM, answer each call with `Connection: close`, and close what is left only once the calls have ceased."
+    "After SIGTERM, make the server send `Connection: close` with each response, and close the remaining connections "
+    "only after calls have stopped arriving."
 )
 
 
@@ -35,8 +36,8 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
     quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.conduct.pre_stop
     listened, ran = max(quickest.listened - pre_stop, 0), max(quickest.ran - pre_stop, 0)
     signal = f"SIGTERM, which followed a preStop hook of {pre_stop:g} s" if pre_stop else "SIGTERM"
-    times = f"The old pod listened for {listened:.1f} s after {signal}, and exited after {ran:.1f} s."
-    with_first_error = f"{times} The API server said: {quote_call_error(lost[0].error)}"
+    times = f"The old pod kept listening for {listened:.1f} s after {signal}, and exited after {ran:.1f} s."
+    with_first_error = f"{times} The API server reported: {quote_call_error(lost[0].error)}"
     cut_off = [call for call in lost if call.call_error is CallError.CONNECTION_CLOSED]
 
     if quickest.listened < _ENDPOINT_REMOVAL_SECONDS and server.conduct.lingers < _ENDPOINT_REMOVAL_SECONDS:
@@ -45,12 +46,15 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
     if not cut_off:
         return ObservedShutdown(with_first_error, CORRECT_THE_ERROR, stops)
 
-    advice = f"The API server goes on using its open connections, however long the pod lingers. {_DRAIN_CONNECTIONS}"
-    # The exit is noticed a moment after the calls that it cuts off.
+    advice = (
+        "A longer shutdown delay does not help, because the API server keeps using its open connections to the old "
+        f"pod. {_DRAIN_CONNECTIONS}"
+    )
+    # The exit is recorded slightly later than the calls that it interrupts, so allow a difference of 1 s.
     if ran >= 1 and any(abs(call.t - stop.t) < 1 for call in cut_off for stop in stops):
-        connections = "were still open when it exited"
+        connections = "were still open when the server exited"
     else:
-        connections = "it closed at SIGTERM"
+        connections = "the server closed when it received SIGTERM"
         advice += " In Go, Server.Shutdown and SetKeepAlivesEnabled(false) close idle connections at once."
-    description = f"{times} The calls were lost on connections that {connections}: {quote_call_error(cut_off[0].error)}"
+    description = f"{times} The calls failed on connections that {connections}: {quote_call_error(cut_off[0].error)}"
     return ObservedShutdown(description, advice, stops)

@@ -1,11 +1,11 @@
-"""A sync of a GitOps tool that does not get past one of its steps."""
+"""Explains why the sync of a GitOps tool, such as Argo CD or Flux, is stuck at one of its steps."""
 
 from dataclasses import dataclass
 from textwrap import shorten
 
 from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.checks.common.install_order import objects_written_too_early
-from hookrace.checks.common.patches import ORDER_IS_THE_USERS_CHOICE
+from hookrace.checks.common.patches import NO_PATCH_FOR_ORDERING
 from hookrace.checks.common.server_dependencies import servers_wait_in_a_cycle
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch
@@ -23,7 +23,7 @@ class StalledSync:
     timeout: events.DeadlineMissed
     failed_mounts: list[events.MountFailed]
     refusing_webhooks: list[Webhook]
-    is_refused_after_restore: bool  # A restored configuration refuses the object that the sync is stuck on.
+    is_refused_after_restore: bool  # True if a webhook configuration restored from a backup rejects the stuck object.
 
     @property
     def description(self) -> str:
@@ -35,8 +35,11 @@ class StalledSync:
         stuck = self.stall.subject
         if self.refusing_webhooks:
             webhook = self.refusing_webhooks[0].name
-            return f"Put {stuck} into a later step than the server of {webhook}, or have that spare it."
-        return f"Put what {stuck} needs into an earlier step of the sync, or into the same."
+            return (
+                f"Apply {stuck} in a later sync step than the server of the webhook {webhook}, or exclude {stuck} from "
+                "that webhook."
+            )
+        return f"Apply the objects that {stuck} depends on in the same sync step, or in an earlier step."
 
 
 def unexplained_stalled_sync(evidence: Evidence) -> StalledSync | None:
@@ -63,15 +66,15 @@ def move_secrets_into_wave(evidence: Evidence, sync: StalledSync) -> Patch:
     documents = evidence.manifest.documents
     stuck = next((document for document in documents if sync.stall.ref == document.ref and not document.hooks), None)
     if not stuck or stuck.wave is None:
-        return ORDER_IS_THE_USERS_CHOICE
+        return NO_PATCH_FOR_ORDERING
     tool, wave = stuck.origin.deploy_tool, stuck.wave
     late = [document for document in _sources_of_secrets(evidence, sync) if (tool.wave_of(document.obj) or 0) > wave]
     change = {"metadata": {"annotations": {tool.wave_annotation: str(wave)}}}
-    return Patch([patch_for(document.obj, change) for document in late]) if late else ORDER_IS_THE_USERS_CHOICE
+    return Patch([patch_for(document.obj, change) for document in late]) if late else NO_PATCH_FOR_ORDERING
 
 
 def _sources_of_secrets(evidence: Evidence, sync: StalledSync) -> list[Document]:
-    """Return the Secrets that failed to mount, or else their Certificates and the issuers of those."""
+    """Return the Secrets that failed to mount, the Certificates that fill those Secrets, and their issuers."""
     names = {mount.secret for mount in sync.failed_mounts}
     visible = [
         document for document in evidence.manifest.documents if document.ref.namespace in (sync.stall.namespace, "")

@@ -1,12 +1,13 @@
-"""What the situation was waiting for when its time ran out, and what was left untested as a result."""
+"""Works out what a situation was waiting for when it timed out, and what was left untested as a result."""
 
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Symptom
 from hookrace.core import events, phases
 
-# What a rule makes redundant if it says why a server does not come up.
-EXPLAINS_A_SERVER_THAT_IS_DOWN = (Symptom.UNFINISHED_SITUATION, Symptom.SERVER_DOWN)
+# The symptoms that a rule makes redundant if it explains why a server does not start.
+SERVER_DOWN_SYMPTOMS = (Symptom.UNFINISHED_SITUATION, Symptom.SERVER_DOWN)
 
+# The values of `DeadlineMissed.reason` for timeouts that were not waits for a webhook server to start.
 _NOT_WAITING_FOR_A_SERVER = ("uninstall", "rejected", "broken", "no-room", "system")
 
 
@@ -20,7 +21,7 @@ def server_start_timeout(evidence: Evidence) -> events.DeadlineMissed | None:
 
 def selector_changes_against_enforcer(evidence: Evidence) -> list[events.ConfigurationChanged]:
     """Return the changes to namespaceSelectors, if the situation timed out waiting for AKS's enforcer to settle."""
-    # Among the situations, only the wait for the enforcer has no reason of its own.
+    # "condition" is the generic reason of `Lab.wait_until`. The only situation that times out with it is `enforcer`.
     if not evidence.timeout or evidence.timeout.reason != "condition":
         return []
     changes = evidence.timeline.events(events.ConfigurationChanged)
@@ -28,7 +29,7 @@ def selector_changes_against_enforcer(evidence: Evidence) -> list[events.Configu
 
 
 def blocks_other_situations(evidence: Evidence) -> bool:
-    """Return True if an ordinary install never came up. Every other situation starts with the same install."""
+    """Return True if a normal install never became healthy, which makes the other situations fail too."""
     return not evidence.timeline.events(events.ReleaseUp) and not evidence.has_phase(phases.INTERRUPT)
 
 
@@ -37,8 +38,8 @@ def left_untested(evidence: Evidence) -> str:
     return "the other situations" if blocks_other_situations(evidence) else ""
 
 
-def at_awaited_document(evidence: Evidence, timeout: events.DeadlineMissed, name: str) -> Affected:
-    """Return a problem's subject, located at the document that was waited for, or else at the last document."""
+def affected_at_awaited_object(evidence: Evidence, timeout: events.DeadlineMissed, name: str) -> Affected:
+    """Return an `Affected` that points at the object that was awaited, or else at the last object of the input."""
     awaited = (document for document in evidence.documents if document.file and timeout.ref == document.ref)
     document = next(awaited, evidence.documents[-1])
     release = evidence.timeline.focus or document.origin.release

@@ -1,4 +1,4 @@
-"""What an uninstall left behind, and what stood in its way."""
+"""Finds the objects that an uninstall left behind, and the rejected requests that blocked it."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class UninstallFailures:
     left_behind: list[events.LeftBehind]
     refusals: list[events.Admission]  # Every deletion or update that a webhook refused during the uninstall.
     blocking_refusals: list[events.Admission | events.DeleteRefused]  # The refusals that held the uninstall up.
-    tool_failure: events.ReleaseFailed | None  # Of the uninstall itself, or of the install that followed it.
+    tool_failure: events.ReleaseFailed | None  # A failure of the uninstall, or of the reinstall that followed it.
 
 
 def uninstall_failures(evidence: Evidence) -> UninstallFailures:
@@ -26,7 +26,7 @@ def uninstall_failures(evidence: Evidence) -> UninstallFailures:
     def is_blocking(refusal: events.Admission) -> bool:
         if tool_failure and not refusal.user.startswith("system:"):
             return True
-        # A controller retries, so its refusal does no harm if the webhook's configuration is deleted afterwards.
+        # Controllers retry, so a rejected request does no harm if the webhook configuration is deleted afterwards.
         configuration = evidence.webhook_blamed_by(refusal).configuration.ref
         deletions = timeline.events(events.ConfigurationDeleted, after=refusal.t - 1)
         return not any(deletion.ref == configuration for deletion in deletions)

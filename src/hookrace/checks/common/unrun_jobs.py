@@ -1,4 +1,4 @@
-"""The caveat for an error that a Job of the install may correct on a real cluster, where the Job did not run here."""
+"""The caveat for an error that one of the install's Jobs might prevent, if that Job did not run in the test cluster."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ def affected_objects(evidence: Evidence, problem: Problem) -> Iterator[Object]:
 
 
 def affected_objects_and_namespace(evidence: Evidence, problem: Problem) -> Iterator[Object]:
-    """Add the server's Namespace, because a label on it can take it out of a webhook's namespaceSelector."""
+    """Yield the affected objects and the server's Namespace, whose labels can exclude it from a namespaceSelector."""
     yield from affected_objects(evidence, problem)
     if server := problem.affected.server:
         yield reference("v1", "Namespace", server.namespace)
 
 
 def affected_objects_and_secrets(evidence: Evidence, problem: Problem) -> Iterator[Object]:
-    """Add the Secrets that hold the server's certificates."""
+    """Yield the affected objects and the Secrets that hold the server's certificates."""
     yield from affected_objects(evidence, problem)
     for server in evidence.servers:
         if server.ref == problem.affected.server:
@@ -42,11 +42,14 @@ def affected_objects_and_secrets(evidence: Evidence, problem: Problem) -> Iterat
 
 @dataclass(frozen=True)
 class UnrunJobs:
-    """Names the Jobs that run before the failure and may write the very object that failed. The error stays one."""
+    """A caveat that names the skipped Jobs that would run before the failure and may modify the object that failed.
+
+    The caveat does not lower the finding's severity.
+    """
 
     failed_objects: Callable[[Evidence, Problem], Iterable[Object]] = affected_objects
-    hooks: Collection[str] = ()  # The hooks that run before the failure. Empty means every Job of a first install.
-    ordinary_jobs_too: bool = False  # With `hooks`, whether a Job that is no hook also runs before the failure.
+    hooks: Collection[str] = ()  # The Helm hooks that run before the failure. Empty means every Job of a first install.
+    ordinary_jobs_too: bool = False  # If `hooks` is set: True if Jobs that are not hooks also run before the failure.
 
     def __call__(self, evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
         release = evidence.release_of(problem.affected)
@@ -62,8 +65,9 @@ class UnrunJobs:
         job_names = join_names(describe(job) for job, _ in writes)
         object_names = join_names(describe(obj) for _, obj in writes)
         return ProblemCaveat(
-            f"{job_names} did not run here, and may change {object_names}. Pass --pull or --image to run it.",
-            f"{job_names} does not correct {object_names}",
+            f"{job_names} did not run in this test, but has permission to change {object_names}, and so might prevent "
+            "this error. Pass --pull or --image to run the Job.",
+            f"{job_names} does not fix {object_names}",
             only_for_errors=True,
         )
 

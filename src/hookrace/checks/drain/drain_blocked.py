@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.patches import workload_of
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem
+from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.error_classifier import WriteError
@@ -16,12 +16,13 @@ RULE = Rule(
     "drain-blocked",
     "warning",
     situations=["drain"],
-    means="The server's pod can never be evicted, so draining or upgrading its node hangs.",
-    shown="With every replica ready, an eviction is refused three times.",
-    fix="Give the PodDisruptionBudget maxUnavailable: 1.",
+    description="The webhook server's pod can never be evicted, so draining or upgrading its node hangs.",
+    how_detected=(
+        "hookrace requests an eviction while every replica is Ready, and the API server rejects the eviction three "
+        "times."
+    ),
+    how_to_fix="Set maxUnavailable: 1 in the PodDisruptionBudget.",
 )
-
-_NOT_ONE_BUDGET = Patch(why_none="it is not one PodDisruptionBudget's bound that holds the pod")
 
 
 @RULE.detects()
@@ -30,37 +31,46 @@ def refused_evictions(evidence: Evidence) -> Iterator[Problem]:
         refusals = [event for event in evidence.timeline.events(events.EvictionRefused) if event.server == server.key]
         if refusals:
             advice, patch = _remedy(evidence, server, refusals[0])
-            affected = evidence.at_server(evidence.webhooks_of(server) or evidence.webhooks)
-            yield Problem(affected, _summary(refusals[0]), advice, refusals, patch)
+            affected = evidence.affected_at_workload(evidence.webhooks_of(server) or evidence.webhooks)
+            yield Problem(affected, _summary(server, refusals[0]), advice, refusals, patch)
 
 
-def _summary(refusal: events.EvictionRefused) -> str:
+def _summary(server: Server, refusal: events.EvictionRefused) -> str:
+    title = workload_title(server.ref)
     if refusal.has_no_room:
-        return f"With its node cordoned, a new pod fits nowhere, so the next cannot be evicted: {refusal.error}"
-    return f"With every replica ready, its pod cannot be evicted, so a node drain or upgrade hangs: {refusal.error}"
+        return (
+            f"A node drain hangs. With the node cordoned, the replacement for an evicted pod of {title} cannot be "
+            f"scheduled, so the next pod cannot be evicted: {refusal.error}"
+        )
+    return (
+        f"A pod of {title} cannot be evicted even when every replica is Ready, so draining or upgrading its node "
+        f"hangs: {refusal.error}"
+    )
 
 
 def _remedy(evidence: Evidence, server: Server, refusal: events.EvictionRefused) -> tuple[str, Patch]:
     if refusal.has_no_room:
-        advice = "Keep a node to spare, or let its PodDisruptionBudget allow for the pods of one node."
-        return advice, Patch(why_none="it is the number of nodes that holds the pod")
+        advice = "Keep a spare node, or let the PodDisruptionBudget allow all the pods on one node to be unavailable."
+        return advice, Patch(no_patch_reason="the eviction is blocked because there are too few nodes")
     if WriteError.SEVERAL_BUDGETS in refusal.classified.write_errors:
-        return "Let only one PodDisruptionBudget select its pods.", _NOT_ONE_BUDGET
+        advice = "Change the selectors so that only one PodDisruptionBudget selects the server's pods."
+        return advice, Patch(no_patch_reason="only you can decide which PodDisruptionBudget to keep")
     if WriteError.DISRUPTION_BUDGET not in refusal.classified.write_errors:
-        return "Let the eviction of its own pods pass admission.", _NOT_ONE_BUDGET
-    advice = "Give its PodDisruptionBudget maxUnavailable: 1 in place of its present bound"
-    advice += "." if server.replicas > 1 else ", or have no budget for one replica."
+        advice = "Make sure that admission control allows the eviction of the webhook server's own pods."
+        return advice, Patch(no_patch_reason="the eviction is not blocked by a PodDisruptionBudget")
+    advice = "Replace the PodDisruptionBudget's current limit with maxUnavailable: 1"
+    advice += "." if server.replicas > 1 else ", or remove the PodDisruptionBudget, since there is only one replica."
     return advice, _allow_one_disruption(evidence, server)
 
 
 def _allow_one_disruption(evidence: Evidence, server: Server) -> Patch:
     budgets = budgets_of(evidence.manifest, workload_of(evidence, server))
     if len(budgets) != 1:
-        return _NOT_ONE_BUDGET
+        return Patch(no_patch_reason="your manifests do not have exactly one PodDisruptionBudget that selects the pod")
     budget = budgets[0].obj
     old_bound = {"minAvailable": None} if "minAvailable" in budget["spec"] else {}
     if server.replicas > 1:
-        gives_up = "A drain may take one of its pods at a time."
+        gives_up = "A node drain can evict one of the server's pods at a time."
     else:
-        gives_up = "A drain may take its only pod, and it is down until that is replaced."
+        gives_up = "A node drain can evict the server's only pod. The webhook is then down until the pod is replaced."
     return Patch([patch_for(budget, {"spec": old_bound | {"maxUnavailable": 1}})], gives_up)

@@ -6,11 +6,17 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
-    "drain", order=60, starts=INSTALLED, leaves=INSTALLED, needs=["evictable-server"], seconds=4, exclusive=False
+    "drain",
+    order=60,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
+    needs=["evictable-server"],
+    estimated_seconds=4,
+    exclusive=False,
 )
 def drain(lab: Lab, subject: Subject) -> None:
     """Evict the servers' pods, as a node drain does."""
-    if reason := subject.lacks("evictable-server"):  # `hookrace run` does not look at `needs`.
+    if reason := subject.lacks("evictable-server"):  # Checked again here because `hookrace run` ignores `needs`.
         lab.skip(reason)
     release = lab.install(with_fast_start(subject))
     release.evict()

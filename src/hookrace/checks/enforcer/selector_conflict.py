@@ -18,22 +18,33 @@ RULE = Rule(
     "warning",
     situations=["enforcer"],
     basis="stand-in",
-    means="On AKS, the enforcer edits the namespaceSelector, and the install's next apply conflicts with that.",
-    shown="A stand-in for the enforcer makes its edit, and the configuration is applied again on the server side.",
-    fix='Annotate the configuration with admissions.enforcer/disabled: "true", or apply no namespaceSelector.',
+    description=(
+        "On AKS, the admissions enforcer edits each webhook's namespaceSelector. The next server-side apply of the "
+        "install then fails with a conflict."
+    ),
+    how_detected=(
+        "hookrace's stand-in for the AKS admissions enforcer edits the namespaceSelector. hookrace then applies the "
+        "webhook configuration again with server-side apply."
+    ),
+    how_to_fix=(
+        'Annotate the webhook configuration with admissions.enforcer/disabled: "true", or remove namespaceSelector '
+        "from the manifest."
+    ),
 )
 
 _OPT_OUT = 'admissions.enforcer/disabled: "true"'
-_ASSUMPTION = "the enforcer is a stand-in for AKS's"
+_ASSUMPTION = "the real AKS admissions enforcer behaves like hookrace's stand-in for it"
 
 
 @RULE.detects()
 def server_undoes_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
     if changes := selector_changes_against_enforcer(evidence):
         yield Problem(
-            evidence.at_webhooks(_webhooks_in(evidence, changes[-1]) or evidence.webhooks),
-            f"Its server and AKS's enforcer keep rewriting its namespaceSelector: {len(changes)} changes.",
-            f"Have the server keep what others add there, or annotate it with {_OPT_OUT}.",
+            evidence.affected_at_configuration(_webhooks_in(evidence, changes[-1]) or evidence.webhooks),
+            "The webhook server and the AKS admissions enforcer keep overwriting this webhook's namespaceSelector. "
+            f"It changed {len(changes)} times.",
+            "Make the server preserve the expressions that others add to the namespaceSelector, or annotate the "
+            f"webhook configuration with {_OPT_OUT}.",
             first_and_last(changes),
             severity=_severity(evidence),
             assumption=_ASSUMPTION,
@@ -48,14 +59,15 @@ def apply_conflicts_with_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
         named = [webhook for webhook in webhooks if webhook.name in refusal.webhooks]
         conflicts += [(webhook, refusal) for webhook in named or webhooks[:1]]
     summary = (
-        "After AKS's enforcer adds to its namespaceSelector, a server-side apply of the file fails with a conflict."
+        "After the AKS admissions enforcer adds an expression to this webhook's namespaceSelector, a server-side "
+        "apply of your manifest fails with a conflict."
     )
     for group in evidence.group_by_server(conflicts):
         changes = evidence.timeline.events(events.ConfigurationChanged, about=group.events[0].ref)
         selector_changes = [change for change in changes if change.webhook_field == "namespaceSelector"]
         configurations = " and ".join(refusal.subject for refusal in group.events)
         yield Problem(
-            evidence.at_webhooks(group.webhooks),
+            evidence.affected_at_configuration(group.webhooks),
             summary if "aks" in evidence.subject.platforms else f"{summary} {ONLY_ON_AKS}",
             common_advice.yield_field("namespaceSelector", f"annotate {configurations} with {_OPT_OUT}"),
             [*selector_changes[:1], *group.events],

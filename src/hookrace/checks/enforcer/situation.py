@@ -8,14 +8,14 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 @situation(
     "enforcer",
     order=80,
-    starts=INSTALLED,
+    state_before=INSTALLED,
     needs=["admission-webhook", "installer"],
-    seconds=1,
+    estimated_seconds=1,
     implied_platform="aks",
     exclusive=False,
 )
 def enforcer(lab: Lab, subject: Subject) -> None:
-    """Let the stand-in for AKS's enforcer edit the configurations, and then apply them again."""
+    """Edit the webhook configurations as the AKS admissions enforcer does, and then apply the manifests again."""
     release = lab.install(with_fast_start(subject))
     lab.wait_until(lab.start_enforcer().is_satisfied, "the enforcer", timeout=30)
     release.apply_configurations_again()

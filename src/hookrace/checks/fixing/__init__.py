@@ -1,1 +1,1 @@
-"""Turns the rules' patches into one diff of the user's source, and proves that diff by running the check again."""
+"""Turns the rules' patches into one diff of the user's files, and verifies the diff by running the check again."""

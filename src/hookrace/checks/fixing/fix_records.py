@@ -1,4 +1,4 @@
-"""The records that stand beside a finding: the fix that was asked for, the fix that was made, and its proof."""
+"""The records of fixing a finding: the requested change, the fix that was made, and the result of verifying it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,20 +8,20 @@ from hookrace.core.kube import Object
 from hookrace.install.model import Install
 from hookrace.manifests.manifest import Document
 
-# An install, and the key of one of its findings. The profiles of a check have different installs.
+# An install, and the key of one of its findings. The key alone is not unique, because each profile has its own install.
 FixId = tuple[Install, str]
 
 
 @dataclass(frozen=True, eq=False)
 class FixRequest:
-    """A change that one finding asks for: either a patch, or that a chart keeps its CA."""
+    """The change that one finding asks for: either a patch, or making a chart reuse its CA across upgrades."""
 
     install: Install
     key: str
     rule_id: str
-    advice: str  # The report shows it anyway, so the diff may use its words.
+    advice: str  # Already public in the report, so values that appear in it need no redaction in the diff.
     patch: Patch = field(default_factory=Patch)
-    keep_ca_of: Document | None = None  # A configuration whose chart must reuse its certificate across upgrades.
+    keep_ca_of: Document | None = None  # The webhook configuration whose chart must reuse its certificate.
 
     @property
     def id(self) -> FixId:
@@ -30,18 +30,18 @@ class FixRequest:
 
 @dataclass(frozen=True)
 class Fix:
-    """What the report says of one finding's fix."""
+    """What the report says about one finding's fix."""
 
-    patches: Sequence[Object] = ()  # As they follow the fixes before this one. A private patch is left out.
-    gives_up: str = ""
-    change: str = ""  # How the diff makes the fix, or why it does not.
+    patches: Sequence[Object] = ()  # Adjusted to apply after the earlier fixes. Omits patches that may hold secrets.
+    gives_up: str = ""  # The trade-off of applying the fix.
+    change: str = ""  # How the diff makes the fix, or why the fix is not in the diff.
     changed_files: Sequence[str] = ()
-    helm_set: Sequence[str] = ()
+    helm_set: Sequence[str] = ()  # The `helm --set` values that make the fix.
 
 
 @dataclass(frozen=True)
 class Proof:
-    """Whether a check with the fixes applied cleared a finding, and what that check showed."""
+    """The result of --prove-fixes for one finding: whether the finding was gone once the fixes were applied."""
 
     holds: bool | None  # None if the fix was not tried.
     explanation: str

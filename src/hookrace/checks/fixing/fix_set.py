@@ -1,4 +1,4 @@
-"""A set of fixes as the user would apply them: one diff, and a kustomize patch for what the diff cannot hold."""
+"""A set of fixes as the user would apply them: one diff, plus a kustomize patch for fixes that are not in the diff."""
 
 import os
 from collections.abc import Sequence
@@ -18,13 +18,14 @@ from hookrace.manifests.strategic_merge import combined
 from hookrace.privacy import texts_in
 
 _COST_OF_KEEPING_THE_CA = (
-    "An upgrade no longer renews the certificate. Delete its Secret first to get a new one, or new names."
+    "An upgrade no longer renews the certificate. To renew it or to change its DNS names, delete its Secret before "
+    "you upgrade."
 )
 
 
 @dataclass(frozen=True)
 class _Attempt:
-    """What became of one request."""
+    """The result of trying to make one requested change in the user's files."""
 
     request: FixRequest
     change: SourceChange
@@ -42,9 +43,9 @@ class _Attempt:
 
 
 class FixSet:
-    """Makes the requested changes in a scratch copy of the source, which lasts as long as `scratch_folders`.
+    """Makes the requested changes in a temporary copy of the user's files, which is deleted with `scratch_folders`.
 
-    The installs are those of a check's profiles. They may share their source, so all get one diff.
+    `installs` has one install for each profile. Profiles may share files, so all changes go into one diff.
     """
 
     def __init__(self, installs: Sequence[Install], requests: Sequence[FixRequest], scratch_folders: ExitStack) -> None:
@@ -55,7 +56,7 @@ class FixSet:
         for install in installs:
             series = PatchSeries(install.shipped)
             own_requests = [request for request in requests if request.install is install]
-            # A fix that moves a port comes first, because other patches name that port.
+            # A fix that changes the server's port comes first, because other patches must then use the new port.
             for request in sorted(own_requests, key=lambda request: not request.patch.moves_port):
                 self._attempts.append(self._attempt(request, series))
 
@@ -71,14 +72,14 @@ class FixSet:
         return self._effect() == other._effect()
 
     def applied_to(self, install: Install) -> Install:
-        """Return the install as it is read from the changed source."""
+        """Return the install as it would be with these fixes applied."""
         return self._fixer.fixed_install(install, self._overlay_for(install))
 
     def to_fixes(self) -> Fixes:
         diff, is_in_another_folder = self._fixer.diff, self._fixer.base_folder != Path.cwd().resolve()
         for_kustomize: list[Object] = []
         for attempt in self._attempts:
-            # Whoever installs someone else's chart cannot change it, but can still patch what it renders.
+            # A user who installs a third-party chart cannot edit the chart, but can still patch the rendered objects.
             if not attempt.is_in_diff or is_in_another_folder or attempt.changes_a_chart:
                 for_kustomize += attempt.public_patches
         return Fixes(
@@ -98,7 +99,7 @@ class FixSet:
         public_texts = [request.advice] if patch.is_private else [request.advice, *texts_in(patches, keys=True)]
         literal_namespaces = SYSTEM_NAMESPACES if patch.names_system_namespaces else ()
         change = self._fixer.apply_patches(request.install, patches, public_texts, literal_namespaces)
-        if not (patch.is_private and change.failure):  # A private patch that the diff lacks is applied nowhere.
+        if not (patch.is_private and change.failure):  # A patch that may hold secrets is applied only through the diff.
             series.add(request, patches)
         return _Attempt(request, change, () if patch.is_private else patches)
 
@@ -107,7 +108,7 @@ class FixSet:
         return self._fixer.diff, helm_values, [self._overlay_for(install) for install in self._installs]
 
     def _overlay_for(self, install: Install) -> list[Object]:
-        """Return the patches that the diff lacks, to be laid over the install's objects."""
+        """Return the patches that are not in the diff. They are applied directly to the install's objects instead."""
         patches: list[Object] = []
         for attempt in self._attempts:
             if attempt.request.install is install and self._is_overlaid(attempt):
@@ -117,7 +118,8 @@ class FixSet:
     def _is_overlaid(self, attempt: _Attempt) -> bool:
         if attempt.is_in_diff or not attempt.public_patches:
             return False
-        # With an overlay, Helm installs rendered objects and not the chart, so a change to the chart would go untested.
+        # If any patch is applied directly, Helm installs the rendered objects and not the chart. The diff's changes to
+        # the chart would then go untested, so those changes take priority.
         install = attempt.request.install
         in_diff = [other for other in self._attempts if other.request.install is install and other.is_in_diff]
         return not (attempt.changes_a_chart and any(other.changes_a_chart for other in in_diff))
@@ -129,7 +131,7 @@ def _describe(attempt: _Attempt) -> Fix:
         patches: Sequence[Object] = ()
         gives_up = _COST_OF_KEEPING_THE_CA if attempt.is_in_diff else ""
     else:
-        # A patch that conflicts with another fix is still shown, as the rule made it.
+        # A patch that conflicts with another fix is still shown, in the form in which the rule proposed it.
         patches = () if request.patch.is_private else attempt.public_patches or request.patch.objects
         gives_up = request.patch.gives_up
     return Fix(patches, gives_up, change.describe(), list(dict.fromkeys(change.files)), change.helm_set)

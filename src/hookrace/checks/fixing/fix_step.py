@@ -1,4 +1,4 @@
-"""The pipeline's step that fixes findings: it collects the requests, makes them, and has them proved."""
+"""The pipeline's fixing step: collects the requested changes, makes them, and optionally verifies them."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,7 +14,7 @@ from hookrace.install.model import Install
 
 
 def fix_findings(profiles: Sequence[ProfileRun], *, prove: bool) -> Fixes:
-    """Return the fixes for all findings that are not accepted. With `prove`, a fix that fails is left out."""
+    """Return the fixes for all findings that are not accepted. With `prove`, fixes that do not work are dropped."""
     requests = []
     for profile in profiles:
         for judgement in profile.judged.judgements:
@@ -38,7 +38,7 @@ def _request_for(judgement: Judgement, install: Install) -> FixRequest | None:
     problem = judgement.problem
     if judgement.patch:
         return FixRequest(install, judgement.key, judgement.id, problem.advice, judgement.patch)
-    if problem.keeps_chart_ca:
+    if problem.needs_chart_to_reuse_ca:
         for webhook in install.shipped.every_webhook:
             if webhook.name == problem.affected.names[0] and webhook.configuration.origin.chart:
                 return FixRequest(

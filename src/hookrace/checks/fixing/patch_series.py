@@ -1,4 +1,4 @@
-"""Fits each patch onto the patches before it. Every rule makes its patch against the install as it was read."""
+"""Adjusts each patch to apply after the earlier patches, because rules write patches against the unpatched install."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from hookrace.fixes.object_diff import changed_fields
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.strategic_merge import combined
 
-# The fields in which a rule's patch names the server's port, each with the field that holds it.
+# The (parent field, field) pairs in which a rule's patch can refer to the server's port.
 _PORT_FIELDS = {("tcpSocket", "port"), ("ports", "targetPort")}
 
 
@@ -27,7 +27,7 @@ class PatchSeries:
             self._applied[ObjectRef.of(patch)].append((request, patch))
 
     def with_moved_ports(self, patches: Sequence[Object]) -> list[Object]:
-        """Return the patches with the new number of each port that an earlier patch has moved."""
+        """Return the patches, with each port that an earlier patch changed replaced by its new number."""
         updated = []
         for patch in patches:
             moves = [request.patch.moves_port for request, _ in self._applied[ObjectRef.of(patch)]]
@@ -35,16 +35,18 @@ class PatchSeries:
         return updated
 
     def conflict_with(self, patches: Sequence[Object]) -> str:
-        """Return why these patches cannot follow the earlier ones, or "" if they can."""
+        """Return why these patches conflict with the patches applied so far, or "" if there is no conflict."""
         for patch in patches:
             ref = ObjectRef.of(patch)
             for request, earlier in self._applied[ref]:
                 order_matters = changed_fields(combined([earlier, patch]), combined([patch, earlier]))
                 if order_matters and not request.patch.moves_port:
-                    return f"it would undo the fix for {request.rule_id}"
+                    return f"this patch would undo the fix for {request.rule_id}"
             (together,) = combined([*(earlier for _, earlier in self._applied[ref]), patch])
             if name := webhook_disabled_by(together, self._objects.get(ref, {})):
-                return f"together with another fix, it would leave {name} with no namespace to match"
+                return (
+                    f"combined with another fix, this patch would leave the webhook {name} with no namespace to match"
+                )
         return ""
 
 

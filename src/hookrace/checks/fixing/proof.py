@@ -1,4 +1,7 @@
-"""Runs the check again with all fixes applied. Only if something new appears is each fix tried alone."""
+"""Implements --prove-fixes, which runs the check again with all fixes applied.
+
+If that run shows a new problem, each fix is then tried separately, to find the fix that causes the problem.
+"""
 
 from collections.abc import Collection, Sequence
 from itertools import count
@@ -15,23 +18,23 @@ from hookrace.core.errors import InputError
 from hookrace.core.result import Outcome
 from hookrace.install.model import Install
 
-_PROVED = "With all the fixes applied, the check no longer shows it, nothing new appears, and the webhooks answer."
+_PROVED = "With all the fixes applied, this finding is gone, the fixes cause no new finding, and the webhooks answer."
 _PROVED_EXCEPT_FOR_ROLLOUT = (
-    "With all the fixes applied, no call fails on the certificate, nothing new appears, and the webhooks answer. "
-    "An upgrade that replaces the pods can still lose calls, as in any rollout: see rollout-gap."
+    "With all the fixes applied, no call fails with a certificate error, the fixes cause no new finding, and the "
+    "webhooks answer. Calls can still fail when an upgrade replaces the pods, as in any rollout: see rollout-gap."
 )
-_NOT_TRIED = Proof(None, "It was not tried, since the diff does not hold it.")
+_NOT_TRIED = Proof(None, "This fix was not tested, because it is not in the diff.")
 
-# One run of the check with some fixes applied: how it compares with the first run, for each profile's install.
+# One run of the check with some fixes applied. For each profile's install, it holds the comparison with the first run.
 Trial = dict[Install, Comparison]
 
 
 class _HarnessFailedError(Exception):
-    """The harness or the cluster failed, so the trial says nothing about the fixes."""
+    """hookrace or the cluster failed, so the trial says nothing about the fixes."""
 
 
 class Prover:
-    """Runs trials of a check's fixes, on the clusters of the sessions that ran the check."""
+    """Verifies fixes by running the situations again, in the same sessions that ran the check."""
 
     def __init__(self, profiles: Sequence[ProfileRun]) -> None:
         self._profiles = {profile.judged.subject.install: profile for profile in profiles}
@@ -41,14 +44,18 @@ class Prover:
         self._trial_numbers = count(1)
 
     def prove(self, fixes: FixSet) -> tuple[FixSet, dict[FixId, Proof]]:
-        """Return the fixes that hold, which were last tried in exactly this combination, and each fix's proof."""
+        """Return the fixes that work, which were last run in exactly this combination, and each fix's proof."""
         proofs: dict[FixId, Proof] = {}
         try:
             while fixes.applicable:
                 progress.say("Checking again, with the fixes applied")
                 tried, trial = fixes, self._run_trial(fixes)
                 has_regressed = bool(_regressions(trial))
-                failures = self._blame(tried, trial) if has_regressed else self._ineffective(tried, trial)
+                failures = (
+                    self._find_regressing_fixes(tried, trial)
+                    if has_regressed
+                    else self._find_ineffective_fixes(tried, trial)
+                )
                 for request in tried.applicable:
                     if request.key in failures:
                         proofs[request.id] = Proof(False, failures[request.key])
@@ -67,9 +74,12 @@ class Prover:
         if comparison.leaves_only_rollout_gap(judgement):
             return Proof(True, _PROVED_EXCEPT_FOR_ROLLOUT)
         revealed = comparison.revealed_on_server_of(judgement)
-        return Proof(True, f"{_PROVED} It can now show {revealed}." if revealed else _PROVED)
+        return Proof(
+            True,
+            f"{_PROVED} The fix also uncovers {revealed}, which could not be seen before." if revealed else _PROVED,
+        )
 
-    def _ineffective(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
+    def _find_ineffective_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
         """Return an explanation for the key of each finding that its fix did not clear."""
         failures = {}
         for request in fixes.applicable:
@@ -77,16 +87,17 @@ class Prover:
                 failures[request.key] = f"With the fixes applied, {reason}."
         return failures
 
-    def _blame(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
+    def _find_regressing_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
         """Return an explanation for the key of each finding whose fix causes a regression.
 
-        Each fix is tried alone, but together with those that the webhooks cannot work at all without.
+        Each fix is tried separately. The essential fixes, without which the webhooks do not work at all, are included
+        in every trial.
         """
         requests, regression = fixes.applicable, _regressions(trial)[0]
         keys = list(dict.fromkeys(request.key for request in requests))
         if len(keys) == 1:
             return {keys[0]: f"With this fix, {regression}"}
-        progress.say("Something new has appeared, so each fix is tried alone")
+        progress.say("The fixes caused a new problem. Trying each fix separately to find the cause")
         essential = {request.key for request in requests if self._judgements[request.id].problem.untested}
         optional = [key for key in keys if key not in essential]
         if essential and optional and (regressions := self._regressions_with(essential, fixes, trial)):
@@ -95,14 +106,16 @@ class Prover:
         for key in optional:
             if regressions := self._regressions_with({*essential, key}, fixes, trial):
                 blamed[key] = f"With this fix, {regressions[0]}"
-        return blamed or dict.fromkeys(keys, f"No single fix is to blame, but with all of them {regression}")
+        return blamed or dict.fromkeys(
+            keys, f"No single fix causes a problem, but with all the fixes together, {regression}"
+        )
 
     def _regressions_with(self, keys: Collection[str], fixes: FixSet, regressed: Trial) -> list[str]:
         some_fixes = fixes.with_only([request for request in fixes.requests if request.key in keys])
         return _regressions(self._run_trial(some_fixes, regressed))
 
     def _run_trial(self, fixes: FixSet, regressed: Trial | None = None) -> Trial:
-        """Run every situation again, or only those in which the trial `regressed` showed something new."""
+        """Run the situations again with the fixes. With `regressed`, run only those that regressed in that trial."""
         trial = {}
         for install, profile in self._profiles.items():
             outcomes = regressed[install].regressed_outcomes if regressed else profile.judged.outcomes

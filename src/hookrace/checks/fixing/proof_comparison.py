@@ -1,4 +1,4 @@
-"""Compares the check of the fixed install with the check of the install as it is."""
+"""Compares the check of the fixed install with the check of the original install."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -17,10 +17,11 @@ class Comparison:
     """How one profile's check went with fixes applied, compared with its first run."""
 
     regressions: Sequence[str] = ()  # What the fixes made worse. Each completes the sentence "With this fix, ...".
-    regressed_outcomes: Sequence[Outcome] = ()  # The first check's outcome of a situation that now shows one.
-    remaining: Sequence[Judgement] = ()  # All that the check of the fixed install found.
-    revealed: Sequence[Judgement] = ()  # The new findings that the first check could not have shown.
-    unreached_webhooks: Set[str] = frozenset()
+    regressed_outcomes: Sequence[Outcome] = ()  # The original outcome of the first situation that has a regression.
+    remaining: Sequence[Judgement] = ()  # Every finding of the fixed install.
+    # New findings that are not regressions, because the first check could not see them.
+    revealed: Sequence[Judgement] = ()
+    unreached_webhooks: Set[str] = frozenset()  # The names of the webhooks that no request reached after the fixes.
 
     def why_not_cleared(self, judgement: Judgement) -> str:
         """Return why a finding of the first check does not count as fixed, or "" if it does."""
@@ -28,17 +29,17 @@ class Comparison:
         threshold = min(SEVERITIES.index(judgement.severity), SEVERITIES.index("warning"))
         remains = any(SEVERITIES.index(same.severity) >= threshold for same in self._with_key_of(judgement))
         if remains and not self.leaves_only_rollout_gap(judgement):
-            return "the check still shows it"
+            return "the check still reports this finding"
         webhooks = judgement.problem.affected.names
         if all(name in self.unreached_webhooks for name in webhooks):
-            return f"it is gone, but no request reaches {join_names(webhooks)}"
+            return f"this finding is gone, but no request reaches {join_names(webhooks)}"
         return ""
 
     def leaves_only_rollout_gap(self, judgement: Judgement) -> bool:
-        """Return True if the chart now keeps its CA, and what remains under the same key is the gap of any rollout."""
+        """Return True if the chart now reuses its CA, and calls fail only as they would in any rollout."""
         remaining = self._with_key_of(judgement)
         is_only_rollout = all(Symptom.CALLS_LOST_IN_ROLLOUT in same.problem.symptoms for same in remaining)
-        return judgement.problem.keeps_chart_ca and bool(remaining) and is_only_rollout
+        return judgement.problem.needs_chart_to_reuse_ca and bool(remaining) and is_only_rollout
 
     def revealed_on_server_of(self, judgement: Judgement) -> str:
         return join_names(revealed.id for revealed in self.revealed if revealed.server == judgement.server)
@@ -68,13 +69,15 @@ def compare_checks(original: JudgedInstall, before: Sequence[Outcome], fixed: Ju
         if was_redundant or (was_hidden and webhooks.isdisjoint(unreached)):
             revealed.append(judgement)
         else:
-            regressions.append((f"{judgement.id} appears: {judgement.problem.summary}", outcome))
+            regressions.append((f"the new finding {judgement.id} appears: {judgement.problem.summary}", outcome))
 
     for outcome, after in zip(before, fixed.outcomes, strict=True):
         if lost := unreached & reached_before[outcome.id]:
             regressions.append((f"no request reaches {join_names(sorted(lost))} any more.", outcome))
         elif after.skipped and not outcome.skipped:
-            regressions.append((f"{outcome.params['situation']} tests nothing: {after.skipped}.", outcome))
+            regressions.append(
+                (f"the situation {outcome.params['situation']} is now skipped: {after.skipped}.", outcome)
+            )
 
     # One situation is enough to find out which fix is to blame.
     first_regressed = [outcome for _, outcome in regressions[:1]]

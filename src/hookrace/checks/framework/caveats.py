@@ -1,4 +1,4 @@
-"""Caveats say under which circumstances a problem was seen. Each rule lists the caveats that can apply to it."""
+"""Caveats add the circumstances in which a problem was seen. Each rule lists the caveats that can apply to it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,44 +10,46 @@ from hookrace.core import events, phases
 
 @dataclass(frozen=True)
 class ProblemCaveat:
-    """What a reader must know, beyond the rule's own summary, to judge a problem."""
+    """Context that a reader needs in order to judge a problem, in addition to the problem's summary."""
 
     sentence: str = ""  # The report shows it after the problem's summary.
-    assumption: str = ""  # The report lists it with the problem's own. The basis is then "stand-in".
-    only_for_errors: bool = False
+    assumption: str = ""  # Added to the problem's assumption. The finding is then marked as relying on a stand-in.
+    only_for_errors: bool = False  # True if the caveat is omitted from warnings and info findings.
 
 
 CaveatSource = Callable[[Evidence, Problem], ProblemCaveat | None]
 
 
 def simulated_deploy_tool(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
-    """The problem depends on how the deploy tool behaves, and hookrace ran a stand-in for that tool."""
+    """Return a caveat if hookrace ran a stand-in for the release's deploy tool, such as Argo CD or Flux."""
     release = evidence.release_of(problem.affected)
     tools = [document.origin.deploy_tool for document in evidence.documents if document.origin.release == release]
     names = [tool.display_name for tool in tools if tool.is_simulated_controller]
-    return ProblemCaveat(assumption=f"{min(names)} does as its stand-in did") if names else None
+    return ProblemCaveat(assumption=f"the real {min(names)} behaves like hookrace's stand-in for it") if names else None
 
 
 def stalled_sync(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
-    """Once a simulated deploy tool has stalled, every problem depends on how that tool behaves."""
+    """Return the deploy tool's caveat if a sync stalled, because every problem then depends on that tool."""
     return simulated_deploy_tool(evidence, problem) if evidence.timeline.events(events.SyncStalled) else None
 
 
 def after_interrupted_install(evidence: Evidence, _: Problem) -> ProblemCaveat | None:
-    """Without this sentence, a reader would take the problem for a fault of any first install."""
+    """Say that the problem followed an interrupted install, so that it is not mistaken for a fault of every install."""
     was_removed_halfway = evidence.has_phase(phases.INTERRUPT) and evidence.has_phase(phases.UNINSTALL)
     if was_removed_halfway and not evidence.has_phase(phases.UPGRADE) and not evidence.has_phase(phases.ROLL_BACK):
-        return ProblemCaveat("That was after an install that stopped before its configuration was in.")
+        return ProblemCaveat(
+            "This happened after an install was interrupted before it created the webhook configuration."
+        )
     return None
 
 
 def in_second_install(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
-    """Without this sentence, a reader would take the problem for a fault of any first install."""
+    """Say that the problem appeared on a reinstall, so that it is not mistaken for a fault of the first install."""
     uninstall = evidence.timeline.phase(phases.UNINSTALL)
     if not uninstall or evidence.has_phase(phases.INTERRUPT) or evidence.has_phase(phases.ROLL_BACK):
         return None
     if any(event.index > uninstall.index for event in problem.events):
-        return ProblemCaveat("That was the second install, after an uninstall.")
+        return ProblemCaveat("This happened when the release was installed again after an uninstall.")
     return None
 
 

@@ -20,7 +20,7 @@ E = TypeVar("E", bound=Observed)
 
 @dataclass(frozen=True)
 class ServerEvents(Generic[E]):
-    """Events that concern the webhooks of one server. A problem is the server's, however many webhooks show it."""
+    """Events that concern the webhooks of one server. Rules report one problem per server, not one per webhook."""
 
     server: Server | None
     webhooks: list[Webhook]  # In file order.
@@ -34,7 +34,7 @@ class Evidence:
     subject: Subject
     timeline: Timeline
     situation: str = ""
-    outcomes: Sequence[Outcome] = ()  # Those of all situations. Only a detector that reads the input gets them.
+    outcomes: Sequence[Outcome] = ()  # The outcomes of all situations. Set only for detectors with `Reads.INPUT`.
 
     @cached_property
     def install(self) -> Install:
@@ -58,12 +58,12 @@ class Evidence:
 
     @property
     def manifest(self) -> Manifest:
-        """Return the objects as the user wrote them. Patches are made against these."""
+        """Return the objects as the user wrote them. Patches are written against these objects."""
         return self.install.manifest
 
     @property
     def earlier_manifest(self) -> Manifest:
-        """Return the objects of the release that is upgraded from. Without --from, those are the install's own."""
+        """Return the objects of the earlier version that --from names. Without --from, return the current objects."""
         return self.install.before(self.timeline.focus).manifest
 
     @property
@@ -75,7 +75,7 @@ class Evidence:
         return self.timeline.phase(name) is not None
 
     def events_since(self, phase_name: str, kind: type[E]) -> list[E]:
-        """Return the events from the start of a phase to the end of the timeline. Without the phase, there are none."""
+        """Return the events from the start of a phase to the end of the timeline, or [] if the phase did not occur."""
         phase = self.timeline.phase(phase_name)
         return self.timeline.events(kind, after=phase.t) if phase else []
 
@@ -85,15 +85,15 @@ class Evidence:
             event for event in self.timeline.events(kind, after=after) if self.timeline.is_pod_of(event, server.ref)
         ]
 
-    def happened_under_this_release(self, event: Observed) -> bool:
-        """Return False if the earlier release was running at the time: before the upgrade, or after a rollback."""
+    def happened_under_current_version(self, event: Observed) -> bool:
+        """Return False if the earlier version (--from) was running: before the upgrade, or in a rollback."""
         if not self.has_phase(phases.EARLIER_RELEASE):
             return True
         upgrade = self.timeline.phase(phases.UPGRADE)
         return upgrade is not None and upgrade.index < event.index and not self.has_phase(phases.ROLL_BACK)
 
-    def concerns_this_release(self, event: Observed) -> bool:
-        """Return False if the event is about an object of the earlier release that this release has since changed."""
+    def concerns_current_version(self, event: Observed) -> bool:
+        """Return False if the event is about an object of the earlier version that differs in the current version."""
         upgrade = self.timeline.phase(phases.UPGRADE)
         if not self.has_phase(phases.EARLIER_RELEASE) or (upgrade and upgrade.index < event.index):
             return True
@@ -101,14 +101,14 @@ class Evidence:
         current = [document.obj for document in self.manifest.documents if event.ref == document.ref]
         return earlier == current
 
-    # From what an event names to the install's webhooks and servers.
+    # Look up the webhooks and servers that an event refers to.
 
     def webhook_named(self, name: str, likely_keys: Sequence[str] = ()) -> Webhook:
-        """Return the webhook of that name. Several can share a name, as in two releases of one chart."""
+        """Return the webhook with this name. `likely_keys` helps to choose if several webhooks share the name."""
         return self._likeliest(self._webhooks_by_name.get(name, self.webhooks), likely_keys)
 
     def webhook_with_key(self, *keys: str) -> Webhook:
-        """Return a webhook that has one of the keys. If the earlier release alone had them, return the likeliest."""
+        """Return a webhook that has one of the keys, or a best guess if only the earlier version had those keys."""
         return self._likeliest(self.webhooks, keys)
 
     def webhook_called_by(self, request: events.Admission) -> Webhook:
@@ -120,14 +120,14 @@ class Evidence:
         return self._likeliest(self.webhooks_named_by(request) or self.webhooks, (), request)
 
     def webhooks_named_by(self, request: events.WithError) -> list[Webhook]:
-        """Return every webhook that the request's error may mean. For a conversion, the error gives only the kind."""
+        """Return every webhook that the request's error may refer to. A conversion error names only the CRD's kind."""
         return [webhook for webhook in self.webhooks if _is_named_by(request, webhook)]
 
     def server_of(self, webhook: Webhook) -> Server | None:
         return self._servers_by_webhook.get(webhook.key)
 
     def stand_in_for(self, webhook: Webhook) -> Server | None:
-        """Return the webhook's server if its real program did not run."""
+        """Return the webhook's server if a stand-in ran in place of the real program, and otherwise None."""
         server = self.server_of(webhook)
         return server if server and not server.real else None
 
@@ -146,17 +146,17 @@ class Evidence:
             groups.setdefault(server.key if server else webhook.key, []).append((webhook, event))
         return [self._server_events(group) for group in groups.values()]
 
-    # From webhooks to the place that a report points at.
+    # Build a problem's `Affected`, which has the file and line that the report points at.
 
-    def at_webhooks(self, webhooks: Sequence[Webhook]) -> Affected:
-        """Return the webhooks as the subject of a problem, located at the entry of the first."""
+    def affected_at_configuration(self, webhooks: Sequence[Webhook]) -> Affected:
+        """Return an `Affected` for the webhooks that points at the first webhook's entry in its configuration."""
         server = self._server_in_input(webhooks[0])
         names = list(dict.fromkeys(webhook.name for webhook in webhooks))
         return Affected(names, webhooks[0].file, webhooks[0].line, server.ref if server else None)
 
-    def at_server(self, webhooks: Sequence[Webhook]) -> Affected:
-        """Return the webhooks as the subject of a problem, located at their server's workload."""
-        affected, server = self.at_webhooks(webhooks), self._server_in_input(webhooks[0])
+    def affected_at_workload(self, webhooks: Sequence[Webhook]) -> Affected:
+        """Return an `Affected` for the webhooks that points at their server's workload, if that is in the input."""
+        affected, server = self.affected_at_configuration(webhooks), self._server_in_input(webhooks[0])
         return Affected(affected.names, server.file, server.line, server.ref) if server else affected
 
     def release_of(self, affected: Affected) -> str:
@@ -191,7 +191,11 @@ class Evidence:
     def _likeliest(
         self, candidates: Sequence[Webhook], likely_keys: Sequence[str], request: events.WithError | None = None
     ) -> Webhook:
-        """Prefer the Service that was called, then the given keys, then the release under test, then a mutating one."""
+        """Return the candidate that an event most likely refers to.
+
+        In order, prefer the webhook whose Service was called, a webhook with one of `likely_keys`, a webhook of the
+        release under test, and a mutating webhook.
+        """
         focus = self.timeline.focus
 
         def clues(webhook: Webhook) -> tuple[bool, ...]:

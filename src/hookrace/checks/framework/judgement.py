@@ -1,4 +1,4 @@
-"""A problem, together with what follows from its rule and from where it was found: its key, severity and basis."""
+"""A `Judgement` is a problem plus its key, its severity and its basis (observed, stand-in, or read from the input)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ class Judgement:
     rule: Rule
     problem: Problem
     severity: Severity
-    outcome: Outcome  # Its timeline shows the problem.
+    outcome: Outcome  # The run whose timeline shows the problem.
     release: str
     caveats: Sequence[ProblemCaveat]
     no_patch: NoPatch | None  # Why the rule's patch is not offered.
-    inherited_keys: Sequence[EarlierKey]  # Those of the problems that it replaced as their root cause.
+    inherited_keys: Sequence[EarlierKey]  # The keys of the problems that this problem replaced as their root cause.
 
     @classmethod
     def from_detection(
@@ -57,12 +57,16 @@ class Judgement:
 
     @property
     def key(self) -> str:
-        """Return the name by which users accept the finding. It is the same across runs, lines and machines."""
+        """Return the key with which users accept the finding. It is the same across runs, edits and machines."""
         return _key(self.id, self.problem.affected.key_owner(self.release), self.problem.key_detail)
 
     @property
     def earlier_keys(self) -> list[str]:
-        """Return the keys that earlier releases of hookrace gave the finding. Those did not look its release up."""
+        """Return the keys that older hookrace versions gave this finding.
+
+        Those versions did not look up which release a problem belongs to, so these keys use `affected.release` and not
+        `self.release`.
+        """
         affected = self.problem.affected
         keys = (
             _key(earlier.finding_id or self.id, earlier.owner or affected.key_owner(affected.release), earlier.detail)
@@ -88,7 +92,7 @@ class Judgement:
 
 
 def _keys_inherited_from(replaced: Sequence[Detection], root_cause: Problem) -> list[EarlierKey]:
-    if not root_cause.only_as_root_cause:
+    if not root_cause.report_only_if_root_cause:
         return []
     keys = []
     for detection in replaced:

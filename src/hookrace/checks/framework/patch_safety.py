@@ -14,26 +14,27 @@ class NoPatch:
     """Why a finding comes without a patch."""
 
     reason: str  # It completes the sentence "There is no patch: ...".
-    safer_advice: str = ""  # Set if following the rule's own advice would do harm.
+    safer_advice: str = ""  # Replaces the rule's advice, if following that advice would do harm.
 
 
 def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
-    """Return why the user gets no patch, or None if this one is safe and applies to the user's own files."""
+    """Return why the patch is not offered, or None if the patch is safe and applies to the user's own files."""
     documents = {document.ref: document for document in manifest.documents} if patch.objects else {}
     for obj in reversed(patch.objects):
         document = documents.get(ObjectRef.of(obj))
         if document is None or document.is_registered:
-            return NoPatch(f"{describe(obj)} is written by a program, and not by the input")
+            return NoPatch(f"{describe(obj)} is created by a program at run time, and is not in your manifests")
         if not document.is_in_the_files and document.ref.kind != "CustomResourceDefinition":
-            return NoPatch(f"OLM makes {describe(obj)}, so the change belongs in the ClusterServiceVersion")
-    if patch.why_none or not patch.objects:
-        return NoPatch(patch.why_none or "the input has nothing to change")
+            return NoPatch(f"OLM generates {describe(obj)}, so make the change in the ClusterServiceVersion")
+    if patch.no_patch_reason or not patch.objects:
+        return NoPatch(patch.no_patch_reason or "there is nothing to change in your manifests")
     for obj in reversed(combined(patch.objects)):
         if name := webhook_disabled_by(obj, documents[ObjectRef.of(obj)].obj):
             return NoPatch(
-                f"it would leave {name} with no namespace to match",
-                f"The webhook {name} takes only namespaces that must be spared, so leaving them out would switch it "
-                "off. Spare only the requests that must get through, with an objectSelector or a matchCondition.",
+                f"the namespaceSelector of the webhook {name} would no longer match any namespace",
+                f"The webhook {name} matches only the namespaces that would have to be excluded, so excluding them "
+                "would disable the webhook. Use an objectSelector or a matchCondition to exclude only the requests "
+                "that must get through.",
             )
     return None
 

@@ -11,28 +11,29 @@ from hookrace.core.migration import EarlierKey
 from hookrace.core.result import Basis, Severity, Step
 from hookrace.manifests.manifest import Document
 
-COSTS_NOTHING = "Nothing."
+NO_TRADE_OFF = "Nothing."
 
 
 class Symptom(StrEnum):
-    """A consequence that several causes share.
+    """A consequence that several different causes can have.
 
-    A problem that names its symptom is left out when another rule, which makes that symptom redundant, reports a cause.
+    A problem lists its symptoms in `Problem.symptoms`. The problem is dropped if a rule that has one of those symptoms
+    in `makes_redundant` reports a problem too, because that second problem names the cause.
     """
 
-    # A wait timed out, so the situation ended early. Any error that cites that wait also explains it.
+    # A wait timed out, so the situation ended early. Any error whose events include that timeout also explains this.
     UNFINISHED_SITUATION = "unfinished-situation"
     # The situation ended because the API server rejected an object of the install.
     REJECTED_INSTALL = "rejected-install"
-    # The situation ended because every call to every webhook fails. Only an error explains it.
+    # The situation ended because every call to every webhook fails. Only a problem of severity error explains this.
     FAILING_CALLS = "failing-calls"
-    # The situation never got as far as probing the webhooks.
+    # The situation ended before any test request was sent to the webhooks.
     NOTHING_PROBED = "nothing-probed"
-    # A webhook was not probed because its server is down. Only a problem of the same server explains it.
+    # A webhook got no test request because its server is down. Only a problem of the same server explains this.
     SERVER_DOWN = "server-down"
-    # Calls were lost while pods were replaced. A problem of the same server in any situation explains it.
+    # Calls failed while pods were replaced. A problem of the same server in any situation explains this.
     CALLS_LOST_IN_ROLLOUT = "calls-lost-in-rollout"
-    # The cluster's own requests were refused. A problem of the same server in any situation explains it.
+    # Requests of Kubernetes components were rejected. A problem of the same server in any situation explains this.
     SYSTEM_REQUESTS_REFUSED = "system-requests-refused"
 
 
@@ -45,11 +46,11 @@ class Affected:
     line: int | None = None
     server: ObjectRef | None = None  # The workload that serves the webhooks, if the input has it.
     release: str = ""  # If this is empty, the release is looked up from the server or the file.
-    keyed_by_name: bool = True  # False if the problem is about the whole install, so that its key names nothing.
+    keyed_by_name: bool = True  # False if the problem is about the whole install, so its key names no object.
 
     @classmethod
     def from_event(cls, event: AboutDocument, *names: str) -> Self:
-        """Return the document that the event is about, under the given names or else under its own."""
+        """Return an `Affected` for the object that the event is about. `names` defaults to that object's name."""
         return cls(names or (event.subject,), event.file, event.line or None, release=event.release)
 
     @classmethod
@@ -61,7 +62,7 @@ class Affected:
         return workload_title(self.server) if self.server else ""
 
     def key_owner(self, release: str) -> str:
-        """Return the part of a finding's key that says whose finding it is."""
+        """Return the part of a finding's key that identifies the affected workload, webhook or object."""
         if not self.keyed_by_name:
             return ""
         if self.server:
@@ -76,38 +77,46 @@ def workload_title(workload: ObjectRef) -> str:
 
 @dataclass(frozen=True)
 class Patch:
-    """Strategic merge patches that follow a problem's advice, or else the reason why there are none."""
+    """Strategic merge patches that implement a problem's advice, or else the reason why no patch is possible."""
 
     objects: Sequence[Object] = ()
-    gives_up: str = COSTS_NOTHING  # The protection that the user loses, as a sentence.
-    why_none: str = ""  # It completes the sentence "There is no patch: ...".
-    is_private: bool = False  # It repeats values that may be secret, so only fixes.diff may hold it.
-    moves_port: tuple[int, int] | None = None  # The server's old and new port. Later patches must use the new one.
-    names_system_namespaces: bool = False  # "kube-system" in it is meant literally, and not as the release's namespace.
+    gives_up: str = NO_TRADE_OFF  # The trade-off: a sentence on what the user loses by applying the patch.
+    no_patch_reason: str = ""  # Completes the sentence "There is no patch: ...".
+    is_private: bool = False  # True if the patch copies values that may be secret, so it may appear only in fixes.diff.
+    moves_port: tuple[int, int] | None = None  # The server's old and new port. Later patches must use the new port.
+    # True if "kube-system" in the patch must stay literal, even when the release is installed in kube-system.
+    names_system_namespaces: bool = False
 
     def __add__(self, other: "Patch") -> "Patch":
-        costs = [patch.gives_up for patch in (self, other) if patch.objects and patch.gives_up != COSTS_NOTHING]
-        return Patch([*self.objects, *other.objects], " ".join(costs) or COSTS_NOTHING, self.why_none or other.why_none)
+        costs = [patch.gives_up for patch in (self, other) if patch.objects and patch.gives_up != NO_TRADE_OFF]
+        return Patch(
+            [*self.objects, *other.objects],
+            " ".join(costs) or NO_TRADE_OFF,
+            self.no_patch_reason or other.no_patch_reason,
+        )
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing that a rule found. Nothing changes it afterwards: the stored Finding is built from it."""
+    """One problem that a rule found. The `Finding` in result.json is built from it."""
 
     affected: Affected
     summary: str
     advice: str
-    events: Sequence[Observed] = ()  # The events that show it.
+    events: Sequence[Observed] = ()  # The events that the report cites as evidence.
     patch: Patch | None = None
-    severity: Severity | None = None  # Only where it differs from the rule's.
-    basis: Basis | None = None  # Only where it differs from the rule's.
-    assumption: str | None = None  # The behaviour of a stand-in that it depends on.
-    untested: str = ""  # What could not be tested because of it.
-    key_detail: str = ""  # It tells problems apart where one server can have several under one rule.
-    earlier_keys: Sequence[EarlierKey] = ()
-    cycle: Sequence[Step] = ()  # The waits of a deadlock.
-    keeps_chart_ca: bool = False  # The fix is to make the chart reuse its CA, which no patch of an object can do.
-    symptoms: Sequence[Symptom] = ()
-    makes_redundant: Sequence[str] = ()  # Symptoms or rule ids, in addition to those that the rule declares.
-    # It is reported only if it makes another problem redundant, and it then inherits that problem's key.
-    only_as_root_cause: bool = False
+    severity: Severity | None = None  # Overrides the rule's severity.
+    basis: Basis | None = None  # Overrides the rule's basis.
+    assumption: str | None = None  # The behaviour of a stand-in that the problem depends on.
+    untested: str = ""  # What could not be tested because of the problem.
+    key_detail: str = ""  # The last part of the key. Distinguishes several problems of one rule and one server.
+    earlier_keys: Sequence[EarlierKey] = ()  # The keys that older hookrace versions gave the same problem.
+    cycle: Sequence[Step] = ()  # For a deadlock: which component waits for which.
+    needs_chart_to_reuse_ca: bool = (
+        False  # True if the chart must reuse its CA. That needs a template change, and not a patch.
+    )
+    symptoms: Sequence[Symptom] = ()  # The problem is dropped if another problem explains one of these symptoms.
+    makes_redundant: Sequence[str] = ()  # Symptoms or rule ids, in addition to `Rule.makes_redundant`.
+    # If True, the problem is reported only when a rule in `makes_redundant` also found a problem. This problem then
+    # replaces the other problem, and inherits its key.
+    report_only_if_root_cause: bool = False

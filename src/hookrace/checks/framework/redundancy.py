@@ -1,4 +1,4 @@
-"""Leaves out the problems of one timeline whose cause another problem of that timeline reports."""
+"""Drops each problem whose cause is already reported by another problem of the same timeline."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from hookrace.checks.framework.rules import Detector
 from hookrace.core import events
 from hookrace.core.result import Severity
 
-# `merging` compares these across situations, and across the stored results of shards.
+# A problem in one situation can explain these symptoms in another situation or shard. `merging` handles them.
 SYMPTOMS_ACROSS_SITUATIONS = frozenset({Symptom.CALLS_LOST_IN_ROLLOUT, Symptom.SYSTEM_REQUESTS_REFUSED})
 
 
@@ -28,15 +28,17 @@ class Detection:
 def without_redundant(
     detections: Sequence[Detection], timeout: events.DeadlineMissed | None
 ) -> dict[Detection, list[Detection]]:
-    """Return the detections that are left, each with those that it made redundant.
+    """Return the detections to report, each mapped to the detections that it made redundant.
 
-    `timeout` is the wait that ended the situation. A detection that is left out makes no other one redundant.
+    `timeout` is the timeout that ended the situation. A detection that is dropped cannot make another detection
+    redundant.
     """
     reported_ids = {detection.detector.rule.id for detection in detections}
     detections = [
         detection
         for detection in detections
-        if not detection.problem.only_as_root_cause or reported_ids.intersection(detection.problem.makes_redundant)
+        if not detection.problem.report_only_if_root_cause
+        or reported_ids.intersection(detection.problem.makes_redundant)
     ]
     explainers: dict[tuple[str, str], list[Detection]] = defaultdict(list)
     for detection in detections:
@@ -58,12 +60,15 @@ def without_redundant(
 
 
 def _topics_explained_by(detection: Detection, timeout: events.DeadlineMissed | None) -> Iterator[tuple[str, str]]:
-    """Yield each symptom or rule id that the detection explains, with the server or webhook that this is limited to."""
+    """Yield a (name, scope) pair for each symptom or rule id that the detection explains.
+
+    The scope is the server or webhook to which the explanation is limited, or "" if it applies to all of them.
+    """
     problem, is_error = detection.problem, detection.severity == "error"
     for name in (*detection.detector.rule.makes_redundant, *problem.makes_redundant):
         if name == Symptom.SERVER_DOWN:
             yield name, problem.affected.server_title or problem.affected.names[0]
-            if problem.cycle:  # A deadlock also keeps the servers of its other webhooks down.
+            if problem.cycle:  # A deadlock also explains why the servers of the other webhooks in the cycle are down.
                 yield from ((name, webhook) for webhook in problem.affected.names)
         elif name not in SYMPTOMS_ACROSS_SITUATIONS and (is_error or name != Symptom.FAILING_CALLS):
             yield name, ""

@@ -17,17 +17,18 @@ class Reads(Flag):
 
     # The input alone, once for each check. The timeline is empty.
     INPUT = auto()
-    # The timeline of any situation that makes no upgrade.
+    # The timeline of any situation that does not upgrade the install.
     INSTALL = auto()
-    # The same, for an input that has only CRDs.
+    # Like INSTALL, but for an input that has CRDs and no webhooks.
     INSTALL_WITHOUT_WEBHOOKS = auto()
-    # A timeline in which the install is upgraded to itself.
+    # A timeline in which the same version is applied again as an upgrade, because --from was not given.
     UPGRADE_TO_ITSELF = auto()
-    # A timeline that begins with the release of --from. Most rules would blame this release for that one's faults.
+    # A timeline that begins with the earlier version that --from names. Most rules must not read it, because they would
+    # blame the current version for faults of the earlier version.
     UPGRADE_FROM_EARLIER = auto()
-    # The start of a timeline, up to the timeout of one server, where the situation went on with the other servers.
+    # The first part of a timeline, up to where one server failed to start and the situation continued without it.
     ABANDONED_START = auto()
-    # The run in which an input without webhooks was given the chance to register some, and did not.
+    # The discovery run of an input that declares no webhooks, if its real images did not register any either.
     NOTHING_REGISTERED = auto()
 
     UPGRADE = UPGRADE_TO_ITSELF | UPGRADE_FROM_EARLIER
@@ -36,27 +37,28 @@ class Reads(Flag):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """One kind of finding. `hookrace explain` and the SARIF report print `means`, `shown` and `fix`."""
+    """One kind of finding. `hookrace explain` and SARIF reports print its three texts."""
 
     id: str
     severity: Severity
-    means: str  # What is wrong.
-    shown: str  # How a check shows it.
-    fix: str  # The usual advice.
-    situations: Sequence[str] = ()  # The situations that can show it. Empty means any.
-    # A problem with an assumption has the basis "stand-in" instead, and one without events has "read".
+    description: str  # What is wrong, and why it matters.
+    how_detected: str  # What a check does to reveal the problem.
+    how_to_fix: str  # General advice. Each problem has more specific advice of its own.
+    situations: Sequence[str] = ()  # The situations that can reveal the problem. Empty means any situation.
+    # What the finding rests on. A problem with an assumption gets "stand-in" instead, and a problem without events gets
+    # "read", which means that it was read from the input.
     basis: Basis = "observed"
-    makes_redundant: Sequence[str] = ()  # The symptoms, or the ids of the rules, whose cause it reports.
+    makes_redundant: Sequence[str] = ()  # The symptoms, or the ids of other rules, whose cause this rule reports.
     caveats: Sequence[CaveatSource] = USUAL_CAVEATS
-    # It reports a webhook that was never called, so a call in any other situation disproves it.
+    # True if the rule reports webhooks that were never called, so that a call in any situation cancels the finding.
     disproved_by_a_call: bool = False
-    # Among the findings of its folder that are equally severe, it comes first. The others go by their file names.
+    # True to list this rule's findings before equally severe findings from the same folder. The default is file order.
     listed_first: bool = False
 
     def detects(
         self, reads: Reads = Reads.INSTALL, *, phase: str = "", caveats: Sequence[CaveatSource] | None = None
     ) -> Callable[[Detect], "Detector"]:
-        """Mark a function that yields this rule's problems. With `phase`, it runs only on timelines that have it."""
+        """Mark a function that yields this rule's problems. With `phase`, only timelines with that phase are read."""
 
         def declare(detect: Detect) -> Detector:
             return Detector(self, detect, reads, phase, self.caveats if caveats is None else caveats)
@@ -66,7 +68,7 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A function that yields the problems of one rule, with the evidence that it reads."""
+    """A function that yields the problems of one rule, and the kinds of evidence that the function reads."""
 
     rule: Rule
     detect: Detect

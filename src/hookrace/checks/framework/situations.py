@@ -41,12 +41,12 @@ class Situation:
     name: str
     steps: SituationSteps
     order: int
-    starts: State | Callable[[Subject], State]
-    leaves: State | Callable[[Subject], State]
+    state_before: State | Callable[[Subject], State]
+    state_after: State | Callable[[Subject], State]
     needs: Sequence[Need]
-    seconds: float
-    extra_seconds: Callable[[Subject], float]
-    first_start_seconds: Callable[[Subject], float]
+    estimated_seconds: float
+    estimate_extra_seconds: Callable[[Subject], float]
+    estimate_install_seconds: Callable[[Subject], float]
     once_per_release: bool
     runs_without_webhooks: Callable[[Subject], bool]
     implied_platform: str
@@ -59,7 +59,7 @@ class Situation:
 
     @property
     def scenario(self) -> Scenario:
-        """Return the situation as `hookrace run` offers it. That command chooses the install later."""
+        """Return the situation as a scenario for `hookrace run`, where the install is not known yet."""
         return Scenario(
             self.name,
             self.steps,
@@ -67,36 +67,38 @@ class Situation:
             exclusive=self.exclusive or self.workers > 0,
             workers=self.workers,
             aggregator_routing=False,
-            expected_seconds=self.seconds,
+            expected_seconds=self.estimated_seconds,
             takes_subject=True,
-            starts=EMPTY if callable(self.starts) else self.starts,
-            leaves=CHANGED if callable(self.leaves) else self.leaves,
+            starts=EMPTY if callable(self.state_before) else self.state_before,
+            leaves=CHANGED if callable(self.state_after) else self.state_after,
         )
 
     def scenario_for(self, subject: Subject) -> Scenario:
-        """Return the situation as a check runs it: on a cluster that holds this install alone."""
-        extra_seconds = 0 if subject.lacks("webhook") else self.extra_seconds(subject)
+        """Return the situation as a scenario for `hookrace check`, which gives the install a cluster to itself."""
+        extra_seconds = 0 if subject.lacks("webhook") else self.estimate_extra_seconds(subject)
         return Scenario(
             self.name,
             self.run_to_completion,
             parameters={},
             exclusive=True,
             workers=subject.nodes,
-            # Calls then go through kube-proxy, as on kind and kubeadm clusters. Endpoints change more slowly that way.
+            # Webhook calls then go through kube-proxy, as on kind and kubeadm clusters. That is the harder case,
+            # because endpoint changes take longer to have an effect.
             aggregator_routing=False,
-            expected_seconds=float(self.seconds + extra_seconds),
+            expected_seconds=float(self.estimated_seconds + extra_seconds),
             takes_subject=True,
-            starts=self.starts(subject) if callable(self.starts) else self.starts,
-            leaves=self.leaves(subject) if callable(self.leaves) else self.leaves,
+            starts=self.state_before(subject) if callable(self.state_before) else self.state_before,
+            leaves=self.state_after(subject) if callable(self.state_after) else self.state_after,
         )
 
     def run_to_completion(self, lab: Lab, subject: Subject) -> None:
         """Run the steps, and wait for the rollouts that they started."""
         self.steps(lab, subject)
-        lab.wait_for_rollouts(timeout=TIMEOUT)  # A large or slow install may be past the lab's own deadline by now.
+        # Needs its own timeout, because a slow install may have used up the default deadline.
+        lab.wait_for_rollouts(timeout=TIMEOUT)
 
     def why_skipped(self, subject: Subject) -> str | None:
-        """Return why the situation would test nothing. This reads only the input, so no cluster boots in vain."""
+        """Return why the situation would test nothing, or None. This reads only the input, so it needs no cluster."""
         if self.runs_without_webhooks(subject):
             return None
         reasons = [why_no_webhook_is_called(subject), *(subject.lacks(need) for need in self.needs)]
@@ -107,34 +109,39 @@ def situation(
     name: str,
     *,
     order: int = 1000,
-    starts: State | Callable[[Subject], State] = EMPTY,
-    leaves: State | Callable[[Subject], State] = CHANGED,
+    state_before: State | Callable[[Subject], State] = EMPTY,
+    state_after: State | Callable[[Subject], State] = CHANGED,
     needs: Sequence[Need] = (),
-    seconds: float = 10,
-    extra_seconds: Callable[[Subject], float] = no_extra_time,
-    first_start_seconds: Callable[[Subject], float] = no_extra_time,
+    estimated_seconds: float = 10,
+    estimate_extra_seconds: Callable[[Subject], float] = no_extra_time,
+    estimate_install_seconds: Callable[[Subject], float] = no_extra_time,
     once_per_release: bool = False,
     runs_without_webhooks: Callable[[Subject], bool] = never,
     implied_platform: str = "",
     exclusive: bool = True,
     workers: int = 0,
 ) -> Callable[[SituationSteps], Situation]:
-    """Declare a situation. Its function takes `lab` and `subject`, and its docstring is the summary that users see.
+    """Declare a situation. The decorated function's docstring is the summary that users see.
+
+    The function takes a `Lab`, which acts on the cluster, and a `Subject`, which is the install under test.
 
     Args:
         name: The name that `--only` takes.
-        order: Its position in reports. Lower numbers come first.
-        starts: INSTALLED if it can take over a cluster on which the install already runs.
-        leaves: INSTALLED if the install works again afterwards, so that another situation can reuse the cluster.
-        needs: What the install must have. Without it, the situation is skipped.
-        seconds: Its usual duration, rounded from runs of public installs. Durations only decide the scheduling.
-        extra_seconds: The time that this install's own probes, hooks and timeouts add.
-        first_start_seconds: The time that is added if the situation cannot take over a running install.
-        once_per_release: With several releases, it runs once for each, while the other releases stay up.
-        runs_without_webhooks: Returns True if it tests something even where no webhook can be called.
+        order: The situation's position in reports. Lower numbers come first.
+        state_before: EMPTY if the situation needs an empty cluster. INSTALLED if it can reuse a cluster on which the
+            install is already running.
+        state_after: INSTALLED if the install is healthy afterwards, so that another situation can reuse the cluster.
+            Otherwise CHANGED.
+        needs: What the install must have. If the install lacks any of these, the situation is skipped.
+        estimated_seconds: The usual duration, rounded from runs of public installs. Estimates only affect scheduling.
+        estimate_extra_seconds: Returns the time that an install's readiness probes, hooks and timeouts add.
+        estimate_install_seconds: Returns the time to add if no cluster with the running install can be reused.
+        once_per_release: True to run the situation separately for each release, while the other releases keep running.
+        runs_without_webhooks: Returns True if the situation is worth running even when no webhook can be called.
         implied_platform: The `--platform` that is assumed when `--only` names this situation.
-        exclusive: False if `hookrace run` may run it beside other scenarios. A check never shares a cluster.
-        workers: The worker nodes that `hookrace run` gives it. In a check, `--nodes` decides.
+        exclusive: False if `hookrace run` may run other scenarios on the same cluster at the same time.
+            `hookrace check` never does that.
+        workers: The number of worker nodes under `hookrace run`. Under `hookrace check`, `--nodes` sets the number.
     """
 
     def declare(steps: SituationSteps) -> Situation:
@@ -142,12 +149,12 @@ def situation(
             name=name,
             steps=steps,
             order=order,
-            starts=starts,
-            leaves=leaves,
+            state_before=state_before,
+            state_after=state_after,
             needs=needs,
-            seconds=seconds,
-            extra_seconds=extra_seconds,
-            first_start_seconds=first_start_seconds,
+            estimated_seconds=estimated_seconds,
+            estimate_extra_seconds=estimate_extra_seconds,
+            estimate_install_seconds=estimate_install_seconds,
             once_per_release=once_per_release,
             runs_without_webhooks=runs_without_webhooks,
             implied_platform=implied_platform,

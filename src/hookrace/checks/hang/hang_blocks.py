@@ -1,4 +1,4 @@
-"""The finding `hang-blocks`: requests wait out the timeout of a server that never answers."""
+"""The finding `hang-blocks`: requests are delayed until the timeout when the webhook server hangs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,14 +15,17 @@ RULE = Rule(
     "hang-blocks",
     "warning",
     situations=["hang"],
-    means="When the server takes calls and never answers, requests wait out its timeout, under Ignore too.",
-    shown="The server is made to hang, and the time that each dry run loses is measured.",
-    fix="Lower timeoutSeconds, or leave the system's requests out of its rules.",
+    description=(
+        "When the webhook server accepts calls but never answers, each matching request is delayed until "
+        "timeoutSeconds has passed, even with failurePolicy: Ignore."
+    ),
+    how_detected="hookrace makes the server hang, and measures how long each dry-run request is delayed.",
+    how_to_fix="Lower timeoutSeconds, or exclude the requests of Kubernetes components from the webhook's rules.",
 )
 
-# The scheduler and the controller manager allow one lease renewal this long, and exit after two that fail.
+# kube-scheduler and kube-controller-manager allow this long for a lease renewal, and exit after two failed renewals.
 _LEASE_RENEWAL_SECONDS = 5
-_DEFAULT_TIMEOUT_SECONDS = 10
+_DEFAULT_TIMEOUT_SECONDS = 10  # Kubernetes' default for a webhook's timeoutSeconds.
 
 
 @RULE.detects(phase=phases.HANG)
@@ -37,18 +40,20 @@ def _problem(evidence: Evidence, webhooks: Sequence[Webhook], probes: Sequence[P
     probes = sorted(probes, key=lambda probe: (probe.audience != "system", -_delay(evidence, probe)))
     requests = evidence.events_since(phases.HANG, events.Admission)
     real_requests = [request for request in requests if request.call_failed and request.user.startswith("system:")]
-    most_in_a_row = max(_calls_in_a_row(_delaying_webhooks(evidence, probe)) for probe in probes)
-    safe_timeout = (_LEASE_RENEWAL_SECONDS - 1) // most_in_a_row
+    max_sequential_calls = max(_count_sequential_calls(_delaying_webhooks(evidence, probe)) for probe in probes)
+    safe_timeout = (_LEASE_RENEWAL_SECONDS - 1) // max_sequential_calls
     too_slow = [webhook for webhook in webhooks if webhook.timeout > safe_timeout] or webhooks
     advice, patch = _remedy(too_slow, safe_timeout)
     only_refuses_the_system = all(probe.audience == "system" and probe.refused_by for probe in probes)
     return Problem(
-        evidence.at_webhooks(webhooks),
+        evidence.affected_at_configuration(webhooks),
         _summary(evidence, probes, real_requests),
         advice,
         [*probes[:5], *real_requests[:2]],
         patch,
-        assumption="the stand-in hangs, and still passes its probes" if evidence.stand_in_for(webhooks[0]) else None,
+        assumption="the real server can hang and still pass its readiness and liveness probes, as its stand-in did"
+        if evidence.stand_in_for(webhooks[0])
+        else None,
         symptoms=[Symptom.SYSTEM_REQUESTS_REFUSED] if only_refuses_the_system else [],
     )
 
@@ -58,31 +63,43 @@ def _summary(evidence: Evidence, probes: Sequence[ProbeSent], real_requests: Seq
         f"{probe.label} ({_delay(evidence, probe):.0f} s{', then timed out' if probe.timed_out else ''})"
         for probe in probes
     )
-    under_ignore = ", under Ignore too" if any(probe.skipped for probe in probes) else ""
-    summary = f"When it takes calls and never answers, requests wait out its timeout{under_ignore}: {delays}."
+    under_ignore = ", even with failurePolicy: Ignore" if any(probe.skipped for probe in probes) else ""
+    summary = (
+        "When the webhook server accepts calls but never answers, requests are delayed until the webhook times "
+        f"out{under_ignore}: {delays}."
+    )
     if real_requests:
-        summary += f" So did real requests of {join_names(sorted(request.user for request in real_requests))}."
+        summary += (
+            f" Real requests from {join_names(sorted(request.user for request in real_requests))} were delayed too."
+        )
     if any(probe.resource == "leases" for probe in probes):
-        summary += " A leader that cannot renew its lease for 10 s exits."
+        summary += " A controller that cannot renew its leader election lease for 10 s exits."
     return summary
 
 
 def _remedy(webhooks: Sequence[Webhook], safe_timeout: int) -> tuple[str, Patch]:
-    narrow_the_rules = "Leave those requests out of its rules."
+    narrow_the_rules = "Exclude these requests from the webhook's rules."
     if not safe_timeout:
-        why_none = "so many of its webhooks are called in a row that no timeout is short enough"
-        return narrow_the_rules, Patch(why_none=why_none)
+        no_patch_reason = (
+            "so many webhooks are called in sequence that even timeoutSeconds: 1 would delay requests too long"
+        )
+        return narrow_the_rules, Patch(no_patch_reason=no_patch_reason)
     names = name_webhooks(webhooks)
     if any(webhook.failure_policy == "Fail" for webhook in webhooks):
         return (
-            f"{narrow_the_rules} Or, if it always answers sooner, set timeoutSeconds to {safe_timeout} on {names}.",
-            Patch(why_none="under failurePolicy: Fail, a shorter timeout would refuse slow requests that pass today"),
+            f"{narrow_the_rules} Alternatively, if the server always answers within {safe_timeout} s, set "
+            f"timeoutSeconds to {safe_timeout} on {names}.",
+            Patch(
+                no_patch_reason=(
+                    "with failurePolicy: Fail, a shorter timeout would reject slow requests that succeed today"
+                )
+            ),
         )
     return (
-        f"Set timeoutSeconds to {safe_timeout} or less on {names}, or leave those requests out of its rules.",
+        f"Set timeoutSeconds to {safe_timeout} or less on {names}, or exclude these requests from the webhook's rules.",
         Patch(
             [patch_for_webhook(webhook, {"timeoutSeconds": safe_timeout}) for webhook in webhooks],
-            f"A request that takes it more than {safe_timeout} s is admitted unchecked.",
+            f"If the webhook takes more than {safe_timeout} s to answer, the request is admitted unchecked.",
         ),
     )
 
@@ -94,20 +111,23 @@ def _delaying_webhooks(evidence: Evidence, probe: ProbeSent) -> list[Webhook]:
     return [webhook for webhook in matching if webhook.name in probe.skipped]
 
 
-def _calls_in_a_row(webhooks: Sequence[Webhook]) -> int:
-    """Mutating webhooks are called one after another, and then all validating webhooks at once."""
+def _count_sequential_calls(webhooks: Sequence[Webhook]) -> int:
+    """Return how many timeouts a request can wait through in sequence.
+
+    The API server calls mutating webhooks one after another, and then all validating webhooks in parallel.
+    """
     ignored_mutating = sum(webhook.mutating and webhook.failure_policy == "Ignore" for webhook in webhooks)
     has_further_call = len(webhooks) > ignored_mutating
     return max(1, ignored_mutating + has_further_call)
 
 
 def _delay(evidence: Evidence, probe: ProbeSent) -> float:
-    """Return the measured delay, but no more than the timeouts explain, so that a busy machine adds nothing."""
+    """Return the measured delay, capped at the sum of the webhook timeouts so that a busy machine cannot inflate it."""
     webhooks, timeouts = _delaying_webhooks(evidence, probe), 0
     for webhook in webhooks:
         if webhook.mutating:
             timeouts += webhook.timeout
-            if webhook.failure_policy == "Fail":  # The request ends here.
+            if webhook.failure_policy == "Fail":  # The request is rejected here, so no later webhook is called.
                 return min(probe.seconds, timeouts)
     timeouts += max((webhook.timeout for webhook in webhooks if not webhook.mutating), default=0)
     return min(probe.seconds, timeouts)
@@ -119,6 +139,6 @@ def _is_harmful_delay(evidence: Evidence, probe: ProbeSent) -> bool:
     if probe.audience == "own":
         return False
     if probe.refused_by and probe.audience == "bystander":
-        # An outage refuses this request too, so only an unusually long wait adds anything.
+        # `blocks-bystanders` already reports that this request is rejected, so report only an unusually long delay.
         return _delay(evidence, probe) > _DEFAULT_TIMEOUT_SECONDS
     return _delay(evidence, probe) >= _LEASE_RENEWAL_SECONDS

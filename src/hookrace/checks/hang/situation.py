@@ -12,14 +12,14 @@ def _longest_timeout(subject: Subject) -> float:
 @situation(
     "hang",
     order=50,
-    starts=INSTALLED,
-    leaves=INSTALLED,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
     needs=["admission-webhook"],
-    seconds=2,
-    extra_seconds=_longest_timeout,
+    estimated_seconds=2,
+    estimate_extra_seconds=_longest_timeout,
 )
 def hang(lab: Lab, subject: Subject) -> None:
-    """Have the servers take calls and never answer, and see who waits for how long."""
+    """Make the webhook servers accept calls but never answer, and measure how long requests are delayed."""
     release = install_or_skip(lab, with_fast_start(subject))
     with release.hanging():
         release.probe()

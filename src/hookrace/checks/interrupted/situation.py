@@ -9,17 +9,19 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 @situation(
     "interrupted",
     order=110,
-    leaves=INSTALLED,
+    state_after=INSTALLED,
     needs=["admission-webhook", "installer"],
-    seconds=15,
-    extra_seconds=stop_seconds,
+    estimated_seconds=15,
+    estimate_extra_seconds=stop_seconds,
 )
 def interrupted(lab: Lab, subject: Subject) -> None:
-    """Remove an install that stopped before its configuration. Roll back an upgrade that stopped before its hooks."""
+    """Uninstall after an install that was interrupted halfway, and roll back an upgrade that was interrupted."""
     subject = with_fast_start(subject)
+    # The install stops before the webhook configuration is created, and the upgrade stops before its post-upgrade
+    # hooks.
     has_post_upgrade_hooks = not subject.lacks("last-hooks")
-    installs_earlier_release = has_post_upgrade_hooks and not subject.lacks("earlier-release")
-    lab.install_halfway(subject).uninstall(leftovers_too=installs_earlier_release)
+    installs_earlier_version = has_post_upgrade_hooks and not subject.lacks("earlier-release")
+    lab.install_halfway(subject).uninstall(leftovers_too=installs_earlier_version)
     if has_post_upgrade_hooks:
         release = lab.install(subject.earlier)
         release.wait_out_the_last_sync()

@@ -7,7 +7,7 @@ from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.phrases import NO_FIX_NEEDED
 from hookrace.checks.common.refused_probes import probe_labels, refused_by_server
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem
+from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.timeline import first_and_last
@@ -19,12 +19,15 @@ RULE = Rule(
     "node-loss-gap",
     "warning",
     situations=["node-loss"],
-    means=(
-        "When the server's node dies, calls fail. "
-        "It is a warning if others are still refused once it is marked as lost."
+    description=(
+        "When the webhook server's node fails, calls to the webhook fail. The finding is a warning if unrelated "
+        "requests are still rejected after Kubernetes has marked the node as unreachable."
     ),
-    shown="With --nodes, a worker is killed under steady requests. Once it is marked as lost, dry runs are sent.",
-    fix="Run two replicas, on different nodes.",
+    how_detected=(
+        "With --nodes, hookrace kills a worker node while it sends test requests continuously. After Kubernetes marks "
+        "the node as unreachable, hookrace sends dry-run requests."
+    ),
+    how_to_fix="Run at least two replicas, on different nodes.",
 )
 
 _HOSTNAME = "kubernetes.io/hostname"
@@ -32,7 +35,7 @@ _HOSTNAME = "kubernetes.io/hostname"
 
 @RULE.detects()
 def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
-    """Yield a problem for every server that had a pod on the node, to say for how long its calls failed."""
+    """Yield a problem for every server that had a pod on the lost node, with how long its calls failed."""
     timeline = evidence.timeline
     killed, marked_lost = timeline.first(events.NodeLost), timeline.first(events.NodeMarkedLost)
     if not killed or not marked_lost:
@@ -48,19 +51,27 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
     for server in servers:
         webhooks, refused = evidence.webhooks_of(server), refused_probes.get(server.key, [])
         failed = failed_calls_to(evidence, webhooks, killed.t)
-        summary = f"Its node stopped, and Kubernetes marked that as lost after {marked_lost.t - killed.t:.0f} s. "
+        summary = (
+            f"A node that ran a pod of {workload_title(server.ref)} was stopped. Kubernetes marked the node as "
+            f"unreachable after {marked_lost.t - killed.t:.0f} s. "
+        )
         if server in down:
-            summary += f"Calls failed all that time, and go on failing {_describe_recovery(server, killed)}."
+            summary += (
+                f"Webhook calls failed during all that time, and keep failing {_describe_recovery(server, killed)}."
+            )
         elif failed:
-            summary += f"Some calls failed for {failed[-1].t - killed.t:.0f} s, and then its other pods took all."
+            summary += (
+                f"Some webhook calls failed for {failed[-1].t - killed.t:.0f} s. After that, the remaining pods "
+                "answered all calls."
+            )
         else:
-            summary += "No call failed."
+            summary += "No webhook call failed."
         if refused:
-            summary += f" Meanwhile it refuses {probe_labels(refused)}."
+            summary += f" Until then, these requests are rejected: {probe_labels(refused)}."
         yield Problem(
-            evidence.at_server(webhooks),
+            evidence.affected_at_workload(webhooks),
             summary,
-            "Run two replicas, and spread them over nodes." if server in down else NO_FIX_NEEDED,
+            "Run at least two replicas, and spread them across nodes." if server in down else NO_FIX_NEEDED,
             [killed, marked_lost, *first_and_last(failed), *refused[:4]],
             _spread_over_nodes(evidence, server) if refused else None,
             severity="warning" if refused else "info",
@@ -69,10 +80,8 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
 
 def _has_ready_pod(evidence: Evidence, server: Server) -> bool:
     """Return True if one of the server's pods is Ready at the end of the timeline."""
-    timeline, changes = (
-        evidence.timeline,
-        (events.PodReady, events.PodUnready, events.PodTerminating, events.PodDeleted),
-    )
+    timeline = evidence.timeline
+    changes = (events.PodReady, events.PodUnready, events.PodTerminating, events.PodDeleted)
     last_changes = {event.ref: event for event in timeline if isinstance(event, changes)}
     return any(
         isinstance(event, events.PodReady) and timeline.is_pod_of(event, server.ref) for event in last_changes.values()
@@ -82,8 +91,8 @@ def _has_ready_pod(evidence: Evidence, server: Server) -> bool:
 def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
     toleration_seconds = killed.tolerated[server.key]
     if toleration_seconds is None or server.kind == "StatefulSet":
-        return "until someone deletes its pod or the node"
-    return f"until its pod is replaced, which its toleration puts off for {toleration_seconds:g} s more"
+        return "until someone deletes the pod or the Node object"
+    return f"until the pod is replaced, which the pod's tolerationSeconds delays by another {toleration_seconds:g} s"
 
 
 def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
@@ -94,4 +103,7 @@ def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
         {"maxSkew": 1, "topologyKey": _HOSTNAME, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": server.selector}
     )
     spec = {"replicas": max(server.replicas, 2), "template": {"spec": {"topologySpreadConstraints": constraints}}}
-    return Patch([patch_for(workload, {"spec": spec})], "It runs at least two pods, which its program must allow for.")
+    return Patch(
+        [patch_for(workload, {"spec": spec})],
+        "At least two pods run at the same time, so the server must support multiple replicas.",
+    )

@@ -1,4 +1,4 @@
-"""The finding `blocks-bystanders`: an outage of the server refuses objects that never opted in."""
+"""The finding `blocks-bystanders`: while the server is down, requests for unrelated objects are rejected."""
 
 from collections.abc import Iterator
 
@@ -14,35 +14,41 @@ RULE = Rule(
     "blocks-bystanders",
     "warning",
     situations=["outage"],
-    means="While the server is down, built-in objects that never opted in are refused.",
-    shown="The server is scaled to zero, and dry runs are sent in an ordinary namespace.",
-    fix="Narrow it with a selector, or run two replicas with a PodDisruptionBudget.",
+    description=(
+        "While the webhook server is down, requests for built-in objects that never opted in to the webhook are "
+        "rejected."
+    ),
+    how_detected="hookrace scales the server to zero, and sends dry-run requests in an ordinary namespace.",
+    how_to_fix=(
+        "Limit the webhook with an objectSelector or a namespaceSelector, or run two replicas with a "
+        "PodDisruptionBudget."
+    ),
 )
 
 
 @RULE.detects(phase=phases.STOP)
 def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
     for refused in refused_in_outage(evidence, "bystander"):
-        steps = _steps_to_stay_up(refused.server)
+        steps = _high_availability_steps(refused.server)
         if steps:
             advice = (
-                f"Narrow {name_webhooks(refused.webhooks)} to what opts in, with an objectSelector or a "
-                f"namespaceSelector, or {' and '.join(steps)} so that it is rarely down."
+                f"Limit {name_webhooks(refused.webhooks)} to objects that opt in, with an objectSelector or a "
+                f"namespaceSelector. Alternatively, {' and '.join(steps)}, so that the server is rarely down."
             )
         else:
-            advice = "None is needed: it has replicas and a PodDisruptionBudget, so it is rarely down."
+            advice = "No fix is needed: the server is set up for high availability, so it is rarely down."
         labels = probe_labels(refused.events)
         yield Problem(
-            evidence.at_webhooks(refused.webhooks),
-            f"While it is down, it refuses built-in objects that have nothing to do with it: {labels}.",
+            evidence.affected_at_configuration(refused.webhooks),
+            f"While the webhook server is down, requests for unrelated built-in objects are rejected: {labels}.",
             advice,
             refused.events[:6],
             severity="warning" if steps else "info",
         )
 
 
-def _steps_to_stay_up(server: Server | None) -> list[str]:
-    """Return what the server lacks for high availability. Nothing is known of a server outside the input."""
+def _high_availability_steps(server: Server | None) -> list[str]:
+    """Return the steps that would make the server highly available. A server outside the input is assumed not to be."""
     steps = []
     if not server or server.added or (server.replicas <= 1 and server.kind != "DaemonSet"):
         steps.append("run two replicas")

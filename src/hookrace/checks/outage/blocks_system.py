@@ -1,4 +1,4 @@
-"""The finding `blocks-system`: an outage of the server refuses requests that the cluster depends on."""
+"""The finding `blocks-system`: while the server is down, requests that the cluster depends on are rejected."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,12 +24,14 @@ RULE = Rule(
     "blocks-system",
     "warning",
     situations=["outage"],
-    means="While the server is down, requests that the cluster itself depends on are refused.",
-    shown=(
-        "The server is scaled to zero, and dry runs are sent as nodes, the API server, the scheduler and controllers."
+    description="While the webhook server is down, requests that Kubernetes itself depends on are rejected.",
+    how_detected=(
+        "hookrace scales the server to zero, and sends dry-run requests that impersonate nodes, the API server, the "
+        "scheduler and controllers."
     ),
-    fix=(
-        "Leave kube-system and kube-node-lease out by a namespaceSelector, and the system's users by a matchCondition."
+    how_to_fix=(
+        "Exclude kube-system and kube-node-lease with a namespaceSelector, and exclude Kubernetes' system users with "
+        "a matchCondition."
     ),
     makes_redundant=[Symptom.SYSTEM_REQUESTS_REFUSED],
     listed_first=True,
@@ -49,8 +51,8 @@ def refused_system_requests(evidence: Evidence) -> Iterator[Problem]:
         patch = sum((patch for _, patch in steps), Patch())
         labels = probe_labels(refused.events)
         yield Problem(
-            evidence.at_webhooks(refused.webhooks),
-            f"While it is down, it refuses requests that the cluster itself depends on: {labels}.",
+            evidence.affected_at_configuration(refused.webhooks),
+            f"While the webhook server is down, requests that Kubernetes itself depends on are rejected: {labels}.",
             " ".join(advice for advice, _ in steps),
             refused.events[:6],
             replace(patch, names_system_namespaces=True),
@@ -87,13 +89,16 @@ def _remedy_for_cluster_scoped(
         kinds = ", ".join(resources)
         condition = {"name": "spare-the-system", "expression": f"!(request.resource.resource in {resources})"}
         addition = f"add {describe_match_condition(condition)} to {_name_among(catch_alls, all_webhooks)}"
-        patch = add_match_condition(catch_alls, condition, f"No request for {kinds} is sent to it any more.")
-        yield f"No namespaceSelector spares {kinds}: {addition}.", patch
-    # These webhooks exist to guard such a kind, so leaving the kind out would switch them off.
+        patch = add_match_condition(catch_alls, condition, f"The webhook no longer receives any request for {kinds}.")
+        yield f"A namespaceSelector cannot exclude the cluster-scoped {kinds}, so {addition}.", patch
+    # The remaining webhooks name these resources explicitly, so excluding the resources would disable the webhooks.
     if guards := [webhook for webhook in webhooks if not _matches_every_kind(webhook)]:
         addition = f"add {describe_match_condition(_NOT_A_SYSTEM_USER)} to {_name_among(guards, all_webhooks)}"
-        gives_up = "Requests of nodes, and of service accounts in kube-system, are no longer sent to it."
-        yield f"Spare the system's users: {addition}.", add_match_condition(guards, _NOT_A_SYSTEM_USER, gives_up)
+        gives_up = "The webhook no longer receives requests from nodes, or from ServiceAccounts in kube-system."
+        yield (
+            f"To exclude Kubernetes' system users, {addition}.",
+            add_match_condition(guards, _NOT_A_SYSTEM_USER, gives_up),
+        )
 
 
 def _webhooks_matching(webhooks: Sequence[Webhook], probes: Sequence[ProbeSent]) -> list[Webhook]:
@@ -113,7 +118,11 @@ def _matches_every_kind(webhook: Webhook) -> bool:
 
 
 def _is_api_servers_own_write(probe: ProbeSent) -> bool:
-    """Only the user is excluded for these. The webhook may have good reason to guard the same objects from others."""
+    """Return True for the API server's own requests outside kube-system.
+
+    The fix for these requests excludes only the API server's user, because the webhook may need to check the same
+    objects when other users write them.
+    """
     return probe.user == API_SERVER.username and not _is_in_kube_system(probe)
 
 
@@ -128,5 +137,5 @@ def _is_cluster_scoped(probe: ProbeSent) -> bool:
 
 
 def _is_in_kube_system(probe: ProbeSent) -> bool:
-    """A namespaceSelector that excludes kube-system excludes the Namespace object too."""
+    """Return True if excluding kube-system exempts the probe. That also exempts requests for the Namespace itself."""
     return probe.namespace == "kube-system" or probe.resource == "namespaces"

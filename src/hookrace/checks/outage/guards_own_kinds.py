@@ -1,4 +1,4 @@
-"""The finding `guards-own-kinds`: an outage of the server refuses the objects that it exists to guard."""
+"""The finding `guards-own-kinds`: while the server is down, the objects that the webhook checks are rejected."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,12 @@ RULE = Rule(
     "guards-own-kinds",
     "info",
     situations=["outage"],
-    means="While the server is down, what it is there to guard is refused. That is its job.",
-    shown="The server is scaled to zero, and dry runs of its own kinds are sent.",
-    fix=NO_FIX_NEEDED,
+    description=(
+        "While the webhook server is down, requests for the objects that the webhook exists to check are rejected. "
+        "This is expected."
+    ),
+    how_detected="hookrace scales the server to zero, and sends dry-run requests for the webhook's own kinds.",
+    how_to_fix=NO_FIX_NEEDED,
 )
 
 
@@ -23,7 +26,13 @@ RULE = Rule(
 def refused_own_kinds(evidence: Evidence) -> Iterator[Problem]:
     for refused in refused_in_outage(evidence, "own"):
         labels = probe_labels(refused.events)
-        summary = f"While it is down, it refuses what it is there to guard, which is its job: {labels}."
+        summary = (
+            "While the webhook server is down, requests for the objects that the webhook exists to check are "
+            f"rejected, as expected: {labels}."
+        )
         if any(webhook.converts for webhook in refused.webhooks):
-            summary += " Its kinds can then be read and written only in their stored versions."
-        yield Problem(evidence.at_webhooks(refused.webhooks), summary, NO_FIX_NEEDED, refused.events[:6])
+            summary += (
+                " Without the conversion webhook, the custom resources can be read and written only in their storage "
+                "version."
+            )
+        yield Problem(evidence.affected_at_configuration(refused.webhooks), summary, NO_FIX_NEEDED, refused.events[:6])

@@ -7,10 +7,16 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
-    "outage", order=40, starts=INSTALLED, leaves=INSTALLED, seconds=7, extra_seconds=stop_seconds, once_per_release=True
+    "outage",
+    order=40,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
+    estimated_seconds=7,
+    estimate_extra_seconds=stop_seconds,
+    once_per_release=True,
 )
 def outage(lab: Lab, subject: Subject) -> None:
-    """Scale the servers to zero, see who is refused, and scale them back."""
+    """Scale the webhook servers to zero, record which requests are rejected, and scale the servers back up."""
     release = lab.install(with_fast_start(subject))
     with release.stopped():
         release.probe()

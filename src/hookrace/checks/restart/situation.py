@@ -5,9 +5,9 @@ from hookrace.checks.common.install_steps import with_fast_start
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
-@situation("restart", order=120, starts=INSTALLED, leaves=INSTALLED, seconds=11)
+@situation("restart", order=120, state_before=INSTALLED, state_after=INSTALLED, estimated_seconds=11)
 def restart(lab: Lab, subject: Subject) -> None:
-    """Take every pod away and start the control plane again, as when the nodes are replaced."""
+    """Remove every pod and restart the control plane, as happens when all nodes are replaced."""
     release = lab.install(with_fast_start(subject))
     release.restart_cluster()
     release.wait_until_answering()

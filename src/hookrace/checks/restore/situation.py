@@ -5,8 +5,15 @@ from hookrace.checks.common.install_steps import with_fast_start
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
-@situation("restore", order=70, leaves=INSTALLED, needs=["admission-webhook", "installer"], seconds=8, exclusive=False)
+@situation(
+    "restore",
+    order=70,
+    state_after=INSTALLED,
+    needs=["admission-webhook", "installer"],
+    estimated_seconds=8,
+    exclusive=False,
+)
 def restore(lab: Lab, subject: Subject) -> None:
-    """Bring the configurations back before all else, as a restore from a backup may."""
+    """Create the webhook configurations before all other objects, as a restore from a backup may do."""
     release = lab.restore(with_fast_start(subject))
     release.wait_until_answering()

@@ -17,7 +17,7 @@ def graceful_rollout_advice(server: Server) -> list[str]:
     if server.conduct.lingers < _PRE_STOP_SECONDS:
         steps.append(common_advice.LINGER)
         if server.conduct.grace_seconds <= _PRE_STOP_SECONDS:
-            steps.append("Raise terminationGracePeriodSeconds above that.")
+            steps.append("Raise terminationGracePeriodSeconds above that delay.")
     return steps
 
 
@@ -27,16 +27,21 @@ def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
     if server.conduct.lingers >= _PRE_STOP_SECONDS:
         return patch
     if dig(serving_container(evidence, server), "lifecycle", "preStop", default={}).keys() - {"sleep"}:
-        return Patch(why_none="its preStop hook does something of its own, which a sleep would replace")
+        return Patch(no_patch_reason="the container already has a preStop hook, which a preStop sleep would overwrite")
     sleep = {"lifecycle": {"preStop": {"sleep": {"seconds": _PRE_STOP_SECONDS}}}}
     grace_period = {"terminationGracePeriodSeconds": 30} if server.conduct.grace_seconds <= _PRE_STOP_SECONDS else {}
-    gives_up = f"Each pod takes {_PRE_STOP_SECONDS} s longer to stop. It needs Kubernetes 1.30 or later."
+    gives_up = (
+        f"Each pod takes {_PRE_STOP_SECONDS} s longer to stop. The preStop sleep action needs Kubernetes 1.30 or later."
+    )
     return patch + Patch([patch_for_pod(evidence, server, sleep, grace_period)], gives_up)
 
 
 def _keep_a_pod_ready(evidence: Evidence, server: Server) -> Patch:
     workload = workload_of(evidence, server)
     if server.kind == "StatefulSet":
-        return Patch([patch_for(workload, {"spec": {"replicas": 2}})], "Two of its pods run at once.")
+        return Patch([patch_for(workload, {"spec": {"replicas": 2}})], "Two pods of the server run at the same time.")
     strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
-    return Patch([patch_for(workload, {"spec": {"strategy": strategy}})], "An old and a new pod run at once.")
+    return Patch(
+        [patch_for(workload, {"spec": {"strategy": strategy}})],
+        "An old pod and a new pod run at the same time during a rollout.",
+    )

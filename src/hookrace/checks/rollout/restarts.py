@@ -1,4 +1,4 @@
-"""Splits the calls that a rolling restart lost between the new pods and the old pods."""
+"""Attributes each call that failed during a rolling restart to either a new pod or an old pod."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from hookrace.core.error_classifier import CallError
 from hookrace.install.plan import Server
 
 # The audit log may record a failed call this much later than it was made.
-_SLACK_SECONDS = 1.5
+_AUDIT_LOG_LAG_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,14 @@ class RollingRestart:
     """The restart of one server, and the calls that it lost."""
 
     server: Server
-    began: float
-    lost_to_new_pods: list[events.Admission]  # Those pods were Ready and not yet listening.
-    lost_to_old_pods: list[events.Admission]
+    began: float  # When the restart began, in the timeline's seconds.
+    lost_to_new_pods: list[events.Admission]  # Calls that reached a new pod that was Ready but not yet listening.
+    lost_to_old_pods: list[events.Admission]  # All other failed calls, which are attributed to terminating pods.
     is_ready_too_early: bool
 
 
 def rolling_restarts(evidence: Evidence) -> Iterator[RollingRestart]:
-    """Yield the restart of each server of the input."""
+    """Yield the rolling restart of each server that is in the user's manifests."""
     if not (phase := evidence.timeline.phase(phases.RESTART)):
         return
     lost_by_server = {server.key: lost for server, lost in lost_calls_by_server(evidence, phase.t)}
@@ -39,17 +39,17 @@ def rolling_restarts(evidence: Evidence) -> Iterator[RollingRestart]:
                 lost_to_new_pods.append(call)
             else:
                 lost_to_old_pods.append(call)
-        # A slow kubelet or kube-proxy can spare the calls, but the fault is there all the same.
-        was_ready_unchecked = bool(_unchecked_starts(evidence, server, phase.t))
+        # With a slow kubelet or kube-proxy, no call may happen to fail. The fault is still reported.
+        was_ready_unchecked = bool(_ready_events_without_probe(evidence, server, phase.t))
         was_seen_closed = bool(evidence.pod_events(server, events.ReadyAndClosed))
         is_ready_too_early = bool(lost_to_new_pods) or was_ready_unchecked or was_seen_closed
         yield RollingRestart(server, phase.t, lost_to_new_pods, lost_to_old_pods, is_ready_too_early)
 
 
-def _unchecked_starts(evidence: Evidence, server: Server, since: float) -> list[events.PodReady]:
-    """Return when each new pod of a stand-in without a readinessProbe turned Ready.
+def _ready_events_without_probe(evidence: Evidence, server: Server, since: float) -> list[events.PodReady]:
+    """Return the PodReady events of the new pods of a stand-in server that has no readinessProbe.
 
-    A stand-in that has a readinessProbe passes it only once it listens.
+    A stand-in that has a readinessProbe passes the probe only once it listens, so it is never Ready too early.
     """
     if server.real or server.has_readiness_probe:
         return []
@@ -57,10 +57,10 @@ def _unchecked_starts(evidence: Evidence, server: Server, since: float) -> list[
 
 
 def _hit_a_new_stand_in(evidence: Evidence, server: Server, since: float, call: events.Admission) -> bool:
-    for ready in _unchecked_starts(evidence, server, since):
+    for ready in _ready_events_without_probe(evidence, server, since):
         listening = evidence.timeline.first(events.Listening, about=ready.ref, after=since)
-        was_not_listening = listening is None or call.t - call.seconds <= listening.t + _SLACK_SECONDS
-        if ready.t <= call.t + _SLACK_SECONDS and was_not_listening:
+        was_not_listening = listening is None or call.t - call.seconds <= listening.t + _AUDIT_LOG_LAG_SECONDS
+        if ready.t <= call.t + _AUDIT_LOG_LAG_SECONDS and was_not_listening:
             return True
     return False
 

@@ -1,14 +1,14 @@
-"""The finding `rollout-gap`: an old pod stops serving before its callers know that it is going."""
+"""The finding `rollout-gap`: an old pod stops serving while the API server still sends calls to it."""
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.lost_calls import calls_sent_to, describe_share, exercised_webhooks
-from hookrace.checks.common.patches import CHANGE_THE_PROGRAM
+from hookrace.checks.common.lost_calls import calls_sent_to, describe_lost_fraction, exercised_webhooks
+from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE
 from hookrace.checks.common.phrases import READ_THE_LOGS, TEST_THE_REAL_SERVER
-from hookrace.checks.common.rule_assumptions import CHOSEN_BY_AUTHOR, is_best_effort, shutdown_assumption
+from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort, shutdown_assumption
 from hookrace.checks.common.shutdown import ObservedShutdown, observed_shutdown
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem, Symptom
+from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.checks.rollout.graceful_rollout import graceful_rollout_advice, graceful_rollout_patch
 from hookrace.checks.rollout.restarts import RollingRestart, rolling_restarts
@@ -21,9 +21,15 @@ RULE = Rule(
     "rollout-gap",
     "warning",
     situations=["rollout"],
-    means="A rolling restart loses calls, as the old pod stops before callers know that it has gone.",
-    shown="The server is restarted under steady requests.",
-    fix="Keep serving for 5 s with lifecycle.preStop.sleep, and roll with maxUnavailable: 0.",
+    description=(
+        "Webhook calls fail during a rolling restart, because the old pod stops serving while the API server still "
+        "sends calls to it."
+    ),
+    how_detected="hookrace does a rolling restart of the server while it sends test requests continuously.",
+    how_to_fix=(
+        "Keep the old pod serving for 5 s with lifecycle.preStop.sleep, and set maxUnavailable: 0 in the rollout "
+        "strategy."
+    ),
     makes_redundant=[Symptom.CALLS_LOST_IN_ROLLOUT],
 )
 
@@ -36,9 +42,9 @@ def calls_lost_to_old_pods(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _stopped_abruptly(evidence: Evidence, restart: RollingRestart) -> bool:
-    """Return True if a stand-in with no graceful shutdown was stopped under requests.
+    """Return True if a stand-in server without a graceful shutdown was stopped while requests were being sent.
 
-    Its gap can be a few milliseconds long, so whether a call happens to hit it must not decide the finding.
+    The gap may last only a few milliseconds, so the finding must not depend on whether a call happened to hit it.
     """
     server, lifecycle = restart.server, restart.server.conduct
     if server.real or (lifecycle.overlaps and lifecycle.lingers and not lifecycle.stops_at_once):
@@ -50,13 +56,13 @@ def _stopped_abruptly(evidence: Evidence, restart: RollingRestart) -> bool:
 def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> Problem:
     shutdown = observed_shutdown(evidence, server, lost) if server.conduct.overlaps else None
     summary = _summary(evidence, server, lost, shutdown)
-    severity: Severity = "warning" if _holds_for_real_server(server) else "info"
+    severity: Severity = "warning" if _applies_to_real_server(server) else "info"
     if severity == "warning" and is_best_effort(evidence, evidence.webhooks_of(server)):
-        severity, summary = "info", f"{summary} {CHOSEN_BY_AUTHOR}"
+        severity, summary = "info", f"{summary} {BEST_EFFORT_NOTE}"
     advice, patch = _remedy(evidence, server, shutdown)
     terminations = evidence.timeline.events(events.PodTerminating)[:3]
     return Problem(
-        evidence.at_server(exercised_webhooks(evidence, server)),
+        evidence.affected_at_workload(exercised_webhooks(evidence, server)),
         summary,
         advice,
         [*first_and_last(lost), *terminations, *(shutdown.events if shutdown else [])],
@@ -69,11 +75,11 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
 def _reason_in_manifest(server: Server) -> str:
     """Return what in the workload's own manifest causes the gap, or "" if nothing does."""
     if not server.conduct.overlaps:
-        return "its rollout stops the last pod before a new one is ready"
+        return "the rollout stops the last old pod before a new pod is Ready"
     return server.conduct.stops_at_once or ""
 
 
-def _holds_for_real_server(server: Server) -> bool:
+def _applies_to_real_server(server: Server) -> bool:
     return server.real or bool(_reason_in_manifest(server))
 
 
@@ -82,12 +88,18 @@ def _summary(
 ) -> str:
     reason = _reason_in_manifest(server)
     if reason and not lost:
-        summary = f"A rolling restart can lose calls, though this one spared all {calls_sent_to(evidence, server)}"
+        summary = (
+            f"Calls can fail during a rolling restart of {workload_title(server.ref)}, although all "
+            f"{calls_sent_to(evidence, server)} calls succeeded in this run"
+        )
     else:
-        summary = f"A rolling restart lost {describe_share(evidence, server, lost)}"
-    if not shutdown and not _holds_for_real_server(server):
-        summary += " with the stand-in, which says little of the real server"
-    # How a real server stops was measured, so a guess from its manifest would add nothing.
+        summary = (
+            f"During a rolling restart of {workload_title(server.ref)}, "
+            f"{describe_lost_fraction(evidence, server, lost)} failed"
+        )
+    if not shutdown and not _applies_to_real_server(server):
+        summary += ". A stand-in ran in place of the real server, which may shut down differently"
+    # If the real server's shutdown was measured, omit the reason that was only inferred from the manifest.
     if reason and not (server.real and server.conduct.overlaps):
         summary += f": {reason}"
     return f"{summary}. {shutdown.description}" if shutdown else f"{summary}."
@@ -95,9 +107,13 @@ def _summary(
 
 def _remedy(evidence: Evidence, server: Server, shutdown: ObservedShutdown | None) -> tuple[str, Patch]:
     if shutdown:
-        patch = graceful_rollout_patch(evidence, server) if shutdown.needs_pre_stop_sleep else CHANGE_THE_PROGRAM
+        patch = (
+            graceful_rollout_patch(evidence, server) if shutdown.needs_pre_stop_sleep else NO_PATCH_NEEDS_CODE_CHANGE
+        )
         return shutdown.advice, patch
-    if not _holds_for_real_server(server):
-        return TEST_THE_REAL_SERVER, Patch(why_none="only the real server can show whether it needs one")
+    if not _applies_to_real_server(server):
+        return TEST_THE_REAL_SERVER, Patch(
+            no_patch_reason="only a run with the real server can show whether a change is needed"
+        )
     advice = " ".join(graceful_rollout_advice(server))
     return advice or READ_THE_LOGS, graceful_rollout_patch(evidence, server)

@@ -9,15 +9,15 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 @situation(
     "rollout",
     order=20,
-    starts=INSTALLED,
-    leaves=INSTALLED,
-    seconds=5,
-    extra_seconds=rollout_seconds,
-    first_start_seconds=start_seconds,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
+    estimated_seconds=5,
+    estimate_extra_seconds=rollout_seconds,
+    estimate_install_seconds=start_seconds,
     exclusive=False,
 )
 def rollout(lab: Lab, subject: Subject) -> None:
-    """Restart the servers under steady requests."""
+    """Do a rolling restart of the webhook servers while sending test requests continuously."""
     release = install_or_skip(lab, subject)
     with release.steady_requests():
         release.restart()

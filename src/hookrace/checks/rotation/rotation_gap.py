@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.lost_calls import describe_share, exercised_webhooks, lost_calls_by_server
+from hookrace.checks.common.lost_calls import describe_lost_fraction, exercised_webhooks, lost_calls_by_server
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events, phases
 from hookrace.core.timeline import first_and_last
@@ -13,9 +13,15 @@ RULE = Rule(
     "rotation-gap",
     "warning",
     situations=["rotation"],
-    means="Calls are lost while the certificate is renewed.",
-    shown="The stand-in issuer renews it as the install's own Issuer would, under steady requests.",
-    fix="Sign with a CA Issuer or use cert-manager 1.19 or later, and load a new certificate without a restart.",
+    description="Webhook calls fail while the server's certificate is being renewed.",
+    how_detected=(
+        "hookrace's stand-in for cert-manager renews the certificate as the install's Issuer would, while test "
+        "requests are sent continuously."
+    ),
+    how_to_fix=(
+        "Sign the certificate with a CA Issuer, or use cert-manager 1.19 or later. Make the server reload its "
+        "certificate without a restart."
+    ),
 )
 
 
@@ -26,23 +32,26 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
         return
     old_ca_dropped, injections = timeline.first(events.BundlesReplaced), timeline.events(events.CaInjected)[-2:]
     for server, lost in lost_calls_by_server(evidence, renewal.t):
-        affected = evidence.at_webhooks(exercised_webhooks(evidence, server))
+        affected = evidence.affected_at_configuration(exercised_webhooks(evidence, server))
         lost_with_both_cas = [call for call in lost if old_ca_dropped is None or call.t < old_ca_dropped.t]
         if lost_with_both_cas:
             yield Problem(
                 affected,
-                f"While its certificate was renewed it lost {describe_share(evidence, server, lost_with_both_cas)}.",
-                "Load a changed certificate without a restart, and keep the old CA in caBundle until then.",
+                f"While the certificate of {workload_title(server.ref)} was being renewed, "
+                f"{describe_lost_fraction(evidence, server, lost_with_both_cas)} failed.",
+                "Make the server reload a changed certificate without a restart, and keep the old CA in the caBundle "
+                "until every pod serves the new certificate.",
                 [*first_and_last(lost_with_both_cas), *injections],
             )
         elif server.self_signed:
             yield Problem(
                 affected,
-                "Its SelfSigned Issuer makes a new CA at each renewal. cert-manager before 1.19 then replaces the "
-                "caBundle at once, and the mounted Secret follows up to 90 s later: "
-                f"that lost {describe_share(evidence, server, lost)}.",
-                "Use cert-manager 1.19 or later, or sign with a CA Issuer, which keeps its CA.",
+                "The server's certificate comes from a SelfSigned Issuer, so each renewal creates a new CA. "
+                "cert-manager before 1.19 replaces the caBundle immediately, but the pod's mounted Secret is updated "
+                f"up to 90 s later. In this test, {describe_lost_fraction(evidence, server, lost)} failed.",
+                "Use cert-manager 1.19 or later, or sign the certificate with a CA Issuer, whose CA stays the same "
+                "across renewals.",
                 [*first_and_last(lost), *injections],
                 severity="info",
-                assumption="the stand-in issuer dropped the old CA, as cert-manager before 1.19 does",
+                assumption="the old CA is removed from the caBundle immediately, as cert-manager before 1.19 does",
             )

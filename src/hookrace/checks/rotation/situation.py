@@ -4,13 +4,22 @@ from hookrace import Lab, Subject
 from hookrace.checks.common.install_steps import install_or_skip, with_fast_start
 from hookrace.checks.framework.situations import INSTALLED, situation
 
+# How long test requests continue after each renewal.
 _OBSERVE_SECONDS = 5
 
 
-@situation("rotation", order=30, starts=INSTALLED, leaves=INSTALLED, needs=["renewal"], seconds=11, exclusive=False)
+@situation(
+    "rotation",
+    order=30,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
+    needs=["renewal"],
+    estimated_seconds=11,
+    exclusive=False,
+)
 def rotation(lab: Lab, subject: Subject) -> None:
-    """Renew the certificate as the install's own Issuer would, under steady requests."""
-    if reason := subject.lacks("renewal"):  # `hookrace run` does not look at `needs`.
+    """Renew the certificate as the install's Issuer would, while sending test requests continuously."""
+    if reason := subject.lacks("renewal"):  # Checked again here because `hookrace run` ignores `needs`.
         lab.skip(reason)
     release = install_or_skip(lab, with_fast_start(subject))
     release.wait_out_the_last_sync()

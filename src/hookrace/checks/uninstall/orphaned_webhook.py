@@ -15,13 +15,19 @@ RULE = Rule(
     "orphaned-webhook",
     "warning",
     situations=["upgrade", "uninstall"],
-    means="A configuration, or a CRD's conversion webhook, is left pointing at nothing.",
-    shown="After the upgrade or the uninstall, a request is sent through what is left.",
-    fix="Install it as an ordinary object and not as a hook, or give it an ownerReference to such an object.",
+    description=(
+        "After an upgrade or an uninstall, a webhook configuration or a CRD's conversion webhook remains, but its "
+        "server is gone."
+    ),
+    how_detected="After the upgrade or the uninstall, hookrace sends a request that matches each remaining webhook.",
+    how_to_fix=(
+        "Install the webhook configuration as a regular object of the release and not as a Helm hook, or give it an "
+        "ownerReference to such an object."
+    ),
     caveats=[simulated_deploy_tool],
 )
 
-# How a second install fails if an orphaned webhook refuses its objects.
+# The rules that can report a failed reinstall when the real cause is an orphaned webhook.
 _FAILURES_OF_A_SECOND_INSTALL = ("never-answers", "self-deadlock", "stuck-uninstall")
 
 
@@ -39,7 +45,7 @@ def orphaned_configurations(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
-    """The error has the same key as the orphan's warning, and so takes its place."""
+    """Yield an error that replaces the warning from `orphaned_configurations`, because both have the same key."""
     refusals, timeout = evidence.timeline.requests("refused"), evidence.timeout
     if not timeout or not refusals or refusals[-1].call_error is not CallError.NO_SERVICE:
         return
@@ -47,13 +53,13 @@ def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
     if orphan and orphan.event.index <= timeout.index:
         yield Problem(
             _affected(evidence, orphan),
-            f"{_summary(evidence, orphan)} So the release cannot be installed again.",
+            f"{_summary(evidence, orphan)} As a result, the release cannot be installed again.",
             _advice(evidence, orphan),
             [orphan.event, refusals[-1], timeout],
             severity="error",
             key_detail=_key_detail(evidence, orphan),
             makes_redundant=_FAILURES_OF_A_SECOND_INSTALL,
-            only_as_root_cause=True,
+            report_only_if_root_cause=True,
         )
 
 
@@ -67,16 +73,21 @@ def _key_detail(evidence: Evidence, orphan: Orphan) -> str:
 
 def _affected(evidence: Evidence, orphan: Orphan) -> Affected:
     if evidence.has_phase(phases.UPGRADE) and evidence.webhooks:
-        # The orphan is in the earlier release's files, which are not the ones to change.
+        # The orphan is defined in the earlier version's files. Point at the current version, where the fix belongs.
         configuration = evidence.webhooks[0].configuration
         return Affected(orphan.webhook_names, configuration.file, configuration.line, release=orphan.event.release)
     return Affected.from_event(orphan.event, *orphan.webhook_names)
 
 
 def _summary(evidence: Evidence, orphan: Orphan) -> str:
-    effect = "What it takes is refused" if orphan.refuses_requests else "Each request that it takes still tries it"
+    effect = (
+        "Matching requests are rejected"
+        if orphan.refuses_requests
+        else "The API server still tries to call the webhook for each matching request"
+    )
     return (
-        f"After the {_operation(evidence)}, {orphan.event.subject} is left pointing at nothing: {orphan.event.why}. "
+        f"After the {_operation(evidence)}, {orphan.event.subject} remains but has no working server: "
+        f"{orphan.event.why}. "
         f"{effect}: {quote_call_error(orphan.error)}"
     )
 
@@ -84,9 +95,18 @@ def _summary(evidence: Evidence, orphan: Orphan) -> str:
 def _advice(evidence: Evidence, orphan: Orphan) -> str:
     operation = _operation(evidence)
     if orphan.event.ref.kind == "CustomResourceDefinition":
-        return f"Have the {operation} delete the CRD, or set its conversion strategy to None, before the server goes."
+        return (
+            f"Make the {operation} delete the CRD, or set the CRD's conversion strategy to None, before the server is "
+            "removed."
+        )
     if operation == "upgrade":
-        return "Keep the configuration's name, so that the upgrade repoints it, or delete the old one as part of it."
+        return (
+            "Keep the webhook configuration's name, so that the upgrade updates it, or delete the old configuration "
+            "during the upgrade."
+        )
     if orphan.event.is_registered:
-        return "Give it an ownerReference to a cluster-scoped object of the release, or ship it in the release."
-    return "Make it an ordinary object of the release, or delete it in a pre-delete hook."
+        return (
+            "Make the server set an ownerReference on the webhook configuration, to a cluster-scoped object of the "
+            "release. Alternatively, include the configuration in the release."
+        )
+    return "Make the webhook configuration a regular object of the release, or delete it in a pre-delete hook."

@@ -7,23 +7,23 @@ from hookrace.checks.framework.situations import CHANGED, INSTALLED, situation
 from hookrace.core.scenario_spec.scenario import State
 
 
-def _leaves(subject: Subject) -> State:
-    """One release among several is installed again at the end, so the next release can reuse the cluster."""
+def _state_after(subject: Subject) -> State:
+    """Return INSTALLED if one of several releases is tested, because that release is installed again at the end."""
     return INSTALLED if subject.focus else CHANGED
 
 
 @situation(
     "uninstall",
     order=100,
-    starts=INSTALLED,
-    leaves=_leaves,
+    state_before=INSTALLED,
+    state_after=_state_after,
     needs=["installer"],
-    seconds=16,
-    extra_seconds=stop_seconds,
+    estimated_seconds=16,
+    estimate_extra_seconds=stop_seconds,
     once_per_release=True,
 )
 def uninstall(lab: Lab, subject: Subject) -> None:
-    """Store objects, remove the install, use what is left, delete the namespaces, and install it again."""
+    """Create objects, uninstall, call any remaining webhooks, delete the namespaces, and install again."""
     subject = with_fast_start(subject)
     release = lab.install(subject)
     release.store_objects()

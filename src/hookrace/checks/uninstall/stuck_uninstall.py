@@ -18,9 +18,12 @@ RULE = Rule(
     "stuck-uninstall",
     "error",
     situations=["uninstall", "interrupted"],
-    means="The server goes first, and its webhook then refuses the deletion of the rest.",
-    shown="Objects are stored, and the release is removed as Helm or kubectl does it.",
-    fix="Delete the configuration before anything else.",
+    description=(
+        "The release cannot be uninstalled, or cannot be installed again. Usually the webhook server is deleted "
+        "first, and its webhook then blocks the deletion of the remaining objects."
+    ),
+    how_detected="hookrace creates some objects, and then uninstalls the release as Helm or kubectl does.",
+    how_to_fix="Delete the webhook configuration before any other object.",
     makes_redundant=[Symptom.UNFINISHED_SITUATION],
     caveats=[simulated_deploy_tool, after_interrupted_install, UnrunJobs(hooks=["pre-delete", "post-delete"])],
 )
@@ -39,13 +42,14 @@ def failed_uninstall(evidence: Evidence) -> Iterator[Problem]:
 def _refused_by_own_webhook(evidence: Evidence, failures: UninstallFailures) -> Problem:
     webhook = evidence.webhook_blamed_by(failures.blocking_refusals[-1])
     if webhook.converts:
-        advice = "Delete the custom objects, or the CRD, before the server of its conversion webhook."
+        advice = "Delete the custom resources, or the CRD, before the server of the conversion webhook is removed."
     else:
         advice = common_advice.delete_first(describe(webhook.configuration.obj))
     left_behind = join_names(event.subject for event in failures.left_behind)
     return Problem(
-        evidence.at_webhooks([webhook]),
-        f"The uninstall leaves {left_behind} behind: the server went first, and its webhook then refused the rest.",
+        evidence.affected_at_configuration([webhook]),
+        f"The uninstall leaves {left_behind} behind. The webhook server was deleted first, and the webhook "
+        f"{webhook.name} then blocked the deletion of the remaining objects.",
         advice,
         [*first_and_last(failures.blocking_refusals), *failures.left_behind[:4]],
         makes_redundant=_explains_missing_probes(evidence),
@@ -56,12 +60,18 @@ def _failed_in_hooks(
     evidence: Evidence, failure: events.ReleaseFailed, left_behind: Sequence[events.LeftBehind]
 ) -> Problem:
     if evidence.has_phase(phases.INTERRUPT) and left_behind:
-        advice = "Have its delete hooks pass when their object is missing, as with kubectl's --ignore-not-found."
+        advice = (
+            "Make the release's delete hooks succeed when their target object does not exist, for example with "
+            "kubectl's --ignore-not-found."
+        )
     else:
-        advice = "See that its hooks can finish, and give each the delete policy before-hook-creation."
+        advice = (
+            "Make sure that the release's hooks can finish, and give each hook the delete policy before-hook-creation."
+        )
     return Problem(
-        evidence.at_webhooks(evidence.webhooks[:1]),
-        f"The release cannot be {'removed' if left_behind else 'installed again once removed'}: {failure.error}",
+        evidence.affected_at_configuration(evidence.webhooks[:1]),
+        f"The release cannot be {'uninstalled' if left_behind else 'installed again after an uninstall'}: "
+        f"{failure.error}",
         advice,
         [failure, *left_behind[:4]],
         makes_redundant=_explains_missing_probes(evidence),
@@ -69,5 +79,5 @@ def _failed_in_hooks(
 
 
 def _explains_missing_probes(evidence: Evidence) -> list[Symptom]:
-    """An interrupted install is removed before it was ever up, so a failure there leaves every webhook unprobed."""
+    """Return NOTHING_PROBED if the install was interrupted and never became healthy, so that no webhook was tested."""
     return [] if evidence.timeline.events(events.ReleaseUp) else [Symptom.NOTHING_PROBED]

@@ -1,4 +1,4 @@
-"""The finding `schema-tightened`: the new release rejects a custom object that the earlier release accepted."""
+"""The finding `schema-tightened`: the new version rejects a custom resource that the earlier version accepted."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,9 +15,12 @@ RULE = Rule(
     "schema-tightened",
     "warning",
     situations=["upgrade"],
-    means="The new release refuses a custom object that the earlier one took.",
-    shown="For each change of a schema, an object is stored before the upgrade, and written again after it.",
-    fix="Allow what the earlier schema allowed, or make the change in a new version of the API.",
+    description="A CRD in the new version rejects a custom resource that the earlier version accepted.",
+    how_detected=(
+        "For each change to a CRD's schema, hookrace creates an object before the upgrade, and writes the object "
+        "again afterwards."
+    ),
+    how_to_fix="Keep accepting the values that the earlier schema allowed, or make the change in a new API version.",
 )
 
 
@@ -30,10 +33,10 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
         yield Problem(
             Affected.from_event(first, first.ref.name),
             _summary(first, others),
-            RULE.fix,
+            RULE.how_to_fix,
             [first],
             key_detail=first.field,
-            # Each of the other fields once had a finding of its own.
+            # Older hookrace versions reported a separate finding for each of the other fields.
             earlier_keys=[
                 EarlierKey(detail=other.field, owner=Affected([other.ref.name]).key_owner(first.release))
                 for other in others
@@ -42,7 +45,10 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _schema_change(rejection: events.Tightened) -> tuple[str, str]:
-    """Identify the change. One changed Go type shows wherever it is used, with the same field name and reason."""
+    """Return a key that groups the rejections that come from the same schema change.
+
+    A change to one Go type appears in every schema that uses the type, each time with the same field name and reason.
+    """
     if rejection.field == "apiVersion" or not rejection.reason:
         return rejection.subject, rejection.field
     return rejection.field.rpartition(".")[2], rejection.reason
@@ -51,13 +57,21 @@ def _schema_change(rejection: events.Tightened) -> tuple[str, str]:
 def _summary(rejection: events.Tightened, others: Sequence[events.Tightened]) -> str:
     request = "an update to this object" if rejection.update else "this object"
     summary = (
-        f"The earlier release took {request}, and the new one refuses it at {rejection.field or 'its root'}: "
-        f"{shorten(rejection.obj, 500)}. The API server says: {shorten(rejection.error, 400)}."
+        f"The earlier version accepted {request}, but the new version rejects it at "
+        f"{rejection.field or 'the top level'}: "
+        f"{shorten(rejection.obj, 500)}. The API server reported: {shorten(rejection.error, 400)}."
     )
     if rejection.stored_can_change and not rejection.update:
-        summary += " Ratcheting spares stored objects: they can be updated, but not created again."
+        summary += (
+            " Because of validation ratcheting, existing objects can still be updated, but they cannot be created "
+            "again."
+        )
     elif rejection.stored_can_change is False:
-        summary += " Ratcheting does not spare stored objects: even a change of their annotations is refused."
+        summary += (
+            " Validation ratcheting does not protect existing objects: even a change to their annotations is rejected."
+        )
     if others:
-        summary += f" The same change refuses {join_names(f'{other.field} of {other.ref.name}' for other in others)}."
+        summary += (
+            f" The same schema change affects {join_names(f'{other.field} of {other.ref.name}' for other in others)}."
+        )
     return summary

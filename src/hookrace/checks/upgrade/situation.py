@@ -1,4 +1,4 @@
-"""An upgrade from the release that `--from` names. Without that flag, the install is upgraded to itself."""
+"""An upgrade from the earlier version that `--from` names. Without `--from`, the same version is applied again."""
 
 from hookrace import Lab, Subject
 from hookrace.checks.common.durations import rollout_seconds, start_seconds
@@ -8,27 +8,30 @@ from hookrace.core.scenario_spec.scenario import State
 from hookrace.manifests.pod_templates import is_workload, template_of
 
 
-def _has_earlier_release(subject: Subject) -> bool:
+def _has_earlier_version(subject: Subject) -> bool:
     return not subject.lacks("earlier-release")
 
 
-def _starts(subject: Subject) -> State:
-    return EMPTY if _has_earlier_release(subject) else INSTALLED
+def _state_before(subject: Subject) -> State:
+    return EMPTY if _has_earlier_version(subject) else INSTALLED
 
 
-def _leaves(subject: Subject) -> State:
-    """One release that was upgraded to itself works as before, so the next release can reuse the cluster."""
-    return INSTALLED if subject.focus and not _has_earlier_release(subject) else CHANGED
+def _state_after(subject: Subject) -> State:
+    """Return INSTALLED if one of several releases is upgraded to the same version, which changes nothing."""
+    return INSTALLED if subject.focus and not _has_earlier_version(subject) else CHANGED
 
 
-def _extra_seconds(subject: Subject) -> float:
-    if _has_earlier_release(subject):
+def _estimate_extra_seconds(subject: Subject) -> float:
+    if _has_earlier_version(subject):
         return start_seconds(subject) + rollout_seconds(subject)
     return rollout_seconds(subject) if _has_checksum_annotation(subject) else 0
 
 
 def _has_checksum_annotation(subject: Subject) -> bool:
-    """Return True if every upgrade may replace the pods, as the checksum of a generated certificate makes it do."""
+    """Return True if a pod template has a checksum annotation.
+
+    If the checksum is of a generated certificate, it changes at every upgrade, so every upgrade replaces the pods.
+    """
     templates = [template_of(obj) for obj in subject.install.objects if is_workload(obj)]
     return any("checksum" in key for template in templates for key in annotations_of(template))
 
@@ -36,17 +39,17 @@ def _has_checksum_annotation(subject: Subject) -> bool:
 @situation(
     "upgrade",
     order=90,
-    starts=_starts,
-    leaves=_leaves,
+    state_before=_state_before,
+    state_after=_state_after,
     needs=["installer"],
-    seconds=7,
-    extra_seconds=_extra_seconds,
-    first_start_seconds=start_seconds,
+    estimated_seconds=7,
+    estimate_extra_seconds=_estimate_extra_seconds,
+    estimate_install_seconds=start_seconds,
     once_per_release=True,
-    runs_without_webhooks=_has_earlier_release,  # It then tests the changes to the CRDs.
+    runs_without_webhooks=_has_earlier_version,  # With --from, changes to the CRDs are tested even without webhooks.
 )
 def upgrade(lab: Lab, subject: Subject) -> None:
-    """Install the earlier release, or else this one, store objects, and upgrade under steady requests."""
+    """Install the earlier version (--from) or else this version, create objects, and upgrade during test requests."""
     release = lab.install(subject.earlier)
     release.wait_out_the_last_sync()
     release.upgrade(subject)

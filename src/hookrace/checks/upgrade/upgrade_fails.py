@@ -8,13 +8,13 @@ from hookrace.analysis.blocked_servers import self_refusals
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import (
     CORRECT_THE_ERROR,
-    KEEP_IT_REGISTERED,
+    KEEP_WEBHOOK_REGISTERED,
     NO_LONGER_REGISTERED,
     READ_THE_LOGS,
     join_names,
     quote_call_error,
 )
-from hookrace.checks.common.timeouts import at_awaited_document
+from hookrace.checks.common.timeouts import affected_at_awaited_object
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -25,25 +25,32 @@ from hookrace.core.error_classifier import WriteError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, annotations_of
 from hookrace.manifests.manifest import Webhook
 
-_ROLLBACK = "The rollback of an upgrade that stopped before its last hooks"
+_ROLLBACK = "The rollback of an upgrade that was interrupted before its post-upgrade hooks"
 _ADVICE_FOR_A_SECOND_TRY: dict[events.FailureReason, str] = {
     "webhook-call": (
-        "Apply what the webhook must admit in a later step than the webhook's own changes, and give that with --then."
+        "Apply the objects that the webhook intercepts in a later step than the changes to the webhook itself. Pass "
+        "the later step to hookrace with --then."
     ),
-    "kind-not-served": "Apply the new CustomResourceDefinitions in an earlier step, and give the rest with --then.",
-    "object-not-found": "Move the object that the error names ahead of the objects that need it.",
+    "kind-not-served": (
+        "Apply the new CustomResourceDefinitions first, and the other objects in a later step. Pass the later step to "
+        "hookrace with --then."
+    ),
+    "object-not-found": "Move the object that the error message mentions before the objects that depend on it.",
 }
 _ADVICE_FOR_A_REJECTION = {
     WriteError.STORED_VERSION: (
-        "Keep the old version in spec.versions until its objects are migrated and it is out of status.storedVersions."
+        "Keep the old API version in spec.versions until its objects are migrated and it is removed from "
+        "status.storedVersions."
     ),
-    WriteError.IMMUTABLE_FIELD: "Keep that field as it was, or give the object a new name.",
+    WriteError.IMMUTABLE_FIELD: (
+        "Do not change the immutable field, or give the object a new name so that it is recreated."
+    ),
     WriteError.CA_BUNDLE_CONFLICT: common_advice.LEAVE_OUT_THE_BUNDLE,
     WriteError.WEBHOOK_CALL: _ADVICE_FOR_A_SECOND_TRY["webhook-call"],
     WriteError.WEBHOOK_STUB: (
-        "This release removes or renames a webhook. The injector of its caBundle (cert-manager since 1.21) co-owns the "
-        "entry, so a server-side apply leaves an invalid stub of it. Keep the entry with rules: [], or give the "
-        "configuration a new name."
+        "This version removes or renames a webhook. The CA injector (cert-manager since 1.21) co-owns that webhook's "
+        "entry, so a server-side apply leaves an incomplete, invalid entry behind. Keep the entry with rules: [], or "
+        "give the webhook configuration a new name."
     ),
 }
 
@@ -58,9 +65,15 @@ RULE = Rule(
     "upgrade-fails",
     "error",
     situations=["upgrade", "interrupted"],
-    means="The upgrade is refused, or never completes.",
-    shown="The earlier release is installed, and upgraded by Helm or kubectl.",
-    fix="Correct what the error names. Keep immutable fields and stored versions as they were.",
+    description="The API server rejects the upgrade, or the upgrade never completes.",
+    how_detected=(
+        "hookrace installs the earlier version that --from names, or else the current version, and then upgrades it "
+        "with your deploy tool."
+    ),
+    how_to_fix=(
+        "Fix the cause that the error message describes. Do not change immutable fields, and do not remove a CRD "
+        "version that still has stored objects."
+    ),
     makes_redundant=[Symptom.UNFINISHED_SITUATION, Symptom.NOTHING_PROBED],
     caveats=[*DEPLOY_TOOL_CAVEATS, UnrunJobs(_rejected_objects, hooks=["pre-upgrade"])],
 )
@@ -73,11 +86,12 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
         error = next((error for error in failure.classified.write_errors if error in _ADVICE_FOR_A_REJECTION), None)
         patch = None
         if error is WriteError.CA_BUNDLE_CONFLICT:
-            # The tool stops at the first configuration, and the others would fail next.
+            # The tool stops at the first conflict. Patch every affected configuration, or the next one would fail
+            # instead.
             patch = remove_ca_bundles([webhook for webhook in evidence.webhooks if _has_other_writer(webhook, failure)])
         yield Problem(
             Affected.from_event(failure, failure.subject or "the release"),
-            f"{_ROLLBACK if is_rollback else 'The upgrade'} is refused: {shorten(failure.error, 600)}",
+            f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",
             _ADVICE_FOR_A_REJECTION[error] if error else CORRECT_THE_ERROR,
             [failure],
             patch,
@@ -88,7 +102,7 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)
 def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
-    """The user's tool ended in failure, and the upgrade went through only because hookrace tried again."""
+    """Report an upgrade in which the deploy tool failed, and that succeeded only because hookrace retried it."""
     if _tool_failures(evidence):
         return
     failed_tries = evidence.events_since(phases.UPGRADE, events.ToolFailed)
@@ -97,7 +111,8 @@ def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
             first, objects = failures[0], join_names(failure.subject for failure in failures)
             yield Problem(
                 Affected.from_event(first),
-                f"The upgrade needs a second try: {first.tool} fails at {objects}: {shorten(first.error, 600)}",
+                f"The upgrade succeeds only when it is run a second time. {first.tool} first fails to apply "
+                f"{objects}: {shorten(first.error, 600)}",
                 advice,
                 [first],
                 key_detail=_key_detail(reason, first),
@@ -107,12 +122,12 @@ def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)
 def upgrade_that_never_completes(evidence: Evidence) -> Iterator[Problem]:
     timeout = evidence.timeout
-    # Calls that always fail, and a pod that fits on no node, are problems of their own.
+    # `upgrade-gap` reports calls that always fail ("broken"), and `rollout-stuck` an unschedulable pod ("no-room").
     if not timeout or timeout.reason in ("broken", "no-room") or _tool_failures(evidence):
         return
     summary, advice = _explain_timeout(evidence, timeout)
     yield Problem(
-        at_awaited_document(evidence, timeout, timeout.subject or "the release"),
+        affected_at_awaited_object(evidence, timeout, timeout.subject or "the release"),
         summary,
         advice,
         [timeout],
@@ -128,9 +143,9 @@ def _explain_timeout(evidence: Evidence, timeout: events.DeadlineMissed) -> tupl
     if refusals := self_refusals(evidence.timeline):
         last = refusals[-1]
         advice = common_advice.exclude_namespaces([last.namespace], which=last.webhook)
-        return f"{summary} {last.webhook} refuses the {last.resource} of its own server.", advice
+        return f"{summary} The webhook {last.webhook} blocks the {last.resource} that its own server needs.", advice
     if timeout.ref.kind in CONFIGURATION_KINDS and timeout.reason == "answer":
-        return f"After the upgrade, {NO_LONGER_REGISTERED}", KEEP_IT_REGISTERED
+        return f"After the upgrade, {NO_LONGER_REGISTERED}", KEEP_WEBHOOK_REGISTERED
     if calls := [call for call in evidence.timeline.events(events.Admission) if call.call_failed and call.error]:
         summary += f" The last call failed: {quote_call_error(calls[-1].error)}"
     return summary, READ_THE_LOGS

@@ -1,4 +1,4 @@
-"""The finding `upgrade-gap`: calls fail during an upgrade, or for good after it."""
+"""The finding `upgrade-gap`: webhook calls fail during an upgrade, or keep failing after it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from hookrace.checks.common.orphans import orphans
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, TEST_THE_REAL_SERVER, join_names, quote_call_error
 from hookrace.checks.common.rule_assumptions import (
-    CHOSEN_BY_AUTHOR,
+    BEST_EFFORT_NOTE,
     certificate_assumption,
     is_best_effort,
     shutdown_assumption,
@@ -19,7 +19,7 @@ from hookrace.checks.common.shutdown import observed_shutdown
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
-from hookrace.checks.framework.problems import Problem, Symptom
+from hookrace.checks.framework.problems import Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, phases
 from hookrace.core.error_classifier import BAD_CERTIFICATE, CallError
@@ -37,9 +37,15 @@ RULE = Rule(
     "upgrade-gap",
     "warning",
     situations=["upgrade", "interrupted"],
-    means="Calls fail, or fail open, while the upgrade runs.",
-    shown="The earlier release is upgraded under steady requests.",
-    fix="Keep the CA, and serve a new path, port or name one release before it is called.",
+    description=(
+        "Webhook calls fail during or after an upgrade. Requests are then rejected or, with failurePolicy: Ignore, "
+        "admitted unchecked."
+    ),
+    how_detected="hookrace upgrades the install while it sends test requests continuously.",
+    how_to_fix=(
+        "Keep the same CA across upgrades. Start serving a new path, port or DNS name one version before the webhook "
+        "configuration uses it."
+    ),
     makes_redundant=[Symptom.FAILING_CALLS],
     caveats=[
         *DEPLOY_TOOL_CAVEATS,
@@ -49,18 +55,21 @@ RULE = Rule(
 
 LostCalls = ServerEvents[events.Admission]
 
-_AFTER_ROLLBACK = "Once an upgrade has stopped before its last hooks and is rolled back"
-_RUN_HOOKS_ON_ROLLBACK = "Add post-rollback to the helm.sh/hook of each post-upgrade hook that completes the webhook."
-_ADD_NAMES_EARLY = "Add a new DNS name one release before it is called."
+_AFTER_ROLLBACK = "After the rollback of an upgrade that was interrupted before its post-upgrade hooks"
+_RUN_HOOKS_ON_ROLLBACK = (
+    "Add post-rollback to the helm.sh/hook annotation of each post-upgrade hook that sets up the webhook."
+)
+_ADD_NAMES_EARLY = "Add a new DNS name to the certificate one version before the webhook configuration uses it."
 _KEEP_CERTIFICATE_WITHOUT_LOOKUP = (
-    "Argo CD renders a chart with no cluster, so `lookup` finds nothing. Have cert-manager issue the certificate, or "
-    "list the Secret's data and the caBundle under ignoreDifferences, with RespectIgnoreDifferences=true."
+    "Argo CD renders charts without access to the cluster, so `lookup` finds nothing. Let cert-manager issue the "
+    "certificate, or list the Secret's data and the caBundle under ignoreDifferences, with "
+    "RespectIgnoreDifferences=true."
 )
 
 
 @dataclass(frozen=True)
 class _VersionSkew:
-    """A way in which one release's configuration does not fit the other release's pods."""
+    """A way in which the webhook configuration of one version is incompatible with the pods of the other version."""
 
     errors: frozenset[CallError]
     description: str
@@ -69,20 +78,35 @@ class _VersionSkew:
 
 _CERTIFICATE_SKEW = _VersionSkew(
     BAD_CERTIFICATE,
-    "its caBundle or its Service's name changes while the pods still serve the old certificate",
+    "the webhook's caBundle or Service name changes while the pods still serve the old certificate",
     f"{common_advice.KEEP_THE_CERTIFICATE} {_ADD_NAMES_EARLY}",
 )
 _PATH_SKEW = _VersionSkew(
     frozenset({CallError.NO_SUCH_PATH, CallError.BAD_REQUEST}),
-    "one release's configuration calls a path or review version that the other release's pods do not serve",
-    "Serve a new path or review version one release before it is called, and an old one for one release after.",
+    "the webhook configuration of one version uses a path or an AdmissionReview version that the pods of the other "
+    "version do not serve",
+    "Start serving a new path or AdmissionReview version one version before the webhook configuration uses it, and "
+    "keep serving the old one for one more version.",
 )
 _SERVICE_SKEW = _VersionSkew(
     frozenset({CallError.NO_SERVICE}),
-    "the configuration and its Service do not change at the same moment",
-    "Add the new Service or port one release before it is called, and keep the old one for one release after.",
+    "the webhook configuration and its Service are not updated at the same moment",
+    "Add the new Service or port one version before the webhook configuration uses it, and keep the old one for one "
+    "more version.",
 )
 _SKEWS = (_CERTIFICATE_SKEW, _PATH_SKEW, _SERVICE_SKEW)
+# These replace a skew's general description where the API server's error identifies the exact cause.
+_CAUSE_BY_ERROR = {
+    CallError.UNKNOWN_AUTHORITY: (
+        "the caBundle and the certificate that the pods serve do not change at the same moment"
+    ),
+    CallError.CERTIFICATE_WRONG_NAME: (
+        "the pods serve a certificate that is not valid for the Service name that is called"
+    ),
+    CallError.NO_SUCH_PATH: (
+        "the webhook configuration of one version calls a path that the pods of the other version do not serve"
+    ),
+}
 
 
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)
@@ -94,8 +118,8 @@ def webhooks_not_restored_by_rollback(evidence: Evidence) -> Iterator[Problem]:
     ]
     for group in evidence.group_by_server(weakened):
         yield Problem(
-            evidence.at_webhooks(group.webhooks),
-            f"{_AFTER_ROLLBACK}, requests can pass unchecked from then on: {group.events[0].text}.",
+            evidence.affected_at_configuration(group.webhooks),
+            f"{_AFTER_ROLLBACK}, requests can permanently bypass this webhook: {group.events[0].text}.",
             _RUN_HOOKS_ON_ROLLBACK,
             group.events[:3],
             severity="error" if any(event.is_gone for event in group.events) else "warning",
@@ -104,8 +128,8 @@ def webhooks_not_restored_by_rollback(evidence: Evidence) -> Iterator[Problem]:
 
 
 @RULE.detects(Reads.UPGRADE)
-def calls_failing_for_good(evidence: Evidence) -> Iterator[Problem]:
-    """Every call still fails once the upgrade, or its rollback, is complete."""
+def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
+    """Report webhooks whose calls all keep failing after the upgrade, or its rollback, is complete."""
     upgrade, is_rolled_back = evidence.timeline.phase(phases.UPGRADE), evidence.has_phase(phases.ROLL_BACK)
     if not upgrade or not evidence.webhooks:
         return
@@ -114,15 +138,18 @@ def calls_failing_for_good(evidence: Evidence) -> Iterator[Problem]:
         for failure in evidence.timeline.events(events.WebhookCallFailed)
         if failure.index > upgrade.index and (is_rolled_back or not is_failed_conversion(failure))
     ]
-    failures.sort(key=lambda failure: not failure.misconfiguration)  # One with a known cause is the best to quote.
+    failures.sort(key=lambda failure: not failure.misconfiguration)  # Quote a failure with a known cause first.
     for group in evidence.group_by_server((evidence.webhook_with_key(failure.key), failure) for failure in failures):
         first, when = group.events[0], _AFTER_ROLLBACK if is_rolled_back else "After the upgrade"
-        summary = f"{when}, every call fails, and that does not pass: {quote_call_error(first.error)}"
+        summary = (
+            f"{when}, every call to this webhook fails, and the webhook does not recover: "
+            f"{quote_call_error(first.error)}"
+        )
         if cause := evidence.plan.misconfiguration(first.misconfiguration, first.key):
             summary += f" {cause.description}"
         advice = next((skew.advice for skew in _SKEWS if first.call_error in skew.errors), CORRECT_THE_ERROR)
         yield Problem(
-            evidence.at_webhooks(group.webhooks),
+            evidence.affected_at_configuration(group.webhooks),
             summary,
             f"{_RUN_HOOKS_ON_ROLLBACK} {advice}" if is_rolled_back else advice,
             group.events[:3],
@@ -132,7 +159,7 @@ def calls_failing_for_good(evidence: Evidence) -> Iterator[Problem]:
 
 
 @RULE.detects(Reads.UPGRADE)
-def calls_lost_meanwhile(evidence: Evidence) -> Iterator[Problem]:
+def calls_lost_during_upgrade(evidence: Evidence) -> Iterator[Problem]:
     """Yield one problem for each server that lost calls during the upgrade, with the most specific cause."""
     upgrade, requests_ended = evidence.timeline.phase(phases.UPGRADE), evidence.timeline.first(events.CallsSent)
     if not upgrade or not requests_ended or evidence.timeout or not evidence.webhooks:
@@ -146,7 +173,7 @@ def calls_lost_meanwhile(evidence: Evidence) -> Iterator[Problem]:
         if server is None or server.added or server in servers_with_a_reset:
             continue
         total = max(requests_ended.calls.get(server.key, 0), len(lost.events))
-        effect = "failed" if any(call.result == "refused" for call in lost.events) else "passed unchecked"
+        effect = "failed" if any(call.result == "refused" for call in lost.events) else "bypassed the webhook"
         share = f"{len(lost.events)} of {total} requests {effect}"
         yield (
             _configuration_recreated_as_hook(evidence, lost, share)
@@ -164,17 +191,17 @@ def _lost_calls_by_server(evidence: Evidence, since: float, until: float) -> lis
     orphaned = {name for orphan in orphans(evidence) for name in orphan.webhook_names}
     lost = []
     for call in lost_calls(evidence, since):
-        # The upgrade undoes hookrace's own edit of a caBundle for a moment.
-        is_hookraces_doing = call.webhook in filled_by_hookrace and call.call_error in BAD_CERTIFICATE
-        if call.t <= until and not is_hookraces_doing and call.webhook not in orphaned:
+        # The upgrade briefly overwrites a caBundle that hookrace itself filled in. Those failures are not the user's.
+        is_caused_by_hookrace = call.webhook in filled_by_hookrace and call.call_error in BAD_CERTIFICATE
+        if call.t <= until and not is_caused_by_hookrace and call.webhook not in orphaned:
             lost.append((evidence.webhook_called_by(call), call))
     return evidence.group_by_server(lost)
 
 
 def _ca_bundle_resets(evidence: Evidence) -> list[ServerEvents[events.ConfigurationChanged]]:
-    """Return the writes that put the manifest's placeholder back over a caBundle that another program had filled.
+    """Return the writes that replaced an injected caBundle with the placeholder from the manifest.
 
-    The gap can be milliseconds long, so whether a call happens to hit it must not decide the finding.
+    The gap may last only milliseconds, so the finding must not depend on whether a call happened to hit it.
     """
     all_changes = evidence.events_since(phases.UPGRADE, events.ConfigurationChanged)
     bundle_changes = [change for change in all_changes if change.webhook_field == "clientConfig.caBundle"]
@@ -187,7 +214,8 @@ def _ca_bundle_resets(evidence: Evidence) -> list[ServerEvents[events.Configurat
             change for change in bundle_changes if change.webhook == webhook.name and change.ref == configuration
         ]
         if webhook.name in filled_by_hookrace:
-            # hookrace replaces a real CA only because it lacks the key. Putting that CA back harms nobody.
+            # hookrace replaced a real CA only because it lacks that CA's private key, so restoring a real CA is
+            # harmless.
             is_reset = not pem.certificates(bundle)
         else:
             is_reset = len({change.manager for change in changes}) > 1
@@ -198,18 +226,25 @@ def _ca_bundle_resets(evidence: Evidence) -> list[ServerEvents[events.Configurat
 
 def _ca_bundle_reset(evidence: Evidence, reset: ServerEvents[events.ConfigurationChanged], since: float) -> Problem:
     lost = failed_calls_to(evidence, reset.webhooks, since)
-    summary = "The upgrade puts the manifest's own caBundle back, and calls fail until it is filled again"
-    summary += f": {len(lost)} did here. The API server said: {quote_call_error(lost[0].error)}" if lost else "."
+    summary = (
+        "The upgrade overwrites the injected caBundle with the value in your manifest, so calls fail until the CA is "
+        "injected again."
+    )
+    if lost:
+        summary += f" In this test, {len(lost)} failed. The API server reported: {quote_call_error(lost[0].error)}"
     severity: Severity = "warning"
     if _webhooks_filled_by_hookrace(evidence).isdisjoint(webhook.name for webhook in reset.webhooks):
         assumption = certificate_assumption(reset.server)
     elif any(asks_for_injection(webhook.configuration.obj) for webhook in reset.webhooks):
-        assumption = "whatever wrote the CA writes it again at once, as hookrace did in its place"
+        assumption = "the CA injector writes the caBundle again immediately, as hookrace did in its place"
     else:
-        summary += " No injector is asked to fill it again, so that lasts until a person or a restart does."
-        severity, assumption = "error", "whatever wrote the CA does not watch the configuration"
+        summary += (
+            " No annotation asks a CA injector to fill the caBundle, so calls keep failing until a person or a "
+            "restart fills it again."
+        )
+        severity, assumption = "error", "the program that wrote the caBundle does not watch the webhook configuration"
     return Problem(
-        evidence.at_webhooks(reset.webhooks),
+        evidence.affected_at_configuration(reset.webhooks),
         summary,
         common_advice.LEAVE_OUT_THE_BUNDLE,
         [*reset.events[:2], *first_and_last(lost)],
@@ -220,7 +255,7 @@ def _ca_bundle_reset(evidence: Evidence, reset: ServerEvents[events.Configuratio
 
 
 def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share: str) -> Problem | None:
-    """Helm deletes a hook before it creates it again, and the caBundle that was written into the hook goes too."""
+    """Return a problem if the configuration is a Helm hook, which loses its caBundle when Helm recreates it."""
     deletions = evidence.events_since(phases.UPGRADE, events.ConfigurationDeleted)
     recreated = set()
     for webhook in lost.webhooks:
@@ -232,10 +267,12 @@ def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share:
     if not calls or not recreated:
         return None
     return Problem(
-        evidence.at_webhooks(lost.webhooks),
-        f"During the upgrade, {share}: {join_names(sorted(recreated))} is a hook, so it is deleted and created again, "
-        f"and has no caBundle until that is filled. The API server said: {quote_call_error(calls[0].error)}",
-        "Make the configuration an ordinary object of the chart, and fill its caBundle in a post-install hook.",
+        evidence.affected_at_configuration(lost.webhooks),
+        f"During the upgrade, {share}: {join_names(sorted(recreated))} is a Helm hook, so Helm deletes and recreates "
+        "it, and it has no caBundle until the CA is injected again. The API server reported: "
+        f"{quote_call_error(calls[0].error)}",
+        "Make the webhook configuration a regular object of the chart, and fill in its caBundle from a post-install "
+        "hook.",
         first_and_last(calls),
         assumption=certificate_assumption(lost.server),
     )
@@ -247,84 +284,102 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: st
         return None
     calls = [call for call in lost.events if call.call_error in skew.errors]
     supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in lost.webhooks)
-    advice = skew.advice
+    cause, advice = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description), skew.advice
     if skew is _CERTIFICATE_SKEW and not supports_lookup:
         advice = f"{_KEEP_CERTIFICATE_WITHOUT_LOOKUP} {_ADD_NAMES_EARLY}"
     return Problem(
-        evidence.at_webhooks(lost.webhooks),
-        f"During the upgrade, {share}: {skew.description}. The API server said: {quote_call_error(calls[0].error)}",
+        evidence.affected_at_configuration(lost.webhooks),
+        f"During the upgrade, {share}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
         advice,
         first_and_last(calls),
         assumption=None if server.real else _skew_assumption(evidence, server, skew),
-        keeps_chart_ca=skew is _CERTIFICATE_SKEW and supports_lookup,
+        needs_chart_to_reuse_ca=skew is _CERTIFICATE_SKEW and supports_lookup,
     )
 
 
 def _skew_assumption(evidence: Evidence, server: Server, skew: _VersionSkew) -> str | None:
-    """Return what caused or ended the gap with the stand-in. The real server may behave differently."""
+    """Return the stand-in server's behaviour that caused or ended the gap. The real server may differ."""
     if skew is _PATH_SKEW:
-        return "each release's stand-in serves only its own paths, ports and review versions"
+        return (
+            "each version of the real server, like its stand-in, serves only the paths, ports and AdmissionReview "
+            "versions in its own manifests"
+        )
     if skew is _SERVICE_SKEW:
         return None
     terminations = evidence.events_since(phases.UPGRADE, events.PodTerminating)
     if any(evidence.timeline.is_pod_of(termination, server.ref) for termination in terminations):
-        return f"the gap ends when the new pods are Ready, which takes their stand-ins {server.startup_delay:g} s"
+        return (
+            f"calls succeed again when the new pods are Ready, which takes {server.startup_delay:g} s with the "
+            "stand-in server"
+        )
     return (
-        "the server reloads its certificate when the Secret changes, as its stand-in does. The upgrade replaces "
-        "no pod, so if the server reads its certificate only at its start, every call fails until it is restarted"
+        "the real server reloads its certificate when the Secret changes, as its stand-in does. The upgrade does not "
+        "replace any pod, so if the server reads its certificate only at startup, every call fails until the server "
+        "is restarted"
     )
 
 
 def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Admission], share: str) -> Problem:
-    """Return the problem for calls that were lost for no reason that is specific to an upgrade."""
+    """Return the problem for calls that failed because pods were replaced, as can happen in any rollout."""
     first_termination = evidence.timeline.first(events.PodTerminating, lane="webhook")
     old_pods_still_ran = first_termination is None or lost[0].t < first_termination.t - 1
-    summary = f"As in any rollout, its pods were replaced, and meanwhile {share}."
-    holds_for_real_server = True
+    summary = (
+        f"While the upgrade replaced the pods of {workload_title(server.ref)}, {share}. The same can happen in any "
+        "rollout."
+    )
+    applies_to_real_server = True
     if not server.has_readiness_probe:
-        advice = "Add a readinessProbe on the port that the webhook is served on."
+        advice = "Add a readinessProbe on the port that serves the webhook."
     elif not server.conduct.overlaps:
         advice = common_advice.keep_a_pod_ready(server.kind)
     elif old_pods_still_ran:
-        return _service_left_old_pods(evidence, server, lost, share)
+        return _service_stopped_routing_to_old_pods(evidence, server, lost, share)
     elif shutdown := observed_shutdown(evidence, server, lost):
         summary, advice = f"{summary} {shutdown.description}", shutdown.advice
     elif server.real or server.conduct.stops_at_once:
         advice = common_advice.LINGER
     else:
-        advice, holds_for_real_server = TEST_THE_REAL_SERVER, False
+        advice, applies_to_real_server = TEST_THE_REAL_SERVER, False
 
     webhooks = evidence.webhooks_of(server)
-    is_chosen = holds_for_real_server and is_best_effort(evidence, webhooks)
-    if holds_for_real_server:
+    is_intentional = applies_to_real_server and is_best_effort(evidence, webhooks)
+    if applies_to_real_server:
         summary += _risk_to_the_upgrade(evidence, webhooks)
     return Problem(
-        evidence.at_server(webhooks),
-        f"{summary} {CHOSEN_BY_AUTHOR}" if is_chosen else summary,
+        evidence.affected_at_workload(webhooks),
+        f"{summary} {BEST_EFFORT_NOTE}" if is_intentional else summary,
         advice,
         first_and_last(lost),
-        severity="warning" if holds_for_real_server and not is_chosen else "info",
+        severity="warning" if applies_to_real_server and not is_intentional else "info",
         assumption=shutdown_assumption(server),
         symptoms=[Symptom.CALLS_LOST_IN_ROLLOUT],
     )
 
 
-def _service_left_old_pods(evidence: Evidence, server: Server, lost: Sequence[events.Admission], share: str) -> Problem:
+def _service_stopped_routing_to_old_pods(
+    evidence: Evidence, server: Server, lost: Sequence[events.Admission], share: str
+) -> Problem:
     webhooks = evidence.webhooks_of(server)
-    summary = f"During the upgrade, {share}, while the earlier pods still ran: {quote_call_error(lost[0].error)}"
+    summary = (
+        f"During the upgrade, {share}, although the old pods of {workload_title(server.ref)} were still running: "
+        f"{quote_call_error(lost[0].error)}"
+    )
     return Problem(
-        evidence.at_server(webhooks),
+        evidence.affected_at_workload(webhooks),
         summary + _risk_to_the_upgrade(evidence, webhooks),
-        "Let the Service reach old pods and new: keep its selector, and target a port by a name that both have.",
+        "Let the Service reach both the old and the new pods: keep its selector unchanged, and set targetPort to a "
+        "port name that both versions declare.",
         first_and_last(lost),
-        assumption=None if server.real else "each release's stand-in listens only on its own ports",
+        assumption=None
+        if server.real
+        else "each version of the real server, like its stand-in, listens only on the ports in its own manifests",
     )
 
 
 def _risk_to_the_upgrade(evidence: Evidence, webhooks: Sequence[Webhook]) -> str:
-    """Return a sentence to append if one of the webhooks must admit an object that the upgrade changes."""
+    """Return a sentence to append if a webhook with failurePolicy: Fail intercepts an object that is upgraded."""
     earlier_objects = {document.ref: document.obj for document in evidence.earlier_manifest.documents}
-    servers = {server.ref for server in evidence.servers}  # These are written before any gap begins.
+    servers = {server.ref for server in evidence.servers}  # The servers' workloads are updated before calls can fail.
     kinds = defined_kinds(evidence.manifest)
     strict_webhooks = [webhook for webhook in webhooks if webhook.failure_policy == "Fail"]
     at_risk = []
@@ -339,4 +394,7 @@ def _risk_to_the_upgrade(evidence: Evidence, webhooks: Sequence[Webhook]) -> str
             at_risk.append(describe(obj))
     if not at_risk:
         return ""
-    return f" The upgrade itself writes {join_names(at_risk)} through it, and fails if that meets the gap."
+    return (
+        f" The upgrade itself updates {join_names(at_risk)}, which this webhook intercepts, so the upgrade fails if "
+        "that update falls in the gap."
+    )

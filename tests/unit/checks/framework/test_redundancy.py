@@ -12,7 +12,7 @@ TIMEOUT = events.DeadlineMissed(index=7)
 
 
 def detection(rule_id, severity="error", server="gate", **fields):
-    detector = Rule(rule_id, severity, means="", shown="", fix="").detects()(lambda evidence: [])
+    detector = Rule(rule_id, severity, description="", how_detected="", how_to_fix="").detects()(lambda evidence: [])
     affected = Affected([f"{server}.example"], server=ObjectRef("apps", "Deployment", "acme", server))
     return Detection(detector, Problem(affected, "", "", **fields))
 
@@ -47,5 +47,5 @@ def test_only_an_error_explains_failing_calls_or_the_timeout_that_it_cites(sever
 
 
 def test_a_root_cause_is_reported_only_with_a_consequence():
-    root_cause = detection("root", makes_redundant=["consequence"], only_as_root_cause=True)
+    root_cause = detection("root", makes_redundant=["consequence"], report_only_if_root_cause=True)
     assert (remaining(root_cause), remaining(root_cause, detection("consequence"))) == ([], ["root"])
