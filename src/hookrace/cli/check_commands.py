@@ -92,12 +92,16 @@ def explain(
     """Say what a finding means, how it is shown and how to fix it. With no ID, list them."""
     if key_or_id is None:
         for rule_id, rule in RULES.items():
-            print(f"{rule_id}: {rule.means}")
+            print(f"{rule_id}: {rule.description}")
         return
     rule_id = one_of("ID", key_or_id.partition(":")[0], list(RULES))
     rule = RULES[rule_id]
     where = f"In the situation {' or '.join(rule.situations)}." if rule.situations else "In any situation."
-    sections = {"What it means": rule.means, "How it is shown": f"{where} {rule.shown}", "How to fix it": rule.fix}
+    sections = {
+        "What it means": rule.description,
+        "How it is shown": f"{where} {rule.how_detected}",
+        "How to fix it": rule.how_to_fix,
+    }
     print(rule_id)
     for heading, text in sections.items():
         print(f"\n{heading}\n{textwrap.fill(text, 100, initial_indent='  ', subsequent_indent='  ')}")

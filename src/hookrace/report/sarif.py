@@ -40,9 +40,9 @@ def _sarif_rule(rule_id: str) -> Object:
         return {"id": rule_id}
     return {
         "id": rule_id,
-        "shortDescription": {"text": rule.means},
-        "fullDescription": {"text": f"{rule.means} {rule.shown}"},
-        "help": {"text": rule.fix},
+        "shortDescription": {"text": rule.description},
+        "fullDescription": {"text": f"{rule.description} {rule.how_detected}"},
+        "help": {"text": rule.how_to_fix},
     }
 
 
