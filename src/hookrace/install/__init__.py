@@ -1,5 +1,8 @@
-"""The install under test: `Config` -> `Install`, with its plan of stand-ins and its probes.
+"""The install under test: everything that the user deploys, and what hookrace needs in order to test it.
 
-`loading.load_install` makes an `Install`, and each function in `derived` returns a variation of one. `Subject` is the
-public name for it. Nothing here talks to a cluster, except for `derived.rendered_for_upgrade`.
+`loading.load_install` turns a `Config` into an `Install`, and the functions in `derived` return modified copies. An
+`Install` includes a plan of stand-ins (substitutes for programs whose images do not run) and a set of probes (dry-run
+requests that exercise the webhooks). `Subject` is the public wrapper around an `Install`.
+
+Nothing in this package talks to a cluster, except `derived.rendered_for_upgrade`.
 """

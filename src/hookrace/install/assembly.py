@@ -17,7 +17,10 @@ from hookrace.manifests.strategic_merge import patched
 
 
 def assemble_install(inputs: InstallInputs, earlier: Mapping[str, Install]) -> Install:
-    """Join the releases, and plan their stand-ins, probes and workload."""
+    """Combine the releases into one manifest, and plan the stand-ins, the test requests and the test app.
+
+    `earlier` becomes `Install.earlier`: the installs that an upgrade starts from.
+    """
     shipped = shipped_manifest(inputs)
     manifest = shipped
     if inputs.registered is not None:
@@ -25,13 +28,13 @@ def assemble_install(inputs: InstallInputs, earlier: Mapping[str, Install]) -> I
     workload_documents = inputs.workload_files.documents
     probes = build_probes(manifest, inputs.probe_files.documents, [document.obj for document in workload_documents])
     plan = plan_for(manifest, inputs.images.node_names, Overrides())
-    on_cluster = [*plan.supplies, *probes.setup, *(document.obj for document in manifest.documents)]
+    cluster_objects = [*plan.supplies, *probes.setup, *(document.obj for document in manifest.documents)]
     return Install(
         documents=manifest.documents,
         webhooks=manifest.every_webhook,
         plan=plan,
         probes=probes,
-        workload=plan_workload(manifest, on_cluster, probes, workload_documents),
+        workload=plan_workload(manifest, cluster_objects, probes, workload_documents),
         samples=manifest.samples,
         shipped=shipped,
         manifest=manifest,
@@ -42,7 +45,7 @@ def assemble_install(inputs: InstallInputs, earlier: Mapping[str, Install]) -> I
 
 
 def shipped_manifest(inputs: InstallInputs) -> Manifest:
-    """Return the objects of all the releases, patched, and with the objects of --probe among the samples."""
+    """Return the objects of all releases, with `inputs.patches` applied and the --probe objects added as samples."""
     manifest = join_releases(inputs.releases)
     if inputs.patches:
         manifest = patched(manifest, inputs.patches)
@@ -60,5 +63,8 @@ def _notes(inputs: InstallInputs, manifest: Manifest, plan: Plan) -> list[str]:
         *plan.notes,
     ]
     if too_large := too_large_to_apply(manifest.documents):
-        notes.append(f"{describe(too_large.obj)} is too large for `kubectl apply`, so it runs with --server-side.")
+        notes.append(
+            f"{describe(too_large.obj)} is too large for a client-side `kubectl apply`, so kubectl runs with "
+            "--server-side."
+        )
     return list(dict.fromkeys(notes))

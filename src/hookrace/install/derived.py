@@ -1,6 +1,6 @@
-"""The ways to derive one install from another. Each function returns a new `Install`, and leaves its argument as it is.
+"""Functions that return a modified copy of an `Install`, and leave the original unchanged.
 
-All but `with_overrides` start from the install as it was loaded, so overrides are applied last.
+Every function except `with_overrides` discards the install's overrides, so call `with_overrides` last.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,14 +19,14 @@ from hookrace.manifests.strategic_merge import patch_for_webhook, patched
 
 
 def with_overrides(install: Install, overrides: Overrides) -> Install:
-    """Return the install with a scenario's failure policy, and with its stand-ins planned as the scenario asks."""
+    """Return the install with a scenario's overrides applied to its failurePolicy fields and to its stand-ins."""
     install = install.without_overrides
     if overrides == Overrides():
         return install
     manifest = install.manifest
     if overrides.failure_policy:
         change = {"failurePolicy": overrides.failure_policy}
-        # hookrace has no say in a configuration that a real server writes.
+        # Skip the webhook configurations that a real server writes at run time: hookrace cannot change them.
         webhooks = [webhook for webhook in manifest.webhooks if not webhook.configuration.origin.live]
         manifest = patched(manifest, [patch_for_webhook(webhook, change) for webhook in webhooks])
     plan = plan_for(manifest, install.inputs.images.node_names, overrides)
@@ -41,7 +41,7 @@ def with_patches(install: Install, patches: Sequence[Object]) -> Install:
 
 
 def with_registered_webhooks(install: Install, registered: Sequence[Object]) -> Install:
-    """Return the install with the configurations, and their Services, that its real servers were seen to create."""
+    """Return the install with the webhook configurations and Services that its real servers created at run time."""
     return assemble_install(replace(install.inputs, registered=registered), install.earlier)
 
 
@@ -54,7 +54,10 @@ def with_earlier_installs(install: Install, derive: Callable[[Install], Install]
 
 
 def read_from_copy(install: Install, relocate: Callable[[ReleaseSpec], ReleaseSpec]) -> Install:
-    """Read the releases again, from the sources that `relocate` points each to. Earlier releases are not read again."""
+    """Read the releases again from a copy of their files.
+
+    `relocate` returns the spec that points to a release's copy. The earlier versions (--from) are not read again.
+    """
     inputs = install.inputs
     from_copy: dict[str, RenderedRelease] = {}
     for release in inputs.releases:
@@ -62,7 +65,8 @@ def read_from_copy(install: Install, relocate: Callable[[ReleaseSpec], ReleaseSp
         from_copy[release.spec.name] = RenderedRelease(spec, render_release(spec, inputs.stdin, inputs.releases))
 
     def with_copied_releases(target: Install) -> Install:
-        # In an earlier install, the releases that are not being upgraded are the current ones.
+        # An earlier install contains the current version of each release that is not upgraded. Replace only these
+        # releases.
         releases = [
             from_copy[release.spec.name] if release is current else release
             for release, current in zip(target.inputs.releases, inputs.releases, strict=True)
@@ -73,10 +77,10 @@ def read_from_copy(install: Install, relocate: Callable[[ReleaseSpec], ReleaseSp
 
 
 def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str = ALL_RELEASES) -> Install:
-    """Render the release's charts again, as its tool would for an upgrade.
+    """Render the release's charts again, as its deploy tool would for an upgrade.
 
-    This is the one step that needs a cluster: a chart's `lookup` calls read the cluster of `kubeconfig`, on which the
-    earlier version must be running.
+    This is the only step that needs a cluster: a chart's `lookup` calls query the cluster of `kubeconfig`, so the
+    earlier version must be running on that cluster.
     """
     inputs = install.inputs
     releases = list(inputs.releases)
@@ -85,16 +89,16 @@ def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str
         if release not in (ALL_RELEASES, spec.name) or not manifest.charts:
             continue
         has_charts = True
-        render_as = spec
-        # Only Helm itself tells a chart of the upgrade, and lets it see the cluster. Other tools just template it.
+        spec_to_render = spec
+        # Only Helm sets .Release.IsUpgrade and runs `lookup` against the cluster. Other tools use `helm template`.
         if any(document.origin.deploy_tool.installs_chart for document in manifest.documents):
-            render_as = replace(spec, helm=replace(spec.helm, upgrade=True, kubeconfig=kubeconfig))
-        releases[position] = RenderedRelease(spec, render_release(render_as, inputs.stdin, inputs.releases))
+            spec_to_render = replace(spec, helm=replace(spec.helm, upgrade=True, kubeconfig=kubeconfig))
+        releases[position] = RenderedRelease(spec, render_release(spec_to_render, inputs.stdin, inputs.releases))
     if not has_charts:
         return install.without_overrides
     return _reassembled(install, replace(inputs, releases=releases))
 
 
 def _reassembled(install: Install, inputs: InstallInputs) -> Install:
-    """Return the install for inputs whose objects have changed, and which may therefore name other images."""
+    """Build the install from changed inputs. Images are resolved again, because the objects may name new images."""
     return assemble_install(with_resolved_images(inputs), install.earlier)

@@ -1,4 +1,4 @@
-"""A digest of the input, by which the shards of a run show that they tested the same thing."""
+"""Computes a digest of the input. Shards of a run compare digests to confirm that they tested the same input."""
 
 import hashlib
 import json
@@ -18,14 +18,17 @@ _PEM_TEXT_OR_BASE64 = re.compile(r"-----BEGIN |^LS0tLS1CRUdJTi")
 
 
 def fingerprint(installs: Sequence[Install], settings: object) -> str:
-    """Return the digest. It is published, so it uses scrypt: a fast hash would let a reader guess at a password."""
+    """Return a digest of the installs and the settings.
+
+    The digest appears in reports and the input may contain passwords. scrypt makes guessing those passwords slow.
+    """
     contents = [json.dumps(list(_contents_of(install)), sort_keys=True, default=str) for install in installs]
     digest = hashlib.sha256(repr((sorted(contents), settings)).encode(errors="replace")).digest()
     return hashlib.scrypt(digest, salt=b"hookrace", n=2**14, r=8, p=5, dklen=6).hex()
 
 
 def _contents_of(install: Install) -> Iterator[object]:
-    """Yield all that tells one input from another, and that is the same on every machine."""
+    """Yield the data that identifies the input, leaving out anything that differs between machines."""
     for version in dict.fromkeys([install.without_overrides, install.before()]):
         inputs = version.inputs
         documents = (*version.shipped.documents, *inputs.probe_files.documents, *inputs.workload_files.documents)
@@ -38,32 +41,33 @@ def _contents_of(install: Install) -> Iterator[object]:
 
 
 def _reproducible_part(document: Document, *, has_chart: bool) -> object:
-    """Return the object without the keys, passwords and checksums that Helm may generate anew in each rendering.
+    """Return the object without the keys, passwords and checksums that Helm may regenerate on every render.
 
-    If the chart itself is there, and not only its piped output, the digest of its files covers what is left out.
+    If the user gave the chart itself, and not only its rendered output, more can be left out here, because
+    `_contents_of` also hashes the chart's files.
     """
     obj = document.obj
     is_rendered = document.origin.deploy_tool.installs_chart or (has_chart and document.origin.built_by)
     if not is_rendered:
         return obj
-    if document.hooks:  # even a hook's name may be random
+    if document.hooks:  # A hook's name may be random, so only its kind is reproducible.
         return obj["kind"]
     if has_chart or obj["kind"] == "Secret":
-        return _without_certificates_and(outline_of(obj, str), "labels")
-    return _without_certificates_and(obj, "annotations")
+        return _strip_pem_and_field(outline_of(obj, str), "labels")
+    return _strip_pem_and_field(obj, "annotations")
 
 
-def _without_certificates_and(value: object, field: str) -> object:
+def _strip_pem_and_field(value: object, field: str) -> object:
     """Return the value without any PEM text, and without `field` at any depth."""
     if isinstance(value, dict):
-        return {key: _without_certificates_and(child, field) for key, child in value.items() if key != field}
+        return {key: _strip_pem_and_field(child, field) for key, child in value.items() if key != field}
     if isinstance(value, list):
-        return [_without_certificates_and(child, field) for child in value]
+        return [_strip_pem_and_field(child, field) for child in value]
     return None if isinstance(value, str) and _PEM_TEXT_OR_BASE64.search(value) else value
 
 
 def _source_files_of(chart: Path) -> list[Path]:
-    """Return the files that decide what the chart renders, and not a log that happens to lie beside them."""
+    """Return the files that affect how the chart renders. Unrelated files in its folder, such as logs, are skipped."""
     if chart.is_file():
         return [chart]
     files = [folder / name for folder, _, names in own_output.walk(chart) for name in names]
@@ -73,7 +77,7 @@ def _source_files_of(chart: Path) -> list[Path]:
     for file in files:
         entry = file.relative_to(chart).parts[0]
         is_read_by_a_template = b'"' + os.fsencode(entry) in templates
-        # Each machine packs the archive of a dependency with its own dates.
+        # Skip dependency archives (.tgz): they contain timestamps, so their hashes differ between machines.
         if file.suffix != ".tgz" and (entry in _CHART_ENTRIES or is_read_by_a_template):
             sources.append(file)
     return sorted(sources)

@@ -16,27 +16,27 @@ _IMAGE_NAME = re.compile(r"(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9_./-]*(:\w[\w.-]*)
 _HOST_NAMESPACE_FIELDS = ("hostNetwork", "hostPID", "hostIPC")
 
 
-def pull_images(users: Mapping[str, Document]) -> dict[str, RealImage]:
-    """Pull each image. `users` maps an image's name to a document that uses it.
+def pull_images(documents_by_image: Mapping[str, Document]) -> dict[str, RealImage]:
+    """Pull each image. `documents_by_image` maps an image name to a document that uses the image.
 
     Raises one InputError that lists every image that could not be pulled.
     """
     pulled, problems = {}, []
-    for done, (name, document) in enumerate(users.items()):
+    for done, (name, document) in enumerate(documents_by_image.items()):
         try:
-            with progress.step(f"{progress.bar(done, len(users))} Pulling {name}"):
+            with progress.step(f"{progress.bar(done, len(documents_by_image))} Pulling {name}"):
                 pulled[name] = _pull_image(name)
         except InputError as error:
             problems.append(f"{document.file}:{document.line}: --pull cannot get {name}: {error}")
     if problems:
-        advice = "Log in to its registry, correct the name, or give a local image with --image."
+        advice = "Log in to the image's registry, correct the image name, or pass a local image with --image."
         raise InputError("\n".join([*problems, advice]))
     return pulled
 
 
 def _pull_image(name: str) -> RealImage:
     if not _IMAGE_NAME.fullmatch(name):
-        raise InputError("that is not the name of an image")
+        raise InputError("the image name is not valid")
     container_engine, local_name = engine.find(), engine.one_image(name)
     has_digest = "@" in name
 
@@ -53,9 +53,10 @@ def _pull_image(name: str) -> RealImage:
             pull_and_get_id()
         container_engine.run("save", "-o", folder / "image.tar", local_name, timeout=SAVE_SECONDS)
 
-    # A tag can move, so its registry is asked every time. A digest cannot, so a cached archive is enough.
+    # A tag can be moved to another image, so it is pulled every time. A digest always names the same image, so a cached
+    # archive is enough.
     key = cache.digest(name, "" if has_digest else pull_and_get_id())
-    folder = cache.entry(f"pulled-{key}", f"Keeping {name}", save_to, cache.PULLED)
+    folder = cache.entry(f"pulled-{key}", f"Caching {name}", save_to, cache.PULLED)
     return RealImage(PULLED + key, folder / "image.tar", pulled_as=name)
 
 

@@ -23,7 +23,7 @@ class RenderedRelease(NamedTuple):
 
 @dataclass(frozen=True)
 class InstallInputs:
-    """The defaults are for a scenario's own objects, which come from no file."""
+    """The inputs of one install. The defaults suit objects that a scenario builds in code, which have no file."""
 
     config: Config = field(default_factory=Config)
     paths: Sequence[str] = ()  # as the user gave them
@@ -33,7 +33,8 @@ class InstallInputs:
     images: RealImages = field(default_factory=RealImages)
     notes: Sequence[str] = ()
     stdin: bytes = field(default=b"", repr=False)  # kept, because standard input can be read only once
-    is_earlier: bool = False  # True if some of the releases are those that --from names
-    patches: Sequence[Object] = ()  # fixes that are being tried
-    registered: Sequence[Object] | None = None  # what the real servers created; None if they have not been run
+    is_earlier: bool = False  # True if some of the releases are at the earlier version that --from names
+    patches: Sequence[Object] = ()  # the patches of suggested fixes that are being tested
+    # The webhook configurations and Services that the real servers created. None until the servers have run.
+    registered: Sequence[Object] | None = None
     folders: TemporaryFolders | None = None  # keeps pulled charts and git checkouts on disk

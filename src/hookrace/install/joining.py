@@ -10,7 +10,10 @@ from hookrace.manifests.manifest import Document, Manifest, Webhook
 
 
 def join_releases(releases: Sequence[RenderedRelease]) -> Manifest:
-    """Return one manifest in which each document names its release, and comes after the releases that it waits for."""
+    """Return one manifest for all releases.
+
+    Each document records its release, and is ordered after the documents of the releases that it waits for.
+    """
     if len(releases) == 1 and not releases[0].spec.name:
         return releases[0].manifest
     documents = _staged_documents(releases)
@@ -30,6 +33,7 @@ def join_releases(releases: Sequence[RenderedRelease]) -> Manifest:
 
 
 def _staged_documents(releases: Sequence[RenderedRelease]) -> dict[ObjectRef, Document]:
+    """Return all documents, with their stages (steps of the install order) renumbered across the releases."""
     documents: dict[ObjectRef, Document] = {}
     first_stage = next_free_stage = 0
     for release in releases:
@@ -40,7 +44,8 @@ def _staged_documents(releases: Sequence[RenderedRelease]) -> dict[ObjectRef, Do
             staged = replace(document, stage=first_stage + document.stage, origin=origin)
             duplicate = documents.get(staged.ref)
             documents[staged.ref] = _merge_duplicate(duplicate, staged) if duplicate else staged
-            next_free_stage = max(next_free_stage, staged.stage + 2)  # one stage is left for what servers register
+            # Leave one stage free for the webhook configurations that servers register at run time.
+            next_free_stage = max(next_free_stage, staged.stage + 2)
     return documents
 
 
@@ -53,7 +58,7 @@ def _merge_duplicate(first: Document, later: Document) -> Document:
         return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
     if first.obj != later.obj:
         raise InputError(
-            f"{later.file}:{later.line}: the releases {first.origin.release} and {later.origin.release} both have "
-            f"{describe(later.obj)}, and differ in it. Leave it out of one of them."
+            f"{later.file}:{later.line}: the releases {first.origin.release} and {later.origin.release} both define "
+            f"{describe(later.obj)}, with different contents. Remove the object from one of the releases."
         )
     return replace(first, origin=origin)

@@ -1,4 +1,4 @@
-"""Reads from a workload how its pods start, stop and stay available."""
+"""Reads the settings of a workload that control how its pods start, stop and stay available."""
 
 import math
 import re
@@ -26,18 +26,21 @@ _CONTROLLER_RUNTIME = re.compile(r"k8s-webhook-server|-health-probe-bind-address
 class Conduct:
     """The settings of a webhook server that decide whether it answers during a start, a stop or a rollout."""
 
-    start_seconds: float = 0  # the longest that its probes let one pod take to count as available
-    grace_seconds: float = 0
-    lingers: float = 0  # the seconds for which it keeps serving once its pod is deleted, as far as the input says
-    pre_stop: float = 0  # the part of those seconds that comes before SIGTERM
+    # The longest that a pod can take to become available, given its kubelet probes and minReadySeconds.
+    start_seconds: float = 0
+    grace_seconds: float = 0  # terminationGracePeriodSeconds
+    # How many seconds the server keeps serving after its pod is deleted, according to the manifests.
+    lingers: float = 0
+    pre_stop: float = 0  # how many of those seconds the preStop hook takes, before SIGTERM is sent
     overlaps: bool = True  # True if a rollout keeps at least one pod ready
-    stops_at_once: str = ""  # why it probably stops serving as soon as its pod is deleted. Empty if it does not
-    has_budget: bool = False  # True if a PodDisruptionBudget selects it
+    # Why the server probably stops serving as soon as its pod is deleted. Empty if nothing suggests that it does.
+    stops_at_once: str = ""
+    has_budget: bool = False  # True if a PodDisruptionBudget selects the server's pods
     min_ready_seconds: float = 0
 
 
 def conduct_of(manifest: Manifest, workload: Object, container: Object) -> Conduct:
-    """Return the settings of a workload, of which `container` serves the webhooks."""
+    """Return the workload's lifecycle settings. `container` is the container that serves the webhooks."""
     grace_seconds = pod_of(workload).get("terminationGracePeriodSeconds", _GRACE_SECONDS)
     min_ready_seconds = workload["spec"].get("minReadySeconds", 0)
     pre_stop = pre_stop_seconds(container) or 0
@@ -48,7 +51,7 @@ def conduct_of(manifest: Manifest, workload: Object, container: Object) -> Condu
         lingers=serving_seconds,
         pre_stop=min(grace_seconds, pre_stop),
         overlaps=_rollout_keeps_a_pod_ready(workload),
-        stops_at_once=_why_it_stops_at_once(manifest, workload, container, grace_seconds, serving_seconds),
+        stops_at_once=_immediate_shutdown_reason(manifest, workload, container, grace_seconds, serving_seconds),
         has_budget=bool(budgets_of(manifest, workload)),
         min_ready_seconds=min_ready_seconds,
     )
@@ -73,7 +76,7 @@ def shutdown_delay(container: Object) -> float | None:
 
 
 def pre_stop_seconds(container: Object) -> float | None:
-    """Return how long the container's preStop hook sleeps. Return None if it has no hook, or one of unknown length."""
+    """Return the seconds that the preStop hook sleeps, or None if there is no hook or its duration is unknown."""
     hook = dig(container, "lifecycle", "preStop", default={})
     if "sleep" in hook:
         return float(dig(hook, "sleep", "seconds", default=0))
@@ -109,7 +112,7 @@ def _rollout_keeps_a_pod_ready(workload: Object) -> bool:
     replicas = int(spec.get("replicas") or 1)
     if workload["kind"] == "StatefulSet":
         return replicas > 1
-    if workload["kind"] == "DaemonSet":  # on a real cluster, the pods of the other nodes serve meanwhile
+    if workload["kind"] == "DaemonSet":  # On a real cluster, the pods on other nodes keep serving.
         return True
     strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
     return strategy.get("type") != "Recreate" and _max_unavailable(strategy, replicas) < replicas
@@ -124,9 +127,10 @@ def _max_unavailable(strategy: Object, replicas: int) -> int:
     return max(pods, 1) if cannot_surge else pods
 
 
-def _why_it_stops_at_once(
+def _immediate_shutdown_reason(
     manifest: Manifest, workload: Object, container: Object, grace_seconds: float, serving_seconds: float
 ) -> str:
+    """Return why the server probably stops serving as soon as its pod is deleted, or an empty string."""
     if grace_seconds <= 1:
         return f"its terminationGracePeriodSeconds is {grace_seconds:g}"
     has_hook_of_unknown_length = dig(container, "lifecycle", "preStop") and pre_stop_seconds(container) is None
@@ -136,14 +140,20 @@ def _why_it_stops_at_once(
         return "its shutdown delay is 0"
     if _looks_built_on_controller_runtime(manifest, workload, container):
         return "it has no preStop hook and looks built on controller-runtime, which closes its listener on SIGTERM"
-    # A longer grace period suggests a program that drains by itself.
+    # A grace period above the default suggests that the program drains its connections itself.
     if workload["spec"].get("replicas", 1) > 1 and grace_seconds <= _GRACE_SECONDS:
-        return "it runs several replicas to stay up, yet has no preStop hook, shutdown delay or longer grace period"
+        return (
+            "it runs several replicas for availability, but has no preStop hook, shutdown delay or longer grace period"
+        )
     return ""
 
 
 def _looks_built_on_controller_runtime(manifest: Manifest, workload: Object, container: Object) -> bool:
-    """A deploy tool may mount a certificate at controller-runtime's path into any server, so that mount is no sign."""
+    """Return True if the container's flags or mounts are typical of controller-runtime.
+
+    A certificate volume that the deploy tool adds is ignored, because the tool mounts it at controller-runtime's path
+    whatever the server is built on.
+    """
     document = manifest.find(workload["kind"], name_of(workload), namespace_of(workload), group_of(workload))
     added_volume = document.origin.deploy_tool.certificate_volume if document else ""
     mounts = [mount for mount in container.get("volumeMounts", []) if mount["name"] != added_volume]

@@ -1,4 +1,4 @@
-"""`load_install`: from the user's options to an `Install`. Helm runs, and images are pulled, during this call."""
+"""Builds an `Install` from the user's options. Loading may run Helm and pull images."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,7 +20,7 @@ from hookrace.manifests.reading.text_input import piped
 
 
 def load_install(config: Config) -> Install:
-    """Read and render the releases, find their images, and plan the rest. Raises InputError for bad input."""
+    """Read and render the releases, find their images, and plan the test. Raises InputError for invalid input."""
     specs = release_specs(config)
     uses_stdin = any("-" in (*spec.paths, *spec.then, *spec.earlier, spec.registered) for spec in specs)
     stdin = piped() if uses_stdin else b""
@@ -50,14 +50,16 @@ def load_install(config: Config) -> Install:
 
 
 def with_resolved_images(inputs: InstallInputs) -> InstallInputs:
-    """Return the inputs with the real image, if there is one, of each container. With --pull, this pulls new images."""
+    """Return the inputs with each container matched to its real image, if any. With --pull, this pulls images."""
     if not inputs.images.given and not inputs.images.pull:
         return inputs
     shipped = shipped_manifest(inputs)
-    running = Manifest([*shipped.documents, *inputs.workload_files.documents], shipped.webhooks)
+    manifest_to_run = Manifest([*shipped.documents, *inputs.workload_files.documents], shipped.webhooks)
     if inputs.is_earlier:
-        return replace(inputs, images=images_for_earlier(running, inputs.images))
-    return replace(inputs, images=images_for(running, [release.spec for release in inputs.releases], inputs.images))
+        return replace(inputs, images=images_for_earlier(manifest_to_run, inputs.images))
+    return replace(
+        inputs, images=images_for(manifest_to_run, [release.spec for release in inputs.releases], inputs.images)
+    )
 
 
 def _read_workload(path: str | None) -> Manifest:
@@ -65,7 +67,7 @@ def _read_workload(path: str | None) -> Manifest:
         return NO_MANIFEST
     workload = read_any_manifests([path], PLAIN)
     if not workload.documents:
-        raise InputError(f"--workload {path} holds no Kubernetes object. Give a file with your Deployment.")
+        raise InputError(f"--workload {path} contains no Kubernetes object. Pass a file that contains your Deployment.")
     return workload
 
 
@@ -80,7 +82,7 @@ def _require_something_to_test(inputs: InstallInputs, *, is_upgraded: bool) -> N
 
 
 def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[str, Install]:
-    """Return the install that precedes the upgrade of each release alone, and of all the releases together."""
+    """Return the install that each upgrade starts from: one for each release, and one under ALL_RELEASES."""
     installs: dict[str, Install] = {}
     for name in releases.earlier:
         installs[name] = _earlier_install(current, releases, [name])
@@ -95,11 +97,11 @@ def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[st
 
 def _earlier_install(current: InstallInputs, releases: ReadReleases, upgraded: Collection[str]) -> Install:
     """Return the install in which the `upgraded` releases are at their earlier version."""
-    mixed = [
+    releases_before_upgrade = [
         releases.earlier[release.spec.name] if release.spec.name in upgraded else release
         for release in current.releases
     ]
-    inputs = replace(current, releases=mixed, workload_files=NO_MANIFEST, is_earlier=True)
+    inputs = replace(current, releases=releases_before_upgrade, workload_files=NO_MANIFEST, is_earlier=True)
     try:
         _require_something_to_test(inputs, is_upgraded=True)
         return assemble_install(with_resolved_images(inputs), earlier={})

@@ -21,29 +21,30 @@ from hookrace.manifests.manifest import Document, Manifest, Webhook
 from hookrace.manifests.renaming import Renaming
 from hookrace.privacy import HIDDEN, PrivateValues
 
-ALL_RELEASES = ""  # in place of a release's name
+ALL_RELEASES = ""  # pass this instead of a release name to select every release
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Install:
-    """The releases under test, their objects, and all that a lab needs to install, probe and upgrade them.
+    """The releases under test, their objects, and everything needed to install, exercise and upgrade them.
 
-    `loading.load_install` makes one. An install never changes, and is equal only to itself.
+    `loading.load_install` creates an install. Installs are immutable, and compare by identity.
     """
 
-    documents: Sequence[Document]  # what goes onto the cluster, after any overrides and renaming
-    webhooks: Sequence[Webhook]  # for admission and conversion, before any overrides and renaming
-    plan: Plan  # the servers, and what stands in for whatever does not really run
-    probes: ProbePlan
-    workload: Workload = field(default_factory=Workload)
+    documents: Sequence[Document]  # the objects to apply, after any overrides and renaming
+    webhooks: Sequence[Webhook]  # admission and conversion webhooks, before any overrides and renaming
+    plan: Plan  # the webhook servers, and the stand-ins for programs whose images do not run
+    probes: ProbePlan  # the dry-run requests that exercise the webhooks
+    workload: Workload = field(default_factory=Workload)  # the test app that scenarios deploy beside the install
     samples: Sequence[Object] = ()  # the user's own examples of the install's custom kinds
     shipped: Manifest = NO_MANIFEST  # the objects in the user's input
-    manifest: Manifest = NO_MANIFEST  # the same, plus the configurations that the real servers registered
+    manifest: Manifest = NO_MANIFEST  # `shipped`, plus the webhook configurations that real servers registered
     notes: list[str] = field(default_factory=list)
     inputs: InstallInputs = field(default_factory=InstallInputs)
-    earlier: Mapping[str, "Install"] = field(default_factory=dict)  # by the name of the release that is upgraded
-    renaming: Renaming = field(default_factory=Renaming)
-    original: "Install | None" = None  # set if this is a copy with overrides or new names
+    # The install that an upgrade starts from, by the name of the upgraded release.
+    earlier: Mapping[str, "Install"] = field(default_factory=dict)
+    renaming: Renaming = field(default_factory=Renaming)  # the name prefix of a copy that shares a cluster
+    original: "Install | None" = None  # if this is a copy with overrides or new names, the install that was copied
 
     def __repr__(self) -> str:
         return f"Install({self.name})"
@@ -71,7 +72,7 @@ class Install:
 
     @property
     def images(self) -> list[RealImage]:
-        """The images that really run, and that the nodes must therefore load."""
+        """The user's images that run instead of stand-ins, and that the nodes must therefore load."""
         return self.inputs.images.to_load
 
     @property
@@ -81,7 +82,7 @@ class Install:
 
     @property
     def without_overrides(self) -> "Install":
-        """The install as it was loaded. Copies that differ only in overrides or renaming share this one object."""
+        """The install as it was loaded. All copies with overrides or new names return the same object."""
         return self.original or self
 
     def has_earlier(self, release: str = ALL_RELEASES) -> bool:
@@ -89,7 +90,7 @@ class Install:
         return release in self.earlier
 
     def before(self, release: str = ALL_RELEASES) -> "Install":
-        """Return the install before the release is upgraded. With no earlier version, that is the same install."""
+        """Return the install before the release is upgraded, or this install if --from gives no earlier version."""
         return self.earlier.get(release, self.without_overrides)
 
     def webhook(self, key: str) -> Webhook:
@@ -103,7 +104,7 @@ class Install:
 
     @cached_property
     def batches(self) -> list[Batch]:
-        """The documents, grouped as the deploy tools get them, in install order."""
+        """The documents in install order, grouped into the batches that a deploy tool applies at one time."""
         return batches_in(self.documents, self.releases)
 
     @property
@@ -113,7 +114,7 @@ class Install:
 
     @property
     def shipped_documents(self) -> list[Document]:
-        """The documents without those that only a real server creates."""
+        """The documents from the user's input, excluding the objects that only a real server creates."""
         return [document for document in self.documents if document.is_shipped]
 
     @property
@@ -135,7 +136,7 @@ class Install:
 
     @cached_property
     def private_values(self) -> PrivateValues:
-        """The values in the input, and in its earlier version, that no report may show."""
+        """The secret values in the input and in its earlier version, which reports must redact."""
         documents = [*self.shipped.documents, *self.inputs.workload_files.documents]
         files = {document.file for document in self.shipped.documents}
         values = PrivateValues.of_objects([*(document.obj for document in documents), *self.shipped.samples])
@@ -146,7 +147,10 @@ class Install:
 
     @cached_property
     def chart_defaults(self) -> PrivateValues:
-        """The charts' default values. Helm may quote one that is in no object, if a template fails on a cluster."""
+        """The charts' default values, for redaction.
+
+        If a template fails on a cluster, Helm's error may quote a default value that appears in no rendered object.
+        """
         values = PrivateValues()
         for chart in {*self.shipped.charts, *self.before().shipped.charts}:
             values |= default_values_of(Path(chart))

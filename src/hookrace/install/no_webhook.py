@@ -19,25 +19,27 @@ def require_a_webhook(manifest: Manifest, paths: Sequence[str]) -> None:
 def _explanation(manifest: Manifest, paths: Sequence[str]) -> str:
     names = ", ".join(STDIN if path == "-" else path for path in paths) or "the input"
     if not manifest.documents:
-        return f"{names}: no Kubernetes objects, so no webhook. If a command wrote this, check that it succeeded."
+        return (
+            f"{names}: no Kubernetes objects were found, so there is no webhook to test. If a command generated this "
+            "input, check that the command succeeded."
+        )
     if sign := _sign_of_runtime_registration(manifest):
         document, clue = sign
         return (
             f"{document.file}:{document.line}: no webhook is defined, but {describe(document.obj)} {clue}, so this "
-            "probably registers its webhooks at run time. Run it for real, with --pull or --image. "
-            "Or dump them from a cluster where it runs, and pass both:\n"
-            f"  {DUMP_COMMAND} > webhooks.yaml\n"
-            f"  hookrace check {' '.join(paths)} --registered webhooks.yaml"
+            "install probably registers its webhooks at run time. Run its real image, with --pull or --image. Or "
+            f"export the webhook configurations from a cluster where it runs, and pass them too:\n  {DUMP_COMMAND} > "
+            f"webhooks.yaml\n  hookrace check {' '.join(paths)} --registered webhooks.yaml"
         )
     return (
         f"{names}: no webhook among {len(manifest.documents)} object(s). Include the file with the "
-        "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or turn on the chart's value for it. "
-        "CRDs alone can be checked with --from."
+        "MutatingWebhookConfiguration or ValidatingWebhookConfiguration, or set the chart value that enables the "
+        "webhook. To check only an upgrade of CRDs, pass their earlier version with --from."
     )
 
 
 def _sign_of_runtime_registration(manifest: Manifest) -> tuple[Document, str] | None:
-    """Return the object that best suggests that a server registers the webhooks, and what is telling about it."""
+    """Return the object that best suggests that a server registers webhooks at run time, and the reason."""
     if configurations := manifest.of_kind(*CONFIGURATION_KINDS):
         return configurations[0], "is empty"
     if roles := registrars(manifest):

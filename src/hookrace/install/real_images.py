@@ -1,4 +1,4 @@
-"""Decides which of an install's images really run: those that --image names, or all of them with --pull."""
+"""Decides which containers run their real image instead of a stand-in: those named by --image, or all with --pull."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,14 +13,14 @@ from hookrace.manifests.manifest import Manifest
 
 @dataclass(frozen=True)
 class RealImages:
-    """The images that have been found or pulled so far, and the containers' images that they replace."""
+    """The images that have been found or pulled so far, and which image in the manifest each one replaces."""
 
-    pull: bool = False
-    for_all_releases: tuple[str, ...] = ()  # the values of --image that no [[release]] table gives
-    includes_earlier: bool = False  # True with --from, when some of the given images may be the earlier release's
+    pull: bool = False  # True with --pull
+    for_all_releases: tuple[str, ...] = ()  # the --image values that are not specific to one [[release]] table
+    includes_earlier: bool = False  # True with --from: some --image values may belong to the earlier version
     given: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
     pulled: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
-    node_names: Mapping[str, str] = field(default_factory=dict)  # the name on the node, by the name in the manifest
+    node_names: Mapping[str, str] = field(default_factory=dict)  # image name in the manifest -> name on the node
     notes: Sequence[str] = ()
 
     @property
@@ -33,44 +33,48 @@ class RealImages:
 def find_given_images(
     for_all_releases: Sequence[str], releases: Sequence[ReleaseSpec], *, pull: bool, includes_earlier: bool
 ) -> RealImages:
-    """Look up each value of --image in the container engine, or in the archive that it names."""
+    """Look up each --image value, either in the container engine or in the archive file that the value names."""
     names = dict.fromkeys([*for_all_releases, *(name for release in releases for name in release.images)])
     return RealImages(pull, tuple(for_all_releases), includes_earlier, {name: find_image(name) for name in names})
 
 
 def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealImages) -> RealImages:
-    """Match the given images to the manifest's containers. With --pull, pull the rest, unless they are known."""
+    """Match the --image values to the manifest's containers. With --pull, also pull every image that is left."""
     node_names = _match(manifest, known.for_all_releases, known)
     for given in dict.fromkeys(release.images for release in releases):
         if given != known.for_all_releases:
             release_names = [release.name for release in releases if release.images == given]
             node_names |= _match(manifest.of_releases(*release_names), given, known)
-    return _pull_the_rest(manifest, replace(known, node_names=node_names))
+    return _pull_remaining_images(manifest, replace(known, node_names=node_names))
 
 
 def images_for_earlier(manifest: Manifest, known: RealImages) -> RealImages:
-    """Like `images_for`, for an earlier release. Another tag is another program, so only exact names match."""
+    """Like `images_for`, but for an earlier version.
+
+    Only exact names match, because an image with a different tag is a different version of the program.
+    """
     exact_names = {image.name: image.name for image in known.given.values()}
-    return _pull_the_rest(manifest, replace(known, node_names={**known.node_names, **exact_names}))
+    return _pull_remaining_images(manifest, replace(known, node_names={**known.node_names, **exact_names}))
 
 
 def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[str, str]:
     names = [known.given[value].name for value in given]
     in_manifest = set(images_in(manifest))
-    if known.includes_earlier and in_manifest.intersection(names):  # the others are then the earlier release's
+    # If some names match the manifest exactly, assume that the remaining names belong to the earlier version.
+    if known.includes_earlier and in_manifest.intersection(names):
         names = [name for name in names if name in in_manifest]
     return dict(match_images(manifest, names)) if names else {}
 
 
-def _pull_the_rest(manifest: Manifest, images: RealImages) -> RealImages:
+def _pull_remaining_images(manifest: Manifest, images: RealImages) -> RealImages:
     if not images.pull:
         return images
     notes = images.notes
     if not images.pulled and (privileged := image_pulls.privileged_workloads(manifest.documents)):
-        notes = [f"These run with access to the node: {'; '.join(privileged)}."]
+        notes = [f"These workloads run with privileged access to the node: {'; '.join(privileged)}."]
         progress.say(notes[0])
-    needed = {name: user for name, user in images_in(manifest).items() if name not in images.node_names}
-    missing = {name: user for name, user in needed.items() if name not in images.pulled}
+    needed = {name: workload for name, workload in images_in(manifest).items() if name not in images.node_names}
+    missing = {name: workload for name, workload in needed.items() if name not in images.pulled}
     pulled = {**images.pulled, **image_pulls.pull_images(missing)}
     node_names = {**images.node_names, **{name: pulled[name].name for name in needed}}
     return replace(images, pulled=pulled, node_names=node_names, notes=notes)

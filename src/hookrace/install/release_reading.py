@@ -31,12 +31,12 @@ class ReadReleases:
     checkouts: Sequence[Checkout]
 
     def in_earlier_release(self, error: InputError) -> InputError:
-        """Return the error with a preface that says that it is about the earlier release."""
+        """Return the error with a prefix that says that it concerns the earlier version (--from)."""
         return _in_earlier_release(error, self.from_arguments, self.checkouts)
 
 
 def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
-    """Read each release, the releases that it declares in turn, and the earlier version of each."""
+    """Read each release, any releases that it declares (as an Argo CD Application does), and their earlier versions."""
     collector = _ReleaseCollector(stdin)
     for spec in specs:
         try:
@@ -55,13 +55,13 @@ def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
 
 
 def render_release(spec: ReleaseSpec, stdin: bytes, others: Sequence[RenderedRelease]) -> Manifest:
-    """Read one release. The CRDs of the `others` tell which of its custom objects are namespaced."""
+    """Read one release. The CRDs in the `others` releases determine which of its custom objects are namespaced."""
     crds = [crd for release in others for crd in release.manifest.crds.values()]
     return read_release(spec, io.BytesIO(stdin), crds)
 
 
 class _ReleaseCollector:
-    """Collects the releases one at a time, since each may need the CRDs of those before it."""
+    """Collects the releases in order, because reading a release may need the CRDs of the preceding releases."""
 
     def __init__(self, stdin: bytes) -> None:
         self.stdin = stdin
@@ -91,7 +91,9 @@ class _ReleaseCollector:
             return given
         is_from_git = any(path.startswith(GIT_PREFIX) for path in given.earlier)
         if is_from_git and any(remote_charts.is_remote(path) for path in given.paths):
-            raise InputError("--from git:REF cannot go with a chart's URL. Give the earlier chart as URL:VERSION.")
+            raise InputError(
+                "--from git:REF cannot be used with a chart URL. Pass the earlier chart as --from URL:VERSION."
+            )
         pulled, notes = remote_charts.pull_charts(given, self.folders.new())
         self.notes += notes
         return pulled
@@ -100,7 +102,7 @@ class _ReleaseCollector:
         specs, notes = discover_releases(given, self.stdin)
         self.notes += notes
         added = []
-        waits = False  # if a release that waits is left out, the next one must wait in its place
+        waits = False  # If a skipped release waits for its predecessors, the next release inherits that wait.
         for spec in specs:
             waits |= spec.waits
             try:
@@ -108,7 +110,7 @@ class _ReleaseCollector:
             except InputError as error:
                 raise (error if spec.name == given.name else in_release(spec.name, error)) from None
             release = RenderedRelease(replace(spec, waits=waits), manifest)
-            if not _only_declares_others(release):
+            if not _only_declares_other_releases(release):
                 self.current.append(release)
                 added.append(release)
                 waits = False
@@ -123,18 +125,21 @@ class _ReleaseCollector:
             earlier = [RenderedRelease(spec, render_release(spec, self.stdin, self.current)) for spec in specs]
         except InputError as error:
             raise _in_earlier_release(error, self.from_arguments, self.checkouts) from None
-        earlier = [release for release in earlier if not _only_declares_others(release)]
+        earlier = [release for release in earlier if not _only_declares_other_releases(release)]
         by_name = {release.spec.name: release for release in earlier}
-        if len(earlier) == len(current) == 1:  # then they belong together, even if the name has changed
+        if len(earlier) == len(current) == 1:  # Pair single releases even if their names differ.
             by_name = {current[0].spec.name: earlier[0]}
         for spec, _ in current:
             if match := by_name.get(spec.name):
                 self.earlier[spec.name] = match._replace(spec=replace(match.spec, name=spec.name, waits=spec.waits))
             else:
-                self.notes.append(f"--from has no release {spec.name}, so that is upgraded from itself.")
+                self.notes.append(
+                    f"--from has no earlier version of the release {spec.name}, so the release is upgraded from its "
+                    "current version."
+                )
 
     def _earlier_paths(self, given: ReleaseSpec) -> tuple[list[str], list[Path]]:
-        """Return the paths that --from stands for, and the roots of the git checkouts that were made for them."""
+        """Return the paths that the --from values resolve to, and the roots of any git checkouts made for them."""
         paths: list[str] = []
         roots: list[Path] = []
         for argument in given.earlier:
@@ -149,12 +154,12 @@ class _ReleaseCollector:
         return paths, roots
 
 
-def _only_declares_others(release: RenderedRelease) -> bool:
+def _only_declares_other_releases(release: RenderedRelease) -> bool:
     return release.spec.build.declares_releases and not release.manifest.documents
 
 
 def _in_earlier_release(error: InputError, from_arguments: Sequence[str], checkouts: Sequence[Checkout]) -> InputError:
-    message = f"in the earlier release, --from {' '.join(from_arguments)}:\n{error}"
+    message = f"in the earlier version, --from {' '.join(from_arguments)}:\n{error}"
     for checkout in checkouts:
         message = checkout.with_git_paths(message)
     return InputError(message)
@@ -167,11 +172,12 @@ def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRel
     origins = [document.origin for release in releases for document in release.manifest.documents]
     helm = given.helm
     unused: dict[str, object] = {"--values": helm.values or None, "--helm-set": helm.sets or None}
-    # Values come too late for Helm's piped output, but a Helm binary still installs it under a release name.
+    # Values cannot affect piped `helm template` output. --release and --helm-bin still apply to it, because Helm
+    # installs that output under a release name.
     if not given.name and not any(origin.deploy_tool.installs_chart or origin.chart for origin in origins):
         unused |= {"--release": helm.release, "--helm-bin": helm.binary}
     if flags := [flag for flag, value in unused.items() if value is not None]:
         raise InputError(
-            f"{flags[0]} goes with a chart, and {' '.join(given.paths)} is none. "
-            "Give the chart's folder, or leave the flag out."
+            f"{flags[0]} applies only to a Helm chart, and {' '.join(given.paths)} is not a chart. Pass the chart's "
+            "folder, or remove the flag."
         )

@@ -14,9 +14,11 @@ from hookrace.machine.node_image import kubernetes_for
 
 
 def release_specs(config: Config) -> list[ReleaseSpec]:
-    """Return the spec of each [[release]] table, or the one nameless spec of an install that is given by its paths."""
+    """Return a spec for each [[release]] table, or a single unnamed spec if the user passed paths instead."""
     if config.manifests and config.releases:
-        raise InputError("give either paths or releases. Make the paths a release of their own.")
+        raise InputError(
+            "give either paths or releases, not both. To test both, put the paths into a release of their own."
+        )
     if not config.manifests and not config.releases:
         raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
     kubernetes = kubernetes_for(config.kubernetes_version, config.kind_image)
@@ -33,12 +35,12 @@ def release_specs(config: Config) -> list[ReleaseSpec]:
     )
     if not config.releases:
         return [from_flags]
-    _refuse_flags_of_one_release(config)
+    _refuse_single_release_flags(config)
     require_distinct_names([release.name for release in config.releases])
     specs = []
     for release in config.releases:
         try:
-            specs.append(_spec_of_table(release, from_flags))
+            specs.append(_spec_from_release_table(release, from_flags))
         except InputError as error:
             raise in_release(release.name or '""', error) from None
     return specs
@@ -52,11 +54,11 @@ def require_distinct_names(names: Sequence[str]) -> None:
 
 
 def in_release(name: str, error: InputError) -> InputError:
-    """Return the error with a preface that says which release it is about, if the release has a name."""
+    """Return the error prefixed with the name of the release that it concerns, if the release has a name."""
     return InputError(f"in the release {name}: {error}") if name else error
 
 
-def _refuse_flags_of_one_release(config: Config) -> None:
+def _refuse_single_release_flags(config: Config) -> None:
     values_by_flag = {
         "--then": config.then,
         "--registered": config.registered,
@@ -68,13 +70,16 @@ def _refuse_flags_of_one_release(config: Config) -> None:
     }
     for flag, value in values_by_flag.items():
         if value:
-            raise InputError(f"{flag} does not say which release it is for. Put it into that [[release]] table.")
+            raise InputError(
+                f"{flag} does not say which release it is for. Set the option in that release's [[release]] table "
+                "instead."
+            )
 
 
-def _spec_of_table(release: Release, defaults: ReleaseSpec) -> ReleaseSpec:
+def _spec_from_release_table(release: Release, defaults: ReleaseSpec) -> ReleaseSpec:
     paths = as_strings(release.manifests)
     if not paths:
-        raise InputError("it has no manifests. Give its files, its kustomization or its chart.")
+        raise InputError("`manifests` is empty. Set it to the release's files, kustomization or chart.")
     return ReleaseSpec(
         name=release.name,
         paths=paths,

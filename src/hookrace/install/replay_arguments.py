@@ -1,4 +1,4 @@
-"""Names an install again, for the command that replays a run."""
+"""Builds the command-line arguments that load the same install again, so that a user can repeat (replay) a run."""
 
 import json
 from dataclasses import replace
@@ -12,9 +12,10 @@ from hookrace.installers.release_spec import ReleaseSpec
 
 
 def replay_config(install: Install) -> Config:
-    """Return the install's `Config` in a form that a command can spell out.
+    """Return the install's `Config` in a form that can be printed as a command line.
 
-    Saved files stand for standard input, for the values of --helm-set, and for releases that were given in Python.
+    Standard input, --helm-set values and releases that were defined in Python are saved to files, and the returned
+    `Config` refers to those files.
     """
     config = install.inputs.config
 
@@ -48,7 +49,7 @@ def replay_arguments(install: Install) -> tuple[list[str], list[str]]:
 
 
 def _release_table(release: ReleaseSpec) -> str:
-    """Return a [[release]] table. Its paths are absolute, because they would count from the settings file's folder."""
+    """Return a [[release]] table. Paths are made absolute, or they would be relative to the saved settings file."""
     settings = {
         "name": release.name,
         "namespace": release.namespace,

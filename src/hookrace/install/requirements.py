@@ -1,4 +1,7 @@
-"""Checks whether an install has what a scenario or a parameter needs. This is `Subject.lacks`."""
+"""Implements `Subject.lacks`: checks whether an install has what a scenario or a parameter needs.
+
+Each check returns the reason why the need is not met, or None if it is met.
+"""
 
 from collections.abc import Callable
 
@@ -9,14 +12,14 @@ _NO_ADMISSION_WEBHOOK = "the input has no admission webhook"
 
 
 def missing_requirement(install: Install, need: Need, release: str) -> str | None:
-    """Return why the install does not meet the need, or None if it does. `release` is the one that is upgraded."""
+    """Return why the install does not meet the need, or None if it does. `release` names the upgraded release."""
     if need == "earlier-release":
-        return None if install.has_earlier(release) else "no earlier release is given"
+        return None if install.has_earlier(release) else "no earlier version is given with --from"
     return _CHECKS[need](install.without_overrides)
 
 
 def _toy(install: Install) -> str:
-    return "it sets how the toy behaves"
+    return "it applies only to the built-in sample webhook"
 
 
 def _readiness_probe(install: Install) -> str | None:
@@ -35,16 +38,20 @@ def _admission_webhook(install: Install) -> str | None:
 def _shipped_webhook(install: Install) -> str | None:
     if not install.manifest.webhooks:
         return _NO_ADMISSION_WEBHOOK
-    return None if install.shipped.webhooks else "its server registers its webhooks"
+    return None if install.shipped.webhooks else "the server registers its webhooks at run time"
 
 
 def _post_upgrade_hook(install: Install) -> str | None:
-    return None if any(document.is_a_last_hook for document in install.documents) else "it has no post-upgrade hook"
+    return (
+        None
+        if any(document.is_a_last_hook for document in install.documents)
+        else "the install has no post-upgrade hook"
+    )
 
 
 def _chart(install: Install) -> str | None:
     has_one = any(document.origin.deploy_tool.installs_chart for document in install.documents)
-    return None if has_one else "it is no chart"
+    return None if has_one else "the input is not a Helm chart"
 
 
 def _installer(install: Install) -> str | None:
@@ -53,7 +60,7 @@ def _installer(install: Install) -> str | None:
 
 def _evictable_server(install: Install) -> str | None:
     has_one = any(server.kind != "DaemonSet" and not server.added for server in install.servers)
-    return None if has_one else "a drain evicts none of the input's servers"
+    return None if has_one else "the input has no webhook server that a node drain would evict"
 
 
 def _renewal(install: Install) -> str | None:
@@ -65,7 +72,11 @@ def _renewal(install: Install) -> str | None:
 
 
 def _self_signed(install: Install) -> str | None:
-    return None if any(server.self_signed for server in install.servers) else "a renewal keeps the CA"
+    return (
+        None
+        if any(server.self_signed for server in install.servers)
+        else "renewing the certificate does not change the CA"
+    )
 
 
 def _mounted_certificate(install: Install) -> str | None:
@@ -74,7 +85,7 @@ def _mounted_certificate(install: Install) -> str | None:
 
 def _issuer(install: Install) -> str | None:
     if _certificate_sources(install) in ({"static"}, {"own", "static"}):
-        return "the certificate is in the files, so nothing issues it"
+        return "the certificate is written in the manifests, so no issuer is involved"
     return _mounted_certificate(install)
 
 

@@ -17,7 +17,7 @@ _MATCHING_DEFAULTS = {"failurePolicy": "Fail", "namespaceSelector": {}, "objectS
 
 
 def may_register_webhooks(install: Install) -> bool:
-    """Return True if the install's real servers may register webhooks, and have not been run yet to find out."""
+    """Return True if the install's real servers may register webhooks, and hookrace has not yet run them to check."""
     inputs = install.inputs
     if inputs.registered is not None:
         return False
@@ -32,13 +32,16 @@ def may_register_webhooks(install: Install) -> bool:
 
 
 def changes_what_it_intercepts(live: Object, shipped: Object | None) -> bool:
-    """Return True if a live configuration intercepts other requests than the input's. A caBundle does not count."""
+    """Return True if the live webhook configuration intercepts different requests than the `shipped` one does.
+
+    A change to the caBundle alone does not count.
+    """
     has_rules = any(webhook.get("rules") for webhook in live.get("webhooks", []))
     return has_rules and _matching_fields(live) != _matching_fields(shipped)
 
 
 def _matching_fields(configuration: Object | None) -> dict[str, Object]:
-    """Return the fields that decide which requests each webhook affects, by its name, with the defaults filled in."""
+    """Map each webhook's name to the fields that decide which requests it affects, with defaults filled in."""
     by_name = {}
     for webhook in dig(configuration, "webhooks", default=[]):
         fields = {field: webhook.get(field, default) for field, default in _MATCHING_DEFAULTS.items()}
@@ -50,18 +53,18 @@ def _matching_fields(configuration: Object | None) -> dict[str, Object]:
 def with_registered_objects(
     shipped: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]
 ) -> Manifest:
-    """Return the manifest with the `registered` configurations, and those of their Services that the input lacks."""
+    """Return the manifest with the `registered` webhook configurations and Services added."""
     documents = {document.ref: document for document in shipped.documents}
-    # The Services go first, because a configuration is traced to its server through them.
+    # Add the Services first, because they are needed to find the server behind each webhook configuration.
     for live in sorted(registered, key=lambda obj: obj["kind"] in CONFIGURATION_KINDS):
         obj = _without_cluster_state(live)
-        if in_input := documents.get(ObjectRef.of(obj)):
-            origin = replace(in_input.origin, live=True, shipped=in_input.obj)
-            documents[in_input.ref] = replace(in_input, obj=obj, origin=origin)
+        if shipped_document := documents.get(ObjectRef.of(obj)):
+            origin = replace(shipped_document.origin, live=True, shipped=shipped_document.obj)
+            documents[shipped_document.ref] = replace(shipped_document, obj=obj, origin=origin)
             continue
         known = Manifest(list(documents.values()), [])
         servers = [_real_server_of(spec, obj, known, real_images) for spec in obj.get("webhooks", [])]
-        # The object is in no file, so reports point at the server that made it.
+        # The object is in no file, so reports use the file and line of the server that created it.
         location = servers[0] if servers else shipped.documents[-1]
         origin = Origin(
             deploy_tool=REGISTERED_BY_SERVER,
@@ -77,12 +80,12 @@ def with_registered_objects(
     for document in documents.values():
         if document.origin.live and "webhooks" in document.obj:
             webhooks += [Webhook(document, spec, document.line) for spec in document.obj["webhooks"]]
-            notes.append(f"{describe(document.obj)} is tested as its server registers it.")
+            notes.append(f"{describe(document.obj)} is tested in the form that its server registered at run time.")
     return replace(shipped, documents=list(documents.values()), webhooks=webhooks, notes=notes)
 
 
 def _without_cluster_state(live: Object) -> Object:
-    """Return a copy without what is valid only on the cluster that the object was read from."""
+    """Return a copy without the caBundle and the server-set fields, which are valid only on the source cluster."""
     obj = copy_of(live)
     strip_server_fields(obj)
     for webhook in obj.get("webhooks", []):
@@ -91,13 +94,14 @@ def _without_cluster_state(live: Object) -> Object:
 
 
 def _real_server_of(webhook: Object, configuration: Object, manifest: Manifest, real: Mapping[str, str]) -> Document:
-    """Return the workload that serves a registered webhook. Raises InputError unless its image really runs."""
+    """Return the workload that serves a registered webhook. Raises InputError unless it runs its real image."""
     wiring, service = Wiring(manifest), service_of(webhook["clientConfig"])
     endpoints = wiring.endpoints(service)
     if endpoints and all(endpoint.container.get("image") in real for endpoint in endpoints):
         return endpoints[0].workload
     reason = "its server's image was not given" if endpoints else wiring.why_no_endpoints(service)
     raise InputError(
-        f"the install registers {webhook['name']} in {describe(configuration)}, which cannot be tested as it runs: "
-        f"{reason}. Use --pull, or test it with a stand-in: leave out the images, and give --registered FILE."
+        f"the install registers the webhook {webhook['name']} in {describe(configuration)} at run time, but the real "
+        f"server of that webhook cannot be tested: {reason}. Use --pull. Or test with a stand-in in place of the "
+        "server: remove the images, and pass --registered FILE."
     )

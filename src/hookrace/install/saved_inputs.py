@@ -1,4 +1,7 @@
-"""Saves the input that a replay command may not spell out. It goes into the cache, where only its owner can read it."""
+"""Saves input that cannot be printed in the command that repeats a run, such as stdin and --helm-set values.
+
+The input may contain secrets, so it goes into a cache folder that only the current user can read.
+"""
 
 import json
 import secrets
@@ -13,22 +16,22 @@ _HELM_SETS_SUFFIX = ".helm-set"
 
 
 def save_stdin(data: bytes) -> str:
-    """Return the path that stands for `-`."""
+    """Save standard input to a file, and return the path to use instead of `-`."""
     return str(_save(data, SAVED_STDIN_SUFFIX))
 
 
 def save_settings(text: str) -> str:
-    """Return the path of a settings file with this text."""
+    """Save the text as a settings file, and return its path."""
     return str(_save(text.encode(errors="replace"), ".toml"))
 
 
 def save_helm_sets(assignments: Sequence[str]) -> str:
-    """Return the one value of --helm-set that stands for all these assignments."""
+    """Save the assignments to a file, and return a single --helm-set value (`@PATH`) that refers to the file."""
     return f"@{_save(json.dumps(assignments).encode(), _HELM_SETS_SUFFIX)}"
 
 
 def expand_helm_sets(values: Sequence[str]) -> tuple[str, ...]:
-    """Return the values of --helm-set, with the saved assignments in place of what `save_helm_sets` returned."""
+    """Return the --helm-set values, with each `@PATH` from `save_helm_sets` replaced by the saved assignments."""
     assignments = []
     for value in values:
         is_saved = value.startswith("@") and value.endswith(_HELM_SETS_SUFFIX)
@@ -41,13 +44,16 @@ def _load_helm_sets(value: str) -> list[str]:
         return [str(assignment) for assignment in json.loads(Path(value.removeprefix("@")).read_bytes())]
     except (OSError, ValueError, TypeError):
         raise InputError(
-            f"--helm-set {value} stands for the values of an earlier run, and this machine does not have them. "
-            "Give them again, as --helm-set KEY=VALUE."
+            f"--helm-set {value} refers to values that an earlier run saved, but the file cannot be read on this "
+            "machine. Pass the values again, as --helm-set KEY=VALUE."
         ) from None
 
 
 def _save(data: bytes, suffix: str) -> Path:
-    """Return a file with the data. Its name is random: a digest would let a report's reader guess at a password."""
+    """Save the data, and return the path of the file.
+
+    The name is random. It appears in reports, so a name derived from the data would help a reader to guess a password.
+    """
     folder = cache.replays()
     with cache.explained_disk_errors():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Makes an `Install` of objects that a scenario passes directly. They run as they are, with no stand-ins."""
+"""Builds an `Install` from objects that a scenario creates in code. The objects run unchanged, without stand-ins."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,9 +12,10 @@ from hookrace.manifests.reading.namespacing import fill_namespaces
 
 
 def install_of_objects(objects: Sequence[Object], namespace: str, probe_namespaces: Collection[str]) -> Install:
-    """Return the install of the objects, of which those that name no namespace go into `namespace`.
+    """Return an install of the objects. Objects without a namespace are put into `namespace`.
 
-    No namespace is created for the probes, so only cluster-scoped probes and those in `probe_namespaces` are kept.
+    No namespace is created for the probes (test requests), so a probe is kept only if its object is cluster-scoped or
+    is in one of `probe_namespaces`.
     """
     copies = [copy_of(obj) for obj in objects]
     fill_namespaces(copies, namespace)

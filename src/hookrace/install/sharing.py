@@ -1,4 +1,7 @@
-"""Decides whether copies of an install can share a cluster, and makes such a copy. Only scenarios share clusters."""
+"""Decides whether renamed copies of an install can share a cluster, and makes those copies.
+
+Only scenarios share clusters. `hookrace check` does not.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,14 +16,14 @@ from hookrace.install.workload import renamed_workload
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.renaming import CERT_MANAGER_GROUP, PREFIX_LENGTH, Renaming
 
-_LONGEST_NAMESPACE = 63 - PREFIX_LENGTH
-# Cluster-scoped kinds whose objects, once renamed, affect only what refers to them by name.
+_MAX_NAMESPACE_LENGTH = 63 - PREFIX_LENGTH  # a namespace name has at most 63 characters, including the prefix
+# Cluster-scoped kinds that are safe to share: a renamed object affects only the objects that refer to it by name.
 _SHAREABLE_KINDS = {
     *CONFIGURATION_KINDS,
     *("Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "PriorityClass"),
     *("IngressClass", "RuntimeClass", "StorageClass", "CSIDriver"),
 }
-# The parts of a request from which a matchCondition could read a prefixed name.
+# The request fields through which a matchCondition could read a name that the prefix changes.
 _READS_A_NAME = re.compile(r"(?i)name|group|apiVersion|userInfo|authorizer|\bkind\b|resource")
 
 
@@ -76,7 +79,7 @@ def _own_cert_manager_kinds(install: Install, renaming: Renaming) -> Iterator[st
 
 
 def _long_namespaces(install: Install, renaming: Renaming) -> Iterator[str]:
-    return (name for name in sorted(renaming.namespaces) if len(name) > _LONGEST_NAMESPACE)
+    return (name for name in sorted(renaming.namespaces) if len(name) > _MAX_NAMESPACE_LENGTH)
 
 
 def _webhooks_that_match_by_name(install: Install, renaming: Renaming) -> Iterator[str]:
@@ -99,15 +102,19 @@ def _node_labels(install: Install, renaming: Renaming) -> Iterator[str]:
     return iter(install.plan.node_labels)
 
 
-# Each row is a function that names what is in the way, and the reason that the user is given. The first match wins.
+# Each row has a function that yields the names of whatever prevents sharing, and a message template for such a name.
+# The first name that is found gives the reason.
 _OBSTACLES: list[tuple[Callable[[Install, Renaming], Iterator[str]], str]] = [
-    (_real_images, "the image {} must see the install under its own names"),
-    (_cluster_wide_objects, "{} acts on the whole cluster"),
-    (_objects_in_several_releases, "several of its releases have {}"),
-    (_own_cert_manager_kinds, "it both defines and uses kinds in {}, which the stand-in issuer serves for the cluster"),
+    (_real_images, "the image {} expects the install's objects to have their original names"),
+    (_cluster_wide_objects, "{} affects the whole cluster"),
+    (_objects_in_several_releases, "several releases define {}"),
+    (
+        _own_cert_manager_kinds,
+        "the install both defines and uses kinds in {}, which hookrace's stand-in for cert-manager serves cluster-wide",
+    ),
     (_long_namespaces, "the namespace {} is too long to take a prefix"),
-    (_webhooks_that_match_by_name, "a new name could change what a matchCondition of {} matches"),
-    (_servers_with_static_certificates, "the certificate of {} is valid only under its own name"),
-    (_workloads_that_run_kubectl, "{} runs kubectl, which must find objects under their own names"),
-    (_node_labels, "its DaemonSet needs labels on the node"),
+    (_webhooks_that_match_by_name, "renaming the objects could change what a matchCondition of the webhook {} matches"),
+    (_servers_with_static_certificates, "the certificate of {} is valid only for the original Service name"),
+    (_workloads_that_run_kubectl, "{} runs kubectl, which refers to objects by their original names"),
+    (_node_labels, "a DaemonSet of the install needs labels on the node"),
 ]

@@ -23,16 +23,17 @@ from hookrace.machine import pins
 
 @dataclass(frozen=True)
 class Subject:
-    """The install under test. `Subject()` is the toy webhook, and `Subject.read(...)` is your own.
+    """The install under test. `Subject()` is the built-in sample webhook, and `Subject.read(...)` loads yours.
 
-    A subject never changes. Its methods return new subjects.
+    A subject is immutable. Its methods return new subjects.
     """
 
-    loaded: Install | None = None  # the install before any overrides. None for the toy
+    loaded: Install | None = None  # the install before any overrides; None for the built-in sample webhook
     overrides: Overrides = field(default_factory=Overrides)
-    platforms: frozenset[str] = frozenset()  # where it must work too: aks, gke
-    nodes: int = 0  # the workers that `check` gives it. With none, everything runs on the control plane's node
-    focus: str = ALL_RELEASES  # the release that is stopped, upgraded and uninstalled
+    platforms: frozenset[str] = frozenset()  # managed services that the install must also work on: aks, gke
+    # The number of worker nodes for `hookrace check`. With 0, everything runs on the control plane node.
+    nodes: int = 0
+    focus: str = ALL_RELEASES  # the name of the release to stop, upgrade and uninstall
 
     @classmethod
     def read(
@@ -56,9 +57,10 @@ class Subject:
         config: PathLike | None = None,
         chart_version: str | None = None,
     ) -> Self:
-        """Read files, folders, a kustomization or a chart, as `hookrace check` does. They are never written to.
+        """Read files, folders, a kustomization or a chart, as `hookrace check` does. The files are never modified.
 
-        For a platform, give `releases` in place of paths. `config` is a settings file that has them too, for replays.
+        To test several releases together, pass `releases` instead of paths. `config` is the path of a settings file
+        that defines the same releases. The printed command for repeating a run refers to that file.
         """
         return cls.from_config(
             Config.from_arguments(
@@ -85,7 +87,7 @@ class Subject:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        """Read the install that a `Config` names. It is for hookrace's own front ends."""
+        """Read the install that a `Config` describes. Internal: used by the CLI and the pytest plugin."""
         return cls(load_install(config))
 
     def __repr__(self) -> str:
@@ -93,45 +95,50 @@ class Subject:
 
     @property
     def is_toy(self) -> bool:
-        """True for the toy webhook, which a lab makes from fixtures and which has no `install`."""
+        """True for the built-in sample webhook, which is generated from fixtures and has no `install`."""
         return self.loaded is None
 
     @cached_property
     def install(self) -> Install:
-        """What was read, with this subject's overrides applied. It is for hookrace's own layers."""
+        """The loaded install, with this subject's overrides applied. Internal to hookrace."""
         if self.loaded is None:
-            raise InputError("this needs an install of your own, and the toy is none. Use Subject.read(PATH).")
+            raise InputError(
+                "this needs an install of your own, not the built-in sample webhook. Use Subject.read(PATH)."
+            )
         return derived.with_overrides(self.loaded, self.overrides)
 
     @property
     def name(self) -> str:
-        """The paths that were read. Empty for the toy."""
+        """The paths that were read. Empty for the built-in sample webhook."""
         return " ".join(self.loaded.paths) if self.loaded else ""
 
     @property
     def releases(self) -> list[str]:
-        """The names of the releases, in install order. An install that is given by its paths has none."""
+        """The names of the releases, in install order. Empty if the install was read from paths, without `releases`."""
         return [release.name for release in self.loaded.releases if release.name] if self.loaded else []
 
     @property
     def documents(self) -> list[Object]:
-        """Copies of the objects as written, in file order. The toy has none until a lab makes them."""
+        """Copies of the objects as written, in file order. Empty for the built-in sample webhook."""
         return [deepcopy(document.obj) for document in self.loaded.shipped.documents] if self.loaded else []
 
     @property
     def substitutions(self) -> list[str]:
-        """A sentence for each stand-in, and for each thing that hookrace supplies so that the install can run."""
+        """One sentence for each program that hookrace replaces with a stand-in, and each object that it supplies."""
         return [] if self.is_toy else list(self.install.plan.substitutions)
 
     @property
     def earlier(self) -> Self:
-        """The release to upgrade from: the one that `from_` names, or else this one."""
+        """The earlier version to upgrade from: the version that `from_` names, or else the current version."""
         if self.loaded is None:
             return self
-        return self._as_a_side_of_the_upgrade(self.loaded, self.loaded.before(self.focus))
+        return self._for_upgrade_version(self.loaded, self.loaded.before(self.focus))
 
     def at(self, release: str) -> Self:
-        """Return a subject in which only this release is stopped, upgraded and uninstalled, while the others run."""
+        """Return a subject in which only this release is stopped, upgraded and uninstalled.
+
+        Other releases keep running.
+        """
         if release and release not in self.releases:
             raise InputError(f"there is no release {release!r}. Accepted: {', '.join(self.releases) or 'none'}.")
         return replace(self, focus=release)
@@ -144,10 +151,12 @@ class Subject:
         readiness: str | None = None,
         prompt: bool | None = None,
     ) -> Self:
-        """Return the subject with every webhook's failure policy replaced, or with its servers this slow to start.
+        """Return a subject with the given settings overridden.
 
-        `readiness` is for the toy. With `prompt`, stand-ins start at once and are probed each second, for a scenario
-        that only needs them up.
+        `failure_policy` replaces the failurePolicy of every webhook. `startup_delay` is the number of seconds that the
+        servers wait before they listen. `readiness` applies only to the built-in sample webhook. With `prompt`,
+        stand-ins start without a delay and the kubelet probes them every second, which suits a scenario that does not
+        test startup.
         """
         if failure_policy not in (None, AS_WRITTEN, "Fail", "Ignore"):
             raise InputError(f"failure_policy cannot be {failure_policy!r}. Accepted: Fail, Ignore, {AS_WRITTEN}.")
@@ -163,25 +172,32 @@ class Subject:
         return replace(self, overrides=overrides)
 
     def lacks(self, need: Need) -> str | None:
-        """Return why the install does not have what a parameter or a scenario needs, or None if it has."""
+        """Return why the install does not meet a need of a parameter or scenario, or None if it does."""
         if need not in NEEDS:
             raise InputError(f"there is no need called {need!r}. Accepted: {', '.join(NEEDS)}.")
         if need == "nodes":
             return None if self.nodes > 1 else "it needs --nodes 2 or more"
         if self.loaded is None:
-            return "the toy has none" if need in ("earlier-release", "last-hooks") else None
+            return (
+                "the built-in sample webhook has no earlier version and no hooks"
+                if need in ("earlier-release", "last-hooks")
+                else None
+            )
         return missing_requirement(self.loaded, need, self.focus)
 
     def with_install(self, install: Install) -> Self:
-        """Return the subject with a derived install in place of its own. It is for hookrace's own layers."""
+        """Return the subject with its install replaced by a modified copy. Internal to hookrace."""
         return replace(self, loaded=install.without_overrides)
 
     def rendered_for_upgrade(self, kubeconfig: Path | None) -> Self:
-        """Return the subject with its charts rendered as `helm upgrade` would on that cluster. It is for the lab."""
+        """Return the subject with its charts rendered as `helm upgrade` would on that cluster. Internal to hookrace."""
         current = self.install.without_overrides
-        return self._as_a_side_of_the_upgrade(current, derived.rendered_for_upgrade(current, kubeconfig, self.focus))
+        return self._for_upgrade_version(current, derived.rendered_for_upgrade(current, kubeconfig, self.focus))
 
-    def _as_a_side_of_the_upgrade(self, current: Install, side: Install) -> Self:
-        """If an upgrade changes a server, the stand-in of each version serves only that version's paths."""
+    def _for_upgrade_version(self, current: Install, version: Install) -> Self:
+        """Return a subject for `version`, which is the install either before or after the upgrade to `current`.
+
+        If the upgrade changes a server, the stand-in for each version serves only the URL paths of that version.
+        """
         overrides = replace(self.overrides, serve_only_their_own=changed_servers(current, self.focus))
-        return replace(self, loaded=side, overrides=overrides)
+        return replace(self, loaded=version, overrides=overrides)

@@ -1,7 +1,8 @@
-"""Builds the toy webhook and the toy workloads, and the container that they and every stand-in run.
+"""Builds the built-in sample webhook (the "toy"), the sample test apps, and the container spec that they run.
 
-The objects come from `fixtures/`, and the programs from `webhook_server/`. A parameter called `placeholders` holds the
-values for the fixtures' `${name}` placeholders.
+Stand-ins, which replace a user's containers, use the same container spec. The objects come from `fixtures/`, and the
+programs from `webhook_server/`. A parameter called `placeholders` holds the values for the fixtures' `${name}`
+placeholders.
 """
 
 from collections.abc import Mapping
@@ -15,14 +16,14 @@ from hookrace.machine import pod_image
 from hookrace.manifests.pod_templates import pod_of
 from hookrace.manifests.reading.placeholders import load_template
 
-WORKLOADS = ("tolerant", "needs-injection", "creates-pods", "crashes")
-RUN = ("python3", "-m", "webhook_server")  # the name of a program follows
+WORKLOADS = ("tolerant", "needs-injection", "creates-pods", "crashes")  # how a sample test app can behave
+RUN = ("python3", "-m", "webhook_server")  # append the name of one of webhook_server's programs
 _READY_PORT = 8080
 
 
 @dataclass
 class ToyWebhook:
-    """The objects of one toy webhook. They are plain dictionaries: change any of them before applying it."""
+    """The objects of one sample webhook. They are plain dictionaries, which you may change before applying them."""
 
     issuer: Object
     certificate: Object
@@ -32,23 +33,26 @@ class ToyWebhook:
 
     @property
     def server(self) -> list[Object]:
-        """All the objects but the configuration."""
+        """All the objects except the webhook configuration."""
         return [self.issuer, self.certificate, self.service, self.deployment]
 
     @property
     def objects(self) -> list[Object]:
-        """All the objects, with the configuration last."""
+        """All the objects, with the webhook configuration last."""
         return [*self.server, self.configuration]
 
     @property
     def entry(self) -> Object:
-        """The configuration's one webhook, with its rules and selectors."""
+        """The single entry in the webhook configuration's `webhooks` list, with its rules and selectors."""
         entry: Object = self.configuration["webhooks"][0]
         return entry
 
 
 def flags(**options: object) -> list[str]:
-    """Return the options as flags. True stands alone, a list repeats its flag, and False or 0 is left out."""
+    """Convert options to command-line flags.
+
+    True gives a flag without a value, a list repeats the flag for each item, and False, None or 0 omits the flag.
+    """
     words = []
     for name, option in options.items():
         flag = f"--{name.replace('_', '-')}"
@@ -70,8 +74,8 @@ def container(name: str, program: str, *arguments: str, **options: object) -> Ob
 
 
 def restricted(toy_container: Object) -> Object:
-    """Return the container with the settings that a user's namespace may require, by Pod Security or by a quota."""
-    # No CPU limit: a small one would slow Python's start and its answers, and be blamed on the user.
+    """Return the container with the securityContext and resources that Pod Security or a ResourceQuota may require."""
+    # No CPU limit: throttling would slow the container, and the delay would be blamed on the user's install.
     resources = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}}
     return toy_container | {"resources": resources, "securityContext": pod_image.security_context()}
 
@@ -87,7 +91,7 @@ def webhook(
     startup_delay: float = 0,
     **server_options: object,
 ) -> ToyWebhook:
-    """Return the objects of a toy webhook. `server_options` become flags of its server."""
+    """Return the objects of a sample webhook. `server_options` become command-line flags of its server."""
     if readiness not in ("tls", "early"):
         raise InputError(f"readiness cannot be {readiness!r}. Accepted: tls, early.")
     toy = ToyWebhook(
@@ -100,7 +104,7 @@ def webhook(
     server |= container(
         "webhook", "webhook", port=9443, health_port=8081, cert="/tls/tls.crt", key="/tls/tls.key", **server_options
     )
-    if readiness == "tls":  # probing any sooner would only make the node write events
+    if readiness == "tls":  # Earlier readiness probes would only fail and generate Events.
         server["readinessProbe"]["initialDelaySeconds"] = int(startup_delay)
     toy.entry.update(failurePolicy=failure_policy, timeoutSeconds=timeout)
     if validating:
@@ -111,7 +115,7 @@ def webhook(
 
 
 def workload(placeholders: Mapping[str, str], behaviour: str, name: str, *, labelled: bool) -> list[Object]:
-    """Return the objects of a toy workload. If it is `labelled`, the toy webhook's objectSelector matches its pods."""
+    """Return the objects of a sample test app. If `labelled`, the sample webhook's objectSelector matches its pods."""
     if behaviour not in WORKLOADS:
         raise InputError(f"there is no workload {behaviour!r}. Accepted: {', '.join(WORKLOADS)}.")
     placeholders = {**placeholders, "name": name}
@@ -119,9 +123,10 @@ def workload(placeholders: Mapping[str, str], behaviour: str, name: str, *, labe
     spec = pod_of(deployment)
     app = container("app", behaviour)
     spec["containers"] = [app]
-    if behaviour != "tolerant":  # without a probe, a pod that is about to crash would count as ready
+    if behaviour != "tolerant":  # Without a readiness probe, a pod that is about to crash would be Ready.
         app["readinessProbe"] = {"tcpSocket": {"port": _READY_PORT}, "periodSeconds": 1}
-    if behaviour == "creates-pods":  # the controller itself needs no identity; the pod that it creates does
+    # The webhook must mutate only the pod that this controller creates, so the controller's own pod is not labelled.
+    if behaviour == "creates-pods":
         spec.update(serviceAccountName=name, automountServiceAccountToken=True)
         app["args"] = [pod_image.name()]
         return [*_load_fixture("workloads/pod-creator.yaml", placeholders), deployment]
@@ -131,7 +136,7 @@ def workload(placeholders: Mapping[str, str], behaviour: str, name: str, *, labe
 
 
 def pod(placeholders: Mapping[str, str], name: str, pod_labels: Mapping[str, str]) -> Object:
-    """Return a bare Pod that runs the tolerant workload."""
+    """Return a bare Pod that runs the "tolerant" test app, which works whether or not the webhook mutated it."""
     (deployment,) = workload(placeholders, "tolerant", name, labelled=False)
     metadata = {"name": name, "namespace": placeholders["namespace"], "labels": {"app": name, **pod_labels}}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_of(deployment)}

@@ -1,4 +1,4 @@
-"""Finds workloads that appear to serve webhooks, but that neither really run nor get a stand-in server."""
+"""Finds workloads that appear to serve webhooks, but run neither their real image nor a stand-in webhook server."""
 
 import re
 from collections.abc import Sequence
@@ -19,10 +19,12 @@ from hookrace.manifests.rbac import Account
 from hookrace.manifests.routing import selects, tcp_ports
 
 _WEBHOOK_WORDS = re.compile(r"webhook|admission")
-_CALL_BY_SERVICE = "Call it by clientConfig.service, and run it as a Deployment, a StatefulSet or a DaemonSet."
+_CALL_BY_SERVICE = (
+    "Refer to the server with clientConfig.service, and run the server as a Deployment, a StatefulSet or a DaemonSet."
+)
 _RUN_FOR_REAL = (
-    "Run it for real, with --pull or --image. Or give the configurations of a cluster where it runs "
-    "with --registered FILE."
+    "Run the real image, with --pull or --image. Or export the webhook configurations from a cluster where the "
+    "workload runs, and pass them with --registered FILE."
 )
 
 
@@ -30,29 +32,33 @@ class UnstartedServer(NamedTuple):
     """A workload whose webhooks were not tested."""
 
     workload: Document
-    evidence: str  # why it is taken for a webhook server
-    advice: str  # how the user can have it tested
+    evidence: str  # why the workload appears to be a webhook server
+    advice: str  # what the user can do to get its webhooks tested
 
 
 def unstarted_servers(install: Install) -> list[UnstartedServer]:
-    """Return the workloads that the input shows to be webhook servers, although they serve nothing in the test."""
+    """Return the workloads that appear to be webhook servers, but that serve no webhook during the test."""
     install = install.without_overrides
     manifest = install.manifest
     server_refs = {server.ref for server in install.servers}
     workloads = [document for document in manifest.documents if is_workload(document.obj)]
-    # The permissions of a known server's account say nothing about other workloads that use the same account.
-    server_accounts = {_account_of(workload.obj) for workload in workloads if workload.ref in server_refs}
+    # If a workload shares a known server's ServiceAccount, its permissions are no evidence that it is a server too.
+    server_accounts = {_service_account_key(workload.obj) for workload in workloads if workload.ref in server_refs}
     external_webhooks = _webhooks_with_external_servers(install)
     unstarted = []
     for workload in workloads:
-        is_task = workload.obj["kind"] in ("Job", "CronJob") or workload.hooks
-        if is_task or workload.ref in server_refs or _really_runs(workload.obj, install):
+        is_job_or_hook = workload.obj["kind"] in ("Job", "CronJob") or workload.hooks
+        if is_job_or_hook or workload.ref in server_refs or _runs_real_images(workload.obj, install):
             continue
         services = [service.obj for service in manifest.of_kind("Service") if selects(service.obj, workload.obj)]
         callers = [webhook for webhook in external_webhooks if _calls_any(webhook, services)]
         if callers:
-            unstarted.append(UnstartedServer(workload, f"{callers[0].name} calls its Service", _CALL_BY_SERVICE))
-        elif services and _account_of(workload.obj) not in server_accounts:
+            unstarted.append(
+                UnstartedServer(
+                    workload, f"the webhook {callers[0].name} calls the workload's Service", _CALL_BY_SERVICE
+                )
+            )
+        elif services and _service_account_key(workload.obj) not in server_accounts:
             evidence = _evidence_of_registering(workload.obj, services, manifest.around(workload))
             if evidence:
                 unstarted.append(UnstartedServer(workload, evidence, _RUN_FOR_REAL))
@@ -60,18 +66,18 @@ def unstarted_servers(install: Install) -> list[UnstartedServer]:
 
 
 def _webhooks_with_external_servers(install: Install) -> list[Webhook]:
-    """Return the admission webhooks for which hookrace adds a server, because it finds none in the input."""
+    """Return the admission webhooks whose server is not in the input, so that hookrace adds a stand-in server."""
     by_key = {webhook.key: webhook for webhook in install.manifest.webhooks}
     keys = [key for server in install.servers if server.added for key in server.webhooks]
     return [by_key[key] for key in keys if key in by_key]
 
 
-def _really_runs(workload: Object, install: Install) -> bool:
+def _runs_real_images(workload: Object, install: Install) -> bool:
     real_images = install.inputs.images.node_names
     return all(container.get("image") in real_images for container in containers_of(pod_of(workload)))
 
 
-def _account_of(workload: Object) -> tuple[str, str]:
+def _service_account_key(workload: Object) -> tuple[str, str]:
     return namespace_of(workload), service_account_of(pod_of(workload))
 
 
@@ -104,12 +110,12 @@ def _evidence_of_registering(workload: Object, services: Sequence[Object], manif
     account = Account.of(manifest, workload)
     # RBAC cannot restrict `create` by name, so a rule with resourceNames allows no creation.
     create_rules = [rule for rule in account.rules_on_configurations("create") if not rule.get("resourceNames")]
-    names_the_resource = any("*" not in rule["resources"] for rule in create_rules)
-    if names_the_resource or (create_rules and is_named_like_a_webhook):
-        return "it has a Service, and may create webhook configurations"
+    has_explicit_create_rule = any("*" not in rule["resources"] for rule in create_rules)
+    if has_explicit_create_rule or (create_rules and is_named_like_a_webhook):
+        return "the workload has a Service, and RBAC allows it to create webhook configurations"
 
     empty = [document for document in manifest.of_kind(*CONFIGURATION_KINDS) if not document.obj.get("webhooks")]
     serves_tls = is_named_like_a_webhook or any(port["port"] == 443 for port in ports)
     if empty and serves_tls and account.rules_on_configurations("update", "patch"):
-        return f"it has a Service, and may fill the empty {describe(empty[0].obj)}"
+        return f"the workload has a Service, and RBAC allows it to update the empty {describe(empty[0].obj)}"
     return None

@@ -13,7 +13,7 @@ def upgrade_samples(install: Install, release: str = ALL_RELEASES) -> Samples:
 
 
 def changed_servers(install: Install, release: str = ALL_RELEASES) -> frozenset[str]:
-    """Return the keys of the servers whose pod template the upgrade changes, and which may then serve other paths."""
+    """Return the keys of the servers whose pod template the upgrade changes. Their URL paths may change too."""
     before = {server.key: server.digest for server in install.before(release).servers}
     after = {server.key: server.digest for server in install.without_overrides.servers}
     return frozenset(key for key in before | after if before.get(key) != after.get(key))

@@ -11,22 +11,25 @@ from typing import Any
 from hookrace.core.errors import InputError
 from hookrace.machine import engine, scratch
 
-# Pulled images are loaded under this repository, because one that is pinned by digest has no tag to be loaded under.
+# Pulled images get a tag in this repository on the node, because an image that is pinned by digest has no tag.
 PULLED = "localhost/hookrace-pulled:"
-SAVE_SECONDS = 900
+SAVE_SECONDS = 900  # the timeout for exporting an image from the container engine
 
 
 @dataclass(frozen=True)
 class RealImage:
-    """An image of the user's that really runs, in place of a stand-in."""
+    """One of the user's own images, which runs instead of a stand-in."""
 
-    name: str  # on the node
-    file: Path | None  # its archive. None if it is in the container engine
+    name: str  # the image's name on the node
+    file: Path | None  # the image archive, or None if the image is in the container engine
     pulled_as: str = ""  # its name in the manifest, if --pull fetched it
 
     @contextmanager
     def archive(self) -> Iterator[Path]:
-        """Yield an archive of the image. One that had to be exported from the engine is removed afterwards."""
+        """Yield the path of an image archive.
+
+        An archive that is exported here from the engine is deleted afterwards.
+        """
         if self.file:
             yield self.file
             return
@@ -40,9 +43,9 @@ def find_image(given: str) -> RealImage:
     archive = Path(given).absolute()
     if archive.is_file():
         return RealImage(_image_name_in(archive, given), archive)
-    if not given[:1].isalnum():  # the engine would take it for a flag
+    if not given[:1].isalnum():  # the container engine could parse such a name as a flag
         raise InputError(
-            f"--image {given!r} is neither a file nor the name of an image. Give one, such as my-webhook:dev."
+            f"--image {given!r} is neither a file nor the name of an image. Pass a name such as my-webhook:dev."
         )
     container_engine = engine.find()
     tags = (container_engine.inspect_image(given) or {}).get("RepoTags")
@@ -51,13 +54,13 @@ def find_image(given: str) -> RealImage:
             f"--image {given} is neither a file nor a tagged image in {container_engine.name}. "
             "Build or pull it first, or give the path of an archive from `docker save`."
         )
-    # An engine completes a short name with a registry and a tag.
+    # The engine adds a registry and a tag to a short name, so find the full name that corresponds to `given`.
     matching = [tag for tag in tags if f"/{tag}".endswith((f"/{given}", f"/{given}:latest"))]
     return RealImage((matching or tags)[0], None)
 
 
 def _image_name_in(archive: Path, given: str) -> str:
-    """Read the name from an archive in Docker's layout, or else in OCI's."""
+    """Read the image name from an archive in Docker format or OCI format."""
     try:
         with tarfile.open(archive, "r:") as tar:
             if "manifest.json" in tar.getnames():

@@ -1,4 +1,8 @@
-"""Plans the workload that a scenario deploys beside a user's install: that of --workload, or one made from probes."""
+"""Plans the test app that a scenario deploys beside the user's install.
+
+The test app consists of the --workload objects. Without that flag, it is generated from the probes (the dry-run
+requests that exercise the webhooks).
+"""
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
@@ -15,66 +19,68 @@ from hookrace.manifests.renaming import Renaming
 
 _WORKLOAD_NAME = "workload"
 _WORKLOAD_LABEL = "hookrace.dev/workload"
-_KEPT_NAME_LENGTH = 52  # a generated pod name keeps at least this much of its owner's name
+_POD_NAME_PREFIX_LENGTH = 52  # a generated pod name keeps at least this many characters of its owner's name
 _FIELDS_THAT_KEEP_A_PROBE_POD_IDLE = ("nodeSelector", "terminationGracePeriodSeconds")
 
 
 @dataclass(frozen=True)
 class Pods:
-    """The pods of one of the workload's controllers."""
+    """The pods of one workload, such as a Deployment, of the test app."""
 
     owner: Object
     aimed_at: Sequence[str]  # the keys of the webhooks that match these pods
 
     @property
     def start_at_once(self) -> bool:
-        """True if creating the owner creates pods, without a schedule or a further step."""
+        """True if the owner creates pods immediately: it is not a CronJob, suspended, paused or scaled to zero."""
         is_held_back = dig(self.owner, "spec", "suspend") or dig(self.owner, "spec", "paused")
         return self.owner["kind"] != "CronJob" and not is_held_back and dig(self.owner, "spec", "replicas") != 0
 
     def include(self, pod: Object) -> bool:
         """Return True if the pod belongs to the owner, judging by its namespace, name and labels."""
-        is_named_after_owner = name_of(pod).startswith(name_of(self.owner)[:_KEPT_NAME_LENGTH])
+        is_named_after_owner = name_of(pod).startswith(name_of(self.owner)[:_POD_NAME_PREFIX_LENGTH])
         has_template_labels = labels_of(template_of(self.owner)).items() <= labels_of(pod).items()
         return namespace_of(pod) == namespace_of(self.owner) and is_named_after_owner and has_template_labels
 
 
 @dataclass(frozen=True)
 class Workload:
-    """What a scenario writes beside the install, so that the webhooks have requests to admit."""
+    """The test app: the objects that a scenario creates beside the install, so that the webhooks receive requests."""
 
     setup: Sequence[Object] = ()  # namespaces and CRDs, which are not under test
-    writes: Sequence[Probe] = ()  # these are really written, and are no dry runs
+    writes: Sequence[Probe] = ()  # requests that are sent for real, and not as dry runs
     pods: Sequence[Pods] = ()
-    proofs: Sequence[Probe] = ()  # dry runs that reach the webhooks which the workload depends on
-    substitutions: Sequence[str] = ()
+    proofs: Sequence[Probe] = ()  # dry-run requests that reach the webhooks that the test app depends on
+    substitutions: Sequence[str] = ()  # for the user: the placeholder objects that hookrace supplies
     notes: Sequence[str] = ()
 
 
 def plan_workload(
-    manifest: Manifest, on_cluster: Sequence[Object], probes: ProbePlan, given: Sequence[Document]
+    manifest: Manifest, cluster_objects: Sequence[Object], probes: ProbePlan, given: Sequence[Document]
 ) -> Workload:
-    """Return the workload of the `given` documents, or, if there are none, one that every webhook matches.
+    """Return the test app made of the `given` documents. Without any, generate one that reaches every webhook.
 
-    `on_cluster` is all that the install and its probes put on the cluster.
+    `cluster_objects` is every object that the install and its probes create on the cluster.
     """
     covering_probes = _one_probe_for_each_webhook(manifest, probes)
     if given:
         documents = [_in_a_matched_namespace(document, manifest, probes) for document in given]
-        workload = _workload_of(documents, manifest, on_cluster)
+        workload = _workload_of(documents, manifest, cluster_objects)
         notes = []
     else:
-        workload = _workload_from_probes(covering_probes, manifest, on_cluster)
+        workload = _workload_from_probes(covering_probes, manifest, cluster_objects)
         notes = _notes_on_generated_workload(covering_probes)
     reached = {key for probe in workload.writes for key in probe.aimed_at}
     reached |= {key for pods in workload.pods for key in pods.aimed_at}
     if missed := dict.fromkeys(webhook.name for webhook in manifest.webhooks if webhook.key not in reached):
-        notes.append(f"Nothing in the workload goes through {', '.join(missed)}, so the verdicts say nothing of that.")
+        notes.append(
+            f"No request of the test app goes through {', '.join(missed)}, so the verdicts do not cover those webhooks."
+        )
     return replace(workload, proofs=workload.proofs if given and reached else covering_probes, notes=notes)
 
 
 def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
-    """Return the workload under the names that it has on a shared cluster."""
+    """Return the test app with the prefixed names that it has on a shared cluster."""
     return replace(
         workload,
         setup=[renaming.obj(obj) for obj in workload.setup],
@@ -84,30 +90,32 @@ def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
     )
 
 
-def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
-    """A probe that creates a pod becomes a Deployment. The object of any other probe is really written."""
+def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, cluster_objects: Sequence[Object]) -> Workload:
+    """Build a test app from probes. A Pod probe becomes a Deployment, and any other probe is sent for real."""
     pod_probes = [probe for probe in probes if _can_become_a_deployment(probe)]
     deployments = [_deployment_of(probe.obj, index) for index, probe in enumerate(pod_probes)]
-    workload = _workload_of(deployments, manifest, on_cluster)
-    other_writes = [_with_the_workloads_name(probe) for probe in probes if not _can_become_a_deployment(probe)]
+    workload = _workload_of(deployments, manifest, cluster_objects)
+    other_writes = [_renamed_for_test_app(probe) for probe in probes if not _can_become_a_deployment(probe)]
     return replace(workload, writes=[*workload.writes, *other_writes])
 
 
-def _workload_of(documents: Sequence[Document], manifest: Manifest, on_cluster: Sequence[Object]) -> Workload:
-    """Return the workload that writes the documents, together with placeholders for what they need and lack."""
-    existing = [Document(obj, "", 0) for obj in on_cluster]
+def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_objects: Sequence[Object]) -> Workload:
+    """Return the test app that creates the documents, with placeholders for the missing objects that they need."""
+    existing = [Document(obj, "", 0) for obj in cluster_objects]
     known = {document.ref: document for document in (*existing, *documents)}
     controllers = [document for document in documents if is_workload(document.obj)]
     needed = placeholders_for(
         Manifest(list(known.values()), manifest.webhooks), [controller.obj for controller in controllers]
     )
-    # A placeholder for a namespace that is there already would take that namespace's labels off.
+    # Skip objects that already exist: applying a placeholder Namespace would remove the existing Namespace's labels.
     placeholders = [Document(obj, "", 0) for obj in needed.objects if ObjectRef.of(obj) not in known]
 
-    everything = Manifest([*known.values(), *placeholders], manifest.webhooks, manifest.namespace)
+    combined_manifest = Manifest([*known.values(), *placeholders], manifest.webhooks, manifest.namespace)
     used_namespaces = {namespace_of(document.obj) for document in documents}
     to_write = [document for document in (*placeholders, *documents) if not _is_setup(document, used_namespaces)]
-    probes = creation_probes(everything, [*to_write, *(_pod_of_controller(controller) for controller in controllers)])
+    probes = creation_probes(
+        combined_manifest, [*to_write, *(_pod_of_controller(controller) for controller in controllers)]
+    )
     writes, pod_probes = probes[: len(to_write)], probes[len(to_write) :]
     return Workload(
         setup=[document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)],
@@ -119,7 +127,7 @@ def _workload_of(documents: Sequence[Document], manifest: Manifest, on_cluster: 
 
 
 def _one_probe_for_each_webhook(manifest: Manifest, probes: ProbePlan) -> list[Probe]:
-    """Choose few generated probes that reach all the webhooks. Creations of ordinary objects are preferred."""
+    """Choose a small set of generated probes that reaches every webhook, preferring CREATEs of non-system objects."""
     generated = [probe for probe in probes.probes if not probe.given and probe.caller != API_SERVER]
     chosen: list[Probe] = []
     for webhook in manifest.webhooks or manifest.conversions:
@@ -130,12 +138,12 @@ def _one_probe_for_each_webhook(manifest: Manifest, probes: ProbePlan) -> list[P
 
 
 def _can_become_a_deployment(probe: Probe) -> bool:
-    """A pod whose name a matchCondition dictates cannot come from a Deployment."""
+    """Return True for a Pod CREATE, unless a matchCondition requires a pod name that a Deployment cannot produce."""
     return probe.is_creation and probe.obj["kind"] == "Pod" and name_of(probe.obj).startswith(GENERATED_NAME)
 
 
 def _deployment_of(pod: Object, index: int) -> Document:
-    """Return a Deployment whose pods the same webhooks match, and which really run."""
+    """Return a Deployment whose pods match the same webhooks as the probe's pod, but are scheduled and run."""
     name = f"{_WORKLOAD_NAME}-{index + 1}" if index else _WORKLOAD_NAME
     pod_spec = deepcopy(pod["spec"])
     for field in _FIELDS_THAT_KEEP_A_PROBE_POD_IDLE:
@@ -154,8 +162,8 @@ def _deployment_of(pod: Object, index: int) -> Document:
     return Document(deployment, "", 0)
 
 
-def _with_the_workloads_name(probe: Probe) -> Probe:
-    """Rename the probe's object, so that writing it does not make the probe's own dry run fail with AlreadyExists."""
+def _renamed_for_test_app(probe: Probe) -> Probe:
+    """Rename the probe's object. Otherwise, creating it would make the probe's dry run fail with AlreadyExists."""
     forms = deepcopy([probe.obj, *probe.alternatives])
     for form in forms:
         if form["kind"] != "CustomResourceDefinition":
@@ -164,7 +172,7 @@ def _with_the_workloads_name(probe: Probe) -> Probe:
 
 
 def _in_a_matched_namespace(document: Document, manifest: Manifest, probes: ProbePlan) -> Document:
-    """Put an object that names no namespace into one that the webhooks' namespaceSelectors match."""
+    """Put an object without a namespace into a namespace that the webhooks' namespaceSelectors match."""
     obj = deepcopy(document.obj)
     kind = defined_kinds(manifest).get((group_of(obj), obj["kind"]))
     if kind and not kind.namespaced:
@@ -177,7 +185,7 @@ def _in_a_matched_namespace(document: Document, manifest: Manifest, probes: Prob
 
 
 def _is_setup(document: Document, used_namespaces: Collection[str]) -> bool:
-    """Return True for a Namespace that the workload runs in, and for a CRD that hookrace supplies."""
+    """Return True for a Namespace that the test app runs in, and for a CRD that hookrace supplies."""
     if document.obj["kind"] == "Namespace":
         return name_of(document.obj) in used_namespaces
     return document.obj["kind"] == "CustomResourceDefinition" and not document.file
@@ -198,4 +206,7 @@ def _notes_on_generated_workload(probes: Sequence[Probe]) -> list[str]:
     if not probes:
         return []
     kinds = dict.fromkeys("Deployment" if _can_become_a_deployment(probe) else probe.obj["kind"] for probe in probes)
-    return [f"The workload is made from the probes: {', '.join(kinds)}. To use your own, pass --workload."]
+    return [
+        f"The test app is generated from hookrace's test requests: {', '.join(kinds)}. To use your own app, pass "
+        "--workload."
+    ]

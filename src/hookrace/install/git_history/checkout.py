@@ -1,4 +1,4 @@
-"""Checks the input's paths out at a git revision. The release is complete, or an error says what is missing."""
+"""Checks out the input's paths at a git revision. If git lacks part of the release, an error names that part."""
 
 import os
 import shlex
@@ -20,7 +20,10 @@ _SUFFIXES_THAT_ARE_READ = (*SUFFIXES, ".tgz", ".tpl")
 
 
 class Checkout:
-    """One value of `--from git:REF`. It copies whole repositories, since a kustomization may reach far."""
+    """The checkout for one `--from git:REF` argument.
+
+    Whole repositories are copied, because a kustomization can refer to files anywhere in its repository.
+    """
 
     def __init__(self, argument: str, folder: Path) -> None:
         self._argument = argument
@@ -41,7 +44,10 @@ class Checkout:
                 earlier_paths += copy.prepare_release(relative_paths)
                 self.notes += [f"--from {self._argument}: {note}" for note in copy.notes]
             if not earlier_paths:
-                raise InputError(f"{', '.join(paths)} did not exist at that revision. Give its files of then by path.")
+                raise InputError(
+                    f"{', '.join(paths)} did not exist at that revision. Pass the files of the earlier version with "
+                    "--from PATH."
+                )
         except InputError as error:
             raise InputError(f"--from {self._argument}: {error}") from None
         return [str(path) for path in earlier_paths]
@@ -52,20 +58,22 @@ class Checkout:
         return [copy.root for copy in self._copies.values()]
 
     def with_git_paths(self, message: str) -> str:
-        """Write paths into the checkout as `REF:PATH`, because the checkout is gone when the user reads the message."""
+        """Rewrite the message's checkout paths as `REF:PATH`. The checkout is deleted before the user reads them."""
         for root in self.roots:
             message = message.replace(f"{root}/", f"{self._revision_name}:")
             message = message.replace(str(root), f"{self._revision_name}:.")
         return message
 
     def _locate(self, path: str) -> tuple["_RepositoryCopy", Path]:
-        """Return the copy of the repository that holds the path, and the path from that repository's root."""
+        """Return the copy of the repository that contains the path, and the path relative to the repository root."""
         if path == "-":
-            raise InputError("it needs paths to look up, and - is none. Give the earlier release as a file.")
+            raise InputError(
+                "standard input (-) has no git history. Pass the earlier version as a file, with --from PATH."
+            )
         as_written = Path(os.path.normpath(Path.cwd() / path))
         resolved = Path(os.path.realpath(path))
         top = repository.top_of(resolved if resolved.is_dir() else resolved.parent, path)
-        # A symbolic link inside the repository is not followed yet, since it may have led elsewhere at the revision.
+        # Do not resolve symbolic links inside the repository yet: they may have had other targets at the revision.
         relative_path = (as_written if as_written.is_relative_to(top) else resolved).relative_to(top)
         if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART):
             relative_path = relative_path.parent
@@ -75,7 +83,7 @@ class Checkout:
 
 
 class _RepositoryCopy:
-    """The files of one repository at the revision. The paths that its methods take count from the repository's root."""
+    """The files of one repository at the revision. Path arguments are relative to the repository root."""
 
     def __init__(self, working_tree: Path, revision_name: str, folder: Path) -> None:
         self.root = folder / "tree"
@@ -88,7 +96,7 @@ class _RepositoryCopy:
         self._revision.write_to(self.root, self._index)
 
     def prepare_release(self, paths: Sequence[Path]) -> list[Path]:
-        """Complete the earlier version of today's `paths` with submodules and chart dependencies. Return its paths."""
+        """Return the earlier version of the current `paths`, after adding submodules and chart dependencies."""
         for path in paths:
             self._add_submodules(self._revision, self.root, path)
             self._refuse_ignored_manifests(path)
@@ -112,8 +120,13 @@ class _RepositoryCopy:
                 continue
             if missing := dependencies.supply(folder, current / folder.relative_to(earlier)):
                 path = folder.relative_to(self.root)
-                problem = f"git does not hold the chart's dependency {missing}, and today's may be another"
-                raise self._incomplete(problem, path, f"run `helm dependency build {_in_worktree(path)}`")
+                problem = (
+                    f"the chart dependency {missing} is not committed to git, and the working tree may have a "
+                    "different version"
+                )
+                raise self._incomplete_checkout_error(
+                    problem, path, f"run `helm dependency build {_in_worktree(path)}`"
+                )
 
     def _add_submodules(self, revision: repository.GitRevision, folder: Path, path: Path) -> None:
         """Check out the submodules of `revision`, whose files are in `folder`, that the release at `path` may use."""
@@ -129,14 +142,14 @@ class _RepositoryCopy:
                 submodule_revision.write_to(target, self._index)
             except InputError:
                 if is_needed:
-                    problem = f"the submodule {submodule} was then at {commit[:12]}, which is not here"
+                    problem = f"the submodule {submodule} was at commit {commit[:12]}, which is not available locally"
                     step = "run `git submodule update --init --recursive` there"
-                    raise self._incomplete(problem, path, step) from None
+                    raise self._incomplete_checkout_error(problem, path, step) from None
             else:
                 self._add_submodules(submodule_revision, target, path)
 
     def _redirect_link_into_copy(self, entry: Path) -> None:
-        """An absolute link into the working tree would lead to today's file."""
+        """Point a symbolic link at the copy if it leads into the working tree, where it would find the current file."""
         if not entry.is_symlink():
             return
         target = Path(os.path.realpath(entry))
@@ -145,18 +158,20 @@ class _RepositoryCopy:
             entry.symlink_to(self.root / target.relative_to(self._working_tree))
 
     def _require_content_in_git(self, entry: Path, path: Path) -> None:
-        """Raise InputError if the release at `path` reads the entry, and git has only a link or a pointer for it."""
-        release, shown = self.root / path, entry.relative_to(self.root)
+        """Raise InputError if the release at `path` reads `entry`, but git has only a symbolic link or LFS pointer."""
+        release, relative_entry = self.root / path, entry.relative_to(self.root)
         is_read = entry.name.lower().endswith(_SUFFIXES_THAT_ARE_READ)
         is_followed = is_read or entry == release or (entry.is_dir() and render_commands.needs_rendering(release))
         if entry.is_symlink() and is_followed:
             if not entry.exists() or not entry.resolve().is_relative_to(self.root):
-                raise self._incomplete(f"{shown} is a link to something that git does not hold", path)
+                raise self._incomplete_checkout_error(
+                    f"{relative_entry} is a symbolic link to a path that is not in git", path
+                )
         elif is_read and entry.is_file() and entry.read_bytes().startswith(_LFS_POINTER):
-            raise self._incomplete(f"{shown} is kept in Git LFS", path)
+            raise self._incomplete_checkout_error(f"{relative_entry} is stored in Git LFS", path)
 
     def _refuse_ignored_manifests(self, path: Path) -> None:
-        """Raise InputError if today's release has a manifest that git ignores, since no revision has that file."""
+        """Raise InputError if git ignores a manifest of the current release, because no revision contains that file."""
         release = self._working_tree / path
         if render_commands.needs_rendering(release):
             return
@@ -165,13 +180,17 @@ class _RepositoryCopy:
             file = self._working_tree / ignored
             is_read = ignored == path or (file in files and "charts" not in ignored.relative_to(path).parts)
             if is_read and objects_in(file):
-                raise self._incomplete(f"git ignores {ignored}, so it does not have that part of the release", path)
+                raise self._incomplete_checkout_error(
+                    f"git ignores {ignored}, so the revision lacks that file of the release", path
+                )
 
-    def _incomplete(self, problem: str, path: Path, step: str = "complete it there") -> InputError:
-        """Return the error that tells the user how to check the earlier release out by hand."""
+    def _incomplete_checkout_error(
+        self, problem: str, path: Path, step: str = "add the missing files there"
+    ) -> InputError:
+        """Return an error that tells the user how to check out the earlier version manually."""
         command = shlex.join(["git", "worktree", "add", "--detach", "../earlier", self._revision_name])
         return InputError(
-            f"{problem}. Check that release out with `{command}`, {step}, and pass --from {_in_worktree(path)}."
+            f"{problem}. Check out the earlier version with `{command}`, {step}, and pass --from {_in_worktree(path)}."
         )
 
 

@@ -17,14 +17,14 @@ KindAndName = tuple[str, str]
 
 
 class FileHistory:
-    """Traces today's paths of a release back to a revision. All paths count from the root of the repository."""
+    """Traces the current paths of a release back to a revision. All paths are relative to the repository root."""
 
     def __init__(self, revision: repository.GitRevision, checkout: Path, current_paths: Sequence[Path]) -> None:
         self._revision = revision
         self._working_tree = revision.top
         self._checkout = checkout  # holds the files of the revision
         self._current_paths = current_paths
-        self.notes: list[str] = []  # what was decided about each moved or deleted file
+        self.notes: list[str] = []  # for the user: how each moved or deleted file was treated
 
     def earlier_paths(self) -> list[Path]:
         """Return the files and folders of the release at the revision."""
@@ -32,21 +32,22 @@ class FileHistory:
         for path in self._current_paths:
             traced += self._earlier_names_of(path)
         traced = list(dict.fromkeys(traced))
-        return [*traced, *self._vanished_parts(traced)]
+        return [*traced, *self._removed_release_files(traced)]
 
     def moved_from(self, path: Path) -> Path | None:
-        """Return where a file or folder was, if it has moved.
+        """Return the path that a file or folder had at the revision, or None if it has not moved.
 
-        git tracks only files. A folder has moved if all the files that git follows into it came from one other folder.
+        git tracks only files. A folder counts as moved if all the files that were renamed into it came from one other
+        folder.
         """
         if self._existed(path):
             return None
         sources = set()
         for new, old in self._revision.renamed.items():
             if new.is_relative_to(path):
-                inner = new.relative_to(path).parts
-                depth = len(old.parts) - len(inner)
-                if old.parts[depth:] == inner:
+                path_in_folder = new.relative_to(path).parts
+                depth = len(old.parts) - len(path_in_folder)
+                if old.parts[depth:] == path_in_folder:
                     sources.add(Path(*old.parts[:depth]))
         if len(sources) != 1:
             return None
@@ -58,14 +59,16 @@ class FileHistory:
 
     def _earlier_names_of(self, path: Path) -> list[Path]:
         if source := self.moved_from(path):
-            self.notes.append(f"{path} was {source} then.")
+            self.notes.append(f"{path} was named {source} at that revision.")
             return [source]
         moved_in = self._manifests_moved_into(path)
-        self.notes += [f"{old} has moved into {path} since, and is taken as part of the release." for old in moved_in]
+        self.notes += [
+            f"{old} has since moved into {path}, so it is included in the earlier version." for old in moved_in
+        ]
         if self._existed(path):
             return [*moved_in, path]
         if not moved_in:
-            self.notes.append(f"{path} did not exist then.")
+            self.notes.append(f"{path} did not exist at that revision.")
         return moved_in
 
     def _manifests_moved_into(self, path: Path) -> list[Path]:
@@ -79,10 +82,10 @@ class FileHistory:
             and objects_in(self._checkout / old)
         ]
 
-    def _vanished_parts(self, traced: Sequence[Path]) -> list[Path]:
-        """Return the files of the release that git cannot follow, because they were merged, rewritten or deleted.
+    def _removed_release_files(self, traced: Sequence[Path]) -> list[Path]:
+        """Return the earlier version's files that git cannot trace, because they were merged, rewritten or deleted.
 
-        The objects in such a file decide whether it belonged to the release.
+        Whether such a file belonged to the release is decided from the Kubernetes objects that it contained.
         """
         release_folders = {path.parent for path in (*self._current_paths, *traced) if (self._checkout / path).is_file()}
         has_new_path = not all(self._existed(path) for path in self._current_paths)
@@ -100,14 +103,15 @@ class FileHistory:
             objects = {(kind, name) for kind, name in objects_in(self._checkout / path) if kind != "Namespace"}
             if not objects:
                 continue
-            # A file that repeats another file's objects is an alternative to the install, and no part of it.
+            # A file that defines the same objects as another file is an alternative way to install, so it is not part
+            # of the release.
             is_an_alternative = objects & earlier_objects
             if not is_an_alternative and (objects & current_objects or self._is_whole_folder_given(path.parent)):
                 parts.append(path)
                 earlier_objects |= objects
-                self.notes.append(f"{path} is gone since, and is taken as part of the release.")
+                self.notes.append(f"{path} no longer exists, and is included in the earlier version.")
             elif path.parent in release_folders:
-                self.notes.append(f"{path} is gone since, and is not taken as part of the release.")
+                self.notes.append(f"{path} no longer exists, and is not included in the earlier version.")
         return parts
 
     def _is_whole_folder_given(self, folder: Path) -> bool:

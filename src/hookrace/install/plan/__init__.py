@@ -1,6 +1,7 @@
-"""Plans what must stand in and what must be supplied so that an install can run as it is written.
+"""Plans how to run an install without changing the user's objects.
 
-`plan_for` is a pure function of the manifest, and planner.py lists its steps.
+The plan says which containers are replaced by stand-ins (substitutes for programs whose images do not run), and which
+missing objects hookrace supplies. `plan_for` is a pure function of the manifest, and planner.py lists its steps.
 """
 
 from hookrace.install.plan.callers import host_of

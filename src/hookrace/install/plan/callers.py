@@ -1,4 +1,4 @@
-"""Lists everything in an install that makes the API server call a server."""
+"""Lists the callers in an install: the webhooks and APIServices that make the API server call another server."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from hookrace.manifests.manifest import Document, Manifest, ServiceRef, conversi
 class Caller:
     """An admission webhook, a CRD's conversion webhook or an APIService."""
 
-    key: str  # The webhook's key. It is empty for an APIService, which is no webhook.
+    key: str  # The webhook's key. Empty for an APIService.
     owner: Document  # The webhook configuration, the CRD or the APIService.
     line: int
-    spec: Object  # The part of the owner that lists the review versions.
+    spec: Object  # The part of `owner` that has admissionReviewVersions or conversionReviewVersions.
     client_config: Object  # The part of the owner that has the Service or the URL, and the caBundle.
-    service: ServiceRef | None  # In a Route, this is the Service that the author meant to call.
+    service: ServiceRef | None  # The called Service. In a Route, a mistaken name is replaced by the intended name.
 
     @property
     def webhook_name(self) -> str:

@@ -1,4 +1,4 @@
-"""Works out which of the manifest's images each --image stands for."""
+"""Determines which image in the manifest each --image value replaces."""
 
 from collections.abc import Sequence
 
@@ -20,27 +20,31 @@ def images_in(manifest: Manifest) -> dict[str, Document]:
 
 
 def match_images(manifest: Manifest, given: Sequence[str]) -> dict[str, str]:
-    """Map images as written to the given ones: by name, then by repository, then as the only webhook server's."""
-    written = list(images_in(manifest))
-    matched = {name: name for name in given if name in written}
+    """Map image names in the manifest to the `given` images.
+
+    Images are matched by exact name first, and then by repository. If one given image remains and the webhook servers
+    use only one image, those two are matched.
+    """
+    manifest_images = list(images_in(manifest))
+    matched = {name: name for name in given if name in manifest_images}
     for name in given:
         if name not in matched.values():
-            unmatched = [image for image in written if image not in matched]
+            unmatched = [image for image in manifest_images if image not in matched]
             matched |= {image: name for image in unmatched if _repository(image) == _repository(name)}
-    left_over = [name for name in dict.fromkeys(given) if name not in matched.values()]
-    if not left_over:
+    unmatched_given = [name for name in dict.fromkeys(given) if name not in matched.values()]
+    if not unmatched_given:
         return matched
-    serving = _serving_images(manifest) if manifest.every_webhook else written
-    if len(left_over) == 1 and len(serving) == 1 and serving[0] not in matched:
-        return matched | {serving[0]: left_over[0]}
+    serving = _serving_images(manifest) if manifest.every_webhook else manifest_images
+    if len(unmatched_given) == 1 and len(serving) == 1 and serving[0] not in matched:
+        return matched | {serving[0]: unmatched_given[0]}
     raise InputError(
-        f"--image {', '.join(left_over)}: cannot tell which container this is for. "
-        f"Tag it with the name of one of the manifest's images: {', '.join(written) or 'it has none'}."
+        f"--image {', '.join(unmatched_given)}: cannot tell which container this image is for. Tag the image with the "
+        f"name of one of the manifest's images: {', '.join(manifest_images) or 'it has none'}."
     )
 
 
 def _repository(image: str) -> str:
-    """Drop the tag, the digest and the registry's host, which engines add and a local build often lacks."""
+    """Return the image name without tag, digest or registry host. A locally built image often lacks the host."""
     folder, slash, last_part = image.partition("@")[0].rpartition("/")
     name = folder + slash + last_part.partition(":")[0]
     first_part, slash, rest = name.partition("/")

@@ -18,7 +18,7 @@ class InstallFacts:
     """The manifest as the user wrote it, and what is known about the programs in its containers."""
 
     manifest: Manifest
-    real_images: Mapping[str, str] = field(default_factory=dict)  # Maps an image as written to its name on the node.
+    real_images: Mapping[str, str] = field(default_factory=dict)  # Image name in the manifest -> name on the node.
     certgens: Mapping[ContainerRef, Certgen] = field(default_factory=dict)
     kubectl_arguments: Mapping[ContainerRef, tuple[str, ...]] = field(default_factory=dict)
 
@@ -51,7 +51,7 @@ class InstallFacts:
 
     @cached_property
     def runs_cert_manager(self) -> bool:
-        """Return True if the install brings cert-manager, and all of its controllers run their real images."""
+        """Return True if the install includes cert-manager, and all of its controllers run their real images."""
         crd = self.manifest.find(
             "CustomResourceDefinition", "certificates.cert-manager.io", group="apiextensions.k8s.io"
         )
@@ -59,6 +59,6 @@ class InstallFacts:
             return False
         containers = []
         for workload in workloads_in(self.manifest.around(crd)):
-            if not ends(workload.obj):  # cert-manager's Jobs issue nothing.
+            if not ends(workload.obj):  # Skip cert-manager's Jobs, which are not needed to issue certificates.
                 containers += containers_of(pod_of(workload.obj))
         return bool(containers) and all(self.is_real(container) for container in containers)

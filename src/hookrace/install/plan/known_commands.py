@@ -1,4 +1,4 @@
-"""Reads the two programs whose command lines say all that they do: kube-webhook-certgen and kubectl."""
+"""Parses kube-webhook-certgen and kubectl commands, whose effect is fully determined by their arguments."""
 
 import posixpath
 import re
@@ -14,7 +14,8 @@ _SHELLS = ("sh", "bash", "ash", "dash")
 _SHELL_COMMAND_FLAG = re.compile(r"-[euxc]*c[eux]*")
 _SHELL_SYNTAX = re.compile(r"""[$`;&|<>(){}*?\[\n\\#~]""")
 _QUOTED_LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
-# None of these verbs and flags runs a program, reads a file of its own choice, or acts as another user.
+# The allowed kubectl subcommands and flags. None of them runs another program, impersonates a user, or reads a file
+# other than the files that _FILE_FLAGS name.
 _SAFE_VERBS = {
     *("get", "describe", "apply", "create", "replace", "patch", "delete", "label", "annotate"),
     *("wait", "rollout", "scale", "version", "api-resources", "api-versions"),
@@ -30,7 +31,8 @@ _BOOLEAN_FLAGS = {
     *("--server-side", "--force-conflicts", "--validate", "--cascade", "--dry-run", "-R", "--recursive"),
     *("--watch", "-w", "--no-headers", "--client", "--save-config"),
 }
-# Any other `kubectl wait` waits for the work of one of the install's own controllers, which no stand-in does.
+# The `kubectl wait` commands that can finish. Any other wait depends on one of the install's own controllers, and a
+# stand-in does not do that controller's work.
 _WAIT_THAT_CAN_END = re.compile(
     r"--for=delete|--filename=|-f=| (crd|customresourcedefinition|po|pod|deploy|deployment|ds|daemonset"
     r"|sts|statefulset|job|apiservice|certificate|issuer|clusterissuer)s?\b(?![=-])"
@@ -43,7 +45,7 @@ class Certgen:
     """What the flags of one run of kube-webhook-certgen ask for."""
 
     secret: Object
-    hosts: Sequence[str]  # `create` issues a certificate for these. `patch` has none.
+    hosts: Sequence[str]  # The DNS names that `create` issues a certificate for. Empty for `patch`.
     keys: Mapping[str, str]  # Maps tls.crt, tls.key and ca.crt to their names in the Secret.
     patches: Sequence[Object]  # `patch` writes the caBundle of these objects.
     failure_policy: str = ""
@@ -74,9 +76,10 @@ def read_certgen(container: Object, namespace: str) -> Certgen | None:
 
 
 def read_kubectl(container: Object, pod: Object, namespace: str) -> list[str] | None:
-    """Return the arguments if the container runs one harmless kubectl command that needs nothing from its image.
+    """Return kubectl's arguments if the container runs a single safe kubectl command, and None otherwise.
 
-    The paths of files are changed to where a stand-in has the container's mounts.
+    The command must need no file from the container's image. File paths are rewritten to where the stand-in mounts the
+    container's volumes.
     """
     words = _kubectl_command(container, namespace)
     if not words or posixpath.basename(words[0]) != "kubectl":
@@ -134,7 +137,7 @@ def _patched_by_certgen(flags: Mapping[str, str]) -> tuple[Object, ...]:
 
 
 def _kubectl_command(container: Object, namespace: str) -> list[str]:
-    """Return the command that runs, looking through `sh -c` and through the entrypoint of a kubectl image."""
+    """Return the container's command, after unwrapping `sh -c` and adding the entrypoint of a kubectl image."""
     words = _expanded_command(container, namespace)
     if not words:
         return []
@@ -146,7 +149,7 @@ def _kubectl_command(container: Object, namespace: str) -> list[str]:
 
 
 def _expanded_command(container: Object, namespace: str) -> list[str]:
-    """Return the command and arguments with each $(VARIABLE) filled in, or nothing if only the cluster knows one."""
+    """Return command and args with each $(VARIABLE) expanded, or [] if a variable's value is known only at run time."""
     values: dict[str, str] = {}
     for variable in container.get("env", []):
         if dig(variable, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace":
@@ -159,7 +162,7 @@ def _expanded_command(container: Object, namespace: str) -> list[str]:
 
 
 def _split_simple_script(script: str) -> list[str]:
-    """Return the words of a script that is one plain command, and nothing for a script that needs a shell."""
+    """Return the words of a script that is one plain command, or [] if the script needs a shell."""
     script = script.strip().replace("\\\n", " ")
     if _SHELL_SYNTAX.search(_QUOTED_LITERAL.sub("", script)):
         return []
@@ -170,7 +173,7 @@ def _split_simple_script(script: str) -> list[str]:
 
 
 def _path_in_stand_in(path: str, container: Object, pod: Object) -> str:
-    """Return where a stand-in has the file, or an empty string if no mounted ConfigMap or Secret holds it."""
+    """Return the file's path in the stand-in, or an empty string if it is not in a mounted ConfigMap or Secret."""
     if path == "-" or "," in path or "://" in path:
         return ""
     data_volumes = {

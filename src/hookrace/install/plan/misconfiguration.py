@@ -14,9 +14,9 @@ from hookrace.manifests.manifest import ServiceRef
 class Fault(ABC):
     """What is wrong with `obj`. Each kind of fault is a subclass, and the rule that reports it supplies the advice."""
 
-    name: ClassVar[str]  # It is part of the key under which users accept the finding, so it must never change.
-    certain: ClassVar[bool] = True  # No server program could make the calls succeed.
-    intermittent: ClassVar[bool] = False  # Only some calls fail.
+    name: ClassVar[str]  # Part of the key with which users accept the finding, so it must never change.
+    certain: ClassVar[bool] = True  # True if the calls fail regardless of how the server program behaves.
+    intermittent: ClassVar[bool] = False  # True if only some of the calls fail.
 
     obj: Object
 
@@ -27,12 +27,12 @@ class Fault(ABC):
 
     @property
     def detail(self) -> str:
-        """Return what tells two such faults of one object apart, such as a port."""
+        """Return a value, such as a port, that distinguishes two faults of this type on the same object."""
         return ""
 
     @property
     def static_only(self) -> bool:
-        """Return True if no call can confirm the fault, because it depends on a program that does not run."""
+        """Return True if the fault is known only from the manifests, because the program involved does not run."""
         return False
 
     @property
@@ -41,21 +41,21 @@ class Fault(ABC):
 
     @property
     def id(self) -> str:
-        """Return an identifier that is the same in every run and every release of hookrace."""
+        """Return an identifier that is the same in every run and every hookrace version."""
         parts = (self.name, self.ref.kind, self.ref.namespace, self.ref.name, self.detail)
         return "/".join(part for part in parts if part)
 
 
 @dataclass(frozen=True)
 class Misconfiguration:
-    """A fault, with the webhooks that it breaks and the place in the user's files to report it at."""
+    """A fault, with the webhooks that it breaks and the file and line at which it is reported."""
 
     fault: Fault
     callers: Sequence[Caller]
     file: str
     line: int
     blocked_service: ServiceRef | None = None  # A network plugin would drop the calls to this Service.
-    masked_faults: Sequence[Fault] = ()  # These would break the calls as soon as `fault` is corrected.
+    masked_faults: Sequence[Fault] = ()  # Further faults that would break the calls once `fault` is corrected.
 
     @property
     def id(self) -> str:
@@ -84,7 +84,7 @@ class Misconfiguration:
 
 
 def merge_equal_faults(misconfigurations: Iterable[Misconfiguration]) -> list[Misconfiguration]:
-    """Return one misconfiguration for each distinct fault, with all the callers that run into it."""
+    """Return one misconfiguration for each distinct fault, with all the callers that the fault affects."""
     merged: list[Misconfiguration] = []
     positions_by_id: dict[str, list[int]] = {}
     for misconfiguration in misconfigurations:

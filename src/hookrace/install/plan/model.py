@@ -1,4 +1,4 @@
-"""A plan, and its parts. All of them are frozen."""
+"""The immutable data types of a `Plan`. A stand-in is a substitute for a program whose real image does not run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,13 +14,13 @@ from hookrace.manifests.manifest import Document
 CertificateSource = Literal[
     "cert-manager",  # The install has a Certificate, and the stand-in for cert-manager issues it.
     "static",  # The manifests hold the certificate itself.
-    "program",  # One of the install's programs generates it, and that program's stand-in does so here.
-    "own",  # One of the install's programs generates it, and really runs.
+    "program",  # One of the install's programs generates it, and a stand-in does that program's work.
+    "own",  # One of the install's programs generates it, and that program runs its real image.
     "supplied",  # Something outside the install must provide it, so hookrace does.
-    "missing",  # The install is meant to provide it, and cannot.
+    "missing",  # The install should provide it, but a misconfiguration prevents that.
 ]
 
-_STAND_IN_STARTUP_DELAY = 5
+_STAND_IN_STARTUP_DELAY_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,29 @@ class Overrides:
 
     failure_policy: str | None = None
     startup_delay: float | None = None
-    readiness: str | None = None  # This applies only to the toy webhook.
-    prompt: bool = False  # The stand-ins become Ready as soon as they can.
-    serve_only_their_own: frozenset[str] = frozenset()  # These servers' stand-ins refuse other paths and versions.
+    readiness: str | None = None  # Applies only to the built-in sample webhook.
+    prompt: bool = False  # If True, the stand-ins become Ready as soon as they can.
+    # The keys of the servers whose stand-ins reject URL paths and review versions that their webhooks do not use.
+    serve_only_their_own: frozenset[str] = frozenset()
 
     def delay_for(self, *, real: bool) -> float:
         """Return how many seconds a real server, or a stand-in, waits before it listens."""
         if self.startup_delay is not None:
             return self.startup_delay
-        return 0 if real or self.prompt else _STAND_IN_STARTUP_DELAY
+        return 0 if real or self.prompt else _STAND_IN_STARTUP_DELAY_SECONDS
 
 
 @dataclass(frozen=True)
 class Credentials:
-    """Where a server finds its certificate. Without a Secret, the real program has it in its image or in memory."""
+    """Where a server gets its serving certificate.
+
+    If `secret` is empty, the real program has the certificate in its image or generates it in memory.
+    """
 
     source: CertificateSource
     secret: str = ""
-    mounts_early: bool = False  # The pods can start before the Secret holds a certificate.
-    self_signed: bool = False  # Each renewal brings a new CA.
+    mounts_early: bool = False  # True if the pods can start before the Secret holds a certificate.
+    self_signed: bool = False  # True if the certificate is its own CA, so each renewal changes the CA.
 
 
 @dataclass(frozen=True)
@@ -60,18 +64,19 @@ class Server:
     replicas: int
     selector: Object
     services: Sequence[str]
-    webhooks: Sequence[str]  # Their keys.
-    real: bool = True  # Every container that answers runs its own image.
+    webhooks: Sequence[str]  # The keys of the webhooks that the workload serves.
+    real: bool = True  # True if every serving container runs its real image, and not a stand-in.
     startup_delay: float = 0
     has_readiness_probe: bool = True
     credentials: Sequence[Credentials] = ()  # One for each port that is called.
-    containers: Sequence[str] = ()  # The names of the containers that answer.
-    ports: Mapping[str, int] = field(default_factory=dict)  # The pod's port that each webhook is called on.
+    containers: Sequence[str] = ()  # The names of the containers that serve webhooks.
+    ports: Mapping[str, int] = field(default_factory=dict)  # Webhook key -> the pod port that is called.
     other_ports: frozenset[int] = frozenset()  # The pod's ports that have another use, such as metrics.
     digest: str = ""  # A hash of the pod template.
-    conduct: Conduct = field(default_factory=Conduct)
-    added: bool = False  # hookrace adds the workload, as a stand-in for a server outside the install.
-    cannot_get_ready: bool = False  # The manifests show why, so it is not waited for long.
+    conduct: Conduct = field(default_factory=Conduct)  # How the pods start, stop and roll out.
+    added: bool = False  # True if hookrace adds this workload as a stand-in for a server outside the install.
+    # True if the manifests show that the pods cannot become Ready, so hookrace waits only briefly.
+    cannot_get_ready: bool = False
     file: str = ""
     line: int = 0
     release: str = ""
@@ -103,16 +108,17 @@ class MissingObject:
     """Something that the install needs, and that neither the manifests nor a plain cluster have."""
 
     title: str  # For example "Secret acme/tls", or "key token of Secret acme/tls".
-    user: Document  # The first object that needs it.
-    field: str  # The field of that object which names it.
+    user: Document  # The first object that refers to the missing object.
+    field: str  # The field of `user` that refers to the missing object.
     effect: str  # What happens on a cluster that lacks it.
     nearest: str = ""  # The most similar name that the manifests have.
-    unready: frozenset[ObjectRef] = frozenset()  # These workloads cannot run here either, since no placeholder helps.
+    # The workloads that cannot become Ready in the test either, because no placeholder can replace the object.
+    unready: frozenset[ObjectRef] = frozenset()
 
 
 @dataclass(frozen=True)
 class FailingProbe:
-    """A kubelet probe of a server that the real program could not pass, so its stand-in does not pass it either."""
+    """A readiness, liveness or startup probe that the real server would fail. The stand-in fails it too."""
 
     workload: ObjectRef
     name: str  # readinessProbe, livenessProbe or startupProbe
@@ -139,8 +145,8 @@ class SecretToFill:
 
     secret: Object
     dns_names: Sequence[str]
-    keys: Mapping[str, str] = field(default_factory=dict)  # Maps further file names to tls.crt, tls.key or ca.crt.
-    shipped: bool = False  # The install creates the Secret, empty or with a placeholder.
+    keys: Mapping[str, str] = field(default_factory=dict)  # Extra data key -> tls.crt, tls.key or ca.crt.
+    shipped: bool = False  # True if the install creates the Secret, empty or with placeholder data.
 
 
 @dataclass(frozen=True)
@@ -148,15 +154,17 @@ class BundleToFill:
     """A caBundle that is filled at run time."""
 
     owner: Object  # A webhook configuration, a CRD or an APIService.
-    webhooks: Sequence[str]  # The names of the configuration's webhooks that get it.
-    from_secret: Object | None = None  # Without a Secret, it gets the CA that signs all generated certificates.
-    redirect: Object | None = None  # The calls go to this added Service, in place of a server outside the install.
-    keeps_its_ca: bool = False  # Its CA has expired, so the calls are redirected and the caBundle is left alone.
+    webhooks: Sequence[str]  # The names of the webhooks in `owner` whose caBundle is filled.
+    # The Secret to copy the CA from. If None, the CA that signs all generated certificates is used.
+    from_secret: Object | None = None
+    redirect: Object | None = None  # The added Service to call instead of a server outside the install.
+    # True if the CA has expired. The calls are redirected, but the caBundle is kept so that the fault still shows.
+    keeps_its_ca: bool = False
 
 
 @dataclass(frozen=True)
 class Work:
-    """The Secrets and caBundles that one writer fills at run time."""
+    """The Secrets and caBundles that one stand-in, or hookrace itself, fills at run time."""
 
     secrets: Sequence[SecretToFill] = ()
     bundles: Sequence[BundleToFill] = ()
@@ -168,22 +176,23 @@ class Listener:
 
     port: int
     dns_names: Sequence[str]
-    paths: Sequence[str]  # The folders where its certificate is mounted. With none, it is handed a certificate.
+    # The folders where the certificate is mounted. If empty, hookrace passes a certificate to the stand-in.
+    paths: Sequence[str]
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """What replaces one container. With nothing to do, it idles, or exits with success if it `ends`."""
+    """The substitute for one container. If it has no task, it idles, or exits successfully if `ends` is True."""
 
     workload: Document
     container: Object
-    ends: bool
+    ends: bool  # True if the container runs to completion, as in a Job or an init container.
     listeners: Sequence[Listener] = ()
-    flags: Sequence[str] = ()  # The command line of the toy server.
+    flags: Sequence[str] = ()  # The command-line flags of the built-in sample webhook server.
     fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
-    volumes: Sequence[Object] = ()  # These are added to the pod.
-    work: Work | None = None
-    certgen: Certgen | None = None
+    volumes: Sequence[Object] = ()  # The volumes to add to the pod.
+    work: Work | None = None  # The Secrets and caBundles that the stand-in fills.
+    certgen: Certgen | None = None  # Set if the stand-in replaces kube-webhook-certgen.
     kubectl: Sequence[str] = ()  # The real kubectl runs with these arguments.
 
     @property
@@ -194,23 +203,24 @@ class StandIn:
 
 @dataclass(frozen=True)
 class Plan:
-    """What must stand in and what must be supplied so that an install runs as written, and what is wrong with it."""
+    """The stand-ins and extra objects that an install needs in order to run, and the faults in its manifests."""
 
     servers: Sequence[Server]
     stand_ins: Sequence[StandIn] = ()
-    real_images: Mapping[str, str] = field(default_factory=dict)  # Maps an image as written to its name on the node.
-    real_workloads: Sequence[Server] = ()  # The long-running workloads with a real container, without their webhooks.
-    supplies: Sequence[Object] = ()  # The install uses these objects and does not create them, so they go in first.
-    supplied: Work = Work()  # hookrace writes this, in place of something outside the install.
-    node_labels: Mapping[str, str] = field(default_factory=dict)
-    signers: Mapping[str, str] = field(default_factory=dict)  # Who signs each Certificate, by its NAMESPACE/NAME.
+    real_images: Mapping[str, str] = field(default_factory=dict)  # Image name in the manifest -> name on the node.
+    # The long-running workloads that have a container with a real image. Their `webhooks` field is empty.
+    real_workloads: Sequence[Server] = ()
+    supplies: Sequence[Object] = ()  # Objects that the install uses but does not create. hookrace creates them first.
+    supplied: Work = Work()  # The Secrets and caBundles that hookrace fills, in place of an external program.
+    node_labels: Mapping[str, str] = field(default_factory=dict)  # The labels that DaemonSets need on the node.
+    signers: Mapping[str, str] = field(default_factory=dict)  # Certificate's NAMESPACE/NAME -> its signer.
     misconfigurations: Sequence[Misconfiguration] = ()
     missing: Sequence[MissingObject] = ()
     failing_probes: Sequence[FailingProbe] = ()
     not_run: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
     substitutions: Sequence[str] = ()  # For the user: what differs from a real install.
-    notes: Sequence[str] = ()  # For the user: what the install relies on and what is therefore not tested.
-    brings_issuer: bool = False  # The install has its own cert-manager, which really runs.
+    notes: Sequence[str] = ()  # For the user: the install's external dependencies, which are not tested.
+    brings_issuer: bool = False  # True if the install includes cert-manager, and runs its real images.
 
     def misconfiguration(self, misconfiguration_id: str, webhook_key: str) -> Misconfiguration | None:
         """Return the misconfiguration that an event names as the cause of a failed call to the webhook."""

@@ -30,30 +30,30 @@ from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import ends
 
-_AS_WRITTEN = Overrides()
+_NO_OVERRIDES = Overrides()
 
 
 def plan_for(
-    manifest: Manifest, real_images: Mapping[str, str] = MappingProxyType({}), overrides: Overrides = _AS_WRITTEN
+    manifest: Manifest, real_images: Mapping[str, str] = MappingProxyType({}), overrides: Overrides = _NO_OVERRIDES
 ) -> Plan:
     """Plan how to run the manifest. `real_images` maps each image that really runs to its name on the node."""
     facts = InstallFacts.read(manifest, real_images)
 
-    # Webhook -> Service -> workload -> container.
+    # Follow each webhook to its Service, workload and container.
     callers = callers_in(manifest)
     wiring = resolve_wiring(facts, callers)
     callers = with_intended_services(wiring, callers)
     routes = [*routes_into_the_install(wiring, callers), *routes_to_added_servers(wiring, callers)]
 
-    # Who provides each certificate and caBundle, and what runs in each container.
+    # Decide what provides each certificate and caBundle, and what runs in each container.
     served = [plan_certificate(facts, route) for route in routes]
     work = work_by_writer(served)
-    supplied = work.get(None, Work())
+    supplied_by_hookrace = work.get(None, Work())
     containers = plan_containers(facts, served, work, wiring.unintended_workloads, overrides)
 
-    # What the install lacks.
+    # Find the objects that the install needs but does not create.
     writers = RuntimeWriters(facts)
-    missing = find_missing_objects(writers, served, supplied)
+    missing = find_missing_objects(writers, served, supplied_by_hookrace)
     workloads = [workload.obj for workload in workloads_in(manifest)]
     secrets = {secret_ref(certificate.route.namespace, certificate.credentials.secret) for certificate in served}
     placeholders = plan_placeholders(writers, workloads, _added_objects(routes), secrets)
@@ -79,7 +79,7 @@ def plan_for(
         real_images=real_images,
         real_workloads=real_workloads(facts),
         supplies=placeholders.objects,
-        supplied=supplied,
+        supplied=supplied_by_hookrace,
         node_labels=node_labels.labels,
         signers=facts.issuers.signers,
         misconfigurations=tuple(merged for merged in merge_equal_faults(misconfigurations) if merged.webhooks),
@@ -102,7 +102,10 @@ def _added_objects(routes: Sequence[Route]) -> list[Object]:
 
 
 def _with_masked_faults(misconfiguration: Misconfiguration, served: Sequence[RouteCertificate]) -> Misconfiguration:
-    """Calling the intended Service works only if the Certificate gets that Service's DNS name too."""
+    """Attach the faults that will appear once this misconfiguration is corrected.
+
+    If a webhook is corrected to call the intended Service, the Certificate needs that Service's DNS name too.
+    """
     webhooks = set(misconfiguration.webhooks)
     masked = [
         certificate.masked_fault

@@ -67,7 +67,7 @@ def _renamed_work(work: Work, renaming: Renaming) -> Work:
 
 
 def _renamed_misconfiguration(misconfiguration: Misconfiguration, renaming: Renaming) -> Misconfiguration:
-    """Only what the lab acts on is renamed. The fault keeps the user's names, and so its id."""
+    """Rename only the blocked Service, which is used on the cluster. The fault keeps its names so its id is stable."""
     service = misconfiguration.blocked_service
     if service is None:
         return misconfiguration

@@ -1,4 +1,4 @@
-"""Builds a Server from the routes that lead to a workload. No other module creates one."""
+"""Builds a Server from the routes (called container ports) of a workload. No other module creates a Server."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ from hookrace.manifests.pod_templates import SERVING_KINDS, template_of
 
 
 def routes_as_written(manifest: Manifest) -> list[Route]:
-    """Follow the webhooks through their Services exactly as those are written, looking for no fault."""
+    """Return the routes that the Services define as written, without detecting or correcting any mistakes."""
     keys = {webhook.key for webhook in manifest.every_webhook}
     return routes_into_the_install(Wiring(manifest), [caller for caller in callers_in(manifest) if caller.key in keys])
 
@@ -39,7 +39,7 @@ def plan_servers(
     never_ready: Collection[ObjectRef],
     overrides: Overrides,
 ) -> tuple[Server, ...]:
-    """Return a Server for each workload that a webhook calls. One that only serves an APIService is none."""
+    """Return a Server for each workload that a webhook calls. A workload that serves only an APIService is skipped."""
     served_by_workload: dict[ObjectRef, list[RouteCertificate]] = {}
     for certificate in served:
         if certificate.route.webhook_keys:
@@ -104,7 +104,7 @@ def _planned_server(
 
 
 def _effective_replicas(manifest: Manifest, workload: Document) -> int:
-    """A HorizontalPodAutoscaler raises the replicas to its minimum, unless the workload is scaled to zero."""
+    """Return the replica count, raised to a HorizontalPodAutoscaler's minReplicas unless the count is zero."""
     replicas: int = workload.obj["spec"].get("replicas", 1)
     if not replicas:
         return replicas

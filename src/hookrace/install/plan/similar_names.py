@@ -27,13 +27,13 @@ def nearest_object(manifest: Manifest, wanted: ObjectRef, *other_kinds: str) -> 
     """Return the title of the manifest's object of that kind whose name is most similar, in any namespace."""
     candidates = [document.ref for document in manifest.of_kind(wanted.kind, *other_kinds)]
     name = nearest_name(wanted.name, (candidate.name for candidate in candidates))
-    namesakes = [candidate for candidate in candidates if candidate.name == name]
-    if not namesakes:
+    same_name = [candidate for candidate in candidates if candidate.name == name]
+    if not same_name:
         return ""
-    return kind_and_name(max(namesakes, key=lambda candidate: candidate.namespace == wanted.namespace))
+    return kind_and_name(max(same_name, key=lambda candidate: candidate.namespace == wanted.namespace))
 
 
 def differ_by_a_typo(first: str, second: str, characters: int = 2) -> bool:
-    """Return True if the two strings differ in at most that many characters."""
+    """Return True if the two strings differ in at most `characters` characters."""
     in_common = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())
     return max(len(first), len(second)) - in_common <= characters

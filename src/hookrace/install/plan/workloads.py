@@ -1,4 +1,4 @@
-"""Small questions about the workloads of a manifest, which several steps of planning ask."""
+"""Helpers for inspecting the workloads of a manifest, shared by several planning steps."""
 
 from typing import NamedTuple
 

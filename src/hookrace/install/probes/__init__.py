@@ -1,4 +1,8 @@
-"""Plans probes: dry-run requests that each webhook should be called for, and those that it had better not block."""
+"""Plans probes: dry-run test requests to the API server, which are unrelated to the kubelet's probes.
+
+Some probes are built to reach a particular webhook. Other probes represent requests that a webhook should not block,
+such as those of Kubernetes' own components.
+"""
 
 from hookrace.install.probes.obstacles import GIVE_A_PROBE
 from hookrace.install.probes.probe import Obstacle, Probe, ProbePlan

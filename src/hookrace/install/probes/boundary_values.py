@@ -1,4 +1,7 @@
-"""Makes values just beyond a new schema's limits, and on the old one's. The API server says which of them are valid."""
+"""Generates values just outside the limits of a new CRD schema, and exactly at the limits of the old schema.
+
+The values are only candidates: the API server decides which of them are valid.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,19 +10,20 @@ from typing import Any
 from hookrace.core.kube import Object
 from hookrace.install.probes.schema_examples import example
 
-ODD_STRINGS = ("", "a", "Not Valid!", "A_b.c/1:2", "0")
-LARGEST_SIZE = 4096  # Of a string, an array or a map.
-MOST_ENUM_VALUES = 8
+UNUSUAL_STRINGS = ("", "a", "Not Valid!", "A_b.c/1:2", "0")
+MAX_SIZE = 4096  # The maximum length of a generated string, array or map.
+MAX_ENUM_VALUES = 8
 
 
 def boundary_values(old: Object, new: Object) -> Iterator[Any]:
+    """Yield values that the `old` schema may accept and the `new` schema may reject."""
     yield minimal_value(old)
     if old.get("nullable") and not new.get("nullable"):
         yield None
     value_type = old.get("type")
     if "enum" in old:
         dropped = [value for value in old["enum"] if value not in new.get("enum", ())]
-        yield from dropped[:MOST_ENUM_VALUES]
+        yield from dropped[:MAX_ENUM_VALUES]
     elif value_type in ("integer", "number"):
         yield from _boundary_numbers(old, new)
     elif value_type == "string":
@@ -27,7 +31,7 @@ def boundary_values(old: Object, new: Object) -> Iterator[Any]:
     elif value_type == "array":
         for size in _boundary_sizes(old, new, "Items"):
             yield distinct_items(old, size)
-        yield distinct_items(old, 1) * 2  # The new schema may make the array a set.
+        yield distinct_items(old, 1) * 2  # Duplicate items, in case the new schema makes the array a set.
     elif value_type == "boolean":
         yield True
     elif old.get("x-kubernetes-int-or-string"):
@@ -78,23 +82,24 @@ def _boundary_numbers(old: Object, new: Object) -> Iterator[float]:
             if limit is not None:
                 yield limit
     if old.get("type") == "number":
-        yield minimal_value(old) + 0.5  # The new type may be integer.
+        yield minimal_value(old) + 0.5  # A fraction, in case the new type is integer.
     yield minimal_value(old) + 1
-    yield 2**31  # The new format may be int32.
+    yield 2**31  # Too large for int32, in case that is the new format.
 
 
 def _boundary_strings(old: Object, new: Object) -> Iterator[str]:
-    usual = minimal_value(old)
+    baseline = minimal_value(old)
     for size in _boundary_sizes(old, new, "Length"):
-        yield usual.ljust(size, usual[-1:] or "a")[:size]
-    yield from ODD_STRINGS
-    if old.get("pattern"):  # Try other strings that it may allow, and the words among its alternatives.
-        yield from (prefix + usual for prefix in ("A", "0", "a-", "a.", "a_"))
-        yield from re.findall(r"[(|]([\w.-]+)(?=[|)])", old["pattern"])[:MOST_ENUM_VALUES]
+        yield baseline.ljust(size, baseline[-1:] or "a")[:size]
+    yield from UNUSUAL_STRINGS
+    # Try other strings that the old pattern may allow, including each word in a group such as (a|b).
+    if old.get("pattern"):
+        yield from (prefix + baseline for prefix in ("A", "0", "a-", "a.", "a_"))
+        yield from re.findall(r"[(|]([\w.-]+)(?=[|)])", old["pattern"])[:MAX_ENUM_VALUES]
 
 
 def _boundary_sizes(old: Object, new: Object, measure: str) -> list[int]:
     """`measure` is Length, Items or Properties, as in the keywords minLength and maxItems."""
-    too_large, too_small = new.get(f"max{measure}", LARGEST_SIZE) + 1, new.get(f"min{measure}", 0) - 1
+    too_large, too_small = new.get(f"max{measure}", MAX_SIZE) + 1, new.get(f"min{measure}", 0) - 1
     sizes = dict.fromkeys([too_large, too_small, old.get(f"min{measure}", 0)])
-    return [size for size in sizes if 0 <= size <= LARGEST_SIZE]
+    return [size for size in sizes if 0 <= size <= MAX_SIZE]

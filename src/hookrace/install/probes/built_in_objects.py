@@ -1,4 +1,4 @@
-"""Makes the smallest valid object of each built-in kind. Each is harmless if it is really created."""
+"""Builds a minimal valid object of each built-in kind. Each object is harmless even if it is really created."""
 
 import base64
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from hookrace.machine import pod_image
 from hookrace.manifests.kinds import Kind
 from hookrace.manifests.reading.required_kinds import permissive_crd
 
-_NOBODY = "hookrace.dev/nobody"  # No node has this label, and no controller or signer has this name.
+_UNUSED_NAME = "hookrace.dev/nobody"  # No node has this label, and no controller or signer has this name.
 _PROBE_LABEL = "hookrace.dev/probe"
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -22,7 +22,7 @@ def _unschedulable_pod(image: str, restart: str) -> Object:
     context = pod_image.security_context()
     return {
         "containers": [{"name": "probe", "image": image, "imagePullPolicy": "Never", "securityContext": context}],
-        "nodeSelector": {_NOBODY: "true"},
+        "nodeSelector": {_UNUSED_NAME: "true"},
         "restartPolicy": restart,
         "automountServiceAccountToken": False,
         "terminationGracePeriodSeconds": 0,
@@ -38,8 +38,8 @@ def _signing_request() -> str:
     return base64.b64encode(request.public_bytes(serialization.Encoding.PEM)).decode()
 
 
-def _body_makers(name: str, image: str) -> dict[str, Callable[[], Object]]:
-    """Return a function for each kind that makes its fields, other than apiVersion, kind and metadata."""
+def _body_factories(name: str, image: str) -> dict[str, Callable[[], Object]]:
+    """Map each kind to a function that builds the object's fields, except apiVersion, kind and metadata."""
 
     def template(restart: str = "Always") -> Object:
         return {"metadata": {"labels": {_PROBE_LABEL: name}}, "spec": _unschedulable_pod(image, restart)}
@@ -61,7 +61,7 @@ def _body_makers(name: str, image: str) -> dict[str, Callable[[], Object]]:
 
     scale_target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
     backend = {"service": {"name": name, "port": {"number": 80}}}
-    # For a rule with wildcards, the first kinds that it matches are probed.
+    # The order matters: for a webhook rule with wildcards, only the first few matching kinds are probed.
     return {
         "Pod": lambda: {"spec": _unschedulable_pod(image, "Always")},
         "ConfigMap": dict,
@@ -93,12 +93,12 @@ def _body_makers(name: str, image: str) -> dict[str, Callable[[], Object]]:
         "PodTemplate": lambda: {"template": template()},
         "ControllerRevision": lambda: {"revision": 1, "data": {}},
         "Lease": lambda: {"spec": {"holderIdentity": name}},
-        "Node": lambda: {"spec": {"unschedulable": True, "taints": [{"key": _NOBODY, "effect": "NoSchedule"}]}},
-        "StorageClass": lambda: {"provisioner": _NOBODY},
+        "Node": lambda: {"spec": {"unschedulable": True, "taints": [{"key": _UNUSED_NAME, "effect": "NoSchedule"}]}},
+        "StorageClass": lambda: {"provisioner": _UNUSED_NAME},
         "VolumeAttributesClass": lambda: {"driverName": name, "parameters": {"probe": "true"}},
         "CSIDriver": lambda: {"spec": {}},
         "CSINode": lambda: {"spec": {"drivers": []}},
-        "IngressClass": lambda: {"spec": {"controller": _NOBODY}},
+        "IngressClass": lambda: {"spec": {"controller": _UNUSED_NAME}},
         "PriorityClass": lambda: {"value": 0},
         "RuntimeClass": lambda: {"handler": name},
         "DeviceClass": lambda: {"spec": {}},
@@ -115,14 +115,14 @@ def _body_makers(name: str, image: str) -> dict[str, Callable[[], Object]]:
             "type": "Normal",
         },
         "CertificateSigningRequest": lambda: {
-            "spec": {"request": _signing_request(), "signerName": _NOBODY, "usages": ["client auth"]}
+            "spec": {"request": _signing_request(), "signerName": _UNUSED_NAME, "usages": ["client auth"]}
         },
         "TokenReview": lambda: {"spec": {"token": name}},
         "SubjectAccessReview": lambda: {"spec": {"user": name, "nonResourceAttributes": {"verb": "get", "path": "/"}}},
     }
 
 
-PROBED_KINDS = tuple(_body_makers("", ""))
+PROBED_KINDS = tuple(_body_factories("", ""))
 
 _WITH_SCALE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 _WITH_STATUS = (
@@ -135,7 +135,7 @@ _KINDS_BY_SUBRESOURCE = {
     "status": _WITH_STATUS,
     "scale": _WITH_SCALE,
     **dict.fromkeys(("binding", "eviction", "ephemeralcontainers", "resize"), ("Pod",)),
-    # The probe's pod is on no node, so these requests end right after admission.
+    # The probe's pod is never scheduled, so these requests have no effect after admission.
     **dict.fromkeys(("exec", "attach", "portforward"), ("Pod",)),
     "token": ("ServiceAccount",),
     "finalize": ("Namespace",),
@@ -148,11 +148,11 @@ def built_in_subresources(kind: Kind) -> list[str]:
 
 
 def built_in_body(kind: Kind, name: str, namespace: str, image: str) -> Object:
-    body = _body_makers(name, image)[kind.kind]()
+    body = _body_factories(name, image)[kind.kind]()
     if kind.kind == "Event":
         subject = {"kind": "ConfigMap", "name": name, "namespace": namespace}
         if kind.group:  # events.k8s.io and the core group have different names for these fields.
-            body |= {"regarding": subject, "reportingController": _NOBODY}
+            body |= {"regarding": subject, "reportingController": _UNUSED_NAME}
         else:
-            body |= {"involvedObject": subject, "reportingComponent": _NOBODY}
+            body |= {"involvedObject": subject, "reportingComponent": _UNUSED_NAME}
     return body

@@ -1,4 +1,4 @@
-"""Makes objects of a custom kind. A body is an object without its apiVersion, its kind and its status."""
+"""Builds objects of a custom kind. A "body" is an object without its apiVersion, kind and status."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -9,11 +9,11 @@ from hookrace.manifests.kinds import Kind
 from hookrace.manifests.manifest import Manifest
 
 _NOT_IN_A_BODY = ("apiVersion", "kind", "metadata", "status")
-_MOST_USERS_BODIES = 2
-_LONGEST_NAME = 253
-# The `optional_depth` and the `choice` of each generated body, from the smallest to the fullest.
+_MAX_USER_BODIES = 2
+_MAX_NAME_LENGTH = 253
+# The (optional_depth, choice) arguments of `example` for each generated body, from the smallest body to the largest.
 _VARIANTS = ((0, 0), (0, 1), (2, 0), (4, 0))
-# cert-manager's webhook demands more than its schemas say.
+# cert-manager's webhook requires fields that its CRD schemas do not, so use specs that are known to be valid.
 _CERT_MANAGER_SPECS = {
     "Issuer": {"selfSigned": {}},
     "ClusterIssuer": {"selfSigned": {}},
@@ -28,7 +28,10 @@ def crd_version(manifest: Manifest, kind: Kind, version: str) -> Object | None:
 
 
 def custom_bodies(manifest: Manifest, kind: Kind, version: str, name: str) -> list[Object]:
-    """Return bodies, the most likely to be valid first. A generated one has a name, which some schemas dictate."""
+    """Return candidate bodies, the most likely to be valid first.
+
+    A generated body includes metadata.name, because some schemas constrain the name.
+    """
     schema = dig(crd_version(manifest, kind, version), "schema", "openAPIV3Schema", default={})
     bodies = users_bodies(manifest, kind, version)
     if kind.group == "cert-manager.io" and kind.kind in _CERT_MANAGER_SPECS:
@@ -41,23 +44,29 @@ def custom_bodies(manifest: Manifest, kind: Kind, version: str, name: str) -> li
 
 
 def users_bodies(manifest: Manifest, kind: Kind, version: str) -> list[Object]:
-    """Return the first bodies from --probe, a bundle's examples and the install. A real webhook accepts these."""
+    """Return the first few bodies from --probe, an OLM bundle's examples and the install's own objects.
+
+    The user wrote these objects, so a real webhook is likely to accept them.
+    """
     objects = [*manifest.samples, *(document.obj for document in manifest.of_kind(kind.kind))]
     of_this_kind = [
         obj for obj in objects if (obj["apiVersion"], obj["kind"]) == (kind.api_version(version), kind.kind)
     ]
-    return [deepcopy(_only_body_fields(obj)) for obj in of_this_kind[:_MOST_USERS_BODIES]]
+    return [deepcopy(_only_body_fields(obj)) for obj in of_this_kind[:_MAX_USER_BODIES]]
 
 
 def _generated_body(schema: Object, name: str, optional_depth: int, choice: int) -> Object:
     properties = _only_body_fields(schema.get("properties", {}))
     required = [field for field in schema.get("required", []) if field not in _NOT_IN_A_BODY]
-    if "spec" in properties:  # Real servers, and rules at the root, expect a spec even where it is optional.
+    # Real webhook servers and top-level CEL rules expect a spec, even if the schema makes it optional.
+    if "spec" in properties:
         required.append("spec")
     body_schema = schema | {"properties": properties, "required": required, "x-kubernetes-validations": []}
     body = example(body_schema, optional_depth, choice)
     name_schema = dig(schema, "properties", "metadata", "properties", "name", default={})
-    if name_schema.keys() & {"enum", "pattern", "minLength"} or name_schema.get("maxLength", _LONGEST_NAME) < len(name):
+    if name_schema.keys() & {"enum", "pattern", "minLength"} or name_schema.get("maxLength", _MAX_NAME_LENGTH) < len(
+        name
+    ):
         name = example(name_schema | {"type": "string"})
     return edited_to_obey_rules(schema, body | {"metadata": {"name": name}})
 

@@ -11,7 +11,7 @@ from rstr.xeger import Xeger
 
 from hookrace.core.kube import Object
 
-_LONGEST = 10_000
+_MAX_LENGTH = 10_000
 _EXAMPLES_BY_FORMAT = {
     "date-time": "2020-01-01T00:00:00Z",
     "datetime": "2020-01-01T00:00:00Z",
@@ -32,8 +32,8 @@ _EXAMPLES_BY_FORMAT = {
 }
 # Kubernetes' own CEL functions cannot be evaluated here, but a rule that calls one shows the string's format.
 _FORMATS_BY_CEL_FUNCTION = {"isURL(": "uri", "isCIDR(": "cidr", "isIP(": "ipv4", "duration(": "duration"}
-_USUAL_STRINGS = ("probe", "1", "1s", "probe.invalid", "/probe", "https://probe.invalid", "192.0.2.1", "192.0.2.0/24")
-# Go's regular expressions have these, and Python's do not.
+_COMMON_STRINGS = ("probe", "1", "1s", "probe.invalid", "/probe", "https://probe.invalid", "192.0.2.1", "192.0.2.0/24")
+# Go regular expression syntax that Python lacks, and the Python equivalent.
 _PYTHON_EQUIVALENTS = {
     "[:alpha:]": "a-zA-Z",
     "[:alnum:]": "a-zA-Z0-9",
@@ -48,7 +48,10 @@ _PYTHON_EQUIVALENTS = {
 
 
 class _FewRepeats(random.Random):
-    """Makes rstr repeat at most `extra` times more than a pattern demands. It would go to 100 at every level."""
+    """A random source that limits rstr to `extra` repetitions above a pattern's minimum.
+
+    By default, rstr repeats up to 100 times at every nesting level, which produces huge strings.
+    """
 
     extra = 0
 
@@ -59,19 +62,19 @@ class _FewRepeats(random.Random):
 def string_for(schema: Object) -> str:
     """Return a string that fits the schema, or a best guess if none is found."""
     min_length, max_length = schema.get("minLength", 0), schema.get("maxLength", 1000)
-    usual = [text.ljust(min(min_length, _LONGEST), text[-1])[:max_length] for text in _USUAL_STRINGS]
-    if of_its_format := _EXAMPLES_BY_FORMAT.get(_format_of(schema)):
-        usual.insert(0, of_its_format)
+    candidates = [text.ljust(min(min_length, _MAX_LENGTH), text[-1])[:max_length] for text in _COMMON_STRINGS]
+    if format_example := _EXAMPLES_BY_FORMAT.get(_format_of(schema)):
+        candidates.insert(0, format_example)
     pattern = schema.get("pattern", "")
     for go_syntax, python_syntax in _PYTHON_EQUIVALENTS.items():
         pattern = pattern.replace(go_syntax, python_syntax)
     # Python may warn about a pattern that is valid in Go, or reject it.
     with warnings.catch_warnings(), suppress(re.error, KeyError, ValueError, IndexError, OverflowError):
         warnings.simplefilter("ignore")
-        for candidate in itertools.chain(usual, _generated_strings(pattern, min_length)):
+        for candidate in itertools.chain(candidates, _generated_strings(pattern, min_length)):
             if min_length <= len(candidate) <= max_length and re.search(pattern, candidate):
                 return candidate
-    return usual[0]
+    return candidates[0]
 
 
 def _format_of(schema: Object) -> str:
@@ -81,7 +84,7 @@ def _format_of(schema: Object) -> str:
 
 
 def _generated_strings(pattern: str, min_length: int) -> Iterator[str]:
-    """Yield ever longer matches of the pattern. The seed is fixed, so they are the same in every run."""
+    """Yield increasingly long strings that match the pattern. The seed is fixed, so every run gets the same strings."""
     randomness = _FewRepeats(0)
     for extra in (0, 0, 0, 1, 1, 1, 2, 3, min(min_length, 16)):
         randomness.extra = extra

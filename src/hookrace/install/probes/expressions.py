@@ -1,4 +1,4 @@
-"""Just enough CEL to pass simple rules: it evaluates them, and tries the edits that their text suggests."""
+"""Evaluates simple CEL expressions, and derives from their text the object edits that may make them true."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 from hookrace.core.kube import Object
 
 PropertyPath = tuple[str, ...]
-PRESENT, ABSENT = object(), object()  # As the value of an edit: the field must exist, or must not.
+PRESENT, ABSENT = object(), object()  # Special FieldEdit values: the field must exist, or must be removed.
 
-# The CEL parser recurses, and a rule beyond these limits is no simple one anyway.
-_MOST_CHARACTERS = 2000
-_MOST_BRACKETS = 40
-_MOST_EDITS = 40
+# Longer or more deeply nested expressions are not evaluated, because they could overflow the CEL parser's stack.
+_MAX_CHARACTERS = 2000
+_MAX_BRACKETS = 40
+_MAX_EDITS = 40
 _STRING = r"""(?:'[^']*'|"[^"]*")"""
 _LITERAL = rf"({_STRING}|true|false|-?\d+)"
 _PATH_STEP = rf"\.(\w+)\b(?!\()|\[({_STRING})\]"
+# For each CEL string method, a template for a string that satisfies the method.
 _PASSING_STRINGS = {"startsWith": "{}probe", "endsWith": "probe{}", "contains": "probe{}probe"}
 
 
@@ -28,22 +29,25 @@ class FieldEdit(NamedTuple):
 
 
 def holds(expression: str, variables: Object) -> bool | None:
-    """Evaluate the expression. Return None if that fails, since Kubernetes has further functions and variables."""
+    """Return the value of a boolean CEL expression, or None if it cannot be evaluated here.
+
+    Evaluation can fail for a valid expression, because Kubernetes adds its own functions and variables to CEL.
+    """
     brackets = sum(expression.count(bracket) for bracket in "([{")
-    if len(expression) > _MOST_CHARACTERS or brackets > _MOST_BRACKETS:
+    if len(expression) > _MAX_CHARACTERS or brackets > _MAX_BRACKETS:
         return None
-    # It is imported here because most runs need no CEL, and it cannot be imported again once pytester has dropped it.
+    # Imported lazily: most runs need no CEL, and the module cannot be imported again after pytester has unloaded it.
     import cel
 
     try:
         result = cel.evaluate(expression, variables)
-    except Exception:  # The library raises many built-in types.
+    except Exception:  # The library has no common exception type.
         return None
     return result if isinstance(result, bool) else None
 
 
 def score(results: Sequence[bool | None]) -> int:
-    """Rate the results of some rules. Zero is best, and an unknown result is better than a false one."""
+    """Score the results of several expressions. 0 means all true, and a false result costs more than an unknown one."""
     return -2 * results.count(False) - results.count(None)
 
 
@@ -68,10 +72,14 @@ def suggested_edits(expression: str, variable: str) -> Iterator[FieldEdit]:
 
 
 def apply_helpful_edits(obj: Object, edits: Sequence[FieldEdit], rate: Callable[[Object], int]) -> Object:
-    """Return the object with each edit that brings its rating closer to zero."""
-    edits = edits[:_MOST_EDITS]
+    """Apply each edit that improves the object's score, and return the result.
+
+    `rate` returns 0 for a perfect object.
+    """
+    edits = edits[:_MAX_EDITS]
     one_by_one = [[edit] for edit in edits]
-    # Some rules need several edits at once. In reverse order, the first suggestion for a field wins.
+    # Some expressions need several edits at once. The list is reversed so that the first edit of a field is applied
+    # last.
     all_additions = [edit for edit in reversed(edits) if edit.value is not ABSENT]
     best_rating = rate(obj)
     for batch in [*one_by_one, all_additions, *one_by_one]:

@@ -1,4 +1,4 @@
-"""Evaluates a webhook's matchConditions without an API server, and shapes a request so that they hold."""
+"""Evaluates a webhook's matchConditions without an API server, and adjusts a test request to satisfy them."""
 
 import re
 
@@ -33,24 +33,24 @@ def condition_results(webhook: Webhook, target: Target, obj: Object, user: UserI
 
 
 def best_user_for(webhook: Webhook, target: Target, obj: Object) -> UserInfo:
-    """Return the request's usual sender, unless a user or a group that the conditions name suits them better."""
+    """Return the user to impersonate: the usual sender, unless a user or group named in the conditions meets more."""
     literals = []
     for expression in _expressions(webhook):
         if "userInfo" in expression:
             literals += [text for text in string_literals(expression) if text and text.isascii() and text.isprintable()]
     candidates = [usual_sender(target, obj), ADMIN]
-    for literal in literals:  # It may be the whole name, or an argument of startsWith or endsWith.
+    for literal in literals:  # The literal may be a whole username, or an argument of startsWith or endsWith.
         candidates += [user_named(literal), user_named(f"{literal}probe"), user_named(f"probe{literal}")]
     candidates += [user_named("hookrace-probe", group) for group in literals]
     return max(candidates, key=lambda user: score(condition_results(webhook, target, obj, user)))
 
 
 def edited_to_match(webhook: Webhook, target: Target, obj: Object, user: UserInfo) -> Object:
-    """Return the object with those simple edits that make more of the conditions hold."""
+    """Return the object after simple edits that make more of the matchConditions true."""
     edits = []
     for expression in _expressions(webhook):
-        about_the_object = re.sub(r"\brequest\.(namespace|name)\b", r"object.metadata.\1", expression)
-        for suggestion in suggested_edits(about_the_object.replace("oldObject", "object"), "object"):
+        object_expression = re.sub(r"\brequest\.(namespace|name)\b", r"object.metadata.\1", expression)
+        for suggestion in suggested_edits(object_expression.replace("oldObject", "object"), "object"):
             if edit := _safe_edit(suggestion, target, obj):
                 edits.append(edit)
     return apply_helpful_edits(obj, edits, lambda edited: score(condition_results(webhook, target, edited, user)))
@@ -61,14 +61,19 @@ def _expressions(webhook: Webhook) -> list[str]:
 
 
 def _safe_edit(suggestion: FieldEdit, target: Target, obj: Object) -> FieldEdit | None:
-    """An object that is really created must stay harmless, so only a dry-run CREATE may change beyond its metadata."""
+    """Return the suggested edit in a form that is safe to apply, or None if there is no such form.
+
+    Every request except a plain CREATE needs its object to be really created first. That object must stay harmless, so
+    only its metadata may be edited.
+    """
     path, value = suggestion
     if path[:-1] in _METADATA_MAPS and value is not ABSENT:
         return FieldEdit(path, value if isinstance(value, str) else "true")
     if value is PRESENT or value is ABSENT:
         return None
     if path in _NAME_FIELDS:
-        field = "name" if obj["kind"] == "Namespace" else path[1]  # A Namespace's request is in that namespace.
+        # For a Namespace, request.namespace is the object's own name.
+        field = "name" if obj["kind"] == "Namespace" else path[1]
         is_usable = value and isinstance(value, str) and field in obj["metadata"]
         return FieldEdit(("metadata", field), value) if is_usable else None
     is_only_a_dry_run = target.operation == "CREATE" and not target.subresource

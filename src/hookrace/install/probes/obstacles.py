@@ -1,4 +1,4 @@
-"""Explains why no probe reaches a webhook, and whether any request could."""
+"""Explains why no probe (test request) reaches a webhook, and whether any request at all could reach it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,14 +12,15 @@ from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.rbac import binds_cluster_admin, registrars
 from hookrace.manifests.selectors import labels_matching
 
-GIVE_A_PROBE = "Pass an object that it takes, and that the API server accepts, with --probe FILE."
+GIVE_A_PROBE = "Use --probe FILE to pass a valid object that matches the webhook's rules and selectors."
 _WRITE_A_SCENARIO = "Test this webhook in a scenario of your own."
-_RUN_ITS_SERVER = (
-    "If its server writes them at run time, run that with --pull or --image, or give the configuration "
-    "of a cluster where it runs with --registered FILE. Otherwise give it its rules."
+_RUN_REAL_SERVER = (
+    "If the server adds the rules at run time, run its real image with --pull or --image, or export the webhook "
+    "configuration from a cluster where the server runs and pass it with --registered FILE. Otherwise, add rules to "
+    "the webhook."
 )
 _GROUP_WITHOUT_WEBHOOKS = "admissionregistration.k8s.io"
-# BUILT_IN lacks these, because they are behind a feature gate or cannot be written.
+# Valid resources that BUILT_IN omits, because they are behind a feature gate or cannot be written.
 _UNLISTED_BUILT_IN_RESOURCES = {
     "clustertrustbundles",
     "podcertificaterequests",
@@ -30,26 +31,28 @@ _UNLISTED_BUILT_IN_RESOURCES = {
 
 
 def find_obstacle(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, targets: Sequence[Target]) -> Obstacle:
-    """Return why no probe reaches the webhook. `targets` are those that its rules match."""
+    """Return why no probe reaches the webhook. `targets` are the requests that the webhook's rules match."""
     rules = webhook.spec.get("rules", [])
     if not rules:
         if registrars(manifest) or binds_cluster_admin(manifest):
-            return Obstacle("it has no rules", _RUN_ITS_SERVER)
-        return Obstacle("it has no rules", "Give it its rules.", matches_nothing=True)
+            return Obstacle("it has no rules", _RUN_REAL_SERVER)
+        return Obstacle("it has no rules", "Add rules to the webhook.", matches_nothing=True)
     if selector := _contradictory_selector(webhook, targets):
         return Obstacle(f"its {selector} contradicts itself", "Correct the selector.", matches_nothing=True)
     if not targets and (obstacle := _rules_that_match_nothing(webhook, manifest, catalog)):
         return obstacle
 
     resources = [resource for rule in rules for resource in rule["resources"]]
-    takes_a_write = any({"CREATE", "UPDATE", "DELETE", "*"} & set(rule["operations"]) for rule in rules)
-    # --probe sends nothing to a subresource.
-    takes_a_whole_object = any("/" not in resource or resource.endswith("/*") for resource in resources)
-    fix = GIVE_A_PROBE if takes_a_write and takes_a_whole_object else _WRITE_A_SCENARIO
+    matches_a_write = any({"CREATE", "UPDATE", "DELETE", "*"} & set(rule["operations"]) for rule in rules)
+    # --probe cannot send requests to subresources, so suggest it only if a main resource is matched.
+    matches_a_main_resource = any("/" not in resource or resource.endswith("/*") for resource in resources)
+    fix = GIVE_A_PROBE if matches_a_write and matches_a_main_resource else _WRITE_A_SCENARIO
     if not targets:
-        return Obstacle(f"hookrace can make no request that its rules take ({_listed(resources)})", fix)
+        return Obstacle(
+            f"hookrace cannot generate a request that matches the webhook's rules ({_listed(resources)})", fix
+        )
     filters = "selectors and matchConditions" if webhook.spec.get("matchConditions") else "selectors"
-    return Obstacle(f"no generated object meets its {filters}", fix)
+    return Obstacle(f"no generated object matches the webhook's {filters}", fix)
 
 
 def _contradictory_selector(webhook: Webhook, targets: Sequence[Target]) -> str:
@@ -71,14 +74,14 @@ def _rules_that_match_nothing(webhook: Webhook, manifest: Manifest, catalog: Tar
     corrected = [_corrected(rule, manifest) for rule in rules]
     return Obstacle(
         f"its rules name {'; '.join(dict.fromkeys(mistakes))}",
-        "Correct its rules, or remove the webhook.",
+        "Correct the webhook's rules, or remove the webhook.",
         matches_nothing=True,
         rules=corrected if _match_anything(corrected, webhook, catalog) else None,
     )
 
 
 def _mistake_in(rule: Object, webhook: Webhook, manifest: Manifest, catalog: TargetCatalog) -> str:
-    """Complete the sentence "its rules name ...", or return nothing if the rule could match on some cluster."""
+    """Return the end of the sentence "its rules name ...", or "" if the rule could match on some cluster."""
     groups = set(rule["apiGroups"])
     if groups == {_GROUP_WITHOUT_WEBHOOKS}:
         return f"{_GROUP_WITHOUT_WEBHOOKS}, which the API server never sends to a webhook"
@@ -112,7 +115,7 @@ def _unknown_resources(rule: Object, plurals: set[str], kinds: Sequence[Kind]) -
 
 
 def _corrected(rule: Object, manifest: Manifest) -> Object:
-    """Return the rule with plurals in place of kinds' names, and with a version and a scope that those kinds have."""
+    """Return the rule with kind names replaced by resource plurals, and with a valid version and scope."""
     kinds = _kinds_in_groups_of(rule, manifest)
     plural_by_spelling: dict[str, str] = {}
     for kind in kinds:

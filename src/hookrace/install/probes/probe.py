@@ -23,12 +23,12 @@ class Probe:
     operation: str
     obj: Object
     subresource: str
-    audience: Audience  # Who sends such requests on a real cluster, and so suffers if they fail.
-    aimed_at: Sequence[str]  # The keys of the webhooks that it should reach.
+    audience: Audience  # Who sends such requests on a real cluster, and is therefore affected if they fail.
+    aimed_at: Sequence[str]  # The keys of the webhooks that the request should reach.
     alternatives: Sequence[Object] = ()  # Other forms of `obj`, to try if the API server rejects it as invalid.
-    given: bool = False  # The user wrote the object, so the API server should accept it as it is.
+    given: bool = False  # True if the user wrote the object, so the API server should accept it unchanged.
     caller: UserInfo | None = None  # The user to impersonate.
-    resource: str = ""  # The plural by which a webhook's rule names it.
+    resource: str = ""  # The resource name as it appears in a webhook's rules, such as "pods".
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -50,10 +50,10 @@ class Probe:
 class Obstacle(NamedTuple):
     """Why no probe reaches a webhook."""
 
-    why: str
-    fix: str
-    matches_nothing: bool = False  # No request could reach the webhook, on any cluster.
-    rules: list[Object] | None = None  # The webhook's rules as they were meant, if that is evident.
+    why: str  # The reason, as a clause for a message.
+    fix: str  # What the user can do about it.
+    matches_nothing: bool = False  # True if no request could reach the webhook, on any cluster.
+    rules: list[Object] | None = None  # The corrected rules, if the intended rules can be inferred.
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,6 @@ class ProbePlan:
 
     setup: Sequence[Object]  # The Namespaces and CRDs that the probes need.
     probes: Sequence[Probe]
-    unreachable: Mapping[str, Obstacle]  # By webhook key.
-    travellers: Sequence[Probe] = ()  # Objects to store in each served version of a kind that a webhook converts.
+    unreachable: Mapping[str, Obstacle]  # Webhook key -> why no probe reaches the webhook.
+    # Objects for testing conversion webhooks: one for each served version of each converted kind.
+    travellers: Sequence[Probe] = ()

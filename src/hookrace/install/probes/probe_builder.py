@@ -1,4 +1,9 @@
-"""Builds a single probe: its object, its label, its audience and the webhooks that it reaches."""
+"""Builds a single probe (a dry-run test request): its object, its label, and the webhooks that it reaches.
+
+Each probe also has an audience, which says who sends such requests: Kubernetes itself ("system"), the product's own
+users ("own"), or unrelated users ("bystander"). A request "opts in" if it has a label or another property that was
+chosen to match the webhook. The "forms" of an object are alternatives to try until one is valid.
+"""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -29,13 +34,14 @@ from hookrace.manifests.pod_templates import is_workload
 from hookrace.manifests.selectors import labels_matching, requirements, webhook_matches
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
-# A node cannot join without these cluster-scoped kinds, and kubelets and aggregated APIs authorize callers with them.
+# Cluster-scoped kinds that Kubernetes depends on. A node needs Node and CertificateSigningRequest in order to join, and
+# kubelets and aggregated API servers use the review kinds to authenticate and authorize callers.
 SYSTEM_KINDS = ("Node", "CertificateSigningRequest", *REVIEWS)
-GENERATED_NAME = f"{PLAIN}-object"  # Generated objects are numbered under this name.
+GENERATED_NAME = f"{PLAIN}-object"  # Generated objects are named with this prefix and a number.
 
 
 class ProbeBuilder:
-    """Builds the probes of one plan. It remembers the names and the namespaces that it has handed out."""
+    """Builds the probes of one plan, and tracks the object names and namespaces that are already assigned."""
 
     def __init__(self, manifest: Manifest, catalog: TargetCatalog) -> None:
         self._manifest = manifest
@@ -43,7 +49,7 @@ class ProbeBuilder:
         self._names: dict[str, str] = {}
         self.namespaces = ProbeNamespaces(manifest)
 
-    def tailored(self, webhook: Webhook, target: Target) -> Probe | None:
+    def matching_probe(self, webhook: Webhook, target: Target) -> Probe | None:
         """Return a probe that meets the webhook's selectors and matchConditions, or None if none can."""
         selectors = [webhook.spec.get("objectSelector")]
         namespace: str | None = ""
@@ -64,12 +70,12 @@ class ProbeBuilder:
         return probe if webhook.key in probe.aimed_at else None
 
     def ordinary(self, target: Target, namespace: str) -> Probe:
-        """Return the request of someone who has never heard of the install's webhooks."""
+        """Return a request from an unrelated user, with no labels or other changes that opt in to a webhook."""
         forms = self._generate(target, namespace if target.kind.namespaced else "", {})
         return self._generated_probe(target, forms, usual_sender(target, forms[0]), opts_in=False)
 
     def as_the_api_server(self, target: Target, namespace: str, existing_name: str) -> Probe:
-        """Return one of the writes that the API server makes as it starts."""
+        """Return a probe for one of the writes that the API server itself makes at startup."""
         obj = self._generate(target, namespace, {})[0]
         label = f"{target.operation.lower()} {target.kind.kind}"
         if existing_name:
@@ -89,36 +95,41 @@ class ProbeBuilder:
         )
 
     def conversion_sample(self, target: Target) -> Probe:
-        """Return an object to convert. The user's own forms come first, then the largest, which have most to lose."""
+        """Return a probe whose object tests a conversion webhook.
+
+        The user's own objects are tried first. Generated objects follow, largest first, because an object with more
+        fields is more likely to show data loss.
+        """
         forms = self._generate(target, PLAIN if target.kind.namespaced else "", {}, purpose="conversion")
-        own = len(users_bodies(self._manifest, target.kind, target.version))
-        forms[own:] = sorted(forms[own:], key=lambda form: -len(repr(form)))
+        user_body_count = len(users_bodies(self._manifest, target.kind, target.version))
+        forms[user_body_count:] = sorted(forms[user_body_count:], key=lambda form: -len(repr(form)))
         return self._generated_probe(target, forms, ADMIN, opts_in=False)
 
     def from_users_object(self, document: Document) -> list[Probe]:
-        """Return a CREATE of the user's object, and an UPDATE or a DELETE where that reaches further webhooks."""
+        """Return a CREATE probe for the user's object, plus an UPDATE and a DELETE if they reach more webhooks."""
         obj = deepcopy(document.obj)
         kind = self._catalog.kinds[group_of(obj), obj["kind"]]
-        # The file was read without the install's CRDs, so its scope was a guess.
+        # The file was read without the install's CRDs, so the reader had to guess whether the kind is namespaced.
         if kind.namespaced:
             obj["metadata"].setdefault("namespace", self._manifest.namespace)
         else:
             obj["metadata"].pop("namespace", None)
-        probes = [self._users_probe(Target(kind, version_of(obj), "CREATE"), obj, document)]
-        if is_workload(obj):  # An UPDATE needs the object to exist, and then its pods would run.
+        probes = [self._probe_for_user_object(Target(kind, version_of(obj), "CREATE"), obj, document)]
+        # An UPDATE or DELETE needs the object to exist, and creating a workload would start its pods.
+        if is_workload(obj):
             return probes
         for operation in ("UPDATE", "DELETE"):
             already_reached = {key for probe in probes for key in probe.aimed_at}
-            candidate = self._users_probe(Target(kind, version_of(obj), operation), obj, document)
+            candidate = self._probe_for_user_object(Target(kind, version_of(obj), operation), obj, document)
             if not already_reached.issuperset(candidate.aimed_at):
                 probes.append(candidate)
         return probes
 
-    def _users_probe(self, target: Target, obj: Object, document: Document) -> Probe:
-        anonymous_metadata = {"name": PLAIN, "namespace": PLAIN} if target.kind.namespaced else {"name": PLAIN}
+    def _probe_for_user_object(self, target: Target, obj: Object, document: Document) -> Probe:
+        neutral_metadata = {"name": PLAIN, "namespace": PLAIN} if target.kind.namespaced else {"name": PLAIN}
         reached = set(self._webhooks_reached(target, obj, ADMIN))
         reached_without_opting_in = reached & set(
-            self._webhooks_reached(target, obj | {"metadata": anonymous_metadata}, ADMIN)
+            self._webhooks_reached(target, obj | {"metadata": neutral_metadata}, ADMIN)
         )
         label = f"{target.operation.lower()} {describe(obj)}"
         if document.file:
@@ -136,8 +147,9 @@ class ProbeBuilder:
         )
 
     def _generate(self, target: Target, namespace: str, labels: dict[str, str], purpose: str = "") -> list[Object]:
-        """Return the forms of an object for the target, the most likely to be valid first."""
-        # Each request gets a name of its own, so that one's real object never collides with another's dry run.
+        """Return alternative objects for the target, the most likely to be valid first."""
+        # Give each request its own object name, so that an object created for one probe cannot conflict with another
+        # probe.
         request = repr((target, namespace, labels, purpose))
         name = self._names.setdefault(request, f"{GENERATED_NAME}-{len(self._names) + 1}")
         kind, labels = target.kind, dict(labels)
@@ -174,7 +186,7 @@ class ProbeBuilder:
         label = f"{target.operation.lower()} {self._catalog.display_name(target.kind)}"
         if target.subresource:
             label += f"/{target.subresource}"
-        # Event is a kind of two API groups.
+        # Add the apiVersion for custom kinds, and for Event, which exists in two API groups.
         if obj["kind"] == "Event" or (target.custom and ".hookrace.dev/" not in obj["apiVersion"]):
             label += f" ({obj['apiVersion']})"
         if namespace_of(obj):
@@ -186,7 +198,11 @@ class ProbeBuilder:
         return label
 
     def _audience(self, target: Target, obj: Object, *, opts_in: bool, in_any_namespace: bool) -> Audience:
-        """A generated object speaks for bystanders only in the plain namespace. A user's does `in_any_namespace`."""
+        """Return who sends such a request on a real cluster.
+
+        A generated object represents unrelated users only if it is cluster-scoped or in the unlabelled namespace PLAIN.
+        For an object that the user wrote, `in_any_namespace` lifts that restriction.
+        """
         namespace = namespace_of(obj)
         if target.custom or opts_in:
             return "own"

@@ -1,4 +1,4 @@
-"""Chooses the namespaces that probes are sent to."""
+"""Chooses the namespaces that probes (dry-run test requests) are sent to."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,11 @@ from hookrace.manifests.kinds import INITIAL_NAMESPACES
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.selectors import labels_matching, requirements, selector_matches
 
-PLAIN = "hookrace-probe"  # A namespace without labels, like that of a user who has not opted in to anything.
+PLAIN = "hookrace-probe"  # A namespace without labels, which represents users who have not opted in to any webhook.
 
 
 class ProbeNamespaces:
-    """The install's own namespaces, and those that are planned for its probes."""
+    """Tracks the install's own namespaces, and the additional namespaces that its probes need."""
 
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
@@ -26,7 +26,7 @@ class ProbeNamespaces:
         return self._manifest.namespace_labels(name) | self._planned_labels.get(name, {})
 
     def matching(self, selector: Object | None) -> str | None:
-        """Return a namespace that the selector matches, planning a new one if need be, or None if none can match."""
+        """Return a namespace that matches the selector, planning a new one if necessary, or None if none can match."""
         allowed_names = _allowed_names(selector)
         candidates = list(self._planned_labels) if allowed_names is None else allowed_names
         for name in candidates:
@@ -43,7 +43,7 @@ class ProbeNamespaces:
         return None
 
     def to_create(self, used: Sequence[str]) -> list[Object]:
-        """Return a Namespace for PLAIN and for each used name, unless the install or the cluster has it."""
+        """Return Namespace objects for PLAIN and the `used` names, except those that the install or cluster has."""
         namespaces = []
         for name in dict.fromkeys([PLAIN, *used]):
             if name and name not in self._existing:

@@ -1,4 +1,4 @@
-"""Chooses a few probes that reach every webhook, and that show whose requests each webhook can block."""
+"""Chooses a small set of probes (test requests) that reaches every webhook and shows whose requests it can block."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ from hookrace.install.probes.targets import Target, TargetCatalog
 from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
 from hookrace.manifests.reading.required_kinds import permissive_crd
 
-_MOST_PROBES = 40
+_MAX_PROBES = 40
 _KINDS_PER_WEBHOOK = 3
 _TRIES_PER_WEBHOOK = 150
 # The kinds and namespaces that Kubernetes' own components write all the time.
@@ -34,9 +34,12 @@ _API_SERVER_STARTUP_WRITES = (
 
 
 def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: Sequence[Object] = ()) -> ProbePlan:
-    """Plan the probes for a manifest. `extra` has the user's own probes, and `workload` may use further kinds.
+    """Plan the probes for a manifest.
 
-    The user's probes, and the first for each webhook and audience, are always kept. Others fill up to _MOST_PROBES.
+    `extra` holds the --probe objects. `workload` holds the test app's objects, whose kinds may need CRDs too.
+
+    The user's probes are always kept, and so is the first probe for each webhook and type of sender. Further probes are
+    added until there are _MAX_PROBES.
     """
     catalog = TargetCatalog(manifest, [*(document.obj for document in extra), *workload])
     builder = ProbeBuilder(manifest, catalog)
@@ -45,12 +48,12 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
     unreachable = {}
     for webhook in manifest.webhooks:
         targets = catalog.matched_by(webhook)
-        tailored = list(islice(_tailored_probes(builder, webhook, targets), _KINDS_PER_WEBHOOK))
+        matching = list(islice(_matching_probes(builder, webhook, targets), _KINDS_PER_WEBHOOK))
         system = _system_probes(builder, webhook, targets)
-        everyday = [target for target in targets if not target.custom and target.kind.kind not in SYSTEM_KINDS]
-        bystanders = list(islice(_ordinary_probes(builder, webhook, everyday, PLAIN), _KINDS_PER_WEBHOOK + 1))
-        essential += [*tailored[:1], *system, *bystanders[:1]]
-        optional_by_webhook.append([*bystanders[1:], *tailored[1:]])
+        built_in_targets = [target for target in targets if not target.custom and target.kind.kind not in SYSTEM_KINDS]
+        bystanders = list(islice(_ordinary_probes(builder, webhook, built_in_targets, PLAIN), _KINDS_PER_WEBHOOK + 1))
+        essential += [*matching[:1], *system, *bystanders[:1]]
+        optional_by_webhook.append([*bystanders[1:], *matching[1:]])
         if not any(webhook.key in probe.aimed_at for probe in essential):
             unreachable[webhook.key] = find_obstacle(webhook, manifest, catalog, targets)
 
@@ -65,7 +68,7 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
 
     essential = _without_duplicates(essential)
     candidates = _without_duplicates([*essential, *round_robin(optional_by_webhook)])
-    probes = _with_unique_labels(candidates[: max(_MOST_PROBES, len(essential))])
+    probes = _with_unique_labels(candidates[: max(_MAX_PROBES, len(essential))])
     namespaces = builder.namespaces.to_create([namespace_of(probe.obj) for probe in probes])
     probed_kinds = {probe.kind for probe in probes}
     crds = [permissive_crd(kind) for kind in catalog.invented if (kind.group, kind.kind) in probed_kinds]
@@ -73,16 +76,16 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
 
 
 def creation_probes(manifest: Manifest, documents: Sequence[Document]) -> list[Probe]:
-    """Return the probe that creates each of the documents as it is."""
+    """Return a CREATE probe for each document, with the document's object unchanged."""
     builder = ProbeBuilder(manifest, TargetCatalog(manifest, []))
     return [builder.from_users_object(document)[0] for document in documents]
 
 
-def _tailored_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> Iterator[Probe]:
+def _matching_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> Iterator[Probe]:
     """Yield one probe for each kind, shaped to meet the webhook's selectors and matchConditions."""
     covered_kinds = set()
     for target in targets[:_TRIES_PER_WEBHOOK]:
-        if target.kind not in covered_kinds and (probe := builder.tailored(webhook, target)):
+        if target.kind not in covered_kinds and (probe := builder.matching_probe(webhook, target)):
             covered_kinds.add(target.kind)
             yield probe
 
@@ -90,7 +93,7 @@ def _tailored_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[
 def _ordinary_probes(
     builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target], namespace: str
 ) -> Iterator[Probe]:
-    """Yield one probe for each kind that reaches the webhook without opting in."""
+    """Yield one probe for each kind that reaches the webhook without any special label or namespace."""
     covered_kinds = set()
     for target in targets:
         if target.kind in covered_kinds:

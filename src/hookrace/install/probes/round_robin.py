@@ -1,4 +1,4 @@
-"""Shares a limited budget fairly between several lists."""
+"""Interleaves several lists, so that truncating the result takes a fair share from each list."""
 
 from collections.abc import Iterable
 from itertools import zip_longest

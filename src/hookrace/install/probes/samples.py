@@ -1,4 +1,4 @@
-"""Makes custom objects to store before an upgrade, aimed at what the upgrade changes in their schemas."""
+"""Builds samples: custom objects that are stored before an upgrade to test the changes in their CRD schemas."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -21,8 +21,8 @@ from hookrace.install.probes.schema_changes import (
 from hookrace.manifests.kinds import Kind, kind_of_crd
 from hookrace.manifests.manifest import Document, Manifest
 
-STORED = f"{PLAIN}-stored"  # The samples are numbered under this name.
-_MOST_SAMPLES = 400
+STORED = f"{PLAIN}-stored"  # Samples are named with this prefix and a number.
+_MAX_SAMPLES = 400
 _IDENTITY_FIELDS = ("apiVersion", "kind", "metadata")
 _STATUS_SCHEMA = ("schema", "openAPIV3Schema", "properties", "status")
 
@@ -40,10 +40,10 @@ class Aim(NamedTuple):
 
 
 class Update(NamedTuple):
-    """A change to a stored sample, which tests a transition rule."""
+    """An update to a stored sample, which tests a CEL transition rule (a rule that uses oldSelf)."""
 
     body: Object
-    depth: int  # How deep in `body` the changed value lies.
+    depth: int  # The nesting depth of the changed value in `body`.
 
     def of(self, obj: Object) -> Object:
         """Return the stored object with the change applied."""
@@ -52,13 +52,13 @@ class Update(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """One object to store under the earlier release."""
+    """One object to store while the earlier version is installed."""
 
-    definition: Document  # The later release's CRD, or the earlier one's if the later has none.
-    forms: Sequence[Object]  # The first that the API server accepts is stored.
-    field: str = ""  # The field that it tests. An ordinary sample has none.
-    update: Update | None = None  # The earlier release allows this update, and so should the later.
-    aims: Sequence[Aim] = ()
+    definition: Document  # The new version's CRD, or the earlier version's CRD if the upgrade removes it.
+    forms: Sequence[Object]  # Alternative objects. The first one that the API server accepts is stored.
+    field: str = ""  # The field that the sample tests. Empty for a sample that targets no schema change.
+    update: Update | None = None  # An update that the earlier version allows, and the new version should allow.
+    aims: Sequence[Aim] = ()  # The schema changes that the sample tests.
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,12 @@ class Samples:
     """The samples for one upgrade."""
 
     all: Sequence[Sample]
-    aims: Sequence[Aim]  # Every change in the schemas, also those for which no sample could be made.
+    aims: Sequence[Aim]  # Every schema change, including changes for which no sample could be built.
     notes: Sequence[str]
 
 
 def samples_for(earlier: Manifest, later: Manifest) -> Samples:
-    """Return an ordinary sample for each served version, and further samples aimed at each change in its schema."""
+    """Return a basic sample for each served version of each CRD, plus samples that test each schema change."""
     ordinary, aimed_by_version = [], []
     aims: list[Aim] = []
     names = (f"{STORED}-{number}" for number in itertools.count(1))
@@ -86,11 +86,12 @@ def samples_for(earlier: Manifest, later: Manifest) -> Samples:
             aims += [_aim_at(kind, change) for change in changes]
             aimed_by_version.append(list(_aimed_samples(new_crd, kind, old_version, changes, bodies, names)))
     aimed, notes = round_robin(aimed_by_version), []
-    if len(aimed) > _MOST_SAMPLES:
+    if len(aimed) > _MAX_SAMPLES:
         notes = [
-            f"The schemas differ in many places: {_MOST_SAMPLES} of {len(aimed)} objects aimed at them were tried."
+            f"The CRD schemas differ in many places, so only {_MAX_SAMPLES} of the {len(aimed)} test objects for "
+            "those changes were tried."
         ]
-    return Samples([*ordinary, *aimed[:_MOST_SAMPLES]], list(dict.fromkeys(aims)), notes)
+    return Samples([*ordinary, *aimed[:_MAX_SAMPLES]], list(dict.fromkeys(aims)), notes)
 
 
 def _served_versions(crd: Document) -> dict[str, Object]:
@@ -103,14 +104,14 @@ def _changes_between(old_version: Object, new_version: Object) -> list[SchemaCha
         old_schema, old_status = _writable_schema(old_version), dig(old_version, *_STATUS_SCHEMA)
         changes += schema_changes(old_schema, _writable_schema(new_version))
         if old_status and "status" not in old_schema["properties"]:
-            # A CREATE drops the status, so its changes are listed and no sample is aimed at them.
+            # The API server drops the status on CREATE, so status changes are listed but get no sample.
             status_changes = schema_changes(old_status, dig(new_version, *_STATUS_SCHEMA), ("status",))
             changes += [change._replace(trials=()) for change in status_changes]
     return changes
 
 
 def _writable_schema(version: Object) -> Object:
-    """Return the schema of the fields that a CREATE sets, apart from the object's identity."""
+    """Return the schema of the fields that a CREATE can set, except apiVersion, kind and metadata."""
     schema: Object = dig(version, "schema", "openAPIV3Schema", default={})
     left_out = (*_IDENTITY_FIELDS, "status") if "status" in version.get("subresources", {}) else _IDENTITY_FIELDS
     return schema | {
@@ -136,7 +137,8 @@ def _aimed_samples(
         with suppress(*MALFORMED_SCHEMA_ERRORS):
             schema = _writable_schema(old_version)
             minimal = minimal_value_with(schema, trial.path, trial.value)
-            # Rules higher up, and a real webhook, may demand something that only the ordinary bodies have.
+            # CEL rules on parent fields, or a real webhook, may require fields that the minimal body lacks, so also try
+            # the value inside the basic bodies.
             bodies = [minimal]
             for ordinary in ordinary_bodies[:2]:
                 combined = _overlay(ordinary, minimal, depth)
@@ -148,7 +150,10 @@ def _aimed_samples(
 
 
 def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[TrialValue, list[Aim]]]:
-    """Return each value once, with all the changes that it tests. The fields take turns, so that each gets a sample."""
+    """Return each distinct value with all the changes that it tests.
+
+    The values of different fields are interleaved, so that every field gets a sample even if the list is truncated.
+    """
     by_field: dict[PropertyPath, dict[str, tuple[TrialValue, list[Aim]]]] = {}
     for change in changes:
         for trial in change.trials:
@@ -159,7 +164,7 @@ def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[
 
 
 def _overlay(base: object, top: Object, depth: int) -> Object:
-    """Merge `top` into `base` for that many levels. Below those, `top` replaces what `base` has."""
+    """Merge `top` into `base`, `depth` levels deep. At deeper levels, `top` replaces `base`."""
     if not isinstance(base, dict) or not isinstance(top, dict) or depth == 0:
         return top
     return base | {field: _overlay(base.get(field), value, depth - 1) for field, value in top.items()}

@@ -1,4 +1,4 @@
-"""Compares two versions of a CRD's schema, and finds values that the old accepts and the new may reject."""
+"""Compares two versions of a CRD's schema, and finds values that the old schema accepts but the new may reject."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,9 +11,9 @@ from hookrace.install.probes.expressions import PropertyPath
 from hookrace.install.probes.rule_breaking_values import rules_of, values_that_may_break
 from hookrace.install.probes.schema_examples import defaults_of, example
 
-# A malformed schema raises these. The API server rejects such a CRD, so they need no report here.
+# A malformed schema raises these errors. They are ignored, because the API server rejects such a CRD anyway.
 MALFORMED_SCHEMA_ERRORS = (TypeError, AttributeError, ValueError, OverflowError, KeyError, IndexError)
-_ARRAY_ITEM, _MAP_ENTRY = "[*]", "{*}"  # The steps of a path into an array and into a map.
+_ARRAY_ITEM, _MAP_ENTRY = "[*]", "{*}"  # The path segments for an array item and for a map entry.
 _DOCUMENTATION_KEYWORDS = ("description", "title", "example", "externalDocs")
 
 
@@ -22,7 +22,7 @@ class TrialValue(NamedTuple):
 
     path: PropertyPath
     value: Any
-    updates: Sequence[Any] = ()  # For a transition rule: the value that it is then updated to.
+    updates: Sequence[Any] = ()  # For a CEL rule that uses oldSelf: the value to update the field to.
 
 
 class SchemaChange(NamedTuple):
@@ -30,7 +30,7 @@ class SchemaChange(NamedTuple):
 
     path: PropertyPath
     aspect: str  # "removal", "new rule" or "pattern". It is empty for any other constraint.
-    trials: Sequence[TrialValue]  # It is empty if no value could be made for the change.
+    trials: Sequence[TrialValue]  # The values that test the change. Empty if none could be generated.
 
 
 def schema_changes(old: Object, new: Object | None, path: PropertyPath = ()) -> Iterator[SchemaChange]:
@@ -46,7 +46,9 @@ def schema_changes(old: Object, new: Object | None, path: PropertyPath = ()) -> 
     if _own_constraints(old) != _own_constraints(new):
         trials = _unless_malformed(lambda: [TrialValue(path, value) for value in boundary_values(old, new)])
         if new.get("pattern") not in (None, old.get("pattern")):
-            yield SchemaChange(path, "pattern", [trial for trial in trials if _only_old_pattern(old, new, trial.value)])
+            yield SchemaChange(
+                path, "pattern", [trial for trial in trials if _matches_only_old_pattern(old, new, trial.value)]
+            )
         yield SchemaChange(path, "", trials)
 
     keeps_unknown_fields = new.get("x-kubernetes-preserve-unknown-fields") or new.get("additionalProperties")
@@ -60,7 +62,7 @@ def schema_changes(old: Object, new: Object | None, path: PropertyPath = ()) -> 
 
 
 def minimal_value_with(schema: Object, path: PropertyPath, value: Any) -> Any:
-    """Return the least that the schema requires, with the given value at the given path."""
+    """Return a minimal value for the schema, with `value` placed at `path`."""
     if not path:
         return value
     step, rest, minimal = path[0], path[1:], minimal_value(schema)
@@ -82,16 +84,16 @@ def _unless_malformed(make_trials: Callable[[], Iterable[TrialValue]]) -> list[T
         return []
 
 
-def _only_old_pattern(old: Object, new: Object, value: object) -> bool:
+def _matches_only_old_pattern(old: Object, new: Object, value: object) -> bool:
     """Return True if the value matches the old pattern and not the new."""
     try:
         return bool(re.search(old.get("pattern", ""), str(value)) and not re.search(new["pattern"], str(value)))
-    except (re.error, TypeError):  # Go's syntax differs from Python's.
+    except (re.error, TypeError):  # The pattern is in Go syntax, which Python may be unable to compile.
         return False
 
 
 def _own_constraints(schema: Object) -> Object:
-    """Return what the schema demands of the value itself, leaving out the schemas of its fields and items."""
+    """Return the schema's constraints on the value itself, without the schemas of its fields and items."""
     ignored = (*_DOCUMENTATION_KEYWORDS, "properties", "items")
     own = {keyword: value for keyword, value in schema.items() if keyword not in ignored}
     return own | {"additionalProperties": bool(own.get("additionalProperties")), "defaults": defaults_of(schema)}

@@ -1,4 +1,4 @@
-"""Makes a value that passes a CRD's OpenAPI schema and, as far as simple edits go, its CEL rules."""
+"""Generates a value that is valid for a CRD's OpenAPI schema and, where simple edits suffice, for its CEL rules."""
 
 import math
 from copy import deepcopy
@@ -17,8 +17,8 @@ from hookrace.install.probes.expressions import (
     suggested_edits,
 )
 
-_MOST_ITEMS = 50
-# hookrace's own keyword: the properties that other branches of a oneOf require, which the value must not have.
+_MAX_ITEMS = 50
+# An internal schema keyword. It lists the properties that other oneOf branches require, which the value must omit.
 _EXCLUDED_PROPERTIES = "x-hookrace-excluded"
 
 
@@ -45,7 +45,7 @@ def example(schema: Object, optional_depth: int = 0, choice: int = 0) -> Any:
 
 
 def edited_to_obey_rules(schema: Object, obj: Object) -> Object:
-    """Return the object with those simple edits that make more of its schema's own CEL rules hold."""
+    """Return the object after simple edits that satisfy more of the schema's top-level CEL rules."""
     rules = _creation_rules(schema)
     edits = []
     for rule in rules:
@@ -118,7 +118,7 @@ def _number(schema: Object, choice: int) -> int | float:
 
 
 def _string(schema: Object) -> str:
-    """Edits apply to the fields of an object, so the string is put into one, under the name `text`."""
+    """Return a string for the schema. Edits work only on object fields, so the string is wrapped as {"text": ...}."""
     rules = _creation_rules(schema)
     edits = []
     for rule in rules:
@@ -132,7 +132,7 @@ def _string(schema: Object) -> str:
 
 
 def _array(schema: Object, optional_depth: int, choice: int) -> list[Any]:
-    length = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MOST_ITEMS), _MOST_ITEMS)
+    length = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", _MAX_ITEMS), _MAX_ITEMS)
     item_schema, map_keys = schema.get("items", {}), schema.get("x-kubernetes-list-map-keys", [])
     if map_keys:
         item_schema = item_schema | {"required": [*item_schema.get("required", []), *map_keys]}
@@ -157,11 +157,11 @@ def _object(schema: Object, optional_depth: int, choice: int) -> Object:
 
 
 def _property_names(schema: Object, *, with_optional: bool) -> list[str]:
-    """Return the required properties, and further ones as far as wanted or as minProperties demands."""
+    """Return the required properties, plus all optional ones if `with_optional`, or enough to reach minProperties."""
     names = list(dict.fromkeys(schema.get("required", [])))
     unavailable = {*names, *schema.get(_EXCLUDED_PROPERTIES, ()), *dig(schema, "not", "required", default=[])}
     optional = [name for name in schema.get("properties", {}) if name not in unavailable]
-    minimum = min(schema.get("minProperties", 0), _MOST_ITEMS)
+    minimum = min(schema.get("minProperties", 0), _MAX_ITEMS)
     names += optional if with_optional else optional[: max(minimum - len(names), 0)]
     names += [f"probe{index}" for index in range(minimum - len(names))]
     return names[: schema.get("maxProperties")]

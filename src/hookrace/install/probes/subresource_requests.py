@@ -1,12 +1,12 @@
-"""The bodies of requests to subresources. A webhook sees such a body in place of the object."""
+"""The bodies of requests to subresources. The webhook receives this body instead of the parent object."""
 
 from hookrace.core.kube import Object
 
 # The harmless change that an UPDATE probe makes.
 TOUCH: Object = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
-# A review is never stored, and must have no metadata.
+# These kinds are never stored, and their metadata must be empty.
 REVIEWS = ("TokenReview", "SubjectAccessReview")
-# A request to any other subresource is an UPDATE.
+# The admission operation for each subresource. For any subresource that is not listed, it is UPDATE.
 OPERATIONS = {
     **dict.fromkeys(("eviction", "binding", "token"), "CREATE"),
     **dict.fromkeys(("exec", "attach", "portforward"), "CONNECT"),
@@ -23,7 +23,7 @@ _BODIES: dict[str, Object] = {
 
 
 def body_of(obj: Object, subresource: str) -> Object:
-    """Return what a request to the object's subresource carries. For most subresources, that is the object."""
+    """Return the body of a request to the object's subresource. For most subresources, it is the object itself."""
     if subresource not in _BODIES:
         return obj
     metadata = {key: obj["metadata"][key] for key in ("name", "namespace") if key in obj["metadata"]}

@@ -1,4 +1,4 @@
-"""Lists everything that a probe could ask for: kinds, versions, subresources and operations."""
+"""Lists the requests that a probe (a dry-run test request) can make: kinds, versions, subresources and operations."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds, undefined_kinds
 from hookrace.manifests.selectors import RequestAttributes, rules_match
 
-# These are invented for a rule that says "*".
+# The API group and resource of the placeholder CRD that hookrace generates for a rule with "*".
 _WILDCARD_GROUP, _WILDCARD_PLURAL = "probes.hookrace.dev", "hookraceprobes"
 
 
@@ -38,7 +38,10 @@ class Target:
 
 
 class TargetCatalog:
-    """The kinds that can be probed. `invented` are those that need a CRD, since the install does not define them."""
+    """The kinds that can be probed.
+
+    `invented` lists the kinds that the install does not define. hookrace generates a placeholder CRD for each of them.
+    """
 
     def __init__(self, manifest: Manifest, extra_objects: Sequence[Object]) -> None:
         self._manifest = manifest
@@ -64,7 +67,8 @@ class TargetCatalog:
         exact_spec = webhook.spec | {"matchPolicy": "Exact"}
 
         def difficulty(target: Target) -> tuple[bool, bool, bool]:
-            # A CREATE needs nothing to exist. A conversion might itself call a webhook that is down.
+            # Prefer a CREATE, which needs no existing object. Avoid version conversion, which may call a conversion
+            # webhook that is down.
             needs_conversion = not rules_match(exact_spec, target.request({}, {}))
             return bool(target.subresource), target.operation != "CREATE", needs_conversion
 
@@ -76,7 +80,7 @@ class TargetCatalog:
         return self.kinds[spec["group"], spec["names"]["kind"]]
 
     def display_name(self, kind: Kind) -> str:
-        """An invented kind's name would mean nothing to the user, so it goes by the plural in the rule."""
+        """Return the kind's name for messages. A generated kind is shown by the resource name in the webhook's rule."""
         if kind not in self.invented:
             return kind.kind
         return "any custom resource" if kind.plural == _WILDCARD_PLURAL else kind.plural
@@ -101,32 +105,36 @@ class TargetCatalog:
 def _invent_kinds(
     rule: Object, known: Mapping[tuple[str, str], Kind], manifest: Manifest
 ) -> dict[tuple[str, str], Kind]:
-    """Return the known kinds, and a made-up kind for each resource that the rule names and nothing defines."""
+    """Return the known kinds, plus a generated kind for each resource that the rule names but no CRD defines."""
     kinds = dict(known)
     versions = tuple(dict.fromkeys(version for version in rule["apiVersions"] if version != "*")) or ("v1",)
     plurals = dict.fromkeys(resource.partition("/")[0] for resource in rule["resources"])
     for group in rule["apiGroups"]:
         for plural in plurals:
-            if not _needs_a_kind(rule, group, plural, list(kinds.values())) or _is_misspelt(manifest, group, plural):
+            if not _needs_generated_kind(rule, group, plural, list(kinds.values())) or _is_misspelt(
+                manifest, group, plural
+            ):
                 continue
             new_group, new_plural = _WILDCARD_GROUP if group == "*" else group, plural.replace("*", _WILDCARD_PLURAL)
             letters = new_plural.replace("-", "")
-            if "." in new_group and letters.isalnum() and new_plural.islower():  # Else no CRD could have these names.
-                name = f"{letters.title()}Probe"  # The real kind cannot be told from its plural.
+            # Skip names that are invalid for a CRD.
+            if "." in new_group and letters.isalnum() and new_plural.islower():
+                name = f"{letters.title()}Probe"  # The real kind name cannot be derived from the plural.
                 kinds[new_group, name] = Kind(new_group, versions, name, new_plural, rule.get("scope") != "Cluster")
     return kinds
 
 
-def _needs_a_kind(rule: Object, group: str, plural: str, kinds: Sequence[Kind]) -> bool:
+def _needs_generated_kind(rule: Object, group: str, plural: str, kinds: Sequence[Kind]) -> bool:
     plurals_of_the_group = {kind.plural for kind in kinds if group in ("*", kind.group)}
     if group in BUILT_IN_GROUPS or plural in plurals_of_the_group or (plural == "*" and plurals_of_the_group):
         return False
-    # A rule lists its groups and its resources separately, so most of their pairs exist nowhere.
+    # A rule matches every combination of its groups and resources, and most combinations do not exist. Skip a resource
+    # that already exists in another of the rule's groups.
     return not any(kind.plural == plural and kind.group in rule["apiGroups"] for kind in kinds)
 
 
 def _is_misspelt(manifest: Manifest, group: str, plural: str) -> bool:
-    """Return True if the plural only just misses a kind that the install defines, and so is no other product's."""
+    """Return True if the plural nearly matches one of the install's CRDs, and so is probably a typo."""
     spellings = []
     for (crd_group, kind), crd in manifest.crds.items():
         if crd_group == group:

@@ -1,10 +1,10 @@
-"""Says who sends a request on a real cluster, since webhooks often exempt Kubernetes' own components."""
+"""Chooses the user that a test request impersonates, because webhooks often exempt Kubernetes' own components."""
 
 from hookrace.core.kube import Object, name_of, namespace_of
 from hookrace.install.probes.probe import UserInfo
 from hookrace.install.probes.targets import Target
 
-# The first group authorizes every probe, whichever user it impersonates.
+# Every impersonated user gets these groups. kubeadm:cluster-admins ensures that RBAC allows the request.
 _GROUPS = ("kubeadm:cluster-admins", "system:authenticated")
 ADMIN = UserInfo("kubernetes-admin", _GROUPS)
 API_SERVER = UserInfo("system:apiserver", (*_GROUPS, "system:masters"))
@@ -13,7 +13,7 @@ _WRITTEN_BY_KUBELETS = ("Node", "CertificateSigningRequest", "TokenReview", "Sub
 
 
 def user_named(username: str, *groups: str) -> UserInfo:
-    """Return the user, with the groups that Kubernetes adds for a service account."""
+    """Return the user, with the groups that Kubernetes adds for a ServiceAccount."""
     if username.startswith("system:serviceaccount:"):
         groups = (*groups, "system:serviceaccounts", f"system:serviceaccounts:{username.split(':')[2]}")
     return UserInfo(username, (*_GROUPS, *groups))
@@ -27,7 +27,7 @@ def usual_sender(target: Target, obj: Object) -> UserInfo:
     if target.subresource == "binding":
         return user_named("system:kube-scheduler")
     if kind == "CertificateSigningRequest" and target.operation != "CREATE":
-        return ADMIN  # A kubelet may only create one.
+        return ADMIN  # A kubelet can create a CertificateSigningRequest, but cannot update it.
     if kind in _WRITTEN_BY_KUBELETS or (kind, namespace) == ("Lease", "kube-node-lease"):
         # A kubelet may write only the Node and the Lease that have its own name.
         return user_named(f"system:node:{name_of(obj) or 'hookrace-probe'}", "system:nodes")

@@ -1,1 +1,1 @@
-"""Works out where each server's certificate comes from, who fills the caBundles, and what is wrong with either."""
+"""Determines where each server's certificate comes from, what fills each caBundle, and what is misconfigured."""

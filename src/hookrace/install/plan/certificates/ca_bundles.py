@@ -1,4 +1,7 @@
-"""Works out who fills a caBundle, and whether the result can trust the server's certificate."""
+"""Determines what fills a caBundle, and whether that caBundle will trust the server's certificate.
+
+An "owner" is the object that contains the caBundle: a webhook configuration, a CRD or an APIService.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +34,7 @@ def asks_for_injection(owner: Object) -> bool:
 
 
 def program_may_fill_bundle(manifest: Manifest, owner: Document) -> bool:
-    """Return True if the RBAC of the owner's release lets a program, such as the server or a Job, write the owner."""
+    """Return True if RBAC in the owner's release allows a program, such as the server or a Job, to update the owner."""
     if not owner.is_in_the_files:
         return True
     release = manifest.around(owner)
@@ -48,7 +51,7 @@ def expired_ca(caller: Caller) -> CaExpired | None:
 
 
 def injects_ca_of(issuers: IssuerGraph, owner: Object, served: Object) -> bool:
-    """Return True if the owner's annotation leads to a Certificate with the same root CA as the served one."""
+    """Return True if the owner's CA injection annotation names a Certificate with the same root CA as `served`."""
     source = _injection_source(issuers, owner)
     return source is not None and issuers.root_of(source) == issuers.root_of(served)
 
@@ -58,14 +61,15 @@ def injection_fault(
 ) -> InjectionFault | None:
     """Return why the callers' caBundle will not trust `served`, the server's Certificate."""
     annotations = annotations_of(owner.obj)
-    has_external_ca = issuers.root_of(served).startswith(EXTERNAL_CA)  # Something outside the install may hold it.
+    # An external CA may also be available from a source outside the install.
+    has_external_ca = issuers.root_of(served).startswith(EXTERNAL_CA)
 
     if source := _injection_source(issuers, owner.obj):
         may_share_a_ca = has_external_ca and issuers.root_of(source).startswith(EXTERNAL_CA)
         if issuers.root_of(source) != issuers.root_of(served) and not may_share_a_ca:
             return InjectsAnotherCa(owner.obj, served, source)
-        is_from_its_secret = annotations.get(INJECT_FROM) != namespaced_name(source)
-        if is_from_its_secret and not _allows_direct_injection(issuers.manifest, source):
+        is_injected_from_secret = annotations.get(INJECT_FROM) != namespaced_name(source)
+        if is_injected_from_secret and not _allows_direct_injection(issuers.manifest, source):
             return InjectionNotAllowed(owner.obj, served, source)
         return None
 

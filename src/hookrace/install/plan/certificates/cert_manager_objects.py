@@ -12,9 +12,9 @@ DEFAULT_DURATION = "2160h"
 ISSUER_KINDS = ("Issuer", "ClusterIssuer")
 KEYSTORE_FORMATS = ("jks", "pkcs12")
 
-# The signer of a Certificate is one of these three, or the NAMESPACE/NAME of the Certificate that holds its CA.
+# A Certificate's signer is one of these three constants, or the NAMESPACE/NAME of the Certificate of its CA.
 SELF_SIGNED = "self-signed"
-EXTERNAL_CA = "Outside"  # It is followed by /KIND/NAME of an issuer whose CA is not in the install.
+EXTERNAL_CA = "Outside"  # A prefix, followed by /KIND/NAME of an issuer whose CA is not in the install.
 NEVER_ISSUED = "nobody"
 
 _GO_DURATION_UNITS = {"ns", "us", "µs", "μs", "ms", "s", "m", "h"}  # durationpy also knows days, weeks and years.
@@ -38,7 +38,7 @@ def requested_keystores(spec: Object) -> dict[str, Object]:
 
 
 def signing_chain(certificate_name: str, signers: Mapping[str, str]) -> list[str]:
-    """Return the Certificate's NAMESPACE/NAME, followed by those of the CAs above it that the install has."""
+    """Return the NAMESPACE/NAME of the Certificate, and then of each CA Certificate above it in the install."""
     chain = [certificate_name]
     while True:
         signer = signers.get(chain[-1], "")

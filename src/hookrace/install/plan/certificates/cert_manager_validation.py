@@ -1,4 +1,7 @@
-"""Validates a Certificate or an Issuer as cert-manager's webhook does. Types and enums were checked on reading."""
+"""Validates a Certificate or an Issuer as cert-manager's webhook does.
+
+Field types and enum values are not checked here, because they were checked when the manifest was read.
+"""
 
 import ipaddress
 import re
@@ -18,8 +21,8 @@ from hookrace.install.plan.certificates.certificate_faults import RefusedByCertM
 _ISSUER_TYPES = ("selfSigned", "ca", "acme", "vault", "venafi")
 _NAME_FIELDS = ("commonName", "literalSubject", "dnsNames", "ipAddresses", "uris", "emailAddresses", "otherNames")
 _DNS_SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_HOUR, _SHORTEST_RENEW_BEFORE = 3600, 300
-_LONGEST_COMMON_NAME, _LONGEST_SECRET_NAME = 64, 253
+_HOUR_SECONDS, _MIN_RENEW_BEFORE_SECONDS = 3600, 300
+_MAX_COMMON_NAME_BYTES, _MAX_SECRET_NAME_LENGTH = 64, 253
 _RSA_SIZES, _ECDSA_SIZES = range(2048, 8193), (256, 384, 521)
 
 
@@ -40,8 +43,8 @@ def refused_by_cert_manager(obj: Object) -> RefusedByCertManager | None:
 def _name_errors(spec: Object) -> Iterator[str]:
     if not any(spec.get(field) for field in _NAME_FIELDS):
         yield "spec needs a commonName, dnsNames or another name"
-    if (length := len(spec.get("commonName", "").encode())) > _LONGEST_COMMON_NAME:
-        yield f"spec.commonName has {length} bytes, and may have at most {_LONGEST_COMMON_NAME}"
+    if (length := len(spec.get("commonName", "").encode())) > _MAX_COMMON_NAME_BYTES:
+        yield f"spec.commonName has {length} bytes, and may have at most {_MAX_COMMON_NAME_BYTES}"
     if spec.get("literalSubject") and (spec.get("commonName") or any(spec.get("subject", {}).values())):
         yield "spec.literalSubject cannot be combined with commonName or subject"
     for index, address in enumerate(spec.get("ipAddresses", [])):
@@ -54,19 +57,20 @@ def _name_errors(spec: Object) -> Iterator[str]:
 def _duration_errors(spec: Object) -> Iterator[str]:
     for field in ("duration", "renewBefore"):
         if field in spec and duration_seconds(spec[field]) is None:
-            yield f"spec.{field} is not a Go duration, whose largest unit is h (90 days are 2160h)"
+            yield f"spec.{field} is not a Go duration: the largest unit is h, so write 90 days as 2160h"
             return
     duration = duration_seconds(spec.get("duration", DEFAULT_DURATION)) or 0
-    if duration < _HOUR:
+    if duration < _HOUR_SECONDS:
         yield "spec.duration must be at least 1h"
     if "renewBefore" in spec:
         if "renewBeforePercentage" in spec:
             yield "spec.renewBefore cannot be combined with renewBeforePercentage"
-        if not _SHORTEST_RENEW_BEFORE <= (duration_seconds(spec["renewBefore"]) or 0) < duration:
-            yield f"spec.renewBefore must be at least 5m, and less than the duration of {duration / _HOUR:g}h"
-    elif "renewBeforePercentage" in spec and "duration" in spec:  # cert-manager checks it only with a duration.
+        if not _MIN_RENEW_BEFORE_SECONDS <= (duration_seconds(spec["renewBefore"]) or 0) < duration:
+            yield f"spec.renewBefore must be at least 5m, and less than the duration of {duration / _HOUR_SECONDS:g}h"
+    # cert-manager validates the percentage only if spec.duration is set.
+    elif "renewBeforePercentage" in spec and "duration" in spec:
         renew_before = duration * (100 - spec["renewBeforePercentage"]) / 100
-        if not _SHORTEST_RENEW_BEFORE <= renew_before < duration:
+        if not _MIN_RENEW_BEFORE_SECONDS <= renew_before < duration:
             yield "spec.renewBeforePercentage must be above 0, and leave at least 5m of the duration"
 
 
@@ -90,7 +94,7 @@ def issuer_ref_errors(spec: Object) -> Iterator[str]:
 
 def _secret_errors(spec: Object) -> Iterator[str]:
     name = spec.get("secretName", "")
-    if len(name) > _LONGEST_SECRET_NAME or not _DNS_SUBDOMAIN.fullmatch(name):
+    if len(name) > _MAX_SECRET_NAME_LENGTH or not _DNS_SUBDOMAIN.fullmatch(name):
         yield "spec.secretName is not a valid name for a Secret"
     for key in dig(spec, "secretTemplate", "annotations", default={}):
         if key.startswith(f"{CERT_MANAGER_GROUP}/") and key != DIRECT_INJECTION:

@@ -1,4 +1,4 @@
-"""The ways in which the API server can fail to trust a server. They are reported as `wrong-certificate`."""
+"""The reasons why the API server may not trust a webhook server. They are reported as `wrong-certificate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from hookrace.install.plan.similar_names import namespaced_name
 
 @dataclass(frozen=True)
 class CertificateFault(Fault):
-    """The base of the faults in this module."""
+    """The base class of the faults in this module."""
 
 
 def _title(obj: Object) -> str:
@@ -24,7 +24,7 @@ def _ca_secret(issuer: Object) -> str:
     return str(dig(issuer, "spec", "ca", "secretName"))
 
 
-# cert-manager never issues the Certificate.
+# Faults that stop cert-manager from issuing the Certificate.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class RefusedByCertManager(CertificateFault):
 
     @property
     def description(self) -> str:
-        return f"cert-manager refuses {describe(self.obj)}: {'; '.join(self.reasons)}."
+        return f"cert-manager rejects {describe(self.obj)}: {'; '.join(self.reasons)}."
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class CaNeedsItself(CertificateFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} never signs anything: its CA, in Secret {_ca_secret(self.obj)}, "
-            f"can be issued only after {describe(self.obj)} has that CA."
+            f"{describe(self.obj)} can never sign a certificate: it needs the CA in Secret {_ca_secret(self.obj)}, "
+            "but that CA can be issued only after this issuer is ready."
         )
 
 
@@ -65,15 +65,15 @@ class CaInAnotherNamespace(CertificateFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} never signs anything: its CA, Secret {_ca_secret(self.obj)}, "
-            f"is in namespace {self.actual_namespace}, "
-            f"but cert-manager looks for a ClusterIssuer's Secret only in namespace {self.expected_namespace}."
+            f"{describe(self.obj)} can never sign a certificate: its CA, Secret {_ca_secret(self.obj)}, is in "
+            f"namespace {self.actual_namespace}, but cert-manager looks for a ClusterIssuer's Secret only in "
+            f"namespace {self.expected_namespace}."
         )
 
 
 @dataclass(frozen=True)
 class NotACa(CertificateFault):
-    """`obj` is the Certificate or the Secret that a CA issuer signs with, and it is no CA."""
+    """`obj` is the Certificate or Secret that a CA issuer signs with, but it is not a CA."""
 
     name = "not-a-ca"
     issuer: Object
@@ -84,7 +84,7 @@ class NotACa(CertificateFault):
             why = f"{_title(self.obj)}, which fills its Secret {_ca_secret(self.issuer)}, is not a CA"
         else:
             why = f"{_title(self.obj)} does not hold a CA certificate in tls.crt with its key in tls.key"
-        return f"{describe(self.issuer)} never signs anything: {why}."
+        return f"{describe(self.issuer)} can never sign a certificate: {why}."
 
 
 @dataclass(frozen=True)
@@ -94,19 +94,19 @@ class AcmeForAService(CertificateFault):
     name = "acme-for-a-service"
     issuer: Object
     dns_name: str
-    issuer_is_private: bool
+    issuer_is_private: bool  # The issuer uses a self-hosted ACME server, and not a public one.
 
     @property
     def description(self) -> str:
         why = f"cannot validate {self.dns_name}, a name inside the cluster"
         if self.issuer_is_private:
-            why = "gives no ca.crt to inject"
-        return f"{_title(self.obj)} asks the ACME issuer {describe(self.issuer)}, which {why}."
+            why = "provides no ca.crt to inject into the caBundle"
+        return f"{_title(self.obj)} uses the ACME issuer {describe(self.issuer)}, which {why}."
 
 
 @dataclass(frozen=True)
 class IssuerRefFault(CertificateFault):
-    """The issuerRef of the Certificate `obj` only just misses an issuer of the install."""
+    """The issuerRef of the Certificate `obj` matches no issuer, but nearly matches one of the install's issuers."""
 
     intended_issuer: Object
 
@@ -124,8 +124,8 @@ class IssuerMisnamed(IssuerRefFault):
     @property
     def description(self) -> str:
         return (
-            f"{_title(self.obj)} asks for {self.requested}, so it is never issued: "
-            f"the input has {describe(self.intended_issuer)}."
+            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested}, but the issuer in the "
+            f"input is {describe(self.intended_issuer)}."
         )
 
 
@@ -138,12 +138,12 @@ class IssuerInAnotherNamespace(IssuerRefFault):
     @property
     def description(self) -> str:
         return (
-            f"{_title(self.obj)} asks for {self.requested}, so it is never issued: "
-            f"that Issuer is in namespace {namespace_of(self.intended_issuer)}."
+            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested}, which is in a "
+            f"different namespace ({namespace_of(self.intended_issuer)})."
         )
 
 
-# cert-manager issues the Certificate, but the server cannot use it. `obj` is the Certificate.
+# Faults in which the Certificate is issued, but the server cannot use it. `obj` is the Certificate.
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,8 @@ class DnsNameMissing(CertificateFault):
 
     name = "dns-name-missing"
     hosts: Sequence[str]
-    hosts_to_add: Sequence[str] = field(compare=False)  # Also those that are needed once a wrong call is corrected.
+    # `hosts`, plus the names that become necessary once a webhook's wrong Service name is corrected.
+    hosts_to_add: Sequence[str] = field(compare=False)
 
     @property
     def detail(self) -> str:
@@ -164,18 +165,24 @@ class DnsNameMissing(CertificateFault):
 
     @property
     def description(self) -> str:
-        return f"{_title(self.obj)} lacks the DNS name {self.listed_hosts}, which the API server checks."
+        return (
+            f"{_title(self.obj)} lacks the DNS name {self.listed_hosts}, which the API server verifies when it calls "
+            "the webhook."
+        )
 
 
 @dataclass(frozen=True)
 class ClientAuthOnly(CertificateFault):
-    """The Certificate's usages rule out a server."""
+    """The Certificate's `usages` allow client authentication, but not server authentication."""
 
     name = "client-auth-only"
 
     @property
     def description(self) -> str:
-        return f"{_title(self.obj)} is for client auth alone, so no caller takes it from a server."
+        return (
+            f"{_title(self.obj)} has the usage client auth but not server auth, so the API server rejects it as a "
+            "serving certificate."
+        )
 
 
 @dataclass(frozen=True)
@@ -193,8 +200,8 @@ class SecretNotMounted(CertificateFault):
     @property
     def description(self) -> str:
         return (
-            f"{_title(self.obj)} fills Secret {self.obj['spec']['secretName']}, "
-            f"but {describe(self.server)} mounts {self.mounted_secret}, which nothing fills."
+            f"{_title(self.obj)} is issued into Secret {self.obj['spec']['secretName']}, but {describe(self.server)} "
+            f"mounts Secret {self.mounted_secret}, which nothing creates."
         )
 
 
@@ -208,10 +215,14 @@ class CertificateInAnotherNamespace(CertificateFault):
     @property
     def description(self) -> str:
         secret = self.obj["spec"]["secretName"]
-        return f"{_title(self.obj)} fills Secret {secret} in another namespace than the server's."
+        return (
+            f"{_title(self.obj)} is issued into Secret {secret} in a different namespace from the server, so the "
+            "server cannot mount the Secret."
+        )
 
 
-# The caBundle does not come from the server's Certificate. `obj` is the configuration, the CRD or the APIService.
+# Faults in which the caBundle does not get the CA of the server's Certificate. `obj` is the webhook configuration, the
+# CRD or the APIService.
 
 
 @dataclass(frozen=True)
@@ -223,7 +234,7 @@ class InjectionFault(CertificateFault):
 
 @dataclass(frozen=True)
 class InjectsAnotherCa(InjectionFault):
-    """The annotation leads to a Certificate with a different CA."""
+    """The CA injection annotation names a Certificate that has a different CA."""
 
     name = "injects-another-ca"
     source: Object
@@ -238,7 +249,7 @@ class InjectsAnotherCa(InjectionFault):
 
 @dataclass(frozen=True)
 class InjectionNotAllowed(InjectionFault):
-    """The annotation names the Secret of the Certificate `source`, and that Secret does not allow injection."""
+    """The CA injection annotation names the Secret of the Certificate `source`, which does not allow injection."""
 
     name = "injection-not-allowed"
     served: Object = field(compare=False)
@@ -250,12 +261,15 @@ class InjectionNotAllowed(InjectionFault):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.obj)} takes its caBundle from Secret {self.secret}, which lacks {DIRECT_INJECTION}."
+        return (
+            f"{describe(self.obj)} takes its caBundle from Secret {self.secret}, which lacks the annotation "
+            f"{DIRECT_INJECTION}, so cert-manager does not inject the CA."
+        )
 
 
 @dataclass(frozen=True)
 class InjectionSourceMissing(InjectionFault):
-    """The annotation names something that the install does not have."""
+    """The CA injection annotation names a Certificate or Secret that is not in the install."""
 
     name = "injection-source-missing"
     source_name: str
@@ -263,14 +277,14 @@ class InjectionSourceMissing(InjectionFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} takes its caBundle from {self.source_name}, which the input does not have: "
-            f"the server's is {_title(self.served)}."
+            f"{describe(self.obj)} takes its caBundle from {self.source_name}, which is not in the input. The server "
+            f"uses {_title(self.served)}."
         )
 
 
 @dataclass(frozen=True)
 class NotInjected(InjectionFault):
-    """There is neither a caBundle nor an annotation."""
+    """There is neither a caBundle nor a CA injection annotation."""
 
     name = "not-injected"
 
@@ -288,12 +302,12 @@ class CaBundleFixed(InjectionFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} has a fixed caBundle, "
-            f"but the CA of {_title(self.served)} is made only when it is installed."
+            f"{describe(self.obj)} has a hard-coded caBundle, but the CA of {_title(self.served)} is generated only "
+            "at install time, so the caBundle cannot contain that CA."
         )
 
 
-# The manifests hold the certificate itself. `obj` is its Secret, except in CaExpired.
+# Faults of a certificate that is written in the manifests. `obj` is its Secret, except in CaExpired.
 
 
 @dataclass(frozen=True)
@@ -315,7 +329,7 @@ class IssuedWithoutDnsName(CertificateFault):
     def description(self) -> str:
         return (
             f"The certificate in {_title(self.obj)} lacks the DNS name {self.listed_hosts}, "
-            "which the API server checks."
+            "which the API server verifies when it calls the webhook."
         )
 
 
@@ -333,7 +347,7 @@ class CertificateExpired(CertificateFault):
 
 @dataclass(frozen=True)
 class CaExpired(CertificateFault):
-    """Every CA in the caBundle of `obj`, a configuration or a CRD, has expired."""
+    """Every CA in the caBundle of `obj`, a webhook configuration or a CRD, has expired."""
 
     name = "ca-expired"
     expiry: date
@@ -345,7 +359,7 @@ class CaExpired(CertificateFault):
 
 @dataclass(frozen=True)
 class StaticTrustFault(CertificateFault):
-    """The caBundle of `owner`, a configuration, a CRD or an APIService, does not trust the certificate."""
+    """The caBundle of `owner`, a webhook configuration, a CRD or an APIService, does not trust the certificate."""
 
     owner: Object
 
@@ -362,12 +376,15 @@ class SecretWithheld(StaticTrustFault):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.owner)} takes its caBundle from {describe(self.obj)}, which lacks {DIRECT_INJECTION}."
+        return (
+            f"{describe(self.owner)} takes its caBundle from {describe(self.obj)}, which lacks the annotation "
+            f"{DIRECT_INJECTION}, so cert-manager does not inject the CA."
+        )
 
 
 @dataclass(frozen=True)
 class SignedByAnotherCa(StaticTrustFault):
-    """The caBundle holds another CA than the one that signed the certificate."""
+    """The caBundle does not contain the CA that signed the certificate."""
 
     name = "signed-by-another-ca"
 
@@ -378,7 +395,7 @@ class SignedByAnotherCa(StaticTrustFault):
 
 @dataclass(frozen=True)
 class CaBundleEmpty(StaticTrustFault):
-    """There is neither a caBundle nor an annotation."""
+    """There is neither a caBundle nor a CA injection annotation."""
 
     name = "ca-bundle-empty"
 
@@ -387,29 +404,32 @@ class CaBundleEmpty(StaticTrustFault):
         return f"{describe(self.owner)} has no caBundle, and nothing injects one."
 
 
-# A program of the install is meant to generate the certificate, and cannot deliver it.
+# Faults in which one of the install's programs generates the certificate, but cannot put it where it is needed.
 
 
 @dataclass(frozen=True)
 class MayNotInject(CertificateFault):
-    """No service account of the install may update `obj`, a webhook configuration without a caBundle."""
+    """No ServiceAccount of the install may update `obj`, a webhook configuration without a caBundle."""
 
     name = "may-not-inject"
 
     @property
     def description(self) -> str:
-        return f"{describe(self.obj)} has no caBundle, and no account of the input may update it."
+        return (
+            f"{describe(self.obj)} has no caBundle, and RBAC allows no ServiceAccount in the input to update the "
+            "object."
+        )
 
 
 @dataclass(frozen=True)
 class MayNotFill(CertificateFault):
-    """No service account of the install may update `obj`, the server's empty Secret."""
+    """No ServiceAccount of the install may update `obj`, the server's empty Secret."""
 
     name = "may-not-fill"
 
     @property
     def description(self) -> str:
-        return f"{_title(self.obj)} is empty, and no account of the input may update it."
+        return f"{_title(self.obj)} is empty, and RBAC allows no ServiceAccount in the input to update the Secret."
 
 
 @dataclass(frozen=True)
@@ -427,6 +447,6 @@ class SecretNotCreated(CertificateFault):
     @property
     def description(self) -> str:
         return (
-            f"kube-webhook-certgen fills Secret {self.created_secret}, "
-            f"but {describe(self.obj)} mounts {self.mounted_secret}, which nothing fills."
+            f"kube-webhook-certgen creates Secret {self.created_secret}, but {describe(self.obj)} mounts Secret "
+            f"{self.mounted_secret}, which nothing fills."
         )

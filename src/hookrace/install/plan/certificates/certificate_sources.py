@@ -1,4 +1,4 @@
-"""Decides where the certificate of a route comes from, and plans accordingly."""
+"""Finds the source of the serving certificate for a route (one port of a server container), and plans for it."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,11 @@ from hookrace.manifests.pod_templates import pod_of, references
 
 
 def plan_certificate(facts: InstallFacts, route: Route) -> RouteCertificate:
-    """Try the sources in turn: cert-manager, a static Secret, kube-webhook-certgen, and any other generator."""
+    """Plan the route's certificate from the first source that applies.
+
+    The sources are tried in this order: cert-manager, a Secret in the manifests, kube-webhook-certgen, and any other
+    program that generates a certificate.
+    """
     manifest = facts.manifest
     if route.is_added:
         return _plan_for_added_server(manifest, route)
@@ -45,20 +49,27 @@ def plan_certificate(facts: InstallFacts, route: Route) -> RouteCertificate:
         return static
 
     mounts_early = shipped is not None or is_optional_mount(mounts, secret)
-    for_this_server = [name for name in certgen_secrets if name == secret or not _is_used_by_a_pod(manifest, name)]
-    if for_this_server:
-        return _plan_from_certgen(facts, route, secret, for_this_server, mounts_early=mounts_early)
+    candidate_certgen_secrets = [
+        name for name in certgen_secrets if name == secret or not _is_used_by_a_pod(manifest, name)
+    ]
+    if candidate_certgen_secrets:
+        return _plan_from_certgen(facts, route, secret, candidate_certgen_secrets, mounts_early=mounts_early)
     if secret and not shipped and (fault := certificate_in_another_namespace(facts, route, secret)):
         return RouteCertificate(route, Credentials("missing", secret), [locate(manifest, fault, route.callers)])
     return plan_from_generator(facts, route, secret, mounts_early=mounts_early)
 
 
 def _plan_for_added_server(manifest: Manifest, route: Route) -> RouteCertificate:
-    """Redirect the callers to the added server. They get its CA too, unless that would hide an expired caBundle."""
+    """Redirect the webhooks to the stand-in server that hookrace adds.
+
+    Their caBundle is replaced with that server's CA, unless replacing it would hide that the user's CA has expired.
+    """
     bundle_writes, misconfigurations = [], []
     for caller in route.callers:
-        is_refreshed = asks_for_injection(caller.owner.obj) or program_may_fill_bundle(manifest, caller.owner)
-        fault = expired_ca(caller) if caller.verifies_tls and not is_refreshed else None
+        is_bundle_replaced_at_runtime = asks_for_injection(caller.owner.obj) or program_may_fill_bundle(
+            manifest, caller.owner
+        )
+        fault = expired_ca(caller) if caller.verifies_tls and not is_bundle_replaced_at_runtime else None
         if fault:
             misconfigurations.append(locate(manifest, fault, [caller]))
         bundle_writes.append(BundleWrite(None, [caller], redirect_to=route.added_service, keeps_its_ca=bool(fault)))
@@ -68,7 +79,11 @@ def _plan_for_added_server(manifest: Manifest, route: Route) -> RouteCertificate
 def _plan_from_certgen(
     facts: InstallFacts, route: Route, mounted: str, created: Sequence[str], *, mounts_early: bool
 ) -> RouteCertificate:
-    """`mounted` is the server's Secret, if it mounts one, and `created` are those of kube-webhook-certgen."""
+    """Plan a certificate that kube-webhook-certgen generates.
+
+    `mounted` is the Secret that the server mounts, if any. `created` lists the Secrets that kube-webhook-certgen
+    creates.
+    """
     if mounted and mounted not in created:
         misconfiguration = locate(
             facts.manifest, SecretNotCreated(route.workload.obj, created[0], mounted), route.callers
@@ -76,7 +91,8 @@ def _plan_from_certgen(
         return RouteCertificate(route, Credentials("missing", mounted), [misconfiguration])
     secret = mounted or created[0]
     bundle_writes = []
-    if all(certgen.hosts for certgen in facts.certgens.values()):  # There is no `patch` Job to fill the caBundles.
+    # No Job runs `patch`, so hookrace must fill the caBundles.
+    if all(certgen.hosts for certgen in facts.certgens.values()):
         for _, callers in route.verifying_callers_by_owner:
             bundle_writes.append(BundleWrite(None, callers, from_secret=secret_in(route, secret)))
     credentials = Credentials("program", secret, mounts_early and bool(mounted))

@@ -40,11 +40,12 @@ def find_served_certificate(facts: InstallFacts, route: Route) -> Object | None:
 
     def evidence(certificate: Object) -> tuple[bool, ...]:
         spec = certificate["spec"]
-        only_signs = spec.get("isCA") and not spec.get("dnsNames")  # A CA's Certificate may be injected, not served.
+        # A CA's Certificate can be the source of a caBundle, but no server presents it.
+        is_ca_only = spec.get("isCA") and not spec.get("dnsNames")
         is_valid = _is_valid_for(certificate, route, route.hosts[:1])
-        is_injected = namespaced_name(certificate) in injected and not only_signs
+        is_injected = namespaced_name(certificate) in injected and not is_ca_only
         is_mounted = any(mount.secret == spec["secretName"] for mount in mounts)
-        fills_serving_secret = spec["secretName"] == serving_secret and not only_signs
+        fills_serving_secret = spec["secretName"] == serving_secret and not is_ca_only
         return (
             is_valid and is_mounted,
             is_injected and is_mounted,
@@ -57,7 +58,7 @@ def find_served_certificate(facts: InstallFacts, route: Route) -> Object | None:
     best = max(local, key=evidence, default=None)
     if best is None or not any(evidence(best)):
         return None
-    if best["spec"]["secretName"] != serving_secret and _may_generate_its_own(facts, route, best):
+    if best["spec"]["secretName"] != serving_secret and _may_generate_own_certificate(facts, route, best):
         return None
     return best
 
@@ -69,13 +70,13 @@ def plan_from_cert_manager(facts: InstallFacts, route: Route, certificate: Objec
 
     masked_fault = None
     dns_names = certificate["spec"].get("dnsNames", [])
-    lacking = tuple(host for host in route.hosts if not covers(dns_names, host))
-    lacking_as_called = tuple(host for host in lacking if not covers(dns_names, route.as_called(host)))
-    if lacking_as_called:
-        name_fault = DnsNameMissing(certificate, lacking_as_called, hosts_to_add=lacking)
-        misconfigurations.append(locate(manifest, name_fault, callers_of_hosts(route, lacking_as_called)))
-    elif lacking:
-        masked_fault = DnsNameMissing(certificate, lacking, hosts_to_add=lacking)
+    missing_hosts = tuple(host for host in route.hosts if not covers(dns_names, host))
+    missing_called_hosts = tuple(host for host in missing_hosts if not covers(dns_names, route.as_called(host)))
+    if missing_called_hosts:
+        name_fault = DnsNameMissing(certificate, missing_called_hosts, hosts_to_add=missing_hosts)
+        misconfigurations.append(locate(manifest, name_fault, callers_of_hosts(route, missing_called_hosts)))
+    elif missing_hosts:
+        masked_fault = DnsNameMissing(certificate, missing_hosts, hosts_to_add=missing_hosts)
     usages = set(certificate["spec"].get("usages", []))
     if "client auth" in usages and not usages & {"server auth", "any"}:
         misconfigurations.append(locate(manifest, ClientAuthOnly(certificate), route.callers))
@@ -102,10 +103,11 @@ def plan_from_cert_manager(facts: InstallFacts, route: Route, certificate: Objec
 def certificate_in_another_namespace(
     facts: InstallFacts, route: Route, secret: str
 ) -> CertificateInAnotherNamespace | None:
-    """Look for the server's Certificate elsewhere, when no Certificate in its own namespace fills its Secret."""
+    """Return a fault if the Certificate for the server's Secret is in a different namespace from the server."""
     for certificate in facts.issuers.certificates:
         spec = certificate["spec"]
-        may_be_replicated = dig(spec, "secretTemplate", "annotations")  # Secret replicators are asked by annotation.
+        # Tools that copy Secrets between namespaces are configured with annotations, so any annotation may be for one.
+        may_be_replicated = dig(spec, "secretTemplate", "annotations")
         is_for_the_server = any(covers(spec.get("dnsNames", []), host) for host in route.hosts)
         if spec["secretName"] == secret and is_for_the_server and not may_be_replicated:
             return CertificateInAnotherNamespace(certificate, route.namespace)
@@ -123,12 +125,12 @@ def _credentials(facts: InstallFacts, route: Route, certificate: Object) -> Cred
 
 
 def _is_valid_for(certificate: Object, route: Route, hosts: Sequence[str]) -> bool:
-    """Return True if the Certificate covers one of the hosts, or the wrong name that is called in its place."""
+    """Return True if the Certificate covers one of the hosts, or a mistaken name that a webhook calls instead."""
     dns_names = certificate["spec"].get("dnsNames", [])
     return any(covers(dns_names, host) or covers(dns_names, route.as_called(host)) for host in hosts)
 
 
-def _may_generate_its_own(facts: InstallFacts, route: Route, certificate: Object) -> bool:
+def _may_generate_own_certificate(facts: InstallFacts, route: Route, certificate: Object) -> bool:
     """Return True if nothing ties the Certificate to the webhooks, and the server may fill their caBundles itself."""
     if _is_valid_for(certificate, route, route.hosts):
         return False
@@ -140,7 +142,7 @@ def _may_generate_its_own(facts: InstallFacts, route: Route, certificate: Object
 
 
 def _issuing_faults(issuers: IssuerGraph, served: Object) -> list[CertificateFault]:
-    """Return why the Certificate is never issued, by its own fault or by that of a CA or an issuer above it."""
+    """Return why the Certificate is never issued. The fault may be in the Certificate, or in a CA or issuer above."""
     chain = signing_chain(namespaced_name(served), issuers.signers)
     faults: list[CertificateFault] = []
     for certificate in issuers.certificates:
@@ -149,14 +151,14 @@ def _issuing_faults(issuers: IssuerGraph, served: Object) -> list[CertificateFau
         if fault := issuers.why_never_issued(certificate):
             return [*faults, fault]
         if intended := issuers.intended_issuer(certificate):
-            is_in_reach = namespace_of(intended) in ("", namespace_of(certificate))
-            fault_type = IssuerMisnamed if is_in_reach else IssuerInAnotherNamespace
+            is_usable_from_namespace = namespace_of(intended) in ("", namespace_of(certificate))
+            fault_type = IssuerMisnamed if is_usable_from_namespace else IssuerInAnotherNamespace
             faults.append(fault_type(certificate, intended))
     return faults
 
 
 def _mount_fault(facts: InstallFacts, route: Route, certificate: Object) -> SecretNotMounted | None:
-    """Return a fault if the server cannot start without a Secret that nothing fills, in place of the Certificate's."""
+    """Return a fault if the server does not mount the Certificate's Secret, and requires a Secret that never exists."""
     mounts, filled = secret_mounts(route), certificate["spec"]["secretName"]
     if any(mount.secret == filled for mount in mounts):
         return None
@@ -165,6 +167,7 @@ def _mount_fault(facts: InstallFacts, route: Route, certificate: Object) -> Secr
     if not required or is_issued or facts.manifest.find("Secret", required, route.namespace):
         return None
     pod_text = json.dumps(pod_of(route.workload.obj))
-    if f'"{filled}"' in pod_text or f"={filled}" in pod_text:  # The server reads that Secret in another way.
+    # The pod spec names the Secret, so the server probably reads it without a volume.
+    if f'"{filled}"' in pod_text or f"={filled}" in pod_text:
         return None
     return SecretNotMounted(certificate, route.workload.obj, required)

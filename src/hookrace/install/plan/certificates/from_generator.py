@@ -1,4 +1,8 @@
-"""Plans for a certificate that is generated at run time: by a program that RBAC points to, or else by hookrace."""
+"""Plans for a certificate that is generated at run time.
+
+The generator is a program of the install that has the necessary RBAC permissions. If there is no such program, hookrace
+generates the certificate.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -42,8 +46,8 @@ class _Candidate(NamedTuple):
 def plan_from_generator(facts: InstallFacts, route: Route, secret: str, *, mounts_early: bool) -> RouteCertificate:
     """Plan a certificate that is neither in the manifests nor requested from cert-manager. `secret` may be empty."""
     manifest, release = facts.manifest, facts.manifest.around(route.workload)
-    injects_itself = bool(registrars(release)) or binds_cluster_admin(release)
-    candidates = _candidates(facts, route) if injects_itself else []
+    release_may_write_webhooks = bool(registrars(release)) or binds_cluster_admin(release)
+    candidates = _candidates(facts, route) if release_may_write_webhooks else []
     injectors = _injectors(candidates, route)
 
     source: CertificateSource = "own" if facts.is_real(route.container) else "supplied"
@@ -58,7 +62,9 @@ def plan_from_generator(facts: InstallFacts, route: Route, secret: str, *, mount
             source = "own"
         else:
             source = "program" if generator else "supplied"
-            secret_write = SecretWrite(generator.container if generator else None, _to_fill(route, secret, shipped))
+            secret_write = SecretWrite(
+                generator.container if generator else None, _secret_to_fill(route, secret, shipped)
+            )
 
     if source == "own":
         bundle_writes = _bundles_for_real_generator(route, secret, injectors)
@@ -71,7 +77,7 @@ def plan_from_generator(facts: InstallFacts, route: Route, secret: str, *, mount
             bundle_writes.append(BundleWrite(injector.container, callers))
             if not secret:
                 source = "program"
-        elif not injector and injects_itself and _expects_no_outside_injector(owner, callers):
+        elif not injector and release_may_write_webhooks and _expects_no_outside_injector(owner, callers):
             misconfigurations.append(locate(manifest, MayNotInject(owner.obj), callers))
         elif expired := _first_expired_ca(manifest, callers):
             misconfigurations.append(expired)
@@ -82,7 +88,10 @@ def plan_from_generator(facts: InstallFacts, route: Route, secret: str, *, mount
 
 
 def _candidates(facts: InstallFacts, route: Route) -> list[_Candidate]:
-    """Return the server itself, then the other workloads of its release, then the Jobs, pre-install hooks first."""
+    """Return the containers that may generate the certificate, the most likely first.
+
+    The order is: the server, the other workloads of its release, pre-install hook Jobs, and other Jobs.
+    """
     release = facts.manifest.around(route.workload)
     others = [workload for workload in release.of_kind(*SERVING_KINDS) if workload.ref != route.workload.ref]
     jobs = sorted(release.of_kind("Job"), key=lambda job: "pre-install" not in job.hooks)
@@ -98,7 +107,7 @@ def _candidates(facts: InstallFacts, route: Route) -> list[_Candidate]:
 
 
 def _injectors(candidates: Sequence[_Candidate], route: Route) -> dict[ObjectRef, _Candidate]:
-    """Map each configuration, CRD or APIService to the first candidate that can write its caBundle, if any can."""
+    """Map each webhook configuration, CRD or APIService to the first candidate that can write its caBundle."""
     injectors = {}
     for owner, _ in route.verifying_callers_by_owner:
         for candidate in candidates:
@@ -125,7 +134,7 @@ def _generator(
     return min((candidate for candidate in candidates if can_fill(candidate)), key=rank, default=None)
 
 
-def _to_fill(route: Route, secret: str, shipped: Document | None) -> SecretToFill:
+def _secret_to_fill(route: Route, secret: str, shipped: Document | None) -> SecretToFill:
     shipped_keys = list(shipped.obj.get("data", {})) if shipped else []
     keys = nonstandard_keys(route, secret, shipped_keys)
     return SecretToFill(secret_in(route, secret), tuple(route.hosts), keys, shipped=shipped is not None)
@@ -134,7 +143,7 @@ def _to_fill(route: Route, secret: str, shipped: Document | None) -> SecretToFil
 def _bundles_for_real_generator(
     route: Route, secret: str, injectors: Mapping[ObjectRef, _Candidate]
 ) -> list[BundleWrite]:
-    """hookrace copies the CA from the Secret into each caBundle that no real program fills."""
+    """Return writes by which hookrace copies the CA from the Secret into each caBundle that no real program fills."""
     if not secret:
         return []
     return [
@@ -145,10 +154,13 @@ def _bundles_for_real_generator(
 
 
 def _expects_no_outside_injector(owner: Document, callers: Sequence[Caller]) -> bool:
-    """A placeholder caBundle or an annotation would show that something outside the install fills the caBundle."""
-    is_users_configuration = owner.ref.kind in CONFIGURATION_KINDS and owner.is_in_the_files
+    """Return True if nothing suggests that a program outside the install fills the caBundle.
+
+    A placeholder caBundle or a CA injection annotation would suggest such a program.
+    """
+    is_user_supplied_configuration = owner.ref.kind in CONFIGURATION_KINDS and owner.is_in_the_files
     has_a_bundle = any(caller.ca_bundle for caller in callers)
-    return is_users_configuration and not has_a_bundle and not asks_for_injection(owner.obj)
+    return is_user_supplied_configuration and not has_a_bundle and not asks_for_injection(owner.obj)
 
 
 def _first_expired_ca(manifest: Manifest, callers: Sequence[Caller]) -> Misconfiguration | None:
@@ -159,7 +171,10 @@ def _first_expired_ca(manifest: Manifest, callers: Sequence[Caller]) -> Misconfi
 
 
 def _exists_before(obj: Document, workload: Document) -> bool:
-    """A hook that runs before the install finds only the chart's crds/ folder, earlier stages and earlier hooks."""
+    """Return True if `obj` already exists when the workload runs.
+
+    When a pre-install hook runs, only the chart's crds/ folder, earlier install stages and earlier hooks exist.
+    """
     if not workload.hooks or {"sync", "post-install"} & set(workload.hooks):
         return True
     if obj.origin.in_crds or obj.stage < workload.stage:
@@ -168,7 +183,7 @@ def _exists_before(obj: Document, workload: Document) -> bool:
 
 
 def _hook_order(hook: Document) -> tuple[int, str]:
-    """Hooks of one sync wave start together. Helm runs its hooks by their weight and then by their name."""
+    """Return a sort key for hooks. Hooks in one sync wave start together, and Helm orders by weight and then name."""
     if hook.wave is not None:
         return hook.wave, ""
     weight = annotations_of(hook.obj).get("helm.sh/hook-weight", "")

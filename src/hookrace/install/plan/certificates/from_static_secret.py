@@ -30,7 +30,11 @@ from hookrace.manifests.manifest import Document, Manifest
 
 
 def plan_from_static_secret(manifest: Manifest, route: Route, secret: Document) -> RouteCertificate | None:
-    """Return None if the Secret has no certificate, or has one that does not work and that a program may replace."""
+    """Plan for the certificate that is written in the Secret.
+
+    Returns None if the Secret has no certificate, or if its certificate does not work but one of the install's programs
+    may replace it at run time.
+    """
     files = files_in(secret.obj)
     if not pem.certificates(files.get("tls.crt")) or "tls.key" not in files:
         return None
@@ -63,11 +67,13 @@ def _misconfigurations(
 ) -> list[Misconfiguration]:
     leaf = pem.certificates(encoded_chain)[0]
     names = pem.dns_names(leaf)
-    lacking = tuple(
+    missing_hosts = tuple(
         host for host in route.hosts if not covers(names, host) and not covers(names, route.as_called(host))
     )
-    if lacking:
-        return [locate(manifest, IssuedWithoutDnsName(secret.obj, lacking), callers_of_hosts(route, lacking))]
+    if missing_hosts:
+        return [
+            locate(manifest, IssuedWithoutDnsName(secret.obj, missing_hosts), callers_of_hosts(route, missing_hosts))
+        ]
     if pem.has_expired(leaf):
         return [locate(manifest, CertificateExpired(secret.obj, pem.expiry(leaf).date()), route.callers)]
     misconfigurations = []

@@ -38,7 +38,7 @@ _CLUSTER_INTERNAL_NAME = re.compile(r"[^.]+|.*\.(svc|local)")
 
 @dataclass(frozen=True)
 class IssuerGraph:
-    """The Certificates and issuers of a manifest, and who signs whom."""
+    """The Certificates and issuers of a manifest, and which CA signs each Certificate."""
 
     manifest: Manifest
 
@@ -50,27 +50,29 @@ class IssuerGraph:
     def signers(self) -> Mapping[str, str]:
         """Map each Certificate's NAMESPACE/NAME to its signer.
 
-        The stand-in for cert-manager needs this, because at run time it cannot tell an Issuer that is yet to be
-        applied from one that is outside the install.
+        The stand-in for cert-manager needs this map. At run time, it cannot distinguish an Issuer that has not been
+        applied yet from an Issuer that is not part of the install.
         """
         return {namespaced_name(certificate): self._signer_of(certificate) for certificate in self.certificates}
 
     def issuer_of(self, certificate: Object) -> Object | None:
         """Return the install's issuer that the Certificate's issuerRef names."""
         for issuer in self._issuers:
-            if (issuer["kind"], name_of(issuer)) == requested_issuer(certificate) and _can_serve(issuer, certificate):
+            if (issuer["kind"], name_of(issuer)) == requested_issuer(certificate) and _is_usable_by(
+                issuer, certificate
+            ):
                 return issuer
         return None
 
     def intended_issuer(self, certificate: Object) -> Object | None:
-        """Return the install's otherwise unused issuer, if the Certificate's issuerRef only just misses it."""
+        """Return the issuer that a wrong issuerRef probably meant: a near match that no other Certificate uses."""
         group = dig(certificate, "spec", "issuerRef", "group")
         if self.issuer_of(certificate) or group not in (None, "", CERT_MANAGER_GROUP):
             return None
         kind, name = requested_issuer(certificate)
         used = [self.issuer_of(other) for other in self.certificates]
         for issuer in self._issuers:
-            is_local_issuer = kind == issuer["kind"] == "Issuer" and _can_serve(issuer, certificate)
+            is_local_issuer = kind == issuer["kind"] == "Issuer" and _is_usable_by(issuer, certificate)
             if issuer not in used and (name_of(issuer) == name or is_local_issuer):
                 return issuer
         return None
@@ -90,7 +92,8 @@ class IssuerGraph:
         """Return a name for the Certificate's root CA, which starts with EXTERNAL_CA if the install lacks that CA."""
         top = signing_chain(namespaced_name(certificate), self.signers)[-1]
         signer = self.signers[top]
-        if signer == NEVER_ISSUED:  # Go on to the CA that it is meant to have, so that one fault is not seen as two.
+        # Continue with the intended CA. Otherwise the same fault would also be reported as a CA mismatch.
+        if signer == NEVER_ISSUED:
             unissued = next(other for other in self.certificates if namespaced_name(other) == top)
             ca = self._ca_of(self.issuer_of(unissued))
             if ca and ca["kind"] == "Certificate" and not self._is_its_own_ca(unissued):
@@ -98,9 +101,9 @@ class IssuerGraph:
         return top if signer in (SELF_SIGNED, NEVER_ISSUED) else signer
 
     def only_names_trusted_by(self, owner: Object) -> list[str]:
-        """Return the DNS names of the self-signed leaf, if any, that a caBundle is injected from.
+        """If the owner's caBundle is injected from a self-signed leaf certificate, return that certificate's DNS names.
 
-        Such a caBundle trusts that one certificate, so the owner can call no server under another name.
+        Such a caBundle trusts only that certificate, so the owner's webhooks can call a server only under these names.
         """
         for certificate in self.certificates:
             if namespaced_name(certificate) != annotations_of(owner).get(INJECT_FROM):
@@ -115,7 +118,7 @@ class IssuerGraph:
 
     @cached_property
     def _cluster_resource_namespace(self) -> str | None:
-        """Return where cert-manager looks for a ClusterIssuer's Secret, or None if the install does not tell."""
+        """Return the namespace in which cert-manager looks for a ClusterIssuer's Secret, or None if it is unknown."""
         for workload in workloads_in(self.manifest):
             for container in containers_of(pod_of(workload.obj)):
                 flag = _RESOURCE_NAMESPACE_FLAG.search(command_line(container))
@@ -129,7 +132,11 @@ class IssuerGraph:
         return tuple(document.obj for document in documents if document.ref.group == CERT_MANAGER_GROUP)
 
     def _signer_of(self, certificate: Object) -> str:
-        """An issuer or a CA that nothing provides is a `missing-object`. Signing for it lets the situations run."""
+        """Return the Certificate's signer.
+
+        If the issuer or its CA is not in the install, hookrace signs with a test CA so that the test can continue. The
+        missing issuer or CA is reported separately, as `missing-object`.
+        """
         if self.why_never_issued(certificate):
             return NEVER_ISSUED
         issuer = self.issuer_of(certificate) or self.intended_issuer(certificate)
@@ -141,9 +148,10 @@ class IssuerGraph:
         return "/".join((EXTERNAL_CA, *requested_issuer(certificate)))
 
     def _ca_of(self, issuer: Object | None) -> Object | None:
-        """Return the Certificate that fills a CA issuer's Secret, or else that Secret itself.
+        """Return the Certificate that fills a CA issuer's Secret, or else the Secret itself.
 
-        For a ClusterIssuer, this falls back to a namespace where cert-manager does not look.
+        For a ClusterIssuer, the result may be in a namespace where cert-manager does not look. `_ca_fault` reports
+        that.
         """
         secret_name = dig(issuer, "spec", "ca", "secretName")
         if issuer is None or not secret_name:
@@ -177,7 +185,11 @@ class IssuerGraph:
         return certificate in ancestors
 
     def _acme_fault(self, certificate: Object, issuer: Object) -> AcmeForAService | None:
-        """Only a private ACME server, which needs TLS settings of its own, can validate a name inside the cluster."""
+        """Return a fault if an ACME issuer cannot provide a usable certificate for a cluster-internal DNS name.
+
+        Only a self-hosted ACME server, recognized by its custom TLS settings, can validate such a name. Even then, it
+        provides no ca.crt to inject.
+        """
         dns_names = certificate["spec"].get("dnsNames", [])
         internal_names = [name for name in dns_names if _CLUSTER_INTERNAL_NAME.fullmatch(name)]
         is_private = bool(dig(issuer, "spec", "acme", "caBundle") or dig(issuer, "spec", "acme", "skipTLSVerify"))
@@ -187,7 +199,7 @@ class IssuerGraph:
         return AcmeForAService(certificate, issuer, internal_names[0], is_private)
 
 
-def _can_serve(issuer: Object, certificate: Object) -> bool:
+def _is_usable_by(issuer: Object, certificate: Object) -> bool:
     return namespace_of(issuer) in ("", namespace_of(certificate))
 
 
@@ -196,9 +208,9 @@ def _is_self_signing(issuer: Object | None) -> bool:
 
 
 def _holds_no_ca(secret: Object) -> bool:
-    """Return True if the Secret has certificates, but not a CA with its key where cert-manager reads them."""
+    """Return True if the Secret contains certificates, but no CA certificate in tls.crt with a key in tls.key."""
     data = secret_data(secret)
     if not any(pem.certificates(value) for value in data.values()):
-        return False  # It is a placeholder, which something else may fill.
+        return False  # The Secret is a placeholder, which may be filled at run time.
     chain = pem.certificates(data.get("tls.crt"))
     return not (chain and pem.is_ca(chain[0]) and data.get("tls.key"))

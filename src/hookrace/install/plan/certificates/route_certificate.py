@@ -1,4 +1,4 @@
-"""The part of a plan that concerns the certificate of one route."""
+"""The part of a plan that concerns the serving certificate of one route (one port of a server container)."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from hookrace.install.plan.wiring.routes import Route
 from hookrace.install.plan.workloads import ContainerRef
 from hookrace.manifests.manifest import Document, Manifest
 
-# Who writes an object at run time: the stand-in for a container, or None for hookrace itself.
+# What writes a Secret or caBundle at run time: the stand-in for this container, or hookrace itself if None.
 CertificateWriter = ContainerRef | None
 
 
@@ -27,13 +27,13 @@ class SecretWrite:
 
 @dataclass(frozen=True)
 class BundleWrite:
-    """A caBundle that `writer` fills at run time, for some callers of one configuration, CRD or APIService."""
+    """A caBundle that `writer` fills at run time. All `callers` are in one webhook configuration, CRD or APIService."""
 
     writer: CertificateWriter
     callers: Sequence[Caller]
-    from_secret: Object | None = None
-    redirect_to: Object | None = None
-    keeps_its_ca: bool = False
+    from_secret: Object | None = None  # The Secret to copy the CA from. None means hookrace's test CA.
+    redirect_to: Object | None = None  # The added Service to call instead of a server outside the install.
+    keeps_its_ca: bool = False  # Only redirect the calls, and leave the expired caBundle unchanged.
 
     @property
     def owner(self) -> Document:
@@ -56,7 +56,8 @@ class RouteCertificate:
     bundle_writes: Sequence[BundleWrite] = ()
     secret_write: SecretWrite | None = None
     certificate: Object | None = None  # The cert-manager Certificate, if there is one.
-    masked_fault: DnsNameMissing | None = None  # It shows only once the webhooks call the intended Service.
+    # A fault that takes effect only after the webhooks are corrected to call the intended Service.
+    masked_fault: DnsNameMissing | None = None
 
 
 def secret_in(route: Route, name: str) -> Object:
@@ -65,7 +66,7 @@ def secret_in(route: Route, name: str) -> Object:
 
 
 def locate(manifest: Manifest, fault: CertificateFault, callers: Sequence[Caller]) -> Misconfiguration:
-    """Return the fault as a misconfiguration at the faulty object's place in the user's files."""
+    """Return the fault as a Misconfiguration, with the file and line of the faulty object."""
     document = manifest.find(fault.ref.kind, fault.ref.name, fault.ref.namespace, fault.ref.group)
     assert document, "a fault is always about an object of the manifest"
     return Misconfiguration(fault, tuple(callers), document.file, document.line)
@@ -76,7 +77,7 @@ def callers_of_hosts(route: Route, hosts: Sequence[str]) -> list[Caller]:
 
 
 def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[CertificateWriter, Work]:
-    """Collect the writes of all routes. A Secret that several servers share is written once, with all their names."""
+    """Group the writes of all routes by writer. A shared Secret is written once, with the DNS names of all servers."""
     secret_writes: dict[ObjectRef, SecretWrite] = {}
     bundles: dict[CertificateWriter, list[BundleToFill]] = {}
     for certificate in certificates:

@@ -1,4 +1,4 @@
-"""Reads the certificate files in a Secret, whatever they are called."""
+"""Reads the certificate, private key and CA from a Secret, even if their data keys have nonstandard names."""
 
 import base64
 import re

@@ -9,7 +9,7 @@ from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS, st
 from hookrace.install.plan.wiring.routes import Route
 from hookrace.manifests.pod_templates import command_line, pod_of, secret_sources
 
-_CONVINCING_SCORE = 2
+_MIN_SERVING_SECRET_SCORE = 2  # See _serving_certificate_score. Being mounted is not enough.
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class SecretMount:
     secret: str
     volume_name: str
     source: Object  # The part of the volume that names the Secret.
-    volume_mounts: Sequence[Object]  # Those of the serving container. It may have none.
+    volume_mounts: Sequence[Object]  # The serving container's volumeMounts for this volume. May be empty.
 
     @property
     def paths(self) -> list[str]:
@@ -42,9 +42,9 @@ def secret_mounts(route: Route) -> list[SecretMount]:
 
 
 def likeliest_serving_secret(mounts: Sequence[SecretMount], *, accept_any_mounted: bool = False) -> str:
-    """Return the Secret whose names suggest a serving certificate most strongly, or an empty string."""
+    """Return the Secret whose name, volume name and mount path best suggest a serving certificate, or "" if none do."""
     best = max(mounts, key=_serving_certificate_score, default=None)
-    if best and (_serving_certificate_score(best) >= _CONVINCING_SCORE or (accept_any_mounted and best.paths)):
+    if best and (_serving_certificate_score(best) >= _MIN_SERVING_SECRET_SCORE or (accept_any_mounted and best.paths)):
         return best.secret
     return ""
 
@@ -54,7 +54,7 @@ def is_optional_mount(mounts: Sequence[SecretMount], secret: str) -> bool:
 
 
 def nonstandard_keys(route: Route, secret: str, shipped_keys: Sequence[str]) -> dict[str, str]:
-    """Map each other file name under which the server looks in its Secret to the standard key that it stands for."""
+    """Map each nonstandard file name that the server expects in its Secret to tls.crt, tls.key or ca.crt."""
     values = [str(variable.get("value")) for variable in route.container.get("env", [])]
     settings = " ".join([command_line(route.container), *values])
     names = list(shipped_keys)

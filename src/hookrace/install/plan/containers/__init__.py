@@ -1,1 +1,1 @@
-"""Plans the stand-in for each container whose real image does not run."""
+"""Plans a stand-in (a substitute program) for each container whose real image does not run."""

@@ -1,4 +1,4 @@
-"""Gives a server's stand-in the kubelet probes of the real container: the same ports, schemes and timing."""
+"""Copies a server's readiness, liveness and startup probes to its stand-in, with the same ports, schemes and timing."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,9 @@ from hookrace.manifests.pod_templates import port_number
 
 _HANDLERS = ("exec", "grpc", "httpGet", "tcpSocket")
 _DEFAULT_PERIOD, _DEFAULT_FAILURE_THRESHOLD = 10, 3
-# The toy opens no port until it has a certificate, and the kubelet can take 90 s to refresh a mounted Secret.
-_CERTIFICATE_SECONDS = 120
+# How long a stand-in may wait for its certificate. It opens no port until it has one, and the kubelet can take 90 s to
+# refresh a mounted Secret.
+_CERTIFICATE_WAIT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class StandInProbes:
 
     probes: Mapping[str, Object]  # By the container's field, such as readinessProbe.
     health_ports: Mapping[int, str]  # HTTP or HTTPS, for each probed port that serves no webhook.
-    failing: Sequence[FailingProbe]
+    failing: Sequence[FailingProbe]  # The probes that the real container would fail too.
     changes: Sequence[str]  # For the user: how the probes differ from the real ones.
 
 
@@ -33,46 +34,49 @@ def plan_probes(manifest: Manifest, route: Route, webhook_ports: Sequence[int], 
     probes: dict[str, Object] = {}
     failing: list[FailingProbe] = []
     changes = []
-    # A TCP probe is content with either scheme, so the HTTP probes choose the scheme of a port first.
+    # Handle httpGet probes first: they determine a port's scheme, while a tcpSocket probe works with either scheme.
     names = [name for name in KUBELET_PROBES if name in route.container]
     for name in sorted(names, key=lambda name: "httpGet" not in route.container[name]):
-        written = route.container[name]
-        probes[name] = _timing(name, written, overrides) | _handler(written, route.port)
-        target = written.get("httpGet") or written.get("tcpSocket")
+        original = route.container[name]
+        probes[name] = _timing(name, original, overrides) | _handler(original, route.port)
+        target = original.get("httpGet") or original.get("tcpSocket")
         if not target:
-            changes.append(f"its {name} dials port {route.port} instead of running its own check")
+            changes.append(f"its {name} is replaced by a TCP check of port {route.port}")
         elif misspelt := misspelt_probe_port(manifest, route, name, target["port"]):
             failing.append(misspelt)
         elif port := port_number(route.container, target["port"]):
             scheme = target.get("scheme", "HTTP")
             served_scheme = schemes.setdefault(port, scheme)
-            if "httpGet" in written and served_scheme != scheme:
+            if "httpGet" in original and served_scheme != scheme:
                 failing.append(WrongProbeScheme(route.workload.ref, name, port, served_scheme))
 
-    startup_seconds = math.ceil(overrides.delay_for(real=False)) + _CERTIFICATE_SECONDS
-    killer = "startupProbe" if "startupProbe" in probes else "livenessProbe"
-    if killer in probes and _seconds_until_restart(probes[killer]) < startup_seconds:
-        probes[killer] = _allowing(killer, probes[killer], startup_seconds)
-        changes.append(f"its {killer} allows {startup_seconds} s, so that it does not kill the stand-in as it starts")
+    startup_seconds = math.ceil(overrides.delay_for(real=False)) + _CERTIFICATE_WAIT_SECONDS
+    restarting_probe = "startupProbe" if "startupProbe" in probes else "livenessProbe"
+    if restarting_probe in probes and _seconds_until_restart(probes[restarting_probe]) < startup_seconds:
+        probes[restarting_probe] = _with_startup_allowance(restarting_probe, probes[restarting_probe], startup_seconds)
+        changes.append(
+            f"its {restarting_probe} is extended to {startup_seconds} s, so that the kubelet does not restart the "
+            "stand-in while it starts"
+        )
     health_ports = {port: scheme for port, scheme in schemes.items() if port not in webhook_ports}
     return StandInProbes(probes, health_ports, failing, changes)
 
 
-def _timing(name: str, written: Object, overrides: Overrides) -> Object:
-    timing = {key: value for key, value in written.items() if key not in _HANDLERS}
+def _timing(name: str, original: Object, overrides: Overrides) -> Object:
+    timing = {key: value for key, value in original.items() if key not in _HANDLERS}
     if overrides.prompt and name != "livenessProbe":
-        # Probe every second, and give up after as many seconds as before.
-        seconds = _period(written) * _failure_threshold(written)
+        # Probe every second, but keep the total time until the probe counts as failed.
+        seconds = _period(original) * _failure_threshold(original)
         timing |= {"initialDelaySeconds": 0, "periodSeconds": 1, "successThreshold": 1, "failureThreshold": seconds}
     return timing
 
 
-def _handler(written: Object, webhook_port: int) -> Object:
-    """The probe's `host` is left out, since the kubelet would dial that from the node."""
-    target = written.get("httpGet") or written.get("tcpSocket")
+def _handler(original: Object, webhook_port: int) -> Object:
+    """Return the stand-in's probe handler. `host` is dropped, because the kubelet would connect to it from the node."""
+    target = original.get("httpGet") or original.get("tcpSocket")
     if not target:
         return {"tcpSocket": {"port": webhook_port}}
-    if "tcpSocket" in written:
+    if "tcpSocket" in original:
         return {"tcpSocket": {"port": target["port"]}}
     return {"httpGet": {"port": target["port"], "scheme": target.get("scheme", "HTTP")}}
 
@@ -81,8 +85,8 @@ def _seconds_until_restart(probe: Object) -> int:
     return int(probe.get("initialDelaySeconds", 0) + (_failure_threshold(probe) - 1) * _period(probe))
 
 
-def _allowing(name: str, probe: Object, seconds: int) -> Object:
-    if name == "startupProbe":  # A longer initial delay would hold back readiness too.
+def _with_startup_allowance(name: str, probe: Object, seconds: int) -> Object:
+    if name == "startupProbe":  # Raise failureThreshold, because a longer initial delay would also delay readiness.
         return probe | {"failureThreshold": math.ceil(seconds / _period(probe)) + 1}
     return probe | {"initialDelaySeconds": seconds}
 

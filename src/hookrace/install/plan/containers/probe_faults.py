@@ -1,4 +1,4 @@
-"""Finds a kubelet probe whose port is a typo."""
+"""Finds a readiness, liveness or startup probe whose port number is a typo."""
 
 import re
 
@@ -15,8 +15,11 @@ _HEALTH_PORT_NAME = re.compile(r"health|probe|ready|live")
 
 
 def misspelt_probe_port(manifest: Manifest, route: Route, probe: str, port: int | str) -> MisspeltProbePort | None:
-    """A program may open a health port by default, so a probe is believed unless it only just misses a known port."""
-    if not isinstance(port, int) or port == route.port or _is_named_twice(manifest, route, port):
+    """Return a fault if the probe's port appears nowhere else, and differs by one digit from a known port.
+
+    Any other undeclared port is assumed to be correct, because the program may listen on it by default.
+    """
+    if not isinstance(port, int) or port == route.port or _is_mentioned_more_than_once(manifest, route, port):
         return None
     for known_port in [route.port, *_health_ports(manifest, route)]:
         if differ_by_a_typo(str(known_port), str(port), characters=1):
@@ -25,19 +28,19 @@ def misspelt_probe_port(manifest: Manifest, route: Route, probe: str, port: int 
 
 
 def _health_ports(manifest: Manifest, route: Route) -> list[int]:
-    """Return the ports that are named like a health port, and those that a probe and something else agree on."""
+    """Return the ports with a name such as "health", and the probed ports that the manifests mention more than once."""
     declared = route.container.get("ports", [])
     ports = [port["containerPort"] for port in declared if _HEALTH_PORT_NAME.search(port.get("name", ""))]
     for probe in KUBELET_PROBES:
         for handler in ("httpGet", "tcpSocket"):
             port = dig(route.container, probe, handler, "port")
-            if isinstance(port, int) and _is_named_twice(manifest, route, port):
+            if isinstance(port, int) and _is_mentioned_more_than_once(manifest, route, port):
                 ports.append(port)
     return ports
 
 
-def _is_named_twice(manifest: Manifest, route: Route, port: int) -> bool:
-    """Look in the server's pod, and in the ConfigMaps and Services of its namespace."""
+def _is_mentioned_more_than_once(manifest: Manifest, route: Route, port: int) -> bool:
+    """Return True if the port occurs more than once in the pod spec and the namespace's ConfigMaps and Services."""
     documents = manifest.of_kind("ConfigMap", "Service")
     neighbours = [document.obj for document in documents if document.ref.namespace == route.namespace]
     return count_mentions(port, [pod_of(route.workload.obj), *neighbours]) > 1

@@ -1,4 +1,4 @@
-"""Decides, container by container, what runs: the real image, the toy server, kubectl, or a stand-in that idles."""
+"""Decides what runs in each container: the real image, the sample webhook server, kubectl, or an idle stand-in."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from hookrace.install.plan.workloads import ContainerRef, workloads_in
 from hookrace.install.user_images import PULLED
 from hookrace.manifests.pod_templates import containers_of, ends, pod_of
 
-_NEVER_READY = {"readinessProbe": {"tcpSocket": {"port": 1}}}
+_NEVER_READY = {"readinessProbe": {"tcpSocket": {"port": 1}}}  # Nothing listens on port 1.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ def plan_containers(
                 failing_probes += server.failing_probes
                 substitutions += [substitution(workload.obj, change) for change in server.changes]
             elif workload.ref in unintended_backends and not stand_in.ends:
-                stand_in = replace(stand_in, fields=_NEVER_READY)  # The Service then sends it no webhook calls.
+                # Keep the pod unready, so that the Service sends it no webhook calls.
+                stand_in = replace(stand_in, fields=_NEVER_READY)
             stand_in = replace(
                 stand_in,
                 work=work.get(ref),
@@ -70,24 +71,27 @@ def plan_containers(
 
 
 def _describe_real(facts: InstallFacts, container: Object) -> str:
-    on_the_node = facts.real_images[container["image"]]
-    if on_the_node.startswith(PULLED):
+    node_image = facts.real_images[container["image"]]
+    if node_image.startswith(PULLED):
         return f"container {container['name']} runs the pulled image {container['image']}"
-    return f"container {container['name']} runs the given image {on_the_node}"
+    return f"container {container['name']} runs the given image {node_image}"
 
 
 def _describe(stand_in: StandIn) -> str:
     """Return the rest of a sentence that starts with the container's name."""
     if stand_in.kubectl:
-        return "runs the real kubectl, as its service account"
+        return "runs the real kubectl, using the pod's ServiceAccount"
     if stand_in.certgen:
-        return "is a stand-in for kube-webhook-certgen, which does what its flags say"
-    text = "is not run. Its stand-in succeeds" if stand_in.ends else "is a stand-in that idles"
+        return "is replaced by a stand-in for kube-webhook-certgen that follows the same flags"
+    text = "is replaced by a stand-in that exits successfully" if stand_in.ends else "is replaced by an idle stand-in"
     if stand_in.listeners:
-        text = f"is the toy server, on port {', '.join(str(listener.port) for listener in stand_in.listeners)}"
+        text = (
+            "is replaced by the built-in sample webhook server, on port "
+            f"{', '.join(str(listener.port) for listener in stand_in.listeners)}"
+        )
     if stand_in.work:
         filled = [describe(to_fill.secret) for to_fill in stand_in.work.secrets]
         if stand_in.work.bundles:
             filled.append("the caBundle")
-        text += f", and fills {' and '.join(filled)} as its service account"
+        text += f", and fills {' and '.join(filled)} using the pod's ServiceAccount"
     return text

@@ -1,4 +1,8 @@
-"""Plans the stand-in for a container that serves webhooks: the toy server, with the same ports, probes and hooks."""
+"""Plans the stand-in for a container that serves webhooks.
+
+The stand-in is the built-in sample webhook server (`toy`), with the real container's ports, kubelet probes and preStop
+delay.
+"""
 
 import posixpath
 from collections.abc import Sequence
@@ -19,7 +23,7 @@ from hookrace.manifests.manifest import Manifest
 
 @dataclass(frozen=True)
 class ServerStandIn:
-    """The stand-in for a serving container, and what planning it has shown."""
+    """The stand-in for a serving container, with its failing probes and its differences from the real container."""
 
     stand_in: StandIn
     failing_probes: Sequence[FailingProbe]
@@ -27,7 +31,7 @@ class ServerStandIn:
 
 
 def plan_server_stand_in(manifest: Manifest, served: Sequence[RouteCertificate], overrides: Overrides) -> ServerStandIn:
-    """`served` has the routes to one container, each with its certificate."""
+    """Plan the stand-in for one container. `served` has an entry for each port of the container that is called."""
     route = served[0].route
     listeners, volumes = _listeners_and_volumes(served)
     probes = plan_probes(manifest, route, [listener.port for listener in listeners], overrides)
@@ -38,21 +42,25 @@ def plan_server_stand_in(manifest: Manifest, served: Sequence[RouteCertificate],
     if pre_stop:
         fields["lifecycle"] = {"preStop": pre_stop}
     delay = shutdown_delay(route.container)
-    is_strict = namespaced_name(route.workload.obj) in overrides.serve_only_their_own
+    serves_only_own_paths = namespaced_name(route.workload.obj) in overrides.serve_only_their_own
     flags = toy.flags(
         mode="allow",
         tls_health_port=[port for port, scheme in probes.health_ports.items() if scheme == "HTTPS"],
         health_port=[port for port, scheme in probes.health_ports.items() if scheme != "HTTPS"],
         startup_delay=overrides.delay_for(real=False),
         shutdown_delay=f"{delay:g}" if delay else None,
-        **(_paths_and_versions([certificate.route for certificate in served]) if is_strict else {}),
+        **(_paths_and_versions([certificate.route for certificate in served]) if serves_only_own_paths else {}),
     )
     stand_in = StandIn(route.workload, route.container, False, listeners, tuple(flags), fields, volumes)
     return ServerStandIn(stand_in, probes.failing, [*probes.changes, *hook_changes])
 
 
 def _listeners_and_volumes(served: Sequence[RouteCertificate]) -> tuple[tuple[Listener, ...], tuple[Object, ...]]:
-    """A volume is added for a Secret that the real program reads through the API, since the toy reads only files."""
+    """Return the ports that the stand-in listens on, and the volumes to add to its pod.
+
+    The stand-in reads its certificate only from files, so a volume is added for a Secret that the real program reads
+    through the API.
+    """
     listeners, volumes = [], []
     for certificate in served:
         route, secret = certificate.route, certificate.credentials.secret
@@ -67,7 +75,7 @@ def _listeners_and_volumes(served: Sequence[RouteCertificate]) -> tuple[tuple[Li
 
 
 def _paths_and_versions(routes: Sequence[Route]) -> dict[str, list[str]]:
-    """Return the toy's flags that limit it to the URL paths and review versions that its webhooks use."""
+    """Return the flags that limit the stand-in to the URL paths and review versions that its webhooks use."""
     paths, versions = set(), set()
     for route in routes:
         for caller in route.callers:
@@ -79,7 +87,7 @@ def _paths_and_versions(routes: Sequence[Route]) -> dict[str, list[str]]:
 
 
 def _pre_stop_hook(container: Object) -> tuple[Object | None, list[str]]:
-    """Return a preStop hook that takes as long as the container's own, and what the user should know of its hooks."""
+    """Return a preStop hook with the same duration as the real hook, and notes for the user on how the hooks differ."""
     changes = ["its postStart hook is not run"] if dig(container, "lifecycle", "postStart") else []
     hook = dig(container, "lifecycle", "preStop")
     if not hook:
@@ -87,7 +95,7 @@ def _pre_stop_hook(container: Object) -> tuple[Object | None, list[str]]:
     if "sleep" in hook:
         return {"sleep": hook["sleep"]}, changes
     if seconds := pre_stop_seconds(container):
-        changes.append(f"its preStop hook is the stand-in's own sleep of {seconds:g} s")
+        changes.append(f"its preStop hook is replaced by a sleep of {seconds:g} s")
         return {"exec": {"command": [*toy.RUN, "sleep", f"{seconds:g}"]}}, changes
-    changes.append("its preStop hook is not run, because how long it takes is not known")
+    changes.append("its preStop hook is not run, because the hook's duration is unknown")
     return None, changes

@@ -1,1 +1,1 @@
-"""Finds what an install needs and a plain cluster lacks (`missing-object`), and supplies placeholders for it."""
+"""Finds objects that an install needs but a default cluster lacks (`missing-object`), and supplies placeholders."""

@@ -23,7 +23,7 @@ _CALLS_FAIL = "the API server cannot verify the server's certificate, so every c
 def missing_certificate_providers(
     writers: RuntimeWriters,
     served: Sequence[RouteCertificate],
-    supplied: Work,
+    supplied_by_hookrace: Work,
     already_missing: Sequence[MissingObject],
 ) -> Iterator[MissingObject]:
     yield from _missing_issuers(writers.facts.manifest, served)
@@ -33,18 +33,19 @@ def missing_certificate_providers(
         route = certificate.route
         secret = secret_in(route, certificate.credentials.secret)
         title = kind_and_name(ObjectRef.of(secret))
-        # Whatever would provide a missing certificate would provide its CA too, so that is one finding.
+        # If the certificate is already reported as missing, do not report its caBundle too: one provider would supply
+        # both.
         if route.is_added or title in reported:
             continue
-        if _stays_empty(writers, supplied, secret):
-            effect = "its server has no certificate to serve"
+        if _stays_empty(writers, supplied_by_hookrace, secret):
+            effect = "the webhook server has no serving certificate"
             yield MissingObject(f"certificate in {title}", route.workload, "volumes", effect)
         else:
-            yield from _missing_ca_bundles(writers, supplied, route, secret)
+            yield from _missing_ca_bundles(writers, supplied_by_hookrace, route, secret)
 
 
 def _missing_issuers(manifest: Manifest, served: Sequence[RouteCertificate]) -> Iterator[MissingObject]:
-    # Where a server's Certificate only just misses its issuer, the finding wrong-certificate says so.
+    # Skip a Certificate whose issuerRef nearly matches an issuer, because `wrong-certificate` already reports it.
     faults = [misconfiguration.fault for certificate in served for misconfiguration in certificate.misconfigurations]
     explained = {fault.ref for fault in faults if isinstance(fault, IssuerRefFault)}
     for certificate in manifest.of_kind("Certificate"):
@@ -58,11 +59,16 @@ def _missing_issuers(manifest: Manifest, served: Sequence[RouteCertificate]) -> 
         if not manifest.find(kind, name, namespace, group) and not manifest.find(kind, name, "", group):
             issuer = ObjectRef(group, kind, "" if "Cluster" in kind else namespace, name)
             nearest = nearest_object(manifest, issuer, *ISSUER_KINDS)
-            yield MissingObject(kind_and_name(issuer), certificate, "spec.issuerRef", "it is never issued", nearest)
+            yield MissingObject(
+                kind_and_name(issuer), certificate, "spec.issuerRef", "the Certificate is never issued", nearest
+            )
 
 
 def _missing_ca_secrets(writers: RuntimeWriters) -> Iterator[MissingObject]:
-    """The namespace of a ClusterIssuer's Secret is a setting of cert-manager, so any namespace counts for it."""
+    """Yield each CA issuer's Secret that nothing provides.
+
+    A ClusterIssuer's Secret is accepted in any namespace, because a cert-manager setting decides where it must be.
+    """
     manifest = writers.facts.manifest
     present = {secret_filled_by(certificate) for certificate in writers.facts.issuers.certificates}
     present |= {secret.ref for secret in manifest.of_kind("Secret")}
@@ -76,19 +82,23 @@ def _missing_ca_secrets(writers: RuntimeWriters) -> Iterator[MissingObject]:
         if not writers.may_create(secret) and not writers.is_controller_output(secret):
             ref = secret_ref(namespace, name)
             nearest = nearest_object(manifest, ref)
-            yield MissingObject(kind_and_name(ref), issuer, "spec.ca.secretName", "it issues no certificate", nearest)
+            yield MissingObject(
+                kind_and_name(ref), issuer, "spec.ca.secretName", "the issuer cannot issue any certificate", nearest
+            )
 
 
-def _stays_empty(writers: RuntimeWriters, supplied: Work, secret: Object) -> bool:
-    """Return True if the install ships the Secret without a certificate, and only hookrace would put one in."""
-    is_filled_by_hookrace = any(to_fill.shipped and to_fill.secret == secret for to_fill in supplied.secrets)
+def _stays_empty(writers: RuntimeWriters, supplied_by_hookrace: Work, secret: Object) -> bool:
+    """Return True if the install's Secret has no certificate, and nothing but hookrace would write one into it."""
+    is_filled_by_hookrace = any(
+        to_fill.shipped and to_fill.secret == secret for to_fill in supplied_by_hookrace.secrets
+    )
     return is_filled_by_hookrace and not writers.may_update(secret) and not writers.is_controller_output(secret)
 
 
 def _missing_ca_bundles(
-    writers: RuntimeWriters, supplied: Work, route: Route, secret: Object
+    writers: RuntimeWriters, supplied_by_hookrace: Work, route: Route, secret: Object
 ) -> Iterator[MissingObject]:
-    filled_by_hookrace = {ObjectRef.of(bundle.owner) for bundle in supplied.bundles if not bundle.redirect}
+    filled_by_hookrace = {ObjectRef.of(bundle.owner) for bundle in supplied_by_hookrace.bundles if not bundle.redirect}
     for owner, callers in route.verifying_callers_by_owner:
         without_a_ca = [caller for caller in callers if not pem.certificates(caller.ca_bundle)]
         if not without_a_ca or owner.ref not in filled_by_hookrace or not owner.is_in_the_files:

@@ -12,15 +12,16 @@ from hookrace.install.plan.model import MissingObject, Work
 
 
 def find_missing_objects(
-    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied: Work
+    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied_by_hookrace: Work
 ) -> tuple[MissingObject, ...]:
-    """Return one entry for each missing object, however many others need it. `supplied` is what hookrace fills."""
+    """Return one entry for each missing object, even if several objects refer to it."""
     manifest = writers.facts.manifest
     for_pods = list(missing_for_pods(writers, served))
-    for_certificates = missing_certificate_providers(writers, served, supplied, for_pods)
+    for_certificates = missing_certificate_providers(writers, served, supplied_by_hookrace, for_pods)
     by_title: dict[str, MissingObject] = {}
     for missing in (*missing_namespaces(manifest), *missing_crds(manifest), *for_pods, *for_certificates):
-        if not manifest.around(missing.user).is_a_snapshot:  # A snapshot leaves out much that its cluster has.
+        # A snapshot of a live cluster omits many objects that exist on that cluster, so report nothing for it.
+        if not manifest.around(missing.user).is_a_snapshot:
             first = by_title.get(missing.title, missing)
             by_title[missing.title] = replace(first, unready=first.unready | missing.unready)
     return tuple(by_title.values())

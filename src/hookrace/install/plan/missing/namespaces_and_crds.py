@@ -25,7 +25,10 @@ def missing_namespaces(manifest: Manifest) -> Iterator[MissingObject]:
 
 
 def missing_crds(manifest: Manifest) -> Iterator[MissingObject]:
-    """A kind of a foreign API group belongs to another product, and the cluster is assumed to have it."""
+    """Yield a missing CRD for each undefined kind whose API group is, or nearly matches, a group of the install.
+
+    A kind in any other API group belongs to another product, which is assumed to be installed.
+    """
     known = {*defined_kinds(manifest), (CERT_MANAGER_GROUP, "CertificateRequest")}
     custom = sorted((group, kind) for group, kind in known if group not in BUILT_IN_GROUPS)
     for document in manifest.documents:
@@ -33,24 +36,30 @@ def missing_crds(manifest: Manifest) -> Iterator[MissingObject]:
         if group in BUILT_IN_GROUPS or (group, kind) in known:
             continue
         title = f"CustomResourceDefinition for {kind}.{group}"
-        kinds_of_its_group = [other_kind for other_group, other_kind in custom if other_group == group]
-        groups_of_its_kind = [other_group for other_group, other_kind in custom if other_kind == kind]
-        similar_groups = [other_group for other_group in groups_of_its_kind if differ_by_a_typo(other_group, group)]
-        if kinds_of_its_group:
-            yield MissingObject(title, document, "kind", _REJECTED, f"{nearest_name(kind, kinds_of_its_group)}.{group}")
+        kinds_in_same_group = [other_kind for other_group, other_kind in custom if other_group == group]
+        groups_with_same_kind = [other_group for other_group, other_kind in custom if other_kind == kind]
+        similar_groups = [other_group for other_group in groups_with_same_kind if differ_by_a_typo(other_group, group)]
+        if kinds_in_same_group:
+            yield MissingObject(
+                title, document, "kind", _REJECTED, f"{nearest_name(kind, kinds_in_same_group)}.{group}"
+            )
         elif similar_groups:
             yield MissingObject(title, document, "apiVersion", _REJECTED, f"{kind}.{similar_groups[0]}")
 
 
 def _namespaces_the_user_creates(manifest: Manifest, *, ships_namespaces: bool) -> set[str]:
-    """Return each release's namespace. Without any Namespace object, a release may also lack exactly one other."""
+    """Return the namespaces that the user is expected to create before installing.
+
+    These are the releases' target namespaces. If the input has no Namespace object, and a release uses exactly one
+    namespace that does not exist, that namespace is included too.
+    """
     by_release = manifest.release_namespaces or {"": manifest.namespace}
     expected = set(by_release.values())
     if ships_namespaces:
         return expected
-    for release, own in by_release.items():
+    for release, target_namespace in by_release.items():
         used = {document.ref.namespace for document in manifest.of_releases(release).documents}
-        of_other_releases = set(by_release.values()) - {own}
+        of_other_releases = set(by_release.values()) - {target_namespace}
         lacking = used - {"", *INITIAL_NAMESPACES} - of_other_releases
         if len(lacking) == 1:
             expected |= lacking

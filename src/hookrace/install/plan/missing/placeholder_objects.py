@@ -1,6 +1,6 @@
-"""Supplies what an install uses and does not create, so that the rest of the install can be tested.
+"""Supplies placeholders for objects that an install uses but does not create, so that the install can be tested.
 
-The placeholders hide nothing: each one that a plain cluster would lack is also reported as a missing object.
+Placeholders do not hide faults: an object that a default cluster would lack is also reported as missing.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -43,7 +43,7 @@ class NodeLabels:
 
 
 def placeholders_for(manifest: Manifest, workloads: Sequence[Object]) -> Placeholders:
-    """Return what some workloads of the manifest need, assuming that none of the manifest's programs runs."""
+    """Return placeholders for the objects that `workloads` need, assuming that no program creates them at run time."""
     return plan_placeholders(RuntimeWriters(InstallFacts(manifest)), workloads)
 
 
@@ -53,32 +53,39 @@ def plan_placeholders(
     added_servers: Sequence[Object] = (),
     serving_secrets: Collection[ObjectRef] = (),
 ) -> Placeholders:
-    """`added_servers` are created last. `serving_secrets` are filled at run time, and so get no placeholder."""
+    """Return the placeholders that `workloads` need, followed by `added_servers` (hookrace's stand-in servers).
+
+    `serving_secrets` are filled at run time, so they get no placeholder.
+    """
     manifest = writers.facts.manifest
     custom_objects = [document.obj for document in manifest.documents if document.ref.group not in BUILT_IN_GROUPS]
     crds = [permissive_crd(kind) for kind in undefined_kinds(custom_objects, defined_kinds(manifest)).values()]
     required = _placeholders_for_requirements(writers, workloads, serving_secrets)
     namespaces = _namespaces_to_create_first(manifest, [*required, *added_servers])
 
-    why_crd = "supplied with a permissive schema, because the input holds that kind but does not define it"
+    why_crd = "supplied with a permissive schema, because the input has objects of this kind but not their CRD"
     why_required = "supplied as a placeholder, because the input uses it but does not create it"
     substitutions = [substitution(crd, why_crd) for crd in crds]
     substitutions += [substitution(obj, why_required) for obj in required]
     for namespace in namespaces:
         is_shipped = manifest.find("Namespace", name_of(namespace))
-        why = "for what is supplied in it" if is_shipped else "because the input does not create it"
+        why = (
+            "because hookrace supplies objects in this namespace"
+            if is_shipped
+            else "because the input does not create it"
+        )
         substitutions.append(substitution(namespace, f"created first, {why}"))
     return Placeholders((*namespaces, *crds, *required, *added_servers), tuple(substitutions))
 
 
 def plan_node_labels(manifest: Manifest) -> NodeLabels:
-    """A DaemonSet creates no pod at all unless a node has the labels that it selects."""
+    """Return the node labels that the DaemonSets select. Without a matching node, a DaemonSet creates no pod."""
     labels: dict[str, str] = {}
     substitutions = []
     for daemon_set in manifest.of_kind("DaemonSet"):
         selected = _selected_node_labels(pod_of(daemon_set.obj))
         if selected:
-            change = f"the node gets the labels that it selects: {', '.join(selected)}"
+            change = f"hookrace gives the node the labels that this DaemonSet selects: {', '.join(selected)}"
             substitutions.append(substitution(daemon_set.obj, change))
         labels = selected | labels
     return NodeLabels(labels, substitutions)
@@ -94,7 +101,10 @@ def _selected_node_labels(pod: Object) -> dict[str, str]:
 
 
 def _namespaces_to_create_first(manifest: Manifest, supplied: Sequence[Object]) -> list[Object]:
-    """A namespace that the install creates itself comes early only if something is supplied in it."""
+    """Return the Namespaces to create before the install.
+
+    A Namespace that the install defines is included only if hookrace supplies an object in it.
+    """
     needed_early = [namespace_of(obj) for obj in supplied]
     used = [document.ref.namespace for document in manifest.documents]
     shipped = {namespace.ref.name for namespace in manifest.of_kind("Namespace")}
@@ -115,14 +125,14 @@ def _placeholders_for_requirements(
         *(ObjectRef.of(certgen.secret) for certgen in facts.certgens.values()),
     }
     placeholders: dict[ObjectRef, Object] = {}
-    for user in [*workloads, *facts.issuers.certificates]:
-        for requirement in requirements_of(user):
-            obj = required_object(user, requirement)
+    for dependent in [*workloads, *facts.issuers.certificates]:
+        for requirement in requirements_of(dependent):
+            obj = required_object(dependent, requirement)
             ref = ObjectRef.of(obj)
             is_shipped = facts.manifest.find(ref.kind, ref.name, ref.namespace, ref.group)
             if is_shipped or ref in filled_later or is_created_by_kubernetes(ref):
                 continue
-            # A claim needs no placeholder, since its volume becomes an emptyDir.
+            # A PersistentVolumeClaim needs no placeholder, because hookrace replaces its volume with an emptyDir.
             if ref.kind == "PersistentVolumeClaim" or writers.only_real_programs_create(obj):
                 continue
             placeholder = placeholders.setdefault(ref, obj | _REQUIRED_FIELDS.get(ref.kind, {}))

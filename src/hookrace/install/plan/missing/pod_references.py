@@ -1,4 +1,4 @@
-"""Finds the objects, and the keys of objects, that the install's pods and Certificates name and cannot have."""
+"""Finds objects, and keys of Secrets or ConfigMaps, that pods and Certificates refer to but that will not exist."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import Reference
 
 _NEVER_STARTS = "its pods never start"
-_IN_KUBE_SYSTEM = {
+_IN_KUBE_SYSTEM = {  # Objects that a typical cluster already has in kube-system.
     "ServiceAccount": ("kube-proxy", "coredns"),
     "ConfigMap": ("extension-apiserver-authentication", "kube-proxy", "coredns", "kubeadm-config", "kubelet-config"),
 }
@@ -43,33 +43,33 @@ def missing_for_pods(writers: RuntimeWriters, served: Sequence[RouteCertificate]
     for certificate in manifest.of_kind("Certificate"):
         for requirement in requirements_of(certificate.obj):
             for missing in available.missing(certificate, requirement):
-                yield replace(missing, effect="it is never issued")
+                yield replace(missing, effect="the Certificate is never issued")
 
 
 @dataclass(frozen=True)
 class _AvailableObjects:
-    """Everything that will exist once the install has run: shipped, issued, or created by some program."""
+    """The objects that will exist after the install: from the manifests, from cert-manager, or from a program."""
 
     writers: RuntimeWriters
     served: Sequence[RouteCertificate]
 
-    def missing(self, user: Document, requirement: Reference) -> Iterator[MissingObject]:
+    def missing(self, dependent: Document, requirement: Reference) -> Iterator[MissingObject]:
         """Yield the required object if it will not exist, or each required key that it will lack."""
-        wanted = required_object(user.obj, requirement)
+        wanted = required_object(dependent.obj, requirement)
         ref = ObjectRef.of(wanted)
-        if self._needs_no_report(ref) or _is_provided_by_deploy_tool(user, ref):
+        if self._needs_no_report(ref) or _is_provided_by_deploy_tool(dependent, ref):
             return
         if self.writers.is_controller_output(wanted):
             return
         if certificate := self._certificates_by_secret.get(ref):
             if not certificate["spec"].keys() & {"keystores", "additionalOutputFormats"}:
-                yield from _missing_keys(user, requirement, ref, STANDARD_KEYS)
+                yield from _missing_keys(dependent, requirement, ref, STANDARD_KEYS)
         elif shipped := self._manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
             keys = [key for field in ("data", "stringData", "binaryData") for key in shipped.obj.get(field, {})]
             if not set(requirement.keys) <= set(keys) and not self._is_filled_later(shipped.obj):
-                yield from _missing_keys(user, requirement, ref, keys)
+                yield from _missing_keys(dependent, requirement, ref, keys)
         elif not self.writers.may_create(wanted) or self._is_misspelt(ref):
-            yield MissingObject(kind_and_name(ref), user, requirement.field, _NEVER_STARTS, self._nearest(ref))
+            yield MissingObject(kind_and_name(ref), dependent, requirement.field, _NEVER_STARTS, self._nearest(ref))
 
     @property
     def _manifest(self) -> Manifest:
@@ -85,7 +85,7 @@ class _AvailableObjects:
         return is_a_token or ObjectRef.of(obj) in self._generated_secrets or self.writers.may_update(obj)
 
     def _is_misspelt(self, ref: ObjectRef) -> bool:
-        """Return True if no pod uses an object of nearly that name. Then no program is meant to create this one."""
+        """Return True if the install has a similarly named object that no pod uses, which suggests a typo in `ref`."""
         return any(
             (other.kind, other.namespace) == (ref.kind, ref.namespace) and differ_by_a_typo(other.name, ref.name)
             for other in self._unused_data_objects
@@ -103,7 +103,11 @@ class _AvailableObjects:
 
     @cached_property
     def _secrets_accounted_for(self) -> set[ObjectRef]:
-        """kube-webhook-certgen and OLM create their Secrets, and wrong-certificate explains a "missing" source."""
+        """Return the Secrets that must not be reported as missing.
+
+        kube-webhook-certgen and OLM create their own Secrets. A Secret whose certificate source is "missing" is already
+        reported as `wrong-certificate`.
+        """
         secrets = {ObjectRef.of(certgen.secret) for certgen in self.writers.facts.certgens.values()}
         for certificate in self.served:
             if certificate.credentials.source == "missing" or not certificate.route.workload.is_in_the_files:
@@ -128,7 +132,11 @@ class _AvailableObjects:
 
     @cached_property
     def _claims_of_stateful_sets(self) -> set[ObjectRef]:
-        """Return each first replica's claims, and the templates' names, which take the place of volumes so named."""
+        """Return the PersistentVolumeClaim names that the StatefulSets' volumeClaimTemplates provide.
+
+        These are the claims of each first replica, and the templates' own names, because a template overrides a volume
+        of the same name.
+        """
         claims = set()
         for stateful_set in self._manifest.of_kind("StatefulSet"):
             for template in dig(stateful_set.obj, "spec", "volumeClaimTemplates", default=[]):
@@ -148,9 +156,9 @@ def _is_provided_by_deploy_tool(workload: Document, ref: ObjectRef) -> bool:
 
 
 def _missing_keys(
-    user: Document, requirement: Reference, ref: ObjectRef, present: Sequence[str]
+    dependent: Document, requirement: Reference, ref: ObjectRef, present: Sequence[str]
 ) -> Iterator[MissingObject]:
     for key in requirement.keys:
         if key not in present:
             title, nearest = f"key {key} of {kind_and_name(ref)}", nearest_name(key, present)
-            yield MissingObject(title, user, requirement.field, _NEVER_STARTS, nearest, frozenset([user.ref]))
+            yield MissingObject(title, dependent, requirement.field, _NEVER_STARTS, nearest, frozenset([dependent.ref]))

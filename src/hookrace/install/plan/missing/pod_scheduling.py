@@ -1,4 +1,4 @@
-"""Finds the nodes, schedulers and named ports without which a pod is never scheduled or never gets Ready."""
+"""Finds the nodes, schedulers and named ports without which a pod is never scheduled or never becomes Ready."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,10 @@ _POSSIBLE_NODE_LABELS = {
 
 
 def missing_probe_ports(workload: Document) -> Iterator[MissingObject]:
-    """Yield each undeclared port name in a startup or readiness probe. The kubelet ignores such a liveness probe."""
+    """Yield each undeclared port name in a startup or readiness probe.
+
+    Liveness probes are skipped, because the kubelet ignores a liveness probe whose port name it cannot resolve.
+    """
     for container in containers_of(pod_of(workload.obj)):
         declared = [port["name"] for port in container.get("ports", []) if port.get("name")]
         for probe in ("startupProbe", "readinessProbe"):
@@ -29,21 +32,22 @@ def missing_probe_ports(workload: Document) -> Iterator[MissingObject]:
                     f"port {port} of container {container['name']} in {kind_and_name(workload.ref)}",
                     workload,
                     f"containers[{container['name']}].{probe}",
-                    "its pods never get Ready",
+                    "its pods never become Ready",
                     nearest_name(port, declared),
                     frozenset([workload.ref]),
                 )
 
 
 def missing_nodes(workload: Document) -> Iterator[MissingObject]:
-    """Yield each operating system or architecture that the pods require and that Kubernetes does not have."""
+    """Yield each operating system or architecture that the pods require but that no Kubernetes node can have."""
     pod = pod_of(workload.obj)
     selector = pod.get("nodeSelector", {})
     impossible = [("nodeSelector", key, value) for key, value in selector.items() if not _is_possible(key, value)]
     terms = [_impossible_labels(term) for term in dig(pod, *REQUIRED_NODE_AFFINITY, default=[])]
     if terms and all(terms):  # A node needs to match only one of the terms.
         impossible += [("affinity.nodeAffinity", key, value) for key, value in terms[0]]
-    # Other workloads' pods lose their selector as they are created, but a DaemonSet creates no pod at all.
+    # hookrace removes the node selector from pods as they are created, so other workloads still run. That does not help
+    # a DaemonSet, which creates no pod without a matching node.
     unready = frozenset([workload.ref] if workload.ref.kind == "DaemonSet" else [])
     for field, key, value in impossible:
         nearest = nearest_name(value.lower(), _POSSIBLE_NODE_LABELS[key.removeprefix("beta.")])
@@ -52,7 +56,10 @@ def missing_nodes(workload: Document) -> Iterator[MissingObject]:
 
 
 def missing_scheduler(manifest: Manifest, workload: Document) -> Iterator[MissingObject]:
-    """A scheduler that the install runs has its name in its arguments or in a ConfigMap."""
+    """Yield the pods' custom scheduler, unless the install appears to run it.
+
+    The install is assumed to run the scheduler if another workload's containers or a ConfigMap mention its name.
+    """
     name = pod_of(workload.obj).get("schedulerName") or _DEFAULT_SCHEDULER
     if name == _DEFAULT_SCHEDULER:
         return

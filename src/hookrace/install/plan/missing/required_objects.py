@@ -1,4 +1,4 @@
-"""Lists the objects that a workload or a Certificate cannot do without."""
+"""Lists the objects that a workload or a Certificate (the `dependent`) requires."""
 
 from collections.abc import Iterator
 
@@ -16,22 +16,22 @@ _CREATED_BY_KUBERNETES = {
 _API_GROUPS = {"PriorityClass": "scheduling.k8s.io", "RuntimeClass": "node.k8s.io"}
 
 
-def requirements_of(user: Object) -> Iterator[Reference]:
+def requirements_of(dependent: Object) -> Iterator[Reference]:
     """Yield what a workload's pods need in order to start, or what a Certificate needs in order to be issued."""
-    if is_workload(user):
-        yield from references(pod_of(user))
+    if is_workload(dependent):
+        yield from references(pod_of(dependent))
         return
-    for keystore_format, keystore in requested_keystores(dig(user, "spec")).items():
+    for keystore_format, keystore in requested_keystores(dig(dependent, "spec")).items():
         password = dig(keystore, "passwordSecretRef")
         if dig(password, "name"):
             keys = [str(password["key"])] if password.get("key") else []
             yield Reference("Secret", str(password["name"]), keys, f"keystores.{keystore_format}.passwordSecretRef")
 
 
-def required_object(user: Object, requirement: Reference) -> Object:
+def required_object(dependent: Object, requirement: Reference) -> Object:
     """Return the object that the requirement names, with only its kind, its name and its namespace."""
     kind = BUILT_IN[_API_GROUPS.get(requirement.kind, ""), requirement.kind]
-    metadata = {"name": requirement.name} | ({"namespace": namespace_of(user)} if kind.namespaced else {})
+    metadata = {"name": requirement.name} | ({"namespace": namespace_of(dependent)} if kind.namespaced else {})
     return {"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": metadata}
 
 

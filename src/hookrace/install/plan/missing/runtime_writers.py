@@ -16,7 +16,7 @@ from hookrace.manifests.pod_templates import Reference, containers_of, pod_of, r
 from hookrace.manifests.rbac import Account
 
 DATA_KINDS = ("Secret", "ConfigMap")
-# Custom objects name what their controller writes under fields like these.
+# In a custom object, field paths that match this pattern usually name an object that its controller writes.
 _OUTPUT_FIELD = re.compile(r"target|destination|template|output|write|managed|secretobjects")
 
 
@@ -25,11 +25,14 @@ class _Program(NamedTuple):
 
     account: Account
     namespace: str
-    needs: Sequence[Reference]  # It cannot start without these.
-    really_runs: bool
+    needs: Sequence[Reference]  # The objects that must exist before the container can start.
+    runs_real_program: bool  # True if the real program runs, and False if a stand-in replaces it.
 
-    def is_held_up_by(self, obj: Object, *, exists: bool) -> bool:
-        """An object that exists holds a container up only by a key that it lacks."""
+    def is_blocked_by(self, obj: Object, *, exists: bool) -> bool:
+        """Return True if the container cannot start until `obj` is written, and so cannot write `obj` itself.
+
+        An object that already `exists` blocks the container only if the container requires specific keys from it.
+        """
         if self.namespace != namespace_of(obj):
             return False
         needs = [needed for needed in self.needs if (needed.kind, needed.name) == (obj["kind"], name_of(obj))]
@@ -38,7 +41,7 @@ class _Program(NamedTuple):
 
 @dataclass(frozen=True)
 class RuntimeWriters:
-    """The install's programs, judged by their RBAC, and the controllers of its custom objects."""
+    """What may write objects at run time: the install's programs (as RBAC allows) and controllers of custom objects."""
 
     facts: InstallFacts
 
@@ -47,17 +50,20 @@ class RuntimeWriters:
 
     def may_update(self, obj: Object) -> bool:
         return any(
-            program.account.may(obj, "update", "patch") and not program.is_held_up_by(obj, exists=True)
+            program.account.may(obj, "update", "patch") and not program.is_blocked_by(obj, exists=True)
             for program in self._programs
         )
 
     def only_real_programs_create(self, obj: Object) -> bool:
-        """Return True if all that may create the object really run, so that a placeholder would be in their way."""
+        """Return True if every program that may create the object runs for real.
+
+        A placeholder would conflict with them.
+        """
         creators = self._creators(obj)
-        return bool(creators) and all(program.really_runs for program in creators)
+        return bool(creators) and all(program.runs_real_program for program in creators)
 
     def is_controller_output(self, obj: Object) -> bool:
-        """Return True if a custom object, such as an ExternalSecret or a SealedSecret, names it as its product."""
+        """Return True if a custom object, such as an ExternalSecret or a SealedSecret, generates this object."""
         return any((obj["kind"], namespace, name_of(obj)) in self._outputs for namespace in ("", namespace_of(obj)))
 
     def _creators(self, obj: Object) -> list[_Program]:
@@ -66,7 +72,7 @@ class RuntimeWriters:
         return [
             program
             for program in self._programs
-            if program.account.may(obj, "create") and not program.is_held_up_by(obj, exists=False)
+            if program.account.may(obj, "create") and not program.is_blocked_by(obj, exists=False)
         ]
 
     @cached_property
@@ -82,16 +88,20 @@ class RuntimeWriters:
         account, init_containers = Account.of(facts.manifest, workload.obj), pod.get("initContainers", [])
         for position, container in enumerate(containers_of(pod)):
             ref = ContainerRef(workload.ref, container["name"])
-            if ref in facts.certgens:  # Its flags say all that it writes.
+            # What kube-webhook-certgen writes is known from its flags, so RBAC is not consulted.
+            if ref in facts.certgens:
                 continue
-            # An init container starts even if the variables of a later container cannot be filled in yet.
+            # Ignore later containers: an init container starts even if their environment cannot be resolved yet.
             pod_so_far = pod | {"initContainers": init_containers[:position], "containers": [container]}
-            really_runs = facts.is_real(container) or ref in facts.kubectl_arguments
-            yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), really_runs)
+            runs_real_program = facts.is_real(container) or ref in facts.kubectl_arguments
+            yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), runs_real_program)
 
     @cached_property
     def _outputs(self) -> set[tuple[str, str, str]]:
-        """Return the kind, namespace and name of each. The output of a cluster-scoped object has no namespace."""
+        """Return the kind, namespace and name of each Secret or ConfigMap that a custom object generates.
+
+        The namespace is empty if the custom object is cluster-scoped.
+        """
         outputs = set()
         for document in self.facts.manifest.documents:
             if document.ref.group in BUILT_IN_GROUPS or document.ref.group == CERT_MANAGER_GROUP:
@@ -112,8 +122,8 @@ def _output_names(custom: Object, kind: str) -> list[str]:
         return names
     target = dig(custom, "spec", "target")
     target_kinds = [str(key).lower() for key in target] if isinstance(target, dict) else []
-    output_takes_its_name = custom["kind"].endswith(kind) or kind.lower() in target_kinds
-    return [name_of(custom)] if output_takes_its_name else []
+    output_has_same_name = custom["kind"].endswith(kind) or kind.lower() in target_kinds
+    return [name_of(custom)] if output_has_same_name else []
 
 
 def _name_fields(value: object, path: str) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Says which container answers a Service's port, as the install's author intended."""
+"""Determines which container serves each port of a Service, as the install's author intended."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,15 +22,17 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Backend:
-    """What one port of a Service is meant to lead to. If it has `faults`, the manifests say something else."""
+    """The intended destination of one Service port. `faults` lists how the manifests differ from that intention."""
 
     service: Document
     port: int
     workloads: Sequence[Document]
     target_port: int | str | None
     faults: Sequence[Fault] = ()
-    unintended_workloads: Sequence[Document] = ()  # The Service selects these too, and they do not serve the webhook.
-    undeclared_port: int | None = None  # The Service targets this port, and the program may listen there by default.
+    # Workloads that the Service also selects, but that do not serve the webhook.
+    unintended_workloads: Sequence[Document] = ()
+    # The targetPort as written, if no container declares it. The program may still listen on it by default.
+    undeclared_port: int | None = None
 
     @property
     def ref(self) -> ServiceRef:
@@ -39,14 +41,16 @@ class Backend:
 
 @dataclass(frozen=True)
 class Wiring:
-    """The Services of a manifest as they were meant. Without `backends`, they are taken as they are written.
+    """How the manifest's Services are intended to reach containers. Without `backends`, they are taken as written.
 
-    The install always runs as it is written. The intended wiring only tells which containers to treat as servers.
+    hookrace always installs the objects as written. The intended wiring only determines which containers are treated as
+    webhook servers.
     """
 
     manifest: Manifest
     backends: Mapping[ServiceRef, Backend] = field(default_factory=dict)  # By the Service and port that are called.
-    dead_ends: frozenset[ServiceRef] = frozenset()  # The install should have a server behind these, and has none.
+    # Called Services that should lead to a server in the install, but do not.
+    dead_ends: frozenset[ServiceRef] = frozenset()
     misconfigurations: Sequence[Misconfiguration] = ()
 
     def with_backend(self, called: ServiceRef, backend: Backend) -> Self:
@@ -84,25 +88,25 @@ class Wiring:
         return [Endpoint(workload, _likeliest_container(workload, target), target) for workload in workloads]
 
     def why_no_endpoints(self, ref: ServiceRef | None) -> str:
-        """Tell the user why `endpoints` found none."""
+        """Return the reason why `endpoints` is empty, as a clause for a message."""
         if ref is None:
-            return "it is called by URL"
+            return "the webhook is called by URL"
         title = f"Service {ref.namespace}/{ref.name}"
         service = self.manifest.find("Service", ref.name, ref.namespace)
         if service is None:
-            return f"{title} is not in the file"
+            return f"{title} is not in the input"
         if is_external_name(service):
-            return f"{title} is an ExternalName"
+            return f"{title} is of type ExternalName"
         if not self.workloads_behind(service):
-            return f"{title} selects no Deployment, StatefulSet or DaemonSet of the file"
+            return f"{title} selects no Deployment, StatefulSet or DaemonSet in the input"
         target = self.target_ports(service).get(ref.port)
         if target is None:
             return f"{title} has no port {ref.port}"
-        return f"{title} targets a port named {target}, which no container declares"
+        return f"{title} has targetPort {target}, but no container declares a port with that name"
 
     @property
     def misnamed_hosts(self) -> dict[str, str]:
-        """Map the DNS name of each intended Service to the wrong name that is called in its place."""
+        """Map the DNS name of each intended Service to the mistaken DNS name that a webhook calls instead."""
         return {
             service_host(backend.ref): service_host(called)
             for called, backend in self.backends.items()

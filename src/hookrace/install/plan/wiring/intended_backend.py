@@ -1,4 +1,4 @@
-"""Works out what a Service's port was meant to lead to, and how the Service as written differs from that."""
+"""Infers the workload and port that a Service port was meant to reach, and how the Service as written differs."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import template_of
 from hookrace.manifests.routing import serving_workloads, tcp_ports
 
-_USUAL_PORT = 9443  # controller-runtime's default
+_DEFAULT_WEBHOOK_PORT = 9443  # controller-runtime's default
 
 
 def find_intended_backend(facts: InstallFacts, wiring: Wiring, service: Document, port: int) -> Backend:
@@ -42,7 +42,7 @@ def find_intended_backend(facts: InstallFacts, wiring: Wiring, service: Document
 
 
 def _correct_selector(facts: InstallFacts, wiring: Wiring, backend: Backend) -> Backend:
-    """Select the workload that is evidently the server, for a Service that selects nothing."""
+    """For a Service that selects no pods, return the backend with the workload that is most likely the server."""
     candidates = serving_workloads(facts.manifest, backend.ref.namespace)
     services = facts.manifest.of_kind("Service")
     has_a_service = {workload.ref for service in services for workload in wiring.workloads_behind(service)}
@@ -71,13 +71,13 @@ def _correct_missing_port(facts: InstallFacts, wiring: Wiring, backend: Backend)
         fault = ServicePortMissing(service, backend.port, likely_service_port=likeliest["port"], container_port=None)
     else:
         container_port = _likely_container_port(facts, wiring, backend)
-        target_port = container_port or _USUAL_PORT
+        target_port = container_port or _DEFAULT_WEBHOOK_PORT
         fault = ServicePortMissing(service, backend.port, likely_service_port=None, container_port=container_port)
     return replace(backend, target_port=target_port, faults=(*backend.faults, fault))
 
 
 def _correct_target_port(facts: InstallFacts, wiring: Wiring, backend: Backend) -> Backend:
-    """Target the server's port, if the Service targets one that nothing in the manifest would open."""
+    """Return the backend with the server's likely port, if nothing appears to listen on the Service's targetPort."""
     service, target = backend.service.obj, backend.target_port
     if target is None or any(declared_endpoint(workload, target) for workload in backend.workloads):
         return backend
@@ -86,7 +86,9 @@ def _correct_target_port(facts: InstallFacts, wiring: Wiring, backend: Backend) 
     container_port = near_misses[0] if near_misses else _likely_container_port(facts, wiring, backend)
     if isinstance(target, str):
         undeclared = TargetPortUndeclared(service, backend.port, target, container_port)
-        return replace(backend, target_port=container_port or _USUAL_PORT, faults=(*backend.faults, undeclared))
+        return replace(
+            backend, target_port=container_port or _DEFAULT_WEBHOOK_PORT, faults=(*backend.faults, undeclared)
+        )
     if not container_port or is_port_mentioned(facts.manifest, backend, target):
         return backend
     fault = TargetPortDiffers(
@@ -105,7 +107,7 @@ def _correct_target_port(facts: InstallFacts, wiring: Wiring, backend: Backend) 
 
 
 def _exclude_unintended_workloads(facts: InstallFacts, backend: Backend) -> Backend:
-    """Leave out the selected workloads that look less like the server and share no certificate with it."""
+    """Exclude the selected workloads that show fewer signs of being the server, unless they share its certificate."""
     clues = {workload.ref: server_clues(facts, backend, workload) for workload in backend.workloads}
     # With a named targetPort, a pod that does not declare the name gets no calls.
     is_by_number = isinstance(backend.target_port, int)

@@ -13,9 +13,9 @@ from hookrace.manifests.manifest import Document, ServiceRef
 def find_intended_service(
     facts: InstallFacts, wiring: Wiring, called: ServiceRef, owner: Document, webhooks: Sequence[Caller]
 ) -> Document | None:
-    """Return the install's own Service if the call only just misses it, and None if it may be another release's.
+    """Return the install's Service that the webhook probably meant, or None if the called Service may be external.
 
-    `owner` is the configuration or the CRD that makes the call, and `webhooks` are all those of the install.
+    `owner` is the webhook configuration or CRD that makes the call. `webhooks` lists every webhook of the install.
     """
     called_by_any, called_by_siblings = set(), set()
     for webhook in webhooks:
@@ -32,12 +32,17 @@ def find_intended_service(
             return service
         if service.ref.name == called.name:
             return service
-        if service.ref.name.endswith(f"-{called.name}"):  # The Service got a name prefix, and the call did not.
-            if called.namespace in (service.ref.namespace, "system"):
+        # A name prefix was added to the Service, but not to the webhook's reference to it.
+        if service.ref.name.endswith(f"-{called.name}"):
+            if called.namespace in (service.ref.namespace, "system"):  # "system" is Kubebuilder's placeholder.
                 return service
             continue
         is_unused = (service.ref.namespace, service.ref.name) not in called_by_any
-        if service.ref.namespace == called.namespace and is_unused and _suits_a_webhook(facts, wiring, service, called):
+        if (
+            service.ref.namespace == called.namespace
+            and is_unused
+            and _looks_like_webhook_service(facts, wiring, service, called)
+        ):
             return service
     # The webhooks of one configuration belong to one product, so they probably share a server.
     for service in services:
@@ -46,8 +51,8 @@ def find_intended_service(
     return None
 
 
-def _suits_a_webhook(facts: InstallFacts, wiring: Wiring, service: Document, called: ServiceRef) -> bool:
-    """Return True if the Service is named like a webhook's, or its pods have a certificate for either name."""
+def _looks_like_webhook_service(facts: InstallFacts, wiring: Wiring, service: Document, called: ServiceRef) -> bool:
+    """Return True if the Service's name suggests a webhook, or its pods mount a certificate for it or for `called`."""
     if WEBHOOK_NAME.search(service.ref.name):
         return True
     if OTHER_PURPOSE_NAME.search(service.ref.name):

@@ -13,15 +13,18 @@ from hookrace.manifests.manifest import Document, Manifest, ServiceRef
 from hookrace.manifests.pod_templates import pod_of, port_number, template_of
 from hookrace.manifests.selectors import selector_matches
 
-_WHERE_IT_APPLIES = (
-    "It applies where the network plugin enforces NetworkPolicy (such as Calico, Cilium or GKE Dataplane V2) "
-    "and the API server is not on the pod's own node"
+_WHEN_CALLS_ARE_BLOCKED = (
+    "This blocks webhook calls if the network plugin enforces NetworkPolicy (as Calico, Cilium and GKE Dataplane V2 "
+    "do) and the API server is not on the same node as the pod"
 )
 
 
 @dataclass(frozen=True)
 class NetworkPolicyFault(Fault):
-    """The server's pods are isolated, and no rule admits the API server. `obj` is the best policy to add a rule to."""
+    """NetworkPolicies isolate the server's pods, and no ingress rule allows the API server.
+
+    `obj` is the policy to which a rule should be added.
+    """
 
     certain = False
     server: Object
@@ -43,9 +46,9 @@ class OpenOnlyToPods(NetworkPolicyFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} opens port {self.port} of {describe(self.server)} only to pods, "
-            f"and the API server is none. {_WHERE_IT_APPLIES}, "
-            "unless its calls leave through an agent pod that the policy admits (konnectivity)."
+            f"{describe(self.obj)} opens port {self.port} of {describe(self.server)} only to pods, but the API "
+            f"server's calls do not come from a pod. {_WHEN_CALLS_ARE_BLOCKED}, unless the calls pass through a "
+            "konnectivity agent pod that the policy allows."
         )
 
 
@@ -57,10 +60,10 @@ class PortClosed(NetworkPolicyFault):
 
     @property
     def description(self) -> str:
-        to_whom = " to the API server" if self.is_open_to_pods else ""
+        source_clause = " to the API server" if self.is_open_to_pods else ""
         return (
-            f"{describe(self.obj)} isolates {describe(self.server)}, "
-            f"and no rule opens the pod's port {self.port}{to_whom}. {_WHERE_IT_APPLIES}."
+            f"{describe(self.obj)} isolates {describe(self.server)}, and no ingress rule opens the pod's port "
+            f"{self.port}{source_clause}. {_WHEN_CALLS_ARE_BLOCKED}."
         )
 
 
@@ -68,12 +71,12 @@ def check_network_policies(wiring: Wiring, callers: Sequence[Caller]) -> list[Mi
     """Return a misconfiguration for each called port whose endpoints are all closed to the API server."""
     manifest = wiring.manifest
     if any("NetworkPolicy" in doc.ref.kind and doc.ref.group != "networking.k8s.io" for doc in manifest.documents):
-        return []  # A network plugin's own kind of policy may allow what the standard policies do not.
+        return []  # A plugin-specific policy, such as a CiliumNetworkPolicy, may allow the traffic, so report nothing.
     misconfigurations = []
     for called, webhooks in group_by_service([caller for caller in callers if caller.key]).items():
         endpoints = wiring.endpoints(called)
         if endpoints and all(_is_closed(manifest, endpoint) for endpoint in endpoints):
-            misconfigurations.append(_blame_a_policy(manifest, called, endpoints[0], webhooks))
+            misconfigurations.append(_misconfiguration_for_closed_port(manifest, called, endpoints[0], webhooks))
     return misconfigurations
 
 
@@ -84,10 +87,10 @@ def _is_closed(manifest: Manifest, endpoint: Endpoint) -> bool:
     return not any(_admits_the_api_server(rule) for policy in policies for rule in _rules_that_open(policy, endpoint))
 
 
-def _blame_a_policy(
+def _misconfiguration_for_closed_port(
     manifest: Manifest, called: ServiceRef, endpoint: Endpoint, webhooks: Sequence[Caller]
 ) -> Misconfiguration:
-    """Blame the server's own policy, because a rule in a wider policy would open the port of other pods too."""
+    """Report the fault on the most specific policy, because a rule in a wider policy would expose other pods too."""
     policies = _isolating_policies(manifest, endpoint)
 
     def suitability(policy: Document) -> tuple[int, int, bool, bool]:
@@ -137,6 +140,9 @@ def _covers_port(entry: Object, endpoint: Endpoint) -> bool:
 
 
 def _admits_the_api_server(rule: Object) -> bool:
-    """The API server's address differs from cluster to cluster, so any ipBlock may be meant for it."""
+    """Return True if the rule allows all sources or has an ipBlock.
+
+    The API server's address differs between clusters, so any ipBlock is assumed to include it.
+    """
     peers = rule.get("from")
     return not peers or any("ipBlock" in peer for peer in peers)

@@ -1,4 +1,4 @@
-"""Resolves every Service that a webhook calls, and collects the faults on the way."""
+"""Resolves every Service that a webhook calls, and collects the misconfigurations that this reveals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,16 +18,16 @@ from hookrace.manifests.routing import serving_workloads
 
 
 def resolve_wiring(facts: InstallFacts, callers: Sequence[Caller]) -> Wiring:
-    """Resolve the called ports one after the other. Each builds on those before, so a fault is found only once."""
+    """Resolve each called Service port in turn. Later ports see earlier corrections, so each fault is found once."""
     webhooks = [caller for caller in callers if caller.key]
     wiring = Wiring(facts.manifest)
-    for called, its_webhooks in group_by_service(webhooks).items():
-        wiring = _resolve_call(facts, wiring, called, its_webhooks, webhooks)
+    for called, calling_webhooks in group_by_service(webhooks).items():
+        wiring = _resolve_call(facts, wiring, called, calling_webhooks, webhooks)
     return wiring
 
 
 def group_by_service(callers: Sequence[Caller]) -> dict[ServiceRef, list[Caller]]:
-    """Group the callers by the Service and port that they call. Those that call a URL are left out."""
+    """Group the callers by the Service and port that they call. Callers that use a URL are left out."""
     groups: dict[ServiceRef, list[Caller]] = {}
     for caller in callers:
         if caller.service:
@@ -38,7 +38,7 @@ def group_by_service(callers: Sequence[Caller]) -> dict[ServiceRef, list[Caller]
 def _resolve_call(
     facts: InstallFacts, wiring: Wiring, called: ServiceRef, callers: Sequence[Caller], all_webhooks: Sequence[Caller]
 ) -> Wiring:
-    """Return the wiring with the backend of one more called port, or with that port as a dead end."""
+    """Return the wiring with a backend for the `called` port, or with the port recorded as having no server."""
     manifest, owner = facts.manifest, callers[0].owner
     should_have_a_server = _should_have_a_server(manifest, called, owner)
 
@@ -63,9 +63,10 @@ def _resolve_call(
 
 
 def _should_have_a_server(manifest: Manifest, called: ServiceRef, owner: Document) -> bool:
-    """Return True if the called Service is in a namespace that holds the install's own workloads.
+    """Return True if the called Service is in a namespace that contains workloads of the install.
 
-    A server that registers its own webhooks creates their Service too, and a snapshot leaves servers out.
+    The result is False for a webhook that is registered at run time, because its server also creates the Service. It is
+    False for a snapshot of a live cluster too, because a snapshot may omit servers.
     """
     if owner.is_registered or manifest.around(owner).is_a_snapshot:
         return False
@@ -73,7 +74,7 @@ def _should_have_a_server(manifest: Manifest, called: ServiceRef, owner: Documen
 
 
 def _selects_any_pod(manifest: Manifest, service: Document) -> bool:
-    """Return True if the Service selects a workload of any kind, even a bare Pod, which is not taken for a server."""
+    """Return True if the Service selects any workload, including kinds that never count as servers, such as a Pod."""
     selector = service.obj["spec"]["selector"]
     return any(
         selector.items() <= labels_of(template_of(workload.obj)).items()

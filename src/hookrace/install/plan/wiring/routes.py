@@ -1,4 +1,4 @@
-"""A route is the whole way from the API server to one port of one container, with everything that calls that port."""
+"""Builds routes. A route is one port of one container, together with the webhooks and APIServices that call it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ from hookrace.install.plan.wiring.backends import Endpoint, Wiring
 from hookrace.install.plan.workloads import ContainerRef
 from hookrace.manifests.manifest import Document
 
+# For a webhook whose server is outside the install, hookrace adds a stand-in server in this namespace.
 _ADDED_NAMESPACE = "hookrace-standin"
 _ADDED_PORT = 8443
 
@@ -22,7 +23,8 @@ class Route:
     port: int
     callers: Sequence[Caller]
     added_service: Object | None = None  # Set if hookrace adds the workload, for a server outside the install.
-    undeclared_ports: Sequence[int] = ()  # A Service targets these instead, and the program may listen there too.
+    # Undeclared targetPorts of Services. The program may listen on them as well as on `port`.
+    undeclared_ports: Sequence[int] = ()
     misnamed_hosts: Mapping[str, str] = field(default_factory=dict)  # See Wiring.misnamed_hosts.
 
     @property
@@ -51,7 +53,7 @@ class Route:
 
     @property
     def verifying_callers_by_owner(self) -> list[tuple[Document, list[Caller]]]:
-        """Return each configuration, CRD or APIService with those of its callers that check the certificate."""
+        """Return each webhook configuration, CRD or APIService, with its callers that verify the certificate."""
         groups: dict[ObjectRef, list[Caller]] = {}
         for caller in self.verifying_callers:
             groups.setdefault(caller.owner.ref, []).append(caller)
@@ -63,7 +65,7 @@ class Route:
         return [f"{name}.{self.namespace}.svc" for name in self._services_called_by(self.verifying_callers)]
 
     def as_called(self, host: str) -> str:
-        """Return the DNS name that the manifests call in place of one of `hosts`. Normally it is the same."""
+        """Return the DNS name that the webhooks actually call for `host`. It differs only if a Service is misnamed."""
         return self.misnamed_hosts.get(host, host)
 
     def _services_called_by(self, callers: Sequence[Caller]) -> list[str]:
@@ -93,7 +95,7 @@ def routes_into_the_install(wiring: Wiring, callers: Sequence[Caller]) -> list[R
 
 
 def routes_to_added_servers(wiring: Wiring, callers: Sequence[Caller]) -> list[Route]:
-    """Return a route to a new stand-in for each server that webhooks call outside the install."""
+    """Return a route to a new stand-in server for each called server that is outside the install."""
     callers_by_host: dict[str, list[Caller]] = {}
     for caller in callers:
         if not caller.key or caller.service in wiring.dead_ends or wiring.endpoints(caller.service):
@@ -144,7 +146,8 @@ def _added_route(name: str, callers: Sequence[Caller]) -> Route:
         "spec": {
             "selector": {"app": name},
             "ports": [{"port": 443, "targetPort": _ADDED_PORT}],
-            # A server outside the cluster is reachable even while its own webhook blocks pod status updates.
+            # The stand-in must be reachable before it is Ready, as an external server would be. Otherwise a webhook
+            # that intercepts pod status updates would keep its own stand-in from becoming Ready.
             "publishNotReadyAddresses": True,
         },
     }

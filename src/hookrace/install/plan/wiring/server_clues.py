@@ -1,4 +1,4 @@
-"""The clues in a manifest that a workload serves webhooks, and on which port."""
+"""Heuristics that decide from the manifests whether a workload serves webhooks, and on which port."""
 
 import json
 import re
@@ -22,10 +22,10 @@ _PORT_IN_A_SETTING = re.compile(r"(?:(?i:port)[= ]|:)(\d{2,5})\b")
 
 
 class ServerClues(NamedTuple):
-    """The signs that a workload is the server behind a Service. The strongest comes first, so tuples can be ranked."""
+    """Evidence that a workload is the server behind a Service. Fields are ordered strongest first, for comparison."""
 
-    mounts_its_certificate: bool
-    declares_its_port: bool
+    mounts_its_certificate: bool  # The workload mounts a certificate for the Service's DNS name.
+    declares_its_port: bool  # A container declares the Service's targetPort.
     mounts_any_certificate: bool
 
 
@@ -54,7 +54,7 @@ def certificate_secrets(workload: Document) -> set[str]:
 
 
 def webhook_port_score(port: Object) -> int:
-    """Rate how much a port of a Service or a container looks like a webhook's. Below zero, it has another purpose."""
+    """Score how likely a Service port or container port is to serve webhooks. A negative score means another use."""
     name, number = str(port.get("name", "")), port.get("containerPort") or port["port"]
     if WEBHOOK_NAME.search(name):
         return 2
@@ -66,7 +66,11 @@ def webhook_port_score(port: Object) -> int:
 
 
 def ports_with_other_uses(wiring: Wiring, workload: Document) -> set[int]:
-    """Return the ports that a Service targets, that the kubelet probes in plain HTTP, or that have another's name."""
+    """Return the workload's ports that already have a use.
+
+    These are the targetPorts of its Services, the ports of plain HTTP kubelet probes, and ports whose name or number
+    suggests another purpose, such as metrics.
+    """
     targeted: list[int | str] = []
     for service in wiring.manifest.of_kind("Service"):
         if any(selected.ref == workload.ref for selected in wiring.workloads_behind(service)):
@@ -104,7 +108,7 @@ def configured_ports(workloads: Sequence[Document]) -> list[int]:
 
 
 def is_port_mentioned(manifest: Manifest, backend: Backend, port: int) -> bool:
-    """Return True if an argument, a variable, a probe or a ConfigMap names the port, which may then well be open."""
+    """Return True if a container spec or a ConfigMap mentions the port, which suggests that the program opens it."""
     sources: list[object] = [pod_of(workload.obj)["containers"] for workload in backend.workloads]
     for config_map in manifest.of_kind("ConfigMap"):
         if config_map.ref.namespace == backend.ref.namespace:

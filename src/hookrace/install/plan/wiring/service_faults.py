@@ -1,4 +1,4 @@
-"""The ways in which a Service can fail to lead from a webhook to its server. They are reported as `wrong-service`."""
+"""The reasons why a webhook's Service may not reach the webhook server. They are reported as `wrong-service`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ def format_labels(labels: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class ServiceFault(Fault):
-    """The base of the faults in this module. `obj` is the Service, unless a subclass says otherwise."""
+    """The base class of the faults in this module. `obj` is the Service, unless a subclass says otherwise."""
 
     @property
     def service_title(self) -> str:
@@ -36,7 +36,7 @@ class ServiceMissing(ServiceFault):
 
     @property
     def description(self) -> str:
-        return f"It calls Service {self.called}, which the input does not have."
+        return f"The webhook calls Service {self.called}, which is not in the input."
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class WrongServiceCalled(ServiceFault):
 
     @property
     def description(self) -> str:
-        return f"It calls Service {self.detail}, but the input's own is {namespaced_name(self.obj)}."
+        return f"The webhook calls Service {self.detail}, but the Service in the input is {namespaced_name(self.obj)}."
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ class SelectorMissesServer(ServiceFault):
 
     @property
     def description(self) -> str:
-        return f"{self.service_title} selects {self.selector}, which misses the pods of {describe(self.server)}."
+        return (
+            f"{self.service_title} has the selector {self.selector}, which does not match the pods of "
+            f"{describe(self.server)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class SelectsNothing(ServiceFault):
     @property
     def description(self) -> str:
         selector = format_labels(self.obj["spec"]["selector"])
-        return f"{self.service_title} selects {selector}, and no pod of the input has those labels."
+        return f"{self.service_title} has the selector {selector}, but no pod in the input has those labels."
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,9 @@ class ServicePortMissing(ServiceFault):
 
     name = "port-missing"
     port: int
-    likely_service_port: int | None  # The Service's port that looks like the webhook's.
-    container_port: int | None  # If the Service has no such port: the container's port that looks like it.
+    likely_service_port: int | None  # The Service port that the webhook probably should call.
+    # If there is no likely Service port, the container port that probably serves the webhook.
+    container_port: int | None
 
     @property
     def detail(self) -> str:
@@ -105,8 +109,8 @@ class ServicePortMissing(ServiceFault):
     @property
     def description(self) -> str:
         return (
-            f"{self.service_title} has no TCP port {self.port}, which is the one that is called: "
-            f"it has {self.existing_ports}."
+            f"{self.service_title} has no TCP port {self.port}, which the webhook calls. The Service's TCP ports are: "
+            f"{self.existing_ports}."
         )
 
 
@@ -117,7 +121,7 @@ class TargetPortUndeclared(ServiceFault):
     name = "target-port-undeclared"
     service_port: int = field(compare=False)
     target_port: str
-    container_port: int | None  # The container's port that looks like the webhook's.
+    container_port: int | None  # The container port that probably serves the webhook.
 
     @property
     def detail(self) -> str:
@@ -125,7 +129,9 @@ class TargetPortUndeclared(ServiceFault):
 
     @property
     def description(self) -> str:
-        return f"{self.service_title} targets a port named {self.target_port}, which no container declares."
+        return (
+            f"{self.service_title} has targetPort {self.target_port}, but no container declares a port with that name."
+        )
 
 
 @dataclass(frozen=True)
@@ -137,9 +143,9 @@ class TargetPortDiffers(ServiceFault):
     service_port: int = field(compare=False)
     target_port: int
     container_port: int
-    is_configured: bool  # An argument or a variable gives `container_port` to the program.
-    is_typo: bool  # The configured port and the targeted port differ in one digit.
-    server_is_real: bool
+    is_configured: bool  # True if the container's args or env mention `container_port`.
+    is_typo: bool  # True if the configured port and the targetPort differ in one digit.
+    server_is_real: bool  # True if the server runs its real image, and not a stand-in.
 
     @property
     def detail(self) -> str:
@@ -151,7 +157,10 @@ class TargetPortDiffers(ServiceFault):
 
     @property
     def description(self) -> str:
-        return f"{self.service_title} targets port {self.target_port}, but the container names {self.container_port}."
+        return (
+            f"{self.service_title} has targetPort {self.target_port}, but the container specifies port "
+            f"{self.container_port}."
+        )
 
 
 @dataclass(frozen=True)
@@ -164,7 +173,7 @@ class SelectsOtherPods(ServiceFault):
     server: Object
     unintended_backends: Sequence[Object]
     intended_backends: Sequence[Object]  # `server` is among these.
-    unintended_is_real: bool
+    unintended_is_real: bool  # True if one of `unintended_backends` runs a real image.
 
     @property
     def static_only(self) -> bool:
