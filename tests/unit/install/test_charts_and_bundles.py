@@ -87,7 +87,7 @@ def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):
 def test_crds_alone_are_an_input_only_to_an_upgrade():
     before, after = (INSTALLS / f"manifests/schemas-{version}.yaml" for version in ("before", "after"))
     assert Subject.read(after, from_=[before]).lacks("webhook")
-    with pytest.raises(InputError, match="CRDs alone can be checked with --from"):
+    with pytest.raises(InputError, match="only an upgrade of CRDs"):
         Subject.read(after)
 
 

@@ -71,7 +71,7 @@ def test_releases_may_share_an_equal_object_or_a_namespace_and_nothing_else(tmp_
     labelled = [obj("v1", "Namespace", "guard", metadata={"labels": {key: "1"}}) for key in "ab"]
     assert labels_of(object_of_kind(read(*labelled), "Namespace")) == {"a": "1", "b": "1"}
     assert [len(batch.documents) for batch in read(settings("1"), settings("1")).batches] == [4, 1]
-    with pytest.raises(InputError, match="the releases a and b both have ConfigMap/settings"):
+    with pytest.raises(InputError, match="the releases a and b both define ConfigMap/settings"):
         read(settings("1"), settings("2"))
 
 
@@ -79,7 +79,7 @@ def test_releases_may_share_an_equal_object_or_a_namespace_and_nothing_else(tmp_
     ("releases", "options", "message"),
     [
         ([Release("a", "x"), Release("a", "y")], {}, "two releases are named 'a'"),
-        ([Release("a", [])], {}, "in the release a: it has no manifests"),
+        ([Release("a", [])], {}, "in the release a: `manifests` is empty"),
         ([Release("a", "missing.yaml")], {}, "in the release a: missing.yaml"),
         ([Release("a", "x")], {"then": ["later.yaml"]}, "--then does not say which release"),
     ],
@@ -91,12 +91,12 @@ def test_a_fault_in_the_releases_is_named(releases, options, message):
 
 @pytest.mark.parametrize(("options", "flag"), [({"helm_set": ["a=b"]}, "--helm-set"), ({"release": "a"}, "--release")])
 def test_a_flag_for_helm_is_refused_without_a_chart(tmp_path, options, flag):
-    with pytest.raises(InputError, match=f"{flag} goes with a chart"):
+    with pytest.raises(InputError, match=f"{flag} applies only to a Helm chart"):
         read_plain(tmp_path, **options)
 
 
 def test_a_fault_in_the_earlier_release_says_that_it_is_there(tmp_path):
-    with pytest.raises(InputError, match=r"(?s)in the earlier release, --from .*no webhook"):
+    with pytest.raises(InputError, match=r"(?s)in the earlier version, --from .*no webhook"):
         read_plain(tmp_path, from_=[write(tmp_path / "old.yaml", service())])
 
 
@@ -157,7 +157,7 @@ def test_a_replay_has_the_values_of_helm_set_without_showing_them(chart):
     assert "s3cret" not in subject.install.private_values.hide("s3cret")
     replayed = Subject.from_config(replay_config(subject.install))
     assert replayed.install.releases[0].helm.sets == ("image=mine", "password=s3cret")
-    with pytest.raises(InputError, match="this machine does not have them"):
+    with pytest.raises(InputError, match="cannot be read on this machine"):
         Subject.read(chart, helm_set=["@gone.helm-set"])
 
 

@@ -68,7 +68,7 @@ def test_a_file_that_is_newer_than_the_revision_is_named():
     write({"newer.yaml": HOOKS, "server.yaml": SERVER})
     with pytest.raises(InputError, match=r"newer\.yaml did not exist at that revision"):
         earlier("newer.yaml")
-    assert "server.yaml did not exist then" in notes("hooks.yaml", "server.yaml")
+    assert "server.yaml did not exist at that revision" in notes("hooks.yaml", "server.yaml")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_file_that_git_cannot_follow_is_found_by_its_objects():
     release({"a/server.yaml": SERVER, "a/hooks.yaml": HOOKS, "a/widgets.yaml": CRD})
     Path("a/server.yaml").rename("a/manager.yaml")
     assert earlier("a/manager.yaml", "a/hooks.yaml") == WHOLE[1:]
-    assert "a/server.yaml is gone since, and is taken" in notes("a/manager.yaml", "a/hooks.yaml")
+    assert "a/server.yaml no longer exists, and is included" in notes("a/manager.yaml", "a/hooks.yaml")
 
 
 @pytest.mark.parametrize("given", ["deploy", "deploy/install.yaml"])
@@ -107,7 +107,7 @@ def test_a_dropped_file_is_taken_if_its_whole_folder_is_given_but_another_flavou
     git("rm", "a/legacy.yaml")
     git("mv", "a/widgets.yaml", "unused.yaml")
     assert earlier("a/server.yaml", "a/hooks.yaml") == WHOLE
-    assert "a/widgets.yaml is gone since, and is not taken" in notes("a/hooks.yaml")
+    assert "a/widgets.yaml no longer exists, and is not included" in notes("a/hooks.yaml")
 
 
 def test_a_given_link_leads_where_it_did_then():
@@ -129,7 +129,7 @@ def test_a_submodule_is_read_at_its_commit_of_then_or_else_named():
     assert earlier("a") == earlier("a/hooks.yaml", "a/base") == WHOLE
     git("submodule", "deinit", "--force", "a/base")
     with pytest.raises(
-        InputError, match=r"the submodule a/base was then at \w+, which is not here.*--from ../earlier/a"
+        InputError, match=r"the submodule a/base was at commit \w+, which is not available.*--from ../earlier/a"
     ):
         earlier("a")
 
@@ -141,7 +141,7 @@ def test_an_absolute_link_does_not_lead_to_todays_file(target):
     release({})
     write({target: f"{SERVER}---\n{CRD}"})
     if target.startswith(".."):
-        with pytest.raises(InputError, match=r"a/server.yaml is a link to something that git does not hold"):
+        with pytest.raises(InputError, match=r"a/server.yaml is a symbolic link to a path that is not in git"):
             earlier("a")
     else:
         assert earlier("a") == WHOLE[1:]
@@ -151,7 +151,7 @@ def test_an_absolute_link_does_not_lead_to_todays_file(target):
     ("files", "words"),
     [
         ({".gitignore": "made.yaml", "a/made.yaml": SERVER}, "git ignores a/made.yaml"),
-        ({"a/large.yaml": "version https://git-lfs.invalid/spec/v1\nsize 1\n"}, "a/large.yaml is kept in Git LFS"),
+        ({"a/large.yaml": "version https://git-lfs.invalid/spec/v1\nsize 1\n"}, "a/large.yaml is stored in Git LFS"),
         ({"a/broken.yaml": "apiVersion: [\n"}, r"\nv1:a/broken.yaml:\d"),
     ],
 )

@@ -67,7 +67,7 @@ def test_every_image_that_cannot_be_pulled_is_named_with_its_place(tmp_path):
 
 @pytest.mark.parametrize("name", ["IMAGE", "--quiet", "dir:/etc", "a b"])
 def test_what_is_not_an_image_name_is_never_handed_to_the_engine(tmp_path, registry, name):
-    with pytest.raises(InputError, match=r"--pull cannot get .*not the name of an image"):
+    with pytest.raises(InputError, match=r"--pull cannot get .*image name is not valid"):
         read_plain(tmp_path, workload(container={"image": name}), pull=True)
     assert registry.pulls == []
 

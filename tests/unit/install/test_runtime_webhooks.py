@@ -67,7 +67,7 @@ def test_a_configuration_that_its_server_completes_is_written_as_it_was_shipped(
 
 
 def test_a_registered_webhook_whose_server_is_not_in_the_input_is_refused(load):
-    with pytest.raises(InputError, match=r"registers guard\.example\.com .* --registered FILE"):
+    with pytest.raises(InputError, match=r"registers the webhook guard\.example\.com .* --registered FILE"):
         with_registered_webhooks(load(SERVER), [configuration(webhook(clientConfig={"url": "https://far.invalid"}))])
 
 

@@ -56,5 +56,5 @@ def test_pods_are_recognized_by_the_name_and_the_labels_of_their_owner(tmp_path)
 
 
 def test_an_empty_workload_file_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"--workload .* holds no Kubernetes object"):
+    with pytest.raises(InputError, match=r"--workload .* contains no Kubernetes object"):
         workload_beside(tmp_path, {})

@@ -59,7 +59,7 @@ def test_a_caller_that_trusts_only_the_inputs_own_server_must_call_that(tmp_path
                 ("kind: Certificate", "kind: Unrelated"),
                 add_document("{apiVersion: v1, kind: Secret, metadata: {name: gate-tls, namespace: acme}}"),
             ],
-            "holds its certificate",
+            "provides its serving certificate",
         ),
         (
             [
@@ -124,7 +124,7 @@ def test_later_parts_keep_their_stage(tmp_path):
 def test_a_later_part_must_add_something(tmp_path):
     for name in ("a.yaml", "b.yaml"):
         (tmp_path / name).write_text((INSTALLS / BASE_INSTALL.path).read_text())
-    with pytest.raises(InputError, match=r"--then .*b\.yaml holds no object"):
+    with pytest.raises(InputError, match=r"--then .*b\.yaml contains no object"):
         Subject.read(tmp_path / "a.yaml", then=[tmp_path / "b.yaml"])
     with pytest.raises(InputError, match="given twice"):
         Subject.read(tmp_path / "a.yaml", then=[tmp_path / "a.yaml"])

@@ -79,7 +79,7 @@ def test_a_prompt_stand_in_is_probed_every_second_for_as_long_as_before():
     [
         ([configuration(webhook(clientConfig={"url": "https://outside.invalid/v1/admit"}))], "URL"),
         ([service(type="ExternalName", externalName="a.invalid"), configuration()], "ExternalName"),
-        ([configuration()], "not in the file"),
+        ([configuration()], "not in the input"),
         ([service(), configuration()], "selects no"),
     ],
 )

@@ -32,7 +32,7 @@ def test_a_scenarios_objects_are_followed_only_as_written():
     ("objects", "port", "reason"),
     [
         ([service(), workload()], 444, "has no port 444"),
-        ([service("https"), workload()], 443, "targets a port named https"),
+        ([service("https"), workload()], 443, "has targetPort https"),
     ],
 )
 def test_a_service_that_leads_nowhere_as_written_says_why(objects, port, reason):

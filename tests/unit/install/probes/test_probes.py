@@ -137,7 +137,7 @@ def test_simple_match_conditions_are_met(expression, path, value):
     ("fields", "reason"),
     [
         ({"rules": []}, "no rules"),
-        ({"rules": [rule("nodes/proxy", operations=["CONNECT"])]}, "no request"),
+        ({"rules": [rule("nodes/proxy", operations=["CONNECT"])]}, "cannot generate a request"),
         ({"matchConditions": [{"name": "c", "expression": "!request.dryRun"}]}, "matchConditions"),
         (
             {
