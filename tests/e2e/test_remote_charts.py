@@ -110,7 +110,7 @@ def test_a_repository_that_the_user_has_added_is_used_by_its_name(web_server):
         ("{url}/gate-1.0.0.tgz?token=CANARY", {}, "contains credentials or a query"),
         ("http://me:CANARY@{host}/gate-1.0.0.tgz", {}, "contains credentials or a query"),
         ("{url}/gate-1.0.0.tgz", {"chart_version": "2.0.0"}, "needs exactly one chart URL without a version"),
-        ("{url}/gate-1.0.0.tgz", {"from_": ["git:v1"]}, "cannot go with a chart's URL"),
+        ("{url}/gate-1.0.0.tgz", {"from_": ["git:v1"]}, "cannot be used with a chart URL"),
     ],
 )
 def test_an_invalid_chart_url_is_refused_before_any_request(web_server, path, options, message):

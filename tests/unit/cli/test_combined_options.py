@@ -229,7 +229,7 @@ def chart_that_names_its_kubernetes():
 @pytest.mark.parametrize("name", ["admin.yaml", "wildcard.yaml"])
 def test_an_install_that_may_register_its_webhooks_is_told_to_give_its_image(name):
     with pytest.raises(
-        InputError, match=r"registers its webhooks at run time\. Run it for real, with --pull or --image"
+        InputError, match=r"registers its webhooks at run time\. Run its real image, with --pull or --image"
     ):
         Subject.read(INPUTS / "self-registering-cluster-admin" / name)
 

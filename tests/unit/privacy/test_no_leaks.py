@@ -40,7 +40,7 @@ def test_a_replay_has_no_value_of_helm_set_and_renders_the_same():
     assert MARK in json.dumps(again.documents)
     assert Path("replays").stat().st_mode & 0o077 == 0
     shutil.rmtree("replays")
-    with pytest.raises(InputError, match="this machine does not have them"):
+    with pytest.raises(InputError, match="cannot be read on this machine"):
         Subject.read(CHART / "chart", helm_set=saved)
 
 
