@@ -1,4 +1,4 @@
-"""The clock that hookrace reads and waits on. A test replaces it, so that waiting takes no real time.
+"""The clock that hookrace reads and waits on. Tests replace the clock, so that waiting takes no real time.
 
 Import the module and call its functions: `clock.now()`, `clock.sleep(1)`.
 """
@@ -13,7 +13,7 @@ from hookrace.core import stop
 
 
 class Clock(Protocol):
-    """A source of time. The module's functions of the same names describe each method."""
+    """A source of time. Each method is documented on the module-level function of the same name."""
 
     def now(self) -> float: ...
 
@@ -46,7 +46,7 @@ _current: Clock = SystemClock()
 
 
 def now() -> float:
-    """Return the time of day, in seconds since the epoch. Events carry this time."""
+    """Return the wall-clock time, in seconds since the epoch. Events are stamped with this time."""
     return _current.now()
 
 
@@ -72,7 +72,7 @@ def wait(event: threading.Event, seconds: float | None = None) -> bool:
 
 
 def wait_for(condition: threading.Condition, predicate: Callable[[], bool], seconds: float | None = None) -> bool:
-    """Wait until the predicate holds or the time is up, and return True if it holds. The caller holds the condition."""
+    """Wait until the predicate is true or the time is up, and return its value. The caller must hold the lock."""
     return _current.wait_for(condition, predicate, seconds)
 
 

@@ -1,6 +1,7 @@
-"""Reads the text of an error from the API server, kubectl or Helm. validation_errors.py reads schema errors.
+"""Classifies error messages from the API server, kubectl or Helm. See validation_errors.py for CRD schema errors.
 
-An error is classified as it is observed. All other code reads the resulting fields, and only shows the text.
+An error is classified once, when it is observed. All other code reads the resulting fields, and uses the message only
+for display.
 """
 
 import re
@@ -11,20 +12,20 @@ from pydantic import BaseModel, ConfigDict
 
 
 class CallError(StrEnum):
-    """How far a failed call to a webhook got."""
+    """Why a call from the API server to a webhook failed."""
 
     NOT_TLS = "not-tls"  # the server speaks plain HTTP
     CERTIFICATE_EXPIRED = "certificate-expired"
     CERTIFICATE_WRONG_NAME = "certificate-wrong-name"
     UNKNOWN_AUTHORITY = "unknown-authority"
-    TLS_FAILED = "tls-failed"  # in any other way
+    TLS_FAILED = "tls-failed"  # any other TLS failure
     NO_SERVICE = "no-service"
     NO_ENDPOINTS = "no-endpoints"
     CONNECTION_REFUSED = "connection-refused"
     NO_SUCH_PATH = "no-such-path"
-    BAD_REQUEST = "bad-request"  # for example, the server does not know the review version
+    BAD_REQUEST = "bad-request"  # for example, the server does not support the AdmissionReview version
     INVALID_RESPONSE = "invalid-response"
-    NOT_CONVERTED = "not-converted"
+    NOT_CONVERTED = "not-converted"  # a conversion webhook answered, but did not convert the object
     SERVER_ERROR = "server-error"
     TIMED_OUT = "timed-out"
     CONNECTION_CLOSED = "connection-closed"
@@ -43,7 +44,7 @@ BAD_CERTIFICATE = frozenset(
 NOBODY_LISTENS = frozenset({CallError.NO_ENDPOINTS, CallError.CONNECTION_REFUSED})
 # A server that is still starting, or still waiting for its certificate, fails in these ways.
 NEVER_ARRIVED = BAD_CERTIFICATE | NOBODY_LISTENS | {CallError.NO_SERVICE}
-# A server took the call, but does not serve what the API server asked for.
+# The server received the call, but did not give the response that the API server expects.
 WRONG_ANSWER = frozenset(
     {
         CallError.NOT_TLS,
@@ -53,7 +54,7 @@ WRONG_ANSWER = frozenset(
         CallError.NOT_CONVERTED,
     }
 )
-ANSWERED = WRONG_ANSWER | {CallError.SERVER_ERROR}
+ANSWERED = WRONG_ANSWER | {CallError.SERVER_ERROR}  # The server sent some response, so it is reachable.
 
 
 class WriteError(StrEnum):
@@ -76,7 +77,7 @@ class WriteError(StrEnum):
 
 
 class ClassifiedError(BaseModel):
-    """What the text of an error says. The default value stands for no error."""
+    """The facts extracted from an error message. An instance with all defaults means that there was no error."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -86,23 +87,24 @@ class ClassifiedError(BaseModel):
     conversion_failed: bool = False
     denied: bool = False  # a webhook answered, and denied the request
     webhooks: tuple[str, ...] = ()  # the names of all the admission webhooks that the error mentions
-    failed_webhook: str = ""  # the first that could not be called
+    failed_webhook: str = ""  # the first webhook that could not be called
     denying_webhook: str = ""
     denial_reason: str = ""
-    converted_kinds: tuple[tuple[str, str], ...] = ()  # group and kind, which is all it says of a conversion webhook
+    # The group and kind of each failed conversion. An error identifies a conversion webhook in no other way.
+    converted_kinds: tuple[tuple[str, str], ...] = ()
     services: tuple[tuple[str, str], ...] = ()  # the namespace and name of each Service that was called
-    timeout_seconds: int | None = None  # of the call
+    timeout_seconds: int | None = None  # the timeout of the webhook call, from the URL in the error
     condition_errors: tuple[tuple[str, str], ...] = ()  # each failed matchCondition's expression, and why it failed
     conflict: tuple[str, str] | None = None  # the field manager and the field that block a server-side apply
 
     @property
     def by_webhook(self) -> bool:
-        """Return True if a webhook failed or denied the request."""
+        """Return True if the request failed because a webhook denied it or could not be called."""
         return self.call_failed or self.denied
 
     @property
     def webhook(self) -> str:
-        """Return the admission webhook that failed or denied the request, or an empty string."""
+        """Return the admission webhook that denied the request or could not be called, or an empty string."""
         return self.failed_webhook or self.denying_webhook
 
     def names_conversion_of(self, group: str, kind: str) -> bool:
@@ -110,7 +112,7 @@ class ClassifiedError(BaseModel):
         return (group, kind) in self.converted_kinds or (group, f"{kind}List") in self.converted_kinds
 
 
-# The first pattern that matches decides.
+# The patterns are tried in order, and the first match is used.
 _CALL_ERRORS = {
     CallError.NOT_TLS: r"HTTP response to HTTPS client|first record does not look like a TLS",
     CallError.CERTIFICATE_EXPIRED: r"certificate has expired",
@@ -149,7 +151,8 @@ _WRITE_ERRORS = {
     WriteError.POD_NOT_SCHEDULED: r"does not have a host assigned",
     WriteError.POD_PROXY_FAILED: r"trying to reach",
 }
-# The user chooses a webhook's name and path, so they may contain any of the words above.
+# A webhook's name and URL are chosen by the user, and could match the patterns above by accident. They are removed
+# before a call error is classified.
 _NAME_OR_URL = re.compile(r'(?<=webhook ")[^"]*|(?<=Post ")[^"]*')
 _WEBHOOK = re.compile(r'webhook "([^"]+)"')
 _FAILED_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
@@ -161,9 +164,9 @@ _CONDITION_ERROR = re.compile(r"expression '(.*?)' resulted in error: ([^\]\n]*)
 _CONFLICT = re.compile(r'conflicts? with "([^"]+)".*?:\s*-? ?(\S+)', re.DOTALL)
 
 
-@lru_cache(maxsize=1024)  # under steady requests, the same error comes hundreds of times
+@lru_cache(maxsize=1024)  # a stream of requests can produce the same error hundreds of times
 def classify_error(text: str) -> ClassifiedError:
-    """Return what the text of an error says."""
+    """Extract the facts from an error message."""
     conversion_failed = "conversion webhook for" in text
     timeout, conflict = _first_group(_TIMEOUT, text), _CONFLICT.search(text)
     return ClassifiedError(

@@ -4,7 +4,7 @@ import traceback
 
 
 class HookraceError(Exception):
-    """The base of all these failures."""
+    """The base class of all errors that hookrace reports without a traceback."""
 
     exit_status = 3
 
@@ -20,7 +20,7 @@ class RejectedInput(InputError):
 
 
 class NotInstallable(RejectedInput):
-    """The API server rejects an object that the webhooks need. The timeline has the rejection."""
+    """The API server rejects an object that the webhooks need. The rejection is recorded on the timeline."""
 
 
 class MachineError(HookraceError):
@@ -35,6 +35,9 @@ class Interrupted(HookraceError):
 
 
 def own_fault(error: BaseException) -> str:
-    """Return the type and location of an unexpected exception. Its message is left out, as it may quote the input."""
+    """Return the type and location of an unexpected exception.
+
+    The message is omitted, because it may contain secrets.
+    """
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} at {frame.filename}:{frame.lineno}"

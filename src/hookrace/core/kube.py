@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, Self
 Object = dict[str, Any]
 
 CONFIGURATION_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-NAME_LABEL = "kubernetes.io/metadata.name"  # on every namespace
-SERVICE_LABEL = "kubernetes.io/service-name"  # on an EndpointSlice
+NAME_LABEL = "kubernetes.io/metadata.name"  # Kubernetes sets this label on every namespace
+SERVICE_LABEL = "kubernetes.io/service-name"  # on an EndpointSlice; the name of its Service
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:
-    """Return the value at a path of keys, or the default if the path ends early or in null."""
+    """Return the value at a path of nested keys, or the default if a key is missing or the value is None."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return default if value is None else value
@@ -58,7 +58,7 @@ class ObjectRef(NamedTuple):
 
 
 def reference(api_version: str, kind: str, name: str = "", namespace: str = "") -> Object:
-    """Return an object with only its identity, which is enough to get, patch or delete it."""
+    """Return an object with only apiVersion, kind, name and namespace, which is enough to get, patch or delete it."""
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
 
 

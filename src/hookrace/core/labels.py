@@ -1,37 +1,40 @@
 """The labels and user agents by which hookrace recognises its own objects and requests."""
 
 RUN = "hookrace.dev/run"  # the id of the run that made the object
-LAB = "hookrace.dev/lab"  # the id of the variant's lab
-ROLE = "hookrace.dev/role"  # "webhook" on the toy webhook's objects
-MARKER = "hookrace.dev/marker"  # on helper objects that no timeline shows
-SNAPSHOT = "hookrace.dev/snapshot"  # an annotation on what `hookrace snapshot` has read
+LAB = "hookrace.dev/lab"  # the id of the Lab (one variant's access to the cluster) that made the object
+ROLE = "hookrace.dev/role"  # set to "webhook" on the objects of the built-in sample webhook
+MARKER = "hookrace.dev/marker"  # marks hookrace's helper objects, which are left out of timelines
+SNAPSHOT = "hookrace.dev/snapshot"  # an annotation on the objects that `hookrace snapshot` exports
 NODE_ROLE = "hookrace.dev/node"  # worker or control-plane
 
-# The user agent of a request says how the timeline treats it.
-AGENT = "hookrace"  # a scenario's requests, which are counted
-WORKLOAD_AGENT = "hookrace-workload"  # the writes of an install's workload, which count as its pods do
-PROBE_AGENT = "hookrace-probe"  # made-up objects, so a denial is an answer like any other
-UNCOUNTED_AGENT = "hookrace-uncounted"  # recorded, but not counted
-DENSE_AGENT = "hookrace-dense"  # probes of which only the failed calls are recorded
-MARKER_AGENT = "hookrace-marker"  # not recorded
+# hookrace sets the user agent of each request to control how the request is recorded from the audit log.
+AGENT = "hookrace"  # a scenario's requests, which are recorded and included in the request counts
+WORKLOAD_AGENT = "hookrace-workload"  # writes of the test app, which are counted like the test app's pod creations
+PROBE_AGENT = "hookrace-probe"  # test requests with generated objects; a denial is expected, and is not recorded
+UNCOUNTED_AGENT = "hookrace-uncounted"  # recorded, but excluded from the request counts
+DENSE_AGENT = "hookrace-dense"  # rapid streams of test requests; only the failed calls are recorded
+MARKER_AGENT = "hookrace-marker"  # hookrace's helper requests, which are not recorded
 
-# What the toy webhook looks for and leaves behind. It cannot import these, so a test keeps its copies equal.
+# The built-in sample webhook adds the environment variable IDENTITY_VARIABLE to pods that have the label IDENTITY. The
+# webhook cannot import this module, so a test checks that its copies of these values are equal.
 IDENTITY = "hookrace.dev/use-identity"
 IDENTITY_VARIABLE = "HOOKRACE_IDENTITY"
 
-# The mutating webhook that puts stand-ins into pods. Its name sorts last, so it is called last.
+# hookrace's own mutating webhook, which replaces containers with stand-ins (substitute programs) as pods are created.
+# Its name sorts last, so the API server calls it after all other mutating webhooks.
 SWAP = "zz-stand-ins.hookrace.dev"
-MOUNTS = "/mounts"  # the folder in which a stand-in finds its container's volumes
+MOUNTS = "/mounts"  # the folder in which a stand-in finds the volumes of the container that it replaces
 
-ENFORCER = "admissionsenforcer"  # the field manager of AKS's enforcer, and of its stand-in
+ENFORCER = "admissionsenforcer"  # the field manager of AKS's Admissions Enforcer, and of hookrace's simulation of it
 
-# cert-manager's annotations, which its stand-in reads too.
+# cert-manager's annotations. hookrace's simulation of cert-manager reads them too.
 INJECT_FROM = "cert-manager.io/inject-ca-from"
 INJECT_FROM_SECRET = f"{INJECT_FROM}-secret"
 DIRECT_INJECTION = "cert-manager.io/allow-direct-injection"
 
-# To stop Helm part of the way, hookrace runs it as a user in one of these groups. The API server's authorizer keeps
-# the first from writing configurations, and a webhook that cannot be called keeps the second from its last hooks.
+# To interrupt Helm midway, hookrace runs Helm as a user in one of these groups. The API server's authorizer forbids
+# NO_CONFIGURATIONS to write webhook configurations. An unreachable webhook prevents NO_LAST_HOOKS from running the
+# final Helm hooks.
 NO_CONFIGURATIONS = "hookrace:no-configurations"
 NO_LAST_HOOKS = "hookrace:no-last-hooks"
-INTERRUPTED = "hookrace-interrupted"  # the name of that user, and of that webhook
+INTERRUPTED = "hookrace-interrupted"  # the name of that user, and of the unreachable webhook

@@ -50,7 +50,11 @@ def merge_results(results: Sequence[Result]) -> Result:
 
 
 def _copy_variants_and_findings(parts: Sequence[Result], merged: Result) -> None:
-    """Add them to `merged`. A variant whose id is taken gets a suffix such as `~2`, and its findings follow it."""
+    """Add the variants and findings of all parts to `merged`.
+
+    A variant whose id is already in use gets a suffix such as `~2`, and its findings are updated to refer to the new
+    id.
+    """
     used_ids: set[str] = set()
     for part in parts:
         new_ids: dict[str, str] = {}
@@ -73,13 +77,14 @@ def _require_same_contents(results: Sequence[Result]) -> None:
         first = first_by_selection.setdefault(shard.selection, shard)
         if first.contents != shard.contents:
             raise InputError(
-                f"shard {first.index}/{first.count} and shard {shard.index}/{shard.count} tested different contents, "
-                "or with different settings, so together they are no run. Run them again on the same files."
+                f"shard {first.index}/{first.count} and shard {shard.index}/{shard.count} tested different "
+                "contents, or used different settings, so their results cannot be merged. Run the shards again "
+                "on the same files."
             )
 
 
 def _one_copy_of_each_shard(results: Sequence[Result]) -> tuple[list[Result], list[str]]:
-    """Return the shards' results without duplicates, and a sentence for each missing or duplicate shard."""
+    """Return the shards' results without duplicates, and a message for each missing or duplicate shard."""
     runs: dict[tuple[str, int], dict[int, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         if result.shard:
@@ -101,7 +106,7 @@ def _one_copy_of_each_shard(results: Sequence[Result]) -> tuple[list[Result], li
 
 
 def _wall_seconds(parts: Sequence[Result]) -> float:
-    """Shards run in parallel, so the slowest one counts. Separate runs add up."""
+    """Return the total duration: the slowest part for shards, which run in parallel, and otherwise the sum."""
     seconds = [part.wall_seconds for part in parts]
     return max(seconds, default=0) if all(part.shard for part in parts) else sum(seconds)
 
@@ -120,7 +125,11 @@ def _merge_environments(environments: Sequence[Environment]) -> Environment:
 
 
 def _strictest_fail_on(parts: Sequence[Result]) -> str | None:
-    """A merged result that holds a check is judged by severity, so the thresholds of scenario runs are ignored."""
+    """Return the strictest --fail-on threshold of the parts.
+
+    If any part is a check, the merged result is judged by severity, so the verdict thresholds of scenario runs are
+    ignored.
+    """
     checks = [part for part in parts if part.check]
     thresholds = [part.fail_on for part in checks or parts if part.fail_on]
     scale = SEVERITIES if checks else VERDICTS
@@ -131,14 +140,15 @@ def _strictest_fail_on(parts: Sequence[Result]) -> str | None:
 
 
 def _merge_sweeps(sweeps: Sequence[Sweep]) -> tuple[Sweep | None, list[str]]:
-    """Return the merged sweep of the first parameter, and a sentence for each sweep of another parameter."""
+    """Merge the sweeps that vary the same parameter as the first sweep. Also return a message for each other sweep."""
     if not sweeps:
         return None, []
     merged, problems = Sweep(parameter=sweeps[0].parameter), []
     for sweep in sweeps:
         if sweep.parameter != merged.parameter:
             problems.append(
-                f"the edges of the sweep over {sweep.parameter} were left out: a result holds one swept parameter"
+                f"the verdict changes found by the sweep over {sweep.parameter} were left out: a result holds one "
+                "swept parameter"
             )
             continue
         for edge in sweep.edges:

@@ -1,4 +1,4 @@
-"""All that hookrace keeps only so that the results and settings of earlier releases still work."""
+"""Compatibility code, so that results and settings written by older hookrace versions still work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from hookrace.core.kube import describe, name_of, namespace_of
 
 # Events.
 
-VERB_OF_NO_PHASE = "other"
+VERB_OF_NO_PHASE = "other"  # the stored `verb` of an action that starts no phase
 _RENAMED_EVENT_KINDS = {
     "calls-fail": "webhook-call-failed",
     "contradicted": "webhook-call-failed",
     "orphaned": "configuration-left",
 }
-# Earlier releases stored no API group. These are the kinds outside the core group that they watched.
+# Older hookrace versions stored no API group. These are the kinds outside the core group that they watched.
 _GROUPS_BY_KIND = {
     "Deployment": "apps",
     "StatefulSet": "apps",
@@ -36,18 +36,18 @@ _GROUPS_BY_KIND = {
 
 
 def current_event_kind(kind: str) -> str:
-    """Return today's name for a kind of event."""
+    """Return the current name of a kind of event, which may have been renamed since it was stored."""
     return _RENAMED_EVENT_KINDS.get(kind, kind)
 
 
 def current_event_fields(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of a stored event of this kind, as today's model takes them."""
+    """Convert the fields of a stored event of this kind to the fields that the current event class expects."""
     fields = dict(stored)
     object_kind, _, name = fields["subject"].partition("/")
     if name and not fields["group"]:
         fields["group"] = _GROUPS_BY_KIND.get(object_kind, "")
     if kind == "contradicted":
-        fields["misconfiguration"] = _hash_of(fields.pop("what"))  # as `first_release_fault_ids` gives it
+        fields["misconfiguration"] = _hash_of(fields.pop("what"))  # the same hash as `first_release_fault_ids`
     if kind == "orphaned":
         shared = {"error": fields.pop("error"), "failure_policy": "Fail" if fields.pop("blocks", True) else "Ignore"}
         fields["webhooks"] = [{"name": name, **shared} for name in fields["webhooks"]]
@@ -55,7 +55,7 @@ def current_event_fields(kind: str, stored: Mapping[str, Any]) -> dict[str, Any]
 
 
 def with_verb_as_phase(action: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of an action with its `verb`, which earlier releases had in place of phases, as its `phase`."""
+    """Return the fields of an action with `verb` renamed to `phase`. Older hookrace versions stored only `verb`."""
     fields = dict(action)
     verb = fields.pop("verb", VERB_OF_NO_PHASE)
     if verb != VERB_OF_NO_PHASE:
@@ -63,44 +63,47 @@ def with_verb_as_phase(action: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-# The keys of findings. Users' settings accept findings by key, so each earlier key must keep matching.
+# The keys of findings. Users accept findings by key in their settings, so keys from older versions must keep matching.
 
 
 @dataclass(frozen=True)
 class EarlierKey:
-    """The parts from which an earlier release made a finding's key. A part that is None is the same as today."""
+    """The parts from which an older hookrace version built a finding's key. None means that the part is unchanged."""
 
     finding_id: str | None = None
     detail: str = ""
     owner: str | None = None
 
 
-# The first release reported a real server's wrong certificate or closed port as never-answers.
+# hookrace's first version reported a real server's wrong certificate or closed port as never-answers.
 AS_NEVER_ANSWERS = EarlierKey("never-answers")
-# It blamed any refused request for an unfinished uninstall.
+# The first version reported stuck-uninstall for any refused request during an unfinished uninstall.
 AS_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
-# Its key for upgrade-fails had no detail.
+# In the first version, the key of upgrade-fails had no detail part.
 WITHOUT_DETAIL = EarlierKey()
 
 
 def as_unreached_webhook(webhook_key: str) -> EarlierKey:
-    """Return the first release's key for a webhook that matches nothing. It had no such finding."""
+    """Return the key that hookrace's first version gave a webhook whose rules match nothing.
+
+    That version had no separate finding for this case, and reported not-exercised.
+    """
     return EarlierKey("not-exercised", webhook_key)
 
 
 def as_nothing_reached(owner: str) -> EarlierKey:
-    """Return the key of the single finding that the first release gave if it reached no webhook."""
+    """Return the key of the single finding that hookrace's first version reported if no webhook was reached."""
     return EarlierKey("not-exercised", "all", owner)
 
 
 class NamedFault(Protocol):
-    """A fault of hookrace.install.plan. The sentences below read its other attributes."""
+    """A misconfiguration from hookrace.install.plan. The templates below also read its other attributes."""
 
     name: ClassVar[str]
 
 
-# The first release keyed a misconfiguration by a hash of its sentence. So these sentences are a stored format:
-# they are never shown, and must not change when the messages do.
+# hookrace's first version identified a misconfiguration by a hash of its message. These sentences are therefore a
+# stored format: they are never shown, and must not change when the messages that users see are reworded.
 _ENFORCED = (
     "It applies where the network plugin enforces NetworkPolicy (such as Calico, Cilium or GKE Dataplane V2) "
     "and the API server is not on the pod's own node"
@@ -174,7 +177,7 @@ class _ObjectFormatter(Formatter):
 
 
 def first_release_fault_ids(fault: NamedFault) -> list[str]:
-    """Return the hash by which the first release identified the fault, if that release knew such faults."""
+    """Return the hash by which hookrace's first version identified the fault, or [] if it did not detect the fault."""
     if fault.name not in _FIRST_RELEASE_SENTENCES:
         return []
     sentence = _ObjectFormatter().format(_FIRST_RELEASE_SENTENCES[fault.name], fault)

@@ -1,15 +1,15 @@
-"""The names of the phases that the lab's verbs open. A situation may open others, under any name.
+"""The names of the phases that the methods of `Lab` and `Installed` start. A phase is a named part of a timeline.
 
-Results store these strings, so they must not change.
+A situation may start other phases, under any name. Results store these strings, so they must not change.
 """
 
 # How the install begins.
-EARLIER_RELEASE = "earlier"  # the release to upgrade from is installed
+EARLIER_RELEASE = "earlier"  # the earlier version (--from) is installed, to be upgraded later
 RESTORE = "restore"  # the webhook configurations are written first, as a restore from a backup does
-INTERRUPT = "interrupt"  # the install will stop before its configuration is written
-UP = "up"  # the install is complete, and every webhook answers that can
+INTERRUPT = "interrupt"  # the install is interrupted before its webhook configuration is written
+UP = "up"  # the install is complete, and all working webhooks answer
 
-# What is then done to it.
+# What is done to the install once it is up.
 RESTART = "restart"  # a rolling restart of a workload
 RENEW = "renew"  # the certificates are issued again
 STOP = "stop"  # the webhook servers are stopped
@@ -22,5 +22,5 @@ REBOOT = "reboot"  # the whole cluster is restarted
 LOSE_NODE = "lose"
 SELF_HEAL = "heal"  # a GitOps tool corrects drift
 
-# In these, hookrace itself takes a server away, so failed calls are expected.
+# In these phases, hookrace deliberately makes a webhook server unavailable, so failed calls are expected.
 DISRUPTIVE = (STOP, HANG, UNINSTALL, REBOOT, LOSE_NODE)

@@ -10,28 +10,28 @@ from hookrace.core import clock
 
 ProgressState = Literal["waiting", "booting", "running", "done"]
 
-REMINDER_SECONDS = 15
+REMINDER_SECONDS = 15  # how often a long step reports that it is still running
 _BAR_WIDTH = 20
-_QUIET_SECONDS = 60  # between two routine lines, within `saying_little`
+_QUIET_SECONDS = 60  # the minimum time between two routine lines inside `saying_little`
 
 _quiet = threading.Event()
-_last_said = -math.inf
+_last_line_at = -math.inf
 _listeners: list[Callable[[str], None]] = []
-_states: dict[str, tuple[ProgressState, float]] = {}  # by variant id, each with the time at which it began
+_states: dict[str, tuple[ProgressState, float]] = {}  # by variant id: the state, and when the variant entered it
 
 
 def say(text: str, *, routine: bool = False) -> None:
-    """Send a line to every listener. A routine line may be dropped, within `saying_little`."""
-    global _last_said
-    if routine and _quiet.is_set() and clock.monotonic() - _last_said < _QUIET_SECONDS:
+    """Send a line to every listener. Inside `saying_little`, most lines marked `routine` are dropped."""
+    global _last_line_at
+    if routine and _quiet.is_set() and clock.monotonic() - _last_line_at < _QUIET_SECONDS:
         return
-    _last_said = clock.monotonic()
+    _last_line_at = clock.monotonic()
     for listener in _listeners:
         listener(text)
 
 
 def expect(variants: Iterable[str]) -> None:
-    """Announce the variants that will run next, and forget all earlier ones."""
+    """Mark these variants as waiting, and forget the states of all earlier variants."""
     _states.clear()
     for variant in variants:
         now(variant, "waiting")
@@ -69,7 +69,7 @@ def shown_by(listener: Callable[[str], None]) -> Iterator[None]:
 
 @contextmanager
 def step(title: str, *, routine: bool = False) -> Iterator[None]:
-    """Announce a long step, and keep saying that it is alive."""
+    """Announce the start and end of a long step, and report regularly in between that the step is still running."""
     started, done = clock.monotonic(), threading.Event()
 
     def remind() -> None:

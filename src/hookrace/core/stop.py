@@ -1,11 +1,12 @@
-"""One switch that tells every thread of a run to give up."""
+"""A process-wide flag that tells every thread of a run to stop."""
 
 import threading
 
 from hookrace.core.errors import Interrupted
 
 requested = threading.Event()
-# This is set once there are clusters to clean up. Until then a signal can simply end whatever the main thread is doing.
+# Set once there are clusters to clean up, after which threads check `requested` and stop in an orderly way. Until then,
+# a signal handler simply raises Interrupted in the main thread.
 heeded = threading.Event()
 
 

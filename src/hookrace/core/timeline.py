@@ -24,10 +24,10 @@ E = TypeVar("E", bound=Observed)
 
 
 class Timeline:
-    """Events in the order of their time. Iterate over it for all of them, or ask `events` for one type."""
+    """Events in chronological order. Iterate to get all events, or call `events` to filter by type."""
 
     def __init__(self, events: Iterable[Observed] = ()) -> None:
-        """Hold events that already have their `index`. `numbered` and `from_stored` give them one."""
+        """Each event must already have its `index`. Use `numbered` or `from_stored` to assign indexes."""
         self._events = tuple(events)
         self._by_types: dict[tuple[type[Observed], ...], list[Observed]] = {}
 
@@ -51,7 +51,7 @@ class Timeline:
         return self._events[position]
 
     def events(self, *types: type[E], lane: str = "", about: ObjectRef | None = None, after: float = -inf) -> list[E]:
-        """Return the events of these types, optionally only of one lane or object, or from a time on."""
+        """Return the events of these types, optionally limited to one lane (report row), one object or a start time."""
         candidates = self._of_types(types) if about is None else self._by_object.get(about, [])
         return [
             event for event in candidates if isinstance(event, types) and lane in ("", event.lane) and event.t >= after
@@ -68,7 +68,7 @@ class Timeline:
         return matching[-1] if matching else None
 
     def only(self, is_kept: Callable[[Observed], bool]) -> Self:
-        """Return a part of this timeline. Each event keeps its index."""
+        """Return a timeline of the events for which `is_kept` is true. Each event keeps its original index."""
         return type(self)(filter(is_kept, self._events))
 
     def phase(self, name: str) -> "TimelinePhase | None":
@@ -77,22 +77,28 @@ class Timeline:
 
     @property
     def focus(self) -> str:
-        """Return the one release that was stopped, upgraded or removed. It is empty if all were, or none."""
+        """Return the name of the single release that was stopped, upgraded or removed.
+
+        The name is empty if the scenario acted on all releases, or on none.
+        """
         return next((opening.release for opening in self.events(PhaseOpening) if opening.release), "")
 
     @property
     def disrupted(self) -> float:
-        """Return when the scenario first took a server away, or infinity if it never did."""
+        """Return when the scenario first made a webhook server unavailable, or infinity if it never did."""
         return min((phase.t for name, phase in self._phases.items() if name in phases.DISRUPTIVE), default=inf)
 
     def requests(self, *results: AdmissionResult, uncounted: bool = False) -> list[Admission]:
-        """Return the requests that ended in one of these ways. `uncounted` selects hookrace's own instead."""
+        """Return the requests with one of these results.
+
+        With `uncounted`, return hookrace's diagnostic ones instead.
+        """
         return [
             request for request in self.events(Admission) if request.result in results and request.probe == uncounted
         ]
 
     def pod_creates(self, *results: AdmissionResult) -> list[Admission]:
-        """Return the requests to create a pod that ended in one of these ways."""
+        """Return the pod creation requests that had one of these results."""
         return [request for request in self.requests(*results) if request.creates_a_pod]
 
     def is_pod_of(self, event: Observed, workload: ObjectRef) -> bool:
@@ -132,10 +138,10 @@ class Timeline:
 
 @dataclass(frozen=True)
 class TimelinePhase:
-    """A named stretch of a timeline. Phases may overlap: one that a verb opens lasts to the end of the timeline."""
+    """A named part of a timeline. Phases may overlap: a phase that is never closed lasts to the end of the timeline."""
 
     opening: PhaseOpening  # cite this as evidence that the phase began
-    end_index: float
+    end_index: float  # the index of the PhaseClosed event, or infinity if the phase was never closed
     timeline: Timeline
 
     @property
@@ -164,5 +170,5 @@ def indexes(evidence: Iterable[Observed | None]) -> list[int]:
 
 
 def first_and_last(series: Sequence[E]) -> list[E]:
-    """Return the two events that stand for a long series as evidence."""
+    """Return the first and last event, which are enough to cite a long series as evidence."""
     return [*series[:1], *series[-1:]]

@@ -21,7 +21,7 @@ class Difference:
 
 
 def as_whole_values(left: list[Any], right: list[Any]) -> None:
-    """Do not look into lists."""
+    """An ItemPairing that compares two lists as whole values, and not item by item."""
 
 
 def by_position(left: list[Any], right: list[Any]) -> list[tuple[int | None, int | None]]:
@@ -35,8 +35,8 @@ def differences(
 ) -> Iterator[Difference]:
     """Yield each place where the objects differ, in the order of the left object. An absent key equals None.
 
-    With `expand_missing`, a mapping or a list that only one side has gives a difference for each value in it.
-    Without, it gives one difference, at its own path.
+    With `expand_missing`, a mapping or a list that only one side has yields a difference for each value in it.
+    Otherwise, the whole mapping or list yields a single difference.
     """
 
     def compare(left: Any, right: Any, path: FieldPath, right_path: FieldPath) -> Iterator[Difference]:

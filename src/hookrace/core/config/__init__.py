@@ -1,7 +1,7 @@
-"""Every option of hookrace, declared once in `Config`, and the settings file that can give them.
+"""Every option of hookrace, declared once in `Config`, and the settings file that can set the options.
 
-Start with `model`, which lists the options. `loading` builds a check's Config from the settings and the flags, and
-`replay` turns a Config back into flags.
+Start with `model`, which lists the options. `config_loader` builds a check's Config from the settings file and the
+flags, and `to_flags` turns a Config back into flags.
 """
 
 from hookrace.core.config.accepted import AcceptedFinding

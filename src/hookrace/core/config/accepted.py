@@ -12,10 +12,10 @@ class AcceptedFinding(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
-    key: str
+    key: str  # the key of the accepted finding
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    severity: Severity = "error"  # the entry stops matching if the finding gets worse than this
-    profile: str | None = None  # None for all profiles
+    severity: Severity = "error"  # the entry stops matching if the finding becomes more severe than this
+    profile: str | None = None  # the profile that the entry applies to; None for all profiles
 
     def covers(self, finding: Finding) -> bool:
         """Return True if this entry accepts the finding."""
@@ -23,7 +23,8 @@ class AcceptedFinding(BaseModel):
             return False
         if self.profile is not None and finding.profiles != [self.profile]:
             return False
-        # Earlier releases wrote `severity = "warning"` for not-exercised, which can also be an error.
+        # Older hookrace versions always wrote `severity = "warning"` for not-exercised, which can now also be an error.
+        # Ignore the severity, so that those entries keep matching.
         if finding.id == "not-exercised":
             return True
         return SEVERITIES.index(finding.severity) <= SEVERITIES.index(self.severity)

@@ -23,16 +23,19 @@ def accept_findings(file: SettingsFile, findings: Sequence[Finding], reason: str
     entries = [entry for config in settings.to_configs({}) for entry in config.accepted]
     new_findings = []
     for finding in findings:
-        for scoped in _split_by_profile(finding, list(settings.profiles)):
-            if not any(entry.covers(scoped) for entry in entries):
-                new_findings.append(scoped)
+        for scoped_finding in _split_by_profile(finding, list(settings.profiles)):
+            if not any(entry.covers(scoped_finding) for entry in entries):
+                new_findings.append(scoped_finding)
     if new_findings:
         _append_entries(file, [_entry_for(finding, reason) for finding in new_findings])
     return new_findings
 
 
 def _split_by_profile(finding: Finding, all_profiles: Sequence[str]) -> list[Finding]:
-    """A finding that only some profiles have is accepted for each of those. Any other is accepted for all at once."""
+    """Return one copy of the finding per affected profile if only some profiles have it.
+
+    Otherwise return a single copy without a profile, which is accepted for all profiles.
+    """
     affected = [name for name in finding.profiles if name in all_profiles]
     if 0 < len(affected) < len(all_profiles):
         return [finding.model_copy(update={"profiles": [name]}) for name in affected]
@@ -49,20 +52,21 @@ def _append_entries(file: SettingsFile, entries: list[dict[str, str]]) -> None:
     text = append_tables(original.decode("utf-8-sig"), array_path, entries)
     if text is None:
         raise InputError(
-            f"{file.path} is laid out in a way that leaves no place for [[{'.'.join(array_path)}]]. It is unchanged. "
-            f"Move the settings to a {DEFAULT_FILE}, and run this again."
+            f"cannot add [[{'.'.join(array_path)}]] to {file.path} without rewriting other parts of the file. The "
+            f"file is unchanged. Move the settings to a {DEFAULT_FILE}, and run this command again."
         )
     byte_order_mark = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
     _replace_atomically(file.path.resolve(), byte_order_mark + text.encode(errors="replace"))
 
 
 def _replace_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step, and keep its owner and mode."""
+    """Replace the file atomically, and preserve its owner and mode."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         replacement = Path(folder, "settings")
         replacement.write_bytes(content)
         if path.exists():
-            os.close(os.open(path, os.O_WRONLY))  # fails for a read-only file, which a rename would replace
+            # Fail if the file is read-only. The rename below would replace a read-only file without an error.
+            os.close(os.open(path, os.O_WRONLY))
             original = path.stat()
             os.chown(replacement, original.st_uid, original.st_gid)
             shutil.copymode(path, replacement)

@@ -11,20 +11,23 @@ from hookrace.core.errors import InputError
 def load_check_configs(**flags: Any) -> list[Config]:
     """Return one Config for each profile to check, or a single Config if the settings have no profiles.
 
-    `flags` are named as the fields of `Config`, and win over the settings. One that is None was not given.
+    `flags` are named after the fields of `Config`, and override the settings. A value of None means "not given".
     """
     configs = SettingsFile.find(flags.get("config")).load().to_configs(flags)
     for config in configs:
-        _ = config.failing_severity  # so that a bad value is refused before any cluster starts
+        _ = config.failing_severity  # validates --fail-on before any cluster starts
     _require_one_report(configs)
     return configs
 
 
 def _require_one_report(configs: Sequence[Config]) -> None:
-    """Refuse profiles that cannot run together."""
+    """Raise InputError if the profiles cannot run together and share one report."""
     for name in ("out", "shard"):
         if len({getattr(config, name) for config in configs}) > 1:
-            raise InputError(f"the profiles differ in {name}, and go into one report. Pass --{name}, or one --profile.")
+            raise InputError(
+                f"the profiles set different values for {name}, but they share one report. Pass --{name}, or select a "
+                "single profile with --profile."
+            )
     reads_stdin = any("-" in (*config.manifests, *config.then, *config.from_) for config in configs)
     if reads_stdin and len(configs) > 1:
         raise InputError("standard input can be read for one profile only. Pass --profile, or save it to a file.")

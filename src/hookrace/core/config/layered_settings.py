@@ -15,7 +15,7 @@ from hookrace.core.errors import InputError
 
 DEFAULT_FILE = "hookrace.toml"
 
-_NOT_A_PATH = re.compile(r"-$|git:|\w+://")
+_NOT_A_PATH = re.compile(r"-$|git:|\w+://")  # standard input, a git reference or a URL
 _PROFILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
@@ -23,13 +23,13 @@ _PROFILE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 class SettingsTable:
     """The top level of the settings, or one `[profile.NAME]` table."""
 
-    values: Mapping[str, Any] = field(repr=False)  # for the fields of `Config`, `releases` among them
+    values: Mapping[str, Any] = field(repr=False)  # by the name of the `Config` field, including `releases`
     accepted: tuple[AcceptedFinding, ...]
 
 
 @dataclass(frozen=True)
 class FileSettings:
-    """What one settings file says, validated, with its paths counted from the current folder."""
+    """The validated contents of one settings file. Its paths have been made relative to the current folder."""
 
     path: Path
     top_level: SettingsTable
@@ -50,7 +50,8 @@ class FileSettings:
         for entry in top_level.accepted:
             if entry.profile is not None and entry.profile not in profiles:
                 raise InputError(
-                    f"{path}: {entry.key} is accepted for {entry.profile!r}, which is no profile. Correct it."
+                    f"{path}: {entry.key} is accepted for the profile {entry.profile!r}, which does not exist. "
+                    "Correct the profile name."
                 )
         return cls(path, top_level, profiles)
 
@@ -62,7 +63,7 @@ class FileSettings:
     def to_configs(self, flags: Mapping[str, Any]) -> list[Config]:
         """Return a Config for each profile that `flags` select, or one Config if the file has no profiles.
 
-        A profile's settings replace those of the top level, and a flag replaces both.
+        A profile's settings override the top-level settings, and a flag overrides both.
         """
         flags = normalize_arguments(flags)
         names = self._select_profiles(flags.pop("profile", ()))
@@ -72,8 +73,10 @@ class FileSettings:
         requested = [name.strip() for value in flag_values for name in value.split(",")]
         for name in requested:
             if name not in self.profiles:
-                advice = f"It has: {', '.join(self.profiles)}." if self.profiles else "Add a [profile.NAME] table."
-                raise InputError(f"--profile {name} is no profile of {self.path}. {advice}")
+                advice = (
+                    f"Its profiles are: {', '.join(self.profiles)}." if self.profiles else "Add a [profile.NAME] table."
+                )
+                raise InputError(f"--profile {name} is not a profile in {self.path}. {advice}")
         return [name for name in self.profiles if name in requested or not requested]
 
     def _to_config(self, profile_name: str, flags: Mapping[str, Any]) -> Config:
@@ -82,13 +85,17 @@ class FileSettings:
             file_values = _override(file_values, profile.values)
             accepted += tuple(entry.model_copy(update={"profile": profile_name}) for entry in profile.accepted)
         if file_values.get("releases") and flags.get("release") and "manifests" not in flags:
-            raise InputError(f"--release goes with one chart, and {self.path} has [[release]] tables. Name each there.")
+            raise InputError(
+                f"--release names a single chart, but {self.path} has [[release]] tables. Set the name in each table "
+                "instead."
+            )
         values = _override(file_values, flags)
 
-        is_in_unusual_file = profile_name and self.path != Path(DEFAULT_FILE)
+        is_profile_of_non_default_file = profile_name and self.path != Path(DEFAULT_FILE)
         if "releases" in flags:
-            values.pop("config", None)  # no file has these releases, so a replay needs a saved copy of them
-        elif "config" in flags or values.get("releases") or is_in_unusual_file:
+            # These releases are in no settings file, so the command that reproduces the run needs a saved copy of them.
+            values.pop("config", None)
+        elif "config" in flags or values.get("releases") or is_profile_of_non_default_file:
             values["config"] = str(self.path)
         return Config(
             **values,
@@ -100,7 +107,10 @@ class FileSettings:
 
 
 def _override(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay `upper` over `lower`. Manifests and releases are two ways to give the install, so one replaces the other."""
+    """Return `lower` overridden by `upper`.
+
+    Manifests and releases are alternative ways to specify the install, so setting either one removes the other.
+    """
     values = dict(lower)
     if upper.get("manifests"):
         values.pop("releases", None)
@@ -111,15 +121,18 @@ def _override(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, A
 
 def _parse_table(settings: Mapping[str, Any], path: Path) -> SettingsTable:
     values = _option_values(settings, path.parent)
-    # `release` is either Helm's name for the one chart or a list of tables. In a profile, either form replaces both.
+    # `release` is either the Helm release name of a single chart or a list of `[[release]]` tables. Whichever form a
+    # profile uses, it overrides both forms at the top level.
     if isinstance(settings.get("release"), list):
         values["release"] = None
         values["releases"] = tuple(_parse_release(table, path.parent) for table in settings["release"])
     elif "release" in settings:
         values["releases"] = ()
     if values.get("releases") and values.get("manifests"):
-        raise InputError(f"{path} has both manifests and [[release]] tables. Make the manifests a release too.")
-    values.pop("profile", None)  # in a file this key holds the profiles' tables, and chooses none of them
+        raise InputError(
+            f"{path} has both manifests and [[release]] tables. Move the manifests into a [[release]] table."
+        )
+    values.pop("profile", None)  # in a file this key holds the profile tables; it is not the --profile option
     accepted = tuple(AcceptedFinding(**entry) for entry in settings.get("accepted", []))
     return SettingsTable(values, accepted)
 
@@ -131,7 +144,7 @@ def _parse_release(table: Mapping[str, Any], folder: Path) -> Release:
 
 
 def _option_values(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Return the options that `table` sets, with their paths counted from the current folder and not from `folder`."""
+    """Return the options that `table` sets. Paths relative to `folder` become relative to the current folder."""
     values: dict[str, Any] = {}
     for option in option_fields():
         if option.name not in table:

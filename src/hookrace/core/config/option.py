@@ -1,4 +1,4 @@
-"""The vocabulary in which `Config` declares an option."""
+"""The types that `Config` uses to declare an option."""
 
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
@@ -17,7 +17,7 @@ class Command(StrEnum):
 
 
 class Topic(Enum):
-    """What an option is about. Callers select options by topic, so that none of them has to list options."""
+    """The category of an option. Callers select options by topic, so that no caller needs its own list of options."""
 
     INSTALL = auto()  # what is installed. These are also the arguments of the `hookrace` marker
     CHECK = auto()  # which situations a check runs, and how
@@ -28,34 +28,34 @@ class Topic(Enum):
 
 
 class Paths(Enum):
-    """Whether an option's values are paths, which in a settings file count from the file's folder."""
+    """Whether an option's values are paths. Paths in a settings file are relative to the folder of that file."""
 
     NEVER = auto()
     ALWAYS = auto()  # except for `-`, `git:REF` and URLs
-    IF_THEY_EXIST = auto()  # any other value is the name of an image or of a program
+    IF_THEY_EXIST = auto()  # a path if the file exists; otherwise the name of an image or a program
 
 
 class Replay(Enum):
-    """How the command that replays a run treats an option."""
+    """How an option appears in a replay command, which is the command line that reports print to reproduce a run."""
 
-    REPEAT = auto()  # it repeats the value
-    OMIT = auto()  # it leaves the option out, because the option does not change what happens in the cluster
-    OMIT_UNLESS_SWITCHED_OFF = auto()  # it only repeats a --no-NAME that overrode the settings file
+    REPEAT = auto()  # the command repeats the value
+    OMIT = auto()  # the command omits the option, which does not affect what happens in the cluster
+    OMIT_UNLESS_SWITCHED_OFF = auto()  # the command includes only a --no-NAME that overrode the settings file
 
 
 @dataclass(frozen=True)
 class Flag:
-    """How some commands take an option on the command line."""
+    """The command-line form of an option, for the commands listed in `commands`."""
 
     commands: tuple[Command, ...]
-    metavar: str  # empty for a switch
+    metavar: str  # the placeholder for the value in --help; empty for a boolean flag
     help: str
     _: KW_ONLY
-    name: str = ""  # if it differs from the option's name
-    short: str = ""
+    name: str = ""  # the flag's name, if it differs from the option's name
+    short: str = ""  # a one-letter alias, without the dash
     positional: bool = False
     required: bool = False
-    negatable: bool = False  # whether a switch also has a --no-NAME
+    negatable: bool = False  # whether a boolean flag also has a --no-NAME form
     minimum: int | None = None
     maximum: int | None = None
 

@@ -1,4 +1,4 @@
-"""One release of a platform that consists of several."""
+"""One release (a chart or a set of manifests) in an install that consists of several releases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from hookrace.core.config.values import PathLike
 
 @dataclass(frozen=True)
 class Release:
-    """One release of a platform, as a `[[release]]` table gives it. For a chart, `name` is Helm's name for it too.
+    """One chart or set of manifests, as given by a `[[release]]` table. For a chart, `name` is the Helm release name.
 
-    Every other field is named after an option of `Config`, and sets that option for this release alone.
+    Every other field is named after an option of `Config`, and sets that option for this release only.
     """
 
     name: str

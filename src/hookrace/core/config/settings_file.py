@@ -23,13 +23,13 @@ class SettingsFile:
 
     @classmethod
     def find(cls, named: PathLike | None, *, must_exist: bool = True) -> Self:
-        """Return the file that --config named or, if it named none, the settings file of the current folder."""
+        """Return the file given by --config or, without that flag, the settings file of the current folder."""
         if named is not None:
             if must_exist and not Path(named).is_file():
                 raise InputError(f"--config {named} is not a file. Check the path.")
             return cls(Path(named))
         default, pyproject = cls(Path(DEFAULT_FILE)), cls(Path(_PYPROJECT))
-        # A broken pyproject.toml that has nothing to do with hookrace is not parsed, and so is no error.
+        # Parse pyproject.toml only if it mentions hookrace, so that an unrelated broken file causes no error.
         mentions_hookrace = pyproject.path.is_file() and b"hookrace" in pyproject.path.read_bytes()
         if not mentions_hookrace or not _has_tool_table(pyproject._parse()):
             return default
@@ -40,21 +40,23 @@ class SettingsFile:
         return pyproject
 
     def load(self) -> FileSettings:
-        """Read and validate the settings. A file that does not exist has none."""
+        """Read and validate the settings. A file that does not exist gives empty settings."""
         table = self._parse()
         for key in self._table_path(table):
             table = table.get(key, {})
         return FileSettings.parse(table, self.path)
 
     def table_path(self) -> tuple[str, ...]:
-        """Return the keys that lead to the table of the settings. There are none if it is the top level."""
+        """Return the TOML keys that lead to the settings: ("tool", "hookrace"), or () if they are at the top level."""
         return self._table_path(self._parse())
 
     def read_bytes(self) -> bytes:
         if not self.path.exists():
             return b""
         if self.path.stat().st_size > _MAX_MEGABYTES << 20:
-            raise InputError(f"{self.path} is over the limit of {_MAX_MEGABYTES} MB. Give the settings' own file.")
+            raise InputError(
+                f"{self.path} is over the limit of {_MAX_MEGABYTES} MB. Put hookrace's settings in a separate file."
+            )
         return self.path.read_bytes()
 
     def _parse(self) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class SettingsFile:
         if not isinstance(tools, dict) or not isinstance(tools.get("hookrace", {}), dict):
             raise InputError(f"{self.path}: tool.hookrace is not a table. Write it as [tool.hookrace].")
         misplaced = [key for key in document if key != "tool"]
-        if self.path.name != DEFAULT_FILE:  # a file that is shared with other tools has their keys too
+        if self.path.name != DEFAULT_FILE:  # a file shared with other tools may have their top-level keys
             misplaced = [key for key in misplaced if key in setting_names()]
         if misplaced:
             raise InputError(

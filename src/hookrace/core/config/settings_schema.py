@@ -27,13 +27,13 @@ def validate_settings(table: dict[str, Any], file_name: str) -> dict[str, Any]:
 
 
 def setting_names() -> list[str]:
-    """Return the keys that may stand at the top level of the settings."""
+    """Return the keys that are allowed at the top level of the settings."""
     return _keys_of(_settings_schema())
 
 
 @cache
 def _settings_schema() -> type[BaseModel]:
-    """Every option of `check` is a setting, except those that choose the settings."""
+    """Build the schema. Every option of `check` is a setting, except --config and --profile."""
     fields = {
         field.name: _schema_field(field)
         for field in option_fields()
@@ -72,14 +72,14 @@ def _keys_of(schema: type[BaseModel]) -> list[str]:
 
 
 def _describe_error(error: Any) -> str:
-    """Word one of pydantic's errors for the author of the settings file."""
+    """Turn a pydantic validation error into a message for the author of the settings file."""
     location = list(error["loc"])
     if location[0] == "profile":
         if len(location) <= 2:
             return "each profile is a table. Write it as [profile.NAME], and choose one with --profile."
         return f"in [profile.{location[1]}], {_describe_error(error | {'loc': location[2:]})}"
     if location[0] == "release":
-        del location[1:2]  # the tag that tells a name from tables
+        del location[1:2]  # drop the union's discriminator tag ("name" or "tables"), which the user never wrote
     if location == ["release"] and isinstance(error["input"], dict):
         return "[release] is one table. Write each release as [[release]]."
     key = ".".join(str(part + 1) if isinstance(part, int) else part for part in location)

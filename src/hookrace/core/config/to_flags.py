@@ -1,4 +1,4 @@
-"""Turns a `Config` back into flags, for the commands that replay a run."""
+"""Turns a `Config` back into flags, for the replay commands that reports print to reproduce a run."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from hookrace.core.config.model import Config, option_fields
 from hookrace.core.config.option import OptionField, Replay, Topic
 
-# These decide what happens in the cluster. A replay chooses its own variant and its own output.
+# These topics affect what happens in the cluster. The other topics select variants and output, which a replay command
+# sets separately.
 _REPLAYED_TOPICS = (Topic.CHECK, Topic.INSTALL, Topic.CLUSTER, Topic.SETTINGS)
 
 
@@ -16,16 +17,18 @@ def replay_flags(
     conceal: Callable[[Sequence[str]], str] | None = None,
     over_settings: bool = False,
 ) -> list[str]:
-    """Return the flags that set the options of these topics as `config` has them. The paths are not included.
+    """Return the flags that reproduce the values in `config`, for the options of these topics.
 
-    `conceal` returns the one word that stands for all the values of a private option such as --helm-set. Without
-    `conceal`, private options are left out.
+    The paths of the manifests are not included.
 
-    `over_settings` is for `hookrace check`, which reads the settings file. The flags then also spell out a default,
-    such as `--no-pull`, wherever the file would replace that default.
+    `conceal` returns a single argument that replaces all the values of an option that may contain secrets, such as
+    --helm-set. Without `conceal`, such options are omitted.
+
+    Pass `over_settings` for `hookrace check`, which reads the settings file. The flags then also include a default
+    value, such as `--no-pull`, wherever the file would override that default.
     """
     file_values = config.file_values if over_settings else {}
-    words = []
+    arguments = []
     for topic in topics or _REPLAYED_TOPICS:
         for field in option_fields():
             value = getattr(config, field.name)
@@ -33,10 +36,10 @@ def replay_flags(
                 continue
             if field.private:
                 value = (conceal(value),) if conceal and value else ()
-            words += _spell_flag(field, value)
+            arguments += _flag_arguments(field, value)
         if topic is Topic.CHECK and "shard" in file_values:
-            words += ["--shard", "1/1"]  # or the replayed situation might belong to another shard
-    return words
+            arguments += ["--shard", "1/1"]  # otherwise the file's shard might exclude the situation to reproduce
+    return arguments
 
 
 def _needs_flag(field: OptionField, value: Any, file_value: Any) -> bool:
@@ -50,13 +53,13 @@ def _needs_flag(field: OptionField, value: Any, file_value: Any) -> bool:
             return False
 
 
-def _spell_flag(field: OptionField, value: Any) -> list[str]:
+def _flag_arguments(field: OptionField, value: Any) -> list[str]:
     if value is None:
         return []
     if field.value_type is bool:
         return [f"--{field.public_name}" if value else f"--no-{field.public_name}"]
     items = value if field.is_repeatable else [value]
-    words = []
+    arguments = []
     for item in items:
-        words += [f"--{field.public_name}", str(item)]
-    return words
+        arguments += [f"--{field.public_name}", str(item)]
+    return arguments

@@ -1,7 +1,7 @@
-"""Adds tables to an array in TOML text. It only inserts, so every other character stays as it was.
+"""Adds tables to an array in TOML text. It only inserts text, so the existing formatting and comments are preserved.
 
-Libraries that keep TOML's layout reorder split tables, and write invalid text into inline ones. So this module tries
-each place where the tables could go, and takes the first at which the text parses to the expected document.
+Format-preserving TOML libraries reorder split tables, and write invalid text into inline tables. So this module tries
+each position where the new tables could go, and uses the first at which the text parses to the expected document.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import Any
 import tomli
 
 TomlTable = Mapping[str, str]
-_MAX_ATTEMPTS = 400
+_MAX_ATTEMPTS = 400  # bounds the time spent, because each attempt parses the whole file
 
 
 def append_tables(text: str, array_path: Sequence[str], tables: Sequence[TomlTable]) -> str | None:
@@ -32,7 +32,7 @@ def append_tables(text: str, array_path: Sequence[str], tables: Sequence[TomlTab
 
 
 def _parse(text: str) -> dict[str, Any]:
-    return tomli.loads(text, parse_float=str)  # as a float, nan would not equal itself
+    return tomli.loads(text, parse_float=str)  # keep floats as text, because nan != nan would break the comparison
 
 
 def _candidate_insertions(

@@ -1,4 +1,4 @@
-"""Reads the values of options, in the forms in which users give them."""
+"""Converts and validates option values, in the forms in which users give them."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ Word = TypeVar("Word", bound=str)
 
 
 def as_strings(paths: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
-    """Return the paths as strings. A single path counts as a list of one, and not as a list of letters."""
+    """Return the paths as a tuple of strings. A single path gives a tuple with one item."""
     if isinstance(paths, str | os.PathLike):
         return (os.fspath(paths),)
     return tuple(os.fspath(path) for path in paths)
@@ -22,7 +22,7 @@ def as_string(path: PathLike | None) -> str | None:
 
 
 def one_of(flag: str, value: str, choices: Sequence[Word]) -> Word:
-    """Return the choice that `value` spells, in any case. Raise InputError if it spells none."""
+    """Return the choice that equals `value`, ignoring case. Raise InputError if there is no such choice."""
     for choice in choices:
         if choice == value.strip().lower():
             return choice

@@ -1,4 +1,4 @@
-"""The kinds of event that a timeline holds. observed.py says how to add one."""
+"""The kinds of event that a timeline holds. See observed.py for how to add a kind."""
 
 from hookrace.core.events.configurations import (
     BundlesReplaced,

@@ -15,9 +15,9 @@ class RegisteredWebhook(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    policy: str = "Fail"
-    timeout: int = 10
-    service: str | None = None  # namespace/name
+    policy: str = "Fail"  # failurePolicy
+    timeout: int = 10  # timeoutSeconds
+    service: str | None = None  # clientConfig.service as namespace/name; None if the webhook has a URL
 
 
 class FieldChange(Observed):
@@ -27,13 +27,13 @@ class FieldChange(Observed):
 
     @property
     def webhook(self) -> str:
-        """Return the name of the webhook whose entry has the field, or an empty string."""
+        """Return the name of the webhook that the field belongs to, or an empty string."""
         match = _PATH_IN_A_WEBHOOK.match(self.field)
         return match[1] if match else ""
 
     @property
     def webhook_field(self) -> str:
-        """Return the path inside that entry, such as clientConfig.caBundle, or an empty string."""
+        """Return the field's path within the webhook, such as clientConfig.caBundle, or an empty string."""
         match = _PATH_IN_A_WEBHOOK.match(self.field)
         return match[2] if match else ""
 
@@ -45,13 +45,13 @@ class ConfigurationWritten(Observed, kind="configuration-written"):
 
 
 class ConfigurationInForce(Observed, kind="configuration-in-force"):
-    """The API server was seen to use a configuration."""
+    """The API server has loaded a webhook configuration, and now applies it to requests."""
 
 
 class ConfigurationChanged(FieldChange, kind="configuration-changed"):
     """A field of a webhook changed."""
 
-    manager: str
+    manager: str  # the field manager that made the change, from metadata.managedFields
 
 
 class ConfigurationDeleted(Observed, kind="configuration-deleted"):
@@ -59,31 +59,31 @@ class ConfigurationDeleted(Observed, kind="configuration-deleted"):
 
 
 class CaInjected(Observed, kind="ca-injected"):
-    """A configuration got a caBundle, or another one."""
+    """The caBundle of a webhook configuration was set or changed."""
 
 
 class CaRemoved(Observed, kind="ca-removed"):
-    """A configuration lost its caBundle."""
+    """The last caBundle was removed from a webhook configuration."""
 
 
 class BundlesReplaced(Observed, kind="bundles-replaced"):
-    """After a renewal, no caBundle holds the earlier CA."""
+    """After a certificate renewal, no caBundle contains the previous CA any more."""
 
 
 class CertificateRequested(Observed, kind="certificate-requested"):
     """A cert-manager Certificate was created."""
 
-    secret: str | None
+    secret: str | None  # the name of the Secret that the certificate will be stored in
 
 
 class CertificateIssued(Observed, kind="certificate-issued"):
-    """A Secret got a certificate, or another one."""
+    """A serving certificate was stored in a Secret."""
 
-    secret: str = ""
-    renewal: bool = False
+    secret: str = ""  # the name of the Secret
+    renewal: bool = False  # True if the certificate replaced a previous certificate
 
 
 class MountFailed(Observed, kind="mount-failed"):
     """The kubelet could not mount a pod's volume."""
 
-    secret: str | None  # set if that is because the Secret does not exist
+    secret: str | None  # the name of the Secret, if the mount failed because that Secret does not exist

@@ -24,8 +24,9 @@ class NodeDeleted(Observed, kind="node-deleted"): ...
 class NodeLost(Observed, kind="node-lost"):
     """hookrace killed a node's container."""
 
-    servers: list[str]  # those that had a pod on the node, as namespace/name
-    tolerated: dict[str, float | None] = Field(default_factory=dict)  # seconds that each pod stays; None is for ever
+    servers: list[str]  # the webhook servers that had a pod on the node, as namespace/name
+    # For each of those servers, how many seconds its pod tolerates the lost node before eviction. None means forever.
+    tolerated: dict[str, float | None] = Field(default_factory=dict)
 
 
 class NodeMarkedLost(Observed, kind="node-marked-lost"):
@@ -41,9 +42,9 @@ class CsrApproved(Observed, kind="csr-approved"):
 
 
 class CanApprove(Observed, kind="can-approve"):
-    """A service account may approve CertificateSigningRequests."""
+    """A ServiceAccount has permission to approve CertificateSigningRequests."""
 
-    account: str  # namespace:name
+    account: str  # the ServiceAccount, as namespace:name
 
 
 class ApiDown(Observed, kind="api-down"):
@@ -57,6 +58,6 @@ class ApiUp(Observed, kind="api-up"):
 class StaticPod(Observed, kind="static-pod"):
     """The state of the API server's static pod after a sidecar was added to it."""
 
-    gating: str | None  # the sidecar whose startup probe holds the API server back
+    gating: str | None  # the name of the sidecar whose startup probe keeps the API server from starting, if any
     api_server_started: bool
-    log: list[str]  # of the sidecar
+    log: list[str]  # the last lines of the sidecar's log

@@ -5,7 +5,8 @@ To add a kind of event, subclass one of these in any module, such as a situation
     class QuotaExceeded(Observed, kind="quota-exceeded"):
         resource: str
 
-Results publish an event's own fields as they are. Only `text` and the fields that `quoting_fields` lists are redacted.
+Only `text` and the fields listed in `quoting_fields` are redacted. All other fields are published unchanged, so they
+must never contain text from the user's input, which may include secrets.
 """
 
 from typing import Any, ClassVar, TypedDict
@@ -18,28 +19,31 @@ from hookrace.core.errors import InputError
 from hookrace.core.events.stored import Event, Lane
 from hookrace.core.kube import Object, ObjectRef
 
-# The stored form has these at its top level, and all other fields in its `data`.
+# The stored form (`Event`) has these fields at its top level, and all other fields in its `data`.
 _COMMON_FIELDS = ("t", "lane", "subject", "group", "namespace", "text", "bad")
 _MODELS_BY_KIND: dict[str, type["Observed"]] = {}
 
 
 class Observed(BaseModel):
-    """One fact on a timeline. Pass `**about(obj)` to say which object it concerns."""
+    """The base class of all events on a timeline. Pass `**about(obj)` to say which object an event concerns."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # the name under which this class of event is stored, such as "pod-created"
+    # The fields that may quote the user's input, and are therefore redacted before they are published.
     quoting_fields: ClassVar[frozenset[str]] = frozenset({"error", "log", "message", "obj", "why"})
-    repeats_namespace_in_data: ClassVar[bool] = False  # the first release stored it there
+    # Whether `data` also holds the namespace. hookrace's first version stored it there, and scripts may read it.
+    repeats_namespace_in_data: ClassVar[bool] = False
 
-    t: float = Field(default_factory=clock.now)  # the time of day; in a Timeline, seconds since the install began
-    lane: Lane = "install"
-    subject: str = ""  # Kind/name
-    group: str = ""
-    namespace: str = ""
-    text: str = ""  # for people to read, never for code
-    bad: bool = False
-    index: int = -1  # the position in a Timeline, by which causes and findings cite the event
+    # Seconds since the epoch while recording. In a Timeline, seconds since the install began.
+    t: float = Field(default_factory=clock.now)
+    lane: Lane = "install"  # the row in which reports draw the event on the timeline
+    subject: str = ""  # the object that the event concerns, as Kind/name
+    group: str = ""  # the API group of that object; empty for the core group
+    namespace: str = ""  # the namespace of that object
+    text: str = ""  # a description for people; code must never parse it
+    bad: bool = False  # True if the event shows something going wrong
+    index: int = -1  # the position in a Timeline, by which causes and findings cite the event; -1 while recording
 
     def __init_subclass__(cls, kind: str = "", **config: Any) -> None:
         super().__init_subclass__(**config)
@@ -54,7 +58,7 @@ class Observed(BaseModel):
         return ObjectRef(self.group, kind, self.namespace, name)
 
     def as_event(self, zero: float = 0) -> Event:
-        """Return the stored form, with its time counted from `zero`."""
+        """Return the stored form of the event, with its time in seconds after `zero`."""
         data = self.model_dump(mode="json", exclude={"index"})
         common = {name: data.pop(name) for name in _COMMON_FIELDS}
         if self.repeats_namespace_in_data:
@@ -78,7 +82,7 @@ class WithError(Observed):
     def _classify(cls, fields: dict[str, Any]) -> dict[str, Any]:
         fields = dict(fields)
         classified = classify_error(str(fields.get("error", "")))
-        # A stored error may have been redacted since it was classified, so the stored class wins.
+        # A stored error text may have been redacted after it was classified, so prefer the stored classification.
         stored_class = fields.pop("call_error", classified.call_error)
         if stored_class != classified.call_error:
             classified = classified.model_copy(update={"call_error": CallError(stored_class)})
@@ -88,9 +92,9 @@ class WithError(Observed):
 class AboutDocument(Observed):
     """An event about an object that is in the user's files."""
 
-    file: str = ""
-    line: int = 0
-    release: str = ""  # two releases of one chart share the file and the line
+    file: str = ""  # the file that defines the object
+    line: int = 0  # the line in that file; 0 if unknown
+    release: str = ""  # the release's name, needed because two releases of one chart have the same file and line
 
 
 class About(TypedDict, total=False):
@@ -123,6 +127,6 @@ def quoting_fields_of(kind: str) -> frozenset[str]:
 
 
 def typed(event: Event, index: int = -1) -> Observed:
-    """Return the event that a stored form stands for, whichever release stored it."""
+    """Convert a stored event to its event class, even if an older hookrace version stored it."""
     fields = {name: getattr(event, name) for name in _COMMON_FIELDS} | event.data | {"index": index}
     return model_of(event.kind).model_validate(migration.current_event_fields(event.kind, fields))

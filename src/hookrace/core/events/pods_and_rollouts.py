@@ -15,13 +15,13 @@ class Endpoints(Observed, kind="endpoints"):
     """The number of a Service's ready endpoints changed."""
 
     service: str  # namespace/name
-    ready: int
+    ready: int  # the new number of ready endpoints
 
 
 class RolloutChange(Observed):
     """A Deployment, a StatefulSet or a DaemonSet began or completed a rollout."""
 
-    replicas: int
+    replicas: int  # the desired number of pods
 
 
 class RolloutStarted(RolloutChange, kind="rollout-started"): ...
@@ -36,10 +36,10 @@ class RolloutDeleted(Observed, kind="rollout-deleted"): ...
 class RolloutCondition(Observed, kind="rollout-condition"):
     """A condition in a workload's status changed."""
 
-    type: str
-    status: str
+    type: str  # the condition's type, such as Available or ReplicaFailure
+    status: str  # "True", "False" or "Unknown"
     message: str
-    account: str  # the pods' service account, as namespace:name
+    account: str  # the ServiceAccount of the workload's pods, as namespace:name
 
 
 class PodCreated(Observed, kind="pod-created"):
@@ -47,11 +47,11 @@ class PodCreated(Observed, kind="pod-created"):
 
     repeats_namespace_in_data = True
 
-    component: str  # the pod's app label, or else its name
-    account: str
-    mutated: bool
-    missing: str | None  # the mutation that the pod should have had, and did not
-    owner: str = ""  # its workload, as Kind/name
+    component: str  # the pod's `app` or `app.kubernetes.io/name` label, or else the pod's name
+    account: str  # the name of the pod's ServiceAccount
+    mutated: bool  # True if the webhook under test mutated the pod
+    missing: str | None  # describes the expected mutation that the pod did not get; None if nothing is missing
+    owner: str = ""  # the workload that owns the pod, as Kind/name; the pod itself if it has no controller
 
 
 class PodReady(Observed, kind="pod-ready"): ...
@@ -67,7 +67,7 @@ class PodDeleted(Observed, kind="pod-deleted"): ...
 
 
 class PodUnschedulable(Observed, kind="pod-unschedulable"):
-    message: str
+    message: str  # the scheduler's explanation
     lacks_resources: bool = False  # no node has enough free CPU or memory
 
 
@@ -82,56 +82,59 @@ class ContainerStarted(Observed, kind="container-started"):
 
 
 class ContainerExited(Observed, kind="container-exited"):
-    """A container exited. The event is `bad` if it failed while its pod was meant to run."""
+    """A container exited. The event is `bad` if the exit code is not 0 and the pod was not terminating."""
 
     repeats_namespace_in_data = True
 
     container: str
     exit_code: int
-    reason: str
+    reason: str  # the kubelet's reason, such as Error or OOMKilled
     log: list[str]  # the last lines before the exit
     previous: bool = False  # the kubelet had already restarted the container when it reported this exit
-    may_restart_at_once: bool = Field(default=False, exclude=True)  # only the first restart has no backoff
+    # True for a container's first exit, which the kubelet follows with a restart without back-off.
+    may_restart_at_once: bool = Field(default=False, exclude=True)
 
 
 class ContainerRestarted(Observed, kind="container-restarted"):
     container: str
-    count: int
+    count: int  # the container's restartCount after this restart
 
 
 class LastLog(Observed, kind="last-log"):
-    """The end of a real program's log, which is read if a wait was missed."""
+    """The last log lines of a container that runs its real image. They are read only if a wait timed out."""
 
     container: str
     log: list[str]
 
 
 class PortsSeen(Observed, kind="ports-seen"):
-    """The ports on which a real server's pod listens."""
+    """The ports on which a webhook server's pod listens. Recorded only for a server that runs its real image."""
 
-    ports: list[int]
-    on_loopback: list[int]
-    with_tls: list[int]  # those that speak TLS and have no use in the input; tried only if a called port is closed
+    ports: list[int]  # ports that are reachable from outside the pod
+    on_loopback: list[int]  # ports that are bound only to the loopback address
+    # Open ports that serve TLS, but that the manifests do not use. Tested only if the port that the API server calls is
+    # closed, to suggest the correct port.
+    with_tls: list[int]
 
 
 class ReadyAndClosed(Observed, kind="ready-and-closed"):
-    """A real server's pod turned Ready while the port that the API server calls was closed."""
+    """A pod with the real server image became Ready while the port that the API server calls was still closed."""
 
 
 class ServerStopped(Observed, kind="server-stopped"):
-    """A real server's program exited. The seconds count from when its pod was told to stop."""
+    """The process of a webhook server that runs its real image exited, after its pod began terminating."""
 
-    listened: float
-    ran: float
+    listened: float  # seconds from the start of termination until the server closed its port
+    ran: float  # seconds from the start of termination until the process exited
 
 
 class ServerStarted(Observed, kind="server-started"):
-    """The toy webhook logged that it has started."""
+    """The built-in sample webhook logged that it has started."""
 
 
 class Listening(Observed, kind="listening"):
-    """The toy webhook logged that its port is open."""
+    """The built-in sample webhook logged that its port is open."""
 
 
 class CertificateReloaded(Observed, kind="certificate-reloaded"):
-    """The toy webhook logged that it serves a new certificate."""
+    """The built-in sample webhook logged that it serves a new certificate."""

@@ -12,74 +12,74 @@ FailureReason = Literal["webhook-call", "kind-not-served", "object-not-found"]
 
 
 class DocumentRefused(AboutDocument, WithError, kind="document-refused"):
-    """A webhook failed or denied the write of one of the install's objects. Another try may pass."""
+    """A write of one of the install's objects was denied by a webhook, or the call failed. A retry may succeed."""
 
-    webhook: str = ""  # empty for a conversion webhook, which the error does not name
-    call_failed: bool = True
+    webhook: str = ""  # the webhook's name; empty for a conversion webhook, which the error does not name
+    call_failed: bool = True  # True if the webhook could not be called; False if it answered and denied the write
 
 
 class DocumentLeftOut(AboutDocument, kind="document-left-out"):
-    """The cluster did not accept an object that hookrace made up, so the run goes on without it."""
+    """The cluster did not accept an object that hookrace generated, so the run continues without that object."""
 
 
 class ObjectRejected(AboutDocument, WithError, kind="object-rejected"):
-    """One of the install's objects was rejected, and another try would be too."""
+    """One of the install's objects was rejected for a reason that a retry cannot fix."""
 
-    by: Rejecter = "the API server"
+    by: Rejecter = "the API server"  # what rejected the object
 
 
 class ToolFailed(AboutDocument, WithError, kind="tool-failed"):
-    """The user's tool had no retry left, and ended in failure. hookrace tries again, so that the rest is tested."""
+    """The user's deploy tool failed, and would not retry. hookrace retries so that the rest can be tested."""
 
-    tool: str
+    tool: str  # the command that failed
     reason: FailureReason
 
 
 class ReleaseFailed(AboutDocument, WithError, kind="release-failed"):
     """Helm or kubectl gave up."""
 
-    verb: Literal["install", "upgrade", "rollback", "uninstall"]
+    verb: Literal["install", "upgrade", "rollback", "uninstall"]  # the operation that failed
 
 
 class SyncStalled(AboutDocument, WithError, kind="sync-stalled"):
     """A GitOps tool did not get past a step of its sync."""
 
-    program: str
-    where: str
+    program: str  # the display name of the GitOps tool, such as Argo CD
+    where: str  # the name of the step at which the sync stopped
 
 
 class FieldTakenBack(AboutDocument, FieldChange, kind="field-taken-back"):
-    """A GitOps tool restored a field, and another writer changed it again."""
+    """A GitOps tool reset a field to its value in the manifests, and another writer then changed the field again."""
 
-    program: str
-    managers: list[str]  # the field managers of that writer
-    seconds: float  # between the two writes
+    program: str  # the display name of the GitOps tool, such as Argo CD
+    managers: list[str]  # the field managers of the other writer
+    seconds: float  # the time between the tool's write and the other writer's write
 
 
 class ReapplyRefused(WithError, kind="reapply-refused"):
     """Applying a webhook configuration a second time failed."""
 
-    webhooks: list[str] = Field(default_factory=list)
+    webhooks: list[str] = Field(default_factory=list)  # the webhooks whose fields have a field manager conflict
 
 
 class DeleteRefused(WithError, kind="delete-refused"):
     """The API server did not accept the deletion of one of the install's objects."""
 
-    webhook: str = ""
+    webhook: str = ""  # the webhook that denied the deletion or could not be called, if any
 
 
 class LeftBehind(AboutDocument, kind="left-behind"):
-    """An object was still there when the wait for an uninstall ended."""
+    """An object still existed when hookrace stopped waiting for an uninstall to finish."""
 
 
 class LeftWebhook(BaseModel):
-    """One webhook of a configuration that was left in place, and what a test of it showed."""
+    """One webhook of a configuration that was left in place, with the result of a test request to that webhook."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
     failure_policy: str = ""  # empty for a conversion webhook
-    error: str = ""  # of a test call, if that failed
+    error: str = ""  # the error of the test request; empty if the call did not fail
     missing_service: str = ""  # as namespace/name, if the Service that it calls does not exist
 
 
@@ -90,27 +90,28 @@ class ConfigurationLeft(AboutDocument, kind="configuration-left"):
 
     webhooks: list[LeftWebhook]
     why: str  # the installer's reason for leaving the object
-    is_registered: bool = False  # its server registered it, so it is in no release
+    is_registered: bool = False  # True if the server created the object at run time, so no release contains it
 
 
 class NotRolledBack(Observed, kind="not-rolled-back"):
-    """After a rollback, a webhook intercepts less than it did before the upgrade."""
+    """After a rollback, a webhook is missing, or its failurePolicy has changed from Fail to Ignore."""
 
-    key: str
-    is_gone: bool
+    key: str  # the webhook's key, which identifies it within the install
+    is_gone: bool  # True if the webhook is no longer registered; False if only its failurePolicy changed
 
 
 class Tightened(AboutDocument, WithError, kind="tightened"):
-    """The later release rejects an object, or an update, that the earlier release accepted."""
+    """After an upgrade, a CRD's schema rejects an object, or an update, that the earlier version accepted."""
 
     quoting_fields = Observed.quoting_fields | {"reason"}
 
-    field: str
-    obj: str  # as JSON
-    reason: str = ""  # the error without the object, the field and the value
-    update: bool = False
-    stored_can_change: bool | None = None  # None if that was not tried
+    field: str  # the path of the rejected field
+    obj: str  # the rejected object, as JSON
+    reason: str = ""  # the validation rule that failed: the error without the object, field path and value
+    update: bool = False  # True if an update of an existing object was rejected, and not a creation
+    # Whether an object stored before the upgrade still accepts an unrelated update. None if that was not tested.
+    stored_can_change: bool | None = None
 
 
 class DefaultChanged(AboutDocument, kind="default-changed"):
-    """After an upgrade, a CRD gives a field another default."""
+    """An upgrade changed the default value of a field in a CRD's schema."""

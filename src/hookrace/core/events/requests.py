@@ -6,37 +6,38 @@ from pydantic import Field
 
 from hookrace.core.events.observed import Observed, WithError
 
-# "refused" means that the API server could not call a webhook. "denied" means that a webhook answered no.
+# "refused": the API server could not call a webhook, and rejected the request. "failed-open": the call failed, but
+# failurePolicy: Ignore let the request through. "denied": a webhook answered, and denied the request.
 AdmissionResult = Literal["admitted", "failed-open", "refused", "denied", "invalid", "conflict", "forbidden"]
 CALL_FAILED: tuple[AdmissionResult, ...] = ("refused", "failed-open")
 NOT_ADMITTED: tuple[AdmissionResult, ...] = ("refused", "denied", "invalid", "conflict", "forbidden")
-# Whom a probe speaks for: what the webhook is there to guard, the cluster itself, or anyone else.
+# Whose requests a probe (a dry-run test request) represents. "own": requests that the webhook is meant to handle.
+# "system": requests that Kubernetes itself depends on. "bystander": requests of unrelated applications.
 Audience = Literal["own", "system", "bystander"]
 
 
 class Admission(WithError, kind="admission"):
-    """A request met admission. The audit log gives no kind, so `subject` is the resource."""
+    """A request went through admission. The audit log has no kinds, so `subject` is the resource, such as `pods`."""
 
     repeats_namespace_in_data = True
 
     result: AdmissionResult
-    webhook: str = ""
-    code: int = 0
-    failed_open: list[str] = Field(default_factory=list)
-    mutated: bool = False
-    verb: str
-    resource: str
-    name: str = ""
-    audit_id: str = Field(default="", exclude=True)  # lets a probe find its own request
-    user: str = ""
+    webhook: str = ""  # the webhook responsible for `result`, if any
+    code: int = 0  # the HTTP status code of the response
+    failed_open: list[str] = Field(default_factory=list)  # webhooks skipped because the call to them failed
+    mutated: bool = False  # True if a mutating webhook changed the object
+    verb: str  # the Kubernetes API verb, such as create
+    resource: str  # such as `pods` or `pods/eviction`
+    name: str = ""  # the name of the object; empty if the request used generateName
+    audit_id: str = Field(default="", exclude=True)  # lets the sender find the event for its own request
+    user: str = ""  # the username that sent the request
     dry_run: bool = False
-    probe: bool = False  # hookrace sent it to find something out, so it is not counted
-    seconds: float = 0
-    answered: list[str] = Field(
-        default_factory=list
-    )  # the mutating webhooks that answered; a validating webhook's approval leaves no trace
-    workload: bool = False  # it writes one of the workload's own objects
-    missing: str | None = None  # the mutation that such a write should have had, and did not
+    probe: bool = False  # True for hookrace's own diagnostic requests, which the request counts exclude
+    seconds: float = 0  # how long the API server took to respond
+    # The mutating webhooks that answered. The audit log does not show when a validating webhook allows a request.
+    answered: list[str] = Field(default_factory=list)
+    workload: bool = False  # True if the request writes an object of the test app deployed beside the install
+    missing: str | None = None  # describes the expected mutation that this write of the test app did not get
 
     @property
     def call_failed(self) -> bool:
@@ -48,92 +49,92 @@ class Admission(WithError, kind="admission"):
 
 
 class Write(Observed, kind="write"):
-    """The scenario tried a write once, under a label."""
+    """The scenario attempted a write once, and asked for the result to be recorded under a label."""
 
-    label: str
-    result: Literal["pass", "warn", "fail"]
-    message: str = ""
+    label: str  # the name that the scenario gave this write
+    result: Literal["pass", "warn", "fail"]  # admitted, admitted with a warning, or rejected
+    message: str = ""  # the API server's warning or error
 
 
 class ProbeSent(Observed, kind="probe"):
-    """hookrace sent one probe, to see which webhook refuses it or is skipped."""
+    """hookrace sent a probe (a dry-run test request) to see which webhooks reject it or are skipped."""
 
-    label: str
+    label: str  # a short description of the request
     audience: Audience
-    aimed_at: list[str]
-    refused_by: str
-    skipped: list[str]
-    resource: str = ""
-    user: str = ""  # whom the probe impersonates
-    seconds: float = 0
+    aimed_at: list[str]  # the keys of the webhooks that the request is expected to reach
+    refused_by: str  # the webhook whose failed call caused the request to be rejected; empty if there is none
+    skipped: list[str]  # the webhooks that were skipped because the call to them failed
+    resource: str = ""  # the API resource of the request, such as `pods`
+    user: str = ""  # the username that the request impersonates, if any
+    seconds: float = 0  # how long the request took
     timed_out: bool = False  # the API server gave up on the whole request
 
 
 class WebhookCallFailed(WithError, kind="webhook-call-failed"):
-    """The lab's last test call to a webhook failed, and the lab stopped waiting for that webhook."""
+    """The last test request to a webhook failed, and hookrace stopped waiting for that webhook to answer."""
 
-    key: str  # of the webhook
-    probe: str = ""  # the label of the request
-    misconfiguration: str = ""  # the id of the plan's misconfiguration that the call was testing, if any
+    key: str  # the webhook's key, which identifies it within the install
+    probe: str = ""  # the label of the test request
+    misconfiguration: str = ""  # the id of the suspected misconfiguration that the request was testing, if any
 
 
 class WebhookExercised(Observed, kind="webhook-exercised"):
-    """The API server's counters show that a probe reached a webhook."""
+    """The API server's metrics show that a test request reached a webhook."""
 
-    key: str
-    label: str  # of the probe
+    key: str  # the webhook's key, which identifies it within the install
+    label: str  # the label of the test request
 
 
 class WebhookNotReached(Observed, kind="webhook-not-reached"):
-    """No probe reached a webhook."""
+    """No test request reached a webhook."""
 
-    key: str
-    message: str
+    key: str  # the webhook's key, which identifies it within the install
+    message: str  # why no request reached the webhook
 
 
 class Firewalled(WithError, kind="firewalled"):
-    """A webhook is called on a pod's port that a platform's firewall keeps closed.
+    """The API server calls a webhook on a pod port that a managed platform's default firewall blocks.
 
-    `error` is that of a call through the stand-in for the firewall. It is empty if no such call was made.
+    `error` is the error of a call through hookrace's simulation of that firewall. It is empty if no such call was made.
     """
 
-    key: str
-    port: int
+    key: str  # the webhook's key, which identifies it within the install
+    port: int  # the blocked port of the pod
 
 
 class ConversionLoses(Observed, kind="conversion-loses"):
     """An object lost fields as it was converted to another version and back."""
 
-    key: str
-    written_in: str
-    by_way_of: str
-    fields: list[str]
+    key: str  # the conversion webhook's key, which identifies it within the install
+    written_in: str  # the API version in which the object was written
+    by_way_of: str  # the API version to which the object was converted, before it was converted back
+    fields: list[str]  # the paths of the lost fields
 
 
 class EvictionRefused(WithError, kind="eviction-refused"):
-    """The API server kept refusing to evict a server's pod, although all its replicas were ready."""
+    """The API server kept refusing to evict a webhook server's pod, even after a wait for all replicas to be ready."""
 
-    server: str  # namespace/name
-    has_no_room: bool = False  # they were not all ready, because an evicted pod's successor fits on no other node
+    server: str  # the server's workload, as namespace/name
+    has_no_room: bool = False  # True if a replica never became ready because its pod could not be scheduled
 
 
 class SteadyEnded(Observed, kind="steady-ended"):
-    """A stream of steady requests ended."""
+    """hookrace stopped sending a continuous stream of requests."""
 
-    sent: int
+    sent: int  # the number of requests that were sent
 
 
 class CallsSent(Observed, kind="calls-sent"):
-    """A stream of probes ended, of which only the failed calls are recorded one by one."""
+    """hookrace stopped sending a rapid stream of test requests. Only the failed calls have events of their own."""
 
-    calls: dict[str, int]  # how many went to each server, by its namespace/name
+    calls: dict[str, int]  # the number of requests for each webhook server, by the server's namespace/name
 
 
 class Asked(Observed, kind="asked"):
-    """A real program listed or watched something, or made a request that failed. The event refers to its pod."""
+    """A pod that runs its real image sent a list or watch request, or a request that failed. The subject is the pod."""
 
-    verb: str
-    resource: str
-    name: str
-    within: str  # the namespace of the request; empty for all namespaces
-    code: int
+    verb: str  # the Kubernetes API verb, such as list
+    resource: str  # such as `secrets` or `pods/eviction`
+    name: str  # the name of the requested object; empty for a whole collection
+    within: str  # the namespace of the request; empty for all namespaces or a cluster-scoped resource
+    code: int  # the HTTP status code of the response

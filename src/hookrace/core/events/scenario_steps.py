@@ -1,4 +1,4 @@
-"""Events for what a scenario or a situation did, and for how hookrace itself fared."""
+"""Events for the steps of a scenario or a situation, and for delays and failures of hookrace itself."""
 
 from typing import Any, Literal
 
@@ -7,8 +7,9 @@ from pydantic import Field, computed_field, model_validator
 from hookrace.core import migration, phases
 from hookrace.core.events.observed import Observed
 
+# What hookrace was waiting for, or why it stopped waiting.
 WaitReason = Literal[
-    "condition",  # a scenario's own
+    "condition",  # a condition that the scenario defined
     "event",
     "write",
     "server-pod",
@@ -20,19 +21,19 @@ WaitReason = Literal[
     "stop",
     "deletion",
     "uninstall",
-    "broken",  # no call gets through to any webhook
+    "broken",  # calls to every webhook fail
     "sync",  # a GitOps tool does not get past a step
     "no-room",  # a server's pod fits on no node
-    "system",  # a part of Kubernetes itself does not come back
+    "system",  # a Kubernetes component does not recover
     "rejected",  # the API server rejects an object that the scenario needs
 ]
 
 
 class PhaseOpening(Observed):
-    """An event with which a phase may begin. Read phases through `Timeline.phase`."""
+    """An event that can start a phase, which is a named part of a timeline. Read phases through `Timeline.phase`."""
 
-    phase: str = ""  # empty if the event opens none
-    release: str = ""  # set if the phase concerns only one release of several
+    phase: str = ""  # the name of the phase; empty if the event starts no phase
+    release: str = ""  # the release's name, if the phase concerns only one of several releases
 
 
 class Action(PhaseOpening, kind="action"):
@@ -41,7 +42,7 @@ class Action(PhaseOpening, kind="action"):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verb(self) -> str:
-        """Return the phase under its released name, which users' scripts read and may pass to `lab.record`."""
+        """Return the phase. `verb` is its older name, which users' scripts read and may pass to `lab.record`."""
         return self.phase or migration.VERB_OF_NO_PHASE
 
     @model_validator(mode="before")
@@ -51,7 +52,7 @@ class Action(PhaseOpening, kind="action"):
 
 
 class ReleaseUp(PhaseOpening, kind="release-up"):
-    """The install is complete, and every webhook answers that can."""
+    """The install is complete, and every webhook answers except those listed in `broken`."""
 
     phase: str = phases.UP
     broken: list[str] = Field(default_factory=list)  # the keys of the webhooks that cannot answer
@@ -64,17 +65,17 @@ class PhaseClosed(Observed, kind="phase-closed"):
 
 
 class PhaseStarted(Observed, kind="phase-started"):
-    """An install began its next step: a part of an ordering, or a sync wave."""
+    """An install began its next step: a `Phase` of an install ordering, or a GitOps sync wave."""
 
 
 class GatePassed(Observed, kind="gate-passed"):
-    """An install's wait between two steps ended."""
+    """The condition that an install waits for between two steps was met."""
 
 
 class DeadlineSet(Observed, kind="deadline-set"):
     """The scenario set its deadline."""
 
-    at: float
+    at: float  # the deadline, in seconds after the install began
 
 
 class DeadlineMissed(Observed, kind="deadline-missed"):
@@ -85,43 +86,43 @@ class DeadlineMissed(Observed, kind="deadline-missed"):
 
 
 class Racy(Observed, kind="racy"):
-    """The scenario declared that chance decides its verdict."""
+    """The scenario declared that its verdict depends on a race, and so may differ between runs."""
 
 
 class NotTried(Observed, kind="not-tried"):
-    """A test could not be made, although the situation went on."""
+    """hookrace could not run one test, but the rest of the situation continued."""
 
-    what: str
-    why: str  # in a few words; `text` has more
+    what: str  # what was not tested, such as a kind or a field
+    why: str  # the reason in a few words; `text` has the details
 
 
 class WorkloadStarted(Observed, kind="workload-started"):
-    """hookrace began to write the objects of an install's workload."""
+    """hookrace began to write the objects of the test app that is deployed beside the install."""
 
 
 class WorkloadWritten(Observed, kind="workload-written"):
-    """The API server has accepted all the objects of an install's workload."""
+    """The API server has accepted all the objects of the test app that is deployed beside the install."""
 
 
 class WatchGap(Observed, kind="gap"):
-    """A watch was down from `t` on, so the changes of that time are dated late."""
+    """A watch was disconnected from time `t`, so changes made during the gap have timestamps that are too late."""
 
-    seconds: float
+    seconds: float  # how long the watch was disconnected
 
 
 class NodeStalled(Observed, kind="node-stalled"):
-    """From `t` on, the machine kept a pod or the control plane waiting."""
+    """From time `t`, the pods or the control plane were unresponsive because the machine was overloaded."""
 
-    seconds: float
+    seconds: float  # how long the stall lasted
 
 
 class RanLate(Observed, kind="ran-late"):
-    """A stand-in acted noticeably later than it was set to."""
+    """A stand-in (hookrace's substitute for a real program) acted noticeably later than it was scheduled to."""
 
 
 class HarnessError(Observed, kind="harness-error"):
     """hookrace, the machine or the scenario's own code failed. This says nothing about the webhook."""
 
-    interrupted: bool = False
-    bad_input: bool = False  # the user can correct it, so the run exits 2
-    of_the_machine: bool = False  # a request or a command failed, on a cluster that is still alive
+    interrupted: bool = False  # True if the run was told to stop, for example by Ctrl-C
+    bad_input: bool = False  # True if the user's input is at fault, so the run exits with status 2
+    of_the_machine: bool = False  # True if a request or a command failed although the cluster was still healthy

@@ -1,4 +1,7 @@
-"""The model of result.json. Released files must open in every later release, so only add fields, with defaults."""
+"""The model of result.json.
+
+Files written by older hookrace versions must still load, so only add fields, and give each new field a default.
+"""
 
 from hookrace.core.events.stored import Event, Lane
 from hookrace.core.result.finding import Basis, Finding, Step, by_severity

@@ -6,12 +6,12 @@ from pydantic import BaseModel, Field
 class WebhookCoverage(BaseModel):
     """Whether a check got the API server to call one webhook."""
 
-    key: str = Field(default="", description="Unique in an install, which a name is not.")
+    key: str = Field(default="", description="Identifies the webhook within an install, where names may repeat.")
     name: str
-    configuration: str
+    configuration: str  # the webhook configuration or CRD that declares the webhook
     profile: str = ""
-    exercised: bool
-    detail: str = Field(description="The proof that it was called, or why no probe reached it.")
+    exercised: bool  # True if the API server called the webhook
+    detail: str = Field(description="The evidence that the webhook was called, or why no test request reached it.")
 
     @property
     def title(self) -> str:
@@ -19,23 +19,33 @@ class WebhookCoverage(BaseModel):
 
 
 class Check(BaseModel):
-    """What `hookrace check` did to the manifests."""
+    """What `hookrace check` tested, what it substituted, and the fixes that it suggests."""
 
-    inputs: list[str] = []
-    situations: list[str] = Field(default=[], description="All that a whole check has, whether they ran or not.")
-    stand_ins: list[str] = Field(default=[], description="The servers whose real programs did not run.")
-    substitutions: list[str] = []
+    inputs: list[str] = []  # the paths that were checked
+    situations: list[str] = Field(
+        default=[],
+        description="All the situations of the complete check, including any that this run or shard did not execute.",
+    )
+    stand_ins: list[str] = Field(
+        default=[],
+        description="The webhook servers that were replaced by a stand-in, so their real images did not run.",
+    )
+    substitutions: list[str] = []  # a sentence for each thing that hookrace replaced or supplied
     webhooks: list[WebhookCoverage] = []
     notes: list[str] = []
     not_tried: dict[str, str] = Field(
-        default={}, description="The kinds and fields that no object could be made for, each with why."
+        default={},
+        description="The kinds and fields for which hookrace could not generate a test object, each with the reason.",
     )
     accepted_keys: list[str] = Field(default=[], description="The keys that the settings accept.")
     unmatched: list[str] = Field(default=[], description="The keys of accepted findings that were not found again.")
     diff: str = Field(default="", description="The fixes as changes to the source, for `git apply`.")
-    diff_folder: str = Field(default="", description="Where to apply it, if not in the folder where the check ran.")
+    diff_folder: str = Field(
+        default="", description="The folder in which to apply the diff, if not the folder where the check ran."
+    )
     kustomize_patch: str = Field(
-        default="", description="As YAML, the patches of charts, and those that the diff lacks."
+        default="",
+        description="Patches as YAML: the fixes for Helm charts, and the fixes that the diff does not include.",
     )
 
 

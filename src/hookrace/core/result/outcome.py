@@ -22,19 +22,19 @@ class Cause(BaseModel):
 
 
 class AdmissionCounts(BaseModel):
-    """The workload's pods and, for a user's install, its other writes."""
+    """Counts of the test app's pod creations and, for a user's install, of the test app's other writes."""
 
-    rejected: int = 0
+    rejected: int = 0  # requests that were not admitted
     mutated: int = 0
-    unmutated: int = 0
+    unmutated: int = 0  # admitted without the mutation that was expected
 
 
 class Requests(BaseModel):
-    """Every request that met admission, of any kind. The harness's own probes are left out."""
+    """Counts of all requests that went through admission, except hookrace's own diagnostic requests."""
 
     admitted: int = 0
-    refused: int = 0
-    failed_open: int = 0
+    refused: int = 0  # rejected because the API server could not call a webhook
+    failed_open: int = 0  # admitted without a webhook that could not be called (failurePolicy: Ignore)
 
 
 class Restart(BaseModel):
@@ -44,30 +44,30 @@ class Restart(BaseModel):
     container: str
     exit_code: int
     reason: str
-    t: float = 0
+    t: float = 0  # seconds since the install began
     component: str = Field(default="", description="The pod's app label, or else its name.")
     log: list[str] = Field(default=[], description="The last lines before the exit.")
-    blamed_on_webhook: bool = False
+    blamed_on_webhook: bool = False  # True if the restart is attributed to the webhook
 
 
 class Rollout(BaseModel):
-    """Whether the webhook and the workload came up, and after how long."""
+    """Whether the webhook server and the test app became ready, and how long each took."""
 
-    complete: bool = Field(description="Whether all that was waited for happened before the deadline.")
+    complete: bool = Field(description="Whether everything that the scenario waited for happened before the deadline.")
     webhook_seconds: float | None = None
     workload_seconds: float | None = None
     deadline_seconds: float | None = None
 
 
 class Window(BaseModel):
-    """A span in which the webhook was registered and could not answer."""
+    """A period in which the webhook was registered but could not answer, in seconds since the install began."""
 
     start: float
     end: float
 
 
 class LabelledWrite(BaseModel):
-    """A write that the scenario tried under a label."""
+    """The result of a write that the scenario attempted and gave a label."""
 
     label: str
     result: Literal["pass", "warn", "fail"]
@@ -75,7 +75,7 @@ class LabelledWrite(BaseModel):
 
 
 class PytestResult(BaseModel):
-    """A pytest test that asserted on a variant. A reproduced bug is a passing test."""
+    """A pytest test that asserted on a variant. A test that expects a bug passes when the bug is reproduced."""
 
     nodeid: str
     status: Literal["passed", "failed", "skipped"]
@@ -83,15 +83,19 @@ class PytestResult(BaseModel):
 
 
 class Outcome(BaseModel):
-    """What happened to one variant."""
+    """What happened to one variant, which is a scenario with one value for each parameter."""
 
     id: str = Field(description="Unique within a result.")
     scenario: str
-    install: str = Field(default="", description="The install under test, by its paths. Empty for the toy.")
-    params: dict[str, Value] = Field(description="As declared, before any jitter.")
+    install: str = Field(
+        default="", description="The paths of the install under test. Empty for the built-in sample webhook."
+    )
+    params: dict[str, Value] = Field(description="The parameter values, before --jitter was applied.")
     verdict: Verdict
     cause: Cause | None = Field(
-        default=None, description="Null when healthy. For the verdict error, the harness's failure."
+        default=None,
+        description="Why the variant was not healthy, or null if it was. For the verdict error, the failure of "
+        "hookrace or the machine.",
     )
     seconds: float
     admission: AdmissionCounts = AdmissionCounts()
@@ -99,20 +103,27 @@ class Outcome(BaseModel):
     rollout: Rollout
     requests: Requests = Requests()
     writes: list[LabelledWrite] = []
-    exposed: list[Window] = []
+    exposed: list[Window] = []  # the periods in which the webhook was registered but could not answer
     timeline: list[Event] = []
-    repeat: int = Field(default=1, description="Which run of these parameters this is, from 1.")
+    repeat: int = Field(default=1, description="The number of this repetition under --repeat, starting at 1.")
     jittered: dict[str, float] = Field(default={}, description="The delays that were really used, under --jitter.")
     skipped: str | None = Field(
-        default=None, description="Why it tested nothing, if so. Its verdict then says nothing."
+        default=None,
+        description="Why the variant was skipped, if it was. The verdict of a skipped variant is meaningless.",
     )
-    racy: str | None = Field(default=None, description="Why the verdict is a matter of chance, if it is.")
-    distortions: list[str] = Field(default=[], description="Ways in which the machine's load bent the timing.")
-    ran_again: str | None = Field(default=None, description="The stall that spoilt its first run, if one did.")
+    racy: str | None = Field(
+        default=None, description="If the verdict depends on a race and may differ between runs, the reason."
+    )
+    distortions: list[str] = Field(default=[], description="Ways in which load on the machine distorted the timing.")
+    ran_again: str | None = Field(
+        default=None,
+        description="If the variant ran twice because the node stalled during the first attempt, a description of "
+        "that stall.",
+    )
     rerun: str = Field(default="", description="A shell command that runs just this variant again.")
     tests: list[PytestResult] = []
     files: dict[str, str] = Field(
-        default={}, description="Objects, events and logs by file name, unless all went well."
+        default={}, description="The cluster's objects, Events and logs, by file name. Empty if nothing went wrong."
     )
 
     @property
@@ -126,28 +137,28 @@ class Outcome(BaseModel):
         return any(failure.interrupted for failure in self._harness_errors())
 
     def _harness_errors(self) -> list[HarnessError]:
-        """Read only these events, so that a result with a kind of event that this release lacks still opens."""
+        """Return the HarnessError events. Other events are not parsed, so an unknown kind of event causes no error."""
         failures = [typed(event) for event in self.timeline if event.kind == HarnessError.kind]
         return [failure for failure in failures if isinstance(failure, HarnessError)]
 
 
-# An outcome keeps its typed events under this key of its __dict__, with the stored events that they stand for.
-# Like a cached property, that is no field: pydantic neither compares nor writes it, and model_copy carries it along.
-_TYPED = "_typed_timeline"
+# The key in an outcome's __dict__ that caches its parsed Timeline, together with the stored events that were parsed.
+# The cache is not a model field, so pydantic neither compares nor serializes it, but model_copy preserves it.
+_TYPED_TIMELINE_KEY = "_typed_timeline"
 
 
 def with_timeline(outcome: Outcome, timeline: Timeline) -> Outcome:
     """Return a copy that has the timeline in its stored form, and keeps the typed form for `typed_timeline`."""
     copy = outcome.model_copy(update={"timeline": [event.as_event() for event in timeline]})
-    vars(copy)[_TYPED] = (list(copy.timeline), timeline)
+    vars(copy)[_TYPED_TIMELINE_KEY] = (list(copy.timeline), timeline)
     return copy
 
 
 def typed_timeline(outcome: Outcome) -> Timeline:
-    """Return an outcome's events as a Timeline. Only an outcome that was loaded or edited has to be parsed, once."""
+    """Return an outcome's events as a Timeline. The events are parsed again only if they were loaded or edited."""
     timeline: Timeline
-    stored, timeline = vars(outcome).get(_TYPED, ([], Timeline()))
+    stored, timeline = vars(outcome).get(_TYPED_TIMELINE_KEY, ([], Timeline()))
     if stored != outcome.timeline:
         timeline = Timeline.from_stored(outcome.timeline)
-        vars(outcome)[_TYPED] = (list(outcome.timeline), timeline)
+        vars(outcome)[_TYPED_TIMELINE_KEY] = (list(outcome.timeline), timeline)
     return timeline

@@ -11,13 +11,13 @@ SCHEMA_VERSION = 1
 
 
 class Edge(BaseModel):
-    """Two neighbouring points of a sweep with different verdicts."""
+    """A change of verdict between two neighbouring values of the parameter that a sweep varies."""
 
     params: dict[str, Value] = Field(description="The parameters that were not varied.")
-    low: float
-    high: float
-    before: Verdict
-    after: Verdict
+    low: float  # the lower value, in seconds
+    high: float  # the higher value, in seconds
+    before: Verdict  # the verdict at `low`
+    after: Verdict  # the verdict at `high`
 
 
 class Sweep(BaseModel):
@@ -28,28 +28,34 @@ class Sweep(BaseModel):
 
 
 class Shard(BaseModel):
-    """Which part of a run this is."""
+    """Identifies one part of a run that was split with --shard I/N."""
 
-    index: int = Field(description="From 1.")
+    index: int = Field(description="The number of this shard, starting at 1.")
     count: int
     selection: str = Field(description="A digest of all the variant ids, equal in every shard of one run.")
-    contents: str = Field(default="", description="A digest of what was tested. Shards that differ in it do not merge.")
+    contents: str = Field(
+        default="",
+        description="A digest of the files and settings that were tested. Shards with different digests cannot be "
+        "merged.",
+    )
 
 
 class Span(BaseModel):
-    """A stretch of a check's time: reading the input, booting a cluster, or a variant."""
+    """The time that a check spent on one activity: reading the input, creating a cluster, or running a variant."""
 
     name: str
     start: float = Field(description="Seconds since the check began.")
     seconds: float
-    waits: dict[str, float] = Field(default={}, description="The seconds that a variant waited, by what for.")
+    waits: dict[str, float] = Field(
+        default={}, description="The seconds that a variant spent waiting, by what it waited for."
+    )
 
 
 class Environment(BaseModel):
     """The versions and settings of the clusters."""
 
     kubernetes: str = ""
-    engine: str = ""
+    engine: str = ""  # the container engine, such as Docker or Podman
     node_image: str = ""
     aggregator_routing: bool = True
     hookrace: str = ""
@@ -64,7 +70,7 @@ class Result(BaseModel):
     variants: list[Outcome] = []
     findings: list[Finding] = []
     incomplete: list[str] = Field(
-        default=[], description="Why this is not the whole run: an interrupt, a missing shard."
+        default=[], description="Why the result does not cover the whole run, such as an interrupt or a missing shard."
     )
     fail_on: str | None = Field(default=None, description="The verdict or severity at which the run was asked to fail.")
     seed: int | None = Field(default=None, description="The seed of --jitter.")
@@ -72,7 +78,7 @@ class Result(BaseModel):
     sweep: Sweep | None = None
     check: Check | None = None
     installs: list[InstallReport] = []
-    spans: list[Span] = Field(default=[], description="Where a check's time went. They overlap.")
+    spans: list[Span] = Field(default=[], description="How long each activity of a check took. Spans can overlap.")
 
     @property
     def exit_status(self) -> int:

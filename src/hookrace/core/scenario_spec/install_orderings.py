@@ -1,4 +1,7 @@
-"""An install order as data: phases, each with the kinds that it writes and a gate to pass before the next."""
+"""Describes the order of an install as a list of phases.
+
+Each phase lists the kinds of object to write, and a gate: the condition to wait for before the next phase starts.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,15 +10,17 @@ from hookrace.core.kube import CONFIGURATION_KINDS, Object
 from hookrace.core.result import Value
 from hookrace.core.scenario_spec.parameters import Parameter
 
+# "none": do not wait. "ready": the objects are ready. "in-force": the API server also uses the webhook configurations
+# written so far. "mutating": a real call to the webhook has also succeeded.
 GATES = ("none", "ready", "in-force", "mutating")
-EVERYTHING_ELSE = "*"
-CONFIGURATIONS = "Configuration"
-AS_WRITTEN = "as-written"
+EVERYTHING_ELSE = "*"  # in a phase's kinds, matches every kind that no phase lists
+CONFIGURATIONS = "Configuration"  # in a phase's kinds, matches both kinds of webhook configuration
+AS_WRITTEN = "as-written"  # the ordering that writes the objects in the order of the files
 
 
 @dataclass(frozen=True)
 class Phase:
-    """One step of an install: the kinds that it writes, and the gate that must be passed before the next step."""
+    """One step of an install: the kinds that it writes, and the gate (condition) to wait for before the next step."""
 
     kinds: Sequence[str]
     gate: str = "ready"
@@ -38,7 +43,7 @@ Ordering = Sequence[Phase]
 
 
 def split(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, list[Object]]]:
-    """Return each phase with its objects. An empty phase is left out, unless its gate calls the webhook."""
+    """Return each phase with its objects. An empty phase is left out, unless its gate is "mutating"."""
     steps: list[tuple[Phase, list[Object]]] = [(phase, []) for phase in ordering]
     unlisted = next((members for phase, members in steps if EVERYTHING_ELSE in phase.kinds), steps[-1][1])
     for obj in objects:
@@ -48,7 +53,7 @@ def split(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, li
 
 
 def _operator_controller(certificate_phase: str) -> list[Phase]:
-    """Return the thirteen phases of operator-controller's applier, with Certificates in the named one."""
+    """Return the 13 phases in which OLM's operator-controller applies objects, with Certificates in the given phase."""
     kinds = {
         "namespaces": "Namespace",
         "policies": "NetworkPolicy PodDisruptionBudget PriorityClass",
@@ -82,7 +87,7 @@ ORDERINGS: Mapping[str, Ordering] = {
 
 
 class Orderings(Parameter):
-    """A built-in ordering by name, or the user's own: a list of phases, or the same written as text."""
+    """A parameter whose values are install orderings: a built-in name, a list of phases, or phases written as text."""
 
     def __init__(self, *defaults: str | Ordering) -> None:
         self.defaults = tuple(map(self.parse, defaults or [name for name in ORDERINGS if name != AS_WRITTEN]))

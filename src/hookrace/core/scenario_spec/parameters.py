@@ -10,7 +10,7 @@ import durationpy
 
 from hookrace.core.result import Value
 
-# What a parameter may need of the install under test.
+# The features of the install under test that a parameter can require. "toy" requires the built-in sample webhook.
 Need = Literal[
     "toy",
     "issuer",
@@ -30,8 +30,8 @@ Need = Literal[
 ]
 NEEDS = get_args(Need)
 
-_DURATION = re.compile(r"(\d*\.?\d+(h|ms|m|s))+")  # durationpy alone would take "1x2s" and "1y" too
-_MOST_SECONDS = 86_400
+_DURATION = re.compile(r"(\d*\.?\d+(h|ms|m|s))+")  # validates first, because durationpy also accepts "1x2s" and "1y"
+_MAX_SECONDS = 86_400
 
 
 class Parameter(ABC):
@@ -58,7 +58,7 @@ class Parameter(ABC):
 
 
 class Choice(Parameter):
-    """One of a few words. All of them run, unless `default` names fewer."""
+    """A parameter with a fixed set of string values. Every value runs, unless `default` lists a subset."""
 
     def __init__(self, *choices: str, default: str | Sequence[str] | None = None, needs: Need | None = None) -> None:
         self.choices, self.needs = choices, needs
@@ -76,7 +76,7 @@ class Choice(Parameter):
 
 
 class Seconds(Parameter):
-    """A duration. --jitter varies it; pass `jitter=False` for a limit, which must stay exact."""
+    """A duration parameter. --jitter randomizes it; pass `jitter=False` for a value that must stay exact."""
 
     def __init__(self, *defaults: float, jitter: bool = True, needs: Need | None = None) -> None:
         self.jitter, self.needs = jitter, needs
@@ -97,6 +97,6 @@ def parse_seconds(given: object) -> float:
         seconds: float = durationpy.from_str(text).total_seconds() if _DURATION.fullmatch(text) else float(text)
     except OverflowError:
         seconds = math.inf
-    if math.isnan(seconds) or not 0 <= seconds <= _MOST_SECONDS:
+    if math.isnan(seconds) or not 0 <= seconds <= _MAX_SECONDS:
         raise ValueError(f"{given!r} is out of range")
     return int(seconds) if seconds == int(seconds) else round(seconds, 3)

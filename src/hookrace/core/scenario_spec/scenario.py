@@ -1,4 +1,4 @@
-"""A scenario: a function that drives a lab, with its declared parameters."""
+"""A scenario: a function that runs an experiment on a cluster through a `Lab`, with its declared parameters."""
 
 import inspect
 import re
@@ -11,13 +11,14 @@ from typing import Any, Literal
 from hookrace.core.errors import InputError
 from hookrace.core.scenario_spec.parameters import NEEDS, Parameter
 
-Estimate = Callable[[Mapping[str, Any]], float]
+Estimate = Callable[[Mapping[str, Any]], float]  # computes a variant's expected seconds from its parameter values
+# The state of a cluster: without the install, with the install up, or changed so that it cannot be reused.
 State = Literal["empty", "installed", "changed"]
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """What the `scenario` decorator returns. That function describes the fields."""
+    """A declared scenario. The docstring of the `scenario` decorator describes the fields."""
 
     name: str
     function: Callable[..., None]
@@ -54,7 +55,7 @@ class Scenario:
 
 
 def where_raised(error: BaseException, file: Path) -> str:
-    """Return the scenario's file, with the last line of it that the error passed through."""
+    """Return FILE:LINE for the deepest traceback frame in the scenario's file, or only FILE if there is none."""
     if isinstance(error, SyntaxError) and error.lineno:
         return f"{file}:{error.lineno}"
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
@@ -73,13 +74,19 @@ def scenario(
     leaves: State = "changed",
     **parameters: Parameter,
 ) -> Callable[[Callable[..., None]], Scenario]:
-    """Declare a scenario. Its function takes a Lab, then each parameter by name.
+    """Declare a scenario. The decorated function takes a Lab, followed by each parameter as a keyword argument.
 
-    A function that also takes `subject` gets the install under test, and so can be run with `--install`.
-    A scenario that disturbs the whole cluster says `exclusive`, and gets a cluster to itself; `workers` adds nodes.
-    `aggregator_routing` overrides the run's choice. `expected_seconds` lets the longest variants start first.
-    Use `needs_calm` when a few seconds decide the verdict: the variant then waits until other pods have started.
-    A scenario that `starts` "installed" may reuse the exclusive cluster of one that `leaves` its subject "installed".
+    A function that also takes `subject` receives the install under test, and so can be run with `--install`.
+
+    Set `exclusive` if the scenario disturbs the whole cluster; it then gets a cluster to itself. `workers` adds worker
+    nodes, and implies `exclusive`. `aggregator_routing` overrides the run's --aggregator-routing option.
+    `expected_seconds` is an estimate that lets the longest variants start first.
+
+    Set `needs_calm` if a delay of a few seconds could change the verdict. The variant then starts only after the pods
+    of other variants have started.
+
+    A scenario with `starts="installed"` may reuse the exclusive cluster and the install of a scenario with
+    `leaves="installed"`.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
         raise InputError('a scenario needs a name of letters, digits and dashes, as in @scenario("my-race")')

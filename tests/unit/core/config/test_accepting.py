@@ -107,7 +107,7 @@ def test_any_valid_file_stays_valid_and_the_same_but_for_the_new_entries(saved, 
 
 def test_a_layout_with_no_place_for_an_entry_is_refused_and_left_alone(tmp_path):
     (file := tmp_path / "hookrace.toml").write_text(text := '"\\u0061ccepted" = []\n')
-    with pytest.raises(InputError, match="It is unchanged"):
+    with pytest.raises(InputError, match="The file is unchanged"):
         accept_findings(SettingsFile(file), [finding("silent-skip")], "Known.")
     assert file.read_text() == text
 

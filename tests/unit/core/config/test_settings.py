@@ -62,7 +62,7 @@ def test_an_entry_in_a_profile_is_accepted_for_that_profile_alone():
 def test_release_tables_become_releases_unless_paths_are_given():
     assert load(TABLES)[0].releases == (Release("gate", ("gate.yaml",), images=("gate:1",)),)
     assert load(TABLES, manifests=["other.yaml"], release="mine")[0].releases == ()
-    with pytest.raises(InputError, match="--release goes with one chart"):
+    with pytest.raises(InputError, match="--release names a single chart"):
         load(TABLES, release="mine")
 
 
@@ -98,7 +98,7 @@ def test_the_settings_may_be_a_table_of_pyproject():
         ('[profile.ha]\nvalue = "a"', r"in \[profile.ha\], there is no setting value. Did you mean values"),
         ("[profile.ha.profile.more]", "has profiles of its own"),
         ('[profile."a b"]', "cannot be named 'a b'"),
-        ('[[accepted]]\nkey = "a"\nreason = "b"\nprofile = "hb"', "'hb', which is no profile"),
+        ('[[accepted]]\nkey = "a"\nreason = "b"\nprofile = "hb"', "'hb', which does not exist"),
         ("pull = true\n[tool.hookrace]", r"pull is outside \[tool.hookrace\]"),
     ],
 )
@@ -110,8 +110,8 @@ def test_bad_settings_are_named(text, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"profile": ["prod"]}, "no profile of hookrace.toml. It has: a, b"),
-        ({}, "the profiles differ in out"),
+        ({"profile": ["prod"]}, "not a profile in hookrace.toml. Its profiles are: a, b"),
+        ({}, "the profiles set different values for out"),
         ({"out": "o", "manifests": ["-"]}, "standard input can be read for one profile only"),
         ({"fail_on": "always"}, "--fail-on cannot be 'always'"),
         ({"config": "absent.toml"}, "absent.toml is not a file"),
