@@ -1,5 +1,6 @@
 """Turns what happens on a cluster into events.
 
-An Observer follows one cluster: its watches, its audit log, its container logs and its health. It feeds a Recorder for
-each variant, which the lab reads while it waits, and which yields the variant's Timeline at the end.
+An Observer monitors one cluster: its watches, audit log, container logs and health. The Observer passes what it sees to
+one Recorder per variant. The variant's Lab reads the Recorder while it waits for conditions, and the Recorder produces
+the variant's Timeline at the end.
 """

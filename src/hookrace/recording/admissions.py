@@ -1,4 +1,4 @@
-"""Reads an audit entry as a request that met admission."""
+"""Converts an audit log entry into an Admission event, which records how admission handled the request."""
 
 import json
 
@@ -8,13 +8,15 @@ from hookrace.core.kube import Object, dig
 from hookrace.manifests.manifest import conversion_key
 from hookrace.recording.api_requests import resource_of
 
-# Every write of these user agents is recorded. Of others, only pod creations and what a webhook failed or denied.
+# Writes with these user agents are recorded even if no webhook interfered. For other user agents, only pod creations
+# are recorded, and requests that a webhook denied or that had a failed webhook call.
 _RECORDED_AGENTS = (labels.AGENT, labels.PROBE_AGENT, labels.WORKLOAD_AGENT, labels.UNCOUNTED_AGENT)
 _PROBE_AGENTS = (labels.PROBE_AGENT, labels.DENSE_AGENT)
-# A probe's request to connect is admitted, and then fails because there is no container.
+# A test request to one of these subresources cannot be a dry run. It has no effect anyway: it passes admission, and
+# then fails because there is no container to connect to.
 _CONNECT_SUBRESOURCES = ("exec", "attach", "portforward")
 _FORBIDDEN, _CONFLICT, _INVALID = 403, 409, 422
-_WORDS = {
+_RESULT_DESCRIPTIONS = {
     "admitted": "was admitted",
     "failed-open": "was admitted without the webhook",
     "refused": "was refused",
@@ -28,18 +30,18 @@ _WORDS = {
 def admission(entry: Object, lane: events.Lane, received: float, answered: float) -> events.Admission | None:
     """Return the event for an audit entry, or None for the many writes that have nothing to do with admission."""
     request = _AuditedRequest(entry)
-    if labels.INTERRUPTED in request.message:  # hookrace's own means of stopping Helm
+    if labels.INTERRUPTED in request.message:  # hookrace caused this failure on purpose, to interrupt Helm
         return None
-    ending = request.ending()
-    if ending is None:
+    result_and_webhook = request.result_and_webhook()
+    if result_and_webhook is None:
         return None
-    result, webhook = ending
+    result, webhook = result_and_webhook
     unanswered = request.annotations("failed-open.mutation.")
     if result == "refused":
         unanswered.append(webhook)
     return events.Admission(
         t=answered,
-        lane="workload" if request.is_of_the_workload else lane,
+        lane="workload" if request.is_from_test_app else lane,
         subject=request.resource,
         group=request.target.get("apiGroup", ""),
         namespace=request.target.get("namespace", ""),
@@ -60,12 +62,12 @@ def admission(entry: Object, lane: events.Lane, received: float, answered: float
         probe=request.is_uncounted,
         seconds=round(answered - received, 3),
         answered=[call["webhook"] for call in request.mutating_calls if call["webhook"] not in unanswered],
-        workload=request.is_of_the_workload,
+        workload=request.is_from_test_app,
     )
 
 
 class _AuditedRequest:
-    """The parts of an audit entry that bear on admission."""
+    """The parts of an audit log entry that are relevant to admission."""
 
     def __init__(self, entry: Object) -> None:
         self._entry = entry
@@ -79,20 +81,20 @@ class _AuditedRequest:
         self.mutating_calls = [call for call in calls if call["webhook"] != labels.SWAP]
 
         agent = entry.get("userAgent", "").partition("/")[0]
-        self.is_of_the_workload = agent == labels.WORKLOAD_AGENT
+        self.is_from_test_app = agent == labels.WORKLOAD_AGENT
         self.is_uncounted = agent == labels.UNCOUNTED_AGENT
         self._is_probe = agent in _PROBE_AGENTS
         self._is_always_recorded = agent in _RECORDED_AGENTS or (self.verb, self.resource) == ("create", "pods")
         self._connects = self.target.get("subresource") in _CONNECT_SUBRESOURCES
-        is_ours = self._is_probe or agent in _RECORDED_AGENTS
-        self.is_dry_run = "dryRun=" in entry["requestURI"] or (is_ours and self._connects)
+        is_from_hookrace = self._is_probe or agent in _RECORDED_AGENTS
+        self.is_dry_run = "dryRun=" in entry["requestURI"] or (is_from_hookrace and self._connects)
 
     def annotations(self, prefix: str) -> list[str]:
-        """Return the values of the audit annotations whose keys start like this."""
+        """Return the values of the audit annotations whose keys start with `prefix`."""
         return [value for key, value in self._entry.get("annotations", {}).items() if key.startswith(prefix)]
 
-    def ending(self) -> tuple[events.AdmissionResult, str] | None:
-        """Return how the request ended and which webhook is behind that, or None if it is not worth recording."""
+    def result_and_webhook(self) -> tuple[events.AdmissionResult, str] | None:
+        """Return the request's result and the webhook responsible, or None if the request should not be recorded."""
         error = classify_error(self.message)
         if error.failed_webhook:
             return "refused", error.failed_webhook
@@ -103,16 +105,16 @@ class _AuditedRequest:
         if self.failed_open and (self.code < 400 or self._is_probe or self._connects):
             return "failed-open", self.failed_open[0]
         if self._is_probe and (error.denying_webhook or self.code == _INVALID):
-            return None  # a probe's object is made up, so this is an answer like any other
+            return None  # hookrace generated the test object, so a denial or a validation error is no problem
         if not self._is_always_recorded:
             return None
         if self.code < 400 and self.mutating_calls:
             return "admitted", self.mutating_calls[0]["webhook"]
-        if self.code < 400 and (self.resource == "pods" or self.is_of_the_workload):
+        if self.code < 400 and (self.resource == "pods" or self.is_from_test_app):
             return "admitted", ""
         if self.code == _INVALID:
             return "invalid", ""
-        # A client retries the everyday kind of conflict at once.
+        # Record only server-side apply conflicts. Clients retry an ordinary resourceVersion conflict immediately.
         if self.code == _CONFLICT and WriteError.APPLY_CONFLICT in error.write_errors:
             return "conflict", ""
         if self.code == _FORBIDDEN and WriteError.NAMESPACE_TERMINATING not in error.write_errors:
@@ -121,11 +123,11 @@ class _AuditedRequest:
 
     def description(self, result: events.AdmissionResult) -> str:
         words = [
-            "probe:" if self.is_uncounted else "",
+            "test request:" if self.is_uncounted else "",
             "dry-run" if self.is_dry_run else "",
             f"{self.verb} of",
             self.resource,
             self.target.get("name", ""),
-            _WORDS[result],
+            _RESULT_DESCRIPTIONS[result],
         ]
         return " ".join(filter(None, words)) + (f": {self.message}" if self.message else "")

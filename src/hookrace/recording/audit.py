@@ -1,4 +1,8 @@
-"""Follows the audit log, which has every refusal, and the API server's log, which alone says why a call failed open."""
+"""Streams two logs from the control plane node.
+
+The audit log shows every rejected request. The API server's own log is the only source for why a webhook call failed
+when failurePolicy: Ignore let the request through ("failing open").
+"""
 
 import json
 import re
@@ -24,9 +28,10 @@ from hookrace.core.polling import poll
 from hookrace.machine import shell
 from hookrace.recording.health import Health
 
-# The script prints the audit log to stdout, and the API server's lines about failing open to stderr.
-# It starts a little way back, to catch a first marker that was sent before it ran. Each restart of the API server
-# starts a new log file. The script ends when its input does, so it also ends if hookrace is killed.
+# The script prints the audit log to stdout, and the API server's log lines about failing open to stderr. It starts 20
+# lines back, in case the first marker request (see AuditLog) was sent before the script started. It keeps looking for
+# the newest log file, because each restart of the API server creates a new file. The script exits when its stdin
+# closes, so it also exits if hookrace is killed.
 _FOLLOW_SCRIPT = f"""
 exec 3<&0
 {{
@@ -43,10 +48,11 @@ read _ <&3
 kill 0
 """
 _FAILING_OPEN = re.compile(r"^(\S+) .*Failed calling webhook, failing open (\S+): (.*)")
-_START_SECONDS = 60
-_ENTRY_SECONDS = 0.1  # an entry usually arrives within this time of its answer
+_START_SECONDS = 60  # how long to wait for the first audit log entry
+_ENTRY_SECONDS = 0.1  # an audit entry usually arrives within this time after the response to its request
 _LONGEST_WRITE_SECONDS = 35  # the API server gives up on a write after 34 s
-# Deleting this is audited, and asks no webhook because the object does not exist.
+# The marker request deletes this object. The request is audited, but calls no webhook because the object does not
+# exist.
 _MARKER_PATH = "/apis/node.k8s.io/v1/runtimeclasses/hookrace-marker"
 
 
@@ -65,29 +71,30 @@ class _MarkerTimes(NamedTuple):
 class AuditLog:
     """Passes each audit entry to `deliver`, from a background thread.
 
-    To learn how far the log has arrived, it sends a marker request and waits for that request's own entry.
+    The log arrives with a delay. To catch up, this class sends a harmless "marker" request and waits for its audit
+    entry. By then, the entries of all earlier requests have arrived too.
     """
 
     def __init__(self, cluster: Cluster, health: Health, deliver: Callable[[Object], None]) -> None:
-        self.clock_offset = 0.0  # how far the node's clock is ahead of ours
+        self.clock_offset = 0.0  # seconds by which the node's clock is ahead of the local clock
         self._api = cluster.api.as_agent(labels.MARKER_AGENT)
         self._deliver = deliver
-        self._marker_arrivals: dict[str, float | None] = {}  # by Audit-ID
+        self._marker_arrivals: dict[str, float | None] = {}  # when the node received each marker, by Audit-ID
         self._awaited_entries: dict[str, threading.Event] = {}  # by Audit-ID
         self._failed_calls: deque[_FailedCall] = deque(maxlen=20_000)
         self._cluster = cluster
         self._health = health
-        self._script_errors: deque[str] = deque(maxlen=5)  # the last lines of its stderr that name no failed call
+        self._script_errors: deque[str] = deque(maxlen=5)  # the script's last stderr lines, other than failed calls
         self._process = self._start_script()
 
     def start(self) -> None:
-        """Wait until the log flows, and learn how far the node's clock is from ours (Docker Desktop has its own)."""
+        """Wait for the first audit entry, and measure the node's clock offset (Docker Desktop has its own clock)."""
         marker = self._first_marker()
         if not marker.sent <= marker.received_on_node <= marker.answered:
             self.clock_offset = marker.received_on_node - (marker.sent + marker.answered) / 2
 
     def catch_up(self) -> None:
-        """Return once the entry of every request that has been answered so far is delivered."""
+        """Wait until the audit entries of all requests that have completed so far have been delivered."""
         if not self._send_marker(30):
             raise MachineError("the audit log has stopped arriving from the node")
 
@@ -103,11 +110,11 @@ class AuditLog:
             del self._awaited_entries[audit_id]
 
     def local_time(self, timestamp: str) -> float:
-        """Return a timestamp from the node as a time of day on our clock."""
+        """Convert a timestamp from the node to seconds since the epoch on the local clock."""
         return parse_time(timestamp) - self.clock_offset
 
     def reason_for_failing_open(self, webhook: str, answered: float) -> str:
-        """Return the error that the API server logged for the call nearest to that time, or an empty string."""
+        """Return the error that the API server logged for this webhook closest to `answered`, or an empty string."""
         calls = [call for call in list(self._failed_calls) if call.webhook == webhook]
         nearest = min(calls, key=lambda call: abs(call.t - answered), default=None)
         return nearest.error if nearest and abs(nearest.t - answered) < _LONGEST_WRITE_SECONDS else ""
@@ -126,7 +133,10 @@ class AuditLog:
         return process
 
     def _first_marker(self) -> _MarkerTimes:
-        """Send markers until one arrives. On a busy machine the engine may fail to run the script, so retry that."""
+        """Send marker requests until the audit entry of one arrives.
+
+        On a busy machine the container engine may fail to start the script, so restart the script if it has exited.
+        """
         deadline = clock.monotonic() + _START_SECONDS
         while True:
             marker = self._send_marker(1)
@@ -137,15 +147,15 @@ class AuditLog:
                 state = "is still running" if exit_status is None else f"exited with {exit_status}"
                 output = " ".join(self._script_errors) or "nothing"
                 raise MachineError(
-                    f"waited {_START_SECONDS} s in vain for the audit log. "
-                    f"The command that follows it on the node {state}, and said: {output}"
+                    f"timed out after {_START_SECONDS} s waiting for the audit log. The command that streams the "
+                    f"log from the node {state}, and said: {output}"
                 )
             if exit_status is not None:
                 self.close()
                 self._process = self._start_script()
 
     def _send_marker(self, timeout: float) -> _MarkerTimes | None:
-        """Send a marker request and wait for its entry. Return None if that does not arrive in time."""
+        """Send a marker request and wait for its audit entry. Return None if the entry does not arrive in time."""
         audit_id, sent = str(uuid.uuid4()), clock.now()
         self._marker_arrivals[audit_id] = None
         with suppress(Refused):

@@ -1,4 +1,4 @@
-"""What is kept of a variant's cluster: the outline of its objects, its Kubernetes Events and its logs."""
+"""Collects the debugging files for a variant: outlines of its objects, its Kubernetes Events and container logs."""
 
 import json
 
@@ -9,7 +9,7 @@ from hookrace.recording.recorder import Recorder
 
 
 def private_values(recorder: Recorder) -> PrivateValues:
-    """Return the private values of all that the variant has seen or written."""
+    """Return the secret values, which must be redacted, in all objects that the variant has seen or written."""
     return PrivateValues.of_objects([*_objects(recorder), *recorder.sensitive])
 
 

@@ -48,7 +48,7 @@ def _ca_bundles(configuration: Object | None) -> set[str]:
 
 
 def _fields(webhook: Object) -> Object:
-    """Return a webhook's fields by their paths. Those of clientConfig count singly, as others own its caBundle."""
+    """Return a webhook's fields by path. clientConfig is split into subfields, as another manager may own caBundle."""
     client_config = {f"clientConfig.{key}": value for key, value in webhook["clientConfig"].items()}
     return {key: value for key, value in webhook.items() if key != "clientConfig"} | client_config
 
@@ -64,7 +64,10 @@ def _registered(webhook: Object) -> events.RegisteredWebhook:
 
 
 def _manager_of(configuration: Object, webhook_name: str, field: str) -> str:
-    """Return the field manager that changed a field last. A removed field has no owner, so it is the latest writer."""
+    """Return the field manager that last changed a field.
+
+    A removed field has no manager, so return the manager that last wrote to the configuration.
+    """
     entries = dig(configuration, "metadata", "managedFields", default=[])
     entries = sorted(entries, key=lambda entry: entry.get("time", ""))
     webhook_key = "k:" + json.dumps({"name": webhook_name}, separators=(",", ":"))

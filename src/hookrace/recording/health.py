@@ -1,4 +1,8 @@
-"""Notices a fault of the cluster or of hookrace's own threads, so that it is never read as a verdict on a webhook."""
+"""Detects failures of the cluster or of hookrace's own threads, so that they are never blamed on a webhook.
+
+In this module, the "leaders" are kube-controller-manager and kube-scheduler, which must keep renewing their leader
+election Leases. A "stall" is a temporary period in which a component does not respond.
+"""
 
 import threading
 from collections.abc import Callable
@@ -13,21 +17,21 @@ from hookrace.core.kube import Object, dig, name_of
 from hookrace.recording.heartbeat import Stalls
 from hookrace.recording.system_components import API_SERVER, LEADERS
 
-# For how long each may go on before the cluster is given up. A shorter one is a stall.
-_PAUSE_SECONDS = 17
-_SILENCE_SECONDS = 45
-_LEADERLESS_SECONDS = 15
-_RESTART_SECONDS = 90  # for a leader that has lost its lease in a stall
+# How long each condition may last before the cluster counts as failed. Anything shorter is only a stall.
+_PAUSE_SECONDS = 17  # the node's container is paused
+_SILENCE_SECONDS = 45  # the API server does not answer
+_LEADERLESS_SECONDS = 15  # a leader does not renew its Lease
+_RESTART_SECONDS = 90  # a leader is restarting because it lost its Lease during a stall
 
-_SLOW_ANSWER_SECONDS = 2
+_SLOW_ANSWER_SECONDS = 2  # an API server response that takes longer counts as a stall
 _LATE_RENEWAL_SECONDS = 6  # a leader renews its lease at least every 2 s, and exits if it cannot for 10 s
-_FRESH_LOGS_SECONDS = 60
+_FRESH_LOGS_SECONDS = 60  # how long collected node logs are reused
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _KUBE_PROXY_PORT = 10256
 
 
 class Health:
-    """Reads the control plane's leases once a second, which shows that the API server and the leaders are alive."""
+    """Monitors the control plane by reading the leaders' Leases once a second, which also tests the API server."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.closed = threading.Event()
@@ -35,12 +39,13 @@ class Health:
         self.outage_expected = False  # a scenario sets this while it restarts the API server
         self.stalls = Stalls()
         self._cluster = cluster
-        # A webhook or a scenario has harmed the control plane. What follows from that is a result, and not a fault.
+        # True while a webhook or a scenario has disrupted the control plane. Control plane problems are then part of
+        # the test result, and not a failure of the cluster.
         self._is_disturbed = False
-        # These are times of day.
+        # Wall-clock times.
         self._last_expected_outage = -inf
         self._unanswered_since: float | None = None
-        # These are monotonic times.
+        # Monotonic times.
         self._last_long_stall = -inf
         self._renewed_at = dict.fromkeys(LEADERS, clock.monotonic())
         self._node_logs_read_at = -inf
@@ -50,11 +55,11 @@ class Health:
         self._node_logs_lock = threading.Lock()
 
     def in_background(self, activity: str, work: Callable[[], None]) -> None:
-        """Run the work in a thread, `guarded`."""
+        """Run `work` in a background thread, through `guarded`."""
         threading.Thread(target=self.guarded, args=(activity, work), daemon=True).start()
 
     def guarded(self, activity: str, work: Callable[[], None]) -> None:
-        """Run the work, and keep an exception from it as the cluster's failure."""
+        """Run `work`. If it raises an exception, record that as the cluster's failure."""
         try:
             work()
         except Interrupted:
@@ -64,7 +69,7 @@ class Health:
                 self._fail(f"hookrace failed while {activity}: {type(error).__name__}: {error}")
 
     def run(self) -> None:
-        """Look at the cluster once a second, until it fails or is closed."""
+        """Check the cluster once a second, until the cluster fails or `closed` is set."""
         while not clock.wait(self.closed, 1) and not self.failure:
             if self.outage_expected:
                 self._is_disturbed = True
@@ -79,7 +84,7 @@ class Health:
                 self._fail(self._api_server_fault(clock.now() - self._unanswered_since))
 
     def note_if_overdue(self) -> None:
-        """Count it as a stall if the API server's answer or a leader's renewal is late."""
+        """Record a stall if the API server's response or a leader's Lease renewal is overdue."""
         now, since = clock.now(), self._unanswered_since
         unanswered_seconds = now - since if since else 0
         if unanswered_seconds > _SLOW_ANSWER_SECONDS and not self.outage_expected:
@@ -91,10 +96,10 @@ class Health:
             self._last_long_stall = clock.monotonic()
 
     def inspect_audit_entry(self, entry: Object) -> None:
-        """Look out for a failure of hookrace's own webhook, and for a webhook that holds up the leaders' leases."""
+        """Detect a failure of hookrace's own webhook, or a user's webhook that interferes with the leaders' Leases."""
         message = dig(entry, "responseStatus", "message", default="")
         if labels.SWAP in classify_error(message).webhooks:
-            self._fail(f"hookrace could not put its stand-ins into a pod: {message}")
+            self._fail(f"hookrace could not replace a pod's containers with its stand-ins: {message}")
         if dig(entry, "objectRef", "resource") == "leases" and dig(entry, "objectRef", "name") in LEADERS:
             self._is_disturbed |= "webhook" in f"{entry.get('responseStatus')} {entry.get('annotations')}"
 
@@ -103,16 +108,17 @@ class Health:
         return self.outage_expected or when < self._last_expected_outage + _SLOW_ANSWER_SECONDS
 
     def expect_harm(self) -> None:
-        """Say that the scenario is about to harm the control plane.
+        """Declare that the scenario is about to disrupt the control plane.
 
-        The audit log may not show it: a renewal that its client gives up on, at a hanging webhook, names no webhook.
+        The audit log does not always reveal the disruption. If a Lease renewal times out at a hanging webhook, its
+        audit entry names no webhook.
         """
         self._is_disturbed = True
 
     def has_recovered(self) -> bool:
-        """Return True if the leaders work again after any harm. From then on, their failure is a fault again."""
-        lately = clock.monotonic() - _SLOW_ANSWER_SECONDS
-        if all(renewed_at >= lately for renewed_at in self._renewed_at.values()):
+        """Return True if the leaders have recovered from any disruption. Later problems count as failures again."""
+        recent_cutoff = clock.monotonic() - _SLOW_ANSWER_SECONDS
+        if all(renewed_at >= recent_cutoff for renewed_at in self._renewed_at.values()):
             self._is_disturbed = False
         return not self._is_disturbed
 
@@ -124,12 +130,16 @@ class Health:
             raise Interrupted
 
     def check_before_a_verdict(self, *, stuck: bool) -> None:
-        """Do `check`. If a wait ran out, also make sure that every part that runs pods was alive."""
+        """Run `check`. If the variant is `stuck`, also verify the components that run pods.
+
+        This prevents a timeout that a dead kubelet or scheduler caused from being blamed on the webhook.
+        """
         self.check()
         if not stuck:
             return
         began = clock.monotonic()
-        while self._leader_silent_since(began):  # until each leader has renewed once more, or `run` gives it up
+        # Wait until each leader has renewed its Lease again, or until `run` reports the leader as failed.
+        while self._leader_silent_since(began):
             clock.sleep(0.2)
             self.check()
         fault = self._node_fault()
@@ -137,10 +147,10 @@ class Health:
             raise MachineError(fault)
 
     def node_logs(self) -> dict[str, str]:
-        """Return the node's own logs. They are collected once for all the variants that one failure ends."""
+        """Return the node's system logs. They are cached, because one failure ends many variants that all need them."""
         with self._node_logs_lock:
-            are_old = clock.monotonic() - self._node_logs_read_at > _FRESH_LOGS_SECONDS
-            if self._node_logs is None or (are_old and not self.failure):
+            is_cache_stale = clock.monotonic() - self._node_logs_read_at > _FRESH_LOGS_SECONDS
+            if self._node_logs is None or (is_cache_stale and not self.failure):
                 self._node_logs_read_at = clock.monotonic()
                 self._node_logs = self._cluster.node_logs()
             return self._node_logs
@@ -163,7 +173,7 @@ class Health:
         return f"{leader} of {self._cluster.record.name} has stopped: it no longer renews its lease"
 
     def _leader_silent_since(self, since: float) -> str | None:
-        """Return a leader that has not renewed its lease since that time, although nothing has harmed it."""
+        """Return a leader that has not renewed its Lease since that time. Return None during an expected disruption."""
         if self._is_disturbed or self.outage_expected:
             return None
         return next((leader for leader, renewed_at in self._renewed_at.items() if renewed_at < since), None)
@@ -183,26 +193,28 @@ class Health:
 
     def _node_fault(self) -> str | None:
         node = self._cluster.control_plane
-        # The kubelet has each request to it reviewed, and a webhook that is down may refuse that review.
-        kubelet_is_excused = self._is_disturbed and self._succeeds("systemctl is-active kubelet")
-        if not kubelet_is_excused and not self._answers(f"/api/v1/nodes/{node}/proxy/healthz"):
+        # The kubelet authorizes each request through the API server, and an unavailable webhook may block that review.
+        # During a disruption, it is therefore enough that the kubelet's service is active.
+        skip_kubelet_healthz = self._is_disturbed and self._command_succeeds("systemctl is-active kubelet")
+        if not skip_kubelet_healthz and not self._path_responds(f"/api/v1/nodes/{node}/proxy/healthz"):
             return f"the kubelet on {node} does not answer"
-        if not self._is_disturbed and not self._answers(f"/api/v1/nodes/{node}:{_KUBE_PROXY_PORT}/proxy/healthz"):
+        if not self._is_disturbed and not self._path_responds(f"/api/v1/nodes/{node}:{_KUBE_PROXY_PORT}/proxy/healthz"):
             return f"kube-proxy on {node} is not healthy"
-        return None if self._succeeds("ctr version") else f"containerd on {node} does not answer"
+        return None if self._command_succeeds("ctr version") else f"containerd on {node} does not answer"
 
-    def _succeeds(self, command: str) -> bool:
+    def _command_succeeds(self, command: str) -> bool:
         try:
             self._cluster.engine.execute(self._cluster.control_plane, command, timeout=20)
         except MachineError:
             return False
         return True
 
-    def _answers(self, path: str) -> bool:
+    def _path_responds(self, path: str) -> bool:
         try:
             self._cluster.api.request("GET", path, timeout=10)
         except Refused as refusal:
-            return refusal.by_webhook  # a request through the API server's proxy meets admission too
+            # A webhook can also reject a proxied request. That does not mean that the component is down.
+            return refusal.by_webhook
         except MachineError:
             return False
         return True

@@ -1,4 +1,7 @@
-"""Measures when a node kept its pods waiting, by how long a process beside those pods takes to echo a line."""
+"""Detects when a node is too overloaded to run its pods.
+
+A process in the pods' cgroup echoes lines that hookrace sends, and a late echo shows that the pods were starved of CPU.
+"""
 
 import threading
 from collections import deque
@@ -11,9 +14,9 @@ from hookrace.machine import shell
 
 STALL_SECONDS = 0.5  # a longer delay is a stall
 _INTERVAL_SECONDS = 0.1
-# The kubelet gives all pods without requests together 1/300 of the control plane's share of the processors, so on a
-# busy machine they never run. The first loop evens that out for every line, since the kubelet keeps undoing it.
-# The second loop moves itself into the cgroup of those pods, and echoes from there.
+# The kubelet gives all BestEffort pods together 1/300 of the control plane's CPU weight, so on a busy machine they
+# never run. The first loop raises their weight, and does so for every line because the kubelet keeps resetting it. The
+# second loop moves itself into the cgroup of the BestEffort pods, and echoes each line from there.
 _ECHO_SCRIPT = """
 exec 2>/dev/null
 for top in /sys/fs/cgroup/cpu /sys/fs/cgroup; do
@@ -34,7 +37,7 @@ done | {
 
 
 class Stall(NamedTuple):
-    """A span, in times of day, in which a part of the cluster did not answer."""
+    """A period in which a cluster component did not respond. Times are seconds since the epoch."""
 
     start: float
     end: float
@@ -53,7 +56,7 @@ class Stalls:
             self._stalls.append(Stall(start, end, component))
 
     def since(self, began: float) -> list[Stall]:
-        """Return the stalls that ended after that time, in order. Those that overlap are joined."""
+        """Return the stalls that ended after that time, in order. Overlapping stalls are merged."""
         with self._lock:
             recent = sorted(stall for stall in self._stalls if stall.end > began)
         joined: list[Stall] = []
@@ -66,30 +69,34 @@ class Stalls:
 
 
 class Heartbeat:
-    """Sends a line to the node ten times a second. Run `send` and `receive` each in a thread."""
+    """Sends a line to the node ten times a second, and times the echo. Run `send` and `receive` in separate threads."""
 
     def __init__(self, cluster: Cluster, stalls: Stalls) -> None:
         self._process = cluster.engine.stream(cluster.control_plane, _ECHO_SCRIPT)
         self._stalls = stalls
         self._delays: deque[float] = deque(maxlen=30)
-        self._next_due: float | None = None  # when the line after the last echoed one was to be sent
+        # the time at which the first line that is not yet echoed was due to be sent
+        self._next_due: float | None = None
 
     @property
     def delay(self) -> float:
-        """Return the mean delay of the last seconds, or the length of a stall that still lasts if that is more."""
+        """Return the mean delay of the last 30 echoes, or the duration of an ongoing stall if that is longer."""
         delays = list(self._delays)
         mean = sum(delays) / max(len(delays), 1)
-        stall = self._lasting_stall()
+        stall = self._ongoing_stall()
         return max(mean, stall.end - stall.start if stall else 0)
 
     def note_if_overdue(self) -> None:
-        """Count a stall that has not ended yet."""
-        stall = self._lasting_stall()
+        """Record an ongoing stall, if there is one."""
+        stall = self._ongoing_stall()
         if stall:
             self._stalls.add(*stall)
 
     def send(self, closed: threading.Event) -> None:
-        """Send the time at which each line was due, so that it counts too if hookrace itself was kept waiting."""
+        """Send lines until `closed` is set.
+
+        Each line holds the time at which it was due, so a delay in hookrace's own process is also measured.
+        """
         assert self._process.stdin
         with suppress(OSError), self._process.stdin as stdin:  # if the node is gone, Health reports that
             due = clock.now() + _INTERVAL_SECONDS
@@ -107,7 +114,7 @@ class Heartbeat:
             for line in lines:
                 due, now = float(line), clock.now()
                 first_echo = first_echo or now
-                if due <= first_echo:  # this line waited for the process to start
+                if due <= first_echo:  # this line was delayed by the start of the echo process, and not by a stall
                     continue
                 self._next_due = due + _INTERVAL_SECONDS
                 self._delays.append(max(now - due, 0))
@@ -115,6 +122,6 @@ class Heartbeat:
                     self._stalls.add(due, now, "the node")
         self._next_due = None
 
-    def _lasting_stall(self) -> Stall | None:
+    def _ongoing_stall(self) -> Stall | None:
         due, now = self._next_due, clock.now()
         return Stall(due, now, "the node") if due and now - due > STALL_SECONDS else None

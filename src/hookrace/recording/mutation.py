@@ -1,7 +1,8 @@
-"""Tells whether a pod, or another write of the workload, got the mutation that it should have got.
+"""Determines whether a pod, or another object of the test app, received the mutation that it should have.
 
-The toy webhook leaves a known mark in a pod, which `Injection` describes. What a user's webhook leaves is unknown, so
-there `Mutators` asks the audit log whether the webhook answered. Both give a `Mutation`.
+The built-in sample webhook adds a known marker to a pod, so `Injection` can inspect the pod itself. The changes that a
+user's webhook makes are unknown, so `Mutators` checks in the audit log whether the webhook answered. Both return a
+`Mutation`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, labels_of
 
 
 class Mutation(NamedTuple):
-    """Whether an object was mutated, and else which mutation it should have got."""
+    """Whether an object was mutated and, if it was not, a description of the mutation that it should have received."""
 
     mutated: bool
     missing: str | None
@@ -21,13 +22,13 @@ class Mutation(NamedTuple):
 
 @dataclass(frozen=True)
 class Injection:
-    """The mark that a webhook should leave in a pod, and the labels of the pods that should get it."""
+    """The marker (a name) that a webhook should add to a pod, and the labels that select the pods to be mutated."""
 
     marker: str = labels.IDENTITY_VARIABLE
     selector: dict[str, str] = field(default_factory=lambda: {labels.IDENTITY: "true"})
 
     def is_in(self, pod: Object) -> bool:
-        """Return True if a label, an annotation, a container, a volume or a variable is named as the mark."""
+        """Return True if the pod has a label, annotation, container, volume or environment variable named `marker`."""
         containers = [*dig(pod, "spec", "initContainers", default=[]), *pod["spec"]["containers"]]
         named_parts = [*containers, *dig(pod, "spec", "volumes", default=[])]
         for container in containers:
@@ -35,7 +36,7 @@ class Injection:
         return self.marker in {*labels_of(pod), *annotations_of(pod), *(part["name"] for part in named_parts)}
 
     def judge(self, pod: Object, *, is_workload: bool) -> Mutation:
-        """Return what the pod itself shows. Only a selected pod of the workload can miss the mark."""
+        """Look for the marker in the pod. It counts as missing only in a test app's pod that matches the selector."""
         mutated = self.is_in(pod)
         is_selected = is_workload and self.selector.items() <= labels_of(pod).items()
         return Mutation(mutated, self.marker if is_selected and not mutated else None)
@@ -43,22 +44,22 @@ class Injection:
 
 @dataclass(frozen=True)
 class Mutators:
-    """The names of the mutating webhooks that intercept some request."""
+    """The mutating webhooks that are expected to intercept a particular request, by name."""
 
     names: Sequence[str]
-    conditional: Sequence[str]  # a matchCondition may rightly have kept these from being called
-    stand_ins: Sequence[str]  # these change nothing, so their answer counts as the mutation
+    conditional: Sequence[str]  # webhooks with matchConditions, which may legitimately not be called
+    stand_ins: Sequence[str]  # webhooks served by a stand-in, which changes nothing, so any answer counts as a mutation
 
     def judge(self, request: events.Admission, configurations: Iterable[events.ConfigurationWritten]) -> Mutation:
-        """Return what the request's audit entry shows."""
-        # A matchCondition cannot have spared a request that came before its webhook was registered.
+        """Determine from the request's audit entry whether every expected webhook answered."""
+        # matchConditions can explain a missing call only if the webhook was already registered at that time.
         registered: set[str] = set()
         for written in configurations:
             if written.t <= request.t:
                 registered.update(webhook.name for webhook in written.webhooks)
-        spared = registered.intersection(self.conditional).difference(request.failed_open)
+        possibly_unmatched = registered.intersection(self.conditional).difference(request.failed_open)
         for name in self.names:
-            if name not in spared and name not in request.answered:
+            if name not in possibly_unmatched and name not in request.answered:
                 return Mutation(False, f"the mutation of {name}")
         return Mutation(request.mutated or any(name in request.answered for name in self.stand_ins), None)
 
@@ -82,7 +83,7 @@ def with_mutation(created: events.PodCreated, mutation: Mutation) -> events.PodC
 def with_mutations_judged(
     observed: Sequence[events.Observed], by_pod: Mapping[ObjectRef, Mutators], by_audit_id: Mapping[str, Mutators]
 ) -> list[events.Observed]:
-    """Return the events with what can be told only at the end, when the whole audit log has arrived."""
+    """Return the events with `mutated` and `missing` filled in. Call this after the whole audit log has arrived."""
     configurations = [event for event in observed if isinstance(event, events.ConfigurationWritten)]
     only_validates = {written.ref.kind for written in configurations} == {"ValidatingWebhookConfiguration"}
     requests_by_pod = _creation_requests(observed) if by_pod else {}
@@ -102,9 +103,10 @@ def with_mutations_judged(
 
 
 def _creation_requests(observed: Sequence[events.Observed]) -> dict[tuple[ObjectRef, float], events.Admission]:
-    """Return the request that created each pod, by the pod and its time. A StatefulSet uses a pod's name again.
+    """Return the request that created each pod, keyed by pod and creation time because a StatefulSet reuses names.
 
-    The audit log lacks a generated name, so a pod's request is the nearest in time that no earlier pod has taken.
+    The audit log does not contain generated names. Each pod is therefore matched to the request that is closest in time
+    and not already matched to an earlier pod.
     """
     unmatched: dict[str, list[events.Admission]] = {}
     for event in observed:

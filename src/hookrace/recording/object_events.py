@@ -21,15 +21,15 @@ from hookrace.core.kube import (
 )
 
 ROLLOUT_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
-# Other sources report these better, or they are the normal noise of a start.
+# Warning Events with these reasons are ignored: other events cover them better, or they are normal during startup.
 _IGNORED_WARNINGS = ("FailedCreate", "BackOff", "Unhealthy", "FailedToUpdateEndpoint")
-_MOST_REPEATS = 100  # of one Kubernetes Event, whose count anyone may set
+_MAX_REPEATS = 100  # caps the repeats of one Kubernetes Event, because any client can set its count
 _PEM_IN_BASE64 = base64.b64encode(b"-----BEGIN CERTIFICATE--").decode()
 
 
 def changes(old: Object | None, new: Object, lane: Lane) -> Iterable[Observed]:
     """Return the events for what differs between two states of an object. `old` is None for a new object."""
-    compare = _COMPARISONS.get(new["kind"])
+    compare = _CHANGE_HANDLERS.get(new["kind"])
     return compare(old, new, lane) if compare else ()
 
 
@@ -120,7 +120,7 @@ def _service_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Ob
 
 
 def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
-    """Read a Kubernetes Event. Anyone may write one, and nearly all of its fields are optional."""
+    """Yield events for a Kubernetes Warning Event. Any client can create an Event, so any field may be missing."""
     reason, message = new.get("reason", ""), new.get("message", "")
     if new.get("type") != "Warning" or reason in _IGNORED_WARNINGS:
         return
@@ -130,7 +130,7 @@ def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]
         missing_secret = re.search(r'secret "([^"]+)" not found', message)
         secret = missing_secret[1] if missing_secret else None
         repeats = new.get("count", 1) - dig(old, "count", default=0)
-        for _ in range(min(repeats, _MOST_REPEATS)):
+        for _ in range(min(repeats, _MAX_REPEATS)):
             yield events.MountFailed(lane="certificate", text=message, bad=True, secret=secret, **about(ref))
     elif old is None:
         text = ": ".join(filter(None, (str(ref), reason, message)))
@@ -138,10 +138,12 @@ def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]
 
 
 def _certificate_in(secret: Object | None) -> str | None:
-    """Return the Secret's serving certificate. A program that makes its own may store it under any key."""
+    """Return the Secret's serving certificate. A server that generates its own certificate may use any data key."""
     data: dict[str, str] = dig(secret, "data", default={})
-    others = (value for key, value in data.items() if value.startswith(_PEM_IN_BASE64) and not key.startswith("ca"))
-    return data.get("tls.crt") or next(others, None)
+    other_certificates = (
+        value for key, value in data.items() if value.startswith(_PEM_IN_BASE64) and not key.startswith("ca")
+    )
+    return data.get("tls.crt") or next(other_certificates, None)
 
 
 def _secret_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
@@ -183,7 +185,7 @@ def _signing_request_changes(old: Object | None, new: Object, lane: Lane) -> Ite
         yield events.CsrApproved(lane="cluster", text=f"{name_of(new)} is approved", **about(new))
 
 
-_COMPARISONS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
+_CHANGE_HANDLERS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
     **dict.fromkeys(ROLLOUT_KINDS, _rollout_changes),
     "EndpointSlice": _endpoint_changes,
     "Service": _service_changes,
@@ -194,7 +196,7 @@ _COMPARISONS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observe
     "Node": _node_changes,
     "CertificateSigningRequest": _signing_request_changes,
 }
-# The event for the deletion of each kind, and its lane if that is not the object's own.
+# For each kind: the event class for its deletion, and the lane (report row) to use. None means the object's own lane.
 _DELETIONS: dict[str, tuple[type[Observed], Lane | None]] = {
     **dict.fromkeys(ROLLOUT_KINDS, (events.RolloutDeleted, None)),
     **dict.fromkeys(CONFIGURATION_KINDS, (events.ConfigurationDeleted, "configuration")),

@@ -26,13 +26,14 @@ _WATCHED = {
     "admissionregistration.k8s.io/v1": CONFIGURATION_KINDS,
     "cert-manager.io/v1": ("Issuer", "ClusterIssuer", "Certificate"),
 }
-# These hold a caBundle, so their changes matter. Only their metadata is watched, because a CRD can be a megabyte.
+# Objects of these kinds can hold a caBundle, so hookrace needs to know when they change. Only their metadata is
+# watched, because a CRD can be a megabyte in size.
 _METADATA_WATCHED = {"CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1"}
 _LOG_FETCH_SECONDS = 15
-# After any of these, a new pod does not wait in the kubelet's queue.
+# After any of these events, a new pod is no longer waiting for the kubelet to get to it.
 _LEFT_THE_QUEUE = (events.ContainerStarted, events.MountFailed, events.ClusterWarning, events.PodDeleted)
-_RECENT_EVENTS = 60
-_STUCK_POD_SECONDS = 20  # a pod that has not started by then is stuck, and says nothing about the queue
+_RECENT_EVENTS = 60  # how many of a variant's latest events to search for pods that are waiting to start
+_STUCK_POD_SECONDS = 20  # a pod that takes longer to start is stuck, so it is no measure of the kubelet's backlog
 
 
 def is_watched(obj: Object) -> bool:
@@ -49,7 +50,7 @@ class Observer:
         self.pulse = Heartbeat(cluster, self.health.stalls)
         self._lock = threading.Lock()
         self._objects: dict[ObjectRef, Object] = {}
-        self._log_fetches: dict[Recorder, list[Future[None]]] = {}  # its keys are the attached recorders
+        self._log_fetches: dict[Recorder, list[Future[None]]] = {}  # the pending log reads of each attached recorder
         self._log_fetcher = ThreadPoolExecutor(4)
         self.audit = AuditLog(cluster, self.health, self._on_audit_entry)
 
@@ -62,8 +63,8 @@ class Observer:
         for kind, api_version in _METADATA_WATCHED.items():
             watches[kind] = Watch(self.cluster.api, api_version, kind, self, only_metadata=True)
         self.health.in_background("watching the cluster's health", self.health.run)
-        self.health.in_background("sending the node's pulse", partial(self.pulse.send, self.health.closed))
-        self.health.in_background("reading the node's pulse", self.pulse.receive)
+        self.health.in_background("sending the node's heartbeat", partial(self.pulse.send, self.health.closed))
+        self.health.in_background("reading the node's heartbeat", self.pulse.receive)
         for kind, watch in watches.items():
             self.health.in_background(f"watching {kind} objects", partial(watch.run, self.health.closed))
         self.audit.start()
@@ -82,7 +83,7 @@ class Observer:
         self.audit.close()
 
     def attach(self, recorder: Recorder) -> None:
-        """Start feeding a recorder. Call it again to show the recorder what is in namespaces that it has added."""
+        """Start sending changes to a recorder. Call this again after adding namespaces, to deliver their objects."""
         with self._lock:
             self._log_fetches.setdefault(recorder, [])
             for obj in self._objects.values():
@@ -95,7 +96,7 @@ class Observer:
             self._log_fetches.pop(recorder, None)
 
     def complete(self, recorder: Recorder) -> None:
-        """Detach a recorder, and give it what arrives late or must be asked for."""
+        """Detach a recorder, and add its remaining data: late audit entries, container logs and fail-open errors."""
         self.audit.catch_up()
         with self._lock:
             fetches = self._log_fetches.pop(recorder, [])
@@ -121,7 +122,7 @@ class Observer:
                 recorder.logs[ObjectRef.of(pod), container] = log
 
     def stalls_since(self, began: float) -> Iterator[events.NodeStalled]:
-        """Yield an event for each stall of the cluster since that time of day, including one that still lasts."""
+        """Yield an event for each stall of the cluster since that wall-clock time, including an ongoing stall."""
         self.pulse.note_if_overdue()
         self.health.note_if_overdue()
         for stall in self.health.stalls.since(began):
@@ -131,7 +132,7 @@ class Observer:
             yield events.NodeStalled(t=start, lane="cluster", text=text, seconds=seconds)
 
     def longest_pod_start(self) -> float:
-        """Return how far behind the kubelet is: the age of the oldest new pod that waits only for the node."""
+        """Return the kubelet's backlog in seconds: the age of the oldest new pod that the kubelet has yet to start."""
         now, ages = clock.now(), [0.0]
         for recorder in list(self._log_fetches):
             recent = recorder.observed[-_RECENT_EVENTS:]
@@ -151,27 +152,30 @@ class Observer:
                 return
             for recorder in self._log_fetches:
                 if recorder.wants(obj):
-                    self._show(recorder, obj, gone=gone)
+                    self._deliver_change(recorder, obj, gone=gone)
 
     def gap(self, kind: str, since: float, why: str) -> None:
         """Tell every recorder that a watch was down, unless a scenario had stopped the API server."""
         if self.health.was_outage_expected(since):
             return
         seconds = round(clock.now() - since, 1)
-        text = f"the watch on {kind} objects was down for {seconds} s, so changes then are dated late: {why}"
+        text = (
+            f"the watch on {kind} objects was down for {seconds} s, so changes during that time have late timestamps: "
+            f"{why}"
+        )
         with self._lock:
             for recorder in self._log_fetches:
                 recorder.add(events.WatchGap(t=since, lane="cluster", subject=kind, text=text, seconds=seconds))
 
-    def _show(self, recorder: Recorder, obj: Object, *, gone: bool) -> None:
-        """Show a change to one recorder, and fetch the logs that would be gone by the end of the variant."""
+    def _deliver_change(self, recorder: Recorder, obj: Object, *, gone: bool) -> None:
+        """Pass a change to one recorder, and fetch any logs that would be gone by the end of the variant."""
         for event in recorder.see(obj, gone=gone, awaits_logs=True):
             if isinstance(event, events.PodTerminating):
-                self._fetch(recorder, partial(self.keep_logs, recorder, obj))
+                self._fetch_in_background(recorder, partial(self.keep_logs, recorder, obj))
             elif isinstance(event, events.ContainerExited) and not event.log:
-                self._fetch(recorder, partial(self._add_exit_with_log, recorder, event))
+                self._fetch_in_background(recorder, partial(self._add_exit_with_log, recorder, event))
 
-    def _fetch(self, recorder: Recorder, fetch: Callable[[], None]) -> None:
+    def _fetch_in_background(self, recorder: Recorder, fetch: Callable[[], None]) -> None:
         future = self._log_fetcher.submit(self.health.guarded, "reading a container's log", fetch)
         self._log_fetches[recorder].append(future)
 
@@ -179,7 +183,7 @@ class Observer:
         recorder.add_exit(exited, logs.before_the_exit(self.cluster.api, exited, pod_events.LOG_LINES))
 
     def _last_logs(self, pod: Object, lane: events.Lane) -> Iterator[events.LastLog]:
-        """Yield the end of the log of each container that runs a real program."""
+        """Yield the last log lines of each container that runs its real image, and not a stand-in."""
         for container in pod["spec"]["containers"]:
             if container["image"] == pod_image.name():
                 continue

@@ -7,7 +7,7 @@ from hookrace.core.events import Lane, Observed, about
 from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, name_of
 from hookrace.recording.mutation import Injection, with_mutation
 
-LOG_LINES = 10  # of a container's log, in an event
+LOG_LINES = 10  # how many lines of a container's log an event includes
 _NO_IMAGE_REASONS = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 
 
@@ -34,13 +34,13 @@ def owner_of(pod: Object) -> str:
 
 
 def missing_images(pod: Object | None) -> list[str]:
-    """Return the images for lack of which the pod's containers cannot start."""
+    """Return the images of the pod's containers that cannot start because the image is not available."""
     statuses = container_statuses(pod).values()
     return [status["image"] for status in statuses if dig(status, "state", "waiting", "reason") in _NO_IMAGE_REASONS]
 
 
 def why_unschedulable(pod: Object | None) -> str:
-    """Return the scheduler's reason for not placing the pod, without its remarks on preemption. It may be empty."""
+    """Return why the pod is unschedulable, without the scheduler's remarks on preemption, or an empty string."""
     for condition in dig(pod, "status", "conditions", default=[]):
         if condition.get("reason") == "Unschedulable":
             return str(condition.get("message", "")).partition(" preemption: ")[0].partition(" no new claims")[0]
@@ -97,7 +97,8 @@ def _container_changes(pod: Object, lane: Lane, old_status: Object, status: Obje
     if has_new_run and not status["restartCount"]:
         yield events.ContainerStarted(lane=lane, text=f"{title} starts", container=container, **about(pod))
 
-    # An exit shows under `state` first and under `lastState` after the restart. A watch may see either or both.
+    # An exit appears under `state` first, and under `lastState` after the restart. A watch may see either or both, so
+    # exits are deduplicated by container ID.
     states = ("lastState", "state")
     known_runs = {dig(old_status, state, "terminated", "containerID") for state in states}
     for state in states:

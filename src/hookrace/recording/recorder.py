@@ -17,27 +17,31 @@ from hookrace.recording.mutation import Injection, Mutators, PodMatcher, with_mu
 
 E = TypeVar("E", bound=Observed)
 
+# This label marks the APIServices that Kubernetes itself manages, which are not recorded.
 _BUILT_IN_API_SERVICE = "kube-aggregator.kubernetes.io/automanaged"
 
 
 class Recorder:
-    """Collects events from the Observer's threads and from the lab. A recorded event never changes."""
+    """Collects one variant's events, from the Observer's threads and from the Lab. Recorded events are immutable."""
 
     def __init__(self, lab_id: str, namespaces: dict[str, Lane], *, whole_cluster: bool) -> None:
         self.id = lab_id
-        self.namespaces = namespaces  # those that are recorded, each with the lane of its events
+        self.namespaces = namespaces  # the namespaces to record, each with the lane (report row) for its events
         self.whole_cluster = whole_cluster  # the variant has the cluster to itself
         self.servers: set[tuple[str, str]] = set()  # the namespace and Kind/name of each webhook server
-        self.real_accounts: set[str] = set()  # the user names of the programs that are not stand-ins
-        self.injection = Injection()
-        self.zero = clock.now()  # the time of day from which the timeline counts
+        self.real_accounts: set[str] = set()  # the ServiceAccount usernames of pods that run their real images
+        self.injection = Injection()  # the mutation to look for in new pods
+        self.zero = clock.now()  # the wall-clock time that becomes t=0 on the timeline
         self.observed: list[Observed] = []  # in the order of their arrival
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
-        self.sensitive: list[Object] = []  # texts may quote these: each version of a Secret, and all that was written
+        # Every version of each Secret, and every object that was written. Messages and logs may quote their values, so
+        # redaction needs these objects.
+        self.sensitive: list[Object] = []
         self.revision = 0  # grows with every change, so that a waiter can tell whether it has missed one
         self._changed = threading.Condition()
         self._objects_by_kind: dict[str, dict[ObjectRef, Object]] = {}
         self._seen_requests: set[tuple[object, ...]] = set()
+        # exits that are held back until their log has been fetched
         self._exits_awaiting_log: list[ContainerExited] = []
         self._fail_open_errors: dict[tuple[str, float], str] = {}  # by the webhook and the time of the request
         self._expected_of_pods: Sequence[tuple[PodMatcher, Mutators | None]] = ()
@@ -54,28 +58,28 @@ class Recorder:
             self._changed.notify_all()
 
     def open_phase(self, name: str, text: str = "", *, lane: Lane = "install", release: str = "") -> None:
-        """Open a phase that lasts to the end of the timeline. `text` is what the report shows for that moment."""
+        """Start a phase (a named part of the timeline) that never ends. Reports show `text` at its start."""
         self.add(Action(phase=name, text=text or f"the phase {name} begins", lane=lane, release=release))
 
     @contextmanager
     def phase(self, name: str, text: str = "", *, lane: Lane = "install", release: str = "") -> Iterator[None]:
-        """Open a phase that ends with the block. If the block fails, what follows still belongs to the phase."""
+        """Start a phase that ends with the block. If the block raises, the phase lasts to the end of the timeline."""
         self.open_phase(name, text, lane=lane, release=release)
         yield
         self.add(PhaseClosed(phase=name, text=f"the phase {name} ends", lane=lane))
 
     def expect_mutation(self, audit_id: str, mutators: Mutators) -> None:
-        """Say which webhooks should mutate the write that is sent with this Audit-ID."""
+        """Declare which webhooks should mutate the write that is sent with this Audit-ID."""
         self._mutators_by_audit_id[audit_id] = mutators
 
     def expect_pod_mutations(self, expected: Sequence[tuple[PodMatcher, Mutators | None]]) -> None:
-        """Say which webhooks should mutate the workload's pods from now on. The first matcher that fits decides."""
+        """Declare which webhooks should mutate the test app's pods from now on. The first matching entry applies."""
         self._expected_of_pods = expected
 
     # What the lab reads.
 
     def events(self, model: type[E], since: int = 0) -> list[E]:
-        """Return the events of one type. `since` is an earlier length of `observed`."""
+        """Return the events of one type. To get only newer events, pass an earlier `len(observed)` as `since`."""
         return [event for event in self.observed[since:] if isinstance(event, model)]
 
     def has_phase(self, *names: str) -> bool:
@@ -95,7 +99,7 @@ class Recorder:
         return objects
 
     def lane_of(self, obj: Object) -> Lane:
-        """Return the lane of the timeline in which this object's events are shown."""
+        """Return the lane (the row in a report's timeline) for this object's events."""
         workload = pod_events.owner_of(obj) if obj["kind"] == "Pod" else describe(obj)
         if labels_of(obj).get(labels.ROLE) == "webhook" or (namespace_of(obj), workload) in self.servers:
             return "webhook"
@@ -107,9 +111,10 @@ class Recorder:
             clock.wait_for(self._changed, lambda: self.revision != since_revision, seconds)
 
     def timeline(self, original_names: Callable[[str], str] | None = None) -> Timeline:
-        """Return all events in the order of their time, counted from `zero`, and with what was learned later.
+        """Return all events in chronological order, with times relative to `zero` and late-arriving details added.
 
-        On a shared cluster, `original_names` turns the names of the renamed copy in a text back into the user's.
+        On a shared cluster, the install's objects are renamed. `original_names` converts the names in a text back to
+        the user's own names.
         """
         finished = []
         for index, event in enumerate(sorted(self._completed_events(), key=lambda event: event.t)):
@@ -136,16 +141,17 @@ class Recorder:
     def wants_request(self, entry: Object) -> bool:
         """Return True if the audit entry is that of a request of this variant."""
         has_our_agent = entry.get("userAgent", "").endswith(f"/{self.id}")
-        # kubectl and Helm send their own user agents, so there only the name of a renamed copy tells.
+        # kubectl and Helm send their own user agents. Their requests are recognised by the object's name instead,
+        # because the renamed objects on a shared cluster contain the Lab's id.
         has_our_name = self.id in dig(entry, "objectRef", "name", default="")
         in_our_namespace = dig(entry, "objectRef", "namespace") in self.namespaces
         return self.whole_cluster or has_our_agent or has_our_name or in_our_namespace
 
     def see(self, obj: Object, *, gone: bool, is_inherited: bool = False, awaits_logs: bool = False) -> list[Observed]:
-        """Note an object's new state, and record and return the events for what has changed.
+        """Store an object's new state, then record and return the events for what has changed.
 
-        An inherited object was there before this variant began, so what had gone wrong with it is left out.
-        With `awaits_logs`, an exit that has no log is recorded only when `add_exit` brings the log.
+        `is_inherited` means that the object existed before this variant began, so its past failures are not recorded.
+        With `awaits_logs`, a container exit without a log is held back until `add_exit` supplies the log.
         """
         ref, lane = ObjectRef.of(obj), self.lane_of(obj)
         old = self._latest(ref)
@@ -175,7 +181,7 @@ class Recorder:
             self.add(exited.model_copy(update={"log": log}))
 
     def see_request(self, entry: Object, answered: float) -> None:
-        """Record what a real program asked of the API server, once for each pod."""
+        """Record an API request by a pod that runs its real image. Identical requests by one pod are recorded once."""
         if dig(entry, "user", "username") not in self.real_accounts:
             return
         request = api_requests.request_of_a_pod(entry, answered)
@@ -189,7 +195,7 @@ class Recorder:
             self.add(request.model_copy(update={"lane": self.lane_of(pod) if pod else "install"}))
 
     def explain_failed_open(self, request: Admission, error: str) -> None:
-        """Note why a call failed open. Only the API server's log says so, and that arrives after the request."""
+        """Store why a webhook call failed open. The reason comes from the API server's log, which arrives later."""
         self._fail_open_errors[request.webhook, request.t] = error
 
     def _latest(self, ref: ObjectRef) -> Object | None:
@@ -226,7 +232,7 @@ class Recorder:
 
 def _with_texts_changed(value: Any, change: Callable[[str], str]) -> Any:
     """Return a copy of an event, or of a field's value, with the function applied to every string in it."""
-    if type(value) is str:  # not a StrEnum
+    if type(value) is str:  # not isinstance, which would also match StrEnum values
         return change(value)
     if isinstance(value, BaseModel):
         return value.model_copy(update={name: _with_texts_changed(field, change) for name, field in value})

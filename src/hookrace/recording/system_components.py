@@ -1,4 +1,4 @@
-"""The parts of Kubernetes that every server depends on, and the writes without which they do not start."""
+"""The Kubernetes components that every webhook server depends on, and the writes that they need in order to start."""
 
 from hookrace.core import events
 
@@ -7,19 +7,19 @@ CONTROLLERS = "kube-controller-manager"
 SCHEDULER = "kube-scheduler"
 PROXY = "kube-proxy"
 LEADERS = (CONTROLLERS, SCHEDULER)  # these work only while they hold a lease
-# Each completes the sentence "The server ...".
+# How a webhook server depends on each component. Each value completes the sentence "The server ...".
 WHAT_IT_DOES = {
     API_SERVER: "runs only with the API server",
     CONTROLLERS: "gets its pods from kube-controller-manager",
     SCHEDULER: "gets a node from kube-scheduler",
     PROXY: "is reached through kube-proxy",
 }
-# The API server becomes ready even if its writes to these fail.
+# The API server becomes ready even if its writes to these resources fail.
 _OPTIONAL_FOR_API_SERVER = ("leases", "endpoints", "endpointslices", "events")
 
 
 def component_blocked_by(request: events.Admission) -> str:
-    """Return the part of Kubernetes that cannot start because this request was refused, or an empty string."""
+    """Return the Kubernetes component that cannot start because this request was refused, or an empty string."""
     if request.result != "refused" or request.dry_run:
         return ""
     if request.user == "system:apiserver" and request.resource not in _OPTIONAL_FOR_API_SERVER:

@@ -49,7 +49,8 @@ class Watch:
                 code = error.code if isinstance(error, Refused) else None
                 if code in (_KIND_NOT_SERVED, _VERSION_TOO_OLD, _VERSION_TOO_NEW):
                     self._resource_version = ""
-                if code != _KIND_NOT_SERVED:  # a kind without its CRD has no objects to miss
+                # A 404 means that the CRD is not installed, so there are no changes to miss.
+                if code != _KIND_NOT_SERVED:
                     self._outage = self._outage or _Outage(clock.now(), str(error))
                 clock.wait(closed, _RETRY_SECONDS)
 
@@ -84,7 +85,7 @@ class Watch:
         self.synced.set()
 
     def _api_for(self, metadata_kind: str) -> Api:
-        """Return the client to ask with. If only metadata is wanted, it asks for the answer as this kind."""
+        """Return the API client to use. For a metadata-only watch, the client requests `metadata_kind` responses."""
         if not self._only_metadata:
             return self._api
         return self._api.with_headers(("Accept", f"application/json;as={metadata_kind};g=meta.k8s.io;v=v1"))
@@ -94,7 +95,8 @@ class Watch:
         return obj | {"apiVersion": self._api_version, "kind": self._kind}
 
     def _deliver(self, obj: Object, *, gone: bool) -> None:
-        # These fields are large. Only a configuration's managedFields are needed, to tell who changed what.
+        # Drop large fields to save memory. managedFields is needed only on webhook configurations, to find out which
+        # field manager made a change.
         if self._kind not in CONFIGURATION_KINDS:
             obj["metadata"].pop("managedFields", None)
         if self._only_metadata:

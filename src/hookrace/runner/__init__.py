@@ -1,1 +1,1 @@
-"""Runs variants on clusters. Front ends use `session.Session`, which holds the pool and starts the scheduler."""
+"""Runs variants on clusters. Front ends use `session.Session`, which owns the cluster pool and starts the scheduler."""

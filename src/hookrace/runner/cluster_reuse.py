@@ -1,8 +1,10 @@
-"""Decides which exclusive variant gets a new cluster, and which takes over the cluster of another.
+"""Decides which exclusive variants get a new cluster, and which reuse the cluster of an earlier variant.
 
-A new cluster costs a boot and an install. A variant whose scenario `starts` "installed" can save both by following a
-variant whose scenario `leaves` the same install "installed". The variants that follow each other on one cluster are a
-chain. A variant that does not leave the install up is destructive, and ends its chain.
+An exclusive variant needs a cluster to itself, and a new cluster costs a boot and an install. A scenario with
+`starts="installed"` can skip both by running after a scenario with `leaves="installed"` on the same install.
+
+A "chain" is the sequence of variants that run on one cluster. A "destructive" variant does not leave the install
+running, so it is the last in its chain.
 """
 
 import threading
@@ -13,13 +15,13 @@ from typing import NamedTuple
 from hookrace.core import clock
 from hookrace.runner.variants import Variant
 
-# Both are estimates for a machine that is booting and installing on other clusters at the same time.
+# Estimated durations, on a machine that is also booting and installing other clusters.
 BOOT_SECONDS = 12
 _INSTALL_SECONDS = 10
 
 
 class _OpenChain(NamedTuple):
-    """A chain whose current variant is not destructive, so that another can follow it."""
+    """A chain whose current variant is not destructive, so another variant can follow it."""
 
     current: Variant
     expected_end: float
@@ -27,6 +29,8 @@ class _OpenChain(NamedTuple):
 
 @dataclass
 class _PlannedChain:
+    """The variants that would be assigned to one chain, and the estimated seconds until that chain would finish."""
+
     busy_seconds: float
     variants: list[Variant] = field(default_factory=list)
 
@@ -43,7 +47,9 @@ class ReuseQueue:
         return bool(self._waiting)
 
     def take_for_new_cluster(self) -> Variant | None:
-        """Return the variant that should start a new chain, or None while the running chains can serve the rest."""
+        """Return the variant that should start a new chain, or None if the running chains can take all waiting
+        variants.
+        """
         with self._lock:
             for variant in self._waiting:
                 if not _starts_installed(variant):
@@ -51,10 +57,10 @@ class ReuseQueue:
                 installs_at_no_extra_cost = not variant.first_start_seconds
                 if installs_at_no_extra_cost and not _is_destructive(variant) and self._needs_another_chain(variant):
                     return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS)
-            unserved = [variant for variant in self._waiting if self._needs_another_chain(variant)]
-            if not unserved:
+            needing_new_chain = [variant for variant in self._waiting if self._needs_another_chain(variant)]
+            if not needing_new_chain:
                 return None
-            variant = _first_to_run(unserved)
+            variant = _first_to_run(needing_new_chain)
             return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS + variant.first_start_seconds)
 
     def has_successor(self, variant: Variant) -> bool:
@@ -88,19 +94,25 @@ class ReuseQueue:
         return variant
 
     def _needs_another_chain(self, variant: Variant) -> bool:
-        """Return True if too few chains can serve this variant and its like. Each destructive variant uses one up."""
+        """Return True if there are too few chains for the waiting variants that need this variant's install.
+
+        Each destructive variant ends a chain, so each needs a chain of its own.
+        """
         if not _starts_installed(variant):
             return False
         chains_needed = max(sum(_is_destructive(peer) for peer in self._successors(variant)), 1)
         # A waiting variant that needs an empty cluster will open a chain in any case.
-        leaders = [other for other in self._waiting if not _starts_installed(other) and not _is_destructive(other)]
-        leaders += [chain.current for chain in self._open_chains]
-        return chains_needed > sum(_can_follow(variant, leader) for leader in leaders)
+        chain_starters = [
+            other for other in self._waiting if not _starts_installed(other) and not _is_destructive(other)
+        ]
+        chain_starters += [chain.current for chain in self._open_chains]
+        return chains_needed > sum(_can_follow(variant, starter) for starter in chain_starters)
 
     def _best_for_the_free_chain(self, candidates: Sequence[Variant]) -> Variant:
-        """Deal the candidates out, the longest first, each to the chain that would end soonest.
+        """Return the variant that the chain which has just become free should run next.
 
-        The free chain then runs the first of those that it was dealt. No chain is dealt two destructive variants.
+        Plan all candidates, longest first, by assigning each to the chain that would finish soonest. No chain gets more
+        than one destructive variant. Then return the first variant planned for the free chain.
         """
         free_chain = _PlannedChain(busy_seconds=0)
         chains = [free_chain]
@@ -119,7 +131,7 @@ class ReuseQueue:
 
 
 def _first_to_run(variants: Sequence[Variant]) -> Variant:
-    """Return the first variant that is not destructive, or else the first."""
+    """Return the first variant that is not destructive or, if all are destructive, the first variant."""
     return min(variants, key=_is_destructive)
 
 

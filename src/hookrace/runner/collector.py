@@ -15,7 +15,10 @@ from hookrace.runner.variants import Variant
 
 
 class OutcomeCollector:
-    """Delivers outcomes one at a time. An outcome that a stall invalidated is held back, once, for a second attempt."""
+    """Delivers outcomes one at a time.
+
+    If a node stall invalidated a first attempt, its outcome is dropped for a retry.
+    """
 
     def __init__(
         self, settings: Settings, on_span: Callable[[Span], None], on_outcome: Callable[[Outcome], None]
@@ -26,17 +29,18 @@ class OutcomeCollector:
         self._lock = threading.Lock()
         self._running: set[VariantRun] = set()
         self._first_stalls: dict[str, str] = {}  # the summary of the stall, by the id of the variant
-        self._rejections: dict[Install | None, RejectedInput] = {}  # The key None stands for the toy.
+        # By install. The key None is the built-in sample webhook.
+        self._rejections: dict[Install | None, RejectedInput] = {}
         self._expected = 0
         self._delivered = 0
-        self._any_cut_short = False
+        self._any_interrupted = False
         self._shows_bar = False
         self._last_line_at = clock.monotonic()
 
     @property
     def is_complete(self) -> bool:
-        """True if every variant has its outcome, and no interrupt cut one short."""
-        return self._delivered >= self._expected and not self._any_cut_short
+        """True if every variant has an outcome, and no variant was interrupted."""
+        return self._delivered >= self._expected and not self._any_interrupted
 
     def begin(self, to_run: Sequence[Variant], skipped: Sequence[Variant]) -> None:
         """Deliver the skipped variants at once. They do not count in the progress."""
@@ -85,7 +89,7 @@ class OutcomeCollector:
 
     def _collect(self, run: VariantRun, outcome: Outcome) -> None:
         with self._lock:
-            if run not in self._running:  # After an interrupt, two threads conclude the same run.
+            if run not in self._running:  # After an interrupt, two threads may collect the same run.
                 return
             self._running.remove(run)
             self._on_span(run.span)
@@ -95,7 +99,7 @@ class OutcomeCollector:
                 progress.say(f"{outcome.id} will run again. {redacted_text(outcome.cause.summary, [outcome])}")
                 return
             outcome.ran_again = self._first_stalls.get(outcome.id)
-            self._any_cut_short |= outcome.verdict == "error" and stop.requested.is_set()
+            self._any_interrupted |= outcome.verdict == "error" and stop.requested.is_set()
             self._deliver(outcome)
             self._say(f"{outcome.id}: {_summary(outcome)}")
             if outcome.rejected_input:

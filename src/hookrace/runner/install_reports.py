@@ -1,4 +1,4 @@
-"""Makes the part of a result that says, for each of the user's installs, what hookrace substituted or left out."""
+"""Builds the part of a result that lists, for each of the user's installs, what hookrace substituted or left out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,15 @@ from hookrace.core.result import InstallReport, Outcome, typed_timeline
 from hookrace.install.model import Install
 from hookrace.runner.variants import Variant, notes_on_fixed_parameters
 
-_SHARING = (
-    "So that variants can share a cluster, each has its own prefix on namespaces, API groups and "
-    "cluster-scoped names, and its webhooks see only its own objects. The report leaves the prefix out."
+_SHARED_CLUSTER_NOTE = (
+    "So that variants can share a cluster, hookrace adds a different prefix to each variant's namespaces, API "
+    "groups and cluster-scoped names, and limits each variant's webhooks to that variant's objects. The report "
+    "shows names without the prefix."
 )
 
 
 def install_reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> list[InstallReport]:
-    """Return one report for each install that the variants ran on. The toy gets none."""
+    """Return one report for each install that the variants ran on. The built-in sample webhook gets no report."""
     variants_of: dict[Install, list[Variant]] = defaultdict(list)
     outcomes_of: dict[Install, list[Outcome]] = defaultdict(list)
     for variant, outcome in zip(variants, outcomes, strict=True):
@@ -30,10 +31,10 @@ def _report(install: Install, variants: Sequence[Variant], outcomes: Sequence[Ou
     substitutions = list(install.plan.substitutions)
     notes = [*notes_on_fixed_parameters(variants), *install.notes, *remarks(outcomes)]
     if not all(variant.exclusive for variant in variants):
-        substitutions.append(_SHARING)
+        substitutions.append(_SHARED_CLUSTER_NOTE)
     has_real_server = any(server.real for server in install.servers)
     if has_real_server and any(variant.values.get("startup_delay") for variant in variants):
-        substitutions.append("An init container holds the real image back for the startup delay.")
+        substitutions.append("An init container delays the start of the real image by startup_delay.")
     if any(typed_timeline(outcome).first(events.WorkloadStarted) for outcome in outcomes):
         substitutions += install.workload.substitutions
         notes += install.workload.notes

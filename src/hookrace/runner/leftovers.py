@@ -1,4 +1,4 @@
-"""Deletes what runs have left on a kept cluster. Each object that a run creates has a label with the run's id."""
+"""Deletes the objects that runs have left on a kept cluster. Each object is labelled with the id of its run."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,20 +12,22 @@ from hookrace.core import clock, labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, namespace_of, reference
 
 _CRDS = reference("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-# These are deleted first, because they can block the deletion of the rest.
+# These kinds are deleted first, because they can block the deletion of other objects.
 _ADMISSION_KINDS = (*CONFIGURATION_KINDS, "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
-# What is not done by then is left to the namespace controller, so that an interrupted run still ends within 10 s.
+# After this time, the namespace controller is left to finish the deletion, so that an interrupted run exits within 10
+# s.
 _FORCE_DELETE_SECONDS = 7
 _ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 _NO_GRACE_PERIOD = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 
 def delete_cluster_scoped(api: Api, has_ended: Callable[[str], bool]) -> int:
-    """Delete the cluster-scoped objects, namespaces included, of each run id that `has_ended`. Return their number."""
-    # Deleting a CRD deletes its objects, which may not even be listable without their conversion webhook.
+    """Delete the cluster-scoped objects and namespaces of each run for which `has_ended` is true. Return the count."""
+    # Skip the custom resources of CRDs that runs created. Deleting a CRD deletes its objects, and listing them may fail
+    # without their conversion webhook.
     groups_of_runs = {crd["spec"]["group"] for crd in api.items(_CRDS, labels.RUN)}
     kinds = [kind for kind in api.cluster_scoped_kinds() if group_of(kind) not in groups_of_runs]
-    # In parallel, to be done before the namespace controller wakes up and takes the whole machine.
+    # Delete in parallel, to finish before the namespace controller starts its work and saturates the CPU.
     with ThreadPoolExecutor(8) as threads:
         labelled = chain.from_iterable(threads.map(partial(_list_with_run_label, api), kinds))
         leftovers = [obj for obj in labelled if not _is_terminating(obj) and has_ended(labels_of(obj)[labels.RUN])]
@@ -64,7 +66,7 @@ def _is_terminating(obj: Object) -> bool:
 def _list_with_run_label(api: Api, kind: Object) -> list[Object]:
     try:
         return api.items(kind, labels.RUN)
-    except Refused:  # Its CRD has just been deleted.
+    except Refused:  # The kind's CRD has just been deleted.
         return []
 
 
@@ -77,14 +79,14 @@ def _list_metadata(api: Api, kind: Object) -> list[Object]:
     try:
         items = api.request("GET", api.collection(kind), headers=_ONLY_METADATA).obj["items"] or []
     except Refused as error:
-        if error.code == 404:  # Its CRD has just been deleted.
+        if error.code == 404:  # The kind's CRD has just been deleted.
             return []
         raise
     return [kind | {"metadata": item["metadata"]} for item in items]
 
 
 def _empty_collection(api: Api, deadline: float, path: str, objects: list[Object]) -> None:
-    with suppress(Refused):  # The next round sees what is left.
+    with suppress(Refused):  # The caller's next iteration retries any objects that remain.
         for obj in objects:
             if dig(obj, "metadata", "finalizers"):
                 api.patch(obj, {"metadata": {"finalizers": None}})
@@ -93,6 +95,6 @@ def _empty_collection(api: Api, deadline: float, path: str, objects: list[Object
 
 
 def _finalize(api: Api, namespace: Object) -> None:
-    del namespace["metadata"]["resourceVersion"]  # The controller may have updated its status meanwhile.
+    del namespace["metadata"]["resourceVersion"]  # Avoids a conflict if the controller has updated the status.
     with suppress(Refused):
         api.request("PUT", api.path(namespace, "finalize"), namespace | {"spec": {"finalizers": []}})

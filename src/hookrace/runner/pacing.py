@@ -10,24 +10,26 @@ from hookrace.recording.observer import Observer
 # Starting a variant's pods keeps one core of the node busy for about this long.
 _CORE_SECONDS_PER_VARIANT = 1.5
 # An idle node starts a pod in a second. A node that takes longer than this is busy.
+# An idle node starts a pod in about a second. The node counts as busy above this time, or this heartbeat delay.
 _SLOW_POD_START_SECONDS = 3
 _SLOW_HEARTBEAT_SECONDS = 0.05
-# A variant's load comes late, so a node that has only just caught up is not yet idle.
+# How long a slow pod start is remembered. A variant causes load some time after it starts, so a node that has only just
+# caught up is not yet idle.
 _HISTORY_SECONDS = 30
 
 
 class Pacer:
-    """Spaces out the starts of variants, and holds them back while a node is slow to start pods or to answer."""
+    """Spaces out the starts of variants, and delays them while a node is slow to start pods or to respond."""
 
     def __init__(self, observers: Collection[Observer], *, many_variants: bool) -> None:
-        """A few variants cannot overload a node, so the pacer is more careful only with `many_variants`."""
+        """A few variants cannot overload a node, so starts are spaced more widely only with `many_variants`."""
         self._observers = observers
         self._many_variants = many_variants
         cores = capacity.cores_to_spare() if many_variants else capacity.cores()
         self._usual_gap = _CORE_SECONDS_PER_VARIANT / cores
         self._next_gap = self._usual_gap
         self._last_start = float("-inf")
-        self._pod_start_history: deque[tuple[float, float]] = deque()  # when it was measured, and the seconds
+        self._pod_start_history: deque[tuple[float, float]] = deque()  # (time of measurement, pod start seconds)
 
     def allows_start(self, *, any_running: bool) -> bool:
         """Return True if a variant may start now. On a node that is always busy, variants run one at a time."""
@@ -51,7 +53,7 @@ class Pacer:
             self._pod_start_history.popleft()
 
     def _recovery_seconds(self) -> float:
-        """The further the node has recently fallen behind, the longer the gap between starts."""
+        """Return the minimum gap between starts, which grows with the slowest recent pod start."""
         if not self._many_variants:
             return 0
         slowest = max(seconds for _, seconds in self._pod_start_history)

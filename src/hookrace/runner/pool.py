@@ -26,31 +26,32 @@ class ClusterPool:
     """Provides shared and exclusive clusters, each with a started `Observer`. Any thread may ask for one."""
 
     def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
-        """Processes with the same `rendezvous` folder use the same shared clusters, until `close_rendezvous`.
+        """Processes that pass the same `rendezvous` folder share their clusters, until `close_rendezvous` is called.
 
-        A `short_lived` pool serves only a few variants, so the deletion of their objects can wait for `close`.
+        A `short_lived` pool runs only a few variants, so their objects are not deleted until `close`.
         """
         stop.heeded.set()
         self.settings = settings
         self.is_short_lived = short_lived
         self.run_id = secrets.token_hex(4)
         self.environment = Environment()
-        self.spans: list[Span] = []  # where the time went, on the monotonic clock
+        self.spans: list[Span] = []  # the duration of each activity, on the monotonic clock
         self._rendezvous = rendezvous
         self._shared: dict[str, Observer] = {}  # by the reuse key of their settings
         self._shared_lock = threading.Lock()
         self._exclusive: list[Cluster] = []
         self._exclusive_boots = 0
         self._is_closed = False
-        self._exclusive_changed = threading.Condition()  # It guards the three attributes above.
+        self._exclusive_changed = threading.Condition()  # Guards the three attributes above.
         self._remover = ThreadPoolExecutor(4)
         self._removals: list[Future[None]] = []
         self._leftovers_lock = threading.Lock()
         with cache.explained_disk_errors():
-            self._run_lock = locks.lock(_run_lock_file(self.run_id))  # It shows other runs that this one is alive.
+            # Holding this lock shows other runs that this run is alive, so that they do not delete its objects.
+            self._run_lock = locks.lock(_run_lock_file(self.run_id))
 
     def shared(self, settings: Settings) -> Observer:
-        """Return the cluster that all variants with these settings share. It is a kept cluster if there is one."""
+        """Return the cluster that all variants with these settings share. A matching kept cluster is reused."""
         with self._shared_lock:
             if settings.reuse_key not in self._shared:
                 if self._rendezvous:
@@ -58,7 +59,8 @@ class ClusterPool:
                 else:
                     cluster = self._find_kept_or_create(settings)
                 observer = Observer(cluster)
-                self._shared[settings.reuse_key] = observer  # First, so that `close` removes it if a later step fails.
+                # Store the observer first, so that `close` removes the cluster if a later step fails.
+                self._shared[settings.reuse_key] = observer
                 self._note_environment(cluster, settings)
                 _delete_objects_of_killed_runs(cluster)
                 observer.start()
@@ -68,7 +70,8 @@ class ClusterPool:
     def exclusive(self, settings: Settings, workers: int, *, keep: bool, with_stand_ins: bool) -> Iterator[Observer]:
         """Yield a new cluster, and remove it afterwards unless the user wants to `keep` it for inspection.
 
-        `with_stand_ins` starts the pod-swapping webhook during the boot, and not only once a variant needs it.
+        `with_stand_ins` starts hookrace's own webhook, which replaces containers with stand-ins, while the cluster
+        boots. Otherwise that webhook starts when a variant first needs it.
         """
         with self._exclusive_boot():
             self._remove_clusters_of_killed_runs()
@@ -87,7 +90,7 @@ class ClusterPool:
                 self._remove_in_background(cluster)
 
     def close(self) -> None:
-        """Remove every cluster that is not kept, and this run's objects from the clusters that are."""
+        """Delete every cluster that is not kept, and delete this run's objects from the kept clusters."""
         with self._shared_lock, self._exclusive_changed:
             # After an interrupt, a boot that is under way removes its own cluster before it ends.
             self._exclusive_changed.wait_for(lambda: not self._exclusive_boots)
@@ -141,17 +144,19 @@ class ClusterPool:
             cluster.record.save()
             self._exclusive.remove(cluster)
             cluster.release()
-        progress.say(f"The cluster {cluster.record.name} is left to look at; `hookrace down` removes it.")
+        progress.say(
+            f"The cluster {cluster.record.name} is left running for you to inspect; `hookrace down` removes it."
+        )
         progress.say(f"export KUBECONFIG={shlex.quote(str(cluster.record.kubeconfig))}")
 
     def _remove_in_background(self, cluster: Cluster) -> None:
         with self._exclusive_changed:
-            if cluster in self._exclusive:  # After an interrupt, `close` may have been first.
+            if cluster in self._exclusive:  # After an interrupt, `close` may already have removed the cluster.
                 self._exclusive.remove(cluster)
                 self._removals.append(self._remover.submit(cluster.remove))
 
     def _note_environment(self, cluster: Cluster, settings: Settings) -> None:
-        """The result describes a cluster that has the session's own settings, or else the first cluster."""
+        """Choose the result's environment: a cluster with the session's own settings, or else the first cluster."""
         if settings == self.settings or not self.environment.kubernetes:
             self.environment = cluster.record.environment
 
@@ -171,7 +176,10 @@ class ClusterPool:
         return cluster
 
     def _join_rendezvous(self, rendezvous: Path, settings: Settings) -> Cluster:
-        """The first process finds or creates the cluster, and writes its name into a file that the others read."""
+        """Return the cluster that the processes share.
+
+        The first process finds or creates the cluster, and writes its name to a file that the other processes read.
+        """
         rendezvous.mkdir(mode=0o700, exist_ok=True)
         name_file = rendezvous / f"cluster-{cache.digest(settings.reuse_key)}"
         with locks.lock(name_file):

@@ -1,4 +1,4 @@
-"""What a session returns for the variants that it was given, and the redacted result that is made of it."""
+"""The outcomes that a session returns for a list of variants, and their conversion to a redacted Result."""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ class RunOutcomes:
         return self.summary().model_copy(update={"variants": [redacted_outcome(outcome) for outcome in self.outcomes]})
 
     def summary(self) -> Result:
-        """Return the redacted result without its outcomes, for a caller that has already passed those on."""
+        """Return the redacted result without its outcomes, for a caller that has already saved the outcomes."""
         result = Result(
             environment=self.environment,
             wall_seconds=round(self.seconds, 1),

@@ -26,12 +26,13 @@ from hookrace.runner.variant_run import VariantRun
 from hookrace.runner.variants import Variant
 
 _POLL_SECONDS = 0.05
-# This many variants cannot overload a node, and they leave the machine room for a second cluster.
+# Up to this many variants cannot overload a node, and leave the machine enough capacity for a second cluster.
 _FEW_VARIANTS = 12
-# Stopping pods is as much work as starting them. With this few variants still to start, the node can put that off.
+# Stopping pods loads the node as much as starting them. Once no more than this many variants are left to start,
+# clean-up is postponed so that it does not delay them.
 _DEFER_CLEAN_UP_BELOW = 32
-# A cluster may boot beside this many variants on the shared cluster, which by then are mostly waiting.
-_RUNNING_BESIDE_A_BOOT = 4
+# An exclusive cluster may boot once no more than this many variants are running. By then they are mostly idle.
+_MAX_RUNNING_DURING_BOOT = 4
 
 
 class Scheduler:
@@ -40,10 +41,10 @@ class Scheduler:
     def __init__(self, pool: ClusterPool, jobs: int | None, on_outcome: Callable[[Outcome], None]) -> None:
         """`jobs` limits how many variants run at a time. `on_outcome` gets each outcome, one call at a time."""
         self._pool = pool
-        self._jobs = jobs or _announced(capacity.default_jobs(), "variants")
+        self._jobs = jobs or _announce_limit(capacity.default_jobs(), "variants")
         self._collector = OutcomeCollector(pool.settings, pool.spans.append, on_outcome)
         self._threads = ThreadGroup()
-        self._chain_threads: list[threading.Thread] = []  # one for each exclusive cluster
+        self._chain_threads: list[threading.Thread] = []  # one thread per exclusive cluster, running its variants
         self._booting: set[str] = set()  # the ids of the variants whose exclusive cluster is booting
         self._unstarted_shared = 0
         self._deferred_clean_ups: list[VariantRun] = []
@@ -73,8 +74,8 @@ class Scheduler:
         shared = [variant for variant in queue if not variant.exclusive]
         exclusive = [variant for variant in queue if variant.exclusive]
         has_room = 0 < len(shared) <= _FEW_VARIANTS and not any(variant.scenario.needs_calm for variant in queue)
-        standalone = next(filter(_neither_takes_nor_leaves_a_cluster, exclusive), None)
-        if has_room and standalone:  # It need not wait for the shared variants.
+        standalone = next(filter(_is_standalone, exclusive), None)
+        if has_room and standalone:  # Start this exclusive variant now, in parallel with the shared variants.
             self._start_exclusive([standalone], max_clusters)
             exclusive = [variant for variant in exclusive if variant is not standalone]
         self._start_shared(shared)
@@ -98,7 +99,7 @@ class Scheduler:
         progress.say(f"Running {count(len(variants), 'variant')}, up to {self._jobs} at a time", routine=True)
         pacer = Pacer(set(observers), many_variants=len(variants) > _FEW_VARIANTS)
         self._unstarted_shared = len(variants)
-        needing_calm = []
+        timing_sensitive_threads = []
         for variant, observer in zip(variants, observers, strict=True):
             self._wait_until(partial(self._may_start_shared, pacer))
             if self._threads.failure:
@@ -109,9 +110,9 @@ class Scheduler:
             thread = self._threads.start(partial(self._run_shared, variant, observer))
             pacer.note_start(needs_calm=variant.scenario.needs_calm)
             if variant.scenario.needs_calm:
-                needing_calm.append(thread)
-        # The boot of an exclusive cluster would disturb these.
-        self._wait_until(lambda: not any(thread.is_alive() for thread in needing_calm))
+                timing_sensitive_threads.append(thread)
+        # Booting an exclusive cluster would distort the timing of these variants, so wait for them to finish.
+        self._wait_until(lambda: not any(thread.is_alive() for thread in timing_sensitive_threads))
 
     def _may_start_shared(self, pacer: Pacer) -> bool:
         running = self._threads.running()
@@ -122,7 +123,8 @@ class Scheduler:
         self._collector.run_and_collect(run)
         if self._unstarted_shared > _DEFER_CLEAN_UP_BELOW:
             run.clean_up()
-        # A short-lived pool deletes everything as it closes, but finalizers would hold a kept cluster's namespaces.
+        # A short-lived pool deletes everything when it closes, so it normally needs no clean-up. The exception is a
+        # kept cluster, where leftover finalizers would block the deletion of namespaces.
         elif not self._pool.is_short_lived or (observer.cluster.record.kept and run.left_finalizers):
             self._deferred_clean_ups.append(run)
 
@@ -137,7 +139,7 @@ class Scheduler:
         if not exclusive:
             return 0
         workers = min(variant.scenario.workers for variant in exclusive)
-        return min(self._jobs, _announced(capacity.exclusive_clusters(workers=workers), "clusters"))
+        return min(self._jobs, _announce_limit(capacity.exclusive_clusters(workers=workers), "clusters"))
 
     def _warn_if_install_cannot_share(self, exclusive: Sequence[Variant], max_clusters: int) -> None:
         """Say how long the run will take if it is the install, and not the scenario, that needs exclusive clusters."""
@@ -148,16 +150,16 @@ class Scheduler:
         seconds = [variant.expected_seconds + BOOT_SECONDS for variant in exclusive]
         minutes = max(round(max(sum(seconds) / max_clusters, *seconds) / 60), 1)
         progress.say(
-            f"This install cannot share a cluster: {reason}. {count(len(exclusive), 'variant')} will each get one, "
-            f"{max_clusters} at a time, which takes about {minutes} min."
+            f"This install cannot share a cluster: {reason}. {count(len(exclusive), 'variant')} will each get a "
+            f"separate cluster, {max_clusters} at a time, which takes about {minutes} min."
         )
         self._collector.show_progress_bar()
 
     def _start_exclusive(self, variants: list[Variant], max_clusters: int) -> None:
-        """Start chains, each on a new cluster, until every variant has been taken by a chain."""
+        """Start new clusters until every variant is taken. Each cluster runs a chain of variants, one after another."""
         if not variants:
             return
-        self._wait_until(lambda: self._threads.running() <= _RUNNING_BESIDE_A_BOOT)
+        self._wait_until(lambda: self._threads.running() <= _MAX_RUNNING_DURING_BOOT)
         self._run_deferred_clean_ups()
         queue = ReuseQueue(variants)
         while queue.has_waiting() and not self._threads.failure:
@@ -176,11 +178,12 @@ class Scheduler:
         clusters = sum(thread.is_alive() for thread in self._chain_threads)
         if self._threads.running() >= self._jobs or clusters >= max_clusters:
             return False
-        # A boot keeps a core busy, so more boots than cores would only delay the first. A failed boot never ends.
+        # A boot keeps one core busy, so more boots than cores would only slow each boot down. A failed boot stays in
+        # `_booting` forever, so ignore the limit after a failure.
         return len(self._booting) < capacity.cores() or self._threads.failure is not None
 
     def _run_chain(self, first: Variant, queue: ReuseQueue) -> None:
-        """Boot a cluster, and run variants on it for as long as each leaves the install up for another."""
+        """Boot a cluster, and run variants on it until a variant leaves no running install for a successor."""
         with self._pool.exclusive(
             self._settings_for(first), first.scenario.workers, keep=first.keep, with_stand_ins=not first.subject.is_toy
         ) as observer:
@@ -214,12 +217,13 @@ class Scheduler:
         self._collector.remind_if_silent()
 
 
-def _neither_takes_nor_leaves_a_cluster(variant: Variant) -> bool:
+def _is_standalone(variant: Variant) -> bool:
+    """Return True if the variant neither reuses another variant's cluster nor passes its own cluster on."""
     return variant.scenario.starts == "empty" and variant.scenario.leaves == "changed"
 
 
-def _announced(limit: capacity.Capacity, plural_noun: str) -> int:
-    """Return the limit's count, and tell the user if a shortage on the machine has lowered it."""
+def _announce_limit(limit: capacity.Capacity, plural_noun: str) -> int:
+    """Return the limit's count, and tell the user if a lack of resources on the machine has lowered the limit."""
     if limit.reason:
         progress.say(f"At most {limit.count} {plural_noun} run at a time: {limit.reason}")
     return limit.count

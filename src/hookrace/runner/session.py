@@ -20,7 +20,10 @@ from hookrace.runner.variants import Variant, notes_on_fixed_parameters
 
 
 class WebhookDiscovery(NamedTuple):
-    """A subject with its run-time webhooks. The outcome is that of the run which found them, if a run was needed."""
+    """The install under test, with the webhooks that it registers at run time.
+
+    `outcome` belongs to the run that discovered the webhooks. It is None if no such run was needed.
+    """
 
     subject: Subject
     outcome: Outcome | None
@@ -47,7 +50,10 @@ class Session:
 
     @property
     def pool(self) -> ClusterPool:
-        """The pool is made on first use, so that a session that runs nothing leaves no trace in the cache."""
+        """The cluster pool.
+
+        It is created on first use, so that a session that runs nothing writes nothing to the cache.
+        """
         if self._pool is None:
             self._pool = ClusterPool(self.settings, self._rendezvous, short_lived=self._short_lived)
         return self._pool
@@ -85,7 +91,7 @@ class Session:
             total = len(earlier.variants) + len(variants)
             never_ran = f"; {len(unstarted)} of {total} variants never ran" if unstarted else ""
             incomplete.append(f"{error}{never_ran}")
-        except KeyboardInterrupt:  # pytest handles Ctrl-C itself, so the threads have not been told yet.
+        except KeyboardInterrupt:  # pytest handles Ctrl-C itself, so the threads have not yet been told to stop.
             stop.requested.set()
             raise
         variants_by_id = {variant.id: variant for variant in variants}
@@ -116,7 +122,10 @@ class Session:
             if install not in discovered:
                 subject, outcome = self.discover_webhooks(variant.subject)
                 if outcome and subject.lacks("webhook"):
-                    raise InputError(f"{subject.name} has no webhook, and registers none. `hookrace check` says why.")
+                    raise InputError(
+                        f"{subject.name} has no webhook in its manifests, and registered none at run time. Run "
+                        "`hookrace check` on it for details."
+                    )
                 discovered[install] = subject.install
             updated.append(replace(variant, subject=variant.subject.with_install(discovered[install])))
         return updated
@@ -126,7 +135,7 @@ class Session:
             self._pool.close()
 
     def _run_alone(self, variant: Variant) -> Outcome:
-        """Unlike `run`, this raises an interrupt or a failure of the machine."""
+        """Run one variant. Unlike `run`, raise an exception after an interrupt or a failure of the machine."""
         outcomes: list[Outcome] = []
         Scheduler(self.pool, self._jobs, outcomes.append).run([variant])
         return outcomes[0]

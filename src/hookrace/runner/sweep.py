@@ -14,8 +14,8 @@ from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant, expand, why_fixed
 
 _GRID_INTERVALS = 16
-_NARROWING_INTERVALS = 4  # Each later round cuts the interval around an edge into this many.
-_DEFAULT_RESOLUTION = 1 / 64  # of the range
+_NARROWING_INTERVALS = 4  # Each later round divides the interval around an edge into this many parts.
+_DEFAULT_RESOLUTION = 1 / 64  # as a fraction of the range
 _FINEST_RESOLUTION_SECONDS = 0.05
 
 
@@ -36,7 +36,7 @@ class EdgeSearch:
     ) -> None:
         self.parameter, self._low, self._high = _parse_range(scenario, vary)
         if self.parameter in chosen:
-            raise InputError(f"{self.parameter} is given to both --vary and --set. Drop one.")
+            raise InputError(f"{self.parameter} is given to both --vary and --set. Remove it from one of them.")
         self._series = expand([scenario], {**chosen, self.parameter: self._low}, subject)
         self._can_vary = not why_fixed(scenario.parameters[self.parameter], self._series[0].subject)
         default_resolution = (self._high - self._low) * _DEFAULT_RESOLUTION
@@ -80,11 +80,12 @@ class EdgeSearch:
         edges = self._edges(outcomes)
         variants = []
         for edge in edges:
-            if edge.high - edge.low > self._resolution * 1.01:  # with room for rounding
+            if edge.high - edge.low > self._resolution * 1.01:  # the extra 1% allows for rounding
                 in_series = replace(template, params={**template.params, **edge.params})
                 values = _evenly_spaced(edge.low, edge.high, _NARROWING_INTERVALS)
                 variants += [self._with_value(in_series, value) for value in values]
-        # The first round crowds the node. A run whose timing that distorted must not decide an edge, so it is repeated.
+        # The first round loads the node heavily. If the load distorted the timing of a run at either end of an edge,
+        # repeat that run so that the edge is reliable.
         for edge in edges:
             ends = [{**edge.params, self.parameter: value} for value in (edge.low, edge.high)]
             for outcome in outcomes:

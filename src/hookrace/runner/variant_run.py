@@ -1,6 +1,6 @@
-"""Runs one variant on one cluster: opens a lab, calls the scenario, and judges the timeline.
+"""Runs one variant on one cluster: creates a Lab, calls the scenario, and derives a verdict from the timeline.
 
-The outcomes that this module makes are not redacted yet. They carry the private values for that later step.
+The outcomes from this module are not redacted yet. They carry the secret values that the later redaction removes.
 """
 
 import threading
@@ -27,14 +27,14 @@ _SHORTEST_REPORTED_WAIT_SECONDS = 0.5
 
 
 class VariantRun:
-    """One attempt at a variant. When it has ended, `handover` and `install_never_came_up` guide the scheduler."""
+    """One attempt at a variant. Afterwards, the scheduler reads `handover` and `install_never_came_up`."""
 
     def __init__(
         self, variant: Variant, observer: Observer, settings: Settings, run_id: str, inherited: Handover | None = None
     ) -> None:
         """`inherited` is the `handover` of the variant that ran on this exclusive cluster before."""
         self.variant = variant
-        self.handover: Handover | None = None  # It is set if the install is up, and another variant can use it.
+        self.handover: Handover | None = None  # The running install, if the next variant can reuse it.
         self.install_never_came_up = False
         self._observer = observer
         self._settings = settings
@@ -49,7 +49,7 @@ class VariantRun:
         self._outcome_lock = threading.Lock()
 
     def run(self, has_successor: Callable[[], bool]) -> Outcome:
-        """Run the scenario in a thread of its own, so that a scenario which never returns can be left behind.
+        """Run the scenario in a thread of its own, so that a scenario which never returns can be abandoned.
 
         Preparing a handover takes time, so it is done only if `has_successor()` when the scenario ends.
         """
@@ -71,7 +71,7 @@ class VariantRun:
         return outcome
 
     def conclude(self, failure: BaseException | None) -> Outcome:
-        """Close the lab and judge its timeline. A later call returns the outcome of the first."""
+        """Close the Lab and derive the outcome from its timeline. Later calls return the same outcome."""
         with self._outcome_lock:
             if self._outcome is None:
                 self._lifecycle.close()
@@ -109,13 +109,13 @@ class VariantRun:
             if met_its_deadlines and can_hand_over and has_successor():
                 self._prepared_handover = self._lifecycle.hand_over()
             self._lifecycle.complete()
-        except BaseException as error:  # sys.exit and pytest.fail raise no Exception.
+        except BaseException as error:  # sys.exit and pytest.fail raise errors that are not an Exception.
             self._failure = error
         finally:
             ended.set()
 
     def _call_scenario(self) -> bool:
-        """Return False if the scenario ended at a missed deadline, which is then on the timeline."""
+        """Run the scenario. Return False if it ended by missing a deadline, which the timeline records."""
         lab = self._lifecycle.open()
         self._is_in_scenario = True
         try:
@@ -153,7 +153,7 @@ class VariantRun:
 
 
 def error_outcome(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
-    """Return the outcome of a variant that a failure kept from running."""
+    """Return the outcome of a variant that could not run because of a failure."""
     event = _harness_error(failure, variant).model_copy(update={"t": 0.0, "index": 0})
     outcome = judge(Timeline([event])).model_copy(update=variant.identity(settings))
     return Unredacted.of(outcome, variant.private_values)
@@ -166,7 +166,7 @@ def skipped_outcome(variant: Variant, settings: Settings, reason: str | None) ->
 def _harness_error(failure: BaseException, variant: Variant, *, of_the_machine: bool = False) -> events.HarnessError:
     if isinstance(failure, MachineError | Interrupted | RejectedInput | Overran):
         text = str(failure)
-    else:  # The scenario's own code is at fault, so the text says where.
+    else:  # The scenario's own code is at fault, so include the file and line.
         exception_type = "" if isinstance(failure, HookraceError) else f"{type(failure).__name__}: "
         text = f"{where_raised(failure, variant.scenario.file)}: {exception_type}{failure}"
     return events.HarnessError(

@@ -23,7 +23,7 @@ from hookrace.install.subject import Subject
 from hookrace.machine.cache import digest
 from hookrace.privacy import PrivateValues
 
-# The scheduler asks this of every variant, and the answer takes a pass over the whole install.
+# Cached, because the scheduler calls this for every variant, and each call scans the whole install.
 _why_not_shared = lru_cache(maxsize=128)(sharing.why_not_shared)
 
 
@@ -37,20 +37,22 @@ class ReportedAs(NamedTuple):
 
 @dataclass(frozen=True)
 class Variant:
-    """One run of a scenario, with these parameter values and this subject."""
+    """One run of a scenario, with these parameter values and this subject (the install under test)."""
 
     scenario: Scenario
     params: Mapping[str, Value]
     subject: Subject = field(default_factory=Subject)
-    repeat: int = 1  # which run of these parameters this is
-    jittered: Mapping[str, float] = field(default_factory=dict)  # the delays that --jitter puts in place of `params`
+    repeat: int = 1  # the number of this repetition, starting at 1
+    # by parameter: the randomized delay that --jitter uses instead of the value in `params`
+    jittered: Mapping[str, float] = field(default_factory=dict)
     not_varied: Sequence[str] = ()  # a note for each parameter that cannot apply to the subject
-    tag: str = ""  # It tells installs apart, where one run has several.
+    tag: str = ""  # distinguishes the installs in the variant's id, if one run has several installs
     skipped: str | None = None  # why the variant is not run at all
-    keep: bool = False  # It gets a cluster of its own, which stays afterwards for the user to inspect.
-    judges_the_install: bool = False  # If the API server rejects the install, that is a verdict and not bad input.
-    first_start_seconds: float = 0  # how much longer than other variants it takes to install on a new cluster
-    command: str = ""  # the command that runs it again, if that is not `hookrace run`
+    keep: bool = False  # If True, the variant gets its own cluster, which is kept for the user to inspect.
+    # If True, an install that the API server rejects gives a verdict, and is not treated as invalid input.
+    judges_the_install: bool = False
+    first_start_seconds: float = 0  # the extra time that this variant needs if it is the first on a new cluster
+    command: str = ""  # the command that reproduces the variant, if that is not `hookrace run`
     reported_as: ReportedAs | None = None
 
     @property
@@ -70,12 +72,15 @@ class Variant:
 
     @property
     def values(self) -> dict[str, Value]:
-        """The values that the scenario really gets."""
+        """The parameter values that the scenario receives, after --jitter."""
         return {**self.params, **self.jittered}
 
     @property
     def loaded_install(self) -> Install | None:
-        """The subject's install without overrides, which is the same object for all its variants. None for the toy."""
+        """The subject's install without overrides, or None for the built-in sample webhook.
+
+        All variants of one install return the same object.
+        """
         return None if self.subject.is_toy else self.subject.install.without_overrides
 
     @property
@@ -83,7 +88,8 @@ class Variant:
         install = self.loaded_install
         if install is None:
             return ""
-        # An install's name hides the values of --helm-set, so only the tag tells apart two that differ in those.
+        # An install's name hides the values of --helm-set, so add the tag to distinguish installs that differ only in
+        # those values.
         if self.tag and any(release.helm.sets for release in install.releases):
             return f"{install.name} ({self.tag})"
         return install.name
@@ -212,7 +218,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 def shard(variants: Sequence[Variant], index: int, count: int, settings: object = None) -> tuple[list[Variant], Shard]:
     """Return the variants of one shard, and the record by which its result is merged with the other shards'.
 
-    The variants are dealt out in turn, the longest first, so that all shards take about the same time.
+    The variants are assigned round-robin, longest first, so that all shards take about the same time.
     Shards can be merged only if their installs and their `settings` are equal.
     """
     longest_first = sorted(variants, key=lambda variant: (-variant.expected_seconds, variant.id))
@@ -227,7 +233,7 @@ def shard(variants: Sequence[Variant], index: int, count: int, settings: object 
 
 
 def _unknown_parameters(scenarios: Sequence[Scenario], chosen: Mapping[str, object]) -> list[str]:
-    """Return a message for each chosen name that is no scenario's parameter."""
+    """Return an error message for each name in `chosen` that is not a parameter of any of the scenarios."""
     known = dict.fromkeys(itertools.chain.from_iterable(scenario.parameters for scenario in scenarios))
     scenario_names = ", ".join(scenario.name for scenario in scenarios)
     accepted = ", ".join(known) or "none"
@@ -235,7 +241,7 @@ def _unknown_parameters(scenarios: Sequence[Scenario], chosen: Mapping[str, obje
 
 
 def _parse_values(parameter: Parameter, given: object) -> tuple[list[Value], list[str]]:
-    """Return the valid values among those given, each once, and the text of each invalid value."""
+    """Parse the given values. Return the valid values without duplicates, and the text of each invalid value."""
     candidates = [given]
     # A list of phases is one value: an install ordering.
     if isinstance(given, list | tuple) and given and not isinstance(given[0], Phase):

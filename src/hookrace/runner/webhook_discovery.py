@@ -1,6 +1,6 @@
 """Finds the webhooks that an install's real servers register at run time, by installing it once.
 
-Probes and situations are planned from an install's webhooks, so this step comes before any variant of that install.
+Test requests and situations are planned from an install's webhooks, so this step runs before any of its variants.
 """
 
 from collections.abc import Callable
@@ -20,13 +20,15 @@ from hookrace.runner.variants import Variant
 
 
 def discover_webhooks(install: Install, run: Callable[[Variant], Outcome]) -> tuple[Install, Outcome | None]:
-    """Return the install with the webhooks that it and its earlier releases register.
+    """Return the install, completed with the webhooks that it and its earlier versions (--from) register at run time.
 
-    The outcome is that of installing the current release. It is None if no server of that release can register any.
+    Also return the outcome of installing the current version, or None if that version cannot register any webhooks.
     """
     outcome = None
     if may_register_webhooks(install):
-        progress.say("The install may register webhooks as it runs, so it is first run once to see")
+        progress.say(
+            "The install may register webhooks at run time, so hookrace first installs it once to discover them"
+        )
         registered, outcome = _observe_registration(install, run)
         install = derived.with_registered_webhooks(install, registered)
     return derived.with_earlier_installs(install, lambda earlier: discover_webhooks(earlier, run)[0]), outcome
@@ -37,7 +39,7 @@ def _observe_registration(install: Install, run: Callable[[Variant], Outcome]) -
 
     @scenario("registration", exclusive=True, aggregator_routing=False)
     def registration(lab: Lab, subject: Subject) -> None:
-        """Install it, and see which webhooks it registers."""
+        """Install the subject, and record which webhooks it registers."""
         registered.clear()  # This may be the second attempt, after a stall.
         registered.extend(lab.install(subject, "as-written").registered())
 
