@@ -1,4 +1,4 @@
-"""Make Kubernetes admission webhook races happen on a real cluster. Only the names here are public."""
+"""Test Kubernetes admission webhooks for race conditions on a real cluster. Only the names in `__all__` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -50,8 +50,9 @@ __all__ = [
     "scenario",
 ]
 
-# Every pytest run imports this package for its plugin, so the rest loads on first use.
-_HOMES = {
+# The module that defines each public name. Every pytest run imports this package for its plugin, so these modules are
+# imported only on first use.
+_NAMES_BY_MODULE = {
     "testing.assertions": ("assert_no_crashing_pods",),
     "core.scenario_spec.install_orderings": ("Orderings", "Phase"),
     "core.scenario_spec.parameters": ("Choice", "Seconds"),
@@ -74,7 +75,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(import_module(f"hookrace.{module}"), name)
     raise AttributeError(f"module 'hookrace' has no attribute {name!r}")

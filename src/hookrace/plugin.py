@@ -22,24 +22,37 @@ if TYPE_CHECKING:
     from hookrace.testing.worker import Worker
 
 _STATE = pytest.StashKey["_ProcessState"]()
-# Each of these is always available as --hookrace-NAME. It is also available as --NAME, unless the project has an
-# option of that name. They are not derived from `Config`, because importing it would slow down every pytest run.
+# Each of these options is always available as --hookrace-NAME. It is also available as --NAME, unless the project
+# defines an option of that name. The options are not derived from `Config`, because importing `Config` would slow down
+# every pytest run.
 _SHORT_OPTIONS: dict[str, dict[str, Any]] = {
-    "shard": {"dest": "hookrace_shard", "metavar": "I/N", "help": "run only the I-th of N equal parts of the tests"},
-    "kubernetes-version": {"dest": "hookrace_kubernetes", "metavar": "MINOR", "help": "1.29 to 1.37; default 1.34"},
+    "shard": {
+        "dest": "hookrace_shard",
+        "metavar": "I/N",
+        "help": "split the tests into N parts and run only part I, such as 2/4; default: run all tests",
+    },
+    "kubernetes-version": {
+        "dest": "hookrace_kubernetes",
+        "metavar": "MINOR",
+        "help": "the Kubernetes minor version of the test cluster, from 1.29 to 1.37; default: 1.34",
+    },
     "no-aggregator-routing": {
         "dest": "hookrace_no_routing",
         "action": "store_true",
-        "help": "call webhooks through kube-proxy",
+        "help": (
+            "make the API server call webhooks through the Service's cluster IP and kube-proxy; default: it calls "
+            "pod IPs directly"
+        ),
     },
 }
 
 
 class _ProcessState:
-    """The plugin's state and hooks in one pytest process. Under xdist, workers run and the controller reports."""
+    """The plugin's state and hooks in one pytest process. With xdist, workers run tests and the controller reports."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        # The spool is a temporary folder through which the processes exchange results. See testing/spool.py.
         controllers_spool = getattr(config, "workerinput", {}).get("hookrace_spool")
         self._is_xdist_worker = controllers_spool is not None
         self._spool_folder = Path(controllers_spool or Path(tempfile.gettempdir(), f"hookrace-{os.urandom(8).hex()}"))
@@ -68,7 +81,7 @@ class _ProcessState:
         signal.signal(signum, signal.SIG_DFL)
         if not self._spool_folder.exists():  # no test has used hookrace, so the signal has its usual effect
             signal.raise_signal(signum)
-        (self._spool_folder / "stop").touch()  # this is `Spool.stop_request`
+        (self._spool_folder / "stop").touch()  # the file `Spool.stop_request`, which the workers poll
         raise KeyboardInterrupt
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -109,10 +122,20 @@ class _ProcessState:
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add = parser.getgroup("hookrace").addoption
-    add("--hookrace-out", default="hookrace-out", metavar="DIR", help="where result.json and the reports go")
-    add("--hookrace-jobs", type=int, metavar="N", help="variants at a time (default: 16 a core)")
+    add(
+        "--hookrace-out",
+        default="hookrace-out",
+        metavar="DIR",
+        help="the folder to write result.json and the reports to (default: hookrace-out)",
+    )
+    add(
+        "--hookrace-jobs",
+        type=int,
+        metavar="N",
+        help="the maximum number of scenario variants that run at the same time (default: 16 per CPU core, at most 64)",
+    )
     for name, attributes in _SHORT_OPTIONS.items():
-        help_text = f"{attributes['help']} (also --{name}, unless that is taken)"
+        help_text = f"{attributes['help']} (also available as --{name}, unless your project defines that option)"
         add(f"--hookrace-{name}", **attributes | {"help": help_text})
     # If a conftest's `pytest_plugins` loaded this plugin, it is too late for pytest_load_initial_conftests.
     if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
@@ -125,7 +148,10 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
-    """Add --NAME after the conftests have loaded, and only if the user typed it. A later conftest may define it."""
+    """Add the short --NAME options after the initial conftests have loaded.
+
+    Add only options that the user typed, because a conftest that loads later may define the same name.
+    """
     _drop_option_values_from_paths(early_config, args)
     kind_options.remove_all(early_config, parser)
     yield
@@ -136,7 +162,11 @@ def pytest_load_initial_conftests(
 
 
 def _drop_option_values_from_paths(config: pytest.Config, args: list[str]) -> None:
-    """While `--shard` is unknown, pytest takes the `1/2` after it for a path, and skips the conftests of testpaths."""
+    """Remove the values of the short options from pytest's list of test paths.
+
+    Until `--shard` is defined, pytest mistakes the `1/2` after it for a path, and so skips the conftests of
+    `testpaths`.
+    """
     flags_with_values = [f"--{name}" for name, attributes in _SHORT_OPTIONS.items() if "metavar" in attributes]
     paths = config.known_args_namespace.file_or_dir
     for flag, next_argument in pairwise(args):
@@ -152,7 +182,9 @@ def _add_short_options(config: pytest.Config, parser: pytest.Parser, names: Iter
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "hookrace(scenario, **values): run the test once for each variant, with its `outcome`"
+        "markers",
+        "hookrace(scenario, **values): run the test once for each combination of the scenario's parameter "
+        "values, and pass the result in the `outcome` fixture",
     )
     config.stash[_STATE] = state = _ProcessState(config)
     config.pluginmanager.register(state, "hookrace-state")
@@ -173,7 +205,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.fixture
 def outcome(request: pytest.FixtureRequest) -> Outcome:
-    """What happened to this test's variant. All the selected variants start together when the first is asked for."""
+    """The result of the scenario variant that the test's `hookrace` marker selects.
+
+    The variants of all selected tests start together, when the first test requests this fixture.
+    """
     if not hasattr(request, "param"):
         pytest.fail(
             'the outcome fixture needs a marker, such as @pytest.mark.hookrace("startup-matrix")', pytrace=False
@@ -183,11 +218,14 @@ def outcome(request: pytest.FixtureRequest) -> Outcome:
 
 @pytest.fixture
 def hookrace_check(request: pytest.FixtureRequest) -> Callable[..., Result]:
-    """`hookrace check` as a function of paths. Its flags are keywords, such as `only`, `from_` and `helm_set`."""
+    """A function that runs `hookrace check` on the given paths and returns the Result.
+
+    Pass flags as keyword arguments, such as `only`, `from_` and `helm_set`.
+    """
     return request.config.stash[_STATE].worker.check
 
 
 @pytest.fixture(scope="session")
 def hookrace_cluster(request: pytest.FixtureRequest) -> SharedCluster:
-    """The cluster that variants share: its `name`, its `kubeconfig`, and `kubectl(*args)`."""
+    """The kind cluster that the variants share. It has `name`, `kubeconfig` and a `kubectl(*args)` method."""
     return request.config.stash[_STATE].worker.shared_cluster()

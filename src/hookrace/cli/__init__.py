@@ -1,1 +1,4 @@
-"""The `hookrace` command. Each subcommand builds a `Config` from its flags, calls one function, and prints."""
+"""The `hookrace` command.
+
+Each subcommand builds a `Config` from its flags, calls one function and prints the result.
+"""

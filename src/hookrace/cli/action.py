@@ -13,7 +13,7 @@ from hookrace.cli.main import main
 from hookrace.core.config import Command, Flag, OptionField, Topic, option_fields
 from hookrace.core.errors import InputError
 
-# The commands that the Action can run, each with the input that selects it.
+# The commands that the Action can run. The value is the name of the input that selects the command.
 _SELECTING_INPUTS = {Command.CHECK: "manifests", Command.RUN: "scenarios"}
 
 
@@ -25,14 +25,14 @@ class ActionInput(NamedTuple):
 
     @property
     def description(self) -> str:
-        """The text for action.yml."""
+        """The description of this input in action.yml."""
         helps = {command: flag.help for command, flag in self.flags.items()}
         if len(helps) == len(_SELECTING_INPUTS) and len(set(helps.values())) == 1:
             sentences = [helps[Command.CHECK]]
         else:
             sentences = [f"For `hookrace {command}`: {text}" for command, text in helps.items()]
         if self.field.is_repeatable:
-            sentences.append("One to a line.")
+            sentences.append("Write one value per line.")
         if self.field.value_type is bool:
             sentences.append("`true` or `false`.")
         return " ".join(sentences)
@@ -49,29 +49,30 @@ def action_inputs() -> dict[str, ActionInput]:
 
 
 def command_line(values: Mapping[str, str]) -> list[str]:
-    """Return the arguments of `hookrace` for these inputs. Raise InputError if the inputs do not go together."""
+    """Return the arguments of `hookrace` for these inputs. Raise InputError if the inputs conflict."""
     given = {name: value for name, value in values.items() if value}
     command = _choose_command(given)
     if "out" not in given:
         raise InputError("out must name a folder")
-    runs_the_toy = command is Command.RUN and "install" not in given and "config" not in given
-    flag_words, positional_words = [], []
+    uses_sample_webhook = command is Command.RUN and "install" not in given and "config" not in given
+    flag_arguments, positional_arguments = [], []
     for name, (field, flags) in action_inputs().items():
         if name not in given:
             continue
         if command not in flags:
             (other_command,) = flags
-            raise InputError(f"{name} goes with {_SELECTING_INPUTS[other_command]}")
+            raise InputError(f"the input {name} can only be used together with {_SELECTING_INPUTS[other_command]}")
         lines = [line.strip() for line in given[name].split("\n") if line.strip()]
         if field.value_type is bool:
-            flag_words += _switch_words(name, flags[command], given[name])
-        elif runs_the_toy and field.topic is Topic.INSTALL:
-            raise InputError(f"{name} goes with {'manifests or install' if Command.CHECK in flags else 'install'}")
+            flag_arguments += _boolean_flag_arguments(name, flags[command], given[name])
+        elif uses_sample_webhook and field.topic is Topic.INSTALL:
+            required = "manifests or install" if Command.CHECK in flags else "install"
+            raise InputError(f"the input {name} can only be used together with {required}")
         elif flags[command].positional:
-            positional_words += lines
+            positional_arguments += lines
         else:
-            flag_words += [f"--{name}={line}" for line in lines]
-    return [command, *flag_words, "--", *positional_words]
+            flag_arguments += [f"--{name}={line}" for line in lines]
+    return [command, *flag_arguments, "--", *positional_arguments]
 
 
 def _choose_command(given: Mapping[str, str]) -> Command:
@@ -82,7 +83,7 @@ def _choose_command(given: Mapping[str, str]) -> Command:
     raise InputError("give either manifests or scenarios")
 
 
-def _switch_words(name: str, flag: Flag, value: str) -> list[str]:
+def _boolean_flag_arguments(name: str, flag: Flag, value: str) -> list[str]:
     match value.lower():
         case "true":
             return [f"--{name}"]
@@ -93,7 +94,7 @@ def _switch_words(name: str, flag: Flag, value: str) -> list[str]:
 
 if __name__ == "__main__":
     try:
-        # Removed from the environment, so that the programs which hookrace starts do not inherit private values.
+        # The inputs may contain secrets. Remove the variable so that child processes do not inherit it.
         sys.argv = ["hookrace", *command_line(json.loads(os.environ.pop("HOOKRACE_ACTION_INPUTS")))]
     except InputError as error:
         print(f"::error::{error}")

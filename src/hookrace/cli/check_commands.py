@@ -25,14 +25,25 @@ from hookrace.report.text import printable
 
 
 def init() -> None:
-    """Find this folder's charts and kustomizations, and write hookrace.toml and a workflow. Nothing is overwritten."""
+    """Create hookrace.toml and a GitHub Actions workflow.
+
+    The settings list the Helm charts and kustomizations found in the current folder. Existing files are never
+    overwritten.
+    """
     for message in scaffold_project():
         print(printable(message))
 
 
 @with_config_flags(Command.CHECK)
 def check(**flags: Any) -> None:
-    """Put your own install manifests through the races."""
+    """Test how your webhooks cope with routine cluster events.
+
+    Installs your manifests or chart on a temporary kind cluster, runs situations such as a rollout, a node drain or an
+    outage of the webhook server, and reports what failed.
+
+    By default your container images do not run: each container is replaced by a stand-in, a small program that imitates
+    a webhook server. Use --pull or --image to run the real images.
+    """
     configs = load_check_configs(**flags)
     out, verbose = Path(configs[0].out), any(config.verbose for config in configs)
     store.ensure_writable(out)
@@ -42,16 +53,39 @@ def check(**flags: Any) -> None:
 
 
 def accept(
-    folder: Annotated[Path, typer.Argument(metavar="RESULT_DIR", help="The output folder of a check.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why they are acceptable, for whoever reads the file.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="RESULT_DIR", help="The output folder of `hookrace check`, which contains result.json."),
+    ],
+    reason: Annotated[
+        str,
+        typer.Option(
+            metavar="TEXT", help="Why the findings are acceptable. Saved with each entry in the settings file."
+        ),
+    ],
     keys_or_ids: Annotated[
-        list[str] | None, typer.Option("--key", "--finding", metavar="KEY|ID", help="Only this finding. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--key",
+            "--finding",
+            metavar="KEY|ID",
+            help="Accept only the finding with this key, or all findings with this id. `hookrace check` "
+            "prints both. Default: every warning and error. Repeatable.",
+        ),
     ] = None,
     config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Default: hookrace.toml, or else pyproject.toml.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="The settings file to write to. Default: pyproject.toml if it has a [tool.hookrace] table, "
+            "otherwise hookrace.toml.",
+        ),
     ] = None,
 ) -> None:
-    """Record a result's warnings and errors as accepted, so that they fail no later check."""
+    """Accept known findings, so that they no longer fail a check.
+
+    Adds an [[accepted]] entry to the settings file for each warning and error in the result.
+    """
     if not reason.strip():
         raise InputError("--reason is empty. Say why these findings are acceptable.")
     result, file = store.load(folder), SettingsFile.find(config, must_exist=False)
@@ -62,10 +96,10 @@ def accept(
     else:
         findings = [finding for finding in result.findings if finding.severity != "info"]
     try:
-        with locks.on_folder(file.path.resolve().parent):  # or two commands at once would overwrite each other
+        with locks.on_folder(file.path.resolve().parent):  # prevents two concurrent commands from losing entries
             newly_accepted = accept_findings(file, findings, reason.strip())
     except OSError as error:
-        raise InputError(f"cannot write {file.path}: {error.strerror}. It is unchanged.") from None
+        raise InputError(f"cannot write {file.path}: {error.strerror}. The file is unchanged.") from None
     for finding in newly_accepted:
         profiles = "".join(f", for {name}" for name in finding.profiles)
         print(printable(f"Accepted in {file.path}: {finding.key}{profiles}"))
@@ -79,17 +113,22 @@ def _findings_named(
     known_names = [name for finding in findings for name in (finding.key, finding.id)]
     for name in keys_or_ids:
         if name not in known_names:
-            hint = "`check` prints each finding's key, and the report has them."
+            hint = "`hookrace check` prints the key of each finding, and the reports list the keys too."
             if matches := difflib.get_close_matches(name, known_names, 1):
                 hint = f"Did you mean {matches[0]}?"
-            raise InputError(f"--key {name} is no finding of {folder}, so {file.path} is unchanged. {hint}")
+            raise InputError(f"--key {name} matches no finding in {folder}, so {file.path} is unchanged. {hint}")
     return [finding for finding in findings if finding.key in keys_or_ids or finding.id in keys_or_ids]
 
 
 def explain(
-    key_or_id: Annotated[str | None, typer.Argument(metavar="ID", help="A finding's id or key.")] = None,
+    key_or_id: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="ID", help="The id or key of a finding, as `hookrace check` prints it. Default: list all ids."
+        ),
+    ] = None,
 ) -> None:
-    """Say what a finding means, how it is shown and how to fix it. With no ID, list them."""
+    """Explain what a finding means and how to fix it."""
     if key_or_id is None:
         for rule_id, rule in RULES.items():
             print(f"{rule_id}: {rule.description}")

@@ -12,15 +12,15 @@ from hookrace.installers.tools import TOOL_OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
-# `Config` lies below the packages that list these values, so its help texts cannot name them.
+# `Config` cannot import the packages that define these values, so they are appended to its help texts here.
 _ACCEPTED_VALUES = {"only": list(SITUATIONS), "tool": list(TOOL_OPTIONS)}
 
 
 def with_config_flags(command: Command) -> Callable[[Function], Function]:
-    """Decorate a command function that takes `**flags`, so that typer fills them in.
+    """Decorate a command function that takes `**flags`, so that typer passes it the command's flags.
 
-    The flags are named as the fields of `Config`. One that the user did not give is None, so that a setting or the
-    field's default can apply.
+    Each keyword argument is named after a field of `Config`. A flag that the user did not give is passed as None, so
+    that the settings file or the field's default can apply.
     """
 
     def decorate(function: Function) -> Function:
@@ -43,7 +43,7 @@ def _typer_parameter(field: OptionField, flag: Flag) -> inspect.Parameter:
         declaration = typer.Argument(metavar=flag.metavar, help=flag.help)
     else:
         declaration = typer.Option(
-            *_spellings(field, flag),
+            *_flag_names(field, flag),
             metavar=flag.metavar or None,
             help=_help_text(field, flag),
             min=flag.minimum,
@@ -66,7 +66,7 @@ def _help_text(field: OptionField, flag: Flag) -> str:
     return " ".join(sentences)
 
 
-def _spellings(field: OptionField, flag: Flag) -> list[str]:
+def _flag_names(field: OptionField, flag: Flag) -> list[str]:
     name = flag.name or field.public_name
     long_spelling = f"--{name}/--no-{name}" if flag.negatable else f"--{name}"
     return [long_spelling, f"-{flag.short}"] if flag.short else [long_spelling]

@@ -19,7 +19,11 @@ from hookrace.runner.pool import ClusterPool
 
 @with_config_flags(Command.DOCTOR)
 def doctor(**flags: Any) -> None:
-    """Say what a run would use and what is missing. Fetches and changes nothing."""
+    """Check that this machine can run hookrace.
+
+    Lists the programs and images that a run would use, and anything that is missing. Downloads nothing and changes
+    nothing.
+    """
     settings = Settings.from_config(Config.from_arguments(**flags), may_pull=False)
     rows = list(examine(settings.kubernetes, settings.image, settings.kind_bin, settings.kubectl_bin))
     rows += [Row("ok", "cluster", f"{record.name}, {_describe_state(record)}") for record in records.every()]
@@ -31,7 +35,10 @@ def doctor(**flags: Any) -> None:
 
 @with_config_flags(Command.UP)
 def up(**flags: Any) -> None:
-    """Keep a cluster that later runs reuse."""
+    """Start a kind cluster that later runs can reuse.
+
+    The cluster keeps running until you run `hookrace down`.
+    """
     settings = replace(Settings.from_config(Config.from_arguments(**flags)), keep=True)
     pool = ClusterPool(settings)
     try:
@@ -46,10 +53,18 @@ def up(**flags: Any) -> None:
 
 def down(
     prune: Annotated[
-        bool, typer.Option("--prune", help="Also remove the cache entries and images that this version does not use.")
+        bool,
+        typer.Option(
+            "--prune",
+            help="Also delete the cached downloads and images that this hookrace version does not use. Default: off.",
+        ),
     ] = False,
 ) -> None:
-    """Remove the kept clusters, and whatever killed runs left behind."""
+    """Delete the clusters that hookrace has left running.
+
+    These are clusters from `hookrace up` or --keep-cluster, and clusters left by runs that were killed. A cluster that
+    a run is still using is not deleted.
+    """
     clusters = records.every()
     if not clusters:
         print("hookrace has no cluster here")
@@ -72,7 +87,7 @@ def _prune_cache() -> None:
     removed = [*pruning.prune_images(), *pruning.prune_entries()]
     if boot_failure.logs_root().exists():
         shutil.rmtree(boot_failure.logs_root(), ignore_errors=True)
-        removed.append("the logs of failed boots")
+        removed.append("the logs of clusters that failed to start")
     for name in removed or ["nothing"]:
         print(f"Pruned {name}")
 

@@ -40,17 +40,19 @@ def _show_version(requested: bool) -> None:
 @app.callback()
 def _global_options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the hookrace version and exit."),
     ] = False,
 ) -> None:
-    """Make Kubernetes admission webhook races happen on a real kind cluster, and say why they broke.
+    """Test Kubernetes admission webhooks for race conditions on a real kind cluster, and explain each failure.
 
-    Exit status: 0 fine; 1 a verdict or finding reached --fail-on; 2 bad input; 3 the machine or cluster failed.
+    Exit status: 0 passed; 1 a finding or verdict reached the --fail-on threshold; 2 invalid input; 3 the machine, the
+    cluster or hookrace itself failed.
     """
 
 
 def _print_to_stderr(text: str) -> None:
-    with suppress(OSError):  # the pipe is closed, as when Ctrl-C ends `tee`
+    with suppress(OSError):  # the pipe may be closed, for example because Ctrl-C also ended `tee`
         sys.stderr.write("".join(f"{printable(line)}\n" for line in text.splitlines()))
 
 
@@ -66,11 +68,11 @@ def main() -> None:
         except HookraceError as error:
             _print_to_stderr(f"hookrace: {error}")
             status = error.exit_status
-        except Exception as error:  # Python's own status, 1, would read as a finding
-            _print_to_stderr(f"hookrace: a fault of hookrace's own: {own_fault(error)}")
+        except Exception as error:  # Python would exit with status 1, which here means that the check found a problem.
+            _print_to_stderr(f"hookrace: internal error: {own_fault(error)}")
             status = HookraceError.exit_status
     with suppress(OSError):
-        inline_values.remove_files()  # os._exit runs no exit handler
+        inline_values.remove_files()  # needed because os._exit below skips the atexit handlers
     with suppress(OSError):
         sys.stdout.flush()
     # A normal exit would wait for threads that may be stuck in a download or in a call to a dead cluster.

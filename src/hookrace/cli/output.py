@@ -1,4 +1,4 @@
-"""How every command that has a result ends."""
+"""The last step of every command that produces a result: save the result, print it and exit."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,9 +18,11 @@ def report_and_exit(result: Result, out: Path, *, verbose: bool = False) -> NoRe
         store.save(result, out)
     except BaseException:
         with suppress(OSError):
-            terminal.print_result(result)  # so that a full disk does not lose a long run altogether
+            # Print the result anyway, so that a full disk does not lose the outcome of a long run.
+            terminal.print_result(result)
         raise
-    with suppress(OSError):  # a closed pipe, as after `| head`, changes neither the report nor the status
+    # A closed pipe, for example after `| head`, must not affect the saved report or the exit status.
+    with suppress(OSError):
         github.publish(result)
         terminal.print_result(result, out, verbose=verbose)
     raise typer.Exit(result.exit_status)

@@ -17,7 +17,7 @@ _ROW_TITLES = {"done": "Done", "running": "Running", "booting": "Booting for", "
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """Keep the table at the bottom of the terminal while the block runs. A log gets no table."""
+    """Show the progress table at the bottom of the terminal while the block runs, if stderr is a terminal."""
     console = Console(stderr=True, soft_wrap=True)
     if not sys.stderr.isatty() or not console.is_interactive:
         yield

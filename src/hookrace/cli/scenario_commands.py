@@ -18,10 +18,15 @@ from hookrace.scenarios import catalog
 
 def list_scenarios(
     targets: Annotated[
-        list[str] | None, typer.Argument(metavar="[SCENARIO|FILE.py]...", help="Show these in full.")
+        list[str] | None,
+        typer.Argument(
+            metavar="Scenario names or Python files. Lists only these scenarios, with the values that each "
+            "parameter accepts. Default: all built-in scenarios.",
+            help="Show these in full.",
+        ),
     ] = None,
 ) -> None:
-    """List the scenarios and their parameters."""
+    """List the scenarios for `hookrace run` and their parameters."""
     scenarios = find_scenarios(targets) if targets else list(catalog.BUILT_IN.values())
     for scenario in scenarios:
         size = count(len(variants.expand([scenario], {})), "variant")
@@ -33,24 +38,39 @@ def list_scenarios(
 
 @with_config_flags(Command.RUN)
 def run(**flags: Any) -> None:
-    """Run scenarios, all their variants side by side."""
+    """Run scenarios that reproduce webhook race conditions.
+
+    A scenario is a scripted experiment on a kind cluster; `hookrace list` shows the built-in scenarios. Each
+    combination of a scenario's parameter values is a variant. Variants run in parallel, and each gets a verdict:
+    healthy, delayed, degraded, stuck or error.
+    """
     config = Config.from_arguments(**flags)
     report_and_exit(run_scenarios(config), Path(config.out))
 
 
 @with_config_flags(Command.SWEEP)
 def sweep(**flags: Any) -> None:
-    """Find where a scenario's verdict changes as one duration grows."""
+    """Find the delay at which a scenario's verdict changes.
+
+    Runs the scenario with many values of one duration parameter, and reports each value at which the verdict changes,
+    for example from healthy to stuck.
+    """
     config = Config.from_arguments(**flags)
     report_and_exit(sweep_scenario(config), Path(config.out))
 
 
 @with_config_flags(Command.REPORT)
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders with a result.json.")],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR...", help="Output folders of earlier runs. Each must contain a result.json."),
+    ],
     **flags: Any,
 ) -> None:
-    """Render saved results again, merged into one. Needs no cluster."""
+    """Merge saved results and write their reports again.
+
+    Use this to combine the results of runs that were split with --shard. No cluster is needed.
+    """
     config = Config.from_arguments(**flags)
     result = merge_shards([store.load(folder) for folder in folders])
     store.ensure_writable(Path(config.out))

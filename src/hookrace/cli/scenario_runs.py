@@ -21,7 +21,7 @@ from hookrace.scenarios import catalog
 
 
 def find_scenarios(targets: Sequence[str]) -> list[Scenario]:
-    """Return the scenarios that these names or Python files stand for."""
+    """Return the scenarios that have these names or are defined in these Python files."""
     return [scenario for target in targets for scenario in catalog.find(target)]
 
 
@@ -40,7 +40,7 @@ def run_scenarios(config: Config) -> Result:
 
     with _open_session(config) as session:
         if jitter:
-            progress.say(f"To replay these delays, add --seed {seed}")
+            progress.say(f"To repeat this run with the same random delays, add --seed {seed}")
         result = session.run(session.with_discovered_webhooks(selected)).result()
     return result.model_copy(update={"fail_on": fail_on, "shard": shard, "seed": seed})
 
@@ -59,7 +59,10 @@ def sweep_scenario(config: Config) -> Result:
 
 
 def _load_subject(config: Config, scenarios: Sequence[Scenario]) -> Subject:
-    """Return the install of --install or of --config's `[[release]]` tables, or the toy if there is neither."""
+    """Return the install to test, from --install or from the `[[release]]` tables of --config.
+
+    If neither is given, return the built-in sample webhook.
+    """
     if config.config is not None:
         releases = SettingsFile.find(config.config).load().releases
         if not releases:
@@ -71,8 +74,8 @@ def _load_subject(config: Config, scenarios: Sequence[Scenario]) -> Subject:
     for field in option_fields():
         if field.topic is Topic.INSTALL and getattr(config, field.name) != field.default:
             raise InputError(
-                f"--{field.public_name} goes with an install of your own. "
-                "Add --install PATH, or leave it out to run the toy."
+                f"--{field.public_name} applies only to an install of your own. Add --install PATH, or remove "
+                f"--{field.public_name} to test the built-in sample webhook."
             )
     return Subject()
 

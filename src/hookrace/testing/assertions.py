@@ -1,4 +1,4 @@
-"""Assertions whose failure message is enough to act on."""
+"""Assertions for tests, with failure messages that include the details needed to debug the failure."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,9 +8,10 @@ from hookrace.report.text import printable
 
 
 def assert_no_crashing_pods(outcome: Outcome, allow: Mapping[str, int] | None = None) -> None:
-    """Fail if a container, init containers and sidecars included, restarted more often than its component may.
+    """Fail if any container restarted more often than `allow` permits. Init containers and sidecars are included.
 
-    A component is a pod's `app` label. Components that `allow` does not name may not restart at all.
+    `allow` maps a component (a pod's `app` label) to the permitted number of restarts per container. Components that
+    are not listed must not restart at all.
     """
     __tracebackhide__ = True
     restarts_by_container: dict[str, list[Restart]] = defaultdict(list)

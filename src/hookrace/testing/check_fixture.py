@@ -1,4 +1,4 @@
-"""What the `hookrace_check` fixture does with its arguments."""
+"""The implementation of the `hookrace_check` fixture."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +35,9 @@ def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Map
 
 
 def _with_cluster(config: Config, cluster: Settings) -> Config:
-    """Replace the cluster of the settings file with that of the pytest run, for rendering charts and for replays."""
+    """Override the cluster options from the settings file with the options of the pytest run.
+
+    Charts are then rendered for the right Kubernetes version, and commands that reproduce a finding use that version.
+    """
     is_default = cluster.kubernetes == DEFAULT_KUBERNETES and not cluster.image and not config.kubernetes_version
     return replace(config, kubernetes_version=None if is_default else cluster.kubernetes, kind_image=cluster.image)

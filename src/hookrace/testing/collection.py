@@ -15,14 +15,14 @@ def variants_to_run(items: list[pytest.Item]) -> list[Variant]:
         variant = _variant_of(item)
         if variant and not item.get_closest_marker("skip"):
             first = variants_by_id.setdefault(variant.id, variant)
-            catalog.by_name([first.scenario, variant.scenario])  # refuses two different scenarios of one name
+            catalog.by_name([first.scenario, variant.scenario])  # raises if two different scenarios have the same name
     return list(variants_by_id.values())
 
 
 def deselect_other_shards(pytest_config: pytest.Config, items: list[pytest.Item], shard_option: str) -> Shard:
     """Remove from `items` the tests that belong to other shards, and return this shard.
 
-    The tests of one variant stay together. All other tests are dealt out in turn.
+    Tests that use the same variant go to the same shard. All other tests are assigned round-robin.
     """
     index, count = variants.parse_shard(shard_option)
     own_variants, shard = variants.shard(variants_to_run(items), index, count)

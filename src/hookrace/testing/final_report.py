@@ -1,4 +1,4 @@
-"""The end of a pytest run: one result from all its processes, and no cluster left behind."""
+"""Ends a pytest run: merges the results of all its processes, and deletes the shared clusters."""
 
 import shutil
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ def _gather_result(spool: Spool, reports: Sequence[pytest.TestReport], *, ended_
     result = spool.read_run_summary() or Result()
     result.variants = _outcomes_with_their_tests(spool, reports)
     if spool.run_was_abandoned.exists() and not ended_early:
-        # Every test has ended, so the variants that were cut short belong to skipped tests. That is no failure.
+        # Every test has finished, so any interrupted variants belong to skipped tests. That is not a failure.
         result.incomplete = []
         result.variants = [outcome for outcome in result.variants if not outcome.interrupted]
     if checks := spool.read_checks():
@@ -84,7 +84,10 @@ def _outcomes_with_their_tests(spool: Spool, reports: Sequence[pytest.TestReport
 
 
 def _record_test(outcome: Outcome, report: pytest.TestReport) -> None:
-    """pytest reports a test's setup, call and teardown apart. Setup and teardown count only if they did not pass."""
+    """Add a test's result to the outcome.
+
+    pytest reports setup, call and teardown separately. Setup and teardown are recorded only if they did not pass.
+    """
     if report.when != "call" and report.passed:
         return
     crash = getattr(report.longrepr, "reprcrash", None)

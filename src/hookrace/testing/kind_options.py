@@ -1,7 +1,7 @@
-"""Keeps pytest-kind, which is installed with hookrace, from taking a project's own `--kubeconfig` and similar options.
+"""Prevents pytest-kind, which is installed with hookrace, from clashing with a project's options such as --kubeconfig.
 
-pytest refuses an option that is defined twice, and loads plugins before any conftest. So pytest-kind's options are
-removed before the conftests load. Each is restored only if the user typed it and nobody else has defined it.
+pytest rejects an option that is defined twice, and loads plugins before any conftest. So pytest-kind's options are
+removed before the conftests load. An option is restored only if the user typed it and no conftest has defined it.
 """
 
 from collections.abc import Collection
@@ -32,7 +32,8 @@ def remove_all(config: pytest.Config, parser: pytest.Parser) -> None:
         flag = option.names()[0]
         if flag not in definitions:
             continue
-        if hasattr(parser, "optparser"):  # from pytest 9 an option goes straight to argparse, which has no public undo
+        # Since pytest 9, options are registered directly with argparse, which has no public way to remove them.
+        if hasattr(parser, "optparser"):
             parser.optparser._option_string_actions.pop(flag)
             group._arggroup._remove_action(option._action)
         group.options.remove(option)
@@ -49,7 +50,7 @@ def restore_typed(config: pytest.Config, parser: pytest.Parser, typed_flags: Col
 
 
 def restore_defaults(config: pytest.Config) -> None:
-    """Give pytest-kind's own fixture the defaults of the options that are still missing once all conftests are in."""
+    """Set defaults for the options that are still undefined after collection. pytest-kind's fixture reads them."""
     for flag, attributes in _option_definitions(config).items():
         vars(config.option).setdefault(_attribute_name(flag), attributes.get("default"))
 
@@ -63,7 +64,7 @@ def is_defined(config: pytest.Config, flag: str) -> bool:
 
 
 def get_option(config: pytest.Config, name: str) -> Any:
-    """Return the value of one of pytest-kind's options, or None if an option of that name is the project's own."""
+    """Return the value of one of pytest-kind's options, or None if the option was removed or the plugin is absent."""
     if not config.pluginmanager.has_plugin("pytest-kind") or name in config.stash.get(_REMOVED_OPTIONS, ()):
         return None
     return config.getoption(name)

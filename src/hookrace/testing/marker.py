@@ -54,11 +54,11 @@ def _expand_marker(marker: pytest.Mark, pytest_config: pytest.Config) -> list[Va
 def _install_option_names(scenarios: list[Scenario]) -> set[str]:
     """Return the marker's arguments that describe the install.
 
-    A scenario's parameter of the same name wins, unless that parameter applies only to the toy webhook.
+    A scenario's parameter of the same name takes precedence, unless it applies only to the built-in sample webhook.
     """
     names = set()
     for field in option_fields():
-        if field.topic is Topic.INSTALL and field.name != "manifests":  # which the marker calls `install`
+        if field.topic is Topic.INSTALL and field.name != "manifests":  # the marker calls `manifests` `install`
             names |= {field.name, field.keyword}
     for scenario in scenarios:
         names -= {name for name, parameter in scenario.parameters.items() if parameter.needs != "toy"}
@@ -68,7 +68,7 @@ def _install_option_names(scenarios: list[Scenario]) -> set[str]:
 def _load_subject(install: Any, options: dict[str, Any], run_config: Config) -> Subject:
     if isinstance(install, Subject):
         if options:
-            raise InputError(f"give {', '.join(options)} to Subject.read, since install is a Subject already")
+            raise InputError(f"install is already a Subject, so pass {', '.join(options)} to Subject.read instead")
         return install
     try:
         config = Config.from_arguments(
@@ -84,19 +84,19 @@ def _load_subject(install: Any, options: dict[str, Any], run_config: Config) -> 
 
 @cache
 def _read_once(config: Config, current_folder: Path) -> Subject:
-    """Many tests name the same install. The folder is part of the cache's key, because paths count from it."""
+    """Load an install once for all tests. The folder is part of the cache key, because paths are relative to it."""
     return Subject.from_config(config)
 
 
 def _install_tag(subject: Subject) -> str:
-    """Return the part of a test's id that tells one install from another, such as `install:gate-3f2a`."""
+    """Return the part of a test's id that identifies the install, such as `install:gate-3f2a`."""
     if subject.is_toy:
         return ""
     install = subject.install
     stem = re.sub(r"[^\w.-]", "-", Path(install.paths[0]).stem)
     tag = f"install:{stem}-{digest(install.name, repr(subject.overrides))[:4]}"
-    # Installs that differ only in --helm-set are numbered. A digest of the values would let a reader of the report
-    # test guesses at a password.
+    # Installs that differ only in --helm-set are numbered instead of hashed. The values may contain a password, and a
+    # hash in the report would allow a brute-force attack on it.
     helm_sets = install.inputs.config.helm_set
     for release in install.inputs.config.releases:
         helm_sets += as_strings(release.helm_set)

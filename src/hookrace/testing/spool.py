@@ -1,4 +1,4 @@
-"""A temporary folder through which the processes of one pytest run hand each other results."""
+"""The spool: a temporary folder through which the processes of one pytest run exchange results."""
 
 import os
 from pathlib import Path
@@ -9,14 +9,14 @@ from hookrace.machine.cache import digest
 
 
 class Spool:
-    """The files in that folder. Each is written in one step, so a reader never sees half of one."""
+    """Reads and writes the files in the spool folder. Writes are atomic, so a reader never sees a partial file."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.election_lock = folder / "election"  # held while a process decides whether it becomes the leader
         self.leader_lock = folder / "leader"  # held by the process that runs the variants, until they have ended
         self.stop_request = folder / "stop"  # created by an xdist controller that received SIGTERM
-        self.run_was_abandoned = folder / "abandoned"  # created if pytest ended before all variants had
+        self.run_was_abandoned = folder / "abandoned"  # created if pytest ended while variants were still running
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +32,7 @@ class Spool:
         return [Outcome.model_validate_json(path.read_bytes()) for path in self.folder.glob("outcome-*.json")]
 
     def write_run_summary(self, summary: Result) -> None:
-        """Store the result of the run of the variants, without their outcomes."""
+        """Store the result of the whole run of variants, without the outcomes, which have their own files."""
         self._write("run.json", summary.model_dump_json())
 
     def read_run_summary(self) -> Result | None:

@@ -1,8 +1,8 @@
-"""Serves hookrace's fixtures in one pytest process.
+"""Implements hookrace's fixtures in one pytest process.
 
-All selected variants run together on a background thread, so that each test only waits for its own. Under xdist no
-worker knows which tests it will get. So the first worker that needs an outcome becomes the leader and runs all the
-variants, and every worker reads the outcomes from the spool.
+All selected variants run together on a background thread, and each test waits only for its own variant. With xdist, no
+worker knows in advance which tests it will get. So the first worker that needs an outcome becomes the leader and runs
+all the variants. Every worker reads the outcomes from the spool, a shared temporary folder.
 """
 
 import os
@@ -38,7 +38,7 @@ _POLL_SECONDS = 0.05
 
 
 class Worker:
-    """hookrace's side of one process that runs tests: pytest itself, or one of xdist's workers."""
+    """hookrace's state in one process that runs tests: pytest itself, or an xdist worker."""
 
     def __init__(self, pytest_config: pytest.Config, spool_folder: Path, terminal_fd: int) -> None:
         with _as_usage_error():
@@ -61,14 +61,15 @@ class Worker:
                 self._shard = collection.deselect_other_shards(self._pytest_config, items, self._config.shard)
 
     def select_variants(self, items: list[pytest.Item]) -> None:
-        """Note which variants the tests that will run need."""
+        """Record which variants the selected tests need."""
         with _as_usage_error():
             self._selected_variants = collection.variants_to_run(items)
             if self._pytest_config.getoption("collectonly"):
                 return
             if self._shard or self._selected_variants:
                 store.ensure_writable(Path(self._config.out))
-            if self._shard:  # even an empty shard must report, or merging would miss it
+            # Even an empty shard must write a result, or `hookrace report` would list the shard as missing.
+            if self._shard:
                 self._spool.write_shard(self._shard)
 
     def outcome(self, item: pytest.Item, variant: Variant) -> Outcome:
@@ -78,7 +79,9 @@ class Worker:
         outcome = self._wait_for_outcome(variant)
         self._outcomes_by_test[item.nodeid].append(outcome)
         if outcome.verdict == "error":
-            pytest.fail("the harness failed, which says nothing about the webhook", pytrace=False)
+            pytest.fail(
+                "hookrace, the cluster or the scenario's own code failed, so the webhook was not tested", pytrace=False
+            )
         if outcome.skipped:
             pytest.skip(outcome.skipped)
         return outcome
@@ -93,7 +96,7 @@ class Worker:
         self._spool.write_check(result.model_copy(update={"shard": None}))
         errors = [outcome.cause.summary for outcome in result.variants if outcome.cause and outcome.verdict == "error"]
         if problems := errors or result.incomplete:
-            pytest.fail(f"the harness failed: {printable(problems[0])}", pytrace=False)
+            pytest.fail(f"hookrace or the cluster failed: {printable(problems[0])}", pytrace=False)
         return result
 
     def shared_cluster(self) -> SharedCluster:
@@ -115,7 +118,10 @@ class Worker:
             report.sections += [("hookrace", describe_outcome(outcome)) for outcome in outcomes]
 
     def finish(self, *, abandon_variants: bool) -> None:
-        """Close the session. Unless told otherwise, first let the variants end, since other workers may need them."""
+        """Close the session.
+
+        Unless `abandon_variants` is set, first wait for the variants, which other workers may need.
+        """
         thread = self._leader_thread
         try:
             while thread and thread.is_alive() and not abandon_variants and not self._spool.stop_request.exists():
@@ -133,7 +139,10 @@ class Worker:
         self._cleanup.close()
 
     def _prepare_process(self) -> None:
-        """Show progress, and turn SIGTERM into an orderly stop. A run that uses no fixture gets neither."""
+        """Start showing progress, and turn SIGTERM into an orderly stop.
+
+        Called only when a test uses a hookrace fixture.
+        """
         if self._is_prepared:
             return
         self._is_prepared = True
@@ -171,7 +180,8 @@ class Worker:
 
     def _wait_for_outcome(self, variant: Variant) -> Outcome:
         while True:
-            # The leader writes every outcome before it lets go of its lock, so the lock is tested first.
+            # The leader writes every outcome before it releases its lock. Test the lock first, so that an outcome
+            # written between the two steps is not missed.
             leader_is_running = locks.is_held(self._spool.leader_lock)
             if outcome := self._spool.read_outcome(variant.id):
                 return outcome
@@ -198,5 +208,5 @@ def _as_test_failure() -> Iterator[None]:
         yield
     except HookraceError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
-    except Exception as error:  # its message and its traceback's arguments may quote private values
-        raise pytest.fail.Exception(f"a fault of hookrace's own: {own_fault(error)}", pytrace=False) from None
+    except Exception as error:  # Hide the message and traceback, which may contain secrets from the input.
+        raise pytest.fail.Exception(f"internal error in hookrace: {own_fault(error)}", pytrace=False) from None

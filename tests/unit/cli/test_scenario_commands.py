@@ -77,8 +77,8 @@ def test_run_reads_release_tables_only_from_a_named_file(runs):
     ("command", "message"),
     [
         ("run startup-matrix --config empty.toml", r"has no \[\[release\]\] table"),
-        ("run startup-matrix --namespace ours", "--namespace goes with an install"),
-        ("run startup-matrix --release=", "--release goes with an install"),
+        ("run startup-matrix --namespace ours", "--namespace applies only to an install"),
+        ("run startup-matrix --release=", "--release applies only to an install"),
         ("run startup-matrix --jitter soon", "--jitter cannot be 'soon'"),
         ("sweep cert-phase --vary cert_lag=0..1 --resolution fine", "--resolution cannot be 'fine'"),
     ],

@@ -177,7 +177,7 @@ def test_the_marker_takes_an_install(pytester):
     ("arguments", "message"),
     [
         ("install=7", "each take a path or a list of paths"),
-        ("install=Subject(), pull=True", "give pull to Subject.read"),
+        ("install=Subject(), pull=True", "pass pull to Subject.read"),
         ("install='absent.yaml'", "absent.yaml: No such file"),
     ],
 )
