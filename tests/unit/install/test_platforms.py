@@ -115,7 +115,7 @@ def test_an_object_too_large_for_an_annotation_is_applied_server_side_with_a_not
         (TABLE + 'helm-set = "a=b"', {}, "in the release gate: --helm-set applies only to a Helm chart"),
         ('manifests = "gate.yaml"\n' + TABLE, {}, "has both manifests and"),
         (TABLE, {"helm_set": ["a=b"]}, "--helm-set does not say which release"),
-        (TABLE, {"release": "a"}, "--release goes with one chart"),
+        (TABLE, {"release": "a"}, "--release names a single chart"),
         (TABLE, {"nodes": 0}, "--nodes cannot be 0"),
         (TABLE, {"nodes": 5000}, "--nodes 5000 is more than this machine can run"),
         (TABLE, {"only": ["node-loss"]}, "Add --nodes 2"),
