@@ -1,5 +1,6 @@
-"""Pure functions of a timeline.
+"""Pure functions that analyze a timeline, which is the list of events that one variant of a scenario recorded.
 
-The modules here derive facts, such as which refusals keep a server down. Both the causes of a variant (causes/) and
-the rules of a check build on those facts. judge.py puts them together into a variant's outcome.
+The modules in this package derive facts, such as which rejected requests keep a webhook server from starting. The
+root-cause analysis in causes/ and the rules of `hookrace check` both use these facts. judge.py combines the facts into
+the outcome of the variant.
 """

@@ -1,4 +1,8 @@
-"""Finds the refused requests that kept a webhook server from coming up. Deadlocks are made of these."""
+"""Finds the refused requests that kept a webhook server from starting, which are the evidence for a deadlock.
+
+A request is "refused" if the API server rejected it because a call to a webhook failed. The "first timeout" is the
+first time that one of the scenario's waits timed out (a DeadlineMissed event).
+"""
 
 from collections.abc import Callable
 from math import inf
@@ -7,28 +11,35 @@ from hookrace.core import events
 from hookrace.core.kube import ObjectRef
 from hookrace.core.timeline import Timeline
 
-# The resources that must be written for a server to get one step further. Each tuple has the earliest need first.
-_TO_GET_A_POD = ("namespaces", "serviceaccounts", "deployments", "statefulsets", "daemonsets", "replicasets", "pods")
-_TO_GET_A_CERTIFICATE = ("issuers", "certificates", "secrets")
-_TO_START = ("pods/binding", "pods/status", *_TO_GET_A_CERTIFICATE, "configmaps", "serviceaccounts/token")
-_TO_TURN_READY = ("pods/status",)
-_TO_BE_REACHED = ("pods/status", "services", "endpointslices")
+# For each stage of a server's startup, the resources that must be written before the server can reach the next stage.
+# Each tuple lists the resources in the order in which they are needed.
+_NEEDED_FOR_POD = ("namespaces", "serviceaccounts", "deployments", "statefulsets", "daemonsets", "replicasets", "pods")
+_NEEDED_FOR_CERTIFICATE = ("issuers", "certificates", "secrets")
+_NEEDED_FOR_CONTAINER_START = (
+    "pods/binding",
+    "pods/status",
+    *_NEEDED_FOR_CERTIFICATE,
+    "configmaps",
+    "serviceaccounts/token",
+)
+_NEEDED_FOR_READINESS = ("pods/status",)
+_NEEDED_FOR_ENDPOINTS = ("pods/status", "services", "endpointslices")
 
 
 def self_refusals(timeline: Timeline) -> list[events.Admission]:
-    """Return the requests of a server that its own webhook was still refusing when the first wait ran out."""
+    """Return the requests that a server needs to start, and that its own webhook still refused at the first timeout."""
     missed = timeline.first(events.DeadlineMissed)
     if not missed:
         return []
-    served_from = server_namespaces(timeline)
+    namespace_by_webhook = server_namespaces(timeline)
 
     def is_by_own_webhook(refusal: events.Admission) -> bool:
-        return served_from.get(refusal.webhook) == namespace_concerned(refusal)
+        return namespace_by_webhook.get(refusal.webhook) == namespace_concerned(refusal)
 
     refusals = []
-    for namespace in sorted(set(served_from.values())):
+    for namespace in sorted(set(namespace_by_webhook.values())):
         refusals += blocking_refusals(timeline, namespace, is_relevant=is_by_own_webhook)
-    return sorted(refusals, key=lambda refusal: refusal.t) or _refusals_of_what_it_asked_for(timeline, missed)
+    return sorted(refusals, key=lambda refusal: refusal.t) or _refusals_of_objects_needed_by_servers(timeline, missed)
 
 
 def blocking_refusals(
@@ -38,9 +49,10 @@ def blocking_refusals(
     is_server_pod: Callable[[events.Observed], bool] = lambda pod: True,
     is_relevant: Callable[[events.Admission], bool] = lambda refusal: True,
 ) -> list[events.Admission]:
-    """Return the refusals of the earliest thing that a server still needed when the first wait ran out.
+    """Return the refused writes of the earliest resource that a server still needed at the first timeout.
 
-    If several servers share the namespace, the two predicates pick out one server's pods and requests.
+    If several servers share the namespace, `is_server_pod` and `is_relevant` select the pods and the requests of one
+    server.
     """
     missed = timeline.first(events.DeadlineMissed)
     if not missed:
@@ -50,15 +62,15 @@ def blocking_refusals(
         for refusal in _refusals_since_last_answer(timeline, missed)
         if namespace_concerned(refusal) == namespace and is_relevant(refusal)
     ]
-    for resource in _needs(timeline, namespace, missed.t, is_server_pod):
-        of_resource = [refusal for refusal in refusals if refusal.resource.removesuffix("/scale") == resource]
-        if of_resource:
-            return of_resource
+    for resource in _resources_needed_next(timeline, namespace, missed.t, is_server_pod):
+        resource_refusals = [refusal for refusal in refusals if refusal.resource.removesuffix("/scale") == resource]
+        if resource_refusals:
+            return resource_refusals
     return []
 
 
 def server_namespaces(timeline: Timeline) -> dict[str, str]:
-    """Return the namespace of the Service that each admission webhook calls, by the webhook's name."""
+    """Map the name of each admission webhook to the namespace of the Service that the webhook calls."""
     namespaces: dict[str, str] = {}
     for configuration in timeline.events(events.ConfigurationWritten):
         for webhook in configuration.webhooks:
@@ -68,31 +80,31 @@ def server_namespaces(timeline: Timeline) -> dict[str, str]:
 
 
 def namespace_concerned(request: events.Admission) -> str:
-    """Return the request's namespace. A request for a Namespace itself has only a name."""
+    """Return the request's namespace or, if the requested object is itself a Namespace, the name of that object."""
     return request.namespace or request.name
 
 
-def _needs(
+def _resources_needed_next(
     timeline: Timeline, namespace: str, until: float, is_server_pod: Callable[[events.Observed], bool]
 ) -> tuple[str, ...]:
-    """Return the resources that the server needs next, judging by how far its pods had got."""
+    """Return the resources that the server needs next, based on the startup stage that its pods reached by `until`."""
 
     def pods_with(*types: type[events.Observed], lane: str = "") -> set[ObjectRef]:
-        in_time = [event for event in timeline.events(*types, lane=lane) if event.t <= until]
-        return {event.ref for event in in_time if event.namespace == namespace and is_server_pod(event)}
+        events_before_timeout = [event for event in timeline.events(*types, lane=lane) if event.t <= until]
+        return {event.ref for event in events_before_timeout if event.namespace == namespace and is_server_pod(event)}
 
     pods = pods_with(events.PodCreated, lane="webhook") - pods_with(events.PodTerminating, events.PodDeleted)
     if not pods:
-        return _TO_GET_A_POD
+        return _NEEDED_FOR_POD
     if not pods & pods_with(events.ContainerStarted):
-        return _TO_START
+        return _NEEDED_FOR_CONTAINER_START
     if pods & pods_with(events.PodReady):
-        return _TO_BE_REACHED
-    return _TO_TURN_READY if timeline.events(events.CertificateIssued) else _TO_GET_A_CERTIFICATE
+        return _NEEDED_FOR_ENDPOINTS
+    return _NEEDED_FOR_READINESS if timeline.events(events.CertificateIssued) else _NEEDED_FOR_CERTIFICATE
 
 
 def _refusals_since_last_answer(timeline: Timeline, missed: events.DeadlineMissed) -> list[events.Admission]:
-    """Return the refused writes from the last time that a webhook answered a probe until the wait ran out."""
+    """Return the writes that were refused between a webhook's last answer to a test request and the timeout."""
     answers = [answer.t for answer in timeline.events(events.WebhookExercised) if answer.t <= missed.t]
     since = max(answers, default=-inf)
     return [
@@ -102,31 +114,32 @@ def _refusals_since_last_answer(timeline: Timeline, missed: events.DeadlineMisse
     ]
 
 
-def _refusals_of_what_it_asked_for(timeline: Timeline, missed: events.DeadlineMissed) -> list[events.Admission]:
-    """Return the refused writes of objects that a server that is down was seen to ask for.
+def _refusals_of_objects_needed_by_servers(timeline: Timeline, missed: events.DeadlineMissed) -> list[events.Admission]:
+    """Return the refused writes of objects that a server pod requested from the API server, if the pod is down.
 
-    No manifest says what a real server reads or writes through the API, so only the audit log can tell.
+    Manifests do not show which objects a real server reads or writes through the API, so this function uses the
+    requests in the audit log.
     """
     server_pods = timeline.events(events.PodCreated, lane="webhook")
-    down = {pod.ref for pod in server_pods if _is_down(timeline, pod.ref, missed.t)}
-    asked = [request for request in timeline.events(events.Asked) if request.ref in down]
-    served_from = server_namespaces(timeline)
+    down_pods = {pod.ref for pod in server_pods if _is_down(timeline, pod.ref, missed.t)}
+    server_requests = [request for request in timeline.events(events.Asked) if request.ref in down_pods]
+    namespace_by_webhook = server_namespaces(timeline)
 
-    def was_asked_for(refusal: events.Admission) -> bool:
-        server_namespace = served_from.get(refusal.webhook)  # None for a conversion webhook
+    def was_requested_by_server(refusal: events.Admission) -> bool:
+        server_namespace = namespace_by_webhook.get(refusal.webhook)  # None for a conversion webhook
         return any(
             request.resource == refusal.resource
             and server_namespace in (None, request.namespace)
             and request.within in ("", refusal.namespace)
             and request.name in ("", refusal.name)
-            for request in asked
+            for request in server_requests
         )
 
-    return list(filter(was_asked_for, _refusals_since_last_answer(timeline, missed)))
+    return list(filter(was_requested_by_server, _refusals_since_last_answer(timeline, missed)))
 
 
 def _is_down(timeline: Timeline, pod: ObjectRef, until: float) -> bool:
-    """Return True if the pod should be running at that time, and is not ready or has crashed."""
+    """Return True if, at the time `until`, the pod is not terminating and either is not Ready or has crashed."""
     changes = timeline.events(events.PodReady, events.PodUnready, events.PodTerminating, about=pod)
     state = next((change for change in reversed(changes) if change.t <= until), None)
     if isinstance(state, events.PodTerminating):

@@ -1,4 +1,4 @@
-"""Lists the restarts of containers, and finds the evidence that ties a restart to the webhook."""
+"""Lists container restarts, and finds evidence that the webhook caused a restart."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ from hookrace.core import events
 from hookrace.core.result import Restart
 from hookrace.core.timeline import Timeline
 
-# A pod's status reaches the API server some seconds after its container exits.
+# A container's exit is recorded up to this long after the refused request that caused it, because the pod's status
+# takes some seconds to reach the API server.
 _SECONDS_FROM_REFUSAL_TO_EXIT = 5
 
 
@@ -15,11 +16,11 @@ class Crash:
     """An exit after which the kubelet restarted the container."""
 
     exit: events.ContainerExited
-    component: str  # the pod's app label, or else its name
+    component: str  # the pod's `app` label, or the pod's name if there is no such label
     webhook_evidence: events.Observed | None  # the missed mutation or the refusal that explains the exit
 
     def as_restart(self) -> Restart:
-        """Return the form that a result stores."""
+        """Convert the crash to the Restart model that result.json stores."""
         return Restart(
             pod=self.exit.ref.name,
             container=self.exit.container,
@@ -33,7 +34,7 @@ class Crash:
 
 
 def crashes_in(timeline: Timeline) -> list[Crash]:
-    """Return a crash for each restart that the kubelet counted. The nth restart follows the container's nth exit."""
+    """Return a Crash for each restart that the kubelet counted. The nth restart is paired with the nth exit."""
     crashes = []
     for restart in timeline.events(events.ContainerRestarted):
         pod_exits = timeline.events(events.ContainerExited, about=restart.ref)
@@ -52,6 +53,7 @@ def crashes_in(timeline: Timeline) -> list[Crash]:
 def _webhook_evidence(
     timeline: Timeline, exited: events.ContainerExited, pod: events.PodCreated
 ) -> events.Observed | None:
+    """Return the event that shows that the webhook caused the exit: a missed mutation or a rejected request."""
     log = "\n".join(exited.log)
     if pod.missing and (pod.missing in log or _mutated_sibling_runs(timeline, pod)):
         return pod
@@ -66,7 +68,7 @@ def _webhook_evidence(
 
 
 def _mutated_sibling_runs(timeline: Timeline, pod: events.PodCreated) -> bool:
-    """Return True if a pod of the same component was mutated, turned ready and never crashed."""
+    """Return True if another pod of the same component was mutated, became Ready and never crashed."""
     for sibling in timeline.events(events.PodCreated):
         if sibling.component == pod.component and sibling.mutated:
             has_crashed = any(exited.bad for exited in timeline.events(events.ContainerExited, about=sibling.ref))

@@ -1,25 +1,26 @@
-"""Finds cycles among things that wait for each other."""
+"""Finds cycles in a graph of dependencies."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-Dependency = tuple[str, str]  # the first waits for the second
+Dependency = tuple[str, str]  # (waiter, awaited): the first node waits for the second node
 _Graph = Mapping[str, list[str]]  # for each node, the nodes that it waits for
-_MOST_PATHS = 20_000  # the search for a longest cycle takes exponential time
+_MAX_PATHS = 20_000  # Limits the search for the longest cycle, which takes exponential time.
 
 
 class Cycle(NamedTuple):
     """The longest cycle of one strongly connected component."""
 
     steps: list[Dependency]
-    members: list[str]  # the whole component, of which some may be only in other cycles
+    members: list[str]  # all nodes of the component, including nodes that are not on this cycle
 
 
 def longest_cycles(dependencies: Sequence[Dependency]) -> Iterator[Cycle]:
-    """Yield one cycle for each group whose members all wait for each other. Waiting for itself makes no cycle.
+    """Yield the longest cycle of each group of nodes that all wait for each other, directly or indirectly.
 
-    A cycle begins with the member that comes first in `dependencies`.
+    A node that waits only for itself is not a cycle. Each cycle begins with the node that appears first in
+    `dependencies`.
     """
     graph: dict[str, list[str]] = {}
     for waiter, awaited in dependencies:
@@ -28,9 +29,9 @@ def longest_cycles(dependencies: Sequence[Dependency]) -> Iterator[Cycle]:
             graph[waiter].append(awaited)
     for members in _strongly_connected_components(graph):
         start = members[0]
-        inside = {member: [node for node in graph[member] if node in members] for member in members}
-        paths = islice(_paths_from([start], inside), _MOST_PATHS)
-        longest = max((path for path in paths if start in inside[path[-1]]), key=len)
+        subgraph = {member: [node for node in graph[member] if node in members] for member in members}
+        paths = islice(_paths_from([start], subgraph), _MAX_PATHS)
+        longest = max((path for path in paths if start in subgraph[path[-1]]), key=len)
         yield Cycle(list(pairwise([*longest, start])), members)
 
 

@@ -1,4 +1,4 @@
-"""Finds the spans in which a webhook was registered and could not answer."""
+"""Finds the "exposed windows": the periods in which a webhook was registered but could not answer."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from hookrace.core.timeline import Timeline
 
 
 def exposed_windows(timeline: Timeline) -> list[Window]:
-    """Return the spans in order. Those that overlap are joined."""
+    """Return the exposed windows in chronological order, with overlapping windows merged."""
     windows: list[Window] = []
     for start, end in sorted([*_spans_by_cluster_state(timeline), *_spans_by_failed_calls(timeline)]):
         if windows and start <= windows[-1].end:
@@ -20,11 +20,12 @@ def exposed_windows(timeline: Timeline) -> list[Window]:
 
 
 def _spans_by_cluster_state(timeline: Timeline) -> Iterator[tuple[float, float]]:
-    """Yield the spans in which a configuration lacked its caBundle, or called a Service that could not answer."""
-    called_services: dict[ObjectRef, set[str]] = {}  # by configuration
+    """Yield the periods in which a webhook configuration had no caBundle, or its Service could not answer."""
+    called_services: dict[ObjectRef, set[str]] = {}  # for each webhook configuration, the Services that it calls
     with_ca_bundle: set[ObjectRef] = set()
     with_endpoints: set[str] = set()
-    # Only the toy webhook says when it listens. For any other server, the readiness probe has to do.
+    # Only the built-in sample webhook logs when it starts listening. Any other server is assumed to listen once its pod
+    # is Ready.
     is_listening = not timeline.events(events.ServerStarted)
     exposed_since = None
     for event in timeline:
@@ -57,7 +58,10 @@ def _spans_by_cluster_state(timeline: Timeline) -> Iterator[tuple[float, float]]
 
 
 def _spans_by_failed_calls(timeline: Timeline) -> Iterator[tuple[float, float]]:
-    """Yield the spans in which calls failed. Some faults, such as a wrong name in a certificate, show only so."""
+    """Yield the periods in which calls failed.
+
+    Some faults, such as a wrong name in a certificate, have no other sign.
+    """
     failing_since = None
     for request in timeline.events(events.Admission):
         if request.call_failed:

@@ -1,4 +1,4 @@
-"""Turns a timeline into counts, a verdict and a cause. Nothing here knows what the scenario meant to do."""
+"""Derives the counts, the verdict and the root cause from a timeline, without any knowledge of the scenario."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,11 @@ from hookrace.core import events, phases
 from hookrace.core.result import Cause, Event, LabelledWrite, Outcome, Requests, Verdict, typed_timeline, with_timeline
 from hookrace.core.timeline import Timeline, indexes
 
-_CITED_STALLS = 5
+_MAX_CITED_STALLS = 5  # the most stall events that a cause lists as evidence
 
 
 def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
-    """Return the outcome of a timeline, typed or as stored. The caller adds which variant it belongs to."""
+    """Return the outcome for a Timeline or for a list of stored events. The caller fills in the variant's identity."""
     timeline = recorded if isinstance(recorded, Timeline) else Timeline.from_stored(recorded)
     verdict, cause = _verdict_and_cause(timeline)
     rollout, exposed = workload_outcome.rollout_summary(timeline), exposed_windows(timeline)
@@ -48,7 +48,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
 
 
 def never_came_up(outcome: Outcome) -> bool:
-    """Return True if the subject was installed in the usual way, and none of its webhooks ever answered."""
+    """Return True if none of the webhooks ever answered after a normal install (not a restore or an upgrade)."""
     timeline = typed_timeline(outcome)
     unusual_starts = (phases.RESTORE, phases.EARLIER_RELEASE, phases.INTERRUPT)
     is_usual_install = not any(timeline.phase(name) for name in unusual_starts)
@@ -57,7 +57,8 @@ def never_came_up(outcome: Outcome) -> bool:
 
 def _verdict_and_cause(timeline: Timeline) -> tuple[Verdict, Cause | None]:
     failures = timeline.events(events.HarnessError)
-    # A stall cannot excuse bad input, or a fault in hookrace's or the scenario's code.
+    # A stalled node can explain a failure of the machine, but not invalid input or a bug in hookrace or in the
+    # scenario.
     if all(failure.of_the_machine for failure in failures):
         invalidation = stalls.invalidation_by_stall(timeline)
         if invalidation:
@@ -74,7 +75,7 @@ def _verdict_and_cause(timeline: Timeline) -> tuple[Verdict, Cause | None]:
 
 
 def _is_degraded(timeline: Timeline) -> bool:
-    """Return True if something got past the webhook, a container restarted, or two controllers fought."""
+    """Return True if a request bypassed the webhook, a container restarted, or two controllers fought over a field."""
     if (
         workload_outcome.unmutated_pods(timeline)
         or workload_outcome.unmutated_writes(timeline)
@@ -83,22 +84,25 @@ def _is_degraded(timeline: Timeline) -> bool:
         return True
     if any(restart.lane != "install" for restart in timeline.events(events.ContainerRestarted)):
         return True
-    # Of an install's other workloads, only a restart that the webhook caused counts.
+    # A restart in a workload that serves no webhook counts only if the webhook caused the restart.
     return any(crash.webhook_evidence for crash in crashes_in(timeline)) or reconcile_fight(timeline) is not None
 
 
 def _harness_cause(failure: events.HarnessError) -> Cause:
-    fix = "This says nothing about the webhook. Read the saved logs, run `hookrace doctor`, and run it again."
+    fix = (
+        "This failure does not indicate a problem with the webhook. Read the saved logs, run `hookrace doctor`, and "
+        "try again."
+    )
     if failure.bad_input:
-        fix = "Correct it, and run it again."
+        fix = "Correct the input that the error describes, and try again."
     return Cause(id="harness-error", summary=failure.text, fix=fix, evidence=indexes([failure]))
 
 
 def _stall_cause(invalidation: stalls.Invalidation) -> Cause:
-    cited = [stall.evidence for stall in invalidation.stalls[:_CITED_STALLS]]
+    cited = [stall.evidence for stall in invalidation.stalls[:_MAX_CITED_STALLS]]
     return Cause(
         id=stalls.CAUSE,
         summary=invalidation.summary,
-        fix="This says nothing about the webhook. Run it again when the machine has less to do.",
+        fix="This failure does not indicate a problem with the webhook. Try again when the machine is less busy.",
         evidence=indexes([*cited, invalidation.failure]),
     )

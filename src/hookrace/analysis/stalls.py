@@ -1,4 +1,7 @@
-"""Decides whether a stall of the node, and not the webhook, may be why a call failed or a wait ran out."""
+"""Decides whether a failed call or a timeout may be due to a stalled node rather than to the webhook.
+
+A node is "stalled" while it gets no work done, usually because the machine is overloaded.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,20 +9,21 @@ from typing import NamedTuple
 from hookrace.core import events
 from hookrace.core.timeline import Timeline
 
-CAUSE = "node-stalled"  # the id of the cause of a variant that a stall has invalidated
-# Endpoints, readiness and a new caBundle take effect this long after the stall that held them up.
+CAUSE = "node-stalled"  # the Cause.id of a variant whose result is invalid because of a stall
+# After a stall ends, changes to endpoints, readiness and caBundles can take this long to take effect.
 _AFTERMATH_SECONDS = 3
-_CALL_STALL_SECONDS = 1
-_STALLED_SHARE = 0.25  # of a wait or a call, from which the stall is blamed
-# Three failed probes or one lost lease take this long, and may lie this far before the exit or the error.
-_KILLING_STALL_SECONDS = 10
-_KILLING_WINDOW_SECONDS = 40
-_REQUEST_SECONDS = 10
-_POD_START_SECONDS = 5  # an idle node takes one second
+_CALL_STALL_SECONDS = 1  # A failed call is blamed on a stall only if the node was stalled at least this long.
+_STALLED_FRACTION = 0.25  # A stall is blamed if it covers at least this fraction of a wait or a call.
+# A stall of 10 s can make a container exit, through three failed liveness probes or a lost lease. The exit or the error
+# can come up to 40 s after the stall.
+_FATAL_STALL_SECONDS = 10
+_FATAL_STALL_WINDOW_SECONDS = 40
+_REQUEST_SECONDS = 10  # how far back to look for a stall before a failed test request or write
+_POD_START_SECONDS = 5  # A slower pod start counts as a stall. An idle node starts a pod in one second.
 
 
 class StalledSpan(NamedTuple):
-    """A span of a timeline in which the node did not work."""
+    """A period in which the node was stalled."""
 
     start: float
     end: float
@@ -27,7 +31,7 @@ class StalledSpan(NamedTuple):
 
 
 class Invalidation(NamedTuple):
-    """A failure that fell into a stall, so that the variant says nothing about the webhook."""
+    """A failure that coincided with a stall, which makes the variant's result unreliable."""
 
     failure: events.Observed
     description: str  # completes "The node was stalled when ..."
@@ -39,13 +43,13 @@ class Invalidation(NamedTuple):
         return f"The node was stalled for {seconds:.1f} s when {self.description}."
 
 
-class _Suspect(NamedTuple):
-    """A failure that is blamed on the node if `least_stalled` of the `window` seconds before it were stalled."""
+class _SuspectFailure(NamedTuple):
+    """A failure to blame on the node if the node stalled for `min_stalled_seconds` of the last `window` seconds."""
 
     failure: events.Observed
     description: str
     window: float
-    least_stalled: float
+    min_stalled_seconds: float
 
 
 def invalidation_by_stall(timeline: Timeline) -> Invalidation | None:
@@ -53,19 +57,19 @@ def invalidation_by_stall(timeline: Timeline) -> Invalidation | None:
     measured = [StalledSpan(stall.t, stall.t + stall.seconds, stall) for stall in timeline.events(events.NodeStalled)]
     if not measured and not timeline.events(events.DeadlineMissed):
         return None
-    with_slow_starts = _joined([*measured, *_slow_pod_starts(timeline)])
-    for suspect in _suspects(timeline):
+    with_slow_starts = _merge_overlapping([*measured, *_slow_pod_starts(timeline)])
+    for suspect in _suspect_failures(timeline):
         stalls = with_slow_starts if isinstance(suspect.failure, events.DeadlineMissed) else measured
         start, end = suspect.failure.t - suspect.window, suspect.failure.t
         overlapping = [stall for stall in stalls if min(stall.end, end) > max(stall.start, start)]
         stalled_seconds = sum(min(stall.end, end) - max(stall.start, start) for stall in overlapping)
-        if stalled_seconds >= suspect.least_stalled:
+        if stalled_seconds >= suspect.min_stalled_seconds:
             return Invalidation(suspect.failure, suspect.description, overlapping)
     return None
 
 
 def unhindered_pod_starts(timeline: Timeline) -> Iterator[tuple[events.PodCreated, events.ContainerStarted]]:
-    """Yield the creation and the start of each pod that waited for no Secret, and drew no other warning."""
+    """Yield the creation and start events of each pod that did not wait for a Secret and got no Warning event."""
     for pod in timeline.events(events.PodCreated):
         started = timeline.first(events.ContainerStarted, about=pod.ref)
         waited_for_secret = any(mount.secret for mount in timeline.events(events.MountFailed, about=pod.ref))
@@ -74,19 +78,22 @@ def unhindered_pod_starts(timeline: Timeline) -> Iterator[tuple[events.PodCreate
 
 
 def _slow_pod_starts(timeline: Timeline) -> Iterator[StalledSpan]:
-    """Yield the delays of pods that waited only for the node, which can answer at once and yet get no work done."""
+    """Yield the delay of each pod that started slowly although it waited only for the node.
+
+    Such a delay counts as a stall, because an overloaded node can still respond promptly while it gets no work done.
+    """
     held_by_a_webhook = {
         request.name
         for request in timeline.events(events.Admission)
         if request.resource.startswith("pods/") and request.webhook
     }
     for pod, started in unhindered_pod_starts(timeline):
-        is_excused = pod.ref.name in held_by_a_webhook or timeline.events(events.MountFailed, about=pod.ref)
-        if started.t > pod.t + _POD_START_SECONDS and not is_excused:
+        has_other_explanation = pod.ref.name in held_by_a_webhook or timeline.events(events.MountFailed, about=pod.ref)
+        if started.t > pod.t + _POD_START_SECONDS and not has_other_explanation:
             yield StalledSpan(pod.t + _POD_START_SECONDS, started.t, started)
 
 
-def _joined(stalls: list[StalledSpan]) -> list[StalledSpan]:
+def _merge_overlapping(stalls: list[StalledSpan]) -> list[StalledSpan]:
     joined: list[StalledSpan] = []
     for stall in sorted(stalls, key=lambda stall: stall.start):
         if joined and stall.start <= joined[-1].end:
@@ -96,36 +103,39 @@ def _joined(stalls: list[StalledSpan]) -> list[StalledSpan]:
     return joined
 
 
-def _suspects(timeline: Timeline) -> Iterator[_Suspect]:
+def _suspect_failures(timeline: Timeline) -> Iterator[_SuspectFailure]:
     for call in timeline.requests(*events.CALL_FAILED):
         window = call.seconds + _AFTERMATH_SECONDS
         if _could_have_answered(timeline, call.t - window, call.t):
-            yield _Suspect(call, "a call failed", window, max(_CALL_STALL_SECONDS, call.seconds * _STALLED_SHARE))
+            yield _SuspectFailure(
+                call, "a call failed", window, max(_CALL_STALL_SECONDS, call.seconds * _STALLED_FRACTION)
+            )
     for probe in timeline.events(events.WebhookCallFailed, events.WebhookNotReached):
-        yield _Suspect(probe, "a call failed", _REQUEST_SECONDS, _REQUEST_SECONDS * _STALLED_SHARE)
+        yield _SuspectFailure(probe, "a call failed", _REQUEST_SECONDS, _REQUEST_SECONDS * _STALLED_FRACTION)
     for missed in timeline.events(events.DeadlineMissed):
         if missed.waited:
-            yield _Suspect(missed, "a wait ran out", missed.waited, missed.waited * _STALLED_SHARE)
-            yield _Suspect(missed, "a wait ran out", _AFTERMATH_SECONDS * 2, _AFTERMATH_SECONDS)
+            yield _SuspectFailure(missed, "a wait timed out", missed.waited, missed.waited * _STALLED_FRACTION)
+            yield _SuspectFailure(missed, "a wait timed out", _AFTERMATH_SECONDS * 2, _AFTERMATH_SECONDS)
     for exited in timeline.events(events.ContainerExited):
         if exited.bad:
-            yield _Suspect(exited, "a container exited", _KILLING_WINDOW_SECONDS, _KILLING_STALL_SECONDS)
+            yield _SuspectFailure(exited, "a container exited", _FATAL_STALL_WINDOW_SECONDS, _FATAL_STALL_SECONDS)
     for write in timeline.events(events.ReleaseFailed, events.ObjectRejected):
-        yield _Suspect(write, "a write failed", _REQUEST_SECONDS, _REQUEST_SECONDS * _STALLED_SHARE)
-        yield _Suspect(write, "a write failed", _KILLING_WINDOW_SECONDS, _KILLING_STALL_SECONDS)
+        yield _SuspectFailure(write, "a write failed", _REQUEST_SECONDS, _REQUEST_SECONDS * _STALLED_FRACTION)
+        yield _SuspectFailure(write, "a write failed", _FATAL_STALL_WINDOW_SECONDS, _FATAL_STALL_SECONDS)
     for error in timeline.events(events.HarnessError):
         if error.of_the_machine:
             description = f"this failed: {error.text.rstrip('.')}"
-            yield _Suspect(error, description, _KILLING_WINDOW_SECONDS, _AFTERMATH_SECONDS)
+            yield _SuspectFailure(error, description, _FATAL_STALL_WINDOW_SECONDS, _AFTERMATH_SECONDS)
 
 
 def _could_have_answered(timeline: Timeline, start: float, end: float) -> bool:
-    """Return True if a server was up in that span. A call to one that is not up fails on the idlest of machines."""
+    """Return True if a server was up between `start` and `end`. If none was, a call would fail without any stall."""
     if timeline.disrupted < end:
         return False
     listening = timeline.first(events.Listening)
     has_listened = bool(listening and listening.t <= end)
-    if timeline.first(events.ServerStarted) and not has_listened:  # only the toy webhook logs these two
+    # Only the built-in sample webhook logs these two events.
+    if timeline.first(events.ServerStarted) and not has_listened:
         return False
     if not timeline.first(events.ServiceCreated):  # the webhook is called by its URL
         return has_listened

@@ -8,14 +8,14 @@ from hookrace.core.timeline import Timeline
 
 
 class CertificateDelay(NamedTuple):
-    """The seconds that a server lost to its first certificate."""
+    """The seconds by which the first certificate delayed a server's start."""
 
-    late: float  # from when the certificate was first wanted until its Secret had it
-    backoff: float  # from then until the kubelet tried the mount again
+    late: float  # from the first request for the certificate until the Secret contained the certificate
+    backoff: float  # from then until the kubelet retried mounting the Secret
 
 
 def certificate_delay(timeline: Timeline) -> CertificateDelay:
-    """Return the delay of the first certificate. What never happened counts until the end of the timeline."""
+    """Return the delay that the first certificate caused. A step that never finished lasts until the timeline ends."""
     requested = timeline.first(events.CertificateRequested)
     failed_mount = next((mount for mount in timeline.events(events.MountFailed) if mount.secret), None)
     wanted_by = failed_mount or requested
@@ -32,9 +32,9 @@ def certificate_delay(timeline: Timeline) -> CertificateDelay:
 
 
 def startup_seconds(timeline: Timeline) -> float:
-    """Return how long the server itself took to come up.
+    """Return how many seconds the server itself took to start.
 
-    A server whose Secret was mounted empty waits for the certificate, and that time does not count.
+    If the Secret was still empty when it was mounted, the time that the server waited for its certificate is excluded.
     """
     started = timeline.first(events.ServerStarted) or timeline.first(events.ContainerStarted, lane="webhook")
     if not started:
@@ -46,5 +46,8 @@ def startup_seconds(timeline: Timeline) -> float:
 
 
 def came_up(timeline: Timeline) -> events.Observed | None:
-    """Return the first sign that the server is up. Only the toy webhook says when it listens."""
+    """Return the first event that shows that the server is up.
+
+    Only the built-in sample webhook logs when it listens.
+    """
     return timeline.first(events.Listening) or timeline.first(events.PodReady, lane="webhook")

@@ -1,12 +1,12 @@
-"""Says where the machine's load, and not the race, shaped a variant's timing."""
+"""Reports delays in a variant that were caused by load on the machine, and not by the race under test."""
 
 from hookrace.analysis.stalls import unhindered_pod_starts
 from hookrace.core import events
 from hookrace.core.result import Rollout, Window
 from hookrace.core.timeline import Timeline
 
-_IDLE_START_SECONDS = 1.5
-_NOTICEABLE_SECONDS = 3
+_IDLE_START_SECONDS = 1.5  # how long an idle node takes to start a pod
+_NOTICEABLE_SECONDS = 3  # Shorter delays are not reported.
 
 
 def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> list[str]:
@@ -21,7 +21,7 @@ def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> 
         if excess > _margin_to_deadline(rollout):
             remarks.append(f"{remark}, which is more than the margin to the deadline")
         elif was_exposed and excess >= _NOTICEABLE_SECONDS:
-            remarks.append(f"{remark}, which widened the exposed window")
+            remarks.append(f"{remark}, which extended the time in which the webhook could not answer")
     longest_stall = max((stall.seconds for stall in timeline.events(events.NodeStalled)), default=0)
     if longest_stall >= _NOTICEABLE_SECONDS:
         remarks.append(f"the node was stalled for {longest_stall:.0f} s, which delayed whatever was under way")

@@ -1,4 +1,4 @@
-"""What became of the workload: which of its pods and writes were mutated, and which rollouts completed."""
+"""Summarizes what happened to the workload: which pods and writes were mutated, and which rollouts completed."""
 
 from hookrace.core import events
 from hookrace.core.result import AdmissionCounts, Rollout
@@ -6,12 +6,12 @@ from hookrace.core.timeline import Timeline
 
 
 def unmutated_pods(timeline: Timeline) -> list[events.PodCreated]:
-    """Return the pods that missed a mutation."""
+    """Return the pods that the webhook should have mutated but did not."""
     return [pod for pod in timeline.events(events.PodCreated) if pod.missing]
 
 
 def unmutated_writes(timeline: Timeline) -> list[events.Admission]:
-    """Return the workload's writes, other than of pods, that missed a mutation."""
+    """Return the workload's writes of objects other than pods that the webhook should have mutated but did not."""
     return [request for request in timeline.events(events.Admission) if request.missing]
 
 
@@ -30,7 +30,7 @@ def admission_counts(timeline: Timeline) -> AdmissionCounts:
 
 
 def rollout_summary(timeline: Timeline) -> Rollout:
-    """Return whether all rollouts completed, and when those of the webhook and of the workload did."""
+    """Return whether all rollouts completed, and when the webhook's and the workload's rollouts completed."""
     states = _final_states(timeline)
     unfinished = [state for state in states if isinstance(state, events.RolloutStarted | events.WorkloadStarted)]
 
@@ -50,7 +50,7 @@ def rollout_summary(timeline: Timeline) -> Rollout:
 
 
 def _final_states(timeline: Timeline) -> list[events.Observed]:
-    """Return the last event of each rollout that still exists and has pods to run, and of the workload's writes."""
+    """Return the last event of each existing rollout that has replicas, and the last event of the workload's writes."""
     latest = {event.ref: event for event in timeline.events(events.RolloutChange, events.RolloutDeleted)}
     rollouts = [event for event in latest.values() if isinstance(event, events.RolloutChange) and event.replicas]
     return [*rollouts, *timeline.events(events.WorkloadStarted, events.WorkloadWritten)[-1:]]

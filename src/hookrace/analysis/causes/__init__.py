@@ -1,4 +1,4 @@
-"""Names the root cause of a variant that was not healthy."""
+"""Identifies the root cause when the verdict of a variant is not "healthy"."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,8 @@ from hookrace.core import events
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, indexes
 
-# These are tried in order, and the first that finds its evidence wins.
-_CANDIDATES: tuple[Callable[[Timeline], Cause | None], ...] = (
+# Each detector returns a Cause if the timeline has evidence for that cause. The first Cause in this order is used.
+_DETECTORS: tuple[Callable[[Timeline], Cause | None], ...] = (
     deadlocks.startup_deadlock,
     deadlocks.self_deadlock,
     deadlocks.mutual_deadlock,
@@ -30,15 +30,15 @@ _CANDIDATES: tuple[Callable[[Timeline], Cause | None], ...] = (
 
 
 def diagnose(timeline: Timeline) -> Cause:
-    """Return the root cause. Its evidence also cites the harm that it did."""
-    for candidate in _CANDIDATES:
-        cause = candidate(timeline)
+    """Return the root cause. The evidence of the result also includes the events that show the resulting harm."""
+    for detector in _DETECTORS:
+        cause = detector(timeline)
         if cause:
             return cause.model_copy(update={"evidence": sorted({*cause.evidence, *_harm_evidence(timeline)})})
     return Cause(
         id="unknown",
-        summary="The timeline does not show what went wrong.",
-        fix="Read the objects, events and logs.",
+        summary="The timeline does not show a cause that hookrace recognizes.",
+        fix="Read the saved objects, events and logs of this variant.",
         evidence=indexes([event for event in timeline if event.bad][-5:]),
         chain=harm_links(timeline),
     )

@@ -1,4 +1,4 @@
-"""The causes in which no call failed: the webhook was not asked, or it or the API server gave an answer."""
+"""Root causes that involve no failed call: the webhook was not called, or the request got an unwanted answer."""
 
 from collections.abc import Iterator
 
@@ -9,11 +9,11 @@ from hookrace.core.plural import times
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, first_and_last, indexes
 
-_INFORMER_SECONDS = 1  # the API server learns of a new configuration within this time
+_INFORMER_SECONDS = 1  # The API server starts to use a new webhook configuration within this time.
 
 
 def not_registered(timeline: Timeline) -> Cause | None:
-    """An object missed its mutation because it came before the configuration was in force."""
+    """Detect an object that was not mutated because it was created before the webhook configuration took effect."""
     written, in_force = timeline.first(events.ConfigurationWritten), timeline.first(events.ConfigurationInForce)
     if in_force:
         in_force_at = in_force.t
@@ -27,44 +27,53 @@ def not_registered(timeline: Timeline) -> Cause | None:
         return None
     return Cause(
         id="not-registered",
-        summary=f"{'A pod' if early.creates_a_pod else 'An object'} was created before the configuration was in force, "
-        "so no failure policy applied to it.",
-        fix="Start workloads only after a dry-run pod comes back mutated, and restart those that came earlier.",
+        summary=f"{'A pod' if early.creates_a_pod else 'An object'} was created before the webhook configuration "
+        "took effect, so the webhook was not called and its failurePolicy did not apply.",
+        fix=(
+            "Start workloads only after a dry-run pod comes back mutated, and restart any pods that were created "
+            "earlier."
+        ),
         evidence=indexes([early, written, in_force]),
         chain=harm_links(timeline),
     )
 
 
 def denied(timeline: Timeline) -> Cause | None:
-    """A webhook denied a request."""
+    """Detect a request that a webhook denied."""
     denials = timeline.requests("denied")
     if not denials:
         return None
     return Cause(
         id="denied",
-        summary=f"{denials[-1].webhook} answered, and said no: {denials[-1].classified.denial_reason}",
-        fix="Change the object or the webhook's rule. No failure policy waives a denial.",
+        summary=f"The webhook {denials[-1].webhook} denied a request: {denials[-1].classified.denial_reason}",
+        fix=(
+            "Change the object or the webhook's rule. failurePolicy: Ignore applies only to failed calls, and not "
+            "to denials."
+        ),
         evidence=indexes(first_and_last(denials)),
         chain=harm_links(timeline),
     )
 
 
 def not_mutated(timeline: Timeline) -> Cause | None:
-    """A webhook answered without mutating a pod that should have been mutated."""
+    """Detect a webhook that answered, but did not mutate a pod that should have been mutated."""
     unchanged = [request for request in timeline.pod_creates("admitted") if request.webhook and not request.mutated]
     if not unchanged or not unmutated_pods(timeline):
         return None
     return Cause(
         id="not-mutated",
-        summary=f"{unchanged[0].webhook} answered, and let a pod through unchanged.",
-        fix="Make the webhook mutate in this state too. A pod meets admission once, so it stays as it was admitted.",
+        summary=f"The webhook {unchanged[0].webhook} was called, and admitted a pod without mutating the pod.",
+        fix=(
+            "Make the webhook mutate pods in this situation too. A pod is mutated only when it is created, so a "
+            "missed mutation is never applied later."
+        ),
         evidence=indexes(unchanged[:1]),
         chain=harm_links(timeline),
     )
 
 
 def schema_rejected(timeline: Timeline) -> Cause | None:
-    """The API server's own validation rejected a write."""
+    """Detect a write that the API server's own schema validation rejected."""
     invalid = timeline.requests("invalid")
     if not invalid:
         return None
@@ -72,14 +81,20 @@ def schema_rejected(timeline: Timeline) -> Cause | None:
     return Cause(
         id="schema-rejected",
         summary=f"The API server's own validation, not a webhook, refused a write: {invalid[0].error}",
-        fix="Repair stored objects before tightening a rule, and attach the rule to the narrowest node.",
+        fix=(
+            "Repair stored objects before tightening a rule, and attach the rule to the most specific field of the "
+            "schema."
+        ),
         evidence=indexes([*invalid[:4], *warned[:1]]),
         chain=[f"a write was refused {times(len(invalid))}"],
     )
 
 
 def _requests_of_unmutated_pods(timeline: Timeline) -> Iterator[events.Admission]:
-    """Yield the request nearest in time to each such pod, in its namespace. The audit log lacks a generated name."""
+    """Yield the request that most likely created each unmutated pod: the closest in time in the pod's namespace.
+
+    Requests cannot be matched by name, because the audit log does not record a name that comes from generateName.
+    """
     admitted = timeline.pod_creates("admitted", "failed-open")
     for pod in unmutated_pods(timeline):
         candidates = [request for request in admitted if request.namespace == pod.namespace]

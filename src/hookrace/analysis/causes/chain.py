@@ -1,4 +1,7 @@
-"""Words the links of a cause's chain, each with how long it took or how often it happened."""
+"""Builds the `chain` of a Cause: short phrases ("links") that lead from the root cause to the resulting harm.
+
+Each link says how long a step took or how often it happened.
+"""
 
 from collections.abc import Iterator
 
@@ -8,11 +11,11 @@ from hookrace.core import events
 from hookrace.core.plural import times
 from hookrace.core.timeline import Timeline
 
-_MOST_EXAMPLES = 3
+_MAX_EXAMPLES = 3
 
 
 def slow_start_links(timeline: Timeline) -> list[str]:
-    """Return the links for what delayed the server's start."""
+    """Return the links that describe what delayed the start of the webhook server."""
     links = []
     late, backoff = startup.certificate_delay(timeline)
     if late >= 1:
@@ -29,32 +32,33 @@ def slow_start_links(timeline: Timeline) -> list[str]:
 
 
 def harm_links(timeline: Timeline) -> list[str]:
-    """Return the links for the harm that was done, with which most chains end."""
-    links = [*_failed_requests(timeline), *_missed_mutations(timeline), *_restarts(timeline)]
+    """Return the links that describe failed requests, missed mutations and restarts. Most chains end with these."""
+    links = [*_failed_request_links(timeline), *_missed_mutation_links(timeline), *_restart_links(timeline)]
     missed = timeline.first(events.DeadlineMissed)
     return [*links, missed.text] if missed else links
 
 
-def _failed_requests(timeline: Timeline) -> Iterator[str]:
+def _failed_request_links(timeline: Timeline) -> Iterator[str]:
     refused_pods = timeline.pod_creates("refused", "denied")
     if refused_pods:
         yield f"pod refused {times(len(refused_pods))}"
         backoff = _replica_set_backoff(timeline, refused_pods[-1])
         if backoff >= 1:
             yield f"the ReplicaSet's backoff added {backoff:.0f} s"
-    others = sum(not request.creates_a_pod for request in timeline.requests(*events.CALL_FAILED, "denied"))
-    if others:
-        steady = sum(stream.sent for stream in timeline.events(events.SteadyEnded))
-        yield (
-            f"{others} of {steady} steady requests failed" if steady >= others else f"a request failed {times(others)}"
-        )
+    other_failure_count = sum(not request.creates_a_pod for request in timeline.requests(*events.CALL_FAILED, "denied"))
+    if other_failure_count:
+        steady_request_count = sum(stream.sent for stream in timeline.events(events.SteadyEnded))
+        if steady_request_count >= other_failure_count:
+            yield f"{other_failure_count} of {steady_request_count} steady requests failed"
+        else:
+            yield f"a request failed {times(other_failure_count)}"
     slowest = max((call.seconds for call in timeline.requests(*events.CALL_FAILED)), default=0)
     if slowest >= 1:
-        yield f"a failed call held its request for {slowest:.0f} s"
+        yield f"a failed call delayed its request for {slowest:.0f} s"
 
 
 def _replica_set_backoff(timeline: Timeline, last_refusal: events.Admission) -> float:
-    """Return the seconds from when the webhook could answer again until the ReplicaSet's next try."""
+    """Return the seconds between the webhook's recovery and the ReplicaSet's next attempt to create a pod."""
     if not last_refusal.user.endswith("replicaset-controller"):
         return 0
     retries = [
@@ -72,19 +76,22 @@ def _replica_set_backoff(timeline: Timeline, last_refusal: events.Admission) -> 
     return admitted_at - repaired_at
 
 
-def _missed_mutations(timeline: Timeline) -> Iterator[str]:
-    for pod in workload_outcome.unmutated_pods(timeline)[:_MOST_EXAMPLES]:
-        fate = "was replaced" if timeline.events(events.PodDeleted, about=pod.ref) else "stayed so"
-        which = "a pod" if pod.component in (pod.ref.name, "pod") else f"a pod of {pod.component}"
-        yield f"{which} was admitted without {pod.missing} and {fate}"
-    for write in workload_outcome.unmutated_writes(timeline)[:_MOST_EXAMPLES]:
+def _missed_mutation_links(timeline: Timeline) -> Iterator[str]:
+    for pod in workload_outcome.unmutated_pods(timeline)[:_MAX_EXAMPLES]:
+        what_followed = "was replaced" if timeline.events(events.PodDeleted, about=pod.ref) else "was never replaced"
+        pod_description = "a pod" if pod.component in (pod.ref.name, "pod") else f"a pod of {pod.component}"
+        yield f"{pod_description} was admitted without {pod.missing} and {what_followed}"
+    for write in workload_outcome.unmutated_writes(timeline)[:_MAX_EXAMPLES]:
         yield f"a write to {write.resource} was admitted without {write.missing}"
 
 
-def _restarts(timeline: Timeline) -> Iterator[str]:
+def _restart_links(timeline: Timeline) -> Iterator[str]:
     crashes = crashes_in(timeline)
     blamed = [crash for crash in crashes if crash.webhook_evidence and crash.exit.lane in ("workload", "install")]
     unexplained = [crash for crash in crashes if not crash.webhook_evidence and crash.exit.lane == "workload"]
-    for group, words in ((blamed, "because of it"), (unexplained, "with nothing to tie that to the webhook")):
+    for group, attribution in (
+        (blamed, "because of the webhook"),
+        (unexplained, "with no evidence that the webhook was the cause"),
+    ):
         if group:
-            yield f"{group[-1].component} restarted {times(len(group))} (exit {group[-1].exit.exit_code}) {words}"
+            yield f"{group[-1].component} restarted {times(len(group))} (exit {group[-1].exit.exit_code}) {attribution}"

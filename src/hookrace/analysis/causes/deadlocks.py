@@ -1,4 +1,4 @@
-"""The causes in which each side waits for the other."""
+"""Root causes in which components wait for each other in a cycle, so that none of them can start."""
 
 import re
 
@@ -10,37 +10,45 @@ from hookrace.core import events
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, first_and_last, indexes
 
-_MENTIONS_A_NODE = re.compile(r"\bnodes?\b")  # in a webhook's own reason for a denial
+_MENTIONS_A_NODE = re.compile(r"\bnodes?\b")  # matched against the reason that a webhook gives for a denial
 
 
 def self_deadlock(timeline: Timeline) -> Cause | None:
-    """A webhook must admit what its own server needs to start."""
+    """Detect a webhook that intercepts an object which its own server needs in order to start."""
     refusals = self_refusals(timeline)
     if not refusals:
         return None
     webhook, resource = refusals[-1].webhook, refusals[-1].resource
     return Cause(
         id="self-deadlock",
-        summary=f"{webhook} must admit the {resource} of its own server, and has no server to do it.",
+        summary=f"The webhook {webhook} intercepts the {resource} of its own server. The server is down, so these "
+        "requests are rejected and the server cannot start.",
         fix=common_advice.exclude_namespaces([namespace_concerned(refusals[-1])]),
         evidence=indexes([*first_and_last(refusals), timeline.last(events.Endpoints)]),
         chain=[
             f"the server needs its {resource}",
-            f"those need {webhook}",
-            "which needs the server",
+            f"the {resource} must be admitted by {webhook}",
+            "that webhook needs the server",
             *harm_links(timeline),
         ],
     )
 
 
 def mutual_deadlock(timeline: Timeline) -> Cause | None:
-    """Several servers each wait for the next one's webhook. A timeline tells them apart only by their namespaces."""
-    served_from = server_namespaces(timeline)
-    refusing = {served_from[call.webhook] for call in timeline.requests("refused") if call.webhook in served_from}
+    """Detect several servers that cannot start because each needs the webhook of another.
+
+    A timeline identifies a server only by its namespace, so a cycle within one namespace is not detected.
+    """
+    namespace_by_webhook = server_namespaces(timeline)
+    namespaces_of_failing_webhooks = {
+        namespace_by_webhook[call.webhook]
+        for call in timeline.requests("refused")
+        if call.webhook in namespace_by_webhook
+    }
     refusals: dict[Dependency, events.Admission] = {}
-    for namespace in sorted(refusing):
+    for namespace in sorted(namespaces_of_failing_webhooks):
         for refusal in blocking_refusals(timeline, namespace):
-            refusals[namespace, served_from.get(refusal.webhook, "")] = refusal
+            refusals[namespace, namespace_by_webhook.get(refusal.webhook, "")] = refusal
     cycle = next(longest_cycles(list(refusals)), None)
     if not cycle:
         return None
@@ -49,7 +57,8 @@ def mutual_deadlock(timeline: Timeline) -> Cause | None:
     links = [f"the {step.resource} in {step.namespace} need {step.webhook}" for step in steps]
     return Cause(
         id="deadlock",
-        summary=f"The servers in {namespaces} each wait for the next one's webhook.",
+        summary=f"The webhook servers in the namespaces {namespaces} cannot start, because each server needs "
+        "the webhook of another.",
         fix=common_advice.exclude_namespaces([namespace_concerned(steps[0])], which=steps[0].webhook),
         evidence=indexes(steps),
         chain=links + harm_links(timeline),
@@ -57,7 +66,7 @@ def mutual_deadlock(timeline: Timeline) -> Cause | None:
 
 
 def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
-    """A webhook denies, for lack of a node, the pod that would approve the first node's certificate."""
+    """Detect a webhook that denies pods until a node exists, including the pod that would approve that node's CSR."""
     filed = timeline.events(events.CsrFiled)
     pending = [request for request in filed if not timeline.events(events.CsrApproved, about=request.ref)]
     denials = [denial for denial in timeline.pod_creates("denied") if _MENTIONS_A_NODE.search(denial.error)]
@@ -67,8 +76,9 @@ def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
         return None
     return Cause(
         id="bootstrap-deadlock",
-        summary="Admission waits for a node, the node waits for its certificate, and the approver waits for admission.",
-        fix="Decide without counting nodes, or exempt the approver from the check.",
+        summary="The webhook denies pods until a node joins. The node cannot join until its CertificateSigningRequest "
+        "is approved, and the approver is one of the denied pods.",
+        fix="Make the webhook decide without counting nodes, or exempt the approver's pod from that check.",
         evidence=indexes([*first_and_last(denials), blocked, approvers[blocked.account], pending[0]]),
         chain=[
             f"{denials[0].webhook} denies the pod of {blocked.subject} while there is no node",
@@ -80,7 +90,7 @@ def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
 
 
 def startup_deadlock(timeline: Timeline) -> Cause | None:
-    """The API server's sidecar waits for the API server, which the kubelet starts only after the sidecar."""
+    """Detect a sidecar that waits for the API server, which the kubelet starts only after that sidecar."""
     for pod in timeline.events(events.StaticPod):
         sidecar = pod.gating
         sidecar_waits = any("/version" in line or "API server" in line for line in pod.log)
@@ -88,11 +98,12 @@ def startup_deadlock(timeline: Timeline) -> Cause | None:
             return Cause(
                 id="startup-deadlock",
                 summary=f"The API server waits for the startup probe of {sidecar}, which waits for the API server.",
-                fix="Remove the sidecar's startup probe, and register the configuration once the sidecar listens.",
+                fix="Remove the sidecar's startup probe, and create the webhook configuration once the sidecar "
+                "listens.",
                 evidence=indexes([*timeline.events(events.ApiDown), pod]),
                 chain=[
-                    f"the kubelet holds kube-apiserver back until {sidecar} passes its startup probe",
-                    f"{sidecar} opens that port only after the API server answers",
+                    f"the kubelet does not start kube-apiserver until {sidecar} passes its startup probe",
+                    f"{sidecar} opens the port of that probe only after the API server answers",
                     *harm_links(timeline),
                 ],
             )
@@ -100,7 +111,7 @@ def startup_deadlock(timeline: Timeline) -> Cause | None:
 
 
 def _blocked_rollouts(timeline: Timeline) -> list[events.RolloutCondition]:
-    """Return the ReplicaFailure conditions of the rollouts that had not completed when a wait ran out."""
+    """Return the ReplicaFailure conditions of the rollouts that were still incomplete when a wait timed out."""
     failures = [condition for condition in timeline.events(events.RolloutCondition) if condition.bad]
     blocked = []
     for missed in timeline.events(events.DeadlineMissed):

@@ -1,4 +1,4 @@
-"""The causes in which the API server could not call a webhook."""
+"""Root causes in which the API server could not call a webhook."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,44 +12,46 @@ from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, first_and_last, indexes
 
 
-class _Wording(NamedTuple):
+class _CauseText(NamedTuple):
     id: str
     summary: str
     fix: str
 
 
-# These errors name their own cause.
-_WORDING_BY_ERROR = {
-    CallError.NO_SERVICE: _Wording(
+# For these errors, the API server's error message alone identifies the cause.
+_CAUSE_TEXT_BY_ERROR = {
+    CallError.NO_SERVICE: _CauseText(
         "service-missing",
-        "The configuration points at a Service, or a port of one, that does not exist.",
-        f"Create the Service before the configuration. {common_advice.delete_first('the configuration')}",
+        "The webhook configuration refers to a Service or a Service port that does not exist.",
+        "Create the Service before the webhook configuration. "
+        f"{common_advice.delete_first('the webhook configuration')}",
     ),
-    CallError.CERTIFICATE_EXPIRED: _Wording(
+    CallError.CERTIFICATE_EXPIRED: _CauseText(
         "certificate-expired",
         "The webhook served a certificate that had expired or was not yet valid.",
-        "Renew the certificate in time, and make the server reload it when the file changes.",
+        "Renew the certificate in time, and make the server reload the certificate when the file changes.",
     ),
-    CallError.CERTIFICATE_WRONG_NAME: _Wording(
+    CallError.CERTIFICATE_WRONG_NAME: _CauseText(
         "certificate-wrong-name",
-        "The webhook's certificate does not carry the name by which the API server calls it.",
+        "The webhook's certificate does not include the DNS name that the API server uses to call the webhook.",
         "Add <service>.<namespace>.svc to the certificate's dnsNames.",
     ),
-    CallError.UNKNOWN_AUTHORITY: _Wording(
+    CallError.UNKNOWN_AUTHORITY: _CauseText(
         "ca-bundle-mismatch",
-        "The configuration's caBundle did not hold the CA that signed the webhook's certificate.",
+        "The caBundle of the webhook configuration did not contain the CA that signed the webhook's certificate.",
         f"Wait for a call to succeed before depending on the webhook. {common_advice.KEEP_BOTH_CAS}",
     ),
 }
-# With aggregator routing the error says "no endpoints". Without it, kube-proxy's rules refuse or drop the connection.
+# The errors that occur when no server is available. With --enable-aggregator-routing, the API server reports "no
+# endpoints". Without that flag, kube-proxy's rules refuse or drop the connection.
 _SERVER_UNAVAILABLE = NOBODY_LISTENS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
-_REGISTER_LAST = common_advice.register_last("the configuration", "the workloads")
-# Endpoints are withdrawn within this time of a pod being told to stop.
-_DRAIN_SECONDS = 10
+_REGISTER_LAST = common_advice.register_last("the webhook configuration", "the workloads")
+# A terminating pod is removed from its Service's endpoints within this time.
+_ENDPOINT_REMOVAL_SECONDS = 10
 
 
 def call_failed(timeline: Timeline) -> Cause | None:
-    """Calls failed. The last failure tells why, because the fault behind it lasted longest."""
+    """Detect failed calls to a webhook. The last failure determines the cause, because its fault lasted longest."""
     failures = timeline.requests(*events.CALL_FAILED)
     if not failures and timeline.events(events.DeadlineMissed):
         failures = timeline.requests(*events.CALL_FAILED, uncounted=True)
@@ -58,74 +60,79 @@ def call_failed(timeline: Timeline) -> Cause | None:
     last = next((failure for failure in reversed(failures) if failure.error), failures[-1])
     evidence = [failures[0], last]
 
-    def cause(wording: _Wording, *more_evidence: Observed) -> Cause:
-        return Cause(**wording._asdict(), evidence=indexes([*evidence, *more_evidence]), chain=harm_links(timeline))
+    def cause(cause_text: _CauseText, *more_evidence: Observed) -> Cause:
+        return Cause(**cause_text._asdict(), evidence=indexes([*evidence, *more_evidence]), chain=harm_links(timeline))
 
-    if last.call_error in _WORDING_BY_ERROR:
+    if last.call_error in _CAUSE_TEXT_BY_ERROR:
         changes = timeline.events(events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
-        return cause(_WORDING_BY_ERROR[last.call_error], *changes[-4:])
+        return cause(_CAUSE_TEXT_BY_ERROR[last.call_error], *changes[-4:])
     if last.call_error not in _SERVER_UNAVAILABLE:
-        reason = last.error or "none was logged"
-        summary = f"Calls to the webhook failed, for a reason that hookrace cannot name: {reason}"
-        return cause(_Wording("unknown", summary, "Read the webhook's log."))
+        reason = last.error or "no error was logged"
+        summary = f"Calls to the webhook failed, for a reason that hookrace does not recognize: {reason}"
+        return cause(_CauseText("unknown", summary, "Read the webhook's log."))
     if _had_endpoints(timeline, last):
-        stopping_pod = _pod_told_to_stop(timeline, last)
+        stopping_pod = _pod_terminating_during(timeline, last)
         if stopping_pod:
             summary = "A webhook pod stopped serving while calls were still being sent to it."
-            return cause(_Wording("webhook-terminating", summary, common_advice.KEEP_SERVING), stopping_pod)
+            return cause(_CauseText("webhook-terminating", summary, common_advice.KEEP_SERVING), stopping_pod)
         if last.call_error is CallError.TIMED_OUT:
-            return cause(_timeout_wording(last))
-    return _server_not_up(timeline, evidence)
+            return cause(_timeout_cause_text(last))
+    return _server_unavailable_cause(timeline, evidence)
 
 
 def webhook_late(timeline: Timeline) -> Cause | None:
-    """No call was made, and a wait ran out before the webhook's rollout completed."""
+    """Detect a wait that timed out before the webhook's rollout completed, without any call to the webhook."""
     missed = timeline.first(events.DeadlineMissed)
     has_begun = timeline.first(events.CertificateRequested) or timeline.first(events.RolloutStarted, lane="webhook")
     if not missed or not has_begun:
         return None
     completed = timeline.first(events.RolloutComplete, lane="webhook")
-    return _server_not_up(timeline, [missed]) if completed is None or completed.t > missed.t else None
+    return _server_unavailable_cause(timeline, [missed]) if completed is None or completed.t > missed.t else None
 
 
-def _timeout_wording(call: events.Admission) -> _Wording:
+def _timeout_cause_text(call: events.Admission) -> _CauseText:
     seconds = call.classified.timeout_seconds  # the request as a whole takes longer than this
-    return _Wording(
+    return _CauseText(
         "webhook-timeout",
         f"The webhook did not answer within its timeout{'' if seconds is None else f' of {seconds} s'}.",
-        "Make the handler answer sooner. Keep timeoutSeconds low: even under Ignore, every request waits that long.",
+        "Make the handler answer sooner. Keep timeoutSeconds low: even with failurePolicy: Ignore, every "
+        "request waits that long.",
     )
 
 
-def _server_not_up(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
-    """Return why the server was not serving at the time of the last piece of evidence."""
-    return _server_broke(timeline, evidence) or _server_started_late(timeline, evidence)
+def _server_unavailable_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+    """Return the reason why the server was not serving at the time of the last event in `evidence`."""
+    return _server_failure_cause(timeline, evidence) or _late_start_cause(timeline, evidence)
 
 
-def _server_broke(timeline: Timeline, evidence: Sequence[Observed]) -> Cause | None:
-    """Return the cause if the server crashed, listens on another port, or went down after it had been up."""
+def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause | None:
+    """Return a cause if the server crashed, listens on the wrong port, or lost all of its ready pods."""
 
     def not_ready(summary: str, fix: str, *more_evidence: Observed) -> Cause:
-        return _not_ready(summary, fix, [*evidence, *more_evidence], harm_links(timeline))
+        return _not_ready_cause(summary, fix, [*evidence, *more_evidence], harm_links(timeline))
 
     crashes = [exited for exited in timeline.events(events.ContainerExited, lane="webhook") if exited.bad]
     if crashes:
         summary = f"The webhook's own container exited with {crashes[-1].exit_code} ({crashes[-1].reason})."
-        return not_ready(summary, "Read its log.", *first_and_last(crashes))
+        return not_ready(summary, "Read the log of that container.", *first_and_last(crashes))
     ports = timeline.last(events.PortsSeen)
     if ports and ports.with_tls:
         summary = f"The webhook's port stays closed: {ports.text}."
-        return not_ready(summary, "Call it on the port that it listens on.", ports)
+        return not_ready(
+            summary,
+            "Send the calls to the port that the server listens on, usually by changing the Service's targetPort.",
+            ports,
+        )
     changes = timeline.events(events.Endpoints)
     outages = [change for change in changes if change.bad and changes[0].t < change.t <= evidence[-1].t + 1]
     if outages:
-        summary = "The webhook had no ready pod while its configuration was in force."
+        summary = "The webhook had no ready pod while its webhook configuration was in effect."
         return not_ready(summary, common_advice.STAY_UP_OR_NARROW, outages[-1])
     return None
 
 
-def _server_started_late(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
-    """Return whether the certificate, the readiness probe or the order of the install is to blame."""
+def _late_start_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+    """Return the cause of a late start: a late certificate, a wrong readiness probe, or the order of installation."""
     listening = timeline.first(events.Listening)
     cited = [*evidence, timeline.first(events.ConfigurationInForce), listening, timeline.first(events.Endpoints)]
     chain = slow_start_links(timeline) + harm_links(timeline)
@@ -145,24 +152,26 @@ def _server_started_late(timeline: Timeline, evidence: Sequence[Observed]) -> Ca
         )
 
     ready = timeline.first(events.PodReady, lane="webhook")
-    logs_its_listening = timeline.first(events.ServerStarted)  # only the toy webhook does
-    if ready and logs_its_listening and ready.t < evidence[-1].t < (listening or timeline[-1]).t:
+    logs_when_listening = timeline.first(events.ServerStarted)  # Only the built-in sample webhook logs this.
+    if ready and logs_when_listening and ready.t < evidence[-1].t < (listening or timeline[-1]).t:
         summary = "The webhook's pod was Ready before its TLS port was open."
         fix = "Point the readiness probe at the TLS port that the API server calls."
-        return _not_ready(summary, fix, [*cited, ready], chain)
+        return _not_ready_cause(summary, fix, [*cited, ready], chain)
     if timeline.first(events.ConfigurationWritten):
-        summary = "The configuration was in force before the webhook could answer."
-        return _not_ready(summary, _REGISTER_LAST, cited, chain)
+        summary = "The webhook configuration took effect before the webhook server could answer."
+        return _not_ready_cause(summary, _REGISTER_LAST, cited, chain)
     summary = "The webhook did not become ready in time."
-    return _not_ready(summary, "Start it sooner, or allow the rollout longer.", cited, chain)
+    return _not_ready_cause(
+        summary, "Start the webhook server sooner, or allow more time for the rollout.", cited, chain
+    )
 
 
-def _not_ready(summary: str, fix: str, evidence: Iterable[Observed | None], chain: list[str]) -> Cause:
+def _not_ready_cause(summary: str, fix: str, evidence: Iterable[Observed | None], chain: list[str]) -> Cause:
     return Cause(id="webhook-not-ready", summary=summary, fix=fix, evidence=indexes(evidence), chain=chain)
 
 
 def _had_endpoints(timeline: Timeline, call: events.Admission) -> bool:
-    """Return True if a server was there to take the call when it began."""
+    """Return True if a server was available to receive the call when the call began."""
     began = call.t - call.seconds
     if not timeline.first(events.ServiceCreated):  # the webhook is called by its URL
         return any(listening.t <= began for listening in timeline.events(events.Listening))
@@ -170,7 +179,9 @@ def _had_endpoints(timeline: Timeline, call: events.Admission) -> bool:
     return bool(earlier and earlier[-1].ready)
 
 
-def _pod_told_to_stop(timeline: Timeline, call: events.Admission) -> events.PodTerminating | None:
-    """Return the last webhook pod that was told to stop just before the call, or during it."""
-    stops = timeline.events(events.PodTerminating, lane="webhook", after=call.t - call.seconds - _DRAIN_SECONDS)
+def _pod_terminating_during(timeline: Timeline, call: events.Admission) -> events.PodTerminating | None:
+    """Return the last webhook pod that began terminating shortly before the call or during the call."""
+    stops = timeline.events(
+        events.PodTerminating, lane="webhook", after=call.t - call.seconds - _ENDPOINT_REMOVAL_SECONDS
+    )
     return next((stop for stop in reversed(stops) if stop.t <= call.t + 1), None)

@@ -1,4 +1,4 @@
-"""The causes in which two field managers disagree about one field of a webhook configuration."""
+"""Root causes in which two field managers disagree about one field of a webhook configuration."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -10,18 +10,18 @@ from hookrace.core.plural import times
 from hookrace.core.result import Cause
 from hookrace.core.timeline import Timeline, indexes
 
-# It is ordinary for a field to change hands once or twice. This many times is a loop.
-_HAND_OVERS_IN_A_FIGHT = 6
+# It is normal for the manager of a field to change once or twice. This many changes indicate a reconcile loop.
+_MIN_MANAGER_CHANGES = 6
 
 
 def reconcile_fight(timeline: Timeline) -> Cause | None:
-    """Two controllers keep undoing each other's writes."""
+    """Detect two controllers that keep overwriting each other's changes."""
     changes_by_field: dict[tuple[ObjectRef, str], list[events.ConfigurationChanged]] = defaultdict(list)
     for change in timeline.events(events.ConfigurationChanged):
         changes_by_field[change.ref, change.field].append(change)
     for (configuration, field), changes in changes_by_field.items():
-        hand_overs = sum(earlier.manager != later.manager for earlier, later in pairwise(changes))
-        if hand_overs < _HAND_OVERS_IN_A_FIGHT:
+        manager_changes = sum(earlier.manager != later.manager for earlier, later in pairwise(changes))
+        if manager_changes < _MIN_MANAGER_CHANGES:
             continue
         managers = " and ".join(sorted({change.manager for change in changes}))
         seconds = max(changes[-1].t - changes[0].t, 0.001)
@@ -29,8 +29,8 @@ def reconcile_fight(timeline: Timeline) -> Cause | None:
         return Cause(
             id="reconcile-fight",
             summary=f"{managers} keep undoing each other's {field}, at {rate:.1f} writes a second.",
-            fix="Let one of them own the field: keep its live value when reconciling, "
-            "or opt the object out of the other.",
+            fix="Let only one controller own the field: keep the field's live value when reconciling, "
+            "or opt the object out of the other controller.",
             evidence=indexes(changes[:4]),
             chain=[f"{configuration} was written {times(len(changes))} in {seconds:.0f} s"],
         )
@@ -38,7 +38,7 @@ def reconcile_fight(timeline: Timeline) -> Cause | None:
 
 
 def field_conflict(timeline: Timeline) -> Cause | None:
-    """A server-side apply fails because another manager owns a field."""
+    """Detect a server-side apply that failed because another field manager owns a field."""
     conflicts = timeline.requests("conflict")
     if not conflicts:
         return None

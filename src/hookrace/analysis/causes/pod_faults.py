@@ -1,4 +1,4 @@
-"""The causes that lie in a pod, and not in the webhook."""
+"""Root causes in which a pod is at fault, and the webhook is not."""
 
 from hookrace.analysis.causes.chain import harm_links
 from hookrace.analysis.crashes import crashes_in
@@ -9,21 +9,25 @@ from hookrace.core.timeline import Timeline, indexes
 
 
 def image_missing(timeline: Timeline) -> Cause | None:
-    """A wait ran out, and the node lacks a pod's image."""
+    """Detect a wait that timed out while a pod's image was missing from the node."""
     missing = timeline.first(events.ImageMissing)
     if not missing or not timeline.events(events.DeadlineMissed):
         return None
     return Cause(
         id="image-missing",
         summary=f"{missing.text}.",
-        fix="The cluster pulls no images. Run lab.image, or give your own with --install and --image.",
+        fix="The test cluster cannot pull images. Use `lab.image` as the pod's image, or supply your own image with "
+        "--install and --image.",
         evidence=indexes([missing]),
         chain=harm_links(timeline),
     )
 
 
 def workload_crashes_by_itself(timeline: Timeline) -> Cause | None:
-    """The workload would have crashed anyway. That outranks a webhook whose refusals merely delayed it."""
+    """Detect a workload that crashes for a reason of its own.
+
+    This cause takes precedence over failed webhook calls, which only delayed such a workload.
+    """
     crashes = crashes_in(timeline)
     if not crashes or unmutated_pods(timeline):
         return None
@@ -32,7 +36,8 @@ def workload_crashes_by_itself(timeline: Timeline) -> Cause | None:
     last = crashes[-1]
     return Cause(
         id="unknown",
-        summary=f"{last.component} exits with {last.exit.exit_code}, and nothing ties that to the webhook.",
+        summary=f"{last.component} exits with {last.exit.exit_code}, and there is no evidence that the webhook is the "
+        "cause.",
         fix="Look at the workload's own log.",
         chain=harm_links(timeline),
     )
