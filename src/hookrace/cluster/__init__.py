@@ -1,1 +1,1 @@
-"""Creates, seals and removes kind clusters, and talks to their API servers."""
+"""Creates and removes kind clusters, isolates ("seals") them from the network, and talks to their API servers."""

@@ -23,9 +23,9 @@ from hookrace.core.kube import Object, dig, name_of, namespace_of, reference
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
-# The API server gives up on a write after 34 s.
+# The read timeout is longer than the 34 s after which the API server itself gives up on a write.
 _TIMEOUT = urllib3.Timeout(connect=15, read=40)
-_WATCH_TIMEOUT = urllib3.Timeout(connect=15, read=330)
+_WATCH_TIMEOUT = urllib3.Timeout(connect=15, read=330)  # longer than the timeoutSeconds of a watch
 _CONNECTION_ERRORS = (urllib3.exceptions.HTTPError, OSError)
 
 
@@ -34,11 +34,11 @@ class Unreachable(MachineError):
 
 
 class Unavailable(Unreachable):
-    """The API server kept saying that it is overloaded or broken."""
+    """The API server still reported that it is overloaded or broken after all retries."""
 
 
 class Refused(HookraceError):
-    """The API server answered a request with an error. The fields are those of its Status."""
+    """The API server answered a request with an error. The fields come from the Status object in the response."""
 
     def __init__(self, code: int, reason: str, message: str) -> None:
         super().__init__(message)
@@ -79,23 +79,27 @@ class Answer:
 
 
 class Api:
-    """Sends requests to one cluster. Where a method only addresses an object, a `reference` to it is enough."""
+    """Sends requests to one cluster.
+
+    Methods such as `get` and `delete` read only the apiVersion, kind, namespace and name of their `obj` argument, so
+    the result of `reference()` is enough for them.
+    """
 
     def __init__(self, transport: Transport, liveness: ControlPlaneLiveness | None = None) -> None:
         self._transport = transport
         self._liveness = liveness or ControlPlaneLiveness()
-        self._resources: dict[tuple[str, str], Object] = {}  # discovery's entries, by apiVersion and kind
+        self._resources: dict[tuple[str, str], Object] = {}  # the cached APIResources, by apiVersion and kind
         self._extra_headers: list[tuple[str, str]] = []
         self.agent = "hookrace"
 
     def as_agent(self, agent: str) -> Self:
-        """Return a client on the same connections with another User-Agent, by which the audit log tells it apart."""
+        """Return a client that shares the connections but has another User-Agent, to identify it in the audit log."""
         client = copy.copy(self)
         client.agent = agent
         return client
 
     def with_headers(self, *headers: tuple[str, str]) -> Self:
-        """Return a client on the same connections that also sends these headers. A name may be repeated."""
+        """Return a client that shares the connections and also sends these headers. A header name may be repeated."""
         client = copy.copy(self)
         client._extra_headers = [*self._extra_headers, *headers]
         return client
@@ -111,7 +115,7 @@ class Api:
         timeout: float | None = None,
         retry: bool = True,
     ) -> Answer:
-        """Send any request. A caller that polls passes retry=False, and gets every error response at once."""
+        """Send a request. With retry=False, which suits callers that poll, every error response is raised at once."""
         send = partial(self._send, method, path, body, query, headers, timeout or _TIMEOUT, stream=False)
         response = _send_with_retries(send, method, path, timeout) if retry else send()
         if response.status >= 400:
@@ -132,13 +136,13 @@ class Api:
             except Refused as error:
                 if error.code == 404:
                     raise UnknownKind(api_version, kind) from error
-                raise MachineError(f"the API server does not say what it serves in {api_version}: {error}") from error
+                raise MachineError(f"API discovery failed for {api_version}: {error}") from error
         if (api_version, kind) not in self._resources:
             raise UnknownKind(api_version, kind)
         return self._resources[api_version, kind]
 
     def namespaced_kinds(self) -> list[Object]:
-        """Return a reference to each kind that a namespace can hold."""
+        """Return a reference to each namespaced kind whose objects can be deleted as a collection."""
         return self._kinds(namespaced=True, verbs={"deletecollection"})
 
     def cluster_scoped_kinds(self) -> list[Object]:
@@ -146,7 +150,7 @@ class Api:
         return self._kinds(namespaced=False, verbs={"list", "delete"})
 
     def collection(self, obj: Object) -> str:
-        """Return the path of the objects of this kind: in the object's namespace, or in all if it names none."""
+        """Return the API path for objects of this kind in the object's namespace, or else in all namespaces."""
         resource = self.resource(obj["apiVersion"], obj["kind"])
         scope = f"/namespaces/{namespace_of(obj)}" if resource["namespaced"] and namespace_of(obj) else ""
         return f"{_group_version_path(obj['apiVersion'])}{scope}/{resource['name']}"
@@ -167,7 +171,7 @@ class Api:
         return None
 
     def items(self, like: Object, selector: str = "") -> list[Object]:
-        """List the `collection` of `like`. The items get their apiVersion and kind, which a list leaves out."""
+        """List the objects with the kind and namespace of `like`, and add the apiVersion and kind that a list omits."""
         listed = self.request("GET", self.collection(like), query={"labelSelector": selector}).obj["items"]
         return [{"apiVersion": like["apiVersion"], "kind": like["kind"], **item} for item in listed]
 
@@ -189,7 +193,7 @@ class Api:
         return self.request("PATCH", path, changes, query=_dry_run_query(dry_run), headers=headers)
 
     def delete(self, obj: Object, *, dry_run: bool = False) -> None:
-        """Delete the object, and do not wait until it is gone. An object that is already gone is no error."""
+        """Delete the object without waiting for it to disappear. It is not an error if the object does not exist."""
         query = {"propagationPolicy": "Background", **_dry_run_query(dry_run)}
         try:
             self.request("DELETE", self.path(obj), query=query)
@@ -215,7 +219,7 @@ class Api:
         return list(kinds.values())
 
     def _api_versions(self) -> list[str]:
-        """Return every apiVersion, with each group's preferred version before its others."""
+        """Return every apiVersion. Within each group, the preferred version comes first."""
         api_versions = ["v1"]
         for group in self.request("GET", "/apis").obj["groups"]:
             api_versions += [version["groupVersion"] for version in (group["preferredVersion"], *group["versions"])]
@@ -225,7 +229,7 @@ class Api:
         try:
             return self._discover(api_version, retry=False)
         except Refused as error:
-            # Its CRD has just been deleted, or it belongs to an aggregated API server that is down.
+            # The CRD of this apiVersion has just been deleted, or an aggregated API server that is down serves it.
             if error.code == 404 or self._is_aggregated(api_version):
                 return []
         return self._discover(api_version)
@@ -239,7 +243,7 @@ class Api:
         return bool(dig(api_service, "spec", "service"))
 
     def _discover(self, api_version: str, *, retry: bool = True) -> list[Object]:
-        """Return and remember the resources of an apiVersion, without its subresources."""
+        """Return and cache the APIResources of an apiVersion, without subresources."""
         listed = self.request("GET", _group_version_path(api_version), retry=retry).obj["resources"] or []
         resources = [resource for resource in listed if "/" not in resource["name"]]
         self._resources.update({(api_version, resource["kind"]): resource for resource in resources})
@@ -288,7 +292,7 @@ class Api:
 def _send_with_retries(
     send: Callable[[], urllib3.BaseHTTPResponse], method: str, path: str, timeout: float | None
 ) -> urllib3.BaseHTTPResponse:
-    """Return the first successful response. Only the API server's own trouble is retried."""
+    """Return the first successful response. Retry only if the API server itself is overloaded or broken."""
     started = clock.monotonic()
     tries = 0
     may_be_stored = False  # A write that failed with 500 or 503 may have reached etcd.
@@ -296,7 +300,9 @@ def _send_with_retries(
         tries += 1
         error = _error_in(response)
         if may_be_stored and error.reason == "AlreadyExists":
-            raise Unavailable(f"the API server failed {method} {path}, and may have stored the object all the same")
+            raise Unavailable(
+                f"the API server returned an error for {method} {path}, but may have stored the object anyway"
+            )
         if not api_retries.is_server_trouble(path, error.code, error.message):
             raise error
         may_be_stored |= error.code != 429

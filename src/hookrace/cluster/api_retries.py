@@ -5,23 +5,25 @@ import re
 from hookrace.core import stop
 
 _TIME_LIMIT_SECONDS = 20
-# Clean-up after an interrupt must end soon.
+# A shorter limit applies after an interrupt such as Ctrl-C, so that cleanup finishes quickly.
 _TIME_LIMIT_WHEN_STOPPING_SECONDS = 1.5
 
-# On these paths an error reports the state of a component, which is what the caller asked about.
+# On these paths, an error response describes the health of a component. That is the answer that the caller wants, so
+# the request is not retried.
 _STATE_PATHS = re.compile(
     r"/(healthz|livez|readyz)(/|$)"
     r"|/api/v1/nodes/[^/]+/proxy(/|$)"
     r"|/api/v1/namespaces/[^/]+/(pods/[^/]+/log$|(pods|services)/[^/]+/proxy(/|$))"
 )
-# A 429, 500 or 503 with one of these texts is caused by the request, and a retry would get the same response.
+# A response of 429, 500 or 503 that contains one of these texts is caused by the request itself, so a retry would get
+# the same response.
 _FINAL_ERRORS = (
     # A webhook could not be called, or denied the request with a code of its own choice.
     "failed calling webhook",
     "conversion webhook for",
     "admission webhook",
     "denied the request",
-    # A webhook's patch does not fit the object, or leaves one that cannot be read.
+    # A webhook's patch cannot be applied to the object, or produces an object that cannot be decoded.
     "operation does not apply",
     "testing value",
     "invalid index referenced",
@@ -31,7 +33,7 @@ _FINAL_ERRORS = (
     "quantities must match",
     "illegal base64 data",
     "parsing time",
-    # Server-side apply answers a wrong field with 500.
+    # Server-side apply responds with 500 if a field is invalid.
     "failed to create typed patch object",
     "failed to create typed live object",
     "failed to convert new object",
@@ -49,7 +51,7 @@ def is_server_trouble(path: str, code: int, message: str) -> bool:
 
 
 def delay(retry_after: str, tries: int) -> float:
-    """Return the seconds until the next try. The API server's Retry-After is always a whole number."""
+    """Return the seconds to wait before the next attempt: the Retry-After header, or else an exponential backoff."""
     if retry_after.isdecimal() and int(retry_after):
         return int(retry_after)
     return min(0.05 * 2.0**tries, 2)

@@ -1,4 +1,4 @@
-"""Notices a boot that cannot succeed, saves the nodes' logs, and quotes the component that failed."""
+"""Detects a cluster boot that cannot succeed, saves the nodes' logs, and quotes the log of the failed component."""
 
 import re
 import shutil
@@ -13,27 +13,28 @@ from hookrace.core.errors import MachineError
 from hookrace.machine import cache
 from hookrace.machine.engine import Engine
 
-# A healthy boot is over before the first check, so checking costs it nothing.
+# A healthy cluster finishes booting before the first check, so the checks do not slow it down.
 _FIRST_CHECK_SECONDS = 20
 _SECONDS_BETWEEN_CHECKS = 3
 # On a slow machine, a component can exit once or twice while it waits for another.
 _CRASH_LOOP_RESTARTS = 3
-_FOLDERS_KEPT = 5
-_LINES_READ = 500
-_LINES_QUOTED = 5
+_MAX_SAVED_BOOTS = 5
+_MAX_LINES_READ = 500
+_MAX_LINES_QUOTED = 5
 _ERROR_LINE = re.compile(r"[EF]\d{4} |(?!\s).*(?i:error|fatal|panic|not defined)")
 _SYSTEMD_UNITS = ("containerd", "kubelet")
-# Each component needs those before it, so the first that fails is the cause.
+# Each component depends on the components before it, so the first failing component in this order is the cause.
 _COMPONENTS = (*_SYSTEMD_UNITS, *STATIC_PODS, "kube-proxy")
-# The kubelet names a container's log COMPONENT/RESTARTS.log. The systemd units are printed in the same form.
-_PRINT_RESTARTS = f"""
+# The kubelet names a container's log file COMPONENT/RESTART_COUNT.log. This script lists those files, and prints the
+# restart counts of the systemd units in the same format.
+_PRINT_RESTARTS_SCRIPT = f"""
 for unit in {" ".join(_SYSTEMD_UNITS)}; do echo "$unit/$(systemctl show -p NRestarts --value $unit).log"; done
 ls /var/log/pods/kube-system_*/*/*.log 2>/dev/null || true
 """
 
 
 class CrashLoopDetector:
-    """Ends a boot in which a control plane component keeps exiting. kubeadm would wait four minutes for it."""
+    """Aborts a boot in which a control plane component keeps exiting. kubeadm itself would wait for four minutes."""
 
     def __init__(self, engine: Engine, node: str) -> None:
         self._engine = engine
@@ -48,7 +49,7 @@ class CrashLoopDetector:
         if now < self._next_check:
             return
         restarts = _count_restarts(self._engine, self._node)
-        # Where a check is slow the boot is slow too, and checking must not starve it.
+        # On a slow machine, check less often, so that the checks do not take CPU time from the boot.
         self._next_check = clock.monotonic() + max(_SECONDS_BETWEEN_CHECKS, 10 * (clock.monotonic() - now))
         for component, count in restarts.items():
             if _is_crash_looping(component, count):
@@ -67,7 +68,7 @@ def with_node_logs(error: MachineError, engine: Engine, record: Record) -> Machi
         return error
     paragraphs = [f"the cluster did not start: {error}"]
     with suppress(MachineError):
-        paragraphs.append(_quote_the_cause(engine, record.nodes))
+        paragraphs.append(_quote_failed_component_log(engine, record.nodes))
     with suppress(OSError):  # A full disk may be the reason why the boot failed.
         paragraphs.append(f"The nodes' logs are in {_save_logs(record.name, logs)}")
     return MachineError("\n".join(paragraphs))
@@ -82,42 +83,44 @@ def _is_crash_looping(component: str, restarts: int) -> bool:
 def _count_restarts(engine: Engine, node: str) -> dict[str, int]:
     restarts = dict.fromkeys(_COMPONENTS, 0)
     with suppress(MachineError):
-        for component, count in re.findall(r"([\w-]+)/(\d+)\.log", engine.execute(node, _PRINT_RESTARTS, timeout=20)):
+        for component, count in re.findall(
+            r"([\w-]+)/(\d+)\.log", engine.execute(node, _PRINT_RESTARTS_SCRIPT, timeout=20)
+        ):
             if component in restarts:
                 restarts[component] = max(restarts[component], int(count))
     return restarts
 
 
-def _quote_the_cause(engine: Engine, nodes: list[str]) -> str:
+def _quote_failed_component_log(engine: Engine, nodes: list[str]) -> str:
     for node in nodes:
         state = engine.state_of(node)
         if state != "running":
             return _quote_log(f"The node {node}, which is {state},", engine.logs(node))
     component = _likeliest_cause(_count_restarts(engine, nodes[0]))
     if component in _SYSTEMD_UNITS:
-        script = f"journalctl --no-pager -o cat -n {_LINES_READ} -t {component}"
+        script = f"journalctl --no-pager -o cat -n {_MAX_LINES_READ} -t {component}"
     else:
-        # The oldest log belongs to a container that has exited. The newest container may only just have started.
+        # Read the oldest log, whose container has exited. The newest container may not have logged an error yet.
         oldest_log = f"$(ls -tr /var/log/pods/kube-system_*/{component}/*.log | head -n 1)"
-        script = f"tail -n {_LINES_READ} {oldest_log} | cut -d ' ' -f 4-"
+        script = f"tail -n {_MAX_LINES_READ} {oldest_log} | cut -d ' ' -f 4-"
     return _quote_log(component, engine.execute(nodes[0], script, timeout=20))
 
 
 def _likeliest_cause(restarts: dict[str, int]) -> str:
     crash_looping = [component for component, count in restarts.items() if _is_crash_looping(component, count)]
     restarted = [component for component, count in restarts.items() if count]
-    # If no component has exited, the kubelet knows what it could not start.
+    # If no component has exited, the kubelet's log shows which component could not be started.
     return (crash_looping or restarted or ["kubelet"])[0]
 
 
 def _quote_log(source: str, log: str) -> str:
     lines = [line[:400] for line in log.splitlines() if line.strip()]
-    quoted = lines[-_LINES_QUOTED:]
-    # A stack trace or a page of help can follow the line that matters.
-    earlier_errors = [line for line in lines[:-_LINES_QUOTED] if _ERROR_LINE.match(line)]
+    quoted = lines[-_MAX_LINES_QUOTED:]
+    # Also quote earlier error lines, because a stack trace or a usage text can follow the actual error.
+    earlier_errors = [line for line in lines[:-_MAX_LINES_QUOTED] if _ERROR_LINE.match(line)]
     if earlier_errors:
         quoted = [*earlier_errors[-2:], "...", *quoted]
-    return "\n  ".join([f"{source} said last:", *quoted])
+    return "\n  ".join([f"{source} last logged:", *quoted])
 
 
 def _save_logs(cluster_name: str, logs: dict[str, str]) -> Path:
@@ -126,6 +129,6 @@ def _save_logs(cluster_name: str, logs: dict[str, str]) -> Path:
     for name, text in logs.items():
         (folder / Path(name).name).write_text(text)
     oldest_first = sorted(logs_root().iterdir(), key=lambda path: path.stat().st_mtime)
-    for old_folder in oldest_first[:-_FOLDERS_KEPT]:
+    for old_folder in oldest_first[:-_MAX_SAVED_BOOTS]:
         shutil.rmtree(old_folder, ignore_errors=True)
     return folder

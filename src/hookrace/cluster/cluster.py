@@ -1,4 +1,4 @@
-"""The handle of a running cluster."""
+"""The Cluster class, which gives access to a running cluster."""
 
 from pathlib import Path
 from typing import BinaryIO
@@ -16,11 +16,11 @@ class Cluster:
     """A running cluster: its API client, and the container engine that runs its nodes."""
 
     def __init__(self, record: Record, engine: Engine, hold: BinaryIO, transport: Transport | None = None) -> None:
-        """`hold` comes from `record.hold()`, and keeps other runs from removing the cluster."""
+        """`hold` is the lock file from `record.hold()`. While it is open, other runs do not remove the cluster."""
         self.record = record
         self.engine = engine
         self.control_plane, *self.workers = record.nodes
-        self.lost: set[str] = set()  # the workers that a scenario has killed
+        self.lost: set[str] = set()  # the names of the worker nodes that a scenario has killed on purpose
         self._hold = hold
         self._liveness = ControlPlaneLiveness(self._why_control_plane_is_gone)
         self.api = Api(transport or HttpTransport(record.kubeconfig), self._liveness)
@@ -37,9 +37,9 @@ class Cluster:
         return node_commands.collect_logs(self.engine, self.record.nodes)
 
     def node_problem(self, *, pause_counts: bool = True) -> str | None:
-        """Ask the container engine about each node, and describe the first that is gone or paused.
+        """Describe the first node whose container is gone or, if `pause_counts`, paused. Return None if there is none.
 
-        Once the control plane's node is seen to be gone, `api` never connects again.
+        If the control plane node is gone, `api` refuses all further connections.
         """
         for node in self.record.nodes:
             if node in self.lost:
@@ -68,7 +68,7 @@ class Cluster:
     def _state_of(self, node: str) -> str | None:
         try:
             return self.engine.state_of(node)
-        except MachineError:  # A busy engine's failure says nothing about the node.
+        except MachineError:  # The engine may only be busy, so the node's state is unknown.
             return None
 
 

@@ -1,4 +1,4 @@
-"""Creates a sealed kind cluster. `create` and `_boot` list the steps."""
+"""Creates a kind cluster that is "sealed": isolated from outside networks. `create` and `_boot` list the steps."""
 
 import threading
 from collections.abc import Callable
@@ -27,7 +27,7 @@ from hookrace.machine.node_image import NodeImage
 
 _READY_SECONDS = 120
 _CERT_MANAGER_KINDS = ("Issuer", "ClusterIssuer", "Certificate")
-_fetch_lock = threading.Lock()  # Clusters that boot side by side must not pull an image twice.
+_fetch_lock = threading.Lock()  # Keeps clusters that boot in parallel from pulling the same image twice.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class _Prerequisites:
     kind: Path
     kubectl: Path
     node_image: NodeImage
-    toy_archive: Path | None  # None if the node image already holds the toy's image
+    # the archive of the sample webhook's image, or None if the node image includes that image
+    toy_archive: Path | None
 
 
 def create(
@@ -44,15 +45,16 @@ def create(
     workers: int = 0,
     once_api_is_up: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Cluster:
-    """Return a new cluster that is ready for pods. If a step fails, nothing of the cluster is left.
+    """Return a new cluster that is ready to run pods. If a step fails, the cluster is removed completely.
 
-    `once_api_is_up` lets the caller's own setup overlap with the last seconds of the boot.
+    `once_api_is_up` is called as soon as the API server answers, so that the caller's own setup can run during the last
+    seconds of the boot.
     """
     prerequisites = _fetch_prerequisites(settings)
     record = Record.new(prerequisites.engine.choice, workers, settings.reuse_key)
     hold = record.hold()
     try:
-        record.save()  # First, so that the next run can clean up if this one is killed.
+        record.save()  # Save the record first, so that the next run can clean up if this run is killed.
         with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
             cluster = _boot(settings, prerequisites, record, hold, once_api_is_up)
         _complete_record(cluster, settings, prerequisites.node_image)
@@ -92,7 +94,7 @@ def _boot(
 def _fetch_prerequisites(settings: Settings) -> _Prerequisites:
     with _fetch_lock:
         container_engine = engine.find()
-        # The programs come before the image, so that a missing one is reported without a long pull.
+        # Look for the programs before the image, so that a missing program is reported before a long image pull.
         kind_bin = binaries.find("kind", settings.kubernetes, settings.kind_bin)
         kubectl_bin = binaries.find("kubectl", settings.kubernetes, settings.kubectl_bin)
         image = node_image.ensure(container_engine, settings.kubernetes, settings.image)
@@ -136,10 +138,10 @@ def _point_kubeconfig_at_reachable_address(container_engine: Engine, record: Rec
 
 
 def _grant_api_server_access_to_kubelets(api: Api) -> None:
-    """Without this binding, no pod's log can be read.
+    """Allow the API server to call the kubelets. Without this ClusterRoleBinding, pod logs cannot be read.
 
-    Newer kubeadm creates it in the bootstrap-token phase (kubernetes/kubernetes#138957), and may move it to
-    kubelet-finalize (kubernetes/kubeadm#3325). hookrace skips both phases.
+    Newer versions of kubeadm create such a binding in the bootstrap-token phase (kubernetes/kubernetes#138957), and may
+    move that step to kubelet-finalize (kubernetes/kubeadm#3325). hookrace skips both phases.
     """
     rbac = "rbac.authorization.k8s.io"
     binding = {
@@ -158,7 +160,7 @@ def _install_cert_manager_crds(api: Api) -> None:
 
 
 def _wait_for_kube_proxy(cluster: Cluster) -> None:
-    """Wait for kube-proxy's rules, which are in place seconds before its pod is reported ready."""
+    """Wait for kube-proxy's iptables rules, which exist some seconds before the kube-proxy pod is reported Ready."""
     script = "until iptables-save -t nat | grep -q default/kubernetes; do sleep 0.1; done"
     cluster.engine.execute(cluster.control_plane, script, timeout=_READY_SECONDS)
 
@@ -176,13 +178,13 @@ def _wait_for_nodes_and_crds(api: Api) -> None:
 def _is_served(api: Api, kind_name: str) -> bool:
     try:
         api.request("GET", api.collection(reference("cert-manager.io/v1", kind_name)), retry=False)
-    except Refused:  # The kind is unknown at first, and then the API server's cache of it must fill.
+    except Refused:  # Requests fail until the API server has discovered the kind and filled its watch cache.
         return False
     return True
 
 
 def _wait_for_kubelet_access(cluster: Cluster) -> None:
-    """Until the kubelet lets the API server in, pods' logs would be empty, and nothing would say why."""
+    """Wait until the kubelet authorizes the API server. Until then, pod logs would be empty without any error."""
 
     def reaches_kubelet() -> bool:
         try:
@@ -191,11 +193,11 @@ def _wait_for_kubelet_access(cluster: Cluster) -> None:
             return False
         return True
 
-    poll(reaches_kubelet, "the API server to be let in by the kubelet", _READY_SECONDS)
+    poll(reaches_kubelet, "the kubelet to accept requests from the API server", _READY_SECONDS)
 
 
 def _complete_record(cluster: Cluster, settings: Settings, image: NodeImage) -> None:
-    """A cluster is marked as kept only here, so that no run reuses one whose boot was killed."""
+    """Save the final record. `kept` is set only now, so that no run reuses a cluster whose boot was interrupted."""
     record = cluster.record
     record.kept = settings.keep
     record.toy_image = pod_image.name()

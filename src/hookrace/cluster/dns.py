@@ -1,4 +1,4 @@
-"""Starts CoreDNS, which only real images need. Stand-ins resolve no names, so a cluster boots without it."""
+"""Starts CoreDNS on demand. A cluster boots without DNS, because only the user's real images resolve names."""
 
 import yaml
 
@@ -14,7 +14,7 @@ _READY_SECONDS = 120
 
 
 def start(cluster: Cluster) -> None:
-    """Start CoreDNS unless it is running, and return once a pod's query would be answered."""
+    """Start CoreDNS unless it is already running, and wait until pods can resolve names."""
     if not cluster.api.find(POD):
         _apply_manifest(cluster)
     poll(lambda: has_condition(cluster.api.get(POD), "Ready"), "the cluster's DNS", _READY_SECONDS, interval=0.2)
@@ -26,7 +26,8 @@ def _apply_manifest(cluster: Cluster) -> None:
     template = (bundled("fixtures") / "dns" / "coredns.yaml").read_text()
     for obj in yaml.safe_load_all(template.replace("${image}", _ensure_image(cluster))):
         if obj["kind"] == "Pod":
-            obj["spec"]["nodeName"] = cluster.control_plane  # A scenario may kill a worker.
+            # Avoid the workers, because a scenario may kill a worker.
+            obj["spec"]["nodeName"] = cluster.control_plane
         cluster.api.apply(obj)
 
 
@@ -36,8 +37,11 @@ def _ensure_image(cluster: Cluster) -> str:
     if dig(node, "status", "nodeInfo", "architecture") == "amd64":
         cluster.load_image(dns_image.archive())
         return dns_image.NAME
-    # No CoreDNS is pinned for other processors, but kind's node images include it.
+    # hookrace has a CoreDNS package only for amd64. On other architectures, use the image in kind's node image.
     for name in cluster.engine.execute(cluster.control_plane, "ctr -n k8s.io images ls -q").split():
         if "/coredns" in name:
             return name
-    raise MachineError("a real image needs a cluster DNS, and this node image has no CoreDNS. Use one of kind's own.")
+    raise MachineError(
+        "running real images requires cluster DNS, but this node image does not include CoreDNS. Use an "
+        "official kindest/node image."
+    )

@@ -1,7 +1,8 @@
-"""The address at which this host reaches an API server.
+"""Determines the address at which this host reaches a cluster's API server.
 
-Under rootful Podman that is the node's own address. Once the node's network is gone, the host's default route would
-carry a connection to that address off the machine, so connections are bound to the host's end of the node's network.
+With rootful Podman, this is the node's own IP address. After the node's network is removed, a connection to that
+address would follow the host's default route and leave the machine. To prevent that, connections use the host's address
+on the node's network (the bridge address) as their source address.
 """
 
 import ipaddress

@@ -12,11 +12,11 @@ from hookrace.core.errors import MachineError
 from hookrace.core.kube import dig, reference
 from hookrace.machine import engine, pod_image
 
-_READINESS_TRIES = 3  # A busy API server can fail one.
+_READINESS_TRIES = 3  # A busy API server can fail a single readiness check.
 
 
 def find(settings: Settings) -> Cluster | None:
-    """Return a kept cluster that can serve these settings. A matching cluster that has died is removed."""
+    """Return a kept cluster that matches these settings, or None. A matching cluster that has died is removed."""
     for record in _kept_records(settings):
         if not engine.is_allowed(record.engine):
             continue
@@ -29,16 +29,19 @@ def find(settings: Settings) -> Cluster | None:
             record.remove()
     if not settings.aggregator_routing and _kept_records(replace(settings, aggregator_routing=True)):
         command = shlex.join(["hookrace", "up", *settings.flags()])
-        progress.say(f"The kept cluster does not call webhooks through kube-proxy. `{command}` keeps one that does.")
+        progress.say(
+            f"The kept cluster does not call webhooks through kube-proxy. `{command}` starts a cluster that does."
+        )
     return None
 
 
 def attach(record: Record) -> Cluster | None:
-    """Return the running cluster of a record, or None if it has died or lost its seal."""
+    """Connect to the cluster of a record. Return None if it has died or has lost its firewall rules (its "seal")."""
     hold = record.hold()
     try:
         cluster = Cluster(record, engine.named(record.engine), hold)
-        _require_sealed_nodes(cluster)  # First, so that no connection is made to a dead node's address.
+        # Check this first, so that no connection is made to the address of a dead node.
+        _require_sealed_nodes(cluster)
         if any(cluster.api.is_ready() for _ in range(_READINESS_TRIES)):
             _update_toy_image(cluster)
             return cluster
@@ -57,11 +60,14 @@ def _require_sealed_nodes(cluster: Cluster) -> None:
         raise MachineError(problem)
     for node in cluster.record.nodes:
         if not cluster.engine.execute(node, seal.CHECK).strip():
-            raise MachineError(f"the node {node} is not sealed, as it was restarted or made by an older hookrace")
+            raise MachineError(
+                f"the node {node} is not sealed off from the network, because it was restarted or was created by "
+                "an older hookrace version"
+            )
 
 
 def _update_toy_image(cluster: Cluster) -> None:
-    """The cluster may have been created by a version of hookrace whose toy differs."""
+    """Load the current sample webhook image, if another hookrace version created the cluster with a different image."""
     if cluster.record.toy_image == pod_image.name():
         return
     node = cluster.api.items(reference("v1", "Node"))[0]

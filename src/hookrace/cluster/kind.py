@@ -17,7 +17,7 @@ from hookrace.cluster import kind_shims
 from hookrace.machine import shell
 from hookrace.machine.engine import Engine
 
-# This is enough for an emulated machine. A boot that cannot succeed is ended long before.
+# This limit is long enough for an emulated CPU. CrashLoopDetector aborts a failing boot much earlier.
 CREATE_SECONDS = 900
 
 
@@ -31,13 +31,13 @@ def creating_cluster(
 
 
 def nodes_have_booted(folder: Path) -> bool:
-    """Return True once kind has got as far as running kubeadm."""
+    """Return True once kind has started kubeadm, which it does only after the nodes have booted."""
     return (folder / kind_shims.BOOTED_MARKER).exists()
 
 
 def environment(engine: Engine, folder: Path) -> dict[str, str]:
-    """Return the environment in which kind uses the engine's shim and the cluster's own network."""
-    # A sealed node has no use for a proxy, and kind would copy these variables into it.
+    """Return the environment that makes kind use the engine's wrapper script (shim) and the cluster's own network."""
+    # kind would copy the proxy variables into the nodes, which are isolated and cannot reach a proxy.
     env = shell.without_proxies(engine.env)
     env.pop("KUBECONFIG", None)
     shim = kind_shims.write_engine_shim(engine, folder)
@@ -49,7 +49,7 @@ def environment(engine: Engine, folder: Path) -> dict[str, str]:
 
 
 def _child_main(parent_pid: str, image: str, config: str, kind: str, kubectl: str) -> None:
-    from pytest_kind import KindCluster  # Only the child needs it.
+    from pytest_kind import KindCluster  # Only the child process needs this import.
 
     threading.Thread(target=_die_with_parent, args=(int(parent_pid),), daemon=True).start()
     folder = Path.cwd()
@@ -57,11 +57,11 @@ def _child_main(parent_pid: str, image: str, config: str, kind: str, kubectl: st
     try:
         cluster.create(config)
     except CalledProcessError as failure:
-        sys.exit(failure.returncode)  # kind has already printed why.
+        sys.exit(failure.returncode)  # kind has already printed the error.
 
 
 def _die_with_parent(parent_pid: int) -> None:
-    """Kill the child's process group, or kind would go on creating containers for a run that was killed."""
+    """Kill this process group when the parent dies. Otherwise, kind would keep creating containers for a dead run."""
     while os.getppid() == parent_pid:
         time.sleep(0.1)
     os.killpg(0, signal.SIGKILL)

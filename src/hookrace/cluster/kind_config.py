@@ -15,20 +15,20 @@ AUDIT_LOG = f"{_LOG_FOLDER}/audit.log"
 POD_RANGE = "10.244.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-SWAP_PORT = 10443  # On this port of the node, hookrace's own webhook swaps stand-ins into pods.
+SWAP_PORT = 10443  # the node's port for hookrace's own webhook, which replaces containers with stand-ins
 
 _Version = tuple[int, int]
 
-# kubelet-finalize only restarts the kubelet, so that it can renew a certificate that lasts a year.
+# kubelet-finalize only restarts the kubelet to enable rotation of its client certificate, which is valid for a year.
 _SKIPPED_PHASES = ["preflight", "kubelet-finalize", "addon/coredns"]
 _PHASES_FOR_WORKERS = ["bootstrap-token", "show-join-command"]
 
-# The next three settings only shorten the boot.
-# A controller that starts before the API server would ask for its lease again only after 2 to 4 s.
+# The next three settings only make the boot faster.
+# By default, a controller that starts before the API server waits 2 to 4 s before it requests its lease again.
 _FAST_LEASE_RETRY = {"leader-elect-retry-period": "500ms"}
-# etcd would wait a second before it elects its only member.
+# By default, etcd waits a second before it elects its only member as the leader.
 _FAST_ETCD_ELECTION = {"heartbeat-interval": "25", "election-timeout": "125"}
-# The scheduler would list objects too early, and then back off.
+# Without delayCacheUntilActive, the scheduler lists objects before the API server is ready, and then backs off.
 _SCHEDULER_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
     "kind": "KubeSchedulerConfiguration",
@@ -36,14 +36,15 @@ _SCHEDULER_CONFIG = {
     "delayCacheUntilActive": True,
 }
 
-# Before 1.30, kubeadm passes --authorization-mode even beside --authorization-config, and the API server refuses
-# to start with both. kubeadm sorts the flags, so the position is known.
+# Before 1.30, kubeadm passes --authorization-mode even if --authorization-config is set, and the API server refuses to
+# start with both flags. kubeadm sorts the flags, so the index of the flag to remove is known.
 _REMOVE_AUTHORIZATION_MODE = [
     {"op": "test", "path": "/spec/containers/0/command/8", "value": "--authorization-mode=Node,RBAC"},
     {"op": "remove", "path": "/spec/containers/0/command/8"},
 ]
 
-# Probes read the webhooks' call counters. These histograms grow with each CRD, and would make a reading take seconds.
+# hookrace reads the API server's /metrics to see whether a test request reached a webhook. These histograms are
+# disabled, because they grow with each CRD and would make each read take seconds.
 _BULKY_METRICS = (
     "apiserver_request_duration_seconds",
     "apiserver_request_sli_duration_seconds",
@@ -56,6 +57,7 @@ _BULKY_METRICS = (
 )
 
 _WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
+# The reads of these controllers are left out of the audit log, because there are so many.
 _BUSY_READERS = ("namespace-controller", "generic-garbage-collector", "resourcequota-controller")
 # The Metadata level records rejections and fail-open annotations, and never an object's content.
 _AUDIT_POLICY = {
@@ -63,22 +65,26 @@ _AUDIT_POLICY = {
     "kind": "Policy",
     "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [
-        {"level": "Metadata", "verbs": _WRITE_VERBS, "users": ["kubernetes-admin"]},  # A probe may be an Event.
+        # hookrace's own writes, including Events, because a test request may create an Event.
+        {"level": "Metadata", "verbs": _WRITE_VERBS, "users": ["kubernetes-admin"]},
         {"level": "None", "resources": [{"group": group, "resources": ["events"]} for group in ("", "events.k8s.io")]},
         {"level": "Metadata", "verbs": _WRITE_VERBS},
         {"level": "None", "users": [f"system:serviceaccount:kube-system:{name}" for name in _BUSY_READERS]},
-        {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},  # This shows what a real server reads.
+        # Shows which objects a real webhook server reads.
+        {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
     ],
 }
 
-# Webhook configurations are exempt from admission control, so an authorization webhook denies two kinds of write.
-# The first would change the configuration of the webhook that swaps stand-ins into pods.
+# Admission webhooks are never called for webhook configurations, so hookrace uses an authorization webhook (the
+# "guard") to deny two kinds of write to them. The first kind changes the configuration of hookrace's own webhook, which
+# replaces containers with stand-ins.
 _CHANGES_POD_SWAPPING = (
     "request.resourceAttributes.resource == 'mutatingwebhookconfigurations' "
     f"&& request.resourceAttributes.name == '{labels.SWAP}' "
     "&& request.resourceAttributes.verb in ['update', 'patch', 'delete']"
 )
-# The second comes from an install that a scenario interrupts just before its webhook configuration.
+# The second kind comes from an install that a scenario wants to interrupt just before it creates a webhook
+# configuration.
 _IS_INTERRUPTED_INSTALL = (
     f"'{labels.NO_CONFIGURATIONS}' in request.groups "
     "&& request.resourceAttributes.resource.endsWith('webhookconfigurations') "
@@ -118,7 +124,7 @@ def write(
     settings_folder = folder / "settings"
     _write_control_plane_files(settings_folder, version)
     mount = {"hostPath": str(settings_folder), "containerPath": _SETTINGS_FOLDER, "readOnly": True}
-    # No patch has an apiVersion, so kind applies them to whichever version of kubeadm's configuration it writes.
+    # The patches have no apiVersion, so kind applies them to any version of kubeadm's configuration.
     patches = [
         _cluster_configuration(aggregator_routing, etcd_tag, version),
         _init_configuration(workers),
@@ -127,7 +133,7 @@ def write(
     config = {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",
-        # With no network plugin, no workload can start until the node has been sealed.
+        # Without a network plugin no pod can start, and seal.py adds the plugin only after the node's firewall rules.
         "networking": {"disableDefaultCNI": True, "podSubnet": POD_RANGE, "serviceSubnet": SERVICE_RANGE},
         "nodes": [{"role": "control-plane", "extraMounts": [mount]}] + [{"role": "worker"} for _ in range(workers)],
         "kubeadmConfigPatches": [json.dumps(patch) for patch in patches],
@@ -138,7 +144,7 @@ def write(
 
 
 def for_image(local_etcd_tag: str | None) -> Object:
-    """Return the patch that tells kubeadm which etcd the local node image has. For other images it changes nothing."""
+    """Return the kubeadm patch that selects the etcd of the locally built node image. It is empty for other images."""
     return {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}}}
 
 
@@ -156,7 +162,10 @@ def _write_control_plane_files(folder: Path, version: _Version) -> None:
 
 
 def _go_runtime_patch(component: str) -> Object:
-    """Go's idle threads spin while they look for work, which costs most where clusters share a few cores."""
+    """Return a patch that reduces a component's CPU use.
+
+    Idle Go threads spin, which slows clusters that share cores.
+    """
     variables = {"GOMAXPROCS": (capacity.cores() + 1) // 2, "GOGC": 300}
     env = [{"name": name, "value": str(value)} for name, value in variables.items()]
     return {"spec": {"containers": [{"name": component, "env": env}]}}
@@ -190,17 +199,17 @@ def _init_configuration(workers: int) -> Object:
 
 
 def _kubelet_configuration(version: _Version) -> Object:
-    # A log that is rotated just before its container exits has no last lines to show.
+    # The large size avoids log rotation. If a log is rotated just before its container exits, the last lines are lost.
     kubelet: Object = {"kind": "KubeletConfiguration", "maxPods": 250, "containerLogMaxSize": "200Mi"}
     if version >= (1, 35):
-        kubelet["failCgroupV1"] = False  # It is true by default from that version on.
+        kubelet["failCgroupV1"] = False  # From 1.35, the kubelet refuses to start on cgroup v1 by default.
     return kubelet
 
 
 def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None, version: _Version) -> Object:
     cluster = for_image(local_etcd_tag)
-    # RSA keys are slow to generate, and slow in each of the API server's 130 connections to etcd.
-    # The feature gate is deprecated, so newer versions do without it.
+    # Use ECDSA keys, because RSA keys are slow to generate and slow down each of the API server's 130 connections to
+    # etcd. The feature gate is deprecated, so it is not set for newer versions.
     if version < (1, 35):
         cluster["featureGates"] = {"PublicKeysECDSA": True}
     cluster["etcd"]["local"]["extraArgs"] = {"unsafe-no-fsync": "true", **_FAST_ETCD_ELECTION}
@@ -208,7 +217,8 @@ def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None,
         "extraVolumes": [_host_volume("settings", _SETTINGS_FOLDER), _host_volume("audit-log", _LOG_FOLDER)],
         "extraArgs": _api_server_flags(aggregator_routing, version),
     }
-    # At the default 20 requests a second, variants would queue behind each other. No backoff is changed.
+    # At the default limit of 20 requests per second, parallel variants would delay each other. The controllers' backoff
+    # settings keep their defaults.
     cluster["controllerManager"] = {"extraArgs": {"kube-api-qps": "400", "kube-api-burst": "800", **_FAST_LEASE_RETRY}}
     cluster["scheduler"] = {
         "extraVolumes": [_host_volume("settings", _SETTINGS_FOLDER)],

@@ -1,4 +1,4 @@
-"""Shell scripts that wrap kind and the container engine, for the changes that kind has no setting for."""
+"""Writes "shims": shell scripts that wrap kind and the container engine to change what kind has no setting for."""
 
 import shlex
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 from hookrace.machine import proxies
 from hookrace.machine.engine import Engine
 
-BOOTED_MARKER = "booted"  # a file that the engine's shim creates in the cluster's folder
+BOOTED_MARKER = "booted"  # The engine's shim creates this file in the cluster's folder when the nodes have booted.
 
 # kind finds this script on PATH under the name of the container engine.
 _ENGINE_SHIM = """#!/bin/sh
@@ -17,24 +17,25 @@ remembered() {{
   cat "$answer"
 }}
 case "$*" in
-  # kind asks each of these again and again, and an engine is slow to answer.
+  # kind runs these commands many times and the engine is slow, so their output is cached.
   --version | "info "*) remembered {engine_cache} "$@"; exit ;;
   "ps -a --filter label="* | "inspect "*io.x-k8s.kind.role* | "exec "*" cat /kind/version")
     remembered {folder} "$@"; exit ;;
-  # The node has no taint, and no load balancer reads its label.
+  # Skip these commands: the node has no taint to remove, and no load balancer reads the label.
   "exec "*" kubectl "*" taint nodes --all "* | "exec "*" kubectl "*" label nodes --all "*) exit 0 ;;
 esac
 for word; do
   shift
-  # Where this folder is missing Podman fails, and Docker would create it on the host.
+  # If the host has no /lib/modules, Podman would fail and Docker would create the folder.
   [ "$word" = /lib/modules:/lib/modules:ro ] && word={modules}:/lib/modules:ro
-  # A node that restarted would have lost its seal.
+  # Never restart a node, because a restarted node has lost the firewall rules that isolate it.
   case "$word" in --restart=*) word=--restart=no ;; esac
   # kind runs kubeadm only once the nodes have booted.
   [ "$word" = kubeadm ] && : >{booted_marker}
   set -- "$@" "$word"
 done
-# Docker would fill these in from its config.json, and behind a proxy that it cannot reach a node never boots.
+# Clear the proxy variables. Docker would set them from its config.json, and a node with an unreachable proxy never
+# boots.
 [ "$1" = run ] && shift && set -- run {no_proxies} "$@"
 # runc enters a container much faster than Podman does.
 if [ -n {runc} ] && [ "$1 $2" = "exec --privileged" ]; then
@@ -46,9 +47,10 @@ exec {engine} "$@"
 """
 # KindCluster runs this script in place of kind.
 _KIND_SHIM = """#!/bin/sh
-# The cluster's name is new, so no list is needed. With Podman 6, kind fails to make one (kubernetes-sigs/kind#4201).
+# Report no existing clusters, because the name is always new. With Podman 6, the real command fails
+# (kubernetes-sigs/kind#4201).
 [ "$*" = "get clusters" ] && exit 0
-# After a failure the nodes must stay, until their logs have been saved.
+# --retain keeps the nodes after a failure, so that their logs can be saved.
 exec {kind} "$@" --retain
 """
 

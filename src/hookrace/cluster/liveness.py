@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from hookrace.core import clock
 
-# All watches fail at the same moment, and one question to the container engine serves them all.
+# All watches fail at the same moment, so one query to the container engine per second is enough for all of them.
 _SECONDS_BETWEEN_CHECKS = 1
 
 
 class ControlPlaneLiveness:
-    """Knows whether the control plane's node is gone. After a failed connection, it checks before the next one."""
+    """Tracks whether the control plane node is gone. After a failed connection, checks the node before reconnecting."""
 
     def __init__(self, check: Callable[[], str | None] = lambda: None) -> None:
-        """`check` asks the container engine, and returns why the node is gone or None if it is still there."""
+        """`check` queries the container engine. It returns a message if the node is gone, and otherwise None."""
         self._check = check
         self._reason_gone: str | None = None
         self._needs_check = False
@@ -27,7 +27,7 @@ class ControlPlaneLiveness:
         self._needs_check = True
 
     def reason_gone(self) -> str | None:
-        """Return why no more connections may be made, or None if they may."""
+        """Return a message if the node is gone and no more connections may be made, and otherwise None."""
         with self._lock:
             if self._needs_check and not self._reason_gone and clock.monotonic() >= self._next_check:
                 self._needs_check = False

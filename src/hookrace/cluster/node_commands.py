@@ -13,12 +13,12 @@ from hookrace.machine.engine import Engine
 _PRINT_SERVICE_LOGS = """
 echo '--- kubelet and containerd'; journalctl --no-pager -n 300 -u kubelet -u containerd
 for log in /var/log/containers/*_kube-system_*.log; do echo "--- $log"; tail -n 500 "$log"; done
-true  # even if there is none yet
+true  # succeed even if there are no container logs yet
 """
 
 
 def load_image(engine: Engine, nodes: list[str], archive: Path, name: str = "") -> None:
-    """Import an image archive into each node's containerd. The image gets `name` beside the archive's own names."""
+    """Import an image archive into each node's containerd. `name` is added to the image names in the archive."""
     name_flag = f"--index-name {shlex.quote(name)}" if name else ""
     for node in nodes:
         snapshotter = shlex.quote(_snapshotter_of_pods(engine, node))
@@ -27,7 +27,7 @@ def load_image(engine: Engine, nodes: list[str], archive: Path, name: str = "") 
 
 
 def collect_logs(engine: Engine, nodes: list[str], timeout: float = 5) -> dict[str, str]:
-    """Return, by file name, whichever logs can still be read. A node that has died still has some."""
+    """Map file names to the logs that can still be read. Some logs are available even for a node that has died."""
     logs = {}
     for node in nodes:
         with suppress(MachineError):
@@ -41,7 +41,10 @@ def collect_logs(engine: Engine, nodes: list[str], timeout: float = 5) -> dict[s
 
 
 def _snapshotter_of_pods(engine: Engine, node: str) -> str:
-    """On ZFS and on rootless hosts, the pods of a kind node use another snapshotter than ctr's default."""
+    """Return the containerd snapshotter that the node uses for pods.
+
+    On ZFS or rootless hosts it is not ctr's default.
+    """
     plugins = tomli.loads(engine.execute(node, "containerd config dump")).get("plugins")
     in_containerd_2 = dig(plugins, "io.containerd.cri.v1.images", "snapshotter")
     in_containerd_1 = dig(plugins, "io.containerd.grpc.v1.cri", "containerd", "snapshotter")

@@ -1,4 +1,4 @@
-"""Seals the nodes and loads the toy's image while kind is still waiting for the control plane."""
+"""Seals the nodes (see seal.py) and loads the sample webhook's image while kind waits for the control plane."""
 
 import threading
 from collections.abc import Iterator
@@ -15,18 +15,20 @@ from hookrace.machine.engine import Engine
 
 @contextmanager
 def sealing_nodes_and_loading_toy(engine: Engine, record: Record, toy_archive: Path | None) -> Iterator[None]:
-    """Set the nodes up in the background while the block runs kind, and wait for that when the block ends.
+    """Set up the nodes in the background while the `with` block runs kind. Wait for the setup when the block ends.
 
-    If kind fails there is no wait: removing the nodes ends whichever command is still running in them.
+    If kind fails, the setup is not awaited. The caller removes the nodes, which ends any command still running in them.
     """
     kind_has_ended = threading.Event()
 
     def nodes_accept_commands() -> bool:
-        # Under cgroup v2, a command in a node that is still booting can keep its systemd from starting.
+        # With cgroup v2, running a command in a node that is still booting can prevent the node's systemd from
+        # starting.
         return kind.nodes_have_booted(record.folder) or kind_has_ended.is_set()
 
     def set_up_nodes() -> None:
-        import_module("kubernetes")  # The import takes half a second, and is needed as soon as kind is done.
+        # Preload the client library: the import takes half a second, and is needed right after kind.
+        import_module("kubernetes")
         poll(nodes_accept_commands, "the nodes", kind.CREATE_SECONDS)
         _seal_nodes(engine, record.nodes)
         if toy_archive:
@@ -49,7 +51,8 @@ def _seal_nodes(engine: Engine, nodes: list[str]) -> None:
 
 
 def _load_toy(engine: Engine, nodes: list[str], archive: Path) -> None:
-    # Until the kubelet runs, generating keys and importing the control plane's images take every core.
+    # Wait for the kubelet first. Until it runs, key generation and the import of the control plane images use every
+    # core.
     wait_for_kubelet = "until systemctl -q is-active kubelet; do sleep 0.2; done"
     engine.execute(nodes[0], wait_for_kubelet, timeout=kind.CREATE_SECONDS)
     node_commands.load_image(engine, nodes, archive)

@@ -1,4 +1,4 @@
-"""Keeps a record in the cache of each cluster that hookrace created. A cluster without a record is never touched."""
+"""Stores a record in the cache for each cluster that hookrace created. hookrace never touches any other cluster."""
 
 import secrets
 import shutil
@@ -21,9 +21,10 @@ class Record(pydantic.BaseModel):
     name: str
     engine: str
     workers: int = 0
-    reuse_key: str = pydantic.Field(default="", alias="shape")  # that of the settings which it was created with
-    kept: bool = False  # It outlives its run, until `hookrace down`.
-    toy_image: str = ""  # the version of the toy's image that its nodes loaded last
+    # the Settings.reuse_key that the cluster was created with
+    reuse_key: str = pydantic.Field(default="", alias="shape")
+    kept: bool = False  # If True, the cluster keeps running after the run ends, until `hookrace down`.
+    toy_image: str = ""  # the name and tag of the sample webhook image that the nodes loaded last
     environment: Environment = Environment()
 
     @classmethod
@@ -40,7 +41,7 @@ class Record(pydantic.BaseModel):
 
     @property
     def nodes(self) -> list[str]:
-        """The names that kind gives the nodes, with the control plane's first."""
+        """The names that kind gives the nodes. The control plane node comes first."""
         names = [f"{self.name}-control-plane"]
         for number in range(1, self.workers + 1):
             names.append(f"{self.name}-worker" if number == 1 else f"{self.name}-worker{number}")
@@ -55,7 +56,8 @@ class Record(pydantic.BaseModel):
         return locks.is_held(self.folder / "in-use")
 
     def save(self) -> None:
-        draft = self.folder / "record.draft"  # Another run may be reading the record.
+        # Write and then rename, because another run may be reading the record.
+        draft = self.folder / "record.draft"
         with cache.explained_disk_errors():
             draft.write_text(self.model_dump_json(by_alias=True))
             draft.rename(self.folder / "record.json")
@@ -73,7 +75,7 @@ def every() -> list[Record]:
         try:
             records.append(Record.model_validate_json(path.read_bytes()))
         except FileNotFoundError:
-            continue  # Its run has just removed it.
+            continue  # The run that owns the cluster has just removed it.
         except (pydantic.ValidationError, OSError):
             # The record is damaged, but its folder's name still proves that hookrace created the cluster.
             records.append(Record(name=path.parent.name, engine=engine.find().choice, workers=1))

@@ -1,4 +1,4 @@
-"""What a user may choose about a cluster."""
+"""The settings of a cluster that a user can choose."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,14 +9,15 @@ from hookrace.machine import binaries, node_image, pins
 
 @dataclass(frozen=True)
 class Settings:
-    """The validated choices for a cluster. Creating one raises InputError if they contradict each other."""
+    """The validated settings of a cluster. The constructor raises InputError if they contradict each other."""
 
-    kubernetes: str = ""  # The minor version. If it is left empty, it becomes the image's or else the default.
+    # The minor version. If empty, it is taken from the node image, or else is the default version.
+    kubernetes: str = ""
     image: str | None = None
     kind_bin: str | None = None
     kubectl_bin: str | None = None
     aggregator_routing: bool = True
-    keep: bool = False
+    keep: bool = False  # If True, the cluster keeps running after the run ends.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kubernetes", node_image.kubernetes_for(self.kubernetes or None, self.image))
@@ -28,17 +29,17 @@ class Settings:
 
     @classmethod
     def from_config(cls, config: Config, *, may_pull: bool = True) -> Self:
-        """Without `may_pull`, a node image is not pulled only to learn its version of Kubernetes."""
+        """Build the settings. If `may_pull` is False, the node image is not pulled to find its Kubernetes version."""
         kubernetes = node_image.kubernetes_for(config.kubernetes_version, config.kind_image, may_pull=may_pull)
         return cls(kubernetes, config.kind_image, config.kind_bin, config.kind_kubectl_bin, config.aggregator_routing)
 
     @property
     def reuse_key(self) -> str:
-        """A text that is equal for all settings which the same running cluster can serve."""
+        """A key that identifies compatible settings. A running cluster can be reused by settings with the same key."""
         return f"{self.kubernetes} {self.image or 'default'} routing={self.aggregator_routing}"
 
     def flags(self) -> list[str]:
-        """Return the command-line flags that give the same cluster again."""
+        """Return the command-line flags that create a cluster with these settings."""
         config = Config(
             kubernetes_version=None if self.kubernetes == pins.DEFAULT_KUBERNETES else self.kubernetes,
             kind_image=self.image,

@@ -13,7 +13,7 @@ HttpTimeout = float | urllib3.Timeout
 
 
 class Transport(Protocol):
-    """Carries one request to the API server. It never retries, and an error status is an ordinary response."""
+    """Sends one request to the API server. It never retries, and returns an error status as a normal response."""
 
     def send(
         self,
@@ -31,7 +31,7 @@ class HttpTransport:
     """Connects to the API server that a kubeconfig names, and never through a proxy."""
 
     def __init__(self, kubeconfig: Path) -> None:
-        # Imported here because it takes half a second.
+        # Imported here because the import takes half a second.
         from kubernetes.client import Configuration
         from kubernetes.client.rest import RESTClientObject
         from kubernetes.config import load_kube_config
@@ -39,7 +39,7 @@ class HttpTransport:
         configuration = Configuration()
         try:
             load_kube_config(str(kubeconfig), client_configuration=configuration, temp_file_path=str(kubeconfig.parent))
-        except Exception as error:  # a damaged file fails in many ways
+        except Exception as error:  # A damaged kubeconfig can raise many types of exception.
             raise MachineError(f"cannot read {kubeconfig}: {error}") from error
         configuration.proxy = None
         configuration.retries = False

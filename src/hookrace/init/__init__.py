@@ -1,4 +1,4 @@
-"""`hookrace init`: writes the settings and the GitHub workflow that a repository starts with."""
+"""Implements `hookrace init`, which writes a repository's initial settings file and GitHub workflow."""
 
 from hookrace.init.scaffold import scaffold_project
 

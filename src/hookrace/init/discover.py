@@ -24,7 +24,7 @@ class DiscoveredInstall:
     """A chart or a kustomization that `hookrace check` could be run on."""
 
     path: Path
-    problem: str = ""  # why it cannot be checked as it is, if it cannot
+    problem: str = ""  # why the install cannot be checked without more settings, or "" if it can
 
 
 def discover_installs(root: Path) -> list[DiscoveredInstall]:
@@ -54,13 +54,13 @@ def _chart_may_have_webhook(chart: Path) -> bool:
             files += [folder / name for name in names]
     if _any_file_matches(_WEBHOOK, files):
         return True
-    # A packed subchart cannot be searched as text, so the chart is rendered instead.
+    # A subchart in an archive cannot be searched as text, so the chart is rendered instead.
     has_packed_subchart = any(map(render_commands.needs_rendering, files))
     return has_packed_subchart and not _try_to_read(chart).problem
 
 
 def _top_level_kustomizations(folders: list[Path]) -> list[Path]:
-    """Return the kustomizations that install a webhook and are no base of another that does."""
+    """Return the kustomizations that install a webhook, except for the bases of other such kustomizations."""
     installs, bases = [], set()
     for folder in folders:
         files = Kustomization(folder).files
@@ -75,7 +75,7 @@ def _top_level_kustomizations(folders: list[Path]) -> list[Path]:
 def _is_installable(files: list[Path]) -> bool:
     """Return True if a kustomization has a webhook, and is neither a component nor the source of an OLM bundle.
 
-    `files` are all that it reads, starting with its own kustomization.yaml.
+    `files` are all the files that the kustomization reads, starting with its own kustomization.yaml.
     """
     is_component = _any_file_matches(_KUSTOMIZE_COMPONENT, files[:1])
     return _any_file_matches(_WEBHOOK, files) and not is_component and not _any_file_matches(_OLM_BUNDLE, files)
@@ -90,7 +90,12 @@ def _try_to_read(path: Path) -> DiscoveredInstall:
     try:
         manifest = read_any_manifests([str(path)])
     except InputError:
-        return DiscoveredInstall(path, "It cannot be read as it is. `hookrace check` on its path says what it needs.")
+        return DiscoveredInstall(
+            path,
+            "This install cannot be read with the default settings. Run `hookrace check` on its path to see the error.",
+        )
     if not manifest.every_webhook:
-        return DiscoveredInstall(path, "It has no webhook as it is. Give the values that switch one on.")
+        return DiscoveredInstall(
+            path, "This install has no webhook with the default settings. Set the values that enable a webhook."
+        )
     return DiscoveredInstall(path)

@@ -1,4 +1,4 @@
-"""Writes the settings and the workflow. An existing file is never changed."""
+"""Writes the settings file and the GitHub workflow. An existing file is never changed."""
 
 import json
 import os
@@ -14,22 +14,22 @@ from hookrace.fixes.source_files import repository_root
 from hookrace.init.discover import DiscoveredInstall, discover_installs
 
 _WORKFLOW_PATH = Path(".github/workflows/hookrace.yml")
-_SETTINGS_HEADER = "# The settings of `hookrace check`. Each is named as its flag is: see `hookrace check --help`.\n"
+_SETTINGS_HEADER = "# Settings for `hookrace check`. Each has the name of its flag: see `hookrace check --help`.\n"
 _EXAMPLE_SETTINGS = """
-# Fail on warnings too, once each is fixed or recorded with `hookrace accept`.
+# Fail on warnings too, once the existing warnings are fixed or accepted with `hookrace accept`.
 # fail-on = "warning"
 
-# The release to upgrade from. Without it, the install is upgraded from itself.
+# The earlier version to upgrade from. By default, the current version is upgraded to itself.
 # from = "git:v1.0.0"
 
 # The namespace that your users install into.
 # namespace = "default"
 
-# Run your real images, and not stand-ins. That is slower, and catches more.
+# Pull and run your real images instead of placeholder containers. This is slower, but finds more problems.
 # pull = true
 """
 _EXAMPLE_PROFILES = """
-# With profiles, each of them is checked, with its settings over those above.
+# If you define profiles, each profile is checked. A profile's settings override the settings above.
 # [profile.default]
 # [profile.ha]
 # helm-set = ["replicas=3"]
@@ -48,7 +48,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # for from = "git:..."
+          fetch-depth: 0 # the full history, which the setting from = "git:..." needs
       # Replace OWNER with the account that hosts hookrace.
       - uses: OWNER/hookrace@v{version}
         with:
@@ -60,12 +60,12 @@ def scaffold_project() -> Iterator[str]:
     """Write the files for the current folder, and yield a message for the user after each step."""
     settings_path, root = SettingsFile.find(None).path, repository_root(Path.cwd())
     if os.path.lexists(settings_path):
-        yield f"{settings_path} is there already, and is unchanged."
+        yield f"{settings_path} already exists, and was not changed."
     else:
         installs = discover_installs(Path())
         if not installs:
             raise InputError(
-                "no chart or kustomization with a webhook is in this folder, so nothing was written. "
+                "no chart or kustomization with a webhook was found in this folder, so nothing was written. "
                 "For plain files, run `hookrace check PATH`."
             )
         for install in installs:
@@ -75,31 +75,38 @@ def scaffold_project() -> Iterator[str]:
 
     workflow_path = Path(os.path.relpath(root / _WORKFLOW_PATH))
     if os.path.lexists(workflow_path):
-        yield f"{workflow_path} is there already, and is unchanged."
+        yield f"{workflow_path} already exists, and was not changed."
     else:
         config = _quote((Path.cwd() / settings_path).relative_to(root))
         _create_file(workflow_path, _WORKFLOW_TEMPLATE.format(version=version("hookrace"), config=config))
         yield f"Wrote {workflow_path}."
-        yield "In it, replace OWNER with the account that hosts hookrace."
+        yield "In the workflow, replace OWNER with the account that hosts hookrace."
     yield "Next, run: hookrace check"
 
 
 def _settings_text(installs: Sequence[DiscoveredInstall]) -> str:
-    """A single install goes at the top level. Several get a profile each."""
+    """Return the text of the settings file.
+
+    A single install goes at the top level, and several get one profile each.
+    """
     if len(installs) == 1:
         return f"{_SETTINGS_HEADER}\n{_manifests_setting(installs[0])}{_EXAMPLE_SETTINGS}{_EXAMPLE_PROFILES}"
-    text = f"{_SETTINGS_HEADER}{_EXAMPLE_SETTINGS}\n# Each profile is checked, with its settings over those above.\n"
+    text = (
+        f"{_SETTINGS_HEADER}{_EXAMPLE_SETTINGS}\n# Each profile is checked. A profile's settings override the "
+        "settings above.\n"
+    )
     any_is_usable = any(not install.problem for install in installs)
     for install, name in zip(installs, _profile_names(installs), strict=True):
         table = f"[profile.{name}]\n{_manifests_setting(install)}"
-        if install.problem and any_is_usable:  # as a live profile it would keep the others from being checked
+        # If this profile were active, its error would prevent checking the other profiles.
+        if install.problem and any_is_usable:
             table = _comment_out(table)
         text += f"\n{table}"
     return text
 
 
 def _profile_names(installs: Sequence[DiscoveredInstall]) -> list[str]:
-    """Name each profile after its path. Names that would be equal get a number."""
+    """Name each profile after the path of its install. Duplicate names get a numeric suffix."""
     names, uses = [], Counter[str]()
     for install in installs:
         name = "-".join(re.findall(r"[A-Za-z0-9]+", install.path.as_posix())) or "top"
@@ -118,7 +125,7 @@ def _comment_out(toml: str) -> str:
 
 
 def _quote(path: Path) -> str:
-    """A JSON string is also a valid string in TOML and in YAML."""
+    """Return the path as a JSON string, which is also a valid string in TOML and in YAML."""
     return json.dumps(path.as_posix(), ensure_ascii=False)
 
 

@@ -1,4 +1,4 @@
-"""`hookrace snapshot`: the webhooks of a running cluster and what they need, as manifests that `check` reads."""
+"""Implements `hookrace snapshot`, which exports a cluster's webhooks and their servers for `hookrace check`."""
 
 from hookrace.snapshot.object_selection import take_snapshot
 

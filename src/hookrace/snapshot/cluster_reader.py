@@ -1,6 +1,6 @@
-"""Reads objects from one context of the user's kubeconfig, with GET requests alone.
+"""Reads objects from one context of the user's kubeconfig, using only GET requests.
 
-It runs kubectl, so that logging in works exactly as it does for the user.
+The requests go through kubectl, so that authentication works exactly as it does for the user.
 """
 
 import json
@@ -19,7 +19,7 @@ _REQUEST_TIMEOUT_SECONDS = 30
 
 
 class ClusterReader:
-    """Lists and gets objects, and remembers what RBAC kept it from reading."""
+    """Lists and gets objects, and records which objects RBAC did not allow it to read."""
 
     def __init__(self, context: str, kubeconfig: str | None) -> None:
         if kubeconfig is not None and not Path(kubeconfig).is_file():
@@ -28,10 +28,11 @@ class ClusterReader:
         if kubeconfig is not None:
             self._kubectl.append(f"--kubeconfig={kubeconfig}")
         self._context = context
-        self.forbidden: list[str] = []  # in words, such as "the services of acme"
+        # descriptions of the objects that could not be read, such as "the services of acme"
+        self.forbidden: list[str] = []
         try:
             contexts = shell.run([*self._kubectl, "config", "get-contexts", "--output=name"]).splitlines()
-        except shell.Failed:  # kubectl's message could quote a private key
+        except shell.Failed:  # Do not show kubectl's message, which could quote a private key.
             raise InputError(
                 f"{kubeconfig or 'the kubeconfig'} cannot be read. Run `kubectl config view` to see why."
             ) from None
@@ -45,7 +46,8 @@ class ClusterReader:
         except _Forbidden:
             self.forbidden.append(f"the {plural_of(kind)}" + (f" of {namespace}" if namespace else ""))
             return None
-        return [{"apiVersion": api_version, "kind": kind} | item for item in items]  # a list's items lack these two
+        # The items of a list response have no apiVersion or kind.
+        return [{"apiVersion": api_version, "kind": kind} | item for item in items]
 
     def get_namespace(self, name: str) -> Object | None:
         """Return the Namespace, or None if it does not exist or reading it is forbidden."""
@@ -75,7 +77,7 @@ class ClusterReader:
                 raise _Forbidden from None
             if "(NotFound)" in failure.errors:
                 return {}
-            last_line = (failure.errors.strip().splitlines() or ["it gave no reason"])[-1]
+            last_line = (failure.errors.strip().splitlines() or ["kubectl printed no error"])[-1]
             raise MachineError(f"cannot read from the context {self._context}: {last_line}") from None
         body: Object = json.loads(output)
         return body

@@ -1,4 +1,4 @@
-"""Selects the objects of a snapshot: the webhooks, their CRDs, their servers, and what governs those servers."""
+"""Selects the objects of a snapshot: webhook configurations, CRDs, webhook servers, and those servers' policies."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,27 +15,30 @@ from hookrace.manifests.selectors import selector_matches
 from hookrace.snapshot.cluster_reader import ClusterReader
 from hookrace.snapshot.sanitizing import sanitize
 
-# Always taken, because their labels decide which webhooks see the requests of Kubernetes' own components.
+# These Namespaces are always included, because their labels decide which webhooks intercept the requests of Kubernetes'
+# own components.
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-node-lease")
 
 
 def take_snapshot(context: str, kubeconfig: str | None) -> str:
-    """Return the snapshot as YAML. Whatever could not be read is printed, and named in a comment at the top."""
+    """Return the snapshot as YAML. Objects that could not be read are reported, and listed in a comment at the top."""
     reader = ClusterReader(context, kubeconfig)
     configurations = _read_configurations(reader)
     crds = _read_crds(reader, configurations)
     client_configs = _client_configs(configurations, crds)
     if not client_configs:
-        reason = "it has none. Name another"
+        reason = "the cluster has none. Choose another context"
         if reader.forbidden:
-            reason = f"it may not read {', '.join(reader.forbidden)}. Ask for that"
+            reason = (
+                f"your user may not read {', '.join(reader.forbidden)}. Ask a cluster administrator for read access"
+            )
         raise InputError(f"the context {context} shows no webhook: {reason}.")
     namespaces, servers = _read_namespaces_and_servers(reader, client_configs)
 
-    warnings = [f"Could not read {objects}, which is forbidden." for objects in reader.forbidden]
+    warnings = [f"Could not read {objects}: the request was forbidden." for objects in reader.forbidden]
     for warning in warnings:
         progress.say(warning)
-    comments = ["A snapshot, for `hookrace check`. It is not to be applied.", *warnings]
+    comments = ["A snapshot for use with `hookrace check`. Do not apply it to a cluster.", *warnings]
     documents = [sanitize(obj) for obj in (*namespaces, *crds, *servers, *configurations)]
     body = yaml.dump_all(documents, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True)
     return "".join(f"# {comment}\n" for comment in comments) + str(body)
@@ -60,7 +63,10 @@ def _read_crds(reader: ClusterReader, configurations: Sequence[Object]) -> list[
 
 
 def _rule_names_crd(rule: Object, crd: Object) -> bool:
-    """A rule for all resources of all groups names no CRD, because the built-in kinds are enough to test it."""
+    """Return True if the rule selects the CRD by its group or by its resource name.
+
+    A rule for all resources of all groups does not count, because built-in kinds are enough to test such a rule.
+    """
     resources = {resource.partition("/")[0] for resource in rule["resources"]}
     names_resource = crd["spec"]["names"]["plural"] in resources
     if crd["spec"]["group"] in rule["apiGroups"]:
@@ -84,7 +90,8 @@ def _read_namespaces_and_servers(
     namespace_names, servers = [], []
     for namespace in sorted(service_names):
         objects = _read_servers(reader, namespace, service_names[namespace])
-        # A namespace whose servers cannot be read is left out. With it, `check` would report a missing Service.
+        # Leave out a Namespace whose servers cannot be read. If it were included, `hookrace check` would wrongly report
+        # a missing Service.
         if objects is not None:
             namespace_names.append(namespace)
             servers += objects
@@ -94,7 +101,7 @@ def _read_namespaces_and_servers(
 
 
 def _read_servers(reader: ClusterReader, namespace: str, service_names: set[str]) -> list[Object] | None:
-    """Return these Services, their workloads and those workloads' policies, or None if that is forbidden."""
+    """Return the named Services, their workloads and the workloads' policies. Return None if reading is forbidden."""
     all_services = reader.list_objects("v1", "Service", namespace)
     workload_lists = [reader.list_objects("apps/v1", kind, namespace) for kind in SERVING_KINDS]
     if all_services is None or None in workload_lists:

@@ -1,4 +1,4 @@
-"""Removes private values from the objects of a snapshot, which may be committed or attached to a report."""
+"""Removes secrets from the objects of a snapshot, because a snapshot may be committed or attached to a bug report."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _CERTIFICATE_FLAG = re.compile(r"--?([a-z]+-)*(tls|certs?|certificate|key|ca)(-[
 
 
 def sanitize(obj: Object) -> Object:
-    """Strip a live object, in place, down to what `hookrace check` acts on, and return it."""
+    """Remove every field that `hookrace check` does not need from a live object, in place, and return the object."""
     strip_server_fields(obj)
     annotations = {key: value for key, value in annotations_of(obj).items() if key in _KEPT_ANNOTATIONS}
     if obj["kind"] in (*CONFIGURATION_KINDS, "CustomResourceDefinition"):
@@ -34,7 +34,7 @@ def sanitize(obj: Object) -> Object:
     client_configs = [webhook["clientConfig"] for webhook in obj.get("webhooks", [])]
     client_configs.append(dig(obj, "spec", "conversion", "webhook", "clientConfig", default={}))
     for client_config in client_configs:
-        if "url" in client_config:  # its path may hold a token
+        if "url" in client_config:  # Keep only the host, because the URL's path may contain a token.
             client_config["url"] = f"https://{urlsplit(client_config['url']).netloc}/"
     if is_workload(obj):
         _sanitize_workload(obj)
@@ -47,11 +47,11 @@ def _sanitize_workload(workload: Object) -> None:
     for claim in workload["spec"].get("volumeClaimTemplates", []):
         claim["metadata"] = {"name": claim["metadata"]["name"]}
     pod["volumes"] = [_sanitized_volume(volume) for volume in pod.get("volumes", [])]
-    # The words in the workload's names, labels and mounts, which the snapshot shows anyway.
-    vocabulary = PrivateValues(public_words=PrivateValues.of_objects([workload]).public_words)
+    # The words in the workload's names, labels and mounts are safe to show, because the snapshot includes them anyway.
+    safe_words = PrivateValues(public_words=PrivateValues.of_objects([workload]).public_words)
     for container in containers_of(pod):
-        _sanitize_command(container, vocabulary)
-        _sanitize_probes_and_hooks(container, vocabulary)
+        _sanitize_command(container, safe_words)
+        _sanitize_probes_and_hooks(container, safe_words)
         for variable in container.get("env", []):
             variable.pop("value", None)
 
@@ -60,27 +60,27 @@ def _sanitized_volume(volume: Object) -> Object:
     return volume if volume.keys() & _KEPT_VOLUME_TYPES else {"name": volume["name"], "emptyDir": {}}
 
 
-def _sanitize_command(container: Object, vocabulary: PrivateValues) -> None:
-    flags = list(_flags_to_keep(container, vocabulary))
+def _sanitize_command(container: Object, safe_words: PrivateValues) -> None:
+    flags = list(_flags_to_keep(container, safe_words))
     for field in ("command", "args", "workingDir"):
         container.pop(field, None)
     if flags:
         container["args"] = flags
 
 
-def _flags_to_keep(container: Object, vocabulary: PrivateValues) -> Iterator[str]:
+def _flags_to_keep(container: Object, safe_words: PrivateValues) -> Iterator[str]:
     """Yield the flags that say how long a server takes to stop, where it listens, and where its certificate is."""
     if (delay := shutdown_delay(container)) is not None:
         yield f"--shutdown-delay={delay:g}s"
     for flag, value in _FLAG_WITH_VALUE.findall(command_line(container)):
         is_address = _ADDRESS_FLAG.fullmatch(flag) and _ADDRESS_VALUE.fullmatch(value)
-        is_certificate_path = _CERTIFICATE_FLAG.fullmatch(flag) and _is_harmless_path(value, vocabulary)
+        is_certificate_path = _CERTIFICATE_FLAG.fullmatch(flag) and _is_harmless_path(value, safe_words)
         if is_address or is_certificate_path:
             yield f"{flag}={value}"
 
 
-def _sanitize_probes_and_hooks(container: Object, vocabulary: PrivateValues) -> None:
-    """Remove their commands, headers and queries. A preStop command that pauses becomes a plain `sleep`."""
+def _sanitize_probes_and_hooks(container: Object, safe_words: PrivateValues) -> None:
+    """Remove commands, headers and query strings from probes and lifecycle hooks. A preStop delay becomes a `sleep`."""
     pause_seconds = pre_stop_seconds(container)
     handlers = {field: container[field] for field in _PROBE_FIELDS if field in container}
     handlers |= container.get("lifecycle", {})
@@ -88,12 +88,12 @@ def _sanitize_probes_and_hooks(container: Object, vocabulary: PrivateValues) -> 
         if http_get := dig(handler, "httpGet"):
             http_get.pop("httpHeaders", None)
             path = http_get.get("path", "/").partition("?")[0]
-            http_get["path"] = path if _is_harmless_path(path, vocabulary) else f"/{_PLACEHOLDER}"
+            http_get["path"] = path if _is_harmless_path(path, safe_words) else f"/{_PLACEHOLDER}"
         if exec_action := dig(handler, "exec"):
             is_pause = name == "preStop" and pause_seconds is not None
             exec_action["command"] = ["sleep", f"{pause_seconds:g}"] if is_pause else [_PLACEHOLDER]
 
 
-def _is_harmless_path(text: str, vocabulary: PrivateValues) -> bool:
-    """A path may hold a token. It is harmless if it has only everyday words and words of the vocabulary."""
-    return bool(re.fullmatch(r"/[\w./-]*", text)) and vocabulary.is_public(text)
+def _is_harmless_path(text: str, safe_words: PrivateValues) -> bool:
+    """Return True for a path that has only common words and `safe_words`. Any other path may contain a token."""
+    return bool(re.fullmatch(r"/[\w./-]*", text)) and safe_words.is_public(text)

@@ -67,7 +67,7 @@ def test_a_failed_boot_keeps_the_logs_and_quotes_the_cause(failed_boot, docker, 
     docker.on("/etcd/*.log", "error: cannot open the data folder" + "\n  some help" * 50)
     docker.on("kubelet and containerd", "the whole journal")
     message = failed_boot()
-    assert "etcd said last:\n  error: cannot open the data folder" in message
+    assert "etcd last logged:\n  error: cannot open the data folder" in message
     (log,) = own_cache.glob("failed-boots/*/*-services.log")
     assert log.read_text() == "the whole journal\n"
     assert str(log.parent) in message
@@ -81,7 +81,7 @@ def test_a_hopeless_boot_is_not_waited_for(failed_boot, docker, monkeypatch):
     docker.on("NRestarts", "/var/log/pods/x/kube-apiserver/3.log\n/var/log/pods/y/kube-scheduler/1.log")
     docker.on("/kube-apiserver/*.log", "Error: unknown flag")
     message = failed_boot()
-    assert "kube-apiserver has been restarted 3 times\nkube-apiserver said last:\n  Error: unknown flag" in message
+    assert "kube-apiserver has been restarted 3 times\nkube-apiserver last logged:\n  Error: unknown flag" in message
 
 
 def test_a_node_that_exits_is_quoted_and_podman_6_is_no_obstacle(failed_boot, docker):
@@ -89,7 +89,7 @@ def test_a_node_that_exits_is_quoted_and_podman_6_is_no_obstacle(failed_boot, do
     docker.on("{{.State.Status}}", "exited").on("logs --tail", "Failed to create inotify object")
     message = failed_boot()
     assert "cannot index" not in message
-    assert "which is gone, said last:\n  Failed to create inotify object" in message
+    assert "which is gone, last logged:\n  Failed to create inotify object" in message
 
 
 @pytest.mark.parametrize(("image", "inside"), [("kindest/node:v1.37.0", ""), ("mirror/node:latest", "v1.37.0")])

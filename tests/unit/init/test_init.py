@@ -49,7 +49,7 @@ def test_several_become_profiles_without_bases_subcharts_and_what_cannot_be_read
     write("needs-values", CHART | {"templates/more.yaml": '{{ required "a key" .Values.key }}'})
     shutil.copytree(INSTALLS / "cases/kustomize-prefix", "config/base")
     write("config", {f"{overlay}/kustomization.yaml": "resources: [../base]\n" for overlay in ("dev", "prod")})
-    assert "needs-values. It cannot be read as it is" in invoke("init").output
+    assert "needs-values. This install cannot be read" in invoke("init").output
     assert checked() == {"chart": ["chart"], "config-dev": ["config/dev"], "config-prod": ["config/prod"]}
     assert "\n# [profile.needs-values]\n" in Path("hookrace.toml").read_text()
 
@@ -68,7 +68,7 @@ def test_each_setting_in_a_comment_is_one():
 def test_it_overwrites_nothing(settings):
     files = {f"chart/{name}": text for name, text in CHART.items()} | settings | {str(WORKFLOW): "# mine too\n"}
     write(".", files)
-    assert invoke("init").output.count("is there already") == 2
+    assert invoke("init").output.count("already exists") == 2
     present = [path for path in Path().rglob("*") if path.is_file() and path.parts[0] != ".git"]
     assert {str(path): path.read_text() for path in present} == files
 

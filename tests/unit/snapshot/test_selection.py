@@ -100,7 +100,7 @@ def test_a_namespace_whose_servers_are_forbidden_is_left_out_and_named(respond):
     ("kubectl_error", "raised", "message"),
     [
         ("Error from server (Forbidden)", InputError, "may not read the validatingwebhookconfigurations"),
-        ("Error from server (NotFound)", InputError, "it has none"),
+        ("Error from server (NotFound)", InputError, "the cluster has none"),
         ("Unable to connect to the server", MachineError, "Unable to connect"),
     ],
 )
