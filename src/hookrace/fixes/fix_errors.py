@@ -1,9 +1,9 @@
-"""The reasons why a patch does not become a change to the source."""
+"""The exceptions that are raised when a patch cannot be applied to the user's source files."""
 
 
 class CannotChangeSource(Exception):
-    """The source cannot take the patch. The message, if there is one, tells the user why."""
+    """The patch cannot be applied to the source. The message, if there is one, tells the user why."""
 
 
 class UnsafeChange(CannotChangeSource):
-    """A change would fix this install, but would be wrong for another user of the source or publish a private value."""
+    """A change would fix this install, but would be wrong for other users of the source or would reveal a secret."""

@@ -1,4 +1,4 @@
-"""Recognises a file that a program writes. A change to such a file would be lost when that program next runs."""
+"""Recognizes generated files. A change to such a file would be lost the next time that the file is generated."""
 
 import re
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ _NOTICE_AT_THE_TOP = re.compile(
     re.I | re.M,
 )
 _NOTICE_ANYWHERE = re.compile(r"[Gg]enerated.*DO NOT EDIT")
-# controller-gen does not mark the webhook configurations that it writes, but always gives the file this name.
+# controller-gen adds no notice to the webhook configurations that it generates, but always uses this file name.
 _CONTROLLER_GEN_FILE_NAME = re.compile(r"manifests(\.v1\w*)?\.yaml")
 
 
 def evidence_that_generated(file: Path, text: str) -> str:
-    """Return what shows that the file is generated, as a clause for a message. Return "" if nothing does."""
+    """Return the evidence that the file is generated, as a clause for a message, or "" if there is no evidence."""
     if _has_a_notice(text):
-        return "it says so"
+        return "a comment in the file says so"
     if "controller-gen.kubebuilder.io/version" in text and _all_kinds_end_with(text, "CustomResourceDefinition"):
         return "controller-gen writes it"
     for folder in _folders_up_to_the_repository(file):
@@ -26,8 +26,8 @@ def evidence_that_generated(file: Path, text: str) -> str:
         kubebuilder_project = _read_if_present(folder / "PROJECT")
         path = file.relative_to(folder)
         runs_controller_gen = "kubebuilder.io" in kubebuilder_project or re.search("controller.gen", makefile, re.I)
-        has_its_file_name = _CONTROLLER_GEN_FILE_NAME.fullmatch(file.name)
-        if runs_controller_gen and has_its_file_name and _all_kinds_end_with(text, "Configuration"):
+        has_controller_gen_name = _CONTROLLER_GEN_FILE_NAME.fullmatch(file.name)
+        if runs_controller_gen and has_controller_gen_name and _all_kinds_end_with(text, "Configuration"):
             return "controller-gen writes it"
         if "helm.kubebuilder.io" in kubebuilder_project and path.is_relative_to("dist/chart/templates"):
             return "kubebuilder's Helm plugin writes it"

@@ -1,4 +1,4 @@
-"""Makes a patch in plain manifests or in a kustomization."""
+"""Applies a patch of a Kubernetes object to plain manifests or to a kustomization."""
 
 import re
 from collections import Counter
@@ -20,7 +20,10 @@ from hookrace.privacy import texts_in
 
 
 def change_manifests(target: RenderTarget, documents: Sequence[Document], patches: Sequence[Object]) -> list[str]:
-    """Edit each object in its own file or, failing that, add a patch to its kustomization. Return the changed files."""
+    """Edit each object in the file that defines it, or else add a patch to its kustomization.
+
+    Return the changed files.
+    """
     changed_files = []
     for document in target.documents_still_wrong(documents):
         try:
@@ -47,13 +50,18 @@ def _edit_own_file(target: RenderTarget, document: Document) -> str:
     except UnsafeChange:
         raise
     except CannotChangeSource:
-        message = f"{display_path(file)} has that field in an alias, which something else shares"
+        message = (
+            f"{display_path(file)} defines the field through a YAML alias, so a change would affect other fields too"
+        )
         raise CannotChangeSource(message) from None
     return display_path(file)
 
 
 def _would_write_overlay_names_into_a_base(target: RenderTarget, document: Document) -> bool:
-    """Other overlays may share the base, so it must not get this overlay's namespace, name prefix or name suffix."""
+    """Return True if the edit would put this overlay's namespace, namePrefix or nameSuffix into a base.
+
+    Such an edit is wrong, because other overlays may share the base.
+    """
     folder, ref = target.unit.path, document.ref
     kustomization_file = render_commands.defining_file(folder)
     if kustomization_file is None or Path(document.file).resolve().is_relative_to(folder.resolve()):
@@ -69,7 +77,8 @@ def _add_patch_to_kustomization(target: RenderTarget, ref: ObjectRef, patch: Obj
     file = render_commands.defining_file(target.unit.path) or target.unit.path
     text = sources.text_of(file)
     before = yaml.load(text, yaml.CSafeLoader)
-    # kustomize applies patches before it sets namespaces and renames, so the patch uses the object's earlier name.
+    # kustomize applies patches before it sets the namespace, prefix and suffix, so the patch must use the object's
+    # original name.
     name = ref.name.removeprefix(before.get("namePrefix") or "").removesuffix(before.get("nameSuffix") or "")
     metadata = {key: value for key, value in patch["metadata"].items() if key != "namespace"} | {"name": name}
     entry = {"target": {"kind": ref.kind, "name": name}, "patch": as_block_yaml(patch | {"metadata": metadata})}
@@ -81,13 +90,18 @@ def _add_patch_to_kustomization(target: RenderTarget, ref: ObjectRef, patch: Obj
     except UnsafeChange:
         raise
     except CannotChangeSource:
-        message = f"neither its own file nor a patch in {display_path(file)} can make only this change"
+        message = (
+            f"neither an edit of the object's own file nor a patch in {display_path(file)} can make only this change"
+        )
         raise CannotChangeSource(message) from None
     return display_path(file)
 
 
 def _local_paths_in(kustomization: Object) -> list[str]:
-    """Return the paths that a diff may show. A URL may hold a token, so it is left out."""
+    """Return the kustomization's local paths, which a diff may show.
+
+    URLs are omitted, because they may contain tokens.
+    """
     paths = list(texts_in([kustomization.get(key) for key in ("resources", "bases", "components")], keys=False))
     paths += [dig(patch, "path", default="") for patch in kustomization.get("patches") or []]
     return [path for path in paths if not re.search("[:@?]", path)]

@@ -1,4 +1,4 @@
-"""Compares rendered objects by what they mean to Kubernetes, and repeats a change on another version of an object."""
+"""Compares rendered objects semantically, and applies the change between two objects to a third object."""
 
 import json
 import re
@@ -11,10 +11,10 @@ _CHECKSUM = re.compile(r"[0-9a-f]{32,}")
 
 
 def changed_fields(before: Any, after: Any) -> set[FieldPath]:
-    """Return the paths of the scalars that differ. A list item with a name is identified by that name.
+    """Return the paths of the scalars that differ. A list item that has a name is identified by that name.
 
-    An empty mapping or list equals a missing one. Checksum annotations are ignored, since they only follow other
-    fields. Given two mappings from references to objects, each path starts with the object's reference.
+    An empty mapping or list is equal to a missing field. Checksum annotations are ignored, because they change only
+    when other fields change. If the arguments map ObjectRefs to objects, each path starts with an ObjectRef.
     """
     comparable_before = _comparable(before, ())
     comparable_after = _comparable(after, ())
@@ -53,7 +53,7 @@ def _repeat_in_list(before: list[Any], after: list[Any], target: list[Any]) -> l
 
 
 def _comparable(value: Any, path: FieldPath) -> Any:
-    """Return nested mappings that are equal whenever two values mean the same. None stands for nothing."""
+    """Normalize a value into nested mappings, so that equivalent values compare equal. An empty value becomes None."""
     if isinstance(value, list):
         value = _list_as_mapping(value, field_name=path[-1] if path else "")
     if isinstance(value, dict):
@@ -61,7 +61,7 @@ def _comparable(value: Any, path: FieldPath) -> Any:
         return {key: inner for key, inner in entries.items() if inner is not None} or None
     if value is None or ("annotations" in path and _CHECKSUM.fullmatch(str(value))):
         return None
-    return repr(value)  # so that 1 differs from True
+    return repr(value)  # Compare the repr, because 1 == True in Python.
 
 
 def _list_as_mapping(items: list[Any], field_name: object) -> dict[Any, Any]:
@@ -69,7 +69,7 @@ def _list_as_mapping(items: list[Any], field_name: object) -> dict[Any, Any]:
         return {requirement: True for expression in items for requirement in _requirements_of(expression)}
     if field_name in _LISTS_WITHOUT_ORDER:
         return {json.dumps(item, sort_keys=True): True for item in items}
-    # Under its name, a container stays the same one when another is put before it.
+    # Key the items by name, so that inserting a container does not make all the later containers look changed.
     names = [str(item.get("name") or item.get("port") or "") if isinstance(item, dict) else "" for item in items]
     if all(names) and len(set(names)) == len(names):
         return dict(zip(names, items, strict=True))
@@ -77,7 +77,7 @@ def _list_as_mapping(items: list[Any], field_name: object) -> dict[Any, Any]:
 
 
 def _requirements_of(expression: Any) -> list[str]:
-    """Split a NotIn by its values, since two NotIn expressions on one key equal one with the values of both."""
+    """Split a NotIn expression into one requirement per value, so that it does not matter how values are grouped."""
     if isinstance(expression, dict) and expression.get("operator") == "NotIn":
         return [f"{expression.get('key')} is not {value}" for value in expression.get("values") or []]
     return [json.dumps(expression, sort_keys=True)]

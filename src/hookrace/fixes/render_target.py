@@ -1,4 +1,4 @@
-"""What a file, a kustomization or a chart should render once a patch has been made in it."""
+"""Describes what a file, a kustomization or a chart should render after a patch has been applied to it."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,27 +13,28 @@ from hookrace.fixes.source_unit import SourceUnit
 from hookrace.fixes.text.edits import Edit
 from hookrace.manifests.manifest import Document
 
+# A pseudo-path that is reported as a wrong field if rendering fails.
 DOES_NOT_RENDER: FieldPath = ("it does not render",)
 
 
 class RenderTarget:
-    """Some objects should become `wanted`, and every other object should stay as it was when this was made."""
+    """The goal of an edit: the objects in `refs` change from `current` to `wanted`, and no other object changes."""
 
     def __init__(self, unit: SourceUnit, refs: Collection[ObjectRef]) -> None:
         self.unit = unit
         try:
             self._documents_before = unit.render()
             self._random_output = unit.random_output
-            # Parsing is slow, so only the documents that may hold those objects are parsed.
+            # Parsing is slow, so parse only the documents that may define one of the objects in `refs`.
             candidates = [text for ref in refs for text in self._documents_before if _may_define(text, ref)]
             objects = unit.parse(dict.fromkeys(candidates))
             self.current = {ref: objects[ref] for ref in refs}
         except (InputError, KeyError):
-            raise CannotChangeSource("a copy of it does not give the same objects") from None
+            raise CannotChangeSource("a copy of the source does not render the same objects as the original") from None
         self.wanted: Mapping[ObjectRef, Object] = self.current
 
     def wrong_fields(self, set_flags: Sequence[str] = ()) -> set[FieldPath]:
-        """Render the unit, and return the fields that are not as they should be. Each path starts with an ObjectRef."""
+        """Render the source, and return the fields that differ from the goal. Each path starts with an ObjectRef."""
         try:
             old_objects, new_objects = self.unit.parse_changed(self._documents_before, self.unit.render(set_flags))
         except InputError:
@@ -48,7 +49,9 @@ class RenderTarget:
         return {path for path in self.wrong_fields() if path[0] != ref}
 
     def documents_still_wrong(self, documents: Sequence[Document]) -> Iterator[Document]:
-        """Check each document only when its turn comes, since the edit for one may also mend the next."""
+        """Yield the documents that still differ from the goal. Checks lazily, because one edit may fix several
+        documents.
+        """
         for document in documents:
             if any(path[0] == document.ref for path in self.wrong_fields()):
                 yield document
@@ -60,7 +63,7 @@ class RenderTarget:
         expected_wrong_fields: set[FieldPath],
         further_check: Callable[[list[Edit]], None] | None = None,
     ) -> None:
-        """Keep the first proposal that leaves only the expected fields wrong, and passes the further check."""
+        """Apply the first proposal that leaves exactly `expected_wrong_fields` wrong and passes `further_check`."""
         failure = CannotChangeSource()
         for edits in proposals:
             try:
@@ -72,7 +75,8 @@ class RenderTarget:
                         further_check(edits)
                     return
             except CannotChangeSource as error:
-                if not isinstance(failure, UnsafeChange):  # which tells the user more
+                # Keep an UnsafeChange, because its message is more informative.
+                if not isinstance(failure, UnsafeChange):
                     failure = error
         raise failure
 

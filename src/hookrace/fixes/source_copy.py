@@ -17,18 +17,18 @@ from hookrace.manifests.git import repository
 from hookrace.manifests.reading.limits import MAX_BYTES
 
 _BYTE_ORDER_MARK = "\ufeff"
-_NEARBY_CHARACTERS = 2000
+_NEARBY_CHARACTERS = 2000  # how far around a new edit to check that the diff is safe to publish
 
 
 class SourceCopy:
-    """Its methods take the paths of the user's own files, and read or write their copies."""
+    """A copy of the user's sources. The methods take the paths of the original files, but read and write the copies."""
 
     def __init__(self, scratch_folder: Path, base_folder: Path, diff_writer: DiffWriter) -> None:
-        """Only the files below `base_folder` may be changed, since the diff counts its paths from there."""
+        """Only files below `base_folder` may be changed, because the paths in the diff are relative to that folder."""
         self._root = scratch_folder / "copy"
         self._base_folder = base_folder
         self.diff_writer = diff_writer
-        self.version = 0  # goes up whenever a file is written, so that a render can be cached
+        self.version = 0  # Incremented on every write, so that cached renders can be invalidated.
         self._edited: dict[Path, EditedText] = {}  # by the resolved path of the user's file
 
     def copy_release(self, release: ReleaseSpec) -> ReleaseSpec:
@@ -50,7 +50,10 @@ class SourceCopy:
         return self._editable(file).text.removeprefix(_BYTE_ORDER_MARK)
 
     def edit(self, file: Path, edits: Sequence[Edit]) -> None:
-        """Apply edits whose offsets count in `text_of(file)`. Raise UnsafeChange if their diff cannot be published."""
+        """Apply edits whose offsets refer to `text_of(file)`.
+
+        Raise UnsafeChange if their diff could reveal a secret.
+        """
         before = self._editable(file)
         shift = 1 if before.text.startswith(_BYTE_ORDER_MARK) else 0
         after = before.with_edits([Edit(start + shift, end + shift, text) for start, end, text in edits])
@@ -64,7 +67,7 @@ class SourceCopy:
 
     @contextmanager
     def temporarily_replaced(self, file: Path, text: str) -> Iterator[None]:
-        """Give the file another text for the length of the block, without recording an edit."""
+        """Replace the file's text for the duration of the `with` block, without recording an edit."""
         current_text = self._editable(file).text
         self._write(file, text)
         try:
@@ -74,7 +77,7 @@ class SourceCopy:
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
-        """Undo the edits of the block if it raises."""
+        """Undo the edits that were made in the `with` block if the block raises an exception."""
         edited_before = dict(self._edited)
         try:
             yield
@@ -93,7 +96,7 @@ class SourceCopy:
         repository.apply(diff_file, self.path_in_copy(self._base_folder), self.path_in_copy(root))
 
     def _require_publishable(self, file: Path, before: EditedText, after: EditedText) -> None:
-        # Only the new edits and their neighbours are checked, or a file with many fixes would take quadratic time.
+        # Check only the new edits and nearby edits. Checking all edits each time would take quadratic time.
         new_edits = set(after.edits) - set(before.edits)
         start = min((edit.start for edit in new_edits), default=0) - _NEARBY_CHARACTERS
         end = max((edit.end for edit in new_edits), default=0) + _NEARBY_CHARACTERS
@@ -109,7 +112,7 @@ class SourceCopy:
         if resolved in self._edited:
             return self._edited[resolved]
         if not self.path_in_copy(resolved).is_file():
-            raise CannotChangeSource(f"{file} is not among the sources")
+            raise CannotChangeSource(f"{file} is not one of the install's source files")
         if not resolved.is_relative_to(self._base_folder):
             raise CannotChangeSource(f"{file} is outside this folder")
         try:
@@ -117,7 +120,9 @@ class SourceCopy:
         except UnicodeDecodeError:
             raise CannotChangeSource(f"{file} is not UTF-8") from None
         if evidence := evidence_that_generated(resolved, text.removeprefix(_BYTE_ORDER_MARK)):
-            raise CannotChangeSource(f"{file} is generated ({evidence}), so change what it is made from")
+            raise CannotChangeSource(
+                f"{file} is generated ({evidence}), so change the source that it is generated from"
+            )
         return EditedText.unedited(text)
 
     def _copy_file(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Lists the files from which a release is rendered, and finds the folder that a diff of them counts from."""
+"""Lists the files from which a release is rendered, and finds the folder that the paths in a diff are relative to."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX
 
 
 def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
-    """Yield the release's values files, manifests, charts' files and kustomizations' files, and links among them."""
+    """Yield the release's values files, manifests, chart files and kustomization files, including symbolic links."""
     yield from map(Path, release.helm.values)
     for path in (*release.paths, *release.then):
         if not is_local_path(path, release):
@@ -32,7 +32,7 @@ def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
 
 
 def is_local_path(path: str, release: ReleaseSpec) -> bool:
-    """Return False for standard input, a saved copy of it, and a chart that is pulled from a repository."""
+    """Return False for standard input, for a saved copy of standard input, and for a chart from a repository."""
     return path != "-" and path not in release.pulled and not path.endswith(SAVED_STDIN_SUFFIX)
 
 
@@ -46,7 +46,7 @@ def files_below(path: Path) -> Iterator[Path]:
 
 
 def base_folder_for(releases: Sequence[ReleaseSpec]) -> Path:
-    """Return the current folder or, if all the sources are outside it, the deepest folder that holds them all."""
+    """Return the current folder or, if all the sources are outside it, their deepest common parent folder."""
     current_folder = Path.cwd().resolve()
     saved_inputs_folder = cache.replays().resolve()
     folders = {file.resolve().parent for release in releases for file in source_files_of(release)}
@@ -57,7 +57,7 @@ def base_folder_for(releases: Sequence[ReleaseSpec]) -> Path:
 
 
 def repository_root(folder: Path) -> Path:
-    """Return the root of the git repository that has the folder, or the folder itself if none does."""
+    """Return the root of the git repository that contains the folder, or else the folder itself."""
     return next((candidate for candidate in (folder, *folder.parents) if (candidate / ".git").exists()), folder)
 
 

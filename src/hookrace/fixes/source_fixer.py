@@ -1,4 +1,4 @@
-"""Makes each patch in the source that its object came from: a file, a kustomization, a chart's value or a template."""
+"""Applies each patch to the source of its object: a file, a kustomization, a chart value or a chart template."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
@@ -29,7 +29,7 @@ from hookrace.manifests.reading.text_input import STDIN
 from hookrace.manifests.strategic_merge import combined, merged
 from hookrace.privacy import PrivateValues, texts_in
 
-_LONGEST_PLACEHOLDER = 64  # characters; a certificate or a key has more
+_MAX_PLACEHOLDER_LENGTH = 64  # A caBundle up to this many characters is a placeholder. Real certificates are longer.
 
 
 class _UnitKey(NamedTuple):
@@ -42,7 +42,7 @@ class SourceFixer:
     """Collects the changes for several installs in one diff, since the profiles of a check may share their sources."""
 
     def __init__(self, installs: Sequence[Install], cleanup: ExitStack) -> None:
-        """`cleanup` removes the copies of the sources when it closes."""
+        """The copies of the sources are removed when `cleanup` closes."""
         self._releases = [release for install in installs for release in install.releases]
         self._cleanup = cleanup
         self.base_folder = base_folder_for(self._releases)
@@ -65,14 +65,14 @@ class SourceFixer:
         public_texts: Sequence[str] = (),
         literal_namespaces: Collection[str] = (),
     ) -> SourceChange:
-        """Make all of one finding's patches in the source, or none of them.
+        """Apply all of one finding's patches to the source. If any patch fails, none is applied.
 
-        The diff may show `public_texts`, which the report has anyway. `literal_namespaces`, such as kube-system, are
-        written as they are, even if a chart is installed in one of them.
+        `public_texts` are safe to show in the diff, because the report already contains them. `literal_namespaces`,
+        such as kube-system, are written literally, even if a chart is installed in one of these namespaces.
         """
         self._diff_writer.declare_public(public_texts)
 
-        def make(change: SourceChange) -> None:
+        def apply_to_sources(change: SourceChange) -> None:
             for unit, unit_patches in self._patches_by_unit(install, patches).items():
                 documents = [self._documents[install][ref] for ref in unit_patches]
                 target = self._target_for(unit, documents, unit_patches)
@@ -82,22 +82,22 @@ class SourceFixer:
                 else:
                     change.files += change_manifests(target, documents, [*self._applied_patches[install], *patches])
 
-        change = self._all_or_nothing(make)
+        change = self._all_or_nothing(apply_to_sources)
         if not change.failure:
             self._applied_patches[install] += patches
         return change
 
     def keep_certificate_across_upgrades(self, install: Install, configuration: Document) -> SourceChange:
-        """Change a chart that generates a new CA at each render, so that it keeps the CA that is installed."""
+        """Change a chart that generates a new CA on every render, so that an upgrade keeps the installed CA."""
 
-        def make(change: SourceChange) -> None:
+        def apply_to_sources(change: SourceChange) -> None:
             target = RenderTarget(self._unit_of(install, configuration), [configuration.ref])
             ChartFixer(target, change).keep_certificate_across_upgrades(configuration)
 
-        return self._all_or_nothing(make)
+        return self._all_or_nothing(apply_to_sources)
 
     def fixed_install(self, install: Install, further_patches: Sequence[Object]) -> Install:
-        """Read the install from a new copy to which git has applied the diff, and lay further patches over it."""
+        """Apply the diff to a new copy with git, and return that copy's install with `further_patches`."""
         fixed_sources = self._new_copy()
         diff = self.diff
         if diff:
@@ -119,15 +119,15 @@ class SourceFixer:
     def _new_copy(self) -> SourceCopy:
         return SourceCopy(self._cleanup.enter_context(scratch.folder()), self.base_folder, self._diff_writer)
 
-    def _all_or_nothing(self, make: Callable[[SourceChange], None]) -> SourceChange:
+    def _all_or_nothing(self, apply_to_sources: Callable[[SourceChange], None]) -> SourceChange:
         set_flags_before = {unit: unit.extra_set_flags for unit in self._units.values()}
         change = SourceChange()
         try:
             with self._sources.undone_on_failure():
-                make(change)
+                apply_to_sources(change)
         except Interrupted:
             raise
-        except Exception as error:  # a source that hookrace cannot understand must not cost the check its findings
+        except Exception as error:  # Catch everything, so that the check still reports its findings if a fix fails.
             for unit in self._units.values():
                 unit.extra_set_flags = set_flags_before.get(unit, ())
             is_expected = isinstance(error, CannotChangeSource)
@@ -158,9 +158,11 @@ class SourceFixer:
 
     def _unit_of(self, install: Install, document: Document) -> SourceUnit:
         if not document.is_in_the_files:
-            raise CannotChangeSource(f"OLM or a server makes {describe(document.obj)}")
+            raise CannotChangeSource(
+                f"{describe(document.obj)} is not in your files, because OLM or a webhook server creates it"
+            )
         if document.file == STDIN:
-            raise CannotChangeSource("the input was piped in")
+            raise CannotChangeSource("the input was piped in, so there is no file to change")
         origin = document.origin
         path = origin.chart or Path(origin.built_by.removesuffix(render_commands.RENDERED) or document.file)
         key = _UnitKey(install, origin.release, path)
@@ -174,7 +176,10 @@ class SourceFixer:
 
 
 def _private_values_of(installs: Sequence[Install]) -> PrivateValues:
-    """A diff may touch values.yaml, so a chart's defaults count as private too."""
+    """Return the values that the diff must not show.
+
+    They include chart defaults, because a diff may touch values.yaml.
+    """
     private_values = PrivateValues()
     for install in installs:
         private_values |= install.private_values
@@ -185,8 +190,8 @@ def _private_values_of(installs: Sequence[Install]) -> PrivateValues:
 
 
 def _harmless_texts_in(obj: Object) -> set[str]:
-    """Return the names of the object's fields, and any caBundle that is too short to be more than a placeholder."""
+    """Return the texts that are safe to publish: the object's field names, and any placeholder caBundle."""
     webhooks = [*obj.get("webhooks", []), dig(obj, "spec", "conversion", "webhook")]
     ca_bundles = [dig(webhook, "clientConfig", "caBundle", default="") for webhook in webhooks]
     field_names = set(texts_in(obj, keys=True)) - set(texts_in(obj, keys=False))
-    return field_names | {ca_bundle for ca_bundle in ca_bundles if len(ca_bundle) <= _LONGEST_PLACEHOLDER}
+    return field_names | {ca_bundle for ca_bundle in ca_bundles if len(ca_bundle) <= _MAX_PLACEHOLDER_LENGTH}

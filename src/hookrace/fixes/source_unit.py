@@ -1,4 +1,4 @@
-"""One file, kustomization or chart of a release: the smallest piece of source that can be rendered by itself."""
+"""A source unit is the smallest piece of a release that renders by itself: one file, kustomization or chart."""
 
 import io
 from collections.abc import Collection, Sequence
@@ -33,7 +33,7 @@ class RandomOutput:
 
 
 class SourceUnit:
-    """Renders the unit from the copy of the sources, and so with the edits that have been made there."""
+    """Renders one file, kustomization or chart from the copy of the sources, including the edits made so far."""
 
     def __init__(self, path: Path, release: ReleaseSpec, release_in_copy: ReleaseSpec, sources: SourceCopy) -> None:
         self.path = path
@@ -41,12 +41,16 @@ class SourceUnit:
         self.release_in_copy = release_in_copy
         self.sources = sources
         self.is_a_chart = render_commands.is_chart(path)
-        self.extra_set_flags: tuple[str, ...] = ()  # for new values that no file of the user's can hold
+        # --set flags for new values that could not be written to any values file
+        self.extra_set_flags: tuple[str, ...] = ()
         self._last_render: tuple[object, list[str]] = None, []
 
     @property
     def path_to_render(self) -> Path:
-        """A chart that was pulled from a repository is not the user's to change, and so is not copied."""
+        """The unit's path in the copy.
+
+        A chart from a repository cannot be edited and is not copied, so it keeps its path.
+        """
         was_pulled = self.path in self.release.pulled.values()
         return self.path if was_pulled else self.sources.path_in_copy(self.path)
 
@@ -70,7 +74,7 @@ class SourceUnit:
         return {document.ref: document.obj for document in manifest.documents}
 
     def parse_changed(self, before: Sequence[str], after: Sequence[str]) -> tuple[Objects, Objects]:
-        """Parse the documents that only the first render has, and those that only the second has."""
+        """Parse the documents that are only in `before`, and the documents that are only in `after`."""
         return self.parse(set(before) - set(after)), self.parse(set(after) - set(before))
 
     @cached_property
@@ -94,7 +98,10 @@ class SourceUnit:
 
     @property
     def under_another_name(self) -> "SourceUnit":
-        """The chart under another release name and namespace, or with as much of that as the chart allows."""
+        """The chart with another release name and namespace.
+
+        If that does not render, only one of the two is changed.
+        """
         self._renamed.extra_set_flags = self.extra_set_flags
         return self._renamed
 

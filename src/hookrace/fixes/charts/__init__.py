@@ -1,1 +1,1 @@
-"""Changes a Helm chart, through one of its values if possible and otherwise in a template."""
+"""Applies a fix to a Helm chart, by setting a value if possible and otherwise by editing a template."""

@@ -1,4 +1,4 @@
-"""Makes a patch in a chart."""
+"""Applies a patch of a Kubernetes object to the Helm chart that renders the object."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -23,11 +23,11 @@ from hookrace.installers import render_commands
 from hookrace.manifests.manifest import Document
 from hookrace.privacy import texts_in
 
-_NO_VALUE_AND = "no value of the chart makes only this change, and "
+_NO_SUITABLE_VALUE_PREFIX = "no value of the chart makes only this change, and "
 
 
 class ChartFixer:
-    """Brings one chart to its target, and notes in `change` what that took."""
+    """Edits one chart until it renders the objects that `target` wants, and records the edits in `change`."""
 
     def __init__(
         self,
@@ -44,13 +44,18 @@ class ChartFixer:
         self._other_releases_namespaces = other_releases_namespaces
 
     def apply_patch(self, documents: Sequence[Document]) -> None:
-        """Set a value if that is right for all users. Otherwise edit the template, or at last this user's values."""
+        """Apply the patch in the first way that is safe.
+
+        The first choice is a value whose new default is correct for all users of the chart. The second is an edit of
+        the template. The last is a value that is set only for this user.
+        """
         values = self._read_values()
         templates = [self._sources.path_in_copy(Path(document.file)) for document in documents]
         assignments = find_values(self._target, values, templates)
         unsets_a_value = None in assignments.values()
         if unsets_a_value and self._target.wrong_fields(as_set_flags(assignments)):
-            # The template would get the replacing field, and a user who still sets that value would get both.
+            # The value cannot simply be unset. The replacement field would be added to the template, and a user who
+            # still sets the old value would get both fields.
             assignments = {}
         try:
             self._set_values(assignments, partial(self._checking_new_defaults, values, assignments))
@@ -59,20 +64,20 @@ class ChartFixer:
                 self._edit_templates(documents)
             except CannotChangeSource:
                 self._set_values(assignments, defaults_check=None)
-        self._edit_templates(documents)  # for whatever no value could do
+        self._edit_templates(documents)  # Make any remaining changes that no value could make.
 
     def keep_certificate_across_upgrades(self, configuration: Document) -> None:
-        """Switch on the chart's own `lookup` of its Secret if it has one, and otherwise add one."""
+        """Enable the chart's own `lookup` of its certificate Secret or, if there is none, add a `lookup`."""
         random_fields = self._chart.random_output.fields
         if not any(path[0] == configuration.ref and path[-1] == "caBundle" for path in random_fields):
-            raise CannotChangeSource("the chart does not make a new CA at each render")
+            raise CannotChangeSource("the chart does not generate a new CA each time it is rendered")
         switches = list(self._read_values().switches_of_a_secret_lookup())
         for switch in switches:
             if not _changes_more_than_the_ca(self._target, [f"{switch}=true"]):
                 self._set_values({tuple(switch.split(".")): True}, nullcontext)
                 return
         if switches:
-            raise CannotChangeSource(f"switching on {switches[0]} changes more than the certificate")
+            raise CannotChangeSource(f"enabling {switches[0]} changes more than the certificate")
         self._add_lookup(configuration)
 
     def _add_lookup(self, configuration: Document) -> None:
@@ -101,18 +106,23 @@ class ChartFixer:
             self._change.needs_helm_set = True
         else:
             raise CannotChangeSource(
-                "only --helm-set could give the value, and that would show one that may be private"
+                "the value could be set only with --helm-set, and the flag would show a value that may be private"
             )
         if flags_are_public:
             self._change.helm_set += set_flags
 
     @contextmanager
     def _checking_new_defaults(self, values: ChartValues, assignments: Assignments) -> Iterator[None]:
-        """values.yaml cannot follow a name or a port that the chart computes, or ask for the cluster's version."""
+        """Raise UnsafeChange if the `with` block writes defaults to values.yaml that are wrong for other users.
+
+        values.yaml is static, so it cannot refer to a name or a port that the chart computes, or depend on the
+        cluster's Kubernetes version.
+        """
         other_users = self._other_users()
         with other_users.checking_change_to(self._target.current):
             yield
-        # A value that replaces a scalar default is taken to be where the chart gets that name or port from.
+        # A value that replaces a scalar default is not checked, because the chart probably computes the name or port
+        # from that very value.
         new_values = [
             value
             for keys, value in assignments.items()
@@ -120,7 +130,7 @@ class ChartFixer:
         ]
         computed_values = [value.rendered for value in other_users.computed_values_in_patch()]
         if set(texts_in(new_values, keys=False)) & set(texts_in(computed_values, keys=False)):
-            raise UnsafeChange("the value would not follow what the chart computes")
+            raise UnsafeChange("the value would hard-code a name or a port that the chart computes")
 
     def _edit_templates(self, documents: Sequence[Document]) -> None:
         with self._sources.undone_on_failure():
@@ -131,7 +141,7 @@ class ChartFixer:
         file, ref = Path(document.file), document.ref
         other_users = self._other_users()
         template = self._read_template(document)
-        # New values may have made a part of the change already.
+        # The values that were just set may have made a part of the change already.
         current = self._target.render_objects()[ref]
         wanted = repeat_change(self._target.current[ref], self._target.wanted[ref], current)
         wanted, expressions = other_users.with_placeholders(ref, current, wanted)
@@ -146,17 +156,17 @@ class ChartFixer:
         except UnsafeChange:
             raise
         except CannotChangeSource:
-            message = f"{_NO_VALUE_AND}{display_path(file)} computes the field or takes it from a helper"
+            message = f"{_NO_SUITABLE_VALUE_PREFIX}{display_path(file)} computes the field or takes it from a helper"
             raise CannotChangeSource(message) from None
         return display_path(file)
 
     def _read_template(self, document: Document) -> str:
         if document.file.endswith(render_commands.RENDERED):
-            raise CannotChangeSource(f"{_NO_VALUE_AND}the template is inside an archive")
+            raise CannotChangeSource(f"{_NO_SUITABLE_VALUE_PREFIX}the template is inside an archive")
         try:
             template = self._sources.text_of(Path(document.file))
         except CannotChangeSource as error:
-            raise CannotChangeSource(f"{_NO_VALUE_AND}{error}") from None
+            raise CannotChangeSource(f"{_NO_SUITABLE_VALUE_PREFIX}{error}") from None
         self._sources.diff_writer.declare_public(keys_and_identifiers(template))
         return template
 

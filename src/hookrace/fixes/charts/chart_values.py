@@ -19,13 +19,15 @@ _VALUE_REFERENCE = re.compile(r"\.Values\.([\w.]*\w)")
 
 
 class ChartValues:
+    """The values of one chart: its defaults and its subcharts' defaults, merged with the user's values files."""
+
     def __init__(self, chart: Path, options: HelmOptions) -> None:
         self._chart = chart
         self._options = options
 
     @cached_property
     def by_name(self) -> dict[str, Any]:
-        """Every value under its dotted name. A value that only a template mentions is None."""
+        """Maps each value's dotted name to the value. A value that is used in a template but never set maps to None."""
         layers: list[Any] = []
         with suppress(InputError, yaml.YAMLError):
             for file in self._chart.glob("charts/*/values.yaml"):
@@ -42,7 +44,7 @@ class ChartValues:
         return self.by_name.get(name) is False
 
     def names_by_relevance(self, templates: Sequence[Path]) -> list[str]:
-        """Return the values that those templates mention, then the values below those, then the rest."""
+        """Return all value names: the names that `templates` use, then their children, then all other names."""
         texts = [self._templates.get(template.absolute(), "") for template in templates]
         mentioned = {name for text in texts for name in _VALUE_REFERENCE.findall(text)}
         prefixes = tuple(f"{name}." for name in mentioned)
@@ -51,7 +53,7 @@ class ChartValues:
         )
 
     def switches_of_a_secret_lookup(self) -> Iterator[str]:
-        """Yield the values that are off, and that would let the chart reuse a Secret that it looks up."""
+        """Yield the name of each false value that, if true, would make the chart reuse a Secret through `lookup`."""
         for template in self._templates.values():
             conditions = _conditions_on_a_secret_lookup(ACTION.findall(template))
             for name in dict.fromkeys(_VALUE_REFERENCE.findall(" ".join(conditions))):
@@ -60,20 +62,20 @@ class ChartValues:
 
     @cached_property
     def _templates(self) -> dict[Path, str]:
-        """The text of each template. A chart that is an archive has none here."""
+        """Maps each template file to its text. This is empty if the chart is an archive."""
         files = [file for file in self._chart.glob("templates/**/*") if file.is_file()]
         return {file: file.read_text(errors="replace") for file in files}
 
 
 def merge_values(lower: Any, upper: Any) -> Any:
-    """Lay one values file over another, as Helm does."""
+    """Merge two sets of values as Helm does. `upper` takes precedence over `lower`."""
     if not isinstance(lower, dict) or not isinstance(upper, dict):
         return upper
     return lower | {key: merge_values(lower.get(key), value) for key, value in upper.items()}
 
 
 def _conditions_on_a_secret_lookup(actions: Sequence[str]) -> Iterator[str]:
-    """Yield each `if` that is around a Secret's `lookup`, or that tests the variable which holds its result."""
+    """Yield each `if` action that encloses the `lookup` of a Secret, or that tests the result of that `lookup`."""
     for index, action in enumerate(actions):
         if not re.search(r'lookup\s+"v1"\s+"Secret"', action):
             continue

@@ -1,7 +1,8 @@
-"""Finds the names, namespaces, labels and ports in a patch that a chart computes, and how it computes them.
+"""Finds the names, namespaces, labels and ports in a patch that a chart computes, and the expressions for them.
 
-A patch has rendered values, such as `gate.acme.svc`. Written into a template, they would be right for only one
-install. So the chart is also rendered as "the other install", under another release name and namespace.
+A patch contains rendered values, such as `gate.acme.svc`. If such a value were written into a template literally, it
+would be correct for only one install. To see how values vary, the chart is also rendered with another release name and
+namespace. This module calls that second rendering "the other install".
 """
 
 import re
@@ -32,25 +33,27 @@ _INDENTED_INCLUDE = re.compile(r"\{\{-?\s*(include\s[^|]*?)\s*\|\s*n?indent\s+\d
 class ComputedValue:
     """A value in a patch that is not the same for all users of the chart."""
 
-    rendered: Any
-    in_other_install: Any
+    rendered: Any  # the value in the user's install
+    in_other_install: Any  # the value with another release name and namespace
     expression: str | None  # the template text that computes it, if that is known
 
 
 class _RenderedDocument(NamedTuple):
-    """Names differ between the two installs, so their documents are paired by the first three fields."""
+    """One rendered YAML document. Object names differ between installs, so the first three fields identify it."""
 
-    template: str  # its path in the chart
+    template: str  # the template's path in the chart
     kind: str
-    number: int  # among that template's documents of this kind
+    number: int  # the document's index among the template's documents of this kind
     text: str
 
 
 class ComputedValueFinder:
+    """Matches the values in a patch to the fields of the chart's objects, to find how the chart computes them."""
+
     def __init__(
         self, chart: SourceUnit, literal_namespaces: Collection[str], other_releases_namespaces: Collection[str]
     ) -> None:
-        """`literal_namespaces`, such as kube-system, are meant as written even if the release is installed there."""
+        """`literal_namespaces`, such as kube-system, stay literal even if the release is installed there."""
         self._chart = chart
         self._other_install = chart.under_another_name
         self._literal_namespaces = literal_namespaces
@@ -84,7 +87,10 @@ class ComputedValueFinder:
         return None
 
     def _as_computed(self, ref: ObjectRef, keys: tuple[str, ...], old: Any, value: Any) -> ComputedValue | None:
-        """Tell from a field's name which other field of the chart its value refers to."""
+        """Return how the chart computes a new value, or None if the value is a literal.
+
+        The name of the field determines what the value refers to. For example, `secretName` refers to a Secret volume.
+        """
         parent, key = ("", "", *keys)[-2:]
         if isinstance(value, dict) and key == "matchLabels" and not old:
             selector = self._find(_WORKLOADS, value, ("spec", "selector", "matchLabels"))
@@ -115,8 +121,8 @@ class ComputedValueFinder:
             return self._find(_WORKLOADS, value, (*_POD_SPEC, "volumes", "*", "secret", "secretName"))
         if parent in ("selector", "matchLabels", "labels"):
             pod_label = ("spec", "template", "metadata", "labels", key)
-            pods_have_it = any(dig(obj, *pod_label) == value for _, obj in self._rendered_objects(_WORKLOADS, value))
-            return self._find(_WORKLOADS, value, pod_label if pods_have_it else _NAME)
+            is_pod_label = any(dig(obj, *pod_label) == value for _, obj in self._rendered_objects(_WORKLOADS, value))
+            return self._find(_WORKLOADS, value, pod_label if is_pod_label else _NAME)
         return None
 
     def _find_port(self, ref: ObjectRef, parent: str, key: str, port: int) -> ComputedValue | None:
@@ -132,14 +138,19 @@ class ComputedValueFinder:
     def _find_namespace(self, namespace: str, kinds: Sequence[str]) -> ComputedValue | None:
         computed = self._find(kinds, namespace, _NAMESPACE)
         if computed is None and namespace in self._other_releases_namespaces:
-            return ComputedValue(namespace, namespace, expression=None)  # this chart cannot know where that release is
+            # This chart has no expression for the namespace of another release.
+            return ComputedValue(namespace, namespace, expression=None)
         return computed
 
     def _find(
         self, kinds: Sequence[str], value: Any, pattern: FieldPath, only: ObjectRef | None = None
     ) -> ComputedValue | None:
-        """Look for the value in that field of the chart's objects. Return None if it is not there, or is a literal."""
-        # A namespace need not be in the text, since an object that names none is in the release's.
+        """Search the chart's objects for a field at `pattern` that has the value.
+
+        Return None if absent or a literal.
+        """
+        # `required_text` skips parsing documents that cannot match. It cannot be used for a namespace, because an
+        # object without a namespace field is in the release's namespace.
         required_text = "" if pattern == _NAMESPACE or isinstance(value, dict) else str(value)
         for document, obj in self._rendered_objects(kinds, required_text, only):
             for path, field_value in _fields_matching(obj, pattern):
@@ -242,7 +253,7 @@ def _concatenate(*pieces: str | ComputedValue) -> ComputedValue | None:
 
 
 def _usable_in_any_template(source: str, template: str) -> str:
-    """Return a scalar's source without quotes and trim markers, and with its template's variables inlined."""
+    """Return a scalar's template text without quotes and `{{-` trimming, and with its template's variables inlined."""
 
     def inline_variable(variable: re.Match[str]) -> str:
         definitions = re.findall(rf"\{{\{{-?\s*{re.escape(variable[0])}\s*:?=\s*(.*?)\s*-?\}}\}}", template)

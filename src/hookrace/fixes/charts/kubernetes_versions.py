@@ -1,14 +1,14 @@
-"""The fields that a fix may add, and that older clusters reject."""
+"""Knows which of the fields that a fix may add are rejected by older Kubernetes versions."""
 
 from typing import Any
 
-# For each version that brought such a field, the newest version without it.
-# Rendering appends ".0" to a version, which here falls into the build metadata.
+# Maps each Kubernetes version that introduced such a field to the last version without the field. The renderer appends
+# ".0" to a version, and the "+hookrace" suffix turns that into harmless semver build metadata.
 LAST_VERSION_BEFORE = {"1.28": "1.27.99+hookrace", "1.30": "1.29.99+hookrace"}
 
 
 def versions_needed_by(value: Any) -> list[str]:
-    """Return, for each such field anywhere in the value, the first Kubernetes version that accepts it by default."""
+    """Return the minimum Kubernetes version for each matchConditions or preStop.sleep field anywhere in the value."""
     if isinstance(value, list):
         return [version for item in value for version in versions_needed_by(item)]
     if not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Checks that a change to a chart is right for its other users, who have other names, namespaces and clusters."""
+"""Checks that a change to a chart is also correct for other release names, namespaces and Kubernetes versions."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from hookrace.fixes.source_unit import SourceUnit
 
 
 class OtherUsers:
-    """Remembers how the chart rendered when it was first asked, so make a new one after each change."""
+    """Checks a change on behalf of the chart's other users. It caches renders, so create a new one for each change."""
 
     def __init__(
         self, target: RenderTarget, literal_namespaces: Collection[str], other_releases_namespaces: Collection[str]
@@ -28,7 +28,7 @@ class OtherUsers:
 
     @cached_property
     def versions_to_check(self) -> list[str]:
-        """The Kubernetes versions that the fix needs, although the chart can be installed on older ones."""
+        """The Kubernetes versions that the fix's new fields require, if the chart also supports older versions."""
         needed_after = versions_needed_by(list(self._target.wanted.values()))
         needed_before = versions_needed_by(list(self._target.current.values()))
         return [
@@ -44,12 +44,15 @@ class OtherUsers:
         return computed_values
 
     def with_placeholders(self, ref: ObjectRef, before: Object, after: Object) -> tuple[Object, dict[str, str]]:
-        """Return `after` with a placeholder for each value that the chart computes, and the template text of each."""
+        """Return `after` with a placeholder for each computed value, and a map from placeholders to template text."""
         expressions: dict[str, str] = {}
 
         def placeholder_for(value: ComputedValue) -> str:
             if value.expression is None:
-                raise UnsafeChange(f"{value.rendered} holds only for this install, and the chart has no name for it")
+                raise UnsafeChange(
+                    f"{value.rendered} is correct only for this install, and the chart has no expression that "
+                    "computes it"
+                )
             placeholder = f"hookrace_expression_{len(expressions)}_"
             # Without quotes, a namespace such as 123 or "no" would be read as another type.
             expressions[placeholder] = f'"{value.expression}"' if isinstance(value.rendered, str) else value.expression
@@ -59,7 +62,7 @@ class OtherUsers:
 
     @contextmanager
     def checking_change_to(self, objects_before: Mapping[ObjectRef, Object]) -> Iterator[None]:
-        """Raise UnsafeChange unless what the block does to those objects is right for the other users too."""
+        """Raise UnsafeChange unless the `with` block's changes to these objects are also correct for other users."""
         other_refs = {}
         for ref in objects_before:
             if other_ref := self._finder.ref_in_other_install(ref):

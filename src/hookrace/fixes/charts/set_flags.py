@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-# New values for a chart, each under its path of keys, such as {("webhook", "timeout"): 4}.
+# New values for a chart, keyed by their paths, such as {("webhook", "timeout"): 4}.
 Assignments = dict[tuple[str, ...], Any]
 
 

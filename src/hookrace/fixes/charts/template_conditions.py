@@ -1,4 +1,4 @@
-"""Checks an edit to a template for users with other values, by rendering it with the nearby conditions inverted."""
+"""Checks that a template edit is also correct for other values, by rendering with each nearby condition inverted."""
 
 import re
 from collections.abc import Sequence
@@ -18,13 +18,14 @@ from hookrace.fixes.text.edits import Edit, apply_edits
 
 # The groups are what comes before the condition, the condition, and what comes after it.
 _CONDITION = re.compile(r"(\{\{-?\s*(?:if|with)\s+(?:\$\w+\s*:?=\s*)?)(.*?)(\s*-?\}\})", re.S)
-# A `with` that is off needs a value to be switched on. The first of these that the template can render is used.
+# To enable a `with` block that is currently skipped, it needs a value. The first of these samples that renders is used.
 _SAMPLE_VALUES = ('(list (dict "name" "sample"))', '(dict "sample" "sample")', '"sample"')
+# A pseudo-path that is reported as a changed field if an edit produces a duplicate YAML key.
 _REPEATED_KEY: FieldPath = ("a key that is repeated",)
 
 
 def require_same_effect_under_other_values(chart: SourceUnit, file: Path, template: str, edits: Sequence[Edit]) -> None:
-    """Raise UnsafeChange if, for a user with other values, the edits would change any other field."""
+    """Raise UnsafeChange if, with other values, the edits would change a field that they are not meant to change."""
     intended_fields = _fields_changed_by(chart, file, template, edits)
     if intended_fields is None or _REPEATED_KEY in intended_fields:
         raise UnsafeChange(f"{file.name} would render a key twice")
@@ -36,13 +37,18 @@ def require_same_effect_under_other_values(chart: SourceUnit, file: Path, templa
             if fields - intended_fields:
                 line = template.count("\n", 0, block.opening.start()) + 1
                 raise UnsafeChange(
-                    f"the change would be wrong with the `{block.keyword}` at line {line} of {file.name} switched"
+                    f"the change would be wrong if the `{block.keyword}` at line {line} of {file.name} took its "
+                    "other branch"
                 )
             break
 
 
 def _conditions_near(template: str, edits: Sequence[Edit]) -> list[Block]:
-    """Return the blocks around an edit, next to it, or elsewhere in its document with output at its indentation."""
+    """Return the `if` and `with` blocks that could interact with the edits.
+
+    Such a block encloses an edit, is adjacent to an edit, or is in the same YAML document and outputs lines at the
+    edit's indentation.
+    """
     editor = TemplateEditor(template)
     nearby = []
     for edit in edits:
@@ -79,7 +85,7 @@ def _fields_changed_by(
     inversion: Edit | None = None,
     intended_fields: set[FieldPath] | None = None,
 ) -> set[FieldPath] | None:
-    """Return the fields that the edits change, or None if the chart does not render even without them."""
+    """Return the fields that the edits change, or None if the chart does not render even without the edits."""
 
     def render_with(more_edits: Sequence[Edit]) -> list[str]:
         all_edits = [inversion, *more_edits] if inversion else list(more_edits)
@@ -94,7 +100,8 @@ def _fields_changed_by(
     try:
         fields = _fields_that_differ(before, render_with(edits))
         if intended_fields is not None and fields - intended_fields:
-            # The other branch may output something random, which differs without any edit.
+            # The other branch may output random values, which differ between renders even without an edit. Ignore those
+            # fields.
             fields -= _fields_that_differ(before, render_with([]))
     except (InputError, yaml.YAMLError, ValueError):
         return {DOES_NOT_RENDER}

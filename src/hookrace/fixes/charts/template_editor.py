@@ -1,4 +1,4 @@
-"""Edits the parts of a Helm template that are plain YAML. No edit ever removes one of its {{ actions }}."""
+"""Edits the parts of a Helm template that are plain YAML. An edit never removes any of the template's {{ actions }}."""
 
 import re
 from bisect import bisect_right
@@ -23,15 +23,20 @@ from hookrace.fixes.text.edits import Edit
 from hookrace.fixes.text.yaml_editor import YamlEditor
 from hookrace.fixes.text.yaml_nodes import as_indented_yaml, entries_of, indentation_of, name_of_node, node_at
 
-# The words of the conditions that this editor writes. A diff shows a line only if all its words are known.
+# The words in the conditions that this editor writes. They are declared public, because a diff may show a line only if
+# none of its words could be a secret.
 WORDS_IN_CONDITIONS = "if else end and eq print semverCompare Capabilities KubeVersion Version 1 0 28 30"
 _ACTION_AFTER_BLANKS = re.compile(r"(?:\s|#[^\n]*\n)*\{\{")
-# Some charts let a value choose between a Deployment and a DaemonSet. These fields exist in only one of them.
+# Some charts let a value choose between a Deployment and a DaemonSet. These fields are valid for only one of the two
+# kinds, so they are added under a condition on the kind.
 _FIELDS_OF_ONE_KIND = ("replicas", "strategy", "updateStrategy")
 
 
 class TemplateEditor(YamlEditor):
-    """A YamlEditor that works on the template with its actions masked."""
+    """A YamlEditor for a template.
+
+    The {{ actions }} are masked with filler characters so that the text parses as YAML.
+    """
 
     def __init__(
         self, template: str, expressions: Mapping[str, str] | None = None, versions_to_check: Sequence[str] = ()
@@ -53,7 +58,7 @@ class TemplateEditor(YamlEditor):
         return self._unmasked_text[self._start(node) : self._end(node)]
 
     def source_of_field(self, node: yaml.Node, rendered: Object, path: Sequence[str | int]) -> str | None:
-        """Return the template's text for a field of the rendered object, or None if it is not in exactly one place."""
+        """Return the template text for a field of the rendered object, or None unless it is defined once."""
         value: Any = rendered
         for step in path:
             if isinstance(step, int) and isinstance(node, yaml.SequenceNode):
@@ -99,7 +104,8 @@ class TemplateEditor(YamlEditor):
             text = text.replace(placeholder, expression)
         if any(block.keyword in ("with", "range") for block, _ in self.scope_at(start)):
             text = ACTION.sub(lambda action: with_root_context(action[0]), text)
-        # An action may be replaced only if the new text has it again, as when a wrong name beside it is corrected.
+        # An action may be overwritten only if the new text contains the same action. This happens when the literal part
+        # of a value such as `{{ .Release.Name }}-tls` is corrected.
         replaced_actions = [action for action in self._actions if action.start() < end and start < action.end()]
         for action in replaced_actions:
             outputs_a_value = COMPUTED in self._text[action.start() : action.end()]
@@ -108,7 +114,7 @@ class TemplateEditor(YamlEditor):
         super()._replace(start, end, text)
 
     def _insertion_points(self, node: yaml.CollectionNode) -> Iterator[int]:
-        """Yield only places next to an entry that is rendered whenever the collection is."""
+        """Yield only offsets at which a new entry is rendered whenever the collection is rendered."""
         collection_scope = self._scope_of_collection(node)
         for first, last in reversed(entries_of(node)):
             if self.scope_at(self._start(first)) != collection_scope:
@@ -127,7 +133,11 @@ class TemplateEditor(YamlEditor):
         return min((self.scope_at(self._start(first)) for first, _ in entries_of(node)), key=len)
 
     def _fill_unset_entry(self, node: yaml.MappingNode, key: yaml.Node, value: yaml.Node, new_value: Any) -> None:
-        """If the key is under a condition that is off, add it in an `else`, so that it is never rendered twice."""
+        """Set a key that is in the template but is not rendered.
+
+        If the key is under a condition that is false, the new value goes into an `else` branch, so that the key is
+        never rendered twice.
+        """
         key_scope = self.scope_at(self._start(key))
         collection_scope = self._scope_of_collection(node)
         if key_scope == collection_scope:
@@ -165,5 +175,5 @@ class TemplateEditor(YamlEditor):
 
 
 def _written_kinds(node: yaml.MappingNode) -> list[str]:
-    """A template may have several `kind:` lines, in the branches of a condition."""
+    """Return the value of each `kind:` line. A template may have several, in the branches of a condition."""
     return [value.value for key, value in node.value if key.value == "kind" and isinstance(value, yaml.ScalarNode)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 _STRING = r""""(?:\\.|[^"\\])*"|`[^`]*`|'(?:\\.|[^'\\])*'"""
 ACTION = re.compile(rf"\{{\{{(?:-?\s*/\*.*?\*/\s*-?|(?:{_STRING}|[^\"`'])*?)\}}\}}", re.S)
-# In a masked template, this stands for each character of an action that outputs a value.
+# A masked template has this filler character in place of each character of an action that outputs a value.
 COMPUTED = "\u24cd"
 
 _OPENS_A_BLOCK = re.compile(r"\{\{-?\s*(if|with|range|define|block)\b")
@@ -16,7 +16,7 @@ _END = re.compile(r"\{\{-?\s*end\b")
 # A comment, an assignment, or an action that outputs whole lines.
 _OUTPUTS_NO_SCALAR = re.compile(r"\{\{-?\s*(/\*|\$\w+\s*:?=)|.*\bn?indent\b", re.S)
 _LINE_OF_ONLY_ACTIONS = re.compile(rf"^( *)[\0{COMPUTED}]([\0{COMPUTED} ]*\r?)$", re.M)
-# Only the first group is code. The other alternatives pass over comments and literals of every type.
+# Only the first group captures identifiers. The other alternatives skip comments and string or number literals.
 _TOKEN = re.compile(
     rf'((?:include|template|define)\s+"[^"]*"|(?:n?indent|trunc)\s+\d+|[A-Za-z_]\w*)|/\*.*?\*/|{_STRING}|\d[\w.+-]*',
     re.S,
@@ -36,12 +36,13 @@ class Block:
     closing: re.Match[str] | None = None
 
 
-# The blocks around a place in a template, outermost first. Each comes with the number of the branch, counted from 0.
+# The blocks that enclose a position in a template, outermost first. Each block is paired with the index of the branch
+# that contains the position: 0 for the first branch, 1 after the first `else`, and so on.
 Scope = tuple[tuple[Block, int], ...]
 
 
 def blocks_and_scopes(actions: Sequence[re.Match[str]]) -> tuple[list[Block], list[Scope]]:
-    """Return a template's blocks, and its scopes: the one before the first action, and the one after each action."""
+    """Return a template's blocks and its scopes. Scope 0 precedes the first action, and scope N follows action N."""
     blocks: list[Block] = []
     scopes: list[Scope] = [()]
     for action in actions:
@@ -62,12 +63,15 @@ def blocks_and_scopes(actions: Sequence[re.Match[str]]) -> tuple[list[Block], li
 
 
 def mask_actions(template: str) -> str:
-    """Return a text of the same length that parses as YAML. A line that has only actions becomes a comment."""
+    """Replace the actions with filler, keeping all offsets, so that the template parses as YAML.
+
+    A line that contains only actions becomes a comment.
+    """
 
     def mask(action: re.Match[str]) -> str:
         is_blank = any(pattern.match(action[0]) for pattern in (_OPENS_A_BLOCK, _ELSE, _END, _OUTPUTS_NO_SCALAR))
         first_line, newline, other_lines = action[0].partition("\n")
-        # NUL marks what becomes a space in the end, so that a line of actions can be told from an empty line.
+        # Use NUL instead of a space for now, so that a line of actions can be distinguished from a blank line.
         masked_first_line = re.sub("[^\r]", "\0" if is_blank else COMPUTED, first_line)
         return masked_first_line + newline + re.sub("[^\r\n]", "\0", other_lines)
 
@@ -89,7 +93,7 @@ def as_one_expression(scalar: str) -> str:
 
 
 def with_root_context(action: str) -> str:
-    """Write `$.Values` for `.Values`. Inside `with` and `range` the dot means something else, and `$` does not."""
+    """Replace `.Values` with `$.Values`, and so on. Inside `with` and `range`, only `$` refers to the root context."""
 
     def replace_dot(match: re.Match[str]) -> str:
         if not match[1]:
@@ -100,6 +104,9 @@ def with_root_context(action: str) -> str:
 
 
 def keys_and_identifiers(template: str) -> list[str]:
-    """Return the words of a template that are safe to publish. A literal, as after `default`, may be private."""
+    """Return a template's YAML keys and identifiers, which are safe to publish.
+
+    Literals are omitted as possible secrets.
+    """
     identifiers = [name for action in ACTION.findall(template) for name in _TOKEN.findall(action)]
     return [*identifiers, *_YAML_KEY.findall(ACTION.sub("", template))]

@@ -1,4 +1,4 @@
-"""Searches for the values of a chart that produce a patched object. Names suggest candidates, and renders decide."""
+"""Searches for chart values that produce a patched object. Candidates are guessed by name and verified by rendering."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,13 @@ from hookrace.fixes.render_target import RenderTarget
 _MAX_CANDIDATES_FOR_A_FIELD = 6
 _MAX_RENDERS = 40
 _LIST_OF_NAMESPACES = re.compile(r"namespace.*(selector|exclu|ignor)|(exclu|ignor|exempt).*namespace", re.I)
-# What charts usually call the value for a field, where that is not the field's own name.
+# The usual name of the chart value that sets a field, for fields where the two names differ.
 _USUAL_VALUE_NAMES = {
     "replicas": "replica",
     "timeoutSeconds": "timeout",
     "terminationGracePeriodSeconds": "graceperiod",
 }
+# These field names are too generic to suggest a chart value with a similar name.
 _NAMES_TOO_COMMON = ("spec", "template", "metadata", "webhooks", "containers", "name", "seconds", "type", "service")
 
 
@@ -31,10 +32,10 @@ class _ChangedField(NamedTuple):
 
 
 def find_values(target: RenderTarget, values: ChartValues, templates: Sequence[Path]) -> Assignments:
-    """Return values that each bring the render nearer to the target, and change no other field."""
+    """Return values that each make at least one field as `target` wants it, without changing any other field."""
     candidates = _all_candidates(target, values, values.names_by_relevance(templates))[:_MAX_RENDERS]
     chosen = _add_helpful_candidates(target, candidates, {})
-    # A value may take effect only once another is set, so the others get a second try.
+    # A value may take effect only after another value is set, so the rejected candidates are tried a second time.
     return _add_helpful_candidates(target, candidates, chosen) if chosen else {}
 
 
@@ -63,7 +64,7 @@ def _all_candidates(target: RenderTarget, values: ChartValues, names: Sequence[s
 
 
 def _changed_fields(before: Any, after: Any, name: str) -> Iterator[_ChangedField]:
-    """Yield each changed field, and after it the fields that contain it, since a value may hold any of them."""
+    """Yield each changed field, followed by its parent fields, because a chart value may correspond to any of them."""
     if before == after:
         return
     if isinstance(after, dict) and isinstance(before or {}, dict):
@@ -83,7 +84,7 @@ def _candidates_for(field: _ChangedField, values: ChartValues, names: Sequence[s
     for name in names:
         current_value = values.by_name[name]
         has_a_similar_name = field.name not in _NAMES_TOO_COMMON and re.search(rf"{usual_name}[^.]*$", name, re.I)
-        if not has_a_similar_name and not _seems_to_fill(current_value, field.before):
+        if not has_a_similar_name and not _appears_to_set_field(current_value, field.before):
             continue
         keys = tuple(name.split("."))
         switch = _disabled_switch_near(keys, values)
@@ -98,12 +99,14 @@ def _candidates_for(field: _ChangedField, values: ChartValues, names: Sequence[s
 def _candidates_for_excluded_namespaces(
     field: _ChangedField, values: ChartValues, names: Sequence[str]
 ) -> Iterator[Assignments]:
-    """Many charts build a namespaceSelector from a plain list of namespaces to exclude."""
+    """Yield candidates for charts that build a namespaceSelector from a plain list of namespaces to exclude."""
     new_expressions = (field.after or [])[len(field.before or []) :]
-    on_the_name = [expression for expression in new_expressions if expression.get("key") == NAME_LABEL]
-    if not on_the_name:
+    name_expressions = [expression for expression in new_expressions if expression.get("key") == NAME_LABEL]
+    if not name_expressions:
         return
-    namespaces = dict.fromkeys(namespace for expression in on_the_name for namespace in expression.get("values", []))
+    namespaces = dict.fromkeys(
+        namespace for expression in name_expressions for namespace in expression.get("values", [])
+    )
     for name in names:
         current_list = values.by_name[name] or []
         if _LIST_OF_NAMESPACES.search(name) and isinstance(current_list, list):
@@ -112,22 +115,22 @@ def _candidates_for_excluded_namespaces(
 
 
 def _disabled_switch_near(keys: tuple[str, ...], values: ChartValues) -> tuple[str, ...] | None:
-    """Return the keys of an `enabled: false` that is inside the value or beside it."""
+    """Return the path of an `enabled: false` that is a child or a sibling of the value at `keys`."""
     for switch in ((*keys, "enabled"), (*keys[:-1], "enabled")):
         if values.is_switched_off(".".join(switch)):
             return switch
     return None
 
 
-def _seems_to_fill(value: Any, rendered_field: Any) -> bool:
-    """Return True if the rendered field has this value's content."""
+def _appears_to_set_field(value: Any, rendered_field: Any) -> bool:
+    """Return True if the rendered field has the same content as the chart value, and so probably comes from it."""
     if isinstance(value, dict) and isinstance(rendered_field, dict):
         return bool(value) and all(rendered_field.get(key) == inner for key, inner in value.items())
     return bool(value) and value is not True and value == rendered_field
 
 
 def _possible_new_values(current_value: Any, field: _ChangedField) -> Iterator[Any]:
-    """A value may be the switch for a field, the field as a whole, or the one number or text inside it."""
+    """Yield guesses for a chart value, which may enable the field, be the whole field, or be one scalar in it."""
     if current_value is False and not isinstance(field.after, bool):
         yield True
         return

@@ -15,22 +15,24 @@ from hookrace.fixes.fix_errors import CannotChangeSource, UnsafeChange
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.text.yaml_editor import YamlEditor
 
-# Makes a context manager that raises UnsafeChange if the change in its block is wrong for the chart's other users.
+# A factory for a context manager that raises UnsafeChange if the change made in its block is wrong for the chart's
+# other users.
 DefaultsCheck = Callable[[], AbstractContextManager[None]]
 
 
 def write_values(target: RenderTarget, assignments: Assignments, defaults_check: DefaultsCheck | None) -> Path | None:
-    """Return the file that took the values, or None if none could and they have to be given with --helm-set.
+    """Write the values to a values file and return its path, or return None if they must be passed with --helm-set.
 
-    A file of the user's that already sets them is tried first, then the chart's values.yaml, then the user's others.
-    The chart's values.yaml is changed only under `defaults_check`, and is left alone if that is None.
+    The files are tried in this order: the user's values files that already set one of the values, the chart's
+    values.yaml, and the user's remaining values files. A change to the chart's values.yaml must pass `defaults_check`.
+    If `defaults_check` is None, that file is not changed.
     """
     unit = target.unit
     expected_wrong_fields = target.wrong_fields(as_set_flags(assignments))
     chart_defaults = unit.path / "values.yaml"
     users_files = [Path(file) for file in reversed(unit.release.helm.values)]
-    files_that_set_them = [file for file in users_files if _sets_any(file, assignments)]
-    for file in dict.fromkeys([*files_that_set_them, chart_defaults, *users_files]):
+    files_with_these_values = [file for file in users_files if _sets_any(file, assignments)]
+    for file in dict.fromkeys([*files_with_these_values, chart_defaults, *users_files]):
         check = defaults_check if file.resolve() == chart_defaults.resolve() else nullcontext
         if check is None:
             continue
@@ -41,7 +43,7 @@ def write_values(target: RenderTarget, assignments: Assignments, defaults_check:
             return file
         except UnsafeChange:
             if check is not nullcontext:
-                raise  # the caller then tries the template
+                raise  # The caller then tries to edit the template instead.
         except CannotChangeSource:
             continue
     unit.extra_set_flags += tuple(as_set_flags(assignments))

@@ -9,7 +9,7 @@ from hookrace.fixes.text.edits import Edit
 from hookrace.fixes.text.git_patch import unified_diff
 from hookrace.privacy import PrivateValues
 
-# The first group is code, and the second is the YAML or Go template comment after it.
+# Splits a line in two groups: the code, and the YAML or Go template comment that follows the code.
 _CODE_AND_COMMENT = re.compile(
     r"""((?:"[^"]*"|'[^']*'|`[^`]*`|[^"'`])*?)((?<!\S)#[^{]*|\{\{-?\s*/\*[^{}]*(?:\}\}\s*)?)"""
 )
@@ -22,7 +22,7 @@ _YAML_PUNCTUATION = "{}[]()\"',:-#"
 
 
 class DiffWriter:
-    """Writes diffs that show only lines whose words are all known to be public."""
+    """Writes diffs that show a line only if every word in the line is known not to be a secret."""
 
     def __init__(self, base_folder: Path, private_values: PrivateValues) -> None:
         self._base_folder = base_folder
@@ -43,7 +43,7 @@ class DiffWriter:
     def is_public(self, line: str) -> bool:
         if line in self._known_public_lines:
             return True
-        # A password may be made of symbols alone, and so contain no unknown word.
+        # A password may consist only of symbols, and would then pass the check of the words.
         has_odd_symbols = any(len(run.strip(_YAML_PUNCTUATION)) >= 4 for run in _RUN_OF_SYMBOLS.findall(line))
         if has_odd_symbols or not self._private_values.is_public(line):
             return False
@@ -51,7 +51,7 @@ class DiffWriter:
         return True
 
     def _may_show_required_line(self, line: str) -> bool:
-        """A line without which git cannot apply the diff may also have a comment in plain words."""
+        """Like `is_public`, but also allow a harmless comment. Used for the lines that git needs to apply the diff."""
         if self.is_public(line):
             return True
         match = _CODE_AND_COMMENT.fullmatch(line)

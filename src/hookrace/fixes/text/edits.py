@@ -1,6 +1,6 @@
 """Applies edits to a text, and remembers which parts of the result are new.
 
-A diff should show only what was edited, since any other line may hold a private value.
+A diff should show only what was edited, because any other line may contain a secret.
 """
 
 import sys
@@ -44,7 +44,7 @@ class EditedText:
         return cls(text, (range(len(text)),))
 
     def with_edits(self, edits: Sequence[Edit]) -> "EditedText":
-        """Return this text after one more round of edits, whose offsets count in the current `text`."""
+        """Return this text after one more round of edits, whose offsets refer to the current `text`."""
         pieces = self.pieces
         for edit in reversed(edits):
             pieces = (*_slice(pieces, 0, edit.start), edit.text, *_slice(pieces, edit.end, sys.maxsize))
@@ -56,7 +56,7 @@ class EditedText:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """All rounds as one list of edits, whose offsets count in the original text."""
+        """All rounds of edits combined into one list, whose offsets refer to the original text."""
         edits = []
         position = 0
         new_text = ""

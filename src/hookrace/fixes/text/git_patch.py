@@ -1,4 +1,4 @@
-"""Writes the edits to one file as a diff that plain `git apply` accepts, and that shows no private line."""
+"""Writes the edits to one file as a diff that plain `git apply` accepts, without any line that may contain a secret."""
 
 import difflib
 import os
@@ -31,11 +31,12 @@ class _Hunk(NamedTuple):
 def unified_diff(
     path: str, old_text: str, edits: Sequence[Edit], may_show: Callable[[str], bool], is_public: Callable[[str], bool]
 ) -> str | None:
-    """Return the diff, or None if git would need a line that `may_show` refuses.
+    """Return the diff, or None if git would need a line that `may_show` rejects.
 
-    git needs the changed lines and the line after them, without which it would look at the end of the file.
-    Further context is optional, and is shown only where `is_public` allows it.
-    The diff has no `diff --git` header, so that git counts the path from the current folder.
+    git needs the changed lines and one line of context after them. Without that line, git would apply the hunk at the
+    end of the file. Further context lines are optional, and are included only if `is_public` accepts them.
+
+    The diff has no `diff --git` header, so that git resolves the path relative to the current folder.
     """
     lines, line_starts = _lines_and_starts(old_text)
     changes = list(_changed_lines(lines, line_starts, edits))
@@ -49,7 +50,8 @@ def unified_diff(
         required_lines = [*lines[start:stop], *added, *lines_after[:1]]
         leading = list(takewhile(is_public, reversed(lines_before)))[::-1]
         trailing = [*lines_after[:1], *takewhile(is_public, lines_after[1:])]
-        # git pins a hunk at line 1 to the start of the file, so an addition to a file of one line must show that line.
+        # git anchors a hunk that starts at line 1 to the start of the file. To append to a one-line file, the hunk must
+        # therefore include that line.
         if not leading and not hunks and start == stop == len(lines) == 1:
             leading = lines
             required_lines += lines
@@ -58,8 +60,8 @@ def unified_diff(
         first_shown = start - len(leading)
         if not hunks or first_shown > old_lines_passed:
             hunks.append(_Hunk(first_shown, first_shown + lines_gained, []))
-        for sign, shown in ((" ", leading), ("-", lines[start:stop]), ("+", added), (" ", trailing)):
-            hunks[-1].lines.extend(sign + line for line in shown)
+        for sign, hunk_lines in ((" ", leading), ("-", lines[start:stop]), ("+", added), (" ", trailing)):
+            hunks[-1].lines.extend(sign + line for line in hunk_lines)
         old_lines_passed = stop + len(trailing)
         lines_gained += len(added) - (stop - start)
     if not hunks:
@@ -75,8 +77,9 @@ def changed_file_names(diff: str) -> list[str]:
 
 
 def _changed_lines(lines: Sequence[str], line_starts: Sequence[int], edits: Sequence[Edit]) -> Iterator[_ChangedLines]:
-    """Compare only the lines that an edit touches, since comparing whole files takes quadratic time."""
-    groups: list[tuple[int, int, list[Edit]]] = []  # first line, last line, and edits counted from the first line
+    """Yield the changed lines. Only lines that an edit touches are compared, because difflib takes quadratic time."""
+    # (first line, last line, edits with offsets relative to the first line)
+    groups: list[tuple[int, int, list[Edit]]] = []
     for edit in edits:
         first_line = bisect_right(line_starts, edit.start) - 1
         last_line = bisect_right(line_starts, edit.end) - 1
@@ -95,7 +98,7 @@ def _changed_lines(lines: Sequence[str], line_starts: Sequence[int], edits: Sequ
                 yield _ChangedLines(first_line + start, first_line + stop, new_lines[new_start:new_stop])
 
 
-@lru_cache(maxsize=4)  # every fix to a file asks about the same text
+@lru_cache(maxsize=4)  # Cached because every fix to a file passes the same original text.
 def _lines_and_starts(text: str) -> tuple[list[str], list[int]]:
     lines = _split_lines(text)
     return lines, [0, *accumulate(len(line) for line in lines if line.endswith("\n"))]
@@ -117,7 +120,7 @@ def _format_hunk(hunk: _Hunk) -> str:
 
 
 def _quoted_for_git(path: str) -> str:
-    """git wants a path with control characters, quotes or backslashes in quotes, with octal escapes."""
+    """Quote a path as git requires, with octal escapes, if it has control characters, quotes or backslashes."""
     path_bytes = os.fsencode(path)
     if not re.search(rb'[\x00-\x1f"\\\x7f]', path_bytes):
         return path

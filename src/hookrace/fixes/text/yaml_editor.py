@@ -1,6 +1,6 @@
 """Changes an object inside YAML or JSON text, and leaves every other character as it was.
 
-No YAML library does that: they all reformat some files that they load and dump again.
+A YAML library cannot be used for this, because every library reformats some files when it loads and dumps them.
 """
 
 import json
@@ -34,16 +34,16 @@ _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
 class YamlEditor:
-    """Proposes alternative lists of edits for a change. The caller tries them in turn, and keeps the first that works.
+    """Proposes alternative lists of edits for a change. The caller tries each in turn, and keeps the first that works.
 
-    The private methods raise a LookupError where the text has no place for the change. That ends the proposals for
-    the object at hand.
+    The helper methods raise LookupError if the change cannot be made in the text. No more proposals are then made for
+    the current YAML node.
     """
 
     def __init__(self, text: str, *, is_build_input: bool = False) -> None:
-        """With `is_build_input`, kustomize or Helm builds the objects from this text, and adds fields to them.
+        """Set `is_build_input` if kustomize or Helm builds the objects from this text, and may add fields to them.
 
-        The editor then refuses to change a field that the text does not have.
+        The editor then refuses to change a field that is in the built object but not in the text.
         """
         self._text = text
         self._unmasked_text = text  # differs from `_text` in a template, whose actions are masked so that it parses
@@ -51,7 +51,7 @@ class YamlEditor:
         self._is_json = bool(_STARTS_AS_JSON.match(text))
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._line_starts = _line_starts(text)
-        # These describe the proposal that is being made.
+        # The state of the proposal that is currently being built.
         self._edits: list[Edit] = []
         self._object_node = yaml.MappingNode("", [])
         self._object_kind = ""
@@ -63,7 +63,10 @@ class YamlEditor:
             yield from self._proposals_for(node, before, after)
 
     def propose_edits_to_whole_file(self, before: Object, after: Object) -> Iterator[list[Edit]]:
-        """Yield ways to change a file that is one mapping, such as values.yaml. It may be empty, but for comments."""
+        """Yield ways to change a file that is a single mapping, such as values.yaml.
+
+        The file may have only comments.
+        """
         root = next(iter(yaml.compose_all(self._text, yaml.CSafeLoader)), None)
         if isinstance(root, yaml.MappingNode) and root.value:
             yield from self._proposals_for(root, before, after)
@@ -80,29 +83,33 @@ class YamlEditor:
         """Return the nodes from which this object may have come, the likeliest first."""
         name = name_of(obj)
 
-        def unlikeliness(node: yaml.Node) -> tuple[bool, bool, bool, int]:
+        def match_rank(node: yaml.Node) -> tuple[bool, bool, bool, int]:
             has_another_name = not self._has_name(node, name)
             differs_by_more_than_a_prefix = name_of_node(node) not in name
             is_in_another_namespace = scalar_at(node, "metadata", "namespace") not in (None, namespace_of(obj))
             # If a file defines an object twice, the later definition is the one that counts.
             return has_another_name, differs_by_more_than_a_prefix, is_in_another_namespace, -self._start(node)
 
-        return sorted(self.nodes_of_kind(obj["kind"], name), key=unlikeliness)[:_MAX_CANDIDATE_OBJECTS]
+        return sorted(self.nodes_of_kind(obj["kind"], name), key=match_rank)[:_MAX_CANDIDATE_OBJECTS]
 
     def nodes_of_kind(self, kind: str, name: str = "") -> list[yaml.MappingNode]:
-        """Return the text's objects of that kind. `name` only saves parsing the documents that cannot have it."""
+        """Return the nodes of the objects of this kind.
+
+        `name` is only an optimization, to skip parsing some documents.
+        """
         roots: list[yaml.Node] = []
         start = 0
         for document in split_documents(self._text):
             if self._may_define(document, kind, name):
-                # Leading newlines keep the nodes' line numbers true. A document that does not parse is passed over.
+                # Pad with newlines, so that the nodes' line numbers match the whole text. A document that does not
+                # parse is skipped.
                 padding = "\n" * self._text.count("\n", 0, start)
                 with suppress(yaml.YAMLError):
                     roots += list(yaml.compose_all(padding + document, yaml.CSafeLoader))
             start += len(document)
         return [node for root in roots for node in object_nodes_in(root) if self._has_kind(node, kind)]
 
-    # A template computes some names and kinds, so TemplateEditor overrides these three.
+    # TemplateEditor overrides the next three methods, because a template may compute names and kinds.
 
     def _may_define(self, document: str, kind: str, name: str) -> bool:
         return kind in document and (self._is_build_input or name in document)
@@ -145,7 +152,7 @@ class YamlEditor:
         elif isinstance(node, yaml.SequenceNode) and before and isinstance(after, list) and len(after) >= len(before):
             self._change_list(node, before, after)
         elif self._is_build_input and node.value == "" and before:
-            raise LookupError  # the build fills this value in
+            raise LookupError  # kustomize or Helm supplies this value, so it cannot be edited here.
         elif key is None:
             self._replace(self._start(node), self._end(node), self._as_inline(after))
         elif after and isinstance(after, dict | list) and not parent.flow_style:
@@ -158,7 +165,10 @@ class YamlEditor:
             self._replace(self._end(key), self._end(node), ": " + self._as_inline(after))
 
     def _is_alias(self, key: yaml.Node, value: yaml.Node) -> bool:
-        """PyYAML gives an alias the node of its anchor, which stands earlier in the text."""
+        """Return True if the value is an alias.
+
+        PyYAML represents an alias by its anchor's node, which precedes the key.
+        """
         return self._start(value) < self._end(key)
 
     def _change_list(self, node: yaml.SequenceNode, before: list[Any], after: list[Any]) -> None:
@@ -171,9 +181,9 @@ class YamlEditor:
     def _node_of_item(self, node: yaml.SequenceNode, items: list[Any], index: int) -> yaml.Node:
         """Find a list's item by its name or, if the text has as many items as the object, by its position."""
         name = items[index].get("name") if isinstance(items[index], dict) else None
-        with_that_name: list[yaml.Node] = [item for item in node.value if name and self._has_name(item, name)]
-        if len(with_that_name) == 1:
-            return with_that_name[0]
+        items_with_name: list[yaml.Node] = [item for item in node.value if name and self._has_name(item, name)]
+        if len(items_with_name) == 1:
+            return items_with_name[0]
         if len(node.value) != len(items):
             raise LookupError
         item_node: yaml.Node = node.value[index]
@@ -183,16 +193,18 @@ class YamlEditor:
         entries = {key.value: (key, value) for key, value in node.value}
         added = [name for name in after if name not in entries and (name not in before or before[name] != after[name])]
         if self._is_build_input and before.keys() & added:
-            raise LookupError  # the build adds that field
+            raise LookupError  # kustomize or Helm adds this field, so it cannot be edited here.
         for name in before:
             if name in entries and name in after:
                 self._change_value(node, *entries[name], before[name], after[name])
             elif name not in after and added:
-                # A new field takes the line of a removed one, as maxUnavailable does for minAvailable.
+                # Write the new field on the line of the removed field, for example maxUnavailable in place of
+                # minAvailable.
                 new_name = added.pop(0)
                 key, value = entries[name]
                 self._replace(self._start(key), self._end(key), self._as_inline(new_name))
-                # A scalar is written again even if it is equal, since a template may compute it for the old key.
+                # Rewrite a scalar even if its value is unchanged, because a template may compute the value for the old
+                # key.
                 old_value = before[name] if isinstance(before[name], dict) else None
                 self._change_value(node, key, value, old_value, after[new_name])
             elif name not in after:
@@ -218,7 +230,10 @@ class YamlEditor:
         self._replace(offset, offset, self._with_condition(lines, addition, f"\n{' ' * column}"))
 
     def _with_condition(self, text: str, addition: Object | list[Any], line_start: str) -> str:
-        """Plain YAML has no conditions. TemplateEditor puts an `if` around an addition that not every user can have."""
+        """Return `text` unchanged.
+
+        TemplateEditor overrides this to wrap an addition in an `if` where that is needed.
+        """
         return text
 
     def _insertion_point(self, node: yaml.CollectionNode) -> int:
@@ -251,7 +266,7 @@ class YamlEditor:
         end = self._end(value)
         if len(node.value) == 1:
             self._replace(self._start(key), end, "" if node.flow_style else "{}")
-        elif index == 0:  # its line may start with a list's dash, so the next key moves up
+        elif index == 0:  # The line may start with a list item's dash, so move the next key up to this line.
             self._replace(self._start(key), self._start(node.value[1][0]), "")
         elif node.flow_style:
             self._replace(self._end(node.value[index - 1][1]), end, "")
@@ -280,7 +295,7 @@ class YamlEditor:
     def _as_inline(self, value: Any) -> str:
         if self._is_json:
             return json.dumps(value)
-        # Inside a list, a scalar is quoted as flow style needs, and gets no end-of-document marker.
+        # Dump the value inside a list, so that a scalar is quoted for flow style and no "..." document end is appended.
         in_a_list = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=UNLIMITED_WIDTH)
         return in_a_list.strip()[1:-1]
 

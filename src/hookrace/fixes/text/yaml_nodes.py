@@ -1,4 +1,4 @@
-"""Reads PyYAML's node trees, which know their position in the text, and writes new YAML to go between them."""
+"""Helpers for reading PyYAML's node trees, which record positions in the text, and for formatting YAML to insert."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ UNLIMITED_WIDTH = 10_000  # characters, so that PyYAML never wraps a line
 
 
 class _BlockDumper(yaml.SafeDumper):
-    """Writes no anchors, and writes text of several lines as a literal block."""
+    """A dumper that writes no anchors, and writes multi-line strings as literal blocks."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -29,7 +29,7 @@ def as_indented_yaml(value: object, columns: int) -> str:
 
 def split_documents(text: str) -> list[str]:
     """Split a YAML stream so that each document keeps its `---` line, and the pieces add up to the text."""
-    # This runs for each fix, and a regular expression takes ten times as long.
+    # str.split is used because this runs for every fix, and a regular expression takes ten times as long.
     first, *rest = text.split("\n---")
     if not rest:
         return [first]
@@ -38,7 +38,7 @@ def split_documents(text: str) -> list[str]:
 
 
 def node_at(node: yaml.Node | None, *keys: str) -> yaml.Node | None:
-    """Follow the keys through nested mappings. Of a repeated key the last one counts, as in kubectl."""
+    """Return the node at this path of keys. If a key is repeated, the last occurrence is used, as in kubectl."""
     for wanted_key in keys:
         entries = node.value if isinstance(node, yaml.MappingNode) else []
         node = next((value for key, value in reversed(entries) if key.value == wanted_key), None)
@@ -56,13 +56,13 @@ def name_of_node(node: yaml.Node) -> str:
 
 
 def indentation_of(collection: yaml.CollectionNode) -> int:
-    """Return the column at which the keys of a block mapping, or the dashes of a block list, stand."""
+    """Return the column of the keys of a block mapping, or of the dashes of a block list."""
     first = collection.value[0][0] if isinstance(collection, yaml.MappingNode) else collection
     return int(first.start_mark.column)
 
 
 def entries_of(collection: yaml.CollectionNode) -> list[tuple[yaml.Node, yaml.Node]]:
-    """Return the first and the last node of each entry: the key and the value, or a list's item twice."""
+    """Return the first and the last node of each entry: (key, value) for a mapping, and (item, item) for a list."""
     if isinstance(collection, yaml.MappingNode):
         return list(collection.value)
     return [(item, item) for item in collection.value]
