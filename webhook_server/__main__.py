@@ -1,4 +1,4 @@
-"""python -m webhook_server COMMAND. Each command imports only what it needs, since dozens of pods start at once."""
+"""Entry point: `python -m webhook_server COMMAND`. Imports are lazy, because dozens of pods can start at once."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from importlib import import_module
 
 
 def main(command: str, arguments: list[str]) -> None:
-    # As PID 1, a process that sets no handler ignores SIGTERM.
+    # A process with PID 1 ignores SIGTERM unless it installs a handler, which would delay the pod's termination.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     if command == "webhook":
         from webhook_server import server

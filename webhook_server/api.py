@@ -1,4 +1,4 @@
-"""A minimal client for the API server, which uses the pod's service account."""
+"""A minimal client for the Kubernetes API that authenticates with the pod's ServiceAccount."""
 
 import http.client
 import json
@@ -10,17 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_TIMEOUT = 40
+_SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_TIMEOUT_SECONDS = 40
 
 
 def own_namespace() -> str:
-    return (_ACCOUNT / "namespace").read_text()
+    return (_SERVICE_ACCOUNT_FOLDER / "namespace").read_text()
 
 
 @cache
-def _context() -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=_ACCOUNT / "ca.crt")
+def _ssl_context() -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=_SERVICE_ACCOUNT_FOLDER / "ca.crt")
 
 
 @contextmanager
@@ -30,13 +30,13 @@ def _response(
     connection = http.client.HTTPSConnection(
         os.environ["KUBERNETES_SERVICE_HOST"],
         int(os.environ["KUBERNETES_SERVICE_PORT"]),
-        context=_context(),
-        timeout=_TIMEOUT,
+        context=_ssl_context(),
+        timeout=_TIMEOUT_SECONDS,
     )
-    token = (_ACCOUNT / "token").read_text()
-    usual = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "User-Agent": "stand-in"}
+    token = (_SERVICE_ACCOUNT_FOLDER / "token").read_text()
+    default_headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "User-Agent": "stand-in"}
     try:
-        connection.request(method, path, None if body is None else json.dumps(body), usual | (headers or {}))
+        connection.request(method, path, None if body is None else json.dumps(body), default_headers | (headers or {}))
         yield connection.getresponse()
     finally:
         connection.close()
@@ -50,9 +50,9 @@ def call(
 
 
 def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
-    """Watch one object. Yield once as the watch begins, and then for each change. Yield nothing if it is refused."""
+    """Watch one object. Yield once when the watch starts and once per change, or never if the watch is rejected."""
     collection, _, name = path.rpartition("/")
-    query = f"watch=1&fieldSelector=metadata.name%3D{name}&timeoutSeconds={_TIMEOUT - 10}"
+    query = f"watch=1&fieldSelector=metadata.name%3D{name}&timeoutSeconds={_TIMEOUT_SECONDS - 10}"
     with _response("GET", f"{collection}?{query}", None, headers) as response:
         if response.status == 200:
             yield
@@ -61,7 +61,7 @@ def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
 
 
 def answers_on_loopback(port: int) -> bool:
-    """Return True if the API server answers on loopback. Its sidecars have no service account to ask with."""
+    """Return True if the API server answers on 127.0.0.1. Uses no credentials, because a static pod has none."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     connection = http.client.HTTPSConnection("127.0.0.1", port, context=context, timeout=2)

@@ -1,4 +1,8 @@
-"""Stand-ins for programs that generate a certificate. They use the pod's service account, so RBAC applies."""
+"""Stand-ins for programs that generate a webhook's certificate and inject its CA.
+
+A stand-in replaces a container whose image is not available. It uses the pod's ServiceAccount, so it has the same RBAC
+permissions as the real program.
+"""
 
 import sys
 import threading
@@ -13,20 +17,23 @@ from webhook_server.protocol import log
 
 Object = dict[str, Any]
 
-_PAUSE_SECONDS, _REFUSED_SECONDS = 0.5, 5
-# A controller takes a moment to see a change and to undo it.
+_POLL_SECONDS = 0.5
+_REJECTED_WATCH_RETRY_SECONDS = 5
+# A real controller takes about this long to notice that a caBundle was overwritten and to restore it.
 _REACTION_SECONDS = 1
 _ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 
 
 class Keeper:
-    """Fills Secrets and caBundles, and fills them again if something else writes there."""
+    """Writes certificates into Secrets and the CA into caBundles, and restores them if they are overwritten."""
 
     def __init__(self, work: Object) -> None:
-        self._work, self._began = work, time.monotonic()
-        self._correct_versions: dict[str, object] = {}  # by path, the last resourceVersion with the right caBundle
-        self._logged: set[str] = set()
-        self._watched: set[str] = set()
+        """`work` lists the `secrets` and `bundles` to write, the `ca`, and the delays `secret_lag` and `bundle_lag`."""
+        self._work, self._start_time = work, time.monotonic()
+        # for each API path, the last resourceVersion that had the correct caBundle
+        self._verified_resource_versions: dict[str, object] = {}
+        self._logged_messages: set[str] = set()
+        self._watched_paths: set[str] = set()
         self._changed = threading.Event()
 
     def run(self, *, once: bool) -> None:
@@ -43,24 +50,25 @@ class Keeper:
                 self._log_once(f"the API server does not answer: {error}")
             if all_correct and once:
                 return
-            time.sleep(_PAUSE_SECONDS)
-            if all_correct and self._watched == paths:
+            time.sleep(_POLL_SECONDS)
+            if all_correct and self._watched_paths == paths:
                 self._changed.wait()
 
     def _watch(self, path: str) -> None:
-        """Wake `run` when the object changes. If the service account may not watch it, `run` polls."""
+        """Wake up `run` whenever the object changes. If the ServiceAccount may not watch the object, `run` polls."""
         while True:
             with suppress(OSError, HTTPException):
                 for _ in api.changes(path, _ONLY_METADATA):
-                    self._watched.add(path)
+                    self._watched_paths.add(path)
                     self._changed.set()
-            was_watched = path in self._watched
-            self._watched.discard(path)
+            was_watched = path in self._watched_paths
+            self._watched_paths.discard(path)
             self._changed.set()
-            time.sleep(_PAUSE_SECONDS if was_watched else _REFUSED_SECONDS)
+            time.sleep(_POLL_SECONDS if was_watched else _REJECTED_WATCH_RETRY_SECONDS)
 
     def _reconcile(self) -> bool:
-        work, waited = self._work, time.monotonic() - self._began
+        """Write every Secret and caBundle whose delay has passed. Return True if all of them are now correct."""
+        work, waited = self._work, time.monotonic() - self._start_time
         if waited < work["secret_lag"]:
             return False
         done = [self._fill_secret(secret["path"], secret["data"]) for secret in work["secrets"]]
@@ -78,23 +86,24 @@ class Keeper:
         return data.items() <= current_data.items() or self._write(path, secret | {"data": current_data | data}, "data")
 
     def _inject_ca_bundle(self, path: str, webhooks: list[str]) -> bool:
-        status, metadata_only = api.call("GET", path, headers=_ONLY_METADATA)  # a CRD can be a megabyte
-        if status == 200 and self._correct_versions.get(path) == metadata_only["metadata"]["resourceVersion"]:
+        # Read only the metadata first, because a CRD can be a megabyte.
+        status, metadata_only = api.call("GET", path, headers=_ONLY_METADATA)
+        if status == 200 and self._verified_resource_versions.get(path) == metadata_only["metadata"]["resourceVersion"]:
             return True
         if (obj := self._read(path)) is None:
             return False
         stale = [config for config in client_configs_of(obj, webhooks) if config.get("caBundle") != self._work["ca"]]
         if not stale:
-            self._correct_versions[path] = obj["metadata"]["resourceVersion"]
+            self._verified_resource_versions[path] = obj["metadata"]["resourceVersion"]
             return True
-        if path in self._correct_versions:
+        if path in self._verified_resource_versions:
             time.sleep(_REACTION_SECONDS)
         for config in stale:
             config["caBundle"] = self._work["ca"]
         return self._write(path, obj, "webhooks" if "webhooks" in obj else "spec")
 
     def _read(self, path: str) -> Object | None:
-        """Get the object, or list it: a controller reads through its cache, so its role may lack `get`."""
+        """Get the object, and fall back to a list. A controller reads through its cache, so its Role may lack `get`."""
         status, found = api.call("GET", path)
         if status == 403:
             collection, _, name = path.rpartition("/")
@@ -103,6 +112,7 @@ class Keeper:
         return found if status == 200 and found else None
 
     def _write(self, path: str, obj: Object, field: str) -> bool:
+        """Update the object. If the ServiceAccount lacks the `update` verb, patch only `field` instead."""
         answer = api.call("PUT", path, obj)
         if answer[0] == 403:
             change = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}, field: obj[field]}
@@ -115,8 +125,8 @@ class Keeper:
         return status < 400
 
     def _log_once(self, text: str) -> None:
-        if text not in self._logged:
-            self._logged.add(text)
+        if text not in self._logged_messages:
+            self._logged_messages.add(text)
             log(text)
 
 
@@ -133,7 +143,7 @@ def client_configs_of(obj: Object, webhooks: list[str] | None = None) -> Iterato
 
 
 def certgen(task: Object) -> None:
-    """Act as kube-webhook-certgen, whose `create` keeps an existing Secret and whose `patch` needs its objects."""
+    """Imitate kube-webhook-certgen: `create` keeps an existing Secret, and `patch` fails if a target is missing."""
     time.sleep(task["lag"])
     if task["failure_policy"] not in ("", "Ignore", "Fail"):
         _fail(f"patch-failure-policy {task['failure_policy']} is not valid")
@@ -148,7 +158,7 @@ def certgen(task: Object) -> None:
         secret = _body_or_exit((status, secret))
     if not (ca := secret.get("data", {}).get(task["ca_name"])):
         _fail(f"the Secret has no key {task['ca_name']}")
-    # The real program accepts Ignore and does nothing with it.
+    # The real kube-webhook-certgen accepts the failure policy Ignore, but does not write it.
     policy = {"failurePolicy": "Fail"} if task["failure_policy"] == "Fail" else {}
     for path in task["patches"]:
         obj = _body_or_exit(api.call("GET", path))
@@ -169,7 +179,7 @@ def _update_bundle(path: str, obj: Object, ca: str, policy: Object) -> None:
 
 
 def _apply_bundle(path: str, configuration: Object, ca: str, policy: Object) -> None:
-    """Write the caBundle by a forced server-side apply, which needs the verb patch and not update."""
+    """Write the caBundle with a forced server-side apply, which needs the RBAC verb `patch` instead of `update`."""
     names = [webhook["name"] for webhook in configuration.get("webhooks", [])]
     applied = {
         "apiVersion": configuration["apiVersion"],

@@ -1,4 +1,4 @@
-"""What the toy webhook answers, for each --mode."""
+"""The responses of the built-in sample webhook, for each value of its --mode flag."""
 
 import base64
 import json
@@ -17,10 +17,11 @@ _TOKEN_FOLDER = "/var/run/secrets/hookrace"
 
 
 class Denied(Exception):
-    pass
+    """Raised to deny the request. The message becomes the reason in the response."""
 
 
 def answer(mode: str, path: str, review: Object) -> Object:
+    """Return the response to an AdmissionReview or a ConversionReview that was sent to `path`."""
     request = review["request"]
     response: Object = {"uid": request["uid"]}
     if review["kind"] == "ConversionReview":
@@ -49,6 +50,7 @@ def _validate(obj: Object) -> Patch:
 
 
 def _inject_identity(pod: Object) -> Patch:
+    """Return a patch that gives each container a token mount and a variable, as a workload identity webhook does."""
     spec = pod.get("spec", {})
     if pod.get("kind") != "Pod" or any(volume["name"] == _VOLUME for volume in spec.get("volumes", [])):
         return []
@@ -68,6 +70,7 @@ def _append(parent: Object, path: str, key: str, value: Object) -> Object:
 
 
 def _waits_for_workers(pod: Object) -> bool:
+    """Return True if the pod is annotated as needing worker nodes, and the cluster has none."""
     if NEEDS_NODES_ANNOTATION not in pod["metadata"].get("annotations", {}):
         return False
     return not api.call("GET", "/api/v1/nodes?labelSelector=%21node-role.kubernetes.io/control-plane")[1]["items"]

@@ -1,4 +1,4 @@
-"""The toy webhook: an HTTPS server with the faults that real ones have."""
+"""The built-in sample webhook: an HTTPS server whose flags reproduce the faults of real webhook servers."""
 
 import argparse
 import itertools
@@ -18,11 +18,13 @@ from typing import Any, NoReturn
 from webhook_server import api, decisions
 from webhook_server.protocol import log
 
-# SIGUSR1 clears it and SIGUSR2 sets it again. Health checks are answered all the while.
+# While this event is cleared, webhook calls hang, but health checks are still answered. SIGUSR1 clears the event and
+# SIGUSR2 sets it.
 _answering = threading.Event()
-# SIGHUP sets it and SIGCONT clears it. Each connection is then dropped, as if the server were gone.
+# While this event is set, every connection is dropped as if the server were gone. SIGHUP sets the event and SIGCONT
+# clears it.
 _dropping_connections = threading.Event()
-_PEM_KEY = b"PRIVATE KEY-----"
+_PEM_PRIVATE_KEY_MARKER = b"PRIVATE KEY-----"
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -32,7 +34,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for flag in ("--startup-delay", "--latency", "--shutdown-delay"):
         parser.add_argument(flag, type=float, default=0, metavar="SECONDS")
     for flag in ("--path", "--review-version"):
-        parser.add_argument(flag, action="append", default=[], help="serve only these")
+        parser.add_argument(flag, action="append", default=[], help="reject requests with any other value (repeatable)")
     parser.add_argument("--bind", default="")
     parser.add_argument("--cert", type=Path)
     parser.add_argument("--key", type=Path)
@@ -40,49 +42,53 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--readiness", choices=("tls", "early"), default="tls", help="when the health ports open")
     parser.add_argument("--read-once", action="store_true", help="never reload the certificate")
     parser.add_argument("--keep-alive", action="store_true", help="let the API server pool its connections")
-    parser.add_argument("--wait-for-api", type=int, metavar="PORT", help="first wait for /version on loopback")
-    parser.add_argument("--hold-while", type=Path, metavar="FILE", help="then wait until this file is gone")
+    parser.add_argument(
+        "--wait-for-api", type=int, metavar="PORT", help="before listening, wait for the API server on this port"
+    )
+    parser.add_argument("--hold-while", type=Path, metavar="FILE", help="do not listen while this file exists")
     return parser.parse_args(arguments)
 
 
 class Certificate:
+    """A serving certificate, which `refresh` loads again whenever the certificate file has changed."""
+
     def __init__(self, cert: Path, key: Path) -> None:
         self._files = (cert, key)
         self._loaded = b""
         self.context: ssl.SSLContext | None = None
 
     def refresh(self) -> None:
-        with suppress(OSError):  # not there yet, or half written
+        with suppress(OSError):  # The files do not exist yet, or are only partly written.
             content = self._files[0].read_bytes()
             if content != self._loaded:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.load_cert_chain(*self._files)
                 verb = "reloaded" if self._loaded else "loaded"
                 self.context, self._loaded = context, content
-                log(f"{verb} the certificate")  # only now, since others act on this line
+                log(f"{verb} the certificate")  # Log this last, because hookrace acts as soon as it sees the line.
 
 
 class MountedCertificate(Certificate):
-    """Finds a certificate and its key among mounted files, whatever their names, unless `pem` holds both."""
+    """Finds a certificate and its key in the mounted `paths`, under any file names. If `pem` is given, uses that."""
 
     def __init__(self, paths: list[str], pem: str) -> None:
         super().__init__(Path(), Path())
         self._paths = [Path(path) for path in paths]
         if pem:
-            file = Path(f"/dev/shm/{os.urandom(8).hex()}.pem")  # the one folder that it can write to
+            file = Path(f"/dev/shm/{os.urandom(8).hex()}.pem")  # /dev/shm is the only writable folder.
             file.write_text(pem)
             self._paths = [file]
 
     def refresh(self) -> None:
         with suppress(OSError):
             candidates = [file for path in self._paths for file in (path, *path.glob("[!.]*"), *path.glob("[!.]*/*"))]
-            # A CA's own certificate and key may lie beside the server's, so they are tried last.
+            # The CA's certificate and key may be in the same folder as the server's, so CA files are tried last.
             candidates.sort(key=lambda file: (not file.name.startswith("tls."), "ca" in file.stem.lower()))
             contents = {file: file.read_bytes() for file in candidates if file.is_file()}
             if self._loaded and contents.get(self._files[0]) == self._loaded:
                 return
             before = self._loaded
-            key_files = [file for file, content in contents.items() if _PEM_KEY in content]
+            key_files = [file for file, content in contents.items() if _PEM_PRIVATE_KEY_MARKER in content]
             for pair in itertools.product(contents, key_files):
                 self._files = pair
                 super().refresh()
@@ -115,7 +121,7 @@ class Handler(BaseHTTPRequestHandler):
     server: Server
 
     def do_GET(self) -> None:
-        """A health check, or the aggregator asking what an APIService has."""
+        """Answer a health check, or the API server's discovery request for an APIService."""
         parts = self.path.partition("?")[0].strip("/").split("/")
         if parts[0] == "apis" and len(parts) == 3:
             resources = [{"name": "standins", "kind": "StandIn", "namespaced": False, "verbs": ["get"]}]
@@ -142,13 +148,14 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         if not self.server.options.keep_alive:
-            # A pooled connection would hide a swapped or expired certificate.
+            # The API server checks the certificate only when it connects, so a reused connection would hide a replaced
+            # or expired certificate.
             self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Log no requests, since the kubelet's probes would drown everything else."""
+        """Disable the request log, which would be filled with the kubelet's probes."""
 
 
 def main(arguments: list[str]) -> None:
@@ -157,7 +164,7 @@ def main(arguments: list[str]) -> None:
 
 
 def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) -> NoReturn:
-    """Serve for ever. `certificates` has the certificate for each port."""
+    """Serve until the process is stopped. `certificates` maps each TLS port to its certificate."""
     signal.signal(signal.SIGTERM, lambda *_: _shut_down(options.shutdown_delay))
     signal.signal(signal.SIGUSR1, lambda *_: _hang())
     signal.signal(signal.SIGUSR2, lambda *_: _answering.set())
@@ -165,17 +172,15 @@ def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) 
     signal.signal(signal.SIGCONT, lambda *_: _dropping_connections.clear())
     _answering.set()
     log("started")
-    plain_health_ports, distinct_certificates = (
-        dict.fromkeys(options.health_port),
-        list(dict.fromkeys(certificates.values())),
-    )
+    plain_health_ports = dict.fromkeys(options.health_port)
+    distinct_certificates = list(dict.fromkeys(certificates.values()))
     if options.readiness == "early":
-        _open(plain_health_ports, options)
-    _wait_to_serve(options, distinct_certificates)
-    _open(dict.fromkeys(options.tls_health_port, distinct_certificates[0]) | dict(certificates), options)
+        _start_servers(plain_health_ports, options)
+    _wait_until_able_to_serve(options, distinct_certificates)
+    _start_servers(dict.fromkeys(options.tls_health_port, distinct_certificates[0]) | dict(certificates), options)
     log(f"listening on {', '.join(map(str, certificates))}")
     if options.readiness == "tls":
-        _open(plain_health_ports, options)
+        _start_servers(plain_health_ports, options)
     while True:
         time.sleep(0.5)
         for certificate in distinct_certificates:
@@ -183,12 +188,12 @@ def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) 
                 certificate.refresh()
 
 
-def _open(ports: Mapping[int, Certificate | None], options: argparse.Namespace) -> None:
+def _start_servers(ports: Mapping[int, Certificate | None], options: argparse.Namespace) -> None:
     for port, certificate in ports.items():
         Server(port, options, certificate)
 
 
-def _wait_to_serve(options: argparse.Namespace, certificates: list[Certificate]) -> None:
+def _wait_until_able_to_serve(options: argparse.Namespace, certificates: list[Certificate]) -> None:
     while options.wait_for_api and not api.answers_on_loopback(options.wait_for_api):
         log("waiting for the API server's /version")
         time.sleep(2)

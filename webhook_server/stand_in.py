@@ -1,4 +1,4 @@
-"""Runs in place of a container whose image is not available. Its one argument is its task, as packed JSON."""
+"""The stand-in: runs in place of a container whose image is not available."""
 
 import base64
 import json
@@ -9,6 +9,11 @@ from typing import Any
 
 
 def main(packed: str) -> None:
+    """Run the task, which is given as JSON that was compressed with zlib and encoded as base64.
+
+    The task's keys select what to do: "certgen" imitates kube-webhook-certgen, "keeps" maintains Secrets and caBundles
+    (only once if "ends" is true), and "serves" answers webhook calls. With none of these keys, the stand-in sleeps.
+    """
     task: dict[str, Any] = json.loads(zlib.decompress(base64.b64decode(packed)))
     if "certgen" in task or "keeps" in task:
         from webhook_server import certificates

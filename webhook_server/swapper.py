@@ -1,4 +1,8 @@
-"""The mutating webhook on the node, through which every pod of a user's install goes."""
+"""hookrace's own mutating webhook, which runs on the node and puts stand-ins into the pods of a user's install.
+
+A stand-in replaces a container whose image is not available. The same server is also an authorization webhook, which
+denies the writes that hookrace's cluster/kind_config.py describes.
+"""
 
 import base64
 import json
@@ -15,7 +19,10 @@ _DENIAL_REASON = "hookrace's stand-ins depend on this object, so nothing may cha
 
 
 def plan_in(folder: Path) -> dict[str, Any]:
-    """Merge the plans in the folder. Each variant on the cluster writes one."""
+    """Return the merged plans in the folder.
+
+    Each variant on the cluster writes one plan, which swapping.py describes.
+    """
     plan: dict[str, Any] = {"containers": [], "trusted": [], "bounded": [], "real": {}, "first": {}}
     for file in folder.glob("*.json"):
         for key, part in json.loads(file.read_text()).items():
@@ -41,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         answer = {key: review[key] for key in ("apiVersion", "kind")}
-        if review["kind"] == "SubjectAccessReview":  # it is asked only about what it must deny
+        if review["kind"] == "SubjectAccessReview":  # The API server sends only the requests that must be denied.
             answer["status"] = {"allowed": False, "denied": True, "reason": _DENIAL_REASON}
         else:
             patch = json.dumps(swapping.patch_for(review["request"], plan_in(self.server.folder))).encode()
@@ -55,7 +62,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Log no requests, since nothing reads this log."""
+        """Disable the request log, because nothing reads it."""
 
 
 def main(port: str, folder: str) -> None:
@@ -63,7 +70,7 @@ def main(port: str, folder: str) -> None:
         try:
             server = Server(("127.0.0.1", int(port)), Handler)
             break
-        except OSError:  # the server that an earlier run started is still stopping
+        except OSError:  # The port is still held by the server of an earlier run, which is stopping.
             time.sleep(0.2)
     server.folder, server.context = Path(folder), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     server.context.load_cert_chain(server.folder / "serving.pem")

@@ -1,7 +1,12 @@
-"""Replaces each container of a new pod with a stand-in, and removes whatever would give the pod access to the node.
+"""Replaces the containers of a new pod with stand-ins, and removes the fields that would give access to the node.
 
-The new spec is built from allow-lists, so a field that a later Kubernetes adds cannot get through.
-`plan` is the JSON that hookrace's stand_ins/pod_swapping writes to the node.
+The new pod spec is built from allow-lists, so a field that a later Kubernetes version adds is dropped too.
+
+`plan` is the JSON that hookrace's stand_ins/pod_swapping package writes to the node. "containers" lists the stand-in
+for each known container. "real" maps each image that really runs to its name on the node. "trusted" lists the
+namespaces whose pods are left unchanged, and "bounded" lists the namespaces that have a ResourceQuota or a LimitRange.
+"first" maps a workload to an extra init container. "idle" and "succeeds" are the default stand-ins. "spread" is set on
+a cluster that has worker nodes.
 """
 
 import posixpath
@@ -21,7 +26,8 @@ _POD_FIELDS_FOR_REAL_IMAGES = ("hostNetwork", "hostPID", "hostIPC", "hostUsers",
 _MUTABLE_POD_FIELDS = ("tolerations", "activeDeadlineSeconds", "terminationGracePeriodSeconds")
 _LOCAL_VOLUMES = ("secret", "configMap", "projected", "downwardAPI", "emptyDir")
 _SERVICE_ACCOUNT_MOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-# The input's variables get this prefix. Otherwise one such as LD_PRELOAD could make a stand-in load the input's code.
+# The names of the user's environment variables get this prefix. Otherwise, a variable such as LD_PRELOAD could make a
+# stand-in load code from the user's manifests.
 _VARIABLE_PREFIX = "INPUT_"
 _APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -35,10 +41,11 @@ def patch_for(request: Object, plan: Object) -> list[Object]:
     if request["namespace"] in plan["trusted"]:
         return []
     if old_pod:
-        # Applying a bare Pod again would bring its own image back, so an update keeps the swapped spec.
+        # Reapplying a bare Pod would restore its original image, so an update keeps the spec that has the stand-ins.
         spec = old_pod["spec"] | _pick(pod["spec"], *_MUTABLE_POD_FIELDS)
     elif _is_kube_proxy(request) and plan.get("kube-proxy"):
-        # kube-proxy is privileged. It gets the spec that the cluster began with, whatever its DaemonSet now says.
+        # kube-proxy is privileged, so its pods always get the cluster's original spec, even if the user's manifests
+        # changed the DaemonSet.
         spec = plan["kube-proxy"] | _daemon_set_node_affinity(pod)
     else:
         spec = _swapped_spec(pod, request["namespace"], plan)
@@ -72,7 +79,7 @@ def _swapped_spec(pod: Object, namespace: str, plan: Object) -> Object:
                 real_containers.append(container)
                 spec[group].append(container | {"image": real_image, "imagePullPolicy": "Never"})
                 continue
-            # A container that the plan does not know idles if it would be restarted, and otherwise exits with 0.
+            # A container that is not in the plan sleeps if its restartPolicy is Always, and otherwise exits with 0.
             restart_policy = (container if group == "initContainers" else original).get("restartPolicy")
             default_stand_in = plan["idle"] if restart_policy == "Always" else plan["succeeds"]
             entry = _plan_entry_for(container, workload, plan_entries) or {"becomes": default_stand_in, "volumes": []}
@@ -83,27 +90,31 @@ def _swapped_spec(pod: Object, namespace: str, plan: Object) -> Object:
         spec["initContainers"].insert(0, extra_init_container)
     real_mounts = _names([mount for container in real_containers for mount in container.get("volumeMounts", [])])
     spec["volumes"] = [_safe_volume(volume, allow_host_path=volume["name"] in real_mounts) for volume in volumes]
-    # Only hookrace's own labels are kept. It selects by them to keep one of its pods from ever being scheduled.
+    # Keep only hookrace's own labels in the nodeSelector. hookrace uses such a label to keep one of its own pods
+    # unschedulable.
     selector = original.get("nodeSelector", {})
     spec["nodeSelector"] = {key: value for key, value in selector.items() if key.startswith("hookrace.dev/")}
     if plan.get("spread"):
         _keep_scheduling_rules(spec, pod, on_control_plane=f"{namespace}/{workload}" in plan["spread"]["outside"])
     if real_containers:
         return spec | _pick(original, *_POD_FIELDS_FOR_REAL_IMAGES)
-    group_id = plan["idle"]["securityContext"]["runAsUser"]  # lets a stand-in read a Secret of any file mode
+    # As the fsGroup, this lets a stand-in read a Secret with any file mode.
+    group_id = plan["idle"]["securityContext"]["runAsUser"]
     return spec | {"securityContext": {"fsGroup": group_id, "sysctls": [_ALLOW_LOW_PORTS]}}
 
 
 def _plan_entry_for(container: Object, workload: str, entries: list[Object]) -> Object | None:
-    """Find the container in the plan.
+    """Return the plan's entry for the container, or None.
 
-    A chart may render another workload name or argument than it did when it was read, so either may match. An entry
-    that is marked `exact` acts on the container's arguments, and so needs the very same program.
+    At install time, a chart may render a different workload name or different arguments than when hookrace read it. An
+    entry therefore matches by its workload, whatever the arguments are. An entry that is marked `exact` depends on the
+    container's arguments, so it matches by the image, command and arguments instead.
     """
     program = _program_of(container)
 
     def match_quality(entry: Object) -> tuple[bool, bool]:
-        # The API server may call this webhook again for a pod that is already swapped.
+        # The API server may call this webhook again for a pod that already has its stand-ins, so the stand-in's own
+        # program matches too.
         has_same_program = program in (entry["written"], _program_of(entry["becomes"]))
         matches_by_workload = entry["owner"] == workload and (has_same_program or not entry["exact"])
         return matches_by_workload, has_same_program
@@ -130,14 +141,17 @@ def _is_kube_proxy(request: Object) -> bool:
 
 
 def _daemon_set_node_affinity(pod: Object) -> Object:
-    """Return the part of the pod's spec by which the DaemonSet controller binds it to one node, if it has that."""
+    """Return the node affinity with which the DaemonSet controller binds the pod to a node, or {} if there is none."""
     required = pod["spec"].get("affinity", {}).get("nodeAffinity", {}).get(_REQUIRED, {})
     terms = [_pick(term, "matchFields") for term in required.get("nodeSelectorTerms", []) if "matchFields" in term]
     return {"affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}} if terms else {}
 
 
 def _keep_scheduling_rules(spec: Object, pod: Object, *, on_control_plane: bool) -> None:
-    """On a cluster with workers, keep the rules that put pods together or apart. Any worker suits any pod."""
+    """Copy the pod affinity, anti-affinity and topology spread rules to `spec`, for a cluster that has workers.
+
+    The pod's own node affinity is dropped, so that the pod can run on any worker.
+    """
     original = pod["spec"]
     node_affinity = _daemon_set_node_affinity(pod).get("affinity", {})
     spec |= _pick(original, "topologySpreadConstraints")
@@ -151,9 +165,10 @@ def _keep_scheduling_rules(spec: Object, pod: Object, *, on_control_plane: bool)
 
 
 def _stand_in(container: Object, replacement: Object, *, keep_resources: bool) -> Object:
-    """Return the replacement, with the mounts and variables without which the kubelet would not start the original.
+    """Return the stand-in container, with the name, ports, mounts and environment of the original container.
 
-    Under a ResourceQuota or a LimitRange the resources matter too.
+    The mounts and the environment are kept so that a missing Secret or ConfigMap blocks the stand-in just as it would
+    block the original. `keep_resources` is needed in a namespace that has a ResourceQuota or a LimitRange.
     """
     mounts = [
         _pick(mount, "name", "subPath", "readOnly") | {"mountPath": _relocated(mount["mountPath"])}

@@ -1,4 +1,4 @@
-"""The toy workloads, and two small commands for probes and hooks."""
+"""The built-in sample workloads, and the commands `dial` and `sleep` for exec probes and lifecycle hooks."""
 
 import os
 import sys
@@ -9,11 +9,13 @@ from webhook_server.protocol import IDENTITY_LABEL, IDENTITY_VARIABLE, WORKLOAD_
 
 
 def tolerant() -> None:
+    """Run with or without the environment variable that the sample webhook injects."""
     log(f"running {'with' if IDENTITY_VARIABLE in os.environ else 'without'} an identity")
     time.sleep(1e9)
 
 
 def needs_injection() -> None:
+    """Exit with an error unless the sample webhook has injected its environment variable."""
     if IDENTITY_VARIABLE not in os.environ:
         log(f"fatal: {IDENTITY_VARIABLE} is not set")
         sys.exit(3)
@@ -26,7 +28,7 @@ def crashes() -> None:
 
 
 def creates_pods(image: str) -> None:
-    """A controller that treats a refused create as fatal, as many do while they start."""
+    """Act as a controller that exits if it cannot create a pod, as many controllers do during startup."""
     from webhook_server import api
 
     container = {"name": "app", "image": image, "command": ["python3", "-m", "webhook_server", "tolerant"]}
@@ -43,7 +45,7 @@ def creates_pods(image: str) -> None:
 
 
 def approver() -> None:
-    """Approves the client certificates that joining kubelets ask for."""
+    """Approve the CertificateSigningRequests of kubelets that are joining the cluster."""
     from webhook_server import api
 
     requests = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
@@ -57,6 +59,7 @@ def approver() -> None:
 
 
 def dial(port: str) -> None:
+    """Open a TCP connection to a port of this pod, and fail if nothing listens there."""
     import socket
 
     socket.create_connection(("127.0.0.1", int(port)), timeout=1).close()

@@ -1,1 +1,1 @@
-"""What hookrace needs from this machine: pinned programs, a container engine and images."""
+"""Provides what hookrace needs on the local machine: programs in pinned versions, a container engine and images."""

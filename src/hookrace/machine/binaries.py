@@ -1,4 +1,4 @@
-"""Finds a kind and a kubectl that suit the chosen version of Kubernetes."""
+"""Finds kind and kubectl binaries that are compatible with the chosen Kubernetes version."""
 
 import os
 import platform
@@ -9,9 +9,9 @@ from pathlib import Path
 from hookrace.core.errors import InputError, MachineError
 from hookrace.machine import conda, pins, shell
 
-# Each version of Kubernetes here, and every later one, needs at least that version of kind.
+# Maps a Kubernetes version to the minimum kind version that it and all later Kubernetes versions need.
 # kind 0.32 began to write kubeadm's v1beta4 configuration, which Kubernetes 1.37 needs.
-_OLDEST_KIND = {(1, 35): (0, 31), (1, 36): (0, 32)}
+_MIN_KIND_VERSIONS = {(1, 35): (0, 31), (1, 36): (0, 32)}
 _FLAGS = {"kind": "--kind-bin", "kubectl": "--kind-kubectl-bin", "helm": "--helm-bin"}
 _INSTALL_GUIDES = {
     "kind": "https://kind.sigs.k8s.io/docs/user/quick-start/#installation",
@@ -20,11 +20,11 @@ _INSTALL_GUIDES = {
 
 
 def pin_set(program: str, kubernetes: str) -> str | None:
-    """Return the name of the pinned set that provides the program here, or None if the one on PATH is to be used."""
+    """Return the name of the set of pinned packages that provides the program, or None to use the program on PATH."""
     if not pins.run_here():
         return None
     if program == "kind":
-        if pins.major_minor(pins.pinned("conda", "kind")[0]["version"]) < _oldest_kind(kubernetes):
+        if pins.major_minor(pins.pinned("conda", "kind")[0]["version"]) < _min_kind_version(kubernetes):
             return None
         return "kind"
     if kubernetes in pins.KUBERNETES:
@@ -36,7 +36,7 @@ def pin_set(program: str, kubernetes: str) -> str | None:
 
 
 def find(program: str, kubernetes: str, given: str | None = None) -> Path:
-    """Return the program that the user gave, or else the pinned one if it suits, or else the one on PATH."""
+    """Return the program's path: `given` if set, or else a compatible pinned version, or else the program on PATH."""
     if given:
         path = require_executable(program, given)
     elif packages := pin_set(program, kubernetes):
@@ -45,9 +45,13 @@ def find(program: str, kubernetes: str, given: str | None = None) -> Path:
         path = Path(on_path).absolute()
     elif pins.run_here():
         requirement = _describe_kind_requirement(kubernetes)
-        raise MachineError(f"{requirement}, and the pinned one is older. {_how_to_install(program)}")
+        raise MachineError(
+            f"{requirement}, but the kind version that hookrace downloads is older. {_how_to_install(program)}"
+        )
     else:
-        raise MachineError(f"{program} is not on PATH, and is pinned only for x86-64 Linux. {_how_to_install(program)}")
+        raise MachineError(
+            f"{program} is not on PATH, and hookrace can download it only for x86-64 Linux. {_how_to_install(program)}"
+        )
     if program == "kind":
         _require_recent_kind(path, kubernetes)
     return path
@@ -56,7 +60,7 @@ def find(program: str, kubernetes: str, given: str | None = None) -> Path:
 def require_executable(program: str, given: str) -> Path:
     """Return the absolute path of a program that the user gave, or raise InputError.
 
-    Given a wrong path, pytest-kind would download the program without a checksum.
+    The path is checked here because pytest-kind would otherwise download the program without verifying a checksum.
     """
     path = Path(shutil.which(given) or given).absolute()
     if not path.is_file() or not os.access(path, os.X_OK):
@@ -66,18 +70,18 @@ def require_executable(program: str, given: str) -> Path:
     return path
 
 
-def _oldest_kind(kubernetes: str) -> tuple[int, int]:
+def _min_kind_version(kubernetes: str) -> tuple[int, int]:
     version = pins.major_minor(kubernetes)
-    return max((kind for since, kind in _OLDEST_KIND.items() if version >= since), default=(0, 0))
+    return max((kind for since, kind in _MIN_KIND_VERSIONS.items() if version >= since), default=(0, 0))
 
 
 def _describe_kind_requirement(kubernetes: str) -> str:
-    major, minor = _oldest_kind(kubernetes)
+    major, minor = _min_kind_version(kubernetes)
     return f"Kubernetes {kubernetes} needs kind {major}.{minor} or later"
 
 
 def _require_recent_kind(path: Path, kubernetes: str) -> None:
-    oldest = _oldest_kind(kubernetes)
+    oldest = _min_kind_version(kubernetes)
     if oldest == (0, 0):
         return
     version = re.search(r"\d+\.\d+\.\d+", shell.run([path, "version"], timeout=20))
@@ -89,4 +93,4 @@ def _require_recent_kind(path: Path, kubernetes: str) -> None:
 def _how_to_install(program: str) -> str:
     if platform.system() == "Darwin":
         return f"Run `brew install {program}`, or pass {_FLAGS[program]}."
-    return f"Install it as {_INSTALL_GUIDES[program]} says, and put it on PATH or pass {_FLAGS[program]}."
+    return f"Install {program} (see {_INSTALL_GUIDES[program]}), and put it on PATH or pass {_FLAGS[program]}."

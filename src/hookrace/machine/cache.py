@@ -16,9 +16,9 @@ from hookrace.machine import locks
 
 # The sections of the cache.
 TOOLS = "tools"  # Only public files belong here, because CI saves this folder where pull requests can read it.
-PULLED = "pulled"  # the user's images
+PULLED = "pulled"  # container images that were pulled for the user's install
 PARTIAL = "partial"  # entries that are being built
-_INVENTORY = ".inventory.json"
+_INVENTORY = ".inventory.json"  # In each entry, this file lists the checksums that reveal damage.
 
 
 def root() -> Path:
@@ -36,7 +36,7 @@ def file_sha256(path: Path) -> str:
 
 
 def replays() -> Path:
-    """Return the folder for inputs that a replay command needs and the user has no file of, such as stdin."""
+    """Return the folder for saved inputs, such as stdin, that a rerun needs and that are in no file of the user."""
     return root() / "replays"
 
 
@@ -50,12 +50,15 @@ def build_lock(name: str) -> Path:
 
 
 def entry(name: str, title: str, build: Callable[[Path], None], section: str = TOOLS) -> Path:
-    """Return the folder of an entry. If it is missing or damaged, `build` fills a new one, with `title` as progress."""
+    """Return the folder of a cache entry. If the entry is missing or damaged, call `build` to fill a new folder.
+
+    `title` is shown as the progress message during the build.
+    """
     final = location(name, section)
     if is_intact(final):
         return final
     with build_folder(name) as scratch:
-        if not is_intact(final):  # Another run may have built it while this one waited for the lock.
+        if not is_intact(final):  # Another run may have built the entry while this run waited for the lock.
             if final.exists():
                 progress.say(f"The cached copy of {name} is damaged; replacing it")
                 final.rename(scratch / "damaged")
@@ -90,7 +93,7 @@ def explained_disk_errors() -> Iterator[None]:
     except OSError as error:
         raise MachineError(
             f"cannot write to the cache at {root()}: {error.strerror or error}. "
-            "Make room, or set HOOKRACE_CACHE to a writable folder with 3 GB free."
+            "Free some disk space, or set HOOKRACE_CACHE to a writable folder with 3 GB free."
         ) from error
 
 
@@ -110,7 +113,7 @@ def _is_unchanged(path: Path, executable_bit: int, modified: int, sha256: str) -
 
 
 def write_inventory(folder: Path, inventory_file: Path | None = None) -> None:
-    """List the folder's files for `is_intact`. By default, the list is kept in the folder."""
+    """Write the checksums of the folder's files for `is_intact`. By default, the inventory is stored in the folder."""
     inventory = {
         str(path.relative_to(folder)): (path.stat().st_mode & 0o100, path.stat().st_mtime_ns, file_sha256(path))
         for path in folder.rglob("*")

@@ -1,6 +1,6 @@
 """Estimates how many variants, clusters and nodes this machine can run at a time.
 
-Only Linux shows its limits on memory, processes and inotify instances. Elsewhere the number of cores decides alone.
+The limits on memory, processes and inotify instances are read only on Linux. On other systems, only cores count.
 The functions take the `root` of the file system, so that a test can supply its own /proc and /sys.
 """
 
@@ -12,14 +12,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-INOTIFY_INSTANCES = 512  # kind recommends this, and it is enough for the most variants that run at a time.
+INOTIFY_INSTANCES = 512  # kind's recommended limit, which is enough for the maximum number of parallel variants
 INOTIFY_WATCHES = 524288
 INOTIFY_REMEDY = f"sudo sysctl fs.inotify.max_user_instances={INOTIFY_INSTANCES}"
 
 _BUSY_LOOP_SECONDS = 0.3
-_NEARLY_A_CORE = 0.6
+_IDLE_MACHINE_CPU_SHARE = 0.6  # A busy loop that gets more than this share of a core indicates an idle machine.
 _WORKERS_PER_CORE = 3
-_MOST_CLUSTERS = 4
+_MAX_CLUSTERS = 4
 _MEGABYTE = 1 << 20
 _ROOT = Path("/")
 # For cgroup v2 and v1: the file of the limit, the file of the usage, and memory.stat's field for the reclaimable part.
@@ -31,16 +31,16 @@ _CGROUP_MEMORY_FILES = (
 
 @dataclass(frozen=True)
 class Capacity:
-    """How many of something may run at a time."""
+    """How many variants, clusters or worker nodes can run at the same time."""
 
     count: int
     reason: str | None = None  # why the count is lower than the cores allow, and what to do about it
-    enough: bool = True  # False if there is less room than is needed
+    enough: bool = True  # False if the machine's resources do not cover the minimum that is needed
 
 
 @dataclass(frozen=True)
 class _Limit:
-    """What is free under one limit of the machine, and how much of it each part of a run takes."""
+    """The free amount of one resource, such as memory, and how much a cluster, a variant and a worker node each use."""
 
     free: int
     per_cluster: int
@@ -55,7 +55,7 @@ class _Limit:
         return (self.free - self.per_cluster - self.per_variant) // self.per_worker
 
     def room_for_clusters(self, workers: int) -> int:
-        """Count the clusters with one variant each that fit beside the shared cluster."""
+        """Return how many clusters with one variant each fit in addition to the cluster that variants share."""
         return (self.free - self.per_cluster) // (self.per_cluster + self.per_variant + workers * self.per_worker)
 
 
@@ -66,43 +66,51 @@ def cores() -> int:
 
 
 def cores_to_spare() -> float:
-    """Measure the share of a core that a busy loop gets, and return it if it is small. Otherwise return `cores()`."""
+    """Estimate the available cores. If a busy loop gets only a small share of a core, return that share."""
     started = time.monotonic()
     cpu_at_start = time.process_time()
     while (elapsed := time.monotonic() - started) < _BUSY_LOOP_SECONDS:
         pass
     share = (time.process_time() - cpu_at_start) / elapsed
-    return cores() if share > _NEARLY_A_CORE else max(share, 0.1)
+    return cores() if share > _IDLE_MACHINE_CPU_SHARE else max(share, 0.1)
 
 
 def default_jobs(root: Path = _ROOT) -> Capacity:
-    """Return how many variants run at a time on one cluster. Variants mostly wait, but a node takes only 250 pods."""
+    """Return how many variants can run at a time on one cluster.
+
+    Variants mostly wait, but a node holds only 250 pods.
+    """
     room = [(limit.room_for_variants(), limit.reason) for limit in _limits(root)]
-    return _at_least_one(min(16 * cores(), 64), room)
+    return _capacity_within_limits(min(16 * cores(), 64), room)
 
 
 def most_workers(wanted: int, root: Path = _ROOT) -> Capacity:
     """Return how many of the wanted worker nodes fit in one cluster."""
     room = [(limit.room_for_workers(), limit.reason) for limit in _limits(root)]
     # With more than a few nodes for each core, their kubelets would miss their heartbeats.
-    room.append((_WORKERS_PER_CORE * cores(), f"it has {cores()} cores, and each keeps up with {_WORKERS_PER_CORE}"))
+    room.append(
+        (
+            _WORKERS_PER_CORE * cores(),
+            f"the machine has {cores()} cores, and each core supports {_WORKERS_PER_CORE} worker nodes",
+        )
+    )
     count, reason = min(room)
     return Capacity(wanted) if count >= wanted else Capacity(max(count, 0), reason, enough=False)
 
 
 def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
-    """Return how many clusters run at a time, beside the shared one, for variants that need their own."""
-    by_cores = max(min(cores() + 1, _MOST_CLUSTERS) - workers // cores(), 1)
+    """Return how many clusters can run at a time for variants that need their own, besides the shared cluster."""
+    by_cores = max(min(cores() + 1, _MAX_CLUSTERS) - workers // cores(), 1)
     room = [(limit.room_for_clusters(workers), limit.reason) for limit in _limits(root)]
-    return _at_least_one(by_cores, room)
+    return _capacity_within_limits(by_cores, room)
 
 
 def inotify_limit(name: str, root: Path = _ROOT) -> int | None:
     return _read_number(root / "proc/sys/fs/inotify" / name)
 
 
-def _at_least_one(wanted: int, room: list[tuple[int, str]]) -> Capacity:
-    """Lower `wanted` to the tightest limit. One is tried even if there is no room for it."""
+def _capacity_within_limits(wanted: int, room: list[tuple[int, str]]) -> Capacity:
+    """Reduce `wanted` to the tightest limit, but never below 1. `room` has a (count, reason) pair for each limit."""
     count, reason = min(room, default=(wanted, ""))
     if count >= wanted:
         return Capacity(wanted)
@@ -110,18 +118,19 @@ def _at_least_one(wanted: int, room: list[tuple[int, str]]) -> Capacity:
 
 
 def _limits(root: Path) -> Iterator[_Limit]:
-    """The costs are those of the startup matrix at its peak, rounded up. A variant has up to three pods."""
+    """Yield the machine's limits. The costs are the peak usage of the startup-matrix scenario, rounded up."""
     for free_bytes, owner in _free_memory(root):
         megabytes = max(free_bytes, 0) // _MEGABYTE
-        reason = f"{owner} has {megabytes} MB of memory free; give it more"
+        reason = f"{owner} has {megabytes} MB of memory free; make more memory available"
         yield _Limit(megabytes, per_cluster=1000, per_variant=80, per_worker=350, reason=reason)
     for free_processes, setting in _free_processes(root):
-        reason = f"{setting} allows {max(free_processes, 0)} more processes and threads; raise it"
+        reason = f"{setting} allows {max(free_processes, 0)} more processes and threads; raise this limit"
         yield _Limit(free_processes, per_cluster=400, per_variant=60, per_worker=150, reason=reason)
     instances = inotify_limit("max_user_instances", root)
     if instances is not None and (root / "sys/fs/cgroup/cgroup.controllers").exists():
-        # On cgroup v2, containerd takes an instance for each container: containerd/containerd#10468.
-        # The limit is root's, whose instances a user cannot count, so some are set aside for the rest of the machine.
+        # On cgroup v2, containerd uses one inotify instance for each container (containerd/containerd#10468).
+        # The instances count against root's limit. A normal user cannot see how many root already uses, so 24 are
+        # reserved for the rest of the machine.
         reason = f"fs.inotify.max_user_instances is {instances}; run `{INOTIFY_REMEDY}`"
         yield _Limit(instances - 24, per_cluster=32, per_variant=7, per_worker=16, reason=reason)
 
@@ -151,7 +160,7 @@ def _free_processes(root: Path) -> Iterator[tuple[int, str]]:
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
-    """Yield the folder of this process's cgroup and of each cgroup above it, as any of them may hold the limit."""
+    """Yield the folders of this process's cgroup and of its ancestors, because any of them may set a limit."""
     memberships = re.findall(r"^\d+:([^:]*):/(.*)$", _read_text(root / "proc/self/cgroup"), re.MULTILINE)
     for controllers, path in memberships:
         if not controllers or controller in controllers.split(","):  # cgroup v2 lists no controllers here.

@@ -21,7 +21,7 @@ def entry_name(pin_set: str) -> str:
 
 
 def cached(pin_set: str, keep: Sequence[str]) -> Path:
-    """Return a folder in the cache with those files of a set of packages that match a glob in `keep`."""
+    """Return a cache folder that has the files of the pinned packages `pin_set` that match a glob in `keep`."""
     return cache.entry(entry_name(pin_set), f"Fetching {pin_set}", lambda folder: unpack(pin_set, keep, folder))
 
 
@@ -37,7 +37,7 @@ def unpack(pin_set: str, keep: Sequence[str], folder: Path) -> None:
 
 
 def _download_and_extract(pin: Pin, scratch: Path) -> Path:
-    # Imported here because a warm cache never needs it.
+    # Imported here because it is needed only when a package is missing from the cache.
     from rattler import Channel
     from rattler.package_streaming import extract, extract_tar_bz2
 

@@ -19,7 +19,7 @@ _MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 
 def mirror() -> str:
-    """Return the address of a Debian mirror: that of HOOKRACE_DEBIAN_MIRROR, or else the first that apt knows."""
+    """Return the URL of a Debian mirror: HOOKRACE_DEBIAN_MIRROR, or else the first mirror in apt's sources."""
     if chosen := os.environ.get("HOOKRACE_DEBIAN_MIRROR"):
         return chosen.rstrip("/")
     apt_sources = [*Path("/etc/apt").glob("sources.list"), *sorted(Path("/etc/apt/sources.list.d").glob("debian*"))]
@@ -28,8 +28,8 @@ def mirror() -> str:
         if address := re.search(r"^[^#\n]*?(https?://\S+/debian)/?(\s|$)", path.read_text(), re.MULTILINE):
             return address[1]
     raise MachineError(
-        "the local node image is built from Debian packages, and apt knows no Debian mirror here. "
-        "Set HOOKRACE_DEBIAN_MIRROR to the address of one (it ends in /debian)."
+        "the local node image is built from Debian packages, but apt's sources list no Debian mirror. "
+        "Set HOOKRACE_DEBIAN_MIRROR to the URL of a Debian mirror, ending in /debian."
     )
 
 

@@ -1,4 +1,4 @@
-"""Reports what a run would use on this machine, and what stands in its way. It fetches and changes nothing."""
+"""Implements `hookrace doctor`: reports what a run would use and what is missing. Downloads and changes nothing."""
 
 import os
 import shutil
@@ -18,15 +18,15 @@ _TOO_FEW_WATCHES = 8192
 class Row:
     """One line of `hookrace doctor`."""
 
-    status: Literal["ok", "WARNING", "MISSING"]  # A run works despite a warning.
-    subject: str
+    status: Literal["ok", "WARNING", "MISSING"]  # With a WARNING, a run still works.
+    subject: str  # what the row is about, such as "kubectl"
     text: str
 
 
 def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bin: str | None) -> Iterator[Row]:
     choice, passed_over = engine.choose()
     for reason in passed_over:
-        yield Row("ok", "passed over", reason)
+        yield Row("ok", "not used", reason)
     yield _engine_row(choice)
     yield _program_row("kind", kubernetes, kind_bin)
     yield _program_row("kubectl", kubernetes, kubectl_bin)
@@ -40,14 +40,14 @@ def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bi
     yield _proxies_row()
     yield from _inotify_rows()
     yield _capacity_row("jobs", "variants at a time", capacity.default_jobs())
-    yield _capacity_row("clusters", "at a time for variants that need their own", capacity.exclusive_clusters())
+    yield _capacity_row("clusters", "at a time for variants that need their own cluster", capacity.exclusive_clusters())
 
 
 def _engine_row(choice: str | None) -> Row:
     if choice is None:
-        return Row("MISSING", "engine", "none. Install Docker or Podman, and start it")
+        return Row("MISSING", "engine", "none. Install Docker or Podman, and start its service")
     if choice == "private":
-        return Row("ok", "engine", f"private Podman, {_cache_state('podman')}")
+        return Row("ok", "engine", f"hookrace's own Podman, {_cache_state('podman')}")
     return Row("ok", "engine", choice)
 
 
@@ -60,7 +60,7 @@ def _program_row(program: str, kubernetes: str, given: str | None) -> Row:
         version = pins.pinned("conda", pin_set)[0]["version"]
         text = f"{version}, {_cache_state(pin_set)}"
         if program == "kubectl" and pins.major_minor(kubernetes)[1] - pins.major_minor(version)[1] > 1:
-            return Row("WARNING", program, f"{text}; too old for Kubernetes {kubernetes}. Put a newer one on PATH")
+            return Row("WARNING", program, f"{text}; too old for Kubernetes {kubernetes}. Put a newer kubectl on PATH")
         return Row("ok", program, text)
     try:
         return Row("ok", program, str(binaries.find(program, kubernetes, given)))
@@ -72,7 +72,7 @@ def _renderer_row(subject: str, programs: list[str], input_type: str) -> Row:
     for program in programs:
         if path := shutil.which(program):
             return Row("ok", subject, path)
-    return Row("WARNING", subject, f"not on PATH. Install it to check {input_type}; nothing else needs it")
+    return Row("WARNING", subject, f"not on PATH. Install {subject} if you want to check {input_type}")
 
 
 def _node_image_row(choice: str, kubernetes: str, image: str | None) -> Row:
@@ -80,7 +80,9 @@ def _node_image_row(choice: str, kubernetes: str, image: str | None) -> Row:
     if name != node_image.LOCAL:
         return Row("ok", "node image", name)
     if not pins.run_here():
-        return Row("MISSING", "node image", "the local one is built only on x86-64 Linux. Leave --kind-image out")
+        return Row(
+            "MISSING", "node image", "the local node image can be built only on x86-64 Linux. Leave --kind-image out"
+        )
     try:
         debian.mirror()
     except MachineError as error:
@@ -100,14 +102,16 @@ def _cache_row() -> Row:
 def _proxies_row() -> Row:
     if unusable := proxies.unusable_for_downloads():
         remedy = "Set it to http://HOST:PORT, or unset it"
-        return Row("WARNING", "proxies", f"{unusable[0]} names no HTTP proxy, so downloads will fail. {remedy}")
+        return Row(
+            "WARNING", "proxies", f"{unusable[0]} is not the address of an HTTP proxy, so downloads will fail. {remedy}"
+        )
     sources = proxies.in_environment()
     if config := proxies.in_docker_config():
         sources.append(str(config))
     if not sources:
         return Row("ok", "proxies", "none")
-    remedy = "For a kubectl of your own, add the server in `hookrace up`'s kubeconfig to NO_PROXY"
-    return Row("ok", "proxies", f"set in {', '.join(sources)}, and kept away from the cluster. {remedy}")
+    remedy = "To use your own kubectl with `hookrace up`, add the API server's address from its kubeconfig to NO_PROXY"
+    return Row("ok", "proxies", f"set in {', '.join(sources)}, and not passed to the cluster. {remedy}")
 
 
 def _inotify_rows() -> Iterator[Row]:
@@ -128,7 +132,7 @@ def _inotify_rows() -> Iterator[Row]:
 
 def _capacity_row(subject: str, unit: str, room: capacity.Capacity) -> Row:
     if not room.enough:
-        return Row("WARNING", subject, f"even one may not fit, as {room.reason}")
+        return Row("WARNING", subject, f"even one may not fit, because {room.reason}")
     if room.reason:
-        return Row("WARNING", subject, f"only {room.count} {unit}, as {room.reason}")
+        return Row("WARNING", subject, f"only {room.count} {unit}, because {room.reason}")
     return Row("ok", subject, f"{room.count} {unit}")

@@ -28,7 +28,7 @@ def download(url: str, sha256: str, target: Path, advice: str) -> Path:
         raise MachineError(f"cannot download {url}: {error}. {advice}") from error
     if actual_sha256 != sha256:
         raise MachineError(
-            f"{url} has the SHA-256 {actual_sha256}, but {sha256} is pinned, so it was not used. {advice}"
+            f"{url} has the SHA-256 {actual_sha256}, but {sha256} is pinned, so the file was not used. {advice}"
         )
     return target
 

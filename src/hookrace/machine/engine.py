@@ -1,4 +1,4 @@
-"""Chooses and drives the container engine: Docker, the user's Podman, or a private Podman from the cache."""
+"""Chooses and runs the container engine: Docker, the user's Podman, or hookrace's own Podman from the cache."""
 
 import json
 import os
@@ -18,13 +18,13 @@ from hookrace.core.kube import dig
 from hookrace.machine import pins, private_podman, shell
 from hookrace.machine.windows import refuse_native_windows
 
-ENGINES = ("docker", "podman", "private")
+ENGINES = ("docker", "podman", "private")  # "private" is hookrace's own Podman (see private_podman.py).
 _KIND_LABEL = "io.x-k8s.kind.cluster"
 _LOOPBACK_REGISTRY = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
 def one_image(image: str) -> str:
-    """Return the image reference with exactly one of a tag and a digest.
+    """Return the image reference with either a tag or a digest, but not both.
 
     Podman refuses a reference with both. Given neither, `docker save` saves every tag of the repository.
     """
@@ -63,14 +63,14 @@ class Engine:
 
     @cached_property
     def runc(self) -> Path | None:
-        """The private Podman's runc, which enters a container in a sixth of the time that Podman takes."""
+        """The runc of hookrace's own Podman, or None. `runc exec` is six times as fast as `podman exec`."""
         return private_podman.runc(private_podman.packages()) if self.choice == "private" else None
 
     @property
     def info_cache(self) -> Path | None:
-        """A folder that keeps the output of `podman info` until a reboot.
+        """The folder that caches the output of `podman info` until the next reboot, or None.
 
-        Only the private Podman has one, because the user may reconfigure their own engine at any time.
+        Only hookrace's own Podman has this cache, because the user may reconfigure their own engine at any time.
         """
         return private_podman.state_folder() if self.choice == "private" else None
 
@@ -90,14 +90,17 @@ class Engine:
         return description
 
     def private_files(self, image: str) -> Path | None:
-        """Return the folder where the private Podman has unpacked an image of one layer. Other engines give None."""
+        """Return the folder in which hookrace's own Podman unpacked a single-layer image, or None for other engines."""
         if self.choice != "private":
             return None
         folder = dig(self.inspect_image(image), "GraphDriver", "Data", "UpperDir")
         return Path(folder) if folder else None
 
     def discard_damaged(self, image: str) -> None:
-        """Make way for a new copy of an image, if the private Podman's copy or its whole storage is damaged."""
+        """Remove an image from hookrace's own Podman so that it can be rebuilt.
+
+        Reset the storage if that is damaged.
+        """
         if self.choice == "private":
             try:
                 self.run("ps", "-a")
@@ -110,11 +113,12 @@ class Engine:
         """Pull an image, with the user's own registry logins."""
         options = []
         if self.name == "podman":
-            if _LOOPBACK_REGISTRY.match(image):  # Docker trusts such a registry too.
+            if _LOOPBACK_REGISTRY.match(image):  # Docker also skips TLS verification for a registry on localhost.
                 options.append("--tls-verify=false")
             if self.choice == "private" and (logins := private_podman.users_logins()):
                 options.append(f"--authfile={logins}")
-            image = f"docker://{one_image(image)}"  # Podman then completes a short name as Docker does.
+            # With this prefix, Podman resolves a short image name as Docker does.
+            image = f"docker://{one_image(image)}"
         self.run("pull", *options, image, timeout=900)
 
     def address_of(self, container: str) -> str:
@@ -152,21 +156,24 @@ class Engine:
         return "rootful"
 
     def create_network(self, name: str) -> None:
-        """Create a cluster's own network, as isolated as the engine allows while the host can still reach it."""
+        """Create a cluster's own network, as isolated as possible but still reachable from the host."""
         if self.name == "docker":
-            # Docker publishes no port of an --internal network, and Docker Desktop has no other way in.
+            # --internal cannot be used: Docker publishes no ports of such a network, and Docker Desktop can reach a
+            # node only through a published port.
             options = ["--opt", "com.docker.network.bridge.enable_ip_masquerade=false"]
         elif self.podman_mode == "remote":
-            # Nothing leads from here into a Podman machine's internal network, so the seal alone keeps traffic in.
+            # The host cannot reach an internal network inside a Podman machine, so only the nodes' firewall rules
+            # isolate the cluster.
             options = []
         else:
             options = ["--internal"]
         if self.choice == "private":
-            # Private Podmans with different caches cannot see each other's networks.
+            # Choose a random subnet, because hookrace's Podman instances in different cache folders cannot see which
+            # subnets the other instances use.
             subnet = f"10.{random.SystemRandom().randrange(200, 240)}.{random.SystemRandom().randrange(256)}"
             options += ["--subnet", f"{subnet}.0/24", "--interface-name", f"hr-{name[-8:]}"]
-            # Sealed nodes cannot reach Podman's DNS server, and it would outlive them. Without that server, the
-            # bridge takes an address only if it is given one.
+            # Disable Podman's DNS server: the isolated nodes cannot reach it, and it would keep running after they are
+            # removed. Without DNS, the bridge gets an IP address only if --gateway is given.
             options += ["--disable-dns", "--gateway", f"{subnet}.1"]
         self.run("network", "create", *options, name, stoppable=False)
 
@@ -175,7 +182,10 @@ class Engine:
         return self.run("ps", "-a", "--filter", label, "--format", "{{.Names}}", stoppable=False).split()
 
     def remove_cluster(self, cluster: str, nodes: list[str]) -> None:
-        """Kill the nodes outright. `kind delete` waits ten seconds for a shutdown that saves nothing."""
+        """Kill and remove a cluster's nodes.
+
+        `kind delete` would wait ten seconds for an unnecessary graceful shutdown.
+        """
         no_grace_period = ["-t", "0"] if self.name == "podman" else []
         if containers := self.containers_of(cluster):
             self.run("rm", "-f", "-v", *no_grace_period, *containers, stoppable=False)
@@ -188,18 +198,21 @@ class Engine:
 
 
 def choose() -> tuple[str | None, list[str]]:
-    """Return the first engine that works here, or None, and why each before it does not. This fetches nothing."""
+    """Return the first engine that works, or None, and the reason why each earlier engine was skipped.
+
+    This function downloads nothing.
+    """
     refuse_native_windows()
     wanted = os.environ.get("HOOKRACE_ENGINE")
     if wanted and wanted not in ENGINES:
         raise InputError(f"HOOKRACE_ENGINE={wanted} is not an engine. Accepted: {', '.join(ENGINES)}.")
-    passed_over: list[str] = []
+    skip_reasons: list[str] = []
     for choice in filter(is_allowed, ENGINES):
         reason = _why_unusable(choice)
         if reason is None:
-            return choice, passed_over
-        passed_over.append(reason)
-    return None, passed_over
+            return choice, skip_reasons
+        skip_reasons.append(reason)
+    return None, skip_reasons
 
 
 def is_allowed(choice: str) -> bool:
@@ -209,17 +222,17 @@ def is_allowed(choice: str) -> bool:
 
 def find() -> Engine:
     """Return the first engine that works here, or raise MachineError."""
-    choice, passed_over = choose()
+    choice, skip_reasons = choose()
     if choice is None:
         raise MachineError(
-            f"no container engine works here: {'; '.join(passed_over)}. "
+            f"no container engine works here: {'; '.join(skip_reasons)}. "
             "Install Docker or Podman, start it, and check that `docker info` or `podman info` works for your user."
         )
     return named(choice)
 
 
 def named(choice: str) -> Engine:
-    """Return one of ENGINES. The private Podman is fetched if it is not in the cache."""
+    """Return the Engine for one of ENGINES. hookrace's own Podman is downloaded if it is not in the cache."""
     if choice == "private":
         return Engine(choice, *private_podman.prepare())
     return Engine(choice, Path(shutil.which(choice) or choice), dict(os.environ))
@@ -227,7 +240,7 @@ def named(choice: str) -> Engine:
 
 def _why_unusable(choice: str) -> str | None:
     if choice == "private":
-        return None if pins.run_here() and os.geteuid() == 0 else "the private Podman needs root on x86-64 Linux"
+        return None if pins.run_here() and os.geteuid() == 0 else "hookrace's own Podman needs root on x86-64 Linux"
     if shutil.which(choice) is None:
         return f"{choice} is not installed"
     try:

@@ -1,4 +1,4 @@
-"""Finds Helm, and makes an environment in which it sees none of the user's settings."""
+"""Finds the Helm binary, and builds an environment that isolates Helm from the user's settings."""
 
 import os
 import shutil
@@ -9,20 +9,23 @@ from hookrace.machine import binaries, conda, pins, shell
 
 
 def find(given: str | None) -> Path:
-    """Return the Helm that the user gave, or else the pinned one, or else the one on PATH."""
+    """Return Helm's path: `given` if set, or else the pinned version, or else the helm on PATH."""
     if given is not None:
         return binaries.require_executable("helm", given)
     if pins.run_here():
         return conda.cached("helm", ["bin/helm"]) / "bin/helm"
     if on_path := shutil.which("helm"):
         return Path(on_path).absolute()
-    raise InputError("a chart needs helm, which is not on PATH and is pinned only for x86-64 Linux. Pass --helm-bin.")
+    raise InputError(
+        "a chart needs helm, which is not on PATH and which hookrace can download only for x86-64 Linux. Pass "
+        "--helm-bin."
+    )
 
 
 def environment(scratch: Path, kubeconfig: Path | None) -> dict[str, str]:
-    """Return an environment for Helm or kubectl, with their files in `scratch`.
+    """Return an environment in which Helm and kubectl keep their caches and settings in `scratch`.
 
-    With no kubeconfig, they can reach no cluster.
+    If `kubeconfig` is None, the programs cannot reach any cluster.
     """
     inherited = shell.without_proxies(os.environ)
     env = {name: value for name, value in inherited.items() if not name.startswith(("HELM_", "KUBE"))}
@@ -33,5 +36,5 @@ def environment(scratch: Path, kubeconfig: Path | None) -> dict[str, str]:
         "KUBECONFIG": str(kubeconfig or os.devnull),
         "KUBECACHEDIR": str(scratch / "kube"),
         "KUBERC": "off",
-        "GOGC": "300",  # They run only for a moment, and would spend much of it collecting garbage.
+        "GOGC": "300",  # Collect garbage less often, which speeds up these short-lived programs.
     }

@@ -17,7 +17,7 @@ from hookrace.machine.cache import file_sha256
 class Layer:
     """A tar file that is written to `path` in a `with` block.
 
-    Parent folders are added as they are needed. If a name is added twice, the first entry stays.
+    Parent folders are added as they are needed. If a name is added twice, the first entry is kept.
     """
 
     def __init__(self, path: Path) -> None:
@@ -83,7 +83,7 @@ class Image:
 
 
 def write_archive(path: Path, images: Sequence[Image]) -> None:
-    """Write the images to one archive. A layer that several of them use is stored once."""
+    """Write the images to one archive. A layer that several images share is stored once."""
     manifest = []
     with Layer(path) as archive:
         for image in images:

@@ -15,12 +15,15 @@ def name_for(kubernetes: str) -> str:
 def ensure(engine: Engine, kubernetes: str) -> str:
     """Build the image unless the engine has an intact copy, and return its name."""
     if not pins.run_here():
-        raise MachineError("the local node image can be built only on x86-64 Linux. Use the official one here.")
+        raise MachineError(
+            "the local node image can be built only on x86-64 Linux. On this machine, use an official "
+            "kindest/node image."
+        )
     name = name_for(kubernetes)
     if _is_intact(engine, name):
         return name
     with cache.build_folder(f"node-{kubernetes}") as scratch:
-        if not _is_intact(engine, name):  # Another run may have built it while this one waited for the lock.
+        if not _is_intact(engine, name):  # Another run may have built the image while this run waited for the lock.
             engine.discard_damaged(name)
             _load(engine, name, local_image_recipe.build(name, kubernetes, scratch))
     return name
@@ -34,7 +37,7 @@ def _load(engine: Engine, name: str, archive: Path) -> None:
 
 
 def _is_intact(engine: Engine, name: str) -> bool:
-    """The private Podman keeps its images in the cache, so they are checked for damage like any other entry."""
+    """Return True if the engine has the image. In hookrace's own Podman, also check the image's files for damage."""
     if files := engine.private_files(name):
         return cache.is_intact(files, _inventory_file(files))
     return engine.inspect_image(name) is not None

@@ -1,6 +1,6 @@
 """The contents of the local node image, which is built from conda-forge and Debian packages.
 
-The image's tag is a hash of this file, of node/ and of the pins, so editing any of them causes a rebuild.
+The image's tag is a hash of this file, of node/ and of the pins, so any edit to them causes a rebuild.
 """
 
 from dataclasses import replace
@@ -10,8 +10,8 @@ from hookrace.core import progress
 from hookrace.machine import cache, conda, debian, pins, pod_image, shell
 from hookrace.machine.image_archive import Image, Layer, write_archive
 
-ETCD_LABEL = "dev.hookrace.etcd-tag"
-TOY_LABEL = "dev.hookrace.toy"
+ETCD_LABEL = "dev.hookrace.etcd-tag"  # the image label that holds the tag of the included etcd image
+TOY_LABEL = "dev.hookrace.toy"  # the image label that holds the name of the included sample webhook image
 
 _FILES = Path(__file__).with_name("node")
 _PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin"
@@ -19,7 +19,8 @@ _POD_PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", 
 _NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
 _CNI_PLUGINS = ("ptp", "host-local", "loopback", "portmap")
 _UNITS = ("containerd.service", "images.service", "kubelet.service")
-# These systemd units would reach the host's terminals and kernel settings, or only waste time.
+# These systemd units are disabled, because they would change the host's terminals and kernel settings or slow down the
+# boot.
 _MASKED_UNITS = (
     "getty.target",
     "timers.target",
@@ -70,7 +71,7 @@ def build(name: str, kubernetes: str, scratch: Path) -> Path:
 
 
 def _image_names_for_kubeadm(kubeadm: Path, version: str) -> dict[str, str]:
-    """Return the image that kubeadm expects for each component, so that it finds them all and pulls nothing."""
+    """Map each component to the image name that kubeadm expects. If these images exist, kubeadm pulls nothing."""
     images = shell.run([kubeadm, "config", "images", "list", "--kubernetes-version", version]).split()
     return {image.rsplit("/")[-1].split(":")[0]: image for image in images}
 
@@ -95,11 +96,12 @@ def _add_debian_packages(layer: Layer, pin_set: str, scratch: Path) -> None:
 
 def _add_boot_files(root: Layer, version: str, pause_image: str) -> None:
     root.add_bytes("kind/version", version.encode())
-    # kind insists on installing a storage class; this image has no provisioner to offer.
+    # kind always applies this file to install a StorageClass, although this image has no storage provisioner.
     root.add_file("kind/manifests/default-storage.yaml", _FILES / "storage.yaml", 0o644)
     root.add_file("usr/local/bin/boot", _FILES / "boot.sh")
     root.add_file("usr/local/bin/import-images", _FILES / "images.sh")
-    root.add_bytes("etc/systemd/journald.conf", b"[Journal]\nReadKMsg=no\n")  # The kernel's log is the host's.
+    # Do not read the kernel log, which belongs to the host.
+    root.add_bytes("etc/systemd/journald.conf", b"[Journal]\nReadKMsg=no\n")
     containerd_config = (_FILES / "containerd.toml").read_text().format(pause=pause_image)
     root.add_bytes("etc/containerd/config.toml", containerd_config.encode())
     for unit in _UNITS:
@@ -112,7 +114,7 @@ def _add_boot_files(root: Layer, version: str, pause_image: str) -> None:
 
 
 def _control_plane_images(image_names: dict[str, str], programs: Path, scratch: Path) -> list[Image]:
-    """All components share the same two layers, and differ only in name."""
+    """Return the pause image and the control plane images. The latter share two layers, and differ only in name."""
     with Layer(scratch / "base.tar") as base:
         _add_debian_packages(base, "control-plane", scratch)
     with Layer(scratch / "control-plane.tar") as components:
@@ -127,10 +129,10 @@ def _control_plane_images(image_names: dict[str, str], programs: Path, scratch: 
 
 
 def _add_unpacked_images(root: Layer, images: list[Image], scratch: Path) -> None:
-    """Add the images in a form that the node can import at once. Importing their files would cost each boot seconds.
+    """Add the images in a form that the node can import instantly. A normal import would add seconds to each boot.
 
-    Each layer's files are unpacked into the node image. The layer that containerd imports is a stub that only names
-    their folder, and node/images.sh replaces the stub by a link to that folder.
+    The files of each layer are unpacked into a folder of the node image. containerd imports only a stub layer that
+    contains the path of that folder, and node/images.sh then replaces the stub with a link to the folder.
     """
     stubs: dict[Layer, Layer] = {}
     stub_images = []

@@ -11,7 +11,7 @@ from hookrace.machine.windows import refuse_native_windows
 
 
 def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
-    """Take the lock until the returned file is closed. Return None if the lock is taken."""
+    """Acquire the lock, which is held until the returned file is closed. Return None if the lock is not available."""
     refuse_native_windows()
     import fcntl  # Windows has no such module, so it cannot be imported at the top.
 
@@ -26,7 +26,7 @@ def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
 
 
 def lock(path: Path, *, shared: bool = False, waiting_for: str = "") -> BinaryIO:
-    """Wait for the lock, and take it. If there is a wait, `waiting_for` tells the user what the lock guards."""
+    """Wait for the lock and acquire it. `waiting_for` names the locked resource in the message shown while waiting."""
     held = try_lock(path, shared=shared)
     if held is None and waiting_for:
         progress.say(f"Waiting for another run to finish with {waiting_for}")
@@ -47,7 +47,7 @@ def is_held(path: Path) -> bool:
 
 @contextmanager
 def on_folder(folder: Path) -> Iterator[None]:
-    """Hold a lock on the folder itself. This leaves no file behind, so it suits the user's own folders."""
+    """Hold a lock on the folder itself. No lock file is created, so this can be used on the user's own folders."""
     refuse_native_windows()
     import fcntl
 

@@ -1,4 +1,4 @@
-"""Chooses the node image: the one that the user gave, kind's official one, or one that is built locally."""
+"""Chooses the node image: the image that the user specified, kind's official image, or a locally built image."""
 
 import re
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from hookrace.machine.engine import Engine
 
 LOCAL = "local"  # the value of --kind-image that asks for a locally built image
 
-# Up to 1.35, these are from kind 0.31, or from the last release of kind that had the minor version.
-# The later ones are from kind 0.32 and 0.33.
+# The images up to 1.35 come from kind 0.31, or from the last kind version that supported the Kubernetes version. The
+# later images come from kind 0.32 and 0.33.
 OFFICIAL = {
     "1.29": "kindest/node:v1.29.14@sha256:8703bd94ee24e51b778d5556ae310c6c0fa67d761fae6379c8e0bb480e6fea29",
     "1.30": "kindest/node:v1.30.13@sha256:397209b3d947d154f6641f2d0ce8d473732bd91c87d9575ade99049aa33cd648",
@@ -30,17 +30,17 @@ OFFICIAL = {
 
 @dataclass(frozen=True)
 class NodeImage:
-    """A node image that the container engine has."""
+    """A node image that is present in the container engine."""
 
     name: str
-    kubernetes: str  # its minor version
+    kubernetes: str  # the Kubernetes minor version, such as "1.34"
     architecture: str
-    etcd_tag: str | None  # Only the local image sets this: its etcd is not the one that kubeadm expects.
-    toy_image: str | None  # Only the local image comes with the toy's image.
+    etcd_tag: str | None  # Set only for the locally built image, whose etcd version differs from kubeadm's default.
+    toy_image: str | None  # Set only for the locally built image, which includes the sample webhook's image.
 
 
 def kubernetes_for(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
-    """Return the minor version of Kubernetes: that of --kubernetes-version, or else that of --kind-image."""
+    """Return the Kubernetes minor version from --kubernetes-version, or else from --kind-image, or else the default."""
     if version is not None:
         return pins.kubernetes_minor(version)
     if not image or image == LOCAL:
@@ -66,7 +66,7 @@ def check_choice(kubernetes: str, given: str | None) -> None:
     if not given and kubernetes not in OFFICIAL:
         raise InputError(
             f"no node image is pinned for --kubernetes-version {kubernetes}. Accepted: {', '.join(OFFICIAL)}. "
-            f"For a newer one, pass an image from kind's release notes: --kind-image kindest/node:v{kubernetes}.0"
+            f"For a newer version, pass an image from kind's release notes: --kind-image kindest/node:v{kubernetes}.0"
         )
 
 
@@ -108,7 +108,7 @@ def _require_same_version(kubernetes: str, image: str, image_version: str | None
     if image_version not in (None, kubernetes):
         raise InputError(
             f"--kind-image {image} has Kubernetes {image_version}, but --kubernetes-version is {kubernetes}. "
-            f"Set that to {image_version}, or leave one of the two out."
+            f"Set --kubernetes-version to {image_version}, or remove one of the two flags."
         )
 
 
@@ -126,18 +126,21 @@ def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
                 engine.pull(name)
         except MachineError as error:
             if given:
-                advice = f"Check the name, or pass --kind-image {LOCAL} to build one here."
+                advice = f"Check the name, or pass --kind-image {LOCAL} to build a node image on this machine."
                 raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
             if not pins.run_here() or kubernetes not in pins.KUBERNETES:
                 raise
-            progress.say(f"The pull failed, so the node image is built here: {str(error).splitlines()[-1]}")
+            progress.say(f"The pull failed, so the node image is built on this machine: {str(error).splitlines()[-1]}")
             name = LOCAL
     return local_image.ensure(engine, kubernetes) if name == LOCAL else name
 
 
 def _read_version(engine: Engine, image: str) -> str:
     """Return the minor version of Kubernetes that the image's /kind/version names."""
-    advice = f"--kind-image {image} is not a node image for kind, as its /kind/version names no Kubernetes."
+    advice = (
+        f"--kind-image {image} is not a node image for kind, because its file /kind/version does not contain a "
+        "Kubernetes version."
+    )
     try:
         version = engine.run("run", "--rm", "--network=none", "--entrypoint=cat", image, "/kind/version")
     except MachineError as error:

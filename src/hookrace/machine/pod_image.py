@@ -1,6 +1,7 @@
-"""Builds the image that the toy webhook and all stand-ins run: Python and webhook_server/, with no base image.
+"""Builds the "toy" image, which runs the built-in sample webhook and every stand-in container.
 
-The image's tag is a hash of this file, of the server and of the pins, so editing any of them causes a rebuild.
+The image contains only Python and webhook_server/, with no base image. Its tag is a hash of this file, of
+webhook_server/ and of the pinned packages, so any edit to them causes a rebuild.
 """
 
 import functools
@@ -55,7 +56,7 @@ def entry_name(architecture: str) -> str:
 
 
 def security_context() -> Object:
-    """Return the settings with which a container of this image passes even the restricted Pod Security level."""
+    """Return a securityContext with which a container of this image meets the `restricted` Pod Security Standard."""
     return {
         "runAsNonRoot": True,
         "runAsUser": _USER,
@@ -75,7 +76,9 @@ def archive(engine: Engine, architecture: str) -> Path:
         else:
             _build_with_engine(engine, folder / "image.tar")
 
-    return cache.entry(entry_name(architecture), "Building the toy's image", build) / "image.tar"
+    return (
+        cache.entry(entry_name(architecture), "Building the image of the built-in sample webhook", build) / "image.tar"
+    )
 
 
 def add_c_library(layer: Layer) -> None:
@@ -113,13 +116,14 @@ def _add_standard_library(layer: Layer, packages: Path) -> None:
             continue
         content = _stripped(path) if path.suffix == ".so" else path.read_bytes()
         if path.suffix == ".pyc":
-            # Mark the bytecode as valid whatever the source's date (PEP 552), or every pod would compile it again.
+            # Mark the bytecode as valid regardless of the source file's timestamp (PEP 552). Otherwise, every pod would
+            # compile it again.
             content = content[:4] + (1).to_bytes(4, "little") + content[8:]
         layer.add_bytes(f"usr/{relative}", content)
 
 
 def _stripped(program: Path) -> bytes:
-    """Return a 64-bit ELF file, cut after its last segment. The rest is for debuggers, and would be half the image."""
+    """Return a 64-bit ELF file without the debug data after its last segment, which would double the image's size."""
     elf = bytearray(program.read_bytes())
     table_offset, header_size, segments = struct.unpack_from("<32xQ14xHH", elf)  # e_phoff, e_phentsize, e_phnum
     end = 0
@@ -133,10 +137,10 @@ def _stripped(program: Path) -> bytes:
 
 
 def _build_with_engine(engine: Engine, target: Path) -> None:
-    """Build on Python's own image, because packages are pinned only for x86-64."""
+    """Build the image from the official Python image, because the pinned packages exist only for x86-64."""
     progress.say(f"No Python is pinned for this processor; building on {_BASE_IMAGE_FOR_ARM}")
     engine.pull(_BASE_IMAGE_FOR_ARM)
-    # That image has no bytecode, so every pod would compile the standard library again.
+    # The official Python image has no bytecode, so without this step every pod would compile the standard library.
     compile_all = ["python3", "-m", "compileall", "-q", "-j0", "-x", "site-packages|lib2to3|/test/"]
     compile_all += ["--invalidation-mode", "unchecked-hash", "/usr/local/lib/python3.12", "/app"]
     steps = [

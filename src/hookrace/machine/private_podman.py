@@ -1,4 +1,4 @@
-"""A Podman that lives in the cache and shares no settings, images or containers with the user's."""
+"""Sets up hookrace's own Podman, which lives in the cache and shares nothing with a Podman that the user installed."""
 
 import json
 import os
@@ -11,8 +11,9 @@ from hookrace.core.errors import MachineError
 from hookrace.machine import cache, conda, locks, shell
 
 _PROGRAMS = ["bin/podman", "bin/conmon", "bin/runc", "bin/aardvark-dns", "lib/podman/netavark", "lib/*.so*"]
-# Podman has no setting for these paths, and as root it would share them with the user's own Podman. They are replaced
-# in the binary by these names under `state_folder()`, which are chosen so that each path keeps its length.
+# These paths are hard-coded in Podman, so a Podman that runs as root would share them with the user's own Podman.
+# hookrace patches the binary, and replaces each path with the given name under `state_folder()`. The names are chosen
+# so that each path keeps its length.
 _BUILT_IN_PATHS = {
     b"/run/containers/networks": "net",
     b"/var/lib/containers/cache": "blob",
@@ -48,7 +49,10 @@ def prepare() -> tuple[Path, dict[str, str]]:
 
 
 def users_logins() -> Path | None:
-    """Return the file of `podman login` or `docker login`. The private Podman has its own home, and would miss it."""
+    """Return the user's registry credentials file.
+
+    hookrace's own Podman has another HOME, and would not find the file.
+    """
     candidates: list[str | Path] = [
         os.environ.get("REGISTRY_AUTH_FILE", ""),
         f"{os.environ.get('XDG_RUNTIME_DIR', '/run/user/0')}/containers/auth.json",
@@ -59,12 +63,12 @@ def users_logins() -> Path | None:
 
 
 def packages() -> Path:
-    """Return the folder of the unchanged Podman and its helpers, and fetch them if they are not in the cache."""
+    """Return the folder of the unpatched Podman and its helper programs. Download them if they are not in the cache."""
     return conda.cached("podman", _PROGRAMS)
 
 
 def entry_names() -> list[str]:
-    """Return the names of the cache entries that hold the adapted programs."""
+    """Return the names of the cache entries that hold the patched ("adapted") podman and runc."""
     prefix = cache.location(conda.entry_name("podman"))
     return [_adapted_name(program, prefix) for program in ("podman", "runc")]
 
@@ -92,7 +96,7 @@ def remove_runtime_folders() -> None:
 
 
 def runc(prefix: Path) -> Path:
-    """Return a copy of the runc in `prefix` that finds its libraries there."""
+    """Return a copy of runc that is patched to load its libraries from `prefix`."""
     return cache.entry(_adapted_name("runc", prefix), "Adapting runc", partial(_relocate_runc, prefix)) / "runc"
 
 
@@ -101,9 +105,9 @@ def replace_damaged_storage(problem: MachineError) -> None:
     home = _home()
     if any(cache.root().glob("clusters/*/record.json")):
         raise MachineError(
-            f"the private Podman's storage is damaged. Run `hookrace down`, or delete {home}.\n{problem}"
+            f"the storage of hookrace's own Podman is damaged. Run `hookrace down`, or delete {home}.\n{problem}"
         )
-    progress.say("The private Podman's storage is damaged; replacing it")
+    progress.say("The storage of hookrace's own Podman is damaged; replacing it")
     for folder in ("storage", "networks"):
         shutil.rmtree(home / folder, ignore_errors=True)
 
@@ -113,7 +117,10 @@ def _home() -> Path:
 
 
 def _runtime_folder() -> Path:
-    """This folder holds sockets, so its path must be short, and a reboot must empty it."""
+    """Return the folder for Podman's sockets.
+
+    It is in /run, because its path must be short and a reboot must empty it.
+    """
     return Path("/run") / f"hookrace-{cache.digest(str(_home()))}"
 
 
@@ -135,17 +142,17 @@ def _relocate_podman(prefix: Path, folder: Path) -> None:
     (folder / "bin").mkdir()
     (folder / "bin/podman").write_bytes(content)
     (folder / "bin/podman").chmod(0o755)
-    (folder / "lib").symlink_to(prefix / "lib")  # Podman looks for its libraries beside its own folder.
+    (folder / "lib").symlink_to(prefix / "lib")  # Podman looks for its libraries in ../lib.
 
 
 def _relocate_runc(prefix: Path, folder: Path) -> None:
-    """runc finds its libraries by an absolute path, for which conda leaves a placeholder in the binary."""
+    """Copy runc, and replace the placeholder that conda leaves in the binary with the real path of the libraries."""
     content = (prefix / "bin/runc").read_bytes()
     middle = content.index(b"_placehold")
     start, end = content.rindex(b"\0", 0, middle) + 1, content.index(b"\0", middle)
     search_path = os.fsencode(prefix / "lib")
     if len(search_path) > end - start:
-        raise MachineError(f"the path of the cache, {cache.root()}, is too long. Set HOOKRACE_CACHE to a shorter one.")
+        raise MachineError(f"the path of the cache, {cache.root()}, is too long. Set HOOKRACE_CACHE to a shorter path.")
     (folder / "runc").write_bytes(content[:start] + search_path.ljust(end - start, b"\0") + content[end:])
     (folder / "runc").chmod(0o755)
 
@@ -186,4 +193,4 @@ def _write_if_changed(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
         draft.write_bytes(content)
-        draft.rename(path)  # Another run may be reading the file.
+        draft.rename(path)  # Rename atomically, because another run may be reading the file.

@@ -1,17 +1,20 @@
-"""The proxy settings of this machine. Downloads use them, and a sealed node must get none."""
+"""Reads this machine's proxy settings. Downloads use the proxies, but the isolated cluster nodes must not."""
 
 import json
 import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-# Docker sets these in a container from its config.json, unless the command sets them.
+# Docker sets these variables in every container from its config.json, unless the command line overrides them.
 _NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
 VARIABLES = [spelling for name in _NAMES for spelling in (name, name.lower())]
 
 
 def in_environment() -> list[str]:
-    """Return the names of the proxy variables that are set. Their values may hold passwords."""
+    """Return the names of the proxy variables that are set.
+
+    Values are not returned, because they may contain passwords.
+    """
     return [name for name in VARIABLES if os.environ.get(name) and name.upper() != "NO_PROXY"]
 
 
@@ -25,7 +28,7 @@ def in_docker_config() -> Path | None:
 
 
 def unusable_for_downloads() -> list[str]:
-    """Return the variables that downloads would use, and that name no HTTP proxy."""
+    """Return the proxy variables that downloads would use, but whose values are not valid HTTP proxy addresses."""
     return [
         name
         for name in in_environment()

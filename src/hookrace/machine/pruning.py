@@ -1,4 +1,4 @@
-"""Removes what hookrace fetched or built for other versions of itself, and its copies of the user's input."""
+"""Removes the files and images that other hookrace versions cached, and the cached copies of the user's input."""
 
 import shutil
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ _OWN_REPOSITORIES = ("localhost/hookrace-node:", "localhost/hookrace-toy:")
 
 
 def prune_entries() -> Iterator[str]:
-    """Remove the cache entries that this version does not use, and yield the name of each."""
+    """Remove the cache entries that this hookrace version does not use, and yield the name of each."""
     current = _current_entry_names()
     outdated = [folder for folder in cache.root().glob(f"{cache.TOOLS}/*") if folder.name not in current]
     pulled = cache.root().glob(f"{cache.PULLED}/*")
@@ -27,7 +27,7 @@ def prune_entries() -> Iterator[str]:
 
 
 def prune_images() -> Iterator[str]:
-    """Remove the images that other versions built, and yield the name of each. An image that a container uses stays."""
+    """Remove the images that other hookrace versions built, unless a container uses them. Yield each removed name."""
     current = {pod_image.name(), *map(local_image.name_for, pins.KUBERNETES)}
     for container_engine in _engines_in_use():
         for image in container_engine.run("images", "--format", "{{.Repository}}:{{.Tag}}").split():
@@ -49,7 +49,7 @@ def _current_entry_names() -> set[str]:
 
 
 def _engines_in_use() -> list[engine.Engine]:
-    """The private Podman counts only if it has been used, so that pruning never fetches it."""
+    """Return the engines to prune. hookrace's own Podman is included only if it was used, so it is never downloaded."""
     choice, _ = engine.choose()
     choices = [choice] if choice and choice != "private" else []
     if private_podman.has_storage():

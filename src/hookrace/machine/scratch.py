@@ -1,4 +1,4 @@
-"""Temporary folders. They may hold a user's keys and passwords, so the next run removes those of a killed run."""
+"""Temporary folders. They may contain a user's secrets, so each run removes the folders that a killed run left."""
 
 import os
 import shutil
@@ -17,7 +17,8 @@ _LOCK_FILE = "in-use"
 def folder() -> Iterator[Path]:
     """Yield an empty folder that only its owner can read, and remove it afterwards."""
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as outer:
-        # The lock file gets its name only once it is locked, or another run could take the folder for a leftover.
+        # Lock the file first and rename it afterwards. Otherwise, another run could see an unlocked lock file and
+        # remove the folder as a leftover.
         claim = Path(outer, "claim")
         with locks.lock(claim):
             claim.rename(Path(outer, _LOCK_FILE))
@@ -30,6 +31,6 @@ def remove_leftovers() -> None:
     """Remove this user's temporary folders whose run has died."""
     for candidate in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         lock_file = candidate / _LOCK_FILE
-        with suppress(OSError):  # Its run has just removed it.
+        with suppress(OSError):  # The run that owns the folder has just removed it.
             if candidate.lstat().st_uid == os.getuid() and lock_file.exists() and not locks.is_held(lock_file):
                 shutil.rmtree(candidate)

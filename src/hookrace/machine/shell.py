@@ -1,4 +1,4 @@
-"""Runs other programs with a time limit, and ends them when the run is interrupted."""
+"""Runs other programs with a time limit, and terminates them when the run is interrupted."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ from hookrace.core.errors import MachineError
 CommandLine = Sequence[str | Path]
 
 _POLL_SECONDS = 0.2
-_QUOTED_CHARACTERS = 3000
+_QUOTED_CHARACTERS = 3000  # how much of a failed command's output the error message includes
 
 
 class CannotStart(MachineError):
@@ -38,13 +38,14 @@ class Failed(MachineError):
 
 
 class Process:
-    """A command that `running` has started. `stdout` and `stderr` are filled when it ends."""
+    """A command that was started by `running`. `stdout` and `stderr` are set when the command exits."""
 
     def __init__(self, command: CommandLine, child: subprocess.Popen[bytes], timeout: float, stoppable: bool) -> None:
         self._command_line = shlex.join(map(str, command))
         self._child = child
         self._timeout = timeout
-        self._deadline = time.monotonic() + timeout  # A child process runs in real time, whatever `clock` says.
+        # Use real time, because tests can replace `clock`, but a child process runs in real time.
+        self._deadline = time.monotonic() + timeout
         self._stoppable = stoppable
         self._has_ended = False
         self.stdout = b""
@@ -95,9 +96,11 @@ def run(
     with_errors: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> str:
-    """Run a command to its end and return its output, or raise Failed.
+    """Run a command to completion and return its output, or raise Failed.
 
-    Clean-up passes stoppable=False, because it runs after an interrupt.
+    An interrupt such as Ctrl-C normally terminates the command. Cleanup code passes stoppable=False, because it must
+    run after an interrupt. `with_errors` appends stderr to the output. `meanwhile` is called repeatedly while the
+    command runs.
     """
     with running(command, env=env, cwd=cwd, stdin=stdin, timeout=timeout, stoppable=stoppable) as process:
         while not process.wait():
@@ -113,7 +116,7 @@ def run_unchecked(
     stdout: IO[bytes] | None = None,
     timeout: float = 120,
 ) -> Process:
-    """Run one of the user's tools to its end, and return the process whatever its exit status is.
+    """Run one of the user's tools to completion, and return the process regardless of its exit status.
 
     The tool keeps the user's terminal, so that git, ssh or a credential helper can ask for a passphrase.
     """
@@ -135,7 +138,7 @@ def running(
     stoppable: bool = True,
     detached: bool = True,
 ) -> Iterator[Process]:
-    """Start a command for a caller that polls it with `Process.wait`. It is ended when the block is left."""
+    """Start a command that the caller polls with `Process.wait`. Leaving the `with` block terminates the command."""
     if stoppable:
         stop.check()
     with _as_file(stdin) as source:
@@ -155,9 +158,10 @@ def start(
     *,
     detached: bool = True,
 ) -> subprocess.Popen[bytes]:
-    """Start a command with pipes, and no time limit. The caller must `end` it.
+    """Start a command with pipes and without a time limit. The caller must terminate the command with `end`.
 
-    A detached command has a process group of its own: Ctrl-C does not reach it, and `end` reaches its children.
+    A detached command has its own process group. Ctrl-C therefore does not reach the command, and `end` also terminates
+    its child processes.
     """
     try:
         return subprocess.Popen(

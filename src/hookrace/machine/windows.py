@@ -1,4 +1,4 @@
-"""Refuses to run on native Windows, with a message in place of an import error."""
+"""Refuses to run on native Windows, with a clear message instead of an import error."""
 
 import platform
 

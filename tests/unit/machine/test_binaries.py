@@ -17,7 +17,7 @@ def test_a_kind_on_path_serves_where_the_pinned_one_is_too_old(fake_program):
 
 
 @pytest.mark.parametrize("program", ["kind", "kubectl"])
-@pytest.mark.parametrize(("system", "remedy"), [("Darwin", "brew install {}"), ("Linux", "Install it as https://")])
+@pytest.mark.parametrize(("system", "remedy"), [("Darwin", "brew install {}"), ("Linux", "see https://")])
 def test_where_nothing_is_pinned_the_message_says_what_to_install(fake_program, monkeypatch, program, system, remedy):
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setattr(platform, "machine", lambda: "arm64")

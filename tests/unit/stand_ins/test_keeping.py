@@ -32,8 +32,8 @@ def test_it_fills_an_emptied_secret_again_and_asks_meanwhile_only_if_it_may_not_
 
     monkeypatch.setattr(api, "call", call)
     monkeypatch.setattr(api, "changes", watch)
-    monkeypatch.setattr(certificates, "_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(certificates, "_REFUSED_SECONDS", 0.01)
+    monkeypatch.setattr(certificates, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(certificates, "_REJECTED_WATCH_RETRY_SECONDS", 0.01)
     others, keeper = set(threading.enumerate()), certificates.Keeper(WORK)
     changes.put("begun")
     threading.Thread(target=keeper.run, kwargs={"once": False}, daemon=True).start()

@@ -1,13 +1,14 @@
 #!/bin/sh
-# Prepares a privileged container to be a node, then becomes systemd.
+# Prepares a privileged container to run as a node, and then executes systemd.
 set -eu
 
-# systemd takes a writable /sys to mean that it runs the whole machine.
+# If /sys is writable, systemd assumes that it manages the whole machine.
 mount -o remount,ro /sys
 mount --make-rshared /
 tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
 
-# The kubelet would change these for the whole machine, which would then go down at any kernel oops. It gets copies.
+# The kubelet changes these sysctls, which would affect the host: for example, the host would panic at any kernel oops.
+# Mount a copy over each sysctl, so that the kubelet changes only the copy.
 for setting in kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes \
     vm/overcommit_memory vm/panic_on_oom; do
     copy=/var/lib/sysctl-${setting##*/}
@@ -21,5 +22,5 @@ if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
     set -- systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1
 fi
 
-# Go's idle threads spin while they look for work.
+# Limit GOMAXPROCS to half of the cores, because idle Go threads spin and waste CPU time.
 exec /usr/lib/systemd/systemd "$@" "systemd.setenv=GOMAXPROCS=$((($(nproc) + 1) / 2))"

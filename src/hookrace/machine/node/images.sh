@@ -1,5 +1,6 @@
 #!/bin/sh
-# Each layer of these images holds only a note of where its files are. Linking to them saves copying and hashing them.
+# Each layer of these images contains only the file "unpacked-in", which names the folder with the layer's real files.
+# Replacing the layer with a link to that folder avoids copying and hashing the files.
 set -eu
 
 ctr -n k8s.io images import /kind/images.tar

@@ -1,4 +1,7 @@
-"""The packages that hookrace fetches, pinned by version and SHA-256 in named sets. `make pins` rewrites the JSON."""
+"""The packages that hookrace downloads, pinned by version and SHA-256.
+
+The JSON files in this folder group the packages into named sets, such as "helm". `make pins` regenerates the files.
+"""
 
 import json
 import platform
@@ -10,7 +13,7 @@ from hookrace.core.errors import InputError
 
 Pin = dict[str, str]
 
-# A node image can be built for these versions of Kubernetes.
+# The Kubernetes versions for which a node image can be built locally, each with its pinned patch version.
 KUBERNETES = {
     "1.29": "1.29.4",
     "1.30": "1.30.3",
@@ -51,9 +54,9 @@ def major_minor(version: str) -> tuple[int, int]:
 
 
 def kubernetes_minor(version: str) -> str:
-    """Return the minor version that --kubernetes-version means: 1.34 for 1.34, v1.34 and the pinned 1.34.3.
+    """Return the minor version for a value of --kubernetes-version: "1.34" for 1.34, v1.34 or the pinned 1.34.3.
 
-    A minor version that is not pinned is accepted too, because the user may bring a node image for it.
+    A minor version that is not pinned is accepted too, because the user may supply a node image for it.
     """
     number = version.removeprefix("v")
     if re.fullmatch(r"1\.[1-9][0-9]{1,2}", number):
@@ -63,5 +66,6 @@ def kubernetes_minor(version: str) -> str:
             return minor
     accepted = ", ".join([*KUBERNETES, *OFFICIAL_ONLY])
     raise InputError(
-        f"--kubernetes-version {version} is not available. Accepted: {accepted}. For any other, pass --kind-image."
+        f"--kubernetes-version {version} is not available. Accepted: {accepted}. For any other version, pass "
+        "--kind-image."
     )
