@@ -1,1 +1,1 @@
-"""The built-in scenarios. Each is written with the public API alone, so a user could have written it."""
+"""The built-in scenarios. They use only hookrace's public API, so they also serve as examples for users."""

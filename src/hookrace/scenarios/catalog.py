@@ -40,30 +40,31 @@ def find(target: str) -> list[Scenario]:
 
 
 def by_name(scenarios: Iterable[Scenario]) -> dict[str, Scenario]:
-    """Index scenarios by name. Two different ones with one name are refused, since a result could hold only one."""
+    """Index scenarios by name. Raise InputError if two have the same name, because results are stored by name."""
     index: dict[str, Scenario] = {}
     for scenario in scenarios:
         first = index.setdefault(scenario.name, scenario)
         if (first.file, first.function.__code__) != (scenario.file, scenario.function.__code__):
             raise InputError(
-                f"two different scenarios are named {scenario.name}, in {first.file} and {scenario.file}. Rename one."
+                f"two different scenarios are named {scenario.name}, in {first.file} and {scenario.file}. Rename "
+                "one of the scenarios."
             )
     return index
 
 
 def require_subjects(scenarios: Iterable[Scenario]) -> None:
-    """Raise an InputError if one of the scenarios cannot run on the user's own install."""
-    unable = [scenario.name for scenario in scenarios if not scenario.takes_subject]
-    if unable:
-        able = [name for name, scenario in BUILT_IN.items() if scenario.takes_subject]
+    """Raise InputError if any of the scenarios has no `subject` argument, and so cannot run on the user's install."""
+    unsupported_names = [scenario.name for scenario in scenarios if not scenario.takes_subject]
+    if unsupported_names:
+        supported_names = [name for name, scenario in BUILT_IN.items() if scenario.takes_subject]
         raise InputError(
-            f"{', '.join(unable)} cannot take an install. These can: {', '.join(able)}, "
-            "and a scenario of your own whose function takes `subject`."
+            f"{', '.join(unsupported_names)} cannot take an install. The scenarios that can run on your own install "
+            f"are: {', '.join(supported_names)}, and a scenario of your own whose function takes `subject`."
         )
 
 
 def _load_file(path: Path) -> dict[str, Scenario]:
-    """Import the user's file, and return the scenarios that it defines itself."""
+    """Import the user's file, and return the scenarios that are defined in the file, without any that it imports."""
     file = path.absolute()
     spec = importlib.util.spec_from_file_location(f"hookrace_scenario_{digest(file)}", file)
     if not file.is_file() or spec is None or spec.loader is None:
@@ -74,7 +75,7 @@ def _load_file(path: Path) -> dict[str, Scenario]:
         spec.loader.exec_module(module)
     except (KeyboardInterrupt, Interrupted):
         raise
-    except BaseException as error:  # sys.exit and pytest.skip do not raise an Exception
+    except BaseException as error:  # SystemExit and pytest's Skipped are not subclasses of Exception.
         raise InputError(
             f"{where_raised(error, file)}: {type(error).__name__}: {error}. Fix the file and run it again."
         ) from error

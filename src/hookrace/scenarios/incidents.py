@@ -1,14 +1,15 @@
-"""Common incidents, each beside its fix."""
+"""Scenarios that reproduce common webhook incidents. A parameter of each selects the fault or its fix."""
 
 from hookrace import Choice, Lab, Seconds, scenario
 
-# The kubelet syncs a pod once more soon after it is ready, which would refresh its Secret by luck. No event marks that.
+# The kubelet syncs a pod once more shortly after the pod becomes Ready, and that sync would refresh the mounted Secret
+# early. No event marks the sync, so a scenario waits this long for it to pass.
 LAST_SYNC_SECONDS = 3
 
 
 @scenario("ready-too-early", readiness=Choice("early", "tls"), startup_delay=Seconds(15))
 def ready_too_early(lab: Lab, readiness: str, startup_delay: float) -> None:
-    """The readiness probe watches a port that opens before the TLS port does."""
+    """The readiness probe checks a port that opens before the webhook's TLS port, so the pod is Ready too early."""
     webhook = lab.webhook(readiness=readiness, startup_delay=startup_delay)
     lab.install(webhook.objects, "cert-first")
     lab.settle(webhook)
@@ -17,7 +18,7 @@ def ready_too_early(lab: Lab, readiness: str, startup_delay: float) -> None:
 
 @scenario("ca-injected-late", ordering=Choice("cert-first", "verified"), ca_lag=Seconds(10))
 def ca_injected_late(lab: Lab, ordering: str, ca_lag: float) -> None:
-    """Every pod is Ready, but the CA bundle has not been injected yet."""
+    """Every webhook pod is Ready, but the caBundle has not been injected into the webhook configuration yet."""
     lab.delay_ca_injection(ca_lag)
     webhook = lab.webhook()
     lab.install(webhook.objects, ordering)
@@ -27,7 +28,7 @@ def ca_injected_late(lab: Lab, ordering: str, ca_lag: float) -> None:
 
 @scenario("ca-rotation", bundle=Choice("new-ca-only", "both-cas"), expected_seconds=100)
 def ca_rotation(lab: Lab, bundle: str) -> None:
-    """The bundle changes at once, and the pod's mounted Secret a minute or more later."""
+    """After a CA rotation, the caBundle changes immediately, but the pod's mounted Secret changes a minute later."""
     lab.install(lab.webhook().objects)
     lab.install(lab.workload(), "cert-first")
     lab.observe(LAST_SYNC_SECONDS)
@@ -46,12 +47,13 @@ def ca_rotation(lab: Lab, bundle: str) -> None:
     expected_seconds=80,
 )
 def certificate_read_once(lab: Lab, server: str, lifetime: float) -> None:
-    """The certificate is renewed in time, but the server keeps the one that it read at start."""
+    """The certificate is renewed in time, but the server keeps serving the certificate that it loaded at startup."""
     webhook = lab.webhook(reloads_certificate=server == "reloads", keep_alive=server == "reads-once-pooled")
     webhook.certificate["spec"]["duration"] = f"{lifetime}s"
     lab.install(webhook.objects)
     lab.renew_certificates(valid_for=3600)
     lab.refresh_mounts()
+    # Wait until 2 s after the first certificate has expired.
     lab.observe(lab.events("certificate-issued")[0].t + lifetime + 2 - lab.now)
     lab.set_deadline(30, from_now=True)
     lab.apply(*lab.workload())
@@ -59,7 +61,7 @@ def certificate_read_once(lab: Lab, server: str, lifetime: float) -> None:
 
 @scenario("self-deadlock", selector=Choice("matches-itself", "excludes-itself"), expected_seconds=50)
 def self_deadlock(lab: Lab, selector: str) -> None:
-    """A pod webhook that matches its own pod installs well, and never comes back from zero replicas."""
+    """A webhook that intercepts its own pods installs successfully, but cannot recover from zero replicas."""
     webhook = lab.webhook()
     if selector == "matches-itself":
         del webhook.entry["namespaceSelector"], webhook.entry["objectSelector"]
@@ -73,8 +75,9 @@ def self_deadlock(lab: Lab, selector: str) -> None:
 
 @scenario("rolling-restart", shutdown_delay=Seconds(0, 10), aggregator_routing=False)
 def rolling_restart(lab: Lab, shutdown_delay: float) -> None:
-    """Pods that exit on SIGTERM still get calls until kube-proxy has caught up."""
-    # Only a call that is under way is sure to be lost. Slow answers keep one under way, also on a busy node.
+    """Pods that exit immediately on SIGTERM still receive calls until kube-proxy has updated its rules."""
+    # Only a call that is in flight when the pod exits is certain to fail. The latency of 1 s ensures that there is
+    # always such a call, even on a busy node.
     webhook = lab.webhook(replicas=2, latency=1, shutdown_delay=shutdown_delay)
     lab.install(webhook.objects)
     lab.install(lab.workload(), "cert-first")
@@ -87,7 +90,7 @@ def rolling_restart(lab: Lab, shutdown_delay: float) -> None:
     "orphaned-configuration", uninstall=Choice("leaves-configuration", "configuration-first"), expected_seconds=50
 )
 def orphaned_configuration(lab: Lab, uninstall: str) -> None:
-    """The configuration outlives its server, so a finalizer cannot be removed and the namespace never goes."""
+    """A webhook configuration outlives its server and blocks a finalizer's removal, so namespace deletion hangs."""
     webhook = lab.webhook(validating=True)
     del webhook.entry["objectSelector"]
     webhook.entry["rules"][0].update(resources=["configmaps"], operations=["UPDATE", "DELETE"])
@@ -114,7 +117,7 @@ def orphaned_configuration(lab: Lab, uninstall: str) -> None:
 
 @scenario("hanging-webhook", design=Choice("hangs", "short-timeout", "answers"))
 def hanging_webhook(lab: Lab, design: str) -> None:
-    """Ignore admits in the end, but only after the whole timeout."""
+    """With failurePolicy: Ignore, a hanging webhook still delays every request by its full timeoutSeconds."""
     latency, timeout = {"hangs": (60, 10), "short-timeout": (60, 3), "answers": (0, 10)}[design]
     webhook = lab.webhook(failure_policy="Ignore", latency=latency, timeout=timeout)
     lab.install(webhook.objects, "cert-first")

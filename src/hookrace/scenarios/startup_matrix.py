@@ -1,16 +1,17 @@
-"""The main job: failure policy against install order, startup delay and certificate lag."""
+"""The scenario that combines each failurePolicy with each install order, startup delay and certificate lag."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hookrace import Choice, Installed, Lab, Orderings, Phase, Seconds, Subject, scenario
 
-# Seconds. If a webhook server needs this long to start, a workload that starts with it is sure to be first.
-_SURE_LEAD = 5
+# If the webhook server takes at least this long to start, a workload that starts at the same time is certain to send
+# its first request before the server listens. With a shorter delay, the result depends on chance.
+_MIN_DETERMINISTIC_DELAY_SECONDS = 5
 
 
 def _expected_seconds(params: Mapping[str, Any]) -> float:
-    # Where the kubelet's and the ReplicaSet's backoffs come into play, each can double the wait.
+    # The kubelet's mount backoff and the ReplicaSet's retry backoff can each nearly double the wait.
     mount_backoff = 1 if params["ordering"] in ("cert-first", "verified") else 1.8
     retry_backoff = 1.6 if (params["ordering"], params["failure_policy"]) == ("register-first", "Fail") else 1
     if params["workload"] in ("needs-injection", "crashes"):
@@ -28,6 +29,7 @@ def _expected_seconds(params: Mapping[str, Any]) -> float:
     readiness=Choice("tls", "early", default="tls", needs="toy"),
     workload=Choice("tolerant", "needs-injection", "creates-pods", "crashes", default="tolerant", needs="toy"),
     workload_start=Choice("last", "first", default="last"),
+    # With "yes", the workload starts only after the webhook configuration has taken effect.
     pinned=Choice("yes", "no", default="yes"),
     rollout_deadline=Seconds(120, jitter=False),
     expected_seconds=_expected_seconds,
@@ -59,20 +61,22 @@ def startup_matrix(
         return
     app = lab.install(subject, ordering)
     if ordering[-1].gate == "mutating":
-        pass  # the ordering has waited for a mutation, so nothing is left to chance
+        pass  # The ordering has already waited until the webhook mutates pods, so there is no race.
     elif not lab.events("configuration-in-force"):
-        _settle(lab, app, ca_lag, pinned == "yes")
-        no_readiness_probe = subject.lacks("readiness-probe")
-        if no_readiness_probe and startup_delay < _SURE_LEAD:
-            lab.declare_racy(f"{no_readiness_probe}, so the workload starts about when it begins to listen")
-    elif workload == "creates-pods" and startup_delay + cert_lag < _SURE_LEAD:
+        _wait_for_configuration(lab, app, ca_lag, pinned == "yes")
+        missing_probe_reason = subject.lacks("readiness-probe")
+        if missing_probe_reason and startup_delay < _MIN_DETERMINISTIC_DELAY_SECONDS:
+            lab.declare_racy(
+                f"{missing_probe_reason}, so the workload starts about when the webhook server begins to listen"
+            )
+    elif workload == "creates-pods" and startup_delay + cert_lag < _MIN_DETERMINISTIC_DELAY_SECONDS:
         lab.declare_racy("the controller and the webhook start at the same moment")
     lab.start_workload(subject, workload)
 
 
-def _settle(lab: Lab, app: Installed, ca_lag: float, pinned: bool) -> None:
-    """Wait for the configuration to take effect and get its caBundle, or milliseconds would decide the outcome."""
+def _wait_for_configuration(lab: Lab, app: Installed, ca_lag: float, pinned: bool) -> None:
+    """If `pinned`, wait until the webhook configuration is in effect. Otherwise, record that the result is racy."""
     if pinned:
         app.settle(with_bundle=not ca_lag and bool(lab.events("certificate-issued")))
     else:
-        lab.declare_racy("the workload follows the configuration by milliseconds")
+        lab.declare_racy("the workload is created only milliseconds after the webhook configuration")

@@ -1,4 +1,4 @@
-"""OpenShift's ManagementCPUsOverride refused annotated pods while there were no nodes (OCPBUGS-92836)."""
+"""Reproduces OCPBUGS-92836: OpenShift's ManagementCPUsOverride plugin rejected annotated pods until a node existed."""
 
 import json
 import secrets
@@ -6,6 +6,7 @@ import secrets
 from hookrace import Choice, Lab, Node, Object, Seconds, scenario
 from hookrace.scenarios.bugs import FIXTURES
 
+# For each value of the `design` parameter, the --mode of the sample webhook (see webhook_server/decisions.py).
 _MODES = {"reject": "reject-without-nodes", "allow-unmutated": "skip-without-nodes", "decide-without-nodes": "identity"}
 
 
@@ -17,14 +18,14 @@ _MODES = {"reject": "reject-without-nodes", "allow-unmutated": "skip-without-nod
     expected_seconds=lambda params: 75 if params["design"] == "reject" else 45,
 )
 def bootstrap_deadlock(lab: Lab, design: str, join_deadline: float) -> None:
-    """Admission waits for a worker, the worker for its certificate, and the approver for admission."""
+    """The webhook denies pods until a worker joins, but the worker needs one of those pods to approve its CSR."""
     webhook, (control_plane, worker) = lab.webhook(), lab.nodes
-    _take_the_worker_out(lab, worker)
-    server = webhook.deployment["spec"]["template"]["spec"]
-    server["automountServiceAccountToken"] = True
-    server["containers"][0]["args"].append(f"--mode={_MODES[design]}")
+    _remove_worker_from_cluster(lab, worker)
+    server_pod_spec = webhook.deployment["spec"]["template"]["spec"]
+    server_pod_spec["automountServiceAccountToken"] = True
+    server_pod_spec["containers"][0]["args"].append(f"--mode={_MODES[design]}")
     lab.install([*lab.load(FIXTURES / "bootstrap-deadlock/permissions.yaml"), *webhook.objects])
-    _let_the_worker_ask_to_join(lab, control_plane, worker)
+    _start_kubelet_with_bootstrap_token(lab, control_plane, worker)
     lab.wait_for("csr-filed")
 
     joined_before = len(lab.events("node-joined"))
@@ -32,22 +33,24 @@ def bootstrap_deadlock(lab: Lab, design: str, join_deadline: float) -> None:
     pod = approver["spec"]["template"]["spec"]
     pod.update(serviceAccountName="approver", automountServiceAccountToken=True)
     pod["containers"] = [lab.container("app", "approver")]
-    _record_if_it_may_approve(lab, "approver")
+    _record_approval_permission(lab, "approver")
     lab.set_deadline(join_deadline, from_now=True)
     lab.apply(approver)
     lab.wait_until(lambda: len(lab.events("node-joined")) > joined_before, "the worker to join")
     lab.set_deadline(60, from_now=True)
+    # A pod that is created after the worker has joined must be admitted and mutated.
     lab.apply(_management_workload(lab, "latecomer"))
 
 
 def _management_workload(lab: Lab, name: str) -> Object:
+    """Return a Deployment whose pods have the annotation that makes the webhook check for worker nodes."""
     (deployment,) = lab.workload(name=name)
     deployment["spec"]["template"]["metadata"]["annotations"] = {"hookrace.dev/management-workload": "true"}
     return deployment
 
 
-def _take_the_worker_out(lab: Lab, worker: Node) -> None:
-    """Undo kind's joining of the worker, and switch off kubeadm's automatic approval of its certificate."""
+def _remove_worker_from_cluster(lab: Lab, worker: Node) -> None:
+    """Remove the worker from the cluster, and disable kubeadm's automatic approval of its next certificate request."""
     lab.record("action", "the worker loses its credentials and its Node, and automatic approval is switched off")
     worker.run("systemctl stop kubelet; rm -r /etc/kubernetes/kubelet.conf /var/lib/kubelet/pki")
     approval = {"name": "kubeadm:node-autoapprove-bootstrap"}
@@ -55,7 +58,8 @@ def _take_the_worker_out(lab: Lab, worker: Node) -> None:
     lab.delete({"apiVersion": "v1", "kind": "Node", "metadata": {"name": worker.name}})
 
 
-def _let_the_worker_ask_to_join(lab: Lab, control_plane: Node, worker: Node) -> None:
+def _start_kubelet_with_bootstrap_token(lab: Lab, control_plane: Node, worker: Node) -> None:
+    """Start the worker's kubelet with a new bootstrap token, so that it files a CertificateSigningRequest (CSR)."""
     token_id, token_secret = secrets.token_hex(3), secrets.token_hex(8)
     fields = {
         "token-id": token_id,
@@ -83,14 +87,14 @@ def _let_the_worker_ask_to_join(lab: Lab, control_plane: Node, worker: Node) -> 
     worker.run(script, stdin=json.dumps(kubeconfig).encode())
 
 
-def _record_if_it_may_approve(lab: Lab, account: str) -> None:
-    """Record that the account may approve CSRs. The diagnosis needs that, and only the API server can tell."""
+def _record_approval_permission(lab: Lab, account: str) -> None:
+    """Record an event if the ServiceAccount may approve CSRs. The root-cause analysis identifies the approver by it."""
     action = {"group": "certificates.k8s.io", "resource": "certificatesigningrequests", "subresource": "approval"}
-    question = {
+    review_spec = {
         "user": f"system:serviceaccount:{lab.namespace}:{account}",
         "resourceAttributes": action | {"verb": "update"},
     }
-    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": question}
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": review_spec}
     if (reviewed := lab.dry_run(review).obj) and reviewed["status"]["allowed"]:
         lab.record(
             "can-approve",

@@ -1,7 +1,7 @@
-"""Two bugs from HyperShift's pull request 8721.
+"""Reproduces two bugs from HyperShift's pull request 8721.
 
-One tightened a CRD's validation over objects that were already stored. In the other, a webhook decided by an
-environment variable what it should have read from each object.
+In the first bug, a CRD's validation rules were tightened although stored objects violated the new rules. In the second
+bug, a webhook based its decision on an environment variable instead of on a field of each object.
 """
 
 from hookrace import Choice, Lab, Object, scenario
@@ -9,7 +9,8 @@ from hookrace.scenarios.bugs import FIXTURES
 
 _PRIVATE_LINK = {"type": "PrivateLink", "privateLink": {"natSubnetID": "subnet"}}
 _SWIFT = {"type": "Swift", "swift": {"podNetworkInstance": "pods"}}
-_UNION = {
+# CEL rules, with their messages, which require that exactly the field that `type` names is set.
+_UNION_RULES = {
     "(self.type == 'PrivateLink') == has(self.privateLink)": "type PrivateLink, and only it, needs privateLink",
     "(self.type == 'Swift') == has(self.swift)": "type Swift, and only it, needs swift",
 }
@@ -28,26 +29,31 @@ def _hosted_cluster(crd: Object, name: str, **spec: object) -> Object:
 
 @scenario("schema-tightening", rules=Choice("tightened", "never-ratcheted", "unchanged"), expected_seconds=8)
 def schema_tightening(lab: Lab, rules: str) -> None:
-    """A CRD's rules are tightened over an object that breaks them. Which writes still pass?"""
+    """A CRD gets stricter rules that a stored object violates. The scenario shows which writes are still accepted."""
     crd = _install_crd(lab)
     stored = _hosted_cluster(crd, "stored", private={"type": "PrivateLink"})
     valid = _hosted_cluster(crd, "valid", private=_PRIVATE_LINK)
-    copy = _hosted_cluster(crd, "copy", private={"type": "PrivateLink"})
+    invalid_copy = _hosted_cluster(crd, "copy", private={"type": "PrivateLink"})
     lab.apply(stored, valid)
     if rules != "unchanged":
-        _tighten(lab, crd, copy, ratcheted=rules == "tightened")
+        _tighten_rules(lab, crd, invalid_copy, ratcheted=rules == "tightened")
     lab.try_write("unrelated update", stored, {"spec": {"release": "4.22"}})
     lab.try_write("status", stored, {"status": {"phase": "Running"}}, subresource="status")
     lab.try_write("edit under the rule", stored, {"spec": {"private": {"note": "edited"}}})
-    lab.try_write("re-create", copy)
+    lab.try_write("re-create", invalid_copy)
     lab.try_write("type change", valid, {"spec": {"private": {**_SWIFT, "privateLink": None}}})
     lab.try_write("repair", stored, {"spec": {"private": _PRIVATE_LINK}})
 
 
-def _tighten(lab: Lab, crd: Object, invalid: Object, *, ratcheted: bool) -> None:
-    rules = {**_UNION, "self.type == oldSelf.type": "type is immutable"}
-    if not ratcheted:  # from 1.33 ratcheting cannot be switched off, but a rule that mentions oldSelf never gets it
-        rules |= {f"({rule}) && has(oldSelf.type)": message for rule, message in _UNION.items()}
+def _tighten_rules(lab: Lab, crd: Object, invalid: Object, *, ratcheted: bool) -> None:
+    """Add validation rules to the CRD, and wait until the API server rejects the `invalid` object.
+
+    With validation ratcheting, an update may leave an invalid field as it is.
+    """
+    rules = {**_UNION_RULES, "self.type == oldSelf.type": "type is immutable"}
+    # From Kubernetes 1.33, ratcheting cannot be disabled, but it never applies to a rule that uses oldSelf.
+    if not ratcheted:
+        rules |= {f"({rule}) && has(oldSelf.type)": message for rule, message in _UNION_RULES.items()}
     schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     private = schema["properties"]["spec"]["properties"]["private"]
     private["x-kubernetes-validations"] = [{"rule": rule, "message": message} for rule, message in rules.items()]
@@ -57,7 +63,7 @@ def _tighten(lab: Lab, crd: Object, invalid: Object, *, ratcheted: bool) -> None
 
 @scenario("mixed-topology", decided_by=Choice("environment", "object"), expected_seconds=15)
 def mixed_topology(lab: Lab, decided_by: str) -> None:
-    """Managed and self-managed clusters share a management cluster whose environment says "managed"."""
+    """A webhook validates HostedClusters by its own environment variable, and so denies the self-managed ones."""
     crd = _install_crd(lab)
     webhook = lab.webhook(validating=True)
     del webhook.entry["objectSelector"]
@@ -73,5 +79,6 @@ def mixed_topology(lab: Lab, decided_by: str) -> None:
         _hosted_cluster(crd, "self-managed", authentication="WorkloadIdentities", private=_PRIVATE_LINK),
     ]
     refused = [cluster for cluster in clusters if not lab.try_write(cluster["metadata"]["name"], cluster)]
+    # Retry the denied objects for a short time. If the webhook keeps denying them, the verdict is "stuck".
     lab.set_deadline(3, from_now=True)
     lab.apply(*refused)

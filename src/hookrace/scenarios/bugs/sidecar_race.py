@@ -1,4 +1,4 @@
-"""HyperShift runs its identity webhook inside the API server's pod, where it must start second (OCPBUGS-83790)."""
+"""Reproduces OCPBUGS-83790: HyperShift's identity webhook is a sidecar that starts listening after the API server."""
 
 import base64
 
@@ -16,15 +16,16 @@ _HEALTH_PORT = 9440
     expected_seconds=lambda params: 35 if params["design"] == "register-when-ready" else 50,
 )
 def sidecar_race(lab: Lab, design: str, startup_delay: float, workload_start: str) -> None:
-    """The webhook is a sidecar of the API server, and waits for the API server that is already calling it."""
+    """The webhook is a sidecar of the API server. The API server calls the webhook before the sidecar is listening."""
     issued = lab.issue_certificate(addresses=["127.0.0.1"])
-    configuration = _configuration(lab, issued.ca, "Ignore" if design == "ignore" else "Fail")
+    configuration = _webhook_configuration(lab, issued.ca, "Ignore" if design == "ignore" else "Fail")
     files = {"tls.crt": issued.certificate, "tls.key": issued.key, "hold": b""}
-    container = _container(lab, design, startup_delay)
+    container = _sidecar_container(lab, design, startup_delay)
     sidecar = lab.add_api_server_sidecar(container, files, native=design.startswith("native"))
 
-    # The controllers and the kubelet take their own time to reconnect. The sidecar is held back until they have.
-    # Otherwise their timing, and not the design, would decide whether any pod is created while it is not listening.
+    # After the API server restarts, the controllers and the kubelet need an unpredictable time to reconnect. The
+    # sidecar does not listen while the file "hold" exists, and the warm-up workload shows when they have reconnected.
+    # Without this, their timing would decide whether a pod is created before the sidecar listens.
     lab.set_deadline(150, from_now=True)
     lab.install(lab.workload(name="warm-up", labelled=False), "cert-first")
     workloads = [
@@ -37,18 +38,18 @@ def sidecar_race(lab: Lab, design: str, startup_delay: float, workload_start: st
         lab.install([configuration], "register-first")
     if registers_first or workload_start == "at-once":
         lab.apply(*workloads)
-        lab.wait_until(lambda: _all_have_tried(lab), "each workload's first try")
+        lab.wait_until(lambda: _all_workloads_attempted_a_pod(lab), "each workload's first try")
     sidecar.remove_file("hold")
     lab.wait_until(lambda: "listening" in sidecar.log(), "the sidecar to listen", poll=1)
     if not registers_first:
         lab.install([configuration], "register-first")
         lab.apply(*workloads)
     if design == "ignore":
-        lab.observe(10)  # time for a controller to replace the unmutated pods, if one were going to
+        lab.observe(10)  # Show that no controller replaces the unmutated pods.
 
 
-def _all_have_tried(lab: Lab) -> bool:
-    """Return True once each workload has had a pod created or refused."""
+def _all_workloads_attempted_a_pod(lab: Lab) -> bool:
+    """Return True once each of the three workloads has tried to create a pod, successfully or not."""
     created = {event.data["component"] for event in lab.events("pod-created")}
     refusals = [event for event in lab.events("admission") if event.data["result"] == "refused"]
     refused_accounts = {refusal.data["user"].rpartition(":")[2] for refusal in refusals}
@@ -57,7 +58,7 @@ def _all_have_tried(lab: Lab) -> bool:
     return "control" in created and tolerant_has_tried and pod_creator_has_tried
 
 
-def _container(lab: Lab, design: str, startup_delay: float) -> Object:
+def _sidecar_container(lab: Lab, design: str, startup_delay: float) -> Object:
     sidecar = lab.container(
         "identity-webhook",
         "webhook",
@@ -76,7 +77,7 @@ def _container(lab: Lab, design: str, startup_delay: float) -> Object:
     return sidecar
 
 
-def _configuration(lab: Lab, ca: bytes, failure_policy: str) -> Object:
+def _webhook_configuration(lab: Lab, ca: bytes, failure_policy: str) -> Object:
     webhook = lab.webhook(failure_policy=failure_policy)
     del webhook.configuration["metadata"]["annotations"], webhook.entry["namespaceSelector"]
     bundle = base64.b64encode(ca).decode()
