@@ -50,7 +50,7 @@ def test_an_uninstall_runs_again_if_the_namespace_controller_is_stalled(tmp_path
         (outcome,) = run.expect_exit(0).result.variants
     finally:
         machine.stop_runs()
-    assert "a wait ran out" in outcome.ran_again
+    assert "a wait timed out" in outcome.ran_again
     assert "not-exercised" not in {finding.id for finding in run.result.findings}
 
 
