@@ -60,7 +60,7 @@ def changes(path: str, headers: dict[str, str]) -> Iterator[None]:
                 yield
 
 
-def answers_on_loopback(port: int) -> bool:
+def api_server_answers_on_loopback(port: int) -> bool:
     """Return True if the API server answers on 127.0.0.1. Uses no credentials, because a static pod has none."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

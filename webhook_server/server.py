@@ -194,7 +194,7 @@ def _start_servers(ports: Mapping[int, Certificate | None], options: argparse.Na
 
 
 def _wait_until_able_to_serve(options: argparse.Namespace, certificates: list[Certificate]) -> None:
-    while options.wait_for_api and not api.answers_on_loopback(options.wait_for_api):
+    while options.wait_for_api and not api.api_server_answers_on_loopback(options.wait_for_api):
         log("waiting for the API server's /version")
         time.sleep(2)
     while options.hold_while and options.hold_while.exists():

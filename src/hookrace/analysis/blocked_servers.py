@@ -34,7 +34,7 @@ def self_refusals(timeline: Timeline) -> list[events.Admission]:
     namespace_by_webhook = server_namespaces(timeline)
 
     def is_by_own_webhook(refusal: events.Admission) -> bool:
-        return namespace_by_webhook.get(refusal.webhook) == namespace_concerned(refusal)
+        return namespace_by_webhook.get(refusal.webhook) == namespace_of_request(refusal)
 
     refusals = []
     for namespace in sorted(set(namespace_by_webhook.values())):
@@ -60,7 +60,7 @@ def blocking_refusals(
     refusals = [
         refusal
         for refusal in _refusals_since_last_answer(timeline, missed)
-        if namespace_concerned(refusal) == namespace and is_relevant(refusal)
+        if namespace_of_request(refusal) == namespace and is_relevant(refusal)
     ]
     for resource in _resources_needed_next(timeline, namespace, missed.t, is_server_pod):
         resource_refusals = [refusal for refusal in refusals if refusal.resource.removesuffix("/scale") == resource]
@@ -79,7 +79,7 @@ def server_namespaces(timeline: Timeline) -> dict[str, str]:
     return namespaces
 
 
-def namespace_concerned(request: events.Admission) -> str:
+def namespace_of_request(request: events.Admission) -> str:
     """Return the request's namespace or, if the requested object is itself a Namespace, the name of that object."""
     return request.namespace or request.name
 

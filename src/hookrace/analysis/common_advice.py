@@ -15,7 +15,7 @@ KEEP_THE_CERTIFICATE = f"{KEEP_THE_CA}: in a chart, reuse the Secret with `looku
 LEAVE_OUT_THE_BUNDLE = (
     "Leave caBundle out of the manifest, so that only the program that injects the CA writes that field."
 )
-STAY_UP_OR_NARROW = (
+NARROW_SCOPE_OR_ADD_REPLICAS = (
     "Limit the webhook to objects that opt in, with an objectSelector or a namespaceSelector, or run two "
     "replicas with a PodDisruptionBudget so that the webhook is rarely down."
 )

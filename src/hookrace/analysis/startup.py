@@ -39,13 +39,13 @@ def startup_seconds(timeline: Timeline) -> float:
     started = timeline.first(events.ServerStarted) or timeline.first(events.ContainerStarted, lane="webhook")
     if not started:
         return 0
-    up = came_up(timeline) or timeline[-1]
+    up = server_up_event(timeline) or timeline[-1]
     issued = timeline.first(events.CertificateIssued)
     could_start_at = issued.t if issued and started.t < issued.t < up.t else started.t
     return max(up.t - could_start_at, 0)
 
 
-def came_up(timeline: Timeline) -> events.Observed | None:
+def server_up_event(timeline: Timeline) -> events.Observed | None:
     """Return the first event that shows that the server is up.
 
     Only the built-in sample webhook logs when it listens.

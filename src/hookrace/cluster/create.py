@@ -12,7 +12,7 @@ import yaml
 from hookrace.cluster import boot_failure, endpoint, kind, kind_config
 from hookrace.cluster.api import Api, Refused
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.node_setup import sealing_nodes_and_loading_toy
+from hookrace.cluster.node_setup import setting_up_nodes_in_background
 from hookrace.cluster.records import Record
 from hookrace.cluster.settings import Settings
 from hookrace.core import progress
@@ -76,7 +76,7 @@ def _boot(
     config_file = _write_kind_config(record, settings, prerequisites.node_image)
     container_engine.create_network(record.name)
     try:
-        with sealing_nodes_and_loading_toy(container_engine, record, prerequisites.toy_archive):
+        with setting_up_nodes_in_background(container_engine, record, prerequisites.toy_archive):
             _run_kind(prerequisites, record, config_file)
         _point_kubeconfig_at_reachable_address(container_engine, record)
         cluster = Cluster(record, container_engine, hold)

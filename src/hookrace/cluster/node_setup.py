@@ -14,7 +14,7 @@ from hookrace.machine.engine import Engine
 
 
 @contextmanager
-def sealing_nodes_and_loading_toy(engine: Engine, record: Record, toy_archive: Path | None) -> Iterator[None]:
+def setting_up_nodes_in_background(engine: Engine, record: Record, toy_archive: Path | None) -> Iterator[None]:
     """Set up the nodes in the background while the `with` block runs kind. Wait for the setup when the block ends.
 
     If kind fails, the setup is not awaited. The caller removes the nodes, which ends any command still running in them.

@@ -97,7 +97,7 @@ class SourceUnit:
         return unit
 
     @property
-    def under_another_name(self) -> "SourceUnit":
+    def with_other_name_and_namespace(self) -> "SourceUnit":
         """The chart with another release name and namespace.
 
         If that does not render, only one of the two is changed.

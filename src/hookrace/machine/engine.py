@@ -115,7 +115,7 @@ class Engine:
         if self.name == "podman":
             if _LOOPBACK_REGISTRY.match(image):  # Docker also skips TLS verification for a registry on localhost.
                 options.append("--tls-verify=false")
-            if self.choice == "private" and (logins := private_podman.users_logins()):
+            if self.choice == "private" and (logins := private_podman.users_registry_auth_file()):
                 options.append(f"--authfile={logins}")
             # With this prefix, Podman resolves a short image name as Docker does.
             image = f"docker://{one_image(image)}"

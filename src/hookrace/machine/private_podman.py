@@ -48,7 +48,7 @@ def prepare() -> tuple[Path, dict[str, str]]:
     }
 
 
-def users_logins() -> Path | None:
+def users_registry_auth_file() -> Path | None:
     """Return the user's registry credentials file.
 
     hookrace's own Podman has another HOME, and would not find the file.

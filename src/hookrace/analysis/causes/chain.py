@@ -24,7 +24,7 @@ def slow_start_links(timeline: Timeline) -> list[str]:
         if backoff >= 1:
             links.append(f"the kubelet's backoff added {backoff:.0f} s")
     seconds = startup.startup_seconds(timeline)
-    if seconds >= 2 and startup.came_up(timeline):
+    if seconds >= 2 and startup.server_up_event(timeline):
         links.append(f"the webhook took {seconds:.0f} s to listen")
     elif seconds >= 2:
         links.append(f"not listening after {seconds:.0f} s")

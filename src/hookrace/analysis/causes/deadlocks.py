@@ -3,7 +3,7 @@
 import re
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import blocking_refusals, namespace_concerned, self_refusals, server_namespaces
+from hookrace.analysis.blocked_servers import blocking_refusals, namespace_of_request, self_refusals, server_namespaces
 from hookrace.analysis.causes.chain import harm_links
 from hookrace.analysis.cycles import Dependency, longest_cycles
 from hookrace.core import events
@@ -23,7 +23,7 @@ def self_deadlock(timeline: Timeline) -> Cause | None:
         id="self-deadlock",
         summary=f"The webhook {webhook} intercepts the {resource} of its own server. The server is down, so these "
         "requests are rejected and the server cannot start.",
-        fix=common_advice.exclude_namespaces([namespace_concerned(refusals[-1])]),
+        fix=common_advice.exclude_namespaces([namespace_of_request(refusals[-1])]),
         evidence=indexes([*first_and_last(refusals), timeline.last(events.Endpoints)]),
         chain=[
             f"the server needs its {resource}",
@@ -59,7 +59,7 @@ def mutual_deadlock(timeline: Timeline) -> Cause | None:
         id="deadlock",
         summary=f"The webhook servers in the namespaces {namespaces} cannot start, because each server needs "
         "the webhook of another.",
-        fix=common_advice.exclude_namespaces([namespace_concerned(steps[0])], which=steps[0].webhook),
+        fix=common_advice.exclude_namespaces([namespace_of_request(steps[0])], which=steps[0].webhook),
         evidence=indexes(steps),
         chain=links + harm_links(timeline),
     )

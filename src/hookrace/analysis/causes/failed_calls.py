@@ -127,7 +127,7 @@ def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> C
     outages = [change for change in changes if change.bad and changes[0].t < change.t <= evidence[-1].t + 1]
     if outages:
         summary = "The webhook had no ready pod while its webhook configuration was in effect."
-        return not_ready(summary, common_advice.STAY_UP_OR_NARROW, outages[-1])
+        return not_ready(summary, common_advice.NARROW_SCOPE_OR_ADD_REPLICAS, outages[-1])
     return None
 
 

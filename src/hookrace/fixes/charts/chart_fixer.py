@@ -83,7 +83,7 @@ class ChartFixer:
     def _add_lookup(self, configuration: Document) -> None:
         file = Path(configuration.file)
         template = self._read_template(configuration)
-        other_install = RenderTarget(self._chart.under_another_name, [])
+        other_install = RenderTarget(self._chart.with_other_name_and_namespace, [])
         self._sources.diff_writer.declare_public([WORDS_IN_LOOKUP])
         edits = edits_that_add_a_lookup(template)
         self._sources.edit(file, edits)

@@ -55,7 +55,7 @@ class ComputedValueFinder:
     ) -> None:
         """`literal_namespaces`, such as kube-system, stay literal even if the release is installed there."""
         self._chart = chart
-        self._other_install = chart.under_another_name
+        self._other_install = chart.with_other_name_and_namespace
         self._literal_namespaces = literal_namespaces
         self._other_releases_namespaces = other_releases_namespaces
 

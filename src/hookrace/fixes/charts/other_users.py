@@ -67,7 +67,7 @@ class OtherUsers:
         for ref in objects_before:
             if other_ref := self._finder.ref_in_other_install(ref):
                 other_refs[ref] = other_ref
-        other_install = RenderTarget(self._target.unit.under_another_name, other_refs.values())
+        other_install = RenderTarget(self._target.unit.with_other_name_and_namespace, other_refs.values())
         newer_fields_before = self._newer_fields_on_older_clusters()
         yield
         objects_after = self._target.render_objects()
