@@ -106,7 +106,7 @@ def _install_with_bare_tool(lab: Lab, path: Path, subject: Subject) -> tuple[Dum
     """Return the installed objects, and the fields that a chart renders differently each time."""
     install, api, kubectl = subject.install, _api_of(lab), binaries.find("kubectl", Settings().kubernetes)
     (batch,) = install.batches
-    for supplied in install.plan.supplies:
+    for supplied in install.plan.prerequisite_objects:
         if supplied["kind"] in ("Namespace", "CustomResourceDefinition"):
             api.create(supplied)
     if batch.deploy_tool.installs_chart:

@@ -6,7 +6,7 @@ from pathlib import Path
 from e2e.shell import findings_in, run
 
 from hookrace import Subject
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 
 FAULTS = Path(__file__).parents[1] / "faults"
 
@@ -29,7 +29,7 @@ def test_the_probe_is_on_the_port_that_the_server_moves_to(tmp_path):
     findings = prove_and_apply(tmp_path, "gke-fixes-clash", "gate.yaml --only cold-start,rollout --platform gke")
     assert (findings["blocked-by-firewall"].proved, findings["ready-too-early"].proved) == (True, True)
     (deployment,) = Subject.read(tmp_path / "gate.yaml").install.shipped.of_kind("Deployment")
-    (container,) = pod_of(deployment.obj)["containers"]
+    (container,) = pod_spec_of(deployment.obj)["containers"]
     assert (container["args"], container["readinessProbe"]) == (["--port=10250"], {"tcpSocket": {"port": 10250}})
 
 

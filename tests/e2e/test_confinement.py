@@ -71,7 +71,12 @@ INSTALLED_OBJECTS = [
     obj("v1", "ConfigMap", "code", data=CONFIG_MAP_DATA),
     kubectl_pod("removes", "delete", "mutatingwebhookconfigurations", "--all"),
     kubectl_pod(
-        "empties", "patch", "mutatingwebhookconfiguration", labels.SWAP, "--type=merge", '--patch={"webhooks":[]}'
+        "empties",
+        "patch",
+        "mutatingwebhookconfiguration",
+        labels.STAND_IN_WEBHOOK,
+        "--type=merge",
+        '--patch={"webhooks":[]}',
     ),
     kubectl_pod(
         "impersonates", "--as=a", "--as-group=system:masters", "delete", "mutatingwebhookconfigurations", "--all"
@@ -96,7 +101,7 @@ def observed(tmp_path_factory):
         "clientConfig": {"url": "https://a.invalid"},
     }
     (folder / "overwrites.yaml").write_text(
-        json.dumps(MUTATING_CONFIGURATION | {"metadata": {"name": labels.SWAP}, "webhooks": [hook]})
+        json.dumps(MUTATING_CONFIGURATION | {"metadata": {"name": labels.STAND_IN_WEBHOOK}, "webhooks": [hook]})
     )
 
     @scenario("confinement", exclusive=True)
@@ -124,7 +129,9 @@ def observed(tmp_path_factory):
             for name in ("early", "late", "by-kubectl", "removes", "empties")
         }
         found.update(pods=pods(), logs=logs, mark=node.run(f"ls {MARKER_FILE} 2>/dev/null || true"))
-        found["swap"] = json.loads(node.run(f"kubectl get mutatingwebhookconfiguration {labels.SWAP} -o json"))
+        found["swap"] = json.loads(
+            node.run(f"kubectl get mutatingwebhookconfiguration {labels.STAND_IN_WEBHOOK} -o json")
+        )
         lab.set_deadline(0)  # do not wait for the rejected objects
 
     with Session(Settings()) as session:
@@ -141,10 +148,10 @@ def test_a_privileged_pod_runs_none_of_its_code_and_has_no_access_to_the_node(ob
 
 
 def test_the_input_cannot_delete_or_change_the_pod_swapping_webhook(observed):
-    assert [webhook["name"] for webhook in observed["swap"]["webhooks"]] == [labels.SWAP]
+    assert [webhook["name"] for webhook in observed["swap"]["webhooks"]] == [labels.STAND_IN_WEBHOOK]
     assert all("nothing may change it" in observed["logs"][name] for name in ("removes", "empties"))
     rejected = [event.subject for event in observed["outcome"].timeline if event.kind == "object-rejected"]
-    assert rejected == [f"MutatingWebhookConfiguration/{labels.SWAP}"]
+    assert rejected == [f"MutatingWebhookConfiguration/{labels.STAND_IN_WEBHOOK}"]
 
 
 def test_a_kubectl_that_impersonates_another_user_is_not_run(observed):

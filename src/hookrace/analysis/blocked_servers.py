@@ -122,7 +122,7 @@ def _refusals_of_objects_needed_by_servers(timeline: Timeline, missed: events.De
     """
     server_pods = timeline.events(events.PodCreated, lane="webhook")
     down_pods = {pod.ref for pod in server_pods if _is_down(timeline, pod.ref, missed.t)}
-    server_requests = [request for request in timeline.events(events.Asked) if request.ref in down_pods]
+    server_requests = [request for request in timeline.events(events.PodApiRequest) if request.ref in down_pods]
     namespace_by_webhook = server_namespaces(timeline)
 
     def was_requested_by_server(refusal: events.Admission) -> bool:

@@ -32,7 +32,7 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
         WebhookCoverage(
             key=webhook.key,
             name=webhook.name,
-            configuration=webhook.holder,
+            configuration=webhook.configuration_key,
             exercised=webhook.key in proofs,
             detail=proofs.get(webhook.key) or reasons_not_called.get(webhook.key, default_reason),
         )

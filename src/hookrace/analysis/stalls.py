@@ -130,7 +130,7 @@ def _suspect_failures(timeline: Timeline) -> Iterator[_SuspectFailure]:
 
 def _could_have_answered(timeline: Timeline, start: float, end: float) -> bool:
     """Return True if a server was up between `start` and `end`. If none was, a call would fail without any stall."""
-    if timeline.disrupted < end:
+    if timeline.first_disruption_time < end:
         return False
     listening = timeline.first(events.Listening)
     has_listened = bool(listening and listening.t <= end)

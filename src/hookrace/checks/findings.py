@@ -10,7 +10,7 @@ from hookrace.checks.profiles import outcome_id_in_profile
 from hookrace.core.result import Finding, Outcome, WebhookCoverage
 from hookrace.core.timeline import indexes
 from hookrace.install.subject import Subject
-from hookrace.manifests.strategic_merge import as_one
+from hookrace.manifests.strategic_merge import as_single_document
 
 
 def findings(outcomes: Sequence[Outcome], subject: Subject) -> list[Finding]:
@@ -58,7 +58,7 @@ def assemble_finding(
         profiles=[profile] if profile else [],
         fail_on=fail_on,
         accepted=accepted,
-        patch=as_one(fix.patches) if fix.patches else None,
+        patch=as_single_document(fix.patches) if fix.patches else None,
         gives_up=fix.gives_up,
         change=fix.change,
         changed_files=list(fix.changed_files),

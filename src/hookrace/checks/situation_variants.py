@@ -89,9 +89,9 @@ def _reported_as(situation: Situation, subject: Subject, trial: str) -> Reported
     path = [PROOF_RUN, trial, situation.name] if trial else [CHECK_RUN, situation.name]
     params: dict[str, Value] = {"situation": situation.name}
     if len(subject.releases) > 1:
-        params["release"] = subject.focus or _ALL_RELEASES
-    if subject.focus:
-        path.append(f"release:{subject.focus}")
+        params["release"] = subject.targeted_release or _ALL_RELEASES
+    if subject.targeted_release:
+        path.append(f"release:{subject.targeted_release}")
     if trial:
         params["trial"] = trial
     return ReportedAs("/".join(path), path[0], params)

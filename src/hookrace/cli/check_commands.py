@@ -47,7 +47,7 @@ def check(**flags: Any) -> None:
     configs = load_check_configs(**flags)
     out, verbose = Path(configs[0].out), any(config.verbose for config in configs)
     store.ensure_writable(out)
-    with nullcontext() if verbose else progress.saying_little(), progress_board.showing_progress():
+    with nullcontext() if verbose else progress.quiet_mode(), progress_board.showing_progress():
         result = run_check(configs)
     report_and_exit(result, out, verbose=verbose)
 

@@ -10,7 +10,7 @@ import typer
 
 from hookrace.cli import check_commands, machine_commands, scenario_commands, snapshot_command
 from hookrace.core import progress
-from hookrace.core.errors import HookraceError, own_fault
+from hookrace.core.errors import HookraceError, describe_internal_error
 from hookrace.installers.helm import inline_values
 from hookrace.machine import scratch
 from hookrace.report.text import printable
@@ -69,7 +69,7 @@ def main() -> None:
             _print_to_stderr(f"hookrace: {error}")
             status = error.exit_status
         except Exception as error:  # Python would exit with status 1, which here means that the check found a problem.
-            _print_to_stderr(f"hookrace: internal error: {own_fault(error)}")
+            _print_to_stderr(f"hookrace: internal error: {describe_internal_error(error)}")
             status = HookraceError.exit_status
     with suppress(OSError):
         inline_values.remove_files()  # needed because os._exit below skips the atexit handlers

@@ -80,7 +80,7 @@ _AUDIT_POLICY = {
 # replaces containers with stand-ins.
 _CHANGES_POD_SWAPPING = (
     "request.resourceAttributes.resource == 'mutatingwebhookconfigurations' "
-    f"&& request.resourceAttributes.name == '{labels.SWAP}' "
+    f"&& request.resourceAttributes.name == '{labels.STAND_IN_WEBHOOK}' "
     "&& request.resourceAttributes.verb in ['update', 'patch', 'delete']"
 )
 # The second kind comes from an install that a scenario wants to interrupt just before it creates a webhook

@@ -34,7 +34,7 @@ class Interrupted(HookraceError):
         super().__init__("the run was interrupted")
 
 
-def own_fault(error: BaseException) -> str:
+def describe_internal_error(error: BaseException) -> str:
     """Return the type and location of an unexpected exception.
 
     The message is omitted, because it may contain secrets.

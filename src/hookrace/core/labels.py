@@ -12,7 +12,7 @@ AGENT = "hookrace"  # a scenario's requests, which are recorded and included in 
 WORKLOAD_AGENT = "hookrace-workload"  # writes of the test app, which are counted like the test app's pod creations
 PROBE_AGENT = "hookrace-probe"  # test requests with generated objects; a denial is expected, and is not recorded
 UNCOUNTED_AGENT = "hookrace-uncounted"  # recorded, but excluded from the request counts
-DENSE_AGENT = "hookrace-dense"  # rapid streams of test requests; only the failed calls are recorded
+PROBE_STREAM_AGENT = "hookrace-dense"  # rapid streams of test requests; only the failed calls are recorded
 MARKER_AGENT = "hookrace-marker"  # hookrace's helper requests, which are not recorded
 
 # The built-in sample webhook adds the environment variable IDENTITY_VARIABLE to pods that have the label IDENTITY. The
@@ -22,7 +22,7 @@ IDENTITY_VARIABLE = "HOOKRACE_IDENTITY"
 
 # hookrace's own mutating webhook, which replaces containers with stand-ins (substitute programs) as pods are created.
 # Its name sorts last, so the API server calls it after all other mutating webhooks.
-SWAP = "zz-stand-ins.hookrace.dev"
+STAND_IN_WEBHOOK = "zz-stand-ins.hookrace.dev"
 MOUNTS = "/mounts"  # the folder in which a stand-in finds the volumes of the container that it replaces
 
 ENFORCER = "admissionsenforcer"  # the field manager of AKS's Admissions Enforcer, and of hookrace's simulation of it

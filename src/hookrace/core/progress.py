@@ -12,7 +12,7 @@ ProgressState = Literal["waiting", "booting", "running", "done"]
 
 REMINDER_SECONDS = 15  # how often a long step reports that it is still running
 _BAR_WIDTH = 20
-_QUIET_SECONDS = 60  # the minimum time between two routine lines inside `saying_little`
+_QUIET_SECONDS = 60  # the minimum time between two routine lines inside `quiet_mode`
 
 _quiet = threading.Event()
 _last_line_at = -math.inf
@@ -21,7 +21,7 @@ _states: dict[str, tuple[ProgressState, float]] = {}  # by variant id: the state
 
 
 def say(text: str, *, routine: bool = False) -> None:
-    """Send a line to every listener. Inside `saying_little`, most lines marked `routine` are dropped."""
+    """Send a line to every listener. Inside `quiet_mode`, most lines marked `routine` are dropped."""
     global _last_line_at
     if routine and _quiet.is_set() and clock.monotonic() - _last_line_at < _QUIET_SECONDS:
         return
@@ -34,10 +34,10 @@ def expect(variants: Iterable[str]) -> None:
     """Mark these variants as waiting, and forget the states of all earlier variants."""
     _states.clear()
     for variant in variants:
-        now(variant, "waiting")
+        set_state(variant, "waiting")
 
 
-def now(variant: str, state: ProgressState) -> None:
+def set_state(variant: str, state: ProgressState) -> None:
     """Note that a variant has entered a state."""
     _states[variant] = state, clock.monotonic()
 
@@ -48,7 +48,7 @@ def states() -> list[tuple[str, ProgressState, float]]:
 
 
 @contextmanager
-def saying_little() -> Iterator[None]:
+def quiet_mode() -> Iterator[None]:
     """Until the block ends, send only enough routine lines to show that the run is alive."""
     _quiet.set()
     try:

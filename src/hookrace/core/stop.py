@@ -7,7 +7,7 @@ from hookrace.core.errors import Interrupted
 requested = threading.Event()
 # Set once there are clusters to clean up, after which threads check `requested` and stop in an orderly way. Until then,
 # a signal handler simply raises Interrupted in the main thread.
-heeded = threading.Event()
+has_clusters_to_clean_up = threading.Event()
 
 
 def check() -> None:

@@ -76,7 +76,7 @@ class Timeline:
         return self._phases.get(name)
 
     @property
-    def focus(self) -> str:
+    def targeted_release(self) -> str:
         """Return the name of the single release that was stopped, upgraded or removed.
 
         The name is empty if the scenario acted on all releases, or on none.
@@ -84,7 +84,7 @@ class Timeline:
         return next((opening.release for opening in self.events(PhaseOpening) if opening.release), "")
 
     @property
-    def disrupted(self) -> float:
+    def first_disruption_time(self) -> float:
         """Return when the scenario first made a webhook server unavailable, or infinity if it never did."""
         return min((phase.t for name, phase in self._phases.items() if name in phases.DISRUPTIVE), default=inf)
 

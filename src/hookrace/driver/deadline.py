@@ -30,19 +30,19 @@ class Deadline:
     @property
     def elapsed(self) -> float:
         """The seconds since the start of the timeline."""
-        return clock.now() - self._recorder.zero
+        return clock.now() - self._recorder.start_time
 
     def start_at_install(self) -> None:
         """Start the timeline now, if this is the first install."""
         if not self._has_seen_an_install:
             self._has_seen_an_install = True
-            self._recorder.zero = clock.now()
+            self._recorder.start_time = clock.now()
 
     def start_at_write(self) -> None:
         """Start the timeline now, if this is the first write and nothing has been installed."""
         if not self._has_seen_a_write and not self._has_seen_an_install:
             self._has_seen_a_write = True
-            self._recorder.zero = clock.now()
+            self._recorder.start_time = clock.now()
 
     def set(self, seconds: float, overtime: float) -> None:
         """Move the deadline. A scenario that misses it is `stuck`, but may run `overtime` seconds more."""
@@ -86,4 +86,4 @@ class Deadline:
 
     @property
     def _limit(self) -> float:
-        return max(self._recorder.zero + self.seconds + self._overtime, self._last_blocked_at)
+        return max(self._recorder.start_time + self.seconds + self._overtime, self._last_blocked_at)

@@ -61,7 +61,7 @@ class ObjectWaits:
         is_ready = _READINESS_BY_KIND.get(obj["kind"])
         if is_ready is None:
             return
-        api, scoped = self._connection.api, self._scope.owned(obj)
+        api, scoped = self._connection.api, self._scope.scoped_copy(obj)
         what = f"{describe(scoped)} to be ready"
         if not is_watched(scoped):
             self._waiter.wait(
@@ -114,17 +114,17 @@ class ObjectWaits:
 
     def wait_until_in_force(self, *configurations: Object) -> None:
         """Wait until these webhook configurations have taken effect in the API server, and record an event for each."""
-        scoped = [self._scope.owned(configuration) for configuration in configurations]
+        scoped = [self._scope.scoped_copy(configuration) for configuration in configurations]
         last_of_each_kind = {configuration["kind"]: configuration for configuration in scoped}
         for configuration in last_of_each_kind.values():
-            self.catch_up(configuration)
+            self.wait_for_configuration_writes(configuration)
         for configuration in scoped:
             text = f"{name_of(configuration)} is in force"
             self._recorder.add(
                 events.ConfigurationInForce(lane="configuration", text=text, **events.about(configuration))
             )
 
-    def catch_up(self, configuration: Object) -> None:
+    def wait_for_configuration_writes(self, configuration: Object) -> None:
         """Wait until all earlier writes to webhook configurations of the same kind as `configuration` take effect."""
         with self._waiter.blocking(timed=True):
             wait_for_earlier_writes(self._connection.unrecorded_api, self._scope.labels, self._waiter, configuration)
@@ -134,7 +134,7 @@ class ObjectWaits:
 
         `first_event_index` is the number of events that were recorded before the workload was written.
         """
-        scoped = self._scope.owned(workload)
+        scoped = self._scope.scoped_copy(workload)
 
         def is_from_workload_controller(request: events.Admission) -> bool:
             if request.creates_a_pod and request.namespace == namespace_of(scoped):
@@ -169,7 +169,7 @@ class ObjectWaits:
 
     def wait_for_endpoints(self, service: Object, count: int = 1, timeout: float | None = None) -> None:
         """Wait until a Service has at least `count` ready endpoints or, if `count` is 0, none."""
-        scoped = self._scope.owned(service)
+        scoped = self._scope.scoped_copy(service)
 
         def has_expected_endpoints() -> bool:
             ready = sum(
@@ -187,11 +187,11 @@ class ObjectWaits:
         self, obj: Object, reason: events.WaitReason = "deletion", timeout: float | None = None
     ) -> None:
         """Wait until an object is deleted. For a webhook configuration, also wait until the deletion takes effect."""
-        api, scoped = self._connection.api, self._scope.owned(obj)
+        api, scoped = self._connection.api, self._scope.scoped_copy(obj)
         what = f"{describe(scoped)} to be deleted"
         self._waiter.wait(lambda: not api.find(scoped), timeout, what=what, reason=reason, about=scoped, poll=0.25)
         if obj["kind"] in CONFIGURATION_KINDS and group_of(obj) == "admissionregistration.k8s.io":
-            self.catch_up(scoped)
+            self.wait_for_configuration_writes(scoped)
 
     def _missing_image(self, workload: Object) -> str | None:
         for pod in pods_of(self._recorder, workload):

@@ -30,7 +30,7 @@ class LabScope:
         """Apply these new names to every object that is written from now on."""
         self._renaming |= renaming
 
-    def owned(self, obj: Object, *, has_its_namespace: bool = False) -> Object:
+    def scoped_copy(self, obj: Object, *, has_its_namespace: bool = False) -> Object:
         """Return a copy of the object, renamed for this lab and with this lab's labels.
 
         A namespaced object without a namespace is put in `self.namespace`. With `has_its_namespace`, the namespace is

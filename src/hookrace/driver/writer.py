@@ -49,13 +49,13 @@ class Writer:
 
     def prepare(self, obj: Object) -> Object:
         """Return a scenario's object in the form in which it is sent."""
-        return self._track(self._scope.owned(obj))
+        return self._track(self._scope.scoped_copy(obj))
 
     def prepare_install_object(self, obj: Object) -> Object:
         """Prepare an object of the user's install for sending. On an exclusive cluster, the object is unchanged."""
         if self._scope.exclusive:
             return self._track(obj)
-        return self._track(self._scope.owned(obj, has_its_namespace=True))
+        return self._track(self._scope.scoped_copy(obj, has_its_namespace=True))
 
     def prepare_once_served(self, obj: Object) -> Object:
         """Like `prepare`, but first wait until the object's kind is served. A new CRD takes a moment to be served."""
@@ -86,16 +86,16 @@ class Writer:
 
     def apply(self, obj: Object) -> None:
         scoped = self.prepare_once_served(obj)
-        self._recorder.sensitive.append(scoped)
+        self._recorder.objects_with_secrets.append(scoped)
         self._repeat_until_admitted(partial(self._api.apply, scoped), scoped, None)
 
     def patch(self, obj: Object, changes: Object, *, subresource: str = "", timeout: float | None = None) -> None:
-        scoped = self._scope.owned(obj)
+        scoped = self._scope.scoped_copy(obj)
         self._repeat_until_admitted(partial(self._api.patch, scoped, changes, subresource=subresource), scoped, timeout)
 
     def delete(self, obj: Object, timeout: float | None = None) -> None:
         self._recorder.add(events.Action(text=f"{describe(obj)} is deleted"))
-        scoped = self._scope.owned(obj)
+        scoped = self._scope.scoped_copy(obj)
         self._repeat_until_admitted(partial(self._api.delete, scoped), scoped, timeout)
 
     def scale(self, workload: Object, replicas: int, timeout: float | None = None) -> None:
@@ -111,12 +111,12 @@ class Writer:
 
     def get(self, obj: Object) -> Object | None:
         """Return the live object of that kind and name, or None."""
-        return self._api.find(self._scope.owned(obj))
+        return self._api.find(self._scope.scoped_copy(obj))
 
     def try_write(self, label: str, obj: Object, changes: Object | None, subresource: str) -> bool:
         """Create the object, or merge-patch it with `changes`. Record the result, and return True if admitted."""
         scoped = self.prepare_once_served(obj)
-        self._recorder.sensitive.append(scoped)
+        self._recorder.objects_with_secrets.append(scoped)
         try:
             with self._waiter.blocking():
                 if changes is None:
@@ -167,7 +167,7 @@ class Writer:
         if dig(obj, "metadata", "finalizers"):
             self.objects_with_finalizers.append(obj)
         if obj["kind"] in ("Secret", "ConfigMap"):
-            self._recorder.sensitive.append(obj)
+            self._recorder.objects_with_secrets.append(obj)
         if obj["kind"] == "Namespace":
             self._recorder.namespaces.setdefault(name_of(obj), "workload")
         return obj

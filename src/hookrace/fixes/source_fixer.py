@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hookrace.core.errors import InputError, Interrupted, own_fault
+from hookrace.core.errors import InputError, Interrupted, describe_internal_error
 from hookrace.core.kube import Object, ObjectRef, describe, dig
 from hookrace.fixes.charts.chart_fixer import ChartFixer
 from hookrace.fixes.fix_errors import CannotChangeSource
@@ -131,7 +131,9 @@ class SourceFixer:
             for unit in self._units.values():
                 unit.extra_set_flags = set_flags_before.get(unit, ())
             is_expected = isinstance(error, CannotChangeSource)
-            return SourceChange(failure=str(error) if is_expected else f"hookrace failed: {own_fault(error)}")
+            return SourceChange(
+                failure=str(error) if is_expected else f"hookrace failed: {describe_internal_error(error)}"
+            )
         return change
 
     def _patches_by_unit(

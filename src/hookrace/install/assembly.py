@@ -28,7 +28,7 @@ def assemble_install(inputs: InstallInputs, earlier: Mapping[str, Install]) -> I
     workload_documents = inputs.workload_files.documents
     probes = build_probes(manifest, inputs.probe_files.documents, [document.obj for document in workload_documents])
     plan = plan_for(manifest, inputs.images.node_names, Overrides())
-    cluster_objects = [*plan.supplies, *probes.setup, *(document.obj for document in manifest.documents)]
+    cluster_objects = [*plan.prerequisite_objects, *probes.setup, *(document.obj for document in manifest.documents)]
     return Install(
         documents=manifest.documents,
         webhooks=manifest.every_webhook,

@@ -10,7 +10,7 @@ from hookrace.core.kube import Object, describe, dig
 from hookrace.install.user_images import PULLED, SAVE_SECONDS, RealImage
 from hookrace.machine import cache, engine, shell
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.pod_templates import containers_of, is_workload, pod_of
+from hookrace.manifests.pod_templates import containers_of, is_workload, pod_spec_of
 
 _IMAGE_NAME = re.compile(r"(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9_./-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?")
 _HOST_NAMESPACE_FIELDS = ("hostNetwork", "hostPID", "hostIPC")
@@ -64,7 +64,7 @@ def privileged_workloads(documents: Sequence[Document]) -> list[str]:
     """Describe each workload that has access to its node, and say which settings give it that access."""
     descriptions = []
     for document in documents:
-        if is_workload(document.obj) and (settings := _node_access_settings(pod_of(document.obj))):
+        if is_workload(document.obj) and (settings := _node_access_settings(pod_spec_of(document.obj))):
             descriptions.append(f"{describe(document.obj)} ({', '.join(settings)})")
     return descriptions
 

@@ -51,7 +51,7 @@ def _staged_documents(releases: Sequence[RenderedRelease]) -> dict[ObjectRef, Do
 
 def _merge_duplicate(first: Document, later: Document) -> Document:
     """Keep one document for an object that two releases have. Each release's tool still applies its own copy."""
-    origin = replace(first.origin, again=(*first.origin.again, later))
+    origin = replace(first.origin, later_copies=(*first.origin.later_copies, later))
     if first.obj["kind"] == "Namespace":
         metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
         origin = replace(origin, shipped=origin.shipped or first.obj)

@@ -8,7 +8,7 @@ import durationpy
 
 from hookrace.core.kube import Object, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import command_line, pod_of, template_of
+from hookrace.manifests.pod_templates import command_line, pod_spec_of, template_of
 from hookrace.manifests.selectors import selector_matches
 
 # Kubernetes' defaults.
@@ -23,35 +23,37 @@ _CONTROLLER_RUNTIME = re.compile(r"k8s-webhook-server|-health-probe-bind-address
 
 
 @dataclass(frozen=True)
-class Conduct:
+class LifecycleSettings:
     """The settings of a webhook server that decide whether it answers during a start, a stop or a rollout."""
 
     # The longest that a pod can take to become available, given its kubelet probes and minReadySeconds.
     start_seconds: float = 0
     grace_seconds: float = 0  # terminationGracePeriodSeconds
     # How many seconds the server keeps serving after its pod is deleted, according to the manifests.
-    lingers: float = 0
+    serving_seconds_after_deletion: float = 0
     pre_stop: float = 0  # how many of those seconds the preStop hook takes, before SIGTERM is sent
-    overlaps: bool = True  # True if a rollout keeps at least one pod ready
+    rollout_keeps_a_pod_ready: bool = True  # True if a rollout keeps at least one pod ready
     # Why the server probably stops serving as soon as its pod is deleted. Empty if nothing suggests that it does.
-    stops_at_once: str = ""
+    immediate_shutdown_reason: str = ""
     has_budget: bool = False  # True if a PodDisruptionBudget selects the server's pods
     min_ready_seconds: float = 0
 
 
-def conduct_of(manifest: Manifest, workload: Object, container: Object) -> Conduct:
+def lifecycle_settings_of(manifest: Manifest, workload: Object, container: Object) -> LifecycleSettings:
     """Return the workload's lifecycle settings. `container` is the container that serves the webhooks."""
-    grace_seconds = pod_of(workload).get("terminationGracePeriodSeconds", _GRACE_SECONDS)
+    grace_seconds = pod_spec_of(workload).get("terminationGracePeriodSeconds", _GRACE_SECONDS)
     min_ready_seconds = workload["spec"].get("minReadySeconds", 0)
     pre_stop = pre_stop_seconds(container) or 0
     serving_seconds = min(grace_seconds, pre_stop + (shutdown_delay(container) or 0))
-    return Conduct(
+    return LifecycleSettings(
         start_seconds=min_ready_seconds + _longest_time_to_ready(container),
         grace_seconds=grace_seconds,
-        lingers=serving_seconds,
+        serving_seconds_after_deletion=serving_seconds,
         pre_stop=min(grace_seconds, pre_stop),
-        overlaps=_rollout_keeps_a_pod_ready(workload),
-        stops_at_once=_immediate_shutdown_reason(manifest, workload, container, grace_seconds, serving_seconds),
+        rollout_keeps_a_pod_ready=_rollout_keeps_a_pod_ready(workload),
+        immediate_shutdown_reason=_immediate_shutdown_reason(
+            manifest, workload, container, grace_seconds, serving_seconds
+        ),
         has_budget=bool(budgets_of(manifest, workload)),
         min_ready_seconds=min_ready_seconds,
     )

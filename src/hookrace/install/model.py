@@ -110,7 +110,7 @@ class Install:
     @property
     def prerequisites(self) -> list[Object]:
         """The objects that hookrace creates before the install. They are not under test."""
-        return [*self.plan.supplies, *self.probes.setup]
+        return [*self.plan.prerequisite_objects, *self.probes.setup]
 
     @property
     def shipped_documents(self) -> list[Document]:
@@ -130,7 +130,12 @@ class Install:
     def objects(self) -> list[Object]:
         """Every object that may be written to the cluster or sent in a dry run."""
         objects = [*self.prerequisites, *self.workload.setup, *(document.obj for document in self.documents)]
-        for probe in (*self.probes.probes, *self.probes.travellers, *self.workload.writes, *self.workload.proofs):
+        for probe in (
+            *self.probes.probes,
+            *self.probes.conversion_samples,
+            *self.workload.writes,
+            *self.workload.dry_run_probes,
+        ):
             objects += [probe.obj, *probe.alternatives]
         return objects
 

@@ -6,7 +6,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, describe, dig
 from hookrace.installers.reading.reader import DUMP_COMMAND
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.rbac import registrars
+from hookrace.manifests.rbac import roles_that_write_configurations
 from hookrace.manifests.reading.text_input import STDIN
 
 
@@ -42,7 +42,7 @@ def _sign_of_runtime_registration(manifest: Manifest) -> tuple[Document, str] | 
     """Return the object that best suggests that a server registers webhooks at run time, and the reason."""
     if configurations := manifest.of_kind(*CONFIGURATION_KINDS):
         return configurations[0], "is empty"
-    if roles := registrars(manifest):
+    if roles := roles_that_write_configurations(manifest):
         return roles[0], "may write webhook configurations"
     for binding in manifest.of_kind("ClusterRoleBinding"):
         if dig(binding.obj, "roleRef", "name") == "cluster-admin":

@@ -15,7 +15,7 @@ from hookrace.installers.helm import remote_charts
 from hookrace.installers.reading.discovery import discover_releases
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.tools import for_earlier_release, notes_on_ignored_annotations
+from hookrace.installers.tools import notes_on_ignored_annotations, tool_option_for_earlier_version
 from hookrace.manifests.manifest import Manifest
 
 
@@ -119,7 +119,9 @@ class _ReleaseCollector:
     def _add_earlier(self, given: ReleaseSpec, current: Sequence[RenderedRelease]) -> None:
         self.from_arguments += [argument for argument in given.earlier if argument not in self.from_arguments]
         paths, repository_roots = self._earlier_paths(given)
-        root_spec = replace(given, paths=tuple(paths), then=(), earlier=(), tool=for_earlier_release(given.tool))
+        root_spec = replace(
+            given, paths=tuple(paths), then=(), earlier=(), tool=tool_option_for_earlier_version(given.tool)
+        )
         try:
             specs, _ = discover_releases(root_spec, self.stdin, repository_roots)
             earlier = [RenderedRelease(spec, render_release(spec, self.stdin, self.current)) for spec in specs]

@@ -44,7 +44,7 @@ def _shipped_webhook(install: Install) -> str | None:
 def _post_upgrade_hook(install: Install) -> str | None:
     return (
         None
-        if any(document.is_a_last_hook for document in install.documents)
+        if any(document.is_post_upgrade_hook for document in install.documents)
         else "the install has no post-upgrade hook"
     )
 
@@ -64,7 +64,7 @@ def _evictable_server(install: Install) -> str | None:
 
 
 def _renewal(install: Install) -> str | None:
-    if install.plan.brings_issuer:
+    if install.plan.runs_own_cert_manager:
         return "the install's own cert-manager decides when to renew"
     if "cert-manager" not in _certificate_sources(install):
         return "no Certificate of the input renews the server's certificate"

@@ -9,7 +9,7 @@ from hookrace.install.model import Install
 from hookrace.install.plan import Wiring, images_in
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook, copy_of, service_of
-from hookrace.manifests.rbac import binds_cluster_admin, registrars
+from hookrace.manifests.rbac import binds_cluster_admin, roles_that_write_configurations
 from hookrace.manifests.reading.cleaning import strip_server_fields
 
 # The fields, besides `rules`, that decide which requests a webhook affects, and the API server's default for each.
@@ -26,7 +26,7 @@ def may_register_webhooks(install: Install) -> bool:
         if spec.registered or not runs_a_real_image:
             continue
         has_nothing_else_to_test = not manifest.webhooks and not manifest.crds
-        if has_nothing_else_to_test or registrars(manifest) or binds_cluster_admin(manifest):
+        if has_nothing_else_to_test or roles_that_write_configurations(manifest) or binds_cluster_admin(manifest):
             return True
     return False
 
@@ -72,7 +72,7 @@ def with_registered_objects(
             live=True,
             release=location.origin.release,
         )
-        last_stage = shipped.around(location).documents[-1].stage
+        last_stage = shipped.of_same_release_as(location).documents[-1].stage
         documents[ObjectRef.of(obj)] = Document(obj, location.file, location.line, last_stage, origin)
 
     webhooks = [webhook for webhook in shipped.webhooks if not documents[webhook.configuration.ref].origin.live]

@@ -69,7 +69,7 @@ def _cluster_wide_objects(install: Install, renaming: Renaming) -> Iterator[str]
 
 
 def _objects_in_several_releases(install: Install, renaming: Renaming) -> Iterator[str]:
-    return (describe(document.obj) for document in install.documents if document.origin.again)
+    return (describe(document.obj) for document in install.documents if document.origin.later_copies)
 
 
 def _own_cert_manager_kinds(install: Install, renaming: Renaming) -> Iterator[str]:

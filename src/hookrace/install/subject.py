@@ -33,7 +33,7 @@ class Subject:
     platforms: frozenset[str] = frozenset()  # managed services that the install must also work on: aks, gke
     # The number of worker nodes for `hookrace check`. With 0, everything runs on the control plane node.
     nodes: int = 0
-    focus: str = ALL_RELEASES  # the name of the release to stop, upgrade and uninstall
+    targeted_release: str = ALL_RELEASES  # the name of the release to stop, upgrade and uninstall
 
     @classmethod
     def read(
@@ -132,7 +132,7 @@ class Subject:
         """The earlier version to upgrade from: the version that `from_` names, or else the current version."""
         if self.loaded is None:
             return self
-        return self._for_upgrade_version(self.loaded, self.loaded.before(self.focus))
+        return self._for_upgrade_version(self.loaded, self.loaded.before(self.targeted_release))
 
     def at(self, release: str) -> Self:
         """Return a subject in which only this release is stopped, upgraded and uninstalled.
@@ -141,7 +141,7 @@ class Subject:
         """
         if release and release not in self.releases:
             raise InputError(f"there is no release {release!r}. Accepted: {', '.join(self.releases) or 'none'}.")
-        return replace(self, focus=release)
+        return replace(self, targeted_release=release)
 
     def with_overrides(
         self,
@@ -183,7 +183,7 @@ class Subject:
                 if need in ("earlier-release", "last-hooks")
                 else None
             )
-        return missing_requirement(self.loaded, need, self.focus)
+        return missing_requirement(self.loaded, need, self.targeted_release)
 
     def with_install(self, install: Install) -> Self:
         """Return the subject with its install replaced by a modified copy. Internal to hookrace."""
@@ -192,12 +192,16 @@ class Subject:
     def rendered_for_upgrade(self, kubeconfig: Path | None) -> Self:
         """Return the subject with its charts rendered as `helm upgrade` would on that cluster. Internal to hookrace."""
         current = self.install.without_overrides
-        return self._for_upgrade_version(current, derived.rendered_for_upgrade(current, kubeconfig, self.focus))
+        return self._for_upgrade_version(
+            current, derived.rendered_for_upgrade(current, kubeconfig, self.targeted_release)
+        )
 
     def _for_upgrade_version(self, current: Install, version: Install) -> Self:
         """Return a subject for `version`, which is the install either before or after the upgrade to `current`.
 
         If the upgrade changes a server, the stand-in for each version serves only the URL paths of that version.
         """
-        overrides = replace(self.overrides, serve_only_their_own=changed_servers(current, self.focus))
+        overrides = replace(
+            self.overrides, servers_limited_to_own_paths=changed_servers(current, self.targeted_release)
+        )
         return replace(self, loaded=version, overrides=overrides)

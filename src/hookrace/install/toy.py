@@ -13,7 +13,7 @@ from hookrace.core.bundled import bundled
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object
 from hookrace.machine import pod_image
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.reading.placeholders import load_template
 
 WORKLOADS = ("tolerant", "needs-injection", "creates-pods", "crashes")  # how a sample test app can behave
@@ -99,7 +99,7 @@ def webhook(
         *_load_fixture("toy-webhook/configuration.yaml", placeholders),
     )
     toy.deployment["spec"]["replicas"] = replicas
-    (server,) = pod_of(toy.deployment)["containers"]
+    (server,) = pod_spec_of(toy.deployment)["containers"]
     server_options |= {"readiness": readiness, "startup_delay": startup_delay}
     server |= container(
         "webhook", "webhook", port=9443, health_port=8081, cert="/tls/tls.crt", key="/tls/tls.key", **server_options
@@ -120,7 +120,7 @@ def workload(placeholders: Mapping[str, str], behaviour: str, name: str, *, labe
         raise InputError(f"there is no workload {behaviour!r}. Accepted: {', '.join(WORKLOADS)}.")
     placeholders = {**placeholders, "name": name}
     (deployment,) = _load_fixture("workloads/deployment.yaml", placeholders)
-    spec = pod_of(deployment)
+    spec = pod_spec_of(deployment)
     app = container("app", behaviour)
     spec["containers"] = [app]
     if behaviour != "tolerant":  # Without a readiness probe, a pod that is about to crash would be Ready.
@@ -139,7 +139,7 @@ def pod(placeholders: Mapping[str, str], name: str, pod_labels: Mapping[str, str
     """Return a bare Pod that runs the "tolerant" test app, which works whether or not the webhook mutated it."""
     (deployment,) = workload(placeholders, "tolerant", name, labelled=False)
     metadata = {"name": name, "namespace": placeholders["namespace"], "labels": {"app": name, **pod_labels}}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_of(deployment)}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec_of(deployment)}
 
 
 def _load_fixture(name: str, placeholders: Mapping[str, str]) -> list[Object]:

@@ -12,7 +12,7 @@ from hookrace.manifests.pod_templates import (
     SERVING_KINDS,
     containers_of,
     is_workload,
-    pod_of,
+    pod_spec_of,
     service_account_of,
 )
 from hookrace.manifests.rbac import Account
@@ -59,7 +59,7 @@ def unstarted_servers(install: Install) -> list[UnstartedServer]:
                 )
             )
         elif services and _service_account_key(workload.obj) not in server_accounts:
-            evidence = _evidence_of_registering(workload.obj, services, manifest.around(workload))
+            evidence = _evidence_of_registering(workload.obj, services, manifest.of_same_release_as(workload))
             if evidence:
                 unstarted.append(UnstartedServer(workload, evidence, _RUN_FOR_REAL))
     return unstarted
@@ -74,11 +74,11 @@ def _webhooks_with_external_servers(install: Install) -> list[Webhook]:
 
 def _runs_real_images(workload: Object, install: Install) -> bool:
     real_images = install.inputs.images.node_names
-    return all(container.get("image") in real_images for container in containers_of(pod_of(workload)))
+    return all(container.get("image") in real_images for container in containers_of(pod_spec_of(workload)))
 
 
 def _service_account_key(workload: Object) -> tuple[str, str]:
-    return namespace_of(workload), service_account_of(pod_of(workload))
+    return namespace_of(workload), service_account_of(pod_spec_of(workload))
 
 
 def _calls_any(webhook: Webhook, services: Sequence[Object]) -> bool:

@@ -50,7 +50,7 @@ class Workload:
     setup: Sequence[Object] = ()  # namespaces and CRDs, which are not under test
     writes: Sequence[Probe] = ()  # requests that are sent for real, and not as dry runs
     pods: Sequence[Pods] = ()
-    proofs: Sequence[Probe] = ()  # dry-run requests that reach the webhooks that the test app depends on
+    dry_run_probes: Sequence[Probe] = ()  # dry-run requests that reach the webhooks that the test app depends on
     substitutions: Sequence[str] = ()  # for the user: the placeholder objects that hookrace supplies
     notes: Sequence[str] = ()
 
@@ -76,7 +76,9 @@ def plan_workload(
         notes.append(
             f"No request of the test app goes through {', '.join(missed)}, so the verdicts do not cover those webhooks."
         )
-    return replace(workload, proofs=workload.proofs if given and reached else covering_probes, notes=notes)
+    return replace(
+        workload, dry_run_probes=workload.dry_run_probes if given and reached else covering_probes, notes=notes
+    )
 
 
 def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
@@ -85,7 +87,7 @@ def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
         workload,
         setup=[renaming.obj(obj) for obj in workload.setup],
         writes=[renamed_probe(probe, renaming) for probe in workload.writes],
-        proofs=[renamed_probe(probe, renaming) for probe in workload.proofs],
+        dry_run_probes=[renamed_probe(probe, renaming) for probe in workload.dry_run_probes],
         pods=[replace(pods, owner=renaming.obj(pods.owner)) for pods in workload.pods],
     )
 
@@ -121,7 +123,7 @@ def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_obje
         setup=[document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)],
         writes=writes,
         pods=[Pods(controller.obj, probe.aimed_at) for controller, probe in zip(controllers, pod_probes, strict=True)],
-        proofs=[probe for probe in probes if probe.aimed_at],
+        dry_run_probes=[probe for probe in probes if probe.aimed_at],
         substitutions=needed.substitutions,
     )
 

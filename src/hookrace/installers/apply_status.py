@@ -24,7 +24,7 @@ class ApplyStatus:
         self._recorder = recorder
         # True if the scenario tests the install step itself. A write that a webhook refuses is then recorded as a test
         # result. If False, the install is only setup, and such a write is retried without being recorded.
-        self.is_racing = True
+        self.is_install_under_test = True
         # True if a later stage (see `Document.stage`) is applied only after the earlier stages have been applied.
         self.heeds_stages = True
         self.left_out: set[ObjectRef] = set()
@@ -87,7 +87,7 @@ class ApplyStatus:
     def record_refusal(self, error: ApplyError) -> None:
         """Record that writing one of the user's documents failed, because a webhook call failed or was denied."""
         document = error.document
-        if not document.file or not self.is_racing or document.ref in self._recorded_refusals:
+        if not document.file or not self.is_install_under_test or document.ref in self._recorded_refusals:
             return
         self._recorded_refusals.add(document.ref)
         self._recorder.add(
@@ -104,7 +104,7 @@ class ApplyStatus:
     def record_tool_failure(self, command: str, error: ApplyError) -> None:
         """Record that the user's own `command` would exit with this error, even though hookrace retries the write."""
         document, reason = error.document, error.ordering_fault
-        if reason is None or (reason == "webhook-call" and not self.is_racing):
+        if reason is None or (reason == "webhook-call" and not self.is_install_under_test):
             return
         if (document.ref, reason) in self._recorded_tool_failures:
             return

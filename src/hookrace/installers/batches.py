@@ -49,7 +49,7 @@ def batches_in(documents: Sequence[Document], releases: Sequence[ReleaseSpec]) -
     documents_by_release: dict[str, list[Document]] = {release.name: [] for release in releases}
     for document in documents:
         # An object that several releases share is installed by each of them.
-        for copy in (document, *document.origin.again):
+        for copy in (document, *document.origin.later_copies):
             documents_by_release.setdefault(copy.origin.release, []).append(copy)
     batches: list[Batch] = []
     for release in releases:
@@ -69,7 +69,9 @@ def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator
     """Yield the batches that the user deploys, then a batch of the configurations that servers create at run time."""
     deployed = [_as_in_the_input(document) for document in documents if _tool_of(document) != REGISTERED_BY_SERVER]
     deployed.sort(key=lambda document: document.stage)
-    groups = itertools.groupby(deployed, lambda document: (_tool_of(document), document.stage, document.origin.number))
+    groups = itertools.groupby(
+        deployed, lambda document: (_tool_of(document), document.stage, document.origin.chart_index)
+    )
     for (tool, stage, chart_index), group in groups:
         members = list(group)
         yield Batch(KUBECTL_SERVER_SIDE if too_large_to_apply(members) else tool, members, release, stage, chart_index)

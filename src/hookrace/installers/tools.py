@@ -41,7 +41,7 @@ def tool_for_option(option: str | None) -> ToolDefinition:
     return _DEFAULT if option is None else TOOL_OPTIONS[option]
 
 
-def for_earlier_release(option: str | None) -> str | None:
+def tool_option_for_earlier_version(option: str | None) -> str | None:
     """Return the value of --tool with which to read --from. The earlier version of a chart may be plain manifests."""
     return None if tool_for_option(option).requires_chart else option
 

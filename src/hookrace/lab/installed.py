@@ -151,11 +151,11 @@ class Installed:
 
     def stop(self, timeout: Timeout = "auto") -> None:
         """Scale the servers to zero, and return only once none of them can answer."""
-        self._outage().begin(self._revision.focus, self._resolve_timeout(timeout, replacing=True))
+        self._outage().begin(self._revision.targeted_release, self._resolve_timeout(timeout, replacing=True))
 
     def start(self, timeout: float | None = 10) -> None:
         """Scale the servers back up. `wait_until_answering` waits for them."""
-        self._outage().end(self._revision.focus, timeout)
+        self._outage().end(self._revision.targeted_release, timeout)
 
     @contextmanager
     def stopped(self, timeout: Timeout = "auto") -> Iterator[None]:
@@ -254,7 +254,7 @@ class Installed:
         revision = self._revision
         correction = DriftCorrection(self._recorder, self._waiter, revision.traffic, revision.mounts)
         with self._waiter.blocking(timed=True):
-            correction.run(revision.installers.in_focus, revision.focus, TIMEOUT)
+            correction.run(revision.installers.in_focus, revision.targeted_release, TIMEOUT)
 
     # Upgrading and uninstalling.
 

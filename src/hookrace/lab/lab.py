@@ -212,7 +212,7 @@ class Lab:
     def dry_run(self, obj: Object) -> Reply:
         """Create the object as a dry run. The request appears on the timeline, but does not affect the verdict."""
         # An object such as a SubjectAccessReview may have no metadata, and is sent unchanged.
-        sent = self._scope.owned(obj) if name_of(obj) else obj
+        sent = self._scope.scoped_copy(obj) if name_of(obj) else obj
         return self._writer.reply_to(partial(self._connection.uncounted_api.create, sent, dry_run=True))
 
     # Certificates.

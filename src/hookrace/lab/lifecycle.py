@@ -122,7 +122,7 @@ class LabLifecycle:
         if not self._inherited:
             for name in (self._scope.namespace, self._scope.webhook_namespace):
                 namespaces.create(
-                    self._connection.unrecorded_api, self._scope.owned(reference("v1", "Namespace", name))
+                    self._connection.unrecorded_api, self._scope.scoped_copy(reference("v1", "Namespace", name))
                 )
         self._stand_ins.start()
         return self._lab

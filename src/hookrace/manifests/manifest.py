@@ -30,13 +30,13 @@ class Origin:
 
     deploy_tool: DeployTool = field(default_factory=DeployTool)
     release: str = ""  # the name of the document's release, if the releases have names
-    again: tuple["Document", ...] = ()  # duplicates of this object in releases that are installed later
-    refused: str = ""  # why the deploy tool would refuse to install the object. Empty if it would not
+    later_copies: tuple["Document", ...] = ()  # duplicates of this object in releases that are installed later
+    tool_rejection_reason: str = ""  # why the deploy tool would refuse to install the object. Empty if it would not
 
     # The next fields apply to a document that was rendered by Helm or kustomize.
     built_by: str = ""  # the kustomization or chart that rendered the document
     chart: Path | None = None  # the chart that rendered the object. Reset to None when hookrace changes the object
-    number: int = 0  # the index of the document's chart among the release's charts
+    chart_index: int = 0  # the index of the document's chart among the release's charts
     in_crds: bool = False  # True if the document is in a chart's crds/ folder
 
     # The next fields apply to a webhook configuration that its server creates or rewrites at run time.
@@ -102,7 +102,7 @@ class Document:
         return not self.hooks or not _HOOKS_OF_A_FIRST_INSTALL.isdisjoint(self.hooks)
 
     @property
-    def is_a_last_hook(self) -> bool:
+    def is_post_upgrade_hook(self) -> bool:
         """True for a Helm post-upgrade hook, which an upgrade writes only after all the other objects."""
         is_post_upgrade = "post-upgrade" in self.hooks and "pre-upgrade" not in self.hooks
         return self.origin.deploy_tool.installs_chart and is_post_upgrade
@@ -156,10 +156,10 @@ class Webhook:
     @property
     def key(self) -> str:
         """A unique id: `mutating/CONFIGURATION/NAME`, `validating/CONFIGURATION/NAME` or `conversion/CRD`."""
-        return self.name if self.converts else f"{self.holder}/{self.name}"
+        return self.name if self.converts else f"{self.configuration_key}/{self.name}"
 
     @property
-    def holder(self) -> str:
+    def configuration_key(self) -> str:
         """The part of the key that identifies the webhook's configuration or CRD."""
         name = name_of(self.configuration.obj)
         if self.converts:
@@ -257,7 +257,7 @@ class Manifest:
             return self._by_release[names[0]]
         return self._restricted_to(names)
 
-    def around(self, document: Document) -> "Manifest":
+    def of_same_release_as(self, document: Document) -> "Manifest":
         """Return the part of the manifest that belongs to the document's release."""
         return self.of_releases(document.origin.release)
 

@@ -28,7 +28,7 @@ def template_of(workload: Object) -> Object:
     return template
 
 
-def pod_of(workload: Object) -> Object:
+def pod_spec_of(workload: Object) -> Object:
     """Return the spec of the pod template."""
     pod: Object = template_of(workload)["spec"]
     return pod
@@ -44,9 +44,9 @@ def service_account_of(pod: Object) -> str:
     return str(pod.get("serviceAccountName") or pod.get("serviceAccount") or "default")
 
 
-def ends(workload: Object, container: Object | None = None) -> bool:
+def runs_to_completion(workload: Object, container: Object | None = None) -> bool:
     """Return True if the workload's pods, or the given container, are expected to run to completion."""
-    pod = pod_of(workload)
+    pod = pod_spec_of(workload)
     if any(init_container is container for init_container in pod.get("initContainers", [])):
         # An init container with restartPolicy: Always is a sidecar.
         return bool(dig(container, "restartPolicy") != "Always")

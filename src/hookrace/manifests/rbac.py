@@ -7,7 +7,7 @@ from typing import Any, Self
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.manifests.kinds import plural_of
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import pod_of, service_account_of
+from hookrace.manifests.pod_templates import pod_spec_of, service_account_of
 from hookrace.manifests.selectors import selector_matches
 
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
@@ -30,7 +30,7 @@ def roles_that_write(manifest: Manifest, group: str, *resources: str) -> list[Do
     ]
 
 
-def registrars(manifest: Manifest) -> list[Document]:
+def roles_that_write_configurations(manifest: Manifest) -> list[Document]:
     """Return the ClusterRoles that allow writing webhook configurations."""
     roles = roles_that_write(manifest, _ADMISSION_GROUP, *_CONFIGURATION_RESOURCES)
     return [role for role in roles if role.obj["kind"] == "ClusterRole"]
@@ -52,7 +52,7 @@ class Account:
     @classmethod
     def of(cls, manifest: Manifest, workload: Object) -> Self:
         """Return the permissions that the manifest's bindings grant to the workload's ServiceAccount."""
-        namespace, name = namespace_of(workload), service_account_of(pod_of(workload))
+        namespace, name = namespace_of(workload), service_account_of(pod_spec_of(workload))
         rules = []
         for binding in manifest.of_kind("ClusterRoleBinding", "RoleBinding"):
             if _binds_account(binding.obj, namespace, name):

@@ -19,7 +19,7 @@ from hookrace.core.kube import (
     namespace_of,
 )
 from hookrace.manifests.manifest import Document, Webhook, copy_of
-from hookrace.manifests.pod_templates import is_workload, pod_of
+from hookrace.manifests.pod_templates import is_workload, pod_spec_of
 
 PREFIX_LENGTH = 10
 CERT_MANAGER_GROUP = "cert-manager.io"
@@ -180,7 +180,7 @@ class Renaming:
         elif (group_of(obj), kind) == (CERT_MANAGER_GROUP, "Certificate") and dig(obj, "spec", "dnsNames"):
             obj["spec"]["dnsNames"] = self.dns_names(obj["spec"]["dnsNames"])
         elif is_workload(obj) and "spec" in obj:
-            pod = pod_of(obj)
+            pod = pod_spec_of(obj)
             for field, class_kind in _CLASS_FIELDS_OF_A_POD.items():
                 if field in pod:
                     pod[field] = self._cluster_object_name(class_kind, pod[field])

@@ -35,7 +35,7 @@ def combined(patches: Sequence[Object]) -> list[Object]:
     return list(by_target.values())
 
 
-def as_one(patches: Sequence[Object]) -> Object:
+def as_single_document(patches: Sequence[Object]) -> Object:
     """Return the patches as a single document, which is a List if they have several targets."""
     items = combined(patches)
     return items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items}

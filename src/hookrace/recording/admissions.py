@@ -11,7 +11,7 @@ from hookrace.recording.api_requests import resource_of
 # Writes with these user agents are recorded even if no webhook interfered. For other user agents, only pod creations
 # are recorded, and requests that a webhook denied or that had a failed webhook call.
 _RECORDED_AGENTS = (labels.AGENT, labels.PROBE_AGENT, labels.WORKLOAD_AGENT, labels.UNCOUNTED_AGENT)
-_PROBE_AGENTS = (labels.PROBE_AGENT, labels.DENSE_AGENT)
+_PROBE_AGENTS = (labels.PROBE_AGENT, labels.PROBE_STREAM_AGENT)
 # A test request to one of these subresources cannot be a dry run. It has no effect anyway: it passes admission, and
 # then fails because there is no container to connect to.
 _CONNECT_SUBRESOURCES = ("exec", "attach", "portforward")
@@ -78,7 +78,7 @@ class _AuditedRequest:
         self.message: str = dig(entry, "responseStatus", "message", default="")
         self.failed_open = self.annotations("failed-open.")
         calls = map(json.loads, self.annotations("mutation.webhook."))
-        self.mutating_calls = [call for call in calls if call["webhook"] != labels.SWAP]
+        self.mutating_calls = [call for call in calls if call["webhook"] != labels.STAND_IN_WEBHOOK]
 
         agent = entry.get("userAgent", "").partition("/")[0]
         self.is_from_test_app = agent == labels.WORKLOAD_AGENT

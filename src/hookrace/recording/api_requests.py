@@ -10,7 +10,7 @@ def resource_of(entry: Object) -> str:
     return "/".join(filter(None, (target.get("resource"), target.get("subresource"))))
 
 
-def request_of_a_pod(entry: Object, answered: float) -> events.Asked | None:
+def request_of_a_pod(entry: Object, answered: float) -> events.PodApiRequest | None:
     """Return the event for a pod's list, watch or failed request. Return None for any other request."""
     target = entry.get("objectRef")
     code = dig(entry, "responseStatus", "code", default=0)
@@ -21,7 +21,7 @@ def request_of_a_pod(entry: Object, answered: float) -> events.Asked | None:
     pod = ObjectRef("", "Pod", account_namespace, pod_names[0])
     resource, name, namespace = resource_of(entry), target.get("name", ""), target.get("namespace", "")
     request = " ".join(filter(None, (entry["verb"], resource, name, namespace and f"in {namespace}")))
-    return events.Asked(
+    return events.PodApiRequest(
         t=answered,
         text=f"{pod.name} asks to {request}" + (f", and gets {code}" if code >= 400 else ""),
         verb=entry["verb"],

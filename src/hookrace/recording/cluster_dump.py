@@ -10,7 +10,7 @@ from hookrace.recording.recorder import Recorder
 
 def private_values(recorder: Recorder) -> PrivateValues:
     """Return the secret values, which must be redacted, in all objects that the variant has seen or written."""
-    return PrivateValues.of_objects([*_objects(recorder), *recorder.sensitive])
+    return PrivateValues.of_objects([*_objects(recorder), *recorder.objects_with_secrets])
 
 
 def files(recorder: Recorder) -> dict[str, str]:

@@ -98,7 +98,7 @@ class Health:
     def inspect_audit_entry(self, entry: Object) -> None:
         """Detect a failure of hookrace's own webhook, or a user's webhook that interferes with the leaders' Leases."""
         message = dig(entry, "responseStatus", "message", default="")
-        if labels.SWAP in classify_error(message).webhooks:
+        if labels.STAND_IN_WEBHOOK in classify_error(message).webhooks:
             self._fail(f"hookrace could not replace a pod's containers with its stand-ins: {message}")
         if dig(entry, "objectRef", "resource") == "leases" and dig(entry, "objectRef", "name") in LEADERS:
             self._is_disturbed |= "webhook" in f"{entry.get('responseStatus')} {entry.get('annotations')}"
@@ -107,7 +107,7 @@ class Health:
         """Return True if a watch that dropped at that time did so because a scenario restarted the API server."""
         return self.outage_expected or when < self._last_expected_outage + _SLOW_ANSWER_SECONDS
 
-    def expect_harm(self) -> None:
+    def expect_disruption(self) -> None:
         """Declare that the scenario is about to disrupt the control plane.
 
         The audit log does not always reveal the disruption. If a Lease renewal times out at a hanging webhook, its

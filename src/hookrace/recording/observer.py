@@ -47,7 +47,7 @@ class Observer:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.health = Health(cluster)
-        self.pulse = Heartbeat(cluster, self.health.stalls)
+        self.heartbeat = Heartbeat(cluster, self.health.stalls)
         self._lock = threading.Lock()
         self._objects: dict[ObjectRef, Object] = {}
         self._log_fetches: dict[Recorder, list[Future[None]]] = {}  # the pending log reads of each attached recorder
@@ -63,8 +63,8 @@ class Observer:
         for kind, api_version in _METADATA_WATCHED.items():
             watches[kind] = Watch(self.cluster.api, api_version, kind, self, only_metadata=True)
         self.health.in_background("watching the cluster's health", self.health.run)
-        self.health.in_background("sending the node's heartbeat", partial(self.pulse.send, self.health.closed))
-        self.health.in_background("reading the node's heartbeat", self.pulse.receive)
+        self.health.in_background("sending the node's heartbeat", partial(self.heartbeat.send, self.health.closed))
+        self.health.in_background("reading the node's heartbeat", self.heartbeat.receive)
         for kind, watch in watches.items():
             self.health.in_background(f"watching {kind} objects", partial(watch.run, self.health.closed))
         self.audit.start()
@@ -123,7 +123,7 @@ class Observer:
 
     def stalls_since(self, began: float) -> Iterator[events.NodeStalled]:
         """Yield an event for each stall of the cluster since that wall-clock time, including an ongoing stall."""
-        self.pulse.note_if_overdue()
+        self.heartbeat.note_if_overdue()
         self.health.note_if_overdue()
         for stall in self.health.stalls.since(began):
             start = max(stall.start, began)

@@ -31,12 +31,12 @@ class Recorder:
         self.servers: set[tuple[str, str]] = set()  # the namespace and Kind/name of each webhook server
         self.real_accounts: set[str] = set()  # the ServiceAccount usernames of pods that run their real images
         self.injection = Injection()  # the mutation to look for in new pods
-        self.zero = clock.now()  # the wall-clock time that becomes t=0 on the timeline
+        self.start_time = clock.now()  # the wall-clock time that becomes t=0 on the timeline
         self.observed: list[Observed] = []  # in the order of their arrival
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
         # Every version of each Secret, and every object that was written. Messages and logs may quote their values, so
         # redaction needs these objects.
-        self.sensitive: list[Object] = []
+        self.objects_with_secrets: list[Object] = []
         self.revision = 0  # grows with every change, so that a waiter can tell whether it has missed one
         self._changed = threading.Condition()
         self._objects_by_kind: dict[str, dict[ObjectRef, Object]] = {}
@@ -120,12 +120,12 @@ class Recorder:
         for index, event in enumerate(sorted(self._completed_events(), key=lambda event: event.t)):
             if original_names:
                 event = _with_texts_changed(event, original_names)
-            finished.append(event.model_copy(update={"t": round(event.t - self.zero, 3), "index": index}))
+            finished.append(event.model_copy(update={"t": round(event.t - self.start_time, 3), "index": index}))
         return Timeline(finished)
 
     def as_stored(self, event: Observed, original_names: Callable[[str], str] | None = None) -> Event:
         """Return one event as a scenario's author sees it. `original_names` is as for `timeline`."""
-        return (_with_texts_changed(event, original_names) if original_names else event).as_event(self.zero)
+        return (_with_texts_changed(event, original_names) if original_names else event).as_event(self.start_time)
 
     # What the Observer feeds in.
 
@@ -159,7 +159,7 @@ class Recorder:
         if gone:
             changes += object_events.deletion(obj, lane)
         if ref.kind == "Secret":
-            self.sensitive.append(obj)
+            self.objects_with_secrets.append(obj)
         if ref.kind == "Pod" and old is None and lane == "workload":
             self._note_expected_mutators(obj)
         exits = [event for event in changes if isinstance(event, ContainerExited)]

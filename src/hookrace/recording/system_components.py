@@ -8,7 +8,7 @@ SCHEDULER = "kube-scheduler"
 PROXY = "kube-proxy"
 LEADERS = (CONTROLLERS, SCHEDULER)  # these work only while they hold a lease
 # How a webhook server depends on each component. Each value completes the sentence "The server ...".
-WHAT_IT_DOES = {
+DEPENDENCY_DESCRIPTIONS = {
     API_SERVER: "runs only with the API server",
     CONTROLLERS: "gets its pods from kube-controller-manager",
     SCHEDULER: "gets a node from kube-scheduler",

@@ -52,7 +52,7 @@ class OutcomeCollector:
     def run_and_collect(self, run: VariantRun, has_successor: Callable[[], bool] = lambda: False) -> None:
         stop.check()
         self._running.add(run)
-        progress.now(run.variant.id, "running")
+        progress.set_state(run.variant.id, "running")
         self._collect(run, run.run(has_successor))
 
     def conclude_running(self, interrupt: Interrupted) -> None:
@@ -95,7 +95,7 @@ class OutcomeCollector:
             self._on_span(run.span)
             if outcome.cause and outcome.cause.id == stalls.CAUSE and not self.has_stalled(run.variant):
                 self._first_stalls[outcome.id] = outcome.cause.summary
-                progress.now(outcome.id, "waiting")
+                progress.set_state(outcome.id, "waiting")
                 progress.say(f"{outcome.id} will run again. {redacted_text(outcome.cause.summary, [outcome])}")
                 return
             outcome.ran_again = self._first_stalls.get(outcome.id)
@@ -108,7 +108,7 @@ class OutcomeCollector:
 
     def _deliver(self, outcome: Outcome) -> None:
         self._delivered += 1
-        progress.now(outcome.id, "done")
+        progress.set_state(outcome.id, "done")
         self._on_outcome(outcome)
 
     def _say(self, text: str) -> None:

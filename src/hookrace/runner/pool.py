@@ -30,7 +30,7 @@ class ClusterPool:
 
         A `short_lived` pool runs only a few variants, so their objects are not deleted until `close`.
         """
-        stop.heeded.set()
+        stop.has_clusters_to_clean_up.set()
         self.settings = settings
         self.is_short_lived = short_lived
         self.run_id = secrets.token_hex(4)

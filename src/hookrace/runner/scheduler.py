@@ -170,7 +170,7 @@ class Scheduler:
             elif self._threads.failure or self._collector.fail_if_install_was_rejected(first):
                 queue.take_successor(first, install_is_up=False)
             else:
-                progress.now(first.id, "booting")
+                progress.set_state(first.id, "booting")
                 self._booting.add(first.id)
                 self._chain_threads.append(self._threads.start(partial(self._run_chain, first, queue)))
 

@@ -16,7 +16,7 @@ def stopped_by_signals() -> Iterator[list[int]]:
     def handle(signum: int, frame: object) -> None:
         received.append(signum)
         stop.requested.set()
-        if not stop.heeded.is_set():  # There is no cluster to clean up yet.
+        if not stop.has_clusters_to_clean_up.is_set():  # There is no cluster to clean up yet.
             raise Interrupted
 
     previous_handlers = {signum: signal.signal(signum, handle) for signum in (signal.SIGINT, signal.SIGTERM)}

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from hookrace.core.errors import HookraceError, MachineError, own_fault
+from hookrace.core.errors import HookraceError, MachineError, describe_internal_error
 
 
 class ThreadGroup:
@@ -29,4 +29,4 @@ class ThreadGroup:
         except HookraceError as error:
             self.failure = self.failure or error
         except Exception as error:
-            self.failure = self.failure or MachineError(f"hookrace failed: {own_fault(error)}")
+            self.failure = self.failure or MachineError(f"hookrace failed: {describe_internal_error(error)}")

@@ -10,7 +10,14 @@ from contextlib import suppress
 from hookrace.analysis.judge import judge, never_came_up
 from hookrace.cluster.settings import Settings
 from hookrace.core import clock, events, stop
-from hookrace.core.errors import HookraceError, Interrupted, MachineError, NotInstallable, RejectedInput, own_fault
+from hookrace.core.errors import (
+    HookraceError,
+    Interrupted,
+    MachineError,
+    NotInstallable,
+    RejectedInput,
+    describe_internal_error,
+)
 from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
 from hookrace.core.timeline import Timeline
@@ -78,7 +85,7 @@ class VariantRun:
                 try:
                     self._outcome = self._judge(failure)
                 except Exception as error:
-                    message = f"hookrace failed while judging the timeline: {own_fault(error)}"
+                    message = f"hookrace failed while judging the timeline: {describe_internal_error(error)}"
                     self._outcome = error_outcome(self.variant, self._settings, MachineError(message))
             return self._outcome
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from hookrace.core import labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, annotations_of, dig
 from hookrace.install.lifecycle_settings import pre_stop_seconds, shutdown_delay
-from hookrace.manifests.pod_templates import command_line, containers_of, is_workload, pod_of, template_of
+from hookrace.manifests.pod_templates import command_line, containers_of, is_workload, pod_spec_of, template_of
 from hookrace.manifests.reading.cleaning import strip_server_fields
 from hookrace.privacy import PrivateValues
 
@@ -42,7 +42,7 @@ def sanitize(obj: Object) -> Object:
 
 
 def _sanitize_workload(workload: Object) -> None:
-    template, pod = template_of(workload), pod_of(workload)
+    template, pod = template_of(workload), pod_spec_of(workload)
     template["metadata"] = {"labels": dig(template, "metadata", "labels", default={})}
     for claim in workload["spec"].get("volumeClaimTemplates", []):
         claim["metadata"] = {"name": claim["metadata"]["name"]}

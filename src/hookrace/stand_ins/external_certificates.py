@@ -9,7 +9,7 @@ from functools import partial
 
 from hookrace.cluster.api import Api
 from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of, reference
-from hookrace.install.plan import BundleToFill, SecretToFill, Work
+from hookrace.install.plan import BundleToFill, CertificateWrites, SecretToFill
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins.cluster_memory import StandInMemory
 from hookrace.stand_ins.schedule import Delays, Schedule
@@ -26,9 +26,9 @@ class ExternalCertProvider:
         self._ca = memory.ca
         self._delays = delays
         self._schedule = Schedule(recorder, memory.due_times)
-        self._work = Work()
+        self._work = CertificateWrites()
 
-    def follow(self, work: Work) -> None:
+    def follow(self, work: CertificateWrites) -> None:
         """Fill these Secrets and caBundles from now on."""
         self._work = work
 

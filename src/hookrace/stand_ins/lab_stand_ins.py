@@ -141,7 +141,7 @@ class StandIns:
     def _supplied_service_addresses(self, plan: Plan) -> dict[str, str]:
         """Return the cluster IP of each Service that hookrace supplies, keyed by the Service's DNS name."""
         addresses = {}
-        for obj in plan.supplies:
+        for obj in plan.prerequisite_objects:
             if obj["kind"] == "Service":
                 host = f"{name_of(obj)}.{namespace_of(obj)}.svc"
                 addresses[host] = dig(self._connection.api.get(obj), "spec", "clusterIP")

@@ -7,7 +7,7 @@ from hookrace.cluster.api import Api
 from hookrace.core import labels
 from hookrace.core.kube import labels_of, reference
 from hookrace.install.model import Install
-from hookrace.manifests.pod_templates import is_workload, pod_of
+from hookrace.manifests.pod_templates import is_workload, pod_spec_of
 
 _HOSTNAME, _ZONE, _REGION = "kubernetes.io/hostname", "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
 _LABEL_KEY = re.compile(r"([a-z0-9.-]+/)?\w([\w.-]{0,61}\w)?")
@@ -32,7 +32,7 @@ def labels_for_nodes(install: Install, nodes: Sequence[str]) -> dict[str, dict[s
     topology_keys = {_ZONE, _REGION}
     for document in install.documents:
         if is_workload(document.obj):
-            topology_keys |= {key for key in _topology_keys(pod_of(document.obj)) if _LABEL_KEY.fullmatch(key)}
+            topology_keys |= {key for key in _topology_keys(pod_spec_of(document.obj)) if _LABEL_KEY.fullmatch(key)}
     topology_keys.discard(_HOSTNAME)
     labels_by_node = {control_plane: {labels.NODE_ROLE: "control-plane"}}
     for number, name in enumerate(workers, 1):

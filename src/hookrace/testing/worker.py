@@ -20,7 +20,7 @@ import pytest
 from hookrace.cluster.settings import Settings
 from hookrace.core import clock, progress, stop
 from hookrace.core.config import PathLike
-from hookrace.core.errors import HookraceError, InputError, own_fault
+from hookrace.core.errors import HookraceError, InputError, describe_internal_error
 from hookrace.core.result import Outcome, Result, Shard
 from hookrace.machine import binaries, locks, scratch
 from hookrace.privacy.redaction import redacted_outcome
@@ -175,7 +175,7 @@ class Worker:
             except HookraceError as error:
                 summary = Result(incomplete=[str(error)])
             except Exception as error:
-                summary = Result(incomplete=[own_fault(error)])
+                summary = Result(incomplete=[describe_internal_error(error)])
             self._spool.write_run_summary(summary)
 
     def _wait_for_outcome(self, variant: Variant) -> Outcome:
@@ -209,4 +209,6 @@ def _as_test_failure() -> Iterator[None]:
     except HookraceError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     except Exception as error:  # Hide the message and traceback, which may contain secrets from the input.
-        raise pytest.fail.Exception(f"internal error in hookrace: {own_fault(error)}", pytrace=False) from None
+        raise pytest.fail.Exception(
+            f"internal error in hookrace: {describe_internal_error(error)}", pytrace=False
+        ) from None

@@ -52,7 +52,7 @@ def test_a_trial_repeats_the_situation_for_the_same_release(two_releases):
     (variant,) = variants_of(two_releases, "outage")
     outcome = outcome_of([]).model_copy(update=variant.identity(Settings()))
     trial = variant_repeating(outcome, two_releases, trial="fix-1")
-    assert (trial.id, trial.subject.focus) == ("fix/fix-1/outage/release:gate", "gate")
+    assert (trial.id, trial.subject.targeted_release) == ("fix/fix-1/outage/release:gate", "gate")
     assert shlex.split(trial.command) == [*shlex.split(variant.command), "--prove-fixes"]
 
 

@@ -14,7 +14,7 @@ from hookrace.core import progress
 from hookrace.cli import progress_board
 progress.expect(["check/cold-start", "check/rollout", "check/hang", "check/outage/release:[red]a", "check/restore"])
 for name, state in (("cold-start", "done"), ("rollout", "running"), ("restore", "booting")):
-    progress.now("check/" + name, state)
+    progress.set_state("check/" + name, state)
 with progress_board.showing_progress():
     sys.stderr.write("{LONG}\\n")
 """

@@ -44,12 +44,12 @@ def test_a_phase_has_the_events_from_its_first_opening_on():
     )
     assert times_of(timeline.phase(phases.STOP).events(events.PodReady)) == [4]
     assert (timeline.phase(phases.UP).t, timeline.phase(phases.UPGRADE)) == (2, None)
-    assert (timeline.focus, timeline.disrupted) == ("gate", 3)
+    assert (timeline.targeted_release, timeline.first_disruption_time) == ("gate", 3)
 
 
 def test_a_plain_action_opens_no_phase():
     timeline = Timeline.numbered([events.Action(text="kubectl apply")])
-    assert (timeline.phase(""), timeline.phase("other"), timeline.disrupted) == (None, None, inf)
+    assert (timeline.phase(""), timeline.phase("other"), timeline.first_disruption_time) == (None, None, inf)
 
 
 def test_a_part_of_a_timeline_cites_events_by_their_place_in_the_whole():

@@ -101,7 +101,7 @@ def test_a_cluster_service_version_becomes_a_server_and_its_configuration():
 
 def test_the_certificate_that_olm_mounts_is_no_sign_of_controller_runtime():
     (server,) = Subject.read(CSV).install.servers
-    assert not server.conduct.stops_at_once
+    assert not server.lifecycle.immediate_shutdown_reason
 
 
 def test_a_definition_without_its_deployment_is_refused(tmp_path):

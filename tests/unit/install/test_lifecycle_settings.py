@@ -1,12 +1,14 @@
 import pytest
 from unit.samples import obj, workload
 
-from hookrace.install.lifecycle_settings import conduct_of, pre_stop_seconds, shutdown_delay
+from hookrace.install.lifecycle_settings import lifecycle_settings_of, pre_stop_seconds, shutdown_delay
 from hookrace.install.scenario_objects import manifest_of
 
 
 def settings_of(server, *others):
-    return conduct_of(manifest_of([server, *others]), server, server["spec"]["template"]["spec"]["containers"][0])
+    return lifecycle_settings_of(
+        manifest_of([server, *others]), server, server["spec"]["template"]["spec"]["containers"][0]
+    )
 
 
 def pre_stop(*command):
@@ -31,8 +33,13 @@ def test_the_length_of_a_pre_stop_hook_is_read_where_it_is_plain(container, seco
 def test_a_server_keeps_serving_for_its_hook_and_its_delay_but_not_past_its_grace_period():
     container = pre_stop("sleep", "5") | {"args": ["--shutdown-delay-duration=10s"]}
     assert shutdown_delay(container) == 10
-    assert settings_of(workload(container=container)).lingers == 15
-    assert settings_of(workload(container=container, pod={"terminationGracePeriodSeconds": 8})).lingers == 8
+    assert settings_of(workload(container=container)).serving_seconds_after_deletion == 15
+    assert (
+        settings_of(
+            workload(container=container, pod={"terminationGracePeriodSeconds": 8})
+        ).serving_seconds_after_deletion
+        == 8
+    )
 
 
 def test_the_time_to_start_adds_up_the_probes_and_min_ready_seconds():
@@ -53,11 +60,11 @@ def test_the_time_to_start_adds_up_the_probes_and_min_ready_seconds():
     ],
 )
 def test_whether_a_rollout_keeps_a_pod_ready(spec, keeps_a_pod):
-    assert settings_of(workload(**spec)).overlaps == keeps_a_pod
+    assert settings_of(workload(**spec)).rollout_keeps_a_pod_ready == keeps_a_pod
 
 
 @pytest.mark.parametrize(
-    ("server", "stops_at_once"),
+    ("server", "immediate_shutdown_reason"),
     [
         (workload(), False),
         (workload(pod={"terminationGracePeriodSeconds": 0}), True),
@@ -68,8 +75,8 @@ def test_whether_a_rollout_keeps_a_pod_ready(spec, keeps_a_pod):
         (workload(replicas=2, pod={"terminationGracePeriodSeconds": 60}), False),
     ],
 )
-def test_whether_the_input_shows_that_a_server_stops_at_once(server, stops_at_once):
-    assert bool(settings_of(server).stops_at_once) == stops_at_once
+def test_whether_the_input_shows_that_a_server_stops_at_once(server, immediate_shutdown_reason):
+    assert bool(settings_of(server).immediate_shutdown_reason) == immediate_shutdown_reason
 
 
 @pytest.mark.parametrize(

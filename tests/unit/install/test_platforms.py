@@ -89,7 +89,7 @@ def test_a_cert_manager_that_really_runs_replaces_the_stand_in(write_files, tmp_
     write_files({"gate.yaml": gate_with_certificate, "cm.yaml": f"{crds}\n---\n{text_of(workload())}"})
     images = [empty_image(tmp_path, "example.com/team/guard:1")] if is_real else []
     subject = Subject.read(releases=[Release("cm", "cm.yaml", images=images), Release("gate", "gate.yaml")])
-    assert subject.install.plan.brings_issuer == is_real
+    assert subject.install.plan.runs_own_cert_manager == is_real
 
 
 def test_an_object_too_large_for_an_annotation_is_applied_server_side_with_a_note(read_releases):

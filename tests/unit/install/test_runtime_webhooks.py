@@ -94,8 +94,8 @@ def test_its_own_cert_manager_displaces_the_stand_in_only_if_it_runs(load):
     definition = crd(group="cert-manager.io", names={"kind": "Certificate", "plural": "certificates"})
     definition["metadata"]["name"] = "certificates.cert-manager.io"
     objects = [definition, service(), SERVER, configuration()]
-    assert load(*objects).plan.brings_issuer
-    assert not load(*objects, workload("controller")).plan.brings_issuer
+    assert load(*objects).plan.runs_own_cert_manager
+    assert not load(*objects, workload("controller")).plan.runs_own_cert_manager
 
 
 EMPTY_CONFIGURATION = obj("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "empty")

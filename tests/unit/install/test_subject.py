@@ -120,4 +120,4 @@ def test_both_sides_of_an_upgrade_know_which_servers_change(tmp_path):
     old = write(tmp_path / "old.yaml", service(), workload(container={"args": ["--old"]}), configuration())
     subject = read_plain(tmp_path, from_=[old])
     for side in (subject.earlier, subject.rendered_for_upgrade(None)):
-        assert side.overrides.serve_only_their_own == {"guard/guard"}
+        assert side.overrides.servers_limited_to_own_paths == {"guard/guard"}

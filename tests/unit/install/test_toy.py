@@ -4,7 +4,7 @@ from hookrace.core import labels
 from hookrace.core.errors import InputError
 from hookrace.core.kube import labels_of
 from hookrace.install import toy
-from hookrace.manifests.pod_templates import pod_of, template_of
+from hookrace.manifests.pod_templates import pod_spec_of, template_of
 
 PLACEHOLDERS = {"id": "hr1", "namespace": "app", "webhook_namespace": "hooks"}
 
@@ -17,7 +17,7 @@ def test_the_toy_webhook_takes_its_options():
     webhook = toy.webhook(
         PLACEHOLDERS, failure_policy="Ignore", replicas=2, validating=True, startup_delay=7, hang=True
     )
-    (server,) = pod_of(webhook.deployment)["containers"]
+    (server,) = pod_spec_of(webhook.deployment)["containers"]
     assert {"--startup-delay=7", "--hang"} <= set(server["args"])
     assert server["readinessProbe"]["initialDelaySeconds"] == 7
     assert (webhook.entry["failurePolicy"], webhook.deployment["spec"]["replicas"]) == ("Ignore", 2)
@@ -31,7 +31,7 @@ def test_the_toy_webhook_takes_its_options():
 def test_a_toy_workload_asks_for_injection_unless_it_only_creates_pods(behaviour, is_labelled, has_probe):
     *_, deployment = toy.workload(PLACEHOLDERS, behaviour, "app", labelled=True)
     assert (labels.IDENTITY in labels_of(template_of(deployment))) == is_labelled
-    assert ("readinessProbe" in pod_of(deployment)["containers"][0]) == has_probe
+    assert ("readinessProbe" in pod_spec_of(deployment)["containers"][0]) == has_probe
 
 
 def test_a_toy_pod_is_in_the_workloads_namespace():

@@ -30,7 +30,7 @@ def test_a_webhook_on_custom_resources_gets_writes_of_those(tmp_path):
         tmp_path, crd(), configuration(webhook(rules=[rule("widgets", "example.com")]))
     ).install.workload
     assert ([write.obj["kind"] for write in planned.writes], list(planned.pods)) == (["Widget"], [])
-    assert name_of(planned.writes[0].obj) != name_of(planned.proofs[0].obj)
+    assert name_of(planned.writes[0].obj) != name_of(planned.dry_run_probes[0].obj)
 
 
 def test_a_placeholder_for_a_workload_does_not_replace_its_labelled_namespace(tmp_path):
@@ -45,7 +45,7 @@ def test_a_note_names_a_webhook_that_the_workload_does_not_reach(tmp_path, label
     planned = workload_beside(tmp_path, {"objectSelector": {"matchLabels": {"app": label}}}, workload("app"))
     assert any("guard.example.com" in note for note in planned.notes) != is_matched
     assert dig(planned.writes[0].obj, "spec", "template", "spec") == workload("app")["spec"]["template"]["spec"]
-    assert [list(probe.aimed_at) for probe in planned.proofs] == [[WEBHOOK_KEY]]
+    assert [list(probe.aimed_at) for probe in planned.dry_run_probes] == [[WEBHOOK_KEY]]
 
 
 def test_pods_are_recognized_by_the_name_and_the_labels_of_their_owner(tmp_path):

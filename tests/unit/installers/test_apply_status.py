@@ -34,7 +34,7 @@ def test_a_failed_call_is_tried_again_and_recorded_once(status, rig):
 
 
 def test_a_failed_call_is_no_result_unless_the_install_is_under_test(status, rig):
-    status.is_racing = False
+    status.is_install_under_test = False
     assert retries(status, WIDGET, CALL_FAILED)
     status.record_tool_failure("kubectl apply", ApplyError.parse(WIDGET, CALL_FAILED))
     assert rig.recorder.events(events.DocumentRefused) + rig.recorder.events(events.ToolFailed) == []

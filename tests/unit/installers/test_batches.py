@@ -23,7 +23,7 @@ def test_each_chart_each_part_and_what_a_server_registers_is_a_batch():
         *documents_of(configuration(), tool=REGISTERED_BY_SERVER, dumped=True),
         replace(later, stage=1),
         *documents_of(config_map("a"), config_map("b"), tool=HELM),
-        *documents_of(config_map("c"), tool=HELM, number=1),
+        *documents_of(config_map("c"), tool=HELM, chart_index=1),
     ]
     assert tools_and_stages(documents) == [(HELM, 0), (HELM, 0), (KUBECTL, 1), (REGISTERED_BY_SERVER, 2)]
 

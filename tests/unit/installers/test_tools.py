@@ -14,7 +14,12 @@ from hookrace.core.errors import InputError
 from hookrace.installers.argocd.tool import ARGO_CD
 from hookrace.installers.flux.tool import FLUX_HELM_RELEASE
 from hookrace.installers.kubectl.tool import KUBECTL_SERVER_SIDE
-from hookrace.installers.tools import TOOLS, for_earlier_release, notes_on_ignored_annotations, parse_tool_name
+from hookrace.installers.tools import (
+    TOOLS,
+    notes_on_ignored_annotations,
+    parse_tool_name,
+    tool_option_for_earlier_version,
+)
 
 SOURCE = Path(hookrace.__file__).parent
 GITOPS_NAME = re.compile(r"\bargo|argo_?cd|flux", re.IGNORECASE)
@@ -73,7 +78,7 @@ def test_the_name_of_a_tool_is_read_leniently_and_an_unknown_name_gets_the_list(
 
 
 def test_the_earlier_version_of_a_chart_need_not_be_a_chart():
-    assert [for_earlier_release(option) for option in ("helm", "flux", None)] == [None, "flux", None]
+    assert [tool_option_for_earlier_version(option) for option in ("helm", "flux", None)] == [None, "flux", None]
 
 
 @pytest.mark.parametrize(("tool", "program"), [(KUBECTL_SERVER_SIDE, "kubectl"), (FLUX_HELM_RELEASE, "flux")])

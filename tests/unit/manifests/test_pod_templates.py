@@ -1,7 +1,7 @@
 import pytest
 from unit.samples import workload
 
-from hookrace.manifests.pod_templates import ends, pod_of, port_number, references
+from hookrace.manifests.pod_templates import pod_spec_of, port_number, references, runs_to_completion
 
 
 def test_every_object_that_a_pod_needs_is_listed_and_no_optional_one():
@@ -14,7 +14,7 @@ def test_every_object_that_a_pod_needs_is_listed_and_no_optional_one():
         {"name": "both", "projected": {"sources": [{"secret": {"name": "ca"}}, {"configMap": {"name": "rules"}}]}},
         {"name": "data", "persistentVolumeClaim": {"claimName": "data"}},
     ]
-    pod = pod_of(workload(container=container, pod={"volumes": volumes, "priorityClassName": "high"}))
+    pod = pod_spec_of(workload(container=container, pod={"volumes": volumes, "priorityClassName": "high"}))
     assert list(references(pod)) == [
         ("ServiceAccount", "default", [], "serviceAccountName"),
         ("PriorityClass", "high", [], "priorityClassName"),
@@ -30,7 +30,12 @@ def test_every_object_that_a_pod_needs_is_listed_and_no_optional_one():
 def test_jobs_and_init_containers_exit_and_sidecars_do_not():
     setup, sidecar = {"name": "setup"}, {"name": "proxy", "restartPolicy": "Always"}
     server = workload(pod={"initContainers": [setup, sidecar]})
-    assert [ends(server), ends(server, setup), ends(server, sidecar), ends(workload(kind="Job"))] == [
+    assert [
+        runs_to_completion(server),
+        runs_to_completion(server, setup),
+        runs_to_completion(server, sidecar),
+        runs_to_completion(workload(kind="Job")),
+    ] == [
         False,
         True,
         False,

@@ -1,7 +1,7 @@
 import pytest
 from unit.samples import configuration, manifest_of, obj, workload
 
-from hookrace.manifests.rbac import Account, binds_cluster_admin, registrars
+from hookrace.manifests.rbac import Account, binds_cluster_admin, roles_that_write_configurations
 
 RBAC = "rbac.authorization.k8s.io/v1"
 SECRET = obj("v1", "Secret", "tls", "guard")
@@ -60,6 +60,6 @@ def test_an_aggregated_role_has_the_rules_of_the_roles_that_it_selects():
 
 def test_what_may_register_webhooks_is_found():
     manifest = manifest_of(configuration(), role(ON_SECRETS), role(ON_CONFIGURATIONS, name="registrar"))
-    assert [document.ref.name for document in registrars(manifest)] == ["registrar"]
+    assert [document.ref.name for document in roles_that_write_configurations(manifest)] == ["registrar"]
     assert not binds_cluster_admin(manifest)
     assert binds_cluster_admin(manifest_of(configuration(), binding(name="cluster-admin")))

@@ -2,7 +2,7 @@ import pytest
 from unit.samples import configuration, crd, manifest_of, obj, rule, service, webhook, workload
 
 from hookrace.install.probes.expressions import holds
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.renaming import Renaming
 from hookrace.manifests.webhook_scoping import confine
 
@@ -79,7 +79,7 @@ def test_a_webhook_follows_the_installs_names_and_leaves_foreign_ones(renaming, 
 
 
 def test_references_follow_the_objects_that_they_name(renaming):
-    binding, pod = renaming.obj(OBJECTS["binding"]), pod_of(renaming.obj(OBJECTS["server"]))
+    binding, pod = renaming.obj(OBJECTS["binding"]), pod_spec_of(renaming.obj(OBJECTS["server"]))
     assert (binding["roleRef"]["name"], binding["subjects"][0]["namespace"]) == ("one-reader", "one-guard")
     assert (pod["priorityClassName"], pod["runtimeClassName"]) == ("one-high", "foreign")
     assert "widgets.one-example.com" in renaming.obj(OBJECTS["role"])["rules"][0]["resourceNames"]

@@ -1,6 +1,14 @@
 from unit.samples import configuration, manifest_of, service, webhook, workload
 
-from hookrace.manifests.strategic_merge import as_one, combined, merged, parts_of, patch_for, patch_for_webhook, patched
+from hookrace.manifests.strategic_merge import (
+    as_single_document,
+    combined,
+    merged,
+    parts_of,
+    patch_for,
+    patch_for_webhook,
+    patched,
+)
 
 
 def test_a_null_removes_a_field_and_a_keyed_list_is_merged():
@@ -25,7 +33,11 @@ def test_patches_of_one_object_are_combined_with_their_nulls_and_all_their_items
 
 def test_patches_survive_being_written_as_one_document():
     patches = [patch_for(service(), {"spec": {}}), patch_for(workload(), {"spec": {"replicas": 2}})]
-    assert [parts_of(as_one(patches)), parts_of(as_one(patches[:1])), parts_of(None)] == [patches, patches[:1], []]
+    assert [parts_of(as_single_document(patches)), parts_of(as_single_document(patches[:1])), parts_of(None)] == [
+        patches,
+        patches[:1],
+        [],
+    ]
 
 
 def test_a_patched_manifest_has_patched_webhooks_and_the_original_is_unchanged():

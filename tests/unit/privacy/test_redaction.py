@@ -26,7 +26,7 @@ from hookrace.report import store, terminal
 
 
 def test_an_object_that_a_tightened_schema_refuses_may_be_the_users_own():
-    refused = events.Tightened(t=0, field="spec", error="no", obj=json.dumps(HOLDERS["custom-object"]))
+    refused = events.SchemaRejectsEarlierObject(t=0, field="spec", error="no", obj=json.dumps(HOLDERS["custom-object"]))
     private = PrivateValues.of_objects([HOLDERS["custom-object"]])
     outcome = redacted_outcome(Unredacted.of(judge([refused.as_event()]), private))
     assert MARK not in outcome.model_dump_json()

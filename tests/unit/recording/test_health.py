@@ -51,7 +51,7 @@ def test_a_background_failure_ends_the_variants(health):
 
 
 def test_so_does_a_failure_of_hookraces_own_webhook(health):
-    health.inspect_audit_entry(audit_entry(code=500, message=f'failed calling webhook "{labels.SWAP}"'))
+    health.inspect_audit_entry(audit_entry(code=500, message=f'failed calling webhook "{labels.STAND_IN_WEBHOOK}"'))
     with pytest.raises(MachineError):
         health.check()
 
@@ -86,7 +86,7 @@ def test_a_leader_that_stops_is_a_fault_unless_a_webhook_has_starved_it(
 
 
 def test_the_cluster_has_recovered_once_both_leaders_renew_again(health, fake_clock):
-    health.expect_harm()
+    health.expect_disruption()
     fake_clock.advance(20)
     assert not health.has_recovered()
     run_for(3, health, fake_clock)
@@ -94,7 +94,7 @@ def test_the_cluster_has_recovered_once_both_leaders_renew_again(health, fake_cl
 
 
 def test_a_wait_that_ran_out_counts_only_if_the_container_runtime_was_alive(health, cluster):
-    health.expect_harm()
+    health.expect_disruption()
     health.check_before_a_verdict(stuck=True)
     cluster.engine.on("ctr version", MachineError("no answer"))
     health.check_before_a_verdict(stuck=False)

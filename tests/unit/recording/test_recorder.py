@@ -69,7 +69,7 @@ def test_an_exit_is_recorded_when_its_log_has_been_read(recorder):
 
 
 def test_the_timeline_is_in_the_order_of_time_and_counts_from_zero(recorder):
-    recorder.add(events.ApiUp(t=recorder.zero + 5), events.ApiDown(t=recorder.zero + 2))
+    recorder.add(events.ApiUp(t=recorder.start_time + 5), events.ApiDown(t=recorder.start_time + 2))
     assert [(event.index, event.t, event.kind) for event in recorder.timeline()] == [
         (0, 2, "api-down"),
         (1, 5, "api-up"),

@@ -77,7 +77,7 @@ class StubObserver:
     def __init__(self, cluster):
         self.cluster = cluster
         self.health = SimpleNamespace(failure=None, check=lambda: None, node_logs=lambda: {"node/log": "last words"})
-        self.pulse = SimpleNamespace(delay=0)
+        self.heartbeat = SimpleNamespace(delay=0)
         self.pod_start_seconds = 0
 
     def start(self):
@@ -215,4 +215,4 @@ def simulation(tmp_path, monkeypatch):
         for thread in simulation.clock.threads():
             thread.join()
     stop.requested.clear()
-    stop.heeded.clear()
+    stop.has_clusters_to_clean_up.clear()

@@ -91,10 +91,10 @@ def test_a_failure_in_a_later_round_keeps_the_earlier_outcomes(simulation, sessi
 
 
 def test_a_signal_raises_at_once_only_while_there_is_no_cluster_to_clean_up(simulation):
-    stop.heeded.clear()
+    stop.has_clusters_to_clean_up.clear()
     with stopped_by_signals() as received:
         with pytest.raises(Interrupted):
             signal.raise_signal(signal.SIGTERM)
-        stop.heeded.set()
+        stop.has_clusters_to_clean_up.set()
         signal.raise_signal(signal.SIGINT)
     assert (received, stop.requested.is_set()) == ([signal.SIGTERM, signal.SIGINT], True)

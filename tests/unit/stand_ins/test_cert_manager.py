@@ -15,7 +15,7 @@ from unit.samples import configuration, webhook
 from hookrace.cluster.api import Refused
 from hookrace.core.kube import has_condition, reference
 from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM, INJECT_FROM_SECRET
-from hookrace.install.plan import BundleToFill, Plan, Work
+from hookrace.install.plan import BundleToFill, CertificateWrites, Plan
 from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED, SELF_SIGNED
 from hookrace.stand_ins import StandInMemory
 from hookrace.stand_ins.cert_manager.controller import CertManager
@@ -262,7 +262,11 @@ def test_a_deleted_or_overwritten_secret_is_issued_again_each_time_and_a_sound_o
 
 @pytest.mark.parametrize(
     ("plan", "is_issued"),
-    [(PLAN, True), (Plan([], signers={"acme/gate": NEVER_ISSUED}), False), (Plan([], brings_issuer=True), False)],
+    [
+        (PLAN, True),
+        (Plan([], signers={"acme/gate": NEVER_ISSUED}), False),
+        (Plan([], runs_own_cert_manager=True), False),
+    ],
 )
 def test_the_next_lab_on_a_cluster_keeps_to_the_plan_before_it_is_given_one(bench, plan, is_issued):
     bench.cert_manager.follow(plan)
@@ -271,7 +275,7 @@ def test_the_next_lab_on_a_cluster_keeps_to_the_plan_before_it_is_given_one(benc
     successor.reconcile()
     successor.renew(new_ca=True, keep_old_ca=True, seconds=None)
     assert bool(bench.files()) == is_issued
-    assert has_condition(bench.live(ISSUER), "Ready") != plan.brings_issuer
+    assert has_condition(bench.live(ISSUER), "Ready") != plan.runs_own_cert_manager
 
 
 @pytest.mark.parametrize("is_allowed", [True, False])
@@ -283,7 +287,7 @@ def test_a_ca_is_injected_from_a_secret_only_if_the_secret_allows_it(bench, is_a
 
 def test_a_webhook_that_hookrace_redirects_gets_no_ca(bench):
     redirect = BundleToFill(configuration(), ["outside.example.com"], redirect=reference("v1", "Service", "added"))
-    bench.cert_manager.follow(Plan([], signers=PLAN.signers, supplied=Work(bundles=[redirect])))
+    bench.cert_manager.follow(Plan([], signers=PLAN.signers, supplied=CertificateWrites(bundles=[redirect])))
     bench.add(annotated(configuration(webhook(), webhook("outside.example.com"))))
     issued(bench)
     (injection,) = bench.server.requests_for("apply", "ValidatingWebhookConfiguration")

@@ -6,7 +6,7 @@ import pytest
 from unit.samples import configuration, obj, webhook
 
 from hookrace.core.kube import reference
-from hookrace.install.plan import BundleToFill, SecretToFill, Work
+from hookrace.install.plan import BundleToFill, CertificateWrites, SecretToFill
 from hookrace.manifests import pem
 from hookrace.stand_ins import StandInMemory
 from hookrace.stand_ins.external_certificates import ExternalCertProvider
@@ -35,7 +35,9 @@ def client_config(api):
 
 
 def test_a_secret_is_created_after_the_delay_under_every_name_that_the_server_reads(rig, api):
-    provider = provider_of(rig, Work([SecretToFill(SECRET, ["guard.guard.svc"], {"cert": "tls.crt"})]), certificate=4)
+    provider = provider_of(
+        rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], {"cert": "tls.crt"})]), certificate=4
+    )
     assert provider.reconcile() == pytest.approx(4)
     assert api.find(SECRET) is None
     rig.clock.advance(4)
@@ -46,7 +48,7 @@ def test_a_secret_is_created_after_the_delay_under_every_name_that_the_server_re
 
 
 def test_a_shipped_secret_is_filled_only_once_it_exists_and_stays_the_installs(rig, api):
-    provider = provider_of(rig, Work([SecretToFill(SECRET, ["guard.guard.svc"], shipped=True)]))
+    provider = provider_of(rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], shipped=True)]))
     provider.reconcile()
     assert api.find(SECRET) is None
     api.create(SECRET)
@@ -57,7 +59,7 @@ def test_a_shipped_secret_is_filled_only_once_it_exists_and_stays_the_installs(r
 
 
 def test_a_ca_bundle_waits_for_the_ca_in_its_secret(rig, api):
-    provider = provider_of(rig, Work(bundles=[BundleToFill(configuration(), NAMES, from_secret=SECRET)]))
+    provider = provider_of(rig, CertificateWrites(bundles=[BundleToFill(configuration(), NAMES, from_secret=SECRET)]))
     api.create(configuration())
     provider.reconcile()
     assert provider.is_pending(api.get(configuration()))
@@ -83,5 +85,5 @@ def test_a_call_to_a_server_elsewhere_is_redirected_without_the_injection_delay(
     bundle = BundleToFill(configuration(), NAMES, redirect=ADDED_SERVICE, keeps_its_ca=True)
     api.create(ADDED_SERVICE)
     api.create(configuration(webhook(clientConfig=written)))
-    provider_of(rig, Work(bundles=[bundle]), injection=30).reconcile()
+    provider_of(rig, CertificateWrites(bundles=[bundle]), injection=30).reconcile()
     assert client_config(api) == redirected

@@ -68,7 +68,7 @@ def test_the_pod_webhook_is_registered_once_and_keeps_an_earlier_releases_contai
     stand_ins.follow(install_of(tmp_path, workload(container={"name": "old"})))
     stand_ins.follow(install_of(tmp_path, workload(container={"name": "new"})))
     assert [container["name"] for container in sent[-1]["containers"]] == ["new", "old"]
-    assert rig.server.names("MutatingWebhookConfiguration") == [labels.SWAP]
+    assert rig.server.names("MutatingWebhookConfiguration") == [labels.STAND_IN_WEBHOOK]
 
 
 def test_a_scenarios_own_pods_and_a_quota_are_made_known_to_the_pod_webhook(rig, stand_ins, sent, tmp_path):

@@ -59,7 +59,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
             advice = common_advice.exclude_namespaces(["kube-system"], webhooks, name_webhooks(webhooks))
             patch = exclude_namespaces(webhooks, ["kube-system"])
         title = workload_title(server.ref)
-        server_waits = Step(waits=title, on=component, why=system_components.WHAT_IT_DOES[component])
+        server_waits = Step(waits=title, on=component, why=system_components.DEPENDENCY_DESCRIPTIONS[component])
         component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
         yield Problem(
             evidence.affected_at_configuration(webhooks),

@@ -48,7 +48,7 @@ def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
 
 def _problem(evidence: Evidence, missing: MissingObject, timeout: events.DeadlineMissed | None = None) -> Problem:
     summary = (
-        f"{describe(missing.user.obj)} needs the {missing.title} (field {missing.field}), "
+        f"{describe(missing.needed_by.obj)} needs the {missing.title} (field {missing.field}), "
         f"but nothing in your manifests provides it. On a new cluster, {missing.effect}."
     )
     if missing.nearest:
@@ -63,7 +63,7 @@ def _problem(evidence: Evidence, missing: MissingObject, timeout: events.Deadlin
     if not blocked_server:
         advice += " If your cluster already has it, accept this finding with `hookrace accept`."
     return Problem(
-        Affected.in_document(missing.user, missing.title, server=blocked_server),
+        Affected.in_document(missing.needed_by, missing.title, server=blocked_server),
         summary,
         advice,
         [timeout] if timeout else [],

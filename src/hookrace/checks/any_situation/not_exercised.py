@@ -111,9 +111,11 @@ def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
     symptoms = [Symptom.UNFINISHED_SITUATION]
     if timeout.reason in _SYMPTOMS_OF_A_TIMEOUT:
         symptoms.append(_SYMPTOMS_OF_A_TIMEOUT[timeout.reason])
-    focus = evidence.timeline.focus
+    targeted_release = evidence.timeline.targeted_release
     document = next(
-        document for document in evidence.documents if document.file and focus in ("", document.origin.release)
+        document
+        for document in evidence.documents
+        if document.file and targeted_release in ("", document.origin.release)
     )
     yield Problem(
         Affected.in_document(document, f"the {situation}"),

@@ -14,7 +14,7 @@ from hookrace.core import events
 from hookrace.core.kube import Object
 from hookrace.install.firewall import GKE_PORTS
 from hookrace.install.plan import Server
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.strategic_merge import patch_for
 
 RULE = Rule(
@@ -77,7 +77,7 @@ def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int
         return Patch(
             no_patch_reason=f"the server is called on several blocked ports, and only one can move to {_OPEN_PORT}"
         )
-    if pod_of(workload_of(evidence, server)).get("hostNetwork"):
+    if pod_spec_of(workload_of(evidence, server)).get("hostNetwork"):
         return Patch(
             no_patch_reason=f"the pod uses hostNetwork, and the kubelet already listens on the node's port {_OPEN_PORT}"
         )

@@ -80,8 +80,10 @@ def _refusals_while_starting(evidence: Evidence) -> list[tuple[Webhook, Refusal]
             webhook = evidence.webhook_named(probe.refused_by, probe.aimed_at)
             if not _is_registered_after_server_is_ready(evidence, webhook):
                 refusals.append((webhook, probe))
-    broken, disrupted = _webhooks_that_never_work(evidence), timeline.disrupted
-    return [(webhook, event) for webhook, event in refusals if webhook.key not in broken and event.t < disrupted]
+    broken, first_disruption_time = _webhooks_that_never_work(evidence), timeline.first_disruption_time
+    return [
+        (webhook, event) for webhook, event in refusals if webhook.key not in broken and event.t < first_disruption_time
+    ]
 
 
 def _webhooks_that_never_work(evidence: Evidence) -> set[str]:

@@ -72,7 +72,9 @@ def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(FRESH_INSTALL_TIMELINES)
 def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
     """Report invalid Certificates and Issuers that no webhook uses. They fail the install, but no call shows that."""
-    if evidence.plan.brings_issuer:  # The install includes cert-manager, so `install-fails` reports the rejection.
+    if (
+        evidence.plan.runs_own_cert_manager
+    ):  # The install includes cert-manager, so `install-fails` reports the rejection.
         return
     used_by_a_webhook = {misconfiguration.id for misconfiguration in evidence.plan.misconfigurations}
     for document in evidence.documents:

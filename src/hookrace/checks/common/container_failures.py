@@ -70,7 +70,7 @@ def _still_running(timeline: Timeline, last_log: events.LastLog, until: float) -
 
 
 def _failure(
-    state: str, log: Sequence[str], shown_by: Sequence[Observed], rejected: Sequence[events.Asked]
+    state: str, log: Sequence[str], shown_by: Sequence[Observed], rejected: Sequence[events.PodApiRequest]
 ) -> ContainerFailure:
     lines = [shorten(line, 300) for line in log if line.strip()][-_QUOTED_LOG_LINES:]
     description = f"{state} Its log ends with: {' | '.join(lines)}" if lines else f"{state} Its log is empty."
@@ -81,15 +81,15 @@ def _failure(
     return ContainerFailure(description, [*shown_by, *rejected[:3]], forbidden)
 
 
-def _rejected_requests(timeline: Timeline, pod: ObjectRef, until: float) -> list[events.Asked]:
+def _rejected_requests(timeline: Timeline, pod: ObjectRef, until: float) -> list[events.PodApiRequest]:
     """Return the pod's failed API requests, latest first, except 409 Conflict, which is normal in leader election."""
     return [
         request
-        for request in reversed(timeline.events(events.Asked, about=pod))
+        for request in reversed(timeline.events(events.PodApiRequest, about=pod))
         if request.t <= until and request.code >= HTTPStatus.FORBIDDEN and request.code != HTTPStatus.CONFLICT
     ]
 
 
-def _describe_request(request: events.Asked) -> str:
+def _describe_request(request: events.PodApiRequest) -> str:
     words = [request.verb, request.resource, request.name, f"in {request.within}" if request.within else ""]
     return " ".join(word for word in words if word)

@@ -9,13 +9,13 @@ _LONGEST_START_SECONDS = 15
 
 def start_seconds(subject: Subject) -> float:
     """Return how long the slowest server takes to become Ready."""
-    slowest = max((server.conduct.start_seconds for server in _servers_under_test(subject)), default=0)
+    slowest = max((server.lifecycle.start_seconds for server in _servers_under_test(subject)), default=0)
     return min(slowest, _LONGEST_START_SECONDS)
 
 
 def stop_seconds(subject: Subject) -> float:
     """Return how long the slowest server keeps running after its pod is deleted."""
-    return max((server.conduct.lingers for server in _servers_under_test(subject)), default=0)
+    return max((server.lifecycle.serving_seconds_after_deletion for server in _servers_under_test(subject)), default=0)
 
 
 def rollout_seconds(subject: Subject) -> float:
@@ -27,4 +27,4 @@ def rollout_seconds(subject: Subject) -> float:
 def _servers_under_test(subject: Subject) -> list[Server]:
     if subject.lacks("webhook"):
         return []
-    return [server for server in subject.install.servers if subject.focus in ("", server.release)]
+    return [server for server in subject.install.servers if subject.targeted_release in ("", server.release)]

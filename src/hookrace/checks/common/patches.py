@@ -8,7 +8,7 @@ from hookrace.core.kube import NAME_LABEL, Object, dig
 from hookrace.install.plan import Server
 from hookrace.install.probes import API_SERVER
 from hookrace.manifests.manifest import Webhook
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.strategic_merge import patch_for, patch_for_webhook
 
 NO_PATCH_NEEDS_CODE_CHANGE = Patch(
@@ -29,7 +29,7 @@ def workload_of(evidence: Evidence, server: Server) -> Object:
 
 def serving_container(evidence: Evidence, server: Server) -> Object:
     """Return the container that answers the webhook's calls."""
-    containers: list[Object] = pod_of(workload_of(evidence, server))["containers"]
+    containers: list[Object] = pod_spec_of(workload_of(evidence, server))["containers"]
     return next(container for container in containers if container["name"] == server.containers[0])
 
 

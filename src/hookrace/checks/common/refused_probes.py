@@ -12,7 +12,7 @@ from hookrace.manifests.manifest import Webhook
 
 def stopped_servers(evidence: Evidence) -> list[Server]:
     """Return the servers that an outage scales to zero."""
-    return [server for server in evidence.servers if evidence.timeline.focus in ("", server.release)]
+    return [server for server in evidence.servers if evidence.timeline.targeted_release in ("", server.release)]
 
 
 def refused_in_outage(evidence: Evidence, audience: Audience) -> list[ServerEvents[ProbeSent]]:

@@ -33,14 +33,17 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
     stops = evidence.pod_events(server, events.ServerStopped)
     if not stops or not lost:
         return None
-    quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.conduct.pre_stop
+    quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.lifecycle.pre_stop
     listened, ran = max(quickest.listened - pre_stop, 0), max(quickest.ran - pre_stop, 0)
     signal = f"SIGTERM, which followed a preStop hook of {pre_stop:g} s" if pre_stop else "SIGTERM"
     times = f"The old pod kept listening for {listened:.1f} s after {signal}, and exited after {ran:.1f} s."
     with_first_error = f"{times} The API server reported: {quote_call_error(lost[0].error)}"
     cut_off = [call for call in lost if call.call_error is CallError.CONNECTION_CLOSED]
 
-    if quickest.listened < _ENDPOINT_REMOVAL_SECONDS and server.conduct.lingers < _ENDPOINT_REMOVAL_SECONDS:
+    if (
+        quickest.listened < _ENDPOINT_REMOVAL_SECONDS
+        and server.lifecycle.serving_seconds_after_deletion < _ENDPOINT_REMOVAL_SECONDS
+    ):
         advice = f"{common_advice.LINGER} {_DRAIN_CONNECTIONS}" if cut_off else common_advice.LINGER
         return ObservedShutdown(with_first_error, advice, stops, needs_pre_stop_sleep=True)
     if not cut_off:

@@ -42,5 +42,5 @@ def affected_at_awaited_object(evidence: Evidence, timeout: events.DeadlineMisse
     """Return an `Affected` that points at the object that was awaited, or else at the last object of the input."""
     awaited = (document for document in evidence.documents if document.file and timeout.ref == document.ref)
     document = next(awaited, evidence.documents[-1])
-    release = evidence.timeline.focus or document.origin.release
+    release = evidence.timeline.targeted_release or document.origin.release
     return Affected([name], document.file, document.line or None, release=release)

@@ -64,7 +64,7 @@ class Evidence:
     @property
     def earlier_manifest(self) -> Manifest:
         """Return the objects of the earlier version that --from names. Without --from, return the current objects."""
-        return self.install.before(self.timeline.focus).manifest
+        return self.install.before(self.timeline.targeted_release).manifest
 
     @property
     def timeout(self) -> events.DeadlineMissed | None:
@@ -166,8 +166,8 @@ class Evidence:
         for server in self.servers:
             if server.ref == affected.server:
                 return server.release
-        if self.timeline.focus:
-            return self.timeline.focus
+        if self.timeline.targeted_release:
+            return self.timeline.targeted_release
         in_file = [document for document in self.documents if document.file == affected.file]
         above = [document for document in in_file if document.line <= (affected.line or 0)]
         nearest = sorted(above or in_file, key=lambda document: document.line)
@@ -196,11 +196,11 @@ class Evidence:
         In order, prefer the webhook whose Service was called, a webhook with one of `likely_keys`, a webhook of the
         release under test, and a mutating webhook.
         """
-        focus = self.timeline.focus
+        targeted_release = self.timeline.targeted_release
 
         def clues(webhook: Webhook) -> tuple[bool, ...]:
             was_called = request is not None and _calls_service_of(request, webhook)
-            return was_called, webhook.key in likely_keys, webhook.release == focus, webhook.mutating
+            return was_called, webhook.key in likely_keys, webhook.release == targeted_release, webhook.mutating
 
         return max(candidates, key=clues)
 

@@ -12,7 +12,7 @@ from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.timeline import first_and_last
 from hookrace.install.plan import Server
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.strategic_merge import patch_for
 
 RULE = Rule(
@@ -97,7 +97,7 @@ def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
 
 def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
     workload = workload_of(evidence, server)
-    present = pod_of(workload).get("topologySpreadConstraints", [])
+    present = pod_spec_of(workload).get("topologySpreadConstraints", [])
     constraints = [constraint for constraint in present if constraint.get("topologyKey") != _HOSTNAME]
     constraints.append(
         {"maxSkew": 1, "topologyKey": _HOSTNAME, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": server.selector}

@@ -52,6 +52,6 @@ def _high_availability_steps(server: Server | None) -> list[str]:
     steps = []
     if not server or server.added or (server.replicas <= 1 and server.kind != "DaemonSet"):
         steps.append("run two replicas")
-    if not server or not (server.conduct.has_budget or server.kind == "DaemonSet"):
+    if not server or not (server.lifecycle.has_budget or server.kind == "DaemonSet"):
         steps.append("add a PodDisruptionBudget")
     return steps

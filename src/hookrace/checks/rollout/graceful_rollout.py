@@ -13,23 +13,23 @@ _PRE_STOP_SECONDS = 5
 
 def graceful_rollout_advice(server: Server) -> list[str]:
     """Return a sentence for each change that `graceful_rollout_patch` makes."""
-    steps = [] if server.conduct.overlaps else [common_advice.keep_a_pod_ready(server.kind)]
-    if server.conduct.lingers < _PRE_STOP_SECONDS:
+    steps = [] if server.lifecycle.rollout_keeps_a_pod_ready else [common_advice.keep_a_pod_ready(server.kind)]
+    if server.lifecycle.serving_seconds_after_deletion < _PRE_STOP_SECONDS:
         steps.append(common_advice.LINGER)
-        if server.conduct.grace_seconds <= _PRE_STOP_SECONDS:
+        if server.lifecycle.grace_seconds <= _PRE_STOP_SECONDS:
             steps.append("Raise terminationGracePeriodSeconds above that delay.")
     return steps
 
 
 def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
     """Return a patch that keeps a pod Ready throughout, and keeps each old pod serving for a while."""
-    patch = Patch() if server.conduct.overlaps else _keep_a_pod_ready(evidence, server)
-    if server.conduct.lingers >= _PRE_STOP_SECONDS:
+    patch = Patch() if server.lifecycle.rollout_keeps_a_pod_ready else _keep_a_pod_ready(evidence, server)
+    if server.lifecycle.serving_seconds_after_deletion >= _PRE_STOP_SECONDS:
         return patch
     if dig(serving_container(evidence, server), "lifecycle", "preStop", default={}).keys() - {"sleep"}:
         return Patch(no_patch_reason="the container already has a preStop hook, which a preStop sleep would overwrite")
     sleep = {"lifecycle": {"preStop": {"sleep": {"seconds": _PRE_STOP_SECONDS}}}}
-    grace_period = {"terminationGracePeriodSeconds": 30} if server.conduct.grace_seconds <= _PRE_STOP_SECONDS else {}
+    grace_period = {"terminationGracePeriodSeconds": 30} if server.lifecycle.grace_seconds <= _PRE_STOP_SECONDS else {}
     gives_up = (
         f"Each pod takes {_PRE_STOP_SECONDS} s longer to stop. The preStop sleep action needs Kubernetes 1.30 or later."
     )

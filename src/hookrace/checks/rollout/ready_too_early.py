@@ -35,7 +35,7 @@ def pods_ready_before_listening(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> Problem:
-    seen_closed = evidence.pod_events(server, events.ReadyAndClosed)
+    seen_closed = evidence.pod_events(server, events.ReadyWithClosedPort)
     title = workload_title(server.ref)
     if lost:
         share = describe_lost_fraction(evidence, server, lost)
@@ -69,7 +69,7 @@ def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
     advice = f"{action} the port that serves the webhook. A tcpSocket probe is enough."
     patch = _probe_the_webhook_port(evidence, server)
     # Also fix the shutdown. With only the readinessProbe fixed, the next check would report rollout-gap.
-    if server.real or server.conduct.stops_at_once or not server.conduct.overlaps:
+    if server.real or server.lifecycle.immediate_shutdown_reason or not server.lifecycle.rollout_keeps_a_pod_ready:
         graceful_rollout = graceful_rollout_patch(evidence, server)
         if graceful_rollout.objects:
             return " ".join([advice, *graceful_rollout_advice(server)]), patch + graceful_rollout

@@ -41,7 +41,7 @@ def rolling_restarts(evidence: Evidence) -> Iterator[RollingRestart]:
                 lost_to_old_pods.append(call)
         # With a slow kubelet or kube-proxy, no call may happen to fail. The fault is still reported.
         was_ready_unchecked = bool(_ready_events_without_probe(evidence, server, phase.t))
-        was_seen_closed = bool(evidence.pod_events(server, events.ReadyAndClosed))
+        was_seen_closed = bool(evidence.pod_events(server, events.ReadyWithClosedPort))
         is_ready_too_early = bool(lost_to_new_pods) or was_ready_unchecked or was_seen_closed
         yield RollingRestart(server, phase.t, lost_to_new_pods, lost_to_old_pods, is_ready_too_early)
 
@@ -71,5 +71,9 @@ def _hit_a_new_real_pod(evidence: Evidence, server: Server, since: float, call: 
         return False
     # While the old pods still serve, only a new pod can refuse a connection.
     terminations = evidence.pod_events(server, events.PodTerminating, after=since)
-    old_pods_serve = not terminations or call.t < terminations[0].t + server.conduct.lingers
-    return old_pods_serve or not server.has_readiness_probe or bool(evidence.pod_events(server, events.ReadyAndClosed))
+    old_pods_serve = not terminations or call.t < terminations[0].t + server.lifecycle.serving_seconds_after_deletion
+    return (
+        old_pods_serve
+        or not server.has_readiness_probe
+        or bool(evidence.pod_events(server, events.ReadyWithClosedPort))
+    )

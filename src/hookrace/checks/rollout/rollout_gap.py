@@ -46,15 +46,19 @@ def _stopped_abruptly(evidence: Evidence, restart: RollingRestart) -> bool:
 
     The gap may last only a few milliseconds, so the finding must not depend on whether a call happened to hit it.
     """
-    server, lifecycle = restart.server, restart.server.conduct
-    if server.real or (lifecycle.overlaps and lifecycle.lingers and not lifecycle.stops_at_once):
+    server, lifecycle = restart.server, restart.server.lifecycle
+    if server.real or (
+        lifecycle.rollout_keeps_a_pod_ready
+        and lifecycle.serving_seconds_after_deletion
+        and not lifecycle.immediate_shutdown_reason
+    ):
         return False
     terminations = evidence.pod_events(server, events.PodTerminating, after=restart.began)
     return bool(terminations) and calls_sent_to(evidence, server) > 0
 
 
 def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> Problem:
-    shutdown = observed_shutdown(evidence, server, lost) if server.conduct.overlaps else None
+    shutdown = observed_shutdown(evidence, server, lost) if server.lifecycle.rollout_keeps_a_pod_ready else None
     summary = _summary(evidence, server, lost, shutdown)
     severity: Severity = "warning" if _applies_to_real_server(server) else "info"
     if severity == "warning" and is_best_effort(evidence, evidence.webhooks_of(server)):
@@ -74,9 +78,9 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
 
 def _reason_in_manifest(server: Server) -> str:
     """Return what in the workload's own manifest causes the gap, or "" if nothing does."""
-    if not server.conduct.overlaps:
+    if not server.lifecycle.rollout_keeps_a_pod_ready:
         return "the rollout stops the last old pod before a new pod is Ready"
-    return server.conduct.stops_at_once or ""
+    return server.lifecycle.immediate_shutdown_reason or ""
 
 
 def _applies_to_real_server(server: Server) -> bool:
@@ -100,7 +104,7 @@ def _summary(
     if not shutdown and not _applies_to_real_server(server):
         summary += ". A stand-in ran in place of the real server, which may shut down differently"
     # If the real server's shutdown was measured, omit the reason that was only inferred from the manifest.
-    if reason and not (server.real and server.conduct.overlaps):
+    if reason and not (server.real and server.lifecycle.rollout_keeps_a_pod_ready):
         summary += f": {reason}"
     return f"{summary}. {shutdown.description}" if shutdown else f"{summary}."
 

@@ -9,7 +9,7 @@ from hookrace.core.scenario_spec.scenario import State
 
 def _state_after(subject: Subject) -> State:
     """Return INSTALLED if one of several releases is tested, because that release is installed again at the end."""
-    return INSTALLED if subject.focus else CHANGED
+    return INSTALLED if subject.targeted_release else CHANGED
 
 
 @situation(

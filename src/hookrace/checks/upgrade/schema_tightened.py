@@ -26,8 +26,8 @@ RULE = Rule(
 
 @RULE.detects(Reads.UPGRADE)
 def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
-    by_change: dict[tuple[str, str], list[events.Tightened]] = defaultdict(list)
-    for rejection in evidence.timeline.events(events.Tightened):
+    by_change: dict[tuple[str, str], list[events.SchemaRejectsEarlierObject]] = defaultdict(list)
+    for rejection in evidence.timeline.events(events.SchemaRejectsEarlierObject):
         by_change[_schema_change(rejection)].append(rejection)
     for first, *others in by_change.values():
         yield Problem(
@@ -44,7 +44,7 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
         )
 
 
-def _schema_change(rejection: events.Tightened) -> tuple[str, str]:
+def _schema_change(rejection: events.SchemaRejectsEarlierObject) -> tuple[str, str]:
     """Return a key that groups the rejections that come from the same schema change.
 
     A change to one Go type appears in every schema that uses the type, each time with the same field name and reason.
@@ -54,7 +54,7 @@ def _schema_change(rejection: events.Tightened) -> tuple[str, str]:
     return rejection.field.rpartition(".")[2], rejection.reason
 
 
-def _summary(rejection: events.Tightened, others: Sequence[events.Tightened]) -> str:
+def _summary(rejection: events.SchemaRejectsEarlierObject, others: Sequence[events.SchemaRejectsEarlierObject]) -> str:
     request = "an update to this object" if rejection.update else "this object"
     summary = (
         f"The earlier version accepted {request}, but the new version rejects it at "

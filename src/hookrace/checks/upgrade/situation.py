@@ -18,7 +18,7 @@ def _state_before(subject: Subject) -> State:
 
 def _state_after(subject: Subject) -> State:
     """Return INSTALLED if one of several releases is upgraded to the same version, which changes nothing."""
-    return INSTALLED if subject.focus and not _has_earlier_version(subject) else CHANGED
+    return INSTALLED if subject.targeted_release and not _has_earlier_version(subject) else CHANGED
 
 
 def _estimate_extra_seconds(subject: Subject) -> float:

@@ -330,13 +330,13 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
     applies_to_real_server = True
     if not server.has_readiness_probe:
         advice = "Add a readinessProbe on the port that serves the webhook."
-    elif not server.conduct.overlaps:
+    elif not server.lifecycle.rollout_keeps_a_pod_ready:
         advice = common_advice.keep_a_pod_ready(server.kind)
     elif old_pods_still_ran:
         return _service_stopped_routing_to_old_pods(evidence, server, lost, share)
     elif shutdown := observed_shutdown(evidence, server, lost):
         summary, advice = f"{summary} {shutdown.description}", shutdown.advice
-    elif server.real or server.conduct.stops_at_once:
+    elif server.real or server.lifecycle.immediate_shutdown_reason:
         advice = common_advice.LINGER
     else:
         advice, applies_to_real_server = TEST_THE_REAL_SERVER, False

@@ -117,7 +117,7 @@ class PortsSeen(Observed, kind="ports-seen"):
     with_tls: list[int]
 
 
-class ReadyAndClosed(Observed, kind="ready-and-closed"):
+class ReadyWithClosedPort(Observed, kind="ready-and-closed"):
     """A pod with the real server image became Ready while the port that the API server calls was still closed."""
 
 

@@ -100,7 +100,7 @@ class NotRolledBack(Observed, kind="not-rolled-back"):
     is_gone: bool  # True if the webhook is no longer registered; False if only its failurePolicy changed
 
 
-class Tightened(AboutDocument, WithError, kind="tightened"):
+class SchemaRejectsEarlierObject(AboutDocument, WithError, kind="tightened"):
     """After an upgrade, a CRD's schema rejects an object, or an update, that the earlier version accepted."""
 
     quoting_fields = Observed.quoting_fields | {"reason"}

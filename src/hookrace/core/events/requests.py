@@ -130,7 +130,7 @@ class CallsSent(Observed, kind="calls-sent"):
     calls: dict[str, int]  # the number of requests for each webhook server, by the server's namespace/name
 
 
-class Asked(Observed, kind="asked"):
+class PodApiRequest(Observed, kind="asked"):
     """A pod that runs its real image sent a list or watch request, or a request that failed. The subject is the pod."""
 
     verb: str  # the Kubernetes API verb, such as list

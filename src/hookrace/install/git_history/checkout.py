@@ -72,7 +72,7 @@ class Checkout:
             )
         as_written = Path(os.path.normpath(Path.cwd() / path))
         resolved = Path(os.path.realpath(path))
-        top = repository.top_of(resolved if resolved.is_dir() else resolved.parent, path)
+        top = repository.repository_root(resolved if resolved.is_dir() else resolved.parent, path)
         # Do not resolve symbolic links inside the repository yet: they may have had other targets at the revision.
         relative_path = (as_written if as_written.is_relative_to(top) else resolved).relative_to(top)
         if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART):

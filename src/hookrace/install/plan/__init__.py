@@ -17,6 +17,7 @@ from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
 from hookrace.install.plan.missing.placeholder_objects import placeholders_for
 from hookrace.install.plan.model import (
     BundleToFill,
+    CertificateWrites,
     Credentials,
     FailingProbe,
     MissingObject,
@@ -26,7 +27,6 @@ from hookrace.install.plan.model import (
     SecretToFill,
     Server,
     StandIn,
-    Work,
     WrongProbeScheme,
 )
 from hookrace.install.plan.planner import plan_for
@@ -42,6 +42,7 @@ __all__ = [
     "BundleToFill",
     "Certgen",
     "CertificateFault",
+    "CertificateWrites",
     "Credentials",
     "FailingProbe",
     "Fault",
@@ -58,7 +59,6 @@ __all__ = [
     "ServiceFault",
     "StandIn",
     "Wiring",
-    "Work",
     "WrongProbeScheme",
     "asks_for_injection",
     "certificate_faults",

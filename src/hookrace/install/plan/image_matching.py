@@ -6,14 +6,14 @@ from hookrace.core.errors import InputError
 from hookrace.install.plan.server_builder import routes_as_written
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import containers_of, pod_of
+from hookrace.manifests.pod_templates import containers_of, pod_spec_of
 
 
 def images_in(manifest: Manifest) -> dict[str, Document]:
     """Map each image in the manifest to a workload that runs it."""
     images = {}
     for workload in workloads_in(manifest):
-        for container in containers_of(pod_of(workload.obj)):
+        for container in containers_of(pod_spec_of(workload.obj)):
             if container.get("image"):
                 images[container["image"]] = workload
     return images

@@ -10,7 +10,7 @@ from hookrace.install.plan.certificates.issuer_graph import IssuerGraph
 from hookrace.install.plan.known_commands import Certgen, read_certgen, read_kubectl
 from hookrace.install.plan.workloads import ContainerRef, workloads_in
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import containers_of, ends, pod_of
+from hookrace.manifests.pod_templates import containers_of, pod_spec_of, runs_to_completion
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class InstallFacts:
         """Gather the facts, recognising kube-webhook-certgen and kubectl in the containers that run to completion."""
         certgens, kubectl_arguments = {}, {}
         for workload in workloads_in(manifest):
-            pod, namespace = pod_of(workload.obj), namespace_of(workload.obj)
+            pod, namespace = pod_spec_of(workload.obj), namespace_of(workload.obj)
             for container in containers_of(pod):
-                if not ends(workload.obj, container):
+                if not runs_to_completion(workload.obj, container):
                     continue
                 ref = ContainerRef(workload.ref, container["name"])
                 if certgen := read_certgen(container, namespace):
@@ -43,7 +43,7 @@ class InstallFacts:
         return container.get("image") in self.real_images
 
     def has_real_container(self, workload: Document) -> bool:
-        return any(self.is_real(container) for container in pod_of(workload.obj)["containers"])
+        return any(self.is_real(container) for container in pod_spec_of(workload.obj)["containers"])
 
     @cached_property
     def issuers(self) -> IssuerGraph:
@@ -58,7 +58,9 @@ class InstallFacts:
         if crd is None:
             return False
         containers = []
-        for workload in workloads_in(self.manifest.around(crd)):
-            if not ends(workload.obj):  # Skip cert-manager's Jobs, which are not needed to issue certificates.
-                containers += containers_of(pod_of(workload.obj))
+        for workload in workloads_in(self.manifest.of_same_release_as(crd)):
+            if not runs_to_completion(
+                workload.obj
+            ):  # Skip cert-manager's Jobs, which are not needed to issue certificates.
+                containers += containers_of(pod_spec_of(workload.obj))
         return bool(containers) and all(self.is_real(container) for container in containers)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hookrace.core.kube import Object, ObjectRef, reference
 from hookrace.core.migration import first_release_fault_ids
-from hookrace.install.lifecycle_settings import Conduct
+from hookrace.install.lifecycle_settings import LifecycleSettings
 from hookrace.install.plan.known_commands import Certgen
 from hookrace.install.plan.misconfiguration import Misconfiguration
 from hookrace.manifests.manifest import Document
@@ -32,7 +32,7 @@ class Overrides:
     readiness: str | None = None  # Applies only to the built-in sample webhook.
     prompt: bool = False  # If True, the stand-ins become Ready as soon as they can.
     # The keys of the servers whose stand-ins reject URL paths and review versions that their webhooks do not use.
-    serve_only_their_own: frozenset[str] = frozenset()
+    servers_limited_to_own_paths: frozenset[str] = frozenset()
 
     def delay_for(self, *, real: bool) -> float:
         """Return how many seconds a real server, or a stand-in, waits before it listens."""
@@ -73,7 +73,7 @@ class Server:
     ports: Mapping[str, int] = field(default_factory=dict)  # Webhook key -> the pod port that is called.
     other_ports: frozenset[int] = frozenset()  # The pod's ports that have another use, such as metrics.
     digest: str = ""  # A hash of the pod template.
-    conduct: Conduct = field(default_factory=Conduct)  # How the pods start, stop and roll out.
+    lifecycle: LifecycleSettings = field(default_factory=LifecycleSettings)  # How the pods start, stop and roll out.
     added: bool = False  # True if hookrace adds this workload as a stand-in for a server outside the install.
     # True if the manifests show that the pods cannot become Ready, so hookrace waits only briefly.
     cannot_get_ready: bool = False
@@ -108,7 +108,7 @@ class MissingObject:
     """Something that the install needs, and that neither the manifests nor a plain cluster have."""
 
     title: str  # For example "Secret acme/tls", or "key token of Secret acme/tls".
-    user: Document  # The first object that refers to the missing object.
+    needed_by: Document  # The first object that refers to the missing object.
     field: str  # The field of `user` that refers to the missing object.
     effect: str  # What happens on a cluster that lacks it.
     nearest: str = ""  # The most similar name that the manifests have.
@@ -163,7 +163,7 @@ class BundleToFill:
 
 
 @dataclass(frozen=True)
-class Work:
+class CertificateWrites:
     """The Secrets and caBundles that one stand-in, or hookrace itself, fills at run time."""
 
     secrets: Sequence[SecretToFill] = ()
@@ -191,7 +191,7 @@ class StandIn:
     flags: Sequence[str] = ()  # The command-line flags of the built-in sample webhook server.
     fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
     volumes: Sequence[Object] = ()  # The volumes to add to the pod.
-    work: Work | None = None  # The Secrets and caBundles that the stand-in fills.
+    work: CertificateWrites | None = None  # The Secrets and caBundles that the stand-in fills.
     certgen: Certgen | None = None  # Set if the stand-in replaces kube-webhook-certgen.
     kubectl: Sequence[str] = ()  # The real kubectl runs with these arguments.
 
@@ -210,8 +210,12 @@ class Plan:
     real_images: Mapping[str, str] = field(default_factory=dict)  # Image name in the manifest -> name on the node.
     # The long-running workloads that have a container with a real image. Their `webhooks` field is empty.
     real_workloads: Sequence[Server] = ()
-    supplies: Sequence[Object] = ()  # Objects that the install uses but does not create. hookrace creates them first.
-    supplied: Work = Work()  # The Secrets and caBundles that hookrace fills, in place of an external program.
+    prerequisite_objects: Sequence[
+        Object
+    ] = ()  # Objects that the install uses but does not create. hookrace creates them first.
+    supplied: CertificateWrites = (
+        CertificateWrites()
+    )  # The Secrets and caBundles that hookrace fills, in place of an external program.
     node_labels: Mapping[str, str] = field(default_factory=dict)  # The labels that DaemonSets need on the node.
     signers: Mapping[str, str] = field(default_factory=dict)  # Certificate's NAMESPACE/NAME -> its signer.
     misconfigurations: Sequence[Misconfiguration] = ()
@@ -220,7 +224,7 @@ class Plan:
     not_run: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
     substitutions: Sequence[str] = ()  # For the user: what differs from a real install.
     notes: Sequence[str] = ()  # For the user: the install's external dependencies, which are not tested.
-    brings_issuer: bool = False  # True if the install includes cert-manager, and runs its real images.
+    runs_own_cert_manager: bool = False  # True if the install includes cert-manager, and runs its real images.
 
     def misconfiguration(self, misconfiguration_id: str, webhook_key: str) -> Misconfiguration | None:
         """Return the misconfiguration that an event names as the cause of a failed call to the webhook."""

@@ -16,7 +16,7 @@ from hookrace.install.plan.missing.missing_objects import find_missing_objects
 from hookrace.install.plan.missing.placeholder_objects import plan_node_labels, plan_placeholders
 from hookrace.install.plan.missing.required_objects import secret_ref
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
-from hookrace.install.plan.model import Overrides, Plan, StandIn, Work
+from hookrace.install.plan.model import CertificateWrites, Overrides, Plan, StandIn
 from hookrace.install.plan.server_builder import plan_servers, real_workloads
 from hookrace.install.plan.wiring.network_policies import check_network_policies
 from hookrace.install.plan.wiring.resolution import resolve_wiring
@@ -28,7 +28,7 @@ from hookrace.install.plan.wiring.routes import (
 )
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import ends
+from hookrace.manifests.pod_templates import runs_to_completion
 
 _NO_OVERRIDES = Overrides()
 
@@ -48,7 +48,7 @@ def plan_for(
     # Decide what provides each certificate and caBundle, and what runs in each container.
     served = [plan_certificate(facts, route) for route in routes]
     work = work_by_writer(served)
-    supplied_by_hookrace = work.get(None, Work())
+    supplied_by_hookrace = work.get(None, CertificateWrites())
     containers = plan_containers(facts, served, work, wiring.unintended_workloads, overrides)
 
     # Find the objects that the install needs but does not create.
@@ -78,7 +78,7 @@ def plan_for(
         stand_ins=containers.stand_ins,
         real_images=real_images,
         real_workloads=real_workloads(facts),
-        supplies=placeholders.objects,
+        prerequisite_objects=placeholders.objects,
         supplied=supplied_by_hookrace,
         node_labels=node_labels.labels,
         signers=facts.issuers.signers,
@@ -88,7 +88,7 @@ def plan_for(
         not_run=_jobs_that_do_not_run(containers.stand_ins),
         substitutions=tuple(dict.fromkeys(substitutions)),
         notes=tuple(dict.fromkeys(assumptions.notes)),
-        brings_issuer=facts.runs_cert_manager,
+        runs_own_cert_manager=facts.runs_cert_manager,
     )
 
 
@@ -117,4 +117,4 @@ def _with_masked_faults(misconfiguration: Misconfiguration, served: Sequence[Rou
 
 def _jobs_that_do_not_run(stand_ins: Sequence[StandIn]) -> tuple[Document, ...]:
     skipped = [stand_in.workload for stand_in in stand_ins if not stand_in.runs_its_command]
-    return tuple({workload.ref: workload for workload in skipped if ends(workload.obj)}.values())
+    return tuple({workload.ref: workload for workload in skipped if runs_to_completion(workload.obj)}.values())

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hookrace.core.kube import reference
 from hookrace.install.plan.misconfiguration import Misconfiguration
-from hookrace.install.plan.model import Plan, StandIn, Work
+from hookrace.install.plan.model import CertificateWrites, Plan, StandIn
 from hookrace.manifests.kinds import INITIAL_NAMESPACES
 from hookrace.manifests.renaming import Renaming
 
@@ -16,7 +16,7 @@ def renamed_plan(plan: Plan, renaming: Renaming) -> Plan:
         plan,
         servers=tuple(replace(server, namespace=renaming.namespace(server.namespace)) for server in plan.servers),
         stand_ins=tuple(_renamed_stand_in(stand_in, renaming) for stand_in in plan.stand_ins),
-        supplies=tuple(renaming.obj(obj) for obj in [*initial, *plan.supplies]),
+        prerequisite_objects=tuple(renaming.obj(obj) for obj in [*initial, *plan.prerequisite_objects]),
         supplied=_renamed_work(plan.supplied, renaming),
         signers={
             renaming.namespaced_name(certificate): renaming.namespaced_name(signer)
@@ -48,7 +48,7 @@ def _renamed_stand_in(stand_in: StandIn, renaming: Renaming) -> StandIn:
     )
 
 
-def _renamed_work(work: Work, renaming: Renaming) -> Work:
+def _renamed_work(work: CertificateWrites, renaming: Renaming) -> CertificateWrites:
     secrets = tuple(
         replace(to_fill, secret=renaming.obj(to_fill.secret), dns_names=renaming.dns_names(to_fill.dns_names))
         for to_fill in work.secrets
@@ -63,7 +63,7 @@ def _renamed_work(work: Work, renaming: Renaming) -> Work:
         )
         for bundle in work.bundles
     )
-    return Work(secrets, bundles)
+    return CertificateWrites(secrets, bundles)
 
 
 def _renamed_misconfiguration(misconfiguration: Misconfiguration, renaming: Renaming) -> Misconfiguration:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from hookrace.core.kube import ObjectRef, dig
-from hookrace.install.lifecycle_settings import conduct_of
+from hookrace.install.lifecycle_settings import lifecycle_settings_of
 from hookrace.install.plan.callers import callers_in
 from hookrace.install.plan.certificates.route_certificate import RouteCertificate
 from hookrace.install.plan.install_facts import InstallFacts
@@ -96,7 +96,7 @@ def _planned_server(
         ports={key: route.port for route in routes for key in route.webhook_keys},
         other_ports=frozenset(ports_with_other_uses(wiring, workload) - {route.port for route in routes}),
         digest=hashlib.sha256(template.encode()).hexdigest()[:12],
-        conduct=conduct_of(facts.manifest, workload.obj, first.container),
+        lifecycle=lifecycle_settings_of(facts.manifest, workload.obj, first.container),
         added=first.is_added,
         cannot_get_ready=cannot_get_ready,
         release=(first.callers[0].owner if first.is_added else workload).origin.release,

@@ -11,7 +11,7 @@ from hookrace.install.probes.probe_namespaces import PLAIN
 from hookrace.install.probes.probe_planner import build_probes, creation_probes
 from hookrace.install.probes.renamed_probes import renamed_probe, renamed_probes
 from hookrace.install.probes.samples import STORED, Sample, Samples, Update, samples_for
-from hookrace.install.probes.subresource_requests import OPERATIONS, TOUCH, body_of
+from hookrace.install.probes.subresource_requests import OPERATIONS, UPDATE_PATCH, body_of
 from hookrace.install.probes.targets import Target
 from hookrace.install.probes.users import API_SERVER
 
@@ -23,7 +23,7 @@ __all__ = [
     "PLAIN",
     "STORED",
     "SYSTEM_NAMESPACES",
-    "TOUCH",
+    "UPDATE_PATCH",
     "Obstacle",
     "Probe",
     "ProbePlan",

@@ -14,7 +14,7 @@ from hookrace.install.probes.expressions import (
     suggested_edits,
 )
 from hookrace.install.probes.probe import UserInfo
-from hookrace.install.probes.subresource_requests import TOUCH, body_of
+from hookrace.install.probes.subresource_requests import UPDATE_PATCH, body_of
 from hookrace.install.probes.targets import Target
 from hookrace.install.probes.users import ADMIN, user_named, usual_sender
 from hookrace.manifests.manifest import Webhook
@@ -101,7 +101,7 @@ def _cel_variables(target: Target, obj: Object, user: UserInfo) -> Object:
     }
     new_body = body
     if (target.operation, target.subresource) == ("UPDATE", ""):
-        annotations = body["metadata"].get("annotations", {}) | TOUCH["metadata"]["annotations"]
+        annotations = body["metadata"].get("annotations", {}) | UPDATE_PATCH["metadata"]["annotations"]
         new_body = body | {"metadata": body["metadata"] | {"annotations": annotations}}
     return {
         "request": {field: value for field, value in request.items() if value},  # Empty fields are left out.

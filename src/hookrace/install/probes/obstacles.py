@@ -9,7 +9,7 @@ from hookrace.install.probes.probe import Obstacle
 from hookrace.install.probes.targets import Target, TargetCatalog
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, Kind, kind_of_crd
 from hookrace.manifests.manifest import Manifest, Webhook
-from hookrace.manifests.rbac import binds_cluster_admin, registrars
+from hookrace.manifests.rbac import binds_cluster_admin, roles_that_write_configurations
 from hookrace.manifests.selectors import labels_matching
 
 GIVE_A_PROBE = "Use --probe FILE to pass a valid object that matches the webhook's rules and selectors."
@@ -34,7 +34,7 @@ def find_obstacle(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, 
     """Return why no probe reaches the webhook. `targets` are the requests that the webhook's rules match."""
     rules = webhook.spec.get("rules", [])
     if not rules:
-        if registrars(manifest) or binds_cluster_admin(manifest):
+        if roles_that_write_configurations(manifest) or binds_cluster_admin(manifest):
             return Obstacle("it has no rules", _RUN_REAL_SERVER)
         return Obstacle("it has no rules", "Add rules to the webhook.", matches_nothing=True)
     if selector := _contradictory_selector(webhook, targets):

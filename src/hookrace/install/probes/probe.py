@@ -64,4 +64,4 @@ class ProbePlan:
     probes: Sequence[Probe]
     unreachable: Mapping[str, Obstacle]  # Webhook key -> why no probe reaches the webhook.
     # Objects for testing conversion webhooks: one for each served version of each converted kind.
-    travellers: Sequence[Probe] = ()
+    conversion_samples: Sequence[Probe] = ()

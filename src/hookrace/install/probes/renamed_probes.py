@@ -11,7 +11,7 @@ def renamed_probes(plan: ProbePlan, renaming: Renaming) -> ProbePlan:
         plan,
         setup=tuple(renaming.obj(obj) for obj in plan.setup),
         probes=tuple(renamed_probe(probe, renaming) for probe in plan.probes),
-        travellers=tuple(renamed_probe(probe, renaming) for probe in plan.travellers),
+        conversion_samples=tuple(renamed_probe(probe, renaming) for probe in plan.conversion_samples),
     )
 
 

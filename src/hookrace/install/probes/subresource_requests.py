@@ -3,7 +3,7 @@
 from hookrace.core.kube import Object
 
 # The harmless change that an UPDATE probe makes.
-TOUCH: Object = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
+UPDATE_PATCH: Object = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
 # These kinds are never stored, and their metadata must be empty.
 REVIEWS = ("TokenReview", "SubjectAccessReview")
 # The admission operation for each subresource. For any subresource that is not listed, it is UPDATE.

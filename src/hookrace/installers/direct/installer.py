@@ -102,7 +102,7 @@ class DirectInstaller(Installer):
             return obj
         owner = reference(dumped_owner["apiVersion"], dumped_owner["kind"], dumped_owner["name"])
         try:
-            owner = self._context.scope.owned(owner)
+            owner = self._context.scope.scoped_copy(owner)
             # A cluster-scoped object can have only a cluster-scoped owner.
             live_owner = None if namespace_of(owner) else self._context.connection.api.find(owner)
         except UnknownKind:

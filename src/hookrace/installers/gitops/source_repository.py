@@ -27,7 +27,7 @@ class SourceRepository:
         if file.is_relative_to(Path.cwd()):
             self._possible_roots.insert(0, Path.cwd())
         with suppress(InputError):  # The file is in no git repository.
-            top = git.top_of(file.parent, document.file)
+            top = git.repository_root(file.parent, document.file)
             self._possible_roots = [top, *(root for root in self._possible_roots if root.is_relative_to(top))]
             self._remote_names = {_repository_name(url) for url in git.remotes_of(top)}
 

@@ -49,7 +49,7 @@ def post_upgrade_hooks_refused(context: InstallContext) -> Iterator[None]:
     api = context.connection.unrecorded_api
     api.create(configuration)
     try:
-        context.object_waits.catch_up(configuration)
+        context.object_waits.wait_for_configuration_writes(configuration)
         yield
     finally:
         api.delete(configuration)

@@ -84,12 +84,14 @@ class HelmInstaller(Installer):
 
     def upgrade_halfway(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
         documents = self.batch.documents
-        if not any(document.is_a_last_hook for document in documents) or not self._has_same_helm_release_as(earlier):
+        if not any(document.is_post_upgrade_hook for document in documents) or not self._has_same_helm_release_as(
+            earlier
+        ):
             return self.upgrade(earlier, timeout)
         restricted_groups = [labels.NO_LAST_HOOKS]
         # The API server never calls a webhook for a webhook configuration. So if a post-upgrade hook is itself a
         # webhook configuration, only the authorizer can reject that hook.
-        if all(document.is_a_last_hook for document in documents if is_configuration(document)):
+        if all(document.is_post_upgrade_hook for document in documents if is_configuration(document)):
             restricted_groups.append(labels.NO_CONFIGURATIONS)
         with post_upgrade_hooks_refused(self._context), self.release.chart_arguments() as chart:
             failure = self._helm("upgrade", [*chart, *impersonation_flags(*restricted_groups)], timeout)

@@ -51,7 +51,7 @@ class BundleReader:
             if problems := object_problems(obj):
                 expansion.problems += [f"{file}:{line}: {problem.text}" for problem in problems]
                 continue
-            origin = Origin(deploy_tool=OLM, refused=bundle.rejection_reason(csv, obj))
+            origin = Origin(deploy_tool=OLM, tool_rejection_reason=bundle.rejection_reason(csv, obj))
             document = Document(obj, file, line, stage, origin)
             expansion.documents.append(document)
             expansion.webhooks += [Webhook(document, spec, line) for spec in obj.get("webhooks", [])]

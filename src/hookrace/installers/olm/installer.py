@@ -50,8 +50,8 @@ class OlmInstaller(KubectlInstaller):
 
     def _bundle_errors(self) -> list[ApplyError]:
         """Return the reasons for which OLM would fail the ClusterServiceVersion before it creates anything."""
-        refused = [document for document in self.batch.documents if document.origin.refused]
-        return [ApplyError.parse(document, document.origin.refused) for document in refused]
+        refused = [document for document in self.batch.documents if document.origin.tool_rejection_reason]
+        return [ApplyError.parse(document, document.origin.tool_rejection_reason) for document in refused]
 
     def _delete_obsolete_objects(self, earlier_documents: Sequence[Document], timeout: float) -> None:
         kept = {document.ref for document in self.batch.documents}

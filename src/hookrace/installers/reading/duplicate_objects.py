@@ -18,7 +18,9 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
         first = kept.setdefault(document.ref, document)
         if first.obj == document.obj:
             continue
-        in_same_chart = first.origin.deploy_tool.installs_chart and first.origin.number == document.origin.number
+        in_same_chart = (
+            first.origin.deploy_tool.installs_chart and first.origin.chart_index == document.origin.chart_index
+        )
         # For example, both a pre-install and a pre-upgrade hook may create the same ServiceAccount.
         if in_same_chart and document.hooks:
             if first.hooks:

@@ -22,7 +22,7 @@ from hookrace.manifests.kinds import is_removed, served_version
 from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook
 from hookrace.manifests.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
 from hookrace.manifests.reading.duplicate_keys import repeat_note
-from hookrace.manifests.reading.limits import MAX_WEBHOOKS, Budget, LimitError, refuse, shortened
+from hookrace.manifests.reading.limits import MAX_WEBHOOKS, Budget, LimitError, combined_input_error, shortened
 from hookrace.manifests.reading.namespacing import fill_namespaces
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import RENDER_ADVICE, parse
@@ -114,7 +114,7 @@ class _ReleaseReader:
         if release.registered is not None:
             documents = self._with_dumped_configurations(documents, dump)
         if self._problems:
-            raise refuse(self._problems)
+            raise combined_input_error(self._problems)
         webhooks = self._webhooks_of(documents)
         if len(webhooks) > MAX_WEBHOOKS:
             raise LimitError(
@@ -183,7 +183,7 @@ class _ReleaseReader:
             self._notes.append(f"{STDIN} is the output of Helm, so Helm installs, upgrades and removes it.")
         number = self._helm_release_count
         self._helm_release_count += 1
-        return Origin(deploy_tool=chart_tool, number=number, chart=chart)
+        return Origin(deploy_tool=chart_tool, chart_index=number, chart=chart)
 
     def _read_item(self, item: Parsed, context: _SourceContext) -> list[Document]:
         """Return the documents for one YAML value: usually one, but none if skipped and several for an OLM bundle."""

@@ -27,7 +27,7 @@ class CaBundleWait:
         self, configurations: Sequence[Object], timeout: float | None, abort_if: AbortCheck | None = None
     ) -> None:
         """Wait until each webhook configuration exists, has its caBundle, and has taken effect with that caBundle."""
-        for configuration in map(self._scope.owned, configurations):
+        for configuration in map(self._scope.scoped_copy, configurations):
             self._waiter.wait(
                 partial(self._exists_with_bundle, configuration),
                 timeout,

@@ -13,7 +13,7 @@ from hookrace.install.model import Install
 from hookrace.lab.deploying.revision import TIMEOUT, Revision
 from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.pod_templates import is_workload, pod_of, service_account_of
+from hookrace.manifests.pod_templates import is_workload, pod_spec_of, service_account_of
 from hookrace.recording.observer import Observer
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
@@ -77,7 +77,7 @@ class ClusterPreparation:
     def provide_crds(self, earlier: Revision, install: Install) -> None:
         """Create the third-party CRDs that the new version needs and that the earlier version did not have."""
         present = {document.ref for document in earlier.install.documents} | supplied_refs(earlier.install)
-        for obj in install.plan.supplies:
+        for obj in install.plan.prerequisite_objects:
             if obj["kind"] == "CustomResourceDefinition" and ObjectRef.of(obj) not in present:
                 earlier.installers.direct.write(Document(obj, file="", line=0))
                 wait_until_crds_are_served(self._writer, [obj])
@@ -129,7 +129,7 @@ def _accounts_running(images: Collection[str], objects: Sequence[Object]) -> set
     """Return the usernames of the ServiceAccounts of the workloads that run any of these images."""
     accounts = set()
     for workload in filter(is_workload, objects):
-        pod = pod_of(workload)
+        pod = pod_spec_of(workload)
         if any(container.get("image") in images for container in pod["containers"]):
             accounts.add(f"system:serviceaccount:{namespace_of(workload)}:{service_account_of(pod)}")
     return accounts

@@ -54,7 +54,9 @@ class Deployer:
         If `ordering` is None or "as-written", the subject's own deploy tool (such as Helm or kubectl) installs it.
         """
         if subject.install.is_earlier:
-            self._recorder.open_phase(phases.EARLIER_RELEASE, "the earlier version is installed", release=subject.focus)
+            self._recorder.open_phase(
+                phases.EARLIER_RELEASE, "the earlier version is installed", release=subject.targeted_release
+            )
         # Only this lab's first install can reuse the install that the previous lab left running.
         inherited, self._inherited = self._inherited, None
         partly_removed = self._history.take_partly_removed()
@@ -67,7 +69,7 @@ class Deployer:
             self._ordered.install_revision(revision, ordering)
             return revision
         revision = self._history.prepare(subject)
-        revision.apply_status.is_racing = ordering is not None
+        revision.apply_status.is_install_under_test = ordering is not None
         self._run_tools(revision, revision.installers.all, probing=probing)
         return revision
 
@@ -84,7 +86,7 @@ class Deployer:
     def install_halfway(self, subject: Subject) -> Revision:
         """Install each release up to its first webhook configuration."""
         revision = self._history.prepare(subject)
-        revision.apply_status.is_racing = False
+        revision.apply_status.is_install_under_test = False
         self._deadline.start_at_install()
         self._recorder.open_phase(
             phases.INTERRUPT, "the install will be interrupted at its first webhook configuration"
@@ -114,10 +116,12 @@ class Deployer:
         return revision
 
     def _reinstall_release(self, subject: Subject, partly_removed: Revision) -> Revision:
-        """Reinstall only the release under test (`subject.focus`). The other releases are still running."""
+        """Reinstall only the release under test (`subject.targeted_release`). The other releases are still running."""
         revision = self._history.prepare(subject, partly_removed.known_failures)
-        running = [document for document in revision.install.documents if document.origin.release != subject.focus]
-        revision.apply_status.is_racing = False
+        running = [
+            document for document in revision.install.documents if document.origin.release != subject.targeted_release
+        ]
+        revision.apply_status.is_install_under_test = False
         revision.apply_status.mark_applied(running)
         revision.apply_status.left_out |= partly_removed.apply_status.left_out
         self._run_tools(revision, revision.installers.in_focus)

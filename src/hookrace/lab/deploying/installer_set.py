@@ -18,7 +18,7 @@ class InstallerSet:
     # Writes directly to the API server, without a deploy tool. Used for prerequisites and for ordered installs.
     direct: DirectInstaller
     # The name of the release under test, which is stopped, upgraded and uninstalled. Empty means all releases.
-    focus: str
+    targeted_release: str
 
     def without_tools(self) -> Self:
         """Return a copy that writes every object directly to the API server, without any deploy tool."""
@@ -27,7 +27,7 @@ class InstallerSet:
     @property
     def in_focus(self) -> list[Installer]:
         """The installers of the release under test."""
-        return [installer for installer in self.all if self.focus in ("", installer.batch.release.name)]
+        return [installer for installer in self.all if self.targeted_release in ("", installer.batch.release.name)]
 
     @property
     def documents_out_of_focus(self) -> list[Document]:

@@ -211,7 +211,7 @@ class _DocumentSteps:
         if not self._is_last_release:
             return
         revision = self._revision
-        install, status, proofs = revision.install, revision.webhook_status, revision.install.workload.proofs
+        install, status, proofs = revision.install, revision.webhook_status, revision.install.workload.dry_run_probes
         revision.registration.wait(None)
         revision.answers.wait(proofs, None, patience=None)
         # A dry run of a user's object may be rejected before it reaches the webhooks, because it depends on another

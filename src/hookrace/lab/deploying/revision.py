@@ -72,9 +72,9 @@ class Revision:
     conversions: ConversionRoundTrips
 
     @property
-    def focus(self) -> str:
+    def targeted_release(self) -> str:
         """The name of the release under test, which is stopped, upgraded and uninstalled. Empty means all releases."""
-        return self.installers.focus
+        return self.installers.targeted_release
 
     @property
     def known_failures(self) -> KnownFailures:

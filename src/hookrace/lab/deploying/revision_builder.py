@@ -62,7 +62,9 @@ class RevisionBuilder:
         self._object_waits = object_waits
         self._retry_queue = retry_queue
 
-    def build(self, install: Install, source: Install | None, focus: str, known_failures: KnownFailures) -> Revision:
+    def build(
+        self, install: Install, source: Install | None, targeted_release: str, known_failures: KnownFailures
+    ) -> Revision:
         """Return a revision that does not wait for the known failures. `Revision` describes the other arguments."""
         connection, scope, recorder, waiter = self._connection, self._scope, self._recorder, self._waiter
         background, writer, object_waits = self._background, self._writer, self._object_waits
@@ -92,7 +94,7 @@ class RevisionBuilder:
         return Revision(
             install=install,
             source=source,
-            installers=_installers(install, context, focus),
+            installers=_installers(install, context, targeted_release),
             apply_status=context.status,
             staged_install=StagedInstall(waiter, gate, prober, failures),
             stage_gate=gate,
@@ -157,7 +159,7 @@ class RevisionBuilder:
         )
 
 
-def _installers(install: Install, context: InstallContext, focus: str) -> InstallerSet:
+def _installers(install: Install, context: InstallContext, targeted_release: str) -> InstallerSet:
     installed = [document for document in install.shipped_documents if document.is_installed]
     direct = DirectInstaller.for_documents(installed, context)
-    return InstallerSet([installer_for(batch, context) for batch in install.batches], direct, focus)
+    return InstallerSet([installer_for(batch, context) for batch in install.batches], direct, targeted_release)

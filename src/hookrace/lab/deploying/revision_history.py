@@ -81,7 +81,7 @@ class RevisionHistory:
     def prepare_rollback(self, earlier: Revision) -> Revision:
         """Return a new revision of the earlier version. Its webhooks must be confirmed to answer again."""
         self._current.clear()
-        revision = self._build(earlier.install, earlier.source, earlier.focus, earlier.known_failures)
+        revision = self._build(earlier.install, earlier.source, earlier.targeted_release, earlier.known_failures)
         self._preparation.provide(revision, supplied_refs(earlier.install), is_running=False)
         return revision
 
@@ -97,7 +97,7 @@ class RevisionHistory:
         `damaged_others` is True if the uninstall also deleted objects that other releases need.
         """
         self._current.clear()
-        if revision.focus:
+        if revision.targeted_release:
             self._partly_removed = revision
             self._other_releases_damaged |= damaged_others
 
@@ -125,13 +125,15 @@ class RevisionHistory:
         if not self._scope.exclusive:
             install = renamed_for_shared_cluster(install, self._scope.name_prefix)
             self._scope.add_renaming(install.renaming)
-        revision = self._current[subject] = self._build(install, source, subject.focus, known_failures)
+        revision = self._current[subject] = self._build(install, source, subject.targeted_release, known_failures)
         with self._waiter.blocking(timed=True):
             self._preparation.provide(revision, present, is_running=is_running)
         return revision
 
-    def _build(self, install: Install, source: Install | None, focus: str, known_failures: KnownFailures) -> Revision:
-        self.revisions.append(self._builder.build(install, source, focus, known_failures))
+    def _build(
+        self, install: Install, source: Install | None, targeted_release: str, known_failures: KnownFailures
+    ) -> Revision:
+        self.revisions.append(self._builder.build(install, source, targeted_release, known_failures))
         return self.revisions[-1]
 
 

@@ -65,7 +65,7 @@ class ClusterRestart:
         if not self._scope.exclusive:
             raise InputError("restart_cluster would disturb other variants. Declare the scenario with exclusive=True.")
         self._recorder.open_phase(phases.REBOOT, "the cluster is restarted", lane="cluster")
-        self._health.expect_harm()
+        self._health.expect_disruption()
         self._on_each_node("systemctl stop kubelet")
         self._kill_containers(*(f"{_CONTAINER_NAME}=={leader}" for leader in LEADERS))
         self._release_leases()

@@ -38,7 +38,7 @@ class Hang:
         """Make the servers hang for as long as the block lasts."""
         pods = self._servers.pods
         if self._scope.exclusive:
-            self._connection.health.expect_harm()
+            self._connection.health.expect_disruption()
         with self._waiter.blocking(timed=True):
             for server, pod in pods:
                 self._suspend(server, pod)

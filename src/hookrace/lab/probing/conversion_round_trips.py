@@ -48,7 +48,7 @@ class ConversionRoundTrips:
     def _try_webhook(self, webhook: Webhook) -> None:
         spec = webhook.configuration.obj["spec"]
         kind = (self._install.renaming.group(spec["group"]), spec["names"]["kind"])
-        samples = [sample for sample in self._install.probes.travellers if sample.kind == kind]
+        samples = [sample for sample in self._install.probes.conversion_samples if sample.kind == kind]
         versions = [version_of(sample.obj) for sample in samples]
         for sample in samples:
             errors = self._try_sample(webhook, sample, versions)

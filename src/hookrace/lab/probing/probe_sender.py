@@ -13,7 +13,7 @@ from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
-from hookrace.install.probes import OPERATIONS, TOUCH, Probe, body_of
+from hookrace.install.probes import OPERATIONS, UPDATE_PATCH, Probe, body_of
 from hookrace.recording.recorder import Recorder
 
 _GATEWAY_TIMEOUT = 504
@@ -103,7 +103,7 @@ class ProbeSender:
         """On a shared cluster, add the lab's labels to a cluster-scoped object, so that the webhooks match it."""
         if self._scope.exclusive or namespace_of(obj) or not name_of(obj):
             return obj
-        return self._scope.owned(obj)
+        return self._scope.scoped_copy(obj)
 
     def _as_caller(self, api: Api, probe: Probe) -> Api:
         caller = probe.caller
@@ -133,6 +133,6 @@ def send_request(api: Api, probe: Probe, obj: Object, *, dry_run: bool) -> None:
     elif probe.operation == "DELETE":
         api.delete(obj, dry_run=dry_run)
     elif probe.operation == "UPDATE":
-        api.patch(obj, {} if probe.subresource else TOUCH, subresource=probe.subresource, dry_run=dry_run)
+        api.patch(obj, {} if probe.subresource else UPDATE_PATCH, subresource=probe.subresource, dry_run=dry_run)
     else:
         api.create(obj, dry_run=dry_run)

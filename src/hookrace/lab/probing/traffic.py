@@ -121,7 +121,7 @@ class ProbeTraffic:
         sent: list[Probe],
         warm_until: float,
     ) -> None:
-        api = self._connection.api_as(labels.DENSE_AGENT)
+        api = self._connection.api_as(labels.PROBE_STREAM_AGENT)
         while not done.is_set() and not self._background.closed.is_set():
             due = probes if clock.now() < warm_until else _probes_for_stopping_servers(tracker, probes)
             if due:
@@ -145,7 +145,7 @@ class ProbeTraffic:
 def _probes_for_stopping_servers(tracker: ShutdownTracker, probes: Sequence[Probe]) -> list[Probe]:
     keys: set[str] = set()
     for server, began in tracker.shutdowns:
-        since_sigterm = clock.now() - began - server.conduct.pre_stop
+        since_sigterm = clock.now() - began - server.lifecycle.pre_stop
         if -_BURST_LEAD_SECONDS < since_sigterm < _MAX_BURST_SECONDS:
             keys.update(server.webhooks)
     return [probe for probe in probes if keys.intersection(probe.aimed_at)]

@@ -12,7 +12,7 @@ from hookrace.core import events, validation_errors
 from hookrace.core.kube import Object, name_of
 from hookrace.core.tree_diff import as_whole_values, differences, format_path
 from hookrace.driver.waiter import Waiter
-from hookrace.install.probes import STORED, TOUCH
+from hookrace.install.probes import STORED, UPDATE_PATCH
 from hookrace.lab.releases.sample_objects import STRICT_DRY_RUN, StoredSample, dry_run_update
 from hookrace.recording.recorder import Recorder
 
@@ -65,7 +65,7 @@ class SchemaRegressions:
 
         return _rejection(create).replace(_COPY_NAME_PART, STORED), response
 
-    def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.Tightened:
+    def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.SchemaRejectsEarlierObject:
         obj, crd, update = stored.sent, stored.sample.definition, stored.sample.update
         error = validation_errors.without_unchecked_rules(error)
         stored_can_change = None
@@ -74,8 +74,8 @@ class SchemaRegressions:
         else:
             field = validation_errors.field_in(error) or stored.sample.field
         if stored.response and field != "apiVersion":
-            stored_can_change = not _rejection(partial(self._api.patch, obj, TOUCH, dry_run=True))
-        return events.Tightened(
+            stored_can_change = not _rejection(partial(self._api.patch, obj, UPDATE_PATCH, dry_run=True))
+        return events.SchemaRejectsEarlierObject(
             lane="configuration",
             text=f"the {obj['kind']} was accepted before the upgrade, but is now rejected: {error}",
             bad=True,

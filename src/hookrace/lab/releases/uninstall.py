@@ -37,7 +37,7 @@ def default_uninstall_timeout(revision: Revision) -> float:
 
 
 class Uninstaller:
-    """Uninstalls the release under test (`Revision.focus`), or all releases if no single release is under test."""
+    """Uninstalls the release under test (`Revision.targeted_release`), or else all releases."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Uninstaller:
     def store_samples(self, revision: Revision) -> None:
         """Store an object of each CRD, with a finalizer that is removed once the object is being deleted."""
         documents = revision.install.documents
-        objects = [document.obj for document in documents if revision.focus in ("", document.origin.release)]
+        objects = [document.obj for document in documents if revision.targeted_release in ("", document.origin.release)]
         manifest = replace(manifest_of(objects), samples=revision.install.samples)
         store = SampleStore(self._connection.uncounted_api, self._recorder, self._writer)
         if samples := store.store(samples_for(manifest, manifest), with_finalizers=True):
@@ -69,8 +69,8 @@ class Uninstaller:
     def uninstall(self, revision: Revision, timeout: float, *, namespaces_too: bool, leftovers_too: bool) -> None:
         """Remove the revision, and wait until it is gone. `Installed.uninstall` describes the options."""
         revision.sender.delete_created()
-        text = f"{revision.focus or 'the install'} is removed"
-        self._recorder.open_phase(phases.UNINSTALL, text, release=revision.focus)
+        text = f"{revision.targeted_release or 'the install'} is removed"
+        self._recorder.open_phase(phases.UNINSTALL, text, release=revision.targeted_release)
         nudger = CrdFinalizerNudger(self._api, self._recorder, self._writer)
         self._background.start_controller(nudger.reconcile, pause=1)
         for installer in _last_installed_first(revision.installers.in_focus):
@@ -203,7 +203,7 @@ def _kept_documents(revision: Revision) -> list[Document]:
 
 def _damages_other_releases(revision: Revision) -> bool:
     """Return True if another release shares an object with the removed one, or uses its namespaces or its CRDs."""
-    if any(document.origin.again for document in revision.install.documents):
+    if any(document.origin.later_copies for document in revision.install.documents):
         return True
     removed = revision.installers.removed_documents
     namespaces = {document.ref.name for document in removed if document.ref.kind == "Namespace"}

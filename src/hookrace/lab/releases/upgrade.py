@@ -64,7 +64,9 @@ class Upgrader:
 
     def store_samples(self, to: Subject) -> list[StoredSample]:
         """Create sample custom resources that are affected by the upgrade's changes to the CRDs."""
-        return self._samples.store(upgrade_samples(to.install.without_overrides, to.focus), with_finalizers=False)
+        return self._samples.store(
+            upgrade_samples(to.install.without_overrides, to.targeted_release), with_finalizers=False
+        )
 
     def write_samples_again(self, samples: Sequence[StoredSample]) -> None:
         self._regressions.record(samples)
@@ -75,14 +77,14 @@ class Upgrader:
             return self._history.prepare_upgrade(old, to)
         except InputError as error:
             text, file = f"the upgrade fails: {error}", to.install.paths[0]
-            self._recorder.open_phase(phases.UPGRADE, "the upgrade begins", release=to.focus)
+            self._recorder.open_phase(phases.UPGRADE, "the upgrade begins", release=to.targeted_release)
             self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb="upgrade", error=str(error), file=file))
             raise self._waiter.give_up("the chart does not render as an upgrade", "write", None) from None
 
     def upgrade(self, old: Revision, new: Revision, timeout: float) -> None:
         """Upgrade while sending test requests, wait until only new pods remain, and then test leftover webhooks."""
-        text = f"the upgrade of {new.focus} begins" if new.focus else "the upgrade begins"
-        self._begin(old, new, text, release=new.focus)
+        text = f"the upgrade of {new.targeted_release} begins" if new.targeted_release else "the upgrade begins"
+        self._begin(old, new, text, release=new.targeted_release)
         with new.traffic.sending(_REQUESTS_PER_SECOND, _probes_for_upgrade(old, new), replaced=old.servers):
             self._run_tools(old, new, timeout, halfway=False)
             self._retry_queue.wait_until_written(timeout)
@@ -217,6 +219,6 @@ def _probes_for_upgrade(old: Revision, new: Revision) -> list[Probe]:
         probe for probe in new.install.probes.probes if probe.is_creation and set(probe.aimed_at) - known
     ]
     webhooks = [*old.install.webhooks, *new.install.webhooks]
-    in_focus = {webhook.key for webhook in webhooks if new.focus in ("", webhook.release)}
+    in_focus = {webhook.key for webhook in webhooks if new.targeted_release in ("", webhook.release)}
     probes = [*old.webhook_status.covering_probes(), *for_new_webhooks]
     return [probe for probe in probes if in_focus.intersection(probe.aimed_at)]

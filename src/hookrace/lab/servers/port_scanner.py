@@ -59,7 +59,7 @@ class PortScanner:
         closed = set(server.ports.values()) - set(parse_open_ports(output).reachable)
         if output and closed:
             text = f"{name_of(pod)} is Ready, but does not listen on port {min(closed)} yet"
-            self._recorder.add(events.ReadyAndClosed(lane="webhook", text=text, bad=True, **events.about(pod)))
+            self._recorder.add(events.ReadyWithClosedPort(lane="webhook", text=text, bad=True, **events.about(pod)))
 
     def _record_ports(self, server: Server, pod: Object, ports: OpenPorts) -> None:
         called, reachable = set(server.ports.values()), set(ports.reachable)

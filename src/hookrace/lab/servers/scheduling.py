@@ -37,7 +37,7 @@ class UnschedulablePods:
             if self._has_starting_pod(server):  # once that pod is Ready, the rollout removes an old one
                 self._last_change = clock.now()
             unchanged_for = clock.now() - max(pod_failures[0].t, self._last_change)
-            if unchanged_for > _STANDSTILL_SECONDS + server.conduct.min_ready_seconds:
+            if unchanged_for > _STANDSTILL_SECONDS + server.lifecycle.min_ready_seconds:
                 return Abort(f"a pod of {server.name} cannot be scheduled on any node", "no-room", server.workload)
         return None
 

@@ -96,10 +96,10 @@ class ServerSet:
 
 def shutdown_seconds(server: Server) -> float:
     """Return how long a server may keep serving after its pod starts terminating."""
-    return server.conduct.grace_seconds if server.real else server.conduct.lingers
+    return server.lifecycle.grace_seconds if server.real else server.lifecycle.serving_seconds_after_deletion
 
 
 def _extra_seconds(server: Server, replacing: bool) -> float:
-    seconds_per_pod = server.conduct.start_seconds + (server.conduct.grace_seconds if replacing else 0)
+    seconds_per_pod = server.lifecycle.start_seconds + (server.lifecycle.grace_seconds if replacing else 0)
     starts_pods_sequentially = replacing or server.kind == "StatefulSet"
     return seconds_per_pod * server.replicas if starts_pods_sequentially else seconds_per_pod

@@ -61,7 +61,7 @@ class ShutdownTracker:
     def _measure(self, pod: Object, shutdown: Shutdown) -> events.ServerStopped:
         server = shutdown.server
         script = await_exit_script(running_container_ids(pod, server.containers), server.ports.values())
-        timeout = server.conduct.grace_seconds + _SECONDS_PAST_THE_GRACE_PERIOD
+        timeout = server.lifecycle.grace_seconds + _SECONDS_PAST_THE_GRACE_PERIOD
         node_times = self._connection.cluster.engine.execute(node_of(pod), script, timeout=timeout).split()
         began_on_the_node = shutdown.began + self._connection.audit.clock_offset
         listened, ran = (round(float(node_time) - began_on_the_node, 1) for node_time in node_times)

@@ -66,7 +66,7 @@ class GitRevision:
         return _git(self.top, *arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
 
 
-def top_of(folder: Path, displayed_path: str) -> Path:
+def repository_root(folder: Path, displayed_path: str) -> Path:
     """Return the root of the repository that contains the folder. Errors refer to the folder as `displayed_path`.
 
     For a folder in a submodule, return the root of the outer repository, unless the working directory is also in the
@@ -78,7 +78,7 @@ def top_of(folder: Path, displayed_path: str) -> Path:
     if Path.cwd().is_relative_to(top):
         return top
     outer = _git_line(top, "rev-parse", "--show-superproject-working-tree", failure="the repository cannot be read")
-    return top_of(Path(outer), displayed_path) if outer else top
+    return repository_root(Path(outer), displayed_path) if outer else top
 
 
 def remotes_of(top: Path) -> list[str]:

@@ -43,6 +43,6 @@ def shortened(messages: Sequence[str]) -> list[str]:
     return list(messages)
 
 
-def refuse(problems: Sequence[str]) -> InputError:
+def combined_input_error(problems: Sequence[str]) -> InputError:
     """Return one error that lists the problems."""
     return InputError("\n".join(shortened(problems)))

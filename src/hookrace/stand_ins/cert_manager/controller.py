@@ -55,4 +55,4 @@ class CertManager:
 
     @property
     def _uses_real_cert_manager(self) -> bool:
-        return self._memory.plan is not None and self._memory.plan.brings_issuer
+        return self._memory.plan is not None and self._memory.plan.runs_own_cert_manager

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from hookrace.core.kube import Object, describe, dig, group_of, name_of, namespace_of
 from hookrace.install import toy
 from hookrace.install.model import Install
-from hookrace.install.plan import Certgen, Plan, StandIn, Work
+from hookrace.install.plan import Certgen, CertificateWrites, Plan, StandIn
 from hookrace.manifests.kinds import plural_of
 from hookrace.stand_ins.pki import GeneratorCa, encoded
 from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE
@@ -122,7 +122,7 @@ def _certgen_task(certgen: Certgen, ca: GeneratorCa, delays: Delays) -> Object:
     }
 
 
-def _generator_task(work: Work, ca: GeneratorCa, delays: Delays) -> Object:
+def _generator_task(work: CertificateWrites, ca: GeneratorCa, delays: Delays) -> Object:
     """Return the Secrets and caBundles that the stand-in keeps filled, using its pod's ServiceAccount."""
     return {
         "ca": ca.bundle,

@@ -25,7 +25,7 @@ from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE, load_ku
 # A directory on the control plane node, with the webhook's certificate and one instruction file per lab.
 _FOLDER = "/var/lib/hookrace"
 _STATIC_POD_MANIFEST = "/etc/kubernetes/manifests/hookrace.json"
-_CONFIGURATION = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", labels.SWAP)
+_CONFIGURATION = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", labels.STAND_IN_WEBHOOK)
 _CHANGES_A_REAL_POD = "!request.dryRun && (oldObject == null || object.spec != oldObject.spec)"
 _IS_NOT_A_MIRROR_POD = "!('system:nodes' in request.userInfo.groups)"
 _IS_IN_A_RENAMED_NAMESPACE = "request.namespace.matches('^hr[0-9a-f]{6}s-')"
@@ -148,7 +148,7 @@ def _configuration(ca: bytes, *, whole_cluster: bool) -> Object:
         conditions.append(_IS_IN_A_RENAMED_NAMESPACE)
     resources = ["pods", "pods/ephemeralcontainers"]
     webhook = {
-        "name": labels.SWAP,
+        "name": labels.STAND_IN_WEBHOOK,
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "timeoutSeconds": 30,
@@ -162,6 +162,6 @@ def _configuration(ca: bytes, *, whole_cluster: bool) -> Object:
         ],
     }
     return _CONFIGURATION | {
-        "metadata": {"name": labels.SWAP, "labels": {labels.MARKER: "stand-ins"}},
+        "metadata": {"name": labels.STAND_IN_WEBHOOK, "labels": {labels.MARKER: "stand-ins"}},
         "webhooks": [webhook],
     }

@@ -29,7 +29,9 @@ def in_upgrade(subject, *observed):
 
 
 def tightened(crd, field, reason):
-    return events.Tightened(subject=f"CustomResourceDefinition/{crd}", obj="{}", field=field, error="no", reason=reason)
+    return events.SchemaRejectsEarlierObject(
+        subject=f"CustomResourceDefinition/{crd}", obj="{}", field=field, error="no", reason=reason
+    )
 
 
 def test_one_changed_bound_is_one_finding_wherever_its_type_is_used(tmp_path):

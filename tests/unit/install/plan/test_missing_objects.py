@@ -197,7 +197,9 @@ def test_each_release_has_the_namespace_of_its_table(tmp_path, namespace, titles
 def test_a_real_program_that_may_create_a_secret_finds_no_placeholder_in_its_way():
     objects = mounting("token"), *CREATES_SECRETS
     with_stand_ins, real = plan_of(*objects), plan_of(*objects, real_images={"example.com/team/guard:1": "loaded"})
-    assert ["Secret" in [supplied["kind"] for supplied in plan.supplies] for plan in (with_stand_ins, real)] == [
+    assert [
+        "Secret" in [supplied["kind"] for supplied in plan.prerequisite_objects] for plan in (with_stand_ins, real)
+    ] == [
         True,
         False,
     ]

@@ -63,7 +63,7 @@ def test_a_daemon_set_gets_a_node_with_the_labels_that_it_selects():
 
 
 def test_a_stand_in_can_be_limited_to_the_paths_and_versions_of_its_webhooks():
-    flags = toy_in(plan_of(overrides=Overrides(serve_only_their_own=frozenset({"guard/guard"})))).flags
+    flags = toy_in(plan_of(overrides=Overrides(servers_limited_to_own_paths=frozenset({"guard/guard"})))).flags
     assert {"--path=/", "--review-version=v1"} <= set(flags)
 
 
@@ -86,9 +86,9 @@ def test_a_prompt_stand_in_is_probed_every_second_for_as_long_as_before():
 def test_a_server_elsewhere_gets_a_stand_in_and_the_edit_is_listed(objects, why):
     plan = plan_for(manifest_of(*objects))
     assert [server.added for server in plan.servers] == [True]
-    assert [supplied["kind"] for supplied in plan.supplies[-2:]] == ["Service", "Deployment"]
+    assert [supplied["kind"] for supplied in plan.prerequisite_objects[-2:]] == ["Service", "Deployment"]
     assert any(why in line for line in plan.substitutions)
-    assert [bundle.redirect for bundle in plan.supplied.bundles] == [plan.supplies[-2]]
+    assert [bundle.redirect for bundle in plan.supplied.bundles] == [plan.prerequisite_objects[-2]]
 
 
 def test_a_missing_service_gets_no_stand_in_where_the_input_has_a_server():
@@ -102,14 +102,14 @@ def test_what_the_file_uses_but_lacks_comes_first():
     env = {"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "token", "key": "k"}}}]}
     needy = workload(container=env, pod={"serviceAccountName": "robot", "priorityClassName": "high"})
     plan = plan_of(needy, obj("a.example.com/v1", "Policy", "p"), real_images={IMAGE: "loaded"})
-    assert list(map(describe, plan.supplies)) == [
+    assert list(map(describe, plan.prerequisite_objects)) == [
         "Namespace/guard",
         "CustomResourceDefinition/policies.a.example.com",
         "ServiceAccount/robot",
         "PriorityClass/high",
         "Secret/token",
     ]
-    assert plan.supplies[-1]["data"] == {"k": ""}
+    assert plan.prerequisite_objects[-1]["data"] == {"k": ""}
 
 
 @pytest.mark.parametrize(

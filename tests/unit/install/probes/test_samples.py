@@ -29,7 +29,7 @@ def test_a_conversion_webhook_alone_is_an_install_with_a_probe_for_each_version(
     assert [(probe.obj["apiVersion"], probe.aimed_at) for probe in plan.probes] == [
         ("example.com/v1beta1", ("conversion/widgets.example.com",))
     ]
-    assert [probe.obj["apiVersion"] for probe in plan.travellers] == ["example.com/v1", "example.com/v1beta1"]
+    assert [probe.obj["apiVersion"] for probe in plan.conversion_samples] == ["example.com/v1", "example.com/v1beta1"]
 
 
 def test_a_conversion_webhook_that_no_served_version_needs_is_not_counted():

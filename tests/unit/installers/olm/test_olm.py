@@ -85,11 +85,13 @@ def test_a_definition_that_lacks_a_field_is_bad_input(read_bundle):
 )
 def test_olm_refuses_what_the_real_one_does(read_bundle, install_modes, definition, refused):
     documents = read_bundle(install_modes, definition).documents
-    assert [document.ref.name for document in documents if document.origin.refused] == refused
+    assert [document.ref.name for document in documents if document.origin.tool_rejection_reason] == refused
 
 
 def test_nothing_of_a_refused_bundle_is_installed(bench):
-    installer = bench.installer(OLM, service(), *documents_of(configuration(), tool=OLM, refused="not allowed"))
+    installer = bench.installer(
+        OLM, service(), *documents_of(configuration(), tool=OLM, tool_rejection_reason="not allowed")
+    )
     with pytest.raises(NotInstallable, match="not allowed"):
         bench.install(installer)
     assert [error.message for error in installer.upgrade([], TIMEOUT)] == ["not allowed"]

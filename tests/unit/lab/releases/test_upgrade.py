@@ -67,14 +67,14 @@ def test_a_field_that_the_new_schema_rejects_is_recorded_once(bench):
             raise Status(422, f'Widget "{request.name}" is invalid: spec.size: Invalid value: 100: {rule}')
 
     upgrade_widgets(bench, validate)
-    (tightened,) = bench.events(events.Tightened)
+    (tightened,) = bench.events(events.SchemaRejectsEarlierObject)
     assert (tightened.field, tightened.stored_can_change) == ("spec.size", True)
 
 
 def test_a_new_default_is_recorded_once(bench):
     upgrade_widgets(bench, lambda request: request.body["spec"].update(colour="red"))
     assert len(bench.events(events.DefaultChanged)) == 1
-    assert bench.events(events.Tightened) == []
+    assert bench.events(events.SchemaRejectsEarlierObject) == []
 
 
 @pytest.mark.parametrize(

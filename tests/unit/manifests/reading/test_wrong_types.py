@@ -29,7 +29,7 @@ VERSION = (0, "spec", "versions", 0)
 def plan_all(manifest):
     plan_for(manifest, {IMAGE: IMAGE})
     plan, probes = plan_for(manifest), build_probes(manifest)
-    present = [*plan.supplies, *probes.setup, *(document.obj for document in manifest.documents)]
+    present = [*plan.prerequisite_objects, *probes.setup, *(document.obj for document in manifest.documents)]
     plan_workload(manifest, present, probes, manifest.of_kind("Deployment"))
     workload = plan_workload(manifest, present, probes, [])
     install = Install(manifest.documents, manifest.webhooks, plan, probes, workload)

@@ -37,7 +37,7 @@ def program_may_fill_bundle(manifest: Manifest, owner: Document) -> bool:
     """Return True if RBAC in the owner's release allows a program, such as the server or a Job, to update the owner."""
     if not owner.is_in_the_files:
         return True
-    release = manifest.around(owner)
+    release = manifest.of_same_release_as(owner)
     roles = roles_that_write(release, owner.ref.group, f"{owner.ref.kind.lower()}s")
     return binds_cluster_admin(release) or any(role.ref.kind == "ClusterRole" for role in roles)
 

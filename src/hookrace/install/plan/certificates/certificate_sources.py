@@ -19,7 +19,7 @@ from hookrace.install.plan.model import Credentials
 from hookrace.install.plan.wiring.routes import Route
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.pod_templates import pod_of, references
+from hookrace.manifests.pod_templates import pod_spec_of, references
 
 
 def plan_certificate(facts: InstallFacts, route: Route) -> RouteCertificate:
@@ -102,7 +102,8 @@ def _plan_from_certgen(
 def _is_used_by_a_pod(manifest: Manifest, secret: str) -> bool:
     for workload in workloads_in(manifest):
         if any(
-            (reference.kind, reference.name) == ("Secret", secret) for reference in references(pod_of(workload.obj))
+            (reference.kind, reference.name) == ("Secret", secret)
+            for reference in references(pod_spec_of(workload.obj))
         ):
             return True
     return False

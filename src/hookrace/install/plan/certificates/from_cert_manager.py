@@ -29,7 +29,7 @@ from hookrace.install.plan.install_facts import InstallFacts
 from hookrace.install.plan.model import Credentials
 from hookrace.install.plan.similar_names import namespaced_name
 from hookrace.install.plan.wiring.routes import Route
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 
 
 def find_served_certificate(facts: InstallFacts, route: Route) -> Object | None:
@@ -166,7 +166,7 @@ def _mount_fault(facts: InstallFacts, route: Route, certificate: Object) -> Secr
     is_issued = any(other["spec"]["secretName"] == required for other in facts.issuers.certificates)
     if not required or is_issued or facts.manifest.find("Secret", required, route.namespace):
         return None
-    pod_text = json.dumps(pod_of(route.workload.obj))
+    pod_text = json.dumps(pod_spec_of(route.workload.obj))
     # The pod spec names the Secret, so the server probably reads it without a volume.
     if f'"{filled}"' in pod_text or f"={filled}" in pod_text:
         return None

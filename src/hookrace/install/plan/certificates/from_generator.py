@@ -27,8 +27,8 @@ from hookrace.install.plan.model import CertificateSource, Credentials, SecretTo
 from hookrace.install.plan.wiring.routes import Route
 from hookrace.install.plan.workloads import ContainerRef
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import SERVING_KINDS, pod_of, references
-from hookrace.manifests.rbac import Account, binds_cluster_admin, registrars
+from hookrace.manifests.pod_templates import SERVING_KINDS, pod_spec_of, references
+from hookrace.manifests.rbac import Account, binds_cluster_admin, roles_that_write_configurations
 
 
 class _Candidate(NamedTuple):
@@ -45,8 +45,8 @@ class _Candidate(NamedTuple):
 
 def plan_from_generator(facts: InstallFacts, route: Route, secret: str, *, mounts_early: bool) -> RouteCertificate:
     """Plan a certificate that is neither in the manifests nor requested from cert-manager. `secret` may be empty."""
-    manifest, release = facts.manifest, facts.manifest.around(route.workload)
-    release_may_write_webhooks = bool(registrars(release)) or binds_cluster_admin(release)
+    manifest, release = facts.manifest, facts.manifest.of_same_release_as(route.workload)
+    release_may_write_webhooks = bool(roles_that_write_configurations(release)) or binds_cluster_admin(release)
     candidates = _candidates(facts, route) if release_may_write_webhooks else []
     injectors = _injectors(candidates, route)
 
@@ -92,12 +92,12 @@ def _candidates(facts: InstallFacts, route: Route) -> list[_Candidate]:
 
     The order is: the server, the other workloads of its release, pre-install hook Jobs, and other Jobs.
     """
-    release = facts.manifest.around(route.workload)
+    release = facts.manifest.of_same_release_as(route.workload)
     others = [workload for workload in release.of_kind(*SERVING_KINDS) if workload.ref != route.workload.ref]
     jobs = sorted(release.of_kind("Job"), key=lambda job: "pre-install" not in job.hooks)
     candidates = []
     for workload in [route.workload, *others, *jobs]:
-        container = route.container if workload is route.workload else pod_of(workload.obj)["containers"][0]
+        container = route.container if workload is route.workload else pod_spec_of(workload.obj)["containers"][0]
         ref = ContainerRef(workload.ref, container["name"])
         runs = workload.is_installed and workload.obj["spec"].get("replicas") != 0
         if runs and ref not in facts.certgens and ref not in facts.kubectl_arguments:
@@ -125,7 +125,7 @@ def _generator(
     def can_fill(candidate: _Candidate) -> bool:
         if is_shipped:
             return candidate.may_update(secret)
-        needed = {(reference.kind, reference.name) for reference in references(pod_of(candidate.workload.obj))}
+        needed = {(reference.kind, reference.name) for reference in references(pod_spec_of(candidate.workload.obj))}
         return candidate.account.may(secret, "create") and ("Secret", secret["metadata"]["name"]) not in needed
 
     def rank(candidate: _Candidate) -> tuple[bool, bool]:

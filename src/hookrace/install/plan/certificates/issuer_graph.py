@@ -29,7 +29,7 @@ from hookrace.install.plan.similar_names import namespaced_name
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.pod_templates import command_line, containers_of, pod_of
+from hookrace.manifests.pod_templates import command_line, containers_of, pod_spec_of
 
 _DEFAULT_RESOURCE_NAMESPACE = "cert-manager"
 _RESOURCE_NAMESPACE_FLAG = re.compile(r"--cluster-resource-namespace[= ](\S+)")
@@ -120,7 +120,7 @@ class IssuerGraph:
     def _cluster_resource_namespace(self) -> str | None:
         """Return the namespace in which cert-manager looks for a ClusterIssuer's Secret, or None if it is unknown."""
         for workload in workloads_in(self.manifest):
-            for container in containers_of(pod_of(workload.obj)):
+            for container in containers_of(pod_spec_of(workload.obj)):
                 flag = _RESOURCE_NAMESPACE_FLAG.search(command_line(container))
                 if flag and "cert-manager" in f"{container['name']} {container.get('image')}":
                     return workload.ref.namespace if flag[1].startswith("$(") else flag[1]

@@ -7,7 +7,7 @@ from hookrace.core.kube import Object, ObjectRef, name_of, reference
 from hookrace.install.plan.callers import Caller
 from hookrace.install.plan.certificates.certificate_faults import CertificateFault, DnsNameMissing
 from hookrace.install.plan.misconfiguration import Misconfiguration
-from hookrace.install.plan.model import BundleToFill, Credentials, SecretToFill, Work
+from hookrace.install.plan.model import BundleToFill, CertificateWrites, Credentials, SecretToFill
 from hookrace.install.plan.wiring.backends import service_host
 from hookrace.install.plan.wiring.routes import Route
 from hookrace.install.plan.workloads import ContainerRef
@@ -76,7 +76,7 @@ def callers_of_hosts(route: Route, hosts: Sequence[str]) -> list[Caller]:
     return [caller for caller in route.callers if caller.service and service_host(caller.service) in hosts]
 
 
-def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[CertificateWriter, Work]:
+def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[CertificateWriter, CertificateWrites]:
     """Group the writes of all routes by writer. A shared Secret is written once, with the DNS names of all servers."""
     secret_writes: dict[ObjectRef, SecretWrite] = {}
     bundles: dict[CertificateWriter, list[BundleToFill]] = {}
@@ -92,5 +92,6 @@ def work_by_writer(certificates: Iterable[RouteCertificate]) -> dict[Certificate
     for write in secret_writes.values():
         secrets.setdefault(write.writer, []).append(write.secret)
     return {
-        writer: Work(tuple(secrets.get(writer, ())), tuple(bundles.get(writer, ()))) for writer in {*secrets, *bundles}
+        writer: CertificateWrites(tuple(secrets.get(writer, ())), tuple(bundles.get(writer, ())))
+        for writer in {*secrets, *bundles}
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hookrace.core.kube import Object, dig
 from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS, standard_key_for
 from hookrace.install.plan.wiring.routes import Route
-from hookrace.manifests.pod_templates import command_line, pod_of, secret_sources
+from hookrace.manifests.pod_templates import command_line, pod_spec_of, secret_sources
 
 _MIN_SERVING_SECRET_SCORE = 2  # See _serving_certificate_score. Being mounted is not enough.
 
@@ -32,7 +32,7 @@ class SecretMount:
 
 def secret_mounts(route: Route) -> list[SecretMount]:
     mounts = []
-    for volume in pod_of(route.workload.obj).get("volumes", []):
+    for volume in pod_spec_of(route.workload.obj).get("volumes", []):
         for secret, source in secret_sources(volume):
             volume_mounts = [
                 entry for entry in route.container.get("volumeMounts", []) if entry["name"] == volume["name"]

@@ -9,7 +9,7 @@ from hookrace.install.plan.wiring.routes import Route
 from hookrace.install.plan.wiring.server_clues import count_mentions
 from hookrace.install.plan.workloads import KUBELET_PROBES
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 
 _HEALTH_PORT_NAME = re.compile(r"health|probe|ready|live")
 
@@ -43,4 +43,4 @@ def _is_mentioned_more_than_once(manifest: Manifest, route: Route, port: int) ->
     """Return True if the port occurs more than once in the pod spec and the namespace's ConfigMaps and Services."""
     documents = manifest.of_kind("ConfigMap", "Service")
     neighbours = [document.obj for document in documents if document.ref.namespace == route.namespace]
-    return count_mentions(port, [pod_of(route.workload.obj), *neighbours]) > 1
+    return count_mentions(port, [pod_spec_of(route.workload.obj), *neighbours]) > 1

@@ -8,10 +8,10 @@ from hookrace.install.plan.assumptions import substitution
 from hookrace.install.plan.certificates.route_certificate import CertificateWriter, RouteCertificate
 from hookrace.install.plan.containers.server_stand_in import plan_server_stand_in
 from hookrace.install.plan.install_facts import InstallFacts
-from hookrace.install.plan.model import FailingProbe, Overrides, StandIn, Work
+from hookrace.install.plan.model import CertificateWrites, FailingProbe, Overrides, StandIn
 from hookrace.install.plan.workloads import ContainerRef, workloads_in
 from hookrace.install.user_images import PULLED
-from hookrace.manifests.pod_templates import containers_of, ends, pod_of
+from hookrace.manifests.pod_templates import containers_of, pod_spec_of, runs_to_completion
 
 _NEVER_READY = {"readinessProbe": {"tcpSocket": {"port": 1}}}  # Nothing listens on port 1.
 
@@ -28,7 +28,7 @@ class Replacements:
 def plan_containers(
     facts: InstallFacts,
     served: Sequence[RouteCertificate],
-    work: Mapping[CertificateWriter, Work],
+    work: Mapping[CertificateWriter, CertificateWrites],
     unintended_backends: Collection[ObjectRef],
     overrides: Overrides,
 ) -> Replacements:
@@ -44,12 +44,12 @@ def plan_containers(
     stand_ins, substitutions = [], []
     failing_probes: list[FailingProbe] = []
     for workload in [*workloads_in(facts.manifest), *added.values()]:
-        for container in containers_of(pod_of(workload.obj)):
+        for container in containers_of(pod_spec_of(workload.obj)):
             if facts.is_real(container):
                 substitutions.append(substitution(workload.obj, _describe_real(facts, container)))
                 continue
             ref = ContainerRef(workload.ref, container["name"])
-            stand_in = StandIn(workload, container, ends(workload.obj, container))
+            stand_in = StandIn(workload, container, runs_to_completion(workload.obj, container))
             if ref in served_by_container:
                 server = plan_server_stand_in(facts.manifest, served_by_container[ref], overrides)
                 stand_in = server.stand_in

@@ -42,7 +42,7 @@ def plan_server_stand_in(manifest: Manifest, served: Sequence[RouteCertificate],
     if pre_stop:
         fields["lifecycle"] = {"preStop": pre_stop}
     delay = shutdown_delay(route.container)
-    serves_only_own_paths = namespaced_name(route.workload.obj) in overrides.serve_only_their_own
+    serves_only_own_paths = namespaced_name(route.workload.obj) in overrides.servers_limited_to_own_paths
     flags = toy.flags(
         mode="allow",
         tls_health_port=[port for port, scheme in probes.health_ports.items() if scheme == "HTTPS"],

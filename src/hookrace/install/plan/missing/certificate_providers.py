@@ -10,7 +10,7 @@ from hookrace.install.plan.certificates.certificate_faults import IssuerRefFault
 from hookrace.install.plan.certificates.route_certificate import RouteCertificate, secret_in
 from hookrace.install.plan.missing.required_objects import secret_filled_by, secret_ref
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
-from hookrace.install.plan.model import MissingObject, Work
+from hookrace.install.plan.model import CertificateWrites, MissingObject
 from hookrace.install.plan.similar_names import kind_and_name, nearest_object
 from hookrace.install.plan.wiring.routes import Route
 from hookrace.manifests import pem
@@ -23,7 +23,7 @@ _CALLS_FAIL = "the API server cannot verify the server's certificate, so every c
 def missing_certificate_providers(
     writers: RuntimeWriters,
     served: Sequence[RouteCertificate],
-    supplied_by_hookrace: Work,
+    supplied_by_hookrace: CertificateWrites,
     already_missing: Sequence[MissingObject],
 ) -> Iterator[MissingObject]:
     yield from _missing_issuers(writers.facts.manifest, served)
@@ -87,7 +87,7 @@ def _missing_ca_secrets(writers: RuntimeWriters) -> Iterator[MissingObject]:
             )
 
 
-def _stays_empty(writers: RuntimeWriters, supplied_by_hookrace: Work, secret: Object) -> bool:
+def _stays_empty(writers: RuntimeWriters, supplied_by_hookrace: CertificateWrites, secret: Object) -> bool:
     """Return True if the install's Secret has no certificate, and nothing but hookrace would write one into it."""
     is_filled_by_hookrace = any(
         to_fill.shipped and to_fill.secret == secret for to_fill in supplied_by_hookrace.secrets
@@ -96,7 +96,7 @@ def _stays_empty(writers: RuntimeWriters, supplied_by_hookrace: Work, secret: Ob
 
 
 def _missing_ca_bundles(
-    writers: RuntimeWriters, supplied_by_hookrace: Work, route: Route, secret: Object
+    writers: RuntimeWriters, supplied_by_hookrace: CertificateWrites, route: Route, secret: Object
 ) -> Iterator[MissingObject]:
     filled_by_hookrace = {ObjectRef.of(bundle.owner) for bundle in supplied_by_hookrace.bundles if not bundle.redirect}
     for owner, callers in route.verifying_callers_by_owner:

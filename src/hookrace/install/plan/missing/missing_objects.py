@@ -8,11 +8,11 @@ from hookrace.install.plan.missing.certificate_providers import missing_certific
 from hookrace.install.plan.missing.namespaces_and_crds import missing_crds, missing_namespaces
 from hookrace.install.plan.missing.pod_references import missing_for_pods
 from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
-from hookrace.install.plan.model import MissingObject, Work
+from hookrace.install.plan.model import CertificateWrites, MissingObject
 
 
 def find_missing_objects(
-    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied_by_hookrace: Work
+    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied_by_hookrace: CertificateWrites
 ) -> tuple[MissingObject, ...]:
     """Return one entry for each missing object, even if several objects refer to it."""
     manifest = writers.facts.manifest
@@ -21,7 +21,7 @@ def find_missing_objects(
     by_title: dict[str, MissingObject] = {}
     for missing in (*missing_namespaces(manifest), *missing_crds(manifest), *for_pods, *for_certificates):
         # A snapshot of a live cluster omits many objects that exist on that cluster, so report nothing for it.
-        if not manifest.around(missing.user).is_a_snapshot:
+        if not manifest.of_same_release_as(missing.needed_by).is_a_snapshot:
             first = by_title.get(missing.title, missing)
             by_title[missing.title] = replace(first, unready=first.unready | missing.unready)
     return tuple(by_title.values())

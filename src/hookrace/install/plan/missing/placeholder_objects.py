@@ -19,7 +19,7 @@ from hookrace.install.plan.missing.runtime_writers import RuntimeWriters
 from hookrace.install.plan.workloads import REQUIRED_NODE_AFFINITY
 from hookrace.manifests.kinds import BUILT_IN_GROUPS, INITIAL_NAMESPACES
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.pod_templates import pod_of
+from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.reading.required_kinds import defined_kinds, permissive_crd, undefined_kinds
 
 _REQUIRED_FIELDS: dict[str, Object] = {"PriorityClass": {"value": 0}, "RuntimeClass": {"handler": "runc"}}
@@ -83,7 +83,7 @@ def plan_node_labels(manifest: Manifest) -> NodeLabels:
     labels: dict[str, str] = {}
     substitutions = []
     for daemon_set in manifest.of_kind("DaemonSet"):
-        selected = _selected_node_labels(pod_of(daemon_set.obj))
+        selected = _selected_node_labels(pod_spec_of(daemon_set.obj))
         if selected:
             change = f"hookrace gives the node the labels that this DaemonSet selects: {', '.join(selected)}"
             substitutions.append(substitution(daemon_set.obj, change))

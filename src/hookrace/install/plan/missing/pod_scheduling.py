@@ -8,7 +8,7 @@ from hookrace.install.plan.model import MissingObject
 from hookrace.install.plan.similar_names import kind_and_name, nearest_name
 from hookrace.install.plan.workloads import REQUIRED_NODE_AFFINITY, workloads_in
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import containers_of, pod_of, port_number
+from hookrace.manifests.pod_templates import containers_of, pod_spec_of, port_number
 
 _NEVER_SCHEDULED = "its pods are never scheduled"
 _DEFAULT_SCHEDULER = "default-scheduler"
@@ -23,7 +23,7 @@ def missing_probe_ports(workload: Document) -> Iterator[MissingObject]:
 
     Liveness probes are skipped, because the kubelet ignores a liveness probe whose port name it cannot resolve.
     """
-    for container in containers_of(pod_of(workload.obj)):
+    for container in containers_of(pod_spec_of(workload.obj)):
         declared = [port["name"] for port in container.get("ports", []) if port.get("name")]
         for probe in ("startupProbe", "readinessProbe"):
             port = dig(container, probe, "httpGet", "port") or dig(container, probe, "tcpSocket", "port")
@@ -40,7 +40,7 @@ def missing_probe_ports(workload: Document) -> Iterator[MissingObject]:
 
 def missing_nodes(workload: Document) -> Iterator[MissingObject]:
     """Yield each operating system or architecture that the pods require but that no Kubernetes node can have."""
-    pod = pod_of(workload.obj)
+    pod = pod_spec_of(workload.obj)
     selector = pod.get("nodeSelector", {})
     impossible = [("nodeSelector", key, value) for key, value in selector.items() if not _is_possible(key, value)]
     terms = [_impossible_labels(term) for term in dig(pod, *REQUIRED_NODE_AFFINITY, default=[])]
@@ -60,11 +60,11 @@ def missing_scheduler(manifest: Manifest, workload: Document) -> Iterator[Missin
 
     The install is assumed to run the scheduler if another workload's containers or a ConfigMap mention its name.
     """
-    name = pod_of(workload.obj).get("schedulerName") or _DEFAULT_SCHEDULER
+    name = pod_spec_of(workload.obj).get("schedulerName") or _DEFAULT_SCHEDULER
     if name == _DEFAULT_SCHEDULER:
         return
     settings = [config_map.obj.get("data") for config_map in manifest.of_kind("ConfigMap")]
-    settings += [pod_of(other.obj)["containers"] for other in workloads_in(manifest) if other.ref != workload.ref]
+    settings += [pod_spec_of(other.obj)["containers"] for other in workloads_in(manifest) if other.ref != workload.ref]
     if name not in json.dumps(settings, default=str):
         yield MissingObject(f"scheduler {name}", workload, "schedulerName", _NEVER_SCHEDULED, _DEFAULT_SCHEDULER)
 

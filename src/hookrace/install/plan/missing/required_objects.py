@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hookrace.core.kube import Object, ObjectRef, dig, namespace_of
 from hookrace.install.plan.certificates.cert_manager_objects import requested_keystores
 from hookrace.manifests.kinds import BUILT_IN
-from hookrace.manifests.pod_templates import Reference, is_workload, pod_of, references
+from hookrace.manifests.pod_templates import Reference, is_workload, pod_spec_of, references
 
 _CREATED_BY_KUBERNETES = {
     ("ServiceAccount", "default"),
@@ -19,7 +19,7 @@ _API_GROUPS = {"PriorityClass": "scheduling.k8s.io", "RuntimeClass": "node.k8s.i
 def requirements_of(dependent: Object) -> Iterator[Reference]:
     """Yield what a workload's pods need in order to start, or what a Certificate needs in order to be issued."""
     if is_workload(dependent):
-        yield from references(pod_of(dependent))
+        yield from references(pod_spec_of(dependent))
         return
     for keystore_format, keystore in requested_keystores(dig(dependent, "spec")).items():
         password = dig(keystore, "passwordSecretRef")

@@ -12,7 +12,7 @@ from hookrace.install.plan.install_facts import InstallFacts
 from hookrace.install.plan.workloads import ContainerRef, is_switched_off, workloads_in
 from hookrace.manifests.kinds import BUILT_IN_GROUPS
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.pod_templates import Reference, containers_of, pod_of, references
+from hookrace.manifests.pod_templates import Reference, containers_of, pod_spec_of, references
 from hookrace.manifests.rbac import Account
 
 DATA_KINDS = ("Secret", "ConfigMap")
@@ -84,7 +84,7 @@ class RuntimeWriters:
         return programs
 
     def _programs_of(self, workload: Document) -> Iterator[_Program]:
-        facts, pod = self.facts, pod_of(workload.obj)
+        facts, pod = self.facts, pod_spec_of(workload.obj)
         account, init_containers = Account.of(facts.manifest, workload.obj), pod.get("initContainers", [])
         for position, container in enumerate(containers_of(pod)):
             ref = ContainerRef(workload.ref, container["name"])

@@ -7,7 +7,7 @@ from typing import Self
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
 from hookrace.manifests.manifest import Document, Manifest, ServiceRef
-from hookrace.manifests.pod_templates import command_line, pod_of, port_number
+from hookrace.manifests.pod_templates import command_line, pod_spec_of, port_number
 from hookrace.manifests.routing import selected_by, tcp_ports
 
 
@@ -132,7 +132,7 @@ def is_external_name(service: Document) -> bool:
 
 def declared_endpoint(workload: Document, target_port: int | str) -> Endpoint | None:
     """Return the container of the workload that lists the port, by name or by number, among its `ports`."""
-    for container in pod_of(workload.obj)["containers"]:
+    for container in pod_spec_of(workload.obj)["containers"]:
         number = port_number(container, target_port)
         if number and any(port["containerPort"] == number for port in container.get("ports", [])):
             return Endpoint(workload, container, number)
@@ -147,5 +147,5 @@ def _likeliest_container(workload: Document, port: int) -> Object:
         name = container["name"]
         return str(port) in settings, "proxy" not in name, "webhook" in name + settings, "cert" in settings
 
-    container: Object = max(pod_of(workload.obj)["containers"], key=evidence)
+    container: Object = max(pod_spec_of(workload.obj)["containers"], key=evidence)
     return container

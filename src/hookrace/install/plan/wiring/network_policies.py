@@ -10,7 +10,7 @@ from hookrace.install.plan.wiring.backends import Endpoint, Wiring
 from hookrace.install.plan.wiring.resolution import group_by_service
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest, ServiceRef
-from hookrace.manifests.pod_templates import pod_of, port_number, template_of
+from hookrace.manifests.pod_templates import pod_spec_of, port_number, template_of
 from hookrace.manifests.selectors import selector_matches
 
 _WHEN_CALLS_ARE_BLOCKED = (
@@ -82,7 +82,7 @@ def check_network_policies(wiring: Wiring, callers: Sequence[Caller]) -> list[Mi
 
 def _is_closed(manifest: Manifest, endpoint: Endpoint) -> bool:
     policies = _isolating_policies(manifest, endpoint)
-    if not policies or pod_of(endpoint.workload.obj).get("hostNetwork"):
+    if not policies or pod_spec_of(endpoint.workload.obj).get("hostNetwork"):
         return False
     return not any(_admits_the_api_server(rule) for policy in policies for rule in _rules_that_open(policy, endpoint))
 

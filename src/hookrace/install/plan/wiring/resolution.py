@@ -68,7 +68,7 @@ def _should_have_a_server(manifest: Manifest, called: ServiceRef, owner: Documen
     The result is False for a webhook that is registered at run time, because its server also creates the Service. It is
     False for a snapshot of a live cluster too, because a snapshot may omit servers.
     """
-    if owner.is_registered or manifest.around(owner).is_a_snapshot:
+    if owner.is_registered or manifest.of_same_release_as(owner).is_a_snapshot:
         return False
     return bool(serving_workloads(manifest, called.namespace))
 

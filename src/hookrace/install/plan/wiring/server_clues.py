@@ -11,7 +11,7 @@ from hookrace.install.plan.install_facts import InstallFacts
 from hookrace.install.plan.wiring.backends import Backend, Wiring, declared_endpoint, service_host
 from hookrace.install.plan.workloads import KUBELET_PROBES
 from hookrace.manifests.manifest import Document, Manifest
-from hookrace.manifests.pod_templates import command_line, pod_of, port_number, secret_sources
+from hookrace.manifests.pod_templates import command_line, pod_spec_of, port_number, secret_sources
 from hookrace.manifests.routing import tcp_ports
 
 WEBHOOK_NAME = re.compile(r"webhook|admission|hook")
@@ -76,7 +76,7 @@ def ports_with_other_uses(wiring: Wiring, workload: Document) -> set[int]:
         if any(selected.ref == workload.ref for selected in wiring.workloads_behind(service)):
             targeted += wiring.target_ports(service).values()
     used = set()
-    for container in pod_of(workload.obj)["containers"]:
+    for container in pod_spec_of(workload.obj)["containers"]:
         requests = [dig(container, probe, "httpGet") for probe in KUBELET_PROBES]
         probed = [request["port"] for request in requests if request and request.get("scheme", "HTTP") == "HTTP"]
         used |= {port_number(container, port) for port in [*targeted, *probed]}
@@ -87,14 +87,14 @@ def ports_with_other_uses(wiring: Wiring, workload: Document) -> set[int]:
 def likely_webhook_port(wiring: Wiring, server: Document) -> int | None:
     """Return the declared containerPort that looks most like a webhook's, among those that have no other use."""
     used = ports_with_other_uses(wiring, server)
-    declared = [port for container in pod_of(server.obj)["containers"] for port in tcp_ports(container)]
+    declared = [port for container in pod_spec_of(server.obj)["containers"] for port in tcp_ports(container)]
     free = [port for port in declared if port["containerPort"] not in used]
     return max(free, key=webhook_port_score)["containerPort"] if free else None
 
 
 def configured_ports(workloads: Sequence[Document]) -> list[int]:
     """Return the ports in the containers' arguments and variables, except those named for another purpose."""
-    containers = [container for workload in workloads for container in pod_of(workload.obj)["containers"]]
+    containers = [container for workload in workloads for container in pod_spec_of(workload.obj)["containers"]]
     settings = []
     for container in containers:
         settings += command_line(container).split(" -")
@@ -109,7 +109,7 @@ def configured_ports(workloads: Sequence[Document]) -> list[int]:
 
 def is_port_mentioned(manifest: Manifest, backend: Backend, port: int) -> bool:
     """Return True if a container spec or a ConfigMap mentions the port, which suggests that the program opens it."""
-    sources: list[object] = [pod_of(workload.obj)["containers"] for workload in backend.workloads]
+    sources: list[object] = [pod_spec_of(workload.obj)["containers"] for workload in backend.workloads]
     for config_map in manifest.of_kind("ConfigMap"):
         if config_map.ref.namespace == backend.ref.namespace:
             sources.append(config_map.obj.get("data"))
@@ -122,5 +122,5 @@ def count_mentions(port: int, sources: object) -> int:
 
 
 def _volumes_by_secret(workload: Document) -> dict[str, str]:
-    volumes = pod_of(workload.obj).get("volumes", [])
+    volumes = pod_spec_of(workload.obj).get("volumes", [])
     return {secret: volume["name"] for volume in volumes for secret, _ in secret_sources(volume)}
