@@ -85,7 +85,8 @@ def test_clusters_are_reused_and_no_situation_counts_an_earlier_situations_pods(
     variants = [outcome for outcome in widgets_check.expect_exit(1).result.variants if not outcome.skipped]
     pods = [{pod.subject for pod in events(outcome, "pod-created", "webhook") if pod.t >= 0} for outcome in variants]
     reusing = [outcome for outcome in variants if reused_the_install(outcome)]
-    assert (len(variants), len(reusing) >= 3) == (11, True)
+    skipped = [outcome.params["situation"] for outcome in widgets_check.result.variants if outcome.skipped]
+    assert (sorted(skipped), len(reusing) >= 3) == (["node-loss", "rotation"], True)
     assert len(set().union(*pods)) == sum(map(len, pods))
 
 

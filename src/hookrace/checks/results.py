@@ -100,8 +100,8 @@ def _substitutions(subject: Subject) -> list[str]:
     substitutions = list(subject.substitutions)
     if any(not server.real for server in subject.install.servers):
         substitutions.append(
-            "Stand-in servers start with no delay, and the kubelet probes them every second, except in the "
-            "situations cold-start, rollout and upgrade."
+            "In situations where start-up time does not matter, stand-in servers start with no delay and the kubelet "
+            "probes them every second."
         )
     tools = [document.origin.deploy_tool for document in subject.install.documents]
     simulated = dict.fromkeys(tool.display_name for tool in tools if tool.is_simulated_controller)

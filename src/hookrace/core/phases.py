@@ -22,5 +22,6 @@ REBOOT = "reboot"  # the whole cluster is restarted
 LOSE_NODE = "lose"
 SELF_HEAL = "heal"  # a GitOps tool corrects drift
 
-# In these phases, hookrace deliberately makes a webhook server unavailable, so failed calls are expected.
-DISRUPTIVE = (STOP, HANG, UNINSTALL, REBOOT, LOSE_NODE)
+# In these phases, the webhook servers should keep answering. In any other phase, including one that a situation names
+# itself, hookrace may have made a server unavailable on purpose. A failed call is then no sign of a slow start.
+SERVERS_STAY_AVAILABLE = (EARLIER_RELEASE, RESTORE, INTERRUPT, UP, RESTART, RENEW, EVICT, UPGRADE, ROLL_BACK, SELF_HEAL)

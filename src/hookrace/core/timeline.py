@@ -86,7 +86,8 @@ class Timeline:
     @property
     def first_disruption_time(self) -> float:
         """Return when the scenario first made a webhook server unavailable, or infinity if it never did."""
-        return min((phase.t for name, phase in self._phases.items() if name in phases.DISRUPTIVE), default=inf)
+        disruptions = [phase for name, phase in self._phases.items() if name not in phases.SERVERS_STAY_AVAILABLE]
+        return min((phase.t for phase in disruptions), default=inf)
 
     def requests(self, *results: AdmissionResult, uncounted: bool = False) -> list[Admission]:
         """Return the requests with one of these results.

@@ -36,7 +36,7 @@ class ReadReleases:
 
 
 def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
-    """Read each release, any releases that it declares (as an Argo CD Application does), and their earlier versions."""
+    """Read each release, any releases that it declares (for a GitOps controller), and their earlier versions."""
     collector = _ReleaseCollector(stdin)
     for spec in specs:
         try:

@@ -5,15 +5,17 @@ To add an action, add a method here. If it has more than a few steps, put them i
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Literal
 
 from hookrace.core.errors import InputError
-from hookrace.core.kube import Object
+from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.result import Event
 from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
+from hookrace.install.plan import Server
 from hookrace.install.subject import Subject
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.readiness import Readiness
@@ -98,6 +100,22 @@ class Installed:
         """Wait for the real images to run. Return the webhook configurations and Services that they created."""
         with self._waiter.blocking(timed=True):
             return self._revision.discovery.run(self._resolve_timeout(timeout))
+
+    # Finding the webhook servers, for steps that have no method here.
+
+    def server_workloads(self) -> list[Object]:
+        """Return the live Deployment, StatefulSet or DaemonSet of each working server, to use with `lab.patch`."""
+        workloads = [self._recorder.latest(server.workload) for server in self._own_servers()]
+        return [deepcopy(workload) for workload in workloads if workload]
+
+    def server_pods(self, workload: Object) -> list[Object]:
+        """Return the pods of one of `server_workloads`, except those that are terminating."""
+        servers = [server for server in self._own_servers() if server.ref == ObjectRef.of(workload)]
+        return [deepcopy(pod) for server in servers for pod in self._revision.servers.active_pods_of(server)]
+
+    def _own_servers(self) -> list[Server]:
+        """Leave out the servers that hookrace supplied for webhooks whose server is not in the input."""
+        return [server for server in self._revision.servers.working if not server.added]
 
     # Sending requests.
 

@@ -83,14 +83,15 @@ def test_a_fault_is_found_and_its_fixed_install_is_clean(name):
     FAULTS[name].assert_found_and_cleared(replayed(name), replayed(f"{name}-fixed"))
 
 
-RULES_WITH_A_PATCH = {
-    *("self-deadlock", "blocks-system", "wrong-certificate", "wrong-service", "ready-too-early", "rollout-gap"),
-    *("hang-blocks", "drain-blocked", "deadlock", "drift-fight", "rollout-stuck", "node-loss-gap", "install-fails"),
+# Their recorded faults need more than a change to an object, or their patches are private.
+RULES_WITHOUT_A_PATCH = {
+    *("blocked-by-firewall", "blocked-by-network-policy", "condition-error", "install-race", "orphaned-webhook"),
+    *("schema-tightened", "stuck-uninstall", "upgrade-fails", "upgrade-gap"),
 }
 FAULTS_WITH_A_PATCH = [
     name
     for name, fault in FAULTS.items()
-    if fault.finding in RULES_WITH_A_PATCH
+    if fault.finding not in RULES_WITHOUT_A_PATCH
     and fault.severity != "info"
     and "images" not in fault.install.options
     and name != "flux-dry-run"  # Its fix needs another Kustomization.

@@ -6,7 +6,7 @@ from hookrace import Installed, Lab, Subject
 def with_fast_start(subject: Subject) -> Subject:
     """Return a copy of the install whose stand-in servers start with no delay, which saves time.
 
-    A server's start-up time matters only in a cold start, a rollout or an upgrade, where calls can arrive too early.
+    Do not use it in a situation that replaces pods while requests flow: the start-up time is then part of the result.
     """
     return subject.with_overrides(prompt=True)
 

@@ -1,4 +1,4 @@
-"""Explains why the sync of a GitOps tool, such as Argo CD or Flux, is stuck at one of its steps."""
+"""Explains why the sync of a GitOps tool is stuck at one of its steps."""
 
 from dataclasses import dataclass
 from textwrap import shorten

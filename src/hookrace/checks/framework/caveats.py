@@ -21,7 +21,7 @@ CaveatSource = Callable[[Evidence, Problem], ProblemCaveat | None]
 
 
 def simulated_deploy_tool(evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
-    """Return a caveat if hookrace ran a stand-in for the release's deploy tool, such as Argo CD or Flux."""
+    """Return a caveat if hookrace ran a stand-in for the release's deploy tool, as it does for a GitOps controller."""
     release = evidence.release_of(problem.affected)
     tools = [document.origin.deploy_tool for document in evidence.documents if document.origin.release == release]
     names = [tool.display_name for tool in tools if tool.is_simulated_controller]

@@ -9,7 +9,7 @@ from hookrace.checks.framework.problems import Affected
 from hookrace.core import events, phases
 from hookrace.core.events import Observed
 from hookrace.core.result import Outcome
-from hookrace.core.timeline import Timeline
+from hookrace.core.timeline import Timeline, TimelinePhase
 from hookrace.install.model import Install
 from hookrace.install.plan import Plan, Server
 from hookrace.install.subject import Subject
@@ -74,6 +74,13 @@ class Evidence:
     def has_phase(self, name: str) -> bool:
         return self.timeline.phase(name) is not None
 
+    def phase(self, name: str) -> TimelinePhase:
+        """Return a phase that the timeline is known to have, such as the one that the detector was declared with."""
+        phase = self.timeline.phase(name)
+        if phase is None:
+            raise LookupError(f"the timeline has no phase {name!r}")
+        return phase
+
     def events_since(self, phase_name: str, kind: type[E]) -> list[E]:
         """Return the events from the start of a phase to the end of the timeline, or [] if the phase did not occur."""
         phase = self.timeline.phase(phase_name)
@@ -84,6 +91,15 @@ class Evidence:
         return [
             event for event in self.timeline.events(kind, after=after) if self.timeline.is_pod_of(event, server.ref)
         ]
+
+    def count_ready_pods(self, server: Server, *, at: float = float("inf")) -> int:
+        """Return how many of the server's pods were Ready at that time, or else at the end of the timeline."""
+        changes = self.timeline.events(events.PodReady, events.PodUnready, events.PodTerminating, events.PodDeleted)
+        last_changes = {change.ref: change for change in changes if change.t <= at}
+        return sum(
+            isinstance(change, events.PodReady) and self.timeline.is_pod_of(change, server.ref)
+            for change in last_changes.values()
+        )
 
     def happened_under_current_version(self, event: Observed) -> bool:
         """Return False if the earlier version (--from) was running: before the upgrade, or in a rollback."""

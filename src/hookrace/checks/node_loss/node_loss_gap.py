@@ -41,7 +41,7 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
     if not killed or not marked_lost:
         return
     servers = [server for server in evidence.servers if server.key in killed.servers and evidence.webhooks_of(server)]
-    down = [server for server in servers if not _has_ready_pod(evidence, server)]
+    down = [server for server in servers if not evidence.count_ready_pods(server)]
     probes = [probe for probe in timeline.events(events.ProbeSent, after=marked_lost.t) if probe.audience != "own"]
     refused_probes = {
         group.server.key: group.events
@@ -78,16 +78,6 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
         )
 
 
-def _has_ready_pod(evidence: Evidence, server: Server) -> bool:
-    """Return True if one of the server's pods is Ready at the end of the timeline."""
-    timeline = evidence.timeline
-    changes = (events.PodReady, events.PodUnready, events.PodTerminating, events.PodDeleted)
-    last_changes = {event.ref: event for event in timeline if isinstance(event, changes)}
-    return any(
-        isinstance(event, events.PodReady) and timeline.is_pod_of(event, server.ref) for event in last_changes.values()
-    )
-
-
 def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
     toleration_seconds = killed.tolerated[server.key]
     if toleration_seconds is None or server.kind == "StatefulSet":
@@ -96,6 +86,8 @@ def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
 
 
 def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
+    if server.kind == "DaemonSet":
+        return Patch(no_patch_reason="a DaemonSet has one pod on each node that it selects, and has no replica count")
     workload = workload_of(evidence, server)
     present = pod_spec_of(workload).get("topologySpreadConstraints", [])
     constraints = [constraint for constraint in present if constraint.get("topologyKey") != _HOSTNAME]

@@ -44,14 +44,14 @@ class ReleaseFailed(AboutDocument, WithError, kind="release-failed"):
 class SyncStalled(AboutDocument, WithError, kind="sync-stalled"):
     """A GitOps tool did not get past a step of its sync."""
 
-    program: str  # the display name of the GitOps tool, such as Argo CD
+    program: str  # the display name of the GitOps tool
     where: str  # the name of the step at which the sync stopped
 
 
 class FieldTakenBack(AboutDocument, FieldChange, kind="field-taken-back"):
     """A GitOps tool reset a field to its value in the manifests, and another writer then changed the field again."""
 
-    program: str  # the display name of the GitOps tool, such as Argo CD
+    program: str  # the display name of the GitOps tool
     managers: list[str]  # the field managers of the other writer
     seconds: float  # the time between the tool's write and the other writer's write
 

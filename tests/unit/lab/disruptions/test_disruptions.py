@@ -170,3 +170,17 @@ def test_a_renewal_says_whether_the_old_ca_was_dropped(bench, merged):
     bench.lab.install(bench.subject(gate())).renew_certificates(merged_bundles=merged)
     assert bench.recorder.has_phase(phases.RENEW)
     assert bool(bench.events(events.BundlesReplaced)) is not merged
+
+
+def test_a_situation_can_delete_a_server_pod_with_no_method_of_its_own(bench):
+    release = bench.lab.install(bench.subject(gate()))
+    (workload,) = release.server_workloads()
+    (pod,) = release.server_pods(workload)
+    with bench.lab.phase("pod-deleted"):
+        bench.lab.delete(pod)
+        bench.lab.wait_until_gone(pod)
+        release.wait_until_answering()
+    (replacement,) = release.server_pods(workload)
+    assert name_of(replacement) != name_of(pod)
+    timeline = bench.recorder.timeline()
+    assert timeline.first_disruption_time == timeline.phase("pod-deleted").t
