@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(config, items):
     # Variants all run together. Tests that boot clusters of their own wait until those are done.
     items.sort(key=lambda item: item.get_closest_marker("hookrace") is None)
     e2e = [item for item in items if item.path.parent.name == "e2e"]
-    if e2e and not pins.run_here() and engine.choose()[0] is None:
+    if e2e and not pins.supports_this_machine() and engine.choose()[0] is None:
         reason = "END-TO-END TESTS WERE NOT RUN: nothing is pinned for this processor, and no container engine works"
         warnings.warn(reason, stacklevel=1)
         for item in e2e:

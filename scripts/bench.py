@@ -102,7 +102,7 @@ def _plain_kind_lifecycle_seconds() -> float:
         try:
             record.save()
             runtime.create_network(record.name)
-            patches = [yaml.safe_dump(kind_config.for_image(image.etcd_tag))]
+            patches = [yaml.safe_dump(kind_config.etcd_image_patch(image.etcd_tag))]
             plain = {"networking": {"disableDefaultCNI": True}, "kubeadmConfigPatches": patches}
             (record.folder / "kind.yaml").write_text(
                 yaml.safe_dump({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", **plain})

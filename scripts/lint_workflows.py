@@ -19,7 +19,7 @@ def action_as_workflow() -> str:
 
 
 def main() -> int:
-    if not pins.run_here():
+    if not pins.supports_this_machine():
         print("WARNING: actionlint was NOT run, because it is pinned only for x86-64 Linux.")
         return 0
     actionlint = conda.cached("actionlint", ["bin/actionlint"]) / "bin/actionlint"

@@ -43,7 +43,7 @@ def copy_tools(other_cache: Path, *more_entries: Path) -> None:
 def run_as_script(main: Callable[[list[str]], int], alternative: str) -> None:
     if len(sys.argv) < 3:
         sys.exit(f"Usage: {sys.argv[0]} OUTPUT_FOLDER PYTEST_COMMAND...")
-    if not pins.run_here() or os.geteuid():
+    if not pins.supports_this_machine() or os.geteuid():
         sys.exit(f"This needs root on x86-64 Linux. {alternative}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     try:

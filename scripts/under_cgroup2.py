@@ -41,7 +41,7 @@ def make_disk(scratch: Path) -> str:
     try:
         shell.run([sys.executable, "-c", _LOAD_IMAGE, scratch / "node.tar"], env=env, timeout=600)
     finally:
-        shell.run([sys.executable, "-m", "hookrace", "down"], env=env, stoppable=False)
+        shell.run([sys.executable, "-m", "hookrace", "down"], env=env, interruptible=False)
     shell.run(["mkfs.ext4", "-q", "-d", scratch / "cache/podman", scratch / "disk", "12G"], timeout=600)
     return image
 

@@ -9,7 +9,9 @@ import pytest
 
 from hookrace.machine import cache, conda, engine, pins, pod_image
 
-pytestmark = pytest.mark.skipif(not pins.run_here() or os.geteuid() != 0, reason="needs root on x86-64 Linux")
+pytestmark = pytest.mark.skipif(
+    not pins.supports_this_machine() or os.geteuid() != 0, reason="needs root on x86-64 Linux"
+)
 
 USE_THE_PRIVATE_PODMAN = """
 import subprocess, sys

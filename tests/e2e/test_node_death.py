@@ -53,12 +53,12 @@ def test_the_private_engines_images_are_repaired_like_the_rest_of_the_cache(mach
         if runtime.choice != "private":
             pytest.skip(f"{runtime.choice} keeps its images outside the cache")
         image = local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
-        (runtime.private_files(image) / "usr/bin/kubelet").write_text("damaged")
+        (runtime.unpacked_image_folder(image) / "usr/bin/kubelet").write_text("damaged")
         local_image.ensure(runtime, pins.DEFAULT_KUBERNETES)
-        assert (runtime.private_files(image) / "usr/bin/kubelet").read_bytes().startswith(b"\x7fELF")
+        assert (runtime.unpacked_image_folder(image) / "usr/bin/kubelet").read_bytes().startswith(b"\x7fELF")
 
         (machine.cache / "podman/storage/overlay-images/images.json").write_text("{")
         with pytest.raises(HookraceError):
             runtime.run("images")
-        runtime.discard_damaged(image)
+        runtime.discard_damaged_image(image)
         assert runtime.run("images", "-q") == ""

@@ -8,7 +8,9 @@ KEEP_SERVING = (
     "Keep serving for 5 s after SIGTERM (a shutdown delay, or lifecycle.preStop.sleep), "
     "and set maxUnavailable: 0 in the rolling update strategy."
 )
-LINGER = "Keep serving for 5 s after the pod begins terminating, with lifecycle.preStop.sleep or a shutdown delay."
+DELAY_SHUTDOWN = (
+    "Keep serving for 5 s after the pod begins terminating, with lifecycle.preStop.sleep or a shutdown delay."
+)
 KEEP_BOTH_CAS = "Sign with a long-lived CA, and keep the old CA in caBundle until every pod serves the new certificate."
 KEEP_THE_CA = "Keep the certificate and its CA across upgrades"
 KEEP_THE_CERTIFICATE = f"{KEEP_THE_CA}: in a chart, reuse the Secret with `lookup`."
@@ -50,6 +52,6 @@ def delete_first(configuration: str) -> str:
     return f"Delete {configuration} before anything else when you uninstall."
 
 
-def yield_field(field: str, opt_out: str) -> str:
+def stop_managing_field(field: str, opt_out: str) -> str:
     """Return advice on how to avoid a conflict with another field manager. `opt_out` describes the alternative fix."""
     return f"Leave {field} out of what you apply, or {opt_out}."

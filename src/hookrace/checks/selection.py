@@ -60,7 +60,7 @@ def _nodes(requested: int | None, named: Sequence[Situation]) -> int:
                 f"{situation.workers}, or more."
             )
     if nodes:
-        limit = capacity.most_workers(nodes)
+        limit = capacity.max_workers(nodes)
         if nodes > limit.count:
             raise InputError(
                 f"--nodes {nodes} is more than this machine can run. The maximum is {limit.count}: {limit.reason}."

@@ -143,7 +143,7 @@ def write(
     return config_file
 
 
-def for_image(local_etcd_tag: str | None) -> Object:
+def etcd_image_patch(local_etcd_tag: str | None) -> Object:
     """Return the kubeadm patch that selects the etcd of the locally built node image. It is empty for other images."""
     return {"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": local_etcd_tag} if local_etcd_tag else {}}}
 
@@ -207,7 +207,7 @@ def _kubelet_configuration(version: _Version) -> Object:
 
 
 def _cluster_configuration(aggregator_routing: bool, local_etcd_tag: str | None, version: _Version) -> Object:
-    cluster = for_image(local_etcd_tag)
+    cluster = etcd_image_patch(local_etcd_tag)
     # Use ECDSA keys, because RSA keys are slow to generate and slow down each of the API server's 130 connections to
     # etcd. The feature gate is deprecated, so it is not set for newer versions.
     if version < (1, 35):

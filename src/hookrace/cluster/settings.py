@@ -20,7 +20,9 @@ class Settings:
     keep: bool = False  # If True, the cluster keeps running after the run ends.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "kubernetes", node_image.kubernetes_for(self.kubernetes or None, self.image))
+        object.__setattr__(
+            self, "kubernetes", node_image.resolve_kubernetes_version(self.kubernetes or None, self.image)
+        )
         node_image.check_choice(self.kubernetes, self.image)
         if self.kind_bin:
             binaries.require_executable("kind", self.kind_bin)
@@ -30,7 +32,9 @@ class Settings:
     @classmethod
     def from_config(cls, config: Config, *, may_pull: bool = True) -> Self:
         """Build the settings. If `may_pull` is False, the node image is not pulled to find its Kubernetes version."""
-        kubernetes = node_image.kubernetes_for(config.kubernetes_version, config.kind_image, may_pull=may_pull)
+        kubernetes = node_image.resolve_kubernetes_version(
+            config.kubernetes_version, config.kind_image, may_pull=may_pull
+        )
         return cls(kubernetes, config.kind_image, config.kind_bin, config.kind_kubectl_bin, config.aggregator_routing)
 
     @property

@@ -37,7 +37,7 @@ def pull_images(documents_by_image: Mapping[str, Document]) -> dict[str, RealIma
 def _pull_image(name: str) -> RealImage:
     if not _IMAGE_NAME.fullmatch(name):
         raise InputError("the image name is not valid")
-    container_engine, local_name = engine.find(), engine.one_image(name)
+    container_engine, local_name = engine.find(), engine.normalize_image_ref(name)
     has_digest = "@" in name
 
     def pull_and_get_id() -> str:

@@ -10,7 +10,7 @@ from hookrace.install.saved_inputs import expand_helm_sets
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.tools import parse_tool_name
-from hookrace.machine.node_image import kubernetes_for
+from hookrace.machine.node_image import resolve_kubernetes_version
 
 
 def release_specs(config: Config) -> list[ReleaseSpec]:
@@ -21,7 +21,7 @@ def release_specs(config: Config) -> list[ReleaseSpec]:
         )
     if not config.manifests and not config.releases:
         raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
-    kubernetes = kubernetes_for(config.kubernetes_version, config.kind_image)
+    kubernetes = resolve_kubernetes_version(config.kubernetes_version, config.kind_image)
     from_flags = ReleaseSpec(
         helm=HelmOptions(config.values, expand_helm_sets(config.helm_set), config.release, config.helm_bin, kubernetes),
         paths=config.manifests,

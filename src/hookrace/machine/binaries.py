@@ -21,7 +21,7 @@ _INSTALL_GUIDES = {
 
 def pin_set(program: str, kubernetes: str) -> str | None:
     """Return the name of the set of pinned packages that provides the program, or None to use the program on PATH."""
-    if not pins.run_here():
+    if not pins.supports_this_machine():
         return None
     if program == "kind":
         if pins.major_minor(pins.pinned("conda", "kind")[0]["version"]) < _min_kind_version(kubernetes):
@@ -43,7 +43,7 @@ def find(program: str, kubernetes: str, given: str | None = None) -> Path:
         return conda.cached(packages, [f"bin/{program}"]) / "bin" / program
     elif on_path := shutil.which(program):
         path = Path(on_path).absolute()
-    elif pins.run_here():
+    elif pins.supports_this_machine():
         requirement = _describe_kind_requirement(kubernetes)
         raise MachineError(
             f"{requirement}, but the kind version that hookrace downloads is older. {_how_to_install(program)}"

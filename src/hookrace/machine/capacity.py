@@ -65,7 +65,7 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def cores_to_spare() -> float:
+def available_cores() -> float:
     """Estimate the available cores. If a busy loop gets only a small share of a core, return that share."""
     started = time.monotonic()
     cpu_at_start = time.process_time()
@@ -84,7 +84,7 @@ def default_jobs(root: Path = _ROOT) -> Capacity:
     return _capacity_within_limits(min(16 * cores(), 64), room)
 
 
-def most_workers(wanted: int, root: Path = _ROOT) -> Capacity:
+def max_workers(wanted: int, root: Path = _ROOT) -> Capacity:
     """Return how many of the wanted worker nodes fit in one cluster."""
     room = [(limit.room_for_workers(), limit.reason) for limit in _limits(root)]
     # With more than a few nodes for each core, their kubelets would miss their heartbeats.

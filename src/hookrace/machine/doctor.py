@@ -30,7 +30,7 @@ def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bi
     yield _engine_row(choice)
     yield _program_row("kind", kubernetes, kind_bin)
     yield _program_row("kubectl", kubernetes, kubectl_bin)
-    if pins.run_here():
+    if pins.supports_this_machine():
         yield Row("ok", "helm", f"{pins.pinned('conda', 'helm')[0]['version']}, {_cache_state('helm')}")
     else:
         yield _renderer_row("helm", ["helm"], "a chart")
@@ -79,7 +79,7 @@ def _node_image_row(choice: str, kubernetes: str, image: str | None) -> Row:
     name = node_image.preferred(choice, kubernetes, image)
     if name != node_image.LOCAL:
         return Row("ok", "node image", name)
-    if not pins.run_here():
+    if not pins.supports_this_machine():
         return Row(
             "MISSING", "node image", "the local node image can be built only on x86-64 Linux. Leave --kind-image out"
         )

@@ -23,7 +23,7 @@ _KIND_LABEL = "io.x-k8s.kind.cluster"
 _LOOPBACK_REGISTRY = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?/")
 
 
-def one_image(image: str) -> str:
+def normalize_image_ref(image: str) -> str:
     """Return the image reference with either a tag or a digest, but not both.
 
     Podman refuses a reference with both. Given neither, `docker save` saves every tag of the repository.
@@ -47,10 +47,10 @@ class Engine:
         return "docker" if self.choice == "docker" else "podman"
 
     def run(
-        self, *args: str | Path, stdin: bytes | Path | None = None, timeout: float = 120, stoppable: bool = True
+        self, *args: str | Path, stdin: bytes | Path | None = None, timeout: float = 120, interruptible: bool = True
     ) -> str:
         """Run the engine with these arguments, and return its output."""
-        return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, stoppable=stoppable)
+        return shell.run([self.program, *args], env=self.env, stdin=stdin, timeout=timeout, interruptible=interruptible)
 
     def execute(self, container: str, script: str, stdin: bytes | Path | None = None, timeout: float = 120) -> str:
         """Run a shell script in a container, and return its output."""
@@ -89,14 +89,14 @@ class Engine:
             return None
         return description
 
-    def private_files(self, image: str) -> Path | None:
+    def unpacked_image_folder(self, image: str) -> Path | None:
         """Return the folder in which hookrace's own Podman unpacked a single-layer image, or None for other engines."""
         if self.choice != "private":
             return None
         folder = dig(self.inspect_image(image), "GraphDriver", "Data", "UpperDir")
         return Path(folder) if folder else None
 
-    def discard_damaged(self, image: str) -> None:
+    def discard_damaged_image(self, image: str) -> None:
         """Remove an image from hookrace's own Podman so that it can be rebuilt.
 
         Reset the storage if that is damaged.
@@ -118,7 +118,7 @@ class Engine:
             if self.choice == "private" and (logins := private_podman.users_registry_auth_file()):
                 options.append(f"--authfile={logins}")
             # With this prefix, Podman resolves a short image name as Docker does.
-            image = f"docker://{one_image(image)}"
+            image = f"docker://{normalize_image_ref(image)}"
         self.run("pull", *options, image, timeout=900)
 
     def address_of(self, container: str) -> str:
@@ -126,7 +126,9 @@ class Engine:
 
     def state_of(self, container: str) -> Literal["running", "paused", "gone"]:
         try:
-            state = self.run("container", "inspect", "-f", "{{.State.Status}}", container, timeout=10, stoppable=False)
+            state = self.run(
+                "container", "inspect", "-f", "{{.State.Status}}", container, timeout=10, interruptible=False
+            )
         except MachineError as error:
             if "no such container" in str(error).lower():
                 return "gone"
@@ -175,11 +177,11 @@ class Engine:
             # Disable Podman's DNS server: the isolated nodes cannot reach it, and it would keep running after they are
             # removed. Without DNS, the bridge gets an IP address only if --gateway is given.
             options += ["--disable-dns", "--gateway", f"{subnet}.1"]
-        self.run("network", "create", *options, name, stoppable=False)
+        self.run("network", "create", *options, name, interruptible=False)
 
     def containers_of(self, cluster: str) -> list[str]:
         label = f"label={_KIND_LABEL}={cluster}"
-        return self.run("ps", "-a", "--filter", label, "--format", "{{.Names}}", stoppable=False).split()
+        return self.run("ps", "-a", "--filter", label, "--format", "{{.Names}}", interruptible=False).split()
 
     def remove_cluster(self, cluster: str, nodes: list[str]) -> None:
         """Kill and remove a cluster's nodes.
@@ -188,13 +190,13 @@ class Engine:
         """
         no_grace_period = ["-t", "0"] if self.name == "podman" else []
         if containers := self.containers_of(cluster):
-            self.run("rm", "-f", "-v", *no_grace_period, *containers, stoppable=False)
+            self.run("rm", "-f", "-v", *no_grace_period, *containers, interruptible=False)
         if self.name == "podman":
             for node in nodes:  # kind labels each node's /var volume with the node's name
-                if volumes := self.run("volume", "ls", "-q", "--filter", f"label={node}", stoppable=False).split():
-                    self.run("volume", "rm", "-f", *volumes, stoppable=False)
+                if volumes := self.run("volume", "ls", "-q", "--filter", f"label={node}", interruptible=False).split():
+                    self.run("volume", "rm", "-f", *volumes, interruptible=False)
         with suppress(MachineError):  # The network may never have been created.
-            self.run("network", "rm", cluster, stoppable=False)
+            self.run("network", "rm", cluster, interruptible=False)
 
 
 def choose() -> tuple[str | None, list[str]]:
@@ -240,7 +242,11 @@ def named(choice: str) -> Engine:
 
 def _why_unusable(choice: str) -> str | None:
     if choice == "private":
-        return None if pins.run_here() and os.geteuid() == 0 else "hookrace's own Podman needs root on x86-64 Linux"
+        return (
+            None
+            if pins.supports_this_machine() and os.geteuid() == 0
+            else "hookrace's own Podman needs root on x86-64 Linux"
+        )
     if shutil.which(choice) is None:
         return f"{choice} is not installed"
     try:

@@ -12,7 +12,7 @@ def find(given: str | None) -> Path:
     """Return Helm's path: `given` if set, or else the pinned version, or else the helm on PATH."""
     if given is not None:
         return binaries.require_executable("helm", given)
-    if pins.run_here():
+    if pins.supports_this_machine():
         return conda.cached("helm", ["bin/helm"]) / "bin/helm"
     if on_path := shutil.which("helm"):
         return Path(on_path).absolute()

@@ -14,7 +14,7 @@ def name_for(kubernetes: str) -> str:
 
 def ensure(engine: Engine, kubernetes: str) -> str:
     """Build the image unless the engine has an intact copy, and return its name."""
-    if not pins.run_here():
+    if not pins.supports_this_machine():
         raise MachineError(
             "the local node image can be built only on x86-64 Linux. On this machine, use an official "
             "kindest/node image."
@@ -24,7 +24,7 @@ def ensure(engine: Engine, kubernetes: str) -> str:
         return name
     with cache.build_folder(f"node-{kubernetes}") as scratch:
         if not _is_intact(engine, name):  # Another run may have built the image while this run waited for the lock.
-            engine.discard_damaged(name)
+            engine.discard_damaged_image(name)
             _load(engine, name, local_image_recipe.build(name, kubernetes, scratch))
     return name
 
@@ -32,13 +32,13 @@ def ensure(engine: Engine, kubernetes: str) -> str:
 def _load(engine: Engine, name: str, archive: Path) -> None:
     with progress.step(f"Loading the node image into {engine.name}"):
         engine.run("load", "-i", archive, timeout=600)
-        if files := engine.private_files(name):
+        if files := engine.unpacked_image_folder(name):
             cache.write_inventory(files, _inventory_file(files))
 
 
 def _is_intact(engine: Engine, name: str) -> bool:
     """Return True if the engine has the image. In hookrace's own Podman, also check the image's files for damage."""
-    if files := engine.private_files(name):
+    if files := engine.unpacked_image_folder(name):
         return cache.is_intact(files, _inventory_file(files))
     return engine.inspect_image(name) is not None
 

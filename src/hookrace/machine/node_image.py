@@ -39,7 +39,7 @@ class NodeImage:
     toy_image: str | None  # Set only for the locally built image, which includes the sample webhook's image.
 
 
-def kubernetes_for(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
+def resolve_kubernetes_version(version: str | None, image: str | None, *, may_pull: bool = True) -> str:
     """Return the Kubernetes minor version from --kubernetes-version, or else from --kind-image, or else the default."""
     if version is not None:
         return pins.kubernetes_minor(version)
@@ -128,7 +128,7 @@ def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
             if given:
                 advice = f"Check the name, or pass --kind-image {LOCAL} to build a node image on this machine."
                 raise InputError(f"--kind-image {given} cannot be pulled. {advice}\n{error}") from error
-            if not pins.run_here() or kubernetes not in pins.KUBERNETES:
+            if not pins.supports_this_machine() or kubernetes not in pins.KUBERNETES:
                 raise
             progress.say(f"The pull failed, so the node image is built on this machine: {str(error).splitlines()[-1]}")
             name = LOCAL

@@ -40,13 +40,15 @@ class Failed(MachineError):
 class Process:
     """A command that was started by `running`. `stdout` and `stderr` are set when the command exits."""
 
-    def __init__(self, command: CommandLine, child: subprocess.Popen[bytes], timeout: float, stoppable: bool) -> None:
+    def __init__(
+        self, command: CommandLine, child: subprocess.Popen[bytes], timeout: float, interruptible: bool
+    ) -> None:
         self._command_line = shlex.join(map(str, command))
         self._child = child
         self._timeout = timeout
         # Use real time, because tests can replace `clock`, but a child process runs in real time.
         self._deadline = time.monotonic() + timeout
-        self._stoppable = stoppable
+        self._stoppable = interruptible
         self._has_ended = False
         self.stdout = b""
         self.stderr = b""
@@ -92,7 +94,7 @@ def run(
     cwd: Path | None = None,
     stdin: bytes | Path | None = None,
     timeout: float = 120,
-    stoppable: bool = True,
+    interruptible: bool = True,
     with_errors: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> str:
@@ -102,7 +104,7 @@ def run(
     run after an interrupt. `with_errors` appends stderr to the output. `meanwhile` is called repeatedly while the
     command runs.
     """
-    with running(command, env=env, cwd=cwd, stdin=stdin, timeout=timeout, stoppable=stoppable) as process:
+    with running(command, env=env, cwd=cwd, stdin=stdin, timeout=timeout, interruptible=interruptible) as process:
         while not process.wait():
             meanwhile()
     return process.output(with_errors=with_errors)
@@ -135,16 +137,16 @@ def running(
     stdin: bytes | Path | None = None,
     stdout: IO[bytes] | None = None,
     timeout: float = 120,
-    stoppable: bool = True,
+    interruptible: bool = True,
     detached: bool = True,
 ) -> Iterator[Process]:
     """Start a command that the caller polls with `Process.wait`. Leaving the `with` block terminates the command."""
-    if stoppable:
+    if interruptible:
         stop.check()
     with _as_file(stdin) as source:
         child = start(command, env, cwd, source, stdout, detached=detached)
     try:
-        yield Process(command, child, timeout, stoppable)
+        yield Process(command, child, timeout, interruptible)
     finally:
         end(child)
 

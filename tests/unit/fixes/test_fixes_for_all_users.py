@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from unit.fixes.helpers import git_apply, keep_the_ca, make_fixes
-from unit.fixes.test_source_changes import BUDGET, LINGER, PROBE, sparing, to, to_the_webhook, write
+from unit.fixes.test_source_changes import BUDGET, DELAY_SHUTDOWN, PROBE, sparing, to, to_the_webhook, write
 
 from hookrace import Subject
 from hookrace.checks.common.patches import remove_ca_bundles
@@ -171,14 +171,14 @@ def test_where_only_a_value_can_spare_the_releases_namespace_it_is_a_flag(deadlo
 
 
 def test_a_new_key_stays_with_its_container_when_a_sidecar_is_switched_on(sidecars):
-    fix(LINGER, namespace="demo")
+    fix(DELAY_SHUTDOWN, namespace="demo")
     assert ["lifecycle" in container for container in containers("--set=sidecars[0].name=proxy")] == [True, False]
 
 
 def test_the_render_with_a_condition_switched_catches_a_key_in_the_wrong_place(sidecars, monkeypatch):
     below_the_sidecars = TEMPLATE.read_text().index("\n      volumes:")
     monkeypatch.setattr(TemplateEditor, "_insertion_points", lambda *_: [below_the_sidecars])
-    finding, diff = fix(LINGER, namespace="demo")
+    finding, diff = fix(DELAY_SHUTDOWN, namespace="demo")
     assert (diff, "`with` at line 37" in finding.change) == ("", True)
 
 
@@ -187,7 +187,7 @@ def test_no_key_is_added_that_a_helper_gives_other_users(sidecars, pasted, has_a
     write("chart", {"templates/_helpers.tpl": f'{{{{- define "more" }}}}{pasted}{{{{ end }}}}'})
     block = '          {{- if .Values.more }}\n          {{- include "more" . | nindent 10 }}\n          {{- end }}\n'
     change(TEMPLATE, "          image:", f"{block}          image:")
-    assert bool(fix(LINGER, namespace="demo")[1]) == has_a_diff
+    assert bool(fix(DELAY_SHUTDOWN, namespace="demo")[1]) == has_a_diff
 
 
 def test_a_computed_value_is_not_given_to_another_key(deadlock):
@@ -200,7 +200,7 @@ def test_a_computed_value_is_not_given_to_another_key(deadlock):
 @pytest.mark.parametrize(("constraint", "is_guarded"), [("", True), (">=1.29.5-0", True), (">=1.30.0-0", False)])
 def test_a_sleep_is_guarded_unless_the_chart_requires_a_kubernetes_that_has_it(sidecars, constraint, is_guarded):
     change("chart/Chart.yaml", "name:", f'kubeVersion: "{constraint}"\nname:')
-    _, diff = fix(LINGER, namespace="demo")
+    _, diff = fix(DELAY_SHUTDOWN, namespace="demo")
     assert (".Capabilities" in diff, "lifecycle" in containers("--kube-version=v1.30.2-eks-1")[0]) == (is_guarded, True)
     assert not is_guarded or "lifecycle" not in containers("--kube-version=1.29.9")[0]
 
@@ -209,7 +209,7 @@ def test_a_sleep_is_no_default_of_a_chart_that_allows_older_clusters(sidecars):
     block = "          {{- with .Values.lifecycle }}\n          lifecycle: {{ toJson . }}\n          {{- end }}\n"
     change(TEMPLATE, "          image:", f"{block}          image:")
     write("chart", {"values.yaml": "lifecycle: {}\n"})
-    fix(LINGER, namespace="demo")
+    fix(DELAY_SHUTDOWN, namespace="demo")
     settings = [(), ("--kube-version=1.29.0",), ("--set=lifecycle.postStart.own=1",)]
     assert [list(containers(*flags)[0].get("lifecycle", [])) for flags in settings] == [["preStop"], [], ["postStart"]]
 
@@ -223,7 +223,7 @@ def test_match_conditions_are_guarded_too(sidecars):
 
 def test_a_workload_whose_kind_is_computed_is_changed_and_only_a_deployment_gets_a_strategy():
     copy("servers/computed-kind")
-    fix(LINGER, to("Deployment", {"spec": {"strategy": {"type": "RollingUpdate"}}}), namespace="stamp")
+    fix(DELAY_SHUTDOWN, to("Deployment", {"spec": {"strategy": {"type": "RollingUpdate"}}}), namespace="stamp")
     workloads = [render(kind, f"--set=workloadKind={kind}") for kind in ("Deployment", "DaemonSet")]
     assert ["strategy" in workload["spec"] for workload in workloads] == [True, False]
     assert all("lifecycle" in dig(workload, *POD, "containers")[0] for workload in workloads)
@@ -343,7 +343,7 @@ def test_what_a_template_falls_back_to_is_not_shown(sidecars, literal, is_avoida
     line = f"          env: [{{name: PIN, value: {{{{ .Values.pin | default {literal} | quote }}}}}}]\n"
     change(TEMPLATE, "          volumeMounts:", f"{line}          volumeMounts:")
     moved = to_the_pods_probe({"tcpSocket": {"port": 8443}})
-    _, diff = fix(LINGER if is_avoidable else moved, namespace="demo", helm_set=["pin=x"])
+    _, diff = fix(DELAY_SHUTDOWN if is_avoidable else moved, namespace="demo", helm_set=["pin=x"])
     assert ("default" in diff, bool(diff)) == (False, is_avoidable)
 
 

@@ -146,7 +146,7 @@ def sparing(namespace):
 
 TIMEOUT, PROBE = to_the_webhook(timeoutSeconds=2), to_the_pod({"readinessProbe": {"tcpSocket": {"port": 9443}}})
 BUDGET = to("PodDisruptionBudget", {"spec": {"minAvailable": None, "maxUnavailable": 1}})
-LINGER = to_the_pod({"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}})
+DELAY_SHUTDOWN = to_the_pod({"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}})
 
 
 def objects(manifest):
@@ -177,7 +177,7 @@ def now(path="chart", **options):
     [
         (TIMEOUT, ["webhook.timeout=2"]),
         (to("Deployment", {"spec": {"replicas": 2}}), ["replicas=2"]),
-        (LINGER, ["lifecycle.preStop.sleep.seconds=5"]),
+        (DELAY_SHUTDOWN, ["lifecycle.preStop.sleep.seconds=5"]),
         (BUDGET, ["pdb.minAvailable=null", "pdb.maxUnavailable=1"]),
     ],
 )
@@ -199,7 +199,7 @@ def test_two_findings_both_add_to_a_list_of_namespaces():
 
 def test_a_value_is_changed_in_the_file_that_sets_it():
     write(".", {"prod.yaml": "webhook: {timeout: 20}\n"})
-    _, check, wanted = fixed(TIMEOUT, LINGER, values=["prod.yaml"])
+    _, check, wanted = fixed(TIMEOUT, DELAY_SHUTDOWN, values=["prod.yaml"])
     git_apply(check.diff)
     assert (Path("prod.yaml").read_text(), now(values=["prod.yaml"])) == ("webhook: {timeout: 2}\n", wanted)
     assert "timeout: 10" in Path("chart/values.yaml").read_text()
@@ -298,7 +298,7 @@ def test_a_lookup_keeps_the_ca_of_a_chart_that_has_no_switch():
 
 def test_a_kustomization_is_changed_in_the_file_that_the_object_came_from():
     shutil.copytree(INSTALLS / "cases/kustomize-prefix", "base")
-    (finding, _), check, wanted = fixed(BUDGET, LINGER, path="base")
+    (finding, _), check, wanted = fixed(BUDGET, DELAY_SHUTDOWN, path="base")
     git_apply(check.diff)
     assert (now("base"), check.kustomize_patch, finding.change) == (wanted, "", "fixes.diff changes base/all.yaml.")
     assert "patches" not in Path("base/kustomization.yaml").read_text()
@@ -312,7 +312,7 @@ def test_or_else_it_gets_a_patch_that_builds_under_its_prefix(why, monkeypatch):
     write("prod", {"kustomization.yaml": settings + (f"patches:\n{own}" if "overrides" in why else "")})
     path = "prod" if "overrides" in why else "."
     monkeypatch.chdir("." if "overrides" in why else "prod")
-    (finding, _), check, wanted = fixed(BUDGET, LINGER, path=path)
+    (finding, _), check, wanted = fixed(BUDGET, DELAY_SHUTDOWN, path=path)
     git_apply(check.diff)
     assert (now(path), "kustomization.yaml" in finding.change) == (wanted, True)
 

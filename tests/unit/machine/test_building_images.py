@@ -94,10 +94,10 @@ class LoadingEngine:
     def inspect_image(self, image):
         return {} if self.archives else None
 
-    def private_files(self, image):
+    def unpacked_image_folder(self, image):
         return None
 
-    def discard_damaged(self, image):
+    def discard_damaged_image(self, image):
         pass
 
 

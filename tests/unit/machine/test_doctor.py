@@ -68,7 +68,7 @@ def test_doctor_prints_the_sysctl_for_low_inotify_limits(docker, monkeypatch):
 
 
 def test_doctor_names_a_missing_helm_where_none_is_pinned(docker, fake_program, monkeypatch):
-    monkeypatch.setattr(pins, "run_here", lambda: False)
+    monkeypatch.setattr(pins, "supports_this_machine", lambda: False)
     assert row("helm")[0] == "WARNING"
     assert ("ok", str(fake_program("helm").path)) == row("helm")
 

@@ -28,7 +28,7 @@ def test_a_podman_machine_gets_an_ordinary_network(fake_program, remote, interna
     ],
 )
 def test_only_one_tag_of_an_image_is_saved(written, saved):
-    assert engine.one_image(written) == saved
+    assert engine.normalize_image_ref(written) == saved
 
 
 def test_an_engine_that_does_not_work_is_passed_over(fake_program, monkeypatch):
@@ -91,8 +91,8 @@ def test_damaged_storage_is_replaced_only_while_no_cluster_lives_in_it(podman_pa
     with record.hold():
         record.save()
         with pytest.raises(MachineError):
-            podman.discard_damaged("image")
+            podman.discard_damaged_image("image")
     assert private_podman.has_storage()
     (record.folder / "record.json").unlink()
-    podman.discard_damaged("image")
+    podman.discard_damaged_image("image")
     assert not private_podman.has_storage()

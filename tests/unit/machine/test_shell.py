@@ -34,7 +34,7 @@ def test_after_an_interrupt_only_clean_up_commands_run(monkeypatch):
     monkeypatch.setattr(stop.requested, "is_set", lambda: True)
     with pytest.raises(Interrupted):
         shell.run(["true"])
-    assert shell.run(["echo", "cleaned"], stoppable=False) == "cleaned\n"
+    assert shell.run(["echo", "cleaned"], interruptible=False) == "cleaned\n"
 
 
 def test_the_users_own_tool_keeps_the_terminals_session_and_may_fail():

@@ -206,7 +206,7 @@ def simulation(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "Observer", StubObserver)
     monkeypatch.setattr(variant_run, "LabLifecycle", StubLab)
     monkeypatch.setattr(capacity, "cores", lambda: 2)
-    monkeypatch.setattr(capacity, "cores_to_spare", lambda: 2)
+    monkeypatch.setattr(capacity, "available_cores", lambda: 2)
     monkeypatch.setattr(capacity, "default_jobs", lambda: capacity.Capacity(32))
     monkeypatch.setattr(capacity, "exclusive_clusters", lambda workers: capacity.Capacity(3))
     with clock.replaced_by(simulation.clock), progress.shown_by(simulation.said.append):

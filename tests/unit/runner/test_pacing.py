@@ -8,7 +8,7 @@ from hookrace.runner.pacing import Pacer
 @pytest.fixture
 def node(monkeypatch):
     monkeypatch.setattr(capacity, "cores", lambda: 2)
-    monkeypatch.setattr(capacity, "cores_to_spare", lambda: 2)
+    monkeypatch.setattr(capacity, "available_cores", lambda: 2)
     return StubObserver(None)
 
 
@@ -28,7 +28,7 @@ def test_a_variant_that_needs_calm_gets_a_longer_head_start(node, fake_clock):
 
 def test_only_a_long_run_slows_down_for_other_work_on_the_machine(node, fake_clock, monkeypatch):
     usual = gap(Pacer([node], many_variants=True), fake_clock)
-    monkeypatch.setattr(capacity, "cores_to_spare", lambda: 0.5)
+    monkeypatch.setattr(capacity, "available_cores", lambda: 0.5)
     assert gap(Pacer([node], many_variants=True), fake_clock) == 4 * usual
     assert gap(Pacer([node], many_variants=False), fake_clock) == usual
 

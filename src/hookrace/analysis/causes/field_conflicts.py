@@ -46,7 +46,7 @@ def field_conflict(timeline: Timeline) -> Cause | None:
     return Cause(
         id="field-conflict",
         summary=f"Server-side apply is refused because {manager} has taken over {field}.",
-        fix=common_advice.yield_field(field, f"opt the object out of {manager}"),
+        fix=common_advice.stop_managing_field(field, f"opt the object out of {manager}"),
         evidence=indexes([timeline.first(events.ConfigurationChanged), conflicts[0]]),
         chain=[f"the apply was refused {times(len(conflicts))}"],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import namespace_concerned, self_refusals
+from hookrace.analysis.blocked_servers import namespace_of_request, self_refusals
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
 from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE, exclude_namespaces
 from hookrace.checks.common.phrases import name_webhooks
@@ -82,7 +82,7 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
         )
         patch = NO_PATCH_NEEDS_CODE_CHANGE
     else:
-        namespace = namespace_concerned(last)
+        namespace = namespace_of_request(last)
         cause = (
             f"This webhook intercepts requests for the {last.resource} that its own server needs, with failurePolicy: "
             "Fail."

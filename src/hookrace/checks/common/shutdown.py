@@ -44,7 +44,7 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
         quickest.listened < _ENDPOINT_REMOVAL_SECONDS
         and server.lifecycle.serving_seconds_after_deletion < _ENDPOINT_REMOVAL_SECONDS
     ):
-        advice = f"{common_advice.LINGER} {_DRAIN_CONNECTIONS}" if cut_off else common_advice.LINGER
+        advice = f"{common_advice.DELAY_SHUTDOWN} {_DRAIN_CONNECTIONS}" if cut_off else common_advice.DELAY_SHUTDOWN
         return ObservedShutdown(with_first_error, advice, stops, needs_pre_stop_sleep=True)
     if not cut_off:
         return ObservedShutdown(with_first_error, CORRECT_THE_ERROR, stops)

@@ -69,7 +69,7 @@ def apply_conflicts_with_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
         yield Problem(
             evidence.affected_at_configuration(group.webhooks),
             summary if "aks" in evidence.subject.platforms else f"{summary} {ONLY_ON_AKS}",
-            common_advice.yield_field("namespaceSelector", f"annotate {configurations} with {_OPT_OUT}"),
+            common_advice.stop_managing_field("namespaceSelector", f"annotate {configurations} with {_OPT_OUT}"),
             [*selector_changes[:1], *group.events],
             severity=_severity(evidence),
             assumption=_ASSUMPTION,

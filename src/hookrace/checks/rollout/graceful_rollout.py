@@ -15,7 +15,7 @@ def graceful_rollout_advice(server: Server) -> list[str]:
     """Return a sentence for each change that `graceful_rollout_patch` makes."""
     steps = [] if server.lifecycle.rollout_keeps_a_pod_ready else [common_advice.keep_a_pod_ready(server.kind)]
     if server.lifecycle.serving_seconds_after_deletion < _PRE_STOP_SECONDS:
-        steps.append(common_advice.LINGER)
+        steps.append(common_advice.DELAY_SHUTDOWN)
         if server.lifecycle.grace_seconds <= _PRE_STOP_SECONDS:
             steps.append("Raise terminationGracePeriodSeconds above that delay.")
     return steps

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import shorten
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import namespace_concerned, self_refusals
+from hookrace.analysis.blocked_servers import namespace_of_request, self_refusals
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import (
     CORRECT_THE_ERROR,
@@ -142,7 +142,7 @@ def _explain_timeout(evidence: Evidence, timeout: events.DeadlineMissed) -> tupl
     summary = f"{_ROLLBACK if evidence.has_phase(phases.ROLL_BACK) else 'The upgrade'} never completes: {timeout.text}."
     if refusals := self_refusals(evidence.timeline):
         last = refusals[-1]
-        advice = common_advice.exclude_namespaces([namespace_concerned(last)], which=last.webhook)
+        advice = common_advice.exclude_namespaces([namespace_of_request(last)], which=last.webhook)
         return f"{summary} The webhook {last.webhook} blocks the {last.resource} that its own server needs.", advice
     if timeout.ref.kind in CONFIGURATION_KINDS and timeout.reason == "answer":
         return f"After the upgrade, {NO_LONGER_REGISTERED}", KEEP_WEBHOOK_REGISTERED

@@ -337,7 +337,7 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
     elif shutdown := observed_shutdown(evidence, server, lost):
         summary, advice = f"{summary} {shutdown.description}", shutdown.advice
     elif server.real or server.lifecycle.immediate_shutdown_reason:
-        advice = common_advice.LINGER
+        advice = common_advice.DELAY_SHUTDOWN
     else:
         advice, applies_to_real_server = TEST_THE_REAL_SERVER, False
 

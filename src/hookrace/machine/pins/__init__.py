@@ -42,7 +42,7 @@ def set_names(source: str) -> list[str]:
     return list(_sets(source))
 
 
-def run_here() -> bool:
+def supports_this_machine() -> bool:
     """Return True if the pinned programs can run on this machine."""
     return (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
