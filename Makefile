@@ -7,7 +7,7 @@ MATRIX := tests/e2e/test_startup_matrix.py tests/e2e/test_conformance.py
 YOUR_INSTALL := $(if $(and $(INSTALL),$(filter command line,$(origin INSTALL))),--install '$(INSTALL)')
 
 .DEFAULT_GOAL := help
-.PHONY: help venv e2e test unit lint repro up down clean browser e2e-long e2e-real e2e-docker e2e-versions cases corpus fidelity bench timelines pins
+.PHONY: help venv e2e test unit lint docs repro up down clean browser e2e-long e2e-real e2e-docker e2e-versions cases corpus fidelity bench timelines pins
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-13s %s\n", $$1, $$2}'
@@ -35,6 +35,10 @@ lint: venv ## Run ruff, mypy, import-linter and actionlint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python scripts/lint_workflows.py
+
+docs: venv ## Generate docs/reference and the inputs of action.yml from the code
+	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m scripts.reference
+	$(BIN)/python scripts/action_inputs.py
 
 repro: venv ## Show a bug beside its fixes: SCENARIO=name [SET='k=v ...'] [INSTALL=path]
 	@test -n "$(SCENARIO)" || { $(BIN)/hookrace list; echo 'Choose one: make repro SCENARIO=name' >&2; exit 2; }

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from hookrace.checks.explanation import explanation_sections
 from hookrace.checks.pipeline import run_check
 from hookrace.checks.registry import RULES
 from hookrace.cli import progress_board
@@ -133,14 +134,9 @@ def explain(
         for rule_id, rule in RULES.items():
             print(f"{rule_id}: {rule.description}")
         return
-    rule_id = one_of("ID", key_or_id.partition(":")[0], list(RULES))
-    rule = RULES[rule_id]
-    where = f"In the situation {' or '.join(rule.situations)}." if rule.situations else "In any situation."
-    sections = {
-        "What it means": rule.description,
-        "How it is shown": f"{where} {rule.how_detected}",
-        "How to fix it": rule.how_to_fix,
-    }
-    print(rule_id)
-    for heading, text in sections.items():
-        print(f"\n{heading}\n{textwrap.fill(text, 100, initial_indent='  ', subsequent_indent='  ')}")
+    rule = RULES[one_of("ID", key_or_id.partition(":")[0], list(RULES))]
+    print(f"{rule.id} (usual severity: {rule.severity})")
+    for title, text in explanation_sections(rule):
+        # Flags and ids contain hyphens, and must stay on one line so that they can be copied.
+        paragraph = textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+        print(f"\n{title}\n{paragraph}")

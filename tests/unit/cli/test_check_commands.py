@@ -86,9 +86,8 @@ def test_accept_refuses_bad_flags_and_writes_nothing(flags, message):
     assert [path.name for path in Path().iterdir()] == ["out"]
 
 
-def test_explain_lists_the_findings_of_the_manual_and_takes_a_key():
-    in_the_manual = re.findall(r"^\| `([a-z-]+)` \|", (DOCS / "findings.md").read_text(), re.MULTILINE)
-    assert {line.partition(":")[0] for line in invoke("explain").output.splitlines()} == set(in_the_manual)
+def test_explain_lists_every_finding_and_takes_a_key():
+    assert {line.partition(":")[0] for line in invoke("explain").output.splitlines()} == set(RULES)
     explanation = " ".join(invoke("explain", "self-deadlock:Deployment/a/b").output.split())
     assert RULES["self-deadlock"].description in explanation
     with pytest.raises(InputError, match="ID cannot be 'nonsense'"):

@@ -1,0 +1,44 @@
+"""`Example`: an install that gets a finding and an install that does not, as the finding's reference page shows."""
+
+from dataclasses import dataclass
+
+from installs.inputs import Run
+from unit.recordings import RECORDINGS
+
+
+@dataclass(frozen=True)
+class Example:
+    """The bad and the good run of one finding. The page shows the fields in which their inputs differ."""
+
+    bad: Run
+    good: Run
+    bad_caption: str
+    good_caption: str
+    # Fields that the page shows although they are the same in both inputs, each as "Kind.field" at any depth.
+    context: tuple = ()
+    # True if the good install keeps the finding, with the severity info.
+    good_keeps_info: bool = False
+    # The timelines of both runs, which tests/unit/test_reference.py replays. If empty, tests/cases runs the installs.
+    recordings: tuple = ()
+
+    def assert_shown_by(self, rule_id, bad_result, good_result):
+        """Assert what the page claims about the results of the two checks."""
+        assert rule_id in bad_result.ids(), bad_result.findings
+        severities = {finding.severity for finding in good_result.findings if finding.id == rule_id}
+        if self.good_keeps_info:
+            assert (rule_id in bad_result.ids("warning"), severities) == (True, {"info"})
+        else:
+            assert severities == set()
+        assert good_result.findings_at_least("error") == []
+
+
+def recorded(name, bad_caption, good_caption, *, control="", **fields):
+    """Return the example of a recording and its control, which is NAME-fixed by default."""
+    recordings = (name, control or f"{name}-fixed")
+    runs = [RECORDINGS[recording] for recording in recordings]
+    return Example(*runs, bad_caption, good_caption, recordings=recordings, **fields)
+
+
+def of_fault(fault, bad_caption, good_caption, **fields):
+    """Return the example of a fault that has no recorded timelines."""
+    return Example(*fault.runs("example").values(), bad_caption, good_caption, **fields)
