@@ -59,7 +59,7 @@ def _row(command: str, parameter: Any) -> list[str]:
     if _is_positional(parameter):
         spelling = code(_placeholder(parameter))
     else:
-        first, *aliases = [*parameter.opts, *parameter.secondary_opts]
+        first, *aliases = parameter.opts + parameter.secondary_opts
         spelling = code_list([f"{first} {_placeholder(parameter)}".strip(), *aliases])
     field = next((field for field in option_fields() if field.name == parameter.name), None)
     if field is None:
