@@ -1,4 +1,4 @@
-"""Measures the targets in docs/performance.md, or only the named measures. Run nothing else on the machine."""
+"""Measures the figures in docs/benchmarks.md, or only the named measures. Run nothing else on the machine."""
 
 import statistics
 import subprocess

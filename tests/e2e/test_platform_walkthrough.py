@@ -1,4 +1,4 @@
-"""Runs the commands of the walkthrough in docs/platforms.md, and the startup matrix on the same releases."""
+"""Runs the commands of docs/guides/platforms-and-gitops.md, and the startup matrix on the same releases."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from hookrace.report import store
 
 pytestmark = pytest.mark.long
 
-PAGE = (DOCS / "platforms.md").read_text()
+PAGE = (DOCS / "guides/platforms-and-gitops.md").read_text()
 CHECK, APPLY, CHECK_AGAIN = re.findall(r"```sh\n(.*?)\n```", PAGE)
 
 

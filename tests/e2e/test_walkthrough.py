@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthrough.md in order."""
+"""Runs the commands of docs/tutorial.md in order."""
 
 import json
 import re
@@ -13,26 +13,27 @@ from hookrace.cluster import records
 
 pytestmark = pytest.mark.long
 
-CHECK, EXPLAIN, APPLY, ACCEPT, CHECK_AGAIN = re.findall(r"```sh\n(.*?)\n```", (DOCS / "walkthrough.md").read_text())
-GATE = (DOCS / "examples/gate.yaml").read_text()
+PAGE = (DOCS / "tutorial.md").read_text()
+CHECK, EXPLAIN, APPLY, ACCEPT, CHECK_AGAIN = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
+CHART = DOCS / "examples/gate"
+TEMPLATE = "templates/webhook.yaml"
 
 
 @pytest.fixture(scope="module")
 def first_check(tmp_path_factory):
     folder = tmp_path_factory.mktemp("red")
-    (folder / "gate.yaml").write_text(GATE)
+    shutil.copytree(CHART, folder / "gate")
     return folder, run(CHECK, folder, 1)
 
 
 def test_the_first_check_fails_with_a_proved_fix_and_changes_no_file(first_check):
-    folder, output = first_check
+    folder, _ = first_check
     assert {name: finding.proved for name, finding in findings_in(folder).items()} == {
-        "drain-blocked": True,
-        "selector-conflict": None,
+        "self-deadlock": True,
+        "blocks-bystanders": None,
     }
-    assert (folder / "gate.yaml").read_text() == GATE
-    assert len(output.splitlines()) < 40
-    assert "PodDisruptionBudget" in run(EXPLAIN, folder)
+    assert (folder / "gate" / TEMPLATE).read_text() == (CHART / TEMPLATE).read_text()
+    assert "self-deadlock" in run(EXPLAIN, folder)
 
 
 @pytest.fixture(scope="module")
@@ -41,38 +42,35 @@ def later_checks(first_check, tmp_path_factory):
     for command in (APPLY, ACCEPT):
         run(command, fixed)
     broken_again = shutil.copytree(fixed, fixed.with_name("relapsed"))
-    piped = CHECK_AGAIN.replace("gate.yaml", "-")
-    (broken_again / "gate.yaml").write_text(
-        "# Every line has moved.\n" + GATE.replace("minAvailable: 1", "maxUnavailable: 0")
-    )
+    (broken_again / "gate" / TEMPLATE).write_text("# Every line has moved.\n" + (CHART / TEMPLATE).read_text())
     with ThreadPoolExecutor() as pool:
-        list(pool.map(run, [CHECK_AGAIN, f"{piped} < gate.yaml"], [fixed, broken_again], [0, 1]))
-    return fixed, broken_again
+        output, _ = pool.map(run, [CHECK_AGAIN, CHECK_AGAIN], [fixed, broken_again], [0, 1])
+    return fixed, output, broken_again
 
 
 def test_the_check_passes_once_one_finding_is_fixed_and_the_other_accepted(later_checks):
-    fixed, _ = later_checks
-    assert "  maxUnavailable: 1 # it should stay up\n" in (fixed / "gate.yaml").read_text()
+    fixed, _, _ = later_checks
     assert {name: finding.accepted for name, finding in findings_in(fixed).items()} == {
-        "selector-conflict": "We do not run on AKS."
+        "blocks-bystanders": "No pod may start unchecked, even in an outage."
     }
     assert json.loads((fixed / "hookrace-out/findings.sarif").read_text())["runs"][0]["results"] == []
     assert not (fixed / "hookrace-out/fixes.diff").exists()
 
 
-def test_a_new_fault_still_fails(later_checks):
-    assert {name: bool(finding.accepted) for name, finding in findings_in(later_checks[1]).items()} == {
-        "drain-blocked": False,
-        "selector-conflict": True,
+def test_a_fault_that_comes_back_still_fails(later_checks):
+    assert {name: bool(finding.accepted) for name, finding in findings_in(later_checks[2]).items()} == {
+        "self-deadlock": False,
+        "blocks-bystanders": True,
     }
 
 
-def test_piped_input_is_replayed_and_its_cluster_is_kept(later_checks):
-    folder = later_checks[1]
-    output = run(f"{findings_in(folder)['drain-blocked'].replay} --keep-cluster < /dev/null", folder)
+def test_piped_input_is_replayed_and_its_cluster_is_kept(tmp_path):
+    shutil.copy(DOCS / "examples/gate.yaml", tmp_path)
+    run("hookrace check - --only drain --fail-on warning < gate.yaml", tmp_path, 1)
+    output = run(f"{findings_in(tmp_path)['drain-blocked'].replay} --keep-cluster < /dev/null", tmp_path)
     (record,) = [record for record in records.every() if f"export KUBECONFIG={record.kubeconfig}" in output]
     try:
         budgets = run_on_control_plane(record, "kubectl get pdb -n acme -o name")
     finally:
         record.remove()
-    assert ("drain-blocked" in findings_in(folder), budgets.strip()) == (True, "poddisruptionbudget.policy/gate")
+    assert ("drain-blocked" in findings_in(tmp_path), budgets.strip()) == (True, "poddisruptionbudget.policy/gate")

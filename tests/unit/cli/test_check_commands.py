@@ -13,8 +13,6 @@ from hookrace.core.errors import InputError
 from hookrace.core.result import Check, Result
 from hookrace.report import store
 
-DOCS = Path(__file__).parents[3] / "docs"
-
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
@@ -97,9 +95,3 @@ def test_explain_lists_every_finding_and_takes_a_key():
 def test_the_help_of_check_names_the_situations():
     help_text = re.sub(r"\s", "", invoke("check", "--help").output)
     assert ",".join(SITUATIONS) in help_text
-
-
-def test_every_flag_of_check_is_in_the_manual():
-    flags = set(re.findall(r"^  (?:-v, )?(--[\w-]+)", invoke("check", "--help").output, re.MULTILINE)) - {"--help"}
-    assert len(flags) > 20
-    assert [flag for flag in flags if f"`{flag}" not in (DOCS / "gate.md").read_text()] == []

@@ -1,1 +1,1 @@
-"""Simulates Argo CD, following its documentation and source code. docs/platforms.md lists the files consulted."""
+"""Simulates Argo CD, following its documentation and source code. CONTRIBUTING.md lists the files consulted."""

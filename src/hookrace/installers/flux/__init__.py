@@ -1,1 +1,1 @@
-"""Simulates Flux's controllers, following their documentation and source. docs/platforms.md lists the files."""
+"""Simulates Flux's controllers, following their documentation and source. CONTRIBUTING.md lists the files."""

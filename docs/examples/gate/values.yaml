@@ -1,0 +1,2 @@
+image: example.invalid/gate:1
+replicas: 1
