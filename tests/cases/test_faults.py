@@ -71,7 +71,10 @@ def test_unusual_servers_get_the_expected_findings(checked):
     assert {(finding.id, finding.webhook) for finding in servers.findings_at_least("warning")} == {
         ("missing-object", "caBundle of ValidatingWebhookConfiguration servers"),
         *(("rollout-gap", f"{name}.example.com") for name in ("east", "west", "stateful")),
-        *(("blocks-bystanders", f"{name}.example.com") for name in ("east", "west", "stateful", "elsewhere")),
+        *(("blocks-bystanders", f"{name}.example.com") for name in ("east", "west")),
+    }
+    assert {(finding.id, finding.webhook) for finding in servers.findings} >= {
+        *(("guards-own-kinds", f"{name}.example.com") for name in ("stateful", "elsewhere")),
         ("silent-skip", "daemon.example.com"),
     }
     assert servers.ids("error") == {"missing-object"}
@@ -87,7 +90,11 @@ def test_each_kind_of_tightening_is_found_and_no_loosening(checked):
     assert found.keys() == {f"spec.{field}" for field in tightened.split()} | others
     assert [field for field, data in found.items() if data["update"]] == ["spec.fixed"]
     assert (found["spec.most"]["stored_can_change"], found["spec.most"]["obj"].count('"most": 6')) == (True, 1)
-    assert len(checked["schemas"].findings_at_least("warning")) == len(found)
+    severities = {finding.key.rpartition(":")[2]: finding.severity for finding in checked["schemas"].findings}
+    unlikely = {
+        f"spec.{field}" for field in ["shortest", "fewItems", "fewKeys", "pattern", "format", "unique[*]", "nulls[*]"]
+    }
+    assert severities == {field: "info" if field in unlikely else "warning" for field in found}
     assert ["spec.defaulted" in event.text for event in outcome.timeline if event.kind == "default-changed"] == [True]
 
 

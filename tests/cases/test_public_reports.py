@@ -159,8 +159,8 @@ def test_a_catch_all_webhook_blocks_access_reviews_until_it_excludes_them(checke
     assert "blocks-system" not in checked["catch-all-fixed"].ids()
 
 
-def test_the_hardened_install_gets_one_warning_and_none_once_it_is_ordered(checked):
-    assert (checked["careful"].ids("warning"), checked["careful-then"].ids("warning")) == ({"install-race"}, set())
+def test_the_hardened_install_gets_no_warning_and_no_race_once_it_is_ordered(checked):
+    assert (checked["careful"].ids("warning"), "install-race" in checked["careful-then"].ids()) == (set(), False)
 
 
 @pytest.mark.parametrize(

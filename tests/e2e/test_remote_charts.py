@@ -71,7 +71,7 @@ def replicas(subject):
 def test_the_release_and_the_earlier_release_are_pulled_in_their_versions(oci_chart):
     subject = Subject.read(oci_chart, chart_version="2.0.0", from_=[f"{oci_chart}:1.0.0"])
     assert replicas(subject) == [2, 1]
-    assert subject.install.servers[0].file == f"{oci_chart} (rendered)"
+    assert subject.install.servers[0].file.startswith(f"{oci_chart}/templates/")
     assert "--chart-version" in replay_arguments(subject.install)[1]
     assert replicas(Subject.read(INSTALLS / "cases/budget-in-values", from_=[oci_chart], chart_version="3.0.0")) == [
         1,

@@ -136,7 +136,7 @@ BASIC_FAULTS = {
     ),
     "hang": Fault(
         "hang-blocks",
-        "warning",
+        "info",
         "hang",
         BASE_INSTALL.edited(
             match_resource("pods"), ("failurePolicy: Fail", "failurePolicy: Ignore\n  timeoutSeconds: 6")
@@ -344,7 +344,7 @@ EXTRA_FAULTS = {
     ),
     "ignore": Fault(
         "silent-skip",
-        "warning",
+        "info",
         "outage",
         BASE_INSTALL.edited(("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")),
         (("Policy: Ignore", "Policy: Fail"),),

@@ -195,7 +195,7 @@ EXTRA_FAULTS = {
     ),
     "kept-conversion": Fault(
         "orphaned-webhook",
-        "warning",
+        "info",
         "uninstall",
         _KEPT_CONVERSION,
         ((", helm.sh/resource-policy: keep", ""),),

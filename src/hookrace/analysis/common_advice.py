@@ -12,14 +12,8 @@ DELAY_SHUTDOWN = (
     "Keep serving for 5 s after the pod begins terminating, with lifecycle.preStop.sleep or a shutdown delay."
 )
 KEEP_BOTH_CAS = "Sign with a long-lived CA, and keep the old CA in caBundle until every pod serves the new certificate."
-KEEP_THE_CA = "Keep the certificate and its CA across upgrades"
-KEEP_THE_CERTIFICATE = f"{KEEP_THE_CA}: in a chart, reuse the Secret with `lookup`."
 LEAVE_OUT_THE_BUNDLE = (
     "Leave caBundle out of the manifest, so that only the program that injects the CA writes that field."
-)
-NARROW_SCOPE_OR_ADD_REPLICAS = (
-    "Limit the webhook to objects that opt in, with an objectSelector or a namespaceSelector, or run two "
-    "replicas with a PodDisruptionBudget so that the webhook is rarely down."
 )
 
 
@@ -45,11 +39,6 @@ def register_last(configuration: str, dependants: str) -> str:
     """Return advice to apply the webhook configuration after its server and before objects that need the webhook."""
     fix = f"Apply {configuration} in a second step, once its server answers"
     return f"{fix}, and {dependants} in a third step." if dependants else f"{fix}."
-
-
-def delete_first(configuration: str) -> str:
-    """Return advice to delete the webhook configuration before its server."""
-    return f"Delete {configuration} before anything else when you uninstall."
 
 
 def stop_managing_field(field: str, opt_out: str) -> str:

@@ -45,7 +45,7 @@ def variant_repeating(outcome: Outcome, subject: Subject, *, trial: str = "") ->
 
 def replay_command(subject: Subject, situation: Situation | None = None) -> str:
     """Return the command line that runs one situation of this check again. Without `situation`, it runs them all."""
-    config = replay_config(subject.install)
+    config = replay_config(subject.install, over_settings=True)
     platforms = tuple(sorted(subject.platforms))
     # The settings file or --only would otherwise bring in a platform that this check did not have.
     if not platforms and (config.platform or (situation and situation.implied_platform)):

@@ -79,6 +79,8 @@ class EarlierKey:
 AS_NEVER_ANSWERS = EarlierKey("never-answers")
 # The first version reported stuck-uninstall for any refused request during an unfinished uninstall.
 AS_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
+# Older versions reported blocks-bystanders for every built-in kind, even for a kind that the webhook exists to check.
+AS_BLOCKS_BYSTANDERS = EarlierKey("blocks-bystanders")
 # In the first version, the key of upgrade-fails had no detail part.
 WITHOUT_DETAIL = EarlierKey()
 

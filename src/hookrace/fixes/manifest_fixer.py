@@ -40,7 +40,7 @@ def _edit_own_file(target: RenderTarget, document: Document) -> str:
     is_in_a_kustomization = bool(document.origin.built_by)
     if is_in_a_kustomization and _would_write_overlay_names_into_a_base(target, document):
         raise CannotChangeSource
-    if document.file.endswith(render_commands.RENDERED):
+    if not Path(document.file).is_file():
         raise CannotChangeSource("the template is inside an archive")
     file, ref = Path(document.file), document.ref
     editor = YamlEditor(target.unit.sources.text_of(file), is_build_input=is_in_a_kustomization)

@@ -18,8 +18,20 @@ class DeployTool:
     wave_annotation: str = ""  # the annotation that assigns an object to a sync wave, if the tool has waves
     # The name of the volume with the serving certificate that the tool mounts into webhook servers.
     certificate_volume: str = ""
-    # Advice on how to install objects in a fixed order with this tool.
-    ordering_advice: str = "Pass each later step to hookrace with --then."
+
+    # The remaining fields are advice. Each names only this tool.
+    # How to install objects in several steps, each of which waits for the step before it.
+    ordering_advice: str = (
+        "Run a separate `kubectl apply` for each step, and pass each later step to hookrace with --then."
+    )
+    # How to make the releases `{later}`, which this tool installs, wait for the release `{earlier}`.
+    release_order_advice: str = "Install {later} only after the webhook server of {earlier} is Ready."
+    # How to delete `{configuration}` before its webhook server.
+    delete_first_advice: str = "Run `kubectl delete` on {configuration} before you delete the other objects."
+    # How to keep a generated certificate and its CA across upgrades.
+    keep_certificate_advice: str = (
+        "Keep the certificate and its CA across upgrades: generate them only once, or let cert-manager issue them."
+    )
     # Advice for a chart whose webhook refuses the chart's own objects. `{objects}` is filled in.
     chart_race_advice: str = ""
     ignore_drift_advice: str = ""  # advice on how to stop the tool from reverting a field that another writer sets

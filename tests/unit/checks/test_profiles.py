@@ -1,12 +1,16 @@
 """[profile.NAME] tables: several installs in one result."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
-from unit.checks.replay import timeline_of, write_install
+from installs.inputs import INSTALLS
+from unit.checks.replay import timeline_of, variants_of, write_install
 
+from hookrace.checks.loaded_check import load_check
 from hookrace.checks.shards import merge_shards
+from hookrace.core.config import load_check_configs
 from hookrace.core.errors import InputError
 
 SETTINGS = """\
@@ -77,6 +81,27 @@ def test_merged_shards_keep_the_profiles_of_each_finding(check_profiles):
     parts = [check_profiles("plain", only=situations, shard="1/2"), check_profiles("ha", only=situations, shard="2/2")]
     merged = merge_shards(parts)
     assert ([finding.profiles for finding in merged.findings], merged.incomplete) == ([["plain", "ha"]], [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings", "profiles"),
+    [
+        ({}, "", ["ha"]),
+        ({"profile": ["plain", "ha"]}, "", ["plain", "ha"]),
+        ({}, 'namespace = "acme"\n', ["plain", "ha"]),
+    ],
+)
+def test_profiles_that_a_path_makes_equal_run_once(check_profiles, flags, settings, profiles):
+    result = check_profiles(manifests=["ha.yaml"], settings=settings, **flags)
+    assert [webhook.profile for webhook in result.check.webhooks] == profiles
+
+
+@pytest.mark.parametrize(("flags", "needs_a_copy"), [({}, False), ({"helm_set": ["replicas=2"]}, True)])
+def test_a_replay_names_no_copy_of_the_helm_values_that_the_settings_have(tmp_path, monkeypatch, flags, needs_a_copy):
+    monkeypatch.chdir(shutil.copytree(INSTALLS.parent / "faults/binary-diff-and-local-replay", tmp_path / "checkout"))
+    (config,) = load_check_configs(**flags)
+    (variant,) = variants_of(load_check(config).subject, "drain")
+    assert ("--helm-set" in shlex.split(variant.command)) == needs_a_copy
 
 
 def test_bad_input_names_its_profile_before_any_situation_runs(check_profiles):

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 from installs.release_faults import helm_3
 from unit.install.sample_installs import INSTALLS
 from unit.samples import read_manifests
@@ -72,6 +73,28 @@ def test_a_chart_that_does_not_render_is_refused_and_left_as_it_was(chart, file,
     with pytest.raises(InputError, match=cause):
         Subject.read(chart)
     assert sorted(chart.rglob("*")) == before
+
+
+@pytest.mark.parametrize("alias", ["", "renamed"])
+@pytest.mark.parametrize("packed", [(), ("subchart",), ("subchart", "parent")])
+def test_an_object_of_a_subchart_is_located_in_its_template(chart, tmp_path, packed, alias):
+    def pack(folder):
+        archive = Path(shutil.make_archive(str(folder), "gztar", folder.parent, folder.name))
+        shutil.rmtree(folder)
+        return archive.rename(folder.with_suffix(".tgz"))
+
+    (expected,) = Subject.read(chart).install.webhooks
+    metadata = yaml.safe_load((chart / "Chart.yaml").read_text())
+    dependency = {"name": metadata["name"], "version": metadata["version"], "alias": alias}
+    subchart = shutil.copytree(chart, tmp_path / "parent/charts" / metadata["name"])
+    parent = tmp_path / "parent"
+    (parent / "Chart.yaml").write_text(
+        yaml.safe_dump({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]})
+    )
+    subchart = pack(subchart) if "subchart" in packed else subchart
+    parent = pack(parent) if "parent" in packed else parent
+    (webhook,) = Subject.read(parent).install.webhooks
+    assert (webhook.file, webhook.line) == (f"{parent}/charts/{subchart.name}/templates/all.yaml", expected.line)
 
 
 def test_helms_piped_output_is_helms_and_a_plain_file_is_not(chart):

@@ -24,7 +24,7 @@ _CAUSE_TEXT_BY_ERROR = {
         "service-missing",
         "The webhook configuration refers to a Service or a Service port that does not exist.",
         "Create the Service before the webhook configuration. "
-        f"{common_advice.delete_first('the webhook configuration')}",
+        "Delete the webhook configuration before anything else when you uninstall.",
     ),
     CallError.CERTIFICATE_EXPIRED: _CauseText(
         "certificate-expired",
@@ -127,7 +127,10 @@ def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> C
     outages = [change for change in changes if change.bad and changes[0].t < change.t <= evidence[-1].t + 1]
     if outages:
         summary = "The webhook had no ready pod while its webhook configuration was in effect."
-        return not_ready(summary, common_advice.NARROW_SCOPE_OR_ADD_REPLICAS, outages[-1])
+        fix = "Run two replicas with a PodDisruptionBudget, so that the webhook is rarely down."
+        if any(probe.refused_by and probe.audience != "own" for probe in timeline.events(events.ProbeSent)):
+            fix += " Alternatively, limit the webhook to objects or namespaces that opt in with a label."
+        return not_ready(summary, fix, outages[-1])
     return None
 
 

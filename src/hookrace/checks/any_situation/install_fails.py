@@ -42,7 +42,7 @@ RULE = Rule(
 )
 
 # The summary and the advice for each mistake. {needed} is the Namespace or the CRDs, and {early} is the objects that
-# depend on them.
+# depend on them. {how_to_order} is the deploy tool's ordering advice.
 _ORDER_MISTAKES = {
     OrderMistake.NAMESPACE_COMES_LATER: (
         "The install fails because kubectl applies objects in file order, and {needed} comes after {early}.",
@@ -52,7 +52,7 @@ _ORDER_MISTAKES = {
     OrderMistake.CRD_IN_THE_SAME_APPLY: (
         "kubectl looks up every kind before it creates anything, so one `kubectl apply` cannot create both "
         '{needed} and {early}. It fails with "no matches for kind".',
-        "Apply {early} in a later step than {needed}. Pass the later step to hookrace with --then.",
+        "Apply {early} in a later step than {needed}. {how_to_order}",
     ),
     OrderMistake.CRD_IN_THE_TEMPLATES: (
         "The install fails because Helm looks up the kind of {early} before it creates {needed}, which is in the "
@@ -142,7 +142,11 @@ def _order_mistake(
         patch = Patch([remove_conversion_ca_bundle(crd.obj) for crd in needed])
     needed_names = join_names(describe(document.obj) for document in needed)
     early_names = join_names(describe(too_early.document.obj) for too_early in objects)
-    summary, advice = (text.format(needed=needed_names, early=early_names) for text in _ORDER_MISTAKES[mistake])
+    how_to_order = objects[0].document.origin.deploy_tool.ordering_advice
+    summary, advice = (
+        text.format(needed=needed_names, early=early_names, how_to_order=how_to_order)
+        for text in _ORDER_MISTAKES[mistake]
+    )
     # Helm's race can hit any of the CRDs, so the key names none of them. A key must be the same in every run.
     name = "the CRDs" if mistake is OrderMistake.HELM_DOES_NOT_WAIT else describe(needed[0].obj)
     failures = [too_early.failure for too_early in objects if too_early.failure]

@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.analysis import common_advice
 from hookrace.analysis.startup import certificate_delay
+from hookrace.checks.common.availability import downtime_is_harmful
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.refused_probes import probe_labels
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events, phases
 from hookrace.core.kube import describe
+from hookrace.core.result import Severity
 from hookrace.install.plan import Server
-from hookrace.manifests.manifest import Webhook
+from hookrace.manifests.manifest import Document, Webhook
 
 RULE = Rule(
     "install-race",
@@ -21,15 +23,15 @@ RULE = Rule(
     situations=["cold-start"],
     description=(
         "During the install, the webhook is registered before its server can answer, so matching requests are "
-        "rejected for a while. The finding is an error if this makes kubectl, Helm, Argo CD or Flux fail."
+        "rejected for a while. The finding is an error if this makes kubectl, Helm, Argo CD or Flux fail. If only "
+        "other users' requests are rejected, and the situation outage runs too, that situation's finding replaces this "
+        "finding."
     ),
     how_detected=(
         "hookrace applies the install in file order, delays the certificate by 3 s, and immediately starts to send "
         "test requests."
     ),
-    how_to_fix=(
-        "Apply the webhook configuration in a later step than the server. Pass the later step to hookrace with --then."
-    ),
+    how_to_fix="Install the server, the webhook configuration and the objects that it intercepts in separate steps.",
     caveats=DEPLOY_TOOL_CAVEATS,
 )
 
@@ -46,9 +48,9 @@ def requests_refused_while_starting(evidence: Evidence) -> Iterator[Problem]:
         return
     for race in evidence.group_by_server(_refusals_while_starting(evidence)):
         own_objects = join_names(event.subject for event in race.events if isinstance(event, events.DocumentRefused))
-        probes = probe_labels([event for event in race.events if isinstance(event, events.ProbeSent)])
+        probes = [event for event in race.events if isinstance(event, events.ProbeSent)]
         refused = [f"the install's own {own_objects}"] if own_objects else []
-        refused += [f"other requests ({probes})"] if probes else []
+        refused += [f"other requests ({probe_labels(probes)})"] if probes else []
         summary = (
             "This webhook is registered before its server can answer. During that time, the API server rejected "
             f"{' and '.join(refused)}."
@@ -63,9 +65,22 @@ def requests_refused_while_starting(evidence: Evidence) -> Iterator[Problem]:
             summary,
             _advice(evidence, race, own_objects, tool_failure),
             [*race.events[:6], *([tool_failure] if tool_failure else [])],
-            severity="error" if tool_failure else "warning",
+            severity="error" if tool_failure else "warning" if own_objects else _severity_for_others(race, probes),
+            symptoms=[] if own_objects else [Symptom.REFUSED_AS_IN_AN_OUTAGE],
             assumption=_timing_assumption(evidence, race.server),
         )
+
+
+def _severity_for_others(race: ServerEvents[Refusal], probes: Sequence[events.ProbeSent]) -> Severity:
+    """Return the severity of a race that rejects only other users' requests."""
+    can_be_reordered = not _order_is_fixed(race.webhooks[0])
+    return "warning" if can_be_reordered and downtime_is_harmful(race.server, race.webhooks, probes) else "info"
+
+
+def _order_is_fixed(webhook: Webhook) -> bool:
+    """Return True if the deploy tool decides when the configuration is created, as Helm does within a chart."""
+    tool = webhook.configuration.origin.deploy_tool
+    return tool.installs_chart or tool.generates_objects
 
 
 def _refusals_while_starting(evidence: Evidence) -> list[tuple[Webhook, Refusal]]:
@@ -109,21 +124,27 @@ def _advice(
     evidence: Evidence, race: ServerEvents[Refusal], own_objects: str, tool_failure: events.ToolFailed | None
 ) -> str:
     release, tool = race.webhooks[0].release, race.webhooks[0].configuration.origin.deploy_tool
-    if tool_failure and tool.installs_chart and tool_failure.release == release:
-        return tool.chart_race_advice.format(objects=own_objects)  # Helm decides the order within a chart.
     if any(webhook.configuration.origin.live for webhook in race.webhooks):
         return "Make the server register its webhooks only after its Service has a ready endpoint."
-    if other_releases := _other_releases_refused(evidence, race):
+    refused = _refused_documents(evidence, race)
+    in_other_releases = [document for document in refused if document.origin.release != release]
+    if in_other_releases and not (tool_failure and tool_failure.release == release):
+        later = join_names(document.origin.release for document in in_other_releases)
+        return in_other_releases[0].origin.deploy_tool.release_order_advice.format(later=later, earlier=release)
+    is_retried = tool.is_simulated_controller and not tool_failure
+    if own_objects and tool.installs_chart and not is_retried:
+        return tool.chart_race_advice.format(objects=own_objects)
+    if not own_objects and _order_is_fixed(race.webhooks[0]):
         return (
-            f"Make {join_names(other_releases)} wait for the release {release}, with an Argo CD sync wave or with "
-            "Flux's dependsOn and wait."
+            f"{tool.display_name} creates the webhook configuration without waiting for the server. To affect fewer "
+            "requests, limit the webhook to objects or namespaces that opt in with a label."
         )
     admission_webhooks = [webhook for webhook in race.webhooks if not webhook.converts]
     if too_early := [webhook for webhook in admission_webhooks if not _is_in_later_step(evidence, webhook)]:
         return _register_last(evidence, too_early, race.server, own_objects)
     if race.server and not race.server.has_readiness_probe:
         return "Add a readinessProbe on the webhook's port, so that the deploy tool waits until the server can answer."
-    return f"Apply {own_objects} in a later step. Pass the later step to hookrace with --then."
+    return f"Apply {own_objects} in a later step. {tool.ordering_advice}"
 
 
 def _register_last(evidence: Evidence, too_early: Sequence[Webhook], server: Server | None, own_objects: str) -> str:
@@ -135,14 +156,9 @@ def _register_last(evidence: Evidence, too_early: Sequence[Webhook], server: Ser
     return f"{common_advice.register_last(' and '.join(configurations), own_objects)} {how_to_order}"
 
 
-def _other_releases_refused(evidence: Evidence, race: ServerEvents[Refusal]) -> list[str]:
-    refusals = [event for event in race.events if isinstance(event, events.DocumentRefused)]
-    return [
-        document.origin.release
-        for document in evidence.documents
-        if document.origin.release != race.webhooks[0].release
-        and any(refusal.ref == document.ref for refusal in refusals)
-    ]
+def _refused_documents(evidence: Evidence, race: ServerEvents[Refusal]) -> list[Document]:
+    refused = {event.ref for event in race.events if isinstance(event, events.DocumentRefused)}
+    return [document for document in evidence.documents if document.ref in refused]
 
 
 def _is_in_later_step(evidence: Evidence, webhook: Webhook) -> bool:

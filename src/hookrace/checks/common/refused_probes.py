@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hookrace.checks.common.audiences import audience_for
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.core import phases
@@ -21,14 +22,14 @@ def refused_in_outage(evidence: Evidence, audience: Audience) -> list[ServerEven
     `audience` selects the probes: requests of Kubernetes components ("system"), of unrelated users ("bystander"), or
     for the objects that the webhook exists to check ("own").
     """
-    probes = [probe for probe in evidence.events_since(phases.STOP, ProbeSent) if probe.audience == audience]
-    return refused_by_server(evidence, probes, stopped_servers(evidence))
+    probes = evidence.events_since(phases.STOP, ProbeSent)
+    return refused_by_server(evidence, probes, stopped_servers(evidence), audience)
 
 
 def refused_by_server(
-    evidence: Evidence, probes: Sequence[ProbeSent], down: Sequence[Server]
+    evidence: Evidence, probes: Sequence[ProbeSent], down: Sequence[Server], *audiences: Audience
 ) -> list[ServerEvents[ProbeSent]]:
-    """Group the refused probes by server. A probe counts for every webhook that would have refused it."""
+    """Group these audiences' refused probes by server. A probe counts for every webhook that would have refused it."""
     refusals = []
     for probe in probes:
         if probe.refused_by:
@@ -36,7 +37,7 @@ def refused_by_server(
             refusals += [
                 (webhook, probe) for webhook in (first, *webhooks_masked_by_refusal(evidence, probe, "Fail", down))
             ]
-    return evidence.group_by_server(refusals)
+    return evidence.group_by_server(pair for pair in refusals if audience_for(*pair) in audiences)
 
 
 def webhooks_masked_by_refusal(

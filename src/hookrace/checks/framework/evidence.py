@@ -8,11 +8,13 @@ from typing import Generic, TypeVar
 from hookrace.checks.framework.problems import Affected
 from hookrace.core import events, phases
 from hookrace.core.events import Observed
+from hookrace.core.kube import ObjectRef
 from hookrace.core.result import Outcome
 from hookrace.core.timeline import Timeline, TimelinePhase
 from hookrace.install.model import Install
 from hookrace.install.plan import Plan, Server
 from hookrace.install.subject import Subject
+from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 
 E = TypeVar("E", bound=Observed)
@@ -188,6 +190,12 @@ class Evidence:
         above = [document for document in in_file if document.line <= (affected.line or 0)]
         nearest = sorted(above or in_file, key=lambda document: document.line)
         return nearest[-1].origin.release if nearest else ""
+
+    def deploy_tool_of(self, ref: ObjectRef) -> DeployTool:
+        """Return the tool that installs an object. If no tool installs the object, return the input's first tool."""
+        installed = [document for document in self.documents if document.origin.deploy_tool.display_name]
+        tools = [document.origin.deploy_tool for document in installed if document.ref == ref]
+        return next(iter(tools or [document.origin.deploy_tool for document in installed]), DeployTool())
 
     @cached_property
     def _webhooks_by_name(self) -> dict[str, Sequence[Webhook]]:

@@ -35,6 +35,9 @@ class Symptom(StrEnum):
     CALLS_LOST_IN_ROLLOUT = "calls-lost-in-rollout"
     # Requests of Kubernetes components were rejected. A problem of the same server in any situation explains this.
     SYSTEM_REQUESTS_REFUSED = "system-requests-refused"
+    # While a server started, its webhooks rejected the requests that they reject whenever the server is down. A problem
+    # of the same server in any situation explains this.
+    REFUSED_AS_IN_AN_OUTAGE = "refused-as-in-an-outage"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from hookrace.core import events
 from hookrace.core.result import Severity
 
 # A problem in one situation can explain these symptoms in another situation or shard. `merging` handles them.
-SYMPTOMS_ACROSS_SITUATIONS = frozenset({Symptom.CALLS_LOST_IN_ROLLOUT, Symptom.SYSTEM_REQUESTS_REFUSED})
+SYMPTOMS_ACROSS_SITUATIONS = frozenset(
+    {Symptom.CALLS_LOST_IN_ROLLOUT, Symptom.SYSTEM_REQUESTS_REFUSED, Symptom.REFUSED_AS_IN_AN_OUTAGE}
+)
 
 
 @dataclass(frozen=True, eq=False)

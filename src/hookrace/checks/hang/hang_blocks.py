@@ -17,7 +17,8 @@ RULE = Rule(
     situations=["hang"],
     description=(
         "When the webhook server accepts calls but never answers, each matching request is delayed until "
-        "timeoutSeconds has passed, even with failurePolicy: Ignore."
+        "timeoutSeconds has passed, even with failurePolicy: Ignore. The finding is a warning if that makes a "
+        "request time out, or makes a request of a Kubernetes component fail. A delay alone is info."
     ),
     how_detected="hookrace makes the server hang, and measures how long each dry-run request is delayed.",
     how_to_fix="Lower timeoutSeconds, or exclude the requests of Kubernetes components from the webhook's rules.",
@@ -44,18 +45,25 @@ def _problem(evidence: Evidence, webhooks: Sequence[Webhook], probes: Sequence[P
     safe_timeout = (_LEASE_RENEWAL_SECONDS - 1) // max_sequential_calls
     too_slow = [webhook for webhook in webhooks if webhook.timeout > safe_timeout] or webhooks
     advice, patch = _remedy(too_slow, safe_timeout)
-    only_refuses_the_system = all(probe.audience == "system" and probe.refused_by for probe in probes)
+    failed = [probe for probe in probes if _fails(probe)]
+    only_refuses_the_system = bool(failed) and all(probe.audience == "system" and probe.refused_by for probe in failed)
     return Problem(
         evidence.affected_at_configuration(webhooks),
         _summary(evidence, probes, real_requests),
         advice,
         [*probes[:5], *real_requests[:2]],
         patch,
+        severity="warning" if failed else "info",
         assumption="the real server can hang and still pass its readiness and liveness probes, as its stand-in did"
         if evidence.stand_in_for(webhooks[0])
         else None,
         symptoms=[Symptom.SYSTEM_REQUESTS_REFUSED] if only_refuses_the_system else [],
     )
+
+
+def _fails(probe: ProbeSent) -> bool:
+    """Return True if the hang does more than delay the request. A lease renewal that is delayed for long fails."""
+    return probe.timed_out or (probe.audience == "system" and (bool(probe.refused_by) or probe.resource == "leases"))
 
 
 def _summary(evidence: Evidence, probes: Sequence[ProbeSent], real_requests: Sequence[events.Admission]) -> str:

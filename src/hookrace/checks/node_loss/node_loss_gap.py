@@ -42,10 +42,10 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
         return
     servers = [server for server in evidence.servers if server.key in killed.servers and evidence.webhooks_of(server)]
     down = [server for server in servers if not evidence.count_ready_pods(server)]
-    probes = [probe for probe in timeline.events(events.ProbeSent, after=marked_lost.t) if probe.audience != "own"]
+    probes = timeline.events(events.ProbeSent, after=marked_lost.t)
     refused_probes = {
         group.server.key: group.events
-        for group in refused_by_server(evidence, probes, down)
+        for group in refused_by_server(evidence, probes, down, "system", "bystander")
         if group.server and group.server in down
     }
     for server in servers:

@@ -2,38 +2,40 @@
 
 from collections.abc import Iterator
 
+from hookrace.checks.common.availability import high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import phases
-from hookrace.install.plan import Server
 
 RULE = Rule(
     "blocks-bystanders",
     "warning",
     situations=["outage"],
     description=(
-        "While the webhook server is down, requests for built-in objects that never opted in to the webhook are "
-        "rejected."
+        "While the webhook server is down, requests that every application needs, such as the creation of Pods or "
+        "Services, are rejected although they never opted in to the webhook. The finding is info if the server has "
+        "several replicas and a PodDisruptionBudget."
     ),
     how_detected="hookrace scales the server to zero, and sends dry-run requests in an ordinary namespace.",
     how_to_fix=(
         "Limit the webhook with an objectSelector or a namespaceSelector, or run two replicas with a "
         "PodDisruptionBudget."
     ),
+    makes_redundant=[Symptom.REFUSED_AS_IN_AN_OUTAGE],
 )
 
 
 @RULE.detects(phase=phases.STOP)
 def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
     for refused in refused_in_outage(evidence, "bystander"):
-        steps = _high_availability_steps(refused.server)
+        steps = high_availability_steps(refused.server)
         if steps:
             advice = (
-                f"Limit {name_webhooks(refused.webhooks)} to objects that opt in, with an objectSelector or a "
-                f"namespaceSelector. Alternatively, {' and '.join(steps)}, so that the server is rarely down."
+                f"To keep the server up during a node drain, {' and '.join(steps)}. Alternatively, limit "
+                f"{name_webhooks(refused.webhooks)} to objects or namespaces that opt in with a label."
             )
         else:
             advice = "No fix is needed: the server is set up for high availability, so it is rarely down."
@@ -45,13 +47,3 @@ def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
             refused.events[:6],
             severity="warning" if steps else "info",
         )
-
-
-def _high_availability_steps(server: Server | None) -> list[str]:
-    """Return the steps that would make the server highly available. A server outside the input is assumed not to be."""
-    steps = []
-    if not server or server.added or (server.replicas <= 1 and server.kind != "DaemonSet"):
-        steps.append("run two replicas")
-    if not server or not (server.lifecycle.has_budget or server.kind == "DaemonSet"):
-        steps.append("add a PodDisruptionBudget")
-    return steps

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.audiences import is_sent_to
 from hookrace.checks.common.patches import (
     add_match_condition,
     describe_match_condition,
@@ -33,7 +34,7 @@ RULE = Rule(
         "Exclude kube-system and kube-node-lease with a namespaceSelector, and exclude Kubernetes' system users with "
         "a matchCondition."
     ),
-    makes_redundant=[Symptom.SYSTEM_REQUESTS_REFUSED],
+    makes_redundant=[Symptom.SYSTEM_REQUESTS_REFUSED, Symptom.REFUSED_AS_IN_AN_OUTAGE],
     listed_first=True,
 )
 
@@ -102,9 +103,7 @@ def _remedy_for_cluster_scoped(
 
 
 def _webhooks_matching(webhooks: Sequence[Webhook], probes: Sequence[ProbeSent]) -> list[Webhook]:
-    keys = {key for probe in probes for key in probe.aimed_at}
-    names = {probe.refused_by for probe in probes}
-    return [webhook for webhook in webhooks if webhook.key in keys or webhook.name in names]
+    return [webhook for webhook in webhooks if any(is_sent_to(webhook, probe) for probe in probes)]
 
 
 def _name_among(webhooks: Sequence[Webhook], all_webhooks: Sequence[Webhook]) -> str:

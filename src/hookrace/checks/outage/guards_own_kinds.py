@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from hookrace.checks.common.phrases import NO_FIX_NEEDED
 from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
-from hookrace.core import phases
+from hookrace.core import migration, phases
 
 RULE = Rule(
     "guards-own-kinds",
@@ -15,10 +15,12 @@ RULE = Rule(
     situations=["outage"],
     description=(
         "While the webhook server is down, requests for the objects that the webhook exists to check are rejected. "
-        "This is expected."
+        "This is expected. Those objects are custom resources, objects that opted in, and specialized built-in kinds "
+        "that the webhook's rules name, such as Ingress."
     ),
     how_detected="hookrace scales the server to zero, and sends dry-run requests for the webhook's own kinds.",
     how_to_fix=NO_FIX_NEEDED,
+    makes_redundant=[Symptom.REFUSED_AS_IN_AN_OUTAGE],
 )
 
 
@@ -35,4 +37,11 @@ def refused_own_kinds(evidence: Evidence) -> Iterator[Problem]:
                 " Without the conversion webhook, the custom resources can be read and written only in their storage "
                 "version."
             )
-        yield Problem(evidence.affected_at_configuration(refused.webhooks), summary, NO_FIX_NEEDED, refused.events[:6])
+        has_built_in_kinds = any(probe.audience == "bystander" for probe in refused.events)
+        yield Problem(
+            evidence.affected_at_configuration(refused.webhooks),
+            summary,
+            NO_FIX_NEEDED,
+            refused.events[:6],
+            earlier_keys=[migration.AS_BLOCKS_BYSTANDERS] if has_built_in_kinds else [],
+        )

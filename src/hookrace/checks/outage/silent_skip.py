@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from hookrace.checks.common.availability import high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, stopped_servers, webhooks_masked_by_refusal
-from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort
+from hookrace.checks.common.rule_assumptions import mutates_pods
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events, phases
+from hookrace.core.result import Severity
 from hookrace.manifests.manifest import Webhook
 
 RULE = Rule(
@@ -17,15 +19,17 @@ RULE = Rule(
     situations=["outage"],
     description=(
         "While the webhook server is down, failurePolicy: Ignore admits requests without validation or mutation, and "
-        "the client sees no error or warning."
+        "the client sees no error or warning. Ignore is the author's choice, so the finding is usually info. It is a "
+        "warning if pods start without their mutation whenever a node is drained, although the webhook does not need "
+        "Ignore to let the cluster's own pods start."
     ),
     how_detected=(
         'hookrace scales the server to zero and sends dry-run requests. The audit log marks those requests as "failed '
         'open".'
     ),
     how_to_fix=(
-        "Set failurePolicy: Fail, with selectors that exclude system namespaces and the server's own namespace. If "
-        "skipping the webhook is acceptable, accept the finding."
+        "Run two replicas with a PodDisruptionBudget. Alternatively, set failurePolicy: Fail, with selectors that "
+        "exclude system namespaces and the server's own namespace."
     ),
 )
 
@@ -33,14 +37,26 @@ RULE = Rule(
 @RULE.detects(phase=phases.STOP)
 def skipped_webhooks(evidence: Evidence) -> Iterator[Problem]:
     skips = _skips(evidence)
-    best_effort = {webhook for webhook in evidence.webhooks if is_best_effort(evidence, [webhook])}
-    unwanted = [(webhook, probe) for webhook, probe in skips if webhook not in best_effort]
-    # If a server gets a warning, its best-effort webhooks do not get a separate info finding.
-    warned_servers = [evidence.server_of(webhook) for webhook in dict(unwanted)]
-    warned_keys = {key for server in warned_servers if server for key in server.webhooks}
-    others = [(webhook, probe) for webhook, probe in skips if webhook.key not in warned_keys]
-    for skipped in evidence.group_by_server([*unwanted, *others]):
-        yield _problem(evidence, skipped)
+    harmful = [(webhook, probe) for webhook, probe in skips if _leaves_pods_unmodified(evidence, webhook)]
+    warnings = evidence.group_by_server(harmful)
+    for skipped in warnings:
+        yield _problem(evidence, skipped, "warning")
+    # If a server gets a warning, its other webhooks do not get a separate info finding.
+    warned_servers = [skipped.server for skipped in warnings]
+    for skipped in evidence.group_by_server(skips):
+        if skipped.server not in warned_servers:
+            yield _problem(evidence, skipped, "info")
+
+
+def _leaves_pods_unmodified(evidence: Evidence, webhook: Webhook) -> bool:
+    """Return True if a node drain lets pods bypass their mutation, and nothing shows that the author accepts that.
+
+    A webhook that also intercepts Kubernetes' own requests needs failurePolicy: Ignore, so its author has chosen it.
+    """
+    probes = evidence.install.probes.probes
+    needs_ignore = any(probe.audience == "system" and webhook.key in probe.aimed_at for probe in probes)
+    is_down_in_a_drain = bool(high_availability_steps(evidence.server_of(webhook)))
+    return mutates_pods(evidence, webhook) and is_down_in_a_drain and not needs_ignore
 
 
 def _skips(evidence: Evidence) -> list[tuple[Webhook, events.ProbeSent]]:
@@ -59,24 +75,22 @@ def _skips(evidence: Evidence) -> list[tuple[Webhook, events.ProbeSent]]:
     return skips
 
 
-def _problem(evidence: Evidence, skipped: ServerEvents[events.ProbeSent]) -> Problem:
+def _problem(evidence: Evidence, skipped: ServerEvents[events.ProbeSent], severity: Severity) -> Problem:
     effects = dict.fromkeys("mutation" if webhook.mutating else "validation" for webhook in skipped.webhooks)
     labels = probe_labels(skipped.events)
     summary = (
         "While the webhook server is down, failurePolicy: Ignore admits these requests without "
         f"{' or '.join(effects)}, and the client sees no error: {labels}."
     )
-    advice = f"If that is not acceptable, set failurePolicy: Fail on {name_webhooks(skipped.webhooks)}"
+    if severity == "warning":
+        summary += " A pod that is created during that time runs unmodified until it is replaced."
+    advice = f"If no request may bypass the webhook, set failurePolicy: Fail on {name_webhooks(skipped.webhooks)}"
     audiences = {probe.audience for probe in skipped.events}
     if "system" in audiences:
         advice += ", with selectors that exclude the requests of Kubernetes components and the server's own namespace"
     elif "bystander" in audiences:
         advice += ", and make sure that the server's own namespace is excluded"
-    is_intentional = is_best_effort(evidence, skipped.webhooks)
-    return Problem(
-        evidence.affected_at_configuration(skipped.webhooks),
-        f"{summary} {BEST_EFFORT_NOTE}" if is_intentional else summary,
-        f"{advice}.",
-        skipped.events[:6],
-        severity="info" if is_intentional else "warning",
-    )
+    if steps := high_availability_steps(skipped.server):
+        advice = f"To keep the server up during a node drain, {' and '.join(steps)}. {advice}"
+    affected = evidence.affected_at_configuration(skipped.webhooks)
+    return Problem(affected, summary, f"{advice}.", skipped.events[:6], severity=severity)

@@ -1,6 +1,7 @@
 """The advice and the patch that let a server be replaced without losing calls."""
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.availability import exclusive_resource, keep_a_pod_ready_advice
 from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch
@@ -11,9 +12,9 @@ from hookrace.manifests.strategic_merge import patch_for
 _PRE_STOP_SECONDS = 5
 
 
-def graceful_rollout_advice(server: Server) -> list[str]:
+def graceful_rollout_advice(evidence: Evidence, server: Server) -> list[str]:
     """Return a sentence for each change that `graceful_rollout_patch` makes."""
-    steps = [] if server.lifecycle.rollout_keeps_a_pod_ready else [common_advice.keep_a_pod_ready(server.kind)]
+    steps = [] if server.lifecycle.rollout_keeps_a_pod_ready else [keep_a_pod_ready_advice(evidence, server)]
     if server.lifecycle.serving_seconds_after_deletion < _PRE_STOP_SECONDS:
         steps.append(common_advice.DELAY_SHUTDOWN)
         if server.lifecycle.grace_seconds <= _PRE_STOP_SECONDS:
@@ -23,6 +24,8 @@ def graceful_rollout_advice(server: Server) -> list[str]:
 
 def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
     """Return a patch that keeps a pod Ready throughout, and keeps each old pod serving for a while."""
+    if not server.lifecycle.rollout_keeps_a_pod_ready and (resource := exclusive_resource(evidence, server)):
+        return Patch(no_patch_reason=f"a new pod may be unable to start while the old pod uses its {resource}")
     patch = Patch() if server.lifecycle.rollout_keeps_a_pod_ready else _keep_a_pod_ready(evidence, server)
     if server.lifecycle.serving_seconds_after_deletion >= _PRE_STOP_SECONDS:
         return patch

@@ -72,7 +72,7 @@ def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
     if server.real or server.lifecycle.immediate_shutdown_reason or not server.lifecycle.rollout_keeps_a_pod_ready:
         graceful_rollout = graceful_rollout_patch(evidence, server)
         if graceful_rollout.objects:
-            return " ".join([advice, *graceful_rollout_advice(server)]), patch + graceful_rollout
+            return " ".join([advice, *graceful_rollout_advice(evidence, server)]), patch + graceful_rollout
     return advice, patch
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hookrace.checks.common.lost_calls import calls_sent_to, describe_lost_fraction, exercised_webhooks
 from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE
 from hookrace.checks.common.phrases import READ_THE_LOGS, TEST_THE_REAL_SERVER
-from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort, shutdown_assumption
+from hookrace.checks.common.rule_assumptions import shutdown_assumption, why_rollout_gap_is_info
 from hookrace.checks.common.shutdown import ObservedShutdown, observed_shutdown
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
@@ -61,8 +61,8 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     shutdown = observed_shutdown(evidence, server, lost) if server.lifecycle.rollout_keeps_a_pod_ready else None
     summary = _summary(evidence, server, lost, shutdown)
     severity: Severity = "warning" if _applies_to_real_server(server) else "info"
-    if severity == "warning" and is_best_effort(evidence, evidence.webhooks_of(server)):
-        severity, summary = "info", f"{summary} {BEST_EFFORT_NOTE}"
+    if severity == "warning" and (reason := why_rollout_gap_is_info(evidence, server)):
+        severity, summary = "info", f"{summary} {reason}"
     advice, patch = _remedy(evidence, server, shutdown)
     terminations = evidence.timeline.events(events.PodTerminating)[:3]
     return Problem(
@@ -92,15 +92,15 @@ def _summary(
 ) -> str:
     reason = _reason_in_manifest(server)
     if reason and not lost:
-        summary = (
-            f"Calls can fail during a rolling restart of {workload_title(server.ref)}, although all "
-            f"{calls_sent_to(evidence, server)} calls succeeded in this run"
+        return (
+            f"In a rolling restart of {workload_title(server.ref)}, an old pod stops serving while the API server can "
+            f"still send calls to it: {reason}. The gap is short, and none of this run's "
+            f"{calls_sent_to(evidence, server)} calls fell into it."
         )
-    else:
-        summary = (
-            f"During a rolling restart of {workload_title(server.ref)}, "
-            f"{describe_lost_fraction(evidence, server, lost)} failed"
-        )
+    summary = (
+        f"During a rolling restart of {workload_title(server.ref)}, "
+        f"{describe_lost_fraction(evidence, server, lost)} failed"
+    )
     if not shutdown and not _applies_to_real_server(server):
         summary += ". A stand-in ran in place of the real server, which may shut down differently"
     # If the real server's shutdown was measured, omit the reason that was only inferred from the manifest.
@@ -119,5 +119,5 @@ def _remedy(evidence: Evidence, server: Server, shutdown: ObservedShutdown | Non
         return TEST_THE_REAL_SERVER, Patch(
             no_patch_reason="only a run with the real server can show whether a change is needed"
         )
-    advice = " ".join(graceful_rollout_advice(server))
+    advice = " ".join(graceful_rollout_advice(evidence, server))
     return advice or READ_THE_LOGS, graceful_rollout_patch(evidence, server)

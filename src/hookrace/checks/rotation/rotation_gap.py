@@ -42,6 +42,9 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
                 "Make the server reload a changed certificate without a restart, and keep the old CA in the caBundle "
                 "until every pod serves the new certificate.",
                 [*first_and_last(lost_with_both_cas), *injections],
+                # The manifests do not show how the real server reloads its certificate.
+                severity="warning" if server.real else "info",
+                assumption=None if server.real else "the real server reloads its certificate as its stand-in does",
             )
         elif server.self_signed:
             yield Problem(

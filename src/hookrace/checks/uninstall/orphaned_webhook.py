@@ -1,15 +1,17 @@
 """The finding `orphaned-webhook`: a webhook is still registered after its server has gone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hookrace.checks.common.orphans import Orphan, orphans
-from hookrace.checks.common.phrases import quote_call_error
+from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.caveats import simulated_deploy_tool
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import phases
 from hookrace.core.error_classifier import CallError
+from hookrace.core.migration import EarlierKey
 
 RULE = Rule(
     "orphaned-webhook",
@@ -17,7 +19,8 @@ RULE = Rule(
     situations=["upgrade", "uninstall"],
     description=(
         "After an upgrade or an uninstall, a webhook configuration or a CRD's conversion webhook remains, but its "
-        "server is gone."
+        "server is gone. The finding is info if a chart keeps its CRDs on purpose, and an error if the release cannot "
+        "be installed again."
     ),
     how_detected="After the upgrade or the uninstall, hookrace sends a request that matches each remaining webhook.",
     how_to_fix=(
@@ -33,34 +36,66 @@ _FAILURES_OF_A_SECOND_INSTALL = ("never-answers", "self-deadlock", "stuck-uninst
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def orphaned_configurations(evidence: Evidence) -> Iterator[Problem]:
-    for orphan in orphans(evidence):
-        yield Problem(
-            _affected(evidence, orphan),
-            _summary(evidence, orphan),
-            _advice(evidence, orphan),
-            [orphan.event],
-            key_detail=_key_detail(evidence, orphan),
-        )
+    for group in _orphans_by_cause(evidence):
+        yield _problem(evidence, group)
 
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
-    """Yield an error that replaces the warning from `orphaned_configurations`, because both have the same key."""
+    """Yield an error that replaces the problem from `orphaned_configurations`, because both have the same key."""
     refusals, timeout = evidence.timeline.requests("refused"), evidence.timeout
     if not timeout or not refusals or refusals[-1].call_error is not CallError.NO_SERVICE:
         return
-    orphan = next((orphan for orphan in orphans(evidence) if refusals[-1].webhook in orphan.webhook_names), None)
-    if orphan and orphan.event.index <= timeout.index:
-        yield Problem(
-            _affected(evidence, orphan),
-            f"{_summary(evidence, orphan)} As a result, the release cannot be installed again.",
-            _advice(evidence, orphan),
-            [orphan.event, refusals[-1], timeout],
-            severity="error",
-            key_detail=_key_detail(evidence, orphan),
-            makes_redundant=_FAILURES_OF_A_SECOND_INSTALL,
-            report_only_if_root_cause=True,
-        )
+    for group in _orphans_by_cause(evidence):
+        orphan = next((orphan for orphan in group if refusals[-1].webhook in orphan.webhook_names), None)
+        if orphan and orphan.event.index <= timeout.index:
+            problem = _problem(evidence, group)
+            yield replace(
+                problem,
+                summary=f"{problem.summary} As a result, the release cannot be installed again.",
+                events=[orphan.event, refusals[-1], timeout],
+                severity="error",
+                makes_redundant=_FAILURES_OF_A_SECOND_INSTALL,
+                report_only_if_root_cause=True,
+            )
+
+
+def _orphans_by_cause(evidence: Evidence) -> list[list[Orphan]]:
+    """Group the orphans of a release that were left for the same reason, and that the same change would remove."""
+    groups: dict[tuple[str, str, bool], list[Orphan]] = {}
+    for orphan in orphans(evidence):
+        groups.setdefault((orphan.event.release, orphan.event.why, _is_crd(orphan)), []).append(orphan)
+    return list(groups.values())
+
+
+def _problem(evidence: Evidence, group: Sequence[Orphan]) -> Problem:
+    first, *others = group
+    # Helm keeps a CRD only if the chart's author asks for that, in order to protect the users' objects.
+    is_kept_on_purpose = (
+        _is_crd(first)
+        and _operation(evidence) == "uninstall"
+        and evidence.deploy_tool_of(first.event.ref).installs_chart
+    )
+    names = [name for orphan in group for name in orphan.webhook_names]
+    return Problem(
+        replace(_affected(evidence, first), names=list(dict.fromkeys(names))),
+        _summary(evidence, group),
+        _advice(evidence, first),
+        [orphan.event for orphan in group[:6]],
+        severity="info" if is_kept_on_purpose else "warning",
+        key_detail=_key_detail(evidence, first),
+        # Older hookrace versions reported a separate finding for each object.
+        earlier_keys=[
+            EarlierKey(
+                detail=_key_detail(evidence, other), owner=_affected(evidence, other).key_owner(other.event.release)
+            )
+            for other in others
+        ],
+    )
+
+
+def _is_crd(orphan: Orphan) -> bool:
+    return orphan.event.ref.kind == "CustomResourceDefinition"
 
 
 def _operation(evidence: Evidence) -> str:
@@ -79,25 +114,30 @@ def _affected(evidence: Evidence, orphan: Orphan) -> Affected:
     return Affected.from_event(orphan.event, *orphan.webhook_names)
 
 
-def _summary(evidence: Evidence, orphan: Orphan) -> str:
-    effect = (
-        "Matching requests are rejected"
-        if orphan.refuses_requests
-        else "The API server still tries to call the webhook for each matching request"
-    )
+def _summary(evidence: Evidence, group: Sequence[Orphan]) -> str:
+    worst = max(group, key=lambda orphan: orphan.refuses_requests)
+    if _is_crd(worst):
+        effect = "Requests that need a conversion fail"
+    elif worst.refuses_requests:
+        effect = "Matching requests are rejected"
+    else:
+        effect = "The API server still tries to call the webhook for each matching request"
+    objects = join_names(orphan.event.subject for orphan in group)
+    remain = "remains" if len(group) == 1 else "each remain"
     return (
-        f"After the {_operation(evidence)}, {orphan.event.subject} remains but has no working server: "
-        f"{orphan.event.why}. "
-        f"{effect}: {quote_call_error(orphan.error)}"
+        f"After the {_operation(evidence)}, {objects} {remain} without a working webhook server: {worst.event.why}. "
+        f"{effect}: {quote_call_error(worst.error)}"
     )
 
 
 def _advice(evidence: Evidence, orphan: Orphan) -> str:
-    operation = _operation(evidence)
-    if orphan.event.ref.kind == "CustomResourceDefinition":
+    operation, tool = _operation(evidence), evidence.deploy_tool_of(orphan.event.ref)
+    if _is_crd(orphan):
+        where = " in a pre-delete hook Job" if tool.installs_chart and operation == "uninstall" else ""
         return (
-            f"Make the {operation} delete the CRD, or set the CRD's conversion strategy to None, before the server is "
-            "removed."
+            f"Before the server is removed, set each CRD's spec.conversion.strategy to None{where}. Stored objects are "
+            "then no longer converted between versions. Deleting a CRD also works, but that deletes all of the "
+            "users' objects of its kind."
         )
     if operation == "upgrade":
         return (
@@ -109,4 +149,5 @@ def _advice(evidence: Evidence, orphan: Orphan) -> str:
             "Make the server set an ownerReference on the webhook configuration, to a cluster-scoped object of the "
             "release. Alternatively, include the configuration in the release."
         )
-    return "Make the webhook configuration a regular object of the release, or delete it in a pre-delete hook."
+    advice = "Make the webhook configuration a regular object of the release, which the uninstall deletes."
+    return f"{advice} Alternatively, delete it in a pre-delete hook Job." if tool.installs_chart else advice

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.analysis import common_advice
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.uninstall_failures import UninstallFailures, uninstall_failures
 from hookrace.checks.common.unrun_jobs import UnrunJobs
@@ -44,7 +43,8 @@ def _refused_by_own_webhook(evidence: Evidence, failures: UninstallFailures) -> 
     if webhook.converts:
         advice = "Delete the custom resources, or the CRD, before the server of the conversion webhook is removed."
     else:
-        advice = common_advice.delete_first(describe(webhook.configuration.obj))
+        tool = evidence.deploy_tool_of(webhook.configuration.ref)
+        advice = tool.delete_first_advice.format(configuration=describe(webhook.configuration.obj))
     left_behind = join_names(event.subject for event in failures.left_behind)
     return Problem(
         evidence.affected_at_configuration([webhook]),

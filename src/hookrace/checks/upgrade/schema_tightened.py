@@ -8,6 +8,7 @@ from hookrace.checks.common.phrases import join_names
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
+from hookrace.checks.upgrade.plausible_objects import is_plausible
 from hookrace.core import events
 from hookrace.core.migration import EarlierKey
 
@@ -15,7 +16,10 @@ RULE = Rule(
     "schema-tightened",
     "warning",
     situations=["upgrade"],
-    description="A CRD in the new version rejects a custom resource that the earlier version accepted.",
+    description=(
+        "A CRD in the new version rejects a custom resource that the earlier version accepted. The finding is info if "
+        "a user is unlikely to write the rejected value, such as a negative number or an empty string."
+    ),
     how_detected=(
         "For each change to a CRD's schema, hookrace creates an object before the upgrade, and writes the object "
         "again afterwards."
@@ -30,11 +34,13 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
     for rejection in evidence.timeline.events(events.SchemaRejectsEarlierObject):
         by_change[_schema_change(rejection)].append(rejection)
     for first, *others in by_change.values():
+        affects_users = any(is_plausible(evidence, rejection) for rejection in (first, *others))
         yield Problem(
             Affected.from_event(first, first.ref.name),
             _summary(first, others),
-            RULE.how_to_fix,
+            RULE.how_to_fix if affects_users else "No fix is needed, unless your users have stored such a value.",
             [first],
+            severity="warning" if affects_users else "info",
             key_detail=first.field,
             # Older hookrace versions reported a separate finding for each of the other fields.
             earlier_keys=[

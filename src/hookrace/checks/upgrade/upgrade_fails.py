@@ -26,14 +26,14 @@ from hookrace.core.kube import CONFIGURATION_KINDS, Object, annotations_of
 from hookrace.manifests.manifest import Webhook
 
 _ROLLBACK = "The rollback of an upgrade that was interrupted before its post-upgrade hooks"
+# In this advice, {how_to_order} is the deploy tool's ordering advice.
 _ADVICE_FOR_A_SECOND_TRY: dict[events.FailureReason, str] = {
     "webhook-call": (
-        "Apply the objects that the webhook intercepts in a later step than the changes to the webhook itself. Pass "
-        "the later step to hookrace with --then."
+        "Apply the objects that the webhook intercepts in a later step than the changes to the webhook itself. "
+        "{how_to_order}"
     ),
     "kind-not-served": (
-        "Apply the new CustomResourceDefinitions first, and the other objects in a later step. Pass the later step to "
-        "hookrace with --then."
+        "Apply the new CustomResourceDefinitions first, and the other objects in a later step. {how_to_order}"
     ),
     "object-not-found": "Move the object that the error message mentions before the objects that depend on it.",
 }
@@ -92,7 +92,7 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
         yield Problem(
             Affected.from_event(failure, failure.subject or "the release"),
             f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",
-            _ADVICE_FOR_A_REJECTION[error] if error else CORRECT_THE_ERROR,
+            _for_the_tool(evidence, _ADVICE_FOR_A_REJECTION[error], failure) if error else CORRECT_THE_ERROR,
             [failure],
             patch,
             key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
@@ -113,7 +113,7 @@ def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
                 Affected.from_event(first),
                 f"The upgrade succeeds only when it is run a second time. {first.tool} first fails to apply "
                 f"{objects}: {shorten(first.error, 600)}",
-                advice,
+                _for_the_tool(evidence, advice, first),
                 [first],
                 key_detail=_key_detail(reason, first),
             )
@@ -135,6 +135,10 @@ def upgrade_that_never_completes(evidence: Evidence) -> Iterator[Problem]:
         earlier_keys=[migration.WITHOUT_DETAIL],
         symptoms=[Symptom.REJECTED_INSTALL] if timeout.reason == "rejected" else [],
     )
+
+
+def _for_the_tool(evidence: Evidence, advice: str, failure: events.Observed) -> str:
+    return advice.format(how_to_order=evidence.deploy_tool_of(failure.ref).ordering_advice)
 
 
 def _explain_timeout(evidence: Evidence, timeout: events.DeadlineMissed) -> tuple[str, str]:

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hookrace.analysis import common_advice
+from hookrace.checks.common.availability import keep_a_pod_ready_advice
 from hookrace.checks.common.failing_calls import is_failed_conversion
 from hookrace.checks.common.lost_calls import failed_calls_to, lost_calls
 from hookrace.checks.common.orphans import orphans
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, TEST_THE_REAL_SERVER, join_names, quote_call_error
 from hookrace.checks.common.rule_assumptions import (
-    BEST_EFFORT_NOTE,
     certificate_assumption,
-    is_best_effort,
     shutdown_assumption,
+    why_rollout_gap_is_info,
 )
 from hookrace.checks.common.shutdown import observed_shutdown
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
@@ -60,11 +60,6 @@ _RUN_HOOKS_ON_ROLLBACK = (
     "Add post-rollback to the helm.sh/hook annotation of each post-upgrade hook that sets up the webhook."
 )
 _ADD_NAMES_EARLY = "Add a new DNS name to the certificate one version before the webhook configuration uses it."
-_KEEP_CERTIFICATE_WITHOUT_LOOKUP = (
-    "Argo CD renders charts without access to the cluster, so `lookup` finds nothing. Let cert-manager issue the "
-    "certificate, or list the Secret's data and the caBundle under ignoreDifferences, with "
-    "RespectIgnoreDifferences=true."
-)
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ class _VersionSkew:
 _CERTIFICATE_SKEW = _VersionSkew(
     BAD_CERTIFICATE,
     "the webhook's caBundle or Service name changes while the pods still serve the old certificate",
-    f"{common_advice.KEEP_THE_CERTIFICATE} {_ADD_NAMES_EARLY}",
+    _ADD_NAMES_EARLY,
 )
 _PATH_SKEW = _VersionSkew(
     frozenset({CallError.NO_SUCH_PATH, CallError.BAD_REQUEST}),
@@ -147,7 +142,7 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
         )
         if cause := evidence.plan.misconfiguration(first.misconfiguration, first.key):
             summary += f" {cause.description}"
-        advice = next((skew.advice for skew in _SKEWS if first.call_error in skew.errors), CORRECT_THE_ERROR)
+        advice = _advice_for_skew(evidence, group.webhooks[0], first.call_error)
         yield Problem(
             evidence.affected_at_configuration(group.webhooks),
             summary,
@@ -284,17 +279,21 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: st
         return None
     calls = [call for call in lost.events if call.call_error in skew.errors]
     supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in lost.webhooks)
-    cause, advice = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description), skew.advice
-    if skew is _CERTIFICATE_SKEW and not supports_lookup:
-        advice = f"{_KEEP_CERTIFICATE_WITHOUT_LOOKUP} {_ADD_NAMES_EARLY}"
+    cause = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description)
     return Problem(
         evidence.affected_at_configuration(lost.webhooks),
         f"During the upgrade, {share}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
-        advice,
+        _advice_for_skew(evidence, lost.webhooks[0], calls[0].call_error),
         first_and_last(calls),
         assumption=None if server.real else _skew_assumption(evidence, server, skew),
         needs_chart_to_reuse_ca=skew is _CERTIFICATE_SKEW and supports_lookup,
     )
+
+
+def _advice_for_skew(evidence: Evidence, webhook: Webhook, error: CallError | None) -> str:
+    if error in BAD_CERTIFICATE and error is not CallError.CERTIFICATE_WRONG_NAME:
+        return evidence.deploy_tool_of(webhook.configuration.ref).keep_certificate_advice
+    return next((skew.advice for skew in _SKEWS if error in skew.errors), CORRECT_THE_ERROR)
 
 
 def _skew_assumption(evidence: Evidence, server: Server, skew: _VersionSkew) -> str | None:
@@ -331,7 +330,7 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
     if not server.has_readiness_probe:
         advice = "Add a readinessProbe on the port that serves the webhook."
     elif not server.lifecycle.rollout_keeps_a_pod_ready:
-        advice = common_advice.keep_a_pod_ready(server.kind)
+        advice = keep_a_pod_ready_advice(evidence, server)
     elif old_pods_still_ran:
         return _service_stopped_routing_to_old_pods(evidence, server, lost, share)
     elif shutdown := observed_shutdown(evidence, server, lost):
@@ -342,17 +341,18 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
         advice, applies_to_real_server = TEST_THE_REAL_SERVER, False
 
     webhooks = evidence.webhooks_of(server)
-    is_intentional = applies_to_real_server and is_best_effort(evidence, webhooks)
-    if applies_to_real_server:
-        summary += _risk_to_the_upgrade(evidence, webhooks)
+    risk = _risk_to_the_upgrade(evidence, webhooks) if applies_to_real_server else ""
+    reason_for_info = why_rollout_gap_is_info(evidence, server) if applies_to_real_server else ""
+    is_warning = applies_to_real_server and bool(risk or not reason_for_info)
     return Problem(
         evidence.affected_at_workload(webhooks),
-        f"{summary} {BEST_EFFORT_NOTE}" if is_intentional else summary,
+        summary + risk if is_warning else f"{summary} {reason_for_info}".strip(),
         advice,
         first_and_last(lost),
-        severity="warning" if applies_to_real_server and not is_intentional else "info",
+        severity="warning" if is_warning else "info",
         assumption=shutdown_assumption(server),
-        symptoms=[Symptom.CALLS_LOST_IN_ROLLOUT],
+        # A rollout-gap that is only info must not replace a warning.
+        symptoms=[] if is_warning and reason_for_info else [Symptom.CALLS_LOST_IN_ROLLOUT],
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -66,8 +66,9 @@ class FileSettings:
         A profile's settings override the top-level settings, and a flag overrides both.
         """
         flags = normalize_arguments(flags)
-        names = self._select_profiles(flags.pop("profile", ()))
-        return [self._to_config(name, flags) for name in names or [""]]
+        requested = flags.pop("profile", ())
+        configs = [self._to_config(name, flags) for name in self._select_profiles(requested) or [""]]
+        return configs if requested else _without_repeats(configs)
 
     def _select_profiles(self, flag_values: Sequence[str]) -> list[str]:
         requested = [name.strip() for value in flag_values for name in value.split(",")]
@@ -104,6 +105,23 @@ class FileSettings:
             accepted=accepted,
             file_values=file_values,
         )
+
+
+def _without_repeats(configs: Sequence[Config]) -> list[Config]:
+    """Keep one of the profiles that differ only in settings that flags override, because they would run the same check.
+
+    The profile that names the checked manifests is preferred, so that its accepted findings apply.
+    """
+
+    def is_repeat(config: Config, other: Config) -> bool:
+        is_same_check = replace(config, profile=other.profile, accepted=other.accepted) == other
+        return is_same_check and config.file_values != other.file_values
+
+    kept: list[Config] = []
+    for config in sorted(configs, key=lambda config: config.manifests != config.file_values.get("manifests")):
+        if not any(is_repeat(config, other) for other in kept):
+            kept.append(config)
+    return [config for config in configs if config in kept]
 
 
 def _override(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from hookrace.fixes.object_diff import repeat_change
 from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.source_change import SourceChange
 from hookrace.fixes.source_files import display_path
-from hookrace.installers import render_commands
 from hookrace.manifests.manifest import Document
 from hookrace.privacy import texts_in
 
@@ -161,7 +160,7 @@ class ChartFixer:
         return display_path(file)
 
     def _read_template(self, document: Document) -> str:
-        if document.file.endswith(render_commands.RENDERED):
+        if not Path(document.file).is_file():
             raise CannotChangeSource(f"{_NO_SUITABLE_VALUE_PREFIX}the template is inside an archive")
         try:
             template = self._sources.text_of(Path(document.file))

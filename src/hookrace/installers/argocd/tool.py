@@ -24,6 +24,17 @@ ARGO_CD = ArgoCdDeployTool(
     supports_lookup=False,
     wave_annotation=sync_annotations.WAVE,
     ordering_advice=f"Give each later step a higher {sync_annotations.WAVE}.",
+    release_order_advice=(
+        "Sync {later} after {earlier} is healthy, for example from a parent Application with a higher sync wave."
+    ),
+    delete_first_advice=(
+        "Give {configuration} a higher sync wave than the webhook server. Argo CD deletes higher waves first."
+    ),
+    keep_certificate_advice=(
+        "Argo CD renders charts without access to the cluster, so `lookup` finds nothing. Let cert-manager issue the "
+        "certificate, or list the Secret's data and the caBundle under ignoreDifferences, with "
+        "RespectIgnoreDifferences=true."
+    ),
     ignore_drift_advice=(
         "list it under the Application's ignoreDifferences, with the sync option RespectIgnoreDifferences=true"
     ),

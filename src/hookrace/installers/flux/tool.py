@@ -1,18 +1,20 @@
 """The declared properties of Flux's kustomize-controller and helm-controller."""
 
 from hookrace.installers.flux.resources import FluxResourceReader
-from hookrace.installers.helm.tool import HelmDeployTool
+from hookrace.installers.helm.tool import HELM, HelmDeployTool
 from hookrace.installers.tool_definition import ToolDefinition
 from hookrace.manifests.deploy_tool import DeployTool
-
-_IGNORE_DRIFT_ADVICE = "list it under spec.ignore of a Kustomization, or driftDetection.ignore of a HelmRelease"
 
 FLUX_KUSTOMIZATION = DeployTool(
     name="flux",
     display_name="Flux",
     is_simulated_controller=True,
     ordering_advice="Put each step in its own Kustomization with wait: true, and name the previous step in dependsOn.",
-    ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
+    release_order_advice="Name {earlier} in the dependsOn of {later}, and set wait: true on {earlier}.",
+    delete_first_advice=(
+        "Move {configuration} to its own Kustomization, and delete that Kustomization before the webhook server's."
+    ),
+    ignore_drift_advice="list it under the Kustomization's spec.ignore",
 )
 FLUX_HELM_RELEASE = HelmDeployTool(
     name="flux-helm",
@@ -24,7 +26,11 @@ FLUX_HELM_RELEASE = HelmDeployTool(
         "strategy.name: RetryOnFailure under both spec.install and spec.upgrade. "
         "remediation.retries does not help, since each retry uninstalls the webhook server."
     ),
-    ignore_drift_advice=_IGNORE_DRIFT_ADVICE,
+    ordering_advice="Put each step in its own HelmRelease, and name the previous step in dependsOn.",
+    release_order_advice="Name {earlier} in the dependsOn of {later}.",
+    delete_first_advice=HELM.delete_first_advice,
+    keep_certificate_advice=HELM.keep_certificate_advice,
+    ignore_drift_advice="list it under the HelmRelease's driftDetection.ignore",
 )
 
 DEFINITION = ToolDefinition(

@@ -18,6 +18,11 @@ HELM = HelmDeployTool(
     name="helm",
     display_name="Helm",
     installs_chart=True,
+    ordering_advice="Put each step in a separate chart, and install the charts in order with `helm install --wait`.",
+    delete_first_advice="Add a pre-delete hook Job to the chart that deletes {configuration}.",
+    keep_certificate_advice=(
+        "Keep the certificate and its CA across upgrades: reuse the existing Secret with `lookup` in the chart."
+    ),
     chart_race_advice=(
         "Move {objects} to a second release that is installed after `helm install --wait`, "
         "or to a post-install hook that runs after a hook Job that waits for the webhook server."

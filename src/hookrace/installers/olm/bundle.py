@@ -132,24 +132,32 @@ def _new_object(api_version: str, kind: str, name: str, namespace: str = "") -> 
 
 
 def _rbac_objects(csv: Object, namespace: str) -> Iterator[Object]:
-    """Yield each ServiceAccount with a ClusterRole and a ClusterRoleBinding.
+    """Yield each ServiceAccount with its roles and their bindings.
 
-    The CSV's namespaced `permissions` are granted cluster-wide too, as OLM does in the AllNamespaces install mode.
+    OLM grants the CSV's namespaced `permissions` cluster-wide only in the AllNamespaces install mode.
     """
     strategy = dig(csv, "spec", "install", "spec", default={})
-    rules_by_account: dict[str, list[Object]] = {}
-    for permission in (*strategy.get("permissions", []), *strategy.get("clusterPermissions", [])):
-        rules_by_account.setdefault(permission["serviceAccountName"], []).extend(permission.get("rules", []))
+    role_kinds = {
+        "permissions": "ClusterRole" if watches_all_namespaces(csv) else "Role",
+        "clusterPermissions": "ClusterRole",
+    }
+    rules_by_account: dict[str, dict[str, list[Object]]] = {}
+    for field, role_kind in role_kinds.items():
+        for permission in strategy.get(field, []):
+            rules_by_kind = rules_by_account.setdefault(permission["serviceAccountName"], {})
+            rules_by_kind.setdefault(role_kind, []).extend(permission.get("rules", []))
     operator_name = name_of(csv).partition(".")[0]
-    for account, rules in rules_by_account.items():
+    for account, rules_by_kind in rules_by_account.items():
         role_name = f"{operator_name}-{account}"
         if account != "default":
             yield _new_object("v1", "ServiceAccount", account, namespace)
-        yield _new_object(f"{_RBAC_GROUP}/v1", "ClusterRole", role_name) | {"rules": rules}
-        yield _new_object(f"{_RBAC_GROUP}/v1", "ClusterRoleBinding", role_name) | {
-            "roleRef": {"apiGroup": _RBAC_GROUP, "kind": "ClusterRole", "name": role_name},
-            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-        }
+        for role_kind, rules in rules_by_kind.items():
+            role_namespace = namespace if role_kind == "Role" else ""
+            yield _new_object(f"{_RBAC_GROUP}/v1", role_kind, role_name, role_namespace) | {"rules": rules}
+            yield _new_object(f"{_RBAC_GROUP}/v1", f"{role_kind}Binding", role_name, role_namespace) | {
+                "roleRef": {"apiGroup": _RBAC_GROUP, "kind": role_kind, "name": role_name},
+                "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+            }
 
 
 def _deployments_and_services(csv: Object, namespace: str) -> Iterator[Object]:

@@ -16,6 +16,7 @@ from hookrace.installers.olm.bundle_reader import BundleReader
 from hookrace.installers.reading.duplicate_objects import without_duplicates
 from hookrace.installers.reading.sources import ReleaseSource, gather
 from hookrace.installers.release_spec import ReleaseSpec
+from hookrace.installers.render_commands import RENDERED
 from hookrace.installers.tools import TOOLS, tool_for_option
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.kinds import is_removed, served_version
@@ -152,7 +153,7 @@ class _ReleaseReader:
         if not source.found_in_folder or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self._release.namespace)
             self._notes += notes
-        source_comments = SourceComments(text, source.chart)
+        source_comments = SourceComments(text, source.chart, source.name.removesuffix(RENDERED))
         if is_dump:
             origin = Origin(deploy_tool=REGISTERED_BY_SERVER, dumped=True)
         else:

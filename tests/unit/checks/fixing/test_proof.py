@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from unit.checks.replay import (
-    GATE,
     failed_call,
     in_order,
     only_finding,
@@ -22,7 +21,10 @@ from hookrace.checks.fixing.proof_comparison import Comparison
 from hookrace.checks.judging import judge_install
 from hookrace.core import events, phases
 
-SLOW_HANG = [phase(phases.HANG), probe("bystander", seconds=30, skipped=[GATE])]
+SLOW_HANG = [
+    event.model_copy(update={"t": 99}).as_event()
+    for event in (phase(phases.HANG), probe("bystander", seconds=30, timed_out=True))
+]
 NO_READINESS_PROBE = ("readinessProbe:", "livenessProbe:")
 
 
@@ -48,7 +50,7 @@ def test_a_fix_is_proved_by_one_run_of_the_changed_source(check):
 
 @pytest.mark.parametrize(
     "trial",
-    [timeline_of("budget"), unexercised("budget-fixed"), timeline_of("hang")],
+    [timeline_of("budget"), unexercised("budget-fixed"), [*timeline_of("budget-fixed"), *SLOW_HANG]],
     ids=["the finding remains", "the webhook is no longer reached", "another finding appears"],
 )
 def test_a_fix_that_fails_its_proof_is_left_out(check, trial):
@@ -70,7 +72,7 @@ def test_a_fix_that_makes_the_input_invalid_is_no_error_of_the_users(check):
 def test_only_the_fix_that_brings_something_new_is_blamed_and_the_rest_are_run_again(check):
     path = Path(write_install("budget"))
     path.write_text(path.read_text().replace("Policy: Fail", "Policy: Ignore\n  timeoutSeconds: 30"))
-    two_findings = [*timeline_of("budget"), *(event.model_copy(update={"t": 99}).as_event() for event in SLOW_HANG)]
+    two_findings = [*timeline_of("budget"), *SLOW_HANG]
     good = timeline_of("budget-fixed")
     bad = [*good, events.ObjectRejected(t=99, subject="Service/a", error="no").as_event()]
 

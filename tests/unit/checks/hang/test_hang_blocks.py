@@ -18,6 +18,20 @@ def test_a_timeout_is_cut_only_where_no_request_is_then_refused(tmp_path, policy
     assert (finding.patch and finding.patch["webhooks"][0]["timeoutSeconds"]) == timeout
 
 
+@pytest.mark.parametrize(
+    ("audience", "fields", "severity"),
+    [
+        ("system", {"resource": "pods"}, "info"),
+        ("system", {"resource": "leases"}, "warning"),
+        ("bystander", {"resource": "pods", "timed_out": True}, "warning"),
+    ],
+)
+def test_a_delay_is_a_warning_only_if_the_request_fails(tmp_path, audience, fields, severity):
+    subject = BASE_INSTALL.edited(("Policy: Fail", "Policy: Ignore")).read(tmp_path)
+    (finding,) = found_in(in_order(phase(phases.HANG), probe(audience, seconds=10, skipped=[GATE], **fields)), subject)
+    assert finding.severity == severity
+
+
 def test_a_delay_that_the_timeout_does_not_explain_is_the_machines(tmp_path):
     subject = BASE_INSTALL.edited(("Policy: Fail", "Policy: Ignore\n  timeoutSeconds: 2")).read(tmp_path)
     assert found_in(in_order(phase(phases.HANG), probe("system", seconds=30, skipped=[GATE])), subject) == []

@@ -1,7 +1,7 @@
 """What is refused or skipped while the server is down, and the patches that spare it."""
 
 import pytest
-from installs.faults import BASE_INSTALL, add_webhook_field, match_resource
+from installs.faults import BASE_INSTALL, EXCLUDE_NAMESPACES, EXTRA_FAULTS, add_webhook_field, match_resource
 from installs.inputs import INSTALLS
 from unit.checks.replay import GATE, found, found_in, in_order, patched, phase, probe
 
@@ -11,6 +11,7 @@ NODES = {"resource": "nodes", "user": "system:node:worker", "refused_by": GATE}
 PODS = {"resource": "pods", "namespace": "kube-system", "refused_by": GATE}
 IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
 EVERY_KIND = (("apiGroups: [acme.example]", "apiGroups: ['*']"), ("[widgets]", "['*']"))
+ORDINARY_PODS = (match_resource("pods"), add_webhook_field(EXCLUDE_NAMESPACES % "acme, kube-system"))
 
 
 def in_outage(subject, *probes):
@@ -71,11 +72,34 @@ def test_no_patch_excludes_the_only_namespace_that_a_webhook_matches(tmp_path, n
 
 
 @pytest.mark.parametrize(
-    ("edits", "severity"), [((IGNORE,), "info"), ((IGNORE, MUTATING), "warning"), ((IGNORE, *EVERY_KIND), "warning")]
+    ("edits", "severity"),
+    [
+        ((MUTATING, *ORDINARY_PODS), "warning"),
+        (ORDINARY_PODS, "info"),
+        ((MUTATING,), "info"),
+        ((MUTATING, match_resource("pods")), "info"),
+        ((MUTATING, *ORDINARY_PODS, *EXTRA_FAULTS["bystanders"].control), "info"),
+        (EVERY_KIND, "info"),
+    ],
+    ids=["injector", "validator", "own-kinds", "needs-ignore", "highly-available", "every-kind"],
 )
-def test_ignore_on_a_validator_of_its_own_kinds_is_the_authors_choice(tmp_path, edits, severity):
-    (finding,) = in_outage(BASE_INSTALL.edited(*edits).read(tmp_path), probe("own", skipped=[GATE]))
+def test_ignore_is_the_authors_choice_unless_a_drain_leaves_pods_unmodified_for_no_reason(tmp_path, edits, severity):
+    (finding,) = in_outage(BASE_INSTALL.edited(IGNORE, *edits).read(tmp_path), probe("bystander", skipped=[GATE]))
     assert (finding.id, finding.severity) == ("silent-skip", severity)
+
+
+@pytest.mark.parametrize(
+    ("edits", "resource", "expected"),
+    [
+        ((match_resource("namespaces"),), "namespaces", "guards-own-kinds"),
+        ((match_resource("services"),), "services", "blocks-bystanders"),
+        (EVERY_KIND, "namespaces", "blocks-bystanders"),
+    ],
+)
+def test_a_specialized_built_in_kind_that_the_rules_name_is_the_webhooks_own(tmp_path, edits, resource, expected):
+    refused = probe("bystander", resource=resource, refused_by=GATE)
+    (finding,) = in_outage(BASE_INSTALL.edited(*edits).read(tmp_path), refused)
+    assert (finding.id, "blocks-bystanders:Deployment/acme/gate" in finding.every_key) == (expected, True)
 
 
 def test_a_server_with_replicas_and_a_budget_may_block_bystanders():

@@ -1,12 +1,14 @@
 """Calls that a rolling restart loses to the new pods or to the old ones."""
 
 import pytest
+from installs.faults import match_resource
 from unit.checks.replay import found, found_in, ids_of, only_finding, subject_of, timeline_of, without
 from unit.recordings import FAULTS
 
 from hookrace.core.kube import dig
 
 ONE_REPLICA = ("replicas: 2", "replicas: 1")
+CONTROLLER_RUNTIME = ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")
 IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
 
 
@@ -34,7 +36,7 @@ def test_the_patch_for_readiness_also_corrects_a_strategy_that_would_lose_calls(
         ((), "warning"),
         ((ONE_REPLICA,), "info"),
         ((("      containers:", "      terminationGracePeriodSeconds: 60\n      containers:"),), "info"),
-        ((ONE_REPLICA, ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")), "warning"),
+        ((ONE_REPLICA, CONTROLLER_RUNTIME, match_resource("pods")), "warning"),
     ],
 )
 @pytest.mark.parametrize("spares_every_call", [False, True])
@@ -53,10 +55,32 @@ def test_with_no_call_lost_there_is_a_gap_only_if_a_stand_in_stopped_abruptly_un
         assert found("shutdown", without("shutdown", "admission", kind)) == []
 
 
-@pytest.mark.parametrize(("edits", "severity"), [((IGNORE,), "info"), ((IGNORE, MUTATING), "warning")])
-def test_the_gap_of_a_best_effort_validator_is_the_authors_choice(edits, severity):
+@pytest.mark.parametrize(
+    ("edits", "severity"),
+    [((IGNORE,), "info"), ((IGNORE, MUTATING), "info"), ((IGNORE, MUTATING, match_resource("pods")), "warning")],
+)
+def test_the_gap_of_a_best_effort_webhook_is_the_authors_choice(edits, severity):
     (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", *edits))
     assert (gap.id, gap.severity) == ("rollout-gap", severity)
+
+
+def test_an_inferred_gap_of_one_replica_that_checks_only_its_own_kinds_is_info_with_a_patch():
+    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", ONE_REPLICA, CONTROLLER_RUNTIME))
+    assert (gap.severity, bool(gap.patch)) == ("info", True)
+
+
+@pytest.mark.parametrize(
+    ("edits", "severity"),
+    [
+        ((), "warning"),
+        ((("containerPort: 9443", "containerPort: 9443, hostPort: 9443"),), "info"),
+        ((("volumes: [", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, "),), "info"),
+    ],
+)
+def test_a_strategy_that_frees_a_port_or_a_volume_first_is_the_authors_choice(edits, severity):
+    recreate = ("  replicas: 2", "  strategy: {type: Recreate}\n  replicas: 1")
+    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", recreate, *edits))
+    assert (gap.severity, bool(gap.patch)) == (severity, severity == "warning")
 
 
 def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():

@@ -2,6 +2,7 @@
 
 import pytest
 from installs.faults import BASE_INSTALL
+from installs.release_faults import CHART
 from unit.checks.replay import GATE, GATE_KEY, GATE_SERVER, failed_call, found_in, in_order, outcome_of, phase
 
 from hookrace.checks.findings import findings
@@ -41,3 +42,21 @@ def test_an_orphan_that_blocks_the_second_install_is_the_only_error_and_keeps_th
     (finding,) = findings([outcome_of(timeline)], subject)
     assert (finding.key, finding.severity) == (ORPHAN, "error")
     assert finding.earlier_keys == ["never-answers:Deployment/acme/gate"]
+
+
+@pytest.mark.parametrize(("install", "severity"), [(BASE_INSTALL, "warning"), (CHART, "info")])
+def test_the_crds_that_are_left_for_one_reason_are_one_finding_with_all_their_keys(tmp_path, install, severity):
+    left = [
+        events.ConfigurationLeft(
+            subject=f"CustomResourceDefinition/{name}",
+            group="apiextensions.k8s.io",
+            webhooks=[events.LeftWebhook(name=f"conversion/{name}", missing_service="acme/gate")],
+            why="the tool keeps CRDs",
+        )
+        for name in ("apples", "pears")
+    ]
+    (finding,) = found_in(in_order(phase(phases.UNINSTALL), *left), install.read(tmp_path))
+    assert (finding.severity, finding.webhooks) == (severity, ["conversion/apples", "conversion/pears"])
+    assert [finding.key, *finding.earlier_keys] == [
+        f"orphaned-webhook:conversion/{name}:CustomResourceDefinition/{name}/uninstall" for name in ("apples", "pears")
+    ]

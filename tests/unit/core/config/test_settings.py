@@ -119,7 +119,7 @@ def test_bad_settings_are_named(text, message):
 )
 def test_flags_that_do_not_fit_the_settings_are_refused(flags, message):
     with pytest.raises(InputError, match=message):
-        load('[profile.a]\n[profile.b]\nout = "other"', **flags)
+        load('[profile.a]\n[profile.b]\nout = "other"\nnamespace = "b"', **flags)
 
 
 def test_python_arguments_may_be_paths_and_single_values():

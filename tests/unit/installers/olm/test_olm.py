@@ -59,6 +59,15 @@ def test_an_operator_for_its_own_namespace_sees_only_that(read_bundle):
     assert "namespaceSelector" not in everywhere
 
 
+@pytest.mark.parametrize(
+    ("mode", "kind", "namespace"), [("OwnNamespace", "Role", "acme"), ("AllNamespaces", "ClusterRole", "")]
+)
+def test_namespaced_permissions_are_cluster_wide_only_for_all_namespaces(read_bundle, mode, kind, namespace):
+    role, binding = read_bundle([mode]).of_kind("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+    assert (role.ref.kind, role.ref.namespace, binding.ref.namespace) == (kind, namespace, namespace)
+    assert (binding.ref.kind, binding.obj["roleRef"]["kind"]) == (f"{kind}Binding", kind)
+
+
 def test_the_certificate_is_mounted_in_both_places(read_bundle):
     (server,) = read_bundle().of_kind("Deployment")
     (container,) = server.obj["spec"]["template"]["spec"]["containers"]
