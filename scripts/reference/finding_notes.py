@@ -21,7 +21,6 @@ NOTES: dict[str, list[str]] = {
         "If several policies select the server, the finding points at the policy that selects the fewest other "
         "workloads.",
     ],
-    "blocks-bystanders": ["The finding is info if the server has several replicas and a PodDisruptionBudget."],
     "deadlock": [
         "The finding names each step of the cycle. Its patch lets the servers start in the order of the install.",
         "After a cluster restart, the blocked Kubernetes component can be kube-proxy, the controller manager, the "
@@ -39,7 +38,7 @@ NOTES: dict[str, list[str]] = {
         "waits longer than the default timeout of 10 s.",
         "A stand-in hangs but still passes its readiness and liveness probes. A real server is frozen completely, with "
         "SIGSTOP.",
-        "The finding is left out if the only delayed requests are those of a [`blocks-system`](blocks-system.md) "
+        "The finding is left out if the only failed requests are those of a [`blocks-system`](blocks-system.md) "
         "finding for the same server.",
     ],
     "install-fails": [
@@ -67,8 +66,9 @@ NOTES: dict[str, list[str]] = {
         "wildcard permission counts only if the name of the Service or of a port refers to a webhook.",
     ],
     "orphaned-webhook": [
-        "The finding is an error if the remaining webhook prevents the release from being installed again. It then "
-        "replaces the `never-answers`, `self-deadlock` or `stuck-uninstall` finding of that second install."
+        "Objects of one release that remain for the same reason are one finding.",
+        "If the remaining webhook blocks a second install, this finding replaces the `never-answers`, `self-deadlock` "
+        "or `stuck-uninstall` finding of that install.",
     ],
     "rollout-gap": [
         "A stand-in exits on SIGTERM, which says nothing about your server. Without a real image, the finding is "
@@ -77,13 +77,17 @@ NOTES: dict[str, list[str]] = {
         "The gap can last only milliseconds, so a test request meets it only by chance. A stand-in that stops at once "
         "therefore gets the finding in every run, even if no call was lost.",
         "With a real image, only a lost call causes the finding, and the advice depends on how the server stopped.",
-        "The finding is info if all webhooks of the server are validating webhooks with `failurePolicy: Ignore` that "
-        "match only their own custom resources, or only objects that opt in.",
+        "The finding is info if the server's webhooks receive only their own custom resources or objects that opt in, "
+        "and either the webhooks have `failurePolicy: Ignore` and do not mutate pods, or the server is a stand-in with "
+        "one replica whose rollout keeps a pod Ready.",
+        "The finding is also info if the rollout stops the old pod first, and the new pod needs the old pod's host "
+        "port or volume.",
     ],
     "rollout-stuck": ["The pod must stay unschedulable for 10 s."],
     "rotation-gap": [
-        "The finding is a warning if calls fail while the `caBundle` has both the old and the new CA.",
-        "The finding is info if the Issuer is SelfSigned, and calls fail only when the old CA is removed at once. "
+        "The finding is a warning if calls to a real server fail while the `caBundle` has both the old and the new CA. "
+        "With a stand-in, that is info, because the manifests do not show how your server reloads its certificate.",
+        "The finding is also info if the Issuer is SelfSigned, and calls fail only when the old CA is removed at once. "
         "cert-manager does that before version 1.19.",
     ],
     "schema-tightened": [
@@ -100,10 +104,6 @@ NOTES: dict[str, list[str]] = {
         "Certificate, Secrets, ConfigMaps, tokens, Service and EndpointSlices. With a real image, hookrace also "
         "considers the requests that the server sent.",
         _ONLY_IN_A_RESTORE,
-    ],
-    "silent-skip": [
-        "The finding is info for a validating webhook that matches only its own custom resources, or only objects "
-        "that opt in. hookrace assumes that the author of such a webhook chose `Ignore` deliberately."
     ],
     "upgrade-fails": [
         "There is one finding for each object that is rejected in the upgrade or in its rollback. If "

@@ -67,11 +67,12 @@ def _example(rule: Rule) -> Iterator[str]:
         yield "Both examples upgrade from this version."
         yield code_block("yaml", as_yaml(excerpt(earlier, [bad, good], example.context)))
 
+    severity = example.bad_severity or rule.severity
     # An info finding does not mean that the install is bad.
-    bad_title, good_title = ("With the finding", "Without the finding") if rule.severity == "info" else ("Bad", "Good")
+    bad_title, good_title = ("With the finding", "Without the finding") if severity == "info" else ("Bad", "Good")
     good_result = f"reports `{rule.id}` only as info" if example.good_keeps_info else f"does not report `{rule.id}`"
     for title, caption, run, version, other, result in (
-        (bad_title, example.bad_caption, example.bad, bad, good, f"reports `{rule.id}`"),
+        (bad_title, example.bad_caption, example.bad, bad, good, f"reports `{rule.id}` with the severity {severity}"),
         (good_title, example.good_caption, example.good, good, bad, good_result),
     ):
         yield f"### {title}"

@@ -74,6 +74,7 @@ EXAMPLES = {
         "hang",
         "While the server hangs, each pod creation waits 6 s, although `failurePolicy` is `Ignore`.",
         "The timeout is shorter than 5 s.",
+        bad_severity="info",
         context=_VALIDATING_SCOPE,
     ),
     "install-fails": recorded(
@@ -156,6 +157,7 @@ EXAMPLES = {
         "self-signed",
         "A SelfSigned Issuer signs the serving certificate, so each renewal also replaces the CA.",
         "A CA Issuer signs the serving certificate, so the CA stays the same when the certificate is renewed.",
+        bad_severity="info",
         context=("Issuer.selfSigned",),
     ),
     "schema-tightened": recorded(
@@ -179,6 +181,7 @@ EXAMPLES = {
         EXTRA_FAULTS["ignore"],
         "While the server is down, Widgets are stored without the webhook's mutation.",
         "While the server is down, requests for Widgets are rejected, so the client can retry them.",
+        bad_severity="info",
         context=_MUTATING_SCOPE,
     ),
     "stuck-uninstall": recorded(
@@ -210,6 +213,7 @@ EXAMPLES = {
         "target-port",
         "The Service's `targetPort` is not the port of the container.",
         "The Service targets the port of the container.",
+        bad_severity="warning",
         context=("Deployment.ports",),
     ),
 }

@@ -16,19 +16,21 @@ class Example:
     good_caption: str
     # Fields that the page shows although they are the same in both inputs, each as "Kind.field" at any depth.
     context: tuple = ()
+    # The severity of the bad install's finding, if that is not the rule's usual severity.
+    bad_severity: str = ""
     # True if the good install keeps the finding, with the severity info.
     good_keeps_info: bool = False
     # The timelines of both runs, which tests/unit/test_reference.py replays. If empty, tests/cases runs the installs.
     recordings: tuple = ()
 
-    def assert_shown_by(self, rule_id, bad_result, good_result):
+    def assert_shown_by(self, rule, bad_result, good_result):
         """Assert what the page claims about the results of the two checks."""
-        assert rule_id in bad_result.ids(), bad_result.findings
-        severities = {finding.severity for finding in good_result.findings if finding.id == rule_id}
-        if self.good_keeps_info:
-            assert (rule_id in bad_result.ids("warning"), severities) == (True, {"info"})
-        else:
-            assert severities == set()
+        bad, good = (
+            {finding.severity for finding in result.findings if finding.id == rule.id}
+            for result in (bad_result, good_result)
+        )
+        assert bad == {self.bad_severity or rule.severity}, bad_result.findings
+        assert good == ({"info"} if self.good_keeps_info else set()), good_result.findings
         assert good_result.findings_at_least("error") == []
 
 

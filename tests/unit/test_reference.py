@@ -46,7 +46,7 @@ def test_the_bad_example_gets_the_finding_and_the_good_example_does_not(rule_id)
         return CheckResult(findings(outcomes, subject_of(recording)), outcomes, webhooks=[])
 
     example = EXAMPLES[rule_id]
-    example.assert_shown_by(rule_id, *map(replayed, example.recordings))
+    example.assert_shown_by(RULES[rule_id], *map(replayed, example.recordings))
 
 
 @pytest.mark.parametrize("rule_id", EXAMPLES)
