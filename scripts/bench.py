@@ -16,7 +16,7 @@ import yaml
 from measuring import HOOKRACE, OUT, Row, Run, at_most, busy_core, timed, warm_cluster
 
 from hookrace.cluster import create, kind, kind_config, records
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.kube import has_condition, reference
 from hookrace.core.polling import poll
 from hookrace.machine import binaries, engine, node_image, pod_image, shell
@@ -77,7 +77,7 @@ def verdicts() -> Iterator[Row]:
 
 def _hookrace_lifecycle_seconds() -> float:
     began = time.monotonic()
-    cluster = create.create(Settings())
+    cluster = create.create(ClusterSettings())
     try:
         container = {
             "name": "app",
@@ -95,10 +95,13 @@ def _hookrace_lifecycle_seconds() -> float:
 
 def _plain_kind_lifecycle_seconds() -> float:
     """Time `kind create cluster` and `kind delete cluster` on the same image and an internal network, with no pod."""
-    runtime, settings = engine.find(), Settings()
-    image, program = node_image.ensure(runtime, settings.kubernetes, None), binaries.find("kind", settings.kubernetes)
-    record = records.Record.new(runtime.choice, 0, "")
-    with record.hold():
+    runtime, settings = engine.find(), ClusterSettings()
+    image, program = (
+        node_image.ensure(runtime, settings.kubernetes_version, None),
+        binaries.find("kind", settings.kubernetes_version),
+    )
+    record = records.ClusterRecord.new(runtime.choice, 0, "")
+    with record.lock_as_in_use():
         try:
             record.save()
             runtime.create_network(record.name)
@@ -168,7 +171,7 @@ def main(folder: str, names: list[str]) -> int:
         print(f"{requirement} They are left out.")
         check_measures = {}
     measures: dict[str, Callable[[], Iterator[Row]]] = {**MEASURES, **check_measures}
-    if records.every():
+    if records.all_records():
         sys.exit("Another cluster of hookrace's would disturb the figures. Run `make down` first.")
     OUT.mkdir(parents=True, exist_ok=True)
     missed = False

@@ -43,7 +43,7 @@ def _seconds_to_fix(subject: Subject) -> float:
     patches = [
         patch_for(document.obj, change)
         for kind, change in _PATCHES.items()
-        for document in install.shipped.of_kind(kind)
+        for document in install.input_manifest.of_kind(kind)
     ]
     began = time.process_time()
     with ExitStack() as cleanup:

@@ -18,7 +18,7 @@ from corpus import installs_in, namespace_for
 from hookrace import HookraceError, Lab, Subject, scenario
 from hookrace.cluster import records
 from hookrace.cluster.api import Api, UnknownKind
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.cluster.transport import HttpTransport
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of
 from hookrace.installers.batches import Batch
@@ -78,7 +78,7 @@ def _later_manager_of(obj: Object, field_path: FieldPath) -> str:
 
 
 def _kubeconfig_of(lab: Lab) -> Path:
-    return next(record.kubeconfig for record in records.every() if lab.nodes[0].name in record.nodes)
+    return next(record.kubeconfig for record in records.all_records() if lab.nodes[0].name in record.nodes)
 
 
 def _api_of(lab: Lab) -> Api:
@@ -104,7 +104,11 @@ def _run_tool(lab: Lab, *command: str | Path) -> str:
 
 def _install_with_bare_tool(lab: Lab, path: Path, subject: Subject) -> tuple[Dump, dict[ObjectRef, set[FieldPath]]]:
     """Return the installed objects, and the fields that a chart renders differently each time."""
-    install, api, kubectl = subject.install, _api_of(lab), binaries.find("kubectl", Settings().kubernetes)
+    install, api, kubectl = (
+        subject.install,
+        _api_of(lab),
+        binaries.find("kubectl", ClusterSettings().kubernetes_version),
+    )
     (batch,) = install.batches
     for supplied in install.plan.prerequisite_objects:
         if supplied["kind"] in ("Namespace", "CustomResourceDefinition"):
@@ -133,7 +137,7 @@ def _install_with_bare_tool(lab: Lab, path: Path, subject: Subject) -> tuple[Dum
     lab.observe(2)
     for document in (document for document in batch.documents if document.ref not in first):
         with scratch.folder() as folder:
-            (folder / "again.json").write_text(json.dumps(document.raw, default=str))
+            (folder / "again.json").write_text(json.dumps(document.object_as_read, default=str))
             _run_tool(lab, *(folder / "again.json" if argument == path else argument for argument in apply))
     return _dump(lab, batch) | first, {}
 
@@ -180,7 +184,7 @@ def compare(path: Path, session: Session) -> list[str]:
 def main(folder: str) -> int:
     failed = False
     for path in installs_in(folder):
-        with Session(Settings()) as session:
+        with Session(ClusterSettings()) as session:
             try:
                 differences = compare(path, session)
             except HookraceError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hookrace.cluster import create
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.report import store
 
 if TYPE_CHECKING:  # one_boot.py imports this module under the last release too, where Result is in another module.
@@ -53,7 +53,7 @@ def timed(name: str, command: Sequence[str]) -> Run:
 @contextmanager
 def warm_cluster() -> Iterator[None]:
     """Keep a new cluster for the block. A used cluster would still be deleting the last run's namespaces."""
-    cluster = create.create(Settings(keep=True))
+    cluster = create.create(ClusterSettings(keep_cluster=True))
     try:
         time.sleep(SETTLE_SECONDS)
         yield

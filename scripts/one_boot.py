@@ -3,10 +3,10 @@
 from measuring import processor_seconds
 
 from hookrace.cluster import create
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 
 if __name__ == "__main__":
     began = processor_seconds()
-    cluster = create.create(Settings())
+    cluster = create.create(ClusterSettings())
     print(processor_seconds() - began)
     cluster.remove()

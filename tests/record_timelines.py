@@ -11,8 +11,8 @@ from unit.recordings import FOLDER, RECORDINGS
 
 from hookrace.checks.loaded_check import LoadedCheck
 from hookrace.checks.running import run_situations
-from hookrace.checks.selection import select
-from hookrace.cluster.settings import Settings
+from hookrace.checks.selection import selection_from_config
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.config import Config
 from hookrace.privacy import PrivateValues
 from hookrace.runner.session import Session
@@ -21,8 +21,8 @@ from hookrace.runner.session import Session
 def record(name, subject, inputs):
     run = RECORDINGS[name]
     config = Config(only=[run.only], nodes=run.nodes or None)
-    with Session(Settings()) as session:
-        (outcome,) = run_situations(LoadedCheck(config, select(config), subject), session).outcomes
+    with Session(ClusterSettings()) as session:
+        (outcome,) = run_situations(LoadedCheck(config, selection_from_config(config), subject), session).outcomes
     lines = [event.model_dump_json(exclude_defaults=True) + "\n" for event in outcome.timeline]
     text = "".join(lines).replace(f"{inputs}/", "").replace(f"{Path.cwd()}/", "")
     # The rules read a timeline before it is redacted, so only that cluster's keys and tokens are taken out.

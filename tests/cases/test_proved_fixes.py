@@ -20,7 +20,7 @@ def prove_and_apply(folder, source, arguments):
 
 def test_a_charts_deadlock_is_fixed_in_any_namespace(tmp_path):
     assert prove_and_apply(tmp_path, "chart-fix-literal", "deadlock --only outage")["self-deadlock"].proved
-    (webhook,) = Subject.read(tmp_path / "deadlock", namespace="prod").install.shipped.webhooks
+    (webhook,) = Subject.read(tmp_path / "deadlock", namespace="prod").install.input_manifest.webhooks
     excluded = [name for rule in webhook.spec["namespaceSelector"]["matchExpressions"] for name in rule["values"]]
     assert ("prod" in excluded, "default" in excluded) == (True, False)
 
@@ -28,7 +28,7 @@ def test_a_charts_deadlock_is_fixed_in_any_namespace(tmp_path):
 def test_the_probe_is_on_the_port_that_the_server_moves_to(tmp_path):
     findings = prove_and_apply(tmp_path, "gke-fixes-clash", "gate.yaml --only cold-start,rollout --platform gke")
     assert (findings["blocked-by-firewall"].proved, findings["ready-too-early"].proved) == (True, True)
-    (deployment,) = Subject.read(tmp_path / "gate.yaml").install.shipped.of_kind("Deployment")
+    (deployment,) = Subject.read(tmp_path / "gate.yaml").install.input_manifest.of_kind("Deployment")
     (container,) = pod_spec_of(deployment.obj)["containers"]
     assert (container["args"], container["readinessProbe"]) == (["--port=10250"], {"tcpSocket": {"port": 10250}})
 

@@ -11,7 +11,7 @@ from cases import typos
 from e2e.cluster_access import record_with_node
 
 from hookrace import Subject, scenario
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.machine import binaries, helm_binary
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
@@ -47,7 +47,7 @@ class PlainCluster:
 
 def find_broken_copies(copies, controls, home):
     """Return how each copy fails on a plain cluster, by the copy's id. Working copies are left out."""
-    broken, kubectl = {}, binaries.find("kubectl", Settings().kubernetes)
+    broken, kubectl = {}, binaries.find("kubectl", ClusterSettings().kubernetes_version)
 
     @scenario("plainly", exclusive=True)
     def install_without_hookrace(lab):
@@ -68,7 +68,7 @@ def find_broken_copies(copies, controls, home):
         broken["observed"] = ""
         lab.skip("it only observes")
 
-    with Session(Settings()) as session:
+    with Session(ClusterSettings()) as session:
         (outcome,) = session.run([Variant(install_without_hookrace, {}, Subject())]).result().variants
     assert broken.pop("observed", None) is not None, outcome.cause
     return broken

@@ -5,12 +5,12 @@ from hookrace.machine import engine
 
 
 def record_named(cluster_name):
-    (record,) = [record for record in records.every() if record.name == cluster_name]
+    (record,) = [record for record in records.all_records() if record.name == cluster_name]
     return record
 
 
 def record_with_node(node_name):
-    (record,) = [record for record in records.every() if node_name in record.nodes]
+    (record,) = [record for record in records.all_records() if node_name in record.nodes]
     return record
 
 

@@ -6,7 +6,7 @@ import pytest
 from e2e.machine import Machine, wait_for
 from installs.inputs import INSTALLS
 
-from hookrace.analysis.coverage import NEVER_UP
+from hookrace.analysis.coverage import NEVER_READY_REASON
 from hookrace.machine import cache
 
 TAGGER = INSTALLS / "manifests" / "tagger.yaml"
@@ -35,7 +35,7 @@ def test_a_cluster_failure_is_an_error_and_never_a_finding(tmp_path, fault):
     assert outcome.verdict == "error"
     assert ("paused" if fault == "node-is-paused" else "kube-controller-manager") in outcome.cause.summary
     assert (run.result.findings, run.result.check.notes) == ([], [])
-    assert NEVER_UP not in run.output
+    assert NEVER_READY_REASON not in run.output
     assert machine.leftovers_of(node.removesuffix("-control-plane")) == []
 
 

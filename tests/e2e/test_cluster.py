@@ -49,7 +49,7 @@ def on_node(hookrace_cluster):
     record = record_named(hookrace_cluster.name)
     cluster = kept_clusters.attach(record)
     dns.start(cluster)  # the seal must hold while the cluster DNS runs
-    cluster.release()
+    cluster.stop_using()
     return partial(run_on_control_plane, record)
 
 

@@ -9,7 +9,7 @@ from installs.faults import BASE_INSTALL
 from installs.inputs import INSTALLS
 
 from hookrace import HookraceError, Subject, scenario
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import labels
 from hookrace.machine import pod_image
 from hookrace.runner.session import Session
@@ -134,7 +134,7 @@ def observed(tmp_path_factory):
         )
         lab.set_deadline(0)  # do not wait for the rejected objects
 
-    with Session(Settings()) as session:
+    with Session(ClusterSettings()) as session:
         (outcome,) = session.run([Variant(confinement, {}, Subject.read(first))]).result().variants
     assert "swap" in found, outcome.cause
     return found | {"outcome": outcome}

@@ -103,10 +103,10 @@ def test_a_watch_resumes_after_a_410_and_marks_the_gap(hookrace_cluster):
             return super().watch(path, resource_version)
 
     class Sink:
-        def changed(self, obj, *, gone):
+        def deliver_change(self, obj, *, gone):
             seen.append(obj["metadata"]["name"])
 
-        def gap(self, kind, since, why):
+        def report_watch_gap(self, kind, since, why):
             gaps.append(why)
 
     api = ApiWhoseFirstWatchExpires(HttpTransport(hookrace_cluster.kubeconfig))

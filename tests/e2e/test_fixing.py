@@ -51,11 +51,11 @@ def test_a_chart_is_fixed_in_its_values_file(fixed):
 
 @pytest.mark.long
 def test_a_cluster_booted_for_proofs_is_removed_if_there_is_nothing_to_prove(tmp_path):
-    before = {record.name for record in records.every()}
+    before = {record.name for record in records.all_records()}
     output = run(f"{CHECK_DRAIN} --prove-fixes --verbose {INSTALLS / HARDENED_INSTALL.path}", tmp_path)
     assert (
         len(set(re.findall(r"Creating the cluster (\S+) \.", output))),
-        {record.name for record in records.every()} - before,
+        {record.name for record in records.all_records()} - before,
     ) == (2, set())
 
 

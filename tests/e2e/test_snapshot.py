@@ -15,7 +15,7 @@ from installs.platform_faults import MUTUAL_DEADLOCK
 
 from hookrace import scenario
 from hookrace.cluster.kind_config import AUDIT_LOG
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.runner.session import Session
 from hookrace.runner.variants import Variant
 
@@ -69,7 +69,7 @@ def snapshots(tmp_path_factory):
         results["audit"] = [json.loads(line) for line in node.run(f"grep default:admin {AUDIT_LOG}").splitlines()]
 
     subject = WITH_PRIVATE_VALUES.read(folder).with_overrides(prompt=True)
-    with Session(Settings()) as session:
+    with Session(ClusterSettings()) as session:
         (outcome,) = session.run([Variant(take_snapshots, {}, subject)]).result().variants
     assert outcome.verdict != "error", outcome.cause
     assert results["admin"].returncode == 0, results["admin"].stderr

@@ -68,7 +68,7 @@ def test_piped_input_is_replayed_and_its_cluster_is_kept(tmp_path):
     shutil.copy(DOCS / "examples/gate.yaml", tmp_path)
     run("hookrace check - --only drain --fail-on warning < gate.yaml", tmp_path, 1)
     output = run(f"{findings_in(tmp_path)['drain-blocked'].replay} --keep-cluster < /dev/null", tmp_path)
-    (record,) = [record for record in records.every() if f"export KUBECONFIG={record.kubeconfig}" in output]
+    (record,) = [record for record in records.all_records() if f"export KUBECONFIG={record.kubeconfig}" in output]
     try:
         budgets = run_on_control_plane(record, "kubectl get pdb -n acme -o name")
     finally:

@@ -87,7 +87,7 @@ def test_a_released_event_fits_its_model_and_keeps_its_data():
     timeline = [event for outcome in store.load(FOLDER / "result-v1.json").variants for event in outcome.timeline]
     assert timeline
     for event in timeline:
-        round_tripped = events.typed(event).as_event()
+        round_tripped = events.from_stored_event(event).to_stored_event()
         assert {name: round_tripped.data[name] for name in event.data} == event.data
 
 

@@ -26,7 +26,7 @@ _NEEDED_FOR_READINESS = ("pods/status",)
 _NEEDED_FOR_ENDPOINTS = ("pods/status", "services", "endpointslices")
 
 
-def self_refusals(timeline: Timeline) -> list[events.Admission]:
+def refusals_by_own_webhook(timeline: Timeline) -> list[events.Admission]:
     """Return the requests that a server needs to start, and that its own webhook still refused at the first timeout."""
     missed = timeline.first(events.DeadlineMissed)
     if not missed:
@@ -46,7 +46,7 @@ def blocking_refusals(
     timeline: Timeline,
     namespace: str,
     *,
-    is_server_pod: Callable[[events.Observed], bool] = lambda pod: True,
+    is_server_pod: Callable[[events.TimelineEvent], bool] = lambda pod: True,
     is_relevant: Callable[[events.Admission], bool] = lambda refusal: True,
 ) -> list[events.Admission]:
     """Return the refused writes of the earliest resource that a server still needed at the first timeout.
@@ -85,11 +85,11 @@ def namespace_of_request(request: events.Admission) -> str:
 
 
 def _resources_needed_next(
-    timeline: Timeline, namespace: str, until: float, is_server_pod: Callable[[events.Observed], bool]
+    timeline: Timeline, namespace: str, until: float, is_server_pod: Callable[[events.TimelineEvent], bool]
 ) -> tuple[str, ...]:
     """Return the resources that the server needs next, based on the startup stage that its pods reached by `until`."""
 
-    def pods_with(*types: type[events.Observed], lane: str = "") -> set[ObjectRef]:
+    def pods_with(*types: type[events.TimelineEvent], lane: str = "") -> set[ObjectRef]:
         events_before_timeout = [event for event in timeline.events(*types, lane=lane) if event.t <= until]
         return {event.ref for event in events_before_timeout if event.namespace == namespace and is_server_pod(event)}
 

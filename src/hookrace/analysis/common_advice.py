@@ -35,7 +35,7 @@ def keep_a_pod_ready(kind: str) -> str:
     return "Use the RollingUpdate strategy with maxSurge: 1 and maxUnavailable: 0."
 
 
-def register_last(configuration: str, dependants: str) -> str:
+def register_webhook_after_server(configuration: str, dependants: str) -> str:
     """Return advice to apply the webhook configuration after its server and before objects that need the webhook."""
     fix = f"Apply {configuration} in a second step, once its server answers"
     return f"{fix}, and {dependants} in a third step." if dependants else f"{fix}."

@@ -9,7 +9,7 @@ from hookrace.core.timeline import Timeline
 from hookrace.install.subject import Subject
 from hookrace.recording.system_components import PROXY
 
-NEVER_UP = "the webhook never became ready, so no test request was sent"
+NEVER_READY_REASON = "the webhook never became ready, so no test request was sent"
 # The types of event whose text is shown to the user as a note.
 _EVENTS_SHOWN_AS_NOTES = (events.ObjectRejected, events.DocumentLeftOut, events.DefaultChanged, events.NotTried)
 
@@ -18,14 +18,14 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
     """Return, for each webhook of the install, the evidence that it was called or the reason why it was not called."""
     install = subject.install
     proofs: dict[str, str] = {}
-    reasons_not_called = {key: unreachable.why for key, unreachable in install.probes.unreachable.items()}
+    reasons_not_called = {key: unreachable.why for key, unreachable in install.probe_plan.obstacle_by_webhook.items()}
     for outcome in outcomes:
         timeline = _without_earlier_version(typed_timeline(outcome))
         for call in timeline.events(events.WebhookExercised):
             proofs.setdefault(call.key, f"the API server counted a call for: {call.label}")
         if outcome.verdict != "error":
             reasons_not_called |= {missed.key: missed.message for missed in timeline.events(events.WebhookNotReached)}
-    default_reason = NEVER_UP
+    default_reason = NEVER_READY_REASON
     if all(outcome.verdict == "error" for outcome in outcomes):
         default_reason = "the run failed before a test request was sent, so the webhook is untested"
     return [
@@ -40,7 +40,7 @@ def coverage(outcomes: Sequence[Outcome], subject: Subject) -> list[WebhookCover
     ]
 
 
-def not_tried(outcomes: Sequence[Outcome]) -> dict[str, str]:
+def reasons_by_untried_test(outcomes: Sequence[Outcome]) -> dict[str, str]:
     """Map each test that could not be performed to the reason."""
     reasons: dict[str, str] = {}
     for outcome in outcomes:

@@ -17,7 +17,7 @@ class Crash:
 
     exit: events.ContainerExited
     component: str  # the pod's `app` label, or the pod's name if there is no such label
-    webhook_evidence: events.Observed | None  # the missed mutation or the refusal that explains the exit
+    webhook_evidence: events.TimelineEvent | None  # the missed mutation or the refusal that explains the exit
 
     def as_restart(self) -> Restart:
         """Convert the crash to the Restart model that result.json stores."""
@@ -52,7 +52,7 @@ def crashes_in(timeline: Timeline) -> list[Crash]:
 
 def _webhook_evidence(
     timeline: Timeline, exited: events.ContainerExited, pod: events.PodCreated
-) -> events.Observed | None:
+) -> events.TimelineEvent | None:
     """Return the event that shows that the webhook caused the exit: a missed mutation or a rejected request."""
     log = "\n".join(exited.log)
     if pod.missing and (pod.missing in log or _mutated_sibling_runs(timeline, pod)):

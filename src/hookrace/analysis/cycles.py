@@ -12,7 +12,7 @@ _MAX_PATHS = 20_000  # Limits the search for the longest cycle, which takes expo
 class Cycle(NamedTuple):
     """The longest cycle of one strongly connected component."""
 
-    steps: list[Dependency]
+    dependencies: list[Dependency]
     members: list[str]  # all nodes of the component, including nodes that are not on this cycle
 
 

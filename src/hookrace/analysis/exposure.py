@@ -38,11 +38,11 @@ def _spans_by_cluster_state(timeline: Timeline) -> Iterator[tuple[float, float]]
                 with_ca_bundle.add(event.ref)
             case events.CaRemoved():
                 with_ca_bundle.discard(event.ref)
-            case events.Endpoints(ready=0):
+            case events.EndpointsChanged(ready=0):
                 with_endpoints.discard(event.service)
-            case events.Endpoints():
+            case events.EndpointsChanged():
                 with_endpoints.add(event.service)
-            case events.Listening():
+            case events.ServerListening():
                 is_listening = True
         all_can_answer = all(
             is_listening and configuration in with_ca_bundle and services <= with_endpoints

@@ -7,10 +7,10 @@ from hookrace.analysis.causes import diagnose
 from hookrace.analysis.causes.field_conflicts import reconcile_fight
 from hookrace.analysis.crashes import crashes_in
 from hookrace.analysis.exposure import exposed_windows
-from hookrace.analysis.timing_noise import distortions
+from hookrace.analysis.timing_noise import remarks_on_machine_delays
 from hookrace.core import events, phases
 from hookrace.core.result import Cause, Event, LabelledWrite, Outcome, Requests, Verdict, typed_timeline, with_timeline
-from hookrace.core.timeline import Timeline, indexes
+from hookrace.core.timeline import Timeline, event_indexes
 
 _MAX_CITED_STALLS = 5  # the most stall events that a cause lists as evidence
 
@@ -20,7 +20,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
     timeline = recorded if isinstance(recorded, Timeline) else Timeline.from_stored(recorded)
     verdict, cause = _verdict_and_cause(timeline)
     rollout, exposed = workload_outcome.rollout_summary(timeline), exposed_windows(timeline)
-    racy = timeline.first(events.Racy)
+    racy = timeline.first(events.DeclaredRacy)
     outcome = Outcome(
         id="",
         scenario="",
@@ -42,7 +42,7 @@ def judge(recorded: Timeline | Sequence[Event]) -> Outcome:
         ],
         exposed=exposed,
         racy=racy.text if racy else None,
-        distortions=distortions(timeline, rollout, exposed),
+        distortions=remarks_on_machine_delays(timeline, rollout, exposed),
     )
     return with_timeline(outcome, timeline)
 
@@ -95,14 +95,14 @@ def _harness_cause(failure: events.HarnessError) -> Cause:
     )
     if failure.bad_input:
         fix = "Correct the input that the error describes, and try again."
-    return Cause(id="harness-error", summary=failure.text, fix=fix, evidence=indexes([failure]))
+    return Cause(id="harness-error", summary=failure.text, fix=fix, evidence=event_indexes([failure]))
 
 
 def _stall_cause(invalidation: stalls.Invalidation) -> Cause:
     cited = [stall.evidence for stall in invalidation.stalls[:_MAX_CITED_STALLS]]
     return Cause(
-        id=stalls.CAUSE,
+        id=stalls.STALL_CAUSE_ID,
         summary=invalidation.summary,
         fix="This failure does not indicate a problem with the webhook. Try again when the machine is less busy.",
-        evidence=indexes([*cited, invalidation.failure]),
+        evidence=event_indexes([*cited, invalidation.failure]),
     )

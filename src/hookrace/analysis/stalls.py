@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hookrace.core import events
 from hookrace.core.timeline import Timeline
 
-CAUSE = "node-stalled"  # the Cause.id of a variant whose result is invalid because of a stall
+STALL_CAUSE_ID = "node-stalled"  # the Cause.id of a variant whose result is invalid because of a stall
 # After a stall ends, changes to endpoints, readiness and caBundles can take this long to take effect.
 _AFTERMATH_SECONDS = 3
 _CALL_STALL_SECONDS = 1  # A failed call is blamed on a stall only if the node was stalled at least this long.
@@ -27,13 +27,13 @@ class StalledSpan(NamedTuple):
 
     start: float
     end: float
-    evidence: events.Observed
+    evidence: events.TimelineEvent
 
 
 class Invalidation(NamedTuple):
     """A failure that coincided with a stall, which makes the variant's result unreliable."""
 
-    failure: events.Observed
+    failure: events.TimelineEvent
     description: str  # completes "The node was stalled when ..."
     stalls: list[StalledSpan]
 
@@ -46,7 +46,7 @@ class Invalidation(NamedTuple):
 class _SuspectFailure(NamedTuple):
     """A failure to blame on the node if the node stalled for `min_stalled_seconds` of the last `window` seconds."""
 
-    failure: events.Observed
+    failure: events.TimelineEvent
     description: str
     window: float
     min_stalled_seconds: float
@@ -132,13 +132,13 @@ def _could_have_answered(timeline: Timeline, start: float, end: float) -> bool:
     """Return True if a server was up between `start` and `end`. If none was, a call would fail without any stall."""
     if timeline.first_disruption_time < end:
         return False
-    listening = timeline.first(events.Listening)
+    listening = timeline.first(events.ServerListening)
     has_listened = bool(listening and listening.t <= end)
     # Only the built-in sample webhook logs these two events.
     if timeline.first(events.ServerStarted) and not has_listened:
         return False
     if not timeline.first(events.ServiceCreated):  # the webhook is called by its URL
         return has_listened
-    changes = timeline.events(events.Endpoints)
+    changes = timeline.events(events.EndpointsChanged)
     ready_at_start = {change.service: change.ready for change in changes if change.t <= start}
     return any(ready_at_start.values()) or any(change.ready for change in changes if start < change.t <= end)

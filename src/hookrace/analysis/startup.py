@@ -10,8 +10,8 @@ from hookrace.core.timeline import Timeline
 class CertificateDelay(NamedTuple):
     """The seconds by which the first certificate delayed a server's start."""
 
-    late: float  # from the first request for the certificate until the Secret contained the certificate
-    backoff: float  # from then until the kubelet retried mounting the Secret
+    issuing_seconds: float  # from the first request for the certificate until the Secret contained the certificate
+    mount_backoff_seconds: float  # from then until the kubelet retried mounting the Secret
 
 
 def certificate_delay(timeline: Timeline) -> CertificateDelay:
@@ -45,9 +45,9 @@ def startup_seconds(timeline: Timeline) -> float:
     return max(up.t - could_start_at, 0)
 
 
-def server_up_event(timeline: Timeline) -> events.Observed | None:
+def server_up_event(timeline: Timeline) -> events.TimelineEvent | None:
     """Return the first event that shows that the server is up.
 
     Only the built-in sample webhook logs when it listens.
     """
-    return timeline.first(events.Listening) or timeline.first(events.PodReady, lane="webhook")
+    return timeline.first(events.ServerListening) or timeline.first(events.PodReady, lane="webhook")

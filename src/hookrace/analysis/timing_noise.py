@@ -9,7 +9,7 @@ _IDLE_START_SECONDS = 1.5  # how long an idle node takes to start a pod
 _NOTICEABLE_SECONDS = 3  # Shorter delays are not reported.
 
 
-def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> list[str]:
+def remarks_on_machine_delays(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> list[str]:
     """Return a remark for each delay by the machine that may have changed the outcome."""
     remarks = []
     for pod, started in unhindered_pod_starts(timeline):
@@ -25,7 +25,7 @@ def distortions(timeline: Timeline, rollout: Rollout, exposed: list[Window]) -> 
     longest_stall = max((stall.seconds for stall in timeline.events(events.NodeStalled)), default=0)
     if longest_stall >= _NOTICEABLE_SECONDS:
         remarks.append(f"the node was stalled for {longest_stall:.0f} s, which delayed whatever was under way")
-    return remarks + [late.text for late in timeline.events(events.RanLate)]
+    return remarks + [late.text for late in timeline.events(events.StandInRanLate)]
 
 
 def _margin_to_deadline(rollout: Rollout) -> float:

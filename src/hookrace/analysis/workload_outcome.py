@@ -32,7 +32,7 @@ def admission_counts(timeline: Timeline) -> AdmissionCounts:
 def rollout_summary(timeline: Timeline) -> Rollout:
     """Return whether all rollouts completed, and when the webhook's and the workload's rollouts completed."""
     states = _final_states(timeline)
-    unfinished = [state for state in states if isinstance(state, events.RolloutStarted | events.WorkloadStarted)]
+    unfinished = [state for state in states if isinstance(state, events.RolloutStarted | events.AppWriteStarted)]
 
     def completed_at(lane: events.Lane) -> float | None:
         times = [state.t for state in states if state.lane == lane]
@@ -49,8 +49,8 @@ def rollout_summary(timeline: Timeline) -> Rollout:
     )
 
 
-def _final_states(timeline: Timeline) -> list[events.Observed]:
+def _final_states(timeline: Timeline) -> list[events.TimelineEvent]:
     """Return the last event of each existing rollout that has replicas, and the last event of the workload's writes."""
     latest = {event.ref: event for event in timeline.events(events.RolloutChange, events.RolloutDeleted)}
     rollouts = [event for event in latest.values() if isinstance(event, events.RolloutChange) and event.replicas]
-    return [*rollouts, *timeline.events(events.WorkloadStarted, events.WorkloadWritten)[-1:]]
+    return [*rollouts, *timeline.events(events.AppWriteStarted, events.AppWritten)[-1:]]

@@ -17,8 +17,8 @@ def accepted_reasons(judged: JudgedInstall, config: Config) -> dict[str, str]:
         return {}
     reasons = {}
     for judgement in judged.judgements:
-        finding = assemble_finding(judgement, judged.coverage, profile=config.profile_name)
-        if entry := next((entry for entry in config.accepted if entry.covers(finding)), None):
+        finding = assemble_finding(judgement, judged.webhook_coverage, profile=config.profile_name)
+        if entry := next((entry for entry in config.accepted if entry.accepts(finding)), None):
             reasons[judgement.key] = entry.reason
     return reasons
 

@@ -8,7 +8,7 @@ from hookrace.checks.judging import judge_install
 from hookrace.checks.merging import keys_not_disproved, rules_that_explain
 from hookrace.checks.profiles import outcome_id_in_profile
 from hookrace.core.result import Finding, Outcome, WebhookCoverage
-from hookrace.core.timeline import indexes
+from hookrace.core.timeline import event_indexes
 from hookrace.install.subject import Subject
 from hookrace.manifests.strategic_merge import as_single_document
 
@@ -16,7 +16,7 @@ from hookrace.manifests.strategic_merge import as_single_document
 def findings(outcomes: Sequence[Outcome], subject: Subject) -> list[Finding]:
     """Return the findings that the outcomes show, most severe first, without acceptance, fixes or redaction."""
     judged = judge_install(outcomes, subject)
-    return [assemble_finding(judgement, judged.coverage) for judgement in judged.judgements]
+    return [assemble_finding(judgement, judged.webhook_coverage) for judgement in judged.judgements]
 
 
 def assemble_finding(
@@ -49,11 +49,11 @@ def assemble_finding(
         summary=_summary(judgement),
         fix=no_patch.safer_advice if no_patch and no_patch.safer_advice else problem.advice,
         assumption=_assumption(judgement),
-        untested=problem.untested,
+        untested=problem.what_is_untested,
         cycle=list(problem.cycle),
         repeats=rules_that_explain(problem),
         variant=outcome_id_in_profile(judgement.outcome, profile),
-        evidence=indexes(problem.events),
+        evidence=event_indexes(problem.events),
         replay=judgement.outcome.rerun,
         profiles=[profile] if profile else [],
         fail_on=fail_on,

@@ -22,7 +22,7 @@ class JudgedInstall:
 
     subject: Subject
     outcomes: Sequence[Outcome]
-    coverage: Sequence[WebhookCoverage]
+    webhook_coverage: Sequence[WebhookCoverage]
     judgements: Sequence[Judgement]  # Most severe first. Each has a different key.
 
 
@@ -83,7 +83,7 @@ def _detect(evidence: Evidence, kind: Reads) -> list[Detection]:
 
 
 def _judge(detections: Sequence[Detection], evidence: Evidence, outcome: Outcome) -> list[Judgement]:
-    remaining = without_redundant(detections, evidence.timeout)
+    remaining = without_redundant(detections, evidence.missed_deadline)
     return [
         Judgement.from_detection(detection, replaced, evidence, outcome) for detection, replaced in remaining.items()
     ]

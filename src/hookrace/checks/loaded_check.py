@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import dataclass, replace
 
-from hookrace.checks.selection import Selection, select
+from hookrace.checks.selection import Selection, selection_from_config
 from hookrace.core.config import Config
 from hookrace.core.errors import InputError
 from hookrace.install.subject import Subject
@@ -23,8 +23,8 @@ def load_check(config: Config) -> LoadedCheck:
     if config.prove_fixes and not shutil.which("git"):
         raise InputError("--prove-fixes needs git to apply the fixes, but git is not on PATH. Install git.")
     try:
-        selection = select(config)
-        subject = replace(Subject.from_config(config), platforms=selection.platforms, nodes=selection.nodes)
+        selection = selection_from_config(config)
+        subject = replace(Subject.from_config(config), platforms=selection.platforms, nodes=selection.worker_count)
     except InputError as error:
         if not config.profile_name:
             raise

@@ -12,7 +12,7 @@ from hookrace.core.result import SEVERITIES, Severity, WebhookCoverage
 _NOTHING_TESTED_KEY_DETAILS = ("nothing", "all")
 
 
-class Keyed(Protocol):
+class KeyedFinding(Protocol):
     """What a Judgement and a stored Finding have in common."""
 
     @property
@@ -25,7 +25,7 @@ class Keyed(Protocol):
     def server(self) -> str: ...
 
 
-K = TypeVar("K", bound=Keyed)
+K = TypeVar("K", bound=KeyedFinding)
 
 
 def merge_situations(

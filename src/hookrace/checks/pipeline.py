@@ -8,7 +8,7 @@ from hookrace.checks.kept_cluster import keep_cluster_if_requested
 from hookrace.checks.loaded_check import LoadedCheck, load_check
 from hookrace.checks.profile_run import ProfileRun, run_profile
 from hookrace.checks.results import assemble_result
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock
 from hookrace.core.config import Config
 from hookrace.core.result import Result, Span
@@ -52,7 +52,7 @@ def _sessions_for(configs: Sequence[Config], given: Session | None) -> Iterator[
     if given:
         yield [given] * len(configs)
         return
-    all_settings = [Settings.from_config(config) for config in configs]
+    all_settings = [ClusterSettings.from_config(config) for config in configs]
     with ExitStack() as stack:
         sessions = {
             settings: stack.enter_context(Session(settings, short_lived=True))
@@ -66,7 +66,7 @@ def _run_profiles(checks: Sequence[LoadedCheck], sessions: Sequence[Session]) ->
     profiles = []
     for check, session in zip(checks, sessions, strict=True):
         profiles.append(run_profile(check, session))
-        if profiles[-1].incomplete:
+        if profiles[-1].incomplete_reasons:
             break
     return profiles
 
@@ -75,5 +75,5 @@ def _private_values(profiles: Sequence[ProfileRun]) -> PrivateValues:
     values = PrivateValues()
     for profile in profiles:
         # A proof can quote an outcome that is not in the result, so the secrets of those outcomes are collected too.
-        values |= profile.judged.subject.install.private_values | private_values_of(profile.later_outcomes)
+        values |= profile.judged_install.subject.install.private_values | private_values_of(profile.later_outcomes)
     return values

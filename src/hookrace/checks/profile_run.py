@@ -20,21 +20,21 @@ class ProfileRun:
     check: LoadedCheck
     session: Session
     results: SituationResults
-    judged: JudgedInstall
-    accepted: Mapping[str, str]  # The user's reason for accepting a finding, by the finding's key.
+    judged_install: JudgedInstall
+    accepted_reasons: Mapping[str, str]  # The user's reason for accepting a finding, by the finding's key.
     # These two lists grow when situations run again, for --prove-fixes or --keep-cluster.
     later_outcomes: list[Outcome] = field(default_factory=list)
     later_interruptions: list[str] = field(default_factory=list)
 
     @property
-    def incomplete(self) -> list[str]:
+    def incomplete_reasons(self) -> list[str]:
         """Return the reasons why the profile's check ended early. The list is empty if the check finished."""
-        return [*self.results.incomplete, *self.later_interruptions]
+        return [*self.results.incomplete_reasons, *self.later_interruptions]
 
     def run_again(self, variants: Sequence[Variant]) -> list[Outcome]:
         run = self.session.run(variants)
         self.later_outcomes.extend(run.outcomes)
-        self.later_interruptions.extend(run.incomplete)
+        self.later_interruptions.extend(run.incomplete_reasons)
         return run.outcomes
 
 

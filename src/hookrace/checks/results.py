@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.analysis.coverage import not_tried, remarks
+from hookrace.analysis.coverage import reasons_by_untried_test, remarks
 from hookrace.checks.acceptance import accepted_keys, unmatched_keys
 from hookrace.checks.findings import assemble_finding
 from hookrace.checks.fixing.fix_records import Fixes
@@ -24,8 +24,8 @@ def assemble_result(configs: Sequence[Config], profiles: Sequence[ProfileRun], f
     parts = [_result_of_profile(profile, fixes, has_own_threshold=has_several_thresholds) for profile in profiles]
     result = join_profiles(parts) if configs[0].profile_name else parts[0]
 
-    if fixes.failure:
-        result.incomplete.append(f"{fixes.failure}, so no fixes were written")
+    if fixes.failure_reason:
+        result.incomplete.append(f"{fixes.failure_reason}, so no fixes were written")
     result.incomplete += [f"the profile {config.profile_name} was not run" for config in configs[len(profiles) :]]
     thresholds = {config.failing_severity for config in configs}
     result.fail_on = next((severity for severity in SEVERITIES if severity in thresholds), None)
@@ -49,7 +49,7 @@ def _result_of_profile(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: 
     return Result(
         variants=[outcome_in_profile(outcome, name) for outcome in (*profile.results.outcomes, *proof_runs)],
         findings=_findings(profile, fixes, has_own_threshold=has_own_threshold),
-        incomplete=profile.incomplete,
+        incomplete=profile.incomplete_reasons,
         environment=profile.results.environment,
         shard=profile.results.shard,
         check=_what_was_checked(profile),
@@ -57,17 +57,17 @@ def _result_of_profile(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: 
 
 
 def _findings(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> list[Finding]:
-    config, judged = profile.check.config, profile.judged
+    config, judged = profile.check.config, profile.judged_install
     install = judged.subject.install
     return [
         assemble_finding(
             judgement,
-            judged.coverage,
+            judged.webhook_coverage,
             profile=config.profile_name,
             fail_on=config.failing_severity if has_own_threshold else None,
-            accepted=profile.accepted.get(judgement.key),
-            fix=fixes.made.get((install, judgement.key)),
-            proof=fixes.proofs.get((install, judgement.key)),
+            accepted=profile.accepted_reasons.get(judgement.key),
+            fix=fixes.fix_by_id.get((install, judgement.key)),
+            proof=fixes.proof_by_id.get((install, judgement.key)),
         )
         for judgement in judged.judgements
     ]
@@ -87,18 +87,22 @@ def _what_was_checked(profile: ProfileRun) -> Check:
     return Check(
         inputs=list(install.paths),
         situations=list(SITUATIONS),
-        stand_ins=[workload_title(server.ref) for server in install.servers if not server.real and not server.added],
+        stand_ins=[
+            workload_title(server.ref)
+            for server in install.servers
+            if not server.runs_real_image and not server.replaces_external_server
+        ],
         substitutions=_substitutions(subject),
-        webhooks=[webhook.model_copy(update={"profile": name}) for webhook in profile.judged.coverage],
+        webhooks=[webhook.model_copy(update={"profile": name}) for webhook in profile.judged_install.webhook_coverage],
         notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes), *skipped],
-        not_tried=not_tried(outcomes),
+        not_tried=reasons_by_untried_test(outcomes),
     )
 
 
 def _substitutions(subject: Subject) -> list[str]:
     """Return a sentence for each way in which the check's cluster differs from a production cluster."""
     substitutions = list(subject.substitutions)
-    if any(not server.real for server in subject.install.servers):
+    if any(not server.runs_real_image for server in subject.install.servers):
         substitutions.append(
             "In situations where start-up time does not matter, stand-in servers start with no delay and the kubelet "
             "probes them every second."

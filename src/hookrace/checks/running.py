@@ -20,7 +20,7 @@ class SituationResults:
 
     subject: Subject  # Includes the webhooks that the servers register at run time.
     outcomes: Sequence[Outcome]
-    incomplete: Sequence[str] = ()  # Why the run ended early, if it did.
+    incomplete_reasons: Sequence[str] = ()  # Why the run ended early, if it did.
     environment: Environment = field(default_factory=Environment)
     shard: Shard | None = None
     # True if the input declares no webhook and registered none. `outcomes` then has only the discovery run.
@@ -37,7 +37,7 @@ def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
 
     variants = plan_variants(subject, check.selection.situations)
     if keeps_cluster_of_first_run(check):
-        variants = [replace(variant, keep=True) for variant in variants]
+        variants = [replace(variant, keep_cluster=True) for variant in variants]
     _announce_webhooks_without_rules(subject)
     variants, shard = variants_of_shard(variants, check.selection.shard, sorted(subject.platforms))
     if not variants:
@@ -47,7 +47,7 @@ def run_situations(check: LoadedCheck, session: Session) -> SituationResults:
     for outcome in run.outcomes:
         if outcome.rejected_input:
             raise InputError(redacted_text(outcome.rejected_input, run.outcomes))
-    return SituationResults(subject, run.outcomes, run.incomplete, run.environment, shard)
+    return SituationResults(subject, run.outcomes, run.incomplete_reasons, run.environment, shard)
 
 
 def keeps_cluster_of_first_run(check: LoadedCheck) -> bool:
@@ -65,5 +65,5 @@ def _announce_webhooks_without_rules(subject: Subject) -> None:
     """Warn before the situations start, because the user may want to stop and supply the real image."""
     for webhook in subject.install.manifest.webhooks:
         if not webhook.spec.get("rules"):
-            obstacle = subject.install.probes.unreachable[webhook.key]
+            obstacle = subject.install.probe_plan.obstacle_by_webhook[webhook.key]
             progress.say(f"The webhook {webhook.name} cannot be tested: {obstacle.why}. {obstacle.fix}")

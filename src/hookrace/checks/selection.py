@@ -19,11 +19,11 @@ class Selection:
 
     situations: Sequence[Situation]
     platforms: frozenset[str] = frozenset()
-    nodes: int = 0  # The number of worker nodes. With 0, all pods run on the control plane node.
+    worker_count: int = 0  # The number of worker nodes. With 0, all pods run on the control plane node.
     shard: tuple[int, int] | None = None  # This shard's number, from 1, and the number of shards.
 
 
-def select(config: Config) -> Selection:
+def selection_from_config(config: Config) -> Selection:
     """Return the selection that the options ask for. Raise InputError if they are bad."""
     shard = None if config.shard is None else parse_shard(config.shard)
     names = _known_names(config.only, "--only", SITUATIONS)

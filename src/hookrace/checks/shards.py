@@ -29,11 +29,11 @@ def variants_of_shard(
     if position is None:
         return list(variants), None
     index, count = position
-    to_run, description = shard([variant for variant in variants if not variant.skipped], index, count, settings)
+    to_run, description = shard([variant for variant in variants if not variant.skip_reason], index, count, settings)
     ids = {variant.id for variant in to_run}
     # The first shard reports all skipped variants. If they were spread out, a shard could get nothing but skipped
     # variants, and would report that it tested nothing.
-    return [variant for variant in variants if variant.id in ids or (variant.skipped and index == 1)], description
+    return [variant for variant in variants if variant.id in ids or (variant.skip_reason and index == 1)], description
 
 
 def merge_shards(results: Sequence[Result]) -> Result:

@@ -29,7 +29,7 @@ def list_scenarios(
     """List the scenarios for `hookrace run` and their parameters."""
     scenarios = find_scenarios(targets) if targets else list(catalog.BUILT_IN.values())
     for scenario in scenarios:
-        size = count(len(variants.expand([scenario], {})), "variant")
+        size = count(len(variants.expand_to_variants([scenario], {})), "variant")
         print(f"{scenario.name} ({size}{'; takes --install' if scenario.takes_subject else ''})\n  {scenario.summary}")
         for name, parameter in scenario.parameters.items():
             accepted = f"  (accepts {parameter.accepted})" if targets else ""

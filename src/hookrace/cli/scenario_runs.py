@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import progress
 from hookrace.core.config import Config, SettingsFile, Topic, one_of, option_fields
 from hookrace.core.errors import InputError
@@ -29,7 +29,7 @@ def run_scenarios(config: Config) -> Result:
     """Run the selected variants of `config.scenarios`. All input is checked before a cluster starts."""
     scenarios = list(catalog.by_name(find_scenarios(config.scenarios)).values())
     subject = _load_subject(config, scenarios)
-    selected = variants.expand(scenarios, variants.parse_assignments(config.set), subject)
+    selected = variants.expand_to_variants(scenarios, variants.parse_assignments(config.set), subject)
     jitter, seed = _parse_duration("--jitter", config.jitter), None
     if jitter:
         seed = random.randrange(1_000_000) if config.seed is None else config.seed
@@ -81,7 +81,7 @@ def _load_subject(config: Config, scenarios: Sequence[Scenario]) -> Subject:
 
 
 def _open_session(config: Config) -> Session:
-    settings = replace(Settings.from_config(config), keep=config.keep_cluster)
+    settings = replace(ClusterSettings.from_config(config), keep_cluster=config.keep_cluster)
     store.ensure_writable(Path(config.out))
     return Session(settings, config.jobs)
 

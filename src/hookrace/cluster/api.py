@@ -29,15 +29,15 @@ _WATCH_TIMEOUT = urllib3.Timeout(connect=15, read=330)  # longer than the timeou
 _CONNECTION_ERRORS = (urllib3.exceptions.HTTPError, OSError)
 
 
-class Unreachable(MachineError):
+class ApiUnreachable(MachineError):
     """No response came from the API server."""
 
 
-class Unavailable(Unreachable):
+class ApiUnavailable(ApiUnreachable):
     """The API server still reported that it is overloaded or broken after all retries."""
 
 
-class Refused(HookraceError):
+class RequestRefused(HookraceError):
     """The API server answered a request with an error. The fields come from the Status object in the response."""
 
     def __init__(self, code: int, reason: str, message: str) -> None:
@@ -51,12 +51,12 @@ class Refused(HookraceError):
         return classify_error(self.message)
 
     @property
-    def by_webhook(self) -> bool:
+    def is_caused_by_webhook(self) -> bool:
         """True if a webhook denied the request, or could not be called."""
-        return self.classified.by_webhook
+        return self.classified.is_caused_by_webhook
 
 
-class UnknownKind(Refused):
+class UnknownKind(RequestRefused):
     """The API server's discovery does not list a kind."""
 
     def __init__(self, api_version: str, kind: str) -> None:
@@ -66,7 +66,7 @@ class UnknownKind(Refused):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApiResponse:
     """A successful response, with its Warning headers."""
 
     body: bytes
@@ -92,7 +92,7 @@ class Api:
         self._extra_headers: list[tuple[str, str]] = []
         self.agent = "hookrace"
 
-    def as_agent(self, agent: str) -> Self:
+    def with_user_agent(self, agent: str) -> Self:
         """Return a client that shares the connections but has another User-Agent, to identify it in the audit log."""
         client = copy.copy(self)
         client.agent = agent
@@ -114,13 +114,13 @@ class Api:
         headers: Mapping[str, str] | None = None,
         timeout: float | None = None,
         retry: bool = True,
-    ) -> Answer:
+    ) -> ApiResponse:
         """Send a request. With retry=False, which suits callers that poll, every error response is raised at once."""
         send = partial(self._send, method, path, body, query, headers, timeout or _TIMEOUT, stream=False)
         response = _send_with_retries(send, method, path, timeout) if retry else send()
         if response.status >= 400:
             raise _error_in(response)
-        return Answer(response.data, response.headers.getlist("Warning"))
+        return ApiResponse(response.data, response.headers.getlist("Warning"))
 
     def watch(self, path: str, resource_version: str) -> Iterator[Object]:
         """Connect at once, and return an iterator of watch events that lasts until the server ends the watch."""
@@ -128,12 +128,12 @@ class Api:
         send = partial(self._send, "GET", path, None, query, None, _WATCH_TIMEOUT, stream=True)
         return self._watch_events(_send_with_retries(send, "GET", path, None), path)
 
-    def resource(self, api_version: str, kind: str) -> Object:
+    def api_resource(self, api_version: str, kind: str) -> Object:
         """Return discovery's APIResource for a kind, or raise UnknownKind."""
         if (api_version, kind) not in self._resources:
             try:
                 self._discover(api_version)
-            except Refused as error:
+            except RequestRefused as error:
                 if error.code == 404:
                     raise UnknownKind(api_version, kind) from error
                 raise MachineError(f"API discovery failed for {api_version}: {error}") from error
@@ -149,14 +149,14 @@ class Api:
         """Return a reference to each cluster-scoped kind whose objects can be listed and deleted."""
         return self._kinds(namespaced=False, verbs={"list", "delete"})
 
-    def collection(self, obj: Object) -> str:
+    def collection_path(self, obj: Object) -> str:
         """Return the API path for objects of this kind in the object's namespace, or else in all namespaces."""
-        resource = self.resource(obj["apiVersion"], obj["kind"])
+        resource = self.api_resource(obj["apiVersion"], obj["kind"])
         scope = f"/namespaces/{namespace_of(obj)}" if resource["namespaced"] and namespace_of(obj) else ""
         return f"{_group_version_path(obj['apiVersion'])}{scope}/{resource['name']}"
 
     def path(self, obj: Object, subresource: str = "") -> str:
-        return f"{self.collection(obj)}/{quote(name_of(obj))}/{subresource}".rstrip("/")
+        return f"{self.collection_path(obj)}/{quote(name_of(obj))}/{subresource}".rstrip("/")
 
     def get(self, obj: Object) -> Object:
         return self.request("GET", self.path(obj)).obj
@@ -165,28 +165,28 @@ class Api:
         """Return the stored object, or None if it or its kind does not exist."""
         try:
             return self.get(obj)
-        except Refused as error:
+        except RequestRefused as error:
             if error.code != 404:
                 raise
         return None
 
     def items(self, like: Object, selector: str = "") -> list[Object]:
         """List the objects with the kind and namespace of `like`, and add the apiVersion and kind that a list omits."""
-        listed = self.request("GET", self.collection(like), query={"labelSelector": selector}).obj["items"]
+        listed = self.request("GET", self.collection_path(like), query={"labelSelector": selector}).obj["items"]
         return [{"apiVersion": like["apiVersion"], "kind": like["kind"], **item} for item in listed]
 
-    def create(self, obj: Object, *, dry_run: bool = False) -> Answer:
-        return self.request("POST", self.collection(obj), obj, query=_dry_run_query(dry_run))
+    def create(self, obj: Object, *, dry_run: bool = False) -> ApiResponse:
+        return self.request("POST", self.collection_path(obj), obj, query=_dry_run_query(dry_run))
 
-    def apply(self, obj: Object, *, manager: str = "hookrace", force: bool = True) -> Answer:
+    def apply(self, obj: Object, *, manager: str = "hookrace", force: bool = True) -> ApiResponse:
         """Apply the object server-side."""
         query = {"fieldManager": manager, "force": str(force).lower()}
         return self.request("PATCH", self.path(obj), obj, query=query, headers={"Content-Type": APPLY_PATCH})
 
-    def update(self, obj: Object, *, manager: str) -> Answer:
+    def update(self, obj: Object, *, manager: str) -> ApiResponse:
         return self.request("PUT", self.path(obj), obj, query={"fieldManager": manager})
 
-    def patch(self, obj: Object, changes: Object, *, subresource: str = "", dry_run: bool = False) -> Answer:
+    def patch(self, obj: Object, changes: Object, *, subresource: str = "", dry_run: bool = False) -> ApiResponse:
         """Send `changes` as a JSON merge patch."""
         headers = {"Content-Type": MERGE_PATCH}
         path = self.path(obj, subresource)
@@ -197,14 +197,14 @@ class Api:
         query = {"propagationPolicy": "Background", **_dry_run_query(dry_run)}
         try:
             self.request("DELETE", self.path(obj), query=query)
-        except Refused as error:
+        except RequestRefused as error:
             if error.code != 404:
                 raise
 
     def is_ready(self) -> bool:
         try:
             self.request("GET", "/readyz", timeout=5)
-        except (Unreachable, Refused):
+        except (ApiUnreachable, RequestRefused):
             return False
         return True
 
@@ -228,7 +228,7 @@ class Api:
     def _discover_if_served(self, api_version: str) -> list[Object]:
         try:
             return self._discover(api_version, retry=False)
-        except Refused as error:
+        except RequestRefused as error:
             # The CRD of this apiVersion has just been deleted, or an aggregated API server that is down serves it.
             if error.code == 404 or self._is_aggregated(api_version):
                 return []
@@ -238,7 +238,7 @@ class Api:
         group, _, version = api_version.rpartition("/")
         try:
             api_service = self.request("GET", f"/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}").obj
-        except Refused:
+        except RequestRefused:
             return False
         return bool(dig(api_service, "spec", "service"))
 
@@ -260,7 +260,7 @@ class Api:
         stream: bool,
     ) -> urllib3.BaseHTTPResponse:
         if reason := self._liveness.reason_gone():
-            raise Unreachable(reason)
+            raise ApiUnreachable(reason)
         all_headers = urllib3.HTTPHeaderDict(
             {"User-Agent": self.agent, "Content-Type": "application/json", **(headers or {})}
         )
@@ -273,7 +273,7 @@ class Api:
                 response.read(cache_content=True)  # Read the error here, where a dropped connection is caught.
         except _CONNECTION_ERRORS as error:
             self._liveness.note_failed_connection()
-            raise Unreachable(f"the API server does not answer: {error}") from error
+            raise ApiUnreachable(f"the API server does not answer: {error}") from error
         return response
 
     def _watch_events(self, response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Object]:
@@ -284,7 +284,7 @@ class Api:
                 yield from map(json.loads, lines)
         except _CONNECTION_ERRORS as error:
             self._liveness.note_failed_connection()
-            raise Unreachable(f"the watch on {path} dropped: {error}") from error
+            raise ApiUnreachable(f"the watch on {path} dropped: {error}") from error
         finally:
             response.close()
 
@@ -300,17 +300,17 @@ def _send_with_retries(
         tries += 1
         error = _error_in(response)
         if may_be_stored and error.reason == "AlreadyExists":
-            raise Unavailable(
+            raise ApiUnavailable(
                 f"the API server returned an error for {method} {path}, but may have stored the object anyway"
             )
         if not api_retries.is_server_trouble(path, error.code, error.message):
             raise error
         may_be_stored |= error.code != 429
-        next_try = clock.monotonic() + api_retries.delay(response.headers.get("Retry-After", ""), tries)
+        next_try = clock.monotonic() + api_retries.seconds_before_retry(response.headers.get("Retry-After", ""), tries)
         # Sleep in short steps, because an interrupt shortens the time limit.
         while (now := clock.monotonic()) < next_try:
-            if next_try - started > api_retries.time_limit(timeout):
-                raise Unavailable(f"the API server answers {method} {path} with {error.code}: {error.message}")
+            if next_try - started > api_retries.retry_time_limit(timeout):
+                raise ApiUnavailable(f"the API server answers {method} {path} with {error.code}: {error.message}")
             clock.sleep(min(next_try - now, 0.2), interruptible=False)
     return response
 
@@ -323,9 +323,9 @@ def _dry_run_query(dry_run: bool) -> dict[str, str]:
     return {"dryRun": "All"} if dry_run else {}
 
 
-def _error_in(response: urllib3.BaseHTTPResponse) -> Refused:
+def _error_in(response: urllib3.BaseHTTPResponse) -> RequestRefused:
     try:
         status = json.loads(response.data)
-        return Refused(response.status, status.get("reason", ""), status.get("message", ""))
+        return RequestRefused(response.status, status.get("reason", ""), status.get("message", ""))
     except (ValueError, AttributeError):  # The body is not a Status.
-        return Refused(response.status, "", response.data.decode(errors="replace").strip())
+        return RequestRefused(response.status, "", response.data.decode(errors="replace").strip())

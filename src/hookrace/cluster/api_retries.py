@@ -50,14 +50,14 @@ def is_server_trouble(path: str, code: int, message: str) -> bool:
     return not any(text in message for text in _FINAL_ERRORS)
 
 
-def delay(retry_after: str, tries: int) -> float:
+def seconds_before_retry(retry_after: str, tries: int) -> float:
     """Return the seconds to wait before the next attempt: the Retry-After header, or else an exponential backoff."""
     if retry_after.isdecimal() and int(retry_after):
         return int(retry_after)
     return min(0.05 * 2.0**tries, 2)
 
 
-def time_limit(timeout: float | None) -> float:
+def retry_time_limit(timeout: float | None) -> float:
     """Return for how many seconds one request is retried."""
     if stop.requested.is_set():
         return _TIME_LIMIT_WHEN_STOPPING_SECONDS

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hookrace.cluster import node_commands
 from hookrace.cluster.kind_config import STATIC_PODS
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.core import clock
 from hookrace.core.errors import MachineError
 from hookrace.machine import cache
@@ -41,7 +41,7 @@ class CrashLoopDetector:
         self._node = node
         self._next_check: float | None = None
 
-    def check(self) -> None:
+    def raise_if_crash_looping(self) -> None:
         """Raise MachineError if a component is crash-looping. Call this often, once the node has booted."""
         now = clock.monotonic()
         if self._next_check is None:
@@ -61,7 +61,7 @@ def logs_root() -> Path:
     return cache.root() / "failed-boots"
 
 
-def with_node_logs(error: MachineError, engine: Engine, record: Record) -> MachineError:
+def with_node_logs(error: MachineError, engine: Engine, record: ClusterRecord) -> MachineError:
     """Save the nodes' logs, and return an error that quotes them. The nodes must not have been removed yet."""
     logs = node_commands.collect_logs(engine, record.nodes, timeout=20)
     if not logs:

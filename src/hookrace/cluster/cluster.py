@@ -6,7 +6,7 @@ from typing import BinaryIO
 from hookrace.cluster import node_commands
 from hookrace.cluster.api import Api
 from hookrace.cluster.liveness import ControlPlaneLiveness
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.cluster.transport import HttpTransport, Transport
 from hookrace.core.errors import MachineError
 from hookrace.machine.engine import Engine
@@ -15,12 +15,14 @@ from hookrace.machine.engine import Engine
 class Cluster:
     """A running cluster: its API client, and the container engine that runs its nodes."""
 
-    def __init__(self, record: Record, engine: Engine, hold: BinaryIO, transport: Transport | None = None) -> None:
-        """`hold` is the lock file from `record.hold()`. While it is open, other runs do not remove the cluster."""
+    def __init__(
+        self, record: ClusterRecord, engine: Engine, hold: BinaryIO, transport: Transport | None = None
+    ) -> None:
+        """`hold` is the file from `record.lock_as_in_use()`. While it is open, no other run removes the cluster."""
         self.record = record
         self.engine = engine
         self.control_plane, *self.workers = record.nodes
-        self.lost: set[str] = set()  # the names of the worker nodes that a scenario has killed on purpose
+        self.killed_workers: set[str] = set()  # the names of the worker nodes that a scenario has killed on purpose
         self._hold = hold
         self._liveness = ControlPlaneLiveness(self._why_control_plane_is_gone)
         self.api = Api(transport or HttpTransport(record.kubeconfig), self._liveness)
@@ -28,9 +30,9 @@ class Cluster:
     def load_image(self, archive: Path, name: str = "") -> None:
         node_commands.load_image(self.engine, self.record.nodes, archive, name)
 
-    def kill(self, worker: str) -> None:
+    def kill_worker(self, worker: str) -> None:
         """Kill a worker's container on purpose, so that its absence is not reported as a failure of the machine."""
-        self.lost.add(worker)
+        self.killed_workers.add(worker)
         self.engine.run("kill", worker)
 
     def node_logs(self) -> dict[str, str]:
@@ -42,7 +44,7 @@ class Cluster:
         If the control plane node is gone, `api` refuses all further connections.
         """
         for node in self.record.nodes:
-            if node in self.lost:
+            if node in self.killed_workers:
                 continue
             state = self._state_of(node)
             if state == "gone" and node == self.control_plane:
@@ -51,14 +53,14 @@ class Cluster:
                 return _describe(node, state)
         return None
 
-    def release(self) -> None:
+    def stop_using(self) -> None:
         """Stop using the cluster, and leave it running."""
         self._hold.close()
 
     def remove(self) -> None:
         self._liveness.mark_gone(f"the cluster {self.record.name} has been removed")
         self.record.remove()
-        self.release()
+        self.stop_using()
 
     def _why_control_plane_is_gone(self) -> str | None:
         if self._state_of(self.control_plane) == "gone":

@@ -10,11 +10,11 @@ from typing import BinaryIO
 import yaml
 
 from hookrace.cluster import boot_failure, endpoint, kind, kind_config
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.node_setup import setting_up_nodes_in_background
-from hookrace.cluster.records import Record
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.records import ClusterRecord
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import progress
 from hookrace.core.bundled import bundled
 from hookrace.core.errors import MachineError
@@ -41,7 +41,7 @@ class _Prerequisites:
 
 
 def create(
-    settings: Settings,
+    settings: ClusterSettings,
     workers: int = 0,
     once_api_is_up: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Cluster:
@@ -51,8 +51,8 @@ def create(
     seconds of the boot.
     """
     prerequisites = _fetch_prerequisites(settings)
-    record = Record.new(prerequisites.engine.choice, workers, settings.reuse_key)
-    hold = record.hold()
+    record = ClusterRecord.new(prerequisites.engine.choice, workers, settings.reuse_key)
+    hold = record.lock_as_in_use()
     try:
         record.save()  # Save the record first, so that the next run can clean up if this run is killed.
         with progress.step(f"Creating the cluster {record.name}", routine=True), cache.explained_disk_errors():
@@ -66,9 +66,9 @@ def create(
 
 
 def _boot(
-    settings: Settings,
+    settings: ClusterSettings,
     prerequisites: _Prerequisites,
-    record: Record,
+    record: ClusterRecord,
     hold: BinaryIO,
     once_api_is_up: Callable[[Cluster], None],
 ) -> Cluster:
@@ -91,20 +91,20 @@ def _boot(
     return cluster
 
 
-def _fetch_prerequisites(settings: Settings) -> _Prerequisites:
+def _fetch_prerequisites(settings: ClusterSettings) -> _Prerequisites:
     with _fetch_lock:
         container_engine = engine.find()
         # Look for the programs before the image, so that a missing program is reported before a long image pull.
-        kind_bin = binaries.find("kind", settings.kubernetes, settings.kind_bin)
-        kubectl_bin = binaries.find("kubectl", settings.kubernetes, settings.kubectl_bin)
-        image = node_image.ensure(container_engine, settings.kubernetes, settings.image)
+        kind_bin = binaries.find("kind", settings.kubernetes_version, settings.kind_bin)
+        kubectl_bin = binaries.find("kubectl", settings.kubernetes_version, settings.kubectl_bin)
+        image = node_image.ensure(container_engine, settings.kubernetes_version, settings.node_image)
         toy_archive = None
         if image.toy_image != pod_image.name():
             toy_archive = pod_image.archive(container_engine, image.architecture)
     return _Prerequisites(container_engine, kind_bin, kubectl_bin, image, toy_archive)
 
 
-def _write_kind_config(record: Record, settings: Settings, image: NodeImage) -> Path:
+def _write_kind_config(record: ClusterRecord, settings: ClusterSettings, image: NodeImage) -> Path:
     return kind_config.write(
         record.folder,
         workers=record.workers,
@@ -114,7 +114,7 @@ def _write_kind_config(record: Record, settings: Settings, image: NodeImage) -> 
     )
 
 
-def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path) -> None:
+def _run_kind(prerequisites: _Prerequisites, record: ClusterRecord, config_file: Path) -> None:
     crash_loops = boot_failure.CrashLoopDetector(prerequisites.engine, record.nodes[0])
     with kind.creating_cluster(
         prerequisites.engine,
@@ -126,11 +126,11 @@ def _run_kind(prerequisites: _Prerequisites, record: Record, config_file: Path) 
     ) as process:
         while not process.wait():
             if kind.nodes_have_booted(record.folder):
-                crash_loops.check()
+                crash_loops.raise_if_crash_looping()
     process.raise_if_failed()
 
 
-def _point_kubeconfig_at_reachable_address(container_engine: Engine, record: Record) -> None:
+def _point_kubeconfig_at_reachable_address(container_engine: Engine, record: ClusterRecord) -> None:
     if container_engine.podman_mode == "rootful":
         address = container_engine.address_of(record.nodes[0])
         if endpoint.is_on_this_host(address):
@@ -177,8 +177,8 @@ def _wait_for_nodes_and_crds(api: Api) -> None:
 
 def _is_served(api: Api, kind_name: str) -> bool:
     try:
-        api.request("GET", api.collection(reference("cert-manager.io/v1", kind_name)), retry=False)
-    except Refused:  # Requests fail until the API server has discovered the kind and filled its watch cache.
+        api.request("GET", api.collection_path(reference("cert-manager.io/v1", kind_name)), retry=False)
+    except RequestRefused:  # Requests fail until the API server has discovered the kind and filled its watch cache.
         return False
     return True
 
@@ -189,17 +189,17 @@ def _wait_for_kubelet_access(cluster: Cluster) -> None:
     def reaches_kubelet() -> bool:
         try:
             cluster.api.request("GET", f"/api/v1/nodes/{cluster.control_plane}/proxy/healthz")
-        except Refused:
+        except RequestRefused:
             return False
         return True
 
     poll(reaches_kubelet, "the kubelet to accept requests from the API server", _READY_SECONDS)
 
 
-def _complete_record(cluster: Cluster, settings: Settings, image: NodeImage) -> None:
+def _complete_record(cluster: Cluster, settings: ClusterSettings, image: NodeImage) -> None:
     """Save the final record. `kept` is set only now, so that no run reuses a cluster whose boot was interrupted."""
     record = cluster.record
-    record.kept = settings.keep
+    record.kept = settings.keep_cluster
     record.toy_image = pod_image.name()
     record.environment = Environment(
         kubernetes=cluster.api.request("GET", "/version").obj["gitVersion"],

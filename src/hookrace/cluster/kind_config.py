@@ -86,7 +86,7 @@ _CHANGES_POD_SWAPPING = (
 # The second kind comes from an install that a scenario wants to interrupt just before it creates a webhook
 # configuration.
 _IS_INTERRUPTED_INSTALL = (
-    f"'{labels.NO_CONFIGURATIONS}' in request.groups "
+    f"'{labels.NO_CONFIGURATIONS_GROUP}' in request.groups "
     "&& request.resourceAttributes.resource.endsWith('webhookconfigurations') "
     "&& request.resourceAttributes.verb in ['create', 'update', 'patch', 'delete']"
 )

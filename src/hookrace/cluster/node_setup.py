@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 
 from hookrace.cluster import kind, node_commands, seal
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.core.polling import poll
 from hookrace.machine.engine import Engine
 
 
 @contextmanager
-def setting_up_nodes_in_background(engine: Engine, record: Record, toy_archive: Path | None) -> Iterator[None]:
+def setting_up_nodes_in_background(engine: Engine, record: ClusterRecord, toy_archive: Path | None) -> Iterator[None]:
     """Set up the nodes in the background while the `with` block runs kind. Wait for the setup when the block ends.
 
     If kind fails, the setup is not awaited. The caller removes the nodes, which ends any command still running in them.

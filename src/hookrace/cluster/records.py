@@ -13,7 +13,7 @@ from hookrace.core.result import Environment
 from hookrace.machine import cache, engine, locks
 
 
-class Record(pydantic.BaseModel):
+class ClusterRecord(pydantic.BaseModel):
     """What a later run needs to know to reuse or remove a cluster."""
 
     model_config = pydantic.ConfigDict(populate_by_name=True)
@@ -47,12 +47,12 @@ class Record(pydantic.BaseModel):
             names.append(f"{self.name}-worker" if number == 1 else f"{self.name}-worker{number}")
         return names
 
-    def hold(self) -> BinaryIO:
+    def lock_as_in_use(self) -> BinaryIO:
         """Mark the cluster as in use until the returned file is closed or this process dies."""
         with cache.explained_disk_errors():
             return locks.lock(self.folder / "in-use", shared=True)
 
-    def in_use(self) -> bool:
+    def is_in_use(self) -> bool:
         return locks.is_held(self.folder / "in-use")
 
     def save(self) -> None:
@@ -68,25 +68,25 @@ class Record(pydantic.BaseModel):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def every() -> list[Record]:
+def all_records() -> list[ClusterRecord]:
     """Return the records of all clusters, whichever run created them."""
     records = []
     for path in sorted(_clusters_folder().glob("hookrace-*/record.json")):
         try:
-            records.append(Record.model_validate_json(path.read_bytes()))
+            records.append(ClusterRecord.model_validate_json(path.read_bytes()))
         except FileNotFoundError:
             continue  # The run that owns the cluster has just removed it.
         except (pydantic.ValidationError, OSError):
             # The record is damaged, but its folder's name still proves that hookrace created the cluster.
-            records.append(Record(name=path.parent.name, engine=engine.find().choice, workers=1))
+            records.append(ClusterRecord(name=path.parent.name, engine=engine.find().choice, workers=1))
     return records
 
 
 def remove_leftovers() -> list[str]:
     """Remove the clusters of runs that were killed, and return their names."""
     removed = []
-    for record in every():
-        if record.kept or record.in_use():
+    for record in all_records():
+        if record.kept or record.is_in_use():
             continue
         try:
             record.remove()

@@ -14,7 +14,7 @@ CHAIN = "HOOKRACE-SEAL"
 _DOCKER_RESOLVER = "127.0.0.11"
 _RESOLVER_RULE = f"INPUT -d {_DOCKER_RESOLVER} -j REJECT"
 # This script prints "sealed" if the node is sealed. A node that was restarted has lost its rules.
-CHECK = f"if iptables -w -C {_RESOLVER_RULE}; then echo sealed; fi"
+CHECK_SCRIPT = f"if iptables -w -C {_RESOLVER_RULE}; then echo sealed; fi"
 
 
 def script(node: str, addresses: dict[str, str]) -> str:

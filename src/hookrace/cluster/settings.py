@@ -8,22 +8,24 @@ from hookrace.machine import binaries, node_image, pins
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClusterSettings:
     """The validated settings of a cluster. The constructor raises InputError if they contradict each other."""
 
     # The minor version. If empty, it is taken from the node image, or else is the default version.
-    kubernetes: str = ""
-    image: str | None = None
+    kubernetes_version: str = ""
+    node_image: str | None = None
     kind_bin: str | None = None
     kubectl_bin: str | None = None
     aggregator_routing: bool = True
-    keep: bool = False  # If True, the cluster keeps running after the run ends.
+    keep_cluster: bool = False  # If True, the cluster keeps running after the run ends.
 
     def __post_init__(self) -> None:
         object.__setattr__(
-            self, "kubernetes", node_image.resolve_kubernetes_version(self.kubernetes or None, self.image)
+            self,
+            "kubernetes_version",
+            node_image.resolve_kubernetes_version(self.kubernetes_version or None, self.node_image),
         )
-        node_image.check_choice(self.kubernetes, self.image)
+        node_image.check_choice(self.kubernetes_version, self.node_image)
         if self.kind_bin:
             binaries.require_executable("kind", self.kind_bin)
         if self.kubectl_bin:
@@ -40,13 +42,13 @@ class Settings:
     @property
     def reuse_key(self) -> str:
         """A key that identifies compatible settings. A running cluster can be reused by settings with the same key."""
-        return f"{self.kubernetes} {self.image or 'default'} routing={self.aggregator_routing}"
+        return f"{self.kubernetes_version} {self.node_image or 'default'} routing={self.aggregator_routing}"
 
     def flags(self) -> list[str]:
         """Return the command-line flags that create a cluster with these settings."""
         config = Config(
-            kubernetes_version=None if self.kubernetes == pins.DEFAULT_KUBERNETES else self.kubernetes,
-            kind_image=self.image,
+            kubernetes_version=None if self.kubernetes_version == pins.DEFAULT_KUBERNETES else self.kubernetes_version,
+            kind_image=self.node_image,
             aggregator_routing=self.aggregator_routing,
         )
         return replay_flags(config, Topic.CLUSTER)

@@ -63,7 +63,7 @@ def sleep(seconds: float, *, interruptible: bool = True) -> None:
     if not interruptible:
         _current.wait(threading.Event(), seconds)
     elif _current.wait(stop.requested, seconds):
-        stop.check()
+        stop.raise_if_requested()
 
 
 def wait(event: threading.Event, seconds: float | None = None) -> bool:

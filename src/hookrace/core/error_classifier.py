@@ -33,7 +33,7 @@ class CallError(StrEnum):
     OTHER = "other"
 
 
-BAD_CERTIFICATE = frozenset(
+CERTIFICATE_ERRORS = frozenset(
     {
         CallError.CERTIFICATE_EXPIRED,
         CallError.CERTIFICATE_WRONG_NAME,
@@ -41,11 +41,11 @@ BAD_CERTIFICATE = frozenset(
         CallError.TLS_FAILED,
     }
 )
-NOBODY_LISTENS = frozenset({CallError.NO_ENDPOINTS, CallError.CONNECTION_REFUSED})
+NO_LISTENER_ERRORS = frozenset({CallError.NO_ENDPOINTS, CallError.CONNECTION_REFUSED})
 # A server that is still starting, or still waiting for its certificate, fails in these ways.
-NEVER_ARRIVED = BAD_CERTIFICATE | NOBODY_LISTENS | {CallError.NO_SERVICE}
+ERRORS_BEFORE_ARRIVAL = CERTIFICATE_ERRORS | NO_LISTENER_ERRORS | {CallError.NO_SERVICE}
 # The server received the call, but did not give the response that the API server expects.
-WRONG_ANSWER = frozenset(
+WRONG_ANSWER_ERRORS = frozenset(
     {
         CallError.NOT_TLS,
         CallError.NO_SUCH_PATH,
@@ -54,7 +54,8 @@ WRONG_ANSWER = frozenset(
         CallError.NOT_CONVERTED,
     }
 )
-ANSWERED = WRONG_ANSWER | {CallError.SERVER_ERROR}  # The server sent some response, so it is reachable.
+# The server sent some response, so it is reachable.
+ERRORS_WITH_A_RESPONSE = WRONG_ANSWER_ERRORS | {CallError.SERVER_ERROR}
 
 
 class WriteError(StrEnum):
@@ -98,7 +99,7 @@ class ClassifiedError(BaseModel):
     conflict: tuple[str, str] | None = None  # the field manager and the field that block a server-side apply
 
     @property
-    def by_webhook(self) -> bool:
+    def is_caused_by_webhook(self) -> bool:
         """Return True if the request failed because a webhook denied it or could not be called."""
         return self.call_failed or self.denied
 

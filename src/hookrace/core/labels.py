@@ -8,12 +8,12 @@ SNAPSHOT = "hookrace.dev/snapshot"  # an annotation on the objects that `hookrac
 NODE_ROLE = "hookrace.dev/node"  # worker or control-plane
 
 # hookrace sets the user agent of each request to control how the request is recorded from the audit log.
-AGENT = "hookrace"  # a scenario's requests, which are recorded and included in the request counts
-WORKLOAD_AGENT = "hookrace-workload"  # writes of the test app, which are counted like the test app's pod creations
-PROBE_AGENT = "hookrace-probe"  # test requests with generated objects; a denial is expected, and is not recorded
-UNCOUNTED_AGENT = "hookrace-uncounted"  # recorded, but excluded from the request counts
-PROBE_STREAM_AGENT = "hookrace-dense"  # rapid streams of test requests; only the failed calls are recorded
-MARKER_AGENT = "hookrace-marker"  # hookrace's helper requests, which are not recorded
+SCENARIO_USER_AGENT = "hookrace"  # a scenario's requests, which are recorded and included in the request counts
+TEST_APP_USER_AGENT = "hookrace-workload"  # writes of the test app, which are counted like the test app's pod creations
+PROBE_USER_AGENT = "hookrace-probe"  # test requests with generated objects; a denial is expected, and is not recorded
+DIAGNOSTIC_USER_AGENT = "hookrace-uncounted"  # recorded, but excluded from the request counts
+PROBE_STREAM_USER_AGENT = "hookrace-dense"  # rapid streams of test requests; only the failed calls are recorded
+UNRECORDED_USER_AGENT = "hookrace-marker"  # hookrace's helper requests, which are not recorded
 
 # The built-in sample webhook adds the environment variable IDENTITY_VARIABLE to pods that have the label IDENTITY. The
 # webhook cannot import this module, so a test checks that its copies of these values are equal.
@@ -23,18 +23,19 @@ IDENTITY_VARIABLE = "HOOKRACE_IDENTITY"
 # hookrace's own mutating webhook, which replaces containers with stand-ins (substitute programs) as pods are created.
 # Its name sorts last, so the API server calls it after all other mutating webhooks.
 STAND_IN_WEBHOOK = "zz-stand-ins.hookrace.dev"
-MOUNTS = "/mounts"  # the folder in which a stand-in finds the volumes of the container that it replaces
+STAND_IN_MOUNTS_FOLDER = "/mounts"  # the folder in which a stand-in finds the volumes of the container that it replaces
 
-ENFORCER = "admissionsenforcer"  # the field manager of AKS's Admissions Enforcer, and of hookrace's simulation of it
+# The field manager of AKS's Admissions Enforcer, and of hookrace's simulation of it.
+ENFORCER_FIELD_MANAGER = "admissionsenforcer"
 
 # cert-manager's annotations. hookrace's simulation of cert-manager reads them too.
-INJECT_FROM = "cert-manager.io/inject-ca-from"
-INJECT_FROM_SECRET = f"{INJECT_FROM}-secret"
-DIRECT_INJECTION = "cert-manager.io/allow-direct-injection"
+INJECT_CA_FROM = "cert-manager.io/inject-ca-from"
+INJECT_CA_FROM_SECRET = f"{INJECT_CA_FROM}-secret"
+ALLOW_DIRECT_INJECTION = "cert-manager.io/allow-direct-injection"
 
 # To interrupt Helm midway, hookrace runs Helm as a user in one of these groups. The API server's authorizer forbids
-# NO_CONFIGURATIONS to write webhook configurations. An unreachable webhook prevents NO_LAST_HOOKS from running the
-# final Helm hooks.
-NO_CONFIGURATIONS = "hookrace:no-configurations"
-NO_LAST_HOOKS = "hookrace:no-last-hooks"
-INTERRUPTED = "hookrace-interrupted"  # the name of that user, and of the unreachable webhook
+# NO_CONFIGURATIONS_GROUP to write webhook configurations. An unreachable webhook prevents NO_LAST_HOOKS_GROUP from
+# running the final Helm hooks.
+NO_CONFIGURATIONS_GROUP = "hookrace:no-configurations"
+NO_LAST_HOOKS_GROUP = "hookrace:no-last-hooks"
+INTERRUPTED_HELM_USER = "hookrace-interrupted"  # the name of that user, and of the unreachable webhook

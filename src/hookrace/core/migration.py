@@ -71,21 +71,21 @@ class EarlierKey:
     """The parts from which an older hookrace version built a finding's key. None means that the part is unchanged."""
 
     finding_id: str | None = None
-    detail: str = ""
-    owner: str | None = None
+    detail_part: str = ""
+    object_part: str | None = None
 
 
 # hookrace's first version reported a real server's wrong certificate or closed port as never-answers.
-AS_NEVER_ANSWERS = EarlierKey("never-answers")
+EARLIER_KEY_NEVER_ANSWERS = EarlierKey("never-answers")
 # The first version reported stuck-uninstall for any refused request during an unfinished uninstall.
-AS_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
+EARLIER_KEY_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
 # Older versions reported blocks-bystanders for every built-in kind, even for a kind that the webhook exists to check.
 AS_BLOCKS_BYSTANDERS = EarlierKey("blocks-bystanders")
 # In the first version, the key of upgrade-fails had no detail part.
-WITHOUT_DETAIL = EarlierKey()
+EARLIER_KEY_WITHOUT_DETAIL = EarlierKey()
 
 
-def as_unreached_webhook(webhook_key: str) -> EarlierKey:
+def earlier_key_for_unreached_webhook(webhook_key: str) -> EarlierKey:
     """Return the key that hookrace's first version gave a webhook whose rules match nothing.
 
     That version had no separate finding for this case, and reported not-exercised.
@@ -93,9 +93,9 @@ def as_unreached_webhook(webhook_key: str) -> EarlierKey:
     return EarlierKey("not-exercised", webhook_key)
 
 
-def as_nothing_reached(owner: str) -> EarlierKey:
+def earlier_key_for_nothing_reached(object_part: str) -> EarlierKey:
     """Return the key of the single finding that hookrace's first version reported if no webhook was reached."""
-    return EarlierKey("not-exercised", "all", owner)
+    return EarlierKey("not-exercised", "all", object_part)
 
 
 class NamedFault(Protocol):
@@ -113,7 +113,7 @@ _ENFORCED = (
 _ALLOWANCE = "cert-manager.io/allow-direct-injection"
 # In these templates, !d gives an object's Kind/name and !n gives its namespace/name.
 _FIRST_RELEASE_SENTENCES = {
-    "not-called": "It calls Service {0.detail}, but the input's own is {0.obj!n}.",
+    "not-called": "It calls Service {0.id_suffix}, but the input's own is {0.obj!n}.",
     "selector-misses": "Service {0.obj!n} selects {0.selector}, which misses the pods of {0.server!d}.",
     "port-missing": (
         "Service {0.obj!n} has no TCP port {0.port}, which is the one that is called: it has {0.existing_ports}."
@@ -131,10 +131,11 @@ _FIRST_RELEASE_SENTENCES = {
     ),
     "port-closed": "{0.obj!d} isolates {0.server!d}, and no rule opens the pod's port {0.port}. " + _ENFORCED + ".",
     "issuer-missing": (
-        "Certificate {0.obj!n} asks for {0.requested}, so it is never issued: the input has {0.intended_issuer!d}."
+        "Certificate {0.obj!n} asks for {0.requested_issuer_title}, so it is never issued: "
+        "the input has {0.intended_issuer!d}."
     ),
     "issuer-elsewhere": (
-        "Certificate {0.obj!n} asks for {0.requested}, so it is never issued: "
+        "Certificate {0.obj!n} asks for {0.requested_issuer_title}, so it is never issued: "
         "that Issuer is in namespace {0.intended_issuer[metadata][namespace]}."
     ),
     "dns-name-missing": "Certificate {0.obj!n} lacks the DNS name {0.listed_hosts}, which the API server checks.",
@@ -150,21 +151,24 @@ _FIRST_RELEASE_SENTENCES = {
         "The certificate in Secret {0.obj!n} lacks the DNS name {0.listed_hosts}, which the API server checks."
     ),
     "expired": "The certificate in Secret {0.obj!n} expired on {0.expiry}.",
-    "secret-withheld": "{0.owner!d} takes its caBundle from {0.obj!d}, which lacks " + _ALLOWANCE + ".",
-    "signed-by-another-ca": "The certificate in Secret {0.obj!n} is not signed by a CA in the caBundle of {0.owner!d}.",
-    "ca-bundle-empty": "{0.owner!d} has no caBundle, and nothing injects one.",
+    "secret-withheld": "{0.bundle_holder!d} takes its caBundle from {0.obj!d}, which lacks " + _ALLOWANCE + ".",
+    "signed-by-another-ca": (
+        "The certificate in Secret {0.obj!n} is not signed by a CA in the caBundle of {0.bundle_holder!d}."
+    ),
+    "ca-bundle-empty": "{0.bundle_holder!d} has no caBundle, and nothing injects one.",
     "injects-another-ca": (
         "{0.obj!d} takes its caBundle from Certificate {0.source!n}, "
-        "whose CA did not sign the server's Certificate {0.served!n}."
+        "whose CA did not sign the server's Certificate {0.server_certificate!n}."
     ),
     "injection-not-allowed": "{0.obj!d} takes its caBundle from Secret {0.secret}, which lacks " + _ALLOWANCE + ".",
     "injection-source-missing": (
         "{0.obj!d} takes its caBundle from {0.source_name}, which the input does not have: "
-        "the server's is Certificate {0.served!n}."
+        "the server's is Certificate {0.server_certificate!n}."
     ),
-    "not-injected": "{0.obj!d} has no caBundle, and nothing injects the CA of Certificate {0.served!n}.",
+    "not-injected": "{0.obj!d} has no caBundle, and nothing injects the CA of Certificate {0.server_certificate!n}.",
     "ca-bundle-fixed": (
-        "{0.obj!d} has a fixed caBundle, but the CA of Certificate {0.served!n} is made only when it is installed."
+        "{0.obj!d} has a fixed caBundle, "
+        "but the CA of Certificate {0.server_certificate!n} is made only when it is installed."
     ),
 }
 

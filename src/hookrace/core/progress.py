@@ -30,7 +30,7 @@ def say(text: str, *, routine: bool = False) -> None:
         listener(text)
 
 
-def expect(variants: Iterable[str]) -> None:
+def mark_waiting(variants: Iterable[str]) -> None:
     """Mark these variants as waiting, and forget the states of all earlier variants."""
     _states.clear()
     for variant in variants:

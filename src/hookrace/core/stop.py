@@ -10,7 +10,7 @@ requested = threading.Event()
 has_clusters_to_clean_up = threading.Event()
 
 
-def check() -> None:
+def raise_if_requested() -> None:
     """Raise Interrupted if the run has been told to stop."""
     if requested.is_set():
         raise Interrupted

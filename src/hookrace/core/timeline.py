@@ -12,42 +12,42 @@ from hookrace.core.events import (
     Admission,
     AdmissionResult,
     Event,
-    Observed,
     PhaseClosed,
     PhaseOpening,
     PodCreated,
-    typed,
+    TimelineEvent,
+    from_stored_event,
 )
 from hookrace.core.kube import ObjectRef
 
-E = TypeVar("E", bound=Observed)
+E = TypeVar("E", bound=TimelineEvent)
 
 
 class Timeline:
     """Events in chronological order. Iterate to get all events, or call `events` to filter by type."""
 
-    def __init__(self, events: Iterable[Observed] = ()) -> None:
+    def __init__(self, events: Iterable[TimelineEvent] = ()) -> None:
         """Each event must already have its `index`. Use `numbered` or `from_stored` to assign indexes."""
         self._events = tuple(events)
-        self._by_types: dict[tuple[type[Observed], ...], list[Observed]] = {}
+        self._by_types: dict[tuple[type[TimelineEvent], ...], list[TimelineEvent]] = {}
 
     @staticmethod
-    def numbered(events: Iterable[Observed]) -> "Timeline":
+    def numbered(events: Iterable[TimelineEvent]) -> "Timeline":
         """Return a timeline of these events, each with its position as its `index`."""
         return Timeline(event.model_copy(update={"index": index}) for index, event in enumerate(events))
 
     @staticmethod
     def from_stored(stored: Iterable[Event]) -> "Timeline":
         """Return the timeline that a result or a recording holds."""
-        return Timeline(typed(event, index) for index, event in enumerate(stored))
+        return Timeline(from_stored_event(event, index) for index, event in enumerate(stored))
 
-    def __iter__(self) -> Iterator[Observed]:
+    def __iter__(self) -> Iterator[TimelineEvent]:
         return iter(self._events)
 
     def __len__(self) -> int:
         return len(self._events)
 
-    def __getitem__(self, position: int) -> Observed:
+    def __getitem__(self, position: int) -> TimelineEvent:
         return self._events[position]
 
     def events(self, *types: type[E], lane: str = "", about: ObjectRef | None = None, after: float = -inf) -> list[E]:
@@ -67,7 +67,7 @@ class Timeline:
         matching = self.events(*types, lane=lane, about=about)
         return matching[-1] if matching else None
 
-    def only(self, is_kept: Callable[[Observed], bool]) -> Self:
+    def only(self, is_kept: Callable[[TimelineEvent], bool]) -> Self:
         """Return a timeline of the events for which `is_kept` is true. Each event keeps its original index."""
         return type(self)(filter(is_kept, self._events))
 
@@ -89,30 +89,30 @@ class Timeline:
         disruptions = [phase for name, phase in self._phases.items() if name not in phases.SERVERS_STAY_AVAILABLE]
         return min((phase.t for phase in disruptions), default=inf)
 
-    def requests(self, *results: AdmissionResult, uncounted: bool = False) -> list[Admission]:
+    def requests(self, *results: AdmissionResult, diagnostic: bool = False) -> list[Admission]:
         """Return the requests with one of these results.
 
-        With `uncounted`, return hookrace's diagnostic ones instead.
+        With `diagnostic`, return hookrace's diagnostic ones instead.
         """
         return [
-            request for request in self.events(Admission) if request.result in results and request.probe == uncounted
+            request for request in self.events(Admission) if request.result in results and request.probe == diagnostic
         ]
 
     def pod_creates(self, *results: AdmissionResult) -> list[Admission]:
         """Return the pod creation requests that had one of these results."""
         return [request for request in self.requests(*results) if request.creates_a_pod]
 
-    def is_pod_of(self, event: Observed, workload: ObjectRef) -> bool:
+    def is_pod_of(self, event: TimelineEvent, workload: ObjectRef) -> bool:
         """Return True if the event is about a pod of this workload."""
         return event.namespace == workload.namespace and self._pod_owners.get(event.ref) == str(workload)
 
-    def _of_types(self, types: tuple[type[Observed], ...]) -> list[Observed]:
+    def _of_types(self, types: tuple[type[TimelineEvent], ...]) -> list[TimelineEvent]:
         if types not in self._by_types:
             self._by_types[types] = [event for event in self._events if isinstance(event, types)]
         return self._by_types[types]
 
     @cached_property
-    def _by_object(self) -> dict[ObjectRef, list[Observed]]:
+    def _by_object(self) -> dict[ObjectRef, list[TimelineEvent]]:
         by_object = defaultdict(list)
         for event in self._events:
             by_object[event.ref].append(event)
@@ -157,7 +157,7 @@ class TimelinePhase:
     def release(self) -> str:
         return self.opening.release
 
-    def __contains__(self, event: Observed) -> bool:
+    def __contains__(self, event: TimelineEvent) -> bool:
         return self.index <= event.index < self.end_index
 
     def events(self, *types: type[E], lane: str = "", about: ObjectRef | None = None) -> list[E]:
@@ -165,7 +165,7 @@ class TimelinePhase:
         return [event for event in self.timeline.events(*types, lane=lane, about=about) if event in self]
 
 
-def indexes(evidence: Iterable[Observed | None]) -> list[int]:
+def event_indexes(evidence: Iterable[TimelineEvent | None]) -> list[int]:
     """Return the positions by which a cause or a finding cites these events."""
     return sorted({event.index for event in evidence if event})
 

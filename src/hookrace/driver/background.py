@@ -6,7 +6,7 @@ from functools import partial
 
 from hookrace.core import clock, stop
 from hookrace.core.errors import HookraceError, Interrupted
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 from hookrace.recording.recorder import Recorder
 
 _RESYNC_SECONDS = 1
@@ -15,7 +15,7 @@ _RESYNC_SECONDS = 1
 class BackgroundTasks:
     """Starts a lab's background threads, and raises the first exception from any thread in the scenario's thread."""
 
-    def __init__(self, recorder: Recorder, health: Health) -> None:
+    def __init__(self, recorder: Recorder, health: ClusterHealth) -> None:
         self._recorder = recorder
         self._health = health
         self._failure: BaseException | None = None
@@ -49,10 +49,10 @@ class BackgroundTasks:
         """Tell every task to return."""
         self.closed.set()
 
-    def check(self) -> None:
+    def raise_if_stopped_or_failed(self) -> None:
         """Raise an exception if the run is interrupted, the cluster or a task has failed, or the lab is closed."""
-        stop.check()
-        self._health.check()
+        stop.raise_if_requested()
+        self._health.raise_if_failed()
         if self._failure:
             raise self._failure
         if self.closed.is_set():
@@ -67,11 +67,11 @@ class BackgroundTasks:
 
     def _reconcile_until_closed(self, reconcile: Callable[[], float | None], pause: float) -> None:
         while not clock.wait(self.closed, pause) and not stop.requested.is_set():
-            revision = self._recorder.revision
+            change_count = self._recorder.change_count
             try:
                 requeue_after = reconcile()
             except HookraceError:
                 if not self._health.outage_expected:
                     raise
                 requeue_after = None
-            self._recorder.wait_for_change(revision, min(requeue_after or _RESYNC_SECONDS, _RESYNC_SECONDS))
+            self._recorder.wait_for_change(change_count, min(requeue_after or _RESYNC_SECONDS, _RESYNC_SECONDS))

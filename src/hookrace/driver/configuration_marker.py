@@ -9,7 +9,7 @@ whatever their failurePolicy and selectors.
 import secrets
 from collections.abc import Mapping
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import labels
 from hookrace.core.kube import Object, name_of
 from hookrace.core.polling import poll
@@ -32,13 +32,13 @@ def wait_for_earlier_writes(api: Api, owner_labels: Mapping[str, str], waiter: W
     marker_object = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": metadata, "handler": "marker"}
 
     def is_refused() -> bool:
-        waiter.check()
+        waiter.raise_if_stopped_or_failed()
         try:
             api.create(marker_object, dry_run=True)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             # A refusal by any webhook ends the wait. If another webhook refuses every request, the marker is never
             # called, but neither is any later webhook, so there is nothing more to wait for.
-            return refusal.by_webhook
+            return refusal.is_caused_by_webhook
         return False
 
     api.create(marker)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hookrace.core import clock, events
-from hookrace.driver.scenario_errors import Overran
+from hookrace.driver.scenario_errors import ScenarioHung
 from hookrace.recording.recorder import Recorder
 
 DEFAULT_SECONDS = 120
@@ -23,12 +23,12 @@ class Deadline:
         self._was_reported = False
         self._has_seen_a_write = False
         self._has_seen_an_install = False
-        # The number of `blocking` blocks that are currently running.
+        # The number of `blocking_call` blocks that are currently running.
         self._blocking_calls = 0
         self._last_blocked_at = 0.0
 
     @property
-    def elapsed(self) -> float:
+    def elapsed_seconds(self) -> float:
         """The seconds since the start of the timeline."""
         return clock.now() - self._recorder.start_time
 
@@ -53,34 +53,34 @@ class Deadline:
 
     def is_newly_missed(self) -> bool:
         """Return True on the first call after the deadline has passed, so that the miss is recorded only once."""
-        if self._was_reported or self.elapsed <= self.seconds:
+        if self._was_reported or self.elapsed_seconds <= self.seconds:
             return False
         self._was_reported = True
         return True
 
     def is_overtime_over(self) -> bool:
         """Return True once both the deadline and its overtime have passed."""
-        return self.elapsed > self.seconds + self._overtime
+        return self.elapsed_seconds > self.seconds + self._overtime
 
-    def check_overrun(self) -> None:
-        """Raise Overran if the scenario's own code is still running long after the deadline."""
+    def raise_if_scenario_hangs(self) -> None:
+        """Raise ScenarioHung if the scenario's own code is still running long after the deadline."""
         if not self._blocking_calls and clock.now() > self._limit + _GRACE_SECONDS:
-            raise Overran(self.seconds)
+            raise ScenarioHung(self.seconds)
 
     @contextmanager
-    def blocking(self, *, timed: bool) -> Iterator[None]:
-        """Exclude the time spent in the `with` block from `check_overrun`.
+    def blocking_call(self, *, has_own_timeout: bool) -> Iterator[None]:
+        """Exclude the time spent in the `with` block from `raise_if_scenario_hangs`.
 
-        Pass `timed=True` if the code in the block enforces its own timeout.
+        Pass `has_own_timeout=True` if the code in the block enforces its own timeout.
         """
-        self.check_overrun()
+        self.raise_if_scenario_hangs()
         began = clock.now()
         self._blocking_calls += 1
         try:
             yield
         finally:
             # An endless loop of short calls after the deadline must not keep moving the limit.
-            if timed or began <= self._limit or clock.now() - began >= _GRACE_SECONDS:
+            if has_own_timeout or began <= self._limit or clock.now() - began >= _GRACE_SECONDS:
                 self._last_blocked_at = clock.now()
             self._blocking_calls -= 1
 

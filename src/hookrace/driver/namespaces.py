@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import labels
 from hookrace.core.kube import Object, name_of, reference
 
@@ -12,5 +12,7 @@ def create(api: Api, namespace: Object) -> None:
     api.apply(namespace)
     # The API server rejects pods until the default ServiceAccount exists. Waiting for kube-controller-manager to create
     # it would cause failures that have nothing to do with the webhook under test.
-    with suppress(Refused):
-        api.as_agent(labels.MARKER_AGENT).create(reference("v1", "ServiceAccount", "default", name_of(namespace)))
+    with suppress(RequestRefused):
+        api.with_user_agent(labels.UNRECORDED_USER_AGENT).create(
+            reference("v1", "ServiceAccount", "default", name_of(namespace))
+        )

@@ -20,7 +20,7 @@ from hookrace.driver.configuration_marker import wait_for_earlier_writes
 from hookrace.driver.connection import Connection
 from hookrace.driver.pods import pods_of
 from hookrace.driver.scope import LabScope
-from hookrace.driver.waiter import Abort, AbortCheck, Waiter
+from hookrace.driver.waiter import AbortCheck, AbortReason, Waiter
 from hookrace.recording import object_events, pod_events
 from hookrace.recording.observer import is_watched
 from hookrace.recording.recorder import Recorder
@@ -78,17 +78,17 @@ class ObjectWaits:
 
         def watched_if_current() -> Object | None:
             # The watch may still show the object as it was before the last write.
-            watched = self._recorder.latest(scoped)
+            watched = self._recorder.latest_state(scoped)
             return watched if _generation(watched) >= generation else None
 
         def is_current_and_ready() -> bool:
             watched = watched_if_current()
             return bool(watched and is_ready(watched))
 
-        def cannot_get_ready() -> Abort | None:
+        def cannot_get_ready() -> AbortReason | None:
             watched = watched_if_current()
             if watched and (image := self._missing_image(watched)):
-                return Abort(
+                return AbortReason(
                     f"{describe(scoped)} cannot become ready, because the image {image} is not available",
                     "ready",
                     scoped,
@@ -104,7 +104,7 @@ class ObjectWaits:
     ) -> None:
         """Wait until a Secret contains a certificate. Pass the Secret with the name that it has on the cluster."""
         self._waiter.wait(
-            lambda: holds_a_certificate(self._recorder.latest(secret)),
+            lambda: holds_a_certificate(self._recorder.latest_state(secret)),
             timeout,
             what=f"a certificate in {describe(secret)}",
             reason="certificate",
@@ -126,7 +126,7 @@ class ObjectWaits:
 
     def wait_for_configuration_writes(self, configuration: Object) -> None:
         """Wait until all earlier writes to webhook configurations of the same kind as `configuration` take effect."""
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             wait_for_earlier_writes(self._connection.unrecorded_api, self._scope.labels, self._waiter, configuration)
 
     def wait_for_pod_request(self, workload: Object, first_event_index: int) -> None:
@@ -154,7 +154,7 @@ class ObjectWaits:
 
         The workload must have the name that it has on the cluster. It may already be deleted.
         """
-        first_event_index = len(self._recorder.observed)
+        first_event_index = len(self._recorder.recorded_events)
 
         def is_stopped_or_blocked() -> bool:
             if any(
@@ -174,7 +174,7 @@ class ObjectWaits:
         def has_expected_endpoints() -> bool:
             ready = sum(
                 object_events.ready_endpoints(endpoint_slice)
-                for endpoint_slice in self._recorder.every("EndpointSlice")
+                for endpoint_slice in self._recorder.objects_of_kind("EndpointSlice")
                 if namespace_of(endpoint_slice) == namespace_of(scoped)
                 and labels_of(endpoint_slice).get(SERVICE_LABEL) == name_of(scoped)
             )

@@ -16,7 +16,7 @@ def pods_of(recorder: Recorder, workload: Object) -> list[Object]:
         return []
     selected = [
         pod
-        for pod in recorder.every("Pod")
+        for pod in recorder.objects_of_kind("Pod")
         if namespace_of(pod) == namespace_of(workload) and selector_matches(selector, labels_of(pod))
     ]
     if workload["kind"] not in ROLLOUT_KINDS:

@@ -47,7 +47,7 @@ class RetryQueue:
 
     def put(self, obj: Object, retry: Retry) -> None:
         """Try the write of `obj` immediately, and queue it for retries if it does not succeed."""
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             if retry.poll():
                 return
         self._pending[ObjectRef.of(obj)] = obj, retry

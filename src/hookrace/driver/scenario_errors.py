@@ -4,7 +4,7 @@ from hookrace.core.errors import HookraceError
 from hookrace.core.kube import Object
 
 
-class OutOfTime(HookraceError):
+class WaitFailed(HookraceError):
     """A condition that the scenario waited for did not become true in time. The run gets the verdict `stuck`."""
 
     def __init__(self, text: str, about: Object | None = None) -> None:
@@ -13,11 +13,11 @@ class OutOfTime(HookraceError):
         self.about = about
 
 
-class Skipped(HookraceError):
+class ScenarioSkipped(HookraceError):
     """The scenario does not apply to the install under test."""
 
 
-class Overran(HookraceError):
+class ScenarioHung(HookraceError):
     """The scenario's own code was still running long after its deadline."""
 
     def __init__(self, deadline: float) -> None:

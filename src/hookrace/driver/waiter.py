@@ -10,7 +10,7 @@ from hookrace.core import clock, events
 from hookrace.core.kube import Object
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.recording.recorder import Recorder
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _CHECK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Abort:
+class AbortReason:
     """The reason why a wait cannot succeed, however long it lasts."""
 
     text: str
@@ -29,7 +29,7 @@ class Abort:
     about: Object | None = None
 
 
-AbortCheck = Callable[[], Abort | None]
+AbortCheck = Callable[[], AbortReason | None]
 
 
 class Waiter:
@@ -53,26 +53,26 @@ class Waiter:
         poll: float | None = None,
         abort_if: AbortCheck | None = None,
     ) -> T:
-        """Return the first truthy value of `condition`, or raise OutOfTime.
+        """Return the first truthy value of `condition`, or raise WaitFailed.
 
         By default, the condition is evaluated after each change that the recorder observes. If the condition sends API
         requests, pass `poll` to evaluate it every `poll` seconds instead.
 
         The wait fails after `timeout` seconds, at the scenario's deadline if `timeout` is None, or as soon as
-        `abort_if` returns an Abort. `what` completes the phrase "waiting for ...". `reason` and `about` (the awaited
+        `abort_if` gives a reason. `what` completes the phrase "waiting for ...". `reason` and `about` (the awaited
         object) are stored in the event that records a failed wait.
         """
         began = clock.monotonic()
-        with self.blocking(timed=timeout is not None), self._measured(what):
+        with self.blocking_call(has_own_timeout=timeout is not None), self._measured(what):
             while True:
-                self.check()
-                revision = self._recorder.revision
+                self.raise_if_stopped_or_failed()
+                change_count = self._recorder.change_count
                 if value := condition():
                     return value
                 if timeout is None:
                     self._check_deadline(what, reason, about)
                 elif clock.monotonic() - began > timeout:
-                    raise self.give_up(
+                    raise self.record_failed_wait(
                         f"timed out after {timeout:g} s waiting for {what}", reason, about, waited=timeout
                     )
                 if abort_if:
@@ -80,7 +80,7 @@ class Waiter:
                 if poll:
                     clock.sleep(poll)
                 else:
-                    self._recorder.wait_for_change(revision, _CHECK_SECONDS)
+                    self._recorder.wait_for_change(change_count, _CHECK_SECONDS)
 
     def holds_within(self, seconds: float, condition: Callable[[], object], *, poll: float = 0.05) -> bool:
         """Return True as soon as the condition holds, or False after `seconds`. A timeout is not a failure."""
@@ -94,35 +94,37 @@ class Waiter:
     def sleep(self, seconds: float) -> None:
         """Sleep for `seconds`, while still checking for interrupts and background failures."""
         until = clock.monotonic() + seconds
-        with self.blocking(), self._measured("a fixed time to pass"):
+        with self.blocking_call(), self._measured("a fixed time to pass"):
             while (remaining := until - clock.monotonic()) > 0:
-                self.check()
+                self.raise_if_stopped_or_failed()
                 clock.sleep(min(remaining, _CHECK_SECONDS))
 
-    def give_up(self, text: str, reason: events.WaitReason, about: Object | None, waited: float = 0) -> OutOfTime:
+    def record_failed_wait(
+        self, text: str, reason: events.WaitReason, about: Object | None, waited: float = 0
+    ) -> WaitFailed:
         """Record a failed wait, and return the exception for the caller to raise."""
         self._recorder.add(
             events.DeadlineMissed(text=text, bad=True, reason=reason, waited=waited, **events.about(about))
         )
-        return OutOfTime(text, about)
+        return WaitFailed(text, about)
 
-    def raise_if_aborted(self, abort: Abort | None) -> None:
-        """Record a failed wait and raise OutOfTime, unless `abort` is None."""
+    def raise_if_aborted(self, abort: AbortReason | None) -> None:
+        """Record a failed wait and raise WaitFailed, unless `abort` is None."""
         if abort:
-            raise self.give_up(abort.text, abort.reason, abort.about)
+            raise self.record_failed_wait(abort.text, abort.reason, abort.about)
 
-    def check(self) -> None:
+    def raise_if_stopped_or_failed(self) -> None:
         """Raise an exception if the run was interrupted or has failed. Call this between the steps of a long loop."""
-        self._background.check()
+        self._background.raise_if_stopped_or_failed()
 
     @contextmanager
-    def blocking(self, *, timed: bool = False) -> Iterator[None]:
-        """Wrap a call that may block, so that its duration does not make `Deadline.check_overrun` fail.
+    def blocking_call(self, *, has_own_timeout: bool = False) -> Iterator[None]:
+        """Wrap a call that may block, so that its duration does not make `Deadline.raise_if_scenario_hangs` fail.
 
-        Pass `timed=True` if the call enforces its own timeout.
+        Pass `has_own_timeout=True` if the call enforces its own timeout.
         """
-        self.check()
-        with self._deadline.blocking(timed=timed):
+        self.raise_if_stopped_or_failed()
+        with self._deadline.blocking_call(has_own_timeout=has_own_timeout):
             yield
 
     @contextmanager
@@ -136,10 +138,10 @@ class Waiter:
     def _check_deadline(self, what: str, reason: events.WaitReason, about: Object | None) -> None:
         deadline = self._deadline
         text = f"the deadline passed at {deadline.seconds:.0f} s, waiting for {what}"
-        # Check the overtime first. In the other order, the deadline could pass between the two checks, and OutOfTime
+        # Check the overtime first. In the other order, the deadline could pass between the two checks, and WaitFailed
         # would be raised without the miss being recorded.
         is_over = deadline.is_overtime_over()
         if deadline.is_newly_missed():
-            self.give_up(text, reason, about, waited=deadline.seconds)
+            self.record_failed_wait(text, reason, about, waited=deadline.seconds)
         if is_over:
-            raise OutOfTime(text)
+            raise WaitFailed(text)

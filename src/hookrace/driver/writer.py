@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from hookrace.cluster.api import Answer, Refused, UnknownKind
+from hookrace.cluster.api import ApiResponse, RequestRefused, UnknownKind
 from hookrace.core import clock, events, phases
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, name_of, namespace_of
@@ -14,7 +14,7 @@ from hookrace.driver.connection import Connection
 from hookrace.driver.retry import Retry
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
-from hookrace.manifests.webhook_scoping import confine
+from hookrace.manifests.webhook_scoping import confine_to_lab
 from hookrace.recording.recorder import Recorder
 
 _RETRY_SECONDS = 1
@@ -38,7 +38,7 @@ class Writer:
 
     def __init__(self, connection: Connection, scope: LabScope, recorder: Recorder, waiter: Waiter) -> None:
         self._api = connection.api
-        self._uncounted_api = connection.uncounted_api
+        self._diagnostic_api = connection.diagnostic_api
         self._scope = scope
         self._recorder = recorder
         self._waiter = waiter
@@ -47,34 +47,34 @@ class Writer:
 
     # Preparing an object that the caller then sends itself.
 
-    def prepare(self, obj: Object) -> Object:
+    def prepare_scenario_object(self, obj: Object) -> Object:
         """Return a scenario's object in the form in which it is sent."""
         return self._track(self._scope.scoped_copy(obj))
 
     def prepare_install_object(self, obj: Object) -> Object:
         """Prepare an object of the user's install for sending. On an exclusive cluster, the object is unchanged."""
-        if self._scope.exclusive:
+        if self._scope.has_cluster_to_itself:
             return self._track(obj)
-        return self._track(self._scope.scoped_copy(obj, has_its_namespace=True))
+        return self._track(self._scope.scoped_copy(obj, keep_namespace=True))
 
     def prepare_once_served(self, obj: Object) -> Object:
-        """Like `prepare`, but first wait until the object's kind is served. A new CRD takes a moment to be served."""
+        """Wait until the object's kind is served (a new CRD takes a moment), then call `prepare_scenario_object`."""
         try:
-            return self.prepare(obj)
+            return self.prepare_scenario_object(obj)
         except UnknownKind as unknown:
             api_version, kind = unknown.api_version, unknown.kind
         self.wait_until_served(api_version, kind)
         self._waiter.holds_within(_DISCOVERY_SECONDS, partial(self._is_served, api_version, kind), poll=0.1)
-        return self.prepare(obj)
+        return self.prepare_scenario_object(obj)
 
     def wait_until_served(self, api_version: str, kind: str) -> None:
         """Wait until the API server serves a kind, if this lab wrote a CRD that defines it."""
         is_served = partial(self._is_served, api_version, kind)
-        if not is_served() and self.is_defined(api_version, kind):
+        if not is_served() and self.has_created_crd_for(api_version, kind):
             what = f"the kind {kind} to be served"
             self._waiter.wait(is_served, _LAB_CRD_SECONDS, what=what, reason="ready", poll=0.1)
 
-    def is_defined(self, api_version: str, kind: str) -> bool:
+    def has_created_crd_for(self, api_version: str, kind: str) -> bool:
         """Return True if this lab created a CRD that will serve this version of the kind."""
         group, _, version = api_version.rpartition("/")
         for obj in list(self.cluster_scoped_objects.values()):
@@ -118,23 +118,23 @@ class Writer:
         scoped = self.prepare_once_served(obj)
         self._recorder.objects_with_secrets.append(scoped)
         try:
-            with self._waiter.blocking():
+            with self._waiter.blocking_call():
                 if changes is None:
                     answer = self._api.create(scoped)
                 else:
                     answer = self._api.patch(scoped, changes, subresource=subresource)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             self._record_write(label, "fail", refusal.message)
             return False
         self._record_write(label, "warn" if answer.warnings else "pass", _warning_texts(answer))
         return True
 
-    def reply_to(self, request: Callable[[], Answer]) -> Reply:
+    def reply_to(self, request: Callable[[], ApiResponse]) -> Reply:
         """Send a request, and return the API server's answer or its refusal."""
         try:
-            with self._waiter.blocking():
+            with self._waiter.blocking_call():
                 return Reply(request().obj)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             return Reply(None, refusal.code, refusal.message)
 
     def touch(self, objects: Iterable[Object]) -> None:
@@ -147,20 +147,20 @@ class Writer:
             # the status subresource.
             subresources = ("", "status") if obj["kind"] == "Pod" else ("",)
             for subresource in subresources:
-                with suppress(Refused):  # the object was deleted, or a webhook refused the patch
-                    self._uncounted_api.patch(obj, _timestamp_annotation(), subresource=subresource)
+                with suppress(RequestRefused):  # the object was deleted, or a webhook refused the patch
+                    self._diagnostic_api.patch(obj, _timestamp_annotation(), subresource=subresource)
                     break
 
     def _is_served(self, api_version: str, kind: str) -> bool:
         try:
-            self._api.resource(api_version, kind)
+            self._api.api_resource(api_version, kind)
         except UnknownKind:
             return False
         return True
 
     def _track(self, obj: Object) -> Object:
-        self._waiter.check()
-        if not self._scope.exclusive:
+        self._waiter.raise_if_stopped_or_failed()
+        if not self._scope.has_cluster_to_itself:
             self._confine_to_scope(obj)
         if not namespace_of(obj):
             self.cluster_scoped_objects[ObjectRef.of(obj)] = obj
@@ -184,14 +184,14 @@ class Writer:
         if obj["kind"] in CONFIGURATION_KINDS:
             is_from_an_install = self._scope.renaming.is_renamed(name_of(obj))
             for webhook in dig(obj, "webhooks", default=[]):
-                confine(webhook, self._scope.lab_id, namespaces, add_selector=not is_from_an_install)
+                confine_to_lab(webhook, self._scope.lab_id, namespaces, add_selector=not is_from_an_install)
 
     def _repeat_until_admitted(self, write: Callable[[], object], obj: Object, timeout: float | None) -> None:
         def attempt() -> bool:
             try:
                 write()
-            except Refused as refusal:
-                if not refusal.by_webhook:
+            except RequestRefused as refusal:
+                if not refusal.is_caused_by_webhook:
                     raise
                 return False
             return True
@@ -214,6 +214,6 @@ def _timestamp_annotation() -> Object:
     return {"metadata": {"annotations": {"hookrace.dev/touched": str(clock.now())}}}
 
 
-def _warning_texts(answer: Answer) -> str:
+def _warning_texts(answer: ApiResponse) -> str:
     """Return the texts of the Warning headers, which have the form `299 - "text"`."""
     return "; ".join(header.partition(" - ")[2].strip('"').replace('\\"', '"') for header in answer.warnings)

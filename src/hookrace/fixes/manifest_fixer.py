@@ -15,7 +15,7 @@ from hookrace.fixes.text.yaml_editor import YamlEditor
 from hookrace.fixes.text.yaml_nodes import as_block_yaml
 from hookrace.installers import render_commands
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.strategic_merge import combined
+from hookrace.manifests.strategic_merge import combine_patches
 from hookrace.privacy import texts_in
 
 
@@ -29,22 +29,22 @@ def change_manifests(target: RenderTarget, documents: Sequence[Document], patche
         try:
             changed_files.append(_edit_own_file(target, document))
         except CannotChangeSource:
-            if not document.origin.built_by:
+            if not document.origin.rendered_from:
                 raise
-            (patch,) = combined([patch for patch in patches if ObjectRef.of(patch) == document.ref])
+            (patch,) = combine_patches([patch for patch in patches if ObjectRef.of(patch) == document.ref])
             changed_files.append(_add_patch_to_kustomization(target, document.ref, patch))
     return changed_files
 
 
 def _edit_own_file(target: RenderTarget, document: Document) -> str:
-    is_in_a_kustomization = bool(document.origin.built_by)
+    is_in_a_kustomization = bool(document.origin.rendered_from)
     if is_in_a_kustomization and _would_write_overlay_names_into_a_base(target, document):
         raise CannotChangeSource
     if not Path(document.file).is_file():
         raise CannotChangeSource("the template is inside an archive")
     file, ref = Path(document.file), document.ref
     editor = YamlEditor(target.unit.sources.text_of(file), is_build_input=is_in_a_kustomization)
-    proposals = editor.propose_edits(target.current[ref], target.wanted[ref])
+    proposals = editor.propose_edits(target.current_objects[ref], target.wanted_objects[ref])
     try:
         target.apply_first_that_works(file, proposals, target.wrong_fields_outside(ref))
     except UnsafeChange:
@@ -68,7 +68,9 @@ def _would_write_overlay_names_into_a_base(target: RenderTarget, document: Docum
         return False
     kustomization = yaml.load(kustomization_file.read_bytes(), yaml.CSafeLoader)
     overlay_names = [dig(kustomization, key) for key in ("namespace", "namePrefix", "nameSuffix")]
-    new_texts = Counter(texts_in(target.wanted[ref], keys=False)) - Counter(texts_in(target.current[ref], keys=False))
+    new_texts = Counter(texts_in(target.wanted_objects[ref], keys=False)) - Counter(
+        texts_in(target.current_objects[ref], keys=False)
+    )
     return any(str(name) in text for name in overlay_names if name for text in new_texts)
 
 

@@ -18,7 +18,7 @@ DOES_NOT_RENDER: FieldPath = ("it does not render",)
 
 
 class RenderTarget:
-    """The goal of an edit: the objects in `refs` change from `current` to `wanted`, and no other object changes."""
+    """The goal of an edit: `current_objects` become `wanted_objects`, and no other object changes."""
 
     def __init__(self, unit: SourceUnit, refs: Collection[ObjectRef]) -> None:
         self.unit = unit
@@ -28,10 +28,10 @@ class RenderTarget:
             # Parsing is slow, so parse only the documents that may define one of the objects in `refs`.
             candidates = [text for ref in refs for text in self._documents_before if _may_define(text, ref)]
             objects = unit.parse(dict.fromkeys(candidates))
-            self.current = {ref: objects[ref] for ref in refs}
+            self.current_objects = {ref: objects[ref] for ref in refs}
         except (InputError, KeyError):
             raise CannotChangeSource("a copy of the source does not render the same objects as the original") from None
-        self.wanted: Mapping[ObjectRef, Object] = self.current
+        self.wanted_objects: Mapping[ObjectRef, Object] = self.current_objects
 
     def wrong_fields(self, set_flags: Sequence[str] = ()) -> set[FieldPath]:
         """Render the source, and return the fields that differ from the goal. Each path starts with an ObjectRef."""
@@ -39,8 +39,10 @@ class RenderTarget:
             old_objects, new_objects = self.unit.parse_changed(self._documents_before, self.unit.render(set_flags))
         except InputError:
             return {DOES_NOT_RENDER}
-        unchanged = {ref: obj for ref, obj in self.current.items() if ref not in old_objects}
-        wrong = changed_fields({**old_objects, **self.wanted}, unchanged | new_objects) - self._random_output.fields
+        unchanged = {ref: obj for ref, obj in self.current_objects.items() if ref not in old_objects}
+        wrong = (
+            changed_fields({**old_objects, **self.wanted_objects}, unchanged | new_objects) - self._random_output.fields
+        )
         added_or_removed = old_objects.keys() ^ new_objects.keys()
         randomly_named = {ref for ref in added_or_removed if ref.kind in self._random_output.kinds_with_random_names}
         return {path for path in wrong if path[0] not in randomly_named}
@@ -82,7 +84,7 @@ class RenderTarget:
 
     def render_objects(self) -> dict[ObjectRef, Object]:
         """Return the target's objects as the unit renders them after the edits so far."""
-        return RenderTarget(self.unit, self.current.keys()).current
+        return RenderTarget(self.unit, self.current_objects.keys()).current_objects
 
 
 def _may_define(document: str, ref: ObjectRef) -> bool:

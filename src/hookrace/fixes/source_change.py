@@ -10,11 +10,11 @@ class SourceChange:
     # the chart values that the fix sets, as arguments of --helm-set
     helm_set: list[str] = field(default_factory=list)
     needs_helm_set: bool = False  # True if no values file could be changed, so the user must also pass the flags
-    failure: str = ""  # why the diff has no change for this fix
+    failure_reason: str = ""  # why the diff has no change for this fix
 
     def describe(self) -> str:
-        if self.failure:
-            return f"fixes.diff does not include this fix: {self.failure}."
+        if self.failure_reason:
+            return f"fixes.diff does not include this fix: {self.failure_reason}."
         flags = shlex.join(word for assignment in self.helm_set for word in ("--helm-set", assignment))
         changed = f"fixes.diff changes {' and '.join(dict.fromkeys(self.files))}. " if self.files else ""
         if self.needs_helm_set:

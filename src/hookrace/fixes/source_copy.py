@@ -39,8 +39,8 @@ class SourceCopy:
         def in_copy(paths: Sequence[str]) -> tuple[str, ...]:
             return tuple(str(self.path_in_copy(Path(path))) if is_local_path(path, release) else path for path in paths)
 
-        helm = replace(release.helm, values=in_copy(release.helm.values))
-        return replace(release, paths=in_copy(release.paths), then=in_copy(release.then), helm=helm)
+        helm = replace(release.helm, values_files=in_copy(release.helm.values_files))
+        return replace(release, paths=in_copy(release.paths), later_parts=in_copy(release.later_parts), helm=helm)
 
     def path_in_copy(self, path: Path) -> Path:
         return self._root.joinpath(*path.resolve().parts[1:])

@@ -15,8 +15,8 @@ from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX
 
 def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
     """Yield the release's values files, manifests, chart files and kustomization files, including symbolic links."""
-    yield from map(Path, release.helm.values)
-    for path in (*release.paths, *release.then):
+    yield from map(Path, release.helm.values_files)
+    for path in (*release.paths, *release.later_parts):
         if not is_local_path(path, release):
             continue
         top, members = members_of(path, release.build)
@@ -27,13 +27,13 @@ def source_files_of(release: ReleaseSpec) -> Iterator[Path]:
                 yield from files_below(member)
             else:
                 yield from Kustomization(member).files
-        if release.build.edits:
+        if release.build.kustomization_edits:
             yield from Kustomization(top, members).files
 
 
 def is_local_path(path: str, release: ReleaseSpec) -> bool:
     """Return False for standard input, for a saved copy of standard input, and for a chart from a repository."""
-    return path != "-" and path not in release.pulled and not path.endswith(SAVED_STDIN_SUFFIX)
+    return path != "-" and path not in release.pulled_charts and not path.endswith(SAVED_STDIN_SUFFIX)
 
 
 def files_below(path: Path) -> Iterator[Path]:
@@ -48,7 +48,7 @@ def files_below(path: Path) -> Iterator[Path]:
 def base_folder_for(releases: Sequence[ReleaseSpec]) -> Path:
     """Return the current folder or, if all the sources are outside it, their deepest common parent folder."""
     current_folder = Path.cwd().resolve()
-    saved_inputs_folder = cache.replays().resolve()
+    saved_inputs_folder = cache.saved_inputs_folder().resolve()
     folders = {file.resolve().parent for release in releases for file in source_files_of(release)}
     folders = {folder for folder in folders if not folder.is_relative_to(saved_inputs_folder)}
     if not folders or any(folder.is_relative_to(current_folder) for folder in folders):

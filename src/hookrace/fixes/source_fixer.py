@@ -26,7 +26,7 @@ from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.machine import scratch
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.reading.text_input import STDIN
-from hookrace.manifests.strategic_merge import combined, merged
+from hookrace.manifests.strategic_merge import combine_patches, patched_object
 from hookrace.privacy import PrivateValues, texts_in
 
 _MAX_PLACEHOLDER_LENGTH = 64  # A caBundle up to this many characters is a placeholder. Real certificates are longer.
@@ -50,7 +50,7 @@ class SourceFixer:
         self._sources = self._new_copy()
         self._units: dict[_UnitKey, SourceUnit] = {}
         self._documents = {
-            install: {document.ref: document for document in install.shipped.documents} for install in installs
+            install: {document.ref: document for document in install.input_manifest.documents} for install in installs
         }
         self._applied_patches: dict[Install, list[Object]] = {install: [] for install in installs}
 
@@ -83,7 +83,7 @@ class SourceFixer:
                     change.files += change_manifests(target, documents, [*self._applied_patches[install], *patches])
 
         change = self._all_or_nothing(apply_to_sources)
-        if not change.failure:
+        if not change.failure_reason:
             self._applied_patches[install] += patches
         return change
 
@@ -106,13 +106,13 @@ class SourceFixer:
             fixed_sources.git_apply(diff)
 
         def fixed(release: ReleaseSpec) -> ReleaseSpec:
-            set_flags = list(release.helm.sets)
+            set_flags = list(release.helm.set_arguments)
             for key, unit in self._units.items():
                 if key.install is install and key.release_name == release.name:
                     set_flags += unit.extra_set_flags
             if diff:
                 release = fixed_sources.copy_release(release)
-            return replace(release, helm=replace(release.helm, sets=tuple(set_flags)))
+            return replace(release, helm=replace(release.helm, set_arguments=tuple(set_flags)))
 
         return with_patches(read_from_copy(install, fixed), further_patches)
 
@@ -132,7 +132,7 @@ class SourceFixer:
                 unit.extra_set_flags = set_flags_before.get(unit, ())
             is_expected = isinstance(error, CannotChangeSource)
             return SourceChange(
-                failure=str(error) if is_expected else f"hookrace failed: {describe_internal_error(error)}"
+                failure_reason=str(error) if is_expected else f"hookrace failed: {describe_internal_error(error)}"
             )
         return change
 
@@ -140,7 +140,7 @@ class SourceFixer:
         self, install: Install, patches: Sequence[Object]
     ) -> dict[SourceUnit, dict[ObjectRef, Object]]:
         by_unit: dict[SourceUnit, dict[ObjectRef, Object]] = {}
-        for patch in combined(patches):
+        for patch in combine_patches(patches):
             ref = ObjectRef.of(patch)
             by_unit.setdefault(self._unit_of(install, self._documents[install][ref]), {})[ref] = patch
         return by_unit
@@ -152,10 +152,12 @@ class SourceFixer:
         wanted = {}
         for document in documents:
             # Earlier fixes may have changed the object since it was read.
-            current = target.current[document.ref]
-            wanted[document.ref] = repeat_change(document.obj, merged(document.obj, patches[document.ref]), current)
+            current = target.current_objects[document.ref]
+            wanted[document.ref] = repeat_change(
+                document.obj, patched_object(document.obj, patches[document.ref]), current
+            )
             self._diff_writer.declare_public(_harmless_texts_in(current))
-        target.wanted = wanted
+        target.wanted_objects = wanted
         return target
 
     def _unit_of(self, install: Install, document: Document) -> SourceUnit:
@@ -166,7 +168,7 @@ class SourceFixer:
         if document.file == STDIN:
             raise CannotChangeSource("the input was piped in, so there is no file to change")
         origin = document.origin
-        path = origin.chart or Path(origin.built_by.removesuffix(render_commands.RENDERED) or document.file)
+        path = origin.chart or Path(origin.rendered_from.removesuffix(render_commands.RENDERED_SUFFIX) or document.file)
         key = _UnitKey(install, origin.release, path)
         if key not in self._units:
             release = next(release for release in install.releases if release.name == origin.release)
@@ -185,7 +187,7 @@ def _private_values_of(installs: Sequence[Install]) -> PrivateValues:
     private_values = PrivateValues()
     for install in installs:
         private_values |= install.private_values
-    for chart in {document.origin.chart for install in installs for document in install.shipped.documents}:
+    for chart in {document.origin.chart for install in installs for document in install.input_manifest.documents}:
         if chart:
             private_values |= default_values_of(chart)
     return private_values

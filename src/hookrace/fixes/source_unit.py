@@ -14,9 +14,9 @@ from hookrace.fixes.source_copy import SourceCopy
 from hookrace.fixes.text.yaml_nodes import split_documents
 from hookrace.installers import render_commands
 from hookrace.installers.reading.reader import read_any_manifests
-from hookrace.installers.reading.sources import gather
+from hookrace.installers.reading.sources import read_sources
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.manifests.reading.limits import Budget
+from hookrace.manifests.reading.limits import InputAllowance
 
 _OTHER_NAME = "another"
 _OTHER_NAMESPACE = "elsewhere"
@@ -51,7 +51,7 @@ class SourceUnit:
 
         A chart from a repository cannot be edited and is not copied, so it keeps its path.
         """
-        was_pulled = self.path in self.release.pulled.values()
+        was_pulled = self.path in self.release.pulled_charts.values()
         return self.path if was_pulled else self.sources.path_in_copy(self.path)
 
     def render(self, set_flags: Sequence[str] = ()) -> list[str]:
@@ -89,7 +89,9 @@ class SourceUnit:
 
         def changed(release: ReleaseSpec) -> ReleaseSpec:
             helm = release.helm
-            helm = replace(helm, release=name or helm.release, kubernetes=kubernetes or helm.kubernetes)
+            helm = replace(
+                helm, release_name=name or helm.release_name, kubernetes_version=kubernetes or helm.kubernetes_version
+            )
             return replace(release, namespace=namespace or release.namespace, helm=helm)
 
         unit = SourceUnit(self.path, changed(self.release), changed(self.release_in_copy), self.sources)
@@ -115,9 +117,9 @@ class SourceUnit:
 
     def _render_uncached(self, set_flags: Sequence[str]) -> list[str]:
         helm = self.release_in_copy.helm
-        helm = replace(helm, sets=(*helm.sets, *self.extra_set_flags, *set_flags))
+        helm = replace(helm, set_arguments=(*helm.set_arguments, *self.extra_set_flags, *set_flags))
         release = replace(self.release_in_copy, helm=helm)
         documents = []
-        for source in gather(str(self.path_to_render), release, None, Budget()):
+        for source in read_sources(str(self.path_to_render), release, None, InputAllowance()):
             documents += split_documents(release.build.substituted(source.text()))
         return documents

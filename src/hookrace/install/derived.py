@@ -15,7 +15,7 @@ from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.plan import Overrides, plan_for
 from hookrace.install.release_reading import render_release
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.manifests.strategic_merge import patch_for_webhook, patched
+from hookrace.manifests.strategic_merge import patch_for_webhook, patched_manifest
 
 
 def with_overrides(install: Install, overrides: Overrides) -> Install:
@@ -27,10 +27,10 @@ def with_overrides(install: Install, overrides: Overrides) -> Install:
     if overrides.failure_policy:
         change = {"failurePolicy": overrides.failure_policy}
         # Skip the webhook configurations that a real server writes at run time: hookrace cannot change them.
-        webhooks = [webhook for webhook in manifest.webhooks if not webhook.configuration.origin.live]
-        manifest = patched(manifest, [patch_for_webhook(webhook, change) for webhook in webhooks])
+        webhooks = [webhook for webhook in manifest.webhooks if not webhook.configuration.origin.was_seen_on_cluster]
+        manifest = patched_manifest(manifest, [patch_for_webhook(webhook, change) for webhook in webhooks])
     plan = plan_for(manifest, install.inputs.images.node_names, overrides)
-    return replace(install, documents=manifest.documents, plan=plan, original=install)
+    return replace(install, documents=manifest.documents, plan=plan, copied_from=install)
 
 
 def with_patches(install: Install, patches: Sequence[Object]) -> Install:
@@ -42,15 +42,18 @@ def with_patches(install: Install, patches: Sequence[Object]) -> Install:
 
 def with_registered_webhooks(install: Install, registered: Sequence[Object]) -> Install:
     """Return the install with the webhook configurations and Services that its real servers created at run time."""
-    return assemble_install(replace(install.inputs, registered=registered), install.earlier)
+    return assemble_install(replace(install.inputs, registered_objects=registered), install.earlier_installs)
 
 
 def with_earlier_installs(install: Install, derive: Callable[[Install], Install]) -> Install:
     """Return the install with `derive` applied, once, to each of its earlier versions."""
-    derived = {earlier: derive(earlier) for earlier in dict.fromkeys(install.earlier.values())}
+    derived = {earlier: derive(earlier) for earlier in dict.fromkeys(install.earlier_installs.values())}
     if all(old is new for old, new in derived.items()):
         return install.without_overrides
-    return replace(install.without_overrides, earlier={name: derived[old] for name, old in install.earlier.items()})
+    return replace(
+        install.without_overrides,
+        earlier_installs={name: derived[old] for name, old in install.earlier_installs.items()},
+    )
 
 
 def read_from_copy(install: Install, relocate: Callable[[ReleaseSpec], ReleaseSpec]) -> Install:
@@ -92,7 +95,7 @@ def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str
         spec_to_render = spec
         # Only Helm sets .Release.IsUpgrade and runs `lookup` against the cluster. Other tools use `helm template`.
         if any(document.origin.deploy_tool.installs_chart for document in manifest.documents):
-            spec_to_render = replace(spec, helm=replace(spec.helm, upgrade=True, kubeconfig=kubeconfig))
+            spec_to_render = replace(spec, helm=replace(spec.helm, is_upgrade=True, kubeconfig=kubeconfig))
         releases[position] = RenderedRelease(spec, render_release(spec_to_render, inputs.stdin, inputs.releases))
     if not has_charts:
         return install.without_overrides
@@ -101,4 +104,4 @@ def rendered_for_upgrade(install: Install, kubeconfig: Path | None, release: str
 
 def _reassembled(install: Install, inputs: InstallInputs) -> Install:
     """Build the install from changed inputs. Images are resolved again, because the objects may name new images."""
-    return assemble_install(with_resolved_images(inputs), install.earlier)
+    return assemble_install(with_resolved_images(inputs), install.earlier_installs)

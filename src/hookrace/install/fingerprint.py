@@ -29,15 +29,25 @@ def fingerprint(installs: Sequence[Install], settings: object) -> str:
 
 def _contents_of(install: Install) -> Iterator[object]:
     """Yield the data that identifies the input, leaving out anything that differs between machines."""
-    for version in dict.fromkeys([install.without_overrides, install.before()]):
+    for version in dict.fromkeys([install.without_overrides, install.before_upgrade()]):
         inputs = version.inputs
-        documents = (*version.shipped.documents, *inputs.probe_files.documents, *inputs.workload_files.documents)
-        yield [_reproducible_part(document, has_chart=bool(version.shipped.charts)) for document in documents]
+        documents = (*version.input_manifest.documents, *inputs.probe_files.documents, *inputs.test_app_files.documents)
+        yield [_reproducible_part(document, has_chart=bool(version.input_manifest.charts)) for document in documents]
     for release in install.releases:
-        yield release.name, release.tool, len(release.images), repr(release.sync), release.waits
-        yield release.helm.sets, release.helm.strings, [cache.file_sha256(Path(file)) for file in release.helm.values]
-    yield [cache.file_sha256(file) for chart in install.shipped.charts for file in _source_files_of(Path(chart))]
-    yield len(install.inputs.images.for_all_releases), install.inputs.images.pull
+        yield (
+            release.name,
+            release.tool,
+            len(release.images),
+            repr(release.sync_policy),
+            release.waits_for_earlier_releases,
+        )
+        yield (
+            release.helm.set_arguments,
+            release.helm.set_string_arguments,
+            [cache.file_sha256(Path(file)) for file in release.helm.values_files],
+        )
+    yield [cache.file_sha256(file) for chart in install.input_manifest.charts for file in _source_files_of(Path(chart))]
+    yield len(install.inputs.images.for_all_releases), install.inputs.images.may_pull
 
 
 def _reproducible_part(document: Document, *, has_chart: bool) -> object:
@@ -47,7 +57,7 @@ def _reproducible_part(document: Document, *, has_chart: bool) -> object:
     `_contents_of` also hashes the chart's files.
     """
     obj = document.obj
-    is_rendered = document.origin.deploy_tool.installs_chart or (has_chart and document.origin.built_by)
+    is_rendered = document.origin.deploy_tool.installs_chart or (has_chart and document.origin.rendered_from)
     if not is_rendered:
         return obj
     if document.hooks:  # A hook's name may be random, so only its kind is reproducible.

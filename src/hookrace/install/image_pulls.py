@@ -7,7 +7,7 @@ from pathlib import Path
 from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.core.kube import Object, describe, dig
-from hookrace.install.user_images import PULLED, SAVE_SECONDS, RealImage
+from hookrace.install.user_images import PULLED_IMAGE_PREFIX, SAVE_SECONDS, RealImage
 from hookrace.machine import cache, engine, shell
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import containers_of, is_workload, pod_spec_of
@@ -57,7 +57,7 @@ def _pull_image(name: str) -> RealImage:
     # archive is enough.
     key = cache.digest(name, "" if has_digest else pull_and_get_id())
     folder = cache.entry(f"pulled-{key}", f"Caching {name}", save_to, cache.PULLED)
-    return RealImage(PULLED + key, folder / "image.tar", pulled_as=name)
+    return RealImage(PULLED_IMAGE_PREFIX + key, folder / "image.tar", pulled_for_manifest_name=name)
 
 
 def privileged_workloads(documents: Sequence[Document]) -> list[str]:

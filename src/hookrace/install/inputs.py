@@ -29,12 +29,12 @@ class InstallInputs:
     paths: Sequence[str] = ()  # as the user gave them
     releases: Sequence[RenderedRelease] = (RenderedRelease(ReleaseSpec(), NO_MANIFEST),)
     probe_files: Manifest = NO_MANIFEST  # the objects of --probe
-    workload_files: Manifest = NO_MANIFEST  # the objects of --workload
+    test_app_files: Manifest = NO_MANIFEST  # the objects of --workload
     images: RealImages = field(default_factory=RealImages)
     notes: Sequence[str] = ()
     stdin: bytes = field(default=b"", repr=False)  # kept, because standard input can be read only once
-    is_earlier: bool = False  # True if some of the releases are at the earlier version that --from names
+    is_earlier_version: bool = False  # True if some of the releases are at the earlier version that --from names
     patches: Sequence[Object] = ()  # the patches of suggested fixes that are being tested
     # The webhook configurations and Services that the real servers created. None until the servers have run.
-    registered: Sequence[Object] | None = None
-    folders: TemporaryFolders | None = None  # keeps pulled charts and git checkouts on disk
+    registered_objects: Sequence[Object] | None = None
+    temporary_folders: TemporaryFolders | None = None  # keeps pulled charts and git checkouts on disk

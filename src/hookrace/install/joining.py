@@ -37,7 +37,7 @@ def _staged_documents(releases: Sequence[RenderedRelease]) -> dict[ObjectRef, Do
     documents: dict[ObjectRef, Document] = {}
     first_stage = next_free_stage = 0
     for release in releases:
-        if release.spec.waits:
+        if release.spec.waits_for_earlier_releases:
             first_stage = next_free_stage
         for document in release.manifest.documents:
             origin = replace(document.origin, release=release.spec.name)
@@ -54,7 +54,7 @@ def _merge_duplicate(first: Document, later: Document) -> Document:
     origin = replace(first.origin, later_copies=(*first.origin.later_copies, later))
     if first.obj["kind"] == "Namespace":
         metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
-        origin = replace(origin, shipped=origin.shipped or first.obj)
+        origin = replace(origin, object_before_rewrite=origin.object_before_rewrite or first.obj)
         return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
     if first.obj != later.obj:
         raise InputError(

@@ -31,11 +31,11 @@ class LifecycleSettings:
     grace_seconds: float = 0  # terminationGracePeriodSeconds
     # How many seconds the server keeps serving after its pod is deleted, according to the manifests.
     serving_seconds_after_deletion: float = 0
-    pre_stop: float = 0  # how many of those seconds the preStop hook takes, before SIGTERM is sent
+    pre_stop_seconds: float = 0  # how many of those seconds the preStop hook takes, before SIGTERM is sent
     rollout_keeps_a_pod_ready: bool = True  # True if a rollout keeps at least one pod ready
     # Why the server probably stops serving as soon as its pod is deleted. Empty if nothing suggests that it does.
     immediate_shutdown_reason: str = ""
-    has_budget: bool = False  # True if a PodDisruptionBudget selects the server's pods
+    has_disruption_budget: bool = False  # True if a PodDisruptionBudget selects the server's pods
     min_ready_seconds: float = 0
 
 
@@ -49,17 +49,17 @@ def lifecycle_settings_of(manifest: Manifest, workload: Object, container: Objec
         start_seconds=min_ready_seconds + _longest_time_to_ready(container),
         grace_seconds=grace_seconds,
         serving_seconds_after_deletion=serving_seconds,
-        pre_stop=min(grace_seconds, pre_stop),
+        pre_stop_seconds=min(grace_seconds, pre_stop),
         rollout_keeps_a_pod_ready=_rollout_keeps_a_pod_ready(workload),
         immediate_shutdown_reason=_immediate_shutdown_reason(
             manifest, workload, container, grace_seconds, serving_seconds
         ),
-        has_budget=bool(budgets_of(manifest, workload)),
+        has_disruption_budget=bool(disruption_budgets_of(manifest, workload)),
         min_ready_seconds=min_ready_seconds,
     )
 
 
-def budgets_of(manifest: Manifest, workload: Object) -> list[Document]:
+def disruption_budgets_of(manifest: Manifest, workload: Object) -> list[Document]:
     """Return the PodDisruptionBudgets that select the workload's pods."""
     return [budget for budget in manifest.of_kind("PodDisruptionBudget") if is_budget_of(budget.obj, workload)]
 

@@ -5,25 +5,27 @@ from dataclasses import replace
 
 from hookrace.core.config import Config
 from hookrace.core.errors import InputError
-from hookrace.install.assembly import assemble_install, shipped_manifest
+from hookrace.install.assembly import assemble_install, build_input_manifest
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.joining import join_releases
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.no_webhook import require_a_webhook
-from hookrace.install.probes import PLAIN
+from hookrace.install.probes import PLAIN_NAMESPACE
 from hookrace.install.real_images import find_given_images, images_for, images_for_earlier
 from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.install.release_specs import release_specs
 from hookrace.installers.reading.reader import read_any_manifests
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.reading.text_input import piped
+from hookrace.manifests.reading.text_input import read_stdin
 
 
 def load_install(config: Config) -> Install:
     """Read and render the releases, find their images, and plan the test. Raises InputError for invalid input."""
     specs = release_specs(config)
-    uses_stdin = any("-" in (*spec.paths, *spec.then, *spec.earlier, spec.registered) for spec in specs)
-    stdin = piped() if uses_stdin else b""
+    uses_stdin = any(
+        "-" in (*spec.paths, *spec.later_parts, *spec.earlier_paths, spec.registered_dump_path) for spec in specs
+    )
+    stdin = read_stdin() if uses_stdin else b""
     releases = read_releases(specs, stdin)
     inputs = InstallInputs(
         config=config,
@@ -31,31 +33,31 @@ def load_install(config: Config) -> Install:
         releases=releases.current,
         notes=releases.notes,
         stdin=stdin,
-        folders=releases.folders,
+        temporary_folders=releases.temporary_folders,
     )
     _require_something_to_test(inputs, is_upgraded=bool(releases.earlier))
     inputs = replace(
         inputs,
         probe_files=read_any_manifests(config.probe, config.namespace),
-        workload_files=_read_workload(config.workload),
+        test_app_files=_read_workload(config.workload),
         images=find_given_images(
             config.image,
             [release.spec for release in releases.current],
             pull=config.pull,
-            includes_earlier=any(spec.earlier for spec in specs),
+            includes_earlier=any(spec.earlier_paths for spec in specs),
         ),
     )
     install = assemble_install(with_resolved_images(inputs), earlier={})
-    return replace(install, earlier=_earlier_installs(install.inputs, releases))
+    return replace(install, earlier_installs=_earlier_installs(install.inputs, releases))
 
 
 def with_resolved_images(inputs: InstallInputs) -> InstallInputs:
     """Return the inputs with each container matched to its real image, if any. With --pull, this pulls images."""
-    if not inputs.images.given and not inputs.images.pull:
+    if not inputs.images.given_images and not inputs.images.may_pull:
         return inputs
-    shipped = shipped_manifest(inputs)
-    manifest_to_run = Manifest([*shipped.documents, *inputs.workload_files.documents], shipped.webhooks)
-    if inputs.is_earlier:
+    input_manifest = build_input_manifest(inputs)
+    manifest_to_run = Manifest([*input_manifest.documents, *inputs.test_app_files.documents], input_manifest.webhooks)
+    if inputs.is_earlier_version:
         return replace(inputs, images=images_for_earlier(manifest_to_run, inputs.images))
     return replace(
         inputs, images=images_for(manifest_to_run, [release.spec for release in inputs.releases], inputs.images)
@@ -65,7 +67,7 @@ def with_resolved_images(inputs: InstallInputs) -> InstallInputs:
 def _read_workload(path: str | None) -> Manifest:
     if path is None:
         return NO_MANIFEST
-    workload = read_any_manifests([path], PLAIN)
+    workload = read_any_manifests([path], PLAIN_NAMESPACE)
     if not workload.documents:
         raise InputError(f"--workload {path} contains no Kubernetes object. Pass a file that contains your Deployment.")
     return workload
@@ -87,7 +89,9 @@ def _earlier_installs(current: InstallInputs, releases: ReadReleases) -> dict[st
     for name in releases.earlier:
         installs[name] = _earlier_install(current, releases, [name])
         # An image that one earlier install has pulled is not pulled again for the next.
-        current = replace(current, images=replace(current.images, pulled=installs[name].inputs.images.pulled))
+        current = replace(
+            current, images=replace(current.images, pulled_images=installs[name].inputs.images.pulled_images)
+        )
     if len(installs) == 1:
         (installs[ALL_RELEASES],) = installs.values()
     elif installs and ALL_RELEASES not in installs:
@@ -101,9 +105,9 @@ def _earlier_install(current: InstallInputs, releases: ReadReleases, upgraded: C
         releases.earlier[release.spec.name] if release.spec.name in upgraded else release
         for release in current.releases
     ]
-    inputs = replace(current, releases=releases_before_upgrade, workload_files=NO_MANIFEST, is_earlier=True)
+    inputs = replace(current, releases=releases_before_upgrade, test_app_files=NO_MANIFEST, is_earlier_version=True)
     try:
         _require_something_to_test(inputs, is_upgraded=True)
         return assemble_install(with_resolved_images(inputs), earlier={})
     except InputError as error:
-        raise releases.in_earlier_release(error) from None
+        raise releases.error_about_earlier_version(error) from None

@@ -9,11 +9,11 @@ from pathlib import Path
 from hookrace.core.config import Topic, replay_flags
 from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object
+from hookrace.install.app_plan import AppPlan
 from hookrace.install.inputs import NO_MANIFEST, InstallInputs
 from hookrace.install.plan import Plan, Server
 from hookrace.install.probes import ProbePlan
 from hookrace.install.user_images import RealImage
-from hookrace.install.workload import Workload
 from hookrace.installers.batches import Batch, batches_in
 from hookrace.installers.helm.quoted_values import default_values_of
 from hookrace.installers.release_spec import ReleaseSpec
@@ -34,17 +34,17 @@ class Install:
     documents: Sequence[Document]  # the objects to apply, after any overrides and renaming
     webhooks: Sequence[Webhook]  # admission and conversion webhooks, before any overrides and renaming
     plan: Plan  # the webhook servers, and the stand-ins for programs whose images do not run
-    probes: ProbePlan  # the dry-run requests that exercise the webhooks
-    workload: Workload = field(default_factory=Workload)  # the test app that scenarios deploy beside the install
+    probe_plan: ProbePlan  # the dry-run requests that exercise the webhooks
+    test_app: AppPlan = field(default_factory=AppPlan)  # the test app that scenarios deploy beside the install
     samples: Sequence[Object] = ()  # the user's own examples of the install's custom kinds
-    shipped: Manifest = NO_MANIFEST  # the objects in the user's input
-    manifest: Manifest = NO_MANIFEST  # `shipped`, plus the webhook configurations that real servers registered
+    input_manifest: Manifest = NO_MANIFEST  # the objects in the user's input
+    manifest: Manifest = NO_MANIFEST  # `input_manifest`, plus the webhook configurations that real servers registered
     notes: list[str] = field(default_factory=list)
     inputs: InstallInputs = field(default_factory=InstallInputs)
     # The install that an upgrade starts from, by the name of the upgraded release.
-    earlier: Mapping[str, "Install"] = field(default_factory=dict)
+    earlier_installs: Mapping[str, "Install"] = field(default_factory=dict)
     renaming: Renaming = field(default_factory=Renaming)  # the name prefix of a copy that shares a cluster
-    original: "Install | None" = None  # if this is a copy with overrides or new names, the install that was copied
+    copied_from: "Install | None" = None  # if this is a copy with overrides or new names, the install that was copied
 
     def __repr__(self) -> str:
         return f"Install({self.name})"
@@ -66,12 +66,12 @@ class Install:
         return [release.spec for release in self.inputs.releases]
 
     @property
-    def is_earlier(self) -> bool:
+    def is_earlier_version(self) -> bool:
         """True if this is the install that an upgrade starts from."""
-        return self.inputs.is_earlier
+        return self.inputs.is_earlier_version
 
     @property
-    def images(self) -> list[RealImage]:
+    def real_images(self) -> list[RealImage]:
         """The user's images that run instead of stand-ins, and that the nodes must therefore load."""
         return self.inputs.images.to_load
 
@@ -83,15 +83,15 @@ class Install:
     @property
     def without_overrides(self) -> "Install":
         """The install as it was loaded. All copies with overrides or new names return the same object."""
-        return self.original or self
+        return self.copied_from or self
 
-    def has_earlier(self, release: str = ALL_RELEASES) -> bool:
+    def has_earlier_version(self, release: str = ALL_RELEASES) -> bool:
         """Return True if --from gives an earlier version of the release."""
-        return release in self.earlier
+        return release in self.earlier_installs
 
-    def before(self, release: str = ALL_RELEASES) -> "Install":
+    def before_upgrade(self, release: str = ALL_RELEASES) -> "Install":
         """Return the install before the release is upgraded, or this install if --from gives no earlier version."""
-        return self.earlier.get(release, self.without_overrides)
+        return self.earlier_installs.get(release, self.without_overrides)
 
     def webhook(self, key: str) -> Webhook:
         """Return the admission or conversion webhook that has this key."""
@@ -99,7 +99,7 @@ class Install:
 
     def webhooks_named_in(self, error: str) -> set[str]:
         """Return the keys of the webhooks that an API error's text names. Several webhooks may share a name."""
-        classified = classify_error(self.renaming.original(error))
+        classified = classify_error(self.renaming.without_prefix(error))
         return {webhook.key for webhook in self.webhooks if webhook.is_named_in(classified)}
 
     @cached_property
@@ -110,45 +110,45 @@ class Install:
     @property
     def prerequisites(self) -> list[Object]:
         """The objects that hookrace creates before the install. They are not under test."""
-        return [*self.plan.prerequisite_objects, *self.probes.setup]
+        return [*self.plan.prerequisite_objects, *self.probe_plan.setup_objects]
 
     @property
-    def shipped_documents(self) -> list[Document]:
+    def input_documents(self) -> list[Document]:
         """The documents from the user's input, excluding the objects that only a real server creates."""
-        return [document for document in self.documents if document.is_shipped]
+        return [document for document in self.documents if document.is_in_the_input]
 
     @property
     def configurations(self) -> list[Object]:
         """The webhook configurations that a first install applies."""
         return [
             document.obj
-            for document in self.shipped_documents
-            if document.obj["kind"] in CONFIGURATION_KINDS and document.is_installed
+            for document in self.input_documents
+            if document.obj["kind"] in CONFIGURATION_KINDS and document.is_in_first_install
         ]
 
     @property
     def objects(self) -> list[Object]:
         """Every object that may be written to the cluster or sent in a dry run."""
-        objects = [*self.prerequisites, *self.workload.setup, *(document.obj for document in self.documents)]
+        objects = [*self.prerequisites, *self.test_app.setup_objects, *(document.obj for document in self.documents)]
         for probe in (
-            *self.probes.probes,
-            *self.probes.conversion_samples,
-            *self.workload.writes,
-            *self.workload.dry_run_probes,
+            *self.probe_plan.probes,
+            *self.probe_plan.conversion_samples,
+            *self.test_app.writes,
+            *self.test_app.dry_run_probes,
         ):
-            objects += [probe.obj, *probe.alternatives]
+            objects += [probe.obj, *probe.alternative_objects]
         return objects
 
     @cached_property
     def private_values(self) -> PrivateValues:
         """The secret values in the input and in its earlier version, which reports must redact."""
-        documents = [*self.shipped.documents, *self.inputs.workload_files.documents]
-        files = {document.file for document in self.shipped.documents}
-        values = PrivateValues.of_objects([*(document.obj for document in documents), *self.shipped.samples])
+        documents = [*self.input_manifest.documents, *self.inputs.test_app_files.documents]
+        files = {document.file for document in self.input_manifest.documents}
+        values = PrivateValues.of_objects([*(document.obj for document in documents), *self.input_manifest.samples])
         values |= PrivateValues.of_data([], public=[self.name, *(str(Path(file).absolute()) for file in files)])
         for release in self.releases:
             values |= release.helm.private_values | release.build.private_values
-        return values | self.before().private_values if self.has_earlier() else values
+        return values | self.before_upgrade().private_values if self.has_earlier_version() else values
 
     @cached_property
     def chart_defaults(self) -> PrivateValues:
@@ -157,6 +157,6 @@ class Install:
         If a template fails on a cluster, Helm's error may quote a default value that appears in no rendered object.
         """
         values = PrivateValues()
-        for chart in {*self.shipped.charts, *self.before().shipped.charts}:
+        for chart in {*self.input_manifest.charts, *self.before_upgrade().input_manifest.charts}:
             values |= default_values_of(Path(chart))
         return values

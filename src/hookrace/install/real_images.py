@@ -15,11 +15,11 @@ from hookrace.manifests.manifest import Manifest
 class RealImages:
     """The images that have been found or pulled so far, and which image in the manifest each one replaces."""
 
-    pull: bool = False  # True with --pull
+    may_pull: bool = False  # True with --pull
     for_all_releases: tuple[str, ...] = ()  # the --image values that are not specific to one [[release]] table
     includes_earlier: bool = False  # True with --from: some --image values may belong to the earlier version
-    given: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
-    pulled: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
+    given_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
+    pulled_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
     node_names: Mapping[str, str] = field(default_factory=dict)  # image name in the manifest -> name on the node
     notes: Sequence[str] = ()
 
@@ -27,7 +27,7 @@ class RealImages:
     def to_load(self) -> list[RealImage]:
         """The images that the nodes must load."""
         in_use = set(self.node_names.values())
-        return [*self.given.values(), *(image for image in self.pulled.values() if image.name in in_use)]
+        return [*self.given_images.values(), *(image for image in self.pulled_images.values() if image.name in in_use)]
 
 
 def find_given_images(
@@ -53,12 +53,12 @@ def images_for_earlier(manifest: Manifest, known: RealImages) -> RealImages:
 
     Only exact names match, because an image with a different tag is a different version of the program.
     """
-    exact_names = {image.name: image.name for image in known.given.values()}
+    exact_names = {image.name: image.name for image in known.given_images.values()}
     return _pull_remaining_images(manifest, replace(known, node_names={**known.node_names, **exact_names}))
 
 
 def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[str, str]:
-    names = [known.given[value].name for value in given]
+    names = [known.given_images[value].name for value in given]
     in_manifest = set(images_in(manifest))
     # If some names match the manifest exactly, assume that the remaining names belong to the earlier version.
     if known.includes_earlier and in_manifest.intersection(names):
@@ -67,14 +67,14 @@ def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[
 
 
 def _pull_remaining_images(manifest: Manifest, images: RealImages) -> RealImages:
-    if not images.pull:
+    if not images.may_pull:
         return images
     notes = images.notes
-    if not images.pulled and (privileged := image_pulls.privileged_workloads(manifest.documents)):
+    if not images.pulled_images and (privileged := image_pulls.privileged_workloads(manifest.documents)):
         notes = [f"These workloads run with privileged access to the node: {'; '.join(privileged)}."]
         progress.say(notes[0])
     needed = {name: workload for name, workload in images_in(manifest).items() if name not in images.node_names}
-    missing = {name: workload for name, workload in needed.items() if name not in images.pulled}
-    pulled = {**images.pulled, **image_pulls.pull_images(missing)}
+    missing = {name: workload for name, workload in needed.items() if name not in images.pulled_images}
+    pulled = {**images.pulled_images, **image_pulls.pull_images(missing)}
     node_names = {**images.node_names, **{name: pulled[name].name for name in needed}}
-    return replace(images, pulled=pulled, node_names=node_names, notes=notes)
+    return replace(images, pulled_images=pulled, node_names=node_names, notes=notes)

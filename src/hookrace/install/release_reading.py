@@ -9,7 +9,7 @@ from hookrace.core import progress
 from hookrace.core.errors import InputError
 from hookrace.install.git_history.checkout import GIT_PREFIX, Checkout
 from hookrace.install.inputs import RenderedRelease
-from hookrace.install.release_specs import in_release, require_distinct_names
+from hookrace.install.release_specs import error_with_release_name, require_distinct_names
 from hookrace.install.temporary_folders import TemporaryFolders
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.reading.discovery import discover_releases
@@ -26,11 +26,11 @@ class ReadReleases:
     current: Sequence[RenderedRelease]
     earlier: Mapping[str, RenderedRelease]  # by the name of the current release
     notes: Sequence[str]
-    folders: TemporaryFolders
+    temporary_folders: TemporaryFolders
     from_arguments: Sequence[str]  # the values of --from
     checkouts: Sequence[Checkout]
 
-    def in_earlier_release(self, error: InputError) -> InputError:
+    def error_about_earlier_version(self, error: InputError) -> InputError:
         """Return the error with a prefix that says that it concerns the earlier version (--from)."""
         return _in_earlier_release(error, self.from_arguments, self.checkouts)
 
@@ -42,7 +42,7 @@ def read_releases(specs: Sequence[ReleaseSpec], stdin: bytes) -> ReadReleases:
         try:
             collector.add(spec)
         except InputError as error:
-            raise in_release(spec.name, error) from None
+            raise error_with_release_name(spec.name, error) from None
     require_distinct_names([release.spec.name for release in collector.current])  # declared releases included
     return ReadReleases(
         collector.current,
@@ -76,7 +76,7 @@ class _ReleaseCollector:
         """Add a release that the user named, together with the releases that it declares."""
         given = self._with_pulled_charts(given)
         added = self._add_current(given)
-        if given.earlier:
+        if given.earlier_paths:
             self._add_earlier(given, added)
         earlier = [self.earlier[release.spec.name] for release in added if release.spec.name in self.earlier]
         _refuse_unused_helm_flags(given, [*added, *earlier])
@@ -86,10 +86,12 @@ class _ReleaseCollector:
             progress.say(note)
 
     def _with_pulled_charts(self, given: ReleaseSpec) -> ReleaseSpec:
-        has_urls = any(remote_charts.is_remote(path) for path in (*given.paths, *given.then, *given.earlier))
+        has_urls = any(
+            remote_charts.is_remote(path) for path in (*given.paths, *given.later_parts, *given.earlier_paths)
+        )
         if not has_urls and given.chart_version is None:
             return given
-        is_from_git = any(path.startswith(GIT_PREFIX) for path in given.earlier)
+        is_from_git = any(path.startswith(GIT_PREFIX) for path in given.earlier_paths)
         if is_from_git and any(remote_charts.is_remote(path) for path in given.paths):
             raise InputError(
                 "--from git:REF cannot be used with a chart URL. Pass the earlier chart as --from URL:VERSION."
@@ -104,12 +106,12 @@ class _ReleaseCollector:
         added = []
         waits = False  # If a skipped release waits for its predecessors, the next release inherits that wait.
         for spec in specs:
-            waits |= spec.waits
+            waits |= spec.waits_for_earlier_releases
             try:
                 manifest = render_release(spec, self.stdin, self.current)
             except InputError as error:
-                raise (error if spec.name == given.name else in_release(spec.name, error)) from None
-            release = RenderedRelease(replace(spec, waits=waits), manifest)
+                raise (error if spec.name == given.name else error_with_release_name(spec.name, error)) from None
+            release = RenderedRelease(replace(spec, waits_for_earlier_releases=waits), manifest)
             if not _only_declares_other_releases(release):
                 self.current.append(release)
                 added.append(release)
@@ -117,10 +119,14 @@ class _ReleaseCollector:
         return added
 
     def _add_earlier(self, given: ReleaseSpec, current: Sequence[RenderedRelease]) -> None:
-        self.from_arguments += [argument for argument in given.earlier if argument not in self.from_arguments]
+        self.from_arguments += [argument for argument in given.earlier_paths if argument not in self.from_arguments]
         paths, repository_roots = self._earlier_paths(given)
         root_spec = replace(
-            given, paths=tuple(paths), then=(), earlier=(), tool=tool_option_for_earlier_version(given.tool)
+            given,
+            paths=tuple(paths),
+            later_parts=(),
+            earlier_paths=(),
+            tool=tool_option_for_earlier_version(given.tool),
         )
         try:
             specs, _ = discover_releases(root_spec, self.stdin, repository_roots)
@@ -133,7 +139,9 @@ class _ReleaseCollector:
             by_name = {current[0].spec.name: earlier[0]}
         for spec, _ in current:
             if match := by_name.get(spec.name):
-                self.earlier[spec.name] = match._replace(spec=replace(match.spec, name=spec.name, waits=spec.waits))
+                self.earlier[spec.name] = match._replace(
+                    spec=replace(match.spec, name=spec.name, waits_for_earlier_releases=spec.waits_for_earlier_releases)
+                )
             else:
                 self.notes.append(
                     f"--from has no earlier version of the release {spec.name}, so the release is upgraded from its "
@@ -144,12 +152,12 @@ class _ReleaseCollector:
         """Return the paths that the --from values resolve to, and the roots of any git checkouts made for them."""
         paths: list[str] = []
         roots: list[Path] = []
-        for argument in given.earlier:
+        for argument in given.earlier_paths:
             if not argument.startswith(GIT_PREFIX):
                 paths.append(argument)
                 continue
             checkout = Checkout(argument, self.folders.new())
-            paths += checkout.paths_for([*given.paths, *given.then])
+            paths += checkout.paths_for([*given.paths, *given.later_parts])
             roots += checkout.roots
             self.notes += checkout.notes
             self.checkouts.append(checkout)
@@ -173,11 +181,11 @@ def _refuse_unused_helm_flags(given: ReleaseSpec, releases: Sequence[RenderedRel
         return
     origins = [document.origin for release in releases for document in release.manifest.documents]
     helm = given.helm
-    unused: dict[str, object] = {"--values": helm.values or None, "--helm-set": helm.sets or None}
+    unused: dict[str, object] = {"--values": helm.values_files or None, "--helm-set": helm.set_arguments or None}
     # Values cannot affect piped `helm template` output. --release and --helm-bin still apply to it, because Helm
     # installs that output under a release name.
     if not given.name and not any(origin.deploy_tool.installs_chart or origin.chart for origin in origins):
-        unused |= {"--release": helm.release, "--helm-bin": helm.binary}
+        unused |= {"--release": helm.release_name, "--helm-bin": helm.binary}
     if flags := [flag for flag, value in unused.items() if value is not None]:
         raise InputError(
             f"{flags[0]} applies only to a Helm chart, and {' '.join(given.paths)} is not a chart. Pass the chart's "

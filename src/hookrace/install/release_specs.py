@@ -17,18 +17,22 @@ def release_specs(config: Config) -> list[ReleaseSpec]:
     """Return a spec for each [[release]] table, or a single unnamed spec if the user passed paths instead."""
     if config.manifests and config.releases:
         raise InputError(
-            "give either paths or releases, not both. To test both, put the paths into a release of their own."
+            "give either paths or [[release]] tables, not both. To test both, put the paths into a [[release]] table "
+            "of their own."
         )
     if not config.manifests and not config.releases:
-        raise InputError("an install needs at least one path: a file, a folder, a kustomization or a chart.")
+        raise InputError(
+            "an install needs at least one path (a file, a folder, a kustomization or a chart), or a [[release]] table "
+            "in the settings."
+        )
     kubernetes = resolve_kubernetes_version(config.kubernetes_version, config.kind_image)
     from_flags = ReleaseSpec(
         helm=HelmOptions(config.values, expand_helm_sets(config.helm_set), config.release, config.helm_bin, kubernetes),
         paths=config.manifests,
         namespace=config.namespace,
-        then=config.then,
-        earlier=config.from_,
-        registered=config.registered,
+        later_parts=config.then,
+        earlier_paths=config.from_,
+        registered_dump_path=config.registered,
         images=config.image,
         tool=None if config.tool is None else parse_tool_name(config.tool),
         chart_version=config.chart_version,
@@ -42,7 +46,7 @@ def release_specs(config: Config) -> list[ReleaseSpec]:
         try:
             specs.append(_spec_from_release_table(release, from_flags))
         except InputError as error:
-            raise in_release(release.name or '""', error) from None
+            raise error_with_release_name(release.name or '""', error) from None
     return specs
 
 
@@ -53,7 +57,7 @@ def require_distinct_names(names: Sequence[str]) -> None:
             raise InputError(f"two releases are named {name!r}. Give each its own name.")
 
 
-def in_release(name: str, error: InputError) -> InputError:
+def error_with_release_name(name: str, error: InputError) -> InputError:
     """Return the error prefixed with the name of the release that it concerns, if the release has a name."""
     return InputError(f"in the release {name}: {error}") if name else error
 
@@ -84,17 +88,17 @@ def _spec_from_release_table(release: Release, defaults: ReleaseSpec) -> Release
         name=release.name,
         paths=paths,
         namespace=defaults.namespace if release.namespace is None else release.namespace,
-        then=as_strings(release.then),
+        later_parts=as_strings(release.then),
         chart_version=release.chart_version,
-        earlier=as_strings(release.from_) or defaults.earlier,
-        registered=as_string(release.registered),
+        earlier_paths=as_strings(release.from_) or defaults.earlier_paths,
+        registered_dump_path=as_string(release.registered),
         images=as_strings(release.images),
         tool=defaults.tool if release.tool is None else parse_tool_name(release.tool),
         helm=HelmOptions(
-            values=as_strings(release.values),
-            sets=expand_helm_sets(as_strings(release.helm_set)),
-            release=release.name,
+            values_files=as_strings(release.values),
+            set_arguments=expand_helm_sets(as_strings(release.helm_set)),
+            release_name=release.name,
             binary=defaults.helm.binary,
-            kubernetes=defaults.helm.kubernetes,
+            kubernetes_version=defaults.helm.kubernetes_version,
         ),
     )

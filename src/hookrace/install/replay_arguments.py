@@ -57,12 +57,12 @@ def _release_table(release: ReleaseSpec) -> str:
         "namespace": release.namespace,
         "tool": release.tool,
         "chart-version": release.chart_version,
-        "helm-set": release.helm.sets,
-        "registered": release.registered and _absolute_if_a_path(release.registered),
+        "helm-set": release.helm.set_arguments,
+        "registered": release.registered_dump_path and _absolute_if_a_path(release.registered_dump_path),
         "manifests": [_absolute_if_a_path(path) for path in release.paths],
-        "then": [_absolute_if_a_path(path) for path in release.then],
-        "from": [_absolute_if_a_path(path) for path in release.earlier],
-        "values": [_absolute_if_a_path(path) for path in release.helm.values],
+        "then": [_absolute_if_a_path(path) for path in release.later_parts],
+        "from": [_absolute_if_a_path(path) for path in release.earlier_paths],
+        "values": [_absolute_if_a_path(path) for path in release.helm.values_files],
         "image": [_absolute_if_a_path(image) for image in release.images],
     }
     # JSON's strings and lists are valid TOML.

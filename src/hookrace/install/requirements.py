@@ -14,7 +14,7 @@ _NO_ADMISSION_WEBHOOK = "the input has no admission webhook"
 def missing_requirement(install: Install, need: Need, release: str) -> str | None:
     """Return why the install does not meet the need, or None if it does. `release` names the upgraded release."""
     if need == "earlier-release":
-        return None if install.has_earlier(release) else "no earlier version is given with --from"
+        return None if install.has_earlier_version(release) else "no earlier version is given with --from"
     return _CHECKS[need](install.without_overrides)
 
 
@@ -38,7 +38,7 @@ def _admission_webhook(install: Install) -> str | None:
 def _shipped_webhook(install: Install) -> str | None:
     if not install.manifest.webhooks:
         return _NO_ADMISSION_WEBHOOK
-    return None if install.shipped.webhooks else "the server registers its webhooks at run time"
+    return None if install.input_manifest.webhooks else "the server registers its webhooks at run time"
 
 
 def _post_upgrade_hook(install: Install) -> str | None:
@@ -59,7 +59,7 @@ def _installer(install: Install) -> str | None:
 
 
 def _evictable_server(install: Install) -> str | None:
-    has_one = any(server.kind != "DaemonSet" and not server.added for server in install.servers)
+    has_one = any(server.kind != "DaemonSet" and not server.replaces_external_server for server in install.servers)
     return None if has_one else "the input has no webhook server that a node drain would evict"
 
 
@@ -74,7 +74,7 @@ def _renewal(install: Install) -> str | None:
 def _self_signed(install: Install) -> str | None:
     return (
         None
-        if any(server.self_signed for server in install.servers)
+        if any(server.has_self_signed_certificate for server in install.servers)
         else "renewing the certificate does not change the CA"
     )
 
@@ -91,7 +91,12 @@ def _issuer(install: Install) -> str | None:
 
 def _certificate_sources(install: Install) -> set[str]:
     """Return where the input's own servers get their certificates."""
-    return {source for server in install.servers if not server.added for source in server.sources}
+    return {
+        source
+        for server in install.servers
+        if not server.replaces_external_server
+        for source in server.certificate_sources
+    }
 
 
 _CHECKS: dict[Need, Callable[[Install], str | None]] = {

@@ -19,11 +19,11 @@ _MATCHING_DEFAULTS = {"failurePolicy": "Fail", "namespaceSelector": {}, "objectS
 def may_register_webhooks(install: Install) -> bool:
     """Return True if the install's real servers may register webhooks, and hookrace has not yet run them to check."""
     inputs = install.inputs
-    if inputs.registered is not None:
+    if inputs.registered_objects is not None:
         return False
     for spec, manifest in inputs.releases:
         runs_a_real_image = inputs.images.node_names.keys() & images_in(manifest).keys()
-        if spec.registered or not runs_a_real_image:
+        if spec.registered_dump_path or not runs_a_real_image:
             continue
         has_nothing_else_to_test = not manifest.webhooks and not manifest.crds
         if has_nothing_else_to_test or roles_that_write_configurations(manifest) or binds_cluster_admin(manifest):
@@ -31,13 +31,13 @@ def may_register_webhooks(install: Install) -> bool:
     return False
 
 
-def changes_what_it_intercepts(live: Object, shipped: Object | None) -> bool:
-    """Return True if the live webhook configuration intercepts different requests than the `shipped` one does.
+def changes_what_it_intercepts(live: Object, as_written: Object | None) -> bool:
+    """Return True if the live webhook configuration intercepts different requests than the `as_written` one does.
 
     A change to the caBundle alone does not count.
     """
     has_rules = any(webhook.get("rules") for webhook in live.get("webhooks", []))
-    return has_rules and _matching_fields(live) != _matching_fields(shipped)
+    return has_rules and _matching_fields(live) != _matching_fields(as_written)
 
 
 def _matching_fields(configuration: Object | None) -> dict[str, Object]:
@@ -51,37 +51,43 @@ def _matching_fields(configuration: Object | None) -> dict[str, Object]:
 
 
 def with_registered_objects(
-    shipped: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]
+    input_manifest: Manifest, registered: Sequence[Object], real_images: Mapping[str, str]
 ) -> Manifest:
     """Return the manifest with the `registered` webhook configurations and Services added."""
-    documents = {document.ref: document for document in shipped.documents}
+    documents = {document.ref: document for document in input_manifest.documents}
     # Add the Services first, because they are needed to find the server behind each webhook configuration.
     for live in sorted(registered, key=lambda obj: obj["kind"] in CONFIGURATION_KINDS):
         obj = _without_cluster_state(live)
-        if shipped_document := documents.get(ObjectRef.of(obj)):
-            origin = replace(shipped_document.origin, live=True, shipped=shipped_document.obj)
-            documents[shipped_document.ref] = replace(shipped_document, obj=obj, origin=origin)
+        if document_in_input := documents.get(ObjectRef.of(obj)):
+            origin = replace(
+                document_in_input.origin, was_seen_on_cluster=True, object_before_rewrite=document_in_input.obj
+            )
+            documents[document_in_input.ref] = replace(document_in_input, obj=obj, origin=origin)
             continue
         known = Manifest(list(documents.values()), [])
         servers = [_real_server_of(spec, obj, known, real_images) for spec in obj.get("webhooks", [])]
         # The object is in no file, so reports use the file and line of the server that created it.
-        location = servers[0] if servers else shipped.documents[-1]
+        location = servers[0] if servers else input_manifest.documents[-1]
         origin = Origin(
             deploy_tool=REGISTERED_BY_SERVER,
-            owner=next(iter(live["metadata"].get("ownerReferences", [])), None),
-            live=True,
+            owner_reference=next(iter(live["metadata"].get("ownerReferences", [])), None),
+            was_seen_on_cluster=True,
             release=location.origin.release,
         )
-        last_stage = shipped.of_same_release_as(location).documents[-1].stage
+        last_stage = input_manifest.of_same_release_as(location).documents[-1].stage
         documents[ObjectRef.of(obj)] = Document(obj, location.file, location.line, last_stage, origin)
 
-    webhooks = [webhook for webhook in shipped.webhooks if not documents[webhook.configuration.ref].origin.live]
-    notes = list(shipped.notes)
+    webhooks = [
+        webhook
+        for webhook in input_manifest.webhooks
+        if not documents[webhook.configuration.ref].origin.was_seen_on_cluster
+    ]
+    notes = list(input_manifest.notes)
     for document in documents.values():
-        if document.origin.live and "webhooks" in document.obj:
+        if document.origin.was_seen_on_cluster and "webhooks" in document.obj:
             webhooks += [Webhook(document, spec, document.line) for spec in document.obj["webhooks"]]
             notes.append(f"{describe(document.obj)} is tested in the form that its server registered at run time.")
-    return replace(shipped, documents=list(documents.values()), webhooks=webhooks, notes=notes)
+    return replace(input_manifest, documents=list(documents.values()), webhooks=webhooks, notes=notes)
 
 
 def _without_cluster_state(live: Object) -> Object:

@@ -54,7 +54,7 @@ def _save(data: bytes, suffix: str) -> Path:
 
     The name is random. It appears in reports, so a name derived from the data would help a reader to guess a password.
     """
-    folder = cache.replays()
+    folder = cache.saved_inputs_folder()
     with cache.explained_disk_errors():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for existing in folder.glob(f"*{suffix}"):

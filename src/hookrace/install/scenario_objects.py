@@ -6,7 +6,7 @@ from dataclasses import replace
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, namespace_of
 from hookrace.install.model import Install
 from hookrace.install.plan import Plan, servers_in
-from hookrace.install.probes import PLAIN, build_probes
+from hookrace.install.probes import PLAIN_NAMESPACE, build_probes
 from hookrace.manifests.manifest import Document, Manifest, Webhook, copy_of
 from hookrace.manifests.reading.namespacing import fill_namespaces
 
@@ -22,16 +22,16 @@ def install_of_objects(objects: Sequence[Object], namespace: str, probe_namespac
     manifest = manifest_of(copies)
     probe_plan = build_probes(manifest)
     for probe in probe_plan.probes:
-        for obj in (probe.obj, *probe.alternatives):
-            if namespace_of(obj) == PLAIN:
+        for obj in (probe.obj, *probe.alternative_objects):
+            if namespace_of(obj) == PLAIN_NAMESPACE:
                 obj["metadata"]["namespace"] = namespace
     probes = [probe for probe in probe_plan.probes if namespace_of(probe.obj) in ("", *probe_namespaces)]
     return Install(
         documents=manifest.documents,
         webhooks=manifest.every_webhook,
         plan=Plan(servers_in(manifest)),
-        probes=replace(probe_plan, probes=probes, setup=[]),
-        shipped=manifest,
+        probe_plan=replace(probe_plan, probes=probes, setup_objects=[]),
+        input_manifest=manifest,
         manifest=manifest,
     )
 

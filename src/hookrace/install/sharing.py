@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, annotations_of, describe, group_of
+from hookrace.install.app_plan import renamed_test_app
 from hookrace.install.model import Install
 from hookrace.install.plan import renamed_plan
 from hookrace.install.probes import renamed_probes
-from hookrace.install.workload import renamed_workload
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.renaming import CERT_MANAGER_GROUP, PREFIX_LENGTH, Renaming
 
@@ -34,13 +34,13 @@ def renamed_for_shared_cluster(install: Install, prefix: str) -> Install:
     renaming = Renaming.for_objects(prefix, install.objects, install.webhooks)
     return replace(
         install,
-        documents=[renaming.document(document) for document in install.documents],
+        documents=[renaming.rename_document(document) for document in install.documents],
         plan=renamed_plan(install.plan, renaming),
-        probes=renamed_probes(install.probes, renaming),
-        workload=renamed_workload(install.workload, renaming),
-        samples=[renaming.obj(sample) for sample in install.samples],
+        probe_plan=renamed_probes(install.probe_plan, renaming),
+        test_app=renamed_test_app(install.test_app, renaming),
+        samples=[renaming.rename_object(sample) for sample in install.samples],
         renaming=renaming,
-        original=install.without_overrides,
+        copied_from=install.without_overrides,
     )
 
 
@@ -51,16 +51,16 @@ def why_not_shared(install: Install) -> str | None:
     for find_obstacles, reason in _OBSTACLES:
         for name in find_obstacles(install, renaming):
             return reason.format(name)
-    return why_not_shared(install.before()) if install.has_earlier() else None
+    return why_not_shared(install.before_upgrade()) if install.has_earlier_version() else None
 
 
 def _real_images(install: Install, renaming: Renaming) -> Iterator[str]:
-    return (image.pulled_as or image.name for image in install.images)
+    return (image.pulled_for_manifest_name or image.name for image in install.real_images)
 
 
 def _cluster_wide_objects(install: Install, renaming: Renaming) -> Iterator[str]:
     objects = [document.obj for document in install.documents]
-    objects += [write.obj for write in install.workload.writes if write.given]
+    objects += [write.obj for write in install.test_app.writes if write.is_from_user]
     for obj in objects:
         kind = BUILT_IN.get((group_of(obj), obj["kind"]))
         is_default_class = obj.get("globalDefault") or any("is-default-class" in key for key in annotations_of(obj))
@@ -91,11 +91,11 @@ def _webhooks_that_match_by_name(install: Install, renaming: Renaming) -> Iterat
 
 
 def _servers_with_static_certificates(install: Install, renaming: Renaming) -> Iterator[str]:
-    return (server.name for server in install.servers if "static" in server.sources)
+    return (server.name for server in install.servers if "static" in server.certificate_sources)
 
 
 def _workloads_that_run_kubectl(install: Install, renaming: Renaming) -> Iterator[str]:
-    return (describe(stand_in.workload.obj) for stand_in in install.plan.stand_ins if stand_in.kubectl)
+    return (describe(stand_in.workload.obj) for stand_in in install.plan.stand_ins if stand_in.kubectl_arguments)
 
 
 def _node_labels(install: Install, renaming: Renaming) -> Iterator[str]:

@@ -120,7 +120,7 @@ class Subject:
     @property
     def documents(self) -> list[Object]:
         """Copies of the objects as written, in file order. Empty for the built-in sample webhook."""
-        return [deepcopy(document.obj) for document in self.loaded.shipped.documents] if self.loaded else []
+        return [deepcopy(document.obj) for document in self.loaded.input_manifest.documents] if self.loaded else []
 
     @property
     def substitutions(self) -> list[str]:
@@ -132,7 +132,7 @@ class Subject:
         """The earlier version to upgrade from: the version that `from_` names, or else the current version."""
         if self.loaded is None:
             return self
-        return self._for_upgrade_version(self.loaded, self.loaded.before(self.targeted_release))
+        return self._for_upgrade_version(self.loaded, self.loaded.before_upgrade(self.targeted_release))
 
     def at(self, release: str) -> Self:
         """Return a subject in which only this release is stopped, upgraded and uninstalled.

@@ -17,7 +17,7 @@ from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.reading.placeholders import load_template
 
 WORKLOADS = ("tolerant", "needs-injection", "creates-pods", "crashes")  # how a sample test app can behave
-RUN = ("python3", "-m", "webhook_server")  # append the name of one of webhook_server's programs
+PROGRAM_COMMAND = ("python3", "-m", "webhook_server")  # append the name of one of webhook_server's programs
 _READY_PORT = 8080
 
 
@@ -67,13 +67,13 @@ def container(name: str, program: str, *arguments: str, **options: object) -> Ob
         "name": name,
         "image": pod_image.name(),
         "imagePullPolicy": "Never",
-        "command": [*RUN, program],
+        "command": [*PROGRAM_COMMAND, program],
         "args": [*arguments, *flags(**options)],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
-def restricted(toy_container: Object) -> Object:
+def with_restricted_settings(toy_container: Object) -> Object:
     """Return the container with the securityContext and resources that Pod Security or a ResourceQuota may require."""
     # No CPU limit: throttling would slow the container, and the delay would be blamed on the user's install.
     resources = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}}

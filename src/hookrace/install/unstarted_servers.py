@@ -15,7 +15,7 @@ from hookrace.manifests.pod_templates import (
     pod_spec_of,
     service_account_of,
 )
-from hookrace.manifests.rbac import Account
+from hookrace.manifests.rbac import AccountPermissions
 from hookrace.manifests.routing import selects, tcp_ports
 
 _WEBHOOK_WORDS = re.compile(r"webhook|admission")
@@ -68,7 +68,7 @@ def unstarted_servers(install: Install) -> list[UnstartedServer]:
 def _webhooks_with_external_servers(install: Install) -> list[Webhook]:
     """Return the admission webhooks whose server is not in the input, so that hookrace adds a stand-in server."""
     by_key = {webhook.key: webhook for webhook in install.manifest.webhooks}
-    keys = [key for server in install.servers if server.added for key in server.webhooks]
+    keys = [key for server in install.servers if server.replaces_external_server for key in server.webhook_keys]
     return [by_key[key] for key in keys if key in by_key]
 
 
@@ -107,7 +107,7 @@ def _evidence_of_registering(workload: Object, services: Sequence[Object], manif
         names += [str(port.get("name")), str(port.get("targetPort"))]
     is_named_like_a_webhook = any(_WEBHOOK_WORDS.search(name) for name in names)
 
-    account = Account.of(manifest, workload)
+    account = AccountPermissions.of(manifest, workload)
     # RBAC cannot restrict `create` by name, so a rule with resourceNames allows no creation.
     create_rules = [rule for rule in account.rules_on_configurations("create") if not rule.get("resourceNames")]
     has_explicit_create_rule = any("*" not in rule["resources"] for rule in create_rules)

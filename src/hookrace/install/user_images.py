@@ -12,7 +12,7 @@ from hookrace.core.errors import InputError
 from hookrace.machine import engine, scratch
 
 # Pulled images get a tag in this repository on the node, because an image that is pinned by digest has no tag.
-PULLED = "localhost/hookrace-pulled:"
+PULLED_IMAGE_PREFIX = "localhost/hookrace-pulled:"
 SAVE_SECONDS = 900  # the timeout for exporting an image from the container engine
 
 
@@ -22,7 +22,7 @@ class RealImage:
 
     name: str  # the image's name on the node
     file: Path | None  # the image archive, or None if the image is in the container engine
-    pulled_as: str = ""  # its name in the manifest, if --pull fetched it
+    pulled_for_manifest_name: str = ""  # its name in the manifest, if --pull fetched it
 
     @contextmanager
     def archive(self) -> Iterator[Path]:

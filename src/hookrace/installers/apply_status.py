@@ -26,8 +26,8 @@ class ApplyStatus:
         # result. If False, the install is only setup, and such a write is retried without being recorded.
         self.is_install_under_test = True
         # True if a later stage (see `Document.stage`) is applied only after the earlier stages have been applied.
-        self.heeds_stages = True
-        self.left_out: set[ObjectRef] = set()
+        self.applies_stages_in_order = True
+        self.rejected_documents: set[ObjectRef] = set()
         self._applied: set[ObjectRef] = set()
         self._recorded_refusals: set[ObjectRef] = set()
         self._recorded_tool_failures: set[tuple[ObjectRef, str]] = set()
@@ -53,8 +53,8 @@ class ApplyStatus:
     def awaits_prerequisite(self, document: Document) -> bool:
         """Return True if the document's Namespace or CRD is still pending, and can be applied before the document."""
         for prerequisite in self._prerequisites_of(document.obj):
-            is_pending = prerequisite not in self._applied and prerequisite not in self.left_out
-            waits_for_this_document = self.heeds_stages and self._stages[prerequisite] > document.stage
+            is_pending = prerequisite not in self._applied and prerequisite not in self.rejected_documents
+            waits_for_this_document = self.applies_stages_in_order and self._stages[prerequisite] > document.stage
             if is_pending and not waits_for_this_document:
                 return True
         return False
@@ -65,11 +65,11 @@ class ApplyStatus:
         Raise NotInstallable or RejectedInput if nothing can be tested without the document.
         """
         document, classified = error.document, error.classified
-        if classified.by_webhook:
+        if classified.is_caused_by_webhook:
             self.record_refusal(error)
         if classified.call_failed or (classified.denied and self._is_essential(document)):
             return True
-        if self.left_out.intersection(self._prerequisites_of(document.obj)):
+        if self.rejected_documents.intersection(self._prerequisites_of(document.obj)):
             # The rejection of the Namespace or CRD is already on the timeline. This error is only a consequence, so it
             # is not recorded.
             self._leave_out(document, "the Namespace or CustomResourceDefinition that this object needs was rejected")
@@ -140,7 +140,7 @@ class ApplyStatus:
         if self._is_essential(document):
             error_type = NotInstallable if document.file else RejectedInput
             raise error_type(f"{rejection_of(document, message).text}. Correct the object and run hookrace again.")
-        self.left_out.add(document.ref)
+        self.rejected_documents.add(document.ref)
 
     def _is_essential(self, document: Document) -> bool:
         """Return True for a webhook configuration or a webhook server's workload, which every test needs."""

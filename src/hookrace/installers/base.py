@@ -98,12 +98,14 @@ class Installer(ABC):
     @property
     def configurations(self) -> list[Document]:
         """The webhook configurations that an install creates."""
-        return [document for document in self.batch.documents if is_configuration(document) and document.is_installed]
+        return [
+            document for document in self.batch.documents if is_configuration(document) and document.is_in_first_install
+        ]
 
     def _is_system_namespace(self, document: Document) -> bool:
         if document.obj["kind"] != "Namespace":
             return False
-        return self._context.scope.renaming.original(name_of(document.obj)) in INITIAL_NAMESPACES
+        return self._context.scope.renaming.without_prefix(name_of(document.obj)) in INITIAL_NAMESPACES
 
 
 def installer_for(batch: Batch, context: InstallContext) -> Installer:

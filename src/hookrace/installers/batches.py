@@ -75,7 +75,7 @@ def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator
     for (tool, stage, chart_index), group in groups:
         members = list(group)
         yield Batch(KUBECTL_SERVER_SIDE if too_large_to_apply(members) else tool, members, release, stage, chart_index)
-    registered = [replace(document, raw=None) for document in documents if document.is_registered]
+    registered = [replace(document, object_as_read=None) for document in documents if document.is_written_by_server]
     if registered:
         last_stage = max(document.stage for document in deployed or documents)
         yield Batch(REGISTERED_BY_SERVER, registered, release, last_stage + 1)
@@ -89,4 +89,8 @@ def _tool_of(document: Document) -> DeployTool:
 
 def _as_in_the_input(document: Document) -> Document:
     """Return the input's version of a webhook configuration that a server rewrites, or else the document itself."""
-    return replace(document, obj=document.origin.shipped) if document.origin.shipped else document
+    return (
+        replace(document, obj=document.origin.object_before_rewrite)
+        if document.origin.object_before_rewrite
+        else document
+    )

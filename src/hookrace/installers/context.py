@@ -25,6 +25,6 @@ class InstallContext:
     writer: Writer
     object_waits: ObjectWaits
     retry_queue: RetryQueue
-    status: ApplyStatus
+    apply_status: ApplyStatus
     servers: WebhookServers
-    jobs: JobFailures
+    job_failures: JobFailures

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hookrace.installers.gitops.sync_policy import SyncPolicy
 from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 
 
 @dataclass(frozen=True)
@@ -15,16 +15,18 @@ class ReleaseSpec:
 
     paths: tuple[str, ...] = ()
     namespace: str = "default"
-    then: tuple[str, ...] = ()  # the parts that are installed after `paths`, one at a time
-    earlier: tuple[str, ...] = ()  # the paths of the earlier version to upgrade from (--from)
+    later_parts: tuple[str, ...] = ()  # the parts that are installed after `paths`, one at a time
+    earlier_paths: tuple[str, ...] = ()  # the paths of the earlier version to upgrade from (--from)
     # The path of a dump of the webhook configurations that the servers create (--registered).
-    registered: str | None = None
+    registered_dump_path: str | None = None
     images: tuple[str, ...] = ()
     tool: str | None = None  # the value of --tool
     helm: HelmOptions = field(default_factory=HelmOptions)
     name: str = ""  # empty for an install that is given by its paths alone
-    build: Build = field(default_factory=Build)
-    sync: SyncPolicy | None = None  # set if a custom resource declares the release to a GitOps controller
-    waits: bool = True  # True if the release is installed only after the webhooks of the preceding releases answer
+    build: BuildOptions = field(default_factory=BuildOptions)
+    sync_policy: SyncPolicy | None = None  # set if a custom resource declares the release to a GitOps controller
+    # True if the release is installed only after the webhooks of the preceding releases answer.
+    waits_for_earlier_releases: bool = True
     chart_version: str | None = None
-    pulled: Mapping[str, Path] = field(default_factory=dict)  # the archive of each chart that is given by its URL
+    # The archive of each chart that is given by its URL.
+    pulled_charts: Mapping[str, Path] = field(default_factory=dict)

@@ -11,15 +11,15 @@ from hookrace.core.errors import InputError
 from hookrace.installers.helm.quoted_values import default_values_of, values_in_files, without_template_literals
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization, kustomization_file_in
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.machine import helm_binary, scratch, shell
 from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES, TOOL_SECONDS
 from hookrace.privacy import PrivateValues
 
-CHART = "Chart.yaml"
+CHART_FILE = "Chart.yaml"
 # Messages refer to the output of Helm or kustomize by the rendered path, followed by this suffix.
-RENDERED = " (rendered)"
+RENDERED_SUFFIX = " (rendered)"
 _KUSTOMIZE_COMMANDS = (("kustomize", "build"), ("kubectl", "kustomize"))
 _SYMLINK_NOTICE = re.compile(r".*found symbolic link in path.*\n")
 _MAX_QUOTED_CHARACTERS = 2000
@@ -36,7 +36,7 @@ class _CommandFailed(Exception):
 def needs_rendering(path: Path) -> bool:
     """Return True for a kustomization's folder, a chart's folder or a chart's archive."""
     if path.is_dir():
-        return any((path / name).is_file() for name in (*KUSTOMIZATIONS, CHART))
+        return any((path / name).is_file() for name in (*KUSTOMIZATIONS, CHART_FILE))
     return path.name.endswith((".tgz", ".tar.gz"))
 
 
@@ -47,14 +47,14 @@ def is_chart(path: Path) -> bool:
 
 def defining_file(path: Path) -> Path | None:
     """Return the file that identifies a chart or kustomization: its archive, Chart.yaml or kustomization.yaml."""
-    candidates = [path, *(path / name for name in (*KUSTOMIZATIONS, CHART))]
+    candidates = [path, *(path / name for name in (*KUSTOMIZATIONS, CHART_FILE))]
     return next((file for file in candidates if file.is_file()), None)
 
 
 def render(path: Path, namespace: str, options: HelmOptions) -> bytes:
     """Return the manifests of a chart or of a kustomization. Raise InputError if it cannot be rendered."""
     if not is_chart(path):
-        return kustomize(path, path, Build())
+        return kustomize(path, path, BuildOptions())
     with scratch.folder() as folder:
         command = options.template_command(own_output.without_output(path, folder), namespace)
         advice = "Pass the values that the chart needs with --values or --helm-set."
@@ -67,7 +67,9 @@ def default_values(chart: Path, options: HelmOptions) -> bytes:
     return _run_helm(chart, command, "helm show values", "", options)
 
 
-def kustomize(path: Path, folder_to_build: Path, build: Build, *flags: str, members: Sequence[Path] = ()) -> bytes:
+def kustomize(
+    path: Path, folder_to_build: Path, build: BuildOptions, *flags: str, members: Sequence[Path] = ()
+) -> bytes:
     """Return the output of kustomize. `folder_to_build` is the path itself, or a copy with the edits of `build`."""
     program = next((command for command in _KUSTOMIZE_COMMANDS if shutil.which(command[0])), None)
     displayed_command = shlex.join([*(program or _KUSTOMIZE_COMMANDS[0]), str(path.absolute())])

@@ -15,7 +15,7 @@ POLL_SECONDS = 0.3
 T = TypeVar("T")
 
 
-class Progress(Enum):
+class YieldReason(Enum):
     """Why an installer hands control back to its caller."""
 
     # The installer is waiting for the cluster. The caller should resume the installer after POLL_SECONDS.
@@ -26,7 +26,7 @@ class Progress(Enum):
 
 
 # The type argument is that of the generator's return value.
-Steps = Generator[Progress, None, T]
+Steps = Generator[YieldReason, None, T]
 
 
 def poll_until(condition: Callable[[], object], seconds: float) -> Steps[bool]:
@@ -35,7 +35,7 @@ def poll_until(condition: Callable[[], object], seconds: float) -> Steps[bool]:
     while not condition():
         if clock.monotonic() >= deadline:
             return False
-        yield Progress.WAITING
+        yield YieldReason.WAITING
     return True
 
 
@@ -48,7 +48,7 @@ def run_to_completion(steps: Steps[T], waiter: Waiter) -> T:
     """Run one generator to its end, without interleaving other installs, and return its result."""
     try:
         while True:
-            if next(steps) is Progress.WAITING:
+            if next(steps) is YieldReason.WAITING:
                 waiter.sleep(POLL_SECONDS)
     except StopIteration as end:
         result: T = end.value

@@ -22,7 +22,7 @@ class ToolDefinition:
     for_charts: DeployTool | None = None
     requires_chart: bool = False
     # Reads the custom resources that declare releases to the tool's GitOps controller.
-    declarations: DeclarationReader | None = None
+    declaration_reader: DeclarationReader | None = None
     # Annotations that only this tool honors, and the phrase that describes them in a note to the user.
     exclusive_annotations: frozenset[str] = frozenset()
     exclusive_annotations_text: str = ""

@@ -10,7 +10,7 @@ from hookrace.machine import helm_binary, scratch, shell
 @contextmanager
 def running_tool(context: InstallContext, command: shell.CommandLine, timeout: float) -> Iterator[shell.Process]:
     """Start a command with an empty home folder and the test cluster's kubeconfig. Stop it when the block exits."""
-    with scratch.folder() as home, context.waiter.blocking(timed=True):
+    with scratch.folder() as home, context.waiter.blocking_call(has_own_timeout=True):
         environment = helm_binary.environment(home, context.connection.kubeconfig)
         with shell.running(command, env=environment, timeout=timeout) as process:
             yield process
@@ -24,6 +24,6 @@ def failure_of(context: InstallContext, process: shell.Process) -> shell.Failed 
     try:
         process.output()
     except shell.Failed as failure:
-        context.connection.audit.catch_up()
+        context.connection.audit_log.catch_up()
         return failure
     return None

@@ -27,7 +27,7 @@ class ServerWorkload:
 
     workload: Object
     selector: Object  # the label selector of its pods
-    is_real: bool = False  # True if the user's real image runs, and not hookrace's stand-in container
+    runs_real_image: bool = False  # True if the user's real image runs, and not hookrace's stand-in container
 
 
 class WebhookServers:
@@ -43,7 +43,7 @@ class WebhookServers:
         """Return True if the object is the workload of a webhook server."""
         return ObjectRef.of(obj) in self._servers
 
-    def leave_out(self, server: ObjectRef) -> None:
+    def give_up_on(self, server: ObjectRef) -> None:
         """Record that a server cannot work, so that its pods are not treated as still starting."""
         self._broken.add(server)
 
@@ -53,7 +53,7 @@ class WebhookServers:
         A refusal most likely means that the deleted server has already stopped answering.
         """
         server = self._servers[ObjectRef.of(workload)]
-        event_count_before = len(self._recorder.observed)
+        event_count_before = len(self._recorder.recorded_events)
 
         def has_settled() -> bool:
             requests = self._recorder.events(events.Admission, event_count_before)
@@ -67,7 +67,7 @@ class WebhookServers:
 
         `since` is the wall-clock time at which the wait began.
         """
-        progress_times = [event.t for event in self._recorder.observed if isinstance(event, _SIGNS_OF_PROGRESS)]
+        progress_times = [event.t for event in self._recorder.recorded_events if isinstance(event, _SIGNS_OF_PROGRESS)]
         if clock.now() - max([since, *progress_times]) <= STANDSTILL_SECONDS:
             return False
         return not any(
@@ -77,7 +77,7 @@ class WebhookServers:
     def _may_be_starting(self, server: ServerWorkload) -> bool:
         # A real program may still be setting itself up after its pod has become Ready.
         running_pods = filter(is_running, self._pods_of(server))
-        return any(server.is_real or not has_condition(pod, "Ready") for pod in running_pods)
+        return any(server.runs_real_image or not has_condition(pod, "Ready") for pod in running_pods)
 
     def _pods_of(self, server: ServerWorkload) -> list[Object]:
         return pods_of(self._recorder, server.workload | {"spec": {"selector": server.selector}})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hookrace.core.events import Observed, model_of
+from hookrace.core.events import TimelineEvent, class_of_kind
 from hookrace.core.result import Event
 from hookrace.driver.scope import LabScope
 from hookrace.recording.recorder import Recorder
@@ -15,9 +15,9 @@ class EventView:
         self._scope = scope
         self._recorder = recorder
 
-    def recorded(self, kind: str, lane: str) -> list[Observed]:
+    def recorded_events(self, kind: str, lane: str) -> list[TimelineEvent]:
         """Return the events of a kind in one lane (row of the timeline), or in all lanes if `lane` is empty."""
-        return [event for event in self._recorder.events(model_of(kind)) if lane in ("", event.lane)]
+        return [event for event in self._recorder.events(class_of_kind(kind)) if lane in ("", event.lane)]
 
-    def as_public(self, events: Iterable[Observed]) -> list[Event]:
-        return [self._recorder.as_stored(event, self._scope.renaming.original) for event in events]
+    def to_stored_events(self, events: Iterable[TimelineEvent]) -> list[Event]:
+        return [self._recorder.to_stored_event(event, self._scope.renaming.without_prefix) for event in events]

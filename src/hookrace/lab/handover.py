@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.install.model import Install
-from hookrace.lab.deploying.revision import KnownFailures
+from hookrace.lab.deploying.deployed_version import KnownFailures
 from hookrace.stand_ins import StandInMemory
 
 

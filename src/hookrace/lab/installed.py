@@ -18,9 +18,9 @@ from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.install.subject import Subject
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
+from hookrace.lab.deploying.deployed_version import BASE_TIMEOUT_SECONDS, DeployedVersion
 from hookrace.lab.deploying.readiness import Readiness
-from hookrace.lab.deploying.revision import TIMEOUT, Revision
-from hookrace.lab.deploying.revision_history import OwnObjects
+from hookrace.lab.deploying.version_history import ScenarioObjects
 from hookrace.lab.disruptions.certificate_renewal import CertificateRenewal
 from hookrace.lab.disruptions.cluster_restart import ClusterRestart
 from hookrace.lab.disruptions.drain import Drain
@@ -35,9 +35,10 @@ from hookrace.lab.releases.upgrade import Upgrader
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
-__all__ = ["TIMEOUT", "Installed"]
+__all__ = ["BASE_TIMEOUT_SECONDS", "Installed"]
 
-# "auto" means TIMEOUT plus time for the pods' kubelet probes and grace periods. None waits until the deadline.
+# "auto" means BASE_TIMEOUT_SECONDS plus time for the pods' kubelet probes and grace periods.
+# None waits until the deadline.
 Timeout = float | Literal["auto"] | None
 
 
@@ -49,7 +50,7 @@ class Installed:
 
     def __init__(
         self,
-        installed: Revision | OwnObjects,
+        installed: DeployedVersion | ScenarioObjects,
         *,
         connection: Connection,
         scope: LabScope,
@@ -83,97 +84,101 @@ class Installed:
         On the first call for your own install, a server that cannot work is recorded. If other servers work, later
         waits skip the broken server.
         """
-        self._readiness.wait_until_answering(self._revision, self._resolve_timeout(timeout))
+        self._readiness.wait_until_answering(self._deployed_version, self._resolve_timeout(timeout))
 
     def settle(self, *, with_bundle: bool = True) -> None:
         """Wait until the API server knows the servers' endpoints and the new webhook configurations."""
-        self._readiness.settle(self._revision, with_bundle=with_bundle)
+        self._readiness.wait_until_api_server_is_current(self._deployed_version, with_bundle=with_bundle)
 
     def wait_out_the_last_sync(self) -> None:
         """Wait for the kubelet sync that follows shortly after a pod becomes Ready.
 
         Call this before changing a mounted Secret. Otherwise that sync could deliver the change unusually early.
         """
-        self._revision.mounts.wait_out_the_last_sync()
+        self._deployed_version.mount_refresher.wait_out_the_last_sync()
 
     def registered(self, timeout: Timeout = "auto") -> list[Object]:
         """Wait for the real images to run. Return the webhook configurations and Services that they created."""
-        with self._waiter.blocking(timed=True):
-            return self._revision.discovery.run(self._resolve_timeout(timeout))
+        with self._waiter.blocking_call(has_own_timeout=True):
+            return self._deployed_version.discovery.run(self._resolve_timeout(timeout))
 
     # Finding the webhook servers, for steps that have no method here.
 
     def server_workloads(self) -> list[Object]:
         """Return the live Deployment, StatefulSet or DaemonSet of each working server, to use with `lab.patch`."""
-        workloads = [self._recorder.latest(server.workload) for server in self._own_servers()]
+        workloads = [self._recorder.latest_state(server.workload) for server in self._own_servers()]
         return [deepcopy(workload) for workload in workloads if workload]
 
     def server_pods(self, workload: Object) -> list[Object]:
         """Return the pods of one of `server_workloads`, except those that are terminating."""
         servers = [server for server in self._own_servers() if server.ref == ObjectRef.of(workload)]
-        return [deepcopy(pod) for server in servers for pod in self._revision.servers.active_pods_of(server)]
+        return [deepcopy(pod) for server in servers for pod in self._deployed_version.servers.active_pods_of(server)]
 
     def _own_servers(self) -> list[Server]:
         """Leave out the servers that hookrace supplied for webhooks whose server is not in the input."""
-        return [server for server in self._revision.servers.working if not server.added]
+        return [
+            server for server in self._deployed_version.servers.expected_to_work if not server.replaces_external_server
+        ]
 
     # Sending requests.
 
     @property
     def exercised(self) -> list[str]:
         """The names of the webhooks that have answered a test request, according to the API server's metrics."""
-        confirmed = self._revision.webhook_status.confirmed_probes
-        return [webhook.name for webhook in self._revision.install.webhooks if webhook.key in confirmed]
+        confirmed = self._deployed_version.webhook_status.confirmed_probes
+        return [webhook.name for webhook in self._deployed_version.install.webhooks if webhook.key in confirmed]
 
     def probe(self, *, own: bool = True) -> list[Event]:
         """Send each test request once, as a dry run.
 
         With `own=False`, send only the requests that imitate Kubernetes components and unrelated applications.
         """
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             # A conversion webhook has no configurable timeout, so calling one that hangs would reveal nothing.
-            sent = self._revision.prober.survey(own=own, conversions=not self._is_hanging)
-        return EventView(self._scope, self._recorder).as_public(sent)
+            sent = self._deployed_version.prober.send_and_record_probes(
+                include_own_requests=own, include_conversions=not self._is_hanging
+            )
+        return EventView(self._scope, self._recorder).to_stored_events(sent)
 
     @contextmanager
     def steady_requests(self, per_second: float = 20) -> Iterator[None]:
         """Send test requests to every webhook in `exercised` while the `with` block runs."""
-        if not self._revision.webhook_status.confirmed_probes:
+        if not self._deployed_version.webhook_status.confirmed_probes:
             raise InputError(
                 "steady_requests needs a webhook that has answered. Call wait_until_answering "
                 "first, and check that `exercised` is not empty."
             )
-        with self._revision.traffic.sending(per_second):
+        with self._deployed_version.traffic.sending(per_second):
             yield
 
     def enforce_network_policies(self) -> None:
         """Drop the API server's packets where the input's NetworkPolicies would, and record the calls that fail."""
-        with self._waiter.blocking(timed=True):
-            self._revision.connectivity.enforce_network_policies()
+        with self._waiter.blocking_call(has_own_timeout=True):
+            self._deployed_version.connectivity.enforce_network_policies()
 
     def try_gkes_firewall(self, *, closed: bool = True) -> None:
         """Drop the API server's packets where a private GKE cluster would, and record the calls that fail.
 
         With `closed=False`, drop no packets, and only record the ports that GKE's firewall would block.
         """
-        with self._waiter.blocking(timed=True):
-            self._revision.connectivity.try_gke_firewall(closed=closed)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            self._deployed_version.connectivity.try_gke_firewall(drop_packets=closed)
 
     # Disrupting the servers.
 
     def restart(self, timeout: Timeout = "auto") -> None:
         """Roll the servers, as `kubectl rollout restart` does, and wait until only the new pods are left."""
         seconds = self._resolve_timeout(timeout, replacing=True)
-        self._revision.replacement.restart(seconds)
-        self._revision.startup.wait_until_up(seconds)
+        self._deployed_version.pod_replacement.restart(seconds)
+        self._deployed_version.startup.wait_until_up(seconds)
 
     def stop(self, timeout: Timeout = "auto") -> None:
         """Scale the servers to zero, and return only once none of them can answer."""
-        self._outage().begin(self._revision.targeted_release, self._resolve_timeout(timeout, replacing=True))
+        self._outage().begin(self._deployed_version.targeted_release, self._resolve_timeout(timeout, replacing=True))
 
     def start(self, timeout: float | None = 10) -> None:
         """Scale the servers back up. `wait_until_answering` waits for them."""
-        self._outage().end(self._revision.targeted_release, timeout)
+        self._outage().end(self._deployed_version.targeted_release, timeout)
 
     @contextmanager
     def stopped(self, timeout: Timeout = "auto") -> Iterator[None]:
@@ -185,7 +190,9 @@ class Installed:
     @contextmanager
     def hanging(self) -> Iterator[None]:
         """Make the servers accept calls and never answer, for as long as the `with` block lasts."""
-        with Hang(self._connection, self._scope, self._recorder, self._waiter, self._revision.servers).hanging():
+        with Hang(
+            self._connection, self._scope, self._recorder, self._waiter, self._deployed_version.servers
+        ).hanging():
             self._is_hanging = True
             yield
             self._is_hanging = False
@@ -195,15 +202,15 @@ class Installed:
 
         Workers are cordoned and drained one at a time.
         """
-        revision = self._revision
+        deployed_version = self._deployed_version
         drain = Drain(
             self._connection,
             self._recorder,
             self._waiter,
             self._writer,
-            revision.servers,
-            revision.startup,
-            revision.replacement,
+            deployed_version.servers,
+            deployed_version.startup,
+            deployed_version.pod_replacement,
         )
         drain.run(self._resolve_timeout(timeout, replacing=True))
 
@@ -213,33 +220,33 @@ class Installed:
         The scenario must have `exclusive=True`. This method returns once Kubernetes' own components are back. Call
         `wait_until_answering` to wait for the webhook servers.
         """
-        servers, startup = self._revision.servers, self._revision.startup
+        servers, startup = self._deployed_version.servers, self._deployed_version.startup
         restart = ClusterRestart(
             self._connection, self._scope, self._recorder, self._waiter, self._writer, servers, startup
         )
-        with self._waiter.blocking(timed=True):
-            restart.run(self._resolve_timeout(timeout) or TIMEOUT)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            restart.run(self._resolve_timeout(timeout) or BASE_TIMEOUT_SECONDS)
 
     def lose_a_node(self, timeout: Timeout = "auto") -> None:
         """Kill a worker node that runs webhook servers, and wait until Kubernetes marks the node as unreachable.
 
         Test requests are sent throughout. Later waits skip the servers. The scenario must have `workers=2` or more.
         """
-        revision = self._revision
+        deployed_version = self._deployed_version
         node_loss = NodeLoss(
             self._connection.cluster,
             self._recorder,
             self._waiter,
             self._writer,
-            revision.servers,
-            revision.startup,
-            revision.replacement,
-            revision.prober,
-            revision.answers,
-            revision.traffic,
+            deployed_version.servers,
+            deployed_version.startup,
+            deployed_version.pod_replacement,
+            deployed_version.prober,
+            deployed_version.answer_wait,
+            deployed_version.traffic,
         )
-        with self._waiter.blocking(timed=True):
-            node_loss.run(self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            node_loss.run(self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS)
 
     # Changing certificates and configurations.
 
@@ -249,10 +256,10 @@ class Installed:
         Since version 1.19, cert-manager keeps the old CA in each caBundle. Pass `merged_bundles=False` to simulate
         older versions, which replace the old CA.
         """
-        status, failures = self._revision.webhook_status, self._revision.startup_failures
+        status, failures = self._deployed_version.webhook_status, self._deployed_version.startup_failures
         renewal = CertificateRenewal(self._recorder, self._waiter, self._stand_ins, self._ca_bundles, status, failures)
-        with self._waiter.blocking(timed=True):
-            renewal.run(TIMEOUT, merged_bundles=merged_bundles)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            renewal.run(BASE_TIMEOUT_SECONDS, keep_old_ca=merged_bundles)
 
     def apply_configurations_again(self) -> None:
         """Apply the webhook configurations again, server-side and without force. Record namespaceSelector conflicts.
@@ -260,19 +267,23 @@ class Installed:
         Configurations that a GitOps tool manages are skipped, because those tools force conflicts. `correct_drift`
         tests them.
         """
-        revision = self._revision
-        reapply = Reapply(self._connection.api, self._recorder, self._writer, revision.install)
-        reapply.run(revision.installers, from_files=revision.source is not None)
+        deployed_version = self._deployed_version
+        reapply = Reapply(self._connection.api, self._recorder, self._writer, deployed_version.install)
+        reapply.run(deployed_version.installers, is_users_install=deployed_version.loaded_install is not None)
 
     def correct_drift(self) -> None:
         """Let the GitOps tool correct drift a few times, and record which controllers revert the corrections.
 
         Test requests are sent throughout.
         """
-        revision = self._revision
-        correction = DriftCorrection(self._recorder, self._waiter, revision.traffic, revision.mounts)
-        with self._waiter.blocking(timed=True):
-            correction.run(revision.installers.in_focus, revision.targeted_release, TIMEOUT)
+        deployed_version = self._deployed_version
+        correction = DriftCorrection(
+            self._recorder, self._waiter, deployed_version.traffic, deployed_version.mount_refresher
+        )
+        with self._waiter.blocking_call(has_own_timeout=True):
+            correction.run(
+                deployed_version.installers.targeted_installers, deployed_version.targeted_release, BASE_TIMEOUT_SECONDS
+            )
 
     # Upgrading and uninstalling.
 
@@ -282,23 +293,27 @@ class Installed:
         Sample custom resources are created before the upgrade and sent again afterwards, to detect schema changes that
         reject them. After this call, this object controls the new version.
         """
-        with self._waiter.blocking(timed=True):
-            old = self._revision_to_upgrade(to)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            old = self._version_to_upgrade(to)
             samples = self._upgrader.store_samples(to)
             self._installed = new = self._upgrader.prepare(old, to)
-            self._upgrader.upgrade(old, new, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.upgrade(old, new, self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS)
             self.wait_until_answering(timeout)
             self._upgrader.write_samples_again(samples)
 
     def upgrade_halfway_and_roll_back(self, to: Subject, timeout: float | Literal["auto"] = "auto") -> None:
         """Stop an upgrade before its post-upgrade hooks, roll it back, and wait until the earlier version answers."""
-        with self._waiter.blocking(timed=True):
-            old = self._revision_to_upgrade(to)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            old = self._version_to_upgrade(to)
             policies = self._upgrader.failure_policies(old)
             self._installed = new = self._upgrader.prepare(old, to)
-            self._upgrader.upgrade_halfway(old, new, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.upgrade_halfway(
+                old, new, self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS
+            )
             self._installed = restored = self._upgrader.prepare_rollback(old)
-            self._upgrader.roll_back(restored, policies, self._resolve_timeout(timeout, replacing=True) or TIMEOUT)
+            self._upgrader.roll_back(
+                restored, policies, self._resolve_timeout(timeout, replacing=True) or BASE_TIMEOUT_SECONDS
+            )
             self.wait_until_answering(timeout)
 
     def store_objects(self) -> None:
@@ -306,8 +321,8 @@ class Installed:
 
         Each resource has a finalizer, which hookrace removes once the resource is being deleted.
         """
-        with self._waiter.blocking(timed=True):
-            self._uninstaller.store_samples(self._revision)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            self._uninstaller.store_samples(self._deployed_version)
 
     def uninstall(
         self, timeout: float | Literal["auto"] = "auto", *, namespaces_too: bool = False, leftovers_too: bool = False
@@ -317,35 +332,37 @@ class Installed:
         With `namespaces_too`, also test the webhooks that remain registered, and then delete the namespaces. With
         `leftovers_too`, also delete the objects that the tool keeps, so that an earlier version can be installed.
         """
-        revision = self._revision
-        seconds = default_uninstall_timeout(revision) if timeout == "auto" else timeout
-        with self._waiter.blocking(timed=True):
-            self._uninstaller.uninstall(revision, seconds, namespaces_too=namespaces_too, leftovers_too=leftovers_too)
+        deployed_version = self._deployed_version
+        seconds = default_uninstall_timeout(deployed_version) if timeout == "auto" else timeout
+        with self._waiter.blocking_call(has_own_timeout=True):
+            self._uninstaller.uninstall(
+                deployed_version, seconds, namespaces_too=namespaces_too, leftovers_too=leftovers_too
+            )
 
     @property
-    def _revision(self) -> Revision:
-        return self._installed.revision if isinstance(self._installed, OwnObjects) else self._installed
+    def _deployed_version(self) -> DeployedVersion:
+        return self._installed.deployed_version if isinstance(self._installed, ScenarioObjects) else self._installed
 
     def _outage(self) -> Outage:
-        revision = self._revision
+        deployed_version = self._deployed_version
         return Outage(
             self._connection.cluster,
             self._recorder,
             self._waiter,
             self._writer,
-            revision.install,
-            revision.servers,
-            revision.replacement,
-            revision.prober,
-            revision.webhook_status,
+            deployed_version.install,
+            deployed_version.servers,
+            deployed_version.pod_replacement,
+            deployed_version.prober,
+            deployed_version.webhook_status,
         )
 
-    def _revision_to_upgrade(self, to: Subject) -> Revision:
-        if isinstance(self._installed, OwnObjects) or to.is_toy:
+    def _version_to_upgrade(self, to: Subject) -> DeployedVersion:
+        if isinstance(self._installed, ScenarioObjects) or to.is_toy:
             raise InputError(
                 "an upgrade needs your own manifests for both versions. Use Subject.read(PATH, from_=OLD)."
             )
         return self._installed
 
     def _resolve_timeout(self, timeout: Timeout, *, replacing: bool = False) -> float | None:
-        return self._revision.default_timeout(replacing=replacing) if timeout == "auto" else timeout
+        return self._deployed_version.default_timeout(replacing_pods=replacing) if timeout == "auto" else timeout

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from hookrace.core import labels, phases
 from hookrace.core.errors import InputError
-from hookrace.core.events import Action, model_of
+from hookrace.core.events import Action, class_of_kind
 from hookrace.core.kube import Object, ObjectRef, name_of
 from hookrace.core.result import Event
 from hookrace.core.scenario_spec.install_orderings import Ordering, Orderings
@@ -18,7 +18,7 @@ from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
 from hookrace.driver.deadline import Deadline
 from hookrace.driver.object_waits import ObjectWaits
-from hookrace.driver.scenario_errors import Skipped
+from hookrace.driver.scenario_errors import ScenarioSkipped
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Reply, Writer
@@ -26,7 +26,7 @@ from hookrace.install import toy
 from hookrace.install.subject import Subject
 from hookrace.install.toy import ToyWebhook
 from hookrace.lab.event_view import EventView
-from hookrace.lab.install_verbs import InstallVerbs
+from hookrace.lab.install_actions import InstallActions
 from hookrace.lab.installed import Installed
 from hookrace.lab.nodes import Node
 from hookrace.lab.probing.steady_requests import steady_requests
@@ -35,7 +35,7 @@ from hookrace.lab.sidecar import ApiServerSidecar, SidecarInjector
 from hookrace.lab.toy_placeholders import placeholder_values
 from hookrace.machine import pod_image
 from hookrace.manifests.reading.placeholders import load_template
-from hookrace.recording.mutation import Injection
+from hookrace.recording.mutation import ExpectedInjection
 from hookrace.recording.observer import Observer
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import Enforcer, StandIns
@@ -65,7 +65,7 @@ class Lab:
         object_waits: ObjectWaits,
         stand_ins: StandIns,
         scenario_waits: ScenarioWaits,
-        install_verbs: InstallVerbs,
+        install_actions: InstallActions,
     ) -> None:
         self._observer = observer
         self._connection = connection
@@ -78,7 +78,7 @@ class Lab:
         self._object_waits = object_waits
         self._stand_ins = stand_ins
         self._scenario_waits = scenario_waits
-        self._install_verbs = install_verbs
+        self._install_actions = install_actions
         self._event_view = EventView(scope, recorder)
         self._placeholders = placeholder_values(scope)
         self.namespace = scope.namespace
@@ -122,7 +122,7 @@ class Lab:
 
     def pod(self, name: str = "pod") -> Object:
         """Return a standalone Pod with the labels that make the webhook mutate it."""
-        return toy.pod(self._placeholders, name, self._recorder.injection.selector)
+        return toy.pod(self._placeholders, name, self._recorder.expected_injection.selector)
 
     def container(self, name: str, program: str, **flags: object) -> Object:
         """Return a container that runs one of hookrace's sample programs, such as "webhook", with these flags."""
@@ -148,26 +148,26 @@ class Lab:
         if isinstance(ordering, str):
             ordering = _parse_ordering(ordering)
         if isinstance(objects, Subject):
-            return self._install_verbs.install_subject(objects, ordering, probing=probing)
-        return self._install_verbs.install_objects(objects, ordering)
+            return self._install_actions.install_subject(objects, ordering, probing=probing)
+        return self._install_actions.install_objects(objects, ordering)
 
     def restore(self, subject: Subject) -> Installed:
         """Install a subject with its webhook configurations created first, as can happen in a restore from backup."""
-        return self._install_verbs.restore(subject)
+        return self._install_actions.restore(subject)
 
     def install_halfway(self, subject: Subject) -> Installed:
         """Install your own manifests, but interrupt the deploy tool at the first webhook configuration.
 
         You can call `uninstall` on the result.
         """
-        return self._install_verbs.install_halfway(subject)
+        return self._install_actions.install_halfway(subject)
 
     def start_workload(self, subject: Subject, behaviour: str = "tolerant", *, until_admitted: bool = False) -> None:
         """Create the subject's test app. Refused writes are retried every second.
 
         `behaviour` applies only to the test app of the built-in sample webhook.
         """
-        self._install_verbs.start_workload(subject, behaviour, until_admitted=until_admitted)
+        self._install_actions.start_workload(subject, behaviour, until_admitted=until_admitted)
 
     def apply(self, *objects: Object) -> None:
         """Apply the objects in order. A write that a webhook refuses is recorded, and retried every second."""
@@ -213,7 +213,7 @@ class Lab:
         """Create the object as a dry run. The request appears on the timeline, but does not affect the verdict."""
         # An object such as a SubjectAccessReview may have no metadata, and is sent unchanged.
         sent = self._scope.scoped_copy(obj) if name_of(obj) else obj
-        return self._writer.reply_to(partial(self._connection.uncounted_api.create, sent, dry_run=True))
+        return self._writer.reply_to(partial(self._connection.diagnostic_api.create, sent, dry_run=True))
 
     # Certificates.
 
@@ -262,7 +262,7 @@ class Lab:
     @property
     def nodes(self) -> list[Node]:
         """The control plane's node, and then the workers. Only for a scenario with `exclusive=True`."""
-        if not self._scope.exclusive:
+        if not self._scope.has_cluster_to_itself:
             raise InputError("lab.nodes would disturb other variants. Declare the scenario with exclusive=True.")
         cluster = self._connection.cluster
         return [Node(cluster, self._waiter, name) for name in cluster.record.nodes]
@@ -289,7 +289,7 @@ class Lab:
         """Wait until the timeline has this many events of a kind."""
         what = f"{kind} ({count} times)" if count > 1 else kind
         self._waiter.wait(
-            lambda: len(self._event_view.recorded(kind, lane)) >= count, timeout, what=what, reason="event"
+            lambda: len(self._event_view.recorded_events(kind, lane)) >= count, timeout, what=what, reason="event"
         )
 
     def wait_ready(self, *objects: Object, timeout: float | None = None) -> None:
@@ -332,7 +332,7 @@ class Lab:
     @property
     def now(self) -> float:
         """The seconds since the start of the timeline."""
-        return self._deadline.elapsed
+        return self._deadline.elapsed_seconds
 
     def get(self, obj: Object) -> Object | None:
         """Return the live object of that kind and name, or None."""
@@ -340,7 +340,7 @@ class Lab:
 
     def events(self, kind: str, lane: str = "") -> list[Event]:
         """Return the events of a kind that the timeline holds so far."""
-        return self._event_view.as_public(self._event_view.recorded(kind, lane))
+        return self._event_view.to_stored_events(self._event_view.recorded_events(kind, lane))
 
     def webhook_logs(self) -> list[str]:
         """Return the log of each running webhook container."""
@@ -364,7 +364,7 @@ class Lab:
 
         `name` is the name of the environment variable, container, volume or label that the webhook adds.
         """
-        self._recorder.injection = Injection(name, dict(selector or {labels.IDENTITY: "true"}))
+        self._recorder.expected_injection = ExpectedInjection(name, dict(selector or {labels.IDENTITY: "true"}))
 
     def phase(self, name: str) -> AbstractContextManager[None]:
         """Name the part of the timeline that the `with` block covers, so that rules can ask for its events."""
@@ -377,17 +377,17 @@ class Lab:
     def record(self, kind: str, text: str, **fields: Any) -> None:
         """Put something that the scenario did or found on the timeline, such as an "action"."""
         try:
-            self._recorder.add(model_of(kind)(text=text, **fields))
+            self._recorder.add(class_of_kind(kind)(text=text, **fields))
         except ValidationError as error:
             problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
             raise InputError(f"invalid fields for an event of the kind {kind}: {problems}") from None
 
     def skip(self, why: str) -> NoReturn:
         """End the run because the scenario does not apply to the install under test. Reports show it as skipped."""
-        raise Skipped(why)
+        raise ScenarioSkipped(why)
 
     def _webhook_pods(self) -> list[Object]:
-        return [pod for pod in self._recorder.every("Pod") if self._recorder.lane_of(pod) == "webhook"]
+        return [pod for pod in self._recorder.objects_of_kind("Pod") if self._recorder.lane_of(pod) == "webhook"]
 
 
 def _parse_ordering(text: str) -> Ordering:

@@ -3,7 +3,7 @@
 import secrets
 from functools import partial
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import events
 from hookrace.core.events import Lane
 from hookrace.core.kube import reference
@@ -18,17 +18,17 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.lab.cleanup import delete_lab_objects
+from hookrace.lab.deploying.app_writer import AppWriter
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
 from hookrace.lab.deploying.cluster_preparation import ClusterPreparation
+from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
 from hookrace.lab.deploying.readiness import Readiness
-from hookrace.lab.deploying.revision import Revision
-from hookrace.lab.deploying.revision_builder import RevisionBuilder
-from hookrace.lab.deploying.revision_history import RevisionHistory
-from hookrace.lab.deploying.workload_writer import WorkloadWriter
+from hookrace.lab.deploying.version_builder import DeployedVersionBuilder
+from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.handover import Handover
-from hookrace.lab.install_verbs import InstallVerbs
+from hookrace.lab.install_actions import InstallActions
 from hookrace.lab.installed import Installed
 from hookrace.lab.lab import Lab
 from hookrace.lab.releases.uninstall import Uninstaller
@@ -44,22 +44,28 @@ _RECOVERY_SECONDS = 20
 
 
 class LabLifecycle:
-    """One lab on one cluster. The runner calls `open`, runs the scenario, and calls `complete` and then `close`.
+    """One lab on one cluster. The runner calls `open`, runs the scenario, then calls `finish_recording` and `close`.
 
     `inherited` is what the previous lab on this cluster returned from `hand_over`, if there was such a lab.
     """
 
     def __init__(
-        self, observer: Observer, settings: Settings, run_id: str, *, exclusive: bool, inherited: Handover | None = None
+        self,
+        observer: Observer,
+        settings: ClusterSettings,
+        run_id: str,
+        *,
+        has_cluster_to_itself: bool,
+        inherited: Handover | None = None,
     ) -> None:
         lab_id = inherited.lab_id if inherited else f"hr{secrets.token_hex(3)}"
         self._observer = observer
         self._inherited = inherited
         self._stand_in_memory = inherited.stand_in_memory if inherited else StandInMemory()
         connection = self._connection = Connection(observer, settings, lab_id)
-        scope = self._scope = LabScope(connection.api, run_id, lab_id, exclusive=exclusive)
+        scope = self._scope = LabScope(connection.api, run_id, lab_id, has_cluster_to_itself=has_cluster_to_itself)
         lane_by_namespace: dict[str, Lane] = {scope.namespace: "workload", scope.webhook_namespace: "webhook"}
-        recorder = self.recorder = Recorder(lab_id, lane_by_namespace, whole_cluster=exclusive)
+        recorder = self.recorder = Recorder(lab_id, lane_by_namespace, records_whole_cluster=has_cluster_to_itself)
         deadline = self._deadline = Deadline(recorder)
         background = self._background = BackgroundTasks(recorder, observer.health)
         waiter = self._waiter = Waiter(recorder, deadline, background)
@@ -69,16 +75,18 @@ class LabLifecycle:
 
         stand_ins = self._stand_ins = StandIns(connection, scope, recorder, waiter, background, self._stand_in_memory)
         ca_bundles = CaBundleWait(scope, recorder, waiter, object_waits, stand_ins)
-        builder = RevisionBuilder(connection, scope, recorder, waiter, background, writer, object_waits, retry_queue)
+        builder = DeployedVersionBuilder(
+            connection, scope, recorder, waiter, background, writer, object_waits, retry_queue
+        )
         loaded_images = inherited.loaded_images if inherited else ()
         preparation = self._preparation = ClusterPreparation(
             observer, scope, recorder, waiter, background, writer, stand_ins, loaded_images
         )
-        history = self._history = RevisionHistory(connection, scope, recorder, waiter, builder, preparation)
+        history = self._history = VersionHistory(connection, scope, recorder, waiter, builder, preparation)
         readiness = self._readiness = Readiness(
-            connection.uncounted_api, recorder, waiter, writer, object_waits, retry_queue, stand_ins, ca_bundles
+            connection.diagnostic_api, recorder, waiter, writer, object_waits, retry_queue, stand_ins, ca_bundles
         )
-        workloads = WorkloadWriter(connection, recorder, waiter, writer, retry_queue)
+        workloads = AppWriter(connection, recorder, waiter, writer, retry_queue)
         scenario_waits = ScenarioWaits(
             connection, scope, recorder, waiter, object_waits, retry_queue, ca_bundles, history, workloads
         )
@@ -111,7 +119,7 @@ class LabLifecycle:
             object_waits=object_waits,
             stand_ins=stand_ins,
             scenario_waits=scenario_waits,
-            install_verbs=InstallVerbs(
+            install_actions=InstallActions(
                 scope, recorder, deadline, waiter, writer, stand_ins, history, ordered, deployer, workloads, new_handle
             ),
         )
@@ -127,35 +135,39 @@ class LabLifecycle:
         self._stand_ins.start()
         return self._lab
 
-    def check_overrun(self) -> None:
-        """Raise Overran if the scenario's own code is still running long after its deadline."""
-        self._deadline.check_overrun()
+    def raise_if_scenario_hangs(self) -> None:
+        """Raise ScenarioHung if the scenario's own code is still running long after its deadline."""
+        self._deadline.raise_if_scenario_hangs()
 
     def hand_over(self) -> Handover | None:
         """Return what the next lab needs to reuse the install, or None if the install is not healthy."""
-        revision = self._history.only_intact_revision()
-        if not revision or not revision.source or not self._readiness.has_started(revision):
+        deployed_version = self._history.only_intact_version()
+        if (
+            not deployed_version
+            or not deployed_version.loaded_install
+            or not self._readiness.has_started(deployed_version)
+        ):
             return None
-        if not self._waiter.holds_within(_RECOVERY_SECONDS, partial(self._is_healthy, revision), poll=0.3):
+        if not self._waiter.holds_within(_RECOVERY_SECONDS, partial(self._is_healthy, deployed_version), poll=0.3):
             return None
         return Handover(
             lab_id=self._scope.lab_id,
             stand_in_memory=self._stand_in_memory,
             loaded_images=frozenset(self._preparation.loaded_images),
-            install=revision.source,
-            known_failures=revision.known_failures,
-            rejected_documents=frozenset(revision.apply_status.left_out),
-            probe_objects=tuple(revision.sender.created),
+            install=deployed_version.loaded_install,
+            known_failures=deployed_version.known_failures,
+            rejected_documents=frozenset(deployed_version.apply_status.rejected_documents),
+            probe_objects=tuple(deployed_version.probe_sender.created_objects),
         )
 
-    def complete(self) -> None:
+    def finish_recording(self) -> None:
         """End a scenario that has returned, and collect the events that arrive late.
 
         Raises the failure of a background task or of the cluster, if there was one: the timeline is then not valid.
         """
-        self._background.check()
+        self._background.raise_if_stopped_or_failed()
         self._background.close()
-        self._observer.complete(self.recorder)
+        self._observer.finish_recording(self.recorder)
         self._observer.health.check_before_a_verdict(stuck=bool(self.recorder.events(events.DeadlineMissed)))
 
     def close(self) -> None:
@@ -169,26 +181,30 @@ class LabLifecycle:
 
     def record_rejection(self) -> None:
         """Record that the scenario ended because the API server rejected the install."""
-        self._waiter.give_up("the API server rejects the install", "rejected", None)
+        self._waiter.record_failed_wait("the API server rejects the install", "rejected", None)
 
     def timeline(self) -> Timeline:
         """Return all recorded events, with objects named as in the user's files."""
-        return self.recorder.timeline(None if self._scope.exclusive else self.renaming.original)
+        return self.recorder.timeline(None if self._scope.has_cluster_to_itself else self.renaming.without_prefix)
 
     @property
     def renaming(self) -> Renaming:
         return self._scope.renaming
 
     @property
-    def waited(self) -> dict[str, float]:
+    def seconds_waited(self) -> dict[str, float]:
         """The seconds that the scenario spent waiting, keyed by a description of what it waited for."""
-        return {self.renaming.original(what): seconds for what, seconds in dict(self._waiter.seconds_waited).items()}
+        return {
+            self.renaming.without_prefix(what): seconds for what, seconds in dict(self._waiter.seconds_waited).items()
+        }
 
     @property
     def left_finalizers(self) -> bool:
         """True if the lab wrote an object with a finalizer, which only `clean_up` will remove."""
         return bool(self._writer.objects_with_finalizers)
 
-    def _is_healthy(self, revision: Revision) -> bool:
-        is_answering = revision.servers.are_rolled_out() and revision.answers.still_answer()
+    def _is_healthy(self, deployed_version: DeployedVersion) -> bool:
+        is_answering = (
+            deployed_version.servers.are_rolled_out() and deployed_version.answer_wait.webhooks_still_answer()
+        )
         return is_answering and self._observer.health.has_recovered()

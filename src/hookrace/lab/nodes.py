@@ -14,5 +14,5 @@ class Node:
 
     def run(self, script: str, stdin: bytes | None = None) -> str:
         """Run a shell script on the node as root, and return its output."""
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             return self._cluster.engine.execute(self.name, script, stdin)

@@ -1,6 +1,6 @@
 """Implements the `Lab` wait methods that apply to the whole lab, and not to one particular install."""
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import labels
 from hookrace.core.kube import Object, ObjectRef, reference
 from hookrace.driver.connection import Connection
@@ -10,9 +10,9 @@ from hookrace.driver.retry import RetryQueue
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import AbortCheck, Waiter
 from hookrace.install import toy
+from hookrace.lab.deploying.app_writer import AppWriter
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
-from hookrace.lab.deploying.revision_history import RevisionHistory
-from hookrace.lab.deploying.workload_writer import WorkloadWriter
+from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.toy_placeholders import placeholder_values
 from hookrace.recording.object_events import ROLLOUT_KINDS
 from hookrace.recording.recorder import Recorder
@@ -30,8 +30,8 @@ class ScenarioWaits:
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
         ca_bundles: CaBundleWait,
-        history: RevisionHistory,
-        workloads: WorkloadWriter,
+        history: VersionHistory,
+        workloads: AppWriter,
     ) -> None:
         self._connection = connection
         self._scope = scope
@@ -54,13 +54,13 @@ class ScenarioWaits:
 
     def wait_until_mutating(self, timeout: float | None) -> None:
         """Wait until a pod that is created as a dry run comes back with the expected mutation."""
-        injection = self._recorder.injection
+        injection = self._recorder.expected_injection
         pod = toy.pod(placeholder_values(self._scope), "probe", injection.selector)
 
         def is_mutated() -> bool:
             try:
-                return injection.is_in(self._connection.uncounted_api.create(pod, dry_run=True).obj)
-            except Refused:
+                return injection.is_in(self._connection.diagnostic_api.create(pod, dry_run=True).obj)
+            except RequestRefused:
                 return False
 
         what = "a dry-run pod to come back mutated"
@@ -73,7 +73,7 @@ class ScenarioWaits:
         self._retry_queue.wait_until_written(timeout)
         self._workloads.wait_for_pods()
         for workload in self._working_servers():
-            if self._recorder.latest(workload):
+            if self._recorder.latest_state(workload):
                 self.wait_until_ready(workload, timeout)
         # Skip the install's other workloads. They may depend on something that this cluster does not have.
         install_objects = self._objects_of_installs()
@@ -83,24 +83,24 @@ class ScenarioWaits:
                     self.wait_until_ready(obj, timeout)
 
     def _working_servers(self) -> list[Object]:
-        """Return the server workloads of the user's installs, except those left out by their most recent revision."""
+        """Return the server workloads of the user's installs, except those left out by their most recent version."""
         workloads: dict[ObjectRef, Object | None] = {}
-        for revision in self._history.revisions:
-            if revision.source:
-                workloads |= {server.ref: None for server in revision.servers.all}
-                workloads |= {server.ref: server.workload for server in revision.servers.working}
+        for deployed_version in self._history.versions:
+            if deployed_version.loaded_install:
+                workloads |= {server.ref: None for server in deployed_version.servers.all}
+                workloads |= {server.ref: server.workload for server in deployed_version.servers.expected_to_work}
         return list(filter(None, workloads.values()))
 
     def _objects_of_installs(self) -> set[ObjectRef]:
         refs: set[ObjectRef] = set()
-        for revision in self._history.revisions:
-            if revision.source:
-                install = revision.install
+        for deployed_version in self._history.versions:
+            if deployed_version.loaded_install:
+                install = deployed_version.install
                 refs |= {document.ref for document in install.documents}
-                refs |= {ObjectRef.of(probe.obj) for probe in install.probes.probes}
+                refs |= {ObjectRef.of(probe.obj) for probe in install.probe_plan.probes}
                 refs |= set(map(ObjectRef.of, install.prerequisites))
         return refs
 
     def _abort_check(self, timeout: float | None) -> AbortCheck | None:
-        revisions = self._history.revisions
-        return revisions[-1].startup_failures.abort_check(timeout) if revisions else None
+        versions = self._history.versions
+        return versions[-1].startup_failures.abort_check(timeout) if versions else None

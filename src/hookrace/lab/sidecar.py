@@ -12,7 +12,7 @@ from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.polling import poll
 from hookrace.driver.connection import Connection
 from hookrace.driver.deadline import Deadline
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.driver.waiter import Waiter
 from hookrace.lab.nodes import Node
 from hookrace.recording.recorder import Recorder
@@ -65,7 +65,7 @@ class SidecarInjector:
     def inject(self, container: Object, files: Mapping[str, bytes], *, native: bool) -> ApiServerSidecar:
         """Add the sidecar, and wait for the API server to come back.
 
-        If the kubelet never starts the API server, restore the original static pod and raise OutOfTime.
+        If the kubelet never starts the API server, restore the original static pod and raise WaitFailed.
         """
         name, original = container["name"], self._node.run(f"cat {_MANIFEST}")
         sidecar = ApiServerSidecar(self._recorder, self._node, name)
@@ -78,7 +78,7 @@ class SidecarInjector:
         try:
             what = "the kubelet to start the API server"
             self._waiter.wait(lambda: self._api_server_started(name), _START_SECONDS, what=what, reason="ready", poll=1)
-        except OutOfTime:
+        except WaitFailed:
             self._record_static_pod(name, sidecar.log())
             self._recorder.add(events.Action(lane="cluster", text="the original static pod is put back"))
             self._write_manifest(original)
@@ -100,7 +100,7 @@ class SidecarInjector:
         )
 
     def _wait_for_api(self) -> None:
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             poll(self._connection.api.is_ready, "the API server to come back", _RESTART_SECONDS, interval=0.25)
         self._recorder.add(events.ApiUp(lane="cluster", text="the API server answers again"))
         self._connection.health.outage_expected = False
@@ -115,7 +115,7 @@ class SidecarInjector:
         started, log = self._api_server_started(sidecar_name), sidecar_log.splitlines()[-3:]
         text = f"on the node, kube-apiserver has {'' if started else 'not '}been started; the sidecar says: {log[-1]}"
         self._recorder.add(
-            events.StaticPod(
+            events.ApiServerPodState(
                 lane="cluster", text=text, bad=not started, gating=gating, api_server_started=started, log=log
             )
         )

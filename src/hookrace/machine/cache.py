@@ -35,7 +35,7 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def replays() -> Path:
+def saved_inputs_folder() -> Path:
     """Return the folder for saved inputs, such as stdin, that a rerun needs and that are in no file of the user."""
     return root() / "replays"
 

@@ -35,7 +35,7 @@ class Capacity:
 
     count: int
     reason: str | None = None  # why the count is lower than the cores allow, and what to do about it
-    enough: bool = True  # False if the machine's resources do not cover the minimum that is needed
+    meets_minimum: bool = True  # False if the machine's resources do not cover the minimum that is needed
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def max_workers(wanted: int, root: Path = _ROOT) -> Capacity:
         )
     )
     count, reason = min(room)
-    return Capacity(wanted) if count >= wanted else Capacity(max(count, 0), reason, enough=False)
+    return Capacity(wanted) if count >= wanted else Capacity(max(count, 0), reason, meets_minimum=False)
 
 
 def exclusive_clusters(root: Path = _ROOT, workers: int = 0) -> Capacity:
@@ -114,7 +114,7 @@ def _capacity_within_limits(wanted: int, room: list[tuple[int, str]]) -> Capacit
     count, reason = min(room, default=(wanted, ""))
     if count >= wanted:
         return Capacity(wanted)
-    return Capacity(max(count, 1), reason, enough=count >= 1)
+    return Capacity(max(count, 1), reason, meets_minimum=count >= 1)
 
 
 def _limits(root: Path) -> Iterator[_Limit]:

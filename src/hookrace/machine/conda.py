@@ -45,7 +45,7 @@ def _download_and_extract(pin: Pin, scratch: Path) -> Path:
     mirror = os.environ.get("HOOKRACE_CONDA_MIRROR") or Channel(pin["channel"]).base_url
     file = f"{stem}.{pin['format']}"
     archive = download(f"{mirror.rstrip('/')}/{pin['subdir']}/{file}", pin["sha256"], scratch / file, _ADVICE)
-    stop.check()
+    stop.raise_if_requested()
     try:
         if pin["format"] == "conda":
             extract(archive, scratch / stem)

@@ -50,7 +50,7 @@ def _download_and_read(mirror_url: str, pin: Pin, scratch: Path) -> list[tuple[t
     payload = next(part for part in ArFile(archive).getmembers() if part.name.startswith("data.tar"))
     with closing(payload), tarfile.open(fileobj=io.BytesIO(payload.read())) as data:
         for member in data:
-            stop.check()
+            stop.raise_if_requested()
             reader = data.extractfile(member) if member.isfile() else None
             member.name = _usr_merged_path(member.name)
             if member.islnk():

@@ -23,7 +23,7 @@ class Row:
     text: str
 
 
-def examine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bin: str | None) -> Iterator[Row]:
+def check_machine(kubernetes: str, image: str | None, kind_bin: str | None, kubectl_bin: str | None) -> Iterator[Row]:
     choice, passed_over = engine.choose()
     for reason in passed_over:
         yield Row("ok", "not used", reason)
@@ -76,7 +76,7 @@ def _renderer_row(subject: str, programs: list[str], input_type: str) -> Row:
 
 
 def _node_image_row(choice: str, kubernetes: str, image: str | None) -> Row:
-    name = node_image.preferred(choice, kubernetes, image)
+    name = node_image.preferred_image_name(choice, kubernetes, image)
     if name != node_image.LOCAL:
         return Row("ok", "node image", name)
     if not pins.supports_this_machine():
@@ -131,7 +131,7 @@ def _inotify_rows() -> Iterator[Row]:
 
 
 def _capacity_row(subject: str, unit: str, room: capacity.Capacity) -> Row:
-    if not room.enough:
+    if not room.meets_minimum:
         return Row("WARNING", subject, f"even one may not fit, because {room.reason}")
     if room.reason:
         return Row("WARNING", subject, f"only {room.count} {unit}, because {room.reason}")

@@ -40,7 +40,7 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         futures = [pool.submit(work, item) for item in items]
         for future in futures:
             while not wait([future], timeout=0.2).done:
-                stop.check()
+                stop.raise_if_requested()
             future.result()
         return [future.result() for future in futures]
     finally:
@@ -67,7 +67,7 @@ def _fetch(url: str, target: Path) -> str:
     request = urllib.request.Request(url, headers={"User-Agent": "hookrace"})
     with urllib.request.urlopen(request, timeout=120) as response, target.open("wb") as file:
         while chunk := response.read(1 << 18):
-            stop.check()
+            stop.raise_if_requested()
             checksum.update(chunk)
             file.write(chunk)
     return checksum.hexdigest()

@@ -67,7 +67,7 @@ class Layer:
         if member.name in self._names:
             return
         self._names.add(member.name)
-        stop.check()
+        stop.raise_if_requested()
         self.add_folder(str(Path(member.name).parent))
         self._tar.addfile(member, content)
 

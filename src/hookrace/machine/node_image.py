@@ -70,7 +70,7 @@ def check_choice(kubernetes: str, given: str | None) -> None:
         )
 
 
-def preferred(engine_choice: str, kubernetes: str, given: str | None) -> str:
+def preferred_image_name(engine_choice: str, kubernetes: str, given: str | None) -> str:
     """Return the name of the image to try first, or LOCAL."""
     if given:
         return given
@@ -119,7 +119,7 @@ def _pull_and_read_version(image: str) -> str:
 
 
 def _pull_or_build(engine: Engine, kubernetes: str, given: str | None) -> str:
-    name = preferred(engine.choice, kubernetes, given)
+    name = preferred_image_name(engine.choice, kubernetes, given)
     if name != LOCAL and engine.inspect_image(name) is None:
         try:
             with progress.step(f"Pulling {name}"):

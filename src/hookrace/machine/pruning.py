@@ -15,7 +15,7 @@ def prune_entries() -> Iterator[str]:
     outdated = [folder for folder in cache.root().glob(f"{cache.TOOLS}/*") if folder.name not in current]
     pulled = cache.root().glob(f"{cache.PULLED}/*")
     unfinished = cache.root().glob(f"{cache.PARTIAL}/*")
-    shutil.rmtree(cache.replays(), ignore_errors=True)
+    shutil.rmtree(cache.saved_inputs_folder(), ignore_errors=True)
     for folder in sorted([*outdated, *pulled, *unfinished]):
         lock = locks.try_lock(cache.build_lock(folder.name))
         if lock is None:  # A run is building this entry.

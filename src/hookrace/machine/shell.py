@@ -67,7 +67,7 @@ class Process:
         if self._has_ended:
             return True
         if self._stoppable:
-            stop.check()
+            stop.raise_if_requested()
         if time.monotonic() > self._deadline:
             raise TimedOut(f"this command did not finish in {self._timeout:.0f} s:\n  {self._command_line}")
         return False
@@ -142,7 +142,7 @@ def running(
 ) -> Iterator[Process]:
     """Start a command that the caller polls with `Process.wait`. Leaving the `with` block terminates the command."""
     if interruptible:
-        stop.check()
+        stop.raise_if_requested()
     with _as_file(stdin) as source:
         child = start(command, env, cwd, source, stdout, detached=detached)
     try:

@@ -34,16 +34,17 @@ class Origin:
     tool_rejection_reason: str = ""  # why the deploy tool would refuse to install the object. Empty if it would not
 
     # The next fields apply to a document that was rendered by Helm or kustomize.
-    built_by: str = ""  # the kustomization or chart that rendered the document
+    rendered_from: str = ""  # the kustomization or chart that rendered the document
     chart: Path | None = None  # the chart that rendered the object. Reset to None when hookrace changes the object
     chart_index: int = 0  # the index of the document's chart among the release's charts
-    in_crds: bool = False  # True if the document is in a chart's crds/ folder
+    is_in_crds_folder: bool = False  # True if the document is in a chart's crds/ folder
 
     # The next fields apply to a webhook configuration that its server creates or rewrites at run time.
-    dumped: bool = False  # True if the content comes from the --registered file
-    live: bool = False  # True if hookrace saw the server's real image write the configuration
-    shipped: Object | None = None  # the version in the user's manifests, before the server rewrote it, if any
-    owner: Object | None = None  # the first of the configuration's ownerReferences
+    is_from_registered_dump: bool = False  # True if the content comes from the --registered file
+    was_seen_on_cluster: bool = False  # True if hookrace saw the server's real image write the configuration
+    # The version in the user's manifests, before the server rewrote it, if any.
+    object_before_rewrite: Object | None = None
+    owner_reference: Object | None = None  # the first of the configuration's ownerReferences
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Document:
     # webhooks of all lower stages answer.
     stage: int = 0
     origin: Origin = field(default_factory=Origin)
-    raw: Object | None = field(default=None, compare=False)  # the object as it was read, before any cleaning
+    object_as_read: Object | None = field(default=None, compare=False)  # the object as it was read, before any cleaning
 
     @cached_property
     def ref(self) -> ObjectRef:
@@ -65,8 +66,8 @@ class Document:
         return ObjectRef.of(self.obj)
 
     def with_obj(self, obj: Object) -> Self:
-        """Return a copy with a changed object. `raw` and `origin.chart` are cleared, because they no longer match."""
-        return replace(self, obj=obj, raw=None, origin=replace(self.origin, chart=None))
+        """Return a copy with a changed object. The outdated `object_as_read` and `origin.chart` are cleared."""
+        return replace(self, obj=obj, object_as_read=None, origin=replace(self.origin, chart=None))
 
     @property
     def hooks(self) -> list[str]:
@@ -82,7 +83,7 @@ class Document:
         return self.origin.deploy_tool.wave_of(self.obj)
 
     @property
-    def step(self) -> tuple[int, int, int]:
+    def install_order_key(self) -> tuple[int, int, int]:
         """A sort key for the install order: the stage, the hook phase and the sync wave.
 
         A document is applied only after all documents with a lower key are healthy.
@@ -94,7 +95,7 @@ class Document:
         return self.stage, 1 if "post-install" in self.hooks else 0, self.wave
 
     @property
-    def is_installed(self) -> bool:
+    def is_in_first_install(self) -> bool:
         """True if a first install applies the object.
 
         False for a hook that runs only at other events, such as upgrades.
@@ -108,19 +109,19 @@ class Document:
         return self.origin.deploy_tool.installs_chart and is_post_upgrade
 
     @property
-    def is_registered(self) -> bool:
+    def is_written_by_server(self) -> bool:
         """True if a webhook server creates or rewrites the object at run time."""
-        return self.origin.dumped or self.origin.live
+        return self.origin.is_from_registered_dump or self.origin.was_seen_on_cluster
 
     @property
     def is_in_the_files(self) -> bool:
         """True if the object is written in the user's manifests. False if a server or its deploy tool generates it."""
-        return not self.is_registered and not self.origin.deploy_tool.generates_objects
+        return not self.is_written_by_server and not self.origin.deploy_tool.generates_objects
 
     @property
-    def is_shipped(self) -> bool:
+    def is_in_the_input(self) -> bool:
         """False only if a real server creates the object at run time and the input has no version of the object."""
-        return not self.origin.live or self.origin.shipped is not None
+        return not self.origin.was_seen_on_cluster or self.origin.object_before_rewrite is not None
 
 
 class ServiceRef(NamedTuple):
@@ -156,18 +157,18 @@ class Webhook:
     @property
     def key(self) -> str:
         """A unique id: `mutating/CONFIGURATION/NAME`, `validating/CONFIGURATION/NAME` or `conversion/CRD`."""
-        return self.name if self.converts else f"{self.configuration_key}/{self.name}"
+        return self.name if self.is_conversion else f"{self.configuration_key}/{self.name}"
 
     @property
     def configuration_key(self) -> str:
         """The part of the key that identifies the webhook's configuration or CRD."""
         name = name_of(self.configuration.obj)
-        if self.converts:
+        if self.is_conversion:
             return conversion_key(name)
         return f"mutating/{name}" if self.mutating else f"validating/{name}"
 
     @property
-    def converts(self) -> bool:
+    def is_conversion(self) -> bool:
         """True for a conversion webhook."""
         return bool(self.configuration.obj["kind"] == "CustomResourceDefinition")
 
@@ -209,7 +210,7 @@ class Webhook:
 
     def is_named_in(self, error: ClassifiedError) -> bool:
         """Return True if an API error names this webhook. For a conversion webhook, an error gives only the kind."""
-        if not self.converts:
+        if not self.is_conversion:
             return self.name in error.webhooks
         crd_spec = self.configuration.obj["spec"]
         return error.names_conversion_of(crd_spec["group"], crd_spec["names"]["kind"])
@@ -233,7 +234,7 @@ class Manifest:
     """Documents in install order. Each object of a namespaced kind has its namespace filled in."""
 
     documents: Sequence[Document]
-    webhooks: Sequence[Webhook]  # the admission webhooks. See also `conversions`
+    webhooks: Sequence[Webhook]  # the admission webhooks. See also `conversion_webhooks`
     namespace: str = "default"
     notes: Sequence[str] = ()  # messages for the user about parts of the input that were skipped or look suspicious
     charts: Sequence[str] = ()  # the paths of the charts that were rendered
@@ -275,7 +276,7 @@ class Manifest:
         return self._webhooks_by_key[key]
 
     @cached_property
-    def conversions(self) -> list[Webhook]:
+    def conversion_webhooks(self) -> list[Webhook]:
         """The conversion webhooks that can be called. If a CRD serves only its storage version, none is called."""
         webhooks = []
         for crd in self.of_kind("CustomResourceDefinition"):
@@ -287,7 +288,7 @@ class Manifest:
     @property
     def every_webhook(self) -> list[Webhook]:
         """The admission webhooks, and then the conversion webhooks."""
-        return [*self.webhooks, *self.conversions]
+        return [*self.webhooks, *self.conversion_webhooks]
 
     @cached_property
     def crds(self) -> dict[tuple[str, str], Object]:

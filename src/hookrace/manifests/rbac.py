@@ -43,7 +43,7 @@ def binds_cluster_admin(manifest: Manifest) -> bool:
 
 
 @dataclass(frozen=True)
-class Account:
+class AccountPermissions:
     """The permissions of a ServiceAccount."""
 
     # Pairs of a namespace and a rule that applies there. The namespace is "" for a cluster-wide rule.
@@ -59,7 +59,7 @@ class Account:
                 rules += [(namespace_of(binding.obj), rule) for rule in _rules_granted_by(binding.obj, manifest)]
         return cls(rules)
 
-    def may(self, obj: Object, *verbs: str) -> bool:
+    def allows(self, obj: Object, *verbs: str) -> bool:
         """Return True if at least one of the verbs is allowed on the object."""
         for namespace, rule in self.rules:
             if namespace not in ("", namespace_of(obj)):

@@ -63,7 +63,7 @@ class Renaming:
             self.cluster_objects | other.cluster_objects,
         )
 
-    def original(self, text: str) -> str:
+    def without_prefix(self, text: str) -> str:
         """Return the text with the prefix removed, so that names appear as in the user's files."""
         return text.replace(self.prefix, "")
 
@@ -71,48 +71,53 @@ class Renaming:
         """Return True if the name carries the prefix."""
         return bool(self.prefix) and name.startswith(self.prefix)
 
-    def namespace(self, name: str) -> str:
+    def rename_namespace(self, name: str) -> str:
         """Return the name that a namespace has on the cluster."""
         return self.prefix + name if name in self.namespaces else name
 
-    def group(self, name: str) -> str:
+    def rename_group(self, name: str) -> str:
         """Return the name that an API group has on the cluster."""
         return self.prefix + name if name in self.groups else name
 
-    def webhook_name(self, webhook: Webhook) -> str:
+    def webhook_name_on_cluster(self, webhook: Webhook) -> str:
         """Return the name that an admission or conversion webhook has on the cluster."""
-        return self._crd_name(webhook.name) if webhook.converts else self.admission_webhook_name(webhook.name)
+        return self._crd_name(webhook.name) if webhook.is_conversion else self.rename_admission_webhook(webhook.name)
 
-    def admission_webhook_name(self, name: str) -> str:
+    def rename_admission_webhook(self, name: str) -> str:
         """Return a webhook's name on the cluster.
 
         Each copy needs its own, as API server metrics count calls by name.
         """
         return self.prefix + name
 
-    def namespaced_name(self, reference: str) -> str:
+    def rename_namespaced_name(self, reference: str) -> str:
         """Rename the namespace in a reference of the form `NAMESPACE/NAME`."""
         namespace, slash, name = reference.partition("/")
-        return self.namespace(namespace) + slash + name
+        return self.rename_namespace(namespace) + slash + name
 
-    def dns_names(self, names: Iterable[str]) -> list[str]:
+    def rename_dns_names(self, names: Iterable[str]) -> list[str]:
         """Rename the namespace in each DNS name of the form `SERVICE.NAMESPACE.svc`."""
         renamed = []
         for name in names:
             parts = name.split(".")
             if parts[2:3] == ["svc"]:
-                parts[1] = self.namespace(parts[1])
+                parts[1] = self.rename_namespace(parts[1])
             renamed.append(".".join(parts))
         return renamed
 
-    def document(self, document: Document) -> Document:
+    def rename_document(self, document: Document) -> Document:
         """Return the document with its object renamed."""
-        renamed = document.with_obj(self.obj(document.obj))
-        if document.origin.shipped is None:
+        renamed = document.with_obj(self.rename_object(document.obj))
+        if document.origin.object_before_rewrite is None:
             return renamed
-        return replace(renamed, origin=replace(renamed.origin, shipped=self.obj(document.origin.shipped)))
+        return replace(
+            renamed,
+            origin=replace(
+                renamed.origin, object_before_rewrite=self.rename_object(document.origin.object_before_rewrite)
+            ),
+        )
 
-    def obj(self, original: Object) -> Object:
+    def rename_object(self, original: Object) -> Object:
         """Return a copy of the object with its own name, and its references to other objects, renamed."""
         obj = copy_of(original)
         if not (self.groups or self.namespaces or self.cluster_objects):
@@ -120,13 +125,13 @@ class Renaming:
         metadata = obj.setdefault("metadata", {})
         if group_of(obj) in self.groups:
             obj["apiVersion"] = self.prefix + obj["apiVersion"]
-        for key in annotations_of(obj).keys() & {labels.INJECT_FROM, labels.INJECT_FROM_SECRET}:
-            metadata["annotations"][key] = self.namespaced_name(metadata["annotations"][key])
+        for key in annotations_of(obj).keys() & {labels.INJECT_CA_FROM, labels.INJECT_CA_FROM_SECRET}:
+            metadata["annotations"][key] = self.rename_namespaced_name(metadata["annotations"][key])
         self._rename_namespace_field(metadata)
         if (obj["kind"], name_of(obj)) in self.cluster_objects and not namespace_of(obj):
             self._rename_cluster_object(obj)
         elif obj["kind"] == "Namespace":
-            metadata["name"] = self.namespace(name_of(obj))
+            metadata["name"] = self.rename_namespace(name_of(obj))
         self._rename_references(obj)
         return obj
 
@@ -139,7 +144,7 @@ class Renaming:
 
     def _rename_namespace_field(self, mapping: object) -> None:
         if isinstance(mapping, dict) and isinstance(mapping.get("namespace"), str):
-            mapping["namespace"] = self.namespace(mapping["namespace"])
+            mapping["namespace"] = self.rename_namespace(mapping["namespace"])
 
     def _rename_cluster_object(self, obj: Object) -> None:
         if obj["kind"] == "CustomResourceDefinition":
@@ -154,16 +159,16 @@ class Renaming:
                 self._rename_webhook(webhook)
 
     def _rename_webhook(self, webhook: Object) -> None:
-        webhook["name"] = self.admission_webhook_name(webhook["name"])
+        webhook["name"] = self.rename_admission_webhook(webhook["name"])
         self._rename_namespace_field(dig(webhook, "clientConfig", "service"))
         for rule in webhook.get("rules", []):
-            rule["apiGroups"] = [self.group(group) for group in rule["apiGroups"]]
+            rule["apiGroups"] = [self.rename_group(group) for group in rule["apiGroups"]]
         for selector in (webhook.get("namespaceSelector", {}), webhook.get("objectSelector", {})):
             if NAME_LABEL in selector.get("matchLabels", {}):
-                selector["matchLabels"][NAME_LABEL] = self.namespace(selector["matchLabels"][NAME_LABEL])
+                selector["matchLabels"][NAME_LABEL] = self.rename_namespace(selector["matchLabels"][NAME_LABEL])
             for expression in selector.get("matchExpressions", []):
                 if expression["key"] == NAME_LABEL and "values" in expression:
-                    expression["values"] = [self.namespace(name) for name in expression["values"]]
+                    expression["values"] = [self.rename_namespace(name) for name in expression["values"]]
 
     def _rename_references(self, obj: Object) -> None:
         kind = obj["kind"]
@@ -178,7 +183,7 @@ class Renaming:
         elif kind == "Event":
             self._rename_namespace_field(obj.get("involvedObject") or obj.get("regarding"))
         elif (group_of(obj), kind) == (CERT_MANAGER_GROUP, "Certificate") and dig(obj, "spec", "dnsNames"):
-            obj["spec"]["dnsNames"] = self.dns_names(obj["spec"]["dnsNames"])
+            obj["spec"]["dnsNames"] = self.rename_dns_names(obj["spec"]["dnsNames"])
         elif is_workload(obj) and "spec" in obj:
             pod = pod_spec_of(obj)
             for field, class_kind in _CLASS_FIELDS_OF_A_POD.items():

@@ -26,7 +26,7 @@ def patch_for_webhook(webhook: Webhook, change: Object) -> Object:
     return patch_for(webhook.configuration.obj, {"webhooks": [{"name": webhook.name, **change}]})
 
 
-def combined(patches: Sequence[Object]) -> list[Object]:
+def combine_patches(patches: Sequence[Object]) -> list[Object]:
     """Return one patch for each target object. If two patches set the same list, their items are joined."""
     by_target: dict[ObjectRef, Object] = {}
     for patch in patches:
@@ -37,7 +37,7 @@ def combined(patches: Sequence[Object]) -> list[Object]:
 
 def as_single_document(patches: Sequence[Object]) -> Object:
     """Return the patches as a single document, which is a List if they have several targets."""
-    items = combined(patches)
+    items = combine_patches(patches)
     return items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items}
 
 
@@ -48,18 +48,18 @@ def parts_of(patch: Object | None) -> list[Object]:
     return list(patch["items"]) if patch["kind"] == "List" else [patch]
 
 
-def merged(obj: Object, patch: Object) -> Object:
+def patched_object(obj: Object, patch: Object) -> Object:
     """Return the object with the patch applied. A null in the patch removes the field."""
     change = {field: value for field, value in patch.items() if field not in _TYPE_FIELDS}
     return dict(_merge(obj, change, "", both_are_patches=False))
 
 
-def patched(manifest: Manifest, patches: Sequence[Object]) -> Manifest:
+def patched_manifest(manifest: Manifest, patches: Sequence[Object]) -> Manifest:
     """Return the manifest with each patch applied to the object that it names."""
     documents = {document.ref: document for document in manifest.documents}
-    for patch in combined(patches):
+    for patch in combine_patches(patches):
         if target := documents.get(ObjectRef.of(patch)):
-            documents[target.ref] = target.with_obj(merged(target.obj, patch))
+            documents[target.ref] = target.with_obj(patched_object(target.obj, patch))
     # Copying also points each webhook at its entry in the patched configuration.
     return replace(manifest, documents=list(documents.values())).copy()
 

@@ -14,7 +14,7 @@ _CONDITION_NAME = "hookrace.dev/this-variant"
 _NAMESPACED_RESOURCES = {(kind.group, kind.plural) for kind in (BUILT_IN | CERT_MANAGER).values() if kind.namespaced}
 
 
-def confine(webhook: Object, lab_id: str, namespaces: Collection[str], *, add_selector: bool) -> None:
+def confine_to_lab(webhook: Object, lab_id: str, namespaces: Collection[str], *, add_selector: bool) -> None:
     """Change the webhook entry in place, so that the API server calls it only for objects that belong to `lab_id`.
 
     Without `add_selector`, a webhook that has no namespaceSelector gets a matchCondition instead. Writing the

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, PrivateAttr
 
-from hookrace.core.events import quoting_fields_of
+from hookrace.core.events import fields_to_redact_in
 from hookrace.core.result import Check, Event, Finding, Outcome, Result
 from hookrace.privacy.outline import outline_of, texts_in
 from hookrace.privacy.private_values import PrivateValues
@@ -18,7 +18,7 @@ _Hide = Callable[[str], str]
 OBJECTS_FILE = "objects.json"
 
 
-class Unredacted(Outcome):
+class UnredactedOutcome(Outcome):
     """An outcome as it was observed, with the values to redact before the outcome is shown or saved."""
 
     _private: PrivateValues = PrivateAttr(default_factory=PrivateValues)
@@ -41,7 +41,7 @@ class Unredacted(Outcome):
 
 def private_values_of(outcomes: Iterable[Outcome]) -> PrivateValues:
     """Return all the private values that these outcomes carry."""
-    per_outcome = [outcome._private for outcome in outcomes if isinstance(outcome, Unredacted)]
+    per_outcome = [outcome._private for outcome in outcomes if isinstance(outcome, UnredactedOutcome)]
     return PrivateValues(
         frozenset[str]().union(*(private.values for private in per_outcome)),
         frozenset[str]().union(*(private.public_words for private in per_outcome)),
@@ -92,7 +92,7 @@ def redacted_findings(findings: Iterable[Finding], private: PrivateValues) -> li
 
 
 def _published_fields(event: Event) -> list[Any]:
-    quoting = quoting_fields_of(event.kind)
+    quoting = fields_to_redact_in(event.kind)
     return [event.subject, event.namespace, *(value for name, value in event.data.items() if name not in quoting)]
 
 
@@ -116,7 +116,7 @@ def _hide_in_outcome(outcome: Outcome, hide: _Hide) -> Outcome:
 
 
 def _hide_in_event(event: Event, hide: _Hide) -> Event:
-    quoting = quoting_fields_of(event.kind)
+    quoting = fields_to_redact_in(event.kind)
     data = {name: _hide_in_value(value, hide) if name in quoting else value for name, value in event.data.items()}
     return event.model_copy(update={"text": hide(event.text), "data": data})
 

@@ -10,8 +10,13 @@ from hookrace.recording.api_requests import resource_of
 
 # Writes with these user agents are recorded even if no webhook interfered. For other user agents, only pod creations
 # are recorded, and requests that a webhook denied or that had a failed webhook call.
-_RECORDED_AGENTS = (labels.AGENT, labels.PROBE_AGENT, labels.WORKLOAD_AGENT, labels.UNCOUNTED_AGENT)
-_PROBE_AGENTS = (labels.PROBE_AGENT, labels.PROBE_STREAM_AGENT)
+_RECORDED_AGENTS = (
+    labels.SCENARIO_USER_AGENT,
+    labels.PROBE_USER_AGENT,
+    labels.TEST_APP_USER_AGENT,
+    labels.DIAGNOSTIC_USER_AGENT,
+)
+_PROBE_AGENTS = (labels.PROBE_USER_AGENT, labels.PROBE_STREAM_USER_AGENT)
 # A test request to one of these subresources cannot be a dry run. It has no effect anyway: it passes admission, and
 # then fails because there is no container to connect to.
 _CONNECT_SUBRESOURCES = ("exec", "attach", "portforward")
@@ -30,7 +35,7 @@ _RESULT_DESCRIPTIONS = {
 def admission(entry: Object, lane: events.Lane, received: float, answered: float) -> events.Admission | None:
     """Return the event for an audit entry, or None for the many writes that have nothing to do with admission."""
     request = _AuditedRequest(entry)
-    if labels.INTERRUPTED in request.message:  # hookrace caused this failure on purpose, to interrupt Helm
+    if labels.INTERRUPTED_HELM_USER in request.message:  # hookrace caused this failure on purpose, to interrupt Helm
         return None
     result_and_webhook = request.result_and_webhook()
     if result_and_webhook is None:
@@ -81,8 +86,8 @@ class _AuditedRequest:
         self.mutating_calls = [call for call in calls if call["webhook"] != labels.STAND_IN_WEBHOOK]
 
         agent = entry.get("userAgent", "").partition("/")[0]
-        self.is_from_test_app = agent == labels.WORKLOAD_AGENT
-        self.is_uncounted = agent == labels.UNCOUNTED_AGENT
+        self.is_from_test_app = agent == labels.TEST_APP_USER_AGENT
+        self.is_uncounted = agent == labels.DIAGNOSTIC_USER_AGENT
         self._is_probe = agent in _PROBE_AGENTS
         self._is_always_recorded = agent in _RECORDED_AGENTS or (self.verb, self.resource) == ("create", "pods")
         self._connects = self.target.get("subresource") in _CONNECT_SUBRESOURCES

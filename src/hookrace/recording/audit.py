@@ -18,7 +18,7 @@ from subprocess import Popen
 from typing import NamedTuple
 
 from hookrace.cluster import api_retries
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.cluster.cluster import Cluster
 from hookrace.cluster.kind_config import AUDIT_LOG
 from hookrace.core import clock, labels
@@ -26,7 +26,7 @@ from hookrace.core.errors import MachineError
 from hookrace.core.kube import Object, dig
 from hookrace.core.polling import poll
 from hookrace.machine import shell
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 
 # The script prints the audit log to stdout, and the API server's log lines about failing open to stderr. It starts 20
 # lines back, in case the first marker request (see AuditLog) was sent before the script started. It keeps looking for
@@ -75,9 +75,9 @@ class AuditLog:
     entry. By then, the entries of all earlier requests have arrived too.
     """
 
-    def __init__(self, cluster: Cluster, health: Health, deliver: Callable[[Object], None]) -> None:
+    def __init__(self, cluster: Cluster, health: ClusterHealth, deliver: Callable[[Object], None]) -> None:
         self.clock_offset = 0.0  # seconds by which the node's clock is ahead of the local clock
-        self._api = cluster.api.as_agent(labels.MARKER_AGENT)
+        self._api = cluster.api.with_user_agent(labels.UNRECORDED_USER_AGENT)
         self._deliver = deliver
         self._marker_arrivals: dict[str, float | None] = {}  # when the node received each marker, by Audit-ID
         self._awaited_entries: dict[str, threading.Event] = {}  # by Audit-ID
@@ -158,7 +158,7 @@ class AuditLog:
         """Send a marker request and wait for its audit entry. Return None if the entry does not arrive in time."""
         audit_id, sent = str(uuid.uuid4()), clock.now()
         self._marker_arrivals[audit_id] = None
-        with suppress(Refused):
+        with suppress(RequestRefused):
             self._api.request("DELETE", _MARKER_PATH, headers={"Audit-ID": audit_id}, timeout=15)
         answered = clock.now()
         try:
@@ -183,7 +183,7 @@ class AuditLog:
         audit_id = entry["auditID"]
         if audit_id in self._marker_arrivals:
             self._marker_arrivals[audit_id] = parse_time(entry["requestReceivedTimestamp"])
-        elif entry.get("userAgent") != labels.MARKER_AGENT:
+        elif entry.get("userAgent") != labels.UNRECORDED_USER_AGENT:
             self._deliver(entry)
             arrived = self._awaited_entries.get(audit_id)
             if arrived and not _will_be_retried(entry):

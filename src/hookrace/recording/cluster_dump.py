@@ -16,7 +16,7 @@ def private_values(recorder: Recorder) -> PrivateValues:
 def files(recorder: Recorder) -> dict[str, str]:
     """Return the text of each file to save, by its name. The messages and logs in them are not yet redacted."""
     outlines = [outline_of(obj, hide=str) for obj in _objects(recorder)]
-    event_lines = sorted(map(_event_line, recorder.every("Event")))
+    event_lines = sorted(map(_event_line, recorder.objects_of_kind("Event")))
     texts = {OBJECTS_FILE: json.dumps(outlines), "events.txt": "\n".join(event_lines)}
     for (pod, container), log in list(recorder.logs.items()):
         name = f"logs/{pod.name}/{container}.log"
@@ -27,7 +27,7 @@ def files(recorder: Recorder) -> dict[str, str]:
 
 
 def _objects(recorder: Recorder) -> list[Object]:
-    return [obj for obj in recorder.every() if obj["kind"] != "Event"]
+    return [obj for obj in recorder.objects_of_kind() if obj["kind"] != "Event"]
 
 
 def _event_line(event: Object) -> str:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 
 from hookrace.core import events
-from hookrace.core.events import Observed, about
+from hookrace.core.events import TimelineEvent, about
 from hookrace.core.kube import Object, dig, name_of
 
 
-def changes(old: Object | None, new: Object) -> Iterator[Observed]:
+def changes(old: Object | None, new: Object) -> Iterator[TimelineEvent]:
     """Yield the events for what differs between two states of a configuration. `old` is None for a new one."""
     name = name_of(new)
     if old is None:
@@ -24,7 +24,7 @@ def changes(old: Object | None, new: Object) -> Iterator[Observed]:
     yield from _field_changes(old, new)
 
 
-def _field_changes(old: Object | None, new: Object) -> Iterator[Observed]:
+def _field_changes(old: Object | None, new: Object) -> Iterator[TimelineEvent]:
     old_webhooks = _webhooks_by_name(old)
     for name, webhook in _webhooks_by_name(new).items():
         if name not in old_webhooks:

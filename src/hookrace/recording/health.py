@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from math import inf
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.cluster.cluster import Cluster
 from hookrace.core import clock, labels
 from hookrace.core.error_classifier import classify_error
@@ -30,7 +30,7 @@ _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _KUBE_PROXY_PORT = 10256
 
 
-class Health:
+class ClusterHealth:
     """Monitors the control plane by reading the leaders' Leases once a second, which also tests the API server."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -55,10 +55,10 @@ class Health:
         self._node_logs_lock = threading.Lock()
 
     def in_background(self, activity: str, work: Callable[[], None]) -> None:
-        """Run `work` in a background thread, through `guarded`."""
-        threading.Thread(target=self.guarded, args=(activity, work), daemon=True).start()
+        """Run `work` in a background thread, through `run_and_record_failure`."""
+        threading.Thread(target=self.run_and_record_failure, args=(activity, work), daemon=True).start()
 
-    def guarded(self, activity: str, work: Callable[[], None]) -> None:
+    def run_and_record_failure(self, activity: str, work: Callable[[], None]) -> None:
         """Run `work`. If it raises an exception, record that as the cluster's failure."""
         try:
             work()
@@ -122,7 +122,7 @@ class Health:
             self._is_disturbed = False
         return not self._is_disturbed
 
-    def check(self) -> None:
+    def raise_if_failed(self) -> None:
         """Raise an error if the cluster has failed or is closed."""
         if self.failure:
             raise MachineError(self.failure)
@@ -130,18 +130,18 @@ class Health:
             raise Interrupted
 
     def check_before_a_verdict(self, *, stuck: bool) -> None:
-        """Run `check`. If the variant is `stuck`, also verify the components that run pods.
+        """Run `raise_if_failed`. If the variant is `stuck`, also verify the components that run pods.
 
         This prevents a timeout that a dead kubelet or scheduler caused from being blamed on the webhook.
         """
-        self.check()
+        self.raise_if_failed()
         if not stuck:
             return
         began = clock.monotonic()
         # Wait until each leader has renewed its Lease again, or until `run` reports the leader as failed.
         while self._leader_silent_since(began):
             clock.sleep(0.2)
-            self.check()
+            self.raise_if_failed()
         fault = self._node_fault()
         if fault:
             raise MachineError(fault)
@@ -182,7 +182,7 @@ class Health:
         """Note which leases were renewed. Return False if the API server does not answer."""
         try:
             leases = self._cluster.api.request("GET", _LEASES, timeout=3, retry=False).obj["items"]
-        except (MachineError, Refused):
+        except (MachineError, RequestRefused):
             return False
         for lease in leases:
             leader, renew_time = name_of(lease), dig(lease, "spec", "renewTime")
@@ -212,9 +212,9 @@ class Health:
     def _path_responds(self, path: str) -> bool:
         try:
             self._cluster.api.request("GET", path, timeout=10)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             # A webhook can also reject a proxied request. That does not mean that the component is down.
-            return refusal.by_webhook
+            return refusal.is_caused_by_webhook
         except MachineError:
             return False
         return True

@@ -79,7 +79,7 @@ class Heartbeat:
         self._next_due: float | None = None
 
     @property
-    def delay(self) -> float:
+    def delay_seconds(self) -> float:
         """Return the mean delay of the last 30 echoes, or the duration of an ongoing stall if that is longer."""
         delays = list(self._delays)
         mean = sum(delays) / max(len(delays), 1)
@@ -98,7 +98,7 @@ class Heartbeat:
         Each line holds the time at which it was due, so a delay in hookrace's own process is also measured.
         """
         assert self._process.stdin
-        with suppress(OSError), self._process.stdin as stdin:  # if the node is gone, Health reports that
+        with suppress(OSError), self._process.stdin as stdin:  # if the node is gone, ClusterHealth reports that
             due = clock.now() + _INTERVAL_SECONDS
             while not clock.wait(closed, _INTERVAL_SECONDS):
                 stdin.write(b"%f\n" % due)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from hookrace.cluster.api import Api, Refused, Unreachable
+from hookrace.cluster.api import Api, ApiUnreachable, RequestRefused
 from hookrace.core import events
 from hookrace.core.kube import ObjectRef
 
@@ -11,9 +11,9 @@ _MAX_BYTES = 64 * 1024
 _MAX_LINE_LENGTH = 2000
 _TAIL_LINES_OF_LONG_LOG = 200
 # Log messages of the built-in sample webhook (the "toy"), and the event for each.
-_TOY_MESSAGES: dict[str, type[events.Observed]] = {
+_TOY_MESSAGES: dict[str, type[events.TimelineEvent]] = {
     "started": events.ServerStarted,
-    "listening on": events.Listening,
+    "listening on": events.ServerListening,
     "reloaded the certificate": events.CertificateReloaded,
 }
 _TOY_LINE = re.compile(rf"^(\d\S+Z) ({'|'.join(_TOY_MESSAGES)})(?: [\d, ]+)?$", re.MULTILINE)
@@ -53,7 +53,7 @@ def start_and_end(api: Api, pod: ObjectRef, container: str) -> str:
     )
 
 
-def toy_webhook_events(pod: ObjectRef, log: str, local_time: Callable[[str], float]) -> Iterator[events.Observed]:
+def toy_webhook_events(pod: ObjectRef, log: str, local_time: Callable[[str], float]) -> Iterator[events.TimelineEvent]:
     """Yield events from the built-in sample webhook's log, such as the time at which it really began to listen."""
     for timestamp, message in dict.fromkeys(_TOY_LINE.findall(log)):
         text = f"the webhook in {pod.name} says: {message.removesuffix(' on')}"
@@ -65,7 +65,7 @@ def _fetch(api: Api, pod: ObjectRef, container: str, **options: object) -> str:
     query = {"container": container, "limitBytes": _MAX_BYTES, **options}
     try:
         answer = api.request("GET", path, query=query, timeout=10)
-    except (Refused, Unreachable):
+    except (RequestRefused, ApiUnreachable):
         return ""  # the container has not started, or is already gone
     return answer.body.decode(errors="replace")
 

@@ -1,8 +1,8 @@
 """Determines whether a pod, or another object of the test app, received the mutation that it should have.
 
-The built-in sample webhook adds a known marker to a pod, so `Injection` can inspect the pod itself. The changes that a
-user's webhook makes are unknown, so `Mutators` checks in the audit log whether the webhook answered. Both return a
-`Mutation`.
+The built-in sample webhook adds a known marker to a pod, so `ExpectedInjection` can inspect the pod itself. The changes
+that a user's webhook makes are unknown, so `ExpectedMutators` checks in the audit log whether the webhook answered.
+Both return a `Mutation`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +21,7 @@ class Mutation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Injection:
+class ExpectedInjection:
     """The marker (a name) that a webhook should add to a pod, and the labels that select the pods to be mutated."""
 
     marker: str = labels.IDENTITY_VARIABLE
@@ -43,12 +43,13 @@ class Injection:
 
 
 @dataclass(frozen=True)
-class Mutators:
+class ExpectedMutators:
     """The mutating webhooks that are expected to intercept a particular request, by name."""
 
     names: Sequence[str]
-    conditional: Sequence[str]  # webhooks with matchConditions, which may legitimately not be called
-    stand_ins: Sequence[str]  # webhooks served by a stand-in, which changes nothing, so any answer counts as a mutation
+    names_with_conditions: Sequence[str]  # webhooks with matchConditions, which may legitimately not be called
+    # Webhooks served by a stand-in, which changes nothing, so any answer counts as a mutation.
+    names_with_stand_ins: Sequence[str]
 
     def judge(self, request: events.Admission, configurations: Iterable[events.ConfigurationWritten]) -> Mutation:
         """Determine from the request's audit entry whether every expected webhook answered."""
@@ -57,17 +58,17 @@ class Mutators:
         for written in configurations:
             if written.t <= request.t:
                 registered.update(webhook.name for webhook in written.webhooks)
-        possibly_unmatched = registered.intersection(self.conditional).difference(request.failed_open)
+        possibly_unmatched = registered.intersection(self.names_with_conditions).difference(request.failed_open)
         for name in self.names:
             if name not in possibly_unmatched and name not in request.answered:
                 return Mutation(False, f"the mutation of {name}")
-        return Mutation(request.mutated or any(name in request.answered for name in self.stand_ins), None)
+        return Mutation(request.mutated or any(name in request.answered for name in self.names_with_stand_ins), None)
 
 
 class PodMatcher(Protocol):
     """Recognises the pods of one workload."""
 
-    def include(self, pod: Object) -> bool: ...
+    def includes(self, pod: Object) -> bool: ...
 
 
 def with_mutation(created: events.PodCreated, mutation: Mutation) -> events.PodCreated:
@@ -81,14 +82,16 @@ def with_mutation(created: events.PodCreated, mutation: Mutation) -> events.PodC
 
 
 def with_mutations_judged(
-    observed: Sequence[events.Observed], by_pod: Mapping[ObjectRef, Mutators], by_audit_id: Mapping[str, Mutators]
-) -> list[events.Observed]:
+    observed: Sequence[events.TimelineEvent],
+    by_pod: Mapping[ObjectRef, ExpectedMutators],
+    by_audit_id: Mapping[str, ExpectedMutators],
+) -> list[events.TimelineEvent]:
     """Return the events with `mutated` and `missing` filled in. Call this after the whole audit log has arrived."""
     configurations = [event for event in observed if isinstance(event, events.ConfigurationWritten)]
     only_validates = {written.ref.kind for written in configurations} == {"ValidatingWebhookConfiguration"}
     requests_by_pod = _creation_requests(observed) if by_pod else {}
 
-    def judged(event: events.Observed) -> events.Observed:
+    def judged(event: events.TimelineEvent) -> events.TimelineEvent:
         if isinstance(event, events.PodCreated):
             if event.ref in by_pod and (event.ref, event.t) in requests_by_pod:
                 request = requests_by_pod[event.ref, event.t]
@@ -102,7 +105,7 @@ def with_mutations_judged(
     return [judged(event) for event in observed]
 
 
-def _creation_requests(observed: Sequence[events.Observed]) -> dict[tuple[ObjectRef, float], events.Admission]:
+def _creation_requests(observed: Sequence[events.TimelineEvent]) -> dict[tuple[ObjectRef, float], events.Admission]:
     """Return the request that created each pod, keyed by pod and creation time because a StatefulSet reuses names.
 
     The audit log does not contain generated names. Each pod is therefore matched to the request that is closest in time

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from hookrace.core import events
-from hookrace.core.events import Lane, Observed, about
+from hookrace.core.events import Lane, TimelineEvent, about
 from hookrace.core.kube import (
     CONFIGURATION_KINDS,
     SERVICE_LABEL,
@@ -27,13 +27,13 @@ _MAX_REPEATS = 100  # caps the repeats of one Kubernetes Event, because any clie
 _PEM_IN_BASE64 = base64.b64encode(b"-----BEGIN CERTIFICATE--").decode()
 
 
-def changes(old: Object | None, new: Object, lane: Lane) -> Iterable[Observed]:
+def changes(old: Object | None, new: Object, lane: Lane) -> Iterable[TimelineEvent]:
     """Return the events for what differs between two states of an object. `old` is None for a new object."""
     compare = _CHANGE_HANDLERS.get(new["kind"])
     return compare(old, new, lane) if compare else ()
 
 
-def deletion(obj: Object, lane: Lane) -> Iterator[Observed]:
+def deletion(obj: Object, lane: Lane) -> Iterator[TimelineEvent]:
     """Yield the events for the deletion of an object of any kind."""
     if obj["kind"] == "EndpointSlice":
         yield from _endpoint_changes(obj, {**obj, "endpoints": []}, lane)
@@ -69,7 +69,7 @@ def _conditions_of(obj: Object | None) -> list[Object]:
     return list(dig(obj, "status", "conditions", default=[]))
 
 
-def _rollout_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _rollout_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     replicas = wanted_replicas(new)
     if replicas:
         yield from _condition_changes(old, new, lane)
@@ -80,7 +80,7 @@ def _rollout_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Ob
         yield model(lane=lane, text=text, replicas=replicas, **about(new))
 
 
-def _condition_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _condition_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     known = {(condition["type"], condition["status"], condition.get("reason")) for condition in _conditions_of(old)}
     account = dig(new, "spec", "template", "spec", "serviceAccountName", default="default")
     for condition in _conditions_of(new):
@@ -100,11 +100,11 @@ def _condition_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[
         )
 
 
-def _endpoint_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _endpoint_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     ready = ready_endpoints(new)
     if ready != ready_endpoints(old):
         service = ObjectRef("", "Service", namespace_of(new), str(labels_of(new).get(SERVICE_LABEL)))
-        yield events.Endpoints(
+        yield events.EndpointsChanged(
             lane="webhook",
             text=f"{service.name} has {ready} ready endpoints",
             bad=not ready,
@@ -114,12 +114,12 @@ def _endpoint_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[O
         )
 
 
-def _service_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _service_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     if old is None:
         yield events.ServiceCreated(lane="webhook", text=f"{describe(new)} is created", **about(new))
 
 
-def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _warnings(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     """Yield events for a Kubernetes Warning Event. Any client can create an Event, so any field may be missing."""
     reason, message = new.get("reason", ""), new.get("message", "")
     if new.get("type") != "Warning" or reason in _IGNORED_WARNINGS:
@@ -146,7 +146,7 @@ def _certificate_in(secret: Object | None) -> str | None:
     return data.get("tls.crt") or next(other_certificates, None)
 
 
-def _secret_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _secret_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     old_certificate, certificate = _certificate_in(old), _certificate_in(new)
     if certificate and certificate != old_certificate:
         text = f"{describe(new)} holds a {'new ' if old_certificate else ''}certificate"
@@ -155,19 +155,19 @@ def _secret_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Obs
         )
 
 
-def _certificate_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _certificate_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     if old is None:
         secret = str(dig(new, "spec", "secretName", default=name_of(new)))
         text = f"{describe(new)} is requested"
         yield events.CertificateRequested(lane="certificate", text=text, secret=secret, **about(new))
 
 
-def _namespace_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _namespace_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     if dig(new, "metadata", "deletionTimestamp") and not dig(old, "metadata", "deletionTimestamp"):
         yield events.NamespaceTerminating(lane=lane, text=f"{describe(new)} is terminating", **about(new))
 
 
-def _node_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _node_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     if old is None:
         if "node-role.kubernetes.io/control-plane" not in labels_of(new):
             yield events.NodeJoined(lane="cluster", text=f"{name_of(new)} joins the cluster", **about(new))
@@ -177,7 +177,7 @@ def _node_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Obser
         yield events.NodeMarkedLost(lane="cluster", text=f"Kubernetes marks {name_of(new)} as lost", **about(new))
 
 
-def _signing_request_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[Observed]:
+def _signing_request_changes(old: Object | None, new: Object, lane: Lane) -> Iterator[TimelineEvent]:
     if old is None and not has_condition(new, "Approved"):
         text = f"{dig(new, 'spec', 'username')} asks for a certificate from {dig(new, 'spec', 'signerName')}"
         yield events.CsrFiled(lane="cluster", text=text, **about(new))
@@ -185,7 +185,7 @@ def _signing_request_changes(old: Object | None, new: Object, lane: Lane) -> Ite
         yield events.CsrApproved(lane="cluster", text=f"{name_of(new)} is approved", **about(new))
 
 
-_CHANGE_HANDLERS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Observed]]] = {
+_CHANGE_HANDLERS: dict[str, Callable[[Object | None, Object, Lane], Iterator[TimelineEvent]]] = {
     **dict.fromkeys(ROLLOUT_KINDS, _rollout_changes),
     "EndpointSlice": _endpoint_changes,
     "Service": _service_changes,
@@ -197,7 +197,7 @@ _CHANGE_HANDLERS: dict[str, Callable[[Object | None, Object, Lane], Iterator[Obs
     "CertificateSigningRequest": _signing_request_changes,
 }
 # For each kind: the event class for its deletion, and the lane (report row) to use. None means the object's own lane.
-_DELETIONS: dict[str, tuple[type[Observed], Lane | None]] = {
+_DELETIONS: dict[str, tuple[type[TimelineEvent], Lane | None]] = {
     **dict.fromkeys(ROLLOUT_KINDS, (events.RolloutDeleted, None)),
     **dict.fromkeys(CONFIGURATION_KINDS, (events.ConfigurationDeleted, "configuration")),
     "Pod": (events.PodDeleted, None),

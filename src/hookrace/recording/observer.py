@@ -13,7 +13,7 @@ from hookrace.machine import pod_image
 from hookrace.recording import logs, pod_events
 from hookrace.recording.admissions import admission
 from hookrace.recording.audit import AuditLog
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 from hookrace.recording.heartbeat import Heartbeat
 from hookrace.recording.recorder import Recorder
 from hookrace.recording.watch import Watch
@@ -46,13 +46,13 @@ class Observer:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.health = Health(cluster)
+        self.health = ClusterHealth(cluster)
         self.heartbeat = Heartbeat(cluster, self.health.stalls)
         self._lock = threading.Lock()
         self._objects: dict[ObjectRef, Object] = {}
         self._log_fetches: dict[Recorder, list[Future[None]]] = {}  # the pending log reads of each attached recorder
         self._log_fetcher = ThreadPoolExecutor(4)
-        self.audit = AuditLog(cluster, self.health, self._on_audit_entry)
+        self.audit_log = AuditLog(cluster, self.health, self._on_audit_entry)
 
     def start(self) -> None:
         """Start the background threads, and wait until every kind has been listed."""
@@ -67,10 +67,10 @@ class Observer:
         self.health.in_background("reading the node's heartbeat", self.heartbeat.receive)
         for kind, watch in watches.items():
             self.health.in_background(f"watching {kind} objects", partial(watch.run, self.health.closed))
-        self.audit.start()
+        self.audit_log.start()
 
         def all_are_listed() -> bool:
-            self.health.check()
+            self.health.raise_if_failed()
             return all(watch.synced.is_set() for watch in watches.values())
 
         poll(all_are_listed, "the first listing of the cluster", 60, 0.02)
@@ -80,41 +80,43 @@ class Observer:
         with self._lock:
             self.health.closed.set()
         self._log_fetcher.shutdown(wait=False, cancel_futures=True)
-        self.audit.close()
+        self.audit_log.close()
 
     def attach(self, recorder: Recorder) -> None:
         """Start sending changes to a recorder. Call this again after adding namespaces, to deliver their objects."""
         with self._lock:
             self._log_fetches.setdefault(recorder, [])
             for obj in self._objects.values():
-                if recorder.wants(obj) and not recorder.latest(obj):
-                    recorder.see(obj, gone=False, is_inherited=True)
+                if recorder.wants(obj) and not recorder.latest_state(obj):
+                    recorder.record_object_state(obj, gone=False, is_inherited=True)
 
     def detach(self, recorder: Recorder) -> None:
         """Stop feeding a recorder."""
         with self._lock:
             self._log_fetches.pop(recorder, None)
 
-    def complete(self, recorder: Recorder) -> None:
+    def finish_recording(self, recorder: Recorder) -> None:
         """Detach a recorder, and add its remaining data: late audit entries, container logs and fail-open errors."""
-        self.audit.catch_up()
+        self.audit_log.catch_up()
         with self._lock:
             fetches = self._log_fetches.pop(recorder, [])
-        for pod in recorder.every("Pod"):
+        for pod in recorder.objects_of_kind("Pod"):
             self.keep_logs(recorder, pod)
         wait(fetches, timeout=_LOG_FETCH_SECONDS)
         for (pod_ref, _), log in list(recorder.logs.items()):
-            recorder.add(*logs.toy_webhook_events(pod_ref, log, self.audit.local_time))
+            recorder.add(*logs.toy_webhook_events(pod_ref, log, self.audit_log.local_time))
         if recorder.events(events.DeadlineMissed):
-            for pod in recorder.every("Pod"):
+            for pod in recorder.objects_of_kind("Pod"):
                 recorder.add(*self._last_logs(pod, recorder.lane_of(pod)))
         for request in recorder.events(events.Admission):
             if request.result == "failed-open" and not request.error:
-                recorder.explain_failed_open(request, self.audit.reason_for_failing_open(request.webhook, request.t))
+                recorder.explain_failed_open(
+                    request, self.audit_log.reason_for_failing_open(request.webhook, request.t)
+                )
 
     def keep_logs(self, recorder: Recorder, pod: Object) -> None:
         """Save the logs of a pod's containers in the recorder."""
-        if dig(pod, "spec", "nodeName") in self.cluster.lost:
+        if dig(pod, "spec", "nodeName") in self.cluster.killed_workers:
             return
         for container in pod_events.container_statuses(pod):
             log = logs.start_and_end(self.cluster.api, ObjectRef.of(pod), container)
@@ -135,13 +137,13 @@ class Observer:
         """Return the kubelet's backlog in seconds: the age of the oldest new pod that the kubelet has yet to start."""
         now, ages = clock.now(), [0.0]
         for recorder in list(self._log_fetches):
-            recent = recorder.observed[-_RECENT_EVENTS:]
+            recent = recorder.recorded_events[-_RECENT_EVENTS:]
             not_queued = {event.ref for event in recent if isinstance(event, _LEFT_THE_QUEUE)}
             new_pods = [event for event in recent if isinstance(event, events.PodCreated)]
             ages += [now - pod.t for pod in new_pods if pod.ref not in not_queued]
         return max(age for age in ages if age < _STUCK_POD_SECONDS)
 
-    def changed(self, obj: Object, *, gone: bool) -> None:
+    def deliver_change(self, obj: Object, *, gone: bool) -> None:
         """Pass a change that a watch has seen to the recorders that want it."""
         with self._lock:
             if gone:
@@ -154,7 +156,7 @@ class Observer:
                 if recorder.wants(obj):
                     self._deliver_change(recorder, obj, gone=gone)
 
-    def gap(self, kind: str, since: float, why: str) -> None:
+    def report_watch_gap(self, kind: str, since: float, why: str) -> None:
         """Tell every recorder that a watch was down, unless a scenario had stopped the API server."""
         if self.health.was_outage_expected(since):
             return
@@ -169,14 +171,14 @@ class Observer:
 
     def _deliver_change(self, recorder: Recorder, obj: Object, *, gone: bool) -> None:
         """Pass a change to one recorder, and fetch any logs that would be gone by the end of the variant."""
-        for event in recorder.see(obj, gone=gone, awaits_logs=True):
+        for event in recorder.record_object_state(obj, gone=gone, awaits_logs=True):
             if isinstance(event, events.PodTerminating):
                 self._fetch_in_background(recorder, partial(self.keep_logs, recorder, obj))
             elif isinstance(event, events.ContainerExited) and not event.log:
                 self._fetch_in_background(recorder, partial(self._add_exit_with_log, recorder, event))
 
     def _fetch_in_background(self, recorder: Recorder, fetch: Callable[[], None]) -> None:
-        future = self._log_fetcher.submit(self.health.guarded, "reading a container's log", fetch)
+        future = self._log_fetcher.submit(self.health.run_and_record_failure, "reading a container's log", fetch)
         self._log_fetches[recorder].append(future)
 
     def _add_exit_with_log(self, recorder: Recorder, exited: events.ContainerExited) -> None:
@@ -195,13 +197,13 @@ class Observer:
 
     def _on_audit_entry(self, entry: Object) -> None:
         self.health.inspect_audit_entry(entry)
-        received = self.audit.local_time(entry["requestReceivedTimestamp"])
-        answered = self.audit.local_time(entry["stageTimestamp"])
+        received = self.audit_log.local_time(entry["requestReceivedTimestamp"])
+        answered = self.audit_log.local_time(entry["stageTimestamp"])
         with self._lock:
             for recorder in self._log_fetches:
                 if not recorder.wants_request(entry):
                     continue
-                recorder.see_request(entry, answered)
+                recorder.record_pod_request(entry, answered)
                 lane = recorder.namespaces.get(dig(entry, "objectRef", "namespace", default=""), "workload")
                 request = admission(entry, lane, received, answered)
                 if request:

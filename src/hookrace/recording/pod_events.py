@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hookrace.core import events
-from hookrace.core.events import Lane, Observed, about
+from hookrace.core.events import Lane, TimelineEvent, about
 from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, name_of
-from hookrace.recording.mutation import Injection, with_mutation
+from hookrace.recording.mutation import ExpectedInjection, with_mutation
 
 LOG_LINES = 10  # how many lines of a container's log an event includes
 _NO_IMAGE_REASONS = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
@@ -47,7 +47,7 @@ def why_unschedulable(pod: Object | None) -> str:
     return ""
 
 
-def changes(old: Object | None, pod: Object, lane: Lane, injection: Injection) -> Iterator[Observed]:
+def changes(old: Object | None, pod: Object, lane: Lane, injection: ExpectedInjection) -> Iterator[TimelineEvent]:
     """Yield the events for what differs between two states of a pod. `old` is None for a new pod."""
     name = name_of(pod)
     if old is None:
@@ -77,7 +77,7 @@ def _is_terminating(pod: Object | None) -> bool:
     return bool(dig(pod, "metadata", "deletionTimestamp"))
 
 
-def _created(pod: Object, lane: Lane, injection: Injection) -> events.PodCreated:
+def _created(pod: Object, lane: Lane, injection: ExpectedInjection) -> events.PodCreated:
     created = events.PodCreated(
         lane=lane,
         component=labels_of(pod).get("app") or labels_of(pod).get("app.kubernetes.io/name") or name_of(pod),
@@ -90,7 +90,7 @@ def _created(pod: Object, lane: Lane, injection: Injection) -> events.PodCreated
     return with_mutation(created, injection.judge(pod, is_workload=lane == "workload"))
 
 
-def _container_changes(pod: Object, lane: Lane, old_status: Object, status: Object) -> Iterator[Observed]:
+def _container_changes(pod: Object, lane: Lane, old_status: Object, status: Object) -> Iterator[TimelineEvent]:
     container = status["name"]
     title = f"{name_of(pod)}/{container}"
     has_new_run = status.get("containerID") not in (None, old_status.get("containerID"))

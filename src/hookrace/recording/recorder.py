@@ -9,13 +9,22 @@ from pydantic import BaseModel
 
 from hookrace.core import clock, labels
 from hookrace.core.error_classifier import classify_error
-from hookrace.core.events import Action, Admission, ContainerExited, Event, Lane, Observed, PhaseClosed, PhaseOpening
+from hookrace.core.events import (
+    Action,
+    Admission,
+    ContainerExited,
+    Event,
+    Lane,
+    PhaseClosed,
+    PhaseOpening,
+    TimelineEvent,
+)
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, labels_of, name_of, namespace_of
 from hookrace.core.timeline import Timeline
 from hookrace.recording import api_requests, configuration_events, object_events, pod_events
-from hookrace.recording.mutation import Injection, Mutators, PodMatcher, with_mutations_judged
+from hookrace.recording.mutation import ExpectedInjection, ExpectedMutators, PodMatcher, with_mutations_judged
 
-E = TypeVar("E", bound=Observed)
+E = TypeVar("E", bound=TimelineEvent)
 
 # This label marks the APIServices that Kubernetes itself manages, which are not recorded.
 _BUILT_IN_API_SERVICE = "kube-aggregator.kubernetes.io/automanaged"
@@ -24,37 +33,38 @@ _BUILT_IN_API_SERVICE = "kube-aggregator.kubernetes.io/automanaged"
 class Recorder:
     """Collects one variant's events, from the Observer's threads and from the Lab. Recorded events are immutable."""
 
-    def __init__(self, lab_id: str, namespaces: dict[str, Lane], *, whole_cluster: bool) -> None:
-        self.id = lab_id
+    def __init__(self, lab_id: str, namespaces: dict[str, Lane], *, records_whole_cluster: bool) -> None:
+        self.lab_id = lab_id
         self.namespaces = namespaces  # the namespaces to record, each with the lane (report row) for its events
-        self.whole_cluster = whole_cluster  # the variant has the cluster to itself
+        self.records_whole_cluster = records_whole_cluster  # the variant has the cluster to itself
         self.servers: set[tuple[str, str]] = set()  # the namespace and Kind/name of each webhook server
-        self.real_accounts: set[str] = set()  # the ServiceAccount usernames of pods that run their real images
-        self.injection = Injection()  # the mutation to look for in new pods
+        # The ServiceAccount usernames of pods that run their real images.
+        self.accounts_of_real_images: set[str] = set()
+        self.expected_injection = ExpectedInjection()  # the mutation to look for in new pods
         self.start_time = clock.now()  # the wall-clock time that becomes t=0 on the timeline
-        self.observed: list[Observed] = []  # in the order of their arrival
+        self.recorded_events: list[TimelineEvent] = []  # in the order of their arrival
         self.logs: dict[tuple[ObjectRef, str], str] = {}  # by pod and container
         # Every version of each Secret, and every object that was written. Messages and logs may quote their values, so
         # redaction needs these objects.
         self.objects_with_secrets: list[Object] = []
-        self.revision = 0  # grows with every change, so that a waiter can tell whether it has missed one
+        self.change_count = 0  # grows with every change, so that a waiter can tell whether it has missed one
         self._changed = threading.Condition()
         self._objects_by_kind: dict[str, dict[ObjectRef, Object]] = {}
         self._seen_requests: set[tuple[object, ...]] = set()
         # exits that are held back until their log has been fetched
         self._exits_awaiting_log: list[ContainerExited] = []
         self._fail_open_errors: dict[tuple[str, float], str] = {}  # by the webhook and the time of the request
-        self._expected_of_pods: Sequence[tuple[PodMatcher, Mutators | None]] = ()
-        self._mutators_by_pod: dict[ObjectRef, Mutators] = {}
-        self._mutators_by_audit_id: dict[str, Mutators] = {}
+        self._expected_of_pods: Sequence[tuple[PodMatcher, ExpectedMutators | None]] = ()
+        self._mutators_by_pod: dict[ObjectRef, ExpectedMutators] = {}
+        self._mutators_by_audit_id: dict[str, ExpectedMutators] = {}
 
     # What the lab records.
 
-    def add(self, *new_events: Observed) -> None:
+    def add(self, *new_events: TimelineEvent) -> None:
         """Record the events, and wake whoever waits for a change."""
         with self._changed:
-            self.observed += new_events
-            self.revision += 1
+            self.recorded_events += new_events
+            self.change_count += 1
             self._changed.notify_all()
 
     def open_phase(self, name: str, text: str = "", *, lane: Lane = "install", release: str = "") -> None:
@@ -68,11 +78,11 @@ class Recorder:
         yield
         self.add(PhaseClosed(phase=name, text=f"the phase {name} ends", lane=lane))
 
-    def expect_mutation(self, audit_id: str, mutators: Mutators) -> None:
+    def expect_mutation(self, audit_id: str, mutators: ExpectedMutators) -> None:
         """Declare which webhooks should mutate the write that is sent with this Audit-ID."""
         self._mutators_by_audit_id[audit_id] = mutators
 
-    def expect_pod_mutations(self, expected: Sequence[tuple[PodMatcher, Mutators | None]]) -> None:
+    def expect_pod_mutations(self, expected: Sequence[tuple[PodMatcher, ExpectedMutators | None]]) -> None:
         """Declare which webhooks should mutate the test app's pods from now on. The first matching entry applies."""
         self._expected_of_pods = expected
 
@@ -80,17 +90,17 @@ class Recorder:
 
     def events(self, model: type[E], since: int = 0) -> list[E]:
         """Return the events of one type. To get only newer events, pass an earlier `len(observed)` as `since`."""
-        return [event for event in self.observed[since:] if isinstance(event, model)]
+        return [event for event in self.recorded_events[since:] if isinstance(event, model)]
 
     def has_phase(self, *names: str) -> bool:
         """Return True if any of these phases has been opened."""
         return any(opening.phase in names for opening in self.events(PhaseOpening))
 
-    def latest(self, obj: Object) -> Object | None:
+    def latest_state(self, obj: Object) -> Object | None:
         """Return the object as a watch last showed it, or None if it does not exist."""
         return self._latest(ObjectRef.of(obj))
 
-    def every(self, *kinds: str) -> list[Object]:
+    def objects_of_kind(self, *kinds: str) -> list[Object]:
         """Return the objects of these kinds, or of all kinds, as a watch last showed them."""
         objects: list[Object] = []
         with self._changed:
@@ -105,13 +115,13 @@ class Recorder:
             return "webhook"
         return self.namespaces.get(namespace_of(obj) or name_of(obj), "workload")
 
-    def wait_for_change(self, since_revision: int, seconds: float) -> None:
-        """Wait until anything has been recorded or seen since that revision, or the time is up."""
+    def wait_for_change(self, since_change_count: int, seconds: float) -> None:
+        """Wait until anything has been recorded or seen since that `change_count`, or the time is up."""
         with self._changed:
-            clock.wait_for(self._changed, lambda: self.revision != since_revision, seconds)
+            clock.wait_for(self._changed, lambda: self.change_count != since_change_count, seconds)
 
     def timeline(self, original_names: Callable[[str], str] | None = None) -> Timeline:
-        """Return all events in chronological order, with times relative to `zero` and late-arriving details added.
+        """Return all events in chronological order, with times relative to `start_time` and late details added.
 
         On a shared cluster, the install's objects are renamed. `original_names` converts the names in a text back to
         the user's own names.
@@ -123,9 +133,11 @@ class Recorder:
             finished.append(event.model_copy(update={"t": round(event.t - self.start_time, 3), "index": index}))
         return Timeline(finished)
 
-    def as_stored(self, event: Observed, original_names: Callable[[str], str] | None = None) -> Event:
+    def to_stored_event(self, event: TimelineEvent, original_names: Callable[[str], str] | None = None) -> Event:
         """Return one event as a scenario's author sees it. `original_names` is as for `timeline`."""
-        return (_with_texts_changed(event, original_names) if original_names else event).as_event(self.start_time)
+        return (_with_texts_changed(event, original_names) if original_names else event).to_stored_event(
+            self.start_time
+        )
 
     # What the Observer feeds in.
 
@@ -136,18 +148,20 @@ class Recorder:
         namespace = name_of(obj) if obj["kind"] == "Namespace" else namespace_of(obj)
         if namespace:
             return namespace in self.namespaces
-        return self.whole_cluster or labels_of(obj).get(labels.LAB) == self.id
+        return self.records_whole_cluster or labels_of(obj).get(labels.LAB) == self.lab_id
 
     def wants_request(self, entry: Object) -> bool:
         """Return True if the audit entry is that of a request of this variant."""
-        has_our_agent = entry.get("userAgent", "").endswith(f"/{self.id}")
+        has_our_agent = entry.get("userAgent", "").endswith(f"/{self.lab_id}")
         # kubectl and Helm send their own user agents. Their requests are recognised by the object's name instead,
         # because the renamed objects on a shared cluster contain the Lab's id.
-        has_our_name = self.id in dig(entry, "objectRef", "name", default="")
+        has_our_name = self.lab_id in dig(entry, "objectRef", "name", default="")
         in_our_namespace = dig(entry, "objectRef", "namespace") in self.namespaces
-        return self.whole_cluster or has_our_agent or has_our_name or in_our_namespace
+        return self.records_whole_cluster or has_our_agent or has_our_name or in_our_namespace
 
-    def see(self, obj: Object, *, gone: bool, is_inherited: bool = False, awaits_logs: bool = False) -> list[Observed]:
+    def record_object_state(
+        self, obj: Object, *, gone: bool, is_inherited: bool = False, awaits_logs: bool = False
+    ) -> list[TimelineEvent]:
         """Store an object's new state, then record and return the events for what has changed.
 
         `is_inherited` means that the object existed before this variant began, so its past failures are not recorded.
@@ -175,14 +189,14 @@ class Recorder:
         return changes
 
     def add_exit(self, exited: ContainerExited, log: list[str]) -> None:
-        """Record an exit that `see` has held back."""
+        """Record an exit that `record_object_state` has held back."""
         with self._changed:
             self._exits_awaiting_log.remove(exited)
             self.add(exited.model_copy(update={"log": log}))
 
-    def see_request(self, entry: Object, answered: float) -> None:
+    def record_pod_request(self, entry: Object, answered: float) -> None:
         """Record an API request by a pod that runs its real image. Identical requests by one pod are recorded once."""
-        if dig(entry, "user", "username") not in self.real_accounts:
+        if dig(entry, "user", "username") not in self.accounts_of_real_images:
             return
         request = api_requests.request_of_a_pod(entry, answered)
         if not request:
@@ -201,25 +215,25 @@ class Recorder:
     def _latest(self, ref: ObjectRef) -> Object | None:
         return self._objects_by_kind.get(ref.kind, {}).get(ref)
 
-    def _changes(self, old: Object | None, new: Object, lane: Lane) -> Iterable[Observed]:
+    def _changes(self, old: Object | None, new: Object, lane: Lane) -> Iterable[TimelineEvent]:
         if new["kind"] == "Pod":
-            return pod_events.changes(old, new, lane, self.injection)
+            return pod_events.changes(old, new, lane, self.expected_injection)
         if new["kind"] in CONFIGURATION_KINDS:
             return configuration_events.changes(old, new)
         return object_events.changes(old, new, lane)
 
     def _note_expected_mutators(self, pod: Object) -> None:
-        mutators = next((mutators for matcher, mutators in self._expected_of_pods if matcher.include(pod)), None)
+        mutators = next((mutators for matcher, mutators in self._expected_of_pods if matcher.includes(pod)), None)
         if mutators:
             self._mutators_by_pod[ObjectRef.of(pod)] = mutators
 
-    def _completed_events(self) -> list[Observed]:
+    def _completed_events(self) -> list[TimelineEvent]:
         with self._changed:
-            recorded = [*self.observed, *self._exits_awaiting_log]
+            recorded = [*self.recorded_events, *self._exits_awaiting_log]
         explained = [self._with_fail_open_error(event) for event in recorded]
         return with_mutations_judged(explained, self._mutators_by_pod, self._mutators_by_audit_id)
 
-    def _with_fail_open_error(self, event: Observed) -> Observed:
+    def _with_fail_open_error(self, event: TimelineEvent) -> TimelineEvent:
         if not isinstance(event, Admission) or event.result != "failed-open" or event.error:
             return event
         error = self._fail_open_errors.get((event.webhook, event.t))

@@ -3,7 +3,7 @@
 import threading
 from typing import NamedTuple, Protocol
 
-from hookrace.cluster.api import Api, Refused, Unreachable
+from hookrace.cluster.api import Api, ApiUnreachable, RequestRefused
 from hookrace.core import clock
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
 
@@ -16,9 +16,9 @@ _RETRY_SECONDS = 0.5
 class Sink(Protocol):
     """Receives what a watch sees."""
 
-    def changed(self, obj: Object, *, gone: bool) -> None: ...
+    def deliver_change(self, obj: Object, *, gone: bool) -> None: ...
 
-    def gap(self, kind: str, since: float, why: str) -> None: ...
+    def report_watch_gap(self, kind: str, since: float, why: str) -> None: ...
 
 
 class _Outage(NamedTuple):
@@ -45,8 +45,8 @@ class Watch:
         while not closed.is_set():
             try:
                 self._follow(closed)
-            except (Unreachable, Refused) as error:
-                code = error.code if isinstance(error, Refused) else None
+            except (ApiUnreachable, RequestRefused) as error:
+                code = error.code if isinstance(error, RequestRefused) else None
                 if code in (_KIND_NOT_SERVED, _VERSION_TOO_OLD, _VERSION_TOO_NEW):
                     self._resource_version = ""
                 # A 404 means that the CRD is not installed, so there are no changes to miss.
@@ -55,19 +55,19 @@ class Watch:
                 clock.wait(closed, _RETRY_SECONDS)
 
     def _follow(self, closed: threading.Event) -> None:
-        path = self._api.collection(reference(self._api_version, self._kind))
+        path = self._api.collection_path(reference(self._api_version, self._kind))
         if not self._resource_version:
             self._list(path)
         changes = self._api_for("PartialObjectMetadata").watch(path, self._resource_version)
         if self._outage:
-            self._sink.gap(self._kind, self._outage.since, self._outage.error)
+            self._sink.report_watch_gap(self._kind, self._outage.since, self._outage.error)
             self._outage = None
         for change in changes:
             if closed.is_set():
                 return
             obj = change["object"]
             if change["type"] == "ERROR":
-                raise Refused(obj.get("code", 500), obj.get("reason", ""), obj.get("message", ""))
+                raise RequestRefused(obj.get("code", 500), obj.get("reason", ""), obj.get("message", ""))
             self._resource_version = obj["metadata"]["resourceVersion"]
             if change["type"] != "BOOKMARK":
                 self._deliver(self._with_type(obj), gone=change["type"] == "DELETED")
@@ -105,4 +105,4 @@ class Watch:
             self._known.pop(ObjectRef.of(obj), None)
         else:
             self._known[ObjectRef.of(obj)] = obj
-        self._sink.changed(obj, gone=gone)
+        self._sink.deliver_change(obj, gone=gone)

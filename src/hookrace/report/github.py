@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hookrace.core.result import Finding, Result, by_severity
-from hookrace.installers.render_commands import RENDERED, defining_file
+from hookrace.installers.render_commands import RENDERED_SUFFIX, defining_file
 from hookrace.report import markdown
 from hookrace.report.text import one_line, printable
 
@@ -41,10 +41,10 @@ def _annotation(finding: Finding) -> str:
     """Return the workflow command, such as `::error file=a.yaml,line=3::message`."""
     properties = {"title": f"{finding.id}: {finding.about}"}
     rendered_location = ""
-    if finding.file.endswith(RENDERED):
+    if finding.file.endswith(RENDERED_SUFFIX):
         # The line counts in the output of Helm or kustomize, which is no file of the repository.
         rendered_location = f"{finding.file}:{finding.line}" if finding.line else finding.file
-        if source_file := defining_file(Path(finding.file.removesuffix(RENDERED))):
+        if source_file := defining_file(Path(finding.file.removesuffix(RENDERED_SUFFIX))):
             properties["file"] = _path_in_workspace(str(source_file))
     elif finding.file not in ("", "-", "<stdin>"):
         properties["file"] = _path_in_workspace(finding.file)

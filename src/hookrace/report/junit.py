@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from hookrace.core.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches
+from hookrace.core.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches_threshold
 from hookrace.report.plain_text import describe_finding, describe_outcome
 from hookrace.report.text import clip, escape_controls, one_line
 from hookrace.report.wording import format_value
@@ -88,7 +88,7 @@ def _status_of_variant(outcome: Outcome, findings: list[Finding], result: Result
         return _status_of_untested(findings, result.fail_on, f"it did not finish: {summary}")
     if result.check or findings:
         return _status_of_findings(findings, result.fail_on)
-    if reaches(outcome.verdict, result.fail_on, VERDICTS):
+    if reaches_threshold(outcome.verdict, result.fail_on, VERDICTS):
         return _problem(Failure, outcome.verdict, summary, describe_outcome(outcome))
     return None
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from hookrace.checks.registry import RULES
 from hookrace.core.kube import Object
 from hookrace.core.result import Finding, Result, by_severity
-from hookrace.installers.render_commands import RENDERED, defining_file
+from hookrace.installers.render_commands import RENDERED_SUFFIX, defining_file
 
 _SARIF_LEVELS = {"info": "note", "warning": "warning", "error": "error"}
 
@@ -65,8 +65,8 @@ def _sarif_result(finding: Finding, rule_index: int) -> Object:
 
 def _physical_location(finding: Finding) -> Object:
     file, line = finding.file.strip("<>") or "stdin", finding.line or 1
-    if file.endswith(RENDERED):  # the line counts in the output of Helm or kustomize, so point at their input
-        source = file.removesuffix(RENDERED)
+    if file.endswith(RENDERED_SUFFIX):  # the line counts in the output of Helm or kustomize, so point at their input
+        source = file.removesuffix(RENDERED_SUFFIX)
         file, line = str(defining_file(Path(source)) or source), 1
     if "://" in file:  # code scanning takes only paths
         file = file.partition("://")[2]

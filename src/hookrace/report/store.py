@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hookrace.core.errors import InputError, MachineError
-from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, LEDGER, REPORTS, RESULT_FILE, SCHEMA_VERSION, Result
+from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, REPORTS, RESULT_FILE, SCHEMA_VERSION, WRITTEN_FILES_LIST, Result
 from hookrace.machine import locks
 from hookrace.report import html, junit, markdown, sarif
 from hookrace.report.file_names import is_safe_name, variant_file_path
@@ -98,7 +98,7 @@ def _write_all_files(result: Result, folder: Path) -> list[str]:
         optional_files[KUSTOMIZE_PATCH] = result.check.kustomize_patch
     for name, text in optional_files.items():
         _write(folder / name, [text])
-    _write(folder / LEDGER, (name + "\n" for name in optional_files))
+    _write(folder / WRITTEN_FILES_LIST, (name + "\n" for name in optional_files))
     _write(folder / "report.html", html.render(result))
     _write(folder / "junit.xml", [junit.render(result)])
     _write(folder / "summary.md", [markdown.render(result)])
@@ -128,7 +128,7 @@ def _write(path: Path, chunks: Iterable[str], *, sync: bool = False) -> None:
 
 def _move_into_place(staging: Path, out: Path, optional_files: list[str]) -> None:
     """Replace the earlier result's files with the staged ones. If any step fails, undo them all."""
-    old_files, new_files = _earlier_optional_files(out), [*optional_files, LEDGER, *REPORTS]
+    old_files, new_files = _earlier_optional_files(out), [*optional_files, WRITTEN_FILES_LIST, *REPORTS]
     for name in (*new_files, RESULT_FILE):
         if _is_below_a_symlink(out, name) or (out / name).is_dir():
             raise OSError(f"a link or a folder is in the way of {name}")
@@ -153,7 +153,7 @@ def _move_into_place(staging: Path, out: Path, optional_files: list[str]) -> Non
 def _earlier_optional_files(out: Path) -> list[str]:
     """Return the files that the earlier result listed as its own, and that may therefore be deleted."""
     try:
-        names = (out / LEDGER).read_text(encoding="utf-8", errors="replace").splitlines()
+        names = (out / WRITTEN_FILES_LIST).read_text(encoding="utf-8", errors="replace").splitlines()
     except FileNotFoundError:
         return []
     return [name for name in names if _is_own_file(out, name)]

@@ -63,11 +63,11 @@ class ReuseQueue:
             variant = _first_to_run(needing_new_chain)
             return self._take(variant, BOOT_SECONDS + _INSTALL_SECONDS + variant.first_start_seconds)
 
-    def has_successor(self, variant: Variant) -> bool:
+    def has_variant_to_reuse_cluster(self, variant: Variant) -> bool:
         """Return True if a waiting variant could follow this variant on its cluster."""
         return bool(self._successors(variant))
 
-    def take_successor(self, finished: Variant, *, install_is_up: bool) -> Variant | None:
+    def take_next_for_cluster(self, finished: Variant, *, install_is_up: bool) -> Variant | None:
         """Return the next variant for the cluster of a finished variant, or None if its chain ends here."""
         with self._lock:
             self._open_chains = [chain for chain in self._open_chains if chain.current is not finished]
@@ -76,7 +76,7 @@ class ReuseQueue:
                 return None
             return self._take(self._best_for_the_free_chain(successors), 0)
 
-    def take_all_successors(self, variant: Variant) -> list[Variant]:
+    def take_variants_needing_install_of(self, variant: Variant) -> list[Variant]:
         """Remove and return the variants that need this variant's install to be up."""
         with self._lock:
             successors = self._successors(variant)
@@ -136,11 +136,11 @@ def _first_to_run(variants: Sequence[Variant]) -> Variant:
 
 
 def _starts_installed(variant: Variant) -> bool:
-    return variant.scenario.starts == "installed" and not variant.subject.is_toy and not variant.keep
+    return variant.scenario.starts == "installed" and not variant.subject.is_toy and not variant.keep_cluster
 
 
 def _is_destructive(variant: Variant) -> bool:
-    return variant.scenario.leaves != "installed" or variant.keep
+    return variant.scenario.leaves != "installed" or variant.keep_cluster
 
 
 def _can_follow(variant: Variant, previous: Variant) -> bool:

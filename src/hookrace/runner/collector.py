@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from hookrace.analysis import stalls
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import Interrupted, RejectedInput
 from hookrace.core.result import Outcome, Span
@@ -21,7 +21,7 @@ class OutcomeCollector:
     """
 
     def __init__(
-        self, settings: Settings, on_span: Callable[[Span], None], on_outcome: Callable[[Outcome], None]
+        self, settings: ClusterSettings, on_span: Callable[[Span], None], on_outcome: Callable[[Outcome], None]
     ) -> None:
         self._settings = settings
         self._on_span = on_span
@@ -45,15 +45,15 @@ class OutcomeCollector:
     def begin(self, to_run: Sequence[Variant], skipped: Sequence[Variant]) -> None:
         """Deliver the skipped variants at once. They do not count in the progress."""
         for variant in skipped:
-            self._on_outcome(skipped_outcome(variant, self._settings, variant.skipped))
+            self._on_outcome(skipped_outcome(variant, self._settings, variant.skip_reason))
         self._expected = len(to_run)
-        progress.expect([variant.id for variant in to_run])
+        progress.mark_waiting([variant.id for variant in to_run])
 
-    def run_and_collect(self, run: VariantRun, has_successor: Callable[[], bool] = lambda: False) -> None:
-        stop.check()
+    def run_and_collect(self, run: VariantRun, cluster_will_be_reused: Callable[[], bool] = lambda: False) -> None:
+        stop.raise_if_requested()
         self._running.add(run)
         progress.set_state(run.variant.id, "running")
-        self._collect(run, run.run(has_successor))
+        self._collect(run, run.run(cluster_will_be_reused))
 
     def conclude_running(self, interrupt: Interrupted) -> None:
         """Deliver the running variants as interrupted, without waiting for their threads."""
@@ -85,7 +85,7 @@ class OutcomeCollector:
         if clock.monotonic() - self._last_line_at > progress.REMINDER_SECONDS:
             running = [run.variant.id for run in list(self._running)]
             if running:
-                self._say(f"{len(running)} running, such as {min(running)}")
+                self._say(f"still running: {min(running)}" + (f" and {len(running) - 1} more" if running[1:] else ""))
 
     def _collect(self, run: VariantRun, outcome: Outcome) -> None:
         with self._lock:
@@ -93,7 +93,7 @@ class OutcomeCollector:
                 return
             self._running.remove(run)
             self._on_span(run.span)
-            if outcome.cause and outcome.cause.id == stalls.CAUSE and not self.has_stalled(run.variant):
+            if outcome.cause and outcome.cause.id == stalls.STALL_CAUSE_ID and not self.has_stalled(run.variant):
                 self._first_stalls[outcome.id] = outcome.cause.summary
                 progress.set_state(outcome.id, "waiting")
                 progress.say(f"{outcome.id} will run again. {redacted_text(outcome.cause.summary, [outcome])}")

@@ -30,12 +30,12 @@ def install_reports(variants: Sequence[Variant], outcomes: Sequence[Outcome]) ->
 def _report(install: Install, variants: Sequence[Variant], outcomes: Sequence[Outcome]) -> InstallReport:
     substitutions = list(install.plan.substitutions)
     notes = [*notes_on_fixed_parameters(variants), *install.notes, *remarks(outcomes)]
-    if not all(variant.exclusive for variant in variants):
+    if not all(variant.needs_own_cluster for variant in variants):
         substitutions.append(_SHARED_CLUSTER_NOTE)
-    has_real_server = any(server.real for server in install.servers)
+    has_real_server = any(server.runs_real_image for server in install.servers)
     if has_real_server and any(variant.values.get("startup_delay") for variant in variants):
         substitutions.append("An init container delays the start of the real image by startup_delay.")
-    if any(typed_timeline(outcome).first(events.WorkloadStarted) for outcome in outcomes):
-        substitutions += install.workload.substitutions
-        notes += install.workload.notes
+    if any(typed_timeline(outcome).first(events.AppWriteStarted) for outcome in outcomes):
+        substitutions += install.test_app.substitutions
+        notes += install.test_app.notes
     return InstallReport(name=variants[0].install_name, substitutions=substitutions, notes=notes)

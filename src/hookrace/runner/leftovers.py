@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import clock, labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, labels_of, name_of, namespace_of, reference
 
@@ -55,7 +55,7 @@ def force_delete_namespaces(api: Api, run_id: str) -> None:
             list(threads.map(partial(_finalize, api), [terminating.pop(name) for name in empty_names]))
             by_collection: dict[str, list[Object]] = defaultdict(list)
             for obj in contents:
-                by_collection[api.collection(obj)].append(obj)
+                by_collection[api.collection_path(obj)].append(obj)
             list(threads.map(partial(_empty_collection, api, deadline), by_collection, by_collection.values()))
 
 
@@ -66,19 +66,19 @@ def _is_terminating(obj: Object) -> bool:
 def _list_with_run_label(api: Api, kind: Object) -> list[Object]:
     try:
         return api.items(kind, labels.RUN)
-    except Refused:  # The kind's CRD has just been deleted.
+    except RequestRefused:  # The kind's CRD has just been deleted.
         return []
 
 
 def _delete(api: Api, obj: Object) -> None:
-    with suppress(Refused):
+    with suppress(RequestRefused):
         api.delete(obj)
 
 
 def _list_metadata(api: Api, kind: Object) -> list[Object]:
     try:
-        items = api.request("GET", api.collection(kind), headers=_ONLY_METADATA).obj["items"] or []
-    except Refused as error:
+        items = api.request("GET", api.collection_path(kind), headers=_ONLY_METADATA).obj["items"] or []
+    except RequestRefused as error:
         if error.code == 404:  # The kind's CRD has just been deleted.
             return []
         raise
@@ -86,7 +86,7 @@ def _list_metadata(api: Api, kind: Object) -> list[Object]:
 
 
 def _empty_collection(api: Api, deadline: float, path: str, objects: list[Object]) -> None:
-    with suppress(Refused):  # The caller's next iteration retries any objects that remain.
+    with suppress(RequestRefused):  # The caller's next iteration retries any objects that remain.
         for obj in objects:
             if dig(obj, "metadata", "finalizers"):
                 api.patch(obj, {"metadata": {"finalizers": None}})
@@ -96,5 +96,5 @@ def _empty_collection(api: Api, deadline: float, path: str, objects: list[Object
 
 def _finalize(api: Api, namespace: Object) -> None:
     del namespace["metadata"]["resourceVersion"]  # Avoids a conflict if the controller has updated the status.
-    with suppress(Refused):
+    with suppress(RequestRefused):
         api.request("PUT", api.path(namespace, "finalize"), namespace | {"spec": {"finalizers": []}})

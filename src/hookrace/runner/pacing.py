@@ -37,7 +37,7 @@ class Pacer:
         self._remember(pod_start_seconds)
         if not any_running:
             return True
-        heartbeat_seconds = max(observer.heartbeat.delay for observer in self._observers)
+        heartbeat_seconds = max(observer.heartbeat.delay_seconds for observer in self._observers)
         if pod_start_seconds >= _SLOW_POD_START_SECONDS or heartbeat_seconds >= _SLOW_HEARTBEAT_SECONDS:
             return False
         return clock.monotonic() - self._last_start >= max(self._next_gap, self._recovery_seconds())

@@ -12,7 +12,7 @@ from pathlib import Path
 from hookrace.cluster import create, kept_clusters, records
 from hookrace.cluster.api import Api
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import HookraceError, Interrupted, MachineError
 from hookrace.core.result import Environment, Span
@@ -25,7 +25,7 @@ from hookrace.stand_ins.pod_swapping import pod_webhook
 class ClusterPool:
     """Provides shared and exclusive clusters, each with a started `Observer`. Any thread may ask for one."""
 
-    def __init__(self, settings: Settings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
+    def __init__(self, settings: ClusterSettings, rendezvous: Path | None = None, *, short_lived: bool = False) -> None:
         """Processes that pass the same `rendezvous` folder share their clusters, until `close_rendezvous` is called.
 
         A `short_lived` pool runs only a few variants, so their objects are not deleted until `close`.
@@ -50,7 +50,7 @@ class ClusterPool:
             # Holding this lock shows other runs that this run is alive, so that they do not delete its objects.
             self._run_lock = locks.lock(_run_lock_file(self.run_id))
 
-    def shared(self, settings: Settings) -> Observer:
+    def shared_cluster(self, settings: ClusterSettings) -> Observer:
         """Return the cluster that all variants with these settings share. A matching kept cluster is reused."""
         with self._shared_lock:
             if settings.reuse_key not in self._shared:
@@ -67,7 +67,9 @@ class ClusterPool:
             return self._shared[settings.reuse_key]
 
     @contextmanager
-    def exclusive(self, settings: Settings, workers: int, *, keep: bool, with_stand_ins: bool) -> Iterator[Observer]:
+    def exclusive_cluster(
+        self, settings: ClusterSettings, workers: int, *, keep: bool, with_stand_ins: bool
+    ) -> Iterator[Observer]:
         """Yield a new cluster, and remove it afterwards unless the user wants to `keep` it for inspection.
 
         `with_stand_ins` starts hookrace's own webhook, which replaces containers with stand-ins, while the cluster
@@ -75,7 +77,7 @@ class ClusterPool:
         """
         with self._exclusive_boot():
             self._remove_clusters_of_killed_runs()
-            cluster = self._create(replace(settings, keep=False), workers, with_stand_ins=with_stand_ins)
+            cluster = self._create(replace(settings, keep_cluster=False), workers, with_stand_ins=with_stand_ins)
             self._exclusive.append(cluster)
         self._note_environment(cluster, settings)
         observer = Observer(cluster)
@@ -112,7 +114,7 @@ class ClusterPool:
                 self._delete_own_objects(observer.cluster.api)
         if not self._rendezvous:
             _remove_unless_kept(observer.cluster.record)
-            observer.cluster.release()
+            observer.cluster.stop_using()
 
     def _delete_own_objects(self, api: Api) -> None:
         def is_this_run(run_id: str) -> bool:
@@ -143,7 +145,7 @@ class ClusterPool:
             cluster.record.reuse_key = "to look at"  # No settings have this key, so no later run reuses the cluster.
             cluster.record.save()
             self._exclusive.remove(cluster)
-            cluster.release()
+            cluster.stop_using()
         progress.say(
             f"The cluster {cluster.record.name} is left running for you to inspect; `hookrace down` removes it."
         )
@@ -155,7 +157,7 @@ class ClusterPool:
                 self._exclusive.remove(cluster)
                 self._removals.append(self._remover.submit(cluster.remove))
 
-    def _note_environment(self, cluster: Cluster, settings: Settings) -> None:
+    def _note_environment(self, cluster: Cluster, settings: ClusterSettings) -> None:
         """Choose the result's environment: a cluster with the session's own settings, or else the first cluster."""
         if settings == self.settings or not self.environment.kubernetes:
             self.environment = cluster.record.environment
@@ -164,18 +166,18 @@ class ClusterPool:
         with self._leftovers_lock:
             records.remove_leftovers()
 
-    def _find_kept_or_create(self, settings: Settings) -> Cluster:
+    def _find_kept_or_create(self, settings: ClusterSettings) -> Cluster:
         self._remove_clusters_of_killed_runs()
         return kept_clusters.find(settings) or self._create(settings)
 
-    def _create(self, settings: Settings, workers: int = 0, *, with_stand_ins: bool = False) -> Cluster:
+    def _create(self, settings: ClusterSettings, workers: int = 0, *, with_stand_ins: bool = False) -> Cluster:
         started = clock.monotonic()
         once_api_is_up = pod_webhook.launch if with_stand_ins else lambda cluster: None
         cluster = create.create(settings, workers, once_api_is_up)
         self.spans.append(Span(name="creating a cluster", start=started, seconds=clock.monotonic() - started))
         return cluster
 
-    def _join_rendezvous(self, rendezvous: Path, settings: Settings) -> Cluster:
+    def _join_rendezvous(self, rendezvous: Path, settings: ClusterSettings) -> Cluster:
         """Return the cluster that the processes share.
 
         The first process finds or creates the cluster, and writes its name to a file that the other processes read.
@@ -183,7 +185,7 @@ class ClusterPool:
         rendezvous.mkdir(mode=0o700, exist_ok=True)
         name_file = rendezvous / f"cluster-{cache.digest(settings.reuse_key)}"
         with locks.lock(name_file):
-            for record in records.every():
+            for record in records.all_records():
                 if record.name == name_file.read_text():
                     if cluster := kept_clusters.attach(record):
                         return cluster
@@ -196,12 +198,12 @@ class ClusterPool:
 def close_rendezvous(rendezvous: Path) -> None:
     """Remove the shared clusters of a rendezvous, unless they are kept. Call this once all its processes are done."""
     names = {name_file.read_text() for name_file in rendezvous.glob("cluster-*")}
-    for record in records.every():
+    for record in records.all_records():
         if record.name in names:
             _remove_unless_kept(record)
 
 
-def _remove_unless_kept(record: records.Record) -> None:
+def _remove_unless_kept(record: records.ClusterRecord) -> None:
     if record.kept:
         progress.say(f"The cluster {record.name} is kept; `hookrace down` removes it")
     else:

@@ -14,20 +14,22 @@ class RunOutcomes:
 
     variants: list[Variant] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
-    incomplete: list[str] = field(default_factory=list)  # why the run ended early, if it did
+    incomplete_reasons: list[str] = field(default_factory=list)  # why the run ended early, if it did
     environment: Environment = field(default_factory=Environment)
     seconds: float = 0
 
     def result(self) -> Result:
         """Return the redacted result of the run."""
-        return self.summary().model_copy(update={"variants": [redacted_outcome(outcome) for outcome in self.outcomes]})
+        return self.result_without_outcomes().model_copy(
+            update={"variants": [redacted_outcome(outcome) for outcome in self.outcomes]}
+        )
 
-    def summary(self) -> Result:
+    def result_without_outcomes(self) -> Result:
         """Return the redacted result without its outcomes, for a caller that has already saved the outcomes."""
         result = Result(
             environment=self.environment,
             wall_seconds=round(self.seconds, 1),
-            incomplete=self.incomplete,
+            incomplete=self.incomplete_reasons,
             installs=install_reports(self.variants, self.outcomes),
         )
         return redacted(result, private_values_of(self.outcomes))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import Interrupted
 from hookrace.core.plural import count
@@ -51,10 +51,10 @@ class Scheduler:
 
     def run(self, variants: Sequence[Variant]) -> None:
         """Return when every outcome has been delivered. After an interrupt, the running variants end as errors."""
-        runnable = [variant for variant in variants if not variant.skipped]
+        runnable = [variant for variant in variants if not variant.skip_reason]
         queue = sorted(runnable, key=lambda variant: (variant.scenario.needs_calm, -variant.expected_seconds))
-        exclusive = [variant for variant in queue if variant.exclusive]
-        self._collector.begin(queue, skipped=[variant for variant in variants if variant.skipped])
+        exclusive = [variant for variant in queue if variant.needs_own_cluster]
+        self._collector.begin(queue, skipped=[variant for variant in variants if variant.skip_reason])
         max_clusters = self._max_clusters(exclusive)
         self._warn_if_install_cannot_share(exclusive, max_clusters)
         try:
@@ -71,8 +71,8 @@ class Scheduler:
             raise self._threads.failure
 
     def _start_first_attempts(self, queue: list[Variant], max_clusters: int) -> None:
-        shared = [variant for variant in queue if not variant.exclusive]
-        exclusive = [variant for variant in queue if variant.exclusive]
+        shared = [variant for variant in queue if not variant.needs_own_cluster]
+        exclusive = [variant for variant in queue if variant.needs_own_cluster]
         has_room = 0 < len(shared) <= _FEW_VARIANTS and not any(variant.scenario.needs_calm for variant in queue)
         standalone = next(filter(_is_standalone, exclusive), None)
         if has_room and standalone:  # Start this exclusive variant now, in parallel with the shared variants.
@@ -85,8 +85,8 @@ class Scheduler:
         """Repeat the variants that a stall of the node invalidated, now that the machine has less to do."""
         stalled = [variant for variant in queue if self._collector.has_stalled(variant)]
         if stalled and not self._threads.failure:
-            self._start_shared([variant for variant in stalled if not variant.exclusive])
-            self._start_exclusive([variant for variant in stalled if variant.exclusive], max_clusters=1)
+            self._start_shared([variant for variant in stalled if not variant.needs_own_cluster])
+            self._start_exclusive([variant for variant in stalled if variant.needs_own_cluster], max_clusters=1)
             self._wait_until_idle()
 
     # Variants on the shared cluster.
@@ -95,7 +95,7 @@ class Scheduler:
         """Start the variants in order, as fast as the node keeps up."""
         if not variants:
             return
-        observers = [self._pool.shared(self._settings_for(variant)) for variant in variants]
+        observers = [self._pool.shared_cluster(self._settings_for(variant)) for variant in variants]
         progress.say(f"Running {count(len(variants), 'variant')}, up to {self._jobs} at a time", routine=True)
         pacer = Pacer(set(observers), many_variants=len(variants) > _FEW_VARIANTS)
         self._unstarted_shared = len(variants)
@@ -115,7 +115,7 @@ class Scheduler:
         self._wait_until(lambda: not any(thread.is_alive() for thread in timing_sensitive_threads))
 
     def _may_start_shared(self, pacer: Pacer) -> bool:
-        running = self._threads.running()
+        running = self._threads.count_running()
         return running < self._jobs and pacer.allows_start(any_running=running > 0)
 
     def _run_shared(self, variant: Variant, observer: Observer) -> None:
@@ -130,7 +130,7 @@ class Scheduler:
 
     def _run_deferred_clean_ups(self) -> None:
         while self._deferred_clean_ups:
-            stop.check()
+            stop.raise_if_requested()
             self._deferred_clean_ups.pop(0).clean_up()
 
     # Variants on exclusive clusters.
@@ -159,7 +159,7 @@ class Scheduler:
         """Start new clusters until every variant is taken. Each cluster runs a chain of variants, one after another."""
         if not variants:
             return
-        self._wait_until(lambda: self._threads.running() <= _MAX_RUNNING_DURING_BOOT)
+        self._wait_until(lambda: self._threads.count_running() <= _MAX_RUNNING_DURING_BOOT)
         self._run_deferred_clean_ups()
         queue = ReuseQueue(variants)
         while queue.has_waiting() and not self._threads.failure:
@@ -168,7 +168,7 @@ class Scheduler:
             if first is None:
                 self._pause()
             elif self._threads.failure or self._collector.fail_if_install_was_rejected(first):
-                queue.take_successor(first, install_is_up=False)
+                queue.take_next_for_cluster(first, install_is_up=False)
             else:
                 progress.set_state(first.id, "booting")
                 self._booting.add(first.id)
@@ -176,7 +176,7 @@ class Scheduler:
 
     def _may_start_chain(self, max_clusters: int) -> bool:
         clusters = sum(thread.is_alive() for thread in self._chain_threads)
-        if self._threads.running() >= self._jobs or clusters >= max_clusters:
+        if self._threads.count_running() >= self._jobs or clusters >= max_clusters:
             return False
         # A boot keeps one core busy, so more boots than cores would only slow each boot down. A failed boot stays in
         # `_booting` forever, so ignore the limit after a failure.
@@ -184,33 +184,40 @@ class Scheduler:
 
     def _run_chain(self, first: Variant, queue: ReuseQueue) -> None:
         """Boot a cluster, and run variants on it until a variant leaves no running install for a successor."""
-        with self._pool.exclusive(
-            self._settings_for(first), first.scenario.workers, keep=first.keep, with_stand_ins=not first.subject.is_toy
+        with self._pool.exclusive_cluster(
+            self._settings_for(first),
+            first.scenario.workers,
+            keep=first.keep_cluster,
+            with_stand_ins=not first.subject.is_toy,
         ) as observer:
             self._booting.discard(first.id)
             variant: Variant | None = first
             handover: Handover | None = None
             while variant:
                 run = VariantRun(variant, observer, self._pool.settings, self._pool.run_id, inherited=handover)
-                self._collector.run_and_collect(run, has_successor=partial(queue.has_successor, variant))
+                self._collector.run_and_collect(
+                    run, cluster_will_be_reused=partial(queue.has_variant_to_reuse_cluster, variant)
+                )
                 if run.install_never_came_up:
-                    self._collector.skip(queue.take_all_successors(variant), "the install does not come up")
+                    self._collector.skip(
+                        queue.take_variants_needing_install_of(variant), "the install does not come up"
+                    )
                 handover = None if self._threads.failure else run.handover
-                variant = queue.take_successor(variant, install_is_up=handover is not None)
+                variant = queue.take_next_for_cluster(variant, install_is_up=handover is not None)
 
     # Helpers.
 
-    def _settings_for(self, variant: Variant) -> Settings:
+    def _settings_for(self, variant: Variant) -> ClusterSettings:
         routing = variant.scenario.aggregator_routing
         return self._pool.settings if routing is None else replace(self._pool.settings, aggregator_routing=routing)
 
     def _wait_until_idle(self) -> None:
-        self._wait_until(lambda: not self._threads.running())
+        self._wait_until(lambda: not self._threads.count_running())
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             self._pause()
-        stop.check()
+        stop.raise_if_requested()
 
     def _pause(self) -> None:
         clock.sleep(_POLL_SECONDS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.errors import HookraceError, InputError, Interrupted
 from hookrace.core.result import Outcome
@@ -33,7 +33,12 @@ class Session:
     """Runs variants on a pool of clusters, which lives until the session is closed. Use it in a `with` block."""
 
     def __init__(
-        self, settings: Settings, jobs: int | None = None, rendezvous: Path | None = None, *, short_lived: bool = False
+        self,
+        settings: ClusterSettings,
+        jobs: int | None = None,
+        rendezvous: Path | None = None,
+        *,
+        short_lived: bool = False,
     ) -> None:
         """`jobs` limits how many variants run at a time. `ClusterPool` describes the other arguments."""
         self.settings = settings
@@ -98,7 +103,7 @@ class Session:
         return RunOutcomes(
             variants=[*earlier.variants, *variants_by_id.values()],
             outcomes=[*earlier.outcomes, *(outcomes[variant_id] for variant_id in variants_by_id)],
-            incomplete=[*earlier.incomplete, *incomplete],
+            incomplete_reasons=[*earlier.incomplete_reasons, *incomplete],
             environment=self.pool.environment,
             seconds=earlier.seconds + clock.monotonic() - started,
         )

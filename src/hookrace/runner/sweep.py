@@ -11,7 +11,7 @@ from hookrace.core.scenario_spec.parameters import Seconds, parse_seconds
 from hookrace.core.scenario_spec.scenario import Scenario
 from hookrace.install.subject import Subject
 from hookrace.runner.session import Session
-from hookrace.runner.variants import Variant, expand, why_fixed
+from hookrace.runner.variants import Variant, expand_to_variants, why_parameter_is_fixed
 
 _GRID_INTERVALS = 16
 _NARROWING_INTERVALS = 4  # Each later round divides the interval around an edge into this many parts.
@@ -37,8 +37,8 @@ class EdgeSearch:
         self.parameter, self._low, self._high = _parse_range(scenario, vary)
         if self.parameter in chosen:
             raise InputError(f"{self.parameter} is given to both --vary and --set. Remove it from one of them.")
-        self._series = expand([scenario], {**chosen, self.parameter: self._low}, subject)
-        self._can_vary = not why_fixed(scenario.parameters[self.parameter], self._series[0].subject)
+        self._series = expand_to_variants([scenario], {**chosen, self.parameter: self._low}, subject)
+        self._can_vary = not why_parameter_is_fixed(scenario.parameters[self.parameter], self._series[0].subject)
         default_resolution = (self._high - self._low) * _DEFAULT_RESOLUTION
         self._resolution = max(resolution or default_resolution, _FINEST_RESOLUTION_SECONDS)
 
@@ -46,7 +46,7 @@ class EdgeSearch:
         """Run every round, and return the redacted result with its edges."""
         series = session.with_discovered_webhooks(self._series)
         run = session.run(self._grid(series) if self._can_vary else series)
-        while self._can_vary and not run.incomplete:
+        while self._can_vary and not run.incomplete_reasons:
             variants = self._next_round(series[0], run.outcomes)
             if not variants:
                 break

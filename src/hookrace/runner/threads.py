@@ -19,7 +19,7 @@ class ThreadGroup:
         self._threads.append(thread)
         return thread
 
-    def running(self) -> int:
+    def count_running(self) -> int:
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         return len(self._threads)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from hookrace.analysis.judge import judge, never_came_up
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, events, stop
 from hookrace.core.errors import (
     HookraceError,
@@ -21,10 +21,10 @@ from hookrace.core.errors import (
 from hookrace.core.result import Outcome, Span
 from hookrace.core.scenario_spec.scenario import where_raised
 from hookrace.core.timeline import Timeline
-from hookrace.driver.scenario_errors import OutOfTime, Overran, Skipped
+from hookrace.driver.scenario_errors import ScenarioHung, ScenarioSkipped, WaitFailed
 from hookrace.lab.handover import Handover
 from hookrace.lab.lifecycle import LabLifecycle
-from hookrace.privacy.redaction import Unredacted
+from hookrace.privacy.redaction import UnredactedOutcome
 from hookrace.recording import cluster_dump
 from hookrace.recording.observer import Observer
 from hookrace.runner.variants import Variant
@@ -37,7 +37,12 @@ class VariantRun:
     """One attempt at a variant. Afterwards, the scheduler reads `handover` and `install_never_came_up`."""
 
     def __init__(
-        self, variant: Variant, observer: Observer, settings: Settings, run_id: str, inherited: Handover | None = None
+        self,
+        variant: Variant,
+        observer: Observer,
+        settings: ClusterSettings,
+        run_id: str,
+        inherited: Handover | None = None,
     ) -> None:
         """`inherited` is the `handover` of the variant that ran on this exclusive cluster before."""
         self.variant = variant
@@ -45,7 +50,9 @@ class VariantRun:
         self.install_never_came_up = False
         self._observer = observer
         self._settings = settings
-        self._lifecycle = LabLifecycle(observer, settings, run_id, exclusive=variant.exclusive, inherited=inherited)
+        self._lifecycle = LabLifecycle(
+            observer, settings, run_id, has_cluster_to_itself=variant.needs_own_cluster, inherited=inherited
+        )
         self._started = clock.monotonic()
         self._started_at = clock.now()
         self._is_in_scenario = False
@@ -55,19 +62,19 @@ class VariantRun:
         self._outcome: Outcome | None = None
         self._outcome_lock = threading.Lock()
 
-    def run(self, has_successor: Callable[[], bool]) -> Outcome:
+    def run(self, cluster_will_be_reused: Callable[[], bool]) -> Outcome:
         """Run the scenario in a thread of its own, so that a scenario which never returns can be abandoned.
 
-        Preparing a handover takes time, so it is done only if `has_successor()` when the scenario ends.
+        Preparing a handover takes time, so it is done only if `cluster_will_be_reused()` when the scenario ends.
         """
         ended = threading.Event()
-        threading.Thread(target=self._drive, args=(has_successor, ended), name="scenario", daemon=True).start()
+        threading.Thread(target=self._drive, args=(cluster_will_be_reused, ended), name="scenario", daemon=True).start()
         try:
             while not ended.is_set():
-                stop.check()
-                self._observer.health.check()
+                stop.raise_if_requested()
+                self._observer.health.raise_if_failed()
                 if self._is_in_scenario:
-                    self._lifecycle.check_overrun()
+                    self._lifecycle.raise_if_scenario_hangs()
                 clock.wait(ended, _SUPERVISION_SECONDS)
             outcome = self.conclude(self._failure)
         except HookraceError as error:
@@ -94,7 +101,7 @@ class VariantRun:
         """How long the run has taken, and what it waited for."""
         waits = {
             what: round(seconds, 1)
-            for what, seconds in self._lifecycle.waited.items()
+            for what, seconds in self._lifecycle.seconds_waited.items()
             if seconds >= _SHORTEST_REPORTED_WAIT_SECONDS
         }
         return Span(name=self.variant.id, start=self._started, seconds=clock.monotonic() - self._started, waits=waits)
@@ -109,13 +116,13 @@ class VariantRun:
             with suppress(MachineError):
                 self._lifecycle.clean_up()
 
-    def _drive(self, has_successor: Callable[[], bool], ended: threading.Event) -> None:
+    def _drive(self, cluster_will_be_reused: Callable[[], bool], ended: threading.Event) -> None:
         try:
             met_its_deadlines = self._call_scenario()
-            can_hand_over = self.variant.exclusive and self.variant.scenario.leaves == "installed"
-            if met_its_deadlines and can_hand_over and has_successor():
+            can_hand_over = self.variant.needs_own_cluster and self.variant.scenario.leaves == "installed"
+            if met_its_deadlines and can_hand_over and cluster_will_be_reused():
                 self._prepared_handover = self._lifecycle.hand_over()
-            self._lifecycle.complete()
+            self._lifecycle.finish_recording()
         except BaseException as error:  # sys.exit and pytest.fail raise errors that are not an Exception.
             self._failure = error
         finally:
@@ -128,9 +135,9 @@ class VariantRun:
         try:
             self.variant.scenario(lab, **self.variant.arguments())
             lab.wait_for_rollouts()
-        except OutOfTime:
+        except WaitFailed:
             return False
-        except Skipped as skip:
+        except ScenarioSkipped as skip:
             self._skip_reason = str(skip)
         finally:
             self._is_in_scenario = False
@@ -138,7 +145,7 @@ class VariantRun:
 
     def _judge(self, failure: BaseException | None) -> Outcome:
         recorder = self._lifecycle.recorder
-        original_names = self._lifecycle.renaming.original
+        original_names = self._lifecycle.renaming.without_prefix
         files = {original_names(name): original_names(text) for name, text in cluster_dump.files(recorder).items()}
         if isinstance(failure, MachineError):
             files |= self._observer.health.node_logs()
@@ -148,30 +155,30 @@ class VariantRun:
         outcome = judge(self._lifecycle.timeline())
         seconds = round(clock.monotonic() - self._started, 1)
         details = {"files": files, "skipped": self._skip_reason, "seconds": seconds}
-        outcome = outcome.model_copy(update=self.variant.identity(self._settings) | details)
-        return Unredacted.of(outcome, cluster_dump.private_values(recorder) | self.variant.private_values)
+        outcome = outcome.model_copy(update=self.variant.outcome_fields(self._settings) | details)
+        return UnredactedOutcome.of(outcome, cluster_dump.private_values(recorder) | self.variant.private_values)
 
     def _record_failure(self, failure: BaseException) -> None:
         if isinstance(failure, NotInstallable) and self.variant.judges_the_install:
             self._lifecycle.record_rejection()
         else:
-            of_the_machine = isinstance(failure, MachineError | Overran) and not self._observer.health.failure
+            of_the_machine = isinstance(failure, MachineError | ScenarioHung) and not self._observer.health.failure
             self._lifecycle.recorder.add(_harness_error(failure, self.variant, of_the_machine=of_the_machine))
 
 
-def error_outcome(variant: Variant, settings: Settings, failure: HookraceError) -> Outcome:
+def error_outcome(variant: Variant, settings: ClusterSettings, failure: HookraceError) -> Outcome:
     """Return the outcome of a variant that could not run because of a failure."""
     event = _harness_error(failure, variant).model_copy(update={"t": 0.0, "index": 0})
-    outcome = judge(Timeline([event])).model_copy(update=variant.identity(settings))
-    return Unredacted.of(outcome, variant.private_values)
+    outcome = judge(Timeline([event])).model_copy(update=variant.outcome_fields(settings))
+    return UnredactedOutcome.of(outcome, variant.private_values)
 
 
-def skipped_outcome(variant: Variant, settings: Settings, reason: str | None) -> Outcome:
-    return judge(Timeline()).model_copy(update=variant.identity(settings) | {"skipped": reason})
+def skipped_outcome(variant: Variant, settings: ClusterSettings, reason: str | None) -> Outcome:
+    return judge(Timeline()).model_copy(update=variant.outcome_fields(settings) | {"skipped": reason})
 
 
 def _harness_error(failure: BaseException, variant: Variant, *, of_the_machine: bool = False) -> events.HarnessError:
-    if isinstance(failure, MachineError | Interrupted | RejectedInput | Overran):
+    if isinstance(failure, MachineError | Interrupted | RejectedInput | ScenarioHung):
         text = str(failure)
     else:  # The scenario's own code is at fault, so include the file and line.
         exception_type = "" if isinstance(failure, HookraceError) else f"{type(failure).__name__}: "

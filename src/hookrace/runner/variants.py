@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.errors import InputError
 from hookrace.core.result import Shard, Value
 from hookrace.core.scenario_spec.install_orderings import Phase
@@ -44,11 +44,11 @@ class Variant:
     subject: Subject = field(default_factory=Subject)
     repeat: int = 1  # the number of this repetition, starting at 1
     # by parameter: the randomized delay that --jitter uses instead of the value in `params`
-    jittered: Mapping[str, float] = field(default_factory=dict)
-    not_varied: Sequence[str] = ()  # a note for each parameter that cannot apply to the subject
+    jittered_delays: Mapping[str, float] = field(default_factory=dict)
+    fixed_parameter_notes: Sequence[str] = ()  # a note for each parameter that cannot apply to the subject
     tag: str = ""  # distinguishes the installs in the variant's id, if one run has several installs
-    skipped: str | None = None  # why the variant is not run at all
-    keep: bool = False  # If True, the variant gets its own cluster, which is kept for the user to inspect.
+    skip_reason: str | None = None  # why the variant is not run at all
+    keep_cluster: bool = False  # If True, the variant gets its own cluster, which is kept for the user to inspect.
     # If True, an install that the API server rejects gives a verdict, and is not treated as invalid input.
     judges_the_install: bool = False
     first_start_seconds: float = 0  # the extra time that this variant needs if it is the first on a new cluster
@@ -73,7 +73,7 @@ class Variant:
     @property
     def values(self) -> dict[str, Value]:
         """The parameter values that the scenario receives, after --jitter."""
-        return {**self.params, **self.jittered}
+        return {**self.params, **self.jittered_delays}
 
     @property
     def loaded_install(self) -> Install | None:
@@ -90,7 +90,7 @@ class Variant:
             return ""
         # An install's name hides the values of --helm-set, so add the tag to distinguish installs that differ only in
         # those values.
-        if self.tag and any(release.helm.sets for release in install.releases):
+        if self.tag and any(release.helm.set_arguments for release in install.releases):
             return f"{install.name} ({self.tag})"
         return install.name
 
@@ -105,9 +105,9 @@ class Variant:
         return _why_not_shared(self.loaded_install) if self.loaded_install else None
 
     @property
-    def exclusive(self) -> bool:
+    def needs_own_cluster(self) -> bool:
         """True if the variant needs a cluster to itself."""
-        return self.keep or self.scenario.exclusive or bool(self.why_not_shared)
+        return self.keep_cluster or self.scenario.exclusive or bool(self.why_not_shared)
 
     @property
     def expected_seconds(self) -> float:
@@ -125,7 +125,7 @@ class Variant:
             arguments["subject"] = self.subject
         return arguments
 
-    def identity(self, settings: Settings) -> dict[str, object]:
+    def outcome_fields(self, settings: ClusterSettings) -> dict[str, object]:
         """Return the fields of the variant's outcome that do not come from the timeline."""
         name = self.reported_as or ReportedAs(self.id, self.scenario.name, self.params)
         return {
@@ -134,11 +134,11 @@ class Variant:
             "install": self.install_name,
             "params": dict(name.params),
             "repeat": self.repeat,
-            "jittered": dict(self.jittered),
+            "jittered": dict(self.jittered_delays),
             "rerun": self.command or self._run_command(settings),
         }
 
-    def _run_command(self, settings: Settings) -> str:
+    def _run_command(self, settings: ClusterSettings) -> str:
         words = ["hookrace", "run", self.scenario.target]
         if self.loaded_install:
             paths, flags = replay_arguments(self.loaded_install)
@@ -162,7 +162,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, list[str]]:
     return values
 
 
-def expand(
+def expand_to_variants(
     scenarios: Sequence[Scenario], chosen: Mapping[str, object], subject: Subject | None = None
 ) -> list[Variant]:
     """Return a variant for every combination of values. A chosen value, or list, replaces a parameter's defaults."""
@@ -179,26 +179,26 @@ def expand(
                 problems += [
                     f"{scenario.name}: {name} cannot be {text!r}. Accepted: {parameter.accepted}." for text in invalid
                 ]
-            reason = why_fixed(parameter, subject)
+            reason = why_parameter_is_fixed(parameter, subject)
             if reason and (name in chosen or len(values[name]) > 1):
                 values[name] = parameter.defaults[:1]
                 notes.append(f"{name} cannot apply to this install, so it is not varied: {reason}.")
         for combination in itertools.product(*values.values()):
             params = dict(zip(values, combination, strict=True))
-            variants.append(Variant(scenario, params, subject, not_varied=tuple(notes)))
+            variants.append(Variant(scenario, params, subject, fixed_parameter_notes=tuple(notes)))
     if problems:
         raise InputError("\n".join(problems))
     return variants
 
 
-def why_fixed(parameter: Parameter, subject: Subject) -> str | None:
+def why_parameter_is_fixed(parameter: Parameter, subject: Subject) -> str | None:
     """Return why a parameter cannot apply to the subject, and so keeps its first default. None means that it can."""
     return subject.lacks(parameter.needs) if parameter.needs else None
 
 
 def notes_on_fixed_parameters(variants: Sequence[Variant]) -> list[str]:
-    """Return each of the variants' `not_varied` notes once."""
-    return list(dict.fromkeys(itertools.chain.from_iterable(variant.not_varied for variant in variants)))
+    """Return each of the variants' `fixed_parameter_notes` notes once."""
+    return list(dict.fromkeys(itertools.chain.from_iterable(variant.fixed_parameter_notes for variant in variants)))
 
 
 def repeated(variants: Sequence[Variant], count: int, jitter: float, seed: int) -> list[Variant]:
@@ -260,8 +260,12 @@ def _jittered(variant: Variant, jitter: float, seed: int) -> Variant:
     delays = {}
     for name, value in variant.params.items():
         parameter = variant.scenario.parameters[name]
-        if isinstance(parameter, Seconds) and parameter.jitter and not why_fixed(parameter, variant.subject):
+        if (
+            isinstance(parameter, Seconds)
+            and parameter.jitter
+            and not why_parameter_is_fixed(parameter, variant.subject)
+        ):
             # Each variant has its own seed, so that selecting or sharding variants does not change its delays.
             offset = random.Random(f"{seed} {variant.id} {name}").uniform(-jitter, jitter)
             delays[name] = round(max(float(value) + offset, 0), 2)
-    return replace(variant, jittered=delays)
+    return replace(variant, jittered_delays=delays)

@@ -29,7 +29,7 @@ class ClusterReader:
             self._kubectl.append(f"--kubeconfig={kubeconfig}")
         self._context = context
         # descriptions of the objects that could not be read, such as "the services of acme"
-        self.forbidden: list[str] = []
+        self.forbidden_reads: list[str] = []
         try:
             contexts = shell.run([*self._kubectl, "config", "get-contexts", "--output=name"]).splitlines()
         except shell.Failed:  # Do not show kubectl's message, which could quote a private key.
@@ -44,7 +44,7 @@ class ClusterReader:
         try:
             items = list(self._get_all_pages(_collection_path(api_version, kind, namespace)))
         except _Forbidden:
-            self.forbidden.append(f"the {plural_of(kind)}" + (f" of {namespace}" if namespace else ""))
+            self.forbidden_reads.append(f"the {plural_of(kind)}" + (f" of {namespace}" if namespace else ""))
             return None
         # The items of a list response have no apiVersion or kind.
         return [{"apiVersion": api_version, "kind": kind} | item for item in items]
@@ -54,7 +54,7 @@ class ClusterReader:
         try:
             return self._get(f"/api/v1/namespaces/{name}") or None
         except _Forbidden:
-            self.forbidden.append(f"the Namespace {name}")
+            self.forbidden_reads.append(f"the Namespace {name}")
             return None
 
     def _get_all_pages(self, path: str) -> Iterator[Object]:

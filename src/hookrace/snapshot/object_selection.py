@@ -28,14 +28,15 @@ def take_snapshot(context: str, kubeconfig: str | None) -> str:
     client_configs = _client_configs(configurations, crds)
     if not client_configs:
         reason = "the cluster has none. Choose another context"
-        if reader.forbidden:
+        if reader.forbidden_reads:
             reason = (
-                f"your user may not read {', '.join(reader.forbidden)}. Ask a cluster administrator for read access"
+                f"your user may not read {', '.join(reader.forbidden_reads)}. "
+                "Ask a cluster administrator for read access"
             )
         raise InputError(f"the context {context} shows no webhook: {reason}.")
     namespaces, servers = _read_namespaces_and_servers(reader, client_configs)
 
-    warnings = [f"Could not read {objects}: the request was forbidden." for objects in reader.forbidden]
+    warnings = [f"Could not read {objects}: the request was forbidden." for objects in reader.forbidden_reads]
     for warning in warnings:
         progress.say(warning)
     comments = ["A snapshot for use with `hookrace check`. Do not apply it to a cluster.", *warnings]

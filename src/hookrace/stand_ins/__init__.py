@@ -6,7 +6,7 @@ cert-manager. Each stand-in has its own module or package. `StandIns` starts the
 
 from hookrace.stand_ins.aks_enforcer import Enforcer
 from hookrace.stand_ins.cluster_memory import StandInMemory
-from hookrace.stand_ins.external_certificates import MANAGER
+from hookrace.stand_ins.external_certificates import FIELD_MANAGER
 from hookrace.stand_ins.lab_stand_ins import StandIns
 
-__all__ = ["MANAGER", "Enforcer", "StandInMemory", "StandIns"]
+__all__ = ["FIELD_MANAGER", "Enforcer", "StandInMemory", "StandIns"]

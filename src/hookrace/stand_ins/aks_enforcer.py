@@ -3,7 +3,7 @@
 import copy
 from contextlib import suppress
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import labels
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, annotations_of, dig, labels_of
 from hookrace.recording.recorder import Recorder
@@ -24,7 +24,7 @@ class Enforcer:
 
     def is_satisfied(self, configuration: Object | None = None) -> bool:
         """Return True if the given webhook configuration (by default, every one in the lab) needs no further edit."""
-        configurations = [configuration] if configuration else self._recorder.every(*CONFIGURATION_KINDS)
+        configurations = [configuration] if configuration else self._recorder.objects_of_kind(*CONFIGURATION_KINDS)
         return not any(_needs_an_edit(configuration) for configuration in configurations)
 
 
@@ -37,7 +37,7 @@ class SelectorEditor:
         self._edits = 0
 
     def reconcile(self) -> None:
-        for live in self._recorder.every(*CONFIGURATION_KINDS):
+        for live in self._recorder.objects_of_kind(*CONFIGURATION_KINDS):
             if not _needs_an_edit(live):
                 continue
             edited = copy.deepcopy(live)
@@ -46,8 +46,8 @@ class SelectorEditor:
                 if self._edits % 2:  # The real enforcer's order varies too.
                     expressions.reverse()
                 webhook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", []).extend(expressions)
-            with suppress(Refused):  # After a conflict, the other write triggers the next reconcile.
-                self._api.update(edited, manager=labels.ENFORCER)
+            with suppress(RequestRefused):  # After a conflict, the other write triggers the next reconcile.
+                self._api.update(edited, manager=labels.ENFORCER_FIELD_MANAGER)
                 self._edits += 1
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core.kube import Object, dig
 from hookrace.driver.connection import Connection
 from hookrace.install.model import Install
@@ -16,9 +16,9 @@ class FinalizerRemover:
         self._connection = connection
         self._objects: Sequence[Object] = ()
 
-    def follow(self, install: Install) -> None:
+    def configure_for(self, install: Install) -> None:
         """Remove the finalizers of this install's objects from now on."""
-        if install.images:  # Real programs remove their own finalizers.
+        if install.real_images:  # Real programs remove their own finalizers.
             self._objects = ()
         else:
             objects = [document.obj for document in install.documents]
@@ -26,6 +26,6 @@ class FinalizerRemover:
 
     def reconcile(self) -> None:
         for obj in self._objects:
-            with suppress(Refused):  # The audit log puts the refusal on the timeline.
+            with suppress(RequestRefused):  # The audit log puts the refusal on the timeline.
                 if dig(self._connection.unrecorded_api.find(obj), "metadata", "deletionTimestamp"):
                     self._connection.api.patch(obj, {"metadata": {"finalizers": None}})

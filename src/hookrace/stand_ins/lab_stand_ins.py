@@ -63,24 +63,24 @@ class StandIns:
         self._background.start_controller(editor.reconcile, pause=aks_enforcer.REACTION_SECONDS)
         return enforcer
 
-    def make_room_for(self, install: Install) -> None:
+    def delete_objects_conflicting_with(self, install: Install) -> None:
         """Delete stand-in objects that would conflict with the install. Call this before writing any of its objects."""
-        if self._scope.exclusive:
+        if self._scope.has_cluster_to_itself:
             remove_stand_in_crds(self._connection.unrecorded_api, self._waiter, install)
 
-    def follow(self, install: Install) -> None:
+    def configure_for(self, install: Install) -> None:
         """Configure all stand-ins for this install. Call this after creating `plan.supplies`, and before any pod."""
         if self._plan is None:
             self._background.start_controller(self._external_certificates.reconcile)
             self._background.start_controller(self._reconcile_cloud, pause=_CLOUD_REACTION_SECONDS)
         self._plan = install.plan
-        self._cert_manager.follow(install.plan)
-        self._external_certificates.follow(install.plan.supplied)
-        self._finalizers.follow(install)
+        self._cert_manager.use_plan(install.plan)
+        self._external_certificates.set_writes(install.plan.writes_by_hookrace)
+        self._finalizers.configure_for(install)
         cluster = self._connection.cluster
         label_nodes(self._connection.unrecorded_api, cluster.record.nodes, install)
         addresses = self._supplied_service_addresses(install.plan)
-        self._pod_webhook.follow(
+        self._pod_webhook.send_instructions(
             swap_instructions(install, self._memory.ca, self._delays, addresses, has_workers=bool(cluster.workers))
         )
 
@@ -90,19 +90,19 @@ class StandIns:
 
     def delay_certificates(self, seconds: float, until: Callable[[], bool] = lambda: True) -> None:
         """Delay each certificate by `seconds`, and issue none before `until` returns True."""
-        self._delays.certificate, self._delays.may_issue = seconds, until
+        self._delays.certificate_seconds, self._delays.may_issue = seconds, until
 
     def delay_injection(self, seconds: float) -> None:
         """Delay each caBundle injection by `seconds`."""
-        self._delays.injection = seconds
+        self._delays.injection_seconds = seconds
 
     @property
     def certificate_delay(self) -> float:
-        return self._delays.certificate
+        return self._delays.certificate_seconds
 
     @property
     def injection_delay(self) -> float:
-        return self._delays.injection
+        return self._delays.injection_seconds
 
     def renew_certificates(
         self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False
@@ -127,10 +127,12 @@ class StandIns:
         if self._plan is None:
             return False
         names: set[str] = set()
-        for work in [stand_in.work for stand_in in self._plan.stand_ins if stand_in.work]:
-            for bundle in work.bundles:
-                if ObjectRef.of(bundle.owner) == ObjectRef.of(configuration):
-                    names.update(bundle.webhooks)
+        for certificate_writes in [
+            stand_in.certificate_writes for stand_in in self._plan.stand_ins if stand_in.certificate_writes
+        ]:
+            for bundle in certificate_writes.bundles:
+                if ObjectRef.of(bundle.holder) == ObjectRef.of(configuration):
+                    names.update(bundle.webhook_names)
         webhooks = [webhook for webhook in configuration.get("webhooks", []) if webhook["name"] in names]
         return any(webhook["clientConfig"].get("caBundle") != self._memory.ca.bundle for webhook in webhooks)
 

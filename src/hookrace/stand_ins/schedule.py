@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events
 from hookrace.core.kube import Object, ObjectRef, describe
 from hookrace.recording.recorder import Recorder
@@ -19,9 +19,9 @@ class Delays:
     """The stand-ins' delays, in seconds. A scenario may change them at any time."""
 
     # The delay before a certificate is written to its Secret.
-    certificate: float = 0
+    certificate_seconds: float = 0
     # The delay before a CA is injected into a caBundle.
-    injection: float = 0
+    injection_seconds: float = 0
     may_issue: Callable[[], bool] = lambda: True  # No certificate is issued while the scenario's condition is False.
 
 
@@ -52,13 +52,13 @@ class Schedule:
         self._due_times[write_key] = clock.now() + _RETRY_SECONDS
         try:
             write(obj)
-        except Refused:  # The audit log puts the refusal on the timeline.
+        except RequestRefused:  # The audit log puts the refusal on the timeline.
             return False
         self._due_times[write_key] = None
         lateness = clock.now() - due
         if lateness > _NOTICEABLY_LATE_SECONDS and delay >= 1:
             text = f"hookrace's certificate stand-in handled {describe(obj)} {lateness:.0f} s later than scheduled"
-            self._recorder.add(events.RanLate(text=text))
+            self._recorder.add(events.StandInRanLate(text=text))
         return True
 
     def is_done(self, obj: Object, purpose: Hashable) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hookrace.checks.pipeline import run_check
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.config import Command, Config, PathLike, Topic, load_check_configs, option_fields
 from hookrace.core.result import Result
 from hookrace.machine.pins import DEFAULT_KUBERNETES
@@ -34,10 +34,14 @@ def check_in_session(session: Session, paths: Sequence[PathLike], arguments: Map
     return result.model_copy(update={"fail_on": None})  # the test's own assertions decide whether it fails
 
 
-def _with_cluster(config: Config, cluster: Settings) -> Config:
+def _with_cluster(config: Config, cluster: ClusterSettings) -> Config:
     """Override the cluster options from the settings file with the options of the pytest run.
 
     Charts are then rendered for the right Kubernetes version, and commands that reproduce a finding use that version.
     """
-    is_default = cluster.kubernetes == DEFAULT_KUBERNETES and not cluster.image and not config.kubernetes_version
-    return replace(config, kubernetes_version=None if is_default else cluster.kubernetes, kind_image=cluster.image)
+    is_default = (
+        cluster.kubernetes_version == DEFAULT_KUBERNETES and not cluster.node_image and not config.kubernetes_version
+    )
+    return replace(
+        config, kubernetes_version=None if is_default else cluster.kubernetes_version, kind_image=cluster.node_image
+    )

@@ -41,14 +41,17 @@ def _expand_marker(marker: pytest.Mark, pytest_config: pytest.Config) -> list[Va
     (target,) = marker.args
     scenarios = [target] if isinstance(target, Scenario) else catalog.find(str(target))
     if "install" not in marker.kwargs or any("install" in scenario.parameters for scenario in scenarios):
-        return variants.expand(scenarios, dict(marker.kwargs))
+        return variants.expand_to_variants(scenarios, dict(marker.kwargs))
 
     catalog.require_subjects(scenarios)
     option_names = _install_option_names(scenarios)
     install_options = {name: value for name, value in marker.kwargs.items() if name in option_names}
     params = {name: value for name, value in marker.kwargs.items() if name not in option_names}
     subject = _load_subject(params.pop("install"), install_options, config_from_pytest(pytest_config))
-    return [replace(variant, tag=_install_tag(subject)) for variant in variants.expand(scenarios, params, subject)]
+    return [
+        replace(variant, tag=_install_tag(subject))
+        for variant in variants.expand_to_variants(scenarios, params, subject)
+    ]
 
 
 def _install_option_names(scenarios: list[Scenario]) -> set[str]:

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 
 import pytest
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, progress, stop
 from hookrace.core.config import PathLike
 from hookrace.core.errors import HookraceError, InputError, describe_internal_error
@@ -43,7 +43,7 @@ class Worker:
     def __init__(self, pytest_config: pytest.Config, spool_folder: Path, terminal_fd: int) -> None:
         with _as_usage_error():
             self._config = config_from_pytest(pytest_config)
-            self._settings = replace(Settings.from_config(self._config), keep=self._config.keep_cluster)
+            self._settings = replace(ClusterSettings.from_config(self._config), keep_cluster=self._config.keep_cluster)
         self._pytest_config = pytest_config
         self._spool = Spool(spool_folder)
         self._terminal_fd = terminal_fd
@@ -103,8 +103,8 @@ class Worker:
         """Serve the `hookrace_cluster` fixture."""
         self._prepare_process()
         with _as_test_failure():
-            record = self._session.pool.shared(self._settings).cluster.record
-            kubectl = binaries.find("kubectl", self._settings.kubernetes, self._settings.kubectl_bin)
+            record = self._session.pool.shared_cluster(self._settings).cluster.record
+            kubectl = binaries.find("kubectl", self._settings.kubernetes_version, self._settings.kubectl_bin)
         return SharedCluster(record.name, record.kubeconfig, kubectl)
 
     def annotate_report(self, item: pytest.Item, report: pytest.TestReport) -> None:
@@ -171,7 +171,7 @@ class Worker:
             try:
                 variants = self._session.with_discovered_webhooks(self._selected_variants)
                 run = self._session.run(variants, lambda outcome: self._spool.write_outcome(redacted_outcome(outcome)))
-                summary = run.summary()
+                summary = run.result_without_outcomes()
             except HookraceError as error:
                 summary = Result(incomplete=[str(error)])
             except Exception as error:

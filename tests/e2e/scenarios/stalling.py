@@ -16,7 +16,7 @@ kill -STOP $pods || true
 
 def freeze_the_kept_cluster():
     """The tests run this scenario on the only kept cluster of their own cache. `lab.nodes` needs an exclusive one."""
-    (record,) = [record for record in records.every() if record.kept]
+    (record,) = [record for record in records.all_records() if record.kept]
     engine.named(record.engine).execute(record.nodes[0], FREEZE_PODS)
 
 

@@ -3,7 +3,7 @@
 import pytest
 from unit.checks.replay import timeline_of
 
-from hookrace.analysis.blocked_servers import self_refusals
+from hookrace.analysis.blocked_servers import refusals_by_own_webhook
 from hookrace.analysis.judge import judge
 from hookrace.core import events
 from hookrace.core.timeline import Timeline
@@ -11,7 +11,7 @@ from hookrace.core.timeline import Timeline
 POD = {"subject": "Pod/web", "namespace": "app"}
 MISSED = events.DeadlineMissed()
 REGISTERED = events.ConfigurationWritten(webhooks=[events.RegisteredWebhook(name="w", service="guard/guard")])
-SERVING = [events.ServiceCreated(), events.Endpoints(service="guard/guard", ready=1)]
+SERVING = [events.ServiceCreated(), events.EndpointsChanged(service="guard/guard", ready=1)]
 
 
 def request(result, error="", resource="pods", namespace="app", **fields):
@@ -33,14 +33,14 @@ def one_a_second(observed):
 
 BOOTSTRAP = [
     events.CsrFiled(subject="CertificateSigningRequest/node"),
-    events.CanApprove(account="app:approver"),
+    events.CsrApprovalPermitted(account="app:approver"),
     request("denied", "there are no nodes"),
     events.RolloutCondition(type="ReplicaFailure", status="True", message="", account="app:approver", bad=True),
 ]
 CASES = {
     "a sidecar holds the API server back": (
         "startup-deadlock",
-        [events.StaticPod(gating="sidecar", api_server_started=False, log=["GET /version failed"]), MISSED],
+        [events.ApiServerPodState(gating="sidecar", api_server_started=False, log=["GET /version failed"]), MISSED],
     ),
     "its own pod is refused": ("self-deadlock", [REGISTERED, request("refused", namespace="guard"), MISSED]),
     "the approver is denied": ("bootstrap-deadlock", [*BOOTSTRAP, MISSED]),
@@ -96,9 +96,12 @@ def test_of_several_refusals_only_that_of_the_servers_next_need_keeps_it_down():
     with_a_pod = [pod(lane="webhook", subject="Pod/guard", namespace="guard")]
     for before, resource in (([], "replicasets"), (with_a_pod, "configmaps")):
         timeline = one_a_second([REGISTERED, *before, *refusals, MISSED])
-        assert [refusal.resource for refusal in self_refusals(timeline)] == [resource]
+        assert [refusal.resource for refusal in refusals_by_own_webhook(timeline)] == [resource]
 
 
 def test_a_refusal_from_before_the_webhook_last_answered_is_no_deadlock():
     answered = events.WebhookExercised(key="w", label="")
-    assert self_refusals(one_a_second([REGISTERED, request("refused", namespace="guard"), answered, MISSED])) == []
+    assert (
+        refusals_by_own_webhook(one_a_second([REGISTERED, request("refused", namespace="guard"), answered, MISSED]))
+        == []
+    )

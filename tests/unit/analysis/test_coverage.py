@@ -1,7 +1,7 @@
 import pytest
 from unit.checks.replay import subject_of, timeline_of, without
 
-from hookrace.analysis.coverage import coverage, not_tried, remarks
+from hookrace.analysis.coverage import coverage, reasons_by_untried_test, remarks
 from hookrace.analysis.judge import judge, never_came_up
 from hookrace.core import events, phases
 from hookrace.core.timeline import Timeline
@@ -68,7 +68,7 @@ def test_the_restarts_of_a_workload_that_serves_no_webhook_are_one_note_and_no_v
 
 def test_what_was_not_tried_is_listed_once():
     outcome = outcome_of(events.NotTried(what="a stored Widget", why="no object could be stored"))
-    assert not_tried([outcome, outcome]) == {"a stored Widget": "no object could be stored"}
+    assert reasons_by_untried_test([outcome, outcome]) == {"a stored Widget": "no object could be stored"}
 
 
 @pytest.mark.parametrize(

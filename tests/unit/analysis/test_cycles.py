@@ -8,7 +8,7 @@ NAMES = st.sampled_from("abcde")
 
 def test_each_group_gives_its_longest_cycle():
     dependencies = [tuple(pair) for pair in ("ab", "ba", "bc", "ca", "cx", "xy", "yx", "zz")]
-    assert [cycle.steps for cycle in longest_cycles(dependencies)] == [
+    assert [cycle.dependencies for cycle in longest_cycles(dependencies)] == [
         [("a", "b"), ("b", "c"), ("c", "a")],
         [("x", "y"), ("y", "x")],
     ]

@@ -11,7 +11,7 @@ TIMED_OUT = 'failed to call webhook: Post "https://a.b.svc:443/mutate?timeout=10
 
 
 def stalled(timeline, start, seconds):
-    stall = events.NodeStalled(t=start, lane="cluster", seconds=seconds).as_event()
+    stall = events.NodeStalled(t=start, lane="cluster", seconds=seconds).to_stored_event()
     return judge(sorted([*timeline, stall], key=lambda event: event.t))
 
 
@@ -27,10 +27,10 @@ def timed_out():
     call = {"verb": "create", "resource": "pods", "webhook": "a.example", "seconds": 11.2, "bad": True}
     happened = [
         events.ServiceCreated(t=0),
-        events.Endpoints(t=2, service="b/a", ready=1),
+        events.EndpointsChanged(t=2, service="b/a", ready=1),
         events.Admission(t=20, result="refused", error=TIMED_OUT, **call),
     ]
-    return [event.as_event() for event in happened]
+    return [event.to_stored_event() for event in happened]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_call_to_a_server_that_is_not_there_fails_whatever_the_machine_does(re
     [(90, 20, 30, True), (90, 96, 4, True), (90, 20, 5, False), (25, 20, 30, False), (0, 96, 4, False)],
 )
 def test_a_wait_that_ran_out_counts_unless_the_node_took_much_of_it_or_its_end(waited, start, seconds, invalidates):
-    outcome = stalled([events.DeadlineMissed(t=100, reason="ready", waited=waited).as_event()], start, seconds)
+    outcome = stalled([events.DeadlineMissed(t=100, reason="ready", waited=waited).to_stored_event()], start, seconds)
     assert (is_invalidated(outcome), outcome.verdict == "stuck") == (invalidates, not invalidates)
 
 
@@ -78,7 +78,7 @@ def test_so_does_a_node_that_answers_but_has_no_time_to_start_pods(started, more
         events.ContainerStarted(t=started, subject="Pod/a"),
         events.DeadlineMissed(t=60, reason="ready", waited=60),
     ]
-    assert is_invalidated(judge([event.as_event() for event in happened])) == invalidates
+    assert is_invalidated(judge([event.to_stored_event() for event in happened])) == invalidates
 
 
 def test_a_real_server_that_exits_after_a_long_stall_is_not_said_to_crash():
@@ -89,7 +89,7 @@ def test_a_real_server_that_exits_after_a_long_stall_is_not_said_to_crash():
 
 @pytest.mark.parametrize("of_the_machine", [True, False])
 def test_only_a_failure_of_the_machine_is_put_down_to_a_stall(of_the_machine):
-    failure = events.HarnessError(t=30, text="it failed", of_the_machine=of_the_machine).as_event()
+    failure = events.HarnessError(t=30, text="it failed", of_the_machine=of_the_machine).to_stored_event()
     assert stalled([*timed_out(), failure], 9, 20).cause.id == ("node-stalled" if of_the_machine else "harness-error")
 
 

@@ -7,7 +7,7 @@ from unit.samples import text_of
 
 from hookrace import Subject
 from hookrace.checks.pipeline import run_check
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.config import load_check_configs
 from hookrace.runner.session import Session
 from hookrace.stand_ins.pki import Authority
@@ -38,7 +38,7 @@ def check(tmp_path, monkeypatch):
 
     def run(timeline_for, **flags):
         seen = replay_timelines(monkeypatch, timeline_for)
-        with Session(Settings()) as session:
+        with Session(ClusterSettings()) as session:
             result = run_check(load_check_configs(**flags), session)
         run.variants = [variant for variant, _ in seen]
         return result

@@ -13,7 +13,7 @@ from hookrace.analysis.judge import judge
 from hookrace.checks.findings import assemble_finding
 from hookrace.checks.framework.problems import Symptom
 from hookrace.checks.judging import judge_situation
-from hookrace.checks.selection import select
+from hookrace.checks.selection import selection_from_config
 from hookrace.checks.situation_variants import plan_variants
 from hookrace.core import events
 from hookrace.core.config import Config
@@ -54,7 +54,7 @@ def without(recording, *kinds):
 
 def outcome_of(timeline, situation="cold-start"):
     """Return the outcome of a situation that gave these events, which may be stored or typed."""
-    stored = [event if isinstance(event, Event) else event.as_event() for event in timeline]
+    stored = [event if isinstance(event, Event) else event.to_stored_event() for event in timeline]
     return judge(stored).model_copy(update={"id": situation, "scenario": "check", "params": {"situation": situation}})
 
 
@@ -75,7 +75,7 @@ def found(recording, timeline=None):
 
 def variants_of(subject, *only):
     """Return the variants that a check plans for these situations, or else for all."""
-    return plan_variants(subject, select(Config(only=only)).situations)
+    return plan_variants(subject, selection_from_config(Config(only=only)).situations)
 
 
 def only_finding(findings, rule_id):
@@ -89,7 +89,7 @@ def ids_of(findings):
 
 def in_order(*observed):
     """Return a stored timeline of these events, one second apart."""
-    return [event.model_copy(update={"t": second}).as_event() for second, event in enumerate(observed)]
+    return [event.model_copy(update={"t": second}).to_stored_event() for second, event in enumerate(observed)]
 
 
 def phase(name):

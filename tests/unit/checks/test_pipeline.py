@@ -63,7 +63,7 @@ def test_an_entry_is_unmatched_only_once_every_situation_that_can_show_it_has_ru
 
 
 def test_input_that_only_the_api_server_rejects_is_an_input_error(check):
-    rejection = events.HarnessError(t=0, text="the workload is invalid", bad_input=True).as_event()
+    rejection = events.HarnessError(t=0, text="the workload is invalid", bad_input=True).to_stored_event()
     with pytest.raises(InputError, match="the workload is invalid"):
         check(lambda variant: [rejection], manifests=[write_install("budget")], only=["drain"])
 
@@ -83,7 +83,7 @@ def test_a_shard_without_a_situation_has_no_findings(check):
 )
 def test_the_kept_cluster_is_that_of_the_worst_finding(check, only, runs):
     result = check(blocked_drain, manifests=[write_install("budget")], only=only, keep_cluster=True)
-    assert [(variant.scenario.name, variant.keep) for variant in check.variants] == runs
+    assert [(variant.scenario.name, variant.keep_cluster) for variant in check.variants] == runs
     assert len(result.variants) == len(only)
 
 
@@ -109,7 +109,10 @@ def test_without_a_session_the_check_opens_its_own_for_the_cluster_that_is_asked
     result = run_check(
         load_check_configs(manifests=[write_install("budget")], only=["drain"], kubernetes_version="1.33")
     )
-    assert (ids_of(result.findings), [settings.kubernetes for _, settings in seen]) == (["drain-blocked"], ["1.33"])
+    assert (ids_of(result.findings), [settings.kubernetes_version for _, settings in seen]) == (
+        ["drain-blocked"],
+        ["1.33"],
+    )
 
 
 def test_a_check_that_is_interrupted_proves_nothing_and_is_incomplete(check):

@@ -9,7 +9,7 @@ from hookrace.analysis.coverage import coverage
 from hookrace.checks.findings import findings
 from hookrace.core.result import Result
 from hookrace.privacy import PrivateValues
-from hookrace.privacy.redaction import Unredacted, redacted
+from hookrace.privacy.redaction import UnredactedOutcome, redacted
 
 RAISED = {
     "widgets.cold-start": {("install-race", "pods.example.com")},
@@ -109,7 +109,7 @@ def test_a_finding_has_a_patch_that_changes_the_install_and_says_what_it_gives_u
 def test_redaction_changes_no_key_even_if_every_word_of_the_clusters_messages_is_private(recording):
     outcome, subject = outcome_of(timeline_of(recording)), subject_of(recording)
     words = [word for event in outcome.timeline for word in f"{event.text} {event.data.get('error', '')}".split()]
-    private = Unredacted.of(outcome, PrivateValues.of_data(words))
+    private = UnredactedOutcome.of(outcome, PrivateValues.of_data(words))
     result = Result(variants=[private], findings=findings([private], subject))
     shown = redacted(result, subject.install.private_values).findings
     assert [(finding.key, finding.severity, finding.patch) for finding in shown] == [

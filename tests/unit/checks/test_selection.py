@@ -2,13 +2,13 @@
 
 import pytest
 
-from hookrace.checks.selection import select
+from hookrace.checks.selection import selection_from_config
 from hookrace.core.config import Config
 from hookrace.core.errors import InputError
 
 
 def test_situations_keep_their_order_however_they_are_named():
-    selection = select(Config(only=("Drain, outage", "cold-start")))
+    selection = selection_from_config(Config(only=("Drain, outage", "cold-start")))
     assert [situation.name for situation in selection.situations] == ["cold-start", "outage", "drain"]
 
 
@@ -22,7 +22,7 @@ def test_situations_keep_their_order_however_they_are_named():
     ],
 )
 def test_naming_the_enforcer_implies_aks(only, platform, expected):
-    assert select(Config(only=only, platform=platform)).platforms == expected
+    assert selection_from_config(Config(only=only, platform=platform)).platforms == expected
 
 
 @pytest.mark.parametrize(
@@ -38,4 +38,4 @@ def test_naming_the_enforcer_implies_aks(only, platform, expected):
 )
 def test_a_bad_choice_is_an_input_error(options, message):
     with pytest.raises(InputError, match=message):
-        select(Config(**options))
+        selection_from_config(Config(**options))

@@ -63,7 +63,7 @@ def test_each_situation_is_in_one_shard_and_no_shard_has_only_skipped_ones(count
     dealt = [variant.id for variants, _ in shards for variant in variants]
     assert sorted(dealt) == sorted(variant.id for variant in selected)
     assert len({shard.selection for _, shard in shards}) == 1
-    assert not any(variants and all(variant.skipped for variant in variants) for variants, _ in shards)
+    assert not any(variants and all(variant.skip_reason for variant in variants) for variants, _ in shards)
 
 
 @settings(max_examples=30, deadline=None)
@@ -77,7 +77,7 @@ def test_merged_shards_have_the_findings_of_a_whole_run(install, data):
         name = variant.scenario.name
         timeline = FATES[fates[name]](timeline_of(f"{install}.{name}")) if name in fates else []
         skipped = None if timeline else "it does not apply"
-        selected.append(replace(variant, skipped=skipped))
+        selected.append(replace(variant, skip_reason=skipped))
         outcomes[variant.id] = outcome_of(timeline, name).model_copy(update={"skipped": skipped})
 
     count, parts = data.draw(st.integers(1, 4)), []

@@ -11,9 +11,9 @@ from unit.checks.replay import outcome_of, subject_of, variants_of
 from unit.samples import configuration, obj, service, text_of, workload
 
 from hookrace import Release, Subject
-from hookrace.checks.selection import select
+from hookrace.checks.selection import selection_from_config
 from hookrace.checks.situation_variants import variant_repeating
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.config import Config
 
 
@@ -28,29 +28,29 @@ def two_releases(tmp_path):
 
 def test_a_variant_is_stored_as_a_check_of_its_situation():
     (variant,) = variants_of(subject_of("budget"), "drain")
-    identity = variant.identity(Settings())
+    identity = variant.outcome_fields(ClusterSettings())
     assert (identity["id"], identity["scenario"], identity["params"]) == (
         "check/drain",
         "check",
         {"situation": "drain"},
     )
-    assert variant.exclusive
+    assert variant.needs_own_cluster
 
 
 def test_a_situation_is_skipped_if_the_install_lacks_what_it_needs(read_objects):
     variants = variants_of(read_objects(service(), workload(kind="DaemonSet"), configuration()))
-    assert [variant.scenario.name for variant in variants if variant.skipped] == ["rotation", "drain", "node-loss"]
+    assert [variant.scenario.name for variant in variants if variant.skip_reason] == ["rotation", "drain", "node-loss"]
 
 
 def test_some_situations_run_once_for_each_release_that_has_a_server(two_releases):
     drain, uninstall = variants_of(two_releases, "drain", "uninstall")
-    assert (drain.id, drain.identity(Settings())["params"]["release"]) == ("check/drain", "all")
+    assert (drain.id, drain.outcome_fields(ClusterSettings())["params"]["release"]) == ("check/drain", "all")
     assert (uninstall.id, uninstall.scenario.leaves) == ("check/uninstall/release:gate", "installed")
 
 
 def test_a_trial_repeats_the_situation_for_the_same_release(two_releases):
     (variant,) = variants_of(two_releases, "outage")
-    outcome = outcome_of([]).model_copy(update=variant.identity(Settings()))
+    outcome = outcome_of([]).model_copy(update=variant.outcome_fields(ClusterSettings()))
     trial = variant_repeating(outcome, two_releases, trial="fix-1")
     assert (trial.id, trial.subject.targeted_release) == ("fix/fix-1/outage/release:gate", "gate")
     assert shlex.split(trial.command) == [*shlex.split(variant.command), "--prove-fixes"]
@@ -75,4 +75,4 @@ def test_the_replay_of_the_enforcer_has_the_platforms_of_its_check(platforms):
     (variant,) = variants_of(replace(subject_of("budget"), platforms=frozenset(platforms)), "enforcer")
     words = shlex.split(variant.command)
     given = tuple(value for flag, value in pairwise(words) if flag == "--platform")
-    assert select(Config(only=("enforcer",), platform=given)).platforms == platforms
+    assert selection_from_config(Config(only=("enforcer",), platform=given)).platforms == platforms

@@ -26,7 +26,7 @@ def save_check(*findings):
 def reason_for(finding):
     """Return the reason with which the settings accept the finding, or None."""
     (config,) = load_check_configs()
-    return next((entry.reason for entry in config.accepted if entry.covers(finding)), None)
+    return next((entry.reason for entry in config.accepted if entry.accepts(finding)), None)
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def repository(tmp_path_factory, kustomize):
 
 @pytest.fixture(autouse=True)
 def own_replays(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "replays", lambda: tmp_path / "replays")
+    monkeypatch.setattr(cache, "saved_inputs_folder", lambda: tmp_path / "replays")
 
 
 def read_and_plan(monkeypatch, **flags):
@@ -143,7 +143,7 @@ def test_two_releases_each_have_their_earlier_one(repository, monkeypatch):
     monkeypatch.chdir(repository)
     (config,) = load_check_configs(config="tables.toml", from_="git:HEAD")
     subject = Subject.from_config(config)
-    assert [subject.at(name).earlier.install.is_earlier for name in ("", "gate", "settings")] == [True] * 3
+    assert [subject.at(name).earlier.install.is_earlier_version for name in ("", "gate", "settings")] == [True] * 3
 
 
 def checked(monkeypatch, command):

@@ -32,7 +32,7 @@ class FakeRecord:
     name: str
     is_used: bool
 
-    def in_use(self):
+    def is_in_use(self):
         return self.is_used
 
     def remove(self):
@@ -43,7 +43,9 @@ class FakeRecord:
 def machine(monkeypatch, tmp_path):
     fake = FakeMachine()
     monkeypatch.setenv("HOOKRACE_CACHE", str(tmp_path))
-    monkeypatch.setattr(machine_commands.records, machine_commands.records.every.__name__, lambda: list(fake.clusters))
+    monkeypatch.setattr(
+        machine_commands.records, machine_commands.records.all_records.__name__, lambda: list(fake.clusters)
+    )
     monkeypatch.setattr(machine_commands, "pruning", fake)
     monkeypatch.setattr(machine_commands, "private_podman", fake)
     return fake

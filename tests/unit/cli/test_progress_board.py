@@ -12,7 +12,8 @@ RUN = f"""
 import sys
 from hookrace.core import progress
 from hookrace.cli import progress_board
-progress.expect(["check/cold-start", "check/rollout", "check/hang", "check/outage/release:[red]a", "check/restore"])
+variants = ["check/cold-start", "check/rollout", "check/hang", "check/outage/release:[red]a", "check/restore"]
+progress.mark_waiting(variants)
 for name, state in (("cold-start", "done"), ("rollout", "running"), ("restore", "booting")):
     progress.set_state("check/" + name, state)
 with progress_board.showing_progress():

@@ -34,9 +34,9 @@ def test_list_shows_accepted_values_only_for_named_scenarios():
 def test_run_passes_the_cluster_flags_on_and_saves_a_result(runs):
     flags = "--kubernetes-version 1.31 --no-aggregator-routing --keep-cluster --repeat 2 --fail-on Stuck --out there"
     assert invoke("run", "startup-matrix", *ONE_VARIANT, *flags.split()).exit_code == 0
-    assert [(settings.kubernetes, settings.aggregator_routing, settings.keep) for _, settings in runs] == [
-        ("1.31", False, True)
-    ] * 2
+    assert [
+        (settings.kubernetes_version, settings.aggregator_routing, settings.keep_cluster) for _, settings in runs
+    ] == [("1.31", False, True)] * 2
     result = saved_result("there")
     assert (len(result.variants), result.fail_on, result.seed) == (2, "stuck", None)
 

@@ -3,7 +3,7 @@
 import pytest
 from unit.fakes.api import FakeApiServer, Status
 
-from hookrace.cluster.api import Refused, UnknownKind
+from hookrace.cluster.api import RequestRefused, UnknownKind
 from hookrace.core import stop
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import reference
@@ -76,7 +76,7 @@ def test_a_create_that_may_have_been_stored_is_not_read_as_rejected(server):
 
 def test_only_a_404_from_discovery_means_that_a_kind_is_unknown(server):
     with pytest.raises(UnknownKind):
-        server.api.resource("example.com/v1", "Widget")
+        server.api.api_resource("example.com/v1", "Widget")
     server.fail("get", "/api/v1", code=401)
     with pytest.raises(MachineError):
         server.api.find(POD)
@@ -100,7 +100,7 @@ def test_only_a_404_from_discovery_means_that_a_kind_is_unknown(server):
 )
 def test_an_error_that_the_request_caused_is_raised_at_once(server, path, code, message):
     server.fail("*", "*", Status(code, message, retry_after=1))
-    with pytest.raises(Refused) as error:
+    with pytest.raises(RequestRefused) as error:
         server.api.request("GET", path)
     assert (error.value.code, len(server.requests)) == (code, 1)
 

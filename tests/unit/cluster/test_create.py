@@ -8,7 +8,7 @@ from unit.fakes.api import FakeApiServer
 
 from hookrace.cluster import create, kind, kind_config, records, seal
 from hookrace.cluster.node_commands import load_image
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import reference
 from hookrace.machine import engine, pod_image, shell
@@ -34,7 +34,7 @@ def failed_boot(fake_program, docker, tmp_path, monkeypatch):
 
     def boot(**settings):
         with pytest.raises(MachineError) as failure:
-            create.create(Settings(kind_bin=str(program.path), kubectl_bin=str(program.path), **settings))
+            create.create(ClusterSettings(kind_bin=str(program.path), kubectl_bin=str(program.path), **settings))
         return str(failure.value)
 
     boot.kind = program
@@ -53,12 +53,14 @@ def test_a_new_cluster_is_sealed_and_recorded_and_returned_only_when_it_is_ready
     (tmp_path / "toy.tar").touch()
     program = str(fake_program("kind").path)
     monkeypatch.setattr(kind, "creating_cluster", lambda *arguments, **options: shell.running([program]))
-    cluster = create.create(Settings(kind_bin=program, kubectl_bin=program, keep=True))
-    cluster.release()
+    cluster = create.create(ClusterSettings(kind_bin=program, kubectl_bin=program, keep_cluster=True))
+    cluster.stop_using()
     assert any(seal.CHAIN in call[-1] for call in docker.calls)
     assert len(server.requests_for("list", "Node")) == 2
     assert "certificates.cert-manager.io" in server.names("CustomResourceDefinition")
-    assert [(record.kept, record.reuse_key) for record in records.every()] == [(True, Settings().reuse_key)]
+    assert [(record.kept, record.reuse_key) for record in records.all_records()] == [
+        (True, ClusterSettings().reuse_key)
+    ]
     assert records.remove_leftovers() == []
 
 
@@ -95,9 +97,9 @@ def test_a_node_that_exits_is_quoted_and_podman_6_is_no_obstacle(failed_boot, do
 @pytest.mark.parametrize(("image", "inside"), [("kindest/node:v1.37.0", ""), ("mirror/node:latest", "v1.37.0")])
 def test_kind_must_be_new_enough_for_the_image(failed_boot, docker, image, inside):
     docker.on("/kind/version", inside)
-    assert "Kubernetes 1.37 needs kind 0.32 or later" in failed_boot(image=image)
+    assert "Kubernetes 1.37 needs kind 0.32 or later" in failed_boot(node_image=image)
     failed_boot.kind.on("version", "kind v0.33.0 go1.26 linux/amd64")
-    assert "failed to init node" in failed_boot(image=image)
+    assert "failed to init node" in failed_boot(node_image=image)
 
 
 def test_a_node_image_that_lacks_the_toy_gets_it_loaded(failed_boot, docker):

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hookrace.cluster import kept_clusters
-from hookrace.cluster.api import Unreachable
+from hookrace.cluster.api import ApiUnreachable
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.records import Record
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.records import ClusterRecord
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.machine import engine, pod_image
 
 
@@ -52,17 +52,17 @@ def cluster(server, docker):
         "contexts": [{"name": "test", "context": {"cluster": "test"}}],
         "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
     }
-    record = Record.new("docker", 1, Settings().reuse_key)
-    with record.hold() as hold:
+    record = ClusterRecord.new("docker", 1, ClusterSettings().reuse_key)
+    with record.lock_as_in_use() as hold:
         record.kubeconfig.write_text(json.dumps(kubeconfig))
         yield Cluster(record, engine.named("docker"), hold)
 
 
 def assert_never_connects(api, server):
     server.paths.clear()
-    with pytest.raises(Unreachable):
+    with pytest.raises(ApiUnreachable):
         api.request("GET", "/version")
-    with pytest.raises(Unreachable):
+    with pytest.raises(ApiUnreachable):
         api.watch("/version", "1")
     assert not api.is_ready()
     assert server.paths == []
@@ -70,7 +70,7 @@ def assert_never_connects(api, server):
 
 @pytest.mark.parametrize("answer", [("exited", 0), ("Error: No such container: node", 1)])
 def test_a_node_that_is_known_to_be_gone_gets_no_connection(cluster, server, docker, answer):
-    other_agent = cluster.api.as_agent("other")
+    other_agent = cluster.api.with_user_agent("other")
     assert cluster.node_problem() is None
     docker.on("inspect", *answer)
     assert cluster.node_problem() == f"the node {cluster.control_plane} is gone"
@@ -79,7 +79,7 @@ def test_a_node_that_is_known_to_be_gone_gets_no_connection(cluster, server, doc
 
 def test_after_a_dropped_connection_the_engine_is_asked_first(cluster, server, docker):
     docker.on("inspect", "exited")
-    with pytest.raises(Unreachable):
+    with pytest.raises(ApiUnreachable):
         cluster.api.request("GET", "/dying")
     assert_never_connects(cluster.api, server)
 
@@ -94,7 +94,7 @@ def test_after_a_dropped_connection_the_engine_is_asked_first(cluster, server, d
 )
 def test_other_problems_leave_the_api_server_reachable(cluster, docker, rule, problem):
     docker.on(*rule)
-    with pytest.raises(Unreachable):
+    with pytest.raises(ApiUnreachable):
         cluster.api.request("GET", "/dying")
     assert str(cluster.node_problem()).endswith(problem)
     assert cluster.api.request("GET", "/version").obj == {}
@@ -112,12 +112,12 @@ def test_a_kept_cluster_serves_only_its_own_settings_and_is_removed_once_it_has_
     cluster.record.kept = True
     cluster.record.toy_image = pod_image.name()
     cluster.record.save()
-    cluster.release()
+    cluster.stop_using()
     docker.on("iptables", "sealed")
-    assert kept_clusters.find(Settings(aggregator_routing=False)) is None
-    reused = kept_clusters.find(Settings())
+    assert kept_clusters.find(ClusterSettings(aggregator_routing=False)) is None
+    reused = kept_clusters.find(ClusterSettings())
     assert reused.record.name == cluster.record.name
-    reused.release()
+    reused.stop_using()
     docker.on("inspect", "exited")
-    assert kept_clusters.find(Settings()) is None
+    assert kept_clusters.find(ClusterSettings()) is None
     assert not cluster.record.folder.exists()

@@ -39,7 +39,7 @@ def test_a_failed_call_names_its_webhook_its_service_and_its_timeout():
 
 def test_a_denial_is_no_failed_call():
     error = classify_error('admission webhook "a.example.com" denied the request: no team label')
-    assert (error.call_failed, error.by_webhook) == (False, True)
+    assert (error.call_failed, error.is_caused_by_webhook) == (False, True)
     assert (error.webhooks, error.denial_reason) == (("a.example.com",), "no team label")
 
 
@@ -67,7 +67,7 @@ def test_no_error_says_nothing():
 
 def with_the_reasons_hidden(timeline):
     """Each event is observed anew, and then loses all of its error that follows the webhook's name."""
-    observed = [events.typed(event).as_event() for event in timeline]
+    observed = [events.from_stored_event(event).to_stored_event() for event in timeline]
     for event in observed:
         if event.data.get("call_error", "other") == "other":
             continue

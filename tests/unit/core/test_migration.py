@@ -27,7 +27,9 @@ def test_every_event_of_a_released_result_has_a_model(path):
 
 
 def test_a_built_in_kind_gets_its_api_group():
-    assert events.typed(stored("rollout-deleted", "Deployment/a")).ref == ObjectRef("apps", "Deployment", "", "a")
+    assert events.from_stored_event(stored("rollout-deleted", "Deployment/a")).ref == ObjectRef(
+        "apps", "Deployment", "", "a"
+    )
 
 
 def test_an_actions_verb_opens_its_phase():
@@ -36,8 +38,8 @@ def test_an_actions_verb_opens_its_phase():
 
 
 def test_both_verdicts_on_failed_calls_become_one_observation_with_a_classified_error():
-    plain = events.typed(stored("calls-fail", key="w", error="no endpoints"))
-    explained = events.typed(stored("contradicted", key="w", error="no endpoints", what="A sentence."))
+    plain = events.from_stored_event(stored("calls-fail", key="w", error="no endpoints"))
+    explained = events.from_stored_event(stored("contradicted", key="w", error="no endpoints", what="A sentence."))
     assert type(plain) is type(explained) is events.WebhookCallFailed
     assert (plain.call_error, plain.misconfiguration, len(explained.misconfiguration)) == (
         CallError.NO_ENDPOINTS,
@@ -47,9 +49,9 @@ def test_both_verdicts_on_failed_calls_become_one_observation_with_a_classified_
 
 
 def test_an_orphaned_configuration_becomes_one_that_was_left():
-    left = events.typed(stored("orphaned", webhooks=["w"], why="it is a hook", error="EOF", blocks=False))
+    left = events.from_stored_event(stored("orphaned", webhooks=["w"], why="it is a hook", error="EOF", blocks=False))
     assert left.webhooks == [events.LeftWebhook(name="w", failure_policy="Ignore", error="EOF")]
 
 
 def test_a_scenario_can_still_ask_for_a_kind_by_its_earlier_name():
-    assert events.model_of("orphaned") is events.ConfigurationLeft
+    assert events.class_of_kind("orphaned") is events.ConfigurationLeft

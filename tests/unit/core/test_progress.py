@@ -11,9 +11,9 @@ def test_a_long_step_keeps_saying_that_it_is_alive(fake_clock):
 
 
 def test_each_variant_has_its_state_and_its_time_in_it(fake_clock):
-    progress.expect(["a", "b"])
+    progress.mark_waiting(["a", "b"])
     fake_clock.advance(5)
     progress.set_state("a", "running")
     fake_clock.advance(2)
     assert progress.states() == [("a", "running", 2), ("b", "waiting", 7)]
-    progress.expect([])
+    progress.mark_waiting([])

@@ -47,7 +47,7 @@ def test_a_timeline_is_typed_once_and_the_typed_form_is_no_part_of_the_outcome()
 
 
 def test_an_outcome_whose_events_were_replaced_gives_the_new_ones():
-    edited = STUCK.model_copy(update={"timeline": [events.ApiUp().as_event()]})
+    edited = STUCK.model_copy(update={"timeline": [events.ApiUp().to_stored_event()]})
     assert [event.kind for event in typed_timeline(edited)] == ["api-up"]
 
 

@@ -10,7 +10,7 @@ from hookrace.runner import variants
 from hookrace.scenarios import catalog
 
 (MATRIX,) = catalog.find("startup-matrix")
-DEFAULT = variants.expand([MATRIX], {})
+DEFAULT = variants.expand_to_variants([MATRIX], {})
 
 
 def test_the_matrix_has_32_variants_with_ids_of_their_own():
@@ -35,14 +35,16 @@ def test_a_duration_is_in_range_or_refused(given):
 
 
 def test_set_replaces_one_parameter_and_forgives_spelling():
-    chosen = variants.expand([MATRIX], variants.parse_assignments(["failure-policy=fail", "cert_lag=1m,60"]))
+    chosen = variants.expand_to_variants(
+        [MATRIX], variants.parse_assignments(["failure-policy=fail", "cert_lag=1m,60"])
+    )
     assert len(chosen) == 8
     assert {(each.params["failure_policy"], each.params["cert_lag"]) for each in chosen} == {("Fail", 60)}
 
 
 def test_all_problems_come_at_once():
     with pytest.raises(InputError) as error:
-        variants.expand([MATRIX], {"colour": "red", "cert_lag": -1, "ordering": "sideways"})
+        variants.expand_to_variants([MATRIX], {"colour": "red", "cert_lag": -1, "ordering": "sideways"})
     assert len(str(error.value).splitlines()) == 3
 
 
@@ -60,9 +62,9 @@ def test_jitter_is_bounded_replayable_and_leaves_deadlines_alone(seed, spread):
     runs = variants.repeated(DEFAULT[-2:], 3, spread, seed)
     assert runs[3:] == variants.repeated(DEFAULT[-1:], 3, spread, seed)
     for run in runs:
-        assert run.jittered.keys() == {"startup_delay", "cert_lag", "ca_lag"}
+        assert run.jittered_delays.keys() == {"startup_delay", "cert_lag", "ca_lag"}
         assert all(
-            value >= 0 and abs(value - run.params[name]) <= spread + 0.01 for name, value in run.jittered.items()
+            value >= 0 and abs(value - run.params[name]) <= spread + 0.01 for name, value in run.jittered_delays.items()
         )
 
 
@@ -74,7 +76,7 @@ def kinds_by_phase(name):
     objects = [{"kind": kind} for kind in ("MutatingWebhookConfiguration", "Deployment", "Certificate", "Widget")]
     return [
         [each["kind"] for each in members]
-        for _, members in install_orderings.split(install_orderings.ORDERINGS[name], objects)
+        for _, members in install_orderings.split_into_phases(install_orderings.ORDERINGS[name], objects)
     ]
 
 
@@ -100,7 +102,7 @@ def test_the_built_in_orderings():
     )
 )
 def test_an_ordering_survives_being_written_as_text(phases):
-    (variant,) = variants.expand([MATRIX], {**DEFAULT[0].params, "ordering": phases})
+    (variant,) = variants.expand_to_variants([MATRIX], {**DEFAULT[0].params, "ordering": phases})
     assert variant.arguments()["ordering"] == phases
 
 

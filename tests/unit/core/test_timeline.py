@@ -2,7 +2,7 @@ from math import inf
 
 from hookrace.core import events, phases
 from hookrace.core.kube import ObjectRef
-from hookrace.core.timeline import Timeline, first_and_last, indexes
+from hookrace.core.timeline import Timeline, event_indexes, first_and_last
 
 POD = ObjectRef("", "Pod", "app", "web-1")
 
@@ -55,7 +55,7 @@ def test_a_plain_action_opens_no_phase():
 def test_a_part_of_a_timeline_cites_events_by_their_place_in_the_whole():
     timeline = Timeline.numbered(events.PodReady(t=t) for t in range(5))
     part = timeline.only(lambda event: event.t >= 2)
-    assert indexes([*first_and_last(part.events(events.PodReady)), None]) == [2, 4]
+    assert event_indexes([*first_and_last(part.events(events.PodReady)), None]) == [2, 4]
 
 
 def test_a_pod_belongs_to_the_workload_that_owned_it_at_its_creation():

@@ -19,7 +19,7 @@ from unit.fakes.api import call_failure
 from unit.fakes.clock import FakeClock, fake_clock
 from unit.fakes.cluster import FakeCluster
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import labels
 from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, labels_of, name_of
 from hookrace.driver.background import BackgroundTasks
@@ -31,7 +31,7 @@ from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.recording.audit import parse_time
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 from hookrace.recording.recorder import Recorder
 
 __all__ = ["FakeObserver", "Rig", "fake_clock", "rig"]
@@ -61,8 +61,8 @@ class FakeObserver:
 
     def __init__(self, cluster: FakeCluster) -> None:
         self.cluster = cluster
-        self.health = Health(cluster)
-        self.audit = QuietAuditLog()
+        self.health = ClusterHealth(cluster)
+        self.audit_log = QuietAuditLog()
         self.recorders: list[Recorder] = []
         self._objects = {ObjectRef.of(node): node for node in cluster.server.objects("Node")}
         cluster.server.on_change(self._show)
@@ -74,13 +74,13 @@ class FakeObserver:
         if recorder not in self.recorders:
             self.recorders.append(recorder)
         for obj in list(self._objects.values()):
-            if recorder.wants(obj) and not recorder.latest(obj):
-                recorder.see(obj, gone=False, is_inherited=True)
+            if recorder.wants(obj) and not recorder.latest_state(obj):
+                recorder.record_object_state(obj, gone=False, is_inherited=True)
 
     def detach(self, recorder):
         self.recorders = [attached for attached in self.recorders if attached is not recorder]
 
-    complete = detach
+    finish_recording = detach
 
     def keep_logs(self, recorder, pod):
         recorder.logs[ObjectRef.of(pod), "main"] = f"the log of {name_of(pod)}"
@@ -94,7 +94,7 @@ class FakeObserver:
             del self._objects[ObjectRef.of(obj)]
         for recorder in self.recorders:
             if recorder.wants(obj):
-                recorder.see(obj, gone=gone)
+                recorder.record_object_state(obj, gone=gone)
 
     def _refuse_marker_object(self, request):
         token = labels_of(request.body).get(labels.MARKER)
@@ -117,10 +117,10 @@ class Rig:
         self.cluster = FakeCluster(folder, workers=workers)
         self.server = self.cluster.server
         self.observer = FakeObserver(self.cluster)
-        self.connection = Connection(self.observer, Settings(), "hr000000")
-        self.scope = LabScope(self.connection.api, "run", "hr000000", exclusive=exclusive)
+        self.connection = Connection(self.observer, ClusterSettings(), "hr000000")
+        self.scope = LabScope(self.connection.api, "run", "hr000000", has_cluster_to_itself=exclusive)
         lanes = {self.scope.namespace: "workload", self.scope.webhook_namespace: "webhook"}
-        self.recorder = Recorder("hr000000", lanes, whole_cluster=exclusive)
+        self.recorder = Recorder("hr000000", lanes, records_whole_cluster=exclusive)
         self.deadline = Deadline(self.recorder)
         self.background = BackgroundTasks(self.recorder, self.observer.health)
         self.waiter = Waiter(self.recorder, self.deadline, self.background)

@@ -4,7 +4,7 @@ import pytest
 
 from hookrace.core import events
 from hookrace.core.kube import SERVICE_LABEL, reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 HOME = "hr000000-app"
 CONFIGURATION = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "gate") | {
@@ -27,7 +27,7 @@ def test_a_missing_image_ends_the_wait_at_once(rig):
     pod = reference("v1", "Pod", "alone", HOME) | {"spec": {"containers": [{"name": "main", "image": "absent:1"}]}}
     waiting = {"name": "main", "image": "absent:1", "restartCount": 0, "state": {"waiting": {"reason": "ErrImagePull"}}}
     rig.server.add(pod | {"status": {"containerStatuses": [waiting]}})
-    with pytest.raises(OutOfTime, match="absent:1"):
+    with pytest.raises(WaitFailed, match="absent:1"):
         rig.object_waits.wait_until_ready(pod, timeout=60)
     assert rig.clock.elapsed == 0
 

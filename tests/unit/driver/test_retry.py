@@ -5,7 +5,7 @@ import pytest
 from hookrace.core import events
 from hookrace.core.kube import reference
 from hookrace.driver.retry import Retry
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 SETTINGS = reference("v1", "ConfigMap", "settings", "acme")
 TOKEN = reference("v1", "Secret", "token", "acme")
@@ -42,7 +42,7 @@ def test_a_queued_write_is_repeated_while_the_scenario_goes_on(rig):
 
 def test_a_write_that_never_passes_is_named_until_the_queue_is_cleared(rig):
     rig.retry_queue.put(TOKEN, Retry(lambda: False))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         rig.retry_queue.wait_until_written(2)
     (missed,) = rig.recorder.events(events.DeadlineMissed)
     assert (missed.subject, missed.reason) == ("Secret/token", "write")

@@ -5,8 +5,8 @@ import pytest
 from hookrace.core import events
 from hookrace.core.errors import Interrupted, MachineError
 from hookrace.core.kube import reference
-from hookrace.driver.scenario_errors import OutOfTime, Overran
-from hookrace.driver.waiter import Abort
+from hookrace.driver.scenario_errors import ScenarioHung, WaitFailed
+from hookrace.driver.waiter import AbortReason
 
 GATE = reference("apps/v1", "Deployment", "gate", "acme")
 
@@ -32,7 +32,7 @@ def test_an_observed_change_ends_a_wait_at_once(rig):
 
 
 def test_a_timeout_is_recorded_with_what_was_awaited(rig):
-    with pytest.raises(OutOfTime) as raised:
+    with pytest.raises(WaitFailed) as raised:
         wait(rig, never, 5)
     (missed,) = rig.recorder.events(events.DeadlineMissed)
     assert (missed.ref, missed.reason, missed.waited) == (("apps", "Deployment", "acme", "gate"), "ready", 5)
@@ -42,9 +42,9 @@ def test_a_timeout_is_recorded_with_what_was_awaited(rig):
 
 def test_a_wait_ends_as_soon_as_it_is_aborted(rig):
     def abort_if():
-        return Abort("it fits on no node", "no-room", GATE) if rig.clock.elapsed >= 2 else None
+        return AbortReason("it fits on no node", "no-room", GATE) if rig.clock.elapsed >= 2 else None
 
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         wait(rig, never, 60, abort_if=abort_if, poll=1)
     (missed,) = rig.recorder.events(events.DeadlineMissed)
     assert (missed.reason, missed.waited, rig.clock.elapsed) == ("no-room", 0, 2)
@@ -52,7 +52,7 @@ def test_a_wait_ends_as_soon_as_it_is_aborted(rig):
 
 def test_a_wait_without_a_timeout_ends_at_the_deadline(rig):
     rig.deadline.set(7, overtime=0)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         wait(rig, never, None, poll=1)
     assert [missed.waited for missed in rig.recorder.events(events.DeadlineMissed)] == [7]
 
@@ -60,7 +60,7 @@ def test_a_wait_without_a_timeout_ends_at_the_deadline(rig):
 def test_a_wait_with_a_timeout_outlasts_the_deadline(rig):
     rig.deadline.set(1, overtime=0)
     wait(rig, lambda: rig.clock.elapsed >= 50, 60, poll=1)
-    rig.deadline.check_overrun()
+    rig.deadline.raise_if_scenario_hangs()
     assert rig.recorder.events(events.DeadlineMissed) == []
 
 
@@ -75,16 +75,16 @@ def test_the_first_install_sets_zero_even_after_a_write(rig):
     for start in (rig.deadline.start_at_write, rig.deadline.start_at_install):
         rig.clock.advance(5)
         start()
-        assert rig.deadline.elapsed == 0
+        assert rig.deadline.elapsed_seconds == 0
     rig.clock.advance(5)
     rig.deadline.start_at_install()
     rig.deadline.start_at_write()
-    assert rig.deadline.elapsed == 5
+    assert rig.deadline.elapsed_seconds == 5
 
 
 def test_an_endless_loop_of_short_sleeps_is_an_overrun(rig):
     rig.deadline.set(2, overtime=0)
-    with pytest.raises(Overran):
+    with pytest.raises(ScenarioHung):
         for _ in range(1000):
             rig.waiter.sleep(1)
             rig.clock.advance(0.01)  # the loop's own work

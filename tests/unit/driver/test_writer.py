@@ -4,11 +4,11 @@ import pytest
 from unit.driver.rig import Rig
 from unit.fakes.api import call_failure, denial
 
-from hookrace.cluster.api import Refused, UnknownKind
+from hookrace.cluster.api import RequestRefused, UnknownKind
 from hookrace.core import events, labels
 from hookrace.core.errors import InputError
 from hookrace.core.kube import annotations_of, labels_of, namespace_of, reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 SETTINGS = reference("v1", "ConfigMap", "settings")
 GATE = reference("apps/v1", "Deployment", "gate") | {"spec": {"replicas": 1, "template": {}}}
@@ -39,7 +39,7 @@ def test_a_write_that_a_webhook_refuses_is_repeated_each_second(rig):
 
 def test_any_other_refusal_is_raised_at_once(rig):
     rig.server.fail("apply", "ConfigMap", code=422, message="data is invalid")
-    with pytest.raises(Refused, match="data is invalid"):
+    with pytest.raises(RequestRefused, match="data is invalid"):
         rig.writer.apply(SETTINGS)
     assert len(rig.server.requests_for("apply", "ConfigMap")) == 1
 
@@ -47,7 +47,7 @@ def test_any_other_refusal_is_raised_at_once(rig):
 def test_a_refused_deletion_ends_at_its_timeout(rig):
     rig.writer.apply(SETTINGS)
     rig.server.fail("delete", "ConfigMap", call_failure())
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         rig.writer.delete(SETTINGS, timeout=3)
     assert rig.server.names("ConfigMap") == ["settings"]
 

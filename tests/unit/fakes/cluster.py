@@ -15,7 +15,7 @@ from pathlib import Path
 from unit.fakes.api import FakeApiServer
 
 from hookrace.cluster.cluster import Cluster
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.core.kube import Object
 
 _SERIAL = itertools.count(1)
@@ -61,7 +61,7 @@ class FakeEngine:
         return self.run("logs", container)
 
 
-class _FakeRecord(Record):
+class _FakeRecord(ClusterRecord):
     """Keeps its files in the test's folder, and has no containers to remove."""
 
     root: Path

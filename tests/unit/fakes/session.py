@@ -1,7 +1,7 @@
 """Lets a real `Session` judge given timelines, with no cluster."""
 
 from hookrace.analysis.judge import judge
-from hookrace.privacy.redaction import Unredacted
+from hookrace.privacy.redaction import UnredactedOutcome
 from hookrace.runner import session
 
 
@@ -17,8 +17,8 @@ def replay_timelines(monkeypatch, timeline_for=lambda variant: []):
         def run(self, variants, **options):
             for variant in variants:
                 seen.append((variant, self._settings))
-                outcome = judge(timeline_for(variant)).model_copy(update=variant.identity(self._settings))
-                self._on_outcome(Unredacted.of(outcome, variant.private_values))
+                outcome = judge(timeline_for(variant)).model_copy(update=variant.outcome_fields(self._settings))
+                self._on_outcome(UnredactedOutcome.of(outcome, variant.private_values))
 
     monkeypatch.setattr(session, "Scheduler", Replaying)
     return seen

@@ -4,7 +4,7 @@ import pytest
 from unit.fakes.api import FakeApiServer, call_failure
 from unit.fakes.cluster import FakeCluster
 
-from hookrace.cluster.api import Refused, UnknownKind, Unreachable
+from hookrace.cluster.api import ApiUnreachable, RequestRefused, UnknownKind
 from hookrace.core.kube import reference
 
 POD = reference("v1", "Pod", "gate", "acme")
@@ -19,7 +19,7 @@ def test_an_object_is_created_once_and_a_dry_run_stores_nothing():
     server.api.create(POD, dry_run=True)
     assert server.api.find(POD) is None
     server.api.create(POD)
-    with pytest.raises(Refused) as error:
+    with pytest.raises(RequestRefused) as error:
         server.api.create(POD)
     assert error.value.reason == "AlreadyExists"
 
@@ -44,7 +44,7 @@ def test_an_update_from_a_stale_copy_conflicts():
     server = FakeApiServer(POD)
     stale = server.api.get(POD)
     server.set_status(POD, phase="Running")
-    with pytest.raises(Refused) as error:
+    with pytest.raises(RequestRefused) as error:
         server.api.update(stale, manager="test")
     assert error.value.code == 409
 
@@ -71,7 +71,7 @@ def test_a_definition_adds_its_kind_to_discovery():
 def test_a_watch_reports_the_changes_since_its_version():
     server = FakeApiServer(pod("old"))
     server.api.create(POD)
-    changes = server.api.watch(server.api.collection(POD), "1")
+    changes = server.api.watch(server.api.collection_path(POD), "1")
     server.api.request("POST", server.api.path(POD, "eviction"), {})
     server.end_watches()
     assert [change["type"] for change in changes] == ["ADDED", "DELETED"]
@@ -81,7 +81,7 @@ def test_hooks_fail_requests_and_react_to_writes():
     server = FakeApiServer()
     server.fail("write", "*", call_failure(), times=1)
     server.after("create", "Pod", lambda stored: server.set_status(stored, phase="Running"))
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         server.api.create(POD)
     server.api.create(POD)
     assert server.find("Pod", "gate")["status"] == {"phase": "Running"}
@@ -92,5 +92,5 @@ def test_a_fake_cluster_can_be_removed(tmp_path):
     cluster = FakeCluster(tmp_path, workers=1)
     assert len(cluster.api.items(reference("v1", "Node"))) == 2
     cluster.remove()
-    with pytest.raises(Unreachable):
+    with pytest.raises(ApiUnreachable):
         cluster.api.get(POD)

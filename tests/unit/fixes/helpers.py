@@ -16,15 +16,17 @@ def make_fixes(subject, *patches, advice=""):
 
 
 def keep_the_ca(subject):
-    configuration = subject.install.shipped.webhooks[0].configuration
-    (fix,), fixes = _carry_out(subject, [FixRequest(subject.install, "ca", "any", "", keep_ca_of=configuration)])
+    configuration = subject.install.input_manifest.webhooks[0].configuration
+    (fix,), fixes = _carry_out(
+        subject, [FixRequest(subject.install, "ca", "any", "", configuration_needing_stable_ca=configuration)]
+    )
     return fix, fixes
 
 
 def _carry_out(subject, requests):
     with ExitStack() as cleanup:
         fixes = FixSet([subject.install], requests, cleanup).to_fixes()
-    return [fixes.made[request.id] for request in requests], fixes
+    return [fixes.fix_by_id[request.id] for request in requests], fixes
 
 
 def written_out(paths, patches):

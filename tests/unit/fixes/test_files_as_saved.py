@@ -11,7 +11,7 @@ from installs.inputs import INSTALLS
 from unit.fixes.helpers import written_out
 from unit.samples import read_manifests
 
-from hookrace.manifests.strategic_merge import combined, merged, patch_for, patched
+from hookrace.manifests.strategic_merge import combine_patches, patch_for, patched_manifest, patched_object
 
 INSTALL_TEXT = (INSTALLS / faults.BASE_INSTALL.path).read_text()
 DOCUMENTS = [each for each in yaml.safe_load_all(INSTALL_TEXT) if each]
@@ -59,7 +59,7 @@ def test_git_applies_the_diff_from_a_folder_inside_a_repository(name, tmp_path, 
     assert (rest, file.read_bytes().decode(), "c2VjcmV0LXZhbHVl" in diff) == ("", SAVED[name], False)
     subprocess.run(["git", "apply"], input=diff.encode(), check=True)
     assert [each.obj for each in read_manifests([name]).documents] == [
-        each.obj for each in patched(manifest, patches).documents
+        each.obj for each in patched_manifest(manifest, patches).documents
     ]
     assert file.read_text().count("# ") == SAVED[name].count("# ")
     if SAVED[name][0] in "[{":
@@ -81,5 +81,5 @@ def test_two_fixes_to_one_selector_are_both_kept():
         patch_for(hooks, {"webhooks": [{"name": name, "namespaceSelector": {"matchExpressions": [each]}}]})
         for each in "ab"
     ]
-    (both,) = combined(patches)
-    assert merged(hooks, both)["webhooks"][0]["namespaceSelector"] == {"matchExpressions": ["a", "b"]}
+    (both,) = combine_patches(patches)
+    assert patched_object(hooks, both)["webhooks"][0]["namespaceSelector"] == {"matchExpressions": ["a", "b"]}

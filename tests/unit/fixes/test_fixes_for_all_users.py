@@ -43,7 +43,8 @@ def fix(*makers, path="chart", names_system_namespaces=False, **options):
     """Apply the diff, if there is one. Return the first fix and the diff."""
     subject = Subject.read(path, **options)
     patches = [
-        Patch([make(subject.install.shipped)], names_system_namespaces=names_system_namespaces) for make in makers
+        Patch([make(subject.install.input_manifest)], names_system_namespaces=names_system_namespaces)
+        for make in makers
     ]
     made, fixes = make_fixes(subject, *patches)
     diff = fixes.diff
@@ -251,7 +252,7 @@ def test_controller_gens_file_gets_a_kustomize_patch(is_generated):
     finding, _ = fix(sparing("demo"), path="config/default")
     expected = "config/default/kustomization.yaml" if is_generated else "config/webhook/manifests.yaml"
     assert finding.changed_files == [expected]
-    assert "namespaceSelector" in Subject.read("config/default").install.shipped.webhooks[0].spec
+    assert "namespaceSelector" in Subject.read("config/default").install.input_manifest.webhooks[0].spec
 
 
 @pytest.mark.parametrize(
@@ -274,7 +275,7 @@ def test_a_line_with_a_comment_gives_a_text_diff_that_applies_on_a_crlf_checkout
     text = (FAULTS / "binary-diff-crlf/gate.yaml").read_text()
     write(".", {".gitattributes": "* text=auto\n", "gate.yaml": text.replace("\n", checked_on)})
     subject = Subject.read("gate.yaml")
-    diff = make_fixes(subject, Patch([BUDGET(subject.install.shipped)]))[1].diff
+    diff = make_fixes(subject, Patch([BUDGET(subject.install.input_manifest)]))[1].diff
     write(".", {"gate.yaml": text.replace("\n", applied_on)})
     git_apply(diff)
     assert "+  maxUnavailable: 1 # keep one pod during node drains" in diff
@@ -358,13 +359,15 @@ def test_a_probe_is_made_on_the_port_that_another_fix_moves_the_server_to(moves,
     copy("gke-fixes-clash", ".")
     subject = Subject.read("gate.yaml")
     container = {"name": "server", "args": ["--port=10250"]}
-    move = to("Deployment", {"spec": {"template": {"spec": {"containers": [container]}}}})(subject.install.shipped)
-    patches = [Patch([PROBE(subject.install.shipped)])]
+    move = to("Deployment", {"spec": {"template": {"spec": {"containers": [container]}}}})(
+        subject.install.input_manifest
+    )
+    patches = [Patch([PROBE(subject.install.input_manifest)])]
     if moves:
-        patches.append(Patch([move], is_private=True, moves_port=(9443, 10250)))
+        patches.append(Patch([move], is_private=True, old_and_new_port=(9443, 10250)))
     (probe, *_), fixes = make_fixes(subject, *patches, advice="Listen on 10250.")
     git_apply(fixes.diff)
-    (fixed,) = dig(Subject.read("gate.yaml").install.shipped.of_kind("Deployment")[0].obj, *POD, "containers")
+    (fixed,) = dig(Subject.read("gate.yaml").install.input_manifest.of_kind("Deployment")[0].obj, *POD, "containers")
     assert (fixed["args"], fixed["readinessProbe"]) == ([f"--port={port}"], {"tcpSocket": {"port": port}})
     assert dig(probe.patches[0], *POD, "containers")[0]["readinessProbe"] == fixed["readinessProbe"]
 
@@ -374,7 +377,7 @@ def test_a_patch_that_would_undo_an_earlier_one_is_left_out(second, is_made):
     copy("gke-fixes-clash", ".")
     subject = Subject.read("gate.yaml")
     makers = [to_the_webhook(timeoutSeconds=2), to_the_webhook(**second)]
-    found, check = make_fixes(subject, *(Patch([make(subject.install.shipped)]) for make in makers))
+    found, check = make_fixes(subject, *(Patch([make(subject.install.input_manifest)]) for make in makers))
     assert ("timeoutSeconds: 2" in check.diff, bool(found[1].changed_files), check.kustomize_patch) == (
         True,
         is_made,

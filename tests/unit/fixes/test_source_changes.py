@@ -20,7 +20,7 @@ from hookrace.checks.common.patches import exclude_namespaces
 from hookrace.checks.framework.problems import Patch
 from hookrace.fixes.text.edits import Edit, EditedText, apply_edits
 from hookrace.machine import helm_binary
-from hookrace.manifests.strategic_merge import parts_of, patch_for, patch_for_webhook, patched
+from hookrace.manifests.strategic_merge import parts_of, patch_for, patch_for_webhook, patched_manifest
 
 VALUES = """\
 replicas: 1
@@ -160,16 +160,16 @@ def objects(manifest):
 def fixed(*makers, path="chart", **options):
     """Return the fix for each patch, all fixes together, and the objects as they should become."""
     subject = Subject.read(path, **options)
-    patches = [make(subject.install.shipped) for make in makers]
+    patches = [make(subject.install.input_manifest) for make in makers]
     before = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
     made, fixes = make_fixes(subject, *(Patch([patch]) for patch in patches))
     assert {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()} == before
     assert "CANARY" not in fixes.diff + str(made)
-    return made, fixes, objects(patched(subject.install.shipped, patches))
+    return made, fixes, objects(patched_manifest(subject.install.input_manifest, patches))
 
 
 def now(path="chart", **options):
-    return objects(Subject.read(path, **options).install.shipped)
+    return objects(Subject.read(path, **options).install.input_manifest)
 
 
 @pytest.mark.parametrize(
@@ -334,8 +334,8 @@ def test_rules_that_match_nothing_are_patched_to_what_they_must_have_meant(tmp_p
     subject = faults.BASE_INSTALL.edited((faults.WIDGET_RULE, faults.WIDGET_RULE.replace(old, new))).read(
         tmp_path / "install"
     )
-    (obstacle,) = subject.install.probes.unreachable.values()
-    assert obstacle.rules == [yaml.safe_load(faults.WIDGET_RULE)]
+    (obstacle,) = subject.install.probe_plan.obstacle_by_webhook.values()
+    assert obstacle.corrected_rules == [yaml.safe_load(faults.WIDGET_RULE)]
 
 
 _EDITS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5), st.text("XYZ", max_size=3)), max_size=6)

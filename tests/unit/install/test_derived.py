@@ -33,7 +33,7 @@ def versions(install):
 
 @pytest.fixture(autouse=True)
 def private_replays(tmp_path, monkeypatch):
-    monkeypatch.setattr("hookrace.machine.cache.replays", lambda: tmp_path / "replays")
+    monkeypatch.setattr("hookrace.machine.cache.saved_inputs_folder", lambda: tmp_path / "replays")
 
 
 @pytest.fixture
@@ -103,7 +103,11 @@ def test_a_fault_in_the_earlier_release_says_that_it_is_there(tmp_path):
 def test_patches_change_the_new_install_alone(platform):
     install = platform.install
     patched = derived.with_patches(install, [patch_for(workload(), {"spec": {"replicas": 3}})])
-    assert [server.replicas for server in (*patched.servers, *install.servers, *patched.before().servers)] == [3, 2, 1]
+    assert [server.replicas for server in (*patched.servers, *install.servers, *patched.before_upgrade().servers)] == [
+        3,
+        2,
+        1,
+    ]
     assert derived.with_patches(install, []) is install
 
 
@@ -115,15 +119,15 @@ def test_a_copy_replaces_the_current_releases_wherever_they_are_used(platform, t
 
     install = derived.read_from_copy(platform.install, relocate)
     assert versions(install) == (2, "copied")
-    assert versions(install.before("gate")) == (1, "copied")
-    assert versions(install.before("app")) == (2, "old")
+    assert versions(install.before_upgrade("gate")) == (1, "copied")
+    assert versions(install.before_upgrade("app")) == (2, "old")
 
 
 def test_an_earlier_install_that_has_two_names_is_derived_once(tmp_path):
     old = write(tmp_path / "old.yaml", *PLAIN_OBJECTS)
     install = Subject.read(releases=[Release("gate", old, from_=[old])]).install
     changed = derived.with_earlier_installs(install, replace)
-    assert changed.before("gate") is changed.before() is not install.before()
+    assert changed.before_upgrade("gate") is changed.before_upgrade() is not install.before_upgrade()
     assert derived.with_earlier_installs(install, lambda earlier: earlier) is install
 
 
@@ -156,7 +160,7 @@ def test_a_replay_has_the_values_of_helm_set_without_showing_them(chart):
     assert "s3cret" not in f"{replay_arguments(subject.install)} {subject.install.name}"
     assert "s3cret" not in subject.install.private_values.hide("s3cret")
     replayed = Subject.from_config(replay_config(subject.install))
-    assert replayed.install.releases[0].helm.sets == ("image=mine", "password=s3cret")
+    assert replayed.install.releases[0].helm.set_arguments == ("image=mine", "password=s3cret")
     with pytest.raises(InputError, match="cannot be read on this machine"):
         Subject.read(chart, helm_set=["@gone.helm-set"])
 
@@ -180,6 +184,6 @@ def test_a_scenarios_own_objects_are_probed_in_its_namespace_without_stand_ins()
     install = install_of_objects(objects, "app", ["app"])
     assert [server.key for server in install.servers] == ["guard/guard"]
     assert (list(install.plan.stand_ins), install.prerequisites) == ([], [])
-    assert {probe.obj["metadata"]["namespace"] for probe in install.probes.probes} == {"app"}
+    assert {probe.obj["metadata"]["namespace"] for probe in install.probe_plan.probes} == {"app"}
     assert object_of_kind(install, "ConfigMap")["metadata"]["namespace"] == "app"
     assert "namespace" not in objects[-1]["metadata"]

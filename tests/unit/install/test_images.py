@@ -44,7 +44,7 @@ def registry(tmp_path, monkeypatch):
 
 def archived_names(install):
     names = []
-    for image in install.images:
+    for image in install.real_images:
         with image.archive() as archive:
             names.append(archive.read_text())
     return names
@@ -56,8 +56,8 @@ def test_each_image_is_pulled_once_for_an_install_and_all_that_is_derived_from_i
     patched = derived.with_patches(install, [patch_for(workload(), {"spec": {"replicas": 2}})])
     assert registry.pulls == [SERVER_IMAGE, OLD_IMAGE]
     assert archived_names(patched) == [SERVER_IMAGE]
-    assert OLD_IMAGE in archived_names(install.before())
-    assert all(server.real for server in (*patched.servers, *install.before().servers))
+    assert OLD_IMAGE in archived_names(install.before_upgrade())
+    assert all(server.runs_real_image for server in (*patched.servers, *install.before_upgrade().servers))
 
 
 def test_every_image_that_cannot_be_pulled_is_named_with_its_place(tmp_path):
@@ -89,7 +89,7 @@ def test_an_image_in_the_engine_is_exported_when_it_is_needed(tmp_path, registry
 def test_another_tag_in_the_earlier_release_gets_a_stand_in(tmp_path):
     old = write(tmp_path / "old.yaml", service(), workload(container={"image": OLD_IMAGE}), configuration())
     install = read_plain(tmp_path, real=True, from_=[old]).install
-    assert [server.real for server in (*install.servers, *install.before().servers)] == [True, False]
+    assert [server.runs_real_image for server in (*install.servers, *install.before_upgrade().servers)] == [True, False]
 
 
 @pytest.mark.parametrize(

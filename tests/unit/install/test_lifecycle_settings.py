@@ -84,4 +84,4 @@ def test_whether_the_input_shows_that_a_server_stops_at_once(server, immediate_s
 )
 def test_a_budget_applies_to_the_pods_that_it_selects_in_its_namespace(namespace, app, applies):
     budget = obj("policy/v1", "PodDisruptionBudget", "b", namespace, spec={"selector": {"matchLabels": {"app": app}}})
-    assert settings_of(workload(), budget).has_budget == applies
+    assert settings_of(workload(), budget).has_disruption_budget == applies

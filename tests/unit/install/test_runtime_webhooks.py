@@ -55,15 +55,17 @@ def test_what_a_server_registers_is_probed_and_never_written(load):
     install = with_registered_webhooks(before, [configuration(), service()])
     assert (list(before.webhooks), may_register_webhooks(install)) == ([], False)
     assert [server.key for server in install.servers] == ["guard/guard"]
-    assert {key for probe in install.probes.probes for key in probe.aimed_at} == {"validating/guard/guard.example.com"}
-    assert [document.obj["kind"] for document in install.shipped_documents] == ["Deployment", "ClusterRole"]
+    assert {key for probe in install.probe_plan.probes for key in probe.target_webhook_keys} == {
+        "validating/guard/guard.example.com"
+    }
+    assert [document.obj["kind"] for document in install.input_documents] == ["Deployment", "ClusterRole"]
 
 
 def test_a_configuration_that_its_server_completes_is_written_as_it_was_shipped(load):
     shipped = configuration(webhook(rules=[]))
     install = with_registered_webhooks(load(service(), SERVER, registrar(), shipped), [configuration()])
     assert install.batches[0].documents[-1].obj == shipped
-    assert install.probes.probes and not install.probes.unreachable
+    assert install.probe_plan.probes and not install.probe_plan.obstacle_by_webhook
 
 
 def test_a_registered_webhook_whose_server_is_not_in_the_input_is_refused(load):
@@ -87,7 +89,7 @@ def test_defaults_and_a_ca_bundle_do_not_change_what_a_webhook_intercepts():
 )
 def test_a_real_server_that_may_write_its_certificate_is_not_given_one(load, others, source):
     plan = load(service(), SERVER, configuration(), *others).plan
-    assert (plan.servers[0].sources, bool(plan.supplied.secrets)) == ({source}, source != "own")
+    assert (plan.servers[0].certificate_sources, bool(plan.writes_by_hookrace.secrets)) == ({source}, source != "own")
 
 
 def test_its_own_cert_manager_displaces_the_stand_in_only_if_it_runs(load):

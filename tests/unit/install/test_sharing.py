@@ -60,7 +60,7 @@ def test_two_copies_have_no_name_in_common_and_each_refers_to_its_own(tmp_path):
         return {(item["apiVersion"], namespace_of(item), describe(item)) for item in copy.objects}
 
     assert names(one) & names(two) == set()
-    assert [one.renaming.obj(item) for item in one.objects] == one.objects
+    assert [one.renaming.rename_object(item) for item in one.objects] == one.objects
     (renamed_entry,) = one.configurations[0]["webhooks"]
     assert renamed_entry["clientConfig"]["service"]["namespace"] == namespace_of(object_of_kind(one, "Service"))
     assert one.plan.stand_ins[0].listeners[0].dns_names == ["guard.one-guard.svc"]

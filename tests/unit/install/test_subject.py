@@ -72,7 +72,7 @@ def test_the_toy_has_no_install():
         (lambda: Subject().lacks("sleep"), "no need called 'sleep'"),
         (lambda: Subject().at("gate"), "no release 'gate'"),
         (Subject.read, "at least one path"),
-        (lambda: Subject.read("a.yaml", releases=[Release("a", "a.yaml")]), "either paths or releases"),
+        (lambda: Subject.read("a.yaml", releases=[Release("a", "a.yaml")]), "either paths or .*release.* tables"),
     ],
 )
 def test_a_wrong_argument_is_refused(call, message):
@@ -113,7 +113,7 @@ def test_the_earlier_release_is_the_subject_itself_unless_one_is_given(tmp_path)
     old_server = workload(container={"image": "example.com/team/guard:0"})
     upgraded = read_plain(tmp_path, from_=[write(tmp_path / "old.yaml", service(), old_server, configuration())])
     assert upgraded.earlier.documents[1] == old_server
-    assert (upgraded.earlier.install.is_earlier, upgraded.install.is_earlier) == (True, False)
+    assert (upgraded.earlier.install.is_earlier_version, upgraded.install.is_earlier_version) == (True, False)
 
 
 def test_both_sides_of_an_upgrade_know_which_servers_change(tmp_path):

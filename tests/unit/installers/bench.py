@@ -9,7 +9,7 @@ from pathlib import Path
 
 from unit.samples import obj
 
-from hookrace.cluster.api import APPLY_PATCH, Refused, UnknownKind
+from hookrace.cluster.api import APPLY_PATCH, RequestRefused, UnknownKind
 from hookrace.core import clock, events
 from hookrace.core.kube import ObjectRef, describe, group_of, name_of
 from hookrace.installers.apply_status import ApplyStatus
@@ -19,7 +19,7 @@ from hookrace.installers.context import InstallContext
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.job_failures import JobContainer, JobFailures
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.steps import POLL_SECONDS, Progress
+from hookrace.installers.steps import POLL_SECONDS, YieldReason
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
 from hookrace.machine import shell
 from hookrace.manifests.manifest import Document, Origin
@@ -43,7 +43,9 @@ def documents_of(*objects, tool=None, **origin):
     if tool:
         origin["deploy_tool"] = tool
     return [
-        item if isinstance(item, Document) else Document(item, "install.yaml", line, origin=Origin(**origin), raw=item)
+        item
+        if isinstance(item, Document)
+        else Document(item, "install.yaml", line, origin=Origin(**origin), object_as_read=item)
         for line, item in enumerate(objects, 1)
     ]
 
@@ -144,7 +146,7 @@ class Bench:
         progress = []
         for step in installer.install(TIMEOUT):
             progress.append(step)
-            if step is Progress.WAITING:
+            if step is YieldReason.WAITING:
                 self.clock.advance(POLL_SECONDS)
         self.rig.retry_queue.wait_until_written(TIMEOUT)
         return progress
@@ -183,7 +185,7 @@ class Bench:
                 self._send(arguments, item)
             except UnknownKind:
                 process.stderr += f'error: unable to recognize "{file}": no matches for kind "{item["kind"]}"\n'
-            except Refused as refusal:
+            except RequestRefused as refusal:
                 process.stderr += f'Error from server (Failure): error when creating "{file}": {refusal.message}\n'
             else:
                 process.stdout += f"{item['kind'].lower()}.{group_of(item)}".rstrip(".") + f"/{name_of(item)}\n"

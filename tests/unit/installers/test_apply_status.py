@@ -42,7 +42,7 @@ def test_a_failed_call_is_no_result_unless_the_install_is_under_test(status, rig
 
 def test_a_denial_is_final_except_for_what_the_webhooks_need(status):
     assert [retries(status, document, DENIED) for document in (WIDGET, SERVER)] == [False, True]
-    assert status.left_out == {WIDGET.ref}
+    assert status.rejected_documents == {WIDGET.ref}
 
 
 def test_an_object_waits_for_its_crd_without_limit_and_then_for_90_seconds(status, rig):
@@ -68,7 +68,7 @@ def test_any_other_transient_error_gets_15_seconds(status, rig):
 def test_an_object_does_not_wait_for_a_crd_of_a_later_stage(rig):
     status = ApplyStatus([WIDGET, replace(CRD, stage=1)], [], rig.recorder)
     assert not status.awaits_prerequisite(WIDGET)
-    status.heeds_stages = False
+    status.applies_stages_in_order = False
     assert status.awaits_prerequisite(WIDGET)
 
 

@@ -20,7 +20,7 @@ def tools_and_stages(documents, releases=None):
 def test_each_chart_each_part_and_what_a_server_registers_is_a_batch():
     (later,) = documents_of(config_map("later"), tool=KUBECTL)
     documents = [
-        *documents_of(configuration(), tool=REGISTERED_BY_SERVER, dumped=True),
+        *documents_of(configuration(), tool=REGISTERED_BY_SERVER, is_from_registered_dump=True),
         replace(later, stage=1),
         *documents_of(config_map("a"), config_map("b"), tool=HELM),
         *documents_of(config_map("c"), tool=HELM, chart_index=1),
@@ -40,7 +40,7 @@ def test_an_object_too_large_for_an_annotation_makes_kubectl_apply_server_side()
 
 def test_the_tool_installs_what_the_input_ships_and_the_server_then_rewrites_it():
     shipped = configuration() | {"webhooks": []}
-    documents = documents_of(configuration(), tool=KUBECTL, dumped=True, shipped=shipped)
+    documents = documents_of(configuration(), tool=KUBECTL, is_from_registered_dump=True, object_before_rewrite=shipped)
     assert [batch.documents[0].obj for batch in batches_in(documents, [ReleaseSpec()])] == [shipped, configuration()]
 
 

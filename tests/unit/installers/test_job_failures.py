@@ -21,7 +21,7 @@ MISSING = 'secrets "a" not found'
     ],
 )
 def test_a_job_gets_more_tries_if_what_it_lacks_may_still_come(bench, output, exit_codes, may_wait, has_failed):
-    jobs = bench.context_for(documents_of(workload("other", kind="Job"), JOB)).jobs
+    jobs = bench.context_for(documents_of(workload("other", kind="Job"), JOB)).job_failures
     bench.record_exits(JOB, output, *exit_codes)
     error = jobs.find_failing(3, may_wait=may_wait)
     assert (error and (error.document.obj, error.message)) == ((JOB, output) if has_failed else None)

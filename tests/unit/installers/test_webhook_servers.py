@@ -6,7 +6,7 @@ from unit.samples import obj, workload
 
 from hookrace.core import clock
 from hookrace.core.kube import ObjectRef
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
 
 SERVER = workload(kind="StatefulSet")
@@ -39,13 +39,13 @@ def test_a_server_that_may_be_starting_is_no_standstill_unless_it_is_known_to_be
     began = clock.now()
     bench.clock.advance(100)
     assert not servers.is_at_a_standstill(began)
-    servers.leave_out(ObjectRef.of(SERVER))
+    servers.give_up_on(ObjectRef.of(SERVER))
     assert servers.is_at_a_standstill(began)
 
 
 def test_a_deleted_server_is_waited_for_until_its_pods_are_gone(bench):
     servers, pod = servers_with_a_pod(bench)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         servers.wait_until_stopped(SERVER, 5)
     bench.clock.call_later(3, lambda: bench.server.remove(pod))
     servers.wait_until_stopped(SERVER, 60)

@@ -9,7 +9,7 @@ from unit.fakes.cluster import FakeCluster
 from unit.lab.simulation import Kubernetes
 
 from hookrace import Release, Subject
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import events
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.direct.installer import DirectInstaller
@@ -74,7 +74,8 @@ class IdleStandIns:
     def ignore(self, *arguments, **options):
         pass
 
-    start = make_room_for = follow = exempt_pods = renew_certificates = delay_certificates = delay_injection = ignore
+    start = delete_objects_conflicting_with = configure_for = exempt_pods = ignore
+    renew_certificates = delay_certificates = delay_injection = ignore
 
 
 class Bench:
@@ -89,7 +90,7 @@ class Bench:
         self._folder, self._exclusive, self._serial = folder, exclusive, itertools.count()
         monkeypatch.setattr("hookrace.lab.lifecycle.StandIns", IdleStandIns)
         monkeypatch.setattr(
-            "hookrace.lab.deploying.revision_builder.installer_for",
+            "hookrace.lab.deploying.version_builder.installer_for",
             lambda batch, context: ScriptedInstaller(batch, context, self.tool),
         )
         self.lifecycle = None
@@ -98,7 +99,9 @@ class Bench:
     def open_next_lab(self, inherited):
         if self.lifecycle:
             self.lifecycle.close()
-        self.lifecycle = LabLifecycle(self.observer, Settings(), "run", exclusive=self._exclusive, inherited=inherited)
+        self.lifecycle = LabLifecycle(
+            self.observer, ClusterSettings(), "run", has_cluster_to_itself=self._exclusive, inherited=inherited
+        )
         self.recorder = self.lifecycle.recorder
         self.lab = self.lifecycle.open()
 
@@ -119,8 +122,8 @@ class Bench:
     def with_real_servers(self, subject):
         """Return the subject as if its servers ran their own images."""
         plan = subject.install.plan
-        servers = tuple(replace(server, real=True) for server in plan.servers)
-        return subject.with_install(replace(subject.install, plan=replace(plan, servers=servers), original=None))
+        servers = tuple(replace(server, runs_real_image=True) for server in plan.servers)
+        return subject.with_install(replace(subject.install, plan=replace(plan, servers=servers), copied_from=None))
 
     def events(self, model):
         return self.recorder.events(model)

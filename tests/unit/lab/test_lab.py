@@ -7,13 +7,13 @@ from hookrace import Subject
 from hookrace.core import events
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import name_of, reference
-from hookrace.driver.scenario_errors import OutOfTime, Skipped
+from hookrace.driver.scenario_errors import ScenarioSkipped, WaitFailed
 
 SETTINGS = reference("v1", "ConfigMap", "settings")
 
 
 def positions(bench, *models):
-    kinds = [type(event) for event in bench.recorder.observed]
+    kinds = [type(event) for event in bench.recorder.recorded_events]
     return [kinds.index(model) for model in models]
 
 
@@ -61,7 +61,7 @@ def test_a_rollout_that_never_ends_misses_the_deadline(bench):
     bench.kubernetes.start_seconds["tolerant"] = None
     bench.lab.apply(*bench.lab.workload())
     bench.lab.set_deadline(5, from_now=True)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.wait_for_rollouts()
     assert bench.missed_waits == [("ready", "Deployment/tolerant")]
     assert 5 < bench.lab.now < 6
@@ -85,7 +85,7 @@ def test_steady_requests_keep_their_rate(bench):
     with bench.lab.steady_requests(per_second=8):
         bench.clock.wait_for_sleepers(4)
         bench.lab.observe(2)
-    (ended,) = bench.events(events.SteadyEnded)
+    (ended,) = bench.events(events.SteadyRequestsEnded)
     assert ended.sent == len(bench.server.requests_for("create", "Pod")) == pytest.approx(16, abs=2)
 
 
@@ -124,7 +124,9 @@ def test_a_phase_holds_only_the_events_of_its_block(bench):
         bench.lab.declare_racy("inside")
     bench.lab.observe(1)
     bench.lab.declare_racy("after")
-    assert [event.text for event in bench.lifecycle.timeline().phase("middle").events(events.Racy)] == ["inside"]
+    assert [event.text for event in bench.lifecycle.timeline().phase("middle").events(events.DeclaredRacy)] == [
+        "inside"
+    ]
 
 
 def test_a_failure_of_the_scenarios_controller_ends_the_scenario(bench):
@@ -137,7 +139,7 @@ def test_a_failure_of_the_scenarios_controller_ends_the_scenario(bench):
 
 
 def test_a_scenario_can_skip_itself(bench):
-    with pytest.raises(Skipped, match="nothing to test"):
+    with pytest.raises(ScenarioSkipped, match="nothing to test"):
         bench.lab.skip("nothing to test")
 
 

@@ -46,7 +46,7 @@ def test_a_shared_cluster_runs_a_renamed_copy_and_reports_the_users_names(make_b
     assert {event.subject for event in bench.lab.events("configuration-written")} == {
         "MutatingWebhookConfiguration/gate"
     }
-    bench.lifecycle.complete()
+    bench.lifecycle.finish_recording()
     assert {pod.namespace for pod in bench.lifecycle.timeline().events(events.PodCreated)} == {"gate"}
 
 
@@ -65,6 +65,6 @@ def test_cleaning_up_removes_all_that_acts_but_leaves_the_namespaces(make_bench)
 def test_a_scenario_that_outlives_its_lab_is_interrupted(bench):
     bench.lab.observe(3)
     bench.lifecycle.close()
-    assert list(bench.lifecycle.waited.values()) == [pytest.approx(3)]
+    assert list(bench.lifecycle.seconds_waited.values()) == [pytest.approx(3)]
     with pytest.raises(Interrupted):
         bench.lab.observe(1)

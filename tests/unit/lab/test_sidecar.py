@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hookrace.core import events
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 STATIC_POD = {"spec": {"containers": [{"name": "kube-apiserver"}], "volumes": []}}
 SIDECAR = {"name": "proxy", "startupProbe": {}}
@@ -31,8 +31,8 @@ def test_the_api_server_comes_back_beside_a_plain_sidecar(bench, manifests):
 
 
 def test_a_native_sidecar_that_holds_the_api_server_back_is_recorded_and_removed(bench, manifests):
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.add_api_server_sidecar(SIDECAR, {}, native=True)
-    (state,) = bench.events(events.StaticPod)
+    (state,) = bench.events(events.ApiServerPodState)
     assert (state.gating, state.api_server_started) == ("proxy", False)
     assert manifests[-1] == STATIC_POD

@@ -83,4 +83,4 @@ def test_the_page_cache_counts_as_free(machine):
 
 def test_one_variant_is_always_tried(machine):
     jobs = capacity.default_jobs(machine({"proc/meminfo": "MemAvailable: 1000 kB"}))
-    assert (jobs.count, jobs.enough) == (1, False)
+    assert (jobs.count, jobs.meets_minimum) == (1, False)

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hookrace.cli.main import app
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.machine import conda, local_image, locks, pins, pod_image
 
 
@@ -94,8 +94,8 @@ def test_prune_removes_only_what_is_ours_and_old(docker, own_cache):
 
 def test_prune_waits_for_a_run_that_is_under_way(docker, own_cache):
     (own_cache / "tools/kind-old").mkdir(parents=True)
-    record = Record.new("docker", 0, "")
-    with record.hold():
+    record = ClusterRecord.new("docker", 0, "")
+    with record.lock_as_in_use():
         record.save()
         assert "Pruned nothing" in hookrace("down", "--prune").output
     assert (own_cache / "tools/kind-old").exists()

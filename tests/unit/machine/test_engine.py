@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hookrace.cluster.records import Record
+from hookrace.cluster.records import ClusterRecord
 from hookrace.core.errors import InputError, MachineError
 from hookrace.machine import engine, private_podman
 
@@ -87,8 +87,8 @@ def test_the_private_podman_shares_no_path_with_the_users(podman_packages, own_c
 def test_damaged_storage_is_replaced_only_while_no_cluster_lives_in_it(podman_packages, own_cache):
     podman = engine.named("private")
     (own_cache / "podman/storage").mkdir()
-    record = Record.new("private", 0, "")
-    with record.hold():
+    record = ClusterRecord.new("private", 0, "")
+    with record.lock_as_in_use():
         record.save()
         with pytest.raises(MachineError):
             podman.discard_damaged_image("image")

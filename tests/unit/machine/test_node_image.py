@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core.errors import InputError, MachineError
 from hookrace.machine import engine, node_image
 
@@ -21,23 +21,25 @@ def docker(fake_program):
 @pytest.mark.parametrize("choice", ["docker", "private"])
 @pytest.mark.parametrize(("asked", "tag"), [("1.35", "v1.35.0"), ("v1.36.1", "v1.36.1"), ("1.37", "v1.37.0")])
 def test_newer_versions_have_official_images(choice, asked, tag):
-    assert node_image.preferred(choice, Settings(asked).kubernetes, None).startswith(f"kindest/node:{tag}@sha256:")
+    assert node_image.preferred_image_name(choice, ClusterSettings(asked).kubernetes_version, None).startswith(
+        f"kindest/node:{tag}@sha256:"
+    )
 
 
 def test_any_newer_version_needs_only_its_image():
-    assert Settings().kubernetes == "1.34"
-    assert Settings("1.40", "kindest/node:v1.40.0").kubernetes == "1.40"
+    assert ClusterSettings().kubernetes_version == "1.34"
+    assert ClusterSettings("1.40", "kindest/node:v1.40.0").kubernetes_version == "1.40"
     with pytest.raises(InputError, match=r"--kind-image kindest/node:v1\.40"):
-        Settings("1.40")
+        ClusterSettings("1.40")
     with pytest.raises(InputError, match=r"not for 1\.35"):
-        Settings("1.35", "local")
+        ClusterSettings("1.35", "local")
     with pytest.raises(InputError, match="not the name of an image"):
-        Settings(image="-h")
+        ClusterSettings(node_image="-h")
 
 
 def test_an_image_whose_name_has_no_version_is_asked_for_it(docker):
     docker.on("/kind/version", "v1.36.1")
-    assert Settings(image="mirror/node:asked").kubernetes == "1.36"
+    assert ClusterSettings(node_image="mirror/node:asked").kubernetes_version == "1.36"
     assert node_image.ensure(engine.named("docker"), "1.36", "mirror/node:asked").kubernetes == "1.36"
     with pytest.raises(InputError, match=r"has Kubernetes 1\.36, but --kubernetes-version is 1\.34"):
         node_image.ensure(engine.named("docker"), "1.34", "mirror/node:asked")

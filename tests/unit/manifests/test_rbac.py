@@ -1,7 +1,7 @@
 import pytest
 from unit.samples import configuration, manifest_of, obj, workload
 
-from hookrace.manifests.rbac import Account, binds_cluster_admin, roles_that_write_configurations
+from hookrace.manifests.rbac import AccountPermissions, binds_cluster_admin, roles_that_write_configurations
 
 RBAC = "rbac.authorization.k8s.io/v1"
 SECRET = obj("v1", "Secret", "tls", "guard")
@@ -20,7 +20,7 @@ def binding(subject=ITS_ACCOUNT, namespace=None, name="role"):
 
 
 def permissions(*objects):
-    return Account.of(manifest_of(configuration(), *objects), workload())
+    return AccountPermissions.of(manifest_of(configuration(), *objects), workload())
 
 
 @pytest.mark.parametrize(
@@ -38,13 +38,13 @@ def permissions(*objects):
     ],
 )
 def test_a_binding_grants_its_role_to_its_subjects_in_its_namespace(bound, is_allowed):
-    assert permissions(role(ON_SECRETS), bound).may(SECRET, "update") == is_allowed
+    assert permissions(role(ON_SECRETS), bound).allows(SECRET, "update") == is_allowed
 
 
 def test_resource_names_allow_an_update_of_those_objects_and_no_creation():
     account = permissions(role(ON_SECRETS | {"resourceNames": ["tls"]}), binding())
     other = obj("v1", "Secret", "other", "guard")
-    assert [account.may(SECRET, "update"), account.may(SECRET, "create"), account.may(other, "update")] == [
+    assert [account.allows(SECRET, "update"), account.allows(SECRET, "create"), account.allows(other, "update")] == [
         True,
         False,
         False,

@@ -4,7 +4,7 @@ from unit.samples import configuration, crd, manifest_of, obj, rule, service, we
 from hookrace.install.probes.expressions import holds
 from hookrace.manifests.pod_templates import pod_spec_of
 from hookrace.manifests.renaming import Renaming
-from hookrace.manifests.webhook_scoping import confine
+from hookrace.manifests.webhook_scoping import confine_to_lab
 
 RBAC = "rbac.authorization.k8s.io/v1"
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -51,27 +51,27 @@ def renaming(manifest):
 
 def test_the_empty_renaming_changes_nothing(manifest):
     nothing = Renaming()
-    assert [nothing.obj(item) for item in OBJECTS.values()] == list(OBJECTS.values())
-    assert [nothing.webhook_name(hook) for hook in manifest.every_webhook] == [
+    assert [nothing.rename_object(item) for item in OBJECTS.values()] == list(OBJECTS.values())
+    assert [nothing.webhook_name_on_cluster(hook) for hook in manifest.every_webhook] == [
         hook.name for hook in manifest.every_webhook
     ]
-    assert (nothing.original("a name"), nothing.is_renamed("a name")) == ("a name", False)
+    assert (nothing.without_prefix("a name"), nothing.is_renamed("a name")) == ("a name", False)
 
 
 def test_a_custom_kind_moves_to_a_group_of_its_own(renaming):
-    definition = renaming.obj(OBJECTS["crd"])
+    definition = renaming.rename_object(OBJECTS["crd"])
     assert (definition["metadata"]["name"], definition["spec"]["group"]) == (
         "widgets.one-example.com",
         "one-example.com",
     )
     assert definition["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["namespace"] == "one-guard"
-    assert renaming.obj(OBJECTS["widget"]) == obj("one-example.com/v1", "Widget", "a", "one-guard")
+    assert renaming.rename_object(OBJECTS["widget"]) == obj("one-example.com/v1", "Widget", "a", "one-guard")
 
 
 def test_a_webhook_follows_the_installs_names_and_leaves_foreign_ones(renaming, manifest):
-    renamed = renaming.obj(OBJECTS["configuration"])
+    renamed = renaming.rename_object(OBJECTS["configuration"])
     (entry,) = renamed["webhooks"]
-    assert entry["name"] == renaming.webhook_name(manifest.webhooks[0]) == "one-guard.example.com"
+    assert entry["name"] == renaming.webhook_name_on_cluster(manifest.webhooks[0]) == "one-guard.example.com"
     assert [item["apiGroups"] for item in entry["rules"]] == [["one-example.com"], [""]]
     assert entry["namespaceSelector"]["matchExpressions"][0]["values"] == ["one-guard", "foreign"]
     assert entry["objectSelector"]["matchLabels"] == {NAME_LABEL: "one-guard"}
@@ -79,18 +79,22 @@ def test_a_webhook_follows_the_installs_names_and_leaves_foreign_ones(renaming, 
 
 
 def test_references_follow_the_objects_that_they_name(renaming):
-    binding, pod = renaming.obj(OBJECTS["binding"]), pod_spec_of(renaming.obj(OBJECTS["server"]))
+    binding, pod = renaming.rename_object(OBJECTS["binding"]), pod_spec_of(renaming.rename_object(OBJECTS["server"]))
     assert (binding["roleRef"]["name"], binding["subjects"][0]["namespace"]) == ("one-reader", "one-guard")
     assert (pod["priorityClassName"], pod["runtimeClassName"]) == ("one-high", "foreign")
-    assert "widgets.one-example.com" in renaming.obj(OBJECTS["role"])["rules"][0]["resourceNames"]
-    assert renaming.obj(OBJECTS["certificate"])["spec"]["dnsNames"] == ["a.one-guard.svc", "a.guard"]
-    assert renaming.obj(OBJECTS["namespace"])["metadata"]["name"] == "one-guard"
+    assert "widgets.one-example.com" in renaming.rename_object(OBJECTS["role"])["rules"][0]["resourceNames"]
+    assert renaming.rename_object(OBJECTS["certificate"])["spec"]["dnsNames"] == ["a.one-guard.svc", "a.guard"]
+    assert renaming.rename_object(OBJECTS["namespace"])["metadata"]["name"] == "one-guard"
 
 
 def test_a_joined_renaming_has_the_names_of_both(renaming):
     joined = Renaming("one-", namespaces=frozenset({"older"})) | renaming
-    assert [joined.namespace(name) for name in ("older", "guard", "foreign")] == ["one-older", "one-guard", "foreign"]
-    assert joined.original("pod one-guard/a") == "pod guard/a"
+    assert [joined.rename_namespace(name) for name in ("older", "guard", "foreign")] == [
+        "one-older",
+        "one-guard",
+        "foreign",
+    ]
+    assert joined.without_prefix("pod one-guard/a") == "pod guard/a"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,7 @@ def test_a_joined_renaming_has_the_names_of_both(renaming):
 )
 def test_a_webhook_without_a_selector_is_confined_without_gaining_one(namespace, labels, is_ours):
     entry = webhook(rules=[rule("*", "*")])
-    confine(entry, "hr1", [], add_selector=False)
+    confine_to_lab(entry, "hr1", [], add_selector=False)
     (condition,) = entry.pop("matchConditions")
     assert entry == webhook(rules=[rule("*", "*")])
     variables = {
@@ -113,6 +117,6 @@ def test_a_webhook_without_a_selector_is_confined_without_gaining_one(namespace,
 @pytest.mark.parametrize(("resource", "needs_a_condition"), [("pods", False), ("nodes", True)])
 def test_a_selector_confines_a_webhook_unless_it_matches_cluster_scoped_objects(resource, needs_a_condition):
     entry = webhook(rules=[rule(resource)])
-    confine(entry, "hr1", [], add_selector=True)
+    confine_to_lab(entry, "hr1", [], add_selector=True)
     assert entry["namespaceSelector"] == {"matchLabels": {"hookrace.dev/lab": "hr1"}}
     assert ("matchConditions" in entry) == needs_a_condition

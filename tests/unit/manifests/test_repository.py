@@ -29,7 +29,10 @@ def test_a_revision_knows_what_has_happened_to_its_files(top, tmp_path):
     git("rm", "goes.yaml")
     Path("made.yaml").touch()
     revision = repository.GitRevision(repository.repository_root(top, "."), "HEAD")
-    assert (revision.renamed, revision.deleted) == ({Path("moved.yaml"): Path("moves.yaml")}, [Path("goes.yaml")])
+    assert (revision.old_paths_of_renamed_files, revision.deleted_files) == (
+        {Path("moved.yaml"): Path("moves.yaml")},
+        [Path("goes.yaml")],
+    )
     assert (revision.ignored_in(Path()), revision.submodules) == ([Path("made.yaml")], {})
     revision.write_to(tmp_path / "copy", tmp_path / "index")
     assert (tmp_path / "copy/goes.yaml").read_text() == "b: 2\n"

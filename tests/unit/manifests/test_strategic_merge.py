@@ -2,18 +2,18 @@ from unit.samples import configuration, manifest_of, service, webhook, workload
 
 from hookrace.manifests.strategic_merge import (
     as_single_document,
-    combined,
-    merged,
+    combine_patches,
     parts_of,
     patch_for,
     patch_for_webhook,
-    patched,
+    patched_manifest,
+    patched_object,
 )
 
 
 def test_a_null_removes_a_field_and_a_keyed_list_is_merged():
     patch = patch_for(service(), {"spec": {"selector": None, "ports": [{"port": 443, "name": "https"}, {"port": 80}]}})
-    assert merged(service(), patch)["spec"] == {
+    assert patched_object(service(), patch)["spec"] == {
         "ports": [{"port": 443, "targetPort": 8443, "name": "https"}, {"port": 80}]
     }
 
@@ -22,13 +22,15 @@ def test_any_other_list_is_replaced():
     server = workload(container={"args": ["--old"], "ports": [{"containerPort": 1}]})
     change = {"name": "main", "args": ["--new"], "ports": [{"containerPort": 2}]}
     patch = patch_for(server, {"spec": {"template": {"spec": {"containers": [change]}}}})
-    assert merged(server, patch) == workload(container=change)
+    assert patched_object(server, patch) == workload(container=change)
 
 
 def test_patches_of_one_object_are_combined_with_their_nulls_and_all_their_items():
     first = patch_for(service(), {"spec": {"externalIPs": ["a"], "selector": None}})
     second = patch_for(service(), {"spec": {"externalIPs": ["a", "b"]}})
-    assert combined([first, second]) == [patch_for(service(), {"spec": {"externalIPs": ["a", "b"], "selector": None}})]
+    assert combine_patches([first, second]) == [
+        patch_for(service(), {"spec": {"externalIPs": ["a", "b"], "selector": None}})
+    ]
 
 
 def test_patches_survive_being_written_as_one_document():
@@ -42,7 +44,7 @@ def test_patches_survive_being_written_as_one_document():
 
 def test_a_patched_manifest_has_patched_webhooks_and_the_original_is_unchanged():
     manifest = manifest_of(configuration(webhook("a.example.com"), webhook("b.example.com")))
-    changed = patched(manifest, [patch_for_webhook(manifest.webhooks[1], {"timeoutSeconds": 3})])
+    changed = patched_manifest(manifest, [patch_for_webhook(manifest.webhooks[1], {"timeoutSeconds": 3})])
     assert [hook.timeout for hook in (*changed.webhooks, *manifest.webhooks)] == [10, 3, 10, 10]
     assert changed.webhooks[1].configuration is changed.documents[0]
-    assert changed.documents[0].raw is None
+    assert changed.documents[0].object_as_read is None

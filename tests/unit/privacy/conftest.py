@@ -8,4 +8,4 @@ from hookrace.machine import cache
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cache, "replays", lambda: tmp_path / "replays")
+    monkeypatch.setattr(cache, "saved_inputs_folder", lambda: tmp_path / "replays")

@@ -21,7 +21,7 @@ from hookrace import Subject
 from hookrace.core.errors import InputError
 from hookrace.fixes.charts.template_syntax import keys_and_identifiers
 from hookrace.machine import cache
-from hookrace.manifests.strategic_merge import patch_for, patched
+from hookrace.manifests.strategic_merge import patch_for, patched_manifest
 from hookrace.privacy import HIDDEN
 
 CHART = INSTALLS / "cases/helm-set-password"
@@ -89,7 +89,7 @@ def test_a_diff_holds_no_value_and_still_applies(name, has_a_diff):
         assert (diff, "preStop" in kustomize_patch) == ("", True)
         return
     subprocess.run(["git", "apply"], input=diff.encode(), check=True)
-    assert objects_of(read_manifests([name])) == objects_of(patched(manifest, [patch]))
+    assert objects_of(read_manifests([name])) == objects_of(patched_manifest(manifest, [patch]))
 
 
 def test_a_comment_beside_a_change_is_not_published():
@@ -206,7 +206,7 @@ def test_the_values_that_a_helmrelease_takes_from_a_secret_are_in_no_file_afterw
     program = """
 from pathlib import Path
 from hookrace import Subject
-(file,) = Subject.read("release.yaml").install.releases[-1].helm.values
+(file,) = Subject.read("release.yaml").install.releases[-1].helm.values_files
 print(file, Path(file).read_text(), sep="\\n")
 """
     ran = subprocess.run([sys.executable, "-c", program], cwd=chart.parent, capture_output=True, text=True, check=True)

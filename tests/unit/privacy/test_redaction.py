@@ -21,14 +21,14 @@ from hookrace.core.config import Config
 from hookrace.core.errors import InputError
 from hookrace.core.result import Result, typed_timeline
 from hookrace.privacy import HIDDEN, PrivateValues
-from hookrace.privacy.redaction import Unredacted, redacted, redacted_outcome
+from hookrace.privacy.redaction import UnredactedOutcome, redacted, redacted_outcome
 from hookrace.report import store, terminal
 
 
 def test_an_object_that_a_tightened_schema_refuses_may_be_the_users_own():
     refused = events.SchemaRejectsEarlierObject(t=0, field="spec", error="no", obj=json.dumps(HOLDERS["custom-object"]))
     private = PrivateValues.of_objects([HOLDERS["custom-object"]])
-    outcome = redacted_outcome(Unredacted.of(judge([refused.as_event()]), private))
+    outcome = redacted_outcome(UnredactedOutcome.of(judge([refused.to_stored_event()]), private))
     assert MARK not in outcome.model_dump_json()
 
 
@@ -37,7 +37,7 @@ def test_a_long_private_text_garbles_no_finding(recording):
     subject, outcome = subject_of(recording), judge(timeline_of(recording))
     long_text = "\n".join([PROSE, pydoc_data.topics.topics["execmodel"], "idle", "returned"])
     found = findings([outcome], subject)
-    result = Result(variants=[Unredacted.of(outcome, PrivateValues.of_data([long_text]))], findings=found)
+    result = Result(variants=[UnredactedOutcome.of(outcome, PrivateValues.of_data([long_text]))], findings=found)
     assert redacted(result, subject.install.private_values).findings == found
 
 
@@ -65,7 +65,7 @@ def test_no_report_of_a_check_holds_a_password_that_the_cluster_quoted(monkeypat
     error = "; ".join(f"Invalid value: {go_quoted(password)}" for password in planted)
     holder = obj("v1", "Secret", "a", stringData={f"key-{at}": password for at, password in enumerate(planted)})
     rejected = events.ObjectRejected(t=1, subject="Secret/a", namespace="default", error=error, text=error, bad=True)
-    result = check_with(monkeypatch, [rejected.as_event(), *timeline_of("convert-not-served")], holder)
+    result = check_with(monkeypatch, [rejected.to_stored_event(), *timeline_of("convert-not-served")], holder)
     store.save(result, Path("out"))
     terminal.print_result(result, Path("out"), verbose=True)
     outputs = [capsys.readouterr().out, *(file.read_text() for file in Path("out").glob("*") if file.is_file())]
@@ -74,7 +74,7 @@ def test_no_report_of_a_check_holds_a_password_that_the_cluster_quoted(monkeypat
 
 
 def test_the_error_that_ends_a_check_holds_no_password(monkeypatch):
-    failure = events.HarnessError(t=1, text='rejected "Hj4&p2<Wc8\\"v5"', bad_input=True).as_event()
+    failure = events.HarnessError(t=1, text='rejected "Hj4&p2<Wc8\\"v5"', bad_input=True).to_stored_event()
     with pytest.raises(InputError, match=r'^rejected "\[redacted\]"$'):
         check_with(monkeypatch, [failure], obj("v1", "Secret", "a", stringData={"a": 'Hj4&p2<Wc8"v5'}))
 
@@ -84,7 +84,7 @@ def test_redaction_moves_no_key_even_if_every_word_of_the_messages_is_private(re
     outcome, subject = judge(timeline_of(recording)), subject_of(recording)
     words = " ".join(f"{event.text} {event.data.get('error', '')}" for event in outcome.timeline).split()
     found = findings([outcome], subject)
-    result = Result(variants=[Unredacted.of(outcome, PrivateValues.of_data(words))], findings=found)
+    result = Result(variants=[UnredactedOutcome.of(outcome, PrivateValues.of_data(words))], findings=found)
     shown = redacted(result, subject.install.private_values)
     assert [(finding.key, finding.patch) for finding in shown.findings] == [
         (finding.key, finding.patch) for finding in found
@@ -94,6 +94,6 @@ def test_redaction_moves_no_key_even_if_every_word_of_the_messages_is_private(re
 
 def test_a_redacted_outcome_keeps_no_unredacted_typed_event():
     left = events.ConfigurationLeft(why="", webhooks=[events.LeftWebhook(name="a", error=f"got {MARK}")])
-    outcome = Unredacted.of(judge([left.as_event()]), PrivateValues.of_data([MARK]))
+    outcome = UnredactedOutcome.of(judge([left.to_stored_event()]), PrivateValues.of_data([MARK]))
     assert MARK in repr(list(typed_timeline(outcome)))
     assert MARK not in repr(list(typed_timeline(redacted_outcome(outcome))))

@@ -22,4 +22,4 @@ def node(cluster):
 
 @pytest.fixture
 def recorder():
-    return Recorder("lab1", {"app": "workload", "guard": "webhook"}, whole_cluster=False)
+    return Recorder("lab1", {"app": "workload", "guard": "webhook"}, records_whole_cluster=False)

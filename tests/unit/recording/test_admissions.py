@@ -6,7 +6,7 @@ from hookrace.core.error_classifier import CallError
 from hookrace.recording.admissions import admission
 
 DENIED = f'admission webhook "{HOOK}" denied the request: no'
-OURS, PROBE = f"{labels.AGENT}/lab1", f"{labels.PROBE_AGENT}/lab1"
+OURS, PROBE = f"{labels.SCENARIO_USER_AGENT}/lab1", f"{labels.PROBE_USER_AGENT}/lab1"
 
 
 def read(*args, **kwargs):
@@ -40,7 +40,9 @@ def test_how_a_request_ended(entry, expected):
         pytest.param(audit_entry(code=422, agent=PROBE), id="an invalid probe"),
         pytest.param(audit_entry("secrets", 409, "the object has been modified", OURS), id="an everyday conflict"),
         pytest.param(audit_entry(code=403, message="it is being terminated"), id="a terminating namespace"),
-        pytest.param(audit_entry(code=500, message=f'failed calling webhook "{labels.INTERRUPTED}"'), id="Helm's stop"),
+        pytest.param(
+            audit_entry(code=500, message=f'failed calling webhook "{labels.INTERRUPTED_HELM_USER}"'), id="Helm's stop"
+        ),
     ],
 )
 def test_what_is_not_recorded(entry):

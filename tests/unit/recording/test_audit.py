@@ -4,7 +4,7 @@ from unit.recording.samples import HOOK, audit_entry
 from hookrace.core import clock, labels
 from hookrace.core.errors import MachineError
 from hookrace.recording.audit import AuditLog
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 
 
 @pytest.fixture
@@ -14,12 +14,12 @@ def delivered():
 
 @pytest.fixture
 def audit(cluster, node, delivered, fake_clock):
-    return AuditLog(cluster, Health(cluster), delivered.append)
+    return AuditLog(cluster, ClusterHealth(cluster), delivered.append)
 
 
 def test_it_delivers_every_whole_entry_but_its_own_markers(audit, node, delivered):
     node.audit.stdout.send('rest of a line"}')
-    node.send_entry(audit_entry(agent=labels.MARKER_AGENT))
+    node.send_entry(audit_entry(agent=labels.UNRECORDED_USER_AGENT))
     node.send_entry(audit_entry(auditID="wanted"))
     audit.catch_up()
     assert [entry["auditID"] for entry in delivered] == ["wanted"]
@@ -33,7 +33,7 @@ def test_it_corrects_for_the_nodes_clock(audit, node):
 
 def test_a_script_that_exits_at_once_is_started_again(cluster, node, delivered, fake_clock):
     node.failing_starts = 2
-    AuditLog(cluster, Health(cluster), delivered.append).start()
+    AuditLog(cluster, ClusterHealth(cluster), delivered.append).start()
     node.send_entry(audit_entry())
     assert len(delivered) == 1
 
@@ -41,7 +41,7 @@ def test_a_script_that_exits_at_once_is_started_again(cluster, node, delivered, 
 def test_a_script_that_never_runs_is_reported_with_its_exit_status_and_its_error(cluster, node, fake_clock):
     node.failing_starts = 1000
     with pytest.raises(MachineError, match=r"126.*exec failed"):
-        AuditLog(cluster, Health(cluster), print).start()
+        AuditLog(cluster, ClusterHealth(cluster), print).start()
 
 
 def test_a_log_that_stops_is_the_machines_failure(audit, node):

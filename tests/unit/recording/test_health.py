@@ -6,7 +6,7 @@ from unit.samples import obj
 
 from hookrace.core import clock, labels
 from hookrace.core.errors import MachineError
-from hookrace.recording.health import Health
+from hookrace.recording.health import ClusterHealth
 from hookrace.recording.heartbeat import Heartbeat, Stall, Stalls
 from hookrace.recording.system_components import API_SERVER, LEADERS, SCHEDULER
 
@@ -26,7 +26,7 @@ def health(cluster, fake_clock, renewing):
     for leader in LEADERS:
         cluster.server.add(lease(leader))
     cluster.server.before("list", "Lease", renew)
-    return Health(cluster)
+    return ClusterHealth(cluster)
 
 
 def lease(leader):
@@ -45,15 +45,15 @@ def test_a_sound_cluster_has_no_failure_and_no_stall(health, fake_clock):
 
 
 def test_a_background_failure_ends_the_variants(health):
-    health.guarded("watching Event objects", lambda: {}["reason"])
+    health.run_and_record_failure("watching Event objects", lambda: {}["reason"])
     with pytest.raises(MachineError, match="watching Event objects: KeyError"):
-        health.check()
+        health.raise_if_failed()
 
 
 def test_so_does_a_failure_of_hookraces_own_webhook(health):
     health.inspect_audit_entry(audit_entry(code=500, message=f'failed calling webhook "{labels.STAND_IN_WEBHOOK}"'))
     with pytest.raises(MachineError):
-        health.check()
+        health.raise_if_failed()
 
 
 def test_a_short_silence_of_the_api_server_is_a_stall_and_a_long_one_a_failure(health, cluster, fake_clock):
@@ -120,4 +120,6 @@ def test_a_late_echo_is_a_stall_and_so_is_one_that_has_not_come(health, cluster,
     assert [round(stall.end - stall.start) for stall in health.stalls.since(0)] == [2]
     fake_clock.advance(10)
     heartbeat.note_if_overdue()
-    assert [round(stall.end - stall.start) for stall in health.stalls.since(0)] == [round(heartbeat.delay)] == [12]
+    assert (
+        [round(stall.end - stall.start) for stall in health.stalls.since(0)] == [round(heartbeat.delay_seconds)] == [12]
+    )

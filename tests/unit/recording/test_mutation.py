@@ -1,7 +1,7 @@
 import pytest
 
 from hookrace.core import events
-from hookrace.recording.mutation import Mutators
+from hookrace.recording.mutation import ExpectedMutators
 
 NAME = "pods.example.com"
 REGISTERED_AT_10 = [events.ConfigurationWritten(t=10, webhooks=[events.RegisteredWebhook(name=NAME)])]
@@ -20,4 +20,9 @@ MISSED = (False, f"the mutation of {NAME}")
 )
 def test_a_match_condition_excuses_only_what_it_could_have_spared(seen, expected):
     attempt = events.Admission(result="admitted", verb="create", resource="pods", **seen)
-    assert Mutators([NAME], conditional=[NAME], stand_ins=[NAME]).judge(attempt, REGISTERED_AT_10) == expected
+    assert (
+        ExpectedMutators([NAME], names_with_conditions=[NAME], names_with_stand_ins=[NAME]).judge(
+            attempt, REGISTERED_AT_10
+        )
+        == expected
+    )

@@ -24,7 +24,7 @@ def observer(cluster, node, recorder):
 def wait_for(recorder, model, count=1):
     deadline = clock.monotonic() + 20
     while True:
-        revision = recorder.revision
+        revision = recorder.change_count
         if len(recorder.events(model)) >= count:
             return recorder.events(model)
         assert clock.monotonic() < deadline
@@ -51,10 +51,10 @@ def test_completing_adds_what_only_the_logs_tell(observer, cluster, node, record
     node.send_entry(audit_entry(failed_open=True))
     node.audit.stderr.send(f"{node.timestamp()} W0101 Failed calling webhook, failing open {HOOK}: {NO_ENDPOINTS}")
     recorder.add(events.DeadlineMissed())
-    observer.complete(recorder)
+    observer.finish_recording(recorder)
     timeline = recorder.timeline()
     assert timeline.first(events.Admission).call_error is CallError.NO_ENDPOINTS
-    assert timeline.first(events.Listening) and timeline.first(events.LastLog)
+    assert timeline.first(events.ServerListening) and timeline.first(events.LastLog)
 
 
 def test_a_detached_recorder_gets_nothing_more(observer, node, recorder):
@@ -69,7 +69,7 @@ def test_a_stall_counts_only_from_when_the_variant_began(observer):
 
 
 def test_a_gap_in_a_watch_is_recorded_unless_the_scenario_caused_it(observer, recorder):
-    observer.gap("Pod", clock.now(), "connection reset")
+    observer.report_watch_gap("Pod", clock.now(), "connection reset")
     observer.health.outage_expected = True
-    observer.gap("Secret", clock.now(), "connection reset")
+    observer.report_watch_gap("Secret", clock.now(), "connection reset")
     assert [gap.subject for gap in recorder.events(events.WatchGap)] == ["Pod"]

@@ -3,14 +3,14 @@ from unit.recording.samples import container, pod, terminated
 
 from hookrace.core import labels
 from hookrace.recording import pod_events
-from hookrace.recording.mutation import Injection
+from hookrace.recording.mutation import ExpectedInjection
 
 READY = [{"type": "Ready", "status": "True"}]
 TERMINATING = {"deletionTimestamp": "2024-01-01T00:00:00Z"}
 
 
 def changes(old, new, lane="workload"):
-    return list(pod_events.changes(old, new, lane, Injection()))
+    return list(pod_events.changes(old, new, lane, ExpectedInjection()))
 
 
 def kinds(old, new):

@@ -6,10 +6,10 @@ from hookrace.core import events, labels
 from hookrace.core.error_classifier import CallError
 from hookrace.core.kube import name_of
 from hookrace.recording import cluster_dump
-from hookrace.recording.mutation import Mutators
+from hookrace.recording.mutation import ExpectedMutators
 
 pytestmark = pytest.mark.usefixtures("fake_clock")
-MUTATORS = Mutators([HOOK], conditional=[], stand_ins=[])
+MUTATORS = ExpectedMutators([HOOK], names_with_conditions=[], names_with_stand_ins=[])
 CRASHED = pod(containerStatuses=[container(state=terminated())])
 
 
@@ -17,7 +17,7 @@ class PodsNamed:
     def __init__(self, name):
         self.name = name
 
-    def include(self, pod):
+    def includes(self, pod):
         return name_of(pod) == self.name
 
 
@@ -48,20 +48,20 @@ def test_and_only_its_own_requests(recorder):
 
 
 def test_it_keeps_each_object_until_it_is_gone(recorder):
-    recorder.see(pod(), gone=False)
-    assert recorder.latest(pod()) == pod() and recorder.every() == [pod()]
-    recorder.see(pod(), gone=True)
-    assert recorder.latest(pod()) is None
-    assert [event.kind for event in recorder.observed] == ["pod-created", "pod-deleted"]
+    recorder.record_object_state(pod(), gone=False)
+    assert recorder.latest_state(pod()) == pod() and recorder.objects_of_kind() == [pod()]
+    recorder.record_object_state(pod(), gone=True)
+    assert recorder.latest_state(pod()) is None
+    assert [event.kind for event in recorder.recorded_events] == ["pod-created", "pod-deleted"]
 
 
 def test_what_had_gone_wrong_with_an_inherited_object_is_left_out(recorder):
-    recorder.see(CRASHED, gone=False, is_inherited=True)
+    recorder.record_object_state(CRASHED, gone=False, is_inherited=True)
     assert recorder.events(events.PodCreated) and not recorder.events(events.ContainerExited)
 
 
 def test_an_exit_is_recorded_when_its_log_has_been_read(recorder):
-    exited = recorder.see(CRASHED, gone=False, awaits_logs=True)[-1]
+    exited = recorder.record_object_state(CRASHED, gone=False, awaits_logs=True)[-1]
     assert recorder.events(events.ContainerExited) == []
     assert recorder.timeline().first(events.ContainerExited).log == []  # it is not lost if the log never comes
     recorder.add_exit(exited, ["no token"])
@@ -81,7 +81,10 @@ def test_the_timeline_has_the_users_own_names(recorder):
     recorder.add(request("refused", error=error, failed_open=["copy-a"]), events.CallsSent(calls={"copy-guard/a": 1}))
     refused, sent = recorder.timeline(lambda text: text.replace("copy-", ""))
     assert (refused.error, refused.failed_open, sent.calls) == (NO_ENDPOINTS, ["a"], {"guard/a": 1})
-    assert recorder.as_stored(recorder.observed[0], lambda text: text.replace("copy-", "")) == refused.as_event()
+    assert (
+        recorder.to_stored_event(recorder.recorded_events[0], lambda text: text.replace("copy-", ""))
+        == refused.to_stored_event()
+    )
     assert refused.classified.webhooks == (HOOK,) and refused.call_error is CallError.NO_ENDPOINTS
 
 
@@ -101,14 +104,14 @@ def test_the_reason_for_failing_open_reaches_the_timeline_and_changes_no_recorde
     recorder.add(skipped)
     recorder.explain_failed_open(skipped, NO_ENDPOINTS)
     assert recorder.timeline()[0].call_error is CallError.NO_ENDPOINTS
-    assert recorder.observed[0].error == ""
+    assert recorder.recorded_events[0].error == ""
 
 
 def test_the_audit_log_tells_which_pod_missed_its_mutation(recorder, fake_clock):
     recorder.expect_pod_mutations([(PodsNamed("early"), MUTATORS), (PodsNamed("late"), MUTATORS)])
     for name, answered in (("early", []), ("unrelated", []), ("late", [HOOK])):
         recorder.add(request(answered=answered, mutated=bool(answered)))
-        recorder.see(pod(name), gone=False)
+        recorder.record_object_state(pod(name), gone=False)
         fake_clock.advance(1)
     pods = recorder.timeline().events(events.PodCreated)
     assert [(pod.mutated, bool(pod.missing)) for pod in pods] == [(False, True), (False, False), (True, False)]
@@ -125,30 +128,30 @@ def test_and_which_write_did(recorder):
 
 
 def test_no_pod_misses_a_mutation_if_the_webhook_only_validates(recorder):
-    recorder.see(pod(metadata={"labels": {labels.IDENTITY: "true"}}), gone=False)
+    recorder.record_object_state(pod(metadata={"labels": {labels.IDENTITY: "true"}}), gone=False)
     assert recorder.timeline()[0].missing
-    recorder.see(configuration("ValidatingWebhookConfiguration"), gone=False)
+    recorder.record_object_state(configuration("ValidatingWebhookConfiguration"), gone=False)
     assert not recorder.timeline()[0].missing
 
 
 def test_a_real_programs_lists_and_failures_are_recorded_once(recorder):
     user = {"username": "system:serviceaccount:guard:sa", "extra": {"authentication.kubernetes.io/pod-name": ["g"]}}
-    recorder.real_accounts.add(user["username"])
+    recorder.accounts_of_real_images.add(user["username"])
     for verb, code in (("list", 200), ("list", 200), ("get", 200), ("get", 403)):
-        recorder.see_request(audit_entry("secrets", code, verb=verb, user=user), answered=1)
-    recorder.see_request(audit_entry("secrets", 403), answered=1)
-    assert [(asked.verb, asked.code) for asked in recorder.observed] == [("list", 200), ("get", 403)]
+        recorder.record_pod_request(audit_entry("secrets", code, verb=verb, user=user), answered=1)
+    recorder.record_pod_request(audit_entry("secrets", 403), answered=1)
+    assert [(asked.verb, asked.code) for asked in recorder.recorded_events] == [("list", 200), ("get", 403)]
 
 
 def test_a_wait_for_a_change_ends_with_the_next_event(recorder, fake_clock):
     fake_clock.call_later(3, lambda: recorder.add(events.ApiUp()))
-    recorder.wait_for_change(recorder.revision, 60)
+    recorder.wait_for_change(recorder.change_count, 60)
     assert fake_clock.elapsed == 3
 
 
 def test_a_secret_stays_private_after_it_is_deleted_and_is_in_no_saved_file(recorder):
     secret = obj("v1", "Secret", "a", "app", stringData={"password": "zq7xKmarker"})
-    recorder.see(secret, gone=False)
+    recorder.record_object_state(secret, gone=False)
     assert "zq7xKmarker" not in str(cluster_dump.files(recorder))
-    recorder.see(secret, gone=True)
+    recorder.record_object_state(secret, gone=True)
     assert "zq7xKmarker" in cluster_dump.private_values(recorder).values

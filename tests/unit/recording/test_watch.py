@@ -13,10 +13,10 @@ class Seen:
     def __init__(self):
         self._queue = queue.Queue()
 
-    def changed(self, obj, *, gone):
+    def deliver_change(self, obj, *, gone):
         self._queue.put(("gone" if gone else "changed", name_of(obj)))
 
-    def gap(self, kind, since, why):
+    def report_watch_gap(self, kind, since, why):
         self._queue.put(("gap", kind))
 
     def next(self, count=1):

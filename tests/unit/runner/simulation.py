@@ -10,7 +10,7 @@ from unit.fakes.cluster import FakeCluster
 from unit.samples import configuration, service, text_of, workload
 
 from hookrace.cluster import create, kept_clusters
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import clock, events, progress, stop
 from hookrace.core.scenario_spec.scenario import scenario
 from hookrace.install.subject import Subject
@@ -76,8 +76,10 @@ class StubObserver:
 
     def __init__(self, cluster):
         self.cluster = cluster
-        self.health = SimpleNamespace(failure=None, check=lambda: None, node_logs=lambda: {"node/log": "last words"})
-        self.heartbeat = SimpleNamespace(delay=0)
+        self.health = SimpleNamespace(
+            failure=None, raise_if_failed=lambda: None, node_logs=lambda: {"node/log": "last words"}
+        )
+        self.heartbeat = SimpleNamespace(delay_seconds=0)
         self.pod_start_seconds = 0
 
     def start(self):
@@ -96,12 +98,12 @@ class StubObserver:
 class StubLab:
     """Stands in for both a LabLifecycle and its Lab. A scenario adds events to `recorder`, or changes the fields."""
 
-    def __init__(self, observer, settings, run_id, *, exclusive, inherited):
+    def __init__(self, observer, settings, run_id, *, has_cluster_to_itself, inherited):
         self.observer = observer
         self.inherited = inherited
-        self.recorder = Recorder(run_id, {}, whole_cluster=exclusive)
+        self.recorder = Recorder(run_id, {}, records_whole_cluster=has_cluster_to_itself)
         self.renaming = Renaming()
-        self.waited = {}
+        self.seconds_waited = {}
         self.left_finalizers = False
         self.install_is_up = True
         self.cleaned_up_at = None
@@ -124,7 +126,7 @@ class StubLab:
     def do_nothing(self):
         pass
 
-    wait_for_rollouts = check_overrun = complete = close = do_nothing
+    wait_for_rollouts = raise_if_scenario_hangs = finish_recording = close = do_nothing
 
 
 @dataclass
@@ -157,7 +159,7 @@ class Simulation:
         if self.boot_failure:
             raise self.boot_failure
         cluster = FakeCluster(self._folder, workers=workers)
-        cluster.record.kept = settings.keep
+        cluster.record.kept = settings.keep_cluster
         cluster.record.reuse_key = settings.reuse_key
         self.clusters.append(cluster)
         return cluster
@@ -183,7 +185,7 @@ class Simulation:
         return Variant(spend_time, {}, subject or Subject(), **(fields or {}))
 
     def run(self, variants, jobs=None, settings=None, **options):
-        with Session(settings or Settings(), jobs, **options) as session:
+        with Session(settings or ClusterSettings(), jobs, **options) as session:
             return session.run(variants)
 
     def attempt(self, name):

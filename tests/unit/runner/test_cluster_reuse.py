@@ -6,7 +6,7 @@ import pytest
 
 from hookrace.core import events
 from hookrace.core.errors import MachineError
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 
 class Variants:
@@ -67,7 +67,7 @@ def test_a_cluster_in_doubt_is_not_handed_on(simulation, make, mishap):
 def test_if_the_install_never_comes_up_the_variants_that_need_it_are_skipped(simulation, make):
     def time_out(lab):
         lab.recorder.add(events.DeadlineMissed(lane="cluster", text="no answer"))
-        raise OutOfTime("no answer")
+        raise WaitFailed("no answer")
 
     run = simulation.run([make.installing("install", then=time_out), make.harmless("outage")])
     assert simulation.chains() == [["install"]]
@@ -76,7 +76,7 @@ def test_if_the_install_never_comes_up_the_variants_that_need_it_are_skipped(sim
 
 @pytest.mark.parametrize(
     "difference",
-    [{"workers": 1}, {"aggregator_routing": False}, {"fields": {"keep": True}}, {"subject": None}],
+    [{"workers": 1}, {"aggregator_routing": False}, {"fields": {"keep_cluster": True}}, {"subject": None}],
     ids=["workers", "routing", "kept", "the toy"],
 )
 def test_a_variant_that_needs_another_sort_of_cluster_gets_its_own(simulation, make, difference):

@@ -36,7 +36,7 @@ def test_only_a_long_run_slows_down_for_other_work_on_the_machine(node, fake_clo
 @pytest.mark.parametrize(("pod_start_seconds", "heartbeat_seconds"), [(10, 0), (0, 1)])
 def test_a_busy_node_gets_variants_only_one_at_a_time(node, fake_clock, pod_start_seconds, heartbeat_seconds):
     node.pod_start_seconds = pod_start_seconds
-    node.heartbeat.delay = heartbeat_seconds
+    node.heartbeat.delay_seconds = heartbeat_seconds
     pacer = Pacer([StubObserver(None), node], many_variants=False)
     assert not pacer.allows_start(any_running=True)
     assert pacer.allows_start(any_running=False)

@@ -6,7 +6,7 @@ import pytest
 
 from hookrace.core import clock, events, stop
 from hookrace.core.errors import MachineError, NotInstallable, RejectedInput
-from hookrace.driver.scenario_errors import Skipped
+from hookrace.driver.scenario_errors import ScenarioSkipped
 
 
 def raising(error):
@@ -60,25 +60,25 @@ def test_a_scenario_that_asks_for_other_routing_gets_another_shared_cluster(simu
 
 
 def test_a_skipped_variant_needs_no_cluster(simulation):
-    run = simulation.run([simulation.variant("idle", fields={"skipped": "no reason to"})])
+    run = simulation.run([simulation.variant("idle", fields={"skip_reason": "no reason to"})])
     assert (run.outcomes[0].skipped, simulation.clusters) == ("no reason to", [])
 
 
 def test_a_scenario_can_skip_itself(simulation):
-    run = simulation.run([simulation.variant("idle", then=raising(Skipped("nothing to rotate")))])
+    run = simulation.run([simulation.variant("idle", then=raising(ScenarioSkipped("nothing to rotate")))])
     assert (verdicts(run), run.outcomes[0].skipped) == (["healthy"], "nothing to rotate")
 
 
 @pytest.mark.parametrize("fault", [lambda lab: 1 / 0, lambda lab: sys.exit(1)])
 def test_a_fault_in_a_scenario_is_located_and_spoils_no_other_variant(simulation, fault):
     run = simulation.run([simulation.variant("faulty", then=fault), simulation.variant("sound")])
-    assert (verdicts(run), run.incomplete) == (["error", "healthy"], [])
+    assert (verdicts(run), run.incomplete_reasons) == (["error", "healthy"], [])
     assert "simulation.py:" in run.outcomes[0].cause.summary
 
 
 def test_a_dying_cluster_ends_a_scenario_that_would_never_return(simulation):
     def hang(lab):
-        lab.observer.health.check = lambda: raising(MachineError("the node is gone"))(lab)
+        lab.observer.health.raise_if_failed = lambda: raising(MachineError("the node is gone"))(lab)
         clock.sleep(3600)
 
     (outcome,) = simulation.run([simulation.variant("hanging", then=hang)]).outcomes
@@ -141,20 +141,20 @@ def test_after_a_later_failed_boot_every_variant_still_has_an_outcome(simulation
     first = simulation.variant("first", 2, then=fill_the_disk, exclusive=True)
     run = simulation.run([first, *(simulation.variant(name, exclusive=True) for name in "ab")], jobs=1)
     assert verdicts(run) == ["healthy", "error", "error"]
-    assert run.incomplete == ["the disk is full; 2 of 3 variants never ran"]
+    assert run.incomplete_reasons == ["the disk is full; 2 of 3 variants never ran"]
 
 
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_an_interrupt_ends_the_run_with_every_outcome_and_no_cluster(simulation, exclusive):
     def interrupt(lab):
         stop.requested.set()
-        stop.check()
+        stop.raise_if_requested()
 
     done = simulation.variant("done", 1, expected_seconds=9, exclusive=exclusive)
     cut_short = simulation.variant("cut-short", 2, then=interrupt, exclusive=exclusive)
     run = simulation.run([done, cut_short, simulation.variant("unstarted", exclusive=exclusive)], jobs=1)
     assert [outcome.interrupted for outcome in run.outcomes] == [False, True, True]
-    assert len(run.incomplete) == 1
+    assert len(run.incomplete_reasons) == 1
     assert all(cluster.record.removed for cluster in simulation.clusters)
 
 

@@ -7,7 +7,7 @@ import pytest
 from unit.runner.simulation import StubLab
 from unit.samples import configuration, empty_image, obj
 
-from hookrace.cluster.settings import Settings
+from hookrace.cluster.settings import ClusterSettings
 from hookrace.core import stop
 from hookrace.core.errors import InputError, Interrupted, MachineError
 from hookrace.runner.run_outcomes import drop_needless_files
@@ -19,7 +19,7 @@ PASSWORD = "hunter2-Zq81xK"
 
 @pytest.fixture
 def session(simulation):
-    with Session(Settings()) as session:
+    with Session(ClusterSettings()) as session:
         yield session
 
 
@@ -87,7 +87,7 @@ def test_a_failure_in_a_later_round_keeps_the_earlier_outcomes(simulation, sessi
     simulation.boot_failure = MachineError("the disk is full")
     run = session.run([simulation.variant("second", exclusive=True)], earlier=earlier)
     assert [outcome.verdict for outcome in run.outcomes] == ["healthy", "error"]
-    assert len(run.incomplete) == 1
+    assert len(run.incomplete_reasons) == 1
 
 
 def test_a_signal_raises_at_once_only_while_there_is_no_cluster_to_clean_up(simulation):

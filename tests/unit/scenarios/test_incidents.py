@@ -6,14 +6,14 @@ from unit.scenarios.harness import run, server_args
 from hookrace.analysis.judge import judge
 from hookrace.core import events
 from hookrace.core.timeline import Timeline
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 
 def test_a_webhook_that_matches_its_own_pods_does_not_recover_from_zero_replicas(bench):
     run("self-deadlock", bench.lab, selector="matches-itself")
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.wait_for_rollouts()
-    outcome = judge(Timeline(bench.recorder.observed))
+    outcome = judge(Timeline(bench.recorder.recorded_events))
     assert (outcome.verdict, outcome.cause.id) == ("stuck", "self-deadlock")
     assert [pod.lane for pod in bench.events(events.PodCreated)] == ["webhook", "workload"]
 

@@ -34,7 +34,7 @@ def test_the_order_decides_whether_calls_fail_and_the_policy_decides_how(
     run_matrix(ordering=ordering, failure_policy=failure_policy)
     assert {request.result for request in bench.events(events.Admission)} == failed_calls
     assert len(bench.kubernetes.pods("tolerant")) == 1
-    assert bench.events(events.Racy) == []
+    assert bench.events(events.DeclaredRacy) == []
 
 
 @pytest.mark.parametrize(("start", "lanes"), [("first", ["workload", "webhook"]), ("last", ["webhook", "workload"])])
@@ -54,7 +54,7 @@ def test_the_workload_starts_before_or_after_the_webhook(bench, run_matrix, star
 )
 def test_a_variant_that_chance_decides_is_declared_racy(bench, run_matrix, params, is_racy):
     run_matrix(**params)
-    assert bool(bench.events(events.Racy)) == is_racy
+    assert bool(bench.events(events.DeclaredRacy)) == is_racy
 
 
 def test_the_estimate_includes_backoffs_and_the_deadline_of_a_workload_that_crashes():

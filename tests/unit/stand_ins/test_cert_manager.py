@@ -12,9 +12,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from unit.fakes.api import call_failure
 from unit.samples import configuration, webhook
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core.kube import has_condition, reference
-from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM, INJECT_FROM_SECRET
+from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM, INJECT_CA_FROM_SECRET
 from hookrace.install.plan import BundleToFill, CertificateWrites, Plan
 from hookrace.install.plan.certificates.cert_manager_objects import NEVER_ISSUED, SELF_SIGNED
 from hookrace.stand_ins import StandInMemory
@@ -31,7 +31,7 @@ def certificate(name="gate", **spec):
     return reference("cert-manager.io/v1", "Certificate", name, "acme") | {"spec": spec}
 
 
-def annotated(obj, annotation=INJECT_FROM, source="acme/gate"):
+def annotated(obj, annotation=INJECT_CA_FROM, source="acme/gate"):
     return obj | {"metadata": obj["metadata"] | {"annotations": {annotation: source}}}
 
 
@@ -46,7 +46,7 @@ class Bench:
             self.server.serve_kind("cert-manager.io/v1", kind)
         self.add(reference("v1", "Namespace", "acme"), ISSUER)
         self.cert_manager = self.for_the_next_lab()
-        self.cert_manager.follow(PLAN)
+        self.cert_manager.use_plan(PLAN)
 
     def for_the_next_lab(self):
         return CertManager(self.rig.connection.api, self.rig.recorder, self.memory, self.delays)
@@ -177,7 +177,7 @@ def test_java_reads_the_keystores(bench, kind, suffix, tmp_path):
 
 
 def test_the_certificate_and_then_the_ca_bundle_come_as_late_as_they_are_told_to(bench):
-    bench.delays.certificate, bench.delays.injection = 5, 3
+    bench.delays.certificate_seconds, bench.delays.injection_seconds = 5, 3
     bench.add(certificate(), annotated(configuration()))
     bench.run(4.8)
     assert not bench.files()
@@ -214,7 +214,7 @@ def test_an_invalid_certificate_of_the_install_is_not_issued(bench):
 
 @pytest.mark.parametrize(("leaves_only", "keeps_the_root"), [(True, True), (False, False)])
 def test_a_leaf_is_signed_by_its_ca_and_a_renewal_of_leaves_keeps_that_ca(bench, leaves_only, keeps_the_root):
-    bench.cert_manager.follow(Plan([], signers={"acme/root": SELF_SIGNED, "acme/gate": "acme/root"}))
+    bench.cert_manager.use_plan(Plan([], signers={"acme/root": SELF_SIGNED, "acme/gate": "acme/root"}))
     bench.add(certificate(), certificate("root", secretName="root", isCA=True, commonName="root", dnsNames=[]))
     bench.run()
     before = bench.files()
@@ -239,7 +239,7 @@ def test_a_renewal_ignores_a_broken_webhook_and_no_other_refusal(bench):
     bench.server.fail("apply", "Secret", call_failure(), times=1)
     bench.cert_manager.renew(new_ca=False, keep_old_ca=False, seconds=None)
     bench.server.fail("apply", "Secret", code=403, message="forbidden")
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         bench.cert_manager.renew(new_ca=False, keep_old_ca=False, seconds=None)
 
 
@@ -269,7 +269,7 @@ def test_a_deleted_or_overwritten_secret_is_issued_again_each_time_and_a_sound_o
     ],
 )
 def test_the_next_lab_on_a_cluster_keeps_to_the_plan_before_it_is_given_one(bench, plan, is_issued):
-    bench.cert_manager.follow(plan)
+    bench.cert_manager.use_plan(plan)
     bench.add(certificate())
     successor = bench.for_the_next_lab()
     successor.reconcile()
@@ -280,14 +280,18 @@ def test_the_next_lab_on_a_cluster_keeps_to_the_plan_before_it_is_given_one(benc
 
 @pytest.mark.parametrize("is_allowed", [True, False])
 def test_a_ca_is_injected_from_a_secret_only_if_the_secret_allows_it(bench, is_allowed):
-    bench.add(annotated(configuration(), INJECT_FROM_SECRET, "acme/tls"))
-    files = issued(bench, secretTemplate={"annotations": {DIRECT_INJECTION: "true"} if is_allowed else {}})
+    bench.add(annotated(configuration(), INJECT_CA_FROM_SECRET, "acme/tls"))
+    files = issued(bench, secretTemplate={"annotations": {ALLOW_DIRECT_INJECTION: "true"} if is_allowed else {}})
     assert bench.ca_bundles() == [files["ca.crt"] if is_allowed else b""]
 
 
 def test_a_webhook_that_hookrace_redirects_gets_no_ca(bench):
-    redirect = BundleToFill(configuration(), ["outside.example.com"], redirect=reference("v1", "Service", "added"))
-    bench.cert_manager.follow(Plan([], signers=PLAN.signers, supplied=CertificateWrites(bundles=[redirect])))
+    redirect = BundleToFill(
+        configuration(), ["outside.example.com"], redirect_to_service=reference("v1", "Service", "added")
+    )
+    bench.cert_manager.use_plan(
+        Plan([], signers=PLAN.signers, writes_by_hookrace=CertificateWrites(bundles=[redirect]))
+    )
     bench.add(annotated(configuration(webhook(), webhook("outside.example.com"))))
     issued(bench)
     (injection,) = bench.server.requests_for("apply", "ValidatingWebhookConfiguration")
@@ -310,7 +314,7 @@ def test_after_a_renewal_a_crd_is_waited_for_until_it_has_the_new_ca(bench):
     bench.cert_manager.renew(new_ca=True, keep_old_ca=True, seconds=None, leaves_only=True)
     assert not bench.cert_manager.has_injected_everywhere()
     bench.rig.observer.attach(bench.rig.recorder)
-    bench.rig.recorder.see(bench.live(SECRET), gone=False)
+    bench.rig.recorder.record_object_state(bench.live(SECRET), gone=False)
     assert not bench.cert_manager.has_injected_everywhere()
     bench.run()
     assert bench.cert_manager.has_injected_everywhere()

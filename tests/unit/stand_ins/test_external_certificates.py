@@ -26,7 +26,7 @@ def api(rig):
 
 def provider_of(rig, work, **delays):
     provider = ExternalCertProvider(rig.connection.api, rig.recorder, StandInMemory(), Delays(**delays))
-    provider.follow(work)
+    provider.set_writes(work)
     return provider
 
 
@@ -36,7 +36,7 @@ def client_config(api):
 
 def test_a_secret_is_created_after_the_delay_under_every_name_that_the_server_reads(rig, api):
     provider = provider_of(
-        rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], {"cert": "tls.crt"})]), certificate=4
+        rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], {"cert": "tls.crt"})]), certificate_seconds=4
     )
     assert provider.reconcile() == pytest.approx(4)
     assert api.find(SECRET) is None
@@ -48,7 +48,7 @@ def test_a_secret_is_created_after_the_delay_under_every_name_that_the_server_re
 
 
 def test_a_shipped_secret_is_filled_only_once_it_exists_and_stays_the_installs(rig, api):
-    provider = provider_of(rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], shipped=True)]))
+    provider = provider_of(rig, CertificateWrites([SecretToFill(SECRET, ["guard.guard.svc"], is_in_the_input=True)]))
     provider.reconcile()
     assert api.find(SECRET) is None
     api.create(SECRET)
@@ -82,8 +82,8 @@ def test_a_ca_bundle_waits_for_the_ca_in_its_secret(rig, api):
     ],
 )
 def test_a_call_to_a_server_elsewhere_is_redirected_without_the_injection_delay(rig, api, written, redirected):
-    bundle = BundleToFill(configuration(), NAMES, redirect=ADDED_SERVICE, keeps_its_ca=True)
+    bundle = BundleToFill(configuration(), NAMES, redirect_to_service=ADDED_SERVICE, keeps_expired_ca=True)
     api.create(ADDED_SERVICE)
     api.create(configuration(webhook(clientConfig=written)))
-    provider_of(rig, CertificateWrites(bundles=[bundle]), injection=30).reconcile()
+    provider_of(rig, CertificateWrites(bundles=[bundle]), injection_seconds=30).reconcile()
     assert client_config(api) == redirected

@@ -65,22 +65,22 @@ def install_of(folder, *objects):
 
 
 def test_the_pod_webhook_is_registered_once_and_keeps_an_earlier_releases_containers(rig, stand_ins, sent, tmp_path):
-    stand_ins.follow(install_of(tmp_path, workload(container={"name": "old"})))
-    stand_ins.follow(install_of(tmp_path, workload(container={"name": "new"})))
+    stand_ins.configure_for(install_of(tmp_path, workload(container={"name": "old"})))
+    stand_ins.configure_for(install_of(tmp_path, workload(container={"name": "new"})))
     assert [container["name"] for container in sent[-1]["containers"]] == ["new", "old"]
     assert rig.server.names("MutatingWebhookConfiguration") == [labels.STAND_IN_WEBHOOK]
 
 
 def test_a_scenarios_own_pods_and_a_quota_are_made_known_to_the_pod_webhook(rig, stand_ins, sent, tmp_path):
     quota = obj("v1", "ResourceQuota", "quota", "guard", spec={"hard": {"limits.cpu": "1"}})
-    stand_ins.follow(install_of(tmp_path, quota))
+    stand_ins.configure_for(install_of(tmp_path, quota))
     stand_ins.exempt_pods([obj("v1", "Pod", "mine"), obj("v1", "ConfigMap", "other", "elsewhere")])
     assert (sent[-1]["trusted"], sent[-1]["bounded"]) == ([rig.scope.namespace], ["guard"])
 
 
 def test_a_ca_bundle_is_pending_until_hookrace_has_filled_it_after_the_delay(rig, stand_ins, background, tmp_path):
     stand_ins.delay_injection(3)
-    stand_ins.follow(install_of(tmp_path))
+    stand_ins.configure_for(install_of(tmp_path))
     rig.connection.api.create(configuration())
     background.run()
     assert stand_ins.is_ca_bundle_pending(rig.connection.api.get(configuration()))
@@ -90,7 +90,7 @@ def test_a_ca_bundle_is_pending_until_hookrace_has_filled_it_after_the_delay(rig
 
 
 def test_a_ca_bundle_that_a_pod_fills_stays_pending_whatever_hookrace_does(rig, stand_ins, background, tmp_path):
-    stand_ins.follow(
+    stand_ins.configure_for(
         install_of(tmp_path, *may("validatingwebhookconfigurations", "admissionregistration.k8s.io", "update"))
     )
     rig.connection.api.create(configuration())
@@ -100,7 +100,7 @@ def test_a_ca_bundle_that_a_pod_fills_stays_pending_whatever_hookrace_does(rig, 
 
 def test_a_load_balancer_gets_an_address_and_a_deleted_object_loses_its_finalizer(rig, stand_ins, background, tmp_path):
     api, held = rig.connection.api, obj("v1", "ConfigMap", "held", "guard", metadata={"finalizers": ["acme/clean"]})
-    stand_ins.follow(install_of(tmp_path, held))
+    stand_ins.configure_for(install_of(tmp_path, held))
     rig.recorder.servers.add(("guard", "Deployment/guard"))
     api.create(service(type="LoadBalancer"))
     api.create(held)
@@ -113,7 +113,9 @@ def test_a_load_balancer_gets_an_address_and_a_deleted_object_loses_its_finalize
 
 
 def test_the_node_gets_the_labels_that_a_daemon_set_selects(rig, stand_ins, tmp_path):
-    stand_ins.follow(install_of(tmp_path, workload("agent", "DaemonSet", pod={"nodeSelector": {"pool": "system"}})))
+    stand_ins.configure_for(
+        install_of(tmp_path, workload("agent", "DaemonSet", pod={"nodeSelector": {"pool": "system"}}))
+    )
     assert labels_of(rig.connection.api.get(reference("v1", "Node", rig.cluster.control_plane)))["pool"] == "system"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import events
 from hookrace.core.kube import reference
 from hookrace.stand_ins.schedule import Schedule
@@ -48,7 +48,7 @@ def test_a_refused_write_is_tried_again_a_second_later(rig, schedule):
     def refused_once(_):
         attempts.append(rig.clock.elapsed)
         if len(attempts) == 1:
-            raise Refused(500, "InternalError", "no")
+            raise RequestRefused(500, "InternalError", "no")
 
     while not schedule.run_once(0, OBJECT, "issue", refused_once):
         rig.clock.advance(0.25)
@@ -62,4 +62,4 @@ def test_a_late_write_is_reported_unless_the_scenario_held_it_back(rig, schedule
     if is_held_back:
         assert not schedule.run_once(2, OBJECT, "issue", lambda _: None, allowed=False)
     assert schedule.run_once(2, OBJECT, "issue", lambda _: None)
-    assert bool(rig.recorder.events(events.RanLate)) == is_reported
+    assert bool(rig.recorder.events(events.StandInRanLate)) == is_reported

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from unit.samples import configuration, manifest_of, service, workload
 
 from hookrace.core import labels
-from hookrace.core.labels import MOUNTS
+from hookrace.core.labels import STAND_IN_MOUNTS_FOLDER
 from hookrace.install.plan import Overrides, plan_for
 from hookrace.stand_ins.pki import GeneratorCa
 from hookrace.stand_ins.pod_swapping.instructions import container_instructions, default_replacements
@@ -69,11 +69,11 @@ def test_a_field_that_is_not_known_does_not_get_through(field):
 EMPTY = {"containers": [], "first": {}, "real": {}, "trusted": [], "bounded": []}
 
 
-@pytest.mark.parametrize("path", ["/app", "/usr/lib", "/", "../../app", f"{MOUNTS}/../app"])
+@pytest.mark.parametrize("path", ["/app", "/usr/lib", "/", "../../app", f"{STAND_IN_MOUNTS_FOLDER}/../app"])
 def test_no_mount_covers_the_stand_ins_own_files(path):
     mounting = workload("a", container={"volumeMounts": [{"name": "code", "mountPath": path}]})
     (mount,) = swapped(mounting, default_replacements() | EMPTY)["containers"][0]["volumeMounts"]
-    assert f"{mount['mountPath']}/".startswith(f"{MOUNTS}/")
+    assert f"{mount['mountPath']}/".startswith(f"{STAND_IN_MOUNTS_FOLDER}/")
     assert ".." not in mount["mountPath"]
 
 

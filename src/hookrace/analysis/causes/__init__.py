@@ -8,7 +8,7 @@ from hookrace.analysis.crashes import crashes_in
 from hookrace.analysis.workload_outcome import unmutated_pods
 from hookrace.core import events
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, indexes
+from hookrace.core.timeline import Timeline, event_indexes
 
 # Each detector returns a Cause if the timeline has evidence for that cause. The first Cause in this order is used.
 _DETECTORS: tuple[Callable[[Timeline], Cause | None], ...] = (
@@ -39,13 +39,13 @@ def diagnose(timeline: Timeline) -> Cause:
         id="unknown",
         summary="The timeline does not show a cause that hookrace recognizes.",
         fix="Read the saved objects, events and logs of this variant.",
-        evidence=indexes([event for event in timeline if event.bad][-5:]),
+        evidence=event_indexes([event for event in timeline if event.bad][-5:]),
         chain=harm_links(timeline),
     )
 
 
 def _harm_evidence(timeline: Timeline) -> list[int]:
-    evidence: list[events.Observed | None] = [*unmutated_pods(timeline)[:2], timeline.first(events.DeadlineMissed)]
+    evidence: list[events.TimelineEvent | None] = [*unmutated_pods(timeline)[:2], timeline.first(events.DeadlineMissed)]
     for crash in crashes_in(timeline)[:2]:
         evidence += [crash.exit, crash.webhook_evidence]
-    return indexes(evidence)
+    return event_indexes(evidence)

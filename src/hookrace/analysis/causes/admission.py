@@ -7,7 +7,7 @@ from hookrace.analysis.workload_outcome import unmutated_pods, unmutated_writes
 from hookrace.core import events
 from hookrace.core.plural import times
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, first_and_last, indexes
+from hookrace.core.timeline import Timeline, event_indexes, first_and_last
 
 _INFORMER_SECONDS = 1  # The API server starts to use a new webhook configuration within this time.
 
@@ -33,7 +33,7 @@ def not_registered(timeline: Timeline) -> Cause | None:
             "Start workloads only after a dry-run pod comes back mutated, and restart any pods that were created "
             "earlier."
         ),
-        evidence=indexes([early, written, in_force]),
+        evidence=event_indexes([early, written, in_force]),
         chain=harm_links(timeline),
     )
 
@@ -50,7 +50,7 @@ def denied(timeline: Timeline) -> Cause | None:
             "Change the object or the webhook's rule. failurePolicy: Ignore applies only to failed calls, and not "
             "to denials."
         ),
-        evidence=indexes(first_and_last(denials)),
+        evidence=event_indexes(first_and_last(denials)),
         chain=harm_links(timeline),
     )
 
@@ -67,7 +67,7 @@ def not_mutated(timeline: Timeline) -> Cause | None:
             "Make the webhook mutate pods in this situation too. A pod is mutated only when it is created, so a "
             "missed mutation is never applied later."
         ),
-        evidence=indexes(unchanged[:1]),
+        evidence=event_indexes(unchanged[:1]),
         chain=harm_links(timeline),
     )
 
@@ -85,7 +85,7 @@ def schema_rejected(timeline: Timeline) -> Cause | None:
             "Repair stored objects before tightening a rule, and attach the rule to the most specific field of the "
             "schema."
         ),
-        evidence=indexes([*invalid[:4], *warned[:1]]),
+        evidence=event_indexes([*invalid[:4], *warned[:1]]),
         chain=[f"a write was refused {times(len(invalid))}"],
     )
 

@@ -47,7 +47,7 @@ def _failed_request_links(timeline: Timeline) -> Iterator[str]:
             yield f"the ReplicaSet's backoff added {backoff:.0f} s"
     other_failure_count = sum(not request.creates_a_pod for request in timeline.requests(*events.CALL_FAILED, "denied"))
     if other_failure_count:
-        steady_request_count = sum(stream.sent for stream in timeline.events(events.SteadyEnded))
+        steady_request_count = sum(stream.sent for stream in timeline.events(events.SteadyRequestsEnded))
         if steady_request_count >= other_failure_count:
             yield f"{other_failure_count} of {steady_request_count} steady requests failed"
         else:
@@ -69,7 +69,9 @@ def _replica_set_backoff(timeline: Timeline, last_refusal: events.Admission) -> 
     if not retries:
         return 0
     admitted_at = retries[0].t
-    repairs = timeline.events(events.Endpoints, events.Listening, events.CaInjected, after=last_refusal.t - 1)
+    repairs = timeline.events(
+        events.EndpointsChanged, events.ServerListening, events.CaInjected, after=last_refusal.t - 1
+    )
     repaired_at = max(
         (repair.t for repair in repairs if not repair.bad and repair.t <= admitted_at), default=admitted_at
     )

@@ -3,19 +3,24 @@
 import re
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import blocking_refusals, namespace_of_request, self_refusals, server_namespaces
+from hookrace.analysis.blocked_servers import (
+    blocking_refusals,
+    namespace_of_request,
+    refusals_by_own_webhook,
+    server_namespaces,
+)
 from hookrace.analysis.causes.chain import harm_links
 from hookrace.analysis.cycles import Dependency, longest_cycles
 from hookrace.core import events
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, first_and_last, indexes
+from hookrace.core.timeline import Timeline, event_indexes, first_and_last
 
 _MENTIONS_A_NODE = re.compile(r"\bnodes?\b")  # matched against the reason that a webhook gives for a denial
 
 
 def self_deadlock(timeline: Timeline) -> Cause | None:
     """Detect a webhook that intercepts an object which its own server needs in order to start."""
-    refusals = self_refusals(timeline)
+    refusals = refusals_by_own_webhook(timeline)
     if not refusals:
         return None
     webhook, resource = refusals[-1].webhook, refusals[-1].resource
@@ -24,7 +29,7 @@ def self_deadlock(timeline: Timeline) -> Cause | None:
         summary=f"The webhook {webhook} intercepts the {resource} of its own server. The server is down, so these "
         "requests are rejected and the server cannot start.",
         fix=common_advice.exclude_namespaces([namespace_of_request(refusals[-1])]),
-        evidence=indexes([*first_and_last(refusals), timeline.last(events.Endpoints)]),
+        evidence=event_indexes([*first_and_last(refusals), timeline.last(events.EndpointsChanged)]),
         chain=[
             f"the server needs its {resource}",
             f"the {resource} must be admitted by {webhook}",
@@ -52,15 +57,15 @@ def mutual_deadlock(timeline: Timeline) -> Cause | None:
     cycle = next(longest_cycles(list(refusals)), None)
     if not cycle:
         return None
-    namespaces = " and ".join(waiter for waiter, _ in cycle.steps)
-    steps = [refusals[step] for step in cycle.steps]
+    namespaces = " and ".join(waiter for waiter, _ in cycle.dependencies)
+    steps = [refusals[step] for step in cycle.dependencies]
     links = [f"the {step.resource} in {step.namespace} need {step.webhook}" for step in steps]
     return Cause(
         id="deadlock",
         summary=f"The webhook servers in the namespaces {namespaces} cannot start, because each server needs "
         "the webhook of another.",
         fix=common_advice.exclude_namespaces([namespace_of_request(steps[0])], which=steps[0].webhook),
-        evidence=indexes(steps),
+        evidence=event_indexes(steps),
         chain=links + harm_links(timeline),
     )
 
@@ -70,7 +75,7 @@ def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
     filed = timeline.events(events.CsrFiled)
     pending = [request for request in filed if not timeline.events(events.CsrApproved, about=request.ref)]
     denials = [denial for denial in timeline.pod_creates("denied") if _MENTIONS_A_NODE.search(denial.error)]
-    approvers = {approver.account: approver for approver in timeline.events(events.CanApprove)}
+    approvers = {approver.account: approver for approver in timeline.events(events.CsrApprovalPermitted)}
     blocked = next((rollout for rollout in _blocked_rollouts(timeline) if rollout.account in approvers), None)
     if not (pending and denials and blocked):
         return None
@@ -79,7 +84,7 @@ def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
         summary="The webhook denies pods until a node joins. The node cannot join until its CertificateSigningRequest "
         "is approved, and the approver is one of the denied pods.",
         fix="Make the webhook decide without counting nodes, or exempt the approver's pod from that check.",
-        evidence=indexes([*first_and_last(denials), blocked, approvers[blocked.account], pending[0]]),
+        evidence=event_indexes([*first_and_last(denials), blocked, approvers[blocked.account], pending[0]]),
         chain=[
             f"{denials[0].webhook} denies the pod of {blocked.subject} while there is no node",
             f"so nobody approves {pending[0].subject}",
@@ -91,7 +96,7 @@ def bootstrap_deadlock(timeline: Timeline) -> Cause | None:
 
 def startup_deadlock(timeline: Timeline) -> Cause | None:
     """Detect a sidecar that waits for the API server, which the kubelet starts only after that sidecar."""
-    for pod in timeline.events(events.StaticPod):
+    for pod in timeline.events(events.ApiServerPodState):
         sidecar = pod.gating
         sidecar_waits = any("/version" in line or "API server" in line for line in pod.log)
         if sidecar and sidecar_waits and not pod.api_server_started:
@@ -100,7 +105,7 @@ def startup_deadlock(timeline: Timeline) -> Cause | None:
                 summary=f"The API server waits for the startup probe of {sidecar}, which waits for the API server.",
                 fix="Remove the sidecar's startup probe, and create the webhook configuration once the sidecar "
                 "listens.",
-                evidence=indexes([*timeline.events(events.ApiDown), pod]),
+                evidence=event_indexes([*timeline.events(events.ApiDown), pod]),
                 chain=[
                     f"the kubelet does not start kube-apiserver until {sidecar} passes its startup probe",
                     f"{sidecar} opens the port of that probe only after the API server answers",

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from hookrace.analysis import common_advice, startup
 from hookrace.analysis.causes.chain import harm_links, slow_start_links
 from hookrace.core import events
-from hookrace.core.error_classifier import NOBODY_LISTENS, CallError
-from hookrace.core.events import Observed
+from hookrace.core.error_classifier import NO_LISTENER_ERRORS, CallError
+from hookrace.core.events import TimelineEvent
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, first_and_last, indexes
+from hookrace.core.timeline import Timeline, event_indexes, first_and_last
 
 
 class _CauseText(NamedTuple):
@@ -44,8 +44,8 @@ _CAUSE_TEXT_BY_ERROR = {
 }
 # The errors that occur when no server is available. With --enable-aggregator-routing, the API server reports "no
 # endpoints". Without that flag, kube-proxy's rules refuse or drop the connection.
-_SERVER_UNAVAILABLE = NOBODY_LISTENS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
-_REGISTER_LAST = common_advice.register_last("the webhook configuration", "the workloads")
+_SERVER_UNAVAILABLE = NO_LISTENER_ERRORS | {CallError.UNREACHABLE, CallError.CONNECTION_CLOSED, CallError.TIMED_OUT}
+_REGISTER_LAST = common_advice.register_webhook_after_server("the webhook configuration", "the workloads")
 # A terminating pod is removed from its Service's endpoints within this time.
 _ENDPOINT_REMOVAL_SECONDS = 10
 
@@ -54,14 +54,16 @@ def call_failed(timeline: Timeline) -> Cause | None:
     """Detect failed calls to a webhook. The last failure determines the cause, because its fault lasted longest."""
     failures = timeline.requests(*events.CALL_FAILED)
     if not failures and timeline.events(events.DeadlineMissed):
-        failures = timeline.requests(*events.CALL_FAILED, uncounted=True)
+        failures = timeline.requests(*events.CALL_FAILED, diagnostic=True)
     if not failures:
         return None
     last = next((failure for failure in reversed(failures) if failure.error), failures[-1])
     evidence = [failures[0], last]
 
-    def cause(cause_text: _CauseText, *more_evidence: Observed) -> Cause:
-        return Cause(**cause_text._asdict(), evidence=indexes([*evidence, *more_evidence]), chain=harm_links(timeline))
+    def cause(cause_text: _CauseText, *more_evidence: TimelineEvent) -> Cause:
+        return Cause(
+            **cause_text._asdict(), evidence=event_indexes([*evidence, *more_evidence]), chain=harm_links(timeline)
+        )
 
     if last.call_error in _CAUSE_TEXT_BY_ERROR:
         changes = timeline.events(events.CaInjected, events.CertificateIssued, events.ServiceDeleted)
@@ -100,15 +102,15 @@ def _timeout_cause_text(call: events.Admission) -> _CauseText:
     )
 
 
-def _server_unavailable_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+def _server_unavailable_cause(timeline: Timeline, evidence: Sequence[TimelineEvent]) -> Cause:
     """Return the reason why the server was not serving at the time of the last event in `evidence`."""
     return _server_failure_cause(timeline, evidence) or _late_start_cause(timeline, evidence)
 
 
-def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause | None:
+def _server_failure_cause(timeline: Timeline, evidence: Sequence[TimelineEvent]) -> Cause | None:
     """Return a cause if the server crashed, listens on the wrong port, or lost all of its ready pods."""
 
-    def not_ready(summary: str, fix: str, *more_evidence: Observed) -> Cause:
+    def not_ready(summary: str, fix: str, *more_evidence: TimelineEvent) -> Cause:
         return _not_ready_cause(summary, fix, [*evidence, *more_evidence], harm_links(timeline))
 
     crashes = [exited for exited in timeline.events(events.ContainerExited, lane="webhook") if exited.bad]
@@ -123,7 +125,7 @@ def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> C
             "Send the calls to the port that the server listens on, usually by changing the Service's targetPort.",
             ports,
         )
-    changes = timeline.events(events.Endpoints)
+    changes = timeline.events(events.EndpointsChanged)
     outages = [change for change in changes if change.bad and changes[0].t < change.t <= evidence[-1].t + 1]
     if outages:
         summary = "The webhook had no ready pod while its webhook configuration was in effect."
@@ -134,23 +136,25 @@ def _server_failure_cause(timeline: Timeline, evidence: Sequence[Observed]) -> C
     return None
 
 
-def _late_start_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause:
+def _late_start_cause(timeline: Timeline, evidence: Sequence[TimelineEvent]) -> Cause:
     """Return the cause of a late start: a late certificate, a wrong readiness probe, or the order of installation."""
-    listening = timeline.first(events.Listening)
-    cited = [*evidence, timeline.first(events.ConfigurationInForce), listening, timeline.first(events.Endpoints)]
+    listening = timeline.first(events.ServerListening)
+    cited = [*evidence, timeline.first(events.ConfigurationInForce), listening, timeline.first(events.EndpointsChanged)]
     chain = slow_start_links(timeline) + harm_links(timeline)
 
     delay = startup.certificate_delay(timeline)
-    if delay.late >= 2 and delay.late + delay.backoff >= startup.startup_seconds(timeline):
+    if delay.issuing_seconds >= 2 and delay.issuing_seconds + delay.mount_backoff_seconds >= startup.startup_seconds(
+        timeline
+    ):
         issued = timeline.first(events.CertificateIssued)
-        arrival = f"came {delay.late:.0f} s late" if issued else "never came"
+        arrival = f"came {delay.issuing_seconds:.0f} s late" if issued else "never came"
         fix = "Wait for the Certificate to be Ready before creating the Deployment."
         mounts = first_and_last(timeline.events(events.MountFailed))
         return Cause(
             id="certificate-late",
             summary=f"The webhook could not start without its certificate, which {arrival}.",
             fix=f"{fix} {_REGISTER_LAST}" if timeline.requests(*events.CALL_FAILED) else fix,
-            evidence=indexes([*cited, *mounts, timeline.first(events.CertificateRequested), issued]),
+            evidence=event_indexes([*cited, *mounts, timeline.first(events.CertificateRequested), issued]),
             chain=chain,
         )
 
@@ -169,16 +173,16 @@ def _late_start_cause(timeline: Timeline, evidence: Sequence[Observed]) -> Cause
     )
 
 
-def _not_ready_cause(summary: str, fix: str, evidence: Iterable[Observed | None], chain: list[str]) -> Cause:
-    return Cause(id="webhook-not-ready", summary=summary, fix=fix, evidence=indexes(evidence), chain=chain)
+def _not_ready_cause(summary: str, fix: str, evidence: Iterable[TimelineEvent | None], chain: list[str]) -> Cause:
+    return Cause(id="webhook-not-ready", summary=summary, fix=fix, evidence=event_indexes(evidence), chain=chain)
 
 
 def _had_endpoints(timeline: Timeline, call: events.Admission) -> bool:
     """Return True if a server was available to receive the call when the call began."""
     began = call.t - call.seconds
     if not timeline.first(events.ServiceCreated):  # the webhook is called by its URL
-        return any(listening.t <= began for listening in timeline.events(events.Listening))
-    earlier = [change for change in timeline.events(events.Endpoints) if change.t <= began]
+        return any(listening.t <= began for listening in timeline.events(events.ServerListening))
+    earlier = [change for change in timeline.events(events.EndpointsChanged) if change.t <= began]
     return bool(earlier and earlier[-1].ready)
 
 

@@ -8,7 +8,7 @@ from hookrace.core import events
 from hookrace.core.kube import ObjectRef
 from hookrace.core.plural import times
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, indexes
+from hookrace.core.timeline import Timeline, event_indexes
 
 # It is normal for the manager of a field to change once or twice. This many changes indicate a reconcile loop.
 _MIN_MANAGER_CHANGES = 6
@@ -31,7 +31,7 @@ def reconcile_fight(timeline: Timeline) -> Cause | None:
             summary=f"{managers} keep undoing each other's {field}, at {rate:.1f} writes a second.",
             fix="Let only one controller own the field: keep the field's live value when reconciling, "
             "or opt the object out of the other controller.",
-            evidence=indexes(changes[:4]),
+            evidence=event_indexes(changes[:4]),
             chain=[f"{configuration} was written {times(len(changes))} in {seconds:.0f} s"],
         )
     return None
@@ -47,6 +47,6 @@ def field_conflict(timeline: Timeline) -> Cause | None:
         id="field-conflict",
         summary=f"Server-side apply is refused because {manager} has taken over {field}.",
         fix=common_advice.stop_managing_field(field, f"opt the object out of {manager}"),
-        evidence=indexes([timeline.first(events.ConfigurationChanged), conflicts[0]]),
+        evidence=event_indexes([timeline.first(events.ConfigurationChanged), conflicts[0]]),
         chain=[f"the apply was refused {times(len(conflicts))}"],
     )

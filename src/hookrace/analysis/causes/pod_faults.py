@@ -5,7 +5,7 @@ from hookrace.analysis.crashes import crashes_in
 from hookrace.analysis.workload_outcome import unmutated_pods
 from hookrace.core import events
 from hookrace.core.result import Cause
-from hookrace.core.timeline import Timeline, indexes
+from hookrace.core.timeline import Timeline, event_indexes
 
 
 def image_missing(timeline: Timeline) -> Cause | None:
@@ -18,7 +18,7 @@ def image_missing(timeline: Timeline) -> Cause | None:
         summary=f"{missing.text}.",
         fix="The test cluster cannot pull images. Use `lab.image` as the pod's image, or supply your own image with "
         "--install and --image.",
-        evidence=indexes([missing]),
+        evidence=event_indexes([missing]),
         chain=harm_links(timeline),
     )
 

@@ -67,15 +67,15 @@ def failed_conversions(evidence: Evidence) -> Iterator[Problem]:
             advice,
             group.events[:3],
             NO_PATCH_NEEDS_CODE_CHANGE,
-            untested=join_names(affected.names),
+            what_is_untested=join_names(affected.names),
         )
 
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def lossy_conversions(evidence: Evidence) -> Iterator[Problem]:
     webhooks = _conversion_webhooks(evidence)
-    losses_by_webhook: dict[Webhook, list[events.ConversionLoses]] = defaultdict(list)
-    for loss in evidence.timeline.events(events.ConversionLoses):
+    losses_by_webhook: dict[Webhook, list[events.ConversionLostFields]] = defaultdict(list)
+    for loss in evidence.timeline.events(events.ConversionLostFields):
         if loss.key in webhooks and evidence.happened_under_current_version(loss):
             losses_by_webhook[webhooks[loss.key]].append(loss)
     for webhook, losses in losses_by_webhook.items():
@@ -95,4 +95,4 @@ def lossy_conversions(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _conversion_webhooks(evidence: Evidence) -> dict[str, Webhook]:
-    return {webhook.key: webhook for webhook in evidence.webhooks if webhook.converts}
+    return {webhook.key: webhook for webhook in evidence.webhooks if webhook.is_conversion}

@@ -8,7 +8,7 @@ from hookrace.checks.common.patches import exclude_api_server, exclude_namespace
 from hookrace.checks.common.phrases import join_names, name_webhooks
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import ServerDependency, server_dependencies
-from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested, server_start_timeout
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -43,7 +43,7 @@ RULE = Rule(
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.REBOOT)
 def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
     """Report a server that needs a Kubernetes component, which cannot start because the server's webhook blocks it."""
-    timeout = evidence.timeout
+    timeout = evidence.missed_deadline
     if not timeout or timeout.reason != "system":
         return
     component = timeout.ref.name
@@ -51,7 +51,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
     for refused in evidence.group_by_server(_refusals_of_component(evidence, component)):
         server, webhooks = refused.server, refused.webhooks
         # A server outside the cluster keeps running through the restart, so it depends only on the API server.
-        if server is None or (server.added and not is_api_server):
+        if server is None or (server.replaces_external_server and not is_api_server):
             continue
         if is_api_server:
             advice, patch = exclude_api_server(webhooks)
@@ -99,10 +99,10 @@ def _cycle_of_servers(
 ) -> Problem:
     """Return the problem for one group of servers that wait for each other. The summary describes the longest cycle."""
     first_by_edge = {dependency.edge: dependency for dependency in reversed(dependencies)}
-    on_cycle = [first_by_edge[edge] for edge in cycle.steps]
+    on_cycle = [first_by_edge[edge] for edge in cycle.dependencies]
     steps = [
         Step(waits=waiting, on=awaited, why=_needs_admission(dependency.webhook, dependency.refusal))
-        for (waiting, awaited), dependency in zip(cycle.steps, on_cycle, strict=True)
+        for (waiting, awaited), dependency in zip(cycle.dependencies, on_cycle, strict=True)
     ]
     is_restore = evidence.has_phase(phases.RESTORE)
     when = (
@@ -126,7 +126,7 @@ def _cycle_of_servers(
         [*(dependency.refusal for dependency in on_cycle), timeout],
         sum((exclude_namespaces([webhook], names) for webhook, names in exclusions.items()), Patch()),
         severity="warning" if is_restore else "error",
-        untested="" if is_restore else left_untested(evidence),
+        what_is_untested="" if is_restore else describe_what_is_untested(evidence),
         key_detail="+".join(sorted(set(cycle.members) - {affected.server_title})),
         cycle=steps,
     )
@@ -142,8 +142,8 @@ def _exclusions_that_break(cycle: cycles.Cycle, dependencies: Sequence[ServerDep
         waiting, awaited = dependency.edge
         if cycle.members.index(waiting) < cycle.members.index(awaited):
             namespaces = exclusions.setdefault(dependency.webhook, [])
-            if dependency.waiting.namespace not in namespaces:
-                namespaces.append(dependency.waiting.namespace)
+            if dependency.waiting_server.namespace not in namespaces:
+                namespaces.append(dependency.waiting_server.namespace)
     return exclusions
 
 

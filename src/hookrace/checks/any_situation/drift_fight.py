@@ -13,7 +13,7 @@ from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, phases
-from hookrace.core.labels import ENFORCER
+from hookrace.core.labels import ENFORCER_FIELD_MANAGER
 from hookrace.core.timeline import first_and_last
 from hookrace.manifests.manifest import Webhook
 
@@ -41,7 +41,9 @@ def contested_fields(evidence: Evidence) -> Iterator[Problem]:
     rounds = Counter((overwrite.ref, overwrite.field) for overwrite in overwrites)
     repeated = [overwrite for overwrite in overwrites if rounds[overwrite.ref, overwrite.field] > 1]
     for is_enforcer in (False, True):
-        by_writer = [overwrite for overwrite in repeated if (ENFORCER in overwrite.managers) == is_enforcer]
+        by_writer = [
+            overwrite for overwrite in repeated if (ENFORCER_FIELD_MANAGER in overwrite.managers) == is_enforcer
+        ]
         pairs = [(webhook, event) for event in by_writer for webhook in _webhooks_depending_on(evidence, event)]
         for fight in evidence.group_by_server(pairs):
             yield _problem(evidence, fight, is_enforcer=is_enforcer)
@@ -106,7 +108,11 @@ def _webhooks_depending_on(evidence: Evidence, overwrite: events.FieldTakenBack)
         if overwrite.ref == webhook.configuration.ref and overwrite.webhook in ("", webhook.name)
     ]
     for server in evidence.servers:
-        names = (server.name, *server.services, *(credentials.secret for credentials in server.credentials))
+        names = (
+            server.name,
+            *server.service_names,
+            *(credentials.secret_name for credentials in server.certificate_supplies),
+        )
         if server.namespace == overwrite.namespace and overwrite.ref.name in names:
             webhooks += evidence.webhooks_of(server)
     return webhooks

@@ -13,7 +13,7 @@ from hookrace.checks.common.install_order import (
 from hookrace.checks.common.patches import NO_PATCH_FOR_ORDERING, remove_ca_bundles, remove_conversion_ca_bundle
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, join_names
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
-from hookrace.checks.common.timeouts import left_untested
+from hookrace.checks.common.timeouts import describe_what_is_untested
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Patch, Problem, Symptom
@@ -106,9 +106,9 @@ def sync_that_stalls(evidence: Evidence) -> Iterator[Problem]:
             Affected.from_event(sync.stall),
             sync.description,
             sync.advice,
-            [sync.stall, sync.timeout, *sync.failed_mounts[-1:]],
+            [sync.stall, sync.missed_deadline, *sync.failed_mounts[-1:]],
             move_secrets_into_wave(evidence, sync),
-            untested=left_untested(evidence),
+            what_is_untested=describe_what_is_untested(evidence),
             key_detail=f"sync/{sync.stall.namespace}".rstrip("/"),
         )
 
@@ -134,7 +134,7 @@ def _order_mistake(
     evidence: Evidence, release: str, mistake: OrderMistake, objects: Sequence[WrittenTooEarly]
 ) -> Problem:
     """Return a single problem for all the objects of a release that fail because of the same mistake."""
-    needed, patch = [too_early.needed for too_early in objects], NO_PATCH_FOR_ORDERING
+    needed, patch = [too_early.prerequisite for too_early in objects], NO_PATCH_FOR_ORDERING
     if mistake is OrderMistake.CRD_HAS_A_PLACEHOLDER:
         # The tool stops at the first CRD with a placeholder. Patch all such CRDs, or the next one would fail instead.
         in_release = [document for document in evidence.documents if document.origin.release == release]
@@ -155,13 +155,16 @@ def _order_mistake(
         Affected([name], needed[0].file, needed[0].line, release=release),
         summary,
         advice,
-        [*failures, evidence.timeout] if has_stalled and evidence.timeout else failures,
+        [*failures, evidence.missed_deadline] if has_stalled and evidence.missed_deadline else failures,
         patch,
-        untested=left_untested(evidence) if has_stalled else "",
+        what_is_untested=describe_what_is_untested(evidence) if has_stalled else "",
         key_detail=mistake.value,
         # Older hookrace versions reported a separate finding for each rejected object.
         earlier_keys=[
-            EarlierKey(detail=failure.namespace, owner=Affected.from_event(failure).key_owner(failure.release))
+            EarlierKey(
+                detail_part=failure.namespace,
+                object_part=Affected.from_event(failure).object_part_of_key(failure.release),
+            )
             for failure in failures
             if isinstance(failure, events.ObjectRejected)
         ],

@@ -30,7 +30,7 @@ RULE = Rule(
 @RULE.detects(Reads.INPUT)
 def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
     """Yield one problem for all the webhooks of a server that match nothing for the same reason."""
-    obstacles = evidence.install.probes.unreachable
+    obstacles = evidence.install.probe_plan.obstacle_by_webhook
     by_cause: dict[tuple[str, str], list[Webhook]] = defaultdict(list)
     for webhook in evidence.webhooks:
         obstacle = obstacles.get(webhook.key)
@@ -43,7 +43,7 @@ def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
             f"This webhook is never called, because no request can match it: {obstacles[first.key].why}.",
             obstacles[first.key].fix,
             patch=_correct_the_rules(evidence, webhooks),
-            untested=f"the webhook {first.name}",
+            what_is_untested=f"the webhook {first.name}",
             key_detail=first.key,
             earlier_keys=list(_earlier_keys(evidence, webhooks)),
         )
@@ -52,7 +52,7 @@ def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
 def _correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch:
     objects = []
     for webhook in webhooks:
-        if rules := evidence.install.probes.unreachable[webhook.key].rules:
+        if rules := evidence.install.probe_plan.obstacle_by_webhook[webhook.key].corrected_rules:
             objects.append(patch_for_webhook(webhook, {"rules": rules}))
     if not objects:
         return Patch(no_patch_reason="only you know which requests the webhook is meant to match")
@@ -64,10 +64,10 @@ def _correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch
 def _earlier_keys(evidence: Evidence, webhooks: Sequence[Webhook]) -> Iterator[EarlierKey]:
     """Yield the keys from older hookrace versions, which reported a separate finding for each webhook."""
     for webhook in webhooks:
-        owner = evidence.affected_at_configuration([webhook]).key_owner(release="")
+        owner = evidence.affected_at_configuration([webhook]).object_part_of_key(release="")
         if webhook is not webhooks[0]:
-            yield EarlierKey(detail=webhook.key, owner=owner)
-        yield replace(migration.as_unreached_webhook(webhook.key), owner=owner)
-        yield migration.as_nothing_reached(
-            evidence.affected_at_configuration(evidence.webhooks[:1]).key_owner(release="")
+            yield EarlierKey(detail_part=webhook.key, object_part=owner)
+        yield replace(migration.earlier_key_for_unreached_webhook(webhook.key), object_part=owner)
+        yield migration.earlier_key_for_nothing_reached(
+            evidence.affected_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
         )

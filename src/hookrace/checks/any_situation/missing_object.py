@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
-from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
@@ -35,14 +35,14 @@ def server_cannot_start_without_object(evidence: Evidence) -> Iterator[Problem]:
     start = failed_start(evidence, StartFailure.MISSING_OBJECT)
     if not start or not start.server:
         return
-    for missing in evidence.plan.missing:
-        if start.server.ref in missing.unready:
-            yield _problem(evidence, missing, start.timeout)
+    for missing in evidence.plan.missing_objects:
+        if start.server.ref in missing.unready_workloads:
+            yield _problem(evidence, missing, start.missed_deadline)
 
 
 @RULE.detects(Reads.INPUT)
 def references_to_missing_objects(evidence: Evidence) -> Iterator[Problem]:
-    for missing in evidence.plan.missing:
+    for missing in evidence.plan.missing_objects:
         yield _problem(evidence, missing)
 
 
@@ -51,15 +51,15 @@ def _problem(evidence: Evidence, missing: MissingObject, timeout: events.Deadlin
         f"{describe(missing.needed_by.obj)} needs the {missing.title} (field {missing.field}), "
         f"but nothing in your manifests provides it. On a new cluster, {missing.effect}."
     )
-    if missing.nearest:
-        summary += f" The closest existing match is {missing.nearest}."
+    if missing.nearest_name:
+        summary += f" The closest existing match is {missing.nearest_name}."
         advice = (
-            f"If you meant {missing.nearest}, correct {missing.field}. Otherwise add the {missing.title} to the "
+            f"If you meant {missing.nearest_name}, correct {missing.field}. Otherwise add the {missing.title} to the "
             "install."
         )
     else:
         advice = f"Add the {missing.title} to the install, or add the component that creates it."
-    blocked_server = next((server.ref for server in evidence.servers if server.ref in missing.unready), None)
+    blocked_server = next((server.ref for server in evidence.servers if server.ref in missing.unready_workloads), None)
     if not blocked_server:
         advice += " If your cluster already has it, accept this finding with `hookrace accept`."
     return Problem(
@@ -67,6 +67,6 @@ def _problem(evidence: Evidence, missing: MissingObject, timeout: events.Deadlin
         summary,
         advice,
         [timeout] if timeout else [],
-        untested=left_untested(evidence) if timeout else "",
+        what_is_untested=describe_what_is_untested(evidence) if timeout else "",
         key_detail=missing.title if blocked_server else "",
     )

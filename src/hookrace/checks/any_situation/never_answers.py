@@ -6,14 +6,14 @@ from hookrace.checks.common.container_failures import container_failure
 from hookrace.checks.common.failed_starts import FailedStart, StartFailure, describe_failed_start, failed_start
 from hookrace.checks.common.failing_calls import (
     FRESH_INSTALL_TIMELINES,
-    every_call_failed,
     is_certificate_failure,
     is_routing_failure,
+    problem_for_failing_calls,
     unexplained_failing_calls,
 )
 from hookrace.checks.common.phrases import KEEP_WEBHOOK_REGISTERED, READ_THE_LOGS
 from hookrace.checks.common.rule_assumptions import certificate_assumption
-from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -41,20 +41,20 @@ RULE = Rule(
 def calls_failing_for_no_known_reason(evidence: Evidence) -> Iterator[Problem]:
     for calls in unexplained_failing_calls(evidence):
         if not is_certificate_failure(evidence, calls) and not is_routing_failure(evidence, calls):
-            yield every_call_failed(evidence, calls, READ_THE_LOGS)
+            yield problem_for_failing_calls(evidence, calls, READ_THE_LOGS)
 
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
 def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
     if start := failed_start(evidence, StartFailure.OTHER):
-        waited_for_certificate = start.timeout.reason in ("certificate", "ca-bundle")
+        waited_for_certificate = start.missed_deadline.reason in ("certificate", "ca-bundle")
         yield Problem(
             evidence.affected_at_configuration(start.webhooks),
             describe_failed_start(evidence, start),
             _advice(start),
             start.events,
             assumption=certificate_assumption(start.server) if waited_for_certificate else None,
-            untested=left_untested(evidence),
+            what_is_untested=describe_what_is_untested(evidence),
         )
 
 
@@ -62,7 +62,7 @@ def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
 def server_that_never_gets_ready(evidence: Evidence) -> Iterator[Problem]:
     start = failed_start(evidence, StartFailure.FAILING_PROBE)
     if start and start.server:
-        yield from _failing_probes(evidence, start.server, start.timeout)
+        yield from _failing_probes(evidence, start.server, start.missed_deadline)
 
 
 @RULE.detects(Reads.INPUT, caveats=[])
@@ -74,7 +74,7 @@ def kubelet_probes_that_cannot_pass(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.NOTHING_REGISTERED, caveats=[])
 def server_that_registered_nothing(evidence: Evidence) -> Iterator[Problem]:
-    if not (timeout := evidence.timeout):
+    if not (timeout := evidence.missed_deadline):
         return
     container = container_failure(evidence.timeline, timeout.ref)
     documents = [document for document in evidence.documents if document.ref == timeout.ref]
@@ -87,20 +87,20 @@ def server_that_registered_nothing(evidence: Evidence) -> Iterator[Problem]:
         ).strip(),
         container.advice(),
         [*container.events, timeout],
-        untested="any webhook",
+        what_is_untested="any webhook",
     )
 
 
 def _advice(start: FailedStart) -> str:
     webhook = start.webhooks[0]
-    if start.lasting_error is CallError.TIMED_OUT and not webhook.converts:
+    if start.lasting_error is CallError.TIMED_OUT and not webhook.is_conversion:
         return (
             f"Make the server answer within the webhook's timeoutSeconds ({webhook.timeout}), or raise timeoutSeconds. "
             "The maximum is 30."
         )
     if start.is_unregistered:
         return KEEP_WEBHOOK_REGISTERED
-    return start.container.advice() if start.container.events else READ_THE_LOGS
+    return start.container_failure.advice() if start.container_failure.events else READ_THE_LOGS
 
 
 def _failing_probes(
@@ -117,7 +117,7 @@ def _failing_probes(
                 advice,
                 [timeout] if timeout else [],
                 assumption=assumption,
-                untested=left_untested(evidence) if timeout else "",
+                what_is_untested=describe_what_is_untested(evidence) if timeout else "",
             )
 
 

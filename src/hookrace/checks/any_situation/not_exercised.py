@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from hookrace.analysis.coverage import NEVER_UP
+from hookrace.analysis.coverage import NEVER_READY_REASON
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
 from hookrace.checks.common.timeouts import affected_at_awaited_object, selector_changes_against_enforcer
@@ -52,10 +52,10 @@ def restored_configuration_not_updated(evidence: Evidence) -> Iterator[Problem]:
         affected,
         "The webhook server did not update its webhook configuration after that was restored from a backup. In this "
         "test, the restored configuration has no caBundle: "
-        f"{start.timeout.text}. {start.container.description}".strip(),
+        f"{start.missed_deadline.text}. {start.container_failure.description}".strip(),
         "Make the server update an existing webhook configuration when it starts, and not only create a missing one.",
         start.events,
-        untested="restore",
+        what_is_untested="restore",
         key_detail="restore",
         makes_redundant=[*_symptoms_explained(affected), Symptom.SERVER_DOWN],
     )
@@ -75,16 +75,16 @@ def uninstall_stuck_without_webhook_refusal(evidence: Evidence) -> Iterator[Prob
         "Look in the saved events for the finalizer that blocks the deletion. Make sure that the controller for that "
         "finalizer is removed last.",
         failures.left_behind[:4],
-        untested="uninstall",
+        what_is_untested="uninstall",
         key_detail="uninstall",
-        earlier_keys=[migration.AS_STUCK_UNINSTALL] if failures.refusals else [],
+        earlier_keys=[migration.EARLIER_KEY_STUCK_UNINSTALL] if failures.refusals else [],
         makes_redundant=_symptoms_explained(affected),
     )
 
 
 @RULE.detects(Reads.UPGRADE_FROM_EARLIER, caveats=[stalled_sync])
 def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
-    timeout = evidence.timeout
+    timeout = evidence.missed_deadline
     if not timeout or evidence.has_phase(phases.UPGRADE):
         return
     was_rejected = timeout.reason == "rejected"
@@ -96,7 +96,7 @@ def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
         f"The upgrade was not tested, because the earlier version (--from) did not start: {reason}.",
         "Run `hookrace check` on the earlier version alone, and fix the findings that it reports.",
         [timeout],
-        untested="upgrade",
+        what_is_untested="upgrade",
         symptoms=[Symptom.REJECTED_INSTALL] if was_rejected else [],
         makes_redundant=_symptoms_explained(affected),
     )
@@ -105,7 +105,7 @@ def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.ANY_TIMELINE)
 def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
     """Report any timeout. This fallback problem is dropped if another problem explains the timeout."""
-    timeout, situation = evidence.timeout, evidence.situation
+    timeout, situation = evidence.missed_deadline, evidence.situation
     if not timeout or selector_changes_against_enforcer(evidence):
         return
     symptoms = [Symptom.UNFINISHED_SITUATION]
@@ -122,7 +122,7 @@ def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
         f"The situation {situation} could not finish, so its remaining steps were not tested: {timeout.text}.",
         READ_THE_LOGS,
         [timeout],
-        untested=situation,
+        what_is_untested=situation,
         symptoms=symptoms,
         makes_redundant=[Symptom.NOTHING_PROBED],
     )
@@ -145,32 +145,34 @@ def webhooks_not_reached(evidence: Evidence) -> Iterator[Problem]:
     broken = {key for event in timeline.events(events.ReleaseUp) for key in event.broken}
     misses = {miss.key: miss for miss in timeline.events(events.WebhookNotReached)}
     for webhook in evidence.webhooks:
-        if webhook.key in broken or webhook.key in evidence.install.probes.unreachable:
+        if webhook.key in broken or webhook.key in evidence.install.probe_plan.obstacle_by_webhook:
             continue
         if miss := misses.get(webhook.key):
             yield _not_reached(evidence, webhook, miss.message, GIVE_A_PROBE, [miss])
         else:
-            yield _not_reached(evidence, webhook, NEVER_UP, "Fix the problem that kept the install from starting.")
+            yield _not_reached(
+                evidence, webhook, NEVER_READY_REASON, "Fix the problem that kept the install from starting."
+            )
 
 
 @RULE.detects(Reads.INPUT)
 def webhooks_without_a_probe(evidence: Evidence) -> Iterator[Problem]:
     """Report webhooks that some request could match, but for which hookrace cannot build a test request."""
     for webhook in evidence.webhooks:
-        obstacle = evidence.install.probes.unreachable.get(webhook.key)
+        obstacle = evidence.install.probe_plan.obstacle_by_webhook.get(webhook.key)
         if obstacle and not obstacle.matches_nothing:
             yield _not_reached(evidence, webhook, obstacle.why, obstacle.fix)
 
 
 def _not_reached(
-    evidence: Evidence, webhook: Webhook, reason: str, advice: str, shown_by: Sequence[events.Observed] = ()
+    evidence: Evidence, webhook: Webhook, reason: str, advice: str, shown_by: Sequence[events.TimelineEvent] = ()
 ) -> Problem:
     return Problem(
         evidence.affected_at_configuration([webhook]),
         f"The webhook {webhook.name} was not tested, because no request reached it: {reason}.",
         advice,
         shown_by,
-        untested=f"the webhook {webhook.name}",
+        what_is_untested=f"the webhook {webhook.name}",
         key_detail=webhook.key,
         earlier_keys=[_earlier_key_for_nothing_reached(evidence)],
         symptoms=[Symptom.NOTHING_PROBED, Symptom.SERVER_DOWN],
@@ -178,7 +180,9 @@ def _not_reached(
 
 
 def _earlier_key_for_nothing_reached(evidence: Evidence) -> EarlierKey:
-    return migration.as_nothing_reached(evidence.affected_at_configuration(evidence.webhooks[:1]).key_owner(release=""))
+    return migration.earlier_key_for_nothing_reached(
+        evidence.affected_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
+    )
 
 
 # Checks that tested nothing, and servers that did not run.
@@ -186,7 +190,7 @@ def _earlier_key_for_nothing_reached(evidence: Evidence) -> EarlierKey:
 
 @RULE.detects(Reads.INPUT)
 def nothing_tested(evidence: Evidence) -> Iterator[Problem]:
-    webhooks, unreachable = evidence.webhooks, evidence.install.probes.unreachable
+    webhooks, unreachable = evidence.webhooks, evidence.install.probe_plan.obstacle_by_webhook
     obstacles = [unreachable[webhook.key] for webhook in webhooks if webhook.key in unreachable]
     if webhooks and len(obstacles) == len(webhooks) and all(obstacle.matches_nothing for obstacle in obstacles):
         summary = f"No request can match any webhook, so nothing was tested: {obstacles[0].why}."
@@ -203,7 +207,7 @@ def nothing_tested(evidence: Evidence) -> Iterator[Problem]:
         evidence.affected_at_configuration(webhooks),
         summary,
         advice,
-        untested="any webhook",
+        what_is_untested="any webhook",
         key_detail="nothing",
         earlier_keys=[_earlier_key_for_nothing_reached(evidence)],
     )
@@ -217,14 +221,14 @@ def servers_that_did_not_run(evidence: Evidence) -> Iterator[Problem]:
             f"{workload_title(server.workload.ref)} did not run in this test, so its webhooks were not tested: "
             f"{server.evidence}.",
             server.advice,
-            untested=workload_title(server.workload.ref),
+            what_is_untested=workload_title(server.workload.ref),
             key_detail="parked",
         )
 
 
 @RULE.detects(Reads.NOTHING_REGISTERED)
 def no_webhook_registered(evidence: Evidence) -> Iterator[Problem]:
-    if evidence.timeout:
+    if evidence.missed_deadline:
         return
     document = next(document for document in evidence.documents if document.file)
     yield Problem(
@@ -233,6 +237,6 @@ def no_webhook_registered(evidence: Evidence) -> Iterator[Problem]:
         "Include the webhook configuration in the input. If the server registers its webhook at run time, include "
         "what it needs to do so, such as a policy object or an RBAC permission.",
         basis="observed",
-        untested="any webhook",
+        what_is_untested="any webhook",
         key_detail="all",
     )

@@ -31,7 +31,7 @@ _WAIT_INSTEAD_OF_EXITING = (
 
 @RULE.detects()
 def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
-    if evidence.timeout or evidence.has_phase(phases.RESTORE) or evidence.has_phase(phases.INTERRUPT):
+    if evidence.missed_deadline or evidence.has_phase(phases.RESTORE) or evidence.has_phase(phases.INTERRUPT):
         return
     # Restarts after hookrace made the server hang, or stopped its node, are expected and are not reported.
     disruption = evidence.timeline.phase(phases.HANG) or evidence.timeline.phase(phases.LOSE_NODE)
@@ -41,7 +41,7 @@ def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
             for restart in evidence.pod_events(server, events.ContainerRestarted)
             if restart.lane == "webhook" and (disruption is None or restart.t < disruption.t)
         ]
-        if restarts and server.real and (webhooks := evidence.webhooks_of(server)):
+        if restarts and server.runs_real_image and (webhooks := evidence.webhooks_of(server)):
             container = container_failure(evidence.timeline, server.ref, until=restarts[-1].t)
             yield Problem(
                 evidence.affected_at_workload(webhooks),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace.checks.common.patches import workload_of
-from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
@@ -32,7 +32,7 @@ _RELAX_SCHEDULING_CONSTRAINT = (
 
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE | Reads.ABANDONED_START)
 def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
-    timeout = evidence.timeout
+    timeout = evidence.missed_deadline
     if not timeout or timeout.reason != "no-room" or not evidence.happened_under_current_version(timeout):
         return
     if not (server := evidence.server_in(timeout)):
@@ -63,7 +63,7 @@ def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
         advice,
         [unschedulable, timeout],
         patch,
-        untested=left_untested(evidence),
+        what_is_untested=describe_what_is_untested(evidence),
     )
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import namespace_of_request, self_refusals
+from hookrace.analysis.blocked_servers import namespace_of_request, refusals_by_own_webhook
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
 from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE, exclude_namespaces
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.request_matching import blocks_request_when_down
 from hookrace.checks.common.server_dependencies import server_dependencies, servers_wait_in_a_cycle
 from hookrace.checks.common.stalled_syncs import move_secrets_into_wave, unexplained_stalled_sync
-from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, left_untested, server_start_timeout
+from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested, server_start_timeout
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_namespace
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -41,7 +41,9 @@ RULE = Rule(
 def webhook_refuses_own_server(evidence: Evidence) -> Iterator[Problem]:
     if not (timeout := server_start_timeout(evidence)):
         return
-    refusals = [(evidence.webhook_called_by(refusal), refusal) for refusal in self_refusals(evidence.timeline)]
+    refusals = [
+        (evidence.webhook_called_by(refusal), refusal) for refusal in refusals_by_own_webhook(evidence.timeline)
+    ]
     for refused in evidence.group_by_server(refusals):
         # Two servers in one namespace may each exclude their own pods but block the other's. `deadlock` reports that.
         if not servers_wait_in_a_cycle(evidence) or _waits_for_itself(evidence, refused.server):
@@ -57,14 +59,16 @@ def restored_webhook_stalls_sync(evidence: Evidence) -> Iterator[Problem]:
             "If a restore from a backup creates the webhook configuration first, the webhook blocks the sync, and "
             f"its own server is never deployed. {sync.description}",
             sync.advice,
-            [sync.stall, sync.timeout],
+            [sync.stall, sync.missed_deadline],
             move_secrets_into_wave(evidence, sync),
             severity="warning",
         )
 
 
 def _waits_for_itself(evidence: Evidence, server: Server | None) -> bool:
-    return any(dependency.waiting == dependency.awaited == server for dependency in server_dependencies(evidence))
+    return any(
+        dependency.waiting_server == dependency.awaited_server == server for dependency in server_dependencies(evidence)
+    )
 
 
 def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Sequence[events.Admission]) -> Problem:
@@ -74,7 +78,7 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
     # The error names only the first webhook that rejects a request, so add the other webhooks that would reject it.
     siblings = [other for other in evidence.webhooks if other != webhook and evidence.server_of(other) == server]
     webhooks = [webhook, *(sibling for sibling in siblings if blocks_request_when_down(evidence, sibling, last))]
-    if webhook.converts:
+    if webhook.is_conversion:
         cause = f"This conversion webhook must convert the {last.resource} that its own server reads at startup."
         advice = (
             "Make the server read only the storage version at startup. Alternatively, make it serve conversions and "
@@ -89,7 +93,9 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
         )
         advice = common_advice.exclude_namespaces([namespace], webhooks, name_webhooks(webhooks))
         patch = exclude_namespaces(webhooks, [namespace])
-    container = container_failure(evidence.timeline, server.ref) if server and server.real else ContainerFailure()
+    container = (
+        container_failure(evidence.timeline, server.ref) if server and server.runs_real_image else ContainerFailure()
+    )
     is_restore = evidence.has_phase(phases.RESTORE)
     return Problem(
         evidence.affected_at_configuration(webhooks),
@@ -98,7 +104,7 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
         [*first_and_last(refusals), *container.events, timeout],
         patch,
         severity="warning" if is_restore else "error",
-        untested="" if is_restore else left_untested(evidence),
+        what_is_untested="" if is_restore else describe_what_is_untested(evidence),
     )
 
 

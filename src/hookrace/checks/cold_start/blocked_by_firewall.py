@@ -41,7 +41,9 @@ _FIELDS_THAT_USE_A_PORT = ("ports", "readinessProbe", "livenessProbe", "startupP
 @RULE.detects(FRESH_INSTALL_TIMELINES)
 def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
     """Report ports that GKE blocks: as a warning if --platform gke made a call fail, and otherwise as info."""
-    blocked = [(evidence.webhook_with_key(event.key), event) for event in evidence.timeline.events(events.Firewalled)]
+    blocked = [
+        (evidence.webhook_with_key(event.key), event) for event in evidence.timeline.events(events.BlockedByFirewall)
+    ]
     for group in evidence.group_by_server(blocked):
         affected, ports = (
             evidence.affected_at_workload(group.webhooks),
@@ -71,7 +73,7 @@ def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int]) -> Patch:
-    if server is None or server.added:
+    if server is None or server.replaces_external_server:
         return Patch(no_patch_reason="the webhook server's workload is not in your manifests")
     if len(ports) > 1:
         return Patch(
@@ -98,13 +100,13 @@ def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int
         [patch_for_pod(evidence, server, changes), *_retarget_services(evidence, server, port)],
         f"You must also update anything else that refers to port {port}, such as a NetworkPolicy.",
         is_private=True,  # The patch copies args and env, which may contain secrets.
-        moves_port=(port, _OPEN_PORT),
+        old_and_new_port=(port, _OPEN_PORT),
     )
 
 
 def _retarget_services(evidence: Evidence, server: Server, port: int) -> Iterator[Object]:
     for service in evidence.manifest.of_kind("Service"):
-        if service.ref.namespace != server.namespace or service.ref.name not in server.services:
+        if service.ref.namespace != server.namespace or service.ref.name not in server.service_names:
             continue
         entries = [entry for entry in service.obj["spec"]["ports"] if entry.get("targetPort", entry["port"]) == port]
         if entries:

@@ -46,6 +46,9 @@ def _same_fault_in_each_policy(fault: NetworkPolicyFault) -> list[NetworkPolicyF
 
     An older hookrace version may have blamed any of these policies, so users may have accepted any of these keys.
     """
-    fault_type = OpenOnlyToPods if fault.is_open_to_pods else PortClosed
+    fault_type = OpenOnlyToPods if fault.some_policy_opens_port_to_pods else PortClosed
     policies = fault.isolating_policies
-    return [fault_type(policy, fault.server, fault.port, fault.is_open_to_pods, policies) for policy in policies]
+    return [
+        fault_type(policy, fault.server, fault.port, fault.some_policy_opens_port_to_pods, policies)
+        for policy in policies
+    ]

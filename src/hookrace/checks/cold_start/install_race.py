@@ -108,7 +108,7 @@ def _webhooks_that_never_work(evidence: Evidence) -> set[str]:
     confirmed_ids = {failure.misconfiguration for failure in failures}
     for misconfiguration in evidence.plan.misconfigurations:
         if misconfiguration.id in confirmed_ids and not misconfiguration.blocked_service:
-            keys.update(misconfiguration.webhooks)
+            keys.update(misconfiguration.webhook_keys)
     return keys
 
 
@@ -124,7 +124,7 @@ def _advice(
     evidence: Evidence, race: ServerEvents[Refusal], own_objects: str, tool_failure: events.ToolFailed | None
 ) -> str:
     release, tool = race.webhooks[0].release, race.webhooks[0].configuration.origin.deploy_tool
-    if any(webhook.configuration.origin.live for webhook in race.webhooks):
+    if any(webhook.configuration.origin.was_seen_on_cluster for webhook in race.webhooks):
         return "Make the server register its webhooks only after its Service has a ready endpoint."
     refused = _refused_documents(evidence, race)
     in_other_releases = [document for document in refused if document.origin.release != release]
@@ -139,7 +139,7 @@ def _advice(
             f"{tool.display_name} creates the webhook configuration without waiting for the server. To affect fewer "
             "requests, limit the webhook to objects or namespaces that opt in with a label."
         )
-    admission_webhooks = [webhook for webhook in race.webhooks if not webhook.converts]
+    admission_webhooks = [webhook for webhook in race.webhooks if not webhook.is_conversion]
     if too_early := [webhook for webhook in admission_webhooks if not _is_in_later_step(evidence, webhook)]:
         return _register_last(evidence, too_early, race.server, own_objects)
     if race.server and not race.server.has_readiness_probe:
@@ -150,10 +150,10 @@ def _advice(
 def _register_last(evidence: Evidence, too_early: Sequence[Webhook], server: Server | None, own_objects: str) -> str:
     # Include the server's other webhooks with failurePolicy: Fail, or they would reject the same requests next.
     siblings = [webhook for webhook in evidence.webhooks if evidence.server_of(webhook) == server]
-    strict = [webhook for webhook in siblings if webhook.failure_policy == "Fail" and not webhook.converts]
+    strict = [webhook for webhook in siblings if webhook.failure_policy == "Fail" and not webhook.is_conversion]
     configurations = dict.fromkeys(describe(webhook.configuration.obj) for webhook in (*too_early, *strict))
     how_to_order = too_early[0].configuration.origin.deploy_tool.ordering_advice
-    return f"{common_advice.register_last(' and '.join(configurations), own_objects)} {how_to_order}"
+    return f"{common_advice.register_webhook_after_server(' and '.join(configurations), own_objects)} {how_to_order}"
 
 
 def _refused_documents(evidence: Evidence, race: ServerEvents[Refusal]) -> list[Document]:
@@ -166,7 +166,7 @@ def _is_in_later_step(evidence: Evidence, webhook: Webhook) -> bool:
     if not (server := evidence.server_of(webhook)):
         return False
     workload = next((document for document in evidence.documents if document.ref == server.ref), None)
-    return workload is not None and webhook.configuration.step > workload.step
+    return workload is not None and webhook.configuration.install_order_key > workload.install_order_key
 
 
 def _is_registered_after_server_is_ready(evidence: Evidence, webhook: Webhook) -> bool:
@@ -179,11 +179,11 @@ def _is_registered_after_server_is_ready(evidence: Evidence, webhook: Webhook) -
 
 
 def _timing_assumption(evidence: Evidence, server: Server | None) -> str | None:
-    if not server or server.real:
+    if not server or server.runs_real_image:
         return None
     assumption = f"the real server, like its stand-in, takes {server.startup_delay:g} s to start"
     if evidence.timeline.events(events.CertificateIssued):
-        seconds_late = certificate_delay(evidence.timeline).late
+        seconds_late = certificate_delay(evidence.timeline).issuing_seconds
         if seconds_late >= 1:
             assumption += f", and the certificate is issued {seconds_late:.0f} s late"
     return assumption

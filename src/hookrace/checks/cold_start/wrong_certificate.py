@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from hookrace.checks.common.failed_starts import StartFailure, describe_failed_start, failed_start, quotes_last_call
 from hookrace.checks.common.failing_calls import (
     FRESH_INSTALL_TIMELINES,
-    every_call_failed,
     is_certificate_failure,
+    problem_for_failing_calls,
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
 from hookrace.checks.common.phrases import quote_call_error
 from hookrace.checks.common.rule_assumptions import certificate_assumption
-from hookrace.checks.common.timeouts import blocks_other_situations, left_untested
+from hookrace.checks.common.timeouts import blocks_other_situations, describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -20,7 +20,7 @@ from hookrace.checks.framework.problems import Affected, Problem, Symptom
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import migration
 from hookrace.core.kube import Object, annotations_of, describe, name_of, namespace_of
-from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM, INJECT_FROM_SECRET
+from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM, INJECT_CA_FROM_SECRET
 from hookrace.install.plan import CertificateFault, Fault, certificate_faults, namespaced_name, refused_by_cert_manager
 from hookrace.manifests.strategic_merge import patch_for
 
@@ -60,12 +60,14 @@ def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
     """Report calls that fail with a certificate error, although no misconfiguration was found in the input."""
     for calls in unexplained_failing_calls(evidence):
         if is_certificate_failure(evidence, calls):
-            yield every_call_failed(
+            yield problem_for_failing_calls(
                 evidence,
                 calls,
                 _GENERAL_ADVICE,
                 assumption=certificate_assumption(calls.server),
-                earlier_keys=[migration.AS_NEVER_ANSWERS] if calls.server and calls.server.real else [],
+                earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS]
+                if calls.server and calls.server.runs_real_image
+                else [],
             )
 
 
@@ -78,7 +80,7 @@ def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
         return
     used_by_a_webhook = {misconfiguration.id for misconfiguration in evidence.plan.misconfigurations}
     for document in evidence.documents:
-        fault = refused_by_cert_manager(document.obj) if document.is_installed else None
+        fault = refused_by_cert_manager(document.obj) if document.is_in_first_install else None
         if fault and fault.id not in used_by_a_webhook:
             yield Problem(
                 Affected.in_document(document, describe(document.obj)),
@@ -102,8 +104,8 @@ def server_never_trusted(evidence: Evidence) -> Iterator[Problem]:
         summary,
         _GENERAL_ADVICE,
         start.events,
-        untested=left_untested(evidence),
-        earlier_keys=[migration.AS_NEVER_ANSWERS],
+        what_is_untested=describe_what_is_untested(evidence),
+        earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS],
         makes_redundant=[Symptom.SERVER_DOWN] if blocks_other_situations(evidence) else [],
     )
 
@@ -140,28 +142,28 @@ def _advice_for(fault: Fault) -> str:
             return f"Move {describe(fault.obj)} and its Issuer to namespace {fault.server_namespace}."
         case certificate_faults.InjectionNotAllowed():
             source = namespaced_name(fault.source)
-            return f'Add {DIRECT_INJECTION}: "true" to the secretTemplate annotations of Certificate {source}.'
+            return f'Add {ALLOW_DIRECT_INJECTION}: "true" to the secretTemplate annotations of Certificate {source}.'
         case certificate_faults.InjectionFault():
-            return f"Annotate {describe(fault.obj)} with {INJECT_FROM}: {namespaced_name(fault.served)}."
+            return f"Annotate {describe(fault.obj)} with {INJECT_CA_FROM}: {namespaced_name(fault.server_certificate)}."
         case certificate_faults.IssuedWithoutDnsName():
             return f"Generate a new certificate with {fault.listed_hosts} among its subject alternative names."
         case certificate_faults.CertificateExpired():
             return "Generate a new certificate, or let cert-manager issue and renew the certificate."
         case certificate_faults.CaExpired():
             return "Generate a new CA and a new certificate, or let cert-manager issue and renew both."
-        case certificate_faults.SecretWithheld():
-            return f'Annotate {describe(fault.obj)} with {DIRECT_INJECTION}: "true".'
+        case certificate_faults.SecretForbidsInjection():
+            return f'Annotate {describe(fault.obj)} with {ALLOW_DIRECT_INJECTION}: "true".'
         case certificate_faults.StaticTrustFault():
             return (
                 "Set caBundle to the CA that signed the server's certificate. In a Helm chart, call genCA only once, "
                 "and use the result for both the certificate and the caBundle."
             )
-        case certificate_faults.MayNotInject():
+        case certificate_faults.NobodyMayFillBundle():
             return (
                 "Add a ClusterRole that allows the certificate generator's ServiceAccount to update "
                 f"{describe(fault.obj)}."
             )
-        case certificate_faults.MayNotFill():
+        case certificate_faults.NobodyMayFillSecret():
             return f"Allow the certificate generator's ServiceAccount to update Secret {name_of(fault.obj)}."
         case certificate_faults.SecretNotCreated():
             return f"Pass --secret-name={fault.mounted_secret} to the kube-webhook-certgen Jobs."
@@ -172,9 +174,11 @@ def _patches_for(fault: Fault) -> list[Object]:
     """Return the patches that correct a CertificateFault, or [] if the fix needs a new object or permission."""
     match fault:
         case certificate_faults.InjectionNotAllowed():
-            return [patch_for(fault.source, {"spec": {"secretTemplate": {"annotations": {DIRECT_INJECTION: "true"}}}})]
+            return [
+                patch_for(fault.source, {"spec": {"secretTemplate": {"annotations": {ALLOW_DIRECT_INJECTION: "true"}}}})
+            ]
         case certificate_faults.InjectionFault():
-            return [_inject_from(fault.obj, fault.served)]
+            return [_inject_from(fault.obj, fault.server_certificate)]
     change = _change_to_certificate(fault)
     return [patch_for(fault.obj, {"spec": change})] if change else []
 
@@ -196,8 +200,8 @@ def _change_to_certificate(fault: Fault) -> Object:
 
 def _inject_from(owner: Object, certificate: Object) -> Object:
     """Return a patch that injects the Certificate's CA, and removes inject-ca-from-secret and any fixed caBundle."""
-    annotations: Object = {INJECT_FROM_SECRET: None} if INJECT_FROM_SECRET in annotations_of(owner) else {}
-    change: Object = {"metadata": {"annotations": annotations | {INJECT_FROM: namespaced_name(certificate)}}}
+    annotations: Object = {INJECT_CA_FROM_SECRET: None} if INJECT_CA_FROM_SECRET in annotations_of(owner) else {}
+    change: Object = {"metadata": {"annotations": annotations | {INJECT_CA_FROM: namespaced_name(certificate)}}}
     fixed = [webhook["name"] for webhook in owner.get("webhooks", []) if webhook["clientConfig"].get("caBundle")]
     if fixed:
         change["webhooks"] = [{"name": name, "clientConfig": {"caBundle": None}} for name in fixed]

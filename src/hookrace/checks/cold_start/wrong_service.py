@@ -6,13 +6,13 @@ from hookrace.checks.common.closed_ports import ClosedPort, closed_port
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.failing_calls import (
     FRESH_INSTALL_TIMELINES,
-    every_call_failed,
     is_routing_failure,
+    problem_for_failing_calls,
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
 from hookrace.checks.common.phrases import join_names
-from hookrace.checks.common.timeouts import left_untested
+from hookrace.checks.common.timeouts import describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -59,7 +59,9 @@ def misdirected_calls(evidence: Evidence) -> Iterator[Problem]:
         if closed := closed_port(evidence, calls.server):
             yield _port_is_closed(evidence, closed, calls.events[:3])
         elif is_routing_failure(evidence, calls):
-            yield every_call_failed(evidence, calls, _advice_for_error(calls.webhooks[0], calls.events[0].call_error))
+            yield problem_for_failing_calls(
+                evidence, calls, _advice_for_error(calls.webhooks[0], calls.events[0].call_error)
+            )
 
 
 @RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
@@ -67,11 +69,13 @@ def server_listens_elsewhere(evidence: Evidence) -> Iterator[Problem]:
     start = failed_start(evidence, StartFailure.CLOSED_PORT)
     if start and (closed := closed_port(evidence, start.server)):
         last_call = [start.last_failed_call] if start.last_failed_call else []
-        yield _port_is_closed(evidence, closed, [*last_call, start.timeout], left_untested(evidence))
+        yield _port_is_closed(
+            evidence, closed, [*last_call, start.missed_deadline], describe_what_is_untested(evidence)
+        )
 
 
 def _port_is_closed(
-    evidence: Evidence, closed: ClosedPort, shown_by: Sequence[events.Observed], untested_situations: str = ""
+    evidence: Evidence, closed: ClosedPort, shown_by: Sequence[events.TimelineEvent], untested_situations: str = ""
 ) -> Problem:
     """Return the problem for a real server that does not listen on its Service's targetPort."""
     server, port = closed.server, closed.port
@@ -88,7 +92,7 @@ def _port_is_closed(
             f"Change the targetPort, the containerPort and any probe on that port to {open_ports}, or make the server "
             f"listen on port {port}."
         )
-    webhooks = [webhook for webhook in evidence.webhooks_of(server) if server.ports.get(webhook.key) == port]
+    webhooks = [webhook for webhook in evidence.webhooks_of(server) if server.port_by_webhook.get(webhook.key) == port]
     affected = evidence.affected_at_workload(webhooks or evidence.webhooks)
     return Problem(
         affected,
@@ -96,9 +100,9 @@ def _port_is_closed(
         advice,
         [closed.scan, *shown_by],
         Patch(no_patch_reason="only you know whether the server or the manifest has the intended port"),
-        untested=untested_situations or join_names(affected.names),
+        what_is_untested=untested_situations or join_names(affected.names),
         key_detail=f"not-listening/{port}",
-        earlier_keys=[migration.AS_NEVER_ANSWERS],
+        earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS],
         makes_redundant=[Symptom.SERVER_DOWN] if untested_situations else [],
     )
 
@@ -146,7 +150,7 @@ def _correction(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:
     fault = misconfiguration.fault
     match fault:
         case service_faults.ServiceMissing():
-            return f"Add the Service {fault.called}, or point clientConfig.service at an existing Service.", []
+            return f"Add the Service {fault.called_service}, or point clientConfig.service at an existing Service.", []
         case service_faults.WrongServiceCalled():
             return _call_the_intended_service(misconfiguration, fault)
         case service_faults.SelectorMissesServer():
@@ -172,7 +176,7 @@ def _call_the_intended_service(
     advice = f"Set clientConfig.service to name: {name} and namespace: {namespace}."
     if namespace == fault.install_namespace != fault.called_namespace:
         advice += f" If you install into {fault.called_namespace}, pass --namespace {fault.called_namespace} instead."
-    return advice, _patch_callers(misconfiguration, name=name, namespace=namespace)
+    return advice, _patch_client_configs(misconfiguration, name=name, namespace=namespace)
 
 
 def _call_an_existing_port(
@@ -182,7 +186,7 @@ def _call_an_existing_port(
         advice = (
             f"Set clientConfig.service.port to {fault.likely_service_port}, or add port {fault.port} to the Service."
         )
-        return advice, _patch_callers(misconfiguration, port=fault.likely_service_port)
+        return advice, _patch_client_configs(misconfiguration, port=fault.likely_service_port)
     advice = f"Add port {fault.port} to the Service, with the webhook server's port as its targetPort."
     if not fault.container_port:
         return advice, []
@@ -203,7 +207,7 @@ def _target_the_servers_port(
             "port number.",
             patches,
         )
-    if fault.server_is_real or fault.is_configured:
+    if fault.server_is_real or fault.is_port_in_args_or_env:
         return f"Set the Service's targetPort to {port}.", patches
     # A containerPort is only informational, so the mistake may be in the containerPort and not in the targetPort.
     advice = (
@@ -224,15 +228,19 @@ def _narrow_selector(fault: service_faults.SelectsOtherPods) -> list[Object]:
     return [_patch_spec(fault.obj, selector=label), *labelled]
 
 
-def _patch_callers(misconfiguration: Misconfiguration, **service: object) -> list[Object]:
+def _patch_client_configs(misconfiguration: Misconfiguration, **service: object) -> list[Object]:
     """Change `clientConfig.service` in each webhook that the fault breaks."""
     change = {"clientConfig": {"service": service}}
     patches = []
-    for caller in misconfiguration.callers:
-        if caller.webhook_name:
-            patches.append(patch_for(caller.owner.obj, {"webhooks": [{"name": caller.webhook_name, **change}]}))
+    for client_config in misconfiguration.client_configs:
+        if client_config.webhook_name:
+            patches.append(
+                patch_for(
+                    client_config.bundle_holder.obj, {"webhooks": [{"name": client_config.webhook_name, **change}]}
+                )
+            )
         else:
-            patches.append(_patch_spec(caller.owner.obj, conversion={"webhook": change}))
+            patches.append(_patch_spec(client_config.bundle_holder.obj, conversion={"webhook": change}))
     return patches
 
 

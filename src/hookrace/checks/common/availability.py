@@ -15,9 +15,9 @@ from hookrace.manifests.pod_templates import pod_spec_of
 def high_availability_steps(server: Server | None) -> list[str]:
     """Return the steps that would make the server highly available. A server outside the input is assumed not to be."""
     steps = []
-    if not server or server.added or (server.replicas <= 1 and server.kind != "DaemonSet"):
+    if not server or server.replaces_external_server or (server.replicas <= 1 and server.kind != "DaemonSet"):
         steps.append("run two replicas")
-    if not server or not (server.lifecycle.has_budget or server.kind == "DaemonSet"):
+    if not server or not (server.lifecycle.has_disruption_budget or server.kind == "DaemonSet"):
         steps.append("add a PodDisruptionBudget")
     return steps
 

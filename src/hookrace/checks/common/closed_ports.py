@@ -21,7 +21,7 @@ def closed_port(evidence: Evidence, server: Server | None) -> ClosedPort | None:
     if not server or not (scans := evidence.pod_events(server, events.PortsSeen)):
         return None
     scan = scans[-1]
-    closed = [port for port in server.ports.values() if port not in scan.ports]
+    closed = [port for port in server.port_by_webhook.values() if port not in scan.ports]
     if closed and (closed[0] in scan.on_loopback or scan.with_tls):
         return ClosedPort(server, closed[0], scan)
     return None

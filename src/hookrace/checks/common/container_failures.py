@@ -8,7 +8,7 @@ from textwrap import shorten
 
 from hookrace.checks.common.phrases import join_names
 from hookrace.core import events
-from hookrace.core.events import Observed
+from hookrace.core.events import TimelineEvent
 from hookrace.core.kube import ObjectRef
 from hookrace.core.plural import times
 from hookrace.core.timeline import Timeline, first_and_last
@@ -26,7 +26,7 @@ class ContainerFailure:
     """How a workload's container exited or, if it still runs, the end of its log. Empty if neither was recorded."""
 
     description: str = ""
-    events: Sequence[Observed] = ()
+    events: Sequence[TimelineEvent] = ()
     forbidden_requests: Sequence[str] = ()  # Such as "list secrets in acme".
 
     def advice(self, otherwise: str = _FIX_THE_LOGGED_ERROR) -> str:
@@ -70,7 +70,7 @@ def _still_running(timeline: Timeline, last_log: events.LastLog, until: float) -
 
 
 def _failure(
-    state: str, log: Sequence[str], shown_by: Sequence[Observed], rejected: Sequence[events.PodApiRequest]
+    state: str, log: Sequence[str], shown_by: Sequence[TimelineEvent], rejected: Sequence[events.PodApiRequest]
 ) -> ContainerFailure:
     lines = [shorten(line, 300) for line in log if line.strip()][-_QUOTED_LOG_LINES:]
     description = f"{state} Its log ends with: {' | '.join(lines)}" if lines else f"{state} Its log is empty."

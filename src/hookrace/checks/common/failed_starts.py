@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from hookrace.analysis.blocked_servers import self_refusals
+from hookrace.analysis.blocked_servers import refusals_by_own_webhook
 from hookrace.analysis.causes import diagnose
 from hookrace.checks.common.closed_ports import closed_port
 from hookrace.checks.common.container_failures import ContainerFailure, container_failure
@@ -13,7 +13,7 @@ from hookrace.checks.common.server_dependencies import server_dependencies, serv
 from hookrace.checks.common.timeouts import server_start_timeout
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events, phases
-from hookrace.core.error_classifier import BAD_CERTIFICATE, CallError
+from hookrace.core.error_classifier import CERTIFICATE_ERRORS, CallError
 from hookrace.core.kube import CONFIGURATION_KINDS
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
@@ -36,18 +36,18 @@ class FailedStart:
     """A wait for a server that timed out, with what the timeline shows of the reason."""
 
     cause: StartFailure
-    timeout: events.DeadlineMissed
+    missed_deadline: events.DeadlineMissed
     server: Server | None
     webhooks: Sequence[Webhook]  # The webhook at fault, followed by the same server's other webhooks that failed.
     last_failed_call: events.Admission | None = None
-    container: ContainerFailure = field(default_factory=ContainerFailure)
+    container_failure: ContainerFailure = field(default_factory=ContainerFailure)
     lasting_error: CallError | None = None  # Set if the server kept running, and its calls failed for the whole wait.
     is_unregistered: bool = False  # True if the webhook configuration was missing after a pod had been replaced.
 
     @property
-    def events(self) -> list[events.Observed]:
+    def events(self) -> list[events.TimelineEvent]:
         last_call = [self.last_failed_call] if self.last_failed_call else []
-        return [*self.container.events, *last_call, self.timeout]
+        return [*self.container_failure.events, *last_call, self.missed_deadline]
 
 
 def failed_start(evidence: Evidence, cause: StartFailure) -> FailedStart | None:
@@ -63,8 +63,8 @@ def describe_failed_start(evidence: Evidence, start: FailedStart) -> str:
     """Return the finding's summary for a server that did not answer before the timeout."""
     if start.is_unregistered:
         return f"After a pod of the webhook server was replaced, {NO_LONGER_REGISTERED}"
-    explanation = start.container.description or diagnose(evidence.timeline).summary
-    summary = f"The webhook did not start answering: {start.timeout.text}. {explanation}"
+    explanation = start.container_failure.description or diagnose(evidence.timeline).summary
+    summary = f"The webhook did not start answering: {start.missed_deadline.text}. {explanation}"
     if start.last_failed_call and quotes_last_call(evidence, start):
         summary += f" The last call failed: {quote_call_error(start.last_failed_call.error)}"
     return summary
@@ -72,7 +72,7 @@ def describe_failed_start(evidence: Evidence, start: FailedStart) -> str:
 
 def quotes_last_call(evidence: Evidence, start: FailedStart) -> bool:
     """Return True if `describe_failed_start` quotes the API server's error."""
-    is_still_running = bool(start.container.events) and not evidence.timeline.events(events.ContainerExited)
+    is_still_running = bool(start.container_failure.events) and not evidence.timeline.events(events.ContainerExited)
     return is_still_running and not start.is_unregistered
 
 
@@ -81,10 +81,12 @@ def _is_deadlocked(evidence: Evidence, timeout: events.DeadlineMissed) -> bool:
 
     A deadlock of one server does not count if the awaited server is a different one that no webhook blocks.
     """
-    refusals, awaited = self_refusals(evidence.timeline), evidence.server_in(timeout)
+    refusals, awaited = refusals_by_own_webhook(evidence.timeline), evidence.server_in(timeout)
     if any(evidence.server_of(evidence.webhook_called_by(refusal)) == awaited for refusal in refusals):
         return True
-    is_blocked = not awaited or any(dependency.waiting == awaited for dependency in server_dependencies(evidence))
+    is_blocked = not awaited or any(
+        dependency.waiting_server == awaited for dependency in server_dependencies(evidence)
+    )
     return is_blocked and (bool(refusals) or servers_wait_in_a_cycle(evidence))
 
 
@@ -92,7 +94,7 @@ def _classify(evidence: Evidence, timeout: events.DeadlineMissed) -> FailedStart
     """Find the webhook that is to blame for the timeout, and the most specific cause that fits."""
     timeline, awaited = evidence.timeline, evidence.server_in(timeout)
     if awaited and awaited.cannot_get_ready:
-        lacks_an_object = any(awaited.ref in missing.unready for missing in evidence.plan.missing)
+        lacks_an_object = any(awaited.ref in missing.unready_workloads for missing in evidence.plan.missing_objects)
         cause = StartFailure.MISSING_OBJECT if lacks_an_object else StartFailure.FAILING_PROBE
         return FailedStart(cause, timeout, awaited, evidence.webhooks_of(awaited))
 
@@ -105,9 +107,9 @@ def _classify(evidence: Evidence, timeout: events.DeadlineMissed) -> FailedStart
 
     if closed_port(evidence, server):
         cause = StartFailure.CLOSED_PORT
-    elif evidence.has_phase(phases.RESTORE) and webhook.configuration.origin.live:
+    elif evidence.has_phase(phases.RESTORE) and webhook.configuration.origin.was_seen_on_cluster:
         cause = StartFailure.RESTORED_CONFIGURATION
-    elif lasting_error in BAD_CERTIFICATE:
+    elif lasting_error in CERTIFICATE_ERRORS:
         cause = StartFailure.BAD_CERTIFICATE
     else:
         cause = StartFailure.OTHER
@@ -121,7 +123,7 @@ def _classify(evidence: Evidence, timeout: events.DeadlineMissed) -> FailedStart
         server,
         [webhook, *(sibling for sibling in siblings if sibling.name in failed_names)],
         last_call,
-        container_failure(timeline, server.ref) if server and server.real else ContainerFailure(),
+        container_failure(timeline, server.ref) if server and server.runs_real_image else ContainerFailure(),
         lasting_error,
         is_unregistered=awaits_configuration and bool(timeline.events(events.PodTerminating)),
     )
@@ -136,6 +138,6 @@ def _blamed_webhook(
         return evidence.webhook_called_by(refused_pods[-1])
     webhook = evidence.webhook_called_by(failed_calls[-1]) if failed_calls else evidence.webhook_with_key()
     awaited = evidence.server_in(timeout)
-    if awaited and webhook.key not in awaited.webhooks:
-        return evidence.webhook_with_key(*awaited.webhooks)
+    if awaited and webhook.key not in awaited.webhook_keys:
+        return evidence.webhook_with_key(*awaited.webhook_keys)
     return webhook

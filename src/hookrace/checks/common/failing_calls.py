@@ -8,7 +8,7 @@ from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Reads
 from hookrace.core import events, phases
-from hookrace.core.error_classifier import BAD_CERTIFICATE, NOBODY_LISTENS, WRONG_ANSWER, CallError
+from hookrace.core.error_classifier import CERTIFICATE_ERRORS, NO_LISTENER_ERRORS, WRONG_ANSWER_ERRORS, CallError
 from hookrace.core.migration import EarlierKey
 from hookrace.manifests.manifest import conversion_key
 
@@ -16,14 +16,14 @@ from hookrace.manifests.manifest import conversion_key
 FRESH_INSTALL_TIMELINES = Reads.INSTALL | Reads.UPGRADE_TO_ITSELF
 
 # The errors of a call that does not reach the server's TLS port, or that asks for a path that is not served.
-MISDIRECTED = NOBODY_LISTENS | {CallError.NOT_TLS, CallError.NO_SERVICE, CallError.NO_SUCH_PATH}
+MISDIRECTED = NO_LISTENER_ERRORS | {CallError.NOT_TLS, CallError.NO_SERVICE, CallError.NO_SUCH_PATH}
 
 FailingCalls = ServerEvents[events.WebhookCallFailed]
 
 
 def is_failed_conversion(failure: events.WebhookCallFailed) -> bool:
     """Return True if a conversion request reached the server, but the server did not return a converted object."""
-    is_wrong_answer = failure.call_error in WRONG_ANSWER and failure.call_error is not CallError.NOT_TLS
+    is_wrong_answer = failure.call_error in WRONG_ANSWER_ERRORS and failure.call_error is not CallError.NOT_TLS
     return not failure.misconfiguration and failure.key.startswith(conversion_key("")) and is_wrong_answer
 
 
@@ -39,7 +39,7 @@ def unexplained_failing_calls(evidence: Evidence) -> list[FailingCalls]:
 
 def is_certificate_failure(evidence: Evidence, calls: FailingCalls) -> bool:
     """Return True if the calls reach the right port, and fail in the TLS handshake."""
-    return calls.events[0].call_error in BAD_CERTIFICATE and not closed_port(evidence, calls.server)
+    return calls.events[0].call_error in CERTIFICATE_ERRORS and not closed_port(evidence, calls.server)
 
 
 def is_routing_failure(evidence: Evidence, calls: FailingCalls) -> bool:
@@ -47,7 +47,7 @@ def is_routing_failure(evidence: Evidence, calls: FailingCalls) -> bool:
     return calls.events[0].call_error in MISDIRECTED or closed_port(evidence, calls.server) is not None
 
 
-def every_call_failed(
+def problem_for_failing_calls(
     evidence: Evidence,
     calls: FailingCalls,
     advice: str,
@@ -64,7 +64,7 @@ def every_call_failed(
         advice,
         calls.events[:3],
         assumption=assumption,
-        untested=join_names(affected.names),
+        what_is_untested=join_names(affected.names),
         earlier_keys=earlier_keys,
     )
 

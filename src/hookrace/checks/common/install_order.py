@@ -33,7 +33,7 @@ class WrittenTooEarly:
 
     mistake: OrderMistake
     document: Document
-    needed: Document  # The Namespace or the CRD that `document` needs.
+    prerequisite: Document  # The Namespace or the CRD that `document` needs.
     failure: WriteFailure | None = None  # None if the mistake was read from the input.
 
 
@@ -42,13 +42,13 @@ def objects_written_too_early(evidence: Evidence) -> list[WrittenTooEarly]:
     if evidence.manifest.is_a_snapshot:
         return []
     predicted = [] if evidence.has_phase(phases.EARLIER_RELEASE) else list(_predicted_for_kubectl(evidence))
-    predicted_by_need = {(early.document.ref, early.needed.ref.kind): early for early in predicted}
+    predicted_by_need = {(early.document.ref, early.prerequisite.ref.kind): early for early in predicted}
     observed = []
     for failure, document in _failed_writes(evidence):
         kind_is_unknown, crd = _is_kind_unknown(failure), _crd_of(evidence, document)
         prediction = predicted_by_need.get((document.ref, _CRD if kind_is_unknown else "Namespace"))
         if isinstance(failure, events.ToolFailed) and prediction:
-            observed.append(WrittenTooEarly(prediction.mistake, document, prediction.needed, failure))
+            observed.append(WrittenTooEarly(prediction.mistake, document, prediction.prerequisite, failure))
         elif isinstance(failure, events.SyncStalled) and has_placeholder_bundle(document.obj):
             observed.append(WrittenTooEarly(OrderMistake.CRD_HAS_A_PLACEHOLDER, document, document, failure))
         elif crd and kind_is_unknown and (mistake := _why_kind_is_not_served(document, crd, failure)):
@@ -131,7 +131,7 @@ def _why_kind_is_not_served(document: Document, crd: Document, failure: WriteFai
     is_same_step = (crd.origin.release, crd.stage) == (failure.release, document.stage)
     is_same_chart = document.origin.deploy_tool.installs_chart and is_same_step
     is_looked_up_first = not document.hooks or ("pre-install" in document.hooks and not crd.hooks)
-    if is_same_chart and not crd.origin.in_crds and is_looked_up_first:
+    if is_same_chart and not crd.origin.is_in_crds_folder and is_looked_up_first:
         return OrderMistake.CRD_IN_THE_TEMPLATES
     if has_placeholder_bundle(crd.obj):
         return OrderMistake.CRD_HAS_A_PLACEHOLDER

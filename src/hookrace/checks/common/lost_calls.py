@@ -16,7 +16,7 @@ def lost_calls_by_server(evidence: Evidence, since: float) -> Iterator[tuple[Ser
     calls = [(evidence.webhook_called_by(call), call) for call in lost_calls(evidence, since)]
     for group in evidence.group_by_server(calls):
         # Skip a server that hookrace supplied, because its behaviour says nothing about the user's install.
-        if group.server and not group.server.added:
+        if group.server and not group.server.replaces_external_server:
             yield group.server, group.events
 
 
@@ -45,14 +45,14 @@ def failed_calls_to(evidence: Evidence, webhooks: Sequence[Webhook], since: floa
     ]
 
 
-def calls_sent_to(evidence: Evidence, server: Server) -> int:
+def count_calls_sent_to(evidence: Evidence, server: Server) -> int:
     """Return how many steady requests were sent through the server."""
     return max((sent.calls.get(server.key, 0) for sent in evidence.timeline.events(events.CallsSent)), default=0)
 
 
 def describe_lost_fraction(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> str:
     """Return a phrase such as "3 of 60 calls (5%)". A share below 1% gets no percentage."""
-    total = max(calls_sent_to(evidence, server), len(lost))
+    total = max(count_calls_sent_to(evidence, server), len(lost))
     share = f"{len(lost)} of {total} calls"
     return f"{share} ({len(lost) / total:.0%})" if len(lost) * 100 >= total else share
 

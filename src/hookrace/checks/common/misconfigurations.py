@@ -30,7 +30,7 @@ def confirmed_misconfigurations(evidence: Evidence, fault_type: type) -> Iterato
     if not evidence.has_phase(phases.UP):
         return
     for misconfiguration in evidence.plan.misconfigurations:
-        if misconfiguration.static_only and isinstance(misconfiguration.fault, fault_type):
+        if misconfiguration.is_known_only_from_manifests and isinstance(misconfiguration.fault, fault_type):
             yield ConfirmedMisconfiguration(misconfiguration, None)
 
 
@@ -49,20 +49,20 @@ def misconfiguration_problem(
     it under the ids of those faults.
     """
     misconfiguration, failure = confirmed.misconfiguration, confirmed.failure
-    affected_keys = misconfiguration.webhooks
+    affected_keys = misconfiguration.webhook_keys
     called_key = failure.key if failure else affected_keys[0]
-    server = next((server for server in evidence.servers if called_key in server.webhooks), None)
+    server = next((server for server in evidence.servers if called_key in server.webhook_keys), None)
     # A conversion webhook that no served version needs is not in `evidence.webhooks`, so its key is used as its name.
     names = [webhook.name for webhook in evidence.webhooks if webhook.key in affected_keys] or affected_keys
     names = list(dict.fromkeys(names))
 
     summary = misconfiguration.description
     if failure:
-        share = "some calls" if misconfiguration.intermittent else "every call"
+        share = "some calls" if misconfiguration.fails_only_some_calls else "every call"
         summary += f" With the manifests as written, {share} to the webhook failed: {quote_call_error(failure.error)}"
     # True if calls fail only under a condition: it depends on a program that did not run, or on the network plugin.
-    is_conditional = misconfiguration.static_only or misconfiguration.blocked_service is not None
-    used_a_stand_in = server is not None and not server.real
+    is_conditional = misconfiguration.is_known_only_from_manifests or misconfiguration.blocked_service is not None
+    used_a_stand_in = server is not None and not server.runs_real_image
     no_patch_reason = "" if patches else "the fix needs a new object, port or permission, or a value that only you know"
     return Problem(
         Affected(names, misconfiguration.file, misconfiguration.line, server.ref if server else None),
@@ -73,7 +73,7 @@ def misconfiguration_problem(
         severity="warning" if is_conditional else "error",
         basis=None if failure else "read",
         assumption=assumption if is_conditional or used_a_stand_in else None,
-        untested="" if is_conditional else join_names(names),
+        what_is_untested="" if is_conditional else join_names(names),
         key_detail=misconfiguration.id,
         earlier_keys=_earlier_keys(misconfiguration.fault, equivalent_faults),
     )
@@ -83,4 +83,4 @@ def _earlier_keys(fault: Fault, equivalent_faults: Sequence[Fault]) -> list[Earl
     details = first_release_fault_ids(fault)
     for equivalent in equivalent_faults:
         details += [equivalent.id, *first_release_fault_ids(equivalent)]
-    return [EarlierKey(detail=detail) for detail in details if detail != fault.id]
+    return [EarlierKey(detail_part=detail) for detail in details if detail != fault.id]

@@ -8,7 +8,7 @@ from hookrace.core import events
 
 
 @dataclass(frozen=True)
-class Orphan:
+class OrphanedConfiguration:
     """A webhook configuration, or a CRD with a conversion webhook, whose calls fail."""
 
     event: events.ConfigurationLeft
@@ -17,12 +17,12 @@ class Orphan:
     refuses_requests: bool  # False if all the failing webhooks have failurePolicy: Ignore.
 
 
-def orphans(evidence: Evidence) -> Iterator[Orphan]:
+def find_orphaned_configurations(evidence: Evidence) -> Iterator[OrphanedConfiguration]:
     """Yield each remaining configuration that has a webhook whose call failed or whose Service is gone."""
     for event in evidence.timeline.events(events.ConfigurationLeft):
         failing = [webhook for webhook in event.webhooks if webhook.error or webhook.missing_service]
         if failing:
-            yield Orphan(
+            yield OrphanedConfiguration(
                 event,
                 [webhook.name for webhook in failing],
                 failing[0].error or f"the Service {failing[0].missing_service} no longer exists",

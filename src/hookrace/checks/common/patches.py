@@ -30,12 +30,12 @@ def workload_of(evidence: Evidence, server: Server) -> Object:
 def serving_container(evidence: Evidence, server: Server) -> Object:
     """Return the container that answers the webhook's calls."""
     containers: list[Object] = pod_spec_of(workload_of(evidence, server))["containers"]
-    return next(container for container in containers if container["name"] == server.containers[0])
+    return next(container for container in containers if container["name"] == server.container_names[0])
 
 
 def patch_for_pod(evidence: Evidence, server: Server, container: Object, pod: Object | None = None) -> Object:
     """Return a patch that sets fields of the serving container, and optionally of its pod."""
-    spec = {"containers": [{"name": server.containers[0], **container}]} | (pod or {})
+    spec = {"containers": [{"name": server.container_names[0], **container}]} | (pod or {})
     return patch_for(workload_of(evidence, server), {"spec": {"template": {"spec": spec}}})
 
 
@@ -72,7 +72,7 @@ def remove_ca_bundles(webhooks: Sequence[Webhook]) -> Patch:
     for webhook in webhooks:
         if "caBundle" not in webhook.spec["clientConfig"]:
             continue
-        if webhook.converts:
+        if webhook.is_conversion:
             objects.append(remove_conversion_ca_bundle(webhook.configuration.obj))
         else:
             objects.append(patch_for_webhook(webhook, {"clientConfig": {"caBundle": None}}))

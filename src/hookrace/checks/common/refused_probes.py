@@ -16,18 +16,18 @@ def stopped_servers(evidence: Evidence) -> list[Server]:
     return [server for server in evidence.servers if evidence.timeline.targeted_release in ("", server.release)]
 
 
-def refused_in_outage(evidence: Evidence, audience: Audience) -> list[ServerEvents[ProbeSent]]:
+def probes_refused_in_outage(evidence: Evidence, audience: Audience) -> list[ServerEvents[ProbeSent]]:
     """Return the probes that the webhooks of each stopped server rejected.
 
     `audience` selects the probes: requests of Kubernetes components ("system"), of unrelated users ("bystander"), or
     for the objects that the webhook exists to check ("own").
     """
     probes = evidence.events_since(phases.STOP, ProbeSent)
-    return refused_by_server(evidence, probes, stopped_servers(evidence), audience)
+    return refused_probes_by_server(evidence, probes, stopped_servers(evidence), audience)
 
 
-def refused_by_server(
-    evidence: Evidence, probes: Sequence[ProbeSent], down: Sequence[Server], *audiences: Audience
+def refused_probes_by_server(
+    evidence: Evidence, probes: Sequence[ProbeSent], stopped: Sequence[Server], *audiences: Audience
 ) -> list[ServerEvents[ProbeSent]]:
     """Group these audiences' refused probes by server. A probe counts for every webhook that would have refused it."""
     refusals = []
@@ -35,13 +35,13 @@ def refused_by_server(
         if probe.refused_by:
             first = evidence.webhook_named(probe.refused_by, probe.aimed_at)
             refusals += [
-                (webhook, probe) for webhook in (first, *webhooks_masked_by_refusal(evidence, probe, "Fail", down))
+                (webhook, probe) for webhook in (first, *webhooks_masked_by_refusal(evidence, probe, "Fail", stopped))
             ]
     return evidence.group_by_server(pair for pair in refusals if audience_for(*pair) in audiences)
 
 
 def webhooks_masked_by_refusal(
-    evidence: Evidence, probe: ProbeSent, policy: str, down: Sequence[Server]
+    evidence: Evidence, probe: ProbeSent, policy: str, stopped: Sequence[Server]
 ) -> list[Webhook]:
     """Return the webhooks with this failurePolicy whose servers are down, and that also match the rejected probe.
 
@@ -52,7 +52,7 @@ def webhooks_masked_by_refusal(
     return [
         webhook
         for webhook in evidence.webhooks
-        if webhook.key in probe.aimed_at and webhook.failure_policy == policy and evidence.server_of(webhook) in down
+        if webhook.key in probe.aimed_at and webhook.failure_policy == policy and evidence.server_of(webhook) in stopped
     ]
 
 

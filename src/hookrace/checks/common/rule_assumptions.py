@@ -25,7 +25,7 @@ def is_best_effort(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
 
 def mutates_pods(evidence: Evidence, webhook: Webhook) -> bool:
     """Return True if the webhook mutates new pods. A pod that bypasses such a webhook runs unmodified for life."""
-    probes = [probe for probe in evidence.install.probes.probes if webhook.key in probe.aimed_at]
+    probes = [probe for probe in evidence.install.probe_plan.probes if webhook.key in probe.target_webhook_keys]
     return webhook.mutating and any(probe.resource == "pods" and probe.is_creation for probe in probes)
 
 
@@ -37,7 +37,7 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
     if not lifecycle.rollout_keeps_a_pod_ready:
         resource = exclusive_resource(evidence, server)
         return resource and f"This appears to be intentional: a new pod needs the old pod's {resource}."
-    may_be_the_stand_in = not server.real and lifecycle.grace_seconds > 1
+    may_be_the_stand_in = not server.runs_real_image and lifecycle.grace_seconds > 1
     if may_be_the_stand_in and server.replicas == 1 and _receives_only_own_requests(evidence, webhooks):
         return (
             "The server has one replica and only receives its own custom resources or objects that opted in, so a "
@@ -47,19 +47,24 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
 
 
 def _receives_only_own_requests(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
-    others = {key for probe in evidence.install.probes.probes if probe.audience != "own" for key in probe.aimed_at}
+    others = {
+        key
+        for probe in evidence.install.probe_plan.probes
+        if probe.audience != "own"
+        for key in probe.target_webhook_keys
+    }
     return others.isdisjoint(webhook.key for webhook in webhooks)
 
 
 def certificate_assumption(server: Server | None) -> str | None:
     """Return what is assumed if a stand-in generated the server's certificate in place of the install's program."""
-    if server and "program" in server.sources:
+    if server and "program" in server.certificate_sources:
         return "the real program that generates the certificate behaves like hookrace's stand-in for it"
     return None
 
 
 def shutdown_assumption(server: Server) -> str | None:
     """Return the assumption about how the server stops and starts, or None if the real server ran."""
-    if server.real:
+    if server.runs_real_image:
         return None
     return f"the real server, like its stand-in, exits on SIGTERM and takes {server.startup_delay:g} s to become ready"

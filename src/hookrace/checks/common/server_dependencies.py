@@ -18,17 +18,17 @@ from hookrace.manifests.selectors import selector_matches
 
 @dataclass(frozen=True)
 class ServerDependency:
-    """The server `waiting` cannot start until `webhook` admits one of its objects. `awaited` serves that webhook."""
+    """`waiting_server` cannot start until `webhook`, which `awaited_server` serves, admits one of its objects."""
 
-    waiting: Server
-    awaited: Server
+    waiting_server: Server
+    awaited_server: Server
     webhook: Webhook
     refusal: events.Admission  # The rejected request. Its error may name another webhook that is called first.
 
     @property
     def edge(self) -> cycles.Dependency:
         """Return the dependency as a (waiting, awaited) pair of workload names, for the cycle search."""
-        return workload_title(self.waiting.ref), workload_title(self.awaited.ref)
+        return workload_title(self.waiting_server.ref), workload_title(self.awaited_server.ref)
 
 
 def server_dependencies(evidence: Evidence) -> list[ServerDependency]:

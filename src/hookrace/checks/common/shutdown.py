@@ -33,10 +33,13 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
     stops = evidence.pod_events(server, events.ServerStopped)
     if not stops or not lost:
         return None
-    quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.lifecycle.pre_stop
-    listened, ran = max(quickest.listened - pre_stop, 0), max(quickest.ran - pre_stop, 0)
+    quickest, pre_stop = min(stops, key=lambda stop: stop.listened), server.lifecycle.pre_stop_seconds
+    listening_seconds, running_seconds = max(quickest.listened - pre_stop, 0), max(quickest.ran - pre_stop, 0)
     signal = f"SIGTERM, which followed a preStop hook of {pre_stop:g} s" if pre_stop else "SIGTERM"
-    times = f"The old pod kept listening for {listened:.1f} s after {signal}, and exited after {ran:.1f} s."
+    times = (
+        f"The old pod kept listening for {listening_seconds:.1f} s after {signal}, "
+        f"and exited after {running_seconds:.1f} s."
+    )
     with_first_error = f"{times} The API server reported: {quote_call_error(lost[0].error)}"
     cut_off = [call for call in lost if call.call_error is CallError.CONNECTION_CLOSED]
 
@@ -54,7 +57,7 @@ def observed_shutdown(evidence: Evidence, server: Server, lost: Sequence[events.
         f"pod. {_DRAIN_CONNECTIONS}"
     )
     # The exit is recorded slightly later than the calls that it interrupts, so allow a difference of 1 s.
-    if ran >= 1 and any(abs(call.t - stop.t) < 1 for call in cut_off for stop in stops):
+    if running_seconds >= 1 and any(abs(call.t - stop.t) < 1 for call in cut_off for stop in stops):
         connections = "were still open when the server exited"
     else:
         connections = "the server closed when it received SIGTERM"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from textwrap import shorten
 
-from hookrace.analysis.blocked_servers import self_refusals
+from hookrace.analysis.blocked_servers import refusals_by_own_webhook
 from hookrace.checks.common.install_order import objects_written_too_early
 from hookrace.checks.common.patches import NO_PATCH_FOR_ORDERING
 from hookrace.checks.common.server_dependencies import servers_wait_in_a_cycle
@@ -20,7 +20,7 @@ class StalledSync:
     """A sync that is stuck on one object, with the failed mounts and the refusals that may be the reason."""
 
     stall: events.SyncStalled
-    timeout: events.DeadlineMissed
+    missed_deadline: events.DeadlineMissed
     failed_mounts: list[events.MountFailed]
     refusing_webhooks: list[Webhook]
     is_refused_after_restore: bool  # True if a webhook configuration restored from a backup rejects the stuck object.
@@ -45,13 +45,13 @@ class StalledSync:
 def unexplained_stalled_sync(evidence: Evidence) -> StalledSync | None:
     """Return the stalled sync of a first install, unless a more specific cause is on the timeline."""
     timeline = evidence.timeline
-    stall, timeout = timeline.first(events.SyncStalled), evidence.timeout
+    stall, timeout = timeline.first(events.SyncStalled), evidence.missed_deadline
     if not stall or not timeout or evidence.has_phase(phases.EARLIER_RELEASE) or evidence.has_phase(phases.UPGRADE):
         return None
     if any(too_early.failure is stall for too_early in objects_written_too_early(evidence)):
         return None
     is_misconfigured = any(failure.misconfiguration for failure in timeline.events(events.WebhookCallFailed))
-    if is_misconfigured or self_refusals(timeline) or servers_wait_in_a_cycle(evidence):
+    if is_misconfigured or refusals_by_own_webhook(timeline) or servers_wait_in_a_cycle(evidence):
         return None
     failed_mounts = [mount for mount in timeline.events(events.MountFailed) if mount.namespace == stall.namespace]
     refusing = evidence.webhooks_named_by(stall)

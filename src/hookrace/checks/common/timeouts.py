@@ -13,7 +13,7 @@ _NOT_WAITING_FOR_A_SERVER = ("uninstall", "rejected", "broken", "no-room", "syst
 
 def server_start_timeout(evidence: Evidence) -> events.DeadlineMissed | None:
     """Return the timeout, if the situation was waiting for a webhook server to come up."""
-    timeout = evidence.timeout
+    timeout = evidence.missed_deadline
     if not timeout or timeout.reason in _NOT_WAITING_FOR_A_SERVER or selector_changes_against_enforcer(evidence):
         return None
     return timeout
@@ -22,7 +22,7 @@ def server_start_timeout(evidence: Evidence) -> events.DeadlineMissed | None:
 def selector_changes_against_enforcer(evidence: Evidence) -> list[events.ConfigurationChanged]:
     """Return the changes to namespaceSelectors, if the situation timed out waiting for AKS's enforcer to settle."""
     # "condition" is the generic reason of `Lab.wait_until`. The only situation that times out with it is `enforcer`.
-    if not evidence.timeout or evidence.timeout.reason != "condition":
+    if not evidence.missed_deadline or evidence.missed_deadline.reason != "condition":
         return []
     changes = evidence.timeline.events(events.ConfigurationChanged)
     return [change for change in changes if change.webhook_field == "namespaceSelector"]
@@ -33,8 +33,8 @@ def blocks_other_situations(evidence: Evidence) -> bool:
     return not evidence.timeline.events(events.ReleaseUp) and not evidence.has_phase(phases.INTERRUPT)
 
 
-def left_untested(evidence: Evidence) -> str:
-    """Return what an install that did not come up leaves untested, for `Problem.untested`."""
+def describe_what_is_untested(evidence: Evidence) -> str:
+    """Return what an install that did not come up leaves untested, for `Problem.what_is_untested`."""
     return "the other situations" if blocks_other_situations(evidence) else ""
 
 

@@ -10,7 +10,7 @@ from hookrace.checks.framework.problems import Problem
 from hookrace.core import phases
 from hookrace.core.kube import Object, describe, reference
 from hookrace.manifests.manifest import Document
-from hookrace.manifests.rbac import Account
+from hookrace.manifests.rbac import AccountPermissions
 
 _HOOKS_BEFORE_A_ROLLBACK_ENDS = {"pre-upgrade", "pre-rollback", "post-rollback"}
 
@@ -36,7 +36,9 @@ def affected_objects_and_secrets(evidence: Evidence, problem: Problem) -> Iterat
     yield from affected_objects(evidence, problem)
     for server in evidence.servers:
         if server.ref == problem.affected.server:
-            secrets = [credentials.secret for credentials in server.credentials if credentials.secret]
+            secrets = [
+                credentials.secret_name for credentials in server.certificate_supplies if credentials.secret_name
+            ]
             yield from (reference("v1", "Secret", secret, server.namespace) for secret in secrets)
 
 
@@ -53,13 +55,13 @@ class UnrunJobs:
 
     def __call__(self, evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
         release = evidence.release_of(problem.affected)
-        jobs = [job for job in evidence.plan.not_run if job.origin.release == release]
+        jobs = [job for job in evidence.plan.unrun_jobs if job.origin.release == release]
         writes: list[tuple[Object, Object]] = []
         for job in jobs:
             if self._runs_before_the_failure(evidence, job):
-                account = Account.of(evidence.manifest, job.obj)
+                account = AccountPermissions.of(evidence.manifest, job.obj)
                 failed = self.failed_objects(evidence, problem)
-                writes += [(job.obj, obj) for obj in failed if account.may(obj, "update", "patch", "delete")]
+                writes += [(job.obj, obj) for obj in failed if account.allows(obj, "update", "patch", "delete")]
         if not writes:
             return None
         job_names = join_names(describe(job) for job, _ in writes)
@@ -77,5 +79,5 @@ class UnrunJobs:
         if evidence.has_phase(phases.ROLL_BACK):
             return not job.hooks or not _HOOKS_BEFORE_A_ROLLBACK_ENDS.isdisjoint(job.hooks)
         if not self.hooks:
-            return job.is_installed
+            return job.is_in_first_install
         return any(hook in self.hooks for hook in job.hooks) if job.hooks else self.ordinary_jobs_too

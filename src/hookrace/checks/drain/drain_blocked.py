@@ -8,7 +8,7 @@ from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import events
 from hookrace.core.error_classifier import WriteError
-from hookrace.install.lifecycle_settings import budgets_of
+from hookrace.install.lifecycle_settings import disruption_budgets_of
 from hookrace.install.plan import Server
 from hookrace.manifests.strategic_merge import patch_for
 
@@ -64,7 +64,7 @@ def _remedy(evidence: Evidence, server: Server, refusal: events.EvictionRefused)
 
 
 def _allow_one_disruption(evidence: Evidence, server: Server) -> Patch:
-    budgets = budgets_of(evidence.manifest, workload_of(evidence, server))
+    budgets = disruption_budgets_of(evidence.manifest, workload_of(evidence, server))
     if len(budgets) != 1:
         return Patch(no_patch_reason="your manifests do not have exactly one PodDisruptionBudget that selects the pod")
     budget = budgets[0].obj

@@ -76,7 +76,7 @@ def apply_conflicts_with_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
         )
 
 
-def _webhooks_in(evidence: Evidence, event: events.Observed) -> list[Webhook]:
+def _webhooks_in(evidence: Evidence, event: events.TimelineEvent) -> list[Webhook]:
     """Return the webhooks of the configuration that the event is about."""
     return [webhook for webhook in evidence.webhooks if event.ref == webhook.configuration.ref]
 

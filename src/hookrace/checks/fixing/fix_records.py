@@ -21,7 +21,8 @@ class FixRequest:
     rule_id: str
     advice: str  # Already public in the report, so values that appear in it need no redaction in the diff.
     patch: Patch = field(default_factory=Patch)
-    keep_ca_of: Document | None = None  # The webhook configuration whose chart must reuse its certificate.
+    # The webhook configuration whose chart must reuse its certificate.
+    configuration_needing_stable_ca: Document | None = None
 
     @property
     def id(self) -> FixId:
@@ -51,9 +52,9 @@ class Proof:
 class Fixes:
     """All fixes of one check."""
 
-    made: Mapping[FixId, Fix] = field(default_factory=dict)
-    proofs: Mapping[FixId, Proof] = field(default_factory=dict)
+    fix_by_id: Mapping[FixId, Fix] = field(default_factory=dict)
+    proof_by_id: Mapping[FixId, Proof] = field(default_factory=dict)
     diff: str = ""
     diff_folder: str = ""  # Where to apply the diff, if not in the current folder.
     kustomize_patch: str = ""
-    failure: str = ""  # Why no fixes could be made.
+    failure_reason: str = ""  # Why no fixes could be made.

@@ -14,7 +14,7 @@ from hookrace.fixes.source_change import SourceChange
 from hookrace.fixes.source_fixer import SourceFixer
 from hookrace.install.model import Install
 from hookrace.install.probes import SYSTEM_NAMESPACES
-from hookrace.manifests.strategic_merge import combined
+from hookrace.manifests.strategic_merge import combine_patches
 from hookrace.privacy import texts_in
 
 _COST_OF_KEEPING_THE_CA = (
@@ -33,12 +33,12 @@ class _Attempt:
 
     @property
     def is_in_diff(self) -> bool:
-        return not self.change.failure
+        return not self.change.failure_reason
 
     @property
     def changes_a_chart(self) -> bool:
         refs = {ObjectRef.of(patch) for patch in self.request.patch.objects}
-        documents = self.request.install.shipped.documents
+        documents = self.request.install.input_manifest.documents
         return not refs or any(document.origin.chart for document in documents if document.ref in refs)
 
 
@@ -54,17 +54,17 @@ class FixSet:
         self._fixer = SourceFixer(installs, scratch_folders)
         self._attempts: list[_Attempt] = []
         for install in installs:
-            series = PatchSeries(install.shipped)
+            series = PatchSeries(install.input_manifest)
             own_requests = [request for request in requests if request.install is install]
             # A fix that changes the server's port comes first, because other patches must then use the new port.
-            for request in sorted(own_requests, key=lambda request: not request.patch.moves_port):
+            for request in sorted(own_requests, key=lambda request: not request.patch.old_and_new_port):
                 self._attempts.append(self._attempt(request, series))
 
     def with_only(self, requests: Sequence[FixRequest]) -> "FixSet":
         return FixSet(self._installs, requests, self._scratch_folders)
 
     @property
-    def applicable(self) -> list[FixRequest]:
+    def applicable_requests(self) -> list[FixRequest]:
         """Return the requests that `applied_to` carries out."""
         return [attempt.request for attempt in self._attempts if attempt.is_in_diff or self._is_overlaid(attempt)]
 
@@ -83,23 +83,27 @@ class FixSet:
             if not attempt.is_in_diff or is_in_another_folder or attempt.changes_a_chart:
                 for_kustomize += attempt.public_patches
         return Fixes(
-            made={attempt.request.id: _describe(attempt) for attempt in self._attempts},
+            fix_by_id={attempt.request.id: _describe(attempt) for attempt in self._attempts},
             diff=diff,
             diff_folder=os.path.relpath(self._fixer.base_folder) if is_in_another_folder and diff else "",
             kustomize_patch=as_kustomize_patch(for_kustomize),
         )
 
     def _attempt(self, request: FixRequest, series: PatchSeries) -> _Attempt:
-        if request.keep_ca_of:
-            return _Attempt(request, self._fixer.keep_certificate_across_upgrades(request.install, request.keep_ca_of))
+        if request.configuration_needing_stable_ca:
+            return _Attempt(
+                request,
+                self._fixer.keep_certificate_across_upgrades(request.install, request.configuration_needing_stable_ca),
+            )
         patch = request.patch
-        patches = series.with_moved_ports(combined(patch.objects))
+        patches = series.with_moved_ports(combine_patches(patch.objects))
         if conflict := series.conflict_with(patches):
-            return _Attempt(request, SourceChange(failure=conflict))
+            return _Attempt(request, SourceChange(failure_reason=conflict))
         public_texts = [request.advice] if patch.is_private else [request.advice, *texts_in(patches, keys=True)]
         literal_namespaces = SYSTEM_NAMESPACES if patch.names_system_namespaces else ()
         change = self._fixer.apply_patches(request.install, patches, public_texts, literal_namespaces)
-        if not (patch.is_private and change.failure):  # A patch that may hold secrets is applied only through the diff.
+        # A patch that may hold secrets is applied only through the diff.
+        if not (patch.is_private and change.failure_reason):
             series.add(request, patches)
         return _Attempt(request, change, () if patch.is_private else patches)
 
@@ -127,7 +131,7 @@ class FixSet:
 
 def _describe(attempt: _Attempt) -> Fix:
     request, change = attempt.request, attempt.change
-    if request.keep_ca_of:
+    if request.configuration_needing_stable_ca:
         patches: Sequence[Object] = ()
         gives_up = _COST_OF_KEEPING_THE_CA if attempt.is_in_diff else ""
     else:

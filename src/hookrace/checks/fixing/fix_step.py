@@ -17,21 +17,23 @@ def fix_findings(profiles: Sequence[ProfileRun], *, prove: bool) -> Fixes:
     """Return the fixes for all findings that are not accepted. With `prove`, fixes that do not work are dropped."""
     requests = []
     for profile in profiles:
-        for judgement in profile.judged.judgements:
-            request = _request_for(judgement, profile.judged.subject.install)
-            if request and judgement.key not in profile.accepted:
+        for judgement in profile.judged_install.judgements:
+            request = _request_for(judgement, profile.judged_install.subject.install)
+            if request and judgement.key not in profile.accepted_reasons:
                 requests.append(request)
     if not requests:
         return Fixes()
     proofs: dict[FixId, Proof] = {}
     try:
         with ExitStack() as scratch_folders:
-            fix_set = FixSet([profile.judged.subject.install for profile in profiles], requests, scratch_folders)
-            if prove and not any(profile.incomplete for profile in profiles):
+            fix_set = FixSet(
+                [profile.judged_install.subject.install for profile in profiles], requests, scratch_folders
+            )
+            if prove and not any(profile.incomplete_reasons for profile in profiles):
                 fix_set, proofs = Prover(profiles).prove(fix_set)
-            return replace(fix_set.to_fixes(), proofs=proofs)
+            return replace(fix_set.to_fixes(), proof_by_id=proofs)
     except HookraceError as error:
-        return Fixes(failure=str(error))
+        return Fixes(failure_reason=str(error))
 
 
 def _request_for(judgement: Judgement, install: Install) -> FixRequest | None:
@@ -39,9 +41,13 @@ def _request_for(judgement: Judgement, install: Install) -> FixRequest | None:
     if judgement.patch:
         return FixRequest(install, judgement.key, judgement.id, problem.advice, judgement.patch)
     if problem.needs_chart_to_reuse_ca:
-        for webhook in install.shipped.every_webhook:
+        for webhook in install.input_manifest.every_webhook:
             if webhook.name == problem.affected.names[0] and webhook.configuration.origin.chart:
                 return FixRequest(
-                    install, judgement.key, judgement.id, problem.advice, keep_ca_of=webhook.configuration
+                    install,
+                    judgement.key,
+                    judgement.id,
+                    problem.advice,
+                    configuration_needing_stable_ca=webhook.configuration,
                 )
     return None

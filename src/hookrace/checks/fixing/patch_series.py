@@ -9,7 +9,7 @@ from hookrace.checks.framework.patch_safety import webhook_disabled_by
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.fixes.object_diff import changed_fields
 from hookrace.manifests.manifest import Manifest
-from hookrace.manifests.strategic_merge import combined
+from hookrace.manifests.strategic_merge import combine_patches
 
 # The (parent field, field) pairs in which a rule's patch can refer to the server's port.
 _PORT_FIELDS = {("tcpSocket", "port"), ("ports", "targetPort")}
@@ -30,7 +30,7 @@ class PatchSeries:
         """Return the patches, with each port that an earlier patch changed replaced by its new number."""
         updated = []
         for patch in patches:
-            moves = [request.patch.moves_port for request, _ in self._applied[ObjectRef.of(patch)]]
+            moves = [request.patch.old_and_new_port for request, _ in self._applied[ObjectRef.of(patch)]]
             updated.append(_replace_ports(patch, dict(move for move in moves if move)))
         return updated
 
@@ -39,10 +39,10 @@ class PatchSeries:
         for patch in patches:
             ref = ObjectRef.of(patch)
             for request, earlier in self._applied[ref]:
-                order_matters = changed_fields(combined([earlier, patch]), combined([patch, earlier]))
-                if order_matters and not request.patch.moves_port:
+                order_matters = changed_fields(combine_patches([earlier, patch]), combine_patches([patch, earlier]))
+                if order_matters and not request.patch.old_and_new_port:
                     return f"this patch would undo the fix for {request.rule_id}"
-            (together,) = combined([*(earlier for _, earlier in self._applied[ref]), patch])
+            (together,) = combine_patches([*(earlier for _, earlier in self._applied[ref]), patch])
             if name := webhook_disabled_by(together, self._objects.get(ref, {})):
                 return (
                     f"combined with another fix, this patch would leave the webhook {name} with no namespace to match"

@@ -37,17 +37,17 @@ class Prover:
     """Verifies fixes by running the situations again, in the same sessions that ran the check."""
 
     def __init__(self, profiles: Sequence[ProfileRun]) -> None:
-        self._profiles = {profile.judged.subject.install: profile for profile in profiles}
+        self._profiles = {profile.judged_install.subject.install: profile for profile in profiles}
         self._judgements: dict[FixId, Judgement] = {}
         for install, profile in self._profiles.items():
-            self._judgements |= {(install, judgement.key): judgement for judgement in profile.judged.judgements}
+            self._judgements |= {(install, judgement.key): judgement for judgement in profile.judged_install.judgements}
         self._trial_numbers = count(1)
 
     def prove(self, fixes: FixSet) -> tuple[FixSet, dict[FixId, Proof]]:
         """Return the fixes that work, which were last run in exactly this combination, and each fix's proof."""
         proofs: dict[FixId, Proof] = {}
         try:
-            while fixes.applicable:
+            while fixes.applicable_requests:
                 progress.say("Checking again, with the fixes applied")
                 tried, trial = fixes, self._run_trial(fixes)
                 has_regressed = bool(_regressions(trial))
@@ -56,14 +56,14 @@ class Prover:
                     if has_regressed
                     else self._find_ineffective_fixes(tried, trial)
                 )
-                for request in tried.applicable:
+                for request in tried.applicable_requests:
                     if request.key in failures:
                         proofs[request.id] = Proof(False, failures[request.key])
                 if failures:
                     fixes = tried.with_only([request for request in tried.requests if request.id not in proofs])
                 if not has_regressed and fixes.has_same_effect_as(tried):
                     proofs |= {request.id: _NOT_TRIED for request in fixes.requests}
-                    proofs |= {request.id: self._proof_of(request, trial) for request in fixes.applicable}
+                    proofs |= {request.id: self._proof_of(request, trial) for request in fixes.applicable_requests}
                     break
         except _HarnessFailedError:
             pass  # The failed outcome is in the result, and the remaining fixes stay unproved.
@@ -82,7 +82,7 @@ class Prover:
     def _find_ineffective_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:
         """Return an explanation for the key of each finding that its fix did not clear."""
         failures = {}
-        for request in fixes.applicable:
+        for request in fixes.applicable_requests:
             if reason := trial[request.install].why_not_cleared(self._judgements[request.id]):
                 failures[request.key] = f"With the fixes applied, {reason}."
         return failures
@@ -93,12 +93,12 @@ class Prover:
         Each fix is tried separately. The essential fixes, without which the webhooks do not work at all, are included
         in every trial.
         """
-        requests, regression = fixes.applicable, _regressions(trial)[0]
+        requests, regression = fixes.applicable_requests, _regressions(trial)[0]
         keys = list(dict.fromkeys(request.key for request in requests))
         if len(keys) == 1:
             return {keys[0]: f"With this fix, {regression}"}
         progress.say("The fixes caused a new problem. Trying each fix separately to find the cause")
-        essential = {request.key for request in requests if self._judgements[request.id].problem.untested}
+        essential = {request.key for request in requests if self._judgements[request.id].problem.what_is_untested}
         optional = [key for key in keys if key not in essential]
         if essential and optional and (regressions := self._regressions_with(essential, fixes, trial)):
             return dict.fromkeys(essential, f"With this fix, {regressions[0]}")
@@ -118,7 +118,7 @@ class Prover:
         """Run the situations again with the fixes. With `regressed`, run only those that regressed in that trial."""
         trial = {}
         for install, profile in self._profiles.items():
-            outcomes = regressed[install].regressed_outcomes if regressed else profile.judged.outcomes
+            outcomes = regressed[install].regressed_outcomes if regressed else profile.judged_install.outcomes
             outcomes = [outcome for outcome in outcomes if "situation" in outcome.params]
             try:
                 trial[install] = self._run_and_compare(profile, outcomes, fixes) if outcomes else Comparison()
@@ -127,7 +127,7 @@ class Prover:
         return trial
 
     def _run_and_compare(self, profile: ProfileRun, before: Sequence[Outcome], fixes: FixSet) -> Comparison:
-        original = profile.judged.subject
+        original = profile.judged_install.subject
         fixed, name = original.with_install(fixes.applied_to(original.install)), f"fix-{next(self._trial_numbers)}"
         after = profile.run_again([variant_repeating(outcome, fixed, trial=name) for outcome in before])
         for outcome in after:
@@ -135,7 +135,7 @@ class Prover:
                 raise InputError(outcome.rejected_input)
         if any(outcome.verdict == "error" for outcome in after):
             raise _HarnessFailedError
-        return compare_checks(profile.judged, before, judge_install(after, fixed))
+        return compare_checks(profile.judged_install, before, judge_install(after, fixed))
 
 
 def _regressions(trial: Trial) -> list[str]:

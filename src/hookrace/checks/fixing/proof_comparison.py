@@ -18,9 +18,9 @@ class Comparison:
 
     regressions: Sequence[str] = ()  # What the fixes made worse. Each completes the sentence "With this fix, ...".
     regressed_outcomes: Sequence[Outcome] = ()  # The original outcome of the first situation that has a regression.
-    remaining: Sequence[Judgement] = ()  # Every finding of the fixed install.
+    remaining_findings: Sequence[Judgement] = ()  # Every finding of the fixed install.
     # New findings that are not regressions, because the first check could not see them.
-    revealed: Sequence[Judgement] = ()
+    revealed_findings: Sequence[Judgement] = ()
     unreached_webhooks: Set[str] = frozenset()  # The names of the webhooks that no request reached after the fixes.
 
     def why_not_cleared(self, judgement: Judgement) -> str:
@@ -42,17 +42,17 @@ class Comparison:
         return judgement.problem.needs_chart_to_reuse_ca and bool(remaining) and is_only_rollout
 
     def revealed_on_server_of(self, judgement: Judgement) -> str:
-        return join_names(revealed.id for revealed in self.revealed if revealed.server == judgement.server)
+        return join_names(revealed.id for revealed in self.revealed_findings if revealed.server == judgement.server)
 
     def _with_key_of(self, judgement: Judgement) -> list[Judgement]:
-        return [remaining for remaining in self.remaining if remaining.key == judgement.key]
+        return [remaining for remaining in self.remaining_findings if remaining.key == judgement.key]
 
 
 def compare_checks(original: JudgedInstall, before: Sequence[Outcome], fixed: JudgedInstall) -> Comparison:
     """`before` has the original check's outcome for each outcome of the fixed check, in the same order."""
     outcomes_before = {after.id: outcome for outcome, after in zip(before, fixed.outcomes, strict=True)}
     reached_before = {outcome.id: _webhooks_reached(outcome, original) for outcome in before}
-    unreached = {webhook.name for webhook in fixed.coverage if not webhook.exercised}
+    unreached = {webhook.name for webhook in fixed.webhook_coverage if not webhook.exercised}
     webhook_names = {webhook.name for webhook in original.subject.install.webhooks}
     reported_before = {(judgement.id, judgement.server) for judgement in original.judgements}
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from hookrace.checks.framework.problems import Affected
 from hookrace.core import events, phases
-from hookrace.core.events import Observed
+from hookrace.core.events import TimelineEvent
 from hookrace.core.kube import ObjectRef
 from hookrace.core.result import Outcome
 from hookrace.core.timeline import Timeline, TimelinePhase
@@ -17,7 +17,7 @@ from hookrace.install.subject import Subject
 from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document, Manifest, Webhook
 
-E = TypeVar("E", bound=Observed)
+E = TypeVar("E", bound=TimelineEvent)
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class Evidence:
     @property
     def earlier_manifest(self) -> Manifest:
         """Return the objects of the earlier version that --from names. Without --from, return the current objects."""
-        return self.install.before(self.timeline.targeted_release).manifest
+        return self.install.before_upgrade(self.timeline.targeted_release).manifest
 
     @property
-    def timeout(self) -> events.DeadlineMissed | None:
+    def missed_deadline(self) -> events.DeadlineMissed | None:
         """Return the wait that timed out and ended the situation, if one did."""
         return self.timeline.first(events.DeadlineMissed)
 
@@ -103,14 +103,14 @@ class Evidence:
             for change in last_changes.values()
         )
 
-    def happened_under_current_version(self, event: Observed) -> bool:
+    def happened_under_current_version(self, event: TimelineEvent) -> bool:
         """Return False if the earlier version (--from) was running: before the upgrade, or in a rollback."""
         if not self.has_phase(phases.EARLIER_RELEASE):
             return True
         upgrade = self.timeline.phase(phases.UPGRADE)
         return upgrade is not None and upgrade.index < event.index and not self.has_phase(phases.ROLL_BACK)
 
-    def concerns_current_version(self, event: Observed) -> bool:
+    def concerns_current_version(self, event: TimelineEvent) -> bool:
         """Return False if the event is about an object of the earlier version that differs in the current version."""
         upgrade = self.timeline.phase(phases.UPGRADE)
         if not self.has_phase(phases.EARLIER_RELEASE) or (upgrade and upgrade.index < event.index):
@@ -133,11 +133,11 @@ class Evidence:
         """Return the webhook that the audit log names for a request."""
         return self._likeliest(self._webhooks_by_name.get(request.webhook, self.webhooks), (), request)
 
-    def webhook_blamed_by(self, request: events.WithError) -> Webhook:
+    def webhook_blamed_by(self, request: events.EventWithError) -> Webhook:
         """Return the webhook that the request's error names."""
         return self._likeliest(self.webhooks_named_by(request) or self.webhooks, (), request)
 
-    def webhooks_named_by(self, request: events.WithError) -> list[Webhook]:
+    def webhooks_named_by(self, request: events.EventWithError) -> list[Webhook]:
         """Return every webhook that the request's error may refer to. A conversion error names only the CRD's kind."""
         return [webhook for webhook in self.webhooks if _is_named_by(request, webhook)]
 
@@ -147,14 +147,14 @@ class Evidence:
     def stand_in_for(self, webhook: Webhook) -> Server | None:
         """Return the webhook's server if a stand-in ran in place of the real program, and otherwise None."""
         server = self.server_of(webhook)
-        return server if server and not server.real else None
+        return server if server and not server.runs_real_image else None
 
-    def server_in(self, event: Observed) -> Server | None:
+    def server_in(self, event: TimelineEvent) -> Server | None:
         """Return the server whose workload the event is about."""
         return next((server for server in self.servers if event.ref == server.ref), None)
 
     def webhooks_of(self, server: Server) -> list[Webhook]:
-        return [webhook for webhook in self.webhooks if webhook.key in server.webhooks]
+        return [webhook for webhook in self.webhooks if webhook.key in server.webhook_keys]
 
     def group_by_server(self, pairs: Iterable[tuple[Webhook, E]]) -> list[ServerEvents[E]]:
         """Group events by the server of the webhook that each is paired with."""
@@ -206,14 +206,14 @@ class Evidence:
 
     @cached_property
     def _servers_by_webhook(self) -> dict[str, Server]:
-        return {key: server for server in reversed(self.servers) for key in server.webhooks}
+        return {key: server for server in reversed(self.servers) for key in server.webhook_keys}
 
     def _server_in_input(self, webhook: Webhook) -> Server | None:
         server = self.server_of(webhook)
-        return None if server is None or server.added else server
+        return None if server is None or server.replaces_external_server else server
 
     def _likeliest(
-        self, candidates: Sequence[Webhook], likely_keys: Sequence[str], request: events.WithError | None = None
+        self, candidates: Sequence[Webhook], likely_keys: Sequence[str], request: events.EventWithError | None = None
     ) -> Webhook:
         """Return the candidate that an event most likely refers to.
 
@@ -235,13 +235,13 @@ class Evidence:
         return ServerEvents(self.server_of(webhooks[0]), webhooks, list(distinct_events.values()))
 
 
-def _is_named_by(request: events.WithError, webhook: Webhook) -> bool:
-    if not webhook.converts:
+def _is_named_by(request: events.EventWithError, webhook: Webhook) -> bool:
+    if not webhook.is_conversion:
         return webhook.name in request.classified.webhooks
     spec = webhook.configuration.obj["spec"]
     return request.classified.names_conversion_of(spec["group"], spec["names"]["kind"])
 
 
-def _calls_service_of(request: events.WithError, webhook: Webhook) -> bool:
+def _calls_service_of(request: events.EventWithError, webhook: Webhook) -> bool:
     service = webhook.service
     return service is not None and (service.namespace, service.name) in request.classified.services

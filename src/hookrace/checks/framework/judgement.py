@@ -58,7 +58,7 @@ class Judgement:
     @property
     def key(self) -> str:
         """Return the key with which users accept the finding. It is the same across runs, edits and machines."""
-        return _key(self.id, self.problem.affected.key_owner(self.release), self.problem.key_detail)
+        return _key(self.id, self.problem.affected.object_part_of_key(self.release), self.problem.key_detail)
 
     @property
     def earlier_keys(self) -> list[str]:
@@ -69,7 +69,11 @@ class Judgement:
         """
         affected = self.problem.affected
         keys = (
-            _key(earlier.finding_id or self.id, earlier.owner or affected.key_owner(affected.release), earlier.detail)
+            _key(
+                earlier.finding_id or self.id,
+                earlier.object_part or affected.object_part_of_key(affected.release),
+                earlier.detail_part,
+            )
             for earlier in (*self.problem.earlier_keys, *self.inherited_keys)
         )
         return list(dict.fromkeys(keys))
@@ -98,7 +102,9 @@ def _keys_inherited_from(replaced: Sequence[Detection], root_cause: Problem) -> 
     for detection in replaced:
         rule_id, affected = detection.detector.rule.id, detection.problem.affected
         if rule_id in root_cause.makes_redundant:
-            keys.append(EarlierKey(rule_id, detection.problem.key_detail, affected.key_owner(affected.release)))
+            keys.append(
+                EarlierKey(rule_id, detection.problem.key_detail, affected.object_part_of_key(affected.release))
+            )
     return keys
 
 

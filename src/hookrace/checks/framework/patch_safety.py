@@ -6,7 +6,7 @@ from hookrace.checks.framework.problems import Patch
 from hookrace.core.kube import Object, ObjectRef, describe
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.selectors import labels_matching
-from hookrace.manifests.strategic_merge import combined, merged
+from hookrace.manifests.strategic_merge import combine_patches, patched_object
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
     documents = {document.ref: document for document in manifest.documents} if patch.objects else {}
     for obj in reversed(patch.objects):
         document = documents.get(ObjectRef.of(obj))
-        if document is None or document.is_registered:
+        if document is None or document.is_written_by_server:
             return NoPatch(f"{describe(obj)} is created by a program at run time, and is not in your manifests")
         if not document.is_in_the_files and document.ref.kind != "CustomResourceDefinition":
             return NoPatch(f"OLM generates {describe(obj)}, so make the change in the ClusterServiceVersion")
     if patch.no_patch_reason or not patch.objects:
         return NoPatch(patch.no_patch_reason or "there is nothing to change in your manifests")
-    for obj in reversed(combined(patch.objects)):
+    for obj in reversed(combine_patches(patch.objects)):
         if name := webhook_disabled_by(obj, documents[ObjectRef.of(obj)].obj):
             return NoPatch(
                 f"the namespaceSelector of the webhook {name} would no longer match any namespace",
@@ -41,7 +41,7 @@ def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
 
 def webhook_disabled_by(patch: Object, configuration: Object) -> str:
     """Return the name of a webhook whose namespaceSelector matches nothing once the patch is applied, or else ""."""
-    patched_webhooks = merged(configuration, patch).get("webhooks", [])
+    patched_webhooks = patched_object(configuration, patch).get("webhooks", [])
     for before, after in zip(configuration.get("webhooks", []), patched_webhooks, strict=False):
         if _matches_some_namespace(before) and not _matches_some_namespace(after):
             return str(before["name"])

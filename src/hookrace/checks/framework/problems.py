@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from hookrace.core.events import AboutDocument, Observed
+from hookrace.core.events import DocumentEvent, TimelineEvent
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.migration import EarlierKey
 from hookrace.core.result import Basis, Severity, Step
@@ -52,7 +52,7 @@ class Affected:
     keyed_by_name: bool = True  # False if the problem is about the whole install, so its key names no object.
 
     @classmethod
-    def from_event(cls, event: AboutDocument, *names: str) -> Self:
+    def from_event(cls, event: DocumentEvent, *names: str) -> Self:
         """Return an `Affected` for the object that the event is about. `names` defaults to that object's name."""
         return cls(names or (event.subject,), event.file, event.line or None, release=event.release)
 
@@ -64,7 +64,7 @@ class Affected:
     def server_title(self) -> str:
         return workload_title(self.server) if self.server else ""
 
-    def key_owner(self, release: str) -> str:
+    def object_part_of_key(self, release: str) -> str:
         """Return the part of a finding's key that identifies the affected workload, webhook or object."""
         if not self.keyed_by_name:
             return ""
@@ -86,7 +86,8 @@ class Patch:
     gives_up: str = NO_TRADE_OFF  # The trade-off: a sentence on what the user loses by applying the patch.
     no_patch_reason: str = ""  # Completes the sentence "There is no patch: ...".
     is_private: bool = False  # True if the patch copies values that may be secret, so it may appear only in fixes.diff.
-    moves_port: tuple[int, int] | None = None  # The server's old and new port. Later patches must use the new port.
+    # The server's old and new port. Later patches must use the new port.
+    old_and_new_port: tuple[int, int] | None = None
     # True if "kube-system" in the patch must stay literal, even when the release is installed in kube-system.
     names_system_namespaces: bool = False
 
@@ -106,12 +107,12 @@ class Problem:
     affected: Affected
     summary: str
     advice: str
-    events: Sequence[Observed] = ()  # The events that the report cites as evidence.
+    events: Sequence[TimelineEvent] = ()  # The events that the report cites as evidence.
     patch: Patch | None = None
     severity: Severity | None = None  # Overrides the rule's severity.
     basis: Basis | None = None  # Overrides the rule's basis.
     assumption: str | None = None  # The behaviour of a stand-in that the problem depends on.
-    untested: str = ""  # What could not be tested because of the problem.
+    what_is_untested: str = ""  # What could not be tested because of the problem.
     key_detail: str = ""  # The last part of the key. Distinguishes several problems of one rule and one server.
     earlier_keys: Sequence[EarlierKey] = ()  # The keys that older hookrace versions gave the same problem.
     cycle: Sequence[Step] = ()  # For a deadlock: which component waits for which.

@@ -7,7 +7,7 @@ from typing import Final
 from hookrace.core.scenario_spec.parameters import Need
 from hookrace.core.scenario_spec.scenario import Scenario, State
 from hookrace.install.subject import Subject
-from hookrace.lab.installed import TIMEOUT
+from hookrace.lab.installed import BASE_TIMEOUT_SECONDS
 from hookrace.lab.lab import Lab
 
 EMPTY: Final = "empty"
@@ -29,7 +29,7 @@ def why_no_webhook_is_called(subject: Subject) -> str | None:
     """Return why no request can reach any webhook of the install, or None if one can."""
     if reason := subject.lacks("webhook"):
         return reason
-    if not any(webhook.converts or webhook.spec.get("rules") for webhook in subject.install.webhooks):
+    if not any(webhook.is_conversion or webhook.spec.get("rules") for webhook in subject.install.webhooks):
         return "no webhook has rules"
     return None
 
@@ -95,7 +95,7 @@ class Situation:
         """Run the steps, and wait for the rollouts that they started."""
         self.steps(lab, subject)
         # Needs its own timeout, because a slow install may have used up the default deadline.
-        lab.wait_for_rollouts(timeout=TIMEOUT)
+        lab.wait_for_rollouts(timeout=BASE_TIMEOUT_SECONDS)
 
     def why_skipped(self, subject: Subject) -> str | None:
         """Return why the situation would test nothing, or None. This reads only the input, so it needs no cluster."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hookrace.checks.common.lost_calls import failed_calls_to
 from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.phrases import NO_FIX_NEEDED
-from hookrace.checks.common.refused_probes import probe_labels, refused_by_server
+from hookrace.checks.common.refused_probes import probe_labels, refused_probes_by_server
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
@@ -45,7 +45,7 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
     probes = timeline.events(events.ProbeSent, after=marked_lost.t)
     refused_probes = {
         group.server.key: group.events
-        for group in refused_by_server(evidence, probes, down, "system", "bystander")
+        for group in refused_probes_by_server(evidence, probes, down, "system", "bystander")
         if group.server and group.server in down
     }
     for server in servers:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.checks.common.availability import high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
-from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
+from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
@@ -30,7 +30,7 @@ RULE = Rule(
 
 @RULE.detects(phase=phases.STOP)
 def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
-    for refused in refused_in_outage(evidence, "bystander"):
+    for refused in probes_refused_in_outage(evidence, "bystander"):
         steps = high_availability_steps(refused.server)
         if steps:
             advice = (

@@ -12,7 +12,7 @@ from hookrace.checks.common.patches import (
     exclude_namespaces,
 )
 from hookrace.checks.common.phrases import name_webhooks
-from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
+from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule
@@ -61,7 +61,7 @@ def refused_system_requests(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _refusals(evidence: Evidence) -> Iterator[tuple[Webhook, ProbeSent]]:
-    for refused in refused_in_outage(evidence, "system"):
+    for refused in probes_refused_in_outage(evidence, "system"):
         for probe in refused.events:
             webhooks = _webhooks_matching(refused.webhooks, [probe])
             yield from ((webhook, probe) for webhook in webhooks if not _is_administrators_request(probe, webhook))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hookrace.checks.common.phrases import NO_FIX_NEEDED
-from hookrace.checks.common.refused_probes import probe_labels, refused_in_outage
+from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
@@ -26,13 +26,13 @@ RULE = Rule(
 
 @RULE.detects(phase=phases.STOP)
 def refused_own_kinds(evidence: Evidence) -> Iterator[Problem]:
-    for refused in refused_in_outage(evidence, "own"):
+    for refused in probes_refused_in_outage(evidence, "own"):
         labels = probe_labels(refused.events)
         summary = (
             "While the webhook server is down, requests for the objects that the webhook exists to check are "
             f"rejected, as expected: {labels}."
         )
-        if any(webhook.converts for webhook in refused.webhooks):
+        if any(webhook.is_conversion for webhook in refused.webhooks):
             summary += (
                 " Without the conversion webhook, the custom resources can be read and written only in their storage "
                 "version."

@@ -53,8 +53,8 @@ def _leaves_pods_unmodified(evidence: Evidence, webhook: Webhook) -> bool:
 
     A webhook that also intercepts Kubernetes' own requests needs failurePolicy: Ignore, so its author has chosen it.
     """
-    probes = evidence.install.probes.probes
-    needs_ignore = any(probe.audience == "system" and webhook.key in probe.aimed_at for probe in probes)
+    probes = evidence.install.probe_plan.probes
+    needs_ignore = any(probe.audience == "system" and webhook.key in probe.target_webhook_keys for probe in probes)
     is_down_in_a_drain = bool(high_availability_steps(evidence.server_of(webhook)))
     return mutates_pods(evidence, webhook) and is_down_in_a_drain and not needs_ignore
 

@@ -31,7 +31,7 @@ RULE = Rule(
 def pods_ready_before_listening(evidence: Evidence) -> Iterator[Problem]:
     for restart in rolling_restarts(evidence):
         if restart.is_ready_too_early:
-            yield _problem(evidence, restart.server, restart.lost_to_new_pods)
+            yield _problem(evidence, restart.server, restart.calls_lost_to_new_pods)
 
 
 def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> Problem:
@@ -48,7 +48,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     else:
         summary = f"{title} has no readinessProbe, so a new pod receives calls even if it is not listening yet."
     last_ready = evidence.timeline.events(events.PodReady, lane="webhook")[-1:]
-    last_listening = evidence.timeline.events(events.Listening)[-1:]
+    last_listening = evidence.timeline.events(events.ServerListening)[-1:]
     advice, patch = _remedy(evidence, server)
     is_intentional = is_best_effort(evidence, evidence.webhooks_of(server))
     return Problem(
@@ -59,7 +59,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
         patch,
         severity="info" if is_intentional else "warning",
         assumption=None
-        if server.real
+        if server.runs_real_image
         else f"the real server, like its stand-in, takes {server.startup_delay:g} s to start listening",
     )
 
@@ -69,7 +69,11 @@ def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
     advice = f"{action} the port that serves the webhook. A tcpSocket probe is enough."
     patch = _probe_the_webhook_port(evidence, server)
     # Also fix the shutdown. With only the readinessProbe fixed, the next check would report rollout-gap.
-    if server.real or server.lifecycle.immediate_shutdown_reason or not server.lifecycle.rollout_keeps_a_pod_ready:
+    if (
+        server.runs_real_image
+        or server.lifecycle.immediate_shutdown_reason
+        or not server.lifecycle.rollout_keeps_a_pod_ready
+    ):
         graceful_rollout = graceful_rollout_patch(evidence, server)
         if graceful_rollout.objects:
             return " ".join([advice, *graceful_rollout_advice(evidence, server)]), patch + graceful_rollout
@@ -77,7 +81,7 @@ def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
 
 
 def _probe_the_webhook_port(evidence: Evidence, server: Server) -> Patch:
-    container, port = serving_container(evidence, server), next(iter(server.ports.values()))
+    container, port = serving_container(evidence, server), next(iter(server.port_by_webhook.values()))
     old_probe = container.get("readinessProbe", {})
     # Prefer the port's name, so that the readinessProbe stays correct if the port's number changes.
     names = [entry.get("name") for entry in container.get("ports", []) if entry.get("containerPort") == port]

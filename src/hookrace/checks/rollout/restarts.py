@@ -18,9 +18,9 @@ class RollingRestart:
     """The restart of one server, and the calls that it lost."""
 
     server: Server
-    began: float  # When the restart began, in the timeline's seconds.
-    lost_to_new_pods: list[events.Admission]  # Calls that reached a new pod that was Ready but not yet listening.
-    lost_to_old_pods: list[events.Admission]  # All other failed calls, which are attributed to terminating pods.
+    start_time: float  # When the restart began, in the timeline's seconds.
+    calls_lost_to_new_pods: list[events.Admission]  # Calls that reached a new pod that was Ready but not yet listening.
+    calls_lost_to_old_pods: list[events.Admission]  # All other failed calls, which are attributed to terminating pods.
     is_ready_too_early: bool
 
 
@@ -30,9 +30,9 @@ def rolling_restarts(evidence: Evidence) -> Iterator[RollingRestart]:
         return
     lost_by_server = {server.key: lost for server, lost in lost_calls_by_server(evidence, phase.t)}
     for server in evidence.servers:
-        if server.added or not evidence.webhooks_of(server):
+        if server.replaces_external_server or not evidence.webhooks_of(server):
             continue
-        hit_a_new_pod = _hit_a_new_real_pod if server.real else _hit_a_new_stand_in
+        hit_a_new_pod = _hit_a_new_real_pod if server.runs_real_image else _hit_a_new_stand_in
         lost_to_new_pods, lost_to_old_pods = [], []
         for call in lost_by_server.get(server.key, []):
             if hit_a_new_pod(evidence, server, phase.t, call):
@@ -51,14 +51,14 @@ def _ready_events_without_probe(evidence: Evidence, server: Server, since: float
 
     A stand-in that has a readinessProbe passes the probe only once it listens, so it is never Ready too early.
     """
-    if server.real or server.has_readiness_probe:
+    if server.runs_real_image or server.has_readiness_probe:
         return []
     return evidence.pod_events(server, events.PodReady, after=since)
 
 
 def _hit_a_new_stand_in(evidence: Evidence, server: Server, since: float, call: events.Admission) -> bool:
     for ready in _ready_events_without_probe(evidence, server, since):
-        listening = evidence.timeline.first(events.Listening, about=ready.ref, after=since)
+        listening = evidence.timeline.first(events.ServerListening, about=ready.ref, after=since)
         was_not_listening = listening is None or call.t - call.seconds <= listening.t + _AUDIT_LOG_LAG_SECONDS
         if ready.t <= call.t + _AUDIT_LOG_LAG_SECONDS and was_not_listening:
             return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hookrace.checks.common.lost_calls import calls_sent_to, describe_lost_fraction, exercised_webhooks
+from hookrace.checks.common.lost_calls import count_calls_sent_to, describe_lost_fraction, exercised_webhooks
 from hookrace.checks.common.patches import NO_PATCH_NEEDS_CODE_CHANGE
 from hookrace.checks.common.phrases import READ_THE_LOGS, TEST_THE_REAL_SERVER
 from hookrace.checks.common.rule_assumptions import shutdown_assumption, why_rollout_gap_is_info
@@ -37,8 +37,8 @@ RULE = Rule(
 @RULE.detects(phase=phases.RESTART)
 def calls_lost_to_old_pods(evidence: Evidence) -> Iterator[Problem]:
     for restart in rolling_restarts(evidence):
-        if restart.lost_to_old_pods or (not restart.is_ready_too_early and _stopped_abruptly(evidence, restart)):
-            yield _problem(evidence, restart.server, restart.lost_to_old_pods)
+        if restart.calls_lost_to_old_pods or (not restart.is_ready_too_early and _stopped_abruptly(evidence, restart)):
+            yield _problem(evidence, restart.server, restart.calls_lost_to_old_pods)
 
 
 def _stopped_abruptly(evidence: Evidence, restart: RollingRestart) -> bool:
@@ -47,14 +47,14 @@ def _stopped_abruptly(evidence: Evidence, restart: RollingRestart) -> bool:
     The gap may last only a few milliseconds, so the finding must not depend on whether a call happened to hit it.
     """
     server, lifecycle = restart.server, restart.server.lifecycle
-    if server.real or (
+    if server.runs_real_image or (
         lifecycle.rollout_keeps_a_pod_ready
         and lifecycle.serving_seconds_after_deletion
         and not lifecycle.immediate_shutdown_reason
     ):
         return False
-    terminations = evidence.pod_events(server, events.PodTerminating, after=restart.began)
-    return bool(terminations) and calls_sent_to(evidence, server) > 0
+    terminations = evidence.pod_events(server, events.PodTerminating, after=restart.start_time)
+    return bool(terminations) and count_calls_sent_to(evidence, server) > 0
 
 
 def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission]) -> Problem:
@@ -84,7 +84,7 @@ def _reason_in_manifest(server: Server) -> str:
 
 
 def _applies_to_real_server(server: Server) -> bool:
-    return server.real or bool(_reason_in_manifest(server))
+    return server.runs_real_image or bool(_reason_in_manifest(server))
 
 
 def _summary(
@@ -95,7 +95,7 @@ def _summary(
         return (
             f"In a rolling restart of {workload_title(server.ref)}, an old pod stops serving while the API server can "
             f"still send calls to it: {reason}. The gap is short, and none of this run's "
-            f"{calls_sent_to(evidence, server)} calls fell into it."
+            f"{count_calls_sent_to(evidence, server)} calls fell into it."
         )
     summary = (
         f"During a rolling restart of {workload_title(server.ref)}, "
@@ -104,7 +104,7 @@ def _summary(
     if not shutdown and not _applies_to_real_server(server):
         summary += ". A stand-in ran in place of the real server, which may shut down differently"
     # If the real server's shutdown was measured, omit the reason that was only inferred from the manifest.
-    if reason and not (server.real and server.lifecycle.rollout_keeps_a_pod_ready):
+    if reason and not (server.runs_real_image and server.lifecycle.rollout_keeps_a_pod_ready):
         summary += f": {reason}"
     return f"{summary}. {shutdown.description}" if shutdown else f"{summary}."
 

@@ -43,10 +43,12 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
                 "until every pod serves the new certificate.",
                 [*first_and_last(lost_with_both_cas), *injections],
                 # The manifests do not show how the real server reloads its certificate.
-                severity="warning" if server.real else "info",
-                assumption=None if server.real else "the real server reloads its certificate as its stand-in does",
+                severity="warning" if server.runs_real_image else "info",
+                assumption=None
+                if server.runs_real_image
+                else "the real server reloads its certificate as its stand-in does",
             )
-        elif server.self_signed:
+        elif server.has_self_signed_certificate:
             yield Problem(
                 affected,
                 "The server's certificate comes from a SelfSigned Issuer, so each renewal creates a new CA. "

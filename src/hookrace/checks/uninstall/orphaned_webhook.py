@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hookrace.checks.common.orphans import Orphan, orphans
+from hookrace.checks.common.orphans import OrphanedConfiguration, find_orphaned_configurations
 from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.caveats import simulated_deploy_tool
 from hookrace.checks.framework.evidence import Evidence
@@ -43,7 +43,7 @@ def orphaned_configurations(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.INSTALL | Reads.UPGRADE)
 def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
     """Yield an error that replaces the problem from `orphaned_configurations`, because both have the same key."""
-    refusals, timeout = evidence.timeline.requests("refused"), evidence.timeout
+    refusals, timeout = evidence.timeline.requests("refused"), evidence.missed_deadline
     if not timeout or not refusals or refusals[-1].call_error is not CallError.NO_SERVICE:
         return
     for group in _orphans_by_cause(evidence):
@@ -60,15 +60,15 @@ def orphan_blocks_second_install(evidence: Evidence) -> Iterator[Problem]:
             )
 
 
-def _orphans_by_cause(evidence: Evidence) -> list[list[Orphan]]:
+def _orphans_by_cause(evidence: Evidence) -> list[list[OrphanedConfiguration]]:
     """Group the orphans of a release that were left for the same reason, and that the same change would remove."""
-    groups: dict[tuple[str, str, bool], list[Orphan]] = {}
-    for orphan in orphans(evidence):
+    groups: dict[tuple[str, str, bool], list[OrphanedConfiguration]] = {}
+    for orphan in find_orphaned_configurations(evidence):
         groups.setdefault((orphan.event.release, orphan.event.why, _is_crd(orphan)), []).append(orphan)
     return list(groups.values())
 
 
-def _problem(evidence: Evidence, group: Sequence[Orphan]) -> Problem:
+def _problem(evidence: Evidence, group: Sequence[OrphanedConfiguration]) -> Problem:
     first, *others = group
     # Helm keeps a CRD only if the chart's author asks for that, in order to protect the users' objects.
     is_kept_on_purpose = (
@@ -87,14 +87,15 @@ def _problem(evidence: Evidence, group: Sequence[Orphan]) -> Problem:
         # Older hookrace versions reported a separate finding for each object.
         earlier_keys=[
             EarlierKey(
-                detail=_key_detail(evidence, other), owner=_affected(evidence, other).key_owner(other.event.release)
+                detail_part=_key_detail(evidence, other),
+                object_part=_affected(evidence, other).object_part_of_key(other.event.release),
             )
             for other in others
         ],
     )
 
 
-def _is_crd(orphan: Orphan) -> bool:
+def _is_crd(orphan: OrphanedConfiguration) -> bool:
     return orphan.event.ref.kind == "CustomResourceDefinition"
 
 
@@ -102,11 +103,11 @@ def _operation(evidence: Evidence) -> str:
     return "upgrade" if evidence.has_phase(phases.UPGRADE) else "uninstall"
 
 
-def _key_detail(evidence: Evidence, orphan: Orphan) -> str:
+def _key_detail(evidence: Evidence, orphan: OrphanedConfiguration) -> str:
     return f"{orphan.event.subject}/{_operation(evidence)}"
 
 
-def _affected(evidence: Evidence, orphan: Orphan) -> Affected:
+def _affected(evidence: Evidence, orphan: OrphanedConfiguration) -> Affected:
     if evidence.has_phase(phases.UPGRADE) and evidence.webhooks:
         # The orphan is defined in the earlier version's files. Point at the current version, where the fix belongs.
         configuration = evidence.webhooks[0].configuration
@@ -114,7 +115,7 @@ def _affected(evidence: Evidence, orphan: Orphan) -> Affected:
     return Affected.from_event(orphan.event, *orphan.webhook_names)
 
 
-def _summary(evidence: Evidence, group: Sequence[Orphan]) -> str:
+def _summary(evidence: Evidence, group: Sequence[OrphanedConfiguration]) -> str:
     worst = max(group, key=lambda orphan: orphan.refuses_requests)
     if _is_crd(worst):
         effect = "Requests that need a conversion fail"
@@ -130,7 +131,7 @@ def _summary(evidence: Evidence, group: Sequence[Orphan]) -> str:
     )
 
 
-def _advice(evidence: Evidence, orphan: Orphan) -> str:
+def _advice(evidence: Evidence, orphan: OrphanedConfiguration) -> str:
     operation, tool = _operation(evidence), evidence.deploy_tool_of(orphan.event.ref)
     if _is_crd(orphan):
         where = " in a pre-delete hook Job" if tool.installs_chart and operation == "uninstall" else ""

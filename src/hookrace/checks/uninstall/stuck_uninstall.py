@@ -40,7 +40,7 @@ def failed_uninstall(evidence: Evidence) -> Iterator[Problem]:
 
 def _refused_by_own_webhook(evidence: Evidence, failures: UninstallFailures) -> Problem:
     webhook = evidence.webhook_blamed_by(failures.blocking_refusals[-1])
-    if webhook.converts:
+    if webhook.is_conversion:
         advice = "Delete the custom resources, or the CRD, before the server of the conversion webhook is removed."
     else:
         tool = evidence.deploy_tool_of(webhook.configuration.ref)

@@ -44,7 +44,9 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
             key_detail=first.field,
             # Older hookrace versions reported a separate finding for each of the other fields.
             earlier_keys=[
-                EarlierKey(detail=other.field, owner=Affected([other.ref.name]).key_owner(first.release))
+                EarlierKey(
+                    detail_part=other.field, object_part=Affected([other.ref.name]).object_part_of_key(first.release)
+                )
                 for other in others
             ],
         )

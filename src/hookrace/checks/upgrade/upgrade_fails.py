@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import shorten
 
 from hookrace.analysis import common_advice
-from hookrace.analysis.blocked_servers import namespace_of_request, self_refusals
+from hookrace.analysis.blocked_servers import namespace_of_request, refusals_by_own_webhook
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import (
     CORRECT_THE_ERROR,
@@ -96,7 +96,7 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
             [failure],
             patch,
             key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
-            earlier_keys=[migration.WITHOUT_DETAIL],
+            earlier_keys=[migration.EARLIER_KEY_WITHOUT_DETAIL],
         )
 
 
@@ -121,7 +121,7 @@ def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
 
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)
 def upgrade_that_never_completes(evidence: Evidence) -> Iterator[Problem]:
-    timeout = evidence.timeout
+    timeout = evidence.missed_deadline
     # `upgrade-gap` reports calls that always fail ("broken"), and `rollout-stuck` an unschedulable pod ("no-room").
     if not timeout or timeout.reason in ("broken", "no-room") or _tool_failures(evidence):
         return
@@ -132,19 +132,19 @@ def upgrade_that_never_completes(evidence: Evidence) -> Iterator[Problem]:
         advice,
         [timeout],
         key_detail=_key_detail("incomplete", timeout),
-        earlier_keys=[migration.WITHOUT_DETAIL],
+        earlier_keys=[migration.EARLIER_KEY_WITHOUT_DETAIL],
         symptoms=[Symptom.REJECTED_INSTALL] if timeout.reason == "rejected" else [],
     )
 
 
-def _for_the_tool(evidence: Evidence, advice: str, failure: events.Observed) -> str:
+def _for_the_tool(evidence: Evidence, advice: str, failure: events.TimelineEvent) -> str:
     return advice.format(how_to_order=evidence.deploy_tool_of(failure.ref).ordering_advice)
 
 
 def _explain_timeout(evidence: Evidence, timeout: events.DeadlineMissed) -> tuple[str, str]:
     """Return the summary and the advice."""
     summary = f"{_ROLLBACK if evidence.has_phase(phases.ROLL_BACK) else 'The upgrade'} never completes: {timeout.text}."
-    if refusals := self_refusals(evidence.timeline):
+    if refusals := refusals_by_own_webhook(evidence.timeline):
         last = refusals[-1]
         advice = common_advice.exclude_namespaces([namespace_of_request(last)], which=last.webhook)
         return f"{summary} The webhook {last.webhook} blocks the {last.resource} that its own server needs.", advice
@@ -168,5 +168,5 @@ def _has_other_writer(webhook: Webhook, failure: events.ReleaseFailed) -> bool:
     return is_injected or failure.ref == configuration.ref or configuration.ref.name in failure.error
 
 
-def _key_detail(kind_of_failure: str, event: events.Observed) -> str:
+def _key_detail(kind_of_failure: str, event: events.TimelineEvent) -> str:
     return f"{kind_of_failure}/{event.namespace}".rstrip("/")

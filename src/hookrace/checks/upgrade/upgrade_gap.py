@@ -7,7 +7,7 @@ from hookrace.analysis import common_advice
 from hookrace.checks.common.availability import keep_a_pod_ready_advice
 from hookrace.checks.common.failing_calls import is_failed_conversion
 from hookrace.checks.common.lost_calls import failed_calls_to, lost_calls
-from hookrace.checks.common.orphans import orphans
+from hookrace.checks.common.orphans import find_orphaned_configurations
 from hookrace.checks.common.patches import remove_ca_bundles
 from hookrace.checks.common.phrases import CORRECT_THE_ERROR, TEST_THE_REAL_SERVER, join_names, quote_call_error
 from hookrace.checks.common.rule_assumptions import (
@@ -22,12 +22,12 @@ from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, phases
-from hookrace.core.error_classifier import BAD_CERTIFICATE, CallError
+from hookrace.core.error_classifier import CERTIFICATE_ERRORS, CallError
 from hookrace.core.kube import describe, labels_of, version_of
 from hookrace.core.result import Severity
 from hookrace.core.timeline import first_and_last
 from hookrace.install.plan import Server, asks_for_injection
-from hookrace.install.probes import Target
+from hookrace.install.probes import ProbeTarget
 from hookrace.manifests import pem
 from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds
@@ -72,7 +72,7 @@ class _VersionSkew:
 
 
 _CERTIFICATE_SKEW = _VersionSkew(
-    BAD_CERTIFICATE,
+    CERTIFICATE_ERRORS,
     "the webhook's caBundle or Service name changes while the pods still serve the old certificate",
     _ADD_NAMES_EARLY,
 )
@@ -157,7 +157,7 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
 def calls_lost_during_upgrade(evidence: Evidence) -> Iterator[Problem]:
     """Yield one problem for each server that lost calls during the upgrade, with the most specific cause."""
     upgrade, requests_ended = evidence.timeline.phase(phases.UPGRADE), evidence.timeline.first(events.CallsSent)
-    if not upgrade or not requests_ended or evidence.timeout or not evidence.webhooks:
+    if not upgrade or not requests_ended or evidence.missed_deadline or not evidence.webhooks:
         return
     resets = _ca_bundle_resets(evidence)
     for reset in resets:
@@ -165,7 +165,7 @@ def calls_lost_during_upgrade(evidence: Evidence) -> Iterator[Problem]:
     servers_with_a_reset = [reset.server for reset in resets]
     for lost in _lost_calls_by_server(evidence, upgrade.t, requests_ended.t):
         server = lost.server
-        if server is None or server.added or server in servers_with_a_reset:
+        if server is None or server.replaces_external_server or server in servers_with_a_reset:
             continue
         total = max(requests_ended.calls.get(server.key, 0), len(lost.events))
         effect = "failed" if any(call.result == "refused" for call in lost.events) else "bypassed the webhook"
@@ -178,16 +178,16 @@ def calls_lost_during_upgrade(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _webhooks_filled_by_hookrace(evidence: Evidence) -> set[str]:
-    return {name for bundle in evidence.plan.supplied.bundles for name in bundle.webhooks}
+    return {name for bundle in evidence.plan.writes_by_hookrace.bundles for name in bundle.webhook_names}
 
 
 def _lost_calls_by_server(evidence: Evidence, since: float, until: float) -> list[LostCalls]:
     filled_by_hookrace = _webhooks_filled_by_hookrace(evidence)
-    orphaned = {name for orphan in orphans(evidence) for name in orphan.webhook_names}
+    orphaned = {name for orphan in find_orphaned_configurations(evidence) for name in orphan.webhook_names}
     lost = []
     for call in lost_calls(evidence, since):
         # The upgrade briefly overwrites a caBundle that hookrace itself filled in. Those failures are not the user's.
-        is_caused_by_hookrace = call.webhook in filled_by_hookrace and call.call_error in BAD_CERTIFICATE
+        is_caused_by_hookrace = call.webhook in filled_by_hookrace and call.call_error in CERTIFICATE_ERRORS
         if call.t <= until and not is_caused_by_hookrace and call.webhook not in orphaned:
             lost.append((evidence.webhook_called_by(call), call))
     return evidence.group_by_server(lost)
@@ -258,7 +258,7 @@ def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share:
         is_hook_without_bundle = configuration.hooks and not webhook.spec["clientConfig"].get("caBundle")
         if is_hook_without_bundle and any(deletion.ref == configuration.ref for deletion in deletions):
             recreated.add(describe(configuration.obj))
-    calls = [call for call in lost.events if call.call_error in BAD_CERTIFICATE]
+    calls = [call for call in lost.events if call.call_error in CERTIFICATE_ERRORS]
     if not calls or not recreated:
         return None
     return Problem(
@@ -285,13 +285,13 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: st
         f"During the upgrade, {share}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
         _advice_for_skew(evidence, lost.webhooks[0], calls[0].call_error),
         first_and_last(calls),
-        assumption=None if server.real else _skew_assumption(evidence, server, skew),
+        assumption=None if server.runs_real_image else _skew_assumption(evidence, server, skew),
         needs_chart_to_reuse_ca=skew is _CERTIFICATE_SKEW and supports_lookup,
     )
 
 
 def _advice_for_skew(evidence: Evidence, webhook: Webhook, error: CallError | None) -> str:
-    if error in BAD_CERTIFICATE and error is not CallError.CERTIFICATE_WRONG_NAME:
+    if error in CERTIFICATE_ERRORS and error is not CallError.CERTIFICATE_WRONG_NAME:
         return evidence.deploy_tool_of(webhook.configuration.ref).keep_certificate_advice
     return next((skew.advice for skew in _SKEWS if error in skew.errors), CORRECT_THE_ERROR)
 
@@ -335,7 +335,7 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
         return _service_stopped_routing_to_old_pods(evidence, server, lost, share)
     elif shutdown := observed_shutdown(evidence, server, lost):
         summary, advice = f"{summary} {shutdown.description}", shutdown.advice
-    elif server.real or server.lifecycle.immediate_shutdown_reason:
+    elif server.runs_real_image or server.lifecycle.immediate_shutdown_reason:
         advice = common_advice.DELAY_SHUTDOWN
     else:
         advice, applies_to_real_server = TEST_THE_REAL_SERVER, False
@@ -371,7 +371,7 @@ def _service_stopped_routing_to_old_pods(
         "port name that both versions declare.",
         first_and_last(lost),
         assumption=None
-        if server.real
+        if server.runs_real_image
         else "each version of the real server, like its stand-in, listens only on the ports in its own manifests",
     )
 
@@ -389,7 +389,7 @@ def _risk_to_the_upgrade(evidence: Evidence, webhooks: Sequence[Webhook]) -> str
         if not kind or ref in servers or earlier_objects.get(ref, obj) == obj:
             continue
         namespace_labels = evidence.manifest.namespace_labels(ref.namespace)
-        request = Target(kind, version_of(obj), "UPDATE").request(labels_of(obj), namespace_labels)
+        request = ProbeTarget(kind, version_of(obj), "UPDATE").request(labels_of(obj), namespace_labels)
         if any(webhook_matches(webhook.spec, request) for webhook in strict_webhooks):
             at_risk.append(describe(obj))
     if not at_risk:

@@ -17,7 +17,7 @@ class AcceptedFinding(BaseModel):
     severity: Severity = "error"  # the entry stops matching if the finding becomes more severe than this
     profile: str | None = None  # the profile that the entry applies to; None for all profiles
 
-    def covers(self, finding: Finding) -> bool:
+    def accepts(self, finding: Finding) -> bool:
         """Return True if this entry accepts the finding."""
         if self.key not in finding.every_key:
             return False

@@ -24,7 +24,7 @@ def accept_findings(file: SettingsFile, findings: Sequence[Finding], reason: str
     new_findings = []
     for finding in findings:
         for scoped_finding in _split_by_profile(finding, list(settings.profiles)):
-            if not any(entry.covers(scoped_finding) for entry in entries):
+            if not any(entry.accepts(scoped_finding) for entry in entries):
                 new_findings.append(scoped_finding)
     if new_findings:
         _append_entries(file, [_entry_for(finding, reason) for finding in new_findings])

@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, ConfigDict
 
-from hookrace.core.events.observed import Observed
+from hookrace.core.events.base import TimelineEvent
 
 _PATH_IN_A_WEBHOOK = re.compile(r"webhooks\[(.+?)\]\.?(.*)")
 
@@ -20,7 +20,7 @@ class RegisteredWebhook(BaseModel):
     service: str | None = None  # clientConfig.service as namespace/name; None if the webhook has a URL
 
 
-class FieldChange(Observed):
+class FieldChange(TimelineEvent):
     """An event about one field of an object."""
 
     field: str  # a path such as webhooks[NAME].clientConfig.caBundle
@@ -38,13 +38,13 @@ class FieldChange(Observed):
         return match[2] if match else ""
 
 
-class ConfigurationWritten(Observed, kind="configuration-written"):
+class ConfigurationWritten(TimelineEvent, kind="configuration-written"):
     """A webhook configuration was created."""
 
     webhooks: list[RegisteredWebhook]
 
 
-class ConfigurationInForce(Observed, kind="configuration-in-force"):
+class ConfigurationInForce(TimelineEvent, kind="configuration-in-force"):
     """The API server has loaded a webhook configuration, and now applies it to requests."""
 
 
@@ -54,36 +54,36 @@ class ConfigurationChanged(FieldChange, kind="configuration-changed"):
     manager: str  # the field manager that made the change, from metadata.managedFields
 
 
-class ConfigurationDeleted(Observed, kind="configuration-deleted"):
+class ConfigurationDeleted(TimelineEvent, kind="configuration-deleted"):
     """A webhook configuration was deleted."""
 
 
-class CaInjected(Observed, kind="ca-injected"):
+class CaInjected(TimelineEvent, kind="ca-injected"):
     """The caBundle of a webhook configuration was set or changed."""
 
 
-class CaRemoved(Observed, kind="ca-removed"):
+class CaRemoved(TimelineEvent, kind="ca-removed"):
     """The last caBundle was removed from a webhook configuration."""
 
 
-class BundlesReplaced(Observed, kind="bundles-replaced"):
+class BundlesReplaced(TimelineEvent, kind="bundles-replaced"):
     """After a certificate renewal, no caBundle contains the previous CA any more."""
 
 
-class CertificateRequested(Observed, kind="certificate-requested"):
+class CertificateRequested(TimelineEvent, kind="certificate-requested"):
     """A cert-manager Certificate was created."""
 
     secret: str | None  # the name of the Secret that the certificate will be stored in
 
 
-class CertificateIssued(Observed, kind="certificate-issued"):
+class CertificateIssued(TimelineEvent, kind="certificate-issued"):
     """A serving certificate was stored in a Secret."""
 
     secret: str = ""  # the name of the Secret
     renewal: bool = False  # True if the certificate replaced a previous certificate
 
 
-class MountFailed(Observed, kind="mount-failed"):
+class MountFailed(TimelineEvent, kind="mount-failed"):
     """The kubelet could not mount a pod's volume."""
 
     secret: str | None  # the name of the Secret, if the mount failed because that Secret does not exist

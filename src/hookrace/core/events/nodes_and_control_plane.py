@@ -2,26 +2,26 @@
 
 from pydantic import Field
 
-from hookrace.core.events.observed import Observed
+from hookrace.core.events.base import TimelineEvent
 
 
-class ClusterWarning(Observed, kind="warning"):
+class ClusterWarning(TimelineEvent, kind="warning"):
     """Kubernetes recorded an Event of the type Warning."""
 
 
-class NamespaceTerminating(Observed, kind="namespace-terminating"): ...
+class NamespaceTerminating(TimelineEvent, kind="namespace-terminating"): ...
 
 
-class NamespaceDeleted(Observed, kind="namespace-deleted"): ...
+class NamespaceDeleted(TimelineEvent, kind="namespace-deleted"): ...
 
 
-class NodeJoined(Observed, kind="node-joined"): ...
+class NodeJoined(TimelineEvent, kind="node-joined"): ...
 
 
-class NodeDeleted(Observed, kind="node-deleted"): ...
+class NodeDeleted(TimelineEvent, kind="node-deleted"): ...
 
 
-class NodeLost(Observed, kind="node-lost"):
+class NodeLost(TimelineEvent, kind="node-lost"):
     """hookrace killed a node's container."""
 
     servers: list[str]  # the webhook servers that had a pod on the node, as namespace/name
@@ -29,33 +29,33 @@ class NodeLost(Observed, kind="node-lost"):
     tolerated: dict[str, float | None] = Field(default_factory=dict)
 
 
-class NodeMarkedLost(Observed, kind="node-marked-lost"):
+class NodeMarkedLost(TimelineEvent, kind="node-marked-lost"):
     """A node's Ready condition turned Unknown."""
 
 
-class CsrFiled(Observed, kind="csr-filed"):
+class CsrFiled(TimelineEvent, kind="csr-filed"):
     """A CertificateSigningRequest was created."""
 
 
-class CsrApproved(Observed, kind="csr-approved"):
+class CsrApproved(TimelineEvent, kind="csr-approved"):
     """A CertificateSigningRequest was approved."""
 
 
-class CanApprove(Observed, kind="can-approve"):
+class CsrApprovalPermitted(TimelineEvent, kind="can-approve"):
     """A ServiceAccount has permission to approve CertificateSigningRequests."""
 
     account: str  # the ServiceAccount, as namespace:name
 
 
-class ApiDown(Observed, kind="api-down"):
+class ApiDown(TimelineEvent, kind="api-down"):
     """The scenario stopped the API server."""
 
 
-class ApiUp(Observed, kind="api-up"):
+class ApiUp(TimelineEvent, kind="api-up"):
     """The API server answers again."""
 
 
-class StaticPod(Observed, kind="static-pod"):
+class ApiServerPodState(TimelineEvent, kind="static-pod"):
     """The state of the API server's static pod after a sidecar was added to it."""
 
     gating: str | None  # the name of the sidecar whose startup probe keeps the API server from starting, if any

@@ -2,23 +2,23 @@
 
 from pydantic import Field
 
-from hookrace.core.events.observed import Observed
+from hookrace.core.events.base import TimelineEvent
 
 
-class ServiceCreated(Observed, kind="service-created"): ...
+class ServiceCreated(TimelineEvent, kind="service-created"): ...
 
 
-class ServiceDeleted(Observed, kind="service-deleted"): ...
+class ServiceDeleted(TimelineEvent, kind="service-deleted"): ...
 
 
-class Endpoints(Observed, kind="endpoints"):
+class EndpointsChanged(TimelineEvent, kind="endpoints"):
     """The number of a Service's ready endpoints changed."""
 
     service: str  # namespace/name
     ready: int  # the new number of ready endpoints
 
 
-class RolloutChange(Observed):
+class RolloutChange(TimelineEvent):
     """A Deployment, a StatefulSet or a DaemonSet began or completed a rollout."""
 
     replicas: int  # the desired number of pods
@@ -30,10 +30,10 @@ class RolloutStarted(RolloutChange, kind="rollout-started"): ...
 class RolloutComplete(RolloutChange, kind="rollout-complete"): ...
 
 
-class RolloutDeleted(Observed, kind="rollout-deleted"): ...
+class RolloutDeleted(TimelineEvent, kind="rollout-deleted"): ...
 
 
-class RolloutCondition(Observed, kind="rollout-condition"):
+class RolloutCondition(TimelineEvent, kind="rollout-condition"):
     """A condition in a workload's status changed."""
 
     type: str  # the condition's type, such as Available or ReplicaFailure
@@ -42,7 +42,7 @@ class RolloutCondition(Observed, kind="rollout-condition"):
     account: str  # the ServiceAccount of the workload's pods, as namespace:name
 
 
-class PodCreated(Observed, kind="pod-created"):
+class PodCreated(TimelineEvent, kind="pod-created"):
     """A pod was admitted and stored."""
 
     repeats_namespace_in_data = True
@@ -54,34 +54,34 @@ class PodCreated(Observed, kind="pod-created"):
     owner: str = ""  # the workload that owns the pod, as Kind/name; the pod itself if it has no controller
 
 
-class PodReady(Observed, kind="pod-ready"): ...
+class PodReady(TimelineEvent, kind="pod-ready"): ...
 
 
-class PodUnready(Observed, kind="pod-unready"): ...
+class PodUnready(TimelineEvent, kind="pod-unready"): ...
 
 
-class PodTerminating(Observed, kind="pod-terminating"): ...
+class PodTerminating(TimelineEvent, kind="pod-terminating"): ...
 
 
-class PodDeleted(Observed, kind="pod-deleted"): ...
+class PodDeleted(TimelineEvent, kind="pod-deleted"): ...
 
 
-class PodUnschedulable(Observed, kind="pod-unschedulable"):
+class PodUnschedulable(TimelineEvent, kind="pod-unschedulable"):
     message: str  # the scheduler's explanation
     lacks_resources: bool = False  # no node has enough free CPU or memory
 
 
-class ImageMissing(Observed, kind="image-missing"):
+class ImageMissing(TimelineEvent, kind="image-missing"):
     image: str
 
 
-class ContainerStarted(Observed, kind="container-started"):
+class ContainerStarted(TimelineEvent, kind="container-started"):
     """A container started for the first time."""
 
     container: str = ""
 
 
-class ContainerExited(Observed, kind="container-exited"):
+class ContainerExited(TimelineEvent, kind="container-exited"):
     """A container exited. The event is `bad` if the exit code is not 0 and the pod was not terminating."""
 
     repeats_namespace_in_data = True
@@ -95,19 +95,19 @@ class ContainerExited(Observed, kind="container-exited"):
     may_restart_at_once: bool = Field(default=False, exclude=True)
 
 
-class ContainerRestarted(Observed, kind="container-restarted"):
+class ContainerRestarted(TimelineEvent, kind="container-restarted"):
     container: str
     count: int  # the container's restartCount after this restart
 
 
-class LastLog(Observed, kind="last-log"):
+class LastLog(TimelineEvent, kind="last-log"):
     """The last log lines of a container that runs its real image. They are read only if a wait timed out."""
 
     container: str
     log: list[str]
 
 
-class PortsSeen(Observed, kind="ports-seen"):
+class PortsSeen(TimelineEvent, kind="ports-seen"):
     """The ports on which a webhook server's pod listens. Recorded only for a server that runs its real image."""
 
     ports: list[int]  # ports that are reachable from outside the pod
@@ -117,24 +117,24 @@ class PortsSeen(Observed, kind="ports-seen"):
     with_tls: list[int]
 
 
-class ReadyWithClosedPort(Observed, kind="ready-and-closed"):
+class ReadyWithClosedPort(TimelineEvent, kind="ready-and-closed"):
     """A pod with the real server image became Ready while the port that the API server calls was still closed."""
 
 
-class ServerStopped(Observed, kind="server-stopped"):
+class ServerStopped(TimelineEvent, kind="server-stopped"):
     """The process of a webhook server that runs its real image exited, after its pod began terminating."""
 
     listened: float  # seconds from the start of termination until the server closed its port
     ran: float  # seconds from the start of termination until the process exited
 
 
-class ServerStarted(Observed, kind="server-started"):
+class ServerStarted(TimelineEvent, kind="server-started"):
     """The built-in sample webhook logged that it has started."""
 
 
-class Listening(Observed, kind="listening"):
+class ServerListening(TimelineEvent, kind="listening"):
     """The built-in sample webhook logged that its port is open."""
 
 
-class CertificateReloaded(Observed, kind="certificate-reloaded"):
+class CertificateReloaded(TimelineEvent, kind="certificate-reloaded"):
     """The built-in sample webhook logged that it serves a new certificate."""

@@ -4,51 +4,51 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hookrace.core.events.base import DocumentEvent, EventWithError, TimelineEvent
 from hookrace.core.events.configurations import FieldChange
-from hookrace.core.events.observed import AboutDocument, Observed, WithError
 
 Rejecter = Literal["the API server", "Pod Security admission", "OLM", "its own container"]
 FailureReason = Literal["webhook-call", "kind-not-served", "object-not-found"]
 
 
-class DocumentRefused(AboutDocument, WithError, kind="document-refused"):
+class DocumentRefused(DocumentEvent, EventWithError, kind="document-refused"):
     """A write of one of the install's objects was denied by a webhook, or the call failed. A retry may succeed."""
 
     webhook: str = ""  # the webhook's name; empty for a conversion webhook, which the error does not name
     call_failed: bool = True  # True if the webhook could not be called; False if it answered and denied the write
 
 
-class DocumentLeftOut(AboutDocument, kind="document-left-out"):
+class DocumentLeftOut(DocumentEvent, kind="document-left-out"):
     """The cluster did not accept an object that hookrace generated, so the run continues without that object."""
 
 
-class ObjectRejected(AboutDocument, WithError, kind="object-rejected"):
+class ObjectRejected(DocumentEvent, EventWithError, kind="object-rejected"):
     """One of the install's objects was rejected for a reason that a retry cannot fix."""
 
     by: Rejecter = "the API server"  # what rejected the object
 
 
-class ToolFailed(AboutDocument, WithError, kind="tool-failed"):
+class ToolFailed(DocumentEvent, EventWithError, kind="tool-failed"):
     """The user's deploy tool failed, and would not retry. hookrace retries so that the rest can be tested."""
 
     tool: str  # the command that failed
     reason: FailureReason
 
 
-class ReleaseFailed(AboutDocument, WithError, kind="release-failed"):
+class ReleaseFailed(DocumentEvent, EventWithError, kind="release-failed"):
     """Helm or kubectl gave up."""
 
     verb: Literal["install", "upgrade", "rollback", "uninstall"]  # the operation that failed
 
 
-class SyncStalled(AboutDocument, WithError, kind="sync-stalled"):
+class SyncStalled(DocumentEvent, EventWithError, kind="sync-stalled"):
     """A GitOps tool did not get past a step of its sync."""
 
     program: str  # the display name of the GitOps tool
     where: str  # the name of the step at which the sync stopped
 
 
-class FieldTakenBack(AboutDocument, FieldChange, kind="field-taken-back"):
+class FieldTakenBack(DocumentEvent, FieldChange, kind="field-taken-back"):
     """A GitOps tool reset a field to its value in the manifests, and another writer then changed the field again."""
 
     program: str  # the display name of the GitOps tool
@@ -56,19 +56,19 @@ class FieldTakenBack(AboutDocument, FieldChange, kind="field-taken-back"):
     seconds: float  # the time between the tool's write and the other writer's write
 
 
-class ReapplyRefused(WithError, kind="reapply-refused"):
+class ReapplyRefused(EventWithError, kind="reapply-refused"):
     """Applying a webhook configuration a second time failed."""
 
     webhooks: list[str] = Field(default_factory=list)  # the webhooks whose fields have a field manager conflict
 
 
-class DeleteRefused(WithError, kind="delete-refused"):
+class DeleteRefused(EventWithError, kind="delete-refused"):
     """The API server did not accept the deletion of one of the install's objects."""
 
     webhook: str = ""  # the webhook that denied the deletion or could not be called, if any
 
 
-class LeftBehind(AboutDocument, kind="left-behind"):
+class LeftBehind(DocumentEvent, kind="left-behind"):
     """An object still existed when hookrace stopped waiting for an uninstall to finish."""
 
 
@@ -83,27 +83,27 @@ class LeftWebhook(BaseModel):
     missing_service: str = ""  # as namespace/name, if the Service that it calls does not exist
 
 
-class ConfigurationLeft(AboutDocument, kind="configuration-left"):
+class ConfigurationLeft(DocumentEvent, kind="configuration-left"):
     """An upgrade or an uninstall left a webhook configuration, or a CRD with a conversion webhook, in place."""
 
-    quoting_fields = Observed.quoting_fields | {"webhooks"}
+    fields_to_redact = TimelineEvent.fields_to_redact | {"webhooks"}
 
     webhooks: list[LeftWebhook]
     why: str  # the installer's reason for leaving the object
     is_registered: bool = False  # True if the server created the object at run time, so no release contains it
 
 
-class NotRolledBack(Observed, kind="not-rolled-back"):
+class NotRolledBack(TimelineEvent, kind="not-rolled-back"):
     """After a rollback, a webhook is missing, or its failurePolicy has changed from Fail to Ignore."""
 
     key: str  # the webhook's key, which identifies it within the install
     is_gone: bool  # True if the webhook is no longer registered; False if only its failurePolicy changed
 
 
-class SchemaRejectsEarlierObject(AboutDocument, WithError, kind="tightened"):
+class SchemaRejectsEarlierObject(DocumentEvent, EventWithError, kind="tightened"):
     """After an upgrade, a CRD's schema rejects an object, or an update, that the earlier version accepted."""
 
-    quoting_fields = Observed.quoting_fields | {"reason"}
+    fields_to_redact = TimelineEvent.fields_to_redact | {"reason"}
 
     field: str  # the path of the rejected field
     obj: str  # the rejected object, as JSON
@@ -113,5 +113,5 @@ class SchemaRejectsEarlierObject(AboutDocument, WithError, kind="tightened"):
     stored_can_change: bool | None = None
 
 
-class DefaultChanged(AboutDocument, kind="default-changed"):
+class DefaultChanged(DocumentEvent, kind="default-changed"):
     """An upgrade changed the default value of a field in a CRD's schema."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from hookrace.core.events.observed import Observed, WithError
+from hookrace.core.events.base import EventWithError, TimelineEvent
 
 # "refused": the API server could not call a webhook, and rejected the request. "failed-open": the call failed, but
 # failurePolicy: Ignore let the request through. "denied": a webhook answered, and denied the request.
@@ -16,7 +16,7 @@ NOT_ADMITTED: tuple[AdmissionResult, ...] = ("refused", "denied", "invalid", "co
 Audience = Literal["own", "system", "bystander"]
 
 
-class Admission(WithError, kind="admission"):
+class Admission(EventWithError, kind="admission"):
     """A request went through admission. The audit log has no kinds, so `subject` is the resource, such as `pods`."""
 
     repeats_namespace_in_data = True
@@ -48,7 +48,7 @@ class Admission(WithError, kind="admission"):
         return (self.verb, self.resource, self.dry_run) == ("create", "pods", False)
 
 
-class Write(Observed, kind="write"):
+class Write(TimelineEvent, kind="write"):
     """The scenario attempted a write once, and asked for the result to be recorded under a label."""
 
     label: str  # the name that the scenario gave this write
@@ -56,7 +56,7 @@ class Write(Observed, kind="write"):
     message: str = ""  # the API server's warning or error
 
 
-class ProbeSent(Observed, kind="probe"):
+class ProbeSent(TimelineEvent, kind="probe"):
     """hookrace sent a probe (a dry-run test request) to see which webhooks reject it or are skipped."""
 
     label: str  # a short description of the request
@@ -70,7 +70,7 @@ class ProbeSent(Observed, kind="probe"):
     timed_out: bool = False  # the API server gave up on the whole request
 
 
-class WebhookCallFailed(WithError, kind="webhook-call-failed"):
+class WebhookCallFailed(EventWithError, kind="webhook-call-failed"):
     """The last test request to a webhook failed, and hookrace stopped waiting for that webhook to answer."""
 
     key: str  # the webhook's key, which identifies it within the install
@@ -78,21 +78,21 @@ class WebhookCallFailed(WithError, kind="webhook-call-failed"):
     misconfiguration: str = ""  # the id of the suspected misconfiguration that the request was testing, if any
 
 
-class WebhookExercised(Observed, kind="webhook-exercised"):
+class WebhookExercised(TimelineEvent, kind="webhook-exercised"):
     """The API server's metrics show that a test request reached a webhook."""
 
     key: str  # the webhook's key, which identifies it within the install
     label: str  # the label of the test request
 
 
-class WebhookNotReached(Observed, kind="webhook-not-reached"):
+class WebhookNotReached(TimelineEvent, kind="webhook-not-reached"):
     """No test request reached a webhook."""
 
     key: str  # the webhook's key, which identifies it within the install
     message: str  # why no request reached the webhook
 
 
-class Firewalled(WithError, kind="firewalled"):
+class BlockedByFirewall(EventWithError, kind="firewalled"):
     """The API server calls a webhook on a pod port that a managed platform's default firewall blocks.
 
     `error` is the error of a call through hookrace's simulation of that firewall. It is empty if no such call was made.
@@ -102,7 +102,7 @@ class Firewalled(WithError, kind="firewalled"):
     port: int  # the blocked port of the pod
 
 
-class ConversionLoses(Observed, kind="conversion-loses"):
+class ConversionLostFields(TimelineEvent, kind="conversion-loses"):
     """An object lost fields as it was converted to another version and back."""
 
     key: str  # the conversion webhook's key, which identifies it within the install
@@ -111,26 +111,26 @@ class ConversionLoses(Observed, kind="conversion-loses"):
     fields: list[str]  # the paths of the lost fields
 
 
-class EvictionRefused(WithError, kind="eviction-refused"):
+class EvictionRefused(EventWithError, kind="eviction-refused"):
     """The API server kept refusing to evict a webhook server's pod, even after a wait for all replicas to be ready."""
 
     server: str  # the server's workload, as namespace/name
     has_no_room: bool = False  # True if a replica never became ready because its pod could not be scheduled
 
 
-class SteadyEnded(Observed, kind="steady-ended"):
+class SteadyRequestsEnded(TimelineEvent, kind="steady-ended"):
     """hookrace stopped sending a continuous stream of requests."""
 
     sent: int  # the number of requests that were sent
 
 
-class CallsSent(Observed, kind="calls-sent"):
+class CallsSent(TimelineEvent, kind="calls-sent"):
     """hookrace stopped sending a rapid stream of test requests. Only the failed calls have events of their own."""
 
     calls: dict[str, int]  # the number of requests for each webhook server, by the server's namespace/name
 
 
-class PodApiRequest(Observed, kind="asked"):
+class PodApiRequest(TimelineEvent, kind="asked"):
     """A pod that runs its real image sent a list or watch request, or a request that failed. The subject is the pod."""
 
     verb: str  # the Kubernetes API verb, such as list

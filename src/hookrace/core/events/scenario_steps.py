@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, computed_field, model_validator
 
 from hookrace.core import migration, phases
-from hookrace.core.events.observed import Observed
+from hookrace.core.events.base import TimelineEvent
 
 # What hookrace was waiting for, or why it stopped waiting.
 WaitReason = Literal[
@@ -29,7 +29,7 @@ WaitReason = Literal[
 ]
 
 
-class PhaseOpening(Observed):
+class PhaseOpening(TimelineEvent):
     """An event that can start a phase, which is a named part of a timeline. Read phases through `Timeline.phase`."""
 
     phase: str = ""  # the name of the phase; empty if the event starts no phase
@@ -58,69 +58,69 @@ class ReleaseUp(PhaseOpening, kind="release-up"):
     broken: list[str] = Field(default_factory=list)  # the keys of the webhooks that cannot answer
 
 
-class PhaseClosed(Observed, kind="phase-closed"):
+class PhaseClosed(TimelineEvent, kind="phase-closed"):
     """The `with` block of a phase ended. A phase without this event lasts to the end of the timeline."""
 
     phase: str
 
 
-class PhaseStarted(Observed, kind="phase-started"):
+class InstallStepStarted(TimelineEvent, kind="phase-started"):
     """An install began its next step: a `Phase` of an install ordering, or a GitOps sync wave."""
 
 
-class GatePassed(Observed, kind="gate-passed"):
+class GatePassed(TimelineEvent, kind="gate-passed"):
     """The condition that an install waits for between two steps was met."""
 
 
-class DeadlineSet(Observed, kind="deadline-set"):
+class DeadlineSet(TimelineEvent, kind="deadline-set"):
     """The scenario set its deadline."""
 
     at: float  # the deadline, in seconds after the install began
 
 
-class DeadlineMissed(Observed, kind="deadline-missed"):
+class DeadlineMissed(TimelineEvent, kind="deadline-missed"):
     """A wait ended without success. The event refers to the object that was waited for."""
 
     reason: WaitReason = "condition"
     waited: float = 0  # seconds; 0 if hookrace gave up before the time ran out
 
 
-class Racy(Observed, kind="racy"):
+class DeclaredRacy(TimelineEvent, kind="racy"):
     """The scenario declared that its verdict depends on a race, and so may differ between runs."""
 
 
-class NotTried(Observed, kind="not-tried"):
+class NotTried(TimelineEvent, kind="not-tried"):
     """hookrace could not run one test, but the rest of the situation continued."""
 
     what: str  # what was not tested, such as a kind or a field
     why: str  # the reason in a few words; `text` has the details
 
 
-class WorkloadStarted(Observed, kind="workload-started"):
+class AppWriteStarted(TimelineEvent, kind="workload-started"):
     """hookrace began to write the objects of the test app that is deployed beside the install."""
 
 
-class WorkloadWritten(Observed, kind="workload-written"):
+class AppWritten(TimelineEvent, kind="workload-written"):
     """The API server has accepted all the objects of the test app that is deployed beside the install."""
 
 
-class WatchGap(Observed, kind="gap"):
+class WatchGap(TimelineEvent, kind="gap"):
     """A watch was disconnected from time `t`, so changes made during the gap have timestamps that are too late."""
 
     seconds: float  # how long the watch was disconnected
 
 
-class NodeStalled(Observed, kind="node-stalled"):
+class NodeStalled(TimelineEvent, kind="node-stalled"):
     """From time `t`, the pods or the control plane were unresponsive because the machine was overloaded."""
 
     seconds: float  # how long the stall lasted
 
 
-class RanLate(Observed, kind="ran-late"):
+class StandInRanLate(TimelineEvent, kind="ran-late"):
     """A stand-in (hookrace's substitute for a real program) acted noticeably later than it was scheduled to."""
 
 
-class HarnessError(Observed, kind="harness-error"):
+class HarnessError(TimelineEvent, kind="harness-error"):
     """hookrace, the machine or the scenario's own code failed. This says nothing about the webhook."""
 
     interrupted: bool = False  # True if the run was told to stop, for example by Ctrl-C

@@ -6,7 +6,7 @@ Files written by older hookrace versions must still load, so only add fields, an
 from hookrace.core.events.stored import Event, Lane
 from hookrace.core.result.finding import Basis, Finding, Step, by_severity
 from hookrace.core.result.install_summary import Check, InstallReport, WebhookCoverage
-from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches
+from hookrace.core.result.levels import SEVERITIES, VERDICTS, Severity, Verdict, reaches_threshold
 from hookrace.core.result.outcome import (
     AdmissionCounts,
     Cause,
@@ -21,19 +21,26 @@ from hookrace.core.result.outcome import (
     typed_timeline,
     with_timeline,
 )
-from hookrace.core.result.output_names import DIFF, KUSTOMIZE_PATCH, LEDGER, OUTPUT_NAMES, REPORTS, RESULT_FILE
+from hookrace.core.result.output_names import (
+    DIFF,
+    KUSTOMIZE_PATCH,
+    OUTPUT_NAMES,
+    REPORTS,
+    RESULT_FILE,
+    WRITTEN_FILES_LIST,
+)
 from hookrace.core.result.run import SCHEMA_VERSION, Edge, Environment, Result, Shard, Span, Sweep
 
 __all__ = [
     "DIFF",
     "KUSTOMIZE_PATCH",
-    "LEDGER",
     "OUTPUT_NAMES",
     "REPORTS",
     "RESULT_FILE",
     "SCHEMA_VERSION",
     "SEVERITIES",
     "VERDICTS",
+    "WRITTEN_FILES_LIST",
     "AdmissionCounts",
     "Basis",
     "Cause",
@@ -61,7 +68,7 @@ __all__ = [
     "WebhookCoverage",
     "Window",
     "by_severity",
-    "reaches",
+    "reaches_threshold",
     "typed_timeline",
     "with_timeline",
 ]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from hookrace.core.result.levels import SEVERITIES, Severity, reaches
+from hookrace.core.result.levels import SEVERITIES, Severity, reaches_threshold
 
 Basis = Literal["observed", "stand-in", "read"]
 
@@ -105,7 +105,7 @@ class Finding(BaseModel):
 
     def fails(self, threshold: str | None) -> bool:
         """Return True if the finding fails a run with this --fail-on."""
-        return self.accepted is None and reaches(self.severity, self.fail_on or threshold, SEVERITIES)
+        return self.accepted is None and reaches_threshold(self.severity, self.fail_on or threshold, SEVERITIES)
 
     @property
     def every_key(self) -> list[str]:

@@ -9,6 +9,6 @@ Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # mildest first
 
 
-def reaches(level: str, threshold: str | None, scale: Sequence[str]) -> bool:
+def reaches_threshold(level: str, threshold: str | None, scale: Sequence[str]) -> bool:
     """Return True if a verdict or a severity is at least as bad as the threshold of --fail-on."""
     return threshold is not None and threshold in scale and scale.index(level) >= scale.index(threshold)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from hookrace.core.events import Event, HarnessError, typed
+from hookrace.core.events import Event, HarnessError, from_stored_event
 from hookrace.core.result.levels import Verdict
 from hookrace.core.timeline import Timeline
 
@@ -138,7 +138,7 @@ class Outcome(BaseModel):
 
     def _harness_errors(self) -> list[HarnessError]:
         """Return the HarnessError events. Other events are not parsed, so an unknown kind of event causes no error."""
-        failures = [typed(event) for event in self.timeline if event.kind == HarnessError.kind]
+        failures = [from_stored_event(event) for event in self.timeline if event.kind == HarnessError.kind]
         return [failure for failure in failures if isinstance(failure, HarnessError)]
 
 
@@ -149,7 +149,7 @@ _TYPED_TIMELINE_KEY = "_typed_timeline"
 
 def with_timeline(outcome: Outcome, timeline: Timeline) -> Outcome:
     """Return a copy that has the timeline in its stored form, and keeps the typed form for `typed_timeline`."""
-    copy = outcome.model_copy(update={"timeline": [event.as_event() for event in timeline]})
+    copy = outcome.model_copy(update={"timeline": [event.to_stored_event() for event in timeline]})
     vars(copy)[_TYPED_TIMELINE_KEY] = (list(copy.timeline), timeline)
     return copy
 

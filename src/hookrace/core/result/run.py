@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from hookrace.core.result.finding import Finding
 from hookrace.core.result.install_summary import Check, InstallReport
-from hookrace.core.result.levels import VERDICTS, Verdict, reaches
+from hookrace.core.result.levels import VERDICTS, Verdict, reaches_threshold
 from hookrace.core.result.outcome import Outcome, Value
 
 SCHEMA_VERSION = 1
@@ -89,4 +89,4 @@ class Result(BaseModel):
             return 3
         if self.check:
             return int(any(finding.fails(self.fail_on) for finding in self.findings))
-        return int(any(reaches(outcome.verdict, self.fail_on, VERDICTS) for outcome in self.variants))
+        return int(any(reaches_threshold(outcome.verdict, self.fail_on, VERDICTS) for outcome in self.variants))

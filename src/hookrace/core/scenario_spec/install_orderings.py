@@ -42,7 +42,7 @@ class Phase:
 Ordering = Sequence[Phase]
 
 
-def split(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, list[Object]]]:
+def split_into_phases(ordering: Ordering, objects: Sequence[Object]) -> list[tuple[Phase, list[Object]]]:
     """Return each phase with its objects. An empty phase is left out, unless its gate is "mutating"."""
     steps: list[tuple[Phase, list[Object]]] = [(phase, []) for phase in ordering]
     unlisted = next((members for phase, members in steps if EVERYTHING_ELSE in phase.kinds), steps[-1][1])

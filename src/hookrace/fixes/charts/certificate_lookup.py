@@ -6,7 +6,7 @@ from typing import NamedTuple
 import yaml
 
 from hookrace.fixes.charts.template_editor import TemplateEditor
-from hookrace.fixes.charts.template_syntax import ACTION, as_one_expression
+from hookrace.fixes.charts.template_syntax import TEMPLATE_ACTION, as_one_expression
 from hookrace.fixes.fix_errors import CannotChangeSource
 from hookrace.fixes.text.edits import Edit
 from hookrace.fixes.text.yaml_nodes import node_at
@@ -35,7 +35,7 @@ def edits_that_add_a_lookup(template: str) -> list[Edit]:
     """Return edits that make the template reuse the certificates in the live Secret, if that Secret exists."""
     if _LOOKUP in template:  # The fix for another finding has already added the lookup.
         return []
-    generators = [action for action in ACTION.finditer(template) if _GENERATES_A_CERTIFICATE.match(action[0])]
+    generators = [action for action in TEMPLATE_ACTION.finditer(template) if _GENERATES_A_CERTIFICATE.match(action[0])]
     variables = {variable for action in generators for variable, _ in _GENERATES_A_CERTIFICATE.findall(action[0])}
     used_parts = [part for part in dict.fromkeys(_parts_in(template)) if part.variable in variables]
     if not used_parts or "lookup" in template:

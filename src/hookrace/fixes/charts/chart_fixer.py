@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hookrace.fixes.charts.certificate_lookup import CA_KEY, WORDS_IN_LOOKUP, edits_that_add_a_lookup
 from hookrace.fixes.charts.chart_values import ChartValues
-from hookrace.fixes.charts.other_users import OtherUsers
+from hookrace.fixes.charts.other_users import OtherUsersCheck
 from hookrace.fixes.charts.set_flags import Assignments, as_set_flags
 from hookrace.fixes.charts.template_conditions import require_same_effect_under_other_values
 from hookrace.fixes.charts.template_editor import WORDS_IN_CONDITIONS, TemplateEditor
@@ -118,7 +118,7 @@ class ChartFixer:
         cluster's Kubernetes version.
         """
         other_users = self._other_users()
-        with other_users.checking_change_to(self._target.current):
+        with other_users.checking_change_to(self._target.current_objects):
             yield
         # A value that replaces a scalar default is not checked, because the chart probably computes the name or port
         # from that very value.
@@ -142,7 +142,7 @@ class ChartFixer:
         template = self._read_template(document)
         # The values that were just set may have made a part of the change already.
         current = self._target.render_objects()[ref]
-        wanted = repeat_change(self._target.current[ref], self._target.wanted[ref], current)
+        wanted = repeat_change(self._target.current_objects[ref], self._target.wanted_objects[ref], current)
         wanted, expressions = other_users.with_placeholders(ref, current, wanted)
         new_words = keys_and_identifiers(" ".join(expressions.values()))
         self._sources.diff_writer.declare_public([WORDS_IN_CONDITIONS, *new_words])
@@ -172,8 +172,8 @@ class ChartFixer:
     def _read_values(self) -> ChartValues:
         return ChartValues(self._chart.path_to_render, self._chart.release_in_copy.helm)
 
-    def _other_users(self) -> OtherUsers:
-        return OtherUsers(self._target, self._literal_namespaces, self._other_releases_namespaces)
+    def _other_users(self) -> OtherUsersCheck:
+        return OtherUsersCheck(self._target, self._literal_namespaces, self._other_releases_namespaces)
 
 
 def _changes_more_than_the_ca(target: RenderTarget, set_flags: Sequence[str] = ()) -> bool:

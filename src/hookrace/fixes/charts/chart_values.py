@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from hookrace.core.errors import InputError
-from hookrace.fixes.charts.template_syntax import ACTION
+from hookrace.fixes.charts.template_syntax import TEMPLATE_ACTION
 from hookrace.installers import render_commands
 from hookrace.installers.helm.rendering import HelmOptions
 
@@ -33,7 +33,7 @@ class ChartValues:
             for file in self._chart.glob("charts/*/values.yaml"):
                 layers.append({file.parent.name: _parse(file.read_bytes())})
             layers.append(_parse(render_commands.default_values(self._chart, self._options)))
-            layers += [_parse(Path(file).read_bytes()) for file in self._options.values]
+            layers += [_parse(Path(file).read_bytes()) for file in self._options.values_files]
         merged: Any = {}
         for layer in layers:
             merged = merge_values(merged, layer)
@@ -55,7 +55,7 @@ class ChartValues:
     def switches_of_a_secret_lookup(self) -> Iterator[str]:
         """Yield the name of each false value that, if true, would make the chart reuse a Secret through `lookup`."""
         for template in self._templates.values():
-            conditions = _conditions_on_a_secret_lookup(ACTION.findall(template))
+            conditions = _conditions_on_a_secret_lookup(TEMPLATE_ACTION.findall(template))
             for name in dict.fromkeys(_VALUE_REFERENCE.findall(" ".join(conditions))):
                 if self.is_switched_off(name) and f"not .Values.{name}" not in template:
                     yield name

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from hookrace.core.kube import Object, ObjectRef, dig
 from hookrace.core.tree_diff import FieldPath
 from hookrace.fixes.charts.template_editor import TemplateEditor
-from hookrace.fixes.charts.template_syntax import ACTION
+from hookrace.fixes.charts.template_syntax import TEMPLATE_ACTION
 from hookrace.fixes.source_unit import SourceUnit
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
@@ -157,7 +157,7 @@ class ComputedValueFinder:
                 if field_value != value:
                     continue
                 source = self._source_of_field(document, obj, path)
-                if source is not None and not ACTION.search(source):
+                if source is not None and not TEMPLATE_ACTION.search(source):
                     return None
                 other_value = dict(_fields_matching(self._object_in_other_install(document), path)).get(path, value)
                 return ComputedValue(value, other_value, self._expression_for(document, source, value, other_value))
@@ -173,7 +173,7 @@ class ComputedValueFinder:
             return _usable_in_any_template(source, self._template_text(document))
         if value == self._chart.release.namespace and other_value == self._other_install.release.namespace:
             return "{{ .Release.Namespace }}"
-        return "{{ .Release.Name }}" if other_value == self._other_install.release.helm.release else None
+        return "{{ .Release.Name }}" if other_value == self._other_install.release.helm.release_name else None
 
     def _source_of_field(self, document: _RenderedDocument, obj: Object, path: FieldPath) -> str | None:
         editor = TemplateEditor(self._template_text(document))
@@ -263,4 +263,4 @@ def _usable_in_any_template(source: str, template: str) -> str:
         code = re.sub(r"^\{\{-?\s*|(\s*\|\s*s?quote)?\s*-?\}\}$", "", action[0])
         return "{{ " + re.sub(r"\$\w+", inline_variable, code) + " }}"
 
-    return ACTION.sub(rewrite_action, source.strip("\"'"))
+    return TEMPLATE_ACTION.sub(rewrite_action, source.strip("\"'"))

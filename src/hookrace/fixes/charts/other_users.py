@@ -16,7 +16,7 @@ from hookrace.fixes.render_target import RenderTarget
 from hookrace.fixes.source_unit import SourceUnit
 
 
-class OtherUsers:
+class OtherUsersCheck:
     """Checks a change on behalf of the chart's other users. It caches renders, so create a new one for each change."""
 
     def __init__(
@@ -29,8 +29,8 @@ class OtherUsers:
     @cached_property
     def versions_to_check(self) -> list[str]:
         """The Kubernetes versions that the fix's new fields require, if the chart also supports older versions."""
-        needed_after = versions_needed_by(list(self._target.wanted.values()))
-        needed_before = versions_needed_by(list(self._target.current.values()))
+        needed_after = versions_needed_by(list(self._target.wanted_objects.values()))
+        needed_before = versions_needed_by(list(self._target.current_objects.values()))
         return [
             version
             for version in LAST_VERSION_BEFORE
@@ -39,8 +39,8 @@ class OtherUsers:
 
     def computed_values_in_patch(self) -> list[ComputedValue]:
         computed_values: list[ComputedValue] = []
-        for ref, current in self._target.current.items():
-            self._finder.replace_computed_values(ref, current, self._target.wanted[ref], computed_values.append)
+        for ref, current in self._target.current_objects.items():
+            self._finder.replace_computed_values(ref, current, self._target.wanted_objects[ref], computed_values.append)
         return computed_values
 
     def with_placeholders(self, ref: ObjectRef, before: Object, after: Object) -> tuple[Object, dict[str, str]]:
@@ -76,8 +76,10 @@ class OtherUsers:
             after_for_others = self._finder.replace_computed_values(
                 ref, objects_before[ref], objects_after[ref], lambda value: value.in_other_install
             )
-            wanted[other_ref] = repeat_change(objects_before[ref], after_for_others, other_install.current[other_ref])
-        other_install.wanted = wanted
+            wanted[other_ref] = repeat_change(
+                objects_before[ref], after_for_others, other_install.current_objects[other_ref]
+            )
+        other_install.wanted_objects = wanted
         if other_install.wrong_fields():
             raise UnsafeChange("the change would be wrong under another release name or namespace")
         if self._newer_fields_on_older_clusters() != newer_fields_before:

@@ -10,8 +10,8 @@ import yaml
 from hookrace.core.kube import Object
 from hookrace.fixes.charts.kubernetes_versions import versions_needed_by
 from hookrace.fixes.charts.template_syntax import (
-    ACTION,
-    COMPUTED,
+    MASK_CHARACTER,
+    TEMPLATE_ACTION,
     Scope,
     as_one_expression,
     blocks_and_scopes,
@@ -49,7 +49,7 @@ class TemplateEditor(YamlEditor):
         self._unmasked_text = template
         self._expressions = expressions or {}
         self._versions_to_check = versions_to_check
-        self._actions = list(ACTION.finditer(template))
+        self._actions = list(TEMPLATE_ACTION.finditer(template))
         self._action_ends = [action.end() for action in self._actions]
         self.blocks, self._scopes = blocks_and_scopes(self._actions)
 
@@ -91,7 +91,7 @@ class TemplateEditor(YamlEditor):
         return None if text_between.strip() else action[0]
 
     def _may_define(self, document: str, kind: str, name: str) -> bool:
-        return kind in document or bool(re.search(rf"^kind:.*{COMPUTED}", document, re.M))
+        return kind in document or bool(re.search(rf"^kind:.*{MASK_CHARACTER}", document, re.M))
 
     def _has_kind(self, node: yaml.MappingNode, kind: str) -> bool:
         return any(kind in written.split() or could_render_as(written, kind) for written in _written_kinds(node))
@@ -103,12 +103,12 @@ class TemplateEditor(YamlEditor):
         for placeholder, expression in self._expressions.items():
             text = text.replace(placeholder, expression)
         if any(block.keyword in ("with", "range") for block, _ in self.scope_at(start)):
-            text = ACTION.sub(lambda action: with_root_context(action[0]), text)
+            text = TEMPLATE_ACTION.sub(lambda action: with_root_context(action[0]), text)
         # An action may be overwritten only if the new text contains the same action. This happens when the literal part
         # of a value such as `{{ .Release.Name }}-tls` is corrected.
         replaced_actions = [action for action in self._actions if action.start() < end and start < action.end()]
         for action in replaced_actions:
-            outputs_a_value = COMPUTED in self._text[action.start() : action.end()]
+            outputs_a_value = MASK_CHARACTER in self._text[action.start() : action.end()]
             if action[0] not in text or not outputs_a_value:
                 raise LookupError
         super()._replace(start, end, text)

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 _STRING = r""""(?:\\.|[^"\\])*"|`[^`]*`|'(?:\\.|[^'\\])*'"""
-ACTION = re.compile(rf"\{{\{{(?:-?\s*/\*.*?\*/\s*-?|(?:{_STRING}|[^\"`'])*?)\}}\}}", re.S)
+TEMPLATE_ACTION = re.compile(rf"\{{\{{(?:-?\s*/\*.*?\*/\s*-?|(?:{_STRING}|[^\"`'])*?)\}}\}}", re.S)
 # A masked template has this filler character in place of each character of an action that outputs a value.
-COMPUTED = "\u24cd"
+MASK_CHARACTER = "\u24cd"
 
 _OPENS_A_BLOCK = re.compile(r"\{\{-?\s*(if|with|range|define|block)\b")
 _ELSE = re.compile(r"\{\{-?\s*else\b")
 _END = re.compile(r"\{\{-?\s*end\b")
 # A comment, an assignment, or an action that outputs whole lines.
 _OUTPUTS_NO_SCALAR = re.compile(r"\{\{-?\s*(/\*|\$\w+\s*:?=)|.*\bn?indent\b", re.S)
-_LINE_OF_ONLY_ACTIONS = re.compile(rf"^( *)[\0{COMPUTED}]([\0{COMPUTED} ]*\r?)$", re.M)
+_LINE_OF_ONLY_ACTIONS = re.compile(rf"^( *)[\0{MASK_CHARACTER}]([\0{MASK_CHARACTER} ]*\r?)$", re.M)
 # Only the first group captures identifiers. The other alternatives skip comments and string or number literals.
 _TOKEN = re.compile(
     rf'((?:include|template|define)\s+"[^"]*"|(?:n?indent|trunc)\s+\d+|[A-Za-z_]\w*)|/\*.*?\*/|{_STRING}|\d[\w.+-]*',
@@ -72,15 +72,15 @@ def mask_actions(template: str) -> str:
         is_blank = any(pattern.match(action[0]) for pattern in (_OPENS_A_BLOCK, _ELSE, _END, _OUTPUTS_NO_SCALAR))
         first_line, newline, other_lines = action[0].partition("\n")
         # Use NUL instead of a space for now, so that a line of actions can be distinguished from a blank line.
-        masked_first_line = re.sub("[^\r]", "\0" if is_blank else COMPUTED, first_line)
+        masked_first_line = re.sub("[^\r]", "\0" if is_blank else MASK_CHARACTER, first_line)
         return masked_first_line + newline + re.sub("[^\r\n]", "\0", other_lines)
 
-    return _LINE_OF_ONLY_ACTIONS.sub(r"\1#\2", ACTION.sub(mask, template)).replace("\0", " ")
+    return _LINE_OF_ONLY_ACTIONS.sub(r"\1#\2", TEMPLATE_ACTION.sub(mask, template)).replace("\0", " ")
 
 
 def could_render_as(masked_scalar: str, rendered: str) -> bool:
     """Return True if some output of the scalar's actions would give the rendered text."""
-    literal_parts = re.split(f"{COMPUTED}+", masked_scalar)
+    literal_parts = re.split(f"{MASK_CHARACTER}+", masked_scalar)
     return bool(re.fullmatch(".*".join(re.escape(part) for part in literal_parts), rendered))
 
 
@@ -108,5 +108,5 @@ def keys_and_identifiers(template: str) -> list[str]:
 
     Literals are omitted as possible secrets.
     """
-    identifiers = [name for action in ACTION.findall(template) for name in _TOKEN.findall(action)]
-    return [*identifiers, *_YAML_KEY.findall(ACTION.sub("", template))]
+    identifiers = [name for action in TEMPLATE_ACTION.findall(template) for name in _TOKEN.findall(action)]
+    return [*identifiers, *_YAML_KEY.findall(TEMPLATE_ACTION.sub("", template))]

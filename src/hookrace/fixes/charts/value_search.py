@@ -55,8 +55,8 @@ def _add_helpful_candidates(target: RenderTarget, candidates: list[Assignments],
 
 def _all_candidates(target: RenderTarget, values: ChartValues, names: Sequence[str]) -> list[Assignments]:
     candidates: list[Assignments] = []
-    for ref, current in target.current.items():
-        for field in _changed_fields(current, target.wanted[ref], ""):
+    for ref, current in target.current_objects.items():
+        for field in _changed_fields(current, target.wanted_objects[ref], ""):
             for candidate in islice(_candidates_for(field, values, names), _MAX_CANDIDATES_FOR_A_FIELD):
                 if candidate not in candidates:
                     candidates.append(candidate)

@@ -30,7 +30,7 @@ def write_values(target: RenderTarget, assignments: Assignments, defaults_check:
     unit = target.unit
     expected_wrong_fields = target.wrong_fields(as_set_flags(assignments))
     chart_defaults = unit.path / "values.yaml"
-    users_files = [Path(file) for file in reversed(unit.release.helm.values)]
+    users_files = [Path(file) for file in reversed(unit.release.helm.values_files)]
     files_with_these_values = [file for file in users_files if _sets_any(file, assignments)]
     for file in dict.fromkeys([*files_with_these_values, chart_defaults, *users_files]):
         check = defaults_check if file.resolve() == chart_defaults.resolve() else nullcontext

@@ -75,7 +75,7 @@ class Checkout:
         top = repository.repository_root(resolved if resolved.is_dir() else resolved.parent, path)
         # Do not resolve symbolic links inside the repository yet: they may have had other targets at the revision.
         relative_path = (as_written if as_written.is_relative_to(top) else resolved).relative_to(top)
-        if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART):
+        if relative_path.name in (*KUSTOMIZATIONS, render_commands.CHART_FILE):
             relative_path = relative_path.parent
         if top not in self._copies:
             self._copies[top] = _RepositoryCopy(top, self._revision_name, self._folder / str(len(self._copies)))
@@ -118,7 +118,7 @@ class _RepositoryCopy:
                 subfolders.clear()
             if not render_commands.is_chart(folder):
                 continue
-            if missing := dependencies.supply(folder, current / folder.relative_to(earlier)):
+            if missing := dependencies.copy_missing_dependencies(folder, current / folder.relative_to(earlier)):
                 path = folder.relative_to(self.root)
                 problem = (
                     f"the chart dependency {missing} is not committed to git, and the working tree may have a "
@@ -138,7 +138,7 @@ class _RepositoryCopy:
             if not may_be_needed or any(target.iterdir()):
                 continue
             try:
-                submodule_revision = repository.GitRevision(revision.top / submodule, commit)
+                submodule_revision = repository.GitRevision(revision.root / submodule, commit)
                 submodule_revision.write_to(target, self._index)
             except InputError:
                 if is_needed:

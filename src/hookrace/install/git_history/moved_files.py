@@ -9,7 +9,7 @@ from hookrace.core.kube import dig, name_of
 from hookrace.installers import render_commands
 from hookrace.manifests.git import repository
 from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.limits import Budget
+from hookrace.manifests.reading.limits import InputAllowance
 from hookrace.manifests.reading.parsing import parse
 from hookrace.manifests.reading.text_input import SUFFIXES, Source, decode
 
@@ -21,7 +21,7 @@ class FileHistory:
 
     def __init__(self, revision: repository.GitRevision, checkout: Path, current_paths: Sequence[Path]) -> None:
         self._revision = revision
-        self._working_tree = revision.top
+        self._working_tree = revision.root
         self._checkout = checkout  # holds the files of the revision
         self._current_paths = current_paths
         self.notes: list[str] = []  # for the user: how each moved or deleted file was treated
@@ -43,7 +43,7 @@ class FileHistory:
         if self._existed(path):
             return None
         sources = set()
-        for new, old in self._revision.renamed.items():
+        for new, old in self._revision.old_paths_of_renamed_files.items():
             if new.is_relative_to(path):
                 path_in_folder = new.relative_to(path).parts
                 depth = len(old.parts) - len(path_in_folder)
@@ -76,7 +76,7 @@ class FileHistory:
             return []
         return [
             old
-            for new, old in self._revision.renamed.items()
+            for new, old in self._revision.old_paths_of_renamed_files.items()
             if new.is_relative_to(path)
             and not _is_under_any(old, self._current_paths)
             and objects_in(self._checkout / old)
@@ -91,7 +91,7 @@ class FileHistory:
         has_new_path = not all(self._existed(path) for path in self._current_paths)
         candidates = [
             path
-            for path in (*self._revision.deleted, *self._revision.renamed.values())
+            for path in (*self._revision.deleted_files, *self._revision.old_paths_of_renamed_files.values())
             if not _is_under_any(path, traced) and (has_new_path or path.parent in release_folders)
         ]
         if not candidates:
@@ -126,7 +126,7 @@ def objects_in(file: Path) -> set[KindAndName]:
     if file.name.startswith(".") or not file.name.lower().endswith(SUFFIXES):
         return set()
     try:
-        documents = list(parse(decode(Source(file.name, file.read_bytes())), file.name, Budget()))
+        documents = list(parse(decode(Source(file.name, file.read_bytes())), file.name, InputAllowance()))
     except (OSError, InputError):
         return set()
     items = []

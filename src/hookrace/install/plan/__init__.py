@@ -4,21 +4,21 @@ The plan says which containers are replaced by stand-ins (substitutes for progra
 missing objects hookrace supplies. `plan_for` is a pure function of the manifest, and planner.py lists its steps.
 """
 
-from hookrace.install.plan.callers import host_of
 from hookrace.install.plan.certificates import certificate_faults
 from hookrace.install.plan.certificates.ca_bundles import asks_for_injection
-from hookrace.install.plan.certificates.cert_manager_objects import covers
+from hookrace.install.plan.certificates.cert_manager_objects import is_valid_for_host
 from hookrace.install.plan.certificates.cert_manager_validation import refused_by_cert_manager
 from hookrace.install.plan.certificates.certificate_faults import CertificateFault
 from hookrace.install.plan.certificates.secret_contents import files_in
+from hookrace.install.plan.client_configs import host_of
 from hookrace.install.plan.image_matching import images_in, match_images
-from hookrace.install.plan.known_commands import Certgen
+from hookrace.install.plan.known_commands import CertgenCommand
 from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
 from hookrace.install.plan.missing.placeholder_objects import placeholders_for
 from hookrace.install.plan.model import (
     BundleToFill,
+    CertificateSupply,
     CertificateWrites,
-    Credentials,
     FailingProbe,
     MissingObject,
     MisspeltProbePort,
@@ -40,10 +40,10 @@ from hookrace.install.plan.wiring.service_faults import ServiceFault
 
 __all__ = [
     "BundleToFill",
-    "Certgen",
+    "CertgenCommand",
     "CertificateFault",
+    "CertificateSupply",
     "CertificateWrites",
-    "Credentials",
     "FailingProbe",
     "Fault",
     "Misconfiguration",
@@ -62,10 +62,10 @@ __all__ = [
     "WrongProbeScheme",
     "asks_for_injection",
     "certificate_faults",
-    "covers",
     "files_in",
     "host_of",
     "images_in",
+    "is_valid_for_host",
     "match_images",
     "namespaced_name",
     "placeholders_for",

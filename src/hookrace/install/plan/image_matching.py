@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hookrace.core.errors import InputError
-from hookrace.install.plan.server_builder import routes_as_written
+from hookrace.install.plan.server_builder import serving_ports_as_written
 from hookrace.install.plan.workloads import workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of
@@ -53,4 +53,6 @@ def _repository(image: str) -> str:
 
 
 def _serving_images(manifest: Manifest) -> list[str]:
-    return sorted({route.container.get("image", "") for route in routes_as_written(manifest)} - {""})
+    return sorted(
+        {serving_port.container.get("image", "") for serving_port in serving_ports_as_written(manifest)} - {""}
+    )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hookrace.core.kube import Object, dig, reference
-from hookrace.core.labels import MOUNTS
+from hookrace.core.labels import STAND_IN_MOUNTS_FOLDER
 
 _VARIABLE = re.compile(r"\$\(([\w.-]+)\)")
 _SHELLS = ("sh", "bash", "ash", "dash")
@@ -41,19 +41,19 @@ _CERTGEN_BOOLEAN_FLAGS = ("--patch-mutating", "--patch-validating")  # These tak
 
 
 @dataclass(frozen=True)
-class Certgen:
+class CertgenCommand:
     """What the flags of one run of kube-webhook-certgen ask for."""
 
     secret: Object
     hosts: Sequence[str]  # The DNS names that `create` issues a certificate for. Empty for `patch`.
     keys: Mapping[str, str]  # Maps tls.crt, tls.key and ca.crt to their names in the Secret.
-    patches: Sequence[Object]  # `patch` writes the caBundle of these objects.
+    patched_objects: Sequence[Object]  # `patch` writes the caBundle of these objects.
     failure_policy: str = ""
     patch_mode: str = "update"  # "patch" means a server-side apply.
     secret_type: str = "Opaque"
 
 
-def read_certgen(container: Object, namespace: str) -> Certgen | None:
+def read_certgen(container: Object, namespace: str) -> CertgenCommand | None:
     """Recognise kube-webhook-certgen by its flags, since its image is often mirrored under another name."""
     words = _expanded_command(container, namespace)
     verb = next((word for word in words[:2] if word in ("create", "patch")), "")
@@ -70,9 +70,9 @@ def read_certgen(container: Object, namespace: str) -> Certgen | None:
     if verb == "create":
         # As in the real program, a space after a comma becomes part of the name.
         hosts = tuple(host for host in flags["host"].split(",") if host)
-        return Certgen(secret, hosts, keys, (), secret_type=flags.get("secret-type", "Opaque"))
+        return CertgenCommand(secret, hosts, keys, (), secret_type=flags.get("secret-type", "Opaque"))
     failure_policy, patch_mode = flags.get("patch-failure-policy", ""), flags.get("patch-mode", "update")
-    return Certgen(secret, (), keys, _patched_by_certgen(flags), failure_policy, patch_mode)
+    return CertgenCommand(secret, (), keys, _patched_by_certgen(flags), failure_policy, patch_mode)
 
 
 def read_kubectl(container: Object, pod: Object, namespace: str) -> list[str] | None:
@@ -182,5 +182,5 @@ def _path_in_stand_in(path: str, container: Object, pod: Object) -> str:
     absolute = posixpath.normpath(posixpath.join(container.get("workingDir") or "/", path))
     for mount in container.get("volumeMounts", []):
         if mount["name"] in data_volumes and f"{absolute}/".startswith(posixpath.normpath(mount["mountPath"]) + "/"):
-            return MOUNTS + absolute
+            return STAND_IN_MOUNTS_FOLDER + absolute
     return ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from hookrace.core.kube import Object, ObjectRef
-from hookrace.install.plan.callers import Caller
+from hookrace.install.plan.client_configs import ClientConfig
 from hookrace.manifests.manifest import ServiceRef
 
 
@@ -15,8 +15,8 @@ class Fault(ABC):
     """What is wrong with `obj`. Each kind of fault is a subclass, and the rule that reports it supplies the advice."""
 
     name: ClassVar[str]  # Part of the key with which users accept the finding, so it must never change.
-    certain: ClassVar[bool] = True  # True if the calls fail regardless of how the server program behaves.
-    intermittent: ClassVar[bool] = False  # True if only some of the calls fail.
+    fails_with_any_server: ClassVar[bool] = True  # True if the calls fail regardless of how the server program behaves.
+    fails_only_some_calls: ClassVar[bool] = False  # True if only some of the calls fail.
 
     obj: Object
 
@@ -26,12 +26,12 @@ class Fault(ABC):
         """State the fault in a sentence, for the timeline and for the finding."""
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         """Return a value, such as a port, that distinguishes two faults of this type on the same object."""
         return ""
 
     @property
-    def static_only(self) -> bool:
+    def is_known_only_from_manifests(self) -> bool:
         """Return True if the fault is known only from the manifests, because the program involved does not run."""
         return False
 
@@ -42,7 +42,7 @@ class Fault(ABC):
     @property
     def id(self) -> str:
         """Return an identifier that is the same in every run and every hookrace version."""
-        parts = (self.name, self.ref.kind, self.ref.namespace, self.ref.name, self.detail)
+        parts = (self.name, self.ref.kind, self.ref.namespace, self.ref.name, self.id_suffix)
         return "/".join(part for part in parts if part)
 
 
@@ -51,7 +51,7 @@ class Misconfiguration:
     """A fault, with the webhooks that it breaks and the file and line at which it is reported."""
 
     fault: Fault
-    callers: Sequence[Caller]
+    client_configs: Sequence[ClientConfig]
     file: str
     line: int
     blocked_service: ServiceRef | None = None  # A network plugin would drop the calls to this Service.
@@ -62,29 +62,33 @@ class Misconfiguration:
         return self.fault.id
 
     @property
-    def webhooks(self) -> list[str]:
+    def webhook_keys(self) -> list[str]:
         """Return the keys of the admission and conversion webhooks that the fault breaks."""
-        return list(dict.fromkeys(caller.key for caller in self.callers if caller.key))
+        return list(
+            dict.fromkeys(
+                client_config.webhook_key for client_config in self.client_configs if client_config.webhook_key
+            )
+        )
 
     @property
     def description(self) -> str:
         return self.fault.description
 
     @property
-    def certain(self) -> bool:
-        return self.fault.certain
+    def fails_with_any_server(self) -> bool:
+        return self.fault.fails_with_any_server
 
     @property
-    def intermittent(self) -> bool:
-        return self.fault.intermittent
+    def fails_only_some_calls(self) -> bool:
+        return self.fault.fails_only_some_calls
 
     @property
-    def static_only(self) -> bool:
-        return self.fault.static_only
+    def is_known_only_from_manifests(self) -> bool:
+        return self.fault.is_known_only_from_manifests
 
 
 def merge_equal_faults(misconfigurations: Iterable[Misconfiguration]) -> list[Misconfiguration]:
-    """Return one misconfiguration for each distinct fault, with all the callers that the fault affects."""
+    """Return one misconfiguration for each distinct fault, with all the clientConfigs that the fault affects."""
     merged: list[Misconfiguration] = []
     positions_by_id: dict[str, list[int]] = {}
     for misconfiguration in misconfigurations:
@@ -92,7 +96,9 @@ def merge_equal_faults(misconfigurations: Iterable[Misconfiguration]) -> list[Mi
         for position in positions:
             known = merged[position]
             if known.fault == misconfiguration.fault:
-                merged[position] = replace(known, callers=(*known.callers, *misconfiguration.callers))
+                merged[position] = replace(
+                    known, client_configs=(*known.client_configs, *misconfiguration.client_configs)
+                )
                 break
         else:
             positions.append(len(merged))

@@ -7,7 +7,7 @@ from typing import Literal
 from hookrace.core.kube import Object, ObjectRef, reference
 from hookrace.core.migration import first_release_fault_ids
 from hookrace.install.lifecycle_settings import LifecycleSettings
-from hookrace.install.plan.known_commands import Certgen
+from hookrace.install.plan.known_commands import CertgenCommand
 from hookrace.install.plan.misconfiguration import Misconfiguration
 from hookrace.manifests.manifest import Document
 
@@ -34,23 +34,23 @@ class Overrides:
     # The keys of the servers whose stand-ins reject URL paths and review versions that their webhooks do not use.
     servers_limited_to_own_paths: frozenset[str] = frozenset()
 
-    def delay_for(self, *, real: bool) -> float:
+    def startup_delay_for(self, *, runs_real_image: bool) -> float:
         """Return how many seconds a real server, or a stand-in, waits before it listens."""
         if self.startup_delay is not None:
             return self.startup_delay
-        return 0 if real or self.prompt else _STAND_IN_STARTUP_DELAY_SECONDS
+        return 0 if runs_real_image or self.prompt else _STAND_IN_STARTUP_DELAY_SECONDS
 
 
 @dataclass(frozen=True)
-class Credentials:
+class CertificateSupply:
     """Where a server gets its serving certificate.
 
-    If `secret` is empty, the real program has the certificate in its image or generates it in memory.
+    If `secret_name` is empty, the real program has the certificate in its image or generates it in memory.
     """
 
     source: CertificateSource
-    secret: str = ""
-    mounts_early: bool = False  # True if the pods can start before the Secret holds a certificate.
+    secret_name: str = ""
+    pods_start_without_certificate: bool = False  # True if the pods can start before the Secret holds a certificate.
     self_signed: bool = False  # True if the certificate is its own CA, so each renewal changes the CA.
 
 
@@ -63,18 +63,19 @@ class Server:
     name: str
     replicas: int
     selector: Object
-    services: Sequence[str]
-    webhooks: Sequence[str]  # The keys of the webhooks that the workload serves.
-    real: bool = True  # True if every serving container runs its real image, and not a stand-in.
+    service_names: Sequence[str]
+    webhook_keys: Sequence[str]  # The keys of the webhooks that the workload serves.
+    runs_real_image: bool = True  # True if every serving container runs its real image, and not a stand-in.
     startup_delay: float = 0
     has_readiness_probe: bool = True
-    credentials: Sequence[Credentials] = ()  # One for each port that is called.
-    containers: Sequence[str] = ()  # The names of the containers that serve webhooks.
-    ports: Mapping[str, int] = field(default_factory=dict)  # Webhook key -> the pod port that is called.
+    certificate_supplies: Sequence[CertificateSupply] = ()  # One for each port that is called.
+    container_names: Sequence[str] = ()  # The names of the containers that serve webhooks.
+    port_by_webhook: Mapping[str, int] = field(default_factory=dict)  # Webhook key -> the pod port that is called.
     other_ports: frozenset[int] = frozenset()  # The pod's ports that have another use, such as metrics.
-    digest: str = ""  # A hash of the pod template.
+    pod_template_hash: str = ""  # A hash of the pod template.
     lifecycle: LifecycleSettings = field(default_factory=LifecycleSettings)  # How the pods start, stop and roll out.
-    added: bool = False  # True if hookrace adds this workload as a stand-in for a server outside the install.
+    # True if hookrace adds this workload as a stand-in for a server outside the install.
+    replaces_external_server: bool = False
     # True if the manifests show that the pods cannot become Ready, so hookrace waits only briefly.
     cannot_get_ready: bool = False
     file: str = ""
@@ -95,12 +96,12 @@ class Server:
         return reference("apps/v1", self.kind, self.name, self.namespace)
 
     @property
-    def sources(self) -> set[CertificateSource]:
-        return {credentials.source for credentials in self.credentials}
+    def certificate_sources(self) -> set[CertificateSource]:
+        return {supply.source for supply in self.certificate_supplies}
 
     @property
-    def self_signed(self) -> bool:
-        return any(credentials.self_signed for credentials in self.credentials)
+    def has_self_signed_certificate(self) -> bool:
+        return any(supply.self_signed for supply in self.certificate_supplies)
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,9 @@ class MissingObject:
     needed_by: Document  # The first object that refers to the missing object.
     field: str  # The field of `user` that refers to the missing object.
     effect: str  # What happens on a cluster that lacks it.
-    nearest: str = ""  # The most similar name that the manifests have.
+    nearest_name: str = ""  # The most similar name that the manifests have.
     # The workloads that cannot become Ready in the test either, because no placeholder can replace the object.
-    unready: frozenset[ObjectRef] = frozenset()
+    unready_workloads: frozenset[ObjectRef] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -146,20 +147,20 @@ class SecretToFill:
     secret: Object
     dns_names: Sequence[str]
     keys: Mapping[str, str] = field(default_factory=dict)  # Extra data key -> tls.crt, tls.key or ca.crt.
-    shipped: bool = False  # True if the install creates the Secret, empty or with placeholder data.
+    is_in_the_input: bool = False  # True if the install creates the Secret, empty or with placeholder data.
 
 
 @dataclass(frozen=True)
 class BundleToFill:
     """A caBundle that is filled at run time."""
 
-    owner: Object  # A webhook configuration, a CRD or an APIService.
-    webhooks: Sequence[str]  # The names of the webhooks in `owner` whose caBundle is filled.
+    holder: Object  # A webhook configuration, a CRD or an APIService.
+    webhook_names: Sequence[str]  # The names of the webhooks in `holder` whose caBundle is filled.
     # The Secret to copy the CA from. If None, the CA that signs all generated certificates is used.
     from_secret: Object | None = None
-    redirect: Object | None = None  # The added Service to call instead of a server outside the install.
+    redirect_to_service: Object | None = None  # The added Service to call instead of a server outside the install.
     # True if the CA has expired. The calls are redirected, but the caBundle is kept so that the fault still shows.
-    keeps_its_ca: bool = False
+    keeps_expired_ca: bool = False
 
 
 @dataclass(frozen=True)
@@ -177,28 +178,28 @@ class Listener:
     port: int
     dns_names: Sequence[str]
     # The folders where the certificate is mounted. If empty, hookrace passes a certificate to the stand-in.
-    paths: Sequence[str]
+    certificate_folders: Sequence[str]
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """The substitute for one container. If it has no task, it idles, or exits successfully if `ends` is True."""
+    """The substitute for one container. If it has no task, it idles, or exits with 0 if it `runs_to_completion`."""
 
     workload: Document
     container: Object
-    ends: bool  # True if the container runs to completion, as in a Job or an init container.
+    runs_to_completion: bool  # True if the container runs to completion, as in a Job or an init container.
     listeners: Sequence[Listener] = ()
     flags: Sequence[str] = ()  # The command-line flags of the built-in sample webhook server.
-    fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
+    container_fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
     volumes: Sequence[Object] = ()  # The volumes to add to the pod.
-    work: CertificateWrites | None = None  # The Secrets and caBundles that the stand-in fills.
-    certgen: Certgen | None = None  # Set if the stand-in replaces kube-webhook-certgen.
-    kubectl: Sequence[str] = ()  # The real kubectl runs with these arguments.
+    certificate_writes: CertificateWrites | None = None  # The Secrets and caBundles that the stand-in fills.
+    certgen: CertgenCommand | None = None  # Set if the stand-in replaces kube-webhook-certgen.
+    kubectl_arguments: Sequence[str] = ()  # The real kubectl runs with these arguments.
 
     @property
     def runs_its_command(self) -> bool:
         """Return True if the stand-in does all that the real container would do."""
-        return bool(self.certgen or self.kubectl)
+        return bool(self.certgen or self.kubectl_arguments)
 
 
 @dataclass(frozen=True)
@@ -208,20 +209,20 @@ class Plan:
     servers: Sequence[Server]
     stand_ins: Sequence[StandIn] = ()
     real_images: Mapping[str, str] = field(default_factory=dict)  # Image name in the manifest -> name on the node.
-    # The long-running workloads that have a container with a real image. Their `webhooks` field is empty.
+    # The long-running workloads that have a container with a real image. Their `webhook_keys` field is empty.
     real_workloads: Sequence[Server] = ()
     prerequisite_objects: Sequence[
         Object
     ] = ()  # Objects that the install uses but does not create. hookrace creates them first.
-    supplied: CertificateWrites = (
+    writes_by_hookrace: CertificateWrites = (
         CertificateWrites()
     )  # The Secrets and caBundles that hookrace fills, in place of an external program.
     node_labels: Mapping[str, str] = field(default_factory=dict)  # The labels that DaemonSets need on the node.
     signers: Mapping[str, str] = field(default_factory=dict)  # Certificate's NAMESPACE/NAME -> its signer.
     misconfigurations: Sequence[Misconfiguration] = ()
-    missing: Sequence[MissingObject] = ()
+    missing_objects: Sequence[MissingObject] = ()
     failing_probes: Sequence[FailingProbe] = ()
-    not_run: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
+    unrun_jobs: Sequence[Document] = ()  # The Jobs and other run-to-completion workloads whose programs do not run.
     substitutions: Sequence[str] = ()  # For the user: what differs from a real install.
     notes: Sequence[str] = ()  # For the user: the install's external dependencies, which are not tested.
     runs_own_cert_manager: bool = False  # True if the install includes cert-manager, and runs its real images.
@@ -230,6 +231,6 @@ class Plan:
         """Return the misconfiguration that an event names as the cause of a failed call to the webhook."""
         for misconfiguration in self.misconfigurations:
             ids = (misconfiguration.id, *first_release_fault_ids(misconfiguration.fault))
-            if misconfiguration_id in ids and webhook_key in misconfiguration.webhooks:
+            if misconfiguration_id in ids and webhook_key in misconfiguration.webhook_keys:
                 return misconfiguration
         return None

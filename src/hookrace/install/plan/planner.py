@@ -6,11 +6,11 @@ from types import MappingProxyType
 
 from hookrace.core.kube import Object
 from hookrace.install.plan.assumptions import certificate_assumptions
-from hookrace.install.plan.callers import callers_in
+from hookrace.install.plan.certificates.certificate_plan import CertificatePlan, writes_by_writer
 from hookrace.install.plan.certificates.certificate_sources import plan_certificate
-from hookrace.install.plan.certificates.route_certificate import RouteCertificate, work_by_writer
+from hookrace.install.plan.client_configs import client_configs_in
 from hookrace.install.plan.containers.replacements import plan_containers
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.misconfiguration import Misconfiguration, merge_equal_faults
 from hookrace.install.plan.missing.missing_objects import find_missing_objects
 from hookrace.install.plan.missing.placeholder_objects import plan_node_labels, plan_placeholders
@@ -20,10 +20,10 @@ from hookrace.install.plan.model import CertificateWrites, Overrides, Plan, Stan
 from hookrace.install.plan.server_builder import plan_servers, real_workloads
 from hookrace.install.plan.wiring.network_policies import check_network_policies
 from hookrace.install.plan.wiring.resolution import resolve_wiring
-from hookrace.install.plan.wiring.routes import (
-    Route,
-    routes_into_the_install,
-    routes_to_added_servers,
+from hookrace.install.plan.wiring.serving_ports import (
+    ServingPort,
+    serving_ports_in_the_install,
+    serving_ports_of_added_servers,
     with_intended_services,
 )
 from hookrace.install.plan.workloads import workloads_in
@@ -37,36 +37,44 @@ def plan_for(
     manifest: Manifest, real_images: Mapping[str, str] = MappingProxyType({}), overrides: Overrides = _NO_OVERRIDES
 ) -> Plan:
     """Plan how to run the manifest. `real_images` maps each image that really runs to its name on the node."""
-    facts = InstallFacts.read(manifest, real_images)
+    programs = InstallPrograms.read(manifest, real_images)
 
     # Follow each webhook to its Service, workload and container.
-    callers = callers_in(manifest)
-    wiring = resolve_wiring(facts, callers)
-    callers = with_intended_services(wiring, callers)
-    routes = [*routes_into_the_install(wiring, callers), *routes_to_added_servers(wiring, callers)]
+    client_configs = client_configs_in(manifest)
+    wiring = resolve_wiring(programs, client_configs)
+    client_configs = with_intended_services(wiring, client_configs)
+    serving_ports = [
+        *serving_ports_in_the_install(wiring, client_configs),
+        *serving_ports_of_added_servers(wiring, client_configs),
+    ]
 
     # Decide what provides each certificate and caBundle, and what runs in each container.
-    served = [plan_certificate(facts, route) for route in routes]
-    work = work_by_writer(served)
-    supplied_by_hookrace = work.get(None, CertificateWrites())
-    containers = plan_containers(facts, served, work, wiring.unintended_workloads, overrides)
+    certificate_plans = [plan_certificate(programs, serving_port) for serving_port in serving_ports]
+    certificate_writes = writes_by_writer(certificate_plans)
+    writes_by_hookrace = certificate_writes.get(None, CertificateWrites())
+    containers = plan_containers(
+        programs, certificate_plans, certificate_writes, wiring.unintended_workloads, overrides
+    )
 
     # Find the objects that the install needs but does not create.
-    writers = RuntimeWriters(facts)
-    missing = find_missing_objects(writers, served, supplied_by_hookrace)
+    writers = RuntimeWriters(programs)
+    missing = find_missing_objects(writers, certificate_plans, writes_by_hookrace)
     workloads = [workload.obj for workload in workloads_in(manifest)]
-    secrets = {secret_ref(certificate.route.namespace, certificate.credentials.secret) for certificate in served}
-    placeholders = plan_placeholders(writers, workloads, _added_objects(routes), secrets)
+    secrets = {
+        secret_ref(certificate.serving_port.namespace, certificate.supply.secret_name)
+        for certificate in certificate_plans
+    }
+    placeholders = plan_placeholders(writers, workloads, _added_objects(serving_ports), secrets)
     node_labels = plan_node_labels(manifest)
 
-    never_ready = {workload for missing_object in missing for workload in missing_object.unready}
+    never_ready = {workload for missing_object in missing for workload in missing_object.unready_workloads}
     never_ready |= {probe.workload for probe in containers.failing_probes if probe.name != "livenessProbe"}
     misconfigurations = [
-        *(_with_masked_faults(misconfiguration, served) for misconfiguration in wiring.misconfigurations),
-        *check_network_policies(wiring, callers),
-        *(misconfiguration for certificate in served for misconfiguration in certificate.misconfigurations),
+        *(_with_masked_faults(misconfiguration, certificate_plans) for misconfiguration in wiring.misconfigurations),
+        *check_network_policies(wiring, client_configs),
+        *(misconfiguration for certificate in certificate_plans for misconfiguration in certificate.misconfigurations),
     ]
-    assumptions = certificate_assumptions(facts.issuers, served)
+    assumptions = certificate_assumptions(programs.issuers, certificate_plans)
     substitutions = [
         *assumptions.substitutions,
         *containers.substitutions,
@@ -74,43 +82,45 @@ def plan_for(
         *node_labels.substitutions,
     ]
     return Plan(
-        servers=plan_servers(facts, wiring, served, never_ready, overrides),
+        servers=plan_servers(programs, wiring, certificate_plans, never_ready, overrides),
         stand_ins=containers.stand_ins,
         real_images=real_images,
-        real_workloads=real_workloads(facts),
+        real_workloads=real_workloads(programs),
         prerequisite_objects=placeholders.objects,
-        supplied=supplied_by_hookrace,
+        writes_by_hookrace=writes_by_hookrace,
         node_labels=node_labels.labels,
-        signers=facts.issuers.signers,
-        misconfigurations=tuple(merged for merged in merge_equal_faults(misconfigurations) if merged.webhooks),
-        missing=missing,
+        signers=programs.issuers.signers,
+        misconfigurations=tuple(merged for merged in merge_equal_faults(misconfigurations) if merged.webhook_keys),
+        missing_objects=missing,
         failing_probes=containers.failing_probes,
-        not_run=_jobs_that_do_not_run(containers.stand_ins),
+        unrun_jobs=_jobs_that_do_not_run(containers.stand_ins),
         substitutions=tuple(dict.fromkeys(substitutions)),
         notes=tuple(dict.fromkeys(assumptions.notes)),
-        runs_own_cert_manager=facts.runs_cert_manager,
+        runs_own_cert_manager=programs.runs_cert_manager,
     )
 
 
-def _added_objects(routes: Sequence[Route]) -> list[Object]:
+def _added_objects(serving_ports: Sequence[ServingPort]) -> list[Object]:
     """Return the Service and the Deployment of each stand-in for a server outside the install."""
     objects = []
-    for route in routes:
-        if route.added_service:
-            objects += [route.added_service, route.workload.obj]
+    for serving_port in serving_ports:
+        if serving_port.added_service:
+            objects += [serving_port.added_service, serving_port.workload.obj]
     return objects
 
 
-def _with_masked_faults(misconfiguration: Misconfiguration, served: Sequence[RouteCertificate]) -> Misconfiguration:
+def _with_masked_faults(
+    misconfiguration: Misconfiguration, certificate_plans: Sequence[CertificatePlan]
+) -> Misconfiguration:
     """Attach the faults that will appear once this misconfiguration is corrected.
 
     If a webhook is corrected to call the intended Service, the Certificate needs that Service's DNS name too.
     """
-    webhooks = set(misconfiguration.webhooks)
+    webhooks = set(misconfiguration.webhook_keys)
     masked = [
         certificate.masked_fault
-        for certificate in served
-        if certificate.masked_fault and webhooks.intersection(certificate.route.webhook_keys)
+        for certificate in certificate_plans
+        if certificate.masked_fault and webhooks.intersection(certificate.serving_port.webhook_keys)
     ]
     return replace(misconfiguration, masked_faults=tuple(masked))
 

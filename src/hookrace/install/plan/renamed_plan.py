@@ -14,12 +14,14 @@ def renamed_plan(plan: Plan, renaming: Renaming) -> Plan:
     initial = [reference("v1", "Namespace", name) for name in INITIAL_NAMESPACES if name in renaming.namespaces]
     return replace(
         plan,
-        servers=tuple(replace(server, namespace=renaming.namespace(server.namespace)) for server in plan.servers),
+        servers=tuple(
+            replace(server, namespace=renaming.rename_namespace(server.namespace)) for server in plan.servers
+        ),
         stand_ins=tuple(_renamed_stand_in(stand_in, renaming) for stand_in in plan.stand_ins),
-        prerequisite_objects=tuple(renaming.obj(obj) for obj in [*initial, *plan.prerequisite_objects]),
-        supplied=_renamed_work(plan.supplied, renaming),
+        prerequisite_objects=tuple(renaming.rename_object(obj) for obj in [*initial, *plan.prerequisite_objects]),
+        writes_by_hookrace=_renamed_work(plan.writes_by_hookrace, renaming),
         signers={
-            renaming.namespaced_name(certificate): renaming.namespaced_name(signer)
+            renaming.rename_namespaced_name(certificate): renaming.rename_namespaced_name(signer)
             for certificate, signer in plan.signers.items()
         },
         misconfigurations=tuple(
@@ -33,35 +35,40 @@ def _renamed_stand_in(stand_in: StandIn, renaming: Renaming) -> StandIn:
     if certgen:
         certgen = replace(
             certgen,
-            secret=renaming.obj(certgen.secret),
-            hosts=renaming.dns_names(certgen.hosts),
-            patches=tuple(renaming.obj(target) for target in certgen.patches),
+            secret=renaming.rename_object(certgen.secret),
+            hosts=renaming.rename_dns_names(certgen.hosts),
+            patched_objects=tuple(renaming.rename_object(target) for target in certgen.patched_objects),
         )
     return replace(
         stand_in,
-        workload=renaming.document(stand_in.workload),
+        workload=renaming.rename_document(stand_in.workload),
         listeners=tuple(
-            replace(listener, dns_names=renaming.dns_names(listener.dns_names)) for listener in stand_in.listeners
+            replace(listener, dns_names=renaming.rename_dns_names(listener.dns_names))
+            for listener in stand_in.listeners
         ),
-        work=stand_in.work and _renamed_work(stand_in.work, renaming),
+        certificate_writes=stand_in.certificate_writes and _renamed_work(stand_in.certificate_writes, renaming),
         certgen=certgen,
     )
 
 
-def _renamed_work(work: CertificateWrites, renaming: Renaming) -> CertificateWrites:
+def _renamed_work(certificate_writes: CertificateWrites, renaming: Renaming) -> CertificateWrites:
     secrets = tuple(
-        replace(to_fill, secret=renaming.obj(to_fill.secret), dns_names=renaming.dns_names(to_fill.dns_names))
-        for to_fill in work.secrets
+        replace(
+            to_fill,
+            secret=renaming.rename_object(to_fill.secret),
+            dns_names=renaming.rename_dns_names(to_fill.dns_names),
+        )
+        for to_fill in certificate_writes.secrets
     )
     bundles = tuple(
         replace(
             bundle,
-            owner=renaming.obj(bundle.owner),
-            webhooks=tuple(renaming.admission_webhook_name(name) for name in bundle.webhooks),
-            from_secret=bundle.from_secret and renaming.obj(bundle.from_secret),
-            redirect=bundle.redirect and renaming.obj(bundle.redirect),
+            holder=renaming.rename_object(bundle.holder),
+            webhook_names=tuple(renaming.rename_admission_webhook(name) for name in bundle.webhook_names),
+            from_secret=bundle.from_secret and renaming.rename_object(bundle.from_secret),
+            redirect_to_service=bundle.redirect_to_service and renaming.rename_object(bundle.redirect_to_service),
         )
-        for bundle in work.bundles
+        for bundle in certificate_writes.bundles
     )
     return CertificateWrites(secrets, bundles)
 
@@ -71,4 +78,6 @@ def _renamed_misconfiguration(misconfiguration: Misconfiguration, renaming: Rena
     service = misconfiguration.blocked_service
     if service is None:
         return misconfiguration
-    return replace(misconfiguration, blocked_service=service._replace(namespace=renaming.namespace(service.namespace)))
+    return replace(
+        misconfiguration, blocked_service=service._replace(namespace=renaming.rename_namespace(service.namespace))
+    )

@@ -1,4 +1,4 @@
-"""Builds a Server from the routes (called container ports) of a workload. No other module creates a Server."""
+"""Builds a Server from the serving ports of a workload. No other module creates a Server."""
 
 import hashlib
 import json
@@ -7,57 +7,60 @@ from dataclasses import replace
 
 from hookrace.core.kube import ObjectRef, dig
 from hookrace.install.lifecycle_settings import lifecycle_settings_of
-from hookrace.install.plan.callers import callers_in
-from hookrace.install.plan.certificates.route_certificate import RouteCertificate
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.certificates.certificate_plan import CertificatePlan
+from hookrace.install.plan.client_configs import client_configs_in
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.model import Overrides, Server
 from hookrace.install.plan.wiring.backends import Wiring
-from hookrace.install.plan.wiring.routes import Route, routes_into_the_install
 from hookrace.install.plan.wiring.server_clues import ports_with_other_uses
+from hookrace.install.plan.wiring.serving_ports import ServingPort, serving_ports_in_the_install
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import SERVING_KINDS, template_of
 
 
-def routes_as_written(manifest: Manifest) -> list[Route]:
-    """Return the routes that the Services define as written, without detecting or correcting any mistakes."""
+def serving_ports_as_written(manifest: Manifest) -> list[ServingPort]:
+    """Return the serving ports that the Services define as written, without detecting or correcting any mistakes."""
     keys = {webhook.key for webhook in manifest.every_webhook}
-    return routes_into_the_install(Wiring(manifest), [caller for caller in callers_in(manifest) if caller.key in keys])
+    return serving_ports_in_the_install(
+        Wiring(manifest),
+        [client_config for client_config in client_configs_in(manifest) if client_config.webhook_key in keys],
+    )
 
 
 def servers_in(manifest: Manifest) -> list[Server]:
     """Return the servers among objects that a scenario installs as they are, without stand-ins."""
-    routes_by_workload: dict[ObjectRef, list[Route]] = {}
-    for route in routes_as_written(manifest):
-        routes_by_workload.setdefault(route.workload.ref, []).append(route)
-    return [_server(routes[0].workload, routes) for routes in routes_by_workload.values()]
+    ports_by_workload: dict[ObjectRef, list[ServingPort]] = {}
+    for serving_port in serving_ports_as_written(manifest):
+        ports_by_workload.setdefault(serving_port.workload.ref, []).append(serving_port)
+    return [_server(serving_ports[0].workload, serving_ports) for serving_ports in ports_by_workload.values()]
 
 
 def plan_servers(
-    facts: InstallFacts,
+    programs: InstallPrograms,
     wiring: Wiring,
-    served: Sequence[RouteCertificate],
+    certificate_plans: Sequence[CertificatePlan],
     never_ready: Collection[ObjectRef],
     overrides: Overrides,
 ) -> tuple[Server, ...]:
     """Return a Server for each workload that a webhook calls. A workload that serves only an APIService is skipped."""
-    served_by_workload: dict[ObjectRef, list[RouteCertificate]] = {}
-    for certificate in served:
-        if certificate.route.webhook_keys:
-            served_by_workload.setdefault(certificate.route.workload.ref, []).append(certificate)
+    served_by_workload: dict[ObjectRef, list[CertificatePlan]] = {}
+    for certificate in certificate_plans:
+        if certificate.serving_port.webhook_keys:
+            served_by_workload.setdefault(certificate.serving_port.workload.ref, []).append(certificate)
     return tuple(
-        _planned_server(facts, wiring, certificates, overrides, cannot_get_ready=workload in never_ready)
+        _planned_server(programs, wiring, certificates, overrides, cannot_get_ready=workload in never_ready)
         for workload, certificates in served_by_workload.items()
     )
 
 
-def real_workloads(facts: InstallFacts) -> tuple[Server, ...]:
+def real_workloads(programs: InstallPrograms) -> tuple[Server, ...]:
     """Return the long-running workloads that have a real container. Any of them may register webhooks at run time."""
-    workloads = [workload for workload in facts.manifest.of_kind(*SERVING_KINDS) if workload.ref.group == "apps"]
-    servers = [_server(workload, []) for workload in workloads if facts.has_real_container(workload)]
+    workloads = [workload for workload in programs.manifest.of_kind(*SERVING_KINDS) if workload.ref.group == "apps"]
+    servers = [_server(workload, []) for workload in workloads if programs.has_real_container(workload)]
     return tuple(server for server in servers if server.replicas)
 
 
-def _server(workload: Document, routes: Sequence[Route]) -> Server:
+def _server(workload: Document, serving_ports: Sequence[ServingPort]) -> Server:
     spec = workload.obj["spec"]
     return Server(
         kind=workload.ref.kind,
@@ -65,9 +68,11 @@ def _server(workload: Document, routes: Sequence[Route]) -> Server:
         name=workload.ref.name,
         replicas=spec.get("replicas", 1),
         selector=spec.get("selector", {}),
-        services=tuple(dict.fromkeys(name for route in routes for name in route.service_names)),
-        webhooks=tuple(key for route in routes for key in route.webhook_keys),
-        containers=tuple(dict.fromkeys(route.container["name"] for route in routes)),
+        service_names=tuple(
+            dict.fromkeys(name for serving_port in serving_ports for name in serving_port.service_names)
+        ),
+        webhook_keys=tuple(key for serving_port in serving_ports for key in serving_port.webhook_keys),
+        container_names=tuple(dict.fromkeys(serving_port.container["name"] for serving_port in serving_ports)),
         file=workload.file,
         line=workload.line,
         release=workload.origin.release,
@@ -75,31 +80,37 @@ def _server(workload: Document, routes: Sequence[Route]) -> Server:
 
 
 def _planned_server(
-    facts: InstallFacts,
+    programs: InstallPrograms,
     wiring: Wiring,
-    served: Sequence[RouteCertificate],
+    certificate_plans: Sequence[CertificatePlan],
     overrides: Overrides,
     *,
     cannot_get_ready: bool,
 ) -> Server:
-    routes = [certificate.route for certificate in served]
-    first, workload = routes[0], routes[0].workload
+    serving_ports = [certificate.serving_port for certificate in certificate_plans]
+    first, workload = serving_ports[0], serving_ports[0].workload
     template = json.dumps(template_of(workload.obj), sort_keys=True, default=str)
-    is_real = all(facts.is_real(route.container) for route in routes)
+    is_real = all(programs.runs_real_image(serving_port.container) for serving_port in serving_ports)
     return replace(
-        _server(workload, routes),
-        replicas=_effective_replicas(facts.manifest, workload),
-        real=is_real,
-        startup_delay=overrides.delay_for(real=is_real),
-        has_readiness_probe=all(route.container.keys() & {"readinessProbe", "startupProbe"} for route in routes),
-        credentials=tuple(certificate.credentials for certificate in served),
-        ports={key: route.port for route in routes for key in route.webhook_keys},
-        other_ports=frozenset(ports_with_other_uses(wiring, workload) - {route.port for route in routes}),
-        digest=hashlib.sha256(template.encode()).hexdigest()[:12],
-        lifecycle=lifecycle_settings_of(facts.manifest, workload.obj, first.container),
-        added=first.is_added,
+        _server(workload, serving_ports),
+        replicas=_effective_replicas(programs.manifest, workload),
+        runs_real_image=is_real,
+        startup_delay=overrides.startup_delay_for(runs_real_image=is_real),
+        has_readiness_probe=all(
+            serving_port.container.keys() & {"readinessProbe", "startupProbe"} for serving_port in serving_ports
+        ),
+        certificate_supplies=tuple(certificate.supply for certificate in certificate_plans),
+        port_by_webhook={
+            key: serving_port.number for serving_port in serving_ports for key in serving_port.webhook_keys
+        },
+        other_ports=frozenset(
+            ports_with_other_uses(wiring, workload) - {serving_port.number for serving_port in serving_ports}
+        ),
+        pod_template_hash=hashlib.sha256(template.encode()).hexdigest()[:12],
+        lifecycle=lifecycle_settings_of(programs.manifest, workload.obj, first.container),
+        replaces_external_server=first.replaces_external_server,
         cannot_get_ready=cannot_get_ready,
-        release=(first.callers[0].owner if first.is_added else workload).origin.release,
+        release=(first.client_configs[0].bundle_holder if first.replaces_external_server else workload).origin.release,
     )
 
 

@@ -7,30 +7,30 @@ such as those of Kubernetes' own components.
 from hookrace.install.probes.obstacles import GIVE_A_PROBE
 from hookrace.install.probes.probe import Obstacle, Probe, ProbePlan
 from hookrace.install.probes.probe_builder import GENERATED_NAME, SYSTEM_NAMESPACES
-from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.probes.probe_namespaces import PLAIN_NAMESPACE
 from hookrace.install.probes.probe_planner import build_probes, creation_probes
 from hookrace.install.probes.renamed_probes import renamed_probe, renamed_probes
-from hookrace.install.probes.samples import STORED, Sample, Samples, Update, samples_for
-from hookrace.install.probes.subresource_requests import OPERATIONS, UPDATE_PATCH, body_of
-from hookrace.install.probes.targets import Target
+from hookrace.install.probes.samples import SAMPLE_NAME_PREFIX, Sample, Samples, SampleUpdate, samples_for
+from hookrace.install.probes.subresource_requests import OPERATION_BY_SUBRESOURCE, UPDATE_PATCH, body_of
+from hookrace.install.probes.targets import ProbeTarget
 from hookrace.install.probes.users import API_SERVER
 
 __all__ = [
     "API_SERVER",
     "GENERATED_NAME",
     "GIVE_A_PROBE",
-    "OPERATIONS",
-    "PLAIN",
-    "STORED",
+    "OPERATION_BY_SUBRESOURCE",
+    "PLAIN_NAMESPACE",
+    "SAMPLE_NAME_PREFIX",
     "SYSTEM_NAMESPACES",
     "UPDATE_PATCH",
     "Obstacle",
     "Probe",
     "ProbePlan",
+    "ProbeTarget",
     "Sample",
+    "SampleUpdate",
     "Samples",
-    "Target",
-    "Update",
     "body_of",
     "build_probes",
     "creation_probes",

@@ -1,4 +1,4 @@
-"""Builds objects of a custom kind. A "body" is an object without its apiVersion, kind and status."""
+"""Builds objects of a custom kind. A "body" is an object without its apiVersion, kind, metadata and status."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -12,7 +12,7 @@ _NOT_IN_A_BODY = ("apiVersion", "kind", "metadata", "status")
 _MAX_USER_BODIES = 2
 _MAX_NAME_LENGTH = 253
 # The (optional_depth, choice) arguments of `example` for each generated body, from the smallest body to the largest.
-_VARIANTS = ((0, 0), (0, 1), (2, 0), (4, 0))
+_EXAMPLE_ARGUMENTS = ((0, 0), (0, 1), (2, 0), (4, 0))
 # cert-manager's webhook requires fields that its CRD schemas do not, so use specs that are known to be valid.
 _CERT_MANAGER_SPECS = {
     "Issuer": {"selfSigned": {}},
@@ -36,7 +36,7 @@ def custom_bodies(manifest: Manifest, kind: Kind, version: str, name: str) -> li
     bodies = users_bodies(manifest, kind, version)
     if kind.group == "cert-manager.io" and kind.kind in _CERT_MANAGER_SPECS:
         bodies.append({"spec": deepcopy(_CERT_MANAGER_SPECS[kind.kind])})
-    for optional_depth, choice in _VARIANTS:
+    for optional_depth, choice in _EXAMPLE_ARGUMENTS:
         # The API server rejects a malformed schema when the CRD is applied, so it needs no report here.
         with suppress(TypeError, AttributeError, ValueError, OverflowError):
             bodies.append(_generated_body(schema, name, optional_depth, choice))

@@ -15,7 +15,7 @@ from hookrace.install.probes.expressions import (
 )
 from hookrace.install.probes.probe import UserInfo
 from hookrace.install.probes.subresource_requests import UPDATE_PATCH, body_of
-from hookrace.install.probes.targets import Target
+from hookrace.install.probes.targets import ProbeTarget
 from hookrace.install.probes.users import ADMIN, user_named, usual_sender
 from hookrace.manifests.manifest import Webhook
 
@@ -23,7 +23,7 @@ _METADATA_MAPS = (("metadata", "labels"), ("metadata", "annotations"))
 _NAME_FIELDS = (("metadata", "name"), ("metadata", "namespace"))
 
 
-def condition_results(webhook: Webhook, target: Target, obj: Object, user: UserInfo) -> list[bool | None]:
+def condition_results(webhook: Webhook, target: ProbeTarget, obj: Object, user: UserInfo) -> list[bool | None]:
     """Return the value of each matchCondition for the request, or None where it cannot be evaluated here."""
     expressions = _expressions(webhook)
     if not expressions:
@@ -32,7 +32,7 @@ def condition_results(webhook: Webhook, target: Target, obj: Object, user: UserI
     return [holds(expression, variables) for expression in expressions]
 
 
-def best_user_for(webhook: Webhook, target: Target, obj: Object) -> UserInfo:
+def best_user_for(webhook: Webhook, target: ProbeTarget, obj: Object) -> UserInfo:
     """Return the user to impersonate: the usual sender, unless a user or group named in the conditions meets more."""
     literals = []
     for expression in _expressions(webhook):
@@ -45,7 +45,7 @@ def best_user_for(webhook: Webhook, target: Target, obj: Object) -> UserInfo:
     return max(candidates, key=lambda user: score(condition_results(webhook, target, obj, user)))
 
 
-def edited_to_match(webhook: Webhook, target: Target, obj: Object, user: UserInfo) -> Object:
+def edited_to_match(webhook: Webhook, target: ProbeTarget, obj: Object, user: UserInfo) -> Object:
     """Return the object after simple edits that make more of the matchConditions true."""
     edits = []
     for expression in _expressions(webhook):
@@ -60,7 +60,7 @@ def _expressions(webhook: Webhook) -> list[str]:
     return [condition["expression"] for condition in webhook.spec.get("matchConditions", [])]
 
 
-def _safe_edit(suggestion: FieldEdit, target: Target, obj: Object) -> FieldEdit | None:
+def _safe_edit(suggestion: FieldEdit, target: ProbeTarget, obj: Object) -> FieldEdit | None:
     """Return the suggested edit in a form that is safe to apply, or None if there is no such form.
 
     Every request except a plain CREATE needs its object to be really created first. That object must stay harmless, so
@@ -80,7 +80,7 @@ def _safe_edit(suggestion: FieldEdit, target: Target, obj: Object) -> FieldEdit 
     return suggestion if is_only_a_dry_run and path[0] not in ("metadata", "kind", "apiVersion") else None
 
 
-def _cel_variables(target: Target, obj: Object, user: UserInfo) -> Object:
+def _cel_variables(target: ProbeTarget, obj: Object, user: UserInfo) -> Object:
     """Return `request`, `object` and `oldObject` as the API server would set them."""
     kind, body = target.kind, body_of(obj, target.subresource)
     group, _, version = body["apiVersion"].rpartition("/")

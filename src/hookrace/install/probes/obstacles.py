@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from hookrace.core.kube import Object
 from hookrace.install.probes.probe import Obstacle
-from hookrace.install.probes.targets import Target, TargetCatalog
+from hookrace.install.probes.targets import ProbeTarget, TargetCatalog
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, Kind, kind_of_crd
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.rbac import binds_cluster_admin, roles_that_write_configurations
@@ -30,7 +30,9 @@ _UNLISTED_BUILT_IN_RESOURCES = {
 }
 
 
-def find_obstacle(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, targets: Sequence[Target]) -> Obstacle:
+def find_obstacle(
+    webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, targets: Sequence[ProbeTarget]
+) -> Obstacle:
     """Return why no probe reaches the webhook. `targets` are the requests that the webhook's rules match."""
     rules = webhook.spec.get("rules", [])
     if not rules:
@@ -55,7 +57,7 @@ def find_obstacle(webhook: Webhook, manifest: Manifest, catalog: TargetCatalog, 
     return Obstacle(f"no generated object matches the webhook's {filters}", fix)
 
 
-def _contradictory_selector(webhook: Webhook, targets: Sequence[Target]) -> str:
+def _contradictory_selector(webhook: Webhook, targets: Sequence[ProbeTarget]) -> str:
     """Return the name of a selector that no labels can match and that every request must pass."""
     if labels_matching(webhook.spec.get("objectSelector")) is None:
         return "objectSelector"
@@ -76,7 +78,7 @@ def _rules_that_match_nothing(webhook: Webhook, manifest: Manifest, catalog: Tar
         f"its rules name {'; '.join(dict.fromkeys(mistakes))}",
         "Correct the webhook's rules, or remove the webhook.",
         matches_nothing=True,
-        rules=corrected if _match_anything(corrected, webhook, catalog) else None,
+        corrected_rules=corrected if _match_anything(corrected, webhook, catalog) else None,
     )
 
 

@@ -24,10 +24,10 @@ class Probe:
     obj: Object
     subresource: str
     audience: Audience  # Who sends such requests on a real cluster, and is therefore affected if they fail.
-    aimed_at: Sequence[str]  # The keys of the webhooks that the request should reach.
-    alternatives: Sequence[Object] = ()  # Other forms of `obj`, to try if the API server rejects it as invalid.
-    given: bool = False  # True if the user wrote the object, so the API server should accept it unchanged.
-    caller: UserInfo | None = None  # The user to impersonate.
+    target_webhook_keys: Sequence[str]  # The keys of the webhooks that the request should reach.
+    alternative_objects: Sequence[Object] = ()  # Other forms of `obj`, to try if the API server rejects it as invalid.
+    is_from_user: bool = False  # True if the user wrote the object, so the API server should accept it unchanged.
+    impersonated_user: UserInfo | None = None  # The user to impersonate.
     resource: str = ""  # The resource name as it appears in a webhook's rules, such as "pods".
 
     @property
@@ -41,7 +41,7 @@ class Probe:
         return (self.operation, self.subresource) == ("CREATE", "")
 
     @property
-    def needs_its_object(self) -> bool:
+    def needs_existing_object(self) -> bool:
         """Return True if `obj` must really be created before the request can be sent."""
         always_exists = self.obj["kind"] == "Namespace" and name_of(self.obj) == "kube-system"
         return not self.is_creation and not always_exists
@@ -53,15 +53,15 @@ class Obstacle(NamedTuple):
     why: str  # The reason, as a clause for a message.
     fix: str  # What the user can do about it.
     matches_nothing: bool = False  # True if no request could reach the webhook, on any cluster.
-    rules: list[Object] | None = None  # The corrected rules, if the intended rules can be inferred.
+    corrected_rules: list[Object] | None = None  # The corrected rules, if the intended rules can be inferred.
 
 
 @dataclass(frozen=True)
 class ProbePlan:
     """The probes for an install."""
 
-    setup: Sequence[Object]  # The Namespaces and CRDs that the probes need.
+    setup_objects: Sequence[Object]  # The Namespaces and CRDs that the probes need.
     probes: Sequence[Probe]
-    unreachable: Mapping[str, Obstacle]  # Webhook key -> why no probe reaches the webhook.
+    obstacle_by_webhook: Mapping[str, Obstacle]  # Webhook key -> why no probe reaches the webhook.
     # Objects for testing conversion webhooks: one for each served version of each converted kind.
     conversion_samples: Sequence[Probe] = ()

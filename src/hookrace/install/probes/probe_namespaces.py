@@ -7,7 +7,8 @@ from hookrace.manifests.kinds import INITIAL_NAMESPACES
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.selectors import labels_matching, requirements, selector_matches
 
-PLAIN = "hookrace-probe"  # A namespace without labels, which represents users who have not opted in to any webhook.
+# A namespace without labels, which represents users who have not opted in to any webhook.
+PLAIN_NAMESPACE = "hookrace-probe"
 
 
 class ProbeNamespaces:
@@ -20,7 +21,7 @@ class ProbeNamespaces:
             *(namespace.ref.name for namespace in manifest.of_kind("Namespace")),
             *(document.ref.namespace for document in manifest.documents),
         }
-        self._planned_labels: dict[str, dict[str, str]] = {PLAIN: {}}
+        self._planned_labels: dict[str, dict[str, str]] = {PLAIN_NAMESPACE: {}}
 
     def labels(self, name: str) -> dict[str, str]:
         return self._manifest.namespace_labels(name) | self._planned_labels.get(name, {})
@@ -34,7 +35,7 @@ class ProbeNamespaces:
                 return name
         labels = labels_matching(selector) or {}
         labels.pop(NAME_LABEL, None)
-        new_names = [f"{PLAIN}-{len(self._planned_labels)}"] if allowed_names is None else allowed_names
+        new_names = [f"{PLAIN_NAMESPACE}-{len(self._planned_labels)}"] if allowed_names is None else allowed_names
         for name in new_names:
             is_free = name not in self._existing and name not in self._planned_labels
             if is_free and selector_matches(selector, labels | {NAME_LABEL: name}):
@@ -43,9 +44,9 @@ class ProbeNamespaces:
         return None
 
     def to_create(self, used: Sequence[str]) -> list[Object]:
-        """Return Namespace objects for PLAIN and the `used` names, except those that the install or cluster has."""
+        """Return objects for PLAIN_NAMESPACE and the `used` names, except those that the install or cluster has."""
         namespaces = []
-        for name in dict.fromkeys([PLAIN, *used]):
+        for name in dict.fromkeys([PLAIN_NAMESPACE, *used]):
             if name and name not in self._existing:
                 metadata = {"name": name, "labels": self._planned_labels.get(name, {})}
                 namespaces.append({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})

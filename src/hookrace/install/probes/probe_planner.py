@@ -9,9 +9,9 @@ from hookrace.core.kube import Object, namespace_of
 from hookrace.install.probes.obstacles import find_obstacle
 from hookrace.install.probes.probe import Probe, ProbePlan
 from hookrace.install.probes.probe_builder import SYSTEM_KINDS, ProbeBuilder
-from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.probes.probe_namespaces import PLAIN_NAMESPACE
 from hookrace.install.probes.round_robin import round_robin
-from hookrace.install.probes.targets import Target, TargetCatalog
+from hookrace.install.probes.targets import ProbeTarget, TargetCatalog
 from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
 from hookrace.manifests.reading.required_kinds import permissive_crd
 
@@ -50,28 +50,34 @@ def build_probes(manifest: Manifest, extra: Sequence[Document] = (), workload: S
         targets = catalog.matched_by(webhook)
         matching = list(islice(_matching_probes(builder, webhook, targets), _KINDS_PER_WEBHOOK))
         system = _system_probes(builder, webhook, targets)
-        built_in_targets = [target for target in targets if not target.custom and target.kind.kind not in SYSTEM_KINDS]
-        bystanders = list(islice(_ordinary_probes(builder, webhook, built_in_targets, PLAIN), _KINDS_PER_WEBHOOK + 1))
+        built_in_targets = [
+            target for target in targets if not target.is_custom_kind and target.kind.kind not in SYSTEM_KINDS
+        ]
+        bystanders = list(
+            islice(_ordinary_probes(builder, webhook, built_in_targets, PLAIN_NAMESPACE), _KINDS_PER_WEBHOOK + 1)
+        )
         essential += [*matching[:1], *system, *bystanders[:1]]
         optional_by_webhook.append([*bystanders[1:], *matching[1:]])
-        if not any(webhook.key in probe.aimed_at for probe in essential):
+        if not any(webhook.key in probe.target_webhook_keys for probe in essential):
             unreachable[webhook.key] = find_obstacle(webhook, manifest, catalog, targets)
 
-    for conversion in manifest.conversions:
+    for conversion in manifest.conversion_webhooks:
         kind = catalog.converted_by(conversion)
         for version in converted_versions(conversion.configuration.obj):
-            essential.append(builder.ordinary(Target(kind, version, "CREATE"), PLAIN))
+            essential.append(builder.ordinary_probe(ProbeTarget(kind, version, "CREATE"), PLAIN_NAMESPACE))
     conversion_samples = []
-    for conversion in manifest.conversions:
+    for conversion in manifest.conversion_webhooks:
         kind = catalog.converted_by(conversion)
-        conversion_samples += [builder.conversion_sample(Target(kind, version, "CREATE")) for version in kind.versions]
+        conversion_samples += [
+            builder.conversion_sample(ProbeTarget(kind, version, "CREATE")) for version in kind.versions
+        ]
 
     essential = _without_duplicates(essential)
     candidates = _without_duplicates([*essential, *round_robin(optional_by_webhook)])
     probes = _with_unique_labels(candidates[: max(_MAX_PROBES, len(essential))])
     namespaces = builder.namespaces.to_create([namespace_of(probe.obj) for probe in probes])
     probed_kinds = {probe.kind for probe in probes}
-    crds = [permissive_crd(kind) for kind in catalog.invented if (kind.group, kind.kind) in probed_kinds]
+    crds = [permissive_crd(kind) for kind in catalog.invented_kinds if (kind.group, kind.kind) in probed_kinds]
     return ProbePlan((*namespaces, *crds), probes, unreachable, tuple(conversion_samples))
 
 
@@ -81,7 +87,7 @@ def creation_probes(manifest: Manifest, documents: Sequence[Document]) -> list[P
     return [builder.from_users_object(document)[0] for document in documents]
 
 
-def _matching_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> Iterator[Probe]:
+def _matching_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[ProbeTarget]) -> Iterator[Probe]:
     """Yield one probe for each kind, shaped to meet the webhook's selectors and matchConditions."""
     covered_kinds = set()
     for target in targets[:_TRIES_PER_WEBHOOK]:
@@ -91,20 +97,20 @@ def _matching_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[
 
 
 def _ordinary_probes(
-    builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target], namespace: str
+    builder: ProbeBuilder, webhook: Webhook, targets: Sequence[ProbeTarget], namespace: str
 ) -> Iterator[Probe]:
     """Yield one probe for each kind that reaches the webhook without any special label or namespace."""
     covered_kinds = set()
     for target in targets:
         if target.kind in covered_kinds:
             continue
-        probe = builder.ordinary(target, namespace)
-        if webhook.key in probe.aimed_at:
+        probe = builder.ordinary_probe(target, namespace)
+        if webhook.key in probe.target_webhook_keys:
             covered_kinds.add(target.kind)
             yield probe
 
 
-def _system_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Target]) -> list[Probe]:
+def _system_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[ProbeTarget]) -> list[Probe]:
     """Return the requests of Kubernetes' own components that the webhook intercepts."""
     probes: list[Probe] = []
     for kind, namespace in _SYSTEM_WRITES:
@@ -114,21 +120,21 @@ def _system_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Ta
         for target in _built_in_targets(targets, kind):
             if target.subresource or target.operation not in operations:
                 continue
-            probe = builder.as_the_api_server(target, namespace, existing_name)
-            if webhook.key in probe.aimed_at:
+            probe = builder.api_server_probe(target, namespace, existing_name)
+            if webhook.key in probe.target_webhook_keys:
                 probes.append(probe)
                 break
     return probes
 
 
-def _built_in_targets(targets: Sequence[Target], kind: str) -> list[Target]:
-    return [target for target in targets if target.kind.kind == kind and not target.custom]
+def _built_in_targets(targets: Sequence[ProbeTarget], kind: str) -> list[ProbeTarget]:
+    return [target for target in targets if target.kind.kind == kind and not target.is_custom_kind]
 
 
 def _without_duplicates(probes: Iterable[Probe]) -> list[Probe]:
     by_request: dict[str, Probe] = {}
     for probe in probes:
-        by_request.setdefault(repr((probe.operation, probe.subresource, probe.obj, probe.caller)), probe)
+        by_request.setdefault(repr((probe.operation, probe.subresource, probe.obj, probe.impersonated_user)), probe)
     return list(by_request.values())
 
 

@@ -9,12 +9,12 @@ from hookrace.manifests.renaming import Renaming
 def renamed_probes(plan: ProbePlan, renaming: Renaming) -> ProbePlan:
     return replace(
         plan,
-        setup=tuple(renaming.obj(obj) for obj in plan.setup),
+        setup_objects=tuple(renaming.rename_object(obj) for obj in plan.setup_objects),
         probes=tuple(renamed_probe(probe, renaming) for probe in plan.probes),
         conversion_samples=tuple(renamed_probe(probe, renaming) for probe in plan.conversion_samples),
     )
 
 
 def renamed_probe(probe: Probe, renaming: Renaming) -> Probe:
-    alternatives = tuple(renaming.obj(obj) for obj in probe.alternatives)
-    return replace(probe, obj=renaming.obj(probe.obj), alternatives=alternatives)
+    alternatives = tuple(renaming.rename_object(obj) for obj in probe.alternative_objects)
+    return replace(probe, obj=renaming.rename_object(probe.obj), alternative_objects=alternatives)

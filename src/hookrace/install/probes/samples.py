@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hookrace.core.kube import Object, dig, name_of
 from hookrace.install.probes.custom_objects import custom_bodies
 from hookrace.install.probes.expressions import PropertyPath
-from hookrace.install.probes.probe_namespaces import PLAIN
+from hookrace.install.probes.probe_namespaces import PLAIN_NAMESPACE
 from hookrace.install.probes.round_robin import round_robin
 from hookrace.install.probes.schema_changes import (
     MALFORMED_SCHEMA_ERRORS,
@@ -21,31 +21,31 @@ from hookrace.install.probes.schema_changes import (
 from hookrace.manifests.kinds import Kind, kind_of_crd
 from hookrace.manifests.manifest import Document, Manifest
 
-STORED = f"{PLAIN}-stored"  # Samples are named with this prefix and a number.
+SAMPLE_NAME_PREFIX = f"{PLAIN_NAMESPACE}-stored"  # Samples are named with this prefix and a number.
 _MAX_SAMPLES = 400
 _IDENTITY_FIELDS = ("apiVersion", "kind", "metadata")
 _STATUS_SCHEMA = ("schema", "openAPIV3Schema", "properties", "status")
 
 
-class Aim(NamedTuple):
+class TargetedChange(NamedTuple):
     """A change in a kind's schema that a sample is meant to test."""
 
     kind: str
     field: str
-    what: str  # See SchemaChange.aspect.
+    aspect: str  # See SchemaChange.aspect.
 
     def __str__(self) -> str:
         place = f"{self.kind}.{self.field}" if self.field else self.kind
-        return f"the {self.what} of {place}" if self.what else place
+        return f"the {self.aspect} of {place}" if self.aspect else place
 
 
-class Update(NamedTuple):
+class SampleUpdate(NamedTuple):
     """An update to a stored sample, which tests a CEL transition rule (a rule that uses oldSelf)."""
 
     body: Object
     depth: int  # The nesting depth of the changed value in `body`.
 
-    def of(self, obj: Object) -> Object:
+    def applied_to(self, obj: Object) -> Object:
         """Return the stored object with the change applied."""
         return _overlay(obj, self.body, self.depth) | {field: obj[field] for field in _IDENTITY_FIELDS}
 
@@ -54,11 +54,11 @@ class Update(NamedTuple):
 class Sample:
     """One object to store while the earlier version is installed."""
 
-    definition: Document  # The new version's CRD, or the earlier version's CRD if the upgrade removes it.
-    forms: Sequence[Object]  # Alternative objects. The first one that the API server accepts is stored.
+    crd: Document  # The new version's CRD, or the earlier version's CRD if the upgrade removes it.
+    candidate_objects: Sequence[Object]  # Alternative objects. The first one that the API server accepts is stored.
     field: str = ""  # The field that the sample tests. Empty for a sample that targets no schema change.
-    update: Update | None = None  # An update that the earlier version allows, and the new version should allow.
-    aims: Sequence[Aim] = ()  # The schema changes that the sample tests.
+    update: SampleUpdate | None = None  # An update that the earlier version allows, and the new version should allow.
+    targeted_changes: Sequence[TargetedChange] = ()  # The schema changes that the sample tests.
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,16 @@ class Samples:
     """The samples for one upgrade."""
 
     all: Sequence[Sample]
-    aims: Sequence[Aim]  # Every schema change, including changes for which no sample could be built.
+    # Every schema change, including changes for which no sample could be built.
+    schema_changes: Sequence[TargetedChange]
     notes: Sequence[str]
 
 
 def samples_for(earlier: Manifest, later: Manifest) -> Samples:
     """Return a basic sample for each served version of each CRD, plus samples that test each schema change."""
     ordinary, aimed_by_version = [], []
-    aims: list[Aim] = []
-    names = (f"{STORED}-{number}" for number in itertools.count(1))
+    aims: list[TargetedChange] = []
+    names = (f"{SAMPLE_NAME_PREFIX}-{number}" for number in itertools.count(1))
     for old_crd in earlier.of_kind("CustomResourceDefinition"):
         new_crd = later.find(old_crd.ref.kind, old_crd.ref.name, group=old_crd.ref.group) or old_crd
         kind, new_versions = kind_of_crd(old_crd.obj), _served_versions(new_crd)
@@ -120,8 +121,8 @@ def _writable_schema(version: Object) -> Object:
     }
 
 
-def _aim_at(kind: Kind, change: SchemaChange) -> Aim:
-    return Aim(kind.kind, ".".join(change.path).replace(".[", "["), change.aspect)
+def _aim_at(kind: Kind, change: SchemaChange) -> TargetedChange:
+    return TargetedChange(kind.kind, ".".join(change.path).replace(".[", "["), change.aspect)
 
 
 def _aimed_samples(
@@ -144,17 +145,19 @@ def _aimed_samples(
                 combined = _overlay(ordinary, minimal, depth)
                 if combined not in bodies:
                     bodies.append(combined)
-            update = Update(minimal_value_with(schema, trial.path, trial.updates[0]), depth) if trial.updates else None
-            forms = [_as_object(kind, old_version["name"], body, name) for body in bodies]
-            yield Sample(crd, forms, aims[0].field, update, aims)
+            update = (
+                SampleUpdate(minimal_value_with(schema, trial.path, trial.updates[0]), depth) if trial.updates else None
+            )
+            candidates = [_as_object(kind, old_version["name"], body, name) for body in bodies]
+            yield Sample(crd, candidates, aims[0].field, update, aims)
 
 
-def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[TrialValue, list[Aim]]]:
+def _distinct_trials(kind: Kind, changes: Sequence[SchemaChange]) -> list[tuple[TrialValue, list[TargetedChange]]]:
     """Return each distinct value with all the changes that it tests.
 
     The values of different fields are interleaved, so that every field gets a sample even if the list is truncated.
     """
-    by_field: dict[PropertyPath, dict[str, tuple[TrialValue, list[Aim]]]] = {}
+    by_field: dict[PropertyPath, dict[str, tuple[TrialValue, list[TargetedChange]]]] = {}
     for change in changes:
         for trial in change.trials:
             trials = by_field.setdefault(trial.path, {})
@@ -171,8 +174,8 @@ def _overlay(base: object, top: Object, depth: int) -> Object:
 
 
 def _as_object(kind: Kind, version: str, body: Object, name: str) -> Object:
-    is_named_by_its_schema = name_of(body) and not name_of(body).startswith(STORED)
+    is_named_by_its_schema = name_of(body) and not name_of(body).startswith(SAMPLE_NAME_PREFIX)
     metadata = {"name": name_of(body) if is_named_by_its_schema else name}
     if kind.namespaced:
-        metadata["namespace"] = PLAIN
+        metadata["namespace"] = PLAIN_NAMESPACE
     return {"apiVersion": kind.api_version(version), "kind": kind.kind, **body, "metadata": metadata}

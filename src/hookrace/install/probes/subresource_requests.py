@@ -5,9 +5,9 @@ from hookrace.core.kube import Object
 # The harmless change that an UPDATE probe makes.
 UPDATE_PATCH: Object = {"metadata": {"annotations": {"hookrace.dev/probe": "touched"}}}
 # These kinds are never stored, and their metadata must be empty.
-REVIEWS = ("TokenReview", "SubjectAccessReview")
+REVIEW_KINDS = ("TokenReview", "SubjectAccessReview")
 # The admission operation for each subresource. For any subresource that is not listed, it is UPDATE.
-OPERATIONS = {
+OPERATION_BY_SUBRESOURCE = {
     **dict.fromkeys(("eviction", "binding", "token"), "CREATE"),
     **dict.fromkeys(("exec", "attach", "portforward"), "CONNECT"),
 }

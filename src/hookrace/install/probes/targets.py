@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from hookrace.core.kube import Object
 from hookrace.install.probes.built_in_objects import PROBED_KINDS, built_in_subresources
 from hookrace.install.probes.custom_objects import crd_version
-from hookrace.install.probes.subresource_requests import OPERATIONS, REVIEWS
+from hookrace.install.probes.subresource_requests import OPERATION_BY_SUBRESOURCE, REVIEW_KINDS
 from hookrace.manifests.kinds import BUILT_IN, BUILT_IN_GROUPS, CERT_MANAGER, Kind
 from hookrace.manifests.manifest import Manifest, Webhook
 from hookrace.manifests.reading.required_kinds import defined_kinds, undefined_kinds
@@ -18,7 +18,7 @@ _WILDCARD_GROUP, _WILDCARD_PLURAL = "probes.hookrace.dev", "hookraceprobes"
 
 
 @dataclass(frozen=True)
-class Target:
+class ProbeTarget:
     """An operation on one version of a kind, or on one of its subresources."""
 
     kind: Kind
@@ -27,7 +27,7 @@ class Target:
     subresource: str = ""
 
     @property
-    def custom(self) -> bool:
+    def is_custom_kind(self) -> bool:
         return (self.kind.group, self.kind.kind) not in BUILT_IN
 
     def request(self, labels: dict[str, str], namespace_labels: dict[str, str]) -> RequestAttributes:
@@ -40,7 +40,7 @@ class Target:
 class TargetCatalog:
     """The kinds that can be probed.
 
-    `invented` lists the kinds that the install does not define. hookrace generates a placeholder CRD for each of them.
+    `invented_kinds` lists the kinds that the install does not define. hookrace generates a placeholder CRD for each.
     """
 
     def __init__(self, manifest: Manifest, extra_objects: Sequence[Object]) -> None:
@@ -53,20 +53,20 @@ class TargetCatalog:
             for rule in webhook.spec.get("rules", []):
                 kinds |= _invent_kinds(rule, kinds, manifest)
         self.kinds: Mapping[tuple[str, str], Kind] = kinds
-        self.invented = [kind for key, kind in kinds.items() if key not in installed]
+        self.invented_kinds = [kind for key, kind in kinds.items() if key not in installed]
         built_in = [kind for name in PROBED_KINDS for kind in BUILT_IN.values() if kind.kind == name]
         self._probed_kinds = [*built_in, *(kind for key, kind in kinds.items() if key not in BUILT_IN)]
 
-    def matched_by(self, webhook: Webhook) -> list[Target]:
+    def matched_by(self, webhook: Webhook) -> list[ProbeTarget]:
         """Return the targets that the webhook's rules match, the easiest to probe first."""
         groups = {group for rule in webhook.spec.get("rules", []) for group in rule["apiGroups"]}
-        candidates: list[Target] = []
+        candidates: list[ProbeTarget] = []
         for kind in self._probed_kinds:
             if groups & {"*", kind.group}:
                 candidates += self._targets_on(kind)
         exact_spec = webhook.spec | {"matchPolicy": "Exact"}
 
-        def difficulty(target: Target) -> tuple[bool, bool, bool]:
+        def difficulty(target: ProbeTarget) -> tuple[bool, bool, bool]:
             # Prefer a CREATE, which needs no existing object. Avoid version conversion, which may call a conversion
             # webhook that is down.
             needs_conversion = not rules_match(exact_spec, target.request({}, {}))
@@ -81,17 +81,17 @@ class TargetCatalog:
 
     def display_name(self, kind: Kind) -> str:
         """Return the kind's name for messages. A generated kind is shown by the resource name in the webhook's rule."""
-        if kind not in self.invented:
+        if kind not in self.invented_kinds:
             return kind.kind
         return "any custom resource" if kind.plural == _WILDCARD_PLURAL else kind.plural
 
-    def _targets_on(self, kind: Kind) -> Iterator[Target]:
-        operations = ("CREATE",) if kind.kind in REVIEWS else ("CREATE", "UPDATE", "DELETE")
+    def _targets_on(self, kind: Kind) -> Iterator[ProbeTarget]:
+        operations = ("CREATE",) if kind.kind in REVIEW_KINDS else ("CREATE", "UPDATE", "DELETE")
         for version in kind.versions:
             for operation in operations:
-                yield Target(kind, version, operation)
+                yield ProbeTarget(kind, version, operation)
             for subresource in self._subresources(kind, version):
-                yield Target(kind, version, OPERATIONS.get(subresource, "UPDATE"), subresource)
+                yield ProbeTarget(kind, version, OPERATION_BY_SUBRESOURCE.get(subresource, "UPDATE"), subresource)
 
     def _subresources(self, kind: Kind, version: str) -> list[str]:
         if (kind.group, kind.kind) in BUILT_IN:

@@ -2,7 +2,7 @@
 
 from hookrace.core.kube import Object, name_of, namespace_of
 from hookrace.install.probes.probe import UserInfo
-from hookrace.install.probes.targets import Target
+from hookrace.install.probes.targets import ProbeTarget
 
 # Every impersonated user gets these groups. kubeadm:cluster-admins ensures that RBAC allows the request.
 _GROUPS = ("kubeadm:cluster-admins", "system:authenticated")
@@ -19,10 +19,10 @@ def user_named(username: str, *groups: str) -> UserInfo:
     return UserInfo(username, (*_GROUPS, *groups))
 
 
-def usual_sender(target: Target, obj: Object) -> UserInfo:
+def usual_sender(target: ProbeTarget, obj: Object) -> UserInfo:
     """Return the component of Kubernetes that would send this request, or else the administrator."""
     kind, namespace = target.kind.kind, namespace_of(obj)
-    if target.custom or target.operation == "DELETE" or target.subresource not in ("", "status", "binding"):
+    if target.is_custom_kind or target.operation == "DELETE" or target.subresource not in ("", "status", "binding"):
         return ADMIN
     if target.subresource == "binding":
         return user_named("system:kube-scheduler")

@@ -26,7 +26,7 @@ from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredR
 from hookrace.installers.gitops.source_repository import SourceRepository
 from hookrace.installers.helm.inline_values import write_values_file
 from hookrace.installers.helm.rendering import HelmOptions
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import is_chart
 from hookrace.manifests.manifest import Document
@@ -95,7 +95,7 @@ class ApplicationReader(DeclarationReader):
             namespace=spec.destination.namespace or "default",
             helm=helm,
             build=_build_options(folders[0] if folders else ApplicationSource()),
-            sync=_policy(document, spec),
+            sync_policy=_policy(document, spec),
         )
         return DeclaredRelease(document, release, wave=sync_annotations.wave_of(document.obj), wave_note=_WAVE_NOTE)
 
@@ -143,10 +143,10 @@ def _helm_options(defaults: HelmOptions, helm: HelmSource, value_files: list[str
         value_files = [*value_files, write_values_file(inline_values)]
     return replace(
         defaults,
-        values=tuple(value_files),
-        sets=tuple(_assignment(parameter) for parameter in helm.parameters if not parameter.force_string),
-        strings=tuple(_assignment(parameter) for parameter in helm.parameters if parameter.force_string),
-        release=helm.release_name or application,
+        values_files=tuple(value_files),
+        set_arguments=tuple(_assignment(parameter) for parameter in helm.parameters if not parameter.force_string),
+        set_string_arguments=tuple(_assignment(parameter) for parameter in helm.parameters if parameter.force_string),
+        release_name=helm.release_name or application,
         skips_crds=helm.skip_crds,
     )
 
@@ -159,13 +159,15 @@ def _assignment(parameter: HelmParameter) -> str:
     return f"{parameter.name}={value}"
 
 
-def _build_options(source: ApplicationSource) -> Build:
+def _build_options(source: ApplicationSource) -> BuildOptions:
     edits = {field: source.kustomize[field] for field in _KUSTOMIZATION_FIELDS if source.kustomize.get(field)}
     images = source.kustomize.get("images")
     if isinstance(images, list):
         edits["images"] = [_kustomize_image(str(image)) for image in images]
     directory = source.directory
-    return Build(recursive=directory.recurse, include=directory.include, exclude=directory.exclude, edits=edits)
+    return BuildOptions(
+        recursive=directory.recurse, include=directory.include, exclude=directory.exclude, kustomization_edits=edits
+    )
 
 
 def _kustomize_image(override: str) -> Object:

@@ -16,7 +16,7 @@ from hookrace.installers.base import is_configuration
 from hookrace.installers.gitops.installer import GitOpsInstaller, sync_stalled
 from hookrace.installers.helm.annotations import has_keep_policy
 from hookrace.installers.kubectl.annotation_limit import is_too_large_for_client_side_apply
-from hookrace.installers.steps import Progress, Steps, pause, run_to_completion
+from hookrace.installers.steps import Steps, YieldReason, pause, run_to_completion
 from hookrace.manifests.manifest import Document
 from hookrace.recording.object_events import ROLLOUT_KINDS
 
@@ -55,7 +55,7 @@ class ArgoCdInstaller(GitOpsInstaller):
 
     @property
     def _policy(self) -> ApplicationPolicy:
-        policy = self.batch.release.sync
+        policy = self.batch.release.sync_policy
         return policy if isinstance(policy, ApplicationPolicy) else ApplicationPolicy()
 
     @property
@@ -84,7 +84,7 @@ class ArgoCdInstaller(GitOpsInstaller):
             return ["replace", *force] if self._find_live(document) else ["create"]
         # If the input has no Application, assume that the user's Application sets ServerSideApply=true for objects that
         # are too large for a client-side apply.
-        needs_server_side = self.batch.release.sync is None and is_too_large_for_client_side_apply(document.obj)
+        needs_server_side = self.batch.release.sync_policy is None and is_too_large_for_client_side_apply(document.obj)
         if needs_server_side or self._has_option(document, "ServerSideApply=true"):
             return ["apply", "--server-side", "--force-conflicts"]
         return ["apply", *force]
@@ -97,13 +97,13 @@ class ArgoCdInstaller(GitOpsInstaller):
         all_waves = sorted(waves.keys() | prune_waves.keys())
         for wave in all_waves:
             documents, pruned = waves.get(wave, []), prune_waves.get(wave, [])
-            self._context.recorder.add(events.PhaseStarted(text=f"{wave} begins"))
+            self._context.recorder.add(events.InstallStepStarted(text=f"{wave} begins"))
             self._delete_in_parallel(pruned, timeout)
             yield from self._apply_wave(documents, str(wave), timeout)
             if wave == all_waves[-1] and not any(document.hooks for document in documents):
                 break  # The sync ends without waiting for its last wave, unless that wave has hooks.
             if any(map(is_configuration, documents)):
-                yield Progress.CONFIGURATIONS_IN_FORCE
+                yield YieldReason.CONFIGURATIONS_IN_FORCE
             yield from pause(_SECONDS_BETWEEN_WAVES)
             yield from self._wait_until_healthy(documents, str(wave), timeout)
             yield from self._delete_until_gone(pruned, timeout)
@@ -122,12 +122,12 @@ class ArgoCdInstaller(GitOpsInstaller):
         context = self._context
         started_at = clock.now()
         for document in documents:
-            while document.ref not in context.status.left_out:
+            while document.ref not in context.apply_status.rejected_documents:
                 live = self._find_live(document)
                 if is_healthy(document.obj, live):
                     break
                 has_failed = has_condition(live or {}, "Failed")
-                if job_error := context.jobs.find_failing(1 if has_failed else _FAILING_JOB_EXITS):
+                if job_error := context.job_failures.find_failing(1 if has_failed else _FAILING_JOB_EXITS):
                     why = f"the Job fails: {job_error.message}"
                     raise sync_stalled(context, self.tool, step_name, job_error.document, why)
                 if clock.now() - started_at > _NON_WEBHOOK_WORKLOAD_SECONDS and self._may_need_external_services(
@@ -142,7 +142,7 @@ class ArgoCdInstaller(GitOpsInstaller):
                     break
                 if self._is_stalled(started_at, timeout):
                     raise sync_stalled(context, self.tool, step_name, document, "the object does not become healthy")
-                yield Progress.WAITING
+                yield YieldReason.WAITING
 
     def _may_need_external_services(self, document: Document) -> bool:
         """Return True for a running workload that serves no webhook.
@@ -158,7 +158,7 @@ class ArgoCdInstaller(GitOpsInstaller):
         yield from self._run_deletion_hooks("pre-delete", timeout)
         waves: dict[int, list[Document]] = {}
         for document in self.removed_documents:
-            if document.is_installed:
+            if document.is_in_first_install:
                 waves.setdefault(sync_annotations.wave_of(document.obj), []).append(document)
         for number in sorted(waves, reverse=True):
             self._delete_in_parallel(waves[number], timeout)
@@ -190,5 +190,5 @@ def _is_recreated_hook(document: Document) -> bool:
         return False
     # With generateName, Argo CD creates a new object at each sync. hookrace gives the object a fixed name, so it must
     # delete the previous object first.
-    has_generated_name = document.raw is None
+    has_generated_name = document.object_as_read is None
     return has_generated_name or "BeforeHookCreation" in sync_annotations.delete_policies_of(document.obj)

@@ -37,10 +37,10 @@ class IgnoredDifference(IgnoreRule):
     jq_expressions: Sequence[str] = ()
     managers: Sequence[str] = ()
 
-    def covers(self, live: Object, path: FieldPath) -> bool:
-        if super().covers(live, path):
+    def ignores_field(self, live: Object, path: FieldPath) -> bool:
+        if super().ignores_field(live, path):
             return True
-        return self.targets(live) and any(manager in self.managers for manager in managers_of(live, path))
+        return self.selects_object(live) and any(manager in self.managers for manager in managers_of(live, path))
 
     def _ignored_paths(self, live: Object) -> Iterator[list[str]]:
         yield from super()._ignored_paths(live)

@@ -44,7 +44,7 @@ DEFINITION = ToolDefinition(
     option="argocd",
     for_manifests=ARGO_CD,
     installers={ARGO_CD: "hookrace.installers.argocd.installer:ArgoCdInstaller"},
-    declarations=ApplicationReader(),
+    declaration_reader=ApplicationReader(),
     exclusive_annotations=frozenset({sync_annotations.WAVE, sync_annotations.HOOK}),
     exclusive_annotations_text="a sync wave or a hook of Argo CD",
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
-from hookrace.cluster.api import Refused, UnknownKind
+from hookrace.cluster.api import RequestRefused, UnknownKind
 from hookrace.core.kube import Object, namespace_of, reference
 from hookrace.driver import namespaces
 from hookrace.driver.retry import Retry
@@ -65,8 +65,8 @@ class DirectInstaller(Installer):
         for obj in objects:
             try:
                 self._context.connection.api.delete(obj)
-            except Refused as refusal:
-                if refusal.by_webhook:
+            except RequestRefused as refusal:
+                if refusal.is_caused_by_webhook:
                     self._context.recorder.add(refused_deletion(obj, refusal.message))
             else:
                 wait_until_deletion_is_effective(self._context, obj, timeout)
@@ -79,14 +79,14 @@ class DirectInstaller(Installer):
 
     def _try_to_write(self, document: Document) -> bool:
         """Return True if the document needs no retry, because it was either written or left out."""
-        status, writer = self._context.status, self._context.writer
+        status, writer = self._context.apply_status, self._context.writer
         if document.file and status.awaits_prerequisite(document):
             return False
         try:
             writer.wait_until_served(document.obj["apiVersion"], document.obj["kind"])
             obj = writer.prepare_install_object(document.obj)
-            self._apply_or_create(self._with_owner_reference(obj, document.origin.owner))
-        except Refused as refusal:
+            self._apply_or_create(self._with_owner_reference(obj, document.origin.owner_reference))
+        except RequestRefused as refusal:
             if refusal.reason != "AlreadyExists":
                 error = ApplyError.parse(document, refusal.message)
                 return not status.should_retry(replace(error, is_transient=refusal.code in _TRANSIENT_STATUS_CODES))
@@ -124,8 +124,8 @@ class DirectInstaller(Installer):
                 namespaces.create(api, obj)
             else:
                 api.apply(obj)
-        except Refused as refusal:
-            if refusal.by_webhook or isinstance(refusal, UnknownKind):
+        except RequestRefused as refusal:
+            if refusal.is_caused_by_webhook or isinstance(refusal, UnknownKind):
                 raise
             api.create(obj)  # Fall back to a create, which is less strict about unknown fields and duplicate keys.
 
@@ -154,4 +154,4 @@ class SelfRegistrationInstaller(DirectInstaller):
         return "the webhook server creates it at run time, so no deploy tool deletes it"
 
     def _register(self) -> None:
-        self._write_in_order(document for document in self.batch.documents if not document.origin.live)
+        self._write_in_order(document for document in self.batch.documents if not document.origin.was_seen_on_cluster)

@@ -16,7 +16,7 @@ from hookrace.installers.gitops.installer import sync_stalled
 from hookrace.installers.helm.failures import HelmFailure
 from hookrace.installers.helm.helm_release import RunWatcher
 from hookrace.installers.helm.installer import HelmInstaller
-from hookrace.installers.steps import Progress, Steps
+from hookrace.installers.steps import Steps, YieldReason
 from hookrace.machine import shell
 from hookrace.manifests.kinds import kind_of_crd
 from hookrace.recording.object_events import is_rolled_out
@@ -43,7 +43,7 @@ class HelmReleaseInstaller(HelmInstaller):
 
     @property
     def _policy(self) -> HelmReleasePolicy:
-        policy = self.batch.release.sync
+        policy = self.batch.release.sync_policy
         return policy if isinstance(policy, HelmReleasePolicy) else HelmReleasePolicy()
 
     @cached_property
@@ -53,13 +53,13 @@ class HelmReleaseInstaller(HelmInstaller):
         helm-controller uses the same server-side apply code as kustomize-controller.
         """
         watched_for_drift = [
-            replace(document, obj=self.release.with_ownership(document.obj), raw=None)
+            replace(document, obj=self.release.with_ownership(document.obj), object_as_read=None)
             for document in self.batch.documents
             if not document.hooks
-            and not document.origin.in_crds
+            and not document.origin.is_in_crds_folder
             and flux_setting_of(document.obj, "driftDetection", controller="helm") != "disabled"
         ]
-        release = replace(self.batch.release, sync=self._policy)
+        release = replace(self.batch.release, sync_policy=self._policy)
         applier = KustomizationInstaller(
             replace(self.batch, documents=watched_for_drift, release=release), self._context
         )
@@ -71,7 +71,7 @@ class HelmReleaseInstaller(HelmInstaller):
         crd_policy = self._policy.upgrade.crds
         if crd_policy == "Skip":
             return []
-        documents = [document for document in self.batch.documents if document.origin.in_crds]
+        documents = [document for document in self.batch.documents if document.origin.is_in_crds_folder]
         if crd_policy != "CreateReplace":
             documents = [document for document in documents if not self._context.connection.api.find(document.obj)]
         if errors := self._server_side_applier.apply(documents, timeout):
@@ -143,13 +143,15 @@ class _WaitWatcher(RunWatcher):
     def poll(self) -> Steps[None]:
         context = self._context
         if self._must_report_configurations:
-            created = [document for document in self._installer.configurations if context.recorder.latest(document.obj)]
+            created = [
+                document for document in self._installer.configurations if context.recorder.latest_state(document.obj)
+            ]
             if created:
                 self._must_report_configurations = False
                 context.object_waits.wait_until_in_force(created[-1].obj)
-                yield Progress.CONFIGURATIONS_IN_FORCE
+                yield YieldReason.CONFIGURATIONS_IN_FORCE
         for document in self._installer.batch.documents:
-            live = context.recorder.latest(document.obj) if context.servers.includes(document.obj) else None
+            live = context.recorder.latest_state(document.obj) if context.servers.includes(document.obj) else None
             if live and not is_rolled_out(live) and context.servers.is_at_a_standstill(self._started_at):
                 raise sync_stalled(
                     context, self._installer.tool, self._step_name, document, "the workload does not become ready"

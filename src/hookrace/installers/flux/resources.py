@@ -23,7 +23,7 @@ from hookrace.installers.gitops.declarations import DeclarationReader, DeclaredR
 from hookrace.installers.gitops.source_repository import SourceRepository
 from hookrace.installers.gitops.sync_policy import IgnoreRule
 from hookrace.installers.helm.inline_values import write_values_file
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import is_chart
 from hookrace.manifests.manifest import Document
@@ -120,8 +120,8 @@ def _read_kustomization(
         name=name_of(document.obj),
         paths=(path,),
         namespace=spec.target_namespace or "default",
-        build=Build(edits=_kustomization_edits(spec), variables=PostBuildVariables(variables)),
-        sync=KustomizationPolicy(
+        build=BuildOptions(kustomization_edits=_kustomization_edits(spec), variables=PostBuildVariables(variables)),
+        sync_policy=KustomizationPolicy(
             prunes=spec.prune, ignore_rules=_ignore_rules(document, spec.ignore), force=spec.force
         ),
     )
@@ -176,12 +176,12 @@ def _read_helm_release(
         namespace=spec.target_namespace or namespace_of(document.obj),
         helm=replace(
             defaults.helm,
-            values=tuple(value_files),
-            sets=tuple(assignments),
-            release=_helm_release_name(document, spec),
+            values_files=tuple(value_files),
+            set_arguments=tuple(assignments),
+            release_name=_helm_release_name(document, spec),
             skips_crds=spec.install.crds == "Skip",
         ),
-        sync=HelmReleasePolicy(
+        sync_policy=HelmReleasePolicy(
             corrects_drift=spec.drift_detection.mode == "enabled",
             ignore_rules=_ignore_rules(document, spec.drift_detection.ignore),
             install=spec.install,

@@ -41,5 +41,5 @@ DEFINITION = ToolDefinition(
         FLUX_KUSTOMIZATION: "hookrace.installers.flux.kustomize_controller:KustomizationInstaller",
         FLUX_HELM_RELEASE: "hookrace.installers.flux.helm_controller:HelmReleaseInstaller",
     },
-    declarations=FluxResourceReader(),
+    declaration_reader=FluxResourceReader(),
 )

@@ -5,11 +5,11 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig
 from hookrace.driver.retry import Retry
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.apply_status import location_of
 from hookrace.installers.base import Installer, before_first_configuration
@@ -18,7 +18,7 @@ from hookrace.installers.gitops.drift import Drift, drift_of, with_ignored_field
 from hookrace.installers.gitops.sync_policy import SyncPolicy
 from hookrace.installers.kubectl.applying import RETRY_SECONDS, ApplyingInstaller
 from hookrace.installers.kubectl.kubectl_runner import without_failed
-from hookrace.installers.steps import Progress, Steps, poll_until, run_to_completion
+from hookrace.installers.steps import Steps, YieldReason, poll_until, run_to_completion
 from hookrace.installers.webhook_servers import STANDSTILL_SECONDS
 from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document
@@ -58,7 +58,7 @@ class GitOpsInstaller(ApplyingInstaller):
 
         If --tool selected the controller, the default is to prune and to correct drift.
         """
-        return self.batch.release.sync or SyncPolicy()
+        return self.batch.release.sync_policy or SyncPolicy()
 
     @property
     def _retry_seconds(self) -> float:
@@ -78,7 +78,7 @@ class GitOpsInstaller(ApplyingInstaller):
 
     def install_halfway(self, timeout: float) -> None:
         self._record_action("syncs")
-        installed = [document for document in self.batch.documents if document.is_installed]
+        installed = [document for document in self.batch.documents if document.is_in_first_install]
         self.apply(before_first_configuration(self._in_sync_order(installed)), timeout)
 
     def upgrade(self, earlier: Sequence[Installer], timeout: float) -> list[ApplyError]:
@@ -87,7 +87,9 @@ class GitOpsInstaller(ApplyingInstaller):
         for installer in earlier:
             if type(installer) is type(self):  # A controller prunes only what it applied itself.
                 dropped = [
-                    document for document in installer.batch.documents if not self._context.status.includes(document)
+                    document
+                    for document in installer.batch.documents
+                    if not self._context.apply_status.includes(document)
                 ]
                 to_prune += filter(self._may_prune, dropped)
         self._is_upgrading = True
@@ -127,7 +129,7 @@ class GitOpsInstaller(ApplyingInstaller):
         """Return the live object. Return None if it is absent, or unreadable because its conversion webhook is down."""
         try:
             return self._context.connection.api.find(document.obj)
-        except Refused:
+        except RequestRefused:
             return None
 
     def _with_ignored_fields_kept(self, document: Document) -> Document:
@@ -141,10 +143,10 @@ class GitOpsInstaller(ApplyingInstaller):
         """Apply the documents once, waiting for each webhook configuration and server to take effect along the way."""
         all_errors: list[ApplyError] = []
         for group in self._kubectl.split_into_runs(documents):
-            event_count_before = len(self._context.recorder.observed)
+            event_count_before = len(self._context.recorder.recorded_events)
             errors = self.apply(group, timeout)
             applied = without_failed(group, errors)
-            self._context.status.mark_applied(applied)
+            self._context.apply_status.mark_applied(applied)
             self._kubectl.wait_until_effective(applied, event_count_before)
             all_errors += errors
         return all_errors
@@ -152,7 +154,7 @@ class GitOpsInstaller(ApplyingInstaller):
     def _retry_until_applied(
         self, attempt: ApplyAttempt, documents: Sequence[Document], step_name: str, timeout: float
     ) -> Steps[None]:
-        """Call `attempt` on the documents until it returns no error. Raise OutOfTime if the sync stalls."""
+        """Call `attempt` on the documents until it returns no error. Raise WaitFailed if the sync stalls."""
         started_at = clock.now()
 
         def try_once() -> bool:
@@ -160,14 +162,14 @@ class GitOpsInstaller(ApplyingInstaller):
             if clock.now() - started_at >= self._retry_seconds:
                 for error in errors:
                     if error.classified.call_failed:
-                        self._context.status.record_tool_failure(f"{self.tool.display_name}'s sync", error)
+                        self._context.apply_status.record_tool_failure(f"{self.tool.display_name}'s sync", error)
             if errors and self._is_stalled(started_at, timeout):
                 raise sync_stalled(self._context, self.tool, step_name, errors[0].document, errors[0].message)
             return not errors
 
         retry = Retry(try_once, RETRY_SECONDS)
         while not retry.poll():
-            yield Progress.WAITING
+            yield YieldReason.WAITING
 
     def _retryable_errors_of(
         self, attempt: ApplyAttempt, documents: Sequence[Document], timeout: float
@@ -181,9 +183,11 @@ class GitOpsInstaller(ApplyingInstaller):
             if permanent_errors := [error for error in errors if not error.is_transient]:
                 raise _UpgradeFailed(permanent_errors)
             return errors
-        status = self._context.status
+        status = self._context.apply_status
         while True:
-            errors = attempt([document for document in documents if document.ref not in status.left_out], timeout)
+            errors = attempt(
+                [document for document in documents if document.ref not in status.rejected_documents], timeout
+            )
             retryable = [error for error in errors if status.should_retry(error)]
             # If every failed document was left out, retry at once, because those documents may have prevented the
             # remaining documents from being applied.
@@ -200,7 +204,7 @@ class GitOpsInstaller(ApplyingInstaller):
         def delete_remaining() -> bool:
             nonlocal remaining
             for document in remaining:
-                with suppress(Refused):  # The refusal is recorded from the audit log.
+                with suppress(RequestRefused):  # The refusal is recorded from the audit log.
                     self._context.connection.api.delete(document.obj)
             remaining = [document for document in remaining if self._find_live(document)]
             return not remaining
@@ -208,11 +212,11 @@ class GitOpsInstaller(ApplyingInstaller):
         return (yield from poll_until(delete_remaining, timeout))
 
 
-def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, document: Document, why: str) -> OutOfTime:
+def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, document: Document, why: str) -> WaitFailed:
     """Record that a controller cannot get past a step because of one document, and return the exception to raise."""
     program = tool.display_name
     text = f"{program} does not get past {step_name} because of {describe(document.obj)}: {why}"
     context.recorder.add(
         events.SyncStalled(text=text, bad=True, program=program, where=step_name, error=why, **location_of(document))
     )
-    return context.waiter.give_up(text, "sync", document.obj, waited=STANDSTILL_SECONDS)
+    return context.waiter.record_failed_wait(text, "sync", document.obj, waited=STANDSTILL_SECONDS)

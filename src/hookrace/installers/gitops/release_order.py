@@ -34,7 +34,9 @@ def in_install_order(tree: ReleaseTree) -> list[ReleaseSpec]:
     releases = []
     previous_stage = -1
     for key in sorted(stages, key=lambda key: stages[key]):
-        releases.append(replace(tree[key].release, name=names[key], waits=stages[key] > previous_stage))
+        releases.append(
+            replace(tree[key].release, name=names[key], waits_for_earlier_releases=stages[key] > previous_stage)
+        )
         previous_stage = stages[key]
     return releases
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hookrace.core.errors import InputError
 from hookrace.installers.gitops.declaration_errors import RemoteSourceError
-from hookrace.installers.render_commands import RENDERED
+from hookrace.installers.render_commands import RENDERED_SUFFIX
 from hookrace.manifests.git import repository as git
 from hookrace.manifests.manifest import Document
 
@@ -19,7 +19,7 @@ class SourceRepository:
         """`checkouts` are the roots of hookrace's copies of earlier git revisions. Those copies have no .git folder."""
         self._document = document
         self._remote_names: set[str] = set()
-        file = Path(document.file.removesuffix(RENDERED)).absolute()
+        file = Path(document.file.removesuffix(RENDERED_SUFFIX)).absolute()
         self._possible_roots = [checkout for checkout in checkouts if file.is_relative_to(checkout)]
         if self._possible_roots:
             return

@@ -16,14 +16,14 @@ class IgnoreRule:
     target: Mapping[str, str] = field(default_factory=dict)
     json_pointers: Sequence[str] = ()
 
-    def covers(self, live: Object, path: FieldPath) -> bool:
+    def ignores_field(self, live: Object, path: FieldPath) -> bool:
         """Return True if the rule ignores this field of the live object."""
-        if not self.targets(live):
+        if not self.selects_object(live):
             return False
         steps = [str(step) for step in path]
         return any(steps[: len(prefix)] == prefix for prefix in self._ignored_paths(live))
 
-    def targets(self, live: Object) -> bool:
+    def selects_object(self, live: Object) -> bool:
         """Return True if the rule's target matches the object."""
         identity = {
             "group": group_of(live),
@@ -49,4 +49,4 @@ class SyncPolicy:
 
     def ignores(self, live: Object, path: FieldPath) -> bool:
         """Return True if a difference in this field of the live object does not count as drift."""
-        return any(rule.covers(live, path) for rule in self.ignore_rules)
+        return any(rule.ignores_field(live, path) for rule in self.ignore_rules)

@@ -10,7 +10,7 @@ from hookrace.core.kube import Object, dig
 _LOCAL_REPOSITORY_PREFIX = "file://"
 
 
-def supply(chart: Path, current_chart: Path) -> str | None:
+def copy_missing_dependencies(chart: Path, current_chart: Path) -> str | None:
     """Copy each missing dependency into the chart's charts/ folder, if a copy of exactly the right version exists.
 
     `current_chart` is the same chart in the working tree. Return the name of the first dependency that could not be
@@ -28,7 +28,7 @@ def supply(chart: Path, current_chart: Path) -> str | None:
         for source in sources:
             if source.is_dir():
                 shutil.copytree(source, chart / "charts" / name)
-                supply(chart / "charts" / name, source)
+                copy_missing_dependencies(chart / "charts" / name, source)
             else:
                 shutil.copy(source, chart / "charts")
     return None

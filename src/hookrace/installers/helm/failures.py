@@ -37,7 +37,7 @@ class HelmFailure:
             may_be_a_hook=bool(_HOOK_OR_JOB.search(stderr.replace("webhook", ""))),
             blocked_by_leftover=bool(_LEFTOVER_CONFLICT.search(summary)),
             kind_not_served=reports_unserved_kind(stderr) and not classify_error(stderr).call_failed,
-            was_interrupted=labels.INTERRUPTED in stderr,
+            was_interrupted=labels.INTERRUPTED_HELM_USER in stderr,
         )
 
     @classmethod

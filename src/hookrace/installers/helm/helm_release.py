@@ -34,10 +34,10 @@ class HelmRelease:
     def __init__(self, batch: Batch, context: InstallContext) -> None:
         self._batch = batch
         self._context = context
-        name = batch.release.helm.release or DEFAULT_RELEASE
+        name = batch.release.helm.release_name or DEFAULT_RELEASE
         # If the paths contain several charts, each chart needs its own Helm release name.
         self.name = f"{name[:_MAX_NAME_STEM]}x{batch.chart_index + 1}" if batch.chart_index else name
-        self.namespace = batch.release.namespace if context.scope.exclusive else context.scope.namespace
+        self.namespace = batch.release.namespace if context.scope.has_cluster_to_itself else context.scope.namespace
 
     @property
     def binary(self) -> Path:
@@ -90,13 +90,13 @@ class HelmRelease:
     ) -> Steps[HelmFailure | None]:
         """Run `helm VERB NAME ARGUMENTS`, and return None if it succeeded."""
         context = self._context
-        event_count_before = len(context.recorder.observed)
+        event_count_before = len(context.recorder.recorded_events)
         context.recorder.add(events.Action(text=f"helm {verb} {self.name}"))
         command = [str(self.binary), verb, self.name, *arguments]
         command += [f"--namespace={self.namespace}", f"--timeout={timeout:.0f}s"]
         with running_tool(context, command, _TIMEOUTS_PER_RUN * timeout) as process:
             while not process.wait():
-                context.waiter.check()
+                context.waiter.raise_if_stopped_or_failed()
                 yield from watcher.poll()
                 if stuck_hook := self._find_stuck_hook(event_count_before):
                     return stuck_hook
@@ -106,7 +106,7 @@ class HelmRelease:
     def _find_stuck_hook(self, event_count_before: int) -> HelmFailure | None:
         """Return a failure if Helm is waiting for a hook that will never complete."""
         recorder = self._context.recorder
-        if job_error := self._context.jobs.find_failing(_FAILING_HOOK_EXITS):
+        if job_error := self._context.job_failures.find_failing(_FAILING_HOOK_EXITS):
             job = job_error.document.obj
             return HelmFailure.of_stuck_hook(f'the hook {job["kind"]} "{name_of(job)}" fails', job_error)
         requests = recorder.events(events.Admission, event_count_before)

@@ -9,7 +9,7 @@ from hookrace.installers.helm.annotations import HOOK
 
 _HOOK_EVENTS = f"object.metadata.?annotations[?'{HOOK}'].orValue('')"
 _MATCH_CONDITIONS = (
-    f"'{labels.NO_LAST_HOOKS}' in request.userInfo.groups",
+    f"'{labels.NO_LAST_HOOKS_GROUP}' in request.userInfo.groups",
     f"{_HOOK_EVENTS}.contains('post-upgrade') && !{_HOOK_EVENTS}.contains('pre-upgrade')",
 )
 
@@ -17,18 +17,18 @@ _MATCH_CONDITIONS = (
 def impersonation_flags(*restricted_groups: str) -> list[str]:
     """Return the flags that make Helm impersonate a cluster administrator who is also in the restricted groups."""
     groups = ("kubeadm:cluster-admins", *restricted_groups)
-    return [f"--kube-as-user={labels.INTERRUPTED}", *(f"--kube-as-group={group}" for group in groups)]
+    return [f"--kube-as-user={labels.INTERRUPTED_HELM_USER}", *(f"--kube-as-group={group}" for group in groups)]
 
 
 @contextmanager
 def post_upgrade_hooks_refused(context: InstallContext) -> Iterator[None]:
-    """While the block runs, reject post-upgrade hooks that a member of the group NO_LAST_HOOKS creates or updates.
+    """While the block runs, reject post-upgrade hooks that a member of NO_LAST_HOOKS_GROUP creates or updates.
 
     An authorizer cannot see an object's annotations, so this uses a webhook. The webhook's Service does not exist, so
     every matching request fails.
     """
     webhook = {
-        "name": f"{labels.INTERRUPTED}.hookrace.dev",
+        "name": f"{labels.INTERRUPTED_HELM_USER}.hookrace.dev",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "clientConfig": {"service": {"namespace": "default", "name": "hookrace-no-such-service"}},

@@ -48,8 +48,8 @@ class HelmInstaller(Installer):
         """Install the release. If a webhook refuses the install, keep retrying, so that later tests can still run."""
         context = self._context
         self._create_namespaces()
-        context.status.mark_applied(self.batch.documents)
-        with context.waiter.blocking(timed=True):
+        context.apply_status.mark_applied(self.batch.documents)
+        with context.waiter.blocking_call(has_own_timeout=True):
             is_installed = yield from self._try_to_install(timeout, is_retry=False)
         if not is_installed:
 
@@ -62,7 +62,7 @@ class HelmInstaller(Installer):
 
     def install_halfway(self, timeout: float) -> None:
         self._create_namespaces()
-        steps = self._helm_install(impersonation_flags(labels.NO_CONFIGURATIONS), timeout)
+        steps = self._helm_install(impersonation_flags(labels.NO_CONFIGURATIONS_GROUP), timeout)
         run_to_completion(steps, self._context.waiter)
 
     def restore_configurations(self, timeout: float) -> None:
@@ -88,11 +88,11 @@ class HelmInstaller(Installer):
             earlier
         ):
             return self.upgrade(earlier, timeout)
-        restricted_groups = [labels.NO_LAST_HOOKS]
+        restricted_groups = [labels.NO_LAST_HOOKS_GROUP]
         # The API server never calls a webhook for a webhook configuration. So if a post-upgrade hook is itself a
         # webhook configuration, only the authorizer can reject that hook.
         if all(document.is_post_upgrade_hook for document in documents if is_configuration(document)):
-            restricted_groups.append(labels.NO_CONFIGURATIONS)
+            restricted_groups.append(labels.NO_CONFIGURATIONS_GROUP)
         with post_upgrade_hooks_refused(self._context), self.release.chart_arguments() as chart:
             failure = self._helm("upgrade", [*chart, *impersonation_flags(*restricted_groups)], timeout)
         if failure is None or failure.was_interrupted:
@@ -108,7 +108,7 @@ class HelmInstaller(Installer):
         if failure is None:
             return
         message = failure.summary
-        if job_error := self._context.jobs.find_failing(exits=1):
+        if job_error := self._context.job_failures.find_failing(exits=1):
             message = f"its hook {describe(job_error.document.obj)} fails: {job_error.message}"
         text = f"helm uninstall fails: {message}"
         self._context.recorder.add(events.ReleaseFailed(text=text, bad=True, verb="uninstall", error=message))
@@ -118,14 +118,14 @@ class HelmInstaller(Installer):
         regular_documents = [
             document.with_obj(document.obj)
             for document in self.batch.documents
-            if not document.hooks and not document.origin.in_crds
+            if not document.hooks and not document.origin.is_in_crds_folder
         ]
         return ControllerApplyInstaller(replace(self.batch, documents=regular_documents), self._context).dry_run(
             timeout
         )
 
     def kept_reason(self, document: Document) -> str:
-        if document.origin.in_crds:
+        if document.origin.is_in_crds_folder:
             return "Helm does not delete the objects in a chart's crds/ folder"
         if document.hooks:
             return "Helm does not remove a hook"
@@ -179,13 +179,13 @@ class HelmInstaller(Installer):
     def _try_to_install(self, timeout: float, *, is_retry: bool) -> Steps[bool]:
         """Return True if the release is installed, or False if a retry may succeed. Raise if it cannot."""
         recorder = self._context.recorder
-        event_count_before = len(recorder.observed)
+        event_count_before = len(recorder.recorded_events)
         failure = yield from self._helm_install(["--replace"] if is_retry else [], timeout)
         if failure and not is_retry and self._wait_if_crds_not_served(failure):
             failure = yield from self._helm_install(["--replace"], timeout)
         if failure is None:
             return True
-        job_error = self._context.jobs.find_failing(exits=1) if failure.may_be_a_hook else None
+        job_error = self._context.job_failures.find_failing(exits=1) if failure.may_be_a_hook else None
         requests = recorder.events(events.Admission, event_count_before)
         refused_requests = [request for request in requests if request.result == "refused" and not request.dry_run]
         if failure.classified.call_failed:
@@ -208,14 +208,14 @@ class HelmInstaller(Installer):
         if (
             not crd
             or has_placeholder_bundle(crd)
-            or not writer.is_defined(failed_obj["apiVersion"], failed_obj["kind"])
+            or not writer.has_created_crd_for(failed_obj["apiVersion"], failed_obj["kind"])
         ):
             return False
         for document in self.batch.documents:
             if (document.ref.group, document.ref.kind) in crds:
                 writer.wait_until_served(document.obj["apiVersion"], document.obj["kind"])
         if not self._waits_for_crds():
-            self._context.status.record_tool_failure(self.install_command, error)
+            self._context.apply_status.record_tool_failure(self.install_command, error)
         return True
 
     def _record_failed_webhook_call(self, failure: HelmFailure, refused_requests: Sequence[events.Admission]) -> None:
@@ -232,9 +232,9 @@ class HelmInstaller(Installer):
         self._tool_has_given_up |= not self._tool_would_retry(failure)
         for document in refused:
             error = ApplyError.parse(document, failure.summary)
-            self._context.status.record_refusal(error)
+            self._context.apply_status.record_refusal(error)
             if self._tool_has_given_up:
-                self._context.status.record_tool_failure(self.install_command, error)
+                self._context.apply_status.record_tool_failure(self.install_command, error)
 
     def _fail_install(self, failure: HelmFailure, job_error: ApplyError | None, timeout: float) -> NoReturn:
         """Record why no retry can install the release, and end the scenario."""
@@ -243,7 +243,7 @@ class HelmInstaller(Installer):
         if recorder.has_phase(phases.UNINSTALL) and (recorder.events(events.ReleaseUp) or failure.blocked_by_leftover):
             text = f"the second install fails: {failure.summary}"
             recorder.add(events.ReleaseFailed(text=text, bad=True, verb="install", error=failure.summary))
-            raise context.waiter.give_up("Helm cannot install the release again", "uninstall", None)
+            raise context.waiter.record_failed_wait("Helm cannot install the release again", "uninstall", None)
         if job_error:
             recorder.add(rejection_of(job_error.document, job_error.message, by="its own container"))
         else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hookrace.core.errors import InputError
-from hookrace.manifests.reading.limits import Budget
+from hookrace.manifests.reading.limits import InputAllowance
 from hookrace.manifests.reading.parsing import parse
 from hookrace.privacy import HIDDEN, PrivateValues
 
@@ -59,7 +59,7 @@ def _values_in_texts(texts_by_file: dict[str, str], *, are_manifests: bool) -> P
     other_data: list[Any] = []
     for file, text in texts_by_file.items():
         try:
-            documents = [parsed.value for parsed in parse(text, file, Budget())]
+            documents = [parsed.value for parsed in parse(text, file, InputAllowance())]
         except InputError:
             documents = [text]  # If the file is not YAML, such as an .env file, all of its text is private.
         for document in documents:

@@ -29,7 +29,7 @@ def is_remote(path: str) -> bool:
 
 def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[str]]:
     """Pull the charts that are given by URL into the folder. Return the release with their archives, and notes."""
-    urls = [path for path in (*release.paths, *release.then, *release.earlier) if is_remote(path)]
+    urls = [path for path in (*release.paths, *release.later_parts, *release.earlier_paths) if is_remote(path)]
     unversioned_urls = [url for url in urls if not _names_a_version(url)]
     if release.chart_version is not None and len(unversioned_urls) != 1:
         raise InputError(
@@ -42,7 +42,7 @@ def pull_charts(release: ReleaseSpec, folder: Path) -> tuple[ReleaseSpec, list[s
         version = release.chart_version if url in unversioned_urls else None
         archives[url] = _pull(url, version, release.helm.binary, folder / str(index))
     notes = [f"{url} was pulled as {archive.name}." for url, archive in archives.items()]
-    return replace(release, pulled=archives), notes
+    return replace(release, pulled_charts=archives), notes
 
 
 def _names_a_version(url: str) -> bool:

@@ -20,62 +20,63 @@ _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 class HelmOptions:
     """What Helm needs besides the chart and the namespace. An invalid option raises InputError."""
 
-    values: tuple[str, ...] = ()  # the files of --values
-    sets: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set, which may contain secrets
-    release: str | None = None  # the Helm release name
+    values_files: tuple[str, ...] = ()  # the files of --values
+    set_arguments: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set, which may contain secrets
+    release_name: str | None = None  # the Helm release name
     binary: str | None = None  # the Helm executable to use, if the user chose one
-    kubernetes: str = pins.DEFAULT_KUBERNETES  # the Kubernetes minor version that is passed as --kube-version
-    strings: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set-string
+    kubernetes_version: str = pins.DEFAULT_KUBERNETES  # the Kubernetes minor version that is passed as --kube-version
+    set_string_arguments: tuple[str, ...] = field(default=(), repr=False)  # the arguments of --set-string
     skips_crds: bool = False
-    upgrade: bool = False  # the value of `.Release.IsUpgrade`
+    is_upgrade: bool = False  # the value of `.Release.IsUpgrade`
     kubeconfig: Path | None = None  # selects the cluster that `lookup` and `.Capabilities` query
 
     def __post_init__(self) -> None:
-        for file in self.values:
+        for file in self.values_files:
             if not Path(file).is_file():
                 displayed_path = "a URL" if "://" in file else file  # Do not quote a URL, which may contain a token.
                 raise InputError(
                     f"--values names {displayed_path}, which is not a file. Check the path. "
                     "hookrace does not download values files."
                 )
-        for number, assignment in enumerate(self.sets, 1):
+        for number, assignment in enumerate(self.set_arguments, 1):
             if "=" not in assignment.lstrip("="):
                 raise InputError(f"--helm-set number {number} has no value. Write it as KEY=VALUE.")
-        if self.release is not None and not _RELEASE_NAME.fullmatch(self.release):
+        if self.release_name is not None and not _RELEASE_NAME.fullmatch(self.release_name):
             raise InputError(
-                f"the release cannot be named {self.release!r}. Use up to 53 lower-case letters, digits and hyphens."
+                f"the release cannot be named {self.release_name!r}. "
+                "Use up to 53 lower-case letters, digits and hyphens."
             )
 
     @cached_property
     def private_values(self) -> PrivateValues:
         """The values that no report may show, in each form in which Helm may quote them."""
         values: list[str] = []
-        for argument in (*self.sets, *self.strings):
+        for argument in (*self.set_arguments, *self.set_string_arguments):
             for assignment in _UNESCAPED_COMMA.split(argument):
                 key, equals_sign, value = assignment.partition("=")
                 # A piece without `=` is the rest of a value that contains a comma. Helm parses that piece as a dotted
                 # key, so its errors may quote any segment.
                 values += [value] if equals_sign else [key, *key.split(".")]
         unescaped_values = [re.sub(r"\\(.)", r"\1", value) for value in values]
-        return PrivateValues.of_data([*values, *unescaped_values]) | values_in_files(map(Path, self.values))
+        return PrivateValues.of_data([*values, *unescaped_values]) | values_in_files(map(Path, self.values_files))
 
     def value_flags(self) -> list[str]:
         """Return the flags that give Helm the user's values."""
         return [
-            *(f"--values={Path(file).absolute()}" for file in self.values),
-            *(f"--set={assignment}" for assignment in self.sets),
-            *(f"--set-string={assignment}" for assignment in self.strings),
+            *(f"--values={Path(file).absolute()}" for file in self.values_files),
+            *(f"--set={assignment}" for assignment in self.set_arguments),
+            *(f"--set-string={assignment}" for assignment in self.set_string_arguments),
         ]
 
     def template_command(self, chart: Path, namespace: str) -> list[str]:
         """Return the `helm template` command that renders the chart as an install on the test cluster would."""
-        command = [str(helm_binary.find(self.binary)), "template", self.release or DEFAULT_RELEASE]
+        command = [str(helm_binary.find(self.binary)), "template", self.release_name or DEFAULT_RELEASE]
         command.append(str(chart.absolute()))  # An absolute path cannot be mistaken for a flag, a URL or REPO/NAME.
-        command += [f"--namespace={namespace}", f"--kube-version={self.kubernetes}.0"]
+        command += [f"--namespace={namespace}", f"--kube-version={self.kubernetes_version}.0"]
         if not self.skips_crds:
             command.append("--include-crds")
         command += self.value_flags()
-        if self.upgrade:
+        if self.is_upgrade:
             command.append("--is-upgrade")
         if self.kubeconfig:
             command.append("--dry-run=server")

@@ -27,10 +27,10 @@ def write_chart_of_objects(chart: Path, documents: Sequence[Document], objects: 
     (chart / "crds").mkdir()
     (chart / "objects").mkdir()
     for index, (document, obj) in enumerate(zip(documents, objects, strict=True)):
-        folder = "crds" if document.origin.in_crds else "objects"
+        folder = "crds" if document.origin.is_in_crds_folder else "objects"
         file = f"{folder}/{index:05}.json"
         (chart / file).write_text(json.dumps(obj, ensure_ascii=False), encoding="utf-8")
-        if not document.origin.in_crds:
+        if not document.origin.is_in_crds_folder:
             (chart / f"templates/{index:05}.yaml").write_text(_template_that_prints(file))
 
 

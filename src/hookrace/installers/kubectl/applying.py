@@ -48,7 +48,7 @@ class ApplyingInstaller(Installer):
 
     def _record_result(self, documents: Sequence[Document], errors: Sequence[ApplyError]) -> list[Document]:
         """Update the install's status after an apply, and return the documents to try again."""
-        status = self._context.status
+        status = self._context.apply_status
         status.mark_applied(without_failed(documents, errors))
         # Handle Namespaces and CRDs first. If one is rejected, the objects that need it are left out too.
         ordered = sorted(errors, key=lambda error: error.document.ref.kind not in _PREREQUISITE_KINDS)

@@ -24,7 +24,7 @@ class KubectlInstaller(ApplyingInstaller):
     def install(self, timeout: float) -> Steps[None]:
         self._record_command()
         for run in self._kubectl.split_into_runs(self.batch.documents):
-            event_count_before = len(self._context.recorder.observed)
+            event_count_before = len(self._context.recorder.recorded_events)
             errors = self.apply(run, timeout)
             self._record_command_failure(errors)
             self._retry_in_background(run, errors, timeout)
@@ -67,7 +67,7 @@ class KubectlInstaller(ApplyingInstaller):
         """
         if self.batch.is_one_kubectl_apply:
             for error in errors:
-                self._context.status.record_tool_failure("kubectl apply", error)
+                self._context.apply_status.record_tool_failure("kubectl apply", error)
 
 
 class ServerSideInstaller(KubectlInstaller):

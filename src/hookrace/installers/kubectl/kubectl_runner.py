@@ -37,7 +37,7 @@ class KubectlRunner:
             command = [str(context.connection.kubectl()), *arguments, "--output=name", "-f", str(folder)]
             with running_tool(context, command, timeout) as process:
                 while not process.wait():
-                    context.waiter.check()
+                    context.waiter.raise_if_stopped_or_failed()
                 failure = failure_of(context, process)
         if failure is None:
             return []
@@ -48,7 +48,7 @@ class KubectlRunner:
         for run in self.split_into_runs(documents):
             errors = self.run(["delete", "--wait=false", "--ignore-not-found"], run, timeout)
             for error in errors:
-                if error.classified.by_webhook:
+                if error.classified.is_caused_by_webhook:
                     self._context.recorder.add(refused_deletion(error.document.obj, error.message))
             for document in without_failed(run, errors):
                 wait_until_deletion_is_effective(self._context, document.obj, timeout)
@@ -92,12 +92,12 @@ def without_failed(documents: Iterable[Document], errors: Iterable[ApplyError]) 
 
 def _as_written(document: Document) -> Object:
     """Return the object as the user's file has it, plus the namespace that the user's kubectl context would add."""
-    if document.raw is None:
+    if document.object_as_read is None:
         return document.obj
-    metadata = dict(document.raw["metadata"])
+    metadata = dict(document.object_as_read["metadata"])
     if namespace := namespace_of(document.obj):
         metadata["namespace"] = namespace
-    return document.raw | {"metadata": metadata}
+    return document.object_as_read | {"metadata": metadata}
 
 
 def _indexes_missing_from(output: str, documents: Sequence[Document]) -> list[int]:

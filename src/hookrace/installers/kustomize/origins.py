@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hookrace.core.errors import InputError
 from hookrace.core.kube import dig, name_of
-from hookrace.manifests.reading.limits import MAX_BYTES, Budget
+from hookrace.manifests.reading.limits import MAX_BYTES, InputAllowance
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import parse
 from hookrace.privacy import texts_in
@@ -91,4 +91,4 @@ def _normalized(path: Path) -> Path:
 def _documents_in(file: Path) -> Iterator[Parsed]:
     """Yield the file's documents up to the first error. Errors are ignored here, because kustomize reports them."""
     with suppress(OSError, InputError), file.open(encoding="utf-8-sig", errors="replace") as opened:
-        yield from parse(opened.read(MAX_BYTES), str(file), Budget())
+        yield from parse(opened.read(MAX_BYTES), str(file), InputAllowance())

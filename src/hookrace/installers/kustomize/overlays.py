@@ -30,13 +30,14 @@ class Variables:
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildOptions:
     """How a release's folders become manifests. The defaults take every file as it is."""
 
     recursive: bool = True
     include: str = ""  # a glob
     exclude: str = ""  # a glob
-    edits: Object = field(default_factory=dict, repr=False)  # fields to merge into the folder's kustomization.yaml
+    # Fields to merge into the folder's kustomization.yaml.
+    kustomization_edits: Object = field(default_factory=dict, repr=False)
     variables: Variables = field(default_factory=Variables)
     other_sources: frozenset[Path] = frozenset()  # paths that are skipped, because other releases install them
     # True if GitOps declarations in the folders are read as releases instead of being installed.
@@ -48,9 +49,9 @@ class Build:
 
         A patch may contain secrets, but its `target` holds only public names.
         """
-        patches = self.edits.get("patches")
+        patches = self.kustomization_edits.get("patches")
         targets = [dig(patch, "target") for patch in patches] if isinstance(patches, list) else []
-        edited_values = {"patches": patches, "commonAnnotations": self.edits.get("commonAnnotations")}
+        edited_values = {"patches": patches, "commonAnnotations": self.kustomization_edits.get("commonAnnotations")}
         private = [edited_values, list(self.variables.values.values())]
         return PrivateValues.of_data(private, public=texts_in(targets, keys=False))
 
@@ -80,7 +81,7 @@ class Build:
             kustomization = _read_kustomization(own_file)
         else:
             kustomization = {"resources": [member.relative_to(folder).as_posix() for member in members]}
-        for key, edit in self.edits.items():
+        for key, edit in self.kustomization_edits.items():
             kustomization[key] = _merged(kustomization.get(key), edit)
         (mirror / KUSTOMIZATIONS[0]).write_text(yaml.safe_dump(kustomization))
         return mirror

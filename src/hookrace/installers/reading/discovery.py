@@ -28,7 +28,7 @@ from hookrace.manifests.reading import own_output
 from hookrace.manifests.reading.limits import MAX_BYTES
 
 _MAX_RELEASES = 100
-_READERS_BY_OPTION = {tool.option: tool.declarations for tool in TOOLS if tool.declarations}
+_READERS_BY_OPTION = {tool.option: tool.declaration_reader for tool in TOOLS if tool.declaration_reader}
 _GITOPS_API_GROUPS = "|".join(reader.api_group_pattern for reader in _READERS_BY_OPTION.values())
 _GITOPS_API_VERSION = re.compile(rf"apiVersion\W+({_GITOPS_API_GROUPS})/")
 
@@ -117,7 +117,7 @@ class _Discovery:
                 matching_members = [
                     member for member in members if any(map(_mentions_gitops_group, _raw_texts(member)))
                 ]
-                if matching_members and release.build.edits:
+                if matching_members and release.build.kustomization_edits:
                     matching_members = [top]  # The edits apply to the folder as a whole.
                 yield from map(str, matching_members)
 
@@ -129,7 +129,9 @@ class _Discovery:
 
     def _read_documents(self, release: ReleaseSpec) -> Sequence[Document]:
         """Read the release's main paths, and remember their objects for declarations to refer to."""
-        documents = read_release(replace(release, then=(), registered=None), io.BytesIO(self._stdin)).documents
+        documents = read_release(
+            replace(release, later_parts=(), registered_dump_path=None), io.BytesIO(self._stdin)
+        ).documents
         self._known_objects += [document.obj for document in documents]
         return documents
 
@@ -145,7 +147,7 @@ class _Discovery:
         return {path for path in paths if not declaration.member.resolve().is_relative_to(path)}
 
     def _read_declaration(self, declaration: _Declaration, parent: ReleaseSpec) -> DeclaredRelease:
-        helm = HelmOptions(binary=parent.helm.binary, kubernetes=parent.helm.kubernetes)
+        helm = HelmOptions(binary=parent.helm.binary, kubernetes_version=parent.helm.kubernetes_version)
         defaults = ReleaseSpec(images=parent.images, tool=declaration.tool_option, helm=helm)
         repository = SourceRepository(declaration.document, self._checkouts)
         try:

@@ -27,7 +27,7 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
                 events = dict.fromkeys([*first.hooks, *document.hooks])
                 first.obj["metadata"]["annotations"][HOOK] = ",".join(events)
             continue
-        in_same_source = (first.origin.built_by or first.file) == (document.origin.built_by or document.file)
+        in_same_source = (first.origin.rendered_from or first.file) == (document.origin.rendered_from or document.file)
         if not in_same_source and not in_same_chart and document.obj["kind"] != "Namespace":
             problems.append(
                 f"{document.file}:{document.line}: {describe(document.obj)} differs from the definition of the same "

@@ -14,16 +14,22 @@ from hookrace.installers.kustomize.origins import Kustomization
 from hookrace.installers.olm.bundle import is_service_version
 from hookrace.installers.olm.bundle_reader import BundleReader
 from hookrace.installers.reading.duplicate_objects import without_duplicates
-from hookrace.installers.reading.sources import ReleaseSource, gather
+from hookrace.installers.reading.sources import ReleaseSource, read_sources
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.render_commands import RENDERED
+from hookrace.installers.render_commands import RENDERED_SUFFIX
 from hookrace.installers.tools import TOOLS, tool_for_option
 from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
 from hookrace.manifests.kinds import is_removed, served_version
 from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook
 from hookrace.manifests.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
 from hookrace.manifests.reading.duplicate_keys import repeat_note
-from hookrace.manifests.reading.limits import MAX_WEBHOOKS, Budget, LimitError, combined_input_error, shortened
+from hookrace.manifests.reading.limits import (
+    MAX_WEBHOOKS,
+    InputAllowance,
+    LimitError,
+    combined_input_error,
+    first_few_messages,
+)
 from hookrace.manifests.reading.namespacing import fill_namespaces
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.parsing import RENDER_ADVICE, parse
@@ -47,14 +53,14 @@ def read_release(release: ReleaseSpec, stdin: BinaryIO | None = None, crds: Sequ
     `crds` are the CRDs of the releases that are installed before this one. They determine which custom kinds are
     cluster-scoped.
     """
-    all_paths = [*release.paths, *release.then]
-    for path in release.then:
+    all_paths = [*release.paths, *release.later_parts]
+    for path in release.later_parts:
         if all_paths.count(path) > 1:
             raise InputError(f"--then {path} is given twice. Name each part of the install once.")
     if not NAMESPACE_NAME.fullmatch(release.namespace):
         raise InputError(f"{release.namespace!r} is not a valid namespace name. {NAME_ADVICE}")
     manifest = _ReleaseReader(release, stdin, crds).read()
-    for stage, path in enumerate(release.then, 1):
+    for stage, path in enumerate(release.later_parts, 1):
         if not any(document.stage == stage for document in manifest.documents):
             raise InputError(
                 f"--then {path} contains no object that is not already in the earlier paths. "
@@ -91,7 +97,7 @@ class _ReleaseReader:
         self._stdin = stdin
         self._crds = crds
         self._tool = tool_for_option(release.tool)
-        self._budget = Budget()
+        self._budget = InputAllowance()
         self._bundles = BundleReader(release.namespace)
         self._problems: list[str] = []
         self._notes: list[str] = []
@@ -103,16 +109,16 @@ class _ReleaseReader:
 
     def read(self) -> Manifest:
         release = self._release
-        stages = dict.fromkeys(release.paths, 0) | {path: stage for stage, path in enumerate(release.then, 1)}
+        stages = dict.fromkeys(release.paths, 0) | {path: stage for stage, path in enumerate(release.later_parts, 1)}
         # Read all sources before parsing any of them, so that an oversized input is rejected immediately.
         gathered = [(self._gather(path), stage) for path, stage in stages.items()]
-        dump = [] if release.registered is None else self._gather(release.registered)
+        dump = [] if release.registered_dump_path is None else self._gather(release.registered_dump_path)
         documents: list[Document] = []
         for sources, stage in gathered:
             documents += self._read_sources(sources, stage)
         fill_namespaces([document.obj for document in documents], release.namespace, self._crds)
         documents = without_duplicates(documents, self._problems)
-        if release.registered is not None:
+        if release.registered_dump_path is not None:
             documents = self._with_dumped_configurations(documents, dump)
         if self._problems:
             raise combined_input_error(self._problems)
@@ -122,12 +128,12 @@ class _ReleaseReader:
                 f"{webhooks[MAX_WEBHOOKS].file}: the input has {len(webhooks)} webhooks, which is over the limit of "
                 f"{MAX_WEBHOOKS}. Pass only one install."
             )
-        notes = [*self._notes, *shortened(self._repeated_key_notes)]
+        notes = [*self._notes, *first_few_messages(self._repeated_key_notes)]
         return Manifest(documents, webhooks, release.namespace, notes, self._charts, self._bundles.examples)
 
     def _gather(self, path: str) -> list[ReleaseSource]:
         try:
-            return gather(path, self._release, self._stdin, self._budget)
+            return read_sources(path, self._release, self._stdin, self._budget)
         except InputError as error:
             self._add_problem(error)
             return []
@@ -153,9 +159,9 @@ class _ReleaseReader:
         if not source.found_in_folder or "apiVersion" in text:
             text, notes = without_helm_messages(text, source.name, self._release.namespace)
             self._notes += notes
-        source_comments = SourceComments(text, source.chart, source.name.removesuffix(RENDERED))
+        source_comments = SourceComments(text, source.chart, source.name.removesuffix(RENDERED_SUFFIX))
         if is_dump:
-            origin = Origin(deploy_tool=REGISTERED_BY_SERVER, dumped=True)
+            origin = Origin(deploy_tool=REGISTERED_BY_SERVER, is_from_registered_dump=True)
         else:
             origin = self._origin_of(source, source_comments)
         context = _SourceContext(source.name, stage, origin, source_comments, source.kustomization)
@@ -164,7 +170,7 @@ class _ReleaseReader:
             if source.found_in_folder:
                 items = [item for item in items if dig(item.value, "apiVersion") or dig(item.value, "kind")]
             if items:
-                self._repeated_key_notes += [f"{source.name}:{repeat_note(repeat)}" for repeat in parsed.repeats]
+                self._repeated_key_notes += [f"{source.name}:{repeat_note(repeat)}" for repeat in parsed.duplicate_keys]
             for item in items:
                 if len(self._problems) > _MAX_PROBLEMS:
                     return
@@ -179,7 +185,7 @@ class _ReleaseReader:
         chart_tool = self._tool.for_charts
         if chart_tool is None or not (chart or is_piped_from_helm):
             tool = self._tool.for_manifests
-            return Origin(deploy_tool=tool, chart=chart, built_by=source.name if chart else "")
+            return Origin(deploy_tool=tool, chart=chart, rendered_from=source.name if chart else "")
         if not chart:
             self._notes.append(f"{STDIN} is the output of Helm, so Helm installs, upgrades and removes it.")
         number = self._helm_release_count
@@ -206,7 +212,7 @@ class _ReleaseReader:
         """Return True for a GitOps tool's custom resource that hookrace reads instead of installing."""
         if not self._release.build.declares_releases:
             return False
-        return any(tool.declarations.is_for_controller(obj) for tool in TOOLS if tool.declarations)
+        return any(tool.declaration_reader.is_for_controller(obj) for tool in TOOLS if tool.declaration_reader)
 
     def _validated_object(self, item: Parsed, context: _SourceContext) -> Object | None:
         """Return the item's object without its nulls, or None if it is invalid or would not be rendered."""
@@ -232,9 +238,9 @@ class _ReleaseReader:
         origin, file, (line, *webhook_lines) = _locate(obj, webhook_specs, item, context)
         # kubectl receives the object exactly as the user wrote it, unless the object was dumped from a cluster or has
         # only a generateName.
-        is_applicable_as_written = not origin.dumped and "uid" not in obj["metadata"] and name_of(obj)
-        if origin.dumped:
-            origin = replace(origin, owner=next(iter(obj["metadata"].get("ownerReferences", [])), None))
+        is_applicable_as_written = not origin.is_from_registered_dump and "uid" not in obj["metadata"] and name_of(obj)
+        if origin.is_from_registered_dump:
+            origin = replace(origin, owner_reference=next(iter(obj["metadata"].get("ownerReferences", [])), None))
             for spec in webhook_specs:
                 # The CA of the user's cluster is not valid on the test cluster.
                 spec["clientConfig"].pop("caBundle", None)
@@ -260,21 +266,25 @@ class _ReleaseReader:
         If the install already has a configuration, it keeps its position in the install order, but its content is taken
         from the --registered file.
         """
-        dumped_documents = self._read_sources(dump, stage=len(self._release.then) + 1, is_dump=True)
+        dumped_documents = self._read_sources(dump, stage=len(self._release.later_parts) + 1, is_dump=True)
         dumped_configurations = [document for document in dumped_documents if is_configuration(document.obj)]
         if not dumped_configurations and not self._problems:
-            path = self._release.registered
+            path = self._release.registered_dump_path
             self._problems.append(
                 f"--registered {path} contains no webhook configuration. Create the file with: {DUMP_COMMAND}"
             )
         by_ref = {document.ref: document for document in documents}
         for dumped in dumped_configurations:
-            shipped = by_ref.get(dumped.ref)
-            if shipped is None:
+            document_in_input = by_ref.get(dumped.ref)
+            if document_in_input is None:
                 by_ref[dumped.ref] = dumped
                 continue
-            origin = replace(shipped.origin, dumped=True, shipped=shipped.obj)
-            merged = by_ref[dumped.ref] = replace(dumped, stage=shipped.stage, origin=origin, raw=shipped.raw)
+            origin = replace(
+                document_in_input.origin, is_from_registered_dump=True, object_before_rewrite=document_in_input.obj
+            )
+            merged = by_ref[dumped.ref] = replace(
+                dumped, stage=document_in_input.stage, origin=origin, object_as_read=document_in_input.object_as_read
+            )
             dumped_webhooks = [webhook for webhook in self._webhooks if webhook.configuration is dumped]
             self._webhooks += [replace(webhook, configuration=merged) for webhook in dumped_webhooks]
         return list(by_ref.values())
@@ -299,11 +309,11 @@ def _locate(
     """
     origin, location = context.origin, None
     webhook_names = [spec["name"] for spec in webhook_specs]
-    if not origin.dumped and (context.source_comments.chart or origin.deploy_tool.installs_chart):
-        origin = replace(origin, in_crds=context.source_comments.is_in_crds(item.line))
+    if not origin.is_from_registered_dump and (context.source_comments.chart or origin.deploy_tool.installs_chart):
+        origin = replace(origin, is_in_crds_folder=context.source_comments.is_in_crds(item.line))
         location = context.source_comments.locate(item.line, obj["kind"], webhook_names)
-    elif not origin.dumped and context.kustomization:
-        origin = replace(origin, built_by=context.file)
+    elif not origin.is_from_registered_dump and context.kustomization:
+        origin = replace(origin, rendered_from=context.file)
         location = context.kustomization.locate(obj["kind"], name_of(obj), webhook_names)
     if location is None:
         webhook_lines = [item.line_at(("webhooks", index)) for index in range(len(webhook_specs))]

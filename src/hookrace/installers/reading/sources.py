@@ -12,14 +12,14 @@ from hookrace.core.errors import InputError
 from hookrace.installers import render_commands
 from hookrace.installers.helm import remote_charts
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.installers.olm.bundle import BUNDLE_MANIFESTS_FOLDER, is_bundle_folder
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.installers.render_commands import CHART, RENDERED, is_chart, needs_rendering
+from hookrace.installers.render_commands import CHART_FILE, RENDERED_SUFFIX, is_chart, needs_rendering
 from hookrace.machine import scratch
 from hookrace.manifests.reading import own_output
-from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, Budget, LimitError
-from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, piped
+from hookrace.manifests.reading.limits import MAX_BYTES, MAX_ENTRIES, MAX_FILES, InputAllowance, LimitError
+from hookrace.manifests.reading.text_input import SAVED_STDIN_SUFFIX, STDIN, SUFFIXES, Source, decode, read_stdin
 
 # Counting these gives a cheap upper bound on the number of YAML nodes, before anything is parsed.
 _ENTRY_MARKERS = (b"\n", b",", b"{", b"[", b"- -")
@@ -41,7 +41,9 @@ class ReleaseSource:
         return decode(Source(self.name, self.data))
 
 
-def gather(path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: Budget) -> list[ReleaseSource]:
+def read_sources(
+    path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: InputAllowance
+) -> list[ReleaseSource]:
     """Return the sources at one of the release's paths, and subtract their size from the remaining input limits."""
     sources = []
     try:
@@ -53,19 +55,19 @@ def gather(path: str, release: ReleaseSpec, stdin: BinaryIO | None, budget: Budg
     return sources
 
 
-def members_of(given: str, build: Build) -> tuple[Path, list[Path]]:
+def members_of(given: str, build: BuildOptions) -> tuple[Path, list[Path]]:
     """Return the path, and the files, kustomizations and charts of the release that are at or below it.
 
     The path of a kustomization.yaml or a Chart.yaml is treated as the path of its folder.
     """
     path = Path(given)
-    if path.name in (*KUSTOMIZATIONS, CHART) and path.is_file():
+    if path.name in (*KUSTOMIZATIONS, CHART_FILE) and path.is_file():
         path = path.parent
     members = _search_folder(path) if path.is_dir() else [path]
     return path, [member for member in members if build.includes(member, path)]
 
 
-def _subtract_from_budget(budget: Budget, source: ReleaseSource) -> None:
+def _subtract_from_budget(budget: InputAllowance, source: ReleaseSource) -> None:
     budget.size -= len(source.data)
     budget.entries -= sum(source.data.count(marker) for marker in _ENTRY_MARKERS)
     if budget.size < 0 or budget.entries < 0:
@@ -75,11 +77,11 @@ def _subtract_from_budget(budget: Budget, source: ReleaseSource) -> None:
 
 def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iterator[ReleaseSource]:
     if given == "-":
-        yield ReleaseSource(STDIN, piped(stdin))
-    elif given in release.pulled:
-        archive = release.pulled[given]
+        yield ReleaseSource(STDIN, read_stdin(stdin))
+    elif given in release.pulled_charts:
+        archive = release.pulled_charts[given]
         rendered = render_commands.render(archive, release.namespace, release.helm)
-        yield ReleaseSource(f"{given}{RENDERED}", rendered, chart=archive)
+        yield ReleaseSource(f"{given}{RENDERED_SUFFIX}", rendered, chart=archive)
     elif remote_charts.is_remote(given):
         raise InputError(
             "a path is a URL, but only the chart to install can be given by URL. "
@@ -89,29 +91,29 @@ def _read_path(given: str, release: ReleaseSpec, stdin: BinaryIO | None) -> Iter
         raise InputError("a path is empty. Pass a file, a folder, or - for standard input.")
     else:
         path, members = members_of(given, release.build)
-        if release.build.edits and path.is_dir() and not is_chart(path):
+        if release.build.kustomization_edits and path.is_dir() and not is_chart(path):
             yield _build_with_edits(path, members, release.build)
         else:
             for member in members:
                 yield _read_member(member, release, found_in_folder=member != path)
 
 
-def _build_with_edits(folder: Path, members: list[Path], build: Build) -> ReleaseSource:
+def _build_with_edits(folder: Path, members: list[Path], build: BuildOptions) -> ReleaseSource:
     with scratch.folder() as scratch_folder:
         copy = build.edited_copy(folder, members, scratch_folder)
         # The copy consists of links, which kustomize follows only with this flag.
         built = render_commands.kustomize(
             folder, copy, build, "--load-restrictor=LoadRestrictionsNone", members=members
         )
-    return ReleaseSource(f"{folder}{RENDERED}", built, kustomization=Kustomization(folder, members))
+    return ReleaseSource(f"{folder}{RENDERED_SUFFIX}", built, kustomization=Kustomization(folder, members))
 
 
 def _read_member(member: Path, release: ReleaseSpec, *, found_in_folder: bool) -> ReleaseSource:
     if member.exists() and needs_rendering(member):
         rendered = render_commands.render(member, release.namespace, release.helm)
         if is_chart(member):
-            return ReleaseSource(f"{member}{RENDERED}", rendered, chart=member)
-        return ReleaseSource(f"{member}{RENDERED}", rendered, kustomization=Kustomization(member))
+            return ReleaseSource(f"{member}{RENDERED_SUFFIX}", rendered, chart=member)
+        return ReleaseSource(f"{member}{RENDERED_SUFFIX}", rendered, kustomization=Kustomization(member))
     name = STDIN if member.suffix == SAVED_STDIN_SUFFIX else str(member)
     with member.open("rb") as file:
         return ReleaseSource(name, file.read(MAX_BYTES + 1), found_in_folder)

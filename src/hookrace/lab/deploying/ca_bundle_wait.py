@@ -38,7 +38,7 @@ class CaBundleWait:
             )
         self._object_waits.wait_until_in_force(*configurations)
 
-    def allow_time(self, seconds: float, configurations: Sequence[Object] | None = None) -> None:
+    def wait_at_most(self, seconds: float, configurations: Sequence[Object] | None = None) -> None:
         """Wait up to `seconds` for the caBundles of the given webhook configurations (by default, all of them).
 
         A caBundle that stays empty is not a failure.
@@ -46,13 +46,13 @@ class CaBundleWait:
 
         def are_filled() -> bool:
             if configurations is None:
-                existing = self._recorder.every(*CONFIGURATION_KINDS)
+                existing = self._recorder.objects_of_kind(*CONFIGURATION_KINDS)
             else:
-                existing = list(filter(None, map(self._recorder.latest, configurations)))
+                existing = list(filter(None, map(self._recorder.latest_state, configurations)))
             return not any(map(self._stand_ins.is_ca_bundle_pending, existing))
 
         self._waiter.holds_within(seconds, are_filled)
 
     def _exists_with_bundle(self, configuration: Object) -> bool:
-        live = self._recorder.latest(configuration)
+        live = self._recorder.latest_state(configuration)
         return live is not None and not self._stand_ins.is_ca_bundle_pending(live)

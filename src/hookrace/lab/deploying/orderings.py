@@ -11,15 +11,15 @@ from typing import Protocol
 from hookrace.core import events
 from hookrace.core.errors import RejectedInput
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig, group_of, namespace_of, reference
-from hookrace.core.scenario_spec.install_orderings import FILE_ORDER, Ordering, Phase, split
+from hookrace.core.scenario_spec.install_orderings import FILE_ORDER, Ordering, Phase, split_into_phases
 from hookrace.driver.deadline import Deadline
 from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.retry import RetryQueue
 from hookrace.driver.scope import LabScope
 from hookrace.driver.writer import Writer
+from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.lab.deploying.readiness import Readiness
-from hookrace.lab.deploying.revision import Revision
-from hookrace.lab.deploying.revision_history import OwnObjects
+from hookrace.lab.deploying.version_history import ScenarioObjects
 from hookrace.lab.scenario_waits import ScenarioWaits
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import SERVING_KINDS, is_workload
@@ -65,7 +65,7 @@ class OrderedInstall:
         self._readiness = readiness
         self._scenario_waits = scenario_waits
 
-    def install_objects(self, own: OwnObjects, ordering: Ordering) -> None:
+    def install_objects(self, own: ScenarioObjects, ordering: Ordering) -> None:
         """Install objects that a scenario defines, unchanged. While one object is refused, later objects wait."""
         steps = _OwnObjectSteps(
             own, self._scope, self._writer, self._object_waits, self._readiness, self._scenario_waits
@@ -79,29 +79,31 @@ class OrderedInstall:
         if workloads:
             self._run_phases(workloads, [Phase("*", "ready", "workloads")], steps)
 
-    def install_revision(self, revision: Revision, ordering: Ordering) -> None:
+    def install_version(self, deployed_version: DeployedVersion, ordering: Ordering) -> None:
         """Run all phases for each release of a user's install, after the preceding releases' webhooks answer."""
-        documents = {document.ref: document for document in _documents_to_write(revision, ordering)}
+        documents = {document.ref: document for document in _documents_to_write(deployed_version, ordering)}
         if any(phase.gate == "ready" for phase in ordering):
-            for server in revision.install.servers:
-                if server.added:
+            for server in deployed_version.install.servers:
+                if server.replaces_external_server:
                     self._object_waits.wait_until_ready(server.workload)
-        revision.apply_status.heeds_stages = False
+        deployed_version.apply_status.applies_stages_in_order = False
         written: list[Document] = []
-        for release in revision.install.releases:
-            revision.stage_gate.wait_for(written if release.waits else [], _PRECEDING_RELEASE_SECONDS)
+        for release in deployed_version.install.releases:
+            deployed_version.stage_gate.wait_for(
+                written if release.waits_for_earlier_releases else [], _PRECEDING_RELEASE_SECONDS
+            )
             release_documents = [document for document in documents.values() if document.origin.release == release.name]
-            is_last = release.name == revision.install.releases[-1].name
-            steps = _DocumentSteps(revision, documents, self._object_waits, is_last_release=is_last)
+            is_last = release.name == deployed_version.install.releases[-1].name
+            steps = _DocumentSteps(deployed_version, documents, self._object_waits, is_last_release=is_last)
             self._run_phases([document.obj for document in release_documents], ordering, steps)
             written += release_documents
 
     def _run_phases(self, objects: Sequence[Object], ordering: Ordering, steps: _Steps) -> None:
         self._deadline.start_at_install()
         unconfirmed: list[Object] = []  # configurations that are not yet known to be in force
-        for phase, members in split(ordering, objects):
+        for phase, members in split_into_phases(ordering, objects):
             name = phase.name or str(phase)
-            self._recorder.add(events.PhaseStarted(text=f"phase {name}: {_format_names(members)}"))
+            self._recorder.add(events.InstallStepStarted(text=f"phase {name}: {_format_names(members)}"))
             for obj in members:
                 self._write(obj, steps, wait_for_effect=phase is FILE_ORDER)
             unconfirmed += [obj for obj in members if obj["kind"] in CONFIGURATION_KINDS]
@@ -117,7 +119,7 @@ class OrderedInstall:
             self._recorder.add(events.GatePassed(text=f"phase {name} passes its gate ({phase.gate})"))
 
     def _write(self, obj: Object, steps: _Steps, *, wait_for_effect: bool) -> None:
-        first_event_index = len(self._recorder.observed)
+        first_event_index = len(self._recorder.recorded_events)
         steps.write(obj)
         if not wait_for_effect:
             return
@@ -134,7 +136,7 @@ class _OwnObjectSteps:
 
     def __init__(
         self,
-        own: OwnObjects,
+        own: ScenarioObjects,
         scope: LabScope,
         writer: Writer,
         object_waits: ObjectWaits,
@@ -168,7 +170,7 @@ class _OwnObjectSteps:
     def wait_for_webhook_call(self) -> None:
         # A validating webhook does not modify the pod, so only the API server's metrics show that it was called.
         if {configuration["kind"] for configuration in self.configurations} == {"ValidatingWebhookConfiguration"}:
-            self._readiness.wait_until_answering(self._own.revision, None)
+            self._readiness.wait_until_answering(self._own.deployed_version, None)
         else:
             self._scenario_waits.wait_until_mutating(None)
 
@@ -178,26 +180,26 @@ class _DocumentSteps:
 
     def __init__(
         self,
-        revision: Revision,
+        deployed_version: DeployedVersion,
         documents: dict[ObjectRef, Document],
         object_waits: ObjectWaits,
         *,
         is_last_release: bool,
     ) -> None:
-        self._revision = revision
+        self._deployed_version = deployed_version
         self._documents = documents
         self._object_waits = object_waits
         self._is_last_release = is_last_release
 
     def write(self, obj: Object) -> None:
-        self._revision.installers.direct.write(self._documents[ObjectRef.of(obj)])
+        self._deployed_version.installers.direct_installer.write(self._documents[ObjectRef.of(obj)])
 
     def is_server(self, obj: Object) -> bool:
-        return self._revision.servers.includes(obj)
+        return self._deployed_version.servers.includes(obj)
 
     def wait_until_ready(self, obj: Object) -> None:
         """Wait only for objects that the webhooks need. Others, such as PersistentVolumeClaims, may never be ready."""
-        if ObjectRef.of(obj) in self._revision.apply_status.left_out:
+        if ObjectRef.of(obj) in self._deployed_version.apply_status.rejected_documents:
             return
         if (group_of(obj), obj["kind"]) == ("cert-manager.io", "Certificate"):
             secret = reference("v1", "Secret", obj["spec"]["secretName"], namespace_of(obj))
@@ -210,18 +212,29 @@ class _DocumentSteps:
         # The test app is deployed after the last release, and each other release is awaited by the next release.
         if not self._is_last_release:
             return
-        revision = self._revision
-        install, status, proofs = revision.install, revision.webhook_status, revision.install.workload.dry_run_probes
-        revision.registration.wait(None)
-        revision.answers.wait(proofs, None, patience=None)
+        deployed_version = self._deployed_version
+        install, status, proofs = (
+            deployed_version.install,
+            deployed_version.webhook_status,
+            deployed_version.install.test_app.dry_run_probes,
+        )
+        deployed_version.registration.wait(None)
+        deployed_version.answer_wait.wait(proofs, None, patience=None)
         # A dry run of a user's object may be rejected before it reaches the webhooks, because it depends on another
         # object of the test app. For those webhooks, fall back to hookrace's own test requests.
-        unproved = {key for proof in proofs for key in proof.aimed_at} - status.confirmed_probes.keys()
-        fallbacks = [probe for probe in install.probes.probes if not proofs or unproved.intersection(probe.aimed_at)]
+        unproved = {key for proof in proofs for key in proof.target_webhook_keys} - status.confirmed_probes.keys()
+        fallbacks = [
+            probe
+            for probe in install.probe_plan.probes
+            if not proofs or unproved.intersection(probe.target_webhook_keys)
+        ]
         if fallbacks:
-            revision.answers.wait(fallbacks, None, patience=None)
+            deployed_version.answer_wait.wait(fallbacks, None, patience=None)
         if not status.confirmed_probes:
-            reasons = [*(obstacle.why for obstacle in install.probes.unreachable.values()), *status.obstacles.values()]
+            reasons = [
+                *(obstacle.why for obstacle in install.probe_plan.obstacle_by_webhook.values()),
+                *status.unreached_reasons.values(),
+            ]
             reason = reasons[0] if reasons else ""
             raise RejectedInput(
                 f"no test request reaches a webhook ({reason}). Provide objects that "
@@ -229,24 +242,26 @@ class _DocumentSteps:
             )
 
 
-def _documents_to_write(revision: Revision, ordering: Ordering) -> list[Document]:
+def _documents_to_write(deployed_version: DeployedVersion, ordering: Ordering) -> list[Document]:
     """Return the documents that hookrace writes itself.
 
     A webhook configuration that a real server registers at run time is normally left to that server. hookrace writes it
     only if the ordering puts it in a phase before the server.
     """
-    documents = [document for document in revision.install.documents if document.is_installed]
-    phases = [members for _, members in split(ordering, [document.obj for document in documents])]
-    phases_before_a_server = itertools.takewhile(lambda objs: not any(map(revision.servers.includes, objs)), phases)
+    documents = [document for document in deployed_version.install.documents if document.is_in_first_install]
+    phases = [members for _, members in split_into_phases(ordering, [document.obj for document in documents])]
+    phases_before_a_server = itertools.takewhile(
+        lambda objs: not any(map(deployed_version.servers.includes, objs)), phases
+    )
     early = {ObjectRef.of(obj) for members in phases_before_a_server for obj in members}
     to_write = []
     for document in documents:
         if document.ref in early:
-            if document.is_shipped or "webhooks" in document.obj:
+            if document.is_in_the_input or "webhooks" in document.obj:
                 to_write.append(document)
-        elif document.is_shipped:
-            as_shipped = document.origin.shipped if document.origin.live else None
-            to_write.append(document.with_obj(as_shipped) if as_shipped else document)
+        elif document.is_in_the_input:
+            as_in_the_input = document.origin.object_before_rewrite if document.origin.was_seen_on_cluster else None
+            to_write.append(document.with_obj(as_in_the_input) if as_in_the_input else document)
     return to_write
 
 

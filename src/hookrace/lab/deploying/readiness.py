@@ -8,17 +8,17 @@ from functools import partial
 
 from hookrace.cluster.api import Api
 from hookrace.core import clock, events
-from hookrace.core.error_classifier import NEVER_ARRIVED, WRONG_ANSWER, classify_error
+from hookrace.core.error_classifier import ERRORS_BEFORE_ARRIVAL, WRONG_ANSWER_ERRORS, classify_error
 from hookrace.core.kube import ObjectRef, describe
 from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.retry import RetryQueue
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
+from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.lab.deploying.pod_security import record_pod_security_violations
-from hookrace.lab.deploying.revision import Revision
 from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
 from hookrace.lab.probing.answer_wait import PATIENCE_SECONDS
 from hookrace.recording.recorder import Recorder
@@ -35,7 +35,7 @@ class Readiness:
 
     def __init__(
         self,
-        uncounted_api: Api,
+        diagnostic_api: Api,
         recorder: Recorder,
         waiter: Waiter,
         writer: Writer,
@@ -44,7 +44,7 @@ class Readiness:
         stand_ins: StandIns,
         ca_bundles: CaBundleWait,
     ) -> None:
-        self._uncounted_api = uncounted_api
+        self._diagnostic_api = diagnostic_api
         self._recorder = recorder
         self._waiter = waiter
         self._writer = writer
@@ -52,155 +52,169 @@ class Readiness:
         self._retry_queue = retry_queue
         self._stand_ins = stand_ins
         self._ca_bundles = ca_bundles
-        self._started: set[Revision] = set()
+        self._started: set[DeployedVersion] = set()
 
-    def has_started(self, revision: Revision) -> bool:
-        """Return True if this revision of a user's install has completed its first start."""
-        return revision in self._started
+    def has_started(self, deployed_version: DeployedVersion) -> bool:
+        """Return True if this version of a user's install has completed its first start."""
+        return deployed_version in self._started
 
-    def wait_until_answering(self, revision: Revision, timeout: float | None) -> None:
+    def wait_until_answering(self, deployed_version: DeployedVersion, timeout: float | None) -> None:
         """Wait until the servers are rolled out, the webhooks answer calls, and every refused object is written."""
-        with self._waiter.blocking(timed=True):
-            if revision.source and not self.has_started(revision):
-                self._wait_for_first_start(revision, timeout)
-                self._started.add(revision)
+        with self._waiter.blocking_call(has_own_timeout=True):
+            if deployed_version.loaded_install and not self.has_started(deployed_version):
+                self._wait_for_first_start(deployed_version, timeout)
+                self._started.add(deployed_version)
             else:
-                self._wait_for_recovery(revision, timeout)
+                self._wait_for_recovery(deployed_version, timeout)
 
-    def settle(self, revision: Revision, *, with_bundle: bool) -> None:
+    def wait_until_api_server_is_current(self, deployed_version: DeployedVersion, *, with_bundle: bool) -> None:
         """Wait only until the API server knows the servers' endpoints and the webhook configurations."""
-        revision.startup.wait_for_endpoints()
+        deployed_version.startup.wait_for_endpoints()
         if with_bundle:
-            self._ca_bundles.wait_until_in_force(revision.install.configurations, None)
+            self._ca_bundles.wait_until_in_force(deployed_version.install.configurations, None)
         else:
-            self._object_waits.wait_until_in_force(*revision.install.configurations)
+            self._object_waits.wait_until_in_force(*deployed_version.install.configurations)
 
-    def _wait_for_first_start(self, revision: Revision, timeout: float | None) -> None:
-        install, status = revision.install, revision.webhook_status
-        self._wait_for_servers(revision, timeout)
-        self._wait_for_services(revision, timeout)
-        revision.jobs.wait_until_ended()
-        revision.registration.wait(timeout)
-        self._wait_for_configurations(revision)
+    def _wait_for_first_start(self, deployed_version: DeployedVersion, timeout: float | None) -> None:
+        install, status = deployed_version.install, deployed_version.webhook_status
+        self._wait_for_servers(deployed_version, timeout)
+        self._wait_for_services(deployed_version, timeout)
+        deployed_version.jobs.wait_until_ended()
+        deployed_version.registration.wait(timeout)
+        self._wait_for_configurations(deployed_version)
         wait_until_crds_are_served(self._writer, [document.obj for document in install.documents])
-        revision.connectivity.try_misconfigurations()
-        self._leave_out_broken_servers(revision)
-        has_real_server = any(server.real for server in revision.servers.working)
-        revision.answers.wait(install.probes.probes, timeout, PATIENCE_SECONDS, needs_an_answer=has_real_server)
-        self._record_failing_calls(revision)
-        revision.conversions.run()
-        self._leave_out_broken_servers(revision)
-        if status.broken:  # a broken webhook would refuse the queued writes for ever
+        deployed_version.connectivity.try_misconfigurations()
+        self._give_up_on_broken_servers(deployed_version)
+        has_real_server = any(server.runs_real_image for server in deployed_version.servers.expected_to_work)
+        deployed_version.answer_wait.wait(
+            install.probe_plan.probes, timeout, PATIENCE_SECONDS, needs_an_answer=has_real_server
+        )
+        self._record_failing_calls(deployed_version)
+        deployed_version.conversion_round_trips.run()
+        self._give_up_on_broken_servers(deployed_version)
+        if status.broken_keys:  # a broken webhook would refuse the queued writes for ever
             self._retry_queue.clear()
         self._retry_queue.wait_until_written(timeout)
-        record_pod_security_violations(self._uncounted_api, self._recorder, install)
-        self._recorder.add(events.ReleaseUp(text="the install is up", broken=sorted(status.broken)))
+        record_pod_security_violations(self._diagnostic_api, self._recorder, install)
+        self._recorder.add(events.ReleaseUp(text="the install is up", broken=sorted(status.broken_keys)))
 
-    def _wait_for_recovery(self, revision: Revision, timeout: float | None) -> None:
-        install, abort_if = revision.install, revision.startup_failures.abort_check(timeout)
-        revision.startup.wait_until_up(timeout)
-        revision.registration.wait(timeout)
-        self._ca_bundles.wait_until_in_force(revision.webhook_status.working_configurations(), timeout, abort_if)
+    def _wait_for_recovery(self, deployed_version: DeployedVersion, timeout: float | None) -> None:
+        install, abort_if = deployed_version.install, deployed_version.startup_failures.abort_check(timeout)
+        deployed_version.startup.wait_until_up(timeout)
+        deployed_version.registration.wait(timeout)
+        self._ca_bundles.wait_until_in_force(
+            deployed_version.webhook_status.working_configurations(), timeout, abort_if
+        )
         wait_until_crds_are_served(self._writer, [document.obj for document in install.documents])
-        revision.answers.wait(install.probes.probes, timeout, PATIENCE_SECONDS)
+        deployed_version.answer_wait.wait(install.probe_plan.probes, timeout, PATIENCE_SECONDS)
         self._retry_queue.wait_until_written(timeout)
 
-    def _wait_for_servers(self, revision: Revision, timeout: float | None) -> None:
-        """Wait for each server, and leave out any that fails to start. Raise OutOfTime if the last server fails too."""
-        servers, began, seconds = revision.servers, clock.monotonic(), timeout
+    def _wait_for_servers(self, deployed_version: DeployedVersion, timeout: float | None) -> None:
+        """Wait for each server, and give up on any that fails to start. Raise WaitFailed if all of them fail."""
+        servers, began, seconds = deployed_version.servers, clock.monotonic(), timeout
         while True:
             awaited_server = None
             try:
-                revision.startup.wait_until_admitted(servers.working, seconds)
-                for awaited_server in servers.working:
-                    if self._certificate_can_arrive(revision, awaited_server):
-                        revision.startup.wait_until_ready(awaited_server, seconds)
+                deployed_version.startup.wait_until_admitted(servers.expected_to_work, seconds)
+                for awaited_server in servers.expected_to_work:
+                    if self._certificate_can_arrive(deployed_version, awaited_server):
+                        deployed_version.startup.wait_until_ready(awaited_server, seconds)
                 return
-            except OutOfTime as failure:
-                failed = _server_named_by(failure, servers.working) or awaited_server
-                if failed is None or len(servers.working) == 1 or timeout is None:
+            except WaitFailed as failure:
+                failed = _server_named_by(failure, servers.expected_to_work) or awaited_server
+                if failed is None or len(servers.expected_to_work) == 1 or timeout is None:
                     raise
-                _leave_out(revision, failed)
+                _give_up_on(deployed_version, failed)
                 # The remaining servers were starting during the same period, so shorten their waits.
                 if clock.monotonic() - began >= timeout:
                     seconds = min(timeout, PATIENCE_SECONDS)
 
-    def _certificate_can_arrive(self, revision: Revision, server: Server) -> bool:
+    def _certificate_can_arrive(self, deployed_version: DeployedVersion, server: Server) -> bool:
         """Return False if the manifests provide no certificate for the server, and none appears within a short time."""
-        if "missing" not in server.sources:
+        if "missing" not in server.certificate_sources:
             return True
         seconds = self._stand_ins.certificate_delay + _UNLIKELY_CERTIFICATE_SECONDS
-        return self._waiter.holds_within(seconds, partial(revision.servers.has_certificate, server))
+        return self._waiter.holds_within(seconds, partial(deployed_version.servers.has_certificate, server))
 
-    def _wait_for_services(self, revision: Revision, timeout: float | None) -> None:
+    def _wait_for_services(self, deployed_version: DeployedVersion, timeout: float | None) -> None:
         """Wait for the servers' Services to exist.
 
         If a webhook refuses its own Service, this wait fails. The run then reports a deadlock, and not a missing
         Service.
         """
         called = set()
-        for server in revision.servers.working:
-            called |= {ObjectRef("", "Service", server.namespace, name) for name in server.services}
-        called -= revision.apply_status.left_out
-        if timeout and not revision.servers.has_running_real_server():
+        for server in deployed_version.servers.expected_to_work:
+            called |= {ObjectRef("", "Service", server.namespace, name) for name in server.service_names}
+        called -= deployed_version.apply_status.rejected_documents
+        if timeout and not deployed_version.servers.has_running_real_server():
             timeout = min(timeout, _REFUSED_SERVICE_SECONDS)
-        for document in revision.install.shipped_documents:
-            if document.ref in called and document.is_installed:
-                exists = partial(self._recorder.latest, document.obj)
+        for document in deployed_version.install.input_documents:
+            if document.ref in called and document.is_in_first_install:
+                exists = partial(self._recorder.latest_state, document.obj)
                 what = f"a write to {describe(document.obj)} to be admitted"
                 self._waiter.wait(exists, timeout, what=what, reason="write", about=document.obj)
 
-    def _wait_for_configurations(self, revision: Revision) -> None:
-        configurations = revision.webhook_status.working_configurations()
-        if not any("missing" in server.sources for server in revision.servers.working):
+    def _wait_for_configurations(self, deployed_version: DeployedVersion) -> None:
+        configurations = deployed_version.webhook_status.working_configurations()
+        if not any("missing" in server.certificate_sources for server in deployed_version.servers.expected_to_work):
             delays = self._stand_ins.certificate_delay + self._stand_ins.injection_delay
-            self._ca_bundles.allow_time(PATIENCE_SECONDS + delays, configurations)
+            self._ca_bundles.wait_at_most(PATIENCE_SECONDS + delays, configurations)
         self._object_waits.wait_until_in_force(*configurations)
 
-    def _record_failing_calls(self, revision: Revision) -> None:
+    def _record_failing_calls(self, deployed_version: DeployedVersion) -> None:
         """Make one more call to each webhook that has not answered yet, and mark it as broken if the call fails."""
-        install, status = revision.install, revision.webhook_status
-        answered_or_broken = status.confirmed_probes.keys() | status.broken
+        install, status = deployed_version.install, deployed_version.webhook_status
+        answered_or_broken = status.confirmed_probes.keys() | status.broken_keys
         unanswered = [webhook for webhook in install.webhooks if webhook.key not in answered_or_broken]
-        errors = {webhook.key: revision.prober.test_call(webhook.key) for webhook in unanswered}
+        errors = {webhook.key: deployed_version.prober.call_error_of_webhook(webhook.key) for webhook in unanswered}
         if any(errors.values()):
-            revision.ports.scan()
-        on_real_servers = {key for server in install.servers if server.real for key in server.webhooks}
+            deployed_version.port_scanner.scan()
+        on_real_servers = {key for server in install.servers if server.runs_real_image for key in server.webhook_keys}
         for webhook in unanswered:
             key, error = webhook.key, errors[webhook.key]
             if key not in install.webhooks_named_in(error):
                 continue
             # A real server that received the call may have failed only because the test object is generated. Such a
             # webhook counts as untested, and not as broken.
-            if key in on_real_servers and classify_error(error).call_error not in NEVER_ARRIVED | WRONG_ANSWER:
+            if (
+                key in on_real_servers
+                and classify_error(error).call_error not in ERRORS_BEFORE_ARRIVAL | WRONG_ANSWER_ERRORS
+            ):
                 continue
             text = f"every call to webhook {webhook.name} fails: {error}"
             self._recorder.add(events.WebhookCallFailed(lane="webhook", text=text, bad=True, key=key, error=error))
             status.mark_broken([key])
         # If a failing conversion webhook blocks the requests for another webhook, mark that webhook as broken too.
-        failing_conversions = {webhook.key for webhook in unanswered if webhook.converts} & status.broken
+        failing_conversions = {webhook.key for webhook in unanswered if webhook.is_conversion} & status.broken_keys
         status.mark_broken(
             key for key, error in errors.items() if install.webhooks_named_in(error) & failing_conversions
         )
 
-    def _leave_out_broken_servers(self, revision: Revision) -> None:
+    def _give_up_on_broken_servers(self, deployed_version: DeployedVersion) -> None:
         """Leave out each server that has no certificate or only broken webhooks. Fail if all webhooks are broken."""
-        broken, keys = revision.webhook_status.broken, {webhook.key for webhook in revision.install.webhooks}
-        for server in revision.servers.working:
-            served = keys.intersection(server.webhooks) or set(server.webhooks)
-            lacks_certificate = "missing" in server.sources and not revision.servers.has_certificate(server)
+        broken, keys = (
+            deployed_version.webhook_status.broken_keys,
+            {webhook.key for webhook in deployed_version.install.webhooks},
+        )
+        for server in deployed_version.servers.expected_to_work:
+            served = keys.intersection(server.webhook_keys) or set(server.webhook_keys)
+            lacks_certificate = (
+                "missing" in server.certificate_sources and not deployed_version.servers.has_certificate(server)
+            )
             if served <= broken or lacks_certificate:
-                _leave_out(revision, server)
+                _give_up_on(deployed_version, server)
         if keys and keys <= broken:
-            raise self._waiter.give_up("every webhook of the install fails when it is called", "broken", None)
+            raise self._waiter.record_failed_wait(
+                "every webhook of the install fails when it is called", "broken", None
+            )
 
 
-def _server_named_by(failure: OutOfTime, servers: list[Server]) -> Server | None:
+def _server_named_by(failure: WaitFailed, servers: list[Server]) -> Server | None:
     if failure.about is None:
         return None
     return next((server for server in servers if server.ref == ObjectRef.of(failure.about)), None)
 
 
-def _leave_out(revision: Revision, server: Server) -> None:
-    revision.servers.leave_out([server.key])
-    revision.webhook_status.mark_broken(server.webhooks)
+def _give_up_on(deployed_version: DeployedVersion, server: Server) -> None:
+    deployed_version.servers.give_up_on([server.key])
+    deployed_version.webhook_status.mark_broken(server.webhook_keys)

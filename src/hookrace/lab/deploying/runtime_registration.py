@@ -6,11 +6,11 @@ from hookrace.cluster.api import Api
 from hookrace.core import clock
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, dig, reference
 from hookrace.driver.object_waits import ObjectWaits
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.driver.waiter import Waiter
 from hookrace.install.model import Install
 from hookrace.install.runtime_webhooks import changes_what_it_intercepts
-from hookrace.lab.servers.crash_loops import keeps_crashing, repeatedly_restarted_server
+from hookrace.lab.servers.crash_loops import crash_loop_abort_reason, repeatedly_restarted_server
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
@@ -28,9 +28,9 @@ def is_registered(recorder: Recorder, webhook: Webhook) -> bool:
 
     A server may unregister its webhook when it shuts down.
     """
-    if not webhook.configuration.origin.live or not webhook.spec.get("rules"):
+    if not webhook.configuration.origin.was_seen_on_cluster or not webhook.spec.get("rules"):
         return True
-    entries = dig(recorder.latest(webhook.configuration.obj), "webhooks", default=[])
+    entries = dig(recorder.latest_state(webhook.configuration.obj), "webhooks", default=[])
     return any(entry["name"] == webhook.name and entry.get("rules") for entry in entries)
 
 
@@ -44,7 +44,7 @@ class RuntimeRegistration:
         self._waiter = waiter
         self._object_waits = object_waits
         self._failures = failures
-        self._webhooks = [webhook for webhook in install.webhooks if webhook.configuration.origin.live]
+        self._webhooks = [webhook for webhook in install.webhooks if webhook.configuration.origin.was_seen_on_cluster]
 
     def wait(self, timeout: float | None) -> None:
         """Wait until each webhook that is registered at run time exists and has taken effect."""
@@ -86,7 +86,7 @@ class RegistrationDiscovery:
         try:
             self._startup.wait_until_up(timeout)
         # An unrelated workload may fail to start, for example because the cluster has no internet access.
-        except OutOfTime:
+        except WaitFailed:
             if not self._registered_configurations():
                 raise
         if not any(webhook.spec.get("rules") for webhook in self._install.webhooks):
@@ -98,7 +98,7 @@ class RegistrationDiscovery:
         if self._waiter.holds_within(_REGISTRATION_SECONDS, self._registered_configurations):
             return
         if crashing := repeatedly_restarted_server(self._real_workloads):
-            self._waiter.raise_if_aborted(keeps_crashing(crashing))
+            self._waiter.raise_if_aborted(crash_loop_abort_reason(crashing))
 
     def _wait_until_stable(self) -> list[Object]:
         """Return the registered configurations once they have not changed for a few seconds."""
@@ -115,7 +115,7 @@ class RegistrationDiscovery:
         return configurations
 
     def _registered_configurations(self) -> list[Object]:
-        configurations = self._recorder.every(*CONFIGURATION_KINDS)
+        configurations = self._recorder.objects_of_kind(*CONFIGURATION_KINDS)
         return [
             configuration
             for configuration in configurations

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.core.error_classifier import ANSWERED, classify_error
+from hookrace.core.error_classifier import ERRORS_WITH_A_RESPONSE, classify_error
 from hookrace.core.kube import ObjectRef, dig
 from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.retry import RetryQueue
@@ -11,7 +11,7 @@ from hookrace.driver.writer import Writer
 from hookrace.install.model import Install
 from hookrace.lab.deploying.runtime_registration import is_registered
 from hookrace.lab.deploying.served_kinds import wait_until_crds_are_served
-from hookrace.lab.probing.connectivity_checks import observable_misconfigurations
+from hookrace.lab.probing.connectivity_checks import misconfigurations_that_fail_on_kind
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.probing.webhook_status import WebhookStatus
 from hookrace.lab.servers.server_set import ServerSet
@@ -48,15 +48,15 @@ class StageGate:
         self._prober = prober
         self._status = status
         # The objects that an earlier call has already waited for.
-        self._passed: set[ObjectRef] = set()
+        self._already_awaited: set[ObjectRef] = set()
 
     def wait_for(self, written: Sequence[Document], timeout: float) -> None:
         """Wait until these documents are applied, their servers are ready, and calls reach their webhooks."""
-        new = {document.ref for document in written} - self._passed
+        new = {document.ref for document in written} - self._already_awaited
         self._retry_queue.wait_until_written(timeout, among=[document.obj for document in written])
-        self._passed |= new
-        for server in self._servers.working:
-            if server.ref in new and "missing" not in server.sources:
+        self._already_awaited |= new
+        for server in self._servers.expected_to_work:
+            if server.ref in new and "missing" not in server.certificate_sources:
                 self._startup.wait_until_admitted([server], timeout)
                 self._startup.wait_until_ready(server, timeout)
         wait_until_crds_are_served(self._writer, [document.obj for document in written if document.ref in new])
@@ -68,15 +68,19 @@ class StageGate:
 
     def _newly_callable(self, new: set[ObjectRef]) -> list[Webhook]:
         """Return the webhooks that this stage completed, by writing their configuration or their server."""
-        misconfigured = {key for fault in observable_misconfigurations(self._install) for key in fault.webhooks}
+        misconfigured = {
+            key for fault in misconfigurations_that_fail_on_kind(self._install) for key in fault.webhook_keys
+        }
         webhooks = []
         for webhook in self._install.webhooks:
-            if webhook.key in self._status.broken or webhook.key in misconfigured:
+            if webhook.key in self._status.broken_keys or webhook.key in misconfigured:
                 continue
-            configuration = self._install.renaming.document(webhook.configuration).ref
-            servers = {server.ref for server in self._servers.working if webhook.key in server.webhooks}
-            has_configuration = configuration in self._passed or webhook.configuration.origin.live
-            if has_configuration and servers & self._passed and (configuration in new or servers & new):
+            configuration = self._install.renaming.rename_document(webhook.configuration).ref
+            servers = {server.ref for server in self._servers.expected_to_work if webhook.key in server.webhook_keys}
+            has_configuration = (
+                configuration in self._already_awaited or webhook.configuration.origin.was_seen_on_cluster
+            )
+            if has_configuration and servers & self._already_awaited and (configuration in new or servers & new):
                 webhooks.append(webhook)
         return webhooks
 
@@ -87,11 +91,14 @@ class StageGate:
         """
         if not is_registered(self._recorder, webhook) or not self._has_ca_bundle(webhook):
             return False
-        error = self._prober.test_call(webhook.key)
-        return webhook.key not in self._install.webhooks_named_in(error) or classify_error(error).call_error in ANSWERED
+        error = self._prober.call_error_of_webhook(webhook.key)
+        return (
+            webhook.key not in self._install.webhooks_named_in(error)
+            or classify_error(error).call_error in ERRORS_WITH_A_RESPONSE
+        )
 
     def _has_ca_bundle(self, webhook: Webhook) -> bool:
-        live = self._recorder.latest(self._install.renaming.obj(webhook.configuration.obj))
-        name = self._status.live_names[webhook.key]
+        live = self._recorder.latest_state(self._install.renaming.rename_object(webhook.configuration.obj))
+        name = self._status.names_on_cluster[webhook.key]
         entries = [entry for entry in dig(live, "webhooks", default=[]) if entry["name"] == name]
         return all(pem.certificates(entry["clientConfig"].get("caBundle")) for entry in entries)

@@ -1,4 +1,9 @@
-"""Runs the user's deploy tools stage by stage. A stage is a release, or one of its `--then` parts."""
+"""Runs the user's deploy tools stage by stage.
+
+A batch is what one deploy tool applies at one time. A stage is all the batches that have the same `Batch.stage`, and so
+start without waiting for each other's webhooks. A stage can span several releases, and a release has one more stage
+for each `--then` part and for the webhook configurations that its servers register.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,7 +12,7 @@ from contextlib import ExitStack, closing
 from hookrace.core.kube import CONFIGURATION_KINDS
 from hookrace.driver.waiter import Waiter
 from hookrace.installers.base import Installer
-from hookrace.installers.steps import POLL_SECONDS, Progress
+from hookrace.installers.steps import POLL_SECONDS, YieldReason
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.probing.prober import Prober
 from hookrace.lab.servers.startup_failures import StartupFailures
@@ -23,55 +28,66 @@ class StagedInstall:
         self._prober = prober
         self._failures = failures
 
-    def install(self, installers: Sequence[Installer], timeout: float, *, gated: bool, probing: bool) -> None:
+    def install(
+        self, installers: Sequence[Installer], timeout: float, *, wait_for_other_releases: bool, probing: bool
+    ) -> None:
         """Run each installer's install to its end.
 
-        Without `gated`, a stage waits only for the earlier parts of its own release, so releases overlap.
+        Without `wait_for_other_releases`, a stage waits only for earlier parts of its own releases.
         With `probing`, test requests that imitate Kubernetes components and unrelated applications are sent each time
         a webhook configuration takes effect.
         """
-        unfinished: list[Iterator[Progress]] = []
+        unfinished: list[Iterator[YieldReason]] = []
         # Closing an unfinished install's generator stops the process of its deploy tool.
         with ExitStack() as installs:
-            for stage in self.stages(installers, timeout, gated=gated, probing=probing):
+            for stage in self.stages(
+                installers, timeout, wait_for_other_releases=wait_for_other_releases, probing=probing
+            ):
                 for installer in stage:
                     steps = installs.enter_context(closing(installer.install(timeout)))
                     if not self._advance(steps, probing):
                         unfinished.append(steps)
-                if gated:
+                if wait_for_other_releases:
                     self._run_to_completion(unfinished, probing)
             self._run_to_completion(unfinished, probing)
 
     def stages(
-        self, installers: Sequence[Installer], timeout: float, *, gated: bool = True, probing: bool = False
+        self,
+        installers: Sequence[Installer],
+        timeout: float,
+        *,
+        wait_for_other_releases: bool = True,
+        probing: bool = False,
     ) -> Iterator[list[Installer]]:
         """Yield each stage's installers once the stage may start. Run them before requesting the next stage."""
         written: list[Document] = []
         for _, grouped in itertools.groupby(installers, lambda installer: installer.batch.stage):
             stage = list(grouped)
             if probing and _last_stage_has_a_configuration(written):
-                self._prober.survey(own=False)
+                self._prober.send_and_record_probes(include_own_requests=False)
             releases = {installer.batch.release.name for installer in stage}
-            awaited = [document for document in written if gated or document.origin.release in releases]
+            awaited = [
+                document for document in written if wait_for_other_releases or document.origin.release in releases
+            ]
             self._gate.wait_for(awaited, timeout)
             yield stage
             written += [document for installer in stage for document in installer.batch.documents]
 
-    def _run_to_completion(self, unfinished: list[Iterator[Progress]], probing: bool) -> None:
+    def _run_to_completion(self, unfinished: list[Iterator[YieldReason]], probing: bool) -> None:
         """Advance the installs in turn until the list is empty. Each install has its own time limits."""
         while unfinished:
             unfinished[:] = [steps for steps in unfinished if not self._advance(steps, probing)]
             if unfinished:
-                self._waiter.raise_if_aborted(self._failures.find())
+                self._waiter.raise_if_aborted(self._failures.find_abort_reason())
                 self._waiter.sleep(POLL_SECONDS)
 
-    def _advance(self, steps: Iterator[Progress], probing: bool) -> bool:
+    def _advance(self, steps: Iterator[YieldReason], probing: bool) -> bool:
         """Run an install until it has to wait or it finishes. Return True if it has finished."""
         for progress in steps:
-            if progress is Progress.WAITING:
+            if progress is YieldReason.WAITING:
                 return False
             if probing:
-                self._prober.survey(own=False)
+                self._prober.send_and_record_probes(include_own_requests=False)
         return True
 
 

@@ -28,22 +28,24 @@ class CertificateRenewal:
         self._status = status
         self._failures = failures
 
-    def run(self, timeout: float, *, merged_bundles: bool) -> None:
+    def run(self, timeout: float, *, keep_old_ca: bool) -> None:
         """Renew the certificates.
 
-        With `merged_bundles`, each caBundle keeps the old CA next to the new CA, and this method returns only after the
+        With `keep_old_ca`, each caBundle keeps the old CA next to the new CA, and this method returns only after the
         new caBundles have taken effect.
         """
         self._recorder.open_phase(phases.RENEW, "the certificates are renewed", lane="certificate")
-        if not merged_bundles:
+        if not keep_old_ca:
             self._recorder.add(
                 events.BundlesReplaced(
                     lane="certificate", text="each caBundle is replaced, and does not keep the old CA"
                 )
             )
-        self._stand_ins.renew_certificates(new_ca=True, keep_old_ca=merged_bundles, seconds=None, leaves_only=True)
-        if merged_bundles:
+        self._stand_ins.renew_certificates(new_ca=True, keep_old_ca=keep_old_ca, seconds=None, leaves_only=True)
+        if keep_old_ca:
             # Updating a large CRD takes seconds. On a real cluster, the kubelet would not refresh a mounted Secret that
             # soon, so wait for all caBundles before the caller forces a refresh.
             self._waiter.holds_within(timeout, self._stand_ins.has_injected_everywhere)
-            self._ca_bundles.wait_until_in_force(self._status.working_configurations(), timeout, self._failures.find)
+            self._ca_bundles.wait_until_in_force(
+                self._status.working_configurations(), timeout, self._failures.find_abort_reason
+            )

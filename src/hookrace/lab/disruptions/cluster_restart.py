@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from hookrace.cluster import dns
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events, phases
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import Object, ObjectRef, annotations_of, describe, dig, reference
@@ -62,7 +62,7 @@ class ClusterRestart:
         self._startup = startup
 
     def run(self, timeout: float) -> None:
-        if not self._scope.exclusive:
+        if not self._scope.has_cluster_to_itself:
             raise InputError("restart_cluster would disturb other variants. Declare the scenario with exclusive=True.")
         self._recorder.open_phase(phases.REBOOT, "the cluster is restarted", lane="cluster")
         self._health.expect_disruption()
@@ -70,7 +70,7 @@ class ClusterRestart:
         self._kill_containers(*(f"{_CONTAINER_NAME}=={leader}" for leader in LEADERS))
         self._release_leases()
         self._delete_pods()
-        first_event_index = len(self._recorder.observed)
+        first_event_index = len(self._recorder.recorded_events)
         self._restart_api_server(first_event_index)
         for leader in LEADERS:
             self._wait_for(leader, partial(self._holds_its_lease, leader), first_event_index, timeout)
@@ -83,7 +83,7 @@ class ClusterRestart:
     def _release_leases(self) -> None:
         """Release the leader election Leases, as a graceful shutdown would. Otherwise each new leader waits 15 s."""
         for leader in LEADERS:
-            with suppress(Refused):
+            with suppress(RequestRefused):
                 self._api.patch(_lease(leader), {"spec": {"holderIdentity": ""}})
 
     def _delete_pods(self) -> None:
@@ -99,7 +99,7 @@ class ClusterRestart:
                 if dig(pod, "metadata", "finalizers"):
                     self._api.patch(pod, {"metadata": {"finalizers": None}})
                 self._api.request("DELETE", self._api.path(pod), query={"gracePeriodSeconds": 0})
-            except Refused as refusal:
+            except RequestRefused as refusal:
                 if refusal.code != 404:
                     text = f"{describe(pod)} cannot be deleted, so it is restarted and not replaced: {refusal.message}"
                     self._recorder.add(events.NotTried(text=text, what=f"replacing {describe(pod)}", why="not deleted"))
@@ -136,7 +136,7 @@ class ClusterRestart:
         if not self._refusals_of(component, first_event_index):
             raise MachineError(f"{component} did not come back after the restart")
         about = reference("", "Component", component)
-        raise self._waiter.give_up(
+        raise self._waiter.record_failed_wait(
             f"{component} does not recover after the cluster restart", "system", about, waited=clock.now() - began
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import events, phases
 from hookrace.core.kube import Object, describe, dig, has_condition, labels_of, reference
 from hookrace.driver.connection import Connection
@@ -66,7 +66,11 @@ class Drain:
 
     def _evict(self, pods: Sequence[ServerPod], timeout: float | None) -> None:
         """Request all evictions at once, and repeat those that are refused."""
-        remaining = [ServerPod(server, pod) for server, pod in pods if server.kind != "DaemonSet" and not server.added]
+        remaining = [
+            ServerPod(server, pod)
+            for server, pod in pods
+            if server.kind != "DaemonSet" and not server.replaces_external_server
+        ]
         evicted: list[Object] = []
         refused_rounds = 0
 
@@ -92,7 +96,7 @@ class Drain:
         """Return the API server's error, or an empty string if the pod is evicted or already gone."""
         try:
             self._api.request("POST", self._api.path(pod, "eviction"), body_of(pod, "eviction"), retry=False)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             return "" if refusal.code == 404 else refusal.message
         return ""
 

@@ -10,7 +10,7 @@ from hookrace.installers.gitops.drift import Drift
 from hookrace.lab.probing.traffic import ProbeTraffic
 from hookrace.lab.servers.mount_refresh import MountRefresher
 from hookrace.recording.recorder import Recorder
-from hookrace.stand_ins import MANAGER
+from hookrace.stand_ins import FIELD_MANAGER
 
 # One correction may only transfer ownership of a field, so several rounds are needed to show a lasting conflict. The
 # real tools pause longer between corrections: from seconds to minutes.
@@ -85,7 +85,7 @@ def _contested_fields(installer: Installer) -> list[Drift]:
     """
     contested = []
     for drift in installer.find_drift():
-        managers = [manager for manager in drift.managers if manager not in (installer.field_manager, MANAGER)]
+        managers = [manager for manager in drift.managers if manager not in (installer.field_manager, FIELD_MANAGER)]
         if managers:
             contested.append(drift._replace(managers=managers))
     return contested

@@ -37,21 +37,21 @@ class Hang:
     def hanging(self) -> Iterator[None]:
         """Make the servers hang for as long as the block lasts."""
         pods = self._servers.pods
-        if self._scope.exclusive:
+        if self._scope.has_cluster_to_itself:
             self._connection.health.expect_disruption()
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             for server, pod in pods:
                 self._suspend(server, pod)
         self._recorder.open_phase(phases.HANG, "the webhook servers hang")
         yield
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             for server, pod in pods:
                 self._resume(server, pod)
         self._recorder.add(events.Action(text="the webhook servers answer again"))
 
     def _suspend(self, server: Server, pod: Object) -> None:
-        for container in running_container_ids(pod, server.containers):
-            if not server.real:
+        for container in running_container_ids(pod, server.container_names):
+            if not server.runs_real_image:
                 self._run(pod, _stand_in_hang_script(container))
                 continue
             # If the freeze failed, the server would keep answering, and the hang test would pass by mistake.
@@ -62,9 +62,12 @@ class Hang:
                 )
 
     def _resume(self, server: Server, pod: Object) -> None:
-        for container in running_container_ids(pod, server.containers):
+        for container in running_container_ids(pod, server.container_names):
             # A failed liveness probe may have killed the container in the meantime, so errors are ignored.
-            self._run(pod, thaw_script(container) if server.real else f"{signal_script(container, 'SIGUSR2')} || true")
+            self._run(
+                pod,
+                thaw_script(container) if server.runs_real_image else f"{signal_script(container, 'SIGUSR2')} || true",
+            )
 
     def _run(self, pod: Object, script: str) -> str:
         return self._connection.cluster.engine.execute(node_of(pod), script)

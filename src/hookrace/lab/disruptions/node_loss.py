@@ -76,12 +76,14 @@ class NodeLoss:
             )
             self._waiter.holds_within(_SETTLE_SECONDS, lambda: not self._has_ready_pod(node))
             self._waiter.holds_within(_SETTLE_SECONDS, self._survivors_answer, poll=0.5)
-        self._servers.leave_out([server.key for server in self._servers.working])
+        self._servers.give_up_on([server.key for server in self._servers.expected_to_work])
 
     def _move_a_pod_of_each_server_to(self, node: str, timeout: float) -> None:
         present = self._server_keys_on(node)
         pods_to_move = {
-            server.key: pod for server, pod in self._servers.pods if server.key not in present and not server.added
+            server.key: pod
+            for server, pod in self._servers.pods
+            if server.key not in present and not server.replaces_external_server
         }
         other_workers = [worker for worker in self._cluster.workers if worker != node]
         for pod in pods_to_move.values():
@@ -95,7 +97,7 @@ class NodeLoss:
     def _kill(self, node: str) -> None:
         tolerated = {server.key: _toleration_seconds(pod) for server, pod in self._pods_on(node)}
         self._recorder.open_phase(phases.LOSE_NODE, f"{node} is about to be killed", lane="cluster")
-        self._cluster.kill(node)
+        self._cluster.kill_worker(node)
         text = f"node {node} stops without warning"
         self._recorder.add(
             events.NodeLost(lane="cluster", text=text, bad=True, servers=list(tolerated), tolerated=tolerated)
@@ -104,11 +106,11 @@ class NodeLoss:
     def _survivors_answer(self) -> bool:
         """Return True if the webhooks of all servers that still have a Ready pod answer."""
         survivors = [server for server, pod in self._servers.pods if has_condition(pod, "Ready")]
-        return self._prober.all_answer({key for server in survivors for key in server.webhooks})
+        return self._prober.all_answer({key for server in survivors for key in server.webhook_keys})
 
     def _are_all_scheduled(self) -> bool:
         scheduled = Counter(server.key for server, pod in self._servers.pods if node_of(pod))
-        return all(scheduled[server.key] >= server.replicas for server in self._servers.working)
+        return all(scheduled[server.key] >= server.replicas for server in self._servers.expected_to_work)
 
     def _has_ready_pod(self, node: str) -> bool:
         return any(has_condition(pod, "Ready") for _, pod in self._pods_on(node))

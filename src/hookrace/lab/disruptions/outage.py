@@ -50,12 +50,12 @@ class Outage:
 
     def begin(self, release: str, timeout: float | None) -> None:
         """Stop the servers, and return only once none of them can answer."""
-        servers = self._servers.working_in(release)
+        servers = self._servers.expected_to_work_in(release)
         text = f"the webhook servers of {release} are stopped" if release else "the webhook servers are stopped"
         self._recorder.open_phase(phases.STOP, text, release=release)
         for server in servers:
             self._set_running(server, timeout, on=False)
-        scaled_down = [server for server in servers if not server.added]
+        scaled_down = [server for server in servers if not server.replaces_external_server]
         self._waiter.wait(
             lambda: not any(map(self._servers.has_active_pod, scaled_down)),
             timeout,
@@ -82,11 +82,11 @@ class Outage:
 
     def end(self, release: str, timeout: float | None) -> None:
         """Start the servers, without waiting for them."""
-        for server in self._servers.working_in(release):
+        for server in self._servers.expected_to_work_in(release):
             self._set_running(server, timeout, on=True)
 
     def _set_running(self, server: Server, timeout: float | None, *, on: bool) -> None:
-        if server.added:
+        if server.replaces_external_server:
             # This pod represents a server outside the cluster, whose restart no webhook could block. So the pod is not
             # deleted. Instead, it drops every connection between SIGHUP and SIGCONT.
             self._signal(server, "SIGCONT" if on else "SIGHUP")
@@ -109,6 +109,6 @@ class Outage:
         self._waiter.holds_within(max(map(shutdown_seconds, servers), default=0) + _EXIT_SECONDS, have_exited)
 
     def _registered_webhooks_of(self, servers: Sequence[Server]) -> set[str]:
-        served = {key for server in servers for key in server.webhooks}
+        served = {key for server in servers for key in server.webhook_keys}
         webhooks = [webhook for webhook in self._install.webhooks if webhook.key in served]
         return {webhook.key for webhook in webhooks if is_registered(self._recorder, webhook)}

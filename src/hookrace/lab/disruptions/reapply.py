@@ -2,7 +2,7 @@
 
 import re
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import events
 from hookrace.core.kube import Object, describe
 from hookrace.driver.writer import Writer
@@ -22,12 +22,12 @@ class Reapply:
         self._writer = writer
         self._install = install
 
-    def run(self, installers: InstallerSet, *, from_files: bool) -> None:
+    def run(self, installers: InstallerSet, *, is_users_install: bool) -> None:
         """Apply the configurations again.
 
-        `from_files` is False for objects that a scenario defines. Those must be sent with the lab's labels again.
+        `is_users_install` is False for objects that a scenario defines. Those must be sent with the lab's labels again.
         """
-        prepare = self._writer.prepare_install_object if from_files else self._writer.prepare
+        prepare = self._writer.prepare_install_object if is_users_install else self._writer.prepare_scenario_object
         for configuration in self._install.configurations:
             installer = installers.installer_of(configuration)
             if not installer.forces_conflicts:
@@ -36,7 +36,7 @@ class Reapply:
     def _apply(self, configuration: Object, manager: str) -> None:
         try:
             self._api.apply(configuration, manager=manager, force=False)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             if webhook_names := _CONFLICTING_WEBHOOK.findall(refusal.message):
                 self._recorder.add(
                     events.ReapplyRefused(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hookrace.core import clock, events
-from hookrace.core.error_classifier import NEVER_ARRIVED, WRONG_ANSWER, CallError, classify_error
+from hookrace.core.error_classifier import ERRORS_BEFORE_ARRIVAL, WRONG_ANSWER_ERRORS, CallError, classify_error
 from hookrace.driver.waiter import Waiter
 from hookrace.install.model import Install
 from hookrace.install.probes import Probe
@@ -58,7 +58,7 @@ class AnswerWait:
         """
         began = clock.monotonic()
         probes = self._without_broken_webhooks(probes)
-        targets = {key for probe in probes for key in probe.aimed_at}
+        targets = {key for probe in probes for key in probe.target_webhook_keys}
 
         def is_within_patience() -> bool:
             if patience is None:
@@ -84,12 +84,12 @@ class AnswerWait:
         abort_if = self._failures.abort_check(timeout)
         what = "the webhooks to answer"
         self._waiter.wait(are_answering, timeout, what=what, reason="answer", poll=0.5, abort_if=abort_if)
-        self._events_at_last_answer = len(self._recorder.observed)
+        self._events_at_last_answer = len(self._recorder.recorded_events)
 
-    def still_answer(self) -> bool:
+    def webhooks_still_answer(self) -> bool:
         """Return True if the webhooks answer. No probe is sent if nothing has happened since the last wait ended."""
         if self._events_at_last_answer is not None:
-            since = self._recorder.observed[self._events_at_last_answer :]
+            since = self._recorder.recorded_events[self._events_at_last_answer :]
             if not any(event.bad or isinstance(event, events.Action) for event in since):
                 return True
         return self._prober.all_answer()
@@ -99,12 +99,12 @@ class AnswerWait:
         return [probe for probe in probes if probe.label not in tried]
 
     def _without_broken_webhooks(self, probes: Sequence[Probe]) -> list[Probe]:
-        """Remove broken webhooks from each probe's `aimed_at`, and drop probes that target only broken webhooks."""
+        """Remove broken webhooks from each probe's targets, and drop probes that target only broken webhooks."""
         remaining = []
         for probe in probes:
-            working = [key for key in probe.aimed_at if key not in self._status.broken]
-            if working or not probe.aimed_at:
-                remaining.append(replace(probe, aimed_at=working))
+            working = [key for key in probe.target_webhook_keys if key not in self._status.broken_keys]
+            if working or not probe.target_webhook_keys:
+                remaining.append(replace(probe, target_webhook_keys=working))
         return remaining
 
     def _may_succeed_later(self, error: str, *, needs_an_answer: bool, has_time: bool) -> bool:
@@ -112,10 +112,12 @@ class AnswerWait:
         call_error, failing = classify_error(error).call_error, self._install.webhooks_named_in(error)
         if call_error is CallError.CERTIFICATE_WRONG_NAME and failing & self._webhooks_with_wrong_certificate_name():
             return False
-        if needs_an_answer and not self._status.confirmed_probes and call_error not in WRONG_ANSWER:
+        if needs_an_answer and not self._status.confirmed_probes and call_error not in WRONG_ANSWER_ERRORS:
             return True
-        is_real = any(server.real and failing.intersection(server.webhooks) for server in self._install.servers)
-        return is_real and call_error in NEVER_ARRIVED and has_time
+        is_real = any(
+            server.runs_real_image and failing.intersection(server.webhook_keys) for server in self._install.servers
+        )
+        return is_real and call_error in ERRORS_BEFORE_ARRIVAL and has_time
 
     def _webhooks_with_wrong_certificate_name(self) -> set[str]:
         return webhooks_with_a_wrong_name(self._recorder, self._install)

@@ -45,59 +45,63 @@ class ConnectivityChecks:
 
     def try_misconfigurations(self) -> None:
         """Test each misconfiguration that this cluster can reproduce, and mark the failing webhooks as broken."""
-        broken_before = set(self._status.broken)
-        for misconfiguration in observable_misconfigurations(self._install):
-            if not broken_before.issuperset(misconfiguration.webhooks) and self._record_failure(misconfiguration):
-                self._status.mark_broken(misconfiguration.webhooks)
+        broken_before = set(self._status.broken_keys)
+        for misconfiguration in misconfigurations_that_fail_on_kind(self._install):
+            if not broken_before.issuperset(misconfiguration.webhook_keys) and self._record_failure(misconfiguration):
+                self._status.mark_broken(misconfiguration.webhook_keys)
 
     def enforce_network_policies(self) -> None:
         """Drop the packets that the input's NetworkPolicies would drop, and record the calls that then fail."""
         for misconfiguration in self._install.plan.misconfigurations:
-            if misconfiguration.blocked_service and not self._status.broken.issuperset(misconfiguration.webhooks):
+            if misconfiguration.blocked_service and not self._status.broken_keys.issuperset(
+                misconfiguration.webhook_keys
+            ):
                 with self._dropping_packets(misconfiguration.blocked_service):
                     self._record_failure(misconfiguration)
 
-    def try_gke_firewall(self, *, closed: bool) -> None:
+    def try_gke_firewall(self, *, drop_packets: bool) -> None:
         """Record the webhooks that a private GKE cluster's firewall blocks.
 
-        With `closed`, packets are really dropped. Otherwise only the port numbers are compared.
+        With `drop_packets`, packets are really dropped. Otherwise only the port numbers are compared.
         """
-        install_servers = [server for server in self._install.servers if not server.added]
-        pod_ports = {key: port for server in install_servers for key, port in server.ports.items()}
+        install_servers = [server for server in self._install.servers if not server.replaces_external_server]
+        pod_ports = {key: port for server in install_servers for key, port in server.port_by_webhook.items()}
         keys_by_service: dict[ServiceRef | None, list[str]] = {}
         for webhook in self._install.webhooks:
-            if webhook.key in pod_ports and webhook.key not in self._status.broken:
+            if webhook.key in pod_ports and webhook.key not in self._status.broken_keys:
                 keys_by_service.setdefault(webhook.service, []).append(webhook.key)
         # Block one Service port at a time, so that one webhook's failure does not hide the failure of another.
         for service, keys in keys_by_service.items():
-            if closed:
+            if drop_packets:
                 error = self._call_through_gke_firewall(service, keys)
                 is_blocked = not self._install.webhooks_named_in(error).isdisjoint(keys)
             else:
                 error, is_blocked = "", pod_ports[keys[0]] not in GKE_PORTS
             if is_blocked:
                 for key in keys:
-                    self._record_firewalled(key, pod_ports[key], error, was_tried=closed)
+                    self._record_firewalled(key, pod_ports[key], error, was_tried=drop_packets)
 
     def _call_through_gke_firewall(self, service: ServiceRef | None, keys: Sequence[str]) -> str:
         confirmed = [key for key in keys if key in self._status.confirmed_probes]
         if not service or not confirmed:
             return ""
-        live_service = service._replace(namespace=self._install.renaming.namespace(service.namespace))
+        live_service = service._replace(namespace=self._install.renaming.rename_namespace(service.namespace))
         with self._dropping_packets(live_service, open_ports=GKE_PORTS):
-            return self._prober.test_call(confirmed[0])
+            return self._prober.call_error_of_webhook(confirmed[0])
 
     def _record_firewalled(self, key: str, port: int, error: str, *, was_tried: bool) -> None:
         text = (
             f"webhook {self._install.webhook(key).name} is called on port {port}, "
             "which a private GKE cluster's firewall blocks"
         )
-        self._recorder.add(events.Firewalled(lane="webhook", text=text, bad=was_tried, key=key, port=port, error=error))
+        self._recorder.add(
+            events.BlockedByFirewall(lane="webhook", text=text, bad=was_tried, key=key, port=port, error=error)
+        )
 
     def _record_failure(self, misconfiguration: Misconfiguration) -> bool:
         """Record the first persistently failing call to the misconfigured webhooks. Return True if a call failed."""
         for key, probe in self._calls_through(misconfiguration):
-            if misconfiguration.intermittent:
+            if misconfiguration.fails_only_some_calls:
                 error = self._intermittent_error(probe, key)
             else:
                 error = self._persistent_error(probe, key, self._seconds_to_recover(key, misconfiguration))
@@ -118,18 +122,25 @@ class ConnectivityChecks:
 
     def _calls_through(self, misconfiguration: Misconfiguration) -> list[tuple[str, Probe]]:
         """Return a few (webhook key, probe) pairs. CREATE probes come first, because they need no existing object."""
-        probes = sorted(self._install.probes.probes, key=lambda probe: (not probe.is_creation, len(probe.aimed_at)))
-        calls = [(key, probe) for probe in probes for key in misconfiguration.webhooks if key in probe.aimed_at]
+        probes = sorted(
+            self._install.probe_plan.probes, key=lambda probe: (not probe.is_creation, len(probe.target_webhook_keys))
+        )
+        calls = [
+            (key, probe)
+            for probe in probes
+            for key in misconfiguration.webhook_keys
+            if key in probe.target_webhook_keys
+        ]
         return calls[:_MAX_PROBES_PER_MISCONFIGURATION]
 
     def _seconds_to_recover(self, key: str, misconfiguration: Misconfiguration) -> float:
-        servers = [server for server in self._install.servers if key in server.webhooks]
+        servers = [server for server in self._install.servers if key in server.webhook_keys]
         # With no readiness probe, a server is Ready before it listens.
         startup_seconds = sum(
             server.startup_delay + _ROUTING_SECONDS for server in servers if not server.has_readiness_probe
         )
-        is_certain = misconfiguration.certain or misconfiguration.blocked_service
-        if any(server.real for server in servers) and not is_certain:
+        is_certain = misconfiguration.fails_with_any_server or misconfiguration.blocked_service
+        if any(server.runs_real_image for server in servers) and not is_certain:
             return startup_seconds + _REAL_SERVER_SECONDS
         return startup_seconds + _ROUTING_SECONDS
 
@@ -179,10 +190,10 @@ class ConnectivityChecks:
             cluster.engine.execute(cluster.control_plane, f"iptables -w -t mangle -D {rule} -j DROP")
 
 
-def observable_misconfigurations(install: Install) -> list[Misconfiguration]:
+def misconfigurations_that_fail_on_kind(install: Install) -> list[Misconfiguration]:
     """Return the misconfigurations that make calls fail on a plain cluster, without a network plugin."""
     return [
         misconfiguration
         for misconfiguration in install.plan.misconfigurations
-        if not misconfiguration.static_only and not misconfiguration.blocked_service
+        if not misconfiguration.is_known_only_from_manifests and not misconfiguration.blocked_service
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import events
 from hookrace.core.kube import Object, describe, group_of, name_of, version_of
 from hookrace.core.tree_diff import differences, format_path
@@ -32,8 +32,8 @@ class ConversionRoundTrips:
     def __init__(
         self, connection: Connection, recorder: Recorder, install: Install, sender: ProbeSender, status: WebhookStatus
     ) -> None:
-        self._api = connection.uncounted_api
-        self._audit = connection.audit
+        self._api = connection.diagnostic_api
+        self._audit = connection.audit_log
         self._recorder = recorder
         self._install = install
         self._sender = sender
@@ -42,13 +42,13 @@ class ConversionRoundTrips:
     def run(self) -> None:
         """Try each conversion webhook that is not known to be broken."""
         for webhook in self._install.webhooks:
-            if webhook.converts and webhook.key not in self._status.broken:
+            if webhook.is_conversion and webhook.key not in self._status.broken_keys:
                 self._try_webhook(webhook)
 
     def _try_webhook(self, webhook: Webhook) -> None:
         spec = webhook.configuration.obj["spec"]
-        kind = (self._install.renaming.group(spec["group"]), spec["names"]["kind"])
-        samples = [sample for sample in self._install.probes.conversion_samples if sample.kind == kind]
+        kind = (self._install.renaming.rename_group(spec["group"]), spec["names"]["kind"])
+        samples = [sample for sample in self._install.probe_plan.conversion_samples if sample.kind == kind]
         versions = [version_of(sample.obj) for sample in samples]
         for sample in samples:
             errors = self._try_sample(webhook, sample, versions)
@@ -64,29 +64,31 @@ class ConversionRoundTrips:
         """Store the first form of the sample that is accepted, and convert it. Return the errors if that fails."""
         errors = []
         try:
-            for form in (sample.obj, *sample.alternatives):
-                stored = self._store(form)
+            for candidate in (sample.obj, *sample.alternative_objects):
+                stored = self._store(candidate)
                 if isinstance(stored, _StoredSample):
                     self._convert(webhook, stored, versions)
                     return []
                 errors.append(stored)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             return [refusal.message]
         return errors
 
-    def _store(self, form: Object) -> _StoredSample | str:
+    def _store(self, candidate: Object) -> _StoredSample | str:
         """Return the stored object, or the API server's error."""
-        obj = self._sender.as_sent(form)
+        obj = self._sender.with_lab_labels(candidate)
         if self._api.find(obj):
             return _StoredSample(obj, is_as_sent=False)
-        first_event_index = len(self._recorder.observed)
-        return self._sender.create(form) or _StoredSample(obj, is_as_sent=not self._was_mutated(obj, first_event_index))
+        first_event_index = len(self._recorder.recorded_events)
+        return self._sender.create(candidate) or _StoredSample(
+            obj, is_as_sent=not self._was_mutated(obj, first_event_index)
+        )
 
     def _convert(self, webhook: Webhook, stored: _StoredSample, versions: Sequence[str]) -> None:
         object_by_version = {version: self._api.get(_in_version(stored.obj, version)) for version in versions}
         self._record_exercised(webhook, stored.obj)
         # A stand-in copies every field, so only a real server can lose one.
-        if any(server.real and webhook.key in server.webhooks for server in self._install.servers):
+        if any(server.runs_real_image and webhook.key in server.webhook_keys for server in self._install.servers):
             self._look_for_lost_fields(webhook, stored, object_by_version)
 
     def _look_for_lost_fields(
@@ -103,7 +105,7 @@ class ConversionRoundTrips:
         for version in object_by_version:
             if version == sent_version:
                 continue
-            first_event_index = len(self._recorder.observed)
+            first_event_index = len(self._recorder.recorded_events)
             self._write_back(_in_version(sent, version))
             after = self._api.get(sent)
             # A mutating webhook may have caused the difference, so do not blame the conversion.
@@ -124,7 +126,7 @@ class ConversionRoundTrips:
         def write_unless_in_conflict() -> bool:
             try:
                 write()
-            except Refused as refusal:
+            except RequestRefused as refusal:
                 if refusal.code != _CONFLICT:
                     raise
                 return False
@@ -146,7 +148,7 @@ class ConversionRoundTrips:
         """
         if webhook.key not in self._status.confirmed_probes:
             label = f"read {obj['kind']} in each served version"
-            text = f"{webhook.name} answered a call for: {label}"
+            text = f'{webhook.name} answered the test request "{label}"'
             self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=webhook.key, label=label))
 
     def _record_failure(self, webhook: Webhook, error: str) -> None:
@@ -156,7 +158,7 @@ class ConversionRoundTrips:
 
     def _record_loss(self, webhook: Webhook, obj: Object, other_version: str, fields: list[str]) -> None:
         self._recorder.add(
-            events.ConversionLoses(
+            events.ConversionLostFields(
                 lane="webhook",
                 text=(
                     f"{describe(obj)} loses {fields[0]} when it is converted from "

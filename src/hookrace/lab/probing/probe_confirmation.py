@@ -30,7 +30,8 @@ class ProbeConfirmation:
         self._prober = prober
         self._status = status
         self._counter_names = {
-            webhook.key: CounterName(status.live_names[webhook.key], webhook.mutating) for webhook in install.webhooks
+            webhook.key: CounterName(status.names_on_cluster[webhook.key], webhook.mutating)
+            for webhook in install.webhooks
         }
         self._counts: Counter[CounterName] = Counter()
 
@@ -58,15 +59,15 @@ class ProbeConfirmation:
         Return the form that reached the most webhooks, and the last error.
         """
         best_form, most_reached, error = None, 0, ""
-        for obj in (probe.obj, *probe.alternatives):
-            form, error = replace(probe, obj=obj), ""
-            if probe.needs_its_object:
+        for obj in (probe.obj, *probe.alternative_objects):
+            candidate, error = replace(probe, obj=obj), ""
+            if probe.needs_existing_object:
                 error = self._sender.create(obj)
                 self._read_new_calls()  # discard the calls that creating the object caused
-            error = error or self._prober.error_of(form)
+            error = error or self._prober.error_of(candidate)
             reached = self._reached_by(probe, self._read_new_calls())
             if len(reached) > most_reached and not classify_error(error).call_failed:
-                best_form, most_reached = replace(form, aimed_at=reached), len(reached)
+                best_form, most_reached = replace(candidate, target_webhook_keys=reached), len(reached)
             if not error:
                 break
         return best_form, error
@@ -77,14 +78,20 @@ class ProbeConfirmation:
         With many CRDs, reading the metrics takes seconds. So probes that have no webhook in common are sent as a group,
         and the metrics are read once per group.
         """
-        groups = self._independent_groups([probe for probe in probes if probe.is_creation and probe.aimed_at])
+        groups = self._independent_groups(
+            [probe for probe in probes if probe.is_creation and probe.target_webhook_keys]
+        )
         if groups:
             self._read_new_calls()
         labels = set()
         for group in groups:
             admitted = [probe for probe in group if not self._prober.error_of(probe)]
             calls = self._read_new_calls()
-            labels |= {probe.label for probe in admitted if len(self._reached_by(probe, calls)) == len(probe.aimed_at)}
+            labels |= {
+                probe.label
+                for probe in admitted
+                if len(self._reached_by(probe, calls)) == len(probe.target_webhook_keys)
+            }
         return labels
 
     def _independent_groups(self, probes: Sequence[Probe]) -> list[list[Probe]]:
@@ -99,11 +106,13 @@ class ProbeConfirmation:
         return [group for group in groups if len(group) >= _MIN_GROUP_SIZE]
 
     def _may_share_a_counter(self, first: Probe, second: Probe) -> bool:
-        counters = {self._counter_names[key] for key in first.aimed_at}
-        return first.kind == second.kind or any(self._counter_names[key] in counters for key in second.aimed_at)
+        counters = {self._counter_names[key] for key in first.target_webhook_keys}
+        return first.kind == second.kind or any(
+            self._counter_names[key] in counters for key in second.target_webhook_keys
+        )
 
     def _reached_by(self, probe: Probe, calls: Counter[CounterName]) -> list[str]:
-        return [key for key in probe.aimed_at if calls[self._counter_names[key]]]
+        return [key for key in probe.target_webhook_keys if calls[self._counter_names[key]]]
 
     def _read_new_calls(self) -> Counter[CounterName]:
         """Read the counters, and return the calls since the previous reading."""

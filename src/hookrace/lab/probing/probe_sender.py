@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import clock, events
 from hookrace.core.error_classifier import WriteError
 from hookrace.core.kube import Object, name_of, namespace_of
@@ -13,7 +13,7 @@ from hookrace.driver.connection import Connection
 from hookrace.driver.scope import LabScope
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
-from hookrace.install.probes import OPERATIONS, UPDATE_PATCH, Probe, body_of
+from hookrace.install.probes import OPERATION_BY_SUBRESOURCE, UPDATE_PATCH, Probe, body_of
 from hookrace.recording.recorder import Recorder
 
 _GATEWAY_TIMEOUT = 504
@@ -26,7 +26,7 @@ class ProbeResult:
 
     refusal: str = ""  # the API server's error, if it did not admit the request
     refused_by: str = ""  # the webhook whose failed call caused that refusal
-    skipped: tuple[str, ...] = ()  # the webhooks whose calls failed under failurePolicy: Ignore
+    skipped_webhooks: tuple[str, ...] = ()  # the webhooks whose calls failed under failurePolicy: Ignore
     skip_reason: str = ""  # why the call to the first skipped webhook failed
     seconds: float = 0
     timed_out: bool = False
@@ -34,7 +34,7 @@ class ProbeResult:
     @property
     def error(self) -> str:
         """Why the probe did not pass every webhook, or an empty string."""
-        return self.skip_error(self.skipped[0]) if self.skipped else self.refusal
+        return self.skip_error(self.skipped_webhooks[0]) if self.skipped_webhooks else self.refusal
 
     def skip_error(self, webhook_name: str) -> str:
         """Format a skipped call like the API server's error for a failed call, so that both are classified alike."""
@@ -53,24 +53,24 @@ class ProbeSender:
         self._recorder = recorder
         self._waiter = waiter
         self._writer = writer
-        self.created: list[Object] = []
+        self.created_objects: list[Object] = []
 
     def send(self, probe: Probe, api: Api) -> None:
-        """Send the probe, and raise Refused if it is not admitted."""
-        send_request(self._as_caller(api, probe), probe, self.as_sent(probe.obj), dry_run=True)
+        """Send the probe, and raise RequestRefused if it is not admitted."""
+        send_request(self._impersonating(api, probe), probe, self.with_lab_labels(probe.obj), dry_run=True)
 
     def result_of(self, probe: Probe, api: Api, ignored_webhooks: Collection[str]) -> ProbeResult:
         """Send the probe, and wait for its audit log entry.
 
         Webhooks whose names are in `ignored_webhooks` are omitted from the result's `skipped`.
         """
-        self._waiter.check()
-        audit, audit_id = self._connection.audit, str(uuid.uuid4())
-        first_event_index, began, message, code = len(self._recorder.observed), clock.monotonic(), "", 0
+        self._waiter.raise_if_stopped_or_failed()
+        audit, audit_id = self._connection.audit_log, str(uuid.uuid4())
+        first_event_index, began, message, code = len(self._recorder.recorded_events), clock.monotonic(), "", 0
         with audit.delivering(audit_id):
             try:
                 self.send(probe, api.with_headers(("Audit-ID", audit_id)))
-            except Refused as refusal:
+            except RequestRefused as refusal:
                 # AlreadyExists is detected only after admission, so it means that the webhooks admitted the request.
                 if refusal.reason != "AlreadyExists":
                     message, code = refusal.message, refusal.code
@@ -88,30 +88,30 @@ class ProbeSender:
         """Create (not as a dry run) the object that a probe acts on. Return the error, or an empty string."""
         try:
             scoped = self._writer.prepare_once_served(obj)
-            self._connection.uncounted_api.create(scoped)
-        except Refused as refusal:
+            self._connection.diagnostic_api.create(scoped)
+        except RequestRefused as refusal:
             return "" if refusal.reason == "AlreadyExists" else refusal.message
-        self.created.append(scoped)
+        self.created_objects.append(scoped)
         return ""
 
     def delete_created(self) -> None:
-        for obj in self.created:
-            with suppress(Refused):
-                self._connection.uncounted_api.delete(obj)
+        for obj in self.created_objects:
+            with suppress(RequestRefused):
+                self._connection.diagnostic_api.delete(obj)
 
-    def as_sent(self, obj: Object) -> Object:
+    def with_lab_labels(self, obj: Object) -> Object:
         """On a shared cluster, add the lab's labels to a cluster-scoped object, so that the webhooks match it."""
-        if self._scope.exclusive or namespace_of(obj) or not name_of(obj):
+        if self._scope.has_cluster_to_itself or namespace_of(obj) or not name_of(obj):
             return obj
         return self._scope.scoped_copy(obj)
 
-    def _as_caller(self, api: Api, probe: Probe) -> Api:
-        caller = probe.caller
+    def _impersonating(self, api: Api, probe: Probe) -> Api:
+        caller = probe.impersonated_user
         if caller is None:
             return api
         # Do not impersonate a node on a shared cluster. A node may write only its own objects, and on a shared cluster
         # the probe's objects have other names.
-        if "system:nodes" in caller.groups and probe.audience == "system" and not self._scope.exclusive:
+        if "system:nodes" in caller.groups and probe.audience == "system" and not self._scope.has_cluster_to_itself:
             return api
         groups = [("Impersonate-Group", group) for group in caller.groups]
         return api.with_headers(("Impersonate-User", caller.username), *groups)
@@ -123,10 +123,10 @@ def send_request(api: Api, probe: Probe, obj: Object, *, dry_run: bool) -> None:
     if probe.operation == "CONNECT":
         try:
             api.request("POST", api.path(obj, probe.subresource), query=_CONNECT_OPTIONS)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             if WriteError.POD_NOT_SCHEDULED not in refusal.classified.write_errors:
                 raise
-    elif probe.subresource in OPERATIONS:
+    elif probe.subresource in OPERATION_BY_SUBRESOURCE:
         api.request("POST", api.path(obj, probe.subresource), body_of(obj, probe.subresource), query=query)
     elif probe.subresource == "finalize":  # this subresource accepts no patch
         api.request("PUT", api.path(obj, "finalize"), api.get(obj), query=query)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.waiter import Waiter
@@ -26,7 +26,7 @@ def steady_requests(
     def run_client(number: int) -> None:
         pause = number / per_second  # the clients take turns
         while not clock.wait(done, pause) and not background.closed.is_set():
-            with suppress(Refused):  # the audit log records the refusal
+            with suppress(RequestRefused):  # the audit log records the refusal
                 send()
             sent_by_client[number] += 1
             pause = _CLIENTS / per_second
@@ -37,8 +37,8 @@ def steady_requests(
         yield
     finally:
         done.set()
-    with waiter.blocking(timed=True):
+    with waiter.blocking_call(has_own_timeout=True):
         for client in clients:
             client.join()
     sent = sum(sent_by_client)
-    recorder.add(events.SteadyEnded(text=f"steady requests end, after {sent} requests", sent=sent))
+    recorder.add(events.SteadyRequestsEnded(text=f"steady requests end, after {sent} requests", sent=sent))

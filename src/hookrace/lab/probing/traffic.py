@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import clock, events, labels
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
@@ -61,12 +61,12 @@ class ProbeTraffic:
 
     @contextmanager
     def sending(
-        self, per_second: float, probes: Sequence[Probe] | None = None, replaced: ServerSet | None = None
+        self, per_second: float, probes: Sequence[Probe] | None = None, replaced_servers: ServerSet | None = None
     ) -> Iterator[None]:
         """Send probes in rotation while the `with` block runs, and then record how many targeted each server.
 
-        By default, the probes cover every webhook that has answered. In an upgrade, `replaced` holds the servers of the
-        earlier version, whose pods will shut down.
+        By default, the probes cover every webhook that has answered. In an upgrade, `replaced_servers` holds the
+        servers of the earlier version, whose pods will shut down.
         """
         if probes is None:
             probes = self._status.covering_probes()
@@ -77,7 +77,7 @@ class ProbeTraffic:
             if probes:
                 self._send(next(probe_cycle), self._connection.probe_api, sent)
 
-        tracker = ShutdownTracker(self._connection, self._recorder, self._background, replaced or self._servers)
+        tracker = ShutdownTracker(self._connection, self._recorder, self._background, replaced_servers or self._servers)
         try:
             with (
                 steady_requests(self._recorder, self._waiter, self._background, send_next, per_second),
@@ -89,7 +89,7 @@ class ProbeTraffic:
 
     @contextmanager
     def _bursts(self, tracker: ShutdownTracker, probes: Sequence[Probe], sent: list[Probe]) -> Iterator[None]:
-        if not tracker.has_running_pods:
+        if not tracker.is_any_pod_running:
             yield
             return
         done, warm_until = threading.Event(), clock.now() + _WARM_UP_SECONDS
@@ -102,16 +102,16 @@ class ProbeTraffic:
             self._waiter.holds_within(_LAST_EXIT_SECONDS, lambda: not tracker.shutdowns)
         finally:
             done.set()
-        with self._waiter.blocking(timed=True):
+        with self._waiter.blocking_call(has_own_timeout=True):
             for thread in threads:
                 thread.join()
 
     def _watch_pods(self, done: threading.Event, tracker: ShutdownTracker) -> None:
         while not done.is_set() and not self._background.closed.is_set():
-            revision = self._recorder.revision
+            deployed_version = self._recorder.change_count
             tracker.follow_terminating_pods()
             self._ports.check_newly_ready_pods()
-            self._recorder.wait_for_change(revision, 0.2)
+            self._recorder.wait_for_change(deployed_version, 0.2)
 
     def _run_burst_client(
         self,
@@ -121,11 +121,11 @@ class ProbeTraffic:
         sent: list[Probe],
         warm_until: float,
     ) -> None:
-        api = self._connection.api_as(labels.PROBE_STREAM_AGENT)
+        api = self._connection.api_with_user_agent(labels.PROBE_STREAM_USER_AGENT)
         while not done.is_set() and not self._background.closed.is_set():
             due = probes if clock.now() < warm_until else _probes_for_stopping_servers(tracker, probes)
             if due:
-                with suppress(Refused):  # the audit log records the refusal
+                with suppress(RequestRefused):  # the audit log records the refusal
                     self._send(random.choice(due), api, sent)
             else:
                 clock.wait(done, 0.02)
@@ -137,7 +137,9 @@ class ProbeTraffic:
     def _record_calls(self, sent: Sequence[Probe]) -> None:
         calls: Counter[str] = Counter()
         for probe in sent:
-            calls.update(server.key for server in self._servers.all if set(probe.aimed_at) & set(server.webhooks))
+            calls.update(
+                server.key for server in self._servers.all if set(probe.target_webhook_keys) & set(server.webhook_keys)
+            )
         text = ", ".join(f"{count} requests were sent to {key}" for key, count in calls.items())
         self._recorder.add(events.CallsSent(text=text, calls=calls))
 
@@ -145,7 +147,7 @@ class ProbeTraffic:
 def _probes_for_stopping_servers(tracker: ShutdownTracker, probes: Sequence[Probe]) -> list[Probe]:
     keys: set[str] = set()
     for server, began in tracker.shutdowns:
-        since_sigterm = clock.now() - began - server.lifecycle.pre_stop
+        since_sigterm = clock.now() - began - server.lifecycle.pre_stop_seconds
         if -_BURST_LEAD_SECONDS < since_sigterm < _MAX_BURST_SECONDS:
-            keys.update(server.webhooks)
-    return [probe for probe in probes if keys.intersection(probe.aimed_at)]
+            keys.update(server.webhook_keys)
+    return [probe for probe in probes if keys.intersection(probe.target_webhook_keys)]

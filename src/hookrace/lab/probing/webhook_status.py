@@ -16,41 +16,45 @@ class WebhookStatus:
         self._recorder = recorder
         self._install = install
         # Each webhook's name on the cluster, which differs from its name in the user's files on a shared cluster.
-        self.live_names = {webhook.key: install.renaming.webhook_name(webhook) for webhook in install.webhooks}
-        # The probes that reached a webhook. Each probe's `aimed_at` lists only the webhooks that it really reached.
+        self.names_on_cluster = {
+            webhook.key: install.renaming.webhook_name_on_cluster(webhook) for webhook in install.webhooks
+        }
+        # The probes that reached a webhook. Their `target_webhook_keys` list only the webhooks really reached.
         self.usable_probes: list[Probe] = []
         self.confirmed_probes: dict[str, Probe] = {}  # the first probe that reached each webhook
-        self.obstacles: dict[str, str] = {}  # why the first probe that was aimed at a webhook did not reach it
-        self.broken: set[str] = set()  # the webhooks that cannot work. Nothing waits for them
+        self.unreached_reasons: dict[str, str] = {}  # why the first probe that was aimed at a webhook did not reach it
+        self.broken_keys: set[str] = set()  # the webhooks that cannot work. Nothing waits for them
 
     @property
     def broken_names(self) -> set[str]:
-        return {name for key, name in self.live_names.items() if key in self.broken}
+        return {name for key, name in self.names_on_cluster.items() if key in self.broken_keys}
 
     def mark_broken(self, keys: Iterable[str]) -> None:
-        self.broken.update(keys)
+        self.broken_keys.update(keys)
 
     def mark_reached(self, probe: Probe) -> None:
-        """Note that the probe reached each webhook in its `aimed_at`."""
+        """Note that the probe reached each of its target webhooks."""
         self.usable_probes.append(probe)
-        for key in probe.aimed_at:
+        for key in probe.target_webhook_keys:
             if key not in self.confirmed_probes:
                 self.confirmed_probes[key] = probe
-                text = f"{self.live_names[key]} answered a call for: {probe.label}"
+                text = f'{self.names_on_cluster[key]} answered the test request "{probe.label}"'
                 self._recorder.add(events.WebhookExercised(lane="webhook", text=text, key=key, label=probe.label))
 
     def mark_not_reached(self, probe: Probe, reason: str) -> None:
         """Record the reason for each of the probe's target webhooks that no probe has reached so far."""
-        for key in probe.aimed_at:
-            if key not in self.confirmed_probes and key not in self.obstacles:
-                message = self.obstacles[key] = f"{probe.label}: {reason}"
-                text = f"{self.live_names[key]} was not reached by {message}"
+        for key in probe.target_webhook_keys:
+            if key not in self.confirmed_probes and key not in self.unreached_reasons:
+                message = self.unreached_reasons[key] = f"{probe.label}: {reason}"
+                text = f"{self.names_on_cluster[key]} was not reached by {message}"
                 self._recorder.add(events.WebhookNotReached(lane="webhook", text=text, key=key, message=message))
 
     def covering_probes(self) -> list[Probe]:
         """Return a short list of probes that together reach every working webhook that has answered."""
         by_label = {
-            probe.label: probe for probe in self.confirmed_probes.values() if self.broken.isdisjoint(probe.aimed_at)
+            probe.label: probe
+            for probe in self.confirmed_probes.values()
+            if self.broken_keys.isdisjoint(probe.target_webhook_keys)
         }
         return list(by_label.values())
 

@@ -26,7 +26,7 @@ class CrdFinalizerNudger:
         self._last_change = clock.monotonic()
 
     def reconcile(self) -> None:
-        terminating = list(filter(is_terminating, self._recorder.every("CustomResourceDefinition")))
+        terminating = list(filter(is_terminating, self._recorder.objects_of_kind("CustomResourceDefinition")))
         names = set(map(name_of, terminating))
         if names != self._terminating_names:
             self._terminating_names = names

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import events
 from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, name_of, reference
-from hookrace.lab.deploying.revision import Revision
+from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.manifests.manifest import Document, conversion_key, converted_versions, service_of
 from hookrace.recording.recorder import Recorder
 
@@ -20,53 +20,55 @@ class LeftoverWebhooks:
         self._api = api
         self._recorder = recorder
 
-    def test(self, revision: Revision, reasons: Mapping[ObjectRef, str]) -> list[Document]:
+    def find_failing(self, deployed_version: DeployedVersion, reasons: Mapping[ObjectRef, str]) -> list[Document]:
         """Test the leftover webhook configurations and CRDs, and return the documents that have a failing webhook.
 
         `reasons` maps each leftover object to the reason why the deploy tool did not delete it.
         """
         unreachable = []
-        for document in revision.install.documents:
+        for document in deployed_version.install.documents:
             if document.obj["kind"] not in KINDS_WITH_WEBHOOKS or document.ref not in reasons:
                 continue
             live = self._api.find(document.obj)
             if live is None:
                 continue
             if live["kind"] in CONFIGURATION_KINDS:
-                webhooks = [self._test_admission(revision, live["kind"], entry) for entry in live.get("webhooks", [])]
+                webhooks = [
+                    self._test_admission(deployed_version, live["kind"], entry) for entry in live.get("webhooks", [])
+                ]
             else:
-                webhooks = self._test_conversion(revision, live)
+                webhooks = self._test_conversion(deployed_version, live)
             if webhooks:
                 self._record(document, live, webhooks, reasons[document.ref])
             if any(map(_problem_of, webhooks)):
                 unreachable.append(document)
         return unreachable
 
-    def _test_admission(self, revision: Revision, kind: str, entry: Object) -> events.LeftWebhook:
+    def _test_admission(self, deployed_version: DeployedVersion, kind: str, entry: Object) -> events.LeftWebhook:
         """Send a test request if one still reaches the webhook. Otherwise, check whether its Service exists."""
-        name, status = entry["name"], revision.webhook_status
+        name, status = entry["name"], deployed_version.webhook_status
         error = ""
-        for webhook in revision.install.webhooks:
+        for webhook in deployed_version.install.webhooks:
             probe = status.confirmed_probes.get(webhook.key)
-            if probe and webhook.configuration.obj["kind"] == kind and status.live_names[webhook.key] == name:
-                error = revision.prober.call_error(probe, webhook.key)
+            if probe and webhook.configuration.obj["kind"] == kind and status.names_on_cluster[webhook.key] == name:
+                error = deployed_version.prober.call_error(probe, webhook.key)
         if name in classify_error(error).webhooks:  # if not, another webhook refused the request first
             return events.LeftWebhook(name=name, failure_policy=entry["failurePolicy"], error=error)
         missing = self._missing_service(entry["clientConfig"])
         return events.LeftWebhook(name=name, failure_policy=entry["failurePolicy"], missing_service=missing)
 
-    def _test_conversion(self, revision: Revision, crd: Object) -> list[events.LeftWebhook]:
+    def _test_conversion(self, deployed_version: DeployedVersion, crd: Object) -> list[events.LeftWebhook]:
         """Send a test request through the conversion webhook. If that does not fail, list the kind in each version."""
-        install, spec = revision.install, crd["spec"]
-        key = install.renaming.original(conversion_key(name_of(crd)))
+        install, spec = deployed_version.install, crd["spec"]
+        key = install.renaming.without_prefix(conversion_key(name_of(crd)))
         if not converted_versions(crd) or all(webhook.key != key for webhook in install.webhooks):
             return []
-        error = revision.prober.test_call(key)
+        error = deployed_version.prober.call_error_of_webhook(key)
         if key not in install.webhooks_named_in(error):
             for version in converted_versions(crd):
                 try:
                     self._api.request("GET", f"/apis/{spec['group']}/{version}/{spec['names']['plural']}", retry=False)
-                except Refused as refusal:
+                except RequestRefused as refusal:
                     error = refusal.message
         return [events.LeftWebhook(name=key, error=error if key in install.webhooks_named_in(error) else "")]
 
@@ -89,7 +91,7 @@ class LeftoverWebhooks:
                 line=document.line,
                 webhooks=webhooks,
                 why=reason,
-                is_registered=document.is_registered,
+                is_registered=document.is_written_by_server,
                 **events.about(live),
             )
         )

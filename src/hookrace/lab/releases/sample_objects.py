@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import events
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, dig, group_of, version_of
 from hookrace.driver.connection import Connection
 from hookrace.driver.pods import is_terminating
 from hookrace.driver.writer import Writer
-from hookrace.install.probes import Sample, Samples, Update
+from hookrace.install.probes import Sample, Samples, SampleUpdate
 from hookrace.recording.recorder import Recorder
 
 _FINALIZER = "hookrace.dev/stored"
@@ -23,17 +23,17 @@ class StoredSample:
     """A sample that the API server has accepted."""
 
     sample: Sample
-    form: Object  # the accepted form, under the names in the user's files
-    sent: Object  # the accepted form, under the names on the cluster
+    accepted_object: Object  # the accepted candidate, under the names in the user's files
+    sent_object: Object  # the accepted candidate, under the names on the cluster
     # The created object. None if the schema requires a fixed name, and another object already has that name.
     response: Object | None
 
 
 class SampleStore:
-    """Creates the first accepted form of each sample, and records the kinds and schema changes that stay untested."""
+    """Creates the first accepted candidate of each sample, and records the untested kinds and schema changes."""
 
-    def __init__(self, uncounted_api: Api, recorder: Recorder, writer: Writer) -> None:
-        self._api = uncounted_api
+    def __init__(self, diagnostic_api: Api, recorder: Recorder, writer: Writer) -> None:
+        self._api = diagnostic_api
         self._recorder = recorder
         self._writer = writer
 
@@ -45,7 +45,7 @@ class SampleStore:
             if isinstance(result, StoredSample):
                 accepted.append(result)
             else:
-                first_error_by_kind.setdefault(sample.forms[0]["kind"], result)
+                first_error_by_kind.setdefault(sample.candidate_objects[0]["kind"], result)
         count = sum(stored.response is not None for stored in accepted)
         self._recorder.add(events.Action(text=f"{count} custom objects are stored"))
         self._record_untested(samples, accepted, first_error_by_kind)
@@ -55,30 +55,32 @@ class SampleStore:
         """Return the stored sample, or the error for its first form."""
         finalizers = {"finalizers": [_FINALIZER]} if with_finalizers else {}
         errors = []
-        for form in sample.forms:
+        for candidate in sample.candidate_objects:
             try:
-                sent = self._writer.prepare(form | {"metadata": form["metadata"] | finalizers})
-                response = self._api.request("POST", self._api.collection(sent), sent, query=_STRICT).obj
+                sent = self._writer.prepare_scenario_object(
+                    candidate | {"metadata": candidate["metadata"] | finalizers}
+                )
+                response = self._api.request("POST", self._api.collection_path(sent), sent, query=_STRICT).obj
                 if sample.update:
                     dry_run_update(self._api, sent, sample.update)
-            except Refused as refusal:  # the installed version rejects this form, so try the next form
+            except RequestRefused as refusal:  # the installed version rejects this candidate, so try the next
                 if refusal.reason == "AlreadyExists" and not sample.update:
-                    return StoredSample(sample, form, sent, None)
+                    return StoredSample(sample, candidate, sent, None)
                 errors.append(refusal.message)
             else:
-                return StoredSample(sample, form, sent, response)
+                return StoredSample(sample, candidate, sent, response)
         return errors[0]
 
     def _record_untested(self, samples: Samples, accepted: Sequence[StoredSample], errors: dict[str, str]) -> None:
-        kinds = {stored.form["kind"] for stored in accepted}
+        kinds = {stored.accepted_object["kind"] for stored in accepted}
         for kind in sorted(errors.keys() - kinds):
             text = (
                 f"hookrace could not create a valid {kind}. Provide one with "
                 f"--probe. The API server said: {errors[kind]}"
             )
             self._recorder.add(events.NotTried(text=text, what=f"a stored {kind}", why="no object could be stored"))
-        covered = {aim for stored in accepted for aim in stored.sample.aims}
-        for aim in samples.aims:
+        covered = {aim for stored in accepted for aim in stored.sample.targeted_changes}
+        for aim in samples.schema_changes:
             if aim not in covered and aim.kind in kinds:
                 text = (
                     f"The schemas differ in {aim}. hookrace could not generate an object that this "
@@ -102,8 +104,8 @@ class SampleFinalizer:
     def reconcile(self) -> None:
         for stored in list(self._remaining):
             obj = _in_storage_version(stored)  # reading that version needs no conversion
-            with suppress(Refused):  # the audit log records the refusal
-                live = self._connection.uncounted_api.find(obj)
+            with suppress(RequestRefused):  # the audit log records the refusal
+                live = self._connection.diagnostic_api.find(obj)
                 if live is None:
                     self._remaining.remove(stored)
                 elif is_terminating(live) or self._can_remove_finalizer_early(stored, live):
@@ -115,18 +117,18 @@ class SampleFinalizer:
         Removing the finalizer early saves time. Kubernetes finalizes five CRDs at a time, and takes 5 s for each CRD
         that has an object with a finalizer.
         """
-        crd = self._recorder.latest(stored.sample.definition.obj)
+        crd = self._recorder.latest_state(stored.sample.crd.obj)
         has_finalizers = bool(dig(live, "metadata", "finalizers"))
-        return is_terminating(crd) and has_finalizers and not self._recorder.every(*CONFIGURATION_KINDS)
+        return is_terminating(crd) and has_finalizers and not self._recorder.objects_of_kind(*CONFIGURATION_KINDS)
 
 
-def dry_run_update(api: Api, obj: Object, update: Update) -> None:
-    """Send the update of a stored object as a dry run, and raise Refused if it is not accepted."""
-    api.request("PUT", api.path(obj), update.of(api.get(obj)), query=STRICT_DRY_RUN)
+def dry_run_update(api: Api, obj: Object, update: SampleUpdate) -> None:
+    """Send the update of a stored object as a dry run, and raise RequestRefused if it is not accepted."""
+    api.request("PUT", api.path(obj), update.applied_to(api.get(obj)), query=STRICT_DRY_RUN)
 
 
 def _in_storage_version(stored: StoredSample) -> Object:
-    versions = stored.sample.definition.obj["spec"]["versions"]
+    versions = stored.sample.crd.obj["spec"]["versions"]
     names = [version["name"] for version in versions if version.get("storage") and version.get("served")]
-    name = names[0] if names else version_of(stored.sent)
-    return stored.sent | {"apiVersion": f"{group_of(stored.sent)}/{name}"}
+    name = names[0] if names else version_of(stored.sent_object)
+    return stored.sent_object | {"apiVersion": f"{group_of(stored.sent_object)}/{name}"}

@@ -7,16 +7,17 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core import events, validation_errors
 from hookrace.core.kube import Object, name_of
 from hookrace.core.tree_diff import as_whole_values, differences, format_path
 from hookrace.driver.waiter import Waiter
-from hookrace.install.probes import STORED, UPDATE_PATCH
+from hookrace.install.probes import SAMPLE_NAME_PREFIX, UPDATE_PATCH
 from hookrace.lab.releases.sample_objects import STRICT_DRY_RUN, StoredSample, dry_run_update
 from hookrace.recording.recorder import Recorder
 
-_COPY_NAME_PART = STORED.replace("stored", "second")  # takes the place of STORED in the name of a sample's copy
+# Takes the place of SAMPLE_NAME_PREFIX in the name of a sample's copy.
+_COPY_NAME_PART = SAMPLE_NAME_PREFIX.replace("stored", "second")
 _IGNORED_FIELDS = ("apiVersion", "kind", "metadata")
 _MAX_FIELDS_SHOWN = 4
 
@@ -24,8 +25,8 @@ _MAX_FIELDS_SHOWN = 4
 class SchemaRegressions:
     """Detects CRD schema changes that affect existing objects. All requests are dry runs."""
 
-    def __init__(self, uncounted_api: Api, recorder: Recorder, waiter: Waiter) -> None:
-        self._api = uncounted_api
+    def __init__(self, diagnostic_api: Api, recorder: Recorder, waiter: Waiter) -> None:
+        self._api = diagnostic_api
         self._recorder = recorder
         self._waiter = waiter
 
@@ -33,18 +34,18 @@ class SchemaRegressions:
         """Record one event for each CRD field that now rejects a sample, and for each set of changed defaults."""
         recorded: set[tuple[str, tuple[str, ...]]] = set()
         for stored in samples:
-            self._waiter.check()
+            self._waiter.raise_if_stopped_or_failed()
             event, fields = self._write_again(stored)
             if event and (event.kind, (event.subject, *fields)) not in recorded:
                 recorded.add((event.kind, (event.subject, *fields)))
                 self._recorder.add(event)
 
-    def _write_again(self, stored: StoredSample) -> tuple[events.Observed | None, list[str]]:
+    def _write_again(self, stored: StoredSample) -> tuple[events.TimelineEvent | None, list[str]]:
         """Return the event for what has changed, if anything has, and the fields that it concerns."""
-        error, response = self._create_a_copy(stored.sent)
+        error, response = self._create_a_copy(stored.sent_object)
         is_update = False
         if not error and stored.sample.update:
-            error = _rejection(partial(dry_run_update, self._api, stored.sent, stored.sample.update))
+            error = _rejection(partial(dry_run_update, self._api, stored.sent_object, stored.sample.update))
             is_update = True
         if error:
             tightened = self._tightened(stored, error, is_update=is_update)
@@ -57,16 +58,16 @@ class SchemaRegressions:
 
         The copy gets a different name where possible, so that the API server returns it with its defaults applied.
         """
-        copy = obj | {"metadata": obj["metadata"] | {"name": name_of(obj).replace(STORED, _COPY_NAME_PART)}}
+        copy = obj | {"metadata": obj["metadata"] | {"name": name_of(obj).replace(SAMPLE_NAME_PREFIX, _COPY_NAME_PART)}}
         response: Object = {}
 
         def create() -> None:
-            response.update(self._api.request("POST", self._api.collection(obj), copy, query=STRICT_DRY_RUN).obj)
+            response.update(self._api.request("POST", self._api.collection_path(obj), copy, query=STRICT_DRY_RUN).obj)
 
-        return _rejection(create).replace(_COPY_NAME_PART, STORED), response
+        return _rejection(create).replace(_COPY_NAME_PART, SAMPLE_NAME_PREFIX), response
 
     def _tightened(self, stored: StoredSample, error: str, *, is_update: bool) -> events.SchemaRejectsEarlierObject:
-        obj, crd, update = stored.sent, stored.sample.definition, stored.sample.update
+        obj, crd, update = stored.sent_object, stored.sample.crd, stored.sample.update
         error = validation_errors.without_unchecked_rules(error)
         stored_can_change = None
         if validation_errors.is_version_not_served(error):
@@ -82,7 +83,9 @@ class SchemaRegressions:
             file=crd.file,
             line=crd.line,
             field=field,
-            obj=json.dumps(update.of(stored.form) if update and is_update else stored.form),
+            obj=json.dumps(
+                update.applied_to(stored.accepted_object) if update and is_update else stored.accepted_object
+            ),
             error=error,
             reason=validation_errors.reason_in(error),
             update=is_update,
@@ -95,7 +98,7 @@ def _rejection(request: Callable[[], object]) -> str:
     """Send a request, and return its error. A failed webhook call is reported elsewhere, so it returns no error."""
     try:
         request()
-    except Refused as refusal:
+    except RequestRefused as refusal:
         if refusal.reason != "AlreadyExists" and not refusal.classified.call_failed:
             return refusal.message
     return ""
@@ -107,6 +110,6 @@ def _changed_fields(before: Object, after: Object) -> list[str]:
 
 
 def _default_changed(stored: StoredSample, fields: Sequence[str]) -> events.DefaultChanged:
-    crd = stored.sample.definition
+    crd = stored.sample.crd
     text = f"{name_of(crd.obj)}: after the upgrade, {', '.join(fields)} gets a different default value."
     return events.DefaultChanged(lane="configuration", text=text, file=crd.file, line=crd.line, **events.about(crd.obj))

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events, phases
 from hookrace.core.error_classifier import classify_error
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, describe, dig, name_of, namespace_of, reference
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.probes import samples_for
 from hookrace.install.scenario_objects import manifest_of
 from hookrace.installers.base import Installer
 from hookrace.installers.deletion import refused_deletion
-from hookrace.lab.deploying.revision import TIMEOUT, Revision
-from hookrace.lab.deploying.revision_history import RevisionHistory
+from hookrace.lab.deploying.deployed_version import BASE_TIMEOUT_SECONDS, DeployedVersion
+from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.releases.crd_finalizer_nudger import CrdFinalizerNudger
 from hookrace.lab.releases.idle_namespaces import waits_only_for_its_controller
 from hookrace.lab.releases.leftover_webhooks import LeftoverWebhooks
@@ -32,12 +32,12 @@ _SECONDS_AFTER_A_FAILURE = 10
 _KINDS_THAT_EXTEND_THE_API = ("CustomResourceDefinition", "APIService")
 
 
-def default_uninstall_timeout(revision: Revision) -> float:
-    return TIMEOUT / 2 + max(map(shutdown_seconds, revision.install.servers), default=0)
+def default_uninstall_timeout(deployed_version: DeployedVersion) -> float:
+    return BASE_TIMEOUT_SECONDS / 2 + max(map(shutdown_seconds, deployed_version.install.servers), default=0)
 
 
 class Uninstaller:
-    """Uninstalls the release under test (`Revision.targeted_release`), or else all releases."""
+    """Uninstalls the release under test (`DeployedVersion.targeted_release`), or else all releases."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Uninstaller:
         waiter: Waiter,
         background: BackgroundTasks,
         writer: Writer,
-        history: RevisionHistory,
+        history: VersionHistory,
     ) -> None:
         self._connection = connection
         self._api = connection.api
@@ -56,68 +56,76 @@ class Uninstaller:
         self._writer = writer
         self._history = history
 
-    def store_samples(self, revision: Revision) -> None:
+    def store_samples(self, deployed_version: DeployedVersion) -> None:
         """Store an object of each CRD, with a finalizer that is removed once the object is being deleted."""
-        documents = revision.install.documents
-        objects = [document.obj for document in documents if revision.targeted_release in ("", document.origin.release)]
-        manifest = replace(manifest_of(objects), samples=revision.install.samples)
-        store = SampleStore(self._connection.uncounted_api, self._recorder, self._writer)
+        documents = deployed_version.install.documents
+        objects = [
+            document.obj for document in documents if deployed_version.targeted_release in ("", document.origin.release)
+        ]
+        manifest = replace(manifest_of(objects), samples=deployed_version.install.samples)
+        store = SampleStore(self._connection.diagnostic_api, self._recorder, self._writer)
         if samples := store.store(samples_for(manifest, manifest), with_finalizers=True):
             finalizer = SampleFinalizer(self._connection, self._recorder, samples)
             self._background.start_controller(finalizer.reconcile, pause=0.5)
 
-    def uninstall(self, revision: Revision, timeout: float, *, namespaces_too: bool, leftovers_too: bool) -> None:
-        """Remove the revision, and wait until it is gone. `Installed.uninstall` describes the options."""
-        revision.sender.delete_created()
-        text = f"{revision.targeted_release or 'the install'} is removed"
-        self._recorder.open_phase(phases.UNINSTALL, text, release=revision.targeted_release)
+    def uninstall(
+        self, deployed_version: DeployedVersion, timeout: float, *, namespaces_too: bool, leftovers_too: bool
+    ) -> None:
+        """Remove the version, and wait until it is gone. `Installed.uninstall` describes the options."""
+        deployed_version.probe_sender.delete_created()
+        text = f"{deployed_version.targeted_release or 'the install'} is removed"
+        self._recorder.open_phase(phases.UNINSTALL, text, release=deployed_version.targeted_release)
         nudger = CrdFinalizerNudger(self._api, self._recorder, self._writer)
         self._background.start_controller(nudger.reconcile, pause=1)
-        for installer in _last_installed_first(revision.installers.in_focus):
+        for installer in _last_installed_first(deployed_version.installers.targeted_installers):
             installer.uninstall(timeout)
         if any(failure.verb == "uninstall" for failure in self._recorder.events(events.ReleaseFailed)):
             timeout = min(timeout, _SECONDS_AFTER_A_FAILURE)
-        self._wait_until_gone(_deleted_documents(revision), timeout)
+        self._wait_until_gone(_deleted_documents(deployed_version), timeout)
         if namespaces_too:
-            self._test_leftovers(revision, timeout)
-            self._delete(revision, self._namespaces_to_delete(revision), timeout)
+            self._test_leftovers(deployed_version, timeout)
+            self._delete(deployed_version, self._namespaces_to_delete(deployed_version), timeout)
         if leftovers_too:
-            self._delete(revision, _kept_documents(revision), timeout)
-        if revision.source:
-            self._history.mark_uninstalled(revision, damaged_others=_damages_other_releases(revision))
+            self._delete(deployed_version, _kept_documents(deployed_version), timeout)
+        if deployed_version.loaded_install:
+            self._history.mark_uninstalled(deployed_version, damaged_others=_damages_other_releases(deployed_version))
 
-    def _test_leftovers(self, revision: Revision, timeout: float) -> None:
-        for server in revision.install.servers:
-            if not server.added and not self._api.find(server.workload):
-                revision.replacement.wait_until_stopped(server, "uninstall", timeout)
-        LeftoverWebhooks(self._api, self._recorder).test(revision, revision.installers.kept_reasons)
+    def _test_leftovers(self, deployed_version: DeployedVersion, timeout: float) -> None:
+        for server in deployed_version.install.servers:
+            if not server.replaces_external_server and not self._api.find(server.workload):
+                deployed_version.pod_replacement.wait_until_stopped(server, "uninstall", timeout)
+        LeftoverWebhooks(self._api, self._recorder).find_failing(
+            deployed_version, deployed_version.installers.kept_reasons
+        )
 
-    def _namespaces_to_delete(self, revision: Revision) -> list[Document]:
+    def _namespaces_to_delete(self, deployed_version: DeployedVersion) -> list[Document]:
         """Return the namespaces that the release or its test requests use, and that no other release uses."""
-        install = revision.install
+        install = deployed_version.install
         names = set(map(namespace_of, install.objects))
         names |= {name_of(obj) for obj in install.prerequisites if obj["kind"] == "Namespace"}
         # Kubernetes takes 5 s to delete even an empty namespace. So the namespaces of the test requests are deleted
         # only if something could block their deletion.
-        if not self._could_block_any_namespace(revision):
+        if not self._could_block_any_namespace(deployed_version):
             names &= {_namespace_or_own_name(document.obj) for document in install.documents}
-        names -= {server.namespace for server in install.servers if server.added}
-        names -= {_namespace_or_own_name(document.obj) for document in revision.installers.documents_out_of_focus}
+        names -= {server.namespace for server in install.servers if server.replaces_external_server}
+        names -= {
+            _namespace_or_own_name(document.obj) for document in deployed_version.installers.documents_of_other_releases
+        }
         return [
             Document(reference("v1", "Namespace", name), file="", line=0)
             for name in sorted(names)
-            if install.renaming.original(name) not in INITIAL_NAMESPACES and name in self._recorder.namespaces
+            if install.renaming.without_prefix(name) not in INITIAL_NAMESPACES and name in self._recorder.namespaces
         ]
 
-    def _could_block_any_namespace(self, revision: Revision) -> bool:
+    def _could_block_any_namespace(self, deployed_version: DeployedVersion) -> bool:
         """Return True if a real program may have run, or a webhook or an API extension is left."""
-        if revision.install.images or self._recorder.every(*CONFIGURATION_KINDS):
+        if deployed_version.install.real_images or self._recorder.objects_of_kind(*CONFIGURATION_KINDS):
             return True
-        objects = [document.obj for document in revision.install.documents]
-        return any(obj["kind"] in _KINDS_THAT_EXTEND_THE_API and self._recorder.latest(obj) for obj in objects)
+        objects = [document.obj for document in deployed_version.install.documents]
+        return any(obj["kind"] in _KINDS_THAT_EXTEND_THE_API and self._recorder.latest_state(obj) for obj in objects)
 
-    def _delete(self, revision: Revision, documents: Sequence[Document], timeout: float) -> None:
-        revision.installers.direct.delete([document.obj for document in documents], timeout)
+    def _delete(self, deployed_version: DeployedVersion, documents: Sequence[Document], timeout: float) -> None:
+        deployed_version.installers.direct_installer.delete([document.obj for document in documents], timeout)
         self._wait_until_gone(documents, timeout)
 
     def _wait_until_gone(self, documents: Sequence[Document], timeout: float) -> None:
@@ -134,7 +142,7 @@ class Uninstaller:
                 self._waiter.wait(
                     any_was_deleted, timeout, what="the deleted objects to disappear", reason="uninstall", poll=0.25
                 )
-        except OutOfTime:
+        except WaitFailed:
             for document in remaining:
                 if live := self._read(document):
                     self._record_left_behind(document, live, timeout)
@@ -142,18 +150,18 @@ class Uninstaller:
 
     def _exists(self, document: Document) -> bool:
         # Check the watch first, because the API server needs about 0.1 s to return a large CRD.
-        return bool(self._recorder.latest(document.obj) or self._read(document))
+        return bool(self._recorder.latest_state(document.obj) or self._read(document))
 
     def _read(self, document: Document) -> Object | None:
         try:
             return self._api.find(document.obj)
-        except Refused:  # it exists, but cannot be read without its conversion webhook
+        except RequestRefused:  # it exists, but cannot be read without its conversion webhook
             return document.obj
 
     def _record_left_behind(self, document: Document, live: Object, waited: float) -> None:
         began = clock.now() - waited
         requests = [request for request in self._recorder.events(events.Admission) if request.t > began]
-        if waits_only_for_its_controller(live, self._recorder.every("Pod"), requests):
+        if waits_only_for_its_controller(live, self._recorder.objects_of_kind("Pod"), requests):
             text = (
                 f"the namespace controller has not processed {describe(live)} yet, although nothing blocks its deletion"
             )
@@ -183,34 +191,34 @@ def _last_installed_first(installers: Sequence[Installer]) -> list[Installer]:
     )
 
 
-def _deleted_documents(revision: Revision) -> list[Document]:
+def _deleted_documents(deployed_version: DeployedVersion) -> list[Document]:
     """Return the objects that the deploy tools delete, and the objects that are garbage-collected as a result."""
-    removed, original = revision.installers.removed_documents, revision.install.renaming.original
+    removed, original = deployed_version.installers.removed_documents, deployed_version.install.renaming.without_prefix
     owners = {(document.ref.kind, original(document.ref.name)) for document in removed if not document.ref.namespace}
     garbage_collected = [
         document
-        for document in revision.install.documents
-        if (dig(document.origin.owner, "kind"), dig(document.origin.owner, "name")) in owners
+        for document in deployed_version.install.documents
+        if (dig(document.origin.owner_reference, "kind"), dig(document.origin.owner_reference, "name")) in owners
     ]
     return [*removed, *garbage_collected]
 
 
-def _kept_documents(revision: Revision) -> list[Document]:
-    kept = revision.installers.kept_reasons
-    documents = revision.install.documents
+def _kept_documents(deployed_version: DeployedVersion) -> list[Document]:
+    kept = deployed_version.installers.kept_reasons
+    documents = deployed_version.install.documents
     return [document for document in documents if document.ref in kept and document.ref.kind != "Namespace"]
 
 
-def _damages_other_releases(revision: Revision) -> bool:
+def _damages_other_releases(deployed_version: DeployedVersion) -> bool:
     """Return True if another release shares an object with the removed one, or uses its namespaces or its CRDs."""
-    if any(document.origin.later_copies for document in revision.install.documents):
+    if any(document.origin.later_copies for document in deployed_version.install.documents):
         return True
-    removed = revision.installers.removed_documents
+    removed = deployed_version.installers.removed_documents
     namespaces = {document.ref.name for document in removed if document.ref.kind == "Namespace"}
     kinds = Manifest(removed, []).crds
     return any(
         document.ref.namespace in namespaces or (document.ref.group, document.ref.kind) in kinds
-        for document in revision.installers.documents_out_of_focus
+        for document in deployed_version.installers.documents_of_other_releases
     )
 
 

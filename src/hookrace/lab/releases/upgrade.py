@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NoReturn
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import events, phases
 from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, ObjectRef, describe, dig
@@ -20,8 +20,8 @@ from hookrace.installers.apply_errors import ApplyError
 from hookrace.installers.apply_status import location_of
 from hookrace.installers.base import Installer
 from hookrace.lab.deploying.ca_bundle_wait import CaBundleWait
-from hookrace.lab.deploying.revision import Revision
-from hookrace.lab.deploying.revision_history import RevisionHistory
+from hookrace.lab.deploying.deployed_version import DeployedVersion
+from hookrace.lab.deploying.version_history import VersionHistory
 from hookrace.lab.releases.leftover_webhooks import KINDS_WITH_WEBHOOKS, LeftoverWebhooks
 from hookrace.lab.releases.sample_objects import SampleStore, StoredSample
 from hookrace.lab.releases.schema_regressions import SchemaRegressions
@@ -48,7 +48,7 @@ class Upgrader:
         object_waits: ObjectWaits,
         retry_queue: RetryQueue,
         ca_bundles: CaBundleWait,
-        history: RevisionHistory,
+        history: VersionHistory,
     ) -> None:
         self._api = connection.api
         self._recorder = recorder
@@ -59,8 +59,8 @@ class Upgrader:
         self._ca_bundles = ca_bundles
         self._history = history
         self._leftovers = LeftoverWebhooks(connection.api, recorder)
-        self._samples = SampleStore(connection.uncounted_api, recorder, writer)
-        self._regressions = SchemaRegressions(connection.uncounted_api, recorder, waiter)
+        self._samples = SampleStore(connection.diagnostic_api, recorder, writer)
+        self._regressions = SchemaRegressions(connection.diagnostic_api, recorder, waiter)
 
     def store_samples(self, to: Subject) -> list[StoredSample]:
         """Create sample custom resources that are affected by the upgrade's changes to the CRDs."""
@@ -71,62 +71,64 @@ class Upgrader:
     def write_samples_again(self, samples: Sequence[StoredSample]) -> None:
         self._regressions.record(samples)
 
-    def prepare(self, old: Revision, to: Subject) -> Revision:
-        """Return the revision to upgrade to. Record a failed upgrade if the chart does not render as an upgrade."""
+    def prepare(self, old: DeployedVersion, to: Subject) -> DeployedVersion:
+        """Return the version to upgrade to. Record a failed upgrade if the chart does not render as an upgrade."""
         try:
             return self._history.prepare_upgrade(old, to)
         except InputError as error:
             text, file = f"the upgrade fails: {error}", to.install.paths[0]
             self._recorder.open_phase(phases.UPGRADE, "the upgrade begins", release=to.targeted_release)
             self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb="upgrade", error=str(error), file=file))
-            raise self._waiter.give_up("the chart does not render as an upgrade", "write", None) from None
+            raise self._waiter.record_failed_wait("the chart does not render as an upgrade", "write", None) from None
 
-    def upgrade(self, old: Revision, new: Revision, timeout: float) -> None:
+    def upgrade(self, old: DeployedVersion, new: DeployedVersion, timeout: float) -> None:
         """Upgrade while sending test requests, wait until only new pods remain, and then test leftover webhooks."""
         text = f"the upgrade of {new.targeted_release} begins" if new.targeted_release else "the upgrade begins"
         self._begin(old, new, text, release=new.targeted_release)
-        with new.traffic.sending(_REQUESTS_PER_SECOND, _probes_for_upgrade(old, new), replaced=old.servers):
+        with new.traffic.sending(_REQUESTS_PER_SECOND, _probes_for_upgrade(old, new), replaced_servers=old.servers):
             self._run_tools(old, new, timeout, halfway=False)
             self._retry_queue.wait_until_written(timeout)
             new.startup.wait_until_up(timeout)
-            new.replacement.wait_until_none_is_terminating(timeout)
-            self._ca_bundles.allow_time(_CA_BUNDLE_SECONDS)
+            new.pod_replacement.wait_until_none_is_terminating(timeout)
+            self._ca_bundles.wait_at_most(_CA_BUNDLE_SECONDS)
             self._waiter.sleep(_AFTERMATH_SECONDS)
         self._test_leftovers(old, new, timeout)
-        new.mounts.refresh_now()  # a pod that was not replaced would see a new certificate only a minute later
+        new.mount_refresher.refresh_now()  # a pod that was not replaced would see a new certificate only a minute later
 
-    def upgrade_halfway(self, old: Revision, new: Revision, timeout: float) -> None:
+    def upgrade_halfway(self, old: DeployedVersion, new: DeployedVersion, timeout: float) -> None:
         """Upgrade, but stop before the post-upgrade hooks."""
         self._begin(old, new, "the upgrade begins, and will stop before its last hooks")
         self._run_tools(old, new, timeout, halfway=True)
         # The rollout may depend on the skipped hooks, so it is not a failure if it does not finish.
         self._waiter.holds_within(_HALFWAY_SECONDS, new.servers.are_rolled_out)
 
-    def failure_policies(self, revision: Revision) -> dict[str, str]:
-        """Return the current failurePolicy of each of the revision's registered webhooks, by webhook key."""
+    def failure_policies(self, deployed_version: DeployedVersion) -> dict[str, str]:
+        """Return the current failurePolicy of each of the version's registered webhooks, by webhook key."""
         policies = {}
-        for webhook in revision.install.webhooks:
-            configuration = self._recorder.latest(revision.install.renaming.obj(webhook.configuration.obj))
+        for webhook in deployed_version.install.webhooks:
+            configuration = self._recorder.latest_state(
+                deployed_version.install.renaming.rename_object(webhook.configuration.obj)
+            )
             for entry in dig(configuration, "webhooks", default=[]):
-                if entry["name"] == revision.webhook_status.live_names[webhook.key]:
+                if entry["name"] == deployed_version.webhook_status.names_on_cluster[webhook.key]:
                     policies[webhook.key] = entry["failurePolicy"]
         return policies
 
-    def prepare_rollback(self, old: Revision) -> Revision:
-        """Return the revision to roll back to."""
+    def prepare_rollback(self, old: DeployedVersion) -> DeployedVersion:
+        """Return the version to roll back to."""
         return self._history.prepare_rollback(old)
 
-    def roll_back(self, to: Revision, earlier_policies: dict[str, str], timeout: float) -> None:
+    def roll_back(self, to: DeployedVersion, earlier_policies: dict[str, str], timeout: float) -> None:
         """Roll back, and record each webhook that then enforces less than it did before the upgrade."""
         self._recorder.open_phase(phases.ROLL_BACK, "the upgrade is rolled back")
-        for installer in to.installers.in_focus:
+        for installer in to.installers.targeted_installers:
             if errors := installer.roll_back(timeout):
                 self._fail("rollback", errors)
         to.apply_status.mark_applied(to.install.documents)
         to.startup.wait_until_up(timeout)
-        to.replacement.wait_until_none_is_terminating(timeout)
+        to.pod_replacement.wait_until_none_is_terminating(timeout)
         to.jobs.wait_until_ended()
-        to.mounts.refresh_now()
+        to.mount_refresher.refresh_now()
         self._waiter.holds_within(
             _CA_BUNDLE_SECONDS, lambda: earlier_policies.items() <= self.failure_policies(to).items()
         )
@@ -135,15 +137,17 @@ class Upgrader:
             if policies.get(key) not in (earlier_policy, "Fail"):
                 self._record_not_rolled_back(to, key, is_gone=key not in policies)
 
-    def _begin(self, old: Revision, new: Revision, text: str, release: str = "") -> None:
+    def _begin(self, old: DeployedVersion, new: DeployedVersion, text: str, release: str = "") -> None:
         old.jobs.delete_expiring()
         new.apply_status.mark_applied(old.install.documents)
         self._recorder.open_phase(phases.UPGRADE, text, release=release)
 
-    def _run_tools(self, old: Revision, new: Revision, timeout: float, *, halfway: bool) -> None:
-        installers = new.installers.in_focus
+    def _run_tools(self, old: DeployedVersion, new: DeployedVersion, timeout: float, *, halfway: bool) -> None:
+        installers = new.installers.targeted_installers
         # Ignore errors for objects that the earlier version also failed to install. The upgrade did not cause them.
-        rejected = [document.obj for document in old.install.documents if document.ref in old.apply_status.left_out]
+        rejected = [
+            document.obj for document in old.install.documents if document.ref in old.apply_status.rejected_documents
+        ]
         for stage in new.staged_install.stages(installers, timeout):
             for installer in stage:
                 upgrade = installer.upgrade_halfway if halfway else installer.upgrade
@@ -156,24 +160,24 @@ class Upgrader:
                     self._fail("upgrade", errors)
                 new.apply_status.mark_applied(installer.batch.documents)
 
-    def _test_leftovers(self, old: Revision, new: Revision, timeout: float) -> None:
+    def _test_leftovers(self, old: DeployedVersion, new: DeployedVersion, timeout: float) -> None:
         """Test the webhooks that only the earlier version has. Some tools, such as kubectl, do not prune them."""
         kept = {document.ref for document in new.install.documents}
         reasons: dict[ObjectRef, str] = {}
         dropped: list[Document] = []
-        for installer in old.installers.in_focus:
+        for installer in old.installers.targeted_installers:
             for document in installer.batch.documents:
                 if document.ref not in kept:
                     reasons[document.ref] = installer.not_pruned_reason(document)
                     dropped.append(document)
-        unreachable = self._leftovers.test(old, reasons)
+        unreachable = self._leftovers.find_failing(old, reasons)
         for document in unreachable:
             del reasons[document.ref]
         # A leftover webhook that still works may depend on a leftover Service, and would break when someone deletes
         # that Service. Delete the leftover Services and test again.
         if any(ref.kind in KINDS_WITH_WEBHOOKS for ref in reasons):
             self._delete_services(dropped)
-            unreachable += self._leftovers.test(old, reasons)
+            unreachable += self._leftovers.find_failing(old, reasons)
         # Delete the failing webhook configurations, because they would block the tests of the new version.
         for document in unreachable:
             if document.obj["kind"] in CONFIGURATION_KINDS:
@@ -183,42 +187,42 @@ class Upgrader:
     def _delete_services(self, dropped: Sequence[Document]) -> None:
         for obj in (document.obj for document in dropped):
             if obj["kind"] == "Service":
-                with suppress(Refused):
+                with suppress(RequestRefused):
                     self._api.delete(obj)
                     self._recorder.add(
                         events.Action(text=f"{describe(obj)}, which is not in the new version, is deleted")
                     )
 
-    def _record_not_rolled_back(self, revision: Revision, key: str, *, is_gone: bool) -> None:
+    def _record_not_rolled_back(self, deployed_version: DeployedVersion, key: str, *, is_gone: bool) -> None:
         change = "is no longer registered" if is_gone else "had failurePolicy: Fail, and now has failurePolicy: Ignore"
-        text = f"webhook {revision.install.webhook(key).name} {change}"
+        text = f"webhook {deployed_version.install.webhook(key).name} {change}"
         self._recorder.add(events.NotRolledBack(lane="configuration", text=text, bad=True, key=key, is_gone=is_gone))
         if is_gone:
-            revision.webhook_status.mark_broken([key])
+            deployed_version.webhook_status.mark_broken([key])
 
     def _fail(self, verb: Literal["upgrade", "rollback"], errors: Sequence[ApplyError]) -> NoReturn:
         for error in errors:
             text, location = f"the {verb} fails: {error.message}", location_of(error.document)
             self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb=verb, error=error.message, **location))
-        raise self._waiter.give_up(f"the {verb} was refused", "write", errors[0].document.obj)
+        raise self._waiter.record_failed_wait(f"the {verb} was refused", "write", errors[0].document.obj)
 
 
-def _predecessors(old: Revision, installer: Installer) -> list[Installer]:
+def _predecessors(old: DeployedVersion, installer: Installer) -> list[Installer]:
     """Return the installers that wrote the earlier version of this installer's release."""
     return [
         earlier
         for earlier in old.installers.all
-        if earlier is old.installers.direct or earlier.batch.release.name == installer.batch.release.name
+        if earlier is old.installers.direct_installer or earlier.batch.release.name == installer.batch.release.name
     ]
 
 
-def _probes_for_upgrade(old: Revision, new: Revision) -> list[Probe]:
+def _probes_for_upgrade(old: DeployedVersion, new: DeployedVersion) -> list[Probe]:
     """Return the test requests for the release under test: the confirmed ones, and CREATEs for new webhooks."""
-    known = old.webhook_status.confirmed_probes.keys() | old.webhook_status.broken
+    known = old.webhook_status.confirmed_probes.keys() | old.webhook_status.broken_keys
     for_new_webhooks = [
-        probe for probe in new.install.probes.probes if probe.is_creation and set(probe.aimed_at) - known
+        probe for probe in new.install.probe_plan.probes if probe.is_creation and set(probe.target_webhook_keys) - known
     ]
     webhooks = [*old.install.webhooks, *new.install.webhooks]
     in_focus = {webhook.key for webhook in webhooks if new.targeted_release in ("", webhook.release)}
     probes = [*old.webhook_status.covering_probes(), *for_new_webhooks]
-    return [probe for probe in probes if in_focus.intersection(probe.aimed_at)]
+    return [probe for probe in probes if in_focus.intersection(probe.target_webhook_keys)]

@@ -7,7 +7,7 @@ from hookrace.core import events
 from hookrace.core.errors import MachineError
 from hookrace.core.kube import ObjectRef, dig, has_condition
 from hookrace.driver.pods import container_statuses, is_running
-from hookrace.driver.waiter import Abort
+from hookrace.driver.waiter import AbortReason
 from hookrace.install.plan import Server
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.recorder import Recorder
@@ -19,8 +19,8 @@ _IMMEDIATE_SECONDS = 5
 _STAND_IN_TRACEBACK = 'File "/app/webhook_server/'
 
 
-def find_crash_loop(recorder: Recorder, servers: ServerSet) -> Abort | None:
-    """Return an Abort for a real server that keeps crashing. Raise MachineError if a stand-in has crashed.
+def find_crash_loop(recorder: Recorder, servers: ServerSet) -> AbortReason | None:
+    """Return an AbortReason for a real server that keeps crashing. Raise MachineError if a stand-in has crashed.
 
     A server may crash temporarily while it waits for a certificate or for another pod. So a crash loop counts only if
     the server has crashed since the last certificate was issued or pod became Ready, and no other pod is starting.
@@ -31,23 +31,23 @@ def find_crash_loop(recorder: Recorder, servers: ServerSet) -> Abort | None:
     crashed_pods = {crash.ref for crash in crashes}
     for server, pod in servers.pods:
         ref = ObjectRef.of(pod)
-        pod_events = [event for event in recorder.observed if event.ref == ref]
-        if not server.real:
+        pod_events = [event for event in recorder.recorded_events if event.ref == ref]
+        if not server.runs_real_image:
             _raise_if_stand_in_crashed(pod_events)
         elif is_crash_looping(pod_events) and not _has_starting_pod(recorder, crashed_pods):
             last_progress = _last_progress(recorder, crashed_pods)
             has_crashed_since = any(crash.ref == ref and crash.t > last_progress + 1 for crash in crashes)
             is_down = any(not dig(status, "state", "running") for status in container_statuses(pod))
             if is_down and has_crashed_since:
-                return keeps_crashing(server)
+                return crash_loop_abort_reason(server)
     return None
 
 
-def keeps_crashing(server: Server) -> Abort:
-    return Abort(f"{server.name} keeps crashing", "ready", server.workload)
+def crash_loop_abort_reason(server: Server) -> AbortReason:
+    return AbortReason(f"{server.name} keeps crashing", "ready", server.workload)
 
 
-def is_crash_looping(pod_events: Sequence[events.Observed]) -> bool:
+def is_crash_looping(pod_events: Sequence[events.TimelineEvent]) -> bool:
     """Return True if a pod has crashed four times, or three times in the same way right after it started."""
     crashes = [event for event in pod_events if isinstance(event, events.ContainerExited) and event.bad]
     starts = [event.t for event in pod_events if isinstance(event, events.ContainerStarted | events.ContainerRestarted)]
@@ -76,7 +76,7 @@ def _signature(crash: events.ContainerExited) -> tuple[str, int, str]:
 
 
 def _has_starting_pod(recorder: Recorder, crashed_pods: Collection[ObjectRef]) -> bool:
-    healthy_pods = [pod for pod in recorder.every("Pod") if ObjectRef.of(pod) not in crashed_pods]
+    healthy_pods = [pod for pod in recorder.objects_of_kind("Pod") if ObjectRef.of(pod) not in crashed_pods]
     return any(is_running(pod) and not has_condition(pod, "Ready") for pod in healthy_pods)
 
 
@@ -87,7 +87,7 @@ def _last_progress(recorder: Recorder, crashed_pods: Collection[ObjectRef]) -> f
     return max(times, default=0)
 
 
-def _raise_if_stand_in_crashed(pod_events: Sequence[events.Observed]) -> None:
+def _raise_if_stand_in_crashed(pod_events: Sequence[events.TimelineEvent]) -> None:
     for event in pod_events:
         if isinstance(event, events.ContainerExited) and any(_STAND_IN_TRACEBACK in line for line in event.log):
             raise MachineError(f"hookrace's stand-in in {event.subject} crashed: {event.log[-1]}")

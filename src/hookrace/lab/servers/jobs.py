@@ -60,7 +60,7 @@ class InstallJobs:
                         text=f"{describe(job)} is deleted, to simulate the expiry of its ttlSecondsAfterFinished"
                     )
                 )
-                self._connection.uncounted_api.delete(job)
+                self._connection.diagnostic_api.delete(job)
 
     def _live_jobs(self) -> list[Object]:
         return list(filter(None, map(self._connection.api.find, self._jobs)))

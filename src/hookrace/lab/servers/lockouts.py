@@ -3,7 +3,7 @@
 from hookrace.core import clock, events
 from hookrace.core.kube import dig
 from hookrace.driver.background import BackgroundTasks
-from hookrace.driver.waiter import Abort, AbortCheck
+from hookrace.driver.waiter import AbortCheck, AbortReason
 from hookrace.install.model import Install
 from hookrace.install.plan import Server
 from hookrace.lab.servers.server_set import ServerSet
@@ -27,7 +27,7 @@ class Lockouts:
         """Return the `abort_if` for one wait. It aborts once the server has been locked out for a few seconds."""
         locked_out_since: float | None = None
 
-        def check() -> Abort | None:
+        def check() -> AbortReason | None:
             nonlocal locked_out_since
             if not self.is_locked_out(server):
                 locked_out_since = None
@@ -38,7 +38,7 @@ class Lockouts:
                     f"no pod of {server.name} can be created, because the creation is blocked "
                     "by a webhook that those same pods serve"
                 )
-                return Abort(text, "server-pod", server.workload)
+                return AbortReason(text, "server-pod", server.workload)
             return None
 
         return check
@@ -48,18 +48,22 @@ class Lockouts:
         if self._a_program_could_intervene():
             return False
         refusing = self._install.webhooks_named_in(self._last_refusal(server))
-        if not refusing or not refusing <= set(server.webhooks) or not self._still_refuse(refusing, server.namespace):
+        if (
+            not refusing
+            or not refusing <= set(server.webhook_keys)
+            or not self._still_refuse(refusing, server.namespace)
+        ):
             return False
-        backends = [backend for backend in self._install.servers if refusing.intersection(backend.webhooks)]
+        backends = [backend for backend in self._install.servers if refusing.intersection(backend.webhook_keys)]
         return not any(map(self._servers.pods_of, backends))
 
     def _a_program_could_intervene(self) -> bool:
         runs_a_command = any(stand_in.runs_its_command for stand_in in self._install.plan.stand_ins)
-        return bool(self._install.images) or runs_a_command or self._background.runs_scenario_code
+        return bool(self._install.real_images) or runs_a_command or self._background.runs_scenario_code
 
     def _last_refusal(self, server: Server) -> str:
         """Return the latest error with which the server's workload, or else its pod, was refused."""
-        if workload := self._recorder.latest(server.workload):
+        if workload := self._recorder.latest_state(server.workload):
             conditions = dig(workload, "status", "conditions", default=[])
             errors = [condition.get("message", "") for condition in conditions if condition["type"] == "ReplicaFailure"]
         else:
@@ -69,7 +73,7 @@ class Lockouts:
 
     def _still_refuse(self, webhook_keys: set[str], namespace: str) -> bool:
         """Return True if these webhooks refused a write in the namespace after the last configuration change."""
-        changes = [event.t for event in self._recorder.observed if isinstance(event, _CONFIGURATION_CHANGES)]
+        changes = [event.t for event in self._recorder.recorded_events if isinstance(event, _CONFIGURATION_CHANGES)]
         last_change = max(changes, default=0)
         return any(
             request.t > last_change

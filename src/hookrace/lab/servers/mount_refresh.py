@@ -38,7 +38,7 @@ class MountRefresher:
 
     def reconcile(self) -> float | None:
         """Once a Secret contains its certificate, refresh the pods that mounted the Secret while it was empty."""
-        for server in self._servers.working:
+        for server in self._servers.expected_to_work:
             if server.key not in self._touches_due and self._servers.has_certificate(server):
                 self._touches_due[server.key] = self._schedule_touches(server)
             due = self._touches_due.get(server.key)
@@ -59,7 +59,7 @@ class MountRefresher:
         self._waiter.sleep(_LAST_SYNC_SECONDS - max(clock.now() - last_change, 0))
 
     def _schedule_touches(self, server: Server) -> list[float]:
-        mounts_early = any(credentials.mounts_early for credentials in server.credentials)
+        mounts_early = any(credentials.pods_start_without_certificate for credentials in server.certificate_supplies)
         if not mounts_early or not self._servers.pods_of(server):
             return []
         text = f"the pods of {server.name} are annotated, so that the kubelet refreshes their mounts"

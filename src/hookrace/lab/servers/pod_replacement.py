@@ -31,7 +31,7 @@ class PodReplacement:
 
     def restart(self, timeout: float | None) -> None:
         """Restart the install's servers, as `kubectl rollout restart` does, and wait until the old pods are gone."""
-        servers = [server for server in self._servers.working if not server.added]
+        servers = [server for server in self._servers.expected_to_work if not server.replaces_external_server]
 
         def current_uids() -> set[str]:
             return _uids(pod for server in servers for pod in self._servers.pods_of(server))
@@ -47,7 +47,7 @@ class PodReplacement:
             timeout,
             what="the old pods to be deleted",
             reason="stop",
-            abort_if=self._unschedulable.find,
+            abort_if=self._unschedulable.find_abort_reason,
         )
 
     def wait_until_terminating(self, pods: Iterable[Object], timeout: float | None) -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hookrace.cluster.api import Refused
+from hookrace.cluster.api import RequestRefused
 from hookrace.core import clock, events
 from hookrace.core.error_classifier import CallError, WriteError
 from hookrace.core.errors import MachineError
@@ -36,7 +36,7 @@ class PortScanner:
         """Record the open ports of each pod whose ports have changed since the last scan."""
         self._next_scan_at = clock.monotonic() + _SCAN_INTERVAL_SECONDS
         for server, pod in self._servers.pods:
-            if not server.real or not running_container_ids(pod):
+            if not server.runs_real_image or not running_container_ids(pod):
                 continue
             ports = parse_open_ports(self._list_sockets(pod))
             if ports != self._ports_by_pod.get(name_of(pod)):
@@ -50,19 +50,19 @@ class PortScanner:
     def check_newly_ready_pods(self) -> None:
         """Record each pod that has turned Ready before it listens on its webhook's port. This does not block."""
         for server, pod in self._servers.pods:
-            if server.real and has_condition(pod, "Ready") and name_of(pod) not in self._ready_pods:
+            if server.runs_real_image and has_condition(pod, "Ready") and name_of(pod) not in self._ready_pods:
                 self._ready_pods.add(name_of(pod))
                 self._background.start(partial(self._record_if_closed, server, pod))
 
     def _record_if_closed(self, server: Server, pod: Object) -> None:
         output = self._list_sockets(pod)
-        closed = set(server.ports.values()) - set(parse_open_ports(output).reachable)
+        closed = set(server.port_by_webhook.values()) - set(parse_open_ports(output).reachable)
         if output and closed:
             text = f"{name_of(pod)} is Ready, but does not listen on port {min(closed)} yet"
             self._recorder.add(events.ReadyWithClosedPort(lane="webhook", text=text, bad=True, **events.about(pod)))
 
     def _record_ports(self, server: Server, pod: Object, ports: OpenPorts) -> None:
-        called, reachable = set(server.ports.values()), set(ports.reachable)
+        called, reachable = set(server.port_by_webhook.values()), set(ports.reachable)
         # If the port that the API server calls is closed, the webhook may be listening on another port. The candidates
         # are the open ports that the manifests do not use for anything else.
         candidates = reachable - called - server.other_ports if called - reachable else set()
@@ -82,11 +82,11 @@ class PortScanner:
         """Return True if an HTTPS request through the API server's pod proxy gets any HTTP response."""
         path = f"/api/v1/namespaces/{namespace_of(pod)}/pods/https:{name_of(pod)}:{port}/proxy/"
         try:
-            self._connection.uncounted_api.request("GET", path, timeout=3, retry=False)
-        except Refused as refusal:
+            self._connection.diagnostic_api.request("GET", path, timeout=3, retry=False)
+        except RequestRefused as refusal:
             is_plain_http = refusal.classified.call_error is CallError.NOT_TLS
             is_unreachable = WriteError.POD_PROXY_FAILED in refusal.classified.write_errors
-            return not (refusal.by_webhook or is_unreachable or is_plain_http)
+            return not (refusal.is_caused_by_webhook or is_unreachable or is_plain_http)
         except MachineError:  # no answer in time
             return False
         return True

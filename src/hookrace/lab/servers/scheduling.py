@@ -3,7 +3,7 @@
 from hookrace.core import clock, events
 from hookrace.core.kube import ObjectRef, dig, has_condition
 from hookrace.driver.pods import node_of
-from hookrace.driver.waiter import Abort
+from hookrace.driver.waiter import AbortReason
 from hookrace.install.plan import Server
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.recording.recorder import Recorder
@@ -14,7 +14,8 @@ _STANDSTILL_SECONDS = 10
 class UnschedulablePods:
     """Detects unschedulable pods.
 
-    Call `find` repeatedly during a wait, because it tracks when the free room on the nodes could last have changed.
+    Call `find_abort_reason` repeatedly during a wait, because it tracks when the free room on the nodes could
+    last have changed.
     """
 
     def __init__(self, recorder: Recorder, servers: ServerSet) -> None:
@@ -22,8 +23,8 @@ class UnschedulablePods:
         self._servers = servers
         self._last_change = 0.0
 
-    def find(self) -> Abort | None:
-        """Return an Abort if a pod has been unschedulable for a while in which nothing changed."""
+    def find_abort_reason(self) -> AbortReason | None:
+        """Return an AbortReason if a pod has been unschedulable for a while in which nothing changed."""
         failures = self._recorder.events(events.PodUnschedulable)
         if not failures:
             return None
@@ -38,11 +39,13 @@ class UnschedulablePods:
                 self._last_change = clock.now()
             unchanged_for = clock.now() - max(pod_failures[0].t, self._last_change)
             if unchanged_for > _STANDSTILL_SECONDS + server.lifecycle.min_ready_seconds:
-                return Abort(f"a pod of {server.name} cannot be scheduled on any node", "no-room", server.workload)
+                return AbortReason(
+                    f"a pod of {server.name} cannot be scheduled on any node", "no-room", server.workload
+                )
         return None
 
     def _has_cordoned_node(self) -> bool:
-        return any(dig(node, "spec", "unschedulable") for node in self._recorder.every("Node"))
+        return any(dig(node, "spec", "unschedulable") for node in self._recorder.objects_of_kind("Node"))
 
     def _has_starting_pod(self, server: Server) -> bool:
         return any(node_of(pod) and not has_condition(pod, "Ready") for pod in self._servers.active_pods_of(server))

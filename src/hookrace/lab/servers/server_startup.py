@@ -9,7 +9,7 @@ from hookrace.core import clock, events
 from hookrace.core.kube import dig, has_condition, reference
 from hookrace.driver.object_waits import ObjectWaits
 from hookrace.driver.pods import is_running
-from hookrace.driver.waiter import Abort, Waiter
+from hookrace.driver.waiter import AbortReason, Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install.plan import Server
 from hookrace.lab.servers.lockouts import Lockouts
@@ -56,8 +56,8 @@ class ServerStartup:
 
     def wait_until_up(self, timeout: float | None) -> None:
         """Wait until every working server is rolled out."""
-        self.wait_until_admitted(self._servers.working, timeout)
-        for server in self._servers.working:
+        self.wait_until_admitted(self._servers.expected_to_work, timeout)
+        for server in self._servers.expected_to_work:
             self.wait_until_ready(server, timeout)
 
     def wait_until_admitted(self, servers: Sequence[Server], timeout: float | None) -> None:
@@ -84,9 +84,9 @@ class ServerStartup:
                 timeout = min(timeout, server.startup_delay + _NEVER_READY_SECONDS)
             self._wait_until_a_pod_starts(server, timeout)
         abort_if = self._failures.abort_check(timeout)
-        for credentials in server.credentials:
-            if credentials.secret and credentials.source != "own":
-                secret = reference("v1", "Secret", credentials.secret, server.namespace)
+        for credentials in server.certificate_supplies:
+            if credentials.secret_name and credentials.source != "own":
+                secret = reference("v1", "Secret", credentials.secret_name, server.namespace)
                 self._object_waits.wait_for_certificate(secret, timeout, abort_if)
         self._waiter.holds_within(_AUTOSCALER_SECONDS, partial(self._servers.is_scaled_up, server))
         self._object_waits.wait_until_ready(server.workload, timeout, abort_if)
@@ -94,9 +94,9 @@ class ServerStartup:
     def wait_for_endpoints(self) -> None:
         """Wait until the Services of each server that has finished a rollout have an endpoint."""
         rolled_out = {rollout.ref for rollout in self._recorder.events(events.RolloutComplete) if rollout.replicas}
-        for server in self._servers.working:
+        for server in self._servers.expected_to_work:
             if server.ref in rolled_out:
-                for name in server.services:
+                for name in server.service_names:
                     self._object_waits.wait_for_endpoints(reference("v1", "Service", name, server.namespace))
 
     def _wait_for_dependent_servers(self, servers: Sequence[Server], timeout: float) -> None:
@@ -109,7 +109,7 @@ class ServerStartup:
                 reason="server-pod",
                 about=servers[0].workload,
             )
-        if len(self._servers.working) > 1:
+        if len(self._servers.expected_to_work) > 1:
             self._waiter.holds_within(timeout, partial(self._pod_creation_has_settled, servers), poll=0.2)
 
     def _pod_creation_has_settled(self, servers: Sequence[Server]) -> bool:
@@ -130,27 +130,32 @@ class ServerStartup:
 
     def _trigger_controller_retries(self) -> None:
         """Make the controllers of servers that have no pod retry immediately, without their backoff."""
-        servers_without_pods = [server for server in self._servers.working if not self._servers.has_active_pod(server)]
+        servers_without_pods = [
+            server for server in self._servers.expected_to_work if not self._servers.has_active_pod(server)
+        ]
         for namespace in {server.namespace for server in servers_without_pods}:
             self._writer.touch(self._api.items(reference("apps/v1", "ReplicaSet", namespace=namespace)))
         self._writer.touch(server.workload for server in servers_without_pods if server.kind != "Deployment")
 
     def _wait_until_a_pod_starts(self, server: Server, timeout: float) -> None:
-        first_event_index, admission_deadline = len(self._recorder.observed), clock.monotonic() + _ADMISSION_SECONDS
+        first_event_index, admission_deadline = (
+            len(self._recorder.recorded_events),
+            clock.monotonic() + _ADMISSION_SECONDS,
+        )
 
         def has_started() -> bool:
             # A missing image also ends this wait, because the readiness wait that follows reports it.
             return any(is_running(pod) or missing_images(pod) for pod in self._servers.active_pods_of(server))
 
-        def cannot_start() -> Abort | None:
+        def cannot_start() -> AbortReason | None:
             is_overdue = clock.monotonic() > admission_deadline and not self._a_webhook_may_yet_answer()
             if is_overdue and (resource := self._refused_prerequisite(server, first_event_index)):
                 text = (
                     f"no pod of {server.name} has started, because a request for "
                     f"{resource} that the pod needs is refused"
                 )
-                return Abort(text, "server-pod", server.workload)
-            return self._failures.find()
+                return AbortReason(text, "server-pod", server.workload)
+            return self._failures.find_abort_reason()
 
         what = f"a pod of {server.name} to start"
         self._waiter.wait(has_started, timeout, what=what, reason="ready", about=server.workload, abort_if=cannot_start)

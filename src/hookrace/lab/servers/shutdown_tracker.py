@@ -22,7 +22,7 @@ class Shutdown(NamedTuple):
     """A pod's shutdown that is under way."""
 
     server: Server
-    began: float
+    start_time: float
 
 
 class ShutdownTracker:
@@ -34,11 +34,11 @@ class ShutdownTracker:
         self._connection = connection
         self._recorder = recorder
         self._background = background
-        self._running = {name_of(pod): (server, pod) for server, pod in servers.pods if server.real}
+        self._running = {name_of(pod): (server, pod) for server, pod in servers.pods if server.runs_real_image}
         self._shutdowns: dict[str, Shutdown] = {}  # by pod name
 
     @property
-    def has_running_pods(self) -> bool:
+    def is_any_pod_running(self) -> bool:
         return bool(self._running)
 
     @property
@@ -48,7 +48,7 @@ class ShutdownTracker:
     def follow_terminating_pods(self) -> None:
         """Start tracking each pod that has begun terminating since the last call. This method does not block."""
         for name, (server, pod) in list(self._running.items()):
-            if is_terminating(self._recorder.latest(pod)):
+            if is_terminating(self._recorder.latest_state(pod)):
                 del self._running[name]
                 self._shutdowns[name] = Shutdown(server, clock.now())
                 self._background.start(partial(self._follow, pod))
@@ -60,12 +60,22 @@ class ShutdownTracker:
 
     def _measure(self, pod: Object, shutdown: Shutdown) -> events.ServerStopped:
         server = shutdown.server
-        script = await_exit_script(running_container_ids(pod, server.containers), server.ports.values())
+        script = await_exit_script(running_container_ids(pod, server.container_names), server.port_by_webhook.values())
         timeout = server.lifecycle.grace_seconds + _SECONDS_PAST_THE_GRACE_PERIOD
         node_times = self._connection.cluster.engine.execute(node_of(pod), script, timeout=timeout).split()
-        began_on_the_node = shutdown.began + self._connection.audit.clock_offset
-        listened, ran = (round(float(node_time) - began_on_the_node, 1) for node_time in node_times)
-        text = f"{name_of(pod)} listened for {listened:g} s after it started terminating, and exited after {ran:g} s"
+        began_on_the_node = shutdown.start_time + self._connection.audit_log.clock_offset
+        listening_seconds, running_seconds = (
+            round(float(node_time) - began_on_the_node, 1) for node_time in node_times
+        )
+        text = (
+            f"{name_of(pod)} listened for {listening_seconds:g} s after it started terminating, "
+            f"and exited after {running_seconds:g} s"
+        )
         return events.ServerStopped(
-            t=shutdown.began + ran, lane="webhook", text=text, listened=listened, ran=ran, **events.about(pod)
+            t=shutdown.start_time + running_seconds,
+            lane="webhook",
+            text=text,
+            listened=listening_seconds,
+            ran=running_seconds,
+            **events.about(pod),
         )

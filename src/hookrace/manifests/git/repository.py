@@ -15,18 +15,18 @@ _NO_NETWORK_OR_LOCKS = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "G
 
 
 class GitRevision:
-    """One revision of the repository whose root is `top`. Returned paths are relative to that root."""
+    """One revision of the repository whose root is `root`. Returned paths are relative to that root."""
 
     def __init__(self, top: Path, name: str) -> None:
-        self.top = top
+        self.root = top
         failure = f"{top} has no revision {name!r}. In a shallow clone, fetch that revision first"
         self._tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{tree}}", failure=failure).strip()
 
     def write_to(self, folder: Path, index: Path) -> None:
         """Write the revision's files into `folder`. `index` is a scratch file that takes the place of git's index."""
-        _git(self.top, "read-tree", self._tree, failure="the revision's tree cannot be read", index=index)
+        _git(self.root, "read-tree", self._tree, failure="the revision's tree cannot be read", index=index)
         _git(
-            self.top,
+            self.root,
             "checkout-index",
             "--all",
             f"--prefix={folder}/",
@@ -46,13 +46,13 @@ class GitRevision:
         return commits
 
     @cached_property
-    def renamed(self) -> dict[Path, Path]:
+    def old_paths_of_renamed_files(self) -> dict[Path, Path]:
         """Maps the current path of each file that was renamed since the revision to its path at the revision."""
         words = self._list("diff-index", "--find-renames", "--diff-filter=R", "--name-status", "-z", self._tree)
         return {Path(new): Path(old) for old, new in zip(words[1::3], words[2::3], strict=True)}
 
     @cached_property
-    def deleted(self) -> list[Path]:
+    def deleted_files(self) -> list[Path]:
         """The files that have been deleted since the revision."""
         names = self._list("diff-index", "--find-renames", "--diff-filter=D", "--name-only", "-z", self._tree)
         return [Path(name) for name in names]
@@ -63,7 +63,7 @@ class GitRevision:
         return [Path(name) for name in self._list("--literal-pathspecs", "ls-files", *flags, "--", str(folder))]
 
     def _list(self, *arguments: str) -> list[str]:
-        return _git(self.top, *arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
+        return _git(self.root, *arguments, failure="the repository's files cannot be listed").split("\0")[:-1]
 
 
 def repository_root(folder: Path, displayed_path: str) -> Path:

@@ -10,7 +10,7 @@ from hookrace.manifests.reading.parsed import DuplicateKey, Parsed, path_text
 
 def lost_object_problem(document: Parsed) -> str | None:
     """Return `LINE: PROBLEM` if duplicate keys are really the start of a second object, whose separator is missing."""
-    duplicates = [duplicate for duplicate in document.repeats if _may_be_an_object(duplicate.path[:-1])]
+    duplicates = [duplicate for duplicate in document.duplicate_keys if _may_be_an_object(duplicate.path[:-1])]
     paths = {duplicate.path for duplicate in duplicates}
     for duplicate in duplicates:
         parent = duplicate.path[:-1]

@@ -17,7 +17,7 @@ PROBLEMS_SHOWN = 20
 
 
 @dataclass
-class Budget:
+class InputAllowance:
     """The remaining allowance under each limit while a release is read. The limits apply to all its files together."""
 
     size: int = MAX_BYTES
@@ -35,7 +35,7 @@ def nesting_error(name: str, line: int) -> LimitError:
     return LimitError(f"{name}:{line}: nesting is past the limit of {MAX_DEPTH} levels. Reduce the nesting.")
 
 
-def shortened(messages: Sequence[str]) -> list[str]:
+def first_few_messages(messages: Sequence[str]) -> list[str]:
     """Return the first few messages, and a line that counts the rest."""
     hidden = len(messages) - PROBLEMS_SHOWN
     if hidden > 0:
@@ -45,4 +45,4 @@ def shortened(messages: Sequence[str]) -> list[str]:
 
 def combined_input_error(problems: Sequence[str]) -> InputError:
     """Return one error that lists the problems."""
-    return InputError("\n".join(shortened(problems)))
+    return InputError("\n".join(first_few_messages(problems)))

@@ -16,7 +16,7 @@ class Parsed:
     value: Any  # plain data
     line: int
     parts: "dict[KeyOrIndex, Parsed] | None" = None  # the children of a mapping or a list, by key or index
-    repeats: "Sequence[DuplicateKey]" = ()  # the duplicate keys. Set only on the root value of a document
+    duplicate_keys: "Sequence[DuplicateKey]" = ()  # the duplicate keys. Set only on the root value of a document
 
     def part(self, key: str) -> "Parsed":
         """Return the value of a key. If there is no such key, return a null on this value's line."""

@@ -8,7 +8,7 @@ import yaml
 
 from hookrace.core.errors import InputError
 from hookrace.manifests.reading.duplicate_keys import lost_object_problem
-from hookrace.manifests.reading.limits import Budget, nesting_error
+from hookrace.manifests.reading.limits import InputAllowance, nesting_error
 from hookrace.manifests.reading.parsed import Parsed
 from hookrace.manifests.reading.yaml_events import DocumentBuilder, MalformedYaml
 
@@ -28,7 +28,7 @@ _NOT_SPACE = re.compile(r"\S")
 _SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 
-def parse(text: str, name: str, budget: Budget) -> Iterator[Parsed]:
+def parse(text: str, name: str, budget: InputAllowance) -> Iterator[Parsed]:
     """Yield the documents of a YAML stream, or the values of a JSON stream. `name` is the file name for errors."""
     pieces = _json_values_as_yaml(text) or [(text, 1)]
     for piece, first_line in pieces:

@@ -56,7 +56,7 @@ class ServiceReference(Fields):
     port: Port = 443
 
 
-class ClientConfig(Fields):
+class ClientConfigFields(Fields):
     service: ServiceReference | None = None
     url: NonEmpty | None = None
 
@@ -85,7 +85,7 @@ class WebhookEntry(Fields):
     model_config = ConfigDict(extra="forbid")
 
     name: NonEmpty
-    client_config: ClientConfig
+    client_config: ClientConfigFields
     side_effects: Literal["None", "NoneOnDryRun"]
     admission_review_versions: list[str]
     rules: list[WebhookRule] = []
@@ -199,7 +199,7 @@ class CrdNames(Fields):
 
 
 class ConversionWebhook(Fields):
-    client_config: ClientConfig | None = None
+    client_config: ClientConfigFields | None = None
 
 
 class CrdConversion(Fields):

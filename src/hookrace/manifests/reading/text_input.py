@@ -21,7 +21,7 @@ class Source(NamedTuple):
     data: bytes
 
 
-def piped(stdin: BinaryIO | None = None) -> bytes:
+def read_stdin(stdin: BinaryIO | None = None) -> bytes:
     """Return standard input. Raise InputError if it is a terminal.
 
     At most MAX_BYTES + 1 bytes are read, which lets the caller detect an oversized input.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from hookrace.manifests.reading.limits import MAX_ALIAS_VALUES, MAX_DEPTH, Budget, LimitError, nesting_error
+from hookrace.manifests.reading.limits import MAX_ALIAS_VALUES, MAX_DEPTH, InputAllowance, LimitError, nesting_error
 from hookrace.manifests.reading.parsed import DuplicateKey, KeyOrIndex, Parsed
 from hookrace.manifests.reading.scalars import key_text, resolve_scalar
 
@@ -36,7 +36,7 @@ class _Anchor(NamedTuple):
 class DocumentBuilder:
     """Reads the documents of one YAML text. `name` and `first_line` say where the text comes from."""
 
-    def __init__(self, text: str, name: str, budget: Budget, first_line: int = 1) -> None:
+    def __init__(self, text: str, name: str, budget: InputAllowance, first_line: int = 1) -> None:
         self._next_event: Any = _Parser(text).get_event
         self._name, self._budget, self._first_line = name, budget, first_line
         self._anchors: dict[str, _Anchor] = {}
@@ -53,7 +53,7 @@ class DocumentBuilder:
                 first_event = self._next_event()
                 document = self._read_value(first_event, self._line_of(first_event))
                 if document.value is not None:
-                    document.repeats = self._duplicate_keys
+                    document.duplicate_keys = self._duplicate_keys
                     yield document
 
     def _line_of(self, event: Any) -> int:

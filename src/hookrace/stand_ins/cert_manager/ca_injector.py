@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hookrace.cluster.api import Api
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, annotations_of, dig, name_of, reference
-from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM, INJECT_FROM_SECRET
+from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM, INJECT_CA_FROM_SECRET
 from hookrace.install.plan import BundleToFill
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins.cert_manager.issuer import secret_of
@@ -26,18 +26,18 @@ class CaInjector:
         self._schedule = Schedule(recorder, memory.due_times)
 
     def reconcile(self) -> None:
-        for target in self._recorder.every(*_INJECTABLE_KINDS):
+        for target in self._recorder.objects_of_kind(*_INJECTABLE_KINDS):
             bundle = self._requested_bundle(target)
             if not bundle:
                 continue
             if target["kind"] in CONFIGURATION_KINDS and self._has_bundle(target, bundle):
                 self._schedule.run_once(_CACHE_REFRESH_SECONDS, target, "confirm", self._force_cache_refresh)
             else:
-                self._schedule.run_once(self._delays.injection, target, bundle, self._inject)
+                self._schedule.run_once(self._delays.injection_seconds, target, bundle, self._inject)
 
     def is_up_to_date(self) -> bool:
         """Return True if every annotated object has the CA that it requests. CAs that do not exist yet are ignored."""
-        for target in self._recorder.every(*_INJECTABLE_KINDS):
+        for target in self._recorder.objects_of_kind(*_INJECTABLE_KINDS):
             bundle = self._requested_bundle(target)
             if not bundle:
                 continue
@@ -53,22 +53,26 @@ class CaInjector:
         """Return True if the configuration will get a CA and does not have it yet."""
         if bundle := self._requested_bundle(configuration):
             return not (self._has_bundle(configuration, bundle) and self._schedule.is_done(configuration, "confirm"))
-        source, plan = annotations_of(configuration).get(INJECT_FROM), self._memory.plan
+        source, plan = annotations_of(configuration).get(INJECT_CA_FROM), self._memory.plan
         will_be_issued = plan is None or source in plan.signers
         return bool(source) and will_be_issued and not self._is_filled_by_external_provider(configuration)
 
     def _requested_bundle(self, target: Object) -> str | None:
         """Return the CA that the object's annotation refers to, or None if that CA does not exist yet."""
         annotations = annotations_of(target)
-        if not annotations.keys() & {INJECT_FROM, INJECT_FROM_SECRET} or self._is_filled_by_external_provider(target):
+        if not annotations.keys() & {INJECT_CA_FROM, INJECT_CA_FROM_SECRET} or self._is_filled_by_external_provider(
+            target
+        ):
             return None
-        namespace, _, name = (annotations.get(INJECT_FROM) or annotations.get(INJECT_FROM_SECRET, "")).partition("/")
-        if INJECT_FROM in annotations:
-            certificate = self._recorder.latest(reference("cert-manager.io/v1", "Certificate", name, namespace))
-            secret = self._recorder.latest(secret_of(certificate)) if certificate else None
+        namespace, _, name = (annotations.get(INJECT_CA_FROM) or annotations.get(INJECT_CA_FROM_SECRET, "")).partition(
+            "/"
+        )
+        if INJECT_CA_FROM in annotations:
+            certificate = self._recorder.latest_state(reference("cert-manager.io/v1", "Certificate", name, namespace))
+            secret = self._recorder.latest_state(secret_of(certificate)) if certificate else None
         else:
-            secret = self._recorder.latest(reference("v1", "Secret", name, namespace))
-            if annotations_of(secret or {}).get(DIRECT_INJECTION) != "true":
+            secret = self._recorder.latest_state(reference("v1", "Secret", name, namespace))
+            if annotations_of(secret or {}).get(ALLOW_DIRECT_INJECTION) != "true":
                 return None
         bundle: str | None = dig(secret, "data", "ca.crt")
         return bundle
@@ -110,15 +114,18 @@ class CaInjector:
 
     def _webhooks_to_inject(self, configuration: Object) -> list[Object]:
         bundles = self._external_provider_bundles(configuration)
-        redirected = {name for bundle in bundles if bundle.redirect for name in bundle.webhooks}
+        redirected = {name for bundle in bundles if bundle.redirect_to_service for name in bundle.webhook_names}
         return [webhook for webhook in dig(configuration, "webhooks", default=[]) if webhook["name"] not in redirected]
 
     def _is_filled_by_external_provider(self, target: Object) -> bool:
         """Return True if ExternalCertProvider fills all of the object's caBundles, not only redirected webhooks."""
-        return any(not (bundle.redirect and bundle.webhooks) for bundle in self._external_provider_bundles(target))
+        return any(
+            not (bundle.redirect_to_service and bundle.webhook_names)
+            for bundle in self._external_provider_bundles(target)
+        )
 
     def _external_provider_bundles(self, target: Object) -> Sequence[BundleToFill]:
         if self._memory.plan is None:
             return ()
         ref = ObjectRef.of(target)
-        return [bundle for bundle in self._memory.plan.supplied.bundles if ObjectRef.of(bundle.owner) == ref]
+        return [bundle for bundle in self._memory.plan.writes_by_hookrace.bundles if ObjectRef.of(bundle.holder) == ref]

@@ -4,7 +4,7 @@ import threading
 
 from hookrace.cluster.api import Api
 from hookrace.core.kube import Object, annotations_of
-from hookrace.core.labels import INJECT_FROM
+from hookrace.core.labels import INJECT_CA_FROM
 from hookrace.install.plan import Plan
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins.cert_manager.ca_injector import CaInjector
@@ -23,7 +23,7 @@ class CertManager:
         self._injector = CaInjector(api, recorder, memory, delays)
         self._lock = threading.Lock()  # `renew` is called from the scenario's thread.
 
-    def follow(self, plan: Plan) -> None:
+    def use_plan(self, plan: Plan) -> None:
         """Issue certificates according to this install's plan from now on."""
         self._memory.plan = plan
         self._memory.signers.update(plan.signers)
@@ -51,7 +51,7 @@ class CertManager:
         if not self._uses_real_cert_manager:
             return self._injector.is_pending(configuration)
         is_filled = all(webhook["clientConfig"].get("caBundle") for webhook in configuration.get("webhooks", []))
-        return bool(annotations_of(configuration).get(INJECT_FROM)) and not is_filled
+        return bool(annotations_of(configuration).get(INJECT_CA_FROM)) and not is_filled
 
     @property
     def _uses_real_cert_manager(self) -> bool:

@@ -2,7 +2,7 @@
 
 import base64
 
-from hookrace.cluster.api import Api, Refused
+from hookrace.cluster.api import Api, RequestRefused
 from hookrace.core.kube import Object, ObjectRef, dig, has_condition, name_of, namespace_of, reference
 from hookrace.install.plan.certificates.cert_manager_objects import ISSUER_KINDS, requested_keystores
 from hookrace.manifests import pem
@@ -30,10 +30,10 @@ class CertificateIssuer:
         self._signers = Signers(recorder, memory)
 
     def reconcile(self) -> None:
-        for issuer in self._recorder.every(*ISSUER_KINDS):
+        for issuer in self._recorder.objects_of_kind(*ISSUER_KINDS):
             self._ensure_ready(issuer)
-        for certificate in self._recorder.every("Certificate"):
-            delay, allowed = self._delays.certificate, self._delays.may_issue() and self._can_issue(certificate)
+        for certificate in self._recorder.objects_of_kind("Certificate"):
+            delay, allowed = self._delays.certificate_seconds, self._delays.may_issue() and self._can_issue(certificate)
             if self._schedule.run_once(delay, certificate, "issue", self._write_secret, allowed=allowed):
                 self._reissue_if_lost(certificate, allowed=allowed)
                 self._ensure_ready(certificate)
@@ -45,20 +45,21 @@ class CertificateIssuer:
         """
         if new_ca:
             self._signers.discard_authorities(only_self_signed_leaves=leaves_only)
-        for certificate in self._signers.roots_first(self._recorder.every("Certificate")):
+        for certificate in self._signers.roots_first(self._recorder.objects_of_kind("Certificate")):
             if (leaves_only and self._signers.is_ca(certificate)) or not self._can_issue(certificate):
                 continue
             try:
                 self._write_secret(certificate, seconds, keep_old_ca=keep_old_ca)
-            except Refused as refusal:
-                if not refusal.by_webhook:  # An earlier renewal may have broken a webhook. The audit log shows that.
+            except RequestRefused as refusal:
+                # An earlier renewal may have broken a webhook. The audit log shows that.
+                if not refusal.is_caused_by_webhook:
                     raise
 
     def watch_has_caught_up(self) -> bool:
         """Return True if the recorder has seen the latest Secret of every Certificate."""
-        for certificate in self._recorder.every("Certificate"):
+        for certificate in self._recorder.objects_of_kind("Certificate"):
             roots = self._memory.issued_roots.get(ObjectRef.of(certificate))
-            if roots and dig(self._recorder.latest(secret_of(certificate)), "data", "ca.crt") != encoded(roots):
+            if roots and dig(self._recorder.latest_state(secret_of(certificate)), "data", "ca.crt") != encoded(roots):
                 return False
         return True
 
@@ -73,7 +74,7 @@ class CertificateIssuer:
             if not secret_name:
                 passwords[keystore_format] = keystore["password"].encode()
                 continue
-            secret = self._recorder.latest(reference("v1", "Secret", secret_name, namespace_of(certificate)))
+            secret = self._recorder.latest_state(reference("v1", "Secret", secret_name, namespace_of(certificate)))
             password = dig(secret, "data", keystore["passwordSecretRef"].get("key", ""))
             if password is None:
                 return None
@@ -86,7 +87,7 @@ class CertificateIssuer:
             return
         spec, ref = certificate["spec"], ObjectRef.of(certificate)
         authority = self._signers.authority_for(certificate)
-        if self._signers.only_signs(certificate):
+        if self._signers.is_ca_without_hosts(certificate):
             key, chain = authority.key, authority.intermediates or authority.pem
         else:
             request = signing_request(spec, seconds)
@@ -105,7 +106,7 @@ class CertificateIssuer:
 
     def _reissue_if_lost(self, certificate: Object, *, allowed: bool) -> None:
         """Issue again if the Secret has been deleted, or overwritten with a placeholder."""
-        secret, ref = self._recorder.latest(secret_of(certificate)), ObjectRef.of(certificate)
+        secret, ref = self._recorder.latest_state(secret_of(certificate)), ObjectRef.of(certificate)
         if _holds_a_key_pair(secret):
             self._memory.repair_rounds[ref] += 1
         else:

@@ -41,7 +41,7 @@ class Signers:
     def is_ca(self, certificate: Object) -> bool:
         return bool(dig(certificate, "spec", "isCA")) and self._is_planned(certificate)
 
-    def only_signs(self, certificate: Object) -> bool:
+    def is_ca_without_hosts(self, certificate: Object) -> bool:
         """Return True for a CA Certificate that names no host. Its Secret holds the CA's own certificate and key."""
         spec = certificate["spec"]
         return self.is_ca(certificate) and not (spec.get("dnsNames") or spec.get("ipAddresses"))
@@ -51,7 +51,7 @@ class Signers:
         signer, name = self._signer_of(certificate), namespaced_name(certificate)
         parent = None if signer == SELF_SIGNED else self._authority(signer)
         if self.is_ca(certificate):
-            return self._authority(name, parent, certificate["spec"] if self.only_signs(certificate) else None)
+            return self._authority(name, parent, certificate["spec"] if self.is_ca_without_hosts(certificate) else None)
         if parent:
             return parent
         self._memory.self_signed_leaves.add(name)
@@ -77,7 +77,7 @@ class Signers:
     def _has_issuer(self, certificate: Object) -> bool:
         kind, name = requested_issuer(certificate)
         namespaces = ("", namespace_of(certificate))
-        issuers = self._recorder.every(kind)
+        issuers = self._recorder.objects_of_kind(kind)
         return any(name_of(issuer) == name and namespace_of(issuer) in namespaces for issuer in issuers)
 
     def _authority(self, name: str, parent: Authority | None = None, spec: Object | None = None) -> Authority:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from hookrace.core.kube import Object, describe, dig, group_of, name_of, namespace_of
 from hookrace.install import toy
 from hookrace.install.model import Install
-from hookrace.install.plan import Certgen, CertificateWrites, Plan, StandIn
+from hookrace.install.plan import CertgenCommand, CertificateWrites, Plan, StandIn
 from hookrace.manifests.kinds import plural_of
 from hookrace.stand_ins.pki import GeneratorCa, encoded
 from hookrace.stand_ins.pod_swapping.kubectl_image import KUBECTL_IMAGE
@@ -27,7 +27,11 @@ def swap_instructions(
     install: Install, ca: GeneratorCa, delays: Delays, addresses: Mapping[str, str], *, has_workers: bool
 ) -> Object:
     """Return the webhook's instructions for an install. `addresses` has each supplied Service's IP, by DNS name."""
-    added_servers = [f"{server.namespace}/{describe(server.workload)}" for server in install.servers if server.added]
+    added_servers = [
+        f"{server.namespace}/{describe(server.workload)}"
+        for server in install.servers
+        if server.replaces_external_server
+    ]
     return container_instructions(install.plan, ca, delays, addresses) | {
         # In these namespaces, a stand-in keeps the original container's resource requests and limits.
         "bounded": [namespace_of(obj) for obj in install.objects if _limits_compute_resources(obj)],
@@ -42,12 +46,14 @@ def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresse
     for stand_in in plan.stand_ins:
         if replacement := _replacement(stand_in, ca, delays, addresses):
             workload, exact = stand_in.workload.obj, stand_in.runs_its_command
-            instruction = _instruction(workload, stand_in.container, replacement | stand_in.fields, exact=exact)
+            instruction = _instruction(
+                workload, stand_in.container, replacement | stand_in.container_fields, exact=exact
+            )
             containers.append(instruction | {"volumes": stand_in.volumes})
     first_init_containers = {}
     for server in plan.servers:
         # A real image has no option to start slowly, so an init container adds the delay.
-        if server.real and server.startup_delay:
+        if server.runs_real_image and server.startup_delay:
             pause = _toy_container("sleep", f"{server.startup_delay:g}") | {"name": _STARTUP_DELAY_CONTAINER}
             first_init_containers[f"{server.namespace}/{describe(server.workload)}"] = pause
             containers.append(_instruction(server.workload, pause, pause, exact=False))
@@ -73,24 +79,25 @@ def _instruction(workload: Object, container: Object, replacement: Object, *, ex
 
 def _replacement(stand_in: StandIn, ca: GeneratorCa, delays: Delays, addresses: Mapping[str, str]) -> Object:
     """Return the container that replaces the original container, or an empty dict to use a default stand-in."""
-    if stand_in.kubectl:
-        arguments = [word.replace("$", "$$") for word in stand_in.kubectl]  # The kubelet must expand no variable.
+    if stand_in.kubectl_arguments:
+        # The kubelet must expand no variable.
+        arguments = [word.replace("$", "$$") for word in stand_in.kubectl_arguments]
         resources = {"requests": {"cpu": "10m", "memory": "32Mi"}}
         kubectl = {"image": KUBECTL_IMAGE, "command": ["kubectl"], "args": arguments, "resources": resources}
         return _toy_container("") | kubectl
     task: Object = {}
     if stand_in.certgen:
         task["certgen"] = _certgen_task(stand_in.certgen, ca, delays)
-    if stand_in.work:
-        task |= {"keeps": _generator_task(stand_in.work, ca, delays), "ends": stand_in.ends}
+    if stand_in.certificate_writes:
+        task |= {"keeps": _generator_task(stand_in.certificate_writes, ca, delays), "ends": stand_in.runs_to_completion}
     if stand_in.listeners:
         task |= {"serves": _serving_task(stand_in, ca, addresses), "flags": stand_in.flags}
     if task:
         # Compress and encode the task, so that the kubelet does not expand $(NAME) in it, and hookrace's redaction does
         # not mistake any of its words for a secret.
         return _toy_container("stand-in", encoded(zlib.compress(json.dumps(task).encode())))
-    if stand_in.fields:
-        default: Object = default_replacements()["succeeds" if stand_in.ends else "idle"]
+    if stand_in.container_fields:
+        default: Object = default_replacements()["succeeds" if stand_in.runs_to_completion else "idle"]
         return default
     return {}
 
@@ -100,39 +107,42 @@ def _serving_task(stand_in: StandIn, ca: GeneratorCa, addresses: Mapping[str, st
     by_port = {}
     for listener in stand_in.listeners:
         pem = ""
-        if not listener.paths:
+        if not listener.certificate_folders:
             ips = [addresses[name] for name in listener.dns_names if name in addresses]
             data = ca.secret_data([*listener.dns_names, *ips])
             pem = (base64.b64decode(data["tls.crt"]) + base64.b64decode(data["tls.key"])).decode()
-        by_port[listener.port] = {"paths": listener.paths, "pem": pem}
+        by_port[listener.port] = {"paths": listener.certificate_folders, "pem": pem}
     return by_port
 
 
-def _certgen_task(certgen: Certgen, ca: GeneratorCa, delays: Delays) -> Object:
+def _certgen_task(certgen: CertgenCommand, ca: GeneratorCa, delays: Delays) -> Object:
     data = ca.secret_data(certgen.hosts) if certgen.hosts else {}
     return {
-        "lag": delays.certificate if certgen.hosts else delays.injection,
+        "lag": delays.certificate_seconds if certgen.hosts else delays.injection_seconds,
         "secret": _api_path(certgen.secret),
         "data": {certgen.keys[key]: content for key, content in data.items()},
         "ca_name": certgen.keys["ca.crt"],
-        "patches": [_api_path(target) for target in certgen.patches],
+        "patches": [_api_path(target) for target in certgen.patched_objects],
         "failure_policy": certgen.failure_policy,
         "patch_mode": certgen.patch_mode,
         "secret_type": certgen.secret_type,
     }
 
 
-def _generator_task(work: CertificateWrites, ca: GeneratorCa, delays: Delays) -> Object:
+def _generator_task(certificate_writes: CertificateWrites, ca: GeneratorCa, delays: Delays) -> Object:
     """Return the Secrets and caBundles that the stand-in keeps filled, using its pod's ServiceAccount."""
     return {
         "ca": ca.bundle,
-        "secret_lag": delays.certificate,
-        "bundle_lag": delays.injection,
+        "secret_lag": delays.certificate_seconds,
+        "bundle_lag": delays.injection_seconds,
         "secrets": [
             {"path": _api_path(to_fill.secret), "data": ca.secret_data(to_fill.dns_names, to_fill.keys)}
-            for to_fill in work.secrets
+            for to_fill in certificate_writes.secrets
         ],
-        "bundles": [{"path": _api_path(bundle.owner), "webhooks": bundle.webhooks} for bundle in work.bundles],
+        "bundles": [
+            {"path": _api_path(bundle.holder), "webhooks": bundle.webhook_names}
+            for bundle in certificate_writes.bundles
+        ],
     }
 
 
@@ -151,4 +161,4 @@ def _api_path(obj: Object) -> str:
 
 
 def _toy_container(program: str, *arguments: str) -> Object:
-    return toy.restricted(toy.container("", program, *arguments))
+    return toy.with_restricted_settings(toy.container("", program, *arguments))

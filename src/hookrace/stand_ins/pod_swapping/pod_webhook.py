@@ -42,7 +42,7 @@ class PodWebhook:
         self._instructions: Object = {}
         self._exempt_namespaces: set[str] = set()
 
-    def follow(self, instructions: Object) -> None:
+    def send_instructions(self, instructions: Object) -> None:
         """Send an install's instructions. Keep the old ones too, as an earlier version may still create pods."""
         is_first = not self._instructions
         earlier_containers = self._instructions.get("containers", [])
@@ -60,7 +60,7 @@ class PodWebhook:
         This is needed only on an exclusive cluster. On a shared cluster, the webhook does not match those namespaces.
         """
         namespaces = {namespace_of(obj) or self._scope.namespace for obj in objects if is_workload(obj)}
-        if self._scope.exclusive and not namespaces <= self._exempt_namespaces:
+        if self._scope.has_cluster_to_itself and not namespaces <= self._exempt_namespaces:
             self._exempt_namespaces |= namespaces
             if self._instructions:
                 self._send_instructions()
@@ -77,14 +77,14 @@ class PodWebhook:
     def _start(self) -> None:
         """Wait until the webhook is running, and register it unless another lab has already done so."""
         is_registered = self._api.find(_CONFIGURATION) is not None
-        if not is_registered and self._scope.exclusive:
+        if not is_registered and self._scope.has_cluster_to_itself:
             _save_kube_proxy(self._cluster)
         launch(self._cluster)
         self._on_the_node(f"until grep -qs swapping /var/log/containers/{_pod_name()}-*.log; do sleep 0.1; done")
         if not is_registered:
             ca = self._on_the_node(f"cat {_FOLDER}/ca.pem")
-            self._api.create(_configuration(ca.encode(), whole_cluster=self._scope.exclusive))
-            with self._waiter.blocking(timed=True):
+            self._api.create(_configuration(ca.encode(), whole_cluster=self._scope.has_cluster_to_itself))
+            with self._waiter.blocking_call(has_own_timeout=True):
                 wait_for_earlier_writes(self._api, self._scope.labels, self._waiter, _CONFIGURATION)
 
     def _on_the_node(self, script: str, stdin: bytes | None = None) -> str:
@@ -133,7 +133,7 @@ def _pod_name() -> str:
 
 def _static_pod() -> Object:
     """Return the webhook's pod. It is a static pod, so that no API request can stop or modify it."""
-    container = toy.restricted(toy.container("swapper", "swapper", str(SWAP_PORT), _FOLDER))
+    container = toy.with_restricted_settings(toy.container("swapper", "swapper", str(SWAP_PORT), _FOLDER))
     container["volumeMounts"] = [{"name": "plans", "mountPath": _FOLDER, "readOnly": True}]
     container["resources"] = {"requests": {"cpu": "100m"}}
     volumes = [{"name": "plans", "hostPath": {"path": _FOLDER}}]

@@ -30,9 +30,9 @@ MISWIRED = {
 
 def with_every_misconfiguration_confirmed(subject):
     failures = [
-        events.WebhookCallFailed(key=misconfiguration.webhooks[0], misconfiguration=misconfiguration.id, error="no")
+        events.WebhookCallFailed(key=misconfiguration.webhook_keys[0], misconfiguration=misconfiguration.id, error="no")
         for misconfiguration in subject.install.plan.misconfigurations
-        if not misconfiguration.static_only
+        if not misconfiguration.is_known_only_from_manifests
     ]
     return found_in(in_order(*failures, events.ReleaseUp()), subject)
 

@@ -22,7 +22,7 @@ def make_fixes(install, *patches):
     requests = [FixRequest(install, f"key-{number}", "a-rule", "", patch) for number, patch in enumerate(patches)]
     with ExitStack() as scratch_folders:
         fixes = FixSet([install], requests, scratch_folders).to_fixes()
-    return fixes, [fixes.made[request.id] for request in requests]
+    return fixes, [fixes.fix_by_id[request.id] for request in requests]
 
 
 def test_a_fix_that_would_undo_an_earlier_one_is_left_out_of_the_diff(install):
@@ -33,10 +33,10 @@ def test_a_fix_that_would_undo_an_earlier_one_is_left_out_of_the_diff(install):
 
 
 def test_a_patch_follows_a_port_that_another_fix_moves(install):
-    service = install.shipped.of_kind("Service")[0].obj
+    service = install.input_manifest.of_kind("Service")[0].obj
 
     def target(port):
         return [patch_for(service, {"spec": {"ports": [{"port": 443, "targetPort": port}]}})]
 
-    _, (follower, _) = make_fixes(install, Patch(target(9443)), Patch(target(10250), moves_port=(9443, 10250)))
+    _, (follower, _) = make_fixes(install, Patch(target(9443)), Patch(target(10250), old_and_new_port=(9443, 10250)))
     assert follower.patches == target(10250)

@@ -22,7 +22,7 @@ from hookrace.checks.judging import judge_install
 from hookrace.core import events, phases
 
 SLOW_HANG = [
-    event.model_copy(update={"t": 99}).as_event()
+    event.model_copy(update={"t": 99}).to_stored_event()
     for event in (phase(phases.HANG), probe("bystander", seconds=30, timed_out=True))
 ]
 NO_READINESS_PROBE = ("readinessProbe:", "livenessProbe:")
@@ -44,8 +44,8 @@ def test_a_fix_is_proved_by_one_run_of_the_changed_source(check):
     result = prove(check, write_install("budget"), timeline_of("budget"), timeline_of("budget-fixed"))
     assert (result.findings[0].proved, bool(result.check.diff)) == (True, True)
     assert [outcome.id for outcome in result.variants] == ["check/drain", "fix/fix-1/drain"]
-    (budget,) = check.variants[1].subject.install.shipped.of_kind("PodDisruptionBudget")
-    assert (budget.file != "install.yaml", budget.raw["spec"]["maxUnavailable"]) == (True, 1)
+    (budget,) = check.variants[1].subject.install.input_manifest.of_kind("PodDisruptionBudget")
+    assert (budget.file != "install.yaml", budget.object_as_read["spec"]["maxUnavailable"]) == (True, 1)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_only_the_fix_that_brings_something_new_is_blamed_and_the_rest_are_run_a
     path.write_text(path.read_text().replace("Policy: Fail", "Policy: Ignore\n  timeoutSeconds: 30"))
     two_findings = [*timeline_of("budget"), *SLOW_HANG]
     good = timeline_of("budget-fixed")
-    bad = [*good, events.ObjectRejected(t=99, subject="Service/a", error="no").as_event()]
+    bad = [*good, events.ObjectRejected(t=99, subject="Service/a", error="no").to_stored_event()]
 
     result = prove(check, str(path), two_findings, bad, bad, good, good)
 
@@ -92,6 +92,6 @@ def test_the_gap_of_any_rollout_does_not_count_against_keeping_the_ca(remaining_
             judge_install([outcome], subject_of("new-path", NO_READINESS_PROBE)).judgements, "upgrade-gap"
         )
 
-    comparison = Comparison(remaining=[upgrade_gap(remaining_error)])
+    comparison = Comparison(remaining_findings=[upgrade_gap(remaining_error)])
     assert (not comparison.why_not_cleared(upgrade_gap("x509: unknown"))) == is_cleared
     assert comparison.why_not_cleared(upgrade_gap("connection refused"))

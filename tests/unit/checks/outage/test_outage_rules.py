@@ -21,8 +21,8 @@ def in_outage(subject, *probes):
 def test_a_webhook_that_matches_only_nodes_excludes_the_systems_users_and_keeps_guarding_nodes(tmp_path):
     subject = BASE_INSTALL.edited(match_resource("nodes", "UPDATE")).read(tmp_path)
     (finding,) = in_outage(subject, probe("system", **NODES))
-    assert [sent.audience for sent in subject.install.probes.probes] == ["system"]
-    assert [(sent.audience, sent.resource) for sent in patched(subject, finding).install.probes.probes] == [
+    assert [sent.audience for sent in subject.install.probe_plan.probes] == ["system"]
+    assert [(sent.audience, sent.resource) for sent in patched(subject, finding).install.probe_plan.probes] == [
         ("own", "nodes")
     ]
 

@@ -43,8 +43,8 @@ def test_each_entry_still_accepts_what_the_same_timelines_give_now():
     found = [finding for result in results for finding in findings(result.variants, subject_of(result))]
     failing = [finding for finding in found if finding.severity != "info"]
     assert len(config.accepted) == 5
-    assert [finding.key for finding in failing if not any(entry.covers(finding) for entry in config.accepted)] == []
-    assert [entry.key for entry in config.accepted if not any(map(entry.covers, found))] == []
+    assert [finding.key for finding in failing if not any(entry.accepts(finding) for entry in config.accepted)] == []
+    assert [entry.key for entry in config.accepted if not any(map(entry.accepts, found))] == []
 
 
 @pytest.mark.parametrize("name", MISWIRED)

@@ -3,7 +3,7 @@
 import pytest
 
 from hookrace.core.kube import describe
-from hookrace.core.labels import MOUNTS
+from hookrace.core.labels import STAND_IN_MOUNTS_FOLDER
 from hookrace.install.plan.known_commands import read_certgen, read_kubectl
 
 POD = {"volumes": [{"name": "files", "configMap": {"name": "a"}}, {"name": "node", "hostPath": {"path": "/"}}]}
@@ -21,7 +21,7 @@ def arguments_of(*command, **more):
         (["kubectl", "delete", "ns", "a", "--ignore-not-found"], ["delete", "ns", "a", "--ignore-not-found"]),
         (["/bin/kubectl", "-n", "$(NS)", "get", "pods"], ["-n=acme", "get", "pods"]),
         (["sh", "-ec", "kubectl patch a b \\\n -p '{\"c\": 1}'"], ["patch", "a", "b", '-p={"c": 1}']),
-        (["kubectl", "apply", "-f", "/files/a.yaml"], ["apply", f"-f={MOUNTS}/files/a.yaml"]),
+        (["kubectl", "apply", "-f", "/files/a.yaml"], ["apply", f"-f={STAND_IN_MOUNTS_FOLDER}/files/a.yaml"]),
         (["kubectl", "wait", "crd/a", "--for=condition=Established"], ["wait", "crd/a", "--for=condition=Established"]),
     ],
 )
@@ -72,9 +72,9 @@ def test_certgen_is_known_by_its_flags():
     )
     flags = "--webhook-name=a", "--namespace=b", "--secret-name=c", "--patch-failure-policy=Fail"
     patches = certgen("patch", *flags, "--patch-mutating=false")
-    assert (list(map(describe, patches.patches)), patches.failure_policy) == (
+    assert (list(map(describe, patches.patched_objects)), patches.failure_policy) == (
         ["ValidatingWebhookConfiguration/a"],
         "Fail",
     )
-    assert len(certgen("patch", *flags).patches) == 2
+    assert len(certgen("patch", *flags).patched_objects) == 2
     assert certgen("create", "--namespace=b", "--secret-name=c") is None

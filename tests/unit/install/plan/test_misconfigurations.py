@@ -25,7 +25,7 @@ def plan_of(install, folder):
 def test_a_fault_is_found_and_is_gone_once_it_is_corrected(case, tmp_path):
     (misconfiguration,) = plan_of(case.install, tmp_path / "bad").misconfigurations
     assert isinstance(misconfiguration.fault, FAULT_TYPES[case.finding])
-    assert misconfiguration.certain == (case.severity == "error")
+    assert misconfiguration.fails_with_any_server == (case.severity == "error")
     assert misconfiguration.fault.ref.name in misconfiguration.description
     assert plan_of(case.install.edited(*case.control), tmp_path / "fixed").misconfigurations == ()
 

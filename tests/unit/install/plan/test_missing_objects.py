@@ -29,7 +29,7 @@ def plan_of(*objects, namespace="default", **options):
 
 
 def missing(*objects, **options):
-    return [lacking.title for lacking in plan_of(*objects, **options).missing]
+    return [lacking.title for lacking in plan_of(*objects, **options).missing_objects]
 
 
 def other(container=None, **pod):
@@ -75,7 +75,9 @@ def probing(port, probe="readinessProbe"):
 )
 def test_a_typo_is_reported_once_with_the_name_that_was_meant(name, title, nearest):
     plan = Subject.read(FAULTS / f"broken-but-green/{name}.yaml").install.plan
-    assert [(lacking.title, lacking.nearest) for lacking in plan.missing] == ([(title, nearest)] if title else [])
+    assert [(lacking.title, lacking.nearest_name) for lacking in plan.missing_objects] == (
+        [(title, nearest)] if title else []
+    )
 
 
 # The title, the objects that lack it, and the objects that then make it complete.
@@ -191,7 +193,7 @@ def test_each_release_has_the_namespace_of_its_table(tmp_path, namespace, titles
     (tmp_path / "guard.yaml").write_text(text_of(obj("v1", "Namespace", "guard"), service(), workload(), TRUSTING))
     (tmp_path / "apps.yaml").write_text(text_of(obj("v1", "ConfigMap", "one", "apps")))
     releases = [Release("guard", tmp_path / "guard.yaml"), Release("apps", tmp_path / "apps.yaml", namespace)]
-    assert [lacking.title for lacking in Subject.read(releases=releases).install.plan.missing] == titles
+    assert [lacking.title for lacking in Subject.read(releases=releases).install.plan.missing_objects] == titles
 
 
 def test_a_real_program_that_may_create_a_secret_finds_no_placeholder_in_its_way():
@@ -208,7 +210,7 @@ def test_a_real_program_that_may_create_a_secret_finds_no_placeholder_in_its_way
 @pytest.mark.parametrize(("scheme", "fails"), [("HTTP", True), ("HTTPS", False)])
 def test_a_probe_of_the_tls_port_keeps_its_scheme(scheme, fails):
     plan = plan_of(workload(container={"readinessProbe": {"httpGet": {"port": 8443, "scheme": scheme}}}))
-    assert toy_in(plan).fields["readinessProbe"] == {"httpGet": {"port": 8443, "scheme": scheme}}
+    assert toy_in(plan).container_fields["readinessProbe"] == {"httpGet": {"port": 8443, "scheme": scheme}}
     assert (bool(plan.failing_probes), plan.servers[0].cannot_get_ready) == (fails, fails)
 
 
@@ -247,4 +249,4 @@ def test_a_pre_install_job_fills_the_ca_bundle_of_an_earlier_hook(tmp_path, weig
     template = chart / "templates/all.yaml"
     template.write_text(template.read_text().replace('hook-weight: "0"', f'hook-weight: "{weight}"'))
     plan = Subject.read(chart, namespace="demo").install.plan
-    assert (fault_names(plan), plan.missing) == (faults, ())
+    assert (fault_names(plan), plan.missing_objects) == (faults, ())

@@ -142,7 +142,7 @@ def test_a_ca_issuers_secret_in_the_input_must_hold_a_ca(is_ca, names, faults, t
 )
 def test_a_missing_issuer_or_ca_is_a_missing_object_and_nothing_else(edit, tmp_path):
     plan = BASE_INSTALL.edited(edit).read(tmp_path).install.plan
-    assert (len(plan.missing), plan.misconfigurations, plan.notes) == (1, (), ())
+    assert (len(plan.missing_objects), plan.misconfigurations, plan.notes) == (1, (), ())
 
 
 def self_signed(key, serial_byte):

@@ -22,8 +22,10 @@ def test_planning_changes_nothing_of_the_input():
 
 def test_a_given_image_gets_no_stand_in_and_the_other_containers_do():
     plan = plan_of(workload(pod={"initContainers": [{"name": "init", "image": "a"}]}), real_images={IMAGE: "loaded"})
-    assert [(stand_in.container["name"], stand_in.ends) for stand_in in plan.stand_ins] == [("init", True)]
-    assert (plan.servers[0].real, plan.servers[0].sources) == (True, {"own"})
+    assert [(stand_in.container["name"], stand_in.runs_to_completion) for stand_in in plan.stand_ins] == [
+        ("init", True)
+    ]
+    assert (plan.servers[0].runs_real_image, plan.servers[0].certificate_sources) == (True, {"own"})
 
 
 def test_ports_probes_and_hooks_are_served():
@@ -36,9 +38,9 @@ def test_ports_probes_and_hooks_are_served():
     toy = toy_in(plan_of(service("https"), workload(container=container), overrides=Overrides(startup_delay=40)))
     assert [listener.port for listener in toy.listeners] == [443]
     assert {"--health-port=81", "--tls-health-port=9000"} <= set(toy.flags)
-    assert toy.fields["readinessProbe"] == {"httpGet": {"port": "health", "scheme": "HTTP"}}
-    assert toy.fields["livenessProbe"]["initialDelaySeconds"] > 40
-    assert toy.fields["lifecycle"]["preStop"]["exec"]["command"][-2:] == ["sleep", "5"]
+    assert toy.container_fields["readinessProbe"] == {"httpGet": {"port": "health", "scheme": "HTTP"}}
+    assert toy.container_fields["livenessProbe"]["initialDelaySeconds"] > 40
+    assert toy.container_fields["lifecycle"]["preStop"]["exec"]["command"][-2:] == ["sleep", "5"]
 
 
 def test_only_the_container_with_the_port_serves_and_its_grpc_probe_dials():
@@ -48,13 +50,13 @@ def test_only_the_container_with_the_port_serves_and_its_grpc_probe_dials():
         ("a", 0),
         ("b", 1),
     ]
-    assert toy_in(plan).fields["readinessProbe"] == {"tcpSocket": {"port": 8443}}
+    assert toy_in(plan).container_fields["readinessProbe"] == {"tcpSocket": {"port": 8443}}
 
 
 def test_a_job_is_listed_as_not_run_unless_its_command_says_what_it_does():
     known = workload("known", "Job", {"command": ["kubectl", "get", "pods"]}, {"restartPolicy": "Never"})
     plan = plan_of(workload("a"), workload("b", "Job", pod={"restartPolicy": "Never"}), known)
-    assert [describe(job.obj) for job in plan.not_run] == ["Job/b"]
+    assert [describe(job.obj) for job in plan.unrun_jobs] == ["Job/b"]
 
 
 def test_a_daemon_set_gets_a_node_with_the_labels_that_it_selects():
@@ -70,7 +72,7 @@ def test_a_stand_in_can_be_limited_to_the_paths_and_versions_of_its_webhooks():
 def test_a_prompt_stand_in_is_probed_every_second_for_as_long_as_before():
     probe = {"tcpSocket": {"port": 8443}, "initialDelaySeconds": 20, "periodSeconds": 5}
     plan = plan_of(workload(container={"readinessProbe": probe}), overrides=Overrides(prompt=True))
-    timing = toy_in(plan).fields["readinessProbe"]
+    timing = toy_in(plan).container_fields["readinessProbe"]
     assert (timing["initialDelaySeconds"], timing["periodSeconds"], timing["failureThreshold"]) == (0, 1, 15)
 
 
@@ -85,16 +87,16 @@ def test_a_prompt_stand_in_is_probed_every_second_for_as_long_as_before():
 )
 def test_a_server_elsewhere_gets_a_stand_in_and_the_edit_is_listed(objects, why):
     plan = plan_for(manifest_of(*objects))
-    assert [server.added for server in plan.servers] == [True]
+    assert [server.replaces_external_server for server in plan.servers] == [True]
     assert [supplied["kind"] for supplied in plan.prerequisite_objects[-2:]] == ["Service", "Deployment"]
     assert any(why in line for line in plan.substitutions)
-    assert [bundle.redirect for bundle in plan.supplied.bundles] == [plan.prerequisite_objects[-2]]
+    assert [bundle.redirect_to_service for bundle in plan.writes_by_hookrace.bundles] == [plan.prerequisite_objects[-2]]
 
 
 def test_a_missing_service_gets_no_stand_in_where_the_input_has_a_server():
     lost = webhook("lost.example.com", clientConfig={"service": {"name": "other", "namespace": "guard"}})
     plan = plan_of(configuration(webhook(), lost))
-    assert [server.added for server in plan.servers] == [False]
+    assert [server.replaces_external_server for server in plan.servers] == [False]
     assert fault_names(plan) == ["not-called"]
 
 

@@ -18,13 +18,13 @@ def renamed(original, name):
 
 def test_a_server_has_its_service_its_container_and_its_port():
     (server,) = plan_of(service("https"), workload(container=HTTPS_PORT)).servers
-    assert (server.key, server.services, server.containers) == ("guard/guard", ("guard",), ("main",))
-    assert server.ports == {WEBHOOK_KEY: 9443}
+    assert (server.key, server.service_names, server.container_names) == ("guard/guard", ("guard",), ("main",))
+    assert server.port_by_webhook == {WEBHOOK_KEY: 9443}
 
 
 def test_a_scenarios_objects_are_followed_only_as_written():
     (server,) = servers_in(manifest_of(service(), workload(), configuration()))
-    assert (server.name, server.webhooks, server.real) == ("guard", (WEBHOOK_KEY,), True)
+    assert (server.name, server.webhook_keys, server.runs_real_image) == ("guard", (WEBHOOK_KEY,), True)
     assert servers_in(manifest_of(service(selector={"app": "gaurd"}), workload(), configuration())) == []
 
 
@@ -63,14 +63,14 @@ def test_a_call_that_just_misses_the_installs_service_still_finds_the_server(ser
     (misconfiguration,) = plan.misconfigurations
     assert isinstance(misconfiguration.fault, service_faults.WrongServiceCalled)
     assert name_of(misconfiguration.fault.obj) == service_name
-    assert [(server.name, server.services) for server in plan.servers] == [("guard", (service_name,))]
+    assert [(server.name, server.service_names) for server in plan.servers] == [("guard", (service_name,))]
 
 
 def test_each_fault_on_the_way_to_a_server_is_reported():
     broken = service(selector={"app": "gaurd"}, ports=[{"name": "webhook", "port": 8443, "targetPort": "tls"}])
     plan = plan_of(broken, workload(container=HTTPS_PORT))
     assert fault_names(plan) == ["selector-misses", "port-missing", "target-port-undeclared"]
-    assert plan.servers[0].ports == {WEBHOOK_KEY: 9443}
+    assert plan.servers[0].port_by_webhook == {WEBHOOK_KEY: 9443}
 
 
 def test_a_service_with_only_a_metrics_port_is_pointed_to_the_containers_webhook_port():
@@ -83,7 +83,10 @@ def test_a_service_with_only_a_metrics_port_is_pointed_to_the_containers_webhook
 def test_a_stand_in_listens_on_both_ports_if_the_service_and_the_container_disagree(arguments, is_configured):
     plan = plan_of(service(9876), workload(container=HTTPS_PORT | {"args": arguments}))
     (misconfiguration,) = plan.misconfigurations
-    assert (misconfiguration.fault.is_configured, misconfiguration.static_only) == (is_configured, True)
+    assert (misconfiguration.fault.is_port_in_args_or_env, misconfiguration.is_known_only_from_manifests) == (
+        is_configured,
+        True,
+    )
     assert [listener.port for listener in toy_in(plan).listeners] == [9443, 9876]
 
 
@@ -94,7 +97,7 @@ def test_a_stand_in_does_not_listen_on_a_target_port_that_is_a_typo(argument, li
     plan = plan_of(service(9444), workload(container={"args": [argument]}))
     assert [listener.port for listener in toy_in(plan).listeners] == listens_on
     assert fault_names(plan) == ([] if listens_on == [9444] else ["target-port-differs"])
-    assert not any(misconfiguration.static_only for misconfiguration in plan.misconfigurations)
+    assert not any(misconfiguration.is_known_only_from_manifests for misconfiguration in plan.misconfigurations)
 
 
 def test_a_workload_that_is_selected_by_mistake_never_gets_ready():
@@ -102,9 +105,9 @@ def test_a_workload_that_is_selected_by_mistake_never_gets_ready():
     plan = plan_of(service(9443), workload(container=HTTPS_PORT), bystander)
     (misconfiguration,) = plan.misconfigurations
     assert [describe(backend) for backend in misconfiguration.fault.unintended_backends] == ["Deployment/dashboard"]
-    assert misconfiguration.intermittent
+    assert misconfiguration.fails_only_some_calls
     assert [server.name for server in plan.servers] == ["guard"]
-    assert plan.stand_ins[-1].fields["readinessProbe"] == {"tcpSocket": {"port": 1}}
+    assert plan.stand_ins[-1].container_fields["readinessProbe"] == {"tcpSocket": {"port": 1}}
 
 
 def test_one_fault_lists_every_webhook_that_it_breaks_and_is_found_by_its_id():
@@ -112,7 +115,7 @@ def test_one_fault_lists_every_webhook_that_it_breaks_and_is_found_by_its_id():
     plan = plan_for(manifest_of(workload(), configuration(*webhooks)))
     (misconfiguration,) = plan.misconfigurations
     assert misconfiguration.id == "service-missing/ValidatingWebhookConfiguration/guard/guard/gone"
-    assert misconfiguration.webhooks == ["validating/guard/a.example.com", "validating/guard/b.example.com"]
+    assert misconfiguration.webhook_keys == ["validating/guard/a.example.com", "validating/guard/b.example.com"]
     assert plan.misconfiguration(misconfiguration.id, "validating/guard/b.example.com") is misconfiguration
     assert plan.misconfiguration(misconfiguration.id, WEBHOOK_KEY) is None
 

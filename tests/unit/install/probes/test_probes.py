@@ -8,7 +8,7 @@ from hookrace.core.kube import dig, labels_of, name_of, namespace_of
 from hookrace.install.probes import GIVE_A_PROBE, build_probes
 from hookrace.install.probes.built_in_objects import PROBED_KINDS
 from hookrace.install.probes.schema_examples import example
-from hookrace.install.probes.subresource_requests import REVIEWS
+from hookrace.install.probes.subresource_requests import REVIEW_KINDS
 from hookrace.manifests.kinds import BUILT_IN
 from hookrace.manifests.manifest import Document
 
@@ -59,7 +59,9 @@ def test_opting_in_makes_a_probe_the_webhooks_own():
     plan = plan_for(namespaceSelector={"matchLabels": {"a": "1"}}, objectSelector={"matchLabels": {"b": "2"}})
     (probe,) = plan.probes
     assert (probe.audience, labels_of(probe.obj)) == ("own", {"b": "2"})
-    assert {name_of(supplied): labels_of(supplied) for supplied in plan.setup}[namespace_of(probe.obj)] == {"a": "1"}
+    assert {name_of(supplied): labels_of(supplied) for supplied in plan.setup_objects}[namespace_of(probe.obj)] == {
+        "a": "1"
+    }
 
 
 @pytest.mark.parametrize(("name", "created"), [("guard", False), ("other", True)])
@@ -67,12 +69,12 @@ def test_a_namespace_chosen_by_name_is_created_only_if_the_file_does_not(name, c
     selector = {"matchLabels": {"kubernetes.io/metadata.name": name}}
     plan = plan_for(obj("v1", "Namespace", "guard"), namespaceSelector=selector)
     assert summary(plan) == [("Pod", name, "own")]
-    assert (name in map(name_of, plan.setup)) == created
+    assert (name in map(name_of, plan.setup_objects)) == created
 
 
 @pytest.mark.parametrize(
     "kind",
-    [kind for kind in BUILT_IN.values() if kind.kind in PROBED_KINDS and kind.kind not in REVIEWS],
+    [kind for kind in BUILT_IN.values() if kind.kind in PROBED_KINDS and kind.kind not in REVIEW_KINDS],
     ids=lambda kind: kind.kind,
 )
 def test_built_in_objects_are_harmless_when_really_created(kind):
@@ -108,13 +110,13 @@ def test_a_custom_kind_uses_its_storage_version_and_the_files_example():
     plan = plan_for(crd(), obj("example.com/v1", "Widget", "mine", spec={"size": 7}), rules=[WIDGETS])
     (probe,) = plan.probes
     assert (probe.obj["apiVersion"], probe.audience) == ("example.com/v1", "own")
-    assert (probe.obj["spec"], probe.alternatives[0]["spec"]) == ({"size": 7}, {})
+    assert (probe.obj["spec"], probe.alternative_objects[0]["spec"]) == ({"size": 7}, {})
 
 
 def test_a_resource_that_nobody_defines_gets_a_crd():
     plan = plan_for(rules=[WIDGETS])
-    assert name_of(plan.setup[-1]) == "widgets.example.com"
-    assert plan.setup[-1]["spec"]["names"]["kind"] == plan.probes[0].obj["kind"]
+    assert name_of(plan.setup_objects[-1]) == "widgets.example.com"
+    assert plan.setup_objects[-1]["spec"]["names"]["kind"] == plan.probes[0].obj["kind"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_a_resource_that_nobody_defines_gets_a_crd():
 def test_simple_match_conditions_are_met(expression, path, value):
     plan = plan_for(matchConditions=[{"name": "c", "expression": expression}])
     assert dig(plan.probes[0].obj, *path) == value
-    assert namespace_of(plan.probes[0].obj) in map(name_of, plan.setup)
+    assert namespace_of(plan.probes[0].obj) in map(name_of, plan.setup_objects)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ def test_simple_match_conditions_are_met(expression, path, value):
 def test_unreachable_webhooks_say_why(fields, reason):
     plan = plan_for(**fields)
     assert plan.probes == ()
-    assert reason in plan.unreachable["validating/guard/guard.example.com"].why
+    assert reason in plan.obstacle_by_webhook["validating/guard/guard.example.com"].why
 
 
 def test_the_cap_drops_spare_probes_but_no_webhook():
@@ -161,15 +163,15 @@ def test_the_cap_drops_spare_probes_but_no_webhook():
     manifest = manifest_of(configuration(*hooks))
     probes = build_probes(manifest).probes
     assert len({probe.label for probe in probes}) == len(probes) == 40
-    assert {key for probe in probes for key in probe.aimed_at} == {hook.key for hook in manifest.webhooks}
+    assert {key for probe in probes for key in probe.target_webhook_keys} == {hook.key for hook in manifest.webhooks}
 
 
 def test_a_users_probe_is_aimed_at_both_webhooks_of_one_name():
     manifest = manifest_of(configuration(), configuration(kind="MutatingWebhookConfiguration"))
     mine = obj("v1", "Pod", "mine", "team")
     plan = build_probes(manifest, [Document(mine, "mine.yaml", 1)])
-    assert (plan.probes[0].obj, len(set(plan.probes[0].aimed_at))) == (mine, 2)
-    assert "team" in map(name_of, plan.setup)
+    assert (plan.probes[0].obj, len(set(plan.probes[0].target_webhook_keys))) == (mine, 2)
+    assert "team" in map(name_of, plan.setup_objects)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +242,7 @@ def test_the_request_is_built_as_the_server_does(resource, operation, expression
 
 def test_system_requests_come_from_their_real_callers():
     rules = [rule("nodes"), rule("leases", "coordination.k8s.io")]
-    callers = [probe.caller.username for probe in plan_for(rules=rules).probes if probe.audience == "system"]
+    callers = [probe.impersonated_user.username for probe in plan_for(rules=rules).probes if probe.audience == "system"]
     assert [name.split(":")[1] for name in callers] == ["kube-controller-manager", "node", "node"]
     exempting = [{"name": "c", "expression": "!request.userInfo.username.startsWith('system:')"}]
     probes = plan_for(rules=rules, matchConditions=exempting).probes
@@ -251,7 +253,7 @@ def given(*objects, **fields):
     plan = build_probes(
         manifest_of(configuration(webhook(**fields))), [Document(given_object, "p.yaml", 1) for given_object in objects]
     )
-    return [(probe.operation, list(probe.aimed_at)) for probe in plan.probes if probe.given]
+    return [(probe.operation, list(probe.target_webhook_keys)) for probe in plan.probes if probe.is_from_user]
 
 
 def test_a_given_object_is_deleted_for_a_webhook_that_takes_only_that():
@@ -272,7 +274,7 @@ def test_the_server_decides_whether_a_given_object_meets_the_conditions():
 @pytest.mark.parametrize(("resource", "a_probe_file_helps"), [("pods", True), ("pods/binding", False)])
 def test_probe_files_are_not_advised_where_they_cannot_help(resource, a_probe_file_helps):
     plan = plan_for(rules=[rule(resource)], matchConditions=[{"name": "c", "expression": "false"}])
-    (obstacle,) = plan.unreachable.values()
+    (obstacle,) = plan.obstacle_by_webhook.values()
     assert (obstacle.fix == GIVE_A_PROBE) == a_probe_file_helps
 
 
@@ -289,11 +291,11 @@ def test_probe_files_are_not_advised_where_they_cannot_help(resource, a_probe_fi
     ],
 )
 def test_a_rule_that_can_match_nothing_is_corrected_where_the_intent_is_evident(wrong, corrected):
-    (obstacle,) = plan_for(crd(), rules=[wrong]).unreachable.values()
+    (obstacle,) = plan_for(crd(), rules=[wrong]).obstacle_by_webhook.values()
     assert obstacle.matches_nothing
-    assert obstacle.rules == ([corrected] if corrected else None)
+    assert obstacle.corrected_rules == ([corrected] if corrected else None)
 
 
 def test_a_built_in_resource_that_hookrace_cannot_write_may_still_match():
-    (obstacle,) = plan_for(rules=[rule("clustertrustbundles", "certificates.k8s.io")]).unreachable.values()
+    (obstacle,) = plan_for(rules=[rule("clustertrustbundles", "certificates.k8s.io")]).obstacle_by_webhook.values()
     assert not obstacle.matches_nothing

@@ -26,7 +26,7 @@ def samples(before, after):
 def test_a_conversion_webhook_alone_is_an_install_with_a_probe_for_each_version():
     manifest = manifest_of(crd(conversion=CONVERSION), service(), workload())
     plan = build_probes(manifest)
-    assert [(probe.obj["apiVersion"], probe.aimed_at) for probe in plan.probes] == [
+    assert [(probe.obj["apiVersion"], probe.target_webhook_keys) for probe in plan.probes] == [
         ("example.com/v1beta1", ("conversion/widgets.example.com",))
     ]
     assert [probe.obj["apiVersion"] for probe in plan.conversion_samples] == ["example.com/v1", "example.com/v1beta1"]
@@ -35,16 +35,18 @@ def test_a_conversion_webhook_alone_is_an_install_with_a_probe_for_each_version(
 def test_a_conversion_webhook_that_no_served_version_needs_is_not_counted():
     definition = crd(conversion=CONVERSION)
     definition["spec"]["versions"][0]["served"] = False
-    assert manifest_of(definition, configuration()).conversions == []
+    assert manifest_of(definition, configuration()).conversion_webhooks == []
 
 
 def test_the_installs_own_object_is_tried_before_a_generated_one():
     own = obj("example.com/v1", "Widget", "default", "guard", spec={"owner": "us"})
     manifest = manifest_of(crd(), own, configuration())
     stored = next(
-        sample for sample in samples_for(manifest, manifest).all if sample.forms[0]["apiVersion"] == own["apiVersion"]
+        sample
+        for sample in samples_for(manifest, manifest).all
+        if sample.candidate_objects[0]["apiVersion"] == own["apiVersion"]
     )
-    assert stored.forms[0]["spec"] == own["spec"]
+    assert stored.candidate_objects[0]["spec"] == own["spec"]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,7 @@ def test_the_installs_own_object_is_tried_before_a_generated_one():
 )
 def test_a_transition_rule_gets_a_value_that_differs_even_with_its_defaults(schema):
     updates = [sample for sample in samples(schema, with_rule(schema, "self == oldSelf")).all if sample.update]
-    assert any("'name': 'probe" in f"{sample.forms[0]} {sample.update.body}" for sample in updates)
+    assert any("'name': 'probe" in f"{sample.candidate_objects[0]} {sample.update.body}" for sample in updates)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,9 @@ def test_a_transition_rule_gets_a_value_that_differs_even_with_its_defaults(sche
 )
 def test_a_change_that_no_object_is_aimed_at_is_known(before, after, missed):
     made = samples(before, after)
-    assert [str(aim) for aim in made.aims if not any(aim in sample.aims for sample in made.all)] == missed
+    assert [
+        str(aim) for aim in made.schema_changes if not any(aim in sample.targeted_changes for sample in made.all)
+    ] == missed
 
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -100,20 +104,22 @@ MAP = {"type": "object", "additionalProperties": TEXT}
 )
 def test_a_tightened_schema_gets_a_sample_that_only_the_old_schema_accepts(before, after):
     old, new = jsonschema.Draft4Validator(before), jsonschema.Draft4Validator(after)
-    values = [sample.forms[0]["spec"]["field"] for sample in samples(before, after).all if sample.aims]
+    values = [
+        sample.candidate_objects[0]["spec"]["field"] for sample in samples(before, after).all if sample.targeted_changes
+    ]
     assert any(old.is_valid(value) and not new.is_valid(value) for value in values)
 
 
 def test_a_new_rule_over_two_fields_gets_a_sample_that_breaks_it():
     schema = {"type": "object", "properties": {"min": NUMBER, "max": NUMBER}, "required": ["min", "max"]}
     made = samples(schema, with_rule(schema, "self.min <= self.max"))
-    values = [sample.forms[0]["spec"]["field"] for sample in made.all if sample.aims]
+    values = [sample.candidate_objects[0]["spec"]["field"] for sample in made.all if sample.targeted_changes]
     assert any(value["min"] > value["max"] for value in values)
 
 
 def test_an_update_changes_only_the_field_that_it_tests():
     sample = next(sample for sample in samples(TEXT, with_rule(TEXT, "self == oldSelf")).all if sample.update)
-    stored = sample.forms[0] | {"spec": sample.forms[0]["spec"] | {"other": 1}}
-    updated = sample.update.of(stored)
+    stored = sample.candidate_objects[0] | {"spec": sample.candidate_objects[0]["spec"] | {"other": 1}}
+    updated = sample.update.applied_to(stored)
     assert updated["spec"]["field"] != stored["spec"]["field"]
     assert (updated["spec"]["other"], updated["metadata"]) == (1, stored["metadata"])

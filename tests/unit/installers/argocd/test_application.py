@@ -38,13 +38,13 @@ def test_a_source_with_a_ref_supplies_values_from_the_repositorys_root(write_fil
     sources = "sources: [{path: chart, helm: {valueFiles: [$values/env/v.yaml]}}, {ref: values}]"
     write_files(SETTINGS_CHART | {"apps.yaml": application("app", "unused", sources), "env/v.yaml": "a: env"})
     release = discovered()["app"]
-    assert (release.paths, [file.endswith("env/v.yaml") for file in release.helm.values]) == (("chart",), [True])
+    assert (release.paths, [file.endswith("env/v.yaml") for file in release.helm.values_files]) == (("chart",), [True])
 
 
 def test_image_overrides_become_a_kustomizations_entries(write_files):
     source = "gate, kustomize: {namePrefix: x-, images: ['old=a.example:5000/new:2', 'same@sha256:1']}"
     write_files({"apps.yaml": application("gate", source), "gate/a.yaml": GATE})
-    assert discovered()["gate"].build.edits == {
+    assert discovered()["gate"].build.kustomization_edits == {
         "namePrefix": "x-",
         "images": [
             {"name": "old", "newName": "a.example:5000/new", "newTag": "2"},
@@ -66,13 +66,13 @@ def test_image_overrides_become_a_kustomizations_entries(write_files):
 )
 def test_how_long_argo_cd_retries(write_files, policy, seconds):
     write_files({"apps.yaml": application("gate", "gate", f"syncPolicy: {policy}"), "gate/a.yaml": GATE})
-    assert discovered()["gate"].sync.retry_seconds == seconds
+    assert discovered()["gate"].sync_policy.retry_seconds == seconds
 
 
 def test_ignored_differences_match_kinds_by_glob_and_names_exactly(write_files):
     ignored = "ignoreDifferences: [{kind: 'Sec*', name: a.b, jsonPointers: [/data]}]"
     write_files({"apps.yaml": application("gate", "gate", ignored), "gate/a.yaml": GATE})
-    policy = discovered()["gate"].sync
+    policy = discovered()["gate"].sync_policy
     assert [policy.ignores(obj("v1", "Secret", name), ("data", "key")) for name in ("a.b", "axb")] == [True, False]
 
 
@@ -80,8 +80,8 @@ def test_ignored_differences_match_kinds_by_glob_and_names_exactly(write_files):
 def test_a_jq_expression_sees_no_environment_and_prints_nothing(source, monkeypatch, capfd):
     monkeypatch.setenv("FIELD", "data")
     live = obj("v1", "Secret", "a", data={"a": "Hunter7"})
-    assert not IgnoredDifference(jq_expressions=[f".[{source}.FIELD]"]).covers(live, ("data", "a"))
-    assert IgnoredDifference(jq_expressions=[". | debug | stderr | .data"]).covers(live, ("data", "a"))
+    assert not IgnoredDifference(jq_expressions=[f".[{source}.FIELD]"]).ignores_field(live, ("data", "a"))
+    assert IgnoredDifference(jq_expressions=[". | debug | stderr | .data"]).ignores_field(live, ("data", "a"))
     assert "Hunter7" not in capfd.readouterr().err
 
 

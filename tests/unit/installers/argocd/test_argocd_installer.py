@@ -6,11 +6,11 @@ from unit.installers.bench import ROLLED_OUT, TIMEOUT, annotated, config_map
 from unit.samples import configuration, crd, service, workload
 
 from hookrace.core import events
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.argocd.policy import ApplicationPolicy, IgnoredDifference
 from hookrace.installers.argocd.sync_annotations import HOOK, WAVE
 from hookrace.installers.argocd.tool import ARGO_CD
-from hookrace.installers.steps import Progress
+from hookrace.installers.steps import YieldReason
 
 OPTIONS = "argocd.argoproj.io/sync-options"
 LATE = config_map("late", {WAVE: "1"})
@@ -25,12 +25,12 @@ def test_a_wave_begins_once_the_one_before_is_healthy_and_the_last_is_not_waited
 
 def test_the_caller_may_probe_between_a_configuration_and_the_next_wave(bench):
     steps = bench.installer(ARGO_CD, configuration(), LATE).install(TIMEOUT)
-    assert next(steps) is Progress.CONFIGURATIONS_IN_FORCE
+    assert next(steps) is YieldReason.CONFIGURATIONS_IN_FORCE
     assert (len(bench.events(events.ConfigurationInForce)), bench.server.names("ConfigMap")) == (1, [])
 
 
 def test_a_wave_that_never_gets_healthy_stalls_the_sync_before_its_timeout(bench):
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.install(bench.installer(ARGO_CD, workload(), LATE))
     (stalled,) = bench.events(events.SyncStalled)
     assert (stalled.program, stalled.where, stalled.subject) == ("Argo CD", "wave 0", "Deployment/guard")
@@ -40,7 +40,7 @@ def test_a_wave_that_never_gets_healthy_stalls_the_sync_before_its_timeout(bench
 def test_a_hook_that_keeps_failing_stalls_the_sync_at_once(bench):
     job = annotated(workload("setup", kind="Job"), {HOOK: "PreSync"})
     bench.record_exits(job, "forbidden", 1, 1, 1)
-    with pytest.raises(OutOfTime, match="forbidden"):
+    with pytest.raises(WaitFailed, match="forbidden"):
         bench.install(bench.installer(ARGO_CD, job, service()))
     assert bench.clock.elapsed < 3
 
@@ -48,7 +48,7 @@ def test_a_hook_that_keeps_failing_stalls_the_sync_at_once(bench):
 @pytest.mark.parametrize(("retry_seconds", "has_failed"), [(155, False), (3, True)])
 def test_a_refused_sync_is_repeated_and_fails_only_if_argo_cd_would_have_given_up(bench, retry_seconds, has_failed):
     bench.server.fail("apply", "ConfigMap", call_failure(), times=4)
-    bench.install(bench.installer(ARGO_CD, config_map("a"), sync=ApplicationPolicy(retry_seconds=retry_seconds)))
+    bench.install(bench.installer(ARGO_CD, config_map("a"), sync_policy=ApplicationPolicy(retry_seconds=retry_seconds)))
     assert bench.server.names("ConfigMap") == ["a"]
     assert 8 <= bench.clock.elapsed < 10
     assert bool(bench.events(events.ToolFailed)) == has_failed
@@ -56,7 +56,7 @@ def test_a_refused_sync_is_repeated_and_fails_only_if_argo_cd_would_have_given_u
 
 def test_a_sync_that_stays_refused_stalls(bench):
     bench.server.fail("apply", "ConfigMap", call_failure())
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.install(bench.installer(ARGO_CD, config_map("a")))
     assert [stalled.classified.call_failed for stalled in bench.events(events.SyncStalled)] == [True]
 
@@ -83,7 +83,7 @@ def test_a_hook_is_recreated_and_deleted_as_its_policy_says(bench):
 )
 def test_sync_options_choose_the_command(bench, own_options, application_options, command):
     policy = ApplicationPolicy(sync_options=application_options)
-    bench.install(bench.installer(ARGO_CD, config_map("a", {OPTIONS: own_options}), sync=policy))
+    bench.install(bench.installer(ARGO_CD, config_map("a", {OPTIONS: own_options}), sync_policy=policy))
     assert " ".join(bench.kubectl_calls[0].arguments).startswith(f"{command} --field-manager=argocd-controller")
 
 
@@ -92,7 +92,7 @@ def test_an_upgrade_prunes_as_the_policy_says_but_never_a_crd(bench, prunes, lef
     objects = [config_map("dropped"), config_map("kept"), config_map("spared", {OPTIONS: "Prune=false"}), crd()]
     earlier = bench.installer(ARGO_CD, *objects)
     bench.install(earlier)
-    new = bench.installer(ARGO_CD, config_map("kept"), sync=ApplicationPolicy(prunes=prunes))
+    new = bench.installer(ARGO_CD, config_map("kept"), sync_policy=ApplicationPolicy(prunes=prunes))
     assert new.upgrade([earlier], TIMEOUT) == []
     assert (sorted(bench.server.names("ConfigMap")), len(bench.server.names("CustomResourceDefinition"))) == (left, 1)
 
@@ -135,7 +135,7 @@ def test_an_interrupted_sync_stops_at_the_first_configuration_in_its_own_order(b
 def test_a_sync_keeps_an_ignored_field_only_if_it_is_told_to(bench, options, port):
     bench.add(service(target=1))
     policy = ApplicationPolicy(ignore_rules=[IgnoredDifference(json_pointers=["/spec/ports"])], sync_options=options)
-    bench.install(bench.installer(ARGO_CD, service(), sync=policy))
+    bench.install(bench.installer(ARGO_CD, service(), sync_policy=policy))
     assert bench.server.find("Service", "guard")["spec"]["ports"][0]["targetPort"] == port
 
 
@@ -144,6 +144,6 @@ def test_drift_is_found_and_corrected_only_in_what_a_webhook_depends_on(bench):
     bench.add(service(target=1), config_map("a", data={"key": "theirs"}))
     drifts = installer.find_drift()
     assert [drift.field for drift in drifts] == ["spec.ports[0].targetPort"]
-    assert bench.installer(ARGO_CD, service(), sync=ApplicationPolicy(corrects_drift=False)).find_drift() == []
+    assert bench.installer(ARGO_CD, service(), sync_policy=ApplicationPolicy(corrects_drift=False)).find_drift() == []
     installer.correct_drift(drifts, TIMEOUT)
     assert installer.find_drift() == []

@@ -49,7 +49,9 @@ def test_an_uninstall_goes_on_after_a_refused_deletion(bench):
 def test_a_dumped_configuration_gets_its_owner_on_this_cluster_and_is_never_uninstalled(bench):
     bench.add(obj("v1", "Namespace", "operator"))
     owner = {"apiVersion": "v1", "kind": "Namespace", "name": "operator", "uid": "of-another-cluster"}
-    dumped = documents_of(configuration(), tool=REGISTERED_BY_SERVER, dumped=True, owner=owner)
+    dumped = documents_of(
+        configuration(), tool=REGISTERED_BY_SERVER, is_from_registered_dump=True, owner_reference=owner
+    )
     installer = bench.installer(REGISTERED_BY_SERVER, *dumped)
     bench.install(installer)
     installer.uninstall(TIMEOUT)
@@ -59,6 +61,6 @@ def test_a_dumped_configuration_gets_its_owner_on_this_cluster_and_is_never_unin
 
 
 def test_a_server_that_really_runs_is_left_to_register_its_own_configuration(bench):
-    live = documents_of(configuration(), tool=REGISTERED_BY_SERVER, live=True)
+    live = documents_of(configuration(), tool=REGISTERED_BY_SERVER, was_seen_on_cluster=True)
     assert bench.installer(REGISTERED_BY_SERVER, *live).upgrade([], TIMEOUT) == []
     assert bench.server.names("ValidatingWebhookConfiguration") == []

@@ -5,11 +5,11 @@ from unit.installers.bench import ROLLED_OUT, TIMEOUT, HelmRun, config_map, docu
 from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.flux.policy import HelmReleasePolicy
 from hookrace.installers.flux.resource_specs import HelmAction
 from hookrace.installers.flux.tool import FLUX_HELM_RELEASE as FLUX
-from hookrace.installers.steps import Progress
+from hookrace.installers.steps import YieldReason
 
 HOOK = config_map("hook", {"helm.sh/hook": "post-install"})
 CLAIM = obj("v1", "PersistentVolumeClaim", "data", "guard")
@@ -32,19 +32,21 @@ def policy(install=None, upgrade=None, **fields):
 )
 def test_helm_gets_the_flags_that_match_the_controller(bench, helm_version, objects, install, flags):
     bench.helm_version = helm_version
-    bench.install(bench.installer(FLUX, *objects, sync=policy(install)))
+    bench.install(bench.installer(FLUX, *objects, sync_policy=policy(install)))
     assert {"--force-conflicts", "--wait", "--no-hooks"} & set(bench.helm_calls[0].arguments) == flags
 
 
 def test_the_caller_may_probe_once_while_helm_waits_for_the_server(bench):
     bench.helm_runs = [HelmRun(seconds=50, action=lambda: bench.add(workload(), configuration()))]
     bench.clock.call_later(5, lambda: bench.server.set_status(workload(), **ROLLED_OUT))
-    assert bench.install(bench.installer(FLUX, workload(), configuration(), HOOK)) == [Progress.CONFIGURATIONS_IN_FORCE]
+    assert bench.install(bench.installer(FLUX, workload(), configuration(), HOOK)) == [
+        YieldReason.CONFIGURATIONS_IN_FORCE
+    ]
 
 
 def test_a_server_that_needs_a_post_install_hook_to_get_ready_stalls_the_install(bench):
     bench.helm_runs = [HelmRun(seconds=300, action=lambda: bench.add(workload()))]
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.install(bench.installer(FLUX, workload(), HOOK))
     assert [(stalled.program, stalled.line) for stalled in bench.events(events.SyncStalled)] == [("Flux", 1)]
     assert bench.clock.elapsed < 40
@@ -65,7 +67,7 @@ def test_a_server_that_needs_a_post_install_hook_to_get_ready_stalls_the_install
 def test_two_refusals_fail_an_install_unless_a_retry_can_help(bench, install, upgrade, called_service, has_failed):
     refused = HelmRun(f'Error: failed calling webhook "a": Post "https://{called_service}.guard.svc:443/": refused')
     bench.helm_runs = [refused, refused]
-    bench.install(bench.installer(FLUX, service(), sync=policy(install, upgrade)))
+    bench.install(bench.installer(FLUX, service(), sync_policy=policy(install, upgrade)))
     assert bool(bench.events(events.ToolFailed)) == has_failed
 
 
@@ -76,13 +78,15 @@ def test_two_refusals_fail_an_install_unless_a_retry_can_help(bench, install, up
 def test_an_upgrade_applies_the_crds_folder_as_its_policy_says(bench, crds, exists, is_applied):
     if exists:
         bench.add(crd())
-    installer = bench.installer(FLUX, *documents_of(crd(), tool=FLUX, in_crds=True), sync=policy({}, {"crds": crds}))
+    installer = bench.installer(
+        FLUX, *documents_of(crd(), tool=FLUX, is_in_crds_folder=True), sync_policy=policy({}, {"crds": crds})
+    )
     assert installer.upgrade([installer], TIMEOUT) == []
     assert (bool(bench.kubectl_runs()), len(bench.helm_calls)) == (is_applied, 1)
 
 
 def test_drift_is_corrected_as_helm_and_only_with_drift_detection(bench):
-    installer = bench.installer(FLUX, service(), sync=policy(corrects_drift=True))
+    installer = bench.installer(FLUX, service(), sync_policy=policy(corrects_drift=True))
     bench.add(installer.release.with_ownership(service(target=1)))
     assert bench.installer(FLUX, service()).find_drift() == []
     installer.correct_drift(installer.find_drift(), TIMEOUT)

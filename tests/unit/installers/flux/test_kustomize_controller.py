@@ -6,7 +6,7 @@ from unit.installers.bench import NAMESPACE, TIMEOUT, config_map
 from unit.samples import configuration, crd, obj, service, webhook
 
 from hookrace.core import events
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.flux.policy import KustomizationPolicy
 from hookrace.installers.flux.tool import FLUX_KUSTOMIZATION as FLUX
 
@@ -30,7 +30,7 @@ def test_definitions_come_first_and_configurations_come_last(bench):
 
 def test_one_refused_dry_run_holds_up_its_whole_stage(bench):
     bench.server.fail("apply", "ConfigMap", call_failure())
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.install(bench.installer(FLUX, config_map("a"), service()))
     assert [stalled.subject for stalled in bench.events(events.SyncStalled)] == ["ConfigMap/a"]
     assert (bench.kubectl_runs(), bench.events(events.ToolFailed)) == ([], [])
@@ -47,7 +47,9 @@ def test_an_object_with_a_changed_immutable_field_is_recreated_only_by_force(ben
     bench.add(config_map("a"))
     immutable = bench.server.fail("apply", "ConfigMap", code=422, message="field is immutable")
     bench.server.after("delete", "ConfigMap", lambda deleted: immutable.cancel())
-    installer = bench.installer(FLUX, config_map("a", {f"{MARK}force": mark}), sync=KustomizationPolicy(force=force))
+    installer = bench.installer(
+        FLUX, config_map("a", {f"{MARK}force": mark}), sync_policy=KustomizationPolicy(force=force)
+    )
     assert bool(installer.upgrade([], TIMEOUT)) == (not force and not mark)
     assert bench.server.names("ConfigMap") == ["a"]
 

@@ -26,7 +26,7 @@ def test_a_helm_release_takes_its_values_in_order_and_names_helms_release(write_
 
 def test_a_release_name_that_is_too_long_is_shortened(write_files):
     write_files(SETTINGS_CHART | {"apps.yaml": helm_release("app", "chart", f"releaseName: {'a' * 60}")})
-    assert len(discovered()["app"].helm.release) == 53
+    assert len(discovered()["app"].helm.release_name) == 53
 
 
 def test_a_kustomization_is_built_with_its_edits_and_points_at_the_users_file(write_files, tmp_path, kustomize):

@@ -21,16 +21,19 @@ def test_todays_archive_is_taken_only_if_the_version_is_the_same(write_files, ea
             "today/charts/common-extras-1.0.0.tgz": "",
         }
     )
-    assert dependencies.supply(Path("earlier"), Path("today")) == missing
+    assert dependencies.copy_missing_dependencies(Path("earlier"), Path("today")) == missing
     assert [file.name for file in Path("earlier").glob("charts/*")] == ([] if missing else ["common-1.0.0.tgz"])
 
 
 def test_a_local_dependency_is_copied_from_the_same_revision_once(write_files):
     write_files({"earlier/app/Chart.yaml": chart_yaml("file://../common"), "earlier/common/Chart.yaml": "name: common"})
-    assert [dependencies.supply(Path("earlier/app"), Path("today")) for _ in range(2)] == [None, None]
+    assert [dependencies.copy_missing_dependencies(Path("earlier/app"), Path("today")) for _ in range(2)] == [
+        None,
+        None,
+    ]
     assert Path("earlier/app/charts/common/Chart.yaml").is_file()
 
 
 def test_a_dependency_that_contains_the_chart_stays_missing(write_files):
     write_files({"common/Chart.yaml": "name: common", "common/app/Chart.yaml": chart_yaml("file://..")})
-    assert dependencies.supply(Path("common/app"), Path("today")) == "common"
+    assert dependencies.copy_missing_dependencies(Path("common/app"), Path("today")) == "common"

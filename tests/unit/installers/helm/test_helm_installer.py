@@ -6,7 +6,7 @@ from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events, labels, phases
 from hookrace.core.errors import NotInstallable
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.helm.tool import HELM
 from hookrace.installers.kubectl.tool import KUBECTL
 
@@ -31,7 +31,7 @@ def test_helm_gets_the_users_own_chart(bench, tmp_path):
 
 
 def test_rendered_objects_are_wrapped_in_a_chart_that_runs_none_of_their_text(bench):
-    in_crds = documents_of(crd(), tool=HELM, in_crds=True)
+    in_crds = documents_of(crd(), tool=HELM, is_in_crds_folder=True)
     bench.install(bench.installer(HELM, *in_crds, config_map("a", data={"text": "{{ fail }}"})))
     files = bench.helm_calls[0].chart_files
     assert set(files) == {"Chart.yaml", "crds/00000.json", "objects/00001.json", "templates/00001.yaml"}
@@ -107,7 +107,7 @@ def test_an_install_that_outran_its_own_crd_has_failed_and_is_repeated_at_once(b
 def test_a_leftover_that_blocks_the_second_install_is_the_uninstalls_fault(bench):
     bench.recorder.open_phase(phases.UNINSTALL)
     bench.helm_runs = [HelmRun('Error: secrets "a" already exists')]
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.install(bench.installer(HELM, service()))
     assert [failure.verb for failure in bench.events(events.ReleaseFailed)] == ["install"]
 
@@ -130,17 +130,17 @@ def test_a_failed_upgrade_also_reports_the_errors_that_helm_did_not_reach(bench)
 def test_an_interrupted_upgrade_is_no_failure_and_leaves_no_webhook_of_hookraces(bench):
     during = []
     note_webhooks = lambda: during.extend(bench.server.names("MutatingWebhookConfiguration"))  # noqa: E731
-    bench.helm_runs = [HelmRun(f'Error: failed calling webhook "{labels.INTERRUPTED}"', action=note_webhooks)]
+    bench.helm_runs = [HelmRun(f'Error: failed calling webhook "{labels.INTERRUPTED_HELM_USER}"', action=note_webhooks)]
     installer = bench.installer(HELM, configuration(), config_map("hook", POST_UPGRADE))
     assert installer.upgrade_halfway([installer], TIMEOUT) == []
     assert (len(during), bench.server.names("MutatingWebhookConfiguration")) == (1, [])
-    assert f"--kube-as-group={labels.NO_LAST_HOOKS}" in bench.helm_calls[0].arguments
-    assert f"--kube-as-group={labels.NO_CONFIGURATIONS}" not in bench.helm_calls[0].arguments
+    assert f"--kube-as-group={labels.NO_LAST_HOOKS_GROUP}" in bench.helm_calls[0].arguments
+    assert f"--kube-as-group={labels.NO_CONFIGURATIONS_GROUP}" not in bench.helm_calls[0].arguments
 
 
 def test_an_interrupted_install_may_not_write_configurations(bench):
     bench.installer(HELM, service(), configuration()).install_halfway(TIMEOUT)
-    assert f"--kube-as-group={labels.NO_CONFIGURATIONS}" in bench.helm_calls[0].arguments
+    assert f"--kube-as-group={labels.NO_CONFIGURATIONS_GROUP}" in bench.helm_calls[0].arguments
 
 
 def test_after_a_restore_helm_adopts_the_configuration_and_does_not_render_again(bench, tmp_path):
@@ -154,7 +154,7 @@ def test_after_a_restore_helm_adopts_the_configuration_and_does_not_render_again
 
 def test_an_uninstall_keeps_crds_hooks_and_what_is_marked(bench):
     kept = [config_map("hook", POST_UPGRADE), config_map("marked", {"helm.sh/resource-policy": "keep"})]
-    installer = bench.installer(HELM, *documents_of(crd(), tool=HELM, in_crds=True), *kept, service())
+    installer = bench.installer(HELM, *documents_of(crd(), tool=HELM, is_in_crds_folder=True), *kept, service())
     assert [document.obj for document in installer.removed_documents] == [service()]
 
 

@@ -28,7 +28,7 @@ def pull(tmp_path):
     def pull(url, version=None):
         release = ReleaseSpec((url,), chart_version=version, helm=HelmOptions(binary=str(helm)))
         pulled, _ = pull_charts(release, tmp_path)
-        return " ".join(word for word in pulled.pulled[url].read_text().split() if "--destination" not in word)
+        return " ".join(word for word in pulled.pulled_charts[url].read_text().split() if "--destination" not in word)
 
     return pull
 

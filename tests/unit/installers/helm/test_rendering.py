@@ -36,7 +36,7 @@ def test_helm_installs_a_chart_unless_another_tool_is_named(write_files, option,
 
 def test_a_source_comment_does_not_move_a_crd_out_of_its_folder(write_files):
     write_files(CHART | {"chart/crds/a.yaml": f"---\n# Source: other/templates/a.yaml\n{text_of(crd())}"})
-    in_crds = [document.ref.kind for document in read_chart().documents if document.origin.in_crds]
+    in_crds = [document.ref.kind for document in read_chart().documents if document.origin.is_in_crds_folder]
     assert in_crds == ["CustomResourceDefinition"]
 
 
@@ -46,7 +46,7 @@ def test_a_chart_is_rendered_for_the_cluster_that_will_run(write_files):
         "metadata: {name: 'v{{ .Capabilities.KubeVersion.Minor }}'}\nspec: {}\n"
     )
     write_files(CHART | {"chart/templates/a.yaml": template})
-    (budget,) = read_chart(kubernetes="1.29").of_kind("PodDisruptionBudget")
+    (budget,) = read_chart(kubernetes_version="1.29").of_kind("PodDisruptionBudget")
     assert (budget.ref.name, budget.obj["apiVersion"]) == ("v29", "policy/v1")
 
 
@@ -67,16 +67,16 @@ def test_a_failed_render_shows_no_value(write_files):
         CHART | {"chart/templates/a.yaml": template, "chart/values.yaml": "a: Hunter1x", "v.yaml": "b: Hunter2x"}
     )
     with pytest.raises(InputError, match="bad") as error:
-        read_chart(values=("v.yaml",), sets=("c=Hunter3x",))
+        read_chart(values_files=("v.yaml",), set_arguments=("c=Hunter3x",))
     assert "Hunter" not in str(error.value)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"values": ("https://a.example/v?token=1",)}, "names a URL"),
-        ({"sets": ("a=b", "hunter2")}, "number 2 has no value"),
-        ({"release": "My Gate"}, "cannot be named"),
+        ({"values_files": ("https://a.example/v?token=1",)}, "names a URL"),
+        ({"set_arguments": ("a=b", "hunter2")}, "number 2 has no value"),
+        ({"release_name": "My Gate"}, "cannot be named"),
     ],
 )
 def test_a_bad_option_is_refused(options, cause):

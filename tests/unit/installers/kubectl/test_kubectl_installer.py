@@ -9,7 +9,7 @@ from unit.samples import configuration, crd, obj, service, workload
 
 from hookrace.core import events
 from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 
 MUTATING = configuration(kind="MutatingWebhookConfiguration")
 WIDGET = obj("example.com/v1", "Widget", "first", NAMESPACE)
@@ -31,7 +31,7 @@ def test_a_run_ends_only_where_something_must_take_effect_first(bench, objects, 
 def test_kubectl_gets_the_users_own_text_plus_the_namespace(bench):
     (document,) = documents_of(config_map("a"), tool=KUBECTL_SERVER_SIDE)
     as_written = obj("v1", "ConfigMap", "a", unknownField=1)
-    bench.install(bench.installer(KUBECTL_SERVER_SIDE, replace(document, raw=as_written)))
+    bench.install(bench.installer(KUBECTL_SERVER_SIDE, replace(document, object_as_read=as_written)))
     assert bench.server.find("ConfigMap", "a", NAMESPACE)["unknownField"] == 1
     assert "--server-side" in bench.kubectl_calls[0].arguments
 
@@ -48,7 +48,7 @@ def test_only_a_refused_object_is_applied_again_and_the_users_command_has_failed
 
 def test_objects_beside_gitops_declarations_are_not_taken_for_a_command_of_the_users(bench):
     bench.server.fail("apply", "ConfigMap", call_failure(), times=1)
-    bench.install(bench.installer(KUBECTL, config_map("a"), build=Build(declares_releases=True)))
+    bench.install(bench.installer(KUBECTL, config_map("a"), build=BuildOptions(declares_releases=True)))
     assert (len(bench.events(events.DocumentRefused)), bench.events(events.ToolFailed)) == (1, [])
 
 

@@ -4,7 +4,7 @@ import pytest
 from unit.installers.declarations import GATE
 
 from hookrace.core.errors import InputError
-from hookrace.installers.kustomize.overlays import Build
+from hookrace.installers.kustomize.overlays import BuildOptions
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.release_spec import ReleaseSpec
 
@@ -17,7 +17,7 @@ FILES = {
 
 def test_edits_are_merged_into_the_kustomization_and_objects_point_at_their_base(write_files, kustomize):
     write_files(FILES)
-    build = Build(edits={"namePrefix": "edited-", "commonAnnotations": {"added": "too"}})
+    build = BuildOptions(kustomization_edits={"namePrefix": "edited-", "commonAnnotations": {"added": "too"}})
     (server,) = read_release(ReleaseSpec(("prod/kustomization.yaml",), build=build)).of_kind("Deployment")
     assert (server.ref.name, server.obj["metadata"]["annotations"]) == ("edited-guard", {"own": "kept", "added": "too"})
     assert (server.file, GATE.splitlines()[server.line - 1]) == ("base/all.yaml", "apiVersion: apps/v1")
@@ -25,7 +25,7 @@ def test_edits_are_merged_into_the_kustomization_and_objects_point_at_their_base
 
 def test_a_failed_build_shows_no_value_of_a_patch(write_files, kustomize):
     write_files(FILES)
-    build = Build(edits={"patches": [{"patch": "password: Hunter2x"}]})
+    build = BuildOptions(kustomization_edits={"patches": [{"patch": "password: Hunter2x"}]})
     with pytest.raises(InputError, match="failed") as error:
         read_release(ReleaseSpec(("prod",), build=build))
     assert "Hunter2x" not in str(error.value)

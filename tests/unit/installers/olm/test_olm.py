@@ -50,7 +50,7 @@ def test_a_bundle_becomes_olms_objects_in_olms_order(read_bundle):
     ]
     assert {document.origin.deploy_tool for document in manifest.documents} == {OLM}
     assert {hook.service.name for hook in manifest.every_webhook} == {"guard-service"}
-    assert (len(manifest.conversions), manifest.samples) == (1, [EXAMPLE])
+    assert (len(manifest.conversion_webhooks), manifest.samples) == (1, [EXAMPLE])
 
 
 def test_an_operator_for_its_own_namespace_sees_only_that(read_bundle):

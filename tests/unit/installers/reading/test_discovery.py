@@ -26,7 +26,7 @@ def stages(path="apps.yaml"):
     """Return the names of the releases that install anything, grouped into those that go in together."""
     groups = []
     for name, release in discovered(path).items():
-        if release.waits:
+        if release.waits_for_earlier_releases:
             groups.append([])
         if objects_in(release):
             groups[-1].append(name)

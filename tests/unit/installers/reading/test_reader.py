@@ -31,7 +31,7 @@ def test_lists_are_unpacked_and_a_generated_name_is_made_up(write_files):
     write_files({"in.yaml": typed_list})
     manifest = read("in.yaml")
     assert names_in(manifest) == ["a", "b-1"]
-    assert [document.raw is not None for document in manifest.documents] == [True, False]
+    assert [document.object_as_read is not None for document in manifest.documents] == [True, False]
 
 
 def test_hook_annotations_mean_nothing_to_kubectl(write_files):
@@ -42,15 +42,15 @@ def test_hook_annotations_mean_nothing_to_kubectl(write_files):
 
 def test_each_then_part_is_a_later_stage(write_files):
     write_files({"a.yaml": settings("a"), "b.yaml": settings("a") + "---\n" + settings("b")})
-    assert [document.stage for document in read("a.yaml", then=("b.yaml",)).documents] == [0, 1]
+    assert [document.stage for document in read("a.yaml", later_parts=("b.yaml",)).documents] == [0, 1]
 
 
 def test_a_dump_gives_shipped_configurations_their_content_and_adds_the_others(write_files):
     filled = configuration(webhook("filled.example.com", clientConfig={"url": "https://a.example", "caBundle": "Cg=="}))
     write_files({"in.yaml": GATE, "dump.yaml": text_of(filled, configuration(kind="MutatingWebhookConfiguration"))})
-    rewritten, added = read("in.yaml", registered="dump.yaml").webhooks
+    rewritten, added = read("in.yaml", registered_dump_path="dump.yaml").webhooks
     assert (rewritten.name, rewritten.spec["clientConfig"]) == ("filled.example.com", {"url": "https://a.example"})
-    assert (rewritten.configuration.origin.shipped, rewritten.configuration.stage) == (configuration(), 0)
+    assert (rewritten.configuration.origin.object_before_rewrite, rewritten.configuration.stage) == (configuration(), 0)
     assert (added.configuration.origin.deploy_tool, added.configuration.stage) == (REGISTERED_BY_SERVER, 1)
 
 
@@ -65,11 +65,11 @@ def test_all_problems_are_listed_together(write_files):
 @pytest.mark.parametrize(
     ("paths", "options", "cause"),
     [
-        (["a.yaml"], {"then": ("a.yaml",)}, "given twice"),
-        (["a.yaml"], {"then": ("same.yaml",)}, "contains no object that is not already"),
+        (["a.yaml"], {"later_parts": ("a.yaml",)}, "given twice"),
+        (["a.yaml"], {"later_parts": ("same.yaml",)}, "contains no object that is not already"),
         (["a.yaml"], {"tool": "helm"}, "needs a chart"),
         (["a.yaml"], {"namespace": "Not One"}, "not a valid namespace name"),
-        (["a.yaml"], {"registered": "same.yaml"}, "contains no webhook configuration"),
+        (["a.yaml"], {"registered_dump_path": "same.yaml"}, "contains no webhook configuration"),
         (["https://a.example/in.yaml"], {}, "is a URL"),
         ([""], {}, "is empty"),
         (["docs"], {}, "contains no .yaml"),

@@ -8,8 +8,8 @@ from unit.lab.manifests import WEBHOOK, gate
 from hookrace.core import events, phases
 from hookrace.core.errors import RejectedInput
 from hookrace.core.kube import reference
-from hookrace.driver.scenario_errors import OutOfTime
-from hookrace.installers.steps import Progress
+from hookrace.driver.scenario_errors import WaitFailed
+from hookrace.installers.steps import YieldReason
 
 
 def first_time(bench, model):
@@ -25,7 +25,7 @@ def test_an_install_returns_once_its_webhook_has_answered(bench):
 
 def test_the_only_server_ends_the_variant_if_it_never_gets_ready(bench):
     bench.kubernetes.start_seconds["gate"] = None
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.install(bench.subject(gate()))
     assert bench.missed_waits == [("ready", "Deployment/gate")]
 
@@ -41,8 +41,8 @@ def test_one_of_two_servers_is_left_out_if_it_never_gets_ready(bench):
 
 @pytest.mark.parametrize("policy", ["Fail", "Ignore"])
 def test_calls_that_keep_failing_are_recorded_under_either_policy(bench, policy):
-    bench.kubernetes.call_errors[WEBHOOK] = bench.observer.audit.reason = "x509: signed by unknown authority"
-    with pytest.raises(OutOfTime):
+    bench.kubernetes.call_errors[WEBHOOK] = bench.observer.audit_log.reason = "x509: signed by unknown authority"
+    with pytest.raises(WaitFailed):
         bench.lab.install(bench.subject(gate(policy=policy)))
     (failed,) = bench.events(events.WebhookCallFailed)
     assert (failed.call_error, failed.misconfiguration) == ("unknown-authority", "")
@@ -79,7 +79,7 @@ def test_a_later_part_waits_until_calls_arrive_at_the_first(bench):
 
 @pytest.mark.parametrize(("probing", "surveys"), [(True, 2), (False, 0)])
 def test_a_race_is_probed_when_the_tool_pauses_and_when_it_ends(bench, probing, surveys):
-    bench.tool.steps = [Progress.CONFIGURATIONS_IN_FORCE, Progress.WAITING, Progress.WAITING]
+    bench.tool.steps = [YieldReason.CONFIGURATIONS_IN_FORCE, YieldReason.WAITING, YieldReason.WAITING]
     bench.kubernetes.start_seconds["gate"] = 30
     bench.lab.install(bench.subject(gate()), "as-written", probing=probing)
     assert len({probe.t for probe in bench.events(events.ProbeSent) if probe.refused_by == WEBHOOK}) == surveys
@@ -87,7 +87,7 @@ def test_a_race_is_probed_when_the_tool_pauses_and_when_it_ends(bench, probing, 
 
 def test_a_restore_shows_a_webhook_that_locks_its_own_server_out(bench):
     installed = bench.lab.restore(bench.subject(gate(guards_itself=True)))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.wait_until_answering()
     assert bench.recorder.has_phase(phases.RESTORE)
     assert bench.missed_waits == [("server-pod", "Deployment/gate")]
@@ -122,10 +122,10 @@ def test_a_workload_that_is_refused_in_an_outage_is_written_afterwards(bench):
     installed = bench.lab.install(subject)
     with installed.stopped():
         bench.lab.start_workload(subject, until_admitted=True)
-        assert not bench.events(events.WorkloadWritten)
+        assert not bench.events(events.AppWritten)
     bench.clock.wait_for_sleepers()
     bench.lab.wait_for_rollouts()
-    assert bench.events(events.WorkloadWritten)
+    assert bench.events(events.AppWritten)
     assert "client" in bench.server.names("Pod")
 
 
@@ -160,4 +160,4 @@ def test_a_made_up_object_that_is_turned_down_is_left_out_of_the_workload(bench)
     bench.server.fail("apply", "Service", code=422, message="spec is invalid")
     bench.lab.start_workload(subject)
     assert [left_out.ref.kind for left_out in bench.events(events.DocumentLeftOut)] == ["Service"]
-    assert len(bench.events(events.WorkloadWritten)) == 1
+    assert len(bench.events(events.AppWritten)) == 1

@@ -6,7 +6,7 @@ from unit.lab.manifests import WEBHOOK, gate
 from hookrace.core import events, phases
 from hookrace.core.errors import InputError, MachineError
 from hookrace.core.kube import name_of, reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.installers.gitops.drift import Drift
 
 
@@ -30,7 +30,7 @@ def test_a_lockout_ends_the_wait_early_unless_a_controller_could_lift_it(bench, 
         bench.lab.start_controller(lambda: None, pause=100)
     with installed.stopped():
         stopped_at = bench.lab.now
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.wait_until_answering()
     assert bench.missed_waits == [("server-pod", "Deployment/gate")]
     assert bench.lab.now - stopped_at == pytest.approx(seconds, abs=1)
@@ -98,7 +98,7 @@ def test_every_server_has_a_pod_on_the_node_that_is_lost(make_bench):
     bench.lab.wait_for_rollouts(timeout=1)
     (lost,) = bench.events(events.NodeLost)
     assert lost.tolerated == {"gate/gate": 0, "other/other": 0}
-    assert len(bench.cluster.lost) == 1
+    assert len(bench.cluster.killed_workers) == 1
 
 
 def test_losing_the_only_worker_is_an_input_error(bench):
@@ -141,7 +141,7 @@ def test_a_component_that_a_webhook_keeps_refusing_ends_the_wait_early(bench):
     request = {"verb": "create", "resource": "pods", "namespace": "kube-system", "user": "a:daemon-set-controller"}
     for second in range(5, 200, 5):
         bench.clock.call_later(second, lambda: bench.recorder.add(events.Admission(result="refused", **request)))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.restart_cluster()
     assert bench.missed_waits == [("system", "Component/kube-proxy")]
     assert bench.lab.now < 60

@@ -7,7 +7,7 @@ from unit.lab.manifests import WEBHOOK, gate, widgets
 from hookrace.core import events
 from hookrace.core.errors import InputError
 from hookrace.core.kube import reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.lab.probing.call_counters import read_call_counts
 from hookrace.manifests.manifest import conversion_key
 
@@ -49,7 +49,7 @@ def test_webhooks_for_different_kinds_share_a_reading_of_the_counters(bench):
     ]
     subject = bench.subject(objects)
     assert len(bench.lab.install(subject).exercised) == 4
-    assert len(bench.server.requests_for("get", "/metrics")) < len(subject.install.probes.probes)
+    assert len(bench.server.requests_for("get", "/metrics")) < len(subject.install.probe_plan.probes)
 
 
 def test_a_webhook_for_updates_is_reached_through_an_object_that_is_created_first(bench):
@@ -67,7 +67,7 @@ def test_a_failed_call_names_the_misconfiguration_that_it_went_through(bench):
     objects[2]["spec"]["dnsNames"] = ["elsewhere.gate.svc"]
     bench.kubernetes.call_errors[WEBHOOK] = "x509: certificate is valid for elsewhere.gate.svc"
     subject = bench.subject(objects)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.install(subject)
     (failed,) = bench.events(events.WebhookCallFailed)
     assert [failed.misconfiguration] == [suspected.id for suspected in subject.install.plan.misconfigurations]
@@ -96,7 +96,7 @@ def test_a_port_that_gke_keeps_closed_is_recorded(bench, closed):
     installed = bench.lab.install(bench.subject(gate()))
     drop_calls_while_a_rule_is_in_place(bench)
     installed.try_gkes_firewall(closed=closed)
-    (firewalled,) = bench.events(events.Firewalled)
+    (firewalled,) = bench.events(events.BlockedByFirewall)
     assert (firewalled.port, firewalled.bad, bool(firewalled.error)) == (8443, closed, closed)
 
 
@@ -105,7 +105,7 @@ def test_steady_requests_are_counted_for_each_server(bench):
     with installed.steady_requests(per_second=4):
         bench.clock.wait_for_sleepers(4)
         bench.lab.observe(2)
-    (sent,), (ended,) = bench.events(events.CallsSent), bench.events(events.SteadyEnded)
+    (sent,), (ended,) = bench.events(events.CallsSent), bench.events(events.SteadyRequestsEnded)
     assert sent.calls == {"gate/gate": ended.sent}
     assert ended.sent >= 8
 
@@ -122,14 +122,14 @@ def test_a_conversion_that_loses_a_field_is_recorded(bench):
 
     bench.server.before("update", "Widget", drop_the_size)
     bench.lab.install(bench.with_real_servers(bench.subject([*gate(), widgets(converted=True)])))
-    losses = [(loss.written_in, loss.by_way_of, loss.fields) for loss in bench.events(events.ConversionLoses)]
+    losses = [(loss.written_in, loss.by_way_of, loss.fields) for loss in bench.events(events.ConversionLostFields)]
     assert losses == [("v1", "v2", ["spec.size"]), ("v2", "v1", ["spec.size"])]
 
 
 def test_a_conflict_in_a_round_trip_is_no_loss(bench):
     bench.server.fail("update", "Widget", code=409, times=2)
     bench.lab.install(bench.with_real_servers(bench.subject([*gate(), widgets(converted=True)])))
-    assert bench.events(events.ConversionLoses) == bench.events(events.NotTried) == []
+    assert bench.events(events.ConversionLostFields) == bench.events(events.NotTried) == []
     assert CONVERSION in [exercised.key for exercised in bench.events(events.WebhookExercised)]
 
 

@@ -6,7 +6,7 @@ from unit.lab.manifests import WEBHOOK, gate, widgets
 
 from hookrace.core import events
 from hookrace.core.kube import dig, reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 
 def test_an_uninstalled_subject_can_be_installed_again(bench):
@@ -40,7 +40,7 @@ def test_an_object_that_stays_is_recorded_as_left_behind(bench):
     held = reference("v1", "ConfigMap", "held", "gate")
     held["metadata"]["finalizers"] = ["example.com/hold"]
     installed = bench.lab.install(bench.subject([*gate(), held]))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.uninstall(timeout=5)
     assert [left.subject for left in bench.events(events.LeftBehind)] == ["ConfigMap/held"]
 

@@ -6,7 +6,7 @@ from unit.lab.manifests import WEBHOOK, gate, widgets
 
 from hookrace.core import events, phases
 from hookrace.core.validation_errors import reason_in
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 
 V2 = "example.test/gate:v2"
 
@@ -25,7 +25,7 @@ def test_an_upgrade_that_the_tool_cannot_make_ends_the_variant(bench):
     subject = bench.subject(gate(image=V2), earlier=gate())
     installed = bench.lab.install(subject.earlier)
     bench.tool.upgrade_error = "field is immutable"
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.upgrade(subject)
     assert [(failed.verb, failed.error) for failed in bench.events(events.ReleaseFailed)] == [
         ("upgrade", "field is immutable")

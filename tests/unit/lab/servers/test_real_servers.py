@@ -5,7 +5,7 @@ from unit.lab.manifests import gate
 
 from hookrace.core import events
 from hookrace.core.errors import MachineError
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.lab.servers.crash_loops import is_crash_looping
 
 OPEN_SOCKET = """
@@ -46,7 +46,7 @@ def crash_the_server(bench, last_line):
 def test_a_crash_loop_ends_the_wait_long_before_its_timeout(bench):
     bench.kubernetes.start_seconds["gate"] = None
     bench.clock.call_later(5, lambda: crash_the_server(bench, "panic"))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.install(bench.with_real_servers(bench.subject(gate())))
     assert bench.missed_waits == [("ready", "Deployment/gate")]
     assert bench.lab.now < 6
@@ -68,7 +68,7 @@ def test_a_pod_that_fits_on_no_node_ends_the_wait_unless_the_machine_is_too_smal
 
     bench.kubernetes.start_seconds["gate"] = None
     bench.clock.call_later(0.1, unschedule)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.install(bench.subject(gate()))
     assert bench.missed_waits == [(reason, "Deployment/gate")]
 

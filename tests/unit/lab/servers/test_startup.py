@@ -8,7 +8,7 @@ from unit.lab.manifests import WEBHOOK, gate
 
 from hookrace.core import events
 from hookrace.core.kube import NAME_LABEL, reference
-from hookrace.driver.scenario_errors import OutOfTime
+from hookrace.driver.scenario_errors import WaitFailed
 from hookrace.lab.probing.issued_names import webhooks_with_a_wrong_name
 from hookrace.lab.servers.mount_refresh import MountRefresher
 from hookrace.lab.servers.server_set import ServerSet
@@ -19,7 +19,9 @@ TLS = reference("v1", "Secret", "tls", "gate")
 def with_credentials(install, **changes):
     """Return the install's only server as a real one, with those changes to where it gets its certificate."""
     (server,) = install.servers
-    return replace(server, real=True, credentials=(replace(server.credentials[0], **changes),))
+    return replace(
+        server, runs_real_image=True, certificate_supplies=(replace(server.certificate_supplies[0], **changes),)
+    )
 
 
 def guarding(objects, namespace):
@@ -36,7 +38,7 @@ def test_a_server_whose_pods_wait_for_a_slow_server_is_not_deadlocked(bench):
 
 def test_two_servers_that_refuse_each_others_pods_end_the_wait_early(bench):
     subject = bench.subject([*guarding(gate(), "other"), *guarding(gate("other"), "gate")])
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         bench.lab.restore(subject).wait_until_answering()
     assert {reason for reason, _ in bench.missed_waits} == {"server-pod"}
     assert bench.lab.now < 60
@@ -52,14 +54,14 @@ def test_a_pod_whose_secret_keeps_being_refused_ends_the_wait_early(bench):
     installed = bench.lab.install(bench.subject(gate()), "as-written")
     keep_the_pod_pending()
     bench.clock.call_later(1, lambda: bench.recorder.add(refusal))
-    with pytest.raises(OutOfTime):
+    with pytest.raises(WaitFailed):
         installed.wait_until_answering()
     assert bench.missed_waits == [("server-pod", "Deployment/gate")]
     assert 25 < bench.lab.now < 27
 
 
 def test_a_pod_that_mounted_its_secret_empty_is_touched_twice_once_the_secret_is_filled(bench, rig):
-    server = with_credentials(bench.subject(gate()).install, mounts_early=True)
+    server = with_credentials(bench.subject(gate()).install, pods_start_without_certificate=True)
     pod = reference("v1", "Pod", "gate-0", "gate") | {"spec": {"containers": []}}
     pod["metadata"] |= {"labels": {"app": "gate", "pod-template-hash": "1"}}
     pod["metadata"] |= {"ownerReferences": [{"kind": "ReplicaSet", "name": "gate-1", "controller": True}]}
@@ -69,7 +71,7 @@ def test_a_pod_that_mounted_its_secret_empty_is_touched_twice_once_the_secret_is
     rig.server.after("patch", "Pod", lambda _: touched_at.append(rig.clock.elapsed))
     rig.clock.call_later(5, lambda: rig.server.add(TLS | {"data": {"tls.crt": b64encode(b"-----BEGIN X").decode()}}))
     mounts = MountRefresher(
-        rig.connection.audit, rig.recorder, rig.waiter, rig.writer, ServerSet(rig.recorder, [server])
+        rig.connection.audit_log, rig.recorder, rig.waiter, rig.writer, ServerSet(rig.recorder, [server])
     )
     while rig.clock.elapsed < 8:
         rig.clock.advance(mounts.reconcile() or 1)

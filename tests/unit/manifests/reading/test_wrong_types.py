@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from unit.samples import configuration, crd, obj, read, text_of, workload
 
 from hookrace.core.errors import InputError
+from hookrace.install.app_plan import plan_test_app
 from hookrace.install.model import Install
 from hookrace.install.plan import plan_for
 from hookrace.install.probes import build_probes
 from hookrace.install.sharing import renamed_for_shared_cluster, why_not_shared
-from hookrace.install.workload import plan_workload
 
 INSTALL = list(yaml.safe_load_all((Path(__file__).parent / "every-field.yaml").read_text()))
 INSTALLS = Path(__file__).parents[3] / "installs"
@@ -29,9 +29,9 @@ VERSION = (0, "spec", "versions", 0)
 def plan_all(manifest):
     plan_for(manifest, {IMAGE: IMAGE})
     plan, probes = plan_for(manifest), build_probes(manifest)
-    present = [*plan.prerequisite_objects, *probes.setup, *(document.obj for document in manifest.documents)]
-    plan_workload(manifest, present, probes, manifest.of_kind("Deployment"))
-    workload = plan_workload(manifest, present, probes, [])
+    present = [*plan.prerequisite_objects, *probes.setup_objects, *(document.obj for document in manifest.documents)]
+    plan_test_app(manifest, present, probes, manifest.of_kind("Deployment"))
+    workload = plan_test_app(manifest, present, probes, [])
     install = Install(manifest.documents, manifest.webhooks, plan, probes, workload)
     return why_not_shared(install) or renamed_for_shared_cluster(install, "copy-")
 

@@ -20,7 +20,7 @@ NEVER_ISSUED = "nobody"
 _GO_DURATION_UNITS = {"ns", "us", "µs", "μs", "ms", "s", "m", "h"}  # durationpy also knows days, weeks and years.
 
 
-def covers(dns_names: Sequence[str], host: str) -> bool:
+def is_valid_for_host(dns_names: Sequence[str], host: str) -> bool:
     """Return True if a certificate with these DNS names is valid for the host, exactly or by a wildcard."""
     wildcard = f"*.{host.partition('.')[2]}"
     return any(str(name).lower() in (host, wildcard) for name in dns_names)

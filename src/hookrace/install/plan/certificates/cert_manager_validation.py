@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from hookrace.core.kube import Object, dig, group_of
-from hookrace.core.labels import DIRECT_INJECTION
+from hookrace.core.labels import ALLOW_DIRECT_INJECTION
 from hookrace.install.plan.certificates.cert_manager_objects import (
     CERT_MANAGER_GROUP,
     DEFAULT_DURATION,
@@ -97,7 +97,7 @@ def _secret_errors(spec: Object) -> Iterator[str]:
     if len(name) > _MAX_SECRET_NAME_LENGTH or not _DNS_SUBDOMAIN.fullmatch(name):
         yield "spec.secretName is not a valid name for a Secret"
     for key in dig(spec, "secretTemplate", "annotations", default={}):
-        if key.startswith(f"{CERT_MANAGER_GROUP}/") and key != DIRECT_INJECTION:
+        if key.startswith(f"{CERT_MANAGER_GROUP}/") and key != ALLOW_DIRECT_INJECTION:
             yield f"spec.secretTemplate.annotations may not have {key}"
     for kind in KEYSTORE_FORMATS:
         store = dig(spec, "keystores", kind)

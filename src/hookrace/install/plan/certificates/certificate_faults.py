@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from hookrace.core.kube import Object, annotations_of, describe, dig, namespace_of
-from hookrace.core.labels import DIRECT_INJECTION, INJECT_FROM_SECRET
+from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM_SECRET
 from hookrace.install.plan.certificates.cert_manager_objects import requested_issuer
 from hookrace.install.plan.misconfiguration import Fault
 from hookrace.install.plan.similar_names import namespaced_name
@@ -111,7 +111,7 @@ class IssuerRefFault(CertificateFault):
     intended_issuer: Object
 
     @property
-    def requested(self) -> str:
+    def requested_issuer_title(self) -> str:
         return "/".join(requested_issuer(self.obj))
 
 
@@ -124,8 +124,8 @@ class IssuerMisnamed(IssuerRefFault):
     @property
     def description(self) -> str:
         return (
-            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested}, but the issuer in the "
-            f"input is {describe(self.intended_issuer)}."
+            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested_issuer_title}, "
+            f"but the issuer in the input is {describe(self.intended_issuer)}."
         )
 
 
@@ -138,8 +138,8 @@ class IssuerInAnotherNamespace(IssuerRefFault):
     @property
     def description(self) -> str:
         return (
-            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested}, which is in a "
-            f"different namespace ({namespace_of(self.intended_issuer)})."
+            f"{_title(self.obj)} is never issued, because its issuerRef names {self.requested_issuer_title}, "
+            f"which is in a different namespace ({namespace_of(self.intended_issuer)})."
         )
 
 
@@ -156,7 +156,7 @@ class DnsNameMissing(CertificateFault):
     hosts_to_add: Sequence[str] = field(compare=False)
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return ",".join(self.hosts)
 
     @property
@@ -194,7 +194,7 @@ class SecretNotMounted(CertificateFault):
     mounted_secret: str
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return self.mounted_secret
 
     @property
@@ -227,9 +227,9 @@ class CertificateInAnotherNamespace(CertificateFault):
 
 @dataclass(frozen=True)
 class InjectionFault(CertificateFault):
-    """Nothing puts the CA of `served`, the server's Certificate, into the caBundle."""
+    """Nothing puts the CA of the server's Certificate into the caBundle."""
 
-    served: Object
+    server_certificate: Object
 
 
 @dataclass(frozen=True)
@@ -243,7 +243,7 @@ class InjectsAnotherCa(InjectionFault):
     def description(self) -> str:
         return (
             f"{describe(self.obj)} takes its caBundle from {_title(self.source)}, "
-            f"whose CA did not sign the server's {_title(self.served)}."
+            f"whose CA did not sign the server's {_title(self.server_certificate)}."
         )
 
 
@@ -252,18 +252,18 @@ class InjectionNotAllowed(InjectionFault):
     """The CA injection annotation names the Secret of the Certificate `source`, which does not allow injection."""
 
     name = "injection-not-allowed"
-    served: Object = field(compare=False)
+    server_certificate: Object = field(compare=False)
     source: Object
 
     @property
     def secret(self) -> str:
-        return annotations_of(self.obj)[INJECT_FROM_SECRET]
+        return annotations_of(self.obj)[INJECT_CA_FROM_SECRET]
 
     @property
     def description(self) -> str:
         return (
             f"{describe(self.obj)} takes its caBundle from Secret {self.secret}, which lacks the annotation "
-            f"{DIRECT_INJECTION}, so cert-manager does not inject the CA."
+            f"{ALLOW_DIRECT_INJECTION}, so cert-manager does not inject the CA."
         )
 
 
@@ -278,7 +278,7 @@ class InjectionSourceMissing(InjectionFault):
     def description(self) -> str:
         return (
             f"{describe(self.obj)} takes its caBundle from {self.source_name}, which is not in the input. The server "
-            f"uses {_title(self.served)}."
+            f"uses {_title(self.server_certificate)}."
         )
 
 
@@ -290,11 +290,11 @@ class NotInjected(InjectionFault):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.obj)} has no caBundle, and nothing injects the CA of {_title(self.served)}."
+        return f"{describe(self.obj)} has no caBundle, and nothing injects the CA of {_title(self.server_certificate)}."
 
 
 @dataclass(frozen=True)
-class CaBundleFixed(InjectionFault):
+class CaBundleHardCoded(InjectionFault):
     """The caBundle is written in the manifest, although the CA does not exist before the install."""
 
     name = "ca-bundle-fixed"
@@ -302,8 +302,8 @@ class CaBundleFixed(InjectionFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.obj)} has a hard-coded caBundle, but the CA of {_title(self.served)} is generated only "
-            "at install time, so the caBundle cannot contain that CA."
+            f"{describe(self.obj)} has a hard-coded caBundle, but the CA of {_title(self.server_certificate)} "
+            "is generated only at install time, so the caBundle cannot contain that CA."
         )
 
 
@@ -318,7 +318,7 @@ class IssuedWithoutDnsName(CertificateFault):
     hosts: Sequence[str]
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return ",".join(self.hosts)
 
     @property
@@ -359,17 +359,17 @@ class CaExpired(CertificateFault):
 
 @dataclass(frozen=True)
 class StaticTrustFault(CertificateFault):
-    """The caBundle of `owner`, a webhook configuration, a CRD or an APIService, does not trust the certificate."""
+    """The caBundle of a webhook configuration, a CRD or an APIService does not trust the certificate."""
 
-    owner: Object
+    bundle_holder: Object
 
     @property
-    def detail(self) -> str:
-        return describe(self.owner)
+    def id_suffix(self) -> str:
+        return describe(self.bundle_holder)
 
 
 @dataclass(frozen=True)
-class SecretWithheld(StaticTrustFault):
+class SecretForbidsInjection(StaticTrustFault):
     """The caBundle is to be injected from the Secret, which does not allow injection."""
 
     name = "secret-withheld"
@@ -377,8 +377,8 @@ class SecretWithheld(StaticTrustFault):
     @property
     def description(self) -> str:
         return (
-            f"{describe(self.owner)} takes its caBundle from {describe(self.obj)}, which lacks the annotation "
-            f"{DIRECT_INJECTION}, so cert-manager does not inject the CA."
+            f"{describe(self.bundle_holder)} takes its caBundle from {describe(self.obj)}, which lacks the annotation "
+            f"{ALLOW_DIRECT_INJECTION}, so cert-manager does not inject the CA."
         )
 
 
@@ -390,7 +390,10 @@ class SignedByAnotherCa(StaticTrustFault):
 
     @property
     def description(self) -> str:
-        return f"The certificate in {_title(self.obj)} is not signed by a CA in the caBundle of {describe(self.owner)}."
+        return (
+            f"The certificate in {_title(self.obj)} is not signed by a CA in the caBundle of "
+            f"{describe(self.bundle_holder)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -401,14 +404,14 @@ class CaBundleEmpty(StaticTrustFault):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.owner)} has no caBundle, and nothing injects one."
+        return f"{describe(self.bundle_holder)} has no caBundle, and nothing injects one."
 
 
 # Faults in which one of the install's programs generates the certificate, but cannot put it where it is needed.
 
 
 @dataclass(frozen=True)
-class MayNotInject(CertificateFault):
+class NobodyMayFillBundle(CertificateFault):
     """No ServiceAccount of the install may update `obj`, a webhook configuration without a caBundle."""
 
     name = "may-not-inject"
@@ -422,7 +425,7 @@ class MayNotInject(CertificateFault):
 
 
 @dataclass(frozen=True)
-class MayNotFill(CertificateFault):
+class NobodyMayFillSecret(CertificateFault):
     """No ServiceAccount of the install may update `obj`, the server's empty Secret."""
 
     name = "may-not-fill"
@@ -441,7 +444,7 @@ class SecretNotCreated(CertificateFault):
     mounted_secret: str
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return self.mounted_secret
 
     @property

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 
 from hookrace.core.kube import Object, annotations_of, dig, namespace_of
-from hookrace.core.labels import INJECT_FROM, INJECT_FROM_SECRET
+from hookrace.core.labels import INJECT_CA_FROM, INJECT_CA_FROM_SECRET
 from hookrace.install.plan.certificates.ca_bundles import injection_fault, injects_ca_of, program_may_fill_bundle
-from hookrace.install.plan.certificates.cert_manager_objects import SELF_SIGNED, covers, signing_chain
+from hookrace.install.plan.certificates.cert_manager_objects import SELF_SIGNED, is_valid_for_host, signing_chain
 from hookrace.install.plan.certificates.certificate_faults import (
     CertificateFault,
     CertificateInAnotherNamespace,
@@ -16,33 +16,36 @@ from hookrace.install.plan.certificates.certificate_faults import (
     IssuerMisnamed,
     SecretNotMounted,
 )
-from hookrace.install.plan.certificates.issuer_graph import IssuerGraph
-from hookrace.install.plan.certificates.route_certificate import (
+from hookrace.install.plan.certificates.certificate_plan import (
     BundleWrite,
-    RouteCertificate,
-    callers_of_hosts,
-    locate,
-    secret_in,
+    CertificatePlan,
+    client_configs_for_hosts,
+    misconfiguration_for,
+    secret_in_server_namespace,
 )
+from hookrace.install.plan.certificates.issuer_graph import IssuerGraph
 from hookrace.install.plan.certificates.secret_mounts import is_optional_mount, likeliest_serving_secret, secret_mounts
-from hookrace.install.plan.install_facts import InstallFacts
-from hookrace.install.plan.model import Credentials
+from hookrace.install.plan.install_programs import InstallPrograms
+from hookrace.install.plan.model import CertificateSupply
 from hookrace.install.plan.similar_names import namespaced_name
-from hookrace.install.plan.wiring.routes import Route
+from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.manifests.pod_templates import pod_spec_of
 
 
-def find_served_certificate(facts: InstallFacts, route: Route) -> Object | None:
+def find_server_certificate(programs: InstallPrograms, serving_port: ServingPort) -> Object | None:
     """Return the Certificate in the server's namespace that the server most likely serves."""
-    mounts = secret_mounts(route)
+    mounts = secret_mounts(serving_port)
     serving_secret = likeliest_serving_secret(mounts)
-    injected = {annotations_of(caller.owner.obj).get(INJECT_FROM) for caller in route.verifying_callers}
+    injected = {
+        annotations_of(client_config.bundle_holder.obj).get(INJECT_CA_FROM)
+        for client_config in serving_port.verifying_client_configs
+    }
 
     def evidence(certificate: Object) -> tuple[bool, ...]:
         spec = certificate["spec"]
         # A CA's Certificate can be the source of a caBundle, but no server presents it.
         is_ca_only = spec.get("isCA") and not spec.get("dnsNames")
-        is_valid = _is_valid_for(certificate, route, route.hosts[:1])
+        is_valid = _is_valid_for(certificate, serving_port, serving_port.hosts[:1])
         is_injected = namespaced_name(certificate) in injected and not is_ca_only
         is_mounted = any(mount.secret == spec["secretName"] for mount in mounts)
         fills_serving_secret = spec["secretName"] == serving_secret and not is_ca_only
@@ -54,96 +57,116 @@ def find_served_certificate(facts: InstallFacts, route: Route) -> Object | None:
             is_injected and not mounts,
         )
 
-    local = [certificate for certificate in facts.issuers.certificates if namespace_of(certificate) == route.namespace]
+    local = [
+        certificate
+        for certificate in programs.issuers.certificates
+        if namespace_of(certificate) == serving_port.namespace
+    ]
     best = max(local, key=evidence, default=None)
     if best is None or not any(evidence(best)):
         return None
-    if best["spec"]["secretName"] != serving_secret and _may_generate_own_certificate(facts, route, best):
+    if best["spec"]["secretName"] != serving_secret and _may_generate_own_certificate(programs, serving_port, best):
         return None
     return best
 
 
-def plan_from_cert_manager(facts: InstallFacts, route: Route, certificate: Object) -> RouteCertificate:
-    manifest, secret = facts.manifest, certificate["spec"]["secretName"]
-    issuing_faults = _issuing_faults(facts.issuers, certificate)
-    misconfigurations = [locate(manifest, fault, route.callers) for fault in issuing_faults]
+def plan_from_cert_manager(
+    programs: InstallPrograms, serving_port: ServingPort, certificate: Object
+) -> CertificatePlan:
+    manifest, secret = programs.manifest, certificate["spec"]["secretName"]
+    issuing_faults = _issuing_faults(programs.issuers, certificate)
+    misconfigurations = [misconfiguration_for(manifest, fault, serving_port.client_configs) for fault in issuing_faults]
 
     masked_fault = None
     dns_names = certificate["spec"].get("dnsNames", [])
-    missing_hosts = tuple(host for host in route.hosts if not covers(dns_names, host))
-    missing_called_hosts = tuple(host for host in missing_hosts if not covers(dns_names, route.as_called(host)))
+    missing_hosts = tuple(host for host in serving_port.hosts if not is_valid_for_host(dns_names, host))
+    missing_called_hosts = tuple(
+        host for host in missing_hosts if not is_valid_for_host(dns_names, serving_port.host_as_called(host))
+    )
     if missing_called_hosts:
         name_fault = DnsNameMissing(certificate, missing_called_hosts, hosts_to_add=missing_hosts)
-        misconfigurations.append(locate(manifest, name_fault, callers_of_hosts(route, missing_called_hosts)))
+        misconfigurations.append(
+            misconfiguration_for(manifest, name_fault, client_configs_for_hosts(serving_port, missing_called_hosts))
+        )
     elif missing_hosts:
         masked_fault = DnsNameMissing(certificate, missing_hosts, hosts_to_add=missing_hosts)
     usages = set(certificate["spec"].get("usages", []))
     if "client auth" in usages and not usages & {"server auth", "any"}:
-        misconfigurations.append(locate(manifest, ClientAuthOnly(certificate), route.callers))
+        misconfigurations.append(
+            misconfiguration_for(manifest, ClientAuthOnly(certificate), serving_port.client_configs)
+        )
 
     bundle_writes = []
-    for owner, callers in route.verifying_callers_by_owner:
-        if bundle_fault := injection_fault(facts.issuers, owner, callers, certificate):
-            misconfigurations.append(locate(manifest, bundle_fault, callers))
-        elif not injects_ca_of(facts.issuers, owner.obj, certificate) and not owner.origin.live:
-            bundle_writes.append(BundleWrite(None, callers, from_secret=secret_in(route, secret)))
+    for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder:
+        if bundle_fault := injection_fault(programs.issuers, bundle_holder, client_configs, certificate):
+            misconfigurations.append(misconfiguration_for(manifest, bundle_fault, client_configs))
+        elif (
+            not injects_ca_of(programs.issuers, bundle_holder.obj, certificate)
+            and not bundle_holder.origin.was_seen_on_cluster
+        ):
+            bundle_writes.append(
+                BundleWrite(None, client_configs, from_secret=secret_in_server_namespace(serving_port, secret))
+            )
 
     if issuing_faults:
-        credentials = Credentials("missing", secret)
-    elif mount_fault := _mount_fault(facts, route, certificate):
-        misconfigurations.append(locate(manifest, mount_fault, route.callers))
-        credentials = Credentials("missing", mount_fault.mounted_secret)
+        supply = CertificateSupply("missing", secret)
+    elif mount_fault := _mount_fault(programs, serving_port, certificate):
+        misconfigurations.append(misconfiguration_for(manifest, mount_fault, serving_port.client_configs))
+        supply = CertificateSupply("missing", mount_fault.mounted_secret)
     else:
-        credentials = _credentials(facts, route, certificate)
-    return RouteCertificate(
-        route, credentials, misconfigurations, bundle_writes, certificate=certificate, masked_fault=masked_fault
+        supply = _credentials(programs, serving_port, certificate)
+    return CertificatePlan(
+        serving_port, supply, misconfigurations, bundle_writes, certificate=certificate, masked_fault=masked_fault
     )
 
 
 def certificate_in_another_namespace(
-    facts: InstallFacts, route: Route, secret: str
+    programs: InstallPrograms, serving_port: ServingPort, secret: str
 ) -> CertificateInAnotherNamespace | None:
     """Return a fault if the Certificate for the server's Secret is in a different namespace from the server."""
-    for certificate in facts.issuers.certificates:
+    for certificate in programs.issuers.certificates:
         spec = certificate["spec"]
         # Tools that copy Secrets between namespaces are configured with annotations, so any annotation may be for one.
         may_be_replicated = dig(spec, "secretTemplate", "annotations")
-        is_for_the_server = any(covers(spec.get("dnsNames", []), host) for host in route.hosts)
+        is_for_the_server = any(is_valid_for_host(spec.get("dnsNames", []), host) for host in serving_port.hosts)
         if spec["secretName"] == secret and is_for_the_server and not may_be_replicated:
-            return CertificateInAnotherNamespace(certificate, route.namespace)
+            return CertificateInAnotherNamespace(certificate, serving_port.namespace)
     return None
 
 
-def _credentials(facts: InstallFacts, route: Route, certificate: Object) -> Credentials:
+def _credentials(programs: InstallPrograms, serving_port: ServingPort, certificate: Object) -> CertificateSupply:
     secret = certificate["spec"]["secretName"]
-    is_shipped = facts.manifest.find("Secret", secret, route.namespace) is not None
-    mounts_early = is_shipped or is_optional_mount(secret_mounts(route), secret)
-    if facts.runs_cert_manager:
-        return Credentials("own", secret, mounts_early)
-    self_signed = facts.issuers.signers[namespaced_name(certificate)] == SELF_SIGNED
-    return Credentials("cert-manager", secret, mounts_early, self_signed)
+    is_in_the_input = programs.manifest.find("Secret", secret, serving_port.namespace) is not None
+    pods_start_without_certificate = is_in_the_input or is_optional_mount(secret_mounts(serving_port), secret)
+    if programs.runs_cert_manager:
+        return CertificateSupply("own", secret, pods_start_without_certificate)
+    self_signed = programs.issuers.signers[namespaced_name(certificate)] == SELF_SIGNED
+    return CertificateSupply("cert-manager", secret, pods_start_without_certificate, self_signed)
 
 
-def _is_valid_for(certificate: Object, route: Route, hosts: Sequence[str]) -> bool:
+def _is_valid_for(certificate: Object, serving_port: ServingPort, hosts: Sequence[str]) -> bool:
     """Return True if the Certificate covers one of the hosts, or a mistaken name that a webhook calls instead."""
     dns_names = certificate["spec"].get("dnsNames", [])
-    return any(covers(dns_names, host) or covers(dns_names, route.as_called(host)) for host in hosts)
-
-
-def _may_generate_own_certificate(facts: InstallFacts, route: Route, certificate: Object) -> bool:
-    """Return True if nothing ties the Certificate to the webhooks, and the server may fill their caBundles itself."""
-    if _is_valid_for(certificate, route, route.hosts):
-        return False
-    return all(
-        program_may_fill_bundle(facts.manifest, owner)
-        and not annotations_of(owner.obj).keys() & {INJECT_FROM, INJECT_FROM_SECRET}
-        for owner, _ in route.verifying_callers_by_owner
+    return any(
+        is_valid_for_host(dns_names, host) or is_valid_for_host(dns_names, serving_port.host_as_called(host))
+        for host in hosts
     )
 
 
-def _issuing_faults(issuers: IssuerGraph, served: Object) -> list[CertificateFault]:
+def _may_generate_own_certificate(programs: InstallPrograms, serving_port: ServingPort, certificate: Object) -> bool:
+    """Return True if nothing ties the Certificate to the webhooks, and the server may fill their caBundles itself."""
+    if _is_valid_for(certificate, serving_port, serving_port.hosts):
+        return False
+    return all(
+        program_may_fill_bundle(programs.manifest, bundle_holder)
+        and not annotations_of(bundle_holder.obj).keys() & {INJECT_CA_FROM, INJECT_CA_FROM_SECRET}
+        for bundle_holder, _ in serving_port.verifying_client_configs_by_holder
+    )
+
+
+def _issuing_faults(issuers: IssuerGraph, server_certificate: Object) -> list[CertificateFault]:
     """Return why the Certificate is never issued. The fault may be in the Certificate, or in a CA or issuer above."""
-    chain = signing_chain(namespaced_name(served), issuers.signers)
+    chain = signing_chain(namespaced_name(server_certificate), issuers.signers)
     faults: list[CertificateFault] = []
     for certificate in issuers.certificates:
         if namespaced_name(certificate) not in chain:
@@ -157,17 +180,17 @@ def _issuing_faults(issuers: IssuerGraph, served: Object) -> list[CertificateFau
     return faults
 
 
-def _mount_fault(facts: InstallFacts, route: Route, certificate: Object) -> SecretNotMounted | None:
+def _mount_fault(programs: InstallPrograms, serving_port: ServingPort, certificate: Object) -> SecretNotMounted | None:
     """Return a fault if the server does not mount the Certificate's Secret, and requires a Secret that never exists."""
-    mounts, filled = secret_mounts(route), certificate["spec"]["secretName"]
+    mounts, filled = secret_mounts(serving_port), certificate["spec"]["secretName"]
     if any(mount.secret == filled for mount in mounts):
         return None
     required = likeliest_serving_secret([mount for mount in mounts if mount.paths and not mount.is_optional])
-    is_issued = any(other["spec"]["secretName"] == required for other in facts.issuers.certificates)
-    if not required or is_issued or facts.manifest.find("Secret", required, route.namespace):
+    is_issued = any(other["spec"]["secretName"] == required for other in programs.issuers.certificates)
+    if not required or is_issued or programs.manifest.find("Secret", required, serving_port.namespace):
         return None
-    pod_text = json.dumps(pod_spec_of(route.workload.obj))
+    pod_text = json.dumps(pod_spec_of(serving_port.workload.obj))
     # The pod spec names the Secret, so the server probably reads it without a volume.
     if f'"{filled}"' in pod_text or f"={filled}" in pod_text:
         return None
-    return SecretNotMounted(certificate, route.workload.obj, required)
+    return SecretNotMounted(certificate, serving_port.workload.obj, required)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hookrace.core.kube import Object, annotations_of, dig, name_of, namespace_of
-from hookrace.core.labels import INJECT_FROM
+from hookrace.core.labels import INJECT_CA_FROM
 from hookrace.install.plan.certificates.cert_manager_objects import (
     CERT_MANAGER_GROUP,
     EXTERNAL_CA,
@@ -100,13 +100,13 @@ class IssuerGraph:
                 return self.root_of(ca)
         return top if signer in (SELF_SIGNED, NEVER_ISSUED) else signer
 
-    def only_names_trusted_by(self, owner: Object) -> list[str]:
-        """If the owner's caBundle is injected from a self-signed leaf certificate, return that certificate's DNS names.
+    def only_names_trusted_by(self, bundle_holder: Object) -> list[str]:
+        """If the holder's caBundle is injected from a self-signed leaf certificate, return its DNS names.
 
-        Such a caBundle trusts only that certificate, so the owner's webhooks can call a server only under these names.
+        Such a caBundle trusts only that certificate, so the holder's webhooks can call a server only under these names.
         """
         for certificate in self.certificates:
-            if namespaced_name(certificate) != annotations_of(owner).get(INJECT_FROM):
+            if namespaced_name(certificate) != annotations_of(bundle_holder).get(INJECT_CA_FROM):
                 continue
             if not certificate["spec"].get("isCA") and _is_self_signing(self.issuer_of(certificate)):
                 return list(certificate["spec"].get("dnsNames", []))
@@ -193,7 +193,7 @@ class IssuerGraph:
         dns_names = certificate["spec"].get("dnsNames", [])
         internal_names = [name for name in dns_names if _CLUSTER_INTERNAL_NAME.fullmatch(name)]
         is_private = bool(dig(issuer, "spec", "acme", "caBundle") or dig(issuer, "spec", "acme", "skipTLSVerify"))
-        injected = {annotations_of(document.obj).get(INJECT_FROM) for document in self.manifest.documents}
+        injected = {annotations_of(document.obj).get(INJECT_CA_FROM) for document in self.manifest.documents}
         if not internal_names or (is_private and namespaced_name(certificate) not in injected):
             return None
         return AcmeForAService(certificate, issuer, internal_names[0], is_private)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hookrace.core.kube import Object, dig
 from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS, standard_key_for
-from hookrace.install.plan.wiring.routes import Route
+from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.manifests.pod_templates import command_line, pod_spec_of, secret_sources
 
 _MIN_SERVING_SECRET_SCORE = 2  # See _serving_certificate_score. Being mounted is not enough.
@@ -30,12 +30,12 @@ class SecretMount:
         return bool(self.source.get("optional"))
 
 
-def secret_mounts(route: Route) -> list[SecretMount]:
+def secret_mounts(serving_port: ServingPort) -> list[SecretMount]:
     mounts = []
-    for volume in pod_spec_of(route.workload.obj).get("volumes", []):
+    for volume in pod_spec_of(serving_port.workload.obj).get("volumes", []):
         for secret, source in secret_sources(volume):
             volume_mounts = [
-                entry for entry in route.container.get("volumeMounts", []) if entry["name"] == volume["name"]
+                entry for entry in serving_port.container.get("volumeMounts", []) if entry["name"] == volume["name"]
             ]
             mounts.append(SecretMount(secret, volume["name"], source, tuple(volume_mounts)))
     return mounts
@@ -53,12 +53,12 @@ def is_optional_mount(mounts: Sequence[SecretMount], secret: str) -> bool:
     return any(mount.is_optional for mount in mounts if mount.secret == secret)
 
 
-def nonstandard_keys(route: Route, secret: str, shipped_keys: Sequence[str]) -> dict[str, str]:
+def nonstandard_keys(serving_port: ServingPort, secret: str, existing_keys: Sequence[str]) -> dict[str, str]:
     """Map each nonstandard file name that the server expects in its Secret to tls.crt, tls.key or ca.crt."""
-    values = [str(variable.get("value")) for variable in route.container.get("env", [])]
-    settings = " ".join([command_line(route.container), *values])
-    names = list(shipped_keys)
-    for mount in secret_mounts(route):
+    values = [str(variable.get("value")) for variable in serving_port.container.get("env", [])]
+    settings = " ".join([command_line(serving_port.container), *values])
+    names = list(existing_keys)
+    for mount in secret_mounts(serving_port):
         if mount.secret != secret:
             continue
         if items := dig(mount.source, "items"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hookrace.core.kube import Object
 from hookrace.install.plan.containers.probe_faults import misspelt_probe_port
 from hookrace.install.plan.model import FailingProbe, Overrides, WrongProbeScheme
-from hookrace.install.plan.wiring.routes import Route
+from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.install.plan.workloads import KUBELET_PROBES
 from hookrace.manifests.manifest import Manifest
 from hookrace.manifests.pod_templates import port_number
@@ -25,32 +25,34 @@ class StandInProbes:
 
     probes: Mapping[str, Object]  # By the container's field, such as readinessProbe.
     health_ports: Mapping[int, str]  # HTTP or HTTPS, for each probed port that serves no webhook.
-    failing: Sequence[FailingProbe]  # The probes that the real container would fail too.
+    failing_probes: Sequence[FailingProbe]  # The probes that the real container would fail too.
     changes: Sequence[str]  # For the user: how the probes differ from the real ones.
 
 
-def plan_probes(manifest: Manifest, route: Route, webhook_ports: Sequence[int], overrides: Overrides) -> StandInProbes:
+def plan_probes(
+    manifest: Manifest, serving_port: ServingPort, webhook_ports: Sequence[int], overrides: Overrides
+) -> StandInProbes:
     schemes = dict.fromkeys(webhook_ports, "HTTPS")
     probes: dict[str, Object] = {}
     failing: list[FailingProbe] = []
     changes = []
     # Handle httpGet probes first: they determine a port's scheme, while a tcpSocket probe works with either scheme.
-    names = [name for name in KUBELET_PROBES if name in route.container]
-    for name in sorted(names, key=lambda name: "httpGet" not in route.container[name]):
-        original = route.container[name]
-        probes[name] = _timing(name, original, overrides) | _handler(original, route.port)
+    names = [name for name in KUBELET_PROBES if name in serving_port.container]
+    for name in sorted(names, key=lambda name: "httpGet" not in serving_port.container[name]):
+        original = serving_port.container[name]
+        probes[name] = _timing(name, original, overrides) | _handler(original, serving_port.number)
         target = original.get("httpGet") or original.get("tcpSocket")
         if not target:
-            changes.append(f"its {name} is replaced by a TCP check of port {route.port}")
-        elif misspelt := misspelt_probe_port(manifest, route, name, target["port"]):
+            changes.append(f"its {name} is replaced by a TCP check of port {serving_port.number}")
+        elif misspelt := misspelt_probe_port(manifest, serving_port, name, target["port"]):
             failing.append(misspelt)
-        elif port := port_number(route.container, target["port"]):
+        elif port := port_number(serving_port.container, target["port"]):
             scheme = target.get("scheme", "HTTP")
             served_scheme = schemes.setdefault(port, scheme)
             if "httpGet" in original and served_scheme != scheme:
-                failing.append(WrongProbeScheme(route.workload.ref, name, port, served_scheme))
+                failing.append(WrongProbeScheme(serving_port.workload.ref, name, port, served_scheme))
 
-    startup_seconds = math.ceil(overrides.delay_for(real=False)) + _CERTIFICATE_WAIT_SECONDS
+    startup_seconds = math.ceil(overrides.startup_delay_for(runs_real_image=False)) + _CERTIFICATE_WAIT_SECONDS
     restarting_probe = "startupProbe" if "startupProbe" in probes else "livenessProbe"
     if restarting_probe in probes and _seconds_until_restart(probes[restarting_probe]) < startup_seconds:
         probes[restarting_probe] = _with_startup_allowance(restarting_probe, probes[restarting_probe], startup_seconds)

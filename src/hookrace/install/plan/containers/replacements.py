@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from hookrace.core.kube import Object, ObjectRef, describe
 from hookrace.install.plan.assumptions import substitution
-from hookrace.install.plan.certificates.route_certificate import CertificateWriter, RouteCertificate
+from hookrace.install.plan.certificates.certificate_plan import CertificatePlan, CertificateWriter
 from hookrace.install.plan.containers.server_stand_in import plan_server_stand_in
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.model import CertificateWrites, FailingProbe, Overrides, StandIn
 from hookrace.install.plan.workloads import ContainerRef, workloads_in
-from hookrace.install.user_images import PULLED
+from hookrace.install.user_images import PULLED_IMAGE_PREFIX
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of, runs_to_completion
 
 _NEVER_READY = {"readinessProbe": {"tcpSocket": {"port": 1}}}  # Nothing listens on port 1.
@@ -26,43 +26,43 @@ class Replacements:
 
 
 def plan_containers(
-    facts: InstallFacts,
-    served: Sequence[RouteCertificate],
-    work: Mapping[CertificateWriter, CertificateWrites],
+    programs: InstallPrograms,
+    certificate_plans: Sequence[CertificatePlan],
+    certificate_writes: Mapping[CertificateWriter, CertificateWrites],
     unintended_backends: Collection[ObjectRef],
     overrides: Overrides,
 ) -> Replacements:
-    served_by_container: dict[ContainerRef, list[RouteCertificate]] = {}
-    for certificate in served:
-        served_by_container.setdefault(certificate.route.container_ref, []).append(certificate)
+    served_by_container: dict[ContainerRef, list[CertificatePlan]] = {}
+    for certificate in certificate_plans:
+        served_by_container.setdefault(certificate.serving_port.container_ref, []).append(certificate)
     added = {
-        certificate.route.workload.ref: certificate.route.workload
-        for certificate in served
-        if certificate.route.is_added
+        certificate.serving_port.workload.ref: certificate.serving_port.workload
+        for certificate in certificate_plans
+        if certificate.serving_port.replaces_external_server
     }
 
     stand_ins, substitutions = [], []
     failing_probes: list[FailingProbe] = []
-    for workload in [*workloads_in(facts.manifest), *added.values()]:
+    for workload in [*workloads_in(programs.manifest), *added.values()]:
         for container in containers_of(pod_spec_of(workload.obj)):
-            if facts.is_real(container):
-                substitutions.append(substitution(workload.obj, _describe_real(facts, container)))
+            if programs.runs_real_image(container):
+                substitutions.append(substitution(workload.obj, _describe_real(programs, container)))
                 continue
             ref = ContainerRef(workload.ref, container["name"])
             stand_in = StandIn(workload, container, runs_to_completion(workload.obj, container))
             if ref in served_by_container:
-                server = plan_server_stand_in(facts.manifest, served_by_container[ref], overrides)
+                server = plan_server_stand_in(programs.manifest, served_by_container[ref], overrides)
                 stand_in = server.stand_in
                 failing_probes += server.failing_probes
                 substitutions += [substitution(workload.obj, change) for change in server.changes]
-            elif workload.ref in unintended_backends and not stand_in.ends:
+            elif workload.ref in unintended_backends and not stand_in.runs_to_completion:
                 # Keep the pod unready, so that the Service sends it no webhook calls.
-                stand_in = replace(stand_in, fields=_NEVER_READY)
+                stand_in = replace(stand_in, container_fields=_NEVER_READY)
             stand_in = replace(
                 stand_in,
-                work=work.get(ref),
-                certgen=facts.certgens.get(ref),
-                kubectl=facts.kubectl_arguments.get(ref, ()),
+                certificate_writes=certificate_writes.get(ref),
+                certgen=programs.certgens.get(ref),
+                kubectl_arguments=programs.kubectl_arguments.get(ref, ()),
             )
             stand_ins.append(stand_in)
             if workload.ref not in added:
@@ -70,28 +70,32 @@ def plan_containers(
     return Replacements(tuple(stand_ins), tuple(failing_probes), substitutions)
 
 
-def _describe_real(facts: InstallFacts, container: Object) -> str:
-    node_image = facts.real_images[container["image"]]
-    if node_image.startswith(PULLED):
+def _describe_real(programs: InstallPrograms, container: Object) -> str:
+    node_image = programs.real_images[container["image"]]
+    if node_image.startswith(PULLED_IMAGE_PREFIX):
         return f"container {container['name']} runs the pulled image {container['image']}"
     return f"container {container['name']} runs the given image {node_image}"
 
 
 def _describe(stand_in: StandIn) -> str:
     """Return the rest of a sentence that starts with the container's name."""
-    if stand_in.kubectl:
+    if stand_in.kubectl_arguments:
         return "runs the real kubectl, using the pod's ServiceAccount"
     if stand_in.certgen:
         return "is replaced by a stand-in for kube-webhook-certgen that follows the same flags"
-    text = "is replaced by a stand-in that exits successfully" if stand_in.ends else "is replaced by an idle stand-in"
+    text = (
+        "is replaced by a stand-in that exits successfully"
+        if stand_in.runs_to_completion
+        else "is replaced by an idle stand-in"
+    )
     if stand_in.listeners:
         text = (
             "is replaced by the built-in sample webhook server, on port "
             f"{', '.join(str(listener.port) for listener in stand_in.listeners)}"
         )
-    if stand_in.work:
-        filled = [describe(to_fill.secret) for to_fill in stand_in.work.secrets]
-        if stand_in.work.bundles:
+    if stand_in.certificate_writes:
+        filled = [describe(to_fill.secret) for to_fill in stand_in.certificate_writes.secrets]
+        if stand_in.certificate_writes.bundles:
             filled.append("the caBundle")
         text += f", and fills {' and '.join(filled)} using the pod's ServiceAccount"
     return text

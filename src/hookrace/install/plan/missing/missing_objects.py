@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hookrace.install.plan.certificates.route_certificate import RouteCertificate
+from hookrace.install.plan.certificates.certificate_plan import CertificatePlan
 from hookrace.install.plan.missing.certificate_providers import missing_certificate_providers
 from hookrace.install.plan.missing.namespaces_and_crds import missing_crds, missing_namespaces
 from hookrace.install.plan.missing.pod_references import missing_for_pods
@@ -12,16 +12,18 @@ from hookrace.install.plan.model import CertificateWrites, MissingObject
 
 
 def find_missing_objects(
-    writers: RuntimeWriters, served: Sequence[RouteCertificate], supplied_by_hookrace: CertificateWrites
+    writers: RuntimeWriters, certificate_plans: Sequence[CertificatePlan], writes_by_hookrace: CertificateWrites
 ) -> tuple[MissingObject, ...]:
     """Return one entry for each missing object, even if several objects refer to it."""
-    manifest = writers.facts.manifest
-    for_pods = list(missing_for_pods(writers, served))
-    for_certificates = missing_certificate_providers(writers, served, supplied_by_hookrace, for_pods)
+    manifest = writers.programs.manifest
+    for_pods = list(missing_for_pods(writers, certificate_plans))
+    for_certificates = missing_certificate_providers(writers, certificate_plans, writes_by_hookrace, for_pods)
     by_title: dict[str, MissingObject] = {}
     for missing in (*missing_namespaces(manifest), *missing_crds(manifest), *for_pods, *for_certificates):
         # A snapshot of a live cluster omits many objects that exist on that cluster, so report nothing for it.
         if not manifest.of_same_release_as(missing.needed_by).is_a_snapshot:
             first = by_title.get(missing.title, missing)
-            by_title[missing.title] = replace(first, unready=first.unready | missing.unready)
+            by_title[missing.title] = replace(
+                first, unready_workloads=first.unready_workloads | missing.unready_workloads
+            )
     return tuple(by_title.values())

@@ -13,13 +13,13 @@ _REJECTED = "the API server rejects that object"
 
 
 def missing_namespaces(manifest: Manifest) -> Iterator[MissingObject]:
-    shipped = {document.ref.name for document in manifest.of_kind("Namespace")}
-    expected = _namespaces_the_user_creates(manifest, ships_namespaces=bool(shipped))
-    present = {"", *INITIAL_NAMESPACES, *shipped, *expected}
+    namespaces_in_input = {document.ref.name for document in manifest.of_kind("Namespace")}
+    expected = _namespaces_the_user_creates(manifest, ships_namespaces=bool(namespaces_in_input))
+    present = {"", *INITIAL_NAMESPACES, *namespaces_in_input, *expected}
     for document in manifest.documents:
         name = document.ref.namespace
         if name not in present:
-            nearest = nearest_name(name, shipped | (expected - set(INITIAL_NAMESPACES)))
+            nearest = nearest_name(name, namespaces_in_input | (expected - set(INITIAL_NAMESPACES)))
             nearest_title = f"Namespace {nearest}" if nearest else ""
             yield MissingObject(f"Namespace {name}", document, "metadata.namespace", _REJECTED, nearest_title)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hookrace.core.kube import Object, ObjectRef, dig, name_of, namespace_of
 from hookrace.install.plan.assumptions import substitution
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.missing.required_objects import (
     is_created_by_kubernetes,
     required_object,
@@ -44,7 +44,7 @@ class NodeLabels:
 
 def placeholders_for(manifest: Manifest, workloads: Sequence[Object]) -> Placeholders:
     """Return placeholders for the objects that `workloads` need, assuming that no program creates them at run time."""
-    return plan_placeholders(RuntimeWriters(InstallFacts(manifest)), workloads)
+    return plan_placeholders(RuntimeWriters(InstallPrograms(manifest)), workloads)
 
 
 def plan_placeholders(
@@ -57,7 +57,7 @@ def plan_placeholders(
 
     `serving_secrets` are filled at run time, so they get no placeholder.
     """
-    manifest = writers.facts.manifest
+    manifest = writers.programs.manifest
     custom_objects = [document.obj for document in manifest.documents if document.ref.group not in BUILT_IN_GROUPS]
     crds = [permissive_crd(kind) for kind in undefined_kinds(custom_objects, defined_kinds(manifest)).values()]
     required = _placeholders_for_requirements(writers, workloads, serving_secrets)
@@ -68,10 +68,10 @@ def plan_placeholders(
     substitutions = [substitution(crd, why_crd) for crd in crds]
     substitutions += [substitution(obj, why_required) for obj in required]
     for namespace in namespaces:
-        is_shipped = manifest.find("Namespace", name_of(namespace))
+        is_in_the_input = manifest.find("Namespace", name_of(namespace))
         why = (
             "because hookrace supplies objects in this namespace"
-            if is_shipped
+            if is_in_the_input
             else "because the input does not create it"
         )
         substitutions.append(substitution(namespace, f"created first, {why}"))
@@ -107,30 +107,30 @@ def _namespaces_to_create_first(manifest: Manifest, supplied: Sequence[Object]) 
     """
     needed_early = [namespace_of(obj) for obj in supplied]
     used = [document.ref.namespace for document in manifest.documents]
-    shipped = {namespace.ref.name for namespace in manifest.of_kind("Namespace")}
+    namespaces_in_input = {namespace.ref.name for namespace in manifest.of_kind("Namespace")}
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
         for name in dict.fromkeys([*needed_early, *used])
-        if name and name not in INITIAL_NAMESPACES and (name in needed_early or name not in shipped)
+        if name and name not in INITIAL_NAMESPACES and (name in needed_early or name not in namespaces_in_input)
     ]
 
 
 def _placeholders_for_requirements(
     writers: RuntimeWriters, workloads: Sequence[Object], serving_secrets: Collection[ObjectRef]
 ) -> list[Object]:
-    facts = writers.facts
+    programs = writers.programs
     filled_later = {
         *serving_secrets,
-        *(secret_filled_by(certificate) for certificate in facts.issuers.certificates),
-        *(ObjectRef.of(certgen.secret) for certgen in facts.certgens.values()),
+        *(secret_filled_by(certificate) for certificate in programs.issuers.certificates),
+        *(ObjectRef.of(certgen.secret) for certgen in programs.certgens.values()),
     }
     placeholders: dict[ObjectRef, Object] = {}
-    for dependent in [*workloads, *facts.issuers.certificates]:
+    for dependent in [*workloads, *programs.issuers.certificates]:
         for requirement in requirements_of(dependent):
             obj = required_object(dependent, requirement)
             ref = ObjectRef.of(obj)
-            is_shipped = facts.manifest.find(ref.kind, ref.name, ref.namespace, ref.group)
-            if is_shipped or ref in filled_later or is_created_by_kubernetes(ref):
+            is_in_the_input = programs.manifest.find(ref.kind, ref.name, ref.namespace, ref.group)
+            if is_in_the_input or ref in filled_later or is_created_by_kubernetes(ref):
                 continue
             # A PersistentVolumeClaim needs no placeholder, because hookrace replaces its volume with an emptyDir.
             if ref.kind == "PersistentVolumeClaim" or writers.only_real_programs_create(obj):

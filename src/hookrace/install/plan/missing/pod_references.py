@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hookrace.core.kube import Object, ObjectRef, dig, name_of
-from hookrace.install.plan.certificates.route_certificate import RouteCertificate
+from hookrace.install.plan.certificates.certificate_plan import CertificatePlan
 from hookrace.install.plan.certificates.secret_contents import STANDARD_KEYS
 from hookrace.install.plan.missing.pod_scheduling import missing_nodes, missing_probe_ports, missing_scheduler
 from hookrace.install.plan.missing.required_objects import (
@@ -29,8 +29,8 @@ _IN_KUBE_SYSTEM = {  # Objects that a typical cluster already has in kube-system
 }
 
 
-def missing_for_pods(writers: RuntimeWriters, served: Sequence[RouteCertificate]) -> Iterator[MissingObject]:
-    manifest, available = writers.facts.manifest, _AvailableObjects(writers, served)
+def missing_for_pods(writers: RuntimeWriters, certificate_plans: Sequence[CertificatePlan]) -> Iterator[MissingObject]:
+    manifest, available = writers.programs.manifest, _AvailableObjects(writers, certificate_plans)
     for workload in workloads_in(manifest):
         is_a_test_hook = bool(workload.hooks) and all(hook.startswith("test") for hook in workload.hooks)
         if is_a_test_hook or is_switched_off(workload.obj):
@@ -51,7 +51,7 @@ class _AvailableObjects:
     """The objects that will exist after the install: from the manifests, from cert-manager, or from a program."""
 
     writers: RuntimeWriters
-    served: Sequence[RouteCertificate]
+    certificate_plans: Sequence[CertificatePlan]
 
     def missing(self, dependent: Document, requirement: Reference) -> Iterator[MissingObject]:
         """Yield the required object if it will not exist, or each required key that it will lack."""
@@ -59,21 +59,23 @@ class _AvailableObjects:
         ref = ObjectRef.of(wanted)
         if self._needs_no_report(ref) or _is_provided_by_deploy_tool(dependent, ref):
             return
-        if self.writers.is_controller_output(wanted):
+        if self.writers.is_created_from_custom_object(wanted):
             return
         if certificate := self._certificates_by_secret.get(ref):
             if not certificate["spec"].keys() & {"keystores", "additionalOutputFormats"}:
                 yield from _missing_keys(dependent, requirement, ref, STANDARD_KEYS)
-        elif shipped := self._manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
-            keys = [key for field in ("data", "stringData", "binaryData") for key in shipped.obj.get(field, {})]
-            if not set(requirement.keys) <= set(keys) and not self._is_filled_later(shipped.obj):
+        elif document_in_input := self._manifest.find(ref.kind, ref.name, ref.namespace, ref.group):
+            keys = [
+                key for field in ("data", "stringData", "binaryData") for key in document_in_input.obj.get(field, {})
+            ]
+            if not set(requirement.keys) <= set(keys) and not self._is_filled_later(document_in_input.obj):
                 yield from _missing_keys(dependent, requirement, ref, keys)
         elif not self.writers.may_create(wanted) or self._is_misspelt(ref):
             yield MissingObject(kind_and_name(ref), dependent, requirement.field, _NEVER_STARTS, self._nearest(ref))
 
     @property
     def _manifest(self) -> Manifest:
-        return self.writers.facts.manifest
+        return self.writers.programs.manifest
 
     def _needs_no_report(self, ref: ObjectRef) -> bool:
         is_in_kube_system = ref.namespace == "kube-system" and ref.name in _IN_KUBE_SYSTEM.get(ref.kind, ())
@@ -99,7 +101,9 @@ class _AvailableObjects:
 
     @cached_property
     def _certificates_by_secret(self) -> dict[ObjectRef, Object]:
-        return {secret_filled_by(certificate): certificate for certificate in self.writers.facts.issuers.certificates}
+        return {
+            secret_filled_by(certificate): certificate for certificate in self.writers.programs.issuers.certificates
+        }
 
     @cached_property
     def _secrets_accounted_for(self) -> set[ObjectRef]:
@@ -108,18 +112,18 @@ class _AvailableObjects:
         kube-webhook-certgen and OLM create their own Secrets. A Secret whose certificate source is "missing" is already
         reported as `wrong-certificate`.
         """
-        secrets = {ObjectRef.of(certgen.secret) for certgen in self.writers.facts.certgens.values()}
-        for certificate in self.served:
-            if certificate.credentials.source == "missing" or not certificate.route.workload.is_in_the_files:
-                secrets.add(secret_ref(certificate.route.namespace, certificate.credentials.secret))
+        secrets = {ObjectRef.of(certgen.secret) for certgen in self.writers.programs.certgens.values()}
+        for certificate in self.certificate_plans:
+            if certificate.supply.source == "missing" or not certificate.serving_port.workload.is_in_the_files:
+                secrets.add(secret_ref(certificate.serving_port.namespace, certificate.supply.secret_name))
         return secrets
 
     @cached_property
     def _generated_secrets(self) -> set[ObjectRef]:
         return {
-            secret_ref(certificate.route.namespace, certificate.credentials.secret)
-            for certificate in self.served
-            if certificate.credentials.source != "static"
+            secret_ref(certificate.serving_port.namespace, certificate.supply.secret_name)
+            for certificate in self.certificate_plans
+            if certificate.supply.source != "static"
         }
 
     @cached_property

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from hookrace.core.kube import Object, dig, name_of, namespace_of
 from hookrace.install.plan.certificates.cert_manager_objects import CERT_MANAGER_GROUP
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.workloads import ContainerRef, is_switched_off, workloads_in
 from hookrace.manifests.kinds import BUILT_IN_GROUPS
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import Reference, containers_of, pod_spec_of, references
-from hookrace.manifests.rbac import Account
+from hookrace.manifests.rbac import AccountPermissions
 
 DATA_KINDS = ("Secret", "ConfigMap")
 # In a custom object, field paths that match this pattern usually name an object that its controller writes.
@@ -23,7 +23,7 @@ _OUTPUT_FIELD = re.compile(r"target|destination|template|output|write|managed|se
 class _Program(NamedTuple):
     """A container that starts with the install."""
 
-    account: Account
+    account: AccountPermissions
     namespace: str
     needs: Sequence[Reference]  # The objects that must exist before the container can start.
     runs_real_program: bool  # True if the real program runs, and False if a stand-in replaces it.
@@ -43,14 +43,14 @@ class _Program(NamedTuple):
 class RuntimeWriters:
     """What may write objects at run time: the install's programs (as RBAC allows) and controllers of custom objects."""
 
-    facts: InstallFacts
+    programs: InstallPrograms
 
     def may_create(self, obj: Object) -> bool:
         return bool(self._creators(obj))
 
     def may_update(self, obj: Object) -> bool:
         return any(
-            program.account.may(obj, "update", "patch") and not program.is_blocked_by(obj, exists=True)
+            program.account.allows(obj, "update", "patch") and not program.is_blocked_by(obj, exists=True)
             for program in self._programs
         )
 
@@ -62,7 +62,7 @@ class RuntimeWriters:
         creators = self._creators(obj)
         return bool(creators) and all(program.runs_real_program for program in creators)
 
-    def is_controller_output(self, obj: Object) -> bool:
+    def is_created_from_custom_object(self, obj: Object) -> bool:
         """Return True if a custom object, such as an ExternalSecret or a SealedSecret, generates this object."""
         return any((obj["kind"], namespace, name_of(obj)) in self._outputs for namespace in ("", namespace_of(obj)))
 
@@ -72,28 +72,28 @@ class RuntimeWriters:
         return [
             program
             for program in self._programs
-            if program.account.may(obj, "create") and not program.is_blocked_by(obj, exists=False)
+            if program.account.allows(obj, "create") and not program.is_blocked_by(obj, exists=False)
         ]
 
     @cached_property
     def _programs(self) -> list[_Program]:
         programs: list[_Program] = []
-        for workload in workloads_in(self.facts.manifest):
-            if workload.is_installed and workload.ref.kind != "CronJob" and not is_switched_off(workload.obj):
+        for workload in workloads_in(self.programs.manifest):
+            if workload.is_in_first_install and workload.ref.kind != "CronJob" and not is_switched_off(workload.obj):
                 programs += self._programs_of(workload)
         return programs
 
     def _programs_of(self, workload: Document) -> Iterator[_Program]:
-        facts, pod = self.facts, pod_spec_of(workload.obj)
-        account, init_containers = Account.of(facts.manifest, workload.obj), pod.get("initContainers", [])
+        programs, pod = self.programs, pod_spec_of(workload.obj)
+        account, init_containers = AccountPermissions.of(programs.manifest, workload.obj), pod.get("initContainers", [])
         for position, container in enumerate(containers_of(pod)):
             ref = ContainerRef(workload.ref, container["name"])
             # What kube-webhook-certgen writes is known from its flags, so RBAC is not consulted.
-            if ref in facts.certgens:
+            if ref in programs.certgens:
                 continue
             # Ignore later containers: an init container starts even if their environment cannot be resolved yet.
             pod_so_far = pod | {"initContainers": init_containers[:position], "containers": [container]}
-            runs_real_program = facts.is_real(container) or ref in facts.kubectl_arguments
+            runs_real_program = programs.runs_real_image(container) or ref in programs.kubectl_arguments
             yield _Program(account, workload.ref.namespace, list(references(pod_so_far)), runs_real_program)
 
     @cached_property
@@ -103,7 +103,7 @@ class RuntimeWriters:
         The namespace is empty if the custom object is cluster-scoped.
         """
         outputs = set()
-        for document in self.facts.manifest.documents:
+        for document in self.programs.manifest.documents:
             if document.ref.group in BUILT_IN_GROUPS or document.ref.group == CERT_MANAGER_GROUP:
                 continue
             for kind in DATA_KINDS:

@@ -50,7 +50,7 @@ class Wiring:
     manifest: Manifest
     backends: Mapping[ServiceRef, Backend] = field(default_factory=dict)  # By the Service and port that are called.
     # Called Services that should lead to a server in the install, but do not.
-    dead_ends: frozenset[ServiceRef] = frozenset()
+    services_without_server: frozenset[ServiceRef] = frozenset()
     misconfigurations: Sequence[Misconfiguration] = ()
 
     def with_backend(self, called: ServiceRef, backend: Backend) -> Self:

@@ -2,33 +2,40 @@
 
 from collections.abc import Sequence
 
-from hookrace.install.plan.callers import Caller
-from hookrace.install.plan.certificates.cert_manager_objects import covers
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.certificates.cert_manager_objects import is_valid_for_host
+from hookrace.install.plan.client_configs import ClientConfig
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.wiring.backends import Wiring, service_host
 from hookrace.install.plan.wiring.server_clues import OTHER_PURPOSE_NAME, WEBHOOK_NAME, mounts_certificate_for
 from hookrace.manifests.manifest import Document, ServiceRef
 
 
 def find_intended_service(
-    facts: InstallFacts, wiring: Wiring, called: ServiceRef, owner: Document, webhooks: Sequence[Caller]
+    programs: InstallPrograms,
+    wiring: Wiring,
+    called: ServiceRef,
+    bundle_holder: Document,
+    webhooks: Sequence[ClientConfig],
 ) -> Document | None:
     """Return the install's Service that the webhook probably meant, or None if the called Service may be external.
 
-    `owner` is the webhook configuration or CRD that makes the call. `webhooks` lists every webhook of the install.
+    `bundle_holder` is the webhook configuration or CRD that makes the call.
+    `webhooks` lists every webhook of the install.
     """
     called_by_any, called_by_siblings = set(), set()
     for webhook in webhooks:
         if webhook.service:
             namespace, name, _ = wiring.intended_service(webhook.service)
             called_by_any.add((namespace, name))
-            if webhook.webhook_name and webhook.owner.ref == owner.ref:
+            if webhook.webhook_name and webhook.bundle_holder.ref == bundle_holder.ref:
                 called_by_siblings.add((namespace, name))
 
-    services = [service for service in facts.manifest.of_kind("Service") if wiring.workloads_behind(service)]
-    trusted_names = facts.issuers.only_names_trusted_by(owner.obj)
+    services = [service for service in programs.manifest.of_kind("Service") if wiring.workloads_behind(service)]
+    trusted_names = programs.issuers.only_names_trusted_by(bundle_holder.obj)
     for service in services:
-        if covers(trusted_names, service_host(service.ref)) and not covers(trusted_names, service_host(called)):
+        if is_valid_for_host(trusted_names, service_host(service.ref)) and not is_valid_for_host(
+            trusted_names, service_host(called)
+        ):
             return service
         if service.ref.name == called.name:
             return service
@@ -41,7 +48,7 @@ def find_intended_service(
         if (
             service.ref.namespace == called.namespace
             and is_unused
-            and _looks_like_webhook_service(facts, wiring, service, called)
+            and _looks_like_webhook_service(programs, wiring, service, called)
         ):
             return service
     # The webhooks of one configuration belong to one product, so they probably share a server.
@@ -51,7 +58,9 @@ def find_intended_service(
     return None
 
 
-def _looks_like_webhook_service(facts: InstallFacts, wiring: Wiring, service: Document, called: ServiceRef) -> bool:
+def _looks_like_webhook_service(
+    programs: InstallPrograms, wiring: Wiring, service: Document, called: ServiceRef
+) -> bool:
     """Return True if the Service's name suggests a webhook, or its pods mount a certificate for it or for `called`."""
     if WEBHOOK_NAME.search(service.ref.name):
         return True
@@ -59,4 +68,4 @@ def _looks_like_webhook_service(facts: InstallFacts, wiring: Wiring, service: Do
         return False
     hosts = (service_host(service.ref), service_host(called))
     workloads = wiring.workloads_behind(service)
-    return any(mounts_certificate_for(facts, workload, host) for workload in workloads for host in hosts)
+    return any(mounts_certificate_for(programs, workload, host) for workload in workloads for host in hosts)

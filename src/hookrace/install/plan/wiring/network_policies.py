@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hookrace.core.kube import Object, describe, dig, labels_of, namespace_of
-from hookrace.install.plan.callers import Caller
+from hookrace.install.plan.client_configs import ClientConfig
 from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
 from hookrace.install.plan.wiring.backends import Endpoint, Wiring
 from hookrace.install.plan.wiring.resolution import group_by_service
@@ -26,14 +26,14 @@ class NetworkPolicyFault(Fault):
     `obj` is the policy to which a rule should be added.
     """
 
-    certain = False
+    fails_with_any_server = False
     server: Object
     port: int
-    is_open_to_pods: bool  # One of the isolating policies opens the port, but only to pods.
+    some_policy_opens_port_to_pods: bool  # One of the isolating policies opens the port, but only to pods.
     isolating_policies: Sequence[Object] = field(compare=False)
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return str(self.port)
 
 
@@ -47,8 +47,8 @@ class OpenOnlyToPods(NetworkPolicyFault):
     def description(self) -> str:
         return (
             f"{describe(self.obj)} opens port {self.port} of {describe(self.server)} only to pods, but the API "
-            f"server's calls do not come from a pod. {_WHEN_CALLS_ARE_BLOCKED}, unless the calls pass through a "
-            "konnectivity agent pod that the policy allows."
+            f"server's calls do not come from a pod. {_WHEN_CALLS_ARE_BLOCKED}. The calls still arrive if the cluster "
+            "relays them through a konnectivity agent pod that the policy allows."
         )
 
 
@@ -60,20 +60,22 @@ class PortClosed(NetworkPolicyFault):
 
     @property
     def description(self) -> str:
-        source_clause = " to the API server" if self.is_open_to_pods else ""
+        source_clause = " to the API server" if self.some_policy_opens_port_to_pods else ""
         return (
             f"{describe(self.obj)} isolates {describe(self.server)}, and no ingress rule opens the pod's port "
             f"{self.port}{source_clause}. {_WHEN_CALLS_ARE_BLOCKED}."
         )
 
 
-def check_network_policies(wiring: Wiring, callers: Sequence[Caller]) -> list[Misconfiguration]:
+def check_network_policies(wiring: Wiring, client_configs: Sequence[ClientConfig]) -> list[Misconfiguration]:
     """Return a misconfiguration for each called port whose endpoints are all closed to the API server."""
     manifest = wiring.manifest
     if any("NetworkPolicy" in doc.ref.kind and doc.ref.group != "networking.k8s.io" for doc in manifest.documents):
         return []  # A plugin-specific policy, such as a CiliumNetworkPolicy, may allow the traffic, so report nothing.
     misconfigurations = []
-    for called, webhooks in group_by_service([caller for caller in callers if caller.key]).items():
+    for called, webhooks in group_by_service(
+        [client_config for client_config in client_configs if client_config.webhook_key]
+    ).items():
         endpoints = wiring.endpoints(called)
         if endpoints and all(_is_closed(manifest, endpoint) for endpoint in endpoints):
             misconfigurations.append(_misconfiguration_for_closed_port(manifest, called, endpoints[0], webhooks))
@@ -88,7 +90,7 @@ def _is_closed(manifest: Manifest, endpoint: Endpoint) -> bool:
 
 
 def _misconfiguration_for_closed_port(
-    manifest: Manifest, called: ServiceRef, endpoint: Endpoint, webhooks: Sequence[Caller]
+    manifest: Manifest, called: ServiceRef, endpoint: Endpoint, webhooks: Sequence[ClientConfig]
 ) -> Misconfiguration:
     """Report the fault on the most specific policy, because a rule in a wider policy would expose other pods too."""
     policies = _isolating_policies(manifest, endpoint)
@@ -106,7 +108,7 @@ def _misconfiguration_for_closed_port(
         blamed.obj,
         endpoint.workload.obj,
         endpoint.port,
-        is_open_to_pods=any(_rules_that_open(policy, endpoint) for policy in policies),
+        some_policy_opens_port_to_pods=any(_rules_that_open(policy, endpoint) for policy in policies),
         isolating_policies=tuple(policy.obj for policy in policies),
     )
     return Misconfiguration(fault, tuple(webhooks), blamed.file, blamed.line, blocked_service=called)

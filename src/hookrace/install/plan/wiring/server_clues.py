@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookrace.core.kube import Object, dig, namespace_of
-from hookrace.install.plan.certificates.cert_manager_objects import covers
-from hookrace.install.plan.install_facts import InstallFacts
+from hookrace.install.plan.certificates.cert_manager_objects import is_valid_for_host
+from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.wiring.backends import Backend, Wiring, declared_endpoint, service_host
 from hookrace.install.plan.workloads import KUBELET_PROBES
 from hookrace.manifests.manifest import Document, Manifest
@@ -29,20 +29,21 @@ class ServerClues(NamedTuple):
     mounts_any_certificate: bool
 
 
-def server_clues(facts: InstallFacts, backend: Backend, workload: Document) -> ServerClues:
+def server_clues(programs: InstallPrograms, backend: Backend, workload: Document) -> ServerClues:
     return ServerClues(
-        mounts_its_certificate=mounts_certificate_for(facts, workload, service_host(backend.ref)),
+        mounts_its_certificate=mounts_certificate_for(programs, workload, service_host(backend.ref)),
         declares_its_port=backend.target_port is not None and bool(declared_endpoint(workload, backend.target_port)),
         mounts_any_certificate=bool(certificate_secrets(workload)),
     )
 
 
-def mounts_certificate_for(facts: InstallFacts, workload: Document, host: str) -> bool:
+def mounts_certificate_for(programs: InstallPrograms, workload: Document, host: str) -> bool:
     """Return True if the workload mounts the Secret of a cert-manager Certificate that is valid for the host."""
     mounted = _volumes_by_secret(workload)
     return any(
-        certificate["spec"]["secretName"] in mounted and covers(certificate["spec"].get("dnsNames", []), host)
-        for certificate in facts.issuers.certificates
+        certificate["spec"]["secretName"] in mounted
+        and is_valid_for_host(certificate["spec"].get("dnsNames", []), host)
+        for certificate in programs.issuers.certificates
         if namespace_of(certificate) == workload.ref.namespace
     )
 

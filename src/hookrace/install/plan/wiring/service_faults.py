@@ -28,15 +28,15 @@ class ServiceMissing(ServiceFault):
     """The install should have the called Service, and does not. `obj` is the webhook configuration or the CRD."""
 
     name = "service-missing"
-    called: str  # NAMESPACE/NAME
+    called_service: str  # NAMESPACE/NAME
 
     @property
-    def detail(self) -> str:
-        return self.called
+    def id_suffix(self) -> str:
+        return self.called_service
 
     @property
     def description(self) -> str:
-        return f"The webhook calls Service {self.called}, which is not in the input."
+        return f"The webhook calls Service {self.called_service}, which is not in the input."
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,14 @@ class WrongServiceCalled(ServiceFault):
     install_namespace: str  # Objects that name no namespace are installed here.
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return f"{self.called_namespace}/{self.called_name}"
 
     @property
     def description(self) -> str:
-        return f"The webhook calls Service {self.detail}, but the Service in the input is {namespaced_name(self.obj)}."
+        return (
+            f"The webhook calls Service {self.id_suffix}, but the Service in the input is {namespaced_name(self.obj)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class ServicePortMissing(ServiceFault):
     container_port: int | None
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return str(self.port)
 
     @property
@@ -124,7 +126,7 @@ class TargetPortUndeclared(ServiceFault):
     container_port: int | None  # The container port that probably serves the webhook.
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return self.target_port
 
     @property
@@ -139,20 +141,20 @@ class TargetPortDiffers(ServiceFault):
     """The Service's targetPort is a number that appears nowhere else, and the container has another port."""
 
     name = "target-port-differs"
-    certain = False  # The program may listen on the targeted port by default.
+    fails_with_any_server = False  # The program may listen on the targeted port by default.
     service_port: int = field(compare=False)
     target_port: int
     container_port: int
-    is_configured: bool  # True if the container's args or env mention `container_port`.
+    is_port_in_args_or_env: bool  # True if the container's args or env mention `container_port`.
     is_typo: bool  # True if the configured port and the targetPort differ in one digit.
     server_is_real: bool  # True if the server runs its real image, and not a stand-in.
 
     @property
-    def detail(self) -> str:
+    def id_suffix(self) -> str:
         return str(self.target_port)
 
     @property
-    def static_only(self) -> bool:
+    def is_known_only_from_manifests(self) -> bool:
         return not self.server_is_real and not self.is_typo
 
     @property
@@ -168,16 +170,16 @@ class SelectsOtherPods(ServiceFault):
     """Besides the server, the Service selects workloads that do not look like they serve the webhook."""
 
     name = "selects-others"
-    certain = False
-    intermittent = True
+    fails_with_any_server = False
+    fails_only_some_calls = True
     server: Object
     unintended_backends: Sequence[Object]
     intended_backends: Sequence[Object]  # `server` is among these.
-    unintended_is_real: bool  # True if one of `unintended_backends` runs a real image.
+    unintended_runs_real_image: bool  # True if one of `unintended_backends` runs a real image.
 
     @property
-    def static_only(self) -> bool:
-        return not self.unintended_is_real
+    def is_known_only_from_manifests(self) -> bool:
+        return not self.unintended_runs_real_image
 
     @property
     def unintended_names(self) -> str:

@@ -2,10 +2,10 @@
 
 To add a kind of event, subclass one of these in any module, such as a situation's own folder:
 
-    class QuotaExceeded(Observed, kind="quota-exceeded"):
+    class QuotaExceeded(TimelineEvent, kind="quota-exceeded"):
         resource: str
 
-Only `text` and the fields listed in `quoting_fields` are redacted. All other fields are published unchanged, so they
+Only `text` and the fields listed in `fields_to_redact` are redacted. All other fields are published unchanged, so they
 must never contain text from the user's input, which may include secrets.
 """
 
@@ -21,17 +21,20 @@ from hookrace.core.kube import Object, ObjectRef
 
 # The stored form (`Event`) has these fields at its top level, and all other fields in its `data`.
 _COMMON_FIELDS = ("t", "lane", "subject", "group", "namespace", "text", "bad")
-_MODELS_BY_KIND: dict[str, type["Observed"]] = {}
+_MODELS_BY_KIND: dict[str, type["TimelineEvent"]] = {}
 
 
-class Observed(BaseModel):
-    """The base class of all events on a timeline. Pass `**about(obj)` to say which object an event concerns."""
+class TimelineEvent(BaseModel):
+    """The base class of all events on a timeline. `Event` is the untyped form in which result.json stores one.
+
+    Pass `**about(obj)` to say which object an event concerns.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     kind: ClassVar[str]  # the name under which this class of event is stored, such as "pod-created"
     # The fields that may quote the user's input, and are therefore redacted before they are published.
-    quoting_fields: ClassVar[frozenset[str]] = frozenset({"error", "log", "message", "obj", "why"})
+    fields_to_redact: ClassVar[frozenset[str]] = frozenset({"error", "log", "message", "obj", "why"})
     # Whether `data` also holds the namespace. hookrace's first version stored it there, and scripts may read it.
     repeats_namespace_in_data: ClassVar[bool] = False
 
@@ -57,16 +60,16 @@ class Observed(BaseModel):
         kind, _, name = self.subject.partition("/")
         return ObjectRef(self.group, kind, self.namespace, name)
 
-    def as_event(self, zero: float = 0) -> Event:
-        """Return the stored form of the event, with its time in seconds after `zero`."""
+    def to_stored_event(self, start_time: float = 0) -> Event:
+        """Return the stored form of the event, with its time in seconds after `start_time`."""
         data = self.model_dump(mode="json", exclude={"index"})
         common = {name: data.pop(name) for name in _COMMON_FIELDS}
         if self.repeats_namespace_in_data:
             data["namespace"] = self.namespace
-        return Event.model_validate(common | {"t": round(self.t - zero, 3), "kind": self.kind, "data": data})
+        return Event.model_validate(common | {"t": round(self.t - start_time, 3), "kind": self.kind, "data": data})
 
 
-class WithError(Observed):
+class EventWithError(TimelineEvent):
     """An event that carries an error. `error` is the text for people, and `classified` is what code reads."""
 
     error: str = ""
@@ -89,7 +92,7 @@ class WithError(Observed):
         return {"classified": classified} | fields
 
 
-class AboutDocument(Observed):
+class DocumentEvent(TimelineEvent):
     """An event about an object that is in the user's files."""
 
     file: str = ""  # the file that defines the object
@@ -113,7 +116,7 @@ def about(target: Object | ObjectRef | None) -> About:
     return {"subject": str(ref), "group": ref.group, "namespace": ref.namespace}
 
 
-def model_of(kind: str) -> type[Observed]:
+def class_of_kind(kind: str) -> type[TimelineEvent]:
     """Return the class of the events of this kind."""
     model = _MODELS_BY_KIND.get(migration.current_event_kind(kind))
     if not model:
@@ -121,12 +124,12 @@ def model_of(kind: str) -> type[Observed]:
     return model
 
 
-def quoting_fields_of(kind: str) -> frozenset[str]:
+def fields_to_redact_in(kind: str) -> frozenset[str]:
     """Return the fields of this kind of event that may quote the input, and so must be redacted."""
-    return _MODELS_BY_KIND.get(kind, Observed).quoting_fields
+    return _MODELS_BY_KIND.get(kind, TimelineEvent).fields_to_redact
 
 
-def typed(event: Event, index: int = -1) -> Observed:
+def from_stored_event(event: Event, index: int = -1) -> TimelineEvent:
     """Convert a stored event to its event class, even if an older hookrace version stored it."""
     fields = {name: getattr(event, name) for name in _COMMON_FIELDS} | event.data | {"index": index}
-    return model_of(event.kind).model_validate(migration.current_event_fields(event.kind, fields))
+    return class_of_kind(event.kind).model_validate(migration.current_event_fields(event.kind, fields))

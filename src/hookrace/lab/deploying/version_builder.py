@@ -1,4 +1,4 @@
-"""Constructs the helper objects that make up a `Revision`. This module sends no API requests."""
+"""Constructs the helper objects that make up a `DeployedVersion`. This module sends no API requests."""
 
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
@@ -14,8 +14,8 @@ from hookrace.installers.context import InstallContext
 from hookrace.installers.direct.installer import DirectInstaller
 from hookrace.installers.job_failures import JobContainer, JobFailures
 from hookrace.installers.webhook_servers import ServerWorkload, WebhookServers
+from hookrace.lab.deploying.deployed_version import DeployedVersion, KnownFailures
 from hookrace.lab.deploying.installer_set import InstallerSet
-from hookrace.lab.deploying.revision import KnownFailures, Revision
 from hookrace.lab.deploying.runtime_registration import RegistrationDiscovery, RuntimeRegistration
 from hookrace.lab.deploying.stage_gate import StageGate
 from hookrace.lab.deploying.staged_install import StagedInstall
@@ -39,8 +39,8 @@ from hookrace.lab.servers.startup_failures import CrashLoops, StartupFailures
 from hookrace.recording.recorder import Recorder
 
 
-class RevisionBuilder:
-    """Builds a `Revision`, passing each helper object the dependencies that it needs."""
+class DeployedVersionBuilder:
+    """Builds a `DeployedVersion`, passing each helper object the dependencies that it needs."""
 
     def __init__(
         self,
@@ -64,21 +64,21 @@ class RevisionBuilder:
 
     def build(
         self, install: Install, source: Install | None, targeted_release: str, known_failures: KnownFailures
-    ) -> Revision:
-        """Return a revision that does not wait for the known failures. `Revision` describes the other arguments."""
+    ) -> DeployedVersion:
+        """Return a version that does not wait for the known failures. `DeployedVersion` describes the arguments."""
         connection, scope, recorder, waiter = self._connection, self._scope, self._recorder, self._waiter
         background, writer, object_waits = self._background, self._writer, self._object_waits
 
         context = self._install_context(install, known_failures)
         servers = ServerSet(recorder, install.servers)
-        servers.leave_out(known_failures.server_keys)
+        servers.give_up_on(known_failures.server_keys)
         ports = PortScanner(connection, recorder, background, servers)
         unschedulable = UnschedulablePods(recorder, servers)
-        jobs = InstallJobs(connection, recorder, waiter, install, context.jobs)
+        jobs = InstallJobs(connection, recorder, waiter, install, context.job_failures)
         failures = StartupFailures(recorder, servers, ports, unschedulable, jobs)
         startup = self._startup(install, servers, failures)
         replacement = PodReplacement(waiter, writer, object_waits, servers, unschedulable)
-        mounts = MountRefresher(connection.audit, recorder, waiter, writer, servers)
+        mounts = MountRefresher(connection.audit_log, recorder, waiter, writer, servers)
 
         status = WebhookStatus(recorder, install)
         status.mark_broken(known_failures.webhook_keys)
@@ -91,11 +91,11 @@ class RevisionBuilder:
             recorder, waiter, writer, object_waits, self._retry_queue, install, servers, startup, prober, status
         )
 
-        return Revision(
+        return DeployedVersion(
             install=install,
-            source=source,
+            loaded_install=source,
             installers=_installers(install, context, targeted_release),
-            apply_status=context.status,
+            apply_status=context.apply_status,
             staged_install=StagedInstall(waiter, gate, prober, failures),
             stage_gate=gate,
             registration=RuntimeRegistration(recorder, waiter, object_waits, install, failures),
@@ -103,17 +103,17 @@ class RevisionBuilder:
             servers=servers,
             startup=startup,
             startup_failures=failures,
-            replacement=replacement,
-            mounts=mounts,
-            ports=ports,
+            pod_replacement=replacement,
+            mount_refresher=mounts,
+            port_scanner=ports,
             jobs=jobs,
             webhook_status=status,
-            sender=sender,
+            probe_sender=sender,
             prober=prober,
-            answers=answers,
+            answer_wait=answers,
             traffic=traffic,
             connectivity=ConnectivityChecks(connection, recorder, waiter, install, prober, status),
-            conversions=ConversionRoundTrips(connection, recorder, install, sender, status),
+            conversion_round_trips=ConversionRoundTrips(connection, recorder, install, sender, status),
         )
 
     def _startup(self, install: Install, servers: ServerSet, failures: CrashLoops) -> ServerStartup:
@@ -135,11 +135,13 @@ class RevisionBuilder:
         return RegistrationDiscovery(self._connection.api, self._recorder, self._waiter, install, workloads, startup)
 
     def _install_context(self, install: Install, known_failures: KnownFailures) -> InstallContext:
-        workloads = [ServerWorkload(server.workload, server.selector, server.real) for server in install.servers]
+        workloads = [
+            ServerWorkload(server.workload, server.selector, server.runs_real_image) for server in install.servers
+        ]
         servers = WebhookServers(self._recorder, self._waiter, workloads)
         for server in install.servers:
             if server.key in known_failures.server_keys:
-                servers.leave_out(server.ref)
+                servers.give_up_on(server.ref)
         job_containers = [
             JobContainer(stand_in.workload, stand_in.container["name"])
             for stand_in in install.plan.stand_ins
@@ -153,13 +155,13 @@ class RevisionBuilder:
             writer=self._writer,
             object_waits=self._object_waits,
             retry_queue=self._retry_queue,
-            status=ApplyStatus(install.documents, {server.ref for server in install.servers}, self._recorder),
+            apply_status=ApplyStatus(install.documents, {server.ref for server in install.servers}, self._recorder),
             servers=servers,
-            jobs=JobFailures(self._recorder, job_containers),
+            job_failures=JobFailures(self._recorder, job_containers),
         )
 
 
 def _installers(install: Install, context: InstallContext, targeted_release: str) -> InstallerSet:
-    installed = [document for document in install.shipped_documents if document.is_installed]
+    installed = [document for document in install.input_documents if document.is_in_first_install]
     direct = DirectInstaller.for_documents(installed, context)
     return InstallerSet([installer_for(batch, context) for batch in install.batches], direct, targeted_release)

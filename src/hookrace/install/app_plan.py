@@ -11,7 +11,15 @@ from dataclasses import dataclass, replace
 from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, group_of, labels_of, name_of, namespace_of
 from hookrace.install import toy
 from hookrace.install.plan import placeholders_for
-from hookrace.install.probes import API_SERVER, GENERATED_NAME, PLAIN, Probe, ProbePlan, creation_probes, renamed_probe
+from hookrace.install.probes import (
+    API_SERVER,
+    GENERATED_NAME,
+    PLAIN_NAMESPACE,
+    Probe,
+    ProbePlan,
+    creation_probes,
+    renamed_probe,
+)
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import is_workload, template_of
 from hookrace.manifests.reading.required_kinds import defined_kinds
@@ -24,40 +32,40 @@ _FIELDS_THAT_KEEP_A_PROBE_POD_IDLE = ("nodeSelector", "terminationGracePeriodSec
 
 
 @dataclass(frozen=True)
-class Pods:
+class AppPods:
     """The pods of one workload, such as a Deployment, of the test app."""
 
-    owner: Object
-    aimed_at: Sequence[str]  # the keys of the webhooks that match these pods
+    workload: Object
+    target_webhook_keys: Sequence[str]  # the keys of the webhooks that match these pods
 
     @property
     def start_at_once(self) -> bool:
         """True if the owner creates pods immediately: it is not a CronJob, suspended, paused or scaled to zero."""
-        is_held_back = dig(self.owner, "spec", "suspend") or dig(self.owner, "spec", "paused")
-        return self.owner["kind"] != "CronJob" and not is_held_back and dig(self.owner, "spec", "replicas") != 0
+        is_held_back = dig(self.workload, "spec", "suspend") or dig(self.workload, "spec", "paused")
+        return self.workload["kind"] != "CronJob" and not is_held_back and dig(self.workload, "spec", "replicas") != 0
 
-    def include(self, pod: Object) -> bool:
+    def includes(self, pod: Object) -> bool:
         """Return True if the pod belongs to the owner, judging by its namespace, name and labels."""
-        is_named_after_owner = name_of(pod).startswith(name_of(self.owner)[:_POD_NAME_PREFIX_LENGTH])
-        has_template_labels = labels_of(template_of(self.owner)).items() <= labels_of(pod).items()
-        return namespace_of(pod) == namespace_of(self.owner) and is_named_after_owner and has_template_labels
+        is_named_after_owner = name_of(pod).startswith(name_of(self.workload)[:_POD_NAME_PREFIX_LENGTH])
+        has_template_labels = labels_of(template_of(self.workload)).items() <= labels_of(pod).items()
+        return namespace_of(pod) == namespace_of(self.workload) and is_named_after_owner and has_template_labels
 
 
 @dataclass(frozen=True)
-class Workload:
+class AppPlan:
     """The test app: the objects that a scenario creates beside the install, so that the webhooks receive requests."""
 
-    setup: Sequence[Object] = ()  # namespaces and CRDs, which are not under test
+    setup_objects: Sequence[Object] = ()  # namespaces and CRDs, which are not under test
     writes: Sequence[Probe] = ()  # requests that are sent for real, and not as dry runs
-    pods: Sequence[Pods] = ()
+    pods: Sequence[AppPods] = ()
     dry_run_probes: Sequence[Probe] = ()  # dry-run requests that reach the webhooks that the test app depends on
     substitutions: Sequence[str] = ()  # for the user: the placeholder objects that hookrace supplies
     notes: Sequence[str] = ()
 
 
-def plan_workload(
+def plan_test_app(
     manifest: Manifest, cluster_objects: Sequence[Object], probes: ProbePlan, given: Sequence[Document]
-) -> Workload:
+) -> AppPlan:
     """Return the test app made of the `given` documents. Without any, generate one that reaches every webhook.
 
     `cluster_objects` is every object that the install and its probes create on the cluster.
@@ -70,8 +78,8 @@ def plan_workload(
     else:
         workload = _workload_from_probes(covering_probes, manifest, cluster_objects)
         notes = _notes_on_generated_workload(covering_probes)
-    reached = {key for probe in workload.writes for key in probe.aimed_at}
-    reached |= {key for pods in workload.pods for key in pods.aimed_at}
+    reached = {key for probe in workload.writes for key in probe.target_webhook_keys}
+    reached |= {key for pods in workload.pods for key in pods.target_webhook_keys}
     if missed := dict.fromkeys(webhook.name for webhook in manifest.webhooks if webhook.key not in reached):
         notes.append(
             f"No request of the test app goes through {', '.join(missed)}, so the verdicts do not cover those webhooks."
@@ -81,18 +89,18 @@ def plan_workload(
     )
 
 
-def renamed_workload(workload: Workload, renaming: Renaming) -> Workload:
+def renamed_test_app(workload: AppPlan, renaming: Renaming) -> AppPlan:
     """Return the test app with the prefixed names that it has on a shared cluster."""
     return replace(
         workload,
-        setup=[renaming.obj(obj) for obj in workload.setup],
+        setup_objects=[renaming.rename_object(obj) for obj in workload.setup_objects],
         writes=[renamed_probe(probe, renaming) for probe in workload.writes],
         dry_run_probes=[renamed_probe(probe, renaming) for probe in workload.dry_run_probes],
-        pods=[replace(pods, owner=renaming.obj(pods.owner)) for pods in workload.pods],
+        pods=[replace(pods, workload=renaming.rename_object(pods.workload)) for pods in workload.pods],
     )
 
 
-def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, cluster_objects: Sequence[Object]) -> Workload:
+def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, cluster_objects: Sequence[Object]) -> AppPlan:
     """Build a test app from probes. A Pod probe becomes a Deployment, and any other probe is sent for real."""
     pod_probes = [probe for probe in probes if _can_become_a_deployment(probe)]
     deployments = [_deployment_of(probe.obj, index) for index, probe in enumerate(pod_probes)]
@@ -101,7 +109,7 @@ def _workload_from_probes(probes: Sequence[Probe], manifest: Manifest, cluster_o
     return replace(workload, writes=[*workload.writes, *other_writes])
 
 
-def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_objects: Sequence[Object]) -> Workload:
+def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_objects: Sequence[Object]) -> AppPlan:
     """Return the test app that creates the documents, with placeholders for the missing objects that they need."""
     existing = [Document(obj, "", 0) for obj in cluster_objects]
     known = {document.ref: document for document in (*existing, *documents)}
@@ -119,22 +127,27 @@ def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_obje
         combined_manifest, [*to_write, *(_pod_of_controller(controller) for controller in controllers)]
     )
     writes, pod_probes = probes[: len(to_write)], probes[len(to_write) :]
-    return Workload(
-        setup=[document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)],
+    return AppPlan(
+        setup_objects=[
+            document.obj for document in (*documents, *placeholders) if _is_setup(document, used_namespaces)
+        ],
         writes=writes,
-        pods=[Pods(controller.obj, probe.aimed_at) for controller, probe in zip(controllers, pod_probes, strict=True)],
-        dry_run_probes=[probe for probe in probes if probe.aimed_at],
+        pods=[
+            AppPods(controller.obj, probe.target_webhook_keys)
+            for controller, probe in zip(controllers, pod_probes, strict=True)
+        ],
+        dry_run_probes=[probe for probe in probes if probe.target_webhook_keys],
         substitutions=needed.substitutions,
     )
 
 
 def _one_probe_for_each_webhook(manifest: Manifest, probes: ProbePlan) -> list[Probe]:
     """Choose a small set of generated probes that reaches every webhook, preferring CREATEs of non-system objects."""
-    generated = [probe for probe in probes.probes if not probe.given and probe.caller != API_SERVER]
+    generated = [probe for probe in probes.probes if not probe.is_from_user and probe.impersonated_user != API_SERVER]
     chosen: list[Probe] = []
-    for webhook in manifest.webhooks or manifest.conversions:
-        candidates = [probe for probe in generated if webhook.key in probe.aimed_at]
-        if candidates and not any(webhook.key in probe.aimed_at for probe in chosen):
+    for webhook in manifest.webhooks or manifest.conversion_webhooks:
+        candidates = [probe for probe in generated if webhook.key in probe.target_webhook_keys]
+        if candidates and not any(webhook.key in probe.target_webhook_keys for probe in chosen):
             chosen.append(min(candidates, key=lambda probe: (probe.audience == "system", not probe.is_creation)))
     return chosen
 
@@ -150,7 +163,7 @@ def _deployment_of(pod: Object, index: int) -> Document:
     pod_spec = deepcopy(pod["spec"])
     for field in _FIELDS_THAT_KEEP_A_PROBE_POD_IDLE:
         pod_spec.pop(field, None)
-    pod_spec["containers"][0] |= toy.restricted(toy.container("app", "tolerant"))
+    pod_spec["containers"][0] |= toy.with_restricted_settings(toy.container("app", "tolerant"))
     pod_labels = {"app": name, **labels_of(pod), _WORKLOAD_LABEL: name}
     deployment = {
         "apiVersion": "apps/v1",
@@ -166,11 +179,11 @@ def _deployment_of(pod: Object, index: int) -> Document:
 
 def _renamed_for_test_app(probe: Probe) -> Probe:
     """Rename the probe's object. Otherwise, creating it would make the probe's dry run fail with AlreadyExists."""
-    forms = deepcopy([probe.obj, *probe.alternatives])
-    for form in forms:
-        if form["kind"] != "CustomResourceDefinition":
-            form["metadata"]["name"] = name_of(form).replace(GENERATED_NAME, _WORKLOAD_NAME)
-    return replace(probe, obj=forms[0], alternatives=forms[1:])
+    candidates = deepcopy([probe.obj, *probe.alternative_objects])
+    for candidate in candidates:
+        if candidate["kind"] != "CustomResourceDefinition":
+            candidate["metadata"]["name"] = name_of(candidate).replace(GENERATED_NAME, _WORKLOAD_NAME)
+    return replace(probe, obj=candidates[0], alternative_objects=candidates[1:])
 
 
 def _in_a_matched_namespace(document: Document, manifest: Manifest, probes: ProbePlan) -> Document:
@@ -179,10 +192,10 @@ def _in_a_matched_namespace(document: Document, manifest: Manifest, probes: Prob
     kind = defined_kinds(manifest).get((group_of(obj), obj["kind"]))
     if kind and not kind.namespaced:
         obj["metadata"].pop("namespace", None)
-    elif namespace_of(obj) == PLAIN or (kind and not namespace_of(obj)):
-        ordinary_probes = [probe for probe in probes.probes if probe.audience != "system" and not probe.given]
+    elif namespace_of(obj) == PLAIN_NAMESPACE or (kind and not namespace_of(obj)):
+        ordinary_probes = [probe for probe in probes.probes if probe.audience != "system" and not probe.is_from_user]
         namespaces = [namespace_of(probe.obj) for probe in ordinary_probes if namespace_of(probe.obj)]
-        obj["metadata"]["namespace"] = namespaces[0] if namespaces else PLAIN
+        obj["metadata"]["namespace"] = namespaces[0] if namespaces else PLAIN_NAMESPACE
     return replace(document, obj=obj)
 
 

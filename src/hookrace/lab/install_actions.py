@@ -11,18 +11,18 @@ from hookrace.driver.waiter import Waiter
 from hookrace.driver.writer import Writer
 from hookrace.install import toy
 from hookrace.install.subject import Subject
+from hookrace.lab.deploying.app_writer import AppWriter
+from hookrace.lab.deploying.deployed_version import DeployedVersion
 from hookrace.lab.deploying.deployer import Deployer
 from hookrace.lab.deploying.orderings import OrderedInstall
-from hookrace.lab.deploying.revision import Revision
-from hookrace.lab.deploying.revision_history import OwnObjects, RevisionHistory
-from hookrace.lab.deploying.workload_writer import WorkloadWriter
+from hookrace.lab.deploying.version_history import ScenarioObjects, VersionHistory
 from hookrace.lab.installed import Installed
 from hookrace.lab.toy_placeholders import placeholder_values
 from hookrace.recording.recorder import Recorder
 from hookrace.stand_ins import StandIns
 
 
-class InstallVerbs:
+class InstallActions:
     """Implements the `Lab` methods that install something.
 
     The built-in sample webhook is installed in the same way as objects that a scenario defines.
@@ -36,11 +36,11 @@ class InstallVerbs:
         waiter: Waiter,
         writer: Writer,
         stand_ins: StandIns,
-        history: RevisionHistory,
+        history: VersionHistory,
         ordered: OrderedInstall,
         deployer: Deployer,
-        workloads: WorkloadWriter,
-        new_handle: Callable[[Revision | OwnObjects], Installed],
+        workloads: AppWriter,
+        new_handle: Callable[[DeployedVersion | ScenarioObjects], Installed],
     ) -> None:
         self._placeholders = placeholder_values(scope)
         self._recorder = recorder
@@ -55,7 +55,7 @@ class InstallVerbs:
         self._new_handle = new_handle
 
     def install_objects(self, objects: Sequence[Object], ordering: Ordering | None) -> Installed:
-        own = OwnObjects(objects, self._history)
+        own = ScenarioObjects(objects, self._history)
         self._stand_ins.exempt_pods(objects)
         self._ordered.install_objects(own, ordering or ORDERINGS["verified"])
         return self._new_handle(own)
@@ -96,7 +96,7 @@ class InstallVerbs:
         ).objects
 
     def _start_toy_workload(self, behaviour: str, *, until_admitted: bool) -> None:
-        first_event_index = len(self._recorder.observed)
+        first_event_index = len(self._recorder.recorded_events)
         expected_pods = 2 if behaviour == "creates-pods" else 1
         self._deadline.start_at_write()
         for obj in toy.workload(self._placeholders, behaviour, behaviour, labelled=True):

@@ -1,4 +1,4 @@
-"""The facts about an install that every step of planning starts from."""
+"""An install's manifest and the programs in its containers, which every step of planning starts from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,24 +7,24 @@ from typing import Self
 
 from hookrace.core.kube import Object, namespace_of
 from hookrace.install.plan.certificates.issuer_graph import IssuerGraph
-from hookrace.install.plan.known_commands import Certgen, read_certgen, read_kubectl
+from hookrace.install.plan.known_commands import CertgenCommand, read_certgen, read_kubectl
 from hookrace.install.plan.workloads import ContainerRef, workloads_in
 from hookrace.manifests.manifest import Document, Manifest
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of, runs_to_completion
 
 
 @dataclass(frozen=True)
-class InstallFacts:
+class InstallPrograms:
     """The manifest as the user wrote it, and what is known about the programs in its containers."""
 
     manifest: Manifest
     real_images: Mapping[str, str] = field(default_factory=dict)  # Image name in the manifest -> name on the node.
-    certgens: Mapping[ContainerRef, Certgen] = field(default_factory=dict)
+    certgens: Mapping[ContainerRef, CertgenCommand] = field(default_factory=dict)
     kubectl_arguments: Mapping[ContainerRef, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, manifest: Manifest, real_images: Mapping[str, str]) -> Self:
-        """Gather the facts, recognising kube-webhook-certgen and kubectl in the containers that run to completion."""
+        """Recognise kube-webhook-certgen and kubectl in the containers that run to completion."""
         certgens, kubectl_arguments = {}, {}
         for workload in workloads_in(manifest):
             pod, namespace = pod_spec_of(workload.obj), namespace_of(workload.obj)
@@ -38,12 +38,12 @@ class InstallFacts:
                     kubectl_arguments[ref] = tuple(arguments)
         return cls(manifest, real_images, certgens, kubectl_arguments)
 
-    def is_real(self, container: Object) -> bool:
+    def runs_real_image(self, container: Object) -> bool:
         """Return True if the container runs its own image, and False if a stand-in replaces it."""
         return container.get("image") in self.real_images
 
     def has_real_container(self, workload: Document) -> bool:
-        return any(self.is_real(container) for container in pod_spec_of(workload.obj)["containers"])
+        return any(self.runs_real_image(container) for container in pod_spec_of(workload.obj)["containers"])
 
     @cached_property
     def issuers(self) -> IssuerGraph:
@@ -63,4 +63,4 @@ class InstallFacts:
                 workload.obj
             ):  # Skip cert-manager's Jobs, which are not needed to issue certificates.
                 containers += containers_of(pod_spec_of(workload.obj))
-        return bool(containers) and all(self.is_real(container) for container in containers)
+        return bool(containers) and all(self.runs_real_image(container) for container in containers)

@@ -24,29 +24,29 @@ from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import StartupFailures
 
 # The base timeout of one wait, in seconds. Time for the pods' kubelet probes and grace periods is added to it.
-TIMEOUT = 90
+BASE_TIMEOUT_SECONDS = 90
 
 
 @dataclass(frozen=True)
 class KnownFailures:
-    """The webhooks and servers that were found not to work. The next revision does not wait for them again."""
+    """The webhooks and servers that were found not to work. The next version does not wait for them again."""
 
     webhook_keys: frozenset[str] = frozenset()
     server_keys: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
-class Revision:
+class DeployedVersion:
     """An `Install`, and what the lab knows of its documents, servers and webhooks.
 
-    An upgrade or a rollback makes a new revision, as in Helm. `Installed` controls the current revision.
-    `RevisionBuilder` shows how the fields depend on each other.
+    An upgrade or a rollback makes a new `DeployedVersion`. `Installed` controls the current one.
+    `DeployedVersionBuilder` shows how the fields depend on each other.
     """
 
     # The install with the names that it has on the cluster. On a shared cluster, objects are renamed.
     install: Install
     # The install as loaded from the user's files. None if the objects were defined by a scenario.
-    source: Install | None
+    loaded_install: Install | None
 
     installers: InstallerSet
     apply_status: ApplyStatus
@@ -58,18 +58,18 @@ class Revision:
     servers: ServerSet
     startup: ServerStartup
     startup_failures: StartupFailures
-    replacement: PodReplacement
-    mounts: MountRefresher
-    ports: PortScanner
+    pod_replacement: PodReplacement
+    mount_refresher: MountRefresher
+    port_scanner: PortScanner
     jobs: InstallJobs
 
     webhook_status: WebhookStatus
-    sender: ProbeSender
+    probe_sender: ProbeSender
     prober: Prober
-    answers: AnswerWait
+    answer_wait: AnswerWait
     traffic: ProbeTraffic
     connectivity: ConnectivityChecks
-    conversions: ConversionRoundTrips
+    conversion_round_trips: ConversionRoundTrips
 
     @property
     def targeted_release(self) -> str:
@@ -78,8 +78,8 @@ class Revision:
 
     @property
     def known_failures(self) -> KnownFailures:
-        return KnownFailures(frozenset(self.webhook_status.broken), frozenset(self.servers.left_out))
+        return KnownFailures(frozenset(self.webhook_status.broken_keys), frozenset(self.servers.given_up_keys))
 
-    def default_timeout(self, *, replacing: bool = False) -> float:
-        """Return the timeout for a wait on the servers. With `replacing`, add the time that old pods need to stop."""
-        return TIMEOUT + self.servers.extra_seconds(replacing=replacing)
+    def default_timeout(self, *, replacing_pods: bool = False) -> float:
+        """Return the timeout for a wait on the servers. `replacing_pods` adds the time for old pods to stop."""
+        return BASE_TIMEOUT_SECONDS + self.servers.extra_wait_seconds(replacing_pods=replacing_pods)
