@@ -99,6 +99,17 @@ def test_sweep_points_and_findings_are_on_the_first_screen(browser, tmp_path, sc
     assert len(tops) == number and max(tops) < 1000
 
 
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_check_opens_with_its_verdict_and_fits_the_screen(browser, tmp_path, width):
+    long_key = "drain-blocked:Deployment/" + "a-long-name/" * 8
+    result = samples.whole_check(samples.finding("check/drain", key=long_key, file="deploy/" * 20 + "gate.yaml"))
+    visit(browser, render(result, tmp_path), width=width)
+    assert browser.inner_text("h2") == "Failed with 1 error"
+    assert not browser.evaluate(OVERFLOWS)
+    browser.click(".situations >> text=drain")
+    assert "drain" in browser.inner_text(":target h3")
+
+
 def test_markup_is_shown_as_text(browser, tmp_path):
     page = render(samples.hostile(), tmp_path)
     assert visit(browser, page) == [page.as_uri()]

@@ -16,13 +16,17 @@ from hookrace.manifests.strategic_merge import as_single_document
 def findings(outcomes: Sequence[Outcome], subject: Subject) -> list[Finding]:
     """Return the findings that the outcomes show, most severe first, without acceptance, fixes or redaction."""
     judged = judge_install(outcomes, subject)
-    return [assemble_finding(judgement, judged.webhook_coverage) for judgement in judged.judgements]
+    return [
+        assemble_finding(judgement, judged.webhook_coverage, also_in=judged.also_in[judgement.key])
+        for judgement in judged.judgements
+    ]
 
 
 def assemble_finding(
     judgement: Judgement,
     coverage: Sequence[WebhookCoverage],
     *,
+    also_in: Sequence[Outcome] = (),
     profile: str = "",
     fail_on: str | None = None,
     accepted: str | None = None,
@@ -53,6 +57,7 @@ def assemble_finding(
         cycle=list(problem.cycle),
         repeats=rules_that_explain(problem),
         variant=outcome_id_in_profile(judgement.outcome, profile),
+        also_in=sorted(outcome_id_in_profile(outcome, profile) for outcome in also_in),
         evidence=event_indexes(problem.events),
         replay=judgement.outcome.rerun,
         profiles=[profile] if profile else [],

@@ -1,14 +1,14 @@
 """Runs every rule over the timelines of one check, and over its input."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from hookrace.analysis.coverage import coverage
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.framework.redundancy import Detection, without_redundant
 from hookrace.checks.framework.rules import Reads
-from hookrace.checks.merging import merge_situations, rules_that_explain
+from hookrace.checks.merging import merge_situations, merged_into, rules_that_explain
 from hookrace.checks.registry import DETECTORS
 from hookrace.core import events, phases
 from hookrace.core.result import Outcome, WebhookCoverage, typed_timeline
@@ -24,6 +24,8 @@ class JudgedInstall:
     outcomes: Sequence[Outcome]
     webhook_coverage: Sequence[WebhookCoverage]
     judgements: Sequence[Judgement]  # Most severe first. Each has a different key.
+    # By a judgement's key: the other outcomes that showed the same problem, or one of its symptoms.
+    also_in: Mapping[str, Sequence[Outcome]] = field(default_factory=dict)
 
 
 def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstall:
@@ -39,8 +41,19 @@ def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstal
         evidence = Evidence(subject, Timeline(), outcomes=outcomes)
         judgements += _judge(_detect(evidence, Reads.INPUT), evidence, usable[0])
     webhooks = coverage(outcomes, subject)
-    merged = merge_situations(judgements, webhooks, lambda judgement: rules_that_explain(judgement.problem))
-    return JudgedInstall(subject, outcomes, webhooks, merged)
+    merged = merge_situations(judgements, webhooks, _explained_by)
+    also_in = {kept.key: _other_outcomes(kept, judgements) for kept in merged}
+    return JudgedInstall(subject, outcomes, webhooks, merged, also_in)
+
+
+def _explained_by(judgement: Judgement) -> list[str]:
+    return rules_that_explain(judgement.problem)
+
+
+def _other_outcomes(kept: Judgement, judgements: Sequence[Judgement]) -> list[Outcome]:
+    observed = [judgement for judgement in merged_into(kept, judgements, _explained_by) if judgement.problem.events]
+    outcomes = {judgement.outcome.id: judgement.outcome for judgement in observed}
+    return [outcome for outcome in outcomes.values() if outcome is not kept.outcome]
 
 
 def judge_install_without_webhooks(discovery: Outcome, subject: Subject) -> JudgedInstall:

@@ -49,6 +49,16 @@ def merge_situations(
     ]
 
 
+def merged_into(kept: K, findings: Sequence[K], explained_by: Callable[[K], Iterable[str]]) -> list[K]:
+    """Return the other findings that `merge_situations` dropped in favour of `kept`."""
+    return [
+        finding
+        for finding in findings
+        if finding is not kept
+        and (finding.key == kept.key or (finding.server == kept.server and kept.id in explained_by(finding)))
+    ]
+
+
 def rules_that_explain(problem: Problem) -> list[str]:
     """Return the ids of the rules that make this problem redundant if they report the same server in any situation."""
     symptoms = SYMPTOMS_ACROSS_SITUATIONS.intersection(problem.symptoms)

@@ -40,5 +40,12 @@ def merge_equal_findings(findings: Sequence[Finding]) -> list[Finding]:
     merged = []
     for group in groups.values():
         profiles = dict.fromkeys(profile for finding in group for profile in finding.profiles)
-        merged.append(group[0].model_copy(update={"profiles": list(profiles)}))
+        merged.append(group[0].model_copy(update={"profiles": list(profiles), "also_in": other_variants(group)}))
     return merged
+
+
+def other_variants(group: Sequence[Finding]) -> list[str]:
+    """Return the `also_in` of the first finding, once the others have been merged into it."""
+    showing = [finding.variant for finding in group if finding.evidence]
+    showing += [variant for finding in group for variant in finding.also_in]
+    return sorted(set(showing) - {group[0].variant})

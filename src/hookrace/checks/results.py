@@ -63,6 +63,7 @@ def _findings(profile: ProfileRun, fixes: Fixes, *, has_own_threshold: bool) -> 
         assemble_finding(
             judgement,
             judged.webhook_coverage,
+            also_in=judged.also_in.get(judgement.key, ()),
             profile=config.profile_name,
             fail_on=config.failing_severity if has_own_threshold else None,
             accepted=profile.accepted_reasons.get(judgement.key),
@@ -80,13 +81,12 @@ def _what_was_checked(profile: ProfileRun) -> Check:
         return Check(inputs=list(install.paths))
     if profile.results.found_no_webhook:
         return Check(inputs=list(install.paths), substitutions=subject.substitutions, notes=list(install.notes))
-    skipped = [
-        f"{outcome.params['situation']} was not run: {outcome.skipped}." for outcome in outcomes if outcome.skipped
-    ]
     name = profile.check.config.profile_name
     return Check(
         inputs=list(install.paths),
         situations=list(SITUATIONS),
+        ruled_out={situation.name: situation.rules_out for situation in SITUATIONS.values()},
+        real_servers=[workload_title(server.ref) for server in install.servers if server.runs_real_image],
         stand_ins=[
             workload_title(server.ref)
             for server in install.servers
@@ -94,7 +94,7 @@ def _what_was_checked(profile: ProfileRun) -> Check:
         ],
         substitutions=_substitutions(subject),
         webhooks=[webhook.model_copy(update={"profile": name}) for webhook in profile.judged_install.webhook_coverage],
-        notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes), *skipped],
+        notes=[*install.notes, *upgrade_samples(install).notes, *remarks(outcomes)],
         not_tried=reasons_by_untried_test(outcomes),
     )
 

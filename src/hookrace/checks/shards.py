@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hookrace.checks.acceptance import unmatched_keys
-from hookrace.checks.merging import keys_not_disproved, merge_situations
-from hookrace.checks.profiles import merge_equal_findings
+from hookrace.checks.merging import keys_not_disproved, merge_situations, merged_into
+from hookrace.checks.profiles import merge_equal_findings, other_variants
 from hookrace.checks.registry import SITUATIONS
 from hookrace.checks.situation_variants import CHECK_RUN
 from hookrace.core.merge import merge_results
@@ -61,12 +61,16 @@ def _merge_findings(merged: Result, check: Check) -> list[Finding]:
     for profile in profiles or [""]:
         coverage = [webhook for webhook in check.webhooks if webhook.profile == profile]
         in_profile = [finding for finding in in_order if profile in (finding.profiles or [""])]
-        for finding in by_severity(merge_situations(in_profile, coverage, lambda finding: finding.repeats)):
+        for finding in by_severity(merge_situations(in_profile, coverage, _explained_by)):
             earlier_keys = keys_not_disproved(finding.earlier_keys, coverage)
-            findings.append(
-                finding.model_copy(update={"profiles": [profile] if profile else [], "earlier_keys": earlier_keys})
-            )
+            update = {"profiles": [profile] if profile else [], "earlier_keys": earlier_keys}
+            update["also_in"] = other_variants([finding, *merged_into(finding, in_profile, _explained_by)])
+            findings.append(finding.model_copy(update=update))
     return merge_equal_findings(findings)
+
+
+def _explained_by(finding: Finding) -> list[str]:
+    return finding.repeats
 
 
 def _merge_fixes(merged: Result, check: Check, shard_diffs: set[str]) -> None:

@@ -68,7 +68,8 @@ def _copy_variants_and_findings(parts: Sequence[Result], merged: Result) -> None
             merged.variants.append(outcome.model_copy(update={"id": new_id}))
         for finding in part.findings:
             variant_id = new_ids.get(finding.variant, finding.variant)
-            merged.findings.append(finding.model_copy(update={"variant": variant_id}))
+            also_in = [new_ids.get(other_id, other_id) for other_id in finding.also_in]
+            merged.findings.append(finding.model_copy(update={"variant": variant_id, "also_in": also_in}))
 
 
 def _require_same_contents(results: Sequence[Result]) -> None:
@@ -172,6 +173,8 @@ def _merge_checks(checks: Sequence[Check]) -> Check | None:
     return Check(
         inputs=_unique(path for check in checks for path in check.inputs),
         situations=_unique(name for check in checks for name in check.situations),
+        ruled_out={name: text for check in checks for name, text in check.ruled_out.items()},
+        real_servers=_unique(name for check in checks for name in check.real_servers),
         stand_ins=_unique(name for check in checks for name in check.stand_ins),
         substitutions=_unique(text for check in checks for text in check.substitutions),
         webhooks=_merge_webhook_coverage(checks),

@@ -6,8 +6,10 @@ from collections import defaultdict
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from hookrace.core.result import VERDICTS, Finding, Outcome, Result, by_severity, reaches_threshold
+from hookrace.report.check_report.situation_lines import line_for, run_title, situation_of
+from hookrace.report.check_report.summary import is_part_of_a_check, summarize_check
 from hookrace.report.plain_text import describe_finding, describe_outcome
-from hookrace.report.text import clip, escape_controls, one_line
+from hookrace.report.text import clip, escape_controls, one_line, printable
 from hookrace.report.wording import format_value
 
 CaseStatus = Failure | Error | Skipped | None  # None for a case that passed
@@ -17,6 +19,10 @@ def render(result: Result) -> str:
     """Return the XML document."""
     cases = _cases_by_suite(result)
     suites = {name: TestSuite(one_line(name)) for name in cases}
+    if check_summary := summarize_check(result):
+        for suite in suites.values():
+            suite.add_property("status", check_summary.status)
+            suite.add_property("summary", one_line(check_summary.verdict))
     for outcome in result.variants:  # the schema wants a suite's properties before its cases
         _add_properties(suites[outcome.scenario], outcome)
     document = JUnitXml("hookrace")
@@ -55,14 +61,24 @@ def _cases_by_suite(result: Result) -> dict[str, list[TestCase]]:
     for outcome in result.variants:
         findings = findings_by_variant.pop(outcome.id, [])
         case = add_case(outcome.scenario, outcome.id, _status_of_variant(outcome, findings, result), outcome.seconds)
-        case.system_out = "\n\n".join([describe_outcome(outcome), *map(describe_finding, findings)])
+        case.system_out = "\n\n".join([_describe_variant(outcome, result), *map(describe_finding, findings)])
     for variant_id, findings in findings_by_variant.items():  # those whose variant is not in the result
         add_case("findings", variant_id or "manifests", _status_of_findings(findings, result.fail_on))
     if result.shard and not result.variants:
-        add_case("hookrace", f"shard {result.shard.index}/{result.shard.count}", _skipped("it ran nothing"))
+        add_case(
+            "hookrace", f"shard {result.shard.index}/{result.shard.count}", _skipped("this shard had no variant to run")
+        )
     if result.incomplete:  # without this case, half a run would look like a pass
         add_case("hookrace", "the run is complete", _problem(Error, "incomplete", "; ".join(result.incomplete)))
     return cases
+
+
+def _describe_variant(outcome: Outcome, result: Result) -> str:
+    """A check stops servers on purpose, so the verdict and the cause of one of its situations would mislead."""
+    if not result.check or not is_part_of_a_check(outcome):
+        return describe_outcome(outcome)
+    line = line_for(situation_of(outcome), [outcome], result.findings, result.check)
+    return printable(f"{line.status} {run_title(outcome)}: {line.detail}")
 
 
 def _add_properties(suite: TestSuite, outcome: Outcome) -> None:
@@ -85,7 +101,7 @@ def _status_of_variant(outcome: Outcome, findings: list[Finding], result: Result
     if outcome.skipped and not findings:
         return _skipped(outcome.skipped)
     if result.check and outcome.verdict == "stuck":
-        return _status_of_untested(findings, result.fail_on, f"it did not finish: {summary}")
+        return _status_of_untested(findings, result.fail_on, _describe_variant(outcome, result))
     if result.check or findings:
         return _status_of_findings(findings, result.fail_on)
     if reaches_threshold(outcome.verdict, result.fail_on, VERDICTS):

@@ -1,4 +1,4 @@
-"""What every format says about a whole result, worked out once."""
+"""What every format says about a run of scenarios, such as the startup matrix, worked out once."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hookrace.core.plural import count
-from hookrace.core.result import Cause, Outcome, Result, Value, by_severity
+from hookrace.core.result import Cause, Outcome, Result, Value
 from hookrace.report.grid import Cell, Grid, build_grids, count_verdicts, parameter_values, worst_first
-from hookrace.report.untested import untested_line
 from hookrace.report.wording import format_seconds, format_value
 
 _UNKNOWN_CAUSE = Cause(id="unknown", summary="No cause was recorded.", chain=[], evidence=[])
@@ -72,9 +71,7 @@ class Overview:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.grids = build_grids(result)
-        self.untested_line = untested_line(result)
         self.verdict_counts = count_verdicts(result.variants)
-        self.findings = by_severity(result.findings)
         self.cause_groups = _group_by_cause(result, self.grids)
         self._group_numbers = {outcome.id: group.number for group in self.cause_groups for outcome in group.outcomes}
 
@@ -92,21 +89,14 @@ class Overview:
         return f"{headline}: {verdicts}" if verdicts else headline
 
     @property
-    def findings_line(self) -> str:
-        check = self.result.check
-        if not self.findings and not (check and self.result.variants):
-            return ""
-        levels = Counter(finding.severity if finding.accepted is None else "accepted" for finding in self.findings)
-        counts = ", ".join(f"{number} {level}" for level, number in levels.items()) or "none"
-        if not check:
-            return f"Findings: {counts}."
-        exercised = sum(webhook.exercised for webhook in check.webhooks)
-        return f"Findings: {counts}. Webhooks exercised: {exercised} of {len(check.webhooks)}."
-
-    @property
-    def unmatched_lines(self) -> list[str]:
-        keys = self.result.check.unmatched if self.result.check else []
-        return [f"The accepted finding {key} was not found again. Remove its entry." for key in keys]
+    def untested_line(self) -> str:
+        """The line that counts the variants which tested nothing. Empty if there are none."""
+        counts = {
+            "skipped": sum(bool(outcome.skipped) for outcome in self.result.variants),
+            "ended by an error": sum(outcome.verdict == "error" for outcome in self.result.variants),
+        }
+        gaps = [f"{count(number, 'variant')} ({reason})" for reason, number in counts.items() if number]
+        return f"Not tested: {'; '.join(gaps)}." if gaps else ""
 
     @property
     def tests_line(self) -> str:
@@ -121,19 +111,6 @@ class Overview:
         """The variant of each failed pytest test, by the test's node id."""
         variants = self.result.variants
         return {test.nodeid: outcome for outcome in variants for test in outcome.tests if test.status == "failed"}
-
-    @property
-    def environment_line(self) -> str:
-        result, environment = self.result, self.result.environment
-        parts = [
-            f"Kubernetes {environment.kubernetes}" if environment.kubernetes else "",
-            environment.engine,
-            "" if environment.aggregator_routing else "aggregator routing off",
-            f"shard {result.shard.index}/{result.shard.count}" if result.shard else "",
-            f"jitter seed {result.seed}" if result.seed is not None else "",
-            f"hookrace {environment.hookrace}" if environment.hookrace else "",
-        ]
-        return ", ".join(filter(None, parts))
 
     @property
     def install_sections(self) -> list[tuple[str, list[str]]]:

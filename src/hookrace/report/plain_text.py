@@ -2,6 +2,7 @@
 
 from hookrace.core.result import Event, Finding, Outcome
 from hookrace.report import wording
+from hookrace.report.check_report.finding_text import details_of, heading_of
 from hookrace.report.text import clip, printable, printable_command
 
 _MAX_QUOTE_LENGTH = 400
@@ -37,9 +38,10 @@ def describe_outcome(outcome: Outcome) -> str:
 
 def describe_finding(finding: Finding) -> str:
     """Return the finding, its details, and the command that replays it."""
-    lines = [f"{finding.severity} {finding.id}: {finding.about} {wording.finding_location(finding)}", finding.summary]
-    lines += [f"{label}: {text}" for label, text in wording.finding_details(finding)]
-    return _join_lines(lines, "replay", finding.replay)
+    lines = [heading_of(finding), finding.summary, *(f"{label}: {text}" for label, text in details_of(finding))]
+    if finding.key:
+        lines.append(f"Key: {finding.key}")
+    return _join_lines(lines, "Replay", finding.replay)
 
 
 def _evidence_lines(outcome: Outcome) -> list[str]:

@@ -10,6 +10,7 @@ from hookrace.checks.registry import RULES
 from hookrace.core.kube import Object
 from hookrace.core.result import Finding, Result, by_severity
 from hookrace.installers.render_commands import RENDERED_SUFFIX, defining_file
+from hookrace.report.check_report.summary import summarize_check
 
 _SARIF_LEVELS = {"info": "note", "warning": "warning", "error": "error"}
 
@@ -24,10 +25,13 @@ def render(result: Result) -> str:
         "version": result.environment.hookrace or "unknown",
         "rules": [_sarif_rule(rule_id) for rule_id in rule_ids],
     }
-    is_complete = not result.incomplete and all(outcome.verdict != "error" for outcome in result.variants)
+    invocation: Object = {"executionSuccessful": not result.is_incomplete}
+    if summary := summarize_check(result):
+        invocation["exitCodeDescription"] = summary.verdict
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": is_complete}],
+        "invocations": [invocation],
+        "properties": {"status": result.status},
         "results": [_sarif_result(finding, rule_ids.index(finding.id)) for finding in findings],
     }
     document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

@@ -1,6 +1,5 @@
 """Prints the report at the end of a run."""
 
-import shlex
 import sys
 import textwrap
 from pathlib import Path
@@ -8,90 +7,46 @@ from typing import TextIO
 
 from rich.text import Text
 
-from hookrace.core.plural import count
-from hookrace.core.result import DIFF, KUSTOMIZE_PATCH, Check, Finding, Result, Span
+from hookrace.core.result import Result
 from hookrace.report import sweep_plot
+from hookrace.report.check_report.for_terminal import print_check
+from hookrace.report.check_report.summary import scenario_runs_of, summarize_check
 from hookrace.report.grid import Cell, Grid, split_off_outliers, with_two_columns
 from hookrace.report.overview import CauseGroup, Overview
 from hookrace.report.screen import LOG_WIDTH, Screen, TableRows
-from hookrace.report.wording import finding_details, finding_location, format_params, shown_verdict
+from hookrace.report.text import first_lines
+from hookrace.report.wording import describe_environment, format_params, shown_verdict
 from hookrace.report.writes_table import build_writes_table
 
 _VERDICT_STYLES = {"healthy": "green", "delayed": "yellow", "degraded": "magenta", "stuck": "red", "error": "reverse"}
-_SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _MAX_CAVEATS = 10
-_MAX_WAITS_PER_SPAN = 3
-_SCENARIOS_OF_A_CHECK = ("check", "fix", "registration")
 
 
 def print_result(result: Result, out: Path | None = None, file: TextIO | None = None, *, verbose: bool = False) -> None:
-    """Print the result, and where in the folder `out` its files are.
+    """Print the result, and where in the folder `out` its files are. With `verbose`, a check shortens no list."""
+    screen, summary = Screen(file or sys.stdout), summarize_check(result)
+    if scenario_runs := scenario_runs_of(result):
+        _print_scenario_runs(screen, Overview(scenario_runs))
+    if summary:
+        print_check(screen, result, summary, out, verbose=verbose)
+    elif out is not None:
+        screen.verbatim(f"Report: {out / 'report.html'}")
 
-    Unless `verbose` is set, a check shows only its findings and what it did not test.
-    """
-    screen, overview = Screen(file or sys.stdout), Overview(result)
-    grids = overview.grids
-    if result.check and not verbose:
-        grids = [grid for grid in grids if grid.scenario not in _SCENARIOS_OF_A_CHECK]
 
-    _print_findings(screen, overview, verbose=verbose)
+def _print_scenario_runs(screen: Screen, overview: Overview) -> None:
     for heading, lines in overview.install_sections:
         screen.section(heading, lines)
-    for grid in grids:
+    for grid in overview.grids:
         _print_grid(screen, grid, overview)
     for group in overview.cause_groups:
-        if group.grid in grids or group.example.verdict == "error":
-            _print_cause(screen, group)
-    for grid in grids:
+        _print_cause(screen, group)
+    for grid in overview.grids:
         _print_writes(screen, grid)
         _print_rates(screen, grid)
-    _print_sweep(screen, result)
-    if verbose and result.check:
-        _print_check_details(screen, result.check)
-    if verbose and result.spans:
-        _print_spans(screen, result.spans)
-    _print_caveats(screen, overview, verdicts_are_shown=bool(grids))
-    _print_totals(screen, overview, verbose=verbose)
-    if out is not None:
-        _print_file_paths(screen, result.check, out)
-    if overview.untested_line:
-        screen.verbatim(overview.untested_line)
-
-
-def _print_findings(screen: Screen, overview: Overview, *, verbose: bool) -> None:
-    """A finding that needs no action gets a single line, after the others."""
-    minor_findings = []
-    for finding in overview.findings:
-        if verbose or _needs_action(finding, overview.result.fail_on):
-            _print_finding(screen, finding)
-        else:
-            minor_findings.append(finding)
-    if minor_findings:
-        screen.line()
-    for finding in minor_findings:
-        screen.line(_finding_heading(finding), "dim")
-    for line in overview.unmatched_lines:
-        screen.heading(line, "yellow")
-
-
-def _needs_action(finding: Finding, fail_on: str | None) -> bool:
-    return finding.accepted is None and (finding.severity != "info" or finding.fails(fail_on))
-
-
-def _finding_heading(finding: Finding) -> str:
-    level = finding.severity if finding.accepted is None else "accepted"
-    return f"{level} {finding.id}: {finding.about}  {finding_location(finding)}"
-
-
-def _print_finding(screen: Screen, finding: Finding) -> None:
-    screen.heading(_finding_heading(finding), _SEVERITY_STYLES[finding.severity])
-    screen.line(finding.summary, indent=4)
-    for label, text in finding_details(finding):
-        screen.line(f"{label}: {text}", indent=4)
-    if finding.key:
-        screen.verbatim(f"key: {finding.key}", indent=4)
-    if finding.replay:
-        screen.verbatim(f"replay: {finding.replay}", indent=4)
+    _print_sweep(screen, overview.result)
+    caveats = [str(caveat) for caveat in overview.caveats]
+    screen.section("Read with care", first_lines(caveats, _MAX_CAVEATS, "see the report"))
+    _print_totals(screen, overview)
 
 
 def _print_grid(screen: Screen, grid: Grid, overview: Overview) -> None:
@@ -170,54 +125,10 @@ def _print_sweep(screen: Screen, result: Result) -> None:
     screen.section("Edges", sweep_plot.describe_edges(result))
 
 
-def _print_check_details(screen: Screen, check: Check) -> None:
-    coverage = [
-        f"{'exercised' if webhook.exercised else 'NOT EXERCISED'}: {webhook.title}: {webhook.detail}"
-        for webhook in check.webhooks
-    ]
-    screen.section("Substitutions", check.substitutions)
-    screen.section("Webhooks", coverage)
-    screen.section("Notes", check.notes)
-
-
-def _print_spans(screen: Screen, spans: list[Span]) -> None:
-    screen.heading("Where the time went")
-    for span in spans:
-        screen.line(f"{span.start:5.1f} s to {span.start + span.seconds:5.1f} s  {span.name}", indent=2)
-        longest_first = sorted(span.waits.items(), key=lambda wait: -wait[1])
-        for awaited, seconds in longest_first[:_MAX_WAITS_PER_SPAN]:
-            screen.line(f"{seconds:4.1f} s waiting for {awaited}", "dim", indent=24)
-
-
-def _print_caveats(screen: Screen, overview: Overview, *, verdicts_are_shown: bool) -> None:
-    """That a verdict is racy or distorted matters only if the verdict is shown."""
-    caveats = overview.caveats
-    if not verdicts_are_shown:
-        caveats = [caveat for caveat in caveats if caveat.kind in ("skipped", "ran again")]
-    lines = [str(caveat) for caveat in caveats]
-    if len(lines) > _MAX_CAVEATS:
-        lines = [*lines[:_MAX_CAVEATS], f"and {len(lines) - _MAX_CAVEATS} more in the report"]
-    screen.section("Read with care", lines)
-
-
-def _print_totals(screen: Screen, overview: Overview, *, verbose: bool) -> None:
+def _print_totals(screen: Screen, overview: Overview) -> None:
     screen.heading(overview.headline)
-    for line in (overview.findings_line, overview.tests_line, overview.environment_line):
+    for line in (overview.untested_line, overview.tests_line, describe_environment(overview.result)):
         if line:
             screen.line(line)
     for reason in overview.result.incomplete:
         screen.line(f"INCOMPLETE: {reason}", "bold red")
-    check = overview.result.check
-    if check and check.notes and not verbose:
-        screen.line(f"{count(len(check.notes), 'note')} on what was assumed or left out: see --verbose, or the report.")
-
-
-def _print_file_paths(screen: Screen, check: Check | None, out: Path) -> None:
-    if check and check.diff:
-        git_arguments = ["apply", str(out / DIFF)]
-        if check.diff_folder:
-            git_arguments = ["-C", check.diff_folder, "apply", str((out / DIFF).absolute())]
-        screen.verbatim(f"Fixes: git {shlex.join(git_arguments)}")
-    if check and check.kustomize_patch:
-        screen.verbatim(f"Fixes, as a kustomize patch: {out / KUSTOMIZE_PATCH}")
-    screen.verbatim(f"Report: {out / 'report.html'}")

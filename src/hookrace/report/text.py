@@ -1,6 +1,7 @@
 """Escapes and shortens text from the cluster or the user, so that no terminal, CI runner or browser acts on it."""
 
 import re
+from collections.abc import Sequence
 
 _MAX_LINE_LENGTH = 4000
 
@@ -24,6 +25,13 @@ def tail(text: str, lines: int = 40, limit: int = 4000) -> str:
     """Return the last lines of the text, with at most `limit` characters."""
     last_lines = "\n".join(text[-limit:].split("\n")[-lines:])
     return last_lines if len(last_lines) == len(text) else "...\n" + last_lines
+
+
+def first_lines(lines: Sequence[str], limit: int, where_else: str) -> list[str]:
+    """Return at most `limit` lines. If some are left out, the last line says where to find them."""
+    if len(lines) <= limit:
+        return list(lines)
+    return [*lines[: limit - 1], f"and {len(lines) - limit + 1} more: {where_else}"]
 
 
 def escape_controls(text: str) -> str:

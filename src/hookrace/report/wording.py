@@ -1,18 +1,18 @@
-"""The words for one value, event, variant or finding. Every format uses these, so that all say the same."""
+"""The words for one value, event or variant. Every format uses these, so that all say the same."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hookrace.core.plural import count
-from hookrace.core.result import Event, Finding, Outcome, Value
+from hookrace.core.result import Event, Outcome, Result, Value
 
 VERDICT_MEANINGS = {
     "healthy": "nothing was refused, skipped or restarted",
-    "delayed": "requests were refused, and it healed",
+    "delayed": "requests were refused at first, and the install then recovered",
     "degraded": "a pod ran unmutated, or restarted",
     "stuck": "the rollout missed its deadline",
-    "error": "the harness failed; says nothing of the webhook",
-    "skipped": "it could test nothing with this install",
+    "error": "hookrace or the cluster failed, so the webhook was not judged",
+    "skipped": "the scenario does not apply to this install",
 }
 
 
@@ -89,26 +89,15 @@ def evidence_excerpt(outcome: Outcome, cited_indexes: Iterable[int]) -> EventExc
     return excerpt(cited or [event for event in timeline if event.bad])
 
 
-def finding_location(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file
-
-
-def finding_details(finding: Finding) -> list[tuple[str, str]]:
-    """Return the labelled lines that follow a finding's summary."""
-    profiles = ("profiles", ", ".join(finding.profiles))
-    if finding.accepted is not None:
-        accepted = ("accepted", finding.accepted)
-        return [accepted, profiles] if finding.profiles else [accepted]
-    closed_cycle = [*finding.cycle, *finding.cycle[:1]]
-    proof_label = {True: "proved", False: "NOT PROVED", None: "patch"}[finding.proved]
-    details = [
-        profiles,
-        ("cycle", " -> ".join(step.waits for step in closed_cycle)),
-        ("basis", finding.basis),
-        ("assumes", finding.assumption),
-        ("fix", finding.fix),
-        ("change", finding.change),
-        (proof_label, finding.proof),
-        ("gives up", finding.gives_up),
+def describe_environment(result: Result) -> str:
+    """Return the versions and settings that the run had, in one line."""
+    environment = result.environment
+    parts = [
+        f"Kubernetes {environment.kubernetes}" if environment.kubernetes else "",
+        environment.engine,
+        "" if environment.aggregator_routing else "webhooks called through kube-proxy",
+        f"shard {result.shard.index}/{result.shard.count}" if result.shard else "",
+        f"jitter seed {result.seed}" if result.seed is not None else "",
+        f"hookrace {environment.hookrace}" if environment.hookrace else "",
     ]
-    return [(label, text) for label, text in details if text]
+    return ", ".join(filter(None, parts))

@@ -126,3 +126,9 @@ def test_a_check_that_is_interrupted_proves_nothing_and_is_incomplete(check):
     )
     assert ([finding.proved for finding in result.findings], result.exit_status) == ([None], 3)
     assert [variant.id for variant in check.variants] == ["check/hang", "check/drain"]
+
+
+def test_a_finding_that_two_situations_show_is_reported_once_and_names_both(check):
+    result = check(lambda _: timeline_of("budget"), manifests=[write_install("budget")], only=["drain", "restart"])
+    (finding,) = result.findings
+    assert (finding.variant, finding.also_in) == ("check/drain", ["check/restart"])

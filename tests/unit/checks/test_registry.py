@@ -15,7 +15,7 @@ PACKAGE = Path(hookrace.__file__).parent
 NEW_SITUATION = '''
 from hookrace.checks.framework.situations import situation
 
-@situation("nap")
+@situation("nap", rules_out="nothing happens")
 def nap(lab, subject):
     """Do nothing for a while."""
 '''

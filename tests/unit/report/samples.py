@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+from hookrace.checks.registry import SITUATIONS
 from hookrace.core.result import (
     AdmissionCounts,
     Cause,
@@ -142,6 +143,29 @@ def checked() -> Result:
     )
 
 
+def situation(name: str, verdict: str = "healthy", release: str = "", **fields: Any) -> Outcome:
+    params = {"situation": name} | ({"release": release} if release else {})
+    return outcome(verdict, params, scenario="check", id="/".join(["check", *params.values()]), **fields)
+
+
+def whole_check(*findings: Finding, **outcomes: Outcome) -> Result:
+    """A check of two webhooks in every situation. `outcomes` replace those of the same name."""
+    webhooks = [
+        WebhookCoverage(name=name, configuration="demo", exercised=True, detail="a Pod")
+        for name in ("pods.example.com", "maps.example.com")
+    ]
+    check = Check(
+        situations=list(SITUATIONS),
+        ruled_out={name: declared.rules_out for name, declared in SITUATIONS.items()},
+        stand_ins=["Deployment a/b"],
+        substitutions=["A stand-in ran."],
+        webhooks=webhooks,
+    )
+    # The verdict of a situation that stops its servers is rarely "healthy", and must not show.
+    variants = [outcomes.get(name) or situation(name, "degraded") for name in SITUATIONS]
+    return Result(variants=variants, findings=list(findings), check=check, fail_on="error")
+
+
 def hostile(text: str = HOSTILE) -> Result:
     """`text` in every field that takes any."""
     first = outcome(
@@ -158,14 +182,22 @@ def hostile(text: str = HOSTILE) -> Result:
         rerun=text,
         files={text: text},
     )
+    of_a_check = first.model_copy(update={"id": text + "3", "scenario": "check", "params": {"situation": text}})
     second = first.model_copy(update={"id": text + "2", "params": {text: "b", "other": 2}, "tests": []})
-    words = dict.fromkeys(("id", "webhook", "summary", "fix", "file", "assumption", "replay"), text)
+    words = dict.fromkeys(("id", "webhook", "summary", "fix", "file", "assumption", "replay", "key"), text)
     hook = WebhookCoverage(name=text, configuration=text, exercised=False, detail=text)
     return Result(
         environment=Environment(kubernetes=text, engine=text),
-        variants=[first, second],
-        findings=[finding(text, **words)],
+        variants=[first, second, of_a_check],
+        findings=[finding(text, **words), finding(text, "info", **words)],
         incomplete=[text],
         sweep=Sweep(parameter="other", edges=[Edge(params={text: text}, low=1, high=2, before="stuck", after="error")]),
-        check=Check(inputs=[text], substitutions=[text], webhooks=[hook], notes=[text]),
+        check=Check(
+            inputs=[text],
+            substitutions=[text],
+            webhooks=[hook],
+            notes=[text],
+            diff=text.replace("\n", " "),
+            diff_folder=text,
+        ),
     )

@@ -47,8 +47,8 @@ def test_findings_become_annotations_worst_first(tmp_path, monkeypatch, capsys):
 def test_a_finding_makes_one_command_whatever_it_holds(monkeypatch, capsys):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     publish(hostile())
-    (line,) = capsys.readouterr().out.splitlines()
-    assert line.split("::")[1].endswith(",line=42")
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split("::")[1].endswith(",line=42") for line in lines] == [True] * len(hostile().findings)
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import io
 from pathlib import Path
 
 import pytest
-from unit.report.samples import checked, keyed_finding, matrix, outcome, staircase
+from unit.report.samples import matrix, outcome, staircase
 
-from hookrace.core.result import Cause, Check, Event, Result, Rollout, Sweep
+from hookrace.core.result import Cause, Event, Result, Rollout, Sweep
 from hookrace.report.grid import build_grids, wilson_interval
 from hookrace.report.plain_text import describe_outcome
 from hookrace.report.sweep_plot import build_series
@@ -115,13 +115,6 @@ def test_a_late_webhook_with_no_workload_is_plotted_at_its_time():
     assert plot.points[0].y == 33
 
 
-def test_a_check_shows_its_findings_and_its_limits():
-    text = printed(checked(), verbose=True)
-    assert text.index("error self-deadlock") < text.index("warning rollout-gap")
-    for expected in ("install.yaml:42", "NOT EXERCISED: exec", "assumes: the stand-in", "replaced", "kube-system pod"):
-        assert expected in text
-
-
 def test_an_explanation_shows_only_the_evidence():
     text = describe_outcome(outcome())
     places = [text.index(part) for part in ("delayed", "cause:", "-> the pod", "fix:", "listening on 8443", "rerun:")]
@@ -137,23 +130,3 @@ def test_a_grid_too_wide_for_the_terminal_is_split_between_columns(monkeypatch):
     assert max(map(len, grid.splitlines())) <= 80
     assert grid.count("failure_policy") == 2
     assert grid.count("degraded 72.5 s [2]") == 3
-
-
-def test_a_clean_check_prints_a_few_lines_unless_it_is_verbose():
-    result = Result(variants=[outcome(scenario="check")], check=Check(substitutions=["A toy."]))
-    assert len(printed(result).strip().splitlines()) <= 5
-    assert ["A toy." in printed(result, verbose=verbose) for verbose in (False, True)] == [False, True]
-
-
-def test_an_accepted_finding_gets_one_line_and_an_unmatched_entry_is_named():
-    result = Result(findings=[keyed_finding("silent-skip", accepted="known")], check=Check(unmatched=["gone:a"]))
-    text = printed(result)
-    assert "accepted silent-skip" in text and "gone:a" in text
-    assert result.findings[0].summary not in text
-
-
-@pytest.mark.parametrize(
-    ("folder", "command"), [("", "git apply out/fixes.diff"), ("my dir", "git -C 'my dir' apply /")]
-)
-def test_the_command_that_applies_the_fixes_works_from_the_current_folder(folder, command):
-    assert command in printed(Result(check=Check(diff="a diff", diff_folder=folder)))

@@ -42,7 +42,7 @@ def test_printable_leaves_ordinary_text_alone():
 def test_terminal_and_xml(text):
     print_result(result := hostile(text), file=(file := io.StringIO()))
     assert_inert(file.getvalue() + describe_outcome(result.variants[0]))
-    assert ElementTree.fromstring(junit.render(result).encode()).get("tests") == "3"
+    assert ElementTree.fromstring(junit.render(result).encode()).get("tests") == "4"
 
 
 def test_markup_adds_no_element():

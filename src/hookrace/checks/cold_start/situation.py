@@ -7,7 +7,14 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 _CERTIFICATE_DELAY_SECONDS = 3
 
 
-@situation("cold-start", order=10, state_after=INSTALLED, estimated_seconds=9, estimate_extra_seconds=start_seconds)
+@situation(
+    "cold-start",
+    rules_out="the install completes, and its webhook servers answer",
+    order=10,
+    state_after=INSTALLED,
+    estimated_seconds=9,
+    estimate_extra_seconds=start_seconds,
+)
 def cold_start(lab: Lab, subject: Subject) -> None:
     """Install with a delayed certificate, and record which requests fail during startup and which keep failing."""
     lab.delay_certificates(_CERTIFICATE_DELAY_SECONDS)

@@ -7,6 +7,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "drain",
+    rules_out="the servers' pods can be evicted",
     order=60,
     state_before=INSTALLED,
     state_after=INSTALLED,

@@ -7,6 +7,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "enforcer",
+    rules_out="the edits of AKS's admissions enforcer do not break the next apply",
     order=80,
     state_before=INSTALLED,
     needs=["admission-webhook", "installer"],

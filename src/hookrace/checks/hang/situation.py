@@ -11,6 +11,7 @@ def _longest_timeout(subject: Subject) -> float:
 
 @situation(
     "hang",
+    rules_out="servers that hang do not stall the cluster's own components",
     order=50,
     state_before=INSTALLED,
     state_after=INSTALLED,

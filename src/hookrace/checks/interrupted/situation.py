@@ -8,6 +8,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "interrupted",
+    rules_out="an install that was interrupted can be removed and run again",
     order=110,
     state_after=INSTALLED,
     needs=["admission-webhook", "installer"],

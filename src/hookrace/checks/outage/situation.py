@@ -8,6 +8,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "outage",
+    rules_out="stopped servers block nothing that the cluster needs, and come back",
     order=40,
     state_before=INSTALLED,
     state_after=INSTALLED,

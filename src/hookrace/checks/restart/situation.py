@@ -5,7 +5,14 @@ from hookrace.checks.common.install_steps import with_fast_start
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
-@situation("restart", order=120, state_before=INSTALLED, state_after=INSTALLED, estimated_seconds=11)
+@situation(
+    "restart",
+    rules_out="the servers come back after a restart of the whole cluster",
+    order=120,
+    state_before=INSTALLED,
+    state_after=INSTALLED,
+    estimated_seconds=11,
+)
 def restart(lab: Lab, subject: Subject) -> None:
     """Remove every pod and restart the control plane, as happens when all nodes are replaced."""
     release = lab.install(with_fast_start(subject))

@@ -7,6 +7,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "restore",
+    rules_out="the servers start even if the webhook configurations are restored first",
     order=70,
     state_after=INSTALLED,
     needs=["admission-webhook", "installer"],

@@ -10,6 +10,7 @@ _OBSERVE_SECONDS = 5
 
 @situation(
     "rotation",
+    rules_out="the servers keep answering while their certificate is renewed",
     order=30,
     state_before=INSTALLED,
     state_after=INSTALLED,

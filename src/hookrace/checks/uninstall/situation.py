@@ -14,6 +14,7 @@ def _state_after(subject: Subject) -> State:
 
 @situation(
     "uninstall",
+    rules_out="the install can be removed and installed again",
     order=100,
     state_before=INSTALLED,
     state_after=_state_after,

@@ -37,6 +37,7 @@ class Finding(BaseModel):
         default=[], description="For a deadlock, the cycle of dependencies. The last step waits for the first."
     )
     variant: str = Field(description="The id of the variant whose timeline shows the problem.")
+    also_in: list[str] = Field(default=[], description="The ids of other variants that showed the same problem.")
     summary: str
     fix: str
     file: str = ""

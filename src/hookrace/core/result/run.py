@@ -1,6 +1,8 @@
 """The result of a whole run."""
 
-from pydantic import BaseModel, Field
+from typing import Literal
+
+from pydantic import BaseModel, Field, computed_field
 
 from hookrace.core.result.finding import Finding
 from hookrace.core.result.install_summary import Check, InstallReport
@@ -80,12 +82,29 @@ class Result(BaseModel):
     installs: list[InstallReport] = []
     spans: list[Span] = Field(default=[], description="How long each activity of a check took. Spans can overlap.")
 
+    @computed_field(  # type: ignore[prop-decorator]
+        description="failed: a finding, verdict or test failed the run, or the run could not finish. An error that is "
+        "not accepted is a failure even if `fail_on` is null. not-run: nothing was tested."
+    )
+    @property
+    def status(self) -> Literal["passed", "failed", "not-run"]:
+        has_failing_finding = any(finding.fails(self.fail_on or "error") for finding in self.findings)
+        has_failed_test = any(test.status == "failed" for outcome in self.variants for test in outcome.tests)
+        if self.exit_status or has_failing_finding or has_failed_test:
+            return "failed"
+        return "not-run" if all(outcome.skipped for outcome in self.variants) else "passed"
+
+    @property
+    def is_incomplete(self) -> bool:
+        """True if the run was interrupted, lacks a shard, or met a failure of hookrace or of the machine."""
+        return bool(self.incomplete) or any(outcome.verdict == "error" for outcome in self.variants)
+
     @property
     def exit_status(self) -> int:
         """Return 2 for bad input, 3 if the run could not finish, 1 if it reached `fail_on`, and else 0."""
         if any(outcome.rejected_input for outcome in self.variants):
             return 2
-        if self.incomplete or any(outcome.verdict == "error" for outcome in self.variants):
+        if self.is_incomplete:
             return 3
         if self.check:
             return int(any(finding.fails(self.fail_on) for finding in self.findings))
