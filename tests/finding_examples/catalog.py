@@ -181,7 +181,6 @@ EXAMPLES = {
         EXTRA_FAULTS["ignore"],
         "While the server is down, Widgets are stored without the webhook's mutation.",
         "While the server is down, requests for Widgets are rejected, so the client can retry them.",
-        bad_severity="info",
         context=_MUTATING_SCOPE,
     ),
     "stuck-uninstall": recorded(

@@ -55,7 +55,7 @@ def assemble_finding(
         assumption=_assumption(judgement),
         untested=problem.what_is_untested,
         cycle=list(problem.cycle),
-        repeats=rules_that_explain(problem),
+        repeats=rules_that_explain(judgement),
         variant=outcome_id_in_profile(judgement.outcome, profile),
         also_in=sorted(outcome_id_in_profile(outcome, profile) for outcome in also_in),
         evidence=event_indexes(problem.events),

@@ -41,17 +41,15 @@ def judge_install(outcomes: Sequence[Outcome], subject: Subject) -> JudgedInstal
         evidence = Evidence(subject, Timeline(), outcomes=outcomes)
         judgements += _judge(_detect(evidence, Reads.INPUT), evidence, usable[0])
     webhooks = coverage(outcomes, subject)
-    merged = merge_situations(judgements, webhooks, _explained_by)
+    merged = merge_situations(judgements, webhooks, rules_that_explain)
     also_in = {kept.key: _other_outcomes(kept, judgements) for kept in merged}
     return JudgedInstall(subject, outcomes, webhooks, merged, also_in)
 
 
-def _explained_by(judgement: Judgement) -> list[str]:
-    return rules_that_explain(judgement.problem)
-
-
 def _other_outcomes(kept: Judgement, judgements: Sequence[Judgement]) -> list[Outcome]:
-    observed = [judgement for judgement in merged_into(kept, judgements, _explained_by) if judgement.problem.events]
+    observed = [
+        judgement for judgement in merged_into(kept, judgements, rules_that_explain) if judgement.problem.events
+    ]
     outcomes = {judgement.outcome.id: judgement.outcome for judgement in observed}
     return [outcome for outcome in outcomes.values() if outcome is not kept.outcome]
 

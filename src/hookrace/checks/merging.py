@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
-from hookrace.checks.framework.problems import Problem
+from hookrace.checks.framework.judgement import Judgement
 from hookrace.checks.framework.redundancy import SYMPTOMS_ACROSS_SITUATIONS
 from hookrace.checks.registry import RULES
 from hookrace.core.result import SEVERITIES, Severity, WebhookCoverage
@@ -59,10 +59,11 @@ def merged_into(kept: K, findings: Sequence[K], explained_by: Callable[[K], Iter
     ]
 
 
-def rules_that_explain(problem: Problem) -> list[str]:
-    """Return the ids of the rules that make this problem redundant if they report the same server in any situation."""
-    symptoms = SYMPTOMS_ACROSS_SITUATIONS.intersection(problem.symptoms)
-    return [rule.id for rule in RULES.values() if symptoms.intersection(rule.makes_redundant)] if symptoms else []
+def rules_that_explain(judgement: Judgement) -> list[str]:
+    """Return the ids of the rules that make this finding redundant if they report the same server in any situation."""
+    symptoms = SYMPTOMS_ACROSS_SITUATIONS.intersection(judgement.problem.symptoms)
+    by_symptom = [rule.id for rule in RULES.values() if symptoms.intersection(rule.makes_redundant)]
+    return [*by_symptom, *judgement.rule.redundant_with]
 
 
 def keys_not_disproved(keys: Sequence[str], coverage: Sequence[WebhookCoverage]) -> list[str]:

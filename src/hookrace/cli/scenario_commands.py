@@ -20,9 +20,9 @@ def list_scenarios(
     targets: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="Scenario names or Python files. Lists only these scenarios, with the values that each "
+            metavar="[SCENARIO]...",
+            help="Scenario names or Python files. Lists only these scenarios, with the values that each "
             "parameter accepts. Default: all built-in scenarios.",
-            help="Show these in full.",
         ),
     ] = None,
 ) -> None:

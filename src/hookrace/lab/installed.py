@@ -86,6 +86,11 @@ class Installed:
         """
         self._readiness.wait_until_answering(self._deployed_version, self._resolve_timeout(timeout))
 
+    def wait_until_old_pods_are_gone(self, timeout: Timeout = "auto") -> None:
+        """Wait until no pod of a webhook server is terminating, as after a scale-down."""
+        seconds = self._resolve_timeout(timeout, replacing=True)
+        self._deployed_version.pod_replacement.wait_until_none_is_terminating(seconds)
+
     def settle(self, *, with_bundle: bool = True) -> None:
         """Wait until the API server knows the servers' endpoints and the new webhook configurations."""
         self._readiness.wait_until_api_server_is_current(self._deployed_version, with_bundle=with_bundle)

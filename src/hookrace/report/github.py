@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from hookrace.core.result import Finding, Result, by_severity
-from hookrace.installers.render_commands import RENDERED_SUFFIX, defining_file
 from hookrace.report import markdown
+from hookrace.report.annotated_file import annotated_file
 from hookrace.report.text import one_line, printable
 
 _ANNOTATION_LEVELS = {"info": "notice", "warning": "warning", "error": "error"}
@@ -40,22 +40,17 @@ def _append_summary(result: Result, path: Path) -> None:
 def _annotation(finding: Finding) -> str:
     """Return the workflow command, such as `::error file=a.yaml,line=3::message`."""
     properties = {"title": f"{finding.id}: {finding.about}"}
-    rendered_location = ""
-    if finding.file.endswith(RENDERED_SUFFIX):
-        # The line counts in the output of Helm or kustomize, which is no file of the repository.
-        rendered_location = f"{finding.file}:{finding.line}" if finding.line else finding.file
-        if source_file := defining_file(Path(finding.file.removesuffix(RENDERED_SUFFIX))):
-            properties["file"] = _path_in_workspace(str(source_file))
-    elif finding.file not in ("", "-", "<stdin>"):
-        properties["file"] = _path_in_workspace(finding.file)
-        if finding.line:
-            properties["line"] = str(finding.line)
+    file = annotated_file(finding)
+    if file.path:
+        properties["file"] = _path_in_workspace(file.path)
+    if file.line:
+        properties["line"] = str(file.line)
     fields = ",".join(f"{name}={_escape_property(text)}" for name, text in properties.items())
-    message = _escape_message(_message(finding, rendered_location))
+    message = _escape_message(_message(finding, file.hidden_location))
     return f"::{_ANNOTATION_LEVELS[finding.severity]} {fields}::{message}"
 
 
-def _message(finding: Finding, rendered_location: str) -> str:
+def _message(finding: Finding, hidden_location: str) -> str:
     """Fit the finding into one message. The start of its summary matters most, then the fix, the replay and notes."""
     summary = _single_line(finding.summary)
     reserved_for_summary = min(_utf16_length(summary), _MIN_SUMMARY_LENGTH)
@@ -65,7 +60,7 @@ def _message(finding: Finding, rendered_location: str) -> str:
         replay = ""  # a shortened command would run something else
     room = _MAX_MESSAGE_LENGTH - _utf16_length(fix + replay)
     notes = (
-        _labelled_line("In", rendered_location)
+        _labelled_line("In", hidden_location)
         + _labelled_line("Basis", finding.basis)
         + _labelled_line("Assumes", finding.assumption)
     )

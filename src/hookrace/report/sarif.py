@@ -6,10 +6,12 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from hookrace.checks.explanation import explanation_sections
 from hookrace.checks.registry import RULES
 from hookrace.core.kube import Object
 from hookrace.core.result import Finding, Result, by_severity
-from hookrace.installers.render_commands import RENDERED_SUFFIX, defining_file
+from hookrace.installers.render_commands import RENDERED_SUFFIX
+from hookrace.report.annotated_file import AnnotatedFile, annotated_file
 from hookrace.report.check_report.summary import summarize_check
 
 _SARIF_LEVELS = {"info": "note", "warning": "warning", "error": "error"}
@@ -46,7 +48,7 @@ def _sarif_rule(rule_id: str) -> Object:
         "id": rule_id,
         "shortDescription": {"text": rule.description},
         "fullDescription": {"text": f"{rule.description} {rule.how_detected}"},
-        "help": {"text": rule.how_to_fix},
+        "help": {"text": "\n\n".join(f"{section.title}: {section.text}" for section in explanation_sections(rule))},
     }
 
 
@@ -54,6 +56,9 @@ def _sarif_result(finding: Finding, rule_index: int) -> Object:
     message = f"{finding.about}: {finding.summary} Fix: {finding.fix}"
     if finding.basis:
         message += f" Basis: {finding.basis}."
+    file = annotated_file(finding)
+    if file.hidden_location:
+        message += f" In: {file.hidden_location}."
     key = finding.key or f"{finding.id}:{finding.webhook}"
     # GitHub tells alerts apart by this fingerprint alone. Without it, findings on the same line would merge.
     line_hash = f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]}:1"
@@ -62,17 +67,14 @@ def _sarif_result(finding: Finding, rule_index: int) -> Object:
         "ruleIndex": rule_index,
         "level": _SARIF_LEVELS[finding.severity],
         "message": {"text": message.replace("[", "\\[").replace("]", "\\]")},  # brackets would make links
-        "locations": [{"physicalLocation": _physical_location(finding)}],
+        "locations": [{"physicalLocation": _physical_location(finding, file)}],
         "partialFingerprints": {"hookrace/v1": key, "primaryLocationLineHash": line_hash},
     }
 
 
-def _physical_location(finding: Finding) -> Object:
-    file, line = finding.file.strip("<>") or "stdin", finding.line or 1
-    if file.endswith(RENDERED_SUFFIX):  # the line counts in the output of Helm or kustomize, so point at their input
-        source = file.removesuffix(RENDERED_SUFFIX)
-        file, line = str(defining_file(Path(source)) or source), 1
-    if "://" in file:  # code scanning takes only paths
-        file = file.partition("://")[2]
-    path = Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or Path.cwd())).as_posix()
-    return {"artifactLocation": {"uri": quote(path, errors="backslashreplace")}, "region": {"startLine": max(line, 1)}}
+def _physical_location(finding: Finding, file: AnnotatedFile) -> Object:
+    # Code scanning requires a path for every alert, so piped input and a remote chart get a path that does not exist.
+    name = file.path or finding.file.removesuffix(RENDERED_SUFFIX).rpartition("://")[2].strip("<>") or "stdin"
+    path = Path(os.path.relpath(name, os.environ.get("GITHUB_WORKSPACE") or Path.cwd())).as_posix()
+    region = {"startLine": max(file.line or 1, 1)}
+    return {"artifactLocation": {"uri": quote(path, errors="backslashreplace")}, "region": region}

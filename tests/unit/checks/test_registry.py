@@ -52,6 +52,7 @@ def test_each_rule_is_in_one_file_of_its_name_and_names_only_what_exists():
         assert RULES[rule.id] is rule
         assert set(rule.situations) <= set(SITUATIONS)
         assert set(rule.makes_redundant) <= {*RULES, *Symptom}
+        assert set(rule.redundant_with) <= set(RULES) - {rule.id}
 
 
 def test_no_module_imports_a_rule():

@@ -80,6 +80,19 @@ def test_a_rendered_finding_goes_on_a_real_file_without_a_line(annotate, tmp_pat
     assert f"In: {given} (rendered):42" in message
 
 
+def test_a_template_in_a_packaged_chart_goes_on_the_archive(annotate, tmp_path):
+    (tmp_path / "hook-1.tgz").touch()
+    properties, message = annotate(file="hook-1.tgz/templates/webhook.yaml")
+    assert properties == ["file=hook-1.tgz"]
+    assert "In: hook-1.tgz/templates/webhook.yaml:42" in message
+
+
+def test_a_template_of_a_remote_chart_goes_on_no_file(annotate):
+    properties, message = annotate(file="oci://registry.example/hook/templates/webhook.yaml")
+    assert properties == []
+    assert "In: oci://registry.example/hook/templates/webhook.yaml:42" in message
+
+
 @pytest.mark.parametrize("filler", ["x", "%", "🙂", "\x07"])
 @pytest.mark.parametrize("long", [("summary",), ("assumption",), ("summary", "assumption")])
 def test_the_remedy_survives_the_runners_cut(annotate, filler, long):

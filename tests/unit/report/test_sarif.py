@@ -3,6 +3,8 @@ import json
 import pytest
 from unit.report.samples import keyed_finding
 
+from hookrace.checks.explanation import explanation_sections
+from hookrace.checks.registry import RULES
 from hookrace.core.result import Result
 from hookrace.report import sarif
 
@@ -44,3 +46,19 @@ def test_accepted_findings_are_left_out_and_those_of_one_line_are_told_apart():
     results = rendered(accepted, keyed_finding("silent-skip"), keyed_finding("blocks-system"))["results"]
     assert [result["ruleId"] for result in results] == ["silent-skip", "blocks-system"]
     assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in results}) == 2
+
+
+def test_a_template_in_a_packaged_chart_goes_on_the_archive(tmp_path):
+    (tmp_path / "hook-1.tgz").touch()
+    (result,) = rendered(keyed_finding("drain-blocked", file="hook-1.tgz/templates/pdb.yaml", line=7))["results"]
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "hook-1.tgz"},
+        "region": {"startLine": 1},
+    }
+    assert "hook-1.tgz/templates/pdb.yaml:7" in result["message"]["text"]
+
+
+def test_the_help_of_a_rule_has_all_that_explain_prints():
+    (rule,) = rendered(keyed_finding("drain-blocked"))["tool"]["driver"]["rules"]
+    sections = list(explanation_sections(RULES["drain-blocked"]))
+    assert [section.text in rule["help"]["text"] for section in sections] == [True] * 3

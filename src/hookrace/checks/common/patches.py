@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch
+from hookrace.checks.framework.problems import NO_TRADE_OFF, Patch
 from hookrace.core.kube import NAME_LABEL, Object, dig
 from hookrace.install.plan import Server
 from hookrace.install.probes import API_SERVER
@@ -37,6 +37,19 @@ def patch_for_pod(evidence: Evidence, server: Server, container: Object, pod: Ob
     """Return a patch that sets fields of the serving container, and optionally of its pod."""
     spec = {"containers": [{"name": server.container_names[0], **container}]} | (pod or {})
     return patch_for(workload_of(evidence, server), {"spec": {"template": {"spec": spec}}})
+
+
+def readiness_probe_on_webhook_port(evidence: Evidence, server: Server) -> Patch:
+    """Return a patch that makes the pod Ready only once the webhook's port is open."""
+    container, port = serving_container(evidence, server), next(iter(server.port_by_webhook.values()))
+    old_probe = container.get("readinessProbe", {})
+    # Prefer the port's name, so that the readinessProbe stays correct if the port's number changes.
+    names = [entry.get("name") for entry in container.get("ports", []) if entry.get("containerPort") == port]
+    target = next((name for name in names if name), port)
+    removed_handlers = {handler: None for handler in ("httpGet", "exec", "grpc") if handler in old_probe}
+    change = {"readinessProbe": removed_handlers | {"tcpSocket": {"port": target}}}
+    gives_up = "Readiness no longer depends on what the previous readinessProbe checked." if old_probe else NO_TRADE_OFF
+    return Patch([patch_for_pod(evidence, server, change)], gives_up)
 
 
 def exclude_namespaces(webhooks: Sequence[Webhook], namespaces: Sequence[str]) -> Patch:

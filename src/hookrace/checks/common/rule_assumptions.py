@@ -63,6 +63,13 @@ def certificate_assumption(server: Server | None) -> str | None:
     return None
 
 
+def startup_assumption(server: Server) -> str | None:
+    """Return the assumption about how long the server takes to start, or None if the real server ran."""
+    if server.runs_real_image:
+        return None
+    return f"the real server, like its stand-in, takes {server.startup_delay:g} s to start listening"
+
+
 def shutdown_assumption(server: Server) -> str | None:
     """Return the assumption about how the server stops and starts, or None if the real server ran."""
     if server.runs_real_image:

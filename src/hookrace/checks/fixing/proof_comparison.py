@@ -64,7 +64,7 @@ def compare_checks(original: JudgedInstall, before: Sequence[Outcome], fixed: Ju
         if judgement.id == "not-exercised" and webhooks:
             continue  # A webhook that is no longer reached is reported below.
         was_hidden = outcome.verdict == "stuck" or outcome.skipped or not webhooks <= reached_before[outcome.id]
-        explaining_rules = rules_that_explain(judgement.problem)
+        explaining_rules = rules_that_explain(judgement)
         was_redundant = any((rule_id, judgement.server) in reported_before for rule_id in explaining_rules)
         if was_redundant or (was_hidden and webhooks.isdisjoint(unreached)):
             revealed.append(judgement)

@@ -49,6 +49,9 @@ class Rule:
     # "read", which means that it was read from the input.
     basis: Basis = "observed"
     makes_redundant: Sequence[str] = ()  # The symptoms, or the ids of other rules, whose cause this rule reports.
+    # The ids of rules, from any situation, that report this rule's cause. If one of those rules has a finding for the
+    # same server, this rule's finding is dropped.
+    redundant_with: Sequence[str] = ()
     caveats: Sequence[CaveatSource] = USUAL_CAVEATS
     # True if the rule reports webhooks that were never called, so that a call in any situation cancels the finding.
     disproved_by_a_call: bool = False

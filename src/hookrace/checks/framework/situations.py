@@ -133,9 +133,9 @@ def situation(
         order: The situation's position in reports. Lower numbers come first.
         state_before: EMPTY if the situation needs an empty cluster. INSTALLED if it can reuse a cluster on which the
             install is already running.
-        state_after: INSTALLED if the install is healthy afterwards, so that another situation can reuse the cluster.
-            Otherwise CHANGED.
-        needs: What the install must have. If the install lacks any of these, the situation is skipped.
+        state_after: INSTALLED if another situation can reuse the cluster: the steps have undone every change to the
+            install's objects, no pod is terminating, and every webhook answers. Otherwise CHANGED.
+        needs: What the install must have. If the install lacks any of these, `hookrace check` skips the situation.
         estimated_seconds: The usual duration, rounded from runs of public installs. Estimates only affect scheduling.
         estimate_extra_seconds: Returns the time that an install's readiness probes, hooks and timeouts add.
         estimate_install_seconds: Returns the time to add if no cluster with the running install can be reused.

@@ -15,7 +15,7 @@ from hookrace.manifests.manifest import Webhook
 
 RULE = Rule(
     "silent-skip",
-    "warning",
+    "info",
     situations=["outage"],
     description=(
         "While the webhook server is down, failurePolicy: Ignore admits requests without validation or mutation, and "

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from hookrace.checks.common.lost_calls import describe_lost_fraction, exercised_webhooks
-from hookrace.checks.common.patches import patch_for_pod, serving_container
-from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort
+from hookrace.checks.common.patches import readiness_probe_on_webhook_port
+from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort, startup_assumption
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import NO_TRADE_OFF, Patch, Problem, Symptom, workload_title
+from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Rule
 from hookrace.checks.rollout.graceful_rollout import graceful_rollout_advice, graceful_rollout_patch
 from hookrace.checks.rollout.restarts import rolling_restarts
@@ -58,16 +58,14 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
         [*first_and_last(lost), *seen_closed, *last_ready, *last_listening],
         patch,
         severity="info" if is_intentional else "warning",
-        assumption=None
-        if server.runs_real_image
-        else f"the real server, like its stand-in, takes {server.startup_delay:g} s to start listening",
+        assumption=startup_assumption(server),
     )
 
 
 def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
     action = "Point the readinessProbe at" if server.has_readiness_probe else "Add a readinessProbe on"
     advice = f"{action} the port that serves the webhook. A tcpSocket probe is enough."
-    patch = _probe_the_webhook_port(evidence, server)
+    patch = readiness_probe_on_webhook_port(evidence, server)
     # Also fix the shutdown. With only the readinessProbe fixed, the next check would report rollout-gap.
     if (
         server.runs_real_image
@@ -78,15 +76,3 @@ def _remedy(evidence: Evidence, server: Server) -> tuple[str, Patch]:
         if graceful_rollout.objects:
             return " ".join([advice, *graceful_rollout_advice(evidence, server)]), patch + graceful_rollout
     return advice, patch
-
-
-def _probe_the_webhook_port(evidence: Evidence, server: Server) -> Patch:
-    container, port = serving_container(evidence, server), next(iter(server.port_by_webhook.values()))
-    old_probe = container.get("readinessProbe", {})
-    # Prefer the port's name, so that the readinessProbe stays correct if the port's number changes.
-    names = [entry.get("name") for entry in container.get("ports", []) if entry.get("containerPort") == port]
-    target = next((name for name in names if name), port)
-    removed_handlers = {handler: None for handler in ("httpGet", "exec", "grpc") if handler in old_probe}
-    change = {"readinessProbe": removed_handlers | {"tcpSocket": {"port": target}}}
-    gives_up = "Readiness no longer depends on what the previous readinessProbe checked." if old_probe else NO_TRADE_OFF
-    return Patch([patch_for_pod(evidence, server, change)], gives_up)

@@ -184,3 +184,16 @@ def test_a_situation_can_delete_a_server_pod_with_no_method_of_its_own(bench):
     assert name_of(replacement) != name_of(pod)
     timeline = bench.recorder.timeline()
     assert timeline.first_disruption_time == timeline.phase("pod-deleted").t
+
+
+def test_a_situation_can_wait_for_a_terminating_pod_to_be_gone(bench):
+    release = bench.lab.install(bench.subject(gate()))
+    (workload,) = release.server_workloads()
+    (pod,) = release.server_pods(workload)
+    bench.server.api.patch(pod, {"metadata": {"finalizers": ["example.com/slow-to-stop"]}})
+    bench.lab.delete(pod)
+    bench.lab.wait_until(lambda: bench.events(events.PodTerminating), "the pod to terminate")
+    bench.clock.call_later(5, lambda: bench.server.api.patch(pod, {"metadata": {"finalizers": None}}))
+    assert not bench.events(events.PodDeleted)
+    release.wait_until_old_pods_are_gone()
+    assert len(bench.events(events.PodDeleted)) == 1
