@@ -137,7 +137,7 @@ def _install_with_bare_tool(lab: Lab, path: Path, subject: Subject) -> tuple[Dum
     lab.observe(2)
     for document in (document for document in batch.documents if document.ref not in first):
         with scratch.folder() as folder:
-            (folder / "again.json").write_text(json.dumps(document.object_as_read, default=str))
+            (folder / "again.json").write_text(json.dumps(document.uncleaned_object, default=str))
             _run_tool(lab, *(folder / "again.json" if argument == path else argument for argument in apply))
     return _dump(lab, batch) | first, {}
 

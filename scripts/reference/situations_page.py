@@ -37,7 +37,7 @@ def situations_page() -> Iterator[str]:
 
 
 def _facts(situation: Situation) -> Iterator[str]:
-    yield f"If there is no finding, the report says: {prose(situation.rules_out)}."
+    yield f"If there is no finding, the report says: {prose(situation.pass_message)}."
     if links := _finding_links(rule.id for rule in RULES.values() if situation.name in rule.situations):
         yield f"Findings: {links}."
     else:

@@ -37,11 +37,11 @@ def assemble_finding(
     problem, affected = judgement.problem, judgement.problem.affected
     fix = fix or _fix_as_proposed(judgement)
     no_patch = judgement.no_patch
-    proof = proof or Proof(None, f"There is no patch: {no_patch.reason}." if no_patch else "")
+    proof = proof or Proof(holds=None, explanation=f"There is no patch: {no_patch.reason}." if no_patch else "")
     return Finding(
         id=judgement.id,
         key=judgement.key,
-        earlier_keys=keys_not_disproved(judgement.earlier_keys, coverage),
+        earlier_keys=keys_not_disproved(judgement.legacy_keys, coverage),
         severity=judgement.severity,
         basis=judgement.basis,
         webhook=affected.names[0],

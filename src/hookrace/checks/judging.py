@@ -80,7 +80,7 @@ def judge_situation(outcome: Outcome, subject: Subject) -> list[Judgement]:
     if not evidence.has_phase(phases.EARLIER_RELEASE):
         for index in sorted(abandoned):
             start = replace(evidence, timeline=_until_abandoned_wait(timeline, index, abandoned))
-            detections += _detect(start, Reads.ABANDONED_START)
+            detections += _detect(start, Reads.UNTIL_SERVER_GIVEN_UP)
     detections += _detect(evidence, _evidence_kind(evidence))
     return _judge(detections, evidence, outcome)
 

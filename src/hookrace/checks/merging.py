@@ -75,7 +75,7 @@ def keys_not_disproved(keys: Sequence[str], coverage: Sequence[WebhookCoverage])
 
     def is_disproved(key: str) -> bool:
         rule, detail = RULES.get(rule_id_in(key)), key.rpartition(":")[2]
-        return rule is not None and rule.disproved_by_a_call and detail in disproved_details
+        return rule is not None and rule.cancelled_if_webhook_called and detail in disproved_details
 
     return [key for key in keys if not is_disproved(key)]
 

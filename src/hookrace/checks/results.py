@@ -85,7 +85,7 @@ def _what_was_checked(profile: ProfileRun) -> Check:
     return Check(
         inputs=list(install.paths),
         situations=list(SITUATIONS),
-        ruled_out={situation.name: situation.rules_out for situation in SITUATIONS.values()},
+        pass_messages={situation.name: situation.pass_message for situation in SITUATIONS.values()},
         real_servers=[workload_title(server.ref) for server in install.servers if server.runs_real_image],
         stand_ins=[
             workload_title(server.ref)

@@ -45,7 +45,7 @@ def variant_repeating(outcome: Outcome, subject: Subject, *, trial: str = "") ->
 
 def replay_command(subject: Subject, situation: Situation | None = None) -> str:
     """Return the command line that runs one situation of this check again. Without `situation`, it runs them all."""
-    config = replay_config(subject.install, over_settings=True)
+    config = replay_config(subject.install, overrides_settings_file=True)
     platforms = tuple(sorted(subject.platforms))
     # The settings file or --only would otherwise bring in a platform that this check did not have.
     if not platforms and (config.platform or (situation and situation.implied_platform)):
@@ -53,7 +53,7 @@ def replay_command(subject: Subject, situation: Situation | None = None) -> str:
     config = replace(
         config, only=(situation.name,) if situation else (), platform=platforms, nodes=subject.nodes or None
     )
-    flags = replay_flags(config, conceal=",".join, over_settings=True)
+    flags = replay_flags(config, conceal=",".join, overrides_settings_file=True)
     return shlex.join(["hookrace", "check", *config.manifests, *flags])
 
 

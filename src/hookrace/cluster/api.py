@@ -303,7 +303,7 @@ def _send_with_retries(
             raise ApiUnavailable(
                 f"the API server returned an error for {method} {path}, but may have stored the object anyway"
             )
-        if not api_retries.is_server_trouble(path, error.code, error.message):
+        if not api_retries.is_api_server_failure(path, error.code, error.message):
             raise error
         may_be_stored |= error.code != 429
         next_try = clock.monotonic() + api_retries.seconds_before_retry(response.headers.get("Retry-After", ""), tries)

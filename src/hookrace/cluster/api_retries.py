@@ -43,7 +43,7 @@ _FINAL_ERRORS = (
 )
 
 
-def is_server_trouble(path: str, code: int, message: str) -> bool:
+def is_api_server_failure(path: str, code: int, message: str) -> bool:
     """Return True if the response means that the API server itself is overloaded or broken."""
     if code not in (429, 500, 503) or _STATE_PATHS.match(path):
         return False

@@ -38,8 +38,8 @@ class Cluster:
     def node_logs(self) -> dict[str, str]:
         return node_commands.collect_logs(self.engine, self.record.nodes)
 
-    def node_problem(self, *, pause_counts: bool = True) -> str | None:
-        """Describe the first node whose container is gone or, if `pause_counts`, paused. Return None if there is none.
+    def node_problem(self, *, include_paused: bool = True) -> str | None:
+        """Describe the first node whose container is gone or, if `include_paused`, paused. Return None otherwise.
 
         If the control plane node is gone, `api` refuses all further connections.
         """
@@ -49,7 +49,7 @@ class Cluster:
             state = self._state_of(node)
             if state == "gone" and node == self.control_plane:
                 self._liveness.mark_gone(_describe(node, state))
-            if state == "gone" or (state == "paused" and pause_counts):
+            if state == "gone" or (state == "paused" and include_paused):
                 return _describe(node, state)
         return None
 

@@ -173,7 +173,7 @@ def _merge_checks(checks: Sequence[Check]) -> Check | None:
     return Check(
         inputs=_unique(path for check in checks for path in check.inputs),
         situations=_unique(name for check in checks for name in check.situations),
-        ruled_out={name: text for check in checks for name, text in check.ruled_out.items()},
+        pass_messages={name: text for check in checks for name, text in check.pass_messages.items()},
         real_servers=_unique(name for check in checks for name in check.real_servers),
         stand_ins=_unique(name for check in checks for name in check.stand_ins),
         substitutions=_unique(text for check in checks for text in check.substitutions),

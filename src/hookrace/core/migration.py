@@ -67,7 +67,7 @@ def with_verb_as_phase(action: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class EarlierKey:
+class LegacyKey:
     """The parts from which an older hookrace version built a finding's key. None means that the part is unchanged."""
 
     finding_id: str | None = None
@@ -76,26 +76,26 @@ class EarlierKey:
 
 
 # hookrace's first version reported a real server's wrong certificate or closed port as never-answers.
-EARLIER_KEY_NEVER_ANSWERS = EarlierKey("never-answers")
+LEGACY_KEY_NEVER_ANSWERS = LegacyKey("never-answers")
 # The first version reported stuck-uninstall for any refused request during an unfinished uninstall.
-EARLIER_KEY_STUCK_UNINSTALL = EarlierKey("stuck-uninstall")
+LEGACY_KEY_STUCK_UNINSTALL = LegacyKey("stuck-uninstall")
 # Older versions reported blocks-bystanders for every built-in kind, even for a kind that the webhook exists to check.
-AS_BLOCKS_BYSTANDERS = EarlierKey("blocks-bystanders")
+LEGACY_KEY_BLOCKS_BYSTANDERS = LegacyKey("blocks-bystanders")
 # In the first version, the key of upgrade-fails had no detail part.
-EARLIER_KEY_WITHOUT_DETAIL = EarlierKey()
+LEGACY_KEY_WITHOUT_DETAIL = LegacyKey()
 
 
-def earlier_key_for_unreached_webhook(webhook_key: str) -> EarlierKey:
+def legacy_key_for_unreached_webhook(webhook_key: str) -> LegacyKey:
     """Return the key that hookrace's first version gave a webhook whose rules match nothing.
 
     That version had no separate finding for this case, and reported not-exercised.
     """
-    return EarlierKey("not-exercised", webhook_key)
+    return LegacyKey("not-exercised", webhook_key)
 
 
-def earlier_key_for_nothing_reached(object_part: str) -> EarlierKey:
+def legacy_key_for_nothing_reached(object_part: str) -> LegacyKey:
     """Return the key of the single finding that hookrace's first version reported if no webhook was reached."""
-    return EarlierKey("not-exercised", "all", object_part)
+    return LegacyKey("not-exercised", "all", object_part)
 
 
 class NamedFault(Protocol):

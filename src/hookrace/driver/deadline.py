@@ -32,13 +32,13 @@ class Deadline:
         """The seconds since the start of the timeline."""
         return clock.now() - self._recorder.start_time
 
-    def start_at_install(self) -> None:
+    def start_timeline_at_first_install(self) -> None:
         """Start the timeline now, if this is the first install."""
         if not self._has_seen_an_install:
             self._has_seen_an_install = True
             self._recorder.start_time = clock.now()
 
-    def start_at_write(self) -> None:
+    def start_timeline_at_first_write(self) -> None:
         """Start the timeline now, if this is the first write and nothing has been installed."""
         if not self._has_seen_a_write and not self._has_seen_an_install:
             self._has_seen_a_write = True

@@ -17,11 +17,11 @@ class Retry:
     This class never sleeps. The caller calls `poll` through `Waiter.wait`, a `RetryQueue`, or a loop of its own.
     """
 
-    def __init__(self, attempt: Callable[[], bool], interval: float = 0, *, wait_first: bool = False) -> None:
-        """Pass `wait_first=True` if an attempt has just failed, so that the next attempt waits for `interval`."""
+    def __init__(self, attempt: Callable[[], bool], interval: float = 0, *, delay_first_attempt: bool = False) -> None:
+        """Pass `delay_first_attempt=True` if an attempt has just failed. The next attempt then waits `interval`."""
         self._attempt = attempt
         self._interval = interval
-        self._next_attempt_at = clock.monotonic() + interval if wait_first else float("-inf")
+        self._next_attempt_at = clock.monotonic() + interval if delay_first_attempt else float("-inf")
         self._has_succeeded = False
 
     def poll(self) -> bool:

@@ -135,7 +135,7 @@ class Writer:
             with self._waiter.blocking_call():
                 return Reply(request().obj)
         except RequestRefused as refusal:
-            return Reply(None, refusal.code, refusal.message)
+            return Reply(obj=None, code=refusal.code, message=refusal.message)
 
     def touch(self, objects: Iterable[Object]) -> None:
         """Update an annotation on each object, to trigger a reconcile.

@@ -15,7 +15,7 @@ _NOTICE_ANYWHERE = re.compile(r"[Gg]enerated.*DO NOT EDIT")
 _CONTROLLER_GEN_FILE_NAME = re.compile(r"manifests(\.v1\w*)?\.yaml")
 
 
-def evidence_that_generated(file: Path, text: str) -> str:
+def evidence_that_file_is_generated(file: Path, text: str) -> str:
     """Return the evidence that the file is generated, as a clause for a message, or "" if there is no evidence."""
     if _has_a_notice(text):
         return "a comment in the file says so"

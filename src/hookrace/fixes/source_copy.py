@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hookrace.fixes.fix_errors import CannotChangeSource
-from hookrace.fixes.generated_files import evidence_that_generated
+from hookrace.fixes.generated_files import evidence_that_file_is_generated
 from hookrace.fixes.source_files import files_below, is_local_path, repository_root, source_files_of
 from hookrace.fixes.text.diff_writer import DiffWriter
 from hookrace.fixes.text.edits import Edit, EditedText
@@ -119,7 +119,7 @@ class SourceCopy:
             text = self.path_in_copy(resolved).read_bytes().decode()
         except UnicodeDecodeError:
             raise CannotChangeSource(f"{file} is not UTF-8") from None
-        if evidence := evidence_that_generated(resolved, text.removeprefix(_BYTE_ORDER_MARK)):
+        if evidence := evidence_that_file_is_generated(resolved, text.removeprefix(_BYTE_ORDER_MARK)):
             raise CannotChangeSource(
                 f"{file} is generated ({evidence}), so change the source that it is generated from"
             )

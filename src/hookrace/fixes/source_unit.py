@@ -84,7 +84,7 @@ class SourceUnit:
         first, second = self.parse_changed(self.render(), self._render_uncached(()))
         return RandomOutput(changed_fields(first, second), {ref.kind for ref in first.keys() ^ second.keys()})
 
-    def installed_differently(self, *, name: str = "", namespace: str = "", kubernetes: str = "") -> "SourceUnit":
+    def with_install_options(self, *, name: str = "", namespace: str = "", kubernetes: str = "") -> "SourceUnit":
         """Return the same chart in the same copy, with another release name, namespace or Kubernetes version."""
 
         def changed(release: ReleaseSpec) -> ReleaseSpec:
@@ -110,7 +110,7 @@ class SourceUnit:
     @cached_property
     def _renamed(self) -> "SourceUnit":
         for name, namespace in ((_OTHER_NAME, _OTHER_NAMESPACE), (_OTHER_NAME, ""), ("", _OTHER_NAMESPACE)):
-            unit = self.installed_differently(name=name, namespace=namespace)
+            unit = self.with_install_options(name=name, namespace=namespace)
             if unit.renders():
                 return unit
         return self

@@ -54,7 +54,7 @@ def _merge_duplicate(first: Document, later: Document) -> Document:
     origin = replace(first.origin, later_copies=(*first.origin.later_copies, later))
     if first.obj["kind"] == "Namespace":
         metadata = first.obj["metadata"] | {"labels": labels_of(first.obj) | labels_of(later.obj)}
-        origin = replace(origin, object_before_rewrite=origin.object_before_rewrite or first.obj)
+        origin = replace(origin, object_before_server_rewrote_it=origin.object_before_server_rewrote_it or first.obj)
         return replace(first, obj=first.obj | {"metadata": metadata}, origin=origin)
     if first.obj != later.obj:
         raise InputError(

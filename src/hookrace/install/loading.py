@@ -11,7 +11,7 @@ from hookrace.install.joining import join_releases
 from hookrace.install.model import ALL_RELEASES, Install
 from hookrace.install.no_webhook import require_a_webhook
 from hookrace.install.probes import PLAIN_NAMESPACE
-from hookrace.install.real_images import find_given_images, images_for, images_for_earlier
+from hookrace.install.real_images import find_given_images, images_for, images_for_earlier_version
 from hookrace.install.release_reading import ReadReleases, read_releases
 from hookrace.install.release_specs import release_specs
 from hookrace.installers.reading.reader import read_any_manifests
@@ -44,7 +44,7 @@ def load_install(config: Config) -> Install:
             config.image,
             [release.spec for release in releases.current],
             pull=config.pull,
-            includes_earlier=any(spec.earlier_paths for spec in specs),
+            includes_earlier_version=any(spec.earlier_paths for spec in specs),
         ),
     )
     install = assemble_install(with_resolved_images(inputs), earlier={})
@@ -58,7 +58,7 @@ def with_resolved_images(inputs: InstallInputs) -> InstallInputs:
     input_manifest = build_input_manifest(inputs)
     manifest_to_run = Manifest([*input_manifest.documents, *inputs.test_app_files.documents], input_manifest.webhooks)
     if inputs.is_earlier_version:
-        return replace(inputs, images=images_for_earlier(manifest_to_run, inputs.images))
+        return replace(inputs, images=images_for_earlier_version(manifest_to_run, inputs.images))
     return replace(
         inputs, images=images_for(manifest_to_run, [release.spec for release in inputs.releases], inputs.images)
     )

@@ -115,7 +115,7 @@ class Install:
     @property
     def input_documents(self) -> list[Document]:
         """The documents from the user's input, excluding the objects that only a real server creates."""
-        return [document for document in self.documents if document.is_in_the_input]
+        return [document for document in self.documents if document.has_a_version_in_the_input]
 
     @property
     def configurations(self) -> list[Object]:

@@ -17,7 +17,7 @@ class RealImages:
 
     may_pull: bool = False  # True with --pull
     for_all_releases: tuple[str, ...] = ()  # the --image values that are not specific to one [[release]] table
-    includes_earlier: bool = False  # True with --from: some --image values may belong to the earlier version
+    includes_earlier_version: bool = False  # True with --from: some --image values may belong to the earlier version
     given_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the value of --image
     pulled_images: Mapping[str, RealImage] = field(default_factory=dict)  # by the name in the manifest
     node_names: Mapping[str, str] = field(default_factory=dict)  # image name in the manifest -> name on the node
@@ -31,11 +31,13 @@ class RealImages:
 
 
 def find_given_images(
-    for_all_releases: Sequence[str], releases: Sequence[ReleaseSpec], *, pull: bool, includes_earlier: bool
+    for_all_releases: Sequence[str], releases: Sequence[ReleaseSpec], *, pull: bool, includes_earlier_version: bool
 ) -> RealImages:
     """Look up each --image value, either in the container engine or in the archive file that the value names."""
     names = dict.fromkeys([*for_all_releases, *(name for release in releases for name in release.images)])
-    return RealImages(pull, tuple(for_all_releases), includes_earlier, {name: find_image(name) for name in names})
+    return RealImages(
+        pull, tuple(for_all_releases), includes_earlier_version, {name: find_image(name) for name in names}
+    )
 
 
 def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealImages) -> RealImages:
@@ -48,7 +50,7 @@ def images_for(manifest: Manifest, releases: Sequence[ReleaseSpec], known: RealI
     return _pull_remaining_images(manifest, replace(known, node_names=node_names))
 
 
-def images_for_earlier(manifest: Manifest, known: RealImages) -> RealImages:
+def images_for_earlier_version(manifest: Manifest, known: RealImages) -> RealImages:
     """Like `images_for`, but for an earlier version.
 
     Only exact names match, because an image with a different tag is a different version of the program.
@@ -61,7 +63,7 @@ def _match(manifest: Manifest, given: Sequence[str], known: RealImages) -> dict[
     names = [known.given_images[value].name for value in given]
     in_manifest = set(images_in(manifest))
     # If some names match the manifest exactly, assume that the remaining names belong to the earlier version.
-    if known.includes_earlier and in_manifest.intersection(names):
+    if known.includes_earlier_version and in_manifest.intersection(names):
         names = [name for name in names if name in in_manifest]
     return dict(match_images(manifest, names)) if names else {}
 

@@ -11,12 +11,12 @@ from hookrace.install.release_specs import release_specs
 from hookrace.installers.release_spec import ReleaseSpec
 
 
-def replay_config(install: Install, *, over_settings: bool = False) -> Config:
+def replay_config(install: Install, *, overrides_settings_file: bool = False) -> Config:
     """Return the install's `Config` in a form that can be printed as a command line.
 
     Standard input, --helm-set values and releases that were defined in Python are saved to files, and the returned
-    `Config` refers to those files. Pass `over_settings` for `hookrace check`, which reads the settings file. The
-    --helm-set values of that file then need no copy, so the command also works in another checkout.
+    `Config` refers to those files. Pass `overrides_settings_file` for `hookrace check`, which reads the settings file.
+    The --helm-set values of that file then need no copy, so the command also works in another checkout.
     """
     config = install.inputs.config
 
@@ -26,7 +26,7 @@ def replay_config(install: Install, *, over_settings: bool = False) -> Config:
     settings_file = config.config
     if config.releases and not settings_file:
         settings_file = saved_inputs.save_settings("".join(_release_table(spec) for spec in release_specs(config)))
-    is_in_settings = over_settings and config.helm_set == config.file_values.get("helm_set")
+    is_in_settings = overrides_settings_file and config.helm_set == config.file_values.get("helm_set")
     helm_sets = () if is_in_settings else saved_inputs.expand_helm_sets(config.helm_set)
     return replace(
         config,

@@ -7,7 +7,7 @@ from hookrace.core.errors import InputError
 from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, describe, dig
 from hookrace.install.model import Install
 from hookrace.install.plan import Wiring, images_in
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook, copy_of, service_of
 from hookrace.manifests.rbac import binds_cluster_admin, roles_that_write_configurations
 from hookrace.manifests.reading.cleaning import strip_server_fields
@@ -60,7 +60,9 @@ def with_registered_objects(
         obj = _without_cluster_state(live)
         if document_in_input := documents.get(ObjectRef.of(obj)):
             origin = replace(
-                document_in_input.origin, was_seen_on_cluster=True, object_before_rewrite=document_in_input.obj
+                document_in_input.origin,
+                was_seen_on_cluster=True,
+                object_before_server_rewrote_it=document_in_input.obj,
             )
             documents[document_in_input.ref] = replace(document_in_input, obj=obj, origin=origin)
             continue
@@ -69,7 +71,7 @@ def with_registered_objects(
         # The object is in no file, so reports use the file and line of the server that created it.
         location = servers[0] if servers else input_manifest.documents[-1]
         origin = Origin(
-            deploy_tool=REGISTERED_BY_SERVER,
+            deploy_tool=SELF_REGISTRATION_TOOL,
             owner_reference=next(iter(live["metadata"].get("ownerReferences", [])), None),
             was_seen_on_cluster=True,
             release=location.origin.release,

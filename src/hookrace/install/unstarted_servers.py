@@ -32,7 +32,7 @@ class UnstartedServer(NamedTuple):
     """A workload whose webhooks were not tested."""
 
     workload: Document
-    evidence: str  # why the workload appears to be a webhook server
+    why_considered_a_server: str  # a clause for the finding's message
     advice: str  # what the user can do to get its webhooks tested
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hookrace.installers.kubectl.annotation_limit import is_too_large_for_client_side_apply
 from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER, DeployTool
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL, DeployTool
 from hookrace.manifests.manifest import Document
 
 
@@ -29,8 +29,9 @@ class Batch:
     def is_one_kubectl_apply(self) -> bool:
         """True if the user runs `kubectl apply` on the batch, which keeps the order of the files and retries nothing.
 
-        False for objects in the same files or folders as GitOps declarations. hookrace applies those objects with
-        kubectl only because it does not know the user's real tool.
+        False if the objects share their files or folders with declarations of GitOps releases. The
+        user probably deploys such objects with a GitOps tool, which would reorder and retry them. hookrace applies them
+        with kubectl only because it does not know the real tool.
         """
         return self.deploy_tool in (KUBECTL, KUBECTL_SERVER_SIDE) and not self.release.build.declares_releases
 
@@ -67,7 +68,7 @@ def too_large_to_apply(documents: Iterable[Document]) -> Document | None:
 
 def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator[Batch]:
     """Yield the batches that the user deploys, then a batch of the configurations that servers create at run time."""
-    deployed = [_as_in_the_input(document) for document in documents if _tool_of(document) != REGISTERED_BY_SERVER]
+    deployed = [_as_in_the_input(document) for document in documents if _tool_of(document) != SELF_REGISTRATION_TOOL]
     deployed.sort(key=lambda document: document.stage)
     groups = itertools.groupby(
         deployed, lambda document: (_tool_of(document), document.stage, document.origin.chart_index)
@@ -75,10 +76,12 @@ def _batches_of(release: ReleaseSpec, documents: Sequence[Document]) -> Iterator
     for (tool, stage, chart_index), group in groups:
         members = list(group)
         yield Batch(KUBECTL_SERVER_SIDE if too_large_to_apply(members) else tool, members, release, stage, chart_index)
-    registered = [replace(document, object_as_read=None) for document in documents if document.is_written_by_server]
+    registered = [
+        replace(document, uncleaned_object=None) for document in documents if document.is_created_or_rewritten_by_server
+    ]
     if registered:
         last_stage = max(document.stage for document in deployed or documents)
-        yield Batch(REGISTERED_BY_SERVER, registered, release, last_stage + 1)
+        yield Batch(SELF_REGISTRATION_TOOL, registered, release, last_stage + 1)
 
 
 def _tool_of(document: Document) -> DeployTool:
@@ -90,7 +93,7 @@ def _tool_of(document: Document) -> DeployTool:
 def _as_in_the_input(document: Document) -> Document:
     """Return the input's version of a webhook configuration that a server rewrites, or else the document itself."""
     return (
-        replace(document, obj=document.origin.object_before_rewrite)
-        if document.origin.object_before_rewrite
+        replace(document, obj=document.origin.object_before_server_rewrote_it)
+        if document.origin.object_before_server_rewrote_it
         else document
     )

@@ -39,7 +39,7 @@ class InstallActions:
         history: VersionHistory,
         ordered: OrderedInstall,
         deployer: Deployer,
-        workloads: AppWriter,
+        app_writer: AppWriter,
         new_handle: Callable[[DeployedVersion | ScenarioObjects], Installed],
     ) -> None:
         self._placeholders = placeholder_values(scope)
@@ -51,20 +51,21 @@ class InstallActions:
         self._history = history
         self._ordered = ordered
         self._deployer = deployer
-        self._workloads = workloads
+        self._app_writer = app_writer
         self._new_handle = new_handle
 
     def install_objects(self, objects: Sequence[Object], ordering: Ordering | None) -> Installed:
         own = ScenarioObjects(objects, self._history)
-        self._stand_ins.exempt_pods(objects)
+        self._stand_ins.exempt_from_stand_ins(objects)
+        # The "verified" ordering ends by waiting until the webhook really mutates a test request.
         self._ordered.install_objects(own, ordering or ORDERINGS["verified"])
         return self._new_handle(own)
 
-    def install_subject(self, subject: Subject, ordering: Ordering | None, *, probing: bool = False) -> Installed:
+    def install_subject(self, subject: Subject, ordering: Ordering | None, *, send_probes: bool = False) -> Installed:
         if subject.is_toy:
             installed = self.install_objects(self._toy_objects(subject), ordering)
         else:
-            installed = self._new_handle(self._deployer.install(subject, ordering, probing=probing))
+            installed = self._new_handle(self._deployer.install(subject, ordering, send_probes=send_probes))
         if ordering is None:
             installed.wait_until_answering()
         return installed
@@ -83,8 +84,8 @@ class InstallActions:
             self._start_toy_workload(behaviour, until_admitted=until_admitted)
             return
         install = self._history.prepare(subject).install
-        self._deadline.start_at_write()
-        self._workloads.start(install, until_admitted=until_admitted)
+        self._deadline.start_timeline_at_first_write()
+        self._app_writer.start(install, until_admitted=until_admitted)
 
     def _toy_objects(self, subject: Subject) -> Sequence[Object]:
         overrides = subject.overrides
@@ -98,8 +99,8 @@ class InstallActions:
     def _start_toy_workload(self, behaviour: str, *, until_admitted: bool) -> None:
         first_event_index = len(self._recorder.recorded_events)
         expected_pods = 2 if behaviour == "creates-pods" else 1
-        self._deadline.start_at_write()
-        for obj in toy.workload(self._placeholders, behaviour, behaviour, labelled=True):
+        self._deadline.start_timeline_at_first_write()
+        for obj in toy.workload(self._placeholders, behaviour, name=behaviour, labelled=True):
             self._writer.apply(obj)
 
         def are_admitted() -> bool:

@@ -118,7 +118,7 @@ class Lab:
 
     def workload(self, behaviour: str = "tolerant", *, name: str = "", labelled: bool = True) -> list[Object]:
         """Return the objects of the built-in test app. Its Deployment is the last object."""
-        return toy.workload(self._placeholders, behaviour, name or behaviour, labelled=labelled)
+        return toy.workload(self._placeholders, behaviour, name=name or behaviour, labelled=labelled)
 
     def pod(self, name: str = "pod") -> Object:
         """Return a standalone Pod with the labels that make the webhook mutate it."""
@@ -148,7 +148,7 @@ class Lab:
         if isinstance(ordering, str):
             ordering = _parse_ordering(ordering)
         if isinstance(objects, Subject):
-            return self._install_actions.install_subject(objects, ordering, probing=probing)
+            return self._install_actions.install_subject(objects, ordering, send_probes=probing)
         return self._install_actions.install_objects(objects, ordering)
 
     def restore(self, subject: Subject) -> Installed:
@@ -171,8 +171,8 @@ class Lab:
 
     def apply(self, *objects: Object) -> None:
         """Apply the objects in order. A write that a webhook refuses is recorded, and retried every second."""
-        self._stand_ins.exempt_pods(objects)
-        self._deadline.start_at_write()
+        self._stand_ins.exempt_from_stand_ins(objects)
+        self._deadline.start_timeline_at_first_write()
         for obj in objects:
             self._writer.apply(obj)
 
@@ -198,13 +198,13 @@ class Lab:
 
         The result is stored under `label` in the outcome's `writes`.
         """
-        self._stand_ins.exempt_pods([obj])
-        self._deadline.start_at_write()
+        self._stand_ins.exempt_from_stand_ins([obj])
+        self._deadline.start_timeline_at_first_write()
         return self._writer.try_write(label, obj, changes, subresource)
 
     def write_as(self, manager: str, obj: Object, *, update: bool = False) -> Reply:
         """Write once as another field manager, by server-side apply without force. With `update`, send a PUT."""
-        self._stand_ins.exempt_pods([obj])
+        self._stand_ins.exempt_from_stand_ins([obj])
         api, scoped = self._connection.api, self._writer.prepare_once_served(obj)
         write = partial(api.update, scoped) if update else partial(api.apply, scoped, force=False)
         return self._writer.reply_to(partial(write, manager=manager))

@@ -86,9 +86,9 @@ class LabLifecycle:
         readiness = self._readiness = Readiness(
             connection.diagnostic_api, recorder, waiter, writer, object_waits, retry_queue, stand_ins, ca_bundles
         )
-        workloads = AppWriter(connection, recorder, waiter, writer, retry_queue)
+        app_writer = AppWriter(connection, recorder, waiter, writer, retry_queue)
         scenario_waits = ScenarioWaits(
-            connection, scope, recorder, waiter, object_waits, retry_queue, ca_bundles, history, workloads
+            connection, scope, recorder, waiter, object_waits, retry_queue, ca_bundles, history, app_writer
         )
         ordered = OrderedInstall(
             scope, recorder, deadline, writer, object_waits, retry_queue, readiness, scenario_waits
@@ -120,7 +120,7 @@ class LabLifecycle:
             stand_ins=stand_ins,
             scenario_waits=scenario_waits,
             install_actions=InstallActions(
-                scope, recorder, deadline, waiter, writer, stand_ins, history, ordered, deployer, workloads, new_handle
+                scope, recorder, deadline, waiter, writer, stand_ins, history, ordered, deployer, app_writer, new_handle
             ),
         )
 
@@ -181,7 +181,7 @@ class LabLifecycle:
 
     def record_rejection(self) -> None:
         """Record that the scenario ended because the API server rejected the install."""
-        self._waiter.record_failed_wait("the API server rejects the install", "rejected", None)
+        self._waiter.record_failed_wait("the API server rejects the install", reason="rejected", about=None)
 
     def timeline(self) -> Timeline:
         """Return all recorded events, with objects named as in the user's files."""

@@ -31,7 +31,7 @@ class ScenarioWaits:
         retry_queue: RetryQueue,
         ca_bundles: CaBundleWait,
         history: VersionHistory,
-        workloads: AppWriter,
+        app_writer: AppWriter,
     ) -> None:
         self._connection = connection
         self._scope = scope
@@ -41,7 +41,7 @@ class ScenarioWaits:
         self._retry_queue = retry_queue
         self._ca_bundles = ca_bundles
         self._history = history
-        self._workloads = workloads
+        self._app_writer = app_writer
 
     def wait_until_ready(self, obj: Object, timeout: float | None) -> None:
         self._object_waits.wait_until_ready(obj, timeout, self._abort_check(timeout))
@@ -71,7 +71,7 @@ class ScenarioWaits:
     def wait_for_rollouts(self, timeout: float | None) -> None:
         """Wait for every queued write, the test app's pods, the webhook servers, and the scenario's own rollouts."""
         self._retry_queue.wait_until_written(timeout)
-        self._workloads.wait_for_pods()
+        self._app_writer.wait_for_pods()
         for workload in self._working_servers():
             if self._recorder.latest_state(workload):
                 self.wait_until_ready(workload, timeout)

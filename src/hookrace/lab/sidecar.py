@@ -72,7 +72,7 @@ class SidecarInjector:
         self._node.run(f"mkdir -p {_HOST_FOLDER}")
         for file, content in files.items():
             self._node.run(f"cat >{_HOST_FOLDER}/{shlex.quote(file)}; chmod -R a+rX {_HOST_FOLDER}", content)
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         self._replace_pod(_with_sidecar(yaml.safe_load(original), container, native))
         poll(sidecar.log, "the sidecar to start", _RESTART_SECONDS, interval=0.5)
         try:

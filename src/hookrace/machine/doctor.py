@@ -100,7 +100,7 @@ def _cache_row() -> Row:
 
 
 def _proxies_row() -> Row:
-    if unusable := proxies.unusable_for_downloads():
+    if unusable := proxies.invalid_proxy_variables():
         remedy = "Set it to http://HOST:PORT, or unset it"
         return Row(
             "WARNING", "proxies", f"{unusable[0]} is not the address of an HTTP proxy, so downloads will fail. {remedy}"

@@ -27,7 +27,7 @@ def in_docker_config() -> Path | None:
         return None
 
 
-def unusable_for_downloads() -> list[str]:
+def invalid_proxy_variables() -> list[str]:
     """Return the proxy variables that downloads would use, but whose values are not valid HTTP proxy addresses."""
     return [
         name

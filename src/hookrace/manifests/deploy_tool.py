@@ -46,4 +46,4 @@ class DeployTool:
 
 
 # The pseudo-tool of a webhook configuration that a webhook server creates for itself at run time.
-REGISTERED_BY_SERVER = DeployTool(name="server")
+SELF_REGISTRATION_TOOL = DeployTool(name="server")

@@ -43,7 +43,7 @@ class Origin:
     is_from_registered_dump: bool = False  # True if the content comes from the --registered file
     was_seen_on_cluster: bool = False  # True if hookrace saw the server's real image write the configuration
     # The version in the user's manifests, before the server rewrote it, if any.
-    object_before_rewrite: Object | None = None
+    object_before_server_rewrote_it: Object | None = None
     owner_reference: Object | None = None  # the first of the configuration's ownerReferences
 
 
@@ -58,7 +58,8 @@ class Document:
     # webhooks of all lower stages answer.
     stage: int = 0
     origin: Origin = field(default_factory=Origin)
-    object_as_read: Object | None = field(default=None, compare=False)  # the object as it was read, before any cleaning
+    # The object exactly as it was read. `obj` is the result of cleaning it (see `reading/cleaning.py`).
+    uncleaned_object: Object | None = field(default=None, compare=False)
 
     @cached_property
     def ref(self) -> ObjectRef:
@@ -66,8 +67,8 @@ class Document:
         return ObjectRef.of(self.obj)
 
     def with_obj(self, obj: Object) -> Self:
-        """Return a copy with a changed object. The outdated `object_as_read` and `origin.chart` are cleared."""
-        return replace(self, obj=obj, object_as_read=None, origin=replace(self.origin, chart=None))
+        """Return a copy with a changed object. The outdated `uncleaned_object` and `origin.chart` are cleared."""
+        return replace(self, obj=obj, uncleaned_object=None, origin=replace(self.origin, chart=None))
 
     @property
     def hooks(self) -> list[str]:
@@ -109,19 +110,19 @@ class Document:
         return self.origin.deploy_tool.installs_chart and is_post_upgrade
 
     @property
-    def is_written_by_server(self) -> bool:
+    def is_created_or_rewritten_by_server(self) -> bool:
         """True if a webhook server creates or rewrites the object at run time."""
         return self.origin.is_from_registered_dump or self.origin.was_seen_on_cluster
 
     @property
     def is_in_the_files(self) -> bool:
         """True if the object is written in the user's manifests. False if a server or its deploy tool generates it."""
-        return not self.is_written_by_server and not self.origin.deploy_tool.generates_objects
+        return not self.is_created_or_rewritten_by_server and not self.origin.deploy_tool.generates_objects
 
     @property
-    def is_in_the_input(self) -> bool:
+    def has_a_version_in_the_input(self) -> bool:
         """False only if a real server creates the object at run time and the input has no version of the object."""
-        return not self.origin.was_seen_on_cluster or self.origin.object_before_rewrite is not None
+        return not self.origin.was_seen_on_cluster or self.origin.object_before_server_rewrote_it is not None
 
 
 class ServiceRef(NamedTuple):

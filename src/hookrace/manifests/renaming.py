@@ -108,12 +108,13 @@ class Renaming:
     def rename_document(self, document: Document) -> Document:
         """Return the document with its object renamed."""
         renamed = document.with_obj(self.rename_object(document.obj))
-        if document.origin.object_before_rewrite is None:
+        if document.origin.object_before_server_rewrote_it is None:
             return renamed
         return replace(
             renamed,
             origin=replace(
-                renamed.origin, object_before_rewrite=self.rename_object(document.origin.object_before_rewrite)
+                renamed.origin,
+                object_before_server_rewrote_it=self.rename_object(document.origin.object_before_server_rewrote_it),
             ),
         )
 

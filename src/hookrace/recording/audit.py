@@ -205,7 +205,7 @@ class AuditLog:
 def _will_be_retried(entry: Object) -> bool:
     """Return True if our client sends this request again, under the same Audit-ID."""
     status = dig(entry, "responseStatus", default={})
-    return api_retries.is_server_trouble("", status.get("code", 0), status.get("message", ""))
+    return api_retries.is_api_server_failure("", status.get("code", 0), status.get("message", ""))
 
 
 def parse_time(timestamp: str) -> float:

@@ -159,7 +159,7 @@ class ClusterHealth:
         self.failure = self.failure or fault
 
     def _api_server_fault(self, silent_seconds: float) -> str | None:
-        fault = self._cluster.node_problem(pause_counts=silent_seconds > _PAUSE_SECONDS)
+        fault = self._cluster.node_problem(include_paused=silent_seconds > _PAUSE_SECONDS)
         if not fault and silent_seconds > _SILENCE_SECONDS:
             return f"the API server of {self._cluster.record.name} has stopped answering"
         return fault

@@ -29,7 +29,7 @@ def last_lines(api: Api, pod: ObjectRef, container: str, count: int, **options: 
     return [_shortened(line) for line in log.splitlines()]
 
 
-def before_the_exit(api: Api, exited: events.ContainerExited, count: int) -> list[str]:
+def last_lines_before_exit(api: Api, exited: events.ContainerExited, count: int) -> list[str]:
     """Return the last log lines of the container instance that exited.
 
     The kubelet serves logs only for the current and the previous instance, and may already have restarted the

@@ -61,7 +61,7 @@ class ExpectedMutators:
         possibly_unmatched = registered.intersection(self.names_with_conditions).difference(request.failed_open)
         for name in self.names:
             if name not in possibly_unmatched and name not in request.answered:
-                return Mutation(False, f"the mutation of {name}")
+                return Mutation(mutated=False, missing=f"the mutation of {name}")
         return Mutation(request.mutated or any(name in request.answered for name in self.names_with_stand_ins), None)
 
 

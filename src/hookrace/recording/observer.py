@@ -182,7 +182,7 @@ class Observer:
         self._log_fetches[recorder].append(future)
 
     def _add_exit_with_log(self, recorder: Recorder, exited: events.ContainerExited) -> None:
-        recorder.add_exit(exited, logs.before_the_exit(self.cluster.api, exited, pod_events.LOG_LINES))
+        recorder.add_exit(exited, logs.last_lines_before_exit(self.cluster.api, exited, pod_events.LOG_LINES))
 
     def _last_logs(self, pod: Object, lane: events.Lane) -> Iterator[events.LastLog]:
         """Yield the last log lines of each container that runs its real image, and not a stand-in."""

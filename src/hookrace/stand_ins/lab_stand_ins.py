@@ -84,7 +84,7 @@ class StandIns:
             swap_instructions(install, self._memory.ca, self._delays, addresses, has_workers=bool(cluster.workers))
         )
 
-    def exempt_pods(self, objects: Iterable[Object]) -> None:
+    def exempt_from_stand_ins(self, objects: Iterable[Object]) -> None:
         """Do not replace the containers of these workloads, which a scenario defines, with stand-ins."""
         self._pod_webhook.exempt(objects)
 
@@ -105,10 +105,12 @@ class StandIns:
         return self._delays.injection_seconds
 
     def renew_certificates(
-        self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False
+        self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, only_leaf_certificates: bool = False
     ) -> None:
         """Reissue the Certificates, valid for `seconds` if that is given. See CertificateIssuer.renew."""
-        self._cert_manager.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
+        self._cert_manager.renew(
+            new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, only_leaf_certificates=only_leaf_certificates
+        )
 
     def has_injected_everywhere(self) -> bool:
         """Return True once every object that requests a CA from cert-manager has the latest CA."""

@@ -15,7 +15,7 @@ PACKAGE = Path(hookrace.__file__).parent
 NEW_SITUATION = '''
 from hookrace.checks.framework.situations import situation
 
-@situation("nap", rules_out="nothing happens")
+@situation("nap", pass_message="nothing happens")
 def nap(lab, subject):
     """Do nothing for a while."""
 '''

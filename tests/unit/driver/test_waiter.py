@@ -72,13 +72,13 @@ def test_overtime_lets_the_scenario_go_on_and_the_miss_is_recorded_once(rig):
 
 
 def test_the_first_install_sets_zero_even_after_a_write(rig):
-    for start in (rig.deadline.start_at_write, rig.deadline.start_at_install):
+    for start in (rig.deadline.start_timeline_at_first_write, rig.deadline.start_timeline_at_first_install):
         rig.clock.advance(5)
         start()
         assert rig.deadline.elapsed_seconds == 0
     rig.clock.advance(5)
-    rig.deadline.start_at_install()
-    rig.deadline.start_at_write()
+    rig.deadline.start_timeline_at_first_install()
+    rig.deadline.start_timeline_at_first_write()
     assert rig.deadline.elapsed_seconds == 5
 
 

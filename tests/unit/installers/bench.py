@@ -45,7 +45,7 @@ def documents_of(*objects, tool=None, **origin):
     return [
         item
         if isinstance(item, Document)
-        else Document(item, "install.yaml", line, origin=Origin(**origin), object_as_read=item)
+        else Document(item, "install.yaml", line, origin=Origin(**origin), uncleaned_object=item)
         for line, item in enumerate(objects, 1)
     ]
 

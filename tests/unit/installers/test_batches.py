@@ -10,7 +10,7 @@ from hookrace.installers.batches import batches_in
 from hookrace.installers.helm.tool import HELM
 from hookrace.installers.kubectl.tool import KUBECTL, KUBECTL_SERVER_SIDE
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 
 
 def tools_and_stages(documents, releases=None):
@@ -20,12 +20,12 @@ def tools_and_stages(documents, releases=None):
 def test_each_chart_each_part_and_what_a_server_registers_is_a_batch():
     (later,) = documents_of(config_map("later"), tool=KUBECTL)
     documents = [
-        *documents_of(configuration(), tool=REGISTERED_BY_SERVER, is_from_registered_dump=True),
+        *documents_of(configuration(), tool=SELF_REGISTRATION_TOOL, is_from_registered_dump=True),
         replace(later, stage=1),
         *documents_of(config_map("a"), config_map("b"), tool=HELM),
         *documents_of(config_map("c"), tool=HELM, chart_index=1),
     ]
-    assert tools_and_stages(documents) == [(HELM, 0), (HELM, 0), (KUBECTL, 1), (REGISTERED_BY_SERVER, 2)]
+    assert tools_and_stages(documents) == [(HELM, 0), (HELM, 0), (KUBECTL, 1), (SELF_REGISTRATION_TOOL, 2)]
 
 
 def test_an_object_that_names_no_tool_is_applied_with_kubectl():
@@ -40,7 +40,9 @@ def test_an_object_too_large_for_an_annotation_makes_kubectl_apply_server_side()
 
 def test_the_tool_installs_what_the_input_ships_and_the_server_then_rewrites_it():
     shipped = configuration() | {"webhooks": []}
-    documents = documents_of(configuration(), tool=KUBECTL, is_from_registered_dump=True, object_before_rewrite=shipped)
+    documents = documents_of(
+        configuration(), tool=KUBECTL, is_from_registered_dump=True, object_before_server_rewrote_it=shipped
+    )
     assert [batch.documents[0].obj for batch in batches_in(documents, [ReleaseSpec()])] == [shipped, configuration()]
 
 

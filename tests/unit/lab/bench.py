@@ -74,7 +74,7 @@ class IdleStandIns:
     def ignore(self, *arguments, **options):
         pass
 
-    start = delete_objects_conflicting_with = configure_for = exempt_pods = ignore
+    start = delete_objects_conflicting_with = configure_for = exempt_from_stand_ins = ignore
     renew_certificates = delay_certificates = delay_injection = ignore
 
 

@@ -47,4 +47,4 @@ def test_a_patched_manifest_has_patched_webhooks_and_the_original_is_unchanged()
     changed = patched_manifest(manifest, [patch_for_webhook(manifest.webhooks[1], {"timeoutSeconds": 3})])
     assert [hook.timeout for hook in (*changed.webhooks, *manifest.webhooks)] == [10, 3, 10, 10]
     assert changed.webhooks[1].configuration is changed.documents[0]
-    assert changed.documents[0].object_as_read is None
+    assert changed.documents[0].uncleaned_object is None

@@ -23,7 +23,7 @@ def log_of_the_exit(runs_at_each_request, **fields):
         return runs[-2 if request.query["previous"] == "True" else -1]
 
     exited = events.ContainerExited(container="main", exit_code=1, reason="", log=[], **events.about(POD), **fields)
-    return logs.before_the_exit(api_with_log(answer), exited, 10)
+    return logs.last_lines_before_exit(api_with_log(answer), exited, 10)
 
 
 @pytest.mark.parametrize(

@@ -156,7 +156,7 @@ def whole_check(*findings: Finding, **outcomes: Outcome) -> Result:
     ]
     check = Check(
         situations=list(SITUATIONS),
-        ruled_out={name: declared.rules_out for name, declared in SITUATIONS.items()},
+        pass_messages={name: declared.pass_message for name, declared in SITUATIONS.items()},
         stand_ins=["Deployment a/b"],
         substitutions=["A stand-in ran."],
         webhooks=webhooks,

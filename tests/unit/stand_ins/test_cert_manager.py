@@ -212,13 +212,17 @@ def test_an_invalid_certificate_of_the_install_is_not_issued(bench):
     assert issued(bench, duration="90d") == {}
 
 
-@pytest.mark.parametrize(("leaves_only", "keeps_the_root"), [(True, True), (False, False)])
-def test_a_leaf_is_signed_by_its_ca_and_a_renewal_of_leaves_keeps_that_ca(bench, leaves_only, keeps_the_root):
+@pytest.mark.parametrize(("only_leaf_certificates", "keeps_the_root"), [(True, True), (False, False)])
+def test_a_leaf_is_signed_by_its_ca_and_a_renewal_of_leaves_keeps_that_ca(
+    bench, only_leaf_certificates, keeps_the_root
+):
     bench.cert_manager.use_plan(Plan([], signers={"acme/root": SELF_SIGNED, "acme/gate": "acme/root"}))
     bench.add(certificate(), certificate("root", secretName="root", isCA=True, commonName="root", dnsNames=[]))
     bench.run()
     before = bench.files()
-    bench.cert_manager.renew(new_ca=True, keep_old_ca=False, seconds=None, leaves_only=leaves_only)
+    bench.cert_manager.renew(
+        new_ca=True, keep_old_ca=False, seconds=None, only_leaf_certificates=only_leaf_certificates
+    )
     after = bench.files()
     root = x509.load_pem_x509_certificate(bench.files("root")["tls.crt"])
     x509.load_pem_x509_certificate(after["tls.crt"]).verify_directly_issued_by(root)
@@ -311,7 +315,7 @@ def test_after_a_renewal_a_crd_is_waited_for_until_it_has_the_new_ca(bench):
     issued(bench)
     assert bench.cert_manager.has_injected_everywhere()
     bench.rig.observer.detach(bench.rig.recorder)  # The watch falls behind.
-    bench.cert_manager.renew(new_ca=True, keep_old_ca=True, seconds=None, leaves_only=True)
+    bench.cert_manager.renew(new_ca=True, keep_old_ca=True, seconds=None, only_leaf_certificates=True)
     assert not bench.cert_manager.has_injected_everywhere()
     bench.rig.observer.attach(bench.rig.recorder)
     bench.rig.recorder.record_object_state(bench.live(SECRET), gone=False)

@@ -74,7 +74,7 @@ def test_the_pod_webhook_is_registered_once_and_keeps_an_earlier_releases_contai
 def test_a_scenarios_own_pods_and_a_quota_are_made_known_to_the_pod_webhook(rig, stand_ins, sent, tmp_path):
     quota = obj("v1", "ResourceQuota", "quota", "guard", spec={"hard": {"limits.cpu": "1"}})
     stand_ins.configure_for(install_of(tmp_path, quota))
-    stand_ins.exempt_pods([obj("v1", "Pod", "mine"), obj("v1", "ConfigMap", "other", "elsewhere")])
+    stand_ins.exempt_from_stand_ins([obj("v1", "Pod", "mine"), obj("v1", "ConfigMap", "other", "elsewhere")])
     assert (sent[-1]["trusted"], sent[-1]["bounded"]) == ([rig.scope.namespace], ["guard"])
 
 

@@ -33,7 +33,7 @@ def failing_match_conditions(evidence: Evidence) -> Iterator[Problem]:
         _, reason = requests[0].classified.condition_errors[0]
         kinds_of_request = join_names(sorted(f"{request.verb} {request.resource}" for request in requests))
         yield Problem(
-            evidence.affected_at_configuration([webhook]),
+            evidence.locate_at_configuration([webhook]),
             f"The matchCondition {condition_name} of the webhook {webhook.name} fails to evaluate ({reason}). With "
             "failurePolicy: Fail, the API server rejects these requests even while the webhook server is healthy: "
             f"{kinds_of_request}.",

@@ -48,7 +48,7 @@ def failed_conversions(evidence: Evidence) -> Iterator[Problem]:
         and evidence.happened_under_current_version(failure)
     ]
     for group in evidence.group_by_server(failures):
-        affected, first = evidence.affected_at_configuration(group.webhooks), group.events[0]
+        affected, first = evidence.locate_at_configuration(group.webhooks), group.events[0]
         if first.call_error is CallError.NO_SUCH_PATH:
             path = dig(group.webhooks[0].spec, "clientConfig", "service", "path", default="/")
             advice = (
@@ -83,7 +83,7 @@ def lossy_conversions(evidence: Evidence) -> Iterator[Problem]:
             f"{join_names(loss.fields)} (from {loss.written_in} to {loss.by_way_of} and back)" for loss in losses
         )
         yield Problem(
-            evidence.affected_at_configuration([webhook]),
+            evidence.locate_at_configuration([webhook]),
             f"The conversion webhook of the CRD {webhook.configuration.ref.name} loses data. These fields do not "
             f"survive a round trip: {round_trips}.",
             "Convert these fields in both directions. If the other version has no matching field, store the value in "

@@ -40,7 +40,7 @@ RULE = Rule(
 )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.REBOOT)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.REBOOT)
 def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
     """Report a server that needs a Kubernetes component, which cannot start because the server's webhook blocks it."""
     timeout = evidence.missed_deadline
@@ -62,7 +62,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
         server_waits = Step(waits=title, on=component, why=system_components.DEPENDENCY_DESCRIPTIONS[component])
         component_waits = Step(waits=component, on=title, why=_needs_admission(webhooks[0], refused.events[-1]))
         yield Problem(
-            evidence.affected_at_configuration(webhooks),
+            evidence.locate_at_configuration(webhooks),
             f"After a restart of the cluster, this webhook never answers again. {title} {server_waits.why}. But "
             f"{'the API server' if is_api_server else component} {component_waits.why}, and that webhook is served by "
             f"{title}.",
@@ -74,7 +74,7 @@ def deadlock_with_kubernetes(evidence: Evidence) -> Iterator[Problem]:
         )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def deadlock_between_servers(evidence: Evidence) -> Iterator[Problem]:
     if not (timeout := server_start_timeout(evidence)):
         return
@@ -118,7 +118,7 @@ def _cycle_of_servers(
 
     exclusions = _exclusions_that_break(cycle, dependencies)
     advice = [common_advice.exclude_namespaces(names, [webhook], webhook.name) for webhook, names in exclusions.items()]
-    affected = evidence.affected_at_configuration([*exclusions, *(dependency.webhook for dependency in dependencies)])
+    affected = evidence.locate_at_configuration([*exclusions, *(dependency.webhook for dependency in dependencies)])
     return Problem(
         affected,
         summary,

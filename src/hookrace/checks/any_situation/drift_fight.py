@@ -57,7 +57,7 @@ def _problem(evidence: Evidence, fight: ServerEvents[events.FieldTakenBack], *, 
     if is_enforcer:
         advice += ' Alternatively, annotate the webhook configuration with admissions.enforcer/disabled: "true".'
     is_irrelevant = is_enforcer and "aks" not in evidence.subject.platforms
-    affected = evidence.affected_at_configuration(fight.webhooks)
+    affected = evidence.locate_at_configuration(fight.webhooks)
     if first.ref != fight.webhooks[0].configuration.ref:
         affected = replace(affected, file=first.file, line=first.line)
     return Problem(

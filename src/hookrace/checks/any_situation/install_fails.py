@@ -21,7 +21,7 @@ from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events
 from hookrace.core.error_classifier import WriteError
 from hookrace.core.kube import describe
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.manifests.conversion_bundles import has_placeholder_bundle
 
 RULE = Rule(
@@ -160,8 +160,8 @@ def _order_mistake(
         what_is_untested=describe_what_is_untested(evidence) if has_stalled else "",
         key_detail=mistake.value,
         # Older hookrace versions reported a separate finding for each rejected object.
-        earlier_keys=[
-            EarlierKey(
+        legacy_keys=[
+            LegacyKey(
                 detail_part=failure.namespace,
                 object_part=Affected.from_event(failure).object_part_of_key(failure.release),
             )

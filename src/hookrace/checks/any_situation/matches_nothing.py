@@ -8,7 +8,7 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import migration
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.strategic_merge import patch_for_webhook
 
@@ -23,7 +23,7 @@ RULE = Rule(
     ),
     how_to_fix="Correct the webhook's rules or selectors, or remove the webhook.",
     caveats=[],
-    disproved_by_a_call=True,
+    cancelled_if_webhook_called=True,
 )
 
 
@@ -35,17 +35,17 @@ def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
     for webhook in evidence.webhooks:
         obstacle = obstacles.get(webhook.key)
         if obstacle and obstacle.matches_nothing:
-            by_cause[evidence.affected_at_configuration([webhook]).server_title, obstacle.why].append(webhook)
+            by_cause[evidence.locate_at_configuration([webhook]).server_title, obstacle.why].append(webhook)
     for webhooks in by_cause.values():
         first = webhooks[0]
         yield Problem(
-            evidence.affected_at_configuration(webhooks),
+            evidence.locate_at_configuration(webhooks),
             f"This webhook is never called, because no request can match it: {obstacles[first.key].why}.",
             obstacles[first.key].fix,
             patch=_correct_the_rules(evidence, webhooks),
             what_is_untested=f"the webhook {first.name}",
             key_detail=first.key,
-            earlier_keys=list(_earlier_keys(evidence, webhooks)),
+            legacy_keys=list(_legacy_keys(evidence, webhooks)),
         )
 
 
@@ -61,13 +61,13 @@ def _correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch
     )
 
 
-def _earlier_keys(evidence: Evidence, webhooks: Sequence[Webhook]) -> Iterator[EarlierKey]:
+def _legacy_keys(evidence: Evidence, webhooks: Sequence[Webhook]) -> Iterator[LegacyKey]:
     """Yield the keys from older hookrace versions, which reported a separate finding for each webhook."""
     for webhook in webhooks:
-        owner = evidence.affected_at_configuration([webhook]).object_part_of_key(release="")
+        owner = evidence.locate_at_configuration([webhook]).object_part_of_key(release="")
         if webhook is not webhooks[0]:
-            yield EarlierKey(detail_part=webhook.key, object_part=owner)
-        yield replace(migration.earlier_key_for_unreached_webhook(webhook.key), object_part=owner)
-        yield migration.earlier_key_for_nothing_reached(
-            evidence.affected_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
+            yield LegacyKey(detail_part=webhook.key, object_part=owner)
+        yield replace(migration.legacy_key_for_unreached_webhook(webhook.key), object_part=owner)
+        yield migration.legacy_key_for_nothing_reached(
+            evidence.locate_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
         )

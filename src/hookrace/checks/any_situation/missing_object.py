@@ -29,7 +29,7 @@ RULE = Rule(
 )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def server_cannot_start_without_object(evidence: Evidence) -> Iterator[Problem]:
     """Yield the same key as `references_to_missing_objects`, but with the timeout and with what was left untested."""
     start = failed_start(evidence, StartFailure.MISSING_OBJECT)

@@ -44,12 +44,12 @@ def calls_failing_for_no_known_reason(evidence: Evidence) -> Iterator[Problem]:
             yield problem_for_failing_calls(evidence, calls, READ_THE_LOGS)
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
     if start := failed_start(evidence, StartFailure.OTHER):
         waited_for_certificate = start.missed_deadline.reason in ("certificate", "ca-bundle")
         yield Problem(
-            evidence.affected_at_configuration(start.webhooks),
+            evidence.locate_at_configuration(start.webhooks),
             describe_failed_start(evidence, start),
             _advice(start),
             start.events,
@@ -58,7 +58,7 @@ def server_that_does_not_come_up(evidence: Evidence) -> Iterator[Problem]:
         )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def server_that_never_gets_ready(evidence: Evidence) -> Iterator[Problem]:
     start = failed_start(evidence, StartFailure.FAILING_PROBE)
     if start and start.server:
@@ -112,7 +112,7 @@ def _failing_probes(
             mistake, advice, assumption = _explain_probe(probe)
             effect = "is restarted repeatedly" if probe.name == "livenessProbe" else "never becomes Ready"
             yield Problem(
-                evidence.affected_at_workload(webhooks),
+                evidence.locate_at_workload(webhooks),
                 f"{mistake} The probe always fails, so the pod {effect}.",
                 advice,
                 [timeout] if timeout else [],

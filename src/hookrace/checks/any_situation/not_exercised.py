@@ -6,14 +6,14 @@ from textwrap import shorten
 from hookrace.analysis.coverage import NEVER_READY_REASON
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
-from hookrace.checks.common.timeouts import affected_at_awaited_object, selector_changes_against_enforcer
+from hookrace.checks.common.timeouts import locate_at_awaited_object, selector_changes_if_enforcer_timed_out
 from hookrace.checks.common.uninstall_failures import uninstall_failures
 from hookrace.checks.framework.caveats import stalled_sync
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, migration, phases
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.install.probes import GIVE_A_PROBE
 from hookrace.install.unstarted_servers import unstarted_servers
 from hookrace.manifests.manifest import Webhook
@@ -33,25 +33,25 @@ RULE = Rule(
         "supply its image with --image. If a situation timed out, read the saved events."
     ),
     caveats=[],
-    disproved_by_a_call=True,
+    cancelled_if_webhook_called=True,
 )
 
 # For these values of `DeadlineMissed.reason`, an unfinished situation has a second, more specific symptom.
-_SYMPTOMS_OF_A_TIMEOUT = {"rejected": Symptom.REJECTED_INSTALL, "broken": Symptom.FAILING_CALLS}
+_SYMPTOMS_OF_A_TIMEOUT = {"rejected": Symptom.REJECTED_INSTALL, events.ALL_WEBHOOK_CALLS_FAIL: Symptom.FAILING_CALLS}
 
 
 # Situations that could not finish.
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START, phase=phases.RESTORE, caveats=[stalled_sync])
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP, phase=phases.RESTORE, caveats=[stalled_sync])
 def restored_configuration_not_updated(evidence: Evidence) -> Iterator[Problem]:
     if not (start := failed_start(evidence, StartFailure.RESTORED_CONFIGURATION)):
         return
-    affected = evidence.affected_at_configuration(start.webhooks[:1])
+    affected = evidence.locate_at_configuration(start.webhooks[:1])
     yield Problem(
         affected,
-        "The webhook server did not update its webhook configuration after that was restored from a backup. In this "
-        "test, the restored configuration has no caBundle: "
+        "hookrace restored the webhook configuration without its caBundle, to imitate a restore from a backup. The "
+        "webhook server did not update the restored configuration, so the install did not come up: "
         f"{start.missed_deadline.text}. {start.container_failure.description}".strip(),
         "Make the server update an existing webhook configuration when it starts, and not only create a missing one.",
         start.events,
@@ -66,7 +66,7 @@ def uninstall_stuck_without_webhook_refusal(evidence: Evidence) -> Iterator[Prob
     failures = uninstall_failures(evidence)
     if not failures.left_behind or failures.blocking_refusals or failures.tool_failure:
         return
-    affected = evidence.affected_at_configuration(evidence.webhooks[:1])
+    affected = evidence.locate_at_configuration(evidence.webhooks[:1])
     left_behind = join_names(event.subject for event in failures.left_behind)
     yield Problem(
         affected,
@@ -77,7 +77,7 @@ def uninstall_stuck_without_webhook_refusal(evidence: Evidence) -> Iterator[Prob
         failures.left_behind[:4],
         what_is_untested="uninstall",
         key_detail="uninstall",
-        earlier_keys=[migration.EARLIER_KEY_STUCK_UNINSTALL] if failures.refusals else [],
+        legacy_keys=[migration.LEGACY_KEY_STUCK_UNINSTALL] if failures.refusals else [],
         makes_redundant=_symptoms_explained(affected),
     )
 
@@ -90,7 +90,7 @@ def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
     was_rejected = timeout.reason == "rejected"
     rejection = evidence.timeline.first(events.ObjectRejected) if was_rejected else None
     reason = shorten((rejection or timeout).text, 600)
-    affected = affected_at_awaited_object(evidence, timeout, "the upgrade")
+    affected = locate_at_awaited_object(evidence, timeout, "the upgrade")
     yield Problem(
         affected,
         f"The upgrade was not tested, because the earlier version (--from) did not start: {reason}.",
@@ -106,7 +106,7 @@ def earlier_version_did_not_start(evidence: Evidence) -> Iterator[Problem]:
 def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
     """Report any timeout. This fallback problem is dropped if another problem explains the timeout."""
     timeout, situation = evidence.missed_deadline, evidence.situation
-    if not timeout or selector_changes_against_enforcer(evidence):
+    if not timeout or selector_changes_if_enforcer_timed_out(evidence):
         return
     symptoms = [Symptom.UNFINISHED_SITUATION]
     if timeout.reason in _SYMPTOMS_OF_A_TIMEOUT:
@@ -129,7 +129,10 @@ def unfinished_situation(evidence: Evidence) -> Iterator[Problem]:
 
 
 def _symptoms_explained(affected: Affected) -> list[Symptom]:
-    """Return the symptoms that a problem explains. If it has no server, it also explains every untested webhook."""
+    """Return the symptoms that a problem about `affected` explains, so that they are not reported separately.
+
+    A problem that names no server concerns the whole install. It therefore also explains why no webhook was tested.
+    """
     return [Symptom.UNFINISHED_SITUATION] if affected.server else [Symptom.UNFINISHED_SITUATION, Symptom.NOTHING_PROBED]
 
 
@@ -138,9 +141,14 @@ def _symptoms_explained(affected: Affected) -> list[Symptom]:
 
 @RULE.detects(Reads.ANY_TIMELINE)
 def webhooks_not_reached(evidence: Evidence) -> Iterator[Problem]:
-    """Yield a problem for every webhook. `merging` later drops the problem if any situation called the webhook."""
+    """Report each webhook as not reached, even a webhook that was called.
+
+    This rule sees one timeline, so it cannot know whether another situation called the webhook. `checks/merging.py`
+    sees all situations, and drops the problem of each webhook that any of them called.
+    """
     timeline = evidence.timeline
-    if any(timeout.reason in ("rejected", "broken", "sync") for timeout in timeline.events(events.DeadlineMissed)):
+    explained_by_other_rules = ("rejected", events.ALL_WEBHOOK_CALLS_FAIL, events.GITOPS_SYNC_STALLED)
+    if any(timeout.reason in explained_by_other_rules for timeout in timeline.events(events.DeadlineMissed)):
         return
     broken = {key for event in timeline.events(events.ReleaseUp) for key in event.broken}
     misses = {miss.key: miss for miss in timeline.events(events.WebhookNotReached)}
@@ -168,20 +176,20 @@ def _not_reached(
     evidence: Evidence, webhook: Webhook, reason: str, advice: str, shown_by: Sequence[events.TimelineEvent] = ()
 ) -> Problem:
     return Problem(
-        evidence.affected_at_configuration([webhook]),
+        evidence.locate_at_configuration([webhook]),
         f"The webhook {webhook.name} was not tested, because no request reached it: {reason}.",
         advice,
         shown_by,
         what_is_untested=f"the webhook {webhook.name}",
         key_detail=webhook.key,
-        earlier_keys=[_earlier_key_for_nothing_reached(evidence)],
+        legacy_keys=[_legacy_key_for_nothing_reached(evidence)],
         symptoms=[Symptom.NOTHING_PROBED, Symptom.SERVER_DOWN],
     )
 
 
-def _earlier_key_for_nothing_reached(evidence: Evidence) -> EarlierKey:
-    return migration.earlier_key_for_nothing_reached(
-        evidence.affected_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
+def _legacy_key_for_nothing_reached(evidence: Evidence) -> LegacyKey:
+    return migration.legacy_key_for_nothing_reached(
+        evidence.locate_at_configuration(evidence.webhooks[:1]).object_part_of_key(release="")
     )
 
 
@@ -204,12 +212,12 @@ def nothing_tested(evidence: Evidence) -> Iterator[Problem]:
     else:
         return
     yield Problem(
-        evidence.affected_at_configuration(webhooks),
+        evidence.locate_at_configuration(webhooks),
         summary,
         advice,
         what_is_untested="any webhook",
         key_detail="nothing",
-        earlier_keys=[_earlier_key_for_nothing_reached(evidence)],
+        legacy_keys=[_legacy_key_for_nothing_reached(evidence)],
     )
 
 
@@ -219,10 +227,10 @@ def servers_that_did_not_run(evidence: Evidence) -> Iterator[Problem]:
         yield Problem(
             Affected.in_document(server.workload, "the webhooks", server=server.workload.ref),
             f"{workload_title(server.workload.ref)} did not run in this test, so its webhooks were not tested: "
-            f"{server.evidence}.",
+            f"{server.why_considered_a_server}.",
             server.advice,
             what_is_untested=workload_title(server.workload.ref),
-            key_detail="parked",
+            key_detail="parked",  # Means "not started". Users accept findings by key, so the word cannot change.
         )
 
 

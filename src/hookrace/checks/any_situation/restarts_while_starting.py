@@ -44,7 +44,7 @@ def restarted_containers(evidence: Evidence) -> Iterator[Problem]:
         if restarts and server.runs_real_image and (webhooks := evidence.webhooks_of(server)):
             container = container_failure(evidence.timeline, server.ref, until=restarts[-1].t)
             yield Problem(
-                evidence.affected_at_workload(webhooks),
+                evidence.locate_at_workload(webhooks),
                 f"{workload_title(server.ref)} restarts before it starts successfully, and the kubelet's back-off "
                 "makes each restart slower than the previous one. " + container.description,
                 container.advice(otherwise=_WAIT_INSTEAD_OF_EXITING),

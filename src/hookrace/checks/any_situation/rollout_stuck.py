@@ -30,7 +30,7 @@ _RELAX_SCHEDULING_CONSTRAINT = (
 )
 
 
-@RULE.detects(Reads.INSTALL | Reads.UPGRADE | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UPGRADE | Reads.UNTIL_SERVER_GIVEN_UP)
 def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
     timeout = evidence.missed_deadline
     if not timeout or timeout.reason != "no-room" or not evidence.happened_under_current_version(timeout):
@@ -57,7 +57,7 @@ def unschedulable_pod(evidence: Evidence) -> Iterator[Problem]:
             no_patch_reason="only you can choose between more nodes, fewer replicas and a weaker scheduling constraint"
         )
     yield Problem(
-        evidence.affected_at_workload(evidence.webhooks_of(server) or evidence.webhooks),
+        evidence.locate_at_workload(evidence.webhooks_of(server) or evidence.webhooks),
         f"{effect} cannot be scheduled on any node: {unschedulable.message} The node count includes the control plane "
         "node.",
         advice,

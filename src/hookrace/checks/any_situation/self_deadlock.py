@@ -37,7 +37,7 @@ RULE = Rule(
 )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def webhook_refuses_own_server(evidence: Evidence) -> Iterator[Problem]:
     if not (timeout := server_start_timeout(evidence)):
         return
@@ -55,7 +55,7 @@ def restored_webhook_stalls_sync(evidence: Evidence) -> Iterator[Problem]:
     sync = unexplained_stalled_sync(evidence)
     if sync and sync.is_refused_after_restore:
         yield Problem(
-            evidence.affected_at_configuration(sync.refusing_webhooks),
+            evidence.locate_at_configuration(sync.refusing_webhooks),
             "If a restore from a backup creates the webhook configuration first, the webhook blocks the sync, and "
             f"its own server is never deployed. {sync.description}",
             sync.advice,
@@ -98,7 +98,7 @@ def _problem(evidence: Evidence, timeout: events.DeadlineMissed, refusals: Seque
     )
     is_restore = evidence.has_phase(phases.RESTORE)
     return Problem(
-        evidence.affected_at_configuration(webhooks),
+        evidence.locate_at_configuration(webhooks),
         f"{cause} {_consequence(evidence)} {container.description}".strip(),
         advice,
         [*first_and_last(refusals), *container.events, timeout],

@@ -46,7 +46,7 @@ def ports_that_gke_closes(evidence: Evidence) -> Iterator[Problem]:
     ]
     for group in evidence.group_by_server(blocked):
         affected, ports = (
-            evidence.affected_at_workload(group.webhooks),
+            evidence.locate_at_workload(group.webhooks),
             join_names(str(event.port) for event in group.events),
         )
         summary = (

@@ -61,7 +61,7 @@ def requests_refused_while_starting(evidence: Evidence) -> Iterator[Problem]:
                 "could run."
             )
         yield Problem(
-            evidence.affected_at_configuration(race.webhooks),
+            evidence.locate_at_configuration(race.webhooks),
             summary,
             _advice(evidence, race, own_objects, tool_failure),
             [*race.events[:6], *([tool_failure] if tool_failure else [])],

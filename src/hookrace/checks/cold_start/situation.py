@@ -9,7 +9,7 @@ _CERTIFICATE_DELAY_SECONDS = 3
 
 @situation(
     "cold-start",
-    rules_out="the install completes, and its webhook servers answer",
+    pass_message="the install completes, and its webhook servers answer",
     order=10,
     state_after=INSTALLED,
     estimated_seconds=9,
@@ -18,6 +18,7 @@ _CERTIFICATE_DELAY_SECONDS = 3
 def cold_start(lab: Lab, subject: Subject) -> None:
     """Install with a delayed certificate, and record which requests fail during startup and which keep failing."""
     lab.delay_certificates(_CERTIFICATE_DELAY_SECONDS)
+    # `probing` sends test requests during the install, each time a webhook configuration takes effect.
     release = lab.install(subject, "as-written", probing=True)
     release.wait_until_answering()
     release.enforce_network_policies()

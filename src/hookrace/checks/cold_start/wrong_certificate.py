@@ -65,7 +65,7 @@ def calls_failing_on_the_certificate(evidence: Evidence) -> Iterator[Problem]:
                 calls,
                 _GENERAL_ADVICE,
                 assumption=certificate_assumption(calls.server),
-                earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS]
+                legacy_keys=[migration.LEGACY_KEY_NEVER_ANSWERS]
                 if calls.server and calls.server.runs_real_image
                 else [],
             )
@@ -90,7 +90,7 @@ def objects_that_cert_manager_rejects(evidence: Evidence) -> Iterator[Problem]:
             )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def server_never_trusted(evidence: Evidence) -> Iterator[Problem]:
     """Report a running server whose calls all failed with a certificate error until the situation timed out."""
     start = failed_start(evidence, StartFailure.BAD_CERTIFICATE)
@@ -100,12 +100,12 @@ def server_never_trusted(evidence: Evidence) -> Iterator[Problem]:
     if not quotes_last_call(evidence, start):
         summary += f" The API server reported: {quote_call_error(start.last_failed_call.error)}"
     yield Problem(
-        evidence.affected_at_configuration(start.webhooks),
+        evidence.locate_at_configuration(start.webhooks),
         summary,
         _GENERAL_ADVICE,
         start.events,
         what_is_untested=describe_what_is_untested(evidence),
-        earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS],
+        legacy_keys=[migration.LEGACY_KEY_NEVER_ANSWERS],
         makes_redundant=[Symptom.SERVER_DOWN] if blocks_other_situations(evidence) else [],
     )
 

@@ -64,7 +64,7 @@ def misdirected_calls(evidence: Evidence) -> Iterator[Problem]:
             )
 
 
-@RULE.detects(Reads.INSTALL | Reads.ABANDONED_START)
+@RULE.detects(Reads.INSTALL | Reads.UNTIL_SERVER_GIVEN_UP)
 def server_listens_elsewhere(evidence: Evidence) -> Iterator[Problem]:
     start = failed_start(evidence, StartFailure.CLOSED_PORT)
     if start and (closed := closed_port(evidence, start.server)):
@@ -93,7 +93,7 @@ def _port_is_closed(
             f"listen on port {port}."
         )
     webhooks = [webhook for webhook in evidence.webhooks_of(server) if server.port_by_webhook.get(webhook.key) == port]
-    affected = evidence.affected_at_workload(webhooks or evidence.webhooks)
+    affected = evidence.locate_at_workload(webhooks or evidence.webhooks)
     return Problem(
         affected,
         summary,
@@ -102,7 +102,7 @@ def _port_is_closed(
         Patch(no_patch_reason="only you know whether the server or the manifest has the intended port"),
         what_is_untested=untested_situations or join_names(affected.names),
         key_detail=f"not-listening/{port}",
-        earlier_keys=[migration.EARLIER_KEY_NEVER_ANSWERS],
+        legacy_keys=[migration.LEGACY_KEY_NEVER_ANSWERS],
         makes_redundant=[Symptom.SERVER_DOWN] if untested_situations else [],
     )
 

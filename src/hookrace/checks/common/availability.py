@@ -12,7 +12,7 @@ from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.pod_templates import pod_spec_of
 
 
-def high_availability_steps(server: Server | None) -> list[str]:
+def missing_high_availability_steps(server: Server | None) -> list[str]:
     """Return the steps that would make the server highly available. A server outside the input is assumed not to be."""
     steps = []
     if not server or server.replaces_external_server or (server.replicas <= 1 and server.kind != "DaemonSet"):
@@ -26,7 +26,7 @@ def downtime_is_harmful(server: Server | None, webhooks: Sequence[Webhook], refu
     """Return True if these rejected requests would get a warning from `blocks-system` or `blocks-bystanders`."""
     pairs = [(webhook, probe) for probe in refused for webhook in webhooks if is_sent_to(webhook, probe)]
     audiences = {audience_for(webhook, probe) for webhook, probe in pairs}
-    return "system" in audiences or ("bystander" in audiences and bool(high_availability_steps(server)))
+    return "system" in audiences or ("bystander" in audiences and bool(missing_high_availability_steps(server)))
 
 
 def exclusive_resource(evidence: Evidence, server: Server) -> str:

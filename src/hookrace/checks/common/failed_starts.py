@@ -53,7 +53,7 @@ class FailedStart:
 def failed_start(evidence: Evidence, cause: StartFailure) -> FailedStart | None:
     """Return the server start that timed out, if it failed for the given cause."""
     timeout = server_start_timeout(evidence)
-    if not timeout or timeout.reason == "sync" or _is_deadlocked(evidence, timeout):
+    if not timeout or timeout.reason == events.GITOPS_SYNC_STALLED or _is_deadlocked(evidence, timeout):
         return None
     start = _classify(evidence, timeout)
     return start if start.cause is cause else None

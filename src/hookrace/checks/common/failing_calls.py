@@ -9,7 +9,7 @@ from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Reads
 from hookrace.core import events, phases
 from hookrace.core.error_classifier import CERTIFICATE_ERRORS, NO_LISTENER_ERRORS, WRONG_ANSWER_ERRORS, CallError
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.manifests.manifest import conversion_key
 
 # The timelines in which the current version was installed from scratch, so an earlier version cannot be at fault.
@@ -53,10 +53,10 @@ def problem_for_failing_calls(
     advice: str,
     *,
     assumption: str | None = None,
-    earlier_keys: Sequence[EarlierKey] = (),
+    legacy_keys: Sequence[LegacyKey] = (),
 ) -> Problem:
     """Return the problem for failing calls where the API server's error is the only clue to the cause."""
-    affected = evidence.affected_at_configuration(calls.webhooks)
+    affected = evidence.locate_at_configuration(calls.webhooks)
     return Problem(
         affected,
         "Every call to this webhook failed, even after the install was complete: "
@@ -65,7 +65,7 @@ def problem_for_failing_calls(
         calls.events[:3],
         assumption=assumption,
         what_is_untested=join_names(affected.names),
-        earlier_keys=earlier_keys,
+        legacy_keys=legacy_keys,
     )
 
 

@@ -3,7 +3,7 @@
 from hookrace import Installed, Lab, Subject
 
 
-def with_fast_start(subject: Subject) -> Subject:
+def without_startup_delay(subject: Subject) -> Subject:
     """Return a copy of the install whose stand-in servers start with no delay, which saves time.
 
     Do not use it in a situation that replaces pods while requests flow: the start-up time is then part of the result.

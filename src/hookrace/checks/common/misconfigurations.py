@@ -9,7 +9,7 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Patch, Problem
 from hookrace.core import events, phases
 from hookrace.core.kube import Object
-from hookrace.core.migration import EarlierKey, first_release_fault_ids
+from hookrace.core.migration import LegacyKey, first_release_fault_ids
 from hookrace.install.plan import Fault, Misconfiguration
 
 
@@ -75,12 +75,12 @@ def misconfiguration_problem(
         assumption=assumption if is_conditional or used_a_stand_in else None,
         what_is_untested="" if is_conditional else join_names(names),
         key_detail=misconfiguration.id,
-        earlier_keys=_earlier_keys(misconfiguration.fault, equivalent_faults),
+        legacy_keys=_legacy_keys(misconfiguration.fault, equivalent_faults),
     )
 
 
-def _earlier_keys(fault: Fault, equivalent_faults: Sequence[Fault]) -> list[EarlierKey]:
+def _legacy_keys(fault: Fault, equivalent_faults: Sequence[Fault]) -> list[LegacyKey]:
     details = first_release_fault_ids(fault)
     for equivalent in equivalent_faults:
         details += [equivalent.id, *first_release_fault_ids(equivalent)]
-    return [EarlierKey(detail_part=detail) for detail in details if detail != fault.id]
+    return [LegacyKey(detail_part=detail) for detail in details if detail != fault.id]

@@ -53,7 +53,7 @@ def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> It
         has_pod_labels = refusal.resource.startswith(("pods", "replicasets"))
         return labels_of(template_of(workload) if has_pod_labels else workload)
 
-    def may_be_this_servers(refusal: events.Admission) -> bool:
+    def may_concern_this_server(refusal: events.Admission) -> bool:
         # The audit log does not have a pod's generated name, and another server may share the namespace. So the
         # webhook's objectSelector is used to tell whether the rejected pod can belong to this server.
         selector = evidence.webhook_called_by(refusal).spec.get("objectSelector")
@@ -63,7 +63,7 @@ def _dependencies_of(evidence: Evidence, server: Server, workload: Object) -> It
         evidence.timeline,
         server.namespace,
         is_server_pod=lambda event: evidence.timeline.is_pod_of(event, server.ref),
-        is_relevant=may_be_this_servers,
+        is_relevant=may_concern_this_server,
     )
     if not refusals:
         return

@@ -40,6 +40,6 @@ def uninstall_failures(evidence: Evidence) -> UninstallFailures:
 
 
 def _is_refusal(request: events.Admission) -> bool:
-    removes_something = request.verb not in ("create", "get", "list", "watch")
+    is_delete_or_update = request.verb not in ("create", "get", "list", "watch")
     is_refused = request.result == "refused" and not request.probe
-    return is_refused and removes_something and not request.resource.endswith("/status")
+    return is_refused and is_delete_or_update and not request.resource.endswith("/status")

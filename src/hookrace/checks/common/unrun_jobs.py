@@ -51,7 +51,9 @@ class UnrunJobs:
 
     failed_objects: Callable[[Evidence, Problem], Iterable[Object]] = affected_objects
     hooks: Collection[str] = ()  # The Helm hooks that run before the failure. Empty means every Job of a first install.
-    ordinary_jobs_too: bool = False  # If `hooks` is set: True if Jobs that are not hooks also run before the failure.
+    includes_ordinary_jobs: bool = (
+        False  # If `hooks` is set: True if Jobs that are not hooks also run before the failure.
+    )
 
     def __call__(self, evidence: Evidence, problem: Problem) -> ProblemCaveat | None:
         release = evidence.release_of(problem.affected)
@@ -80,4 +82,4 @@ class UnrunJobs:
             return not job.hooks or not _HOOKS_BEFORE_A_ROLLBACK_ENDS.isdisjoint(job.hooks)
         if not self.hooks:
             return job.is_in_first_install
-        return any(hook in self.hooks for hook in job.hooks) if job.hooks else self.ordinary_jobs_too
+        return any(hook in self.hooks for hook in job.hooks) if job.hooks else self.includes_ordinary_jobs

@@ -31,7 +31,7 @@ def refused_evictions(evidence: Evidence) -> Iterator[Problem]:
         refusals = [event for event in evidence.timeline.events(events.EvictionRefused) if event.server == server.key]
         if refusals:
             advice, patch = _remedy(evidence, server, refusals[0])
-            affected = evidence.affected_at_workload(evidence.webhooks_of(server) or evidence.webhooks)
+            affected = evidence.locate_at_workload(evidence.webhooks_of(server) or evidence.webhooks)
             yield Problem(affected, _summary(server, refusals[0]), advice, refusals, patch)
 
 

@@ -1,13 +1,13 @@
 """A drain of the node that runs the webhook servers."""
 
 from hookrace import Lab, Subject
-from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
     "drain",
-    rules_out="the servers' pods can be evicted",
+    pass_message="the servers' pods can be evicted",
     order=60,
     state_before=INSTALLED,
     state_after=INSTALLED,
@@ -19,6 +19,6 @@ def drain(lab: Lab, subject: Subject) -> None:
     """Evict the servers' pods, as a node drain does."""
     if reason := subject.lacks("evictable-server"):  # Checked again here because `hookrace run` ignores `needs`.
         lab.skip(reason)
-    release = lab.install(with_fast_start(subject))
+    release = lab.install(without_startup_delay(subject))
     release.evict()
     release.wait_until_answering()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hookrace.analysis import common_advice
 from hookrace.checks.common.phrases import ONLY_ON_AKS
-from hookrace.checks.common.timeouts import selector_changes_against_enforcer
+from hookrace.checks.common.timeouts import selector_changes_if_enforcer_timed_out
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Rule
@@ -38,9 +38,9 @@ _ASSUMPTION = "the real AKS admissions enforcer behaves like hookrace's stand-in
 
 @RULE.detects()
 def server_undoes_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
-    if changes := selector_changes_against_enforcer(evidence):
+    if changes := selector_changes_if_enforcer_timed_out(evidence):
         yield Problem(
-            evidence.affected_at_configuration(_webhooks_in(evidence, changes[-1]) or evidence.webhooks),
+            evidence.locate_at_configuration(_webhooks_in(evidence, changes[-1]) or evidence.webhooks),
             "The webhook server and the AKS admissions enforcer keep overwriting this webhook's namespaceSelector. "
             f"It changed {len(changes)} times.",
             "Make the server preserve the expressions that others add to the namespaceSelector, or annotate the "
@@ -67,7 +67,7 @@ def apply_conflicts_with_the_enforcer(evidence: Evidence) -> Iterator[Problem]:
         selector_changes = [change for change in changes if change.webhook_field == "namespaceSelector"]
         configurations = " and ".join(refusal.subject for refusal in group.events)
         yield Problem(
-            evidence.affected_at_configuration(group.webhooks),
+            evidence.locate_at_configuration(group.webhooks),
             summary if "aks" in evidence.subject.platforms else f"{summary} {ONLY_ON_AKS}",
             common_advice.stop_managing_field("namespaceSelector", f"annotate {configurations} with {_OPT_OUT}"),
             [*selector_changes[:1], *group.events],

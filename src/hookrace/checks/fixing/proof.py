@@ -23,7 +23,7 @@ _PROVED_EXCEPT_FOR_ROLLOUT = (
     "With all the fixes applied, no call fails with a certificate error, the fixes cause no new finding, and the "
     "webhooks answer. Calls can still fail when an upgrade replaces the pods, as in any rollout: see rollout-gap."
 )
-_NOT_TRIED = Proof(None, "This fix was not tested, because it is not in the diff.")
+_NOT_TRIED = Proof(holds=None, explanation="This fix was not tested, because it is not in the diff.")
 
 # One run of the check with some fixes applied. For each profile's install, it holds the comparison with the first run.
 Trial = dict[Install, Comparison]
@@ -58,7 +58,7 @@ class Prover:
                 )
                 for request in tried.applicable_requests:
                     if request.key in failures:
-                        proofs[request.id] = Proof(False, failures[request.key])
+                        proofs[request.id] = Proof(holds=False, explanation=failures[request.key])
                 if failures:
                     fixes = tried.with_only([request for request in tried.requests if request.id not in proofs])
                 if not has_regressed and fixes.has_same_effect_as(tried):
@@ -72,8 +72,8 @@ class Prover:
     def _proof_of(self, request: FixRequest, trial: Trial) -> Proof:
         judgement, comparison = self._judgements[request.id], trial[request.install]
         if comparison.leaves_only_rollout_gap(judgement):
-            return Proof(True, _PROVED_EXCEPT_FOR_ROLLOUT)
-        revealed = comparison.revealed_on_server_of(judgement)
+            return Proof(holds=True, explanation=_PROVED_EXCEPT_FOR_ROLLOUT)
+        revealed = comparison.ids_revealed_on_same_server(judgement)
         return Proof(
             True,
             f"{_PROVED} The fix also uncovers {revealed}, which could not be seen before." if revealed else _PROVED,

@@ -41,7 +41,7 @@ class Comparison:
         is_only_rollout = all(Symptom.CALLS_LOST_IN_ROLLOUT in same.problem.symptoms for same in remaining)
         return judgement.problem.needs_chart_to_reuse_ca and bool(remaining) and is_only_rollout
 
-    def revealed_on_server_of(self, judgement: Judgement) -> str:
+    def ids_revealed_on_same_server(self, judgement: Judgement) -> str:
         return join_names(revealed.id for revealed in self.revealed_findings if revealed.server == judgement.server)
 
     def _with_key_of(self, judgement: Judgement) -> list[Judgement]:

@@ -111,7 +111,11 @@ class Evidence:
         return upgrade is not None and upgrade.index < event.index and not self.has_phase(phases.ROLL_BACK)
 
     def concerns_current_version(self, event: TimelineEvent) -> bool:
-        """Return False if the event is about an object of the earlier version that differs in the current version."""
+        """Return True if the current version can be blamed for the event.
+
+        An event from before the upgrade happened to the earlier version (--from). Such an event counts against the
+        current version only if the event's object is the same in both versions.
+        """
         upgrade = self.timeline.phase(phases.UPGRADE)
         if not self.has_phase(phases.EARLIER_RELEASE) or (upgrade and upgrade.index < event.index):
             return True
@@ -126,7 +130,11 @@ class Evidence:
         return self._likeliest(self._webhooks_by_name.get(name, self.webhooks), likely_keys)
 
     def webhook_with_key(self, *keys: str) -> Webhook:
-        """Return a webhook that has one of the keys, or a best guess if only the earlier version had those keys."""
+        """Return the current version's webhook that has one of the keys.
+
+        An event may have the key of a webhook that only the earlier version (--from) had. No webhook matches then, so
+        the likeliest webhook of the current version is returned.
+        """
         return self._likeliest(self.webhooks, keys)
 
     def webhook_called_by(self, request: events.Admission) -> Webhook:
@@ -166,15 +174,15 @@ class Evidence:
 
     # Build a problem's `Affected`, which has the file and line that the report points at.
 
-    def affected_at_configuration(self, webhooks: Sequence[Webhook]) -> Affected:
+    def locate_at_configuration(self, webhooks: Sequence[Webhook]) -> Affected:
         """Return an `Affected` for the webhooks that points at the first webhook's entry in its configuration."""
         server = self._server_in_input(webhooks[0])
         names = list(dict.fromkeys(webhook.name for webhook in webhooks))
         return Affected(names, webhooks[0].file, webhooks[0].line, server.ref if server else None)
 
-    def affected_at_workload(self, webhooks: Sequence[Webhook]) -> Affected:
+    def locate_at_workload(self, webhooks: Sequence[Webhook]) -> Affected:
         """Return an `Affected` for the webhooks that points at their server's workload, if that is in the input."""
-        affected, server = self.affected_at_configuration(webhooks), self._server_in_input(webhooks[0])
+        affected, server = self.locate_at_configuration(webhooks), self._server_in_input(webhooks[0])
         return Affected(affected.names, server.file, server.line, server.ref) if server else affected
 
     def release_of(self, affected: Affected) -> str:

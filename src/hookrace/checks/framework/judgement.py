@@ -10,7 +10,7 @@ from hookrace.checks.framework.patch_safety import NoPatch, why_not_offered
 from hookrace.checks.framework.problems import Patch, Problem
 from hookrace.checks.framework.redundancy import Detection
 from hookrace.checks.framework.rules import Rule
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.core.result import Basis, Outcome, Severity
 
 
@@ -25,7 +25,7 @@ class Judgement:
     release: str
     caveats: Sequence[ProblemCaveat]
     no_patch: NoPatch | None  # Why the rule's patch is not offered.
-    inherited_keys: Sequence[EarlierKey]  # The keys of the problems that this problem replaced as their root cause.
+    inherited_keys: Sequence[LegacyKey]  # The keys of the problems that this problem replaced as their root cause.
 
     @classmethod
     def from_detection(
@@ -61,7 +61,7 @@ class Judgement:
         return _key(self.id, self.problem.affected.object_part_of_key(self.release), self.problem.key_detail)
 
     @property
-    def earlier_keys(self) -> list[str]:
+    def legacy_keys(self) -> list[str]:
         """Return the keys that older hookrace versions gave this finding.
 
         Those versions did not look up which release a problem belongs to, so these keys use `affected.release` and not
@@ -70,11 +70,11 @@ class Judgement:
         affected = self.problem.affected
         keys = (
             _key(
-                earlier.finding_id or self.id,
-                earlier.object_part or affected.object_part_of_key(affected.release),
-                earlier.detail_part,
+                legacy.finding_id or self.id,
+                legacy.object_part or affected.object_part_of_key(affected.release),
+                legacy.detail_part,
             )
-            for earlier in (*self.problem.earlier_keys, *self.inherited_keys)
+            for legacy in (*self.problem.legacy_keys, *self.inherited_keys)
         )
         return list(dict.fromkeys(keys))
 
@@ -95,16 +95,14 @@ class Judgement:
         return None if self.no_patch else self.problem.patch
 
 
-def _keys_inherited_from(replaced: Sequence[Detection], root_cause: Problem) -> list[EarlierKey]:
+def _keys_inherited_from(replaced: Sequence[Detection], root_cause: Problem) -> list[LegacyKey]:
     if not root_cause.report_only_if_root_cause:
         return []
     keys = []
     for detection in replaced:
         rule_id, affected = detection.detector.rule.id, detection.problem.affected
         if rule_id in root_cause.makes_redundant:
-            keys.append(
-                EarlierKey(rule_id, detection.problem.key_detail, affected.object_part_of_key(affected.release))
-            )
+            keys.append(LegacyKey(rule_id, detection.problem.key_detail, affected.object_part_of_key(affected.release)))
     return keys
 
 

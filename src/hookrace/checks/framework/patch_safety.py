@@ -22,7 +22,7 @@ def why_not_offered(patch: Patch, manifest: Manifest) -> NoPatch | None:
     documents = {document.ref: document for document in manifest.documents} if patch.objects else {}
     for obj in reversed(patch.objects):
         document = documents.get(ObjectRef.of(obj))
-        if document is None or document.is_written_by_server:
+        if document is None or document.is_created_or_rewritten_by_server:
             return NoPatch(f"{describe(obj)} is created by a program at run time, and is not in your manifests")
         if not document.is_in_the_files and document.ref.kind != "CustomResourceDefinition":
             return NoPatch(f"OLM generates {describe(obj)}, so make the change in the ClusterServiceVersion")

@@ -7,7 +7,7 @@ from typing import Self
 
 from hookrace.core.events import DocumentEvent, TimelineEvent
 from hookrace.core.kube import Object, ObjectRef
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 from hookrace.core.result import Basis, Severity, Step
 from hookrace.manifests.manifest import Document
 
@@ -114,7 +114,7 @@ class Problem:
     assumption: str | None = None  # The behaviour of a stand-in that the problem depends on.
     what_is_untested: str = ""  # What could not be tested because of the problem.
     key_detail: str = ""  # The last part of the key. Distinguishes several problems of one rule and one server.
-    earlier_keys: Sequence[EarlierKey] = ()  # The keys that older hookrace versions gave the same problem.
+    legacy_keys: Sequence[LegacyKey] = ()  # The keys that older hookrace versions gave the same problem.
     cycle: Sequence[Step] = ()  # For a deadlock: which component waits for which.
     needs_chart_to_reuse_ca: bool = (
         False  # True if the chart must reuse its CA. That needs a template change, and not a patch.

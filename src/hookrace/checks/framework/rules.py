@@ -27,7 +27,7 @@ class Reads(Flag):
     # blame the current version for faults of the earlier version.
     UPGRADE_FROM_EARLIER = auto()
     # The first part of a timeline, up to where one server failed to start and the situation continued without it.
-    ABANDONED_START = auto()
+    UNTIL_SERVER_GIVEN_UP = auto()
     # The discovery run of an input that declares no webhooks, if its real images did not register any either.
     NOTHING_REGISTERED = auto()
 
@@ -54,7 +54,7 @@ class Rule:
     redundant_with: Sequence[str] = ()
     caveats: Sequence[CaveatSource] = USUAL_CAVEATS
     # True if the rule reports webhooks that were never called, so that a call in any situation cancels the finding.
-    disproved_by_a_call: bool = False
+    cancelled_if_webhook_called: bool = False
     # True to list this rule's findings before equally severe findings from the same folder. The default is file order.
     listed_first: bool = False
 

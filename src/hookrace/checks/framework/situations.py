@@ -40,7 +40,7 @@ class Situation:
 
     name: str
     steps: SituationSteps
-    rules_out: str
+    pass_message: str
     order: int
     state_before: State | Callable[[Subject], State]
     state_after: State | Callable[[Subject], State]
@@ -109,7 +109,7 @@ class Situation:
 def situation(
     name: str,
     *,
-    rules_out: str,
+    pass_message: str,
     order: int = 1000,
     state_before: State | Callable[[Subject], State] = EMPTY,
     state_after: State | Callable[[Subject], State] = CHANGED,
@@ -129,7 +129,7 @@ def situation(
 
     Args:
         name: The name that `--only` takes.
-        rules_out: What the report says if the situation shows no finding, such as "the servers' pods can be evicted".
+        pass_message: What the report says if the situation has no finding, such as "the servers' pods can be evicted".
         order: The situation's position in reports. Lower numbers come first.
         state_before: EMPTY if the situation needs an empty cluster. INSTALLED if it can reuse a cluster on which the
             install is already running.
@@ -151,7 +151,7 @@ def situation(
         return Situation(
             name=name,
             steps=steps,
-            rules_out=rules_out,
+            pass_message=pass_message,
             order=order,
             state_before=state_before,
             state_after=state_after,

@@ -48,7 +48,7 @@ def _problem(evidence: Evidence, webhooks: Sequence[Webhook], probes: Sequence[P
     failed = [probe for probe in probes if _fails(probe)]
     only_refuses_the_system = bool(failed) and all(probe.audience == "system" and probe.refused_by for probe in failed)
     return Problem(
-        evidence.affected_at_configuration(webhooks),
+        evidence.locate_at_configuration(webhooks),
         _summary(evidence, probes, real_requests),
         advice,
         [*probes[:5], *real_requests[:2]],

@@ -1,7 +1,7 @@
 """Webhook servers that accept connections and never answer."""
 
 from hookrace import Lab, Subject
-from hookrace.checks.common.install_steps import install_or_skip, with_fast_start
+from hookrace.checks.common.install_steps import install_or_skip, without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
@@ -11,7 +11,7 @@ def _longest_timeout(subject: Subject) -> float:
 
 @situation(
     "hang",
-    rules_out="servers that hang do not stall the cluster's own components",
+    pass_message="servers that hang do not stall the cluster's own components",
     order=50,
     state_before=INSTALLED,
     state_after=INSTALLED,
@@ -21,6 +21,6 @@ def _longest_timeout(subject: Subject) -> float:
 )
 def hang(lab: Lab, subject: Subject) -> None:
     """Make the webhook servers accept calls but never answer, and measure how long requests are delayed."""
-    release = install_or_skip(lab, with_fast_start(subject))
+    release = install_or_skip(lab, without_startup_delay(subject))
     with release.hanging():
         release.probe()

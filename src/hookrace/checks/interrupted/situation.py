@@ -2,13 +2,13 @@
 
 from hookrace import Lab, Subject
 from hookrace.checks.common.durations import stop_seconds
-from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
     "interrupted",
-    rules_out="an install that was interrupted can be removed and run again",
+    pass_message="an install that was interrupted can be removed and run again",
     order=110,
     state_after=INSTALLED,
     needs=["admission-webhook", "installer"],
@@ -17,7 +17,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 )
 def interrupted(lab: Lab, subject: Subject) -> None:
     """Uninstall after an install that was interrupted halfway, and roll back an upgrade that was interrupted."""
-    subject = with_fast_start(subject)
+    subject = without_startup_delay(subject)
     # The install stops before the webhook configuration is created, and the upgrade stops before its post-upgrade
     # hooks.
     has_post_upgrade_hooks = not subject.lacks("last-hooks")

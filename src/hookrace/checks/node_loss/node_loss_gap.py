@@ -69,7 +69,7 @@ def calls_lost_with_the_node(evidence: Evidence) -> Iterator[Problem]:
         if refused:
             summary += f" Until then, these requests are rejected: {probe_labels(refused)}."
         yield Problem(
-            evidence.affected_at_workload(webhooks),
+            evidence.locate_at_workload(webhooks),
             summary,
             "Run at least two replicas, and spread them across nodes." if server in down else NO_FIX_NEEDED,
             [killed, marked_lost, *first_and_last(failed), *refused[:4]],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.availability import high_availability_steps
+from hookrace.checks.common.availability import missing_high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
 from hookrace.checks.framework.evidence import Evidence
@@ -31,7 +31,7 @@ RULE = Rule(
 @RULE.detects(phase=phases.STOP)
 def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
     for refused in probes_refused_in_outage(evidence, "bystander"):
-        steps = high_availability_steps(refused.server)
+        steps = missing_high_availability_steps(refused.server)
         if steps:
             advice = (
                 f"To keep the server up during a node drain, {' and '.join(steps)}. Alternatively, limit "
@@ -41,7 +41,7 @@ def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
             advice = "No fix is needed: the server is set up for high availability, so it is rarely down."
         labels = probe_labels(refused.events)
         yield Problem(
-            evidence.affected_at_configuration(refused.webhooks),
+            evidence.locate_at_configuration(refused.webhooks),
             f"While the webhook server is down, requests for unrelated built-in objects are rejected: {labels}.",
             advice,
             refused.events[:6],

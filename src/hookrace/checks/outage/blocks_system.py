@@ -52,7 +52,7 @@ def refused_system_requests(evidence: Evidence) -> Iterator[Problem]:
         patch = sum((patch for _, patch in steps), Patch())
         labels = probe_labels(refused.events)
         yield Problem(
-            evidence.affected_at_configuration(refused.webhooks),
+            evidence.locate_at_configuration(refused.webhooks),
             f"While the webhook server is down, requests that Kubernetes itself depends on are rejected: {labels}.",
             " ".join(advice for advice, _ in steps),
             refused.events[:6],

@@ -39,9 +39,9 @@ def refused_own_kinds(evidence: Evidence) -> Iterator[Problem]:
             )
         has_built_in_kinds = any(probe.audience == "bystander" for probe in refused.events)
         yield Problem(
-            evidence.affected_at_configuration(refused.webhooks),
+            evidence.locate_at_configuration(refused.webhooks),
             summary,
             NO_FIX_NEEDED,
             refused.events[:6],
-            earlier_keys=[migration.AS_BLOCKS_BYSTANDERS] if has_built_in_kinds else [],
+            legacy_keys=[migration.LEGACY_KEY_BLOCKS_BYSTANDERS] if has_built_in_kinds else [],
         )

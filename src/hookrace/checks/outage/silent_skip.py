@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.availability import high_availability_steps
+from hookrace.checks.common.availability import missing_high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, stopped_servers, webhooks_masked_by_refusal
 from hookrace.checks.common.rule_assumptions import mutates_pods
@@ -20,8 +20,9 @@ RULE = Rule(
     description=(
         "While the webhook server is down, failurePolicy: Ignore admits requests without validation or mutation, and "
         "the client sees no error or warning. Ignore is the author's choice, so the finding is usually info. It is a "
-        "warning if pods start without their mutation whenever a node is drained, although the webhook does not need "
-        "Ignore to let the cluster's own pods start."
+        "warning if the webhook mutates pods and its server is not highly available: a node drain then stops the "
+        "server, and the evicted pods are recreated without their mutation. The finding stays info if the webhook also "
+        "intercepts Kubernetes' own requests, because such a webhook needs Ignore."
     ),
     how_detected=(
         'hookrace scales the server to zero and sends dry-run requests. The audit log marks those requests as "failed '
@@ -55,7 +56,7 @@ def _leaves_pods_unmodified(evidence: Evidence, webhook: Webhook) -> bool:
     """
     probes = evidence.install.probe_plan.probes
     needs_ignore = any(probe.audience == "system" and webhook.key in probe.target_webhook_keys for probe in probes)
-    is_down_in_a_drain = bool(high_availability_steps(evidence.server_of(webhook)))
+    is_down_in_a_drain = bool(missing_high_availability_steps(evidence.server_of(webhook)))
     return mutates_pods(evidence, webhook) and is_down_in_a_drain and not needs_ignore
 
 
@@ -90,7 +91,7 @@ def _problem(evidence: Evidence, skipped: ServerEvents[events.ProbeSent], severi
         advice += ", with selectors that exclude the requests of Kubernetes components and the server's own namespace"
     elif "bystander" in audiences:
         advice += ", and make sure that the server's own namespace is excluded"
-    if steps := high_availability_steps(skipped.server):
+    if steps := missing_high_availability_steps(skipped.server):
         advice = f"To keep the server up during a node drain, {' and '.join(steps)}. {advice}"
-    affected = evidence.affected_at_configuration(skipped.webhooks)
+    affected = evidence.locate_at_configuration(skipped.webhooks)
     return Problem(affected, summary, f"{advice}.", skipped.events[:6], severity=severity)

@@ -2,13 +2,13 @@
 
 from hookrace import Lab, Subject
 from hookrace.checks.common.durations import stop_seconds
-from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
     "outage",
-    rules_out="stopped servers block nothing that the cluster needs, and come back",
+    pass_message="stopped servers block nothing that the cluster needs, and come back",
     order=40,
     state_before=INSTALLED,
     state_after=INSTALLED,
@@ -18,7 +18,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 )
 def outage(lab: Lab, subject: Subject) -> None:
     """Scale the webhook servers to zero, record which requests are rejected, and scale the servers back up."""
-    release = lab.install(with_fast_start(subject))
+    release = lab.install(without_startup_delay(subject))
     with release.stopped():
         release.probe()
     release.wait_until_answering()

@@ -1,13 +1,13 @@
 """A restart of the whole cluster."""
 
 from hookrace import Lab, Subject
-from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 
 @situation(
     "restart",
-    rules_out="the servers come back after a restart of the whole cluster",
+    pass_message="the servers come back after a restart of the whole cluster",
     order=120,
     state_before=INSTALLED,
     state_after=INSTALLED,
@@ -15,6 +15,6 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 )
 def restart(lab: Lab, subject: Subject) -> None:
     """Remove every pod and restart the control plane, as happens when all nodes are replaced."""
-    release = lab.install(with_fast_start(subject))
+    release = lab.install(without_startup_delay(subject))
     release.restart_cluster()
     release.wait_until_answering()

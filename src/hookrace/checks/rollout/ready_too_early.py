@@ -52,7 +52,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     advice, patch = _remedy(evidence, server)
     is_intentional = is_best_effort(evidence, evidence.webhooks_of(server))
     return Problem(
-        evidence.affected_at_workload(exercised_webhooks(evidence, server)),
+        evidence.locate_at_workload(exercised_webhooks(evidence, server)),
         f"{summary} {BEST_EFFORT_NOTE}" if is_intentional else summary,
         advice,
         [*first_and_last(lost), *seen_closed, *last_ready, *last_listening],

@@ -66,7 +66,7 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     advice, patch = _remedy(evidence, server, shutdown)
     terminations = evidence.timeline.events(events.PodTerminating)[:3]
     return Problem(
-        evidence.affected_at_workload(exercised_webhooks(evidence, server)),
+        evidence.locate_at_workload(exercised_webhooks(evidence, server)),
         summary,
         advice,
         [*first_and_last(lost), *terminations, *(shutdown.events if shutdown else [])],

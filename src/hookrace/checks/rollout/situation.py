@@ -8,7 +8,7 @@ from hookrace.checks.framework.situations import INSTALLED, situation
 
 @situation(
     "rollout",
-    rules_out="the servers keep answering through a rolling restart",
+    pass_message="the servers keep answering through a rolling restart",
     order=20,
     state_before=INSTALLED,
     state_after=INSTALLED,

@@ -32,7 +32,7 @@ def calls_lost_in_renewal(evidence: Evidence) -> Iterator[Problem]:
         return
     old_ca_dropped, injections = timeline.first(events.BundlesReplaced), timeline.events(events.CaInjected)[-2:]
     for server, lost in lost_calls_by_server(evidence, renewal.t):
-        affected = evidence.affected_at_configuration(exercised_webhooks(evidence, server))
+        affected = evidence.locate_at_configuration(exercised_webhooks(evidence, server))
         lost_with_both_cas = [call for call in lost if old_ca_dropped is None or call.t < old_ca_dropped.t]
         if lost_with_both_cas:
             yield Problem(

@@ -1,7 +1,7 @@
 """The renewal of a server's certificate by cert-manager."""
 
 from hookrace import Lab, Subject
-from hookrace.checks.common.install_steps import install_or_skip, with_fast_start
+from hookrace.checks.common.install_steps import install_or_skip, without_startup_delay
 from hookrace.checks.framework.situations import INSTALLED, situation
 
 # How long test requests continue after each renewal.
@@ -10,7 +10,7 @@ _OBSERVE_SECONDS = 5
 
 @situation(
     "rotation",
-    rules_out="the servers keep answering while their certificate is renewed",
+    pass_message="the servers keep answering while their certificate is renewed",
     order=30,
     state_before=INSTALLED,
     state_after=INSTALLED,
@@ -22,13 +22,14 @@ def rotation(lab: Lab, subject: Subject) -> None:
     """Renew the certificate as the install's Issuer would, while sending test requests continuously."""
     if reason := subject.lacks("renewal"):  # Checked again here because `hookrace run` ignores `needs`.
         lab.skip(reason)
-    release = install_or_skip(lab, with_fast_start(subject))
+    release = install_or_skip(lab, without_startup_delay(subject))
     release.wait_out_the_last_sync()
     with release.steady_requests():
         release.renew_certificates()
         lab.refresh_mounts()
         lab.observe(_OBSERVE_SECONDS)
-        if not subject.lacks("self-signed"):
+        has_self_signed_certificate = not subject.lacks("self-signed")
+        if has_self_signed_certificate:
             # cert-manager before 1.19 drops the old CA from the caBundle at once.
             release.renew_certificates(merged_bundles=False)
             lab.observe(_OBSERVE_SECONDS)

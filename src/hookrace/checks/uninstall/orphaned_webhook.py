@@ -11,7 +11,7 @@ from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import phases
 from hookrace.core.error_classifier import CallError
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 
 RULE = Rule(
     "orphaned-webhook",
@@ -85,8 +85,8 @@ def _problem(evidence: Evidence, group: Sequence[OrphanedConfiguration]) -> Prob
         severity="info" if is_kept_on_purpose else "warning",
         key_detail=_key_detail(evidence, first),
         # Older hookrace versions reported a separate finding for each object.
-        earlier_keys=[
-            EarlierKey(
+        legacy_keys=[
+            LegacyKey(
                 detail_part=_key_detail(evidence, other),
                 object_part=_affected(evidence, other).object_part_of_key(other.event.release),
             )

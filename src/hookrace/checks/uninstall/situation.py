@@ -2,7 +2,7 @@
 
 from hookrace import Lab, Subject
 from hookrace.checks.common.durations import stop_seconds
-from hookrace.checks.common.install_steps import with_fast_start
+from hookrace.checks.common.install_steps import without_startup_delay
 from hookrace.checks.framework.situations import CHANGED, INSTALLED, situation
 from hookrace.core.scenario_spec.scenario import State
 
@@ -14,7 +14,7 @@ def _state_after(subject: Subject) -> State:
 
 @situation(
     "uninstall",
-    rules_out="the install can be removed and installed again",
+    pass_message="the install can be removed and installed again",
     order=100,
     state_before=INSTALLED,
     state_after=_state_after,
@@ -25,7 +25,7 @@ def _state_after(subject: Subject) -> State:
 )
 def uninstall(lab: Lab, subject: Subject) -> None:
     """Create objects, uninstall, call any remaining webhooks, delete the namespaces, and install again."""
-    subject = with_fast_start(subject)
+    subject = without_startup_delay(subject)
     release = lab.install(subject)
     release.store_objects()
     release.uninstall(namespaces_too=True)

@@ -47,7 +47,7 @@ def _refused_by_own_webhook(evidence: Evidence, failures: UninstallFailures) -> 
         advice = tool.delete_first_advice.format(configuration=describe(webhook.configuration.obj))
     left_behind = join_names(event.subject for event in failures.left_behind)
     return Problem(
-        evidence.affected_at_configuration([webhook]),
+        evidence.locate_at_configuration([webhook]),
         f"The uninstall leaves {left_behind} behind. The webhook server was deleted first, and the webhook "
         f"{webhook.name} then blocked the deletion of the remaining objects.",
         advice,
@@ -69,7 +69,7 @@ def _failed_in_hooks(
             "Make sure that the release's hooks can finish, and give each hook the delete policy before-hook-creation."
         )
     return Problem(
-        evidence.affected_at_configuration(evidence.webhooks[:1]),
+        evidence.locate_at_configuration(evidence.webhooks[:1]),
         f"The release cannot be {'uninstalled' if left_behind else 'installed again after an uninstall'}: "
         f"{failure.error}",
         advice,

@@ -16,7 +16,7 @@ from hookrace.manifests.manifest import Manifest
 
 _LARGEST_USUAL_NUMBER = 100
 _LONGEST_USUAL_STRING = 63  # The length of a DNS label.
-_MOST_USUAL_ITEMS = 16
+_LARGEST_USUAL_ITEM_COUNT = 16
 _PATH_SEGMENT = re.compile(r"[^.\[\]]+")  # A field's name, a map's key, or the * of an array item.
 _ABSENT = object()
 
@@ -29,14 +29,16 @@ def is_plausible(evidence: Evidence, rejection: SchemaRejectsEarlierObject) -> b
     )
     value = _value_at(obj, path)
     # A field that became immutable or required, was removed, or changed its type affects every user of the field.
-    if rejection.update or value is _ABSENT or not old or not new or old.get("type") != new.get("type"):
+    was_update_rejected = rejection.update  # and not a creation
+    if was_update_rejected or value is _ABSENT or not old or not new or old.get("type") != new.get("type"):
         return True
     return "enum" in old or _is_usual_value(value, old, new)
 
 
 def _is_usual_value(value: Any, old: Object, new: Object) -> bool:
     if isinstance(value, str):
-        # A generated string has no meaning. So its content counts only if the earlier schema had a pattern for it.
+        # hookrace made this string up, so a new pattern may reject it and still accept every string that users write.
+        # The rejection counts only if it is about the length, or if the string was made to fit the earlier pattern.
         is_too_long = len(value) > new.get("maxLength", len(value))
         return 0 < len(value) <= _LONGEST_USUAL_STRING and (is_too_long or "pattern" in old)
     if isinstance(value, int | float):
@@ -44,9 +46,9 @@ def _is_usual_value(value: Any, old: Object, new: Object) -> bool:
     if isinstance(value, list):
         has_duplicates = any(value.count(item) > 1 for item in value)
         is_a_set = new.get("x-kubernetes-list-type") in ("set", "map")
-        return 0 < len(value) <= _MOST_USUAL_ITEMS and not (has_duplicates and is_a_set)
+        return 0 < len(value) <= _LARGEST_USUAL_ITEM_COUNT and not (has_duplicates and is_a_set)
     if isinstance(value, dict):
-        return "properties" in old or 0 < len(value) <= _MOST_USUAL_ITEMS
+        return "properties" in old or 0 < len(value) <= _LARGEST_USUAL_ITEM_COUNT
     return value is not None
 
 

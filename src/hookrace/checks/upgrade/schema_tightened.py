@@ -10,7 +10,7 @@ from hookrace.checks.framework.problems import Affected, Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.checks.upgrade.plausible_objects import is_plausible
 from hookrace.core import events
-from hookrace.core.migration import EarlierKey
+from hookrace.core.migration import LegacyKey
 
 RULE = Rule(
     "schema-tightened",
@@ -43,8 +43,8 @@ def rejected_custom_objects(evidence: Evidence) -> Iterator[Problem]:
             severity="warning" if affects_users else "info",
             key_detail=first.field,
             # Older hookrace versions reported a separate finding for each of the other fields.
-            earlier_keys=[
-                EarlierKey(
+            legacy_keys=[
+                LegacyKey(
                     detail_part=other.field, object_part=Affected([other.ref.name]).object_part_of_key(first.release)
                 )
                 for other in others
@@ -63,13 +63,14 @@ def _schema_change(rejection: events.SchemaRejectsEarlierObject) -> tuple[str, s
 
 
 def _summary(rejection: events.SchemaRejectsEarlierObject, others: Sequence[events.SchemaRejectsEarlierObject]) -> str:
-    request = "an update to this object" if rejection.update else "this object"
+    was_update_rejected = rejection.update  # and not a creation
+    request = "an update to this object" if was_update_rejected else "this object"
     summary = (
         f"The earlier version accepted {request}, but the new version rejects it at "
         f"{rejection.field or 'the top level'}: "
         f"{shorten(rejection.obj, 500)}. The API server reported: {shorten(rejection.error, 400)}."
     )
-    if rejection.stored_can_change and not rejection.update:
+    if rejection.stored_can_change and not was_update_rejected:
         summary += (
             " Because of validation ratcheting, existing objects can still be updated, but they cannot be created "
             "again."

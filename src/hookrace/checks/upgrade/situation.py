@@ -38,7 +38,7 @@ def _has_checksum_annotation(subject: Subject) -> bool:
 
 @situation(
     "upgrade",
-    rules_out="the upgrade succeeds, and the webhooks answer afterwards",
+    pass_message="the upgrade succeeds, and the webhooks answer afterwards",
     order=90,
     state_before=_state_before,
     state_after=_state_after,

@@ -14,7 +14,7 @@ from hookrace.checks.common.phrases import (
     join_names,
     quote_call_error,
 )
-from hookrace.checks.common.timeouts import affected_at_awaited_object
+from hookrace.checks.common.timeouts import locate_at_awaited_object
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
@@ -96,7 +96,7 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
             [failure],
             patch,
             key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
-            earlier_keys=[migration.EARLIER_KEY_WITHOUT_DETAIL],
+            legacy_keys=[migration.LEGACY_KEY_WITHOUT_DETAIL],
         )
 
 
@@ -122,17 +122,17 @@ def upgrades_that_need_a_second_try(evidence: Evidence) -> Iterator[Problem]:
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)
 def upgrade_that_never_completes(evidence: Evidence) -> Iterator[Problem]:
     timeout = evidence.missed_deadline
-    # `upgrade-gap` reports calls that always fail ("broken"), and `rollout-stuck` an unschedulable pod ("no-room").
-    if not timeout or timeout.reason in ("broken", "no-room") or _tool_failures(evidence):
+    # `upgrade-gap` reports calls that always fail, and `rollout-stuck` an unschedulable pod ("no-room").
+    if not timeout or timeout.reason in (events.ALL_WEBHOOK_CALLS_FAIL, "no-room") or _tool_failures(evidence):
         return
     summary, advice = _explain_timeout(evidence, timeout)
     yield Problem(
-        affected_at_awaited_object(evidence, timeout, timeout.subject or "the release"),
+        locate_at_awaited_object(evidence, timeout, timeout.subject or "the release"),
         summary,
         advice,
         [timeout],
         key_detail=_key_detail("incomplete", timeout),
-        earlier_keys=[migration.EARLIER_KEY_WITHOUT_DETAIL],
+        legacy_keys=[migration.LEGACY_KEY_WITHOUT_DETAIL],
         symptoms=[Symptom.REJECTED_INSTALL] if timeout.reason == "rejected" else [],
     )
 

@@ -49,7 +49,7 @@ RULE = Rule(
     makes_redundant=[Symptom.FAILING_CALLS],
     caveats=[
         *DEPLOY_TOOL_CAVEATS,
-        UnrunJobs(affected_objects_and_secrets, hooks=["pre-upgrade", "post-upgrade"], ordinary_jobs_too=True),
+        UnrunJobs(affected_objects_and_secrets, hooks=["pre-upgrade", "post-upgrade"], includes_ordinary_jobs=True),
     ],
 )
 
@@ -113,7 +113,7 @@ def webhooks_not_restored_by_rollback(evidence: Evidence) -> Iterator[Problem]:
     ]
     for group in evidence.group_by_server(weakened):
         yield Problem(
-            evidence.affected_at_configuration(group.webhooks),
+            evidence.locate_at_configuration(group.webhooks),
             f"{_AFTER_ROLLBACK}, requests can permanently bypass this webhook: {group.events[0].text}.",
             _RUN_HOOKS_ON_ROLLBACK,
             group.events[:3],
@@ -144,7 +144,7 @@ def calls_failing_permanently(evidence: Evidence) -> Iterator[Problem]:
             summary += f" {cause.description}"
         advice = _advice_for_skew(evidence, group.webhooks[0], first.call_error)
         yield Problem(
-            evidence.affected_at_configuration(group.webhooks),
+            evidence.locate_at_configuration(group.webhooks),
             summary,
             f"{_RUN_HOOKS_ON_ROLLBACK} {advice}" if is_rolled_back else advice,
             group.events[:3],
@@ -239,7 +239,7 @@ def _ca_bundle_reset(evidence: Evidence, reset: ServerEvents[events.Configuratio
         )
         severity, assumption = "error", "the program that wrote the caBundle does not watch the webhook configuration"
     return Problem(
-        evidence.affected_at_configuration(reset.webhooks),
+        evidence.locate_at_configuration(reset.webhooks),
         summary,
         common_advice.LEAVE_OUT_THE_BUNDLE,
         [*reset.events[:2], *first_and_last(lost)],
@@ -262,7 +262,7 @@ def _configuration_recreated_as_hook(evidence: Evidence, lost: LostCalls, share:
     if not calls or not recreated:
         return None
     return Problem(
-        evidence.affected_at_configuration(lost.webhooks),
+        evidence.locate_at_configuration(lost.webhooks),
         f"During the upgrade, {share}: {join_names(sorted(recreated))} is a Helm hook, so Helm deletes and recreates "
         "it, and it has no caBundle until the CA is injected again. The API server reported: "
         f"{quote_call_error(calls[0].error)}",
@@ -281,7 +281,7 @@ def _version_skew(evidence: Evidence, server: Server, lost: LostCalls, share: st
     supports_lookup = all(webhook.configuration.origin.deploy_tool.supports_lookup for webhook in lost.webhooks)
     cause = _CAUSE_BY_ERROR.get(calls[0].call_error, skew.description)
     return Problem(
-        evidence.affected_at_configuration(lost.webhooks),
+        evidence.locate_at_configuration(lost.webhooks),
         f"During the upgrade, {share}: {cause}. The API server reported: {quote_call_error(calls[0].error)}",
         _advice_for_skew(evidence, lost.webhooks[0], calls[0].call_error),
         first_and_last(calls),
@@ -345,7 +345,7 @@ def _pods_replaced(evidence: Evidence, server: Server, lost: Sequence[events.Adm
     reason_for_info = why_rollout_gap_is_info(evidence, server) if applies_to_real_server else ""
     is_warning = applies_to_real_server and bool(risk or not reason_for_info)
     return Problem(
-        evidence.affected_at_workload(webhooks),
+        evidence.locate_at_workload(webhooks),
         summary + risk if is_warning else f"{summary} {reason_for_info}".strip(),
         advice,
         first_and_last(lost),
@@ -365,7 +365,7 @@ def _service_stopped_routing_to_old_pods(
         f"{quote_call_error(lost[0].error)}"
     )
     return Problem(
-        evidence.affected_at_workload(webhooks),
+        evidence.locate_at_workload(webhooks),
         summary + _risk_to_the_upgrade(evidence, webhooks),
         "Let the Service reach both the old and the new pods: keep its selector unchanged, and set targetPort to a "
         "port name that both versions declare.",

@@ -15,7 +15,7 @@ def replay_flags(
     config: Config,
     *topics: Topic,
     conceal: Callable[[Sequence[str]], str] | None = None,
-    over_settings: bool = False,
+    overrides_settings_file: bool = False,
 ) -> list[str]:
     """Return the flags that reproduce the values in `config`, for the options of these topics.
 
@@ -24,10 +24,10 @@ def replay_flags(
     `conceal` returns a single argument that replaces all the values of an option that may contain secrets, such as
     --helm-set. Without `conceal`, such options are omitted.
 
-    Pass `over_settings` for `hookrace check`, which reads the settings file. The flags then also include a default
-    value, such as `--no-pull`, wherever the file would override that default.
+    Pass `overrides_settings_file` for `hookrace check`, which reads the settings file. The flags then also include a
+    default value, such as `--no-pull`, wherever the file would override that default.
     """
-    file_values = config.file_values if over_settings else {}
+    file_values = config.file_values if overrides_settings_file else {}
     arguments = []
     for topic in topics or _REPLAYED_TOPICS:
         for field in option_fields():

@@ -104,6 +104,8 @@ from hookrace.core.events.requests import (
     Write,
 )
 from hookrace.core.events.scenario_steps import (
+    ALL_WEBHOOK_CALLS_FAIL,
+    GITOPS_SYNC_STALLED,
     Action,
     AppWriteStarted,
     AppWritten,
@@ -125,7 +127,9 @@ from hookrace.core.events.scenario_steps import (
 from hookrace.core.events.stored import Event, Lane
 
 __all__ = [
+    "ALL_WEBHOOK_CALLS_FAIL",
     "CALL_FAILED",
+    "GITOPS_SYNC_STALLED",
     "NOT_ADMITTED",
     "About",
     "Action",

@@ -27,6 +27,9 @@ WaitReason = Literal[
     "system",  # a Kubernetes component does not recover
     "rejected",  # the API server rejects an object that the scenario needs
 ]
+# Names for the reasons whose stored strings do not explain themselves.
+ALL_WEBHOOK_CALLS_FAIL: WaitReason = "broken"
+GITOPS_SYNC_STALLED: WaitReason = "sync"
 
 
 class PhaseOpening(TimelineEvent):

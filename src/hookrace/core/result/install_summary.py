@@ -26,7 +26,7 @@ class Check(BaseModel):
         default=[],
         description="All the situations of the complete check, including any that this run or shard did not execute.",
     )
-    ruled_out: dict[str, str] = Field(
+    pass_messages: dict[str, str] = Field(
         default={}, description="For each situation, what it has shown if it ran and has no finding."
     )
     real_servers: list[str] = Field(default=[], description="The webhook servers that ran their real images.")

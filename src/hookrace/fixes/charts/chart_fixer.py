@@ -118,7 +118,7 @@ class ChartFixer:
         cluster's Kubernetes version.
         """
         other_users = self._other_users()
-        with other_users.checking_change_to(self._target.current_objects):
+        with other_users.guarding_other_users_of(self._target.current_objects):
             yield
         # A value that replaces a scalar default is not checked, because the chart probably computes the name or port
         # from that very value.
@@ -149,7 +149,7 @@ class ChartFixer:
         proposals = TemplateEditor(template, expressions, other_users.versions_to_check).propose_edits(current, wanted)
         check_conditions = partial(require_same_effect_under_other_values, self._chart, file, template)
         try:
-            with other_users.checking_change_to({ref: current}):
+            with other_users.guarding_other_users_of({ref: current}):
                 expected_wrong_fields = self._target.wrong_fields_outside(ref)
                 self._target.apply_first_that_works(file, proposals, expected_wrong_fields, check_conditions)
         except UnsafeChange:

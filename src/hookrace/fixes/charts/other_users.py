@@ -61,7 +61,7 @@ class OtherUsersCheck:
         return self._finder.replace_computed_values(ref, before, after, placeholder_for), expressions
 
     @contextmanager
-    def checking_change_to(self, objects_before: Mapping[ObjectRef, Object]) -> Iterator[None]:
+    def guarding_other_users_of(self, objects_before: Mapping[ObjectRef, Object]) -> Iterator[None]:
         """Raise UnsafeChange unless the `with` block's changes to these objects are also correct for other users."""
         other_refs = {}
         for ref in objects_before:
@@ -91,7 +91,7 @@ class OtherUsersCheck:
         return ComputedValueFinder(self._target.unit, self._literal_namespaces, self._other_releases_namespaces)
 
     def _on_cluster_before(self, version: str) -> SourceUnit:
-        return self._target.unit.installed_differently(kubernetes=LAST_VERSION_BEFORE[version])
+        return self._target.unit.with_install_options(kubernetes=LAST_VERSION_BEFORE[version])
 
     def _newer_fields_on_older_clusters(self) -> list[int | None]:
         return [_count_fields_needing(version, self._on_cluster_before(version)) for version in self.versions_to_check]

@@ -105,7 +105,7 @@ def _body_factories(name: str, image: str) -> dict[str, Callable[[], Object]]:
         "ResourceClaim": lambda: {"spec": {}},
         "ResourceClaimTemplate": lambda: {"spec": {"spec": {}}},
         "CustomResourceDefinition": lambda: permissive_crd(
-            Kind(f"{name}.hookrace.dev", ("v1",), "Probe", "probes", True)
+            Kind(f"{name}.hookrace.dev", ("v1",), kind="Probe", plural="probes", namespaced=True)
         ),
         "Event": lambda: {
             "eventTime": "2020-01-01T00:00:00.000000Z",

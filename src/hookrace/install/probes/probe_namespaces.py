@@ -44,7 +44,11 @@ class ProbeNamespaces:
         return None
 
     def to_create(self, used: Sequence[str]) -> list[Object]:
-        """Return objects for PLAIN_NAMESPACE and the `used` names, except those that the install or cluster has."""
+        """Return the Namespace objects that hookrace must create before it sends the probes.
+
+        The probes need PLAIN_NAMESPACE and the namespaces named in `used`. A namespace is left out if the manifests
+        already define or use it, or if every cluster has it.
+        """
         namespaces = []
         for name in dict.fromkeys([PLAIN_NAMESPACE, *used]):
             if name and name not in self._existing:

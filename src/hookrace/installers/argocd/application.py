@@ -61,7 +61,7 @@ class ApplicationReader(DeclarationReader):
     def is_declaration(self, obj: Object) -> bool:
         return group_of(obj) == _GROUP and obj["kind"] in ("Application", "ApplicationSet")
 
-    def is_for_controller(self, obj: Object) -> bool:
+    def configures_gitops_controller(self, obj: Object) -> bool:
         return self.is_declaration(obj) or (group_of(obj), obj["kind"]) == (_GROUP, "AppProject")
 
     def source_paths(self, obj: Object) -> list[object]:

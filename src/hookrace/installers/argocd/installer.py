@@ -190,5 +190,5 @@ def _is_recreated_hook(document: Document) -> bool:
         return False
     # With generateName, Argo CD creates a new object at each sync. hookrace gives the object a fixed name, so it must
     # delete the previous object first.
-    has_generated_name = document.object_as_read is None
+    has_generated_name = document.uncleaned_object is None
     return has_generated_name or "BeforeHookCreation" in sync_annotations.delete_policies_of(document.obj)

@@ -1,9 +1,9 @@
 """The tool definition for webhook configurations that their server creates, and that no deploy tool installs."""
 
 from hookrace.installers.tool_definition import ToolDefinition
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 
 DEFINITION = ToolDefinition(
-    for_manifests=REGISTERED_BY_SERVER,
-    installers={REGISTERED_BY_SERVER: "hookrace.installers.direct.installer:SelfRegistrationInstaller"},
+    for_manifests=SELF_REGISTRATION_TOOL,
+    installers={SELF_REGISTRATION_TOOL: "hookrace.installers.direct.installer:SelfRegistrationInstaller"},
 )

@@ -53,7 +53,7 @@ class HelmReleaseInstaller(HelmInstaller):
         helm-controller uses the same server-side apply code as kustomize-controller.
         """
         watched_for_drift = [
-            replace(document, obj=self.release.with_ownership(document.obj), object_as_read=None)
+            replace(document, obj=self.release.with_ownership(document.obj), uncleaned_object=None)
             for document in self.batch.documents
             if not document.hooks
             and not document.origin.is_in_crds_folder

@@ -44,7 +44,7 @@ class FluxResourceReader(DeclarationReader):
     def is_declaration(self, obj: Object) -> bool:
         return (group_of(obj), obj["kind"]) in (_KUSTOMIZATION, _HELM_RELEASE)
 
-    def is_for_controller(self, obj: Object) -> bool:
+    def configures_gitops_controller(self, obj: Object) -> bool:
         return group_of(obj).endswith(_GROUP_SUFFIX)
 
     def source_paths(self, obj: Object) -> list[object]:
@@ -125,8 +125,13 @@ def _read_kustomization(
             prunes=spec.prune, ignore_rules=_ignore_rules(document, spec.ignore), force=spec.force
         ),
     )
-    is_awaited = spec.wait or bool(spec.health_checks)
-    return DeclaredRelease(document, release, references.dependencies(spec.depends_on), is_awaited=is_awaited)
+    dependents_wait_for_health = spec.wait or bool(spec.health_checks)
+    return DeclaredRelease(
+        document,
+        release,
+        references.dependencies(spec.depends_on),
+        dependents_wait_for_health=dependents_wait_for_health,
+    )
 
 
 def _kustomization_edits(spec: KustomizationSpec) -> Object:
@@ -188,8 +193,13 @@ def _read_helm_release(
             upgrade=spec.upgrade,
         ),
     )
-    is_awaited = not spec.install.disable_wait
-    return DeclaredRelease(document, release, references.dependencies(spec.depends_on), is_awaited=is_awaited)
+    dependents_wait_for_health = not spec.install.disable_wait
+    return DeclaredRelease(
+        document,
+        release,
+        references.dependencies(spec.depends_on),
+        dependents_wait_for_health=dependents_wait_for_health,
+    )
 
 
 def _helm_release_name(document: Document, spec: HelmReleaseSpec) -> str:

@@ -23,7 +23,7 @@ class DeclaredRelease:
     release: ReleaseSpec
     depends_on: Sequence[ObjectRef] = ()
     # True if later releases wait until this release is healthy. False if they wait only until it is applied.
-    is_awaited: bool = True
+    dependents_wait_for_health: bool = True
     # The declaration's sync wave. Among the releases that one parent declares, lower waves are installed first.
     wave: int | None = None
     # The note to show the user if the declarations have different waves.
@@ -43,7 +43,7 @@ class DeclarationReader(ABC):
         """Return True if the object declares one or more releases."""
 
     @abstractmethod
-    def is_for_controller(self, obj: Object) -> bool:
+    def configures_gitops_controller(self, obj: Object) -> bool:
         """Return True if the object only configures the tool's controller. hookrace does not install such objects."""
 
     @abstractmethod

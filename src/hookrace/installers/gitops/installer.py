@@ -219,4 +219,6 @@ def sync_stalled(context: InstallContext, tool: DeployTool, step_name: str, docu
     context.recorder.add(
         events.SyncStalled(text=text, bad=True, program=program, where=step_name, error=why, **location_of(document))
     )
-    return context.waiter.record_failed_wait(text, "sync", document.obj, waited=STANDSTILL_SECONDS)
+    return context.waiter.record_failed_wait(
+        text, reason=events.GITOPS_SYNC_STALLED, about=document.obj, waited=STANDSTILL_SECONDS
+    )

@@ -55,7 +55,7 @@ def notes_on_order(tree: ReleaseTree) -> list[str]:
                     f"{name} depends on {ref}, which is not in the input. "
                     "hookrace assumes that this dependency is already installed."
                 )
-            elif not dependency.is_awaited:
+            elif not dependency.dependents_wait_for_health:
                 notes.append(
                     f"{name} is installed as soon as {ref} is applied, because that dependency is not configured to "
                     "wait until its objects are ready."
@@ -71,7 +71,10 @@ def _stages(tree: ReleaseTree) -> dict[ReleaseKey, int]:
     stages: dict[ReleaseKey, int] = {}
     try:
         for key in TopologicalSorter(predecessors).static_order():
-            earliest = [stages[other] + int(is_awaited) for other, is_awaited in predecessors[key].items()]
+            earliest = [
+                stages[other] + int(dependents_wait_for_health)
+                for other, dependents_wait_for_health in predecessors[key].items()
+            ]
             stages[key] = max(earliest, default=0)
     except CycleError as error:
         nodes = [tree[key] for key in reversed(error.args[1])]
@@ -93,8 +96,8 @@ def _predecessors(node: ReleaseNode, tree: ReleaseTree) -> Iterator[tuple[Releas
             continue
         is_earlier_sibling = other.parent == node.parent and _has_earlier_wave(other.declared, node.declared)
         if is_earlier_sibling or key in node.declared.depends_on:
-            yield key, other.declared.is_awaited
-            if other.declared.is_awaited:
+            yield key, other.declared.dependents_wait_for_health
+            if other.declared.dependents_wait_for_health:
                 for descendant in _descendants(key, tree):
                     yield descendant, True
 

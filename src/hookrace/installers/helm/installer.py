@@ -56,7 +56,9 @@ class HelmInstaller(Installer):
             def try_again() -> bool:
                 return run_to_completion(self._try_to_install(timeout, is_retry=True), context.waiter)
 
-            context.retry_queue.put(self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, wait_first=True))
+            context.retry_queue.put(
+                self.batch.documents[0].obj, Retry(try_again, _RETRY_SECONDS, delay_first_attempt=True)
+            )
         created = [document.obj for document in self.configurations if context.connection.api.find(document.obj)]
         context.object_waits.wait_until_in_force(*created)
 
@@ -243,7 +245,9 @@ class HelmInstaller(Installer):
         if recorder.has_phase(phases.UNINSTALL) and (recorder.events(events.ReleaseUp) or failure.blocked_by_leftover):
             text = f"the second install fails: {failure.summary}"
             recorder.add(events.ReleaseFailed(text=text, bad=True, verb="install", error=failure.summary))
-            raise context.waiter.record_failed_wait("Helm cannot install the release again", "uninstall", None)
+            raise context.waiter.record_failed_wait(
+                "Helm cannot install the release again", reason="uninstall", about=None
+            )
         if job_error:
             recorder.add(rejection_of(job_error.document, job_error.message, by="its own container"))
         else:

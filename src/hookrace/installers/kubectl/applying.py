@@ -44,7 +44,7 @@ class ApplyingInstaller(Installer):
             return not pending
 
         if pending:
-            self._context.retry_queue.put(pending[0].obj, Retry(apply_pending, RETRY_SECONDS, wait_first=True))
+            self._context.retry_queue.put(pending[0].obj, Retry(apply_pending, RETRY_SECONDS, delay_first_attempt=True))
 
     def _record_result(self, documents: Sequence[Document], errors: Sequence[ApplyError]) -> list[Document]:
         """Update the install's status after an apply, and return the documents to try again."""

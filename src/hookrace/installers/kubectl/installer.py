@@ -49,7 +49,7 @@ class KubectlInstaller(ApplyingInstaller):
             return needs_no_retry()
 
         if not needs_no_retry():
-            retry = Retry(apply_failed_documents, RETRY_SECONDS, wait_first=True)
+            retry = Retry(apply_failed_documents, RETRY_SECONDS, delay_first_attempt=True)
             self._context.waiter.holds_within(timeout, retry.poll, poll=POLL_SECONDS)
         return [error for error in errors if not error.is_transient] or errors
 

@@ -92,12 +92,12 @@ def without_failed(documents: Iterable[Document], errors: Iterable[ApplyError]) 
 
 def _as_written(document: Document) -> Object:
     """Return the object as the user's file has it, plus the namespace that the user's kubectl context would add."""
-    if document.object_as_read is None:
+    if document.uncleaned_object is None:
         return document.obj
-    metadata = dict(document.object_as_read["metadata"])
+    metadata = dict(document.uncleaned_object["metadata"])
     if namespace := namespace_of(document.obj):
         metadata["namespace"] = namespace
-    return document.object_as_read | {"metadata": metadata}
+    return document.uncleaned_object | {"metadata": metadata}
 
 
 def _indexes_missing_from(output: str, documents: Sequence[Document]) -> list[int]:

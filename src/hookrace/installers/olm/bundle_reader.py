@@ -76,4 +76,4 @@ class BundleReader:
             return document  # A bundle cannot hold a webhook configuration, so the user's own tool applies it.
         if obj["kind"] == "CustomResourceDefinition" and name_of(obj) in self._conversions_by_crd:
             obj["spec"]["conversion"] = self._conversions_by_crd[name_of(obj)]
-        return replace(document, origin=Origin(deploy_tool=OLM), object_as_read=None)
+        return replace(document, origin=Origin(deploy_tool=OLM), uncleaned_object=None)

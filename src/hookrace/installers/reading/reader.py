@@ -18,7 +18,7 @@ from hookrace.installers.reading.sources import ReleaseSource, read_sources
 from hookrace.installers.release_spec import ReleaseSpec
 from hookrace.installers.render_commands import RENDERED_SUFFIX
 from hookrace.installers.tools import TOOLS, tool_for_option
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 from hookrace.manifests.kinds import is_removed, served_version
 from hookrace.manifests.manifest import Document, Manifest, Origin, Webhook
 from hookrace.manifests.reading.cleaning import made_by_cluster, strip_server_fields, without_nulls
@@ -161,7 +161,7 @@ class _ReleaseReader:
             self._notes += notes
         source_comments = SourceComments(text, source.chart, source.name.removesuffix(RENDERED_SUFFIX))
         if is_dump:
-            origin = Origin(deploy_tool=REGISTERED_BY_SERVER, is_from_registered_dump=True)
+            origin = Origin(deploy_tool=SELF_REGISTRATION_TOOL, is_from_registered_dump=True)
         else:
             origin = self._origin_of(source, source_comments)
         context = _SourceContext(source.name, stage, origin, source_comments, source.kustomization)
@@ -212,7 +212,9 @@ class _ReleaseReader:
         """Return True for a GitOps tool's custom resource that hookrace reads instead of installing."""
         if not self._release.build.declares_releases:
             return False
-        return any(tool.declaration_reader.is_for_controller(obj) for tool in TOOLS if tool.declaration_reader)
+        return any(
+            tool.declaration_reader.configures_gitops_controller(obj) for tool in TOOLS if tool.declaration_reader
+        )
 
     def _validated_object(self, item: Parsed, context: _SourceContext) -> Object | None:
         """Return the item's object without its nulls, or None if it is invalid or would not be rendered."""
@@ -280,10 +282,15 @@ class _ReleaseReader:
                 by_ref[dumped.ref] = dumped
                 continue
             origin = replace(
-                document_in_input.origin, is_from_registered_dump=True, object_before_rewrite=document_in_input.obj
+                document_in_input.origin,
+                is_from_registered_dump=True,
+                object_before_server_rewrote_it=document_in_input.obj,
             )
             merged = by_ref[dumped.ref] = replace(
-                dumped, stage=document_in_input.stage, origin=origin, object_as_read=document_in_input.object_as_read
+                dumped,
+                stage=document_in_input.stage,
+                origin=origin,
+                uncleaned_object=document_in_input.uncleaned_object,
             )
             dumped_webhooks = [webhook for webhook in self._webhooks if webhook.configuration is dumped]
             self._webhooks += [replace(webhook, configuration=merged) for webhook in dumped_webhooks]

@@ -48,7 +48,7 @@ class Deployer:
         self._ordered = ordered
         self._inherited = inherited
 
-    def install(self, subject: Subject, ordering: Ordering | None, *, probing: bool) -> DeployedVersion:
+    def install(self, subject: Subject, ordering: Ordering | None, *, send_probes: bool) -> DeployedVersion:
         """Install the subject in the phases of `ordering`.
 
         If `ordering` is None or "as-written", the subject's own deploy tool (such as Helm or kubectl) installs it.
@@ -70,13 +70,13 @@ class Deployer:
             return deployed_version
         deployed_version = self._history.prepare(subject)
         deployed_version.apply_status.is_install_under_test = ordering is not None
-        self._run_tools(deployed_version, deployed_version.installers.all, probing=probing)
+        self._run_tools(deployed_version, deployed_version.installers.all, send_probes=send_probes)
         return deployed_version
 
     def restore(self, subject: Subject) -> DeployedVersion:
         """Simulate a restore: create the webhook configurations first, and then install all releases at once."""
         deployed_version = self._history.prepare(subject)
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         for installer in deployed_version.installers.all:
             installer.restore_configurations(BASE_TIMEOUT_SECONDS)
             self._object_waits.wait_until_in_force(*(document.obj for document in installer.configurations))
@@ -87,7 +87,7 @@ class Deployer:
         """Install each release up to its first webhook configuration."""
         deployed_version = self._history.prepare(subject)
         deployed_version.apply_status.is_install_under_test = False
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         self._recorder.open_phase(
             phases.INTERRUPT, "the install will be interrupted at its first webhook configuration"
         )
@@ -106,7 +106,7 @@ class Deployer:
 
     def _take_over(self, subject: Subject, inherited: Handover) -> DeployedVersion:
         deployed_version = self._history.prepare_running(subject, inherited.known_failures)
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         self._recorder.add(events.Action(text="the running install is reused from the previous situation"))
         deployed_version.apply_status.mark_applied(subject.install.documents)
         deployed_version.apply_status.rejected_documents |= inherited.rejected_documents
@@ -135,14 +135,14 @@ class Deployer:
         installers: Sequence[Installer],
         *,
         wait_for_other_releases: bool = True,
-        probing: bool = False,
+        send_probes: bool = False,
     ) -> None:
         timeout = deployed_version.default_timeout()
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         with self._waiter.blocking_call(has_own_timeout=True):
             try:
                 deployed_version.staged_install.install(
-                    installers, timeout, wait_for_other_releases=wait_for_other_releases, probing=probing
+                    installers, timeout, wait_for_other_releases=wait_for_other_releases, send_probes=send_probes
                 )
             except WaitFailed:
                 # The servers are up, so a misconfigured webhook may be what blocks the install.
@@ -150,5 +150,5 @@ class Deployer:
                     deployed_version.connectivity.try_misconfigurations()
                 raise
             deployed_version.registration.wait(timeout)
-            if probing:
+            if send_probes:
                 deployed_version.prober.send_and_record_probes(include_own_requests=False)

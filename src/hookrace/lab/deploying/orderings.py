@@ -99,7 +99,7 @@ class OrderedInstall:
             written += release_documents
 
     def _run_phases(self, objects: Sequence[Object], ordering: Ordering, steps: _Steps) -> None:
-        self._deadline.start_at_install()
+        self._deadline.start_timeline_at_first_install()
         unconfirmed: list[Object] = []  # configurations that are not yet known to be in force
         for phase, members in split_into_phases(ordering, objects):
             name = phase.name or str(phase)
@@ -257,10 +257,12 @@ def _documents_to_write(deployed_version: DeployedVersion, ordering: Ordering) -
     to_write = []
     for document in documents:
         if document.ref in early:
-            if document.is_in_the_input or "webhooks" in document.obj:
+            if document.has_a_version_in_the_input or "webhooks" in document.obj:
                 to_write.append(document)
-        elif document.is_in_the_input:
-            as_in_the_input = document.origin.object_before_rewrite if document.origin.was_seen_on_cluster else None
+        elif document.has_a_version_in_the_input:
+            as_in_the_input = (
+                document.origin.object_before_server_rewrote_it if document.origin.was_seen_on_cluster else None
+            )
             to_write.append(document.with_obj(as_in_the_input) if as_in_the_input else document)
     return to_write
 

@@ -205,7 +205,7 @@ class Readiness:
                 _give_up_on(deployed_version, server)
         if keys and keys <= broken:
             raise self._waiter.record_failed_wait(
-                "every webhook of the install fails when it is called", "broken", None
+                "every webhook of the install fails when it is called", reason=events.ALL_WEBHOOK_CALLS_FAIL, about=None
             )
 
 

@@ -29,27 +29,27 @@ class StagedInstall:
         self._failures = failures
 
     def install(
-        self, installers: Sequence[Installer], timeout: float, *, wait_for_other_releases: bool, probing: bool
+        self, installers: Sequence[Installer], timeout: float, *, wait_for_other_releases: bool, send_probes: bool
     ) -> None:
         """Run each installer's install to its end.
 
         Without `wait_for_other_releases`, a stage waits only for earlier parts of its own releases.
-        With `probing`, test requests that imitate Kubernetes components and unrelated applications are sent each time
-        a webhook configuration takes effect.
+        With `send_probes`, test requests that imitate Kubernetes components and unrelated applications are sent each
+        time a webhook configuration takes effect.
         """
         unfinished: list[Iterator[YieldReason]] = []
         # Closing an unfinished install's generator stops the process of its deploy tool.
         with ExitStack() as installs:
             for stage in self.stages(
-                installers, timeout, wait_for_other_releases=wait_for_other_releases, probing=probing
+                installers, timeout, wait_for_other_releases=wait_for_other_releases, send_probes=send_probes
             ):
                 for installer in stage:
                     steps = installs.enter_context(closing(installer.install(timeout)))
-                    if not self._advance(steps, probing):
+                    if not self._advance(steps, send_probes):
                         unfinished.append(steps)
                 if wait_for_other_releases:
-                    self._run_to_completion(unfinished, probing)
-            self._run_to_completion(unfinished, probing)
+                    self._run_to_completion(unfinished, send_probes)
+            self._run_to_completion(unfinished, send_probes)
 
     def stages(
         self,
@@ -57,13 +57,13 @@ class StagedInstall:
         timeout: float,
         *,
         wait_for_other_releases: bool = True,
-        probing: bool = False,
+        send_probes: bool = False,
     ) -> Iterator[list[Installer]]:
         """Yield each stage's installers once the stage may start. Run them before requesting the next stage."""
         written: list[Document] = []
         for _, grouped in itertools.groupby(installers, lambda installer: installer.batch.stage):
             stage = list(grouped)
-            if probing and _last_stage_has_a_configuration(written):
+            if send_probes and _last_stage_has_a_configuration(written):
                 self._prober.send_and_record_probes(include_own_requests=False)
             releases = {installer.batch.release.name for installer in stage}
             awaited = [
@@ -73,20 +73,20 @@ class StagedInstall:
             yield stage
             written += [document for installer in stage for document in installer.batch.documents]
 
-    def _run_to_completion(self, unfinished: list[Iterator[YieldReason]], probing: bool) -> None:
+    def _run_to_completion(self, unfinished: list[Iterator[YieldReason]], send_probes: bool) -> None:
         """Advance the installs in turn until the list is empty. Each install has its own time limits."""
         while unfinished:
-            unfinished[:] = [steps for steps in unfinished if not self._advance(steps, probing)]
+            unfinished[:] = [steps for steps in unfinished if not self._advance(steps, send_probes)]
             if unfinished:
                 self._waiter.raise_if_aborted(self._failures.find_abort_reason())
                 self._waiter.sleep(POLL_SECONDS)
 
-    def _advance(self, steps: Iterator[YieldReason], probing: bool) -> bool:
+    def _advance(self, steps: Iterator[YieldReason], send_probes: bool) -> bool:
         """Run an install until it has to wait or it finishes. Return True if it has finished."""
         for progress in steps:
             if progress is YieldReason.WAITING:
                 return False
-            if probing:
+            if send_probes:
                 self._prober.send_and_record_probes(include_own_requests=False)
         return True
 

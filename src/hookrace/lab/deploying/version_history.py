@@ -93,15 +93,15 @@ class VersionHistory:
         deployed_version = self._build(install, None, ALL_RELEASES, _NO_FAILURES)
         return replace(deployed_version, installers=deployed_version.installers.without_tools())
 
-    def mark_uninstalled(self, deployed_version: DeployedVersion, *, damaged_others: bool) -> None:
+    def mark_uninstalled(self, deployed_version: DeployedVersion, *, damaged_other_releases: bool) -> None:
         """Record that the release under test was uninstalled.
 
-        `damaged_others` is True if the uninstall also deleted objects that other releases need.
+        `damaged_other_releases` is True if the uninstall also deleted objects that other releases need.
         """
         self._current.clear()
         if deployed_version.targeted_release:
             self._partly_removed = deployed_version
-            self._other_releases_damaged |= damaged_others
+            self._other_releases_damaged |= damaged_other_releases
 
     def take_partly_removed(self) -> DeployedVersion | None:
         """Return the version from which one release has just been uninstalled, if any, and forget it."""

@@ -41,7 +41,9 @@ class CertificateRenewal:
                     lane="certificate", text="each caBundle is replaced, and does not keep the old CA"
                 )
             )
-        self._stand_ins.renew_certificates(new_ca=True, keep_old_ca=keep_old_ca, seconds=None, leaves_only=True)
+        self._stand_ins.renew_certificates(
+            new_ca=True, keep_old_ca=keep_old_ca, seconds=None, only_leaf_certificates=True
+        )
         if keep_old_ca:
             # Updating a large CRD takes seconds. On a real cluster, the kubelet would not refresh a mounted Secret that
             # soon, so wait for all caBundles before the caller forces a refresh.

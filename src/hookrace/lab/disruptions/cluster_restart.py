@@ -125,12 +125,12 @@ class ClusterRestart:
 
         came_back = False
 
-        def is_back_or_blocked() -> bool:
+        def is_recovered_or_blocked() -> bool:
             nonlocal came_back
             came_back = is_back()
             return came_back or is_blocked_by_webhook()
 
-        self._waiter.holds_within(timeout, is_back_or_blocked, poll=0.5)
+        self._waiter.holds_within(timeout, is_recovered_or_blocked, poll=0.5)
         if came_back:
             return
         if not self._refusals_of(component, first_event_index):

@@ -23,7 +23,7 @@ _CONFLICT_RETRIES = 4  # the kind's operator may be writing the object too
 
 class _StoredSample(NamedTuple):
     obj: Object
-    is_as_sent: bool  # False if the object already existed, or a mutating webhook has changed it
+    is_stored_unchanged: bool  # False if the object already existed, or a mutating webhook has changed it
 
 
 class ConversionRoundTrips:
@@ -78,10 +78,10 @@ class ConversionRoundTrips:
         """Return the stored object, or the API server's error."""
         obj = self._sender.with_lab_labels(candidate)
         if self._api.find(obj):
-            return _StoredSample(obj, is_as_sent=False)
+            return _StoredSample(obj, is_stored_unchanged=False)
         first_event_index = len(self._recorder.recorded_events)
         return self._sender.create(candidate) or _StoredSample(
-            obj, is_as_sent=not self._was_mutated(obj, first_event_index)
+            obj, is_stored_unchanged=not self._was_mutated(obj, first_event_index)
         )
 
     def _convert(self, webhook: Webhook, stored: _StoredSample, versions: Sequence[str]) -> None:
@@ -99,7 +99,7 @@ class ConversionRoundTrips:
             version["name"] for version in webhook.configuration.obj["spec"]["versions"] if version.get("storage")
         )
         before = object_by_version[sent_version]
-        if stored.is_as_sent and storage_version != sent_version and (lost := _dropped_fields(sent, before)):
+        if stored.is_stored_unchanged and storage_version != sent_version and (lost := _dropped_fields(sent, before)):
             self._record_loss(webhook, sent, storage_version, lost)
             return
         for version in object_by_version:

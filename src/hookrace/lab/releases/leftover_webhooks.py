@@ -91,7 +91,7 @@ class LeftoverWebhooks:
                 line=document.line,
                 webhooks=webhooks,
                 why=reason,
-                is_registered=document.is_written_by_server,
+                is_registered=document.is_created_or_rewritten_by_server,
                 **events.about(live),
             )
         )

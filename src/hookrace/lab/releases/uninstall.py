@@ -88,7 +88,9 @@ class Uninstaller:
         if leftovers_too:
             self._delete(deployed_version, _kept_documents(deployed_version), timeout)
         if deployed_version.loaded_install:
-            self._history.mark_uninstalled(deployed_version, damaged_others=_damages_other_releases(deployed_version))
+            self._history.mark_uninstalled(
+                deployed_version, damaged_other_releases=_damages_other_releases(deployed_version)
+            )
 
     def _test_leftovers(self, deployed_version: DeployedVersion, timeout: float) -> None:
         for server in deployed_version.install.servers:

@@ -79,7 +79,9 @@ class Upgrader:
             text, file = f"the upgrade fails: {error}", to.install.paths[0]
             self._recorder.open_phase(phases.UPGRADE, "the upgrade begins", release=to.targeted_release)
             self._recorder.add(events.ReleaseFailed(text=text, bad=True, verb="upgrade", error=str(error), file=file))
-            raise self._waiter.record_failed_wait("the chart does not render as an upgrade", "write", None) from None
+            raise self._waiter.record_failed_wait(
+                "the chart does not render as an upgrade", reason="write", about=None
+            ) from None
 
     def upgrade(self, old: DeployedVersion, new: DeployedVersion, timeout: float) -> None:
         """Upgrade while sending test requests, wait until only new pods remain, and then test leftover webhooks."""

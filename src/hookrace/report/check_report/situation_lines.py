@@ -62,7 +62,7 @@ def line_for(name: str, outcomes: Sequence[Outcome], findings: Sequence[Finding]
         status = "error" if status == "error" else "unfinished"
         details.append(f"could not finish{_for_whom(unfinished, outcomes)}: {_why_unfinished(unfinished[0])}")
     elif not shown:
-        details.append(check.ruled_out.get(name, "no finding"))
+        details.append(check.pass_messages.get(name, "no finding"))
     if skipped:
         details.append(f"skipped{_for_whom(skipped, outcomes)}: {skipped[0].skipped}")
     return SituationLine(name, status, "; ".join(filter(None, details)), outcomes)

@@ -37,10 +37,17 @@ class CertManager:
             self._injector.reconcile()
         return self._schedule.seconds_to_next
 
-    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool = False) -> None:
+    def renew(
+        self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, only_leaf_certificates: bool = False
+    ) -> None:
         if not self._uses_real_cert_manager:
             with self._lock:
-                self._issuer.renew(new_ca=new_ca, keep_old_ca=keep_old_ca, seconds=seconds, leaves_only=leaves_only)
+                self._issuer.renew(
+                    new_ca=new_ca,
+                    keep_old_ca=keep_old_ca,
+                    seconds=seconds,
+                    only_leaf_certificates=only_leaf_certificates,
+                )
 
     def has_injected_everywhere(self) -> bool:
         """Return True once every webhook configuration, CRD and APIService that requests a CA has the latest CA."""

@@ -38,15 +38,15 @@ class CertificateIssuer:
                 self._reissue_if_lost(certificate, allowed=allowed)
                 self._ensure_ready(certificate)
 
-    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, leaves_only: bool) -> None:
+    def renew(self, *, new_ca: bool, keep_old_ca: bool, seconds: float | None, only_leaf_certificates: bool) -> None:
         """Reissue the Certificates at once. With `keep_old_ca`, ca.crt holds both the new CA and the old.
 
-        With `leaves_only`, CA Certificates are left alone, so only a self-signed leaf gets a new CA.
+        With `only_leaf_certificates`, CA Certificates are left alone, so only a self-signed leaf gets a new CA.
         """
         if new_ca:
-            self._signers.discard_authorities(only_self_signed_leaves=leaves_only)
+            self._signers.discard_authorities(only_self_signed_leaves=only_leaf_certificates)
         for certificate in self._signers.roots_first(self._recorder.objects_of_kind("Certificate")):
-            if (leaves_only and self._signers.is_ca(certificate)) or not self._can_issue(certificate):
+            if (only_leaf_certificates and self._signers.is_ca(certificate)) or not self._can_issue(certificate):
                 continue
             try:
                 self._write_secret(certificate, seconds, keep_old_ca=keep_old_ca)

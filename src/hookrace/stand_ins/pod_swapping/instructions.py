@@ -57,7 +57,7 @@ def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresse
             pause = _toy_container("sleep", f"{server.startup_delay:g}") | {"name": _STARTUP_DELAY_CONTAINER}
             first_init_containers[f"{server.namespace}/{describe(server.workload)}"] = pause
             containers.append(_instruction(server.workload, pause, pause, exact=False))
-    real_images = {**plan.real_images, **{on_the_node: on_the_node for on_the_node in plan.real_images.values()}}
+    real_images = {**plan.real_images, **{run_on_node: run_on_node for run_on_node in plan.real_images.values()}}
     return {"containers": containers, "first": first_init_containers, "real": real_images}
 
 

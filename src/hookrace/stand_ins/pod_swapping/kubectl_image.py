@@ -20,18 +20,18 @@ def load_kubectl_image(cluster: Cluster) -> None:
     """
     node = cluster.control_plane
 
-    def on_the_node(script: str) -> str:
+    def run_on_node(script: str) -> str:
         return cluster.engine.execute(node, script).strip()
 
-    if on_the_node(f"ctr -n k8s.io images ls -q name=={shlex.quote(KUBECTL_IMAGE)}"):
+    if run_on_node(f"ctr -n k8s.io images ls -q name=={shlex.quote(KUBECTL_IMAGE)}"):
         return
-    sources = {"/usr/bin/kubectl": on_the_node("command -v kubectl")}
-    sources |= {library: library for library in on_the_node(f"ls {' '.join(_C_LIBRARY)} 2>/dev/null || true").split()}
+    sources = {"/usr/bin/kubectl": run_on_node("command -v kubectl")}
+    sources |= {library: library for library in run_on_node(f"ls {' '.join(_C_LIBRARY)} 2>/dev/null || true").split()}
     architecture = dig(cluster.api.get(reference("v1", "Node", node)), "status", "nodeInfo", "architecture")
     with scratch.folder() as folder:
         with Layer(folder / "layer.tar") as layer:
             for path_in_image, source in sources.items():
-                cluster.engine.run("cp", f"{node}:{on_the_node(f'readlink -f {source}')}", folder / "file")
+                cluster.engine.run("cp", f"{node}:{run_on_node(f'readlink -f {source}')}", folder / "file")
                 layer.add_file(posixpath.normpath(path_in_image).lstrip("/"), folder / "file")
         write_archive(folder / "image.tar", [Image(KUBECTL_IMAGE, [layer], {"Env": ["PATH=/usr/bin"]}, architecture)])
         cluster.load_image(folder / "image.tar")

@@ -45,7 +45,7 @@ def test_a_fix_is_proved_by_one_run_of_the_changed_source(check):
     assert (result.findings[0].proved, bool(result.check.diff)) == (True, True)
     assert [outcome.id for outcome in result.variants] == ["check/drain", "fix/fix-1/drain"]
     (budget,) = check.variants[1].subject.install.input_manifest.of_kind("PodDisruptionBudget")
-    assert (budget.file != "install.yaml", budget.object_as_read["spec"]["maxUnavailable"]) == (True, 1)
+    assert (budget.file != "install.yaml", budget.uncleaned_object["spec"]["maxUnavailable"]) == (True, 1)
 
 
 @pytest.mark.parametrize(

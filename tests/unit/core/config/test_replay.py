@@ -43,4 +43,4 @@ def test_a_replay_overrides_the_settings_that_the_run_overrode(settings, flags, 
     monkeypatch.chdir(tmp_path)
     Path("hookrace.toml").write_text(settings)
     (config,) = load_check_configs(**flags)
-    assert replay_flags(config, over_settings=True) == expected.split()
+    assert replay_flags(config, overrides_settings_file=True) == expected.split()

@@ -6,7 +6,7 @@ from unit.samples import configuration, obj
 
 from hookrace.core import events
 from hookrace.installers.direct.installer import DirectInstaller
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 
 
 def direct_installer(bench, *objects):
@@ -50,9 +50,9 @@ def test_a_dumped_configuration_gets_its_owner_on_this_cluster_and_is_never_unin
     bench.add(obj("v1", "Namespace", "operator"))
     owner = {"apiVersion": "v1", "kind": "Namespace", "name": "operator", "uid": "of-another-cluster"}
     dumped = documents_of(
-        configuration(), tool=REGISTERED_BY_SERVER, is_from_registered_dump=True, owner_reference=owner
+        configuration(), tool=SELF_REGISTRATION_TOOL, is_from_registered_dump=True, owner_reference=owner
     )
-    installer = bench.installer(REGISTERED_BY_SERVER, *dumped)
+    installer = bench.installer(SELF_REGISTRATION_TOOL, *dumped)
     bench.install(installer)
     installer.uninstall(TIMEOUT)
     (reference,) = bench.server.find("ValidatingWebhookConfiguration", "guard")["metadata"]["ownerReferences"]
@@ -61,6 +61,6 @@ def test_a_dumped_configuration_gets_its_owner_on_this_cluster_and_is_never_unin
 
 
 def test_a_server_that_really_runs_is_left_to_register_its_own_configuration(bench):
-    live = documents_of(configuration(), tool=REGISTERED_BY_SERVER, was_seen_on_cluster=True)
-    assert bench.installer(REGISTERED_BY_SERVER, *live).upgrade([], TIMEOUT) == []
+    live = documents_of(configuration(), tool=SELF_REGISTRATION_TOOL, was_seen_on_cluster=True)
+    assert bench.installer(SELF_REGISTRATION_TOOL, *live).upgrade([], TIMEOUT) == []
     assert bench.server.names("ValidatingWebhookConfiguration") == []

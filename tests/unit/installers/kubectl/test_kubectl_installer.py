@@ -31,7 +31,7 @@ def test_a_run_ends_only_where_something_must_take_effect_first(bench, objects, 
 def test_kubectl_gets_the_users_own_text_plus_the_namespace(bench):
     (document,) = documents_of(config_map("a"), tool=KUBECTL_SERVER_SIDE)
     as_written = obj("v1", "ConfigMap", "a", unknownField=1)
-    bench.install(bench.installer(KUBECTL_SERVER_SIDE, replace(document, object_as_read=as_written)))
+    bench.install(bench.installer(KUBECTL_SERVER_SIDE, replace(document, uncleaned_object=as_written)))
     assert bench.server.find("ConfigMap", "a", NAMESPACE)["unknownField"] == 1
     assert "--server-side" in bench.kubectl_calls[0].arguments
 

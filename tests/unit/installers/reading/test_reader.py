@@ -8,7 +8,7 @@ from hookrace.core.errors import InputError
 from hookrace.installers.kubectl.tool import KUBECTL
 from hookrace.installers.reading.reader import read_release
 from hookrace.installers.release_spec import ReleaseSpec
-from hookrace.manifests.deploy_tool import REGISTERED_BY_SERVER
+from hookrace.manifests.deploy_tool import SELF_REGISTRATION_TOOL
 
 
 def read(*paths, **options):
@@ -31,7 +31,7 @@ def test_lists_are_unpacked_and_a_generated_name_is_made_up(write_files):
     write_files({"in.yaml": typed_list})
     manifest = read("in.yaml")
     assert names_in(manifest) == ["a", "b-1"]
-    assert [document.object_as_read is not None for document in manifest.documents] == [True, False]
+    assert [document.uncleaned_object is not None for document in manifest.documents] == [True, False]
 
 
 def test_hook_annotations_mean_nothing_to_kubectl(write_files):
@@ -50,8 +50,11 @@ def test_a_dump_gives_shipped_configurations_their_content_and_adds_the_others(w
     write_files({"in.yaml": GATE, "dump.yaml": text_of(filled, configuration(kind="MutatingWebhookConfiguration"))})
     rewritten, added = read("in.yaml", registered_dump_path="dump.yaml").webhooks
     assert (rewritten.name, rewritten.spec["clientConfig"]) == ("filled.example.com", {"url": "https://a.example"})
-    assert (rewritten.configuration.origin.object_before_rewrite, rewritten.configuration.stage) == (configuration(), 0)
-    assert (added.configuration.origin.deploy_tool, added.configuration.stage) == (REGISTERED_BY_SERVER, 1)
+    assert (rewritten.configuration.origin.object_before_server_rewrote_it, rewritten.configuration.stage) == (
+        configuration(),
+        0,
+    )
+    assert (added.configuration.origin.deploy_tool, added.configuration.stage) == (SELF_REGISTRATION_TOOL, 1)
 
 
 def test_all_problems_are_listed_together(write_files):

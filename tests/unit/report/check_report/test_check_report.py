@@ -82,7 +82,14 @@ def test_the_formats_say_the_same_things_in_the_same_order_and_show_no_verdict_o
     result = whole_check(drain_blocked(summary="The budget allows no eviction"), finding("check/outage"))
     result.check.not_tried = {"Widget": "no valid object could be generated"}
     text = render(result)
-    parts = ["self-deadlock", "The budget allows", KEY, result.check.ruled_out["restart"], "A stand-in ran", "Widget"]
+    parts = [
+        "self-deadlock",
+        "The budget allows",
+        KEY,
+        result.check.pass_messages["restart"],
+        "A stand-in ran",
+        "Widget",
+    ]
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions)
     cause = result.variants[0].cause
@@ -112,7 +119,7 @@ def test_a_situation_that_timed_out_is_a_failure_if_a_finding_explains_it_and_ot
     lines = lines_of(result)
     assert lines["outage"] == lines["restart"] == ("error", "self-deadlock")
     assert lines["restore"][0] == "unfinished"
-    assert lines["drain"] == ("ok", result.check.ruled_out["drain"])
+    assert lines["drain"] == ("ok", result.check.pass_messages["drain"])
     assert summarize_check(result).not_tested == []
 
 

@@ -152,7 +152,8 @@ class DnsNameMissing(CertificateFault):
 
     name = "dns-name-missing"
     hosts: Sequence[str]
-    # `hosts`, plus the names that become necessary once a webhook's wrong Service name is corrected.
+    # The DNS names that the fix adds. A webhook may also call the wrong Service. Correcting that mistake changes the
+    # name that the API server verifies, so this list has the right Service's name as well as `hosts`.
     hosts_to_add: Sequence[str] = field(compare=False)
 
     @property
@@ -249,7 +250,11 @@ class InjectsAnotherCa(InjectionFault):
 
 @dataclass(frozen=True)
 class InjectionNotAllowed(InjectionFault):
-    """The CA injection annotation names the Secret of the Certificate `source`, which does not allow injection."""
+    """The CA injection annotation names a Secret from which cert-manager refuses to copy the CA.
+
+    cert-manager copies only from a Secret with the allow-direct-injection annotation. The Certificate `source` creates
+    the Secret without that annotation.
+    """
 
     name = "injection-not-allowed"
     server_certificate: Object = field(compare=False)
@@ -297,7 +302,7 @@ class NotInjected(InjectionFault):
 class CaBundleHardCoded(InjectionFault):
     """The caBundle is written in the manifest, although the CA does not exist before the install."""
 
-    name = "ca-bundle-fixed"
+    name = "ca-bundle-fixed"  # "Fixed" means hard-coded, not repaired. The name is part of stored finding keys.
 
     @property
     def description(self) -> str:

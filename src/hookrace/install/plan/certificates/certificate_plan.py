@@ -15,6 +15,7 @@ from hookrace.manifests.manifest import Document, Manifest
 
 # What writes a Secret or caBundle at run time: the stand-in for this container, or hookrace itself if None.
 CertificateWriter = ContainerRef | None
+WRITTEN_BY_HOOKRACE: CertificateWriter = None
 
 
 @dataclass(frozen=True)

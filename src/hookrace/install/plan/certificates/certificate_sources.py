@@ -6,6 +6,7 @@ from hookrace.core.kube import name_of, namespace_of
 from hookrace.install.plan.certificates.ca_bundles import asks_for_injection, expired_ca, program_may_fill_bundle
 from hookrace.install.plan.certificates.certificate_faults import SecretNotCreated
 from hookrace.install.plan.certificates.certificate_plan import (
+    WRITTEN_BY_HOOKRACE,
     BundleWrite,
     CertificatePlan,
     misconfiguration_for,
@@ -36,7 +37,7 @@ def plan_certificate(programs: InstallPrograms, serving_port: ServingPort) -> Ce
     manifest = programs.manifest
     if serving_port.replaces_external_server:
         return _plan_for_added_server(manifest, serving_port)
-    if not serving_port.verifying_client_configs:
+    if not serving_port.tls_verifying_client_configs:
         return CertificatePlan(serving_port, CertificateSupply("supplied"))
     if certificate := find_server_certificate(programs, serving_port):
         return plan_from_cert_manager(programs, serving_port, certificate)
@@ -93,7 +94,10 @@ def _plan_for_added_server(manifest: Manifest, serving_port: ServingPort) -> Cer
             misconfigurations.append(misconfiguration_for(manifest, fault, [client_config]))
         bundle_writes.append(
             BundleWrite(
-                None, [client_config], redirect_to_service=serving_port.added_service, keeps_expired_ca=bool(fault)
+                WRITTEN_BY_HOOKRACE,
+                [client_config],
+                redirect_to_service=serving_port.added_service,
+                keeps_expired_ca=bool(fault),
             )
         )
     return CertificatePlan(serving_port, CertificateSupply("supplied"), misconfigurations, bundle_writes)
@@ -123,9 +127,11 @@ def _plan_from_certgen(
     bundle_writes = []
     # No Job runs `patch`, so hookrace must fill the caBundles.
     if all(certgen.hosts for certgen in programs.certgens.values()):
-        for _, client_configs in serving_port.verifying_client_configs_by_holder:
+        for _, client_configs in serving_port.tls_verifying_client_configs_by_holder:
             bundle_writes.append(
-                BundleWrite(None, client_configs, from_secret=secret_in_server_namespace(serving_port, secret))
+                BundleWrite(
+                    WRITTEN_BY_HOOKRACE, client_configs, from_secret=secret_in_server_namespace(serving_port, secret)
+                )
             )
     supply = CertificateSupply("program", secret, pods_start_without_certificate and bool(mounted))
     return CertificatePlan(serving_port, supply, bundle_writes=bundle_writes)

@@ -17,6 +17,7 @@ from hookrace.install.plan.certificates.certificate_faults import (
     SecretNotMounted,
 )
 from hookrace.install.plan.certificates.certificate_plan import (
+    WRITTEN_BY_HOOKRACE,
     BundleWrite,
     CertificatePlan,
     client_configs_for_hosts,
@@ -38,7 +39,7 @@ def find_server_certificate(programs: InstallPrograms, serving_port: ServingPort
     serving_secret = likeliest_serving_secret(mounts)
     injected = {
         annotations_of(client_config.bundle_holder.obj).get(INJECT_CA_FROM)
-        for client_config in serving_port.verifying_client_configs
+        for client_config in serving_port.tls_verifying_client_configs
     }
 
     def evidence(certificate: Object) -> tuple[bool, ...]:
@@ -81,7 +82,7 @@ def plan_from_cert_manager(
     dns_names = certificate["spec"].get("dnsNames", [])
     missing_hosts = tuple(host for host in serving_port.hosts if not is_valid_for_host(dns_names, host))
     missing_called_hosts = tuple(
-        host for host in missing_hosts if not is_valid_for_host(dns_names, serving_port.host_as_called(host))
+        host for host in missing_hosts if not is_valid_for_host(dns_names, serving_port.host_that_webhooks_call(host))
     )
     if missing_called_hosts:
         name_fault = DnsNameMissing(certificate, missing_called_hosts, hosts_to_add=missing_hosts)
@@ -97,7 +98,7 @@ def plan_from_cert_manager(
         )
 
     bundle_writes = []
-    for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder:
+    for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder:
         if bundle_fault := injection_fault(programs.issuers, bundle_holder, client_configs, certificate):
             misconfigurations.append(misconfiguration_for(manifest, bundle_fault, client_configs))
         elif (
@@ -105,7 +106,9 @@ def plan_from_cert_manager(
             and not bundle_holder.origin.was_seen_on_cluster
         ):
             bundle_writes.append(
-                BundleWrite(None, client_configs, from_secret=secret_in_server_namespace(serving_port, secret))
+                BundleWrite(
+                    WRITTEN_BY_HOOKRACE, client_configs, from_secret=secret_in_server_namespace(serving_port, secret)
+                )
             )
 
     if issuing_faults:
@@ -148,7 +151,7 @@ def _is_valid_for(certificate: Object, serving_port: ServingPort, hosts: Sequenc
     """Return True if the Certificate covers one of the hosts, or a mistaken name that a webhook calls instead."""
     dns_names = certificate["spec"].get("dnsNames", [])
     return any(
-        is_valid_for_host(dns_names, host) or is_valid_for_host(dns_names, serving_port.host_as_called(host))
+        is_valid_for_host(dns_names, host) or is_valid_for_host(dns_names, serving_port.host_that_webhooks_call(host))
         for host in hosts
     )
 
@@ -160,7 +163,7 @@ def _may_generate_own_certificate(programs: InstallPrograms, serving_port: Servi
     return all(
         program_may_fill_bundle(programs.manifest, bundle_holder)
         and not annotations_of(bundle_holder.obj).keys() & {INJECT_CA_FROM, INJECT_CA_FROM_SECRET}
-        for bundle_holder, _ in serving_port.verifying_client_configs_by_holder
+        for bundle_holder, _ in serving_port.tls_verifying_client_configs_by_holder
     )
 
 

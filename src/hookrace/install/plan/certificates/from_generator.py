@@ -12,6 +12,7 @@ from hookrace.core.kube import CONFIGURATION_KINDS, Object, ObjectRef, annotatio
 from hookrace.install.plan.certificates.ca_bundles import asks_for_injection, expired_ca
 from hookrace.install.plan.certificates.certificate_faults import NobodyMayFillBundle, NobodyMayFillSecret
 from hookrace.install.plan.certificates.certificate_plan import (
+    WRITTEN_BY_HOOKRACE,
     BundleWrite,
     CertificatePlan,
     SecretWrite,
@@ -84,7 +85,7 @@ def plan_from_generator(
         )
 
     bundle_writes, misconfigurations = [], []
-    for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder:
+    for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder:
         injector = injectors.get(bundle_holder.ref)
         if injector and not injector.is_real:
             bundle_writes.append(BundleWrite(injector.container, client_configs))
@@ -99,7 +100,7 @@ def plan_from_generator(
         elif expired := _first_expired_ca(manifest, client_configs):
             misconfigurations.append(expired)
         else:
-            bundle_writes.append(BundleWrite(None, client_configs))
+            bundle_writes.append(BundleWrite(WRITTEN_BY_HOOKRACE, client_configs))
     supply = CertificateSupply(source, secret, pods_start_without_certificate)
     return CertificatePlan(serving_port, supply, misconfigurations, bundle_writes, secret_write)
 
@@ -128,7 +129,7 @@ def _candidates(programs: InstallPrograms, serving_port: ServingPort) -> list[_C
 def _injectors(candidates: Sequence[_Candidate], serving_port: ServingPort) -> dict[ObjectRef, _Candidate]:
     """Map each webhook configuration, CRD or APIService to the first candidate that can write its caBundle."""
     injectors = {}
-    for bundle_holder, _ in serving_port.verifying_client_configs_by_holder:
+    for bundle_holder, _ in serving_port.tls_verifying_client_configs_by_holder:
         for candidate in candidates:
             if _exists_before(bundle_holder, candidate.workload) and candidate.may_update(bundle_holder.obj):
                 injectors[bundle_holder.ref] = candidate
@@ -175,8 +176,8 @@ def _bundles_for_real_generator(
     if not secret:
         return []
     return [
-        BundleWrite(None, client_configs, from_secret=secret_in_server_namespace(serving_port, secret))
-        for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder
+        BundleWrite(WRITTEN_BY_HOOKRACE, client_configs, from_secret=secret_in_server_namespace(serving_port, secret))
+        for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder
         if not (bundle_holder.ref in injectors and injectors[bundle_holder.ref].is_real)
     ]
 

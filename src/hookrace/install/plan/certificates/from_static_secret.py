@@ -1,4 +1,7 @@
-"""Plans for a server whose certificate is written in the manifests, as Helm's genSignedCert does."""
+"""Builds the `CertificatePlan` of a server whose TLS Secret is in the manifests, with the certificate already in it.
+
+A Helm chart has such a Secret if its template calls genSignedCert, which creates a certificate during rendering.
+"""
 
 from hookrace.core.kube import annotations_of
 from hookrace.core.labels import ALLOW_DIRECT_INJECTION, INJECT_CA_FROM_SECRET
@@ -13,6 +16,7 @@ from hookrace.install.plan.certificates.certificate_faults import (
     StaticTrustFault,
 )
 from hookrace.install.plan.certificates.certificate_plan import (
+    WRITTEN_BY_HOOKRACE,
     BundleWrite,
     CertificatePlan,
     client_configs_for_hosts,
@@ -43,14 +47,16 @@ def plan_from_static_secret(manifest: Manifest, serving_port: ServingPort, secre
         return CertificatePlan(serving_port, supply)
     if any(
         program_may_fill_bundle(manifest, client_config.bundle_holder)
-        for client_config in serving_port.verifying_client_configs
+        for client_config in serving_port.tls_verifying_client_configs
     ):
         return None
     if misconfigurations := _misconfigurations(manifest, serving_port, secret, files["tls.crt"]):
         return CertificatePlan(serving_port, supply, misconfigurations)
     bundle_writes = [
-        BundleWrite(None, client_configs, from_secret=secret_in_server_namespace(serving_port, secret.ref.name))
-        for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder
+        BundleWrite(
+            WRITTEN_BY_HOOKRACE, client_configs, from_secret=secret_in_server_namespace(serving_port, secret.ref.name)
+        )
+        for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder
         if INJECT_CA_FROM_SECRET not in annotations_of(bundle_holder.obj)
     ]
     return CertificatePlan(serving_port, supply, bundle_writes=bundle_writes)
@@ -63,7 +69,7 @@ def _works_as_written(serving_port: ServingPort, encoded_chain: str) -> bool:
         and all(is_valid_for_host(pem.dns_names(chain[0]), host) for host in serving_port.hosts)
         and all(
             pem.is_trusted(chain, pem.certificates(client_config.ca_bundle))
-            for client_config in serving_port.verifying_client_configs
+            for client_config in serving_port.tls_verifying_client_configs
         )
     )
 
@@ -76,7 +82,8 @@ def _misconfigurations(
     missing_hosts = tuple(
         host
         for host in serving_port.hosts
-        if not is_valid_for_host(names, host) and not is_valid_for_host(names, serving_port.host_as_called(host))
+        if not is_valid_for_host(names, host)
+        and not is_valid_for_host(names, serving_port.host_that_webhooks_call(host))
     )
     if missing_hosts:
         return [
@@ -93,7 +100,7 @@ def _misconfigurations(
             )
         ]
     misconfigurations = []
-    for client_config in serving_port.verifying_client_configs:
+    for client_config in serving_port.tls_verifying_client_configs:
         if fault := _trust_fault(client_config, secret, encoded_chain):
             misconfigurations.append(misconfiguration_for(manifest, fault, [client_config]))
     return misconfigurations

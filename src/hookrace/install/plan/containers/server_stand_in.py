@@ -57,7 +57,15 @@ def plan_server_stand_in(
             else {}
         ),
     )
-    stand_in = StandIn(serving_port.workload, serving_port.container, False, listeners, tuple(flags), fields, volumes)
+    stand_in = StandIn(
+        serving_port.workload,
+        serving_port.container,
+        runs_to_completion=False,
+        listeners=listeners,
+        flags=tuple(flags),
+        container_fields=fields,
+        volumes=volumes,
+    )
     return ServerStandIn(stand_in, probes.failing_probes, [*probes.changes, *hook_changes])
 
 

@@ -107,7 +107,7 @@ def _missing_ca_bundles(
     filled_by_hookrace = {
         ObjectRef.of(bundle.holder) for bundle in writes_by_hookrace.bundles if not bundle.redirect_to_service
     }
-    for bundle_holder, client_configs in serving_port.verifying_client_configs_by_holder:
+    for bundle_holder, client_configs in serving_port.tls_verifying_client_configs_by_holder:
         without_a_ca = [
             client_config for client_config in client_configs if not pem.certificates(client_config.ca_bundle)
         ]

@@ -74,7 +74,7 @@ def _should_have_a_server(manifest: Manifest, called: ServiceRef, bundle_holder:
     The result is False for a webhook that is registered at run time, because its server also creates the Service. It is
     False for a snapshot of a live cluster too, because a snapshot may omit servers.
     """
-    if bundle_holder.is_written_by_server or manifest.of_same_release_as(bundle_holder).is_a_snapshot:
+    if bundle_holder.is_created_or_rewritten_by_server or manifest.of_same_release_as(bundle_holder).is_a_snapshot:
         return False
     return bool(serving_workloads(manifest, called.namespace))
 

@@ -48,23 +48,23 @@ class ServingPort:
         return self._services_called_by(self.client_configs)
 
     @property
-    def verifying_client_configs(self) -> list[ClientConfig]:
+    def tls_verifying_client_configs(self) -> list[ClientConfig]:
         return [client_config for client_config in self.client_configs if client_config.verifies_tls]
 
     @property
-    def verifying_client_configs_by_holder(self) -> list[tuple[Document, list[ClientConfig]]]:
+    def tls_verifying_client_configs_by_holder(self) -> list[tuple[Document, list[ClientConfig]]]:
         """Return each webhook configuration, CRD or APIService, with its clientConfigs that verify the certificate."""
         groups: dict[ObjectRef, list[ClientConfig]] = {}
-        for client_config in self.verifying_client_configs:
+        for client_config in self.tls_verifying_client_configs:
             groups.setdefault(client_config.bundle_holder.ref, []).append(client_config)
         return [(client_configs[0].bundle_holder, client_configs) for client_configs in groups.values()]
 
     @property
     def hosts(self) -> list[str]:
         """Return the DNS names that the server's certificate must have, once every Service is called as intended."""
-        return [f"{name}.{self.namespace}.svc" for name in self._services_called_by(self.verifying_client_configs)]
+        return [f"{name}.{self.namespace}.svc" for name in self._services_called_by(self.tls_verifying_client_configs)]
 
-    def host_as_called(self, host: str) -> str:
+    def host_that_webhooks_call(self, host: str) -> str:
         """Return the DNS name that the webhooks actually call for `host`. It differs only if a Service is misnamed."""
         return self.misnamed_hosts.get(host, host)
 
