@@ -85,10 +85,14 @@ class AuditLog:
         self._cluster = cluster
         self._health = health
         self._script_errors: deque[str] = deque(maxlen=5)  # the script's last stderr lines, other than failed calls
-        self._process = self._start_script()
+        self._process: Popen[bytes] | None = None
 
     def start(self) -> None:
-        """Wait for the first audit entry, and measure the node's clock offset (Docker Desktop has its own clock)."""
+        """Start delivering entries, and measure the node's clock offset (Docker Desktop has its own clock).
+
+        Delivery must not start in the constructor. The log's last entries arrive at once, and `deliver` may need this
+        object.
+        """
         marker = self._first_marker()
         if not marker.sent <= marker.received_on_node <= marker.answered:
             self.clock_offset = marker.received_on_node - (marker.sent + marker.answered) / 2
@@ -121,9 +125,10 @@ class AuditLog:
 
     def close(self) -> None:
         """End the script on the node."""
-        assert self._process.stdin
-        self._process.stdin.close()
-        shell.end(self._process)
+        if self._process:
+            assert self._process.stdin
+            self._process.stdin.close()
+            shell.end(self._process)
 
     def _start_script(self) -> Popen[bytes]:
         command = f"exec setsid -w sh -c {shlex.quote(_FOLLOW_SCRIPT)}"
@@ -138,10 +143,12 @@ class AuditLog:
         On a busy machine the container engine may fail to start the script, so restart the script if it has exited.
         """
         deadline = clock.monotonic() + _START_SECONDS
+        self._process = self._start_script()
         while True:
             marker = self._send_marker(1)
             if marker:
                 return marker
+            self._health.raise_if_failed()
             exit_status = self._process.poll()
             if clock.monotonic() >= deadline:
                 state = "is still running" if exit_status is None else f"exited with {exit_status}"

@@ -14,7 +14,17 @@ def delivered():
 
 @pytest.fixture
 def audit(cluster, node, delivered, fake_clock):
-    return AuditLog(cluster, ClusterHealth(cluster), delivered.append)
+    audit = AuditLog(cluster, ClusterHealth(cluster), delivered.append)
+    audit.start()
+    cluster.server.requests.clear()
+    return audit
+
+
+def test_the_log_is_not_read_before_start(cluster, node, monkeypatch):
+    scripts = []
+    monkeypatch.setattr(cluster.engine, "stream", lambda container, script: scripts.append(script))
+    AuditLog(cluster, ClusterHealth(cluster), print).close()
+    assert scripts == []
 
 
 def test_it_delivers_every_whole_entry_but_its_own_markers(audit, node, delivered):
@@ -25,8 +35,9 @@ def test_it_delivers_every_whole_entry_but_its_own_markers(audit, node, delivere
     assert [entry["auditID"] for entry in delivered] == ["wanted"]
 
 
-def test_it_corrects_for_the_nodes_clock(audit, node):
+def test_it_corrects_for_the_nodes_clock(cluster, node, fake_clock):
     node.clock_ahead = 40
+    audit = AuditLog(cluster, ClusterHealth(cluster), print)
     audit.start()
     assert audit.local_time(node.timestamp()) == pytest.approx(clock.now(), abs=0.01)
 
