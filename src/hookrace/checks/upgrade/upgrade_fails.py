@@ -14,6 +14,7 @@ from hookrace.checks.common.phrases import (
     join_names,
     quote_call_error,
 )
+from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.common.timeouts import locate_at_awaited_object
 from hookrace.checks.common.unrun_jobs import UnrunJobs
 from hookrace.checks.framework.caveats import DEPLOY_TOOL_CAVEATS
@@ -84,17 +85,21 @@ def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
     for failure in _tool_failures(evidence):
         is_rollback = failure.verb == "rollback"
         error = next((error for error in failure.classified.write_errors if error in _ADVICE_FOR_A_REJECTION), None)
-        patch = None
+        patch, assumption = None, None
         if error is WriteError.CA_BUNDLE_CONFLICT:
             # The tool stops at the first conflict. Patch every affected configuration, or the next one would fail
             # instead.
-            patch = remove_ca_bundles([webhook for webhook in evidence.webhooks if _has_other_writer(webhook, failure)])
+            conflicting = [webhook for webhook in evidence.webhooks if _has_other_writer(webhook, failure)]
+            patch = remove_ca_bundles(conflicting)
+            assumptions = [certificate_assumption(evidence.server_of(webhook)) for webhook in conflicting]
+            assumption = next(filter(None, assumptions), None)
         yield Problem(
             Affected.from_event(failure, failure.subject or "the release"),
             f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",
             _for_the_tool(evidence, _ADVICE_FOR_A_REJECTION[error], failure) if error else CORRECT_THE_ERROR,
             [failure],
             patch,
+            assumption=assumption,
             key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
             legacy_keys=[migration.LEGACY_KEY_WITHOUT_DETAIL],
         )

@@ -21,11 +21,8 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
         in_same_chart = (
             first.origin.deploy_tool.installs_chart and first.origin.chart_index == document.origin.chart_index
         )
-        # For example, both a pre-install and a pre-upgrade hook may create the same ServiceAccount.
-        if in_same_chart and document.hooks:
-            if first.hooks:
-                events = dict.fromkeys([*first.hooks, *document.hooks])
-                first.obj["metadata"]["annotations"][HOOK] = ",".join(events)
+        if in_same_chart and (first.hooks or document.hooks):
+            kept[document.ref] = _version_after_helm_install(first, document)
             continue
         in_same_source = (first.origin.rendered_from or first.file) == (document.origin.rendered_from or document.file)
         if not in_same_source and not in_same_chart and document.obj["kind"] != "Namespace":
@@ -35,3 +32,27 @@ def without_duplicates(documents: list[Document], problems: list[str]) -> list[D
             )
         kept[document.ref] = document if document.stage == first.stage else replace(document, stage=first.stage)
     return list(kept.values())
+
+
+def _version_after_helm_install(first: Document, second: Document) -> Document:
+    """Return the version that `helm install` writes last. At least one of the two versions is a hook.
+
+    A chart may, for example, register a webhook without rules, and replace it in a post-install hook.
+    """
+    last, other = (second, first) if _step_of_helm_install(second) > _step_of_helm_install(first) else (first, second)
+    # `last` is changed in place, because its webhooks refer to it.
+    if last.hooks and other.hooks:
+        # For example, both a pre-install and a pre-upgrade hook may create the same ServiceAccount.
+        last.obj["metadata"]["annotations"][HOOK] = ",".join(dict.fromkeys([*first.hooks, *second.hooks]))
+    elif last.hooks:  # The object still belongs to the release, so `helm uninstall` deletes it.
+        last.obj["metadata"] = other.obj["metadata"]
+    return last
+
+
+def _step_of_helm_install(document: Document) -> int:
+    """Return 0 for a hook that an install does not run. Otherwise, a higher step is written later."""
+    if "post-install" in document.hooks:
+        return 3
+    if not document.hooks:
+        return 2
+    return 1 if "pre-install" in document.hooks else 0

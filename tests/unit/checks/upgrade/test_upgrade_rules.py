@@ -2,6 +2,7 @@
 
 import pytest
 from installs.faults import BASE_INSTALL
+from installs.inputs import Install
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -63,6 +64,14 @@ def test_a_conflict_over_a_ca_bundle_is_patched_by_leaving_it_out(tmp_path, bund
         in_upgrade(BASE_INSTALL.edited(PLACEHOLDER, ("Cg==", bundle)).read(tmp_path), conflict), "upgrade-fails"
     )
     assert finding.patch["webhooks"] == [{"name": GATE, "clientConfig": {"caBundle": None}}]
+
+
+@pytest.mark.parametrize(
+    ("install", "basis"), [(Install("cases/issues-its-own/install.yaml"), "stand-in"), (BASE_INSTALL, "observed")]
+)
+def test_a_conflict_with_what_a_replaced_program_wrote_rests_on_its_stand_in(tmp_path, install, basis):
+    conflict = events.ReleaseFailed(verb="upgrade", error='applying gate: conflict with "x": .clientConfig.caBundle')
+    assert only_finding(in_upgrade(install.read(tmp_path), conflict), "upgrade-fails").basis == basis
 
 
 @pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
