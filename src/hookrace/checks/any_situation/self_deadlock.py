@@ -112,5 +112,5 @@ def _consequence(evidence: Evidence) -> str:
     if evidence.has_phase(phases.RESTORE):
         return "If a restore from a backup creates the webhook configuration first, the server cannot start."
     if not evidence.timeline.events(events.PodReady, lane="webhook"):
-        return "As a result, the server can never start."
+        return "The webhook took effect before the server was running, so the server could not start."
     return "If all replicas stop, the server cannot start again."

@@ -7,20 +7,25 @@ from hookrace.checks.framework.evidence import Evidence
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
 
-BEST_EFFORT_NOTE = (
-    "This appears to be intentional: the webhook has failurePolicy: Ignore, and only receives its own custom "
-    "resources or objects that opted in."
-)
 
-
-def is_best_effort(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
-    """Return True if each webhook has failurePolicy: Ignore, and receives only its own kinds or objects that opted in.
-
-    The webhook's author has then accepted that requests can bypass the webhook, so failed calls are reported as info.
-    """
-    return _receives_only_own_requests(evidence, webhooks) and all(
-        webhook.failure_policy == "Ignore" and not mutates_pods(evidence, webhook) for webhook in webhooks
-    )
+def why_skipped_calls_are_accepted(evidence: Evidence, server: Server) -> str:
+    """Return a sentence on why the author accepts that requests briefly bypass the server's webhooks, or else ""."""
+    webhooks = evidence.webhooks_of(server)
+    if any(webhook.failure_policy != "Ignore" for webhook in webhooks):
+        return ""
+    if _receives_only_own_requests(evidence, webhooks) and not any(
+        mutates_pods(evidence, webhook) for webhook in webhooks
+    ):
+        return (
+            "This appears to be intentional: the webhook has failurePolicy: Ignore, and only receives its own custom "
+            "resources or objects that opted in."
+        )
+    if server.replicas == 1 and server.kind != "DaemonSet" and not server.runs_real_image:
+        return (
+            "With one replica and failurePolicy: Ignore, requests also bypass the webhook whenever its pod is evicted, "
+            "which takes longer."
+        )
+    return ""
 
 
 def mutates_pods(evidence: Evidence, webhook: Webhook) -> bool:
@@ -32,8 +37,8 @@ def mutates_pods(evidence: Evidence, webhook: Webhook) -> bool:
 def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
     """Return a sentence on why the calls that fail in this server's rollouts deserve no warning, or else ""."""
     webhooks, lifecycle = evidence.webhooks_of(server), server.lifecycle
-    if is_best_effort(evidence, webhooks):
-        return BEST_EFFORT_NOTE
+    if reason := why_skipped_calls_are_accepted(evidence, server):
+        return reason
     if not lifecycle.rollout_keeps_a_pod_ready:
         resource = exclusive_resource(evidence, server)
         return resource and f"This appears to be intentional: a new pod needs the old pod's {resource}."
@@ -43,7 +48,16 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
             "The server has one replica and only receives its own custom resources or objects that opted in, so a "
             "short gap affects no other application."
         )
+    if may_be_the_stand_in and _only_rejects_new_pods(evidence, webhooks):
+        return "Only the creation of pods can fail, and controllers retry that, so a short gap goes unnoticed."
     return ""
+
+
+def _only_rejects_new_pods(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:
+    rules = [rule for webhook in webhooks for rule in webhook.spec.get("rules") or []]
+    return all(webhook.failure_policy == "Fail" and not webhook.is_conversion for webhook in webhooks) and all(
+        (rule.get("resources"), rule.get("operations")) == (["pods"], ["CREATE"]) for rule in rules
+    )
 
 
 def _receives_only_own_requests(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:

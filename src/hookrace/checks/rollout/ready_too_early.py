@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.checks.common.lost_calls import describe_lost_fraction, exercised_webhooks
 from hookrace.checks.common.patches import readiness_probe_on_webhook_port
-from hookrace.checks.common.rule_assumptions import BEST_EFFORT_NOTE, is_best_effort, startup_assumption
+from hookrace.checks.common.rule_assumptions import startup_assumption, why_skipped_calls_are_accepted
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Rule
@@ -50,14 +50,14 @@ def _problem(evidence: Evidence, server: Server, lost: Sequence[events.Admission
     last_ready = evidence.timeline.events(events.PodReady, lane="webhook")[-1:]
     last_listening = evidence.timeline.events(events.ServerListening)[-1:]
     advice, patch = _remedy(evidence, server)
-    is_intentional = is_best_effort(evidence, evidence.webhooks_of(server))
+    reason_for_info = why_skipped_calls_are_accepted(evidence, server)
     return Problem(
         evidence.locate_at_workload(exercised_webhooks(evidence, server)),
-        f"{summary} {BEST_EFFORT_NOTE}" if is_intentional else summary,
+        f"{summary} {reason_for_info}".rstrip(),
         advice,
         [*first_and_last(lost), *seen_closed, *last_ready, *last_listening],
         patch,
-        severity="info" if is_intentional else "warning",
+        severity="info" if reason_for_info else "warning",
         assumption=startup_assumption(server),
     )
 

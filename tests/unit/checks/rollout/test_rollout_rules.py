@@ -36,7 +36,7 @@ def test_the_patch_for_readiness_also_corrects_a_strategy_that_would_lose_calls(
         ((), "warning"),
         ((ONE_REPLICA,), "info"),
         ((("      containers:", "      terminationGracePeriodSeconds: 60\n      containers:"),), "info"),
-        ((ONE_REPLICA, CONTROLLER_RUNTIME, match_resource("pods")), "warning"),
+        ((ONE_REPLICA, CONTROLLER_RUNTIME, match_resource("configmaps")), "warning"),
     ],
 )
 @pytest.mark.parametrize("spares_every_call", [False, True])
@@ -92,3 +92,16 @@ def test_a_webhook_at_a_url_has_no_rollout_to_lose_calls_in():
 def test_a_real_server_gets_a_pre_stop_sleep_only_if_it_stops_listening_too_soon(recording, has_a_patch):
     (gap,) = found(recording)
     assert (gap.id, gap.basis, bool(gap.patch)) == ("rollout-gap", "observed", has_a_patch)
+
+
+@pytest.mark.parametrize(("replicas", "severity"), [(1, "info"), (2, "warning")])
+def test_an_early_ready_pod_under_ignore_is_a_warning_only_if_the_server_is_meant_to_stay_up(replicas, severity):
+    edits = (IGNORE, MUTATING, match_resource("pods"), ("replicas: 1", f"replicas: {replicas}"))
+    finding = only_finding(found_in(timeline_of("readiness"), subject_of("readiness", *edits)), "ready-too-early")
+    assert finding.severity == severity
+
+
+@pytest.mark.parametrize(("operations", "severity"), [("CREATE", "info"), ("CREATE, UPDATE", "warning")])
+def test_a_short_gap_is_info_if_only_the_creation_of_pods_can_fail(operations, severity):
+    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", match_resource("pods", operations)))
+    assert (gap.id, gap.severity) == ("rollout-gap", severity)
