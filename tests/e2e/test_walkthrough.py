@@ -14,9 +14,17 @@ from hookrace.cluster import records
 pytestmark = pytest.mark.long
 
 PAGE = (DOCS / "tutorial.md").read_text()
-CHECK, EXPLAIN, APPLY, ACCEPT, CHECK_AGAIN = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
+CHECK, EXPLAIN, APPLY, CHECK_STRICTLY, ACCEPT, CHECK_AGAIN = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
+ERROR_OUTPUT, WARNING_OUTPUT, PASSING_OUTPUT = re.findall(r"```text\n(.*?)\n```", PAGE, re.DOTALL)
+(DIFF,) = re.findall(r"```diff\n(.*?)\n```", PAGE, re.DOTALL)
 CHART = DOCS / "examples/gate"
 TEMPLATE = "templates/webhook.yaml"
+
+
+def assert_quoted_from(output, quote):
+    """In the quote, `...` stands for any text."""
+    pattern = ".*".join(re.escape(part.strip()) for part in quote.split("..."))
+    assert re.search(pattern, output, re.DOTALL), output
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +35,9 @@ def first_check(tmp_path_factory):
 
 
 def test_the_first_check_fails_with_a_proved_fix_and_changes_no_file(first_check):
-    folder, _ = first_check
-    assert {name: finding.proved for name, finding in findings_in(folder).items()} == {
-        "self-deadlock": True,
-        "blocks-bystanders": None,
-    }
+    folder, output = first_check
+    assert_quoted_from(output, ERROR_OUTPUT)
+    assert DIFF in (folder / "hookrace-out/fixes.diff").read_text()
     assert (folder / "gate" / TEMPLATE).read_text() == (CHART / TEMPLATE).read_text()
     assert "self-deadlock" in run(EXPLAIN, folder)
 
@@ -39,8 +45,9 @@ def test_the_first_check_fails_with_a_proved_fix_and_changes_no_file(first_check
 @pytest.fixture(scope="module")
 def later_checks(first_check, tmp_path_factory):
     fixed = shutil.copytree(first_check[0], tmp_path_factory.mktemp("later") / "green")
-    for command in (APPLY, ACCEPT):
-        run(command, fixed)
+    run(APPLY, fixed)
+    assert_quoted_from(run(CHECK_STRICTLY, fixed, 1), WARNING_OUTPUT)
+    run(ACCEPT, fixed)
     broken_again = shutil.copytree(fixed, fixed.with_name("relapsed"))
     (broken_again / "gate" / TEMPLATE).write_text("# Every line has moved.\n" + (CHART / TEMPLATE).read_text())
     with ThreadPoolExecutor() as pool:
@@ -49,7 +56,8 @@ def later_checks(first_check, tmp_path_factory):
 
 
 def test_the_check_passes_once_one_finding_is_fixed_and_the_other_accepted(later_checks):
-    fixed, _, _ = later_checks
+    fixed, output, _ = later_checks
+    assert_quoted_from(output, PASSING_OUTPUT)
     assert {name: finding.accepted for name, finding in findings_in(fixed).items()} == {
         "blocks-bystanders": "No pod may start unchecked, even in an outage."
     }
@@ -58,10 +66,8 @@ def test_the_check_passes_once_one_finding_is_fixed_and_the_other_accepted(later
 
 
 def test_a_fault_that_comes_back_still_fails(later_checks):
-    assert {name: bool(finding.accepted) for name, finding in findings_in(later_checks[2]).items()} == {
-        "self-deadlock": False,
-        "blocks-bystanders": True,
-    }
+    unaccepted = [name for name, finding in findings_in(later_checks[2]).items() if not finding.accepted]
+    assert unaccepted == ["self-deadlock"]
 
 
 def test_piped_input_is_replayed_and_its_cluster_is_kept(tmp_path):
