@@ -48,6 +48,8 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
             "The server has one replica and only receives its own custom resources or objects that opted in, so a "
             "short gap affects no other application."
         )
+    if may_be_the_stand_in and all(webhook.failure_policy == "Ignore" for webhook in webhooks):
+        return "The gap is short, and with failurePolicy: Ignore no request is rejected."
     if may_be_the_stand_in and _only_rejects_new_pods(evidence, webhooks):
         return "Only the creation of pods can fail, and controllers retry that, so a short gap goes unnoticed."
     return ""

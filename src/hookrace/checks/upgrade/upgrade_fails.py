@@ -1,6 +1,7 @@
 """The finding `upgrade-fails`: the upgrade is rejected, or never completes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from textwrap import shorten
 
 from hookrace.analysis import common_advice
@@ -82,27 +83,58 @@ RULE = Rule(
 
 @RULE.detects(Reads.UPGRADE)
 def rejected_upgrades(evidence: Evidence) -> Iterator[Problem]:
-    for failure in _tool_failures(evidence):
-        is_rollback = failure.verb == "rollback"
-        error = next((error for error in failure.classified.write_errors if error in _ADVICE_FOR_A_REJECTION), None)
-        patch, assumption = None, None
-        if error is WriteError.CA_BUNDLE_CONFLICT:
-            # The tool stops at the first conflict. Patch every affected configuration, or the next one would fail
-            # instead.
-            conflicting = [webhook for webhook in evidence.webhooks if _has_other_writer(webhook, failure)]
-            patch = remove_ca_bundles(conflicting)
-            assumptions = [certificate_assumption(evidence.server_of(webhook)) for webhook in conflicting]
-            assumption = next(filter(None, assumptions), None)
-        yield Problem(
-            Affected.from_event(failure, failure.subject or "the release"),
-            f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",
-            _for_the_tool(evidence, _ADVICE_FOR_A_REJECTION[error], failure) if error else CORRECT_THE_ERROR,
-            [failure],
-            patch,
-            assumption=assumption,
-            key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
-            legacy_keys=[migration.LEGACY_KEY_WITHOUT_DETAIL],
-        )
+    """Yield a problem for each rejected object. Conflicts over caBundles have one cause and one fix, so they merge."""
+    failures = _tool_failures(evidence)
+    conflicts = [failure for failure in failures if _known_error(failure) is WriteError.CA_BUNDLE_CONFLICT]
+    for failure in failures:
+        if failure not in conflicts:
+            yield _rejection(evidence, failure)
+    if conflicts:
+        yield _ca_bundle_conflict(evidence, sorted(conflicts, key=lambda failure: failure.subject))
+
+
+def _known_error(failure: events.ReleaseFailed) -> WriteError | None:
+    return next((error for error in failure.classified.write_errors if error in _ADVICE_FOR_A_REJECTION), None)
+
+
+def _rejection(evidence: Evidence, failure: events.ReleaseFailed) -> Problem:
+    is_rollback, error = failure.verb == "rollback", _known_error(failure)
+    advice = _for_the_tool(evidence, _ADVICE_FOR_A_REJECTION[error], failure) if error else CORRECT_THE_ERROR
+    if not error and failure.classified.conflict:
+        manager, field = failure.classified.conflict
+        advice = f"Leave {field} out of the manifest, because {manager} writes that field."
+    return Problem(
+        Affected.from_event(failure, failure.subject or "the release"),
+        f"{_ROLLBACK if is_rollback else 'The upgrade'} is rejected: {shorten(failure.error, 600)}",
+        advice,
+        [failure],
+        key_detail=_key_detail("rollback" if is_rollback else "refused", failure),
+        legacy_keys=[migration.LEGACY_KEY_WITHOUT_DETAIL],
+    )
+
+
+def _ca_bundle_conflict(evidence: Evidence, failures: Sequence[events.ReleaseFailed]) -> Problem:
+    first, *others = (_rejection(evidence, failure) for failure in failures)
+    # The tool may stop at the first conflict. Patch every affected configuration, or the next one would fail instead.
+    conflicting = [
+        webhook for webhook in evidence.webhooks if any(_has_other_writer(webhook, failure) for failure in failures)
+    ]
+    assumptions = [certificate_assumption(evidence.server_of(webhook)) for webhook in conflicting]
+    summary, legacy_keys = first.summary, list(first.legacy_keys)
+    if others:
+        names = join_names(other.affected.names[0] for other in others)
+        summary = f"{summary.rstrip('.')}. The same happens to {names}."
+    for other in others:
+        owner = other.affected.object_part_of_key(other.affected.release)
+        legacy_keys.append(migration.LegacyKey(detail_part=other.key_detail, object_part=owner))
+    return replace(
+        first,
+        summary=summary,
+        events=failures,
+        patch=remove_ca_bundles(conflicting),
+        assumption=next(filter(None, assumptions), None),
+        legacy_keys=legacy_keys,
+    )
 
 
 @RULE.detects(Reads.UPGRADE, phase=phases.UPGRADE)

@@ -52,17 +52,20 @@ class SampleStore:
         return accepted
 
     def _store_one(self, sample: Sample, with_finalizers: bool) -> StoredSample | str:
-        """Return the stored sample, or the error for its first form."""
-        finalizers = {"finalizers": [_FINALIZER]} if with_finalizers else {}
+        """Return the stored sample, or the error for its first form.
+
+        The finalizer is added by an update. A schema's transition rules may reject every update of a generated object,
+        and a finalizer that such an object was created with could never be removed.
+        """
         errors = []
         for candidate in sample.candidate_objects:
             try:
-                sent = self._writer.prepare_scenario_object(
-                    candidate | {"metadata": candidate["metadata"] | finalizers}
-                )
+                sent = self._writer.prepare_scenario_object(candidate)
                 response = self._api.request("POST", self._api.collection_path(sent), sent, query=_STRICT).obj
                 if sample.update:
                     dry_run_update(self._api, sent, sample.update)
+                if with_finalizers:
+                    response = self._api.patch(sent, {"metadata": {"finalizers": [_FINALIZER]}}).obj
             except RequestRefused as refusal:  # the installed version rejects this candidate, so try the next
                 if refusal.reason == "AlreadyExists" and not sample.update:
                     return StoredSample(sample, candidate, sent, None)

@@ -9,6 +9,7 @@ from hookrace.core.kube import dig
 
 ONE_REPLICA = ("replicas: 2", "replicas: 1")
 CONTROLLER_RUNTIME = ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")
+RECREATE = ("  replicas:", "  strategy: {type: Recreate}\n  replicas:")
 IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
 
 
@@ -57,7 +58,12 @@ def test_with_no_call_lost_there_is_a_gap_only_if_a_stand_in_stopped_abruptly_un
 
 @pytest.mark.parametrize(
     ("edits", "severity"),
-    [((IGNORE,), "info"), ((IGNORE, MUTATING), "info"), ((IGNORE, MUTATING, match_resource("pods")), "warning")],
+    [
+        ((IGNORE,), "info"),
+        ((IGNORE, MUTATING), "info"),
+        ((IGNORE, MUTATING, match_resource("pods")), "info"),
+        ((IGNORE, MUTATING, match_resource("pods"), RECREATE), "warning"),
+    ],
 )
 def test_the_gap_of_a_best_effort_webhook_is_the_authors_choice(edits, severity):
     (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", *edits))

@@ -74,6 +74,20 @@ def test_a_conflict_with_what_a_replaced_program_wrote_rests_on_its_stand_in(tmp
     assert only_finding(in_upgrade(install.read(tmp_path), conflict), "upgrade-fails").basis == basis
 
 
+def test_conflicts_over_several_ca_bundles_are_one_finding_that_has_all_their_keys(tmp_path):
+    subjects = ["ValidatingWebhookConfiguration/gate", "MutatingWebhookConfiguration/gate"]
+    error = 'conflict with "cainjector": .clientConfig.caBundle'
+    conflicts = [events.ReleaseFailed(verb="upgrade", subject=subject, error=error) for subject in subjects]
+    (finding,) = in_upgrade(BASE_INSTALL.edited(PLACEHOLDER).read(tmp_path), *conflicts)
+    assert {f"upgrade-fails:{subject}:refused" for subject in subjects} <= set(finding.every_key)
+
+
+def test_the_advice_for_any_other_conflict_names_its_field(tmp_path):
+    conflict = events.ReleaseFailed(verb="upgrade", error='Apply failed with 1 conflict: conflict with "x": .rules')
+    (finding,) = in_upgrade(BASE_INSTALL.read(tmp_path), conflict)
+    assert ".rules" in finding.fix
+
+
 @pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
 def test_a_placeholder_that_overwrites_an_injected_ca_is_a_gap_with_no_call_lost(tmp_path, managers, expected):
     subject = BASE_INSTALL.edited(PLACEHOLDER).read(tmp_path)

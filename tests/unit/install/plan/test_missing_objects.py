@@ -250,3 +250,11 @@ def test_a_pre_install_job_fills_the_ca_bundle_of_an_earlier_hook(tmp_path, weig
     template.write_text(template.read_text().replace('hook-weight: "0"', f'hook-weight: "{weight}"'))
     plan = Subject.read(chart, namespace="demo").install.plan
     assert (fault_names(plan), plan.missing_objects) == (faults, ())
+
+
+@pytest.mark.parametrize(("serves_old_version", "count"), [(False, 0), (True, 1)])
+def test_a_conversion_webhook_needs_a_ca_bundle_only_if_there_is_a_version_to_convert(serves_old_version, count):
+    webhook_settings = {"clientConfig": CALLS, "conversionReviewVersions": ["v1"]}
+    converted = crd(conversion={"strategy": "Webhook", "webhook": webhook_settings})
+    converted["spec"]["versions"][0]["served"] = serves_old_version
+    assert len(missing(converted)) == count

@@ -57,6 +57,12 @@ def test_a_stored_object_loses_its_finalizer_only_once_it_is_deleted(bench):
     assert bench.server.names("Widget") == []
 
 
+def test_an_object_that_cannot_be_updated_gets_no_finalizer_that_would_stay(bench):
+    bench.server.fail("patch", "Widget", code=422, message="no such key evaluating rule")
+    bench.lab.install(bench.subject([*gate(), widgets()])).store_objects()
+    assert [dig(widget, "metadata", "finalizers") for widget in bench.server.objects("Widget")] == [None]
+
+
 def test_a_kind_of_which_no_object_can_be_stored_is_recorded(bench):
     bench.server.fail("create", "Widget", code=422, message="spec is invalid")
     bench.lab.install(bench.subject([*gate(), widgets()])).store_objects()

@@ -14,7 +14,7 @@ from hookrace.install.plan.model import CertificateWrites, MissingObject
 from hookrace.install.plan.similar_names import kind_and_name, nearest_object
 from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.manifests import pem
-from hookrace.manifests.manifest import Document, Manifest
+from hookrace.manifests.manifest import Document, Manifest, converted_versions
 
 _INJECT_API_SERVER_CA = "cert-manager.io/inject-apiserver-ca"
 _CALLS_FAIL = "the API server cannot verify the server's certificate, so every call fails"
@@ -113,6 +113,8 @@ def _missing_ca_bundles(
         ]
         if not without_a_ca or bundle_holder.ref not in filled_by_hookrace or not bundle_holder.is_in_the_files:
             continue
+        if bundle_holder.ref.kind == "CustomResourceDefinition" and not converted_versions(bundle_holder.obj):
+            continue  # With one version there is nothing to convert, so the API server never calls the webhook.
         if not writers.may_update(bundle_holder.obj) and not _cert_manager_injects(writers, bundle_holder, secret):
             webhook = without_a_ca[0].webhook_name
             field = f"webhooks[{webhook}].clientConfig.caBundle" if webhook else "caBundle"
