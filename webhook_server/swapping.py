@@ -6,7 +6,8 @@ The new pod spec is built from allow-lists, so a field that a later Kubernetes v
 for each known container. "real" maps each image that really runs to its name on the node. "trusted" lists the
 namespaces whose pods are left unchanged, and "bounded" lists the namespaces that have a ResourceQuota or a LimitRange.
 "first" maps a workload to an extra init container. "idle" and "succeeds" are the default stand-ins. "spread" is set on
-a cluster that has worker nodes.
+a cluster that has worker nodes. An entry of "containers" may have "labels", which the real program would add to its
+own pod.
 """
 
 import posixpath
@@ -51,7 +52,20 @@ def patch_for(request: Object, plan: Object) -> list[Object]:
         spec = _swapped_spec(pod, request["namespace"], plan)
     apparmor_keys = [key for key in pod["metadata"].get("annotations", {}) if key.startswith(_APPARMOR_ANNOTATION)]
     removals = [{"op": "remove", "path": f"/metadata/annotations/{key.replace('/', '~1')}"} for key in apparmor_keys]
-    return [{"op": "replace", "path": "/spec", "value": spec}, *removals]
+    labelling = [] if old_pod else _label_patch(pod, request["namespace"], plan)
+    return [{"op": "replace", "path": "/spec", "value": spec}, *removals, *labelling]
+
+
+def _label_patch(pod: Object, namespace: str, plan: Object) -> list[Object]:
+    """Return the patch that adds the labels which the replaced programs would add. Existing labels keep their value."""
+    entries = [entry for entry in plan["containers"] if entry["namespace"] == namespace]
+    added: Object = {}
+    for container in [*pod["spec"].get("initContainers", []), *pod["spec"].get("containers", [])]:
+        if container.get("image") not in plan["real"]:
+            added |= (_plan_entry_for(container, _workload_of(pod), entries) or {}).get("labels", {})
+    if not added:
+        return []
+    return [{"op": "add", "path": "/metadata/labels", "value": added | pod["metadata"].get("labels", {})}]
 
 
 def _workload_of(pod: Object) -> str:

@@ -16,8 +16,8 @@ _WRITE_VERBS = ("create", "update", "patch")
 # A subset of Kubernetes' default ClusterRoles, with only the rules that hookrace needs to evaluate.
 _DEFAULT_ROLES: dict[str, list[Object]] = {
     "cluster-admin": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}],
-    "admin": [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}],
-    "edit": [{"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["*"]}],
+    "admin": [{"apiGroups": [""], "resources": ["pods", "secrets", "services"], "verbs": ["*"]}],
+    "edit": [{"apiGroups": [""], "resources": ["pods", "secrets", "services"], "verbs": ["*"]}],
 }
 
 

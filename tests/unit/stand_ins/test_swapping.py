@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from unit.install.plan.parts import may
 from unit.samples import configuration, manifest_of, service, workload
 
 from hookrace.core import labels
@@ -142,3 +143,20 @@ def test_only_kube_proxys_controller_gets_its_saved_pod_and_never_the_inputs(use
     request |= {"namespace": "kube-system", "userInfo": {"username": f"system:serviceaccount:kube-system:{user}"}}
     spec = patch_for(request, instructions_for() | {"kube-proxy": saved})[0]["value"]
     assert (spec == saved, "/run-me" in json.dumps(spec)) == (is_kube_proxy, False)
+
+
+LABELS_ITSELF = (service(selector={"app": "guard", "role": "leader"}), *may("pods", "", "patch"))
+
+
+def test_a_stand_in_server_gets_the_label_that_its_program_would_add():
+    request = request_for(workload())
+    _, labelling = patch_for(request, instructions_for(*LABELS_ITSELF))
+    expected = {"pod-template-hash": "abc", "role": "leader"}
+    assert labelling == {"op": "add", "path": "/metadata/labels", "value": expected}
+
+
+def test_no_label_is_added_to_a_real_server_another_workload_or_an_existing_pod():
+    request, plan = request_for(workload()), instructions_for(*LABELS_ITSELF)
+    assert patch_for(request, instructions_for(*LABELS_ITSELF, real_images={IMAGE: "loaded"}))[1:] == []
+    assert patch_for(request_for(workload("other")), plan)[1:] == []
+    assert patch_for(request | {"oldObject": request["object"]}, plan)[1:] == []

@@ -192,6 +192,7 @@ class StandIn:
     flags: Sequence[str] = ()  # The command-line flags of the built-in sample webhook server.
     container_fields: Object = field(default_factory=dict)  # The container's probes, lifecycle hooks and added mounts.
     volumes: Sequence[Object] = ()  # The volumes to add to the pod.
+    pod_labels: Mapping[str, str] = field(default_factory=dict)  # The labels that the real program adds to its pod.
     certificate_writes: CertificateWrites | None = None  # The Secrets and caBundles that the stand-in fills.
     certgen: CertgenCommand | None = None  # Set if the stand-in replaces kube-webhook-certgen.
     kubectl_arguments: Sequence[str] = ()  # The real kubectl runs with these arguments.

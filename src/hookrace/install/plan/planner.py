@@ -52,9 +52,7 @@ def plan_for(
     certificate_plans = [plan_certificate(programs, serving_port) for serving_port in serving_ports]
     certificate_writes = writes_by_writer(certificate_plans)
     writes_by_hookrace = certificate_writes.get(None, CertificateWrites())
-    containers = plan_containers(
-        programs, certificate_plans, certificate_writes, wiring.unintended_workloads, overrides
-    )
+    containers = plan_containers(programs, certificate_plans, certificate_writes, wiring, overrides)
 
     # Find the objects that the install needs but does not create.
     writers = RuntimeWriters(programs)

@@ -49,7 +49,7 @@ def container_instructions(plan: Plan, ca: GeneratorCa, delays: Delays, addresse
             instruction = _instruction(
                 workload, stand_in.container, replacement | stand_in.container_fields, exact=exact
             )
-            containers.append(instruction | {"volumes": stand_in.volumes})
+            containers.append(instruction | {"volumes": stand_in.volumes, "labels": dict(stand_in.pod_labels)})
     first_init_containers = {}
     for server in plan.servers:
         # A real image has no option to start slowly, so an init container adds the delay.

@@ -1,14 +1,16 @@
 """Decides what runs in each container: the real image, the sample webhook server, kubectl, or an idle stand-in."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hookrace.core.kube import Object, ObjectRef, describe
+from hookrace.core.kube import Object, describe
 from hookrace.install.plan.assumptions import substitution
 from hookrace.install.plan.certificates.certificate_plan import CertificatePlan, CertificateWriter
 from hookrace.install.plan.containers.server_stand_in import plan_server_stand_in
 from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.model import CertificateWrites, FailingProbe, Overrides, StandIn
+from hookrace.install.plan.wiring.backends import Wiring
+from hookrace.install.plan.wiring.service_faults import format_labels
 from hookrace.install.plan.workloads import ContainerRef, workloads_in
 from hookrace.install.user_images import PULLED_IMAGE_PREFIX
 from hookrace.manifests.pod_templates import containers_of, pod_spec_of, runs_to_completion
@@ -29,7 +31,7 @@ def plan_containers(
     programs: InstallPrograms,
     certificate_plans: Sequence[CertificatePlan],
     certificate_writes: Mapping[CertificateWriter, CertificateWrites],
-    unintended_backends: Collection[ObjectRef],
+    wiring: Wiring,
     overrides: Overrides,
 ) -> Replacements:
     served_by_container: dict[ContainerRef, list[CertificatePlan]] = {}
@@ -52,10 +54,12 @@ def plan_containers(
             stand_in = StandIn(workload, container, runs_to_completion(workload.obj, container))
             if ref in served_by_container:
                 server = plan_server_stand_in(programs.manifest, served_by_container[ref], overrides)
-                stand_in = server.stand_in
+                stand_in = replace(server.stand_in, pod_labels=_pod_labels(wiring, served_by_container[ref]))
                 failing_probes += server.failing_probes
                 substitutions += [substitution(workload.obj, change) for change in server.changes]
-            elif workload.ref in unintended_backends and not stand_in.runs_to_completion:
+                if stand_in.pod_labels:
+                    substitutions.append(substitution(workload.obj, _describe_labels(stand_in)))
+            elif workload.ref in wiring.unintended_workloads and not stand_in.runs_to_completion:
                 # Keep the pod unready, so that the Service sends it no webhook calls.
                 stand_in = replace(stand_in, container_fields=_NEVER_READY)
             stand_in = replace(
@@ -68,6 +72,22 @@ def plan_containers(
             if workload.ref not in added:
                 substitutions.append(substitution(workload.obj, f"container {ref.name} {_describe(stand_in)}"))
     return Replacements(tuple(stand_ins), tuple(failing_probes), substitutions)
+
+
+def _pod_labels(wiring: Wiring, certificate_plans: Sequence[CertificatePlan]) -> dict[str, str]:
+    """Return the labels that the called Services select, and that the real server would add to its own pod."""
+    labels: dict[str, str] = {}
+    for certificate in certificate_plans:
+        for client_config in certificate.serving_port.client_configs:
+            labels |= wiring.labels_added_at_run_time(client_config.service, certificate.serving_port.workload)
+    return labels
+
+
+def _describe_labels(stand_in: StandIn) -> str:
+    return (
+        f"hookrace labels each of its pods {format_labels(stand_in.pod_labels)}, as its Service requires, "
+        "assuming that the real program labels its own pod at run time"
+    )
 
 
 def _describe_real(programs: InstallPrograms, container: Object) -> str:

@@ -6,6 +6,7 @@ from typing import Self
 
 from hookrace.core.kube import Object, ObjectRef
 from hookrace.install.plan.misconfiguration import Fault, Misconfiguration
+from hookrace.install.plan.wiring.runtime_labels import runtime_labels, selected_at_run_time
 from hookrace.manifests.manifest import Document, Manifest, ServiceRef
 from hookrace.manifests.pod_templates import command_line, pod_spec_of, port_number
 from hookrace.manifests.routing import selected_by, tcp_ports
@@ -60,8 +61,16 @@ class Wiring:
         return self.backends[called].ref if called in self.backends else called
 
     def workloads_behind(self, service: Document) -> Sequence[Document]:
-        backends = self._backends_of(service)
-        return backends[-1].workloads if backends else selected_by(self.manifest, service.obj)
+        if backends := self._backends_of(service):
+            return backends[-1].workloads
+        return selected_by(self.manifest, service.obj) or selected_at_run_time(self.manifest, service)
+
+    def labels_added_at_run_time(self, ref: ServiceRef | None, workload: Document) -> dict[str, str]:
+        """Return the labels that the workload's program must add to its own pods before the Service selects them."""
+        service = self.manifest.find("Service", ref.name, ref.namespace) if ref else None
+        if service is None or workload not in selected_at_run_time(self.manifest, service):
+            return {}
+        return runtime_labels(self.manifest, service, workload)
 
     def target_ports(self, service: Document) -> dict[int, int | str]:
         """Return the targetPort of each TCP port of the Service."""

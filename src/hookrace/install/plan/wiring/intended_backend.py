@@ -6,6 +6,7 @@ from hookrace.core.kube import labels_of
 from hookrace.install.plan.install_programs import InstallPrograms
 from hookrace.install.plan.similar_names import differ_by_a_typo
 from hookrace.install.plan.wiring.backends import Backend, Wiring, declared_endpoint
+from hookrace.install.plan.wiring.runtime_labels import runtime_labels
 from hookrace.install.plan.wiring.server_clues import (
     certificate_secrets,
     configured_ports,
@@ -23,7 +24,7 @@ from hookrace.install.plan.wiring.service_faults import (
 )
 from hookrace.manifests.manifest import Document
 from hookrace.manifests.pod_templates import template_of
-from hookrace.manifests.routing import serving_workloads, tcp_ports
+from hookrace.manifests.routing import selected_by, serving_workloads, tcp_ports
 
 _DEFAULT_WEBHOOK_PORT = 9443  # controller-runtime's default
 
@@ -33,12 +34,22 @@ def find_intended_backend(programs: InstallPrograms, wiring: Wiring, service: Do
     backend = Backend(service, port, wiring.workloads_behind(service), wiring.target_ports(service).get(port))
     if not backend.workloads:
         backend = _correct_selector(programs, wiring, backend)
+    elif not selected_by(programs.manifest, service.obj):
+        backend = _keep_likeliest_self_labeller(programs, backend)
     if not backend.workloads:
         return backend
     if backend.target_port is None:
         backend = _correct_missing_port(programs, wiring, backend)
     backend = _correct_target_port(programs, wiring, backend)
     return _exclude_unintended_workloads(programs, backend)
+
+
+def _keep_likeliest_self_labeller(programs: InstallPrograms, backend: Backend) -> Backend:
+    """If several workloads could add the selected labels at run time, assume that only the likeliest server does."""
+    if not all(runtime_labels(programs.manifest, backend.service, workload) for workload in backend.workloads):
+        return backend
+    server = max(backend.workloads, key=lambda workload: server_clues(programs, backend, workload))
+    return replace(backend, workloads=(server,))
 
 
 def _correct_selector(programs: InstallPrograms, wiring: Wiring, backend: Backend) -> Backend:
