@@ -104,7 +104,9 @@ def accept(
     for finding in newly_accepted:
         profiles = "".join(f", for {name}" for name in finding.profiles)
         print(printable(f"Accepted in {file.path}: {finding.key}{profiles}"))
-    if not newly_accepted:
+    if newly_accepted:
+        print("This applies from the next check on. The saved report is unchanged.")
+    else:
         print("There is nothing new to accept.")
 
 

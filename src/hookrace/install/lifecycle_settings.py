@@ -144,9 +144,7 @@ def _immediate_shutdown_reason(
         return "it has no preStop hook and looks built on controller-runtime, which closes its listener on SIGTERM"
     # A grace period above the default suggests that the program drains its connections itself.
     if workload["spec"].get("replicas", 1) > 1 and grace_seconds <= _GRACE_SECONDS:
-        return (
-            "it runs several replicas for availability, but has no preStop hook, shutdown delay or longer grace period"
-        )
+        return "it has no preStop hook, shutdown delay or longer grace period to keep a terminating replica serving"
     return ""
 
 

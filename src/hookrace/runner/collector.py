@@ -101,7 +101,7 @@ class OutcomeCollector:
             outcome.ran_again = self._first_stalls.get(outcome.id)
             self._any_interrupted |= outcome.verdict == "error" and stop.requested.is_set()
             self._deliver(outcome)
-            self._say(f"{outcome.id}: {_summary(outcome)}")
+            self._say(f"{outcome.id}: {_summary(outcome, run.variant)}")
             if outcome.rejected_input:
                 rejection = RejectedInput(redacted_text(outcome.rejected_input, [outcome]))
                 self._rejections[run.variant.loaded_install] = rejection
@@ -120,8 +120,10 @@ class OutcomeCollector:
         progress.say(f"{position} {text}", routine=True)
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: Outcome, variant: Variant) -> str:
     if outcome.skipped:
         return f"skipped, because {redacted_text(outcome.skipped, [outcome])}"
+    if variant.judges_the_install and outcome.verdict != "error":  # A check reports findings, and not verdicts.
+        return f"done, {outcome.seconds} s"
     cause = f" ({outcome.cause.id})" if outcome.cause else ""
     return f"{outcome.verdict}{cause}, {outcome.seconds} s"

@@ -11,6 +11,7 @@ from unit.checks.replay import outcome_of, subject_of, variants_of
 from unit.samples import configuration, obj, service, text_of, workload
 
 from hookrace import Release, Subject
+from hookrace.checks.registry import SITUATIONS
 from hookrace.checks.selection import selection_from_config
 from hookrace.checks.situation_variants import variant_repeating
 from hookrace.cluster.settings import ClusterSettings
@@ -76,3 +77,9 @@ def test_the_replay_of_the_enforcer_has_the_platforms_of_its_check(platforms):
     words = shlex.split(variant.command)
     given = tuple(value for flag, value in pairwise(words) if flag == "--platform")
     assert selection_from_config(Config(only=("enforcer",), platform=given)).platforms == platforms
+
+
+@pytest.mark.parametrize(("nodes", "state"), [(0, "installed"), (2, "changed")])
+def test_a_restarted_cluster_is_reused_only_if_it_has_no_workers(nodes, state):
+    subject = replace(subject_of("budget"), nodes=nodes)
+    assert SITUATIONS["restart"].scenario_for(subject).leaves == state

@@ -33,7 +33,7 @@ RULE = Rule(
     ),
     how_to_fix=(
         "Exclude one server's namespace from the other webhooks with a namespaceSelector, so that this server can "
-        "start first."
+        "start first. If the cycle includes a Kubernetes component such as kube-proxy, exclude kube-system."
     ),
     makes_redundant=SERVER_DOWN_SYMPTOMS,
     caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],

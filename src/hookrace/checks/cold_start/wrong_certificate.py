@@ -14,7 +14,7 @@ from hookrace.checks.common.phrases import quote_call_error
 from hookrace.checks.common.rule_assumptions import certificate_assumption
 from hookrace.checks.common.timeouts import blocks_other_situations, describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs, affected_objects_and_secrets
-from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.caveats import MISCONFIGURATION_CAVEATS, USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Affected, Problem, Symptom
 from hookrace.checks.framework.rules import Reads, Rule
@@ -48,7 +48,7 @@ _GENERAL_ADVICE = (
 )
 
 
-@RULE.detects(FRESH_INSTALL_TIMELINES)
+@RULE.detects(FRESH_INSTALL_TIMELINES, caveats=[*MISCONFIGURATION_CAVEATS, UnrunJobs(affected_objects_and_secrets)])
 def misconfigured_certificates(evidence: Evidence) -> Iterator[Problem]:
     for confirmed in confirmed_misconfigurations(evidence, CertificateFault):
         fault = confirmed.misconfiguration.fault

@@ -14,7 +14,7 @@ from hookrace.checks.common.misconfigurations import confirmed_misconfigurations
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.timeouts import describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
-from hookrace.checks.framework.caveats import USUAL_CAVEATS
+from hookrace.checks.framework.caveats import MISCONFIGURATION_CAVEATS, USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, Symptom, workload_title
 from hookrace.checks.framework.rules import Reads, Rule
@@ -44,7 +44,7 @@ RULE = Rule(
 )
 
 
-@RULE.detects(FRESH_INSTALL_TIMELINES)
+@RULE.detects(FRESH_INSTALL_TIMELINES, caveats=[*MISCONFIGURATION_CAVEATS, UnrunJobs()])
 def misconfigured_services(evidence: Evidence) -> Iterator[Problem]:
     for confirmed in confirmed_misconfigurations(evidence, ServiceFault):
         advice, patches = _advice_and_patches(confirmed.misconfiguration)

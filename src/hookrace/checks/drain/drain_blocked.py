@@ -58,8 +58,9 @@ def _remedy(evidence: Evidence, server: Server, refusal: events.EvictionRefused)
     if WriteError.DISRUPTION_BUDGET not in refusal.classified.write_errors:
         advice = "Make sure that admission control allows the eviction of the webhook server's own pods."
         return advice, Patch(no_patch_reason="the eviction is not blocked by a PodDisruptionBudget")
-    advice = "Replace the PodDisruptionBudget's current limit with maxUnavailable: 1"
-    advice += "." if server.replicas > 1 else ", or remove the PodDisruptionBudget, since there is only one replica."
+    advice = "Replace the PodDisruptionBudget's current limit with maxUnavailable: 1."
+    if server.replicas <= 1:
+        advice += " To keep the webhook answering during a drain, also run two replicas."
     return advice, _allow_one_disruption(evidence, server)
 
 

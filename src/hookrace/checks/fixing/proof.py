@@ -73,10 +73,12 @@ class Prover:
         judgement, comparison = self._judgements[request.id], trial[request.install]
         if comparison.leaves_only_rollout_gap(judgement):
             return Proof(holds=True, explanation=_PROVED_EXCEPT_FOR_ROLLOUT)
-        revealed = comparison.ids_revealed_on_same_server(judgement)
+        revealed = comparison.describe_revealed_on_same_server(judgement)
         return Proof(
             True,
-            f"{_PROVED} The fix also uncovers {revealed}, which could not be seen before." if revealed else _PROVED,
+            f"{_PROVED} The fault was hiding other findings, which the next check will report: {revealed}."
+            if revealed
+            else _PROVED,
         )
 
     def _find_ineffective_fixes(self, fixes: FixSet, trial: Trial) -> dict[str, str]:

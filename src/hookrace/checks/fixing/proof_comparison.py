@@ -41,8 +41,9 @@ class Comparison:
         is_only_rollout = all(Symptom.CALLS_LOST_IN_ROLLOUT in same.problem.symptoms for same in remaining)
         return judgement.problem.needs_chart_to_reuse_ca and bool(remaining) and is_only_rollout
 
-    def ids_revealed_on_same_server(self, judgement: Judgement) -> str:
-        return join_names(revealed.id for revealed in self.revealed_findings if revealed.server == judgement.server)
+    def describe_revealed_on_same_server(self, judgement: Judgement) -> str:
+        same_server = [revealed for revealed in self.revealed_findings if revealed.server == judgement.server]
+        return ", ".join(dict.fromkeys(f"{revealed.id} ({revealed.severity})" for revealed in same_server))
 
     def _with_key_of(self, judgement: Judgement) -> list[Judgement]:
         return [remaining for remaining in self.remaining_findings if remaining.key == judgement.key]

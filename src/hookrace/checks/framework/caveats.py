@@ -54,5 +54,7 @@ def in_second_install(evidence: Evidence, problem: Problem) -> ProblemCaveat | N
 
 
 USUAL_CAVEATS = (stalled_sync, after_interrupted_install, in_second_install)
+# For a misconfiguration, which is in the manifests whichever situation happened to show it.
+MISCONFIGURATION_CAVEATS = (stalled_sync,)
 # For a rule whose problems always depend on the order in which the deploy tool writes, or on how it retries.
 DEPLOY_TOOL_CAVEATS = (simulated_deploy_tool, after_interrupted_install, in_second_install)

@@ -13,7 +13,7 @@ from hookrace.report.wording import describe_environment
 
 _STYLES = {"error": "red", "unfinished": "red", "warning": "yellow", "info": "cyan", "ok": "green"}
 _STATUS_STYLES = {"passed": "bold green", "failed": "bold red", "not-run": "bold"}
-_WHERE_ELSE = "see the report, or add --verbose"
+_WHERE_ELSE = "see report.html"
 # With these limits, a check that has no errors or warnings fits on one screen.
 _MAX_MINOR_FINDINGS = 4
 _MAX_ASSUMPTIONS = 3
