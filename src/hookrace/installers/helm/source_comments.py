@@ -10,6 +10,7 @@ from pathlib import Path
 from hookrace.installers.helm.chart_files import ChartFile, ChartFiles
 from hookrace.installers.helm.piped_output import numbered_matches
 
+_CAPABILITIES = re.compile(rb"\bCapabilities\b")  # Not part of a longer name, such as allowedCapabilities.
 _SOURCE_COMMENT = re.compile(r"^# Source: (.+)$", re.MULTILINE)
 
 
@@ -48,7 +49,7 @@ class SourceComments:
             return False
         paths = [*self.chart.glob("**/templates/**/*"), *self.chart.glob("**/*.tgz"), self.chart]
         files = (path for path in paths if path.is_file())
-        return any(file.suffix in (".tgz", ".gz") or b"Capabilities" in file.read_bytes() for file in files)
+        return any(file.suffix in (".tgz", ".gz") or _CAPABILITIES.search(file.read_bytes()) for file in files)
 
     def is_in_crds(self, line: int) -> bool:
         """Return True if this line of the output comes from a crds/ folder."""

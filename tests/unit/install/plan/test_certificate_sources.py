@@ -73,6 +73,15 @@ def test_a_fault_is_reported_once_and_hookrace_does_not_cover_it_up(name):
 
 
 @pytest.mark.parametrize(
+    ("first_bundle", "text"), [(CA.pem, "no caBundle for b.example.com,"), (None, "no caBundle,")], ids=["one", "all"]
+)
+def test_a_webhook_without_a_ca_bundle_is_named_if_the_others_have_one(first_bundle, text):
+    webhooks = configuration(calling(ca_bundle=first_bundle), calling("b.example.com"))
+    (misconfiguration,) = plan_of(SERVER, static_secret(), webhooks).misconfigurations
+    assert text in misconfiguration.description
+
+
+@pytest.mark.parametrize(
     ("objects", "source"),
     [
         ([issuer(), certificate(), INJECTED], "cert-manager"),

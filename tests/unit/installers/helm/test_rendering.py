@@ -50,6 +50,15 @@ def test_a_chart_is_rendered_for_the_cluster_that_will_run(write_files):
     assert (budget.ref.name, budget.obj["apiVersion"]) == ("v29", "policy/v1")
 
 
+def test_a_removed_api_version_is_refused_unless_the_chart_may_have_chosen_it(write_files):
+    budget = "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: a}\nspec: {}\n"
+    write_files(CHART | {"chart/templates/a.yaml": budget + "# {{ .Capabilities.KubeVersion.Minor }}\n"})
+    assert read_chart().of_kind("PodDisruptionBudget")
+    write_files({"chart/templates/a.yaml": budget + "# {{ .Values.allowedCapabilities }}\n"})
+    with pytest.raises(InputError, match=r"removed in Kubernetes 1\.25"):
+        read_chart()
+
+
 def test_test_hooks_are_dropped_and_copies_of_a_hook_are_joined(write_files):
     hooks = text_of(hook("a", "test"), hook("b", "pre-install"), hook("b", "pre-upgrade"))
     write_files(CHART | {"chart/templates/hooks.yaml": hooks})

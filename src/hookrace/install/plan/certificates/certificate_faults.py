@@ -409,7 +409,10 @@ class CaBundleEmpty(StaticTrustFault):
 
     @property
     def description(self) -> str:
-        return f"{describe(self.bundle_holder)} has no caBundle, and nothing injects one."
+        webhooks = self.bundle_holder.get("webhooks", [])
+        without_a_ca = [webhook["name"] for webhook in webhooks if not dig(webhook, "clientConfig", "caBundle")]
+        which = f" for {', '.join(without_a_ca)}" if len(without_a_ca) < len(webhooks) else ""
+        return f"{describe(self.bundle_holder)} has no caBundle{which}, and nothing injects one."
 
 
 # Faults in which one of the install's programs generates the certificate, but cannot put it where it is needed.
