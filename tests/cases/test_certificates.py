@@ -115,7 +115,7 @@ def test_the_stand_in_renews_nothing_beside_a_real_issuer_on_a_reused_cluster(tm
     issuances = [event for variant in checked.variants for event in events(variant, "certificate-issued")]
     assert issuances
     assert [event for event in issuances if event.data["renewal"]] == []
-    assert checked.findings_at_least("error") == []
+    assert checked.ids("error") == {"install-fails"}  # One `kubectl apply` cannot create both a CRD and its objects.
 
 
 @scenario("lost-secret", expected_seconds=15)

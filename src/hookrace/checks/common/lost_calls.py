@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core import events
-from hookrace.core.error_classifier import CallError
+from hookrace.core.error_classifier import NO_LISTENER_ERRORS, CallError
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
 
@@ -21,18 +21,23 @@ def lost_calls_by_server(evidence: Evidence, since: float) -> Iterator[tuple[Ser
 
 
 def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
-    """Return the dry-run requests whose webhook call failed after `since`, except timeouts due to a slow machine."""
+    """Return the dry-run requests whose webhook call failed after `since`, except failures due to a slow machine."""
     failed = [call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.dry_run and call.t >= since]
     changes = [
         *evidence.timeline.events(events.PodTerminating),
         *evidence.timeline.events(events.ServiceCreated, after=since),
     ]
     first_change = min((change.t for change in changes), default=float("inf"))
+    unready = evidence.timeline.events(events.PodUnready, lane="webhook", after=since)
 
     def is_due_to_slow_machine(call: events.Admission) -> bool:
         # A stand-in server answers immediately. If no pod or Service has changed yet, only overload explains a timeout.
-        timed_out_undisturbed = call.call_error is CallError.TIMED_OUT and call.t < first_change
-        return timed_out_undisturbed and evidence.stand_in_for(evidence.webhook_called_by(call)) is not None
+        # The same goes for a pod that stops being Ready, because the kubelet's probes of it then time out.
+        stand_in = evidence.stand_in_for(evidence.webhook_called_by(call))
+        if stand_in is None or call.t >= first_change:
+            return False
+        became_unready = any(event.t <= call.t for event in unready)
+        return call.call_error is CallError.TIMED_OUT or (became_unready and call.call_error in NO_LISTENER_ERRORS)
 
     return [call for call in failed if not is_due_to_slow_machine(call)]
 

@@ -88,6 +88,17 @@ def test_the_advice_for_any_other_conflict_names_its_field(tmp_path):
     assert ".rules" in finding.fix
 
 
+@pytest.mark.parametrize(("is_starved", "expected"), [(True, []), (False, ["upgrade-gap"])])
+def test_calls_are_not_lost_to_the_upgrade_if_an_untouched_stand_in_failed_its_probes(is_starved, expected):
+    timeline = with_error(
+        without("new-path", "pod-terminating", "service-created"), "admission", failed_call("connection refused")
+    )
+    start = next(event for event in timeline if event.data.get("phase") == phases.UPGRADE)
+    unready = events.PodUnready(t=start.t + 0.001, lane="webhook").to_stored_event()
+    timeline = sorted([*timeline, unready] if is_starved else timeline, key=lambda event: event.t)
+    assert ids_of(found("new-path", timeline)) == expected
+
+
 @pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
 def test_a_placeholder_that_overwrites_an_injected_ca_is_a_gap_with_no_call_lost(tmp_path, managers, expected):
     subject = BASE_INSTALL.edited(PLACEHOLDER).read(tmp_path)
