@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from installs.faults import BASE_INSTALL, WITH_CONVERSION, Fault, add_webhook_field, cold_start_fault
+from installs.faults import BASE_INSTALL, WITH_CONVERSION, Fault, add_webhook_field
 from installs.real_server_faults import insert_before_deployment, with_go_server
 
 _SERVES_TWO_PATHS = with_go_server(WITH_CONVERSION, "-path=/check")
@@ -14,8 +14,21 @@ WRONG_CONVERSION_PATH = Fault(
     _SERVES_TWO_PATHS,
 )
 
-SINGULAR_RESOURCE = cold_start_fault(
-    "matches-nothing", ("resources: [widgets]", "resources: [widget]"), severity="warning"
+# Without a second webhook that works, nothing would be tested, and the finding would be `not-exercised`.
+_WORKING_WEBHOOK = """\
+- name: deletions.acme.example
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {service: {name: gate, namespace: acme, path: /check}}
+  rules: [{apiGroups: [acme.example], apiVersions: [v1], operations: [DELETE], resources: [widgets]}]
+"""
+_PLURAL, _SINGULAR = "UPDATE], resources: [widgets]", "UPDATE], resources: [widget]"
+SINGULAR_RESOURCE = Fault(
+    "matches-nothing",
+    "warning",
+    "cold-start",
+    BASE_INSTALL.edited(("", _WORKING_WEBHOOK), (_PLURAL, _SINGULAR)),
+    ((_SINGULAR, _PLURAL),),
 )
 
 _NAMES_A_SERVICE_ACCOUNT = BASE_INSTALL.edited(

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hookrace.core.errors import InputError
+from hookrace.installers.helm.dependencies import dependency_names
 from hookrace.installers.helm.quoted_values import default_values_of, values_in_files, without_template_literals
 from hookrace.installers.helm.rendering import HelmOptions
 from hookrace.installers.kustomize.origins import KUSTOMIZATIONS, Kustomization, kustomization_file_in
@@ -102,7 +103,8 @@ def _run_helm(chart: Path, command: list[str], displayed_command: str, advice: s
                 "hookrace does not download chart dependencies."
             )
         file_names = [str(path.absolute()) for path in (chart, *chart.glob("templates/**/*"))]
-        private = options.private_values | default_values_of(chart) | PrivateValues.of_data([], public=file_names)
+        public = PrivateValues.of_data([], public=[*file_names, *dependency_names(chart)])
+        private = options.private_values | default_values_of(chart) | public
         stderr = private.hide(without_template_literals(failure.stderr))
         raise _render_error(chart, displayed_command, stderr, advice) from None
 

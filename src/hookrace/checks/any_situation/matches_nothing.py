@@ -42,14 +42,14 @@ def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
             evidence.locate_at_configuration(webhooks),
             f"This webhook is never called, because no request can match it: {obstacles[first.key].why}.",
             obstacles[first.key].fix,
-            patch=_correct_the_rules(evidence, webhooks),
+            patch=correct_the_rules(evidence, webhooks),
             what_is_untested=f"the webhook {first.name}",
             key_detail=first.key,
             legacy_keys=list(_legacy_keys(evidence, webhooks)),
         )
 
 
-def _correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch:
+def correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch:
     objects = []
     for webhook in webhooks:
         if rules := evidence.install.probe_plan.obstacle_by_webhook[webhook.key].corrected_rules:

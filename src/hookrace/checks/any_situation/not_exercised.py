@@ -1,9 +1,11 @@
 """The finding `not-exercised`: reports what was not tested, so that it is not mistaken for a pass."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from textwrap import shorten
 
 from hookrace.analysis.coverage import NEVER_READY_REASON
+from hookrace.checks.any_situation import matches_nothing
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
 from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
 from hookrace.checks.common.timeouts import locate_at_awaited_object, selector_changes_if_enforcer_timed_out
@@ -14,7 +16,7 @@ from hookrace.checks.framework.problems import Affected, Problem, Symptom, workl
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import events, migration, phases
 from hookrace.core.migration import LegacyKey
-from hookrace.install.probes import GIVE_A_PROBE
+from hookrace.install.probes import GIVE_A_PROBE, Obstacle
 from hookrace.install.unstarted_servers import unstarted_servers
 from hookrace.manifests.manifest import Webhook
 
@@ -197,22 +199,40 @@ def _legacy_key_for_nothing_reached(evidence: Evidence) -> LegacyKey:
 
 
 @RULE.detects(Reads.INPUT)
-def nothing_tested(evidence: Evidence) -> Iterator[Problem]:
-    webhooks, unreachable = evidence.webhooks, evidence.install.probe_plan.obstacle_by_webhook
-    obstacles = [unreachable[webhook.key] for webhook in webhooks if webhook.key in unreachable]
-    if webhooks and len(obstacles) == len(webhooks) and all(obstacle.matches_nothing for obstacle in obstacles):
-        summary = f"No request can match any webhook, so nothing was tested: {obstacles[0].why}."
-        advice = obstacles[0].fix
-    elif len(obstacles) < len(webhooks) and not any(outcome.timeline for outcome in evidence.outcomes):
+def no_webhook_can_match(evidence: Evidence) -> Iterator[Problem]:
+    obstacles = _obstacles(evidence)
+    matching_nothing = [obstacle for obstacle in obstacles if obstacle.matches_nothing]
+    if not evidence.webhooks or len(matching_nothing) < len(evidence.webhooks):
+        return
+    summary = f"No request can match any webhook, so nothing was tested: {obstacles[0].why}."
+    problem = _nothing_tested(evidence, summary, obstacles[0].fix)
+    # This problem names only one cause. If there are several, `matches-nothing` reports each of them.
+    if len({obstacle.why for obstacle in obstacles}) == 1:
+        patch = matches_nothing.correct_the_rules(evidence, evidence.webhooks)
+        problem = replace(problem, patch=patch, makes_redundant=[matches_nothing.RULE.id])
+    yield problem
+
+
+@RULE.detects(Reads.INPUT)
+def every_situation_skipped(evidence: Evidence) -> Iterator[Problem]:
+    some_webhook_has_a_probe = len(_obstacles(evidence)) < len(evidence.webhooks)
+    if some_webhook_has_a_probe and not any(outcome.timeline for outcome in evidence.outcomes):
         reasons = "; ".join(
             f"{outcome.params.get('situation')} was skipped, because {outcome.skipped}" for outcome in evidence.outcomes
         )
-        summary = f"Nothing was tested: {reasons}."
         advice = "Select a different situation with --only, or omit --only to run all situations."
-    else:
-        return
-    yield Problem(
-        evidence.locate_at_configuration(webhooks),
+        yield _nothing_tested(evidence, f"Nothing was tested: {reasons}.", advice)
+
+
+def _obstacles(evidence: Evidence) -> list[Obstacle]:
+    """Return what keeps test requests from each webhook that has no probe."""
+    obstacles = evidence.install.probe_plan.obstacle_by_webhook
+    return [obstacles[webhook.key] for webhook in evidence.webhooks if webhook.key in obstacles]
+
+
+def _nothing_tested(evidence: Evidence, summary: str, advice: str) -> Problem:
+    return Problem(
+        evidence.locate_at_configuration(evidence.webhooks),
         summary,
         advice,
         what_is_untested="any webhook",

@@ -11,6 +11,7 @@ from hookrace.checks.common.failing_calls import (
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
+from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.timeouts import describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
@@ -24,6 +25,7 @@ from hookrace.core.kube import Object, describe, dig, labels_of, name_of, namesp
 from hookrace.install.plan import Misconfiguration, ServiceFault, certificate_faults, service_faults
 from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.pod_templates import template_of
+from hookrace.manifests.rbac import AccountPermissions
 from hookrace.manifests.strategic_merge import patch_for
 
 RULE = Rule(
@@ -48,7 +50,7 @@ RULE = Rule(
 def misconfigured_services(evidence: Evidence) -> Iterator[Problem]:
     for confirmed in confirmed_misconfigurations(evidence, ServiceFault):
         advice, patches = _advice_and_patches(confirmed.misconfiguration)
-        assumption = _assumption(confirmed.misconfiguration)
+        assumption = _assumption(evidence, confirmed.misconfiguration)
         yield misconfiguration_problem(evidence, confirmed, advice, patches, assumption=assumption)
 
 
@@ -134,7 +136,7 @@ def _advice_and_patches(misconfiguration: Misconfiguration) -> tuple[str, list[O
     return advice, patches
 
 
-def _assumption(misconfiguration: Misconfiguration) -> str | None:
+def _assumption(evidence: Evidence, misconfiguration: Misconfiguration) -> str | None:
     """Return what the finding assumes about a program that did not run."""
     match misconfiguration.fault:
         case service_faults.TargetPortDiffers():
@@ -143,7 +145,24 @@ def _assumption(misconfiguration: Misconfiguration) -> str | None:
             )
         case service_faults.SelectsOtherPods() as fault:
             return f"{fault.unintended_names} does not serve this webhook"
+        case service_faults.WrongServiceCalled() if _server_writes_the_ca_bundle(evidence, misconfiguration):
+            return (
+                "the server, which writes the caBundle at run time, does not correct clientConfig.service too; pass "
+                "--pull or --image to test the real server"
+            )
     return None
+
+
+def _server_writes_the_ca_bundle(evidence: Evidence, misconfiguration: Misconfiguration) -> bool:
+    """Return True if the server generates its certificate, and may update every object that names the wrong Service."""
+    servers = [server for server in evidence.servers if set(server.webhook_keys) & set(misconfiguration.webhook_keys)]
+    holders = [client_config.bundle_holder.obj for client_config in misconfiguration.client_configs]
+    for server in servers:
+        account = AccountPermissions.of(evidence.manifest, workload_of(evidence, server))
+        may_update = all(account.allows(holder, "update", "patch") for holder in holders)
+        if may_update and "program" in server.certificate_sources:
+            return True
+    return False
 
 
 def _correction(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:

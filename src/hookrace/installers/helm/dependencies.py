@@ -34,6 +34,10 @@ def copy_missing_dependencies(chart: Path, current_chart: Path) -> str | None:
     return None
 
 
+def dependency_names(chart: Path) -> list[str]:
+    return [str(dependency.get("name")) for dependency in _dependencies_in(chart / "Chart.yaml")]
+
+
 def _sources_of(name: str, repository: str, chart: Path, current_chart: Path) -> list[Path]:
     """Return the folders or archives from which the dependency can be copied."""
     local_path = repository.removeprefix(_LOCAL_REPOSITORY_PREFIX)

@@ -31,8 +31,14 @@ def test_it_is_a_warning_and_without_another_webhook_nothing_was_tested(read_obj
     dead = webhook("dead.example.com", **fields)
     (finding,) = findings([GUARD_ANSWERED], read_objects(crd(), service(), workload(), configuration(webhook(), dead)))
     assert (finding.id, finding.severity, finding.webhook) == ("matches-nothing", "warning", "dead.example.com")
-    alone = findings([GUARD_ANSWERED], read_objects(crd(), service(), workload(), configuration(dead)))
-    assert ids_of(alone) == ["not-exercised", "matches-nothing"]
+    (alone,) = findings([GUARD_ANSWERED], read_objects(crd(), service(), workload(), configuration(dead)))
+    assert (alone.id, alone.severity, alone.patch) == ("not-exercised", "error", finding.patch)
+
+
+def test_if_nothing_was_tested_for_several_reasons_each_reason_is_reported(read_objects):
+    dead = [webhook("a.example.com", rules=[]), webhook("b.example.com", rules=[rule("pod")])]
+    found = findings([GUARD_ANSWERED], read_objects(crd(), service(), workload(), configuration(*dead)))
+    assert ids_of(found) == ["not-exercised", "matches-nothing", "matches-nothing"]
 
 
 def test_webhooks_that_match_nothing_for_one_reason_are_one_finding_with_all_their_keys(read_objects):

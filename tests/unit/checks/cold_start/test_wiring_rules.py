@@ -3,6 +3,7 @@
 import pytest
 from installs import faults
 from installs.faults import BASE_INSTALL, add_document
+from installs.inputs import Install
 from unit.checks.replay import (
     GATE,
     GATE_KEY,
@@ -112,3 +113,12 @@ def test_the_patch_corrects_a_mistake_that_has_one_right_answer(name, tmp_path):
     finding = only_finding(with_every_misconfiguration_confirmed(subject), rule_id)
     assert finding.patch
     assert not patched(subject, finding).install.plan.misconfigurations
+
+
+@pytest.mark.parametrize(
+    ("install", "basis"), [(Install("cases/issues-its-own/install.yaml"), "stand-in"), (BASE_INSTALL, "observed")]
+)
+def test_a_wrong_namespace_rests_on_the_stand_in_if_the_server_writes_its_own_client_config(install, basis, tmp_path):
+    subject = install.edited(("service: {name: gate, namespace: acme", "service: {name: gate, namespace: later"))
+    finding = only_finding(with_every_misconfiguration_confirmed(subject.read(tmp_path)), "wrong-service")
+    assert (finding.severity, finding.basis) == ("error", basis)

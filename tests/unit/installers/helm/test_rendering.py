@@ -80,6 +80,13 @@ def test_a_failed_render_shows_no_value(write_files):
     assert "Hunter" not in str(error.value)
 
 
+def test_a_missing_dependency_is_named_even_if_a_value_has_the_same_text(write_files):
+    chart = "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: quokkadb, version: 1.0.0}]}"
+    write_files(CHART | {"chart/Chart.yaml": chart, "chart/values.yaml": "engine: quokkadb"})
+    with pytest.raises(InputError, match="quokkadb"):
+        read_chart()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
