@@ -171,6 +171,7 @@ def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) 
     signal.signal(signal.SIGHUP, lambda *_: _dropping_connections.set())
     signal.signal(signal.SIGCONT, lambda *_: _dropping_connections.clear())
     _answering.set()
+    start_time = time.monotonic()
     log("started")
     plain_health_ports = dict.fromkeys(options.health_port)
     distinct_certificates = list(dict.fromkeys(certificates.values()))
@@ -179,6 +180,8 @@ def serve(options: argparse.Namespace, certificates: Mapping[int, Certificate]) 
     _wait_until_able_to_serve(options, distinct_certificates)
     _start_servers(dict.fromkeys(options.tls_health_port, distinct_certificates[0]) | dict(certificates), options)
     log(f"listening on {', '.join(map(str, certificates))}")
+    # The container runtime stamps a line when it reads the line, which a busy node does late.
+    log(f"startup took {time.monotonic() - start_time:.1f} s")
     if options.readiness == "tls":
         _start_servers(plain_health_ports, options)
     while True:

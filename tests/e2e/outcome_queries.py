@@ -1,5 +1,7 @@
 """Queries and assertions on an outcome's timeline and counts."""
 
+import re
+
 
 def events(outcome, kind, lane=None):
     return [event for event in outcome.timeline if event.kind == kind and lane in (None, event.lane)]
@@ -8,6 +10,12 @@ def events(outcome, kind, lane=None):
 def time_of(outcome, kind, lane=None):
     """Return the time of the first event of this kind."""
     return events(outcome, kind, lane)[0].t
+
+
+def server_startup_seconds(outcome):
+    """Return how long the sample webhook took to listen, by its own clock. A busy node stamps log lines late."""
+    logs = "".join(text for name, text in outcome.files.items() if name.startswith("logs/"))
+    return min(map(float, re.findall(r"startup took ([\d.]+) s", logs)))
 
 
 def admission_attempts(outcome, result):

@@ -7,6 +7,7 @@ from e2e.outcome_queries import (
     admission_attempts,
     events,
     mutated_and_unmutated,
+    server_startup_seconds,
     time_of,
     verdict_and_cause,
     write_results,
@@ -26,7 +27,7 @@ def matrix(install=TAGGER, **values):
 
 
 def assert_delays_were_real(outcome):
-    assert time_of(outcome, "listening") - time_of(outcome, "server-started") >= 4.5
+    assert server_startup_seconds(outcome) >= SLOW["startup_delay"]
     assert time_of(outcome, "certificate-issued") - time_of(outcome, "certificate-requested") >= 2.5
 
 

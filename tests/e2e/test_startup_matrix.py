@@ -7,6 +7,7 @@ from e2e.outcome_queries import (
     assert_refused_then_mutated,
     events,
     mutated_and_unmutated,
+    server_startup_seconds,
     time_of,
     verdict_and_cause,
 )
@@ -23,7 +24,7 @@ def matrix(**values):
 
 def assert_delays_were_real(outcome):
     """A variant that asserts no harm means something only if its delays really happened."""
-    assert time_of(outcome, "listening") - time_of(outcome, "server-started") >= outcome.params["startup_delay"] - 0.5
+    assert server_startup_seconds(outcome) >= outcome.params["startup_delay"]
     assert outcome.rollout.webhook_seconds >= outcome.params["startup_delay"] + outcome.params["cert_lag"]
 
 
