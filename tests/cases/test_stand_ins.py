@@ -16,7 +16,12 @@ HOOK_IN_A_FILE = BASE_INSTALL.edited(
     )
 )
 SERVER_SIDE = Install("cases/placeholder-applied-again/bad.yaml", options={"tool": "kubectl-server-side"})
+KEYSTORE_ONLY = BASE_INSTALL.edited(
+    ("secretName: gate-tls, dns", "keystores: {pkcs12: {create: true, password: changeit}}, secretName: gate-tls, dns"),
+    ("secret: {secretName: gate-tls}", "secret: {secretName: gate-tls, items: [{key: keystore.p12, path: key.p12}]}"),
+)
 RUNS = {
+    "keystore-only": Run(KEYSTORE_ONLY, "cold-start,rotation"),
     "server-side": Run(SERVER_SIDE, "upgrade"),
     "one-of-two": Run(SECOND_SERVER, "cold-start,outage,drain"),
     "unknown-field": Run(UNKNOWN_FIELD, "enforcer"),
@@ -40,6 +45,11 @@ def test_a_findings_basis_says_whether_it_depends_on_a_stand_in(checked):
         name: checked[name].only_finding(stand_in_faults.BASIC_FAULTS[name].finding).basis for name in ("toy", "maker")
     }
     assert bases == {"toy": "observed", "maker": "stand-in"}
+
+
+def test_a_server_that_mounts_only_a_keystore_answers(checked):
+    assert checked["keystore-only"].findings_at_least("warning") == []
+    assert [webhook.exercised for webhook in checked["keystore-only"].webhooks] == [True]
 
 
 def test_a_container_that_does_nothing_for_the_webhooks_idles_and_is_ready(checked):

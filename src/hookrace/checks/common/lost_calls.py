@@ -21,8 +21,16 @@ def lost_calls_by_server(evidence: Evidence, since: float) -> Iterator[tuple[Ser
 
 
 def lost_calls(evidence: Evidence, since: float) -> list[events.Admission]:
-    """Return the dry-run requests whose webhook call failed after `since`, except failures due to a slow machine."""
-    failed = [call for call in evidence.timeline.requests(*events.CALL_FAILED) if call.dry_run and call.t >= since]
+    """Return the dry-run requests whose webhook call failed after `since`.
+
+    Calls to a webhook that was already broken are left out, and so are failures that are due to a slow machine.
+    """
+    already_broken = {key for up in evidence.timeline.events(events.ReleaseUp) if up.t <= since for key in up.broken}
+    failed = [
+        call
+        for call in evidence.timeline.requests(*events.CALL_FAILED)
+        if call.dry_run and call.t >= since and evidence.webhook_called_by(call).key not in already_broken
+    ]
     changes = [
         *evidence.timeline.events(events.PodTerminating),
         *evidence.timeline.events(events.ServiceCreated, after=since),

@@ -19,8 +19,8 @@ _LOOKUP = '$kept := (lookup "v1" "Secret"'
 _GENERATES_A_CERTIFICATE = re.compile(r"\{\{-?\s*(\$\w+)\s*:?=\s*gen(CA|SignedCert|SelfSignedCert)")
 _CERTIFICATE_PART = re.compile(r"(\$\w+)\.(Cert|Key)\b")
 _UNSUPPORTED = (
-    "the template of the webhook configuration does not generate both the certificate and its Secret, or already "
-    "has a `lookup`"
+    "hookrace can add a `lookup` only to a template that has none, and that writes the generated certificate directly "
+    "into both the Secret and the caBundle"
 )
 
 

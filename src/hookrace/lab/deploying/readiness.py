@@ -4,6 +4,7 @@ On the first start, a server or webhook that cannot work is recorded and then "l
 never repairs it.
 """
 
+from collections.abc import Mapping
 from functools import partial
 
 from hookrace.cluster.api import Api
@@ -184,11 +185,7 @@ class Readiness:
             text = f"every call to webhook {webhook.name} fails: {error}"
             self._recorder.add(events.WebhookCallFailed(lane="webhook", text=text, bad=True, key=key, error=error))
             status.mark_broken([key])
-        # If a failing conversion webhook blocks the requests for another webhook, mark that webhook as broken too.
-        failing_conversions = {webhook.key for webhook in unanswered if webhook.is_conversion} & status.broken_keys
-        status.mark_broken(
-            key for key, error in errors.items() if install.webhooks_named_in(error) & failing_conversions
-        )
+        status.mark_broken(_blocked_by_a_broken_webhook(deployed_version, errors))
 
     def _give_up_on_broken_servers(self, deployed_version: DeployedVersion) -> None:
         """Leave out each server that has no certificate or only broken webhooks. Fail if all webhooks are broken."""
@@ -207,6 +204,21 @@ class Readiness:
             raise self._waiter.record_failed_wait(
                 "every webhook of the install fails when it is called", reason=events.ALL_WEBHOOK_CALLS_FAIL, about=None
             )
+
+
+def _blocked_by_a_broken_webhook(deployed_version: DeployedVersion, errors: Mapping[str, str]) -> list[str]:
+    """Return the keys of the webhooks whose requests fail earlier, in conversion or at a webhook of the same server.
+
+    `errors` has the error of a test request for each webhook's key.
+    """
+    install, blocked = deployed_version.install, []
+    conversions = {webhook.key for webhook in install.webhooks if webhook.is_conversion}
+    for key, error in errors.items():
+        failed_first = install.webhooks_named_in(error) & deployed_version.webhook_status.broken_keys
+        servers = [server for server in install.servers if key in server.webhook_keys]
+        if failed_first & conversions.union(*(server.webhook_keys for server in servers)):
+            blocked.append(key)
+    return blocked
 
 
 def _server_named_by(failure: WaitFailed, servers: list[Server]) -> Server | None:

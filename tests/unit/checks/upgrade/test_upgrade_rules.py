@@ -99,6 +99,16 @@ def test_calls_are_not_lost_to_the_upgrade_if_an_untouched_stand_in_failed_its_p
     assert ids_of(found("new-path", timeline)) == expected
 
 
+@pytest.mark.parametrize(("broken", "expected"), [([GATE_KEY], []), ([], ["upgrade-gap"])])
+def test_calls_are_not_lost_to_the_upgrade_if_their_webhook_was_broken_before(tmp_path, broken, expected):
+    error = failed_call("connection refused")
+    lost = events.Admission(
+        result="refused", webhook=GATE, verb="create", resource="widgets", dry_run=True, error=error
+    )
+    timeline = in_order(events.ReleaseUp(broken=broken), phase(phases.UPGRADE), lost, events.CallsSent(calls={}))
+    assert ids_of(found_in(timeline, BASE_INSTALL.read(tmp_path))) == expected
+
+
 @pytest.mark.parametrize(("managers", "expected"), [(["kubectl", "cainjector"], ["upgrade-gap"]), (["kubectl"], [])])
 def test_a_placeholder_that_overwrites_an_injected_ca_is_a_gap_with_no_call_lost(tmp_path, managers, expected):
     subject = BASE_INSTALL.edited(PLACEHOLDER).read(tmp_path)

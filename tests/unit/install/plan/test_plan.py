@@ -43,6 +43,17 @@ def test_ports_probes_and_hooks_are_served():
     assert toy.container_fields["lifecycle"]["preStop"]["exec"]["command"][-2:] == ["sleep", "5"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "added_volumes"), [(["keystore.p12"], 1), (["keystore.jks", "ca.crt"], 1), (["tls.crt", "tls.key"], 0)]
+)
+def test_the_stand_in_mounts_the_whole_secret_if_the_server_mounts_only_a_keystore(keys, added_volumes):
+    spec = {"secretName": "tls", "dnsNames": ["guard.guard.svc"], "issuerRef": {"name": "self"}}
+    volume = {"name": "tls", "secret": {"secretName": "tls", "items": [{"key": key, "path": key} for key in keys]}}
+    server = workload(container={"volumeMounts": [{"name": "tls", "mountPath": "/certs"}]}, pod={"volumes": [volume]})
+    toy = toy_in(plan_of(server, obj("cert-manager.io/v1", "Certificate", "guard", "guard", spec=spec)))
+    assert [volume["secret"] for volume in toy.volumes] == [{"secretName": "tls"}] * added_volumes
+
+
 def test_only_the_container_with_the_port_serves_and_its_grpc_probe_dials():
     serving = {"name": "b", "ports": [{"containerPort": 8443}], "readinessProbe": {"grpc": {"port": 9}}}
     plan = plan_of(workload(pod={"containers": [{"name": "a"}, serving]}))

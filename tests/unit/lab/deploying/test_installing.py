@@ -49,6 +49,17 @@ def test_calls_that_keep_failing_are_recorded_under_either_policy(bench, policy)
     assert bench.missed_waits == [("broken", "")]
 
 
+def test_a_webhook_behind_a_broken_webhook_of_its_server_is_broken_too(bench):
+    bench.kubernetes.call_errors[WEBHOOK] = "connection refused"
+    objects = gate()
+    (first,) = objects[-1]["webhooks"]
+    objects[-1]["webhooks"].append(first | {"name": "second.gate.example.com"})
+    with pytest.raises(WaitFailed):
+        bench.lab.install(bench.subject(objects))
+    assert len(bench.events(events.WebhookCallFailed)) == 1
+    assert bench.missed_waits == [("broken", "")]
+
+
 def test_a_real_server_that_fails_on_a_made_up_object_is_only_left_unexercised(bench):
     bench.kubernetes.call_errors["pods.other.example.com"] = "an error on the server"
     other = gate("other")

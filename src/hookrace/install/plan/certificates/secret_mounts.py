@@ -10,6 +10,7 @@ from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.manifests.pod_templates import command_line, pod_spec_of, secret_sources
 
 _MIN_SERVING_SECRET_SCORE = 2  # See _serving_certificate_score. Being mounted is not enough.
+_BINARY_KEY_FILE_SUFFIXES = (".p12", ".pfx", ".jks", ".der")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,18 @@ class SecretMount:
     @property
     def paths(self) -> list[str]:
         return [volume_mount.get("mountPath", "") for volume_mount in self.volume_mounts]
+
+    @property
+    def selected_keys(self) -> list[str]:
+        """Return the Secret's keys that `items` or `subPath` limit the mount to. Empty if all keys are mounted."""
+        if items := dig(self.source, "items"):
+            return [str(dig(item, "key")) for item in items]
+        return [volume_mount["subPath"] for volume_mount in self.volume_mounts if volume_mount.get("subPath")]
+
+    @property
+    def selects_a_binary_key_file(self) -> bool:
+        """Return True if the server reads its private key from a file that is not PEM, such as a Java keystore."""
+        return any(key.endswith(_BINARY_KEY_FILE_SUFFIXES) and "trust" not in key for key in self.selected_keys)
 
     @property
     def is_optional(self) -> bool:
@@ -61,12 +74,10 @@ def nonstandard_keys(serving_port: ServingPort, secret: str, existing_keys: Sequ
     for mount in secret_mounts(serving_port):
         if mount.secret != secret:
             continue
-        if items := dig(mount.source, "items"):
-            names += [str(dig(item, "key")) for item in items]
-            continue
-        for path in mount.paths:
-            names += re.findall(re.escape(path.rstrip("/")) + r"/([\w.-]+)", settings)
-        names += [volume_mount["subPath"] for volume_mount in mount.volume_mounts if volume_mount.get("subPath")]
+        if not dig(mount.source, "items"):
+            for path in mount.paths:
+                names += re.findall(re.escape(path.rstrip("/")) + r"/([\w.-]+)", settings)
+        names += mount.selected_keys
     return {name: standard_key_for(name) for name in names if name not in STANDARD_KEYS}
 
 

@@ -74,13 +74,14 @@ def _listeners_and_volumes(
 ) -> tuple[tuple[Listener, ...], tuple[Object, ...]]:
     """Return the ports that the stand-in listens on, and the volumes to add to its pod.
 
-    The stand-in reads its certificate only from files, so a volume is added for a Secret that the real program reads
-    through the API.
+    The stand-in reads its certificate only from PEM files. So a volume is added for a Secret that the real program
+    reads through the API, or of which it mounts only a keystore.
     """
     listeners, volumes = [], []
     for certificate in certificate_plans:
         serving_port, secret = certificate.serving_port, certificate.supply.secret_name
-        paths = [path for mount in secret_mounts(serving_port) if mount.secret == secret for path in mount.paths]
+        mounts = [mount for mount in secret_mounts(serving_port) if mount.secret == secret]
+        paths = [path for mount in mounts if not mount.selects_a_binary_key_file for path in mount.paths]
         if secret and not paths:
             name = f"hookrace-{serving_port.number}"
             volumes.append({"name": name, "secret": {"secretName": secret}})
