@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hookrace.analysis import common_advice, cycles
+from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
 from hookrace.checks.common.patches import exclude_api_server, exclude_namespaces
 from hookrace.checks.common.phrases import join_names, name_webhooks
 from hookrace.checks.common.request_matching import blocks_request_when_down
@@ -36,7 +37,7 @@ RULE = Rule(
         "start first. If the cycle includes a Kubernetes component such as kube-proxy, exclude kube-system."
     ),
     makes_redundant=SERVER_DOWN_SYMPTOMS,
-    caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace)],
+    caveats=[*USUAL_CAVEATS, UnrunJobs(affected_objects_and_namespace), unlabelled_kube_system],
 )
 
 

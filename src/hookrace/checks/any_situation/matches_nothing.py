@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from hookrace.checks.common.patches import correct_the_rules
 from hookrace.checks.framework.evidence import Evidence
-from hookrace.checks.framework.problems import Patch, Problem
+from hookrace.checks.framework.problems import Problem
 from hookrace.checks.framework.rules import Reads, Rule
 from hookrace.core import migration
 from hookrace.core.migration import LegacyKey
 from hookrace.manifests.manifest import Webhook
-from hookrace.manifests.strategic_merge import patch_for_webhook
 
 RULE = Rule(
     "matches-nothing",
@@ -47,18 +47,6 @@ def webhooks_that_match_nothing(evidence: Evidence) -> Iterator[Problem]:
             key_detail=first.key,
             legacy_keys=list(_legacy_keys(evidence, webhooks)),
         )
-
-
-def correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch:
-    objects = []
-    for webhook in webhooks:
-        if rules := evidence.install.probe_plan.obstacle_by_webhook[webhook.key].corrected_rules:
-            objects.append(patch_for_webhook(webhook, {"rules": rules}))
-    if not objects:
-        return Patch(no_patch_reason="only you know which requests the webhook is meant to match")
-    return Patch(
-        objects, "The webhook starts to receive requests. It can deny them, and they can fail while its server is down."
-    )
 
 
 def _legacy_keys(evidence: Evidence, webhooks: Sequence[Webhook]) -> Iterator[LegacyKey]:

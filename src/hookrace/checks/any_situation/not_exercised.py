@@ -5,8 +5,8 @@ from dataclasses import replace
 from textwrap import shorten
 
 from hookrace.analysis.coverage import NEVER_READY_REASON
-from hookrace.checks.any_situation import matches_nothing
 from hookrace.checks.common.failed_starts import StartFailure, failed_start
+from hookrace.checks.common.patches import correct_the_rules
 from hookrace.checks.common.phrases import READ_THE_LOGS, join_names
 from hookrace.checks.common.timeouts import locate_at_awaited_object, selector_changes_if_enforcer_timed_out
 from hookrace.checks.common.uninstall_failures import uninstall_failures
@@ -208,8 +208,8 @@ def no_webhook_can_match(evidence: Evidence) -> Iterator[Problem]:
     problem = _nothing_tested(evidence, summary, obstacles[0].fix)
     # This problem names only one cause. If there are several, `matches-nothing` reports each of them.
     if len({obstacle.why for obstacle in obstacles}) == 1:
-        patch = matches_nothing.correct_the_rules(evidence, evidence.webhooks)
-        problem = replace(problem, patch=patch, makes_redundant=[matches_nothing.RULE.id])
+        patch = correct_the_rules(evidence, evidence.webhooks)
+        problem = replace(problem, patch=patch, makes_redundant=["matches-nothing"])
     yield problem
 
 

@@ -94,3 +94,16 @@ def remove_ca_bundles(webhooks: Sequence[Webhook]) -> Patch:
 
 def remove_conversion_ca_bundle(crd: Object) -> Object:
     return patch_for(crd, {"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}})
+
+
+def correct_the_rules(evidence: Evidence, webhooks: Sequence[Webhook]) -> Patch:
+    """Return the patch for webhooks whose rules match no request."""
+    objects = []
+    for webhook in webhooks:
+        if rules := evidence.install.probe_plan.obstacle_by_webhook[webhook.key].corrected_rules:
+            objects.append(patch_for_webhook(webhook, {"rules": rules}))
+    if not objects:
+        return Patch(no_patch_reason="only you know which requests the webhook is meant to match")
+    return Patch(
+        objects, "The webhook starts to receive requests. It can deny them, and they can fail while its server is down."
+    )

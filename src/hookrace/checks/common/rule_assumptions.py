@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from hookrace.checks.common.availability import exclusive_resource
+from hookrace.checks.common.patches import workload_of
 from hookrace.checks.framework.evidence import Evidence
+from hookrace.core.kube import reference
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
+from hookrace.manifests.rbac import AccountPermissions
 
 
 def why_skipped_calls_are_accepted(evidence: Evidence, server: Server) -> str:
@@ -42,17 +45,27 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
     if not lifecycle.rollout_keeps_a_pod_ready:
         resource = exclusive_resource(evidence, server)
         return resource and f"This appears to be intentional: a new pod needs the old pod's {resource}."
-    may_be_the_stand_in = not server.runs_real_image and lifecycle.grace_seconds > 1
-    if may_be_the_stand_in and server.replicas == 1 and _receives_only_own_requests(evidence, webhooks):
+    if server.runs_real_image or lifecycle.grace_seconds <= 1:
+        return ""
+    # The gap now rests on the assumption that the real server, like its stand-in, exits on SIGTERM.
+    if server.replicas == 1:
+        return "With one replica, the webhook is also down whenever its pod is evicted, which takes longer."
+    if _receives_only_own_requests(evidence, webhooks) and _elects_a_leader(evidence, server):
         return (
-            "The server has one replica and only receives its own custom resources or objects that opted in, so a "
-            "short gap affects no other application."
+            "The server is an operator that elects a leader, and only receives its own custom resources or objects "
+            "that opted in, so a short gap affects no other application."
         )
-    if may_be_the_stand_in and all(webhook.failure_policy == "Ignore" for webhook in webhooks):
+    if all(webhook.failure_policy == "Ignore" for webhook in webhooks):
         return "The gap is short, and with failurePolicy: Ignore no request is rejected."
-    if may_be_the_stand_in and _only_rejects_new_pods(evidence, webhooks):
+    if _only_rejects_new_pods(evidence, webhooks):
         return "Only the creation of pods can fail, and controllers retry that, so a short gap goes unnoticed."
     return ""
+
+
+def _elects_a_leader(evidence: Evidence, server: Server) -> bool:
+    """Return True if the server may create a Lease. Its replicas then exist for failover, and not for the webhook."""
+    lease = reference("coordination.k8s.io/v1", "Lease", namespace=server.namespace)
+    return AccountPermissions.of(evidence.manifest, workload_of(evidence, server)).allows(lease, "create")
 
 
 def _only_rejects_new_pods(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hookrace.analysis import common_advice
 from hookrace.checks.common.audiences import is_sent_to
+from hookrace.checks.common.opt_out_labels import unlabelled_kube_system
 from hookrace.checks.common.patches import (
     add_match_condition,
     describe_match_condition,
@@ -13,6 +14,7 @@ from hookrace.checks.common.patches import (
 )
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
+from hookrace.checks.framework.caveats import USUAL_CAVEATS
 from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Patch, Problem, Symptom
 from hookrace.checks.framework.rules import Rule
@@ -35,6 +37,7 @@ RULE = Rule(
         "a matchCondition."
     ),
     makes_redundant=[Symptom.SYSTEM_REQUESTS_REFUSED, Symptom.REFUSED_AS_IN_AN_OUTAGE],
+    caveats=[*USUAL_CAVEATS, unlabelled_kube_system],
     listed_first=True,
 )
 

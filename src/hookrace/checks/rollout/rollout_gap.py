@@ -23,7 +23,8 @@ RULE = Rule(
     situations=["rollout"],
     description=(
         "Webhook calls fail during a rolling restart, because the old pod stops serving while the API server still "
-        "sends calls to it."
+        "sends calls to it. With a stand-in, the finding is info if the server has one replica, is an operator that "
+        "only checks its own objects, or rejects no request that a person would have to repeat."
     ),
     how_detected="hookrace does a rolling restart of the server while it sends test requests continuously.",
     how_to_fix=(

@@ -75,7 +75,7 @@ class ProbeBuilder:
         return self._generated_probe(target, candidates, usual_sender(target, candidates[0]), opts_in=False)
 
     def api_server_probe(self, target: ProbeTarget, namespace: str, existing_name: str) -> Probe:
-        """Return a probe for one of the writes that the API server itself makes at startup."""
+        """Return a probe for one of the writes that the control plane makes when it starts or is upgraded."""
         obj = self._generate(target, namespace, {})[0]
         label = f"{target.operation.lower()} {target.kind.kind}"
         if existing_name:
@@ -84,7 +84,7 @@ class ProbeBuilder:
         elif namespace:
             label += f" in {namespace}"
         return Probe(
-            f"{label}, as the API server",
+            f"{label}, as the control plane" if existing_name else f"{label}, as the API server",
             target.operation,
             obj,
             subresource="",

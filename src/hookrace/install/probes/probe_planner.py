@@ -26,7 +26,7 @@ _SYSTEM_WRITES = (
 )
 # What the API server writes as it starts: the kind, the namespace, and the name of an object that always exists.
 _API_SERVER_STARTUP_WRITES = (
-    ("Namespace", "", "kube-system"),
+    ("Namespace", "", "kube-system"),  # Kubernetes' addon-manager applies this one, and not the API server.
     *((kind, "kube-system", "") for kind in ("ConfigMap", "Role", "RoleBinding")),
     *((kind, "default", "") for kind in ("Endpoints", "EndpointSlice")),
     *((kind, "", "") for kind in ("ClusterRole", "ClusterRoleBinding")),

@@ -1,7 +1,7 @@
 """Calls that a rolling restart loses to the new pods or to the old ones."""
 
 import pytest
-from installs.faults import match_resource
+from installs.faults import add_document, match_resource
 from unit.checks.replay import found, found_in, ids_of, only_finding, subject_of, timeline_of, without
 from unit.recordings import FAULTS
 
@@ -11,6 +11,19 @@ ONE_REPLICA = ("replicas: 2", "replicas: 1")
 CONTROLLER_RUNTIME = ("mountPath: /tls", "mountPath: /tmp/k8s-webhook-server/serving-certs")
 RECREATE = ("  replicas:", "  strategy: {type: Recreate}\n  replicas:")
 IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
+MAY_CREATE_LEASES = add_document(
+    """\
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: leader, namespace: acme}
+rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: leader, namespace: acme}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leader}
+subjects: [{kind: ServiceAccount, name: default, namespace: acme}]"""
+)
 
 
 def test_a_missing_readiness_probe_is_found_even_if_a_slow_node_spares_every_call():
@@ -37,7 +50,7 @@ def test_the_patch_for_readiness_also_corrects_a_strategy_that_would_lose_calls(
         ((), "warning"),
         ((ONE_REPLICA,), "info"),
         ((("      containers:", "      terminationGracePeriodSeconds: 60\n      containers:"),), "info"),
-        ((ONE_REPLICA, CONTROLLER_RUNTIME, match_resource("configmaps")), "warning"),
+        ((CONTROLLER_RUNTIME,), "warning"),
     ],
 )
 @pytest.mark.parametrize("spares_every_call", [False, True])
@@ -70,9 +83,18 @@ def test_the_gap_of_a_best_effort_webhook_is_the_authors_choice(edits, severity)
     assert (gap.id, gap.severity) == ("rollout-gap", severity)
 
 
-def test_an_inferred_gap_of_one_replica_that_checks_only_its_own_kinds_is_info_with_a_patch():
-    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", ONE_REPLICA, CONTROLLER_RUNTIME))
-    assert (gap.severity, bool(gap.patch)) == ("info", True)
+@pytest.mark.parametrize(
+    ("edits", "severity"),
+    [
+        ((ONE_REPLICA,), "info"),
+        ((ONE_REPLICA, match_resource("configmaps")), "info"),
+        ((MAY_CREATE_LEASES,), "info"),
+        ((MAY_CREATE_LEASES, match_resource("configmaps")), "warning"),
+    ],
+)
+def test_an_inferred_gap_is_info_with_a_patch_unless_the_replicas_are_there_for_the_webhook(edits, severity):
+    (gap,) = found_in(timeline_of("shutdown"), subject_of("shutdown", CONTROLLER_RUNTIME, *edits))
+    assert (gap.severity, bool(gap.patch)) == (severity, True)
 
 
 @pytest.mark.parametrize(
