@@ -157,12 +157,12 @@ def _server_writes_the_ca_bundle(evidence: Evidence, misconfiguration: Misconfig
     """Return True if the server generates its certificate, and may update every object that names the wrong Service."""
     servers = [server for server in evidence.servers if set(server.webhook_keys) & set(misconfiguration.webhook_keys)]
     holders = [client_config.bundle_holder.obj for client_config in misconfiguration.client_configs]
-    for server in servers:
-        account = AccountPermissions.of(evidence.manifest, workload_of(evidence, server))
-        may_update = all(account.allows(holder, "update", "patch") for holder in holders)
-        if may_update and "program" in server.certificate_sources:
-            return True
-    return False
+    accounts = [
+        AccountPermissions.of(evidence.manifest, workload_of(evidence, server))
+        for server in servers
+        if "program" in server.certificate_sources
+    ]
+    return any(all(account.allows(holder, "update", "patch") for holder in holders) for account in accounts)
 
 
 def _correction(misconfiguration: Misconfiguration) -> tuple[str, list[Object]]:

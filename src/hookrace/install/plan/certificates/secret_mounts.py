@@ -10,7 +10,7 @@ from hookrace.install.plan.wiring.serving_ports import ServingPort
 from hookrace.manifests.pod_templates import command_line, pod_spec_of, secret_sources
 
 _MIN_SERVING_SECRET_SCORE = 2  # See _serving_certificate_score. Being mounted is not enough.
-_BINARY_KEY_FILE_SUFFIXES = (".p12", ".pfx", ".jks", ".der")
+_BINARY_KEY_FILE_SUFFIXES = (".p12", ".pfx", ".jks", "key.der")
 
 
 @dataclass(frozen=True)
