@@ -12,7 +12,7 @@ from hookrace.core.kube import Object, ObjectRef, annotations_of, dig, group_of,
 from hookrace.install import toy
 from hookrace.install.plan import placeholders_for
 from hookrace.install.probes import (
-    API_SERVER,
+    CONTROL_PLANE_USERS,
     GENERATED_NAME,
     PLAIN_NAMESPACE,
     Probe,
@@ -143,7 +143,11 @@ def _workload_of(documents: Sequence[Document], manifest: Manifest, cluster_obje
 
 def _one_probe_for_each_webhook(manifest: Manifest, probes: ProbePlan) -> list[Probe]:
     """Choose a small set of generated probes that reaches every webhook, preferring CREATEs of non-system objects."""
-    generated = [probe for probe in probes.probes if not probe.is_from_user and probe.impersonated_user != API_SERVER]
+    generated = [
+        probe
+        for probe in probes.probes
+        if not probe.is_from_user and probe.impersonated_user not in CONTROL_PLANE_USERS
+    ]
     chosen: list[Probe] = []
     for webhook in manifest.webhooks or manifest.conversion_webhooks:
         candidates = [probe for probe in generated if webhook.key in probe.target_webhook_keys]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.timeouts import SERVER_DOWN_SYMPTOMS, describe_what_is_untested
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
@@ -75,4 +74,4 @@ def _stop_an_old_pod_first(evidence: Evidence, server: Server) -> Patch:
         if server.replicas > 1
         else "The webhook is down during each rollout."
     )
-    return Patch([patch_for(workload_of(evidence, server), {"spec": {field: strategy}})], gives_up)
+    return Patch([patch_for(evidence.workload_of(server), {"spec": {field: strategy}})], gives_up)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hookrace.checks.common.failing_calls import FRESH_INSTALL_TIMELINES
-from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
+from hookrace.checks.common.patches import patch_for_pod, serving_container
 from hookrace.checks.common.phrases import join_names, quote_call_error
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem
@@ -79,7 +79,7 @@ def _move_to_open_port(evidence: Evidence, server: Server | None, ports: set[int
         return Patch(
             no_patch_reason=f"the server is called on several blocked ports, and only one can move to {_OPEN_PORT}"
         )
-    if pod_spec_of(workload_of(evidence, server)).get("hostNetwork"):
+    if pod_spec_of(evidence.workload_of(server)).get("hostNetwork"):
         return Patch(
             no_patch_reason=f"the pod uses hostNetwork, and the kubelet already listens on the node's port {_OPEN_PORT}"
         )

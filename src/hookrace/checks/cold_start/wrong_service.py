@@ -11,7 +11,6 @@ from hookrace.checks.common.failing_calls import (
     unexplained_failing_calls,
 )
 from hookrace.checks.common.misconfigurations import confirmed_misconfigurations, misconfiguration_problem
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.phrases import join_names
 from hookrace.checks.common.timeouts import describe_what_is_untested
 from hookrace.checks.common.unrun_jobs import UnrunJobs
@@ -25,7 +24,6 @@ from hookrace.core.kube import Object, describe, dig, labels_of, name_of, namesp
 from hookrace.install.plan import Misconfiguration, ServiceFault, certificate_faults, service_faults
 from hookrace.manifests.manifest import Webhook
 from hookrace.manifests.pod_templates import template_of
-from hookrace.manifests.rbac import AccountPermissions
 from hookrace.manifests.strategic_merge import patch_for
 
 RULE = Rule(
@@ -157,11 +155,7 @@ def _server_writes_the_ca_bundle(evidence: Evidence, misconfiguration: Misconfig
     """Return True if the server generates its certificate, and may update every object that names the wrong Service."""
     servers = [server for server in evidence.servers if set(server.webhook_keys) & set(misconfiguration.webhook_keys)]
     holders = [client_config.bundle_holder.obj for client_config in misconfiguration.client_configs]
-    accounts = [
-        AccountPermissions.of(evidence.manifest, workload_of(evidence, server))
-        for server in servers
-        if "program" in server.certificate_sources
-    ]
+    accounts = [evidence.permissions_of(server) for server in servers if "program" in server.certificate_sources]
     return any(all(account.allows(holder, "update", "patch") for holder in holders) for account in accounts)
 
 

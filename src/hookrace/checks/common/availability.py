@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from hookrace.analysis import common_advice
 from hookrace.checks.common.audiences import audience_for, is_sent_to
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core.events import ProbeSent
 from hookrace.install.plan import Server
@@ -33,7 +32,7 @@ def exclusive_resource(evidence: Evidence, server: Server) -> str:
     """Return what keeps an old and a new pod of a Deployment from running side by side, or "" if nothing does."""
     if server.kind != "Deployment":
         return ""
-    pod = pod_spec_of(workload_of(evidence, server))
+    pod = pod_spec_of(evidence.workload_of(server))
     ports = [port for container in pod["containers"] for port in container.get("ports", [])]
     if pod.get("hostNetwork") or any(port.get("hostPort") for port in ports):
         return "host port"

@@ -22,21 +22,16 @@ _NOT_THE_API_SERVER = {
 }
 
 
-def workload_of(evidence: Evidence, server: Server) -> Object:
-    """Return the server's Deployment, StatefulSet or DaemonSet as the user wrote it."""
-    return next(document.obj for document in evidence.manifest.documents if document.ref == server.ref)
-
-
 def serving_container(evidence: Evidence, server: Server) -> Object:
     """Return the container that answers the webhook's calls."""
-    containers: list[Object] = pod_spec_of(workload_of(evidence, server))["containers"]
+    containers: list[Object] = pod_spec_of(evidence.workload_of(server))["containers"]
     return next(container for container in containers if container["name"] == server.container_names[0])
 
 
 def patch_for_pod(evidence: Evidence, server: Server, container: Object, pod: Object | None = None) -> Object:
     """Return a patch that sets fields of the serving container, and optionally of its pod."""
     spec = {"containers": [{"name": server.container_names[0], **container}]} | (pod or {})
-    return patch_for(workload_of(evidence, server), {"spec": {"template": {"spec": spec}}})
+    return patch_for(evidence.workload_of(server), {"spec": {"template": {"spec": spec}}})
 
 
 def readiness_probe_on_webhook_port(evidence: Evidence, server: Server) -> Patch:

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from hookrace.checks.common.availability import exclusive_resource
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.core.kube import reference
 from hookrace.install.plan import Server
 from hookrace.manifests.manifest import Webhook
-from hookrace.manifests.rbac import AccountPermissions
 
 
 def why_skipped_calls_are_accepted(evidence: Evidence, server: Server) -> str:
@@ -65,7 +63,7 @@ def why_rollout_gap_is_info(evidence: Evidence, server: Server) -> str:
 def _elects_a_leader(evidence: Evidence, server: Server) -> bool:
     """Return True if the server may create a Lease. Its replicas then exist for failover, and not for the webhook."""
     lease = reference("coordination.k8s.io/v1", "Lease", namespace=server.namespace)
-    return AccountPermissions.of(evidence.manifest, workload_of(evidence, server)).allows(lease, "create")
+    return evidence.permissions_of(server).allows(lease, "create")
 
 
 def _only_rejects_new_pods(evidence: Evidence, webhooks: Sequence[Webhook]) -> bool:

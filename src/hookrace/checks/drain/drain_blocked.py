@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch, Problem, workload_title
 from hookrace.checks.framework.rules import Rule
@@ -65,7 +64,7 @@ def _remedy(evidence: Evidence, server: Server, refusal: events.EvictionRefused)
 
 
 def _allow_one_disruption(evidence: Evidence, server: Server) -> Patch:
-    budgets = disruption_budgets_of(evidence.manifest, workload_of(evidence, server))
+    budgets = disruption_budgets_of(evidence.manifest, evidence.workload_of(server))
     if len(budgets) != 1:
         return Patch(no_patch_reason="your manifests do not have exactly one PodDisruptionBudget that selects the pod")
     budget = budgets[0].obj

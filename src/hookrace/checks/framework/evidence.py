@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from hookrace.checks.framework.problems import Affected
 from hookrace.core import events, phases
 from hookrace.core.events import TimelineEvent
-from hookrace.core.kube import ObjectRef
+from hookrace.core.kube import Object, ObjectRef
 from hookrace.core.result import Outcome
 from hookrace.core.timeline import Timeline, TimelinePhase
 from hookrace.install.model import Install
@@ -16,6 +16,7 @@ from hookrace.install.plan import Plan, Server
 from hookrace.install.subject import Subject
 from hookrace.manifests.deploy_tool import DeployTool
 from hookrace.manifests.manifest import Document, Manifest, Webhook
+from hookrace.manifests.rbac import AccountPermissions
 
 E = TypeVar("E", bound=TimelineEvent)
 
@@ -163,6 +164,14 @@ class Evidence:
 
     def webhooks_of(self, server: Server) -> list[Webhook]:
         return [webhook for webhook in self.webhooks if webhook.key in server.webhook_keys]
+
+    def workload_of(self, server: Server) -> Object:
+        """Return the server's Deployment, StatefulSet or DaemonSet as the user wrote it."""
+        return next(document.obj for document in self.manifest.documents if document.ref == server.ref)
+
+    def permissions_of(self, server: Server) -> AccountPermissions:
+        """Return what the input's RBAC objects allow the server's ServiceAccount to do."""
+        return AccountPermissions.of(self.manifest, self.workload_of(server))
 
     def group_by_server(self, pairs: Iterable[tuple[Webhook, E]]) -> list[ServerEvents[E]]:
         """Group events by the server of the webhook that each is paired with."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from hookrace.checks.common.lost_calls import failed_calls_to
-from hookrace.checks.common.patches import workload_of
 from hookrace.checks.common.phrases import NO_FIX_NEEDED
 from hookrace.checks.common.refused_probes import probe_labels, refused_probes_by_server
 from hookrace.checks.framework.evidence import Evidence
@@ -88,7 +87,7 @@ def _describe_recovery(server: Server, killed: events.NodeLost) -> str:
 def _spread_over_nodes(evidence: Evidence, server: Server) -> Patch:
     if server.kind == "DaemonSet":
         return Patch(no_patch_reason="a DaemonSet has one pod on each node that it selects, and has no replica count")
-    workload = workload_of(evidence, server)
+    workload = evidence.workload_of(server)
     present = pod_spec_of(workload).get("topologySpreadConstraints", [])
     constraints = [constraint for constraint in present if constraint.get("topologyKey") != _HOSTNAME]
     constraints.append(

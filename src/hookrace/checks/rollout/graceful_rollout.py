@@ -2,7 +2,7 @@
 
 from hookrace.analysis import common_advice
 from hookrace.checks.common.availability import exclusive_resource, keep_a_pod_ready_advice
-from hookrace.checks.common.patches import patch_for_pod, serving_container, workload_of
+from hookrace.checks.common.patches import patch_for_pod, serving_container
 from hookrace.checks.framework.evidence import Evidence
 from hookrace.checks.framework.problems import Patch
 from hookrace.core.kube import dig
@@ -40,7 +40,7 @@ def graceful_rollout_patch(evidence: Evidence, server: Server) -> Patch:
 
 
 def _keep_a_pod_ready(evidence: Evidence, server: Server) -> Patch:
-    workload = workload_of(evidence, server)
+    workload = evidence.workload_of(server)
     if server.kind == "StatefulSet":
         return Patch([patch_for(workload, {"spec": {"replicas": 2}})], "Two pods of the server run at the same time.")
     strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}

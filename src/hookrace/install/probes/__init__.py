@@ -13,10 +13,11 @@ from hookrace.install.probes.renamed_probes import renamed_probe, renamed_probes
 from hookrace.install.probes.samples import SAMPLE_NAME_PREFIX, Sample, Samples, SampleUpdate, samples_for
 from hookrace.install.probes.subresource_requests import OPERATION_BY_SUBRESOURCE, UPDATE_PATCH, body_of
 from hookrace.install.probes.targets import ProbeTarget
-from hookrace.install.probes.users import API_SERVER
+from hookrace.install.probes.users import API_SERVER, CONTROL_PLANE_USERS
 
 __all__ = [
     "API_SERVER",
+    "CONTROL_PLANE_USERS",
     "GENERATED_NAME",
     "GIVE_A_PROBE",
     "OPERATION_BY_SUBRESOURCE",

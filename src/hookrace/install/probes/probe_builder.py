@@ -27,7 +27,7 @@ from hookrace.install.probes.probe import Probe, UserInfo
 from hookrace.install.probes.probe_namespaces import PLAIN_NAMESPACE, ProbeNamespaces
 from hookrace.install.probes.subresource_requests import REVIEW_KINDS, body_of
 from hookrace.install.probes.targets import ProbeTarget, TargetCatalog
-from hookrace.install.probes.users import ADMIN, API_SERVER, usual_sender
+from hookrace.install.probes.users import ADDON_MANAGER, ADMIN, API_SERVER, usual_sender
 from hookrace.machine import pod_image
 from hookrace.manifests.manifest import Document, Manifest, Webhook, converted_versions
 from hookrace.manifests.pod_templates import is_workload
@@ -74,23 +74,29 @@ class ProbeBuilder:
         candidates = self._generate(target, namespace if target.kind.namespaced else "", {})
         return self._generated_probe(target, candidates, usual_sender(target, candidates[0]), opts_in=False)
 
-    def api_server_probe(self, target: ProbeTarget, namespace: str, existing_name: str) -> Probe:
-        """Return a probe for one of the writes that the control plane makes when it starts or is upgraded."""
+    def api_server_probe(self, target: ProbeTarget, namespace: str) -> Probe:
+        """Return a probe for one of the writes that the API server makes when it starts or is upgraded."""
         obj = self._generate(target, namespace, {})[0]
-        label = f"{target.operation.lower()} {target.kind.kind}"
-        if existing_name:
-            obj["metadata"]["name"] = existing_name
-            label += f" {existing_name}"
-        elif namespace:
-            label += f" in {namespace}"
+        place = f" in {namespace}" if namespace else ""
+        label = f"{target.operation.lower()} {target.kind.kind}{place}, as the API server"
+        return self._control_plane_probe(label, target, obj, API_SERVER)
+
+    def addon_manager_probe(self, namespace_update: ProbeTarget) -> Probe:
+        """Return a probe for the first write with which a managed cluster installs or upgrades its add-ons."""
+        obj = self._generate(namespace_update, "", {})[0]
+        obj["metadata"]["name"] = "kube-system"
+        label = "update Namespace kube-system, as the add-on manager of a managed cluster"
+        return self._control_plane_probe(label, namespace_update, obj, ADDON_MANAGER)
+
+    def _control_plane_probe(self, label: str, target: ProbeTarget, obj: Object, user: UserInfo) -> Probe:
         return Probe(
-            f"{label}, as the control plane" if existing_name else f"{label}, as the API server",
+            label,
             target.operation,
             obj,
             subresource="",
             audience="system",
-            target_webhook_keys=self._webhooks_reached(target, obj, API_SERVER),
-            impersonated_user=API_SERVER,
+            target_webhook_keys=self._webhooks_reached(target, obj, user),
+            impersonated_user=user,
             resource=target.kind.plural,
         )
 

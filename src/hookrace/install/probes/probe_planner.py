@@ -24,12 +24,11 @@ _SYSTEM_WRITES = (
     ("Lease", "kube-node-lease"),
     *((kind, "") for kind in SYSTEM_KINDS),
 )
-# What the API server writes as it starts: the kind, the namespace, and the name of an object that always exists.
+# The kinds and namespaces that the API server writes as it starts.
 _API_SERVER_STARTUP_WRITES = (
-    ("Namespace", "", "kube-system"),  # Kubernetes' addon-manager applies this one, and not the API server.
-    *((kind, "kube-system", "") for kind in ("ConfigMap", "Role", "RoleBinding")),
-    *((kind, "default", "") for kind in ("Endpoints", "EndpointSlice")),
-    *((kind, "", "") for kind in ("ClusterRole", "ClusterRoleBinding")),
+    *((kind, "kube-system") for kind in ("ConfigMap", "Role", "RoleBinding")),
+    *((kind, "default") for kind in ("Endpoints", "EndpointSlice")),
+    *((kind, "") for kind in ("ClusterRole", "ClusterRoleBinding")),
 )
 
 
@@ -115,16 +114,22 @@ def _system_probes(builder: ProbeBuilder, webhook: Webhook, targets: Sequence[Pr
     probes: list[Probe] = []
     for kind, namespace in _SYSTEM_WRITES:
         probes += _ordinary_probes(builder, webhook, _built_in_targets(targets, kind), namespace)
-    for kind, namespace, existing_name in _API_SERVER_STARTUP_WRITES:
-        operations = ("UPDATE",) if existing_name else ("CREATE", "UPDATE")
-        for target in _built_in_targets(targets, kind):
-            if target.subresource or target.operation not in operations:
-                continue
-            probe = builder.api_server_probe(target, namespace, existing_name)
-            if webhook.key in probe.target_webhook_keys:
-                probes.append(probe)
-                break
+    namespace_updates = _writes_of(targets, "Namespace", "UPDATE")
+    probes += _first_to_reach(webhook, map(builder.addon_manager_probe, namespace_updates))
+    for kind, namespace in _API_SERVER_STARTUP_WRITES:
+        writes = _writes_of(targets, kind, "CREATE", "UPDATE")
+        probes += _first_to_reach(webhook, (builder.api_server_probe(target, namespace) for target in writes))
     return probes
+
+
+def _writes_of(targets: Sequence[ProbeTarget], kind: str, *operations: str) -> list[ProbeTarget]:
+    """Return the targets for these operations on a built-in kind itself, and not on its subresources."""
+    of_kind = _built_in_targets(targets, kind)
+    return [target for target in of_kind if not target.subresource and target.operation in operations]
+
+
+def _first_to_reach(webhook: Webhook, probes: Iterable[Probe]) -> list[Probe]:
+    return list(islice((probe for probe in probes if webhook.key in probe.target_webhook_keys), 1))
 
 
 def _built_in_targets(targets: Sequence[ProbeTarget], kind: str) -> list[ProbeTarget]:

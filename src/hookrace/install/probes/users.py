@@ -8,6 +8,9 @@ from hookrace.install.probes.targets import ProbeTarget
 _GROUPS = ("kubeadm:cluster-admins", "system:authenticated")
 ADMIN = UserInfo("kubernetes-admin", _GROUPS)
 API_SERVER = UserInfo("system:apiserver", (*_GROUPS, "system:masters"))
+# Managed clusters, such as GKE's, run an add-on manager that applies the Namespace kube-system and the add-ons in it.
+ADDON_MANAGER = UserInfo("system:addon-manager", _GROUPS)
+CONTROL_PLANE_USERS = (API_SERVER, ADDON_MANAGER)
 _CONTROLLER_ACCOUNTS = {"Pod": "replicaset-controller", "EndpointSlice": "endpointslice-controller"}
 _WRITTEN_BY_KUBELETS = ("Node", "CertificateSigningRequest", "TokenReview", "SubjectAccessReview")
 

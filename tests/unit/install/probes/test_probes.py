@@ -49,6 +49,13 @@ def test_a_catch_all_gets_system_and_bystander_probes():
     assert {("Pod", "hookrace-probe", "bystander"), ("Namespace", "", "bystander")} <= set(planned)
 
 
+def test_the_namespace_kube_system_is_updated_by_an_addon_manager_and_not_by_the_api_server():
+    not_the_api_server = {"name": "spare", "expression": "request.userInfo.username != 'system:apiserver'"}
+    plan = plan_for(rules=[rule("namespaces", "", ["UPDATE"])], matchConditions=[not_the_api_server])
+    (probe,) = [probe for probe in plan.probes if probe.audience == "system"]
+    assert (name_of(probe.obj), probe.impersonated_user.username) == ("kube-system", "system:addon-manager")
+
+
 def test_an_excluded_namespace_is_not_probed():
     exclusion = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}
     plan = plan_for(namespaceSelector={"matchExpressions": [exclusion]})
