@@ -36,6 +36,7 @@ class LifecycleSettings:
     # Why the server probably stops serving as soon as its pod is deleted. Empty if nothing suggests that it does.
     immediate_shutdown_reason: str = ""
     has_disruption_budget: bool = False  # True if a PodDisruptionBudget selects the server's pods
+    unused_disruption_budget: str = ""  # The name of a PodDisruptionBudget in the same namespace that selects no pod
     min_ready_seconds: float = 0
 
 
@@ -45,6 +46,7 @@ def lifecycle_settings_of(manifest: Manifest, workload: Object, container: Objec
     min_ready_seconds = workload["spec"].get("minReadySeconds", 0)
     pre_stop = pre_stop_seconds(container) or 0
     serving_seconds = min(grace_seconds, pre_stop + (shutdown_delay(container) or 0))
+    has_budget = bool(disruption_budgets_of(manifest, workload))
     return LifecycleSettings(
         start_seconds=min_ready_seconds + _longest_time_to_ready(container),
         grace_seconds=grace_seconds,
@@ -54,9 +56,19 @@ def lifecycle_settings_of(manifest: Manifest, workload: Object, container: Objec
         immediate_shutdown_reason=_immediate_shutdown_reason(
             manifest, workload, container, grace_seconds, serving_seconds
         ),
-        has_disruption_budget=bool(disruption_budgets_of(manifest, workload)),
+        has_disruption_budget=has_budget,
+        unused_disruption_budget="" if has_budget else _unused_disruption_budget(manifest, namespace_of(workload)),
         min_ready_seconds=min_ready_seconds,
     )
+
+
+def _unused_disruption_budget(manifest: Manifest, namespace: str) -> str:
+    workloads = manifest.of_kind("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
+    for budget in manifest.of_kind("PodDisruptionBudget"):
+        is_used = any(is_budget_of(budget.obj, workload.obj) for workload in workloads)
+        if namespace_of(budget.obj) == namespace and not is_used:
+            return name_of(budget.obj)
+    return ""
 
 
 def disruption_budgets_of(manifest: Manifest, workload: Object) -> list[Document]:

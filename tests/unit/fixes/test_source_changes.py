@@ -241,14 +241,39 @@ def test_the_template_is_changed_where_no_value_does_it(newline):
 )
 def test_what_a_template_computes_or_includes_is_left_alone_and_it_says_why(patch):
     (finding,), check, _ = fixed(patch)
-    assert (check.diff, "computes the field or takes it from a helper" in finding.change) == ("", True)
+    assert (check.diff, "no safe way to edit" in finding.change) == ("", True)
 
 
 def test_a_value_that_moves_something_else_too_is_no_fix():
     also = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {a: '{{ .Values.webhook.timeout }}'}\n"
     write("chart", {"templates/also.yaml": also})
     (finding,), check, _ = fixed(TIMEOUT)
-    assert (check.diff, finding.helm_set, "no value of the chart makes only" in finding.change) == ("", [], True)
+    assert (check.diff, finding.helm_set, "no value of the chart that" in finding.change) == ("", [], True)
+
+
+def test_a_value_that_lists_selector_expressions_gets_the_exclusion():
+    start, end = TEMPLATE.index("    namespaceSelector:"), TEMPLATE.index("    clientConfig:")
+    selector = (
+        "    {{- with $.Values.namespaceSelectorSkip }}\n"
+        "    namespaceSelector: {matchExpressions: {{ toJson . }}}\n"
+        "    {{- end }}\n"
+    )
+    write("chart", {"templates/all.yaml": TEMPLATE[:start] + selector + TEMPLATE[end:]})
+    _, check, wanted = fixed(sparing("kube-system"))
+    git_apply(check.diff)
+    assert (now(), "templates" in check.diff) == (wanted, False)
+
+
+def test_the_first_field_of_a_mapping_is_removed_although_a_condition_follows_it():
+    client_config = (
+        "    clientConfig:\n      caBundle: Cg==\n      {{- if $.Values.url }}\n      url: {{ $.Values.url }}\n"
+        "      {{- else }}\n      service: {name: gate, namespace: default}\n      {{- end }}\n"
+    )
+    template = TEMPLATE.replace("    clientConfig: {service: {name: gate, namespace: default}}\n", client_config)
+    write("chart", {"templates/all.yaml": template})
+    _, check, _ = fixed(to_the_webhook(clientConfig={"caBundle": None}))
+    git_apply(check.diff)
+    assert Path("chart/templates/all.yaml").read_text() == template.replace("      caBundle: Cg==\n", "")
 
 
 def test_a_generated_template_is_not_changed():

@@ -17,8 +17,14 @@ def missing_high_availability_steps(server: Server | None) -> list[str]:
     if not server or server.replaces_external_server or (server.replicas <= 1 and server.kind != "DaemonSet"):
         steps.append("run two replicas")
     if not server or not (server.lifecycle.has_disruption_budget or server.kind == "DaemonSet"):
-        steps.append("add a PodDisruptionBudget")
+        steps.append(_disruption_budget_step(server))
     return steps
+
+
+def _disruption_budget_step(server: Server | None) -> str:
+    if server and (name := server.lifecycle.unused_disruption_budget):
+        return f"correct the selector of the PodDisruptionBudget {name}, which selects no pod"
+    return "add a PodDisruptionBudget"
 
 
 def downtime_is_harmful(server: Server | None, webhooks: Sequence[Webhook], refused: Sequence[ProbeSent]) -> bool:

@@ -34,8 +34,9 @@ def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
         steps = missing_high_availability_steps(refused.server)
         if steps:
             advice = (
-                f"To keep the server up during a node drain, {' and '.join(steps)}. Alternatively, limit "
-                f"{name_webhooks(refused.webhooks)} to objects or namespaces that opt in with a label."
+                f"To keep the server up during a node drain, {' and '.join(steps)}. If not every such object has "
+                f"to be checked, you can instead limit {name_webhooks(refused.webhooks)} to those that opt in with a "
+                "label."
             )
         else:
             advice = "No fix is needed: the server is set up for high availability, so it is rarely down."

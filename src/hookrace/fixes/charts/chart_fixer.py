@@ -22,7 +22,7 @@ from hookrace.fixes.source_files import display_path
 from hookrace.manifests.manifest import Document
 from hookrace.privacy import texts_in
 
-_NO_SUITABLE_VALUE_PREFIX = "no value of the chart makes only this change, and "
+_NO_SUITABLE_VALUE_PREFIX = "hookrace found no value of the chart that makes only this change, and "
 
 
 class ChartFixer:
@@ -155,7 +155,7 @@ class ChartFixer:
         except UnsafeChange:
             raise
         except CannotChangeSource:
-            message = f"{_NO_SUITABLE_VALUE_PREFIX}{display_path(file)} computes the field or takes it from a helper"
+            message = f"{_NO_SUITABLE_VALUE_PREFIX}no safe way to edit {display_path(file)}"
             raise CannotChangeSource(message) from None
         return display_path(file)
 

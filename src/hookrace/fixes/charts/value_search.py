@@ -99,7 +99,7 @@ def _candidates_for(field: _ChangedField, values: ChartValues, names: Sequence[s
 def _candidates_for_excluded_namespaces(
     field: _ChangedField, values: ChartValues, names: Sequence[str]
 ) -> Iterator[Assignments]:
-    """Yield candidates for charts that build a namespaceSelector from a plain list of namespaces to exclude."""
+    """Yield candidates for charts that build a namespaceSelector from a list of namespaces or of expressions."""
     new_expressions = (field.after or [])[len(field.before or []) :]
     name_expressions = [expression for expression in new_expressions if expression.get("key") == NAME_LABEL]
     if not name_expressions:
@@ -112,6 +112,7 @@ def _candidates_for_excluded_namespaces(
         if _LIST_OF_NAMESPACES.search(name) and isinstance(current_list, list):
             added = [namespace for namespace in namespaces if namespace not in current_list]
             yield {tuple(name.split(".")): [*current_list, *added]}
+            yield {tuple(name.split(".")): [*current_list, *name_expressions]}
 
 
 def _disabled_switch_near(keys: tuple[str, ...], values: ChartValues) -> tuple[str, ...] | None:

@@ -266,7 +266,8 @@ class YamlEditor:
         end = self._end(value)
         if len(node.value) == 1:
             self._replace(self._start(key), end, "" if node.flow_style else "{}")
-        elif index == 0:  # The line may start with a list item's dash, so move the next key up to this line.
+        elif index == 0 and (node.flow_style or not self._starts_its_line(key)):
+            # The line starts with a bracket or a list item's dash, so move the next key up to this line.
             self._replace(self._start(key), self._start(node.value[1][0]), "")
         elif node.flow_style:
             self._replace(self._end(node.value[index - 1][1]), end, "")
@@ -274,6 +275,11 @@ class YamlEditor:
             self._replace(self._start(key), comment.start(), "")
         else:
             self._replace(self._line_starts[key.start_mark.line] - len(self._newline), end, "")
+
+    def _starts_its_line(self, node: yaml.Node) -> bool:
+        """Return True if only indentation precedes the node, and another line is above it."""
+        line = node.start_mark.line
+        return line > 0 and not self._text[self._line_starts[line] : self._start(node)].strip()
 
     def _replace(self, start: int, end: int, text: str) -> None:
         """Record an edit. Comments in the replaced text are kept, on lines of their own above it."""

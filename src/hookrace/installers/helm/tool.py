@@ -21,7 +21,8 @@ HELM = HelmDeployTool(
     ordering_advice="Put each step in a separate chart, and install the charts in order with `helm install --wait`.",
     delete_first_advice="Add a pre-delete hook Job to the chart that deletes {configuration}.",
     keep_certificate_advice=(
-        "Keep the certificate and its CA across upgrades: reuse the existing Secret with `lookup` in the chart."
+        "Keep the certificate and its CA across upgrades: reuse the existing Secret with `lookup` in the chart. "
+        "Upgrades then no longer renew the certificate, so give it a long lifetime."
     ),
     chart_race_advice=(
         "Move {objects} to a second release that is installed after `helm install --wait`, "

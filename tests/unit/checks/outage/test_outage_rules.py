@@ -1,7 +1,14 @@
 """What is refused or skipped while the server is down, and the patches that spare it."""
 
 import pytest
-from installs.faults import BASE_INSTALL, EXCLUDE_NAMESPACES, EXTRA_FAULTS, add_webhook_field, match_resource
+from installs.faults import (
+    BASE_INSTALL,
+    EXCLUDE_NAMESPACES,
+    EXTRA_FAULTS,
+    add_document,
+    add_webhook_field,
+    match_resource,
+)
 from installs.inputs import INSTALLS
 from unit.checks.replay import GATE, found, found_in, in_order, patched, phase, probe
 
@@ -11,6 +18,7 @@ NODES = {"resource": "nodes", "user": "system:node:worker", "refused_by": GATE}
 PODS = {"resource": "pods", "namespace": "kube-system", "refused_by": GATE}
 IGNORE, MUTATING = ("Policy: Fail", "Policy: Ignore"), ("kind: Validating", "kind: Mutating")
 EVERY_KIND = (("apiGroups: [acme.example]", "apiGroups: ['*']"), ("[widgets]", "['*']"))
+TWO_REPLICAS = ("replicas: 1", "replicas: 2")
 ORDINARY_PODS = (match_resource("pods"), add_webhook_field(EXCLUDE_NAMESPACES % "acme, kube-system"))
 
 
@@ -105,3 +113,14 @@ def test_a_specialized_built_in_kind_that_the_rules_name_is_the_webhooks_own(tmp
 def test_a_server_with_replicas_and_a_budget_may_block_bystanders():
     (finding,) = found("careful.outage")
     assert (finding.id, finding.severity, finding.server) == ("blocks-bystanders", "info", "Deployment tagger/tagger")
+
+
+@pytest.mark.parametrize(("app", "unused", "severity"), [("gate", "", "info"), ("gait", "keep-one", "warning")])
+def test_a_budget_that_selects_no_pod_is_named_and_does_not_count(tmp_path, app, unused, severity):
+    budget = add_document(
+        "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: keep-one, namespace: acme}\n"
+        f"spec: {{maxUnavailable: 1, selector: {{matchLabels: {{app: {app}}}}}}}"
+    )
+    subject = BASE_INSTALL.edited(*ORDINARY_PODS, TWO_REPLICAS, budget).read(tmp_path)
+    (finding,) = in_outage(subject, probe("bystander", resource="pods", refused_by=GATE))
+    assert (subject.install.servers[0].lifecycle.unused_disruption_budget, finding.severity) == (unused, severity)
