@@ -23,6 +23,7 @@ CONDA = {
     "kind": ("kubernetes-kind=0.31.0", "kubernetes-kind"),
     "helm": ("kubernetes-helm=4.2.0", "kubernetes-helm"),
     "helm-3": ("kubernetes-helm=3.15.1", "kubernetes-helm"),  # for the tests
+    "flux": ("flux=2.8.8", "flux"),
     "coredns": ("coredns=1.8.4", "coredns"),
     "opa": ("opa=1.17", "opa"),  # for the tests
     "go": ("go-nocgo=1.26", "go"),  # for the tests

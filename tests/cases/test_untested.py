@@ -56,13 +56,7 @@ def checked(tmp_path_factory):
         ),
         ("valid", set()),
         ("invalid-server", {"install-fails:Deployment/gate:acme"}),
-        (
-            "invalid-definition",
-            {
-                "install-fails:CustomResourceDefinition/widgets.acme.example",
-                "not-exercised:Deployment/acme/gate:validating/gate/gate.acme.example",
-            },
-        ),
+        ("invalid-definition", {"install-fails:CustomResourceDefinition/widgets.acme.example"}),
         ("invalid-chart", {"install-fails:PodDisruptionBudget/gate:acme", "install-fails:ConfigMap/bad:acme"}),
         ("one-refusal", {"upgrade-fails:CustomResourceDefinition/widgets.acme.example:refused"}),
         (

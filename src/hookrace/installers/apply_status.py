@@ -19,8 +19,9 @@ _NEW_KIND_SECONDS = 90
 class ApplyStatus:
     """Decides whether a failed write is tried again, and records each failure on the timeline once."""
 
-    def __init__(self, documents: Sequence[Document], server_refs: Iterable[ObjectRef], recorder: Recorder) -> None:
-        self._server_refs = set(server_refs)
+    def __init__(self, documents: Sequence[Document], needed: Iterable[ObjectRef], recorder: Recorder) -> None:
+        """`needed` are the objects, besides the webhook configurations, without which webhooks cannot be tested."""
+        self._needed = set(needed)
         self._recorder = recorder
         # True if the scenario tests the install step itself. A write that a webhook refuses is then recorded as a test
         # result. If False, the install is only setup, and such a write is retried without being recorded.
@@ -143,8 +144,7 @@ class ApplyStatus:
         self.rejected_documents.add(document.ref)
 
     def _is_essential(self, document: Document) -> bool:
-        """Return True for a webhook configuration or a webhook server's workload, which every test needs."""
-        return document.obj["kind"] in CONFIGURATION_KINDS or document.ref in self._server_refs
+        return document.obj["kind"] in CONFIGURATION_KINDS or document.ref in self._needed
 
 
 class Location(events.About):

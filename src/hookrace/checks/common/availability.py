@@ -14,11 +14,23 @@ from hookrace.manifests.pod_templates import pod_spec_of
 def missing_high_availability_steps(server: Server | None) -> list[str]:
     """Return the steps that would make the server highly available. A server outside the input is assumed not to be."""
     steps = []
-    if not server or server.replaces_external_server or (server.replicas <= 1 and server.kind != "DaemonSet"):
+    if _has_one_replica(server):
         steps.append("run two replicas")
     if not server or not (server.lifecycle.has_disruption_budget or server.kind == "DaemonSet"):
         steps.append(_disruption_budget_step(server))
     return steps
+
+
+def may_be_down_in_a_drain(server: Server | None) -> bool:
+    """Return True if the server has one replica, or if the PodDisruptionBudget that should protect it selects no pod.
+
+    The scheduler spreads replicas over the nodes, so the drain of one node does not stop all of them.
+    """
+    return _has_one_replica(server) or bool(server and server.lifecycle.unused_disruption_budget)
+
+
+def _has_one_replica(server: Server | None) -> bool:
+    return not server or server.replaces_external_server or (server.replicas <= 1 and server.kind != "DaemonSet")
 
 
 def _disruption_budget_step(server: Server | None) -> str:
@@ -31,7 +43,7 @@ def downtime_is_harmful(server: Server | None, webhooks: Sequence[Webhook], refu
     """Return True if these rejected requests would get a warning from `blocks-system` or `blocks-bystanders`."""
     pairs = [(webhook, probe) for probe in refused for webhook in webhooks if is_sent_to(webhook, probe)]
     audiences = {audience_for(webhook, probe) for webhook, probe in pairs}
-    return "system" in audiences or ("bystander" in audiences and bool(missing_high_availability_steps(server)))
+    return "system" in audiences or ("bystander" in audiences and may_be_down_in_a_drain(server))
 
 
 def exclusive_resource(evidence: Evidence, server: Server) -> str:

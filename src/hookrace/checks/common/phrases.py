@@ -34,7 +34,8 @@ def name_webhooks(webhooks: Sequence[Webhook]) -> str:
     """Return "this webhook" or "each of A, B", for advice that applies to all the given webhooks."""
     if len(webhooks) == 1:
         return "this webhook"
-    return f"each of {', '.join(dict.fromkeys(webhook.name for webhook in webhooks))}"
+    names = list(dict.fromkeys(webhook.name for webhook in webhooks))
+    return f"each webhook named {names[0]}" if len(names) == 1 else f"each of {', '.join(names)}"
 
 
 def quote_call_error(error: str) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from hookrace.checks.common.availability import missing_high_availability_steps
+from hookrace.checks.common.availability import may_be_down_in_a_drain, missing_high_availability_steps
 from hookrace.checks.common.phrases import name_webhooks
 from hookrace.checks.common.refused_probes import probe_labels, probes_refused_in_outage
-from hookrace.checks.framework.evidence import Evidence
+from hookrace.checks.framework.evidence import Evidence, ServerEvents
 from hookrace.checks.framework.problems import Problem, Symptom
 from hookrace.checks.framework.rules import Rule
 from hookrace.core import phases
+from hookrace.core.events import ProbeSent
 
 RULE = Rule(
     "blocks-bystanders",
@@ -17,7 +18,7 @@ RULE = Rule(
     description=(
         "While the webhook server is down, requests that every application needs, such as the creation of Pods or "
         "Services, are rejected although they never opted in to the webhook. The finding is info if the server has "
-        "several replicas and a PodDisruptionBudget."
+        "several replicas, unless its PodDisruptionBudget selects no pod."
     ),
     how_detected="hookrace scales the server to zero, and sends dry-run requests in an ordinary namespace.",
     how_to_fix=(
@@ -31,20 +32,25 @@ RULE = Rule(
 @RULE.detects(phase=phases.STOP)
 def refused_bystanders(evidence: Evidence) -> Iterator[Problem]:
     for refused in probes_refused_in_outage(evidence, "bystander"):
-        steps = missing_high_availability_steps(refused.server)
-        if steps:
-            advice = (
-                f"To keep the server up during a node drain, {' and '.join(steps)}. If not every such object has "
-                f"to be checked, you can instead limit {name_webhooks(refused.webhooks)} to those that opt in with a "
-                "label."
-            )
-        else:
-            advice = "No fix is needed: the server is set up for high availability, so it is rarely down."
         labels = probe_labels(refused.events)
         yield Problem(
             evidence.locate_at_configuration(refused.webhooks),
             f"While the webhook server is down, requests for unrelated built-in objects are rejected: {labels}.",
-            advice,
+            _advice(refused),
             refused.events[:6],
-            severity="warning" if steps else "info",
+            severity="warning" if may_be_down_in_a_drain(refused.server) else "info",
         )
+
+
+def _advice(refused: ServerEvents[ProbeSent]) -> str:
+    steps = missing_high_availability_steps(refused.server)
+    if not steps:
+        return "No fix is needed: the server is set up for high availability, so it is rarely down."
+    advice = f"To keep the server up while nodes are drained, {' and '.join(steps)}."
+    # Anyone could bypass a validating webhook that objects must opt in to.
+    if all(webhook.mutating for webhook in refused.webhooks):
+        advice += (
+            f" If not every such object needs the mutation, you can instead limit {name_webhooks(refused.webhooks)} "
+            "to the objects that opt in with a label."
+        )
+    return advice

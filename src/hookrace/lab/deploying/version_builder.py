@@ -1,5 +1,6 @@
 """Constructs the helper objects that make up a `DeployedVersion`. This module sends no API requests."""
 
+from hookrace.core.kube import ObjectRef
 from hookrace.driver.background import BackgroundTasks
 from hookrace.driver.connection import Connection
 from hookrace.driver.object_waits import ObjectWaits
@@ -36,6 +37,7 @@ from hookrace.lab.servers.scheduling import UnschedulablePods
 from hookrace.lab.servers.server_set import ServerSet
 from hookrace.lab.servers.server_startup import ServerStartup
 from hookrace.lab.servers.startup_failures import CrashLoops, StartupFailures
+from hookrace.manifests.manifest import Manifest
 from hookrace.recording.recorder import Recorder
 
 
@@ -155,7 +157,7 @@ class DeployedVersionBuilder:
             writer=self._writer,
             object_waits=self._object_waits,
             retry_queue=self._retry_queue,
-            apply_status=ApplyStatus(install.documents, {server.ref for server in install.servers}, self._recorder),
+            apply_status=ApplyStatus(install.documents, _needed_by_webhooks(install), self._recorder),
             servers=servers,
             job_failures=JobFailures(self._recorder, job_containers),
         )
@@ -165,3 +167,13 @@ def _installers(install: Install, context: InstallContext, targeted_release: str
     installed = [document for document in install.input_documents if document.is_in_first_install]
     direct = DirectInstaller.for_documents(installed, context)
     return InstallerSet([installer_for(batch, context) for batch in install.batches], direct, targeted_release)
+
+
+def _needed_by_webhooks(install: Install) -> list[ObjectRef]:
+    """Return the workloads of the webhook servers, and the CRDs of the kinds that the webhooks exist to check."""
+    checked_kinds = {probe.kind for probe in install.probe_plan.probes if probe.audience == "own"}
+    crds = Manifest(install.documents, []).crds
+    return [
+        *(server.ref for server in install.servers),
+        *(ObjectRef.of(crd) for kind, crd in crds.items() if kind in checked_kinds),
+    ]

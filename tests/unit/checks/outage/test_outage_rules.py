@@ -124,3 +124,10 @@ def test_a_budget_that_selects_no_pod_is_named_and_does_not_count(tmp_path, app,
     subject = BASE_INSTALL.edited(*ORDINARY_PODS, TWO_REPLICAS, budget).read(tmp_path)
     (finding,) = in_outage(subject, probe("bystander", resource="pods", refused_by=GATE))
     assert (subject.install.servers[0].lifecycle.unused_disruption_budget, finding.severity) == (unused, severity)
+
+
+@pytest.mark.parametrize(("edits", "severity"), [((), "warning"), ((TWO_REPLICAS,), "info")])
+def test_blocking_bystanders_is_a_warning_only_if_one_drain_can_stop_the_server(tmp_path, edits, severity):
+    subject = BASE_INSTALL.edited(*ORDINARY_PODS, *edits).read(tmp_path)
+    (finding,) = in_outage(subject, probe("bystander", resource="pods", refused_by=GATE))
+    assert (finding.id, finding.severity) == ("blocks-bystanders", severity)
